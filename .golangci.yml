@@ -35,22 +35,22 @@ linters:
         azure:
           files: ["**/azure/**", "!$test"]
           list-mode: lax
-          allow: ["github.com/nsgtidy/nsgtidy/migrate/nsg", "github.com/nsgtidy/nsgtidy/azure", "github.com/nsgtidy/nsgtidy/internal"]
+          allow: ["github.com/nsgtidy/nsgtidy/migrate/nsg", "github.com/nsgtidy/nsgtidy/azure", "github.com/nsgtidy/nsgtidy/migrate/parallel", "github.com/nsgtidy/nsgtidy/migrate/textfile"]
           deny:
             - pkg: github.com/nsgtidy/nsgtidy/migrate
               desc: azure imports only nsg
         pure:
           files:
-            - "**/migrate/internal/{check,classify,constellation,declared,names,policy,traffic}/**"
+            - "**/migrate/internal/judge/**"
             - "!$test"
           deny:
             - { pkg: os, desc: these stages do no I/O }
             - { pkg: io, desc: these stages do no I/O }
             - { pkg: net/http, desc: these stages do no I/O }
             - { pkg: github.com/hashicorp, desc: these stages know no Terraform type }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/terraform, desc: these stages know no Terraform type }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig, desc: these stages know no Terraform type }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/stored, desc: these stages know no wire format }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform, desc: these stages know no Terraform type }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig, desc: these stages know no Terraform type }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored, desc: these stages know no wire format }
         values:
           files: ["**/migrate/nsg/**", "!$test"]
           deny:
@@ -58,13 +58,13 @@ linters:
             - { pkg: net/http, desc: nsg does no I/O }
             - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal, desc: nsg comes before every stage }
         edges:
-          files: ["**/migrate/internal/{roots,sources,stored,terraform,tfconfig}/**", "!$test"]
+          files: ["**/migrate/internal/{source,cleanup/stored}/**", "!$test"]
           deny:
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/check, desc: reading and storing judge nothing }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/classify, desc: reading and storing judge nothing }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/judge/check, desc: reading and storing judge nothing }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify, desc: reading and storing judge nothing }
   exclusions:
     presets: [std-error-handling]
     rules:
       - { linters: [lll], path: _test\.go$ }
       - { linters: [forbidigo], path: _test\.go$ }
-      - { linters: [forbidigo], path-except: cmd/nsgtidy/internal/report/ }
+      - { linters: [forbidigo], path-except: migrate/report/ }

@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/nsgtidy/nsgtidy/internal/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

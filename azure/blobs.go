@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Storage is asked through azcore and not azblob. It takes two plain calls,

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/internal/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/internal/textfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // environment reads variables. An empty one counts as unset, since that is how

@@ -17,9 +17,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
-	"github.com/nsgtidy/nsgtidy/internal/textfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // maxExportSize is more than ten times the size of 5,000 groups of 20 rules.

@@ -17,7 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/internal/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

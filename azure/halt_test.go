@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 var (

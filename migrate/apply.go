@@ -6,10 +6,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/names"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/stored"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

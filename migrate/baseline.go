@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 )
 
 // The values of [RulePlan.Since].

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/roots"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // SourceRef names a source for a [Loader].

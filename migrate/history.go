@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/history"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/history"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -5,9 +5,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/sources"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -91,13 +91,13 @@ type Loader struct {
 // Load reads sources in parallel. One that was found or only protects, and cannot
 // be read, is no error: it is [SourceUnreadable], and refuses every deletion.
 func (l Loader) Load(ctx context.Context, refs []SourceRef) (*Declared, error) {
-	reader := sources.Reader{
+	reader := source.Reader{
 		Options:       terraform.Options{Binary: l.Binary, Stdin: l.Stdin},
 		AllWorkspaces: l.AllWorkspaces, Progress: l.Progress,
 	}
-	wanted := make([]sources.Ref, len(refs))
+	wanted := make([]source.Ref, len(refs))
 	for i, ref := range refs {
-		wanted[i] = sources.Ref(ref)
+		wanted[i] = source.Ref(ref)
 	}
 	results, err := reader.Read(ctx, wanted)
 	if err != nil {
@@ -124,7 +124,7 @@ func (l Loader) Load(ctx context.Context, refs []SourceRef) (*Declared, error) {
 	return d, nil
 }
 
-func (d *Declared) add(results []sources.Result) {
+func (d *Declared) add(results []source.Result) {
 	for _, r := range results {
 		source := Source{
 			Name: r.Name, Kind: r.Kind, Notes: r.Notes, State: SourceRead, OnlyProtects: r.OnlyProtects,

@@ -5,12 +5,12 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // NewPlan gives every rule of the groups a status, works out what deleting the

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

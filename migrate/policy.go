@@ -1,9 +1,9 @@
 package migrate
 
 import (
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/constellation"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

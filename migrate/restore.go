@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/names"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/stored"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/writer"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Backup is a file that [Apply] saved.

@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -6,9 +6,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )

@@ -6,16 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
-	"github.com/nsgtidy/nsgtidy/internal/paths"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/names"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/stored"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/writer"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // maxPlanAge bounds how long the declared rules in a saved plan are believed.

@@ -8,12 +8,12 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/flowlog"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/names"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // LogStore is where Azure keeps flow logs. Its methods are called from several

@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

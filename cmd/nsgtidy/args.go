@@ -12,8 +12,8 @@ import (
 	"github.com/agext/levenshtein"
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 var errHelp = errors.New("help was asked for")

@@ -9,10 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
 	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 // writeFlags are those that clean and restore share.

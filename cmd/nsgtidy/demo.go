@@ -14,7 +14,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/azure"
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 const demoHelp = `Runs the real audit, clean and restore against a simulated Azure inside this process: the audit,

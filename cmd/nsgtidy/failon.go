@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 var severities = []nsg.Severity{nsg.SeverityError, nsg.SeverityWarning, nsg.SeverityNote}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 const helpWidth = 80

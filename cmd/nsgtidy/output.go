@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
 	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 // formatFlag is -o. The first format is the default.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
 	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 // plan resolves a target and plans its cleanup.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/internal/bytesize"
+	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 )
 
 // progressBar shows how far a long read has got. On a terminal it redraws one

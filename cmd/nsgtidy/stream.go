@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/report"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 // stream is stdout or stderr. Progress comes from several goroutines.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -3,8 +3,8 @@ package review
 import (
 	"fmt"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 )
 
 // drift holds, by address, the rules that resources had in the state before a refresh changed them.

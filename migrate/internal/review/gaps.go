@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 )
 
 // checkGaps finds the flows that have one verdict before and after the apply,

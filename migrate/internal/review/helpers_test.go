@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 )
 
 const (

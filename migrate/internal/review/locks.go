@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 )
 
 // checkLocks finds the requests that a management lock refuses. One that the plan creates or destroys may be out of

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

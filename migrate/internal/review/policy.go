@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

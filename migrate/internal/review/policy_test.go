@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -3,8 +3,8 @@ package review
 import (
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // position returns where the user's own HCL has the resource at an address, if that is known.

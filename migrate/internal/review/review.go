@@ -17,8 +17,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -3,8 +3,8 @@ package review
 import (
 	"fmt"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

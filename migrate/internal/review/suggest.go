@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/names"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/terraform"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 

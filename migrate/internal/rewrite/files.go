@@ -12,8 +12,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // File is a file that a rewrite changes or adds.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 func (w *rewriter) report(at position, f nsg.Finding) {

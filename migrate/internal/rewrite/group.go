@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // group is one resource block. A module that is called twice has it twice in

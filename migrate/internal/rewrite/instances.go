@@ -9,7 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // hop is one instance of a module call.

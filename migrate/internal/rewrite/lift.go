@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // maxLifted is the longest expression that is worth repeating in the root module.

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // nullGuard is how a list of rules that may be null becomes an empty one.

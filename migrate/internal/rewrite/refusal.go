@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // refusal says why a group is left as it is, and what a person can do.

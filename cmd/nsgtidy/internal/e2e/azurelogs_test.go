@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/internal/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/azure"
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 const (

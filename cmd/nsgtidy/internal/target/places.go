@@ -10,8 +10,8 @@ import (
 
 	"github.com/agext/levenshtein"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
-	"github.com/nsgtidy/nsgtidy/internal/textfile"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // RepositoryRoot returns the absolute path of the Git repository that a folder is in, or "".

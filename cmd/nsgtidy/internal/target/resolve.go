@@ -11,10 +11,10 @@ import (
 	"sync"
 
 	"github.com/nsgtidy/nsgtidy/azure"
-	"github.com/nsgtidy/nsgtidy/internal/parallel"
-	"github.com/nsgtidy/nsgtidy/internal/paths"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // Env is what resolving may reach beyond the file system.

@@ -5,9 +5,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // Save saves the target's plan, unless a part of the target is not in it.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/internal/paths"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // Settings are the flags and the configuration files together.

@@ -1,0 +1,144 @@
+// Package stored writes and reads the files that users keep: backups and saved
+// plans. docs/formats.md describes them.
+//
+// A type with a version in its name is frozen, since users hold files of it. To
+// change a format, add the next version beside it.
+package stored
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
+)
+
+// maxSize is above a plan for 5,000 groups of 20 rules.
+const maxSize = 1 << 30
+
+// header opens every stored file.
+type header struct {
+	Format  string    `json:"format"`
+	Version int       `json:"version"`
+	Created time.Time `json:"created"`
+}
+
+// format is a kind of stored file.
+type format struct {
+	name string
+	// version is the one that is written. All from 1 up to it are read.
+	version int
+	// noun and madeBy are for messages.
+	noun, madeBy string
+}
+
+func (f format) header() header {
+	return header{f.name, f.version, time.Now().UTC().Truncate(time.Second)}
+}
+
+// read decodes the file at path into the one of versions that its header names,
+// and returns that number. The first of them is for version 1.
+func (f format) read(path string, versions ...any) (int, error) {
+	data, err := textfile.ReadFile(path, maxSize)
+	if err != nil {
+		return 0, &nsg.Error{Message: fmt.Sprintf("cannot read the %s: %v", f.noun, err), Hint: f.madeBy, Err: err}
+	}
+	version, err := f.versionOf(path, data)
+	if err != nil {
+		return 0, err
+	}
+	if err := json.Unmarshal(data, versions[version-1], json.RejectUnknownMembers(true), lenient); err != nil {
+		if e, ok := errors.AsType[*json.SemanticError](err); ok {
+			err = fmt.Errorf("its field %s is unknown or has a bad value", e.JSONPointer)
+		}
+		return 0, f.damaged(path, err)
+	}
+	return version, nil
+}
+
+var lenient = jsontext.AllowInvalidUTF8(true)
+
+func (f format) versionOf(path string, data jsontext.Value) (int, error) {
+	if !data.IsValid(lenient) {
+		return 0, f.damaged(path, errors.New("it is not complete JSON"))
+	}
+	// Other people's files have these keys too, with values of any type.
+	var h struct {
+		Format  any `json:"format"`
+		Version any `json:"version"`
+	}
+	err := json.Unmarshal(data, &h, lenient)
+	switch version, _ := h.Version.(float64); {
+	case err != nil || h.Format != f.name:
+		return 0, &nsg.Error{Message: fmt.Sprintf("%s is not an nsgtidy %s", path, f.noun), Hint: f.madeBy}
+	case version < 1:
+		return 0, f.damaged(path, errors.New("it has no version"))
+	case version > float64(f.version):
+		return 0, &nsg.Error{
+			Message: fmt.Sprintf("%s has %s format version %v, and this nsgtidy reads up to %d",
+				path, f.noun, version, f.version),
+			Hint: "use the nsgtidy that wrote it, or a later one",
+		}
+	default:
+		return int(version), nil
+	}
+}
+
+// damaged is the error for a file of this format that cannot be used.
+func (f format) damaged(path string, cause error) error {
+	return &nsg.Error{
+		Message: fmt.Sprintf("the %s %s is damaged: %v", f.noun, path, cause),
+		Hint:    "use an unedited copy of the file", Err: cause,
+	}
+}
+
+// write stores v at path, for its owner only. When it returns the file is on
+// disk, and no crash leaves half a file under that name.
+func write(path string, v any) error {
+	data, err := json.Marshal(v, jsontext.WithIndent("  "), lenient)
+	if err != nil {
+		return err
+	}
+	if old, err := os.Lstat(path); err == nil && !old.Mode().IsRegular() {
+		// The rename would replace the link or the device itself.
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(path), ".nsgtidy-*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(tmp.Name())
+	_, err = tmp.Write(append(data, '\n'))
+	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(tmp.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+// syncDir makes a new name durable. Windows and some network file systems
+// cannot sync a folder.
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package writer
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Store is the part of migrate.Store that does not depend on the job.
+type Store interface {
+	Group(ctx context.Context, id nsg.ID) (nsg.Group, error)
+	ReplaceRules(ctx context.Context, group nsg.Group, rules []nsg.Rule) error
+	Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error)
+}
+
+// CheckLocks returns a [check.Refused] unless a group is known to have no lock.
+func CheckLocks(ctx context.Context, store Store, id nsg.ID) error {
+	locks, err := store.Locks(ctx, id)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return check.Locks(locks, err)
+}
+
+// settleLimit is how long a group may stay Updating.
+const settleLimit = 15 * time.Minute
+
+// Settled reads a group once no operation is running on it. Until then it may
+// show a rule that is about to go, or hide one that will come back.
+func Settled(ctx context.Context, store Store, id nsg.ID) (nsg.Group, error) {
+	return settle(ctx, store, id, nil)
+}
+
+// settle calls waiting once if it has to wait, unless that is nil.
+func settle(ctx context.Context, store Store, id nsg.ID, waiting func(state string)) (nsg.Group, error) {
+	for start := time.Now(); ; waiting = nil {
+		group, err := store.Group(ctx, id)
+		switch {
+		case err != nil || !isBusy(group):
+			return group, err
+		case time.Since(start) > settleLimit:
+			return nsg.Group{}, &nsg.Error{
+				Message: fmt.Sprintf("the group has been %s for %s", group.State, settleLimit),
+				Hint:    "look in the Activity Log for the operation, and run again when it has ended",
+			}
+		case waiting != nil:
+			waiting(group.State)
+		}
+		if err := sleep(ctx, pollInterval); err != nil {
+			return nsg.Group{}, err
+		}
+	}
+}
+
+func isBusy(group nsg.Group) bool {
+	return strings.EqualFold(group.State, "Updating") || strings.EqualFold(group.State, "Deleting")
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

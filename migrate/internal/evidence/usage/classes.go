@@ -1,0 +1,141 @@
+package usage
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"slices"
+	"sort"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// class stands for all the flows that a group cannot tell apart. Millions of
+// scanners fall into a few classes, and each class is decided once.
+type class struct {
+	group int32
+	// logged is the index of the rule that the log credits in this group, or -1.
+	logged int32
+	// These count the edges at or below the value.
+	own, peer, sourcePort, destinationPort int32
+	protocol                               uint8
+	inbound, allowed, summed, toItself     bool
+}
+
+// edges are the values at which some set that matters to a group starts or
+// stops. Each list is sorted.
+type edges struct {
+	own, peer                   addressEdges
+	sourcePort, destinationPort []uint32
+}
+
+func newEdges(rules []nsg.Rule, network nsg.Addresses) edges {
+	var sourcePorts []nsg.Ports
+	peer, destinationPorts := traffic.PlatformEnds()
+	host := nsg.ParseAddresses(traffic.ProbeAddress.String())
+	own := []nsg.Addresses{network, host, privateAddresses, traffic.PublicAddresses()} // what placeOf tells apart
+	peer = append(peer, own...)
+	for _, r := range rules {
+		if r.Direction == nsg.Inbound {
+			own, peer = append(own, r.Destination), append(peer, r.Source)
+		} else {
+			own, peer = append(own, r.Source), append(peer, r.Destination)
+		}
+		sourcePorts, destinationPorts = append(sourcePorts, r.SourcePorts), append(destinationPorts, r.DestinationPorts)
+	}
+	return edges{newAddressEdges(own), newAddressEdges(peer), portEdges(sourcePorts), portEdges(destinationPorts)}
+}
+
+// addressEdges keeps IPv4 apart, since numbers are far quicker to search.
+type addressEdges struct {
+	v4 []uint32
+	v6 []netip.Addr
+}
+
+func newAddressEdges(sets []nsg.Addresses) (e addressEdges) {
+	for _, set := range sets {
+		for _, r := range set.Ranges() {
+			for _, edge := range []netip.Addr{r.First, r.Last.Next()} {
+				if edge.Is4() {
+					e.v4 = append(e.v4, asNumber(edge))
+				} else if edge.Is6() {
+					e.v6 = append(e.v6, edge)
+				}
+			}
+		}
+	}
+	slices.Sort(e.v4)
+	slices.SortFunc(e.v6, netip.Addr.Compare)
+	return addressEdges{slices.Compact(e.v4), slices.Compact(e.v6)}
+}
+
+func asNumber(a netip.Addr) uint32 {
+	octets := a.As4()
+	return binary.BigEndian.Uint32(octets[:])
+}
+
+// rank numbers the stretches between edges: IPv4 first, and -1 for an unknown address.
+func (e *addressEdges) rank(a netip.Addr) int32 {
+	switch {
+	case a.Is4():
+		return rank(e.v4, asNumber(a))
+	case a.Is6():
+		return int32(len(e.v4) + 1 + sort.Search(len(e.v6), func(i int) bool { return a.Less(e.v6[i]) }))
+	}
+	return -1
+}
+
+func portEdges(sets []nsg.Ports) (edges []uint32) {
+	for _, set := range sets {
+		for _, r := range set.Ranges() {
+			edges = append(edges, uint32(r.First), uint32(r.Last)+1)
+		}
+	}
+	slices.Sort(edges)
+	return slices.Compact(edges)
+}
+
+// rank counts the edges at or below a value.
+func rank(edges []uint32, value uint32) int32 {
+	return int32(sort.Search(len(edges), func(i int) bool { return value < edges[i] }))
+}
+
+func (g *group) classOf(t *flowlog.Tuple, logged int32) class {
+	own, peer := ends(t)
+	return class{
+		group: g.number, logged: logged,
+		own: g.edges.own.rank(own), peer: g.edges.peer.rank(peer),
+		sourcePort:      rank(g.edges.sourcePort, uint32(t.SourcePort)),
+		destinationPort: rank(g.edges.destinationPort, uint32(t.DestinationPort)),
+		protocol:        t.Protocol, inbound: t.Inbound, allowed: t.Allowed,
+		summed: t.Summed > 0, toItself: own == peer,
+	}
+}
+
+// decisions remembers the decision for each class, up to a bound.
+type decisions struct {
+	known map[class]*decision
+	// The flows of a batch are much alike, so the last class is often the next.
+	lastClass class
+	last      *decision
+}
+
+const maxDecisions = 1 << 15
+
+func (ds *decisions) of(g *group, t *flowlog.Tuple, logged int32) *decision {
+	c := g.classOf(t, logged)
+	if c == ds.lastClass && ds.last != nil {
+		return ds.last
+	}
+	d := ds.known[c]
+	if d == nil {
+		if ds.known == nil || len(ds.known) == maxDecisions {
+			ds.known = map[class]*decision{}
+		}
+		d = g.decide(g.weighName(newFlow(t, g.network), int(logged)))
+		ds.known[c] = d
+	}
+	ds.lastClass, ds.last = c, d
+	return d
+}

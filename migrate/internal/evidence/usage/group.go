@@ -1,0 +1,122 @@
+package usage
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Change is a group's custom rules, today and as they will be.
+type Change struct {
+	// Group needs only its ID. With more, [Store.Logging] has less to read.
+	Group         nsg.Group
+	Before, After []nsg.Rule
+	// Later, unless it is nil, is what After will become once its passing rules
+	// are gone. A flow of a deleted rule is also cut if it is denied then.
+	Later []nsg.Rule
+	// Probe, if set, is a rule that is not in the group. The flows that it
+	// matches are counted too.
+	Probe *nsg.Rule
+}
+
+// group is a change, prepared for the replay.
+type group struct {
+	Change
+	number int32
+	// logging is nil unless Azure was asked.
+	logging *nsg.Logging
+	// These are the custom rules in order, and then the default rules. later may be nil.
+	before, after, later    []nsg.Rule
+	indexBefore, indexAfter map[string]int
+	network                 nsg.Addresses
+	edges                   edges
+
+	// counters has one for each rule of before, and then one for the probe. It is
+	// filled by [group.sumUp].
+	counters []counter
+	// partial holds the sets of counters that no worker is adding to. Workers that
+	// meet in one group each get a set, and do not wait for each other.
+	partial [][]counter
+	mu      sync.Mutex
+}
+
+func newGroup(c Change, number int, logging *nsg.Logging) *group {
+	g := &group{Change: c, number: int32(number), logging: logging}
+	g.before, g.indexBefore = withDefaults(c.Before)
+	g.after, g.indexAfter = withDefaults(c.After)
+	if c.Later != nil {
+		g.later, _ = withDefaults(c.Later)
+	}
+	if logging != nil {
+		var prefixes []string
+		for _, p := range logging.AddressSpace {
+			prefixes = append(prefixes, p.Masked().String())
+		}
+		g.network = nsg.ParseAddresses(prefixes...)
+	}
+	all := slices.Concat(c.Before, c.After, c.Later)
+	if c.Probe != nil {
+		all = append(all, *c.Probe)
+	}
+	g.edges = newEdges(all, g.network)
+	return g
+}
+
+// withDefaults also returns where each name is. A custom rule hides a default one of its name.
+func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
+	rules := append(slices.SortedStableFunc(slices.Values(custom), nsg.Compare), traffic.Defaults()...)
+	index := make(map[string]int, len(rules))
+	for i, r := range slices.Backward(rules) {
+		index[r.Key()] = i
+	}
+	return rules, index
+}
+
+func (g *group) probeCounter() int { return len(g.before) }
+
+func (g *group) borrow() []counter {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.partial) == 0 {
+		return make([]counter, g.probeCounter()+1)
+	}
+	counters := g.partial[0]
+	g.partial = slices.Delete(g.partial, 0, 1)
+	return counters
+}
+
+func (g *group) giveBack(counters []counter) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.partial = append(g.partial, counters)
+}
+
+// sumUp is for when all workers have ended.
+func (g *group) sumUp() {
+	g.counters = g.borrow()
+	for _, other := range g.partial {
+		for i := range other {
+			g.counters[i].merge(&other[i])
+		}
+	}
+	g.partial = nil
+}
+
+// ruleNamed returns the index of a rule in before, or -1.
+func (g *group) ruleNamed(name string) int32 {
+	if i, ok := g.indexBefore[strings.ToLower(name)]; ok {
+		return int32(i)
+	}
+	return -1
+}
+
+// isCalled takes the name of a group in a log.
+func (g *group) isCalled(logged string) bool {
+	if id, err := nsg.ParseID(logged); err == nil {
+		return g.Group.ID.Matches(id)
+	}
+	return g.logging != nil && g.logging.GUID != "" && strings.EqualFold(g.logging.GUID, logged)
+}

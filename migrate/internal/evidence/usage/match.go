@@ -1,0 +1,202 @@
+package usage
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// guess is something that a log does not say about a flow: that one of its
+// fields is in the set of this name, such as a service tag.
+type guess struct {
+	field string
+	set   string
+}
+
+// world is the guesses that are taken to hold. All others are taken not to.
+type world []guess
+
+// condition is what one field of a rule asks of a flow. The zero value is never met.
+type condition struct {
+	met bool
+	// anyOf are the guesses of which any one would meet it.
+	anyOf []guess
+}
+
+func (c *condition) orIf(field, set string) {
+	c.anyOf = append(c.anyOf, guess{field, strings.ToLower(set)})
+}
+
+// place is where an address is, as far as the tags of the default rules care.
+type place int
+
+const (
+	placeUnknown place = iota
+	placeNetwork
+	// placeHost is the address of health probes and of Azure's DNS.
+	placeHost
+	placePublic
+	// placePrivate may be in a peered network, or in none.
+	placePrivate
+	// placeDisputed is a public address that a peering or a route may bring into the network.
+	placeDisputed
+)
+
+// placesInTag says what is known. A place that a tag lacks here may be in it or not.
+var placesInTag = map[string]map[place]bool{
+	nsg.TagVirtualNetwork: {placeNetwork: true, placeHost: true, placePublic: false},
+	nsg.TagInternet:       {placeNetwork: false, placeHost: false, placePublic: true, placePrivate: false},
+	nsg.TagLoadBalancer: {
+		placeNetwork: false, placeHost: true, placePublic: false, placePrivate: false, placeDisputed: false,
+	},
+}
+
+var privateAddresses = nsg.ParseAddresses("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+
+// flow is a tuple, with what is known of its ends in one group's network.
+type flow struct {
+	*flowlog.Tuple
+	own, peer place
+	// platform is the tag of the platform service that the flow goes to, if any.
+	// Only a rule that names that tag matches such a flow.
+	platform string
+}
+
+func newFlow(t *flowlog.Tuple, network nsg.Addresses) flow {
+	own, peer := ends(t)
+	f := flow{Tuple: t, own: placeNetwork, peer: placeOf(peer, network)}
+	// A firewall that forwards, or a machine behind a floating IP, logs an address that is not its own.
+	if placeOf(own, network) == placePublic {
+		f.own = placeDisputed
+	}
+	if peer.IsValid() && peer == own {
+		f.peer = f.own
+	}
+	if !t.Inbound {
+		f.platform = traffic.PlatformTag(t.Destination, t.DestinationPort)
+	}
+	return f
+}
+
+// places returns those of the source and the destination.
+func (f flow) places() (from, to place) {
+	if f.Inbound {
+		return f.peer, f.own
+	}
+	return f.own, f.peer
+}
+
+// ends returns the address on the interface's side, and its peer's.
+func ends(t *flowlog.Tuple) (own, peer netip.Addr) {
+	if t.Inbound {
+		return t.Destination, t.Source
+	}
+	return t.Source, t.Destination
+}
+
+func placeOf(address netip.Addr, network nsg.Addresses) place {
+	switch {
+	case address == traffic.ProbeAddress:
+		return placeHost
+	case holds(network, address):
+		return placeNetwork
+	case holds(traffic.PublicAddresses(), address):
+		return placePublic
+	case holds(privateAddresses, address):
+		return placePrivate
+	}
+	return placeUnknown
+}
+
+func holds(set nsg.Addresses, address netip.Addr) bool {
+	ranges := set.Ranges()
+	i, _ := slices.BinarySearchFunc(ranges, address, func(r nsg.AddressRange, a netip.Addr) int {
+		return r.Last.Compare(a)
+	})
+	return i < len(ranges) && ranges[i].First.Compare(address) <= 0
+}
+
+var protocolNumbers = map[nsg.Protocol]uint8{
+	nsg.TCP: flowlog.TCP, nsg.UDP: flowlog.UDP, nsg.ICMP: flowlog.ICMP, nsg.ESP: flowlog.ESP, nsg.AH: flowlog.AH,
+}
+
+func hasPorts(protocol uint8) bool { return protocol == flowlog.TCP || protocol == flowlog.UDP }
+
+// worlds returns each least world in which the rule matches the flow: none if it
+// cannot match, and one that is empty if it is sure to.
+func (f flow) worlds(r nsg.Rule) []world {
+	if f.Inbound != (r.Direction == nsg.Inbound) {
+		return nil
+	}
+	from, to := f.places()
+	worlds := []world{nil}
+	for _, c := range [...]condition{
+		f.protocolIn(r.Protocol),
+		portIn("destination port", r.DestinationPorts, f.DestinationPort, hasPorts(f.Protocol)),
+		portIn("source port", r.SourcePorts, f.SourcePort, hasPorts(f.Protocol) && f.Summed == 0),
+		addressIn("source", r.Source, f.Source, from),
+		f.destinationIn(r, to),
+	} {
+		if c.met {
+			continue
+		}
+		var wider []world
+		for _, w := range worlds {
+			for _, g := range c.anyOf {
+				wider = append(wider, append(slices.Clip(w), g))
+			}
+		}
+		worlds = wider
+	}
+	return worlds
+}
+
+func (f flow) protocolIn(p nsg.Protocol) condition {
+	number, known := protocolNumbers[p]
+	c := condition{met: p == nsg.AnyProtocol || known && number == f.Protocol}
+	if !c.met && !known {
+		c.orIf("protocol", string(p))
+	}
+	return c
+}
+
+func portIn(field string, set nsg.Ports, port uint16, known bool) (c condition) {
+	holdsPort := func(r nsg.PortRange) bool { return r.First <= port && port <= r.Last }
+	switch {
+	case set.Any() || known && slices.ContainsFunc(set.Ranges(), holdsPort):
+		c.met = true
+	case !known || len(set.Names()) > 0:
+		c.orIf(field, set.String())
+	}
+	return c
+}
+
+func (f flow) destinationIn(r nsg.Rule, at place) condition {
+	if f.platform == "" && !traffic.IsForPlatform(r) {
+		return addressIn("destination", r.Destination, f.Destination, at)
+	}
+	isTheTag := func(name string) bool { return strings.EqualFold(name, f.platform) }
+	return condition{met: slices.ContainsFunc(r.Destination.Names(), isTheTag)}
+}
+
+func addressIn(field string, set nsg.Addresses, address netip.Addr, at place) (c condition) {
+	if set.Any() || holds(set, address) {
+		return condition{met: true}
+	}
+	if !address.IsValid() && len(set.Ranges()) > 0 {
+		c.orIf(field, set.String())
+	}
+	for _, name := range set.Names() {
+		switch in, known := placesInTag[name][at]; {
+		case in:
+			return condition{met: true}
+		case !known:
+			c.orIf(field, name)
+		}
+	}
+	return c
+}

@@ -1,0 +1,169 @@
+// Package usage replays flow logs against a group's rules, before and after a
+// change, and says which rules are used and which flows the change would cut.
+//
+// Start with [Replay]. It does not count the names in the log, which are reused
+// and go stale: it evaluates each flow against today's rules (decide.go).
+//
+// Azure may credit an allowed flow to only one of the two groups on its path,
+// so such a flow counts for every group of its interface: those that Azure says
+// it has, and those that the logs show on it. The latter are known only at the
+// end. The first reading therefore replays each record for the groups known from
+// that record. A second one, of only the files that need it, replays it for the rest.
+package usage
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Replay returns a result for each change, in order. It fails if any log that
+// was asked for cannot be read whole.
+func Replay(ctx context.Context, changes []Change, logs Logs) ([]Result, error) {
+	found, err := logs.gather(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	r := &replay{
+		since: math.MinInt64, progress: logs.Progress,
+		attached: map[string][]*group{}, interfaces: map[string]*networkInterface{},
+	}
+	if !logs.During.From.IsZero() {
+		r.since = logs.During.From.Unix()
+	}
+	for i, c := range changes {
+		g := newGroup(c, i, found.logging[i])
+		r.groups = append(r.groups, g)
+		if g.logging != nil {
+			for _, mac := range g.logging.Interfaces {
+				r.attached[mac] = append(r.attached[mac], g)
+			}
+		}
+	}
+	if err := r.run(ctx, found); err != nil {
+		return nil, err
+	}
+	for _, g := range r.groups {
+		g.sumUp()
+	}
+	return r.results(logs.During), nil
+}
+
+type replay struct {
+	groups []*group
+	// attached holds the groups that Azure says an interface has, by its MAC address.
+	attached map[string][]*group
+	// since is the earliest time that counts, in seconds since 1970.
+	since int64
+
+	progress    func(done, total int64)
+	done, total atomic.Int64
+
+	// mu guards interfaces during the first reading. Later they do not change.
+	mu         sync.Mutex
+	interfaces map[string]*networkInterface
+}
+
+// networkInterface is what the logs show of one interface.
+type networkInterface struct {
+	groups []*group
+	// hours holds those with logs, counted from 1970.
+	hours map[int64]bool
+	// served holds, for each file with allowed flows of the interface, the groups
+	// for which the first reading replayed them all.
+	served map[int][]*group
+}
+
+func (r *replay) run(ctx context.Context, found *gathered) error {
+	if err := r.read(ctx, found.files, (*worker).replayForRecord); err != nil {
+		return err
+	}
+	w := r.newWorker()
+	for _, sum := range found.sums {
+		w.replayForRecord(noFile, recordOf(sum))
+		r.noteSpan(sum)
+	}
+	for _, sum := range found.sums {
+		w.replayForOthers(noFile, recordOf(sum))
+	}
+	return r.read(ctx, r.toReadAgain(found.files), (*worker).replayForOthers)
+}
+
+// noFile stands for the file of a workspace's sum.
+const noFile = -1
+
+func (r *replay) read(ctx context.Context, files []flowlog.File, handle func(*worker, int, flowlog.Record)) error {
+	for _, f := range files {
+		r.total.Add(f.Size)
+	}
+	newHandler := func() flowlog.Handler {
+		w := r.newWorker()
+		return func(file int, record flowlog.Record) { handle(w, file, record) }
+	}
+	return flowlog.Read(ctx, files, newHandler, func(bytes int) {
+		if r.progress != nil {
+			r.progress(r.done.Add(int64(bytes)), r.total.Load())
+		}
+	})
+}
+
+func (r *replay) toReadAgain(files []flowlog.File) (again []flowlog.File) {
+	needed := map[int]bool{}
+	for _, nic := range r.interfaces {
+		for file, served := range nic.served {
+			needed[file] = needed[file] || len(served) < len(nic.groups)
+		}
+	}
+	for i, f := range files {
+		if needed[i] {
+			again = append(again, f)
+		}
+	}
+	return again
+}
+
+// note records what a record shows of its interface.
+func (r *replay) note(file int, mac string, shown []*group, seen sighting) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	nic := r.interfaces[mac]
+	if nic == nil {
+		nic = &networkInterface{hours: map[int64]bool{}, served: map[int][]*group{}}
+		r.interfaces[mac] = nic
+	}
+	nic.groups = union(nic.groups, shown)
+	for _, hour := range seen.hours {
+		nic.hours[hour] = true
+	}
+	if !seen.allowed {
+		return
+	}
+	served, ok := nic.served[file]
+	if !ok {
+		served = slices.Clone(shown)
+	}
+	nic.served[file] = slices.DeleteFunc(served, func(g *group) bool { return !slices.Contains(shown, g) })
+}
+
+// noteSpan takes all the hours from a sum's first flow to its last for logged.
+func (r *replay) noteSpan(sum nsg.FlowSum) {
+	if nic := r.interfaces[sum.Interface]; nic != nil && !sum.First.IsZero() {
+		for hour := max(r.since, sum.First.Unix()) / secondsPerHour; hour*secondsPerHour < sum.Last.Unix(); hour++ {
+			nic.hours[hour] = true
+		}
+	}
+}
+
+func union[T comparable](set, more []T) []T {
+	for _, v := range more {
+		if !slices.Contains(set, v) {
+			set = append(set, v)
+		}
+	}
+	return set
+}

@@ -1,0 +1,139 @@
+package usage
+
+import (
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+)
+
+// worker replays records on one goroutine. It decides by itself, and takes a
+// group's lock only to add a record's hits, so that the counters exist once
+// however many cores there are.
+type worker struct {
+	*replay
+	decisions decisions
+	// called remembers the groups for each name in the logs.
+	called map[string][]*group
+	// hits is reused from record to record.
+	hits []hit
+}
+
+type hit struct {
+	tuple *flowlog.Tuple
+	*decision
+}
+
+func (r *replay) newWorker() *worker {
+	return &worker{replay: r, called: map[string][]*group{}}
+}
+
+// replayForRecord is the first reading.
+func (w *worker) replayForRecord(file int, record flowlog.Record) {
+	seen := w.sight(record)
+	if len(seen.hours) == 0 {
+		return
+	}
+	shown := w.groupsIn(record)
+	w.note(file, record.Interface, shown, seen)
+	for _, g := range shown {
+		w.replayFor(g, record)
+	}
+}
+
+// replayForOthers is the second reading.
+func (w *worker) replayForOthers(_ int, record flowlog.Record) {
+	nic := w.interfaces[record.Interface]
+	if nic == nil {
+		return
+	}
+	shown := w.groupsIn(record)
+	for _, g := range nic.groups {
+		if !slices.Contains(shown, g) {
+			w.replayFor(g, record)
+		}
+	}
+}
+
+// sighting is what a record has within the period.
+type sighting struct {
+	hours   []int64
+	allowed bool
+}
+
+func (w *worker) sight(record flowlog.Record) (s sighting) {
+	note := func(time int64) {
+		if hour := time / secondsPerHour; time >= w.since && !slices.Contains(s.hours, hour) {
+			s.hours = append(s.hours, hour)
+		}
+	}
+	idle := true
+	for _, batch := range record.Batches {
+		for i := range batch.Tuples {
+			t := &batch.Tuples[i]
+			note(t.Time)
+			idle, s.allowed = false, s.allowed || t.Allowed
+		}
+	}
+	if idle {
+		note(record.Time)
+	}
+	return s
+}
+
+// groupsIn returns the groups that a record names, and those attached to its interface.
+func (w *worker) groupsIn(record flowlog.Record) []*group {
+	groups := union(nil, w.attached[record.Interface])
+	for _, batch := range record.Batches {
+		groups = union(groups, w.groupsCalled(batch.Group))
+	}
+	return groups
+}
+
+func (w *worker) groupsCalled(name string) []*group {
+	groups, known := w.called[name]
+	if !known {
+		for _, g := range w.groups {
+			if g.isCalled(name) {
+				groups = append(groups, g)
+			}
+		}
+		w.called[name] = groups
+	}
+	return groups
+}
+
+// replayFor counts the flows that passed a group: all that were allowed, and
+// those that the group itself denied.
+func (w *worker) replayFor(g *group, record flowlog.Record) {
+	w.hits = w.hits[:0]
+	for _, batch := range record.Batches {
+		credited := slices.Contains(w.groupsCalled(batch.Group), g)
+		logged := int32(-1)
+		if credited {
+			logged = g.ruleNamed(batch.Rule)
+		}
+		for i := range batch.Tuples {
+			t := &batch.Tuples[i]
+			if t.Time < w.since || !t.Allowed && !credited {
+				continue
+			}
+			if d := w.decisions.of(g, t, logged); len(d.shares) > 0 {
+				w.hits = append(w.hits, hit{t, d})
+			}
+		}
+	}
+	g.count(w.hits)
+}
+
+func (g *group) count(hits []hit) {
+	counters := g.borrow()
+	defer g.giveBack(counters)
+	for _, h := range hits {
+		for _, s := range h.shares {
+			counters[s.counter].add(h.tuple, s)
+		}
+		for _, heir := range h.heirs {
+			counters[heir].inherited += hitsOf(h.tuple)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+var unattached = register(Kind{
+	Code: "unattached", Severity: nsg.SeverityNote,
+	Title:   "The group protects nothing",
+	Meaning: "It names no subnet and no network interface. The group of a scale set at zero looks the same.",
+	Advice:  "Attach it, or delete it if no scale set uses it.",
+})
+
+func noteUnattached(f *Facts) []nsg.Finding {
+	if g := f.Live; g.AttachmentsUnknown || len(g.Subnets)+len(g.Interfaces) > 0 {
+		return nil
+	}
+	return one(unattached.New(
+		"The group is on no subnet and no interface. A scale set with no instances looks the same.", ""))
+}
+
+var groupMissing = register(Kind{
+	Code: "group-missing", Severity: nsg.SeverityError,
+	Title:   "A declared group is not in Azure",
+	Meaning: "Terraform's state has the group or rules for it, and Azure says that it does not exist.",
+	Advice:  "Apply Terraform to make it again, or remove it from the configuration.",
+})
+
+// GroupMissing is the finding for a declared group that Azure does not have.
+func GroupMissing(owner declared.Ownership) nsg.Finding {
+	f := groupMissing.New("The group is declared in "+names.List(owner.Sources)+", but is not in Azure.",
+		"Apply Terraform to make it again, or remove it from the configuration.")
+	f.File, f.Line = owner.Resource.File, owner.Resource.Line
+	return f
+}
+
+var notCreated = register(Kind{
+	Code: "not-created", Severity: nsg.SeverityNote,
+	Title:   "A planned group does not exist yet",
+	Meaning: "A plan that was given as a source creates it, so there is nothing to audit.",
+	Advice:  "Audit again after the apply.",
+})
+
+// NotCreated is the note for a group that only a plan knows, and Azure does not have.
+func NotCreated(id nsg.ID) nsg.Finding {
+	f := notCreated.New("The planned group "+id.Name+" does not exist yet.", "")
+	f.Subject = id.ResourceGroup + "/" + id.Name
+	return f
+}
+
+var notInExport = register(Kind{
+	Code: "not-in-export", Severity: nsg.SeverityNote,
+	Title:   "The export lacks declared groups",
+	Meaning: "They were not checked. An export may be partial, so they may exist all the same.",
+	Advice:  "Export them too, or audit without `--from`.",
+})
+
+var graphLag = register(Kind{
+	Code: "graph-lag", Severity: nsg.SeverityNote,
+	Title:   "The groups come from Azure Resource Graph",
+	Meaning: "Its data may lag, and it passes in silence over subscriptions that you cannot read and did not name.",
+	Advice:  "Audit a group by `--ids` before you act on it.",
+})
+
+var otherRoots = register(Kind{
+	Code: "other-roots", Severity: nsg.SeverityNote,
+	Title:   "Other root modules were not read",
+	Meaning: "The repository has further root modules with security rules, and one may declare a rule that would go.",
+	Advice:  "Add them with `--terraform`, or list them under `terraform:` in the repository's `.nsgtidy.yaml`.",
+})
+
+// Reach is what a whole run did not see.
+type Reach struct {
+	Unread []declared.Unread
+	// NotInExport names the declared groups that an export lacks.
+	NotInExport []string
+	FromGraph   bool
+	// OtherRoots is empty if nothing would be deleted.
+	OtherRoots []string
+}
+
+// Findings says so.
+func (r Reach) Findings() (findings []nsg.Finding) {
+	for _, u := range r.Unread {
+		findings = append(findings, unreadFinding(u, "may declare rules that look undeclared"))
+	}
+	if len(r.NotInExport) > 0 {
+		findings = append(findings, notInExport.New(
+			fmt.Sprintf("The export lacks %d of the declared groups, which were not checked: %s.",
+				len(r.NotInExport), names.List(r.NotInExport)),
+			"If they should exist, export them too, or audit without --from."))
+	}
+	if r.FromGraph {
+		findings = append(findings, graphLag.New(graphLag.Title+". "+graphLag.Meaning,
+			"Audit a group by --ids before you act on it."))
+	}
+	if len(r.OtherRoots) > 0 {
+		findings = append(findings, otherRoots.New(
+			"These root modules have security rules too, and were not read: "+names.List(r.OtherRoots)+".",
+			"If one may declare a rule that would go, add it with --terraform, "+
+				"or list them under terraform: in a .nsgtidy.yaml at the top of the repository."))
+	}
+	return findings
+}

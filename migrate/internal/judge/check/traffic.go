@@ -1,0 +1,184 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+var breaksDeclared = register(Kind{
+	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true,
+	Title: "A flow would lose its declared verdict",
+	Meaning: "The orphan does the work of a declared rule that is missing, has drifted or is overruled; or it opens " +
+		"a port that Constellation needs, and no declared rule does. No flag lifts this.",
+	Advice: "Apply Terraform, declare the rule that takes over, or `--keep` the orphan.",
+})
+
+var closesTraffic = register(Kind{
+	Code: "closes-traffic", Severity: nsg.SeverityError, Guard: true,
+	Title:   "A deletion would close traffic",
+	Meaning: "Some flow that the orphan allows would, or might, be denied without it.",
+	Advice:  "If that is meant, name the orphan with `--allow-close`. If not, `--keep` it.",
+})
+
+var opensTraffic = register(Kind{
+	Code: "opens-traffic", Severity: nsg.SeverityError, Guard: true,
+	Title:   "A deletion would open traffic",
+	Meaning: "Some flow that the orphan denies would, or might, be allowed without it.",
+	Advice:  "If that is meant, name the orphan with `--allow-open`. If not, `--keep` it.",
+})
+
+// scenario is a group before and after its orphans go.
+type scenario struct {
+	before, after traffic.List
+	// when opens a message about it.
+	when string
+}
+
+// scenarios returns the group as it is and, if that differs, as it will be once
+// other controllers have removed their rules and Terraform has undone the drift.
+// A just-in-time rule is no cover.
+func (f *Facts) scenarios() []scenario {
+	lists := f.compare()
+	now := scenario{before: lists.today, after: lists.cleaned, when: "Deleting"}
+	lasting, differs := f.lastingRules()
+	if !differs {
+		return []scenario{now}
+	}
+	before := lists.space.List(lasting)
+	return []scenario{now, {before: before, after: before.Without(f.Orphans...), when: deletingLater}}
+}
+
+const deletingLater = "Once external rules are gone and drift is undone, deleting"
+
+// lastingRules returns the live rules less the external ones, with drift undone.
+// It returns none if that is the same as the live rules.
+func (f *Facts) lastingRules() (rules []nsg.Rule, differs bool) {
+	if !f.has(classify.External, classify.Drifted) {
+		return nil, false
+	}
+	for r := range f.with(classify.Managed, classify.Drifted, classify.Kept, classify.Orphan, classify.Unmanaged) {
+		if r.Status == classify.Drifted {
+			rules = append(rules, *r.Wanted.Rule)
+		} else {
+			rules = append(rules, r.Rule)
+		}
+	}
+	return rules, true
+}
+
+// change describes what becomes of the flows that r decides, or is nil.
+func (s scenario) change(f *Facts, r nsg.Rule) *nsg.TrafficChange {
+	change := f.effectBetween(f.compare().space, r, s.before, s.after).Change
+	if change != nil && f.hasSecrets() {
+		return &nsg.TrafficChange{Effect: change.Effect, Description: string(change.Effect) + " some traffic"}
+	}
+	return change
+}
+
+// guardTraffic refuses each orphan whose deletion changes a flow that it must not.
+func guardTraffic(f *Facts) (findings []nsg.Finding) {
+	if len(f.Orphans) == 0 {
+		return nil
+	}
+	scenarios := f.scenarios()
+	for r := range f.with(classify.Orphan) {
+		if refusal := judgeOrphan(f, r, scenarios); refusal != nil {
+			findings = append(findings, *refusal)
+		}
+	}
+	return findings
+}
+
+// judgeOrphan returns the first refusal. One is enough for a rule, so those that
+// no flag lifts come first.
+func judgeOrphan(f *Facts, r *classify.Rule, scenarios []scenario) *nsg.Finding {
+	changes := []*nsg.TrafficChange{f.Effect(r).Change}
+	for _, later := range scenarios[1:] {
+		changes = append(changes, later.change(f, r.Rule))
+	}
+	for i, s := range scenarios {
+		if changes[i] == nil {
+			continue
+		}
+		if refusal := losesDeclaredVerdict(f, r.Rule, s); refusal != nil {
+			return refusal
+		}
+	}
+	if refusal := lacksSuccessor(f, r.Rule); refusal != nil {
+		return refusal
+	}
+	for i, s := range scenarios {
+		if refusal := changesUnasked(f, r.Rule, changes[i], s); refusal != nil {
+			return refusal
+		}
+	}
+	for _, s := range scenarios {
+		if refusal := closesBehindRetired(f, r.Rule, s); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+// The clauses of [losesVerdict], for asking its witness which rule decides.
+const (
+	_ = iota
+	byDeclared
+	byTakingOver
+)
+
+// losesVerdict asks for a flow that gets its declared verdict from r, and loses it.
+func losesVerdict(r nsg.Rule, before, asDeclared, after traffic.List) traffic.Query {
+	return traffic.Query{Clauses: []traffic.Clause{
+		before.By(r), asDeclared.Says(r.Access), after.Gives(r.Access.Opposite()),
+	}}
+}
+
+func losesDeclaredVerdict(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
+	w := f.find(losesVerdict(r, s.before, f.compare().asDeclared, s.after))
+	if w == nil {
+		return nil
+	}
+	wanted, takesOver := f.Find(w.Decider(byDeclared).Name), w.Decider(byTakingOver)
+	var cause, cure string
+	switch {
+	case wanted.Status == classify.Missing:
+		cause, cure = "it is not in Azure", "Apply Terraform to create "+wanted.Name
+	case wanted.Status == classify.Drifted && !s.after.Has(w.Decider(byDeclared)):
+		cause, cure = "it has drifted", "Apply Terraform to put "+wanted.Name+" back as declared"
+	default:
+		cause, cure = takesOver.Name+" is ahead of it", "Remove "+takesOver.Name+" or put it behind "+wanted.Name
+	}
+	return new(breaksDeclared.Refusal(
+		fmt.Sprintf("%s %s would %s traffic that %s is declared to %s%s: %s.",
+			s.when, r.Name, verb(r.Access.Opposite()), wanted.Name, verb(r.Access), f.suchAs(w), cause),
+		fmt.Sprintf("%s, or spare the orphan with --keep %s.", cure, names.Quote(r.Name)),
+		r.Name, wanted.Name))
+}
+
+// changesUnasked refuses a change, which may be nil, that the user has not allowed.
+func changesUnasked(f *Facts, r nsg.Rule, change *nsg.TrafficChange, s scenario) *nsg.Finding {
+	if change == nil {
+		return nil
+	}
+	kind, flag, allowed := closesTraffic, "--allow-close", f.Policy.AllowClose
+	if change.Effect == nsg.EffectOpens {
+		kind, flag, allowed = opensTraffic, "--allow-open", f.Policy.AllowOpen
+	}
+	message := fmt.Sprintf("%s %s %s.", s.when, r.Name, change.Description)
+	switch retired := f.IsRetired(r); {
+	case names.MatchAny(allowed, r.Name):
+		return nil
+	case retired && len(f.Owner.Unapplied()) == 0:
+		return nil
+	case retired:
+		// Whoever still needs a retired rule declares it, and may not have imported it yet.
+		message += " It is retired, but may be one of the configuration's rules that are not applied yet."
+	}
+	hint := fmt.Sprintf("If that is meant, add %s %s. If not, add --keep %[2]s.", flag, names.Quote(r.Name))
+	return new(kind.Refusal(message, hint, r.Name))
+}

@@ -1,0 +1,157 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+var unusedKeep = register(Kind{
+	Code: "unused-keep", Severity: nsg.SeverityError, Guard: true,
+	Title: "A keep that matches nothing looks meant for an orphan",
+	Meaning: "A `keep` or `external` entry matches no rule, and is a near miss of an orphan's name or group, or has " +
+		"characters that no name has. A typed `--keep` that matches nothing also stops `--prune` and `--orphan`.",
+	Advice: "Correct the entry, limit it to its own `groups`, or remove it.",
+})
+
+// Unused holds the globs that pick no live rule in a whole run.
+type Unused struct {
+	globs []unusedGlob
+	// The protecting ones are found by their groups or, if those have strayed, by their rules.
+	byGroup policy.GroupIndex
+	byRule  policy.PrefixIndex
+}
+
+type unusedGlob struct {
+	*policy.Glob
+	list *policy.Globs
+	// strayed is set if its groups match none that is known, and may be mistyped.
+	strayed bool
+	// refused is set once it has refused a group, which says more than a note.
+	refused bool
+}
+
+// FindUnused holds the lists against the groups of a run. The sources also know
+// other groups, for which an entry may rightly be.
+func FindUnused(lists []*policy.Globs, groups []classify.Input, others []nsg.ID) *Unused {
+	u := &Unused{}
+	for _, list := range lists {
+		if len(list.All) == 0 {
+			continue
+		}
+		used, placed := map[*policy.Glob]bool{}, map[*policy.Glob]bool{}
+		for _, g := range groups {
+			picker := list.In(g.Live.ID, g.Owner.Sources)
+			mark(placed, picker.Scoped())
+			for _, r := range g.Live.Rules {
+				mark(used, picker.Matching(r.Name))
+			}
+		}
+		for _, id := range others {
+			mark(placed, list.In(id, nil).Scoped())
+		}
+		for i := range list.All {
+			if glob := &list.All[i]; !used[glob] {
+				u.add(unusedGlob{Glob: glob, list: list, strayed: len(glob.Groups) > 0 && !placed[glob]})
+			}
+		}
+	}
+	return u
+}
+
+func mark(set map[*policy.Glob]bool, globs []*policy.Glob) {
+	for _, g := range globs {
+		set[g] = true
+	}
+}
+
+func (u *Unused) add(g unusedGlob) {
+	switch {
+	case g.list.Kind == "legacy":
+	case g.strayed:
+		u.byRule.Add(g.Pattern, len(u.globs))
+	default:
+		u.byGroup.Add(g.Groups, len(u.globs))
+	}
+	u.globs = append(u.globs, g)
+}
+
+// Concerns reports whether [Unused.Guard] has anything to ask of a group.
+func (u *Unused) Concerns(group nsg.ID, orphans []nsg.Rule) bool {
+	return len(orphans) > 0 && len(u.suspects(group, orphans)) > 0
+}
+
+// suspects returns the positions of the globs that may be meant for one of the orphans.
+func (u *Unused) suspects(group nsg.ID, orphans []nsg.Rule) []int {
+	positions := u.byGroup.Matching(group)
+	for _, r := range orphans {
+		positions = append(positions, u.byRule.Candidates(r.Name)...)
+	}
+	slices.Sort(positions)
+	return slices.Compact(positions)
+}
+
+// Guard refuses a group that would lose a rule for which a glob may be meant.
+func (u *Unused) Guard(f *Facts) (findings []nsg.Finding) {
+	for _, i := range u.suspects(f.Live.ID, f.Orphans) {
+		g := &u.globs[i]
+		meant, why := g.mayBeMeantFor(f)
+		if len(meant) == 0 {
+			continue
+		}
+		g.refused = true
+		hint := "Correct the glob, or leave it out."
+		if g.File != "" {
+			hint = "Correct the entry, limit it to its own groups, or remove it."
+		}
+		message := g.message() + " " + why + " a rule that would go: " + names.List(meant) + "."
+		refusal := unusedKeep.Refusal(message, hint, meant...)
+		refusal.Subject = g.Pattern
+		findings = append(findings, refusal)
+	}
+	return findings
+}
+
+// mayBeMeantFor returns such orphans, and the start of a sentence that says why.
+func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
+	const typo = "That may be a typo for"
+	where := func(fits func(glob, name string) bool) []string {
+		return slices.DeleteFunc(nsg.Names(f.Orphans), func(name string) bool { return !fits(g.Pattern, name) })
+	}
+	picked := f.OrphansBy(classify.Named, classify.Pruned)
+	switch {
+	case g.strayed:
+		if orphans = where(names.Match); len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
+			return nil, ""
+		}
+		return orphans, "Its groups nearly name this one, where it would keep"
+	case names.IsMangled(g.Pattern):
+		return nsg.Names(f.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
+	case g.File == "" && g.list.Kind == "keep" && len(picked) > 0:
+		// It was typed for this very run, beside the flags that pick these.
+		return picked, typo
+	}
+	if orphans = where(names.MatchesAsRegexp); len(orphans) > 0 {
+		return orphans, "It is read as a glob, and as a regular expression it would match"
+	}
+	return where(names.NearlyMatches), typo
+}
+
+func (g *unusedGlob) message() string { return "No rule matches " + g.list.Label(g.Glob) + "." }
+
+// Notes returns one for each glob that has refused no group.
+func (u *Unused) Notes() (findings []nsg.Finding) {
+	for _, g := range u.globs {
+		if !g.refused {
+			note := UnusedGlob.New(g.message(), "")
+			note.Subject = strings.Join(append([]string{g.Pattern}, g.Groups...), " ")
+			findings = append(findings, note)
+		}
+	}
+	return findings
+}

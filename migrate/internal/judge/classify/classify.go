@@ -1,0 +1,167 @@
+// Package classify gives each rule of a group a status and a reason. Whatever
+// protects a rule is applied here, so that no later stage has to remember it.
+package classify
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Status is what a rule is to its group's owner. Package migrate describes each.
+type Status string
+
+// The statuses.
+const (
+	Managed   Status = "managed"
+	Drifted   Status = "drifted"
+	Missing   Status = "missing"
+	External  Status = "external"
+	Kept      Status = "kept"
+	Orphan    Status = "orphan"
+	Unmanaged Status = "unmanaged"
+)
+
+// Basis is the ground on which a rule is taken for an orphan.
+type Basis int
+
+// The bases.
+const (
+	// Proved is for a rule that is superseded, or a legacy rule of a cluster.
+	Proved Basis = iota + 1
+	// Named is for one that a legacy glob picks.
+	Named
+	// Pruned is for any other, under --prune. Where no source has the group such a
+	// rule stays unmanaged, and a guard says why.
+	Pruned
+)
+
+// Input is what a group is classified by.
+type Input struct {
+	Live   nsg.Group
+	Owner  declared.Ownership
+	Policy *policy.Policy
+	// Consented is nil in a dry run. Afterwards it holds that run's orphans, and no
+	// other rule becomes one.
+	Consented []nsg.Rule
+}
+
+// Group is a group whose rules have their statuses.
+type Group struct {
+	Input
+	// Rules are the live and the missing ones, in evaluation order.
+	Rules []Rule
+	// Declared holds one version of each rule that the group is meant to have. Those
+	// of sources that only protect are left out.
+	Declared []nsg.Rule
+	// Orphans are in the order of their deletion.
+	Orphans []nsg.Rule
+	// IsCluster is set for a Constellation cluster's group, and NotUpgraded if its
+	// legacy rules are all that it has.
+	IsCluster, NotUpgraded bool
+}
+
+// Rule is a rule with its status. It is the live one unless it is missing.
+type Rule struct {
+	nsg.Rule
+	Status Status
+	Reason string
+	// Claims holds all that claims it.
+	Claims []*declared.Claim
+	// Wanted is the claim that a managed, drifted or missing rule is held against.
+	Wanted *declared.Claim
+	// Drift goes from the declared values to the live ones.
+	Drift []nsg.Difference
+	// HasSecrets is set if Wanted has sensitive values that are not live. They are
+	// masked in the rule and its Drift, and no finding may give them away.
+	HasSecrets bool
+	// Keep is the entry that spares a kept rule.
+	Keep         *policy.Glob
+	Basis        Basis
+	SupersededBy string
+}
+
+// Run classifies a group.
+func Run(in Input) *Group {
+	g := &Group{Input: in}
+	_, tagged := in.Live.Tag(constellation.Tag)
+	g.IsCluster = tagged || in.Policy.Constellation
+	c := newClassifier(g)
+
+	// What is declared comes first, since an orphan is judged against it.
+	g.Rules = c.claimedRules()
+	g.Declared = make([]nsg.Rule, 0, len(g.Rules))
+	for i := range g.Rules {
+		if r := &g.Rules[i]; r.Wanted != nil {
+			c.classifyDeclared(r)
+		}
+	}
+	slices.SortStableFunc(g.Declared, nsg.Compare)
+	for i := range g.Rules {
+		if r := &g.Rules[i]; r.Wanted == nil {
+			c.classifyUndeclared(r)
+			if r.Status == Orphan {
+				g.Orphans = append(g.Orphans, r.Rule)
+			}
+		}
+	}
+	if len(g.Rules) > len(in.Live.Rules) {
+		slices.SortStableFunc(g.Rules, func(a, b Rule) int { return nsg.Compare(a.Rule, b.Rule) })
+	}
+	// With the highest priority number first, every flow goes straight from its
+	// old verdict to its final one, so a run is safe to stop anywhere.
+	slices.SortStableFunc(g.Orphans, func(a, b nsg.Rule) int { return b.Priority - a.Priority })
+	return g
+}
+
+// classifier holds what the steps of [Run] share.
+type classifier struct {
+	*Group
+	keep, external, legacy policy.Picker
+	// successors are the managed rules that can supersede another.
+	successors []*Rule
+}
+
+func newClassifier(g *Group) *classifier {
+	id, sources := g.Live.ID, g.Owner.Sources
+	return &classifier{
+		Group: g, keep: g.Policy.Keeps.In(id, sources),
+		external: g.Policy.Externals.In(id, sources), legacy: g.Policy.Legacies.In(id, sources),
+	}
+}
+
+// IsRetired reports whether r is a cluster's legacy rule that nothing is meant to replace.
+func (g *Group) IsRetired(r nsg.Rule) bool {
+	return g.IsCluster && constellation.IsRetired(r, g.Declared, g.Policy.DebugCluster)
+}
+
+// OrphansBy names the rules that are taken for orphans on one of these bases.
+func (g *Group) OrphansBy(bases ...Basis) []string {
+	var names []string
+	for i := range g.Rules {
+		if slices.Contains(bases, g.Rules[i].Basis) {
+			names = append(names, g.Rules[i].Name)
+		}
+	}
+	return names
+}
+
+// Find returns the rule that has a name in Azure or in Terraform, or nil.
+func (g *Group) Find(name string) *Rule {
+	for i := range g.Rules {
+		r := &g.Rules[i]
+		if strings.EqualFold(r.Name, name) || r.Wanted != nil && strings.EqualFold(r.Wanted.Name, name) {
+			return r
+		}
+	}
+	return nil
+}
+
+// LegacyGlobs returns the legacy entries that match a rule, whatever its status.
+func (g *Group) LegacyGlobs(rule string) []*policy.Glob {
+	return g.Policy.Legacies.In(g.Live.ID, g.Owner.Sources).Matching(rule)
+}

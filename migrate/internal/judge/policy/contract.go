@@ -1,0 +1,148 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Contract demands a verdict for some flows.
+type Contract struct {
+	Name             string
+	Groups           []string
+	Access           nsg.Access
+	Direction        nsg.Direction
+	Protocol         nsg.Protocol
+	Ports            []string
+	From, To, Except []string
+	File             string
+}
+
+// Demand is a contract in the terms of package traffic.
+type Demand struct {
+	Contract
+	// Probes has one element for each pair of a source and a destination.
+	Probes []traffic.Probe
+	// Exceptions match the flows that are left out. They come before the probes.
+	Exceptions []nsg.Rule
+}
+
+// Demands returns all the contracts.
+func (p *Policy) Demands() []*Demand { return p.demands }
+
+// DemandsOn returns the contracts for a group.
+func (p *Policy) DemandsOn(group nsg.ID) []*Demand {
+	var demands []*Demand
+	for _, i := range p.demandsByGroup.Matching(group) {
+		demands = append(demands, p.demands[i])
+	}
+	return demands
+}
+
+func (c Contract) demand() (*Demand, error) {
+	if strings.TrimSpace(c.Name) == "" {
+		return nil, invalid(c.File, "a contract has no name", "give it one, by which the reports can speak of it")
+	}
+	if err := checkGlobs(nil, c.Groups, c.File); err != nil {
+		return nil, err
+	}
+	d := &Demand{Contract: c}
+	if err := d.parse(); err != nil {
+		hint := nsg.Hint(err)
+		if hint == "" {
+			hint = "write it as in allow: {ports: [443], from: [198.51.100.0/24]}"
+		}
+		return nil, invalid(c.File, fmt.Sprintf("contract %s: %v", c.Name, err), hint)
+	}
+	return d, nil
+}
+
+func (d *Demand) parse() error {
+	if d.Access != nsg.Allow && d.Access != nsg.Deny {
+		return errors.New("it neither allows nor denies")
+	}
+	all, err := d.service()
+	if err != nil {
+		return err
+	}
+	sources, errFrom := ends(traffic.Source, d.From)
+	destinations, errTo := ends(traffic.Destination, d.To)
+	if errFrom != nil || errTo != nil {
+		return cmp.Or(errFrom, errTo)
+	}
+	for _, from := range sources {
+		for _, to := range destinations {
+			if probe := all.WithEnd(traffic.Source, from).WithEnd(traffic.Destination, to); !probe.MixesFamilies() {
+				d.Probes = append(d.Probes, probe)
+			}
+		}
+	}
+	if len(d.Probes) == 0 {
+		return errors.New("no flow goes between an IPv4 and an IPv6 address")
+	}
+	return d.parseExceptions(all.Rule)
+}
+
+// service returns a probe for the contract's direction, protocol and ports.
+func (d *Demand) service() (traffic.Probe, error) {
+	probe, err := traffic.NewProbe(d.Direction, d.Protocol)
+	ports := nsg.ParsePorts(d.Ports...)
+	switch protocol := probe.Rule.Protocol; {
+	case err != nil:
+		return probe, err
+	case !slices.Contains([]nsg.Protocol{nsg.AnyProtocol, nsg.TCP, nsg.UDP, nsg.ICMP, nsg.ESP, nsg.AH}, protocol):
+		return probe, fmt.Errorf("%q is none of tcp, udp, icmp, esp, ah and *", d.Protocol)
+	case len(d.Ports) == 0:
+	case len(ports.Names()) > 0 || len(ports.Ranges()) == 0:
+		return probe, fmt.Errorf("%q is not a list of ports and ranges", d.Ports)
+	case protocol != nsg.TCP && protocol != nsg.UDP && protocol != nsg.AnyProtocol:
+		return probe, fmt.Errorf("%s has no ports", strings.ToLower(string(protocol)))
+	default:
+		probe.Rule.DestinationPorts = ports
+	}
+	return probe, nil
+}
+
+// ends checks a list of ends, and spells anywhere as "".
+func ends(side traffic.Side, texts []string) ([]string, error) {
+	if len(texts) == 0 {
+		return []string{""}, nil
+	}
+	checked := make([]string, len(texts))
+	for i, text := range texts {
+		if text = strings.TrimSpace(text); !nsg.ParseAddresses(text).Any() {
+			if err := traffic.CheckEnd(side, text); err != nil {
+				return nil, err
+			}
+			checked[i] = text
+		}
+	}
+	return checked, nil
+}
+
+func (d *Demand) parseExceptions(all nsg.Rule) error {
+	if len(d.Except) == 0 {
+		return nil
+	}
+	sources, err := ends(traffic.Source, d.Except)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(sources, ""):
+		return errors.New("except takes out every source, so nothing is left to check")
+	case slices.Contains(nsg.ParseAddresses(sources...).Names(), nsg.TagInternet):
+		sources = append(sources, traffic.PublicAddresses().Values()...)
+	}
+	all.Priority, all.Source = all.Priority-1, nsg.ParseAddresses(sources...)
+	for _, probe := range d.Probes {
+		// The platform's services are not within *, so each destination is named again.
+		all.Destination = probe.Rule.Destination
+		d.Exceptions = append(d.Exceptions, all)
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+// Package policy holds the user's word on rules: which to spare, which to take for
+// orphans, and what may change. [New] checks and indexes it once for a whole run.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Spec is a policy as the user gave it. The fields of this type, and of those in
+// it, are described in package migrate.
+type Spec struct {
+	Keep, External, Legacy            []Glob
+	Prune                             bool
+	AllowClose, AllowOpen, AllowInUse []string
+	Constellation, DebugCluster       bool
+	Contracts                         []Contract
+	Waivers                           []Waiver
+	ConfigDirs                        []string
+}
+
+// ProtectedBy returns s with all that later holds against a deletion, and its waivers.
+func (s Spec) ProtectedBy(later Spec) Spec {
+	// An external rule is no cover for an orphan, but the dry run may have counted
+	// on it. Keeping it protects as well, and leaves that proof alone.
+	s.Keep = slices.Concat(s.Keep, Newer(later.Keep, s.Keep), Newer(later.External, s.External))
+	for _, c := range later.Contracts {
+		// A contract's file may be spelled otherwise from another working folder.
+		isSame := func(saved Contract) bool { saved.File = c.File; return reflect.DeepEqual(saved, c) }
+		if !slices.ContainsFunc(s.Contracts, isSame) {
+			s.Contracts = append(slices.Clip(s.Contracts), c)
+		}
+	}
+	s.Waivers = slices.Concat(later.Waivers, s.Waivers)
+	return s
+}
+
+// Policy is a Spec that has been checked.
+type Policy struct {
+	Spec
+	Keeps, Externals, Legacies *Globs
+
+	demands                    []*Demand
+	demandsByGroup, waiversFor GroupIndex
+	// today is written as an approval's last day is.
+	today string
+	// sources is nil until [Policy.ForGroupOf].
+	sources []string
+}
+
+// New returns an error for an entry that is incomplete, or could never match.
+func New(spec Spec) (*Policy, error) {
+	p := &Policy{
+		Spec: spec, today: time.Now().UTC().Format(time.DateOnly),
+		Keeps: NewGlobs("keep", spec.Keep), Externals: NewGlobs("external", spec.External),
+		Legacies: NewGlobs("legacy", spec.Legacy),
+	}
+	for _, g := range slices.Concat(spec.Keep, spec.External, spec.Legacy) {
+		if err := cmp.Or(checkGlobs([]string{g.Pattern}, g.Groups, g.File), checkDate(g.Expires, g.File)); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkGlobs(slices.Concat(spec.AllowClose, spec.AllowOpen, spec.AllowInUse), nil, ""); err != nil {
+		return nil, err
+	}
+	for i, c := range spec.Contracts {
+		demand, err := c.demand()
+		if err != nil {
+			return nil, err
+		}
+		p.demands = append(p.demands, demand)
+		p.demandsByGroup.Add(c.Groups, i)
+	}
+	for i, w := range spec.Waivers {
+		if err := w.check(); err != nil {
+			return nil, err
+		}
+		p.waiversFor.Add(w.Groups, i)
+	}
+	return p, nil
+}
+
+func checkGlobs(rules, groups []string, file string) error {
+	const hint = "give each glob by itself, made of a name, *, ? and [...]"
+	for _, glob := range rules {
+		if err := names.CheckGlob(glob); err != nil {
+			return invalid(file, err.Error(), hint)
+		}
+	}
+	for _, glob := range groups {
+		if err := names.CheckGroupGlob(glob); err != nil {
+			return invalid(file, err.Error(), hint)
+		}
+	}
+	return nil
+}
+
+func invalid(file, problem, hint string) error {
+	if file != "" {
+		problem = fmt.Sprintf("%s: %s", file, problem)
+	}
+	return &nsg.Error{Message: problem, Hint: hint}
+}

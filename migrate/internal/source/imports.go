@@ -1,0 +1,39 @@
+package source
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+)
+
+// readImports returns the imports in a folder that name their rules, which a state
+// beside them cannot show. A folder that cannot be read has none: nobody asked for
+// it, and the report already says that no HCL was seen.
+func (r *Reader) readImports(ctx context.Context, dir string) (result Result, found bool) {
+	if roots.IsUnit(dir) { // opening it would run the user's hooks
+		return Result{}, false
+	}
+	folder, err := terraform.OpenFolder(ctx, dir, r.Options)
+	if err != nil {
+		return Result{}, false
+	}
+	hcl, err := folder.ReadHCL(ctx, folder.Selected)
+	if err != nil {
+		return Result{}, false
+	}
+	claims := hcl.Loose
+	for _, g := range hcl.Groups {
+		for _, c := range g.Claims {
+			claims = append(claims, declared.LooseClaim{Claim: c, Group: g.ID})
+		}
+	}
+	result.Loose = slices.DeleteFunc(claims, func(c declared.LooseClaim) bool {
+		return c.Kind != declared.Import || c.Name == ""
+	})
+	result.Name, result.Path, result.Kind, result.Files = dir, dir, "its imports", hcl.Files
+	result.OnlyProtects, result.Selected = true, true
+	return result, len(result.Loose) > 0
+}

@@ -1,0 +1,139 @@
+package roots
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// pattern is one entry of a [List].
+type pattern struct {
+	text     string
+	excludes bool
+	// base is the path up to the first name with a star, and is taken literally.
+	base string
+	// glob is the rest, with slashes. It is empty for a plain path.
+	glob string
+	// takesFiles is set if the glob ends in a file ending.
+	takesFiles bool
+	// descends is set if all that is under a match is one too.
+	descends bool
+}
+
+func parsePattern(dir, text string) (pattern, error) {
+	p := pattern{text: text}
+	if p.base = from(dir, text); isThere(p.base) {
+		return p, nil // whatever characters its name has
+	}
+	text, p.excludes = strings.CutPrefix(text, "!")
+	slashed := filepath.ToSlash(text)
+	if star := strings.Index(slashed, "*"); star >= 0 {
+		split := strings.LastIndex(slashed[:star], "/") + 1
+		text, p.glob = filepath.Clean(text[:split]), path.Clean(slashed[split:])
+	}
+	if text == "" || !doublestar.ValidatePattern(p.glob) {
+		return p, &nsg.Error{
+			Message: p.text + " is not a valid pattern",
+			Hint:    "write it as in 'stacks/**' or '!stacks/old'",
+		}
+	}
+	ending := path.Ext(p.glob)
+	p.base, p.takesFiles = from(dir, text), ending != "" && !strings.Contains(ending, "*")
+	return p, nil
+}
+
+func from(dir, path string) string {
+	if dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// andBelow returns the pattern that also matches all that is under its matches.
+func (p pattern) andBelow() pattern {
+	p.glob, p.descends = cmp.Or(p.glob, "**"), true
+	return p
+}
+
+func (p pattern) matches(name string) bool {
+	relative, err := filepath.Rel(paths.Absolute(p.base), paths.Absolute(name))
+	if err != nil || !filepath.IsLocal(relative) {
+		return false
+	}
+	// A final ** may stand for no folder at all, which the library misses after a star.
+	parent := strings.TrimSuffix(p.glob, "/**")
+	for at := filepath.ToSlash(relative); at != "."; at = path.Dir(at) {
+		if doublestar.MatchUnvalidated(p.glob, at) || doublestar.MatchUnvalidated(parent, at) {
+			return true
+		}
+		if !p.descends {
+			return false
+		}
+	}
+	return p.glob == "**"
+}
+
+// anyCovers reports whether one of the patterns matches a path, or where its links lead.
+func anyCovers(patterns []pattern, path string) bool {
+	return slices.ContainsFunc(patterns, func(p pattern) bool {
+		followed := p
+		followed.base = paths.Real(p.base)
+		return p.matches(path) || followed.matches(paths.Real(path))
+	})
+}
+
+// among returns the sources that the pattern means, in the order of the walk.
+func (p pattern) among(roots []Root, folders []*folder) []Root {
+	if p.glob == "" {
+		return []Root{{Path: p.base}}
+	}
+	var matches []Root
+	for _, r := range roots {
+		if p.matches(r.Path) || r.Err != nil && p.leadsThrough(r.Path) {
+			matches = append(matches, r)
+		}
+	}
+	if !p.takesFiles {
+		return matches
+	}
+	files := p
+	files.descends = false
+	for _, f := range folders {
+		for _, name := range f.files {
+			if path := filepath.Join(f.path, name); files.matches(path) {
+				matches = append(matches, Root{Path: path, Found: true})
+			}
+		}
+	}
+	return matches
+}
+
+// leadsThrough reports whether a match may be at or under a folder.
+func (p pattern) leadsThrough(dir string) bool {
+	for ; p.glob != "."; p.glob = path.Dir(p.glob) {
+		if p.matches(dir) {
+			return true
+		}
+	}
+	return paths.Absolute(dir) == paths.Absolute(p.base)
+}
+
+// matchesOnDisk reports whether anything matches, be it a source or not.
+func (p pattern) matchesOnDisk(ctx context.Context) bool {
+	if p.glob == "**" {
+		return isThere(p.base)
+	}
+	return slices.ContainsFunc(walk(ctx, p.base), func(f *folder) bool {
+		return slices.ContainsFunc(slices.Concat(f.files, f.folders), func(name string) bool {
+			return p.matches(filepath.Join(f.path, name))
+		})
+	})
+}

@@ -1,0 +1,141 @@
+// Package roots finds the sources that a list of paths and patterns means: root
+// modules, Terragrunt units, and files.
+//
+// [Find] walks the folders that the list names, tells roots from the modules that
+// they call, and matches what is left. It reads HCL, and runs no program.
+package roots
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// Root is a source to read.
+type Root struct {
+	Path string
+	// Found is set unless the list has the path itself.
+	Found bool
+	// Unrelated is set if its HCL, as far as it can be seen without running
+	// anything, has nothing to do with groups.
+	Unrelated bool
+	// Err is set for a folder that may hold roots and cannot be searched.
+	Err error
+}
+
+// List is what a flag or a configuration file gives as sources.
+type List struct {
+	// Dir is what relative entries start from. Empty is the working folder.
+	Dir string
+	// Entries holds paths, patterns with * or **, and !PATTERN to leave some out.
+	Entries []string
+	// Recursive makes a folder stand for the roots at or under it.
+	Recursive bool
+}
+
+// Find returns the sources of a list, each once. The exclusions of the lists in
+// others count too, but never against a path that this list has itself.
+func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
+	wanted, excluded, err := list.patterns()
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range excluded {
+		// A slip in it would let the run clean what was to be left alone.
+		if !p.matchesOnDisk(ctx) {
+			return nil, &nsg.Error{Message: p.text + " matches nothing", Hint: "correct it, or leave it out"}
+		}
+	}
+	var excludedIfFound []pattern
+	for _, other := range others {
+		_, more, err := other.patterns()
+		if err != nil {
+			return nil, err
+		}
+		excludedIfFound = append(excludedIfFound, more...)
+	}
+
+	all, err := match(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return distinct(slices.DeleteFunc(all, func(r Root) bool {
+		return anyCovers(excluded, r.Path) || r.Found && anyCovers(excludedIfFound, r.Path)
+	})), nil
+}
+
+// patterns parses the entries, and sets the exclusions apart.
+func (l List) patterns() (wanted, excluded []pattern, err error) {
+	for _, entry := range l.Entries {
+		p, err := parsePattern(l.Dir, entry)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case p.excludes:
+			excluded = append(excluded, p.andBelow())
+		case l.Recursive && paths.IsFolder(p.base):
+			wanted = append(wanted, p.andBelow())
+		default:
+			wanted = append(wanted, p)
+		}
+	}
+	return wanted, excluded, nil
+}
+
+// match searches for all patterns at once, since a root of one may call a module of another.
+func match(ctx context.Context, patterns []pattern) ([]Root, error) {
+	var bases []string
+	for _, p := range patterns {
+		if p.glob != "" && !slices.Contains(bases, p.base) {
+			bases = append(bases, p.base)
+		}
+	}
+	folders := walk(ctx, bases...)
+	roots := rootsAmong(ctx, folders)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var all []Root
+	for _, p := range patterns {
+		matches := p.among(roots, folders)
+		if len(matches) == 0 {
+			return nil, &nsg.Error{
+				Message: p.text + " matches no root module, Terragrunt unit or file",
+				Hint:    "check the path; * stands for one folder and ** for any depth, and files need their ending",
+			}
+		}
+		all = append(all, matches...)
+	}
+	return all, nil
+}
+
+// distinct keeps the first path to each source. One that is also typed counts as typed.
+func distinct(roots []Root) []Root {
+	var kept []Root
+	at := map[string]int{}
+	for _, r := range roots {
+		key := paths.Real(r.Path)
+		if i, seen := at[key]; seen {
+			kept[i].Found = kept[i].Found && r.Found
+			continue
+		}
+		at[key] = len(kept)
+		kept = append(kept, r)
+	}
+	return kept
+}
+
+func hasAnySuffix(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+// isThere is false for a file that cannot be looked at, which would make a unit of
+// every folder that cannot be searched.
+func isThere(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

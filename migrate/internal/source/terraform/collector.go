@@ -1,0 +1,271 @@
+package terraform
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// collector turns one state or plan, and then its HCL, into claims.
+//
+// A standalone rule is a claim as soon as it is read. What a group's own resource
+// claims depends on all the rest, so that waits for [collector.source].
+type collector struct {
+	groups []*declared.Group
+	// named finds groups by a key without the subscription, and blocks by the
+	// address of their resource, without instance keys.
+	named  map[nsg.ID][]*declared.Group
+	blocks map[string][]*declared.Group
+	// holders are the resources that hold a group's list of rules.
+	holders []holder
+	// hasBlock and hasInstance hold the addresses that the source accounts for,
+	// without and with instance keys. The latter leaves out standalone rules.
+	hasBlock, hasInstance map[string]bool
+	// pending holds the claims that wait for all groups to be known.
+	pending []pendingClaim
+	loose   []declared.LooseClaim
+	notes   []string
+
+	hcl *configuration // nil if there is none
+	// plan is an empty one unless isPlan, and owned is as [Plan.ownedRules] gives it.
+	isPlan bool
+	plan   *Plan
+	owned  map[ruleKey]bool
+}
+
+// pendingClaim is a claim on whichever group fits.
+type pendingClaim struct {
+	declared.LooseClaim
+	// refers holds the addresses of the group resources that it takes its group from.
+	refers []string
+}
+
+func newCollector() *collector {
+	return &collector{
+		named: map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
+		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &Plan{},
+	}
+}
+
+func identifies(id nsg.ID) bool { return id.ResourceGroup != "" && id.Name != "" }
+
+// group returns the group with exactly this id, and adds it if it is new.
+func (c *collector) group(id nsg.ID) *declared.Group {
+	key := declared.NameKey(id)
+	for _, g := range c.named[key] {
+		if strings.EqualFold(g.ID.Subscription, id.Subscription) {
+			return g
+		}
+	}
+	g := &declared.Group{ID: id}
+	c.groups = append(c.groups, g)
+	c.named[key] = append(c.named[key], g)
+	return g
+}
+
+// candidates returns every group that id may mean: several if it lacks the
+// subscription and the source spans more than one.
+func (c *collector) candidates(id nsg.ID) []*declared.Group {
+	if id.Subscription == "" {
+		if groups := c.named[declared.NameKey(id)]; len(groups) > 0 {
+			return groups
+		}
+	}
+	return []*declared.Group{c.group(id)}
+}
+
+// add takes an instance of a state, with its values as they were decoded.
+func (c *collector) add(r Resource, values markable) error {
+	if rule, ok := values.(*RuleValues); ok {
+		return c.addRule(r, rule, false)
+	}
+	c.hasInstance[r.Address] = true
+	if group, ok := values.(*stateGroup); ok {
+		c.addHolder(holder{Resource: r, id: group.Group(), values: group.decode})
+		return nil
+	}
+	switch in := instanceOf(r, values); {
+	case in.Rule != nil:
+		return c.addRule(r, in.Rule, false)
+	case in.Group != nil:
+		c.addHolder(holderOf(r, in.Group))
+	default:
+		c.addWrites(nsg.Origin{Address: r.Address}, writesOf(r.Type, values), nil)
+	}
+	return nil
+}
+
+// addRule takes a standalone rule. A plan gives each twice, and destroyed is set
+// on the side that it does away with.
+func (c *collector) addRule(r Resource, v *RuleValues, destroyed bool) error {
+	claim, err := v.claim(declared.Standalone, r.Address)
+	if err != nil {
+		return err
+	}
+	claim.Destroyed = destroyed
+	id := v.Group()
+	if !identifies(id) {
+		unplaced := write{kind: declared.Unapplied, group: id, name: v.Name}
+		c.addWrites(claim.Origin, []write{unplaced}, c.plan.GroupsOf(r.Address))
+		return nil
+	}
+	for _, g := range c.candidates(id) {
+		g.Claims = append(g.Claims, claim)
+		g.Deposed = g.Deposed || r.Deposed != ""
+	}
+	return nil
+}
+
+func (c *collector) addWrites(origin nsg.Origin, writes []write, refers []string) {
+	for _, w := range writes {
+		// The name may be cut from a sensitive id or template. It matters only if it is
+		// live, and then it is no secret.
+		claim := declared.Claim{Origin: origin, Kind: w.kind, Name: w.name, Sensitive: []string{"name"}}
+		c.pending = append(c.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.group}, refers})
+	}
+}
+
+// source finishes the work. The kind says what was read.
+func (c *collector) source(kind string) (*Source, error) {
+	for _, h := range c.holders {
+		if err := c.settle(h); err != nil {
+			return nil, err
+		}
+	}
+	if c.hcl != nil {
+		c.addConfigured()
+	}
+	c.place()
+	if c.hcl != nil {
+		// Whatever was evaluated after the end is unknown for no other reason.
+		if err := c.hcl.ctx.Err(); err != nil {
+			return nil, err
+		}
+		c.notes = append(c.notes, c.hcl.notes()...)
+	}
+
+	s := &Source{Kind: kind, Notes: sortedSet(c.notes)}
+	s.IsPlan, s.Loose = c.isPlan, c.loose
+	if c.isPlan {
+		s.plan = c.plan
+	} else if c.hcl != nil {
+		s.config = c.hcl.Config
+	}
+	s.Groups = make([]declared.Group, len(c.groups))
+	for i, g := range c.groups {
+		c.hcl.locate(&g.Resource)
+		for j := range g.Claims {
+			c.hcl.locate(&g.Claims[j].Origin)
+		}
+		s.Groups[i] = *g
+	}
+	slices.SortFunc(s.Groups, func(a, b declared.Group) int { return compareIDs(a.ID.Key(), b.ID.Key()) })
+	return s, nil
+}
+
+func compareIDs(a, b nsg.ID) int {
+	return cmp.Or(
+		cmp.Compare(a.Subscription, b.Subscription),
+		cmp.Compare(a.ResourceGroup, b.ResourceGroup),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+// place gives each pending claim to the groups that it may be for.
+func (c *collector) place() {
+	// One claim for each name and block is enough, and the state's comes first.
+	type claimKey struct{ name, block string }
+	keyOf := func(claim declared.Claim) claimKey {
+		return claimKey{strings.ToLower(claim.Name), tfconfig.StripKeys(claim.Origin.Address)}
+	}
+	claimed := map[*declared.Group]map[claimKey]bool{}
+	give := func(g *declared.Group, claim declared.Claim) {
+		if claimed[g] == nil {
+			claimed[g] = map[claimKey]bool{}
+			for _, earlier := range g.Claims {
+				claimed[g][keyOf(earlier)] = true
+			}
+		}
+		if key := keyOf(claim); !claimed[g][key] {
+			claimed[g][key], g.Claims = true, append(g.Claims, claim)
+		}
+	}
+	for _, p := range c.pending {
+		c.hcl.locate(&p.Origin)
+		groups, elsewhere := c.groupsFor(p)
+		for _, g := range groups {
+			if declared.Fits(p.Group, g.ID) {
+				give(g, p.Claim)
+			}
+		}
+		if elsewhere {
+			c.loose = append(c.loose, p.LooseClaim)
+		}
+	}
+}
+
+// groupsFor returns the source's own groups that a claim may be for. If elsewhere
+// is set, it may be for any other that fits.
+func (c *collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhere bool) {
+	if identifies(p.Group) {
+		groups = c.named[declared.NameKey(p.Group)]
+		fits := func(g *declared.Group) bool { return declared.Fits(p.Group, g.ID) }
+		return groups, !slices.ContainsFunc(groups, fits)
+	}
+	allApplied := len(p.refers) > 0
+	for _, block := range p.refers {
+		groups = append(groups, c.blocks[block]...)
+		allApplied = allApplied && c.hasBlock[block]
+	}
+	switch {
+	case allApplied:
+		return groups, false
+	case len(p.refers) == 0, p.Group.Name != "", len(c.groups) == 0:
+		return nil, true
+	}
+	// A group resource that the state lacks may be there under an address that it
+	// has moved from, but it cannot be one whose own block was seen.
+	for _, g := range c.groups {
+		if !g.HCLSeen {
+			groups = append(groups, g)
+		}
+	}
+	return groups, false
+}
+
+// claim makes a claim of a rule's values. One with unknown values is claimed by
+// its name, if that is known. One whose values make no sense is an error, or it
+// would pass for declared whatever is live.
+func (v *RuleValues) claim(kind declared.Kind, address string) (declared.Claim, error) {
+	claim := declared.Claim{Origin: nsg.Origin{Address: address}, Kind: kind, Name: v.Name}
+	claim.Sensitive = v.Sensitive.parts()
+	switch rule, err := v.Rule(); {
+	case err == nil:
+		claim.Rule = &rule
+	case !errors.Is(err, errUnknown):
+		return claim, unreadableRule(address, err)
+	}
+	return claim, nil
+}
+
+// unreadableRule takes a cause that quotes no value.
+func unreadableRule(address string, cause error) error {
+	return &nsg.Error{
+		Message: fmt.Sprintf("a rule of %s cannot be read: %v", address, cause),
+		Hint:    "run `terraform apply -refresh-only` to write the state again; if it was edited, put back a good copy",
+		Err:     errUnreadableRule,
+	}
+}
+
+var errUnreadableRule = errors.New("unreadable rule")
+
+func sortedSet(values []string) []string {
+	slices.Sort(values)
+	return slices.Compact(values)
+}

@@ -1,0 +1,120 @@
+package terraform
+
+import (
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// holder is a resource that holds a group's list of rules: the group's own, or an
+// azapi_update_resource that patches it.
+//
+// In a state that list is a mirror of whatever was live at the last refresh. So
+// the rules that it declares are taken from the HCL or from a plan, and the mirror
+// fills in only what those leave open.
+type holder struct {
+	Resource
+	id nsg.ID
+	// values are the state's, or the planned ones if there is a change.
+	values func() (*GroupValues, error)
+	change *Change[GroupValues]
+	// destroyed is set if a plan does away with the group.
+	destroyed bool
+}
+
+func holderOf(r Resource, v *GroupValues) holder {
+	return holder{Resource: r, id: v.Group(), values: func() (*GroupValues, error) { return v, nil }}
+}
+
+func (h *holder) isPatch() bool { return h.Type == tfconfig.AzAPIUpdateType }
+
+// addHolder keeps a holder for [collector.settle].
+func (c *collector) addHolder(h holder) {
+	switch {
+	case h.isPatch():
+	case !identifies(h.id):
+		c.notes = append(c.notes, h.Address+" is left out: its name or resource group is not known")
+		return
+	default:
+		g, block := c.group(h.id), tfconfig.StripKeys(h.Address)
+		c.blocks[block] = append(c.blocks[block], g)
+		g.Deposed = g.Deposed || h.Deposed != ""
+	}
+	c.holders = append(c.holders, h)
+}
+
+// settle works out what a holder claims.
+func (c *collector) settle(h holder) error {
+	hcl := c.hcl.inline(h.Resource, h.id)
+	if h.Type != tfconfig.GroupType {
+		v, err := h.values()
+		if err != nil {
+			return err
+		}
+		hcl.addBody(v)
+	}
+	if h.isPatch() {
+		return c.settlePatch(h, hcl)
+	}
+	g := c.group(h.id)
+	isStandalone := func(name string) bool { return c.owned[keyOf(h.id, name)] }
+	verdict := judge(hcl, signsOf(h.change, isStandalone), c.plan.Declaration(h.Address))
+	describe(g, h, hcl, verdict.Enforcement)
+
+	switch verdict.Enforcement {
+	case declared.NoInlineRules, declared.Ignored:
+		return nil
+	case declared.EnforcementUnknown:
+		// A group with standalone rules hardly has inline ones, and its mirror is
+		// just where their orphans would be.
+		if slices.ContainsFunc(g.Claims, isStandaloneRule) {
+			return nil
+		}
+	case declared.Enforced:
+	}
+	list := h.claims(declared.Inline, hcl, verdict)
+	g.Claims, g.MirrorCounts = append(g.Claims, list.claims...), g.MirrorCounts || !list.complete
+	return list.err
+}
+
+func isStandaloneRule(c declared.Claim) bool { return c.Kind == declared.Standalone && c.Rule != nil }
+
+// settlePatch counts a patch's rules as standalone, since it is not the group's own resource.
+func (c *collector) settlePatch(h holder, hcl inlineHCL) error {
+	overwrites := h.change != nil && h.change.Action.Writes()
+	list := h.claims(declared.Standalone, hcl, Verdict{Enforcement: declared.Enforced, exact: overwrites})
+	switch {
+	case len(list.claims) == 0:
+	case identifies(h.id):
+		for _, g := range c.candidates(h.id) {
+			g.Claims = append(g.Claims, list.claims...)
+			g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
+		}
+	default:
+		for _, claim := range list.claims {
+			unplaced := write{kind: declared.Unapplied, group: h.id, name: claim.Name}
+			c.addWrites(claim.Origin, []write{unplaced}, c.plan.GroupsOf(h.Address))
+		}
+	}
+	return list.err
+}
+
+// byCaution orders the enforcements by how much they let a group declare.
+var byCaution = []declared.Enforcement{
+	declared.NoInlineRules, declared.Ignored, declared.EnforcementUnknown, declared.Enforced,
+}
+
+// describe notes a group's own resource. If two hold one group, the more cautious counts.
+func describe(g *declared.Group, h holder, hcl inlineHCL, enforcement declared.Enforcement) {
+	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
+	if g.Resource.Address == "" {
+		g.ID, g.Resource.Address, g.HCLSeen, g.Enforcement = h.id, h.Address, hcl.seen, enforcement
+		return
+	}
+	g.HCLSeen = g.HCLSeen && hcl.seen
+	if slices.Index(byCaution, enforcement) > slices.Index(byCaution, g.Enforcement) {
+		g.Enforcement = enforcement
+	}
+}

@@ -1,0 +1,236 @@
+package terraform
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// Influence is a change that may bear on groups, in a way that a plan does not spell out.
+type Influence struct {
+	Address string
+	Way     Way
+	// IDs holds the ARM ids that it is known to concern. It is empty if they are unknown or sensitive.
+	IDs []string
+}
+
+// Way is how an [Influence] works.
+type Way int
+
+// The ways.
+const (
+	// Writes means that it may write to a group or attach one: a template, an action, a service that adds rules.
+	Writes Way = iota
+	// MayWrite is [Writes] by a resource whose content the plan does not show at all.
+	MayWrite
+	// Membership changes what is in an application security group.
+	Membership
+	// Addressing changes what the tag VirtualNetwork stands for.
+	Addressing
+	// AdminRules changes the rules that Virtual Network Manager puts ahead of every group.
+	AdminRules
+	// DeletesContainer destroys a resource group.
+	DeletesContainer
+)
+
+// groupWord is in every ARM id, type and property that has to do with groups.
+const groupWord = "networksecuritygroup"
+
+// watch says when a resource type has an influence.
+type watch struct {
+	way Way
+	// paths lead to the attributes that matter. With none, every change does.
+	paths []string
+	// notWhenNew is set if a new resource changes nothing for what exists.
+	notWhenNew bool
+}
+
+func whenChanged(way Way, paths ...string) watch { return watch{way: way, paths: paths} }
+func whenAltered(way Way, paths ...string) watch { return watch{way, paths, true} }
+
+const (
+	scaleSetMembers = ".ip_configuration.application_security_group_ids"
+	nodePoolMembers = "node_network_profile.application_security_group_ids"
+	armMembers      = "body.properties.ipConfigurations.properties.applicationSecurityGroups.id"
+)
+
+// watches has the types that bear on groups from outside, by [typeOf].
+var watches = map[string]watch{
+	"azurerm_network_interface_application_security_group_association": {
+		way: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
+	},
+	"azurerm_private_endpoint_application_security_group_association": {
+		way: Membership, paths: []string{"application_security_group_id", "private_endpoint_id"},
+	},
+	"azurerm_application_security_group":             whenAltered(Membership, "id"),
+	"azurerm_linux_virtual_machine_scale_set":        whenAltered(Membership, "network_interface"+scaleSetMembers),
+	"azurerm_windows_virtual_machine_scale_set":      whenAltered(Membership, "network_interface"+scaleSetMembers),
+	"azurerm_orchestrated_virtual_machine_scale_set": whenAltered(Membership, "network_interface"+scaleSetMembers),
+	"azurerm_virtual_machine_scale_set":              whenAltered(Membership, "network_profile"+scaleSetMembers),
+	"azurerm_kubernetes_cluster":                     whenAltered(Membership, "default_node_pool."+nodePoolMembers),
+	"azurerm_kubernetes_cluster_node_pool":           whenAltered(Membership, nodePoolMembers),
+	"microsoft.network/applicationsecuritygroups":    whenAltered(Membership, "id"),
+	"microsoft.network/networkinterfaces":            whenAltered(Membership, armMembers),
+	"microsoft.network/privateendpoints": {
+		way: Membership, paths: []string{"body.properties.applicationSecurityGroups.id"}, notWhenNew: true,
+	},
+
+	"azurerm_virtual_network":                    whenAltered(Addressing, "address_space"),
+	"azurerm_virtual_network_peering":            whenChanged(Addressing, "id", "use_remote_gateways"),
+	"azurerm_databricks_virtual_network_peering": whenChanged(Addressing, "id", "use_remote_gateways"),
+	"azurerm_virtual_hub_connection":             whenChanged(Addressing, "id", "routing"),
+	"azurerm_virtual_network_gateway_connection": whenChanged(Addressing, "id"),
+	"azurerm_local_network_gateway":              whenAltered(Addressing, "address_space"),
+	"azurerm_route":                              whenChanged(Addressing, "address_prefix"),
+	"azurerm_route_table":                        whenAltered(Addressing, "route.address_prefix"),
+	"azurerm_subnet_route_table_association":     whenChanged(Addressing, "route_table_id"),
+	"microsoft.network/virtualnetworks":          whenAltered(Addressing, "body.properties.addressSpace"),
+	"microsoft.network/virtualnetworks/subnets":  whenAltered(Addressing, "body.properties.routeTable.id"),
+	"microsoft.network/routetables":              whenAltered(Addressing, "body.properties.routes"),
+	"microsoft.network/routetables/routes":       whenChanged(Addressing, "body"),
+
+	"microsoft.network/virtualnetworks/virtualnetworkpeerings": whenChanged(Addressing, "body"),
+
+	"azurerm_network_manager_admin_rule":            whenChanged(AdminRules),
+	"azurerm_network_manager_admin_rule_collection": whenChanged(AdminRules),
+	"azurerm_network_manager_static_member":         whenChanged(AdminRules),
+	"azurerm_network_manager_deployment":            whenChanged(AdminRules),
+
+	"azurerm_databricks_workspace": whenChanged(Writes,
+		"network_security_group_rules_required", "custom_parameters.virtual_network_id"),
+	"microsoft.security/locations/jitnetworkaccesspolicies": whenChanged(Writes),
+
+	"azurerm_blueprint_assignment":                whenChanged(MayWrite),
+	"azurerm_resource_policy_remediation":         whenChanged(MayWrite),
+	"azurerm_resource_group_policy_remediation":   whenChanged(MayWrite),
+	"azurerm_subscription_policy_remediation":     whenChanged(MayWrite),
+	"azurerm_management_group_policy_remediation": whenChanged(MayWrite),
+
+	"azurerm_resource_group":             whenAltered(DeletesContainer, "id"),
+	"microsoft.resources/resourcegroups": whenAltered(DeletesContainer, "id"),
+}
+
+// observers name groups and leave them as they are. Each is the start of a [typeOf].
+var observers = []string{
+	"azurerm_network_watcher_flow_log", "microsoft.network/networkwatchers",
+	"microsoft.insights/", "microsoft.authorization/",
+}
+
+// mayConcernGroups spares the bulk of a plan's resources from being decoded.
+func mayConcernGroups(e *entry) bool {
+	_, watched := watches[e.kind]
+	return watched || isNetwork(e.kind) || isAzAPI(e.kind) || tfconfig.IsDeployment(e.kind) ||
+		strings.HasPrefix(e.kind, "azurerm_") && bytes.Contains(e.payload, []byte(`"`+groupArgument))
+}
+
+func (all *Changes) addInfluence(c Change[tree]) {
+	if c.Action == NoOp || c.Action == Forget {
+		return
+	}
+	if way, paths, ok := influenceOf(c); ok {
+		all.addIDs(Influence{Address: c.Address, Way: way}, paths, c.Before, c.After)
+	}
+}
+
+// influenceOf judges a change. The paths lead to the ids that it concerns.
+func influenceOf(c Change[tree]) (way Way, paths []string, ok bool) {
+	kind, values := typeOf(c), cmp.Or(c.After, c.Before)
+	w, watched := watches[kind]
+	switch {
+	case c.Type == tfconfig.AzAPIActionType:
+		runs := c.Action.Writes()
+		if strings.EqualFold(values.text("when"), "destroy") {
+			runs = c.Action.Deletes()
+		}
+		return Writes, []string{"resource_id"}, runs && actsOnGroups(values)
+	case c.Type == tfconfig.AzAPIUpdateType && !c.Action.Writes(): // destroying a patch undoes nothing
+	case tfconfig.IsDeployment(kind):
+		return templateInfluence(c)
+	case strings.HasPrefix(kind, "microsoft.network/networkmanagers/securityadmin"):
+		return AdminRules, nil, true
+	case c.Action == Update && placeLayouts[kind].hidesPlaces(c.After):
+		return Writes, nil, true
+	case watched:
+		return w.way, w.paths, w.fires(c)
+	case isNetwork(kind), tfconfig.KindOf(c.Type, kind) != tfconfig.KindOther: // these are read in full
+	case slices.ContainsFunc(observers, func(start string) bool { return strings.HasPrefix(kind, start) }):
+	case kind == "":
+		return MayWrite, nil, true
+	case isAzAPI(c.Type):
+		return Writes, nil, c.Before.mentions("body", groupWord) || c.After.mentions("body", groupWord)
+	default: // a type of a later provider
+		return Writes, []string{groupArgument}, differs(c, groupArgument)
+	}
+	return 0, nil, false
+}
+
+func (w watch) fires(c Change[tree]) bool {
+	newMember := w.way == Membership && slices.ContainsFunc(w.paths, c.After.isUnknown)
+	if c.Before == nil && (w.notWhenNew || newMember) {
+		return false
+	}
+	return len(w.paths) == 0 || differs(c, w.paths...)
+}
+
+// actsOnGroups judges the arguments of azapi's action.
+func actsOnGroups(t *tree) bool {
+	switch method := strings.ToUpper(t.text("method")); {
+	case method == "GET" || method == "HEAD":
+		return false
+	case t.mentions("", groupWord):
+		return true
+	default: // to put a place back without its group detaches that
+		armType, _, _ := strings.Cut(strings.ToLower(t.text("type")), "@")
+		_, isPlace := placeLayouts[armType]
+		return isPlace && method == "PUT" || armType == ""
+	}
+}
+
+// templateInfluence judges a deployment. Destroying one counts too: the provider then deletes what it deployed.
+func templateInfluence(c Change[tree]) (way Way, paths []string, ok bool) {
+	t := c.After
+	switch {
+	case c.Before.mentions("", groupWord) || t.mentions("", groupWord):
+		return Writes, nil, true
+	case t.mentions("deployment_mode", "complete") || t.mentions("body.properties.mode", "complete"):
+		return MayWrite, nil, true
+	}
+	linked := t.text("template_spec_version_id") != "" || t.mentions("", "templatelink")
+	return MayWrite, nil, linked || t.isUnknown("template_content") || t.isUnknown("body")
+}
+
+func (all *Changes) addIDs(in Influence, paths []string, sides ...*tree) {
+	for _, t := range sides {
+		for _, path := range paths {
+			if !t.isSensitive(path) {
+				in.IDs = append(in.IDs, t.texts(path)...)
+			}
+		}
+	}
+	all.Influences = append(all.Influences, in)
+}
+
+// readInvocation reads an action that the apply invokes, which Terraform has from 1.14.
+func (p *Plan) readInvocation(dec *jsontext.Decoder) error {
+	var action struct {
+		Address   string `json:"address"`
+		Type      string `json:"type"`
+		Values    tree   `json:"config_values"`
+		Unknown   mask   `json:"config_unknown"`
+		Sensitive mask   `json:"config_sensitive"`
+	}
+	if err := json.UnmarshalDecode(dec, &action); err != nil {
+		return err
+	}
+	action.Values.mark(action.Unknown, action.Sensitive)
+	if action.Type == tfconfig.AzAPIActionType && actsOnGroups(&action.Values) {
+		p.addIDs(Influence{Address: action.Address, Way: Writes}, []string{"resource_id"}, &action.Values)
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package terraform
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// NetworkValues is what a resource says about the surroundings of groups. Each type fills one of the fields.
+type NetworkValues struct {
+	Places []Place
+	// GatewaySubnet is the subnet of an Application Gateway v2.
+	GatewaySubnet *Link
+	Lock          *Lock
+
+	// groupPath leads to the groups of the Places, and merged is the resource's [mergeArgument].
+	groupPath string
+	merged    []string
+}
+
+// Place is a subnet or an interface, as one resource has it.
+type Place struct {
+	Link
+	// Kind is "subnet" or "interface". Name is empty if it is not known yet.
+	Kind, Name string
+	// Owned is set if the place comes and goes with this resource. Otherwise the resource only attaches a group.
+	Owned bool
+	// Group is nil if the resource names none.
+	Group *Link
+	// Sensitive is set if the plan marks the place or its group.
+	Sensitive bool
+}
+
+// Link is an argument that names another resource by its ARM id.
+type Link struct {
+	// ID is empty if it is not known until the apply.
+	ID string
+	// Argument is its key in a [Declaration].
+	Argument string
+}
+
+// Lock is a management lock.
+type Lock struct {
+	// Scope is the id of what it covers, with all below that. Level is CanNotDelete or ReadOnly.
+	Scope, Level string
+}
+
+// placeLayout says where a resource type has its places. The fields but kind are paths.
+type placeLayout struct {
+	kind string
+	// list leads to the places inside the resource. If it is empty, the resource is a place or links to one.
+	list string
+	// link leads to the id of a place that the resource does not own.
+	link  string
+	group string
+}
+
+const (
+	subnetKind    = "subnet"
+	interfaceKind = "interface"
+
+	groupArgument = "network_security_group_id"
+	armGroupPath  = "properties.networkSecurityGroup.id"
+)
+
+// placeLayouts has every type that can attach a group, by [typeOf]. Only azurerm 1 lets a subnet or an interface
+// name one itself.
+var placeLayouts = map[string]placeLayout{
+	"azurerm_subnet_network_security_group_association": {kind: subnetKind, link: "subnet_id", group: groupArgument},
+	"azurerm_network_interface_security_group_association": {
+		kind: interfaceKind, link: "network_interface_id", group: groupArgument,
+	},
+	"azurerm_subnet":            {kind: subnetKind, group: groupArgument},
+	"azurerm_network_interface": {kind: interfaceKind, group: groupArgument},
+	"azurerm_virtual_network":   {kind: subnetKind, list: "subnet", group: "security_group"},
+
+	"azurerm_linux_virtual_machine_scale_set":        scaleSetLayout("network_interface"),
+	"azurerm_windows_virtual_machine_scale_set":      scaleSetLayout("network_interface"),
+	"azurerm_orchestrated_virtual_machine_scale_set": scaleSetLayout("network_interface"),
+	"azurerm_virtual_machine_scale_set":              scaleSetLayout("network_profile"),
+
+	"microsoft.network/virtualnetworks/subnets": {kind: subnetKind, group: "body." + armGroupPath},
+	"microsoft.network/networkinterfaces":       {kind: interfaceKind, group: "body." + armGroupPath},
+	"microsoft.network/virtualnetworks": {
+		kind: subnetKind, list: "body.properties.subnets", group: armGroupPath,
+	},
+	"microsoft.compute/virtualmachines":         armMachineLayout("body.properties"),
+	"microsoft.compute/virtualmachinescalesets": armMachineLayout("body.properties.virtualMachineProfile"),
+}
+
+func scaleSetLayout(block string) placeLayout {
+	return placeLayout{kind: interfaceKind, list: block, group: groupArgument}
+}
+
+func armMachineLayout(profile string) placeLayout {
+	list := profile + ".networkProfile.networkInterfaceConfigurations"
+	return placeLayout{kind: interfaceKind, list: list, group: armGroupPath}
+}
+
+// gatewayPaths gives, by [typeOf], the paths to an Application Gateway's tier and to its subnet.
+var gatewayPaths = map[string]struct{ tier, subnet string }{
+	"azurerm_application_gateway": {"sku.tier", "gateway_ip_configuration.subnet_id"},
+	"microsoft.network/applicationgateways": {
+		"body.properties.sku.tier", "body.properties.gatewayIPConfigurations.properties.subnet.id",
+	},
+}
+
+// lockPaths gives, by [typeOf], the paths to a lock's scope and to its level.
+var lockPaths = map[string]struct{ scope, level string }{
+	"azurerm_management_lock":       {"scope", "lock_level"},
+	"microsoft.authorization/locks": {"parent_id", "body.properties.level"},
+}
+
+func isNetwork(kind string) bool {
+	_, place := placeLayouts[kind]
+	_, gateway := gatewayPaths[kind]
+	_, lock := lockPaths[kind]
+	return place || gateway || lock
+}
+
+func (all *Changes) addNetwork(c Change[tree]) {
+	if !isNetwork(typeOf(c)) || c.Type == tfconfig.AzAPIActionType {
+		return
+	}
+	all.Network = append(all.Network, withValues(c, networkValues(c, c.Before), networkValues(c, c.After)))
+}
+
+// networkValues reads one side of a change. It keeps nil as nil.
+func networkValues(c Change[tree], t *tree) *NetworkValues {
+	if t == nil {
+		return nil
+	}
+	kind := typeOf(c)
+	if paths, ok := lockPaths[kind]; ok {
+		return &NetworkValues{Lock: &Lock{t.text(paths.scope), t.text(paths.level)}}
+	}
+	if paths, ok := gatewayPaths[kind]; ok {
+		if tier := strings.ToLower(t.text(paths.tier)); strings.HasSuffix(tier, "_v2") || tier == "basic" {
+			return &NetworkValues{GatewaySubnet: t.link(paths.subnet, paths.subnet)}
+		}
+		return &NetworkValues{}
+	}
+	// A replacement under the same name gets the same id.
+	id := cmp.Or(t.text("id"), t.text("resource_id"))
+	if id == "" && !differs(c, "name", "resource_group_name", "virtual_network_name") {
+		id = c.Before.text("id")
+	}
+	places := placeLayouts[kind].places(t, id)
+	if c.Type == tfconfig.AzAPIUpdateType { // a patch owns nothing, and leaves alone what it does not name
+		for i := range places {
+			places[i].Owned = false
+		}
+		if !t.mentions("body", groupWord) && !t.isUnknown("body") {
+			places = nil
+		}
+	}
+	return &NetworkValues{Places: places, groupPath: placeLayouts[kind].groupPath(), merged: t.texts(mergeArgument)}
+}
+
+// places reads the places of a resource, whose id may be unknown.
+func (l placeLayout) places(t *tree, id string) []Place {
+	if l.list == "" {
+		p := l.place(t)
+		if p.ID = id; l.link != "" {
+			p.Link, p.Owned = Link{t.text(l.link), l.link}, false
+			p.Sensitive = p.Sensitive || t.isSensitive(l.link)
+		}
+		if p.ID != "" {
+			p.Name = path.Base(p.ID)
+		}
+		return []Place{p}
+	}
+	var places []Place
+	for _, element := range t.at(l.list) {
+		p := l.place(element)
+		if id != "" && p.Name != "" {
+			p.ID = id + "/" + l.kind + "s/" + p.Name // a subnet's real id, and a stand-in for a scale set's interfaces
+		}
+		places = append(places, p)
+	}
+	return slices.DeleteFunc(places, func(p Place) bool { return p.Name == "" })
+}
+
+// hidesPlaces reports whether a resource has places inside it that are not even known by name.
+func (l placeLayout) hidesPlaces(t *tree) bool { return l.list != "" && t.isUnknown(l.list+".name") }
+
+// groupPath leads from the resource to the groups of its places.
+func (l placeLayout) groupPath() string { return strings.TrimPrefix(l.list+"."+l.group, ".") }
+
+func (l placeLayout) place(t *tree) Place {
+	return Place{
+		Kind: l.kind, Name: t.text("name"), Owned: true,
+		Group:     t.link(l.group, l.groupPath()),
+		Sensitive: t.isSensitive("name") || t.isSensitive(l.group),
+	}
+}
+
+// link returns nil if the path leads to no id, known or unknown.
+func (t *tree) link(path, argument string) *Link {
+	if t.text(path) == "" && !t.isUnknown(path) {
+		return nil
+	}
+	if strings.HasPrefix(argument, "body.") { // a declaration shows a body as one expression
+		argument = "body"
+	}
+	return &Link{t.text(path), argument}
+}

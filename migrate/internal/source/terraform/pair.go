@@ -1,0 +1,97 @@
+package terraform
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Pair lets each plan among the sources and the folder that it was made in complete
+// each other. The folder has the HCL, which plan JSON lacks. The plan has the
+// variables, so it tells the folder's inline rules from the strays in its mirror.
+func Pair(ctx context.Context, sources []*Source) error {
+	for _, s := range sources {
+		if s.plan == nil {
+			continue
+		}
+		planned := ownGroups(s)
+		i := slices.IndexFunc(sources, func(folder *Source) bool {
+			return folder.config != nil && slices.ContainsFunc(folder.Groups, func(g declared.Group) bool {
+				return planned[ownKeyOf(&g)] != nil
+			})
+		})
+		if i < 0 {
+			continue
+		}
+		if err := s.borrowHCL(ctx, sources[i]); err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+		sources[i].learnFrom(s)
+	}
+	return nil
+}
+
+// ownKey is a group together with its own resource. A plan does not say which state
+// it is for, but has the same.
+type ownKey struct {
+	group   nsg.ID
+	address string
+}
+
+func ownKeyOf(g *declared.Group) ownKey { return ownKey{g.ID.Key(), g.Resource.Address} }
+
+func ownGroups(s *Source) map[ownKey]*declared.Group {
+	groups := map[ownKey]*declared.Group{}
+	for i := range s.Groups {
+		if g := &s.Groups[i]; g.Resource.Address != "" {
+			groups[ownKeyOf(g)] = g
+		}
+	}
+	return groups
+}
+
+// borrowHCL makes the claims of a plan again, unless it has HCL of its own.
+func (s *Source) borrowHCL(ctx context.Context, folder *Source) error {
+	if s.plan.Config != nil {
+		return nil
+	}
+	s.plan.Config = folder.config
+	again, err := planClaimsIn(ctx, s.plan, tfconfig.Run{Workspace: folder.Workspace, Variables: s.plan.Variables})
+	if err == nil {
+		s.Groups, s.Loose = again.Groups, again.Loose
+	}
+	return err
+}
+
+// learnFrom drops the mirrored claims that a plan has judged. A rule that the plan
+// never saw may have been applied since, so it keeps its claim.
+func (s *Source) learnFrom(plan *Source) {
+	judged := map[ruleKey]bool{}
+	for _, c := range plan.plan.Groups {
+		if c.Before != nil {
+			for _, r := range c.Before.Rules {
+				judged[keyOf(c.Before.Group(), r.Name)] = true
+			}
+		}
+	}
+	planned := ownGroups(plan)
+	for key, g := range ownGroups(s) {
+		sure := planned[key]
+		if sure == nil || !sure.HCLSeen || sure.MirrorCounts || sure.Enforcement == declared.EnforcementUnknown {
+			continue
+		}
+		isMirrored := func(c declared.Claim) bool {
+			return c.Kind == declared.Mirrored && c.Origin.Address == key.address
+		}
+		g.Claims = slices.DeleteFunc(g.Claims, func(c declared.Claim) bool {
+			return isMirrored(c) && judged[keyOf(g.ID, c.Name)]
+		})
+		if !slices.ContainsFunc(g.Claims, isMirrored) {
+			g.MirrorCounts, g.NamesFromVariables, g.Enforcement = false, false, sure.Enforcement
+		}
+	}
+}

@@ -1,0 +1,28 @@
+package terraform
+
+import (
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// Source is what one folder, state or plan shows about groups.
+type Source struct {
+	declared.Source
+	// Kind says what was read, for the report: "state file", "plan",
+	// "configuration and local state", "configuration and azurerm backend,
+	// workspace prod".
+	Kind string
+	// Program is the terraform, tofu or terragrunt that a folder is run with. It is
+	// empty for any other source.
+	Program string
+	// Files are those that were read for it.
+	Files []string
+	// Empty is set for a folder whose state has no group and no rule.
+	Empty bool
+	// Notes tell the user what could not be seen, such as a module's HCL.
+	Notes []string
+
+	// A plan's source keeps the plan for [Pair], and a folder's its HCL.
+	plan   *Plan
+	config *tfconfig.Config
+}

@@ -1,0 +1,212 @@
+package terraform
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// deploymentValues is one of azurerm's template deployments.
+type deploymentValues struct {
+	ID            string `json:"id"`
+	ResourceGroup string `json:"resource_group_name"`
+	Template      string `json:"template_content"`
+	Parameters    string `json:"parameters_content"`
+	// The rest belongs to azurerm_template_deployment, which azurerm 4 dropped.
+	OldTemplate   string            `json:"template_body"`
+	OldParameters string            `json:"parameters_body"`
+	OldValues     map[string]string `json:"parameters"`
+
+	parametersUnknown bool
+}
+
+func (v *deploymentValues) mark(unknown, _ mask) {
+	v.parametersUnknown = unknown.field("parameters_content").any() ||
+		unknown.field("parameters_body").any() || unknown.field("parameters").any()
+}
+
+func deploymentFromHCL(in tfconfig.Instance) *deploymentValues {
+	return &deploymentValues{
+		ResourceGroup: known(in.Text("resource_group_name")),
+		Template:      cmp.Or(in.Text("template_content"), in.Text("template_body")),
+		Parameters:    cmp.Or(in.Text("parameters_content"), in.Text("parameters_body")),
+
+		parametersUnknown: in.Text("parameters") != "",
+	}
+}
+
+func (v *deploymentValues) writes() []write {
+	scope, _ := parseTarget(v.ID)
+	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, v.ResourceGroup)
+	var parameters any
+	switch text := cmp.Or(v.Parameters, v.OldParameters); {
+	case v.parametersUnknown:
+		parameters = tfconfig.Gap
+	case text != "":
+		parameters = parseOrGap(text)
+	default:
+		given := map[string]any{}
+		for name, value := range v.OldValues {
+			given[name] = map[string]any{"value": value}
+		}
+		parameters = given
+	}
+	return templateWrites(parseOrGap(cmp.Or(v.Template, v.OldTemplate)), parameters, scope)
+}
+
+// deploymentWrites judges an azapi resource that is a deployment.
+func (v *azapiValues) deploymentWrites() []write {
+	scope, _ := parseTarget(cmp.Or(v.ID, v.ResourceID, v.ParentID))
+	properties := withGaps(v.body().member("properties"))
+	return templateWrites(lookUp(properties, "template"), lookUp(properties, "parameters"), scope)
+}
+
+// A template is read as plain JSON values, in which what is unknown is a string
+// with a [tfconfig.Gap].
+
+func parseOrGap(text string) (value any) {
+	if json.Unmarshal([]byte(text), &value, lenient) != nil {
+		return tfconfig.Gap
+	}
+	return value
+}
+
+func withGaps(t *tree) any {
+	if t.unknown.whole {
+		return tfconfig.Gap
+	}
+	switch v := t.value.(type) {
+	case []any:
+		list := make([]any, len(v))
+		for i, element := range t.elements() {
+			list[i] = withGaps(element)
+		}
+		return list
+	case map[string]any:
+		members := map[string]any{}
+		for name, value := range v {
+			members[name] = withGaps(&tree{value: value, unknown: t.unknown.fields[name]})
+		}
+		for name, unknown := range t.unknown.fields { // a plan leaves an unknown member out
+			members[name] = withGaps(&tree{value: v[name], unknown: unknown})
+		}
+		return members
+	}
+	return t.value
+}
+
+// lookUp returns an object's member, in any case. A string in the object's place is
+// unknown, and so is its member.
+func lookUp(object any, name string) any {
+	if _, isUnknown := object.(string); isUnknown {
+		return tfconfig.Gap
+	}
+	return (&tree{value: object}).member(name).value
+}
+
+// templateWrites finds the rules that an ARM template names. The scope is the
+// subscription and the resource group that it is deployed to.
+func templateWrites(template, parameters any, scope nsg.ID) []write {
+	w := templateWalker{armScope: newARMScope(template, parameters), writes: new([]write)}
+	w.template(template, scope)
+	return *w.writes
+}
+
+type templateWalker struct {
+	*armScope
+	writes *[]write
+}
+
+func (w templateWalker) add(group nsg.ID, name string) {
+	*w.writes = append(*w.writes, write{kind: declared.Template, group: group, name: known(name)})
+}
+
+// template takes a linked template, which we cannot read, as nil.
+func (w templateWalker) template(template any, scope nsg.ID) {
+	if _, ok := template.(map[string]any); !ok {
+		w.add(scope, "")
+		return
+	}
+	w.resources(lookUp(template, "resources"), scope, "", "")
+}
+
+// resources walks a list of resources, whose types and names may go on from their parent's.
+func (w templateWalker) resources(list any, scope nsg.ID, parentType, parentName string) {
+	switch resources := list.(type) {
+	case string:
+		w.add(scope, "")
+	case []any:
+		for _, resource := range resources {
+			w.resource(resource, scope, parentType, parentName)
+		}
+	case map[string]any: // language version 2 gives each a symbolic name
+		for _, symbol := range slices.Sorted(maps.Keys(resources)) {
+			w.resource(resources[symbol], scope, parentType, parentName)
+		}
+	}
+}
+
+func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentName string) {
+	if lookUp(resource, "existing") == true {
+		return
+	}
+	armType, name := w.text(lookUp(resource, "type")), w.text(lookUp(resource, "name"))
+	if parentType != "" && !strings.Contains(armType, "/") {
+		armType, name = parentType+"/"+armType, parentName+"/"+name
+	}
+	if other := w.text(lookUp(resource, "subscriptionId")); other != "" {
+		scope.Subscription = known(other)
+	}
+	if other := w.text(lookUp(resource, "resourceGroup")); other != "" {
+		scope.ResourceGroup = known(other)
+	}
+	group := scope
+	groupName, ruleName, _ := strings.Cut(name, "/")
+	group.Name = known(groupName)
+	properties := w.evaluate(lookUp(resource, "properties"))
+	switch kind := tfconfig.KindInARM(armType); {
+	case hasGap(armType):
+		w.add(scope, "")
+	case kind == tfconfig.KindGroup:
+		w.inlineRules(properties, group)
+	case kind == tfconfig.KindRule:
+		w.add(group, ruleName)
+	case tfconfig.IsDeployment(armType):
+		w.nested(properties, scope)
+	}
+	if _, isObject := resource.(map[string]any); isObject {
+		w.resources(lookUp(resource, "resources"), scope, armType, name)
+	}
+}
+
+func (w templateWalker) inlineRules(properties any, group nsg.ID) {
+	switch rules := w.evaluate(lookUp(properties, rulesSegment)).(type) {
+	case []any:
+		for _, rule := range rules {
+			w.add(group, w.text(lookUp(w.evaluate(rule), "name")))
+		}
+	case nil:
+		if lookUp(properties, "copy") != nil { // a loop makes the list
+			w.add(group, "")
+		}
+	default:
+		w.add(group, "")
+	}
+}
+
+// nested walks a deployment in a template. Its expressions are the outer template's
+// unless it says otherwise, as Bicep's modules do.
+func (w templateWalker) nested(properties any, scope nsg.ID) {
+	template := lookUp(properties, "template")
+	if strings.EqualFold(w.text(lookUp(lookUp(properties, "expressionEvaluationOptions"), "scope")), "inner") {
+		w.armScope = w.inner(template, lookUp(properties, "parameters"))
+	}
+	w.template(template, scope)
+}

@@ -1,0 +1,118 @@
+package terraform
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// DefaultWorkspace is the one that every folder has.
+const DefaultWorkspace = "default"
+
+// SelectedWorkspace returns the one that the user's own commands would run in.
+func SelectedWorkspace(dir string) (string, error) {
+	name, from := os.Getenv("TF_WORKSPACE"), "TF_WORKSPACE"
+	if name == "" {
+		from = filepath.Join(tfconfig.DataDir(dir), "environment")
+		text, err := readOptional(from)
+		if err != nil {
+			return "", err
+		}
+		name = cmp.Or(strings.TrimSpace(string(text)), DefaultWorkspace)
+	}
+	if !isWorkspaceName(name) {
+		return "", &nsg.Error{
+			Message: from + " does not hold the name of a workspace",
+			Hint:    "`terraform workspace list` shows the names",
+		}
+	}
+	return name, nil
+}
+
+func isWorkspaceName(name string) bool { return name == url.PathEscape(name) && filepath.IsLocal(name) }
+
+// Workspaces returns all of the folder's, the selected one first.
+func (f *Folder) Workspaces(ctx context.Context) ([]string, error) {
+	names, err := f.listWorkspaces(ctx)
+	others := slices.DeleteFunc(names, func(name string) bool { return name == f.Selected })
+	return append([]string{f.Selected}, others...), err
+}
+
+func (f *Folder) listWorkspaces(ctx context.Context) ([]string, error) {
+	if f.needsTool() {
+		t, err := f.tool()
+		if err != nil {
+			return nil, err
+		}
+		return t.workspaces(ctx)
+	}
+	dir := paths.From(f.dir, f.backend.workspaceDir())
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, &nsg.Error{
+			Message: "cannot list the workspaces: " + err.Error(),
+			Hint:    "check the permissions", Err: err,
+		}
+	}
+	names := []string{DefaultWorkspace}
+	for _, entry := range entries {
+		if name := entry.Name(); name != DefaultWorkspace && paths.IsFolder(filepath.Join(dir, name)) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// listedWorkspace is a line of "workspace list", as opposed to a hook's or a warning's.
+var listedWorkspace = regexp.MustCompile(`(?m)^[* ] (\S+)\r?$`)
+
+// workspaces asks the backend for its list, which is empty if it cannot have any.
+func (t tool) workspaces(ctx context.Context) ([]string, error) {
+	args := []string{"workspace", "list", "-no-color"}
+	stdout, stderr, err := t.output(ctx, args...)
+	if t.isTerragrunt && bytes.Contains(stderr, []byte("terragrunt run --")) {
+		// Later versions pass on only a few commands without being told to.
+		stdout, stderr, err = t.output(ctx, append([]string{"run", "--"}, args...)...)
+	}
+	if err != nil && !bytes.Contains(stderr, []byte(noWorkspaces)) {
+		return nil, err
+	}
+	var names []string
+	for _, line := range listedWorkspace.FindAllSubmatch(stdout, -1) {
+		if name := string(line[1]); isWorkspaceName(name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// FolderOf returns the folder that a state or a plan is from, going by where the
+// file is. The workspace is empty unless the path shows it.
+func FolderOf(file string) (dir, workspace string) {
+	dir = filepath.Dir(file)
+	if filepath.Base(file) != stateName {
+		return dir, ""
+	}
+	if full, err := filepath.Abs(dir); err == nil && filepath.Base(filepath.Dir(full)) == workspacesName {
+		return filepath.Join(dir, "..", ".."), filepath.Base(full)
+	}
+	return dir, DefaultWorkspace
+}
+
+// MayHaveWorkspaces reports whether a folder has local ones, or init has given it a backend.
+func MayHaveWorkspaces(dir string) bool {
+	b, _ := recordedBackend(dir)
+	return b.Type != "" || paths.IsFolder(filepath.Join(dir, workspacesName))
+}

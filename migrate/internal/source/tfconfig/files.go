@@ -1,0 +1,110 @@
+package tfconfig
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	ctyyaml "github.com/zclconf/go-cty-yaml"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// fileFunctions returns the functions that read files. As in Terraform, a path
+// is relative to the root module's folder.
+func (c *Config) fileFunctions(b *budget) map[string]function.Function {
+	read := func(path cty.Value) ([]byte, error) {
+		name := paths.From(c.Root.Dir, filepath.FromSlash(path.AsString()))
+		// A pipe or a device might never end, and we do not expand "~".
+		info, err := os.Stat(name)
+		if err != nil || !info.Mode().IsRegular() || strings.HasPrefix(path.AsString(), "~") {
+			return nil, errNotEvaluated
+		}
+		if info.Size() > maxFileSize {
+			return nil, errTooLarge
+		}
+		c.opened.Store(name, nil)
+		text, err := os.ReadFile(name)
+		if err != nil || !utf8.Valid(text) {
+			return nil, errNotEvaluated
+		}
+		return text, nil
+	}
+	return map[string]function.Function{
+		"file": newFunc(func(args []cty.Value) (cty.Value, error) {
+			text, err := read(args[0])
+			return cty.StringVal(string(text)), err
+		}, cty.String),
+		"templatefile": newFunc(func(args []cty.Value) (cty.Value, error) {
+			text, err := read(args[0])
+			if err != nil {
+				return cty.NilVal, err
+			}
+			return render(text, args[0].AsString(), args[1], b)
+		}, cty.String, cty.DynamicPseudoType),
+	}
+}
+
+// render fills a template, in which no further file is read.
+func render(text []byte, name string, variables cty.Value, b *budget) (cty.Value, error) {
+	if err := checkNative(text, hclsyntax.LexTemplate); err != nil {
+		return cty.NilVal, err
+	}
+	template, diags := hclsyntax.ParseTemplate(text, name, hcl.InitialPos)
+	if diags.HasErrors() || !b.spend(len(text)*parsedByteCost, template.Range()) {
+		return cty.NilVal, errNotEvaluated
+	}
+	scope := map[string]cty.Value{}
+	maps.Copy(scope, variables.AsValueMap())
+	v, diags := b.meter(template).Value(&hcl.EvalContext{Variables: scope, Functions: functions})
+	if diags.HasErrors() {
+		return cty.NilVal, errNotEvaluated
+	}
+	return v, nil
+}
+
+var jsonDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
+	if err := checkJSON([]byte(args[0].AsString()), maxDataNesting); err != nil {
+		return cty.NilVal, err
+	}
+	return stdlib.JSONDecode(args[0])
+}, cty.String)
+
+// yamlDecodeFunc uses Terraform's decoder, which has no limits. The other YAML
+// library refuses deep nesting and leaves aliases as they are, so that goes first.
+var yamlDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
+	text := []byte(args[0].AsString())
+	var document yaml.Node
+	if yaml.Unmarshal(text, &document) != nil {
+		return cty.NilVal, errNotEvaluated
+	}
+	if expandedSize(&document, map[*yaml.Node]int{}) > maxValueSize {
+		return cty.NilVal, errOverLimit
+	}
+	return ctyyaml.Standard.Unmarshal(text, cty.DynamicPseudoType)
+}, cty.String)
+
+// expandedSize counts the nodes with every alias written out, up to just over maxValueSize.
+func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
+	if node.Alias != nil {
+		node = node.Alias
+	}
+	if size, ok := sizes[node]; ok {
+		return size
+	}
+	sizes[node] = maxValueSize + 1 // what an alias inside its own anchor sees
+	size := 1
+	for _, child := range node.Content {
+		size = min(size+expandedSize(child, sizes), maxValueSize+1)
+	}
+	sizes[node] = size
+	return size
+}

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+)
+
+const jsonIndent = "  "
+
+// With jsonOptions the same value gives the same bytes, and a nil list comes out empty.
+var jsonOptions = json.JoinOptions(
+	json.Deterministic(true), jsontext.WithIndent(jsonIndent), jsontext.AllowInvalidUTF8(true),
+	// These give what the types' own methods do, without a second encoder for each of a rule's four lists.
+	json.WithMarshalers(json.JoinMarshalers(
+		json.MarshalToFunc(func(e *jsontext.Encoder, a *nsg.Addresses) error { return encodeList(e, a.Values()) }),
+		json.MarshalToFunc(func(e *jsontext.Encoder, p *nsg.Ports) error { return encodeList(e, p.Values()) }),
+	)),
+)
+
+func encodeList(e *jsontext.Encoder, values []string) error {
+	err := e.WriteToken(jsontext.BeginArray)
+	for _, value := range values {
+		err = cmp.Or(err, e.WriteToken(jsontext.String(value)))
+	}
+	return cmp.Or(err, e.WriteToken(jsontext.EndArray))
+}
+
+// writeJSON writes one document.
+func writeJSON(w io.Writer, v any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(jsonEscaper{w}, jsonOptions), v, jsonOptions)
+}
+
+// writeJSON gives the bytes of one encoder. But the groups are nearly all of a
+// large report, so they are encoded on all cores, and written a batch at a time.
+func (r *Report) writeJSON(w io.Writer) error {
+	rest := *r
+	rest.Groups = nil
+	var frame bytes.Buffer
+	if err := writeJSON(&frame, document{&rest, r.Summary()}); err != nil {
+		return err
+	}
+	// No string holds a line break, so this is found only at the top level.
+	const opening = "\n" + jsonIndent + `"groups": [`
+	head, tail, _ := bytes.Cut(frame.Bytes(), []byte(opening))
+	out := bufio.NewWriterSize(w, 1<<18) // Flush reports any error
+	_, _ = out.Write(head)
+	_, _ = out.WriteString(opening)
+	if err := writeJSONGroups(out, r.Groups); err != nil {
+		return err
+	}
+	_, _ = out.Write(tail)
+	return out.Flush()
+}
+
+// document is the JSON of a report.
+type document struct {
+	*Report
+	Summary Summary `json:"summary"`
+}
+
+// writeJSONGroups writes what goes between the brackets of the list of groups.
+func writeJSONGroups(out *bufio.Writer, groups []*migrate.GroupPlan) error {
+	const perCore = 64
+	buffers := make([]bytes.Buffer, runtime.GOMAXPROCS(0))
+	errs := make([]error, len(buffers))
+	for start := 0; start < len(groups); start += perCore * len(buffers) {
+		parallel.For(len(buffers), len(buffers), func(core int) {
+			first := start + core*perCore
+			for i := first; i < min(first+perCore, len(groups)); i++ {
+				errs[core] = cmp.Or(errs[core], encodeGroup(&buffers[core], groups, i))
+			}
+		})
+		for core := range buffers {
+			_, _ = buffers[core].WriteTo(out)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// encodeGroup adds the group at i to b, with the commas and spaces of its place in the list.
+func encodeGroup(b *bytes.Buffer, groups []*migrate.GroupPlan, i int) error {
+	const indent = jsonIndent + jsonIndent
+	b.WriteString("\n" + indent)
+	err := json.MarshalWrite(jsonEscaper{b}, groups[i], jsonOptions, jsontext.WithIndentPrefix(indent))
+	if i < len(groups)-1 {
+		b.WriteString(",")
+	} else {
+		b.WriteString("\n" + jsonIndent)
+	}
+	return err
+}
+
+// jsonEscaper escapes what JSON allows and a terminal or a CI agent would act on.
+// The encoder writes whole tokens, so no string comes in two halves.
+type jsonEscaper struct{ w io.Writer }
+
+func (e jsonEscaper) Write(p []byte) (int, error) {
+	if _, err := e.w.Write(escapeJSON(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func escapeJSON(text []byte) []byte {
+	if bytes.IndexByte(text, '#') >= 0 {
+		text = bracketCommand.ReplaceAll(text, []byte(`$1\u005b`))
+	}
+	if !slices.ContainsFunc(text, func(b byte) bool { return b > '~' }) {
+		return text
+	}
+	escaped := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r <= '~' || unicode.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}
