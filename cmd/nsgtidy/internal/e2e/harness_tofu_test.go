@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,17 +57,45 @@ func tofuEnv(t testing.TB, home string) []string {
 	}
 }
 
-// tofu is real OpenTofu in one folder. Its methods end the test on a surprise.
+// withEachProgram runs a test as two parallel subtests, with OpenTofu and with Terraform. The test passes the program's
+// path to [cloud.initWith].
+func withEachProgram(t *testing.T, test func(t *testing.T, program string)) {
+	t.Run("OpenTofu", func(t *testing.T) {
+		t.Parallel()
+		test(t, requireTofu(t))
+	})
+	t.Run("Terraform", func(t *testing.T) {
+		t.Parallel()
+		requireTofu(t)
+		prefix, _ := tools()
+		test(t, filepath.Join(prefix, "terraform", "bin", "terraform"))
+	})
+}
+
+// tofu is real OpenTofu, or Terraform, in one folder. Its methods end the test on a surprise.
 type tofu struct {
 	cloud   *cloud
 	program string
 	dir     string
 }
 
-// tofu initialises the configuration in dir.
+// tofu initialises the configuration in dir with OpenTofu.
 func (c *cloud) tofu(dir string) *tofu {
 	c.t.Helper()
-	tf := &tofu{c, requireTofu(c.t), dir}
+	return c.initWith(requireTofu(c.t), dir)
+}
+
+// initWith initialises the configuration in dir with a program, which becomes the only one on the cloud's PATH.
+func (c *cloud) initWith(program, dir string) *tofu {
+	c.t.Helper()
+	home := filepath.Dir(c.caFile)
+	link := filepath.Join(home, filepath.Base(program))
+	if !exists(link) {
+		if err := errors.Join(os.Remove(filepath.Join(home, "tofu")), os.Symlink(program, link)); err != nil {
+			c.t.Fatal(err)
+		}
+	}
+	tf := &tofu{cloud: c, program: program, dir: dir}
 	tf.batch("init").exits(0)
 	return tf
 }
