@@ -2,7 +2,7 @@
 // tree of modules. It runs nothing and needs no provider schema, so it knows
 // only what the text itself shows.
 //
-// Start with [Read] or [ReadPlan]. [Module.Eval] and [Resource.Inline] say what
+// Start with [Read], [ReadTree] or [ReadPlan]. [Module.Eval] and [Resource.Inline] say what
 // holds in every run. [Config.Evaluate] goes further for one run, with its
 // workspace and variables, instance by instance. Whatever cannot be evaluated is
 // unknown, and never a guess.
@@ -38,8 +38,9 @@ type Config struct {
 	Encrypted bool
 
 	resources map[string]*Resource
-	// onDisk is unset for a plan's copy, which lacks the files that functions read.
-	onDisk bool
+	// openFolder finds the files that functions read. It is nil for a plan's copy, which lacks them.
+	openFolder func(dir string) (folder, error)
+	onDisk     bool
 	// mu guards what each module's everyRun has cached.
 	mu sync.Mutex
 	// opened holds, as keys, the paths of the files that functions have read.
@@ -90,6 +91,9 @@ type File struct {
 	// Syntax is Body for native syntax, and nil for JSON.
 	Syntax   *hclsyntax.Body
 	Override bool
+
+	// parseOnce sets Body and Syntax. Configurations share files, so nothing else may change one.
+	parseOnce func() error
 }
 
 // Block is a top-level block together with the overrides of it.

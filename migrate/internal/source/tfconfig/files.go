@@ -1,8 +1,8 @@
 package tfconfig
 
 import (
+	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -22,17 +22,24 @@ import (
 // is relative to the root module's folder.
 func (c *Config) fileFunctions(b *budget) map[string]function.Function {
 	read := func(path cty.Value) ([]byte, error) {
-		name := paths.From(c.Root.Dir, filepath.FromSlash(path.AsString()))
-		// A pipe or a device might never end, and we do not expand "~".
-		info, err := os.Stat(name)
-		if err != nil || !info.Mode().IsRegular() || strings.HasPrefix(path.AsString(), "~") {
+		if strings.HasPrefix(path.AsString(), "~") {
+			return nil, errNotEvaluated // the apply's home folder is not known
+		}
+		fullPath := paths.From(c.Root.Dir, filepath.FromSlash(path.AsString()))
+		parent, err := c.openFolder(filepath.Dir(fullPath))
+		if err != nil {
+			return nil, errNotEvaluated
+		}
+		name := filepath.Base(fullPath)
+		info, err := fs.Stat(parent.files, name)
+		if err != nil || !info.Mode().IsRegular() { // a pipe or a device might never end
 			return nil, errNotEvaluated
 		}
 		if info.Size() > maxFileSize {
 			return nil, errTooLarge
 		}
-		c.opened.Store(name, nil)
-		text, err := os.ReadFile(name)
+		c.opened.Store(fullPath, nil)
+		text, err := fs.ReadFile(parent.files, name)
 		if err != nil || !utf8.Valid(text) {
 			return nil, errNotEvaluated
 		}

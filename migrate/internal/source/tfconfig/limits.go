@@ -14,12 +14,12 @@ import (
 // HCL's parser takes some hundred bytes for each token, and recurses as deep as
 // its input nests. So a file is measured before it is parsed.
 const (
-	maxFileSize = 8 << 20
+	maxFileSize = 64 << 20
 	maxTokens   = 2_000_000
 	maxNesting  = 1_000
-	// These two bound the files of a root module and all that it calls.
-	maxConfigSize   = 64 << 20
-	maxConfigTokens = 5_000_000
+	// These two bound all the files that are in memory at once. See [filePool].
+	maxOpenSize   = 256 << 20
+	maxOpenTokens = 5_000_000
 	// maxDataNesting is for what jsondecode reads, which it copies at every level.
 	maxDataNesting = 50
 	// maxModules bounds the tree: calls multiply, so a few files can describe more
@@ -32,7 +32,7 @@ var errOverLimit = errors.New("the limit")
 
 var (
 	errTooLarge      = fmt.Errorf("it is larger than %w of %d MiB", errOverLimit, maxFileSize>>20)
-	errTooManyTokens = fmt.Errorf("it has more than %w of %d words and signs", errOverLimit, maxTokens)
+	errTooManyTokens = fmt.Errorf("it has more than %w of %d tokens", errOverLimit, maxTokens)
 	errTooDeep       = fmt.Errorf("it nests deeper than %w of %d levels", errOverLimit, maxNesting)
 )
 

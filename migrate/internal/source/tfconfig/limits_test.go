@@ -50,11 +50,11 @@ func TestFilesBeyondTheLimits(t *testing.T) {
 	if _, err := Read(t.Context(), dir, OpenTofu); !errors.Is(err, errOverLimit) {
 		t.Errorf("many tokens: got %v", err)
 	}
-	if err := os.Truncate(filepath.Join(dir, "a.tf"), 60<<20); err != nil {
+	if err := os.Truncate(filepath.Join(dir, "a.tf"), 65<<20); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Read(t.Context(), dir, OpenTofu); err == nil || !strings.Contains(err.Error(), "limit of 8 MiB") {
-		t.Errorf("60 MiB: got %v", err)
+	if _, err := Read(t.Context(), dir, OpenTofu); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+		t.Errorf("65 MiB: got %v", err)
 	}
 }
 

@@ -40,21 +40,42 @@ func Read(ctx context.Context, dir string, dialect Dialect) (*Config, error) {
 			Err:     err,
 		}
 	}
-	root, err := diskFolder(dir)
+	return readFolders(ctx, &Config{onDisk: true, openFolder: diskFolder}, dir, installed, dialect)
+}
+
+// ReadTree is [Read] for files that are not on disk, such as those of a Git commit. The
+// root module is in dir, a path within tree. Only local modules inside tree are found.
+func ReadTree(ctx context.Context, tree fs.FS, dir string, dialect Dialect) (*Config, error) {
+	openFolder := func(dir string) (folder, error) {
+		dir = filepath.Clean(dir)
+		files, err := fs.Sub(tree, filepath.ToSlash(dir))
+		if err != nil { // the path leads out of the tree
+			return folder{}, fs.ErrNotExist
+		}
+		return folder{files: files, dir: dir, identity: dir}, nil
+	}
+	return readFolders(ctx, &Config{openFolder: openFolder}, dir, nil, dialect)
+}
+
+// readFolders fills config. The keys of installed are those of the modules that init downloaded.
+func readFolders(
+	ctx context.Context, config *Config, dir string, installed map[string]string, dialect Dialect,
+) (*Config, error) {
+	root, err := config.openFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	l := loader{config: &Config{onDisk: true}, dialect: dialect}
+	l := loader{config: config, dialect: dialect}
 	l.locate = func(c *Call) (folder, error) {
 		if isLocal(c.Source) {
 			source := filepath.FromSlash(strings.ReplaceAll(c.Source, `\`, "/"))
-			return diskFolder(filepath.Join(c.Parent.Dir, source))
+			return config.openFolder(filepath.Join(c.Parent.Dir, source))
 		}
-		at, ok := installed[c.key()]
+		installedDir, ok := installed[c.key()]
 		if !ok {
 			return folder{}, fs.ErrNotExist
 		}
-		return diskFolder(paths.From(dir, filepath.FromSlash(at)))
+		return config.openFolder(paths.From(dir, filepath.FromSlash(installedDir)))
 	}
 	return l.load(ctx, root)
 }
@@ -150,12 +171,11 @@ type loader struct {
 	locate  func(*Call) (folder, error)
 	parsed  map[string][]*File // by the folder's identity
 	open    map[string]bool    // the folders on the current path of calls
-	// size and tokens are those of all that was parsed.
-	size, tokens int
 }
 
 func (l *loader) load(ctx context.Context, at folder) (*Config, error) {
-	l.parsed, l.open = map[string][]*File{}, map[string]bool{}
+	l.parsed = map[string][]*File{}
+	l.open = map[string]bool{}
 	files, err := l.files(ctx, at)
 	if err != nil {
 		return nil, err
@@ -186,19 +206,13 @@ func (l *loader) files(ctx context.Context, f folder) ([]*File, error) {
 		if files[i], err = readFile(f, name); err != nil {
 			return nil, err
 		}
-		l.size, l.tokens = l.size+len(files[i].Text), l.tokens+countTokens(files[i].Text)
-		if l.size > maxConfigSize || l.tokens > maxConfigTokens {
-			return nil, overLimit(fmt.Sprintf(
-				"the configuration is larger than the limit of %d MiB or %d words and signs",
-				maxConfigSize>>20, maxConfigTokens))
-		}
 	}
 	// Parsing is slow, so it waits until the whole folder is known to fit.
 	for _, file := range files {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := file.parse(); err != nil {
+		if err := file.parseOnce(); err != nil {
 			return nil, err
 		}
 	}
@@ -206,8 +220,10 @@ func (l *loader) files(ctx context.Context, f folder) ([]*File, error) {
 	return files, nil
 }
 
+const overLimitHint = "pass fewer root modules in one run, or a state or a plan's JSON in place of the folder"
+
 func overLimit(message string) error {
-	return &nsg.Error{Message: message, Hint: "pass its state file or a plan's JSON instead", Err: errOverLimit}
+	return &nsg.Error{Message: message, Hint: overLimitHint, Err: errOverLimit}
 }
 
 func (l *loader) add(ctx context.Context, m *Module, at folder) error {

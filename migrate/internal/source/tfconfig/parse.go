@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -61,14 +62,20 @@ func isOverride(name string) bool {
 	return stem == "override" || strings.HasSuffix(stem, "_override")
 }
 
-// readFile returns a file that is yet to be parsed.
+// readFile returns a file on which the caller has to call parseOnce.
 func readFile(f folder, name string) (*File, error) {
 	path := filepath.Join(f.dir, name)
 	raw, text, err := readText(f.files, name)
 	if err != nil {
 		return nil, unreadable(path, cause(err))
 	}
-	return &File{Path: path, Raw: raw, Text: text, Override: isOverride(name)}, nil
+	file := &File{Path: path, Raw: raw, Text: text, Override: isOverride(name)}
+	file.parseOnce = sync.OnceValue(file.parse)
+	shared, err := openFiles.share(file)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	return shared, nil
 }
 
 func (f *File) parse() error {
@@ -107,19 +114,28 @@ func unreadable(path string, err error) error {
 }
 
 func readText(files fs.FS, name string) (raw, text []byte, err error) {
-	f, err := files.Open(name)
+	raw, err = readBytes(files, name)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer f.Close()
-	if raw, err = io.ReadAll(io.LimitReader(f, maxFileSize+1)); err != nil {
-		return nil, nil, err
-	}
-	if len(raw) > maxFileSize {
-		return nil, nil, errTooLarge
-	}
 	text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(raw)))
+	if bytes.Equal(raw, text) {
+		text = raw // one copy in memory is enough
+	}
 	return raw, text, err
+}
+
+func readBytes(files fs.FS, name string) ([]byte, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(raw) > maxFileSize {
+		return nil, errTooLarge
+	}
+	return raw, err
 }
 
 // cause drops the path from a file system's error, where it is a relative one.

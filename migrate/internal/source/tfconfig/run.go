@@ -68,7 +68,7 @@ func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.I
 func (c *Config) newView(b *budget) *View {
 	v := &View{budget: b, functions: maps.Clone(functions), instances: map[*Module][]*scope{}}
 	v.root = &scope{view: v, module: c.Root}
-	if c.onDisk {
+	if c.openFolder != nil {
 		maps.Copy(v.functions, c.fileFunctions(b))
 	}
 	return v

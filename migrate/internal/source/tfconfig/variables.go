@@ -87,7 +87,7 @@ func (v *Variables) readFile(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := file.parse(); err != nil {
+	if err := file.parseOnce(); err != nil {
 		return err
 	}
 	attrs, diags := file.Body.JustAttributes()
