@@ -41,6 +41,8 @@ var expressions = [][2]string{
 	{`jsondecode(file("${path.root}/rules.json"))`, `{"a":[1]}`},
 	{`templatefile("rules.tftpl", {names = ["a", "b"]})`, `"A,B,"`},
 	{`module.m.x`, `"x"`},
+	{`keys(module.m)`, `["x"]`},
+	{`[module.m.x, length(module.m)][1]`, `1`},
 	{`[length("ab"), length({a = 1}), length([1, 2, 3]), length(toset([1, 1]))]`, `[2,1,3,1]`},
 	{`[lookup({a = 1}, "a"), lookup({a = 1}, "b", null), lookup(tomap({a = "x"}), "b", 5)]`, `[1,null,"5"]`},
 	{`[coalesce("", null, "a"), coalesce(null, 1, "b")]`, `["a","1"]`},
@@ -112,8 +114,8 @@ func TestOpenTofuGivesTheSameResults(t *testing.T) {
 func TestWhatWeLackIsUnknown(t *testing.T) {
 	for _, expr := range []string{
 		`try(fileset(".", "*"), [])`, `try(provider::x::y(), [])`, `try(file("absent"), "")`, `try(file("~/x"), "")`,
-		`try(data.a.b.c, [])`, `try(module.m["a"].x, [])`, `try(keys(module.m), [])`, `try(a_b.c.d, [])`,
-		`can(timestamp())`, `file("m")`, `terraform.workspace`, `[module.m.x, length(module.m)][1]`,
+		`try(data.a.b.c, [])`, `try(module.m["a"].x, [])`, `try(a_b.c.d, [])`,
+		`can(timestamp())`, `file("m")`, `terraform.workspace`,
 	} {
 		c := mustLoad(t, files{
 			"main.tf": call("m", "./m") + block("locals", "x = "+expr), "m/main.tf": `output "x" { value = 1 }`,

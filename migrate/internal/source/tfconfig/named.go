@@ -19,27 +19,9 @@ func (s *scope) resource(b *Block, resourceType, address string) cty.Value {
 	if b == nil || s.view.run == nil || namedResources[resourceType] == nil {
 		return cty.DynamicVal
 	}
-	all := s.expand(b)
-	values := convertAll(all.turns, func(t turn) cty.Value {
+	return s.allInstances(b, func(t turn) cty.Value {
 		return s.instance(b, address, t).asObject(namedResources[resourceType])
 	})
-	switch {
-	case all.open:
-		return cty.DynamicVal
-	case b.Attr("count") != nil:
-		return cty.TupleVal(values)
-	case b.Attr("for_each") == nil:
-		return values[0]
-	}
-	byKey := map[string]cty.Value{}
-	for i, t := range all.turns {
-		key, _ := t.bound["each"].GetAttr("key").Unmark()
-		if key.IsNull() || key.Type() != cty.String {
-			return cty.DynamicVal
-		}
-		byKey[key.AsString()] = values[i]
-	}
-	return cty.ObjectVal(byKey)
 }
 
 func (in Instance) asObject(attributes []string) cty.Value {

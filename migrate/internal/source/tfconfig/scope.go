@@ -1,7 +1,10 @@
 package tfconfig
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
@@ -30,28 +33,32 @@ type scope struct {
 	called     map[string]*scope // by address
 }
 
-// reference is the start of a traversal: local.x, or module.a.b and data.a.b, which
-// alone have a member.
+// reference is the start of a traversal, such as local.x. Two kinds have a member: for
+// data.a.b it is b, and for a module it lists the outputs that are needed.
 type reference struct{ root, name, member string }
 
 // eval never fails: what cannot be evaluated is unknown.
 func (s *scope) eval(expr hcl.Expression, bound bindings) cty.Value {
 	syntax := native(expr)
+	traversals := syntax.Variables()
 	var names namespace
-	for _, t := range syntax.Variables() {
+	for _, t := range traversals {
 		ref := reference{root: t.RootName(), name: step(t, 1)}
-		switch value, isBound := bound[ref.root]; {
+		value, isBound := bound[ref.root]
+		switch {
 		case isBound:
 			names.set(value, ref.root)
 		case ref.name == "":
 			names.set(cty.DynamicVal, ref.root)
-		case ref.root != "module" && ref.root != "data":
+		case ref.root == "module":
+			names.set(s.moduleValue(ref.name, traversals), ref.root, ref.name)
+		case ref.root != "data":
 			names.set(s.value(ref), ref.root, ref.name)
-		case s.hasMember(ref, step(t, 2)):
+		case step(t, 2) == "":
+			names.set(cty.DynamicVal, ref.root, ref.name)
+		default:
 			ref.member = step(t, 2)
 			names.set(s.value(ref), ref.root, ref.name, ref.member)
-		default:
-			names.set(cty.DynamicVal, ref.root, ref.name)
 		}
 	}
 	ctx := &hcl.EvalContext{Variables: names.values(), Functions: s.view.functions}
@@ -62,14 +69,31 @@ func (s *scope) eval(expr hcl.Expression, bound bindings) cty.Value {
 	return v
 }
 
-// hasMember reports whether a reference goes on to name a data source, or an output
-// of a module that is called once.
-func (s *scope) hasMember(ref reference, member string) bool {
-	if ref.root == "data" {
-		return member != ""
+// moduleValue returns a called module with only the outputs that the traversals use.
+// Another output may depend on the very expression that is being evaluated.
+func (s *scope) moduleValue(name string, traversals []hcl.Traversal) cty.Value {
+	call := s.module.calls[name]
+	if call == nil || call.Module == nil {
+		return cty.DynamicVal
 	}
-	call := s.module.calls[ref.name]
-	return call != nil && call.Module != nil && !call.Repeated() && call.Module.Outputs[member] != nil
+	outputStep := 2
+	if call.Repeated() {
+		outputStep = 3 // after the instance key
+	}
+	var outputs []string
+	for _, t := range traversals {
+		if t.RootName() != "module" || step(t, 1) != name {
+			continue
+		}
+		output := step(t, outputStep)
+		if output == "" { // the whole module is used, or its key is computed
+			outputs = slices.Collect(maps.Keys(call.Module.Outputs))
+			break
+		}
+		outputs = append(outputs, output)
+	}
+	slices.Sort(outputs)
+	return s.value(reference{root: "module", name: name, member: strings.Join(slices.Compact(outputs), " ")})
 }
 
 // namespace holds only the values that one expression refers to, so that nothing
@@ -127,7 +151,11 @@ func (s *scope) resolve(ref reference) cty.Value {
 			return s.variable(ref.name, decl)
 		}
 	case "module":
-		return s.output(s.module.calls[ref.name], ref.member)
+		return s.outputs(s.module.calls[ref.name], strings.Fields(ref.member))
+	case outputRoot:
+		if decl := s.module.Outputs[ref.name]; decl != nil && decl.Attr("value") != nil {
+			return s.markIfSensitive(decl, s.eval(decl.Attr("value").Expr, nil))
+		}
 	case "path":
 		return s.path(ref.name)
 	case "terraform", "tofu":
@@ -159,14 +187,40 @@ func (s *scope) path(name string) cty.Value {
 	return cty.DynamicVal
 }
 
-func (s *scope) output(call *Call, name string) cty.Value {
-	decl := call.Module.Outputs[name]
-	value := decl.Attr("value")
-	if value == nil {
+// outputRoot lets a module cache its own outputs. No expression can spell it.
+const outputRoot = "(output)"
+
+func (s *scope) outputs(call *Call, names []string) cty.Value {
+	return s.allInstances(&call.Block, func(t turn) cty.Value {
+		values := map[string]cty.Value{}
+		for _, name := range names {
+			values[name] = s.call(call, t).value(reference{root: outputRoot, name: name})
+		}
+		return cty.ObjectVal(values)
+	})
+}
+
+// allInstances returns what a reference to a whole block gives: its one instance, a
+// tuple of them under count, or an object of them under for_each.
+func (s *scope) allInstances(b *Block, valueOf func(turn) cty.Value) cty.Value {
+	instances := s.expand(b)
+	switch {
+	case instances.open:
 		return cty.DynamicVal
+	case b.Attr("count") != nil:
+		return cty.TupleVal(convertAll(instances.turns, valueOf))
+	case b.Attr("for_each") == nil:
+		return valueOf(instances.turns[0])
 	}
-	called := s.call(call, turn{})
-	return called.markIfSensitive(decl, called.eval(value.Expr, nil))
+	byKey := map[string]cty.Value{}
+	for _, t := range instances.turns {
+		key, _ := t.bound["each"].GetAttr("key").Unmark()
+		if !isString(key) {
+			return cty.DynamicVal
+		}
+		byKey[key.AsString()] = valueOf(t)
+	}
+	return cty.ObjectVal(byKey)
 }
 
 // call returns the scope of one instance of a called module.
