@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
@@ -32,7 +32,7 @@ func (r SourceRef) Dir() string {
 	if paths.IsFolder(r.Path) {
 		return r.Path
 	}
-	dir, _ := terraform.FolderOf(r.Path)
+	dir, _ := tfrun.FolderOf(r.Path)
 	return dir
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -92,7 +92,7 @@ type Loader struct {
 // be read, is no error: it is [SourceUnreadable], and refuses every deletion.
 func (l Loader) Load(ctx context.Context, refs []SourceRef) (*Declared, error) {
 	reader := source.Reader{
-		Options:       terraform.Options{Binary: l.Binary, Stdin: l.Stdin},
+		Options:       tfrun.Options{Binary: l.Binary, Stdin: l.Stdin},
 		AllWorkspaces: l.AllWorkspaces, Progress: l.Progress,
 	}
 	wanted := make([]source.Ref, len(refs))

@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -136,11 +137,11 @@ func readForReview(ctx context.Context, plan string, opts ReviewOptions) (*terra
 	if err != nil {
 		return nil, where, err
 	}
-	read := terraform.Options{Binary: opts.Binary, Stdin: opts.Stdin}
+	read := tfrun.Options{Binary: opts.Binary, Stdin: opts.Stdin}
 	if config != nil && isDir(tfconfig.DataDir(opts.Dir)) {
 		read.Dir = opts.Dir // it has the providers that decode a binary plan
 	}
-	p, err := terraform.ReadPlan(ctx, plan, read)
+	p, err := tfrun.ReadPlan(ctx, plan, read)
 	switch {
 	case err != nil:
 		return nil, where, err
@@ -186,7 +187,7 @@ func reviewConfig(ctx context.Context, dir, binary string) (*tfconfig.Config, er
 	if !isDir(dir) {
 		return nil, &nsg.Error{Message: dir + " is not a folder", Hint: hint}
 	}
-	config, err := tfconfig.Read(ctx, dir, terraform.DialectOf(binary, dir))
+	config, err := tfconfig.Read(ctx, dir, tfrun.DialectOf(binary, dir))
 	if err == nil && len(config.Root.Files) == 0 {
 		return nil, &nsg.Error{Message: dir + " holds no Terraform configuration", Hint: hint}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -75,7 +75,7 @@ func Rewrite(dir string, opts RewriteOptions) (*Edits, error) {
 
 // RewriteContext is [Rewrite] that stops when ctx ends.
 func RewriteContext(ctx context.Context, dir string, opts RewriteOptions) (*Edits, error) {
-	workspace, err := terraform.SelectedWorkspace(dir)
+	workspace, err := tfrun.SelectedWorkspace(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func RewriteContext(ctx context.Context, dir string, opts RewriteOptions) (*Edit
 	result, err := rewrite.Run(ctx, dir, rewrite.Options{
 		Targets: opts.Targets,
 		Adopt:   adoptions,
-		Dialect: terraform.DialectOf(opts.Binary, dir),
+		Dialect: tfrun.DialectOf(opts.Binary, dir),
 		Run:     tfconfig.Run{Workspace: workspace, Variables: variables},
 		State:   func() ([]string, error) { return groupAddresses(ctx, dir, opts.Binary) },
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -46,7 +47,7 @@ type group struct {
 	liveName, finalName map[string]*rule
 	pairs               []pair
 	// verdict says whether the own resource enforces inline rules.
-	verdict terraform.Verdict
+	verdict claims.Verdict
 	// overwrites is set if the own resource makes inline the group's only rules.
 	overwrites bool
 	// inlineUnknown is set if it may do so, but not even their number is known.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 )
 
 const (
@@ -166,7 +167,7 @@ func planOf(t testing.TB, entries ...object) *terraform.Plan {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := terraform.ReadPlan(t.Context(), "-", terraform.Options{Stdin: strings.NewReader(string(text))})
+	plan, err := tfrun.ReadPlan(t.Context(), "-", tfrun.Options{Stdin: strings.NewReader(string(text))})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -91,7 +92,7 @@ const (
 // Run reviews every group that the plan has, has rules for, or attaches anew.
 func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, error) {
 	in := &input{
-		Plan: plan, Options: opts, enforcements: plan.Enforcements(ctx),
+		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
 		needs: dependencies(plan), drift: driftOf(plan), locks: lastingLocks(plan),
 	}
 	in.indexNetwork()
@@ -128,7 +129,7 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 type input struct {
 	*terraform.Plan
 	Options
-	enforcements terraform.Enforcements
+	enforcements claims.Enforcements
 	needs        needs
 	drift        drift
 	locks        []networkChange

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -50,7 +50,7 @@ func TestRecordedPlans(t *testing.T) {
 		for _, withHCL := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/hcl=%t", tt.plan, withHCL), func(t *testing.T) {
 				dir := filepath.Join("../../testdata/plans", tt.plan)
-				plan, err := terraform.ReadPlan(t.Context(), filepath.Join(dir, "plan.json"), terraform.Options{})
+				plan, err := tfrun.ReadPlan(t.Context(), filepath.Join(dir, "plan.json"), tfrun.Options{})
 				if err == nil && withHCL {
 					plan.Config, err = tfconfig.Read(t.Context(), dir, tfconfig.OpenTofu)
 				}
@@ -90,7 +90,7 @@ func TestPublicPlans(t *testing.T) {
 		// Written by hand: two of the rules that it writes have "*" in a list.
 		"plan-tfplan2md-update.json": "invalid-rule 1, invalid-rule 1",
 	} {
-		plan, err := terraform.ReadPlan(t.Context(), filepath.Join(dir, "files", file), terraform.Options{})
+		plan, err := tfrun.ReadPlan(t.Context(), filepath.Join(dir, "files", file), tfrun.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

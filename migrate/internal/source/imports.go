@@ -6,7 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 )
 
 // readImports returns the imports in a folder that name their rules, which a state
@@ -16,7 +16,7 @@ func (r *Reader) readImports(ctx context.Context, dir string) (result Result, fo
 	if roots.IsUnit(dir) { // opening it would run the user's hooks
 		return Result{}, false
 	}
-	folder, err := terraform.OpenFolder(ctx, dir, r.Options)
+	folder, err := tfrun.OpenFolder(ctx, dir, r.Options)
 	if err != nil {
 		return Result{}, false
 	}

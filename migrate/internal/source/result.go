@@ -8,8 +8,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -17,7 +18,7 @@ import (
 // Result is what became of a file, or of a folder in one workspace.
 type Result struct {
 	// Source has no claims if it was skipped or is unread.
-	terraform.Source
+	claims.Source
 	// Skipped is why there was no need to read it.
 	Skipped string
 	// Selected is false only for a folder's other workspaces.
@@ -64,8 +65,8 @@ func (j job) label(r Result) Result {
 	return r
 }
 
-func (r *Result) readFile(ctx context.Context, path string, opts terraform.Options) error {
-	source, err := terraform.Read(ctx, path, opts)
+func (r *Result) readFile(ctx context.Context, path string, opts tfrun.Options) error {
+	source, err := tfrun.Read(ctx, path, opts)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (r *Result) readFile(ctx context.Context, path string, opts terraform.Optio
 
 func (r *Result) readWorkspace(ctx context.Context, j job) error {
 	source, err := j.folder.Read(ctx, j.workspace)
-	hasNoState := errors.Is(err, terraform.ErrNoState)
+	hasNoState := errors.Is(err, tfrun.ErrNoState)
 	if hasNoState && (j.Found || j.hasSiblings) {
 		source, err = j.folder.ReadHCL(ctx, j.workspace)
 	}
@@ -90,7 +91,7 @@ func (r *Result) readWorkspace(ctx context.Context, j job) error {
 	}
 	const looksTheSame = "a wrong backend key or the wrong workspace looks the same"
 	switch {
-	case j.hasSiblings && j.workspace == terraform.DefaultWorkspace:
+	case j.hasSiblings && j.workspace == tfrun.DefaultWorkspace:
 		r.Notes = append(r.Notes, "its default workspace has no groups, as is usual beside others")
 	case hasNoState:
 		r.Notes = append(r.Notes, "it has no state, so only its HCL counts; a fresh clone, "+looksTheSame)

@@ -13,8 +13,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -34,7 +35,7 @@ type Ref struct {
 
 // Reader reads the sources of one run.
 type Reader struct {
-	Options       terraform.Options
+	Options       tfrun.Options
 	AllWorkspaces bool
 	// Progress is called with one call at a time. It may be nil.
 	Progress func(done, total int)
@@ -48,7 +49,7 @@ type Reader struct {
 type job struct {
 	Ref
 	// folder is nil for a file, and until the folder has been opened.
-	folder *terraform.Folder
+	folder *tfrun.Folder
 	// workspace is empty until the job is split, and covered is one that another job has read.
 	workspace, covered string
 	// hasSiblings is set if the folder is known to have several workspaces.
@@ -72,7 +73,7 @@ func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var read []*terraform.Source
+	var read []*claims.Source
 	for i, j := range jobs {
 		switch result := &results[i]; {
 		case result.Unread != nil && !j.Found && !j.hasSiblings:
@@ -82,7 +83,7 @@ func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
 		}
 	}
 	r.putOffOtherWorkspaces(jobs)
-	return results, terraform.Pair(ctx, read)
+	return results, claims.Pair(ctx, read)
 }
 
 // putOffOtherWorkspaces adds those that finished jobs have left: of each folder,
@@ -99,14 +100,14 @@ func (r *Reader) putOffOtherWorkspaces(finished []job) {
 		case j.folder != nil && !j.unrelated && !r.AllWorkspaces:
 			r.putOff = append(r.putOff, others)
 		case paths.IsFile(j.Path):
-			dir, workspace := terraform.FolderOf(j.Path)
+			dir, workspace := tfrun.FolderOf(j.Path)
 			others.Path, others.covered = dir, cmp.Or(workspace, selected)
 			if hasJob[paths.Real(dir)] {
 				continue
 			}
 			hasJob[paths.Real(dir)] = true
 			r.besideStates = append(r.besideStates, dir)
-			if terraform.MayHaveWorkspaces(dir) {
+			if tfrun.MayHaveWorkspaces(dir) {
 				r.putOff = append(r.putOff, others)
 			}
 		}
@@ -148,7 +149,7 @@ func (r *Reader) run(ctx context.Context, whole []job) (jobs []job, results []Re
 	for _, j := range whole {
 		all = append(all, j.Path)
 	}
-	putBack := terraform.KeepLockFiles(all)
+	putBack := tfrun.KeepLockFiles(all)
 	defer func() {
 		if failed := putBack(); failed != nil {
 			err = errors.Join(err, fmt.Errorf("cannot put back a lock file that Terragrunt changed: %w", failed))
@@ -201,7 +202,7 @@ func (r *Reader) split(ctx context.Context, j job) []job {
 	if j.folder == nil {
 		opts := r.Options
 		opts.VarFiles = j.VarFiles
-		if j.folder, j.Err = terraform.OpenFolder(ctx, j.Path, opts); j.Err != nil {
+		if j.folder, j.Err = tfrun.OpenFolder(ctx, j.Path, opts); j.Err != nil {
 			return []job{j}
 		}
 		if j.unrelated = (j.Found || j.OnlyProtects) && j.folder.Unrelated(ctx); j.unrelated {

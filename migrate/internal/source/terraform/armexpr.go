@@ -122,7 +122,7 @@ func (s *armScope) call(function string, args []any) any {
 	first := s.text(args[0])
 	switch strings.ToLower(function) {
 	case "parameters":
-		if known(first) != "" {
+		if Known(first) != "" {
 			return s.parameter(first)
 		}
 	case "variables":

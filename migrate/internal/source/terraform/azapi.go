@@ -35,7 +35,7 @@ func (v *azapiValues) mark(unknown, sensitive mask) { v.unknown, v.sensitive = u
 // typeUnknown reports whether a plan or the HCL leaves the ARM type open.
 func (v *azapiValues) typeUnknown() bool {
 	name, _, _ := strings.Cut(v.Type, "@")
-	return known(name) == ""
+	return Known(name) == ""
 }
 
 // body returns the body, which is an object, or a string of JSON before azapi 1.13.
@@ -80,7 +80,7 @@ func (v *azapiValues) group() *GroupValues {
 	parent, _ := parseTarget(v.ParentID)
 	g := &GroupValues{
 		ID: cmp.Or(v.ResourceID, v.ID), Name: v.Name, ResourceGroup: parent.ResourceGroup,
-		subscription: parent.Subscription, mergesLive: slices.ContainsFunc(v.Ignored, coversRules),
+		subscription: parent.Subscription, MergesLive: slices.ContainsFunc(v.Ignored, coversRules),
 	}
 	switch rules := v.body().member("properties").object().member(rulesSegment); rules.value.(type) {
 	case []any:

@@ -26,7 +26,7 @@ func covers(path, property string) bool {
 
 // MergesLive reports whether azapi's update of a group sends the live rules back.
 func (p *Plan) MergesLive(c Change[GroupValues]) (merges, known bool) {
-	if c.After.mergesLive {
+	if c.After.MergesLive {
 		return true, true
 	}
 	paths, known := p.mergedPaths(c.Address)

@@ -56,7 +56,7 @@ func (d *Declaration) Sets(argument string) bool {
 // from which the rule at an address takes its group.
 func (p *Plan) GroupsOf(address string) []string {
 	if r := p.Config.Resource(address); r != nil {
-		return addresses(r.Groups())
+		return Addresses(r.Groups())
 	}
 	var groups []string
 	if d := p.Declaration(address); d != nil {
@@ -71,7 +71,8 @@ func (p *Plan) GroupsOf(address string) []string {
 	return groups
 }
 
-func addresses(resources []*tfconfig.Resource) []string {
+// Addresses returns the address of each resource.
+func Addresses(resources []*tfconfig.Resource) []string {
 	return texts(resources, (*tfconfig.Resource).Address)
 }
 

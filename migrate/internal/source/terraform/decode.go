@@ -22,33 +22,38 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // something that we read.
 const headSize = 64 << 10
 
-// document is one JSON input. Its keys come in any order, so what it is shows
+// Document is one JSON input. Its keys come in any order, so what it is shows
 // only at the end.
-type document struct {
+type Document struct {
 	keys          map[string]bool
 	stateVersion  int
 	formatVersion string
-	plan          Plan
+	// Plan is empty unless [Document.IsPlan].
+	Plan Plan
 	// plansOurs is set if planned_values holds a type that we read.
 	plansOurs bool
 	// state receives the instances of a state as they are read. It may be nil.
-	state *collector
+	state StateSink
 	// resources counts those of a state file, of any type.
 	resources int
 }
 
-func (d *document) isPlan() bool {
+// IsShown reports whether `terraform show -json` wrote the document.
+func (d *Document) IsShown() bool { return d.formatVersion != "" }
+
+// IsPlan tells a plan from a state.
+func (d *Document) IsPlan() bool {
 	return d.keys["resource_changes"] || d.formatVersion != "" && (d.keys["planned_values"] || d.keys["prior_state"])
 }
 
-// decode reads a state or a plan in JSON, and refuses anything else by name.
-func decode(ctx context.Context, r io.Reader, name string, state *collector) (*document, error) {
+// Decode reads a state or a plan in JSON, and refuses anything else by name.
+func Decode(ctx context.Context, r io.Reader, name string, state StateSink) (*Document, error) {
 	in := &boundedReader{ctx: ctx, r: r, name: name, left: maxInputSize}
 	text := bufio.NewReaderSize(textfile.NewReader(bufio.NewReaderSize(in, headSize)), headSize)
 	head, _ := text.Peek(headSize) // a failure stays in in.err
 	head = bytes.Clone(bytes.TrimSpace(head))
 
-	d := &document{keys: map[string]bool{}, state: state}
+	d := &Document{keys: map[string]bool{}, state: state}
 	dec := jsontext.NewDecoder(text, lenient)
 	var err error
 	if bytes.HasPrefix(head, []byte("{")) {
@@ -74,7 +79,7 @@ func decode(ctx context.Context, r io.Reader, name string, state *collector) (*d
 	return d, nil
 }
 
-func (d *document) member(dec *jsontext.Decoder, key string) error {
+func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	d.keys[key] = true
 	// Other formats use the same keys for other things, so go by the kind too.
 	switch kind := dec.PeekKind(); {
@@ -88,13 +93,15 @@ func (d *document) member(dec *jsontext.Decoder, key string) error {
 			return stateResource(dec, d.state)
 		})
 	case key == "values" && kind == '{' && d.state != nil:
-		return shownState(dec, func(e *entry, values markable) error { return d.state.add(e.resource(), values) })
+		return shownState(dec, func(e *entry, values markable) error {
+			return d.state.AddObject(stateObject(e.resource(), values))
+		})
 	case key == "prior_state":
-		return member(dec, "values", func() error { return shownState(dec, d.plan.addPrior) })
+		return member(dec, "values", func() error { return shownState(dec, d.Plan.addPrior) })
 	case key == "planned_values":
 		return shownEntries(dec, func(*entry) error { d.plansOurs = true; return nil })
 	}
-	return d.plan.readMember(dec, key)
+	return d.Plan.readMember(dec, key)
 }
 
 // malformed says where the input went wrong, and drops the library's error,

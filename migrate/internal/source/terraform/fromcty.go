@@ -1,6 +1,10 @@
 package terraform
 
-import "github.com/zclconf/go-cty/cty"
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
 
 // treeOf gives an evaluated value the form that it would have in a plan.
 func treeOf(v cty.Value) *tree {
@@ -51,3 +55,22 @@ func keep[K comparable](parts *map[K]mask, key K, part mask) {
 	}
 	(*parts)[key] = part
 }
+
+// azapiFromHCL translates the arguments of an azapi resource. Its ids, its type and
+// its other strings may have gaps.
+func azapiFromHCL(in tfconfig.Instance) *azapiValues {
+	v := &azapiValues{
+		Type: in.Text("type"), ResourceID: in.Text("resource_id"), ParentID: in.Text("parent_id"),
+		Name: in.Text("name"), Action: in.Text("action"), Method: in.Text("method"), When: in.Text("when"),
+	}
+	arguments := treeOf(in.Arguments("body", mergeArgument))
+	v.Body.value, v.Ignored = arguments.member("body").value, arguments.texts(mergeArgument)
+	v.mark(arguments.unknown, arguments.sensitive)
+	return v
+}
+
+// RuleFromHCL translates the evaluated arguments of a rule's block.
+func RuleFromHCL(arguments cty.Value) RuleValues { return treeOf(arguments).rule() }
+
+// GroupBodyFromHCL translates the arguments of an azapi resource that is an NSG.
+func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues { return azapiFromHCL(in).group() }

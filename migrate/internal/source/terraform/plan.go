@@ -47,7 +47,8 @@ type Changes struct {
 	// Influences holds the other resources whose change may bear on a group.
 	Influences []Influence
 
-	writers []writer
+	// Writers holds the actions and the template deployments.
+	Writers []Writer
 }
 
 // Change is what a plan does to one instance.

@@ -10,45 +10,46 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+// The hints that a caller may repeat or replace.
 const (
-	planHint   = "run `terraform plan -out=tfplan`, and pass tfplan or the output of `terraform show -json tfplan`"
-	folderHint = "pass its folder, so that the state and the other files are read too"
-	stateHint  = "pass the configuration's folder, or the output of `terraform state pull` or `terraform show -json`"
+	PlanHint   = "run `terraform plan -out=tfplan`, and pass tfplan or the output of `terraform show -json tfplan`"
+	FolderHint = "pass its folder, so that the state and the other files are read too"
+	StateHint  = "pass the configuration's folder, or the output of `terraform state pull` or `terraform show -json`"
 )
 
 // The refusals that a caller can get round.
 var (
-	errArchive   = errors.New("a zip archive")
-	errEncrypted = errors.New("encrypted")
-	errEmpty     = errors.New("empty")
+	ErrArchive   = errors.New("a zip archive")
+	ErrEncrypted = errors.New("encrypted")
+	ErrEmpty     = errors.New("empty")
 )
 
 // check refuses a document that is not a state or plan that we read.
-func (d *document) check(name string, head []byte) error {
+func (d *Document) check(name string, head []byte) error {
 	refuse := func(what, hint string, kind error) error {
 		return &nsg.Error{Message: name + " is " + what, Hint: hint, Err: kind}
 	}
 	major, _, _ := strings.Cut(d.formatVersion, ".")
 	switch {
 	case len(head) == 0:
-		return refuse("empty", stateHint, errEmpty)
+		return refuse("empty", StateHint, ErrEmpty)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return refuse("a zip archive or binary plan, which cannot be read from a pipe",
-			"pass the plan's path, or pipe `terraform show -json PLAN`", errArchive)
+			"pass the plan's path, or pipe `terraform show -json PLAN`", ErrArchive)
 	case d.keys["encrypted_data"]:
 		return refuse("an encrypted OpenTofu state or plan",
-			"pass the configuration's folder, or pipe `tofu state pull` or `tofu show -json PLAN` to `-`", errEncrypted)
+			"pass the configuration's folder, or pipe `tofu state pull` or `tofu show -json PLAN` to `-`", ErrEncrypted)
 	case d.keys["remote_plan_format"]:
 		return refuse("a bookmark for a plan that HCP Terraform holds",
 			"pass the output of `terraform show -json` for it", nil)
 	case d.formatVersion != "" && major != "0" && major != "1":
 		return refuse("in a newer JSON format than this version of nsgtidy reads", "upgrade nsgtidy", nil)
 	case d.plansOurs && !d.keys["resource_changes"] && !d.keys["prior_state"]:
-		return refuse("a plan whose resource_changes have been cut out", planHint, nil)
-	case d.isPlan(), d.isStateFile(), d.isShownState():
+		return refuse("a plan whose resource_changes have been cut out", PlanHint, nil)
+	case d.IsPlan(), d.isStateFile(), d.isShownState():
 		return nil
 	case d.keys["backend"] && d.stateVersion > 0:
-		return refuse("the record of a folder's backend, not its state", stateHint, nil)
+		return refuse("the record of a folder's backend, not its state", StateHint, nil)
 	case d.keys["modules"] && d.stateVersion > 0 && d.stateVersion < 4:
 		return refuse(fmt.Sprintf("a version %d state, from Terraform 0.11 or older", d.stateVersion),
 			"run `terraform refresh` with Terraform 0.12 or 0.13, which upgrades it to version 4", nil)
@@ -60,29 +61,29 @@ func (d *document) check(name string, head []byte) error {
 			return refuse(f.what, f.hint, nil)
 		}
 	}
-	return refuse("not a Terraform state or plan", stateHint, nil)
+	return refuse("not a Terraform state or plan", StateHint, nil)
 }
 
-func (d *document) isStateFile() bool { return d.stateVersion == 4 && d.keys["resources"] }
+func (d *Document) isStateFile() bool { return d.stateVersion == 4 && d.keys["resources"] }
 
 // isShownState knows that an empty state is shown as a version alone.
-func (d *document) isShownState() bool {
+func (d *Document) isShownState() bool {
 	return d.formatVersion != "" && (d.keys["values"] || len(d.keys) == 1)
 }
 
 // foreignFormats is what people pass by mistake, as told by how it begins. The
 // first that fits counts.
 var foreignFormats = []struct{ pattern, what, hint string }{
-	{`^\{\s*"@level"`, "the log of `terraform plan -json`, not the plan", planHint},
+	{`^\{\s*"@level"`, "the log of `terraform plan -json`, not the plan", PlanHint},
 	{
 		`^\[command\]`,
 		"the output of the setup-terraform action's wrapper", "set `terraform_wrapper: false`, and make it again",
 	},
-	{`(?i)deploymentTemplate\.json|"contentVersion"\s*:`, "an ARM template, not a Terraform state or plan", stateHint},
-	{`(?i)"effectiveSecurityRules"`, "a list of effective rules, not a Terraform state or plan", stateHint},
+	{`(?i)deploymentTemplate\.json|"contentVersion"\s*:`, "an ARM template, not a Terraform state or plan", StateHint},
+	{`(?i)"effectiveSecurityRules"`, "a list of effective rules, not a Terraform state or plan", StateHint},
 	{
 		`"SecurityRulesText"|(?m)^(SecurityRules|ProvisioningState) +: |^<Objs |^#TYPE `,
-		"a dump of PowerShell objects, not a Terraform state or plan", stateHint,
+		"a dump of PowerShell objects, not a Terraform state or plan", StateHint,
 	},
 	{
 		`(?is)^[\[{].*("(default)?securityRules"\s*:|` +
@@ -92,12 +93,12 @@ var foreignFormats = []struct{ pattern, what, hint string }{
 	{
 		`will perform the following actions|used the selected providers|` +
 			`No changes\.|Refreshing state\.\.\.|Plan:.* to add`,
-		"the text of a plan", planHint,
+		"the text of a plan", PlanHint,
 	},
 	{`^(\x1b\[\d+m)*# \S+\.\S+:`, "the text of `terraform show`", "pass the output of `terraform show -json`"},
 	{
 		`(?m)^\s*((resource|data|module|variable|provider|output)\s+"|(terraform|locals)\s*\{)|` +
 			`^\{\s*"(resource|terraform|module)"\s*:`,
-		"a single configuration file", folderHint,
+		"a single configuration file", FolderHint,
 	},
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 const awsRuleType = "aws_security_group_rule"
@@ -200,4 +201,35 @@ func newValues(resourceType string) markable {
 		return new(deploymentValues)
 	}
 	return new(azapiValues)
+}
+
+// StateSink receives a state's resources as they are read, so that a large state is never held in memory.
+type StateSink interface {
+	// AddBlock takes the address, without instance keys, of a resource that the state has.
+	AddBlock(address string)
+	// AddObject takes one instance.
+	AddObject(StateObject) error
+}
+
+// StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write rules.
+type StateObject struct {
+	Resource
+	Rule *RuleValues
+	// Group is set for an NSG, whose id is GroupID. It decodes the NSG's rules, which most runs never need.
+	Group   func() (*GroupValues, error)
+	GroupID nsg.ID
+	Writes  []Write
+}
+
+func stateObject(r Resource, values markable) StateObject {
+	if group, ok := values.(*stateGroup); ok {
+		return StateObject{Resource: r, Group: group.decode, GroupID: group.Group()}
+	}
+	in := instanceOf(r, values)
+	object := StateObject{Resource: r, Rule: in.Rule, Writes: writesOf(r.Type, values)}
+	if in.Group != nil {
+		object.Group = func() (*GroupValues, error) { return in.Group, nil }
+		object.GroupID = in.Group.Group()
+	}
+	return object
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // stateResource reads one element of a state file's resources.
-func stateResource(dec *jsontext.Decoder, into *collector) error {
+func stateResource(dec *jsontext.Decoder, into StateSink) error {
 	// Instances are held back, since the module may follow them in a state that a
 	// script has edited. Under the wrong address they would get another block's HCL.
 	var instances []stateInstance
@@ -29,10 +29,10 @@ func stateResource(dec *jsontext.Decoder, into *collector) error {
 			return err
 		}
 	}
-	into.hasBlock[tfconfig.StripKeys(e.block())] = true
+	into.AddBlock(tfconfig.StripKeys(e.block()))
 	for i, in := range instances {
 		e.index, e.deposed = in.index, in.deposed
-		if err := into.add(e.resource(), in.values); err != nil {
+		if err := into.AddObject(stateObject(e.resource(), in.values)); err != nil {
 			return err
 		}
 		instances[i] = stateInstance{}

@@ -34,7 +34,7 @@ func (v *deploymentValues) mark(unknown, _ mask) {
 
 func deploymentFromHCL(in tfconfig.Instance) *deploymentValues {
 	return &deploymentValues{
-		ResourceGroup: known(in.Text("resource_group_name")),
+		ResourceGroup: Known(in.Text("resource_group_name")),
 		Template:      cmp.Or(in.Text("template_content"), in.Text("template_body")),
 		Parameters:    cmp.Or(in.Text("parameters_content"), in.Text("parameters_body")),
 
@@ -42,7 +42,7 @@ func deploymentFromHCL(in tfconfig.Instance) *deploymentValues {
 	}
 }
 
-func (v *deploymentValues) writes() []write {
+func (v *deploymentValues) writes() []Write {
 	scope, _ := parseTarget(v.ID)
 	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, v.ResourceGroup)
 	var parameters any
@@ -62,7 +62,7 @@ func (v *deploymentValues) writes() []write {
 }
 
 // deploymentWrites judges an azapi resource that is a deployment.
-func (v *azapiValues) deploymentWrites() []write {
+func (v *azapiValues) deploymentWrites() []Write {
 	scope, _ := parseTarget(cmp.Or(v.ID, v.ResourceID, v.ParentID))
 	properties := withGaps(v.body().member("properties"))
 	return templateWrites(lookUp(properties, "template"), lookUp(properties, "parameters"), scope)
@@ -113,19 +113,19 @@ func lookUp(object any, name string) any {
 
 // templateWrites finds the rules that an ARM template names. The scope is the
 // subscription and the resource group that it is deployed to.
-func templateWrites(template, parameters any, scope nsg.ID) []write {
-	w := templateWalker{armScope: newARMScope(template, parameters), writes: new([]write)}
+func templateWrites(template, parameters any, scope nsg.ID) []Write {
+	w := templateWalker{armScope: newARMScope(template, parameters), writes: new([]Write)}
 	w.template(template, scope)
 	return *w.writes
 }
 
 type templateWalker struct {
 	*armScope
-	writes *[]write
+	writes *[]Write
 }
 
 func (w templateWalker) add(group nsg.ID, name string) {
-	*w.writes = append(*w.writes, write{kind: declared.Template, group: group, name: known(name)})
+	*w.writes = append(*w.writes, Write{Kind: declared.Template, Group: group, Name: Known(name)})
 }
 
 // template takes a linked template, which we cannot read, as nil.
@@ -162,14 +162,14 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 		armType, name = parentType+"/"+armType, parentName+"/"+name
 	}
 	if other := w.text(lookUp(resource, "subscriptionId")); other != "" {
-		scope.Subscription = known(other)
+		scope.Subscription = Known(other)
 	}
 	if other := w.text(lookUp(resource, "resourceGroup")); other != "" {
-		scope.ResourceGroup = known(other)
+		scope.ResourceGroup = Known(other)
 	}
 	group := scope
 	groupName, ruleName, _ := strings.Cut(name, "/")
-	group.Name = known(groupName)
+	group.Name = Known(groupName)
 	properties := w.evaluate(lookUp(resource, "properties"))
 	switch kind := tfconfig.KindInARM(armType); {
 	case hasGap(armType):

@@ -2,24 +2,22 @@ package terraform
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // written gives the rules that a template names, as "resource group/group/rule".
 func written(template, parameters string) string {
-	template = strings.NewReplacer("GROUP", armGroupType, "RULE", armRuleType).Replace(template)
+	template = strings.NewReplacer("GROUP", "Microsoft.Network/networkSecurityGroups", "RULE", "Microsoft.Network/networkSecurityGroups/securityRules").Replace(template)
 	v := deploymentValues{ResourceGroup: "rg", Template: template, Parameters: parameters}
-	return strings.Join(texts(v.writes(), func(w write) string {
-		return cmp.Or(w.group.ResourceGroup, "?") + "/" + cmp.Or(w.group.Name, "?") + "/" + cmp.Or(w.name, "?")
+	return strings.Join(texts(v.writes(), func(w Write) string {
+		return cmp.Or(w.Group.ResourceGroup, "?") + "/" + cmp.Or(w.Group.Name, "?") + "/" + cmp.Or(w.Name, "?")
 	}), " ")
 }
 
-func resources(all ...string) string { return `{"resources":` + list(all...) + "}" }
+func resources(all ...string) string { return `{"resources":` + "[" + strings.Join(all, ",") + "]}" }
 
 var templates = func() map[string]struct{ template, parameters, want string } {
 	named := func(name string) string {
@@ -58,21 +56,6 @@ func TestTemplates(t *testing.T) {
 		if got := written(c.template, c.parameters); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
-	}
-}
-
-func TestWritersInStatesAndPlans(t *testing.T) {
-	template := resources(`{"type":"` + armRuleType + `","name":"g/a"}`)
-	inGroup := nsg.ID{Subscription: "s", ResourceGroup: "rg"}.String()
-	for _, c := range []struct{ kind, values, want string }{
-		{"azurerm_resource_group_template_deployment", fmt.Sprintf(`{"id":%q,"template_content":%q}`, inGroup, template), "rg/g: template(a)"},
-		{"azurerm_template_deployment", fmt.Sprintf(`{"resource_group_name":"rg","template_body":%q}`, template), "rg/g: template(a)"},
-		{"azurerm_subscription_template_deployment", `{"template_content":"{\"resources\":[]}"}`, ""},
-		{"azapi_resource", `{"type":"Microsoft.Resources/deployments@1","body":{"properties":{"template":` + template + "}}}", "*/g: template(a)"},
-		{"azapi_resource_action", fmt.Sprintf(`{"type":"%s@1","method":"PUT","resource_id":"%s/securityRules/a"}`, armRuleType, groupID("g")), "rg/g: action(a)"},
-	} {
-		expect(t, "-", stdin(state(resource("", c.kind, "x", c.values))), c.want)
-		expect(t, "-", stdin(plan("{}", change(c.kind, "create", "null", c.values, "{}"))), c.want)
 	}
 }
 

@@ -3,6 +3,7 @@ package terraform
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -88,12 +89,13 @@ func partOf(attribute string) string {
 	return ruleFields[attribute].part
 }
 
-// parts returns those that the attributes go into.
-func (f Fields) parts() []string {
+// Parts returns those that the attributes go into.
+func (f Fields) Parts() []string {
 	return slices.DeleteFunc(sortedSet(texts(f, partOf)), func(part string) bool { return part == "" })
 }
 
-var errUnknown = errors.New("it has values that are not known until the apply")
+// ErrUnknown is the failure of [RuleValues.Rule] for a rule that is only partly known.
+var ErrUnknown = errors.New("it has values that are not known until the apply")
 
 // Known reports whether the name and every value of the rule are known. Its
 // group may still be unknown.
@@ -124,7 +126,7 @@ func (v *RuleValues) Text() nsg.RuleText {
 // [RuleValues.Known], and as [nsg.NewRule] does.
 func (v *RuleValues) Rule() (nsg.Rule, error) {
 	if !v.Known() {
-		return nsg.Rule{}, errUnknown
+		return nsg.Rule{}, ErrUnknown
 	}
 	return nsg.NewRule(v.Text())
 }
@@ -153,8 +155,8 @@ type GroupValues struct {
 	Marks `json:"-"`
 
 	subscription string // from an azapi parent_id
-	// mergesLive is set if an azapi resource's ignore_body_changes covers the rules.
-	mergesLive bool
+	// MergesLive is set if an azapi resource's ignore_body_changes covers the rules.
+	MergesLive bool
 }
 
 // Group returns the group's id. Parts that are not known are empty.
@@ -168,8 +170,8 @@ func (v *GroupValues) Group() nsg.ID {
 // RulesUnknown reports whether not even the number of rules is known.
 func (v *GroupValues) RulesUnknown() bool { return v.Unknown.Has("security_rule") }
 
-// namesKnown reports whether there is a list of rules, and each has its name.
-func (v *GroupValues) namesKnown() bool {
+// NamesKnown reports whether there is a list of rules, and each has its name.
+func (v *GroupValues) NamesKnown() bool {
 	return v.Rules != nil && !slices.ContainsFunc(v.Rules, func(r RuleValues) bool { return r.Name == "" })
 }
 
@@ -212,3 +214,19 @@ func join(one *string, many, more []string) []string {
 	}
 	return slices.Concat([]string{*one}, many, more)
 }
+
+func sortedSet(values []string) []string {
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// UnreadableRule takes a cause that quotes no value.
+func UnreadableRule(address string, cause error) error {
+	return &nsg.Error{
+		Message: fmt.Sprintf("a rule of %s cannot be read: %v", address, cause),
+		Hint:    "run `terraform apply -refresh-only` to write the state again; if it was edited, put back a good copy",
+		Err:     errUnreadableRule,
+	}
+}
+
+var errUnreadableRule = errors.New("unreadable rule")

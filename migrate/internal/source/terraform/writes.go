@@ -11,18 +11,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// write is a rule that something other than an applied resource makes or takes
+// Write is a rule that something other than an applied resource makes or takes
 // over. Whatever is not known of it is empty.
-type write struct {
-	kind  declared.Kind
-	group nsg.ID
-	name  string
+type Write struct {
+	Kind  declared.Kind
+	Group nsg.ID
+	Name  string
 }
 
-func (w write) isNameless() bool { return w.name == "" }
+// IsNameless reports whether the rule's name is unknown.
+func (w Write) IsNameless() bool { return w.Name == "" }
 
 // writesOf returns the rules that an action or a template deployment writes.
-func writesOf(resourceType string, values markable) []write {
+func writesOf(resourceType string, values markable) []Write {
 	switch v := values.(type) {
 	case *deploymentValues:
 		return v.writes()
@@ -38,7 +39,7 @@ func writesOf(resourceType string, values markable) []write {
 }
 
 // actionWrites judges an azapi_resource_action, which sends a request of any kind.
-func (v *azapiValues) actionWrites() []write {
+func (v *azapiValues) actionWrites() []Write {
 	path := cmp.Or(v.ResourceID, tfconfig.Gap)
 	if v.Action != "" {
 		path += "/" + v.Action
@@ -58,15 +59,15 @@ func (v *azapiValues) actionWrites() []write {
 	case v.Method == http.MethodDelete && v.When != "destroy": // at destroy time, it is how an action owns its rule
 		return nil
 	case kind == tfconfig.KindRule, hasSegment(path, rulesSegment), hasGap(v.Action):
-		return []write{{kind: declared.Action, group: group, name: name}}
+		return []Write{{Kind: declared.Action, Group: group, Name: name}}
 	}
-	var writes []write
+	var writes []Write
 	body := v.group()
 	for _, r := range body.Rules {
-		writes = append(writes, write{kind: declared.Action, group: group, name: r.Name})
+		writes = append(writes, Write{Kind: declared.Action, Group: group, Name: r.Name})
 	}
 	if body.RulesUnknown() {
-		writes = append(writes, write{kind: declared.Action, group: group})
+		writes = append(writes, Write{Kind: declared.Action, Group: group})
 	}
 	return writes
 }
@@ -100,7 +101,7 @@ func segmentAfter(id, keyword string) string {
 	if i < 0 || i+1 == len(all) {
 		return ""
 	}
-	return known(all[i+1])
+	return Known(all[i+1])
 }
 
 func hasSegment(id, keyword string) bool {
@@ -110,7 +111,7 @@ func hasSegment(id, keyword string) bool {
 // isGroupID reports whether an id is that of a group itself.
 func isGroupID(id string) bool {
 	all := segments(id)
-	return len(all) >= 2 && strings.EqualFold(all[len(all)-2], groupsSegment) && known(all[len(all)-1]) != ""
+	return len(all) >= 2 && strings.EqualFold(all[len(all)-2], groupsSegment) && Known(all[len(all)-1]) != ""
 }
 
 // mayBeInGroup reports whether an id may be that of a group or of a rule.
@@ -118,61 +119,44 @@ func mayBeInGroup(id string) bool {
 	switch provider := segmentAfter(id, "providers"); {
 	case hasSegment(id, groupsSegment), hasSegment(id, rulesSegment):
 		return true
-	case known(id) != "", provider != "" && !strings.EqualFold(provider, "Microsoft.Network"):
+	case Known(id) != "", provider != "" && !strings.EqualFold(provider, "Microsoft.Network"):
 		return false
 	}
 	return segmentAfter(id, "Microsoft.Network") == "" // or it names another type
 }
 
-// writesFromHCL returns the rules that an instance would write.
-func writesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []write {
+// WritesFromHCL returns the rules that an instance of anything but an NSG would write.
+func WritesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []Write {
 	switch {
-	case r.Type == tfconfig.GroupType:
-		return inlineWrites(r, in)
 	case r.Type == tfconfig.RuleType:
 		group := nsg.ID{
-			ResourceGroup: known(in.Text("resource_group_name")), Name: known(in.Text("network_security_group_name")),
+			ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("network_security_group_name")),
 		}
-		return []write{{kind: declared.Unapplied, group: group, name: known(in.Text("name"))}}
+		return []Write{{Kind: declared.Unapplied, Group: group, Name: Known(in.Text("name"))}}
 	case tfconfig.IsDeployment(r.Type):
 		return deploymentFromHCL(in).writes()
 	}
 	v := azapiFromHCL(in)
 	switch kind := tfconfig.KindOf(r.Type, v.Type); {
-	case kind == tfconfig.KindGroup:
-		return inlineWrites(r, in)
 	case kind == tfconfig.KindRule, v.typeUnknown() && isGroupID(v.ParentID): // a group has no other children
 		group, name := parseTarget(cmp.Or(v.ResourceID, v.ParentID+"/securityRules/"+v.Name))
-		return []write{{kind: declared.Unapplied, group: group, name: name}}
+		return []Write{{Kind: declared.Unapplied, Group: group, Name: name}}
 	}
 	return writesOf(r.Type, v)
 }
 
-func inlineWrites(r *tfconfig.Resource, in tfconfig.Instance) []write {
-	hcl, group := inlineOf(r, in), groupFromHCL(r, in)
-	names := hcl.names()
-	if !hcl.complete && hcl.presence != absent {
-		names = append(names, "")
-	}
-	writes := make([]write, len(names))
-	for i, name := range names {
-		writes[i] = write{kind: declared.Unapplied, group: group, name: name}
-	}
-	return writes
-}
-
-// groupFromHCL returns what is known of the id of a group's resource, or of a patch's group.
-func groupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
+// GroupFromHCL returns what is known of the id of a group's resource, or of a patch's group.
+func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
 	if r.Type == tfconfig.GroupType {
-		return nsg.ID{ResourceGroup: known(in.Text("resource_group_name")), Name: known(in.Text("name"))}
+		return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("name"))}
 	}
 	path := in.Text("parent_id") + "/providers/Microsoft.Network/networkSecurityGroups/" + in.Text("name")
 	group, _ := parseTarget(cmp.Or(in.Text("resource_id"), path))
 	return group
 }
 
-// known returns a text that has no gap, and otherwise "".
-func known(text string) string {
+// Known returns a text that has no gap, and otherwise "".
+func Known(text string) string {
 	if hasGap(text) {
 		return ""
 	}
@@ -180,3 +164,16 @@ func known(text string) string {
 }
 
 func hasGap(text string) bool { return strings.Contains(text, tfconfig.Gap) }
+
+// ImportedRule reads an import's id, or its identity.
+func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
+	id := in.Text("id")
+	if id == "" {
+		identity := treeOf(in.Arguments("identity")).member("identity").rule()
+		if id = identity.ID; id == "" {
+			return Write{Kind: declared.Import, Group: identity.Group(), Name: identity.Name}, true
+		}
+	}
+	group, name := parseTarget(id)
+	return Write{Kind: declared.Import, Group: group, Name: name}, mayBeInGroup(id) && !isGroupID(id)
+}

@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"archive/zip"
@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -15,10 +16,10 @@ import (
 
 // readBinaryPlan takes the HCL from the plan's archive. The changes are in a
 // private format, which only the tool that wrote them can decode.
-func readBinaryPlan(ctx context.Context, path string, opts Options) (*document, error) {
+func readBinaryPlan(ctx context.Context, path string, opts Options) (*terraform.Document, error) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
-		return nil, &nsg.Error{Message: path + " is a damaged zip archive or binary plan", Hint: planHint}
+		return nil, &nsg.Error{Message: path + " is a damaged zip archive or binary plan", Hint: terraform.PlanHint}
 	}
 	defer archive.Close()
 	if _, err := fs.Stat(archive, "tfplan"); err != nil {
@@ -49,10 +50,10 @@ func readBinaryPlan(ctx context.Context, path string, opts Options) (*document, 
 	if err != nil {
 		return nil, err
 	}
-	if !doc.isPlan() {
-		return nil, &nsg.Error{Message: path + " was not decoded as a plan", Hint: planHint}
+	if !doc.IsPlan() {
+		return nil, &nsg.Error{Message: path + " was not decoded as a plan", Hint: terraform.PlanHint}
 	}
-	doc.plan.Config = config
+	doc.Plan.Config = config
 	return doc, nil
 }
 

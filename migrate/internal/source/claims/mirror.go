@@ -1,10 +1,11 @@
-package terraform
+package claims
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -13,12 +14,12 @@ import (
 func (h *holder) claims(kind declared.Kind, hcl inlineHCL, verdict Verdict) claimList {
 	v, err := h.values()
 	if err != nil {
-		return claimList{err: unreadableRule(h.Address, err)}
+		return claimList{err: terraform.UnreadableRule(h.Address, err)}
 	}
 	list := claimList{holder: h, has: map[string]bool{}, complete: hcl.complete}
 	if h.change != nil && verdict.exact {
 		list.add(kind, v.Rules)
-		list.complete = v.namesKnown()
+		list.complete = v.NamesKnown()
 	} else {
 		list.addConfigured(kind, hcl.rules, v.Rules)
 	}
@@ -55,9 +56,9 @@ func (l *claimList) append(claim declared.Claim) {
 	}
 }
 
-func (l *claimList) add(kind declared.Kind, rules []RuleValues) {
+func (l *claimList) add(kind declared.Kind, rules []terraform.RuleValues) {
 	for i := range rules {
-		claim, err := rules[i].claim(kind, l.holder.Address)
+		claim, err := claimOf(&rules[i], kind, l.holder.Address)
 		if l.err == nil {
 			l.err = err
 		}
@@ -66,8 +67,8 @@ func (l *claimList) add(kind declared.Kind, rules []RuleValues) {
 }
 
 // addConfigured adds the HCL's rules, with the mirror's values where it has none.
-func (l *claimList) addConfigured(kind declared.Kind, rules []configuredRule, mirror []RuleValues) {
-	mirrored := make(map[string]*RuleValues, len(mirror))
+func (l *claimList) addConfigured(kind declared.Kind, rules []configuredRule, mirror []terraform.RuleValues) {
+	mirrored := make(map[string]*terraform.RuleValues, len(mirror))
 	for i := range mirror {
 		mirrored[strings.ToLower(mirror[i].Name)] = &mirror[i]
 	}
@@ -77,12 +78,12 @@ func (l *claimList) addConfigured(kind declared.Kind, rules []configuredRule, mi
 			r.Sensitive = slices.Concat(r.Sensitive, twin.Sensitive)
 		}
 		// HCL that the provider would refuse is no fault of the state, and claims only its name.
-		claim, _ := r.claim(kind, l.holder.Address)
+		claim, _ := claimOf(&r.RuleValues, kind, l.holder.Address)
 		if !r.Known() && twin != nil && twin.Known() {
-			rule, err := nsg.NewRule(fill(r.Text(), r.Unknown.parts(), twin.Text()))
+			rule, err := nsg.NewRule(fill(r.Text(), r.Unknown.Parts(), twin.Text()))
 			if err == nil {
 				claim.Rule, claim.ValuesFromState = &rule, true
-			} else if _, err := twin.claim(kind, l.holder.Address); l.err == nil {
+			} else if _, err := claimOf(twin, kind, l.holder.Address); l.err == nil {
 				l.err = err
 			}
 		}

@@ -1,22 +1,22 @@
-package terraform
+package claims
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// collector turns one state or plan, and then its HCL, into claims.
+// Collector turns one state or plan, and then its HCL, into claims.
 //
 // A standalone rule is a claim as soon as it is read. What a group's own resource
-// claims depends on all the rest, so that waits for [collector.source].
-type collector struct {
+// claims depends on all the rest, so that waits for [Collector.Source].
+type Collector struct {
 	groups []*declared.Group
 	// named finds groups by a key without the subscription, and blocks by the
 	// address of their resource, without instance keys.
@@ -33,9 +33,9 @@ type collector struct {
 	notes   []string
 
 	hcl *configuration // nil if there is none
-	// plan is an empty one unless isPlan, and owned is as [Plan.ownedRules] gives it.
+	// plan is an empty one unless isPlan, and owned is as [ownedRules] gives it.
 	isPlan bool
-	plan   *Plan
+	plan   *terraform.Plan
 	owned  map[ruleKey]bool
 }
 
@@ -46,17 +46,18 @@ type pendingClaim struct {
 	refers []string
 }
 
-func newCollector() *collector {
-	return &collector{
+// NewCollector returns an empty collector.
+func NewCollector() *Collector {
+	return &Collector{
 		named: map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
-		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &Plan{},
+		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &terraform.Plan{},
 	}
 }
 
 func identifies(id nsg.ID) bool { return id.ResourceGroup != "" && id.Name != "" }
 
 // group returns the group with exactly this id, and adds it if it is new.
-func (c *collector) group(id nsg.ID) *declared.Group {
+func (c *Collector) group(id nsg.ID) *declared.Group {
 	key := declared.NameKey(id)
 	for _, g := range c.named[key] {
 		if strings.EqualFold(g.ID.Subscription, id.Subscription) {
@@ -71,7 +72,7 @@ func (c *collector) group(id nsg.ID) *declared.Group {
 
 // candidates returns every group that id may mean: several if it lacks the
 // subscription and the source spans more than one.
-func (c *collector) candidates(id nsg.ID) []*declared.Group {
+func (c *Collector) candidates(id nsg.ID) []*declared.Group {
 	if id.Subscription == "" {
 		if groups := c.named[declared.NameKey(id)]; len(groups) > 0 {
 			return groups
@@ -80,39 +81,40 @@ func (c *collector) candidates(id nsg.ID) []*declared.Group {
 	return []*declared.Group{c.group(id)}
 }
 
-// add takes an instance of a state, with its values as they were decoded.
-func (c *collector) add(r Resource, values markable) error {
-	if rule, ok := values.(*RuleValues); ok {
-		return c.addRule(r, rule, false)
+// AddBlock implements [terraform.StateSink].
+func (c *Collector) AddBlock(address string) { c.hasBlock[address] = true }
+
+// AddObject implements [terraform.StateSink].
+func (c *Collector) AddObject(object terraform.StateObject) error {
+	if object.Type != tfconfig.RuleType {
+		c.hasInstance[object.Address] = true
 	}
-	c.hasInstance[r.Address] = true
-	if group, ok := values.(*stateGroup); ok {
-		c.addHolder(holder{Resource: r, id: group.Group(), values: group.decode})
-		return nil
-	}
-	switch in := instanceOf(r, values); {
-	case in.Rule != nil:
-		return c.addRule(r, in.Rule, false)
-	case in.Group != nil:
-		c.addHolder(holderOf(r, in.Group))
+	switch {
+	case object.Rule != nil:
+		return c.addRule(object.Resource, object.Rule, false)
+	case object.Group != nil:
+		c.addHolder(holder{Resource: object.Resource, id: object.GroupID, values: object.Group})
 	default:
-		c.addWrites(nsg.Origin{Address: r.Address}, writesOf(r.Type, values), nil)
+		c.addWrites(nsg.Origin{Address: object.Address}, object.Writes, nil)
 	}
 	return nil
 }
 
+// IsEmpty reports whether no NSG and no rule has been added.
+func (c *Collector) IsEmpty() bool { return len(c.groups) == 0 }
+
 // addRule takes a standalone rule. A plan gives each twice, and destroyed is set
 // on the side that it does away with.
-func (c *collector) addRule(r Resource, v *RuleValues, destroyed bool) error {
-	claim, err := v.claim(declared.Standalone, r.Address)
+func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, destroyed bool) error {
+	claim, err := claimOf(v, declared.Standalone, r.Address)
 	if err != nil {
 		return err
 	}
 	claim.Destroyed = destroyed
 	id := v.Group()
 	if !identifies(id) {
-		unplaced := write{kind: declared.Unapplied, group: id, name: v.Name}
-		c.addWrites(claim.Origin, []write{unplaced}, c.plan.GroupsOf(r.Address))
+		unplaced := terraform.Write{Kind: declared.Unapplied, Group: id, Name: v.Name}
+		c.addWrites(claim.Origin, []terraform.Write{unplaced}, c.plan.GroupsOf(r.Address))
 		return nil
 	}
 	for _, g := range c.candidates(id) {
@@ -122,17 +124,17 @@ func (c *collector) addRule(r Resource, v *RuleValues, destroyed bool) error {
 	return nil
 }
 
-func (c *collector) addWrites(origin nsg.Origin, writes []write, refers []string) {
+func (c *Collector) addWrites(origin nsg.Origin, writes []terraform.Write, refers []string) {
 	for _, w := range writes {
 		// The name may be cut from a sensitive id or template. It matters only if it is
 		// live, and then it is no secret.
-		claim := declared.Claim{Origin: origin, Kind: w.kind, Name: w.name, Sensitive: []string{"name"}}
-		c.pending = append(c.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.group}, refers})
+		claim := declared.Claim{Origin: origin, Kind: w.Kind, Name: w.Name, Sensitive: []string{"name"}}
+		c.pending = append(c.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
 	}
 }
 
-// source finishes the work. The kind says what was read.
-func (c *collector) source(kind string) (*Source, error) {
+// Source finishes the work. The kind says what was read.
+func (c *Collector) Source(kind string) (*Source, error) {
 	for _, h := range c.holders {
 		if err := c.settle(h); err != nil {
 			return nil, err
@@ -150,7 +152,7 @@ func (c *collector) source(kind string) (*Source, error) {
 		c.notes = append(c.notes, c.hcl.notes()...)
 	}
 
-	s := &Source{Kind: kind, Notes: sortedSet(c.notes)}
+	s := &Source{Kind: kind, Notes: slices.Compact(slices.Sorted(slices.Values(c.notes)))}
 	s.IsPlan, s.Loose = c.isPlan, c.loose
 	if c.isPlan {
 		s.plan = c.plan
@@ -178,7 +180,7 @@ func compareIDs(a, b nsg.ID) int {
 }
 
 // place gives each pending claim to the groups that it may be for.
-func (c *collector) place() {
+func (c *Collector) place() {
 	// One claim for each name and block is enough, and the state's comes first.
 	type claimKey struct{ name, block string }
 	keyOf := func(claim declared.Claim) claimKey {
@@ -212,7 +214,7 @@ func (c *collector) place() {
 
 // groupsFor returns the source's own groups that a claim may be for. If elsewhere
 // is set, it may be for any other that fits.
-func (c *collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhere bool) {
+func (c *Collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhere bool) {
 	if identifies(p.Group) {
 		groups = c.named[declared.NameKey(p.Group)]
 		fits := func(g *declared.Group) bool { return declared.Fits(p.Group, g.ID) }
@@ -239,33 +241,17 @@ func (c *collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhe
 	return groups, false
 }
 
-// claim makes a claim of a rule's values. One with unknown values is claimed by
+// claimOf makes a claim of a rule's values. One with unknown values is claimed by
 // its name, if that is known. One whose values make no sense is an error, or it
 // would pass for declared whatever is live.
-func (v *RuleValues) claim(kind declared.Kind, address string) (declared.Claim, error) {
+func claimOf(v *terraform.RuleValues, kind declared.Kind, address string) (declared.Claim, error) {
 	claim := declared.Claim{Origin: nsg.Origin{Address: address}, Kind: kind, Name: v.Name}
-	claim.Sensitive = v.Sensitive.parts()
+	claim.Sensitive = v.Sensitive.Parts()
 	switch rule, err := v.Rule(); {
 	case err == nil:
 		claim.Rule = &rule
-	case !errors.Is(err, errUnknown):
-		return claim, unreadableRule(address, err)
+	case !errors.Is(err, terraform.ErrUnknown):
+		return claim, terraform.UnreadableRule(address, err)
 	}
 	return claim, nil
-}
-
-// unreadableRule takes a cause that quotes no value.
-func unreadableRule(address string, cause error) error {
-	return &nsg.Error{
-		Message: fmt.Sprintf("a rule of %s cannot be read: %v", address, cause),
-		Hint:    "run `terraform apply -refresh-only` to write the state again; if it was edited, put back a good copy",
-		Err:     errUnreadableRule,
-	}
-}
-
-var errUnreadableRule = errors.New("unreadable rule")
-
-func sortedSet(values []string) []string {
-	slices.Sort(values)
-	return slices.Compact(values)
 }

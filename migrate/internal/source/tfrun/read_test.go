@@ -1,13 +1,11 @@
-package terraform
+package tfrun
 
 import (
 	"bufio"
 	"bytes"
-	"context"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -88,7 +87,7 @@ func TestEveryFixtureIsReadAlikeOrRefused(t *testing.T) {
 			}
 			for how, text := range savedForms(t, fixture(t, strings.TrimPrefix(path, testdata))) {
 				got, err := Read(t.Context(), "-", stdin(text))
-				if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Source{})); diff != "" {
+				if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(claims.Source{})); diff != "" {
 					t.Errorf("%s, %s: %v\n%s", path, how, err, diff)
 				}
 			}
@@ -237,22 +236,10 @@ func TestRefusals(t *testing.T) {
 	dir := files{"terraform.tfstate.backup": state(), "huge": ""}.write(t)
 	expectRefusal(t, filepath.Join(dir, "terraform.tfstate.backup"), Options{}, "a backup of an earlier state")
 	expectRefusal(t, filepath.Join(dir, "absent"), Options{}, "does not exist")
-	if err := os.Truncate(filepath.Join(dir, "huge"), maxInputSize+1); err != nil {
+	if err := os.Truncate(filepath.Join(dir, "huge"), 4<<30+1); err != nil {
 		t.Fatal(err)
 	}
 	expectRefusal(t, filepath.Join(dir, "huge"), Options{}, "limit of 4 GiB")
-}
-
-func TestStreamsAreBounded(t *testing.T) {
-	_, err := io.ReadAll(&boundedReader{ctx: t.Context(), r: strings.NewReader("four"), left: 3})
-	if err == nil || !strings.Contains(err.Error(), "limit") {
-		t.Errorf("past the limit: %v", err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := Read(ctx, "-", stdin(state())); !errors.Is(err, context.Canceled) {
-		t.Errorf("canceled: %v", err)
-	}
 }
 
 func FuzzRead(f *testing.F) {
@@ -269,7 +256,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, g := range s.Groups {
-			if !identifies(g.ID) {
+			if g.ID.ResourceGroup == "" || g.ID.Name == "" {
 				t.Errorf("a group is not named: %+v", g)
 			}
 		}

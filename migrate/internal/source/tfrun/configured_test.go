@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -51,13 +52,13 @@ func armBody(names ...string) string {
 }
 
 // claimsOf reads a folder with these files and a state of these resources.
-func claimsOf(t testing.TB, f files, resources ...string) (*Source, error) {
+func claimsOf(t testing.TB, f files, resources ...string) (*claims.Source, error) {
 	all := files{stateName: state(resources...)}
 	maps.Copy(all, f)
 	return Read(t.Context(), all.write(t), Options{})
 }
 
-func expectClaims(t *testing.T, want string, f files, resources ...string) *Source {
+func expectClaims(t *testing.T, want string, f files, resources ...string) *claims.Source {
 	t.Helper()
 	s, err := claimsOf(t, f, resources...)
 	if got := summary(s, err); got != want {
@@ -347,7 +348,7 @@ func TestAPlanAndItsFolder(t *testing.T) {
 			}
 			hcl := files{"main.tf": nested(`variable "v"`) + block(groupType, "x", dynamic(c.over))}
 			folder := expectClaims(t, "g: enforced hcl mirrored=2", hcl, resource("", groupType, "x", groupValues("g", "a", "b")))
-			if got := summary(folder, Pair(t.Context(), []*Source{planned, folder})); got != c.want {
+			if got := summary(folder, claims.Pair(t.Context(), []*claims.Source{planned, folder})); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
@@ -361,7 +362,7 @@ func TestAnOldPlanDoesNotSpeakForNewerRules(t *testing.T) {
 		t.Fatal(err)
 	}
 	folder, err := claimsOf(t, files{"main.tf": block(groupType, "x", dynamic("var.v"))}, resource("", groupType, "x", groupValues("g", "a", "newer")))
-	if err := errors.Join(err, Pair(t.Context(), []*Source{planned, folder})); err != nil {
+	if err := errors.Join(err, claims.Pair(t.Context(), []*claims.Source{planned, folder})); err != nil {
 		t.Fatal(err)
 	}
 	if g := folder.Groups[0]; len(g.Claims) != 1 || g.Claims[0].Name != "newer" || !g.MirrorCounts {
@@ -375,10 +376,10 @@ func TestEvaluationThatWasCutShortIsAnError(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := newCollector()
-	c.addConfig(ctx, config, tfconfig.Run{})
+	c := claims.NewCollector()
+	c.AddConfig(ctx, config, tfconfig.Run{})
 	cancel()
-	if _, err := c.source(""); !errors.Is(err, context.Canceled) {
+	if _, err := c.Source(""); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -54,7 +55,7 @@ func (t tool) command(ctx context.Context, args ...string) *exec.Cmd {
 
 // output runs a read-only command. Both outputs may hold secrets, and the error holds none.
 func (t tool) output(ctx context.Context, args ...string) (stdout, stderr []byte, err error) {
-	out, log := headWriter{limit: maxOutputSize}, headWriter{limit: headSize}
+	out, log := headWriter{limit: maxOutputSize}, headWriter{limit: maxLogSize}
 	cmd := t.command(ctx, args...)
 	cmd.Stdout, cmd.Stderr = &out, &log
 	if exit := cmd.Run(); exit != nil && !errors.Is(exit, exec.ErrWaitDelay) {
@@ -63,17 +64,20 @@ func (t tool) output(ctx context.Context, args ...string) (stdout, stderr []byte
 	return out.head, log.head, nil
 }
 
+// maxLogSize is how much of a program's stderr is searched for the cause of a failure.
+const maxLogSize = 64 << 10
+
 // maxOutputSize bounds an output that is held in memory.
 const maxOutputSize = 1 << 30
 
 // read runs a read-only command, and decodes its output as it comes, so that no
 // state is ever written to disk.
-func (t tool) read(ctx context.Context, state *collector, args ...string) (*document, error) {
+func (t tool) read(ctx context.Context, state terraform.StateSink, args ...string) (*terraform.Document, error) {
 	command := t.describe(args)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	cmd := t.command(running, args...)
-	stderr := headWriter{limit: headSize}
+	stderr := headWriter{limit: maxLogSize}
 	output, stdout := io.Pipe()
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	if err := cmd.Start(); err != nil {
@@ -85,7 +89,7 @@ func (t tool) read(ctx context.Context, state *collector, args ...string) (*docu
 		_ = stdout.Close()
 	}()
 
-	doc, err := decode(ctx, output, "the output of "+command, state)
+	doc, err := terraform.Decode(ctx, output, "the output of "+command, state)
 	// Let the tool finish, since its failure explains bad output better than we
 	// can, unless it has much more to say.
 	if _, end := io.CopyN(io.Discard, output, 1<<20); end == nil {

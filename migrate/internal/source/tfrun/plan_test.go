@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"errors"
@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func change(kind, actions, before, after, unknown string) string {
@@ -97,7 +100,7 @@ func TestTargetedPlanKeepsThePriorState(t *testing.T) {
 	expect(t, "-", stdin(text), demo+"unknown standalone=2")
 }
 
-func mustReadPlan(t *testing.T, text string) *Plan {
+func mustReadPlan(t *testing.T, text string) *terraform.Plan {
 	t.Helper()
 	p, err := ReadPlan(t.Context(), "-", stdin(text))
 	if err != nil {
@@ -114,7 +117,7 @@ func TestReadPlan(t *testing.T) {
 		c.Before.Description, c.After.Description, c.Before.SourcePrefixes, c.After.SourcePrefixes, p.GroupsOf(c.Address), len(p.Prior),
 	}
 	want := []any{
-		ruleType + `.port["bootstrapper"]`, DeleteThenCreate, Fields{"name"}, true, Fields{"id"}, Fields(nil),
+		ruleType + `.port["bootstrapper"]`, terraform.DeleteThenCreate, terraform.Fields{"name"}, true, terraform.Fields{"id"}, terraform.Fields(nil),
 		new(""), (*string)(nil), []string{}, []string(nil), []string{groupType + ".main"}, 9,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -123,7 +126,7 @@ func TestReadPlan(t *testing.T) {
 
 	p = mustReadPlan(t, fixture(t, "plans/aws-duplicate/plan.json"))
 	aws := p.AWSRules[1]
-	if aws.Action != CreateThenDelete || len(aws.Before.CIDRBlocks) != 2 || len(aws.After.CIDRBlocks) != 3 || aws.After.Unknown.Has("cidr_blocks") ||
+	if aws.Action != terraform.CreateThenDelete || len(aws.Before.CIDRBlocks) != 2 || len(aws.After.CIDRBlocks) != 3 || aws.After.Unknown.Has("cidr_blocks") ||
 		!slices.Equal(p.Declaration(aws.Address).References["security_group_id"], []string{"aws_security_group.api"}) {
 		t.Errorf("got %+v, after %+v", aws, aws.After)
 	}
@@ -139,7 +142,24 @@ func TestMarks(t *testing.T) {
 		`{"security_rule":[{"source_port_ranges":[]},{"priority":true}]},"after_sensitive":{"security_rule":true}`))).Groups[0].After
 	_, errA := g.Rules[0].Rule()
 	_, errB := g.Rules[1].Rule()
-	if errA != nil || !errors.Is(errB, errUnknown) || g.RulesUnknown() || !g.Rules[0].Sensitive.Has("source_address_prefix") {
+	if errA != nil || !errors.Is(errB, terraform.ErrUnknown) || g.RulesUnknown() || !g.Rules[0].Sensitive.Has("source_address_prefix") {
 		t.Errorf("got %v, %v and %+v", errA, errB, g)
 	}
 }
+
+func TestWritersInStatesAndPlans(t *testing.T) {
+	template := resources(`{"type":"` + armRuleType + `","name":"g/a"}`)
+	inGroup := nsg.ID{Subscription: "s", ResourceGroup: "rg"}.String()
+	for _, c := range []struct{ kind, values, want string }{
+		{"azurerm_resource_group_template_deployment", fmt.Sprintf(`{"id":%q,"template_content":%q}`, inGroup, template), "rg/g: template(a)"},
+		{"azurerm_template_deployment", fmt.Sprintf(`{"resource_group_name":"rg","template_body":%q}`, template), "rg/g: template(a)"},
+		{"azurerm_subscription_template_deployment", `{"template_content":"{\"resources\":[]}"}`, ""},
+		{"azapi_resource", `{"type":"Microsoft.Resources/deployments@1","body":{"properties":{"template":` + template + "}}}", "*/g: template(a)"},
+		{"azapi_resource_action", fmt.Sprintf(`{"type":"%s@1","method":"PUT","resource_id":"%s/securityRules/a"}`, armRuleType, groupID("g")), "rg/g: action(a)"},
+	} {
+		expect(t, "-", stdin(state(resource("", c.kind, "x", c.values))), c.want)
+		expect(t, "-", stdin(plan("{}", change(c.kind, "create", "null", c.values, "{}"))), c.want)
+	}
+}
+
+func resources(all ...string) string { return `{"resources":` + list(all...) + "}" }

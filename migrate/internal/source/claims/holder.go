@@ -1,9 +1,10 @@
-package terraform
+package claims
 
 import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -15,23 +16,23 @@ import (
 // the rules that it declares are taken from the HCL or from a plan, and the mirror
 // fills in only what those leave open.
 type holder struct {
-	Resource
+	terraform.Resource
 	id nsg.ID
 	// values are the state's, or the planned ones if there is a change.
-	values func() (*GroupValues, error)
-	change *Change[GroupValues]
+	values func() (*terraform.GroupValues, error)
+	change *terraform.Change[terraform.GroupValues]
 	// destroyed is set if a plan does away with the group.
 	destroyed bool
 }
 
-func holderOf(r Resource, v *GroupValues) holder {
-	return holder{Resource: r, id: v.Group(), values: func() (*GroupValues, error) { return v, nil }}
+func holderOf(r terraform.Resource, v *terraform.GroupValues) holder {
+	return holder{Resource: r, id: v.Group(), values: func() (*terraform.GroupValues, error) { return v, nil }}
 }
 
 func (h *holder) isPatch() bool { return h.Type == tfconfig.AzAPIUpdateType }
 
 // addHolder keeps a holder for [collector.settle].
-func (c *collector) addHolder(h holder) {
+func (c *Collector) addHolder(h holder) {
 	switch {
 	case h.isPatch():
 	case !identifies(h.id):
@@ -46,7 +47,7 @@ func (c *collector) addHolder(h holder) {
 }
 
 // settle works out what a holder claims.
-func (c *collector) settle(h holder) error {
+func (c *Collector) settle(h holder) error {
 	hcl := c.hcl.inline(h.Resource, h.id)
 	if h.Type != tfconfig.GroupType {
 		v, err := h.values()
@@ -82,7 +83,7 @@ func (c *collector) settle(h holder) error {
 func isStandaloneRule(c declared.Claim) bool { return c.Kind == declared.Standalone && c.Rule != nil }
 
 // settlePatch counts a patch's rules as standalone, since it is not the group's own resource.
-func (c *collector) settlePatch(h holder, hcl inlineHCL) error {
+func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
 	overwrites := h.change != nil && h.change.Action.Writes()
 	list := h.claims(declared.Standalone, hcl, Verdict{Enforcement: declared.Enforced, exact: overwrites})
 	switch {
@@ -94,8 +95,8 @@ func (c *collector) settlePatch(h holder, hcl inlineHCL) error {
 		}
 	default:
 		for _, claim := range list.claims {
-			unplaced := write{kind: declared.Unapplied, group: h.id, name: claim.Name}
-			c.addWrites(claim.Origin, []write{unplaced}, c.plan.GroupsOf(h.Address))
+			unplaced := terraform.Write{Kind: declared.Unapplied, Group: h.id, Name: claim.Name}
+			c.addWrites(claim.Origin, []terraform.Write{unplaced}, c.plan.GroupsOf(h.Address))
 		}
 	}
 	return list.err

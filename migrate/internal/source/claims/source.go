@@ -1,7 +1,12 @@
-package terraform
+// Package claims works out which rules a state, a plan or a configuration declares.
+//
+// A [Collector] takes a state as it is read, then the HCL, and gives a [Source].
+// [FromPlan] does the same for a plan, and [Pair] joins a plan with its folder.
+package claims
 
 import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -23,6 +28,6 @@ type Source struct {
 	Notes []string
 
 	// A plan's source keeps the plan for [Pair], and a folder's its HCL.
-	plan   *Plan
+	plan   *terraform.Plan
 	config *tfconfig.Config
 }

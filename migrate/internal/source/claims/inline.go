@@ -1,11 +1,10 @@
-package terraform
+package claims
 
 import (
-	"slices"
-
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -41,12 +40,12 @@ const (
 )
 
 type configuredRule struct {
-	RuleValues
+	terraform.RuleValues
 	at hcl.Range
 }
 
 // inline evaluates the block of a holder that the source has. c may be nil.
-func (c *configuration) inline(r Resource, id nsg.ID) inlineHCL {
+func (c *configuration) inline(r terraform.Resource, id nsg.ID) inlineHCL {
 	if c == nil || c.Resource(r.Address) == nil {
 		return inlineHCL{}
 	}
@@ -69,7 +68,7 @@ func (c *configuration) inline(r Resource, id nsg.ID) inlineHCL {
 // a list has shifted under a count.
 func inlineAt(view *tfconfig.View, block *tfconfig.Resource, address string, id nsg.ID) (inlineHCL, bool) {
 	in, found := view.Instance(address)
-	if !found || !declared.Fits(nsg.ID{Name: known(in.Text("name"))}, id) {
+	if !found || !declared.Fits(nsg.ID{Name: terraform.Known(in.Text("name"))}, id) {
 		return inlineHCL{}, false
 	}
 	return inlineOf(block, in), true
@@ -98,7 +97,7 @@ func inlineOf(block *tfconfig.Resource, in tfconfig.Instance) inlineHCL {
 		result.presence = present
 	}
 	for _, r := range rules {
-		result.add(configuredRule{treeOf(r.Value).rule(), r.At}, r.Open)
+		result.add(configuredRule{terraform.RuleFromHCL(r.Value), r.At}, r.Open)
 	}
 	return result
 }
@@ -119,8 +118,8 @@ func (h *inlineHCL) add(r configuredRule, open bool) {
 
 // readBody reads the block of an azapi resource.
 func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
-	v := azapiFromHCL(in).group()
-	h.attribute, h.ignored = true, h.ignored || v.mergesLive
+	v := terraform.GroupBodyFromHCL(in)
+	h.attribute, h.ignored = true, h.ignored || v.MergesLive
 	switch {
 	case v.RulesUnknown() && block.Inline().Present():
 		h.presence, h.complete = present, false
@@ -137,8 +136,8 @@ func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
 
 // addBody adds what an azapi body in a state or a plan shows. Unlike the mirror of
 // azurerm, it has a list of rules only if the configuration had one.
-func (h *inlineHCL) addBody(v *GroupValues) {
-	h.attribute, h.ignored = true, h.ignored || v.mergesLive
+func (h *inlineHCL) addBody(v *terraform.GroupValues) {
+	h.attribute, h.ignored = true, h.ignored || v.MergesLive
 	switch hasRules := v.Rules != nil || v.RulesUnknown(); {
 	case h.presence == present:
 	case hasRules:
@@ -150,18 +149,9 @@ func (h *inlineHCL) addBody(v *GroupValues) {
 
 // names returns those of all the rules that the block may have.
 func (h *inlineHCL) names() []string {
-	return slices.Concat(texts(h.rules, func(r configuredRule) string { return r.Name }), h.maybe)
-}
-
-// azapiFromHCL translates the arguments of an azapi resource. Its ids, its type and
-// its other strings may have gaps.
-func azapiFromHCL(in tfconfig.Instance) *azapiValues {
-	v := &azapiValues{
-		Type: in.Text("type"), ResourceID: in.Text("resource_id"), ParentID: in.Text("parent_id"),
-		Name: in.Text("name"), Action: in.Text("action"), Method: in.Text("method"), When: in.Text("when"),
+	var names []string
+	for _, r := range h.rules {
+		names = append(names, r.Name)
 	}
-	arguments := treeOf(in.Arguments("body", mergeArgument))
-	v.Body.value, v.Ignored = arguments.member("body").value, arguments.texts(mergeArgument)
-	v.mark(arguments.unknown, arguments.sensitive)
-	return v
+	return append(names, h.maybe...)
 }

@@ -1,4 +1,4 @@
-package terraform
+package claims
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -47,7 +48,7 @@ type planSigns struct {
 }
 
 // judge takes the plan's declaration of the block, which may be nil.
-func judge(hcl inlineHCL, plan planSigns, d *Declaration) Verdict {
+func judge(hcl inlineHCL, plan planSigns, d *terraform.Declaration) Verdict {
 	declaresInline := d != nil && d.Inline
 	switch {
 	case plan.overwrites && hcl.ignored && hcl.attribute: // an azapi body may change, and its rules not be sent
@@ -79,34 +80,34 @@ func judge(hcl inlineHCL, plan planSigns, d *Declaration) Verdict {
 }
 
 // signsOf takes a change that may be nil, and a test for the names of other owners' rules.
-func signsOf(c *Change[GroupValues], ownedByOther func(name string) bool) planSigns {
+func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name string) bool) planSigns {
 	if c == nil || c.After == nil {
 		return planSigns{}
 	}
 	planned := c.After.Rules
 	s := planSigns{showsNone: planned != nil && len(planned) == 0, unknown: c.After.RulesUnknown()}
-	if c.After.namesKnown() {
-		s.names = texts(planned, func(r RuleValues) string { return r.Name })
+	if c.After.NamesKnown() {
+		s.names = ruleNames(planned)
 	}
 	switch {
 	case c.Action.Creates():
 		s.creates = len(planned) > 0
-	case c.Action == Update && (s.unknown || planned != nil && c.Before != nil && !sameRules(c.Before.Rules, planned)):
+	case c.Action == terraform.Update && (s.unknown || planned != nil && c.Before != nil && !sameRules(c.Before.Rules, planned)):
 		s.overwrites = true
 	default:
-		s.keepsOthers = slices.ContainsFunc(planned, func(r RuleValues) bool { return ownedByOther(r.Name) })
+		s.keepsOthers = slices.ContainsFunc(planned, func(r terraform.RuleValues) bool { return ownedByOther(r.Name) })
 	}
 	return s
 }
 
 // sameRules is false if any value is unknown.
-func sameRules(before, after []RuleValues) bool {
+func sameRules(before, after []terraform.RuleValues) bool {
 	byName := map[string]nsg.Rule{}
 	for i := range before {
 		rule, _ := before[i].Rule()
 		byName[strings.ToLower(before[i].Name)] = rule
 	}
-	return len(before) == len(after) && !slices.ContainsFunc(after, func(v RuleValues) bool {
+	return len(before) == len(after) && !slices.ContainsFunc(after, func(v terraform.RuleValues) bool {
 		rule, err := v.Rule()
 		return err != nil || !rule.Equal(byName[rule.Key()])
 	})
@@ -120,12 +121,12 @@ func sameNames(a, b []string) bool {
 // Enforcements answers for each of a plan's groups whether an apply enforces inline
 // rules. It is not safe for concurrent use.
 type Enforcements struct {
-	plan *Plan
+	plan *terraform.Plan
 	hcl  *configuration
 }
 
-// Enforcements evaluates [Plan.Config], if there is one, with the plan's variables.
-func (p *Plan) Enforcements(ctx context.Context) Enforcements {
+// NewEnforcements evaluates [Plan.Config], if there is one, with the plan's variables.
+func NewEnforcements(ctx context.Context, p *terraform.Plan) Enforcements {
 	e := Enforcements{plan: p}
 	if p.Config != nil {
 		e.hcl = newConfiguration(ctx, p.Config, tfconfig.Run{Variables: p.Variables}, nil)
@@ -135,7 +136,7 @@ func (p *Plan) Enforcements(ctx context.Context) Enforcements {
 
 // Of judges the change of a group's own resource. ownedByOther reports whether a
 // standalone resource or another controller already owns the rule of a name.
-func (e Enforcements) Of(c *Change[GroupValues], ownedByOther func(name string) bool) Verdict {
+func (e Enforcements) Of(c *terraform.Change[terraform.GroupValues], ownedByOther func(name string) bool) Verdict {
 	if c.After == nil {
 		return Verdict{Enforcement: declared.NoInlineRules}
 	}
@@ -144,4 +145,15 @@ func (e Enforcements) Of(c *Change[GroupValues], ownedByOther func(name string) 
 		hcl.addBody(c.After)
 	}
 	return judge(hcl, signsOf(c, ownedByOther), e.plan.Declaration(c.Address))
+}
+
+func ruleNames(rules []terraform.RuleValues) []string {
+	if rules == nil {
+		return nil
+	}
+	names := make([]string, len(rules))
+	for i := range rules {
+		names[i] = rules[i].Name
+	}
+	return names
 }

@@ -1,4 +1,4 @@
-package terraform
+package claims
 
 import (
 	"context"
@@ -7,19 +7,20 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// planClaims claims the prior state plus what is planned, since the plan may be
+// FromPlan claims the prior state plus what is planned, since the plan may be
 // partial or never be applied.
-func planClaims(ctx context.Context, p *Plan) (*Source, error) {
+func FromPlan(ctx context.Context, p *terraform.Plan) (*Source, error) {
 	return planClaimsIn(ctx, p, tfconfig.Run{Variables: p.Variables})
 }
 
-func planClaimsIn(ctx context.Context, p *Plan, run tfconfig.Run) (*Source, error) {
-	c := newCollector()
-	c.isPlan, c.plan, c.owned = true, p, p.ownedRules()
+func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*Source, error) {
+	c := NewCollector()
+	c.isPlan, c.plan, c.owned = true, p, ownedRules(p)
 	partial, err := c.addUnchanged(p)
 	if err != nil {
 		return nil, err
@@ -27,29 +28,29 @@ func planClaimsIn(ctx context.Context, p *Plan, run tfconfig.Run) (*Source, erro
 	if err := c.addChanges(p); err != nil {
 		return nil, err
 	}
-	for _, w := range p.writers {
-		c.hasBlock[tfconfig.StripKeys(w.address)], c.hasInstance[w.address] = true, true
-		c.addWrites(nsg.Origin{Address: w.address}, w.writes, p.GroupsOf(w.address))
+	for _, w := range p.Writers {
+		c.hasBlock[tfconfig.StripKeys(w.Address)], c.hasInstance[w.Address] = true, true
+		c.addWrites(nsg.Origin{Address: w.Address}, w.Writes, p.GroupsOf(w.Address))
 	}
 	// In a full plan, a resource with no instances has a count of zero.
 	for _, d := range p.Declarations {
 		partial = partial || d.Kind != tfconfig.KindOther && !d.Repeated && !c.hasBlock[d.Address]
 	}
 	if p.Config != nil {
-		c.addConfig(ctx, p.Config, run)
+		c.AddConfig(ctx, p.Config, run)
 		c.hcl.allPlanned = !partial
-		return c.source("plan and its configuration")
+		return c.Source("plan and its configuration")
 	}
 	if partial {
 		c.addUntargeted(p)
 	}
-	return c.source("plan")
+	return c.Source("plan")
 }
 
 // addUnchanged adds what the prior state has and the changes lack, and reports
 // whether the plan leaves anything out.
-func (c *collector) addUnchanged(p *Plan) (partial bool, err error) {
-	changed := map[Resource]bool{}
+func (c *Collector) addUnchanged(p *terraform.Plan) (partial bool, err error) {
+	changed := map[terraform.Resource]bool{}
 	for _, change := range p.Groups {
 		changed[change.Resource] = true
 	}
@@ -76,7 +77,7 @@ func (c *collector) addUnchanged(p *Plan) (partial bool, err error) {
 }
 
 // addChanges takes existing rules and groups first: they bring the subscriptions.
-func (c *collector) addChanges(p *Plan) error {
+func (c *Collector) addChanges(p *terraform.Plan) error {
 	for _, change := range p.Rules {
 		if err := c.addRuleBefore(change); err != nil {
 			return err
@@ -96,7 +97,7 @@ func (c *collector) addChanges(p *Plan) error {
 	return nil
 }
 
-func (c *collector) addRuleBefore(change Change[RuleValues]) error {
+func (c *Collector) addRuleBefore(change terraform.Change[terraform.RuleValues]) error {
 	switch {
 	case change.Before == nil:
 		return nil
@@ -110,12 +111,12 @@ func (c *collector) addRuleBefore(change Change[RuleValues]) error {
 }
 
 // keepsRule reports whether the same rule is there before and after.
-func keepsRule(c Change[RuleValues]) bool {
+func keepsRule(c terraform.Change[terraform.RuleValues]) bool {
 	return c.Before != nil && c.After != nil && c.Before.Group().Matches(c.After.Group()) &&
-		sameRules([]RuleValues{*c.Before}, []RuleValues{*c.After})
+		sameRules([]terraform.RuleValues{*c.Before}, []terraform.RuleValues{*c.After})
 }
 
-func (c *collector) addGroupChange(change *Change[GroupValues]) {
+func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValues]) {
 	before, after := change.Before, change.After
 	stays := before != nil && after != nil && before.Group().Matches(after.Group())
 	// A patch's rules count as standalone, so those that it drops are claimed too.
@@ -144,7 +145,7 @@ func keyOf(group nsg.ID, name string) ruleKey { return ruleKey{group.Key(), stri
 
 // ownedRules returns the rules that standalone resources own already. One that
 // is only now imported may still be inline as well, so it proves nothing.
-func (p *Plan) ownedRules() map[ruleKey]bool {
+func ownedRules(p *terraform.Plan) map[ruleKey]bool {
 	owned := map[ruleKey]bool{}
 	for _, in := range p.Prior {
 		if in.Rule != nil && in.Type != tfconfig.AzAPIUpdateType {
@@ -161,48 +162,10 @@ func (p *Plan) ownedRules() map[ruleKey]bool {
 }
 
 // addUntargeted claims for the rule resources that a partial plan has passed over.
-func (c *collector) addUntargeted(p *Plan) {
+func (c *Collector) addUntargeted(p *terraform.Plan) {
 	for _, address := range slices.Sorted(maps.Keys(p.Declarations)) {
 		if p.Declarations[address].Kind == tfconfig.KindRule && !c.hasBlock[address] {
-			c.addWrites(nsg.Origin{Address: address}, []write{{kind: declared.Unapplied}}, p.GroupsOf(address))
+			c.addWrites(nsg.Origin{Address: address}, []terraform.Write{{Kind: declared.Unapplied}}, p.GroupsOf(address))
 		}
 	}
-}
-
-// writer is an action or a template deployment in a plan.
-type writer struct {
-	address string
-	writes  []write
-}
-
-// addWriter takes an element of a list of changes, of any type.
-func (all *Changes) addWriter(e *entry) (err error) {
-	switch {
-	case tfconfig.IsDeployment(e.kind):
-		err = appendWriter[deploymentValues](&all.writers, e)
-	case e.kind == tfconfig.AzAPIActionType, e.kind == tfconfig.AzAPIType:
-		err = appendWriter[azapiValues](&all.writers, e)
-	}
-	return err
-}
-
-func appendWriter[V any, P valuesPointer[V]](writers *[]writer, e *entry) error {
-	c, err := decodeChange[V, P](e)
-	for _, values := range []*V{c.Before, c.After} {
-		if values != nil {
-			*writers = append(*writers, writer{c.Address, writesOf(e.kind, P(values))})
-		}
-	}
-	return err
-}
-
-// addPrior takes an instance of the prior state.
-func (p *Plan) addPrior(e *entry, values markable) error {
-	if in := instanceOf(e.resource(), values); in.Group != nil || in.Rule != nil {
-		in.DependsOn = e.dependsOn
-		p.Prior = append(p.Prior, in)
-	} else {
-		p.writers = append(p.writers, writer{in.Address, writesOf(e.kind, values)})
-	}
-	return nil
 }

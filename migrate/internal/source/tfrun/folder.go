@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -69,11 +71,11 @@ func hasHCL(config *tfconfig.Config) bool { return len(config.Root.Files) > 0 }
 // Read reads the configuration with the state that Terraform itself would use in
 // a workspace. It never falls back on another: a state file beside a backend, or
 // a .backup, is stale and would make orphans of newer rules.
-func (f *Folder) Read(ctx context.Context, workspace string) (*Source, error) {
+func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, error) {
 	if f.unit != nil {
 		return f.readUnit(ctx, workspace)
 	}
-	e := newCollector()
+	e := claims.NewCollector()
 	kind, path := f.backend.Type+" backend", ""
 	var err error
 	if !f.backend.isRemote() {
@@ -81,7 +83,7 @@ func (f *Folder) Read(ctx context.Context, workspace string) (*Source, error) {
 	}
 	if f.needsTool() {
 		err = f.pull(ctx, workspace, e)
-	} else if err = f.readLocal(ctx, workspace, e); errors.Is(err, errEncrypted) {
+	} else if err = f.readLocal(ctx, workspace, e); errors.Is(err, terraform.ErrEncrypted) {
 		kind, err = "encrypted local state", f.encrypted().pull(ctx, workspace, e)
 	}
 	if err != nil {
@@ -90,7 +92,7 @@ func (f *Folder) Read(ctx context.Context, workspace string) (*Source, error) {
 	if hasHCL(f.config) {
 		kind = "configuration and " + kind
 	}
-	s, err := f.claims(ctx, f.config, e, workspace, kind)
+	s, err := f.source(ctx, f.config, e, workspace, kind)
 	if err == nil && path != "" {
 		s.Owner, s.Locked, s.Files = paths.Real(path), isLocked(path), append(s.Files, path)
 	}
@@ -98,20 +100,20 @@ func (f *Folder) Read(ctx context.Context, workspace string) (*Source, error) {
 }
 
 // ReadHCL reads the configuration alone, for a workspace that has no state.
-func (f *Folder) ReadHCL(ctx context.Context, workspace string) (s *Source, err error) {
+func (f *Folder) ReadHCL(ctx context.Context, workspace string) (s *claims.Source, err error) {
 	config := f.config
 	if f.unit != nil {
 		if config, err = f.unit.readHCL(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return f.claims(ctx, config, newCollector(), workspace, "configuration with no state")
+	return f.source(ctx, config, claims.NewCollector(), workspace, "configuration with no state")
 }
 
-// claims adds what the HCL says to what a state has said.
-func (f *Folder) claims(
-	ctx context.Context, config *tfconfig.Config, e *collector, workspace, kind string,
-) (*Source, error) {
+// source adds what the HCL says to what a state has said.
+func (f *Folder) source(
+	ctx context.Context, config *tfconfig.Config, e *claims.Collector, workspace, kind string,
+) (*claims.Source, error) {
 	var varFiles []string
 	if workspace == f.Selected {
 		varFiles = f.opts.VarFiles
@@ -124,12 +126,12 @@ func (f *Folder) claims(
 	if f.unit != nil && workspace == f.Selected {
 		run.Workspace = "" // its hooks and settings may choose another
 	}
-	empty := len(e.groups) == 0
-	e.addConfig(ctx, config, run)
+	empty := e.IsEmpty()
+	e.AddConfig(ctx, config, run)
 	if workspace != DefaultWorkspace {
 		kind += ", workspace " + workspace
 	}
-	s, err := e.source(kind)
+	s, err := e.Source(kind)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.dir, err)
 	}
@@ -158,15 +160,15 @@ func (f Folder) encrypted() *Folder {
 	return &f
 }
 
-func (f *Folder) readLocal(ctx context.Context, workspace string, into *collector) error {
+func (f *Folder) readLocal(ctx context.Context, workspace string, into *claims.Collector) error {
 	path := f.backend.statePath(f.dir, workspace)
-	switch err := isState(decodeFile(ctx, path, into)); {
+	switch err := isState(terraform.DecodeFile(ctx, path, into)); {
 	case errors.Is(err, fs.ErrNotExist) && !hasHCL(f.config) && workspace == f.Selected:
 		return &nsg.Error{
 			Message: f.dir + " holds no Terraform configuration",
 			Hint:    "pass the folder in which you run `terraform apply`, or add --recursive for those under it",
 		}
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, errEmpty):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, terraform.ErrEmpty):
 		return f.noState(workspace, path+" is missing or empty")
 	default:
 		return err
@@ -174,13 +176,13 @@ func (f *Folder) readLocal(ctx context.Context, workspace string, into *collecto
 }
 
 // pull reads a workspace's state through Terraform or OpenTofu.
-func (f *Folder) pull(ctx context.Context, workspace string, into *collector) error {
+func (f *Folder) pull(ctx context.Context, workspace string, into *claims.Collector) error {
 	t, err := f.toolIn(ctx, workspace)
 	if err != nil {
 		return err
 	}
 	err = isState(t.read(ctx, into, "state", "pull"))
-	if errors.Is(err, errEmpty) {
+	if errors.Is(err, terraform.ErrEmpty) {
 		return f.noState(workspace, "its backend holds none")
 	}
 	return err
@@ -205,8 +207,8 @@ func (f *Folder) toolIn(ctx context.Context, workspace string) (tool, error) {
 	return t, nil
 }
 
-func isState(doc *document, err error) error {
-	if err == nil && doc.isPlan() {
+func isState(doc *terraform.Document, err error) error {
+	if err == nil && doc.IsPlan() {
 		return &nsg.Error{
 			Message: "the folder's state has been overwritten by a plan",
 			Hint:    "put the state back, or pass the plan itself",

@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -55,7 +56,7 @@ func fixture(t testing.TB, name string) string {
 func stdin(text string) Options { return Options{Stdin: strings.NewReader(text)} }
 
 // summary gives a source's claims on one line, or its error and hint.
-func summary(s *Source, err error) string {
+func summary(s *claims.Source, err error) string {
 	if err != nil {
 		return shorten("error: " + err.Error() + "; " + nsg.Hint(err))
 	}
@@ -105,7 +106,7 @@ func claimSummary(claims []declared.Claim) (words []string) {
 	return words
 }
 
-func expect(t *testing.T, source string, opts Options, want string) *Source {
+func expect(t *testing.T, source string, opts Options, want string) *claims.Source {
 	t.Helper()
 	s, err := Read(t.Context(), source, opts)
 	if got := summary(s, err); got != want {
@@ -153,4 +154,11 @@ func resource(module, kind, name string, values ...string) string {
 
 func block(kind, name string, lines ...string) string {
 	return fmt.Sprintf("resource %q %q {\n%s\n}\n", kind, name, strings.Join(lines, "\n"))
+}
+
+func texts[T any](list []T, text func(T) string) (all []string) {
+	for _, v := range list {
+		all = append(all, text(v))
+	}
+	return all
 }

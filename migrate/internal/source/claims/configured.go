@@ -1,4 +1,4 @@
-package terraform
+package claims
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -32,8 +33,8 @@ func newConfiguration(
 	}
 }
 
-// addConfig takes the HCL, once the state has been read or found to be missing.
-func (c *collector) addConfig(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) {
+// AddConfig takes the HCL, once the state has been read or found to be missing.
+func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) {
 	groups := make(map[string]nsg.ID, len(c.holders))
 	for _, h := range c.holders {
 		if h.Deposed == "" {
@@ -65,7 +66,7 @@ func (c *configuration) notes() []string {
 
 // addConfigured claims what the HCL names and the source lacks. Such a rule may be
 // live all the same, waiting for an import.
-func (c *collector) addConfigured() {
+func (c *Collector) addConfigured() {
 	if c.hcl.allPlanned {
 		return
 	}
@@ -98,22 +99,22 @@ type claimant struct {
 	instances func(*tfconfig.View) []tfconfig.Instance
 	// writes returns what an instance claims beyond what the source shows of it.
 	// Sure is unset if defaults might add to that.
-	writes func(*tfconfig.View, tfconfig.Instance) (writes []write, sure bool)
+	writes func(*tfconfig.View, tfconfig.Instance) (writes []terraform.Write, sure bool)
 }
 
 // addBlock makes the claims of every instance. A variable's default is only a guess
 // at a name. The guess is protected, but does not lift the doubt.
-func (c *collector) addBlock(b claimant) {
+func (c *Collector) addBlock(b claimant) {
 	var origins []nsg.Origin
-	var writes []write
-	seen := map[write]bool{}
+	var writes []terraform.Write
+	seen := map[terraform.Write]bool{}
 	for _, view := range []*tfconfig.View{c.hcl.Supplied, c.hcl.Defaulted} {
 		allSure := true
 		for _, in := range b.instances(view) {
 			own, sure := b.writes(view, in)
 			allSure = allSure && sure && !in.Open
 			for _, w := range own {
-				if !seen[w] && (w.name != "" || view == c.hcl.Supplied) {
+				if !seen[w] && (w.Name != "" || view == c.hcl.Supplied) {
 					seen[w] = true
 					origins, writes = append(origins, nsg.Origin{Address: in.Address}), append(writes, w)
 				}
@@ -129,32 +130,32 @@ func (c *collector) addBlock(b claimant) {
 	refers := b.refers()
 	referred := c.soleNewGroup(refers)
 	for i, w := range writes {
-		if w.group.Name == "" && referred.Name != "" {
-			w.group = referred
+		if w.Group.Name == "" && referred.Name != "" {
+			w.Group = referred
 		}
 		origins[i].File, origins[i].Line = b.block.Position()
-		c.addWrites(origins[i], []write{w}, addresses(refers))
+		c.addWrites(origins[i], []terraform.Write{w}, terraform.Addresses(refers))
 	}
 }
 
 // soleNewGroup returns what is known of the one group that is referred to, if the
 // source lacks it. A reference to its id says nothing, since that is unknown.
-func (c *collector) soleNewGroup(refers []*tfconfig.Resource) nsg.ID {
+func (c *Collector) soleNewGroup(refers []*tfconfig.Resource) nsg.ID {
 	if len(refers) != 1 || c.hasBlock[refers[0].Address()] {
 		return nsg.ID{}
 	}
 	if instances := c.hcl.Supplied.Instances(refers[0]); len(instances) == 1 {
-		return groupFromHCL(refers[0], instances[0])
+		return terraform.GroupFromHCL(refers[0], instances[0])
 	}
 	return nsg.ID{}
 }
 
-func (c *collector) resourceClaimant(r *tfconfig.Resource, applied map[string]string) claimant {
+func (c *Collector) resourceClaimant(r *tfconfig.Resource, applied map[string]string) claimant {
 	refers, hasRules := r.Groups, r.Kind() != tfconfig.KindOther
 	if r.Kind() == tfconfig.KindGroup && r.Type != tfconfig.AzAPIUpdateType {
 		refers = func() []*tfconfig.Resource { return []*tfconfig.Resource{r} }
 	}
-	writes := func(_ *tfconfig.View, in tfconfig.Instance) ([]write, bool) {
+	writes := func(_ *tfconfig.View, in tfconfig.Instance) ([]terraform.Write, bool) {
 		name, isRule := applied[in.Address]
 		switch {
 		case in.Open && c.hasBlock[r.Address()]: // the state knows its instances, and we do not
@@ -163,11 +164,11 @@ func (c *collector) resourceClaimant(r *tfconfig.Resource, applied map[string]st
 			return nil, true
 		}
 		writes := writesFromHCL(r, in)
-		sure := !slices.ContainsFunc(writes, write.isNameless)
+		sure := !slices.ContainsFunc(writes, terraform.Write.IsNameless)
 		// The state has the names that we cannot evaluate. It speaks for the whole block
 		// of a rule or a group, but only for each instance of an action or a template.
 		if c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()] {
-			writes = slices.DeleteFunc(writes, write.isNameless)
+			writes = slices.DeleteFunc(writes, terraform.Write.IsNameless)
 		}
 		return writes, sure
 	}
@@ -175,36 +176,23 @@ func (c *collector) resourceClaimant(r *tfconfig.Resource, applied map[string]st
 	return claimant{block: &r.Block, refers: refers, instances: instances, writes: writes}
 }
 
-func (c *collector) importClaimant(i *tfconfig.Import, applied map[string]string) claimant {
-	writes := func(view *tfconfig.View, in tfconfig.Instance) ([]write, bool) {
+func (c *Collector) importClaimant(i *tfconfig.Import, applied map[string]string) claimant {
+	writes := func(view *tfconfig.View, in tfconfig.Instance) ([]terraform.Write, bool) {
 		// Terraform ignores an import whose address is in the state.
 		if _, isRule := applied[in.Address]; !in.Open && (isRule || c.hasInstance[in.Address]) {
 			return nil, true
 		}
-		w, mayBeRule := importedRule(in)
+		w, mayBeRule := terraform.ImportedRule(in)
 		if !mayBeRule {
 			return nil, true
 		}
-		if w.group == (nsg.ID{}) && i.Resource != nil {
-			w.group = groupOfTarget(view, i.Resource, in)
+		if w.Group == (nsg.ID{}) && i.Resource != nil {
+			w.Group = groupOfTarget(view, i.Resource, in)
 		}
-		return []write{w}, !w.isNameless()
+		return []terraform.Write{w}, !w.IsNameless()
 	}
 	instances := func(view *tfconfig.View) []tfconfig.Instance { return view.ImportInstances(i) }
 	return claimant{block: &i.Block, refers: i.Groups, instances: instances, writes: writes}
-}
-
-// importedRule reads an import's id, or its identity.
-func importedRule(in tfconfig.Instance) (w write, mayBeRule bool) {
-	id := in.Text("id")
-	if id == "" {
-		identity := treeOf(in.Arguments("identity")).member("identity").rule()
-		if id = identity.ID; id == "" {
-			return write{kind: declared.Import, group: identity.Group(), name: identity.Name}, true
-		}
-	}
-	group, name := parseTarget(id)
-	return write{kind: declared.Import, group: group, name: name}, mayBeInGroup(id) && !isGroupID(id)
 }
 
 // groupOfTarget returns what is known of the group of the resource that an import fills.
@@ -214,7 +202,28 @@ func groupOfTarget(view *tfconfig.View, r *tfconfig.Resource, imported tfconfig.
 		return nsg.ID{}
 	}
 	if writes := writesFromHCL(r, target); len(writes) == 1 {
-		return writes[0].group
+		return writes[0].Group
 	}
 	return nsg.ID{}
+}
+
+// writesFromHCL returns the rules that an instance would write.
+func writesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
+	if tfconfig.KindOf(r.Type, in.Text("type")) == tfconfig.KindGroup {
+		return inlineWrites(r, in)
+	}
+	return terraform.WritesFromHCL(r, in)
+}
+
+func inlineWrites(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
+	hcl, group := inlineOf(r, in), terraform.GroupFromHCL(r, in)
+	names := hcl.names()
+	if !hcl.complete && hcl.presence != absent {
+		names = append(names, "")
+	}
+	writes := make([]terraform.Write, len(names))
+	for i, name := range names {
+		writes[i] = terraform.Write{Kind: declared.Unapplied, Group: group, Name: name}
+	}
+	return writes
 }

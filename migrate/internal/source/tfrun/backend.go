@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -104,3 +105,6 @@ func recordedBackend(dir string) (backend, error) {
 	}
 	return record.Backend, nil
 }
+
+// lenient accepts what Terraform's own JSON library does.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

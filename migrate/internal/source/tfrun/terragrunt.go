@@ -1,4 +1,4 @@
-package terraform
+package tfrun
 
 import (
 	"bytes"
@@ -14,7 +14,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -128,7 +130,7 @@ func (u *unit) addsNothing(ctx context.Context) bool {
 	return false
 }
 
-func (f *Folder) readUnit(ctx context.Context, workspace string) (*Source, error) {
+func (f *Folder) readUnit(ctx context.Context, workspace string) (*claims.Source, error) {
 	f.unit.busy.Lock()
 	defer f.unit.busy.Unlock()
 	t, err := f.toolIn(ctx, workspace)
@@ -150,11 +152,11 @@ func (f *Folder) readUnit(ctx context.Context, workspace string) (*Source, error
 	if err != nil {
 		return nil, err
 	}
-	e := newCollector()
-	if err := isState(decode(ctx, bytes.NewReader(state), name, e)); err != nil {
+	e := claims.NewCollector()
+	if err := isState(terraform.Decode(ctx, bytes.NewReader(state), name, e)); err != nil {
 		return nil, err
 	}
-	return f.claims(ctx, config, e, workspace, "Terragrunt unit")
+	return f.source(ctx, config, e, workspace, "Terragrunt unit")
 }
 
 // stateIn picks the state out of an output that hooks have written to as well.
