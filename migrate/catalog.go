@@ -22,7 +22,7 @@ type FindingKind struct {
 func FindingKinds() []FindingKind {
 	var kinds []FindingKind
 	for _, k := range check.Catalog() {
-		kinds = append(kinds, FindingKind{k.Code, k.Severity, k.Guard, k.Title, k.Meaning, k.Advice, k.Commands()})
+		kinds = append(kinds, FindingKind{k.Code, k.Severity, k.Guard, k.Title, k.Meaning, k.Advice, k.Commands})
 	}
 	return kinds
 }

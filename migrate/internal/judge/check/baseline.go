@@ -5,7 +5,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var groupsGone = register(Kind{
+var groupsGone = Register(Kind{
 	Code: "groups-gone", Severity: nsg.SeverityNote,
 	Title:   "Groups of the baseline are not in this report",
 	Meaning: "They were deleted, or this run chose other groups, or could not list them.",

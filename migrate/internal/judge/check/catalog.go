@@ -16,14 +16,19 @@ type Kind struct {
 	Severity nsg.Severity
 	// Guard is set if such a finding can refuse a write.
 	Guard bool
+	// Commands lists the commands that report it. [Register] takes nil for audit and clean.
+	Commands []string
 	// Title is a few words. Meaning and Advice are sentences for a user, in Markdown.
 	Title, Meaning, Advice string
 }
 
 var catalog = map[string]*Kind{}
 
-// register adds a kind to the catalog. Call it beside the check that finds it.
-func register(k Kind) *Kind {
+// Register adds a kind to the catalog. Call it beside the check that finds it, in any package.
+func Register(k Kind) *Kind {
+	if k.Commands == nil {
+		k.Commands = []string{"audit", "clean"}
+	}
 	if catalog[k.Code] != nil {
 		panic("check: the code " + k.Code + " is registered twice")
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var declaredTwice = register(Kind{
+var declaredTwice = Register(Kind{
 	Code: "declared-twice", Severity: nsg.SeverityError,
 	Title: "Two states own one rule",
 	Meaning: "Each apply undoes the other's values, and a destroy of either removes the rule. " +
@@ -42,7 +42,7 @@ func findConflicts(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-var unevaluatedClaim = register(Kind{
+var unevaluatedClaim = Register(Kind{
 	Code: "unevaluated-claim", Severity: nsg.SeverityError, Guard: true,
 	Title: "An import, action or template may be for an orphan",
 	Meaning: "It may be for this group, and the name of its rule could not be worked out. " +
@@ -73,7 +73,7 @@ func guardUnevaluated(f *Facts) []nsg.Finding {
 
 func isLiteral(g *policy.Glob) bool { return names.IsLiteral(g.Pattern) }
 
-var sourceUnread = register(Kind{
+var sourceUnread = Register(Kind{
 	Code: "source-unread", Severity: nsg.SeverityError, Guard: true,
 	Title: "A source could not be read",
 	Meaning: "It may declare any rule, so `clean` deletes none. For a source that only protects, such as another " +
@@ -102,7 +102,7 @@ func guardUnread(f *Facts) []nsg.Finding {
 	return one(refusal)
 }
 
-var overruledGlob = register(Kind{
+var overruledGlob = Register(Kind{
 	Code: "overruled-glob", Severity: nsg.SeverityNote,
 	Title:   "`--orphan` does not apply to a rule",
 	Meaning: "The rule is declared, claimed, kept or another controller's, and what protects a rule comes first.",

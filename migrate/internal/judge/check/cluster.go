@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var notUpgraded = register(Kind{
+var notUpgraded = Register(Kind{
 	Code: "not-upgraded", Severity: nsg.SeverityError, Guard: true,
 	Title:   "The cluster is not upgraded",
 	Meaning: "A Constellation cluster has legacy rules and no `-new` rule, so the legacy rules are in use.",
@@ -76,7 +76,7 @@ func closesBehindRetired(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 	return changesUnasked(f, r, s.change(f, r), s)
 }
 
-var nodePorts = register(Kind{
+var nodePorts = Register(Kind{
 	Code: "nodeports", Severity: nsg.SeverityNote,
 	Title:   "NodePort services use a retired rule",
 	Meaning: "Constellation retired `nodeports`, but services of the type NodePort are reached through it.",

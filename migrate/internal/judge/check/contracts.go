@@ -132,11 +132,12 @@ func refuseBreaks(f *Facts, demands []*policy.Demand, rules []nsg.Rule, when str
 	return refusals
 }
 
-var unusedContract = register(Kind{
+var unusedContract = Register(Kind{
 	Code: "unused-contract", Severity: nsg.SeverityNote,
-	Title:   "A contract applies to no group",
-	Meaning: "Its `groups` match none in this run, so it was not checked. It is a warning if they nearly match one.",
-	Advice:  "Correct its `groups`, unless it is for another run.",
+	Commands: []string{"audit", "clean", "review"},
+	Title:    "A contract applies to no group",
+	Meaning:  "Its `groups` match none in this run, so it was not checked. It is a warning if they nearly match one.",
+	Advice:   "Correct its `groups`, unless it is for another run.",
 })
 
 // UnusedContracts returns a finding for each contract that is for none of the groups.

@@ -8,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var unattached = register(Kind{
+var unattached = Register(Kind{
 	Code: "unattached", Severity: nsg.SeverityNote,
 	Title:   "The group protects nothing",
 	Meaning: "It names no subnet and no network interface. The group of a scale set at zero looks the same.",
@@ -23,7 +23,7 @@ func noteUnattached(f *Facts) []nsg.Finding {
 		"The group is on no subnet and no interface. A scale set with no instances looks the same.", ""))
 }
 
-var groupMissing = register(Kind{
+var groupMissing = Register(Kind{
 	Code: "group-missing", Severity: nsg.SeverityError,
 	Title:   "A declared group is not in Azure",
 	Meaning: "Terraform's state has the group or rules for it, and Azure says that it does not exist.",
@@ -38,7 +38,7 @@ func GroupMissing(owner declared.Ownership) nsg.Finding {
 	return f
 }
 
-var notCreated = register(Kind{
+var notCreated = Register(Kind{
 	Code: "not-created", Severity: nsg.SeverityNote,
 	Title:   "A planned group does not exist yet",
 	Meaning: "A plan that was given as a source creates it, so there is nothing to audit.",
@@ -52,21 +52,21 @@ func NotCreated(id nsg.ID) nsg.Finding {
 	return f
 }
 
-var notInExport = register(Kind{
+var notInExport = Register(Kind{
 	Code: "not-in-export", Severity: nsg.SeverityNote,
 	Title:   "The export lacks declared groups",
 	Meaning: "They were not checked. An export may be partial, so they may exist all the same.",
 	Advice:  "Export them too, or audit without `--from`.",
 })
 
-var graphLag = register(Kind{
+var graphLag = Register(Kind{
 	Code: "graph-lag", Severity: nsg.SeverityNote,
 	Title:   "The groups come from Azure Resource Graph",
 	Meaning: "Its data may lag, and it passes in silence over subscriptions that you cannot read and did not name.",
 	Advice:  "Audit a group by `--ids` before you act on it.",
 })
 
-var otherRoots = register(Kind{
+var otherRoots = Register(Kind{
 	Code: "other-roots", Severity: nsg.SeverityNote,
 	Title:   "Other root modules were not read",
 	Meaning: "The repository has further root modules with security rules, and one may declare a rule that would go.",

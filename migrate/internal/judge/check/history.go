@@ -10,7 +10,7 @@ import (
 // recent is how long someone is likely still to be working with a rule that they wrote.
 const recent = 7 * 24 * time.Hour
 
-var recentlyWritten = register(Kind{
+var recentlyWritten = Register(Kind{
 	Code: "recently-written", Severity: nsg.SeverityNote,
 	Title:   "An orphan was written in the last seven days",
 	Meaning: "The Activity Log shows a recent write of the rule, so someone may be relying on it.",
@@ -26,7 +26,7 @@ func RecentlyWritten(orphan string, last *nsg.LastWrite, now time.Time) []nsg.Fi
 	return []nsg.Finding{recentlyWritten.New(message, "Ask its last writer before you delete it.", orphan)}
 }
 
-var activityLogCut = register(Kind{
+var activityLogCut = Register(Kind{
 	Code: "activity-log-cut", Severity: nsg.SeverityNote,
 	Title: "An export of the Activity Log looks cut off",
 	Meaning: "The file has exactly 50 events, where the Azure CLI stops by default, or ends with a link to " +

@@ -90,7 +90,7 @@ func (f *Facts) cover(l traffic.List, r nsg.Rule) []nsg.Rule {
 	return cover
 }
 
-var overridesDeclared = register(Kind{
+var overridesDeclared = Register(Kind{
 	Code: "overrides-declared", Severity: nsg.SeverityError,
 	Title:   "An undeclared rule reverses a declared one",
 	Meaning: "An orphan or an unmanaged rule allows traffic that Terraform denies, or denies what it allows.",
@@ -117,7 +117,7 @@ func findOverride(f *Facts, r *classify.Rule) *nsg.Finding {
 		f.strayHint(r), r.Name, wanted.Name))
 }
 
-var needsMember = register(Kind{
+var needsMember = Register(Kind{
 	Code: "needs-member", Severity: nsg.SeverityNote,
 	Title: "No change, if an application security group has a member",
 	Meaning: "The rule that takes over from an orphan also names another application security group. Users report " +

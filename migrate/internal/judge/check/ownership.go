@@ -7,14 +7,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var notInTerraform = register(Kind{
+var notInTerraform = Register(Kind{
 	Code: "not-in-terraform", Severity: nsg.SeverityNote,
 	Title:   "No source has the group",
 	Meaning: "The group was chosen in another way, and none of the Terraform sources declares it or rules for it.",
 	Advice:  "Add the source that declares it with `--terraform`.",
 })
 
-var ownershipUnproven = register(Kind{
+var ownershipUnproven = Register(Kind{
 	Code: "ownership-unproven", Severity: nsg.SeverityNote,
 	Title:   "The declared rules are not known for sure",
 	Meaning: "The group's HCL was not seen or not fully evaluated, so a stray may pass for declared, or the reverse.",
@@ -74,7 +74,7 @@ func noteValuesFromState(f *Facts) []nsg.Finding {
 		"To compare those too, pass a plan as --terraform, or the variables with --var-file.", rules...))
 }
 
-var notApplied = register(Kind{
+var notApplied = Register(Kind{
 	Code: "not-applied", Severity: nsg.SeverityNote,
 	Title:   "Some rules are not applied yet",
 	Meaning: "The configuration has rule resources that the state lacks, and whose names cannot be worked out.",
@@ -111,7 +111,7 @@ func guardMixed(f *Facts) []nsg.Finding {
 		"Run nsgtidy migrate --terraform "+f.folder()+" to make them all standalone."))
 }
 
-var applyRunning = register(Kind{
+var applyRunning = Register(Kind{
 	Code: "apply-running", Severity: nsg.SeverityNote, Guard: true,
 	Title:   "An apply has not finished",
 	Meaning: "The local state is locked, or holds a deposed rule of the group. With nothing to delete, it is a note.",
@@ -132,7 +132,7 @@ func guardApplyRunning(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-var unsafePrune = register(Kind{
+var unsafePrune = Register(Kind{
 	Code: "unsafe-prune", Severity: nsg.SeverityError, Guard: true,
 	Title: "`--prune` might take a declared rule",
 	Meaning: "The HCL that made the group was not seen, nothing is declared for the group, or a source has " +

@@ -9,9 +9,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var stalePlan = register(Kind{
+var stalePlan = Register(Kind{
 	Code: "stale-plan", Severity: nsg.SeverityError, Guard: true,
-	Title: "The dry run no longer stands",
+	Commands: []string{"clean"},
+	Title:    "The dry run no longer stands",
 	Meaning: "The group, its sources or what protects its rules has changed since the dry run; or a saved plan is " +
 		"more than 24 hours old, and its sources were not read again.",
 	Advice: "Make a new dry run.",

@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var breaksDeclared = register(Kind{
+var breaksDeclared = Register(Kind{
 	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true,
 	Title: "A flow would lose its declared verdict",
 	Meaning: "The orphan does the work of a declared rule that is missing, has drifted or is overruled; or it opens " +
@@ -17,14 +17,14 @@ var breaksDeclared = register(Kind{
 	Advice: "Apply Terraform, declare the rule that takes over, or `--keep` the orphan.",
 })
 
-var closesTraffic = register(Kind{
+var closesTraffic = Register(Kind{
 	Code: "closes-traffic", Severity: nsg.SeverityError, Guard: true,
 	Title:   "A deletion would close traffic",
 	Meaning: "Some flow that the orphan allows would, or might, be denied without it.",
 	Advice:  "If that is meant, name the orphan with `--allow-close`. If not, `--keep` it.",
 })
 
-var opensTraffic = register(Kind{
+var opensTraffic = Register(Kind{
 	Code: "opens-traffic", Severity: nsg.SeverityError, Guard: true,
 	Title:   "A deletion would open traffic",
 	Meaning: "Some flow that the orphan denies would, or might, be allowed without it.",

@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var noUndo = register(Kind{
+var noUndo = Register(Kind{
 	Code: "no-undo", Severity: nsg.SeverityError, Guard: true,
 	Title:   "An orphan could not be restored",
 	Meaning: "It has a prefix with host bits, such as `10.0.0.68/27`, which Azure no longer takes.",
@@ -43,7 +43,7 @@ func hostBits(r nsg.Rule) (netip.Prefix, bool) {
 	return netip.Prefix{}, false
 }
 
-var undoUnsure = register(Kind{
+var undoUnsure = Register(Kind{
 	Code: "undo-unsure", Severity: nsg.SeverityNote,
 	Title:   "`restore` may not be able to put an orphan back",
 	Meaning: "The rule is live, but Azure refuses a new rule with such a name or such values.",

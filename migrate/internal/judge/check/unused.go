@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var unusedKeep = register(Kind{
+var unusedKeep = Register(Kind{
 	Code: "unused-keep", Severity: nsg.SeverityError, Guard: true,
 	Title: "A keep that matches nothing looks meant for an orphan",
 	Meaning: "A `keep` or `external` entry matches no rule, and is a near miss of an orphan's name or group, or has " +

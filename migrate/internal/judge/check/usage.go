@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	inUse = register(Kind{
+	inUse = Register(Kind{
 		Code: "in-use", Severity: nsg.SeverityError, Guard: true,
 		Title: "An orphan is in use",
 		Meaning: "The flow logs hold flows that the orphan allows today and that would, or might, be denied after " +
@@ -22,9 +22,10 @@ var (
 		Advice: "Spare the rule with `--keep`. Scanners hit any open port, so look at who sent the flows and how " +
 			"many bytes; if none is needed, add `--allow-in-use GLOB`.",
 	})
-	usageUnknown = register(Kind{
+	usageUnknown = Register(Kind{
 		Code: "usage-unknown", Severity: nsg.SeverityError, Guard: true,
-		Title: "The flow logs cannot tell",
+		Commands: []string{"audit", "clean", "review"},
+		Title:    "The flow logs cannot tell",
 		Meaning: "Usage was asked for and the deletion closes traffic, but no log has the group, logging is off or " +
 			"filtered somewhere, or the rule's traffic is of a kind that is never logged. In `review` it is a note.",
 		Advice: "Give logs that cover the group, or spare the rule with `--keep`. If you know that nobody needs " +

@@ -13,14 +13,14 @@ import (
 )
 
 var (
-	unseenRule = register(Kind{
+	unseenRule = Register(Kind{
 		Code: "unseen-rule", Severity: nsg.SeverityNote,
 		Title:   "A declared rule was not seen in use",
 		Meaning: "The flow logs cover the group, and hold no flow that this declared allow rule decides.",
 		Advice: "Ask its owner whether it is still needed, and if not, remove it in Terraform. A rule for a " +
 			"yearly job or for an emergency is unseen too.",
 	})
-	wideRule = register(Kind{
+	wideRule = Register(Kind{
 		Code: "wider-than-use", Severity: nsg.SeverityNote,
 		Title: "A rule is much wider than its use",
 		Meaning: "A declared allow rule opens 100 ports or more, and the flow logs show 10 or fewer in use; or it " +

@@ -6,9 +6,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var cutsTraffic = registerFor("review", Kind{
+var cutsTraffic = Register(Kind{
 	Code: "cuts-traffic", Severity: nsg.SeverityWarning,
-	Title: "The plan would deny logged flows",
+	Commands: []string{"review"},
+	Title:    "The plan would deny logged flows",
 	Meaning: "In `review` with `--flow-logs` or `--usage`: flows in the logs that the group allows today would, " +
 		"or might, be denied after the apply.",
 	Advice: "Look at who sent them and how many bytes, since scanners hit any open port. " +

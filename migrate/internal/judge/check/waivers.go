@@ -12,14 +12,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var waiverExpired = register(Kind{
+var waiverExpired = Register(Kind{
 	Code: "waiver-expired", Severity: nsg.SeverityWarning,
-	Title:   "A waiver has expired",
-	Meaning: "Its last day has passed, so what it accepted counts again.",
-	Advice:  "Put the matter right, or review it and give the waiver a later `expires`.",
+	Commands: []string{"audit", "clean", "review"},
+	Title:    "A waiver has expired",
+	Meaning:  "Its last day has passed, so what it accepted counts again.",
+	Advice:   "Put the matter right, or review it and give the waiver a later `expires`.",
 })
 
-var keepExpired = register(Kind{
+var keepExpired = Register(Kind{
 	Code: "keep-expired", Severity: nsg.SeverityWarning,
 	Title:   "A keep has expired",
 	Meaning: "Its last day has passed. It still protects its rules.",

@@ -7,9 +7,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var locked = register(Kind{
+var locked = Register(Kind{
 	Code: "locked", Severity: nsg.SeverityError, Guard: true,
-	Title: "`--atomic` would get round a lock",
+	Commands: []string{"clean", "restore"},
+	Title:    "`--atomic` would get round a lock",
 	Meaning: "A lock against deletion does not stop a write of the whole group, so nsgtidy stops itself, " +
 		"also if the locks cannot be read.",
 	Advice: "Have the lock removed, grant the right to read locks, or leave out `--atomic`.",
