@@ -33,7 +33,7 @@ func TestExplainFlows(t *testing.T) {
 		{q{Source: "internet", Port: 31000}, "allow nodeports", "deny DenyAllInBound"},
 		{q{Source: "VirtualNetwork", Port: 8132}, "allow konnectivity", "allow AllowVnetInBound"},
 		{q{Source: "10.1.2.3", Port: 8132}, "allow konnectivity", "depends AllowVnetInBound? DenyAllInBound"},
-		{q{Source: "168.63.129.16/32", Port: 8132}, "allow konnectivity", "allow AllowVnetInBound? AllowAzureLoadBalancerInBound"},
+		{q{Source: "168.63.129.16/32", Port: 8132}, "allow konnectivity", "allow AllowVnetInBound"},
 		{q{Source: "8.8.8.8", Port: 6443, Protocol: "udp"}, "deny DenyAllInBound", "deny DenyAllInBound"},
 		{q{Source: "8.8.8.8", Protocol: "ICMP"}, "deny DenyAllInBound", "deny DenyAllInBound"},
 		{q{Source: "8.8.8.8", Port: 445}, "depends blobs? DenyAllInBound", "depends blobs? DenyAllInBound"},

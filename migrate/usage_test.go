@@ -146,7 +146,7 @@ func TestUsageNotes(t *testing.T) {
 
 func TestExplainUsageCountsTheFlowAndNotTheRule(t *testing.T) {
 	logs := logged(t, demoID, toNodePort, toNodePort, probe, "198.51.100.1 31443", "203.0.113.7 31000")
-	for source, want := range map[string]int64{"203.0.113.7": 2, "Internet": 3, "AzureLoadBalancer": 1, "192.0.2.0/24": 0} {
+	for source, want := range map[string]int64{"203.0.113.7": 2, "Internet": 4, "AzureLoadBalancer": 1, "192.0.2.0/24": 0} {
 		p := dryRun(t, "cluster", nil, parsedGroup(t, armGroup(demoID, upgradedSpecs)))
 		usage, err := p.ExplainUsage(t.Context(), logs, migrate.Question{Source: source, Port: 31443})
 		noError(t, err)

@@ -9,13 +9,6 @@ import (
 	"go4.org/netipx"
 )
 
-// The service tags that Azure's default rules use.
-const (
-	TagVirtualNetwork = "VirtualNetwork"
-	TagLoadBalancer   = "AzureLoadBalancer"
-	TagInternet       = "Internet"
-)
-
 // AddressRange is the addresses from First to Last, both included and of one
 // family.
 type AddressRange struct{ First, Last netip.Addr }
@@ -102,6 +95,15 @@ func (a Addresses) Ranges() []AddressRange {
 		return nil
 	}
 	return a.set.ranges
+}
+
+// Contains reports whether the IP addresses of a hold all of r. It is false for "*".
+func (a Addresses) Contains(r AddressRange) bool {
+	ranges := a.Ranges()
+	i, _ := slices.BinarySearchFunc(ranges, r.Last, func(held AddressRange, last netip.Addr) int {
+		return held.Last.Compare(last)
+	})
+	return i < len(ranges) && ranges[i].First.Compare(r.First) <= 0
 }
 
 // Names returns the unknown sets. Do not change the slice.

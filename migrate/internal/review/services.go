@@ -22,25 +22,17 @@ type need struct {
 	anyPeer bool
 }
 
-const gatewayManager, azureCloud = "GatewayManager", "AzureCloud"
-
 var (
-	gatewayNeeds = []need{{direction: nsg.Inbound, peer: gatewayManager, ports: []string{"65200-65535"}}}
+	gatewayNeeds = []need{{direction: nsg.Inbound, peer: nsg.TagGatewayManager, ports: []string{"65200-65535"}}}
 	bastionNeeds = []need{
 		{direction: nsg.Inbound, peer: nsg.TagInternet, ports: []string{"443"}, anyPeer: true},
-		{direction: nsg.Inbound, peer: gatewayManager, ports: []string{"443"}},
+		{direction: nsg.Inbound, peer: nsg.TagGatewayManager, ports: []string{"443"}},
 		{direction: nsg.Inbound, peer: nsg.TagLoadBalancer, ports: []string{"443"}},
 		{direction: nsg.Inbound, peer: nsg.TagVirtualNetwork, ports: []string{"5701", "8080"}, anyPeer: true},
 		{direction: nsg.Outbound, peer: nsg.TagVirtualNetwork, ports: []string{"22", "3389"}, anyPeer: true},
 		{direction: nsg.Outbound, peer: nsg.TagVirtualNetwork, ports: []string{"5701", "8080"}, anyPeer: true},
-		{direction: nsg.Outbound, peer: azureCloud, ports: []string{"443"}},
+		{direction: nsg.Outbound, peer: nsg.TagAzureCloud, ports: []string{"443"}},
 		{direction: nsg.Outbound, peer: nsg.TagInternet, ports: []string{"80"}},
-	}
-	// widerTags gives the tags that take in all of another.
-	widerTags = map[string][]string{
-		gatewayManager:      {azureCloud, nsg.TagInternet},
-		azureCloud:          {nsg.TagInternet},
-		nsg.TagLoadBalancer: {nsg.TagVirtualNetwork},
 	}
 )
 
@@ -98,7 +90,7 @@ func (n need) metBy(rules []*rule) bool {
 	var read []nsg.Rule
 	for _, r := range exact(rules) {
 		ends := map[traffic.Side]*nsg.Addresses{traffic.Source: &r.Source, traffic.Destination: &r.Destination}
-		ownTags, peerTags := []string{nsg.TagVirtualNetwork}, append([]string{n.peer}, widerTags[n.peer]...)
+		ownTags, peerTags := []string{nsg.TagVirtualNetwork}, nsg.TagsHolding(n.peer)
 		if takesIn(*ends[own], ownTags, r.Access == nsg.Allow) &&
 			takesIn(*ends[peer], peerTags, r.Access == nsg.Allow && n.anyPeer) {
 			r.Source, r.Destination = anyAddress, anyAddress
@@ -112,7 +104,7 @@ func (n need) metBy(rules []*rule) bool {
 	// Only the default rules still have tags.
 	given := []traffic.Membership{{Side: own, Name: nsg.TagVirtualNetwork, In: true}}
 	for _, tag := range []string{nsg.TagVirtualNetwork, nsg.TagLoadBalancer, nsg.TagInternet} {
-		in := tag == n.peer || slices.Contains(widerTags[n.peer], tag)
+		in := slices.Contains(nsg.TagsHolding(n.peer), tag)
 		given = append(given, traffic.Membership{Side: peer, Name: tag, In: in})
 	}
 	deciders, _ := traffic.Explain(read, probe, given) // past the work limit, nothing is claimed

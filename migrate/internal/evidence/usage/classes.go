@@ -33,8 +33,7 @@ type edges struct {
 func newEdges(rules []nsg.Rule, network nsg.Addresses) edges {
 	var sourcePorts []nsg.Ports
 	peer, destinationPorts := traffic.PlatformEnds()
-	host := nsg.ParseAddresses(traffic.ProbeAddress.String())
-	own := []nsg.Addresses{network, host, privateAddresses, traffic.PublicAddresses()} // what placeOf tells apart
+	own := append(nsg.ZoneBorders(), network)
 	peer = append(peer, own...)
 	for _, r := range rules {
 		if r.Direction == nsg.Inbound {

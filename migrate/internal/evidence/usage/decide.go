@@ -105,9 +105,9 @@ func (g *group) weighName(f flow, logged int) (_ flow, settles int) {
 	switch r := g.before[logged]; {
 	case f.Allowed != (r.Access == nsg.Allow):
 		return f, -1 // the name was another rule's then
-	case f.peer == placePublic && slices.Contains(peersOf(r).Names(), nsg.TagVirtualNetwork):
+	case f.peer == nsg.ZonePublic && slices.Contains(peersOf(r).Names(), nsg.TagVirtualNetwork):
 		// Either a route brings the peer into the network, or the rule was wider then.
-		f.peer = placeDisputed
+		f.peer = nsg.ZoneRouted
 		return f, -1
 	}
 	return f, logged

@@ -31,36 +31,10 @@ func (c *condition) orIf(field, set string) {
 	c.anyOf = append(c.anyOf, guess{field, strings.ToLower(set)})
 }
 
-// place is where an address is, as far as the tags of the default rules care.
-type place int
-
-const (
-	placeUnknown place = iota
-	placeNetwork
-	// placeHost is the address of health probes and of Azure's DNS.
-	placeHost
-	placePublic
-	// placePrivate may be in a peered network, or in none.
-	placePrivate
-	// placeDisputed is a public address that a peering or a route may bring into the network.
-	placeDisputed
-)
-
-// placesInTag says what is known. A place that a tag lacks here may be in it or not.
-var placesInTag = map[string]map[place]bool{
-	nsg.TagVirtualNetwork: {placeNetwork: true, placeHost: true, placePublic: false},
-	nsg.TagInternet:       {placeNetwork: false, placeHost: false, placePublic: true, placePrivate: false},
-	nsg.TagLoadBalancer: {
-		placeNetwork: false, placeHost: true, placePublic: false, placePrivate: false, placeDisputed: false,
-	},
-}
-
-var privateAddresses = nsg.ParseAddresses("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
-
 // flow is a tuple, with what is known of its ends in one group's network.
 type flow struct {
 	*flowlog.Tuple
-	own, peer place
+	own, peer nsg.Zone
 	// platform is the tag of the platform service that the flow goes to, if any.
 	// Only a rule that names that tag matches such a flow.
 	platform string
@@ -68,10 +42,10 @@ type flow struct {
 
 func newFlow(t *flowlog.Tuple, network nsg.Addresses) flow {
 	own, peer := ends(t)
-	f := flow{Tuple: t, own: placeNetwork, peer: placeOf(peer, network)}
+	f := flow{Tuple: t, own: nsg.ZoneNetwork, peer: zoneOf(peer, network)}
 	// A firewall that forwards, or a machine behind a floating IP, logs an address that is not its own.
-	if placeOf(own, network) == placePublic {
-		f.own = placeDisputed
+	if zoneOf(own, network) == nsg.ZonePublic {
+		f.own = nsg.ZoneRouted
 	}
 	if peer.IsValid() && peer == own {
 		f.peer = f.own
@@ -82,8 +56,8 @@ func newFlow(t *flowlog.Tuple, network nsg.Addresses) flow {
 	return f
 }
 
-// places returns those of the source and the destination.
-func (f flow) places() (from, to place) {
+// zones returns those of the source and the destination.
+func (f flow) zones() (from, to nsg.Zone) {
 	if f.Inbound {
 		return f.peer, f.own
 	}
@@ -98,26 +72,8 @@ func ends(t *flowlog.Tuple) (own, peer netip.Addr) {
 	return t.Source, t.Destination
 }
 
-func placeOf(address netip.Addr, network nsg.Addresses) place {
-	switch {
-	case address == traffic.ProbeAddress:
-		return placeHost
-	case holds(network, address):
-		return placeNetwork
-	case holds(traffic.PublicAddresses(), address):
-		return placePublic
-	case holds(privateAddresses, address):
-		return placePrivate
-	}
-	return placeUnknown
-}
-
-func holds(set nsg.Addresses, address netip.Addr) bool {
-	ranges := set.Ranges()
-	i, _ := slices.BinarySearchFunc(ranges, address, func(r nsg.AddressRange, a netip.Addr) int {
-		return r.Last.Compare(a)
-	})
-	return i < len(ranges) && ranges[i].First.Compare(address) <= 0
+func zoneOf(address netip.Addr, network nsg.Addresses) nsg.Zone {
+	return nsg.ZoneOf(nsg.AddressRange{First: address, Last: address}, network)
 }
 
 var protocolNumbers = map[nsg.Protocol]uint8{
@@ -132,7 +88,7 @@ func (f flow) worlds(r nsg.Rule) []world {
 	if f.Inbound != (r.Direction == nsg.Inbound) {
 		return nil
 	}
-	from, to := f.places()
+	from, to := f.zones()
 	worlds := []world{nil}
 	for _, c := range [...]condition{
 		f.protocolIn(r.Protocol),
@@ -175,7 +131,7 @@ func portIn(field string, set nsg.Ports, port uint16, known bool) (c condition) 
 	return c
 }
 
-func (f flow) destinationIn(r nsg.Rule, at place) condition {
+func (f flow) destinationIn(r nsg.Rule, at nsg.Zone) condition {
 	if f.platform == "" && !traffic.IsForPlatform(r) {
 		return addressIn("destination", r.Destination, f.Destination, at)
 	}
@@ -183,18 +139,19 @@ func (f flow) destinationIn(r nsg.Rule, at place) condition {
 	return condition{met: slices.ContainsFunc(r.Destination.Names(), isTheTag)}
 }
 
-func addressIn(field string, set nsg.Addresses, address netip.Addr, at place) (c condition) {
-	if set.Any() || holds(set, address) {
+func addressIn(field string, set nsg.Addresses, address netip.Addr, at nsg.Zone) (c condition) {
+	if set.Any() || set.Contains(nsg.AddressRange{First: address, Last: address}) {
 		return condition{met: true}
 	}
 	if !address.IsValid() && len(set.Ranges()) > 0 {
 		c.orIf(field, set.String())
 	}
+	inside, outside := at.Tags()
 	for _, name := range set.Names() {
-		switch in, known := placesInTag[name][at]; {
-		case in:
+		switch {
+		case slices.Contains(inside, name):
 			return condition{met: true}
-		case !known:
+		case !slices.Contains(outside, name):
 			c.orIf(field, name)
 		}
 	}

@@ -67,7 +67,7 @@ func (f modelFlow) inAddresses(list string, isPeer bool, world int) bool {
 		case "AzureLoadBalancer":
 			return probe
 		case "Internet":
-			return !probe && !private && (!f.disputed || world>>5&1 != 0)
+			return !private && (!f.disputed || world>>5&1 != 0)
 		case "Storage":
 			return world>>bit&1 != 0
 		case "Sql":

@@ -124,7 +124,7 @@ func publicWidth(source nsg.Addresses) float64 {
 	}
 	var v4, v6 float64
 	for _, r := range source.Ranges() {
-		for _, public := range traffic.PublicAddresses().Ranges() {
+		for _, public := range nsg.PublicAddresses().Ranges() {
 			if r.Last.Less(public.First) {
 				break
 			}

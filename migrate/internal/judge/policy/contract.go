@@ -136,7 +136,7 @@ func (d *Demand) parseExceptions(all nsg.Rule) error {
 	case slices.Contains(sources, ""):
 		return errors.New("except takes out every source, so nothing is left to check")
 	case slices.Contains(nsg.ParseAddresses(sources...).Names(), nsg.TagInternet):
-		sources = append(sources, traffic.PublicAddresses().Values()...)
+		sources = append(sources, nsg.PublicAddresses().Values()...)
 	}
 	all.Priority, all.Source = all.Priority-1, nsg.ParseAddresses(sources...)
 	for _, probe := range d.Probes {

@@ -88,7 +88,8 @@ var (
 )
 
 // publicLine sets the public addresses apart. Every line has its cuts.
-var publicLine = addressLine{netip.IPv4Unspecified(), netip.IPv6Unspecified()}.cutAt(publicAddresses.Ranges()).sorted()
+var publicLine = addressLine{netip.IPv4Unspecified(), netip.IPv6Unspecified()}.
+	cutAt(nsg.PublicAddresses().Ranges()).sorted()
 
 func cutAddresses(rules []nsg.Rule, of func(*nsg.Rule) nsg.Addresses) addressLine {
 	var ranges []nsg.AddressRange

@@ -105,11 +105,12 @@ func (w *Witness) holdsForProbes() bool {
 	}
 	s, query := w.search.Space, w.search.query
 	query.Given = []Membership{{Side: Destination, Name: nsg.TagVirtualNetwork, In: true}}
+	hostTags, _ := nsg.ZoneHost.Tags()
 	for name := range s.axes[dimSource].byName {
-		in := isVirtualNetwork(name) || strings.EqualFold(name, nsg.TagLoadBalancer)
+		in := slices.ContainsFunc(hostTags, func(tag string) bool { return strings.EqualFold(tag, name) })
 		query.Given = append(query.Given, Membership{Side: Source, Name: name, In: in})
 	}
-	probes, source := s.everything(), s.sources.class(ProbeAddress)
+	probes, source := s.everything(), s.sources.class(nsg.HostAddress())
 	probes[dimProtocol], probes[dimSource] = protocolSpans(nsg.TCP), spans{{source, source + 1}}
 	return s.newSearch(query).run(nsg.Inbound, probes) != nil
 }

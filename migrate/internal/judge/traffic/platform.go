@@ -18,7 +18,7 @@ type platformService struct {
 }
 
 var platformServices = []platformService{
-	{"AzurePlatformDNS", ProbeAddress, 53},
+	{"AzurePlatformDNS", nsg.HostAddress(), 53},
 	{"AzurePlatformIMDS", netip.MustParseAddr("169.254.169.254"), 0},
 	{tag: "AzurePlatformLKM"},
 }

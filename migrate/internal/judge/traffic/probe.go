@@ -62,33 +62,32 @@ func CheckEnd(side Side, text string) error {
 // WithEnd narrows one side to a text that passes [CheckEnd], or to "" for anywhere.
 // The protected end is in the virtual network all the same. Set the ports first.
 func (p Probe) WithEnd(side Side, text string) Probe {
-	const network, internet, probes = nsg.TagVirtualNetwork, nsg.TagInternet, nsg.TagLoadBalancer
 	addresses := nsg.ParseAddresses(text)
 	name := strings.Join(addresses.Names(), "")
-	if len(addresses.Ranges()) == 0 {
+	zone := nsg.ZoneOfTag(name)
+	if ranges := addresses.Ranges(); len(ranges) > 0 {
+		zone = nsg.ZoneOf(ranges[0], nsg.Addresses{})
+	} else {
 		addresses = nsg.ParseAddresses("*")
 	}
-	switch service := p.platformService(side, text); {
+	service := p.platformService(side, text)
+	switch {
 	case service != "":
 		addresses = nsg.ParseAddresses(service)
-		p.assume(side, "the platform's "+service+", which only a rule that names that tag can stop", nil)
+		p.assume(side, nsg.ZoneUnknown, "", "the platform's "+service+", which only a rule that names that tag can stop")
 	case p.IsProtected(side):
-		p.assume(side, "in the virtual network", []string{network, name}, internet)
-	case text == "":
-	case name == internet:
-		addresses = publicAddresses
-		p.assume(side, "a public address outside the virtual network", []string{internet}, network, probes)
-	case name == network:
-		p.assume(side, "", []string{network}, internet, probes)
-	case name == probes || addresses.String() == ProbeAddress.String():
-		p.assume(side, "", []string{probes}, internet)
+		p.assume(side, nsg.ZoneNetwork, name, "in the virtual network")
+	case name == nsg.TagInternet:
+		addresses = nsg.PublicAddresses()
+		p.assume(side, zone, name, "a public address outside the virtual network")
+	case zone == nsg.ZoneNetwork || zone == nsg.ZoneHost:
+		p.assume(side, zone, name, "")
 	case name != "":
-		p.assume(side, "in the service tag or group "+name+", whose members are not known", []string{name})
-	case isPublic(addresses.Ranges()[0]):
-		const why = "in Internet and outside the virtual network, being a public address"
-		p.assume(side, why, []string{internet}, network, probes)
-	case addresses.Ranges()[0].First.IsPrivate() && addresses.Ranges()[0].Last.IsPrivate():
-		p.assume(side, "outside Internet, being a private address", nil, internet, probes)
+		p.assume(side, zone, name, "in the service tag or group "+name+", whose members are not known")
+	case zone == nsg.ZonePublic:
+		p.assume(side, zone, name, "in Internet and outside the virtual network, being a public address")
+	case zone == nsg.ZonePrivate:
+		p.assume(side, zone, name, "outside Internet, being a private address")
 	}
 	if side == Source {
 		p.Rule.Source = addresses
@@ -114,13 +113,19 @@ func (p Probe) platformService(side Side, text string) string {
 	return ""
 }
 
-// assume notes the sets that a side is in and outside, and the words for that, if any.
-func (p *Probe) assume(side Side, words string, in []string, outside ...string) {
-	p.Given, p.Assumptions = slices.Clip(p.Given), slices.Clip(p.Assumptions) // copies of p share them
-	for _, name := range slices.Concat(in, outside) {
-		if name != "" {
-			p.Given = append(p.Given, Membership{Side: side, Name: name, In: slices.Contains(in, name)})
-		}
+// assume records that a side is in a zone, and in the named set if there is one.
+// The words, if any, tell the user so.
+func (p *Probe) assume(side Side, zone nsg.Zone, name, words string) {
+	// Copies of p share these slices.
+	p.Given = slices.Clip(p.Given)
+	p.Assumptions = slices.Clip(p.Assumptions)
+
+	inside, outside := zone.Tags()
+	if name != "" {
+		inside = append(slices.Clip(inside), name)
+	}
+	for _, tag := range nsg.ParseAddresses(slices.Concat(inside, outside)...).Names() {
+		p.Given = append(p.Given, Membership{Side: side, Name: tag, In: slices.Contains(inside, tag)})
 	}
 	if words != "" {
 		p.Assumptions = append(p.Assumptions, "The "+side.String()+" is taken to be "+words+".")
@@ -131,10 +136,4 @@ func (p *Probe) assume(side Side, words string, in []string, outside ...string) 
 func (p Probe) MixesFamilies() bool {
 	from, to := p.Rule.Source.Ranges(), p.Rule.Destination.Ranges()
 	return len(from) == 1 && len(to) == 1 && from[0].First.Is4() != to[0].First.Is4()
-}
-
-func isPublic(r nsg.AddressRange) bool {
-	return slices.ContainsFunc(publicAddresses.Ranges(), func(public nsg.AddressRange) bool {
-		return public.First.Compare(r.First) <= 0 && r.Last.Compare(public.Last) <= 0
-	})
 }

@@ -143,7 +143,7 @@ func (q *search) start(within region) state {
 	}
 	if q.query.Public {
 		remote, local := sides(q.direction)
-		st.region[remote] = intersect(nil, within[remote], q.addressLine(remote).cover(publicAddresses.Ranges()))
+		st.region[remote] = intersect(nil, within[remote], q.addressLine(remote).cover(nsg.PublicAddresses().Ranges()))
 		st.narrowed[remote] = true
 		st.granted[remote] = q.grant(st.granted[remote], remote, strings.ToLower(nsg.TagInternet))
 		st.granted[local] = q.grant(st.granted[local], local, strings.ToLower(nsg.TagVirtualNetwork))

@@ -1,0 +1,135 @@
+package nsg
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go4.org/netipx"
+)
+
+// The service tags of which something is known. Any other tag is an unknown set.
+const (
+	TagVirtualNetwork = "VirtualNetwork"
+	TagLoadBalancer   = "AzureLoadBalancer"
+	TagInternet       = "Internet"
+	TagAzureCloud     = "AzureCloud"
+	TagGatewayManager = "GatewayManager"
+)
+
+// Zone is where an address lies, as far as the tags of the default rules tell addresses apart.
+type Zone int
+
+// The zones.
+const (
+	// ZoneUnknown may be in any tag.
+	ZoneUnknown Zone = iota
+	// ZoneNetwork is the address space of the NSG's own virtual network.
+	ZoneNetwork
+	// ZoneHost is [HostAddress].
+	ZoneHost
+	// ZonePublic is a public address outside the virtual network.
+	ZonePublic
+	// ZonePrivate is a private address, which may be in a peered network or in none.
+	ZonePrivate
+	// ZoneRouted is a public address that a peering or a route may bring into the virtual network.
+	ZoneRouted
+)
+
+// tagsByZone is the one table of what the tags hold. A tag that a zone does not
+// list may hold the zone's addresses or not.
+var tagsByZone = map[Zone]struct{ inside, outside []string }{
+	ZoneNetwork: {inside: []string{TagVirtualNetwork}, outside: []string{TagInternet, TagLoadBalancer}},
+	ZoneHost:    {inside: []string{TagLoadBalancer, TagVirtualNetwork, TagInternet}},
+	ZonePublic:  {inside: []string{TagInternet}, outside: []string{TagVirtualNetwork, TagLoadBalancer}},
+	ZonePrivate: {outside: []string{TagInternet, TagLoadBalancer}},
+	ZoneRouted:  {outside: []string{TagLoadBalancer}},
+}
+
+// Tags returns the tags that surely hold the zone's addresses, and the tags
+// that surely do not. Do not change the slices.
+func (z Zone) Tags() (inside, outside []string) {
+	tags := tagsByZone[z]
+	return tags.inside, tags.outside
+}
+
+// ZoneOfTag returns the zone of a typical address in a tag.
+func ZoneOfTag(tag string) Zone {
+	switch canonicalCase(tag, TagVirtualNetwork, TagLoadBalancer, TagInternet, TagGatewayManager) {
+	case TagVirtualNetwork:
+		return ZoneNetwork
+	case TagLoadBalancer:
+		return ZoneHost
+	case TagInternet, TagGatewayManager:
+		return ZonePublic
+	}
+	if IsAzureCloud(tag) {
+		return ZonePublic
+	}
+	return ZoneUnknown
+}
+
+// TagsHolding returns a tag, and the other tags that hold all of its addresses.
+func TagsHolding(tag string) []string {
+	tags := []string{tag}
+	if strings.EqualFold(tag, TagGatewayManager) || IsAzureCloud(tag) {
+		tags = append(tags, TagAzureCloud)
+	}
+	inside, _ := ZoneOfTag(tag).Tags()
+	return ParseAddresses(append(tags, inside...)...).Names()
+}
+
+// IsAzureCloud reports whether a tag is AzureCloud or AzureCloud.REGION. Those
+// hold the public addresses of all of Azure's customers.
+func IsAzureCloud(tag string) bool {
+	name, _, _ := strings.Cut(tag, ".")
+	return strings.EqualFold(name, TagAzureCloud)
+}
+
+// ZoneOf returns the zone that holds a whole range. The network is the address
+// space of the NSG's virtual network, and is empty if that is not known.
+func ZoneOf(r AddressRange, network Addresses) Zone {
+	switch {
+	case hostAddresses.Contains(r):
+		return ZoneHost
+	case network.Contains(r):
+		return ZoneNetwork
+	case publicAddresses.Contains(r):
+		return ZonePublic
+	case privateAddresses.Contains(r):
+		return ZonePrivate
+	}
+	return ZoneUnknown
+}
+
+// ZoneBorders returns the sets of addresses that [ZoneOf] tells apart, besides the network.
+func ZoneBorders() []Addresses { return []Addresses{hostAddresses, publicAddresses, privateAddresses} }
+
+// HostAddress returns 168.63.129.16, which sends the load balancer's health probes and serves Azure's DNS.
+func HostAddress() netip.Addr { return netip.AddrFrom4([4]byte{168, 63, 129, 16}) }
+
+// PublicAddresses returns the addresses that can be reached over the internet.
+// The documentation ranges are among them, because examples use those.
+func PublicAddresses() Addresses { return publicAddresses }
+
+var (
+	hostAddresses    = ParseAddresses(HostAddress().String())
+	privateAddresses = ParseAddresses("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+	publicAddresses  = listPublicAddresses()
+)
+
+func listPublicAddresses() Addresses {
+	reserved := ParseAddresses("0.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
+	var builder netipx.IPSetBuilder
+	builder.AddPrefix(netip.MustParsePrefix("0.0.0.0/0"))
+	builder.AddPrefix(netip.MustParsePrefix("2000::/3"))
+	for _, r := range slices.Concat(reserved.Ranges(), privateAddresses.Ranges(), hostAddresses.Ranges()) {
+		builder.RemoveRange(netipx.IPRangeFrom(r.First, r.Last))
+	}
+	set, _ := builder.IPSet() // fails only for invalid prefixes
+	var values []string
+	for _, prefix := range set.Prefixes() {
+		values = append(values, prefix.String())
+	}
+	return ParseAddresses(values...)
+}
