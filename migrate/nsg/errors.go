@@ -29,8 +29,10 @@ var (
 // Error is a failure with its cause and the user's next step.
 type Error struct {
 	Message string
-	// Hint says what to do about it. It may be empty.
-	Hint string
+	// Hint says what to do about it, and may be empty. Command and Snippet follow it, as in a [Finding].
+	Hint    string
+	Command string
+	Snippet string
 	// RetryAfter is how long the service asked us to wait, with [ErrBusy].
 	RetryAfter time.Duration
 	// Err is the kind or the underlying error, if any. It is not printed.
@@ -40,11 +42,3 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.Err }
-
-// Hint returns the next step that err suggests, or "".
-func Hint(err error) string {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Hint
-	}
-	return ""
-}

@@ -18,19 +18,22 @@ func (s Severity) Compare(other Severity) int {
 	return slices.Index(rising, s) - slices.Index(rising, other)
 }
 
-// Finding is something that a person should know about a group.
+// Finding is something that a person should know about an NSG.
 type Finding struct {
 	// Code is stable, for scripts. The text beside it is not.
 	Code     string   `json:"code"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
-	// Hint is the way forward. It may span several lines.
-	Hint string `json:"hint,omitempty"`
+	// Hint says what to do, in sentences. Command is a shell command that follows it, and Snippet is HCL or YAML.
+	// In a JSON report, "hint" is [Finding.FullHint].
+	Hint    string `json:"hint,omitempty"`
+	Command string `json:"command,omitempty"`
+	Snippet string `json:"snippet,omitempty"`
 	// Rules names the rules concerned.
 	Rules []string `json:"rules"`
 	// Subject says what it is about where Rules do not: a contract, a glob, a source.
 	Subject string `json:"subject,omitempty"`
-	// Refuses is set by a guard: nothing is written to the group.
+	// Refuses is set by a guard: nothing is written to the NSG.
 	Refuses bool `json:"refuses,omitzero"`
 	// File and Line locate the HCL concerned, where it is known.
 	File string `json:"file,omitempty"`

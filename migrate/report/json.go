@@ -30,8 +30,17 @@ var jsonOptions = json.JoinOptions(
 	json.WithMarshalers(json.JoinMarshalers(
 		json.MarshalToFunc(func(e *jsontext.Encoder, a *nsg.Addresses) error { return encodeList(e, a.Values()) }),
 		json.MarshalToFunc(func(e *jsontext.Encoder, p *nsg.Ports) error { return encodeList(e, p.Values()) }),
+		json.MarshalToFunc(encodeFinding),
 	)),
 )
+
+// encodeFinding puts the command and the snippet into "hint" too, which scripts show as it is.
+func encodeFinding(e *jsontext.Encoder, f *nsg.Finding) error {
+	type plainFinding nsg.Finding
+	whole := plainFinding(*f)
+	whole.Hint = f.FullHint()
+	return json.MarshalEncode(e, &whole)
+}
 
 func encodeList(e *jsontext.Encoder, values []string) error {
 	err := e.WriteToken(jsontext.BeginArray)

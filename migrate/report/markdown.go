@@ -171,7 +171,7 @@ func (m *mdPage) group(report *Report, g *migrate.GroupPlan) {
 		m.printf("> **failed.** %s %s\n\n", g.Error, g.Hint)
 	}
 	for _, f := range g.Findings {
-		m.printf("> **%s: %s.** %s %s\n\n", findingLabel(f), f.Code, f.Message, cmp.Or(waiverText(f.Waived), f.Hint))
+		m.printf("> **%s: %s.** %s %s\n\n", findingLabel(f), f.Code, f.Message, cmp.Or(waiverText(f.Waived), f.FullHint()))
 	}
 	if len(g.Rules) == 0 {
 		return

@@ -111,7 +111,7 @@ func (m *reviewPage) finding(f nsg.Finding) {
 			code.Reset()
 		}
 	}
-	for line := range strings.Lines(f.Hint) {
+	for line := range strings.Lines(f.FullHint()) {
 		if rest, indented := strings.CutPrefix(line, "  "); indented {
 			code.WriteString(rest)
 		} else {

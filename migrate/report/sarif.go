@@ -70,8 +70,8 @@ func sarifRule(kind migrate.FindingKind) *sarif.ReportingDescriptor {
 
 func (r *Review) sarifResult(g migrate.ReviewedGroup, f nsg.Finding) *sarif.Result {
 	text := Plain(g.Name) + ": " + Plain(f.Message)
-	if f.Hint != "" {
-		text += "\n" + f.Hint
+	if f.FullHint() != "" {
+		text += "\n" + f.FullHint()
 	}
 	// Code scanning refuses a result with no file, so the plan stands in.
 	file := cmp.Or(f.File, r.Plan)

@@ -112,7 +112,7 @@ func (p printer) finding(f nsg.Finding) {
 	if f.Waived != nil {
 		p.say(2, faint, waiverText(f.Waived))
 	} else {
-		p.hint(f.Hint)
+		p.hint(f.FullHint())
 	}
 }
 

@@ -160,7 +160,7 @@ func (t *topic) add(e entry, at place, likeness ...string) {
 
 func (d *digest) addFindings(g *migrate.GroupPlan, findings []nsg.Finding) {
 	for _, f := range findings {
-		e := entry{Text: f.Message, Hint: f.Hint, New: f.New}
+		e := entry{Text: f.Message, Hint: f.FullHint(), New: f.New}
 		e.Details = nonEmpty(position(f.File, f.Line), waiverText(f.Waived))
 		if f.New {
 			e.Details = append(e.Details, sinceText[sinceNew])
@@ -171,7 +171,7 @@ func (d *digest) addFindings(g *migrate.GroupPlan, findings []nsg.Finding) {
 		// Two findings are alike if they say the same of their subjects.
 		most, likeness := mostFindingEntries, strings.ReplaceAll(f.Message, subject(f), "")
 		if f.Refuses {
-			likeness = f.Message + f.Hint // the way forward names the rule
+			likeness = f.Message + f.FullHint() // the way forward names the rule
 		}
 		if f.Refuses && d.report.Command != "audit" {
 			most = 0 // each stands between the user and the write
