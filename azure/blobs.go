@@ -49,7 +49,10 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 		return nil, err
 	}
 	name, folders := logFolders(log)
-	box := container{client: c, url: service.JoinPath(name), account: log.Storage}
+	box := container{
+		client: c, url: service.JoinPath(name), subscription: subscriptionOf(log.Storage),
+		listing: "list the flow logs in storage account " + lastName(log.Storage),
+	}
 	var prefixes []string
 	for _, folder := range folders {
 		inUse, err := box.hasAny(ctx, folder+"/y=")
@@ -62,7 +65,7 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	}
 	days := make([][]nsg.LogBlob, len(prefixes))
 	err = parallel.Try(ctx, len(prefixes), parallelReads, func(ctx context.Context, i int) (err error) {
-		days[i], err = box.list(ctx, prefixes[i])
+		days[i], err = box.listLogs(ctx, prefixes[i], log.Storage)
 		return err
 	})
 	if err != nil {
@@ -135,17 +138,26 @@ func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, e
 
 // A container is one container of a storage account.
 type container struct {
-	client  *Client
-	url     *url.URL
-	account string
+	client *Client
+	url    *url.URL
+	// listing completes "cannot ..." for a list of its blobs.
+	listing string
+	// These go into each [request].
+	subscription, sasToken string
+	hints                  map[string]string
+	typedHost              bool
+}
+
+type listedBlob struct {
+	Name  string
+	Size  int64  `xml:"Properties>Content-Length"`
+	MD5   string `xml:"Properties>Content-MD5"`
+	Lease string `xml:"Properties>LeaseStatus"`
 }
 
 type blobPage struct {
-	XMLName xml.Name `xml:"EnumerationResults"`
-	Blobs   []struct {
-		Name string
-		Size int64 `xml:"Properties>Content-Length"`
-	} `xml:"Blobs>Blob"`
+	XMLName    xml.Name     `xml:"EnumerationResults"`
+	Blobs      []listedBlob `xml:"Blobs>Blob"`
 	NextMarker string
 }
 
@@ -158,82 +170,98 @@ func (b container) hasAny(ctx context.Context, prefix string) (bool, error) {
 	return len(page.Blobs) > 0 || page.NextMarker != "", err
 }
 
-// list returns the logs whose names start with prefix.
-func (b container) list(ctx context.Context, prefix string) (blobs []nsg.LogBlob, err error) {
+// list returns the blobs whose names start with prefix.
+func (b container) list(ctx context.Context, prefix string) (blobs []listedBlob, err error) {
 	query := url.Values{"prefix": {prefix}}
 	for seen := (pageSet{}); ; {
 		page, err := b.page(ctx, query)
 		if err != nil {
 			return nil, err
 		}
-		for _, blob := range page.Blobs {
-			// An account with a hierarchical namespace lists its folders too.
-			if !strings.HasSuffix(blob.Name, ".json") {
-				continue
-			}
-			hour, err := hourOf(blob.Name)
-			if err != nil {
-				return nil, unreadable(b.listing(), fmt.Errorf("the blob %q names no hour", blob.Name))
-			}
-			link := *b.url
-			link.Path += "/" + blob.Name
-			blobs = append(blobs, nsg.LogBlob{URL: link.String(), Size: blob.Size, Hour: hour, Storage: b.account})
-		}
+		blobs = append(blobs, page.Blobs...)
 		if page.NextMarker == "" {
 			return blobs, nil
 		}
 		if err := seen.add(page.NextMarker); err != nil {
-			return nil, unreadable(b.listing(), err)
+			return nil, unreadable(b.listing, err)
 		}
 		query.Set("marker", page.NextMarker)
 	}
 }
 
-func (b container) listing() string {
-	return "list the flow logs in storage account " + lastName(b.account)
+// listLogs returns the flow logs whose names start with prefix.
+func (b container) listLogs(ctx context.Context, prefix, accountID string) (logs []nsg.LogBlob, err error) {
+	blobs, err := b.list(ctx, prefix)
+	for _, blob := range blobs {
+		// An account with a hierarchical namespace lists its folders too.
+		if !strings.HasSuffix(blob.Name, ".json") {
+			continue
+		}
+		hour, err := hourOf(blob.Name)
+		if err != nil {
+			return nil, unreadable(b.listing, fmt.Errorf("the blob %q names no hour", blob.Name))
+		}
+		logs = append(logs, nsg.LogBlob{URL: b.blobURL(blob.Name), Size: blob.Size, Hour: hour, Storage: accountID})
+	}
+	return logs, err
+}
+
+func (b container) blobURL(name string) string {
+	link := *b.url
+	link.Path += "/" + name
+	return link.String()
 }
 
 func (b container) page(ctx context.Context, query url.Values) (blobPage, error) {
 	link := b.url.String() + "?restype=container&comp=list&" + query.Encode()
-	rep, err := b.client.read(ctx, b.client.blobRequest(b.listing(), b.account, link))
+	rep, err := b.client.read(ctx, b.get(b.listing, link))
 	if err != nil {
 		return blobPage{}, err
 	}
 	var page blobPage
 	if err := xml.Unmarshal(rep.body, &page); err != nil {
-		return blobPage{}, unreadable(b.listing(), err)
+		return blobPage{}, unreadable(b.listing, err)
 	}
 	return page, nil
 }
 
-// blobRequest returns a GET for Storage.
-func (c *Client) blobRequest(what, accountID, link string) request {
+// get returns a GET for Storage.
+func (b container) get(what, link string) request {
 	return request{
 		what:         what,
 		permission:   readBlobs,
-		subscription: subscriptionOf(accountID),
+		subscription: b.subscription,
+		sasToken:     b.sasToken,
+		hints:        b.hints,
+		typedHost:    b.typedHost,
 		header:       http.Header{"X-Ms-Version": {blobAPIVersion}, "Accept": {"*/*"}},
-		send:         direct(c.blobs, http.MethodGet, link),
+		send:         direct(b.client.blobs, http.MethodGet, link),
 	}
 }
 
 // OpenLogBlob reads a blob of [Client.LogBlobs]. A large one comes in parts,
 // each with the retries of any read. Reading fails if the blob changes meanwhile.
 func (c *Client) OpenLogBlob(ctx context.Context, blob nsg.LogBlob) (io.ReadCloser, error) {
-	r := c.blobRequest("read "+blob.URL, blob.Storage, blob.URL)
+	box := container{client: c, subscription: subscriptionOf(blob.Storage)}
 	// The blob of this hour changes every minute, so its parts might not fit together.
-	if blob.Size > partSize && time.Since(blob.Hour) > settleTime {
+	inParts := blob.Size > partSize && time.Since(blob.Hour) > settleTime
+	content, err := c.openBlob(ctx, box.get("read "+blob.URL, blob.URL), inParts)
+	if err != nil {
+		return nil, err
+	}
+	return io.NopCloser(content), nil
+}
+
+func (c *Client) openBlob(ctx context.Context, r request, inParts bool) (io.Reader, error) {
+	if inParts {
 		parts := &blobParts{ctx: ctx, client: c, request: r}
-		if err := parts.next(); err != nil {
-			return nil, err
-		}
-		return io.NopCloser(parts), nil
+		return parts, parts.next()
 	}
 	rep, err := c.read(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	return io.NopCloser(bytes.NewReader(rep.body)), nil
+	return bytes.NewReader(rep.body), nil
 }
 
 // blobParts reads a blob a part at a time.

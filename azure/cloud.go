@@ -80,15 +80,24 @@ func (c *Client) findCloud(ctx context.Context, base policy.ClientOptions) (endp
 		}
 		return endpoints{}, failure(hint, "AZURE_AUTHORITY_HOST is %q, which belongs to no known cloud", authority)
 	}
+	named, isKnown := cloudNamed(name)
+	if !isKnown {
+		return endpoints{}, failure(hint, "ARM_ENVIRONMENT is %q, which is not a known cloud", name)
+	}
+	return named, nil
+}
+
+// cloudNamed takes the names that the azurerm provider takes.
+func cloudNamed(name string) (named endpoints, isKnown bool) {
 	switch strings.ToLower(name) {
 	case "", "public", "global", "azurecloud", "azurepubliccloud":
-		return publicCloud, nil
+		return publicCloud, true
 	case "usgovernment", "usgovernmentl4", "usgovernmentl5", "dod", "azureusgovernment", "azureusgovernmentcloud":
-		return governmentCloud, nil
+		return governmentCloud, true
 	case "china", "azurechinacloud":
-		return chinaCloud, nil
+		return chinaCloud, true
 	}
-	return endpoints{}, failure(hint, "ARM_ENVIRONMENT is %q, which is not a known cloud", name)
+	return endpoints{}, false
 }
 
 // hostOf takes a host name as people write it, with or without https://.

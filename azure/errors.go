@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"unicode"
@@ -41,7 +42,10 @@ func noReply(ctx context.Context, r request, err error) *nsg.Error {
 		return e // refused before it left: sign-in, a halt, or a foreign host
 	}
 	e := failure("", "cannot %s: %s", r.what, oneLine(err.Error()))
+	lookup, isLookup := errors.AsType[*net.DNSError](err)
 	switch {
+	case r.typedHost && isLookup && lookup.IsNotFound:
+		e.Hint = "check storage_account_name; an account with a private endpoint needs its network's DNS"
 	case isTLSFailure(err):
 		e.Hint, e.Err = tlsHint, err
 	case errors.Is(err, context.DeadlineExceeded):

@@ -93,6 +93,9 @@ func (c *Client) giveUp(ctx context.Context, x *exchange) error {
 	if x.scope.service == nil || ctx.Err() != nil || errors.Is(err, nsg.ErrHalted) {
 		return err
 	}
+	if x.typedHost && !errors.Is(err, nsg.ErrBusy) {
+		return err
+	}
 	alike, ok := c.failingAlike(x, err)
 	if !ok {
 		return err

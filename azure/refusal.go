@@ -152,6 +152,7 @@ func refusal(r request, rep *reply) *nsg.Error {
 			e.Err = errForbidden
 		}
 	}
+	e.Hint = cmp.Or(r.hints[cause.Code], e.Hint)
 	switch {
 	case cause.has("ResourceGroupNotFound"):
 		e.Err = errors.Join(e.Err, ErrNoResourceGroup)

@@ -24,6 +24,13 @@ type request struct {
 	what, permission string
 	// subscription picks the account, if the URL names none.
 	subscription string
+	// sasToken, if set, is sent in place of an access token.
+	sasToken string
+	// typedHost is set if the user, and not Azure, has named the host. It may then not
+	// exist or be another tenant's, which says nothing about other hosts.
+	typedHost bool
+	// hints replace the usual next step after a refusal, by Azure's error code.
+	hints map[string]string
 	// writes is set if the request changes something.
 	writes bool
 	// timeout limits each try. Zero means the client's.

@@ -63,6 +63,10 @@ func (c *Client) authorize(s *service) policyFunc {
 				"Azure's reply points to %q, but the access token is only for %s",
 				raw.URL.Scheme+"://"+raw.URL.Host, s.hosts)
 		}
+		raw.Header.Set("User-Agent", c.userAgent)
+		if x.sasToken != "" {
+			return sendWithSAS(req, x)
+		}
 		subscription := strings.ToLower(cmp.Or(subscriptionOf(raw.URL.Path), x.subscription))
 		source := c.tokens.source(s, subscription)
 		x.scope, x.account = scope{s, subscription, x.writes}, source.account
@@ -75,9 +79,19 @@ func (c *Client) authorize(s *service) policyFunc {
 		}
 		c.lastToken.Store(&token)
 		raw.Header.Set("Authorization", "Bearer "+token)
-		raw.Header.Set("User-Agent", c.userAgent)
 		return req.Next()
 	}
+}
+
+// sendWithSAS adds a SAS token at the last moment, so that no link in a message has it.
+func sendWithSAS(req *policy.Request, x *exchange) (*http.Response, error) {
+	link := req.Raw().URL
+	link.RawQuery = strings.TrimPrefix(link.RawQuery+"&"+x.sasToken, "&")
+	resp, err := req.Next()
+	if x.reply != nil && !x.succeeded() {
+		x.reply.body = nil // it may quote the token, and a header has the error's code too
+	}
+	return resp, err
 }
 
 // subscriptionOf returns the subscription of a resource id or an ARM path, or "".

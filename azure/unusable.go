@@ -34,6 +34,11 @@ func describeKey(key string) error {
 	case "terraform_version", "format_version", "lineage", "serial", "encrypted_data",
 		"planned_values", "resource_changes":
 		return &unusable{"is a Terraform state or plan", terraformHint}
+	case "deployment", "checkpoint":
+		return &unusable{
+			"is a Pulumi stack export, which nsgtidy does not read",
+			exportHint + ", and name the rules that Pulumi manages with --external GLOB",
+		}
 	case "effectiveSecurityRules":
 		return &unusable{"holds the effective rules of a network interface, not those of a group", showHint}
 	}
