@@ -1,0 +1,108 @@
+package tfconfig
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Move is a moved block. From and To are addresses within Module, which has no instance keys.
+type Move struct{ Module, From, To string }
+
+// Moves returns the moved blocks of every module.
+func (c *Config) Moves() []Move {
+	var moves []Move
+	for _, m := range c.Modules {
+		for _, b := range m.topLevelBlocks("moved") {
+			move := Move{Module: m.Address, From: addressIn(b, "from"), To: addressIn(b, "to")}
+			if move.From != "" && move.To != "" {
+				moves = append(moves, move)
+			}
+		}
+	}
+	return moves
+}
+
+// FollowMoves returns the address that an instance has after the moves. Chains are
+// followed in any order, and each move applies at most once.
+func FollowMoves(address string, moves []Move) string {
+	for i, move := range moves {
+		if moved, applies := move.apply(address); applies {
+			return FollowMoves(moved, slices.Concat(moves[:i], moves[i+1:]))
+		}
+	}
+	return address
+}
+
+func (m Move) apply(address string) (moved string, applies bool) {
+	// A move within a module applies to each instance of that module.
+	for start := range len(address) {
+		if start > 0 && address[start-1] != '.' {
+			continue
+		}
+		module := address[:start]
+		if strings.TrimSuffix(StripKeys(module), ".") == m.Module && IsWithin(address[start:], m.From) {
+			return module + m.To + address[start+len(m.From):], true
+		}
+	}
+	return "", false
+}
+
+// IsWithin reports whether address is the resource or module at outer, an instance
+// of it, or something inside it.
+func IsWithin(address, outer string) bool {
+	rest, hasPrefix := strings.CutPrefix(address, outer)
+	return hasPrefix && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// Released returns the addresses that removed blocks take out of the state without
+// destroying them. Terraform and OpenTofu have different defaults for that, so only
+// an explicit "destroy = true" counts as destroying.
+func (c *Config) Released() []string {
+	destroys := func(lifecycle *hcl.Block) bool {
+		destroy := attribute(lifecycle.Body, "destroy")
+		if destroy == nil {
+			return false
+		}
+		value, _ := destroy.Expr.Value(nil)
+		return value.RawEquals(cty.True)
+	}
+	var addresses []string
+	for _, m := range c.Modules {
+		for _, b := range m.topLevelBlocks("removed") {
+			from := addressIn(b, "from")
+			if from != "" && !slices.ContainsFunc(blocks(b.Body, "lifecycle"), destroys) {
+				addresses = append(addresses, JoinAddress(m.Address, StripKeys(from)))
+			}
+		}
+	}
+	return addresses
+}
+
+func (m *Module) topLevelBlocks(kind string) hcl.Blocks {
+	var all hcl.Blocks
+	for _, f := range m.Files {
+		all = append(all, blocks(f.Body, kind)...)
+	}
+	return all
+}
+
+// addressIn returns the address that an argument of the block spells out, or "".
+func addressIn(b *hcl.Block, argument string) string {
+	a := attribute(b.Body, argument)
+	if a == nil {
+		return ""
+	}
+	steps, _ := hcl.AbsTraversalForExpr(a.Expr)
+	address := ""
+	for _, step := range steps {
+		if index, isIndex := step.(hcl.TraverseIndex); isIndex {
+			address += spellKey(index.Key)
+		} else {
+			address = JoinAddress(address, StepName(step))
+		}
+	}
+	return address
+}
