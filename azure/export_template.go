@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -28,11 +29,7 @@ func notExported(reason string) error {
 
 type template struct {
 	ExportOptions
-	parameters map[string]templateParameter
-}
-
-type templateParameter struct {
-	Default any `json:"defaultValue"`
+	parameters any
 }
 
 type templateResource struct {
@@ -144,6 +141,18 @@ func (t template) group(resource templateResource, separate map[string][]nsg.Rul
 	}
 	slices.SortStableFunc(g.Rules, nsg.Compare)
 	return g, nil
+}
+
+// text evaluates a string of the template, which may be an expression.
+func (t template) text(written string) (string, error) {
+	resourceGroupID := "/subscriptions/" + t.Subscription + "/resourceGroups/" + t.ResourceGroup
+	scope := armtemplate.NewExportScope(map[string]any{"parameters": t.parameters}, resourceGroupID)
+	value, isText := scope.Evaluate(written).(string)
+	if !isText || strings.Contains(value, armtemplate.Unknown) {
+		return "", notExported("it has an expression that no export has, or a parameter without a default value: " +
+			oneLine(written))
+	}
+	return value, nil
 }
 
 // render returns v as JSON, with the values of its expressions.

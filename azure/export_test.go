@@ -191,28 +191,9 @@ func TestTemplatesAndPowerShellGiveTheSameGroup(t *testing.T) {
 	}
 }
 
-func TestTemplateExpressions(t *testing.T) {
-	tmpl := template{parameters: map[string]templateParameter{"n": {"web"}, "none": {}, "computed": {"[resourceGroup().name]"}}}
-	for text, want := range map[string]string{
-		"plain": "plain", "[prod] web": "[prod] web", "[[kept]": "[kept]",
-		"[ Concat( 'it''s, (', parameters('n') ,')' ) ]": "it's, (web)",
-	} {
-		got, err := tmpl.text(text)
-		must(t, err)
-		equal(t, text, got, want)
-	}
-	for _, text := range []string{
-		"[]", "[variables('n')]", "[parameters('none')]", "[parameters('computed')]", "[parameters('n').x]", "[concat()]", "[concat('a']",
-		"[resourceId('rg', 'Microsoft.Network/x', 'a')]", "[" + strings.Repeat("concat(", 11) + "'a'" + strings.Repeat(")", 11) + "]",
-	} {
-		_, err := tmpl.text(text)
-		equal(t, text+" is refused", errors.As(err, new(*unusable)), true)
-	}
-}
-
 func TestATemplateThatIsNoExportIsRefused(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
-		{`"defaultValue":"web",`, ``, `parameter "n" has no plain text`},
+		{`"defaultValue":"web",`, ``, `without a default value: [concat(parameters('n')`},
 		{`"tags"`, `"condition":false,"tags"`, "a condition"},
 		{`"properties":{"securityRules"`, `"properties":{"copy":[],"securityRules"`, "a loop"},
 		{`Microsoft.Storage/storageAccounts`, `Microsoft.Resources/deployments`, "other templates"},

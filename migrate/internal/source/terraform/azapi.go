@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -120,7 +121,7 @@ func plain(value any) any {
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	case map[string]any:
-		return lookUp(v, "id")
+		return armtemplate.Member(v, "id")
 	case []any:
 		list := make([]any, len(v))
 		for i, element := range v {

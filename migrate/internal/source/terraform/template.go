@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -65,11 +66,12 @@ func (v *deploymentValues) writes() []Write {
 func (v *azapiValues) deploymentWrites() []Write {
 	scope, _ := parseTarget(cmp.Or(v.ID, v.ResourceID, v.ParentID))
 	properties := withGaps(v.body().member("properties"))
-	return templateWrites(lookUp(properties, "template"), lookUp(properties, "parameters"), scope)
+	template := armtemplate.Member(properties, "template")
+	return templateWrites(template, armtemplate.Member(properties, "parameters"), scope)
 }
 
 // A template is read as plain JSON values, in which what is unknown is a string
-// with a [tfconfig.Gap].
+// with a [tfconfig.Gap], which is the same as [armtemplate.Unknown].
 
 func parseOrGap(text string) (value any) {
 	if json.Unmarshal([]byte(text), &value, lenient) != nil {
@@ -102,25 +104,16 @@ func withGaps(t *tree) any {
 	return t.value
 }
 
-// lookUp returns an object's member, in any case. A string in the object's place is
-// unknown, and so is its member.
-func lookUp(object any, name string) any {
-	if _, isUnknown := object.(string); isUnknown {
-		return tfconfig.Gap
-	}
-	return (&tree{value: object}).member(name).value
-}
-
 // templateWrites finds the rules that an ARM template names. The scope is the
 // subscription and the resource group that it is deployed to.
 func templateWrites(template, parameters any, scope nsg.ID) []Write {
-	w := templateWalker{armScope: newARMScope(template, parameters), writes: new([]Write)}
+	w := templateWalker{Scope: armtemplate.NewScope(template, parameters), writes: new([]Write)}
 	w.template(template, scope)
 	return *w.writes
 }
 
 type templateWalker struct {
-	*armScope
+	*armtemplate.Scope
 	writes *[]Write
 }
 
@@ -134,7 +127,7 @@ func (w templateWalker) template(template any, scope nsg.ID) {
 		w.add(scope, "")
 		return
 	}
-	w.resources(lookUp(template, "resources"), scope, "", "")
+	w.resources(armtemplate.Member(template, "resources"), scope, "", "")
 }
 
 // resources walks a list of resources, whose types and names may go on from their parent's.
@@ -154,23 +147,25 @@ func (w templateWalker) resources(list any, scope nsg.ID, parentType, parentName
 }
 
 func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentName string) {
-	if lookUp(resource, "existing") == true {
+	if armtemplate.Member(resource, "existing") == true {
 		return
 	}
-	armType, name := w.text(lookUp(resource, "type")), w.text(lookUp(resource, "name"))
+	armType := w.Text(armtemplate.Member(resource, "type"))
+	name := w.Text(armtemplate.Member(resource, "name"))
 	if parentType != "" && !strings.Contains(armType, "/") {
-		armType, name = parentType+"/"+armType, parentName+"/"+name
+		armType = parentType + "/" + armType
+		name = parentName + "/" + name
 	}
-	if other := w.text(lookUp(resource, "subscriptionId")); other != "" {
+	if other := w.Text(armtemplate.Member(resource, "subscriptionId")); other != "" {
 		scope.Subscription = Known(other)
 	}
-	if other := w.text(lookUp(resource, "resourceGroup")); other != "" {
+	if other := w.Text(armtemplate.Member(resource, "resourceGroup")); other != "" {
 		scope.ResourceGroup = Known(other)
 	}
 	group := scope
 	groupName, ruleName, _ := strings.Cut(name, "/")
 	group.Name = Known(groupName)
-	properties := w.evaluate(lookUp(resource, "properties"))
+	properties := w.Evaluate(armtemplate.Member(resource, "properties"))
 	switch kind := tfconfig.KindInARM(armType); {
 	case hasGap(armType):
 		w.add(scope, "")
@@ -182,18 +177,18 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 		w.nested(properties, scope)
 	}
 	if _, isObject := resource.(map[string]any); isObject {
-		w.resources(lookUp(resource, "resources"), scope, armType, name)
+		w.resources(armtemplate.Member(resource, "resources"), scope, armType, name)
 	}
 }
 
 func (w templateWalker) inlineRules(properties any, group nsg.ID) {
-	switch rules := w.evaluate(lookUp(properties, rulesSegment)).(type) {
+	switch rules := w.Evaluate(armtemplate.Member(properties, rulesSegment)).(type) {
 	case []any:
 		for _, rule := range rules {
-			w.add(group, w.text(lookUp(w.evaluate(rule), "name")))
+			w.add(group, w.Text(armtemplate.Member(w.Evaluate(rule), "name")))
 		}
 	case nil:
-		if lookUp(properties, "copy") != nil { // a loop makes the list
+		if armtemplate.Member(properties, "copy") != nil { // a loop makes the list
 			w.add(group, "")
 		}
 	default:
@@ -204,9 +199,10 @@ func (w templateWalker) inlineRules(properties any, group nsg.ID) {
 // nested walks a deployment in a template. Its expressions are the outer template's
 // unless it says otherwise, as Bicep's modules do.
 func (w templateWalker) nested(properties any, scope nsg.ID) {
-	template := lookUp(properties, "template")
-	if strings.EqualFold(w.text(lookUp(lookUp(properties, "expressionEvaluationOptions"), "scope")), "inner") {
-		w.armScope = w.inner(template, lookUp(properties, "parameters"))
+	template := armtemplate.Member(properties, "template")
+	options := armtemplate.Member(properties, "expressionEvaluationOptions")
+	if strings.EqualFold(w.Text(armtemplate.Member(options, "scope")), "inner") {
+		w.Scope = w.Inner(template, armtemplate.Member(properties, "parameters"))
 	}
 	w.template(template, scope)
 }
