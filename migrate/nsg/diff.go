@@ -1,9 +1,6 @@
 package nsg
 
-import (
-	"strconv"
-	"strings"
-)
+import "strings"
 
 // Difference is one field in which two rules differ by meaning.
 type Difference struct {
@@ -19,36 +16,18 @@ type Difference struct {
 // Diff lists the fields, the name aside, that change when from becomes to.
 func Diff(from, to Rule) []Difference {
 	var diffs []Difference
-	scalar := func(field, a, b string) {
-		if a != b {
-			diffs = append(diffs, Difference{Field: field, From: a, To: b})
+	for _, field := range ValueFields.entries() {
+		if field.equal(&from, &to) {
+			continue
 		}
-	}
-	set := func(field string, equal bool, a, b valueSet) {
-		if !equal {
-			diffs = append(diffs, Difference{
-				Field: field, From: a.String(), To: b.String(),
-				Added: without(b.Values(), a.Values()), Removed: without(a.Values(), b.Values()),
-			})
+		diff := Difference{Field: field.name, From: field.text(&from), To: field.text(&to)}
+		if field.elements != nil {
+			diff.Added = without(field.elements(&to), field.elements(&from))
+			diff.Removed = without(field.elements(&from), field.elements(&to))
 		}
+		diffs = append(diffs, diff)
 	}
-	scalar("priority", strconv.Itoa(from.Priority), strconv.Itoa(to.Priority))
-	scalar("direction", string(from.Direction), string(to.Direction))
-	scalar("access", string(from.Access), string(to.Access))
-	scalar("protocol", string(from.Protocol), string(to.Protocol))
-	set("source", from.Source.Equal(to.Source), from.Source, to.Source)
-	set("sourcePorts", from.SourcePorts.Equal(to.SourcePorts), from.SourcePorts, to.SourcePorts)
-	set("destination", from.Destination.Equal(to.Destination), from.Destination, to.Destination)
-	set("destinationPorts", from.DestinationPorts.Equal(to.DestinationPorts),
-		from.DestinationPorts, to.DestinationPorts)
-	scalar("description", from.Description, to.Description)
 	return diffs
-}
-
-// valueSet is [Ports] or [Addresses].
-type valueSet interface {
-	Values() []string
-	String() string
 }
 
 func without(values, others []string) []string {

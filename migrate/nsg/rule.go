@@ -92,6 +92,16 @@ type RuleText struct {
 // or judged at all; other odd values become unknown sets. Its errors quote no
 // value, since the text may come from a Terraform state.
 func NewRule(text RuleText) (Rule, error) {
+	partial, err := NewPartialRule(text, AllFields)
+	if err != nil {
+		return Rule{}, err
+	}
+	return partial.Rule, nil
+}
+
+// NewPartialRule is [NewRule] for text of which only some fields are known. It returns the
+// rule beside an error too, so that a report can show what is wrong with it.
+func NewPartialRule(text RuleText, known Fields) (PartialRule, error) {
 	r := Rule{
 		Name:             text.Name,
 		Description:      text.Description,
@@ -104,17 +114,18 @@ func NewRule(text RuleText) (Rule, error) {
 		Destination:      ParseAddresses(text.Destination...),
 		DestinationPorts: ParsePorts(text.DestinationPorts...),
 	}
+	var err error
 	switch {
-	case r.Name == "":
-		return Rule{}, errors.New("it has no name")
-	case r.Priority <= 0:
-		return Rule{}, errors.New("it has no priority")
-	case r.Direction != Inbound && r.Direction != Outbound:
-		return Rule{}, errors.New("its direction is neither Inbound nor Outbound")
-	case r.Access != Allow && r.Access != Deny:
-		return Rule{}, errors.New("its access is neither Allow nor Deny")
+	case known.Has(FieldName) && r.Name == "":
+		err = errors.New("it has no name")
+	case known.Has(FieldPriority) && r.Priority <= 0:
+		err = errors.New("it has no priority")
+	case known.Has(FieldDirection) && r.Direction != Inbound && r.Direction != Outbound:
+		err = errors.New("its direction is neither Inbound nor Outbound")
+	case known.Has(FieldAccess) && r.Access != Allow && r.Access != Deny:
+		err = errors.New("its access is neither Allow nor Deny")
 	}
-	return r, nil
+	return PartialRule{Rule: r, Known: known}, err
 }
 
 // canonicalCase returns the known spelling that s equals but for case, or s.

@@ -246,7 +246,7 @@ func (c *Collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhe
 // would pass for declared whatever is live.
 func claimOf(v *terraform.RuleValues, kind declared.Kind, address string) (declared.Claim, error) {
 	claim := declared.Claim{Origin: nsg.Origin{Address: address}, Kind: kind, Name: v.Name}
-	claim.Sensitive = v.Sensitive.Parts()
+	claim.Sensitive = slices.Sorted(slices.Values(terraform.FieldsOf(v.Sensitive...).Names()))
 	switch rule, err := v.Rule(); {
 	case err == nil:
 		claim.Rule = &rule

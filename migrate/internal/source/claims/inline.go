@@ -23,6 +23,8 @@ type inlineHCL struct {
 	complete bool
 	// maybe holds the known names of rules that may or may not be there.
 	maybe []string
+	// hasNameless is set if there may be a rule whose name is not known.
+	hasNameless bool
 	// fromVariables is set if it is complete only with the root variables that we
 	// were given.
 	fromVariables bool
@@ -103,6 +105,7 @@ func inlineOf(block *tfconfig.Resource, in tfconfig.Instance) inlineHCL {
 }
 
 func (h *inlineHCL) add(r configuredRule, open bool) {
+	h.hasNameless = h.hasNameless || r.Name == ""
 	switch {
 	case open:
 		h.presence, h.complete = max(h.presence, possible), false
@@ -120,6 +123,7 @@ func (h *inlineHCL) add(r configuredRule, open bool) {
 func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
 	v := terraform.GroupBodyFromHCL(in)
 	h.attribute, h.ignored = true, h.ignored || v.MergesLive
+	h.hasNameless = v.RulesUnknown()
 	switch {
 	case v.RulesUnknown() && block.Inline().Present():
 		h.presence, h.complete = present, false

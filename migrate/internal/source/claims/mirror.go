@@ -80,9 +80,10 @@ func (l *claimList) addConfigured(kind declared.Kind, rules []configuredRule, mi
 		// HCL that the provider would refuse is no fault of the state, and claims only its name.
 		claim, _ := claimOf(&r.RuleValues, kind, l.holder.Address)
 		if !r.Known() && twin != nil && twin.Known() {
-			rule, err := nsg.NewRule(fill(r.Text(), r.Unknown.Parts(), twin.Text()))
-			if err == nil {
-				claim.Rule, claim.ValuesFromState = &rule, true
+			own, ownErr := r.Partial()
+			mirrored, err := twin.Partial()
+			if err == nil && ownErr == nil {
+				claim.Rule, claim.ValuesFromState = new(own.Fill(mirrored).Rule), true
 			} else if _, err := claimOf(twin, kind, l.holder.Address); l.err == nil {
 				l.err = err
 			}
@@ -102,25 +103,4 @@ func (l *claimList) locate(rules []configuredRule) {
 			l.claims[i].Origin.File, l.claims[i].Origin.Line = r.at.Filename, r.at.Start.Line
 		}
 	}
-}
-
-// fill replaces some parts of a rule by those of another.
-func fill(r nsg.RuleText, parts []string, from nsg.RuleText) nsg.RuleText {
-	take := map[string]func(){
-		"description":      func() { r.Description = from.Description },
-		"priority":         func() { r.Priority = from.Priority },
-		"direction":        func() { r.Direction = from.Direction },
-		"access":           func() { r.Access = from.Access },
-		"protocol":         func() { r.Protocol = from.Protocol },
-		"source":           func() { r.Source = from.Source },
-		"sourcePorts":      func() { r.SourcePorts = from.SourcePorts },
-		"destination":      func() { r.Destination = from.Destination },
-		"destinationPorts": func() { r.DestinationPorts = from.DestinationPorts },
-	}
-	for _, part := range parts {
-		if take[part] != nil { // the name is the same in both
-			take[part]()
-		}
-	}
-	return r
 }

@@ -2,7 +2,6 @@ package terraform
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,9 +106,12 @@ func armRule(name, properties *tree) RuleValues {
 		keep(&t.unknown.fields, attribute, part.unknown)
 		keep(&t.sensitive.fields, attribute, part.sensitive)
 	}
-	put("name", name)
-	for attribute, field := range ruleFields {
-		put(attribute, properties.object().member(field.arm))
+	for _, attribute := range ruleAttributes {
+		if attribute.field == nsg.FieldName {
+			put(attribute.name, name)
+		} else {
+			put(attribute.name, properties.object().member(attribute.property))
+		}
 	}
 	return t.rule()
 }
@@ -143,7 +145,7 @@ func (t *tree) rule() RuleValues {
 	}
 	v.mark(t.unknown, t.sensitive)
 	if v.Known() && !v.complete() {
-		v.Unknown = slices.Sorted(maps.Keys(ruleFields))
+		v.Unknown = sortedSet(AttributesOf(nsg.ValueFields))
 	}
 	if v.Name == "" {
 		v.Unknown = sortedSet(append(v.Unknown, "name"))

@@ -1,9 +1,14 @@
 package terraform
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // treeOf gives an evaluated value the form that it would have in a plan.
@@ -74,3 +79,40 @@ func RuleFromHCL(arguments cty.Value) RuleValues { return treeOf(arguments).rule
 
 // GroupBodyFromHCL translates the arguments of an azapi resource that is an NSG.
 func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues { return azapiFromHCL(in).group() }
+
+// standaloneArguments are those of an azurerm rule's resource.
+var standaloneArguments = append(AttributesOf(nsg.AllFields), "resource_group_name", "network_security_group_name")
+
+// StandaloneFromHCL translates an instance of a rule's own resource, be that azurerm's or azapi's.
+func StandaloneFromHCL(r *tfconfig.Resource, in tfconfig.Instance) *RuleValues {
+	if r.Type == tfconfig.RuleType {
+		return new(RuleFromHCL(in.Arguments(standaloneArguments...)))
+	}
+	v := azapiFromHCL(in)
+	group, name := parseTarget(cmp.Or(v.ResourceID, v.ParentID+"/securityRules/"+v.Name))
+	v.Name = name
+	v.sensitive = v.sensitive.union(treeOf(in.Arguments("name")).sensitive)
+	rule := v.rule()
+	rule.ID = "" // it may have gaps
+	rule.subscription = group.Subscription
+	rule.ResourceGroup = group.ResourceGroup
+	rule.GroupName = group.Name
+	return rule
+}
+
+// IgnoredFields returns the fields of a standalone rule that an apply leaves as they are live.
+func IgnoredFields(r *tfconfig.Resource, in tfconfig.Instance) nsg.Fields {
+	merged := treeOf(in.Arguments(mergeArgument)).texts(mergeArgument)
+	var ignored nsg.Fields
+	for _, attribute := range ruleAttributes {
+		path := []string{attribute.name}
+		if r.Type != tfconfig.RuleType && attribute.field != nsg.FieldName {
+			path = []string{"body", "properties", attribute.property}
+		}
+		isMerged := func(entry string) bool { return covers("body."+entry, strings.Join(path, ".")) }
+		if r.Ignores(path...) || slices.ContainsFunc(merged, isMerged) {
+			ignored |= attribute.field
+		}
+	}
+	return ignored
+}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // mask is after_unknown, or a record of sensitive values. That has the shape of
@@ -74,9 +76,7 @@ func (m mask) element(i int) mask {
 // names to go by, so it gets all those of a rule.
 func (m mask) names() Fields {
 	if m.whole {
-		names := append(slices.Collect(maps.Keys(ruleFields)), "name", "security_rule")
-		slices.Sort(names)
-		return names
+		return sortedSet(append(AttributesOf(nsg.AllFields), "security_rule"))
 	}
 	return slices.Sorted(maps.Keys(m.fields))
 }

@@ -57,50 +57,18 @@ type RuleValues struct {
 	subscription string // from an azapi parent_id
 }
 
-// ruleField is one attribute of a rule: its name in ARM, and the part of an
-// [nsg.Rule] that it goes into, as in that type's JSON.
-type ruleField struct{ arm, part string }
-
-// ruleFields holds the attributes that make up a rule, its name aside.
-var ruleFields = map[string]ruleField{
-	"description":                  {"description", "description"},
-	"priority":                     {"priority", "priority"},
-	"direction":                    {"direction", "direction"},
-	"access":                       {"access", "access"},
-	"protocol":                     {"protocol", "protocol"},
-	"source_address_prefix":        {"sourceAddressPrefix", "source"},
-	"source_address_prefixes":      {"sourceAddressPrefixes", "source"},
-	"source_port_range":            {"sourcePortRange", "sourcePorts"},
-	"source_port_ranges":           {"sourcePortRanges", "sourcePorts"},
-	"destination_address_prefix":   {"destinationAddressPrefix", "destination"},
-	"destination_address_prefixes": {"destinationAddressPrefixes", "destination"},
-	"destination_port_range":       {"destinationPortRange", "destinationPorts"},
-	"destination_port_ranges":      {"destinationPortRanges", "destinationPorts"},
-
-	"source_application_security_group_ids":      {"sourceApplicationSecurityGroups", "source"},
-	"destination_application_security_group_ids": {"destinationApplicationSecurityGroups", "destination"},
-}
-
-// partOf returns the part of an [nsg.Rule] that an attribute goes into, or "".
-func partOf(attribute string) string {
-	if attribute == "name" {
-		return "name"
-	}
-	return ruleFields[attribute].part
-}
-
-// Parts returns those that the attributes go into.
-func (f Fields) Parts() []string {
-	return slices.DeleteFunc(sortedSet(texts(f, partOf)), func(part string) bool { return part == "" })
-}
-
 // ErrUnknown is the failure of [RuleValues.Rule] for a rule that is only partly known.
 var ErrUnknown = errors.New("it has values that are not known until the apply")
 
 // Known reports whether the name and every value of the rule are known. Its
-// group may still be unknown.
-func (v *RuleValues) Known() bool {
-	return !slices.ContainsFunc(v.Unknown, func(attribute string) bool { return partOf(attribute) != "" })
+// NSG may still be unknown.
+func (v *RuleValues) Known() bool { return FieldsOf(v.Unknown...) == 0 }
+
+// Partial returns the rule in canonical values, with its marks. It fails as [nsg.NewPartialRule] does.
+func (v *RuleValues) Partial() (nsg.PartialRule, error) {
+	rule, err := nsg.NewPartialRule(v.Text(), nsg.AllFields&^FieldsOf(v.Unknown...))
+	rule.Sensitive = FieldsOf(v.Sensitive...)
+	return rule, err
 }
 
 // complete reports whether every part of a rule is given.

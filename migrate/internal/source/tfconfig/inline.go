@@ -51,9 +51,9 @@ func (r *Resource) Inline() Inline {
 // IgnoresRules reports whether ignore_changes covers the rules of a group's resource.
 func (r *Resource) IgnoresRules() bool {
 	if r.Type == GroupType {
-		return r.ignores(ruleArgument)
+		return r.Ignores(ruleArgument)
 	}
-	return r.ignores("body", "properties", "securityRules")
+	return r.Ignores("body", "properties", "securityRules")
 }
 
 // ruleBlocks returns the static and the dynamic security_rule blocks. Those of an
@@ -89,9 +89,9 @@ func (r *Resource) bodyHasRules() bool {
 	return !v.IsNull()
 }
 
-// ignores reports whether ignore_changes covers the whole of an attribute. An
+// Ignores reports whether ignore_changes covers the whole of an attribute. An
 // entry for a part of it, such as one rule, leaves the rest enforced.
-func (r *Resource) ignores(path ...string) bool {
+func (r *Resource) Ignores(path ...string) bool {
 	ignored := false
 	for _, p := range r.Parts {
 		for _, lifecycle := range blocks(p.Body, "lifecycle") {

@@ -39,6 +39,33 @@ func (v *View) instancesOf(m *Module, b *Block, name string) []Instance {
 	return all
 }
 
+// SwitchedOff returns an open instance of a resource for each place where a count or a
+// for_each, its own or a module call's, gives it none. Other variables may switch it on.
+func (v *View) SwitchedOff(r *Resource) []Instance {
+	var instances []Instance
+	for _, s := range v.scopesWithout(r.Module, &r.Block) {
+		instances = append(instances, s.instance(&r.Block, r.Type+"."+r.Name, turn{open: true}))
+	}
+	return instances
+}
+
+// scopesWithout returns the instances of a module in which a block has no instance, with
+// a stand-in for each place where the module itself has none.
+func (v *View) scopesWithout(m *Module, b *Block) []*scope {
+	var scopes []*scope
+	for _, s := range v.moduleInstances(m) {
+		if len(s.expand(b).turns) == 0 {
+			scopes = append(scopes, s)
+		}
+	}
+	if m.Call != nil {
+		for _, caller := range v.scopesWithout(m.Call.Parent, &m.Call.Block) {
+			scopes = append(scopes, caller.call(m.Call, turn{open: true}))
+		}
+	}
+	return scopes
+}
+
 func (s *scope) instance(b *Block, name string, t turn) Instance {
 	return Instance{
 		Address: JoinAddress(s.address, name+t.key), Open: s.open || t.open,

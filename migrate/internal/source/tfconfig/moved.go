@@ -37,9 +37,14 @@ func FollowMoves(address string, moves []Move) string {
 }
 
 func (m Move) apply(address string) (moved string, applies bool) {
+	// A move that names an instance on either side is of that instance alone.
+	namesInstance := strings.HasSuffix(m.From, "]") || strings.HasSuffix(m.To, "]")
 	// A move within a module applies to each instance of that module.
 	for start := range len(address) {
 		if start > 0 && address[start-1] != '.' {
+			continue
+		}
+		if namesInstance && strings.HasPrefix(address[start:], m.From+"[") {
 			continue
 		}
 		module := address[:start]
@@ -105,4 +110,10 @@ func addressIn(b *hcl.Block, argument string) string {
 		}
 	}
 	return address
+}
+
+// Sees reports whether the HCL that would have a block for an address was read.
+func (c *Config) Sees(address string) bool {
+	isInside := func(call *Call) bool { return IsWithin(StripKeys(address), call.Address()) }
+	return len(c.Root.Files) > 0 && !slices.ContainsFunc(c.Missing, isInside)
 }

@@ -15,6 +15,9 @@ type Run struct {
 	// Workspace is empty if it is not known.
 	Workspace string
 	Variables Variables
+	// Complete is set if the user has said which variables the apply has, as an environment
+	// or a --var-file does. Any other root variable then has its default.
+	Complete bool
 }
 
 // Evaluation is a configuration in one run. It is not safe for concurrent use.
@@ -24,8 +27,8 @@ type Run struct {
 type Evaluation struct {
 	// Certain knows what follows from constants, files and a plan's variables.
 	Certain *View
-	// Supplied also knows the root variables that we were given. The apply may
-	// have had other values.
+	// Supplied also knows the root variables that we were given, and in a complete run
+	// the defaults. The apply may have had other values.
 	Supplied *View
 	// Defaulted also takes the defaults of the other root variables.
 	Defaulted *View
@@ -59,7 +62,13 @@ func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.I
 		return v
 	}
 	e := Evaluation{Supplied: view(true, false), Defaulted: view(true, true)}
-	if e.Certain = e.Supplied; len(run.Variables.given) > 0 && !run.Variables.planned {
+	// A file of values that could not be read may replace any default.
+	complete := run.Complete && len(run.Variables.Notes) == 0
+	if complete {
+		e.Supplied = e.Defaulted
+	}
+	e.Certain = e.Supplied
+	if (complete || len(run.Variables.given) > 0) && !run.Variables.planned {
 		e.Certain = view(false, false)
 	}
 	return e

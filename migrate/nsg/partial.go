@@ -1,0 +1,88 @@
+package nsg
+
+import "slices"
+
+// The texts that stand for a value that cannot be shown, as in Terraform's own output.
+const (
+	UnknownText   = "(known after apply)"
+	SensitiveText = "(sensitive)"
+)
+
+// PartialRule is a rule as a plan, a state or a configuration gives it: some fields may
+// be unknown, and some must not be shown. In the zero value nothing is known.
+type PartialRule struct {
+	// Rule's other fields than the Known ones mean nothing.
+	Rule
+	Known, Sensitive Fields
+}
+
+// Whole returns r with every field known.
+func (r Rule) Whole() PartialRule { return PartialRule{Rule: r, Known: AllFields} }
+
+// Unknown returns the fields that are not known.
+func (p PartialRule) Unknown() Fields { return AllFields &^ p.Known }
+
+// IsWhole reports whether every field is known.
+func (p PartialRule) IsWhole() bool { return p.Known == AllFields }
+
+// Fill takes the fields that p lacks from another copy of the rule, with their marks.
+func (p PartialRule) Fill(from PartialRule) PartialRule {
+	taken := from.Known &^ p.Known
+	p.Rule = p.With(taken, from.Rule)
+	p.Known |= taken
+	p.Sensitive |= from.Sensitive & taken
+	return p
+}
+
+// Show returns one field's value, or the text that stands for it.
+func (p PartialRule) Show(field Fields) string {
+	switch {
+	case p.Sensitive.Has(field):
+		return SensitiveText
+	case !p.Known.Has(field):
+		return UnknownText
+	}
+	return p.Text(field)
+}
+
+// Masked returns the rule as a report may show it. A priority that cannot be shown is 0.
+func (p PartialRule) Masked() Rule {
+	if p.IsWhole() && p.Sensitive == 0 {
+		return p.Rule
+	}
+	masked := p.With(p.Unknown(), standIn(UnknownText)).With(p.Sensitive, standIn(SensitiveText))
+	masked.Raw = nil
+	return masked
+}
+
+// standIn returns a rule that has one text in every field.
+func standIn(text string) Rule {
+	addresses := ParseAddresses(text)
+	ports := ParsePorts(text)
+	return Rule{
+		Name: text, Description: text, Direction: Direction(text), Access: Access(text), Protocol: Protocol(text),
+		Source: addresses, SourcePorts: ports, Destination: addresses, DestinationPorts: ports,
+	}
+}
+
+// DiffPartial is [Diff] as a report may show it. A field that is unknown in to is listed,
+// since it may change. A field that is sensitive on either side is masked on both.
+func DiffPartial(from, to PartialRule) []Difference {
+	known := Diff(from.Rule, to.Rule)
+	sensitive := from.Sensitive | to.Sensitive
+	var diffs []Difference
+	for field, access := range ValueFields.entries() {
+		i := slices.IndexFunc(known, func(d Difference) bool { return d.Field == access.name })
+		switch {
+		case i < 0 && to.Known.Has(field):
+			// The field stays as it is.
+		case sensitive.Has(field):
+			diffs = append(diffs, Difference{Field: access.name, From: SensitiveText, To: SensitiveText})
+		case !to.Known.Has(field):
+			diffs = append(diffs, Difference{Field: access.name, From: from.Show(field), To: UnknownText})
+		default:
+			diffs = append(diffs, known[i])
+		}
+	}
+	return diffs
+}
