@@ -106,9 +106,9 @@ func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *r
 	if len(a.Rules) == 0 {
 		return a, nil
 	}
-	var no *refusal
-	a.handle, no = w.handleOf(a.Adoption, use)
-	return a, no
+	var refused *refusal
+	a.handle, refused = w.handleOf(a.Adoption, use)
+	return a, refused
 }
 
 // pendingNames returns the names of the rules that the next apply gives a group,
@@ -171,7 +171,7 @@ func (w *rewriter) adopt(a adoption) {
 	done := w.record(a.use)
 	done.Instances = append(done.Instances, a.Address)
 	for i, rule := range a.Rules {
-		r := resource{label: root.ruleLabel(label(h.label, rule.Name))}
+		r := ruleResource{label: root.ruleLabel(label(h.label, rule.Name))}
 		arguments := groupArguments(h.resourceGroup.value, h.name.value)
 		root.add(adoptedFile, ruleBlock(r.label, head, arguments, a.bodies[i], assignment("depends_on", h.dependsOn)))
 		to := r.address()

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // An inline rule takes "" or [] for a field that it does not use, and a standalone
@@ -24,19 +26,14 @@ func isUnused(e hcl.Expression) bool {
 	return !diags.HasErrors() && (v.IsNull() || isEmpty(v))
 }
 
-func isNull(e hcl.Expression) bool {
-	v, diags := e.Value(nil)
-	return !diags.HasErrors() && v.IsNull()
-}
-
 // emptyAsNull returns the text of e, changed to give null in place of "" or [].
-func (r *rule) emptyAsNull(e hcl.Expression, isList bool, renames []rename) string {
+func (r *inlineRule) emptyAsNull(e hcl.Expression, isList bool, renames []rename) string {
 	if nulls, ok := r.literalEmpties(e, nil); ok {
-		return editExpr(r.text, e, append(nulls, renaming(e, renames)...))
+		return editExpr(r.text, e, append(nulls, renameEdits(e, renames)...))
 	}
 	text := copyExpr(r.text, e, renames...)
 	// A reference is short enough to repeat. Anything else is evaluated once.
-	switch isReference := asReference(e) != nil; {
+	switch isReference := tfconfig.AsReference(e) != nil; {
 	case isList && isReference: // length fails on null
 		return fmt.Sprintf("try(length(%s), 0) > 0 ? %[1]s : null", text)
 	case isList: // coalescelist fails on an empty list, and on any set
@@ -47,17 +44,16 @@ func (r *rule) emptyAsNull(e hcl.Expression, isList bool, renames []rename) stri
 	return "one(compact([" + text + "]))"
 }
 
-// literalEmpties returns the edits that make each "" or [] that e can give a
-// null, if it can be empty in no other way. The conditions around e have shown
-// that the expressions in filled, given as text, are not empty.
-func (r *rule) literalEmpties(e hcl.Expression, filled []string) (nulls []edit, ok bool) {
+// literalEmpties returns the edits that turn each literal "" or [] among e's results into null. It fails if e can be
+// empty in any other way. filled holds the text of the expressions that the conditions around e show not to be empty.
+func (r *inlineRule) literalEmpties(e hcl.Expression, filled []string) (nulls []edit, ok bool) {
 	if _, diags := e.Value(nil); !diags.HasErrors() {
 		if isUnused(e) {
 			nulls = []edit{replaceExpr(e, "null")}
 		}
 		return nulls, true
 	}
-	switch e := unwrap(e).(type) {
+	switch e := tfconfig.Unwrap(e).(type) {
 	case *hclsyntax.TupleConsExpr:
 		return nil, true
 	case *hclsyntax.TemplateExpr:
@@ -68,13 +64,13 @@ func (r *rule) literalEmpties(e hcl.Expression, filled []string) (nulls []edit, 
 		no, noOK := r.literalEmpties(e.FalseResult, slices.Concat(filled, ifFalse))
 		return append(yes, no...), yesOK && noOK
 	}
-	return nil, slices.Contains(filled, copyExpr(r.text, unwrap(e)))
+	return nil, slices.Contains(filled, copyExpr(r.text, tfconfig.Unwrap(e)))
 }
 
-// filledBy returns the text of what is not empty if a condition such as
-// length(x) > 0 or x == "" is true, and of what is not if it is false.
-func (r *rule) filledBy(condition hcl.Expression) (ifTrue, ifFalse []string) {
-	test, ok := unwrap(condition).(*hclsyntax.BinaryOpExpr)
+// filledBy returns the text of the expressions that a condition shows not to be empty: x is in ifTrue for
+// length(x) > 0, and in ifFalse for x == "".
+func (r *inlineRule) filledBy(condition hcl.Expression) (ifTrue, ifFalse []string) {
+	test, ok := tfconfig.Unwrap(condition).(*hclsyntax.BinaryOpExpr)
 	if !ok {
 		return nil, nil
 	}
@@ -83,10 +79,12 @@ func (r *rule) filledBy(condition hcl.Expression) (ifTrue, ifFalse []string) {
 		right, _ := r.filledBy(test.RHS)
 		return append(left, right...), nil
 	}
-	// Try the comparison with an empty value: the other outcome rules that out.
-	subject, empty := unwrap(test.LHS), cty.StringVal("")
+	// Run the comparison on an empty subject. In the branch that an empty subject does not take, it is not empty.
+	subject := tfconfig.Unwrap(test.LHS)
+	empty := cty.StringVal("")
 	if call, ok := subject.(*hclsyntax.FunctionCallExpr); ok && call.Name == "length" && len(call.Args) == 1 {
-		subject, empty = unwrap(call.Args[0]), cty.Zero
+		subject = tfconfig.Unwrap(call.Args[0])
+		empty = cty.Zero
 	}
 	other, diags := test.RHS.Value(nil)
 	if diags.HasErrors() || other.Type() != empty.Type() {

@@ -10,15 +10,17 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// rename gives the references that start with a path, such as "r.value", a new start.
+// rename replaces the start of a reference: {"r.value", "each.value"} turns r.value.port into each.value.port.
 type rename struct{ path, to string }
 
-// prefix returns the steps of ref that spell path, or nil.
-func prefix(ref hcl.Traversal, path string) hcl.Traversal {
+// referencePrefix returns the first steps of ref if they spell a dotted path, such as "r.value", or else nil.
+func referencePrefix(ref hcl.Traversal, path string) hcl.Traversal {
 	names := strings.Split(path, ".")
-	if len(ref) < len(names) || !slices.Equal(steps(ref[:len(names)]), names) {
+	if len(ref) < len(names) || !slices.Equal(tfconfig.Steps(ref[:len(names)]), names) {
 		return nil
 	}
 	return ref[:len(names)]
@@ -27,7 +29,7 @@ func prefix(ref hcl.Traversal, path string) hcl.Traversal {
 // copyExpr returns an expression's text with the first rename that fits applied
 // to each reference. A name that a nested for expression binds is no reference.
 func copyExpr(text []byte, e hcl.Expression, renames ...rename) string {
-	return editExpr(text, e, renaming(e, renames))
+	return editExpr(text, e, renameEdits(e, renames))
 }
 
 func editExpr(text []byte, e hcl.Expression, edits []edit) string {
@@ -38,10 +40,11 @@ func replaceExpr(e hcl.Expression, text string) edit {
 	return edit{e.Range().Start.Byte, e.Range().End.Byte, text}
 }
 
-func renaming(e hcl.Expression, renames []rename) (edits []edit) {
+// renameEdits returns the edits that apply the renames to e.
+func renameEdits(e hcl.Expression, renames []rename) (edits []edit) {
 	for _, ref := range e.Variables() {
 		for _, r := range renames {
-			if old := prefix(ref, r.path); old != nil {
+			if old := referencePrefix(ref, r.path); old != nil {
 				at := old.SourceRange()
 				edits = append(edits, edit{at.Start.Byte, at.End.Byte, r.to})
 				break
@@ -53,17 +56,17 @@ func renaming(e hcl.Expression, renames []rename) (edits []edit) {
 
 // uses reports whether e, which may be nil, refers to a path.
 func uses(e hcl.Expression, path string) bool {
-	startsWithPath := func(ref hcl.Traversal) bool { return prefix(ref, path) != nil }
+	startsWithPath := func(ref hcl.Traversal) bool { return referencePrefix(ref, path) != nil }
 	return e != nil && slices.ContainsFunc(e.Variables(), startsWithPath)
 }
 
 // isReferenceTo reports whether e is a path and nothing more.
 func isReferenceTo(e hcl.Expression, path string) bool {
-	ref := asReference(e)
-	return ref != nil && len(prefix(ref, path)) == len(ref)
+	ref := tfconfig.AsReference(e)
+	return ref != nil && len(referencePrefix(ref, path)) == len(ref)
 }
 
-// nodes returns e and all the expressions in it. There are none in nil, or in JSON.
+// nodes returns e and all the expressions in it. It returns none if e is nil or written in JSON.
 func nodes(e hcl.Expression) (all []hclsyntax.Node) {
 	if root, ok := e.(hclsyntax.Node); ok {
 		_ = hclsyntax.VisitAll(root, func(n hclsyntax.Node) hcl.Diagnostics {
@@ -87,25 +90,6 @@ func parse(text string) hcl.Expression {
 	return e
 }
 
-// unwrap removes what does not change a value: parentheses, and "${…}" around all of it.
-func unwrap(e hcl.Expression) hcl.Expression {
-	switch e := e.(type) {
-	case *hclsyntax.ParenthesesExpr:
-		return unwrap(e.Expression)
-	case *hclsyntax.TemplateWrapExpr:
-		return unwrap(e.Wrapped)
-	}
-	return e
-}
-
-// asReference returns e if it is nothing but a reference, or else nil.
-func asReference(e hcl.Expression) hcl.Traversal {
-	if ref, ok := unwrap(e).(*hclsyntax.ScopeTraversalExpr); ok {
-		return ref.Traversal
-	}
-	return nil
-}
-
 func endsInHeredoc(text []byte, e hcl.Expression) bool {
 	return slices.ContainsFunc(nodes(e), func(n hclsyntax.Node) bool {
 		at := n.Range()
@@ -113,7 +97,7 @@ func endsInHeredoc(text []byte, e hcl.Expression) bool {
 	})
 }
 
-// operand returns the text of e in a form that can stand beside an operator.
+// operand puts the text of e in parentheses if it needs them beside an operator.
 func operand(e hcl.Expression, text string) string {
 	switch e.(type) {
 	case *hclsyntax.ConditionalExpr, *hclsyntax.BinaryOpExpr:
@@ -122,7 +106,7 @@ func operand(e hcl.Expression, text string) string {
 	return text
 }
 
-// interpolate returns the text of e in a form that can stand inside quotes.
+// interpolate returns the text of e as a part of a quoted string: a.b gives ${a.b}, and "x-${a}" gives x-${a}.
 func interpolate(e hcl.Expression, text string) string {
 	switch e.(type) {
 	case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
@@ -136,8 +120,7 @@ func interpolate(e hcl.Expression, text string) string {
 // loggingCommand matches what Azure Pipelines obeys anywhere in a line of its log.
 var loggingCommand = regexp.MustCompile(`(?i)(##(?:vso)?)\[`)
 
-// literal returns HCL for a value. Text in it stays text, both to Terraform ("${")
-// and to a pipeline that prints the diff.
+// literal returns HCL for a value. It escapes what Terraform ("${") or a pipeline that prints the diff would obey.
 func literal(v cty.Value) string {
 	return loggingCommand.ReplaceAllString(string(hclwrite.TokensForValue(v).Bytes()), `${1}\u005b`)
 }
@@ -150,8 +133,8 @@ func withinQuotes(s string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-// spell returns the steps into a value, as they are written behind a reference to it.
-func spell(path cty.Path) (text string) {
+// traversalText writes the steps into a value as they follow a reference, as in .names["web"].
+func traversalText(path cty.Path) (text string) {
 	for _, step := range path {
 		switch step := step.(type) {
 		case cty.IndexStep:
@@ -181,13 +164,6 @@ func forExpr(open, header, body, end string) string {
 		return line
 	}
 	return strings.Join([]string{open, header, body, end}, "\n")
-}
-
-// constant returns the string that e is without looking anything up.
-func constant(e hcl.Expression) (string, bool) {
-	v, diags := e.Value(nil)
-	s, ok := asString(v)
-	return s, ok && !diags.HasErrors()
 }
 
 func asString(v cty.Value) (string, bool) {

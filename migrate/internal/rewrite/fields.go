@@ -33,18 +33,18 @@ func familyOf(name string) []string {
 
 func isListField(name string) bool { return strings.HasSuffix(name, "s") }
 
-// markUnused finds the fields that are empty in every rule. It trusts a loop's
-// elements only for addresses and ports: a rule that later moves its value to
-// a field that is left out fails to apply, while a description would be lost in silence.
-func (r *rule) markUnused(m *tfconfig.Module) {
+// markUnused finds the fields that are empty in every rule, which are then left out. It goes by a loop's elements only
+// for addresses and ports: if an element later sets one of those, the apply fails, but a description would be lost
+// in silence.
+func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	for i, f := range r.fields {
-		r.fields[i].unused = isUnused(f.expr) || familyOf(f.name) != nil && r.isEmptyInEveryElement(m, f.name)
+		r.fields[i].unused = isUnused(f.expr) || familyOf(f.name) != nil && r.isEmptyInEveryElement(use, f.name)
 	}
 }
 
 // hasRival reports whether another field of the same family is in use. If none
 // is, this one cannot be empty, or Azure would have refused the rule.
-func (r *rule) hasRival(name string) bool {
+func (r *inlineRule) hasRival(name string) bool {
 	return slices.ContainsFunc(r.fields, func(other field) bool {
 		return other.name != name && !other.unused && slices.Contains(familyOf(name), other.name)
 	})
@@ -54,7 +54,7 @@ const leftOutComment = "\n\n# Address and port fields that no rule sets are left
 
 // body returns the rule's fields as a resource's arguments, in the user's order
 // and with their comments. If name is not empty, it replaces that field's value.
-func (r *rule) body(name string, renames []rename) string {
+func (r *inlineRule) body(name string, renames []rename) string {
 	var out strings.Builder
 	atLineStart := true
 	writeLayout := func(text string) {
@@ -70,7 +70,8 @@ func (r *rule) body(name string, renames []rename) string {
 	}
 	for i, f := range r.fields {
 		writeLayout(f.lead)
-		if atLineStart = f.unused && !r.hasComment(i); atLineStart {
+		atLineStart = f.unused && !r.hasComment(i)
+		if atLineStart { // the field is left out
 			continue
 		}
 		value := copyExpr(r.text, f.expr, renames...)
@@ -95,7 +96,7 @@ func (r *rule) body(name string, renames []rename) string {
 
 // hasComment reports whether a comment follows a field on its line. Without the
 // field it would seem to be about the next one.
-func (r *rule) hasComment(i int) bool {
+func (r *inlineRule) hasComment(i int) bool {
 	after := r.tail
 	if i+1 < len(r.fields) {
 		after = r.fields[i+1].lead

@@ -40,14 +40,14 @@ func realPath(path string) string {
 	return path
 }
 
-// Diff returns a unified diff, and the folder in which `patch -p1` applies it:
-// "." if that holds all the files. Patch follows neither ".." nor a link, so
-// otherwise it is the nearest folder that does.
+// Diff returns a unified diff, and the folder in which `patch -p1` applies it. That is "." if it holds all the files,
+// and otherwise the nearest folder that does, since patch follows neither ".." nor a link.
 func (files Files) Diff() (diff, dir string) {
 	holdsAll := func(dir string) bool {
 		return !slices.ContainsFunc(files, func(f File) bool { return !paths.IsUnder(dir, realPath(f.Path)) })
 	}
-	base, dir := realPath("."), "."
+	base := realPath(".")
+	dir = "."
 	if !holdsAll(base) {
 		base = filepath.Dir(realPath(files[0].Path))
 		for !holdsAll(base) && base != filepath.Dir(base) {
@@ -84,8 +84,8 @@ func diffName(side, path string) string {
 	return name
 }
 
-// Write changes all the files or none. It prepares each beside its destination,
-// and the old text too, so that both going on and going back are mere renames.
+// Write changes all the files or none. It first writes the new and the old text of each file beside it, so that both
+// the change and its undo are only renames.
 func (files Files) Write() error { return files.write(os.Rename) }
 
 // staged is a file whose old and new text lie ready beside it.

@@ -11,17 +11,18 @@ import (
 )
 
 func (w *rewriter) report(at position, f nsg.Finding) {
-	f.File, f.Line = at.file, at.line
+	f.File = at.file
+	f.Line = at.line
 	w.Findings = append(w.Findings, f)
 }
 
-func (w *rewriter) refuse(g *group, no *refusal) {
-	message := cmp.Or(no.use, g.Resource).Address() + " cannot be rewritten: " + no.why + "."
-	w.report(cmp.Or(no.at, positionOf(&g.Block)), check.CannotRewrite.Refusal(message, no.steps))
+func (w *rewriter) refuse(g *nsgResource, refused *refusal) {
+	message := cmp.Or(refused.use, g.Resource).Address() + " cannot be rewritten: " + refused.why + "."
+	w.report(cmp.Or(refused.at, positionOf(&g.Block)), check.CannotRewrite.Refusal(message, refused.steps))
 }
 
 // noteMoved says what is different once a group's rules are standalone.
-func (w *rewriter) noteMoved(g *group, in inline) {
+func (w *rewriter) noteMoved(g *nsgResource, in inlineRules) {
 	w.noteOtherCalls(g)
 	w.noteOtherRoots(g)
 	w.noteSecrets(g, in.rules)
@@ -33,7 +34,7 @@ func (w *rewriter) noteMoved(g *group, in inline) {
 	}
 }
 
-func (w *rewriter) noteOtherCalls(g *group) {
+func (w *rewriter) noteOtherCalls(g *nsgResource) {
 	var others []string
 	for _, use := range g.uses {
 		if !w.targets.cover(use.Address()) {
@@ -46,7 +47,7 @@ func (w *rewriter) noteOtherCalls(g *group) {
 	}
 }
 
-func (w *rewriter) noteOtherRoots(g *group) {
+func (w *rewriter) noteOtherRoots(g *nsgResource) {
 	at := positionOf(&g.Block)
 	if paths.IsUnder(realPath(w.config.Root.Dir), realPath(at.file)) {
 		return
@@ -62,10 +63,10 @@ func (w *rewriter) noteOtherRoots(g *group) {
 
 // noteSecrets warns that a mark of sensitivity moves from the group to the rule,
 // while the value stays in the group's mirror.
-func (w *rewriter) noteSecrets(g *group, rules []*rule) {
+func (w *rewriter) noteSecrets(g *nsgResource, rules []*inlineRule) {
 	for _, use := range g.uses {
 		for _, r := range rules {
-			from := r.origin(use, fieldNames...).sensitive
+			from := r.origin(use, fieldNames...).Sensitive
 			if from == "" {
 				continue
 			}
@@ -80,9 +81,9 @@ func (w *rewriter) noteSecrets(g *group, rules []*rule) {
 	}
 }
 
-func (w *rewriter) notePriorities(g *group, rules []*rule) {
+func (w *rewriter) notePriorities(g *nsgResource, rules []*inlineRule) {
 	for _, use := range g.uses {
-		i := slices.IndexFunc(rules, func(r *rule) bool { return r.isNumberedByPosition(use.Module) })
+		i := slices.IndexFunc(rules, func(r *inlineRule) bool { return r.loop != nil && r.origin(use, "priority").ByPosition })
 		if i < 0 {
 			continue
 		}

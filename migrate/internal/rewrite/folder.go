@@ -63,7 +63,7 @@ func (w *rewriter) folder(m *tfconfig.Module) *folder {
 	}
 	for name, output := range m.Outputs {
 		f.outputs[name] = ""
-		if value := argument(output, "value"); value != nil && len(output.Parts) == 1 {
+		if value := output.Expr("value"); value != nil && len(output.Parts) == 1 {
 			f.outputs[name] = copyExpr(output.Parts[0].File.Text, value)
 		}
 	}
@@ -115,7 +115,7 @@ func (f *folder) clientConfig(provider string) string {
 	if f.clientConfigs[provider] == "" {
 		added := slices.Collect(maps.Values(f.clientConfigs))
 		name := unique("nsgtidy", func(name string) bool {
-			return slices.Contains(added, name) || hasBlock(f.module, "data", kind, name)
+			return slices.Contains(added, name) || f.module.DataSource(kind, name) != nil
 		})
 		f.clientConfigs[provider] = name
 		f.add(ImportFile, block(fmt.Sprintf("data %q %q", kind, name), assignment("provider", provider)))

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -8,30 +9,31 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// group is one resource block. A module that is called twice has it twice in
-// the configuration, but there is only one text to edit.
-type group struct {
+// nsgResource is the block of an NSG. A module that is called twice has the block twice in the configuration, but there
+// is only one text to edit.
+type nsgResource struct {
 	*tfconfig.Resource
+	// uses has the block once for each call of its module.
 	uses           []*tfconfig.Resource
 	forEach, count hcl.Expression
-	// instances is a reference to the value of forEach or count. See [group.shareInstances].
+	// instances is a reference to the value of forEach or count. See [nsgResource.shareInstances].
 	instances string
 }
 
-func findGroups(config *tfconfig.Config) []*group {
+func findGroups(config *tfconfig.Config) []*nsgResource {
 	type identity struct {
 		file       *tfconfig.File
 		kind, name string
 	}
-	var groups []*group
-	seen := map[identity]*group{}
+	var groups []*nsgResource
+	seen := map[identity]*nsgResource{}
 	for r := range config.Resources() {
 		if r.Kind() != tfconfig.KindGroup {
 			continue
 		}
 		id := identity{r.Parts[0].File, r.Type, r.Name}
 		if seen[id] == nil {
-			seen[id] = &group{Resource: r, forEach: argument(&r.Block, "for_each"), count: argument(&r.Block, "count")}
+			seen[id] = &nsgResource{Resource: r, forEach: r.Expr("for_each"), count: r.Expr("count")}
 			groups = append(groups, seen[id])
 		}
 		seen[id].uses = append(seen[id].uses, r)
@@ -53,25 +55,17 @@ func standaloneRules(config *tfconfig.Config) map[*tfconfig.Resource][]*tfconfig
 	return rules
 }
 
-// argument returns the expression of a block's argument, or nil.
-func argument(b *tfconfig.Block, name string) hcl.Expression {
-	if a := b.Attr(name); a != nil {
-		return a.Expr
-	}
-	return nil
-}
-
-// reference is how the group's own module refers to it.
-func (g *group) reference() string { return g.Type + "." + g.Name }
+// reference returns the NSG's address within its own module.
+func (g *nsgResource) reference() string { return g.Type + "." + g.Name }
 
 // copy returns the text of an expression in the group's block.
-func (g *group) copy(e hcl.Expression, renames ...rename) string {
+func (g *nsgResource) copy(e hcl.Expression, renames ...rename) string {
 	return copyExpr(g.Parts[0].File.Text, e, renames...)
 }
 
 // hasInline reports whether there are inline rules to move. A dynamic block
 // that is empty today counts, as it would make mixed ownership once it is filled.
-func (g *group) hasInline() bool {
+func (g *nsgResource) hasInline() bool {
 	return slices.ContainsFunc(g.uses, func(r *tfconfig.Resource) bool {
 		in := r.Inline()
 		return in.Present() || in.EmptyDynamic > 0 && !in.Ignored
@@ -79,23 +73,25 @@ func (g *group) hasInline() bool {
 }
 
 // givesRules reports whether some run may apply inline rules of the group.
-func (g *group) givesRules() bool { return slices.ContainsFunc(g.uses, givesRules) }
+func (g *nsgResource) givesRules() bool { return slices.ContainsFunc(g.uses, givesRules) }
 
 func givesRules(use *tfconfig.Resource) bool { return use.Inline().Present() && !use.Disabled() }
 
-// shareInstances gives the group and its rules one value to repeat over. With a
-// copy each, an instance that is later added to the group would get no rules.
-// So anything but a reference moves to a local, whose block it returns.
-func (g *group) shareInstances(f *folder) (local string, replace edit) {
-	repeat, suffix := g.forEach, "instances"
-	if repeat == nil {
-		repeat, suffix = g.count, "count"
-	}
+// shareInstances makes the NSG and its rules repeat over one value. If each had a copy of the expression, an instance
+// that is later added to the NSG would get no rules. So anything but a reference moves to a local. It returns that
+// local's block and the edit that refers to it, or nothing if no local is needed.
+func (g *nsgResource) shareInstances(f *folder) (local string, replace edit) {
+	repeat := cmp.Or(g.forEach, g.count)
 	if repeat == nil {
 		return "", edit{}
 	}
-	if g.instances = g.copy(repeat); asReference(repeat) != nil {
+	g.instances = g.copy(repeat)
+	if tfconfig.AsReference(repeat) != nil {
 		return "", edit{}
+	}
+	suffix := "instances"
+	if g.forEach == nil {
+		suffix = "count"
 	}
 	name := f.localName(label(g.Name, suffix))
 	local = localsBlock(name + " = " + g.instances)

@@ -9,11 +9,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Only the root module may have import blocks, and no id in them is a literal:
-// in a second workspace that would import the first one's rule and destroy it.
-// So a called module exports its rules' ids as outputs, and the modules above
-// pass them on. Each instance of a module is named by a constant key, since a
-// reference to all of them depends on the very resources to import: a cycle.
+// Only the root module may have import blocks. No id in them is a literal, because a second workspace would then import
+// the first one's rule and destroy it. So a called module exports its rules' ids as outputs, and the modules above pass
+// them on. Each instance of a module is named by a constant key: a reference to all instances would depend on the
+// resources to import, which is a cycle.
 
 // ImportFile holds a folder's import blocks, or the outputs that they read.
 const ImportFile = "nsgtidy_imports.tf"
@@ -33,7 +32,7 @@ func existingImports(root *tfconfig.Module) map[string]bool {
 	return imported
 }
 
-func (w *rewriter) addImports(g *group, r resource) {
+func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 	switch {
 	case g.Module.Call != nil:
 		w.folder(g.Module).addOutput(exportPrefix+r.label, r.ids)
@@ -59,7 +58,7 @@ func (w *rewriter) addImport(forEach, to, id string) {
 }
 
 // importExport imports a called module's resource in one instance of it, unless that is done.
-func (w *rewriter) importExport(route route, r resource) {
+func (w *rewriter) importExport(route path, r ruleResource) {
 	to := route.address(r.address())
 	if r.keyed {
 		to += "[each.key]"
@@ -67,19 +66,22 @@ func (w *rewriter) importExport(route route, r resource) {
 	if w.imported[to] {
 		return
 	}
-	output, relayName, isCollection := exportPrefix+r.label, r.label, r.keyed
+	output := exportPrefix + r.label
+	relayName := r.label
+	isCollection := r.keyed
 	var ids string
-	for i, h := range slices.Backward(route) {
-		ids = h.String() + "." + output
+	for i, call := range slices.Backward(route) {
+		ids = call.instance() + "." + output
 		// An instance that a workspace lacks has nothing to import.
-		if h.key != "" && isCollection {
+		if call.isRepeated() && isCollection {
 			ids = "try(" + ids + ", {})"
-		} else if h.key != "" {
-			ids, isCollection = "try(["+ids+"], [])", true
+		} else if call.isRepeated() {
+			ids = "try([" + ids + "], [])"
+			isCollection = true
 		}
 		if i > 0 {
-			relayName = h.call.Name + " " + h.key + " " + relayName
-			output = w.folder(h.call.Parent).relay(label(relayPrefix, relayName), ids)
+			relayName = strings.TrimPrefix(call.instance(), "module.") + " " + relayName
+			output = w.folder(call.module).relay(label(relayPrefix, relayName), ids)
 		}
 	}
 	if isCollection {
@@ -89,23 +91,23 @@ func (w *rewriter) importExport(route route, r resource) {
 	}
 }
 
-// importEarlierExports serves a root module whose shared modules were rewritten
-// from another one, and instances that an earlier run did not know of.
+// importEarlierExports adds the imports for modules that an earlier run rewrote: from another root module that shares
+// them, or without knowing all their instances.
 func (w *rewriter) importEarlierExports() {
-	served := map[string]bool{}
+	hasImport := map[string]bool{}
 	for to := range w.imported {
-		served[tfconfig.StripKeys(to)] = true
+		hasImport[tfconfig.StripKeys(to)] = true
 	}
 	for _, m := range w.config.Modules[1:] {
 		for _, r := range w.earlierExports(m) {
 			routes, open := w.instances.routes(m)
-			if open != nil && !served[r.Address()] {
+			if open != nil && !hasImport[r.Address()] {
 				w.report(positionOf(&open.Block), check.NotImported.New(
 					"No import is written for "+r.Address()+", as the instances of "+open.Address()+" are not known.",
 					w.instances.stepsToName(open)))
 			}
 			for _, route := range routes {
-				w.importExport(route, resource{label: r.Name, keyed: r.Repeated()})
+				w.importExport(route, ruleResource{label: r.Name, keyed: r.Repeated()})
 			}
 		}
 	}
@@ -119,7 +121,7 @@ func (w *rewriter) earlierExports(m *tfconfig.Module) (rules []*tfconfig.Resourc
 	isTargeted := func(g *tfconfig.Resource) bool { return w.targets.cover(g.Address()) }
 	for _, output := range slices.Sorted(maps.Keys(m.Outputs)) {
 		name, isExport := strings.CutPrefix(output, exportPrefix)
-		r := findResource(m, tfconfig.RuleType, name)
+		r := m.Resource(tfconfig.RuleType, name)
 		if isExport && r != nil && slices.ContainsFunc(r.Groups(), isTargeted) {
 			rules = append(rules, r)
 		}

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -12,28 +13,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// hop is one instance of a module call.
-type hop struct {
-	call *tfconfig.Call
-	key  string // "[0]", or empty
-}
-
-func (h hop) String() string { return "module." + h.call.Name + h.key }
-
-// route leads from the root module to one instance of a module.
-type route []hop
-
-// address returns the full address of something in that instance.
-func (r route) address(inside string) string {
-	for _, h := range slices.Backward(r) {
-		inside = h.String() + "." + inside
-	}
-	return inside
-}
-
-// instanceFinder works out the instances of repeated modules, as each needs an
-// import of its own. A key too many does no harm: a workspace skips an instance
-// that it lacks. So where the text leaves the keys open, all other evidence is pooled.
+// instanceFinder works out the instances of repeated modules, as each needs an import of its own. An extra key does no
+// harm, because a workspace skips an instance that it lacks. So where the text does not settle the keys, it takes every
+// key that --target, the variables or a state has.
 type instanceFinder struct {
 	targets          targets
 	variables, state func() ([]address, error)
@@ -70,9 +52,9 @@ func parseOnce(read func() ([]string, error)) func() ([]address, error) {
 
 // routes returns the ways from the root to each instance of a module. If the
 // instances of a call on the way are not known, it returns that call.
-func (f *instanceFinder) routes(m *tfconfig.Module) (routes []route, open *tfconfig.Call) {
+func (f *instanceFinder) routes(m *tfconfig.Module) (routes []path, open *tfconfig.Call) {
 	if m.Call == nil {
-		return []route{nil}, nil
+		return []path{nil}, nil
 	}
 	above, open := f.routes(m.Call.Parent)
 	if open != nil {
@@ -84,56 +66,42 @@ func (f *instanceFinder) routes(m *tfconfig.Module) (routes []route, open *tfcon
 	}
 	for _, r := range above {
 		for _, key := range keys {
-			routes = append(routes, append(slices.Clone(r), hop{m.Call, key}))
+			call := level{module: m.Call.Parent, block: &m.Call.Block, reference: "module." + m.Call.Name, key: key}
+			routes = append(routes, append(slices.Clone(r), call))
 		}
 	}
 	return routes, nil
 }
 
-// keys returns a call's instance keys, as they are written in an address.
-func (f *instanceFinder) keys(c *tfconfig.Call) (keys []string, known bool) {
+// keys returns a call's instance keys. A call without count or for_each has the one key cty.NilVal.
+func (f *instanceFinder) keys(c *tfconfig.Call) (keys []cty.Value, known bool) {
 	if !c.Repeated() {
-		return []string{""}, true
+		return []cty.Value{cty.NilVal}, true
 	}
-	repeat, isCount := argument(&c.Block, "for_each"), c.Attr("count") != nil
-	if isCount {
-		repeat = argument(&c.Block, "count")
-	}
-	if values, known := (writtenKeys{module: c.Parent, isCount: isCount}).keys(repeat); known {
-		return indexes(values), true
+	isCount := c.Attr("count") != nil
+	written := writtenKeys{module: c.Parent, isCount: isCount}
+	if keys, known := written.keys(cmp.Or(c.Expr("count"), c.Expr("for_each"))); known {
+		return keys, true
 	}
 
 	fromVariables, _ := f.variables()
 	fromState, stateErr := f.state()
-	var values []cty.Value
 	for _, a := range slices.Concat(f.targets, fromVariables, fromState) {
 		if key, ok := a.keys[c.Address()]; ok && isCount == (key.Type() == cty.Number) {
-			values = addKeys(values, key)
+			keys = addKeys(keys, key)
 		}
 	}
-	if len(values) == 0 && stateErr != nil {
+	if len(keys) == 0 && stateErr != nil {
 		return nil, false
 	}
-	f.assumed[c] = indexes(values)
-	return f.assumed[c], true
-}
-
-func indexes(keys []cty.Value) (texts []string) {
+	f.assumed[c] = nil
 	for _, key := range keys {
-		texts = append(texts, index(key))
+		f.assumed[c] = append(f.assumed[c], index(key))
 	}
-	return texts
+	return keys, true
 }
 
 func index(key cty.Value) string { return "[" + literal(key) + "]" }
-
-// unreadState returns a sentence on why the state was of no use, or nothing if it was read.
-func (f *instanceFinder) unreadState() string {
-	if _, err := f.state(); err != nil {
-		return "The state was not read: " + strings.TrimSuffix(err.Error(), ".") + ". "
-	}
-	return ""
-}
 
 // stepsToName tells the user how to supply the instances of a call.
 func (f *instanceFinder) stepsToName(c *tfconfig.Call) string {
@@ -141,6 +109,10 @@ func (f *instanceFinder) stepsToName(c *tfconfig.Call) string {
 	if c.Attr("count") != nil {
 		key = "[0]"
 	}
-	return f.unreadState() + "Run `nsgtidy migrate --write` with the --var-file that you apply with, " +
+	var cause string
+	if _, err := f.state(); err != nil {
+		cause = "The state was not read: " + strings.TrimSuffix(err.Error(), ".") + ". "
+	}
+	return cause + "Run `nsgtidy migrate --write` with the --var-file that you apply with, " +
 		"or with --target " + shellescape.Quote(c.Address()+key) + " for each instance."
 }

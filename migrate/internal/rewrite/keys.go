@@ -13,14 +13,13 @@ import (
 // maxInstances bounds the import blocks that one count can ask for.
 const maxInstances = 1000
 
-// writtenKeys works out the keys that a module call's count or for_each can give.
-// A key too many does no harm, as an instance that a workspace lacks is skipped.
-// So the keys may be known where a condition, a filter or the values are not.
+// writtenKeys works out every key that a module call's count or for_each can give. An extra key does no harm, so it
+// takes both branches of a condition and ignores a filter. That finds the keys even where the value is unknown.
 type writtenKeys struct {
 	module  *tfconfig.Module
 	isCount bool
-	// open holds the expressions being read, as locals may form a cycle.
-	open []hcl.Expression
+	// reading holds the expressions being read, as locals may form a cycle.
+	reading []hcl.Expression
 }
 
 func (in writtenKeys) keys(e hcl.Expression) (keys []cty.Value, known bool) {
@@ -37,10 +36,11 @@ func (in writtenKeys) keys(e hcl.Expression) (keys []cty.Value, known bool) {
 		}
 		return keys, !slices.ContainsFunc(keys, func(key cty.Value) bool { return !key.IsWhollyKnown() })
 	}
-	if e = resolve(in.module, e); slices.Contains(in.open, e) {
+	e = in.module.Resolve(e)
+	if slices.Contains(in.reading, e) {
 		return nil, false
 	}
-	in.open = append(slices.Clip(in.open), e)
+	in.reading = append(slices.Clip(in.reading), e)
 	switch e := e.(type) {
 	case *hclsyntax.ConditionalExpr:
 		return in.union(e.TrueResult, e.FalseResult)
@@ -78,10 +78,10 @@ func (in writtenKeys) loopKeys(e *hclsyntax.ForExpr) (keys []cty.Value, known bo
 	if e.KeyExpr == nil {
 		return nil, false
 	}
-	if isReferenceTo(e.KeyExpr, e.KeyVar) && shapeOf(in.module, e.CollExpr) == mapShape {
+	if isReferenceTo(e.KeyExpr, e.KeyVar) && in.module.ShapeOf(e.CollExpr) == tfconfig.MapShape {
 		return in.keys(e.CollExpr)
 	}
-	unfiltered := &loop{collection: e.CollExpr, key: e.KeyVar, value: e.ValVar}
+	unfiltered := &loop{Loop: tfconfig.Loop{Collection: e.CollExpr, Key: e.KeyVar, Value: e.ValVar}}
 	names, known := unfiltered.strings(in.module, e.KeyExpr)
 	for _, name := range names {
 		keys = addKeys(keys, cty.StringVal(name))

@@ -14,12 +14,12 @@ import (
 
 var (
 	notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
-	// These part the words of AllowHTTPSInbound, and leave IPv4 and VNet whole.
+	// These split AllowHTTPSInbound into words, and leave IPv4 and VNet whole.
 	afterWord    = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	afterAcronym = regexp.MustCompile(`([A-Z]{2})([A-Z][a-z]{2})`)
 )
 
-// label adds any text to an identifier, unless that ends with it already.
+// label appends any text to an identifier, in snake case, unless the identifier ends with it already.
 func label(base, text string) string {
 	text = afterAcronym.ReplaceAllString(afterWord.ReplaceAllString(text, "$1 $2"), "$1 $2")
 	words := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(text), "_"), "_")
@@ -29,14 +29,14 @@ func label(base, text string) string {
 	return base + "_" + words
 }
 
-// loopLabel names a loop's resource after its group. Where that is taken, or the
-// collection has no name, it adds what tells the loop from the group's others.
-func (g *group) loopLabel(r *rule, f *folder) string {
+// loopLabel names a loop's resource after its NSG. If the collection has no name, it adds the literal part of the
+// rule's name. If the label is taken, it adds the collection's name.
+func (g *nsgResource) loopLabel(r *inlineRule, f *folder) string {
 	name := g.Name
-	if asReference(r.loop.collection) == nil {
+	if tfconfig.AsReference(r.loop.Collection) == nil {
 		name = label(g.Name, fixedWords(r.field("name")))
 	}
-	if refs := r.loop.collection.Variables(); f.hasRule(name) && len(refs) > 0 {
+	if refs := r.loop.Collection.Variables(); f.hasRule(name) && len(refs) > 0 {
 		name = label(g.Name, tfconfig.StepName(refs[0][len(refs[0])-1]))
 	}
 	return f.ruleLabel(name)
@@ -46,16 +46,15 @@ func (g *group) loopLabel(r *rule, f *folder) string {
 func fixedWords(name hcl.Expression) (words string) {
 	if template, ok := name.(*hclsyntax.TemplateExpr); ok {
 		for _, piece := range template.Parts {
-			text, _ := constant(piece)
+			text, _ := tfconfig.Constant(piece)
 			words += " " + text
 		}
 	}
 	return words
 }
 
-// fresh returns a name for a new loop variable that none of the user's hides,
-// in the rule's fields or in the other expressions where it may land.
-func (r *rule) fresh(name string, others ...hcl.Expression) string {
+// freshVariable returns a name for a new loop variable that no for expression in the fields, or in others, binds.
+func (r *inlineRule) freshVariable(name string, others ...hcl.Expression) string {
 	var taken []string
 	for _, f := range r.fields {
 		taken = append(taken, boundNames(f.expr)...)

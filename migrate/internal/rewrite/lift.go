@@ -11,19 +11,22 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// maxLifted is the longest expression that is worth repeating in the root module.
-const maxLifted = 120
+const (
+	// maxLifted is the longest expression that is worth repeating in the root module.
+	maxLifted = 120
+	// maxDepth is the most references that are followed in a row, as locals may form a cycle.
+	maxDepth = 16
+)
 
-// lift returns an expression of the path's last block as the root module would
-// write it: with the call's arguments for variables, and the instance's key for each.
-// It fails for what only the module can work out.
+// lift rewrites an expression of the path's last block for the root module: the call's arguments replace variables, and
+// the instance's key replaces each.key. It fails for a value that only the module can work out.
 func (p path) lift(e hcl.Expression) (text string, ok bool) {
 	return lifter{path: p}.expression(e)
 }
 
 type lifter struct {
 	path
-	depth int // of references followed, as locals may form a cycle
+	depth int // of references followed
 }
 
 func (l lifter) expression(e hcl.Expression) (string, bool) {
@@ -52,7 +55,8 @@ func (l lifter) expression(e hcl.Expression) (string, bool) {
 
 // substitute puts an expression in the place of a reference, which is a part of whole.
 func substitute(source []byte, ref, whole hcl.Range, text string) edit {
-	start, end := ref.Start.Byte, ref.End.Byte
+	start := ref.Start.Byte
+	end := ref.End.Byte
 	switch {
 	case start == whole.Start.Byte && end == whole.End.Byte:
 		return edit{start, end, text}
@@ -62,39 +66,41 @@ func substitute(source []byte, ref, whole hcl.Range, text string) edit {
 	return edit{start, end, operand(parse(text), text)}
 }
 
-// reference returns the text for the first steps of ref, and how many those are.
-// There are none if the root module can use ref as it is.
+// reference returns the text that replaces the first steps of ref, and the number of those steps. The number is 0 if
+// the root module can use ref as it is.
 func (l lifter) reference(ref hcl.Traversal) (length int, text string, ok bool) {
-	here, names := l.last(), steps(ref)
+	m := l.last().module
+	names := tfconfig.Steps(ref)
 	if len(names) < 2 {
 		return 0, "", len(l.path) == 1
 	}
-	switch root, name := names[0], names[1]; {
+	name := names[1]
+	switch root := names[0]; {
 	case root == "each" || root == "count":
 		text, ok = l.ownInstance(name)
 		return 2, text, ok
 	case len(l.path) == 1, root == "terraform":
 		return 0, "", true
-	case root == "local" && here.module.Locals[name] != nil:
-		text, ok = l.expression(here.module.Locals[name].Expr)
+	case root == "local" && m.Locals[name] != nil:
+		text, ok = l.expression(m.Locals[name].Expr)
 		return 2, text, ok
-	case root == "var" && here.module.Variables[name] != nil:
+	case root == "var" && m.Variables[name] != nil:
 		text, ok = l.variable(name)
 		return 2, text, ok
-	case root == "data" && len(names) >= 4:
-		text, ok = l.configured("data", name, names[2], names[3])
+	case root == "data" && len(names) >= 4 && m.DataSource(name, names[2]) != nil:
+		text, ok = l.expression(m.DataSource(name, names[2]).Expr(names[3]))
 		return 4, text, ok
-	case len(names) >= 3:
-		text, ok = l.configured("resource", root, name, names[2])
+	case len(names) >= 3 && m.Resource(root, name) != nil:
+		text, ok = l.expression(m.Resource(root, name).Expr(names[2]))
 		return 3, text, ok
 	}
 	return 0, "", false
 }
 
-// ownInstance returns each.key, each.value or count.index.
+// ownInstance returns the text for each.key, each.value or count.index.
 func (l lifter) ownInstance(member string) (string, bool) {
 	here := l.last()
-	forEach := argument(here.block, "for_each")
+	forEach := here.block.Expr("for_each")
 	switch {
 	case !here.isRepeated():
 		return "", false
@@ -102,10 +108,10 @@ func (l lifter) ownInstance(member string) (string, bool) {
 		return literal(here.key), true
 	}
 	text, ok := l.expression(forEach)
-	switch shapeOf(here.module, forEach) {
-	case setShape, stringSetShape:
+	switch here.module.ShapeOf(forEach) {
+	case tfconfig.SetShape, tfconfig.StringSetShape:
 		return literal(here.key), true
-	case mapShape:
+	case tfconfig.MapShape:
 		return operand(parse(text), text) + index(here.key), ok
 	}
 	// It may be a set, which cannot be indexed.
@@ -114,27 +120,18 @@ func (l lifter) ownInstance(member string) (string, bool) {
 
 func (l lifter) variable(name string) (string, bool) {
 	m := l.last().module
-	declaration, passed := m.Variables[name], argument(&m.Call.Block, name)
+	declaration := m.Variables[name]
+	passed := m.Call.Expr(name)
 	switch {
-	case calls(argument(declaration, "type"), "optional"): // the module fills in what the call leaves out
+	case calls(declaration.Expr("type"), "optional"): // the module fills in what the call leaves out
 		return "", false
 	case passed == nil:
-		return l.expression(argument(declaration, "default"))
+		return l.expression(declaration.Expr("default"))
 	}
 	return lifter{l.path[:len(l.path)-1], l.depth}.expression(passed)
 }
 
-// configured returns an attribute of a resource or data source whose block sets it.
-func (l lifter) configured(mode, kind, name, attribute string) (string, bool) {
-	for _, b := range topLevelBlocks(l.last().module, mode, kind, name) {
-		if a := b.Body.Attributes[attribute]; a != nil {
-			return l.expression(a.Expr)
-		}
-	}
-	return "", false
-}
-
-// sourceOf returns the text that the ranges of e index. It fails for nil, and for JSON.
+// sourceOf returns the text of the file that holds e. It fails if e is nil or written in JSON.
 func sourceOf(m *tfconfig.Module, e hcl.Expression) (text []byte, ok bool) {
 	if _, isNative := e.(hclsyntax.Expression); !isNative {
 		return nil, false

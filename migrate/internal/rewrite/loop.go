@@ -6,20 +6,22 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // loopWriter writes one resource for all the rules of a loop. It is keyed by rule
 // name, so that removing an element later touches no other rule.
 type loopWriter struct {
-	*rule
-	group  *group
+	*inlineRule
+	group  *nsgResource
 	folder *folder
 	label  string
 	// locals are the definitions that the resource needs, in order.
 	locals []string
 }
 
-// collection is the for_each of a loop's resource, and how its body reads that.
+// collection is the for_each of a loop's resource, and how the resource's body refers to its elements.
 type collection struct {
 	text string
 	// isShort is set if text can be repeated in the import. Otherwise it gets a local.
@@ -30,15 +32,15 @@ type collection struct {
 	renames, groupRenames []rename
 }
 
-func (g *group) fromLoop(r *rule, f *folder) resource {
-	w := &loopWriter{rule: r, group: g, folder: f, label: g.loopLabel(r, f)}
+func (g *nsgResource) fromLoop(r *inlineRule, f *folder) ruleResource {
+	w := &loopWriter{inlineRule: r, group: g, folder: f, label: g.loopLabel(r, f)}
 	var c collection
 	if g.Repeated() {
 		c = w.acrossInstances()
 	} else {
 		c = w.byName()
 	}
-	out := resource{label: w.label, keyed: true, forEach: c.text, id: ruleID(c.group, "${"+c.name+"}")}
+	out := ruleResource{label: w.label, keyed: true, forEach: c.text, id: ruleID(c.group, "${"+c.name+"}")}
 	if !c.isShort {
 		out.forEach = w.addLocal("rules", r.loop.nullGuard.comment(), c.text)
 	}
@@ -68,13 +70,14 @@ type outerLoop struct {
 }
 
 func (w *loopWriter) outerLoop() outerLoop {
-	fresh := func(name string) string { return w.fresh(name, w.loop.collection, w.loop.filter) }
+	fresh := func(name string) string { return w.freshVariable(name, w.loop.Collection, w.loop.Filter) }
 	if w.group.count != nil {
 		index := fresh("group_index")
 		header := forHeader(index, "range("+w.group.instances+")")
 		return outerLoop{header: header, key: index, renames: []rename{{"count.index", index}}}
 	}
-	key, value := fresh("group_key"), fresh("group")
+	key := fresh("group_key")
+	value := fresh("group")
 	header := forHeader(key+", "+value, w.group.instances)
 	return outerLoop{header, key, value, []rename{{"each.key", key}, {"each.value", value}}}
 }
@@ -86,11 +89,11 @@ const maxInline = 50
 // if that is long, a local for it.
 func (w *loopWriter) input(outer outerLoop) string {
 	l := w.loop
-	text := copyExpr(l.text, l.collection, outer.renames...)
+	text := copyExpr(l.text, l.Collection, outer.renames...)
 	switch {
 	case len(text) <= maxInline && !strings.Contains(text, "\n"):
-		return l.nullGuard.wrap(l.collection, text)
-	case len(renaming(l.collection, outer.renames)) > 0: // each instance has its own
+		return l.nullGuard.wrap(l.Collection, text)
+	case len(renameEdits(l.Collection, outer.renames)) > 0: // each instance has its own
 		text = w.addLocal("input", "", forMap(outer.header, outer.key+" => "+text)) + "[" + outer.key + "]"
 	default:
 		text = w.addLocal("input", "", text)
@@ -100,7 +103,7 @@ func (w *loopWriter) input(outer outerLoop) string {
 
 // element describes a loop's variables in the new for expression.
 type element struct {
-	shape      shape
+	shape      tfconfig.Shape
 	key, value string // the new names, which are the same for a set
 	renames    []rename
 	// keepKey is set if a field other than the name needs the key.
@@ -109,62 +112,66 @@ type element struct {
 	filter  string // as in " if rule.enabled"
 }
 
-// needs reports whether the resource's body refers to a path. The name does not
+// bodyUses reports whether the resource's body refers to a path. The name does not
 // count, as it is worked out in the collection.
-func (r *rule) needs(path string) bool {
+func (r *inlineRule) bodyUses(path string) bool {
 	return slices.ContainsFunc(r.fields, func(f field) bool { return f.name != "name" && uses(f.expr, path) })
 }
 
 func (w *loopWriter) element(outer outerLoop) element {
 	l := w.loop
-	e := element{shape: shapeOf(w.group.Module, l.collection)}
-	e.key, e.value = w.fresh("key", l.filter), w.fresh("rule", l.filter)
+	e := element{shape: w.group.Module.ShapeOf(l.Collection)}
+	e.key = w.freshVariable("key", l.Filter)
+	e.value = w.freshVariable("rule", l.Filter)
 	switch e.shape {
-	case listShape:
-		e.key = w.fresh("index", l.filter)
-	case setShape, stringSetShape:
+	case tfconfig.ListShape:
+		e.key = w.freshVariable("index", l.Filter)
+	case tfconfig.SetShape, tfconfig.StringSetShape:
 		e.key = e.value
 	}
-	e.renames = append([]rename{{l.key, e.key}, {l.value, e.value}}, outer.renames...)
+	e.renames = append([]rename{{l.Key, e.key}, {l.Value, e.value}}, outer.renames...)
 
 	variables := e.value
 	if e.key != e.value {
-		e.keepKey = w.needs(l.key)
-		if e.keepKey || uses(w.field("name"), l.key) || uses(l.filter, l.key) {
+		e.keepKey = w.bodyUses(l.Key)
+		if e.keepKey || uses(w.field("name"), l.Key) || uses(l.Filter, l.Key) {
 			variables = e.key + ", " + e.value
 		}
 	}
 	e.header = forHeader(variables, w.input(outer))
-	if l.filter != nil {
-		e.filter = " if " + copyExpr(l.text, l.filter, e.renames...)
+	if l.Filter != nil {
+		e.filter = " if " + copyExpr(l.text, l.Filter, e.renames...)
 	}
 	return e
 }
 
 // byName returns the collection for a group with one instance.
 func (w *loopWriter) byName() collection {
-	l, name := w.loop, unwrap(w.field("name"))
+	l := w.loop
+	name := tfconfig.Unwrap(w.field("name"))
 	c := collection{
 		group:   w.group.reference(),
 		name:    "each.key",
-		renames: []rename{{l.key, "each.key"}, {l.value, "each.value"}},
+		renames: []rename{{l.Key, "each.key"}, {l.Value, "each.value"}},
 	}
 	if text, ok := w.toggle(); ok {
-		c.text, c.isShort = text, !strings.Contains(text, "\n")
+		c.text = text
+		c.isShort = !strings.Contains(text, "\n")
 		return c
 	}
 	if w.isKeyedByName() {
-		c.text, c.isShort = copyExpr(l.text, l.collection), asReference(l.collection) != nil
+		c.text = copyExpr(l.text, l.Collection)
+		c.isShort = tfconfig.AsReference(l.Collection) != nil
 		return c
 	}
 
 	e := w.element(outerLoop{})
 	value := e.value
 	// As a key of for_each, a list's index would become a string.
-	nameStandsForKey := isReferenceTo(name, l.key) && e.shape != listShape
+	nameStandsForKey := isReferenceTo(name, l.Key) && e.shape != tfconfig.ListShape
 	switch {
 	case e.key == e.value:
-		c.renames = []rename{{l.key, "each.value"}, {l.value, "each.value"}}
+		c.renames = []rename{{l.Key, "each.value"}, {l.Value, "each.value"}}
 	case e.keepKey && !nameStandsForKey:
 		value = fmt.Sprintf("{ %s = %[1]s, %s = %[2]s }", e.key, e.value)
 		c.renames = inEachValue(e.renames)
@@ -175,26 +182,27 @@ func (w *loopWriter) byName() collection {
 
 // isKeyedByName reports whether the user's own collection will do as the resource's for_each.
 func (w *loopWriter) isKeyedByName() bool {
-	l, name := w.loop, w.field("name")
-	if l.filter != nil {
+	l := w.loop
+	name := w.field("name")
+	if l.Filter != nil {
 		return false
 	}
-	switch shapeOf(w.group.Module, l.collection) {
-	case mapShape:
-		return isReferenceTo(name, l.key)
-	case stringSetShape:
-		return isReferenceTo(name, l.key) || isReferenceTo(name, l.value)
+	switch w.group.Module.ShapeOf(l.Collection) {
+	case tfconfig.MapShape:
+		return isReferenceTo(name, l.Key)
+	case tfconfig.StringSetShape:
+		return isReferenceTo(name, l.Key) || isReferenceTo(name, l.Value)
 	}
 	return false
 }
 
-// toggle serves for_each = condition ? [1] : [], by which a dynamic block makes one
-// rule optional. It returns the same choice with the rule's name as the element.
-func (r *rule) toggle() (collection string, ok bool) {
+// toggle handles for_each = condition ? [1] : [], by which a dynamic block makes one rule optional. It returns the same
+// condition with the rule's name as the element.
+func (r *inlineRule) toggle() (collection string, ok bool) {
 	l := r.loop
-	usesElement := func(f field) bool { return uses(f.expr, l.key) || uses(f.expr, l.value) }
-	choice, isChoice := unwrap(l.collection).(*hclsyntax.ConditionalExpr)
-	if !isChoice || l.filter != nil || slices.ContainsFunc(r.fields, usesElement) {
+	usesElement := func(f field) bool { return uses(f.expr, l.Key) || uses(f.expr, l.Value) }
+	choice, isChoice := tfconfig.Unwrap(l.Collection).(*hclsyntax.ConditionalExpr)
+	if !isChoice || l.Filter != nil || slices.ContainsFunc(r.fields, usesElement) {
 		return "", false
 	}
 	yes, isYesList := choice.TrueResult.(*hclsyntax.TupleConsExpr)
@@ -207,18 +215,20 @@ func (r *rule) toggle() (collection string, ok bool) {
 		return "", false
 	}
 	name := replaceExpr(elements[0], copyExpr(r.text, r.field("name")))
-	return "toset(" + editExpr(l.text, l.collection, []edit{name}) + ")", true
+	return "toset(" + editExpr(l.text, l.Collection, []edit{name}) + ")", true
 }
 
 // acrossInstances returns the collection for a group with count or for_each. Its
 // keys are "GROUP KEY/RULE NAME", and cannot clash as no name has a slash.
 func (w *loopWriter) acrossInstances() collection {
-	l, outer, name := w.loop, w.outerLoop(), unwrap(w.field("name"))
+	l := w.loop
+	outer := w.outerLoop()
+	name := tfconfig.Unwrap(w.field("name"))
 	e := w.element(outer)
 	nameText := copyExpr(w.text, name, e.renames...)
 
 	members := []string{outer.key + " = " + outer.key, "name = " + nameText}
-	if w.needs(l.value) || e.key == e.value && w.needs(l.key) {
+	if w.bodyUses(l.Value) || e.key == e.value && w.bodyUses(l.Key) {
 		members = append(members, e.value+" = "+e.value)
 	}
 	if e.keepKey {
@@ -240,8 +250,8 @@ func (w *loopWriter) acrossInstances() collection {
 
 // needsGroupValue reports whether the resource refers to the each.value of the group's own block.
 func (w *loopWriter) needsGroupValue() bool {
-	isHidden := w.loop.value == "each.value" // by an iterator that is called each
-	return !isHidden && w.needs("each.value") || uses(argument(&w.group.Block, "provider"), "each.value")
+	isHidden := w.loop.Value == "each.value" // by an iterator that is called each
+	return !isHidden && w.bodyUses("each.value") || uses(w.group.Expr("provider"), "each.value")
 }
 
 // inEachValue returns the renames for variables that have become members of each.value.

@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// nullGuard is how a list of rules that may be null becomes an empty one.
+// nullGuard is the way in which a list of rules that may be null is turned into an empty list.
 type nullGuard int
 
 const (
@@ -42,27 +42,25 @@ func (guard nullGuard) comment() string {
 }
 
 // nullGuardFor chooses the guard for the value of "security_rule = …".
-func (g *group) nullGuardFor(list hcl.Expression) nullGuard {
+func (g *nsgResource) nullGuardFor(list hcl.Expression) nullGuard {
 	switch {
 	case !slices.ContainsFunc(g.uses, func(use *tfconfig.Resource) bool { return mayBeNull(use.Module, list, 0) }):
 		return neverNull
-	case declaredType(g.Module, resolve(g.Module, list)).HasDynamicTypes():
+	case g.Module.DeclaredType(list).HasDynamicTypes():
 		return byFlatten
 	}
 	return byCoalesce
 }
 
-// mayBeNull reports whether the text provides for e being null. e may be nil.
+// mayBeNull reports whether the text suggests that e can be null. e may be nil.
 func mayBeNull(m *tfconfig.Module, e hcl.Expression, depth int) bool {
 	if e == nil || depth > maxDepth {
 		return false
 	}
-	e = resolve(m, e)
-	if v := variable(m, e); v != nil {
-		if passed := passedFor(m, e); passed != nil && mayBeNull(m.Call.Parent, passed, depth+1) {
-			return true
-		}
-		return mayBeNull(m, argument(v, "default"), depth+1)
+	e = m.Resolve(e)
+	if declaration, passed := m.Variable(e); declaration != nil {
+		isPassedNull := passed != nil && mayBeNull(m.Call.Parent, passed, depth+1)
+		return isPassedNull || mayBeNull(m, declaration.Expr("default"), depth+1)
 	}
 	switch e := e.(type) {
 	case *hclsyntax.ConditionalExpr:
@@ -75,5 +73,5 @@ func mayBeNull(m *tfconfig.Module, e hcl.Expression, depth int) bool {
 	case *hclsyntax.RelativeTraversalExpr, *hclsyntax.IndexExpr:
 		return true
 	}
-	return isNull(e)
+	return tfconfig.IsNull(e)
 }

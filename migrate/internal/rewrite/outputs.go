@@ -7,12 +7,11 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// standIn is an attribute's value in [path.outputs]. No function of the case leaves it as it is.
+// standIn is an attribute's value in [path.outputs]. It has mixed case, so that lower() and upper() both change it.
 func standIn(attribute string) cty.Value { return cty.StringVal("\x00Group's " + attribute) }
 
-// outputs returns references, good in the root module, to those of the group's id,
-// name and resource_group_name that reach it. It evaluates the outputs on the way
-// up with stand-ins for the three, and looks where these come out.
+// outputs returns the root module's references to the NSG's id, name and resource_group_name, for each of the three
+// that the modules' outputs pass up. It evaluates the outputs with stand-in values, and looks where those come out.
 func (p path) outputs() map[string]string {
 	attributes := map[string]cty.Value{}
 	for _, name := range []string{"id", "name", "resource_group_name"} {
@@ -29,7 +28,7 @@ func (p path) outputs() map[string]string {
 			if !v.RawEquals(standIn) {
 				continue
 			}
-			reference := p[0].instance() + spell(at)
+			reference := p[0].instance() + traversalText(at)
 			if references[name] == "" || len(reference) < len(references[name]) {
 				references[name] = reference
 			}
@@ -56,7 +55,7 @@ func (l level) moduleValue(instance cty.Value) cty.Value {
 
 	outputs := map[string]cty.Value{}
 	for name, output := range l.module.Outputs {
-		if value := argument(output, "value"); value != nil && !isSensitive(l.module, output) {
+		if value := output.Expr("value"); value != nil && !l.module.IsSensitive(output) {
 			outputs[name] = l.module.EvalWith(value, bound)
 		}
 	}

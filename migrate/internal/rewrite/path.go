@@ -40,7 +40,7 @@ func (l level) label() string {
 	return name
 }
 
-// path leads from a block of the root module to one instance of a group.
+// path leads from a block of the root module to one instance of an NSG or of a module.
 type path []level
 
 // pathTo takes the instance keys from the group's address in the state.
@@ -61,6 +61,14 @@ func pathTo(group *tfconfig.Resource, instance string) path {
 	return p
 }
 
+// address returns the full address of a resource in the module instance that the path leads to.
+func (p path) address(resource string) string {
+	for _, call := range slices.Backward(p) {
+		resource = call.instance() + "." + resource
+	}
+	return resource
+}
+
 func (p path) last() level { return p[len(p)-1] }
 
 // isRenamed reports whether an argument of the group is a constant, and not the live one.
@@ -71,17 +79,16 @@ func (p path) isRenamed(attribute, live string) bool {
 
 func (p path) groupName(attribute, live string, outputs map[string]string) groupName {
 	group := p.last()
-	e := argument(group.block, attribute)
-	s := newScope(group.module).inside(group.module, group.block)
-	s.follow(e, nil)
-	isPlannable := s.origin == origin{}
+	e := group.block.Expr(attribute)
+	origin := group.module.Resource(tfconfig.GroupType, strings.TrimPrefix(group.reference, tfconfig.GroupType+".")).Trace(nil, e)
+	isPlannable := origin.Sensitive == "" && origin.AfterApply == ""
 
-	n := groupName{live: live, value: outputs[attribute], isOutput: outputs[attribute] != "", variables: s.variables}
+	n := groupName{live: live, value: outputs[attribute], isOutput: outputs[attribute] != "", variables: origin.RootVariables}
 	_, n.isConstant = group.module.String(group.block.Attr(attribute))
 	if n.value == "" && isPlannable && !n.isConstant {
 		if lifted, ok := p.lift(e); ok {
 			n.value = lifted
-			_, n.isConstant = constant(parse(lifted)) // as it is if only the instance's key varies
+			_, n.isConstant = tfconfig.Constant(parse(lifted)) // as it is if only the instance's key varies
 		}
 	}
 	n.isTestable = n.value != "" && isPlannable
@@ -110,32 +117,34 @@ func (p path) rootIsPresent() (test string, ok bool) {
 	if !root.isRepeated() {
 		return "", true
 	}
-	repeat := cmp.Or(argument(root.block, "for_each"), argument(root.block, "count"))
+	repeat := cmp.Or(root.block.Expr("for_each"), root.block.Expr("count"))
 	text, ok := p[:1].lift(repeat)
 	if !ok {
 		return "", false
 	}
-	switch key, shape := literal(root.key), shapeOf(root.module, repeat); {
+	key := literal(root.key)
+	switch shape := root.module.ShapeOf(repeat); {
 	case !root.isKeyedByString():
 		return operand(repeat, text) + " > " + key, true
-	case shape == mapShape:
+	case shape == tfconfig.MapShape:
 		return fmt.Sprintf("contains(keys(%s), %s)", text, key), true
-	case shape == setShape, shape == stringSetShape:
+	case shape.IsSet():
 		return fmt.Sprintf("contains(%s, %s)", text, key), true
 	default:
 		return fmt.Sprintf("contains([%s key], %s)", forHeader("key, value", operand(repeat, text)), key), true
 	}
 }
 
+const defaultProvider = "azurerm"
+
 // provider returns the root's configuration of the provider that the group is made
 // with, or nothing for the default one. It fails if a called module has its own.
 func (p path) provider() (provider string, ok bool) {
-	const defaultProvider = "azurerm"
 	provider = defaultProvider
 	for i, l := range slices.Backward(p) {
 		chosen := passedProvider(l.block, provider)
 		if i == len(p)-1 {
-			chosen = argument(l.block, "provider")
+			chosen = l.block.Expr("provider")
 		}
 		if i == 0 && chosen != nil {
 			return p[:1].lift(chosen)
@@ -143,7 +152,7 @@ func (p path) provider() (provider string, ok bool) {
 		if chosen != nil {
 			provider = dotted(chosen)
 		}
-		if i > 0 && hasBlock(l.module, "provider", defaultProvider) {
+		if i > 0 && len(providerBlocks(l.module)) > 0 {
 			return "", false
 		}
 	}
@@ -155,7 +164,7 @@ func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
 	if call.Attr("providers") == nil {
 		return nil
 	}
-	pairs, _ := hcl.ExprMap(argument(call, "providers"))
+	pairs, _ := hcl.ExprMap(call.Expr("providers"))
 	for _, pair := range pairs {
 		if dotted(pair.Key) == provider {
 			return pair.Value
@@ -167,5 +176,5 @@ func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
 // dotted returns a reference such as azurerm.hub as text, or nothing if e is none.
 func dotted(e hcl.Expression) string {
 	ref, _ := hcl.AbsTraversalForExpr(e)
-	return strings.Join(steps(ref), ".")
+	return strings.Join(tfconfig.Steps(ref), ".")
 }

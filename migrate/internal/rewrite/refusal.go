@@ -21,9 +21,9 @@ type refusal struct {
 	at position
 }
 
-func (no *refusal) about(use *tfconfig.Resource) *refusal {
-	no.use = use
-	return no
+func (refused *refusal) about(use *tfconfig.Resource) *refusal {
+	refused.use = use
+	return refused
 }
 
 type position struct {
@@ -48,36 +48,36 @@ func invalid(at position, why string) *refusal {
 }
 
 // rulesToMove returns the group's inline rules, if moving them is sure to work.
-func (w *rewriter) rulesToMove(g *group) (inline, *refusal) {
+func (w *rewriter) rulesToMove(g *nsgResource) (inlineRules, *refusal) {
 	if !g.hasInline() {
-		return inline{}, nil
+		return inlineRules{}, nil
 	}
-	checks := []func(*group) *refusal{checkLocal, checkFile, checkOverrides, checkLifecycle, w.checkLinks, w.checkCalls}
+	checks := []func(*nsgResource) *refusal{checkLocal, checkFile, checkOverrides, checkLifecycle, w.checkLinks, w.checkCalls}
 	for _, check := range checks {
-		if no := check(g); no != nil {
-			return inline{}, no
+		if refused := check(g); refused != nil {
+			return inlineRules{}, refused
 		}
 	}
-	in, no := w.readInline(g)
-	if no != nil {
-		return inline{}, no
+	in, refused := w.readInline(g)
+	if refused != nil {
+		return inlineRules{}, refused
 	}
 	for _, r := range in.rules {
-		if no := checkRule(r); no != nil {
-			no.at = r.at
-			return inline{}, no
+		if refused := checkRule(r); refused != nil {
+			refused.at = r.at
+			return inlineRules{}, refused
 		}
 	}
 	for _, use := range g.uses {
-		if no := w.checkUse(use, in.rules); no != nil {
-			return inline{}, no.about(use)
+		if refused := w.checkUse(use, in.rules); refused != nil {
+			return inlineRules{}, refused.about(use)
 		}
 	}
 	return in, nil
 }
 
 // checkLocal refuses a block that init downloads. It blames a call that gives rules, if there is one.
-func checkLocal(g *group) *refusal {
+func checkLocal(g *nsgResource) *refusal {
 	installed := slices.DeleteFunc(slices.Clone(g.uses), func(r *tfconfig.Resource) bool { return !r.Module.Installed })
 	if len(installed) == 0 {
 		return nil
@@ -95,7 +95,7 @@ func checkLocal(g *group) *refusal {
 	}
 }
 
-func checkFile(g *group) *refusal {
+func checkFile(g *nsgResource) *refusal {
 	file := g.Parts[0].File
 	switch {
 	case g.Type != tfconfig.GroupType:
@@ -127,7 +127,7 @@ func hasTwin(path string) bool {
 	return tfErr == nil && tofuErr == nil
 }
 
-func checkOverrides(g *group) *refusal {
+func checkOverrides(g *nsgResource) *refusal {
 	if i := slices.IndexFunc(g.Parts[1:], bearsOnRules); i >= 0 {
 		part := g.Parts[1+i]
 		return &refusal{
@@ -149,7 +149,7 @@ func bearsOnRules(override tfconfig.Part) bool {
 		slices.ContainsFunc([]string{inlineName, "count", "for_each", "provider"}, isSet)
 }
 
-func checkLifecycle(g *group) *refusal {
+func checkLifecycle(g *nsgResource) *refusal {
 	if g.Inline().Ignored {
 		return &refusal{
 			why: "its inline rules are under ignore_changes, so their live values may have moved on",
@@ -173,7 +173,7 @@ func checkLifecycle(g *group) *refusal {
 
 // checkLinks refuses a file that two of the modules hold, as the names that are
 // free in one may be taken in the other.
-func (w *rewriter) checkLinks(g *group) *refusal {
+func (w *rewriter) checkLinks(g *nsgResource) *refusal {
 	own := g.Parts[0].File
 	path := realPath(own.Path)
 	for r := range w.config.Resources() {
@@ -189,7 +189,7 @@ func (w *rewriter) checkLinks(g *group) *refusal {
 }
 
 // checkCalls makes sure that the root module can name each instance of the group's module.
-func (w *rewriter) checkCalls(g *group) *refusal {
+func (w *rewriter) checkCalls(g *nsgResource) *refusal {
 	for _, use := range g.uses {
 		if _, open := w.instances.routes(use.Module); open != nil {
 			return &refusal{
@@ -204,7 +204,7 @@ func (w *rewriter) checkCalls(g *group) *refusal {
 }
 
 // checkRule looks at a rule's text, which is the same in every call of its module.
-func checkRule(r *rule) *refusal {
+func checkRule(r *inlineRule) *refusal {
 	if r.field("name") == nil {
 		return invalid(r.at, "a rule has no name")
 	}
@@ -224,8 +224,8 @@ func checkRule(r *rule) *refusal {
 
 // hasHeredocToWrap looks for a heredoc behind which we may have to write, which
 // HCL forbids. Only a description is sure to be copied as it is.
-func (r *rule) hasHeredocToWrap() bool {
-	if l := r.loop; l != nil && (endsInHeredoc(l.text, l.collection) || endsInHeredoc(l.text, l.filter)) {
+func (r *inlineRule) hasHeredocToWrap() bool {
+	if l := r.loop; l != nil && (endsInHeredoc(l.text, l.Collection) || endsInHeredoc(l.text, l.Filter)) {
 		return true
 	}
 	return slices.ContainsFunc(r.fields, func(f field) bool {
@@ -235,10 +235,10 @@ func (r *rule) hasHeredocToWrap() bool {
 
 // checkRenames makes sure that the loops' variables can be renamed, and that a
 // new name means what it should wherever it lands.
-func checkRenames(r *rule) *refusal {
+func checkRenames(r *inlineRule) *refusal {
 	paths := []string{"each.key", "each.value", "count.index"}
 	if r.loop != nil {
-		paths = append(paths, r.loop.key, r.loop.value)
+		paths = append(paths, r.loop.Key, r.loop.Value)
 	}
 	for _, e := range r.expressions() {
 		if r.loop != nil && slices.Contains(boundNames(e), "each") {
@@ -250,7 +250,7 @@ func checkRenames(r *rule) *refusal {
 		for _, ref := range e.Variables() {
 			root := ref.RootName()
 			isIterator := slices.ContainsFunc(paths, func(p string) bool { return strings.HasPrefix(p, root+".") })
-			isRenamed := slices.ContainsFunc(paths, func(p string) bool { return prefix(ref, p) != nil })
+			isRenamed := slices.ContainsFunc(paths, func(p string) bool { return referencePrefix(ref, p) != nil })
 			if isIterator && !isRenamed {
 				return &refusal{
 					why:   "a rule uses " + root + " as a whole",
@@ -263,26 +263,26 @@ func checkRenames(r *rule) *refusal {
 }
 
 // checkUse looks at the values that one call gives the rules.
-func (w *rewriter) checkUse(use *tfconfig.Resource, rules []*rule) *refusal {
+func (w *rewriter) checkUse(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	const namesComeFrom = "the names or the number of its rules come from "
 	for _, r := range rules {
 		switch from := r.origin(use, "name"); {
-		case from.sensitive != "":
+		case from.Sensitive != "":
 			return &refusal{
-				why: namesComeFrom + from.sensitive + ", which is sensitive, " +
+				why: namesComeFrom + from.Sensitive + ", which is sensitive, " +
 					"and neither a resource's for_each nor an import's id may be",
 				steps: "If the names are no secret, keep only the secret fields sensitive, " +
 					"or wrap the value in nonsensitive(); then run this again." + byHand,
-				at: r.fedAt(use.Module),
+				at: r.collectionAt(use.Module),
 			}
-		case from.late != "" && r.loop != nil:
+		case from.AfterApply != "" && r.loop != nil:
 			return &refusal{
-				why: namesComeFrom + from.late + ", which a new workspace does not know when it plans, " +
+				why: namesComeFrom + from.AfterApply + ", which a new workspace does not know when it plans, " +
 					"and a resource's for_each must be known",
 				steps: "Take the names and the number of the rules from variables or constants, and run this again. " +
 					"Mind that try() and toset() are unknown as a whole if any part is; " +
 					"lookup() and optional() are not." + byHand,
-				at: r.fedAt(use.Module),
+				at: r.collectionAt(use.Module),
 			}
 		}
 	}
@@ -291,10 +291,10 @@ func (w *rewriter) checkUse(use *tfconfig.Resource, rules []*rule) *refusal {
 
 // checkNames refuses a name that is provably declared twice. Equal inline rules
 // collapse into one, but two resources would each own the one live rule.
-func (w *rewriter) checkNames(use *tfconfig.Resource, rules []*rule) *refusal {
+func (w *rewriter) checkNames(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	const steps = "Delete one of the two, which changes nothing if they are equal, and run this again."
 	resources := w.standaloneOwners(use)
-	inline := map[string]*rule{}
+	inline := map[string]*inlineRule{}
 	for _, r := range rules {
 		for _, name := range r.names(use.Module) {
 			key := strings.ToLower(name)
@@ -303,15 +303,15 @@ func (w *rewriter) checkNames(use *tfconfig.Resource, rules []*rule) *refusal {
 			if other == nil && earlier == nil {
 				continue
 			}
-			here := r.namedAt(use.Module, name)
+			here := r.namedAt(use, name)
 			at, why := here[len(here)-1], fmt.Sprintf("its rule %q is ", name)
 			switch {
 			case other != nil:
 				why += "also declared by " + other.Address()
-			case earlier.namedAt(use.Module, name)[0] == at:
+			case earlier.namedAt(use, name)[0] == at:
 				why += "declared twice"
 			default:
-				why += "also declared at " + earlier.namedAt(use.Module, name)[0].String()
+				why += "also declared at " + earlier.namedAt(use, name)[0].String()
 			}
 			return &refusal{why: why, steps: steps, at: at}
 		}

@@ -11,25 +11,24 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// resource is a new standalone rule, with what it takes to import it.
-type resource struct {
+// ruleResource is a new standalone rule, with what it takes to import it.
+type ruleResource struct {
 	label string
 	text  string
 	// keyed is set if it has count or for_each.
 	keyed bool
 	// ids is an expression for its id or, if it is keyed, for the ids by key.
 	ids string
-	// forEach and id say the same more plainly, as the arguments of an import
-	// block in the resource's own module. They may be empty.
+	// forEach and id are the arguments of a simpler import block, for a resource in the root module. They may be empty.
 	forEach, id string
 }
 
-func (r resource) address() string { return tfconfig.RuleType + "." + r.label }
+func (r ruleResource) address() string { return tfconfig.RuleType + "." + r.label }
 
 // ruleID returns an expression for a rule's id. The name is text for within quotes.
 func ruleID(group, name string) string { return `"${` + group + `.id}/securityRules/` + name + `"` }
 
-// block returns a block whose paragraphs, but for empty ones, are set apart by blank lines.
+// block returns a block with a blank line between its paragraphs. Empty paragraphs are left out.
 func block(header string, paragraphs ...string) string {
 	body := joinFilled("\n\n", paragraphs...)
 	if body == "" {
@@ -64,35 +63,41 @@ func joinFilled(separator string, texts ...string) string {
 // head returns the paragraphs with which a rule's resource starts. instance refers
 // to its group, and renames are for what is copied from the group's own block. The
 // group's depends_on needs no copy: the reference passes it on.
-func (g *group) head(repeat, instance string, renames []rename) string {
-	if provider := argument(&g.Block, "provider"); provider != nil {
+func (g *nsgResource) head(repeat, instance string, renames []rename) string {
+	if provider := g.Expr("provider"); provider != nil {
 		repeat = joinFilled("\n", repeat, "provider = "+g.copy(provider, renames...))
 	}
 	return joinFilled("\n\n", repeat, groupArguments(instance+".resource_group_name", instance+".name"))
 }
 
-func (g *group) standalone(r *rule, f *folder) resource {
+func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 	if r.loop != nil {
 		return g.fromLoop(r, f)
 	}
 	name := r.field("name")
-	out := resource{label: f.ruleLabel(label(g.Name, fixedWords(name))), keyed: g.Repeated()}
+	out := ruleResource{label: f.ruleLabel(label(g.Name, fixedWords(name))), keyed: g.Repeated()}
 	id := func(group string, renames ...rename) string {
 		return ruleID(group, interpolate(name, copyExpr(r.text, name, renames...)))
 	}
 
 	// The resource repeats just as the group does, so each and count keep their meaning.
-	repeat, instance := "", g.reference()
+	var repeat string
+	instance := g.reference()
 	switch {
 	case g.forEach != nil:
-		repeat, instance = "for_each = "+g.instances, instance+"[each.key]"
-		out.forEach, out.id = g.instances, id(instance)
-		key, value := r.fresh("key"), r.fresh("group")
+		repeat = "for_each = " + g.instances
+		instance += "[each.key]"
+		out.forEach = g.instances
+		out.id = id(instance)
+		key := r.freshVariable("key")
+		value := r.freshVariable("group")
 		idByKey := id(g.reference()+"["+key+"]", rename{"each.key", key}, rename{"each.value", value})
 		out.ids = forMap(forHeader(key+", "+value, g.instances), key+" => "+idByKey)
 	case g.count != nil:
-		repeat, instance = "count = "+g.instances, instance+"[count.index]"
-		index, group := r.fresh("index"), r.fresh("group")
+		repeat = "count = " + g.instances
+		instance += "[count.index]"
+		index := r.freshVariable("index")
+		group := r.freshVariable("group")
 		out.ids = forList(forHeader(index+", "+group, g.reference()), id(group, rename{"count.index", index}))
 	default:
 		out.ids = id(instance)
@@ -102,7 +107,7 @@ func (g *group) standalone(r *rule, f *folder) resource {
 }
 
 // insertAfter puts new blocks behind a block, and behind any comment on its last line.
-func (s *source) insertAfter(block *hclsyntax.Block, texts []string) edit {
+func (s *lexedFile) insertAfter(block *hclsyntax.Block, texts []string) edit {
 	_, at := s.lines(block.Range())
 	e := edit{start: at, end: at}
 	if len(texts) > 0 && !bytes.HasSuffix(s.text[:at], []byte("\n")) {

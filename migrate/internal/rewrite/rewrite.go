@@ -60,7 +60,7 @@ type rewriter struct {
 	standalone map[*tfconfig.Resource][]*tfconfig.Resource
 
 	folders map[*tfconfig.File]*folder // by the folder's first file
-	sources map[*tfconfig.File]*source
+	sources map[*tfconfig.File]*lexedFile
 	edits   map[*tfconfig.File][]edit
 	// imported holds the "to" of each import block, old or new.
 	imported map[string]bool
@@ -93,7 +93,7 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 		workspace:  opts.Run.Workspace,
 		standalone: standaloneRules(config),
 		folders:    map[*tfconfig.File]*folder{},
-		sources:    map[*tfconfig.File]*source{},
+		sources:    map[*tfconfig.File]*lexedFile{},
 		edits:      map[*tfconfig.File][]edit{},
 		imported:   existingImports(config.Root),
 	}
@@ -118,21 +118,21 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 }
 
 // rewrite does all that is asked for one group, or refuses and does none of it.
-func (w *rewriter) rewrite(g *group, asked map[*tfconfig.Resource][]Adoption) {
-	in, no := w.rulesToMove(g)
-	if no != nil && g.givesRules() {
-		w.refuse(g, no)
+func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adoption) {
+	in, refused := w.rulesToMove(g)
+	if refused != nil && g.givesRules() {
+		w.refuse(g, refused)
 		return
 	}
 	// A group that has no rule to move is no reason to hold the others up.
-	isMovable := no == nil && g.hasInline()
+	isMovable := refused == nil && g.hasInline()
 
 	var adoptions []adoption
 	for _, use := range g.uses {
 		for _, a := range asked[use] {
-			prepared, no := w.prepare(a, use)
-			if no != nil {
-				w.refuse(g, no.about(use))
+			prepared, refused := w.prepare(a, use)
+			if refused != nil {
+				w.refuse(g, refused.about(use))
 				return
 			}
 			adoptions = append(adoptions, prepared)
@@ -147,19 +147,22 @@ func (w *rewriter) rewrite(g *group, asked map[*tfconfig.Resource][]Adoption) {
 }
 
 // move replaces a group's inline rules with resources.
-func (w *rewriter) move(g *group, in inline) {
-	f, part := w.folder(g.Module), g.Parts[0]
+func (w *rewriter) move(g *nsgResource, in inlineRules) {
+	f := w.folder(g.Module)
+	part := g.Parts[0]
 	edits := in.removals
 	var blocks []string
 	if len(in.rules) > 0 {
 		if local, replace := g.shareInstances(f); local != "" {
-			blocks, edits = append(blocks, local), append(edits, replace)
+			blocks = append(blocks, local)
+			edits = append(edits, replace)
 		}
 	}
-	var made []resource
+	var made []ruleResource
 	for _, r := range in.rules {
 		standalone := g.standalone(r, f)
-		made, blocks = append(made, standalone), append(blocks, standalone.text)
+		made = append(made, standalone)
+		blocks = append(blocks, standalone.text)
 		w.addImports(g, standalone)
 	}
 	edits = append(edits, w.source(part.File).insertAfter(part.Syntax, blocks))
@@ -189,7 +192,7 @@ func (w *rewriter) record(use *tfconfig.Resource) *Group {
 	return &w.Groups[len(w.Groups)-1]
 }
 
-func (w *rewriter) source(f *tfconfig.File) *source {
+func (w *rewriter) source(f *tfconfig.File) *lexedFile {
 	if w.sources[f] == nil {
 		w.sources[f] = lex(f.Text)
 	}

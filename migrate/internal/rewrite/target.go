@@ -47,7 +47,7 @@ func (all targets) cover(block string) bool {
 	return len(all) == 0 || slices.ContainsFunc(all, func(a address) bool { return a.covers(block) })
 }
 
-func parseTargets(texts []string, groups []*group) (targets, error) {
+func parseTargets(texts []string, groups []*nsgResource) (targets, error) {
 	var known []string
 	for _, g := range groups {
 		for _, use := range g.uses {

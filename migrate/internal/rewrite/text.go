@@ -30,29 +30,29 @@ func apply(text []byte, start, end int, edits []edit) string {
 	return out.String()
 }
 
-// source is HCL with its tokens, which alone tell a comment from a string.
-type source struct {
+// lexedFile is HCL with its tokens, which are needed to tell a comment from a string that looks like one.
+type lexedFile struct {
 	text   []byte
 	tokens hclsyntax.Tokens
 }
 
 // lex reads text that has parsed already.
-func lex(text []byte) *source {
+func lex(text []byte) *lexedFile {
 	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos)
-	return &source{text, tokens}
+	return &lexedFile{text, tokens}
 }
 
-// index returns that of the first token that starts at or after a byte.
-func (s *source) index(at int) int {
+// tokenAt returns the index of the first token that starts at or after a byte offset.
+func (s *lexedFile) tokenAt(at int) int {
 	return sort.Search(len(s.tokens), func(i int) bool { return s.tokens[i].Range.Start.Byte >= at })
 }
 
-func (s *source) between(start, end int) hclsyntax.Tokens {
-	return s.tokens[s.index(start):s.index(end)]
+func (s *lexedFile) between(start, end int) hclsyntax.Tokens {
+	return s.tokens[s.tokenAt(start):s.tokenAt(end)]
 }
 
-// comments returns those between two bytes, each on a line of its own.
-func (s *source) comments(start, end int) string {
+// comments returns the comments between two byte offsets, each on a line of its own.
+func (s *lexedFile) comments(start, end int) string {
 	var out strings.Builder
 	for _, t := range s.between(start, end) {
 		if t.Type == hclsyntax.TokenComment {
@@ -63,7 +63,7 @@ func (s *source) comments(start, end int) string {
 }
 
 // layout returns the comments and line breaks between two bytes.
-func (s *source) layout(start, end int) string {
+func (s *lexedFile) layout(start, end int) string {
 	var out strings.Builder
 	for _, t := range s.between(start, end) {
 		switch t.Type {
@@ -76,12 +76,12 @@ func (s *source) layout(start, end int) string {
 	return out.String()
 }
 
-// lines widens an item of a body to whole lines, with the comments that are
-// directly above it and behind it.
-func (s *source) lines(item hcl.Range) (start, end int) {
-	first := s.index(item.Start.Byte)
+// lines returns the whole lines of a block or an argument, with the comments directly above it and after it.
+func (s *lexedFile) lines(item hcl.Range) (start, end int) {
+	first := s.tokenAt(item.Start.Byte)
 	for i := first - 1; i > 0; i-- {
-		t, before := s.tokens[i], s.tokens[i-1]
+		t := s.tokens[i]
+		before := s.tokens[i-1]
 		isComment := t.Type == hclsyntax.TokenComment
 		endsFilledLine := t.Type == hclsyntax.TokenNewline && !endsLine(before)
 		if !isComment && !endsFilledLine {
@@ -91,7 +91,7 @@ func (s *source) lines(item hcl.Range) (start, end int) {
 			first = i
 		}
 	}
-	last := s.index(item.End.Byte)
+	last := s.tokenAt(item.End.Byte)
 	for last < len(s.tokens)-1 && !endsLine(s.tokens[last]) {
 		last++
 	}
@@ -103,9 +103,8 @@ func endsLine(t hclsyntax.Token) bool { return bytes.HasSuffix(t.Bytes, []byte("
 
 func lineStart(text []byte, at int) int { return bytes.LastIndexByte(text[:at], '\n') + 1 }
 
-// closeGaps widens removals of whole lines over the blank lines around them, and
-// leaves one blank line where the rules stood between other things. That also
-// keeps `terraform fmt` from aligning those with each other.
+// closeGaps extends removals of whole lines over the blank lines around them. Where the rules stood between two other
+// things it leaves one blank line, which also keeps `terraform fmt` from aligning those with each other.
 func closeGaps(text []byte, block *hclsyntax.Block, removals []edit) []edit {
 	blank := func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }
 	var merged []edit

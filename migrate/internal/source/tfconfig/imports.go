@@ -56,9 +56,7 @@ func (v *View) ImportInstances(i *Import) []Instance {
 // Groups returns the group resources from which the import takes its id or, with
 // none there, those of its resource.
 func (i *Import) Groups() []*Resource {
-	t := newTracer()
-	t.follow(i.Module, &i.Block, i.Attr("id"))
-	if groups := t.groups(); len(groups) > 0 || i.Resource == nil {
+	if groups := i.Module.groupsBehind(&i.Block, "id"); len(groups) > 0 || i.Resource == nil {
 		return groups
 	}
 	return i.Resource.Groups()

@@ -3,41 +3,44 @@ package tfconfig
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// GroupArguments are the arguments by which a rule's resource names its group.
+// GroupArguments are the arguments by which a rule's resource names its NSG.
 var GroupArguments = []string{"network_security_group_name", "parent_id", "resource_id"}
 
-// Groups returns the group resources from which a rule's resource takes the
-// name of its group: directly, or through locals, for_each, module arguments
-// and outputs. It returns none if the name comes from anywhere else.
-func (r *Resource) Groups() []*Resource {
+// Groups returns the NSG resources from which a rule's resource takes the name of its NSG: directly, or through locals,
+// for_each, module arguments and outputs. It returns none if the name comes from anywhere else.
+func (r *Resource) Groups() []*Resource { return r.Module.groupsBehind(&r.Block, GroupArguments...) }
+
+// groupsBehind returns the NSG resources that some arguments of a block depend on.
+func (m *Module) groupsBehind(b *Block, arguments ...string) []*Resource {
 	t := newTracer()
-	for _, name := range GroupArguments {
-		t.follow(r.Module, &r.Block, r.Attr(name))
+	for _, name := range arguments {
+		t.in(m, b).argument(b.Attr(name), query{traits: dependency})
 	}
-	return t.groups()
+	return slices.DeleteFunc(t.resources, func(r *Resource) bool { return r.Kind() != KindGroup })
 }
 
-// DependsOn returns the addresses, without instance keys, of what any argument
-// reaches by those same ways, and of what depends_on names, here or in a module
-// call above. A data source is among them, and so is a module whose HCL is missing:
-// either may lead further.
+// DependsOn returns the addresses, without instance keys, of what the resource's arguments refer to, and of what
+// depends_on names here or in a module call above. The list includes data sources and modules whose HCL is missing,
+// although either may lead further.
 func (r *Resource) DependsOn() []string {
 	t := newTracer()
+	q := query{traits: dependency}
 	for _, a := range r.arguments() {
-		t.follow(r.Module, &r.Block, a)
+		t.in(r.Module, &r.Block).argument(a, q)
 	}
 	addresses := dependsOn(r.Module, &r.Block)
 	for call := r.Module.Call; call != nil; call = call.Parent.Call {
-		t.follow(call.Parent, nil, call.Attr("count"))
-		t.follow(call.Parent, nil, call.Attr("for_each"))
+		t.in(call.Parent, nil).argument(call.Attr("count"), q)
+		t.in(call.Parent, nil).argument(call.Attr("for_each"), q)
 		addresses = append(addresses, dependsOn(call.Parent, &call.Block)...)
 	}
-	addresses = slices.Concat(addresses, t.opaque, convertAll(t.found, (*Resource).Address))
+	addresses = slices.Concat(addresses, t.opaque, convertAll(t.resources, (*Resource).Address))
 	slices.Sort(addresses)
 	return slices.Compact(addresses)
 }
@@ -57,7 +60,7 @@ func dependsOn(m *Module, b *Block) []string {
 	return addresses
 }
 
-// arguments returns those of the block and of the blocks in it, but for depends_on.
+// arguments returns the arguments of the block and of its nested blocks, except depends_on.
 func (b *Block) arguments() []*hcl.Attribute {
 	var all []*hcl.Attribute
 	for _, p := range b.Parts {
@@ -76,73 +79,108 @@ func (b *Block) arguments() []*hcl.Attribute {
 	return slices.DeleteFunc(all, func(a *hcl.Attribute) bool { return a.Name == "depends_on" })
 }
 
-// tracer follows references to the resources at their ends.
-type tracer struct {
-	found   []*Resource
-	isFound map[*Resource]bool
-	// opaque holds the addresses of the data sources and missing modules on the way.
-	opaque []string
-	seen   map[traced]bool
-}
-
-type traced struct {
-	module *Module
-	at     hcl.Range
-}
-
-func newTracer() *tracer { return &tracer{isFound: map[*Resource]bool{}, seen: map[traced]bool{}} }
-
-func (t *tracer) groups() []*Resource {
-	return slices.DeleteFunc(t.found, func(r *Resource) bool { return r.Kind() != KindGroup })
-}
-
-// follow traces an argument in module m. The owner gives "each" its meaning,
-// and may be nil.
-func (t *tracer) follow(m *Module, owner *Block, a *hcl.Attribute) {
-	if a == nil || t.seen[traced{m, a.Range}] {
-		return
+// references traces every reference in e.
+func (s traceScope) references(e hcl.Expression, q query) {
+	for _, ref := range e.Variables() {
+		s.reference(q.input(Steps(ref)...))
 	}
-	t.seen[traced{m, a.Range}] = true
-	for _, ref := range a.Expr.Variables() {
-		switch root, name := ref.RootName(), step(ref, 1); root {
-		case "local":
-			t.follow(m, nil, m.Locals[name])
-		case "each":
-			if owner != nil {
-				t.follow(m, nil, owner.Attr("for_each"))
-			}
-		case "var":
-			if m.Call != nil {
-				t.follow(m.Call.Parent, &m.Call.Block, m.Call.Attr(name))
-			}
-		case "data":
-			t.opaque = append(t.opaque, JoinAddress(m.Address, "data."+name+"."+step(ref, 2)))
-		case "module":
-			t.followOutputs(m.calls[name], ref)
-		default:
-			if r := m.config.resources[JoinAddress(m.Address, root+"."+name)]; r != nil && !t.isFound[r] {
-				t.found, t.isFound[r] = append(t.found, r), true
-			}
+}
+
+// reference traces a query whose part starts with a reference, such as local.rules. It reports whether this module's
+// text defines the value. A module's variable does not count, since another caller may pass anything.
+func (s traceScope) reference(q query) (isDefined bool) {
+	for length := 1; length <= min(2, len(q.part)); length++ {
+		if trace := s.loopVariables[strings.Join(q.part[:length], ".")]; trace != nil {
+			trace(query{q.part[length:], q.traits})
+			return true
 		}
 	}
+	m := s.module
+	root, q := q.next()
+	name, q := q.next()
+	switch root {
+	case "local":
+		s.in(m, nil).argument(m.Locals[name], q)
+		return m.Locals[name] != nil
+	case "each":
+		if name == "key" { // Terraform has checked that the keys are known and not sensitive
+			q = q.only(dependency)
+		}
+		if s.owner != nil {
+			s.in(m, nil).argument(s.owner.Attr("for_each"), q.under(anyElement))
+		}
+	case "var":
+		s.variable(name, q)
+	case "module":
+		s.outputs(m.calls[name], q)
+	case "data":
+		label, rest := q.next()
+		s.opaque = append(s.opaque, JoinAddress(m.Address, "data."+name+"."+label))
+		if name == "azurerm_key_vault_secret" && slices.Contains(rest.part, "value") {
+			s.foundSensitive("data."+name+"."+label, q)
+		}
+	default:
+		s.resource(m.Resource(root, name), q)
+	}
+	return false
 }
 
-func (t *tracer) followOutputs(c *Call, ref hcl.Traversal) {
-	if c == nil {
+func (s traceScope) variable(name string, q query) {
+	if s.module.IsSensitive(s.module.Variables[name]) {
+		s.foundSensitive("var."+name, q)
+	}
+	if call := s.module.Call; call != nil {
+		s.in(call.Parent, &call.Block).argument(call.Attr(name), q)
+	} else if !slices.Contains(s.RootVariables, name) {
+		s.RootVariables = append(s.RootVariables, name)
+	}
+}
+
+// member returns the attribute or output that a query asks of a block's instances, and the query for its value.
+// The name is empty for all of them, and keysOnly if only the instances' keys are wanted.
+func member(b *Block, q query) (name string, rest query) {
+	name, rest = q.next()
+	if b.Repeated() && name != keysOnly {
+		return rest.next()
+	}
+	return name, rest
+}
+
+func (s traceScope) outputs(call *Call, q query) {
+	if call == nil {
 		return
 	}
-	if c.Module == nil {
-		t.opaque = append(t.opaque, c.Address())
+	if call.Module == nil {
+		s.opaque = append(s.opaque, call.Address())
 		return
 	}
-	wanted := step(ref, 2)
-	if c.Repeated() {
-		wanted = step(ref, 3)
-	}
-	// A computed key ends the traversal early, and any output may be meant.
-	for _, name := range slices.Sorted(maps.Keys(c.Module.Outputs)) {
-		if wanted == "" || wanted == name {
-			t.follow(c.Module, nil, c.Module.Outputs[name].Attr("value"))
+	wanted, rest := member(&call.Block, q)
+	for _, name := range slices.Sorted(maps.Keys(call.Module.Outputs)) {
+		if !selects(wanted, name) {
+			continue
 		}
+		output := call.Module.Outputs[name]
+		if call.Module.IsSensitive(output) {
+			s.foundSensitive(call.Address()+"."+name, q)
+		}
+		s.in(call.Module, nil).argument(output.Attr("value"), rest)
+	}
+}
+
+// resource takes whatever a resource's block does not set to be known only after the apply.
+func (s traceScope) resource(r *Resource, q query) {
+	if r == nil {
+		return
+	}
+	name, rest := member(&r.Block, q)
+	switch {
+	case q.traits == dependency:
+		if !slices.Contains(s.resources, r) {
+			s.resources = append(s.resources, r)
+		}
+	case r.Attr(name) != nil:
+		s.in(r.Module, &r.Block).argument(r.Attr(name), rest)
+	case name != keysOnly && q.traits&afterApply != 0:
+		s.AfterApply = strings.TrimSuffix(r.Address()+"."+name, ".")
 	}
 }

@@ -1,0 +1,39 @@
+package tfconfig
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+)
+
+func TestTraceFollowsOnePartOfAValue(t *testing.T) {
+	surroundings := block(`variable "secret"`, "sensitive = true") + block(`resource "random_id" "x"`) + call("m", "./m", "in = var.secret") +
+		block("locals", `rules = [{ name = "a", from = var.secret, id = random_id.x.hex }]`)
+	secret := Origin{Sensitive: "var.secret", RootVariables: []string{"secret"}}
+	for _, tc := range []struct {
+		expr string
+		want Origin
+	}{
+		{expr: "local.rules[0].name"},
+		{expr: "local.rules[0].from", want: secret},
+		{expr: "local.rules[0].id", want: Origin{AfterApply: "random_id.x.hex"}},
+		{expr: "length(local.rules)"},
+		{expr: "{ for r in local.rules : r.name => r... }.a[0].from", want: secret},
+		{expr: "{ for r in local.rules : r.name => r... }.a[0].name"},
+		{expr: "[for i, r in local.rules : i][0]", want: Origin{ByPosition: true}},
+		{expr: "{ for i, r in local.rules : i => r.name }"},
+		{expr: "module.m.constant"},
+		{expr: "[for output in module.m : output]", want: secret},
+	} {
+		config := mustLoad(t, files{
+			"main.tf":   surroundings + rule("name = "+tc.expr),
+			"m/main.tf": block(`variable "in"`) + block(`output "out"`, "value = var.in") + block(`output "constant"`, "value = 1"),
+		}.write(t))
+		r := config.Resource(RuleType + ".r")
+		got := r.Trace(nil, r.Expr("name"))
+		if diff := cmp.Diff(tc.want, got, cmpopts.IgnoreUnexported(got), cmpopts.IgnoreFields(got, "Definitions")); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", tc.expr, diff)
+		}
+	}
+}
