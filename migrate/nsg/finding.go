@@ -33,6 +33,9 @@ type Finding struct {
 	Rules []string `json:"rules"`
 	// Subject says what it is about where Rules do not: a contract, a glob, a source.
 	Subject string `json:"subject,omitempty"`
+	// Cause is the part of Message that other subjects may share, and may be empty. A report says findings
+	// with one code and one cause once, with a count.
+	Cause string `json:"-"`
 	// Refuses is set by a guard: nothing is written to the NSG.
 	Refuses bool `json:"refuses,omitzero"`
 	// File and Line locate the HCL concerned, where it is known.

@@ -46,6 +46,8 @@ type TrafficChange struct {
 	// Description is for a person: "closes inbound tcp/8132 from any source
 	// outside the virtual network".
 	Description string `json:"description"`
+	// Partial is set if only some of the described flows change.
+	Partial bool `json:"-"`
 	// Example is one of the flows. Before and After name the rules that decide it.
 	Example Flow   `json:"example"`
 	Before  string `json:"before"`

@@ -84,7 +84,9 @@ var sourceUnread = Register(Kind{
 func unreadFinding(u declared.Unread, consequence string) nsg.Finding {
 	f := sourceUnread.New(fmt.Sprintf("%s was not read, and %s: %v", u.Source, consequence, u.Err),
 		cmp.Or(nsg.Hint(u.Err), "Make it readable, and run again."))
-	if f.Subject = u.Source; u.OnlyProtects {
+	f.Subject = u.Source
+	f.Cause = strings.ReplaceAll(u.Err.Error(), u.Source, "") // an error usually quotes its source's path
+	if u.OnlyProtects {
 		f.Severity = nsg.SeverityNote
 	}
 	return f

@@ -93,7 +93,7 @@ func (w *Witness) change(before, after nsg.Rule) *Change {
 	namesProbes := slices.Contains(o.names[dimSource], strings.ToLower(nsg.TagLoadBalancer))
 	flows.Probes = effect == nsg.EffectCloses && !namesProbes && w.holdsForProbes()
 	return &Change{Flows: flows, TrafficChange: nsg.TrafficChange{
-		Effect: effect, Description: string(effect) + " " + flows.String(),
+		Effect: effect, Description: string(effect) + " " + flows.String(), Partial: flows.Some,
 		Example: w.Flow(), Before: before.Name, After: after.Name, DependsOn: w.DependsOn(),
 	}}
 }
