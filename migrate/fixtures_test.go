@@ -293,7 +293,7 @@ func findingLine(g *migrate.GroupPlan, codes ...string) string {
 func prose(g *migrate.GroupPlan) string {
 	text := g.Error + "\n" + g.Hint
 	for _, f := range g.Findings {
-		text += "\n" + f.Message + "\n" + f.Hint
+		text += "\n" + f.Message + "\n" + f.FullHint()
 	}
 	return text
 }

@@ -84,7 +84,16 @@ func TestExposed(t *testing.T) {
 	}{
 		{specs{"a 200 allow 22"}, "", "SSH (tcp/22)"},
 		{specs{"a 200 allow 3389 from=INTERNET proto=*"}, "legacy=a", "RDP (tcp/3389), RDP (udp/3389)"},
-		{specs{"a 200 allow 5000-6000 from=0.0.0.0/0"}, "", "PostgreSQL (tcp/5432), WinRM (tcp/5985), WinRM (tcp/5986)"},
+		{specs{"a 200 allow 5950-6400 from=0.0.0.0/0"}, "", "WinRM (tcp/5985), WinRM (tcp/5986), Redis (tcp/6379)"},
+		{specs{"a 200 allow 10250"}, "", "kubelet (tcp/10250)"},
+		{specs{"a 200 allow 2379"}, "", "etcd (tcp/2379)"},
+		{specs{"a 200 allow 6443"}, "", ""},
+		{specs{"a 200 allow 22 from=AzureCloud"}, "", "SSH (tcp/22)"},
+		{specs{"a 200 allow 22 from=azurecloud.westeurope"}, "", "SSH (tcp/22)"},
+		{specs{"a 200 allow 22 from=AzureCloud.westeurope", "b 100 deny 22 from=AzureCloud"}, "", ""},
+		{specs{"a 200 allow 22 from=AzureCloud", "b 100 deny 22 from=Internet"}, "", ""},
+		{specs{"a 200 allow 22", "b 100 deny 22 from=AzureCloud"}, "", "SSH (tcp/22)"},
+		{specs{"a 200 allow 22 from=GatewayManager"}, "", ""},
 		{specs{"a 200 allow 445 from=::/0"}, "", "SMB (tcp/445)"},
 		{specs{"a 200 allow 3306-3389", "b 100 deny 3389"}, "", "MySQL (tcp/3306)"},
 		{specs{"a 200 allow 22", "b 100 deny 22 from=8.8.8.8"}, "", "SSH (tcp/22)"},
@@ -110,7 +119,7 @@ func TestExposed(t *testing.T) {
 			continue
 		}
 		same(t, words(c.live), findingLine(g, "exposed"), "error:exposed(a)")
-		mentions(t, prose(g), "a opens "+c.want+" to the internet")
+		mentions(t, prose(g), `"a" opens `+c.want+" to ")
 	}
 }
 

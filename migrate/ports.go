@@ -15,8 +15,9 @@ type OpenPorts struct{ TCP, UDP nsg.Ports }
 func (g *GroupPlan) OpenPorts() (before, after OpenPorts, err error) {
 	space := traffic.NewSpace(g.input.Live.Rules)
 	open := func(l traffic.List) OpenPorts {
-		tcp, errTCP := space.OpenPorts(l.Gives(nsg.Allow), nsg.TCP, nsg.ParsePorts("*"))
-		udp, errUDP := space.OpenPorts(l.Gives(nsg.Allow), nsg.UDP, nsg.ParsePorts("*"))
+		allowed := traffic.Query{Clauses: []traffic.Clause{l.Gives(nsg.Allow)}}
+		tcp, errTCP := space.OpenPorts(allowed, nsg.TCP, nsg.ParsePorts("*"))
+		udp, errUDP := space.OpenPorts(allowed, nsg.UDP, nsg.ParsePorts("*"))
 		err = cmp.Or(err, errTCP, errUDP)
 		return OpenPorts{tcp, udp}
 	}

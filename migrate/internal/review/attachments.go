@@ -130,7 +130,7 @@ func (g *group) filtering(at func(*group) []*rule) (rules []*rule, known bool) {
 var noGroup = each([]nsg.Direction{nsg.Inbound, nsg.Outbound}, func(direction nsg.Direction) *rule {
 	all := new("*")
 	return newRule(&terraform.RuleValues{
-		Name: "(no group)", Priority: maxPriority + 1, Direction: string(direction), Access: string(nsg.Allow),
+		Name: check.NoNSG, Priority: maxPriority + 1, Direction: string(direction), Access: string(nsg.Allow),
 		Protocol: *all, SourcePrefix: all, SourcePort: all, DestinationPrefix: all, DestinationPort: all,
 	}, nil)
 })

@@ -151,8 +151,8 @@ func TestServices(t *testing.T) {
 
 		{"Bastion gets a group that suits it", plan{live(bastion...), newSubnet, onNewSubnet}, "", ""},
 		{"or one that does not", plan{live(bastion[0]), newSubnet, onNewSubnet}, "blocks-service", "denies inbound tcp/443 from GatewayManager, which Azure Bastion needs"},
-		{"a deny-all cuts its probes", with(denyAll), "add deny-all; blocks-service", "tcp/443 from AzureLoadBalancer and inbound tcp/5701,8080 from VirtualNetwork"},
-		{"a deny of the internet", with(out("no", 200, "*", "Internet").with("access", "Deny")), "add no; blocks-service", "tcp/443 to AzureCloud and outbound tcp/80 to Internet"},
+		{"a deny-all cuts its probes", with(denyAll), "add deny-all; blocks-service", "tcp/443 from AzureLoadBalancer, inbound tcp/5701,8080 from VirtualNetwork"},
+		{"a deny of the internet", with(out("no", 200, "*", "Internet").with("access", "Deny")), "add no; blocks-service", "tcp/443 to AzureCloud, outbound tcp/80 to Internet"},
 		{"a deny of one address", with(out("no", 200, "*", "203.0.113.7").with("access", "Deny")), "add no", ""},
 	})
 }

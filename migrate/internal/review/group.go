@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
@@ -34,7 +35,7 @@ type group struct {
 	// attached is set if the plan shows it on a subnet or an interface after the apply.
 	attached      bool
 	reattachments []reattachment
-	services      []service
+	services      []check.Service
 
 	// The rest is set by settle.
 

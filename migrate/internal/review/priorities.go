@@ -12,7 +12,6 @@ import (
 func (g *group) checkPriorities() {
 	contested := g.checkFinalPriorities()
 	g.checkHandovers(contested)
-	g.checkShadows(contested)
 }
 
 func (g *group) priorityConflict(at *rule, rules []*rule, message, hint string) {

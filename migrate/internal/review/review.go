@@ -170,16 +170,12 @@ func (g *group) check() {
 		g.checkPriorities()
 		g.checkLimits()
 		g.checkLocks()
-		g.checkServices()
 		g.checkOrphans()
 		g.checkGaps()
 		g.checkRestores()
 		g.noteRevertedDrift()
-		g.checkContracts()
 	}
-	for _, t := range g.transitions {
-		g.noteExposures(t)
-	}
+	g.judgeChanges()
 	g.noteBlindSpots()
 }
 

@@ -86,7 +86,7 @@ func TestPublicPlans(t *testing.T) {
 		"plan-tfcompliance-modules-tf0.12.json": "exposed 1, exposed 1",
 		// Never applied: two rules list "*" among their prefixes, two share a name,
 		// and all five have priority 100. Four open SSH or FTP to everyone.
-		"plan-regula-22.json": "exposed 1, exposed 1, invalid-rule 1, invalid-rule 1, name-conflict 1, priority-conflict 5, exposed 1, exposed 1",
+		"plan-regula-22.json": "shadowed 2, exposed 1, exposed 1, invalid-rule 1, invalid-rule 1, name-conflict 1, priority-conflict 5, exposed 1, exposed 1",
 		// Written by hand: two of the rules that it writes have "*" in a list.
 		"plan-tfplan2md-update.json": "invalid-rule 1, invalid-rule 1",
 	} {
@@ -170,7 +170,7 @@ func TestApplies(t *testing.T) {
 		{"the group clears the way", plan{rewrite(plan{a}), creates("a", a).needs(ownAddress)}, "mixed-ownership a", ""},
 		{"unknown inline rules", plan{unknown(rewrite(plan{a}), "security_rule")}, "not-checked", "TrafficKnown:false"},
 		{"orphans, external ones aside", plan{live(a, c, balancer), creates("x", a.with("name", "x", "priority", 110))}, "add x; leaves-orphans a,c", "--orphan"},
-		{"a duplicate of an owned rule", plan{live(a), stays("a", a), creates("x", a.with("name", "x", "priority", 110))}, "add x", ""},
+		{"a duplicate of an owned rule", plan{live(a), stays("a", a), creates("x", a.with("name", "x", "priority", 110))}, "add x; shadowed x,a", ""},
 
 		{"a new group", plan{fresh("create", nil), creates("a", a).needs(ownAddress)}, "add a", "opens inbound tcp/80"},
 		{"a new group of both kinds", plan{entry(groupType, "g", "create", nil, holding("g", a)), creates("b", b).needs(ownAddress)}, "add a; add b; mixed-ownership b", ""},
@@ -233,7 +233,7 @@ func TestWhatTheHCLSettles(t *testing.T) {
 		plan []object
 		want string
 	}{
-		"a dynamic block with rules":    {dynamic, []object{live(a), twin}, "mixed-ownership 1"},
+		"a dynamic block with rules":    {dynamic, []object{live(a), twin}, "mixed-ownership 1, shadowed 2"},
 		"a dynamic block with none":     {dynamic, []object{live(), twin}, ""},
 		"one that lets a rule be":       {dynamic, []object{live(b), stays("b", b)}, ""},
 		"one that lets a controller be": {dynamic, []object{live(balancer), twin}, ""},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -190,7 +191,10 @@ func (p *placer) placeAttachments() {
 		p.checkAssociations(sites[key])
 		if g, fresh := p.settleSite(sites[key]); g != nil {
 			g.attached = true
-			g.addServices(sites[key], gateways[key], fresh)
+			g.services = append(g.services, check.ServicesIn(sites[key].name(), fresh)...)
+			if gateway := gateways[key]; gateway != nil {
+				g.services = append(g.services, check.Gateway(gateway.Address, fresh || gateway.Action.Creates()))
+			}
 		}
 	}
 }

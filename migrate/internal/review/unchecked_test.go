@@ -115,7 +115,7 @@ func TestLimits(t *testing.T) {
 		}
 		return rules
 	}
-	plain := func(int) object { return a }
+	plain := func(i int) object { return a.with("destination_port_range", fmt.Sprint(30000+i)) }
 	hundredSources := func(i int) object {
 		var addresses []string
 		for j := range 100 {

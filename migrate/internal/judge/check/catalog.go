@@ -16,6 +16,9 @@ type Kind struct {
 	Severity nsg.Severity
 	// Guard is set if such a finding can refuse a write.
 	Guard bool
+	// IsAboutFirstRule is set if a finding's further rules are only its cause. A waiver
+	// for the first rule is then enough. Otherwise a waiver must cover every rule.
+	IsAboutFirstRule bool
 	// Commands lists the commands that report it. [Register] takes nil for audit and clean.
 	Commands []string
 	// Title is a few words. Meaning and Advice are sentences for a user, in Markdown.

@@ -65,14 +65,6 @@ var (
 		Meaning:  "The plan puts a group on a place that exists and had none, so traffic that passes today may stop.",
 		Advice:   "Check that the group allows all that the place needs.",
 	})
-	BlocksService = Register(Kind{
-		Code: "blocks-service", Severity: nsg.SeverityWarning,
-		Commands: []string{"review"},
-		Title:    "A group denies what a gateway or Bastion needs",
-		Meaning: "The group is on the subnet of an Application Gateway v2, or on `AzureBastionSubnet`, and would " +
-			"deny traffic that the service requires. Azure refuses that, even as the deletion of one rule.",
-		Advice: "Allow the traffic that the finding names. Waive it for a gateway with network isolation.",
-	})
 	LockRefuses = Register(Kind{
 		Code: "lock-refuses", Severity: nsg.SeverityWarning,
 		Commands: []string{"review"},

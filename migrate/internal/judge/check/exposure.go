@@ -8,107 +8,212 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Service is a port that has no business on the internet.
-type Service struct {
-	Name     string
-	Protocol nsg.Protocol
-	Port     uint16
+// Exposed is the kind of a sensitive port that is open to the internet.
+var Exposed = Register(Kind{
+	Code: "exposed", Severity: nsg.SeverityError,
+	Commands: []string{"audit", "clean", "restore", "review"},
+	Title:    "A sensitive port is open to the internet",
+	Meaning: "A port for remote administration, a cluster's nodes, file sharing, a directory or a database is open " +
+		"to `*`, `Internet`, `AzureCloud` (any Azure customer), or public addresses that add up to more than a /8 " +
+		"(IPv6: a /16). It is an error for an orphan, an unmanaged rule, or drift that opens the port. Otherwise " +
+		"it is a note. A public address is taken to be in `Internet` and outside the virtual network.",
+	Advice: "Narrow the rule's source, or delete the rule. If the port must be open, waive the finding with a reason.",
+})
+
+// port is a port that should not be open to the internet.
+type port struct {
+	service  string
+	protocol nsg.Protocol
+	number   uint16
 }
 
-// String gives it as in "SSH (tcp/22)".
-func (s Service) String() string {
-	return fmt.Sprintf("%s (%s/%d)", s.Name, strings.ToLower(string(s.Protocol)), s.Port)
+// String gives the port as in "SSH (tcp/22)".
+func (p port) String() string {
+	return fmt.Sprintf("%s (%s/%d)", p.service, strings.ToLower(string(p.protocol)), p.number)
 }
 
-func (s Service) ports() nsg.Ports { return nsg.PortsOf(nsg.PortRange{First: s.Port, Last: s.Port}) }
+// sensitivePorts leaves out what is often public on purpose: the web, mail, DNS and the Kubernetes API.
+// Messages list the first few, so the best known come first.
+var sensitivePorts = slices.Concat(
+	tcp("SSH", 22), tcp("RDP", 3389), tcp("FTP", 20, 21), tcp("Telnet", 23),
+	tcp("WinRM", 5985, 5986), tcp("VNC", 5500, 5900), tcp("Salt", 4505, 4506),
+	tcp("Docker", 2375, 2376), tcp("kubelet", 10250, 10255), tcp("etcd", 2379, 2380),
+	tcp("RPC", 111, 135), tcp("SMB", 139, 445), tcp("NFS", 2049), tcp("LDAP", 389, 636),
+	tcp("SQL Server", 1433), tcp("Oracle", 1521, 1522), tcp("MySQL", 3306), tcp("PostgreSQL", 5432),
+	tcp("Redis", 6379), tcp("memcached", 11211), tcp("MongoDB", 27017, 27018, 27019),
+	tcp("Cassandra", 7199, 9042, 9160), tcp("Elasticsearch", 9200, 9300), tcp("Kibana", 5601),
+	tcp("Hadoop", 8020, 50070, 50470),
+	udp("RDP", 3389), udp("RPC", 111, 135), udp("NetBIOS", 137, 138), udp("SMB", 445), udp("SNMP", 161),
+	udp("LDAP", 389), udp("SQL Server", 1434), udp("memcached", 11211),
+)
 
-// services are those of remote administration, file sharing, directories and databases.
-var services = []Service{
-	{"FTP", nsg.TCP, 20}, {"FTP", nsg.TCP, 21}, {"SSH", nsg.TCP, 22}, {"Telnet", nsg.TCP, 23},
-	{"RPC", nsg.TCP, 111}, {"RPC", nsg.TCP, 135}, {"SMB", nsg.TCP, 139}, {"LDAP", nsg.TCP, 389},
-	{"SMB", nsg.TCP, 445}, {"LDAP", nsg.TCP, 636}, {"SQL Server", nsg.TCP, 1433}, {"Oracle", nsg.TCP, 1521},
-	{"Docker", nsg.TCP, 2375}, {"Docker", nsg.TCP, 2376}, {"MySQL", nsg.TCP, 3306}, {"RDP", nsg.TCP, 3389},
-	{"PostgreSQL", nsg.TCP, 5432}, {"WinRM", nsg.TCP, 5985}, {"WinRM", nsg.TCP, 5986}, {"Redis", nsg.TCP, 6379},
-	{"Cassandra", nsg.TCP, 9042}, {"Elasticsearch", nsg.TCP, 9200}, {"memcached", nsg.TCP, 11211},
-	{"MongoDB", nsg.TCP, 27017},
-	{"RPC", nsg.UDP, 111}, {"RPC", nsg.UDP, 135}, {"NetBIOS", nsg.UDP, 137}, {"NetBIOS", nsg.UDP, 138},
-	{"SNMP", nsg.UDP, 161}, {"LDAP", nsg.UDP, 389}, {"SQL Server", nsg.UDP, 1434}, {"RDP", nsg.UDP, 3389},
-	{"memcached", nsg.UDP, 11211},
+func tcp(service string, numbers ...uint16) []port { return portsOf(service, nsg.TCP, numbers) }
+func udp(service string, numbers ...uint16) []port { return portsOf(service, nsg.UDP, numbers) }
+
+func portsOf(service string, protocol nsg.Protocol, numbers []uint16) []port {
+	var ports []port
+	for _, number := range numbers {
+		ports = append(ports, port{service, protocol, number})
+	}
+	return ports
 }
 
-// Exposures returns the services that each rule opens to the internet, by the
-// rule's name. Its only error is [traffic.ErrUndecided].
-func Exposures(rules []nsg.Rule) (map[string][]Service, error) {
-	var openings []opening
-	for i := range rules {
-		if r := &rules[i]; r.Direction == nsg.Inbound && r.Access == nsg.Allow {
-			if width := publicWidth(r.Source); width > 0 {
-				openings = append(openings, opening{r, width})
-			}
+func describePorts(ports []port) []string {
+	var texts []string
+	for _, p := range ports {
+		texts = append(texts, p.String())
+	}
+	return texts
+}
+
+// NoNSG is the name of the rules that stand for a subnet or an interface without an NSG.
+const NoNSG = "(no NSG)"
+
+func findExposures(c *Change) []nsg.Finding {
+	var findings []nsg.Finding
+	exposures := c.exposuresOf(c.After)
+	for i, r := range c.After.Rules {
+		role := c.After.role(i)
+		ports := slices.DeleteFunc(slices.Clone(exposures[r.Name]), func(p port) bool {
+			return c.wasExposed(r, role, p)
+		})
+		if len(ports) > 0 {
+			findings = append(findings, c.exposure(r, role, ports))
 		}
 	}
-	if len(openings) == 0 {
-		return map[string][]Service{}, nil
+	return findings
+}
+
+func (c *Change) exposure(r nsg.Rule, role Role, ports []port) nsg.Finding {
+	what := names.List(describePorts(ports))
+	if c.isSecret(nsg.Inbound) {
+		what = "a port (sensitive)"
 	}
-	slices.SortStableFunc(openings, func(a, b opening) int { return cmp.Compare(b.width, a.width) })
-	exposures := map[string][]Service{}
-	// Most groups never get as far as the solver.
-	space := sync.OnceValue(func() *traffic.Space { return traffic.NewSpace(rules) })
-	for _, service := range services {
-		var listing, open []opening
+	if r.Name == NoNSG {
+		return Exposed.As(nsg.SeverityNote, c.sentence("no NSG"+c.Where+" keeps the internet from "+what), "")
+	}
+	whom := "the internet"
+	if tag := azureCloudTag(r); tag != "" && !c.isSecret(nsg.Inbound) {
+		whom = "anyone with a machine in Azure (" + tag + ")"
+	}
+	message := c.sentence(fmt.Sprintf("the rule %q opens %s to %s%s", r.Name, what, whom, c.Where))
+	if role.isUndeclared() {
+		return Exposed.New(message, undeclaredHint, r.Name)
+	}
+	const hint = "Narrow the rule's source. If the port must be open, waive exposed in .nsgtidy.yaml."
+	return Exposed.As(nsg.SeverityNote, message, hint, r.Name)
+}
+
+// wasExposed reports whether it is no news that r exposes a port. It compares
+// flows and not lists of ports, so it also sees a wider source or a lost deny rule.
+func (c *Change) wasExposed(r nsg.Rule, role Role, p port) bool {
+	if c.Before == nil {
+		return false
+	}
+	if role.isUndeclared() {
+		// The same traffic is news if it was no error before, as when Terraform lets go of the rule.
+		i := slices.IndexFunc(c.Before.Rules, r.Equal)
+		if i < 0 || !c.Before.role(i).isUndeclared() || !slices.Contains(c.exposuresOf(c.Before)[r.Name], p) {
+			return false
+		}
+	}
+	return !c.reaches(r, p, c.After, c.solver().List(c.Before.Rules).Gives(nsg.Deny))
+}
+
+// reaches reports whether r lets a public address reach a port, in a flow that also satisfies further clauses.
+func (c *Change) reaches(r nsg.Rule, p port, v *Version, further ...traffic.Clause) bool {
+	query := traffic.Query{Clauses: append([]traffic.Clause{c.solver().List(v.Rules).By(r)}, further...)}
+	if tag := azureCloudTag(r); tag != "" {
+		for _, name := range nsg.TagsHolding(tag) {
+			query.Given = append(query.Given, traffic.Membership{Side: traffic.Source, Name: name, In: true})
+		}
+	}
+	open, err := c.solver().OpenPorts(query, p.protocol, nsg.PortsOf(nsg.PortRange{First: p.number, Last: p.number}))
+	c.noteLimit(err)
+	return len(open.Ranges()) > 0
+}
+
+// azureCloudTag returns AzureCloud or its regional tag if that is r's source, and otherwise "".
+func azureCloudTag(r nsg.Rule) string {
+	tags := r.Source.Names()
+	if i := slices.IndexFunc(tags, nsg.IsAzureCloud); i >= 0 {
+		return tags[i]
+	}
+	return ""
+}
+
+// exposuresOf returns the sensitive ports that each rule opens to the internet, by the rule's name.
+func (c *Change) exposuresOf(v *Version) map[string][]port {
+	if v.exposures != nil {
+		return v.exposures
+	}
+	v.exposures = map[string][]port{}
+	openings := openingsOf(v.Rules)
+	if len(tooWide(openings)) == 0 {
+		return v.exposures
+	}
+	for _, p := range sensitivePorts {
+		var listing []opening
 		for _, o := range openings {
-			if o.lists(service) {
+			if o.lists(p) {
 				listing = append(listing, o)
 			}
 		}
 		if len(tooWide(listing)) == 0 {
-			continue
+			continue // most ports never get as far as the solver
 		}
-		all := space().List(rules)
-		for _, o := range listing {
-			reached, err := space().OpenPorts(all.By(*o.Rule), service.Protocol, service.ports())
-			if err != nil {
-				return nil, err
-			}
-			if len(reached.Ranges()) > 0 {
-				open = append(open, o)
-			}
-		}
+		open := slices.DeleteFunc(listing, func(o opening) bool { return !c.reaches(*o.Rule, p, v) })
 		for _, o := range tooWide(open) {
-			exposures[o.Name] = append(exposures[o.Name], service)
+			v.exposures[o.Name] = append(v.exposures[o.Name], p)
 		}
 	}
-	return exposures, nil
+	return v.exposures
 }
 
 // opening is an inbound rule that allows some public addresses.
 type opening struct {
 	*nsg.Rule
+	// width is as [publicWidth] measures it.
 	width float64
 }
 
-func (o opening) lists(s Service) bool {
-	holdsPort := func(r nsg.PortRange) bool { return r.First <= s.Port && s.Port <= r.Last }
-	return (o.Protocol == s.Protocol || o.Protocol == nsg.AnyProtocol) &&
+// openingsOf returns the openings among rules, the widest first.
+func openingsOf(rules []nsg.Rule) []opening {
+	var openings []opening
+	for i := range rules {
+		r := &rules[i]
+		if r.Direction != nsg.Inbound || r.Access != nsg.Allow {
+			continue
+		}
+		if width := publicWidth(r); width > 0 {
+			openings = append(openings, opening{r, width})
+		}
+	}
+	slices.SortStableFunc(openings, func(a, b opening) int { return cmp.Compare(b.width, a.width) })
+	return openings
+}
+
+func (o opening) lists(p port) bool {
+	holdsPort := func(r nsg.PortRange) bool { return r.First <= p.number && p.number <= r.Last }
+	return (o.Protocol == p.protocol || o.Protocol == nsg.AnyProtocol) &&
 		slices.ContainsFunc(o.DestinationPorts.Ranges(), holdsPort)
 }
 
-// tooWide takes openings of one port, the widest first, and returns those that
-// make it too wide. An office's rule beside one for everyone is not among them.
+// tooWide takes openings, the widest first, and returns the ones to blame if they add up to
+// the internet. A rule for an office beside a rule for everyone is not to blame.
 func tooWide(openings []opening) []opening {
 	total := 0.0
 	for i := len(openings) - 1; i >= 0; i-- {
-		if total += openings[i].width; total > 1 {
+		total += openings[i].width
+		if total > 1 {
 			for i+1 < len(openings) && openings[i+1].width == openings[i].width {
-				i++ // it is as much to blame
+				i++ // an opening of the same width is as much to blame
 			}
 			return openings[:i+1]
 		}
@@ -116,23 +221,23 @@ func tooWide(openings []opening) []opening {
 	return nil
 }
 
-// publicWidth measures the public addresses of a source, in /8 networks of IPv4
-// or /16 networks of IPv6. More than one of those is the internet.
-func publicWidth(source nsg.Addresses) float64 {
-	if source.Any() || slices.Contains(source.Names(), nsg.TagInternet) {
+// publicWidth measures the public addresses of a rule's source, in /8 networks of
+// IPv4 or /16 networks of IPv6. A width over 1 counts as the internet.
+func publicWidth(r *nsg.Rule) float64 {
+	if r.Source.Any() || slices.Contains(r.Source.Names(), nsg.TagInternet) || azureCloudTag(*r) != "" {
 		return math.Inf(1)
 	}
 	var v4, v6 float64
-	for _, r := range source.Ranges() {
+	for _, source := range r.Source.Ranges() {
 		for _, public := range nsg.PublicAddresses().Ranges() {
-			if r.Last.Less(public.First) {
+			if source.Last.Less(public.First) {
 				break
 			}
-			if public.Last.Less(r.First) {
+			if public.Last.Less(source.First) {
 				continue
 			}
-			first := slices.MaxFunc([]netip.Addr{r.First, public.First}, netip.Addr.Compare)
-			last := slices.MinFunc([]netip.Addr{r.Last, public.Last}, netip.Addr.Compare)
+			first := slices.MaxFunc([]netip.Addr{source.First, public.First}, netip.Addr.Compare)
+			last := slices.MinFunc([]netip.Addr{source.Last, public.Last}, netip.Addr.Compare)
 			if first.Is4() {
 				v4 += (leading32(last) - leading32(first) + 1) / (1 << 24)
 			} else {
@@ -145,54 +250,3 @@ func publicWidth(source nsg.Addresses) float64 {
 
 // leading32 returns an address's first 32 bits, which is fine enough for IPv6 too.
 func leading32(a netip.Addr) float64 { return float64(binary.BigEndian.Uint32(a.AsSlice())) }
-
-// Exposes returns the services that a live rule opens to the internet.
-func (f *Facts) Exposes(r *classify.Rule) []string {
-	if f.exposures == nil {
-		var err error
-		f.exposures, err = Exposures(f.Live.Rules)
-		if f.noteLimit(err); err != nil {
-			f.exposures = map[string][]Service{}
-		}
-	}
-	var open []string
-	for _, s := range f.exposures[r.Name] {
-		open = append(open, s.String())
-	}
-	return open
-}
-
-func findExposure(f *Facts, r *classify.Rule) *nsg.Finding {
-	open := f.Exposes(r)
-	if len(open) == 0 {
-		return nil
-	}
-	message := r.Name + " opens " + names.List(open) + " to the internet."
-	switch {
-	case isStray(r):
-		return new(Exposed.New(message, f.strayHint(r), r.Name))
-	case f.driftOpens(r):
-		return new(Exposed.New(message+" The declared rules would not.", "Apply Terraform to undo the drift.", r.Name))
-	}
-	return new(Exposed.As(nsg.SeverityNote, message,
-		"Narrow its source or, if it is meant, waive exposed in .nsgtidy.yaml.", r.Name))
-}
-
-// driftOpens reports whether r exposes a service that it would not once Terraform
-// has put back the drifted and the missing rules.
-func (f *Facts) driftOpens(r *classify.Rule) bool {
-	var changed, wanted []nsg.Rule
-	for other := range f.with(classify.Drifted, classify.Missing) {
-		changed, wanted = append(changed, other.Rule), append(wanted, *other.Wanted.Rule)
-	}
-	if len(changed) == 0 {
-		return false
-	}
-	intended, err := Exposures(append(names.Without(f.Live.Rules, changed), wanted...))
-	f.noteLimit(err)
-	name := r.Name
-	if r.Status == classify.Drifted {
-		name = r.Wanted.Rule.Name // which may differ in case
-	}
-	return slices.ContainsFunc(f.exposures[r.Name], func(s Service) bool { return !slices.Contains(intended[name], s) })
-}

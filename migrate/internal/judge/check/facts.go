@@ -19,7 +19,7 @@ type Facts struct {
 
 	all, liveOnly *ruleLists
 	effects       map[string]Effect
-	exposures     map[string][]Service
+	liveChange    *Change
 	// undecided is set once a question has reached the work limit.
 	undecided bool
 }
@@ -152,12 +152,4 @@ func (f *Facts) effectBetween(space *traffic.Space, r nsg.Rule, before, after tr
 		return Effect{Effect: nsg.EffectNone}
 	}
 	return Effect{change.Effect, change}
-}
-
-// verb is what a rule of this access does to traffic.
-func verb(a nsg.Access) string {
-	if a == nsg.Allow {
-		return "allow"
-	}
-	return "deny"
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -65,40 +63,18 @@ func accountsFor(was, f nsg.Finding) bool {
 // MarkWider marks as new the findings that read as before, but now hold for flows
 // that the earlier rules handled well. A question that cannot be decided is news too.
 func MarkWider(findings []nsg.Finding, now classify.Input, earlier []nsg.Rule) {
-	live := now.Live.Rules
-	if slices.EqualFunc(live, earlier, nsg.Rule.Equal) {
+	if slices.EqualFunc(now.Live.Rules, earlier, nsg.Rule.Equal) {
 		return
 	}
+	wider, err := Judge(&Change{
+		Before: &Version{Rules: earlier}, After: &Version{Rules: now.Live.Rules},
+		Contracts: now.Policy.DemandsOn(now.Live.ID),
+	})
 	for i := range findings {
-		switch f := &findings[i]; {
-		case f.New:
-		case f.Code == Exposed.Code:
-			r, _ := nsg.Find(live, f.Rules[0])
-			f.New = exposesMore(r, live, earlier)
-		case f.Code == BrokenContract.Code:
-			isOther := func(d *policy.Demand) bool { return d.Name != f.Subject }
-			breaks, err := NewBreaks(slices.DeleteFunc(now.Policy.DemandsOn(now.Live.ID), isOther), earlier, live)
-			isItsOwn := func(b Break) bool { return slices.Contains(f.Rules, b.Rule.Name) }
-			f.New = slices.ContainsFunc(breaks, isItsOwn) || err != nil
+		f := &findings[i]
+		isSame := func(other nsg.Finding) bool { return topicOf(other) == topicOf(*f) && other.Subject == f.Subject }
+		if slices.ContainsFunc(wider, isSame) || err != nil && f.Code == Exposed.Code {
+			f.New = true
 		}
 	}
-}
-
-// exposesMore reports whether r may let a public address reach a service where the
-// earlier rules did not. It compares flows and not lists of ports, so it also sees a
-// wider source or a lost deny rule, and takes no news from a release that knows more ports.
-func exposesMore(r nsg.Rule, live, earlier []nsg.Rule) bool {
-	var reaching []nsg.Rule
-	for _, service := range services {
-		if (opening{Rule: &r}).lists(service) {
-			part := r
-			part.Protocol, part.DestinationPorts = service.Protocol, service.ports()
-			reaching = append(reaching, part)
-		}
-	}
-	space := traffic.NewSpace(live, earlier, reaching)
-	flow, err := space.Find(traffic.Query{Public: true, Clauses: []traffic.Clause{
-		space.List(live).By(r), space.List(reaching).By(reaching...), space.List(earlier).Gives(nsg.Deny),
-	}})
-	return flow != nil || err != nil
 }

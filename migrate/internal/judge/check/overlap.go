@@ -1,169 +1,122 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 
-	"al.essio.dev/pkg/shellescape"
-
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-func isStray(r *classify.Rule) bool {
-	return r.Status == classify.Orphan || r.Status == classify.Unmanaged
+// undeclaredHint is for a finding that an undeclared rule causes. An audit knows more, and replaces it.
+const undeclaredHint = "No Terraform resource owns that rule. Declare the rule, or delete it with nsgtidy clean."
+
+var shadowed = Register(Kind{
+	Code: "shadowed", Severity: nsg.SeverityWarning, IsAboutFirstRule: true,
+	Commands: []string{"audit", "clean", "review"},
+	Title:    "A declared rule can never match",
+	Meaning: "Rules with lower priority numbers take all its traffic first. A rule that only waits behind the " +
+		"orphans, duplicates or kept rules that it replaces is not reported.",
+	Advice: "Delete or narrow the rules ahead of it. Or give it a lower priority number, or remove it.",
+})
+
+func findShadows(c *Change) []nsg.Finding {
+	return c.onlyNew(func(v *Version) []nsg.Finding {
+		if v.Roles == nil {
+			return nil
+		}
+		var findings []nsg.Finding
+		all := c.solver().List(v.Rules)
+		for i := range v.Rules {
+			if v.role(i) != RoleDeclared {
+				continue
+			}
+			if ahead := c.shadowOver(v.Rules[i], v, all); len(ahead) > 0 {
+				findings = append(findings, c.shadow(v.Rules[i].Name, nsg.Names(ahead)))
+			}
+		}
+		return findings
+	})
 }
 
-// findShadow reports a declared rule that can never match, unless it only
-// waits behind its own predecessors: that is every group before its cleanup.
-func findShadow(f *Facts, r *classify.Rule) *nsg.Finding {
-	if r.Status != classify.Managed && r.Status != classify.Drifted {
-		return nil
+func (c *Change) shadow(rule string, ahead []string) nsg.Finding {
+	takes := "takes"
+	if len(ahead) > 1 {
+		takes = "together take"
 	}
-	lists := f.live()
-	cover := f.cover(lists.today, r.Rule)
-	if len(cover) == 0 {
+	clause := fmt.Sprintf("the rule %q can never match: %s %s all its traffic first",
+		rule, names.InQuotes(ahead...), takes)
+	return shadowed.New(c.sentence(clause), "Give it a lower priority number, or remove it.",
+		append([]string{rule}, ahead...)...)
+}
+
+// shadowOver returns the rules that take all of r's traffic first. It returns none
+// if r only waits behind its own predecessors, as every new rule does before a cleanup.
+func (c *Change) shadowOver(r nsg.Rule, v *Version, all traffic.List) []nsg.Rule {
+	ahead := c.cover(all, r)
+	if len(ahead) == 0 {
 		return nil
 	}
 	var predecessors []nsg.Rule
-	for other := range f.with(classify.Orphan, classify.Kept) {
-		if other.Access == r.Access {
-			predecessors = append(predecessors, other.Rule)
+	for i, other := range v.Rules {
+		if other.Access == r.Access && (v.role(i) == RoleLeftover || v.role(i) == RoleKept) {
+			predecessors = append(predecessors, other)
 		}
 	}
-	if len(predecessors) > 0 {
-		if lasting := f.cover(lists.today.Without(predecessors...), r.Rule); len(lasting) > 0 {
-			cover = lasting
-		} else if len(f.cover(lists.space.List(append(predecessors, r.Rule)), r.Rule)) > 0 {
-			return nil
-		}
+	if lasting := c.cover(all.Without(predecessors...), r); len(lasting) > 0 {
+		return lasting
 	}
-	how := " takes all its traffic first."
-	if len(cover) > 1 {
-		how = " together take all its traffic first."
+	if len(c.cover(c.solver().List(append(predecessors, r)), r)) > 0 {
+		return nil
 	}
-	return new(Shadowed.New(r.Name+" can never match: "+names.List(nsg.Names(cover))+how,
-		f.shadowHint(cover), append([]string{r.Name}, nsg.Names(cover)...)...))
+	return ahead
 }
 
-// shadowHint blames a stray among the rules that are ahead, if there is one.
-func (f *Facts) shadowHint(cover []nsg.Rule) string {
-	for _, ahead := range cover {
-		if r := f.Find(ahead.Name); r != nil && isStray(r) {
-			return r.Name + " is not declared. " + f.strayHint(r)
-		}
-	}
-	return "Give it a lower priority number, or remove it."
-}
-
-// strayHint says how to be rid of an undeclared rule, or to keep it.
-func (f *Facts) strayHint(r *classify.Rule) string {
-	name := names.Quote(r.Name)
-	switch {
-	case r.Status == classify.Orphan:
-		return "It is an orphan, which clean deletes. If it is meant, add --keep " + name + "."
-	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
-		return "To tell whether it is declared, add the folder that has " + r.Claims[0].Origin.Address +
-			" with --terraform, and a plan or its variables."
-	case len(r.Claims) > 0:
-		return "Apply Terraform to have " + r.Claims[0].Origin.Address + " take it over, or remove that claim."
-	}
-	hint := "To delete it, add --orphan " + name + "."
-	if f.Owner.Folder == "" {
-		return hint + " If it is meant, declare it in Terraform, or add --keep " + name + "."
-	}
-	return hint + " If it is meant, declare it with: nsgtidy migrate --terraform " + f.folder() + " --adopt " + name
-}
-
-// folder names the group's configuration folder in a command.
-func (f *Facts) folder() string { return shellescape.Quote(cmp.Or(f.Owner.Folder, "DIR")) }
-
-func (f *Facts) cover(l traffic.List, r nsg.Rule) []nsg.Rule {
-	cover, err := f.live().space.Cover(l, r)
-	f.noteLimit(err)
+func (c *Change) cover(list traffic.List, r nsg.Rule) []nsg.Rule {
+	cover, err := c.solver().Cover(list, r)
+	c.noteLimit(err)
 	return cover
 }
 
 var overridesDeclared = Register(Kind{
-	Code: "overrides-declared", Severity: nsg.SeverityError,
-	Title:   "An undeclared rule reverses a declared one",
-	Meaning: "An orphan or an unmanaged rule allows traffic that Terraform denies, or denies what it allows.",
-	Advice:  "Delete it with `clean --orphan`. If it is meant, declare it, for example with `migrate --adopt`.",
+	Code: "overrides-declared", Severity: nsg.SeverityError, IsAboutFirstRule: true,
+	Commands: []string{"audit", "clean", "review"},
+	Title:    "An undeclared rule reverses a declared rule",
+	Meaning:  "An orphan or an unmanaged rule allows traffic that Terraform denies, or denies what it allows.",
+	Advice:   "Delete it with `clean --orphan`. If it is needed, declare it, for example with `migrate --adopt`.",
 })
 
-func findOverride(f *Facts, r *classify.Rule) *nsg.Finding {
-	if !isStray(r) || len(f.Declared) == 0 {
-		return nil
-	}
-	lists := f.compare()
-	clauses := []traffic.Clause{lists.today.By(r.Rule), lists.asDeclared.Says(r.Access.Opposite())}
-	w := f.find(traffic.Query{Clauses: clauses, Real: true})
-	if w == nil {
-		w = f.find(traffic.Query{Clauses: clauses, Public: true})
-	}
-	if w == nil {
-		return nil
-	}
-	wanted := f.Find(w.Decider(1).Name)
-	return new(overridesDeclared.New(
-		fmt.Sprintf("%s is not declared, and makes Azure %s traffic that %s is declared to %s%s.",
-			r.Name, verb(r.Access), wanted.Name, verb(r.Access.Opposite()), f.suchAs(w)),
-		f.strayHint(r), r.Name, wanted.Name))
-}
-
-var needsMember = Register(Kind{
-	Code: "needs-member", Severity: nsg.SeverityNote,
-	Title: "No change, if an application security group has a member",
-	Meaning: "The rule that takes over from an orphan also names another application security group. Users report " +
-		"that a rule which names an empty one matches nothing, and members cannot be read from the group.",
-	Advice: "Check that it has a member before you delete the orphan.",
-})
-
-// noteEmptyCover qualifies an orphan's "no change" that rests on a rule with
-// further application security groups.
-func noteEmptyCover(f *Facts, r *classify.Rule) *nsg.Finding {
-	if r.Status != classify.Orphan || len(applicationGroups(r.Rule)) == 0 || f.Effect(r).Effect != nsg.EffectNone {
-		return nil
-	}
-	further := func(other nsg.Rule) []string {
-		return slices.DeleteFunc(applicationGroups(other), func(id string) bool {
-			return slices.Contains(applicationGroups(r.Rule), id)
-		})
-	}
-	doubtful := slices.DeleteFunc(slices.Clone(f.Live.Rules), func(o nsg.Rule) bool { return len(further(o)) == 0 })
-	lists := f.live()
-	w, err := lists.space.Find(traffic.Query{Clauses: []traffic.Clause{
-		lists.today.Without(doubtful...).By(r.Rule), lists.cleaned.By(doubtful...),
-		lists.cleaned.Without(doubtful...).Gives(r.Access.Opposite()),
-	}})
-	if f.noteLimit(err); w == nil {
-		return nil
-	}
-	cover := w.Decider(1)
-	var groups []string
-	for _, id := range further(cover) {
-		groups = append(groups, path.Base(id))
-	}
-	return new(needsMember.New(
-		fmt.Sprintf("Deleting %s changes nothing only if "+
-			"each further application security group of %s has a member: %s.",
-			r.Name, cover.Name, names.List(groups)),
-		"Check that, or spare the orphan with --keep "+names.Quote(r.Name)+".", r.Name, cover.Name))
-}
-
-// applicationGroups returns the ids of those that a rule names, in lower case.
-func applicationGroups(r nsg.Rule) []string {
-	var ids []string
-	for _, name := range slices.Concat(r.Source.Names(), r.Destination.Names()) {
-		if id := strings.ToLower(name); strings.Contains(id, "/applicationsecuritygroups/") {
-			ids = append(ids, id)
+func findOverrides(c *Change) []nsg.Finding {
+	return c.onlyNew(func(v *Version) []nsg.Finding {
+		if len(v.Declared) == 0 {
+			return nil
 		}
+		var findings []nsg.Finding
+		all := c.solver().List(v.Rules)
+		declared := c.solver().List(v.Declared)
+		for i := range v.Rules {
+			if !v.role(i).isUndeclared() {
+				continue
+			}
+			r := v.Rules[i]
+			clauses := []traffic.Clause{all.By(r), declared.Says(r.Access.Opposite())}
+			witness := c.find(traffic.Query{Clauses: clauses, Real: true})
+			if witness == nil {
+				witness = c.find(traffic.Query{Clauses: clauses, Public: true})
+			}
+			if witness != nil {
+				findings = append(findings, c.override(r, witness.Decider(1), witness))
+			}
+		}
+		return findings
+	})
+}
+
+func (c *Change) override(r, declared nsg.Rule, witness *traffic.Witness) nsg.Finding {
+	clause := fmt.Sprintf("the rule %q is not declared, and makes Azure %s traffic that %q is declared to %s",
+		r.Name, verb(r.Access), declared.Name, verb(declared.Access))
+	if !c.isSecret(r.Direction) {
+		clause += ", such as " + witness.Example()
 	}
-	return ids
+	return overridesDeclared.New(c.sentence(clause), undeclaredHint, r.Name, declared.Name)
 }

@@ -27,7 +27,7 @@ var guards = []check{
 	guardUnevaluated,
 	guardPrune,
 	guardUndo,
-	guardContracts,
+	guardCleanup,
 	guardTraffic,
 	guardUsage,
 }
@@ -35,9 +35,10 @@ var guards = []check{
 // inspections find what an auditor wants to know, and no deletion hangs on.
 var inspections = []check{
 	findConflicts,
-	inspectContracts,
+	inspectLiveRules,
 	inspectRules,
 	noteUnattached,
+	noteIdleContracts,
 }
 
 // Run returns all findings about a group.
@@ -70,7 +71,7 @@ func inspect(f *Facts) []nsg.Finding {
 	findings := runAll(f, inspections)
 	if f.undecided && !refused {
 		findings = append(findings, Undecided.New(
-			"The analysis of this group is incomplete: "+traffic.ErrUndecided.Error()+".",
+			"The analysis of this NSG is incomplete: "+traffic.ErrUndecided.Error()+".",
 			"Simplify the rules that overlap."))
 	}
 	return findings
@@ -88,10 +89,7 @@ func runAll(f *Facts, checks []check) []nsg.Finding {
 type ruleCheck func(*Facts, *classify.Rule) *nsg.Finding
 
 var ruleInspections = []ruleCheck{
-	findOverride,
-	findExposure,
 	noteNodePorts,
-	findShadow,
 	findExpiredKeep,
 	noteOverruled,
 	noteEmptyCover,

@@ -10,7 +10,7 @@ import (
 )
 
 var breaksDeclared = Register(Kind{
-	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true,
+	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
 	Title: "A flow would lose its declared verdict",
 	Meaning: "The orphan does the work of a declared rule that is missing, has drifted or is overruled; or it opens " +
 		"a port that Constellation needs, and no declared rule does. No flag lifts this.",
@@ -33,9 +33,11 @@ var opensTraffic = Register(Kind{
 
 // scenario is a group before and after its orphans go.
 type scenario struct {
+	// rules are those of before.
+	rules         []nsg.Rule
 	before, after traffic.List
-	// when opens a message about it.
-	when string
+	// when opens a message about one deletion, and afterwards a message about the result.
+	when, afterwards string
 }
 
 // scenarios returns the group as it is and, if that differs, as it will be once
@@ -43,16 +45,21 @@ type scenario struct {
 // A just-in-time rule is no cover.
 func (f *Facts) scenarios() []scenario {
 	lists := f.compare()
-	now := scenario{before: lists.today, after: lists.cleaned, when: "Deleting"}
+	now := scenario{
+		rules: f.Live.Rules, before: lists.today, after: lists.cleaned,
+		when: "Deleting", afterwards: "After the cleanup",
+	}
 	lasting, differs := f.lastingRules()
 	if !differs {
 		return []scenario{now}
 	}
+	const later = "Once external rules are gone and drift is undone"
 	before := lists.space.List(lasting)
-	return []scenario{now, {before: before, after: before.Without(f.Orphans...), when: deletingLater}}
+	return []scenario{now, {
+		rules: lasting, before: before, after: before.Without(f.Orphans...),
+		when: later + ", deleting", afterwards: later + ", and after the cleanup",
+	}}
 }
-
-const deletingLater = "Once external rules are gone and drift is undone, deleting"
 
 // lastingRules returns the live rules less the external ones, with drift undone.
 // It returns none if that is the same as the live rules.

@@ -17,7 +17,7 @@ var waiverExpired = Register(Kind{
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A waiver has expired",
 	Meaning:  "Its last day has passed, so what it accepted counts again.",
-	Advice:   "Put the matter right, or review it and give the waiver a later `expires`.",
+	Advice:   "Fix the finding, or review it and give the waiver a later `expires`.",
 })
 
 var keepExpired = Register(Kind{
@@ -51,7 +51,7 @@ func NewPolicy(spec policy.Spec) (*policy.Policy, error) {
 }
 
 // Waive marks the findings that a waiver accepts, and adds a warning for each
-// whose waiver has expired. A refusal still refuses. The group is zero for
+// whose waiver has expired. A refusal still refuses. The NSG is zero for
 // findings about a whole run, and p may be nil.
 func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) []nsg.Finding {
 	if p == nil || len(p.Waivers) == 0 {
@@ -59,15 +59,35 @@ func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) []nsg.Finding
 	}
 	var judged []nsg.Finding
 	for _, f := range findings {
-		rule := ""
-		if len(f.Rules) > 0 {
-			rule = f.Rules[0]
+		var warnings []nsg.Finding
+		f.Waived, warnings = waiverOf(p, group, f)
+		judged = append(judged, f)
+		for _, warning := range warnings {
+			warning.File = f.File
+			warning.Line = f.Line
+			judged = append(judged, warning)
 		}
-		var warning []nsg.Finding
-		f.Waived, warning = Waived(p, group, f.Code, rule)
-		judged = append(append(judged, f), warning...)
 	}
 	return judged
+}
+
+// waiverOf is [Waived] for a finding. The waiver for one rule does not accept the same harm to other rules.
+func waiverOf(p *policy.Policy, group nsg.ID, f nsg.Finding) (approval *nsg.Approval, warnings []nsg.Finding) {
+	rules := f.Rules
+	kind := catalog[f.Code]
+	switch {
+	case len(rules) == 0:
+		rules = []string{""}
+	case kind != nil && kind.IsAboutFirstRule:
+		rules = rules[:1]
+	}
+	for _, rule := range rules {
+		approval, warnings = Waived(p, group, f.Code, rule)
+		if approval == nil {
+			break
+		}
+	}
+	return approval, warnings
 }
 
 // Waived returns the approval of a code or a status, or a warning that it has expired.
@@ -81,8 +101,9 @@ func Waived(p *policy.Policy, group nsg.ID, code, rule string) (*nsg.Approval, [
 	}
 	what := strings.TrimSuffix(code+" for "+rule, " for ")
 	warning := waiverExpired.New(fmt.Sprintf("The waiver of %s expired on %s: %s", what, w.Expires, w.Reason),
-		"Put the matter right, or give the waiver a later expires.")
-	if warning.Subject = code; rule != "" {
+		"Fix the finding, or give the waiver a later expires.")
+	warning.Subject = code
+	if rule != "" {
 		warning.Rules = []string{rule}
 	}
 	return nil, one(warning)
@@ -93,6 +114,7 @@ func findExpiredKeep(f *Facts, r *classify.Rule) *nsg.Finding {
 		return nil
 	}
 	return new(keepExpired.New(
-		fmt.Sprintf("%s is kept by %s, which expired on %s.", r.Name, f.Policy.Keeps.Label(r.Keep), r.Keep.Expires),
+		fmt.Sprintf("The rule %q is kept by %s, which expired on %s.",
+			r.Name, f.Policy.Keeps.Label(r.Keep), r.Keep.Expires),
 		"Review the rule. Then give the entry a later expires, or remove it.", r.Name))
 }

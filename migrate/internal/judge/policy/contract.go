@@ -26,7 +26,8 @@ type Contract struct {
 // Demand is a contract in the terms of package traffic.
 type Demand struct {
 	Contract
-	// Probes has one element for each pair of a source and a destination.
+	// Probes has one element for each pair of a source and a destination. Addresses
+	// of which the same is assumed are one end, so long lists give few probes.
 	Probes []traffic.Probe
 	// Exceptions match the flows that are left out. They come before the probes.
 	Exceptions []nsg.Rule
@@ -35,7 +36,7 @@ type Demand struct {
 // Demands returns all the contracts.
 func (p *Policy) Demands() []*Demand { return p.demands }
 
-// DemandsOn returns the contracts for a group.
+// DemandsOn returns the contracts for an NSG.
 func (p *Policy) DemandsOn(group nsg.ID) []*Demand {
 	var demands []*Demand
 	for _, i := range p.demandsByGroup.Matching(group) {
@@ -75,9 +76,13 @@ func (d *Demand) parse() error {
 	if errFrom != nil || errTo != nil {
 		return cmp.Or(errFrom, errTo)
 	}
-	for _, from := range sources {
-		for _, to := range destinations {
-			if probe := all.WithEnd(traffic.Source, from).WithEnd(traffic.Destination, to); !probe.MixesFamilies() {
+	destinationSets := joinEnds(all, traffic.Destination, destinations)
+	for _, from := range joinEnds(all, traffic.Source, sources) {
+		for _, to := range destinationSets {
+			probe := all.WithEnd(traffic.Source, from.example).WithEnd(traffic.Destination, to.example)
+			if !probe.MixesFamilies() {
+				probe.Rule.Source = from.addresses
+				probe.Rule.Destination = to.addresses
 				d.Probes = append(d.Probes, probe)
 			}
 		}
@@ -86,6 +91,84 @@ func (d *Demand) parse() error {
 		return errors.New("no flow goes between an IPv4 and an IPv6 address")
 	}
 	return d.parseExceptions(all.Rule)
+}
+
+// endSet is ends of one address family, of which a probe assumes the same.
+type endSet struct {
+	// example is one of the ends as it was written.
+	example   string
+	addresses nsg.Addresses
+}
+
+func joinEnds(all traffic.Probe, side traffic.Side, texts []string) []endSet {
+	var sets []endSet
+	var values [][]string
+	indexes := map[string]int{}
+	for _, text := range texts {
+		probe := all.WithEnd(side, text)
+		addresses := probe.Rule.Source
+		if side == traffic.Destination {
+			addresses = probe.Rule.Destination
+		}
+		key := "name " + text
+		if ranges := addresses.Ranges(); len(ranges) == 1 {
+			key = fmt.Sprint(ranges[0].First.Is4(), probe.Given)
+		}
+		i, seen := indexes[key]
+		if !seen {
+			i = len(sets)
+			indexes[key] = i
+			sets = append(sets, endSet{example: text})
+			values = append(values, nil)
+		}
+		values[i] = append(values[i], addresses.Values()...)
+	}
+	for i := range sets {
+		sets[i].addresses = nsg.ParseAddresses(values[i]...)
+	}
+	return sets
+}
+
+// ResolvedIn returns the contract with the id in place of each name of an
+// application security group that the rules use.
+func (d *Demand) ResolvedIn(rules ...[]nsg.Rule) *Demand {
+	groups := traffic.ApplicationGroups(slices.Concat(rules...)...)
+	if len(groups) == 0 {
+		return d
+	}
+	resolved := &Demand{Contract: d.Contract}
+	changed := false
+	for _, list := range []*[]string{&resolved.From, &resolved.To, &resolved.Except} {
+		*list = slices.Clone(*list)
+		for i, text := range *list {
+			(*list)[i] = traffic.ResolveEnd(strings.TrimSpace(text), groups)
+			changed = changed || (*list)[i] != text
+		}
+	}
+	if !changed || resolved.parse() != nil {
+		return d
+	}
+	return resolved
+}
+
+// ForMembersOf narrows the contract's protected end to an application security group, and returns the key
+// that does so in .nsgtidy.yaml. It returns nil if the contract names that end already.
+func (d *Demand) ForMembersOf(group string) (narrowed *Demand, key string) {
+	narrowed = &Demand{Contract: d.Contract}
+	end := &narrowed.To
+	key = "to"
+	if d.Probes[0].IsProtected(traffic.Source) {
+		end = &narrowed.From
+		key = "from"
+	}
+	if len(*end) > 0 {
+		return nil, ""
+	}
+	*end = []string{group}
+	if narrowed.parse() != nil {
+		return nil, ""
+	}
+	return narrowed, key
 }
 
 // service returns a probe for the contract's direction, protocol and ports.
@@ -115,7 +198,8 @@ func ends(side traffic.Side, texts []string) ([]string, error) {
 	}
 	checked := make([]string, len(texts))
 	for i, text := range texts {
-		if text = strings.TrimSpace(text); !nsg.ParseAddresses(text).Any() {
+		text = strings.TrimSpace(text)
+		if !nsg.ParseAddresses(text).Any() {
 			if err := traffic.CheckEnd(side, text); err != nil {
 				return nil, err
 			}
@@ -138,11 +222,14 @@ func (d *Demand) parseExceptions(all nsg.Rule) error {
 	case slices.Contains(nsg.ParseAddresses(sources...).Names(), nsg.TagInternet):
 		sources = append(sources, nsg.PublicAddresses().Values()...)
 	}
-	all.Priority, all.Source = all.Priority-1, nsg.ParseAddresses(sources...)
+	all.Priority--
+	all.Source = nsg.ParseAddresses(sources...)
 	for _, probe := range d.Probes {
 		// The platform's services are not within *, so each destination is named again.
 		all.Destination = probe.Rule.Destination
-		d.Exceptions = append(d.Exceptions, all)
+		if !slices.ContainsFunc(d.Exceptions, all.Equal) {
+			d.Exceptions = append(d.Exceptions, all)
+		}
 	}
 	return nil
 }

@@ -118,7 +118,7 @@ func TestOpenPorts(t *testing.T) {
 		"c 120 in allow * 10.0.0.0/8 * 80", "d 130 in allow udp 203.0.113.7 * 53")
 	s := NewSpace(list)
 	for protocol, want := range map[nsg.Protocol]string{nsg.TCP: "20-21,23-25,443", nsg.UDP: "53"} {
-		if got, err := s.OpenPorts(s.List(list).Gives(nsg.Allow), protocol, nsg.ParsePorts("*")); err != nil || got.String() != want {
+		if got, err := s.OpenPorts(Query{Clauses: []Clause{s.List(list).Gives(nsg.Allow)}}, protocol, nsg.ParsePorts("*")); err != nil || got.String() != want {
 			t.Errorf("%s: got %s, %v; want %s", protocol, got, err, want)
 		}
 	}

@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func NewProbe(direction nsg.Direction, protocol nsg.Protocol) (Probe, error) {
 	return Probe{Rule: r}, nil
 }
 
-// IsProtected reports whether a side is the machine that the group protects.
+// IsProtected reports whether a side is the machine that the NSG protects.
 func (p Probe) IsProtected(side Side) bool {
 	_, local := sides(p.Rule.Direction)
 	return int(side) == local
@@ -44,10 +45,10 @@ func (p Probe) IsProtected(side Side) bool {
 
 func (side Side) String() string { return dimNames[side] }
 
-var tagOrID = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9.]*|/subscriptions/.+)$`)
+var tagOrID = regexp.MustCompile(`^([A-Za-z][\w.-]*|/subscriptions/.+)$`)
 
 // CheckEnd returns an error unless text is an address, a prefix, a service tag or
-// the id of an application security group.
+// the name or id of an application security group.
 func CheckEnd(side Side, text string) error {
 	addresses := nsg.ParseAddresses(text)
 	if len(addresses.Ranges()) == 1 || len(addresses.Names()) == 1 && tagOrID.MatchString(text) {
@@ -83,7 +84,7 @@ func (p Probe) WithEnd(side Side, text string) Probe {
 	case zone == nsg.ZoneNetwork || zone == nsg.ZoneHost:
 		p.assume(side, zone, name, "")
 	case name != "":
-		p.assume(side, zone, name, "in the service tag or group "+name+", whose members are not known")
+		p.assume(side, zone, name, "in the service tag or group "+path.Base(name)+", whose members are not known")
 	case zone == nsg.ZonePublic:
 		p.assume(side, zone, name, "in Internet and outside the virtual network, being a public address")
 	case zone == nsg.ZonePrivate:
@@ -136,4 +137,29 @@ func (p *Probe) assume(side Side, zone nsg.Zone, name, words string) {
 func (p Probe) MixesFamilies() bool {
 	from, to := p.Rule.Source.Ranges(), p.Rule.Destination.Ranges()
 	return len(from) == 1 && len(to) == 1 && from[0].First.Is4() != to[0].First.Is4()
+}
+
+// ApplicationGroups returns the ids of the application security groups that the rules name, each once.
+func ApplicationGroups(rules ...nsg.Rule) []string {
+	var ids []string
+	for _, r := range rules {
+		for _, name := range slices.Concat(r.Source.Names(), r.Destination.Names()) {
+			if strings.Contains(strings.ToLower(name), "/applicationsecuritygroups/") {
+				ids = append(ids, name)
+			}
+		}
+	}
+	return nsg.ParseAddresses(ids...).Names()
+}
+
+// ResolveEnd returns the id that an end stands for, if it is the name of exactly one of
+// these application security groups. It returns any other end as it is.
+func ResolveEnd(text string, applicationGroups []string) string {
+	isOther := func(id string) bool { return !strings.EqualFold(path.Base(id), text) }
+	named := slices.DeleteFunc(slices.Clone(applicationGroups), isOther)
+	// A tag of the default rules keeps its meaning, whatever somebody has named after it.
+	if len(named) != 1 || nsg.ZoneOfTag(text) != nsg.ZoneUnknown {
+		return text
+	}
+	return named[0]
 }

@@ -3,10 +3,11 @@ package traffic
 import "github.com/nsgtidy/nsgtidy/migrate/nsg"
 
 // OpenPorts returns the ports among the given ones for which some inbound flow
-// from the internet satisfies c, as [Query.Public] understands it. The result
+// from the internet satisfies the query, as [Query.Public] understands it. The result
 // can hold more ports than among, where no rule tells them apart.
-func (s *Space) OpenPorts(c Clause, protocol nsg.Protocol, among nsg.Ports) (nsg.Ports, error) {
-	q := s.newSearch(Query{Clauses: []Clause{c}, Public: true})
+func (s *Space) OpenPorts(query Query, protocol nsg.Protocol, among nsg.Ports) (nsg.Ports, error) {
+	query.Public = true
+	q := s.newSearch(query)
 	var open spans
 	for _, x := range s.destinationPorts.cover(among.Ranges()) {
 		for class := x.lo; class < x.hi; class++ {

@@ -1,0 +1,142 @@
+package check
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+var blocksService = Register(Kind{
+	Code: "blocks-service", Severity: nsg.SeverityWarning,
+	Commands: []string{"audit", "clean", "restore", "review"},
+	Title:    "An NSG would deny what a gateway or Bastion needs",
+	Meaning: "The NSG is on `AzureBastionSubnet` or, in `review`, on the subnet of an Application Gateway v2, and " +
+		"would deny traffic that the service requires. Azure refuses that, even as the deletion of one rule.",
+	Advice: "Allow the traffic that the finding names. Waive it for a gateway with network isolation.",
+})
+
+// Service is an Azure service in one of the NSG's subnets. Azure refuses rules that deny what it needs.
+type Service struct {
+	name  string
+	needs []need
+	// isNew is set if the change brings the service and the NSG together.
+	isNew bool
+}
+
+// Gateway returns an Application Gateway v2 as a service.
+func Gateway(name string, isNew bool) Service {
+	needs := []need{{direction: nsg.Inbound, peer: nsg.TagGatewayManager, ports: "65200-65535"}}
+	return Service{name, needs, isNew}
+}
+
+// ServicesIn returns the services that a subnet's name or id shows.
+func ServicesIn(subnet string, isNew bool) []Service {
+	if !strings.EqualFold(path.Base(subnet), "AzureBastionSubnet") {
+		return nil
+	}
+	return []Service{{"Azure Bastion", bastionNeeds, isNew}}
+}
+
+func servicesOn(subnets []string) []Service {
+	var services []Service
+	for _, id := range subnets {
+		services = append(services, ServicesIn(id, false)...)
+	}
+	return services
+}
+
+// need is TCP flows that a service must have allowed. The protected end is in the virtual network.
+type need struct {
+	direction nsg.Direction
+	// peer is the service tag of the far end.
+	peer string
+	// ports are separated by commas.
+	ports string
+	// anyPeer is set if the user may narrow the far end to some addresses.
+	anyPeer bool
+}
+
+var bastionNeeds = []need{
+	{direction: nsg.Inbound, peer: nsg.TagInternet, ports: "443", anyPeer: true},
+	{direction: nsg.Inbound, peer: nsg.TagGatewayManager, ports: "443"},
+	{direction: nsg.Inbound, peer: nsg.TagLoadBalancer, ports: "443"},
+	{direction: nsg.Inbound, peer: nsg.TagVirtualNetwork, ports: "5701,8080", anyPeer: true},
+	{direction: nsg.Outbound, peer: nsg.TagVirtualNetwork, ports: "22,3389", anyPeer: true},
+	{direction: nsg.Outbound, peer: nsg.TagVirtualNetwork, ports: "5701,8080", anyPeer: true},
+	{direction: nsg.Outbound, peer: nsg.TagAzureCloud, ports: "443"},
+	{direction: nsg.Outbound, peer: nsg.TagInternet, ports: "80"},
+}
+
+// findBlockedServices finds the needs that the change stops meeting, or brings unmet.
+func findBlockedServices(c *Change) []nsg.Finding {
+	var findings []nsg.Finding
+	for _, service := range c.Services {
+		var unmet []string
+		for _, n := range service.needs {
+			if !n.isMetBy(c.After.Rules) && (service.isNew || c.Before == nil || n.isMetBy(c.Before.Rules)) {
+				unmet = append(unmet, n.String())
+			}
+		}
+		if len(unmet) > 0 {
+			message := c.sentence(fmt.Sprintf("this NSG denies %s, which %s needs", names.List(unmet), service.name))
+			const hint = "Allow that traffic, ahead of any rule that denies it."
+			findings = append(findings, blocksService.New(message+" Azure will refuse that.", hint))
+		}
+	}
+	return findings
+}
+
+func (n need) String() string {
+	if n.direction == nsg.Outbound {
+		return "outbound tcp/" + n.ports + " to " + n.peer
+	}
+	return "inbound tcp/" + n.ports + " from " + n.peer
+}
+
+// isMetBy reports whether the rules allow all of a need, or may. The service's own addresses are not known,
+// so an allow rule's addresses get the benefit of the doubt.
+func (n need) isMetBy(rules []nsg.Rule) bool {
+	peer := traffic.Source
+	own := traffic.Destination
+	if n.direction == nsg.Outbound {
+		peer, own = own, peer
+	}
+	peerTags := nsg.TagsHolding(n.peer)
+	anywhere := nsg.ParseAddresses("*")
+	var matching []nsg.Rule
+	for _, r := range rules {
+		ends := map[traffic.Side]nsg.Addresses{traffic.Source: r.Source, traffic.Destination: r.Destination}
+		allows := r.Access == nsg.Allow
+		if takesIn(ends[own], []string{nsg.TagVirtualNetwork}, allows) &&
+			takesIn(ends[peer], peerTags, allows && n.anyPeer) {
+			r.Source = anywhere
+			r.Destination = anywhere
+			matching = append(matching, r)
+		}
+	}
+	probe := nsg.Rule{
+		Direction: n.direction, Protocol: nsg.TCP, Source: anywhere, Destination: anywhere,
+		SourcePorts: nsg.ParsePorts("49152"), DestinationPorts: nsg.ParsePorts(strings.Split(n.ports, ",")...),
+	}
+	// Only the default rules still have tags.
+	given := []traffic.Membership{{Side: own, Name: nsg.TagVirtualNetwork, In: true}}
+	for _, tag := range []string{nsg.TagVirtualNetwork, nsg.TagLoadBalancer, nsg.TagInternet} {
+		given = append(given, traffic.Membership{Side: peer, Name: tag, In: slices.Contains(peerTags, tag)})
+	}
+	deciders, _ := traffic.Explain(matching, probe, given) // past the work limit, nothing is reported
+	return !slices.ContainsFunc(deciders, func(c traffic.Candidate) bool { return c.Rule.Access == nsg.Deny })
+}
+
+// takesIn reports whether one end of a rule matches what is in the tags. Addresses do so only on trust.
+func takesIn(end nsg.Addresses, tags []string, trust bool) bool {
+	isListed := func(name string) bool {
+		return slices.ContainsFunc(tags, func(tag string) bool { return strings.EqualFold(tag, name) })
+	}
+	isEverything := end.Any() || slices.Contains(end.Values(), "0.0.0.0/0")
+	return isEverything || slices.ContainsFunc(end.Names(), isListed) || trust && len(end.Ranges()) > 0
+}
