@@ -47,6 +47,16 @@ func AttributesOf(fields nsg.Fields) []string {
 	return names
 }
 
+// PropertyOf returns ARM's name for one of the provider's attributes of a rule, or "".
+func PropertyOf(name string) string {
+	for _, attribute := range ruleAttributes {
+		if attribute.name == name {
+			return attribute.property
+		}
+	}
+	return ""
+}
+
 // FieldsOf maps the provider's attributes to a rule's fields: source_address_prefixes gives
 // [nsg.FieldSource]. It passes over other names.
 func FieldsOf(attributes ...string) nsg.Fields {

@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"errors"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ var functions = map[string]function.Function{
 	"abs":             stdlib.AbsoluteFunc,
 	"alltrue":         boolsFunc(func(list []cty.Value) bool { return !slices.ContainsFunc(list, isNotTrue) }),
 	"anytrue":         boolsFunc(func(list []cty.Value) bool { return slices.ContainsFunc(list, cty.True.RawEquals) }),
+	"basename":        basenameFunc,
 	"can":             tryfunc.CanFunc,
 	"ceil":            stdlib.CeilFunc,
 	"chomp":           stdlib.ChompFunc,
@@ -106,6 +108,15 @@ func asList(v cty.Value) cty.Value {
 	}
 	return cty.ListVal(v.AsValueSlice())
 }
+
+// basenameFunc gives the last part of a path, and so the name in a resource id.
+var basenameFunc = function.New(&function.Spec{
+	Params: []function.Parameter{{Type: cty.String}},
+	Type:   function.StaticReturnType(cty.String),
+	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+		return cty.StringVal(path.Base(args[0].AsString())), nil
+	},
+})
 
 var errNotEvaluated = errors.New("not evaluated")
 

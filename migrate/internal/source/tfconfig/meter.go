@@ -108,6 +108,9 @@ func (b *budget) copyItem(item hclsyntax.ObjectConsItem) hclsyntax.ObjectConsIte
 }
 
 func (b *budget) copyCall(e hclsyntax.FunctionCallExpr) hclsyntax.Expression {
+	if name := nsgNameBehind(e); name != nil {
+		return b.copyNode(name)
+	}
 	e.Args = convertAll(e.Args, func(arg hclsyntax.Expression) hclsyntax.Expression {
 		switch {
 		case slices.Contains(listFunctions, e.Name):
@@ -118,6 +121,33 @@ func (b *budget) copyCall(e hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 		return b.meterFor(toPass, arg)
 	})
 	return forgivingCall{&e, b}
+}
+
+// nsgNameBehind returns NSG.name for the call basename(NSG.id), by which a rule follows its NSG's replacement, or else
+// nil. The name can be evaluated without a state, and the id cannot.
+func nsgNameBehind(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
+	if call.Name != "basename" || len(call.Args) != 1 {
+		return nil
+	}
+	id := call.Args[0]
+	refs := id.Variables()
+	if len(refs) == 0 || refs[0].RootName() != GroupType {
+		return nil
+	}
+	var name hclsyntax.RelativeTraversalExpr
+	switch id := id.(type) {
+	case *hclsyntax.ScopeTraversalExpr:
+		name.Source = &hclsyntax.ScopeTraversalExpr{Traversal: id.Traversal[:1], SrcRange: id.SrcRange}
+		name.Traversal = id.Traversal[1:]
+	case *hclsyntax.RelativeTraversalExpr:
+		name = *id
+	}
+	last := len(name.Traversal) - 1
+	if last < 0 || StepName(name.Traversal[last]) != "id" {
+		return nil
+	}
+	name.Traversal = append(slices.Clone(name.Traversal[:last]), hcl.TraverseAttr{Name: "name"})
+	return &name
 }
 
 // listArgument is an argument that its function would convert to a list or a set.
