@@ -8,7 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
+
+// BlobScheme starts the address of states in a blob container: azurerm://ACCOUNT/CONTAINER.
+const BlobScheme = "azurerm://"
+
+// IsBlobAddress tells such an address from a path on disk.
+func IsBlobAddress(path string) bool { return strings.HasPrefix(path, BlobScheme) }
 
 // Exists counts a file that cannot be looked at, so that reading it fails aloud.
 func Exists(path string) bool {
@@ -65,7 +72,7 @@ func Below(dir, path string) (below string, ok bool) {
 
 // From returns a path that was given from within dir. An absolute one stays as it is.
 func From(dir, path string) string {
-	if filepath.IsAbs(path) {
+	if filepath.IsAbs(path) || IsBlobAddress(path) {
 		return path
 	}
 	return filepath.Join(dir, path)

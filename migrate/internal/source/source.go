@@ -205,7 +205,7 @@ func (r *Reader) split(ctx context.Context, j job) []job {
 		if j.folder, j.Err = tfrun.OpenFolder(ctx, j.Path, opts); j.Err != nil {
 			return []job{j}
 		}
-		if j.unrelated = (j.Found || j.OnlyProtects) && j.folder.Unrelated(ctx); j.unrelated {
+		if j.unrelated = (j.Found || j.OnlyProtects) && j.folder.Unrelated(); j.unrelated {
 			return []job{j}
 		}
 	}

@@ -5,9 +5,12 @@
 package claims
 
 import (
+	"context"
+
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Source is what one folder, state or plan shows about groups.
@@ -24,6 +27,14 @@ type Source struct {
 	Files []string
 	// Empty is set for a folder whose state has no group and no rule.
 	Empty bool
+	// NamedGroups are the NSGs that the HCL of an Empty source declares. They have no subscription.
+	NamedGroups []nsg.ID
+	// Lineage and Serial are the state's.
+	Lineage string
+	Serial  int64
+	// ApplyStarted reports whether the state is locked now, or was written since it was
+	// read. It is nil if that cannot be seen.
+	ApplyStarted func(context.Context) (bool, error)
 	// Notes tell the user what could not be seen, such as a module's HCL.
 	Notes []string
 

@@ -28,6 +28,9 @@ type Document struct {
 	keys          map[string]bool
 	stateVersion  int
 	formatVersion string
+	// Lineage is the same in all versions of one state, and Serial counts them.
+	Lineage string
+	Serial  int64
 	// Plan is empty unless [Document.IsPlan].
 	Plan Plan
 	// plansOurs is set if planned_values holds a type that we read.
@@ -85,6 +88,10 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	switch kind := dec.PeekKind(); {
 	case key == "version" && kind == '0':
 		return json.UnmarshalDecode(dec, &d.stateVersion)
+	case key == "lineage" && kind == '"':
+		return json.UnmarshalDecode(dec, &d.Lineage)
+	case key == "serial" && kind == '0':
+		return json.UnmarshalDecode(dec, &d.Serial)
 	case key == "format_version" && kind == '"':
 		return json.UnmarshalDecode(dec, &d.formatVersion)
 	case key == "resources" && kind == '[' && d.state != nil:

@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,12 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The hints that a caller may repeat or replace.
-const (
-	PlanHint   = "run `terraform plan -out=tfplan`, and pass tfplan or the output of `terraform show -json tfplan`"
-	FolderHint = "pass its folder, so that the state and the other files are read too"
-	StateHint  = "pass the configuration's folder, or the output of `terraform state pull` or `terraform show -json`"
-)
+// PlanHint says how to make a plan that can be read.
+const PlanHint = "run `terraform plan -out=tfplan`, and pass tfplan or the output of `terraform show -json tfplan`"
 
 // The refusals that a caller can get round.
 var (
@@ -29,10 +26,14 @@ func (d *Document) check(name string, head []byte) error {
 	refuse := func(what, hint string, kind error) error {
 		return &nsg.Error{Message: name + " is " + what, Hint: hint, Err: kind}
 	}
+	wantedHint := "pass the configuration's folder, or the output of `terraform state pull` or `terraform show -json`"
+	if d.state == nil {
+		wantedHint = PlanHint
+	}
 	major, _, _ := strings.Cut(d.formatVersion, ".")
 	switch {
 	case len(head) == 0:
-		return refuse("empty", StateHint, ErrEmpty)
+		return refuse("empty", wantedHint, ErrEmpty)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return refuse("a zip archive or binary plan, which cannot be read from a pipe",
 			"pass the plan's path, or pipe `terraform show -json PLAN`", ErrArchive)
@@ -49,7 +50,7 @@ func (d *Document) check(name string, head []byte) error {
 	case d.IsPlan(), d.isStateFile(), d.isShownState():
 		return nil
 	case d.keys["backend"] && d.stateVersion > 0:
-		return refuse("the record of a folder's backend, not its state", StateHint, nil)
+		return refuse("the record of a folder's backend, not its state", wantedHint, nil)
 	case d.keys["modules"] && d.stateVersion > 0 && d.stateVersion < 4:
 		return refuse(fmt.Sprintf("a version %d state, from Terraform 0.11 or older", d.stateVersion),
 			"run `terraform refresh` with Terraform 0.12 or 0.13, which upgrades it to version 4", nil)
@@ -58,10 +59,10 @@ func (d *Document) check(name string, head []byte) error {
 	}
 	for _, f := range foreignFormats {
 		if regexp.MustCompile(f.pattern).Match(head) {
-			return refuse(f.what, f.hint, nil)
+			return refuse(f.what, cmp.Or(f.hint, wantedHint), nil)
 		}
 	}
-	return refuse("not a Terraform state or plan", StateHint, nil)
+	return refuse("not a Terraform state or plan", wantedHint, nil)
 }
 
 func (d *Document) isStateFile() bool { return d.stateVersion == 4 && d.keys["resources"] }
@@ -72,23 +73,27 @@ func (d *Document) isShownState() bool {
 }
 
 // foreignFormats is what people pass by mistake, as told by how it begins. The
-// first that fits counts.
+// first that fits counts. An empty hint stands for the one that says what is wanted.
 var foreignFormats = []struct{ pattern, what, hint string }{
 	{`^\{\s*"@level"`, "the log of `terraform plan -json`, not the plan", PlanHint},
 	{
 		`^\[command\]`,
 		"the output of the setup-terraform action's wrapper", "set `terraform_wrapper: false`, and make it again",
 	},
-	{`(?i)deploymentTemplate\.json|"contentVersion"\s*:`, "an ARM template, not a Terraform state or plan", StateHint},
-	{`(?i)"effectiveSecurityRules"`, "a list of effective rules, not a Terraform state or plan", StateHint},
+	{
+		`"urn:pulumi:`, "a Pulumi stack export, which nsgtidy does not read",
+		"name the rules that Pulumi manages with --external GLOB",
+	},
+	{`(?i)deploymentTemplate\.json|"contentVersion"\s*:`, "an ARM template, not a Terraform state or plan", ""},
+	{`(?i)"effectiveSecurityRules"`, "a list of effective rules, not a Terraform state or plan", ""},
 	{
 		`"SecurityRulesText"|(?m)^(SecurityRules|ProvisioningState) +: |^<Objs |^#TYPE `,
-		"a dump of PowerShell objects, not a Terraform state or plan", StateHint,
+		"a dump of PowerShell objects, not a Terraform state or plan", "",
 	},
 	{
 		`(?is)^[\[{].*("(default)?securityRules"\s*:|` +
 			`Microsoft\.Network/networkSecurityGroups[^"]*".*"(provisioningState|etag)")`,
-		"an export of live groups from Azure, not a Terraform state or plan", "use --from for it",
+		"an export of live NSGs from Azure, not a Terraform state or plan", "use --from for it",
 	},
 	{
 		`will perform the following actions|used the selected providers|` +
@@ -99,6 +104,6 @@ var foreignFormats = []struct{ pattern, what, hint string }{
 	{
 		`(?m)^\s*((resource|data|module|variable|provider|output)\s+"|(terraform|locals)\s*\{)|` +
 			`^\{\s*"(resource|terraform|module)"\s*:`,
-		"a single configuration file", FolderHint,
+		"a single configuration file", "",
 	},
 }

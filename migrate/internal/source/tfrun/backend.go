@@ -2,11 +2,16 @@ package tfrun
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,11 +30,237 @@ const (
 	maxRecordSize = 64 << 20
 )
 
-// isLocked looks for the note that Terraform keeps beside a local state while
-// it holds the lock.
-func isLocked(state string) bool {
-	_, err := os.Lstat(filepath.Join(filepath.Dir(state), "."+filepath.Base(state)+".lock.info"))
-	return err == nil
+var (
+	// blobSettings name an azurerm state.
+	blobSettings = []string{"storage_account_name", "container_name", "key"}
+	// placeSettings say which state a backend holds, for the common backends.
+	placeSettings = slices.Concat(blobSettings, []string{"path", "workspace_dir", "bucket", "prefix", "address"})
+	// publicSettings are those of the azurerm and local backends that nsgtidy uses, less the SAS token.
+	publicSettings = slices.Concat(blobSettings, []string{
+		"path", "workspace_dir", "resource_group_name", "subscription_id", "lookup_blob_endpoint",
+		"environment", "metadata_host",
+	})
+)
+
+// backend says where a folder's states are kept.
+type backend struct {
+	// kind is the block's label, such as "azurerm". It is empty if there is no block.
+	kind string
+	// settings may hold credentials. A value that is not known is "".
+	settings map[string]string
+	// isOneState is set if the settings name the state itself, whatever the workspace.
+	isOneState bool
+	// isInitialised is set if init has recorded this very backend in the folder.
+	isInitialised bool
+	// mayPull is unset if the user named another state than the one that a pull would give.
+	mayPull bool
+	// dependsOnInit is set if the HCL alone does not say which state it is.
+	dependsOnInit bool
+	// usesVariables is set if the block needs OpenTofu's variables.
+	usesVariables bool
+}
+
+func (b backend) isRemote() bool { return b.kind != "" && b.kind != "local" }
+
+// hasLocalPaths reports whether the states are files whose paths are known.
+func (b backend) hasLocalPaths() bool {
+	isUnknown := func(name string) bool {
+		value, isSet := b.settings[name]
+		return isSet && value == "" && b.usesVariables
+	}
+	return !b.isRemote() && !isUnknown("path") && !isUnknown("workspace_dir")
+}
+
+// missingBlobSettings returns the names of the settings that an azurerm backend still lacks.
+func (b backend) missingBlobSettings() []string {
+	return slices.DeleteFunc(slices.Clone(blobSettings), func(name string) bool { return b.settings[name] != "" })
+}
+
+func (b backend) hasBlobs() bool { return b.kind == "azurerm" && len(b.missingBlobSettings()) == 0 }
+
+func (b backend) statePath(dir, workspace string) string {
+	path := cmp.Or(b.settings["path"], stateName)
+	if workspace != DefaultWorkspace && !b.isOneState {
+		path = filepath.Join(b.workspaceDir(), workspace, stateName)
+	}
+	return paths.From(dir, path)
+}
+
+func (b backend) workspaceDir() string { return cmp.Or(b.settings["workspace_dir"], workspacesName) }
+
+func (b backend) blobName(workspace string) string {
+	if workspace == DefaultWorkspace || b.isOneState {
+		return b.settings["key"]
+	}
+	return b.settings["key"] + workspaceInfix + workspace
+}
+
+func (b backend) container() nsg.StateContainer {
+	container := nsg.StateContainer{
+		Account:      b.settings["storage_account_name"],
+		Name:         b.settings["container_name"],
+		Subscription: cmp.Or(b.settings["subscription_id"], os.Getenv("ARM_SUBSCRIPTION_ID")),
+		Cloud:        b.settings["environment"],
+		MetadataHost: b.settings["metadata_host"],
+		SASToken:     cmp.Or(b.settings["sas_token"], os.Getenv("ARM_SAS_TOKEN")),
+	}
+	if b.settings["lookup_blob_endpoint"] == "true" {
+		container.ResourceGroup = b.settings["resource_group_name"]
+	}
+	return container
+}
+
+// findBackend works out the backend as init would. Unless the user gives settings,
+// init's own record counts, since it has the -backend-config values that the HCL lacks.
+func (f *Folder) findBackend(ctx context.Context) (backend, error) {
+	if f.opts.State != "" {
+		return backendOfState(f.opts.State)
+	}
+	recorded, err := recordedBackend(f.dir)
+	if err != nil {
+		return backend{}, err
+	}
+	given, err := readBackendConfig(ctx, f.opts.BackendConfig)
+	if err != nil {
+		return backend{}, err
+	}
+	b, err := f.backendInHCL(ctx)
+	if err != nil {
+		return backend{}, err
+	}
+	inHCL := maps.Clone(b.settings)
+	// A remote backend counts wherever it is named, since a state file beside it is stale.
+	recordApplies := recorded.kind == b.kind || recorded.kind != "" && !b.isRemote()
+	switch {
+	case len(given) > 0 && b.kind == "":
+		return backend{}, &nsg.Error{
+			Message: f.dir + " has no backend block for the backend-config to complete",
+			Hint:    "leave out the backend-config, or name the root module that it is for",
+		}
+	case len(given) > 0:
+		maps.Copy(b.settings, given)
+	case recordApplies:
+		b.kind = recorded.kind
+		maps.Copy(b.settings, recorded.settings)
+		if f.opts.Name != "" { // the record is of whichever environment came last
+			maps.Copy(b.settings, inHCL)
+		}
+	}
+	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings)
+	b.mayPull = b.isInitialised || len(given) == 0 && !recordApplies
+	b.dependsOnInit = b.usesVariables || !isSamePlace(b.settings, inHCL)
+	return b, nil
+}
+
+func isSamePlace(a, b map[string]string) bool {
+	return !slices.ContainsFunc(placeSettings, func(name string) bool { return a[name] != b[name] })
+}
+
+func (f *Folder) backendInHCL(ctx context.Context) (backend, error) {
+	b := backend{settings: map[string]string{}}
+	block := f.config.Backend
+	if block == nil {
+		return b, nil
+	}
+	b.kind = block.Type
+	for _, name := range slices.Concat(placeSettings, publicSettings, []string{"sas_token"}) {
+		argument := block.Attr(name)
+		if argument == nil {
+			continue
+		}
+		var variables tfconfig.Variables
+		if !f.config.Root.Eval(argument.Expr).IsWhollyKnown() {
+			b.usesVariables = true
+			var err error
+			if variables, err = f.variables(); err != nil {
+				return b, err
+			}
+		}
+		b.settings[name] = f.config.BackendSetting(ctx, name, variables)
+	}
+	return b, nil
+}
+
+// backendOfState returns the backend for a state file or an azurerm:// blob.
+func backendOfState(state string) (backend, error) {
+	b := backend{kind: "local", isOneState: true, settings: map[string]string{"path": paths.Absolute(state)}}
+	if !paths.IsBlobAddress(state) {
+		return b, nil
+	}
+	container, key, err := parseBlobAddress(state)
+	b.kind = "azurerm"
+	b.settings = map[string]string{"storage_account_name": container.Account, "container_name": container.Name, "key": key}
+	return b, err
+}
+
+var settingName = regexp.MustCompile(`^\w+$`)
+
+// CutSetting splits a backend-config of the form KEY=VALUE. Any other is a file.
+func CutSetting(entry string) (name, value string, isSetting bool) {
+	name, value, isSetting = strings.Cut(entry, "=")
+	name = strings.TrimSpace(name)
+	return name, value, isSetting && settingName.MatchString(name)
+}
+
+// MayBeSecret reports whether a backend-config must be neither shown nor stored.
+func MayBeSecret(entry string) bool {
+	name, _, isSetting := CutSetting(entry)
+	return isSetting && !slices.Contains(publicSettings, name)
+}
+
+// readBackendConfig merges files and KEY=VALUE settings. Later ones win.
+func readBackendConfig(ctx context.Context, entries []string) (map[string]string, error) {
+	settings := map[string]string{}
+	for _, entry := range entries {
+		if name, value, isSetting := CutSetting(entry); isSetting {
+			settings[name] = value
+			continue
+		}
+		if strings.Contains(entry, "sig=") {
+			return nil, &nsg.Error{Message: "a backend-config looks like a bare SAS token", Hint: "write sas_token=TOKEN"}
+		}
+		inFile, err := tfconfig.ReadBackendConfig(ctx, entry)
+		if err != nil {
+			return nil, &nsg.Error{
+				Message: err.Error(),
+				Hint:    "a backend-config is a file or KEY=VALUE, as for `terraform init -backend-config`",
+			}
+		}
+		maps.Copy(settings, inFile)
+	}
+	return settings, nil
+}
+
+// lenient accepts what Terraform's own JSON library does.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// recordedBackend returns the backend that init has recorded in a folder. Its kind is empty if there is none.
+func recordedBackend(dir string) (backend, error) {
+	path := filepath.Join(tfconfig.DataDir(dir), stateName)
+	text, err := readOptional(path)
+	if err != nil || len(text) == 0 {
+		return backend{}, err
+	}
+	var record struct {
+		Backend struct {
+			Type   string         `json:"type"`
+			Config map[string]any `json:"config"`
+		} `json:"backend"`
+	}
+	err = json.Unmarshal(text, &record, lenient)
+	if kind := record.Backend.Type; err != nil || kind != "" && !settingName.MatchString(kind) {
+		return backend{}, &nsg.Error{
+			Message: path + " is damaged, so it is not known where the state is kept",
+			Hint:    "run `terraform init -reconfigure`",
+		}
+	}
+	b := backend{kind: record.Backend.Type, settings: map[string]string{}}
+	for name, value := range record.Backend.Config {
+		if value != nil {
+			b.settings[name] = fmt.Sprint(value)
+		}
+	}
+	return b, nil
 }
 
 // readOptional returns a small file's text, or nothing if there is no such file.
@@ -40,71 +271,3 @@ func readOptional(path string) ([]byte, error) {
 	}
 	return text, err
 }
-
-// backend says where a state is kept. The settings of other backends than the
-// local one hold credentials, and are not read.
-type backend struct {
-	Type   string `json:"type"`
-	Config struct {
-		Path         string `json:"path"`
-		WorkspaceDir string `json:"workspace_dir"`
-	} `json:"config"`
-	// computed is set if only the tool can work out the local paths.
-	computed bool
-}
-
-func (b backend) isRemote() bool { return b.Type != "" && b.Type != "local" }
-
-func (b backend) statePath(dir, workspace string) string {
-	path := cmp.Or(b.Config.Path, stateName)
-	if workspace != DefaultWorkspace {
-		path = filepath.Join(b.workspaceDir(), workspace, stateName)
-	}
-	return paths.From(dir, path)
-}
-
-func (b backend) workspaceDir() string { return cmp.Or(b.Config.WorkspaceDir, workspacesName) }
-
-// findBackend prefers a remote backend wherever it is named, and then init's
-// record, which has the -backend-config values that the HCL lacks.
-func findBackend(dir string, config *tfconfig.Config) (backend, error) {
-	b, err := recordedBackend(dir)
-	block := config.Backend
-	switch {
-	case err != nil || block == nil:
-	case block.Type != "local":
-		b = backend{Type: block.Type}
-	case b.Type == "":
-		b.Type = block.Type
-		for name, into := range map[string]*string{"path": &b.Config.Path, "workspace_dir": &b.Config.WorkspaceDir} {
-			if a := block.Attr(name); a != nil {
-				value, constant := config.Root.String(a)
-				*into, b.computed = value, b.computed || !constant
-			}
-		}
-	}
-	return b, err
-}
-
-var backendType = regexp.MustCompile(`^\w*$`)
-
-func recordedBackend(dir string) (backend, error) {
-	path := filepath.Join(tfconfig.DataDir(dir), stateName)
-	text, err := readOptional(path)
-	if err != nil || len(text) == 0 {
-		return backend{}, err
-	}
-	var record struct {
-		Backend backend `json:"backend"`
-	}
-	if json.Unmarshal(text, &record, lenient) != nil || !backendType.MatchString(record.Backend.Type) {
-		return backend{}, &nsg.Error{
-			Message: path + " is damaged, so it is not known where the state is kept",
-			Hint:    "run `terraform init -reconfigure`",
-		}
-	}
-	return record.Backend, nil
-}
-
-// lenient accepts what Terraform's own JSON library does.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

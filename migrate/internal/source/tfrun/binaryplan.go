@@ -34,19 +34,16 @@ func readBinaryPlan(ctx context.Context, path string, opts Options) (*terraform.
 	}
 	dir := opts.Dir
 	if dir == "" {
-		if dir = filepath.Dir(path); !isInitialised(dir) {
+		dir = filepath.Dir(path)
+		if !isInitialised(dir) {
 			dir = "."
 		}
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
 	}
 	t, err := findTool(opts.Binary, dir, config)
 	if err != nil {
 		return nil, err
 	}
-	doc, err := t.read(ctx, nil, "show", "-json", absolute)
+	doc, err := t.read(ctx, nil, "show", "-json", paths.Absolute(path))
 	if err != nil {
 		return nil, err
 	}

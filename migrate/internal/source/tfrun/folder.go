@@ -1,12 +1,15 @@
 package tfrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -15,13 +18,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ErrNoState is in the error for a workspace that was never applied, or looks so.
-var ErrNoState = errors.New("no state")
+var (
+	// ErrNoState is in the error for a workspace that was never applied, or looks so.
+	ErrNoState = errors.New("no state")
+	// ErrNoKey is in the error for an azurerm backend that only init can complete.
+	ErrNoKey = errors.New("the backend is partial")
+)
 
-// Folder is a root module or a Terragrunt unit whose states are yet to be read.
-// It is safe for concurrent use.
+// Folder is a root module or a Terragrunt unit, in one environment, whose states are
+// yet to be read. It is safe for concurrent use.
 type Folder struct {
-	// Selected is the workspace that the user's own commands would run in.
+	// Selected is the environment's workspace, or else the one that the user's own commands would run in.
 	Selected string
 
 	dir  string
@@ -32,189 +39,167 @@ type Folder struct {
 	backend backend
 	// unit is nil unless Terragrunt has to find the state.
 	unit *unit
+	// variables returns those of the selected workspace. It reads each file once, since one may be a pipe.
+	variables func() (tfconfig.Variables, error)
+	// blobs lists the azurerm backend's blobs, once.
+	blobs func() ([]Blob, error)
 }
 
-// OpenFolder reads a folder's HCL, and finds out where its states are.
+// OpenFolder reads a folder's HCL, and finds out where its states are. It fetches
+// nothing, and runs a program only for a Terragrunt unit.
 func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err error) {
 	f = &Folder{dir: dir, workDir: dir, opts: opts}
+	f.variables = sync.OnceValues(func() (tfconfig.Variables, error) { return f.readVariables(opts.VarFiles) })
+	f.blobs = sync.OnceValues(func() ([]Blob, error) {
+		return listBlobs(ctx, opts, f.backend.container(), f.backend.settings["key"])
+	})
 	if f.config, err = tfconfig.Read(ctx, dir, DialectOf(opts.Binary, dir)); err != nil {
 		return nil, err
 	}
-	if f.backend, err = findBackend(dir, f.config); err != nil {
+	if f.backend, err = f.findBackend(ctx); err != nil {
 		return nil, err
 	}
-	if needsTerragrunt(dir, f.backend) {
-		if f.unit, err = openUnit(ctx, dir, opts.Binary); err != nil {
-			return nil, err
-		}
-		f.workDir = f.unit.workDir
-		if f.config, err = f.unit.readHCL(ctx); err != nil {
+	if f.needsTerragrunt() {
+		if err := f.openUnit(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if f.Selected, err = SelectedWorkspace(f.workDir); err != nil {
-		return nil, err
+	if opts.Name != "" {
+		f.Selected = cmp.Or(opts.Workspace, DefaultWorkspace)
+		return f, checkWorkspace(f.Selected, "the workspace of environment "+opts.Name)
 	}
-	return f, nil
+	f.Selected, err = SelectedWorkspace(f.workDir)
+	return f, err
 }
 
-// Unrelated reports whether all of the HCL was read, and has nothing to do with groups.
-func (f *Folder) Unrelated(ctx context.Context) bool {
-	return hasHCL(f.config) && !f.config.ConcernsGroups() && (f.unit == nil || f.unit.addsNothing(ctx))
+// Dir returns the folder's path, as it was given.
+func (f *Folder) Dir() string { return f.dir }
+
+// Unrelated reports whether all of the HCL was read, and has nothing to do with NSGs.
+func (f *Folder) Unrelated() bool {
+	return f.hasHCL() && !f.config.ConcernsGroups() && (f.unit == nil || f.unit.addsNothing())
 }
 
-// Files returns those that have been read so far, states aside.
+// Files returns the files that have been read so far, states aside.
 func (f *Folder) Files() []string { return f.config.Paths() }
 
-func hasHCL(config *tfconfig.Config) bool { return len(config.Root.Files) > 0 }
+func (f *Folder) hasHCL() bool { return len(f.config.Root.Files) > 0 }
+
+// MayHaveOtherEnvironments reports whether init chose the state, so that another init may choose another.
+func (f *Folder) MayHaveOtherEnvironments() bool {
+	return f.unit == nil && f.opts.Name == "" && f.backend.dependsOnInit
+}
+
+// StateID is the same for all ways of naming a workspace's state.
+func (f *Folder) StateID(workspace string) string {
+	switch {
+	case f.unit == nil && f.backend.hasBlobs():
+		return f.backend.container().String() + "/" + f.backend.blobName(workspace)
+	case f.unit == nil && f.backend.hasLocalPaths():
+		return paths.Real(f.backend.statePath(f.dir, workspace))
+	case !f.backend.mayPull:
+		return paths.Real(f.dir) + " in environment " + f.opts.Name
+	}
+	return paths.Real(f.dir) + " in workspace " + workspace
+}
 
 // Read reads the configuration with the state that Terraform itself would use in
 // a workspace. It never falls back on another: a state file beside a backend, or
 // a .backup, is stale and would make orphans of newer rules.
 func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, error) {
-	if f.unit != nil {
-		return f.readUnit(ctx, workspace)
-	}
-	e := claims.NewCollector()
-	kind, path := f.backend.Type+" backend", ""
-	var err error
-	if !f.backend.isRemote() {
-		kind, path = "local state", f.backend.statePath(f.dir, workspace)
-	}
-	if f.needsTool() {
-		err = f.pull(ctx, workspace, e)
-	} else if err = f.readLocal(ctx, workspace, e); errors.Is(err, terraform.ErrEncrypted) {
-		kind, err = "encrypted local state", f.encrypted().pull(ctx, workspace, e)
-	}
+	s, err := f.readState(ctx, workspace)
 	if err != nil {
 		return nil, err
 	}
-	if hasHCL(f.config) {
-		kind = "configuration and " + kind
+	return f.source(ctx, s, workspace)
+}
+
+// ReadHCL reads the configuration alone, for a workspace that has no state.
+func (f *Folder) ReadHCL(ctx context.Context, workspace string) (*claims.Source, error) {
+	return f.source(ctx, newState(""), workspace)
+}
+
+func (f *Folder) readState(ctx context.Context, workspace string) (*loadedState, error) {
+	switch {
+	case f.unit != nil:
+		return f.pullUnit(ctx, workspace)
+	case f.backend.kind == "azurerm":
+		return f.readAzurerm(ctx, workspace)
+	case f.backend.hasLocalPaths():
+		return f.readLocal(ctx, workspace)
 	}
-	s, err := f.source(ctx, f.config, e, workspace, kind)
-	if err == nil && path != "" {
-		s.Owner, s.Locked, s.Files = paths.Real(path), isLocked(path), append(s.Files, path)
+	return f.pull(ctx, workspace, false)
+}
+
+// readAzurerm reads the blob itself if it can, and else has a program pull the state.
+func (f *Folder) readAzurerm(ctx context.Context, workspace string) (*loadedState, error) {
+	directErr := f.partialBackendError()
+	if directErr == nil {
+		s, err := f.readBlob(ctx, workspace)
+		if err == nil || errors.Is(err, ErrNoState) { // a pull would create the missing state
+			return s, err
+		}
+		directErr = err
+	}
+	isEncrypted := errors.Is(directErr, terraform.ErrEncrypted)
+	s, err := f.pull(ctx, workspace, isEncrypted)
+	switch {
+	case err == nil && f.backend.hasBlobs():
+		f.watchLease(s, f.backend.blobName(workspace), f.blobs)
+	case err != nil && !isEncrypted:
+		return nil, f.afterBothFailed(directErr, err)
 	}
 	return s, err
 }
 
-// ReadHCL reads the configuration alone, for a workspace that has no state.
-func (f *Folder) ReadHCL(ctx context.Context, workspace string) (s *claims.Source, err error) {
-	config := f.config
-	if f.unit != nil {
-		if config, err = f.unit.readHCL(ctx); err != nil {
+func (f *Folder) partialBackendError() error {
+	missing := f.backend.missingBlobSettings()
+	if len(missing) == 0 {
+		return nil
+	}
+	return &nsg.Error{
+		Message: fmt.Sprintf("the azurerm backend of %s lacks settings that `init` gives it: %s",
+			f.dir, strings.Join(missing, ", ")),
+		Hint: "give what `init` gets with --backend-config, or list the root's environments in .nsgtidy.yaml",
+		Err:  ErrNoKey,
+	}
+}
+
+// afterBothFailed picks the error to show when neither the direct way nor a program got through.
+// Where init has not run, the program's failure is no news.
+func (f *Folder) afterBothFailed(directErr, toolErr error) error {
+	switch {
+	case errors.Is(toolErr, ErrNoState):
+		return toolErr
+	case !f.backend.isInitialised:
+		return directErr
+	case f.opts.States == nil || errors.Is(directErr, ErrNoKey):
+		return toolErr
+	}
+	return &nsg.Error{Message: directErr.Error() + "; then " + toolErr.Error(), Hint: nsg.Hint(directErr), Err: directErr}
+}
+
+func (f *Folder) readLocal(ctx context.Context, workspace string) (*loadedState, error) {
+	path := f.backend.statePath(f.dir, workspace)
+	s := newState("local state")
+	s.watchFile(path)
+	err := s.finish(terraform.DecodeFile(ctx, path, s))
+	switch {
+	case errors.Is(err, terraform.ErrEncrypted):
+		if s, err = f.pull(ctx, workspace, true); err != nil {
 			return nil, err
 		}
-	}
-	return f.source(ctx, config, claims.NewCollector(), workspace, "configuration with no state")
-}
-
-// source adds what the HCL says to what a state has said.
-func (f *Folder) source(
-	ctx context.Context, config *tfconfig.Config, e *claims.Collector, workspace, kind string,
-) (*claims.Source, error) {
-	var varFiles []string
-	if workspace == f.Selected {
-		varFiles = f.opts.VarFiles
-	}
-	variables, err := tfconfig.ReadVariables(f.workDir, varFiles, os.Environ())
-	if err != nil {
-		return nil, err
-	}
-	run := tfconfig.Run{Workspace: workspace, Variables: variables}
-	if f.unit != nil && workspace == f.Selected {
-		run.Workspace = "" // its hooks and settings may choose another
-	}
-	empty := e.IsEmpty()
-	e.AddConfig(ctx, config, run)
-	if workspace != DefaultWorkspace {
-		kind += ", workspace " + workspace
-	}
-	s, err := e.Source(kind)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.dir, err)
-	}
-	s.Empty, s.Files, s.Program = empty, slices.Concat(config.Paths(), variables.Paths), terragrunt
-	if f.unit == nil {
-		s.Program = programName(f.opts.Binary, f.dir, config)
-	}
-	return s, nil
-}
-
-// needsTool reports whether only a program can tell where the states are.
-func (f *Folder) needsTool() bool { return f.unit != nil || f.backend.isRemote() || f.backend.computed }
-
-func (f *Folder) tool() (tool, error) {
-	if f.unit != nil {
-		return f.unit.tool, nil
-	}
-	return findTool(f.opts.Binary, f.dir, f.config)
-}
-
-// encrypted returns the folder as one that only OpenTofu can read.
-func (f Folder) encrypted() *Folder {
-	if f.opts.Binary == "" {
-		f.opts.Binary = programName("", f.dir, &tfconfig.Config{Encrypted: true})
-	}
-	return &f
-}
-
-func (f *Folder) readLocal(ctx context.Context, workspace string, into *claims.Collector) error {
-	path := f.backend.statePath(f.dir, workspace)
-	switch err := isState(terraform.DecodeFile(ctx, path, into)); {
-	case errors.Is(err, fs.ErrNotExist) && !hasHCL(f.config) && workspace == f.Selected:
-		return &nsg.Error{
+		s.kind = "encrypted local state"
+		s.watchFile(path)
+	case errors.Is(err, fs.ErrNotExist) && !f.hasHCL() && workspace == f.Selected:
+		return nil, &nsg.Error{
 			Message: f.dir + " holds no Terraform configuration",
 			Hint:    "pass the folder in which you run `terraform apply`, or add --recursive for those under it",
 		}
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, terraform.ErrEmpty):
-		return f.noState(workspace, path+" is missing or empty")
-	default:
-		return err
+		return nil, f.noState(workspace, path+" is missing or empty")
 	}
-}
-
-// pull reads a workspace's state through Terraform or OpenTofu.
-func (f *Folder) pull(ctx context.Context, workspace string, into *claims.Collector) error {
-	t, err := f.toolIn(ctx, workspace)
-	if err != nil {
-		return err
-	}
-	err = isState(t.read(ctx, into, "state", "pull"))
-	if errors.Is(err, terraform.ErrEmpty) {
-		return f.noState(workspace, "its backend holds none")
-	}
-	return err
-}
-
-// toolIn returns the tool for a workspace, unless the backend lacks it: asked for
-// such a workspace, most backends create it, even for a pull.
-func (f *Folder) toolIn(ctx context.Context, workspace string) (tool, error) {
-	t, err := f.tool()
-	switch {
-	case err != nil:
-		return t, err
-	case workspace != f.Selected: // it comes from the backend's list
-		return t.in(workspace), nil
-	case workspace == DefaultWorkspace:
-		return t, nil
-	}
-	// Where there is no list, the pull tells why.
-	if names, _ := t.workspaces(ctx); len(names) > 0 && !slices.Contains(names, workspace) {
-		return t, f.noState(workspace, "its backend has no such workspace")
-	}
-	return t, nil
-}
-
-func isState(doc *terraform.Document, err error) error {
-	if err == nil && doc.IsPlan() {
-		return &nsg.Error{
-			Message: "the folder's state has been overwritten by a plan",
-			Hint:    "put the state back, or pass the plan itself",
-		}
-	}
-	return err
+	return s, err
 }
 
 func (f *Folder) noState(workspace, why string) error {
@@ -224,4 +209,102 @@ func (f *Folder) noState(workspace, why string) error {
 			"or with --all-workspaces, or pass a state or plan",
 		Err: ErrNoState,
 	}
+}
+
+func (f *Folder) readVariables(varFiles []string) (tfconfig.Variables, error) {
+	environ := os.Environ()
+	if f.unit != nil {
+		inputs, unitFiles := f.unit.variables()
+		environ = append(inputs, environ...) // as in Terragrunt, a TF_VAR_ variable wins over an input
+		varFiles = append(unitFiles, varFiles...)
+	}
+	return tfconfig.ReadVariables(f.workDir, varFiles, environ)
+}
+
+// source joins a workspace's state with the HCL.
+func (f *Folder) source(ctx context.Context, s *loadedState, workspace string) (*claims.Source, error) {
+	if workspace != f.Selected {
+		return f.sourceWithoutVarFiles(ctx, s, workspace)
+	}
+	variables, err := f.variables()
+	if err != nil {
+		return nil, err
+	}
+	run := tfconfig.Run{Workspace: workspace, Variables: variables}
+	run.Complete = f.opts.Name != "" || len(f.opts.VarFiles) > 0
+	// A unit's hooks may select another workspace, and a state file does not name its own.
+	if f.unit != nil || f.backend.isOneState && f.opts.Workspace == "" {
+		run.Workspace = ""
+	}
+	return f.evaluate(ctx, s, run)
+}
+
+func (f *Folder) sourceWithoutVarFiles(ctx context.Context, s *loadedState, workspace string) (*claims.Source, error) {
+	variables, err := f.readVariables(nil)
+	if err != nil {
+		return nil, err
+	}
+	return f.evaluate(ctx, s, tfconfig.Run{Workspace: workspace, Variables: variables})
+}
+
+// evaluating admits two evaluations at a time. Many states are fetched at once, but
+// an evaluation needs only a core, and each may use all the memory of its budget.
+var evaluating = make(chan struct{}, 2)
+
+func (f *Folder) evaluate(ctx context.Context, s *loadedState, run tfconfig.Run) (*claims.Source, error) {
+	evaluating <- struct{}{}
+	defer func() { <-evaluating }()
+	config := f.config
+	programUsed := programName(f.opts.Binary, f.dir, config)
+	if f.unit != nil {
+		programUsed = terragrunt
+		var err error
+		if config, err = f.unit.readHCL(ctx); err != nil {
+			return nil, err
+		}
+	}
+	isEmpty := s.IsEmpty()
+	s.AddConfig(ctx, config, run)
+	source, err := s.source(f.describe(s, run.Workspace))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.dir, err)
+	}
+	source.Empty = isEmpty
+	source.Program = programUsed
+	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, f.opts.backendFiles(), source.Files)
+	if isEmpty {
+		source.NamedGroups = namedGroups(ctx, config, run)
+	}
+	return source, nil
+}
+
+// describe says what was read, for the report.
+func (f *Folder) describe(s *loadedState, workspace string) string {
+	kind := s.kind
+	switch {
+	case kind == "":
+		kind = "configuration with no state"
+	case f.unit == nil && f.hasHCL():
+		kind = "configuration and " + kind
+	}
+	if workspace != "" && workspace != DefaultWorkspace {
+		kind += ", workspace " + workspace
+	}
+	return kind
+}
+
+// namedGroups returns the NSGs that the HCL declares under a name that can be evaluated.
+func namedGroups(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) (ids []nsg.ID) {
+	view := config.Evaluate(ctx, run, nil).Defaulted
+	for resource := range config.Resources() {
+		if resource.Kind() != tfconfig.KindGroup {
+			continue
+		}
+		for _, instance := range view.Instances(resource) {
+			if name := instance.Text("name"); name != "" {
+				ids = append(ids, nsg.ID{ResourceGroup: instance.Text("resource_group_name"), Name: name})
+			}
+		}
+	}
+	return ids
 }

@@ -122,7 +122,7 @@ func TestBackends(t *testing.T) {
 }
 
 func TestBackendFailures(t *testing.T) {
-	dir := folder(t, files{"b.tf": backendBlock(`backend "azurerm" {}`)})
+	dir := folder(t, files{"b.tf": backendBlock(`backend "s3" {}`)})
 	for script, want := range map[string]string{
 		"echo s3cret >&2; exit 1":                                                            "`terraform state pull` failed in " + dir,
 		"echo Backend initialization required s3cret >&2; exit 1":                            "needs `init`",

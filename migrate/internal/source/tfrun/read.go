@@ -30,8 +30,11 @@ type Options struct {
 	// empty, that is the plan's own folder if init has run there, or else the
 	// working folder.
 	Dir string
-	// VarFiles give values to a folder's variables, in its selected workspace.
-	VarFiles []string
+	// States connects to Azure Storage, when a blob is first needed. If it is nil, a
+	// folder's azurerm state is pulled.
+	States func() (StateStore, error)
+	// Environment applies to a folder.
+	Environment
 }
 
 // Read reads a configuration folder, a state file, a binary plan, the JSON of
@@ -50,28 +53,29 @@ func Read(ctx context.Context, source string, opts Options) (*claims.Source, err
 			Hint:    "pass the configuration's folder, or the current state, such as " + filepath.Base(current),
 		}
 	}
-	e := claims.NewCollector()
-	doc, err := readSource(ctx, source, opts, e)
+	s := newState("state file")
+	if source != "-" {
+		s.watchFile(source)
+	}
+	doc, err := readSource(ctx, source, opts, s)
 	if err != nil {
 		return nil, err
 	}
 	if doc.IsPlan() {
 		return claims.FromPlan(ctx, &doc.Plan)
 	}
-	s, err := e.Source("state file")
+	s.document = doc
+	recorded, _ := recordedBackend(filepath.Dir(source))
+	if doc.IsShown() {
+		s.kind = "state JSON"
+	} else if recorded.isRemote() && filepath.Base(source) == stateName {
+		s.notes = []string{source + " may be stale: its folder keeps the state in a backend; pass the folder to read that"}
+	}
+	read, err := s.source(s.kind)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", displayName(source), err)
 	}
-	if doc.IsShown() {
-		s.Kind = "state JSON"
-	} else if source != "-" {
-		s.Locked = isLocked(source)
-		if b, _ := recordedBackend(filepath.Dir(source)); b.isRemote() && filepath.Base(source) == stateName {
-			s.Notes = append(s.Notes,
-				source+" may be stale: its folder keeps the state in a backend; pass the folder to read that")
-		}
-	}
-	return s, nil
+	return read, nil
 }
 
 // ReadPlan reads a binary plan, the JSON of `terraform show -json` for a plan,
@@ -81,9 +85,6 @@ func ReadPlan(ctx context.Context, source string, opts Options) (*terraform.Plan
 		return nil, &nsg.Error{Message: source + " is a folder, not a plan", Hint: terraform.PlanHint}
 	}
 	doc, err := readSource(ctx, source, opts, nil)
-	if e, ok := errors.AsType[*nsg.Error](err); ok && (e.Hint == terraform.StateHint || e.Hint == terraform.FolderHint) {
-		e.Hint = terraform.PlanHint // neither would do here
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -100,20 +101,20 @@ func displayName(source string) string {
 	return source
 }
 
-// readSource reads anything but a folder. A state goes to e, which may be nil.
-func readSource(ctx context.Context, source string, opts Options, e terraform.StateSink) (*terraform.Document, error) {
+// readSource reads anything but a folder. A state goes to sink, which may be nil.
+func readSource(
+	ctx context.Context, source string, opts Options, sink terraform.StateSink,
+) (*terraform.Document, error) {
 	if source == "-" {
 		if opts.Stdin == nil {
 			return nil, errors.New("there is no standard input to read")
 		}
-		return terraform.Decode(ctx, opts.Stdin, displayName(source), e)
+		return terraform.Decode(ctx, opts.Stdin, displayName(source), sink)
 	}
-	doc, err := terraform.DecodeFile(ctx, source, e)
-	if errors.Is(err, terraform.ErrArchive) {
-		// A pipe cannot be read again, so it keeps the advice to pipe JSON.
-		if paths.IsFile(source) {
-			return readBinaryPlan(ctx, source, opts)
-		}
+	doc, err := terraform.DecodeFile(ctx, source, sink)
+	// A pipe cannot be read again, so it keeps the advice to pipe JSON.
+	if errors.Is(err, terraform.ErrArchive) && paths.IsFile(source) {
+		return readBinaryPlan(ctx, source, opts)
 	}
 	return doc, err
 }

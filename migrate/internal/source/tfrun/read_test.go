@@ -87,7 +87,7 @@ func TestEveryFixtureIsReadAlikeOrRefused(t *testing.T) {
 			}
 			for how, text := range savedForms(t, fixture(t, strings.TrimPrefix(path, testdata))) {
 				got, err := Read(t.Context(), "-", stdin(text))
-				if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(claims.Source{})); diff != "" {
+				if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(claims.Source{}), cmpopts.IgnoreFields(claims.Source{}, "Owner", "Files", "ApplyStarted")); diff != "" {
 					t.Errorf("%s, %s: %v\n%s", path, how, err, diff)
 				}
 			}

@@ -2,19 +2,13 @@ package tfrun
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
-	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -27,7 +21,10 @@ import (
 // labels no state, and passes over excluded units. Versions are told apart by
 // trying their commands, since some builds print no version.
 
-const terragrunt = "terragrunt"
+const (
+	terragrunt = "terragrunt"
+	unitFile   = "terragrunt.hcl"
+)
 
 // unit is a folder that Terragrunt runs.
 type unit struct {
@@ -36,15 +33,33 @@ type unit struct {
 	workDir, binary string
 	// busy keeps two runs of Terragrunt out of workDir, which each may write to.
 	busy sync.Mutex
+	// settings renders the unit once. It may return nil.
+	settings func() *unitSettings
 }
 
 // needsTerragrunt is false for a unit that Terraform can read in place.
-func needsTerragrunt(dir string, b backend) bool {
-	recorded, _ := recordedBackend(dir)
-	return roots.IsUnit(dir) && recorded.Type == "" && b.Type != "local"
+func (f *Folder) needsTerragrunt() bool {
+	recorded, _ := recordedBackend(f.dir)
+	return roots.IsUnit(f.dir) && recorded.kind == "" && f.backend.kind != "local"
 }
 
-func openUnit(ctx context.Context, dir, binary string) (*unit, error) {
+// openUnit has Terragrunt put the HCL together, and reads that in place of the folder's own.
+func (f *Folder) openUnit(ctx context.Context) (err error) {
+	if !f.backend.mayPull {
+		return &nsg.Error{
+			Message: f.dir + " is a Terragrunt unit, which chooses its own state",
+			Hint:    "give it neither a backend-config nor a state",
+		}
+	}
+	if f.unit, err = newUnit(ctx, f.dir, f.opts.Binary); err != nil {
+		return err
+	}
+	f.workDir = f.unit.workDir
+	f.config, err = f.unit.readHCL(ctx)
+	return err
+}
+
+func newUnit(ctx context.Context, dir, binary string) (*unit, error) {
 	path, err := programPath(terragrunt)
 	if err != nil {
 		return nil, &nsg.Error{
@@ -67,6 +82,7 @@ func openUnit(ctx context.Context, dir, binary string) (*unit, error) {
 		}
 	}
 	u := &unit{tool: tool{path: path, dir: dir, env: env, isTerragrunt: true}}
+	u.settings = sync.OnceValue(func() *unitSettings { return u.render(ctx) })
 	return u, u.findWorkDir(ctx)
 }
 
@@ -82,7 +98,8 @@ func (u *unit) findWorkDir(ctx context.Context) error {
 		// Without regard to case and underscores, the names fit both commands.
 		var info struct{ WorkingDir, TerraformBinary string }
 		if json.Unmarshal(object, &info, json.MatchCaseInsensitiveNames(true)) == nil && info.WorkingDir != "" {
-			u.workDir, u.binary = shownFrom(u.dir, info.WorkingDir), info.TerraformBinary
+			u.workDir = shownFrom(u.dir, info.WorkingDir)
+			u.binary = info.TerraformBinary
 			return nil
 		}
 	}
@@ -94,8 +111,7 @@ func (u *unit) findWorkDir(ctx context.Context) error {
 
 // shownFrom spells a path under dir the way that dir is spelt.
 func shownFrom(dir, path string) string {
-	full, _ := filepath.Abs(dir)
-	if below, ok := paths.Below(full, path); ok {
+	if below, ok := paths.Below(paths.Absolute(dir), path); ok {
 		return filepath.Join(dir, below)
 	}
 	return paths.From(dir, path)
@@ -106,34 +122,11 @@ func (u *unit) readHCL(ctx context.Context) (*tfconfig.Config, error) {
 	return tfconfig.Read(ctx, u.workDir, DialectOf(u.binary, u.workDir))
 }
 
-var declaringBlock = regexp.MustCompile(`\b(resource|module|import)"?\s*["{:]`)
-
-// addsNothing reports whether the HCL that can be seen before a pull is all that declares anything.
-func (u *unit) addsNothing(ctx context.Context) bool {
-	stdout, _, _ := u.output(ctx, "render", "--json")
-	for _, object := range objectsIn(stdout) {
-		var settings struct {
-			Terraform struct{ Source string }
-			Generate  *map[string]struct{ Contents string }
-		}
-		if json.Unmarshal(object, &settings, json.MatchCaseInsensitiveNames(true)) != nil || settings.Generate == nil {
-			continue
-		}
-		for _, file := range *settings.Generate {
-			if declaringBlock.MatchString(file.Contents) {
-				return false
-			}
-		}
-		// When it cannot copy the source, Terragrunt names the unit's own folder.
-		return settings.Terraform.Source == "" || u.workDir != filepath.Clean(u.dir)
-	}
-	return false
-}
-
-func (f *Folder) readUnit(ctx context.Context, workspace string) (*claims.Source, error) {
+func (f *Folder) pullUnit(ctx context.Context, workspace string) (*loadedState, error) {
 	f.unit.busy.Lock()
 	defer f.unit.busy.Unlock()
-	t, err := f.toolIn(ctx, workspace)
+	f.unit.settings() // rendering writes to the cache too
+	t, err := f.toolIn(ctx, workspace, false)
 	if err != nil {
 		return nil, err
 	}
@@ -142,21 +135,24 @@ func (f *Folder) readUnit(ctx context.Context, workspace string) (*claims.Source
 		return nil, err
 	}
 	name := "the output of `terragrunt state pull` in " + f.dir
-	state, err := stateIn(stdout, name)
-	if err != nil {
+	pulled, err := stateIn(stdout, name)
+	switch {
+	case err != nil:
 		return nil, err
-	} else if state == nil {
+	case pulled == nil && f.unit.mayBeSkipped():
+		return nil, &nsg.Error{
+			Message: "Terragrunt does not run " + f.dir + ", because of its exclude block or skip, so its state is not known",
+			Hint:    "let the unit run the action \"state\", or pass its state with --terraform",
+		}
+	case pulled == nil:
 		return nil, f.noState(workspace, "its backend holds none")
 	}
-	config, err := f.unit.readHCL(ctx)
-	if err != nil {
-		return nil, err
+	s := newState("Terragrunt unit")
+	if recorded, _ := recordedBackend(f.workDir); recorded.hasBlobs() {
+		key := recorded.blobName(workspace)
+		f.watchLease(s, key, func() ([]Blob, error) { return listBlobs(ctx, f.opts, recorded.container(), key) })
 	}
-	e := claims.NewCollector()
-	if err := isState(terraform.Decode(ctx, bytes.NewReader(state), name, e)); err != nil {
-		return nil, err
-	}
-	return f.source(ctx, config, e, workspace, "Terragrunt unit")
+	return s, s.finish(terraform.Decode(ctx, bytes.NewReader(pulled), name, s))
 }
 
 // stateIn picks the state out of an output that hooks have written to as well.
@@ -196,46 +192,11 @@ func objectsIn(text []byte) (objects [][]byte) {
 		}
 		text = text[start:]
 		length := 1
-		if dec := jsontext.NewDecoder(bytes.NewBuffer(text), lenient); dec.SkipValue() == nil {
+		dec := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
+		if dec.SkipValue() == nil {
 			length = int(dec.InputOffset())
 			objects = append(objects, text[:length])
 		}
 		text = text[length:]
-	}
-}
-
-var dependencyPath = regexp.MustCompile(`\bconfig_path\s*=\s*"(?:\$\{get_terragrunt_dir\(\)\}/)?([^"$]+)"`)
-
-// KeepLockFiles returns a function that puts back the lock files of the units
-// among dirs, and of those that they depend on. Terragrunt runs init where it
-// sees the need, and then copies the lock file into the unit's folder.
-func KeepLockFiles(dirs []string) (putBack func() error) {
-	before := map[string][]byte{} // nil for a file that was absent
-	for dirs = slices.Clone(dirs); len(dirs) > 0; dirs = dirs[1:] {
-		dir := dirs[0]
-		path, _ := filepath.Abs(filepath.Join(dir, lockName))
-		if _, seen := before[path]; seen || !roots.IsUnit(dir) {
-			continue
-		}
-		lock, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, os.ErrNotExist) {
-			continue
-		}
-		before[path] = lock
-		settings, _ := readOptional(filepath.Join(dir, "terragrunt.hcl"))
-		for _, match := range dependencyPath.FindAllSubmatch(settings, -1) {
-			dirs = append(dirs, paths.From(dir, string(match[1])))
-		}
-	}
-	return func() (err error) {
-		for path, lock := range before {
-			switch now, readErr := os.ReadFile(path); {
-			case lock == nil && readErr == nil:
-				err = cmp.Or(err, os.Remove(path))
-			case !bytes.Equal(now, lock):
-				err = cmp.Or(err, os.WriteFile(path, lock, 0o644))
-			}
-		}
-		return err
 	}
 }

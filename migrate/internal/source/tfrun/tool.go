@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/program"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -22,8 +22,10 @@ import (
 // tool is Terraform, OpenTofu or Terragrunt in one folder.
 type tool struct {
 	// path is absolute.
-	path, dir    string
-	env          []string
+	path, dir string
+	env       []string
+	// lastArgs follow those of each command.
+	lastArgs     []string
 	isTerragrunt bool
 }
 
@@ -38,9 +40,8 @@ func (t tool) describe(args []string) string {
 }
 
 func (t tool) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, t.path, args...)
+	cmd := program.Command(ctx, t.path, slices.Concat(args, t.lastArgs)...)
 	cmd.Dir = t.dir
-	cmd.WaitDelay = time.Second // a wrapper script's children may hold the pipes open
 	// A debug log would bury the cause of a failure, and may store secrets.
 	cmd.Env = append(cmd.Environ(), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
 		"TF_LOG=", "TF_LOG_CORE=", "TF_LOG_PROVIDER=", "TF_LOG_PATH=")
@@ -55,9 +56,11 @@ func (t tool) command(ctx context.Context, args ...string) *exec.Cmd {
 
 // output runs a read-only command. Both outputs may hold secrets, and the error holds none.
 func (t tool) output(ctx context.Context, args ...string) (stdout, stderr []byte, err error) {
-	out, log := headWriter{limit: maxOutputSize}, headWriter{limit: maxLogSize}
+	out := headWriter{limit: maxOutputSize}
+	log := headWriter{limit: maxLogSize}
 	cmd := t.command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = &out, &log
+	cmd.Stdout = &out
+	cmd.Stderr = &log
 	if exit := cmd.Run(); exit != nil && !errors.Is(exit, exec.ErrWaitDelay) {
 		return nil, log.head, cmp.Or(ctx.Err(), toolFailure(t.describe(args), t.dir, exit, log.head))
 	}
@@ -79,7 +82,8 @@ func (t tool) read(ctx context.Context, state terraform.StateSink, args ...strin
 	cmd := t.command(running, args...)
 	stderr := headWriter{limit: maxLogSize}
 	output, stdout := io.Pipe()
-	cmd.Stdout, cmd.Stderr = stdout, &stderr
+	cmd.Stdout = stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Start(); err != nil {
 		return nil, &nsg.Error{Message: fmt.Sprintf("cannot run %s: %v", command, err), Hint: binaryHint, Err: err}
 	}
@@ -126,10 +130,12 @@ func programs(binary, dir string, config *tfconfig.Config) []string {
 // programName is for advice, so it names a program even if none is installed.
 func programName(binary, dir string, config *tfconfig.Config) string {
 	names := programs(binary, dir, config)
-	return names[max(0, slices.IndexFunc(names, func(name string) bool {
-		_, err := exec.LookPath(name)
-		return err == nil
-	}))]
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err == nil {
+			return name
+		}
+	}
+	return names[0]
 }
 
 func findTool(binary, dir string, config *tfconfig.Config) (tool, error) {
@@ -157,11 +163,12 @@ func programPath(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// DialectOf says which files of a folder count. Those for OpenTofu do, unless the
-// program that the user names, or else the lock file, is Terraform's.
+// DialectOf says whether a folder's .tofu files count. They do unless Terraform runs
+// it, going by the program that the user names, or else by the lock file's header.
 func DialectOf(binary, dir string) tfconfig.Dialect {
 	lock, _ := readOptional(filepath.Join(dir, lockName))
-	switch name := strings.ToLower(filepath.Base(binary)); {
+	name := strings.ToLower(filepath.Base(binary))
+	switch {
 	case strings.Contains(name, "tofu"):
 		return tfconfig.OpenTofu
 	case strings.Contains(name, "terraform"), bytes.Contains(lock, []byte("terraform init")):

@@ -18,12 +18,13 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// DefaultWorkspace is the one that every folder has.
+// DefaultWorkspace is the workspace that every folder has.
 const DefaultWorkspace = "default"
 
-// SelectedWorkspace returns the one that the user's own commands would run in.
+// SelectedWorkspace returns the workspace that the user's own commands would run in.
 func SelectedWorkspace(dir string) (string, error) {
-	name, from := os.Getenv("TF_WORKSPACE"), "TF_WORKSPACE"
+	from := "TF_WORKSPACE"
+	name := os.Getenv(from)
 	if name == "" {
 		from = filepath.Join(tfconfig.DataDir(dir), "environment")
 		text, err := readOptional(from)
@@ -32,18 +33,22 @@ func SelectedWorkspace(dir string) (string, error) {
 		}
 		name = cmp.Or(strings.TrimSpace(string(text)), DefaultWorkspace)
 	}
-	if !isWorkspaceName(name) {
-		return "", &nsg.Error{
-			Message: from + " does not hold the name of a workspace",
-			Hint:    "`terraform workspace list` shows the names",
-		}
+	return name, checkWorkspace(name, from)
+}
+
+func checkWorkspace(name, from string) error {
+	if isWorkspaceName(name) {
+		return nil
 	}
-	return name, nil
+	return &nsg.Error{
+		Message: from + " does not hold the name of a workspace",
+		Hint:    "`terraform workspace list` shows the names",
+	}
 }
 
 func isWorkspaceName(name string) bool { return name == url.PathEscape(name) && filepath.IsLocal(name) }
 
-// Workspaces returns all of the folder's, the selected one first.
+// Workspaces returns the folder's workspaces, the selected one first.
 func (f *Folder) Workspaces(ctx context.Context) ([]string, error) {
 	names, err := f.listWorkspaces(ctx)
 	others := slices.DeleteFunc(names, func(name string) bool { return name == f.Selected })
@@ -51,13 +56,38 @@ func (f *Folder) Workspaces(ctx context.Context) ([]string, error) {
 }
 
 func (f *Folder) listWorkspaces(ctx context.Context) ([]string, error) {
-	if f.needsTool() {
-		t, err := f.tool()
-		if err != nil {
-			return nil, err
-		}
-		return t.workspaces(ctx)
+	switch {
+	case f.backend.isOneState:
+		return nil, nil
+	case f.unit == nil && f.backend.hasLocalPaths():
+		return f.localWorkspaces()
+	case f.unit != nil || f.backend.kind != "azurerm":
+		return f.askToolForWorkspaces(ctx)
 	}
+	directErr := f.partialBackendError()
+	if directErr == nil {
+		blobs, err := f.blobs()
+		if err == nil {
+			return f.blobWorkspaces(blobs), nil
+		}
+		directErr = err
+	}
+	names, err := f.askToolForWorkspaces(ctx)
+	if err != nil {
+		return nil, f.afterBothFailed(directErr, err)
+	}
+	return names, nil
+}
+
+func (f *Folder) askToolForWorkspaces(ctx context.Context) ([]string, error) {
+	t, err := f.tool(false)
+	if err != nil {
+		return nil, err
+	}
+	return t.workspaces(ctx)
+}
+
+func (f *Folder) localWorkspaces() ([]string, error) {
 	dir := paths.From(f.dir, f.backend.workspaceDir())
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -105,14 +135,15 @@ func FolderOf(file string) (dir, workspace string) {
 	if filepath.Base(file) != stateName {
 		return dir, ""
 	}
-	if full, err := filepath.Abs(dir); err == nil && filepath.Base(filepath.Dir(full)) == workspacesName {
+	full := paths.Absolute(dir)
+	if filepath.Base(filepath.Dir(full)) == workspacesName {
 		return filepath.Join(dir, "..", ".."), filepath.Base(full)
 	}
 	return dir, DefaultWorkspace
 }
 
-// MayHaveWorkspaces reports whether a folder has local ones, or init has given it a backend.
+// MayHaveWorkspaces reports whether a folder has local workspaces, or init has given it a backend.
 func MayHaveWorkspaces(dir string) bool {
 	b, _ := recordedBackend(dir)
-	return b.Type != "" || paths.IsFolder(filepath.Join(dir, workspacesName))
+	return b.kind != "" || paths.IsFolder(filepath.Join(dir, workspacesName))
 }

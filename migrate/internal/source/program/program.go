@@ -1,0 +1,17 @@
+// Package program starts other programs so that none outlives a canceled run.
+package program
+
+import (
+	"context"
+	"os/exec"
+	"time"
+)
+
+// Command is [exec.CommandContext], but the end of the context also ends the program's
+// own children, such as the OpenTofu that Terragrunt runs, or a hook.
+func Command(ctx context.Context, path string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.WaitDelay = time.Second // a wrapper script's children may hold the pipes open
+	cancelWithChildren(cmd)
+	return cmd
+}

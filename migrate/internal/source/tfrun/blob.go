@@ -1,0 +1,240 @@
+package tfrun
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// workspaceInfix stands between the backend's key and a workspace in a blob's name: "prod.tfstateenv:dev".
+const workspaceInfix = "env:"
+
+// StateStore reads the blobs of the azurerm backend. It writes nothing, and takes no lease.
+type StateStore interface {
+	// StateBlobs lists the blobs whose names start with prefix.
+	StateBlobs(ctx context.Context, in nsg.StateContainer, prefix string) ([]nsg.StateBlob, error)
+	// OpenStateBlob reads a blob that StateBlobs has listed.
+	OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob nsg.StateBlob) (io.Reader, error)
+}
+
+// ErrNotAState is the error of [Blob.Read] for a blob that holds something else.
+var ErrNotAState = errors.New("not a state")
+
+// Blob is one that a container's list has shown.
+type Blob struct {
+	nsg.StateBlob
+	// IsOtherWorkspace is set if the pattern matches only the blob of its default workspace.
+	IsOtherWorkspace bool
+
+	store     StateStore
+	container nsg.StateContainer
+}
+
+// Address returns the blob's azurerm:// address.
+func (b Blob) Address() string { return b.container.String() + "/" + b.Name }
+
+// Workspace returns the workspace that the blob's name shows.
+func (b Blob) Workspace() string {
+	if _, workspace, found := strings.Cut(b.Name, workspaceInfix); found && isWorkspaceName(workspace) {
+		return workspace
+	}
+	return DefaultWorkspace
+}
+
+func parseBlobAddress(address string) (container nsg.StateContainer, pattern string, err error) {
+	account, rest, _ := strings.Cut(strings.TrimPrefix(address, paths.BlobScheme), "/")
+	name, pattern, _ := strings.Cut(rest, "/")
+	if account == "" || name == "" || !doublestar.ValidatePattern(pattern) {
+		return container, "", &nsg.Error{
+			Message: address + " names no blob container",
+			Hint:    "write azurerm://ACCOUNT/CONTAINER, or azurerm://ACCOUNT/CONTAINER/PATTERN for some of its blobs",
+		}
+	}
+	return nsg.StateContainer{Account: account, Name: name, SASToken: os.Getenv("ARM_SAS_TOKEN")}, pattern, nil
+}
+
+func listBlobs(ctx context.Context, opts Options, container nsg.StateContainer, prefix string) ([]Blob, error) {
+	if opts.States == nil {
+		return nil, &nsg.Error{
+			Message: "cannot read " + container.String() + ", since this run has no connection to Azure",
+			Hint:    "pass a state file, or a folder in which `terraform init` has run",
+		}
+	}
+	store, err := opts.States()
+	if err != nil {
+		return nil, err
+	}
+	listed, err := store.StateBlobs(ctx, container, prefix)
+	blobs := make([]Blob, len(listed))
+	for i, blob := range listed {
+		blobs[i] = Blob{StateBlob: blob, store: store, container: container}
+	}
+	return blobs, err
+}
+
+// ListContainer returns the blobs of an address such as azurerm://ACCOUNT/CONTAINER/PATTERN.
+// A pattern that names a folder means all that is under it.
+func ListContainer(ctx context.Context, address string, opts Options) ([]Blob, error) {
+	container, pattern, err := parseBlobAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	pattern = cmp.Or(strings.TrimSuffix(pattern, "/"), "**")
+	literalStart := pattern[:strings.IndexAny(pattern+"*", `*?[{\`)]
+	all, err := listBlobs(ctx, opts, container, literalStart)
+	if err != nil {
+		return nil, err
+	}
+	matches := func(name string) bool {
+		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
+	}
+	var blobs []Blob
+	for _, blob := range all {
+		key, _, _ := strings.Cut(blob.Name, workspaceInfix)
+		blob.IsOtherWorkspace = !matches(blob.Name)
+		if matches(blob.Name) || matches(key) {
+			blobs = append(blobs, blob)
+		}
+	}
+	if len(blobs) == 0 {
+		return nil, &nsg.Error{Message: address + " matches no blob", Hint: listHint, Command: listCommand(container)}
+	}
+	return blobs, nil
+}
+
+const listHint = "check the key against the container's blobs:"
+
+func listCommand(container nsg.StateContainer) string {
+	// The store has checked that both names are plain.
+	return fmt.Sprintf("az storage blob list --auth-mode login --account-name %s -c %s -o table",
+		container.Account, container.Name)
+}
+
+// hasChanged reports whether the blob is leased now, or has been written since it was listed.
+func (b Blob) hasChanged(ctx context.Context) (bool, error) {
+	listed, err := b.store.StateBlobs(ctx, b.container, b.Name)
+	return b.Leased || !slices.Contains(listed, b.StateBlob), err
+}
+
+// stateStart tells a state that cannot be read from a blob that is none.
+var stateStart = regexp.MustCompile(`"(lineage|terraform_version|encrypted_data)"\s*:`)
+
+func (b Blob) readState(ctx context.Context) (*loadedState, error) {
+	content, err := b.store.OpenStateBlob(ctx, b.container, b.StateBlob)
+	if err != nil {
+		return nil, err
+	}
+	buffered := bufio.NewReader(content)
+	start, _ := buffered.Peek(buffered.Size())
+	looksLikeAState := stateStart.Match(start)
+
+	s := newState("azurerm backend")
+	s.watchBlob(b)
+	document, err := terraform.Decode(ctx, buffered, b.Address(), s)
+	isOther := err != nil && !looksLikeAState || err == nil && document.IsPlan()
+	if err = s.finish(document, err); isOther {
+		return nil, &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(ErrNotAState, err)}
+	}
+	return s, err
+}
+
+// Read reads the blob. If exactly one of the roots has the addresses of all its NSGs
+// and rules, the state is read with that root's HCL, and the root is returned too.
+func (b Blob) Read(ctx context.Context, roots []*Folder) (source *claims.Source, root *Folder, err error) {
+	s, err := b.readState(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	fitting := slices.DeleteFunc(slices.Clone(roots), func(root *Folder) bool { return !root.hasBlocks(s.blocks) })
+	if len(fitting) != 1 || len(s.blocks) == 0 {
+		source, err = s.source("state blob")
+		return source, nil, err
+	}
+	// Nothing says which environment the state is, so no environment's var-files apply.
+	root = fitting[0]
+	s.kind = "state blob"
+	source, err = root.sourceWithoutVarFiles(ctx, s, b.Workspace())
+	return source, root, err
+}
+
+// hasBlocks reports whether the HCL has each address, or calls a module that was not downloaded and may have it.
+func (f *Folder) hasBlocks(addresses map[string]bool) bool {
+	for address := range addresses {
+		found := f.config.Resource(address) != nil
+		for _, call := range f.config.Missing {
+			found = found || strings.HasPrefix(address, call.Address()+".")
+		}
+		if !found {
+			return false
+		}
+	}
+	return true
+}
+
+// readBlob reads a workspace's state from the folder's azurerm backend.
+func (f *Folder) readBlob(ctx context.Context, workspace string) (*loadedState, error) {
+	blobs, err := f.blobs()
+	if err != nil {
+		return nil, err
+	}
+	name := f.backend.blobName(workspace)
+	i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name })
+	if i >= 0 && blobs[i].Size > 0 {
+		return blobs[i].readState(ctx)
+	}
+	container := f.backend.container()
+	missing := &nsg.Error{
+		Message: fmt.Sprintf("%s has no state: %s has no blob with the key %q", f.dir, container, name),
+		Hint:    listHint,
+		Command: listCommand(container),
+		Err:     ErrNoState,
+	}
+	if workspaces := f.blobWorkspaces(blobs); len(workspaces) > 0 {
+		missing.Hint = "add --all-workspaces to read the workspaces " + strings.Join(workspaces, ", ") + ", or " + listHint
+	}
+	return nil, missing
+}
+
+// blobWorkspaces returns the workspaces that have a state among the blobs.
+func (f *Folder) blobWorkspaces(blobs []Blob) (workspaces []string) {
+	key := f.backend.settings["key"]
+	for _, blob := range blobs {
+		name, isWorkspace := strings.CutPrefix(blob.Name, key+workspaceInfix)
+		switch {
+		case blob.Size == 0:
+		case blob.Name == key:
+			workspaces = append(workspaces, DefaultWorkspace)
+		case isWorkspace && isWorkspaceName(name):
+			workspaces = append(workspaces, name)
+		}
+	}
+	return workspaces
+}
+
+// watchLease lets a state that a program has pulled see the lease of its blob. Without
+// the right to list the container it cannot, and then gets a note.
+func (f *Folder) watchLease(s *loadedState, name string, list func() ([]Blob, error)) {
+	blobs, err := list()
+	if i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name }); i >= 0 {
+		s.watchBlob(blobs[i])
+	} else if err != nil && f.opts.States != nil {
+		s.notes = append(s.notes, leaseUnseen)
+	}
+}
+
+const leaseUnseen = "the state was pulled and its lease could not be read, so a running apply would not be noticed; " +
+	"the role Storage Blob Data Reader allows that"

@@ -1,0 +1,124 @@
+package tfrun
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// Environment is one way in which a root module is applied: its variables, and where
+// its state is. The zero value is the folder as the user's own commands would run it.
+type Environment struct {
+	// Name is that of an entry in .nsgtidy.yaml, and empty for what the flags give.
+	Name string
+	// VarFiles give values to the variables, in the selected workspace.
+	VarFiles []string
+	// BackendConfig holds files and KEY=VALUE settings, as for `init -backend-config`. It may hold secrets.
+	BackendConfig []string
+	// State is a state file or an azurerm:// blob that takes the place of the backend.
+	State string
+	// Workspace is empty for the default one.
+	Workspace string
+}
+
+func (e Environment) backendFiles() []string {
+	return slices.DeleteFunc(slices.Clone(e.BackendConfig), func(entry string) bool {
+		_, _, isSetting := CutSetting(entry)
+		return isSetting
+	})
+}
+
+// placeholders stand for the settings that the user has to fill in.
+var placeholders = map[string]string{"storage_account_name": "ACCOUNT", "container_name": "CONTAINER", "key": "KEY"}
+
+// GuessEnvironments proposes environments from the var-files and backend files under the
+// folder. A setting that no file has gets a placeholder.
+func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
+	byName := map[string]Environment{}
+	settings := map[string]map[string]string{}
+	for _, path := range f.valueFiles() {
+		name := f.environmentName(path)
+		environment := byName[name]
+		values, _ := tfconfig.ReadBackendConfig(ctx, path)
+		switch {
+		case isBackendFile(path, values):
+			environment.BackendConfig = append(environment.BackendConfig, path)
+			settings[name] = values
+		case strings.Contains(filepath.Base(path), ".tfvars"):
+			environment.VarFiles = append(environment.VarFiles, path)
+		default:
+			continue
+		}
+		byName[name] = environment
+	}
+	// Files whose paths name no environment are for all of them.
+	shared := byName[""]
+	delete(byName, "")
+	if len(byName) == 0 {
+		byName["prod"] = Environment{}
+	}
+	inHCL, _ := f.backendInHCL(ctx)
+	var environments []Environment
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		guess := Environment{
+			Name:          name,
+			VarFiles:      slices.Concat(shared.VarFiles, byName[name].VarFiles),
+			BackendConfig: slices.Concat(shared.BackendConfig, byName[name].BackendConfig),
+		}
+		for _, setting := range inHCL.missingBlobSettings() {
+			if inHCL.kind == "azurerm" && settings[name][setting]+settings[""][setting] == "" {
+				guess.BackendConfig = append(guess.BackendConfig, setting+"="+placeholders[setting])
+			}
+		}
+		environments = append(environments, guess)
+	}
+	return environments
+}
+
+// valueFiles returns the files under the folder that may be var-files or backend files.
+// It leaves out other modules' folders, and what Terraform reads unasked.
+func (f *Folder) valueFiles() (files []string) {
+	_ = filepath.WalkDir(f.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == f.dir {
+			return nil //nolint:nilerr // a guess can do without a folder that cannot be listed
+		}
+		name := strings.TrimSuffix(entry.Name(), ".json")
+		isAutomatic := filepath.Dir(path) == filepath.Clean(f.dir) &&
+			(name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars"))
+		switch {
+		case entry.IsDir():
+			if hcl, _ := filepath.Glob(filepath.Join(path, "*.tf")); len(hcl) > 0 || strings.HasPrefix(name, ".") {
+				return fs.SkipDir
+			}
+		case !isAutomatic && slices.Contains([]string{".tfvars", ".tfbackend", ".hcl", ".conf"}, filepath.Ext(name)):
+			files = append(files, path)
+		}
+		return nil
+	})
+	return files
+}
+
+func isBackendFile(path string, values map[string]string) bool {
+	namesAPlace := slices.ContainsFunc(placeSettings, func(name string) bool { return values[name] != "" })
+	return namesAPlace && strings.Contains(filepath.Base(path), "backend") ||
+		values["key"] != "" && values["container_name"] != ""
+}
+
+// genericWords occur in the paths of var-files and backend files, and name no environment.
+var genericWords = []string{
+	"terraform", "tfvars", "tfbackend", "backend", "backends", "azurerm", "config", "conf", "hcl", "json", "auto",
+	"env", "envs", "environment", "environments", "vars", "variables", "common", "shared", "secret", "secrets",
+}
+
+// environmentName gives "dev" for env/dev/terraform.tfvars, dev.tfvars and backend-dev.hcl.
+func (f *Folder) environmentName(path string) string {
+	below, _ := filepath.Rel(f.dir, path)
+	words := strings.FieldsFunc(below, func(r rune) bool { return strings.ContainsRune(`/\._-`, r) })
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(genericWords, word) })
+	return strings.Join(slices.Compact(words), "-")
+}

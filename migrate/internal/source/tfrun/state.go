@@ -1,0 +1,103 @@
+package tfrun
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// loadedState is a state that has been read, and may yet be joined with a root's HCL.
+type loadedState struct {
+	*claims.Collector
+	// kind says where it came from, such as "local state".
+	kind string
+	// blocks holds the addresses of its NSGs and rules, without instance keys.
+	blocks   map[string]bool
+	document *terraform.Document
+	notes    []string
+	// owner is the real path of its file or the address of its blob. It is empty if neither is known.
+	owner string
+	// file is empty unless the state is one.
+	file   string
+	locked bool
+	// applyStarted is as in [claims.Source].
+	applyStarted func(context.Context) (bool, error)
+}
+
+func newState(kind string) *loadedState {
+	return &loadedState{Collector: claims.NewCollector(), kind: kind, blocks: map[string]bool{}}
+}
+
+// AddObject implements [terraform.StateSink].
+func (s *loadedState) AddObject(object terraform.StateObject) error {
+	if object.Rule != nil || object.Group != nil {
+		s.blocks[tfconfig.StripKeys(object.Address)] = true
+	}
+	return s.Collector.AddObject(object)
+}
+
+// finish takes the result of decoding into s.
+func (s *loadedState) finish(document *terraform.Document, err error) error {
+	if err == nil && document.IsPlan() {
+		return &nsg.Error{
+			Message: "the folder's state has been overwritten by a plan",
+			Hint:    "put the state back, or pass the plan itself",
+		}
+	}
+	s.document = document
+	return err
+}
+
+// watchFile records that the state is a file, and looks at its lock.
+func (s *loadedState) watchFile(path string) {
+	// Terraform keeps this file beside a local state while it holds the lock.
+	lockInfo := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock.info")
+	isLocked := func() bool {
+		_, err := os.Lstat(lockInfo)
+		return err == nil
+	}
+	s.owner = paths.Real(path)
+	s.file = path
+	s.locked = isLocked()
+	before, err := os.Stat(path)
+	if err != nil || !before.Mode().IsRegular() {
+		return
+	}
+	s.applyStarted = func(context.Context) (bool, error) {
+		now, err := os.Stat(path)
+		return isLocked() || err != nil || !now.ModTime().Equal(before.ModTime()), nil
+	}
+}
+
+// watchBlob records that the state is a blob, and looks at its lease.
+func (s *loadedState) watchBlob(blob Blob) {
+	s.owner = blob.Address()
+	s.locked = blob.Leased
+	s.applyStarted = blob.hasChanged
+}
+
+// source returns what the state declares, with any HCL that has been added.
+func (s *loadedState) source(kind string) (*claims.Source, error) {
+	source, err := s.Source(kind)
+	if err != nil {
+		return nil, err
+	}
+	source.Owner = s.owner
+	source.Locked = s.locked
+	source.ApplyStarted = s.applyStarted
+	source.Notes = append(source.Notes, s.notes...)
+	if s.file != "" {
+		source.Files = []string{s.file}
+	}
+	if s.document != nil {
+		source.Lineage = s.document.Lineage
+		source.Serial = s.document.Serial
+	}
+	return source, nil
+}
