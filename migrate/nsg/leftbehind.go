@@ -14,12 +14,15 @@ type LeftBehind struct {
 	File string `json:"file"`
 }
 
+// ShortCommit returns the start of the commit's hash, as Git shows it.
+func (l LeftBehind) ShortCommit() string { return l.Commit[:min(len(l.Commit), 7)] }
+
 // Short returns "left behind by 54058ee", for places with little room.
 func (l LeftBehind) Short() string {
 	if l.Commit == "" {
 		return "left behind by an uncommitted edit"
 	}
-	return "left behind by " + l.Commit[:min(len(l.Commit), 7)]
+	return "left behind by " + l.ShortCommit()
 }
 
 // String returns "left behind by 54058ee (2024-11-04), " and the commit's subject.

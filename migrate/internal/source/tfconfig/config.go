@@ -36,11 +36,12 @@ type Config struct {
 	Backend *Backend
 	// Encrypted is set if the root module has OpenTofu's encryption block.
 	Encrypted bool
+	// Dialect is the one that a folder was read in.
+	Dialect Dialect
 
 	resources map[string]*Resource
 	// openFolder finds the files that functions read. It is nil for a plan's copy, which lacks them.
 	openFolder func(dir string) (folder, error)
-	onDisk     bool
 	// mu guards what each module's everyRun has cached.
 	mu sync.Mutex
 	// opened holds, as keys, the paths of the files that functions have read.
@@ -142,10 +143,10 @@ func (c *Config) Resources() iter.Seq[*Resource] {
 	}
 }
 
-// Paths returns the files on disk that have been read so far: the HCL, and what
+// Paths returns the files that have been read so far: the HCL, and what
 // its functions have opened.
 func (c *Config) Paths() []string {
-	if !c.onDisk {
+	if c.openFolder == nil {
 		return nil
 	}
 	paths := map[string]bool{}

@@ -40,7 +40,7 @@ func Read(ctx context.Context, dir string, dialect Dialect) (*Config, error) {
 			Err:     err,
 		}
 	}
-	return readFolders(ctx, &Config{onDisk: true, openFolder: diskFolder}, dir, installed, dialect)
+	return readFolders(ctx, &Config{openFolder: diskFolder}, dir, installed, dialect)
 }
 
 // ReadTree is [Read] for files that are not on disk, such as those of a Git commit. The
@@ -65,6 +65,7 @@ func readFolders(
 	if err != nil {
 		return nil, err
 	}
+	config.Dialect = dialect
 	l := loader{config: config, dialect: dialect}
 	l.locate = func(c *Call) (folder, error) {
 		if isLocal(c.Source) {

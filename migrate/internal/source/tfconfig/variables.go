@@ -3,6 +3,8 @@ package tfconfig
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,7 +48,7 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 			v.given[name] = given{text: text}
 		}
 	}
-	for _, path := range automaticFiles(dir) {
+	for _, path := range automaticFiles(os.DirFS(dir), dir) {
 		switch err := v.readFile(path); {
 		case errors.Is(err, errOverLimit):
 			return Variables{}, err
@@ -67,8 +69,8 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 }
 
 // automaticFiles lists the files that Terraform reads unasked, in its order.
-func automaticFiles(dir string) []string {
-	entries, _ := os.ReadDir(dir) // reading the configuration reports a failure
+func automaticFiles(files fs.FS, dir string) []string {
+	entries, _ := fs.ReadDir(files, ".") // reading the configuration reports a failure
 	var standard, auto []string
 	for _, e := range entries {
 		switch name := strings.TrimSuffix(e.Name(), ".json"); {
@@ -83,7 +85,11 @@ func automaticFiles(dir string) []string {
 
 func (v *Variables) readFile(path string) error {
 	v.Paths = append(v.Paths, path)
-	file, err := readFile(folder{files: os.DirFS(filepath.Dir(path)), dir: filepath.Dir(path)}, filepath.Base(path))
+	return v.readFileIn(folder{files: os.DirFS(filepath.Dir(path)), dir: filepath.Dir(path)}, filepath.Base(path))
+}
+
+func (v *Variables) readFileIn(dir folder, name string) error {
+	file, err := readFile(dir, name)
 	if err != nil {
 		return err
 	}
@@ -92,12 +98,40 @@ func (v *Variables) readFile(path string) error {
 	}
 	attrs, diags := file.Body.JustAttributes()
 	if diags.HasErrors() {
-		return diagnose(path, diags)
+		return diagnose(file.Path, diags)
 	}
 	for name, a := range attrs {
 		v.given[name] = given{expr: a.Expr}
 	}
 	return nil
+}
+
+// InTree returns the values that the files of v had in another version of the code, whose
+// root module is in dir. nameInTree maps a path on disk to the tree. A file that the tree
+// lacks, such as one that is never committed, is read from disk.
+func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
+	old := Variables{given: map[string]given{}}
+	if root, err := fs.Sub(tree, dir); err == nil {
+		for _, path := range automaticFiles(root, dir) {
+			_ = old.readFileIn(folder{files: tree}, filepath.ToSlash(path)) // a broken file gives no values
+		}
+	}
+	for _, path := range v.Paths {
+		name, inTree := nameInTree(path)
+		if !inTree || old.readFileIn(folder{files: tree}, name) != nil {
+			_ = old.readFile(path) // v's notes say if it is broken
+		}
+	}
+	return old
+}
+
+// Over returns v, with the values of fallback for the variables that v lacks.
+func (v Variables) Over(fallback Variables) Variables {
+	merged := map[string]given{}
+	maps.Copy(merged, fallback.given)
+	maps.Copy(merged, v.given)
+	v.given = merged
+	return v
 }
 
 // UnmarshalJSONFrom reads the "variables" of a plan.

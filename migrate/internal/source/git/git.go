@@ -1,0 +1,191 @@
+// Package git reads a repository's commits through the user's git program.
+//
+// It runs only plumbing commands that read objects. Nothing is checked out or
+// fetched, and no hook, filter or diff driver runs. Start with [Open].
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// Repository is a work tree, a linked work tree or a submodule. It is not safe for
+// concurrent use.
+type Repository struct {
+	// Top is the real path of the work tree's top folder.
+	Top string
+	// Shallow is set if the clone lacks the older commits.
+	Shallow bool
+
+	ctx        context.Context
+	objects    *objectReader // nil until the first object is read
+	submodules map[string]*Repository
+}
+
+// Commit is one commit of a [Repository.Log].
+type Commit struct {
+	Hash string
+	// Parents are the nearest ancestors that the same log has.
+	Parents []string
+	// Date is the day of the commit, as in 2024-11-04.
+	Date    string
+	Subject string
+}
+
+// Open finds the repository that holds dir. The context ends all later reads too.
+func Open(ctx context.Context, dir string) (*Repository, error) {
+	r := &Repository{Top: dir, ctx: ctx, submodules: map[string]*Repository{}}
+	output, err := r.run("", "rev-parse", "--is-shallow-repository", "--show-toplevel")
+	if err != nil {
+		return nil, err
+	}
+	shallow, top, _ := strings.Cut(strings.TrimSuffix(output, "\n"), "\n")
+	r.Shallow = shallow == "true"
+	r.Top = paths.Real(top)
+	return r, nil
+}
+
+// Close ends the git processes that read objects.
+func (r *Repository) Close() {
+	for _, submodule := range r.submodules {
+		submodule.Close()
+	}
+	if r.objects != nil {
+		r.objects.close()
+	}
+}
+
+// Path returns the repository's name for a file or folder on disk, if it is inside.
+func (r *Repository) Path(onDisk string) (name string, inside bool) {
+	name, inside = paths.Below(r.Top, paths.Real(onDisk))
+	return filepath.ToSlash(name), inside
+}
+
+// Log returns at most limit commits of a revision or a range that change a file
+// matching one of the globs. Children come before their parents.
+func (r *Repository) Log(revision string, globs []string, limit int) ([]Commit, error) {
+	args := []string{
+		"rev-list", "--topo-order", "--parents", "--ignore-missing", "--max-count=" + strconv.Itoa(limit),
+		"--encoding=UTF-8", "--date=short", "--format=%cd %s", revision,
+	}
+	output, err := r.run("", append(args, pathspecs(globs)...)...)
+	if err != nil {
+		return nil, err
+	}
+	// Each commit has two lines: "commit HASH PARENT…", then the format.
+	lines := strings.Split(output, "\n")
+	var commits []Commit
+	for i := 0; i+1 < len(lines); i += 2 {
+		hashes := strings.Fields(lines[i])
+		if len(hashes) < 2 {
+			return nil, errors.New("git rev-list printed a line that names no commit")
+		}
+		date, subject, _ := strings.Cut(lines[i+1], " ")
+		subject = strings.ToValidUTF8(subject, "?")
+		commits = append(commits, Commit{Hash: hashes[1], Parents: hashes[2:], Date: date, Subject: subject})
+	}
+	return commits, nil
+}
+
+// Mentioning returns the hashes of the commits that add or remove one of the words,
+// in any case, in a file that matches one of the globs.
+func (r *Repository) Mentioning(commits []Commit, words, globs []string) ([]string, error) {
+	var hashes strings.Builder
+	for _, c := range commits {
+		hashes.WriteString(c.Hash + "\n")
+	}
+	escaped := make([]string, len(words))
+	for i, word := range words {
+		escaped[i] = escape(word, `\.+*?()|[]{}^$`)
+	}
+	args := []string{"diff-tree", "--stdin", "-r", "-s", "--no-textconv", "-i", "-G" + strings.Join(escaped, "|")}
+	output, err := r.run(hashes.String(), append(args, pathspecs(globs)...)...)
+	return strings.Fields(output), err
+}
+
+// Renames maps the new name of each file that a commit renamed to its old name. It
+// looks only at the files that match one of the globs.
+func (r *Repository) Renames(hash string, globs []string) (map[string]string, error) {
+	args := []string{"diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id", hash}
+	output, err := r.run("", append(args, pathspecs(globs)...)...)
+	oldNames := map[string]string{}
+	for fields := range slices.Chunk(strings.Split(output, "\x00"), 3) { // status, old name, new name
+		if len(fields) == 3 {
+			oldNames[fields[2]] = fields[1]
+		}
+	}
+	return oldNames, err
+}
+
+// Glob returns a glob for the files in dir that match pattern. The folder's own
+// name is taken literally.
+func Glob(dir, pattern string) string { return path.Join(escape(dir, `\*?[`), pattern) }
+
+func escape(text, special string) string {
+	var escaped strings.Builder
+	for _, c := range text {
+		if strings.ContainsRune(special, c) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(c)
+	}
+	return escaped.String()
+}
+
+func pathspecs(globs []string) []string {
+	args := []string{"--"}
+	for _, glob := range globs {
+		args = append(args, ":(top,glob)"+glob)
+	}
+	return args
+}
+
+// overriddenVariables would point git at another repository, as they do inside a
+// hook, or change what a pathspec means.
+var overriddenVariables = []string{
+	"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS",
+}
+
+func (r *Repository) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(r.ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+	cmd.Dir = r.Top
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(overriddenVariables, name)
+	})
+	// A partial clone fetches the objects that it lacks. A git that is too old for the
+	// first variable is stopped by the second, which allows no protocol.
+	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C")
+	return cmd
+}
+
+func (r *Repository) run(input string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := r.command(args...)
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	complaint, _, _ := strings.Cut(stderr.String(), "\n")
+	switch {
+	case err == nil:
+		return string(output), nil
+	case errors.Is(err, exec.ErrNotFound):
+		return "", &nsg.Error{Message: "git is not installed", Hint: "Install git"}
+	case strings.Contains(complaint, "not a git repository"):
+		return "", &nsg.Error{Message: "the code is not in a Git repository", Hint: "Run in a clone of its repository"}
+	}
+	return "", fmt.Errorf("git %s failed: %s", args[0], cmp.Or(strings.TrimPrefix(complaint, "fatal: "), err.Error()))
+}

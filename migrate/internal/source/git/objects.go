@@ -1,0 +1,93 @@
+package git
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+)
+
+const (
+	// maxObjectSize is above the size of any file that the HCL reader accepts.
+	maxObjectSize = 16 << 20
+	maxCacheSize  = 32 << 20
+)
+
+// errMissingObject is not fs.ErrNotExist: the commit has the file, and the clone lacks it.
+var errMissingObject = errors.New("this clone lacks an object")
+
+// objectReader asks one "git cat-file --batch" for object after object. Commits
+// share most of their files, so it keeps what it has read.
+type objectReader struct {
+	cmd       *exec.Cmd
+	requests  io.WriteCloser
+	replies   *bufio.Reader
+	cache     map[string]object
+	cacheSize int
+}
+
+type object struct {
+	hash string
+	data []byte
+}
+
+// object reads the object with a hash, or with a name such as "HASH^{tree}".
+func (r *Repository) object(name string) (object, error) {
+	if r.objects == nil {
+		reader, err := startObjectReader(r.command("cat-file", "--batch"))
+		if err != nil {
+			return object{}, err
+		}
+		r.objects = reader
+	}
+	return r.objects.read(name)
+}
+
+func startObjectReader(cmd *exec.Cmd) (*objectReader, error) {
+	requests, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	replies, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: map[string]object{}}, nil
+}
+
+func (o *objectReader) read(name string) (object, error) {
+	if cached, ok := o.cache[name]; ok {
+		return cached, nil
+	}
+	_, _ = io.WriteString(o.requests, name+"\n") // if git has ended, there is no reply either
+	header, _ := o.replies.ReadString('\n')
+	var hash, kind string
+	var size int
+	if _, err := fmt.Sscan(header, &hash, &kind, &size); err != nil {
+		return object{}, errMissingObject
+	}
+	if size > maxObjectSize {
+		_, _ = o.replies.Discard(size + 1)
+		return object{}, fmt.Errorf("it is larger than %d MiB", maxObjectSize>>20)
+	}
+	reply := make([]byte, size+1) // a line end follows the content
+	if _, err := io.ReadFull(o.replies, reply); err != nil {
+		return object{}, err
+	}
+	o.cacheSize += size
+	if o.cacheSize > maxCacheSize {
+		clear(o.cache)
+		o.cacheSize = size
+	}
+	o.cache[name] = object{hash: hash, data: reply[:size]}
+	return o.cache[name], nil
+}
+
+func (o *objectReader) close() {
+	o.requests.Close()
+	_ = o.cmd.Wait() // each read has reported its own failure
+}

@@ -1,0 +1,214 @@
+// Package leftbehind finds the live rules that a root module once declared inline.
+//
+// Terraform destroys a standalone rule that leaves the code, but it forgets an
+// NSG's inline rules when the last one leaves. Only the old code shows that such a
+// rule is the root's own. [Find] therefore evaluates old commits, newest first.
+// Whatever it cannot read or evaluate makes no rule left behind.
+package leftbehind
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Root is a root module as it is on disk, with the variables of this run.
+type Root struct {
+	Config *tfconfig.Config
+	Run    tfconfig.Run
+}
+
+// NSG is a live NSG of the root.
+type NSG struct {
+	ID nsg.ID
+	// Address is that of its resource today. It is empty if the root only has rules for it.
+	Address string
+	// HasNamesake is set if the root has an NSG of this name and resource group in
+	// another subscription too. HCL does not show the subscription.
+	HasNamesake bool
+	// Undeclared holds the rules to look for.
+	Undeclared []nsg.Rule
+}
+
+// Find returns the history of each NSG, in order.
+func Find(ctx context.Context, root Root, nsgs []NSG) []declared.History {
+	histories, err := find(ctx, root, nsgs)
+	if err != nil {
+		return slices.Repeat([]declared.History{{Gap: err.Error(), GapHint: nsg.Hint(err)}}, len(nsgs))
+	}
+	return histories
+}
+
+func find(ctx context.Context, root Root, nsgs []NSG) ([]declared.History, error) {
+	repository, err := git.Open(ctx, root.Config.Root.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer repository.Close()
+	past, err := newTimeline(ctx, repository, root, nsgs)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		if err := past.listCommits(); err != nil {
+			return nil, err
+		}
+		histories := make([]declared.History, len(nsgs))
+		for i := range nsgs {
+			histories[i] = past.historyOf(&nsgs[i])
+		}
+		// Old code may use modules and files that are gone today. Their commits count too.
+		if len(past.globs) == past.listedGlobs {
+			return histories, nil
+		}
+	}
+}
+
+func (t *timeline) historyOf(target *NSG) declared.History {
+	history := declared.History{LeftBehind: map[string]nsg.LeftBehind{}, Remarks: map[string]string{}}
+	for _, rule := range target.Undeclared {
+		search := ruleSearch{timeline: t, target: target, rule: rule}
+		if leftBehind, remark := search.run(); leftBehind != nil {
+			history.LeftBehind[rule.Key()] = *leftBehind
+		} else if remark != "" {
+			history.Remarks[rule.Key()] = remark
+		}
+	}
+	if gap := t.gap(target); gap != nil {
+		history.Gap = gap.Message
+		history.GapHint = gap.Hint
+	}
+	return history
+}
+
+// ruleSearch looks for one live rule in the timeline.
+type ruleSearch struct {
+	*timeline
+	target *NSG
+	rule   nsg.Rule
+}
+
+// run returns the evidence that the rule is left behind. Otherwise it may return a
+// remark on what Git shows.
+func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
+	if len(s.declarationsIn(s.today)) > 0 {
+		return nil, ""
+	}
+	newest := -1
+	var wasInline, isUnchanged bool
+	for _, index := range s.sample {
+		for _, d := range s.declarationsIn(s.versionAt(index)) {
+			if newest < 0 {
+				newest = index
+			}
+			wasInline = wasInline || d.Inline
+			isUnchanged = isUnchanged || d.Inline && !d.Uncertain && s.hasValuesOf(d)
+		}
+		if isUnchanged {
+			break
+		}
+	}
+	if newest < 0 {
+		return nil, ""
+	}
+
+	evidence, lastDeclared := s.lastRemoval(newest)
+	until := "until " + cmp.Or(evidence.ShortCommit(), "an uncommitted edit")
+	switch {
+	case s.isReleased(lastDeclared):
+		return nil, "handed over by a removed block"
+	case !wasInline:
+		return nil, "was a standalone resource " + until
+	case !isUnchanged:
+		return nil, "was declared with other values " + until
+	case slices.ContainsFunc(s.upstreamVersions(), s.mayBeDeclaredIn):
+		return nil, "the upstream branch declares it"
+	}
+	return &evidence, ""
+}
+
+func (s *ruleSearch) hasValuesOf(old claims.CodeRule) bool {
+	return old.With(old.Unknown(), s.rule).Equal(s.rule)
+}
+
+func (s *ruleSearch) mayBeDeclaredIn(v *version) bool {
+	return v.err != nil || len(s.declarationsIn(v)) > 0
+}
+
+func (s *ruleSearch) isDeclaredAt(index int) bool {
+	return len(s.declarationsIn(s.versionAt(index))) > 0
+}
+
+// declarationsIn returns those of the rule's name that are for the rule's NSG.
+func (s *ruleSearch) declarationsIn(v *version) []claims.CodeRule {
+	return slices.DeleteFunc(slices.Clone(v.byName[s.rule.Key()]), func(d claims.CodeRule) bool {
+		return !s.isForTarget(d, v)
+	})
+}
+
+// isForTarget goes by the NSG's name and resource group, and by its address where
+// those cannot be evaluated.
+func (s *ruleSearch) isForTarget(d claims.CodeRule, v *version) bool {
+	switch {
+	case !declared.Fits(d.Group, s.target.ID):
+		return false
+	case d.Group.Name != "" && d.Group.ResourceGroup != "" && !s.target.HasNamesake:
+		return true
+	case d.Inline:
+		return withoutFirstIndex(s.addressToday(d.Origin.Address, v)) == withoutFirstIndex(s.target.Address)
+	}
+	// A standalone rule is never evidence, so it is enough that it may be for the NSG.
+	return len(d.GroupBlocks) == 0 || slices.ContainsFunc(d.GroupBlocks, func(block string) bool {
+		return tfconfig.StripKeys(s.addressToday(block, v)) == tfconfig.StripKeys(s.target.Address)
+	})
+}
+
+// withoutFirstIndex lets a[0] equal a. Terraform moves between the two by itself.
+func withoutFirstIndex(address string) string { return strings.ReplaceAll(address, "[0]", "") }
+
+// isReleased reports whether a removed block, in any version that was read, handed over the rule.
+func (s *ruleSearch) isReleased(declarations []claims.CodeRule) bool {
+	return slices.ContainsFunc(declarations, func(d claims.CodeRule) bool {
+		return slices.ContainsFunc(s.released, func(address string) bool {
+			return tfconfig.IsWithin(tfconfig.StripKeys(d.Origin.Address), address)
+		})
+	})
+}
+
+// lastRemoval finds the commit after which no code declared the rule, given the index
+// of a commit that did. It also returns the declarations that this commit removed.
+func (s *ruleSearch) lastRemoval(declaring int) (nsg.LeftBehind, []claims.CodeRule) {
+	line := s.lineToHead(declaring)
+	// The commits that the sample passed over are bisected.
+	position := sort.Search(len(line), func(i int) bool { return !s.isDeclaredAt(line[i]) })
+	removed := s.declarationsIn(s.versionAt(line[position-1]))
+	evidence := nsg.LeftBehind{File: filepath.ToSlash(removed[0].Origin.File)}
+	if position < len(line) {
+		commit := s.commits[s.behindMerges(line[position])]
+		evidence.Commit = commit.Hash
+		evidence.Date = commit.Date
+		evidence.Subject = commit.Subject
+	}
+	return evidence, removed
+}
+
+// behindMerges returns the commit on a merged branch that removed the rule. It
+// returns the given commit if that is no merge, or removed the rule itself.
+func (s *ruleSearch) behindMerges(removal int) int {
+	for _, parent := range s.parentsOf(removal) {
+		branch := s.firstParentLine(parent, maxSample)
+		if position := slices.IndexFunc(branch, s.isDeclaredAt); position > 0 {
+			return s.behindMerges(branch[position-1])
+		}
+	}
+	return removal
+}

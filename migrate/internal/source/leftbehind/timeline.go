@@ -1,0 +1,262 @@
+package leftbehind
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// The bounds on the work for one root. They count commits and not time, so the same
+// history always gives the same answer.
+const (
+	maxCommits = 50_000
+	// maxSample bounds the commits that are evaluated for every rule. Of a longer
+	// history, as many are spread evenly, and as many again picked by the rules' names.
+	maxSample = 150
+	// maxVersions bounds all evaluations, including those that bisect.
+	maxVersions        = 1_000
+	maxUpstreamCommits = 20
+	maxFolderMoves     = 10
+)
+
+// codeFiles match a module's HCL, in both syntaxes, and its var-files.
+var codeFiles = []string{"*.tf", "*.tofu", "*.tf.json", "*.tofu.json", "*.tfvars", "*.tfvars.json"}
+
+// timeline holds the ancestors of HEAD that changed a root module's code. A commit
+// is known by its index in commits, where children come before their parents.
+type timeline struct {
+	ctx        context.Context
+	repository *git.Repository
+	root       Root
+	// ruleKeys holds the [nsg.Rule.Key] of each rule that is looked for.
+	ruleKeys map[string]bool
+	// rootDirs holds the root's folder, and then those that it was moved from.
+	rootDirs []string
+	// globs match the files that the versions read so far have used. The first
+	// listedGlobs of them gave the commits.
+	globs       []string
+	listedGlobs int
+
+	commits []git.Commit
+	indexOf map[string]int
+	// sample holds the commits in which to look for a rule, newest first.
+	sample []int
+
+	today    *version
+	versions map[string]*version // by commit
+	upstream []*version
+	// released holds the addresses that a removed block of any version handed over.
+	released []string
+	// previous keeps the last commit's parsed files alive, for the next commit to share.
+	previous *tfconfig.Config
+}
+
+func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsgs []NSG) (*timeline, error) {
+	dir, _ := repository.Path(root.Config.Root.Dir)
+	t := &timeline{
+		ctx: ctx, repository: repository, root: root, rootDirs: []string{dir},
+		ruleKeys: map[string]bool{}, versions: map[string]*version{},
+	}
+	for _, target := range nsgs {
+		for _, rule := range target.Undeclared {
+			t.ruleKeys[rule.Key()] = true
+		}
+	}
+	t.today = t.evaluate(root.Config, root.Run.Variables)
+	for _, file := range slices.Concat(root.Config.Paths(), root.Run.Variables.Paths) {
+		if name, inside := repository.Path(file); inside {
+			t.watch(name)
+		}
+	}
+	return t, t.findEarlierFolders()
+}
+
+// watch makes the commits to a file count. For code, so do those to the code beside it.
+func (t *timeline) watch(file string) {
+	globs := []string{git.Glob(file, "")}
+	if isCode(file) {
+		globs = codeIn(path.Dir(file))
+	}
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if paths.Exists(filepath.Join(t.repository.Top, dir, ".git")) {
+			globs = []string{git.Glob(dir, "")} // this repository only has the submodule's commit
+		}
+	}
+	for _, glob := range globs {
+		if !slices.Contains(t.globs, glob) {
+			t.globs = append(t.globs, glob)
+		}
+	}
+}
+
+func isCode(file string) bool {
+	return slices.ContainsFunc(codeFiles, func(pattern string) bool {
+		matches, _ := path.Match(pattern, path.Base(file))
+		return matches
+	})
+}
+
+func codeIn(dir string) []string {
+	var globs []string
+	for _, pattern := range codeFiles {
+		globs = append(globs, git.Glob(dir, pattern))
+	}
+	return globs
+}
+
+// findEarlierFolders follows the root back through the commits that moved it. A copy
+// is not followed, since it is another root with a state of its own.
+func (t *timeline) findEarlierFolders() error {
+	for revision := "HEAD"; len(t.rootDirs) <= maxFolderMoves; {
+		dir := t.rootDirs[len(t.rootDirs)-1]
+		commits, err := t.repository.Log(revision, codeIn(dir), maxCommits)
+		if err != nil || len(commits) == 0 {
+			return err
+		}
+		creation := commits[len(commits)-1].Hash
+		oldNames, _ := t.repository.Renames(creation, []string{"**/*.tf", "**/*.tofu"}) // a partial clone cannot compare the files
+		moved := slices.DeleteFunc(slices.Sorted(maps.Keys(oldNames)), func(name string) bool {
+			return path.Dir(name) != dir
+		})
+		if len(moved) == 0 {
+			return nil
+		}
+		t.rootDirs = append(t.rootDirs, path.Dir(oldNames[moved[0]]))
+		t.watch(oldNames[moved[0]])
+		revision = creation + "^"
+	}
+	return nil
+}
+
+// listCommits lists the commits to the watched files, and picks the sample.
+func (t *timeline) listCommits() (err error) {
+	t.listedGlobs = len(t.globs)
+	t.commits, err = t.repository.Log("HEAD", t.globs, maxCommits)
+	if err != nil {
+		return err
+	}
+	t.indexOf = make(map[string]int, len(t.commits))
+	for i, commit := range t.commits {
+		t.indexOf[commit.Hash] = i
+	}
+	t.sample = nil
+	count := min(len(t.commits), maxSample)
+	for i := range count {
+		t.sample = append(t.sample, i*(len(t.commits)-1)/max(count-1, 1))
+	}
+	if count < len(t.commits) {
+		// A rule may live for too few commits to be in an even sample. Its name is mostly
+		// spelled out, so the commit that adds the name declares the rule.
+		names := slices.Sorted(maps.Keys(t.ruleKeys))
+		mentions, _ := t.repository.Mentioning(t.commits, names, t.globs) // the gap is reported
+		for _, hash := range mentions[:min(len(mentions), maxSample)] {
+			t.sample = append(t.sample, t.indexOf[hash])
+		}
+		slices.Sort(t.sample)
+		t.sample = slices.Compact(t.sample)
+	}
+	return nil
+}
+
+func (t *timeline) parentsOf(index int) []int {
+	var parents []int
+	for _, hash := range t.commits[index].Parents {
+		if parent, listed := t.indexOf[hash]; listed {
+			parents = append(parents, parent)
+		}
+	}
+	return parents
+}
+
+// lineToHead returns a commit, one of its children, and so on up to the newest commit.
+func (t *timeline) lineToHead(index int) []int {
+	line := []int{index}
+	for child := index - 1; child >= 0; child-- {
+		if slices.Contains(t.parentsOf(child), line[len(line)-1]) {
+			line = append(line, child)
+		}
+	}
+	return line
+}
+
+// firstParentLine returns a commit, its first parent, and so on.
+func (t *timeline) firstParentLine(index, limit int) []int {
+	line := []int{index}
+	for parents := t.parentsOf(index); len(parents) > 0 && len(line) < limit; parents = t.parentsOf(parents[0]) {
+		line = append(line, parents[0])
+	}
+	return line
+}
+
+// upstreamVersions returns the code of the upstream branch's commits that HEAD lacks.
+// A pipeline's checkout has no upstream branch, so the default branch stands in.
+func (t *timeline) upstreamVersions() []*version {
+	if t.upstream != nil {
+		return t.upstream
+	}
+	t.upstream = []*version{}
+	for _, ahead := range []string{"HEAD..@{upstream}", "HEAD..refs/remotes/origin/HEAD"} {
+		tip, err := t.repository.Log(ahead, nil, 1)
+		if err != nil {
+			continue // there is no such branch
+		}
+		changes, _ := t.repository.Log(ahead, t.globs, maxUpstreamCommits)
+		for _, commit := range slices.Concat(tip, changes) {
+			t.upstream = append(t.upstream, t.read(commit.Hash))
+		}
+		break
+	}
+	return t.upstream
+}
+
+// gap says why the search may have missed a rule of the NSG. It is nil if nothing was missed.
+func (t *timeline) gap(target *NSG) *nsg.Error {
+	block := t.root.Config.Resource(target.Address)
+	switch {
+	case block != nil && block.Module.Installed:
+		return &nsg.Error{Message: block.Module.Address + " is a downloaded module, whose history is not here"}
+	case t.repository.Shallow:
+		return &nsg.Error{
+			Message: "the clone is shallow",
+			Hint:    "Fetch the history with git fetch --unshallow (in a pipeline, set the fetch depth to 0)",
+		}
+	case len(t.commits) == 0:
+		return &nsg.Error{Message: "no commit has the code in " + t.root.Config.Root.Dir}
+	case !t.variablesDescribe(target):
+		return &nsg.Error{
+			Message: "with the variables of this run, the code gives the NSG another name",
+			Hint:    "Pass its variables with --var-file",
+		}
+	}
+	for _, index := range t.sample {
+		commit := t.commits[index]
+		if v := t.versions[commit.Hash]; v != nil && v.err != nil {
+			return &nsg.Error{Message: fmt.Sprintf("commit %.7s cannot be read (%v)", commit.Hash, v.err)}
+		}
+	}
+	if len(t.sample) < len(t.commits) {
+		return &nsg.Error{Message: fmt.Sprintf("only %d of the code's %d commits were searched",
+			len(t.sample), len(t.commits))}
+	}
+	return nil
+}
+
+// variablesDescribe reports whether today's code, as this run evaluates it, can be that of the NSG.
+func (t *timeline) variablesDescribe(target *NSG) bool {
+	block := t.root.Config.Resource(target.Address)
+	if block == nil {
+		return true
+	}
+	instance, found := t.root.Config.Evaluate(t.ctx, t.root.Run, nil).Defaulted.Instance(target.Address)
+	return found && declared.Fits(terraform.GroupFromHCL(block, instance), target.ID)
+}

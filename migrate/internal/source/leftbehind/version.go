@@ -1,0 +1,106 @@
+package leftbehind
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// version is what a root's code declares in one commit, or today.
+type version struct {
+	// byName is keyed by [nsg.Rule.Key].
+	byName map[string][]claims.CodeRule
+	moves  []tfconfig.Move
+	err    error
+}
+
+var errTooManyVersions = errors.New("too many commits were read before it")
+
+func (t *timeline) versionAt(index int) *version { return t.read(t.commits[index].Hash) }
+
+func (t *timeline) read(commit string) *version {
+	switch {
+	case t.versions[commit] != nil:
+	case len(t.versions) >= maxVersions:
+		t.versions[commit] = &version{err: errTooManyVersions}
+	default:
+		t.versions[commit] = t.load(t.repository.Files(commit))
+	}
+	return t.versions[commit]
+}
+
+// load evaluates the first of the root's folders that has code in a commit.
+func (t *timeline) load(files fs.FS) *version {
+	for _, dir := range t.rootDirs {
+		config, err := tfconfig.ReadTree(t.ctx, files, dir, t.root.Config.Dialect)
+		switch {
+		case errors.Is(err, fs.ErrNotExist), err == nil && len(config.Root.Files) == 0:
+			continue
+		case err != nil:
+			return &version{err: err}
+		}
+		t.previous = config
+		// The run's variables come first. But rules may be listed in a var-file, and then
+		// only the commit's own copy of that file has the old ones.
+		today := t.root.Run.Variables
+		then := today.InTree(files, dir, t.repository.Path)
+		readings := []tfconfig.Variables{today.Over(then)}
+		if len(today.Paths) > 0 {
+			readings = append(readings, then.Over(today))
+		}
+		v := t.evaluate(config, readings...)
+		for _, file := range config.Paths() {
+			t.watch(filepath.ToSlash(file))
+		}
+		return v
+	}
+	return &version{}
+}
+
+func (t *timeline) evaluate(config *tfconfig.Config, readings ...tfconfig.Variables) *version {
+	v := &version{byName: map[string][]claims.CodeRule{}, moves: config.Moves()}
+	for _, variables := range readings {
+		run := t.root.Run
+		run.Variables = variables
+		rules, err := claims.CodeRules(t.ctx, config, run)
+		if err != nil {
+			return &version{err: err}
+		}
+		for _, rule := range rules {
+			if t.ruleKeys[rule.Key()] {
+				v.byName[rule.Key()] = append(v.byName[rule.Key()], rule)
+			}
+		}
+	}
+	for _, address := range config.Released() {
+		if !slices.Contains(t.released, address) {
+			t.released = append(t.released, address)
+		}
+	}
+	return v
+}
+
+// addressToday follows an address of an old version through the moved blocks that were
+// added since. People delete such a block once it is applied, so today's are not enough.
+func (t *timeline) addressToday(address string, old *version) string {
+	var newer []*version
+	for _, commit := range t.commits {
+		if v := t.versions[commit.Hash]; v == old {
+			break
+		} else if v != nil {
+			newer = append(newer, v)
+		}
+	}
+	slices.Reverse(newer)
+	applied := slices.Clone(old.moves)
+	for _, v := range append(newer, t.today) {
+		added := slices.DeleteFunc(slices.Clone(v.moves), func(m tfconfig.Move) bool { return slices.Contains(applied, m) })
+		address = tfconfig.FollowMoves(address, added)
+		applied = append(applied, added...)
+	}
+	return address
+}
