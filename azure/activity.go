@@ -1,26 +1,30 @@
 package azure
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/monitor/armmonitor"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 const (
-	readActivity = "Microsoft.Insights/eventtypes/values/read"
+	readActivity       = "Microsoft.Insights/eventtypes/values/read"
+	activityAPIVersion = "2015-04-01"
+
+	// activityWait is the longest that Azure can be asked to work on one page.
+	activityWait = 75 * time.Second
 
 	// activityReach is an hour short of the 90 days beyond which Azure refuses a
 	// query. Every page repeats the start time, and clocks differ.
@@ -85,54 +89,21 @@ func (a *activityReader) readSubscription(ctx context.Context, subscription stri
 
 // query reads the events that meet a condition. The scope says in words which those are.
 func (a *activityReader) query(ctx context.Context, subscription, scope, condition string) error {
-	// The SDK asks, but does not get to decode the answer. Its model takes every
-	// property for a string, so one event with a number would fail its whole page.
-	options := *a.client.network
-	options.APIVersion = ""
-	logs, err := armmonitor.NewActivityLogsClient(subscription, nil, &options)
-	if err != nil {
-		return err
-	}
+	// armmonitor is not used. Its model takes every property for a string, so one
+	// event with a number would fail its whole page.
+	r := a.client.managerRequest("read the Activity Log of "+scope, readActivity,
+		"/subscriptions/"+subscription+"/providers/Microsoft.Insights/eventtypes/management/values", activityAPIVersion)
 	filter := fmt.Sprintf("eventTimestamp ge '%s' and %s", a.since.Format(time.RFC3339), condition)
-	r := request{what: "read the Activity Log of " + scope, permission: readActivity}
-	r.send = func(ctx context.Context) error {
-		_, err := logs.NewListPager(filter, nil).NextPage(ctx)
-		return err
-	}
-	for seen := (pageSet{}); ; {
-		rep, err := a.client.read(ctx, r)
-		if err != nil {
-			return err
+	r.url += "&$filter=" + strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
+	r.header = http.Header{"Prefer": {fmt.Sprintf("wait=%.0f", activityWait.Seconds())}}
+	r.timeout = a.client.queryTimeout
+	return a.client.list(ctx, r, func(item jsontext.Value) error {
+		var event logEvent
+		if err := json.Unmarshal(item, &event, lenient); err != nil {
+			return errors.New(describeLogError(err))
 		}
-		next, err := a.visitPage(rep.body)
-		if err := cmp.Or(err, seen.add(next)); err != nil {
-			return unreadable(r.what, err)
-		}
-		if next == "" {
-			return nil
-		}
-		r.send = direct(a.client.pipeline, http.MethodGet, next)
-	}
-}
-
-// visitPage reports the events of a page, and returns the link to the next one, if any.
-func (a *activityReader) visitPage(body []byte) (next string, err error) {
-	var page struct {
-		Events   []logEvent `json:"value"`
-		NextLink string     `json:"nextLink"`
-	}
-	if err := json.Unmarshal(body, &page, lenient); err != nil {
-		return "", errors.New(describeLogError(err))
-	}
-	if page.Events == nil {
-		return "", errors.New("it holds no list")
-	}
-	a.visiting.Lock()
-	defer a.visiting.Unlock()
-	for _, e := range page.Events {
-		if err := e.report(a.visit); err != nil {
-			return "", err
-		}
-	}
-	return page.NextLink, nil
+		a.visiting.Lock()
+		defer a.visiting.Unlock()
+		return event.report(a.visit)
+	})
 }

@@ -88,7 +88,7 @@ func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 		w.Group, err = nsg.ParseID(e.ResourceID)
 	}
 	if err != nil {
-		return errors.New("a write has no resourceId that names its group or rule")
+		return errors.New("a write has no resourceId that names its NSG or rule")
 	}
 	w.Correlation = strings.ToLower(e.Correlation)
 	w.By, w.ByKind, w.ByResource = e.caller()

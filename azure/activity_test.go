@@ -310,3 +310,18 @@ func tellsOf(extent nsg.LogExtent, group nsg.ID) bool {
 	group.Name = ""
 	return extent.ResourceGroups[group.Key()]
 }
+
+func TestTheActivityLogIsGivenTimeToAnswer(t *testing.T) {
+	simulate(t, "70 seconds", armsim.Options{}, func(t *testing.T, r *rig) {
+		r.front = func(req *http.Request) (*http.Response, error) {
+			equal(t, "Prefer", req.Header.Get("Prefer"), "wait=75")
+			if !sleep(req.Context(), 70*time.Second) {
+				return nil, req.Context().Err()
+			}
+			return respond(req, http.StatusOK, `{"value":[]}`)
+		}
+		_, err := r.activity(web)
+		must(t, err)
+		equal(t, "waits", len(r.waited), 0)
+	})
+}

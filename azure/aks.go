@@ -11,12 +11,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-const aksAPIVersion = "2024-05-01"
+const (
+	aksAPIVersion = "2024-05-01"
+	clusterType   = "Microsoft.ContainerService/managedClusters"
+)
 
 // AKSGroups returns the groups in an AKS cluster's node resource group and on
 // its node and pod subnets. It needs only ARM, not the cluster's API server.
 func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, error) {
-	id, ok := parseResourceID(clusterID, "Microsoft.ContainerService/managedClusters")
+	id, ok := parseResourceID(clusterID, clusterType)
 	if !ok {
 		return nil, &nsg.Error{
 			Message: fmt.Sprintf("%q is not the id of an AKS cluster", clusterID),
@@ -32,8 +35,8 @@ func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, 
 			} `json:"agentPoolProfiles"`
 		} `json:"properties"`
 	}
-	r := request{what: "read AKS cluster " + id.Name, permission: "Microsoft.ContainerService/managedClusters/read"}
-	if err := c.get(ctx, r, c.link(id.String(), aksAPIVersion), &cluster); err != nil {
+	r := c.managerRequest("read AKS cluster "+id.Name, clusterType+"/read", id.String(), aksAPIVersion)
+	if err := c.decode(ctx, r, &cluster); err != nil {
 		return nil, err
 	}
 	if cluster.Properties.NodeResourceGroup == "" {
@@ -63,26 +66,25 @@ func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, 
 
 // addSubnetGroup adds the group that protects a subnet, if there is one.
 func (c *Client) addSubnetGroup(ctx context.Context, found *groupSet, subnetID string) error {
-	id, ok := parseResourceID(subnetID, "Microsoft.Network/virtualNetworks/subnets")
+	id, ok := parseResourceID(subnetID, subnetType)
 	if !ok {
 		return unreadable("read a subnet of the cluster", fmt.Errorf("%q is not the id of a subnet", subnetID))
 	}
-	var subnet struct {
-		Properties struct {
-			Group struct {
-				ID *nsg.ID `json:"id"`
-			} `json:"networkSecurityGroup"`
-		} `json:"properties"`
-	}
-	r := request{what: "read subnet " + id.Name, permission: "Microsoft.Network/virtualNetworks/subnets/read"}
-	if err := c.get(ctx, r, c.link(id.String(), networkAPIVersion), &subnet); err != nil {
+	r := request{what: "read subnet " + id.Name, permission: subnetType + "/read"}
+	clients, err := c.networkClients(ctx, id.SubscriptionID, networkAPIVersion, r)
+	if err != nil {
 		return err
 	}
-	groupID := subnet.Properties.Group.ID
-	if groupID == nil || found.has(*groupID) {
-		return nil
+	subnet, err := clients.NewSubnetsClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
+	attached := value(value(value(subnet.Properties).NetworkSecurityGroup).ID)
+	if err != nil || attached == "" {
+		return sdkError(ctx, r.what, err)
 	}
-	g, err := c.Group(ctx, *groupID)
+	groupID, err := nsg.ParseID(attached)
+	if err != nil || found.has(groupID) {
+		return sdkError(ctx, r.what, err)
+	}
+	g, err := c.Group(ctx, groupID)
 	if err == nil {
 		found.add(g)
 	}

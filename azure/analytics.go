@@ -103,23 +103,22 @@ func (w workspace) sumsByHalves(ctx context.Context, during nsg.Period) ([]nsg.F
 // query returns the whole answer to a query, each row as a struct whose fields
 // are named as its columns.
 func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error) {
-	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: w.client.workspaces})
+	options := w.client.sdkOptions(ctx, request{
+		what:         w.what,
+		permission:   "Microsoft.OperationalInsights/workspaces/query/read",
+		service:      w.client.workspaces,
+		subscription: subscriptionOf(w.log.ID),
+		timeout:      w.client.queryTimeout,
+	})
+	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: options})
 	if err != nil {
 		return nil, err
 	}
-	r := request{
-		what:         w.what,
-		permission:   "Microsoft.OperationalInsights/workspaces/query/read",
-		subscription: subscriptionOf(w.log.ID),
-		timeout:      w.client.queryTimeout,
-	}
-	answer, err := fetch(ctx, r, func(ctx context.Context) (azquery.LogsClientQueryWorkspaceResponse, error) {
-		return logs.QueryWorkspace(ctx, w.log.Workspace, azquery.Body{Query: &text}, nil)
-	})
+	answer, err := logs.QueryWorkspace(ctx, w.log.Workspace, azquery.Body{Query: &text}, nil)
 	// A workspace that stops halfway answers 200, with rows and an error.
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, sdkError(ctx, w.what, err)
 	case answer.Error != nil && strings.Contains(answer.Error.Error(), "E_QUERY_RESULT_SET_TOO_LARGE"):
 		return nil, errTooLarge
 	case answer.Error != nil:
@@ -139,7 +138,8 @@ func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error
 
 // decodeRows gives types to azquery's rows, which are lists of any.
 func decodeRows[Row any](table *azquery.Table) ([]Row, error) {
-	rows, named := make([]Row, len(table.Rows)), map[string]any{}
+	rows := make([]Row, len(table.Rows))
+	named := map[string]any{}
 	for i, cells := range table.Rows {
 		if len(cells) != len(table.Columns) {
 			return nil, errors.New("a row does not fit the columns")
@@ -160,7 +160,7 @@ func decodeRows[Row any](table *azquery.Table) ([]Row, error) {
 
 // A sumRow is a row of [sumsQuery].
 type sumRow struct {
-	Day, First, Last time.Time
+	Last time.Time
 	// Hours has a bit for each hour of the day in which a row ended.
 	Hours                                 uint32
 	MacAddress, FlowDirection, L4Protocol string
@@ -193,7 +193,7 @@ func (r sumRow) sum() (nsg.FlowSum, error) {
 		},
 		Interface: plainMAC(r.MacAddress),
 		Group:     creditedGroup(r.Group), Rule: r.Rule, Access: verdicts[strings.ToLower(r.FlowStatus)],
-		Hits: r.Hits, Bytes: r.Bytes, First: r.unbrokenSince(), Last: r.Last,
+		Hits: r.Hits, Bytes: r.Bytes, Last: r.Last, Hours: r.Hours,
 	}
 	switch {
 	case s.Flow.Direction == "":
@@ -206,19 +206,6 @@ func (r sumRow) sum() (nsg.FlowSum, error) {
 		return nsg.FlowSum{}, errors.New("lacks its count or its time")
 	}
 	return s, nil
-}
-
-// unbrokenSince returns since when, within its day, the flow was seen in every
-// hour. Its span counts as logged, so it must not bridge a gap in the logs.
-func (r sumRow) unbrokenSince() time.Time {
-	hour := r.Last.UTC().Hour()
-	for hour > 0 && r.Hours&(1<<(hour-1)) != 0 {
-		hour--
-	}
-	if since := r.Day.Add(time.Duration(hour) * time.Hour); since.After(r.First) {
-		return since
-	}
-	return r.First
 }
 
 // creditedGroup reads a group's id, or the names in it. Anything else, such as

@@ -16,16 +16,16 @@ const maxSums = 100_000
 // networkRows selects the rows of a virtual network flow log. TimeGenerated is
 // when a row arrived, which is after its flow.
 const networkRows = `NTANetAnalytics
-| where TimeGenerated >= PeriodStart and SubType == 'FlowLog' and FlowLogResourceId in~ (Names)
+| where TimeGenerated >= PeriodStart and SubType =~ 'FlowLog' and FlowLogResourceId in~ (Names)
 `
 
 // groupRows selects those of an NSG flow log, which go to an older table, and
 // gives them the columns of the newer one. A column of that table exists only
 // once a row has filled it.
 const groupRows = `AzureNetworkAnalytics_CL
-| where TimeGenerated >= PeriodStart and SubType_s == 'FlowLog' and NSGList_s in~ (Names)
+| where TimeGenerated >= PeriodStart and SubType_s =~ 'FlowLog' and NSGList_s in~ (Names)
 | extend Machine = column_ifexists('VMIP_s', ''), Inbound = FlowDirection_s == 'I'
-| project FlowStartTime = FlowStartTime_t, FlowEndTime = FlowEndTime_t,
+| project FlowEndTime = FlowEndTime_t,
     FlowDirection = FlowDirection_s, FlowStatus = FlowStatus_s, L4Protocol = L4Protocol_s,
     SrcIp = coalesce(column_ifexists('SrcIP_s', ''), iff(Inbound, '', Machine)),
     DestIp = coalesce(column_ifexists('DestIP_s', ''), iff(Inbound, Machine, '')),
@@ -48,7 +48,7 @@ const sums = `| where FlowEndTime >= PeriodStart and FlowEndTime < PeriodEnd
 | extend Source = coalesce(SrcIp, Peer), Destination = coalesce(DestIp, iff(isempty(SrcIp), '', Peer)),
     Flows = coalesce(tolong(Parts[1]), AllowedInFlows + DeniedInFlows + AllowedOutFlows + DeniedOutFlows, 0),
     Volume = coalesce(tolong(Parts[5]) + tolong(Parts[6]), BytesSrcToDest + BytesDestToSrc, 0)
-| summarize Hits = sum(max_of(Flows, 1)), Bytes = sum(Volume), First = min(FlowStartTime), Last = max(FlowEndTime),
+| summarize Hits = sum(max_of(Flows, 1)), Bytes = sum(Volume), Last = max(FlowEndTime),
     Hours = binary_all_or(binary_shift_left(1, hourofday(FlowEndTime)))
     by Day = bin(FlowEndTime, 1d), MacAddress, FlowDirection, L4Protocol, Source, Destination, DestPort,
     Group = AclGroup, Rule = AclRule, FlowStatus

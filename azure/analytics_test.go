@@ -43,29 +43,15 @@ func TestFlowSums(t *testing.T) {
 		must(t, err)
 		want := []nsg.FlowSum{{
 			Flow:      nsg.Flow{Direction: nsg.Inbound, Protocol: nsg.TCP, Source: netip.MustParseAddr("203.0.113.7"), Destination: netip.MustParseAddr("10.0.0.4"), DestinationPort: 443},
-			Interface: "000D3A000001", Group: web, Rule: "a", Access: nsg.Allow, Hits: 3, Bytes: 3000, First: aSum.Time, Last: aSum.Time,
+			Interface: "000D3A000001", Group: web, Rule: "a", Access: nsg.Allow, Hits: 3, Bytes: 3000, Hours: 1 << aSum.Time.Hour(), Last: aSum.Time,
 		}, {
 			Flow:      nsg.Flow{Direction: nsg.Outbound, Protocol: nsg.UDP, Source: netip.MustParseAddr("fd00::4"), DestinationPort: 53},
-			Interface: "000D3A000001", Group: web, Access: nsg.Deny, Hits: 1, Bytes: 1000, First: aSum.Time, Last: aSum.Time,
+			Interface: "000D3A000001", Group: web, Access: nsg.Deny, Hits: 1, Bytes: 1000, Hours: 1 << aSum.Time.Hour(), Last: aSum.Time,
 		}}
 		equal(t, "difference", cmp.Diff(want, got[:2], cmpopts.EquateComparable(netip.Addr{})), "")
 		equal(t, "the platform's group", got[2].Group, nsg.ID{})
 		equal(t, "its protocol", got[2].Flow.Protocol, nsg.ICMP)
 	})
-}
-
-func TestASumSpansNoGap(t *testing.T) {
-	at := func(hour, minute int) time.Time { return time.Date(1999, 12, 31, hour, minute, 0, 0, time.UTC) }
-	for _, c := range []struct {
-		hours       uint32
-		first, want time.Time
-	}{
-		{0b111100, at(2, 10), at(2, 10)},
-		{0b110100, at(2, 10), at(4, 0)},
-		{0b111111, at(0, -1), at(0, 0)},
-	} {
-		equal(t, "since", sumRow{Day: at(0, 0), First: c.first, Last: at(5, 30), Hours: c.hours}.unbrokenSince(), c.want)
-	}
 }
 
 func withError(answer, code string) string {

@@ -18,7 +18,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Storage is asked through azcore and not azblob. It takes two plain calls,
+// Storage is asked without azblob. It takes two plain calls,
 // List Blobs and Get Blob, and azblob would link Apache Arrow and eight more
 // modules for them.
 
@@ -111,13 +111,10 @@ func hourOf(name string) (time.Time, error) {
 
 // blobService asks ARM where a storage account serves blobs.
 func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, error) {
-	r := request{
-		what:       "read storage account " + lastName(accountID),
-		permission: "Microsoft.Storage/storageAccounts/read",
-	}
+	what := "read storage account " + lastName(accountID)
 	id, ok := parseResourceID(accountID, "Microsoft.Storage/storageAccounts")
 	if !ok {
-		return nil, unreadable(r.what, fmt.Errorf("%q is not the id of a storage account", accountID))
+		return nil, unreadable(what, fmt.Errorf("%q is not the id of a storage account", accountID))
 	}
 	var account struct {
 		Properties struct {
@@ -126,7 +123,8 @@ func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, e
 			} `json:"primaryEndpoints"`
 		} `json:"properties"`
 	}
-	if err := c.get(ctx, r, c.link(id.String(), storageAPIVersion), &account); err != nil {
+	r := c.managerRequest(what, "Microsoft.Storage/storageAccounts/read", id.String(), storageAPIVersion)
+	if err := c.decode(ctx, r, &account); err != nil {
 		return nil, err
 	}
 	service, err := parseHTTPS(account.Properties.Endpoints.Blob)
@@ -172,21 +170,19 @@ func (b container) hasAny(ctx context.Context, prefix string) (bool, error) {
 
 // list returns the blobs whose names start with prefix.
 func (b container) list(ctx context.Context, prefix string) (blobs []listedBlob, err error) {
-	query := url.Values{"prefix": {prefix}}
-	for seen := (pageSet{}); ; {
+	err = eachPage(b.listing, "", func(marker string) (string, error) {
+		query := url.Values{"prefix": {prefix}}
+		if marker != "" {
+			query.Set("marker", marker)
+		}
 		page, err := b.page(ctx, query)
-		if err != nil {
-			return nil, err
-		}
 		blobs = append(blobs, page.Blobs...)
-		if page.NextMarker == "" {
-			return blobs, nil
-		}
-		if err := seen.add(page.NextMarker); err != nil {
-			return nil, unreadable(b.listing, err)
-		}
-		query.Set("marker", page.NextMarker)
+		return page.NextMarker, err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return blobs, nil
 }
 
 // listLogs returns the flow logs whose names start with prefix.
@@ -214,7 +210,7 @@ func (b container) blobURL(name string) string {
 
 func (b container) page(ctx context.Context, query url.Values) (blobPage, error) {
 	link := b.url.String() + "?restype=container&comp=list&" + query.Encode()
-	rep, err := b.client.read(ctx, b.get(b.listing, link))
+	rep, err := b.client.send(ctx, b.get(b.listing, link))
 	if err != nil {
 		return blobPage{}, err
 	}
@@ -235,7 +231,8 @@ func (b container) get(what, link string) request {
 		hints:        b.hints,
 		typedHost:    b.typedHost,
 		header:       http.Header{"X-Ms-Version": {blobAPIVersion}, "Accept": {"*/*"}},
-		send:         direct(b.client.blobs, http.MethodGet, link),
+		service:      b.client.storage,
+		url:          link,
 	}
 }
 
@@ -257,7 +254,7 @@ func (c *Client) openBlob(ctx context.Context, r request, inParts bool) (io.Read
 		parts := &blobParts{ctx: ctx, client: c, request: r}
 		return parts, parts.next()
 	}
-	rep, err := c.read(ctx, r)
+	rep, err := c.send(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -286,7 +283,7 @@ func (b *blobParts) Read(p []byte) (int, error) {
 
 func (b *blobParts) next() error {
 	b.request.header.Set("Range", fmt.Sprintf("bytes=%d-%d", b.fetched, b.fetched+partSize-1))
-	rep, err := b.client.read(b.ctx, b.request)
+	rep, err := b.client.send(b.ctx, b.request)
 	if errors.Is(err, nsg.ErrChanged) {
 		return failure("run again", "cannot %s: it changed while it was read", b.request.what)
 	}

@@ -5,7 +5,7 @@
 // [nsg.Error] values of the kinds that package nsg defines.
 //
 // A read is retried a few times while Azure is busy. A write is not: after a
-// failure nobody knows what the group holds, so the caller must read it and
+// failure nobody knows what the NSG holds, so the caller must read it and
 // plan again before it repeats the write. Only a request that Azure turns away
 // for an expired token is always sent again, once, with a new token.
 //
@@ -24,9 +24,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v12"
 )
 
@@ -51,7 +49,7 @@ type Options struct {
 	// Tenant is the tenant to sign in to if the environment names none.
 	Tenant string
 	// RequestTimeout limits each try of a request. Zero means one minute, and
-	// four for a query of Log Analytics.
+	// four for a query of Log Analytics or of the Activity Log.
 	RequestTimeout time.Duration
 	// Trace receives one line for each request, with its status, duration and
 	// Azure request id. A line holds no header, body or query string.
@@ -76,21 +74,13 @@ type Client struct {
 	// lastToken is the one that went out with the latest request.
 	lastToken atomic.Pointer[string]
 
-	// network configures the armnetwork clients that only build requests for
-	// groups and rules, whose bodies must stay as Azure wrote them.
-	network *arm.ClientOptions
-	// These configure the clients that also decode; see [fetch]. The SDK's own
-	// version of the network API is newer than some clouds have.
-	typed, typedNetwork *arm.ClientOptions
-	workspaces          policy.ClientOptions
-	// pipeline and blobs carry the requests that go through no client of the
-	// SDK, to ARM and to Storage.
-	pipeline, blobs runtime.Pipeline
+	wire                         *wire
+	manager, storage, workspaces *service
 
-	// Many groups share these, so each is read once.
+	// Many NSGs share these, so each is read once.
 	networks     memo[armnetwork.VirtualNetwork]
-	scaleSets    memo[[]*armnetwork.Interface]
-	flowLogs     memo[[]flowLog]
+	interfaces   memo[interfaceList]
+	flowLogs     memo[map[string][]flowLog]
 	blobServices memo[*url.URL]
 }
 
@@ -115,56 +105,25 @@ func NewClient(ctx context.Context, opts Options) (*Client, error) {
 		queryTimeout: cmp.Or(opts.RequestTimeout, defaultQueryTimeout),
 		userAgent:    "nsgtidy/" + cmp.Or(opts.Version, "devel"),
 		waiting:      serialized(&output, opts.Waiting),
+		wire:         newWire(opts.Transport, serialized(&output, opts.Trace)),
 	}
-	base := policy.ClientOptions{
-		Transport: newWire(opts.Transport, serialized(&output, opts.Trace)),
-		// azcore would resend writes, and gives up on a long Retry-After.
-		Retry: policy.RetryOptions{MaxRetries: -1},
-	}
-
-	if c.cloud, err = c.findCloud(ctx, base); err != nil {
+	if c.cloud, err = c.findCloud(ctx); err != nil {
 		return nil, err
 	}
-	base.Cloud = c.cloud.configuration()
+	c.manager = c.cloud.managerService()
+	c.storage = c.cloud.storageService()
+	c.workspaces = c.cloud.analyticsService()
 
 	if opts.Token != nil {
 		c.tokens.identity = givenIdentity(opts.Token, c.cloud.audience)
 	} else {
-		s := signIn{env: c.env, cloud: c.cloud, tenant: opts.Tenant, options: base}
-		s.options.Retry = policy.RetryOptions{} // a token request is safe to repeat
+		options := policy.ClientOptions{Transport: c.wire, Cloud: c.cloud.configuration()}
+		s := signIn{env: c.env, cloud: c.cloud, tenant: opts.Tenant, options: options}
 		if c.tokens.identity, err = s.choose(); err != nil {
 			return nil, err
 		}
 	}
-	c.connect(base)
 	return c, nil
-}
-
-// connect sets up the ways to each service.
-func (c *Client) connect(base policy.ClientOptions) {
-	through := func(policies ...policy.Policy) policy.ClientOptions {
-		options := base
-		policies = append(policies, policyFunc(capture))
-		options.PerCallPolicies = policies
-		return options
-	}
-	pipeline := func(options policy.ClientOptions) runtime.Pipeline {
-		return runtime.NewPipeline("nsgtidy", "", runtime.PipelineOptions{}, &options)
-	}
-	// With provider registration on, the SDK may write in the middle of a read.
-	forARM := func(options policy.ClientOptions) *arm.ClientOptions {
-		return &arm.ClientOptions{ClientOptions: options, DisableRPRegistration: true}
-	}
-	manager, typed := c.authorize(c.cloud.managerService()), policyFunc(c.readTyped)
-
-	c.pipeline = pipeline(through(manager))
-	c.network = forARM(through(manager))
-	c.network.APIVersion = networkAPIVersion
-	c.typed = forARM(through(typed, manager))
-	c.typedNetwork = forARM(through(typed, manager))
-	c.typedNetwork.APIVersion = networkAPIVersion
-	c.blobs = pipeline(through(c.authorize(c.cloud.storageService())))
-	c.workspaces = through(typed, c.authorize(c.cloud.analyticsService()))
 }
 
 // Principal returns who signed in, as the latest access token names them: a

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/monitor/azquery"
 	"github.com/go-json-experiment/json"
 
@@ -66,10 +63,10 @@ var (
 )
 
 // findCloud returns the cloud that the environment names.
-func (c *Client) findCloud(ctx context.Context, base policy.ClientOptions) (endpoints, error) {
+func (c *Client) findCloud(ctx context.Context) (endpoints, error) {
 	const hint = "set ARM_ENVIRONMENT to public, usgovernment or china, or ARM_METADATA_HOSTNAME for another cloud"
 	if host := c.env.get("ARM_METADATA_HOSTNAME"); host != "" {
-		return c.customCloud(ctx, base, host)
+		return c.customCloud(ctx, host)
 	}
 	name := c.env.get("ARM_ENVIRONMENT")
 	if authority := c.env.get("AZURE_AUTHORITY_HOST"); name == "" && authority != "" {
@@ -104,19 +101,14 @@ func cloudNamed(name string) (named endpoints, isKnown bool) {
 func hostOf(s string) string { return strings.TrimRight(strings.TrimPrefix(s, "https://"), "/") }
 
 // customCloud asks a cloud's metadata service for its endpoints.
-func (c *Client) customCloud(ctx context.Context, base policy.ClientOptions, host string) (endpoints, error) {
+func (c *Client) customCloud(ctx context.Context, host string) (endpoints, error) {
 	const hint = "set ARM_METADATA_HOSTNAME to the host of the cloud's Resource Manager, as HOST or HOST:PORT"
 	origin, err := parseHTTPS("https://" + hostOf(host))
 	if err != nil || origin.Host != hostOf(host) {
 		return endpoints{}, &nsg.Error{Message: "ARM_METADATA_HOSTNAME is not a host name", Hint: hint}
 	}
 	what := "read the cloud's endpoints from " + origin.Host
-	base.PerCallPolicies = []policy.Policy{policyFunc(capture)}
-	anonymous := runtime.NewPipeline("nsgtidy", "", runtime.PipelineOptions{}, &base)
-	rep, err := c.read(ctx, request{
-		what: what,
-		send: direct(anonymous, http.MethodGet, origin.String()+"/metadata/endpoints?api-version=2022-09-01"),
-	})
+	rep, err := c.send(ctx, request{what: what, url: origin.String() + "/metadata/endpoints?api-version=2022-09-01"})
 	if errors.Is(err, nsg.ErrNotFound) {
 		return endpoints{}, &nsg.Error{Message: err.Error(), Hint: hint}
 	}

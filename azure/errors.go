@@ -47,13 +47,16 @@ func noReply(ctx context.Context, r request, err error) *nsg.Error {
 	case r.typedHost && isLookup && lookup.IsNotFound:
 		e.Hint = "check storage_account_name; an account with a private endpoint needs its network's DNS"
 	case isTLSFailure(err):
-		e.Hint, e.Err = tlsHint, err
+		e.Hint = tlsHint
+		e.Err = err
 	case errors.Is(err, context.DeadlineExceeded):
 		// The cause is left out so that it is not taken for the caller's deadline.
 		e.Message = fmt.Sprintf("cannot %s: no reply within %s", r.what, r.timeout)
-		e.Hint, e.Err = networkHint, nsg.ErrBusy
+		e.Hint = networkHint
+		e.Err = nsg.ErrBusy
 	default:
-		e.Hint, e.Err = networkHint, nsg.ErrBusy
+		e.Hint = networkHint
+		e.Err = nsg.ErrBusy
 	}
 	return e
 }

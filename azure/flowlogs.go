@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v12"
 	"github.com/go-json-experiment/json"
 
@@ -18,89 +19,85 @@ const (
 	flowLogType = watcherType + "/flowLogs"
 )
 
-// Logging finds the flow logs that record a group's traffic, and what they
-// miss. A group, subnet or interface without a working log is a blind spot, and
-// no error.
+// Logging finds the flow logs that record an NSG's traffic, and what they miss.
+// An NSG, subnet or interface without a working log is a blind spot, and no error.
 func (c *Client) Logging(ctx context.Context, group nsg.Group) (nsg.Logging, error) {
-	// A group that is not from ARM may lack the attachments, and never has the rest.
+	// An NSG that is not from ARM may lack its attachments, and has no location.
 	if len(group.Raw) == 0 {
 		var err error
-		if group, err = c.Group(ctx, group.ID); errors.Is(err, nsg.ErrNotFound) {
-			return nsg.Logging{BlindSpots: []string{"the group does not exist in Azure"}}, nil
-		} else if err != nil {
+		group, err = c.Group(ctx, group.ID)
+		if errors.Is(err, nsg.ErrNotFound) {
+			return nsg.Logging{BlindSpots: []string{"the NSG does not exist in Azure"}}, nil
+		}
+		if err != nil {
 			return nsg.Logging{}, err
 		}
 	}
 	var resource struct {
-		Location   string `json:"location"`
-		Properties struct {
-			GUID string `json:"resourceGuid"`
-		} `json:"properties"`
+		Location string `json:"location"`
 	}
 	if err := json.Unmarshal(group.Raw, &resource, lenient); err != nil {
-		return nsg.Logging{}, unreadable("read group "+group.ID.Name, err)
+		return nsg.Logging{}, unreadable("read NSG "+group.ID.Name, err)
 	}
 	places, unplaced, err := c.places(ctx, group)
 	if err != nil {
 		return nsg.Logging{}, err
 	}
-	// A group, its networks and their flow logs share a subscription and a region.
-	logs, err := c.flowLogs.get(group.ID.Subscription+"/"+resource.Location, func() ([]flowLog, error) {
-		return c.listFlowLogs(ctx, group.ID.Subscription, resource.Location)
+	// An NSG, its networks and their flow logs share a subscription and a region.
+	logs, err := c.flowLogs.get(group.ID.Subscription+"/"+resource.Location, func() (map[string][]flowLog, error) {
+		return c.flowLogsByTarget(ctx, group.ID.Subscription, resource.Location)
 	})
 	if err != nil {
 		return nsg.Logging{}, err
 	}
 
-	s := survey{Logging: nsg.Logging{GUID: resource.Properties.GUID}, group: group.ID, all: logs}
+	s := survey{Logging: nsg.Logging{GUID: group.GUID}, group: group.ID, byTarget: logs}
 	for _, p := range places {
 		s.addPlace(p)
 	}
 	if len(unplaced) > 0 {
-		s.blind("Azure does not say where " + lastName(unplaced[0]) + " is, which the group is attached to")
+		s.blind("the NSG is attached to " + lastName(unplaced[0]) + ", and Azure does not say which subnet that is in")
 	}
 	if len(places)+len(unplaced) == 0 {
-		s.blind("the group is attached to no subnet and no interface")
+		s.blind("the NSG is attached to no subnet and no interface")
 	}
-	s.read(s.logsOf(group.ID.String()))
+	s.addLogs(s.logsOf(group.ID.String()), nil)
 	return s.Logging, nil
 }
 
-// A survey gathers how one group is logged.
+// A survey gathers how one NSG is logged.
 type survey struct {
 	nsg.Logging
 	group nsg.ID
-	// all are the flow logs of the group's region.
-	all []flowLog
+	// byTarget has the flow logs of the NSG's region, by the id of their target in lower case.
+	byTarget map[string][]flowLog
 }
 
 func (s *survey) addPlace(p place) {
 	s.AddressSpace = appendNew(s.AddressSpace, p.addressSpace()...)
-	s.Interfaces = append(s.Interfaces, p.macAddresses()...)
-	s.blind(p.neverLogged()...)
-	if p.membersHidden {
-		s.blind("your role cannot read the interfaces in " + p.String() +
-			", whose flows may be logged under another group")
-	}
+	s.ServiceEndpoints = appendNew(s.ServiceEndpoints, p.serviceEndpointTags()...)
+	s.Interfaces = append(s.Interfaces, p.loggedInterfaces()...)
+	s.blind(p.blindSpots()...)
 
 	// Azure records an interface in the narrowest virtual network flow log that
-	// has it. A wider one is read all the same, for the time before that began.
-	ofParts := s.logsOf(p.interfaces()...)
+	// has it. A wider log is read all the same, for the time before that began.
+	ofParts := s.logsOf(p.interfaceIDs()...)
 	ofWhole := s.logsOf(value(p.subnet.ID), value(p.network.ID))
 	if p.nic != "" {
-		ofWhole, ofParts = slices.Concat(ofParts, ofWhole), nil
+		ofWhole = slices.Concat(ofParts, ofWhole)
+		ofParts = nil
 	}
-	s.read(slices.Concat(ofWhole, ofParts))
+	ofGroup := s.logsOf(s.group.String())
 	var inForce []flowLog
 	if enabled := filter(ofWhole, flowLog.isEnabled); len(enabled) > 0 {
 		inForce = append(filter(ofParts, flowLog.isEnabled), enabled[0])
 	}
 
-	ofGroup := s.logsOf(s.group.String())
 	switch {
 	case len(inForce) > 0 && len(defects(inForce)) == 0:
 		// All of the place is recorded.
 	case len(defects(ofGroup)) < len(ofGroup):
+		inForce = ofGroup
 		s.relyOnNSGFlowLog(p)
 	case len(inForce) > 0:
 		s.blind(defects(inForce)...)
@@ -109,17 +106,26 @@ func (s *survey) addPlace(p place) {
 	default:
 		s.blind("no flow log records " + p.String())
 	}
+	s.addLogs(slices.Concat(ofWhole, ofParts, ofGroup), inForce)
+
+	logged := nsg.LoggedPlace{Name: p.String()}
+	for _, log := range slices.Concat(ofWhole, ofGroup) {
+		if !log.filtered {
+			logged.Logs = append(logged.Logs, log.ID)
+		}
+	}
+	s.Places = append(s.Places, logged)
 }
 
 // relyOnNSGFlowLog adds what the older kind of log misses of a place.
 func (s *survey) relyOnNSGFlowLog(p place) {
-	if p.holdsApplicationGateway() {
-		s.blind(p.String() + " holds an Application Gateway, which an NSG flow log does not record")
+	if gateway := p.gateway(); gateway != "" {
+		s.blind(p.String() + " holds " + gateway + ", which an NSG flow log does not record")
 	}
 	for _, other := range p.groupsOnPath() {
 		if !strings.EqualFold(other, s.group.String()) {
-			s.blind(fmt.Sprintf("group %s is on the same path, and NSG flow logs record an allowed flow "+
-				"for only one of two groups", lastName(other)))
+			s.blind(fmt.Sprintf("NSG %s is on the same path, and NSG flow logs record an allowed flow "+
+				"for only one of two NSGs", lastName(other)))
 			break
 		}
 	}
@@ -128,17 +134,23 @@ func (s *survey) relyOnNSGFlowLog(p place) {
 // logsOf returns the logs of the targets, in their order.
 func (s *survey) logsOf(targets ...string) (logs []flowLog) {
 	for _, target := range targets {
-		logs = append(logs, filter(s.all, func(l flowLog) bool { return strings.EqualFold(l.Target, target) })...)
+		logs = append(logs, s.byTarget[strings.ToLower(target)]...)
 	}
 	return logs
 }
 
-// read adds those of logs that are being written. What a filtered one holds is
-// evidence too.
-func (s *survey) read(logs []flowLog) {
-	for _, l := range logs {
-		if l.enabled && !l.failed {
-			s.Logs = appendNew(s.Logs, l.FlowLog)
+// addLogs adds logs to be read, since even a filtered or a stopped log holds
+// evidence. A log is former unless it is in force in some place.
+func (s *survey) addLogs(logs, inForce []flowLog) {
+	for _, log := range logs {
+		i := slices.IndexFunc(s.Logs, func(known nsg.FlowLog) bool { return known.ID == log.ID })
+		if i < 0 {
+			i = len(s.Logs)
+			s.Logs = append(s.Logs, log.FlowLog)
+			s.Logs[i].Former = true
+		}
+		if log.enabled && !log.failed && slices.Contains(inForce, log) {
+			s.Logs[i].Former = false
 		}
 	}
 }
@@ -201,7 +213,8 @@ func (l flowLog) isEnabled() bool { return l.enabled }
 // defects says why each log that misses traffic of its target does so.
 func defects(logs []flowLog) (clauses []string) {
 	for _, l := range logs {
-		switch name := "flow log " + lastName(l.ID); {
+		name := "flow log " + lastName(l.ID)
+		switch {
 		case !l.enabled:
 			clauses = append(clauses, name+" is switched off")
 		case l.failed:
@@ -213,44 +226,53 @@ func defects(logs []flowLog) (clauses []string) {
 	return clauses
 }
 
-// listFlowLogs lists the flow logs of a region or, if that is "", of all.
-func (c *Client) listFlowLogs(ctx context.Context, subscription, region string) (logs []flowLog, err error) {
-	clients, err := armnetwork.NewClientFactory(subscription, nil, c.typedNetwork)
+// flowLogsByTarget lists the flow logs of a region or, if that is "", of all regions.
+func (c *Client) flowLogsByTarget(ctx context.Context, subscription, region string) (map[string][]flowLog, error) {
+	r := request{what: "list the network watchers of subscription " + subscription, permission: watcherType + "/read"}
+	clients, err := c.networkClients(ctx, subscription, networkAPIVersion, r)
 	if err != nil {
 		return nil, err
 	}
 	// A watcher may have any name, and be in any resource group.
-	var watchers []*armnetwork.Watcher
-	r := request{what: "list the network watchers of subscription " + subscription, permission: watcherType + "/read"}
-	err = eachPage(ctx, r, clients.NewWatchersClient().NewListAllPager(nil),
-		func(page armnetwork.WatchersClientListAllResponse) error {
-			watchers = append(watchers, page.Value...)
-			return nil
+	watchers, err := sdkList(ctx, r.what, clients.NewWatchersClient().NewListAllPager(nil),
+		func(page armnetwork.WatchersClientListAllResponse) ([]*armnetwork.Watcher, *string) {
+			return page.Value, page.NextLink
 		})
 	if err != nil {
 		return nil, err
 	}
+	byTarget := map[string][]flowLog{}
 	for _, watcher := range watchers {
-		if region != "" && !sameRegion(value(value(watcher).Location), region) {
+		if region != "" && !sameRegion(value(watcher.Location), region) {
 			continue
 		}
-		id, ok := parseResourceID(value(value(watcher).ID), watcherType)
+		id, ok := parseResourceID(value(watcher.ID), watcherType)
 		if !ok {
 			return nil, unreadable(r.what, errors.New("a watcher has no id"))
 		}
-		r := request{what: "list the flow logs of " + id.Name, permission: flowLogType + "/read"}
-		err := eachPage(ctx, r, clients.NewFlowLogsClient().NewListPager(id.ResourceGroupName, id.Name, nil),
-			func(page armnetwork.FlowLogsClientListResponse) error {
-				for _, resource := range page.Value {
-					logs = append(logs, newFlowLog(value(resource)))
-				}
-				return nil
-			})
+		resources, err := c.listFlowLogs(ctx, id)
 		if err != nil {
 			return nil, err
 		}
+		for _, resource := range resources {
+			log := newFlowLog(resource)
+			target := strings.ToLower(log.Target)
+			byTarget[target] = append(byTarget[target], log)
+		}
 	}
-	return logs, nil
+	return byTarget, nil
+}
+
+func (c *Client) listFlowLogs(ctx context.Context, watcher *arm.ResourceID) ([]armnetwork.FlowLog, error) {
+	r := request{what: "list the flow logs of " + watcher.Name, permission: flowLogType + "/read"}
+	clients, err := c.networkClients(ctx, watcher.SubscriptionID, networkAPIVersion, r)
+	if err != nil {
+		return nil, err
+	}
+	return sdkList(ctx, r.what, clients.NewFlowLogsClient().NewListPager(watcher.ResourceGroupName, watcher.Name, nil),
+		func(page armnetwork.FlowLogsClientListResponse) ([]*armnetwork.FlowLog, *string) {
+			return page.Value, page.NextLink
+		})
 }
 
 // sameRegion takes "West Europe" for "westeurope", as ARM does.

@@ -109,14 +109,19 @@ func audienceOf(t *testing.T, r *http.Request) string {
 }
 
 func attachedTo(subnets, interfaces []string) nsg.Group {
-	raw := `{"location":"westeurope","properties":{"resourceGuid":"guid"}}`
-	return nsg.Group{ID: web, Subnets: subnets, Interfaces: interfaces, Raw: []byte(raw)}
+	raw := `{"location":"westeurope"}`
+	return nsg.Group{ID: web, GUID: "guid", Subnets: subnets, Interfaces: interfaces, Raw: []byte(raw)}
 }
 
+// logNames puts the former logs in parentheses.
 func logNames(logs []nsg.FlowLog) string {
 	var names []string
 	for _, l := range logs {
-		names = append(names, lastName(l.ID))
+		name := lastName(l.ID)
+		if l.Former {
+			name = "(" + name + ")"
+		}
+		names = append(names, name)
 	}
 	return strings.Join(names, " ")
 }
@@ -124,7 +129,7 @@ func logNames(logs []nsg.FlowLog) string {
 func TestLogging(t *testing.T) {
 	const (
 		working  = `"enabled":true`
-		onPath   = "group db is on the same path, and NSG flow logs record an allowed flow for only one of two groups"
+		onPath   = "NSG db is on the same path, and NSG flow logs record an allowed flow for only one of two NSGs"
 		off      = `"enabled":false`
 		filtered = working + `,"enabledFilteringCriteria":"dstPort=443"`
 	)
@@ -145,34 +150,34 @@ func TestLogging(t *testing.T) {
 		"network":            {both, logs{testNetwork: working}, "", "vnet", ""},
 		"in another case":    {subnet, logs{strings.ToUpper(testSubnet): working}, "", "APPS", ""},
 		"NSG flow log":       {both, logs{web.String(): working}, "", "web", ""},
-		"after migration":    {subnet, logs{web.String(): off, testNetwork: working}, "", "vnet", ""},
+		"after migration":    {subnet, logs{web.String(): off, testNetwork: working}, "", "vnet (web)", ""},
 		"every state":        {subnet, logs{testSubnet: working + `,"recordTypes":"D, e,C,B"`}, "", "apps", ""},
-		"overridden filter":  {subnet, logs{testSubnet: working, testNetwork: filtered}, "", "apps vnet", ""},
+		"overridden filter":  {subnet, logs{testSubnet: working, testNetwork: filtered}, "", "apps (vnet)", ""},
 		"interface's own":    {nic, logs{testNIC: working}, "", "nic", ""},
 		"interface's subnet": {nic, logs{testSubnet: working}, `"privateEndpoints":[{}],`, "apps", ""},
-		"two logged groups":  {nic, logs{web.String(): working, testNetwork: working}, second, "vnet web", ""},
-		"logged gateway":     {subnet, logs{web.String(): working, testNetwork: working}, gateway, "vnet web", ""},
+		"two logged groups":  {nic, logs{web.String(): working, testNetwork: working}, second, "vnet (web)", ""},
+		"logged gateway":     {subnet, logs{web.String(): working, testNetwork: working}, gateway, "vnet (web)", ""},
 
 		"absent":            {subnet, logs{otherSubnet: working}, "", "", "no flow log records subnet apps"},
 		"one subnet of two": {both, logs{testSubnet: working}, "", "apps", "no flow log records subnet other"},
-		"only an interface": {subnet, logs{testNIC: working}, "", "nic", "no flow log records subnet apps"},
-		"absent interface":  {nic, nil, "", "", "no flow log records the group's interfaces in subnet apps"},
-		"off":               {both, logs{testNetwork: off}, "", "", "flow log vnet is switched off"},
-		"NSG flow log off":  {subnet, logs{web.String(): off}, "", "", "flow log web is switched off"},
-		"failed":            {subnet, logs{testSubnet: working + `,"provisioningState":"Failed"`}, "", "", "flow log apps is in the state Failed"},
+		"only an interface": {subnet, logs{testNIC: working}, "", "(nic)", "no flow log records subnet apps"},
+		"absent interface":  {nic, nil, "", "", "no flow log records the NSG's interfaces in subnet apps"},
+		"off":               {both, logs{testNetwork: off}, "", "(vnet)", "flow log vnet is switched off"},
+		"NSG flow log off":  {subnet, logs{web.String(): off}, "", "(web)", "flow log web is switched off"},
+		"failed":            {subnet, logs{testSubnet: working + `,"provisioningState":"Failed"`}, "", "(apps)", "flow log apps is in the state Failed"},
 		"filtered":          {subnet, logs{testNetwork: filtered}, "", "vnet", "flow log vnet is filtered"},
 		"some states":       {subnet, logs{testNetwork: working + `,"recordTypes":"B,E"`}, "", "vnet", "flow log vnet is filtered"},
-		"overriding filter": {subnet, logs{testSubnet: filtered, testNetwork: working}, "", "apps vnet", "flow log apps is filtered"},
+		"overriding filter": {subnet, logs{testSubnet: filtered, testNetwork: working}, "", "apps (vnet)", "flow log apps is filtered"},
 		"filter of a NIC":   {subnet, logs{testNIC: filtered, testNetwork: working}, "", "vnet nic", "flow log nic is filtered"},
 		"private endpoint":  {subnet, logs{testNetwork: working}, `"privateEndpoints":[{}],`, "vnet", "subnet apps holds a private endpoint"},
 		"delegated":         {subnet, logs{testNetwork: working}, `"delegations":[{"properties":{"serviceName":"Microsoft.Sql/managedInstances"}}],`, "vnet", "subnet apps is delegated to Microsoft.Sql/managedInstances"},
 		"injected":          {subnet, logs{testNetwork: working}, `"serviceAssociationLinks":[{}],`, "vnet", "subnet apps holds a service that Azure manages"},
 		"gateway":           {subnet, logs{web.String(): working}, gateway, "web", "subnet apps holds an Application Gateway, which an NSG flow log does not record"},
 		"two groups":        {nic, logs{web.String(): working}, second, "web", onPath},
-		"unattached":        {attachedTo(nil, nil), logs{web.String(): working}, "", "web", "the group is attached to no subnet and no interface"},
-		"interface is gone": {attachedTo([]string{testSubnet}, []string{testNIC + "2"}), logs{testNetwork: working}, "", "vnet", "Azure does not say where nic2 is, which the group is attached to"},
-		"from an export":    {nsg.Group{ID: web, Subnets: []string{testSubnet}}, logs{testNetwork: working}, "", "", "the group is attached to no subnet and no interface"},
-		"not created":       {nsg.Group{ID: db}, nil, "", "", "the group does not exist in Azure"},
+		"unattached":        {attachedTo(nil, nil), logs{web.String(): working}, "", "(web)", "the NSG is attached to no subnet and no interface"},
+		"interface is gone": {attachedTo([]string{testSubnet}, []string{testNIC + "2"}), logs{testNetwork: working}, "", "vnet", "the NSG is attached to nic2, and Azure does not say which subnet that is in"},
+		"from an export":    {nsg.Group{ID: web, Subnets: []string{testSubnet}}, logs{testNetwork: working}, "", "", "the NSG is attached to no subnet and no interface"},
+		"not created":       {nsg.Group{ID: db}, nil, "", "", "the NSG does not exist in Azure"},
 	} {
 		simulateLogs(t, name, func(t *testing.T, r *logRig) {
 			r.putSubnet(c.holds)
@@ -206,15 +211,15 @@ func TestLoggingKnowsTheInterfacesBehindAGroup(t *testing.T) {
 		forbidden bool
 		want      string
 	}{
-		"on a subnet":     {subnet, false, "[000D3A0000AB] []"},
-		"on an interface": {attachedTo(nil, []string{testNIC}), false, "[000D3A0000AB] []"},
-		"of another team": {subnet, true, "[] [your role cannot read the interfaces in subnet apps, whose flows may be logged under another group]"},
+		"on a subnet":     {subnet, false, "[{000D3A0000AB nic false}] []"},
+		"on an interface": {attachedTo(nil, []string{testNIC}), false, "[{000D3A0000AB nic false}] []"},
+		"of another team": {subnet, true, "[] [your role cannot read the interfaces in subnet apps, whose flows may be logged under another NSG]"},
 	} {
 		simulateLogs(t, name, func(t *testing.T, r *logRig) {
 			r.logs.Put(testNIC, strings.Replace(inSubnet(testSubnet), "{", `{"macAddress":"00-0D-3A-00-00-ab",`, 1))
 			r.logs.Put(testWatcher+"/flowLogs/all", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, testNetwork))
 			r.front = func(w http.ResponseWriter, q *http.Request) bool {
-				refuse := c.forbidden && strings.Contains(q.URL.Path, "/networkInterfaces/")
+				refuse := c.forbidden && strings.Contains(q.URL.Path, "/networkInterfaces")
 				if refuse {
 					http.Error(w, `{"error":{"code":"AuthorizationFailed"}}`, http.StatusForbidden)
 				}
@@ -251,8 +256,8 @@ func TestLoggingReadsWhatGroupsShareOnce(t *testing.T) {
 
 func TestLoggingFailsWhole(t *testing.T) {
 	for part, permission := range map[string]string{
-		"/virtualNetworks/": "virtualNetworks/read", "/networkInterfaces/": "networkInterfaces/read",
-		"/networkWatchers?": "networkWatchers/read", "/flowLogs?": "flowLogs/read", "after=": "networkWatchers/read",
+		"/virtualNetworks/": "virtualNetworks/read", "/networkInterfaces?": "networkInterfaces/read",
+		"/networkWatchers?": "networkWatchers/read", "/flowLogs?": "flowLogs/read", "networkWatchers?after=": "networkWatchers/read",
 	} {
 		simulateLogs(t, part, func(t *testing.T, r *logRig) {
 			busy := 2
@@ -307,10 +312,12 @@ func (r *logRig) answer(suffix, body string) {
 func TestRecordedFlowLogs(t *testing.T) {
 	r := newLogRig(t, vars{})
 	r.answer("/flowLogs", string(recorded(t, "arm-flowlogs-list.json", 0)))
-	logs, err := r.listFlowLogs(t.Context(), "sub", "westeurope")
+	watcher, _ := parseResourceID(testWatcher, watcherType)
+	logs, err := r.listFlowLogs(t.Context(), watcher)
 	must(t, err)
 	var got []string
-	for _, l := range logs {
+	for _, resource := range logs {
+		l := newFlowLog(resource)
 		got = append(got, fmt.Sprint(lastName(l.Target), ",", l.Workspace, ",", strings.Join(defects([]flowLog{l}), "")))
 	}
 	// Both name a workspace, with Traffic Analytics off.
@@ -329,6 +336,6 @@ func TestRecordedFlowLogs(t *testing.T) {
 	logging, err := r.Logging(t.Context(), group)
 	must(t, err)
 	equal(t, "GUID", logging.GUID, "f0e98d08-44d6-4d3e-9b3c-9d327c352a23")
-	equal(t, "logs", logNames(logging.Logs), "b90898c96b6945298b451436")
+	equal(t, "logs", logNames(logging.Logs), "(b90898c96b6945298b451436)") // the NSG is attached to nothing
 	equal(t, "is an NSG flow log", isNSGFlowLog(logging.Logs[0]), true)
 }

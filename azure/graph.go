@@ -70,7 +70,8 @@ func (c *Client) GraphGroups(ctx context.Context, scope GraphScope) (groups []ns
 		// then says why, for each subscription.
 		before := len(search.found.groups)
 		err := search.run(ctx, graphQuery{Query: text, Subscriptions: batch})
-		if refused := errors.Is(err, errForbidden) && len(search.found.groups) == before; err != nil && !refused {
+		refused := errors.Is(err, errForbidden) && len(search.found.groups) == before
+		if err != nil && !refused {
 			return nil, nil, err
 		}
 	}
@@ -105,13 +106,11 @@ func (s *graphSearch) run(ctx context.Context, q graphQuery) error {
 	const what = "query Resource Graph"
 	q.Options.Format = "objectArray"
 	rows := 0
-	for seen := (pageSet{}); ; {
-		if err := seen.add(q.Options.SkipToken); err != nil {
-			return unreadable(what, err)
-		}
+	return eachPage(what, "", func(skipToken string) (string, error) {
+		q.Options.SkipToken = skipToken
 		rep, err := s.send(ctx, what, q)
 		if err != nil {
-			return err
+			return "", err
 		}
 		var page struct {
 			Data      *[]jsontext.Value `json:"data"`
@@ -119,34 +118,32 @@ func (s *graphSearch) run(ctx context.Context, q graphQuery) error {
 			SkipToken string            `json:"$skipToken"`
 			Total     int               `json:"totalRecords"`
 		}
-		switch err := json.Unmarshal(rep.body, &page, lenient); {
+		err = json.Unmarshal(rep.body, &page, lenient)
+		switch {
 		case err != nil:
-			return unreadable(what, err)
+			return "", unreadable(what, err)
 		case page.Data == nil:
-			return unreadable(what, errors.New("it holds no rows"))
+			return "", unreadable(what, errors.New("it holds no rows"))
 		case isTrue(page.Truncated), page.SkipToken == "" && rows+len(*page.Data) < page.Total:
-			return &nsg.Error{
-				Message: "Resource Graph cut its result short, so groups would be missed",
+			return "", &nsg.Error{
+				Message: "Resource Graph cut its result short, so NSGs would be missed",
 				Hint:    "name fewer subscriptions, or leave out --graph",
 			}
 		case strings.EqualFold(rep.header.Get("x-ms-tenant-subscription-limit-hit"), "true"):
-			return &nsg.Error{
+			return "", &nsg.Error{
 				Message: "the scope has more subscriptions than Resource Graph searches at once, " +
-					"so groups would be missed",
+					"so NSGs would be missed",
 				Hint: "name the subscriptions with --subscription, or a smaller --management-group",
 			}
 		}
 		for _, row := range *page.Data {
 			if err := s.found.parse(row); err != nil {
-				return unreadable(what, err)
+				return "", unreadable(what, err)
 			}
 		}
-		if page.SkipToken == "" {
-			return nil
-		}
-		q.Options.SkipToken = page.SkipToken
 		rows += len(*page.Data)
-	}
+		return page.SkipToken, nil
+	})
 }
 
 // send asks for one page, once the quota allows it.
@@ -164,13 +161,14 @@ func (s *graphSearch) send(ctx context.Context, what string, q graphQuery) (*rep
 		}
 		s.pause = 0
 	}
-	link := c.link("/providers/Microsoft.ResourceGraph/resources", graphAPIVersion)
-	r := request{what: what, permission: readGroups, body: body, send: direct(c.pipeline, http.MethodPost, link)}
+	r := c.managerRequest(what, readGroups, "/providers/Microsoft.ResourceGraph/resources", graphAPIVersion)
+	r.method = http.MethodPost
+	r.body = body
 	if len(q.Subscriptions) > 0 {
 		// Those in another tenant give no rows, and are then asked one by one.
 		r.subscription = q.Subscriptions[0]
 	}
-	rep, err := c.read(ctx, r)
+	rep, err := c.send(ctx, r)
 	if errors.Is(err, errPageTooLarge) && s.pageSize > 1 {
 		s.pageSize /= 2
 		return s.send(ctx, what, q)

@@ -19,7 +19,7 @@ var hints = []struct{ code, hint string }{
 
 	// Writes
 	{"DenyAssignmentAuthorizationFailed", "a deny assignment overrides every role; " +
-		"change the group through its owner, such as AKS, Databricks or a deployment stack"},
+		"change the NSG through its owner, such as AKS, Databricks or a deployment stack"},
 	{"RequestDisallowedByPolicy", "ask the owner of the Azure Policy assignment for an exemption"},
 	{"ConflictWithNetworkIntentPolicy",
 		"a service on the subnet needs this rule through its network intent policy; keep the rule with --keep"},
@@ -46,7 +46,7 @@ var lockedScopes = regexp.MustCompile(`locked: '([^']+)'`)
 func refusalHint(r request, rep *reply, cause apiError) string {
 	switch {
 	case cause.has("ScopeLocked"):
-		scope := "the group, its resource group or its subscription"
+		scope := "the NSG, its resource group or its subscription"
 		if m := lockedScopes.FindStringSubmatch(cause.Message); m != nil {
 			scope = oneLine(m[1])
 		}

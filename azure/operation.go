@@ -36,7 +36,8 @@ func (c *Client) await(ctx context.Context, write request, accepted *reply) erro
 	poll := request{
 		what:       "watch the operation",
 		permission: "Microsoft.Network/locations/operations/read",
-		send:       direct(c.pipeline, http.MethodGet, link),
+		service:    c.manager,
+		url:        link,
 	}
 	deadline := time.Now().Add(longestOperation)
 	for delay := accepted.retryAfter(); ; {
@@ -46,7 +47,7 @@ func (c *Client) await(ctx context.Context, write request, accepted *reply) erro
 		if !sleep(ctx, delay) {
 			return unconfirmed(ctx, write, interrupted(ctx, poll.what))
 		}
-		rep, err := c.read(ctx, poll)
+		rep, err := c.send(ctx, poll)
 		if err != nil {
 			return unconfirmed(ctx, write, err)
 		}
@@ -85,7 +86,8 @@ func outcome(ctx context.Context, write request, rep *reply) (done bool, err err
 		return true, unconfirmed(ctx, write, errors.New("the operation has no status"))
 	}
 	// Some services write Cancelled and Completed, which azcore accepts too.
-	status, cause := strings.ToLower(operation.Status), operation.Error
+	status := strings.ToLower(operation.Status)
+	cause := operation.Error
 	canceled := status == "canceled" || status == "cancelled" //nolint:misspell // as above
 	if status != "failed" && !canceled {
 		return status == "succeeded" || status == "completed", nil
@@ -96,7 +98,9 @@ func outcome(ctx context.Context, write request, rep *reply) (done bool, err err
 	}
 	switch {
 	case canceled || cause.passing():
-		e.Err, e.RetryAfter, e.Hint = nsg.ErrBusy, rep.retryAfter(), "try again later"
+		e.Err = nsg.ErrBusy
+		e.RetryAfter = rep.retryAfter()
+		e.Hint = "try again later"
 	case cause.has("PreconditionFailed"):
 		e.Err = nsg.ErrChanged
 	default:
@@ -110,7 +114,7 @@ func outcome(ctx context.Context, write request, rep *reply) (done bool, err err
 func unconfirmed(ctx context.Context, write request, cause error) error {
 	e := &nsg.Error{
 		Message: fmt.Sprintf("Azure accepted the request to %s, but its end is unknown: %v", write.what, cause),
-		Hint:    "read the group to see what it holds",
+		Hint:    "read the NSG to see what it holds",
 		Err:     errors.Join(nsg.ErrUnconfirmed, ctx.Err()),
 	}
 	if errors.Is(cause, errForbidden) {

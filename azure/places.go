@@ -13,25 +13,21 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v12"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-const (
-	subnetType            = "Microsoft.Network/virtualNetworks/subnets"
-	interfaceType         = "Microsoft.Network/networkInterfaces"
-	scaleSetInterfaceType = "Microsoft.Compute/virtualMachineScaleSets/virtualMachines/networkInterfaces"
-)
+const subnetType = "Microsoft.Network/virtualNetworks/subnets"
 
-// A place is where a group applies: a whole subnet, or one interface in it.
+// A place is where an NSG applies: a whole subnet, or one interface in it.
 type place struct {
 	network armnetwork.VirtualNetwork
 	subnet  armnetwork.Subnet
 	// nic is the interface's id, or "" for the whole subnet.
 	nic string
-	// members are the network interfaces in the place. With membersHidden, the
-	// caller's role did not let them all be read.
-	members       []armnetwork.Interface
-	membersHidden bool
+	// members are the network interfaces in the place that could be read.
+	members []armnetwork.Interface
+	// membersHidden is set if the caller's role cannot read some interface, and
+	// membersForeign if one is in another subscription.
+	membersHidden, membersForeign bool
 }
 
 // errUnplaced means that ARM does not say which subnet an attachment is in: it
@@ -42,31 +38,26 @@ func isUnplaced(err error) bool {
 	return errors.Is(err, errUnplaced) || errors.Is(err, nsg.ErrNotFound)
 }
 
-// places returns where a group applies, and the ids of the attachments that
+// places returns where an NSG applies, and the ids of the attachments that
 // could not be placed.
 func (c *Client) places(ctx context.Context, group nsg.Group) (places []place, unplaced []string, err error) {
-	attachments := slices.Concat(group.Subnets, group.Interfaces)
-	found := make([]*place, len(attachments))
-	err = parallel.Try(ctx, len(attachments), parallelReads, func(ctx context.Context, i int) error {
-		locate := c.interfacePlace
-		if i < len(group.Subnets) {
-			locate = c.subnetPlace
+	for i, id := range slices.Concat(group.Subnets, group.Interfaces) {
+		var p place
+		switch {
+		case !strings.EqualFold(subscriptionOf(id), group.ID.Subscription):
+			err = errUnplaced
+		case i < len(group.Subnets):
+			p, err = c.subnetPlace(ctx, id)
+		default:
+			p, err = c.interfacePlace(ctx, id)
 		}
-		p, err := locate(ctx, attachments[i])
-		if isUnplaced(err) {
-			return nil
-		}
-		found[i] = &p
-		return err
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	for i, p := range found {
-		if p == nil {
-			unplaced = append(unplaced, attachments[i])
-		} else {
-			places = append(places, *p)
+		switch {
+		case isUnplaced(err):
+			unplaced = append(unplaced, id)
+		case err != nil:
+			return nil, nil, err
+		default:
+			places = append(places, p)
 		}
 	}
 	return places, unplaced, nil
@@ -77,19 +68,24 @@ func (c *Client) subnetPlace(ctx context.Context, subnetID string) (place, error
 	if err != nil {
 		return place{}, err
 	}
-	ids := p.interfaces()
-	p.members = make([]armnetwork.Interface, len(ids))
-	err = parallel.Try(ctx, len(ids), parallelReads, func(ctx context.Context, i int) (err error) {
-		if p.members[i], err = c.readInterface(ctx, ids[i]); isUnplaced(err) {
-			return nil
+	for _, id := range p.interfaceIDs() {
+		// Only Azure's own services reach into a subnet from another subscription,
+		// and that subscription is in Microsoft's tenant.
+		if subscriptionOf(id) != subscriptionOf(subnetID) {
+			p.membersForeign = true
+			continue
 		}
-		return err
-	})
-	// A subnet may hold the machines of other teams.
-	if p.membersHidden = errors.Is(err, errForbidden); p.membersHidden {
-		return p, nil
+		nic, err := c.findInterface(ctx, id)
+		switch {
+		case err == nil:
+			p.members = append(p.members, nic)
+		case errors.Is(err, errForbidden): // a subnet may hold the machines of other teams
+			p.membersHidden = true
+		case !isUnplaced(err):
+			return place{}, err
+		}
 	}
-	return p, err
+	return p, nil
 }
 
 func (c *Client) findSubnet(ctx context.Context, subnetID string) (place, error) {
@@ -113,19 +109,17 @@ func (c *Client) findSubnet(ctx context.Context, subnetID string) (place, error)
 
 // readNetwork reads a virtual network, which comes with all its subnets.
 func (c *Client) readNetwork(ctx context.Context, id *arm.ResourceID) (armnetwork.VirtualNetwork, error) {
-	networks, err := armnetwork.NewVirtualNetworksClient(id.SubscriptionID, nil, c.typedNetwork)
+	r := request{what: "read virtual network " + id.Name, permission: "Microsoft.Network/virtualNetworks/read"}
+	clients, err := c.networkClients(ctx, id.SubscriptionID, networkAPIVersion, r)
 	if err != nil {
 		return armnetwork.VirtualNetwork{}, err
 	}
-	r := request{what: "read virtual network " + id.Name, permission: "Microsoft.Network/virtualNetworks/read"}
-	return fetch(ctx, r, func(ctx context.Context) (armnetwork.VirtualNetwork, error) {
-		response, err := networks.Get(ctx, id.ResourceGroupName, id.Name, nil)
-		return response.VirtualNetwork, err
-	})
+	response, err := clients.NewVirtualNetworksClient().Get(ctx, id.ResourceGroupName, id.Name, nil)
+	return response.VirtualNetwork, sdkError(ctx, r.what, err)
 }
 
 func (c *Client) interfacePlace(ctx context.Context, interfaceID string) (place, error) {
-	nic, err := c.readInterface(ctx, interfaceID)
+	nic, err := c.findInterface(ctx, interfaceID)
 	if err != nil {
 		return place{}, err
 	}
@@ -133,66 +127,15 @@ func (c *Client) interfacePlace(ctx context.Context, interfaceID string) (place,
 	for _, address := range value(nic.Properties).IPConfigurations {
 		if subnet := value(value(address).Properties).Subnet; subnet != nil {
 			p, err := c.findSubnet(ctx, value(subnet.ID))
-			p.nic, p.members = interfaceID, []armnetwork.Interface{nic}
+			p.nic = interfaceID
+			p.members = []armnetwork.Interface{nic}
 			return p, err
 		}
 	}
 	return place{}, errUnplaced
 }
 
-func (c *Client) readInterface(ctx context.Context, interfaceID string) (armnetwork.Interface, error) {
-	if id, ok := parseResourceID(interfaceID, scaleSetInterfaceType); ok {
-		return c.scaleSetInterface(ctx, id)
-	}
-	id, ok := parseResourceID(interfaceID, interfaceType)
-	if !ok {
-		return armnetwork.Interface{}, errUnplaced
-	}
-	interfaces, err := armnetwork.NewInterfacesClient(id.SubscriptionID, nil, c.typedNetwork)
-	if err != nil {
-		return armnetwork.Interface{}, err
-	}
-	r := request{what: "read network interface " + id.Name, permission: interfaceType + "/read"}
-	return fetch(ctx, r, func(ctx context.Context) (armnetwork.Interface, error) {
-		response, err := interfaces.Get(ctx, id.ResourceGroupName, id.Name, nil)
-		return response.Interface, err
-	})
-}
-
-// scaleSetInterface picks an interface from the list of its scale set, which
-// takes one request for a thousand machines.
-func (c *Client) scaleSetInterface(ctx context.Context, id *arm.ResourceID) (armnetwork.Interface, error) {
-	set := id.Parent.Parent
-	all, err := c.scaleSets.get(set.String(), func() (all []*armnetwork.Interface, err error) {
-		// This list belongs to Microsoft.Compute, and has an API version of its own.
-		interfaces, err := armnetwork.NewInterfacesClient(set.SubscriptionID, nil, c.typed)
-		if err != nil {
-			return nil, err
-		}
-		r := request{
-			what:       "list the network interfaces of scale set " + set.Name,
-			permission: "Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read",
-		}
-		pager := interfaces.NewListVirtualMachineScaleSetNetworkInterfacesPager(set.ResourceGroupName, set.Name, nil)
-		type page = armnetwork.InterfacesClientListVirtualMachineScaleSetNetworkInterfacesResponse
-		err = eachPage(ctx, r, pager, func(p page) error {
-			all = append(all, p.Value...)
-			return nil
-		})
-		return all, err
-	})
-	if err != nil {
-		return armnetwork.Interface{}, err
-	}
-	for _, nic := range all {
-		if strings.EqualFold(value(value(nic).ID), id.String()) {
-			return *nic, nil
-		}
-	}
-	return armnetwork.Interface{}, errUnplaced
-}
-
-// groupsOnPath returns the ids of the groups that the place's traffic passes.
+// groupsOnPath returns the ids of the NSGs that the place's traffic passes.
 func (p place) groupsOnPath() []string {
 	groups := []string{value(value(value(p.subnet.Properties).NetworkSecurityGroup).ID)}
 	for _, nic := range p.members {
@@ -201,14 +144,17 @@ func (p place) groupsOnPath() []string {
 	return filter(groups, func(id string) bool { return id != "" })
 }
 
-// macAddresses returns those of the place's interfaces. One that no machine has used has none.
-func (p place) macAddresses() (addresses []string) {
+// loggedInterfaces leaves out an interface that no machine has used, which has no MAC address.
+func (p place) loggedInterfaces() (interfaces []nsg.Interface) {
 	for _, nic := range p.members {
-		if mac := value(value(nic.Properties).MacAddress); mac != "" {
-			addresses = append(addresses, plainMAC(mac))
+		properties := value(nic.Properties)
+		if mac := value(properties.MacAddress); mac != "" {
+			interfaces = append(interfaces, nsg.Interface{
+				MAC: plainMAC(mac), Name: lastName(value(nic.ID)), InMachine: properties.VirtualMachine != nil,
+			})
 		}
 	}
-	return addresses
+	return interfaces
 }
 
 // plainMAC spells a MAC address as flow logs do.
@@ -218,14 +164,14 @@ func plainMAC(mac string) string { return strings.ToUpper(strings.ReplaceAll(mac
 // a thousand of them make one sentence.
 func (p place) String() string {
 	if p.nic != "" {
-		return "the group's interfaces in subnet " + lastName(value(p.subnet.ID))
+		return "the NSG's interfaces in subnet " + lastName(value(p.subnet.ID))
 	}
 	return "subnet " + lastName(value(p.subnet.ID))
 }
 
-// interfaces returns the ids of what has an address in the place. Nearly all are
+// interfaceIDs returns the ids of what has an address in the place. Nearly all are
 // network interfaces.
-func (p place) interfaces() (ids []string) {
+func (p place) interfaceIDs() (ids []string) {
 	if p.nic != "" {
 		return []string{p.nic}
 	}
@@ -236,10 +182,14 @@ func (p place) interfaces() (ids []string) {
 	return slices.Compact(ids)
 }
 
-// neverLogged says what the place holds whose traffic no flow log records.
-func (p place) neverLogged() (clauses []string) {
+// blindSpots says what the place holds whose traffic no flow log shows for certain.
+func (p place) blindSpots() (clauses []string) {
 	if p.nic != "" {
 		return nil
+	}
+	if p.membersHidden {
+		clauses = append(clauses, "your role cannot read the interfaces in "+p.String()+
+			", whose flows may be logged under another NSG")
 	}
 	subnet := value(p.subnet.Properties)
 	if len(subnet.PrivateEndpoints) > 0 {
@@ -249,14 +199,40 @@ func (p place) neverLogged() (clauses []string) {
 	case len(subnet.Delegations) > 0:
 		service := value(value(value(subnet.Delegations[0]).Properties).ServiceName)
 		clauses = append(clauses, p.String()+" is delegated to "+cmp.Or(service, "a service"))
-	case len(subnet.ServiceAssociationLinks)+len(subnet.ResourceNavigationLinks) > 0:
+	case len(subnet.ServiceAssociationLinks)+len(subnet.ResourceNavigationLinks) > 0 || p.membersForeign:
 		clauses = append(clauses, p.String()+" holds a service that Azure manages")
 	}
 	return clauses
 }
 
-func (p place) holdsApplicationGateway() bool {
-	return p.nic == "" && len(value(p.subnet.Properties).ApplicationGatewayIPConfigurations) > 0
+// gateway names the kind of gateway that the place holds, or is "".
+func (p place) gateway() string {
+	isNetworkGateway := func(id string) bool { return strings.Contains(strings.ToLower(id), "/virtualnetworkgateways/") }
+	switch {
+	case p.nic == "" && len(value(p.subnet.Properties).ApplicationGatewayIPConfigurations) > 0:
+		return "an Application Gateway"
+	case slices.ContainsFunc(p.interfaceIDs(), isNetworkGateway):
+		return "a VPN or ExpressRoute gateway"
+	}
+	return ""
+}
+
+// endpointTags has the service tags that are not named as their service endpoint is.
+var endpointTags = map[string]string{
+	"cognitiveservices": "CognitiveServicesManagement",
+	"containerregistry": "AzureContainerRegistry",
+	"keyvault":          "AzureKeyVault",
+	"web":               "AppService",
+}
+
+// serviceEndpointTags gives "Storage" for the service endpoint Microsoft.Storage.Global.
+func (p place) serviceEndpointTags() (tags []string) {
+	for _, endpoint := range value(p.subnet.Properties).ServiceEndpoints {
+		if parts := strings.Split(value(value(endpoint).Service), "."); len(parts) > 1 {
+			tags = append(tags, cmp.Or(endpointTags[strings.ToLower(parts[1])], parts[1]))
+		}
+	}
+	return tags
 }
 
 // addressSpace returns that of the place's virtual network.

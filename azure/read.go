@@ -2,13 +2,10 @@ package azure
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v12"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,24 +17,15 @@ const (
 	readGroups      = "Microsoft.Network/networkSecurityGroups/read"
 
 	parallelReads = 8
-	// maxPages ends a list whose links never repeat and never stop.
-	maxPages = 10_000
 )
 
 // Group reads one group, in one request.
 func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
-	what := "read group " + id.Name
+	what := "read NSG " + id.Name
 	if err := checkNames(what, id.Subscription, id.ResourceGroup, id.Name); err != nil {
 		return nsg.Group{}, err
 	}
-	groups, err := armnetwork.NewSecurityGroupsClient(id.Subscription, nil, c.network)
-	if err != nil {
-		return nsg.Group{}, err
-	}
-	rep, err := c.read(ctx, request{what: what, permission: readGroups, send: func(ctx context.Context) error {
-		_, err := groups.Get(ctx, id.ResourceGroup, id.Name, nil)
-		return err
-	}})
+	rep, err := c.send(ctx, c.managerRequest(what, readGroups, id.String(), networkAPIVersion))
 	if err != nil {
 		return nsg.Group{}, err
 	}
@@ -55,10 +43,11 @@ func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
 // subscription. It sends no request for a single group. See also
 // [ErrNoResourceGroup].
 func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
-	what := "list the groups of subscription " + subscription
-	path, names := "/subscriptions/"+subscription, []string{subscription}
+	what := "list the NSGs of subscription " + subscription
+	path := "/subscriptions/" + subscription
+	names := []string{subscription}
 	if resourceGroup != "" {
-		what = fmt.Sprintf("list the groups of resource group %s in subscription %s", resourceGroup, subscription)
+		what = fmt.Sprintf("list the NSGs of resource group %s in subscription %s", resourceGroup, subscription)
 		path += "/resourceGroups/" + resourceGroup
 		names = append(names, resourceGroup)
 	}
@@ -66,8 +55,8 @@ func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string)
 		return nil, err
 	}
 	var found groupSet
-	link := c.link(path+"/providers/Microsoft.Network/networkSecurityGroups", networkAPIVersion)
-	if err := c.list(ctx, request{what: what, permission: readGroups}, link, found.parse); err != nil {
+	r := c.managerRequest(what, readGroups, path+"/providers/"+groupType, networkAPIVersion)
+	if err := c.list(ctx, r, found.parse); err != nil {
 		return nil, err
 	}
 	return found.groups, nil
@@ -75,7 +64,8 @@ func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string)
 
 // Locks lists the management locks that cover a group or one of its rules.
 func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
-	r := request{what: "list the locks on group " + id.Name, permission: "Microsoft.Authorization/locks/read"}
+	r := c.managerRequest("list the locks on NSG "+id.Name, "Microsoft.Authorization/locks/read",
+		id.String()+"/providers/Microsoft.Authorization/locks", locksAPIVersion)
 	if err := checkNames(r.what, id.Subscription, id.ResourceGroup, id.Name); err != nil {
 		return nil, err
 	}
@@ -102,9 +92,9 @@ func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
 	}
 	// atScope() gives the locks at and above the group, but not those on its
 	// rules, which only the plain list has.
-	link := c.link(id.String()+"/providers/Microsoft.Authorization/locks", locksAPIVersion)
-	for _, filter := range []string{"&$filter=atScope()", ""} {
-		if err := c.list(ctx, r, link+filter, add); err != nil {
+	for _, link := range []string{r.url + "&$filter=atScope()", r.url} {
+		r.url = link
+		if err := c.list(ctx, r, add); err != nil {
 			return nil, err
 		}
 	}
@@ -116,58 +106,6 @@ func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
 func covers(scope string, id nsg.ID) bool {
 	group := strings.ToLower(id.String())
 	return strings.HasPrefix(group+"/", scope+"/") || strings.HasPrefix(scope, group+"/securityrules/")
-}
-
-// list calls item for each value of each page, starting at link.
-func (c *Client) list(ctx context.Context, r request, link string, item func(jsontext.Value) error) error {
-	for seen := (pageSet{}); link != ""; {
-		if err := seen.add(link); err != nil {
-			return unreadable(r.what, err)
-		}
-		var page struct {
-			Value    *[]jsontext.Value `json:"value"`
-			NextLink string            `json:"nextLink"`
-		}
-		if err := c.get(ctx, r, link, &page); err != nil {
-			return err
-		}
-		if page.Value == nil {
-			return unreadable(r.what, errors.New("it holds no list"))
-		}
-		for _, raw := range *page.Value {
-			if err := item(raw); err != nil {
-				return unreadable(r.what, err)
-			}
-		}
-		link = page.NextLink
-	}
-	return nil
-}
-
-// get reads link and decodes the reply into out.
-func (c *Client) get(ctx context.Context, r request, link string, out any) error {
-	r.send = direct(c.pipeline, http.MethodGet, link)
-	rep, err := c.read(ctx, r)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(rep.body, out, lenient); err != nil {
-		return unreadable(r.what, err)
-	}
-	return nil
-}
-
-var errEndlessList = errors.New("its pages never end")
-
-// pageSet holds the links or tokens that a list has followed.
-type pageSet map[string]bool
-
-func (s pageSet) add(page string) error {
-	if s[page] || len(s) == maxPages {
-		return errEndlessList
-	}
-	s[page] = true
-	return nil
 }
 
 // groupSet collects groups in order, each once. Scopes overlap, and so do the

@@ -29,7 +29,7 @@ func TestGroup(t *testing.T) {
 	})
 	simulate(t, "missing", armsim.Options{}, func(t *testing.T, r *rig) {
 		_, err := r.Group(t.Context(), nsg.ID{Subscription: "sub", ResourceGroup: "rg", Name: "wbe"})
-		wantError(t, err, nsg.ErrNotFound, "read group wbe", "ResourceNotFound", "check the name")
+		wantError(t, err, nsg.ErrNotFound, "read NSG wbe", "ResourceNotFound", "check the name")
 	})
 	for body, want := range map[string]string{
 		"<html>Sign in</html>": "not understood",

@@ -131,14 +131,18 @@ func refusal(r request, rep *reply) *nsg.Error {
 	switch status := rep.status; {
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500,
 		status == http.StatusConflict && cause.passing():
-		e.Err, e.RetryAfter, e.Hint = nsg.ErrBusy, rep.retryAfter(), "try again later"
+		e.Err = nsg.ErrBusy
+		e.RetryAfter = rep.retryAfter()
+		e.Hint = "try again later"
 		if e.RetryAfter > longestWait {
 			e.Hint = "Azure asks for a pause of " + e.RetryAfter.String()
 		}
 	case status == http.StatusPreconditionFailed:
-		e.Err, e.Hint = nsg.ErrChanged, "someone else wrote to the group; run the command again"
+		e.Err = nsg.ErrChanged
+		e.Hint = "someone else wrote to the NSG; run the command again"
 	case status == http.StatusNotFound:
-		e.Err, e.Hint = nsg.ErrNotFound, cmp.Or(refusalHint(r, rep, cause), notFoundHint)
+		e.Err = nsg.ErrNotFound
+		e.Hint = cmp.Or(refusalHint(r, rep, cause), notFoundHint)
 	case rep.wantsMFA():
 		e.Hint = rep.mfaHint()
 	case rep.tokenRefused():
@@ -161,7 +165,8 @@ func refusal(r request, rep *reply) *nsg.Error {
 	case cause.has("ContainerNotFound"):
 		e.Err = errNoContainer
 	case cause.has("ResponsePayloadTooLarge"):
-		e.Err, e.Hint = errPageTooLarge, "leave out --graph"
+		e.Err = errPageTooLarge
+		e.Hint = "leave out --graph"
 	}
 	return e
 }

@@ -4,15 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/go-json-experiment/json"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -22,6 +20,13 @@ type request struct {
 	// what completes "cannot ...", and permission is the action that a role
 	// must allow for it.
 	what, permission string
+	// service is where the request may go, and whose token it bears. It is nil
+	// for a request that needs no token.
+	service *service
+	// method is GET if it is empty.
+	method, url string
+	header      http.Header
+	body        []byte
 	// subscription picks the account, if the URL names none.
 	subscription string
 	// sasToken, if set, is sent in place of an access token.
@@ -35,11 +40,6 @@ type request struct {
 	writes bool
 	// timeout limits each try. Zero means the client's.
 	timeout time.Duration
-	// send hands the request to a pipeline, directly or through the SDK.
-	send func(context.Context) error
-	// header and body, if set, go out in place of what send would write.
-	header http.Header
-	body   []byte
 }
 
 // A reply is Azure's answer, whatever its status.
@@ -51,12 +51,9 @@ type reply struct {
 	token string
 }
 
-// An exchange is one try of a request. It travels down the pipeline in the
-// context, and the policies fill it in.
+// An exchange is one try of a request.
 type exchange struct {
 	request
-	// expired is a token that Azure has turned away, and must not get again.
-	expired string
 	// scope says what kind of request this is, and account whose token it bears.
 	// They are zero if it needs no token.
 	scope, account scope
@@ -65,21 +62,16 @@ type exchange struct {
 	err   error
 }
 
-type exchangeKey struct{}
-
-func exchangeOf(req *policy.Request) *exchange {
-	return req.Raw().Context().Value(exchangeKey{}).(*exchange)
-}
-
 func (x *exchange) succeeded() bool { return x.reply != nil && x.reply.status/100 == 2 }
 
 // try sends r once, or twice if its token has expired. That is safe even for a
 // write: Azure checks the token before it does anything.
 func (c *Client) try(ctx context.Context, r request) *exchange {
 	r.timeout = cmp.Or(r.timeout, c.timeout)
-	x := sendOnce(ctx, r, "")
+	x := &exchange{request: r}
+	x.reply, x.err = c.roundTrip(ctx, x, "")
 	if x.reply != nil && x.reply.tokenExpired() {
-		x = sendOnce(ctx, r, x.reply.token)
+		x.reply, x.err = c.roundTrip(ctx, x, x.reply.token)
 	}
 	if x.succeeded() {
 		c.halts.succeeded(x.scope.service)
@@ -87,62 +79,62 @@ func (c *Client) try(ctx context.Context, r request) *exchange {
 	return x
 }
 
-func sendOnce(ctx context.Context, r request, expired string) *exchange {
-	x := &exchange{request: r, expired: expired, err: ctx.Err()}
-	if x.err == nil {
-		x.err = r.send(context.WithValue(ctx, exchangeKey{}, x))
+// roundTrip signs a request with any token but the expired one, sends it, and reads the whole reply.
+func (c *Client) roundTrip(ctx context.Context, x *exchange, expired string) (*reply, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
-	return x
-}
-
-// errCaptured stops the SDK from decoding a reply that capture has taken.
-var errCaptured = errors.New("the reply was captured")
-
-// capture keeps the SDK's models out of both directions: they lose spellings
-// and unknown fields.
-func capture(req *policy.Request) (*http.Response, error) {
-	x, header := exchangeOf(req), req.Raw().Header
-	maps.Copy(header, x.header)
-	if x.body != nil {
-		if err := req.SetBody(streaming.NopCloser(bytes.NewReader(x.body)), "application/json"); err != nil {
-			return nil, err
-		}
+	req, err := http.NewRequestWithContext(ctx, x.method, x.url, bytes.NewReader(x.body))
+	if err != nil || req.URL.Host == "" {
+		// The parser's error would quote the link, query and all.
+		return nil, &nsg.Error{Message: "Azure's reply holds a link that is not a URL"}
 	}
-	ctx, cancel := context.WithTimeout(req.Raw().Context(), x.timeout)
+	req.Header.Set("Accept", "application/json")
+	if len(x.body) > 0 {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	maps.Copy(req.Header, x.header)
+	req.Header.Set("User-Agent", c.userAgent)
+	token, err := c.authorize(req, x, expired)
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, x.timeout)
 	defer cancel()
-	resp, err := req.WithContext(ctx).Next()
+	resp, err := c.wire.Do(req.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
-	body, err := runtime.Payload(resp)
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
 	if err != nil {
 		return nil, err
 	}
-	token := strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
-	x.reply = &reply{status: resp.StatusCode, header: resp.Header, body: body, token: token}
-	return nil, errCaptured
+	if x.sasToken != "" && resp.StatusCode/100 != 2 {
+		body = nil // it may quote the SAS token, and a header has the error's code too
+	}
+	return &reply{status: resp.StatusCode, header: resp.Header, body: body, token: token}, nil
 }
 
-// direct returns a send function for an absolute URL.
-func direct(pipeline runtime.Pipeline, method, link string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		req, err := runtime.NewRequest(ctx, method, link)
-		if err != nil {
-			// The parser's error would quote the link, query and all.
-			return &nsg.Error{Message: "Azure's reply holds a link that is not a URL"}
-		}
-		req.Raw().Header.Set("Accept", "application/json")
-		_, err = pipeline.Do(req) //nolint:bodyclose // capture has read the body, and returns no response
+// managerRequest returns a GET of an ARM path. The permission is the action that a role must allow.
+func (c *Client) managerRequest(what, permission, path, apiVersion string) request {
+	link := *c.cloud.resourceManager
+	link.Path += path
+	link.RawQuery = "api-version=" + apiVersion
+	return request{what: what, permission: permission, service: c.manager, url: link.String()}
+}
+
+// decode sends r and decodes the reply into out.
+func (c *Client) decode(ctx context.Context, r request, out any) error {
+	rep, err := c.send(ctx, r)
+	if err != nil {
 		return err
 	}
-}
-
-// link returns the URL of an ARM path.
-func (c *Client) link(path, apiVersion string) string {
-	u := *c.cloud.resourceManager
-	u.Path += path
-	u.RawQuery = "api-version=" + apiVersion
-	return u.String()
+	if err := json.Unmarshal(rep.body, out, lenient); err != nil {
+		return unreadable(r.what, err)
+	}
+	return nil
 }
 
 // checkNames refuses a name that would change the shape of a URL. A rule named

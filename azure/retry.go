@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,23 +20,24 @@ const (
 	longestWait = 15 * time.Minute
 )
 
-// read sends r, which must change nothing, until it fails for good, succeeds
-// or has had its tries.
-func (c *Client) read(ctx context.Context, r request) (*reply, error) {
+// send is the way of every request to Azure. It repeats a read until that fails
+// for good, succeeds or has had its tries. It sends a write once, and waits for
+// the write's operation.
+func (c *Client) send(ctx context.Context, r request) (*reply, error) {
 	for try := 1; ; try++ {
 		x := c.try(ctx, r)
-		if x.succeeded() {
+		switch {
+		case x.succeeded() && r.writes:
+			return x.reply, c.await(ctx, r, x.reply)
+		case x.succeeded():
 			return x.reply, nil
 		}
 		busy := x.explain(ctx, r.what)
-		passing := errors.Is(busy, nsg.ErrBusy) && !errors.Is(busy, nsg.ErrHalted)
-		if !passing || try == readTries || busy.RetryAfter > longestWait {
+		mayPass := errors.Is(busy, nsg.ErrBusy) && !errors.Is(busy, nsg.ErrHalted)
+		if r.writes || !mayPass || try == readTries || busy.RetryAfter > longestWait {
 			return nil, c.giveUp(ctx, x)
 		}
-		delay := busy.RetryAfter
-		if delay == 0 {
-			delay = firstBackoff << (try - 1)
-		}
+		delay := cmp.Or(busy.RetryAfter, firstBackoff<<(try-1))
 		c.waiting(fmt.Sprintf("%s; trying again in %s", busy.Message, delay))
 		if !sleep(ctx, delay) {
 			return nil, interrupted(ctx, r.what)

@@ -6,8 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 )
 
 // A service is one of Azure's APIs in one cloud. It has tokens of its own,
@@ -52,46 +50,36 @@ func (e endpoints) storageService() *service {
 
 func port(https *url.URL) string { return cmp.Or(https.Port(), "443") }
 
-// authorize returns the policy that adds a token to a request for s, and
-// refuses any other. It stands in for azcore's bearer policy, which sends the
-// token to any host and repeats a request after any challenge.
-func (c *Client) authorize(s *service) policyFunc {
-	return func(req *policy.Request) (*http.Response, error) {
-		x, raw := exchangeOf(req), req.Raw()
-		if !s.serves(raw.URL) {
-			return nil, failure("check ARM_ENVIRONMENT, ARM_METADATA_HOSTNAME and any proxy that rewrites replies",
-				"Azure's reply points to %q, but the access token is only for %s",
-				raw.URL.Scheme+"://"+raw.URL.Host, s.hosts)
-		}
-		raw.Header.Set("User-Agent", c.userAgent)
-		if x.sasToken != "" {
-			return sendWithSAS(req, x)
-		}
-		subscription := strings.ToLower(cmp.Or(subscriptionOf(raw.URL.Path), x.subscription))
-		source := c.tokens.source(s, subscription)
-		x.scope, x.account = scope{s, subscription, x.writes}, source.account
-		if err := c.halts.check(x.scope); err != nil {
-			return nil, err
-		}
-		token, err := c.token(raw.Context(), source, x.expired)
-		if err != nil {
-			return nil, err
-		}
-		c.lastToken.Store(&token)
-		raw.Header.Set("Authorization", "Bearer "+token)
-		return req.Next()
+// authorize adds a token to a request, and returns that token. It refuses a
+// request for a host that is not its service's. azcore's bearer policy is not
+// used, since it sends the token to any host and repeats a request after any challenge.
+func (c *Client) authorize(req *http.Request, x *exchange, expired string) (string, error) {
+	switch {
+	case x.service == nil:
+		return "", nil
+	case !x.service.serves(req.URL):
+		return "", failure("check ARM_ENVIRONMENT, ARM_METADATA_HOSTNAME and any proxy that rewrites replies",
+			"Azure's reply points to %q, but the access token is only for %s",
+			req.URL.Scheme+"://"+req.URL.Host, x.service.hosts)
+	case x.sasToken != "":
+		// It is added only here, so that no link in a message has it.
+		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&"+x.sasToken, "&")
+		return "", nil
 	}
-}
-
-// sendWithSAS adds a SAS token at the last moment, so that no link in a message has it.
-func sendWithSAS(req *policy.Request, x *exchange) (*http.Response, error) {
-	link := req.Raw().URL
-	link.RawQuery = strings.TrimPrefix(link.RawQuery+"&"+x.sasToken, "&")
-	resp, err := req.Next()
-	if x.reply != nil && !x.succeeded() {
-		x.reply.body = nil // it may quote the token, and a header has the error's code too
+	subscription := strings.ToLower(cmp.Or(subscriptionOf(req.URL.Path), x.subscription))
+	source := c.tokens.source(x.service, subscription)
+	x.scope = scope{x.service, subscription, x.writes}
+	x.account = source.account
+	if err := c.halts.check(x.scope); err != nil {
+		return "", err
 	}
-	return resp, err
+	token, err := c.token(req.Context(), source, expired)
+	if err != nil {
+		return "", err
+	}
+	c.lastToken.Store(&token)
+	req.Header.Set("Authorization", "Bearer "+token)
+	return token, nil
 }
 
 // subscriptionOf returns the subscription of a resource id or an ARM path, or "".

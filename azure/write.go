@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v12"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,32 +15,30 @@ import (
 // DeleteRule deletes one rule, on condition that the group is still as g was
 // read, and waits for the operation to end.
 func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error {
-	what := fmt.Sprintf("delete rule %s of group %s", name, g.ID.Name)
+	what := fmt.Sprintf("delete rule %s of NSG %s", name, g.ID.Name)
 	if err := checkNames(what, g.ID.Subscription, g.ID.ResourceGroup, g.ID.Name, name); err != nil {
 		return err
 	}
 	if g.Etag == "" {
-		return notFromARM(what, "the group")
+		return notFromARM(what, "the NSG")
 	}
-	rules, err := armnetwork.NewSecurityRulesClient(g.ID.Subscription, nil, c.network)
+	clients, err := c.networkClients(ctx, g.ID.Subscription, networkAPIVersion, request{
+		what: what, permission: ruleType + "/delete", writes: true, header: http.Header{"If-Match": {g.Etag}},
+	})
 	if err != nil {
 		return err
 	}
-	return c.write(ctx, request{
-		what:       what,
-		permission: "Microsoft.Network/networkSecurityGroups/securityRules/delete",
-		header:     http.Header{"If-Match": {g.Etag}},
-		send: func(ctx context.Context) error {
-			_, err := rules.BeginDelete(ctx, g.ID.ResourceGroup, g.ID.Name, name, nil)
-			return err
-		},
-	})
+	// Only the transport may see ctx end: azcore would report that in place of "the
+	// write is unconfirmed". The transport also waits for the operation, so no poller is needed.
+	rules := clients.NewSecurityRulesClient()
+	_, err = rules.BeginDelete(context.WithoutCancel(ctx), g.ID.ResourceGroup, g.ID.Name, name, nil)
+	return sdkError(ctx, what, err)
 }
 
 // CreateRule adds a rule from its Raw, on condition that the group has none of
 // that name, and waits for the operation to end.
 func (c *Client) CreateRule(ctx context.Context, g nsg.Group, r nsg.Rule) error {
-	what := fmt.Sprintf("create rule %s in group %s", r.Name, g.ID.Name)
+	what := fmt.Sprintf("create rule %s in NSG %s", r.Name, g.ID.Name)
 	if err := checkNames(what, g.ID.Subscription, g.ID.ResourceGroup, g.ID.Name, r.Name); err != nil {
 		return err
 	}
@@ -54,28 +51,15 @@ func (c *Client) CreateRule(ctx context.Context, g nsg.Group, r nsg.Rule) error 
 	if err != nil {
 		return notFromARM(what, "the rule")
 	}
-	rules, err := armnetwork.NewSecurityRulesClient(g.ID.Subscription, nil, c.network)
-	if err != nil {
-		return err
-	}
-	return c.write(ctx, request{
-		what:       what,
-		permission: "Microsoft.Network/networkSecurityGroups/securityRules/write",
-		header:     http.Header{"If-None-Match": {"*"}},
-		body:       body,
-		send: func(ctx context.Context) error {
-			var replaced armnetwork.SecurityRule // by body
-			_, err := rules.BeginCreateOrUpdate(ctx, g.ID.ResourceGroup, g.ID.Name, r.Name, replaced, nil)
-			return err
-		},
-	})
+	put := c.managerRequest(what, ruleType+"/write", g.ID.String()+"/securityRules/"+r.Name, networkAPIVersion)
+	return c.put(ctx, put, http.Header{"If-None-Match": {"*"}}, body)
 }
 
 // ReplaceRules makes rules the group's only custom rules in one write, on
 // condition that the group is still as g was read, and waits for the operation
 // to end. Everything else goes back as it is in g.Raw.
 func (c *Client) ReplaceRules(ctx context.Context, g nsg.Group, rules []nsg.Rule) error {
-	what := "replace the rules of group " + g.ID.Name
+	what := "replace the rules of NSG " + g.ID.Name
 	if err := checkNames(what, g.ID.Subscription, g.ID.ResourceGroup, g.ID.Name); err != nil {
 		return err
 	}
@@ -92,32 +76,20 @@ func (c *Client) ReplaceRules(ctx context.Context, g nsg.Group, rules []nsg.Rule
 	}
 	body, err := editResource(g.Raw, func(_, properties object) { properties["securityRules"] = list })
 	if err != nil || g.Etag == "" {
-		return notFromARM(what, "the group")
+		return notFromARM(what, "the NSG")
 	}
-	groups, err := armnetwork.NewSecurityGroupsClient(g.ID.Subscription, nil, c.network)
-	if err != nil {
-		return err
-	}
-	return c.write(ctx, request{
-		what:       what,
-		permission: "Microsoft.Network/networkSecurityGroups/write",
-		header:     http.Header{"If-Match": {g.Etag}},
-		body:       body,
-		send: func(ctx context.Context) error {
-			_, err := groups.BeginCreateOrUpdate(ctx, g.ID.ResourceGroup, g.ID.Name, armnetwork.SecurityGroup{}, nil)
-			return err
-		},
-	})
+	put := c.managerRequest(what, groupType+"/write", g.ID.String(), networkAPIVersion)
+	return c.put(ctx, put, http.Header{"If-Match": {g.Etag}}, body)
 }
 
-// write sends r once and waits for its operation.
-func (c *Client) write(ctx context.Context, r request) error {
+// put writes a resource on the condition that a header gives.
+func (c *Client) put(ctx context.Context, r request, condition http.Header, body []byte) error {
+	r.method = http.MethodPut
 	r.writes = true
-	x := c.try(ctx, r)
-	if !x.succeeded() {
-		return c.giveUp(ctx, x)
-	}
-	return c.await(ctx, r, x.reply)
+	r.header = condition
+	r.body = body
+	_, err := c.send(ctx, r)
+	return err
 }
 
 // notFromARM refuses a write that would be unconditional or incomplete.

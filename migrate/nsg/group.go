@@ -7,6 +7,8 @@ type Group struct {
 	ID ID
 	// Etag changes with every write to the group or to any of its rules.
 	Etag string
+	// GUID is Azure's resourceGuid, by which some flow logs name the NSG. An export may lack it.
+	GUID string
 	// State is Azure's provisioning state. An export may lack it.
 	State string
 	Tags  map[string]string

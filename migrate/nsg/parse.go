@@ -136,7 +136,7 @@ func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, err
 		return Group{}, fmt.Errorf("group %s has no securityRules field, so its rules are unknown", id.Name)
 	}
 	g := Group{
-		ID: id, Etag: in.Etag, State: f.State, Tags: in.Tags,
+		ID: id, Etag: in.Etag, GUID: f.GUID, State: f.State, Tags: in.Tags,
 		Subnets: ids(f.Subnets.list), Interfaces: ids(f.Interfaces.list),
 		Rules: make([]Rule, len(*f.Rules)),
 	}

@@ -116,21 +116,41 @@ func (c Coverage) String() string {
 	return text
 }
 
-// Logging says how the traffic of one group is logged.
+// Logging says how the traffic of one NSG is logged.
 type Logging struct {
-	// Logs are the working flow logs that record any place of the group.
+	// Logs are the flow logs that may hold flows of the NSG.
 	Logs []FlowLog
+	// Places are the subnets and interfaces that the NSG protects.
+	Places []LoggedPlace
 	// BlindSpots say what the logs cannot show, a clause each: "subnet db holds
 	// a private endpoint", "flow log x is switched off". With any, a rule
 	// without hits is [UsageUnknown].
 	BlindSpots []string
-	// AddressSpace is that of the virtual networks which the group is in.
+	// ServiceEndpoints are the service tags that the NSG's subnets reach through
+	// a service endpoint. Flow logs may miss that traffic.
+	ServiceEndpoints []string
+	// AddressSpace is that of the virtual networks which the NSG is in.
 	AddressSpace []netip.Prefix
-	// Interfaces are the MAC addresses, as in "000D3A9882CE", of the interfaces
-	// whose traffic passes the group.
-	Interfaces []string
-	// GUID is the group's resourceGuid, by which some logs name it.
+	// Interfaces are those whose traffic passes the NSG.
+	Interfaces []Interface
+	// GUID is the NSG's resourceGuid, by which some logs name it.
 	GUID string
+}
+
+// LoggedPlace is a subnet, or some of the interfaces in one.
+type LoggedPlace struct {
+	// Name fits into a sentence: "subnet db".
+	Name string
+	// Logs are the ids of the flow logs that record all of the place, or once did.
+	Logs []string
+}
+
+// Interface is a network interface.
+type Interface struct {
+	// MAC is spelled as in flow logs: "000D3A9882CE".
+	MAC, Name string
+	// InMachine is set if a virtual machine has the interface, so that logs are expected of it.
+	InMachine bool
 }
 
 // FlowLog is a flow log resource of Network Watcher.
@@ -141,6 +161,9 @@ type FlowLog struct {
 	// Workspace is the GUID of its Log Analytics workspace. It is empty unless
 	// Traffic Analytics is on.
 	Workspace string
+	// Former is set if the log is switched off, or another log has replaced it
+	// for this NSG. It may hold earlier hours, and its silence is no blind spot.
+	Former bool
 }
 
 // LogBlob is one hour of one interface's flow log.
@@ -159,7 +182,7 @@ type LogBlob struct {
 type FlowSum struct {
 	// Flow has no source port. An address that the workspace lacks is zero.
 	Flow Flow
-	// Interface is its MAC address, as in [Logging].
+	// Interface is its MAC address, as in [Interface].
 	Interface string
 	// Group is zero where the platform decided. Rule is the name as logged.
 	Group  ID
@@ -167,6 +190,8 @@ type FlowSum struct {
 	Access Access
 	// Hits is at least 1.
 	Hits, Bytes int64
-	// First and Last are when the flow was seen.
-	First, Last time.Time
+	// Last is when the flow was last seen. Hours has bit h set if the flow was
+	// seen in hour h of that day.
+	Last  time.Time
+	Hours uint32
 }

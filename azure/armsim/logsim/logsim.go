@@ -106,7 +106,10 @@ func (s *Server) read(lowerPath string, r *http.Request) (body string, isOurs bo
 	}
 	parent, kind := list[1], list[3]
 	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
-		if strings.HasPrefix(id, parent+"/") && path.Base(path.Dir(id)) == kind && id > r.URL.Query().Get("after") {
+		// A scale set's interfaces are in no list but its own.
+		inList := strings.HasPrefix(id, parent+"/") && path.Base(path.Dir(id)) == kind &&
+			strings.Contains(id, "/virtualmachinescalesets/") == strings.Contains(parent, "/virtualmachinescalesets/")
+		if inList && id > r.URL.Query().Get("after") {
 			next := "https://" + r.Host + r.URL.EscapedPath() + "?api-version=1&after=" + id
 			return fmt.Sprintf(`{"value":[%s],"nextLink":%q}`, s.resources[id], next), true
 		}
@@ -128,7 +131,7 @@ type Sum struct {
 	Time                        time.Time
 	Source, Destination         string
 	Port, Hits                  int
-	Group, Rule                 string
+	MAC, Group, Rule            string
 	Direction, Protocol, Status string
 }
 
@@ -137,7 +140,7 @@ type Sum struct {
 func Answer(query string, sums ...Sum) string {
 	var columns []string
 	for name := range strings.FieldsSeq("Day MacAddress FlowDirection L4Protocol Source Destination DestPort " +
-		"Group Rule FlowStatus Hits Bytes First Last") {
+		"Group Rule FlowStatus Hits Bytes Hours Last") {
 		columns = append(columns, fmt.Sprintf(`{"name":%q}`, name))
 	}
 	if !strings.Contains(query, "| summarize") {
@@ -146,10 +149,11 @@ func Answer(query string, sums ...Sum) string {
 	rows := make([]string, len(sums))
 	for i, s := range sums {
 		at := s.Time.UTC()
-		rows[i] = fmt.Sprintf(`[%q,"00-0D-3A-00-00-01",%q,%q,%q,%q,%d,%q,%q,%q,%d,%d,%q,%[12]q]`,
-			at.Truncate(24*time.Hour).Format(time.RFC3339), cmp.Or(s.Direction, "Inbound"), cmp.Or(s.Protocol, "TCP"),
+		rows[i] = fmt.Sprintf(`[%q,%q,%q,%q,%q,%q,%d,%q,%q,%q,%d,%d,%d,%q]`,
+			at.Truncate(24*time.Hour).Format(time.RFC3339), cmp.Or(s.MAC, "00-0D-3A-00-00-01"),
+			cmp.Or(s.Direction, "Inbound"), cmp.Or(s.Protocol, "TCP"),
 			s.Source, s.Destination, s.Port, s.Group, s.Rule, cmp.Or(s.Status, "Allowed"), s.Hits, 1000*s.Hits,
-			at.Format(time.RFC3339Nano))
+			1<<at.Hour(), at.Format(time.RFC3339Nano))
 	}
 	return fmt.Sprintf(`{"tables":[{"name":"PrimaryResult","columns":[%s],"rows":[%s]}]}`,
 		strings.Join(columns, ","), strings.Join(rows, ","))

@@ -69,6 +69,7 @@ func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
 	}
 	err := parallel.Try(ctx, len(changes), groupsAtOnce, func(ctx context.Context, i int) error {
 		logging, err := l.Store.Logging(ctx, changes[i].Group)
+		logging.Logs = slices.DeleteFunc(slices.Clone(logging.Logs), func(log nsg.FlowLog) bool { return log.Former })
 		found.logging[i] = &logging
 		return err
 	})

@@ -40,8 +40,8 @@ func Replay(ctx context.Context, changes []Change, logs Logs) ([]Result, error) 
 		g := newGroup(c, i, found.logging[i])
 		r.groups = append(r.groups, g)
 		if g.logging != nil {
-			for _, mac := range g.logging.Interfaces {
-				r.attached[mac] = append(r.attached[mac], g)
+			for _, nic := range g.logging.Interfaces {
+				r.attached[nic.MAC] = append(r.attached[nic.MAC], g)
 			}
 		}
 	}
@@ -150,11 +150,11 @@ func (r *replay) note(file int, mac string, shown []*group, seen sighting) {
 	nic.served[file] = slices.DeleteFunc(served, func(g *group) bool { return !slices.Contains(shown, g) })
 }
 
-// noteSpan takes all the hours from a sum's first flow to its last for logged.
+// noteSpan takes the hours in which a sum's flow was seen for logged.
 func (r *replay) noteSpan(sum nsg.FlowSum) {
-	if nic := r.interfaces[sum.Interface]; nic != nil && !sum.First.IsZero() {
-		for hour := max(r.since, sum.First.Unix()) / secondsPerHour; hour*secondsPerHour < sum.Last.Unix(); hour++ {
-			nic.hours[hour] = true
+	for hour := range int64(24) {
+		if nic := r.interfaces[sum.Interface]; nic != nil && sum.Hours&(1<<hour) != 0 {
+			nic.hours[dayOf(sum.Last)*24+hour] = true
 		}
 	}
 }

@@ -241,7 +241,7 @@ func TestLogsFromAzure(t *testing.T) {
 				Direction: nsg.Inbound, Protocol: nsg.TCP,
 				Source: from, Destination: netip.MustParseAddr("10.0.0.4"), DestinationPort: port,
 			},
-			Interface: "A", Group: idOf(group), Access: nsg.Allow, Hits: 7, First: newYear, Last: newYear.Add(time.Minute),
+			Interface: "A", Group: idOf(group), Access: nsg.Allow, Hits: 7, Hours: 1, Last: newYear.Add(time.Minute),
 		}
 	}
 	store := fakeStore{
@@ -304,7 +304,10 @@ func TestAFlowCountsForAGroupThatOnlyAzureKnowsOnItsInterface(t *testing.T) {
 		record("B", event{0, "nic", "web", fromInternet}))}
 	change := cleanup(t, "subnet", "old In allow tcp * * * 443")
 	for interfaces, want := range map[string]string{"A": "old unseen 0/0", "A B B": "old used 1/1"} {
-		store.logging = nsg.Logging{Logs: []nsg.FlowLog{{ID: "/log"}}, Interfaces: strings.Fields(interfaces)}
+		store.logging = nsg.Logging{Logs: []nsg.FlowLog{{ID: "/log"}}}
+		for mac := range strings.FieldsSeq(interfaces) {
+			store.logging.Interfaces = append(store.logging.Interfaces, nsg.Interface{MAC: mac})
+		}
 		if got := summary(change, mustReplay(t, Logs{Store: store}, change)[0]); got != want {
 			t.Errorf("on %s: got %q, want %q", interfaces, got, want)
 		}
