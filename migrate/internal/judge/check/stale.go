@@ -13,7 +13,7 @@ var stalePlan = Register(Kind{
 	Code: "stale-plan", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean"},
 	Title:    "The dry run no longer stands",
-	Meaning: "The group, its sources or what protects its rules has changed since the dry run; or a saved plan is " +
+	Meaning: "The NSG, its sources or what protects its rules has changed since the dry run; or a saved plan is " +
 		"more than 24 hours old, and its sources were not read again.",
 	Advice: "Make a new dry run.",
 })
@@ -23,11 +23,11 @@ const newDryRun = "Make a new dry run."
 // The refusals of a saved plan whose declared rules can no longer be believed.
 var (
 	SourcesLackGroup = stalePlan.Refusal(
-		"The plan's Terraform sources had this group, and those given now do not.",
+		"The plan's Terraform sources had this NSG, and those given now do not.",
 		"Pass the source that declares it as --terraform, or make a new dry run.")
 	PlanTooOld = stalePlan.Refusal(
 		"The plan is older than 24 hours, and someone may have imported its orphans since.",
-		"Pass every source of the group as --terraform, so that the declared rules are read again, "+
+		"Pass every source of the NSG as --terraform, so that the declared rules are read again, "+
 			"or make a new dry run.")
 )
 
@@ -36,15 +36,15 @@ func RefusedBefore(code string) nsg.Finding {
 	return (&Kind{Code: code}).Refusal("The dry run that saved this plan was refused.", newDryRun)
 }
 
-// Changed is the refusal of a group that has changed since the dry run.
+// Changed is the refusal of an NSG that has changed since the dry run.
 func Changed(cause, hint string, rules ...string) *Refused {
-	return new(Refused(stalePlan.Refusal("The group has changed since the dry run. "+cause, hint, rules...)))
+	return new(Refused(stalePlan.Refusal("The NSG has changed since the dry run. "+cause, hint, rules...)))
 }
 
 // DryRun is what the user consented to: these orphans out of these live rules.
 type DryRun struct{ Live, Orphans []nsg.Rule }
 
-// Stale judges a group that was planned again, with the guards' findings. The new
+// Stale judges an NSG that was planned again, with the guards' findings. The new
 // plan stands only if it is a part of the one that was seen: the same rules, still
 // orphans, past the guards, and changing no flow that the dry run did not.
 func Stale(seen DryRun, now *Facts, findings []nsg.Finding) *Refused {
@@ -61,47 +61,74 @@ func Stale(seen DryRun, now *Facts, findings []nsg.Finding) *Refused {
 	if i := slices.IndexFunc(findings, func(f nsg.Finding) bool { return f.Refuses }); i >= 0 {
 		return Changed(findings[i].Message, newDryRun, findings[i].Rules...)
 	}
-	return changesUnseen(seen, now)
-}
-
-func changesUnseen(seen DryRun, now *Facts) *Refused {
-	space := traffic.NewSpace(now.Live.Rules, seen.Live)
-	before, sawBefore := space.List(now.Live.Rules), space.List(seen.Live)
-	after, sawAfter := before.Without(now.Orphans...), sawBefore.Without(seen.Orphans...)
-	for _, r := range now.Orphans {
-		// The user saw a flow change if it had r's verdict before, and not after.
-		for _, unseen := range []traffic.Clause{sawBefore.Gives(r.Access.Opposite()), sawAfter.Gives(r.Access)} {
-			clauses := []traffic.Clause{before.By(r), after.Gives(r.Access.Opposite()), unseen}
-			switch w, err := space.Find(traffic.Query{Clauses: clauses}); {
-			case err != nil:
-				return Changed("Its traffic could not be compared: "+err.Error()+".", newDryRun, r.Name)
-			case w != nil:
-				const cause = "Deleting %s would now change traffic that the dry run did not show, such as %s."
-				return Changed(fmt.Sprintf(cause, r.Name, w.Example()), newDryRun, r.Name)
-			}
-		}
+	rule, flow, err := seen.unshownChange(now.Live.Rules, now.Orphans)
+	switch {
+	case err != nil:
+		return Changed("Its traffic could not be compared: "+err.Error()+".", newDryRun, rule)
+	case flow != nil:
+		const cause = "Deleting %q would now change traffic that the dry run did not show, such as %s."
+		return Changed(fmt.Sprintf(cause, rule, flow.Example()), newDryRun, rule)
 	}
 	return nil
 }
 
-// Harm checks breaks-declared on the rules that Azure holds now: no flow may lack
-// the verdict that is declared in f for want of the deleted rules. It catches a
-// writer who got in between a read and the delete that followed it.
-func Harm(f *Facts, now, deleted []nsg.Rule) *Refused {
-	const hint = "Restore the backup, or apply Terraform."
-	space := traffic.NewSpace(deleted, now, f.Declared)
-	before, asDeclared, after := space.List(slices.Concat(deleted, now)), space.List(f.Declared), space.List(now)
+// unshownChange finds a flow whose verdict changes when deleted leaves rules, and did
+// not change in the dry run. It also returns the name of the rule that decides the flow.
+func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *traffic.Witness, err error) {
+	space := traffic.NewSpace(rules, d.Live)
+	before := space.List(rules)
+	after := before.Without(deleted...)
+	shownBefore := space.List(d.Live)
+	shownAfter := shownBefore.Without(d.Orphans...)
 	for _, r := range deleted {
-		switch w, err := space.Find(losesVerdict(r, before, asDeclared, after)); {
-		case err != nil:
-			return new(Refused(Undecided.Refusal("The result could not be checked: "+err.Error()+".", hint)))
-		case w != nil:
-			wanted := f.Find(w.Decider(byDeclared).Name).Name
-			message := fmt.Sprintf("Someone changed the group during the run. "+
-				"Without %s, Azure does not %s traffic that %s is declared to%s.",
-				r.Name, verb(r.Access), wanted, f.suchAs(w))
-			return new(Refused(breaksDeclared.Refusal(message, hint, r.Name, wanted)))
+		// The dry run showed a flow's change if the flow had r's verdict before, and not after.
+		for _, unshown := range []traffic.Clause{shownBefore.Gives(r.Access.Opposite()), shownAfter.Gives(r.Access)} {
+			clauses := []traffic.Clause{before.By(r), after.Gives(r.Access.Opposite()), unshown}
+			flow, err := space.Find(traffic.Query{Clauses: clauses})
+			if flow != nil || err != nil {
+				return r.Name, flow, err
+			}
 		}
+	}
+	return "", nil, nil
+}
+
+// Harm judges the deletions so far against the rules that Azure holds now. It catches
+// a writer who got in between a read and the delete that followed it. No flow may have
+// lost the verdict that dryRun declares, or changed in a way that dryRun did not show.
+func Harm(dryRun *Facts, now, deleted []nsg.Rule) *Refused {
+	const changed = "Someone changed the NSG during the run. "
+	const hint = "Restore the backup, or apply Terraform."
+	undecided := func(err error) *Refused {
+		return new(Refused(Undecided.Refusal("The result could not be checked: "+err.Error()+".", hint)))
+	}
+	withDeleted := slices.Concat(deleted, now)
+	space := traffic.NewSpace(withDeleted, dryRun.Declared)
+	before := space.List(withDeleted)
+	after := space.List(now)
+	asDeclared := space.List(dryRun.Declared)
+	for _, r := range deleted {
+		flow, err := space.Find(losesVerdict(r, before, asDeclared, after))
+		if err != nil {
+			return undecided(err)
+		}
+		if flow != nil {
+			wanted := dryRun.Find(flow.Decider(byDeclared).Name).Name
+			message := fmt.Sprintf("Without %q, Azure does not %s traffic that %q is declared to %[2]s%[4]s.",
+				r.Name, verb(r.Access), wanted, dryRun.suchAs(flow))
+			return new(Refused(breaksDeclared.Refusal(changed+message, hint, r.Name, wanted)))
+		}
+	}
+
+	shown := DryRun{Live: dryRun.Live.Rules, Orphans: dryRun.Orphans}
+	rule, flow, err := shown.unshownChange(withDeleted, deleted)
+	switch {
+	case err != nil:
+		return undecided(err)
+	case flow != nil:
+		message := fmt.Sprintf("Deleting %q has changed traffic that the dry run did not show, such as %s.",
+			rule, flow.Example())
+		return new(Refused(stalePlan.Refusal(changed+message, "Restore the backup if that change is not wanted.", rule)))
 	}
 	return nil
 }
