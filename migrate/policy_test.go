@@ -111,11 +111,11 @@ func TestAFilesEntryThatMatchesNothing(t *testing.T) {
 
 func TestAnOverruledOrphanGlob(t *testing.T) {
 	source := declaring(webSpec).folder(t)
-	live := specs{webSpec, straySpec, k8sSpec, "SFMC_AllowX 300 allow 1", "SecurityCenter-ANHRule_22 301 deny 22"}
+	live := specs{webSpec, straySpec, k8sSpec, "SFMC_AllowX 300 allow 1", "SecurityCenter-JITRule_22 301 deny 22"}
 	for flags, want := range map[string]string{
 		"legacy=k8s-*":            "note:overruled-glob(k8s-azure-lb_deny-all_IPv4)",
 		"legacy=sfmc*":            "note:overruled-glob(SFMC_AllowX)",
-		"legacy=*anh*":            "note:overruled-glob(SecurityCenter-ANHRule_22)",
+		"legacy=*jit*":            "note:overruled-glob(SecurityCenter-JITRule_22)",
 		"legacy=web":              "note:overruled-glob(web)",
 		"legacy=stray keep=stray": "note:overruled-glob(stray)",
 		"legacy=w* legacy=stray":  "",

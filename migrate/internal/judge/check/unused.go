@@ -14,9 +14,10 @@ import (
 var unusedKeep = Register(Kind{
 	Code: "unused-keep", Severity: nsg.SeverityError, Guard: true,
 	Title: "A keep that matches nothing looks meant for an orphan",
-	Meaning: "A `keep` or `external` entry matches no rule, and is a near miss of an orphan's name or group, or has " +
+	Meaning: "A `keep` or `external` entry matches no rule, and is a near miss of an orphan's name or NSG, or has " +
 		"characters that no name has. A typed `--keep` that matches nothing also stops `--prune` and `--orphan`.",
-	Advice: "Correct the entry, limit it to its own `groups`, or remove it.",
+	Advice: "Correct the entry, limit it to its own `groups`, or remove it. For an entry in a file, it is also " +
+		"enough to name the rule in full with `--orphan`.",
 })
 
 // Unused holds the globs that pick no live rule in a whole run.
@@ -101,20 +102,42 @@ func (u *Unused) Guard(f *Facts) (findings []nsg.Finding) {
 	for _, i := range u.suspects(f.Live.ID, f.Orphans) {
 		g := &u.globs[i]
 		meant, why := g.mayBeMeantFor(f)
+		// A file's entry may be for another root's NSG, and the user may not own the file.
+		// An entry that is newer than the dry run is never overruled by that run's flags.
+		canBeLifted := g.File != "" && f.Consented == nil
+		if canBeLifted {
+			meant = slices.DeleteFunc(meant, f.isTypedInFull)
+		}
 		if len(meant) == 0 {
 			continue
 		}
 		g.refused = true
 		hint := "Correct the glob, or leave it out."
 		if g.File != "" {
-			hint = "Correct the entry, limit it to its own groups, or remove it."
+			hint = "Correct the entry, limit it to its own NSGs with groups:, or remove it."
 		}
-		message := g.message() + " " + why + " a rule that would go: " + names.List(meant) + "."
+		if canBeLifted {
+			hint += " If it is not meant for these rules, add " + orphanFlags(meant) + "."
+		}
+		message := g.message() + " " + why + " a rule that would go: " + names.InQuotes(meant...) + "."
 		refusal := unusedKeep.Refusal(message, hint, meant...)
 		refusal.Subject = g.Pattern
 		findings = append(findings, refusal)
 	}
 	return findings
+}
+
+// isTypedInFull reports whether an --orphan flag has the rule's name, with no wildcard.
+func (f *Facts) isTypedInFull(rule string) bool {
+	return slices.ContainsFunc(f.LegacyGlobs(rule), func(g *policy.Glob) bool { return g.File == "" && isLiteral(g) })
+}
+
+func orphanFlags(rules []string) string {
+	flags := make([]string, len(rules))
+	for i, rule := range rules {
+		flags[i] = "--orphan " + names.Quote(rule)
+	}
+	return strings.Join(flags, " ")
 }
 
 // mayBeMeantFor returns such orphans, and the start of a sentence that says why.
@@ -129,7 +152,7 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 		if orphans = where(names.Match); len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
 			return nil, ""
 		}
-		return orphans, "Its groups nearly name this one, where it would keep"
+		return orphans, "Its groups: list nearly names this NSG, where it would keep"
 	case names.IsMangled(g.Pattern):
 		return nsg.Names(f.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
 	case g.File == "" && g.list.Kind == "keep" && len(picked) > 0:

@@ -16,13 +16,13 @@ import (
 
 // controllers holds only patterns that cannot be a user's own name. Cluster
 // API's allow_ssh, for one, is left out: people call their own rules that.
+// So is Defender's adaptive hardening, which is retired and tends no rule any more.
 var controllers = []struct {
 	name    string
 	pattern *regexp.Regexp
 }{
 	{"Kubernetes", regexp.MustCompile(`^(k8s-azure-lb|(a[0-9a-f]{31}|shared)-(tcp|udp|sctp)-\d+-.)`)},
 	{"Defender for Cloud", regexp.MustCompile(`^(microsoftdefenderforcloud|securitycenter)-jitrule`)},
-	{"Defender for Cloud's adaptive hardening", regexp.MustCompile(`^securitycenter-anhrule_`)},
 	{"Service Fabric", regexp.MustCompile(`^sfmc_`)},
 	{"Databricks", regexp.MustCompile(`^microsoft\.databricks-workspaces_useonly_`)},
 	{"SQL Managed Instance", regexp.MustCompile(`^microsoft\.sql-managedinstances_useonly_`)},
