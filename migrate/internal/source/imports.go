@@ -9,8 +9,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 )
 
-// readImports returns the imports in a folder that name their rules, which a state
-// beside them cannot show. A folder that cannot be read has none: nobody asked for
+// readImports returns the rules that a folder's HCL names, which a state beside it may
+// lack: imports, and rules that are newer than the state. A folder that cannot be read has none: nobody asked for
 // it, and the report already says that no HCL was seen.
 func (r *Reader) readImports(ctx context.Context, dir string) (result Result, found bool) {
 	if roots.IsUnit(dir) { // opening it would run the user's hooks
@@ -31,9 +31,9 @@ func (r *Reader) readImports(ctx context.Context, dir string) (result Result, fo
 		}
 	}
 	result.Loose = slices.DeleteFunc(claims, func(c declared.LooseClaim) bool {
-		return c.Kind != declared.Import || c.Name == ""
+		return c.Name == ""
 	})
-	result.Name, result.Path, result.Kind, result.Files = dir, dir, "its imports", hcl.Files
+	result.Name, result.Path, result.Kind, result.Files = dir, dir, "the rules that its code names", hcl.Files
 	result.OnlyProtects, result.Selected = true, true
 	return result, len(result.Loose) > 0
 }

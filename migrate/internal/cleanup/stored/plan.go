@@ -131,16 +131,20 @@ func storeOwner(o declared.Ownership, live nsg.Group) ownerV2 {
 		// A claim with sensitive values that are not live keeps only its name. If that
 		// is one of them, there is no live rule for it to protect.
 		secrets := c.Secrets(liveRule(live, c.Name))
-		if c.Name != "" && slices.Contains(secrets, "name") && liveRule(live, c.Name) == nil {
+		if c.Name != "" && secrets.Has(nsg.FieldName) && liveRule(live, c.Name) == nil {
 			continue
 		}
 		claim := claimV2{
-			Kind: string(c.Kind), Name: c.Name, Sensitive: c.Sensitive,
+			Kind: string(c.Kind), Name: c.Name, Sensitive: c.Sensitive.Names(),
 			Source: c.Origin.Source, Address: c.Origin.Address, File: c.Origin.File, Line: c.Origin.Line,
-			ValuesFromState: c.ValuesFromState, Destroyed: c.Destroyed, OnlyProtects: c.OnlyProtects,
+			ValuesFromState: c.FromState != 0, OnlyProtects: c.OnlyProtects,
 		}
-		if c.Rule != nil && len(secrets) == 0 {
-			claim.Rule = storeRule(*c.Rule)
+		if c.Kind == declared.Dropped {
+			claim.Kind = string(declared.Standalone)
+			claim.Destroyed = true
+		}
+		if c.IsWhole() && secrets == 0 {
+			claim.Rule = storeRule(c.Rule)
 		}
 		saved.Claims = append(saved.Claims, claim)
 	}
@@ -164,16 +168,23 @@ func (saved ownerV2) open() (declared.Ownership, error) {
 	}
 	for _, c := range saved.Claims {
 		claim := declared.Claim{
-			Kind: declared.Kind(c.Kind), Name: c.Name, Sensitive: c.Sensitive,
-			Origin:          nsg.Origin{Source: c.Source, Address: c.Address, File: c.File, Line: c.Line},
-			ValuesFromState: c.ValuesFromState, Destroyed: c.Destroyed, OnlyProtects: c.OnlyProtects,
+			PartialRule: declared.Named(c.Name), Kind: declared.Kind(c.Kind),
+			Origin:       nsg.Origin{Source: c.Source, Address: c.Address, File: c.File, Line: c.Line},
+			OnlyProtects: c.OnlyProtects,
 		}
 		if c.Rule != nil {
 			rule, err := nsg.NewRule(nsg.RuleText(*c.Rule))
 			if err != nil {
 				return declared.Ownership{}, fmt.Errorf("a declared rule cannot be read: %w", err)
 			}
-			claim.Rule = &rule
+			claim.PartialRule = rule.Whole()
+		}
+		claim.Sensitive = nsg.FieldsNamed(c.Sensitive...)
+		if c.ValuesFromState {
+			claim.FromState = claim.Known
+		}
+		if c.Destroyed {
+			claim.Kind = declared.Dropped
 		}
 		o.Claims = append(o.Claims, claim)
 	}

@@ -30,7 +30,7 @@ func findConflicts(f *Facts) (findings []nsg.Finding) {
 			continue
 		}
 		severity, how := nsg.SeverityNote, ""
-		if c.First.Rule != nil && c.Second.Rule != nil && !c.First.Rule.Equal(*c.Second.Rule) {
+		if !c.First.Fill(c.Second.PartialRule).Equal(c.Second.Fill(c.First.PartialRule).Rule) {
 			severity, how = nsg.SeverityError, ", with different values, so each apply undoes the other"
 		}
 		a, b := c.First.Origin, c.Second.Origin
@@ -45,7 +45,7 @@ func findConflicts(f *Facts) (findings []nsg.Finding) {
 var unevaluatedClaim = Register(Kind{
 	Code: "unevaluated-claim", Severity: nsg.SeverityError, Guard: true,
 	Title: "An import, action or template may be for an orphan",
-	Meaning: "It may be for this group, and the name of its rule could not be worked out. " +
+	Meaning: "It may be for this NSG, and the name of its rule could not be worked out. " +
 		"Any rule could be that one, even a superseded or retired rule.",
 	Advice: "Give its variables with `--var-file`, remove an applied import, or name each rule with `--orphan`.",
 })
@@ -64,11 +64,14 @@ func guardUnevaluated(f *Facts) []nsg.Finding {
 	if len(doubtful) == 0 {
 		return nil
 	}
+	blocker := f.firstBlocker(func(c *declared.Claim) bool {
+		return c.Name == "" && slices.Contains(claims, c.Origin.Address)
+	})
 	return one(unevaluatedClaim.Refusal(
-		fmt.Sprintf("It could not be worked out which rule is meant by %s, and it may be one that would go: %s.",
-			names.List(claims), names.List(doubtful)),
-		"Give its variables with --var-file, or remove it if it is an import that was applied. "+
-			"If it is for none of these, add "+strings.Join(flags, " ")+".", doubtful...))
+		fmt.Sprintf("nsgtidy cannot tell which rule is meant by %s, and it may be one that would be deleted: %s.%s",
+			names.List(claims), names.InQuotes(doubtful...), blockedBy(blocker)),
+		variableHint(blocker)+"Remove the block if it is an import that was applied. "+
+			"If it is for none of these rules, add "+strings.Join(flags, " ")+".", doubtful...))
 }
 
 func isLiteral(g *policy.Glob) bool { return names.IsLiteral(g.Pattern) }

@@ -79,7 +79,7 @@ func (f *Facts) suchAs(w *traffic.Witness) string {
 func (f *Facts) driftUndone() []nsg.Rule {
 	var rules []nsg.Rule
 	for r := range f.with(classify.Drifted) {
-		rules = append(rules, *r.Wanted.Rule)
+		rules = append(rules, r.Wanted.Rule)
 	}
 	return rules
 }

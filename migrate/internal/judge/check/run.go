@@ -16,6 +16,7 @@ var caveats = []check{
 	noteCertainty,
 	noteValuesFromState,
 	noteUnapplied,
+	warnOfStaleStates,
 }
 
 // guards can refuse to delete.

@@ -62,10 +62,17 @@ func inspectLiveRules(f *Facts) []nsg.Finding {
 
 // gradeExposure makes an exposure an error unless the rule's owner is known to want it.
 func (f *Facts) gradeExposure(finding *nsg.Finding, r *classify.Rule) {
-	if f.driftOpens(r) {
+	const telling = nsg.FieldName | nsg.FieldSource | nsg.FieldDestinationPorts
+	switch {
+	case f.driftOpens(r):
 		finding.Severity = nsg.SeverityError
 		finding.Message += " The declared rules would not."
 		finding.Hint = "Apply Terraform to undo the drift."
+	case r.Wanted != nil && r.Wanted.FromState.Has(telling):
+		finding.Severity = nsg.SeverityError
+		finding.Message += " Only the state shows that this is declared, " +
+			"and a refresh also copies changes made by hand into the state."
+		finding.Hint = f.howToShowCode(r.Wanted) + " If the opening is meant, waive exposed in .nsgtidy.yaml."
 	}
 }
 
@@ -75,7 +82,9 @@ func (f *Facts) driftOpens(r *classify.Rule) bool {
 	var changed, wanted []nsg.Rule
 	for other := range f.with(classify.Drifted, classify.Missing) {
 		changed = append(changed, other.Rule)
-		wanted = append(wanted, *other.Wanted.Rule)
+		if other.Wanted.IsWhole() {
+			wanted = append(wanted, other.Wanted.Rule)
+		}
 	}
 	if len(changed) == 0 {
 		return false
@@ -83,7 +92,7 @@ func (f *Facts) driftOpens(r *classify.Rule) bool {
 	applied := &Change{After: &Version{Rules: append(names.Without(f.Live.Rules, changed), wanted...)}}
 	name := r.Name
 	if r.Status == classify.Drifted {
-		name = r.Wanted.Rule.Name // which may differ in case
+		name = r.Wanted.Name // which may differ in case
 	}
 	intended := applied.exposuresOf(applied.After)[name]
 	f.noteLimit(applied.err)
@@ -110,6 +119,8 @@ func (f *Facts) adviseOnUndeclared(finding *nsg.Finding, r *classify.Rule) {
 	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
 		finding.Hint = "To tell whether " + rule + " is declared, add the folder that has " +
 			r.Claims[0].Origin.Address + " with --terraform, and a plan or its variables."
+	case len(r.Claims) > 0 && r.Claims[0].Kind.IsLeaving():
+		finding.Hint = "The code no longer declares " + rule + ". Apply Terraform, or declare the rule again."
 	case len(r.Claims) > 0:
 		finding.Hint = "Apply Terraform to have " + r.Claims[0].Origin.Address + " take over " + rule +
 			", or remove that block."

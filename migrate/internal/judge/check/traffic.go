@@ -69,7 +69,7 @@ func (f *Facts) lastingRules() (rules []nsg.Rule, differs bool) {
 	}
 	for r := range f.with(classify.Managed, classify.Drifted, classify.Kept, classify.Orphan, classify.Unmanaged) {
 		if r.Status == classify.Drifted {
-			rules = append(rules, *r.Wanted.Rule)
+			rules = append(rules, r.Wanted.Rule)
 		} else {
 			rules = append(rules, r.Rule)
 		}

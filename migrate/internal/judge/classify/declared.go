@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -12,31 +13,36 @@ import (
 // claimedRules returns the live rules and then the missing ones, with their claims.
 func (c *classifier) claimedRules() []Rule {
 	rules := make([]Rule, len(c.Live.Rules))
-	at := make(map[string]int, len(rules))
+	indexOf := make(map[string]int, len(rules))
 	for i, live := range c.Live.Rules {
-		rules[i].Rule, at[live.Key()] = live, i
+		rules[i].Rule = live
+		indexOf[live.Key()] = i
 	}
 	claims := c.allClaims()
 	for i := range claims {
 		claim := &claims[i]
-		key := strings.ToLower(claim.Name)
-		_, listed := at[key]
+		_, listed := indexOf[claim.Key()]
 		switch {
 		case claim.Kind == declared.Mirrored && c.externalReason(claim.Name) != "":
 			continue // a refresh copies other controllers' rules too
-		case !listed && (!claim.Kind.Declares() || claim.Rule == nil || claim.OnlyProtects):
+		case !listed && !isMissed(claim):
 			continue // it protects a rule that is not there
 		case !listed:
-			at[key] = len(rules)
-			rules = append(rules, Rule{Rule: *claim.Rule, Status: Missing})
+			indexOf[claim.Key()] = len(rules)
+			rules = append(rules, Rule{Rule: claim.Rule, Status: Missing})
 		}
-		r := &rules[at[key]]
+		r := &rules[indexOf[claim.Key()]]
 		r.Claims = append(r.Claims, claim)
-		if claim.Vouches() && (r.Wanted == nil || r.prefers(claim, r.Wanted)) {
-			r.Wanted = claim
-		}
+	}
+	for i := range rules {
+		rules[i].chooseWanted()
 	}
 	return rules
+}
+
+// isMissed reports whether a claim's rule is missing if Azure lacks it.
+func isMissed(claim *declared.Claim) bool {
+	return (claim.Kind.Declares() || claim.Expected) && claim.Known.Has(nsg.FieldName) && !claim.OnlyProtects
 }
 
 // allClaims lets Constellation's own table speak for a cluster that no source has.
@@ -48,58 +54,95 @@ func (c *classifier) allClaims() []declared.Claim {
 	c.NotUpgraded = !upgraded
 	var claims []declared.Claim
 	for _, r := range table {
-		claims = append(claims, declared.Claim{Kind: declared.Standalone, Name: r.Name, Rule: &r})
+		claims = append(claims, declared.Claim{PartialRule: r.Whole(), Kind: declared.Standalone})
 	}
 	return append(claims, c.Owner.Claims...)
 }
 
-// prefers reports whether r is to be held against claim a, and not b.
+// chooseWanted picks the claim that the rule is held against, if any declares it.
+func (r *Rule) chooseWanted() {
+	for _, claim := range r.Claims {
+		counts := claim.Vouches() && !r.isOutdated(claim)
+		if r.Status == Missing {
+			counts = isMissed(claim)
+		}
+		if counts && (r.Wanted == nil || r.prefers(claim, r.Wanted)) {
+			r.Wanted = claim
+		}
+	}
+}
+
+// isOutdated reports whether a claim is only a state's, and the code or a plan has dropped its resource.
+func (r *Rule) isOutdated(claim *declared.Claim) bool {
+	return claim.FromState == nsg.AllFields && slices.ContainsFunc(r.Claims, func(other *declared.Claim) bool {
+		return other.Kind.IsLeaving() && !other.OnlyProtects && other.Origin.Source != claim.Origin.Source &&
+			(other.Origin.Address == claim.Origin.Address || claim.Kind == declared.Mirrored)
+	})
+}
+
+// prefers reports whether r is to be held against claim a, and not b. A plan comes
+// before the HCL, and that before a state.
 func (r *Rule) prefers(a, b *declared.Claim) bool {
 	switch {
 	case a.OnlyProtects != b.OnlyProtects:
 		return b.OnlyProtects
-	case (a.Rule == nil) != (b.Rule == nil):
-		return b.Rule == nil
+	case a.Planned != b.Planned:
+		return a.Planned
+	case (a.Kind == declared.Mirrored) != (b.Kind == declared.Mirrored):
+		return b.Kind == declared.Mirrored
+	case fieldsFromCode(a) != fieldsFromCode(b):
+		return fieldsFromCode(a) > fieldsFromCode(b)
 	case a.Kind != b.Kind:
-		// A mirror's copy of a rule must not hide that rule's drift.
-		return a.Kind == declared.Standalone || b.Kind == declared.Mirrored
+		return a.Kind == declared.Standalone
 	}
-	return a.Rule != nil && a.Rule.Equal(r.Rule) && !b.Rule.Equal(r.Rule)
+	return a.Equal(r.Rule) && !b.Equal(r.Rule)
 }
+
+// fieldsFromCode counts the fields that a plan or the HCL gives.
+func fieldsFromCode(c *declared.Claim) int { return bits.OnesCount16(uint16(c.Known &^ c.FromState)) }
 
 func (c *classifier) classifyDeclared(r *Rule) {
 	wanted := r.Wanted
+	isLive := r.Status != Missing
+	if isLive && !wanted.IsWhole() {
+		// What is not known cannot differ, so the live values stand in for it.
+		r.Wanted = new(*wanted)
+		r.Wanted.PartialRule = wanted.Fill(r.Whole())
+	}
 	switch {
-	case wanted.Rule == nil && len(wanted.Sensitive) > 0:
-		r.Status, r.Reason = Managed, "declared; sensitive values not compared"
-		return
-	case wanted.Rule == nil:
-		r.Status, r.Reason = Managed, "declared; values known after apply"
-		return
-	case r.Status == Missing:
-		r.Rule, r.Reason = *wanted.Rule, "declared, but not in Azure"
-	case !r.Equal(*wanted.Rule):
-		r.Drift = nsg.Diff(*wanted.Rule, r.Rule)
-		r.Status, r.Reason = Drifted, "differs in "+fieldsOf(r.Drift)
+	case !isLive:
+		r.Rule = nsg.PartialRule{Rule: wanted.Rule, Known: wanted.Known}.Masked()
+		r.Reason = "declared, but not in Azure"
+	case !r.Equal(r.Wanted.Rule):
+		r.Status = Drifted
+		r.Drift = nsg.Diff(r.Wanted.Rule, r.Rule)
+		r.Reason = "differs in " + fieldsOf(r.Drift)
 	default:
-		r.Status, r.Reason = Managed, managedReason(wanted)
+		r.Status = Managed
+		r.Reason = managedReason(wanted)
 	}
 	r.maskSecrets()
-	if wanted.OnlyProtects {
+	if wanted.OnlyProtects || !r.Wanted.IsWhole() {
 		return
 	}
-	c.Declared = append(c.Declared, *wanted.Rule)
-	if r.Status == Managed && !r.isLeaving() && !r.isDisputed() {
+	c.Declared = append(c.Declared, r.Wanted.Rule)
+	isKnown := !wanted.Unknown().Has(nsg.MatchFields)
+	if r.Status == Managed && isKnown && !r.isLeaving() && !r.isDisputed() {
 		c.successors = append(c.successors, r)
 	}
 }
 
+// managedReason says "as declared" only where the code gives every field.
 func managedReason(c *declared.Claim) string {
 	switch {
-	case c.Kind == declared.Mirrored:
-		return "in the state"
-	case c.ValuesFromState:
-		return "declared; some values as in the state"
+	case c.Kind == declared.Mirrored, c.FromState&nsg.ValueFields == nsg.ValueFields:
+		return "as in the state"
+	case c.FromState != 0:
+		return "declared; " + c.FromState.String() + " as in the state"
+	case c.Unknown().Has(c.Sensitive):
+		return "declared; sensitive values not compared"
+	case !c.IsWhole():
+		return "declared; " + c.Unknown().String() + " known after apply"
 	case c.OnlyProtects:
 		return "as declared in " + c.Origin.Source
 	}
@@ -108,18 +151,19 @@ func managedReason(c *declared.Claim) string {
 
 // isLeaving reports whether some plan destroys the rule and does not make it again.
 func (r *Rule) isLeaving() bool {
-	return slices.ContainsFunc(r.Claims, func(destroyed *declared.Claim) bool {
-		return destroyed.Destroyed && !slices.ContainsFunc(r.Claims, func(c *declared.Claim) bool {
-			return c.Origin.Source == destroyed.Origin.Source && c.Kind != declared.Mirrored &&
-				!c.Destroyed && c.Rule != nil && c.Rule.Equivalent(r.Rule)
-		})
+	return slices.ContainsFunc(r.Claims, func(dropped *declared.Claim) bool {
+		remakes := func(c *declared.Claim) bool {
+			return c.Origin.Source == dropped.Origin.Source && c.Planned && c.Kind.Declares()
+		}
+		return dropped.Kind == declared.Dropped && dropped.Planned && !slices.ContainsFunc(r.Claims, remakes)
 	})
 }
 
 // isDisputed reports whether another owner's apply would give the rule other traffic.
 func (r *Rule) isDisputed() bool {
 	return slices.ContainsFunc(r.Claims, func(c *declared.Claim) bool {
-		return c.Kind != declared.Mirrored && c.Rule != nil && !c.Rule.Equivalent(r.Rule)
+		owns := c.Kind == declared.Standalone || c.Kind == declared.Inline || c.Expected
+		return owns && !c.Fill(r.Whole()).Equivalent(r.Rule)
 	})
 }
 

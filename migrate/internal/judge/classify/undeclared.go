@@ -86,6 +86,10 @@ func claimReason(c *declared.Claim) string {
 	switch c.Kind {
 	case declared.Mirrored:
 		return "in the state of " + c.Origin.Source + ", which only protects"
+	case declared.Dropped:
+		return "dropped from the code; the next apply destroys it"
+	case declared.Released:
+		return "dropped from the code; the next apply hands it over"
 	case declared.Import:
 		return "awaits its import to " + c.Origin.Address
 	case declared.Action, declared.Template:

@@ -85,3 +85,39 @@ func certainty(asked, protecting []entry) Certainty {
 func (g *Group) claims(kind Kind) bool {
 	return slices.ContainsFunc(g.Claims, func(c Claim) bool { return c.Kind == kind })
 }
+
+// hasStandalone reports whether the source declares a rule as a resource of its own.
+func (e entry) hasStandalone() bool {
+	return slices.ContainsFunc(e.Claims, func(c Claim) bool { return c.Kind == Standalone || c.Expected })
+}
+
+// dropEmptyMirrors is for an NSG whose inline block a variable's default leaves empty. Beside
+// standalone rules, that default is most likely what the apply used, so the mirror does not count.
+func dropEmptyMirrors(entries []entry) {
+	if !slices.ContainsFunc(entries, func(e entry) bool { return e.EmptyByDefault }) ||
+		!slices.ContainsFunc(entries, entry.hasStandalone) {
+		return
+	}
+	isClaimed := map[string]bool{}
+	for _, e := range entries {
+		for _, c := range e.Claims {
+			isClaimed[c.Key()] = isClaimed[c.Key()] || c.Kind != Mirrored
+		}
+	}
+	for i, e := range entries {
+		if !e.EmptyByDefault {
+			continue
+		}
+		group := *e.Group
+		group.MirrorCounts = false
+		group.Claims = nil
+		for _, c := range e.Claims {
+			if c.Kind != Mirrored {
+				group.Claims = append(group.Claims, c)
+			} else if !isClaimed[c.Key()] {
+				group.NamesFromVariables = true // other values for the variable may declare it
+			}
+		}
+		entries[i].Group = &group
+	}
+}

@@ -6,29 +6,54 @@
 // about one group.
 package declared
 
-import "github.com/nsgtidy/nsgtidy/migrate/nsg"
+import (
+	"fmt"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
 
 // Claim is a rule with its origin. Whatever its kind, it keeps the live rule of
 // its name from becoming an orphan.
 type Claim struct {
+	// PartialRule's Name is empty if it cannot be evaluated. A claim that only protects
+	// needs no other field.
+	nsg.PartialRule
 	// Origin's Source is filled in by [Set.Add].
 	Origin nsg.Origin
 	Kind   Kind
-	// Name is empty if it cannot be evaluated.
-	Name string
-	// Rule is nil if some of its values are not known. Only a kind that
-	// [Kind.Declares] needs it.
-	Rule *nsg.Rule
-	// ValuesFromState is set on an [Inline] claim whose HCL left some values to the
-	// mirror. Being equal to the live rule then proves nothing.
-	ValuesFromState bool
-	// Destroyed is set if the source is a plan that destroys the rule, or gives it
-	// other values. It still protects, and supersedes nothing.
-	Destroyed bool
-	// Sensitive names the fields that Terraform marks so, as in the JSON of [nsg.Rule].
-	Sensitive []string
+	// FromState holds the fields whose values only a state gives. A refresh copies changes
+	// made by hand there, so being equal to the live rule proves nothing for them.
+	FromState nsg.Fields
+	// Blocker is what kept the code from giving the rule's name or values. It may be nil.
+	Blocker *Expression
+	// Planned is set if this is what a plan does with the rule.
+	Planned bool
+	// Expected is set on an [Unapplied] claim if the code surely declares the rule for this NSG.
+	Expected bool
 	// OnlyProtects is set by [Set.Add] from the source.
 	OnlyProtects bool
+}
+
+// Expression is an expression in the HCL that could not be evaluated.
+type Expression struct {
+	// Text is a reference or a call, such as data.http.office.
+	Text string
+	File string
+	Line int
+	// IsVariable is set for a root variable with no value, and HasVarFile if the user gave
+	// variables for the run.
+	IsVariable, HasVarFile bool
+}
+
+// String gives it as in "var.rules (infra/main.tf:12)".
+func (e Expression) String() string { return fmt.Sprintf("%s (%s:%d)", e.Text, e.File, e.Line) }
+
+// Named returns a rule of which only the name is known, or nothing if that is empty.
+func Named(name string) nsg.PartialRule {
+	if name == "" {
+		return nsg.PartialRule{}
+	}
+	return nsg.PartialRule{Rule: nsg.Rule{Name: name}, Known: nsg.FieldName}
 }
 
 // Kind is how a rule is claimed. Saved plans hold these words.
@@ -45,8 +70,12 @@ const (
 	Mirrored Kind = "mirrored"
 )
 
-// The kinds that only protect a rule, since no state has it.
+// The kinds that only protect a rule.
 const (
+	// Dropped is a rule that a state has and the code or a plan no longer does, so the next
+	// apply destroys it. Released is one that the apply leaves live, and no longer manages.
+	Dropped  Kind = "dropped"
+	Released Kind = "released"
 	// Unapplied is a rule's resource that the state lacks.
 	Unapplied Kind = "unapplied"
 	Import    Kind = "import"
@@ -61,6 +90,9 @@ func (k Kind) Declares() bool { return k == Standalone || k == Inline || k == Mi
 // Vouches reports whether the claim makes its rule a declared one. A mirror in a
 // source that nobody asked for only protects, since it may hold any stray.
 func (c *Claim) Vouches() bool { return c.Kind.Declares() && (c.Kind != Mirrored || !c.OnlyProtects) }
+
+// IsLeaving reports whether the next apply takes the rule out of Terraform.
+func (k Kind) IsLeaving() bool { return k == Dropped || k == Released }
 
 // Source is what one folder in one workspace, one state or one plan says.
 type Source struct {
@@ -81,6 +113,8 @@ type Source struct {
 	Unread error
 	// Locked is set while an apply holds the lock of a local state.
 	Locked bool
+	// MayBeStale is set for a state file that lies where a remote backend has replaced it.
+	MayBeStale bool
 	// Groups has one element for each group that the source declares, or declares
 	// rules for.
 	Groups []Group
@@ -111,9 +145,11 @@ type Group struct {
 	// MirrorCounts is set if the mirror, be it empty, stands in for inline rules
 	// whose names are not known. Any [Mirrored] claim says the same.
 	MirrorCounts bool
+	// EmptyByDefault is set if a variable's default leaves the NSG without inline rules.
+	EmptyByDefault bool
 	// Deposed is set if the state holds a deposed rule of this group.
 	Deposed bool
-	// Claims can hold a name twice: from a plan, as in its state and as planned.
+	// Claims can hold a name twice, as when the code gives a rule another address.
 	Claims []Claim
 }
 

@@ -25,8 +25,10 @@ type Ownership struct {
 	Mixed bool
 	// Locked and Deposed are the two signs of an apply that has not finished.
 	Locked, Deposed bool
-	Conflicts       []Conflict
-	Unread          []Unread
+	// StaleStates names those of Sources that may be out of date.
+	StaleStates []string
+	Conflicts   []Conflict
+	Unread      []Unread
 }
 
 // Conflict is a rule that two owners declare.
@@ -44,7 +46,7 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 	default:
 		o.Certainty = NoSource
 	}
-	enforced, standalone := false, false
+	enforced := false
 	for _, e := range asked {
 		if path := cmp.Or(e.source.Path, e.source.Name); !slices.Contains(o.Sources, path) {
 			o.Sources = append(o.Sources, path)
@@ -55,11 +57,13 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 		if e.source.Rewritable && (o.Folder == "" || e.Resource.Address != "") {
 			o.Folder = e.source.Path
 		}
+		if e.source.MayBeStale {
+			o.StaleStates = append(o.StaleStates, e.source.Name)
+		}
 		o.Planned = o.Planned || e.source.IsPlan
-		enforced = enforced || e.Enforcement == Enforced
-		standalone = standalone || e.claims(Standalone)
+		enforced = enforced || e.Enforcement == Enforced && !e.EmptyByDefault
 	}
-	o.Mixed = enforced && standalone
+	o.Mixed = enforced && slices.ContainsFunc(asked, entry.hasStandalone)
 	for _, e := range slices.Concat(asked, protecting) {
 		o.addClaims(e.Claims...)
 		o.Locked = o.Locked || e.source.Locked
@@ -119,7 +123,7 @@ func conflicts(entries []entry) []Conflict {
 	first, reported := map[string]holder{}, map[string]bool{}
 	for _, e := range entries {
 		for _, c := range e.Claims {
-			if c.Name == "" || c.Destroyed || c.Kind != Standalone && c.Kind != Inline {
+			if c.Name == "" || c.Kind != Standalone && c.Kind != Inline {
 				continue
 			}
 			key := strings.ToLower(c.Name)

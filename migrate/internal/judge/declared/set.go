@@ -106,6 +106,7 @@ func (s *Set) about(id nsg.ID) (asked, protecting []entry) {
 			asked = append(asked, e)
 		}
 	}
+	dropEmptyMirrors(asked)
 	return asked, protecting
 }
 

@@ -68,15 +68,14 @@ func inlineCodeRules(r *tfconfig.Resource, in tfconfig.Instance) []CodeRule {
 	for _, configured := range inline.rules {
 		rule := shared
 		rule.PartialRule = ruleInCode(&configured.RuleValues)
-		rule.Origin.File = configured.at.Filename
-		rule.Origin.Line = configured.at.Start.Line
+		rule.Origin = configured.origin(in.Address)
 		rule.Uncertain = in.Open
 		rules = append(rules, rule)
 	}
-	for _, name := range inline.maybe {
+	for _, configured := range inline.maybe {
 		rule := shared
-		rule.Name = name
-		rule.Known = nsg.FieldName
+		rule.PartialRule = ruleInCode(&configured.RuleValues)
+		rule.Origin = configured.origin(in.Address)
 		rules = append(rules, rule)
 	}
 	if inline.hasNameless {

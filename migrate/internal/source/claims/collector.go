@@ -2,7 +2,6 @@ package claims
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
@@ -37,6 +36,8 @@ type Collector struct {
 	isPlan bool
 	plan   *terraform.Plan
 	owned  map[ruleKey]bool
+	// isPlanned holds the addresses of the instances that the plan has a change for.
+	isPlanned map[string]bool
 }
 
 // pendingClaim is a claim on whichever group fits.
@@ -51,6 +52,7 @@ func NewCollector() *Collector {
 	return &Collector{
 		named: map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
 		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &terraform.Plan{},
+		isPlanned: map[string]bool{},
 	}
 }
 
@@ -91,11 +93,11 @@ func (c *Collector) AddObject(object terraform.StateObject) error {
 	}
 	switch {
 	case object.Rule != nil:
-		return c.addRule(object.Resource, object.Rule, false)
+		return c.addRule(object.Resource, object.Rule, inState)
 	case object.Group != nil:
 		c.addHolder(holder{Resource: object.Resource, id: object.GroupID, values: object.Group})
 	default:
-		c.addWrites(nsg.Origin{Address: object.Address}, object.Writes, nil)
+		c.addWrites(object.Address, object.Writes)
 	}
 	return nil
 }
@@ -103,38 +105,27 @@ func (c *Collector) AddObject(object terraform.StateObject) error {
 // IsEmpty reports whether no NSG and no rule has been added.
 func (c *Collector) IsEmpty() bool { return len(c.groups) == 0 }
 
-// addRule takes a standalone rule. A plan gives each twice, and destroyed is set
-// on the side that it does away with.
-func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, destroyed bool) error {
-	claim, err := claimOf(v, declared.Standalone, r.Address)
-	if err != nil {
-		return err
+// addWrites takes the rules that an action or a template in the state or the plan writes.
+func (c *Collector) addWrites(address string, writes []terraform.Write) {
+	for _, w := range writes {
+		c.addWrite(declared.Claim{Origin: nsg.Origin{Address: address}}, w, c.plan.GroupsOf(address))
 	}
-	claim.Destroyed = destroyed
-	id := v.Group()
-	if !identifies(id) {
-		unplaced := terraform.Write{Kind: declared.Unapplied, Group: id, Name: v.Name}
-		c.addWrites(claim.Origin, []terraform.Write{unplaced}, c.plan.GroupsOf(r.Address))
-		return nil
-	}
-	for _, g := range c.candidates(id) {
-		g.Claims = append(g.Claims, claim)
-		g.Deposed = g.Deposed || r.Deposed != ""
-	}
-	return nil
 }
 
-func (c *Collector) addWrites(origin nsg.Origin, writes []terraform.Write, refers []string) {
-	for _, w := range writes {
-		// The name may be cut from a sensitive id or template. It matters only if it is
-		// live, and then it is no secret.
-		claim := declared.Claim{Origin: origin, Kind: w.Kind, Name: w.Name, Sensitive: []string{"name"}}
-		c.pending = append(c.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
-	}
+// addWrite completes a claim from a write, and keeps it for [Collector.place].
+func (c *Collector) addWrite(claim declared.Claim, w terraform.Write, refers []string) {
+	claim.PartialRule = declared.Named(w.Name)
+	claim.Kind = w.Kind
+	// The name may be cut from a sensitive id or template, so it is stored only if it is live.
+	claim.Sensitive = nsg.FieldName
+	c.pending = append(c.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
 }
 
 // Source finishes the work. The kind says what was read.
 func (c *Collector) Source(kind string) (*Source, error) {
+	if c.hcl != nil {
+		c.compareWithCode()
+	}
 	for _, h := range c.holders {
 		if err := c.settle(h); err != nil {
 			return nil, err
@@ -145,7 +136,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 	}
 	c.place()
 	if c.hcl != nil {
-		// Whatever was evaluated after the end is unknown for no other reason.
+		// An evaluation that was cut short gives unknown values, which must not pass for a result.
 		if err := c.hcl.ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -153,11 +144,13 @@ func (c *Collector) Source(kind string) (*Source, error) {
 	}
 
 	s := &Source{Kind: kind, Notes: slices.Compact(slices.Sorted(slices.Values(c.notes)))}
-	s.IsPlan, s.Loose = c.isPlan, c.loose
+	s.IsPlan = c.isPlan
+	s.Loose = c.loose
 	if c.isPlan {
 		s.plan = c.plan
 	} else if c.hcl != nil {
 		s.config = c.hcl.Config
+		s.run = c.hcl.run
 	}
 	s.Groups = make([]declared.Group, len(c.groups))
 	for i, g := range c.groups {
@@ -179,35 +172,48 @@ func compareIDs(a, b nsg.ID) int {
 	)
 }
 
-// place gives each pending claim to the groups that it may be for.
+// claimKey tells apart the claims that are worth keeping: one for each name and block.
+type claimKey struct {
+	name, block string
+	expected    bool
+}
+
+func claimKeyOf(claim *declared.Claim) claimKey {
+	return claimKey{name: claim.Key(), block: tfconfig.StripKeys(claim.Origin.Address), expected: claim.Expected}
+}
+
+// place gives each pending claim to the NSGs that it may be for.
 func (c *Collector) place() {
-	// One claim for each name and block is enough, and the state's comes first.
-	type claimKey struct{ name, block string }
-	keyOf := func(claim declared.Claim) claimKey {
-		return claimKey{strings.ToLower(claim.Name), tfconfig.StripKeys(claim.Origin.Address)}
-	}
 	claimed := map[*declared.Group]map[claimKey]bool{}
 	give := func(g *declared.Group, claim declared.Claim) {
 		if claimed[g] == nil {
 			claimed[g] = map[claimKey]bool{}
-			for _, earlier := range g.Claims {
-				claimed[g][keyOf(earlier)] = true
+			for i := range g.Claims {
+				claimed[g][claimKeyOf(&g.Claims[i])] = true
 			}
 		}
-		if key := keyOf(claim); !claimed[g][key] {
-			claimed[g][key], g.Claims = true, append(g.Claims, claim)
+		if key := claimKeyOf(&claim); !claimed[g][key] {
+			claimed[g][key] = true
+			g.Claims = append(g.Claims, claim)
 		}
 	}
 	for _, p := range c.pending {
 		c.hcl.locate(&p.Origin)
-		groups, elsewhere := c.groupsFor(p)
-		for _, g := range groups {
+		candidates, elsewhere := c.groupsFor(p)
+		var fitting []*declared.Group
+		for _, g := range candidates {
 			if declared.Fits(p.Group, g.ID) {
-				give(g, p.Claim)
+				fitting = append(fitting, g)
 			}
 		}
+		// A rule is expected only where its NSG is sure, and is not waiting for an apply itself.
 		if elsewhere {
+			p.Expected = p.Expected && identifies(p.Group) && len(p.refers) == 0
 			c.loose = append(c.loose, p.LooseClaim)
+		}
+		p.Expected = p.Expected && len(fitting) == 1
+		for _, g := range fitting {
+			give(g, p.Claim)
 		}
 	}
 }
@@ -241,17 +247,15 @@ func (c *Collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhe
 	return groups, false
 }
 
-// claimOf makes a claim of a rule's values. One with unknown values is claimed by
-// its name, if that is known. One whose values make no sense is an error, or it
-// would pass for declared whatever is live.
+// claimOf makes a claim of a rule in a state or a plan. Values that make no sense are an
+// error, or the rule would pass for declared whatever is live.
 func claimOf(v *terraform.RuleValues, kind declared.Kind, address string) (declared.Claim, error) {
-	claim := declared.Claim{Origin: nsg.Origin{Address: address}, Kind: kind, Name: v.Name}
-	claim.Sensitive = slices.Sorted(slices.Values(terraform.FieldsOf(v.Sensitive...).Names()))
-	switch rule, err := v.Rule(); {
-	case err == nil:
-		claim.Rule = &rule
-	case !errors.Is(err, terraform.ErrUnknown):
-		return claim, terraform.UnreadableRule(address, err)
+	rule, err := v.Partial()
+	if err != nil {
+		if rule.IsWhole() {
+			return declared.Claim{}, terraform.UnreadableRule(address, err)
+		}
+		rule.Known &= nsg.FieldName
 	}
-	return claim, nil
+	return declared.Claim{PartialRule: rule, Origin: nsg.Origin{Address: address}, Kind: kind}, nil
 }

@@ -21,8 +21,8 @@ type holder struct {
 	// values are the state's, or the planned ones if there is a change.
 	values func() (*terraform.GroupValues, error)
 	change *terraform.Change[terraform.GroupValues]
-	// destroyed is set if a plan does away with the group.
-	destroyed bool
+	// fate is set if a plan destroys or forgets the resource. Its rules then get that kind.
+	fate declared.Kind
 }
 
 func holderOf(r terraform.Resource, v *terraform.GroupValues) holder {
@@ -39,8 +39,7 @@ func (c *Collector) addHolder(h holder) {
 		c.notes = append(c.notes, h.Address+" is left out: its name or resource group is not known")
 		return
 	default:
-		g, block := c.group(h.id), tfconfig.StripKeys(h.Address)
-		c.blocks[block] = append(c.blocks[block], g)
+		g := c.group(h.id)
 		g.Deposed = g.Deposed || h.Deposed != ""
 	}
 	c.holders = append(c.holders, h)
@@ -60,6 +59,8 @@ func (c *Collector) settle(h holder) error {
 		return c.settlePatch(h, hcl)
 	}
 	g := c.group(h.id)
+	block := tfconfig.StripKeys(h.Address)
+	c.blocks[block] = append(c.blocks[block], g)
 	isStandalone := func(name string) bool { return c.owned[keyOf(h.id, name)] }
 	verdict := judge(hcl, signsOf(h.change, isStandalone), c.plan.Declaration(h.Address))
 	describe(g, h, hcl, verdict.Enforcement)
@@ -76,11 +77,16 @@ func (c *Collector) settle(h holder) error {
 	case declared.Enforced:
 	}
 	list := h.claims(declared.Inline, hcl, verdict)
-	g.Claims, g.MirrorCounts = append(g.Claims, list.claims...), g.MirrorCounts || !list.complete
+	g.Claims = append(g.Claims, list.claims...)
+	g.MirrorCounts = g.MirrorCounts || !list.complete
+	g.NamesFromVariables = g.NamesFromVariables || list.leftOutRules
+	g.EmptyByDefault = hcl.emptyByDefault && !verdict.exact
 	return list.err
 }
 
-func isStandaloneRule(c declared.Claim) bool { return c.Kind == declared.Standalone && c.Rule != nil }
+func isStandaloneRule(c declared.Claim) bool {
+	return (c.Kind == declared.Standalone || c.Kind.IsLeaving()) && c.IsWhole()
+}
 
 // settlePatch counts a patch's rules as standalone, since it is not the group's own resource.
 func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
@@ -91,12 +97,12 @@ func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
 	case identifies(h.id):
 		for _, g := range c.candidates(h.id) {
 			g.Claims = append(g.Claims, list.claims...)
-			g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
+			g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables || list.leftOutRules
 		}
 	default:
 		for _, claim := range list.claims {
 			unplaced := terraform.Write{Kind: declared.Unapplied, Group: h.id, Name: claim.Name}
-			c.addWrites(claim.Origin, []terraform.Write{unplaced}, c.plan.GroupsOf(h.Address))
+			c.addWrite(declared.Claim{Origin: claim.Origin}, unplaced, c.plan.GroupsOf(h.Address))
 		}
 	}
 	return list.err
@@ -111,7 +117,10 @@ var byCaution = []declared.Enforcement{
 func describe(g *declared.Group, h holder, hcl inlineHCL, enforcement declared.Enforcement) {
 	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
 	if g.Resource.Address == "" {
-		g.ID, g.Resource.Address, g.HCLSeen, g.Enforcement = h.id, h.Address, hcl.seen, enforcement
+		g.ID = h.id
+		g.Resource.Address = h.Address
+		g.HCLSeen = hcl.seen
+		g.Enforcement = enforcement
 		return
 	}
 	g.HCLSeen = g.HCLSeen && hcl.seen

@@ -1,6 +1,9 @@
 package claims
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -21,13 +24,19 @@ type inlineHCL struct {
 	// complete is set if there can be no others.
 	rules    []configuredRule
 	complete bool
-	// maybe holds the known names of rules that may or may not be there.
-	maybe []string
+	// maybe holds the rules of known name that may or may not be there.
+	maybe []configuredRule
 	// hasNameless is set if there may be a rule whose name is not known.
 	hasNameless bool
 	// fromVariables is set if it is complete only with the root variables that we
 	// were given.
 	fromVariables bool
+	// defaultNames holds, in lower case, the further names that the root variables' defaults
+	// would give, if those make it complete. emptyByDefault is set if they give no rule at all.
+	defaultNames   map[string]bool
+	emptyByDefault bool
+	// blocker is what keeps a name or a value unknown. It may be nil.
+	blocker *declared.Expression
 }
 
 // presence says whether a block sets the rules, if only to none.
@@ -46,6 +55,10 @@ type configuredRule struct {
 	at hcl.Range
 }
 
+func (r *configuredRule) origin(address string) nsg.Origin {
+	return nsg.Origin{Address: address, File: r.at.Filename, Line: r.at.Start.Line}
+}
+
 // inline evaluates the block of a holder that the source has. c may be nil.
 func (c *configuration) inline(r terraform.Resource, id nsg.ID) inlineHCL {
 	if c == nil || c.Resource(r.Address) == nil {
@@ -62,15 +75,50 @@ func (c *configuration) inline(r terraform.Resource, id nsg.ID) inlineHCL {
 		}
 	}
 	c.settled[r.Address] = result.complete || result.ignored
+	if found && !result.isWhole() {
+		c.explain(&result, block, r.Address, id)
+	}
 	return result
 }
 
-// inlineAt returns false if the instance is gone from the HCL, or describes another
-// group there. The variables that we were given are then not those of the apply, or
-// a list has shifted under a count.
-func inlineAt(view *tfconfig.View, block *tfconfig.Resource, address string, id nsg.ID) (inlineHCL, bool) {
+// explain adds what keeps a block from being known, and what the variables' defaults would make of it.
+func (c *configuration) explain(result *inlineHCL, block *tfconfig.Resource, address string, id nsg.ID) {
+	if in, found := c.Supplied.Instance(address); found {
+		result.blocker = c.blocker(block, in, 0)
+	}
+	if result.complete {
+		return
+	}
+	defaulted, found := inlineAt(c.Defaulted, block, address, id)
+	if !found || !defaulted.complete {
+		return
+	}
+	result.emptyByDefault = defaulted.presence == absent
+	result.defaultNames = map[string]bool{}
+	for _, rule := range defaulted.rules {
+		result.defaultNames[strings.ToLower(rule.Name)] = true
+	}
+	for _, rule := range result.rules {
+		delete(result.defaultNames, strings.ToLower(rule.Name))
+	}
+}
+
+// isWhole reports whether all names and values are known.
+func (h *inlineHCL) isWhole() bool {
+	return h.complete && !slices.ContainsFunc(h.rules, func(r configuredRule) bool { return !r.Known() })
+}
+
+// groupAt returns the instance of an NSG's resource. It returns false if that is gone from the
+// HCL, or describes another NSG there. The variables that we were given are then not those of
+// the apply, or a list has shifted under a count.
+func groupAt(view *tfconfig.View, address string, id nsg.ID) (tfconfig.Instance, bool) {
 	in, found := view.Instance(address)
-	if !found || !declared.Fits(nsg.ID{Name: terraform.Known(in.Text("name"))}, id) {
+	return in, found && declared.Fits(nsg.ID{Name: terraform.Known(in.Text("name"))}, id)
+}
+
+func inlineAt(view *tfconfig.View, block *tfconfig.Resource, address string, id nsg.ID) (inlineHCL, bool) {
+	in, found := groupAt(view, address, id)
+	if !found {
 		return inlineHCL{}, false
 	}
 	return inlineOf(block, in), true
@@ -83,7 +131,8 @@ func inlineInEveryRun(block *tfconfig.Resource) inlineHCL {
 	case in.Static > 0:
 		result.presence = present
 	case !in.Present():
-		result.presence, result.complete = absent, true
+		result.presence = absent
+		result.complete = true
 	}
 	return result
 }
@@ -95,7 +144,8 @@ func inlineOf(block *tfconfig.Resource, in tfconfig.Instance) inlineHCL {
 		return result
 	}
 	rules, attribute := in.InlineRules()
-	if result.attribute = block.Attr("security_rule") != nil; attribute {
+	result.attribute = block.Attr("security_rule") != nil
+	if attribute {
 		result.presence = present
 	}
 	for _, r := range rules {
@@ -108,25 +158,30 @@ func (h *inlineHCL) add(r configuredRule, open bool) {
 	h.hasNameless = h.hasNameless || r.Name == ""
 	switch {
 	case open:
-		h.presence, h.complete = max(h.presence, possible), false
+		h.presence = max(h.presence, possible)
+		h.complete = false
 		if r.Name != "" {
-			h.maybe = append(h.maybe, r.Name)
+			h.maybe = append(h.maybe, r)
 		}
 	case r.Name == "":
-		h.presence, h.complete = present, false
+		h.presence = present
+		h.complete = false
 	default:
-		h.presence, h.rules = present, append(h.rules, r)
+		h.presence = present
+		h.rules = append(h.rules, r)
 	}
 }
 
 // readBody reads the block of an azapi resource.
 func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
 	v := terraform.GroupBodyFromHCL(in)
-	h.attribute, h.ignored = true, h.ignored || v.MergesLive
+	h.attribute = true
+	h.ignored = h.ignored || v.MergesLive
 	h.hasNameless = v.RulesUnknown()
 	switch {
 	case v.RulesUnknown() && block.Inline().Present():
-		h.presence, h.complete = present, false
+		h.presence = present
+		h.complete = false
 	case v.RulesUnknown():
 		h.complete = false // the state's body tells whether there are rules
 	case v.Rules != nil:
@@ -141,11 +196,13 @@ func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
 // addBody adds what an azapi body in a state or a plan shows. Unlike the mirror of
 // azurerm, it has a list of rules only if the configuration had one.
 func (h *inlineHCL) addBody(v *terraform.GroupValues) {
-	h.attribute, h.ignored = true, h.ignored || v.MergesLive
+	h.attribute = true
+	h.ignored = h.ignored || v.MergesLive
 	switch hasRules := v.Rules != nil || v.RulesUnknown(); {
 	case h.presence == present:
 	case hasRules:
-		h.presence, h.complete = present, false
+		h.presence = present
+		h.complete = false
 	default:
 		h.presence = absent
 	}
@@ -154,8 +211,18 @@ func (h *inlineHCL) addBody(v *terraform.GroupValues) {
 // names returns those of all the rules that the block may have.
 func (h *inlineHCL) names() []string {
 	var names []string
-	for _, r := range h.rules {
+	for _, r := range slices.Concat(h.rules, h.maybe) {
 		names = append(names, r.Name)
 	}
-	return append(names, h.maybe...)
+	return names
+}
+
+// unambiguousMaybes returns the rules that may be there, and whose names no other rule has.
+func (h *inlineHCL) unambiguousMaybes() []configuredRule {
+	uses := map[string]int{}
+	for _, r := range h.maybe {
+		uses[strings.ToLower(r.Name)]++
+	}
+	isAmbiguous := func(r configuredRule) bool { return uses[strings.ToLower(r.Name)] > 1 }
+	return slices.DeleteFunc(slices.Clone(h.maybe), isAmbiguous)
 }

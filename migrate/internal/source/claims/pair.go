@@ -18,11 +18,9 @@ func Pair(ctx context.Context, sources []*Source) error {
 		if s.plan == nil {
 			continue
 		}
-		planned := ownGroups(s)
+		planned := resourcesOf(s)
 		i := slices.IndexFunc(sources, func(folder *Source) bool {
-			return folder.config != nil && slices.ContainsFunc(folder.Groups, func(g declared.Group) bool {
-				return planned[ownKeyOf(&g)] != nil
-			})
+			return folder.config != nil && folder.hasAny(planned)
 		})
 		if i < 0 {
 			continue
@@ -31,6 +29,7 @@ func Pair(ctx context.Context, sources []*Source) error {
 			return fmt.Errorf("%s: %w", s.Name, err)
 		}
 		sources[i].learnFrom(s)
+		sources[i].expectNothing()
 	}
 	return nil
 }
@@ -54,6 +53,44 @@ func ownGroups(s *Source) map[ownKey]*declared.Group {
 	return groups
 }
 
+// resourcesOf returns the keys of a source's NSGs and of its standalone rules.
+func resourcesOf(s *Source) map[ownKey]bool {
+	keys := map[ownKey]bool{}
+	for i := range s.Groups {
+		g := &s.Groups[i]
+		if g.Resource.Address != "" {
+			keys[ownKeyOf(g)] = true
+			continue
+		}
+		for _, claim := range g.Claims {
+			keys[ownKey{g.ID.Key(), claim.Origin.Address}] = true
+		}
+	}
+	return keys
+}
+
+func (s *Source) hasAny(keys map[ownKey]bool) bool {
+	for key := range resourcesOf(s) {
+		if keys[key] {
+			return true
+		}
+	}
+	return false
+}
+
+// expectNothing leaves it to a folder's plan to say which rules are missing, since
+// the plan has the variables of the apply.
+func (s *Source) expectNothing() {
+	for _, g := range s.Groups {
+		for i := range g.Claims {
+			g.Claims[i].Expected = false
+		}
+	}
+	for i := range s.Loose {
+		s.Loose[i].Expected = false
+	}
+}
+
 // borrowHCL makes the claims of a plan again, unless it has HCL of its own.
 func (s *Source) borrowHCL(ctx context.Context, folder *Source) error {
 	if s.plan.Config != nil {
@@ -62,7 +99,8 @@ func (s *Source) borrowHCL(ctx context.Context, folder *Source) error {
 	s.plan.Config = folder.config
 	again, err := planClaimsIn(ctx, s.plan, tfconfig.Run{Workspace: folder.Workspace, Variables: s.plan.Variables})
 	if err == nil {
-		s.Groups, s.Loose = again.Groups, again.Loose
+		s.Groups = again.Groups
+		s.Loose = again.Loose
 	}
 	return err
 }
@@ -91,7 +129,10 @@ func (s *Source) learnFrom(plan *Source) {
 			return isMirrored(c) && judged[keyOf(g.ID, c.Name)]
 		})
 		if !slices.ContainsFunc(g.Claims, isMirrored) {
-			g.MirrorCounts, g.NamesFromVariables, g.Enforcement = false, false, sure.Enforcement
+			g.MirrorCounts = false
+			g.NamesFromVariables = false
+			g.EmptyByDefault = false
+			g.Enforcement = sure.Enforcement
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -20,7 +21,9 @@ func FromPlan(ctx context.Context, p *terraform.Plan) (*Source, error) {
 
 func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*Source, error) {
 	c := NewCollector()
-	c.isPlan, c.plan, c.owned = true, p, ownedRules(p)
+	c.isPlan = true
+	c.plan = p
+	c.owned = ownedRules(p)
 	partial, err := c.addUnchanged(p)
 	if err != nil {
 		return nil, err
@@ -29,8 +32,8 @@ func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*So
 		return nil, err
 	}
 	for _, w := range p.Writers {
-		c.hasBlock[tfconfig.StripKeys(w.Address)], c.hasInstance[w.Address] = true, true
-		c.addWrites(nsg.Origin{Address: w.Address}, w.Writes, p.GroupsOf(w.Address))
+		c.addInstance(w.Address)
+		c.addWrites(w.Address, w.Writes)
 	}
 	// In a full plan, a resource with no instances has a count of zero.
 	for _, d := range p.Declarations {
@@ -47,6 +50,11 @@ func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*So
 	return c.Source("plan")
 }
 
+func (c *Collector) addInstance(address string) {
+	c.hasBlock[tfconfig.StripKeys(address)] = true
+	c.hasInstance[address] = true
+}
+
 // addUnchanged adds what the prior state has and the changes lack, and reports
 // whether the plan leaves anything out.
 func (c *Collector) addUnchanged(p *terraform.Plan) (partial bool, err error) {
@@ -56,20 +64,21 @@ func (c *Collector) addUnchanged(p *terraform.Plan) (partial bool, err error) {
 	}
 	for _, change := range p.Rules {
 		changed[change.Resource] = true
+		c.isPlanned[change.Address] = true
 	}
 	for r := range changed {
-		c.hasBlock[tfconfig.StripKeys(r.Address)], c.hasInstance[r.Address] = true, true
+		c.addInstance(r.Address)
 	}
 	partial = p.Incomplete
 	for _, in := range p.Prior {
-		c.hasBlock[tfconfig.StripKeys(in.Address)], c.hasInstance[in.Address] = true, true
+		c.addInstance(in.Address)
 		if changed[in.Resource] {
 			continue
 		}
 		partial = true
 		if in.Group != nil {
 			c.addHolder(holderOf(in.Resource, in.Group))
-		} else if err := c.addRule(in.Resource, in.Rule, false); err != nil {
+		} else if err := c.addRule(in.Resource, in.Rule, inState); err != nil {
 			return false, err
 		}
 	}
@@ -90,45 +99,57 @@ func (c *Collector) addChanges(p *terraform.Plan) error {
 		if change.After == nil || keepsRule(change) {
 			continue
 		}
-		if err := c.addRule(change.Resource, change.After, false); err != nil {
+		if err := c.addRule(change.Resource, change.After, asPlanned); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// addRuleBefore takes a rule that is live before the apply. If it stays, only its planned values
+// count: the others are those of the refreshed state, drift and all.
 func (c *Collector) addRuleBefore(change terraform.Change[terraform.RuleValues]) error {
 	switch {
 	case change.Before == nil:
 		return nil
 	case !keepsRule(change):
-		return c.addRule(change.Resource, change.Before, !change.Action.Forgets())
+		return c.addRule(change.Resource, change.Before, standing{kind: fateOf(change.Action), planned: true})
 	}
-	// One claim stands for both sides, and either may mark a value as sensitive.
-	kept := *change.Before
-	kept.Sensitive = slices.Concat(kept.Sensitive, change.After.Sensitive)
-	return c.addRule(change.Resource, &kept, false)
+	kept := *change.After
+	kept.ID = cmp.Or(change.Before.ID, kept.ID) // which has the subscription
+	kept.Sensitive = slices.Concat(kept.Sensitive, change.Before.Sensitive)
+	return c.addRule(change.Resource, &kept, asPlanned)
 }
 
-// keepsRule reports whether the same rule is there before and after.
+// fateOf returns the kind of claim for a rule that an action does away with.
+func fateOf(action terraform.Action) declared.Kind {
+	if action.Forgets() {
+		return declared.Released
+	}
+	return declared.Dropped
+}
+
+// keepsRule reports whether the NSG has a rule of the same name before and after.
 func keepsRule(c terraform.Change[terraform.RuleValues]) bool {
 	return c.Before != nil && c.After != nil && c.Before.Group().Matches(c.After.Group()) &&
-		sameRules([]terraform.RuleValues{*c.Before}, []terraform.RuleValues{*c.After})
+		strings.EqualFold(c.Before.Name, c.After.Name)
 }
 
 func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValues]) {
-	before, after := change.Before, change.After
+	before := change.Before
+	after := change.After
 	stays := before != nil && after != nil && before.Group().Matches(after.Group())
 	// A patch's rules count as standalone, so those that it drops are claimed too.
 	patchesAnew := change.Type == tfconfig.AzAPIUpdateType && change.Action.Writes()
 	if before != nil && (!stays || patchesAnew) {
 		h := holderOf(change.Resource, before)
-		h.destroyed = !change.Action.Forgets()
+		h.fate = fateOf(change.Action)
 		c.addHolder(h)
 	}
 	if after != nil {
 		h := holderOf(change.Resource, after)
-		if h.change = change; stays {
+		h.change = change
+		if stays {
 			h.id = before.Group()
 		}
 		c.addHolder(h)
@@ -165,7 +186,7 @@ func ownedRules(p *terraform.Plan) map[ruleKey]bool {
 func (c *Collector) addUntargeted(p *terraform.Plan) {
 	for _, address := range slices.Sorted(maps.Keys(p.Declarations)) {
 		if p.Declarations[address].Kind == tfconfig.KindRule && !c.hasBlock[address] {
-			c.addWrites(nsg.Origin{Address: address}, []terraform.Write{{Kind: declared.Unapplied}}, p.GroupsOf(address))
+			c.addWrites(address, []terraform.Write{{Kind: declared.Unapplied}})
 		}
 	}
 }

@@ -41,4 +41,9 @@ type Source struct {
 	// A plan's source keeps the plan for [Pair], and a folder's its HCL.
 	plan   *terraform.Plan
 	config *tfconfig.Config
+	run    tfconfig.Run
 }
+
+// Code returns the HCL that goes with a folder's state, and the run that it was evaluated in.
+// The configuration is nil for any other source.
+func (s *Source) Code() (*tfconfig.Config, tfconfig.Run) { return s.config, s.run }

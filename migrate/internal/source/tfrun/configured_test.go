@@ -92,7 +92,7 @@ func TestInlineRulesAgainstTheMirror(t *testing.T) {
 		"supplied as none":   {dynamic("var.v"), files{"terraform.tfvars": `v = []`}, "g: none hcl variables"},
 		"supplied as null":   {attribute("var.v"), files{"terraform.tfvars": `v = null`}, "g: none hcl variables"},
 		"supplied, unused":   {static(`"a"`), files{"terraform.tfvars": `v = []`}, exact},
-		"a default":          {dynamic("var.v"), nil, mirrored},
+		"a default":          {dynamic("var.v"), nil, "g: enforced hcl variables mirrored=1"},
 		"a default's guess":  {dynamic(`concat(var.v, ["new"])`), nil, mirrored + " unapplied(new)"},
 		"a data source":      {dynamic("data.a.b.c"), nil, mirrored},
 		"one unknown name":   {static(`"a"`) + static("data.a.b.c"), nil, "g: enforced hcl inline=1 mirrored=1"},
@@ -135,7 +135,7 @@ func TestTheMirrorFillsInOnlyUnknownValues(t *testing.T) {
 			"terraform.tfvars": "supplied = \"10.0.0.3\"\nsecret = \"10.0.0.4\"",
 		}, resource("", groupType, "g", drifted.Replace(groupValues("g", "a"))))
 		c := s.Groups[0].Claims[0]
-		if got := fmt.Sprint(c.Rule.Source, c.Rule.DestinationPorts, c.ValuesFromState, c.Sensitive); got != want {
+		if got := fmt.Sprint(c.Rule.Source, c.Rule.DestinationPorts, c.FromState != 0, c.Sensitive.Names()); got != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 		if filepath.Base(c.Origin.File) != "main.tf" || c.Origin.Line != 3 || s.Groups[0].Resource.Line != 1 {
@@ -163,7 +163,7 @@ func TestSensitiveAttributesOfAState(t *testing.T) {
 		"access description destination destinationPorts direction name priority protocol source sourcePorts": marked(group, "security_rule"),
 	} {
 		s, err := Read(t.Context(), "-", stdin(state(text)))
-		if err != nil || strings.Join(s.Groups[0].Claims[0].Sensitive, " ") != want {
+		if err != nil || s.Groups[0].Claims[0].Sensitive != nsg.FieldsNamed(strings.Fields(want)...) {
 			t.Errorf("got %v and %+v, want %q", err, s, want)
 		}
 	}
@@ -211,10 +211,10 @@ func TestWhatIsNotApplied(t *testing.T) {
 		return block("azurerm_resource_group_template_deployment", "t", `resource_group_name = "rg2"`, "template_content = "+template)
 	}
 	for name, c := range map[string]struct{ hcl, want string }{
-		"a rule":                    {rule(of("a"), `name = "x"`), inA("unapplied(x)")},
+		"a rule":                    {rule(of("a"), `name = "x"`), inA("expected(x)")},
 		"of unknown name":           {rule(of("a")), inA("unapplied(? RULE.r)")},
 		"named by a default":        {rule(of("a"), "name = var.v"), inA("unapplied(? RULE.r) unapplied(guess)")},
-		"in a loop":                 {rule(of("a"), `for_each = toset(["x", "y"])`, "name = each.key"), inA("unapplied(x) unapplied(y)")},
+		"in a loop":                 {rule(of("a"), `for_each = toset(["x", "y"])`, "name = each.key"), inA("expected(x) expected(y)")},
 		"perhaps switched off":      {rule(of("a"), `count = data.a.b.c`, `name = "x"`), inA("unapplied(x)")},
 		"switched off":              {rule("count = 0"), none},
 		"for any group":             {rule(), none + "; */*: unapplied(? RULE.r)"},
@@ -222,10 +222,10 @@ func TestWhatIsNotApplied(t *testing.T) {
 		"for a new group":           {block(groupType, "c") + rule(of("c")), none},
 		"for a new group by name":   {block(groupType, "c", `name = "c"`) + rule(of("c"), `name = "x"`), none + "; */c: unapplied(x)"},
 		"inline in a new group":     {block(groupType, "c", `name = "c"`, static(`"x"`)), none + "; */c: unapplied(x)"},
-		"an azapi rule":             {block(tfconfig.AzAPIType, "r", `type = "`+armRuleType+`@1"`, `name = "x"`, `parent_id = "`+aID+`"`), inA("unapplied(x)")},
+		"an azapi rule":             {block(tfconfig.AzAPIType, "r", `type = "`+armRuleType+`@1"`, `name = "x"`, `parent_id = "`+aID+`"`), inA("expected(x)")},
 
 		"an import alone":         {imports(ruleType+".r", ruleID(groupID("a"), "x")), inA("import(x)")},
-		"with its resource":       {imports(ruleType+".r", ruleID(aID, "x")) + rule(of("a"), `name = "x"`), inA("import(x)")},
+		"with its resource":       {imports(ruleType+".r", ruleID(aID, "x")) + rule(of("a"), `name = "x"`), inA("import(x) expected(x)")},
 		"in a loop of imports":    {imports(ruleType+".r[each.key]", ruleID(aID, "${each.value}"), `for_each = ["x", "y"]`), inA("import(x) import(y)")},
 		"in an unknown loop":      {imports(applied+"[each.key]", ruleID(aID, "${each.key}"), "for_each = data.a.b.c"), inA("import(? RULE.applied)")},
 		"of unknown subscription": {imports(ruleType+".r", ruleID(strings.Replace(groupID("a"), "/s/", "/${var.s}/", 1), "x")), inA("import(x)")},
@@ -254,7 +254,7 @@ func TestWhatIsNotApplied(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			hcl := block(groupType, "a") + block(groupType, "b") + nested(`variable "v"`, `default = "guess"`) + c.hcl
-			expectClaims(t, strings.Replace(c.want, "b: none hcl", "b: none hcl standalone=1", 1), files{"main.tf": hcl},
+			expectClaims(t, strings.Replace(c.want, "b: none hcl", "b: none hcl dropped(old)", 1), files{"main.tf": hcl},
 				resource("", groupType, "a", groupValues("a")), resource("", groupType, "b", groupValues("b")),
 				resource("", ruleType, "applied", ruleValues("b", "old")))
 		})
@@ -266,8 +266,8 @@ func TestBlocksThatTheStateHas(t *testing.T) {
 	const inG = "resource_group_name = \"rg\"\nnetwork_security_group_name = \"g\""
 	withKey := strings.Replace(resource("", ruleType, "r", ruleValues("g", "a")), `"attributes"`, `"index_key":"a","attributes"`, 1)
 	for name, c := range map[string]struct{ hcl, resource, want string }{
-		"a new key":         {`for_each = toset(["a", "b"])` + "\nname = each.key", withKey, " standalone=1 unapplied(b)"},
-		"a new name":        {`for_each = toset(["a"])` + "\nname = \"${each.key}2\"", withKey, " standalone=1 unapplied(a2)"},
+		"a new key":         {`for_each = toset(["a", "b"])` + "\nname = each.key", withKey, " standalone=1 expected(b)"},
+		"a new name":        {`for_each = toset(["a"])` + "\nname = \"${each.key}2\"", withKey, " dropped(a) expected(a2)"},
 		"an unknown loop":   {"for_each = var.x\nname = each.key", withKey, " standalone=1"},
 		"an unknown name":   {"name = var.x", resource("", ruleType, "r", ruleValues("g", "a")), " standalone=1"},
 		"with no instances": {"name = var.x", resource("", ruleType, "r"), ""},
@@ -306,22 +306,22 @@ func TestWhatAPlanDestroys(t *testing.T) {
 	a, changed := ruleValues("g", "a"), strings.Replace(ruleValues("g", "a"), "443", "22", 1)
 	for _, c := range []struct {
 		action, after string
-		want          []bool
+		want          []declared.Kind
 	}{
-		{"no-op", a, []bool{false}},
-		{"delete", "null", []bool{true}},
-		{"forget", "null", []bool{false}},
-		{"update", changed, []bool{true, false}},
-		{`delete","create`, a, []bool{false}},
-		{`delete","create`, ruleValues("g", "b"), []bool{true, false}},
+		{"no-op", a, []declared.Kind{declared.Standalone}},
+		{"delete", "null", []declared.Kind{declared.Dropped}},
+		{"forget", "null", []declared.Kind{declared.Released}},
+		{"update", changed, []declared.Kind{declared.Standalone}},
+		{`delete","create`, a, []declared.Kind{declared.Standalone}},
+		{`delete","create`, ruleValues("g", "b"), []declared.Kind{declared.Dropped, declared.Standalone}},
 	} {
 		s, err := Read(t.Context(), "-", stdin(plan("{}", change(ruleType, c.action, a, c.after, "{}"))))
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got []bool
+		var got []declared.Kind
 		for _, claim := range s.Groups[0].Claims {
-			got = append(got, claim.Destroyed)
+			got = append(got, claim.Kind)
 		}
 		if !slices.Equal(got, c.want) || !s.IsPlan {
 			t.Errorf("%s: got %v", c.action, got)

@@ -90,7 +90,7 @@ func claimSummary(claims []declared.Claim) (words []string) {
 	for _, kind := range []declared.Kind{declared.Inline, declared.Mirrored, declared.Standalone} {
 		n := 0
 		for _, c := range claims {
-			if c.Kind == kind && c.Rule != nil {
+			if c.Kind == kind && c.IsWhole() && !c.Expected {
 				n++
 			}
 		}
@@ -99,7 +99,10 @@ func claimSummary(claims []declared.Claim) (words []string) {
 		}
 	}
 	for _, c := range claims {
-		if c.Rule == nil {
+		switch {
+		case c.Expected:
+			words = append(words, "expected("+c.Name+")")
+		case !c.IsWhole(), c.Kind.IsLeaving():
 			words = append(words, fmt.Sprintf("%s(%s)", c.Kind, cmp.Or(c.Name, "? "+c.Origin.Address)))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -65,17 +66,24 @@ func Read(ctx context.Context, source string, opts Options) (*claims.Source, err
 		return claims.FromPlan(ctx, &doc.Plan)
 	}
 	s.document = doc
-	recorded, _ := recordedBackend(filepath.Dir(source))
 	if doc.IsShown() {
 		s.kind = "state JSON"
-	} else if recorded.isRemote() && filepath.Base(source) == stateName {
-		s.notes = []string{source + " may be stale: its folder keeps the state in a backend; pass the folder to read that"}
 	}
 	read, err := s.source(s.kind)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", displayName(source), err)
 	}
+	read.MayBeStale = filepath.Base(source) == stateName && hasRemoteBackend(ctx, filepath.Dir(source), opts)
 	return read, nil
+}
+
+// hasRemoteBackend reports whether init's record or the HCL keeps a folder's state elsewhere.
+func hasRemoteBackend(ctx context.Context, dir string, opts Options) bool {
+	if recorded, _ := recordedBackend(dir); recorded.isRemote() {
+		return true
+	}
+	config, err := tfconfig.Read(ctx, dir, DialectOf(opts.Binary, dir))
+	return err == nil && config.Backend != nil && config.Backend.Type != "local"
 }
 
 // ReadPlan reads a binary plan, the JSON of `terraform show -json` for a plan,
