@@ -37,14 +37,13 @@ const maxExportSize int64 = 2 << 30
 // messages.
 func ReadExport(r io.Reader, name string) ([]nsg.Group, error) { return ExportOptions{}.Read(r, name) }
 
-// ExportOptions say how to read an export.
-type ExportOptions struct {
-	// ResourceGroup and Subscription are those of the groups in an exported ARM
-	// template, which names neither. A template needs the first.
-	ResourceGroup, Subscription string
-	// ValuesOnly leaves the rules without Raw, which only adopting them needs.
-	ValuesOnly bool
+// ReadExportWith is [ReadExport] for an exported ARM template, or for a large export.
+func ReadExportWith(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error) {
+	return ExportOptions(options).Read(r, name)
 }
+
+// ExportOptions say how to read an export.
+type ExportOptions nsg.ExportOptions
 
 // Read is [ReadExport] with options.
 func (o ExportOptions) Read(r io.Reader, name string) ([]nsg.Group, error) {

@@ -21,6 +21,10 @@ import (
 // it carries on only while what is left to do is a part of what plan showed.
 // Once ctx is done it starts no further write.
 func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
+	if err := plan.evidenceError(); err != nil {
+		plan.eachPlanned(func(g *GroupPlan) { g.fail(err) })
+		return
+	}
 	plan.writeEach(func(g *GroupPlan) (err error) {
 		if len(g.orphans) == 0 {
 			g.fail(errors.New("the plan deletes nothing; one from NewRestorePlan is for Restore"))
@@ -69,7 +73,9 @@ func (c *cleanup) Approve(group nsg.Group) error {
 			Hint:    "name a folder that can be written with --backup-dir", Err: err,
 		}
 	}
-	c.plan.Backup, c.rules, c.backedUp = path, pending, true
+	c.plan.Backup = path
+	c.rules = pending
+	c.backedUp = true
 	return nil
 }
 
@@ -94,7 +100,8 @@ func (c *cleanup) judgeChange(group nsg.Group, pending []nsg.Rule) *check.Refuse
 		return check.Changed(harm.Message, harm.Hint, harm.Rules...)
 	}
 	input := c.plan.input
-	input.Live, input.Consented = group, c.rules
+	input.Live = group
+	input.Consented = c.rules
 	now := &check.Facts{Group: classify.Run(input), Usage: c.plan.usage}
 	return check.Stale(check.DryRun{Live: c.plan.input.Live.Rules, Orphans: c.plan.orphans}, now, check.Guard(now))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // The values of [RulePlan.Since].
@@ -19,9 +20,20 @@ const (
 // A rule whose values are the same keeps the baseline's last write, unless a
 // later one is known.
 //
-// Call it last, once the plan has all its findings.
+// Evidence that is added later is compared too. A second baseline replaces the first.
 func (p *Plan) CompareWith(b *Baseline) {
+	if p.baseline != nil {
+		for _, note := range check.GroupsGone(p.baseline.groupsNotIn(p)) {
+			p.Findings = slices.DeleteFunc(p.Findings, func(f nsg.Finding) bool { return f.Code == note.Code })
+		}
+	}
+	p.baseline = b
 	p.add(check.GroupsGone(b.groupsNotIn(p))...)
+	p.markNews()
+}
+
+func (p *Plan) markNews() {
+	b := p.baseline
 	check.MarkNew(p.Findings, b.findings)
 	for _, g := range p.Groups {
 		earlier := b.groups[g.ID.Key()]

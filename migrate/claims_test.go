@@ -234,7 +234,7 @@ func TestGroupsThatWereNotRead(t *testing.T) {
 		{migrate.UnreadGroup{ID: demoID, Err: notFound, Named: true}, "failed managed=0 "},
 		{migrate.UnreadGroup{ID: demoID, Err: denied}, "failed managed=0 "},
 	} {
-		p, err := migrate.NewPlanFrom(migrate.Inputs{Declared: declared, Unread: []migrate.UnreadGroup{c.unread}})
+		p, err := migrate.NewPlanOfUnread(declared, c.unread)
 		noError(t, err)
 		g := p.Groups[0]
 		same(t, "group", words([]string{string(g.Outcome), statusLine(g), findingLine(g, "group-missing", "unattached")}), c.want)

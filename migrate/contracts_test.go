@@ -202,6 +202,6 @@ func TestContractsThatCouldNotFail(t *testing.T) {
 	} {
 		c := contract("deny 22 8.8.8.8")
 		change(&c)
-		mentions(t, fmt.Sprint(migrate.Policy{Contracts: []migrate.Contract{c}}.Check()), want)
+		mentions(t, fmt.Sprint(migrate.CheckPolicy(migrate.Policy{Contracts: []migrate.Contract{c}})), want)
 	}
 }

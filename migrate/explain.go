@@ -85,12 +85,6 @@ func Explain(g *GroupPlan, q Question) (Explanation, error) {
 	return e, nil
 }
 
-// Check returns the error that [Explain] would for a question that is not a flow.
-func (q Question) Check() error {
-	_, _, err := q.parse()
-	return err
-}
-
 // parse returns a question's probe, and the question in canonical spelling.
 func (q Question) parse() (traffic.Probe, Question, error) {
 	q.Source, q.Destination = strings.TrimSpace(q.Source), strings.TrimSpace(q.Destination)

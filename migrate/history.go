@@ -15,7 +15,8 @@ import (
 type ActivityLog func(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
 
 // AddHistory says of each rule who last wrote it, or why the logs cannot tell.
-// It changes no status and no outcome. After an error the plan is as it was.
+// It changes no status and no outcome. After an error, [Apply] refuses the plan
+// until a later call succeeds.
 func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 	var ids []nsg.ID
 	histories := map[nsg.ID]*history.Group{}
@@ -27,14 +28,13 @@ func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 	}
 	readings := make([]nsg.LogExtent, len(logs))
 	for i, read := range logs {
-		var err error
-		readings[i], err = read(ctx, ids, func(e nsg.WriteEvent) {
+		readings[i], p.historyErr = read(ctx, ids, func(e nsg.WriteEvent) {
 			if h := histories[e.Group.Key()]; h != nil {
 				h.Add(e)
 			}
 		})
-		if err != nil {
-			return err
+		if p.historyErr != nil {
+			return p.historyErr
 		}
 	}
 
@@ -44,6 +44,7 @@ func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 		}
 	}
 	p.add(check.ActivityLogCut(readings)...)
+	p.evidenceAdded()
 	return nil
 }
 

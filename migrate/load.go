@@ -2,13 +2,19 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // LoadOptions says how to read Terraform's files.
@@ -40,11 +46,12 @@ type Source struct {
 	// Reason says why it was not read, and Hint what to do about that.
 	Reason string `json:"reason,omitempty"`
 	Hint   string `json:"hint,omitempty"`
-	// OnlyProtects is as in a [SourceRef]. It is also set for a folder's other workspaces.
+	// OnlyProtects is set if the user did not ask for the source, as for a folder's other
+	// workspaces. Its rules are never orphans, but it chooses no NSG and supersedes no rule.
 	OnlyProtects bool `json:"onlyProtects,omitzero"`
 	// Workspace is empty for a file.
 	Workspace string `json:"workspace,omitempty"`
-	// Path is that of its [SourceRef]. Selected is false only for a workspace other than
+	// Path is the file or the folder. Selected is false only for a workspace other than
 	// the selected one, whose Name then has the workspace too.
 	Path     string `json:"-"`
 	Selected bool   `json:"-"`
@@ -57,71 +64,84 @@ type Source struct {
 	Program string `json:"-"`
 }
 
-// Declared is what some Terraform sources say about groups. Nil means that
-// there is no source, which is not the same as a source that declares nothing.
+// Declared is what some Terraform sources say about NSGs. Nil means that there
+// is no source, which is not the same as a source that declares nothing.
 type Declared struct {
 	sources []Source
 	set     declared.Set
+	// protections are the keeps, externals and contracts of the files that [Load] found.
+	protections Policy
 }
 
 // Load reads configuration folders, Terragrunt units, state files, plans, and the
 // JSON that "terraform show -json" prints. A folder's other workspaces are read
 // too, and only protect their rules. Without sources it returns nil.
+//
+// It also reads the .nsgtidy.yaml files in and above those folders and the working
+// folder. [NewPlan] heeds what they protect, and takes no orphan from them.
 func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, error) {
-	refs := make([]SourceRef, len(sources))
-	for i, path := range sources {
-		refs[i].Path = path
+	if len(sources) == 0 {
+		return nil, nil
 	}
-	return Loader{LoadOptions: opts}.Load(ctx, refs)
-}
-
-// Loader is [Load] for the sources of a whole repository.
-type Loader struct {
-	LoadOptions
-	// AllWorkspaces makes every workspace of a folder count as its selected one does.
-	AllWorkspaces bool
-	// Progress, if set, is told how many states have been read, by one call at a time.
-	Progress func(done, total int)
-	// Live, if set, is called once with what was asked for, and returns the groups
-	// that will be planned. The sources that only protect are then read only if one
-	// of those has an undeclared rule, so the result is for those groups alone.
-	Live func(*Declared) ([]nsg.Group, error)
-}
-
-// Load reads sources in parallel. One that was found or only protects, and cannot
-// be read, is no error: it is [SourceUnreadable], and refuses every deletion.
-func (l Loader) Load(ctx context.Context, refs []SourceRef) (*Declared, error) {
-	reader := source.Reader{
-		Options:       tfrun.Options{Binary: l.Binary, Stdin: l.Stdin},
-		AllWorkspaces: l.AllWorkspaces, Progress: l.Progress,
-	}
-	wanted := make([]source.Ref, len(refs))
-	for i, ref := range refs {
-		wanted[i] = source.Ref(ref)
-	}
-	results, err := reader.Read(ctx, wanted)
+	settings, err := config.LoadProtections(ctx, sources)
 	if err != nil {
 		return nil, err
 	}
-	d := &Declared{}
-	d.add(results)
-	protect := true
-	if l.Live != nil {
-		groups, err := l.Live(d)
-		if err != nil {
-			return nil, err
-		}
-		protect = slices.ContainsFunc(groups, d.set.HasStray)
-	}
-	if !protect {
-		results = reader.SkipProtecting("no group has an undeclared rule")
-	} else if results, err = reader.ReadProtecting(ctx); err != nil {
+	d, err := newLoader(SourceOptions{Binary: opts.Binary}, Environment{Stdin: opts.Stdin}).readAll(ctx, settings.Sources)
+	if err != nil {
 		return nil, err
 	}
-	if d.add(results); len(d.sources) == 0 {
-		return nil, nil
-	}
+	d.protections = settings.Policy
 	return d, nil
+}
+
+// loader reads sources in parallel into declared. A source that a pattern found, or that
+// only protects, is no error if it cannot be read: it is [SourceUnreadable], and refuses deletions.
+type loader struct {
+	reader      source.Reader
+	environment Environment
+	declared    *Declared
+}
+
+func newLoader(options SourceOptions, environment Environment) *loader {
+	return &loader{
+		reader: source.Reader{
+			Options:       tfrun.Options{Binary: options.Binary, Stdin: environment.Stdin},
+			AllWorkspaces: options.AllWorkspaces,
+			Progress:      func(done, total int) { environment.report(ReadingSources, int64(done), int64(total)) },
+		},
+		environment: environment,
+		declared:    &Declared{},
+	}
+}
+
+func (l *loader) readAll(ctx context.Context, refs []source.Ref) (*Declared, error) {
+	if err := l.readAsked(ctx, refs); err != nil {
+		return nil, err
+	}
+	if err := l.readProtecting(ctx); err != nil {
+		return nil, err
+	}
+	return l.declared, nil
+}
+
+// readAsked leaves the sources that only protect for readProtecting or skipProtecting.
+func (l *loader) readAsked(ctx context.Context, refs []source.Ref) error {
+	defer l.environment.report(ReadingSources, 0, 0)
+	results, err := l.reader.Read(ctx, refs)
+	l.declared.add(results)
+	return err
+}
+
+func (l *loader) readProtecting(ctx context.Context) error {
+	defer l.environment.report(ReadingSources, 0, 0)
+	results, err := l.reader.ReadProtecting(ctx)
+	l.declared.add(results)
+	return err
+}
+
+func (l *loader) skipProtecting() {
+	l.declared.add(l.reader.SkipProtecting("no group has an undeclared rule"))
 }
 
 func (d *Declared) add(results []source.Result) {
@@ -132,9 +152,12 @@ func (d *Declared) add(results []source.Result) {
 		}
 		switch {
 		case r.Skipped != "":
-			source.State, source.Reason = SourceSkipped, r.Skipped
+			source.State = SourceSkipped
+			source.Reason = r.Skipped
 		case r.Unread != nil:
-			source.State, source.Reason, source.Hint = SourceUnreadable, r.Unread.Error(), nsg.Hint(r.Unread)
+			source.State = SourceUnreadable
+			source.Reason = r.Unread.Error()
+			source.Hint = nsg.Hint(r.Unread)
 		}
 		if r.Path == "-" {
 			source.Name = r.Path // as it was typed
@@ -155,7 +178,7 @@ func (d *Declared) claims() *declared.Set {
 	return &d.set
 }
 
-// Sources describes those that were asked for, in order, and then those that only protect.
+// Sources describes the sources that were asked for, in order, and then those that only protect.
 func (d *Declared) Sources() []Source {
 	if d == nil {
 		return nil
@@ -163,9 +186,66 @@ func (d *Declared) Sources() []Source {
 	return slices.Clone(d.sources)
 }
 
-// Groups returns every group that the sources declare, or declare rules for, unless they
-// only protect. An id lacks the subscription if only a plan knows the group, and it is new.
-func (d *Declared) Groups() []nsg.ID { return d.claims().Groups() }
+// nsgs says which NSGs the sources have, and which of those the run is about.
+func (d *Declared) nsgs(settings *config.Settings) live.Declared {
+	nsgs := live.Declared{All: d.set.Groups(), Err: d.unreadError()}
+	isChosen := map[nsg.ID]bool{}
+	for _, source := range d.sources {
+		if source.OnlyProtects || !settings.ChoosesNSGs(source.Path) {
+			continue
+		}
+		nsgs.ChosenBy = append(nsgs.ChosenBy, source.Path)
+		for _, id := range source.Groups {
+			isChosen[id.Key()] = true
+		}
+	}
+	nsgs.ChosenBy = slices.Compact(nsgs.ChosenBy)
+	for _, id := range nsgs.All {
+		// A plan that creates an NSG does not know its subscription.
+		if isChosen[id.Key()] || isChosen[declared.NameKey(id)] {
+			nsgs.Chosen = append(nsgs.Chosen, id)
+		}
+	}
+	return nsgs
+}
 
-// Has reports whether the group is among [Declared.Groups].
-func (d *Declared) Has(id nsg.ID) bool { return d.claims().Has(id) }
+// unreadError returns the errors of the sources that were asked for and could not be read.
+func (d *Declared) unreadError() error {
+	var errs []error
+	for _, source := range d.Sources() {
+		if source.State == SourceUnreadable && !source.OnlyProtects {
+			errs = append(errs, &nsg.Error{Message: source.Name + " was not read: " + source.Reason, Hint: source.Hint})
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// noteOtherRoots names the root modules that may have rules and were not read, in
+// the repositories of the working folder and of the sources.
+func (p *Plan) noteOtherRoots(ctx context.Context, d *Declared, sources []string) {
+	if !slices.ContainsFunc(p.Groups, func(g *GroupPlan) bool { return len(g.orphans) > 0 }) {
+		return
+	}
+	known := map[string]bool{}
+	for _, source := range d.Sources() {
+		known[paths.Real(config.FolderOf(source.Path))] = true
+	}
+	searched := map[string]bool{"": true}
+	var reach check.Reach
+	for _, path := range append(sources, ".") {
+		top := paths.RepositoryRoot(path)
+		if searched[top] {
+			continue
+		}
+		searched[top] = true
+		// A repository without roots gives an error.
+		found, _ := roots.Find(ctx, roots.List{Entries: []string{paths.Relative(top)}, Recursive: true})
+		for _, root := range found {
+			if key := paths.Real(root.Path); !root.Unrelated && !known[key] {
+				known[key] = true
+				reach.OtherRoots = append(reach.OtherRoots, root.Path)
+			}
+		}
+	}
+	p.add(reach.Findings()...)
+}

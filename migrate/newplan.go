@@ -9,67 +9,45 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// NewPlan gives every rule of the groups a status, works out what deleting the
-// orphans does to traffic, and applies the guards. It does no I/O, and fails
-// only if the policy does not pass [Policy.Check].
+// NewPlan gives every rule of the NSGs a status, works out what deleting the
+// orphans does to traffic, and applies the guards. It does no I/O, and fails only
+// for an entry of the policy that is incomplete or could never match.
 func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (*Plan, error) {
-	return NewPlanFrom(Inputs{Groups: groups, Declared: declared, Policy: policy})
+	if declared != nil {
+		policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
+		policy.External = slices.Concat(policy.External, declared.protections.External)
+		policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
+	}
+	return newPlan(live.Found{Groups: groups}, declared, policy)
 }
 
-// Inputs is what a plan is made from.
-type Inputs struct {
-	Groups   []nsg.Group
-	Declared *Declared
-	Policy   Policy
-	// Unread holds the groups that were asked for and could not be read. One that
-	// is declared and does not exist has its rules [Missing]; any other is [Failed].
-	Unread []UnreadGroup
-	// NotInExport holds the declared groups that an export lacks. FromGraph says that
-	// Groups come from Azure Resource Graph. OtherRoots names the root modules with
-	// security rules that were not read. Each gets a note.
-	NotInExport []nsg.ID
-	FromGraph   bool
-	OtherRoots  []string
-}
-
-// UnreadGroup is a group that could not be read.
-type UnreadGroup struct {
-	ID  nsg.ID
-	Err error
-	// Named is set if the user named the group, so that it has to exist.
-	Named bool
-}
-
-// NewPlanFrom is [NewPlan] for a caller that knows more about how the groups were read.
-func NewPlanFrom(in Inputs) (*Plan, error) {
-	rules, err := check.NewPolicy(in.Policy.spec())
+func newPlan(found live.Found, declared *Declared, spec Policy) (*Plan, error) {
+	rules, err := check.NewPolicy(spec)
 	if err != nil {
 		return nil, err
 	}
-	claims := in.Declared.claims()
-	p := &Plan{Groups: make([]*GroupPlan, len(in.Groups)), policy: rules}
-	parallel.For(len(in.Groups), runtime.GOMAXPROCS(0), func(i int) {
-		live := in.Groups[i]
-		input := newInput(live, claims.Ownership(live.ID), rules)
+	claims := declared.claims()
+	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules}
+	parallel.For(len(found.Groups), runtime.GOMAXPROCS(0), func(i int) {
+		group := found.Groups[i]
+		input := newInput(group, claims.Ownership(group.ID), rules)
 		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(input)})
 	})
 	p.checkUnused(claims, rules.Keeps, rules.Externals, rules.Legacies)
 	p.countContracts()
-	for _, unread := range in.Unread {
+	for _, unread := range found.Unread {
 		p.addUnread(unread, claims)
 	}
 	p.sort()
 
-	reach := check.Reach{Unread: claims.Unread(), FromGraph: in.FromGraph}
-	for _, id := range in.NotInExport {
+	reach := check.Reach{Unread: claims.Unread(), FromGraph: found.FromGraph}
+	for _, id := range found.NotInExport {
 		reach.NotInExport = append(reach.NotInExport, id.Name)
-	}
-	if slices.ContainsFunc(p.Groups, func(g *GroupPlan) bool { return len(g.orphans) > 0 }) {
-		reach.OtherRoots = in.OtherRoots
 	}
 	p.add(reach.Findings()...)
 	return p, nil
@@ -79,7 +57,9 @@ func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) cl
 	return classify.Input{Live: live, Owner: owner, Policy: rules.ForGroupOf(owner.Sources)}
 }
 
-func (p *Plan) addUnread(unread UnreadGroup, claims *declared.Set) {
+// addUnread adds an NSG that could not be read. If it is declared and does not exist,
+// its rules are [Missing]. Otherwise it has [Failed].
+func (p *Plan) addUnread(unread live.Unread, claims *declared.Set) {
 	id := unread.ID
 	switch {
 	case unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) || !claims.Has(id):
@@ -89,7 +69,8 @@ func (p *Plan) addUnread(unread UnreadGroup, claims *declared.Set) {
 	default:
 		input := newInput(nsg.Group{ID: id}, claims.Ownership(id), p.policy)
 		g := newGroupPlan(input.Live)
-		g.input, g.absent = input, true
+		g.input = input
+		g.absent = true
 		g.add(check.GroupMissing(input.Owner))
 		g.setRules(g.facts())
 		p.Groups = append(p.Groups, g)
@@ -99,7 +80,10 @@ func (p *Plan) addUnread(unread UnreadGroup, claims *declared.Set) {
 // planGroup runs the checks on a classified group, and puts it all into a plan.
 func planGroup(facts *check.Facts) *GroupPlan {
 	g := newGroupPlan(facts.Live)
-	g.input, g.usage, g.orphans, g.Remaining = facts.Input, facts.Usage, facts.Orphans, nsg.Names(facts.Orphans)
+	g.input = facts.Input
+	g.usage = facts.Usage
+	g.orphans = facts.Orphans
+	g.Remaining = nsg.Names(facts.Orphans)
 	if len(g.orphans) > 0 {
 		g.Outcome = Planned
 	}
@@ -125,7 +109,7 @@ func (g *GroupPlan) setRules(facts *check.Facts) {
 func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 	effect := facts.Effect(r)
 	plan := RulePlan{
-		Rule: r.Rule, Status: Status(r.Status), Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
+		Rule: r.Rule, Status: r.Status, Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
 		Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),
 	}
 	for _, c := range r.Claims {

@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,24 +14,24 @@ import (
 )
 
 // Status is what a rule is to its group's owner.
-type Status string
+type Status = classify.Status
 
 // The statuses. A rule has the first that fits.
 const (
 	// Managed is declared, and live as declared.
-	Managed Status = "managed"
+	Managed = classify.Managed
 	// Drifted is declared, and live with other values.
-	Drifted Status = "drifted"
+	Drifted = classify.Drifted
 	// Missing is declared, or in a backup to restore, and not live.
-	Missing Status = "missing"
+	Missing = classify.Missing
 	// External belongs to another controller.
-	External Status = "external"
+	External = classify.External
 	// Kept is protected by [Policy.Keep].
-	Kept Status = "kept"
+	Kept = classify.Kept
 	// Orphan is left over, for a reason that can be given. Only these are deleted.
-	Orphan Status = "orphan"
+	Orphan = classify.Orphan
 	// Unmanaged is anything else.
-	Unmanaged Status = "unmanaged"
+	Unmanaged = classify.Unmanaged
 	// Present occurs only in a restore: the backup's rule is live already.
 	Present Status = "present"
 )
@@ -63,6 +64,11 @@ type Plan struct {
 	policy *policy.Policy
 	// declaredAt is set if the declared rules come from a saved plan.
 	declaredAt time.Time
+	// usageErr and historyErr say why the latest read of each kind of evidence failed.
+	usageErr   error
+	historyErr error
+	// baseline is nil unless the plan was compared with one.
+	baseline *Baseline
 }
 
 // GroupPlan is the plan for one group, and later its result. The exported
@@ -147,7 +153,8 @@ type RulePlan struct {
 func (g *GroupPlan) add(findings ...nsg.Finding) {
 	for _, f := range findings {
 		if f.Refuses {
-			g.Outcome, g.refusals = Refused, append(g.refusals, f.Code)
+			g.Outcome = Refused
+			g.refusals = append(g.refusals, f.Code)
 		}
 	}
 	g.Findings = append(g.Findings, check.Waive(g.input.Policy, g.ID, findings)...)
@@ -160,7 +167,8 @@ func (p *Plan) add(findings ...nsg.Finding) {
 
 func (p *Plan) sort() {
 	slices.SortStableFunc(p.Groups, func(x, y *GroupPlan) int {
-		a, b := x.ID.Key(), y.ID.Key()
+		a := x.ID.Key()
+		b := y.ID.Key()
 		return cmp.Or(
 			cmp.Compare(a.Subscription, b.Subscription),
 			cmp.Compare(a.ResourceGroup, b.ResourceGroup),
@@ -194,7 +202,9 @@ func failedGroup(id nsg.ID, err error) *GroupPlan {
 func (g *GroupPlan) refused() bool { return len(g.refusals) > 0 }
 
 func (g *GroupPlan) fail(err error) {
-	g.Outcome, g.Error, g.Hint = Failed, err.Error(), nsg.Hint(err)
+	g.Outcome = Failed
+	g.Error = err.Error()
+	g.Hint = nsg.Hint(err)
 }
 
 // stop ends a group's run for a guard's refusal or an error.
@@ -204,4 +214,39 @@ func (g *GroupPlan) stop(err error) {
 	} else {
 		g.fail(err)
 	}
+}
+
+// evidenceError is nil unless logs were asked for and could not be read. They might have
+// stopped a deletion, so the plan cannot be carried out.
+func (p *Plan) evidenceError() error {
+	cause := cmp.Or(p.usageErr, p.historyErr)
+	if cause == nil {
+		return nil
+	}
+	return &nsg.Error{
+		Message: "nothing is deleted, since the logs for this plan could not be read: " + cause.Error(),
+		Hint:    nsg.Hint(cause), Err: cause,
+	}
+}
+
+// evidenceAdded lets evidence come in any order, and more than once. It drops the
+// findings that were made twice, and compares the new ones with the baseline.
+func (p *Plan) evidenceAdded() {
+	p.Findings = withoutRepeats(p.Findings)
+	for _, g := range p.Groups {
+		g.Findings = withoutRepeats(g.Findings)
+	}
+	if p.baseline != nil {
+		p.markNews()
+	}
+}
+
+func withoutRepeats(findings []nsg.Finding) []nsg.Finding {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(findings, func(f nsg.Finding) bool {
+		key := fmt.Sprintf("%q %q %q %q", f.Code, f.Subject, f.Rules, f.Message)
+		isRepeat := seen[key]
+		seen[key] = true
+		return isRepeat
+	})
 }

@@ -64,7 +64,7 @@ func TestBadWaivers(t *testing.T) {
 		"has no code":           {Approval: nsg.Approval{Reason: "r"}},
 		"is not a date":         {Code: "orphan", Approval: nsg.Approval{Reason: "r", Expires: "31/03/2027"}},
 	} {
-		err := migrate.Policy{Waivers: []migrate.Waiver{w}}.Check()
+		err := migrate.CheckPolicy(migrate.Policy{Waivers: []migrate.Waiver{w}})
 		mentions(t, fmt.Sprint(err, nsg.Hint(err)), want)
 	}
 }

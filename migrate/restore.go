@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
@@ -16,19 +15,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Backup is a file that [Apply] saved.
-type Backup struct {
-	Created time.Time
-	Group   nsg.ID
-	// Rules are those that the run set out to delete, as Azure held them.
-	Rules []nsg.Rule
-}
+// Backup is a file that [Apply] saved: when it was Created, its Group, and the Rules
+// that the run set out to delete.
+type Backup = stored.Backup
 
 // ReadBackup reads a backup that this or any earlier release wrote.
-func ReadBackup(path string) (Backup, error) {
-	b, err := stored.ReadBackup(path)
-	return Backup(b), err
-}
+func ReadBackup(path string) (Backup, error) { return stored.ReadBackup(path) }
 
 // NewRestorePlan plans to put back the backups' rules that are absent now: all
 // of them, or those that match a glob in only. Where backups of one group hold

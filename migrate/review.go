@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
@@ -27,10 +28,11 @@ type ReviewOptions struct {
 	// accept findings. Both are as in a [Policy].
 	Contracts []Contract
 	Waivers   []Waiver
-	// UnreadPolicies says why files that may hold more of those could not be read.
-	UnreadPolicies []error
-	// FlowLogs, if set, are replayed to find the traffic that the plan would cut.
-	FlowLogs *FlowLogs
+	// Config is as in [SourceOptions]. The .nsgtidy.yaml files add to the three lists above.
+	Config string
+	// Evidence may ask for flow logs, which show the traffic that the plan would cut.
+	Evidence    Evidence
+	Environment Environment
 }
 
 // ReviewedGroup is what a plan does to one security group. In it, a value that
@@ -106,8 +108,27 @@ type ReviewedTraffic struct {
 // for, changed or not. Only flow logs are read from Azure. A plan that will fail is no
 // error: it has findings of [nsg.SeverityError].
 func Review(ctx context.Context, plan string, opts ReviewOptions) ([]ReviewedGroup, error) {
-	spec := Policy{External: opts.External, Contracts: opts.Contracts, Waivers: opts.Waivers}.spec()
-	policy, err := check.NewPolicy(spec)
+	request := Request{
+		Sources:     SourceOptions{Terraform: []string{plan}},
+		Policy:      Policy{External: opts.External, Contracts: opts.Contracts, Waivers: opts.Waivers},
+		Evidence:    opts.Evidence,
+		Environment: opts.Environment,
+	}
+	request.Environment.Stdin = opts.Stdin
+	r, err := newRun("review", request)
+	if err != nil {
+		return nil, err
+	}
+	var ownDirs []string
+	if isDir(opts.Dir) { // reviewConfig refuses anything else
+		ownDirs = append(ownDirs, opts.Dir)
+	}
+	settings, err := config.Load(ctx, SourceOptions{Config: opts.Config}, r.Policy, ownDirs...)
+	if err != nil {
+		return nil, err
+	}
+	found := settings.Policy
+	policy, err := check.NewPolicy(Policy{External: found.External, Contracts: found.Contracts, Waivers: found.Waivers})
 	if err != nil {
 		return nil, err
 	}
@@ -115,9 +136,20 @@ func Review(ctx context.Context, plan string, opts ReviewOptions) ([]ReviewedGro
 	if err != nil {
 		return nil, err
 	}
-	known.Policy, known.UnreadPolicies = policy, opts.UnreadPolicies
-	if opts.FlowLogs != nil {
-		known.Replay = func(changes []usage.Change) ([]review.Cuts, error) { return opts.FlowLogs.cuts(ctx, changes) }
+	known.Policy = policy
+	for _, source := range settings.Sources {
+		if source.Err != nil {
+			known.UnreadPolicies = append(known.UnreadPolicies, source.Err)
+		}
+	}
+	if r.Evidence.wantsFlowLogs() {
+		known.Replay = func(changes []usage.Change) (cuts []review.Cuts, err error) {
+			err = r.withFlowLogs(ctx, func(logs FlowLogs) error {
+				cuts, err = logs.cuts(ctx, changes)
+				return err
+			})
+			return cuts, err
+		}
 	}
 	reviewed, err := review.Run(ctx, p, known)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -36,6 +37,8 @@ type RewriteOptions struct {
 	Live     []nsg.Group
 	Declared *Declared
 	Policy   Policy
+	// Request, if set, says how to read Live, Declared and Policy, in place of those fields.
+	Request *Request
 }
 
 // Edits is a rewrite of a configuration. No file changes until [Edits.Write].
@@ -75,6 +78,11 @@ func Rewrite(dir string, opts RewriteOptions) (*Edits, error) {
 
 // RewriteContext is [Rewrite] that stops when ctx ends.
 func RewriteContext(ctx context.Context, dir string, opts RewriteOptions) (*Edits, error) {
+	if opts.Request != nil && len(opts.Adopt) > 0 {
+		if err := opts.readLive(ctx, dir); err != nil {
+			return nil, err
+		}
+	}
 	workspace, err := tfrun.SelectedWorkspace(dir)
 	if err != nil {
 		return nil, err
@@ -108,8 +116,8 @@ func RewriteContext(ctx context.Context, dir string, opts RewriteOptions) (*Edit
 // groupAddresses returns those of the groups in the states of all a folder's
 // workspaces. Beside an error it returns the ones that could be read.
 func groupAddresses(ctx context.Context, dir, binary string) (addresses []string, err error) {
-	loader := Loader{LoadOptions: LoadOptions{Binary: binary}, AllWorkspaces: true}
-	d, err := loader.Load(ctx, []SourceRef{{Path: dir}})
+	loader := newLoader(SourceOptions{Binary: binary, AllWorkspaces: true}, Environment{})
+	d, err := loader.readAll(ctx, []source.Ref{{Path: dir}})
 	if err != nil {
 		return nil, err
 	}

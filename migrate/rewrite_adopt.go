@@ -2,6 +2,8 @@ package migrate
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +14,30 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
+
+// readLive reads what Adopt picks from. It stops for an NSG that cannot be read,
+// or that NSG's rules would be passed over in silence.
+func (opts *RewriteOptions) readLive(ctx context.Context, dir string) error {
+	request := *opts.Request
+	request.Sources.Terraform = []string{dir}
+	r, err := newRun("migrate", request)
+	if err != nil {
+		return err
+	}
+	if err := r.read(ctx); err != nil {
+		return err
+	}
+	opts.Live = r.found.Groups
+	opts.Declared = r.declared
+	opts.Policy = r.settings.Policy
+	errs := r.found.Errors
+	for _, g := range r.found.Unread {
+		if !errors.Is(g.Err, nsg.ErrNotFound) { // an NSG that is gone has no rules to adopt
+			errs = append(errs, fmt.Errorf("in %s: %w", g.ID.ResourceGroup, g.Err))
+		}
+	}
+	return errors.Join(errs...)
+}
 
 // folderStates are the sources that were read from the folder to rewrite. An
 // address in any other source says nothing about this folder's blocks.
@@ -71,7 +97,7 @@ func (opts RewriteOptions) adoptions(dir, workspace string) ([]rewrite.Adoption,
 		return nil, nil, nil
 	}
 	for _, glob := range opts.Adopt {
-		if err := (Policy{Keep: []Glob{{Pattern: glob}}}).Check(); err != nil {
+		if _, err := check.NewPolicy(Policy{Keep: []Glob{{Pattern: glob}}}); err != nil {
 			return nil, nil, err
 		}
 	}

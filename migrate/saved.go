@@ -3,11 +3,13 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -21,9 +23,41 @@ import (
 // maxPlanAge bounds how long the declared rules in a saved plan are believed.
 const maxPlanAge = 24 * time.Hour
 
-// Save writes a plan from [NewPlan] to a file, with the declared rules and the
+// savePlan saves the plan, unless some of the chosen NSGs are not in it. It replaces
+// only an empty file or another plan.
+func (r *Result) savePlan(path string) error {
+	if len(r.Errors) > 0 {
+		return &nsg.Error{Message: "the plan is not saved, since " + r.Errors[0].Error(), Hint: nsg.Hint(r.Errors[0])}
+	}
+	err := r.checkOutput("--save-plan", path, "a saved plan", func() error {
+		_, err := stored.ReadPlan(path)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.SavedPlan = path
+	return r.save(path)
+}
+
+// checkOutput refuses to replace a file that the run has read, or that open rejects as not of the right kind.
+func (r *Result) checkOutput(flag, path, kind string, open func() error) error {
+	why := ""
+	info, err := os.Stat(path)
+	switch {
+	case slices.ContainsFunc(r.Inputs, func(input string) bool { return paths.SameFile(input, path) }):
+		why = "this run has read"
+	case err == nil && info.Mode().IsRegular() && info.Size() > 0 && open() != nil:
+		why = "is not " + kind
+	default:
+		return nil
+	}
+	return &nsg.Error{Message: flag + " would overwrite " + path + ", which " + why, Hint: "choose another name"}
+}
+
+// save writes a plan from [NewPlan] to a file, with the declared rules and the
 // policy behind it. The file holds nothing from Terraform's state but rules.
-func (p *Plan) Save(path string) error {
+func (p *Plan) save(path string) error {
 	// Saving a plan again does not make its declared rules any younger.
 	file := stored.Plan{Created: p.declaredAt}
 	if p.policy != nil {
@@ -52,60 +86,64 @@ func (p *Plan) Save(path string) error {
 	return nil
 }
 
-// SavedPlan is a file that [Plan.Save] wrote.
-type SavedPlan struct{ file stored.Plan }
-
-// ReadSavedPlan reads a plan that this or any earlier release saved.
-func ReadSavedPlan(path string) (*SavedPlan, error) {
-	file, err := stored.ReadPlan(path)
+// resume reads a saved plan and its NSGs, and returns what is left to do.
+func (r *run) resume(ctx context.Context, path string) (*Result, error) {
+	saved, err := stored.ReadPlan(path)
 	if err != nil {
 		return nil, err
 	}
-	return &SavedPlan{file}, nil
-}
-
-// Groups returns the groups of the plan.
-func (s *SavedPlan) Groups() []nsg.ID {
-	ids := make([]nsg.ID, len(s.file.Groups))
-	for i, g := range s.file.Groups {
-		ids[i] = g.Live.ID
+	settings, err := config.LoadForSavedPlan(ctx, r.Sources, r.Policy, saved)
+	if err != nil {
+		return nil, err
 	}
-	return ids
+	r.settings = *settings
+	r.declared, err = r.newLoader().readAll(ctx, settings.Sources)
+	if err != nil {
+		return nil, err
+	}
+	var ids []nsg.ID
+	for _, group := range saved.Groups {
+		ids = append(ids, group.Live.ID)
+	}
+	// One declared NSG is enough, since some of an AKS cluster's are in no source.
+	if !slices.ContainsFunc(ids, r.declared.set.Has) {
+		if err := r.checkDeclared(ids); err != nil {
+			return nil, err
+		}
+	}
+	client, err := r.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan := resumePlan(ctx, client, saved, r.declared, settings.Policy)
+	result := r.newResult(plan, "the groups of the saved plan "+path)
+	result.SavedPlan = path
+	result.Resumed = true
+	return result, nil
 }
 
-// ConfigDirs returns the [Policy.ConfigDirs] of the dry run.
-func (s *SavedPlan) ConfigDirs() []string { return slices.Clone(s.file.Policy.ConfigDirs) }
-
-// Resume reads the groups again and returns what is left of the saved plan, for
-// [Apply]. A group is refused if that is not a part of what was saved.
+// resumePlan reads the NSGs again and plans what is left of a saved plan. An NSG is
+// refused if that is not a part of what was saved.
 //
-// Someone may have imported an orphan since, so the rules must also be orphans
-// by declared. If that is nil, or has a group in fewer sources than the plan
-// had, a plan older than 24 hours is refused.
-// The globs in keep protect rules beyond those that the plan spared: a group
-// is refused if one of them matches a rule that is to go.
-func (s *SavedPlan) Resume(ctx context.Context, store Store, declared *Declared, keep []Glob) *Plan {
-	return s.ResumeUnder(ctx, store, declared, Policy{Keep: keep})
-}
-
-// ResumeUnder is [SavedPlan.Resume] under a later policy. Its Keep, External,
-// Contracts and Waivers are added to the plan's. The rest could only delete more,
-// and is not used.
-func (s *SavedPlan) ResumeUnder(ctx context.Context, store Store, declared *Declared, later Policy) *Plan {
-	saved, added, claims := s.file.Policy, later.spec(), declared.claims()
+// Someone may have imported an orphan since, so the rules must also be orphans by what
+// is declared now. Unless all of an NSG's sources were read again, a plan older than
+// maxPlanAge is refused. Of the added policy, only what protects is used, and the waivers.
+func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *Declared, added Policy) *Plan {
+	saved := file.Policy
+	claims := declared.claims()
 	rules, badPolicy := check.NewPolicy(saved.ProtectedBy(added))
-	p := &Plan{Groups: make([]*GroupPlan, len(s.file.Groups)), policy: rules}
+	p := &Plan{Groups: make([]*GroupPlan, len(file.Groups)), policy: rules}
 	if !claims.Asked() {
-		p.declaredAt = s.file.Created
+		p.declaredAt = file.Created
 	}
 	parallel.For(len(p.Groups), parallelGroups, func(i int) {
-		seen := s.file.Groups[i]
+		seen := file.Groups[i]
 		if badPolicy != nil {
 			p.Groups[i] = failedGroup(seen.Live.ID, badPolicy)
 		} else if live, err := writer.Settled(ctx, store, seen.Live.ID); err != nil {
 			p.Groups[i] = failedGroup(seen.Live.ID, err)
 		} else {
-			p.Groups[i] = s.resume(seen, live, claims, rules)
+			p.Groups[i] = resumeGroup(seen, file.Created, live, claims, rules)
 		}
 	})
 	p.sort()
@@ -118,7 +156,9 @@ func (s *SavedPlan) ResumeUnder(ctx context.Context, store Store, declared *Decl
 	return p
 }
 
-func (s *SavedPlan) resume(seen stored.Group, live nsg.Group, claims *declared.Set, rules *policy.Policy) *GroupPlan {
+func resumeGroup(
+	seen stored.Group, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
+) *GroupPlan {
 	// Sources that lack the group say nothing new, unless the plan's own did too.
 	readAgain := claims.Has(live.ID) || claims.Asked() && seen.Owner.Certainty == declared.NotInSources
 	owner := claims.Ownership(live.ID)
@@ -144,7 +184,7 @@ func (s *SavedPlan) resume(seen stored.Group, live nsg.Group, claims *declared.S
 		// Nothing is left to delete.
 	case claims.Asked() && seen.Owner.Certainty.HasGroup() && !readAgain:
 		g.add(check.SourcesLackGroup)
-	case !allReadAgain && time.Since(s.file.Created) > maxPlanAge:
+	case !allReadAgain && time.Since(savedAt) > maxPlanAge:
 		g.add(check.PlanTooOld)
 	case stale != nil:
 		g.stop(stale)

@@ -1,7 +1,6 @@
 package migrate_test
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -31,7 +30,6 @@ func TestSavedPlanRoundTrip(t *testing.T) {
 		want := c.holdings().less("vpn").less(strings.Fields(deletionOrder)[1:]...)
 		p := dryRun(t, "cluster prune close=vpn keep=nodeports", declared, c.group(demoID))
 		s := saveAndRead(t, p)
-		same(t, "groups", fmt.Sprint(s.Groups()), fmt.Sprint([]nsg.ID{demoID}))
 		same(t, "report", reportOf(t, s.Resume(t.Context(), c.client, nil, nil).Groups[0]), reportOf(t, p.Groups[0]))
 		same(t, "result", resultLine(c.resume(s, nil)), "done 8/0/0")
 		c.expect(want)

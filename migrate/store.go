@@ -56,11 +56,11 @@ func (p *Plan) eachPlanned(do func(*GroupPlan)) {
 	})
 }
 
-// CheckLocks refuses each planned group that has a management lock, or whose
+// checkLocks refuses each planned group that has a management lock, or whose
 // locks cannot be read. A lock against deletion does not stop an atomic write,
-// so that write must stop itself. Apply and Restore check again; call this to
-// have a dry run show it.
-func (p *Plan) CheckLocks(ctx context.Context, store Store) {
+// so that write must stop itself. Apply and Restore check again; this call lets
+// a dry run show it.
+func (p *Plan) checkLocks(ctx context.Context, store Store) {
 	p.eachPlanned(func(g *GroupPlan) {
 		if err := writer.CheckLocks(ctx, store, g.input.Live.ID); err != nil {
 			g.stop(err)

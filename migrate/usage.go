@@ -54,8 +54,7 @@ const (
 	maxUsageDays     = 3650
 )
 
-// Check returns an error for options that make no sense.
-func (l FlowLogs) Check() error {
+func (l FlowLogs) check() error {
 	switch {
 	case l.Days < 0 || l.Days > maxUsageDays:
 		return &nsg.Error{
@@ -74,18 +73,18 @@ func (l FlowLogs) Check() error {
 // CheckUsage replays flow logs against each group, as it is and as the cleanup
 // would leave it. It gives each live rule its Usage and each group its Coverage,
 // and refuses a group whose orphans are in use, or cannot be shown not to be.
-// Call it once, before [Plan.Save] and [Apply].
+// A further call adds its refusals to the earlier ones.
 //
-// If a log cannot be read whole it returns an error and leaves the plan as it
-// was, which is then not safe to carry out.
+// If a log cannot be read whole it returns an error, and [Apply] refuses the plan
+// until a later call succeeds.
 func (p *Plan) CheckUsage(ctx context.Context, logs FlowLogs) error {
 	_, err := p.checkUsage(ctx, logs, nil)
 	return err
 }
 
-// ExplainUsage is [Plan.CheckUsage], and also returns for each group what the
+// explainUsage is [Plan.CheckUsage], and also returns for each group what the
 // logs show of the flows that a question describes, whichever rule decides them.
-func (p *Plan) ExplainUsage(ctx context.Context, logs FlowLogs, q Question) (map[nsg.ID]*nsg.Usage, error) {
+func (p *Plan) explainUsage(ctx context.Context, logs FlowLogs, q Question) (map[nsg.ID]*nsg.Usage, error) {
 	asked, q, err := q.parse()
 	if err != nil {
 		return nil, err
@@ -112,10 +111,12 @@ func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) (
 		})
 	}
 	results, err := logs.replay(ctx, changes)
+	p.usageErr = err
 	if err != nil {
 		return nil, err
 	}
 	parallel.For(len(groups), runtime.GOMAXPROCS(0), func(i int) { groups[i].addUsage(results[i]) })
+	p.evidenceAdded()
 	probed := map[nsg.ID]*nsg.Usage{}
 	for i, g := range groups {
 		probed[g.ID] = results[i].Probe
@@ -139,7 +140,7 @@ func (g *GroupPlan) addUsage(result usage.Result) {
 }
 
 func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.Result, error) {
-	if err := l.Check(); err != nil {
+	if err := l.check(); err != nil {
 		return nil, err
 	}
 	files, release, err := flowlog.Find(l.Paths, l.Stdin)

@@ -7,18 +7,16 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 type auditFlags struct {
-	target   target.Flags
-	evidence evidenceFlags
-	output   output
-	full     bool
-	failOn   failOn
-	azure    connection
+	request migrate.Request
+	output  output
+	full    bool
+	failOn  failOn
+	azure   connection
 }
 
 const auditHelp = `Gives every rule a status and a reason, and says what deleting the leftovers would do to traffic.
@@ -38,7 +36,7 @@ func (a *app) auditCommand() *cli.Command {
 		Name:        "audit",
 		Usage:       "compare the live rules with the declared ones, and report",
 		Description: auditHelp,
-		Flags: slices.Concat(readFlags(&f.target), f.evidence.flags(), f.output.flags(), []cli.Flag{
+		Flags: slices.Concat(readFlags(&f.request), evidenceFlags(&f.request.Evidence), f.output.flags(), []cli.Flag{
 			fullFlag(&f.full),
 			f.failOn.flag("audit", report.Troubling...),
 			textFlag(aboutOutput, "baseline", &f.output.baseline,
@@ -52,38 +50,28 @@ func fullFlag(value *bool) cli.Flag {
 	return switchFlag(aboutOutput, "full", value, "in text, show every group, rule and finding, however many")
 }
 
-func (f *auditFlags) check() error {
-	inputs := slices.Concat(f.target.From, f.target.Terraform, f.evidence.inputs())
-	return cmp.Or(f.evidence.check(f.target), f.output.check(inputs...))
+// typedInputs returns the paths that a request names, which no output may replace.
+func typedInputs(r migrate.Request) []string {
+	return slices.Concat(r.NSGs.From, r.Sources.Terraform, []string{r.Sources.Config},
+		r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
 }
 
-func (a *app) audit(ctx context.Context, f *auditFlags) (err error) {
-	if err := f.check(); err != nil {
+func (a *app) audit(ctx context.Context, f *auditFlags) error {
+	if err := f.output.check(typedInputs(f.request)...); err != nil {
 		return err
 	}
-	var baseline *migrate.Baseline
-	if f.output.baseline != "" {
-		if baseline, err = migrate.ReadBaseline(f.output.baseline); err != nil {
-			return err
-		}
-	}
-	t, plan, err := a.plan(ctx, f.target, f.azure)
+	f.request.Environment = a.environment(ctx, f.azure)
+	result, err := migrate.Audit(ctx, migrate.AuditRequest{Request: f.request, Baseline: f.output.baseline})
 	if err != nil {
 		return err
 	}
-	if err := f.output.checkInputs(slices.Concat(t.Inputs(), f.evidence.inputs())...); err != nil {
+	if err := f.output.checkInputs(result.Inputs...); err != nil {
 		return err
 	}
-	if err := a.addEvidence(ctx, &f.evidence, t, plan); err != nil {
-		return err
-	}
-	r := newReport("audit", t, plan)
-	if baseline != nil {
-		plan.CompareWith(baseline)
-		r.Baseline, r.BaselineTime = f.output.baseline, baseline.Time()
-	}
-	r.Full, r.Reach = f.full, reachFor(f.output, plan)
-	r.Next = cleanCommandFor(f.target, &f.evidence, plan)
+	r := newReport(result)
+	r.Full = f.full
+	r.Reach = reachFor(f.output, result.Plan)
+	r.Next = cleanCommandFor(f.request, result.Plan)
 	if err := cmp.Or(r.Write(a.stdout, f.output.format, a.stdout.style), f.output.writeFiles(r)); err != nil {
 		return err
 	}

@@ -1,22 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 type cleanFlags struct {
-	target              target.Flags
-	evidence            evidenceFlags
-	savePlan, savedPlan string
+	request migrate.CleanRequest
 	writeFlags
 }
 
@@ -34,86 +30,70 @@ Examples:
 
 func (a *app) cleanCommand() *cli.Command {
 	var f cleanFlags
-	f.target.Cleaning, f.options.BackupDir = true, migrate.DefaultBackupDir
+	request := &f.request.Request
+	f.options.BackupDir = migrate.DefaultBackupDir
 	files := []cli.Flag{
 		textFlag(aboutWriting, "backup-dir", &f.options.BackupDir,
 			"save backups in `DIR` (default "+migrate.DefaultBackupDir+")"),
-		textFlag(aboutWriting, "save-plan", &f.savePlan, "with --dry-run, save the plan to `FILE`"),
-		textFlag(aboutWriting, "saved-plan", &f.savedPlan,
+		textFlag(aboutWriting, "save-plan", &f.request.SavePlan, "with --dry-run, save the plan to `FILE`"),
+		textFlag(aboutWriting, "saved-plan", &f.request.SavedPlan,
 			"carry out the plan in `FILE`; with --terraform it may be older than 24 hours"),
 	}
 	return &cli.Command{
 		Name:        "clean",
 		Usage:       "delete the orphans, after a dry run and your consent",
 		Description: cleanHelp,
-		Flags: slices.Concat(groupFlags(&f.target), hidden(surveyFlags(&f.target)), planFlags(&f.target),
-			f.evidence.flags(), f.consentFlags(), files, f.outputFlags(), f.azure.flags()),
+		Flags: slices.Concat(groupFlags(&request.NSGs), hidden(surveyFlags(&request.NSGs)), planFlags(request),
+			evidenceFlags(&request.Evidence), f.consentFlags(), files, f.outputFlags(), f.azure.flags()),
 		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error { return a.clean(ctx, &f) }),
 	}
 }
 
 func (f *cleanFlags) check() error {
-	switch {
-	case f.savePlan != "" && f.savedPlan != "":
-		return &nsg.Error{
-			Message: "--save-plan and --saved-plan contradict each other",
-			Hint:    "save a plan in one run, and carry it out in another",
-		}
-	case f.savePlan != "" && !f.dryRun:
-		return &nsg.Error{
-			Message: "--save-plan needs --dry-run",
-			Hint:    "add --dry-run; to carry out a plan, use --saved-plan",
-		}
-	}
-	inputs := slices.Concat(f.target.Terraform, []string{f.target.Config}, f.evidence.inputs())
-	if f.savePlan != "" {
-		if err := checkApart("--save-plan", f.savePlan, inputs); err != nil {
+	request := f.request
+	inputs := typedInputs(request.Request)
+	if request.SavePlan != "" {
+		if err := checkApart("--save-plan", request.SavePlan, inputs); err != nil {
 			return err
 		}
 	}
-	inputs = append(inputs, f.savePlan, f.savedPlan)
-	return cmp.Or(f.target.CheckWrite(), f.evidence.check(f.target), f.output.check(inputs...))
+	if request.SavedPlan != "" {
+		choosing := migrate.Request{NSGs: request.NSGs, Policy: request.Policy}
+		choosing.Policy.Keep = nil
+		if args := flagArgs(readFlags(&choosing)...); len(args) > 0 {
+			return &nsg.Error{
+				Message: "--saved-plan and " + args[0] + " contradict each other",
+				Hint:    "the plan says which groups and rules; only --terraform and --keep can be added",
+			}
+		}
+	}
+	return f.output.check(append(inputs, request.SavePlan, request.SavedPlan)...)
 }
 
-func (a *app) clean(ctx context.Context, f *cleanFlags) (err error) {
+func (a *app) clean(ctx context.Context, f *cleanFlags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	run := writeRun{verb: "Delete", write: migrate.Apply}
-	if f.savedPlan != "" {
-		run.target, run.plan, err = target.Resume(ctx, f.savedPlan, f.target, a.env(ctx, f.azure))
-	} else {
-		run.target, run.plan, err = a.plan(ctx, f.target, f.azure)
-	}
-	if err != nil {
-		return err
-	}
-	if err := f.output.checkInputs(slices.Concat(run.target.Inputs(), f.evidence.inputs())...); err != nil {
-		return err
-	}
-	if err := a.addEvidence(ctx, &f.evidence, run.target, run.plan); err != nil {
-		return err
-	}
-	if f.savePlan != "" {
-		if err := run.target.Save(run.plan, f.savePlan); err != nil {
-			return err
-		}
-	}
-	r := newReport("clean", run.target, run.plan)
-	r.SavedPlan, r.Resumed = cmp.Or(f.savePlan, f.savedPlan), f.savedPlan != ""
-	r.Next, r.Reach = f.goAhead(run.plan), reachFor(f.output, run.plan)
-	run.report = r
-	return a.carryOut(ctx, &f.writeFlags, run)
+	f.request.Environment = a.environment(ctx, f.azure)
+	return a.carryOut(ctx, &f.writeFlags, writeCommand{
+		verb: "Delete",
+		run: func(writing migrate.Writing) (*migrate.Result, error) {
+			f.request.Writing = writing
+			return migrate.Clean(ctx, f.request)
+		},
+		goAhead: f.goAhead,
+	})
 }
 
 // goAhead returns the command that carries out this run's plan.
 func (f *cleanFlags) goAhead(plan *migrate.Plan) []string {
-	command := cleanCommandFor(f.target, &f.evidence, plan)
+	command := cleanCommandFor(f.request.Request, plan)
 	switch {
-	case f.savePlan != "":
-		command = []string{"nsgtidy", "clean", "--saved-plan", report.PathWord(f.savePlan)} // the file has the rest
-	case f.savedPlan != "":
-		command = append(command, "--saved-plan", report.PathWord(f.savedPlan))
+	case f.request.SavePlan != "":
+		// The file holds all the other flags.
+		command = []string{"nsgtidy", "clean", "--saved-plan", report.PathWord(f.request.SavePlan)}
+	case f.request.SavedPlan != "":
+		command = append(command, "--saved-plan", report.PathWord(f.request.SavedPlan))
 	}
 	if f.options.BackupDir != migrate.DefaultBackupDir {
 		command = append(command, "--backup-dir", report.PathWord(f.options.BackupDir))

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/azure"
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
+	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -65,17 +65,42 @@ func (c *connection) action(do func(context.Context, *cli.Context) error) cli.Ac
 	}
 }
 
-// env is how package target reaches stdin and Azure.
-func (a *app) env(ctx context.Context, c connection) target.Env {
-	connect := func(ctx context.Context, tenant string) (*azure.Client, error) {
+// environment is how package migrate reaches stdin, Azure and the progress line.
+func (a *app) environment(ctx context.Context, c connection) migrate.Environment {
+	connect := func(ctx context.Context, tenant string) (migrate.Client, error) {
 		opts := a.azure
-		opts.Tenant, opts.RequestTimeout, opts.Version, opts.Waiting = tenant, c.requestTimeout, version(), a.stderr.log
+		opts.Tenant = tenant
+		opts.RequestTimeout = c.requestTimeout
+		opts.Version = version()
+		opts.Waiting = a.stderr.log
 		if c.verbose {
 			opts.Trace = a.stderr.log
 		} else if isTerminal(a.stderr.w) {
 			a.stderr.log("Reading from Azure...")
 		}
-		return azure.NewClient(ctx, opts)
+		client, err := azure.NewClient(ctx, opts)
+		return scopedClient{client}, err
 	}
-	return target.Env{Stdin: a.input(ctx), Connect: connect, Progress: a.sourceProgress}
+	return migrate.Environment{
+		Stdin:           a.input(ctx),
+		Connect:         connect,
+		ReadExport:      azure.ReadExportWith,
+		ReadActivityLog: azure.ReadActivityLog,
+		Progress:        newProgressBar(a.stderr).update,
+	}
+}
+
+// scopedClient gives a client's scope and errors the types of package nsg.
+type scopedClient struct{ *azure.Client }
+
+func (c scopedClient) GraphGroups(ctx context.Context, scope nsg.Scope) ([]nsg.Group, []error, error) {
+	return c.Client.GraphGroups(ctx, azure.GraphScope(scope))
+}
+
+func (c scopedClient) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
+	groups, err := c.Client.Groups(ctx, subscription, resourceGroup)
+	if errors.Is(err, azure.ErrNoResourceGroup) {
+		err = &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(err, nsg.ErrNoResourceGroup)}
+	}
+	return groups, err
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
@@ -36,58 +35,82 @@ func (f *writeFlags) consentFlags() []cli.Flag {
 
 func (f *writeFlags) outputFlags() []cli.Flag { return append(f.output.flags(), fullFlag(&f.full)) }
 
-// writeRun is a plan on its way through the dry run, consent and the writes.
-type writeRun struct {
-	target *target.Target
-	plan   *migrate.Plan
-	report *report.Report
-	// verb opens the question, and write is migrate.Apply or migrate.Restore.
-	verb  string
-	write func(context.Context, migrate.Store, *migrate.Plan, migrate.WriteOptions)
+// writeCommand is what differs between clean and restore.
+type writeCommand struct {
+	// verb opens the question.
+	verb string
+	run  func(migrate.Writing) (*migrate.Result, error)
+	// goAhead returns the command that carries out a plan.
+	goAhead func(*migrate.Plan) []string
 }
 
-// carryOut shows the dry run, gets consent, writes, and reports.
-func (a *app) carryOut(ctx context.Context, f *writeFlags, run writeRun) error {
-	r, asText := run.report, f.output.format == report.Text
-	r.Atomic, r.Full = f.options.Atomic, f.full
-	if f.options.Atomic {
-		run.plan.CheckLocks(ctx, run.target.Client)
-		r.Next = append(r.Next, "--atomic")
+// carryOut runs a command, shows its dry run, gets consent, and reports what was written.
+func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand) error {
+	asText := f.output.format == report.Text
+	// r and names are set once the dry run has been shown.
+	var r *report.Report
+	var names map[nsg.ID]string
+
+	writing := migrate.Writing{WriteOptions: f.options}
+	writing.Progress = func(id nsg.ID, message string) {
+		a.stderr.log(cmp.Or(names[id], id.Name) + ": " + message)
 	}
-	// What cannot be shown or filed is not done, and a killed run leaves its dry run on file.
-	if err := f.output.writeFiles(r); err != nil {
-		return err
-	}
-	if asText {
-		if err := r.WriteDryRun(a.stdout, a.stdout.style); err != nil {
-			return err
-		}
-	}
-	if !f.dryRun && run.plan.Count(migrate.Planned) > 0 {
-		if f.yes || a.ask(ctx, run, asText) {
-			names := report.Names(run.plan.Groups)
-			f.options.Progress = func(id nsg.ID, message string) {
-				a.stderr.log(cmp.Or(names[id], id.Name) + ": " + message)
+	if !f.dryRun {
+		writing.Confirm = func(dryRun *migrate.Result) (agreed bool, err error) {
+			r, err = a.showDryRun(f, command, dryRun)
+			if err != nil {
+				return false, err
 			}
-			run.write(ctx, run.target.Client, run.plan, f.options)
-		} else {
-			decline(run.plan)
-			if !isTerminal(a.stdin) {
+			names = report.Names(dryRun.Groups)
+			agreed = f.yes || a.ask(ctx, command.verb, r, asText)
+			if !agreed && !isTerminal(a.stdin) {
 				r.Next = append(r.Next, "--yes")
 			}
+			return agreed, nil
 		}
+	}
+	result, err := command.run(writing)
+	if err == nil && r == nil {
+		r, err = a.showDryRun(f, command, result)
+	}
+	if err != nil {
+		return err
 	}
 	shown := a.showResult(r, f.output.format)
 	if err := cmp.Or(shown, f.output.writeFiles(r), a.reportFailures(r, asText)); err != nil {
 		return err
 	}
-	switch stopped := run.plan.Count(migrate.Refused) + run.plan.Count(migrate.Declined); {
-	case stopped > 0 && run.plan.Count(migrate.Done) > 0:
+	switch stopped := result.Count(migrate.Refused) + result.Count(migrate.Declined); {
+	case stopped > 0 && result.Count(migrate.Done) > 0:
 		return exitError
 	case stopped > 0:
 		return cmp.Or(context.Cause(ctx), error(exitRefused))
 	}
 	return nil
+}
+
+// showDryRun writes the report's files, and its first part as text. It comes before any
+// write to Azure, so that a run which is killed leaves its dry run on file.
+func (a *app) showDryRun(f *writeFlags, command writeCommand, dryRun *migrate.Result) (*report.Report, error) {
+	if err := f.output.checkInputs(dryRun.Inputs...); err != nil {
+		return nil, err
+	}
+	r := newReport(dryRun)
+	r.Full = f.full
+	r.Next = command.goAhead(dryRun.Plan)
+	if dryRun.Atomic {
+		r.Next = append(r.Next, "--atomic")
+	}
+	if dryRun.Command == "clean" {
+		r.Reach = reachFor(f.output, dryRun.Plan)
+	}
+	if err := f.output.writeFiles(r); err != nil {
+		return nil, err
+	}
+	if f.output.format != report.Text {
+		return r, nil
+	}
+	return r, r.WriteDryRun(a.stdout, a.stdout.style)
 }
 
 // showResult finishes the report on stdout. If that fails, stderr gets the record of the writes, with the undo.
@@ -103,36 +126,31 @@ func (a *app) showResult(r *report.Report, format report.Format) (err error) {
 	return err
 }
 
-func decline(plan *migrate.Plan) {
-	for _, g := range plan.Groups {
-		if g.Outcome == migrate.Planned {
-			g.Outcome = migrate.Declined
-		}
-	}
-}
-
 // ask reports whether the user types yes, below the dry run. A yes from a pipe
 // is nobody's answer to it.
-func (a *app) ask(ctx context.Context, run writeRun, shownOnStdout bool) bool {
+func (a *app) ask(ctx context.Context, verb string, r *report.Report, shownOnStdout bool) bool {
 	if !isTerminal(a.stdin) {
 		a.stderr.log("There is no terminal to ask on. Add --yes to consent.")
 		return false
 	}
 	if !shownOnStdout || !a.stdout.sameAs(a.stderr) {
-		if run.report.WriteDryRun(a.stderr, a.stderr.style) != nil {
+		if r.WriteDryRun(a.stderr, a.stderr.style) != nil {
 			return false
 		}
 	}
-	rules, where, names := 0, "", report.Names(run.plan.Groups)
-	for _, g := range run.plan.Groups {
+	rules := 0
+	var planned []nsg.ID
+	for _, g := range r.Groups {
 		if g.Outcome == migrate.Planned {
-			rules, where = rules+len(g.Remaining), names[g.ID]
+			rules += len(g.Remaining)
+			planned = append(planned, g.ID)
 		}
 	}
-	if groups := run.plan.Count(migrate.Planned); groups > 1 {
-		where = report.Count(groups, "group")
+	where := report.Count(len(planned), "group")
+	if len(planned) == 1 {
+		where = report.Names(r.Groups)[planned[0]]
 	}
-	question := fmt.Sprintf("%s %s in %s?", run.verb, report.Count(rules, "rule"), where)
+	question := fmt.Sprintf("%s %s in %s?", verb, report.Count(rules, "rule"), where)
 	fmt.Fprintf(a.stderr, "\n%s Only \"yes\" goes ahead: ", report.Plain(question))
 	answer := make(chan string, 1)
 	go func() {

@@ -1,36 +1,57 @@
 package main
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 )
 
-// evidenceFlags ask for logs: of who uses the rules, and of who wrote them.
-type evidenceFlags struct {
-	usage   usageFlags
-	history historyFlags
-}
-
-func (f *evidenceFlags) flags() []cli.Flag { return slices.Concat(f.usage.flags(), f.history.flags()) }
-
-func (f *evidenceFlags) check(t target.Flags) error {
-	return cmp.Or(f.usage.check(t), f.history.check(t))
-}
-
-func (f *evidenceFlags) args() []string { return slices.Concat(f.usage.args(), f.history.args()) }
-
-func (f *evidenceFlags) inputs() []string { return slices.Concat(f.usage.inputs(), f.history.inputs()) }
-
-// addEvidence reads the logs that were asked for into the plan.
-func (a *app) addEvidence(ctx context.Context, f *evidenceFlags, t *target.Target, plan *migrate.Plan) error {
-	if err := a.addHistory(ctx, &f.history, t, plan); err != nil {
-		return err
+// usageFlags ask for flow logs.
+func usageFlags(e *migrate.Evidence) []cli.Flag {
+	const about = "Who uses the rules"
+	return []cli.Flag{
+		listFlag(about, "flow-logs", &e.FlowLogs,
+			"replay the flow logs in `PATH`: a file, a folder tree, or - for stdin"),
+		switchFlag(about, "usage", &e.Usage, "replay the flow logs that Azure has for each group"),
+		&cli.GenericFlag{
+			Category: about, Name: "usage-from", Value: choice[string]{&e.UsageFrom, []string{"storage", "analytics"}},
+			Usage: "with --usage, read only from this `PLACE`: storage, or analytics (default, where it is on)",
+		},
+		&cli.GenericFlag{
+			Category: about, Name: "days", Value: (*days)(&e.Days),
+			Usage: "replay the last `N` days (default 30 with --usage, and otherwise all)",
+		},
 	}
-	return a.addUsage(ctx, &f.usage, t, plan)
+}
+
+// evidenceFlags ask for flow logs and for the Activity Log.
+func evidenceFlags(e *migrate.Evidence) []cli.Flag {
+	const about = "Who wrote a rule"
+	return slices.Concat(usageFlags(e), []cli.Flag{
+		switchFlag(about, "history", &e.History, "say who last wrote each rule, by Azure's Activity Log"),
+		listFlag(about, "activity-log", &e.ActivityLogs, "say so by the export of that log in `FILE`"),
+	})
+}
+
+// days is a flag's value that is 0 until it is given.
+type days int
+
+func (d *days) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return errors.New("give a whole number of days, such as 30")
+	}
+	*d = days(n)
+	return nil
+}
+
+func (d *days) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return strconv.Itoa(int(*d))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,19 +8,16 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 type explainFlags struct {
-	question migrate.Question
-	port     string
-	target   target.Flags
-	usage    usageFlags
-	format   report.Format
-	azure    connection
+	request migrate.ExplainRequest
+	port    string
+	format  report.Format
+	azure   connection
 }
 
 const explainHelp = `Follows one flow through each chosen group. Where the answer depends on something that the group
@@ -40,7 +36,7 @@ func (a *app) explainCommand() *cli.Command {
 		Name:        "explain",
 		Usage:       "say which rule decides one flow, today and after clean",
 		Description: explainHelp,
-		Flags: slices.Concat(f.flowFlags(), readFlags(&f.target), f.usage.flags(),
+		Flags: slices.Concat(f.flowFlags(), readFlags(&f.request.Request), usageFlags(&f.request.Evidence),
 			[]cli.Flag{formatFlag(&f.format, report.Text, report.JSON)}, f.azure.flags()),
 		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error { return a.explain(ctx, &f) }),
 	}
@@ -48,7 +44,7 @@ func (a *app) explainCommand() *cli.Command {
 
 func (f *explainFlags) flowFlags() []cli.Flag {
 	const aboutFlow = "The flow"
-	q := &f.question
+	q := &f.request.Question
 	return []cli.Flag{
 		textFlag(aboutFlow, "port", &f.port, "the destination `PORT`, for tcp and udp"),
 		textFlag(aboutFlow, "source", &q.Source, "the source `ADDRESS`, prefix or service tag"),
@@ -74,34 +70,15 @@ func (a *app) explain(ctx context.Context, f *explainFlags) error {
 				Hint:    "give one number from 1 to 65535",
 			}
 		}
-		f.question.Port = uint16(port)
+		f.request.Question.Port = uint16(port)
 	}
-	if err := cmp.Or(f.question.Check(), f.usage.check(f.target)); err != nil {
-		return err
-	}
-	t, plan, err := a.plan(ctx, f.target, f.azure)
+	f.request.Environment = a.environment(ctx, f.azure)
+	result, err := migrate.ExplainFlow(ctx, f.request)
 	if err != nil {
 		return err
 	}
-	logged, err := a.explainUsage(ctx, &f.usage, t, plan, f.question)
-	if err != nil {
+	if err := report.WriteExplanations(a.stdout, f.format, a.stdout.style, version(), result.Explanations); err != nil {
 		return err
 	}
-	var answers []migrate.Explanation
-	for _, g := range plan.Groups {
-		if g.Outcome == migrate.Failed {
-			continue
-		}
-		answer, err := migrate.Explain(g, f.question)
-		if err != nil {
-			g.Outcome, g.Error, g.Hint = migrate.Failed, err.Error(), nsg.Hint(err)
-			continue
-		}
-		answer.Usage = logged[g.ID]
-		answers = append(answers, answer)
-	}
-	if err := report.WriteExplanations(a.stdout, f.format, a.stdout.style, version(), answers); err != nil {
-		return err
-	}
-	return a.reportFailures(newReport("explain", t, plan), false)
+	return a.reportFailures(newReport(result), false)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
+	"github.com/nsgtidy/nsgtidy/migrate"
 )
 
 // The headings under which help lists flags. The word in backquotes in a flag's
@@ -36,22 +36,56 @@ func switchFlag(category, names string, value *bool, usage string) cli.Flag {
 
 // listFlag can be repeated. Unlike cli.StringSliceFlag it leaves commas alone.
 func listFlag(category, name string, values *[]string, usage string) cli.Flag {
-	return &cli.GenericFlag{Category: category, Name: name, Value: (*repeated)(values), Usage: usage}
+	return &cli.GenericFlag{Category: category, Name: name, Value: (*textList)(values), Usage: usage}
 }
 
-type repeated []string
+// globFlag is a listFlag for a policy's globs. names is as for textFlag.
+func globFlag(category, names string, globs *[]migrate.Glob, usage string) cli.Flag {
+	n := strings.Fields(names)
+	return &cli.GenericFlag{Category: category, Name: n[0], Aliases: n[1:], Value: (*globList)(globs), Usage: usage}
+}
 
-func (r *repeated) Set(value string) error {
-	*r = append(*r, value)
+// listValue is the value of a flag that can be repeated.
+type listValue interface {
+	cli.Generic
+	values() []string
+}
+
+type textList []string
+
+func (l *textList) Set(value string) error {
+	*l = append(*l, value)
 	return nil
 }
 
-func (r *repeated) String() string { return "" }
+func (l *textList) String() string { return "" }
+
+func (l *textList) values() []string { return *l }
+
+type globList []migrate.Glob
+
+func (l *globList) Set(pattern string) error {
+	// urfave/cli also sets each alias of a flag, to what String returns.
+	if pattern != "" {
+		*l = append(*l, migrate.Glob{Pattern: pattern})
+	}
+	return nil
+}
+
+func (l *globList) String() string { return "" }
+
+func (l *globList) values() []string {
+	var patterns []string
+	for _, glob := range *l {
+		patterns = append(patterns, glob.Pattern)
+	}
+	return patterns
+}
 
 func isRepeatable(f cli.Flag) bool {
 	generic, ok := f.(*cli.GenericFlag)
 	if ok {
-		_, ok = generic.Value.(*repeated)
+		_, ok = generic.Value.(listValue)
 	}
 	return ok
 }
@@ -75,7 +109,7 @@ func hidden(flags []cli.Flag) []cli.Flag {
 }
 
 // groupFlags choose groups in Azure, by name.
-func groupFlags(f *target.Flags) []cli.Flag {
+func groupFlags(f *migrate.Selection) []cli.Flag {
 	return []cli.Flag{
 		textFlag(aboutGroups, "cluster", &f.Cluster, "the Constellation cluster of this `NAME`"),
 		textFlag(aboutGroups, "cluster-id", &f.ClusterID, "the Constellation cluster with this `UID`"),
@@ -91,7 +125,7 @@ func groupFlags(f *target.Flags) []cli.Flag {
 }
 
 // surveyFlags choose groups in ways that are only for reading.
-func surveyFlags(f *target.Flags) []cli.Flag {
+func surveyFlags(f *migrate.Selection) []cli.Flag {
 	return []cli.Flag{
 		switchFlag(aboutGroups, "all", &f.All, "every group in the subscriptions, or in --resource-group"),
 		switchFlag(aboutGroups, "graph", &f.Graph, "with --all, ask Azure Resource Graph, whose data may lag"),
@@ -103,31 +137,33 @@ func surveyFlags(f *target.Flags) []cli.Flag {
 }
 
 // planFlags say what is declared, and what may go.
-func planFlags(f *target.Flags) []cli.Flag {
+func planFlags(r *migrate.Request) []cli.Flag {
 	return []cli.Flag{
-		listFlag(aboutDeclared, "terraform", &f.Terraform,
+		listFlag(aboutDeclared, "terraform", &r.Sources.Terraform,
 			"read the declared rules from `SOURCE`: a configuration folder, a Terragrunt unit, a state, a plan, "+
 				"- for stdin, a pattern with * or **, or !PATTERN to leave some out; "+
 				"alone, it also chooses the groups"),
-		switchFlag(aboutDeclared, "recursive", &f.Recursive,
+		switchFlag(aboutDeclared, "recursive", &r.Sources.Recursive,
 			"read every root module and Terragrunt unit at or under each --terraform folder"),
-		switchFlag(aboutDeclared, "all-workspaces", &f.AllWorkspaces,
+		switchFlag(aboutDeclared, "all-workspaces", &r.Sources.AllWorkspaces,
 			"read every workspace of each folder; without it, the others only protect their rules"),
-		listFlag(aboutDeclared, "var-file", &f.VarFiles,
+		listFlag(aboutDeclared, "var-file", &r.Sources.VarFiles,
 			"evaluate the root module with the variables in `FILE`, as terraform's -var-file does"),
-		terraformBinFlag(&f.TerraformBin),
-		textFlag(aboutDeclared, "config", &f.Config, "read `FILE` in place of the working folder's .nsgtidy.yaml"),
-		listFlag(aboutRules, "keep", &f.Keep, "keep the undeclared rules that match `GLOB`"),
-		listFlag(aboutRules, "external", &f.External, "take the rules that match `GLOB` for another controller's"),
-		listFlag(aboutRules, "orphan", &f.Legacy, "take the undeclared rules that match `GLOB` for orphans"),
-		listFlag(aboutRules, "legacy", &f.Legacy, "the same as --orphan `GLOB`"),
-		switchFlag(aboutRules, "prune", &f.Prune,
+		terraformBinFlag(&r.Sources.Binary),
+		textFlag(aboutDeclared, "config", &r.Sources.Config,
+			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
+		globFlag(aboutRules, "keep", &r.Policy.Keep, "keep the undeclared rules that match `GLOB`"),
+		globFlag(aboutRules, "external", &r.Policy.External,
+			"take the rules that match `GLOB` for another controller's"),
+		globFlag(aboutRules, "orphan legacy", &r.Policy.Legacy,
+			"take the undeclared rules that match `GLOB` for orphans"),
+		switchFlag(aboutRules, "prune", &r.Policy.Prune,
 			"take every undeclared rule for an orphan, external and kept ones aside"),
-		listFlag(aboutRules, "allow-close", &f.AllowClose,
+		listFlag(aboutRules, "allow-close", &r.Policy.AllowClose,
 			"let the deletion of the orphans that match `GLOB` close traffic"),
-		listFlag(aboutRules, "allow-open", &f.AllowOpen,
+		listFlag(aboutRules, "allow-open", &r.Policy.AllowOpen,
 			"let the deletion of the orphans that match `GLOB` open traffic"),
-		listFlag(aboutRules, "allow-in-use", &f.AllowInUse,
+		listFlag(aboutRules, "allow-in-use", &r.Policy.AllowInUse,
 			"let the orphans that match `GLOB` go although flow logs show them in use, or cannot tell"),
 	}
 }
@@ -138,8 +174,8 @@ func terraformBinFlag(value *string) cli.Flag {
 }
 
 // readFlags are those of a command that takes any target.
-func readFlags(f *target.Flags) []cli.Flag {
-	return slices.Concat(groupFlags(f), surveyFlags(f), planFlags(f))
+func readFlags(r *migrate.Request) []cli.Flag {
+	return slices.Concat(groupFlags(&r.NSGs), surveyFlags(&r.NSGs), planFlags(r))
 }
 
 // choice is a flag's value that must be one of a few words. Completion offers them.
@@ -156,7 +192,7 @@ func (c choice[T]) Set(word string) error {
 	return nil
 }
 
-func (c choice[T]) String() string { return "" }
+func (c choice[T]) String() string { return string(*c.value) }
 
 func (c choice[T]) words() []string {
 	words := make([]string, len(c.among))

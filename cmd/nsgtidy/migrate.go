@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
@@ -23,7 +20,7 @@ type migrateFlags struct {
 	write          bool
 	targets, adopt []string
 	// live says how the folder is read, and where the rules to adopt come from.
-	live   target.Flags
+	live   migrate.Request
 	format report.Format
 	azure  connection
 }
@@ -59,23 +56,25 @@ func (f *migrateFlags) flags() []cli.Flag {
 			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder)"),
 		listFlag(aboutGroups, "target", &f.targets,
 			"only the group, or the groups in the module, at this Terraform `ADDRESS`"),
-		listFlag(aboutDeclared, "var-file", &f.live.VarFiles, "take root variables from `FILE`, as the apply does"),
-		textFlag(aboutDeclared, "terraform-bin", &f.live.TerraformBin,
+		listFlag(aboutDeclared, "var-file", &f.live.Sources.VarFiles,
+			"take root variables from `FILE`, as the apply does"),
+		textFlag(aboutDeclared, "terraform-bin", &f.live.Sources.Binary,
 			"the terraform or tofu `PROGRAM` that reads a remote state"),
 		switchFlag(aboutWriting, "write", &f.write, "change the files: all of them or none"),
 		listFlag(aboutAdopting, "adopt", &f.adopt, "also declare and import the unmanaged rules that match `GLOB`"),
-		listFlag(aboutAdopting, "from", &f.live.From,
+		listFlag(aboutAdopting, "from", &f.live.NSGs.From,
 			"read the live rules from the export `FILE`, or - for stdin, and not from Azure"),
-		listFlag(aboutAdopting, "external", &f.live.External,
+		globFlag(aboutAdopting, "external", &f.live.Policy.External,
 			"take the rules that match `GLOB` for another controller's, and never adopt them"),
-		textFlag(aboutAdopting, "config", &f.live.Config, "read `FILE` in place of the working folder's .nsgtidy.yaml"),
+		textFlag(aboutAdopting, "config", &f.live.Sources.Config,
+			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
 		formatFlag(&f.format, report.Text, report.JSON),
 	}, f.azure.flags()...)
 }
 
 func (a *app) migrate(ctx context.Context, f *migrateFlags) error {
 	dir := cmp.Or(f.dir, ".")
-	if len(f.adopt) == 0 && len(f.live.From) > 0 {
+	if len(f.adopt) == 0 && len(f.live.NSGs.From) > 0 {
 		return &nsg.Error{
 			Message: "--from needs --adopt",
 			Hint:    "add --adopt GLOB, or leave out --from: moving inline rules takes only the configuration",
@@ -89,13 +88,10 @@ func (a *app) migrate(ctx context.Context, f *migrateFlags) error {
 		}
 	}
 	opts := migrate.RewriteOptions{
-		Targets: f.targets, Adopt: f.adopt, VarFiles: f.live.VarFiles, Binary: f.live.TerraformBin,
+		Targets: f.targets, Adopt: f.adopt, VarFiles: f.live.Sources.VarFiles, Binary: f.live.Sources.Binary,
 	}
-	if len(f.adopt) > 0 {
-		if err := a.readLive(ctx, f, dir, &opts); err != nil {
-			return err
-		}
-	}
+	f.live.Environment = a.environment(ctx, f.azure)
+	opts.Request = &f.live
 	edits, err := migrate.RewriteContext(ctx, dir, opts)
 	if err != nil {
 		return err
@@ -134,12 +130,12 @@ func isRegularFile(w io.Writer) bool {
 // commandFor returns this run's command with --write, for some groups only.
 func (f *migrateFlags) commandFor(dir string, groups []migrate.GroupEdit) []string {
 	live := f.live
-	live.Terraform, live.From = []string{dir}, nil
-	words := append([]string{"nsgtidy", "migrate"}, live.CleanArgs(nil)...)
+	live.Sources.Terraform = []string{dir}
+	words := append([]string{"nsgtidy", "migrate"}, flagArgs(planFlags(&live)...)...)
 	for _, glob := range f.adopt {
 		words = append(words, "--adopt", glob)
 	}
-	for _, file := range f.live.From {
+	for _, file := range f.live.NSGs.From {
 		words = append(words, "--from", file)
 	}
 	words = append(words, "--write")
@@ -154,23 +150,4 @@ func (f *migrateFlags) commandFor(dir string, groups []migrate.GroupEdit) []stri
 		}
 	}
 	return words
-}
-
-// readLive reads what --adopt picks from. It stops for a group that cannot be
-// read, or that group's rules would be passed over in silence.
-func (a *app) readLive(ctx context.Context, f *migrateFlags, dir string, opts *migrate.RewriteOptions) error {
-	flags := f.live
-	flags.Terraform, flags.Adopting = []string{dir}, true
-	t, err := target.Resolve(ctx, flags, a.env(ctx, f.azure))
-	if err != nil {
-		return err
-	}
-	opts.Live, opts.Declared, opts.Policy = t.Groups, t.Declared, t.Policy
-	errs := t.Errors
-	for _, g := range t.Unread {
-		if !errors.Is(g.Err, nsg.ErrNotFound) { // a group that is gone has no rules to adopt
-			errs = append(errs, fmt.Errorf("in %s: %w", g.ID.ResourceGroup, g.Err))
-		}
-	}
-	return errors.Join(errs...)
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
@@ -85,11 +85,11 @@ func (o *output) checkInputs(inputs ...string) error {
 }
 
 func (o *output) isBaseline(path string) bool {
-	return o.baseline != "" && target.SameFile(path, o.baseline)
+	return o.baseline != "" && paths.SameFile(path, o.baseline)
 }
 
 func checkApart(flag, path string, others []string) error {
-	if slices.ContainsFunc(others, func(other string) bool { return other != "" && target.SameFile(path, other) }) {
+	if slices.ContainsFunc(others, func(other string) bool { return other != "" && paths.SameFile(path, other) }) {
 		return wouldOverwrite(flag, path)
 	}
 	return nil

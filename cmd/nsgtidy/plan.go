@@ -1,69 +1,23 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"slices"
-	"time"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// plan resolves a target and plans its cleanup.
-func (a *app) plan(ctx context.Context, flags target.Flags, c connection) (*target.Target, *migrate.Plan, error) {
-	t, err := target.Resolve(ctx, flags, a.env(ctx, c))
-	if err != nil {
-		return nil, nil, err
-	}
-	plan, err := t.Plan()
-	return t, plan, cmp.Or(err, context.Cause(ctx))
-}
-
-// cleanCommandFor returns the command that carries out a plan, or nil if it
-// would be too long to read.
-func cleanCommandFor(flags target.Flags, evidence *evidenceFlags, plan *migrate.Plan) []string {
-	var ids []nsg.ID
-	for _, g := range plan.Groups {
-		if g.Outcome == migrate.Planned {
-			ids = append(ids, g.ID)
-		}
-	}
-	if mustName := flags.CheckWrite() != nil; mustName && len(ids) > 3 {
-		return nil
-	} else if mustName && len(flags.Keep) > 0 {
-		ids = append(ids, groupsThatKeep(plan)...)
-	}
-	return slices.Concat([]string{"nsgtidy", "clean"}, flags.CleanArgs(ids), evidence.args())
-}
-
-// groupsThatKeep returns, for each keep, a group without orphans in which it matches. Among
-// fewer groups a --keep might match nothing, and clean would refuse it as a typo.
-func groupsThatKeep(plan *migrate.Plan) (ids []nsg.ID) {
-	seen := map[string]bool{}
-	for _, g := range plan.Groups {
-		for _, r := range g.Rules {
-			if r.Status == migrate.Kept && g.Outcome == migrate.Unchanged && !seen[r.Reason] {
-				seen[r.Reason], ids = true, append(ids, g.ID)
-			}
-		}
-	}
-	return slices.Compact(ids)
-}
-
-// newReport starts the report of a command. It sees the plan's later changes.
-func newReport(command string, t *target.Target, plan *migrate.Plan) *report.Report {
+// newReport starts the report of a command. It sees the later changes to the result's NSGs.
+func newReport(result *migrate.Result) *report.Report {
 	r := &report.Report{
-		Version: report.Version, Command: command, Time: time.Now().UTC().Truncate(time.Second), ToolVersion: version(),
-		Target: t.Description, Sources: t.Declared.Sources(), Configs: t.Files,
-		Findings: plan.Findings, Groups: plan.Groups, ContractsChecked: plan.ContractsChecked,
+		Version: report.Version, Command: result.Command, Time: result.Time, ToolVersion: version(),
+		Target: result.Target, Principal: result.Principal, Sources: result.Sources, Configs: result.Configs,
+		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic,
+		Baseline: result.Baseline, BaselineTime: result.BaselineTime,
+		Findings: result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
 	}
-	if t.Client != nil {
-		r.Principal = t.Client.Principal()
-	}
-	for _, err := range t.Errors {
+	for _, err := range result.Errors {
 		r.Errors = append(r.Errors, report.Failure{Message: err.Error(), Hint: nsg.Hint(err)})
 	}
 	return r

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 )
 
@@ -15,48 +16,60 @@ import (
 // line. In a pipeline's log it adds a line now and then. A short read shows nothing.
 type progressBar struct {
 	out     io.Writer
-	title   string
 	redraws bool
 	// width is the terminal's, or 0.
 	width int
 	every time.Duration
 
-	mu           sync.Mutex
-	start, shown time.Time
+	mu sync.Mutex
+	// start is zero between two stages.
+	start time.Time
+	shown time.Time
 	// drawn is the length of the line that is on the terminal.
 	drawn int
 }
 
-func newProgressBar(s *stream, title string) *progressBar {
-	b := &progressBar{out: s, title: title, every: 30 * time.Second}
+func newProgressBar(s *stream) *progressBar {
 	if isTerminal(s.w) && os.Getenv("TERM") != "dumb" {
-		b.redraws, b.width, b.every = true, s.style.Width, 200*time.Millisecond
+		return &progressBar{out: s, redraws: true, width: s.style.Width, every: 200 * time.Millisecond}
 	}
-	return b
+	return &progressBar{out: s, every: 30 * time.Second}
 }
 
-// update may be called from several goroutines.
-func (b *progressBar) update(done, total int64) {
+// update is [migrate.Environment.Progress].
+func (b *progressBar) update(stage migrate.Stage, done, total int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	if b.start.IsZero() {
-		b.start, b.shown = now, now
+	switch {
+	case total == 0:
+		b.start = time.Time{}
+		if b.drawn > 0 {
+			b.draw("")
+		}
+	case b.start.IsZero():
+		b.start = now
+		b.shown = now
+	case done > 0 && now.Sub(b.shown) >= b.every:
+		b.shown = now
+		// A blob of the current hour grows after it was listed.
+		b.show(stage, done, max(done, total))
 	}
-	if now.Sub(b.shown) < b.every || done == 0 {
-		return
+}
+
+func (b *progressBar) show(stage migrate.Stage, done, total int64) {
+	share := float64(done) / float64(total)
+	left := time.Duration(float64(b.shown.Sub(b.start)) * (1 - share) / share).Round(time.Second)
+	figures := fmt.Sprintf("%d of %d, %s left", done, total, left)
+	if stage == migrate.ReadingFlowLogs {
+		figures = fmt.Sprintf("%s of %s, %s left", bytesize.Format(done), bytesize.Format(total), left)
 	}
-	b.shown = now
-	// A blob of the current hour grows after it was listed.
-	share := float64(done) / float64(max(done, total))
-	left := time.Duration(float64(now.Sub(b.start)) * (1 - share) / share).Round(time.Second)
-	figures := fmt.Sprintf("%s of %s, %s left", bytesize.Format(done), bytesize.Format(max(done, total)), left)
 	if !b.redraws {
-		fmt.Fprintf(b.out, "%s: %s\n", b.title, figures)
+		fmt.Fprintf(b.out, "%s: %s\n", stage, figures)
 		return
 	}
 	const cells = 20
-	line := fmt.Sprintf("%s [%-*s] %s", b.title, cells, strings.Repeat("#", int(share*cells)), figures)
+	line := fmt.Sprintf("%s [%-*s] %s", stage, cells, strings.Repeat("#", int(share*cells)), figures)
 	if b.width > 0 && len(line) >= b.width {
 		line = figures[:min(len(figures), b.width-1)] // a line that wraps cannot be redrawn
 	}
@@ -66,12 +79,4 @@ func (b *progressBar) update(done, total int64) {
 func (b *progressBar) draw(line string) {
 	fmt.Fprintf(b.out, "\r%-*s\r", b.drawn, line)
 	b.drawn = len(line)
-}
-
-func (b *progressBar) erase() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.drawn > 0 {
-		b.draw("")
-	}
 }

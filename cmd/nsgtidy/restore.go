@@ -5,11 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
@@ -58,30 +56,22 @@ func (a *app) restore(ctx context.Context, f *restoreFlags, paths []string) (err
 	if err := f.output.check(paths...); err != nil {
 		return err
 	}
-	backups := make([]migrate.Backup, len(paths))
-	for i, path := range paths {
-		if backups[i], err = migrate.ReadBackup(path); err != nil {
-			return err
-		}
-	}
-	t := &target.Target{Description: "the rules in " + strings.Join(paths, ", ")}
-	if t.Client, err = a.env(ctx, f.azure).Connect(ctx, ""); err != nil {
-		return err
-	}
-	plan, err := migrate.NewRestorePlan(ctx, t.Client, backups, f.only)
-	if err != nil {
-		return err
-	}
-	r := newReport("restore", t, plan)
-	r.Next = []string{"nsgtidy", "restore"}
+	request := migrate.RestoreRequest{Backups: paths, Only: f.only, Environment: a.environment(ctx, f.azure)}
+	goAhead := []string{"nsgtidy", "restore"}
 	for _, path := range paths {
-		r.Next = append(r.Next, report.PathWord(path))
+		goAhead = append(goAhead, report.PathWord(path))
 	}
 	for _, glob := range f.only {
-		r.Next = append(r.Next, "--only", glob)
+		goAhead = append(goAhead, "--only", glob)
 	}
-	run := writeRun{target: t, plan: plan, report: r, verb: "Restore", write: migrate.Restore}
-	return a.carryOut(ctx, &f.writeFlags, run)
+	return a.carryOut(ctx, &f.writeFlags, writeCommand{
+		verb: "Restore",
+		run: func(writing migrate.Writing) (*migrate.Result, error) {
+			request.Writing = writing
+			return migrate.RestoreBackups(ctx, request)
+		},
+		goAhead: func(*migrate.Plan) []string { return goAhead },
+	})
 }
 
 // backupFiles expands the patterns among operands, which the shells of Windows leave alone.

@@ -2,23 +2,19 @@ package main
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/nsgtidy/nsgtidy/azure"
-	"github.com/nsgtidy/nsgtidy/cmd/nsgtidy/internal/target"
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
 type reviewFlags struct {
-	dir        string
-	target     target.Flags
+	options    migrate.ReviewOptions
 	format     report.Format
 	failOn     failOn
-	usage      usageFlags
 	connection connection
 }
 
@@ -41,22 +37,19 @@ Examples:
   nsgtidy review plan.json --terraform infra -o sarif --fail-on error
   nsgtidy review tfplan --usage --fail-on warning,exposed,not-checked`,
 		Flags: slices.Concat([]cli.Flag{
-			textFlag(aboutDeclared, "terraform", &f.dir,
+			textFlag(aboutDeclared, "terraform", &f.options.Dir,
 				"read the plan's HCL from `DIR`, for what plan JSON leaves out and line numbers; it needs no state"),
-			terraformBinFlag(&f.target.TerraformBin),
-			textFlag(aboutDeclared, "config", &f.target.Config,
+			terraformBinFlag(&f.options.Binary),
+			textFlag(aboutDeclared, "config", &f.options.Config,
 				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
-			listFlag(aboutRules, "external", &f.target.External,
+			globFlag(aboutRules, "external", &f.options.External,
 				"take the rules that match `GLOB` for another controller's"),
 			formatFlag(&f.format, report.Text, report.JSON, report.Markdown, report.SARIF),
 			f.failOn.flag("review"),
-		}, f.usage.flags(), f.connection.flags()),
+		}, usageFlags(&f.options.Evidence), f.connection.flags()),
 		Action: f.connection.action(func(ctx context.Context, c *cli.Context) error {
 			plan, err := operand(c)
 			if err != nil {
-				return err
-			}
-			if err := f.usage.check(target.Flags{Terraform: []string{plan}}); err != nil {
 				return err
 			}
 			return a.review(ctx, &f, plan)
@@ -65,19 +58,13 @@ Examples:
 }
 
 func (a *app) review(ctx context.Context, f *reviewFlags, plan string) error {
-	var dirs []string
-	if info, err := os.Stat(f.dir); err == nil && info.IsDir() { // the review refuses anything else
-		dirs = append(dirs, f.dir)
-	}
-	settings, err := f.target.Settings(ctx, dirs...)
+	f.options.Environment = a.environment(ctx, f.connection)
+	f.options.Stdin = f.options.Environment.Stdin
+	groups, err := migrate.Review(ctx, plan, f.options)
 	if err != nil {
 		return err
 	}
-	groups, err := a.reviewPlan(ctx, f, plan, settings)
-	if err != nil {
-		return err
-	}
-	r := &report.Review{Plan: plan, ToolVersion: version(), Groups: groups, Root: target.RepositoryRoot(".")}
+	r := &report.Review{Plan: plan, ToolVersion: version(), Groups: groups, Root: paths.RepositoryRoot(".")}
 	if err := r.Write(a.stdout, f.format, a.stdout.style); err != nil {
 		return err
 	}
@@ -87,31 +74,4 @@ func (a *app) review(ctx context.Context, f *reviewFlags, plan string) error {
 		}
 	}
 	return nil
-}
-
-func (a *app) reviewPlan(
-	ctx context.Context, f *reviewFlags, plan string, settings *target.Settings,
-) (groups []migrate.ReviewedGroup, err error) {
-	policy := settings.Policy
-	opts := migrate.ReviewOptions{
-		LoadOptions: migrate.LoadOptions{Binary: f.target.TerraformBin, Stdin: a.input(ctx)},
-		Dir:         f.dir, External: policy.External, Contracts: policy.Contracts, Waivers: policy.Waivers,
-	}
-	for _, source := range settings.Sources {
-		if source.Err != nil {
-			opts.UnreadPolicies = append(opts.UnreadPolicies, source.Err)
-		}
-	}
-	var client *azure.Client
-	if f.usage.fromAzure {
-		if client, err = a.env(ctx, f.connection).Connect(ctx, ""); err != nil {
-			return nil, err
-		}
-	}
-	if f.usage.asked() {
-		logs, done := a.flowLogs(ctx, &f.usage, client)
-		defer done()
-		opts.FlowLogs = &logs
-	}
-	return migrate.Review(ctx, plan, opts)
 }

@@ -77,3 +77,31 @@ func From(dir, path string) string {
 	}
 	return filepath.Join(dir, path)
 }
+
+// RepositoryRoot returns the absolute path of the Git repository that a folder is in, or "".
+func RepositoryRoot(dir string) string {
+	for dir = Absolute(dir); !Exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+	return dir
+}
+
+// Relative spells a path from the working folder.
+func Relative(path string) string {
+	if relative, err := filepath.Rel(Real("."), Real(path)); err == nil {
+		return relative
+	}
+	return path
+}
+
+// SameFile reports whether two paths lead to one file, or would once it exists.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA != nil || errB != nil {
+		return Absolute(a) == Absolute(b)
+	}
+	return os.SameFile(infoA, infoB)
+}

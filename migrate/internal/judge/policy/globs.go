@@ -9,12 +9,24 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Glob picks rules by name.
+// Glob picks rules by name. It has the syntax of [path.Match] and ignores case;
+// a class is negated by ^ or, as in a shell, by !.
 type Glob struct {
-	Pattern                string
-	Groups, Sources        []string
-	Reason, File           string
-	Owner, Ticket, Expires string
+	Pattern string
+	// Groups limits it to some NSGs, by globs for NAME or RESOURCE_GROUP/NAME.
+	Groups []string
+	// Sources limits it to the NSGs of the Terraform sources with these paths.
+	Sources []string
+	// Reason is shown beside the rules that it picks.
+	Reason string
+	// File is the configuration file that it comes from. A glob without one was
+	// typed for this run, so it may be a typo if it matches nothing.
+	File string
+	// Owner, Ticket and Expires are for a keep, as in an [nsg.Approval]. A keep that
+	// has expired gives a warning, and still protects.
+	Owner   string
+	Ticket  string
+	Expires string
 }
 
 // Globs is one list of a policy. It is indexed, since a large estate has an

@@ -13,16 +13,41 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Spec is a policy as the user gave it. The fields of this type, and of those in
-// it, are described in package migrate.
+// Spec is a policy as the user gave it. The zero value deletes only what is shown to be
+// left over, and allows no traffic change but the closing of Constellation's retired ports.
 type Spec struct {
-	Keep, External, Legacy            []Glob
-	Prune                             bool
-	AllowClose, AllowOpen, AllowInUse []string
-	Constellation, DebugCluster       bool
-	Contracts                         []Contract
-	Waivers                           []Waiver
-	ConfigDirs                        []string
+	// Keep and External protect undeclared rules. Legacy makes them orphans, as --orphan does.
+	Keep     []Glob
+	External []Glob
+	Legacy   []Glob
+	// Prune makes every other undeclared rule an orphan.
+	Prune bool
+	// AllowClose and AllowOpen are globs for the orphans whose deletion may close or open traffic.
+	AllowClose []string
+	AllowOpen  []string
+	// AllowInUse holds globs for the orphans that may be deleted although flow logs
+	// show that they are used, or cannot tell.
+	AllowInUse []string
+	// Constellation takes every NSG for a Constellation cluster's, as the tag
+	// constellation-uid does for one. DebugCluster says that it must have the rule debugd.
+	Constellation bool
+	DebugCluster  bool
+	Contracts     []Contract
+	Waivers       []Waiver
+	// ConfigDirs are the places in which configuration files were looked for. A saved
+	// plan keeps them, so that the run which carries it out can look again.
+	ConfigDirs []string
+}
+
+// Clone returns a copy to whose lists a caller can append without changing those of s.
+func (s Spec) Clone() Spec {
+	s.Keep = slices.Clip(s.Keep)
+	s.External = slices.Clip(s.External)
+	s.Legacy = slices.Clip(s.Legacy)
+	s.Contracts = slices.Clip(s.Contracts)
+	s.Waivers = slices.Clip(s.Waivers)
+	s.ConfigDirs = slices.Clip(s.ConfigDirs)
+	return s
 }
 
 // ProtectedBy returns s with all that later holds against a deletion, and its waivers.

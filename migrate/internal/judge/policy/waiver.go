@@ -10,11 +10,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Waiver accepts a finding or a status.
+// Waiver accepts a finding or a status, for a reason. It lifts no guard.
 type Waiver struct {
-	Code                   string
-	Rules, Groups, Sources []string
+	// Code is that of a finding, or a rule's status.
+	Code string
+	// Rules holds globs for the rules that it is about. Groups and Sources limit it, as in a [Glob].
+	Rules   []string
+	Groups  []string
+	Sources []string
 	nsg.Approval
+	// File is the configuration file that it comes from.
 	File string
 }
 

@@ -1,4 +1,4 @@
-package target
+package config
 
 import (
 	"errors"
@@ -9,9 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/paths"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 )
 
 func enter(t *testing.T, files map[string]string) {
@@ -25,7 +23,7 @@ func enter(t *testing.T, files map[string]string) {
 
 // words gives the settings in short. A source in brackets only protects.
 func words(s *Settings) (got []string) {
-	for i, globs := range [][]migrate.Glob{s.Policy.Keep, s.Policy.External, s.Policy.Legacy} {
+	for i, globs := range [][]policy.Glob{s.Policy.Keep, s.Policy.External, s.Policy.Legacy} {
 		for _, g := range globs {
 			got = append(got, []string{"keep=", "external=", "legacy="}[i]+strings.Join(append([]string{g.Pattern}, g.Sources...), "@"))
 		}
@@ -65,7 +63,7 @@ func TestWhichFileCountsForWhat(t *testing.T) {
 		{"shop/" + configName, "", "keep=vpn keep=everywhere keep=far external=bot legacy=own legacy=named waive=exposed hub (../far)"},
 		{"other.yaml", "tfplan -", "keep=everywhere keep=far waive=exposed tfplan - (../far)"},
 	} {
-		s, err := Flags{Config: c.config, Terraform: strings.Fields(c.sources)}.Settings(t.Context())
+		s, err := Load(t.Context(), SourceOptions{Config: c.config, Terraform: strings.Fields(c.sources)}, policy.Spec{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -92,17 +90,5 @@ func TestNamesThatResembleTheConfigurations(t *testing.T) {
 				t.Errorf("%q: want %v", name, want)
 			}
 		}
-	}
-}
-
-func TestAPlanIsNotSavedOnceReadingHasHalted(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "plan.json")
-	target := &Target{Errors: []error{notRead("2 of 3 groups were", nsg.ErrHalted)}}
-	plan, err := target.Plan()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := target.Save(plan, path); err == nil || paths.Exists(path) {
-		t.Errorf("saved: %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package target
+package config
 
 import (
 	"cmp"
@@ -7,7 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
@@ -30,10 +31,10 @@ type configFile struct {
 }
 
 // readConfig returns what a file says: a policy that is checked, and its terraform list.
-func readConfig(path string) (policy migrate.Policy, sources []string, err error) {
+func readConfig(path string) (spec policy.Spec, sources []string, err error) {
 	text, err := textfile.ReadFile(path, maxYAML)
 	if err != nil {
-		return policy, nil, &nsg.Error{
+		return spec, nil, &nsg.Error{
 			Message: "cannot read the configuration: " + err.Error(),
 			Hint:    "check the path and its permissions", Err: err,
 		}
@@ -41,14 +42,15 @@ func readConfig(path string) (policy migrate.Policy, sources []string, err error
 	c, err := parseConfig(text)
 	if err != nil {
 		problem := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-		return policy, nil, &nsg.Error{
+		return spec, nil, &nsg.Error{
 			Message: path + ": " + problem, Err: err,
 			Hint: `correct the file; the simplest is keep: ["office-*"], ` +
 				`and a glob that starts with * needs its quotes`,
 		}
 	}
-	policy = c.policy(path)
-	return policy, c.Terraform, policy.Check()
+	spec = c.policy(path)
+	_, err = check.NewPolicy(spec)
+	return spec, c.Terraform, err
 }
 
 func parseConfig(text []byte) (c configFile, err error) {
@@ -75,14 +77,14 @@ func parseConfig(text []byte) (c configFile, err error) {
 	return c, nil
 }
 
-func (c configFile) policy(file string) migrate.Policy {
-	globs := func(entries []globEntry) (globs []migrate.Glob) {
+func (c configFile) policy(file string) policy.Spec {
+	globs := func(entries []globEntry) (globs []policy.Glob) {
 		for _, e := range entries {
 			globs = append(globs, e.glob(file))
 		}
 		return globs
 	}
-	p := migrate.Policy{Keep: globs(c.Keep), External: globs(c.External), Legacy: globs(c.Legacy)}
+	p := policy.Spec{Keep: globs(c.Keep), External: globs(c.External), Legacy: globs(c.Legacy)}
 	for _, e := range c.Contracts {
 		p.Contracts = append(p.Contracts, e.contract(file))
 	}
@@ -116,8 +118,8 @@ func (e *globEntry) UnmarshalYAML(node *yaml.Node) error {
 	return checkLimits(node, "groups")
 }
 
-func (e globEntry) glob(file string) migrate.Glob {
-	return migrate.Glob{
+func (e globEntry) glob(file string) policy.Glob {
+	return policy.Glob{
 		Pattern: e.Glob, Groups: e.Groups, File: file,
 		Reason: strings.TrimSpace(e.Reason), Owner: e.Owner, Ticket: e.Ticket, Expires: e.Expires,
 	}
@@ -138,8 +140,8 @@ func (e *waiverEntry) UnmarshalYAML(node *yaml.Node) error {
 	return cmp.Or(decodeKeys(node, (*fields)(e)), checkLimits(node, "rules", "groups"))
 }
 
-func (e waiverEntry) waiver(file string) migrate.Waiver {
-	return migrate.Waiver{
+func (e waiverEntry) waiver(file string) policy.Waiver {
+	return policy.Waiver{
 		Code: e.Code, Rules: e.Rules, Groups: e.Groups, File: file,
 		Approval: nsg.Approval{
 			Reason: strings.TrimSpace(e.Reason), Owner: e.Owner, Ticket: e.Ticket, Expires: e.Expires,
@@ -178,12 +180,12 @@ func (e *contractEntry) UnmarshalYAML(node *yaml.Node) error {
 	return checkLimits(node, "groups", "to")
 }
 
-func (e contractEntry) contract(file string) migrate.Contract {
+func (e contractEntry) contract(file string) policy.Contract {
 	flows, access := e.Deny, nsg.Deny
 	if e.Allow != nil {
 		flows, access = e.Allow, nsg.Allow
 	}
-	return migrate.Contract{
+	return policy.Contract{
 		Name: e.Name, Groups: e.Groups, Access: access, File: file,
 		Direction: cmp.Or(e.Direction, flows.Direction), Protocol: cmp.Or(e.Protocol, flows.Protocol),
 		Ports: flows.Ports, From: flows.From, Except: flows.Except, To: append(e.To, flows.To...),

@@ -1,4 +1,4 @@
-package target
+package config
 
 import (
 	"cmp"
@@ -10,39 +10,39 @@ import (
 
 	"github.com/agext/levenshtein"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// RepositoryRoot returns the absolute path of the Git repository that a folder is in, or "".
-func RepositoryRoot(dir string) string {
-	for dir = paths.Absolute(dir); !paths.Exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
+// FolderOf returns the folder that a source is, or that a state or a plan comes from.
+func FolderOf(source string) string {
+	if paths.IsFolder(source) {
+		return source
 	}
+	dir, _ := tfrun.FolderOf(source)
 	return dir
 }
 
-// foldersAbove returns those from a folder's parent up to the root of its repository,
-// or outside one up to the folder that --recursive started from. A link is in two
-// places, so both ways up count.
+// foldersAbove returns a folder's ancestors up to the root of its repository. Outside a
+// repository they end at the folder where --recursive started. A linked folder has two
+// sets of ancestors, and both count.
 func (g *gatherer) foldersAbove(start string) (dirs []string) {
 	for _, dir := range slices.Compact([]string{paths.Absolute(start), paths.Real(start)}) {
-		top := cmp.Or(RepositoryRoot(dir), g.searchedFolderOf(dir), dir)
+		top := cmp.Or(paths.RepositoryRoot(dir), g.searchedFolderOf(dir), dir)
 		for dir != top {
 			dir = filepath.Dir(dir)
-			dirs = append(dirs, shown(dir))
+			dirs = append(dirs, paths.Relative(dir))
 		}
 	}
 	return dirs
 }
 
 func (g *gatherer) searchedFolderOf(dir string) string {
-	if !g.flags.Recursive {
+	if !g.options.Recursive {
 		return ""
 	}
-	for _, typed := range g.flags.Terraform {
+	for _, typed := range g.options.Terraform {
 		if paths.IsUnder(paths.Absolute(typed), dir) {
 			return paths.Absolute(typed)
 		}
@@ -50,22 +50,14 @@ func (g *gatherer) searchedFolderOf(dir string) string {
 	return ""
 }
 
-// shown spells an absolute path from the working folder.
-func shown(path string) string {
-	if relative, err := filepath.Rel(paths.Real("."), paths.Real(path)); err == nil {
-		return relative
-	}
-	return path
-}
-
-// shortName has always been an error, where other wrong names only refuse deletions.
+// shortName ends the run with an error. Other wrong names only refuse deletions.
 const shortName = ".nsgtidy.yml"
 
 var (
 	// addedEnding is what an editor that hides endings puts after the name that was typed.
 	addedEnding = regexp.MustCompile(`(\.yaml|\.yml)?(\.txt|\.rtf|\.yaml|\.yml)+$`)
-	// protectingKey is found anywhere in a hidden file. Any other may well be a
-	// pipeline's, so there it must be at the top level.
+	// protectingKey counts anywhere in a hidden file. A file such as nsgtidy.yml may
+	// be a pipeline's definition, so there the key must be at the top level.
 	protectingKey    = regexp.MustCompile(`(keep|external|terraform|contracts)"?\s*:`)
 	topProtectingKey = regexp.MustCompile(`(?m)^` + protectingKey.String())
 )
@@ -74,15 +66,17 @@ var (
 func misnamedIn(dir string) (misnamed []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(dir, entry.Name())
-		if !resemblesConfigName(name) || SameFile(path, filepath.Join(dir, configName)) {
+		name := entry.Name()
+		path := filepath.Join(dir, name)
+		if !resemblesConfigName(name) || paths.SameFile(path, filepath.Join(dir, configName)) {
 			continue
 		}
 		key := topProtectingKey
 		if strings.HasPrefix(name, ".") {
 			key = protectingKey
 		}
-		if text, _ := textfile.ReadFile(path, maxYAML); name == shortName || key.Match(text) {
+		text, _ := textfile.ReadFile(path, maxYAML)
+		if name == shortName || key.Match(text) {
 			misnamed = append(misnamed, path)
 		}
 	}
@@ -99,14 +93,4 @@ func resemblesConfigName(name string) bool {
 		return levenshtein.Distance(name, configName, nil) <= 2
 	}
 	return levenshtein.Distance(stem, ".nsgtidy", nil) <= 2
-}
-
-// SameFile reports whether two paths lead to one file, or would once it exists.
-func SameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	if errA != nil || errB != nil {
-		return paths.Absolute(a) == paths.Absolute(b)
-	}
-	return os.SameFile(infoA, infoB)
 }

@@ -1,4 +1,4 @@
-package target
+package config
 
 import (
 	"os"
@@ -9,14 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // FuzzConfig holds the parser to its one promise: a file that it accepts has
 // lost no glob. A plain reading of the same YAML says which there are.
 func FuzzConfig(f *testing.F) {
-	sample, err := os.ReadFile("../../../../migrate/testdata/formats/nsgtidy-v1.yaml")
+	sample, err := os.ReadFile("../../testdata/formats/nsgtidy-v1.yaml")
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -98,16 +98,16 @@ contracts:
   - {name: mail, direction: outbound, to: Internet, deny: {ports: 25, except: [10.1.2.0/24]}}
 waive: {code: exposed, rules: ssh, reason: the jump host, expires: 2027-03-31}
 `))
-	want := migrate.Policy{
-		Keep: []migrate.Glob{{Pattern: "vpn", Owner: "net", Ticket: "142", Expires: "2027-03-31", File: "f"}},
-		Contracts: []migrate.Contract{{
+	want := policy.Spec{
+		Keep: []policy.Glob{{Pattern: "vpn", Owner: "net", Ticket: "142", Expires: "2027-03-31", File: "f"}},
+		Contracts: []policy.Contract{{
 			Name: "api", Groups: []string{"rg/*"}, Access: nsg.Allow, Protocol: "udp",
 			Ports: []string{"6443", "80-90"}, From: []string{"10.0.0.0/8"}, File: "f",
 		}, {
 			Name: "mail", Access: nsg.Deny, Direction: "outbound",
 			Ports: []string{"25"}, To: []string{"Internet"}, Except: []string{"10.1.2.0/24"}, File: "f",
 		}},
-		Waivers: []migrate.Waiver{{
+		Waivers: []policy.Waiver{{
 			Code: "exposed", Rules: []string{"ssh"}, File: "f",
 			Approval: nsg.Approval{Reason: "the jump host", Expires: "2027-03-31"},
 		}},

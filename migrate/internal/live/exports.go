@@ -1,4 +1,4 @@
-package target
+package live
 
 import (
 	"cmp"
@@ -7,23 +7,34 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/azure"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 const exportHint = "make one with: az network nsg list -o json > nsgs.json"
 
-func (r *resolver) fromFiles(exports func() ([]nsg.Group, error)) error {
-	all, err := exports()
-	if err != nil {
-		return err
+// Prefetch reads the exports, so that a caller can read the Terraform sources meanwhile.
+// It does nothing if the sources must first tell the subscription of an exported template.
+func (f *Finder) Prefetch() {
+	if !f.Selection.exportNeedsSources() {
+		f.loadExports()
 	}
-	where := describeFiles(r.flags.From)
-	defer func() { r.Description += ", as exported to " + where }()
-	all = slices.DeleteFunc(all, func(g nsg.Group) bool { return !r.flags.inScope(g.ID) })
-	switch named := r.named(); {
+}
+
+func (f *Finder) loadExports() {
+	f.readOnce.Do(func() { f.exported, f.exportErr = f.readExports() })
+}
+
+func (f *Finder) pickFromExports() error {
+	f.loadExports()
+	if f.exportErr != nil {
+		return f.exportErr
+	}
+	where := DescribeFiles(f.Selection.From)
+	defer func() { f.found.Description += ", as exported to " + where }()
+	all := slices.DeleteFunc(f.exported, func(g nsg.Group) bool { return !f.Selection.inScope(g.ID) })
+	switch named := f.namedIDs(); {
 	case len(named) > 0:
-		r.describeNamed(named)
+		f.describeNamed(named...)
 		byName := map[string][]nsg.Group{}
 		for _, g := range all {
 			byName[g.ID.Key().Name] = append(byName[g.ID.Key().Name], g)
@@ -33,16 +44,16 @@ func (r *resolver) fromFiles(exports func() ([]nsg.Group, error)) error {
 			if err != nil {
 				return err
 			}
-			r.Groups = append(r.Groups, g)
+			f.found.Groups = append(f.found.Groups, g)
 		}
-	case r.byCluster():
-		g, err := r.flags.pickCluster(all, where)
+	case f.Selection.NamesCluster():
+		g, err := f.Selection.pickCluster(all, where)
 		if err != nil {
 			return err
 		}
-		r.Groups = []nsg.Group{g}
-		r.describeNamed([]nsg.ID{g.ID})
-	case len(all) == 0 && (r.flags.ResourceGroup != "" || len(r.flags.Subscriptions) > 0):
+		f.found.Groups = []nsg.Group{g}
+		f.describeNamed(g.ID)
+	case len(all) == 0 && (f.Selection.ResourceGroup != "" || len(f.Selection.Subscriptions) > 0):
 		return &nsg.Error{
 			Message: where + " holds no group in that subscription and resource group",
 			Hint:    "check --subscription and --resource-group",
@@ -50,28 +61,28 @@ func (r *resolver) fromFiles(exports func() ([]nsg.Group, error)) error {
 	case len(all) == 0:
 		return &nsg.Error{Message: where + " is an empty list, so it names no group", Hint: exportHint}
 	default:
-		r.Groups, r.Description = all, "all groups"
-		r.about.NotInExport = r.declaredButAbsent(all)
+		f.found.Groups = all
+		f.found.Description = "all groups"
+		f.found.NotInExport = f.declaredButAbsent(all)
 	}
 	return nil
 }
 
 // declaredButAbsent returns the chosen sources' groups that an export lacks. A plan's
 // new groups, which have no subscription yet, cannot be in one.
-func (r *resolver) declaredButAbsent(exported []nsg.Group) []nsg.ID {
+func (f *Finder) declaredButAbsent(exported []nsg.Group) []nsg.ID {
 	present := make(map[nsg.ID]bool, len(exported))
 	for _, g := range exported {
 		present[g.ID.Key()] = true
 	}
-	_, declared := r.chosen()
-	return slices.DeleteFunc(r.flags.within(declared), func(id nsg.ID) bool {
+	return slices.DeleteFunc(f.Selection.withinScope(f.declared.Chosen), func(id nsg.ID) bool {
 		unplaced := nsg.ID{ResourceGroup: id.ResourceGroup, Name: id.Name} // as an exported template has it
 		return id.Subscription == "" || present[id.Key()] || present[unplaced.Key()]
 	})
 }
 
-// describeFiles names a few, and counts the rest.
-func describeFiles(paths []string) string {
+// DescribeFiles names the first few paths, and counts the rest.
+func DescribeFiles(paths []string) string {
 	const few = 3
 	names := slices.Clone(paths)
 	if i := slices.Index(names, "-"); i >= 0 {
@@ -84,12 +95,12 @@ func describeFiles(paths []string) string {
 }
 
 // readExports returns each group once, however many files hold it.
-func (r *resolver) readExports() ([]nsg.Group, error) {
+func (f *Finder) readExports() ([]nsg.Group, error) {
 	var all []nsg.Group
 	at := map[nsg.ID]int{}
-	options := r.exportOptions()
-	for _, path := range r.flags.From {
-		groups, err := r.readExport(path, options)
+	options := f.exportOptions()
+	for _, path := range f.Selection.From {
+		groups, err := f.readExport(path, options)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +112,7 @@ func (r *resolver) readExports() ([]nsg.Group, error) {
 			case !slices.EqualFunc(all[i].Rules, g.Rules, nsg.Rule.Equal):
 				return nil, &nsg.Error{
 					Message: fmt.Sprintf("%s holds group %s with other rules than an export before it",
-						describeFiles([]string{path}), g.ID.Name),
+						DescribeFiles([]string{path}), g.ID.Name),
 					Hint: "pass only the latest export of each group",
 				}
 			case all[i].AttachmentsUnknown && (!g.AttachmentsUnknown || len(all[i].Tags) == 0):
@@ -113,15 +124,15 @@ func (r *resolver) readExports() ([]nsg.Group, error) {
 	return all, nil
 }
 
-// exportNeedsSources reports whether the sources may have to tell the subscription
-// of an exported template, which names none. Otherwise both are read at once.
-func (f Flags) exportNeedsSources() bool { return f.ResourceGroup != "" && len(f.Subscriptions) == 0 }
+func (s Selection) exportNeedsSources() bool {
+	return s.ResourceGroup != "" && len(s.Subscriptions) == 0
+}
 
-func (r *resolver) exportOptions() azure.ExportOptions {
-	options := azure.ExportOptions{ResourceGroup: r.flags.ResourceGroup, ValuesOnly: !r.flags.Adopting}
-	subscriptions := r.flags.Subscriptions
-	if r.flags.exportNeedsSources() {
-		subscriptions = r.declaredSubscriptions(r.flags.inScope)
+func (f *Finder) exportOptions() nsg.ExportOptions {
+	options := nsg.ExportOptions{ResourceGroup: f.Selection.ResourceGroup, ValuesOnly: !f.KeepRaw}
+	subscriptions := f.Selection.Subscriptions
+	if f.Selection.exportNeedsSources() {
+		subscriptions = f.declaredSubscriptions(f.Selection.inScope)
 	}
 	if len(subscriptions) == 1 {
 		options.Subscription = subscriptions[0]
@@ -129,16 +140,16 @@ func (r *resolver) exportOptions() azure.ExportOptions {
 	return options
 }
 
-func (r *resolver) readExport(path string, options azure.ExportOptions) ([]nsg.Group, error) {
+func (f *Finder) readExport(path string, options nsg.ExportOptions) ([]nsg.Group, error) {
 	if path == "-" {
-		return options.Read(r.env.Stdin, "standard input")
+		return f.ReadExport(f.Stdin, "standard input", options)
 	}
-	f, err := os.Open(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, &nsg.Error{Message: "cannot read the export: " + err.Error(), Hint: exportHint, Err: err}
 	}
-	defer f.Close()
-	return options.Read(f, path)
+	defer file.Close()
+	return f.ReadExport(file, path, options)
 }
 
 func pickNamed(all []nsg.Group, id nsg.ID, where string) (nsg.Group, error) {

@@ -1,0 +1,244 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Result is what a command found and did. Package report lays it out.
+type Result struct {
+	*Plan
+	// Command is "audit", "clean", "restore" or "explain".
+	Command string
+	Time    time.Time
+	// Target says in words which NSGs were asked for.
+	Target string
+	// Principal is who signed in. It is empty offline.
+	Principal string
+	Sources   []Source
+	// Configs are the configuration files that were read.
+	Configs []string
+	// Inputs are all the files and folders of logs that were read. No output may replace one.
+	Inputs []string
+	// Errors say what could not be read at all, such as a subscription.
+	Errors []error
+
+	// Baseline is the earlier report that the result was compared with.
+	Baseline     string
+	BaselineTime time.Time
+	// SavedPlan is the file that the run saved its plan to or, if Resumed is set, took it from.
+	SavedPlan string
+	Resumed   bool
+	// Atomic is set if each NSG's changes are, or would be, one write.
+	Atomic bool
+	// Explanations holds the answer of [ExplainFlow] for each NSG that did not fail.
+	Explanations []Explanation
+}
+
+// AuditRequest is what [Audit] takes.
+type AuditRequest struct {
+	Request
+	// Baseline is the JSON report of an earlier run. The result marks what is new since then.
+	Baseline string
+}
+
+// Audit gives every rule of the chosen NSGs a status and a reason, and says what deleting
+// the orphans would do. It writes nothing to Azure. What it finds is no error, and nor is
+// one NSG among several that cannot be read: both are in the result.
+func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
+	r, err := newRun("audit", request.Request)
+	if err != nil {
+		return nil, err
+	}
+	var baseline *Baseline
+	if request.Baseline != "" {
+		baseline, err = ReadBaseline(request.Baseline)
+		if err != nil {
+			return nil, err
+		}
+	}
+	result, err := r.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.addEvidence(ctx, result.Plan); err != nil {
+		return nil, err
+	}
+	if baseline != nil {
+		result.CompareWith(baseline)
+		result.Baseline = request.Baseline
+		result.BaselineTime = baseline.Time()
+	}
+	return result, nil
+}
+
+// Writing says whether and how a command writes to Azure. The zero value is a dry run.
+type Writing struct {
+	WriteOptions
+	// Confirm is given the dry run if there is something to write. Nothing is written
+	// unless it returns true. An error from it ends the run.
+	Confirm func(dryRun *Result) (bool, error)
+}
+
+// CleanRequest is what [Clean] takes.
+type CleanRequest struct {
+	Request
+	Writing
+	// SavePlan is the file in which a dry run saves its plan.
+	SavePlan string
+	// SavedPlan is such a file, to carry out. It chooses the NSGs and the rules, so the
+	// request can only protect more: by its sources, and by the keeps, externals and
+	// contracts of its policy. A plan older than 24 hours needs its sources again.
+	SavedPlan string
+}
+
+// Clean is [Audit] followed by [Apply], once the request's Confirm agrees. Each
+// NSG's Outcome says how it ended: a refusal or a failed write is no error.
+func Clean(ctx context.Context, request CleanRequest) (*Result, error) {
+	if err := request.check(); err != nil {
+		return nil, err
+	}
+	r, err := newRun("clean", request.Request)
+	if err != nil {
+		return nil, err
+	}
+	var result *Result
+	if request.SavedPlan != "" {
+		result, err = r.resume(ctx, request.SavedPlan)
+	} else {
+		result, err = r.plan(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := r.addEvidence(ctx, result.Plan); err != nil {
+		return nil, err
+	}
+	if request.SavePlan != "" {
+		if err := result.savePlan(request.SavePlan); err != nil {
+			return nil, err
+		}
+	}
+	return request.carryOut(ctx, r.client, result, Apply)
+}
+
+func (r CleanRequest) check() error {
+	switch {
+	case r.SavePlan != "" && r.SavedPlan != "":
+		return live.Conflict("--save-plan", "--saved-plan", "save a plan in one run, and carry it out in another")
+	case r.SavePlan != "" && r.Confirm != nil:
+		return &nsg.Error{
+			Message: "--save-plan needs --dry-run",
+			Hint:    "add --dry-run; to carry out a plan, use --saved-plan",
+		}
+	case r.SavedPlan != "" && !reflect.ValueOf(r.NSGs).IsZero():
+		return live.Conflict("--saved-plan", "a selection of NSGs", "the plan says which NSGs it is for")
+	}
+	return r.NSGs.CheckWrite()
+}
+
+// carryOut asks for consent to a dry run, and then calls write, which is Apply or Restore.
+func (w Writing) carryOut(
+	ctx context.Context, store Store, result *Result, write func(context.Context, Store, *Plan, WriteOptions),
+) (*Result, error) {
+	result.Atomic = w.Atomic
+	if w.Atomic {
+		result.checkLocks(ctx, store)
+	}
+	if w.Confirm == nil || result.Count(Planned) == 0 {
+		return result, nil
+	}
+	agreed, err := w.Confirm(result)
+	switch {
+	case err != nil:
+		return nil, err
+	case agreed:
+		write(ctx, store, result.Plan, w.WriteOptions)
+	default:
+		result.eachPlanned(func(g *GroupPlan) { g.Outcome = Declined })
+	}
+	return result, nil
+}
+
+// RestoreRequest is what [RestoreBackups] takes.
+type RestoreRequest struct {
+	// Backups are the paths of files that a cleanup saved.
+	Backups []string
+	// Only holds globs for the rules to put back. If it is empty, all are put back.
+	Only []string
+	Writing
+	Environment Environment
+}
+
+// RestoreBackups undoes cleanups: it is [NewRestorePlan] followed by [Restore], once
+// the request's Confirm agrees.
+func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error) {
+	r, err := newRun("restore", Request{Environment: request.Environment})
+	if err != nil {
+		return nil, err
+	}
+	backups := make([]Backup, len(request.Backups))
+	for i, path := range request.Backups {
+		backups[i], err = ReadBackup(path)
+		if err != nil {
+			return nil, err
+		}
+	}
+	client, err := r.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := NewRestorePlan(ctx, client, backups, request.Only)
+	if err != nil {
+		return nil, err
+	}
+	result := r.newResult(plan, "the rules in "+strings.Join(request.Backups, ", "))
+	result.Inputs = append(result.Inputs, request.Backups...)
+	return request.carryOut(ctx, client, result, Restore)
+}
+
+// ExplainRequest is what [ExplainFlow] takes.
+type ExplainRequest struct {
+	Request
+	Question Question
+}
+
+// ExplainFlow is [Explain] for each NSG that the request chooses.
+func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
+	_, _, badQuestion := request.Question.parse()
+	r, err := newRun("explain", request.Request)
+	if err := cmp.Or(badQuestion, err); err != nil {
+		return nil, err
+	}
+	result, err := r.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var logged map[nsg.ID]*nsg.Usage
+	err = r.withFlowLogs(ctx, func(logs FlowLogs) (err error) {
+		logged, err = result.explainUsage(ctx, logs, request.Question)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range result.Groups {
+		if g.Outcome == Failed {
+			continue
+		}
+		answer, err := Explain(g, request.Question)
+		if err != nil {
+			g.fail(err)
+			continue
+		}
+		answer.Usage = logged[g.ID]
+		result.Explanations = append(result.Explanations, answer)
+	}
+	return result, nil
+}

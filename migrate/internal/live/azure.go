@@ -1,0 +1,277 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+)
+
+const (
+	parallelReads = 8
+	// listFrom is the number of groups in a subscription from which listing them
+	// is cheaper than asking for each.
+	listFrom = 6
+)
+
+func (f *Finder) readFromAzure(ctx context.Context) (err error) {
+	f.reader, err = f.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	switch named := f.namedIDs(); {
+	case len(named) > 0:
+		f.describeNamed(named...)
+		return f.read(ctx, named, true)
+	case f.Selection.NamesCluster():
+		return f.findCluster(ctx)
+	case f.Selection.AKS != "":
+		f.found.Description = "the groups of AKS cluster " + path.Base(f.Selection.AKS)
+		f.found.Groups, err = f.reader.AKSGroups(ctx, f.Selection.AKS)
+		return err
+	case f.Selection.Graph:
+		return f.queryGraph(ctx)
+	case f.Selection.All:
+		return f.listAll(ctx)
+	}
+	return f.readDeclared(ctx)
+}
+
+// subscription returns the subscription to search: the one that was typed, else the one
+// in which the sources have an NSG that fits, else the default.
+func (f *Finder) subscription(ctx context.Context, fits func(nsg.ID) bool) (string, error) {
+	if len(f.Selection.Subscriptions) > 0 {
+		return f.Selection.Subscriptions[0], nil
+	}
+	found := f.declaredSubscriptions(fits)
+	switch len(found) {
+	case 0:
+		return f.reader.DefaultSubscription(ctx)
+	case 1:
+		return found[0], nil
+	}
+	return "", &nsg.Error{
+		Message: "the Terraform sources have such a group in subscriptions " + strings.Join(found, " and "),
+		Hint:    "pick one with --subscription",
+	}
+}
+
+// declaredSubscriptions returns the subscriptions in which the sources have an NSG that fits.
+func (f *Finder) declaredSubscriptions(fits func(nsg.ID) bool) (found []string) {
+	for _, id := range f.declared.All {
+		if id.Subscription != "" && fits(id) {
+			found = append(found, id.Key().Subscription)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func (f *Finder) findCluster(ctx context.Context) error {
+	s := f.Selection
+	subscription, err := f.subscription(ctx, func(id nsg.ID) bool {
+		name := strings.ToLower(id.Name)
+		return (s.Cluster == "" || strings.HasPrefix(name, strings.ToLower(s.Cluster)+"-")) &&
+			(s.ClusterID == "" || strings.HasSuffix(name, "-"+strings.ToLower(s.ClusterID)))
+	})
+	if err != nil {
+		return err
+	}
+	candidates, err := f.reader.Groups(ctx, subscription, s.ResourceGroup)
+	if err != nil {
+		return err
+	}
+	g, err := s.pickCluster(candidates, describeScope([]string{subscription}, nil, s.ResourceGroup))
+	if err != nil {
+		return err
+	}
+	f.found.Groups = []nsg.Group{g}
+	f.describeNamed(g.ID)
+	return nil
+}
+
+func (f *Finder) readDeclared(ctx context.Context) error {
+	sources := DescribeFiles(f.declared.ChosenBy)
+	f.found.Description = "the groups in the Terraform of " + sources
+	if len(f.declared.Chosen) == 0 {
+		return cmp.Or(f.declared.Err, error(&nsg.Error{
+			Message: "the Terraform of " + sources + " has no network security group and no rule",
+			Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
+		}))
+	}
+	ids := f.Selection.withinScope(f.declared.Chosen)
+	if len(ids) == 0 {
+		return Conflict("--terraform", "--subscription or --resource-group",
+			"none of the groups of "+sources+" is there")
+	}
+	return f.read(ctx, ids, false)
+}
+
+// read fetches groups that the user named, or else that are declared. If only some
+// cannot be read, it goes on without them.
+func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
+	ids, err := f.withSubscriptions(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	listed := f.listMany(ctx, ids)
+	groups := make([]nsg.Group, len(ids))
+	errs := make([]error, len(ids))
+	parallel.For(len(ids), parallelReads, func(i int) {
+		group, isListed := listed[ids[i].Key()]
+		if !isListed {
+			group, errs[i] = f.reader.Group(ctx, ids[i])
+		}
+		groups[i] = group
+	})
+	var halted []error
+	answered := 0
+	for i, err := range errs {
+		switch {
+		case err == nil:
+			answered++
+			f.found.Groups = append(f.found.Groups, groups[i])
+		case errors.Is(err, nsg.ErrHalted):
+			halted = append(halted, err)
+		case errors.Is(err, nsg.ErrNotFound) && !named:
+			answered++
+			f.found.Unread = append(f.found.Unread, Unread{ID: wanted[i], Err: err})
+		default:
+			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err, Named: named})
+		}
+	}
+	if answered == 0 || ctx.Err() != nil {
+		return cmp.Or(errs...)
+	}
+	if len(halted) > 0 {
+		f.found.Errors = append(f.found.Errors, notRead(fmt.Sprintf("%d of %d groups were", len(halted), len(ids)), halted[0]))
+	}
+	return nil
+}
+
+// notRead is the error for subjects such as "subscription X was".
+func notRead(subject string, cause error) error {
+	return &nsg.Error{Message: subject + " not read: " + cause.Error(), Hint: nsg.Hint(cause), Err: cause}
+}
+
+// withSubscriptions completes the ids that lack one: that of a single named group,
+// or those of a plan's new groups, which no source can place.
+func (f *Finder) withSubscriptions(ctx context.Context, wanted []nsg.ID) (ids []nsg.ID, err error) {
+	subscription := ""
+	for _, id := range wanted {
+		if id.Subscription == "" && subscription == "" {
+			if subscription, err = f.subscription(ctx, id.Matches); err != nil {
+				return nil, err
+			}
+		}
+		id.Subscription = cmp.Or(id.Subscription, subscription)
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// listMany lists the subscriptions that hold many of the ids. It is only a
+// shortcut: a principal may have the right to read a group but not to list.
+func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) map[nsg.ID]nsg.Group {
+	bySubscription := map[string][]nsg.ID{}
+	for _, id := range ids {
+		bySubscription[id.Key().Subscription] = append(bySubscription[id.Key().Subscription], id.Key())
+	}
+	listed := map[nsg.ID]nsg.Group{}
+	for subscription, ids := range bySubscription {
+		if len(ids) < listFrom {
+			continue
+		}
+		resourceGroup := ids[0].ResourceGroup
+		if slices.ContainsFunc(ids, func(id nsg.ID) bool { return id.ResourceGroup != resourceGroup }) {
+			resourceGroup = ""
+		}
+		groups, _ := f.reader.Groups(ctx, subscription, resourceGroup)
+		for _, g := range groups {
+			listed[g.ID.Key()] = g
+		}
+	}
+	return listed
+}
+
+func (f *Finder) listAll(ctx context.Context) error {
+	var subscriptions []string
+	for _, s := range f.Selection.Subscriptions {
+		s = strings.ToLower(s)
+		if !slices.Contains(subscriptions, s) {
+			subscriptions = append(subscriptions, s)
+		}
+	}
+	if len(subscriptions) == 0 {
+		subscription, err := f.subscription(ctx, f.Selection.inScope)
+		if err != nil {
+			return err
+		}
+		subscriptions = []string{subscription}
+	}
+	f.found.Description = "all groups in " + describeScope(subscriptions, nil, f.Selection.ResourceGroup)
+	groups := make([][]nsg.Group, len(subscriptions))
+	errs := make([]error, len(subscriptions))
+	parallel.For(len(subscriptions), parallelReads, func(i int) {
+		groups[i], errs[i] = f.reader.Groups(ctx, subscriptions[i], f.Selection.ResourceGroup)
+	})
+	// A resource group need not exist in every subscription, but a typo exists in none.
+	somewhere := slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, nsg.ErrNoResourceGroup) })
+	var halted []error
+	answered := 0
+	for i, err := range errs {
+		switch {
+		case err == nil, somewhere && errors.Is(err, nsg.ErrNoResourceGroup):
+			answered++
+		case errors.Is(err, nsg.ErrHalted):
+			halted = append(halted, err)
+		default:
+			f.found.Errors = append(f.found.Errors, notRead("subscription "+subscriptions[i]+" was", err))
+		}
+	}
+	if len(halted) == len(subscriptions) {
+		return halted[0]
+	} else if len(halted) > 0 {
+		subject := fmt.Sprintf("%d of %d subscriptions were", len(halted), len(subscriptions))
+		f.found.Errors = append(f.found.Errors, notRead(subject, halted[0]))
+	}
+	f.found.Groups = slices.Concat(groups...)
+	if answered == 0 || ctx.Err() != nil {
+		return errors.Join(f.found.Errors...)
+	}
+	return nil
+}
+
+func (f *Finder) queryGraph(ctx context.Context) (err error) {
+	s := f.Selection
+	scope := describeScope(s.Subscriptions, s.ManagementGroups, s.ResourceGroup)
+	f.found.Description = "all groups in " + scope + ", by Azure Resource Graph"
+	f.found.FromGraph = true
+	f.found.Groups, f.found.Errors, err = f.reader.GraphGroups(ctx, nsg.Scope{
+		Subscriptions: s.Subscriptions, ManagementGroups: s.ManagementGroups, ResourceGroup: s.ResourceGroup,
+	})
+	return err
+}
+
+func describeScope(subscriptions, managementGroups []string, resourceGroup string) string {
+	var parts []string
+	if n := len(subscriptions); n > 3 {
+		parts = append(parts, fmt.Sprintf("%d subscriptions", n))
+	} else if n > 0 {
+		parts = append(parts, "subscription "+strings.Join(subscriptions, ", "))
+	}
+	if len(managementGroups) > 0 {
+		parts = append(parts, "management group "+strings.Join(managementGroups, ", "))
+	}
+	scope := cmp.Or(strings.Join(parts, " and "), "every readable subscription")
+	if resourceGroup != "" {
+		return "resource group " + resourceGroup + " of " + scope
+	}
+	return scope
+}

@@ -1,0 +1,278 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// run is one command on its way through the stages: configuration files, Terraform
+// sources, live NSGs, the plan, and evidence. Each stage fills in its field.
+type run struct {
+	Request
+	command string
+
+	// cluster is nil unless the NSG is that of a Constellation cluster's folder.
+	cluster  *config.Cluster
+	settings config.Settings
+	declared *Declared
+	found    live.Found
+
+	// client is nil until a stage needs Azure.
+	client      Client
+	connectOnce sync.Once
+	connectErr  error
+}
+
+func newRun(command string, request Request) (*run, error) {
+	if err := request.check(); err != nil {
+		return nil, err
+	}
+	return &run{Request: request, command: command}, nil
+}
+
+// connect signs in at its first call. It is safe for concurrent use.
+func (r *run) connect(ctx context.Context) (Client, error) {
+	if r.Environment.Connect == nil {
+		return nil, live.Needs("reading from Azure", "Environment.Connect")
+	}
+	r.connectOnce.Do(func() {
+		tenant := ""
+		if r.cluster != nil {
+			tenant = r.cluster.Tenant
+		}
+		r.client, r.connectErr = r.Environment.Connect(ctx, tenant)
+	})
+	return r.client, r.connectErr
+}
+
+// plan reads what the request names, and plans the cleanup.
+func (r *run) plan(ctx context.Context) (*Result, error) {
+	if err := r.read(ctx); err != nil {
+		return nil, err
+	}
+	plan, err := newPlan(r.found, r.declared, r.settings.Policy)
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+		return nil, err
+	}
+	if r.command == "clean" {
+		plan.noteOtherRoots(ctx, r.declared, r.settings.AskedPaths())
+	}
+	return r.newResult(plan, r.found.Description), nil
+}
+
+// read reads files first, so that a broken one costs no request to Azure. The sources
+// that only protect come last, since most runs find no rule for them to protect.
+func (r *run) read(ctx context.Context) error {
+	if err := r.readSettings(ctx); err != nil {
+		return err
+	}
+	if !r.NSGs.ChoosesNSGs() && len(r.settings.AskedPaths()) == 0 {
+		return r.noNSGChosen()
+	}
+	finder := r.newFinder()
+	loader := r.newLoader()
+	var err error
+	tasks := []func(){finder.Prefetch, func() { err = loader.readAsked(ctx, r.settings.Sources) }}
+	parallel.For(len(tasks), len(tasks), func(i int) { tasks[i]() })
+	if err != nil {
+		return err
+	}
+	r.declared = loader.declared
+	r.found, err = finder.Find(ctx, r.declared.nsgs(&r.settings))
+	if err != nil {
+		return err
+	}
+	if r.found.Named {
+		var ids []nsg.ID
+		for _, group := range r.found.Groups {
+			ids = append(ids, group.ID)
+		}
+		if err := r.checkDeclared(ids); err != nil {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(r.found.Groups, r.declared.set.HasStray) {
+		loader.skipProtecting()
+		return nil
+	}
+	return loader.readProtecting(ctx)
+}
+
+func (r *run) readSettings(ctx context.Context) error {
+	if !r.NSGs.ChoosesNSGs() && len(r.Sources.Terraform) == 0 && config.IsClusterFolder(".") {
+		r.NSGs.ClusterDir = "."
+	}
+	var ownDirs []string
+	if dir := r.NSGs.ClusterDir; dir != "" {
+		cluster, err := config.ReadCluster(dir)
+		if err != nil {
+			return err
+		}
+		if err := r.NSGs.CheckScope(cluster.NSG, "the cluster folder"); err != nil {
+			return err
+		}
+		r.cluster = &cluster
+		r.Policy.DebugCluster = r.Policy.DebugCluster || cluster.Debug
+		r.Sources.Terraform = append(config.ClusterSources(dir), r.Sources.Terraform...)
+		if !paths.SameFile(dir, ".") {
+			ownDirs = []string{dir}
+		}
+	}
+	if r.cluster != nil || r.NSGs.NamesCluster() {
+		r.Policy.Constellation = true
+	}
+	settings, err := config.Load(ctx, r.Sources, r.Policy, ownDirs...)
+	if err != nil {
+		return err
+	}
+	r.settings = *settings
+	return nil
+}
+
+func (r *run) noNSGChosen() error {
+	hint := "use --terraform DIR, --cluster NAME --cluster-id UID or -g RG --nsg-name NAME; " +
+		"--help has more ways, and nsgtidy demo needs none"
+	if r.NSGs.ResourceGroup != "" {
+		hint = "add --nsg-name NAME or, to audit the whole resource group, --all"
+	}
+	return &nsg.Error{Message: "no group was chosen, and this is not a Constellation folder", Hint: hint}
+}
+
+func (r *run) newFinder() *live.Finder {
+	finder := &live.Finder{
+		Selection:  r.NSGs,
+		Connect:    func(ctx context.Context) (live.Reader, error) { return r.connect(ctx) },
+		ReadExport: r.Environment.ReadExport,
+		Stdin:      r.Environment.Stdin,
+		KeepRaw:    r.command == "migrate",
+	}
+	if r.cluster != nil {
+		finder.ClusterNSG = &r.cluster.NSG
+	}
+	return finder
+}
+
+func (r *run) newLoader() *loader { return newLoader(r.Sources, r.Environment) }
+
+// checkDeclared refuses sources that lack a named NSG. They are probably the wrong
+// ones, and would make all its rules look undeclared.
+func (r *run) checkDeclared(named []nsg.ID) error {
+	claims := r.declared.claims()
+	asked := r.settings.AskedPaths()
+	i := slices.IndexFunc(named, func(id nsg.ID) bool { return !claims.Has(id) })
+	if i < 0 || len(asked) == 0 {
+		return nil
+	}
+	// A source that was not read is the likelier cause.
+	if err := r.declared.unreadError(); err != nil {
+		return err
+	}
+	found := "no group at all"
+	if ids := claims.Groups(); len(ids) > 0 {
+		found = fmt.Sprintf("%s in %s, subscription %s", ids[0].Name, ids[0].ResourceGroup, ids[0].Subscription)
+		if len(ids) > 1 {
+			found += fmt.Sprintf(", and %d more", len(ids)-1)
+		}
+	}
+	return &nsg.Error{
+		Message: fmt.Sprintf("group %s in %s is not in the Terraform of %s, which has %s",
+			named[i].Name, named[i].ResourceGroup, live.DescribeFiles(asked), found),
+		Hint: "pass the folder, workspace or state that declares it; " +
+			"the wrong one would make its rules look undeclared",
+	}
+}
+
+func (r *run) newResult(plan *Plan, target string) *Result {
+	result := &Result{
+		Plan:    plan,
+		Command: r.command,
+		Time:    time.Now().UTC().Truncate(time.Second),
+		Target:  target,
+		Sources: r.declared.Sources(),
+		Configs: r.settings.Files,
+		Inputs:  slices.Concat(r.settings.Files, r.NSGs.From, r.Evidence.FlowLogs, r.Evidence.ActivityLogs),
+		Errors:  r.found.Errors,
+	}
+	if r.client != nil {
+		result.Principal = r.client.Principal()
+	}
+	for _, source := range result.Sources {
+		result.Inputs = append(result.Inputs, source.Files...)
+		if !paths.IsFolder(source.Path) {
+			result.Inputs = append(result.Inputs, source.Path)
+		}
+	}
+	return result
+}
+
+// addEvidence reads the logs that the request asks for into the plan.
+func (r *run) addEvidence(ctx context.Context, plan *Plan) error {
+	var logs []ActivityLog
+	for _, path := range r.Evidence.ActivityLogs {
+		logs = append(logs, r.activityFile(path))
+	}
+	if r.Evidence.History {
+		client, err := r.connect(ctx)
+		if err != nil {
+			return err
+		}
+		logs = append(logs, client.ActivityLog)
+	}
+	if len(logs) > 0 {
+		if err := plan.AddHistory(ctx, logs...); err != nil {
+			return err
+		}
+	}
+	return r.withFlowLogs(ctx, func(logs FlowLogs) error { return plan.CheckUsage(ctx, logs) })
+}
+
+// withFlowLogs calls replay with the flow logs that the request asks for, if it asks for any.
+func (r *run) withFlowLogs(ctx context.Context, replay func(FlowLogs) error) error {
+	if !r.Evidence.wantsFlowLogs() {
+		return nil
+	}
+	logs := FlowLogs{
+		Paths:    r.Evidence.FlowLogs,
+		Stdin:    r.Environment.Stdin,
+		From:     r.Evidence.UsageFrom,
+		Days:     r.Evidence.Days,
+		Progress: func(done, total int64) { r.Environment.report(ReadingFlowLogs, done, total) },
+	}
+	if r.Evidence.Usage {
+		client, err := r.connect(ctx)
+		if err != nil {
+			return err
+		}
+		logs.Store = client
+	}
+	defer logs.Progress(0, 0)
+	return replay(logs)
+}
+
+func (r *run) activityFile(path string) ActivityLog {
+	return func(ctx context.Context, _ []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
+		file, err := os.Open(path)
+		if err != nil {
+			return nsg.LogExtent{}, &nsg.Error{
+				Message: "cannot read the Activity Log: " + err.Error(), Err: err,
+				Hint: "name a file that holds an export of it, or read it from Azure with --history",
+			}
+		}
+		defer file.Close()
+		// Closing the file is what ends a long read on Ctrl-C.
+		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+		extent, err := r.Environment.ReadActivityLog(file, path, visit)
+		return extent, cmp.Or(context.Cause(ctx), err)
+	}
+}
