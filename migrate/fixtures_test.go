@@ -181,7 +181,7 @@ func (s tfSource) folder(t testing.TB) string {
 		if s.deposed {
 			deposed = `"deposed":"00c0ffee",`
 		}
-		add("azurerm_network_security_rule", "r"+strconv.Itoa(i), "",
+		add("azurerm_network_security_rule", "r"+strconv.Itoa(i), asArguments(spell(tfRuleFields, spec)),
 			fmt.Sprintf(`{%s"attributes":{"id":"%s/securityRules/%s",%s}}`, deposed, demoID, specName(spec), asLists(spell(tfRuleFields, spec))))
 	}
 	files := map[string]string{"main.tf": hcl, "terraform.tfstate": `{"version":4,"resources":[` + strings.Join(resources, ",") + `]}`}
@@ -193,6 +193,11 @@ func (s tfSource) folder(t testing.TB) string {
 		noError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	return dir
+}
+
+// asArguments turns the members of a JSON object into the arguments of a block.
+func asArguments(members string) string {
+	return regexp.MustCompile(`,?"(\w+)":`).ReplaceAllString(asLists(members), "\n$1 = ")
 }
 
 func stateOf(folder string) string { return filepath.Join(folder, "terraform.tfstate") }

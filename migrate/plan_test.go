@@ -82,7 +82,7 @@ func TestPlanDeclaresItsPriorStateAndWhatItPlans(t *testing.T) {
 	mentions(t, verdictLine(early), "refused", "breaks-declared(kubernetes kubernetes-new)")
 
 	renamed := statusLine(planFor(t, nil, "", recordedPlan("rename-safe")))
-	mentions(t, renamed, "a:missing", "a2:missing", "b:missing")
+	same(t, "a rule that the plan destroys is not missed", renamed, "b:missing a2:missing managed=0")
 
 	same(t, "an enforced []", findingLine(planFor(t, newSpecs, "", recordedPlan("empty-list")), "mixed-ownership"), "error:mixed-ownership()")
 }
@@ -210,7 +210,7 @@ func TestInlineRuleWithUnknownValuesIsNotMixedOwnership(t *testing.T) {
 		`"before":`+group(web)+`,"after":`+group(strings.Replace(web, `"source_address_prefix":"*",`, "", 1))+`,`+
 		`"after_unknown":{"security_rule":[{"source_address_prefix":true}]}}}]}`)
 	g := planFor(t, specs{webSpec}, "legacy=*", plan)
-	same(t, "status", statusLine(g)+": "+g.Rules[0].Reason, "managed=1: declared; values known after apply")
+	same(t, "status", statusLine(g)+": "+g.Rules[0].Reason, "managed=1: declared; source known after apply")
 	same(t, "finding", findingLine(g, "mixed-ownership"), "")
 }
 

@@ -15,7 +15,7 @@ const webCopy = "web-copy 200 allow 443"
 func TestARuleThatAPlanDestroysSupersedesNothing(t *testing.T) {
 	values := fmt.Sprintf(`{"id":"%s/securityRules/web",%s}`, demoID, spell(tfRuleFields, webSpec))
 	for actions, want := range map[string]string{
-		`"delete"`: "web-copy:unmanaged managed=1", `"no-op"`: "web-copy:orphan managed=1",
+		`"delete"`: "web:unmanaged web-copy:unmanaged managed=0", `"no-op"`: "web-copy:orphan managed=1",
 	} {
 		after := map[bool]string{true: "null", false: values}[actions == `"delete"`]
 		plan := tempFile(t, fmt.Sprintf(`{"format_version":"1.2","resource_changes":[{"mode":"managed",

@@ -48,7 +48,7 @@ func TestANightlyAudit(t *testing.T) {
 	c.putRule("bastion-ssh", 3000, "Allow", "Internet", "22")
 	const keep = "keep: [bastion-ssh]\n"
 	writeFile(t, dir+"/.nsgtidy.yaml", keep)
-	wantText(t, night(2).stdout, "exposed", "bastion-ssh opens SSH")
+	wantText(t, night(2).stdout, "exposed", `"bastion-ssh" opens SSH`)
 	night(2)
 
 	writeFile(t, dir+"/.nsgtidy.yaml", keep+"waive: [{code: exposed, rules: [bastion-ssh], reason: the jump host}]\n")

@@ -140,7 +140,7 @@ func storeOwner(o declared.Ownership, live nsg.Group) ownerV2 {
 			ValuesFromState: c.FromState != 0, OnlyProtects: c.OnlyProtects,
 		}
 		if c.Kind == declared.Dropped {
-			claim.Kind = string(declared.Standalone)
+			claim.Kind = string(declared.Inline) // any kind will do beside Destroyed
 			claim.Destroyed = true
 		}
 		if c.IsWhole() && secrets == 0 {

@@ -87,9 +87,15 @@ const (
 // Declares reports whether a rule that is claimed so is meant to be live.
 func (k Kind) Declares() bool { return k == Standalone || k == Inline || k == Mirrored }
 
-// Vouches reports whether the claim makes its rule a declared one. A mirror in a
-// source that nobody asked for only protects, since it may hold any stray.
-func (c *Claim) Vouches() bool { return c.Kind.Declares() && (c.Kind != Mirrored || !c.OnlyProtects) }
+// Vouches reports whether the claim makes its rule a declared one.
+func (c *Claim) Vouches() bool {
+	if !c.OnlyProtects {
+		return c.Kind.Declares()
+	}
+	// A mirror that nobody asked for may hold any rule made by hand. And such a source was
+	// evaluated without its own variables, so a rule that seems dropped is still its state's.
+	return c.Kind == Standalone || c.Kind == Inline || c.Kind == Dropped && !c.Planned
+}
 
 // IsLeaving reports whether the next apply takes the rule out of Terraform.
 func (k Kind) IsLeaving() bool { return k == Dropped || k == Released }

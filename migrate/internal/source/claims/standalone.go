@@ -35,9 +35,6 @@ func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, stand
 	if !claim.Planned {
 		claim.FromState = claim.Known
 	}
-	if r.Deposed != "" {
-		claim.Kind = declared.Dropped
-	}
 	id := v.Group()
 	if !identifies(id) {
 		unplaced := terraform.Write{Kind: declared.Unapplied, Group: id, Name: v.Name}

@@ -170,7 +170,8 @@ func (c *Collector) resourceClaimant(r *tfconfig.Resource) claimant {
 func (c *Collector) importClaimant(i *tfconfig.Import, applied map[string]bool) claimant {
 	writes := func(view *tfconfig.View, in tfconfig.Instance) ([]terraform.Write, bool) {
 		// Terraform ignores an import whose address is in the state.
-		if !in.Open && (applied[in.Address] || c.hasInstance[in.Address]) {
+		address := withImpliedMove(c.hcl.Config, in.Address)
+		if !in.Open && (applied[address] || c.hasInstance[address]) {
 			return nil, true
 		}
 		w, mayBeRule := terraform.ImportedRule(in)

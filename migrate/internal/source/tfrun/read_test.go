@@ -172,7 +172,7 @@ func TestStates(t *testing.T) {
 		"a similar type":   {state(resource("", "azurerm_subnet_network_security_group_association", "x", `{"name":5}`)), ""},
 		"group elsewhere":  {oneRule, "g: unknown rules-only standalone=1"},
 		"tainted":          {strings.Replace(oneRule, `"attributes"`, `"status":"tainted","attributes"`, 1), "g: unknown rules-only standalone=1"},
-		"deposed":          {strings.Replace(oneRule, `"attributes"`, `"deposed":"00a1","attributes"`, 1), "g: unknown rules-only dropped(a) deposed"},
+		"deposed":          {strings.Replace(oneRule, `"attributes"`, `"deposed":"00a1","attributes"`, 1), "g: unknown rules-only standalone=1 deposed"},
 		"another case":     {state(resource("", ruleType, "r", ruleValues("G", "a")), resource("", groupType, "g", groupValues("g"))), "g: unknown standalone=1"},
 		"one name, two":    {state(resource("", groupType, "g", groupValues("g"), strings.ReplaceAll(groupValues("g", "a"), "/rg/", "/rg2/"))), "g: unknown; g: unknown mirrored=1"},
 		"one group, twice": {state(resource("", groupType, "a", groupValues("g", "a")), resource("", groupType, "b", groupValues("g", "a", "b"))), "g: unknown mirrored=3"},
