@@ -15,7 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// Result is what became of a file, or of a folder in one workspace.
+// Result is what became of a file, a blob, or a folder in one environment and workspace.
 type Result struct {
 	// Source has no claims if it was skipped or is unread.
 	claims.Source
@@ -23,44 +23,89 @@ type Result struct {
 	Skipped string
 	// Selected is false only for a folder's other workspaces.
 	Selected bool
+	// VarFiles are those that it was read with.
+	VarFiles []string
+	// NoState says where the state was looked for, if a root was read from its HCL alone.
+	NoState error
+
+	job job
+	// pairedRoot is the root whose HCL a container's blob was read with.
+	pairedRoot *tfrun.Folder
 }
 
-func (r *Reader) read(ctx context.Context, j job) Result {
+// Ref returns what the result was read for. For a blob, that is its container's address.
+func (r *Result) Ref() Ref { return r.job.Ref }
+
+// UnaskedWorkspaces returns the folder's workspaces that the run does not audit.
+func (r *Result) UnaskedWorkspaces() []string { return r.job.unaskedWorkspaces }
+
+// Again returns a Ref that reads the same state, even in another checkout. It holds no secret.
+func (r *Result) Again() Ref {
+	j := r.job
+	switch {
+	case r.pairedRoot != nil:
+		return Ref{Path: r.Path, Environment: tfrun.Environment{State: j.blob.Address(), Workspace: r.Workspace}}
+	case j.folder != nil:
+		return Ref{Path: r.Path, Environment: j.folder.PublicEnvironment()}
+	}
+	return Ref{Path: r.Path}
+}
+
+func (r *Reader) read(ctx context.Context, j job, rootsToPair []*tfrun.Folder) Result {
 	var result Result
 	err := j.Err
 	switch {
 	case err != nil:
-	case j.unrelated:
-		result.Skipped, result.Files = "its configuration has nothing to do with groups", j.folder.Files()
-	case j.folder == nil:
-		err = result.readFile(ctx, j.Path, r.Options)
-	default:
+	case j.unrelatedFiles != nil:
+		result.Skipped = "its configuration has nothing to do with NSGs"
+		result.Files = j.unrelatedFiles
+	case j.blob != nil:
+		err = result.readBlob(ctx, j.blob, rootsToPair)
+	case j.folder != nil:
 		err = result.readWorkspace(ctx, j)
+	default:
+		err = result.readFile(ctx, j.Path, r.Options)
 	}
 	switch {
 	case err == nil:
 	case j.Optional:
 		result.Skipped = "the saved plan speaks for it, since " + err.Error()
 	case j.Found:
-		result.Unread = withWaysForward(err, j.Path)
+		result.Unread = withWayToLeaveOut(err, j.Path)
 	default:
 		result.Unread = err
 	}
 	return j.label(result)
 }
 
-// label says in a result what it is of.
+// label gives a result its name and path.
 func (j job) label(r Result) Result {
-	r.Path, r.Workspace, r.OnlyProtects = j.Path, j.workspace, r.OnlyProtects || j.OnlyProtects
-	r.Selected = j.workspace == "" || j.workspace == j.folder.Selected
+	r.job = j
+	r.Path = j.Path
+	r.Name = j.Path
+	r.Workspace = j.workspace
+	r.OnlyProtects = r.OnlyProtects || j.OnlyProtects
+	r.Selected = j.isSelected()
 	r.Rewritable = j.folder != nil && r.Selected && !roots.IsUnit(j.Path)
+	if r.Selected {
+		r.VarFiles = j.VarFiles
+	}
 	switch {
 	case j.Path == "-":
 		r.Name = "standard input"
-	case r.Selected:
-		r.Name = j.Path
-	default:
-		r.Name = j.Path + " (workspace " + j.workspace + ")"
+	case r.pairedRoot != nil:
+		r.Path = r.pairedRoot.Dir()
+		r.Name = r.Path + " (" + j.blob.Address() + ")"
+		r.Workspace = j.blob.Workspace()
+	case j.blob != nil:
+		r.Path = j.blob.Address()
+		r.Name = r.Path
+	case j.Name != "" && r.Selected:
+		r.Name += " (environment " + j.Name + ")"
+	case j.Name != "":
+		r.Name += " (environment " + j.Name + ", workspace " + j.workspace + ")"
+	case !r.Selected:
+		r.Name += " (workspace " + j.workspace + ")"
 	}
 	return r
 }
@@ -70,14 +115,17 @@ func (r *Result) readFile(ctx context.Context, path string, opts tfrun.Options) 
 	if err != nil {
 		return err
 	}
-	if r.Source = *source; path != "-" {
-		r.Owner, r.Files = paths.Real(path), append(r.Files, path)
+	r.Source = *source
+	if path != "-" && !slices.Contains(r.Files, path) { // a plan
+		r.Owner = paths.Real(path)
+		r.Files = append(r.Files, path)
 	}
 	return nil
 }
 
 func (r *Result) readWorkspace(ctx context.Context, j job) error {
 	source, err := j.folder.Read(ctx, j.workspace)
+	noState := err
 	hasNoState := errors.Is(err, tfrun.ErrNoState)
 	if hasNoState && (j.Found || j.hasSiblings) {
 		source, err = j.folder.ReadHCL(ctx, j.workspace)
@@ -92,39 +140,46 @@ func (r *Result) readWorkspace(ctx context.Context, j job) error {
 	const looksTheSame = "a wrong backend key or the wrong workspace looks the same"
 	switch {
 	case j.hasSiblings && j.workspace == tfrun.DefaultWorkspace:
-		r.Notes = append(r.Notes, "its default workspace has no groups, as is usual beside others")
+		r.Notes = append(r.Notes, "its default workspace has no NSGs, as is usual beside other workspaces")
+	case errors.Is(noState, tfrun.ErrNoBlob):
+		r.NoState = noState
 	case hasNoState:
 		r.Notes = append(r.Notes, "it has no state, so only its HCL counts; a fresh clone, "+looksTheSame)
 	default:
-		r.Notes = append(r.Notes, "its state has no group and no rule; "+looksTheSame)
+		r.Notes = append(r.Notes, "its state has no NSG and no rule; "+looksTheSame)
 	}
 	if j.hasSiblings {
-		r.leaveUnused()
+		r.markUnusedWorkspace()
 	}
 	return nil
 }
 
-// leaveUnused is for an empty workspace beside others. What its HCL names is still
-// protected, but its unapplied rules of unknown name are no sign of an apply to come,
-// and would refuse deletions for ever.
-func (r *Result) leaveUnused() {
-	isVague := func(c declared.Claim) bool { return c.Kind == declared.Unapplied && c.Name == "" }
+// markUnusedWorkspace is for an empty workspace beside others. The rules that its HCL
+// names stay protected. Its unapplied rules of unknown name are dropped: no apply is
+// coming there, so they would refuse deletions for ever.
+func (r *Result) markUnusedWorkspace() {
+	isNameless := func(c declared.Claim) bool { return c.Kind == declared.Unapplied && c.Name == "" }
 	r.OnlyProtects = true
-	r.Loose = slices.DeleteFunc(r.Loose, func(c declared.LooseClaim) bool { return isVague(c.Claim) })
+	r.Loose = slices.DeleteFunc(r.Loose, func(c declared.LooseClaim) bool { return isNameless(c.Claim) })
 	for i := range r.Groups {
-		r.Groups[i].Claims = slices.DeleteFunc(r.Groups[i].Claims, isVague)
+		r.Groups[i].Claims = slices.DeleteFunc(r.Groups[i].Claims, isNameless)
 	}
 }
 
-// withWaysForward adds to the hint for a root that a pattern found.
-func withWaysForward(err error, path string) error {
-	without := "--terraform " + shellescape.Quote("!"+path) + " leaves it out"
+// withWayToLeaveOut adds to the hint for a root that a pattern found.
+func withWayToLeaveOut(err error, path string) error {
+	leaveOut := "--terraform " + shellescape.Quote("!"+path) + " leaves it out"
 	if path == "." { // that would leave out all the others too
-		without = "--terraform '*/**' reads only the roots below"
+		leaveOut = "--terraform '*/**' reads only the roots below"
 	}
-	hint := "a fresh clone needs `init` there, and " + without
-	if first := nsg.Hint(err); first != "" {
-		hint = first + "; " + hint
+	extended := &nsg.Error{Message: err.Error(), Hint: leaveOut, Err: err}
+	cause, _ := errors.AsType[*nsg.Error](err)
+	switch {
+	case cause == nil || cause.Hint == "":
+	case cause.Command != "": // the hint's last words lead to it
+		return err
+	default:
+		extended.Hint = cause.Hint + "; " + leaveOut
 	}
-	return &nsg.Error{Message: err.Error(), Hint: hint, Err: err}
+	return extended
 }

@@ -1,8 +1,8 @@
 // Package source reads many sources side by side, and says what became of each.
 //
-// [Reader.Read] reads those that were asked for. It puts off what only protects,
-// a folder's other workspaces among it, until [Reader.ReadProtecting]: most runs
-// find no undeclared rule, and need not wait for forty pulls.
+// [Reader.Read] reads the sources that the user asked for. Those that only protect,
+// such as a folder's other workspaces, wait for [Reader.ReadProtecting]: most runs
+// find no undeclared rule, and need not fetch forty more states.
 package source
 
 import (
@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
@@ -20,15 +21,26 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// parallelReads is well above the number of cores, since a pull mostly waits.
-const parallelReads = 16
+const (
+	// parallelReads is well above the number of cores, since a read mostly waits.
+	parallelReads = 16
+	// stopTime is how long a canceled run waits for its programs to end. A read
+	// that takes longer is stuck, as on a pipe that nobody writes to.
+	stopTime = 600 * time.Millisecond
+)
 
-// Ref names a source to read.
+// Ref names a source to read: a folder in one environment, a file, or an azurerm:// address.
 type Ref struct {
-	Path                string
-	Found, OnlyProtects bool
-	Optional            bool
-	VarFiles            []string
+	Path string
+	tfrun.Environment
+	// Found is set if a pattern matched the source. Such a root is skipped if it has
+	// nothing to do with NSGs, and need not have a state.
+	Found bool
+	// OnlyProtects is set if the user did not ask for the source. Its rules are then
+	// never orphans, but it chooses no NSG and supersedes nothing.
+	OnlyProtects bool
+	// Optional is set if a saved plan already holds the source's rules, so that it is skipped if unreadable.
+	Optional bool
 	// Err is set if it is known already that the source cannot be read.
 	Err error
 }
@@ -40,101 +52,95 @@ type Reader struct {
 	// Progress is called with one call at a time. It may be nil.
 	Progress func(done, total int)
 
-	putOff []job
+	// postponed holds the jobs for [Reader.ReadProtecting].
+	postponed []job
 	// besideStates holds the folders of the states and plans that were given without them.
 	besideStates []string
+	// taken holds the job that reads each state, by the state's id and then by the root's real path.
+	taken map[string]map[string]Ref
 }
 
-// job is a source, or some workspaces of it, that is yet to be read.
-type job struct {
-	Ref
-	// folder is nil for a file, and until the folder has been opened.
-	folder *tfrun.Folder
-	// workspace is empty until the job is split, and covered is one that another job has read.
-	workspace, covered string
-	// hasSiblings is set if the folder is known to have several workspaces.
-	hasSiblings bool
-	// unrelated is set for a folder that needs no pull, having nothing to do with groups.
-	unrelated bool
-}
-
-// Read reads the sources that do more than protect. It fails for one that was
-// typed and cannot be read.
+// Read reads the sources that do more than protect. It fails if one that was typed cannot be read.
 func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
-	var now []job
+	var asked []job
 	for _, ref := range refs {
 		if ref.OnlyProtects {
-			r.putOff = append(r.putOff, job{Ref: ref})
+			r.postponed = append(r.postponed, job{Ref: ref})
 		} else {
-			now = append(now, job{Ref: ref})
+			asked = append(asked, job{Ref: ref})
 		}
 	}
-	jobs, results, err := r.run(ctx, now)
+	results, err := r.run(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
 	var read []*claims.Source
-	for i, j := range jobs {
-		switch result := &results[i]; {
-		case result.Unread != nil && !j.Found && !j.hasSiblings:
+	for i := range results {
+		result := &results[i]
+		switch {
+		case result.Unread != nil && result.job.mustBeRead():
 			return nil, result.Unread
 		case result.Unread == nil && result.Skipped == "" && result.Selected:
 			read = append(read, &result.Source)
 		}
 	}
-	r.putOffOtherWorkspaces(jobs)
+	r.postponeOtherWorkspaces(results)
 	return results, claims.Pair(ctx, read)
 }
 
-// putOffOtherWorkspaces adds those that finished jobs have left: of each folder,
-// and of the folder that a state or a plan is from.
-func (r *Reader) putOffOtherWorkspaces(finished []job) {
+// postponeOtherWorkspaces adds a job for the remaining workspaces of each folder, and
+// for those of the folder that a state or a plan is from.
+func (r *Reader) postponeOtherWorkspaces(results []Result) {
 	hasJob := map[string]bool{}
-	for _, j := range slices.Concat(finished, r.putOff) {
+	for _, result := range results {
+		hasJob[paths.Real(result.Path)] = true
+	}
+	for _, j := range r.postponed {
 		hasJob[paths.Real(j.Path)] = true
 	}
-	for _, j := range finished {
-		others := job{folder: j.folder, covered: j.workspace}
-		others.Ref = Ref{Path: j.Path, Found: j.Found, OnlyProtects: true}
+	for _, result := range results {
+		done := result.job
+		others := job{Ref: done.Ref, folder: done.folder, isOtherWorkspaces: true}
+		others.OnlyProtects = true
 		switch {
-		case j.folder != nil && !j.unrelated && !r.AllWorkspaces:
-			r.putOff = append(r.putOff, others)
-		case paths.IsFile(j.Path):
-			dir, workspace := tfrun.FolderOf(j.Path)
-			others.Path, others.covered = dir, cmp.Or(workspace, selected)
+		case result.Unread != nil: // it refuses all deletions already
+		case done.folder != nil && !r.AllWorkspaces:
+			r.postponed = append(r.postponed, others)
+		case paths.IsFile(done.Path):
+			dir, workspace := tfrun.FolderOf(done.Path)
 			if hasJob[paths.Real(dir)] {
 				continue
 			}
 			hasJob[paths.Real(dir)] = true
 			r.besideStates = append(r.besideStates, dir)
 			if tfrun.MayHaveWorkspaces(dir) {
-				r.putOff = append(r.putOff, others)
+				others.Path = dir
+				others.skipWorkspace = cmp.Or(workspace, selectedWorkspace)
+				r.postponed = append(r.postponed, others)
 			}
 		}
 	}
 }
 
-// selected stands for a folder's selected workspace, until that is known. No workspace has this name.
-const selected = "(selected)"
-
 // SkipProtecting takes the place of [Reader.ReadProtecting]. Other workspaces get
-// no result, since it is not known whether there are any.
+// no result, since it may not be known whether there are any.
 func (r *Reader) SkipProtecting(why string) (results []Result) {
-	for _, j := range r.putOff {
-		var result Result
-		if result.Unread = j.Err; j.Err == nil {
-			result.Skipped = why
+	for _, j := range r.postponed {
+		result := Result{Skipped: why}
+		if j.Err != nil {
+			result.Skipped = ""
+			result.Unread = j.Err
 		}
-		if j.covered == "" {
+		if !j.isOtherWorkspaces {
 			results = append(results, j.label(result))
 		}
 	}
 	return results
 }
 
-// ReadProtecting reads what was put off.
+// ReadProtecting reads the sources that only protect.
 func (r *Reader) ReadProtecting(ctx context.Context) ([]Result, error) {
-	_, results, err := r.run(ctx, r.putOff)
+	results, err := r.run(ctx, r.postponed)
 	for _, dir := range r.besideStates {
 		if result, found := r.readImports(ctx, dir); found {
 			results = append(results, result)
@@ -143,88 +149,59 @@ func (r *Reader) ReadProtecting(ctx context.Context) ([]Result, error) {
 	return results, cmp.Or(err, ctx.Err())
 }
 
-// run splits the jobs into one for each state, and returns those with their results.
-func (r *Reader) run(ctx context.Context, whole []job) (jobs []job, results []Result, err error) {
-	var all []string
+// run splits the jobs into one for each state, and reads those.
+func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
+	var dirs []string
 	for _, j := range whole {
-		all = append(all, j.Path)
+		dirs = append(dirs, j.Path)
 	}
-	putBack := tfrun.KeepLockFiles(all)
-	defer func() {
-		if failed := putBack(); failed != nil {
-			err = errors.Join(err, fmt.Errorf("cannot put back a lock file that Terragrunt changed: %w", failed))
-		}
-	}()
+	putBack := tfrun.KeepLockFiles(dirs)
+	results, err := parallel.Await(ctx, stopTime, func() []Result {
+		return r.readAll(ctx, r.splitAll(ctx, whole))
+	})
+	if failed := putBack(); failed != nil {
+		err = errors.Join(err, fmt.Errorf("cannot put back a lock file that Terragrunt changed: %w", failed))
+	}
+	return results, err
+}
 
-	parts := make([][]job, len(whole))
-	parallel.For(len(whole), parallelReads, func(i int) { parts[i] = r.split(ctx, whole[i]) })
-	jobs = slices.Concat(parts...)
-	r.report(0, len(jobs))
-
-	results = make([]Result, len(jobs))
+func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
 	var progress sync.Mutex
 	done := 0
-	parallel.For(len(jobs), parallelReads, func(i int) {
-		results[i] = r.read(ctx, jobs[i])
+	report := func(finished int) {
 		progress.Lock()
 		defer progress.Unlock()
-		done++
-		r.report(done, len(jobs))
+		done += finished
+		if r.Progress != nil && len(jobs) > 0 {
+			r.Progress(done, len(jobs))
+		}
+	}
+	report(0)
+	rootsToPair := distinctRoots(jobs)
+	results := make([]Result, len(jobs))
+	parallel.For(len(jobs), parallelReads, func(i int) {
+		results[i] = r.read(ctx, jobs[i], rootsToPair)
+		report(1)
 	})
-	r.retryUnits(ctx, jobs, results)
-	return jobs, results, ctx.Err()
+	if len(jobs) > 1 {
+		r.retryUnits(ctx, results)
+	}
+	results = settleContainers(results)
+	suggestEnvironments(ctx, results)
+	return results
 }
 
-func (r *Reader) report(done, total int) {
-	if r.Progress != nil && total > 0 {
-		r.Progress(done, total)
-	}
-}
-
-// retryUnits pulls failed units again, alone. For a dependency Terragrunt works in
-// the other unit's cache, and may have met that unit's own pull there. It stops at
-// a unit that fails again, since the cause is then another.
-func (r *Reader) retryUnits(ctx context.Context, jobs []job, results []Result) {
-	for i, j := range jobs {
-		if results[i].Unread != nil && j.Err == nil && len(jobs) > 1 && roots.IsUnit(j.Path) {
-			if results[i] = r.read(ctx, j); results[i].Unread != nil {
-				return
-			}
+// retryUnits pulls failed Terragrunt units again, one at a time. For a dependency,
+// Terragrunt works in the other unit's cache, where that unit's own pull may have been
+// running. A unit that fails again has another cause, which ends the retries.
+func (r *Reader) retryUnits(ctx context.Context, results []Result) {
+	for i, failed := range slices.Clone(results) {
+		if failed.Unread == nil || failed.job.Err != nil || !roots.IsUnit(failed.job.Path) {
+			continue
+		}
+		results[i] = r.read(ctx, failed.job, nil)
+		if results[i].Unread != nil {
+			return
 		}
 	}
-}
-
-// split opens a folder, and returns a job for each workspace to read.
-func (r *Reader) split(ctx context.Context, j job) []job {
-	if j.Err != nil || !paths.IsFolder(j.Path) {
-		return []job{j}
-	}
-	if j.folder == nil {
-		opts := r.Options
-		opts.VarFiles = j.VarFiles
-		if j.folder, j.Err = tfrun.OpenFolder(ctx, j.Path, opts); j.Err != nil {
-			return []job{j}
-		}
-		if j.unrelated = (j.Found || j.OnlyProtects) && j.folder.Unrelated(); j.unrelated {
-			return []job{j}
-		}
-	}
-	if j.covered == selected {
-		j.covered = j.folder.Selected
-	}
-	workspaces := []string{j.folder.Selected}
-	if r.AllWorkspaces || j.OnlyProtects {
-		if workspaces, j.Err = j.folder.Workspaces(ctx); j.Err != nil {
-			j.Err = fmt.Errorf("its workspaces are not known: %w", j.Err)
-			return []job{j}
-		}
-	}
-	var jobs []job
-	for _, workspace := range workspaces {
-		if workspace != j.covered {
-			j.workspace, j.hasSiblings = workspace, len(workspaces) > 1
-			jobs = append(jobs, j)
-		}
-	}
-	return jobs
 }

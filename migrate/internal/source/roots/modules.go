@@ -16,8 +16,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// This file tells roots from modules. To take a module for a root costs a note,
-// and to take a root for a module may cost a rule, so a doubt makes a root.
+// This file tells root modules from called ones. In doubt a folder counts as a root:
+// a module that is taken for a root only gets a note, but a root that is taken for a
+// module is not read, and its rules could be deleted.
 
 const (
 	unitFile       = "terragrunt.hcl"
@@ -43,8 +44,8 @@ type contents struct {
 	includes bool
 }
 
-// Only Terragrunt can evaluate its files, and that runs the user's commands. What
-// these expressions miss is left a root.
+// Only Terragrunt can evaluate its files, and that runs the user's commands. A module
+// that these patterns miss counts as a root.
 var (
 	sourceArgument = regexp.MustCompile(`(?m)^[^#/\n]*\bsource"?\s*[=:]\s*"(.*)"`)
 	includeBlock   = regexp.MustCompile(`(?m)^\s*"?include\b`)
@@ -55,7 +56,8 @@ func readContents(ctx context.Context, f *folder) contents {
 	if f.hasHCL() {
 		// If the HCL is broken, reading the source will say so.
 		config, err := tfconfig.Read(ctx, f.path, tfconfig.OpenTofu)
-		if c.concernsGroups = err != nil || config.ConcernsGroups(); err == nil {
+		c.concernsGroups = err != nil || config.ConcernsGroups()
+		if err == nil {
 			c.hasBackend = config.Backend != nil
 			for _, m := range config.Modules[1:] {
 				c.calls = append(c.calls, m.Dir)
@@ -187,9 +189,11 @@ func (c contents) hasState() bool {
 		isThere(filepath.Join(tfconfig.DataDir(c.path), "terraform.tfstate"))
 }
 
+// endsAsASource reports whether a folder's path ends as some Terragrunt source does.
 func (s *survey) endsAsASource(dir string) bool {
-	for rest, more := filepath.ToSlash(dir), true; more; _, rest, more = strings.Cut(rest, "/") {
-		if s.endings[rest] {
+	names := strings.Split(filepath.ToSlash(dir), "/")
+	for i := range names {
+		if s.endings[strings.Join(names[i:], "/")] {
 			return true
 		}
 	}
@@ -202,7 +206,8 @@ func (s *survey) isUnrelated(c contents) bool {
 	}
 	for _, source := range c.sources {
 		dir, _ := c.localSource(source)
-		if module, seen := s.byPath[dir]; !seen || module.concernsGroups {
+		module, seen := s.byPath[dir]
+		if !seen || module.concernsGroups {
 			return false
 		}
 	}

@@ -24,20 +24,22 @@ type pattern struct {
 	glob string
 	// takesFiles is set if the glob ends in a file ending.
 	takesFiles bool
-	// descends is set if all that is under a match is one too.
+	// descends is set if everything under a matching folder matches too.
 	descends bool
 }
 
 func parsePattern(dir, text string) (pattern, error) {
 	p := pattern{text: text}
-	if p.base = from(dir, text); isThere(p.base) {
-		return p, nil // whatever characters its name has
+	p.base = from(dir, text)
+	if isThere(p.base) || paths.IsBlobAddress(text) {
+		return p, nil // a name that exists is literal, whatever characters it has
 	}
 	text, p.excludes = strings.CutPrefix(text, "!")
 	slashed := filepath.ToSlash(text)
 	if star := strings.Index(slashed, "*"); star >= 0 {
 		split := strings.LastIndex(slashed[:star], "/") + 1
-		text, p.glob = filepath.Clean(text[:split]), path.Clean(slashed[split:])
+		text = filepath.Clean(text[:split])
+		p.glob = path.Clean(slashed[split:])
 	}
 	if text == "" || !doublestar.ValidatePattern(p.glob) {
 		return p, &nsg.Error{
@@ -46,20 +48,23 @@ func parsePattern(dir, text string) (pattern, error) {
 		}
 	}
 	ending := path.Ext(p.glob)
-	p.base, p.takesFiles = from(dir, text), ending != "" && !strings.Contains(ending, "*")
+	p.base = from(dir, text)
+	p.takesFiles = ending != "" && !strings.Contains(ending, "*")
 	return p, nil
 }
 
+// from keeps a typed path as it is spelled.
 func from(dir, path string) string {
-	if dir == "" || filepath.IsAbs(path) {
+	if dir == "" {
 		return path
 	}
-	return filepath.Join(dir, path)
+	return paths.From(dir, path)
 }
 
 // andBelow returns the pattern that also matches all that is under its matches.
 func (p pattern) andBelow() pattern {
-	p.glob, p.descends = cmp.Or(p.glob, "**"), true
+	p.glob = cmp.Or(p.glob, "**")
+	p.descends = true
 	return p
 }
 
@@ -90,8 +95,8 @@ func anyCovers(patterns []pattern, path string) bool {
 	})
 }
 
-// among returns the sources that the pattern means, in the order of the walk.
-func (p pattern) among(roots []Root, folders []*folder) []Root {
+// selectFrom returns the sources that the pattern means, in the order of the walk.
+func (p pattern) selectFrom(roots []Root, folders []*folder) []Root {
 	if p.glob == "" {
 		return []Root{{Path: p.base}}
 	}
@@ -108,7 +113,8 @@ func (p pattern) among(roots []Root, folders []*folder) []Root {
 	files.descends = false
 	for _, f := range folders {
 		for _, name := range f.files {
-			if path := filepath.Join(f.path, name); files.matches(path) {
+			path := filepath.Join(f.path, name)
+			if files.matches(path) {
 				matches = append(matches, Root{Path: path, Found: true})
 			}
 		}

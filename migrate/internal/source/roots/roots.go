@@ -21,7 +21,7 @@ type Root struct {
 	// Found is set unless the list has the path itself.
 	Found bool
 	// Unrelated is set if its HCL, as far as it can be seen without running
-	// anything, has nothing to do with groups.
+	// anything, has nothing to do with NSGs.
 	Unrelated bool
 	// Err is set for a folder that may hold roots and cannot be searched.
 	Err error
@@ -37,15 +37,15 @@ type List struct {
 	Recursive bool
 }
 
-// Find returns the sources of a list, each once. The exclusions of the lists in
-// others count too, but never against a path that this list has itself.
+// Find returns the sources of a list, each once. A !PATTERN of the other lists also
+// leaves out what this list's patterns find, but not a path that it names outright.
 func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
 	wanted, excluded, err := list.patterns()
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range excluded {
-		// A slip in it would let the run clean what was to be left alone.
+		// A mistyped exclusion would let the run clean a root that was to be left alone.
 		if !p.matchesOnDisk(ctx) {
 			return nil, &nsg.Error{Message: p.text + " matches nothing", Hint: "correct it, or leave it out"}
 		}
@@ -101,7 +101,7 @@ func match(ctx context.Context, patterns []pattern) ([]Root, error) {
 	}
 	var all []Root
 	for _, p := range patterns {
-		matches := p.among(roots, folders)
+		matches := p.selectFrom(roots, folders)
 		if len(matches) == 0 {
 			return nil, &nsg.Error{
 				Message: p.text + " matches no root module, Terragrunt unit or file",
@@ -113,7 +113,7 @@ func match(ctx context.Context, patterns []pattern) ([]Root, error) {
 	return all, nil
 }
 
-// distinct keeps the first path to each source. One that is also typed counts as typed.
+// distinct keeps the first path to each source. A source that is both found and typed counts as typed.
 func distinct(roots []Root) []Root {
 	var kept []Root
 	at := map[string]int{}
@@ -133,8 +133,8 @@ func hasAnySuffix(name string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
-// isThere is false for a file that cannot be looked at, which would make a unit of
-// every folder that cannot be searched.
+// isThere, unlike [paths.Exists], is false for a file that cannot be looked at.
+// Otherwise every unreadable folder would seem to have a terragrunt.hcl.
 func isThere(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

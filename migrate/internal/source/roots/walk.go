@@ -12,10 +12,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// caches are folders that hold copies, or that no root is in.
+// caches are not searched: they hold downloaded copies, or no Terraform at all.
 var caches = []string{".git", ".terraform", ".terragrunt-cache", ".external_modules", "node_modules"}
 
-// folder is one that the walk came to.
+// folder is a folder that the walk has listed.
 type folder struct {
 	// path is as shown to the user, and identity its [paths.Real] path.
 	path, identity string
@@ -49,7 +49,9 @@ func walk(ctx context.Context, bases ...string) []*folder {
 		}
 	}
 	for _, link := range slices.Clone(w.links) {
-		if target := paths.Real(link); !paths.Contains(target, paths.Real(filepath.Dir(link))) {
+		target := paths.Real(link)
+		leadsUp := paths.Contains(target, paths.Real(filepath.Dir(link)))
+		if !leadsUp {
 			w.visit(link, target)
 		}
 	}

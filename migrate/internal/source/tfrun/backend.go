@@ -139,12 +139,11 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 		}
 	case len(given) > 0:
 		maps.Copy(b.settings, given)
+	case f.opts.Name != "" && f.opts.Workspace == "":
+		// The record is of whichever environment was initialised last.
 	case recordApplies:
 		b.kind = recorded.kind
 		maps.Copy(b.settings, recorded.settings)
-		if f.opts.Name != "" { // the record is of whichever environment came last
-			maps.Copy(b.settings, inHCL)
-		}
 	}
 	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings)
 	b.mayPull = b.isInitialised || len(given) == 0 && !recordApplies

@@ -201,7 +201,7 @@ func (f *Folder) readBlob(ctx context.Context, workspace string) (*loadedState, 
 		Message: fmt.Sprintf("%s has no state: %s has no blob with the key %q", f.dir, container, name),
 		Hint:    listHint,
 		Command: listCommand(container),
-		Err:     ErrNoState,
+		Err:     ErrNoBlob,
 	}
 	if workspaces := f.blobWorkspaces(blobs); len(workspaces) > 0 {
 		missing.Hint = "add --all-workspaces to read the workspaces " + strings.Join(workspaces, ", ") + ", or " + listHint

@@ -33,6 +33,21 @@ func (e Environment) backendFiles() []string {
 	})
 }
 
+// PublicEnvironment returns an environment that leads to the folder's states without init's record, and holds no secret.
+func (f *Folder) PublicEnvironment() Environment {
+	public := f.opts.Environment
+	public.BackendConfig = slices.DeleteFunc(slices.Clone(public.BackendConfig), MayBeSecret)
+	if f.unit != nil || !f.backend.hasBlobs() || !f.backend.dependsOnInit {
+		return public
+	}
+	for _, name := range publicSettings {
+		if value := f.backend.settings[name]; value != "" {
+			public.BackendConfig = append(public.BackendConfig, name+"="+value)
+		}
+	}
+	return public
+}
+
 // placeholders stand for the settings that the user has to fill in.
 var placeholders = map[string]string{"storage_account_name": "ACCOUNT", "container_name": "CONTAINER", "key": "KEY"}
 

@@ -21,6 +21,8 @@ import (
 var (
 	// ErrNoState is in the error for a workspace that was never applied, or looks so.
 	ErrNoState = errors.New("no state")
+	// ErrNoBlob is an [ErrNoState] of the azurerm backend, whose key may be wrong.
+	ErrNoBlob = fmt.Errorf("%w blob", ErrNoState)
 	// ErrNoKey is in the error for an azurerm backend that only init can complete.
 	ErrNoKey = errors.New("the backend is partial")
 )
@@ -43,6 +45,8 @@ type Folder struct {
 	variables func() (tfconfig.Variables, error)
 	// blobs lists the azurerm backend's blobs, once.
 	blobs func() ([]Blob, error)
+	// workspaces lists them once.
+	workspaces func() ([]string, error)
 }
 
 // OpenFolder reads a folder's HCL, and finds out where its states are. It fetches
@@ -53,6 +57,7 @@ func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err e
 	f.blobs = sync.OnceValues(func() ([]Blob, error) {
 		return listBlobs(ctx, opts, f.backend.container(), f.backend.settings["key"])
 	})
+	f.workspaces = sync.OnceValues(func() ([]string, error) { return f.listWorkspaces(ctx) })
 	if f.config, err = tfconfig.Read(ctx, dir, DialectOf(opts.Binary, dir)); err != nil {
 		return nil, err
 	}
@@ -64,7 +69,7 @@ func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err e
 			return nil, err
 		}
 	}
-	if opts.Name != "" {
+	if opts.Name != "" || opts.Workspace != "" {
 		f.Selected = cmp.Or(opts.Workspace, DefaultWorkspace)
 		return f, checkWorkspace(f.Selected, "the workspace of environment "+opts.Name)
 	}
@@ -157,10 +162,14 @@ func (f *Folder) partialBackendError() error {
 	if len(missing) == 0 {
 		return nil
 	}
+	hint := "give --backend-config what `init` gets, or list the root's environments in .nsgtidy.yaml"
+	if f.opts.Name != "" {
+		hint = "add them to the environment's backend-config in .nsgtidy.yaml"
+	}
 	return &nsg.Error{
 		Message: fmt.Sprintf("the azurerm backend of %s lacks settings that `init` gives it: %s",
 			f.dir, strings.Join(missing, ", ")),
-		Hint: "give what `init` gets with --backend-config, or list the root's environments in .nsgtidy.yaml",
+		Hint: hint,
 		Err:  ErrNoKey,
 	}
 }

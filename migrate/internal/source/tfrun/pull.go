@@ -72,7 +72,7 @@ func (f *Folder) toolIn(ctx context.Context, workspace string, isEncrypted bool)
 			return t, f.noState(workspace, "its backend has no such workspace")
 		}
 	}
-	if workspace != f.Selected || f.opts.Name != "" {
+	if workspace != f.Selected || f.opts.Name != "" || f.opts.Workspace != "" {
 		return t.in(workspace), nil
 	}
 	return t, nil

@@ -52,7 +52,7 @@ func TestAnOldTerragrunt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	workspaces, err := f.Workspaces(t.Context())
+	workspaces, err := f.Workspaces()
 	var got []string
 	for _, workspace := range workspaces {
 		got = append(got, summary(f.Read(t.Context(), workspace)))

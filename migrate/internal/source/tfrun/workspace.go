@@ -49,9 +49,9 @@ func checkWorkspace(name, from string) error {
 func isWorkspaceName(name string) bool { return name == url.PathEscape(name) && filepath.IsLocal(name) }
 
 // Workspaces returns the folder's workspaces, the selected one first.
-func (f *Folder) Workspaces(ctx context.Context) ([]string, error) {
-	names, err := f.listWorkspaces(ctx)
-	others := slices.DeleteFunc(names, func(name string) bool { return name == f.Selected })
+func (f *Folder) Workspaces() ([]string, error) {
+	names, err := f.workspaces()
+	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == f.Selected })
 	return append([]string{f.Selected}, others...), err
 }
 
@@ -96,7 +96,10 @@ func (f *Folder) localWorkspaces() ([]string, error) {
 			Hint:    "check the permissions", Err: err,
 		}
 	}
-	names := []string{DefaultWorkspace}
+	var names []string
+	if paths.Exists(f.backend.statePath(f.dir, DefaultWorkspace)) {
+		names = append(names, DefaultWorkspace)
+	}
 	for _, entry := range entries {
 		if name := entry.Name(); name != DefaultWorkspace && paths.IsFolder(filepath.Join(dir, name)) {
 			names = append(names, name)

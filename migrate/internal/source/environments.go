@@ -1,0 +1,83 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// suggestEnvironments gives the first root that lacks its backend's key the .nsgtidy.yaml
+// to fill in. It covers all such roots, so that the user writes one file.
+func suggestEnvironments(ctx context.Context, results []Result) {
+	var first *Result
+	var folders []*tfrun.Folder
+	for i, result := range results {
+		if !errors.Is(result.Unread, tfrun.ErrNoKey) || result.job.Name != "" {
+			continue
+		}
+		if first == nil || result.job.mustBeRead() && !first.job.mustBeRead() {
+			first = &results[i]
+		}
+		folders = append(folders, result.job.folder)
+	}
+	if first == nil {
+		return
+	}
+	first.Unread = &nsg.Error{
+		Message: first.Unread.Error(),
+		Hint: "give --backend-config what `init` gets, or list the environments in .nsgtidy.yaml in this folder. " +
+			"Check this draft, and fill in any ACCOUNT, CONTAINER and KEY:",
+		Snippet: draftEnvironments(ctx, folders),
+		Err:     first.Unread,
+	}
+}
+
+// OtherEnvironments returns the roots that were read with a state that init chose, and
+// a .nsgtidy.yaml that lists the environments which their files suggest.
+func OtherEnvironments(ctx context.Context, results []Result) (roots []string, draft string) {
+	var jobs []job
+	for _, result := range results {
+		folder := result.job.folder
+		if result.pairedRoot != nil {
+			folder = result.pairedRoot
+		}
+		if result.Unread == nil && !result.OnlyProtects && folder != nil && folder.MayHaveOtherEnvironments() {
+			jobs = append(jobs, job{Ref: Ref{Path: folder.Dir()}, folder: folder})
+		}
+	}
+	folders := distinctRoots(jobs)
+	for _, folder := range folders {
+		roots = append(roots, folder.Dir())
+	}
+	return roots, draftEnvironments(ctx, folders)
+}
+
+func draftEnvironments(ctx context.Context, folders []*tfrun.Folder) string {
+	type environment struct {
+		VarFiles      []string `yaml:"var-files,flow,omitempty"`
+		BackendConfig []string `yaml:"backend-config,flow,omitempty"`
+	}
+	type entry struct {
+		Path         string                 `yaml:"path"`
+		Environments map[string]environment `yaml:"environments"`
+	}
+	var entries []entry
+	for _, folder := range folders {
+		environments := map[string]environment{}
+		for _, guess := range folder.GuessEnvironments(ctx) {
+			environments[guess.Name] = environment{VarFiles: guess.VarFiles, BackendConfig: guess.BackendConfig}
+		}
+		entries = append(entries, entry{Path: filepath.ToSlash(folder.Dir()), Environments: environments})
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	_ = encoder.Encode(map[string][]entry{"terraform": entries}) // strings always encode
+	return strings.TrimSpace(text.String())
+}

@@ -1,0 +1,169 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// selectedWorkspace stands for a folder's selected workspace, until that is known. No workspace has this name.
+const selectedWorkspace = "(selected)"
+
+// job is a source that is yet to be read. Once it is split, it is for one state.
+type job struct {
+	Ref
+	// folder is set once a folder has been opened, and blob once a container has been listed.
+	folder *tfrun.Folder
+	blob   *tfrun.Blob
+	// workspace is empty until a folder's job is split.
+	workspace string
+	// isOtherWorkspaces marks a job that reads what is left of a folder. It leaves out
+	// skipWorkspace, whose state or plan was given as a file.
+	isOtherWorkspaces bool
+	skipWorkspace     string
+	// hasSiblings is set if the folder's other workspaces are read too. If they are
+	// not, unaskedWorkspaces names them.
+	hasSiblings       bool
+	unaskedWorkspaces []string
+	// unrelatedFiles is the HCL of a folder that has nothing to do with NSGs, and needs no state.
+	unrelatedFiles []string
+}
+
+// mustBeRead reports whether the run ends if the job fails. One of several
+// environments, workspaces or blobs does not end it.
+func (j job) mustBeRead() bool {
+	return !j.Found && !j.OnlyProtects && !j.hasSiblings && j.Name == "" && j.blob == nil
+}
+
+func (j job) isSelected() bool {
+	return j.folder == nil || j.workspace == "" || j.workspace == j.folder.Selected
+}
+
+// splitAll returns a job for each state that has none yet.
+func (r *Reader) splitAll(ctx context.Context, whole []job) []job {
+	parts := make([][]job, len(whole))
+	parallel.For(len(whole), parallelReads, func(i int) { parts[i] = r.split(ctx, whole[i]) })
+	jobs := slices.Concat(parts...)
+
+	// A state can be reached in several ways. The way that knows the most about it goes first.
+	isDuplicate := make([]bool, len(jobs))
+	for _, goesNow := range []func(job) bool{
+		func(j job) bool { return j.workspace != "" && j.isSelected() },
+		func(j job) bool { return j.workspace != "" && !j.isSelected() },
+		func(j job) bool { return j.blob != nil },
+	} {
+		for i := range jobs {
+			if goesNow(jobs[i]) {
+				isDuplicate[i] = !r.take(&jobs[i])
+			}
+		}
+	}
+	var distinct []job
+	for i, j := range jobs {
+		j.unaskedWorkspaces = slices.DeleteFunc(j.unaskedWorkspaces, func(workspace string) bool {
+			return r.isAccountedFor(j, workspace)
+		})
+		if !isDuplicate[i] {
+			distinct = append(distinct, j)
+		}
+	}
+	return distinct
+}
+
+// take reports whether a job is the first for its state. A second root with the same
+// state is not a duplicate, since its HCL differs.
+func (r *Reader) take(j *job) bool {
+	if r.taken == nil {
+		r.taken = map[string]map[string]Ref{}
+	}
+	if j.blob != nil {
+		isFirst := r.taken[j.blob.Address()] == nil
+		r.taken[j.blob.Address()] = map[string]Ref{}
+		return isFirst
+	}
+	id := j.folder.StateID(j.workspace)
+	root := paths.Real(j.Path)
+	first, isTaken := r.taken[id][root]
+	if !isTaken {
+		if r.taken[id] == nil {
+			r.taken[id] = map[string]Ref{}
+		}
+		r.taken[id][root] = j.Ref
+		return true
+	}
+	if first.Name == j.Name || first.Name == "" || j.Name == "" || !j.isSelected() || j.Optional {
+		return false
+	}
+	j.Err = &nsg.Error{
+		Message: fmt.Sprintf("the environments %s and %s of %s have the same state", first.Name, j.Name, j.Path),
+		Hint:    "give each its own backend-config, workspace or state in .nsgtidy.yaml",
+	}
+	return true
+}
+
+// isAccountedFor reports whether another job reads a workspace of j's folder, or an environment names it.
+func (r *Reader) isAccountedFor(j job, workspace string) bool {
+	return r.taken[j.folder.StateID(workspace)] != nil || slices.ContainsFunc(r.postponed, func(other job) bool {
+		return other.Name != "" && other.Path == j.Path && other.Workspace == workspace
+	})
+}
+
+func (r *Reader) split(ctx context.Context, j job) []job {
+	switch {
+	case j.Err != nil:
+	case paths.IsBlobAddress(j.Path):
+		return r.splitContainer(ctx, j)
+	case paths.IsFolder(j.Path):
+		return r.splitFolder(ctx, j)
+	}
+	return []job{j}
+}
+
+// splitFolder opens a folder, and returns a job for each workspace to read.
+func (r *Reader) splitFolder(ctx context.Context, j job) []job {
+	if j.folder == nil {
+		opts := r.Options
+		opts.Environment = j.Environment
+		folder, err := tfrun.OpenFolder(ctx, j.Path, opts)
+		switch {
+		case err != nil:
+			j.Err = err
+			return []job{j}
+		case (j.Found || j.OnlyProtects) && folder.Unrelated():
+			j.unrelatedFiles = folder.Files() // the folder itself is dropped, to free its HCL
+			return []job{j}
+		}
+		j.folder = folder
+	}
+	if !r.AllWorkspaces && !j.OnlyProtects {
+		j.workspace = j.folder.Selected
+		if !roots.IsUnit(j.Path) { // asking Terragrunt is slow, and runs hooks
+			workspaces, _ := j.folder.Workspaces() // a failure is reported if they are needed
+			j.unaskedWorkspaces = workspaces[1:]
+		}
+		return []job{j}
+	}
+	workspaces, err := j.folder.Workspaces()
+	if err != nil {
+		j.Err = fmt.Errorf("its workspaces are not known: %w", err)
+		return []job{j}
+	}
+	if j.skipWorkspace == selectedWorkspace {
+		j.skipWorkspace = j.folder.Selected
+	}
+	j.hasSiblings = len(workspaces) > 1
+	var jobs []job
+	for _, workspace := range workspaces {
+		if workspace != j.skipWorkspace {
+			j.workspace = workspace
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}

@@ -1,0 +1,61 @@
+//go:build unix
+
+package source
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+)
+
+func TestAPipeWithoutAWriterDoesNotOutlastTheRun(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	reader := Reader{Progress: func(int, int) { cancel() }}
+	if _, err := reader.Read(ctx, []Ref{{Path: pipe}}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEachStateIsReadOnce(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const empty = `{"version": 4, "resources": []}`
+	for path, text := range map[string]string{
+		"root/main.tf":           `resource "azurerm_network_security_group" "g" {}`,
+		"root/terraform.tfstate": empty,
+		"root/terraform.tfstate.d/dev/terraform.tfstate":  empty,
+		"root/terraform.tfstate.d/prod/terraform.tfstate": empty,
+	} {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	in := func(name, workspace string) Ref {
+		return Ref{Path: "root", Environment: tfrun.Environment{Name: name, Workspace: workspace}}
+	}
+	var reader Reader
+	asked, err := reader.Read(t.Context(), []Ref{in("dev", "dev"), in("prod", "prod"), in("copy", "prod")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	protecting, err := reader.ReadProtecting(t.Context())
+	if err != nil || len(protecting) != 1 || protecting[0].Workspace != "default" {
+		t.Errorf("the other workspaces gave %d results and %v", len(protecting), err)
+	}
+	if got := asked[0].UnaskedWorkspaces(); !slices.Equal(got, []string{"default"}) {
+		t.Errorf("not audited: %q", got)
+	}
+	if err := asked[2].Unread; asked[1].Unread != nil || err == nil || !strings.Contains(err.Error(), "the same state") {
+		t.Errorf("two environments with one state gave %v", err)
+	}
+}
