@@ -22,6 +22,8 @@ type RewriteOptions struct {
 	// An instance key of a module adds that instance to those that are imported,
 	// where the configuration does not settle which there are.
 	Targets []string
+	// AllowSensitive accepts that later plans may print a sensitive value of a rule.
+	AllowSensitive bool
 	// VarFiles set root variables, as Terraform's -var-file does.
 	VarFiles []string
 	// Binary is as in [LoadOptions]. Without Adopt, the folder's states are read
@@ -96,11 +98,12 @@ func RewriteContext(ctx context.Context, dir string, opts RewriteOptions) (*Edit
 		return nil, err
 	}
 	result, err := rewrite.Run(ctx, dir, rewrite.Options{
-		Targets: opts.Targets,
-		Adopt:   adoptions,
-		Dialect: tfrun.DialectOf(opts.Binary, dir),
-		Run:     tfconfig.Run{Workspace: workspace, Variables: variables},
-		State:   func() ([]string, error) { return groupAddresses(ctx, dir, opts.Binary) },
+		Targets:        opts.Targets,
+		Adopt:          adoptions,
+		AllowSensitive: opts.AllowSensitive,
+		Dialect:        tfrun.DialectOf(opts.Binary, dir),
+		Run:            tfconfig.Run{Workspace: workspace, Variables: variables},
+		State:          func() ([]string, error) { return groupAddresses(ctx, dir, opts.Binary) },
 	})
 	if err != nil {
 		return nil, err

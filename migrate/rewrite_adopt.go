@@ -82,14 +82,6 @@ func (s folderStates) group(id nsg.ID) *declared.Group {
 	return nil
 }
 
-// hasNamesake reports whether another workspace has a group with the same name and resource group.
-func (s folderStates) hasNamesake(id nsg.ID) bool {
-	id.Subscription = ""
-	return slices.ContainsFunc(s.others, func(source *declared.Source) bool {
-		return slices.ContainsFunc(source.Groups, func(g declared.Group) bool { return g.ID.Matches(id) })
-	})
-}
-
 // adoptions returns the rules that Adopt picks from the groups of the folder's selected workspace.
 // The notes say what it had no chance to pick.
 func (opts RewriteOptions) adoptions(dir, workspace string) ([]rewrite.Adoption, []nsg.Finding, error) {
@@ -114,7 +106,6 @@ func (opts RewriteOptions) adoptions(dir, workspace string) ([]rewrite.Adoption,
 	for _, g := range plan.Groups {
 		inState := states.group(g.ID)
 		a := rewrite.Adoption{Group: inState.ID, Address: inState.Resource.Address}
-		a.HasNamesake = states.hasNamesake(g.ID)
 		for _, r := range g.Rules {
 			if r.Status == Unmanaged && names.MatchAny(opts.Adopt, r.Name) {
 				a.Rules = append(a.Rules, r.Rule)
@@ -144,7 +135,7 @@ func (s folderStates) notAmong(live []nsg.Group) []nsg.Finding {
 	if len(unseen) == 0 {
 		return nil
 	}
-	return []nsg.Finding{check.NotAdopted.New(
+	return []nsg.Finding{rewrite.NotAdopted.New(
 		"The state has groups whose live rules were not read: "+names.List(unseen)+".",
 		"If they are live, add them to the export, or leave out --from.")}
 }

@@ -16,9 +16,9 @@ import (
 )
 
 type migrateFlags struct {
-	dir            string
-	write          bool
-	targets, adopt []string
+	dir                   string
+	write, allowSensitive bool
+	targets, adopt        []string
 	// live says how the folder is read, and where the rules to adopt come from.
 	live   migrate.Request
 	format report.Format
@@ -61,6 +61,8 @@ func (f *migrateFlags) flags() []cli.Flag {
 		textFlag(aboutDeclared, "terraform-bin", &f.live.Sources.Binary,
 			"the terraform or tofu `PROGRAM` that reads a remote state"),
 		switchFlag(aboutWriting, "write", &f.write, "change the files: all of them or none"),
+		switchFlag(aboutWriting, "allow-sensitive", &f.allowSensitive,
+			"move rules with sensitive values too, although later plans may print those values"),
 		listFlag(aboutAdopting, "adopt", &f.adopt, "also declare and import the unmanaged rules that match `GLOB`"),
 		listFlag(aboutAdopting, "from", &f.live.NSGs.From,
 			"read the live rules from the export `FILE`, or - for stdin, and not from Azure"),
@@ -89,6 +91,7 @@ func (a *app) migrate(ctx context.Context, f *migrateFlags) error {
 	}
 	opts := migrate.RewriteOptions{
 		Targets: f.targets, Adopt: f.adopt, VarFiles: f.live.Sources.VarFiles, Binary: f.live.Sources.Binary,
+		AllowSensitive: f.allowSensitive,
 	}
 	f.live.Environment = a.environment(ctx, f.azure)
 	opts.Request = &f.live
@@ -137,6 +140,9 @@ func (f *migrateFlags) commandFor(dir string, groups []migrate.GroupEdit) []stri
 	}
 	for _, file := range f.live.NSGs.From {
 		words = append(words, "--from", file)
+	}
+	if f.allowSensitive {
+		words = append(words, "--allow-sensitive")
 	}
 	words = append(words, "--write")
 	namesInstances := slices.ContainsFunc(f.targets, func(target string) bool { return strings.Contains(target, "[") })

@@ -6,32 +6,28 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// An adopted rule is declared in the root module. The group's own module may be
-// downloaded, or shared with callers that must not gain the rule.
+// An adopted rule is declared in the root module. The NSG's own module may be downloaded, or shared with callers that
+// must not gain the rule.
 
 // adoptedFile holds the resources of adopted rules. Unlike [ImportFile], it stays.
 const adoptedFile = "nsgtidy_adopted.tf"
 
-// Adoption asks for resources for some live rules of one group.
+// Adoption asks for resources for some live rules of one NSG.
 type Adoption struct {
 	// Group is spelled as in the state.
 	Group nsg.ID
-	// Address is that of the group's instance in this folder's state. It is empty
-	// if the state has only rules for the group.
+	// Address is that of the NSG's instance in this folder's state. It is empty if the state has only rules of the NSG.
 	Address string
-	// HasNamesake is set if another workspace has a group with the same name and resource group.
-	HasNamesake bool
-	Rules       []nsg.Rule
-	Pending     []Pending
+	Rules   []nsg.Rule
+	Pending []Pending
 }
 
-// Pending is a resource, import or action that no state has yet, and that may give the group a rule.
+// Pending is a resource, import or action that no state has yet, and that may give the NSG a rule.
 type Pending struct {
 	// Name is the rule's. It is empty if it is not known.
 	Name     string
@@ -43,14 +39,12 @@ type Pending struct {
 type adoption struct {
 	Adoption
 	use    *tfconfig.Resource
-	handle handle
-	// bodies holds the arguments for each of Rules.
-	bodies []string
-	// declared names the rules that were taken out of Rules, as the text has them already.
+	handle nsgHandle
+	// declared names the rules that were taken out of Rules, because the code has them already.
 	declared []string
 }
 
-// assign sorts the targeted adoptions by the block of their group, and refuses those that have none.
+// assign sorts the targeted adoptions by the block of their NSG, and refuses an NSG that has no block.
 func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoption {
 	byBlock := map[*tfconfig.Resource][]Adoption{}
 	for _, a := range adoptions {
@@ -60,12 +54,12 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 		cannot := "The rules of " + a.Group.Name + " cannot be adopted: "
 		switch r := w.config.Resource(a.Address); {
 		case a.Address == "":
-			w.report(position{}, check.CannotRewrite.Refusal(
-				cannot+"this configuration has no resource for the group itself.",
-				"Adopt them in the configuration that has, or name the other groups with --target.",
+			w.report(position{}, cannotRewrite.Refusal(
+				cannot+"this configuration has no resource for the NSG itself.",
+				"Adopt them in the root module that declares the NSG, or name the other NSGs with --target.",
 				nsg.Names(a.Rules)...))
 		case r == nil || r.Kind() != tfconfig.KindGroup:
-			w.report(position{}, check.CannotRewrite.Refusal(
+			w.report(position{}, cannotRewrite.Refusal(
 				cannot+"the state has "+a.Address+", but its HCL was not found.",
 				"Run `terraform init` if it is in a module, or apply if it has moved. Then run this again.",
 				nsg.Names(a.Rules)...))
@@ -76,8 +70,8 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 	return byBlock
 }
 
-// prepare drops the rules that the text has already, and looks for a reason to
-// refuse the others. The state cannot tell: it is behind the text until the next apply.
+// prepare drops the rules that the code has already, and looks for a reason to refuse the others. It cannot go by the
+// state, which lags behind the code until the next apply.
 func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *refusal) {
 	a := adoption{Adoption: asked, use: use}
 	a.Rules = nil
@@ -94,25 +88,24 @@ func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *r
 				at:    position{open.File, open.Line},
 			}
 		}
-		body, err := liveFields(r)
-		if err != nil {
+		if side := r.Unread(); side != "" {
 			return adoption{}, &refusal{
-				why:   fmt.Sprintf("the live rule %q cannot be read: %v", r.Name, err),
-				steps: "Give --adopt a glob that leaves it out.",
+				why:   fmt.Sprintf("the %s of the live rule %q cannot be read", side, r.Name),
+				steps: "Export the NSG again in full, or give --adopt a glob that leaves the rule out.",
 			}
 		}
-		a.Rules, a.bodies = append(a.Rules, r), append(a.bodies, body)
+		a.Rules = append(a.Rules, r)
 	}
 	if len(a.Rules) == 0 {
 		return a, nil
 	}
 	var refused *refusal
-	a.handle, refused = w.handleOf(a.Adoption, use)
+	a.handle, refused = handleOf(a.Adoption, use)
 	return a, refused
 }
 
-// pendingNames returns the names of the rules that the next apply gives a group,
-// and something that may give more.
+// pendingNames returns the names of the rules that the next apply gives an NSG, and a block that may give
+// more.
 func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin) {
 	for _, r := range w.config.Root.Resources {
 		if name, ok := r.Module.String(r.Attr("name")); ok && holds(r, adoptedComment(a.Group)) {
@@ -122,7 +115,7 @@ func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin)
 	for _, p := range a.Pending {
 		switch r := w.config.Resource(p.Origin.Address); {
 		case r != nil && holds(r, adoptedFrom):
-			continue // it is for the group in its comment, even if its condition cannot be evaluated
+			continue // it is for the NSG in its comment, even if its condition cannot be evaluated
 		case p.Name != "":
 			pending = append(pending, p.Name)
 		case r != nil && p.IsImport:
@@ -136,7 +129,7 @@ func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin)
 
 const adoptedFrom = "# Adopted from "
 
-// adoptedComment tells a reader, and a later run, which group a rule's resource is for.
+// adoptedComment tells a reader, and a later run, which NSG a rule's resource is for.
 func adoptedComment(id nsg.ID) string {
 	text := fmt.Sprintf("%s/%s in subscription %s.", id.ResourceGroup, id.Name, id.Subscription)
 	return adoptedFrom + withinQuotes(text)
@@ -153,70 +146,104 @@ func (w *rewriter) adopt(a adoption) {
 	at := positionOf(&a.use.Block)
 	if len(a.declared) > 0 {
 		message := fmt.Sprintf("Declared for %s, and not applied yet: %s.", a.Group.Name, names.List(a.declared))
-		w.report(at, check.NotAdopted.New(message, "", a.declared...))
+		w.report(at, NotAdopted.New(message, "", a.declared...))
 	}
 	if len(a.Rules) == 0 {
 		return
 	}
-	root, h := w.folder(w.config.Root), a.handle
-	var count, importIf string
-	if h.condition != "" {
-		name := root.localName(label("has", a.Group.Name))
-		root.add(adoptedFile, localsBlock(name+" = "+h.condition))
-		count, importIf = "local."+name+" ? 1 : 0", "toset(local."+name+` ? ["once"] : [])`
+	root := w.folder(w.config.Root)
+	h := a.handle
+	writer := liveRuleWriter{
+		folder:    root,
+		file:      adoptedFile,
+		label:     h.label,
+		comment:   adoptedComment(a.Group),
+		provider:  h.provider,
+		nsg:       nsgArguments(h.resourceGroup.value, h.name.value, h.id),
+		dependsOn: h.dependsOn,
+		nsgID:     w.importID(a),
+		idText:    quote,
 	}
-	head := joinFilled("\n", adoptedComment(a.Group), assignment("count", count), assignment("provider", h.provider))
-	groupID := w.groupID(h)
+	condition, isVague := w.condition(a)
+	if condition != "" {
+		name := root.localName(label("has", a.Group.Name))
+		root.add(adoptedFile, localsBlock(name+" = "+condition))
+		writer.condition = "local." + name
+	}
 
 	done := w.record(a.use)
 	done.Instances = append(done.Instances, a.Address)
-	for i, rule := range a.Rules {
-		r := ruleResource{label: root.ruleLabel(label(h.label, rule.Name))}
-		arguments := groupArguments(h.resourceGroup.value, h.name.value)
-		root.add(adoptedFile, ruleBlock(r.label, head, arguments, a.bodies[i], assignment("depends_on", h.dependsOn)))
-		to := r.address()
-		if count != "" {
-			to += "[0]"
-		}
-		w.addImport(importIf, to, `"`+groupID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
-		done.Resources, done.Adopted = append(done.Resources, r.address()), append(done.Adopted, rule.Name)
+	done.Adopted = append(done.Adopted, nsg.Names(a.Rules)...)
+	for _, rule := range a.Rules {
+		done.Resources = append(done.Resources, writer.declare(rule))
 	}
-	w.report(at, a.finding())
+	w.report(at, a.finding(condition, isVague))
+	if h.id == "" {
+		w.report(at, lostOnReplacement.New(
+			"No output gives the root module the id of "+a.Address+". "+
+				"An apply that replaces that NSG leaves it without the adopted rules, until the next apply.",
+			"Give the module an output with the NSG's id, and write "+nsgNameArgument+" = basename(THAT_OUTPUT) in "+
+				adoptedFile+".", nsg.Names(a.Rules)...))
+	}
 }
 
-// groupID returns a group's id as text for within quotes. If no output has it, the
-// subscription comes from the provider, so that no other one can import the rule.
-func (w *rewriter) groupID(h handle) string {
+// importID returns the NSG's id as a part of a quoted string. If no output has the id, the subscription comes from the
+// provider, so that no other subscription can import the rule.
+func (w *rewriter) importID(a adoption) string {
+	h := a.handle
 	if h.id != "" {
 		return "${" + h.id + "}"
 	}
-	config := w.folder(w.config.Root).clientConfig(h.provider)
-	id := nsg.ID{
-		Subscription:  "${" + config + ".subscription_id}",
-		ResourceGroup: h.resourceGroup.inID(),
-		Name:          h.name.inID(),
+	subscription := withinQuotes(fixedSubscription(w.config.Root, h.provider))
+	if subscription == "" {
+		subscription = "${" + w.folder(w.config.Root).subscription(h.provider) + "}"
 	}
-	return id.String()
+	return nsg.ID{Subscription: subscription, ResourceGroup: h.resourceGroup.inID(), Name: h.name.inID()}.String()
 }
 
-// finding says what keeps the adopted rules out of other environments, and what does not.
-func (a adoption) finding() nsg.Finding {
+// finding says what keeps the adopted rules out of other environments.
+func (a adoption) finding(condition string, isVague bool) nsg.Finding {
 	rules := nsg.Names(a.Rules)
-	adopted := fmt.Sprintf("Adopted from %s/%s: %s. ", a.Group.ResourceGroup, a.Group.Name, names.List(rules))
-	where := "They are declared only where " + a.handle.condition + "."
-	const addYourOwn = "add a condition of your own in " + adoptedFile + " and " + ImportFile + " before it applies."
-
-	switch h := a.handle; {
-	case h.condition == "":
-		return check.Adopted.New(
-			adopted+"Nothing tells environments apart, as the group's name and resource group are constants.",
-			"If this folder is also applied to another subscription, "+addYourOwn, rules...)
-	case h.isVague:
-		return check.Adopted.As(nsg.SeverityWarning,
-			adopted+where+" Nothing else tells environments apart: the root module cannot work out the group's name.",
-			"Another state of this folder that meets the condition would import these very rules, and could "+
-				"destroy them. If there is one, "+addYourOwn, rules...)
+	message := fmt.Sprintf("Adopted from %s/%s: %s.", a.Group.ResourceGroup, a.Group.Name, names.List(rules))
+	if condition != "" {
+		message += " These rules are declared only where " + condition + "."
 	}
-	return check.Adopted.New(adopted+where,
-		"If another subscription meets that condition too, "+addYourOwn, rules...)
+	if !isVague {
+		return adopted.New(message, "", rules...)
+	}
+	return adopted.As(nsg.SeverityWarning,
+		message+" The root module cannot work out the NSG's name, so the condition may hold elsewhere too.",
+		"Another state of this folder that meets the condition would import these same rules, and could destroy them. "+
+			"If there is one, add a condition of your own to the local in "+adoptedFile+" before it applies.", rules...)
+}
+
+// liveRuleWriter declares and imports live rules of one NSG. Its texts are HCL.
+type liveRuleWriter struct {
+	folder *folder
+	file   string
+	// label starts the labels of the rules.
+	label string
+	// nsg is the arguments that name the NSG, and nsgID is its id as a part of a quoted string.
+	nsg, nsgID string
+	// These may be empty.
+	comment, condition, provider, dependsOn string
+	// idText returns the HCL for the id of an application security group.
+	idText func(id string) string
+}
+
+// declare returns the address of the new resource.
+func (w liveRuleWriter) declare(rule nsg.Rule) string {
+	r := ruleResource{label: w.folder.ruleLabel(label(w.label, rule.Name))}
+	to := r.address()
+	var count, importIf string
+	if w.condition != "" {
+		count = w.condition + " ? 1 : 0"
+		importIf = "toset(" + w.condition + ` ? ["once"] : [])`
+		to += "[0]"
+	}
+	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
+	body := liveArguments(rule, w.idText)
+	w.folder.add(w.file, ruleBlock(r.label, head, w.nsg, body, assignment("depends_on", w.dependsOn)))
+	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
+	return r.address()
 }

@@ -15,6 +15,9 @@ import (
 
 const groupAddress = "azurerm_network_security_group.g"
 
+// fixedProvider leaves the NSG's name as all that a condition has to test.
+const fixedProvider = "provider \"azurerm\" { subscription_id = \"0001\" }\n"
+
 // adopting asks for one rule of the group rg/NAME.
 func adopting(t *testing.T, address, group, rule string, pending ...Pending) Options {
 	t.Helper()
@@ -39,12 +42,11 @@ func call(arguments string) string {
 func output(name, value string) string { return "output \"" + name + "\" { value = " + value + " }\n" }
 
 func TestAdoptKeepsAzuresSpelling(t *testing.T) {
-	dir := write(t, nsgBlock(""))
-	r := migrate(t, dir, adopting(t, groupAddress, "g", "ssh"))
+	dir := write(t, nsgBlock("")+fixedProvider)
+	migrate(t, dir, adopting(t, groupAddress, "g", "ssh"))
 	wantText(t, read(t, dir, adoptedFile), "!count", `name = "ssh" priority = 300 direction = "Inbound" access = "Allow" protocol = "Tcp"
 		source_application_security_group_ids = ["/asg"] source_port_range = "0-65535"
 		destination_address_prefixes = ["10.0.0.1/32"] destination_port_range = "22" }`)
-	wantText(t, findings(r), "Nothing tells environments apart")
 }
 
 func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
@@ -56,13 +58,13 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 	}{
 		"in the root": {named(`"${var.env}-web"`), groupAddress, []string{
 			`has_prod_web = azurerm_network_security_group.g.name == "prod-web" }`, "count = local.has_prod_web ? 1 : 0",
-			`id = "${azurerm_network_security_group.g.id}/securityRules/ssh"`, "!depends_on", "!terraform.workspace",
+			`id = "${azurerm_network_security_group.g.id}/securityRules/ssh"`, "!depends_on", "!terraform.workspace", "!lost-on-replacement",
 		}},
 		"one of a count": {named("var.names[count.index]\ncount = var.n"), groupAddress + "[1]", []string{
 			`= var.n > 1 ? azurerm_network_security_group.g[1].name == "prod-web" : false`,
 		}},
 		"outputs": {call("name = var.n") + named("var.name") + output("id", groupAddress+".id") + output("n", groupAddress+".name"), inModule, []string{
-			`= module.x.n == "prod-web" }`, `resource_group_name = "rg" network_security_group_name = module.x.n`,
+			`= module.x.n == "prod-web" }`, `resource_group_name = "rg" network_security_group_name = basename(module.x.id)`,
 			`id = "${module.x.id}/securityRules/ssh"`, "!depends_on", "!azurerm_client_config",
 		}},
 		"the whole resource as an output": {call("name = var.n") + named("var.name") + output("resource", groupAddress), inModule, []string{
@@ -78,7 +80,7 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 		"outputs that only look right": {
 			call("name = var.n") + named("var.name\nfor_each = var.name") + output("first", "values("+groupAddress+")[0].name") +
 				output("all", "values("+groupAddress+")[*].name") + output("lower", "lower("+groupAddress+`["a"].name)`), inModule + `["a"]`,
-			[]string{"!module.x.", "network_security_group_name = var.n"},
+			[]string{"!= module.x.", "!(module.x.", "network_security_group_name = var.n"},
 		},
 		"two modules deep": {
 			call("name = var.n") + "module \"y\" {\nsource = \"./y\"\nname = var.name\n}\n" + output("up", "module.y.n") +
@@ -86,8 +88,8 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 			"module.x.module.y." + groupAddress, []string{`= module.x.up == "prod-web" }`},
 		},
 		"no outputs": {call(`name = "${var.env}-w"`) + "locals { name = \"${var.name}eb\" }\n" + named("local.name"), inModule, []string{
-			`= "${var.env}-web" == "prod-web" }`, "depends_on = [module.x]", `data "azurerm_client_config" "nsgtidy" {}`,
-			`"/subscriptions/${data.azurerm_client_config.nsgtidy.subscription_id}/resourceGroups/rg/providers/Microsoft.Network/networkSecurityGroups/${var.env}-web/securityRules/ssh"`,
+			`= "${var.env}-web" == "prod-web" }`, "depends_on = [module.x]", "lost-on-replacement",
+			`"/subscriptions/0001/resourceGroups/rg/providers/Microsoft.Network/networkSecurityGroups/${var.env}-web/securityRules/ssh"`,
 		}},
 		"through a data source": {
 			call("name = var.a ? var.b : var.c") + "data \"t\" \"d\" { name = var.name }\n" + named("data.t.d.name"), inModule,
@@ -104,15 +106,15 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 		}},
 		"a name that only the apply tells": {
 			"variable \"env\" { default = \"prod\" }\nvariable \"stale\" { default = \"dev\" }\n" + call(`name = "${var.env}${var.stale}"`) + random + named(`"${var.name}-${random_id.r.hex}"`), inModule,
-			[]string{`= var.env == "prod" && terraform.workspace == "default" }`, `network_security_group_name = "prod-web"`, "Nothing else tells environments apart"},
+			[]string{`= var.env == "prod" && terraform.workspace == "default" }`, `network_security_group_name = "prod-web"`, "may hold elsewhere too"},
 		},
 		"a sensitive name": {"variable \"n\" { sensitive = true }\n" + named("var.n"), groupAddress, []string{`= terraform.workspace == "default" }`}},
 		"an aliased provider": {call("name = var.n\nproviders = { azurerm.inner = azurerm.hub }") + named("var.name\nprovider = azurerm.inner"), inModule, []string{
-			"? 1 : 0 provider = azurerm.hub", `"nsgtidy" { provider = azurerm.hub }`,
+			"? 1 : 0 provider = azurerm.hub", `"nsgtidy_hub" { provider = azurerm.hub }`, "/subscriptions/${data.azurerm_client_config.nsgtidy_hub.subscription_id}/",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := write(t, tc.files)
+			dir := write(t, fixedProvider+tc.files)
 			r := migrate(t, dir, adopting(t, tc.address, "prod-web", "ssh"))
 			wantText(t, read(t, dir, adoptedFile)+read(t, dir, ImportFile)+findings(r), tc.want...)
 			if len(r.Files) != 2 {
@@ -122,13 +124,18 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 	}
 }
 
-func TestAdoptTellsNamesakesApartByWorkspace(t *testing.T) {
-	inProd, withNamesake := adopting(t, groupAddress, "g", "ssh"), adopting(t, groupAddress, "g", "ssh")
-	inProd.Run.Workspace, withNamesake.Adopt[0].HasNamesake = "prod", true
-	for workspace, opts := range map[string]Options{"prod": inProd, "default": withNamesake} {
-		dir := write(t, nsgBlock(""))
-		migrate(t, dir, opts)
-		wantText(t, read(t, dir, adoptedFile), `has_g = terraform.workspace == "`+workspace+`"`)
+// Environments often share every name, and differ only in their subscription.
+func TestAdoptTestsTheSubscriptionUnlessTheProviderFixesIt(t *testing.T) {
+	const condition = `has_g = lower(data.azurerm_client_config.nsgtidy.subscription_id) == "0001" }`
+	for provider, want := range map[string]string{
+		"": condition,
+		`provider "azurerm" { subscription_id = var.subscription }`:                condition,
+		"provider \"azurerm\" {\nalias = \"other\"\nsubscription_id = \"0001\"\n}": condition,
+		fixedProvider: "!count",
+	} {
+		dir := write(t, nsgBlock("")+provider+"\n")
+		migrate(t, dir, adopting(t, groupAddress, "g", "ssh"))
+		wantText(t, read(t, dir, adoptedFile), want)
 	}
 }
 
@@ -136,7 +143,7 @@ func TestAdoptOneNameForTwoGroups(t *testing.T) {
 	dir := write(t, named("var.name"))
 	migrate(t, dir, adopting(t, groupAddress, "a", "ssh"))
 	migrate(t, dir, adopting(t, groupAddress, "b", "ssh", Pending{Name: "ssh", Origin: nsg.Origin{Address: "azurerm_network_security_rule.g_ssh[0]"}}))
-	wantText(t, read(t, dir, adoptedFile), "count = local.has_a", "count = local.has_b")
+	wantText(t, read(t, dir, adoptedFile), "count = local.has_a", "count = local.has_b", `data "azurerm_client_config" "nsgtidy" {}`, "!nsgtidy_2")
 }
 
 func TestAdoptDeclaresNoRuleTwice(t *testing.T) {
@@ -162,10 +169,10 @@ func TestAdoptIntoADownloadedModule(t *testing.T) {
 
 func TestAdoptRefusals(t *testing.T) {
 	for want, tc := range map[string]struct{ files, address string }{
-		"no resource for the group itself": {nsgBlock(""), ""},
-		"its HCL was not found":            {nsgBlock(""), "module.gone." + groupAddress},
-		"the HCL names another":            {named(`"other"`), groupAddress},
-		"cannot name the provider":         {call("") + "provider \"azurerm\" {}\n" + nsgBlock(""), "module.x." + groupAddress},
+		"no resource for the NSG itself": {nsgBlock(""), ""},
+		"its HCL was not found":          {nsgBlock(""), "module.gone." + groupAddress},
+		"its code names another":         {named(`"other"`), groupAddress},
+		"cannot name the provider":       {call("") + "provider \"azurerm\" {}\n" + nsgBlock(""), "module.x." + groupAddress},
 	} {
 		wantRefusal(t, write(t, tc.files), adopting(t, tc.address, "g", "ssh"), want)
 	}

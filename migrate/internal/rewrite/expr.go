@@ -167,7 +167,8 @@ func forExpr(open, header, body, end string) string {
 }
 
 func asString(v cty.Value) (string, bool) {
-	if !v.IsKnown() || v.IsNull() || v.Type() != cty.String {
+	v, _ = v.Unmark()
+	if v.IsNull() || !v.IsKnown() || v.Type() != cty.String {
 		return "", false
 	}
 	return v.AsString(), true

@@ -4,32 +4,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// families are the fields of which a standalone rule must have exactly one
-// that is not null. An inline rule also takes "" and [] for the others.
-var families = [][]string{
-	{"source_address_prefix", "source_address_prefixes", "source_application_security_group_ids"},
-	{"source_port_range", "source_port_ranges"},
-	{"destination_address_prefix", "destination_address_prefixes", "destination_application_security_group_ids"},
-	{"destination_port_range", "destination_port_ranges"},
-}
+// addressAndPortFields each have several attributes. A standalone rule sets exactly one of them, and the others must
+// be null. An inline rule also takes "" and [] for the others.
+const addressAndPortFields = nsg.FieldSource | nsg.FieldSourcePorts | nsg.FieldDestination | nsg.FieldDestinationPorts
 
-var fieldNames = slices.Concat(
-	[]string{"name", "description", "priority", "direction", "access", "protocol"},
-	slices.Concat(families...),
-)
-
-// familyOf returns the field and its rivals, or nil if it has none.
-func familyOf(name string) []string {
-	for _, family := range families {
-		if slices.Contains(family, name) {
-			return family
-		}
-	}
-	return nil
-}
+var fieldNames = terraform.AttributesOf(nsg.AllFields)
 
 func isListField(name string) bool { return strings.HasSuffix(name, "s") }
 
@@ -38,15 +22,16 @@ func isListField(name string) bool { return strings.HasSuffix(name, "s") }
 // in silence.
 func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	for i, f := range r.fields {
-		r.fields[i].unused = isUnused(f.expr) || familyOf(f.name) != nil && r.isEmptyInEveryElement(use, f.name)
+		isAddressOrPort := terraform.FieldsOf(f.name).Has(addressAndPortFields)
+		r.fields[i].unused = isUnused(f.expr) || isAddressOrPort && r.isEmptyInEveryElement(use, f.name)
 	}
 }
 
-// hasRival reports whether another field of the same family is in use. If none
-// is, this one cannot be empty, or Azure would have refused the rule.
+// hasRival reports whether the rule also uses the field's alternative, as source_port_ranges is to source_port_range.
+// Otherwise the field cannot be empty, or Azure would have refused the rule.
 func (r *inlineRule) hasRival(name string) bool {
 	return slices.ContainsFunc(r.fields, func(other field) bool {
-		return other.name != name && !other.unused && slices.Contains(familyOf(name), other.name)
+		return other.name != name && !other.unused && terraform.FieldsOf(other.name) == terraform.FieldsOf(name)
 	})
 }
 

@@ -38,8 +38,8 @@ func TestFileKeepsItsEncodingModeAndLink(t *testing.T) {
 	link, file := filepath.Join(dir, "main.tf"), filepath.Join(dir, "main.txt")
 	put(t, file, asOnWindows(read(t, link)))
 	must(t, errors.Join(os.Chmod(file, 0o440), os.Remove(link), os.Symlink("main.txt", link)))
-	migrate(t, plain, Options{})
-	migrate(t, dir, Options{})
+	migrate(t, plain, Options{AllowSensitive: true})
+	migrate(t, dir, Options{AllowSensitive: true})
 
 	if diff := cmp.Diff(asOnWindows(read(t, plain, "main.tf")), read(t, file)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

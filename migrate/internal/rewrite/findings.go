@@ -2,33 +2,40 @@ package rewrite
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-func (w *rewriter) report(at position, f nsg.Finding) {
+// report adds a finding, unless the same has been said already.
+func (r *Result) report(at position, f nsg.Finding) {
 	f.File = at.file
 	f.Line = at.line
-	w.Findings = append(w.Findings, f)
+	isSame := func(other nsg.Finding) bool { return other.Message == f.Message && other.Line == f.Line }
+	if !slices.ContainsFunc(r.Findings, isSame) {
+		r.Findings = append(r.Findings, f)
+	}
 }
 
 func (w *rewriter) refuse(g *nsgResource, refused *refusal) {
-	message := cmp.Or(refused.use, g.Resource).Address() + " cannot be rewritten: " + refused.why + "."
-	w.report(cmp.Or(refused.at, positionOf(&g.Block)), check.CannotRewrite.Refusal(message, refused.steps))
+	address := cmp.Or(refused.use, g.Resource).Address()
+	finding := cannotRewrite.Refusal(address+" cannot be rewritten: "+refused.why+".", refused.steps)
+	finding.Subject = address
+	w.report(cmp.Or(refused.at, positionOf(&g.Block)), finding)
 }
 
-// noteMoved says what is different once a group's rules are standalone.
+// noteMoved says what is different once an NSG's rules are standalone.
 func (w *rewriter) noteMoved(g *nsgResource, in inlineRules) {
 	w.noteOtherCalls(g)
 	w.noteOtherRoots(g)
 	w.noteSecrets(g, in.rules)
 	w.notePriorities(g, in.rules)
 	if in.emptyList {
-		w.report(positionOf(&g.Block), check.NoLongerEmptied.New(
+		w.report(positionOf(&g.Block), noLongerEmptied.New(
 			g.Address()+" loses `security_rule = []`, so an apply no longer deletes rules that others add.",
 			"A scheduled audit of this folder reports such rules."))
 	}
@@ -43,7 +50,7 @@ func (w *rewriter) noteOtherCalls(g *nsgResource) {
 	}
 	if len(others) > 0 {
 		message := "The same block declares " + strings.Join(others, ", ") + ", which is rewritten and imported too."
-		w.report(positionOf(&g.Block), check.SharedModule.As(nsg.SeverityNote, message, ""))
+		w.report(positionOf(&g.Block), sharedModule.As(nsg.SeverityNote, message, ""))
 	}
 }
 
@@ -55,26 +62,23 @@ func (w *rewriter) noteOtherRoots(g *nsgResource) {
 	hint := "Run `nsgtidy migrate --write` in each of them before its next apply, " +
 		"and keep the module's " + ImportFile + " until all have applied."
 	if g.Module.Call == nil {
-		hint = "Copy the group's import blocks to each of them before its next apply."
+		hint = "Copy the NSG's import blocks to each of them before its next apply."
 	}
-	w.report(at, check.SharedModule.New(g.Address()+" is in a file outside the root module's folder. "+
-		"Other root modules that use it get the new resources without the imports.", hint))
+	finding := sharedModule.New(g.Address()+" is in a file outside the root module's folder. "+
+		"Other root modules that use the file get the new resources without the imports.", hint)
+	finding.Subject = g.Address()
+	w.report(at, finding)
 }
 
-// noteSecrets warns that a mark of sensitivity moves from the group to the rule,
-// while the value stays in the group's mirror.
+// noteSecrets says what follows from [Options.AllowSensitive].
 func (w *rewriter) noteSecrets(g *nsgResource, rules []*inlineRule) {
 	for _, use := range g.uses {
-		for _, r := range rules {
-			from := r.origin(use, fieldNames...).Sensitive
-			if from == "" {
-				continue
-			}
-			w.report(positionOf(&g.Block), check.SensitiveField.New(
-				"A rule of "+use.Address()+" has a value from "+from+", which is sensitive. "+
-					"The group's security_rule attribute goes on mirroring it but is no longer marked, "+
+		if source := sensitiveSource(use, rules); source != "" {
+			w.report(positionOf(&g.Block), sensitiveField.New(
+				"A rule of "+use.Address()+" has a value from "+source+", which is sensitive. "+
+					"The NSG's security_rule attribute keeps a copy that Terraform does not hide, "+
 					"so later plans may print it.",
-				`The first plan counts the group and that rule as "to change", with "The value is unchanged". `+
+				`The first plan counts the NSG and that rule as "to change", with "The value is unchanged". `+
 					"That writes nothing to Azure."))
 			return
 		}
@@ -83,11 +87,13 @@ func (w *rewriter) noteSecrets(g *nsgResource, rules []*inlineRule) {
 
 func (w *rewriter) notePriorities(g *nsgResource, rules []*inlineRule) {
 	for _, use := range g.uses {
-		i := slices.IndexFunc(rules, func(r *inlineRule) bool { return r.loop != nil && r.origin(use, "priority").ByPosition })
+		i := slices.IndexFunc(rules, func(r *inlineRule) bool {
+			return r.loop != nil && r.origin(use, "priority").ByPosition
+		})
 		if i < 0 {
 			continue
 		}
-		w.report(rules[i].at, check.PriorityByPosition.New(
+		w.report(rules[i].at, priorityByPosition.New(
 			"The priorities of "+use.Address()+" follow a list's order. Standalone rules are written one by one, "+
 				"so an apply that renumbers them can fail halfway, with SecurityRuleConflict.",
 			"Give each element a priority of its own, or change only the end of the list."))
@@ -95,14 +101,21 @@ func (w *rewriter) notePriorities(g *nsgResource, rules []*inlineRule) {
 	}
 }
 
+// noteMissingModules gives one warning for all modules that are not installed, since one command installs them all.
 func (w *rewriter) noteMissingModules() {
-	for _, c := range w.config.Missing {
-		if w.targets.cover(c.Address()) {
-			w.report(positionOf(&c.Block), check.ModuleNotSeen.New(
-				"The HCL of "+c.Address()+" was not found, so any inline rules in it stay as they are.",
-				"Run `terraform init`, and then this command again."))
-		}
+	missing := slices.DeleteFunc(slices.Clone(w.config.Missing), func(c *tfconfig.Call) bool {
+		return !w.targets.cover(c.Address())
+	})
+	if len(missing) == 0 {
+		return
 	}
+	modules := missing[0].Address()
+	if len(missing) > 1 {
+		modules = fmt.Sprintf("%d modules, such as %s,", len(missing), modules)
+	}
+	w.report(positionOf(&missing[0].Block), moduleNotSeen.New(
+		"The code of "+modules+" was not found, so any inline rules there stay as they are.",
+		"Run `terraform init`, and then this command again."))
 }
 
 func (w *rewriter) noteAssumedInstances() {
@@ -111,7 +124,7 @@ func (w *rewriter) noteAssumedInstances() {
 		if !isAssumed {
 			continue
 		}
-		w.report(positionOf(&m.Call.Block), check.InstancesAssumed.New(
+		w.report(positionOf(&m.Call.Block), instancesAssumed.New(
 			"The instances of "+m.Address+" can differ from run to run. "+
 				"Those that are known get imports: "+cmp.Or(strings.Join(keys, ", "), "none")+".",
 			"If a plan has rules to add, do not apply it. "+w.instances.stepsToName(m.Call)))

@@ -3,7 +3,6 @@ package rewrite
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -34,9 +33,7 @@ type folder struct {
 	module         *tfconfig.Module
 	labels, locals map[string]bool
 	outputs        map[string]string // each one's value, as text
-	// clientConfigs holds the label of the new azurerm_client_config for each provider.
-	clientConfigs map[string]string
-	additions     map[string]string // by the file's name
+	additions      map[string]string // by the file's name
 }
 
 var ruleReference = regexp.MustCompile(tfconfig.RuleType + `\.([\w-]+)`)
@@ -47,7 +44,7 @@ func (w *rewriter) folder(m *tfconfig.Module) *folder {
 	}
 	f := &folder{
 		module: m, labels: map[string]bool{}, locals: map[string]bool{},
-		outputs: map[string]string{}, clientConfigs: map[string]string{}, additions: map[string]string{},
+		outputs: map[string]string{}, additions: map[string]string{},
 	}
 	w.folders[m.Files[0]] = f
 	for _, r := range m.Resources {
@@ -108,19 +105,20 @@ func (f *folder) relay(want, value string) string {
 	return name
 }
 
-// clientConfig returns a reference to the data source that tells a provider's
-// subscription, and adds it if need be. An empty provider is the default one.
-func (f *folder) clientConfig(provider string) string {
+// subscription returns an expression for the subscription of a provider, which is empty for the default one. It adds
+// the data source to the file of adopted rules, unless that has it.
+func (f *folder) subscription(provider string) string {
 	const kind = "azurerm_client_config"
-	if f.clientConfigs[provider] == "" {
-		added := slices.Collect(maps.Values(f.clientConfigs))
-		name := unique("nsgtidy", func(name string) bool {
-			return slices.Contains(added, name) || f.module.DataSource(kind, name) != nil
-		})
-		f.clientConfigs[provider] = name
-		f.add(ImportFile, block(fmt.Sprintf("data %q %q", kind, name), assignment("provider", provider)))
+	isForeign := func(name string) bool {
+		existing := f.module.DataSource(kind, name)
+		return existing != nil && existing.Parts[0].File != f.file(adoptedFile)
 	}
-	return "data." + kind + "." + f.clientConfigs[provider]
+	name := unique(label("nsgtidy", strings.TrimPrefix(provider, defaultProvider)), isForeign)
+	header := fmt.Sprintf("data %q %q", kind, name)
+	if f.module.DataSource(kind, name) == nil && !strings.Contains(f.additions[adoptedFile], header) {
+		f.add(adoptedFile, block(header, assignment("provider", provider)))
+	}
+	return "data." + kind + "." + name + ".subscription_id"
 }
 
 // file returns the module's file of some name, or nil.
@@ -165,7 +163,7 @@ func (w *rewriter) files() (Files, error) {
 		if _, diags := hclsyntax.ParseConfig(f.after, f.Path, hcl.InitialPos); diags.HasErrors() {
 			return nil, &nsg.Error{
 				Message: fmt.Sprintf("the rewrite of %s would not be valid HCL: %s", f.Path, diags[0].Summary),
-				Hint:    "nothing was written; leave that file's groups out with --target, and please report this bug",
+				Hint:    "nothing was written; leave that file's NSGs out with --target, and please report this bug",
 			}
 		}
 	}

@@ -41,24 +41,10 @@ func findGroups(config *tfconfig.Config) []*nsgResource {
 	return groups
 }
 
-// standaloneRules returns, for each group, the rule resources that refer to it and to no other.
-func standaloneRules(config *tfconfig.Config) map[*tfconfig.Resource][]*tfconfig.Resource {
-	rules := map[*tfconfig.Resource][]*tfconfig.Resource{}
-	for r := range config.Resources() {
-		if r.Kind() != tfconfig.KindRule {
-			continue
-		}
-		if groups := r.Groups(); len(groups) == 1 {
-			rules[groups[0]] = append(rules[groups[0]], r)
-		}
-	}
-	return rules
-}
-
 // reference returns the NSG's address within its own module.
 func (g *nsgResource) reference() string { return g.Type + "." + g.Name }
 
-// copy returns the text of an expression in the group's block.
+// copy returns the text of an expression in the NSG's block.
 func (g *nsgResource) copy(e hcl.Expression, renames ...rename) string {
 	return copyExpr(g.Parts[0].File.Text, e, renames...)
 }
@@ -72,7 +58,7 @@ func (g *nsgResource) hasInline() bool {
 	})
 }
 
-// givesRules reports whether some run may apply inline rules of the group.
+// givesRules reports whether some run may apply inline rules of the NSG.
 func (g *nsgResource) givesRules() bool { return slices.ContainsFunc(g.uses, givesRules) }
 
 func givesRules(use *tfconfig.Resource) bool { return use.Inline().Present() && !use.Disabled() }

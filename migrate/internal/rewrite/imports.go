@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -22,11 +21,12 @@ const (
 	relayPrefix  = "nsgtidy_relay"
 )
 
-func existingImports(root *tfconfig.Module) map[string]bool {
+// existingImports returns the "to" of each import block that is not written in JSON.
+func existingImports(config *tfconfig.Config) map[string]bool {
 	imported := map[string]bool{}
-	for file, b := range topLevelBlocks(root, "import") {
-		if to := b.Body.Attributes["to"]; to != nil {
-			imported[copyExpr(file.Text, to.Expr)] = true
+	for _, i := range config.Imports {
+		if file, ok := sourceOf(i.Module, i.Expr("to")); ok && i.Module == config.Root {
+			imported[copyExpr(file, i.Expr("to"))] = true
 		}
 	}
 	return imported
@@ -51,10 +51,14 @@ func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 	}
 }
 
-// addImport writes an import block. forEach may be empty.
 func (w *rewriter) addImport(forEach, to, id string) {
 	w.imported[to] = true
-	w.folder(w.config.Root).add(ImportFile, block("import", assignment("for_each", forEach), "to = "+to+"\nid = "+id))
+	w.folder(w.config.Root).addImport(forEach, to, id)
+}
+
+// addImport writes an import block. forEach may be empty.
+func (f *folder) addImport(forEach, to, id string) {
+	f.add(ImportFile, block("import", assignment("for_each", forEach), "to = "+to+"\nid = "+id))
 }
 
 // importExport imports a called module's resource in one instance of it, unless that is done.
@@ -102,8 +106,8 @@ func (w *rewriter) importEarlierExports() {
 		for _, r := range w.earlierExports(m) {
 			routes, open := w.instances.routes(m)
 			if open != nil && !hasImport[r.Address()] {
-				w.report(positionOf(&open.Block), check.NotImported.New(
-					"No import is written for "+r.Address()+", as the instances of "+open.Address()+" are not known.",
+				w.report(positionOf(&open.Block), notImported.New(
+					"No import is written for the rules in "+open.Address()+", as its instances are not known.",
 					w.instances.stepsToName(open)))
 			}
 			for _, route := range routes {

@@ -12,10 +12,10 @@ import (
 
 const inlineName = "security_rule"
 
-// inlineRules is a group's inline rules, whichever form they are written in.
+// inlineRules is an NSG's inline rules, whichever form they are written in.
 type inlineRules struct {
 	rules []*inlineRule
-	// removals take them out of the group's file.
+	// removals take them out of the NSG's file.
 	removals  []edit
 	emptyList bool
 }
@@ -28,6 +28,8 @@ type inlineRule struct {
 	fields   []field
 	tail     string // the comments and line breaks after the last field
 	loop     *loop
+	// copyOf is the standalone resource that declares the same rule, or nil.
+	copyOf *tfconfig.Resource
 }
 
 type field struct {
@@ -88,7 +90,7 @@ func (w *rewriter) readInline(g *nsgResource) (inlineRules, *refusal) {
 	}
 	if a := part.Syntax.Body.Attributes[inlineName]; a != nil {
 		if len(in.rules) > 0 {
-			return inlineRules{}, invalid(startOf(a.SrcRange), "it has security_rule both as an argument and as a block")
+			return inlineRules{}, invalid(startOf(a.SrcRange), "it has security_rule as an argument and as a block")
 		}
 		start, end := s.lines(a.SrcRange)
 		in.rules = s.readAttribute(g, a.Expr, start, end)
@@ -206,8 +208,8 @@ func (s *lexedFile) readObject(e hcl.Expression) *inlineRule {
 	return r
 }
 
-// readComputedList reads a computed list of rules as [for rule in LIST : { name = rule.name, … }]. That is safe because
-// the attribute form demands every field of every element.
+// readComputedList reads a computed list of rules as [for rule in LIST : { name = rule.name, ... }]. That is safe
+// because the attribute form demands every field of every element.
 func (s *lexedFile) readComputedList(g *nsgResource, list hcl.Expression, start, end int) *inlineRule {
 	const element = "rule"
 	text := "{\n"

@@ -26,9 +26,9 @@ type collection struct {
 	text string
 	// isShort is set if text can be repeated in the import. Otherwise it gets a local.
 	isShort bool
-	// group and name are expressions for the group's instance and the rule's name.
+	// group and name are expressions for the NSG's instance and the rule's name.
 	group, name string
-	// renames are for the rule's fields, and groupRenames for the group's arguments.
+	// renames are for the rule's fields, and groupRenames for the NSG's arguments.
 	renames, groupRenames []rename
 }
 
@@ -62,7 +62,7 @@ func (w *loopWriter) addLocal(suffix, comment, value string) string {
 	return "local." + name
 }
 
-// outerLoop is the loop over a group's instances. The zero value is for a group that has one.
+// outerLoop is the loop over an NSG's instances. The zero value is for an NSG that has one.
 type outerLoop struct {
 	header     string // as in "for group_key, group in var.groups :"
 	key, value string // its variables; a count has no value
@@ -145,7 +145,7 @@ func (w *loopWriter) element(outer outerLoop) element {
 	return e
 }
 
-// byName returns the collection for a group with one instance.
+// byName returns the collection for an NSG with one instance.
 func (w *loopWriter) byName() collection {
 	l := w.loop
 	name := tfconfig.Unwrap(w.field("name"))
@@ -218,8 +218,8 @@ func (r *inlineRule) toggle() (collection string, ok bool) {
 	return "toset(" + editExpr(l.text, l.Collection, []edit{name}) + ")", true
 }
 
-// acrossInstances returns the collection for a group with count or for_each. Its
-// keys are "GROUP KEY/RULE NAME", and cannot clash as no name has a slash.
+// acrossInstances returns the collection for an NSG with count or for_each. Its
+// keys are "NSG KEY/RULE NAME", and cannot clash as no name has a slash.
 func (w *loopWriter) acrossInstances() collection {
 	l := w.loop
 	outer := w.outerLoop()
@@ -248,7 +248,7 @@ func (w *loopWriter) acrossInstances() collection {
 	}
 }
 
-// needsGroupValue reports whether the resource refers to the each.value of the group's own block.
+// needsGroupValue reports whether the resource refers to the each.value of the NSG's own block.
 func (w *loopWriter) needsGroupValue() bool {
 	isHidden := w.loop.Value == "each.value" // by an iterator that is called each
 	return !isHidden && w.bodyUses("each.value") || uses(w.group.Expr("provider"), "each.value")

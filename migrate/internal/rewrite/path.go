@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// level is one instance of a block: of a module call, or of the group.
+// level is one instance of a block: of a module call, or of the NSG.
 type level struct {
 	module    *tfconfig.Module // that holds the block
 	block     *tfconfig.Block
@@ -43,7 +42,7 @@ func (l level) label() string {
 // path leads from a block of the root module to one instance of an NSG or of a module.
 type path []level
 
-// pathTo takes the instance keys from the group's address in the state.
+// pathTo takes the instance keys from the NSG's address in the state.
 func pathTo(group *tfconfig.Resource, instance string) path {
 	parsed, _ := parseAddress(instance)
 	at := func(m *tfconfig.Module, b *tfconfig.Block, reference string) level {
@@ -71,35 +70,10 @@ func (p path) address(resource string) string {
 
 func (p path) last() level { return p[len(p)-1] }
 
-// isRenamed reports whether an argument of the group is a constant, and not the live one.
-func (p path) isRenamed(attribute, live string) bool {
-	written, isConstant := p.last().module.String(p.last().block.Attr(attribute))
-	return isConstant && !strings.EqualFold(written, live)
-}
-
-func (p path) groupName(attribute, live string, outputs map[string]string) groupName {
-	group := p.last()
-	e := group.block.Expr(attribute)
-	origin := group.module.Resource(tfconfig.GroupType, strings.TrimPrefix(group.reference, tfconfig.GroupType+".")).Trace(nil, e)
-	isPlannable := origin.Sensitive == "" && origin.AfterApply == ""
-
-	n := groupName{live: live, value: outputs[attribute], isOutput: outputs[attribute] != "", variables: origin.RootVariables}
-	_, n.isConstant = group.module.String(group.block.Attr(attribute))
-	if n.value == "" && isPlannable && !n.isConstant {
-		if lifted, ok := p.lift(e); ok {
-			n.value = lifted
-			_, n.isConstant = tfconfig.Constant(parse(lifted)) // as it is if only the instance's key varies
-		}
-	}
-	n.isTestable = n.value != "" && isPlannable
-	n.value = cmp.Or(n.value, quote(live))
-	return n
-}
-
 // ifPresent makes a condition false, and no error, where a workspace lacks the instance.
 func (p path) ifPresent(condition string) string {
 	isPresent, canTell := p.rootIsPresent()
-	// try() would also hide a mistake and delete the rule, so it is for what cannot be helped.
+	// try() would also hide a mistake and delete the rule, so it is used only where no test is possible.
 	if condition != "" && (!canTell || slices.ContainsFunc(p[1:], level.isKeyedByString)) {
 		condition = "try(" + condition + ", false)"
 	}
@@ -109,9 +83,8 @@ func (p path) ifPresent(condition string) string {
 	return isPresent + " ? " + condition + " : false"
 }
 
-// rootIsPresent returns a test for the instance of the path's first block, or
-// nothing if there is always one. It asks the block's count or for_each: as a
-// value, a module without outputs has no instances.
+// rootIsPresent returns a test of whether the path's first block has its instance, or "" if it always has. It tests the
+// block's count or for_each, because a module without outputs cannot be asked for its instances.
 func (p path) rootIsPresent() (test string, ok bool) {
 	root := p[0]
 	if !root.isRepeated() {
@@ -133,48 +106,4 @@ func (p path) rootIsPresent() (test string, ok bool) {
 	default:
 		return fmt.Sprintf("contains([%s key], %s)", forHeader("key, value", operand(repeat, text)), key), true
 	}
-}
-
-const defaultProvider = "azurerm"
-
-// provider returns the root's configuration of the provider that the group is made
-// with, or nothing for the default one. It fails if a called module has its own.
-func (p path) provider() (provider string, ok bool) {
-	provider = defaultProvider
-	for i, l := range slices.Backward(p) {
-		chosen := passedProvider(l.block, provider)
-		if i == len(p)-1 {
-			chosen = l.block.Expr("provider")
-		}
-		if i == 0 && chosen != nil {
-			return p[:1].lift(chosen)
-		}
-		if chosen != nil {
-			provider = dotted(chosen)
-		}
-		if i > 0 && len(providerBlocks(l.module)) > 0 {
-			return "", false
-		}
-	}
-	return "", provider == defaultProvider
-}
-
-// passedProvider returns what a module call passes for one of the module's providers, or nil.
-func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
-	if call.Attr("providers") == nil {
-		return nil
-	}
-	pairs, _ := hcl.ExprMap(call.Expr("providers"))
-	for _, pair := range pairs {
-		if dotted(pair.Key) == provider {
-			return pair.Value
-		}
-	}
-	return nil
-}
-
-// dotted returns a reference such as azurerm.hub as text, or nothing if e is none.
-func dotted(e hcl.Expression) string {
-	ref, _ := hcl.AbsTraversalForExpr(e)
-	return strings.Join(tfconfig.Steps(ref), ".")
 }

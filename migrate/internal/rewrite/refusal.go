@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -12,12 +13,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// refusal says why a group is left as it is, and what a person can do.
+// refusal says why an NSG is left as it is, and what a person can do.
 type refusal struct {
 	why, steps string
-	// use is the call to blame, if the others of the same block may be fine.
+	// use is the module call to blame. It is nil if the block's own text is the cause.
 	use *tfconfig.Resource
-	// at is the group's own position where it is not set.
+	// at is the line to blame. The zero value stands for the NSG's block.
 	at position
 }
 
@@ -41,18 +42,21 @@ func positionOf(b *tfconfig.Block) position {
 }
 
 const byHand = "\nOr by hand, in one change: remove the inline rules, without writing `security_rule = []`; add one " +
-	tfconfig.RuleType + ` for each; and import each in the root module with the id "${GROUP.id}/securityRules/NAME".`
+	tfconfig.RuleType + " for each, with network_security_group_name = basename(NSG.id); " +
+	`and import each in the root module with the id "${NSG.id}/securityRules/NAME".`
 
 func invalid(at position, why string) *refusal {
 	return &refusal{why: why, steps: "Correct the configuration; `terraform validate` says more.", at: at}
 }
 
-// rulesToMove returns the group's inline rules, if moving them is sure to work.
+// rulesToMove returns the NSG's inline rules, if moving them is sure to work.
 func (w *rewriter) rulesToMove(g *nsgResource) (inlineRules, *refusal) {
 	if !g.hasInline() {
 		return inlineRules{}, nil
 	}
-	checks := []func(*nsgResource) *refusal{checkLocal, checkFile, checkOverrides, checkLifecycle, w.checkLinks, w.checkCalls}
+	checks := []func(*nsgResource) *refusal{
+		checkLocal, checkFile, checkOverrides, checkLifecycle, w.checkLinks, w.checkCalls,
+	}
 	for _, check := range checks {
 		if refused := check(g); refused != nil {
 			return inlineRules{}, refused
@@ -112,7 +116,7 @@ func checkFile(g *nsgResource) *refusal {
 		}
 	case hasTwin(file.Path):
 		return &refusal{
-			why:   "its file has a twin, of which OpenTofu reads the .tofu and Terraform the .tf",
+			why:   "its file exists as .tofu, which OpenTofu reads, and as .tf, which Terraform reads",
 			steps: "Keep one of the two files, and run this again.",
 		}
 	}
@@ -132,7 +136,7 @@ func checkOverrides(g *nsgResource) *refusal {
 		part := g.Parts[1+i]
 		return &refusal{
 			why:   "an override file may change its rules, instances or provider",
-			steps: "Merge the override into the group's own block, and run this again." + byHand,
+			steps: "Merge the override into the NSG's own block, and run this again." + byHand,
 			at:    position{part.File.Path, part.Line},
 		}
 	}
@@ -152,7 +156,7 @@ func bearsOnRules(override tfconfig.Part) bool {
 func checkLifecycle(g *nsgResource) *refusal {
 	if g.Inline().Ignored {
 		return &refusal{
-			why: "its inline rules are under ignore_changes, so their live values may have moved on",
+			why: "its inline rules are under ignore_changes, so their live values may differ from the code",
 			steps: "Take security_rule out of ignore_changes, edit the rules until `terraform plan` shows no change, " +
 				"and run this again.\n" +
 				"Or remove the inline rules, which deletes nothing, and declare the live ones with " +
@@ -188,7 +192,7 @@ func (w *rewriter) checkLinks(g *nsgResource) *refusal {
 	return nil
 }
 
-// checkCalls makes sure that the root module can name each instance of the group's module.
+// checkCalls makes sure that the root module can name each instance of the NSG's module.
 func (w *rewriter) checkCalls(g *nsgResource) *refusal {
 	for _, use := range g.uses {
 		if _, open := w.instances.routes(use.Module); open != nil {
@@ -222,8 +226,8 @@ func checkRule(r *inlineRule) *refusal {
 	return checkRenames(r)
 }
 
-// hasHeredocToWrap looks for a heredoc behind which we may have to write, which
-// HCL forbids. Only a description is sure to be copied as it is.
+// hasHeredocToWrap looks for a heredoc that we might have to wrap in a call. HCL allows nothing after a heredoc on its
+// last line, and only a description is always copied as it is.
 func (r *inlineRule) hasHeredocToWrap() bool {
 	if l := r.loop; l != nil && (endsInHeredoc(l.text, l.Collection) || endsInHeredoc(l.text, l.Filter)) {
 		return true
@@ -286,50 +290,28 @@ func (w *rewriter) checkUse(use *tfconfig.Resource, rules []*inlineRule) *refusa
 			}
 		}
 	}
-	return w.checkNames(use, rules)
+	return cmp.Or(checkRepeatedNames(use, rules), w.findCopies(use, rules), w.checkSensitive(use, rules))
 }
 
-// checkNames refuses a name that is provably declared twice. Equal inline rules
-// collapse into one, but two resources would each own the one live rule.
-func (w *rewriter) checkNames(use *tfconfig.Resource, rules []*inlineRule) *refusal {
-	const steps = "Delete one of the two, which changes nothing if they are equal, and run this again."
-	resources := w.standaloneOwners(use)
-	inline := map[string]*inlineRule{}
+// sensitiveSource names a sensitive value in the rules, or returns "". The NSG's security_rule attribute keeps a copy
+// of such a value after the rewrite, and Terraform no longer hides it there.
+func sensitiveSource(use *tfconfig.Resource, rules []*inlineRule) string {
 	for _, r := range rules {
-		for _, name := range r.names(use.Module) {
-			key := strings.ToLower(name)
-			other, earlier := resources[key], inline[key]
-			inline[key] = r
-			if other == nil && earlier == nil {
-				continue
-			}
-			here := r.namedAt(use, name)
-			at, why := here[len(here)-1], fmt.Sprintf("its rule %q is ", name)
-			switch {
-			case other != nil:
-				why += "also declared by " + other.Address()
-			case earlier.namedAt(use, name)[0] == at:
-				why += "declared twice"
-			default:
-				why += "also declared at " + earlier.namedAt(use, name)[0].String()
-			}
-			return &refusal{why: why, steps: steps, at: at}
+		if source := r.origin(use, fieldNames...).Sensitive; source != "" {
+			return source
 		}
 	}
-	return nil
+	return ""
 }
 
-// standaloneOwners returns the resources that surely declare a rule of a group, by its name in lower case.
-func (w *rewriter) standaloneOwners(use *tfconfig.Resource) map[string]*tfconfig.Resource {
-	owners := map[string]*tfconfig.Resource{}
-	for _, other := range w.standalone[use] {
-		// With instances on either side, the two may be for different groups.
-		if use.Repeated() || other.Attr("count") != nil || other.Disabled() {
-			continue
-		}
-		for _, name := range standaloneNames(other) {
-			owners[strings.ToLower(name)] = other
-		}
+func (w *rewriter) checkSensitive(use *tfconfig.Resource, rules []*inlineRule) *refusal {
+	source := sensitiveSource(use, rules)
+	if source == "" || w.allowSensitive {
+		return nil
 	}
-	return owners
+	return &refusal{
+		why: "a rule has a value from " + source + ", which is sensitive. The NSG's security_rule attribute would " +
+			"keep a copy that Terraform does not hide, so later plans could print it",
+		steps: "If plans may print the value, run this again with --allow-sensitive.",
+	}
 }

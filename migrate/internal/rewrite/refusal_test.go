@@ -142,7 +142,10 @@ func TestLateAndSecretValuesAreFine(t *testing.T) {
 		static(`name = "a"`) + "\nlifecycle { ignore_changes = [tags] }",
 	} {
 		dir := write(t, nsgBlock(body)+surroundings+"locals { cycle = local.cycle.x }\nlocals { late = [{ n = \"a\", id = random_id.x.hex }] }\n-- override.tf --\n"+nsgBlock("tags = {}"))
-		if r := migrate(t, dir, Options{}); len(r.Groups) != 1 {
+		if strings.Contains(body, "from = var.secret") {
+			wantRefusal(t, dir, Options{}, "run this again with --allow-sensitive")
+		}
+		if r := migrate(t, dir, Options{AllowSensitive: true}); len(r.Groups) != 1 {
 			t.Errorf("not rewritten:\n%s", body)
 		} else if warned := strings.Contains(findings(r), "sensitive-field"); warned != strings.Contains(body, "from = var.secret") {
 			t.Errorf("warned of a sensitive field: %t, for:\n%s", warned, body)
@@ -162,4 +165,11 @@ func TestAGroupWithNoRuleToMoveIsNotRefused(t *testing.T) {
 
 func TestAModuleThatIsNotInstalledIsNamed(t *testing.T) {
 	wantText(t, findings(migrate(t, write(t, `module "m" { source = "a/b/c" }`), Options{})), "module-not-seen main.tf:1", "terraform init")
+}
+
+func TestModulesThatAreNotInstalledGiveOneWarning(t *testing.T) {
+	r := migrate(t, write(t, "module \"a\" { source = \"a/b/c\" }\nmodule \"b\" { source = \"a/b/d\" }\n"), Options{})
+	if wantText(t, findings(r), "2 modules, such as module.a,"); len(r.Findings) != 1 {
+		t.Errorf("got %d findings", len(r.Findings))
+	}
 }

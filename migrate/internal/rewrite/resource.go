@@ -51,23 +51,30 @@ func assignment(name, value string) string {
 	return name + " = " + value
 }
 
-// groupArguments returns the two lines by which a rule names its group.
-func groupArguments(resourceGroup, name string) string {
-	return "resource_group_name = " + resourceGroup + "\nnetwork_security_group_name = " + name
+// nsgArguments returns the two lines by which a rule names its NSG. The id may be empty, and the name then serves.
+func nsgArguments(resourceGroup, name, id string) string {
+	if id != "" {
+		name = nameFromID(id) + " # recreated if the NSG is replaced"
+	}
+	return "resource_group_name = " + resourceGroup + "\n" + nsgNameArgument + " = " + name
 }
+
+// nameFromID returns an NSG's name in a form that is unknown while the NSG is being replaced, so that Terraform
+// replaces the rule too. Otherwise the new NSG would have no rules. replace_triggered_by does the same, but cannot pick
+// an NSG's instance by any key other than the rule's own.
+func nameFromID(id string) string { return "basename(" + id + ")" }
 
 func joinFilled(separator string, texts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(s string) bool { return s == "" }), separator)
 }
 
-// head returns the paragraphs with which a rule's resource starts. instance refers
-// to its group, and renames are for what is copied from the group's own block. The
-// group's depends_on needs no copy: the reference passes it on.
+// head returns the first paragraphs of a rule's resource. instance refers to its NSG, and renames apply to what is
+// copied from the NSG's block. The NSG's depends_on needs no copy, since the reference passes it on.
 func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	if provider := g.Expr("provider"); provider != nil {
 		repeat = joinFilled("\n", repeat, "provider = "+g.copy(provider, renames...))
 	}
-	return joinFilled("\n\n", repeat, groupArguments(instance+".resource_group_name", instance+".name"))
+	return joinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", "", instance+".id"))
 }
 
 func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
@@ -80,7 +87,7 @@ func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 		return ruleID(group, interpolate(name, copyExpr(r.text, name, renames...)))
 	}
 
-	// The resource repeats just as the group does, so each and count keep their meaning.
+	// The resource repeats just as the NSG does, so each and count keep their meaning.
 	var repeat string
 	instance := g.reference()
 	switch {

@@ -1,11 +1,9 @@
-// Package rewrite turns a configuration's inline rules into standalone
-// resources, with the import blocks that make the change write nothing to Azure.
+// Package rewrite writes HCL, with the import blocks that make applying it write nothing to Azure. [Run] turns inline
+// rules into standalone resources and adopts live rules, and [Import] declares whole NSGs.
 //
-// Start with [Run]. For each group it reads the inline rules (inline.go), looks
-// for a reason to refuse (refusal.go), and only then writes resources
-// (resource.go, loop.go) and imports (imports.go). The user's expressions are
-// copied as text and files are edited by byte range, so nothing else in them moves.
-// Live rules are adopted last, in the root module (adopt.go).
+// For each NSG, Run reads the inline rules (inline.go), looks for a reason to refuse (refusal.go), and only then writes
+// resources (resource.go, loop.go) and imports (imports.go). The user's expressions are copied as text and files are
+// edited by byte range, so nothing else in them moves. Live rules are adopted last, in the root module (adopt.go).
 package rewrite
 
 import (
@@ -18,13 +16,15 @@ import (
 
 // Options says what to rewrite.
 type Options struct {
-	// Targets are addresses of groups, or of modules for all the groups in them.
+	// Targets are addresses of NSGs, or of modules for all the NSGs in them.
 	Targets []string
 	Adopt   []Adoption
-	Dialect tfconfig.Dialect
+	// AllowSensitive accepts that later plans may print a sensitive value of a rule.
+	AllowSensitive bool
+	Dialect        tfconfig.Dialect
 	// Run holds the selected workspace and the variables.
 	Run tfconfig.Run
-	// State returns the addresses of the groups in every workspace's state. It is
+	// State returns the addresses of the NSGs in every workspace's state. It is
 	// called at most once, if the text leaves a module's instances open. What it
 	// returns beside an error is used too. It may be nil.
 	State func() ([]string, error)
@@ -37,7 +37,7 @@ type Result struct {
 	Files    Files
 }
 
-// Group is what a rewrite does to one group's resource block.
+// Group is what a rewrite does to one NSG's resource block.
 type Group struct {
 	Address string
 	File    string
@@ -53,11 +53,12 @@ type rewriter struct {
 	config    *tfconfig.Config
 	targets   targets
 	instances *instanceFinder
-	// run evaluates the selected workspace with the variables that we see.
-	run       *tfconfig.View
-	workspace string
-	// standalone holds the rule resources that refer to a group and to no other.
-	standalone map[*tfconfig.Resource][]*tfconfig.Resource
+	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
+	run, constants *tfconfig.View
+	workspace      string
+	allowSensitive bool
+	// standalone holds the rule resources of the run, by the rule's name in lower case.
+	standalone map[string][]standaloneRule
 
 	folders map[*tfconfig.File]*folder // by the folder's first file
 	sources map[*tfconfig.File]*lexedFile
@@ -86,16 +87,18 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	}
 	run := config.Evaluate(ctx, opts.Run, nil).Defaulted
 	w := &rewriter{
-		config:     config,
-		targets:    targets,
-		instances:  newInstanceFinder(targets, run, opts.State),
-		run:        run,
-		workspace:  opts.Run.Workspace,
-		standalone: standaloneRules(config),
-		folders:    map[*tfconfig.File]*folder{},
-		sources:    map[*tfconfig.File]*lexedFile{},
-		edits:      map[*tfconfig.File][]edit{},
-		imported:   existingImports(config.Root),
+		config:         config,
+		targets:        targets,
+		instances:      newInstanceFinder(targets, run, opts.State),
+		run:            run,
+		workspace:      opts.Run.Workspace,
+		standalone:     standaloneRules(config, run),
+		constants:      config.Evaluate(ctx, tfconfig.Run{}, nil).Certain,
+		allowSensitive: opts.AllowSensitive,
+		folders:        map[*tfconfig.File]*folder{},
+		sources:        map[*tfconfig.File]*lexedFile{},
+		edits:          map[*tfconfig.File][]edit{},
+		imported:       existingImports(config),
 	}
 	adoptions := w.assign(opts.Adopt)
 	for _, g := range groups {
@@ -105,7 +108,8 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	}
 	w.importEarlierExports()
 	w.noteMissingModules()
-	if w.Files, err = w.files(); err != nil {
+	w.Files, err = w.files()
+	if err != nil {
 		return nil, err
 	}
 	if len(w.Files) > 0 {
@@ -117,14 +121,14 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	return &w.Result, nil
 }
 
-// rewrite does all that is asked for one group, or refuses and does none of it.
+// rewrite does all that is asked for one NSG, or refuses and does none of it.
 func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adoption) {
 	in, refused := w.rulesToMove(g)
 	if refused != nil && g.givesRules() {
 		w.refuse(g, refused)
 		return
 	}
-	// A group that has no rule to move is no reason to hold the others up.
+	// An NSG that has no rule to move is no reason to hold the others up.
 	isMovable := refused == nil && g.hasInline()
 
 	var adoptions []adoption
@@ -146,7 +150,7 @@ func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adopti
 	}
 }
 
-// move replaces a group's inline rules with resources.
+// move replaces an NSG's inline rules with resources.
 func (w *rewriter) move(g *nsgResource, in inlineRules) {
 	f := w.folder(g.Module)
 	part := g.Parts[0]
@@ -160,6 +164,10 @@ func (w *rewriter) move(g *nsgResource, in inlineRules) {
 	}
 	var made []ruleResource
 	for _, r := range in.rules {
+		if r.copyOf != nil {
+			w.dropCopy(g, r)
+			continue
+		}
 		standalone := g.standalone(r, f)
 		made = append(made, standalone)
 		blocks = append(blocks, standalone.text)
@@ -181,7 +189,7 @@ func (w *rewriter) move(g *nsgResource, in inlineRules) {
 	w.noteMoved(g, in)
 }
 
-// record returns the result's entry for a group, which is valid until the next call.
+// record returns the result's entry for an NSG, which is valid until the next call.
 func (w *rewriter) record(use *tfconfig.Resource) *Group {
 	address := use.Address()
 	if i := slices.IndexFunc(w.Groups, func(g Group) bool { return g.Address == address }); i >= 0 {

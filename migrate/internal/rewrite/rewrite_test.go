@@ -19,7 +19,7 @@ var update = flag.Bool("update", false, "write testdata/forms.diff again")
 // Package e2e applies the same configuration with OpenTofu. This pins how it reads.
 func TestEveryForm(t *testing.T) {
 	t.Chdir("testdata/forms")
-	got, _ := run(t, ".", Options{}).Files.Diff()
+	got, _ := run(t, ".", Options{AllowSensitive: true}).Files.Diff()
 	if *update {
 		put(t, "../forms.diff", got)
 	}

@@ -5,69 +5,66 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// spelling is a live rule's addresses and ports as Azure holds them. Canonical
-// values would do for meaning, but the provider plans a change for any other form.
-type spelling struct {
-	SourcePrefix        string     `json:"sourceAddressPrefix"`
-	SourcePrefixes      []string   `json:"sourceAddressPrefixes"`
-	SourceGroups        references `json:"sourceApplicationSecurityGroups"`
-	SourcePort          string     `json:"sourcePortRange"`
-	SourcePorts         []string   `json:"sourcePortRanges"`
-	DestinationPrefix   string     `json:"destinationAddressPrefix"`
-	DestinationPrefixes []string   `json:"destinationAddressPrefixes"`
-	DestinationGroups   references `json:"destinationApplicationSecurityGroups"`
-	DestinationPort     string     `json:"destinationPortRange"`
-	DestinationPorts    []string   `json:"destinationPortRanges"`
-	// Properties holds all of the above in ARM's JSON. The Azure CLI flattens it.
-	Properties *spelling `json:"properties"`
-}
-
-type references []struct {
-	ID string `json:"id"`
-}
-
-func (refs references) ids() (ids []string) {
-	for _, r := range refs {
-		ids = append(ids, r.ID)
-	}
-	return ids
-}
-
-// liveFields returns a live rule as a resource's arguments.
-func liveFields(r nsg.Rule) (string, error) {
-	var s spelling
-	if err := json.Unmarshal(r.Raw, &s, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return "", err
-	}
-	if s.Properties != nil {
-		s = *s.Properties
-	}
-	list := func(values []string) cty.Value {
-		elements := make([]cty.Value, len(values))
-		for i, v := range values {
-			elements[i] = cty.StringVal(v)
-		}
-		return cty.TupleVal(elements)
-	}
-	text := cty.StringVal
-	values := []cty.Value{ // in the order of fieldNames
-		text(r.Name), text(r.Description), cty.NumberIntVal(int64(r.Priority)),
-		text(string(r.Direction)), text(string(r.Access)), text(string(r.Protocol)),
-		text(s.SourcePrefix), list(s.SourcePrefixes), list(s.SourceGroups.ids()),
-		text(s.SourcePort), list(s.SourcePorts),
-		text(s.DestinationPrefix), list(s.DestinationPrefixes), list(s.DestinationGroups.ids()),
-		text(s.DestinationPort), list(s.DestinationPorts),
+// liveArguments returns a live rule as a resource's arguments, without the empty ones. Addresses and ports keep Azure's
+// spelling, because the provider plans a change for any other. idText returns the HCL for a resource id.
+func liveArguments(r nsg.Rule, idText func(id string) string) string {
+	// nsg.ParseRule has checked the types in Raw.
+	var properties map[string]any
+	_ = json.Unmarshal(r.Raw, &properties, jsontext.AllowInvalidUTF8(true))
+	if nested, ok := properties["properties"].(map[string]any); ok { // as in ARM; the Azure CLI flattens it
+		properties = nested
 	}
 	var lines []string
-	for i, v := range values {
-		if !isEmpty(v) {
-			lines = append(lines, fieldNames[i]+" = "+literal(v))
+	for _, name := range fieldNames {
+		field := terraform.FieldsOf(name)
+		var value string
+		switch {
+		case field == nsg.FieldPriority:
+			value = r.Text(field)
+		case field.Has(addressAndPortFields):
+			value = propertyText(properties[terraform.PropertyOf(name)], idText)
+		case r.Text(field) != "":
+			value = quote(r.Text(field))
 		}
+		lines = append(lines, assignment(name, value))
 	}
-	return strings.Join(lines, "\n"), nil
+	return joinFilled("\n", lines...)
+}
+
+// propertyText returns HCL for a string, a reference to a resource, or a list of either. It is empty for an empty
+// value.
+func propertyText(property any, idText func(id string) string) string {
+	switch property := property.(type) {
+	case string:
+		if property != "" {
+			return quote(property)
+		}
+	case map[string]any:
+		id, _ := property["id"].(string)
+		return idText(id)
+	case []any:
+		var elements []string
+		for _, element := range property {
+			elements = append(elements, propertyText(element, idText))
+		}
+		return listText(joinFilled("\n", elements...))
+	}
+	return ""
+}
+
+// listText returns a list of the lines, on one line if that is short. It is empty if there are none.
+func listText(lines string) string {
+	const maxLine = 70
+	switch {
+	case lines == "":
+		return ""
+	case len(lines) <= maxLine:
+		return "[" + strings.ReplaceAll(lines, "\n", ", ") + "]"
+	}
+	return "[\n" + strings.ReplaceAll(lines, "\n", ",\n") + ",\n]"
 }

@@ -16,7 +16,7 @@ import (
 // address is a Terraform address, with its instance keys set apart.
 type address struct {
 	block string
-	keys  map[string]cty.Value // by the part of block that each follows
+	keys  map[string]cty.Value // by the address of the module or resource that has the key
 }
 
 func parseAddress(text string) (a address, ok bool) {
@@ -40,7 +40,7 @@ func (a address) covers(block string) bool {
 	return block == a.block || strings.HasPrefix(block, a.block+".")
 }
 
-// targets are [Options.Targets]. None stand for the whole configuration.
+// targets are [Options.Targets]. An empty list covers the whole configuration.
 type targets []address
 
 func (all targets) cover(block string) bool {
@@ -65,11 +65,11 @@ func parseTargets(texts []string, groups []*nsgResource) (targets, error) {
 			}
 		}
 		if !slices.ContainsFunc(known, target.covers) {
-			hint := "the configuration has no groups"
+			hint := "the configuration has no NSGs"
 			if len(known) > 0 {
 				hint = "the configuration has " + strings.Join(known, ", ")
 			}
-			return nil, &nsg.Error{Message: fmt.Sprintf("the target %q matches no group", text), Hint: hint}
+			return nil, &nsg.Error{Message: fmt.Sprintf("the target %q matches no NSG", text), Hint: hint}
 		}
 		all = append(all, target)
 	}

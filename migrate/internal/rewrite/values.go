@@ -1,11 +1,9 @@
 package rewrite
 
 import (
-	"iter"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -61,44 +59,4 @@ func (l *loop) strings(m *tfconfig.Module, e hcl.Expression) (values []string, c
 func (r *inlineRule) names(m *tfconfig.Module) []string {
 	names, _ := r.loop.strings(m, r.field("name"))
 	return names
-}
-
-// standaloneNames returns the names of a rule resource's instances that are the same in every run.
-func standaloneNames(r *tfconfig.Resource) []string {
-	name := r.Expr("name")
-	if name == nil {
-		return nil
-	}
-	var l *loop
-	if forEach := r.Expr("for_each"); forEach != nil {
-		l = &loop{Loop: tfconfig.Loop{Collection: forEach, Key: "each.key", Value: "each.value"}}
-	}
-	names, _ := l.strings(r.Module, name)
-	return names
-}
-
-// topLevelBlocks yields a module's blocks of one type. It skips files in JSON.
-func topLevelBlocks(m *tfconfig.Module, kind string) iter.Seq2[*tfconfig.File, *hclsyntax.Block] {
-	return func(yield func(*tfconfig.File, *hclsyntax.Block) bool) {
-		for _, f := range m.Files {
-			if f.Syntax == nil {
-				continue
-			}
-			for _, b := range f.Syntax.Blocks {
-				if b.Type == kind && !yield(f, b) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// providerBlocks returns a module's configurations of the azurerm provider.
-func providerBlocks(m *tfconfig.Module) (blocks []*hclsyntax.Block) {
-	for _, b := range topLevelBlocks(m, "provider") {
-		if len(b.Labels) == 1 && b.Labels[0] == defaultProvider {
-			blocks = append(blocks, b)
-		}
-	}
-	return blocks
 }

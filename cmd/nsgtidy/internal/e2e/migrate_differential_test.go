@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"cmp"
+	"io/fs"
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -57,25 +59,50 @@ func (c *cloud) liveRules() map[string]liveRule {
 	return rules
 }
 
-// tofuCopy initialises a copy of a configuration.
+// tofuCopy initialises a copy of a configuration with OpenTofu.
 func (c *cloud) tofuCopy(configuration string) *tofu {
+	c.t.Helper()
+	return c.initCopy(requireTofu(c.t), configuration)
+}
+
+func (c *cloud) initCopy(program, configuration string) *tofu {
 	c.t.Helper()
 	dir := c.t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS(configuration)); err != nil {
 		c.t.Fatal(err)
 	}
-	return c.tofu(dir)
+	return c.initWith(program, dir)
 }
 
-// The inline text is the oracle: each has a cloud of its own, and both live through the same days.
+// replaceEverywhere edits the main.tf of the root module and of each local module.
+func (tf *tofu) replaceEverywhere(old, text string) {
+	t := tf.cloud.t
+	t.Helper()
+	err := filepath.WalkDir(tf.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == "main.tf" {
+			writeFile(t, path, strings.ReplaceAll(readFile(t, path), old, text))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestMigratedTextDoesWhatTheInlineTextDoes(t *testing.T) {
 	t.Parallel()
-	inline := newCloud(t, armsim.Options{}).tofuCopy(rewriteShapes)
-	migrated := newCloud(t, armsim.Options{}).tofuCopy(rewriteShapes)
+	withEachProgram(t, compareMigratedWithInline)
+}
 
-	applyBoth := func(day, names string, wantRules int) {
+// The inline text is the oracle: each text has a cloud of its own, and both get the same changes.
+func compareMigratedWithInline(t *testing.T, program string) {
+	inline := newCloud(t, armsim.Options{}).initCopy(program, rewriteShapes)
+	migrated := newCloud(t, armsim.Options{}).initCopy(program, rewriteShapes)
+
+	// applyBoth returns the rules that the migrated text deleted although they stay.
+	applyBoth := func(change, names string, wantRules int) (deleted []string) {
 		t.Helper()
-		t.Log(day)
+		t.Log(change)
 		writes := len(migrated.cloud.writes())
 		// The provider waits ten seconds after each delete, so they all run at once.
 		args := []string{"-auto-approve", "-parallelism=100", "-var=names=" + names}
@@ -88,9 +115,14 @@ func TestMigratedTextDoesWhatTheInlineTextDoes(t *testing.T) {
 		wantEqual(t, len(want), wantRules)
 		for _, write := range migrated.cloud.writes()[writes:] {
 			if _, stays := want[strings.ToLower(write.Path)]; stays && write.Method == http.MethodDelete {
-				t.Errorf("a rule that stays was deleted: %s", write.Path)
+				deleted = append(deleted, write.Path)
 			}
 		}
+		return deleted
+	}
+	editBoth := func(old, text string) {
+		inline.replaceEverywhere(old, text)
+		migrated.replaceEverywhere(old, text)
 	}
 
 	applyBoth("before the migration", `["a", "b"]`, 28)
@@ -98,10 +130,14 @@ func TestMigratedTextDoesWhatTheInlineTextDoes(t *testing.T) {
 	migrated.wantOnlyImports(28, 0)
 	migrated.deleteImports()
 
-	applyBoth("a rule is added whose source only the apply tells", `["a", "b", "c"]`, 44)
-	applyBoth("the first rule is removed", `["b", "c"]`, 30)
+	wantEqual(t, applyBoth("a rule is added whose source only the apply tells", `["a", "b", "c"]`, 44), nil)
+	editBoth(`"westeurope"`, `"westeurope"`+"\n"+`tags = { team = "a" }`)
+	wantEqual(t, applyBoth("the first rule is removed, and every NSG gets a tag", `["b", "c"]`, 30), nil)
+
+	editBoth(`"westeurope"`, `"northeurope"`)
+	wantEqual(t, len(applyBoth("every NSG is replaced", `["b", "c"]`, 30)), 30)
 
 	inline.use("fresh")
 	migrated.use("fresh")
-	applyBoth("a new workspace is made", `["b", "c"]`, 2*30)
+	wantEqual(t, applyBoth("a new workspace is made", `["b", "c"]`, 2*30), nil)
 }

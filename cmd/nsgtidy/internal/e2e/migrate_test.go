@@ -131,7 +131,7 @@ func TestMigrateEveryFormInTwoWorkspaces(t *testing.T) {
 	tf.use("second")
 	tf.apply()
 
-	wantText(t, tf.rewrite().stderr, "sensitive-field", "var.office")
+	wantText(t, tf.rewrite("--allow-sensitive").stderr, "sensitive-field", "var.office")
 	// The second workspace has neither module.west nor the rule "debug".
 	tf.wantOnlyImports(25, 2)
 	c.wantManaged(dir, 25)

@@ -1,0 +1,100 @@
+package rewrite
+
+import (
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+func registerForMigrate(kind check.Kind) *check.Kind {
+	kind.Commands = []string{"migrate"}
+	return check.Register(kind)
+}
+
+// The kinds that `nsgtidy migrate` finds.
+var (
+	cannotRewrite = registerForMigrate(check.Kind{
+		Code: "cannot-rewrite", Severity: nsg.SeverityError, Guard: true,
+		Title: "An NSG cannot be rewritten safely",
+		Meaning: "`migrate` cannot move the NSG's inline rules, or adopt its live ones. " +
+			"`--write` then changes no file.",
+		Advice: "Take the steps in the finding, or go ahead with the other NSGs by `--target`.",
+	})
+	sharedModule = registerForMigrate(check.Kind{
+		Code: "shared-module", Severity: nsg.SeverityWarning,
+		Title: "An edit reaches further than was asked",
+		Meaning: "`migrate` edits a file outside the root module's folder, so other root modules may get the new " +
+			"resources without imports. It is a note if only other calls in this root change, " +
+			"as they are imported too.",
+		Advice: "Run `nsgtidy migrate --write` in each of those root modules before its next apply.",
+	})
+	moduleNotSeen = registerForMigrate(check.Kind{
+		Code: "module-not-seen", Severity: nsg.SeverityWarning,
+		Title:   "A module is not installed",
+		Meaning: "`migrate` found no HCL for a module, so any inline rules in it stay as they are.",
+		Advice:  "Run `terraform init`, and then `migrate` again.",
+	})
+	notImported = registerForMigrate(check.Kind{
+		Code: "not-imported", Severity: nsg.SeverityWarning,
+		Title:   "A rewritten module's rules get no import",
+		Meaning: "The module was rewritten earlier, and neither state nor variables show its instances in this root.",
+		Advice:  "Run `migrate` again with `--var-file`, or with a `--target` for each instance.",
+	})
+	instancesAssumed = registerForMigrate(check.Kind{
+		Code: "instances-assumed", Severity: nsg.SeverityNote,
+		Title: "A module may have more instances",
+		Meaning: "`migrate` took the keys of a repeated module from the state and the variables. " +
+			"Other runs may have more.",
+		Advice: "If a plan has rules to add, do not apply it. " +
+			"Run `migrate --write` again with that run's `--var-file`.",
+	})
+	sensitiveField = registerForMigrate(check.Kind{
+		Code: "sensitive-field", Severity: nsg.SeverityWarning,
+		Title: "A sensitive value may be printed",
+		Meaning: "With `--allow-sensitive`, `migrate` moves a rule that has a sensitive value. The NSG's " +
+			"`security_rule` attribute keeps a copy that Terraform does not hide. " +
+			"The first plan counts the NSG and the rule as changed, and writes nothing.",
+		Advice: "Leave the NSG out with `--target` if no plan may print the value.",
+	})
+	inlineCopyRemoved = registerForMigrate(check.Kind{
+		Code: "inline-copy-removed", Severity: nsg.SeverityNote,
+		Title: "An inline rule was also a standalone resource",
+		Meaning: "The code declared one rule twice with the same values, as Azure's Terraform export does. " +
+			"`migrate` keeps the resource, and writes no second one.",
+		Advice: "If the plan has that rule to add, import it.",
+	})
+	lostOnReplacement = registerForMigrate(check.Kind{
+		Code: "lost-on-replacement", Severity: nsg.SeverityWarning,
+		Title: "Adopted rules do not follow a replaced NSG",
+		Meaning: "The NSG is in a module that has no output with its id. Terraform then cannot know that replacing the " +
+			"NSG deletes the adopted rules, and creates them again only in the next apply.",
+		Advice: "Add the output, or run `nsgtidy review` on each plan: it reports `wipes-rules` for such a replacement.",
+	})
+	priorityByPosition = registerForMigrate(check.Kind{
+		Code: "priority-by-position", Severity: nsg.SeverityWarning,
+		Title: "Priorities follow a list's order",
+		Meaning: "A change in the middle of the list renumbers the rules behind it. " +
+			"Inline rules were written at once. Standalone ones are written one by one, " +
+			"and Azure refuses a priority that is still taken.",
+		Advice: "Give each element a priority of its own, or change only the end of the list.",
+	})
+	noLongerEmptied = registerForMigrate(check.Kind{
+		Code: "no-longer-emptied", Severity: nsg.SeverityNote,
+		Title:   "An apply no longer empties the NSG",
+		Meaning: "`migrate` removes `security_rule = []`, which deleted every rule that others had added.",
+		Advice:  "Run `nsgtidy audit` on a schedule to find such rules.",
+	})
+	adopted = registerForMigrate(check.Kind{
+		Code: "adopted", Severity: nsg.SeverityNote,
+		Title: "Live rules were adopted",
+		Meaning: "`migrate --adopt` has declared them, and says what keeps them out of other environments. " +
+			"It is a warning if the root module cannot work out the NSG's name, and so tests the workspace instead.",
+		Advice: "If other environments use the folder, check that the condition is false in them.",
+	})
+	NotAdopted = registerForMigrate(check.Kind{
+		Code: "not-adopted", Severity: nsg.SeverityNote,
+		Title: "Some rules were not adopted",
+		Meaning: "A resource or an import that is not applied yet has a rule of that name, " +
+			"or the export lacks one of the folder's NSGs.",
+		Advice: "Apply Terraform, or export all the NSGs.",
+	})
+)

@@ -1,0 +1,179 @@
+package rewrite
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// Equal inline rules collapse into one, and an inline rule may repeat a standalone one, as in Azure's Terraform export.
+// After a rewrite two resources would own the one live rule, and removing either would delete it.
+
+const nsgNameArgument = "network_security_group_name"
+
+// checkRepeatedNames refuses a name that two inline rules surely share.
+func checkRepeatedNames(use *tfconfig.Resource, rules []*inlineRule) *refusal {
+	byName := map[string]*inlineRule{}
+	for _, r := range rules {
+		for _, name := range r.names(use.Module) {
+			earlier := byName[strings.ToLower(name)]
+			byName[strings.ToLower(name)] = r
+			if earlier == nil {
+				continue
+			}
+			places := r.namedAt(use, name)
+			refused := &refusal{
+				why:   fmt.Sprintf("its rule %q is declared twice", name),
+				steps: "Delete one of the two, which changes nothing if they are equal, and run this again.",
+				at:    places[len(places)-1],
+			}
+			if first := earlier.namedAt(use, name)[0]; first != refused.at {
+				refused.why = fmt.Sprintf("its rule %q is also declared at %s", name, first)
+			}
+			return refused
+		}
+	}
+	return nil
+}
+
+// standaloneRule is one instance of a rule resource.
+type standaloneRule struct {
+	*tfconfig.Resource
+	instance tfconfig.Instance
+}
+
+// standaloneRules returns the instances of rule resources in one run, by the rule's name in lower case.
+func standaloneRules(config *tfconfig.Config, run *tfconfig.View) map[string][]standaloneRule {
+	byName := map[string][]standaloneRule{}
+	for r := range config.Resources() {
+		if r.Kind() != tfconfig.KindRule {
+			continue
+		}
+		for _, instance := range run.Instances(r) {
+			if name := strings.ToLower(instance.Text("name")); !instance.Open {
+				byName[name] = append(byName[name], standaloneRule{r, instance})
+			}
+		}
+	}
+	return byName
+}
+
+func isKnown(text string) bool { return text != "" && !strings.Contains(text, tfconfig.Gap) }
+
+// isIn reports whether the rule is in one instance of an NSG. Where the names are not known, it goes by the text.
+func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance) bool {
+	differ := func(ruleArgument, nsgArgument string) bool {
+		a := s.instance.Text(ruleArgument)
+		b := instance.Text(nsgArgument)
+		return isKnown(a) && isKnown(b) && !strings.EqualFold(a, b)
+	}
+	isInSameModule := s.Module == use.Module
+	switch {
+	case differ(nsgNameArgument, "name"), differ("resource_group_name", "resource_group_name"):
+		return false
+	case isInSameModule && dotted(s.Expr("provider")) != dotted(use.Expr("provider")):
+		return false
+	case isKnown(s.instance.Text(nsgNameArgument)) && isKnown(instance.Text("name")):
+		return true
+	}
+	hasSameText := isInSameModule && isSameText(use.Module, s.Expr(nsgNameArgument), use.Expr("name"))
+	return !use.Repeated() && (hasSameText || slices.Equal(s.Groups(), []*tfconfig.Resource{use}))
+}
+
+// findCopies marks each inline rule that a standalone resource declares in the same way. It refuses any other rule that
+// is declared both inline and standalone.
+func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refusal {
+	for _, instance := range w.run.Instances(use) {
+		evaluated, _ := instance.InlineRules()
+		for _, rule := range evaluated {
+			value, _ := cty.GetAttrPath("name").Apply(rule.Value)
+			name, isString := asString(value)
+			if !isString || rule.Open {
+				continue
+			}
+			for _, other := range w.standalone[strings.ToLower(name)] {
+				if !other.isIn(use, instance) {
+					continue
+				}
+				i := slices.IndexFunc(rules, func(r *inlineRule) bool { return w.isCopy(r, use, other.Resource) })
+				if i < 0 {
+					return &refusal{
+						why:   fmt.Sprintf("its rule %q is also declared by %s, and the two may differ", name, other.Address()),
+						steps: "Keep the values that you want in that resource, remove the inline rule, and run this again.",
+						at:    startOf(rule.At),
+					}
+				}
+				rules[i].copyOf = other.Resource
+			}
+		}
+	}
+	return nil
+}
+
+// isCopy reports whether an inline rule and a standalone resource are the same rule in every run.
+func (w *rewriter) isCopy(r *inlineRule, use, other *tfconfig.Resource) bool {
+	file := other.Parts[0].File
+	isEditable := len(other.Parts) == 1 && file.Syntax != nil && bytes.HasSuffix(file.Raw, file.Text)
+	if r.loop != nil || use.Repeated() || other.Repeated() || other.Module != use.Module || !isEditable {
+		return false
+	}
+	differs := func(name string) bool { return !isSameValue(use.Module, r.field(name), other.Expr(name)) }
+	return !slices.ContainsFunc(fieldNames, differs) &&
+		w.namesNSG(other, nsgNameArgument, use, "name") &&
+		w.namesNSG(other, "resource_group_name", use, "resource_group_name")
+}
+
+// namesNSG reports whether an argument of a rule resource equals an argument of an NSG in every run.
+func (w *rewriter) namesNSG(rule *tfconfig.Resource, argument string, use *tfconfig.Resource, nsgArgument string) bool {
+	e := rule.Expr(argument)
+	if e == nil {
+		return false
+	}
+	if uses(e, use.Type+"."+use.Name) || isSameText(use.Module, e, use.Expr(nsgArgument)) {
+		return true
+	}
+	rules := w.constants.Instances(rule)
+	nsgs := w.constants.Instances(use)
+	return len(rules) == 1 && isKnown(rules[0].Text(argument)) && rules[0].Text(argument) == nsgs[0].Text(nsgArgument)
+}
+
+func isSameText(m *tfconfig.Module, a, b hcl.Expression) bool {
+	fileA, okA := sourceOf(m, a)
+	fileB, okB := sourceOf(m, b)
+	return okA && okB && copyExpr(fileA, a) == copyExpr(fileB, b)
+}
+
+// isSameValue compares two values of a field as the provider does. Either may be nil, for a field that is left out.
+func isSameValue(m *tfconfig.Module, a, b hcl.Expression) bool {
+	asSet := func(e hcl.Expression) cty.Value {
+		if e == nil || isUnused(e) {
+			return cty.SetValEmpty(cty.String)
+		}
+		v := m.Eval(e)
+		if v.Type().IsPrimitiveType() {
+			v = cty.TupleVal([]cty.Value{v})
+		}
+		set, err := convert.Convert(v, cty.Set(cty.String))
+		if err != nil {
+			return cty.DynamicVal
+		}
+		return set
+	}
+	return isSameText(m, a, b) || asSet(a).Equals(asSet(b)).RawEquals(cty.True)
+}
+
+// dropCopy leaves an inline rule to the resource that declares it too. That resource then names its NSG as the new
+// resources do, since the inline rule no longer brings the rule back into a replaced NSG.
+func (w *rewriter) dropCopy(g *nsgResource, r *inlineRule) {
+	file := r.copyOf.Parts[0].File
+	w.edits[file] = append(w.edits[file], replaceExpr(r.copyOf.Expr(nsgNameArgument), nameFromID(g.reference()+".id")))
+	w.report(r.at, inlineCopyRemoved.New(
+		"An inline rule of "+g.Address()+" is removed, because "+r.copyOf.Address()+" declares the same rule.", ""))
+}

@@ -1,0 +1,97 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+const defaultProvider = "azurerm"
+
+// providerConfig is a configuration of the azurerm provider.
+type providerConfig struct {
+	// reference is the value of a resource's provider argument. It is empty for the default configuration.
+	reference string
+	// subscription is empty unless subscription_id is the same in every run.
+	subscription string
+}
+
+// providerConfigs returns the configurations in a module. A block in an override file comes after the one it overrides.
+func providerConfigs(m *tfconfig.Module) (configs []providerConfig) {
+	for _, file := range m.Files {
+		content, _, _ := file.Body.PartialContent(&hcl.BodySchema{
+			Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"name"}}},
+		})
+		for _, b := range content.Blocks {
+			if b.Labels[0] != defaultProvider {
+				continue
+			}
+			block := tfconfig.Block{Parts: []tfconfig.Part{{Body: b.Body}}}
+			var config providerConfig
+			config.subscription, _ = m.String(block.Attr("subscription_id"))
+			if alias, ok := m.String(block.Attr("alias")); ok {
+				config.reference = defaultProvider + "." + alias
+			}
+			configs = append(configs, config)
+		}
+	}
+	return configs
+}
+
+// fixedSubscription returns the subscription that one of a module's providers has in every run, or "".
+func fixedSubscription(m *tfconfig.Module, provider string) (subscription string) {
+	for _, config := range providerConfigs(m) {
+		if config.reference == provider || config.reference == "" && provider == defaultProvider {
+			subscription = config.subscription
+		}
+	}
+	return subscription
+}
+
+// provider returns the root module's configuration of the provider that the NSG is made with, or "" for the default
+// one. It fails if a called module has its own.
+func (p path) provider() (provider string, ok bool) {
+	provider = defaultProvider
+	for i, l := range slices.Backward(p) {
+		chosen := passedProvider(l.block, provider)
+		if i == len(p)-1 {
+			chosen = l.block.Expr("provider")
+		}
+		if i == 0 && chosen != nil {
+			return p[:1].lift(chosen)
+		}
+		if chosen != nil {
+			provider = dotted(chosen)
+		}
+		if i > 0 && len(providerConfigs(l.module)) > 0 {
+			return "", false
+		}
+	}
+	return "", provider == defaultProvider
+}
+
+// passedProvider returns what a module call passes for one of the module's providers, or nil.
+func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
+	if call.Attr("providers") == nil {
+		return nil
+	}
+	pairs, _ := hcl.ExprMap(call.Expr("providers"))
+	for _, pair := range pairs {
+		if dotted(pair.Key) == provider {
+			return pair.Value
+		}
+	}
+	return nil
+}
+
+// dotted returns a reference such as azurerm.hub as text, or "" if e is nil or no reference.
+func dotted(e hcl.Expression) string {
+	if e == nil {
+		return ""
+	}
+	ref, _ := hcl.AbsTraversalForExpr(e)
+	return strings.Join(tfconfig.Steps(ref), ".")
+}
