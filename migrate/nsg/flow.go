@@ -2,6 +2,7 @@ package nsg
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -19,12 +20,22 @@ type Flow struct {
 
 // String gives the flow as in "tcp 203.0.113.7:49152 -> 10.0.0.4:443".
 func (f Flow) String() string {
-	from, to := f.Source.String(), f.Destination.String()
-	if f.Protocol == TCP || f.Protocol == UDP {
-		from = netip.AddrPortFrom(f.Source, f.SourcePort).String()
-		to = netip.AddrPortFrom(f.Destination, f.DestinationPort).String()
+	return strings.ToLower(string(f.Protocol)) + " " + f.end(f.Source, f.SourcePort) + " -> " +
+		f.end(f.Destination, f.DestinationPort)
+}
+
+// end spells one end of the flow. A report clears the parts that are sensitive.
+func (f Flow) end(address netip.Addr, port uint16) string {
+	hasPort := (f.Protocol == TCP || f.Protocol == UDP) && f.SourcePort|f.DestinationPort != 0
+	switch {
+	case !address.IsValid() && hasPort:
+		return SensitiveText + ":" + strconv.Itoa(int(port))
+	case !address.IsValid():
+		return SensitiveText
+	case hasPort:
+		return netip.AddrPortFrom(address, port).String()
 	}
-	return strings.ToLower(string(f.Protocol)) + " " + from + " -> " + to
+	return address.String()
 }
 
 // Effect is what a change of rules does to flows.

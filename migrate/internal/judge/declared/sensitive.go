@@ -14,3 +14,12 @@ func (c *Claim) Secrets(live *nsg.Rule) nsg.Fields {
 	}
 	return c.Sensitive & differing
 }
+
+// Marks returns the fields that Terraform marks sensitive. A claim that only protects a name
+// keeps that out of stored files as a precaution, which is no mark.
+func (c *Claim) Marks() nsg.Fields {
+	if c.Kind.Declares() || c.Kind.IsLeaving() || c.Expected {
+		return c.Sensitive
+	}
+	return 0
+}
