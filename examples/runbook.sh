@@ -3,7 +3,7 @@
 # place of a loop of "az network nsg rule delete" calls.
 #
 #   runbook.sh plan NAME UID [FLAG...]   the dry run; it changes nothing in Azure
-#   (someone reads dry-run.html, and approves)
+#   (if that leaves a dry-run.html, someone reads it and approves)
 #   runbook.sh apply [FLAG...]           deletes what was approved, and no more
 #
 # Flags that choose rules, such as --keep, go with plan. --atomic goes with apply.
@@ -24,10 +24,19 @@ case ${1:-} in
 plan)
 	name=${2:?give the name of the cluster} uid=${3:?give the id of the cluster}
 	# If this dry run fails, no earlier plan may be left to approve or apply.
-	rm -f "$record/plan.json" "$record/dry-run.html"
+	rm -f "$record/plan.json" "$record/dry-run.html" "$record/nothing-to-delete.html"
 	nsgtidy clean --cluster "$name" --cluster-id "$uid" "${@:4}" --timeout 5m \
-		--dry-run --save-plan "$record/plan.json" --report "$record/dry-run.html" || status=$?
-	done_message="Have $record/dry-run.html approved, then run: $0 apply"
+		--dry-run --detailed-exitcode --save-plan "$record/plan.json" --report "$record/dry-run.html" || status=$?
+	case $status in
+	0)
+		mv "$record/dry-run.html" "$record/nothing-to-delete.html"
+		done_message="There is nothing to delete, so nothing needs approval."
+		;;
+	2)
+		status=0
+		done_message="Have $record/dry-run.html approved, then run: $0 apply"
+		;;
+	esac
 	failed_message="The dry run failed. Nothing was written to Azure."
 	;;
 apply)

@@ -72,7 +72,7 @@ func TestExplainRefusesWhatIsNoFlow(t *testing.T) {
 	}
 }
 
-// Explain, OpenPorts and the effects are three answers to one question.
+// Explain, Reach and the effects are three answers to one question.
 func TestExplainAgreesWithThePlan(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	pick := func(values ...string) string { return values[random.IntN(len(values))] }
@@ -87,14 +87,17 @@ func TestExplainAgreesWithThePlan(t *testing.T) {
 			live = append(live, fmt.Sprintf("%s%d %d %s %d-%d from=%s", pick("old", "r"), i, 100+i, pick("allow", "deny"), low, low+random.IntN(2), pick("*", "Internet", "10.0.0.0/8")))
 		}
 		g := planFor(t, live, "legacy=old*")
-		before, after, err := g.OpenPorts()
-		noError(t, err)
+		reach := g.Reach()
+		before, after := reach.Today, reach.Today
+		if reach.After != nil {
+			after = *reach.After
+		}
 		for port := uint16(1); port <= 5; port++ {
 			e, err := migrate.Explain(g, migrate.Question{Source: "8.8.8.8", Port: port})
 			noError(t, err)
 			what := fmt.Sprint(live, port)
-			same(t, what, e.Today.Verdict == "allow", has(before.TCP, port))
-			same(t, what, e.AfterClean.Verdict == "allow", has(after.TCP, port))
+			same(t, what, e.Today.Verdict == "allow", has(before.TCP.ToAnyone, port))
+			same(t, what, e.AfterClean.Verdict == "allow", has(after.TCP.ToAnyone, port))
 			if e.Today.Verdict != e.AfterClean.Verdict {
 				changed++
 				same(t, what, slices.ContainsFunc(g.Traffic, func(c nsg.TrafficChange) bool { return c.Before == e.Today.Rules[0].Name }), true)
@@ -105,8 +108,10 @@ func TestExplainAgreesWithThePlan(t *testing.T) {
 }
 
 func TestOpenPortsOfACluster(t *testing.T) {
-	before, after, err := planFor(t, upgradedSpecs.with("dns 300 allow 53 proto=Udp", "lan 301 allow 22 from=10.0.0.0/8"), "cluster").OpenPorts()
-	noError(t, err)
-	same(t, "before", fmt.Sprint(before), "{4000,6443,8132,9000,9999,30000-32767 53}")
-	same(t, "after", fmt.Sprint(after), "{4000,6443,9000,9999,30081,30090 53}")
+	live := upgradedSpecs.with("dns 300 allow 53 proto=Udp from=8.8.8.0/24", "lan 301 allow 22 from=10.0.0.0/8")
+	reach := planFor(t, live, "cluster").Reach()
+	same(t, "today", reach.Today.TCP.ToAnyone.String(), "4000,6443,8132,9000,9999,30000-32767")
+	same(t, "after", reach.After.TCP.ToSome.String(), "4000,6443,9000,9999,30081,30090")
+	same(t, "udp from some addresses", reach.Today.UDP.ToSome.String(), "53")
+	same(t, "udp from anyone", reach.Today.UDP.ToAnyone.String(), "")
 }

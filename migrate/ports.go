@@ -1,33 +1,72 @@
 package migrate
 
 import (
-	"cmp"
+	"errors"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// OpenPorts are the ports that some public address can reach inbound, taking it
-// to be in Internet and outside the virtual network.
-type OpenPorts struct{ TCP, UDP nsg.Ports }
+// Reach says which of an NSG's ports the internet can reach. A public address is taken to be
+// in the tag Internet, and outside the virtual network.
+type Reach struct {
+	Today Openings
+	// After is with every orphan deleted. It is nil if there is no orphan.
+	After *Openings
+	// Undecided is set if the work limit was reached. The other fields are then empty.
+	Undecided bool
+}
 
-// OpenPorts returns what the internet can reach today, and with all orphans gone.
-func (g *GroupPlan) OpenPorts() (before, after OpenPorts, err error) {
-	space := traffic.NewSpace(g.input.Live.Rules)
-	open := func(l traffic.List) OpenPorts {
-		allowed := traffic.Query{Clauses: []traffic.Clause{l.Gives(nsg.Allow)}}
-		tcp, errTCP := space.OpenPorts(allowed, nsg.TCP, nsg.ParsePorts("*"))
-		udp, errUDP := space.OpenPorts(allowed, nsg.UDP, nsg.ParsePorts("*"))
-		err = cmp.Or(err, errTCP, errUDP)
-		return OpenPorts{tcp, udp}
+// Openings are the open ports of each protocol.
+type Openings struct{ TCP, UDP OpenPorts }
+
+// OpenPorts has the ports that some public address can reach, and those among them that anyone can.
+type OpenPorts struct{ ToSome, ToAnyone nsg.Ports }
+
+// Reach works out which ports the internet can reach.
+func (g *GroupPlan) Reach() Reach {
+	live := g.input.Live.Rules
+	var allows, wideAllows []nsg.Rule
+	for i, r := range live {
+		if r.Direction == nsg.Inbound && r.Access == nsg.Allow {
+			allows = append(allows, r)
+			if check.IsFromAnyone(&live[i]) {
+				wideAllows = append(wideAllows, r)
+			}
+		}
 	}
-	today := space.List(g.input.Live.Rules)
-	before = open(today)
-	if after = before; len(g.orphans) > 0 {
-		after = open(today.Without(g.orphans...))
+	space := traffic.NewSpace(live)
+	var errs []error
+	// openedBy searches only the ports that the rules name, as no default rule lets the internet in.
+	openedBy := func(rules []nsg.Rule, list traffic.List, protocol nsg.Protocol) nsg.Ports {
+		var named []nsg.PortRange
+		for _, r := range rules {
+			if r.Protocol == protocol || r.Protocol == nsg.AnyProtocol {
+				named = append(named, r.DestinationPorts.Ranges()...)
+			}
+		}
+		if named == nil {
+			return nsg.Ports{}
+		}
+		query := traffic.Query{Clauses: []traffic.Clause{list.By(rules...)}}
+		ports, err := space.OpenPorts(query, protocol, nsg.PortsOf(named...))
+		errs = append(errs, err)
+		return ports
 	}
-	if err != nil {
-		return OpenPorts{}, OpenPorts{}, err
+	openings := func(list traffic.List) Openings {
+		return Openings{
+			TCP: OpenPorts{ToSome: openedBy(allows, list, nsg.TCP), ToAnyone: openedBy(wideAllows, list, nsg.TCP)},
+			UDP: OpenPorts{ToSome: openedBy(allows, list, nsg.UDP), ToAnyone: openedBy(wideAllows, list, nsg.UDP)},
+		}
 	}
-	return before, after, nil
+	today := space.List(live)
+	reach := Reach{Today: openings(today)}
+	if len(g.orphans) > 0 {
+		reach.After = new(openings(today.Without(g.orphans...)))
+	}
+	if errors.Join(errs...) != nil {
+		return Reach{Undecided: true}
+	}
+	return reach
 }

@@ -85,7 +85,8 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 		fmt.Fprint(a.stderr, overview(commands))
 		return exitError
 	}
-	name, rest := args[0], args[1:]
+	name := args[0]
+	rest := args[1:]
 	switch name {
 	case completeWord:
 		return a.print(strings.Join(complete(commands, rest), ""))
@@ -95,15 +96,17 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 		if len(rest) == 0 {
 			return a.print(overview(commands))
 		}
-		name, rest = rest[0], []string{"--help"}
+		return a.printHelp(commands, rest[0])
 	}
 	command, err := findCommand(commands, name)
 	if err != nil {
 		return err
 	}
-	if rest, err = normalize(command, rest); errors.Is(err, errHelp) {
+	rest, err = normalize(command, rest)
+	if errors.Is(err, errHelp) {
 		return a.print(help(command))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	command.HideHelp = true

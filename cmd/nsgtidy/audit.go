@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -68,17 +67,17 @@ func (a *app) audit(ctx context.Context, f *auditFlags) error {
 	if err := f.output.checkInputs(result.Inputs...); err != nil {
 		return err
 	}
-	r := newReport(result)
+	r := newReport(result, f.output)
 	r.Full = f.full
-	r.Reach = reachFor(f.output, result.Plan)
+	r.FailOn = f.failOn.chosen
 	r.Next = cleanCommandFor(f.request, result.Plan)
-	if err := cmp.Or(r.Write(a.stdout, f.output.format, a.stdout.style), f.output.writeFiles(r)); err != nil {
+	if err := f.output.write(a.stdout, r); err != nil {
 		return err
 	}
 	if err := a.reportFailures(r, f.output.format == report.Text); err != nil {
 		return err
 	}
-	if !f.failOn.fails(r) {
+	if !r.Fails() {
 		return nil
 	}
 	if slices.ContainsFunc(f.output.files, f.output.isBaseline) {

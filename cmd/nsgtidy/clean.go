@@ -76,7 +76,6 @@ func (a *app) clean(ctx context.Context, f *cleanFlags) error {
 	}
 	f.request.Environment = a.environment(ctx, f.azure)
 	return a.carryOut(ctx, &f.writeFlags, writeCommand{
-		verb: "Delete",
 		run: func(writing migrate.Writing) (*migrate.Result, error) {
 			f.request.Writing = writing
 			return migrate.Clean(ctx, f.request)

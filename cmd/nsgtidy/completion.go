@@ -2,6 +2,7 @@ package main
 
 import (
 	"embed"
+	"maps"
 	"slices"
 	"strings"
 
@@ -68,7 +69,10 @@ func complete(commands []*cli.Command, words []string) []string {
 }
 
 func offers(commands []*cli.Command, typed []string, current string) (words []string) {
-	if len(typed) == 0 || typed[0] == "help" {
+	if len(typed) > 0 && typed[0] == "help" {
+		return slices.Sorted(maps.Keys(helpTopics(commands)))
+	}
+	if len(typed) == 0 {
 		for _, c := range commands {
 			words = append(words, c.Name)
 		}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -17,10 +16,12 @@ import (
 // writeFlags are those that clean and restore share.
 type writeFlags struct {
 	yes, dryRun bool
-	options     migrate.WriteOptions
-	output      output
-	full        bool
-	azure       connection
+	// detailedExitCode makes a dry run exit 2 if there is something to write.
+	detailedExitCode bool
+	options          migrate.WriteOptions
+	output           output
+	full             bool
+	azure            connection
 }
 
 func (f *writeFlags) consentFlags() []cli.Flag {
@@ -28,6 +29,8 @@ func (f *writeFlags) consentFlags() []cli.Flag {
 		// No environment variable stands for --yes: consent is given on the command line.
 		switchFlag(aboutWriting, "yes y auto-approve", &f.yes, "do not ask; this lifts no guard"),
 		switchFlag(aboutWriting, "dry-run", &f.dryRun, "show the plan and write nothing, even with --yes"),
+		switchFlag(aboutWriting, "detailed-exitcode", &f.detailedExitCode,
+			"with --dry-run, exit 2 if there is something to write, and 0 if not"),
 		switchFlag(aboutWriting, "atomic", &f.options.Atomic,
 			"change each group in one write, which needs the right to write the whole group"),
 	}
@@ -37,7 +40,6 @@ func (f *writeFlags) outputFlags() []cli.Flag { return append(f.output.flags(), 
 
 // writeCommand is what differs between clean and restore.
 type writeCommand struct {
-	// verb opens the question.
 	verb string
 	run  func(migrate.Writing) (*migrate.Result, error)
 	// goAhead returns the command that carries out a plan.
@@ -46,6 +48,9 @@ type writeCommand struct {
 
 // carryOut runs a command, shows its dry run, gets consent, and reports what was written.
 func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand) error {
+	if f.detailedExitCode && !f.dryRun {
+		return &nsg.Error{Message: "--detailed-exitcode needs --dry-run", Hint: "add --dry-run, or leave the flag out"}
+	}
 	asText := f.output.format == report.Text
 	// r and names are set once the dry run has been shown.
 	var r *report.Report
@@ -62,7 +67,7 @@ func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand)
 				return false, err
 			}
 			names = report.Names(dryRun.Groups)
-			agreed = f.yes || a.ask(ctx, command.verb, r, asText)
+			agreed = f.yes || a.ask(ctx, r, asText)
 			if !agreed && !isTerminal(a.stdin) {
 				r.Next = append(r.Next, "--yes")
 			}
@@ -85,6 +90,8 @@ func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand)
 		return exitError
 	case stopped > 0:
 		return cmp.Or(context.Cause(ctx), error(exitRefused))
+	case f.detailedExitCode && result.Count(migrate.Planned) > 0:
+		return exitFound
 	}
 	return nil
 }
@@ -95,14 +102,11 @@ func (a *app) showDryRun(f *writeFlags, command writeCommand, dryRun *migrate.Re
 	if err := f.output.checkInputs(dryRun.Inputs...); err != nil {
 		return nil, err
 	}
-	r := newReport(dryRun)
+	r := newReport(dryRun, f.output)
 	r.Full = f.full
 	r.Next = command.goAhead(dryRun.Plan)
 	if dryRun.Atomic {
 		r.Next = append(r.Next, "--atomic")
-	}
-	if dryRun.Command == "clean" {
-		r.Reach = reachFor(f.output, dryRun.Plan)
 	}
 	if err := f.output.writeFiles(r); err != nil {
 		return nil, err
@@ -118,7 +122,7 @@ func (a *app) showResult(r *report.Report, format report.Format) (err error) {
 	if format == report.Text {
 		err = r.WriteResult(a.stdout, a.stdout.style)
 	} else {
-		err = r.Write(a.stdout, format, a.stdout.style)
+		err = report.Write(a.stdout, r, format, a.stdout.style)
 	}
 	if err != nil && r.Wrote() {
 		_ = r.WriteResult(a.stderr, a.stderr.style) // there is nowhere left to report this
@@ -128,7 +132,7 @@ func (a *app) showResult(r *report.Report, format report.Format) (err error) {
 
 // ask reports whether the user types yes, below the dry run. A yes from a pipe
 // is nobody's answer to it.
-func (a *app) ask(ctx context.Context, verb string, r *report.Report, shownOnStdout bool) bool {
+func (a *app) ask(ctx context.Context, r *report.Report, shownOnStdout bool) bool {
 	if !isTerminal(a.stdin) {
 		a.stderr.log("There is no terminal to ask on. Add --yes to consent.")
 		return false
@@ -138,20 +142,9 @@ func (a *app) ask(ctx context.Context, verb string, r *report.Report, shownOnStd
 			return false
 		}
 	}
-	rules := 0
-	var planned []nsg.ID
-	for _, g := range r.Groups {
-		if g.Outcome == migrate.Planned {
-			rules += len(g.Remaining)
-			planned = append(planned, g.ID)
-		}
+	if r.WriteQuestion(a.stderr, a.stderr.style) != nil {
+		return false
 	}
-	where := report.Count(len(planned), "group")
-	if len(planned) == 1 {
-		where = report.Names(r.Groups)[planned[0]]
-	}
-	question := fmt.Sprintf("%s %s in %s?", verb, report.Count(rules, "rule"), where)
-	fmt.Fprintf(a.stderr, "\n%s Only \"yes\" goes ahead: ", report.Plain(question))
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no

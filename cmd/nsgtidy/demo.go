@@ -32,7 +32,7 @@ func (a *app) demoCommand() *cli.Command {
 		Name:        "demo",
 		Usage:       "see the whole job on a simulated cluster; needs no account",
 		Description: demoHelp,
-		Flags:       []cli.Flag{formatFlag(&format, reportFormats...)},
+		Flags:       []cli.Flag{formatFlag(&format, report.Formats()...)},
 		Action:      func(c *cli.Context) error { return a.demo(c.Context, format) },
 	}
 }

@@ -80,5 +80,5 @@ func (a *app) explain(ctx context.Context, f *explainFlags) error {
 	if err := report.WriteExplanations(a.stdout, f.format, a.stdout.style, version(), result.Explanations); err != nil {
 		return err
 	}
-	return a.reportFailures(newReport(result), false)
+	return a.reportFailures(report.New(result, version()), false)
 }

@@ -8,29 +8,25 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
-
-var severities = []nsg.Severity{nsg.SeverityError, nsg.SeverityWarning, nsg.SeverityNote}
 
 // failOn is the value of --fail-on: the statuses, severities and codes that give exit code 2.
 type failOn struct {
 	command string
 	// offered are the words that it takes besides the codes of findings.
 	offered []string
-	chosen  []string
+	// chosen is nil until the flag is given.
+	chosen report.Gate
 }
 
-// flag offers the given statuses, the severities and the command's codes. The
-// default is all of those statuses, errors and warnings.
+// flag offers the given statuses, the severities and the command's codes.
 func (f *failOn) flag(command string, statuses ...migrate.Status) cli.Flag {
 	f.command = command
 	for _, s := range statuses {
 		f.offered = append(f.offered, string(s))
 	}
-	f.chosen = append(slices.Clone(f.offered), string(nsg.SeverityWarning))
-	for _, s := range severities {
+	for _, s := range report.Severities {
 		f.offered = append(f.offered, string(s))
 	}
 	f.offered = append(f.offered, "none")
@@ -74,26 +70,3 @@ func (f *failOn) unknown(word string) error {
 }
 
 func (f *failOn) String() string { return "" }
-
-func (f *failOn) hasSeverity(s nsg.Severity) bool {
-	return slices.ContainsFunc(severities, func(least nsg.Severity) bool {
-		return s.Compare(least) >= 0 && slices.Contains(f.chosen, string(least))
-	})
-}
-
-func (f *failOn) hasFinding(finding nsg.Finding) bool {
-	return finding.Waived == nil && (slices.Contains(f.chosen, finding.Code) || f.hasSeverity(finding.Severity))
-}
-
-func (f *failOn) hasRule(rule migrate.RulePlan) bool {
-	return rule.Waived == nil && slices.Contains(f.chosen, string(rule.Status))
-}
-
-// fails reports whether an audit gives exit code 2. With a baseline, only what is new or changed can.
-func (f *failOn) fails(r *report.Report) bool {
-	allCounts := r.Baseline == ""
-	failingFinding := func(finding nsg.Finding) bool { return f.hasFinding(finding) && (allCounts || finding.New) }
-	failingRule := func(rule migrate.RulePlan) bool { return f.hasRule(rule) && (allCounts || report.IsNews(rule)) }
-	failingGroup := func(g *migrate.GroupPlan) bool { return slices.ContainsFunc(g.Rules, failingRule) }
-	return slices.ContainsFunc(r.AllFindings(), failingFinding) || slices.ContainsFunc(r.Groups, failingGroup)
-}

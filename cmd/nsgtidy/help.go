@@ -2,11 +2,15 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
@@ -14,41 +18,104 @@ const helpWidth = 80
 
 func overview(commands []*cli.Command) string {
 	var b strings.Builder
-	b.WriteString("nsgtidy finds the rules that Terraform left in Azure network security groups,\n" +
-		"proves what deleting them does to traffic, and deletes them with an undo.\n\n" +
-		"Usage: nsgtidy COMMAND [flags]\n\nCommands:\n")
+	b.WriteString(fillText("nsgtidy compares the rules of Azure network security groups (NSGs) with your Terraform code. "+
+		"It finds leftover rules, shows what deleting them does to traffic, and deletes them with an undo.") +
+		"\n\nUsage: nsgtidy COMMAND [flags]\n\nCommands:\n")
 	for _, c := range commands {
 		fmt.Fprintf(&b, "  %-11s %s\n", c.Name, c.Usage)
 	}
-	b.WriteString("\nStart with nsgtidy demo. nsgtidy COMMAND --help has flags and examples, and\n" +
-		"nsgtidy --version names this build.\n")
+	b.WriteString(`
+To see it work without Azure:     nsgtidy demo
+For examples and flags:           nsgtidy COMMAND --help
+To look up a finding or a status: nsgtidy help CODE
+For the version:                  nsgtidy --version
+`)
 	return b.String()
 }
 
-// help lays out a command's description and flags. It fills each paragraph of
-// the description, but for one with indented lines, which are examples.
+// commonFlags names, for each command, the few flags that most runs need.
+var commonFlags = map[string]string{
+	"audit":   "terraform recursive all from report fail-on",
+	"clean":   "terraform cluster orphan keep dry-run yes",
+	"restore": "only dry-run yes",
+	"review":  "terraform output fail-on",
+	"migrate": "terraform adopt write",
+	"import":  "into all write",
+	"explain": "port source terraform from",
+}
+
+// help opens with a command's examples and common flags. The rest of its description and its other flags follow.
 func help(c *cli.Command) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "Usage: %s\n", strings.Join(strings.Fields("nsgtidy "+c.Name+" "+c.ArgsUsage+" [flags]"), " "))
-	for paragraph := range strings.SplitSeq(c.Description, "\n\n") {
-		if !strings.Contains(paragraph, "\n ") {
-			paragraph = strings.Join(report.Fold(strings.ReplaceAll(paragraph, "\n", " "), helpWidth), "\n")
+	description, examples, _ := strings.Cut(c.Description, "\n\nExamples:\n")
+	usage := strings.Join(strings.Fields("nsgtidy "+c.Name+" "+c.ArgsUsage+" [flags]"), " ")
+	parts := []string{"Usage: " + usage + "\n" + fillText(strings.ToUpper(c.Usage[:1])+c.Usage[1:]+"."), "Examples:\n" + examples}
+
+	common := strings.Fields(commonFlags[c.Name])
+	if len(common) > 0 {
+		rows := "Common flags:"
+		for _, name := range common {
+			rows += "\n" + flagHelp(findFlag(c, name))
 		}
-		b.WriteString("\n" + paragraph + "\n")
+		parts = append(parts, rows)
 	}
-	var categories []string
-	rows := map[string]string{}
+	for paragraph := range strings.SplitSeq(description, "\n\n") {
+		parts = append(parts, fillText(paragraph))
+	}
+	partOf := map[string]int{}
 	for _, f := range c.VisibleFlags() {
-		category := f.(cli.CategorizableFlag).GetCategory()
-		if rows[category] == "" {
-			categories = append(categories, category)
+		if slices.Contains(common, f.Names()[0]) {
+			continue
 		}
-		rows[category] += flagHelp(f)
+		category := f.(cli.CategorizableFlag).GetCategory()
+		if partOf[category] == 0 {
+			partOf[category] = len(parts)
+			parts = append(parts, category+":")
+		}
+		parts[partOf[category]] += "\n" + flagHelp(f)
 	}
-	for _, category := range categories {
-		b.WriteString("\n" + category + ":\n" + rows[category])
+	return strings.Join(parts, "\n\n") + "\n"
+}
+
+// fillText wraps a paragraph for the terminal. It leaves a paragraph with indented lines as it is.
+func fillText(paragraph string) string {
+	if strings.Contains(paragraph, "\n ") {
+		return paragraph
 	}
-	return b.String()
+	return strings.Join(report.Fold(strings.ReplaceAll(paragraph, "\n", " "), helpWidth), "\n")
+}
+
+// helpTopics returns what nsgtidy help says about each command, each code of a finding and each status.
+func helpTopics(commands []*cli.Command) map[string]string {
+	topics := map[string]string{}
+	for status, meaning := range report.StatusMeaning {
+		topics[string(status)] = fillText(fmt.Sprintf("A rule with the status %s is %s.", status, meaning)) + "\n"
+	}
+	for _, k := range migrate.FindingKinds() {
+		where := fmt.Sprintf("Severity: %s. Reported by: %s.", k.Severity, strings.Join(k.Commands, ", "))
+		if k.Guard {
+			where += " It is a guard: it can refuse a write, and no waiver lifts that."
+		}
+		paragraphs := []string{fillText(k.Code + ": " + k.Title), fillText(k.Meaning), fillText("What to do: " + k.Advice), fillText(where)}
+		topics[k.Code] = markdownLink.ReplaceAllString(strings.Join(paragraphs, "\n\n"), "$1 (docs/$2)") + "\n"
+	}
+	for _, c := range commands {
+		topics[c.Name] = help(c)
+	}
+	return topics
+}
+
+var markdownLink = regexp.MustCompile(`\[([^]]+)]\((\S+?)\)`)
+
+func (a *app) printHelp(commands []*cli.Command, topic string) error {
+	topics := helpTopics(commands)
+	if text, ok := topics[strings.ToLower(topic)]; ok {
+		return a.print(text)
+	}
+	hint := "see nsgtidy --help for the commands; a report shows each finding's code"
+	if near := nearest(topic, slices.Sorted(maps.Keys(topics))); near != "" {
+		hint = "did you mean " + near + "?"
+	}
+	return &nsg.Error{Message: fmt.Sprintf("%q is no command, finding or status", topic), Hint: hint}
 }
 
 var valueName = regexp.MustCompile("`(.*?)`")
@@ -84,5 +151,5 @@ func flagHelp(f cli.Flag) string {
 	if len(head) >= usageAt {
 		head += indent
 	}
-	return fmt.Sprintf("%-*s%s\n", usageAt, head, strings.Join(report.Fold(usage, helpWidth-usageAt), indent))
+	return fmt.Sprintf("%-*s%s", usageAt, head, strings.Join(report.Fold(usage, helpWidth-usageAt), indent))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -35,30 +36,30 @@ type output struct {
 	baseline string
 }
 
-var reportFormats = []report.Format{report.Text, report.JSON, report.Markdown, report.HTML, report.CSV}
-
 func (o *output) flags() []cli.Flag {
 	return []cli.Flag{
-		formatFlag(&o.format, reportFormats...),
+		formatFlag(&o.format, report.Formats()...),
 		listFlag(aboutOutput, "report", &o.files,
-			"also write the report to `FILE`, in the format of its ending: .html, .md, .csv, .json or .txt"),
+			"also write the report to `FILE`, in the format of its ending: "+strings.Join(report.Endings(), ", ")),
 	}
 }
 
-func fileFormat(path string) report.Format {
-	return report.Extensions[strings.ToLower(filepath.Ext(path))]
+// has reports whether stdout or a file gets the format.
+func (o *output) has(format report.Format) bool {
+	return o.format == format || slices.ContainsFunc(o.files, func(path string) bool { return report.FormatOf(path) == format })
 }
 
 // check refuses a file of no known format, and one that would replace any of others.
 func (o *output) check(others ...string) error {
 	for _, path := range o.files {
-		if fileFormat(path) == "" {
+		if report.FormatOf(path) == "" {
 			return &nsg.Error{
 				Message: "--report " + path + " has no ending that names a format",
-				Hint:    "end it in .html, .md, .csv, .json or .txt",
+				Hint:    "end it in one of " + strings.Join(report.Endings(), ", "),
 			}
 		}
-		if o.isBaseline(path) && fileFormat(path) != report.JSON {
+		isTerraform := strings.HasSuffix(path, ".tf.json") || strings.HasSuffix(path, ".tfvars.json")
+		if isTerraform || o.isBaseline(path) && report.FormatOf(path) != report.JSON {
 			return wouldOverwrite("--report", path)
 		}
 		if err := checkApart("--report", path, others); err != nil {
@@ -102,15 +103,19 @@ func wouldOverwrite(flag, path string) error {
 	}
 }
 
-func (o *output) writeFiles(r *report.Report) error {
+// write writes a whole report to stdout and to the files.
+func (o *output) write(stdout *stream, r report.Result) error {
+	return cmp.Or(report.Write(stdout, r, o.format, stdout.style), o.writeFiles(r))
+}
+
+func (o *output) writeFiles(r report.Result) error {
 	var errs []error
 	for _, path := range o.files {
 		write := overwrite
 		if o.isBaseline(path) {
 			write = replace
 		}
-		fresh := *r // a text report remembers what it has shown
-		content := func(w io.Writer) error { return fresh.Write(w, fileFormat(path), report.Style{}) }
+		content := func(w io.Writer) error { return report.Write(w, r, report.FormatOf(path), report.Style{}) }
 		if err := write(path, content); err != nil {
 			errs = append(errs, &nsg.Error{
 				Message: "cannot write the report: " + err.Error(),

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,7 +14,7 @@ import (
 
 type reviewFlags struct {
 	options    migrate.ReviewOptions
-	format     report.Format
+	output     output
 	failOn     failOn
 	connection connection
 }
@@ -44,9 +45,8 @@ Examples:
 				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
 			globFlag(aboutRules, "external", &f.options.External,
 				"take the rules that match `GLOB` for another controller's"),
-			formatFlag(&f.format, report.Text, report.JSON, report.Markdown, report.SARIF),
 			f.failOn.flag("review"),
-		}, usageFlags(&f.options.Evidence), f.connection.flags()),
+		}, f.output.flags(), usageFlags(&f.options.Evidence), f.connection.flags()),
 		Action: f.connection.action(func(ctx context.Context, c *cli.Context) error {
 			plan, err := operand(c)
 			if err != nil {
@@ -58,20 +58,25 @@ Examples:
 }
 
 func (a *app) review(ctx context.Context, f *reviewFlags, plan string) error {
+	inputs := append([]string{plan, f.options.Config}, f.options.Evidence.FlowLogs...)
+	if err := f.output.checkInputs(inputs...); err != nil {
+		return err
+	}
 	f.options.Environment = a.environment(ctx, f.connection)
 	f.options.Stdin = f.options.Environment.Stdin
 	groups, err := migrate.Review(ctx, plan, f.options)
 	if err != nil {
 		return err
 	}
-	r := &report.Review{Plan: plan, ToolVersion: version(), Groups: groups, Root: paths.RepositoryRoot(".")}
-	if err := r.Write(a.stdout, f.format, a.stdout.style); err != nil {
+	r := &report.Review{
+		Plan: plan, ToolVersion: version(), Groups: groups,
+		Time: time.Now(), FailOn: f.failOn.chosen, Root: paths.RepositoryRoot("."),
+	}
+	if err := f.output.write(a.stdout, r); err != nil {
 		return err
 	}
-	for _, g := range groups {
-		if slices.ContainsFunc(g.Findings, f.failOn.hasFinding) {
-			return exitFound
-		}
+	if r.Fails() {
+		return exitFound
 	}
 	return nil
 }

@@ -70,14 +70,14 @@ func TestInABrowser(t *testing.T) {
 	}{
 		{"by status", sample(t), "", `filter("status", "orphan"); return rows()`, "allow-https,ftp"},
 		{"by text", sample(t), "", `filter("text", "SHOP-web 443"); filter("status", "managed"); return rows()`, "https"},
-		{"unfiltered again", sample(t), "", `filter("text", "ftp"); filter("text", ""); return rows().length`, "9"},
-		{"without scripts", sample(t), `sandbox="allow-same-origin"`, `return [rows().length, doc.getElementById("filter").checkVisibility()]`, "9,false"},
+		{"unfiltered again", sample(t), "", `filter("text", "ftp"); filter("text", ""); return rows().length`, "8"},
+		{"without scripts", sample(t), `sandbox="allow-same-origin"`, `return [rows().length, doc.getElementById("filter").checkVisibility()]`, "8,false"},
 		{"dark", sample(t), `style="color-scheme: dark"`, colors, "rgb(228, 232, 237) on rgb(18, 22, 27)"},
 		{"on a phone", sample(t), `style="width: 375px"`, `return [...doc.querySelectorAll("td")].filter((c) => c.getBoundingClientRect().right > 375).length`, "0"},
 		{"filtered in print", sample(t), "", `for (const rule of doc.styleSheets[0].cssRules) if (rule.media?.mediaText === "print") rule.media.mediaText = "all";
 			filter("text", "ftp"); const shown = doc.getElementById("shown"); return [shown.checkVisibility(), getComputedStyle(shown, "::before").content.includes("Filtered")]`, "true,true"},
 		{"hostile", hostile(t), "", `return [doc.title.startsWith("nsgtidy"), doc.images.length, doc.scripts.length, doc.defaultView.performance.getEntriesByType("resource").length]`, "true,0,1,0"},
-		{"5,000 groups", estate(t, 5000, 2500), "", `const first = rows().length; filter("text", "group3333 app-7"); return [first, rows(), doc.getElementById("shown").value]`, "42,app-7,Rules: 1. Groups: 1 of 5000."},
+		{"5,000 groups", estate(t, 5000, 2500), "", `const first = rows().length; filter("text", "group3333 app-7"); return [first, rows(), doc.getElementById("shown").value]`, "42,app-7,Rules: 1. NSGs: 1 of 5000."},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := strings.TrimSpace(inBrowser(t, c.report, c.frame, c.script)); got != c.want {

@@ -13,11 +13,11 @@ import (
 const dayHeight = 24
 
 // dayPicture shows a rule's hits by day. A day without logs must not look like
-// one without hits, so it is shaded. Each field of paths is SVG's path data.
+// one without hits, so it is shaded.
 type dayPicture struct {
-	Days, Height int
-	// Hits has a bar for each day with some. Unlogged covers the days without
-	// logs, and Partial those with a gap.
+	ViewBox string
+	// These are SVG paths. Hits has a bar for each day with hits. Unlogged covers the days
+	// without logs, and Partial the days with a gap.
 	Hits, Unlogged, Partial string
 	Label                   string
 }
@@ -45,8 +45,8 @@ func drawDays(c *nsg.Coverage, u *nsg.Usage) *dayPicture {
 		}
 	}
 	return &dayPicture{
-		Days: len(c.HoursByDay), Height: dayHeight,
-		Hits: hits.String(), Unlogged: unlogged.String(), Partial: partial.String(),
+		ViewBox: fmt.Sprintf("0 0 %d %d", len(c.HoursByDay), dayHeight),
+		Hits:    hits.String(), Unlogged: unlogged.String(), Partial: partial.String(),
 		Label: fmt.Sprintf("Hits by day, at most %d. The logs cover %s.", most, c),
 	}
 }

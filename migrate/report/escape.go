@@ -51,3 +51,11 @@ func Command(words ...string) string {
 	// A bracket is always within single quotes, where two more break up a logging command and change no word.
 	return bracketCommand.ReplaceAllString(shellescape.QuoteCommand(words), `$1''[`)
 }
+
+// PathWord spells a path so that no command takes it for a flag.
+func PathWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		return "./" + path
+	}
+	return path
+}

@@ -12,18 +12,21 @@ import (
 
 // WriteExplanations writes the answers of explain, as text or JSON.
 func WriteExplanations(w io.Writer, format Format, style Style, version string, answers []migrate.Explanation) error {
-	if format == JSON {
-		return writeJSON(w, struct {
-			Version     int                   `json:"version"`
-			Command     string                `json:"command"`
-			ToolVersion string                `json:"toolVersion"`
-			Groups      []migrate.Explanation `json:"groups"`
-		}{Version, "explain", version, answers})
+	if format != JSON {
+		return drawText(w, explanationDocument(answers), style)
 	}
-	p := newPrinter(w, style)
+	return encodeValue(w, struct {
+		Version     int                   `json:"version"`
+		Command     string                `json:"command"`
+		ToolVersion string                `json:"toolVersion"`
+		Groups      []migrate.Explanation `json:"groups"`
+	}{Version, "explain", version, answers})
+}
+
+// explanationDocument has a section for each answer, which names every NSG that gives it.
+func explanationDocument(answers []migrate.Explanation) *document {
 	if len(answers) == 0 {
-		p.line("No groups were found.")
-		return p.Flush()
+		return &document{Verdict: "No NSGs were found."}
 	}
 	q := answers[0].Question
 	flow := strings.ToLower(string(q.Direction) + " " + string(q.Protocol))
@@ -31,62 +34,52 @@ func WriteExplanations(w io.Writer, format Format, style Style, version string, 
 		flow += fmt.Sprintf("/%d", q.Port)
 	}
 	const unnamed = "the virtual network"
-	p.say(0, bold, flow+" from "+cmp.Or(q.Source, unnamed)+" to "+cmp.Or(q.Destination, unnamed))
+	flow += " from " + cmp.Or(q.Source, unnamed) + " to " + cmp.Or(q.Destination, unnamed)
+	d := &document{Facts: []fact{{"Flow", flow}}}
 	for _, assumption := range answers[0].Assumptions {
-		p.say(0, faint, assumption)
+		d.Facts = append(d.Facts, fact{"Note", assumption})
 	}
-	for _, alike := range groupAlike(answers) {
-		p.explanation(alike)
-	}
-	return p.Flush()
-}
-
-// groupAlike gathers the groups that give the same answer, in order.
-func groupAlike(answers []migrate.Explanation) (sets [][]migrate.Explanation) {
-	position := map[string]int{}
+	var byAnswer grouping[string, migrate.Explanation]
 	for _, e := range answers {
-		key := fmt.Sprint(answerLines(e))
-		if _, seen := position[key]; !seen {
-			position[key], sets = len(sets), append(sets, nil)
+		byAnswer.add(fmt.Sprint(answerSection(e)), e)
+	}
+	d.Sections = lazily(byAnswer.keys, func(key string) section {
+		s := answerSection(byAnswer.values[key][0])
+		s.Name = listExplained(byAnswer.values[key])
+		return s
+	})
+	return d
+}
+
+func answerSection(e migrate.Explanation) section {
+	rows := decisionRows("today", e.Today)
+	if !slices.Equal(deciders(e.Today), deciders(e.AfterClean)) {
+		rows = append(rows, decisionRows("after clean", e.AfterClean)...)
+		if e.Refused {
+			rows = append(rows, answerRow("", "", "a guard would refuse that cleanup; audit says why"))
 		}
-		sets[position[key]] = append(sets[position[key]], e)
 	}
-	return sets
+	usage := strings.Join(nonEmpty(usageText(e.Usage), busiest(e.Usage)), "; ")
+	facts := withValues([]fact{{"Flow logs", coverage(e.Coverage)}, {"This flow", usage}})
+	return section{Facts: facts, Tables: []table{{Rows: rows}}}
 }
 
-// answerLine is a line of a group's answer. Only the first of a decision has When and Verdict.
-type answerLine struct{ When, Verdict, Text string }
-
-func answerLines(e migrate.Explanation) []answerLine {
-	today, after := deciders(e.Today), deciders(e.AfterClean)
-	lines := decisionLines("today", e.Today)
-	if slices.Equal(today, after) {
-		lines = append(lines, answerLine{"after clean", e.AfterClean.Verdict, "as today"})
-	} else {
-		lines = append(lines, decisionLines("after clean", e.AfterClean)...)
-	}
-	if e.Refused {
-		lines = append(lines, answerLine{Text: "a guard refuses that cleanup; audit says why"})
-	}
-	if e.Usage != nil {
-		text := strings.Join(nonEmpty(usageText(e.Usage), busiest(e.Usage)), "; ")
-		lines = append(lines, answerLine{When: "this flow", Text: text})
-	}
-	if e.Coverage != nil {
-		lines = append(lines, answerLine{When: "flow logs", Text: coverage(e.Coverage)})
-	}
-	return lines
+func answerRow(when, verdict, text string) row {
+	return row{Cells: []cell{{Text: when}, {Text: verdict, Tone: tone(verdict)}, {Text: text}}}
 }
 
-func decisionLines(when string, d migrate.Decision) (lines []answerLine) {
+// decisionRows has a row for each rule that may decide. The first also has the verdict.
+func decisionRows(when string, d migrate.Decision) (rows []row) {
+	verdict := d.Verdict
 	for i, text := range deciders(d) {
-		lines = append(lines, answerLine{Text: text})
-		if usage := d.Rules[i].Usage; usage != nil {
-			lines = append(lines, answerLine{Text: "(" + d.Rules[i].Name + " as a whole, " + usageText(usage) + ")"})
+		rows = append(rows, answerRow(when, verdict, text))
+		if rule := d.Rules[i]; rule.Usage != nil {
+			rows = append(rows, answerRow("", "", "("+rule.Name+" as a whole, "+usageText(rule.Usage)+")"))
 		}
+		when = ""
+		verdict = ""
 	}
-	lines[0].When, lines[0].Verdict = when, d.Verdict
-	return lines
+	return rows
 }
 
 // deciders words each rule that may decide.
@@ -108,27 +101,15 @@ func deciders(d migrate.Decision) []string {
 	return texts
 }
 
-var verdictInk = map[string]ink{"allow": green, "deny": red, "depends": yellow}
-
-// explanation writes one answer, below every group that gives it.
-func (p printer) explanation(alike []migrate.Explanation) {
-	const verdictAt, textAt = 15, 24
-	p.line()
-	p.say(0, bold, groupList(alike))
-	for _, line := range answerLines(alike[0]) {
-		lead := fmt.Sprintf("%-*s", verdictAt, "  "+line.When) + p.paint(verdictInk[line.Verdict], line.Verdict)
-		p.wrap(lead+pad(textAt-verdictAt-len(line.Verdict)), textAt, normal, line.Text)
+// listExplained names NSGs, and each resource group once: "a, b in rg; c in other".
+func listExplained(answers []migrate.Explanation) string {
+	var names grouping[string, string]
+	for _, e := range answers {
+		names.add(e.ID.ResourceGroup, e.ID.Name)
 	}
-}
-
-// groupList names groups, and the resource group once for neighbours that share it: "a, b in rg; c in other".
-func groupList(answers []migrate.Explanation) string {
-	var lists, names []string
-	for i, e := range answers {
-		names = append(names, e.ID.Name)
-		if i+1 == len(answers) || answers[i+1].ID.ResourceGroup != e.ID.ResourceGroup {
-			lists, names = append(lists, spaced(names)+" in "+e.ID.ResourceGroup), nil
-		}
+	var lists []string
+	for resourceGroup, names := range names.all() {
+		lists = append(lists, spaced(names)+" in "+resourceGroup)
 	}
 	return strings.Join(lists, "; ")
 }

@@ -50,7 +50,7 @@ func hostile(t *testing.T) *Report {
 		t.Fatal(err)
 	}
 	r := newReport("clean", plan)
-	r.Target, r.Principal, r.Configs, r.Errors = all, all, hostileTexts, []Failure{{all, all}}
+	r.Target, r.Principal, r.Configs, r.Errors = all, all, hostileTexts, []Failure{{Message: all, Hint: all}}
 	r.Sources = []migrate.Source{
 		{Name: all, Kind: all, Notes: hostileTexts, State: migrate.SourceRead},
 		{Name: all, State: migrate.SourceSkipped, Reason: all},
@@ -74,7 +74,7 @@ func hostile(t *testing.T) *Report {
 func TestNoFormatCarriesControlCharacters(t *testing.T) {
 	for _, ending := range endings {
 		for _, style := range []Style{{}, {Width: 80}} {
-			text := render(t, hostile(t), Extensions[ending], style)
+			text := render(t, hostile(t), FormatOf(ending), style)
 			if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 {
 				t.Errorf("%s has %q", ending, text[max(0, i-30):i+4])
 			}
@@ -89,7 +89,7 @@ func TestNoFormatCarriesALoggingCommand(t *testing.T) {
 	outputs := map[string]string{}
 	for _, style := range []Style{{}, {Width: 80}} {
 		for _, ending := range endings {
-			outputs[ending] += render(t, hostile(t), Extensions[ending], style)
+			outputs[ending] += render(t, hostile(t), FormatOf(ending), style)
 		}
 		var stderr strings.Builder
 		all := strings.Join(hostileTexts, "\n")
@@ -112,7 +112,7 @@ func TestEscapingSparesAddressesAndKeepsJSONTrue(t *testing.T) {
 	var document bytes.Buffer
 	var got []string
 	want := slices.DeleteFunc(slices.Clone(hostileTexts), func(s string) bool { return !utf8.ValidString(s) })
-	if err := errors.Join(writeJSON(&document, want), json.Unmarshal(document.Bytes(), &got)); err != nil {
+	if err := errors.Join(encodeValue(&document, want), json.Unmarshal(document.Bytes(), &got)); err != nil {
 		t.Fatal(err)
 	}
 	if !slices.Equal(got, want) {
@@ -155,7 +155,7 @@ func TestHostileTextInMarkdown(t *testing.T) {
 			t.Errorf("%q is shown as %s", text, page)
 		}
 	}
-	ours := strings.Fields("blockquote code h2 h3 li p pre strong table tbody td th thead tr ul")
+	ours := strings.Fields("code details h2 h3 li p pre strong summary table tbody td th thead tr ul")
 	if got := tagsOf(toHTML(render(t, hostile(t), Markdown, Style{}))); !slices.Equal(got, ours) {
 		t.Errorf("the report has the elements %v, want %v", got, ours)
 	}

@@ -3,114 +3,105 @@ package report
 import (
 	"bufio"
 	"crypto/sha256"
-	"embed"
+	_ "embed"
 	"encoding/base64"
 	"html/template"
 	"io"
-	"maps"
-	"slices"
-
-	"github.com/nsgtidy/nsgtidy/migrate"
+	"strings"
 )
 
-//go:embed page
-var page embed.FS
+var (
+	//go:embed page/report.html
+	pageTemplate string
+	//go:embed page/style.css
+	pageStyle string
+	//go:embed page/filter.js
+	pageScript string
+)
 
-// mostOpen is the number of groups up to which all start unfolded. A browser
+// mostOpen is the number of sections that may start unfolded. A browser
 // lays out only the unfolded ones, which keeps thousands usable.
 const mostOpen = 20
 
 // htmlPage is what page/report.html is filled with.
 type htmlPage struct {
-	*Report
-	Headline          string
-	Counts            Summary
-	Tiles             []htmlTile
-	Problems          []problem
-	Decisions, Others []*topic
-	Changes, Facts    []fact
-	Sections          []htmlGroup
-	Closing           steps
-
+	*document
 	Style  template.CSS
 	Script template.JS
 	// Policy lets no other script run, and no request leave the page.
 	Policy string
 }
 
-type htmlGroup struct {
-	*migrate.GroupPlan
-	Attention, Open bool
-	Tally           string
-	Facts           []fact
-	Ports           *portPicture
-}
-
-type htmlTile struct {
-	Status migrate.Status
-	Count  int
-}
-
-func (r *Report) writeHTML(w io.Writer) error {
-	content := r.htmlPage()
-	anchors := make(map[*migrate.GroupPlan]int, len(r.Groups))
-	for i, g := range content.Sections {
-		anchors[g.GroupPlan] = i + 1
-	}
-	t, err := template.New("report.html").Funcs(template.FuncMap{
-		"plain": Plain, "match": match, "effect": effect, "example": example, "remarks": remarks, "action": action,
-		"effectHeading": r.effectHeading, "label": findingLabel, "tone": findingTone, "waiver": waiverText,
-		"usage": usageText, "busiest": busiest, "days": drawDays,
-		"anchor": func(g *migrate.GroupPlan) int { return anchors[g] },
-		"shell":  func(words []string) string { return Command(words...) },
-	}).ParseFS(page, "page/report.html")
+func writeHTML(w io.Writer, result Result, _ Style) error {
+	t, err := template.New("page").Funcs(template.FuncMap{
+		"plain": Plain, "rows": htmlRows, "bars": htmlBars,
+		"startsOpen": func(s section) bool { return s.Anchor == 1 || s.Anchor <= mostOpen && !s.Quiet },
+	}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w)
-	if err := t.Execute(out, content); err != nil {
+	hash := sha256.Sum256([]byte(pageScript))
+	scriptSource := "'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
+	out := bufio.NewWriterSize(w, 1<<16)
+	err = t.Execute(out, htmlPage{
+		document: result.document(page), Style: template.CSS(pageStyle), Script: template.JS(pageScript),
+		Policy: "default-src 'none'; style-src 'unsafe-inline'; script-src " + scriptSource,
+	})
+	if err != nil {
 		return err
 	}
 	return out.Flush()
 }
 
-func (r *Report) htmlPage() htmlPage {
-	style, _ := page.ReadFile("page/style.css")  // embedded
-	script, _ := page.ReadFile("page/filter.js") // embedded
-	hash := sha256.Sum256(script)
-	scriptSource := "'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
-	p := htmlPage{
-		Report: r, Counts: r.Summary(), Problems: r.problems(), Facts: r.facts(false), Closing: r.closing(),
-		Style: template.CSS(style), Script: template.JS(script),
-		Policy: "default-src 'none'; style-src 'unsafe-inline'; script-src " + scriptSource,
-	}
-	p.Headline, _ = r.headline() // the tiles have the counts
-	p.Decisions, p.Others = r.agenda()
-	if r.Baseline != "" {
-		p.Changes = r.changes()
-	}
-	for _, status := range statuses {
-		if n := p.Counts.Rules[status]; n > 0 {
-			p.Tiles = append(p.Tiles, htmlTile{status, n})
-		}
-	}
-	for i, g := range r.byUrgency() {
-		section := r.htmlGroup(g)
-		section.Open = i < mostOpen && (section.Attention || len(r.Groups) <= mostOpen)
-		p.Sections = append(p.Sections, section)
-	}
-	return p
+// htmlBuilder makes the parts that a page has for each rule. They are nearly all of a large page, and
+// the template would take ten times as long over them.
+type htmlBuilder struct{ strings.Builder }
+
+// add appends constant markup, and then text, which it escapes for an element or a quoted attribute.
+func (b *htmlBuilder) add(markup, text string) {
+	b.WriteString(markup)
+	b.WriteString(template.HTMLEscapeString(Plain(text)))
 }
 
-func (r *Report) htmlGroup(g *migrate.GroupPlan) htmlGroup {
-	section := htmlGroup{
-		GroupPlan: g, Attention: needsAttention(g), Tally: summarize(g).tally(), Facts: r.groupFacts(g),
+func htmlRows(t table) template.HTML {
+	var b htmlBuilder
+	b.Grow(200 * len(t.Rows))
+	for _, r := range t.Rows {
+		b.add("\n<tr class=\"", string(r.Cells[0].Tone))
+		b.add(`">`, "")
+		for _, c := range r.Cells {
+			b.add("<td>", "")
+			if c.Days != nil {
+				b.addDays(c.Days)
+			}
+			b.add("", c.Text)
+			for _, note := range c.Notes {
+				b.add("<small>", note)
+				b.add("</small>", "")
+			}
+		}
+		b.add("</tr>", "")
 	}
-	for _, name := range slices.Sorted(maps.Keys(g.Tags)) {
-		section.Facts = append(section.Facts, fact{"Tag", name + " = " + g.Tags[name]})
+	return template.HTML(b.String())
+}
+
+func (b *htmlBuilder) addDays(p *dayPicture) {
+	b.add(`<svg preserveAspectRatio="none" role="img" viewBox="`, p.ViewBox)
+	b.add(`" aria-label="`, p.Label)
+	b.add(`"><path class="unlogged" d="`, p.Unlogged)
+	b.add(`"/><path class="partial" d="`, p.Partial)
+	b.add(`"/><path d="`, p.Hits)
+	b.add(`"/></svg>`, "")
+}
+
+func htmlBars(bars []portBar) template.HTML {
+	var b htmlBuilder
+	for _, bar := range bars {
+		b.add(`<li class="today-`, bar.Today.String())
+		b.add(` after-`, bar.After.String())
+		b.add(`">`, bar.Label)
+		b.add("<b>", bar.caption())
+		b.add("</b></li>", "")
 	}
-	if reach, ok := r.Reach[g.ID]; ok {
-		section.Ports = drawPorts(reach)
-	}
-	return section
+	return template.HTML(b.String())
 }

@@ -50,18 +50,20 @@ func encodeList(e *jsontext.Encoder, values []string) error {
 	return cmp.Or(err, e.WriteToken(jsontext.EndArray))
 }
 
-// writeJSON writes one document.
-func writeJSON(w io.Writer, v any) error {
+func writeJSON(w io.Writer, result Result, _ Style) error { return result.encodeJSON(w) }
+
+// encodeValue writes one JSON document.
+func encodeValue(w io.Writer, v any) error {
 	return json.MarshalEncode(jsontext.NewEncoder(jsonEscaper{w}, jsonOptions), v, jsonOptions)
 }
 
-// writeJSON gives the bytes of one encoder. But the groups are nearly all of a
-// large report, so they are encoded on all cores, and written a batch at a time.
-func (r *Report) writeJSON(w io.Writer) error {
+// encodeJSON writes the same bytes as [encodeValue] would. The NSGs are nearly all of a
+// large report, so it encodes them on all cores, and writes them a batch at a time.
+func (r *Report) encodeJSON(w io.Writer) error {
 	rest := *r
 	rest.Groups = nil
 	var frame bytes.Buffer
-	if err := writeJSON(&frame, document{&rest, r.Summary()}); err != nil {
+	if err := encodeValue(&frame, reportJSON{&rest, r.Summary()}); err != nil {
 		return err
 	}
 	// No string holds a line break, so this is found only at the top level.
@@ -77,8 +79,8 @@ func (r *Report) writeJSON(w io.Writer) error {
 	return out.Flush()
 }
 
-// document is the JSON of a report.
-type document struct {
+// reportJSON is the JSON of a report.
+type reportJSON struct {
 	*Report
 	Summary Summary `json:"summary"`
 }

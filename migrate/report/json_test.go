@@ -11,7 +11,7 @@ import (
 func TestGroupsEncodedApartGiveTheBytesOfOneEncoder(t *testing.T) {
 	for _, groups := range []int{0, 1, 2, 300} {
 		r := estate(t, groups, 7)
-		want, err := json.Marshal(document{r, r.Summary()}, json.Deterministic(true), jsontext.WithIndent("  "))
+		want, err := json.Marshal(reportJSON{r, r.Summary()}, json.Deterministic(true), jsontext.WithIndent("  "))
 		if got := render(t, r, JSON, Style{}); err != nil || got != string(want)+"\n" {
 			t.Errorf("the JSON of %d groups differs (%v)", groups, err)
 		}
@@ -22,7 +22,7 @@ func BenchmarkJSONOf5000Groups(b *testing.B) {
 	r := estate(b, 5000, 10)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := r.Write(io.Discard, JSON, Style{}); err != nil {
+		if err := Write(io.Discard, r, JSON, Style{}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -2,19 +2,16 @@ package report
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/nsgtidy/nsgtidy/migrate"
 )
 
 // mdBudget keeps a report within a pull-request comment of 65,536 characters.
-const mdBudget = 60_000
+const mdBudget = 56_000
 
 // A word joiner shows as nothing, and keeps a forge from making a link, a
 // mention, an issue reference or an emoji out of the text around it.
@@ -37,21 +34,13 @@ func mdText(s string) string {
 	return mdBlockStart.ReplaceAllString(mdBareHost.ReplaceAllString(s, "$1"+mdJoiner+"."), `$2\$1$3`)
 }
 
-// mdCode makes a code block of text, behind a fence that nothing in it can close.
-func mdCode(text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	var b strings.Builder
-	for row := range strings.Lines(text) {
-		b.WriteString(Plain(strings.TrimRight(row, "\r\n")) + "\n")
-	}
-	return fence + "\n" + b.String() + fence + "\n"
-}
-
 // mdPage is a Markdown document in the making.
-type mdPage struct{ bytes.Buffer }
+type mdPage struct {
+	bytes.Buffer
+	// limit is the length from which lines are left out, and cut is set once one was.
+	limit int
+	cut   bool
+}
 
 // printf takes a constant format, and escapes the strings among its arguments.
 func (m *mdPage) printf(format string, args ...any) {
@@ -63,132 +52,185 @@ func (m *mdPage) printf(format string, args ...any) {
 	fmt.Fprintf(m, format, args...)
 }
 
-func (m *mdPage) row(cells ...string) {
-	for _, cell := range cells {
-		m.printf("| %s ", cell)
-	}
-	m.WriteString("|\n")
+// full reports whether the page has no room for another item, which the caller must then leave out.
+func (m *mdPage) full() bool {
+	isFull := m.Len() > m.limit
+	m.cut = m.cut || isFull
+	return isFull
 }
 
-func (m *mdPage) header(cells ...string) {
-	m.row(cells...)
-	m.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
-}
-
-func (m *mdPage) facts(facts []fact) {
-	for _, f := range facts {
-		m.printf("- **%s:** %s\n", f.Label, f.Value)
+func writeMarkdown(w io.Writer, result Result, _ Style) error {
+	d := result.document(page)
+	m := &mdPage{limit: mdBudget / 2} // the other half is for the sections
+	m.printf("## nsgtidy %s\n\n", d.Command)
+	m.paragraph(paragraph{Text: spaced(nonEmpty(d.Date, d.Scope))})
+	m.printf("**%s** %s\n\n", d.Verdict, d.Tally)
+	m.facts("", d.Legend)
+	agenda := d.Agenda()
+	m.topics(agenda[0].Heading, agenda[0].Topics)
+	for _, p := range d.Panels {
+		m.facts(p.Heading, p.Facts)
 	}
-	m.WriteString("\n")
-}
-
-// topics writes a heading and a list for each topic, or nothing if there is none.
-func (m *mdPage) topics(heading string, topics []*topic) {
-	if len(topics) > 0 && heading != "" {
-		m.printf("### %s\n\n", heading)
+	m.topics(agenda[1].Heading, agenda[1].Topics)
+	m.limit = mdBudget
+	m.facts("This run", d.Facts)
+	m.sections(d)
+	if m.cut {
+		m.WriteString("To fit a comment, the least urgent parts are left out. The other formats have everything.\n\n")
 	}
-	for _, t := range topics {
-		m.printf("**%s**\n\n", t.Label)
-		for i, e := range t.Entries {
-			if m.Len() > mdBudget/2 {
-				m.printf("- %d more are left out to fit a comment\n", len(t.Entries)-i)
-				break
-			}
-			m.printf("- %s\n", e.Sentence())
-			for _, line := range slices.Concat(e.Details, nonEmpty(e.Likewise(), e.Hint)) {
-				m.printf("  - %s\n", line)
-			}
-		}
-		if others := t.Others(); others != "" {
-			m.printf("- %s\n", others)
-		}
-		m.WriteString("\n")
-	}
-}
-
-func (r *Report) writeMarkdown(w io.Writer) error {
-	var m mdPage
-	sentence, counts := r.headline()
-	m.printf("## nsgtidy %s\n\n**%s** %s\n\n", r.Command, sentence, counts)
-	decisions, others := r.agenda()
-	m.topics("Needs a decision", decisions)
-	if r.Baseline != "" {
-		m.WriteString("### Since the baseline\n\n")
-		m.facts(r.changes())
-	}
-	m.topics("Notes and waivers", others)
-	m.WriteString("### This run\n\n")
-	m.facts(r.facts(false))
-	m.groups(r)
-	for _, step := range r.closing() {
-		m.printf("%s\n\n", step.Text)
-		for _, command := range step.Commands {
-			m.WriteString(mdCode(Plain(Command(command...))) + "\n")
-		}
+	for _, step := range d.Steps {
+		m.paragraph(step)
 	}
 	_, err := w.Write(append(bytes.TrimRight(m.Bytes(), "\n"), '\n'))
 	return err
 }
 
-// groups writes as many groups as fit, and folds away those that need no attention.
-func (m *mdPage) groups(r *Report) {
-	var quiet mdPage
-	leftOut, quietGroups := 0, 0
-	for _, g := range r.byUrgency() {
-		// The record of a write is never cut, nor is a report of one group.
-		mayCut := len(written(g)) == 0 && len(r.Groups) > 1
-		if mayCut && leftOut > 0 {
-			leftOut++
+// sections folds away the quiet sections, which come last.
+func (m *mdPage) sections(d *document) {
+	folded := false
+	for s := range d.Sections {
+		m.limit = mdBudget
+		if s.Essential {
+			m.limit = math.MaxInt
+		}
+		if m.full() {
 			continue
 		}
-		var section mdPage
-		section.group(r, g)
-		switch {
-		case mayCut && m.Len()+quiet.Len()+section.Len() > mdBudget:
-			leftOut++
-		case needsAttention(g):
-			m.Write(section.Bytes())
-		default:
-			quiet.Write(section.Bytes())
-			quietGroups++
+		if s.Quiet && !folded {
+			m.WriteString("<details><summary>NSGs that need no attention</summary>\n\n")
+			folded = true
 		}
+		m.section(s)
 	}
-	if quietGroups > 0 {
-		m.printf("<details><summary>%s with nothing to attend to</summary>\n\n", Count(quietGroups, "group"))
-		m.Write(quiet.Bytes())
+	if folded {
 		m.WriteString("</details>\n\n")
-	}
-	if leftOut > 0 {
-		m.printf("To fit a comment, this leaves out %s, the least urgent. The HTML, CSV and JSON reports have all.\n\n",
-			Count(leftOut, "group"))
 	}
 }
 
-func (m *mdPage) group(report *Report, g *migrate.GroupPlan) {
-	m.printf("### %s in %s\n\n", g.ID.Name, g.ID.ResourceGroup)
-	m.facts(report.groupFacts(g))
-	if g.Error != "" {
-		m.printf("> **failed.** %s %s\n\n", g.Error, g.Hint)
+// section starts with the findings, so that a cut takes them last.
+func (m *mdPage) section(s section) {
+	m.printf("### %s\n\n", s.Title())
+	m.facts("", s.Facts)
+	m.topics("", s.Topics)
+	for _, t := range s.Tables {
+		m.table(t)
 	}
-	for _, f := range g.Findings {
-		m.printf("> **%s: %s.** %s %s\n\n", findingLabel(f), f.Code, f.Message, cmp.Or(waiverText(f.Waived), f.FullHint()))
+	for _, l := range s.Lists {
+		m.list(l)
 	}
-	if len(g.Rules) == 0 {
+	for _, advice := range s.Advice {
+		m.paragraph(advice)
+	}
+}
+
+func (m *mdPage) facts(heading string, facts []fact) {
+	if len(facts) == 0 {
 		return
 	}
-	header := []string{"Status", "Rule", "Priority", "Match", "Reason", report.effectHeading()}
-	if g.Coverage != nil {
-		header = append(header, "Usage")
+	if heading != "" {
+		m.printf("### %s\n\n", heading)
 	}
-	m.header(header...)
-	for _, r := range g.Rules {
-		status := spaced(nonEmpty(string(r.Status), action(g, r)))
-		reason := strings.Join(append([]string{r.Reason}, remarks(r)...), "; ")
-		cells := []string{status, r.Name, strconv.Itoa(r.Priority), match(r.Rule), reason, effect(g, r)}
-		if g.Coverage != nil {
-			cells = append(cells, strings.Join(nonEmpty(usageText(r.Usage), busiest(r.Usage)), "; "))
+	for _, f := range facts {
+		if !m.full() {
+			m.printf("- **%s:** %s\n", f.Label, f.Value)
 		}
-		m.row(cells...)
 	}
 	m.WriteString("\n")
+}
+
+func (m *mdPage) table(t table) {
+	for _, title := range t.Titles {
+		m.printf("| %s ", title)
+	}
+	m.WriteString("|\n" + strings.Repeat("|---", len(t.Titles)) + "|\n")
+	for _, r := range t.Rows {
+		if m.full() {
+			break
+		}
+		for _, c := range r.Cells {
+			m.printf("| %s ", strings.Join(append(nonEmpty(c.Text), c.Notes...), "; "))
+		}
+		m.WriteString("|\n")
+	}
+	m.WriteString("\n")
+}
+
+func (m *mdPage) list(l list) {
+	format := "%s\n\n"
+	if l.Heading != "" {
+		m.printf("%s:\n\n", l.Heading)
+		format = "- %s\n"
+		defer m.WriteString("\n")
+	}
+	for _, it := range l.Items {
+		if !m.full() {
+			m.printf(format, spaced(nonEmpty(it.Text, it.Note)))
+		}
+	}
+}
+
+func (m *mdPage) topics(heading string, topics []*topic) {
+	if len(topics) > 0 && heading != "" {
+		m.printf("### %s\n\n", heading)
+	}
+	for _, t := range topics {
+		if m.full() {
+			return
+		}
+		m.printf("**%s**", t.Label)
+		if t.Position != "" {
+			m.printf(" at %s", t.Position)
+		}
+		m.WriteString("\n\n")
+		m.entries(t.Entries)
+		if len(t.More) > 0 {
+			// Half of the room that is left is kept for the next topics.
+			limit := m.limit
+			m.limit = (m.Len() + limit) / 2
+			m.printf("<details><summary>Show the rest</summary>\n\n%s\n\n", t.MoreText())
+			m.entries(t.More)
+			m.WriteString("</details>\n\n")
+			m.limit = limit
+		}
+	}
+}
+
+func (m *mdPage) entries(entries []*entry) {
+	for _, e := range entries {
+		if m.full() {
+			break
+		}
+		m.printf("- %s\n", e.Sentence())
+		for _, line := range slices.Concat(e.Details, nonEmpty(e.Also())) {
+			m.printf("  - %s\n", line)
+		}
+		for _, p := range e.Hint {
+			m.printf("\n  %s\n", p.Text)
+			m.code("  ", p.Code)
+		}
+	}
+	m.WriteString("\n")
+}
+
+func (m *mdPage) paragraph(p paragraph) {
+	if p.Text != "" {
+		m.printf("%s\n", p.Text)
+		m.code("", p.Code)
+		m.WriteString("\n")
+	}
+}
+
+// code writes a code block, behind a fence that nothing in it can close.
+func (m *mdPage) code(indent string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	fence := "```"
+	for slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, fence) }) {
+		fence += "`"
+	}
+	m.WriteString("\n")
+	for _, line := range slices.Concat([]string{fence}, lines, []string{fence}) {
+		m.WriteString(indent + Plain(line) + "\n")
+	}
 }

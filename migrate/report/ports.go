@@ -7,64 +7,91 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// mostBars keeps the picture of a group with hundreds of ports readable.
+// mostBars keeps the picture of an NSG with hundreds of ports readable.
 const mostBars = 48
 
-// Reach is what the internet can reach of a group, before and after its cleanup.
-type Reach struct {
-	Before, After migrate.OpenPorts
-	Undecided     bool
-}
-
-// portPicture shows a [Reach]. It has a bar for each run of ports and no scale,
-// on which one port would vanish.
+// portPicture shows a [migrate.Reach]. It has a bar for each run of ports. It has no scale, on which a
+// single port would vanish.
 type portPicture struct {
 	Bars []portBar
-	// More counts the bars that were left out: unchanged ones first.
-	More      int
-	Undecided bool
+	// More counts the bars that were left out.
+	More                int
+	HasAfter, Undecided bool
 }
 
 type portBar struct {
-	Label string
-	// Change is "stays", "closes" or "opens".
-	Change string
+	Label        string
+	Today, After audience
 }
 
-func drawPorts(reach Reach) *portPicture {
-	if reach.Undecided {
-		return &portPicture{Undecided: true}
+// audience says who on the internet can reach a port.
+type audience int
+
+const (
+	nobody audience = iota
+	someAddresses
+	anyone
+)
+
+func (a audience) String() string { return [...]string{"nobody", "some", "anyone"}[a] }
+
+// caption says in words what the bar's colours do.
+func (b portBar) caption() string {
+	words := [...]string{"closed", "some addresses", "anyone"}
+	if b.Today == b.After {
+		return words[b.Today]
 	}
-	before, after := reach.Before, reach.After
-	bars := slices.Concat(portBars("tcp/", before.TCP, after.TCP), portBars("udp/", before.UDP, after.UDP))
+	return words[b.Today] + ", then " + words[b.After]
+}
+
+// rank is higher for a bar that matters more: one that changes, and then one that is open to anyone.
+func (b portBar) rank() audience {
+	if b.Today != b.After {
+		return anyone + 1
+	}
+	return b.Today
+}
+
+func drawPorts(reach migrate.Reach) *portPicture {
+	after := reach.Today
+	if reach.After != nil {
+		after = *reach.After
+	}
+	bars := slices.Concat(portBars("tcp/", reach.Today.TCP, after.TCP), portBars("udp/", reach.Today.UDP, after.UDP))
 	more := max(0, len(bars)-mostBars)
-	for i := len(bars) - 1; i >= 0 && len(bars) > mostBars; i-- {
-		if bars[i].Change == "stays" {
-			bars = slices.Delete(bars, i, i+1)
+	if more > 0 {
+		slices.SortStableFunc(bars, func(a, b portBar) int { return int(b.rank() - a.rank()) })
+	}
+	return &portPicture{Bars: bars[:len(bars)-more], More: more, HasAfter: reach.After != nil, Undecided: reach.Undecided}
+}
+
+func portBars(protocol string, today, after migrate.OpenPorts) (bars []portBar) {
+	var edges []int
+	for _, ports := range []nsg.Ports{today.ToSome, today.ToAnyone, after.ToSome, after.ToAnyone} {
+		for _, r := range ports.Ranges() {
+			edges = append(edges, int(r.First), int(r.Last)+1)
 		}
 	}
-	return &portPicture{Bars: bars[:min(len(bars), mostBars)], More: more}
-}
-
-func portBars(protocol string, before, after nsg.Ports) []portBar {
-	var cuts []int
-	for _, r := range slices.Concat(before.Ranges(), after.Ranges()) {
-		cuts = append(cuts, int(r.First), int(r.Last)+1)
-	}
-	slices.Sort(cuts)
-	cuts = slices.Compact(cuts)
-	var bars []portBar
-	for i := 1; i < len(cuts); i++ {
-		run := nsg.PortRange{First: uint16(cuts[i-1]), Last: uint16(cuts[i] - 1)}
-		holds := func(r nsg.PortRange) bool { return r.First <= run.First && run.First <= r.Last }
-		switch was, is := slices.ContainsFunc(before.Ranges(), holds), slices.ContainsFunc(after.Ranges(), holds); {
-		case was && is:
-			bars = append(bars, portBar{protocol + run.String(), "stays"})
-		case was:
-			bars = append(bars, portBar{protocol + run.String(), "closes"})
-		case is:
-			bars = append(bars, portBar{protocol + run.String(), "opens"})
+	slices.Sort(edges)
+	edges = slices.Compact(edges)
+	for i := 1; i < len(edges); i++ {
+		run := nsg.PortRange{First: uint16(edges[i-1]), Last: uint16(edges[i] - 1)}
+		bar := portBar{Today: audienceOf(today, run.First), After: audienceOf(after, run.First)}
+		if bar.Today != nobody || bar.After != nobody {
+			bar.Label = protocol + run.String()
+			bars = append(bars, bar)
 		}
 	}
 	return bars
+}
+
+func audienceOf(open migrate.OpenPorts, port uint16) audience {
+	holdsPort := func(r nsg.PortRange) bool { return r.First <= port && port <= r.Last }
+	switch {
+	case slices.ContainsFunc(open.ToAnyone.Ranges(), holdsPort):
+		return anyone
+	case slices.ContainsFunc(open.ToSome.Ranges(), holdsPort):
+		return someAddresses
+	}
+	return nobody
 }

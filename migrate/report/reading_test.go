@@ -54,7 +54,7 @@ func TestTheCommandOfAHintIsNeverWrapped(t *testing.T) {
 
 func TestWithoutASourceTheNextStepIsToGiveOne(t *testing.T) {
 	text := render(t, untidy(t, "audit", 1), Text, Style{})
-	if !strings.Contains(text, "unmanaged: Give --terraform") {
+	if !strings.Contains(text, "unmanaged: Pass --terraform") {
 		t.Errorf("got:\n%s", text)
 	}
 }
@@ -66,24 +66,24 @@ func TestTheClosingNamesTheGuards(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, command := range []string{"audit", "clean"} {
-		wantAll(t, render(t, newReport(command, plan), Text, Style{}), " 1 group (closes-traffic).")
+		wantAll(t, render(t, newReport(command, plan), Text, Style{}), " 1 NSG (closes-traffic).")
 	}
 }
 
 func TestTheClosingCountsTheNews(t *testing.T) {
-	wantAll(t, render(t, nightly(t), Text, Style{}), "since the baseline: 1 rule and 1 finding.")
+	wantAll(t, render(t, nightly(t), Text, Style{}), "found new problems in 1 of 2 NSGs: 1 unmanaged, 1 exposed.")
 	r := sample(t)
 	r.Baseline = "old.json"
-	wantAll(t, render(t, r, Text, Style{}), "Nothing is new since the baseline.")
+	wantAll(t, render(t, r, Text, Style{}), "passed. It has problems, but none is new since the baseline.")
 	r.Errors = []Failure{{Message: "subscription b was not read"}}
-	wantAll(t, render(t, r, Text, Style{}), "Nothing that could be read is new")
+	wantAll(t, render(t, r, Text, Style{}), "nothing in what could be read", "The audit is incomplete")
 }
 
 func TestExplainNamesAResourceGroupOnce(t *testing.T) {
 	in := func(resourceGroup, name string) migrate.Explanation {
 		return migrate.Explanation{ID: nsg.ID{ResourceGroup: resourceGroup, Name: name}}
 	}
-	if got := groupList([]migrate.Explanation{in("x", "a"), in("x", "b"), in("y", "a")}); got != "a, b in x; a in y" {
+	if got := listExplained([]migrate.Explanation{in("x", "a"), in("x", "b"), in("y", "a")}); got != "a, b in x; a in y" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -95,5 +95,5 @@ func TestManyChangesOfOneKindHideNoOther(t *testing.T) {
 		ruleOf(t, g, "temp-ssh").Since = sinceNew
 	}
 	ruleOf(t, r.Groups[70], "old-070").Since = sinceNew
-	wantAll(t, render(t, r, Text, Style{}), "temp-ssh in web007 and 67 more (unmanaged); old-070 in web070 (orphan)")
+	wantAll(t, render(t, r, Text, Style{}), "temp-ssh in web007 and 67 more (unmanaged)", "old-070 in web070 (orphan)")
 }

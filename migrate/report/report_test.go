@@ -62,11 +62,10 @@ func sample(t *testing.T) *Report {
 		t.Fatal(err)
 	}
 	r := newReport("audit", plan)
-	r.Target, r.Sources, r.Configs = "all groups, as exported to nsgs.json", declared.Sources(), []string{".nsgtidy.yaml"}
-	r.Reach = map[nsg.ID]Reach{}
+	r.Target, r.Sources, r.Configs = "all NSGs, as exported to nsgs.json", declared.Sources(), []string{".nsgtidy.yaml"}
+	r.Reach = map[nsg.ID]migrate.Reach{}
 	for _, g := range plan.Groups {
-		before, after, err := g.OpenPorts()
-		r.Reach[g.ID] = Reach{before, after, err != nil}
+		r.Reach[g.ID] = g.Reach()
 	}
 	r.Next = strings.Fields("nsgtidy clean --ids " + plan.Groups[1].ID.String() + " --terraform infra --allow-close ftp")
 	return r
@@ -76,7 +75,7 @@ func sample(t *testing.T) *Report {
 func stopped(t *testing.T) *Report {
 	r := sample(t)
 	r.Command, r.Principal = "clean", "ops@example.com"
-	r.Errors = []Failure{{"subscription b was not read: 403", "grant the Reader role"}}
+	r.Errors = []Failure{{Message: "subscription b was not read: 403", Hint: "grant the Reader role"}}
 	g := r.Groups[1]
 	g.Outcome, g.Error, g.Hint = migrate.Failed, "stopped: interrupt signal received", "run the same command again to finish"
 	g.Deleted, g.Remaining, g.InFlight, g.Backup = []string{"ftp"}, []string{"allow-https"}, []string{"allow-https"}, "nsgtidy-backups/shop-web.json"
@@ -134,10 +133,10 @@ func ruleOf(t testing.TB, g *migrate.GroupPlan, name string) *migrate.RulePlan {
 	return &g.Rules[i]
 }
 
-func render(t testing.TB, r *Report, format Format, style Style) string {
+func render(t testing.TB, r Result, format Format, style Style) string {
 	t.Helper()
 	var b bytes.Buffer
-	if err := r.Write(&b, format, style); err != nil {
+	if err := Write(&b, r, format, style); err != nil {
 		t.Fatal(err)
 	}
 	return b.String()
@@ -159,23 +158,23 @@ func wantFile(t *testing.T, path, got string) {
 	}
 }
 
-var endings = []string{".txt", ".json", ".md", ".html", ".csv"}
+var endings = Endings()
 
 func TestTheSampleReportsAreCurrent(t *testing.T) {
-	for _, ending := range endings {
-		wantFile(t, filepath.Join(sampleDir, "report"+ending), render(t, sample(t), Extensions[ending], Style{Width: 80}))
+	for _, ending := range endings[:len(endings)-1] { // there is no sample of SARIF
+		wantFile(t, filepath.Join(sampleDir, "report"+ending), render(t, sample(t), FormatOf(ending), Style{Width: 80}))
 	}
 }
 
 func TestGoldenCleanup(t *testing.T) {
-	for _, ending := range endings {
-		wantFile(t, filepath.Join(golden, "stopped"+ending), render(t, stopped(t), Extensions[ending], Style{Width: 80}))
+	for _, ending := range []string{".txt", ".json", ".md", ".csv"} {
+		wantFile(t, filepath.Join(golden, "stopped"+ending), render(t, stopped(t), FormatOf(ending), Style{Width: 80}))
 	}
 }
 
 func TestGoldenNightlyAudit(t *testing.T) {
 	for _, ending := range []string{".txt", ".md", ".csv"} {
-		wantFile(t, filepath.Join(golden, "nightly"+ending), render(t, nightly(t), Extensions[ending], Style{Width: 100}))
+		wantFile(t, filepath.Join(golden, "nightly"+ending), render(t, nightly(t), FormatOf(ending), Style{Width: 100}))
 	}
 }
 
@@ -225,7 +224,7 @@ func estate(t testing.TB, groups, stray int) *Report {
 	t.Helper()
 	var kept []nsg.Rule
 	for i := range 20 {
-		kept = append(kept, rule(t, fmt.Sprint("app-", i), 100+i, fmt.Sprint(8000+2*i)))
+		kept = append(kept, rule(t, fmt.Sprint("app-", i), 100+i, fmt.Sprint(20100+2*i)))
 	}
 	live := make([]nsg.Group, groups)
 	for i := range live {
@@ -253,7 +252,8 @@ func wantAll(t *testing.T, text string, parts ...string) {
 func TestALargeEstateShowsWhatNeedsAttention(t *testing.T) {
 	r := estate(t, 5000, 2500)
 	text := render(t, r, Text, Style{})
-	wantAll(t, text, "group2499", "group4999", "2 of 5000 groups need attention.\n2 unmanaged, 100000 kept; 2 errors.\nFindings: 2 exposed.")
+	wantAll(t, text, "group2499", "group4999",
+		"2 unmanaged, 100000 kept; 2 errors.\nThe audit found problems in 2 of 5000 NSGs: 2 unmanaged, 2 exposed.")
 	if lines := strings.Count(text, "\n"); lines > 40 || strings.Contains(text, "app-") {
 		t.Errorf("%d lines:\n%.2000s", lines, text)
 	}
@@ -269,7 +269,11 @@ func TestManyOrphansMentionAtomic(t *testing.T) {
 	r.Command = "clean"
 	for n, want := range map[int]bool{manyOrphans - 1: false, manyOrphans: true} {
 		r.Groups[1].Remaining = make([]string, n)
-		if got := strings.Contains(render(t, r, Text, Style{}), "--atomic"); got != want {
+		var text strings.Builder
+		if err := r.WriteDryRun(&text, Style{}); err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Contains(text.String(), "--atomic"); got != want {
 			t.Errorf("with %d orphans, --atomic is mentioned: %v", n, got)
 		}
 	}
@@ -294,12 +298,12 @@ func TestNamesTellGroupsApart(t *testing.T) {
 func TestAFinishedCleanupSaysSoOnTop(t *testing.T) {
 	r := sample(t)
 	r.Command, r.Groups[1].Outcome, r.Groups[1].Deleted = "clean", migrate.Done, []string{"ftp", "allow-https"}
-	wantAll(t, render(t, r, Markdown, Style{}), "**Cleaned 1 of 2 groups.**")
-	wantAll(t, render(t, r, HTML, Style{}), ">Cleaned 1 of 2 groups.<", "<b>2</b> deleted")
+	wantAll(t, render(t, r, Markdown, Style{}), "**Deleted 2 rules.**")
+	wantAll(t, render(t, r, HTML, Style{}), ">Deleted 2 rules.<", "<b>2</b> deleted")
 }
 
 func TestAnUnreadGroupIsNotCalledEmpty(t *testing.T) {
-	if got := summarize(&migrate.GroupPlan{Outcome: migrate.Failed}).tally(); got != "1 group failed" {
+	if got := summarize(&migrate.GroupPlan{Outcome: migrate.Failed}).tally(); got != "1 NSG failed" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -2,41 +2,48 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Review is the one value behind every format of review.
+// Review is the result of review. Its tagged fields are the JSON report.
 type Review struct {
 	ToolVersion string `json:"toolVersion"`
 	// Plan is the plan's path, or "-".
 	Plan   string                  `json:"plan"`
 	Groups []migrate.ReviewedGroup `json:"groups"`
+
+	// Time is when the review was made. It may be zero.
+	Time time.Time `json:"-"`
+	// FailOn says what fails the review.
+	FailOn Gate `json:"-"`
 	// Root is the absolute path of the repository, where SARIF's paths start. It may be empty.
 	Root string `json:"-"`
 }
 
-// Write writes the whole review. Only text heeds the style.
-func (r *Review) Write(w io.Writer, format Format, style Style) error {
-	switch format {
-	case JSON:
-		return writeJSON(w, struct {
-			Version int    `json:"version"`
-			Command string `json:"command"`
-			*Review
-			Summary reviewSummary `json:"summary"`
-		}{Version, "review", r, r.summary()})
-	case Markdown:
-		return r.writeMarkdown(w)
-	case SARIF:
-		return r.writeSARIF(w)
+// Fails reports whether the review found something that [Review.FailOn] names.
+func (r *Review) Fails() bool { return len(r.faults()) > 0 }
+
+func (r *Review) faults() (findings []nsg.Finding) {
+	for _, g := range r.Groups {
+		findings = append(findings, keep(g.Findings, r.FailOn.failsOnFinding)...)
 	}
-	return r.writeText(w, style)
+	return findings
+}
+
+func (r *Review) encodeJSON(w io.Writer) error {
+	return encodeValue(w, struct {
+		Version int    `json:"version"`
+		Command string `json:"command"`
+		*Review
+		Summary reviewSummary `json:"summary"`
+	}{Version, "review", r, r.summary()})
 }
 
 type reviewSummary struct {
@@ -44,10 +51,10 @@ type reviewSummary struct {
 	Changes  map[string]int `json:"changes"`
 	Cosmetic int            `json:"cosmetic"`
 	Imports  int            `json:"imports"`
-	// Findings leaves out those that are waived.
+	// Findings leaves out the waived findings.
 	Findings map[nsg.Severity]int `json:"findings"`
 	Waived   int                  `json:"waived,omitzero"`
-	// Unchecked counts the groups of which something was not checked.
+	// Unchecked counts the NSGs of which something was not checked.
 	Unchecked        int `json:"unchecked,omitzero"`
 	ContractsChecked int `json:"contractsChecked,omitzero"`
 }
@@ -79,29 +86,64 @@ func (r *Review) summary() reviewSummary {
 	return s
 }
 
-// The wording that text and Markdown share. Nothing here is escaped yet.
-
-// headline sums up the review, as in "Rules: 2 to add, 1 to remove. 1 error."
-func (r *Review) headline() string {
-	if len(r.Groups) == 0 {
-		return "The plan has no security groups or rules."
-	}
+func (r *Review) document(m medium) *document {
 	s := r.summary()
-	var changes []string
+	d := &document{Command: "review", Scope: "the plan " + r.Plan, Tally: s.tally(), Verdict: r.verdict(s)}
+	if r.Plan == "-" {
+		d.Scope = "the plan on standard input"
+	}
+	if !r.Time.IsZero() {
+		d.Date = minute(r.Time) + " UTC"
+	}
+	touched := keep(r.Groups, func(g migrate.ReviewedGroup) bool {
+		return g.Action != "none" || len(g.Changes)+len(g.Findings)+g.Cosmetic+g.Imports > 0 || !g.TrafficKnown
+	})
+	if m == page {
+		slices.SortStableFunc(touched, func(a, b migrate.ReviewedGroup) int { return gravity(b).Compare(gravity(a)) })
+	}
+	d.Sections = lazily(touched, func(g migrate.ReviewedGroup) section { return reviewSection(g, m) })
+	return d
+}
+
+// gravity is the severity of an NSG's first finding, which is its gravest.
+func gravity(g migrate.ReviewedGroup) nsg.Severity {
+	if len(g.Findings) == 0 {
+		return nsg.SeverityNote
+	}
+	return g.Findings[0].Severity
+}
+
+func (r *Review) verdict(s reviewSummary) string {
+	switch faults := r.faults(); {
+	case len(faults) > 0:
+		return "The review found problems: " + spaced(countByCode(faults)) + "."
+	case s.Groups == 0:
+		return "The plan has no NSGs or security rules."
+	case s.Findings[nsg.SeverityError]+s.Findings[nsg.SeverityWarning] > 0:
+		return "The review passed. The plan has problems, but --fail-on names none of them."
+	case s.Unchecked > 0:
+		return "The review passed for what it could check."
+	}
+	return "The review passed."
+}
+
+// tally gives the figures of a review, as in "Rules: 2 to add, 1 to remove. 1 error."
+func (s reviewSummary) tally() string {
+	if s.Groups == 0 {
+		return ""
+	}
+	var changes []count
 	for _, action := range []string{"add", "change", "rename", "remove"} {
 		if n := s.Changes[action]; n > 0 {
-			changes = append(changes, fmt.Sprintf("%d to %s", n, action))
+			changes = append(changes, count{Number: n, Label: "to " + action})
 		}
 	}
-	findings := countProblems(s.Findings)
-	if n := s.Findings[nsg.SeverityNote]; n > 0 {
-		findings = append(findings, Count(n, "note"))
-	}
+	findings := severityCounts(s.Findings, Severities...)
 	if s.Waived > 0 {
-		findings = append(findings, fmt.Sprintf("%d waived", s.Waived))
+		findings = append(findings, count{Number: s.Waived, Label: "waived"})
 	}
-	text := fmt.Sprintf("Rules: %s. %s.",
-		cmp.Or(spaced(changes), "no change"), cmp.Or(spaced(findings), "No problems found"))
+	text := "Rules: " + cmp.Or(listCounts(changes), "no change") + ". "
+	text += cmp.Or(listCounts(findings), "No problems found") + "."
 	if s.ContractsChecked > 0 {
 		text += " " + Count(s.ContractsChecked, "contract") + " checked."
 	}
@@ -111,62 +153,75 @@ func (r *Review) headline() string {
 	return text
 }
 
-// touched returns the groups about which there is something to say.
-func (r *Review) touched() []migrate.ReviewedGroup {
-	return slices.DeleteFunc(slices.Clone(r.Groups), func(g migrate.ReviewedGroup) bool {
-		return g.Action == "none" && len(g.Changes)+len(g.Findings)+g.Cosmetic+g.Imports == 0 && g.TrafficKnown
-	})
+var resourceFates = map[string]string{
+	"create":  "is created",
+	"update":  "is updated",
+	"replace": "is destroyed and created again",
+	"destroy": "is destroyed",
+	"forget":  "is removed from the state, and stays in Azure",
 }
 
-var groupFates = map[string]string{
-	"create":  "created",
-	"update":  "updated",
-	"replace": "destroyed and created again",
-	"destroy": "destroyed",
-	"forget":  "forgotten, and stays live",
-}
-
-// groupFate says what becomes of the group's own resource, or "" if nothing.
-func groupFate(g migrate.ReviewedGroup) string {
-	if fate := groupFates[g.Action]; fate != "" {
-		return g.Address + " is " + fate
+func reviewSection(g migrate.ReviewedGroup, m medium) section {
+	s := section{Name: g.Name, ResourceGroup: g.ResourceGroup, Topics: eachFinding(g.Findings)}
+	if fate := resourceFates[g.Action]; fate != "" {
+		s.Facts = []fact{{"Resource", g.Address + " " + fate}}
 	}
-	return ""
+	s.Facts = withValues(append(s.Facts, fact{"Flow logs", coverage(g.Coverage)}))
+	var changes table
+	for _, c := range g.Changes {
+		action := cell{Text: c.Action, Tone: tone(c.Action)}
+		name := cell{Text: c.Name}
+		for _, detail := range changeDetails(c, m) {
+			changes.Rows = append(changes.Rows, row{Cells: []cell{action, name, {Text: detail}}})
+			action.Text = ""
+			name.Text = ""
+		}
+	}
+	if m == page {
+		changes.Titles = []string{"Action", "Rule", "Details"}
+	}
+	if len(changes.Rows) > 0 {
+		s.Tables = []table{changes}
+	}
+	traffic := list{Heading: "Traffic"}
+	for _, t := range g.Traffic {
+		traffic.Items = append(traffic.Items, item{Text: t.Description, Tone: tone(t.Effect)})
+	}
+	var remarks list
+	for _, text := range reviewRemarks(g) {
+		remarks.Items = append(remarks.Items, item{Text: text})
+	}
+	s.Lists = keep([]list{traffic, remarks}, func(l list) bool { return len(l.Items) > 0 })
+	return s
 }
 
-// changeDetails gives a line for each thing that a change does.
-func changeDetails(c migrate.ReviewedChange) []string {
+// changeDetails says what a change does: in a line for each field on a terminal, and otherwise in one.
+func changeDetails(c migrate.ReviewedChange, m medium) (lines []string) {
 	if c.Summary != "" {
 		return []string{c.Summary}
 	}
-	var lines []string
 	if c.PreviousName != "" {
 		lines = append(lines, "was "+c.PreviousName)
 	}
 	for _, d := range c.Fields {
-		lines = append(lines, d.Field+": "+fieldChange(d))
+		lines = append(lines, fieldChange(d))
+	}
+	if m == page || lines == nil {
+		return []string{strings.Join(lines, "; ")}
 	}
 	return lines
 }
 
-// fieldChange gives, of a list, only the elements that come and go.
-func fieldChange(d nsg.Difference) string {
-	switch {
-	case len(d.Added)+len(d.Removed) > 0 && strings.Contains(d.From+d.To, ","):
-		var parts []string
-		for _, value := range d.Added {
-			parts = append(parts, "+"+value)
-		}
-		for _, value := range d.Removed {
-			parts = append(parts, "-"+value)
-		}
-		return strings.Join(parts, " ")
-	case d.From == d.To:
-		return d.To // it stands for two values that cannot be shown
-	case d.Field == "description":
-		return `"` + d.From + `" -> "` + d.To + `"`
+// reviewRemarks say what the lists of changes leave out.
+func reviewRemarks(g migrate.ReviewedGroup) []string {
+	remarks := nonEmpty(trafficVerdict(g))
+	if g.Imports > 0 {
+		remarks = append(remarks, Count(g.Imports, "rule")+" to import.")
 	}
-	return d.From + " -> " + d.To
+	if g.Cosmetic > 0 {
+		remarks = append(remarks, strings.TrimSpace(Count(g.Cosmetic, "cosmetic change")+" hidden. "+g.CosmeticCure))
+	}
+	return remarks
 }
 
 // trafficVerdict says what the list of traffic changes does not, or "".
@@ -186,17 +241,47 @@ func trafficVerdict(g migrate.ReviewedGroup) string {
 	return "Traffic is unchanged."
 }
 
-// asides tells of what the list of changes leaves out, and of the flow logs.
-func asides(g migrate.ReviewedGroup) []string {
-	var lines []string
-	if g.Imports > 0 {
-		lines = append(lines, Count(g.Imports, "rule")+" to import.")
+// records has a row for each NSG, each change of a rule, each change of traffic and each finding.
+func (r *Review) records() iter.Seq[[]string] {
+	header := "id resource_group group kind rule what details hint waiver terraform_address file line plan tool_version"
+	records := [][]string{strings.Fields(header)}
+	for _, g := range r.Groups {
+		type entry struct {
+			rule, what, details, hint, waiver string
+			origin                            nsg.Origin
+		}
+		add := func(kind string, e entry) {
+			records = append(records, []string{
+				g.ID, g.ResourceGroup, g.Name, kind, e.rule, e.what, e.details, e.hint, e.waiver,
+				e.origin.Address, e.origin.File, nonZero(e.origin.Line), r.Plan, r.ToolVersion,
+			})
+		}
+		add("nsg", entry{what: g.Action, details: strings.Join(reviewRemarks(g), " "), origin: nsg.Origin{Address: g.Address}})
+		for _, c := range g.Changes {
+			origin := nsg.Origin{Address: c.Address, File: c.File, Line: c.Line}
+			add("change", entry{rule: c.Name, what: c.Action, details: changeDetails(c, page)[0], origin: origin})
+		}
+		for _, t := range g.Traffic {
+			add("traffic", entry{what: string(t.Effect), details: t.Description})
+		}
+		for _, f := range g.Findings {
+			add("finding", entry{
+				rule: barred(f.Rules), what: findingLabel(f), details: f.Message, waiver: waiverText(f.Waived),
+				hint: strings.Join(strings.Fields(f.FullHint()), " "), origin: nsg.Origin{File: f.File, Line: f.Line},
+			})
+		}
 	}
-	if g.Cosmetic > 0 {
-		lines = append(lines, strings.TrimSpace(Count(g.Cosmetic, "cosmetic change")+" hidden. "+g.CosmeticCure))
+	return slices.Values(records)
+}
+
+// scan puts a finding whose HCL is unknown at the plan.
+func (r *Review) scan() scan {
+	s := scan{toolVersion: r.ToolVersion, root: r.Root}
+	for _, g := range r.Groups {
+		for _, f := range g.Findings {
+			f.File = cmp.Or(f.File, r.Plan)
+			s.alerts = append(s.alerts, alert{Finding: f, nsgID: g.ID, nsgName: g.Name})
+		}
 	}
-	if g.Coverage != nil {
-		lines = append(lines, "Flow logs: "+coverage(g.Coverage)+".")
-	}
-	return lines
+	return s
 }

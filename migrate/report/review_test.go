@@ -38,7 +38,7 @@ func reviewOf(t *testing.T, name string) *Review {
 func (r *Review) as(t *testing.T, format Format) string {
 	t.Helper()
 	var out bytes.Buffer
-	if err := r.Write(&out, format, Style{Width: 80}); err != nil {
+	if err := Write(&out, r, format, Style{Width: 80}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -136,7 +136,7 @@ func TestSARIFRulesHaveWhatGitHubRequires(t *testing.T) {
 func TestNoReviewCarriesALoggingCommand(t *testing.T) {
 	for _, text := range append(hostileTexts, strings.Join(hostileTexts, "\n  ")) {
 		r := reviewWith(text)
-		for _, format := range []Format{Text, Markdown, JSON, SARIF} {
+		for _, format := range Formats() {
 			if command := loggingCommand.FindString(r.as(t, format)); command != "" {
 				t.Errorf("%s of %q has %q", format, text, command)
 			}
@@ -187,7 +187,7 @@ func TestReviewMarkdownFitsAComment(t *testing.T) {
 	}
 	r.Groups = append([]migrate.ReviewedGroup{long}, r.Groups...)
 	got := r.as(t, Markdown)
-	if len(got) > 65_536 || !strings.Contains(got, "invalid-rule") || !strings.Contains(got, "left out to fit") {
+	if len(got) > 65_536 || !strings.Contains(got, "invalid-rule") || !strings.Contains(got, "To fit a comment") {
 		t.Errorf("want the finding and a note of the cut within a comment, got %d bytes", len(got))
 	}
 }

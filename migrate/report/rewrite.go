@@ -52,7 +52,7 @@ func (r *Rewrite) Written() {
 }
 
 // WriteJSON writes the whole report, the diff included.
-func (r *Rewrite) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
+func (r *Rewrite) WriteJSON(w io.Writer) error { return encodeValue(w, r) }
 
 // HasLoggingCommand reports whether a CI agent would obey a line of the diff.
 func (r *Rewrite) HasLoggingCommand() bool {
@@ -61,8 +61,8 @@ func (r *Rewrite) HasLoggingCommand() bool {
 	})
 }
 
-// WriteDiff writes the diff byte for byte, so that it applies, unless it is for reading. Then what a file holds must
-// not act on a terminal or a CI agent.
+// WriteDiff writes the diff byte for byte, so that it applies. A diff for reading is escaped instead, so that
+// nothing in a file acts on a terminal or a CI agent.
 func (r *Rewrite) WriteDiff(w io.Writer, style Style, forReading bool) error {
 	if !forReading {
 		_, err := io.WriteString(w, r.Diff)
@@ -82,80 +82,59 @@ func (r *Rewrite) WriteDiff(w io.Writer, style Style, forReading bool) error {
 
 // WriteSummary writes what goes with the diff, and ends with the next steps.
 func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
-	p := newPrinter(w, style)
 	if r.Diff != "" {
-		p.line()
+		_, _ = io.WriteString(w, "\n") // drawText reports a broken writer
 	}
+	findings := digest{uncut: true}
+	findings.addFindings(place{}, r.Findings)
+	d := &document{Topics: findings.finish(), StepsInOrder: r.Outcome != migrate.Refused}
 	for _, g := range r.Groups {
-		resources := Count(len(g.Resources), "new resource")
-		p.say(0, normal, fmt.Sprintf("%s (%s:%d): %s", g.Address, g.File, g.Line, resources))
-	}
-	for _, f := range r.Findings {
-		p.finding(f)
-	}
-	if len(r.Groups)+len(r.Findings) > 0 {
-		p.line()
+		text := fmt.Sprintf("%s (%s): %s", g.Address, position(g.File, g.Line), Count(len(g.Resources), "new resource"))
+		d.Facts = append(d.Facts, fact{Value: text})
 	}
 	switch r.Outcome {
 	case migrate.Unchanged:
-		p.say(0, bold, "Nothing to rewrite.")
+		d.Verdict = "Nothing to rewrite."
 	case migrate.Refused:
-		p.rewriteRefused(r)
+		d.Verdict = "Nothing was written, as not every NSG can be rewritten."
+		if len(r.Groups) > 0 {
+			d.Steps = []paragraph{step("To rewrite only the other NSGs, run:", r.GoAhead)}
+		}
 	case migrate.Planned:
-		p.say(0, bold, Count(len(r.Files), "file")+" would change. Nothing was written.")
-		p.rewriteSteps(r)
+		d.Verdict = Count(len(r.Files), "file") + " would change. Nothing was written."
+		d.Steps = append([]paragraph{r.patchStep()}, r.stepsAfterWrite()...)
 	default:
-		p.say(0, bold, "Wrote "+strings.Join(r.Files, ", ")+".")
-		p.rewriteSteps(r)
+		d.Verdict = "Wrote " + spaced(r.Files) + "."
+		d.Steps = r.stepsAfterWrite()
 	}
-	return p.Flush()
+	return drawText(w, d, style)
 }
 
-func (p printer) rewriteRefused(r *Rewrite) {
-	p.say(0, bold, "Nothing was written, as not every group can be rewritten.")
-	if len(r.Groups) == 0 {
-		return
+func (r *Rewrite) patchStep() paragraph {
+	patch := "`git apply` or `patch -p1`"
+	if r.DiffDir != "." {
+		patch = "`" + Command("patch", "-p1", "-d", r.DiffDir) + "`"
 	}
-	p.say(0, normal, "To go ahead with the others, name only those:")
-	p.command(r.GoAhead...)
+	text := "Run this again with --write, or apply the diff with " + patch + "."
+	if r.HasLoggingCommand() {
+		text += " The diff is exact only if you redirect it to a file, as it holds a logging command of CI."
+	}
+	return step(text)
 }
 
-func (p printer) rewriteSteps(r *Rewrite) {
-	p.line()
-	p.line(p.paint(bold, "Next steps"))
-	for i, step := range r.nextSteps() {
-		p.wrap(fmt.Sprintf("%d. ", i+1), 3, normal, step)
+func (r *Rewrite) stepsAfterWrite() []paragraph {
+	steps := []paragraph{
+		step("In every workspace, plan with Terraform or OpenTofu 1.7 or later. " +
+			`It must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply. ` +
+			"An import fails for an NSG or a rule that a workspace does not have yet, " +
+			"so apply the old configuration there first."),
+		step("An apply no longer deletes the rules that nobody declared. To find those, run:",
+			[]string{"nsgtidy", "audit", "--terraform", r.Dir}),
 	}
-}
-
-func (r *Rewrite) nextSteps() (steps []string) {
-	if r.Outcome == migrate.Planned {
-		patch := "`git apply` or `patch -p1`"
-		if r.DiffDir != "." {
-			patch = "`" + Command("patch", "-p1", "-d", r.DiffDir) + "`"
-		}
-		steps = append(steps, "Run this again with --write, or apply the diff with "+patch+".")
-		if r.HasLoggingCommand() {
-			steps[0] += " The diff is exact only if you redirect it to a file, as it holds a logging command of CI."
-		}
-	}
-	steps = append(steps,
-		"In every workspace, plan with Terraform or OpenTofu 1.7 or later. "+
-			`It must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply. `+
-			"An import fails for a group or rule that a workspace does not have yet, "+
-			"so apply the old configuration there first.",
-		"Run `"+Command("nsgtidy", "audit", "--terraform", r.Dir)+"`: "+
-			"an apply no longer deletes the rules that nobody declared.")
-
-	var imports []string
-	for _, path := range r.Files {
-		if filepath.Base(path) == migrate.ImportFile {
-			imports = append(imports, path)
-		}
-	}
+	imports := keep(r.Files, func(path string) bool { return filepath.Base(path) == migrate.ImportFile })
 	if len(imports) > 0 {
-		steps = append(steps, "Once every workspace has applied, delete "+strings.Join(imports, ", ")+". "+
-			"Until then, a plan fails for a new workspace or a new rule in these loops.")
+		steps = append(steps, step("Once every workspace has applied, delete "+spaced(imports)+". "+
+			"Until then, a plan fails for a new workspace or a new rule in these loops."))
 	}
 	return steps
 }

@@ -1,13 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
@@ -19,30 +17,41 @@ import (
 
 const projectURL = "https://github.com/nsgtidy/nsgtidy"
 
-// sarifEscaper keeps text from making a link, or a placeholder, in a message.
-var sarifEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
-
-func sarifText(s string) string {
-	lines := strings.Split(s, "\n")
-	for i, line := range lines {
-		lines[i] = sarifEscaper.Replace(Plain(line))
-	}
-	return strings.Join(lines, "\n")
+// scan is a result as a code scanning service takes it.
+type scan struct {
+	toolVersion string
+	// root is the absolute path of the repository, where paths start. It may be empty.
+	root   string
+	alerts []alert
+	// failures make the run incomplete, so that the service closes no alert for it.
+	failures []Failure
 }
 
-func (r *Review) writeSARIF(w io.Writer) error {
+// alert is a finding with its NSG. Its File is never empty, since code scanning refuses a result without one.
+type alert struct {
+	nsg.Finding
+	nsgID, nsgName string
+}
+
+func writeSARIF(w io.Writer, result Result, _ Style) error {
+	s := result.scan()
 	run := sarif.NewRunWithInformationURI("nsgtidy", projectURL)
-	driver := run.Tool.Driver.WithVersion(r.ToolVersion)
-	for _, kind := range migrate.FindingKinds() {
-		if r.has(kind.Code) {
-			driver.AddRule(sarifRule(kind))
+	driver := run.Tool.Driver.WithVersion(s.toolVersion)
+	ruleIndex := map[string]int{}
+	for _, a := range s.alerts {
+		if _, known := ruleIndex[a.Code]; !known {
+			ruleIndex[a.Code] = len(driver.Rules)
+			driver.AddRule(sarifRule(a.Code))
 		}
+		run.AddResult(s.sarifResult(a).WithRuleIndex(ruleIndex[a.Code]))
 	}
-	for _, g := range r.Groups {
-		for _, f := range g.Findings {
-			rule := slices.IndexFunc(driver.Rules, func(d *sarif.ReportingDescriptor) bool { return *d.ID == f.Code })
-			run.AddResult(r.sarifResult(g, f).WithRuleIndex(rule))
+	if len(s.failures) > 0 {
+		invocation := sarif.NewInvocation().WithExecutionSuccessful(false)
+		for _, f := range s.failures {
+			message := sarif.NewTextMessage(sarifText(f.Message, f.Hint))
+			invocation.AddToolExecutionNotification(sarif.NewNotification().WithLevel("error").WithMessage(message))
 		}
+		run.AddInvocation(invocation)
 	}
 	if err := sarif.NewReport().AddRun(run).PrettyWrite(jsonEscaper{w}); err != nil {
 		return err
@@ -51,57 +60,67 @@ func (r *Review) writeSARIF(w io.Writer) error {
 	return err
 }
 
-func (r *Review) has(code string) bool {
-	return slices.ContainsFunc(r.Groups, func(g migrate.ReviewedGroup) bool {
-		return slices.ContainsFunc(g.Findings, func(f nsg.Finding) bool { return f.Code == code })
-	})
+// sarifEscaper keeps text from making a link, or a placeholder, in a message.
+var sarifEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+
+func sarifText(message, hint string) string {
+	lines := append([]string{message}, splitLines(hint)...)
+	for i, line := range lines {
+		lines[i] = sarifEscaper.Replace(Plain(line))
+	}
+	return strings.Join(lines, "\n")
 }
 
-func sarifRule(kind migrate.FindingKind) *sarif.ReportingDescriptor {
+// sarifRule describes a finding's code, or a rule's status.
+func sarifRule(code string) *sarif.ReportingDescriptor {
 	text := func(s string) *sarif.MultiformatMessageString {
 		return sarif.NewMultiformatMessageString().WithText(s).WithMarkdown(s)
 	}
-	return sarif.NewRule(kind.Code).
-		WithDescription(kind.Title).
-		WithFullDescription(text(kind.Meaning)).
-		WithHelp(text(kind.Advice)).
-		WithHelpURI(projectURL + "/blob/main/docs/findings.md#" + kind.Code)
+	rule := sarif.NewRule(code)
+	for _, kind := range migrate.FindingKinds() {
+		if kind.Code == code {
+			return rule.WithDescription(kind.Title).WithFullDescription(text(kind.Meaning)).
+				WithHelp(text(kind.Advice)).WithHelpURI(projectURL + "/blob/main/docs/findings.md#" + code)
+		}
+	}
+	meaning := text("The rule is " + StatusMeaning[migrate.Status(code)] + ".")
+	return rule.WithDescription("A rule has the status " + code).WithFullDescription(meaning).
+		WithHelp(meaning).WithHelpURI(projectURL + "/blob/main/docs/audit.md#statuses")
 }
 
-func (r *Review) sarifResult(g migrate.ReviewedGroup, f nsg.Finding) *sarif.Result {
-	text := Plain(g.Name) + ": " + Plain(f.Message)
-	if f.FullHint() != "" {
-		text += "\n" + f.FullHint()
-	}
-	// Code scanning refuses a result with no file, so the plan stands in.
-	file := cmp.Or(f.File, r.Plan)
-	if file == "-" {
-		file = "stdin"
-	}
+func (s scan) sarifResult(a alert) *sarif.Result {
 	location := sarif.NewPhysicalLocation().
-		WithArtifactLocation(sarif.NewSimpleArtifactLocation(fileURI(r.inRepository(file)))).
-		WithRegion(sarif.NewRegion().WithStartLine(max(f.Line, 1)))
-	// It stays the same when lines move, and tells apart two findings on one line.
-	fingerprint := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", g.ID, f.Code, f.Rules))
-	result := sarif.NewRuleResult(f.Code).
-		WithLevel(string(f.Severity)).
-		WithMessage(sarif.NewTextMessage(sarifText(text))).
+		WithArtifactLocation(sarif.NewSimpleArtifactLocation(fileURI(s.inRepository(a.File)))).
+		WithRegion(sarif.NewRegion().WithStartLine(max(a.Line, 1)))
+	// The fingerprint stays the same when lines move, and tells apart two findings on one line.
+	identity := fmt.Sprintf("%q %q %q", a.nsgID, a.Code, a.Rules)
+	if len(a.Rules) == 0 {
+		identity += a.Subject
+	}
+	fingerprint := sha256.Sum256([]byte(identity))
+	message := strings.Join(nonEmpty(a.nsgName, a.Message), ": ")
+	result := sarif.NewRuleResult(a.Code).
+		WithLevel(string(a.Severity)).
+		WithMessage(sarif.NewTextMessage(sarifText(message, a.FullHint()))).
 		WithPartialFingerprints(map[string]string{"nsgtidy/v1": fmt.Sprintf("%x", fingerprint[:16])}).
 		AddLocation(sarif.NewLocationWithPhysicalLocation(location))
-	if f.Waived != nil {
-		reason := sarifText(waiverText(f.Waived))
+	if a.Waived != nil {
+		reason := sarifText(waiverText(a.Waived), "")
 		result.AddSuppression(sarif.NewSuppression().WithKind("external").WithJustification(reason))
 	}
 	return result
 }
 
-// inRepository returns a path from the repository's root, if the file is in there.
-func (r *Review) inRepository(path string) string {
+// inRepository returns a file's path from the repository's root, if the file is in there.
+func (s scan) inRepository(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
 	absolute, err := filepath.Abs(path)
-	if err != nil || r.Root == "" {
+	if err != nil || s.root == "" {
 		return path
 	}
-	if relative, ok := paths.Below(r.Root, absolute); ok {
+	if relative, ok := paths.Below(s.root, absolute); ok {
 		return relative
 	}
 	return path
@@ -110,7 +129,8 @@ func (r *Review) inRepository(path string) string {
 func fileURI(path string) string {
 	u := url.URL{Path: filepath.ToSlash(filepath.Clean(path))}
 	if filepath.IsAbs(path) {
-		u.Scheme, u.Path = "file", "/"+strings.TrimPrefix(u.Path, "/")
+		u.Scheme = "file"
+		u.Path = "/" + strings.TrimPrefix(u.Path, "/")
 	}
 	return u.String()
 }

@@ -17,7 +17,7 @@ func TestEverySourceIsAccountedFor(t *testing.T) {
 	)
 	for _, format := range []Format{Text, Markdown, HTML} {
 		wantAll(t, render(t, r, format, Style{}), "1 source could not be read.",
-			"Skipped", "storage (no groups)", "Unreadable", "edge (so its rules", "locked out")
+			"Skipped", "storage (no groups)", "Unreadable", "edge (so its rules", "staging (not audited")
 	}
 	wantAll(t, render(t, r, CSV, Style{}), "edge could not be read: cut short")
 }

@@ -4,154 +4,224 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 const (
-	// mostInFull is the number of groups up to which each gets a section.
-	mostInFull = 5
-	// manyOrphans is the number from which one write is noticeably faster.
-	manyOrphans = 10
-	factIndent  = 11
+	factIndent = 11
+	// A cell wider than widestCell does not widen its column.
+	widestCell = 32
+	// With less room than narrowestLastCell, a row's last cell goes on the next line.
+	narrowestLastCell = 18
+	noteIndent        = 4
 )
 
-// WriteDryRun writes the part of the text report that a user consents to.
-func (r *Report) WriteDryRun(w io.Writer, style Style) error {
-	r.shown = make(map[*migrate.GroupPlan]int, len(r.Groups))
-	for _, g := range r.Groups {
-		r.shown[g] = len(g.Findings)
+func writeText(w io.Writer, result Result, style Style) error {
+	return drawText(w, result.document(terminal), style)
+}
+
+// drawText ends with the verdict and the next steps, since the top of a long text scrolls away.
+func drawText(w io.Writer, d *document, style Style) error {
+	p := newPrinter(w, style)
+	p.facts(d.Facts)
+	for _, panel := range d.Panels {
+		p.heading(panel.Heading)
+		p.facts(panel.Facts)
 	}
-	p, isEstate := newPrinter(w, style), len(r.Groups) > mostInFull
-	if isEstate {
-		p.summary(r)
-		p.problems(r.problems())
-		p.line()
+	if d.Sections != nil {
+		for s := range d.Sections {
+			p.section(s)
+		}
 	}
-	p.facts(r.facts(!r.Full))
-	if r.Baseline != "" {
-		p.heading("Since the baseline")
-		p.facts(r.changes())
+	p.topics(d.Topics)
+	p.gap()
+	for _, remark := range d.Remarks {
+		p.say(0, faint, remark)
 	}
-	if isEstate && !r.Full {
-		p.estate(r)
-	} else {
-		p.eachGroup(r)
-	}
-	p.line()
-	if !isEstate {
-		p.summary(r)
-	}
-	if !r.Atomic && r.Command == "clean" && slices.ContainsFunc(r.Groups, hasManyOrphans) {
-		p.say(0, normal, "Each rule is one Azure operation of some seconds; --atomic deletes them all in one.")
+	p.gap()
+	p.say(0, normal, d.Tally)
+	p.say(0, bold, d.Verdict)
+	for i, step := range d.Steps {
+		number := ""
+		if d.StepsInOrder {
+			number = fmt.Sprintf("%d. ", i+1)
+		}
+		p.advise(number, len(number), []paragraph{step})
 	}
 	return p.Flush()
 }
 
-func hasManyOrphans(g *migrate.GroupPlan) bool {
-	return g.Outcome == migrate.Planned && len(g.Remaining) >= manyOrphans
-}
-
-func isUnread(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Failed && g.Rules == nil }
-
-func (p printer) summary(r *Report) {
-	sentence, counts := r.headline()
-	p.say(0, bold, sentence)
-	if counts != "" {
-		p.say(0, normal, counts)
-	}
-}
-
-func (p printer) problems(problems []problem) {
-	var kinds []string
-	for _, kind := range problems {
-		kinds = append(kinds, fmt.Sprintf("%d %s", kind.Count, kind.Code))
-	}
-	if kinds != nil {
-		p.say(0, normal, "Findings: "+spaced(kinds)+".")
-	}
-}
-
-func (p printer) facts(facts []fact) {
+func (p *printer) facts(facts []fact) {
+	indent := factIndent
 	for _, f := range facts {
-		p.wrap(p.paint(faint, f.Label)+pad(factIndent-columns(f.Label)), factIndent, normal, f.Value)
+		indent = max(indent, columns(f.Label)+1)
 	}
-}
-
-func (p printer) heading(text string) {
-	p.line()
-	p.line(p.paint(faint, text))
-}
-
-// eachGroup gives every group a section with all its rules and findings.
-func (p printer) eachGroup(r *Report) {
-	for _, g := range r.Groups {
-		p.group(r, g, g.Rules)
-		d := &digest{report: r, unfolded: r.Full}
-		if isUnread(g) {
-			d.addFailure(g, Failure{g.Error, g.Hint})
-		}
-		d.addFindings(g, g.Findings)
-		p.topics(d.finish())
-	}
-	run := &digest{report: r, unfolded: r.Full}
-	run.addRun()
-	p.topics(run.finish())
-}
-
-// estate says once what many groups share. A group gets a section if only a few
-// need attention, or else for the rules that the run would write.
-func (p printer) estate(r *Report) {
-	d, few := r.newDigest(), r.Summary().Attention <= mostInFull
-	d.addRun()
-	var quiet []string
-	for _, g := range r.byUrgency() {
-		switch {
-		case isUnread(g):
-			d.addFailure(g, Failure{g.Error, g.Hint})
-		case few && needsAttention(g), r.Command == "restore" && g.Outcome != migrate.Unchanged:
-			p.group(r, g, slices.DeleteFunc(slices.Clone(g.Rules), isSettled))
-		case r.Command == "clean" && g.Outcome != migrate.Unchanged:
-			p.group(r, g, withStatus(g.Rules, migrate.Orphan))
-			d.addRules(g, slices.DeleteFunc(slices.Clone(g.Rules), isOrphan))
-		default:
-			d.addRules(g, g.Rules)
-		}
-		d.addFindings(g, g.Findings)
-		if !needsAttention(g) {
-			quiet = append(quiet, d.names[g.ID])
+	for _, f := range facts {
+		if f.Label == "" {
+			p.say(0, normal, f.Value)
+		} else {
+			p.wrap(p.paint(faint, f.Label)+pad(indent-columns(f.Label)), indent, normal, f.Value)
 		}
 	}
-	p.topics(d.finish())
-	p.line()
-	if quiet != nil {
-		p.say(0, green, "Nothing to decide in "+Count(len(quiet), "group")+": "+firstFew(quiet, mostInFull)+".")
-	}
-	p.say(0, faint, "Add --full to see every group, rule and finding.")
 }
 
-func isOrphan(r migrate.RulePlan) bool { return r.Status == migrate.Orphan }
+func (p *printer) heading(text string) {
+	p.gap()
+	if text != "" {
+		p.line(p.paint(faint, text))
+	}
+}
 
-// isSettled reports whether a rule's status needs neither a decision nor a waiver.
-func isSettled(r migrate.RulePlan) bool { return !slices.Contains(Troubling, r.Status) }
+func (p *printer) section(s section) {
+	p.gap()
+	p.say(0, bold, strings.Join(nonEmpty(s.Title(), s.Tally), ": "))
+	p.facts(s.Facts)
+	widths := columnWidths(s.Tables)
+	for _, t := range s.Tables {
+		if t.Heading != "" || len(s.Facts) > 0 {
+			p.heading(tableHeading(t, widths))
+		}
+		for _, r := range t.Rows {
+			p.row(r, widths)
+		}
+	}
+	for _, advice := range s.Advice {
+		p.hint([]paragraph{advice})
+	}
+	for _, l := range s.Lists {
+		p.list(l)
+	}
+	p.topics(s.Topics)
+}
 
-func (p printer) topics(topics []*topic) {
+// columnWidths measures all of a section's tables together, so that they line up.
+func columnWidths(tables []table) (widths []int) {
+	for _, t := range tables {
+		for _, r := range t.Rows {
+			for i, c := range r.Cells {
+				if i == len(widths) {
+					widths = append(widths, 0)
+				}
+				if width := columns(Plain(c.Text)); width <= widestCell {
+					widths[i] = max(widths[i], width)
+				}
+			}
+		}
+	}
+	return widths
+}
+
+// tableHeading puts each title of a table over its column, after the heading.
+func tableHeading(t table, widths []int) string {
+	line := t.Heading
+	start := 0
+	for i, title := range t.Titles {
+		if title != "" {
+			line += pad(max(1, start-columns(line))) + title
+		}
+		start += widths[i] + 1
+	}
+	return line
+}
+
+// row wraps only the last cell. After a cell that is too wide for its column, a terminal goes on in the
+// next line. A file or a pipe keeps the row in one line, for grep.
+func (p *printer) row(r row, widths []int) {
+	last := len(r.Cells) - 1
+	line := ""
+	start := 0
+	for i, c := range r.Cells[:last] {
+		room := widths[i] - columns(Plain(c.Text))
+		line += p.paint(toneInk[c.Tone], c.Text) + pad(room) + " "
+		start += widths[i] + 1
+		if room < 0 && p.Width > 0 {
+			p.line(line)
+			line = pad(start)
+		}
+	}
+	text := r.Cells[last].Text
+	indent := widths[0] + noteIndent
+	if p.Width > 0 && p.Width-start < min(narrowestLastCell, columns(text)) {
+		p.line(line)
+		line = pad(indent)
+		start = indent
+	}
+	color := normal
+	if r.Settled {
+		color = faint
+	}
+	p.wrap(line, start, color, text)
+	for _, c := range r.Cells {
+		for _, note := range c.Notes {
+			p.say(indent, faint, note)
+		}
+	}
+}
+
+func (p *printer) list(l list) {
+	p.heading(l.Heading)
+	bullet := "- "
+	if l.Heading == "" {
+		bullet = ""
+	}
+	for _, it := range l.Items {
+		p.wrap(bullet, len(bullet), toneInk[it.Tone], it.Text)
+		p.say(len(bullet), faint, it.Note)
+	}
+}
+
+func (p *printer) topics(topics []*topic) {
 	for _, t := range topics {
-		p.line()
-		p.line(p.paint(toneInk[t.Tone], t.Label))
-		lead := "  "
+		heading := p.paint(toneInk[t.Tone], t.Label)
+		if t.Position != "" {
+			heading += " at " + Plain(t.Position)
+		}
+		p.gap()
+		p.line(heading)
+		bullet := "  "
 		if len(t.Entries) > 1 {
-			lead = "- "
+			bullet = "- "
 		}
 		for _, e := range t.Entries {
-			p.wrap(lead, len(lead), normal, e.Sentence())
-			for _, line := range slices.Concat(e.Details, nonEmpty(e.Likewise())) {
-				p.say(4, faint, line)
+			p.wrap(bullet, len(bullet), normal, e.Sentence())
+			for _, line := range append(slices.Clip(e.Details), e.Also()) {
+				p.say(noteIndent, faint, line)
 			}
 			p.hint(e.Hint)
 		}
-		if others := t.Others(); others != "" {
-			p.wrap(lead, len(lead), normal, others+" (see --full)")
+		if len(t.More) > 0 {
+			p.wrap(bullet, len(bullet), normal, t.MoreText()+" (see --full)")
 		}
 	}
+}
+
+func (p *printer) hint(paragraphs []paragraph) {
+	p.advise("  "+p.paint(bold, "->")+" ", len("  -> "), paragraphs)
+}
+
+// advise writes paragraphs after a lead that takes up indent columns. It never wraps their code.
+func (p *printer) advise(lead string, indent int, paragraphs []paragraph) {
+	for _, part := range paragraphs {
+		p.wrap(lead, indent, normal, part.Text)
+		lead = pad(indent)
+		for _, line := range part.Code {
+			p.line(lead, "  ", p.paint(bold, line))
+		}
+	}
+}
+
+// WriteError writes an error with its next step. It takes joined errors apart.
+func WriteError(w io.Writer, style Style, err error) {
+	errs := []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		errs = joined.Unwrap()
+	}
+	p := newPrinter(w, style)
+	for _, err := range errs {
+		p.advise(p.paint(red, "error:")+" ", len("error: "), hintParagraphs(err.Error(), "", ""))
+		p.advise(p.paint(cyan, "hint:")+" ", len("hint: "), hintParagraphs(nsg.Hint(err), "", ""))
+	}
+	_ = p.Flush() // there is nowhere left to report this
 }

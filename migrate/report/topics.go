@@ -6,95 +6,92 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A topic shows at most this many entries, and an entry this many further places.
+// A topic shows at most this many entries, and an entry names this many further places.
 const (
-	mostFindingEntries    = 3
-	mostRuleEntries       = 6
-	mostEntriesOfOneGroup = 10
-	mostPlaces            = 3
+	mostFindingEntries  = 3
+	mostRuleEntries     = 6
+	mostEntriesOfOneNSG = 10
+	mostPlaces          = 3
 )
 
-// A tone is a severity, a status or waivedTone. It gives a colour and a rank.
-const waivedTone = "waived"
+const waivedTone tone = "waived"
 
-// tones are in the order of what to read first. Those from "note" on need no decision.
-var tones = []string{"error", "warning", "drifted", "missing", "unmanaged", "orphan", "note", waivedTone}
+// topicOrder ranks topics by their tone, the first to read first.
+var topicOrder = []tone{"error", "warning", "drifted", "missing", "unmanaged", "orphan", "note", waivedTone}
 
-func findingTone(f nsg.Finding) string {
-	if f.Waived != nil {
-		return waivedTone
-	}
-	return string(f.Severity)
-}
-
-// A topic is one code of finding, or one status, with all its occurrences.
+// topic is one code of finding, or one status, with its occurrences. It is the one shape in which
+// every format draws a finding.
 type topic struct {
 	// Label is as in "error: exposed" or "unmanaged".
-	Label, Tone string
-	Entries     []*entry
+	Label string
+	Tone  tone
+	// Position locates the HCL of a topic that has one entry.
+	Position string
+	// NeedsDecision is false for a waiver, and for a note that fails no run.
+	NeedsDecision bool
+	// Entries are shown at once, and More on request.
+	Entries, More []*entry
 
-	// most is how many entries may be shown, or 0 for all. The others are in leftOut.
-	most    int
-	leftOut []*entry
-	// byLikeness finds the entry that an occurrence belongs to. It is nil if none is to join another.
-	byLikeness map[string]*entry
+	mostEntries int
 }
 
-// An entry describes one occurrence in full, and names those that are like it.
+// entry describes one occurrence in full, and names the places of those that are like it.
 type entry struct {
 	Text    string
 	Details []string
-	Hint    string
-	// New is set if a baseline lacks the occurrences.
-	New    bool
-	Places []place
+	Hint    []paragraph
+	// Place is where the described occurrence is, and Others where the like ones are.
+	Place  place
+	Others []place
+
+	position string
+	isNew    bool
+	failure  Failure
 }
 
-// A place is a rule or another subject, a group, or a subject in a group.
+// place is an NSG, a subject such as a rule, or a subject in an NSG.
 type place struct {
 	Subject string
-	Group   *migrate.GroupPlan
-	// GroupName is empty where the group goes without saying.
-	GroupName string
+	// NSG is empty where it goes without saying. Anchor is that of its section.
+	NSG    string
+	Anchor int
 }
 
-func (p place) String() string { return strings.Join(nonEmpty(p.Subject, p.GroupName), " in ") }
+func (p place) String() string { return strings.Join(nonEmpty(p.Subject, p.NSG), " in ") }
 
-// Sentence is the entry's text, after the group that it is about.
-func (e *entry) Sentence() string {
-	return strings.Join(nonEmpty(e.Places[0].GroupName, e.Text), ": ")
-}
+// Sentence returns the entry's text, after the name of its NSG.
+func (e *entry) Sentence() string { return strings.Join(nonEmpty(e.Place.NSG, e.Text), ": ") }
 
-// Likewise names the other places of an entry, or is "" if it has none.
-func (e *entry) Likewise() string {
-	first, others := e.Places[0], e.Places[1:]
-	if len(others) == 0 {
+// Also names the first few other places of an entry. It is "" if there are none.
+func (e *entry) Also() string {
+	if len(e.Others) == 0 {
 		return ""
 	}
-	if first.GroupName == "" || slices.ContainsFunc(others, func(p place) bool { return p.Subject != first.Subject }) {
-		return fmt.Sprintf("%d in all, likewise %s", len(e.Places), listPlaces(others, mostPlaces))
+	total := fmt.Sprintf("(%d in all)", len(e.Others)+1)
+	hasOtherSubject := func(p place) bool { return p.Subject != e.Place.Subject }
+	if e.Place.NSG == "" || slices.ContainsFunc(e.Others, hasOtherSubject) {
+		return strings.Join(nonEmpty("The same for", listPlaces(e.Others, mostPlaces), total), " ")
 	}
-	groups := make([]string, len(others))
-	for i, p := range others {
-		groups[i] = p.GroupName
+	names := make([]string, len(e.Others))
+	for i, p := range e.Others {
+		names[i] = p.NSG
 	}
-	return fmt.Sprintf("%d in all, likewise in %s", len(e.Places), firstFew(groups, mostPlaces))
+	return "Also in " + firstFew(names, mostPlaces) + " " + total
 }
 
-// Others names the places of the entries that were left out, or is "" if none was.
-func (t *topic) Others() string {
+// MoreText counts the occurrences in More, and names the first few. It is "" if there are none.
+func (t *topic) MoreText() string {
 	var places []place
-	for _, e := range t.leftOut {
-		places = append(places, e.Places...)
+	for _, e := range t.More {
+		places = append(append(places, e.Place), e.Others...)
 	}
 	if len(places) == 0 {
 		return ""
 	}
-	return strings.Join(nonEmpty(fmt.Sprintf("%d not shown", len(places)), listPlaces(places, mostPlaces)), ": ")
+	return strings.Join(nonEmpty(fmt.Sprintf("%d more", len(places)), listPlaces(places, mostPlaces)), ": ")
 }
 
 func listPlaces(places []place, most int) string {
@@ -107,194 +104,151 @@ func listPlaces(places []place, most int) string {
 
 // digest gathers occurrences into topics, so that what repeats is said once.
 type digest struct {
-	report *Report
-	// names is nil in a digest of one group.
-	names map[nsg.ID]string
-	// unfolded gives each occurrence an entry of its own, and leaves none out.
+	// unfolded gives each occurrence a topic of its own.
 	unfolded bool
-	topics   []*topic
+	// ofOneNSG makes room for more entries, as few can be expected.
+	ofOneNSG bool
+	// uncut shows every entry at once, for a command that has no --full.
+	uncut bool
+	// allRefusals shows every refusal at once, since each stands between the user and a write.
+	allRefusals bool
+	// fails reports whether a finding fails the run. It may be nil.
+	fails func(nsg.Finding) bool
+
+	topics  []*topic
+	byLabel map[string]*topic
+	// byLikeness has the entry for each label and likeness.
+	byLikeness map[string]*entry
 }
 
-func (r *Report) newDigest() *digest {
-	if len(r.Groups) == 1 {
-		return &digest{report: r}
+// add records an occurrence under a topic like the given one. It joins an earlier entry with the same likeness.
+func (d *digest) add(kind topic, e entry, likeness ...string) {
+	if d.byLabel == nil {
+		d.byLabel = map[string]*topic{}
+		d.byLikeness = map[string]*entry{}
 	}
-	return &digest{report: r, names: Names(r.Groups)}
-}
-
-// place takes a nil group for the run as a whole.
-func (d *digest) place(g *migrate.GroupPlan, subject string) place {
-	if g == nil {
-		return place{Subject: subject}
+	t := d.byLabel[kind.Label]
+	if t == nil || d.unfolded {
+		t = &kind
+		d.byLabel[kind.Label] = t
+		d.topics = append(d.topics, t)
 	}
-	return place{subject, g, d.names[g.ID]}
-}
-
-func (d *digest) topic(label, tone string, most int) *topic {
-	if i := slices.IndexFunc(d.topics, func(t *topic) bool { return t.Label == label }); i >= 0 {
-		return d.topics[i]
-	}
-	t := &topic{Label: label, Tone: tone, most: most, byLikeness: map[string]*entry{}}
-	switch {
-	case d.unfolded:
-		t.most, t.byLikeness = 0, nil
-	case d.names == nil && most > 0:
-		t.most = mostEntriesOfOneGroup
-	}
-	d.topics = append(d.topics, t)
-	return t
-}
-
-// add records an occurrence. It joins an earlier one that has the same likeness.
-func (t *topic) add(e entry, at place, likeness ...string) {
-	key := fmt.Sprint(e.New, likeness)
-	if first := t.byLikeness[key]; first != nil {
-		first.Places = append(first.Places, at)
+	t.NeedsDecision = t.NeedsDecision || kind.NeedsDecision
+	key := fmt.Sprint(kind.Label, e.isNew, likeness)
+	if first := d.byLikeness[key]; first != nil && !d.unfolded {
+		first.Others = append(first.Others, e.Place)
 		return
 	}
-	e.Places, t.Entries = []place{at}, append(t.Entries, &e)
-	if t.byLikeness != nil {
-		t.byLikeness[key] = &e
-	}
+	d.byLikeness[key] = &e
+	t.Entries = append(t.Entries, &e)
 }
 
-func (d *digest) addFindings(g *migrate.GroupPlan, findings []nsg.Finding) {
+// addFindings records findings in the NSG at a place, or of the whole run if the place is zero.
+func (d *digest) addFindings(at place, findings []nsg.Finding) {
 	for _, f := range findings {
-		e := entry{Text: f.Message, Hint: f.FullHint(), New: f.New}
-		e.Details = nonEmpty(position(f.File, f.Line), waiverText(f.Waived))
+		kind := topic{Label: findingLabel(f), Tone: tone(f.Severity), mostEntries: mostFindingEntries}
+		kind.NeedsDecision = isProblem(f) || d.fails != nil && d.fails(f)
+		at.Subject = subject(f)
+		e := entry{Text: f.Message, Place: at, position: position(f.File, f.Line), isNew: f.New}
 		if f.New {
-			e.Details = append(e.Details, sinceText[sinceNew])
+			e.Details = []string{newSinceBaseline}
 		}
 		if f.Waived != nil {
-			e.Hint = ""
+			kind.Tone = waivedTone
+			e.Details = append(e.Details, waiverText(f.Waived))
+		} else {
+			e.Hint = hintParagraphs(f.Hint, f.Command, f.Snippet)
 		}
-		// Two findings are alike if they say the same of their subjects.
-		most, likeness := mostFindingEntries, strings.ReplaceAll(f.Message, subject(f), "")
+		likeness := cmp.Or(f.Cause, f.Message)
 		if f.Refuses {
-			likeness = f.Message + f.FullHint() // the way forward names the rule
+			likeness += f.FullHint() // the way forward may name a rule
 		}
-		if f.Refuses && d.report.Command != "audit" {
-			most = 0 // each stands between the user and the write
+		if d.uncut || f.Refuses && d.allRefusals {
+			kind.mostEntries = 0
 		}
-		t := d.topic(findingLabel(f)+": "+f.Code, findingTone(f), most)
-		t.add(e, d.place(g, subject(f)), likeness, waiverText(f.Waived))
+		d.add(kind, e, likeness, waiverText(f.Waived))
 	}
 }
 
-// subject names what a finding is about: its first rule, or else a contract, a glob or a source. It may be "".
-func subject(f nsg.Finding) string {
-	if len(f.Rules) == 0 {
-		return f.Subject
-	}
-	return f.Rules[0]
+// addFailure records an error that kept something from being read or written.
+func (d *digest) addFailure(at place, f Failure) {
+	kind := topic{Label: "failed", Tone: "error", NeedsDecision: true}
+	e := entry{Text: f.Message, Hint: hintParagraphs(f.Hint, "", ""), Place: at, failure: f}
+	d.add(kind, e, cmp.Or(f.cause, f.Message))
 }
 
-// addRules adds those of a group's rules that wait for a decision or have a waiver.
-func (d *digest) addRules(g *migrate.GroupPlan, rules []migrate.RulePlan) {
-	for _, r := range rules {
-		if isSettled(r) || action(g, r) != "" {
-			continue
-		}
-		e := entry{
-			Text: fmt.Sprintf("%s (%s): %s", r.Name, match(r.Rule), r.Reason),
-			Hint: d.report.nextStep(g, r),
-			New:  IsNews(r),
-		}
-		e.Details = append(remarks(r), nonEmpty(d.report.consequence(g, r), usageText(r.Usage))...)
-		label, tone := string(r.Status), string(r.Status)
-		if r.Waived != nil {
-			label, tone = "waived: "+label, waivedTone
-		}
-		d.topic(label, tone, mostRuleEntries).add(e, d.place(g, r.Name), ruleLikeness(r)...)
-	}
-}
-
-// ruleLikeness holds all on which two rules must agree for one decision to serve for both.
-func ruleLikeness(r migrate.RulePlan) []string {
-	likeness := append(drift(r), match(r.Rule), r.Reason, string(r.Effect), waiverText(r.Waived))
-	if len(r.DeclaredBy) > 0 {
-		likeness = append(likeness, "claimed")
-	}
-	if r.Usage != nil {
-		likeness = append(likeness, string(r.Usage.Verdict))
-	}
-	if r.LastWrite != nil {
-		likeness = append(likeness, r.LastWrite.By)
-	}
-	return likeness
-}
-
-// consequence says what deleting or restoring a rule does, or is "".
-func (r *Report) consequence(g *migrate.GroupPlan, rule migrate.RulePlan) string {
-	if text := effect(g, rule); text != "" {
-		return strings.ToLower(r.effectHeading()) + ": " + text
-	}
-	return ""
-}
-
-func (d *digest) addFailure(g *migrate.GroupPlan, f Failure) {
-	likeness := f.Message
-	if g != nil {
-		likeness = strings.ReplaceAll(f.Message, g.ID.Name, "")
-	}
-	d.topic("failed", "error", 0).add(entry{Text: f.Message, Hint: f.Hint}, d.place(g, ""), likeness)
-}
-
-// addRun adds what concerns no one group.
-func (d *digest) addRun() {
-	for _, f := range d.report.Errors {
-		d.addFailure(nil, f)
-	}
-	d.addFindings(nil, d.report.Findings)
-}
-
-// finish returns the topics, worst first. In each, what is new goes first.
+// finish returns the topics, the gravest first. In each, what is new since a baseline goes first.
 func (d *digest) finish() []*topic {
 	for _, t := range d.topics {
-		slices.SortStableFunc(t.Entries, func(a, b *entry) int { return cmp.Compare(age(a), age(b)) })
-		if t.most > 0 && len(t.Entries) > t.most {
-			t.Entries, t.leftOut = t.Entries[:t.most], t.Entries[t.most:]
+		slices.SortStableFunc(t.Entries, func(a, b *entry) int { return trueFirst(a.isNew, b.isNew) })
+		t.placePositions()
+		most := t.mostEntries
+		if most > 0 && d.ofOneNSG {
+			most = mostEntriesOfOneNSG
+		}
+		if most > 0 && len(t.Entries) > most {
+			t.More = t.Entries[most:]
+			t.Entries = t.Entries[:most]
 		}
 		// A hint that holds for several entries follows the last of them.
 		for i, next := range t.Entries[1:] {
-			if t.Entries[i].Hint == next.Hint {
-				t.Entries[i].Hint = ""
+			if fmt.Sprint(t.Entries[i].Hint) == fmt.Sprint(next.Hint) {
+				t.Entries[i].Hint = nil
 			}
 		}
 	}
-	slices.SortStableFunc(d.topics, func(a, b *topic) int { return a.rank() - b.rank() })
+	slices.SortStableFunc(d.topics, func(a, b *topic) int {
+		return slices.Index(topicOrder, a.Tone) - slices.Index(topicOrder, b.Tone)
+	})
 	return d.topics
 }
 
-func age(e *entry) int {
-	if e.New {
-		return 0
+// placePositions puts the position of a lone entry into the heading, and those of several among their details.
+func (t *topic) placePositions() {
+	if len(t.Entries) == 1 {
+		t.Position = t.Entries[0].position
+		return
 	}
-	return 1
+	for _, e := range t.Entries {
+		if e.position != "" {
+			e.Details = append([]string{"at " + e.position}, e.Details...)
+		}
+	}
 }
 
-func (t *topic) rank() int { return slices.Index(tones, t.Tone) }
+// eachFinding returns a topic for each finding.
+func eachFinding(findings []nsg.Finding) []*topic {
+	d := digest{unfolded: true}
+	d.addFindings(place{}, findings)
+	return d.finish()
+}
 
-// agenda returns all topics of a report: those that need a decision, and the notes and waivers.
-func (r *Report) agenda() (decisions, others []*topic) {
-	d := r.newDigest()
-	groups := r.byUrgency()
-	for _, g := range groups {
-		if g.Outcome == migrate.Failed {
-			d.addFailure(g, Failure{g.Error, g.Hint})
-		}
-	}
-	d.addRun()
-	for _, g := range groups {
-		d.addFindings(g, g.Findings)
-		d.addRules(g, g.Rules)
-	}
-	for _, t := range d.finish() {
-		if t.rank() < slices.Index(tones, "note") {
-			decisions = append(decisions, t)
+// topicGroup is a heading of a page, with its topics.
+type topicGroup struct {
+	Heading string
+	Topics  []*topic
+}
+
+// Agenda splits a document's topics into those that need a decision, and the others.
+func (d *document) Agenda() [2]topicGroup {
+	agenda := [2]topicGroup{{Heading: "Needs a decision"}, {Heading: "Notes and waivers"}}
+	for _, t := range d.Topics {
+		if t.NeedsDecision {
+			agenda[0].Topics = append(agenda[0].Topics, t)
 		} else {
-			others = append(others, t)
+			agenda[1].Topics = append(agenda[1].Topics, t)
 		}
 	}
-	return decisions, others
+	return agenda
+}
+
+// trueFirst compares for a sort in which true comes before false.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

@@ -39,10 +39,10 @@ func TestSimilarGroupsAreSaidOnce(t *testing.T) {
 		}
 	}
 	text := render(t, r, Text, Style{})
-	if !strings.HasPrefix(text, "75 of 75 groups need attention.") || strings.Count(text, "opens SSH") != 1 {
-		t.Errorf("want the summary first, and SSH once:\n%s", text)
+	if !strings.Contains(text, "problems in 75 of 75 NSGs") || strings.Count(text, "opens SSH") != 1 {
+		t.Errorf("want the verdict, and SSH once:\n%s", text)
 	}
-	wantAll(t, text, "75 in all, likewise in web001, web002, web003 and 71 more", "70 not shown: own-005 in web005")
+	wantAll(t, text, "Also in web001, web002, web003 and 71 more (75 in all)", "70 more: own-005 in web005")
 
 	r.Full = true
 	if text := render(t, r, Text, Style{}); strings.Count(text, "opens SSH") != 75 || !strings.Contains(text, "own-074") {
@@ -56,6 +56,7 @@ func TestFullLeavesNoFindingOut(t *testing.T) {
 		r.Findings = append(r.Findings, nsg.Finding{Code: "a", Severity: nsg.SeverityNote, Message: fmt.Sprint("odd ", i)})
 		r.Groups[0].Findings = append(r.Groups[0].Findings, nsg.Finding{
 			Code: "b", Severity: nsg.SeverityWarning, Message: fmt.Sprint("alike r", i), Rules: []string{fmt.Sprint("r", i)},
+			Cause: "one cause",
 		})
 	}
 	for full, want := range map[bool][2]int{false: {10, 1}, true: {12, 12}} {
@@ -99,7 +100,7 @@ func TestManyRefusalsStillFitAComment(t *testing.T) {
 		message := fmt.Sprintf("Deleting old-%d closes inbound tcp/80 from any source outside the virtual network.", i)
 		r.Findings = append(r.Findings, nsg.Finding{Code: "closes-traffic", Severity: nsg.SeverityError, Message: message, Refuses: true})
 	}
-	if text := render(t, r, Markdown, Style{}); len(text) > 65536 || !strings.Contains(text, "more are left out") {
+	if text := render(t, r, Markdown, Style{}); len(text) > 65536 || !strings.Contains(text, "are left out") {
 		t.Errorf("%d bytes, which end in:\n%s", len(text), text[len(text)-500:])
 	}
 }
@@ -134,7 +135,7 @@ func TestWaiversAreNotCounted(t *testing.T) {
 	r := estate(t, 1, 1)
 	g, approval := r.Groups[0], &nsg.Approval{Reason: "the jump host"}
 	ruleOf(t, g, "stray").Waived = approval
-	if !needsAttention(g) {
+	if !r.needsAttention(g) {
 		t.Error("a waiver of the status also hid the finding")
 	}
 	for i := range g.Findings {
@@ -144,12 +145,13 @@ func TestWaiversAreNotCounted(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 	for _, ending := range endings {
-		wantAll(t, render(t, r, Extensions[ending], Style{}), "the jump host", "exposed")
+		wantAll(t, render(t, r, FormatOf(ending), Style{}), "the jump host", "exposed")
 	}
 }
 
 func TestALongNameLeavesTheColumnsAligned(t *testing.T) {
-	for _, width := range []int{0, 60, 80} {
+	wantAll(t, render(t, sample(t), Text, Style{}), " 110 https       tcp/443 ", "7cd85bc93 tcp/8080 ")
+	for _, width := range []int{60, 80} {
 		_, table, _ := strings.Cut(render(t, sample(t), Text, Style{Width: width}), "shop-web in")
 		table, _, _ = strings.Cut(table, "Traffic")
 		var starts []int
@@ -164,15 +166,18 @@ func TestALongNameLeavesTheColumnsAligned(t *testing.T) {
 	}
 }
 
-func TestTheFarEndOfARule(t *testing.T) {
+func TestTheEndsOfARule(t *testing.T) {
+	anywhere := nsg.ParseAddresses("*")
 	const asg = "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Network/applicationSecurityGroups/web"
 	for want, r := range map[string]nsg.Rule{
-		"any":            {Direction: nsg.Inbound, Source: nsg.ParseAddresses("*"), Destination: nsg.ParseAddresses("Sql")},
-		"Sql":            {Direction: nsg.Outbound, Source: nsg.ParseAddresses("*"), Destination: nsg.ParseAddresses("Sql")},
-		"10.0.0.0/24 +1": {Direction: nsg.Inbound, Source: nsg.ParseAddresses("10.0.0.0/24", "10.9.0.0/24")},
-		"web":            {Direction: nsg.Inbound, Source: nsg.ParseAddresses(asg)},
+		"any to Sql":        {Direction: nsg.Inbound, Source: anywhere, Destination: nsg.ParseAddresses("Sql")},
+		"Sql":               {Direction: nsg.Outbound, Source: anywhere, Destination: nsg.ParseAddresses("Sql")},
+		"any from 10.0.0.4": {Direction: nsg.Outbound, Source: nsg.ParseAddresses("10.0.0.4"), Destination: anywhere},
+		"10.0.0.0/24 +1":    {Direction: nsg.Inbound, Source: nsg.ParseAddresses("10.0.0.0/24", "10.9.0.0/24"), Destination: anywhere},
+		"web":               {Direction: nsg.Inbound, Source: nsg.ParseAddresses(asg), Destination: anywhere},
 	} {
-		if got := farEnd(r); got != want {
+		r.SourcePorts = nsg.ParsePorts("*")
+		if got := ends(&r, true); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -181,7 +186,7 @@ func TestTheFarEndOfARule(t *testing.T) {
 func TestTheMatchOfAnOutboundRuleNamesItsDestination(t *testing.T) {
 	r := rule(t, "mail", 100, "25")
 	r.Direction = nsg.Outbound
-	if got := match(r); got != "allow outbound tcp/25 to any destination" {
+	if got := match(&r); got != "allow outbound tcp/25 to any destination" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -2,23 +2,21 @@ package report
 
 import (
 	"fmt"
-	"path"
-	"slices"
+	"iter"
 	"strings"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The wording that the formats share. Nothing here is escaped yet.
-
 // Count gives a number with its noun, as in "1 rule" and "2 rules".
-func Count(n int, noun string) string {
+func Count(n int, noun string) string { return fmt.Sprintf("%d %s", n, plural(n, noun)) }
+
+func plural(n int, noun string) string {
 	if n == 1 {
-		return "1 " + noun
+		return noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return noun + "s"
 }
 
 // spaced leaves a space after each comma, or a spreadsheet reads 80,443 as a number.
@@ -34,7 +32,7 @@ func firstFew(names []string, most int) string {
 
 // nonEmpty returns the texts that say something.
 func nonEmpty(texts ...string) []string {
-	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+	return keep(texts, func(text string) bool { return text != "" })
 }
 
 // timestamp is "" for the zero time.
@@ -45,14 +43,25 @@ func timestamp(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
+func minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
+
+// findingLabel is as in "error: exposed".
 func findingLabel(f nsg.Finding) string {
 	switch {
 	case f.Refuses:
-		return "refused"
+		return "refused: " + f.Code
 	case f.Waived != nil:
-		return "waived"
+		return "waived: " + f.Code
 	}
-	return string(f.Severity)
+	return string(f.Severity) + ": " + f.Code
+}
+
+// subject names what a finding is about: its first rule, or else a contract, a glob or a source. It may be "".
+func subject(f nsg.Finding) string {
+	if len(f.Rules) == 0 {
+		return f.Subject
+	}
+	return f.Rules[0]
 }
 
 // position gives a place in the HCL, or "" if that is not known.
@@ -88,114 +97,38 @@ func approvalTerms(a *nsg.Approval) string {
 	return spaced(terms)
 }
 
-// Names gives each group a name that tells it from the others. Two environments
-// often use the same names for their groups, and even for their resource groups.
-func Names(groups []*migrate.GroupPlan) map[nsg.ID]string {
-	spellings := func(id nsg.ID) [2]string { return [2]string{id.Name, id.Name + " in " + id.ResourceGroup} }
-	uses := map[string]int{}
-	for _, g := range groups {
-		for _, s := range spellings(g.ID) {
-			uses[strings.ToLower(s)]++
+// keep returns the values that are wanted, in a new slice.
+func keep[T any](values []T, wanted func(T) bool) (kept []T) {
+	for _, value := range values {
+		if wanted(value) {
+			kept = append(kept, value)
 		}
 	}
-	names := make(map[nsg.ID]string, len(groups))
-	for _, g := range groups {
-		switch s := spellings(g.ID); {
-		case uses[strings.ToLower(s[0])] == 1:
-			names[g.ID] = s[0]
-		case uses[strings.ToLower(s[1])] == 1:
-			names[g.ID] = s[1]
-		default:
-			names[g.ID] = s[1] + ", subscription " + g.ID.Subscription
+	return kept
+}
+
+// grouping collects values under keys, and remembers the order in which the keys came.
+type grouping[K comparable, V any] struct {
+	keys   []K
+	values map[K][]V
+}
+
+func (g *grouping[K, V]) add(key K, value V) {
+	if g.values == nil {
+		g.values = map[K][]V{}
+	}
+	if g.values[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.values[key] = append(g.values[key], value)
+}
+
+func (g *grouping[K, V]) all() iter.Seq2[K, []V] {
+	return func(yield func(K, []V) bool) {
+		for _, key := range g.keys {
+			if !yield(key, g.values[key]) {
+				return
+			}
 		}
 	}
-	return names
-}
-
-// effectHeading heads the column of effects.
-func (r *Report) effectHeading() string {
-	if r.Command == "restore" {
-		return "If restored"
-	}
-	return "If deleted"
-}
-
-// fact is a line of a report's head.
-type fact struct{ Label, Value string }
-
-// listFacts gives a line to each of a few values, and one line to many.
-func listFacts(label string, values []string) []fact {
-	if len(values) > mostInFull {
-		return []fact{{label, spaced(values)}}
-	}
-	facts := make([]fact, len(values))
-	for i, value := range values {
-		facts[i] = fact{label, value}
-	}
-	return facts
-}
-
-// facts says what the report is about, and how it was made. Brief is as for sourceFacts.
-func (r *Report) facts(brief bool) []fact {
-	facts := append([]fact{{"Target", r.Target}}, r.sourceFacts(brief)...)
-	facts = append(facts, listFacts("Config", r.Configs)...)
-	facts = append(facts, r.coverageFacts()...)
-	if r.ContractsChecked > 0 {
-		facts = append(facts, fact{"Contracts", fmt.Sprintf("%d checked", r.ContractsChecked)})
-	}
-	if r.Baseline != "" {
-		facts = append(facts, fact{"Baseline", r.Baseline + ", made " + timestamp(r.BaselineTime)})
-	}
-	if r.Principal != "" {
-		facts = append(facts, fact{"Signed in", r.Principal})
-	}
-	return append(facts, fact{"Made", timestamp(r.Time) + " by nsgtidy " + r.ToolVersion})
-}
-
-// protects names the subnets and network interfaces of a group.
-func protects(g *migrate.GroupPlan) []string {
-	var names []string
-	for _, id := range g.Subnets {
-		names = append(names, "subnet "+path.Base(path.Dir(path.Dir(id)))+"/"+path.Base(id))
-	}
-	for _, id := range g.Interfaces {
-		names = append(names, "interface "+path.Base(id))
-	}
-	return names
-}
-
-// written says what a run did to a group, as labelled lists.
-func written(g *migrate.GroupPlan) []fact {
-	var facts []fact
-	add := func(label string, names ...string) {
-		if text := strings.Join(names, ", "); text != "" {
-			facts = append(facts, fact{label, text})
-		}
-	}
-	add("Deleted", g.Deleted...)
-	add("Restored", g.Restored...)
-	add("In flight", g.InFlight...)
-	if g.Outcome == migrate.Failed {
-		add("Remaining", g.Remaining...)
-	}
-	add("Backup", g.Backup)
-	return facts
-}
-
-// groupFacts says what a group is and what became of it. An audit does nothing to it.
-func (r *Report) groupFacts(g *migrate.GroupPlan) []fact {
-	facts := []fact{{"Subscription", g.ID.Subscription}}
-	if names := protects(g); len(names) > 0 {
-		facts = append(facts, fact{"Protects", spaced(names)})
-	}
-	if g.Coverage != nil {
-		facts = append(facts, fact{"Flow logs", coverage(g.Coverage)})
-	}
-	if len(g.Gone) > 0 {
-		facts = append(facts, fact{"Gone", spaced(g.Gone)})
-	}
-	if r.Command == "audit" {
-		return facts
-	}
-	return slices.Concat(facts, []fact{{"Outcome", string(g.Outcome)}}, written(g))
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -11,10 +10,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// How the formats word one rule. Nothing here is escaped yet.
-
-// service gives a rule's protocol and destination ports, as in "tcp/443".
-func service(r nsg.Rule) string {
+// service gives a rule's protocol and destination ports, as in "tcp/443". If brief, it counts most of a long list.
+func service(r *nsg.Rule, brief bool) string {
+	const most = 3
 	protocol := strings.ToLower(string(r.Protocol))
 	if r.Protocol == nsg.AnyProtocol {
 		protocol = "any"
@@ -22,18 +20,47 @@ func service(r nsg.Rule) string {
 	if r.DestinationPorts.Any() {
 		return protocol
 	}
-	return protocol + "/" + r.DestinationPorts.String()
+	ports := r.DestinationPorts.Values()
+	if brief && len(ports) > most {
+		return fmt.Sprintf("%s/%s +%d", protocol, strings.Join(ports[:most-1], ","), len(ports)-most+1)
+	}
+	return protocol + "/" + strings.Join(ports, ",")
 }
 
-// farEnd gives a rule's source, or an outbound rule's destination, in a few words.
-func farEnd(r nsg.Rule) string {
-	end := r.Source
-	if r.Direction == nsg.Outbound {
-		end = r.Destination
+// endWords returns the words before the far end and the protected end of a rule.
+func endWords(direction nsg.Direction) (far, near string) {
+	if direction == nsg.Outbound {
+		return "to", "from"
 	}
+	return "from", "to"
+}
+
+// ends gives a rule's far end, and then its other end and its source ports unless they are any.
+func ends(r *nsg.Rule, brief bool) string {
+	far := r.Source
+	near := r.Destination
+	if r.Direction == nsg.Outbound {
+		far, near = near, far
+	}
+	text := addresses(far, brief)
+	if !near.Any() {
+		_, word := endWords(r.Direction)
+		text += " " + word + " " + addresses(near, brief)
+	}
+	if !r.SourcePorts.Any() {
+		text += ", source port " + r.SourcePorts.String()
+	}
+	return text
+}
+
+// addresses lists one end of a rule. If brief, it gives the first value and counts the others.
+func addresses(end nsg.Addresses, brief bool) string {
 	values := end.Values()
 	if end.Any() || len(values) == 0 {
 		return "any"
+	}
+	if !brief {
+		return spaced(values)
 	}
 	first := values[0]
 	if strings.HasPrefix(first, "/") { // the id of an application security group
@@ -45,136 +72,9 @@ func farEnd(r nsg.Rule) string {
 	return first
 }
 
-// difference gives a changed field, and of a list only the elements that differ.
-func difference(d nsg.Difference, from, to string) string {
-	if len(d.Added)+len(d.Removed) == 0 || !strings.Contains(d.From+d.To, ",") {
-		quote := func(s string) string {
-			if d.Field == "description" || s == "" {
-				return `"` + s + `"`
-			}
-			return s
-		}
-		return fmt.Sprintf("%s: %s %s, %s %s", d.Field, from, quote(d.From), to, quote(d.To))
-	}
-	var parts []string
-	if len(d.Removed) > 0 {
-		parts = append(parts, "only "+from+" "+strings.Join(d.Removed, ", "))
-	}
-	if len(d.Added) > 0 {
-		parts = append(parts, "only "+to+" "+strings.Join(d.Added, ", "))
-	}
-	return d.Field + ": " + strings.Join(parts, "; ")
-}
-
-func drift(r migrate.RulePlan) []string {
-	var lines []string
-	for _, d := range r.Drift {
-		lines = append(lines, difference(d, "declared", "live"))
-	}
-	return lines
-}
-
-// declaredBy names each place in Terraform that lays claim to a rule.
-func declaredBy(r migrate.RulePlan) []string {
-	verb := "declared by "
-	if r.Status == migrate.Unmanaged {
-		verb = "claimed by "
-	}
-	var lines []string
-	for _, origin := range r.DeclaredBy {
-		where := cmp.Or(position(origin.File, origin.Line), origin.Source)
-		lines = append(lines, verb+origin.Address+" in "+where)
-	}
-	return lines
-}
-
-// remarks gives what a reader should know of a rule besides its reason and its usage.
-func remarks(r migrate.RulePlan) []string {
-	standing := nonEmpty(approvalTerms(r.Keep), waiverText(r.Waived), sinceText[r.Since], lastWritten(r))
-	return slices.Concat(drift(r), declaredBy(r), standing)
-}
-
-var sinceText = map[string]string{sinceNew: "new since the baseline", sinceChanged: "changed since the baseline"}
-
-// nextStep says what to do about a rule, in words that hold for others of its
-// status. The report's closing has that for orphans.
-func (r *Report) nextStep(g *migrate.GroupPlan, rule migrate.RulePlan) string {
-	switch {
-	case r.Command == "restore" || !troubling(rule) || rule.Status == migrate.Orphan:
-		return ""
-	case rule.Status == migrate.Drifted:
-		return "Apply Terraform to put the declared values back, or declare the live ones."
-	case rule.Status == migrate.Missing:
-		return "Apply Terraform to create the rule, or remove its declaration."
-	case len(rule.DeclaredBy) > 0:
-		return "Apply what claims a rule, or give its folder as --terraform. Until then no flag makes it an orphan."
-	}
-	const choices = "Keep a rule with --keep NAME, or make it an orphan with --orphan NAME."
-	if len(r.Sources) == 0 && !hasDeclaredRules(g) {
-		return "Give --terraform to learn which rules are declared. " + choices
-	}
-	for _, source := range r.Sources {
-		if canAdopt(source) && declares(source, g) {
-			adopt := Command("nsgtidy", "migrate", "--terraform", PathWord(source.Path), "--adopt", "NAME")
-			return choices + " To declare it, run: " + adopt
-		}
-	}
-	return choices
-}
-
-// change gives the traffic that deleting a rule changes, or restoring it if it
-// is missing. It is "" if there is none.
-func change(g *migrate.GroupPlan, r migrate.RulePlan) string {
-	if r.Change != nil {
-		return r.Change.Description
-	}
-	var changes []string
-	for _, c := range g.Traffic {
-		if r.Status == migrate.Missing && c.After == r.Name {
-			changes = append(changes, c.Description)
-		}
-	}
-	return strings.Join(changes, "; ")
-}
-
-// effect gives a rule's effect as a phrase, or "" if it has none.
-func effect(g *migrate.GroupPlan, r migrate.RulePlan) string {
-	switch text := change(g, r); {
-	case text != "":
-		return text
-	case r.Effect == nsg.EffectNone:
-		return "changes no traffic"
-	case r.Effect == nsg.EffectUndecided:
-		return "could not be decided"
-	}
-	return ""
-}
-
-// example gives one flow that changes, and what that depends on.
-func example(c nsg.TrafficChange) string {
-	text := "such as " + c.Example.String()
-	if len(c.DependsOn) > 0 {
-		text += ", given " + strings.Join(c.DependsOn, " and ")
-	}
-	return text
-}
-
-// action says what a run did to one rule, or "" if nothing.
-func action(g *migrate.GroupPlan, r migrate.RulePlan) string {
-	switch {
-	case slices.Contains(g.Deleted, r.Name):
-		return "deleted"
-	case slices.Contains(g.Restored, r.Name):
-		return "restored"
-	case slices.Contains(g.InFlight, r.Name):
-		return "in flight"
-	}
-	return ""
-}
-
 // match gives all that a rule matches and does, in a line. It always has the far end.
-func match(r nsg.Rule) string {
-	text := strings.ToLower(string(r.Access)+" "+string(r.Direction)) + " " + service(r)
+func match(r *nsg.Rule) string {
+	text := strings.ToLower(string(r.Access)+" "+string(r.Direction)) + " " + service(r, false)
 	switch {
 	case !r.Source.Any():
 		text += " from " + spaced(r.Source.Values())
@@ -191,4 +91,115 @@ func match(r nsg.Rule) string {
 		text += " to any destination"
 	}
 	return text
+}
+
+// ruleSentence gives a rule's name, its match and the reason for its status.
+func ruleSentence(r *migrate.RulePlan) string {
+	return r.Name + " (" + match(&r.Rule) + "): " + r.Reason
+}
+
+func description(r *migrate.RulePlan) string {
+	if r.Description == "" {
+		return ""
+	}
+	return `description: "` + r.Description + `"`
+}
+
+// changesSomeElements reports whether a difference is in a list, of which only the changed elements are worth showing.
+func changesSomeElements(d nsg.Difference) bool {
+	return len(d.Added)+len(d.Removed) > 0 && strings.Contains(d.From+d.To, ",")
+}
+
+// difference gives a changed field, with a label for each of its two values.
+func difference(d nsg.Difference, from, to string) string {
+	if !changesSomeElements(d) {
+		quote := func(s string) string {
+			if d.Field == "description" || s == "" {
+				return `"` + s + `"`
+			}
+			return s
+		}
+		return fmt.Sprintf("%s: %s %s, %s %s", d.Field, from, quote(d.From), to, quote(d.To))
+	}
+	var parts []string
+	if len(d.Removed) > 0 {
+		parts = append(parts, "only "+from+" "+spaced(d.Removed))
+	}
+	if len(d.Added) > 0 {
+		parts = append(parts, "only "+to+" "+spaced(d.Added))
+	}
+	return d.Field + ": " + strings.Join(parts, "; ")
+}
+
+// fieldChange gives a field's old and new value, as in "priority: 100 -> 110" or "source: +10.0.0.0/8".
+func fieldChange(d nsg.Difference) string {
+	switch {
+	case changesSomeElements(d):
+		text := d.Field + ":"
+		for _, value := range d.Added {
+			text += " +" + value
+		}
+		for _, value := range d.Removed {
+			text += " -" + value
+		}
+		return text
+	case d.From == d.To: // one placeholder stands for two values that cannot be shown
+		return d.Field + ": " + d.To
+	case d.Field == "description":
+		return `description: "` + d.From + `" -> "` + d.To + `"`
+	}
+	return d.Field + ": " + d.From + " -> " + d.To
+}
+
+// trafficChange gives the traffic that deleting a rule changes, or restoring it if it
+// is missing. It is "" if there is none.
+func trafficChange(g *migrate.GroupPlan, r *migrate.RulePlan) string {
+	if r.Change != nil {
+		return r.Change.Description
+	}
+	var changes []string
+	for _, c := range g.Traffic {
+		if r.Status == migrate.Missing && c.After == r.Name {
+			changes = append(changes, c.Description)
+		}
+	}
+	return strings.Join(changes, "; ")
+}
+
+// effect gives a rule's effect as a phrase, or "" if it has none.
+func effect(g *migrate.GroupPlan, r *migrate.RulePlan) string {
+	switch text := trafficChange(g, r); {
+	case text != "":
+		return text
+	case r.Effect == nsg.EffectNone:
+		return "changes no traffic"
+	case r.Effect == nsg.EffectUndecided:
+		return "unknown, as the rules are too complex to compare"
+	}
+	return ""
+}
+
+// example gives one flow that changes. It is "" where the change's description is exact already.
+func example(c *nsg.TrafficChange) string {
+	if c == nil || !c.Partial {
+		return ""
+	}
+	text := "such as " + c.Example.String()
+	if len(c.DependsOn) > 0 {
+		text += ", if " + strings.Join(c.DependsOn, " and ")
+	}
+	return text
+}
+
+// action says what a run did to one rule, or "" if nothing.
+func action(g *migrate.GroupPlan, r *migrate.RulePlan) string {
+	switch {
+	case slices.Contains(g.Deleted, r.Name):
+		return "deleted"
+	case slices.Contains(g.Restored, r.Name):
+		return "restored"
+	case slices.Contains(g.InFlight, r.Name):
+		return "in flight"
+	}
+	return ""
 }

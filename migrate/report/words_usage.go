@@ -3,17 +3,10 @@ package report
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
-
-// How the formats word what flow logs show. Nothing here is escaped yet.
-
-const minuteLayout = "2006-01-02 15:04"
-
-func minute(t time.Time) string { return t.UTC().Format(minuteLayout) }
 
 // usageText gives a rule's verdict with its figures, or "" if no logs were read.
 func usageText(u *nsg.Usage) string {
@@ -28,7 +21,7 @@ func usageText(u *nsg.Usage) string {
 	text := fmt.Sprintf("%s: %s, %s, last seen %s UTC",
 		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
 	if u.Cut > 0 {
-		text += fmt.Sprintf("; %d would be cut", u.Cut)
+		text += fmt.Sprintf("; %d would be denied", u.Cut)
 	}
 	return text
 }
@@ -38,9 +31,10 @@ func busiest(u *nsg.Usage) string {
 	if u == nil || len(u.Peers)+len(u.Ports) == 0 {
 		return ""
 	}
-	heading, bound := "busiest: ", ""
+	heading := "busiest: "
+	bound := ""
 	if u.Cut > 0 {
-		heading = "busiest of those cut: "
+		heading = "busiest of the flows that would be denied: "
 	}
 	if u.Approximate {
 		bound = "at least "
@@ -57,10 +51,13 @@ func tallies(all []nsg.Tally, bound string) string {
 	return spaced(texts)
 }
 
-// coverage says which times and places a group's logs show, and which they cannot.
+// coverage says which times and places an NSG's flow logs show, and which they cannot. It is "" for nil.
 func coverage(c *nsg.Coverage) string {
+	if c == nil {
+		return ""
+	}
 	if c.Interfaces == 0 {
-		return strings.Join(append([]string{"none for this group"}, c.BlindSpots...), "; ")
+		return strings.Join(append([]string{"none for this NSG"}, c.BlindSpots...), "; ")
 	}
 	parts := []string{fmt.Sprintf("%s, %s UTC, on %s", c, period(c.Period), Count(c.Interfaces, "network interface"))}
 	if len(c.Gaps) > 0 {
@@ -75,21 +72,6 @@ func coverage(c *nsg.Coverage) string {
 		parts = append(parts, "private endpoints and delegated services are never logged")
 	}
 	return strings.Join(parts, "; ")
-}
-
-// coverageFacts says how many of a run's groups the logs show, if any were read.
-func (r *Report) coverageFacts() []fact {
-	asked, logged := false, 0
-	for _, g := range r.Groups {
-		asked = asked || g.Coverage != nil
-		if g.Coverage != nil && g.Coverage.Interfaces > 0 {
-			logged++
-		}
-	}
-	if !asked || len(r.Groups) == 1 {
-		return nil
-	}
-	return []fact{{"Flow logs", fmt.Sprintf("show %d of %d groups", logged, len(r.Groups))}}
 }
 
 func period(p nsg.Period) string { return minute(p.From) + " to " + minute(p.To) }

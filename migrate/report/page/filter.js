@@ -7,10 +7,10 @@
   const textOf = (elements) => [...elements].map((e) => e.textContent).join(" ").toLowerCase();
 
   // The text is gathered at the first use, so that a large report opens at once.
-  const gather = () => [...document.querySelectorAll("main details")].map((element) => ({
+  const gather = () => [...document.querySelectorAll("main > details")].map((element) => ({
     element,
     wasOpen: element.open,
-    text: textOf(element.querySelectorAll("summary cite, .finding b")),
+    text: textOf(element.querySelectorAll("summary cite, .finding h3")),
     rows: [...element.querySelectorAll("tbody tr")].map((row) => ({
       row,
       status: row.className,
@@ -41,9 +41,13 @@
       shownGroups++;
       shownRules += count;
     }
-    byId("shown").value = filtering ? `Rules: ${shownRules}. Groups: ${shownGroups} of ${groups.length}.` : "";
+    byId("shown").value = filtering ? `Rules: ${shownRules}. NSGs: ${shownGroups} of ${groups.length}.` : "";
   };
 
+  // A row's class is its rule's status, or in a review its action.
+  for (const status of new Set([...document.querySelectorAll("tbody tr")].map((row) => row.className))) {
+    byId("status").add(new Option(status));
+  }
   byId("filter").hidden = false;
   byId("filter").addEventListener("input", apply);
   byId("filter").addEventListener("submit", (event) => event.preventDefault());

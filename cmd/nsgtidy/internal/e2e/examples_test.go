@@ -36,6 +36,8 @@ func TestRunbook(t *testing.T) {
 	step("apply").exits(0)
 	wantEqual(t, c.rules(demoGroupID), newRules)
 	step("apply").exits(0)
+	wantText(t, step("plan", "demo", "1a2b3c4d").exits(0).stderr, "nothing needs approval")
+	wantEqual(t, exists(record+"/dry-run.html"), false)
 
 	backups, _ := filepath.Glob(record + "/backups/*.json")
 	c.nsgtidy("", append([]string{"restore", "--yes"}, backups...)...).exits(0)

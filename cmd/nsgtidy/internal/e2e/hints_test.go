@@ -188,7 +188,7 @@ func TestTheChoicesForAnUnmanagedRule(t *testing.T) {
 	o := newOperator(t, "cleaned")
 	o.putRule("stray", 3000, "Allow", "198.51.100.0/24", "6443")
 	const audit = "nsgtidy audit --terraform ."
-	hint := strings.ReplaceAll(o.find(o.types(audit, 2).stdout, `-> unmanaged: (.*)`), "NAME", "stray")
+	hint := strings.ReplaceAll(o.find(o.types(audit, 2).stdout, `-> unmanaged: (.*\n.*)`), "NAME", "stray")
 	wantEqual(t, o.types(audit+o.flag(hint, "--keep")+" -o json", 0).group(t).with("kept"), []string{"stray"})
 	wantEqual(t, o.types(audit+o.flag(hint, "--orphan")+" -o json", 2).group(t).with("orphan"), []string{"stray"})
 

@@ -60,7 +60,7 @@ func TestGroupsOfOneNameAreToldApart(t *testing.T) {
 		return armsim.Fault{}
 	})
 	r := c.nsgtidy(dir, "clean", "--ids", demoGroupID, "--ids", other, "--legacy", "join", "--yes").exits(1)
-	wantText(t, r.stdout, "demo-1a2b3c4d in demo-rg: done", "demo-1a2b3c4d in other-rg: failed", "1 of 2 groups failed.")
+	wantText(t, r.stdout, "demo-1a2b3c4d in demo-rg: done", "demo-1a2b3c4d in other-rg: failed", "The run failed in 1 of 2 NSGs.")
 	wantText(t, r.stderr, "demo-1a2b3c4d in demo-rg: deleting join", "error: demo-1a2b3c4d in other-rg: ")
 }
 

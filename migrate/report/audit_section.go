@@ -1,0 +1,197 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// pageSection has everything about an NSG.
+func (l *layout) pageSection(g *migrate.GroupPlan) section {
+	d := &digest{unfolded: true}
+	addGroup(d, place{}, g, g.Findings)
+	s := section{
+		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: summarize(g).tally(),
+		Quiet: !l.needsAttention(g), Essential: len(written(g)) > 0 || len(l.Groups) == 1,
+		Facts: l.groupFacts(g), Topics: d.finish(), Advice: l.adviceOn(g, g.Rules),
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.Tags)) {
+		s.Facts = append(s.Facts, fact{"Tag", name + " = " + g.Tags[name]})
+	}
+	if len(g.Rules) == 0 {
+		return s
+	}
+	s.Tables = []table{l.pageTable(g)}
+	if reach, ok := l.Reach[g.ID]; ok {
+		s.Ports = drawPorts(reach)
+	}
+	return s
+}
+
+func (l *layout) pageTable(g *migrate.GroupPlan) table {
+	t := table{
+		Titles: []string{"Status", "Priority", "Rule", "Match", "Reason", l.effectTitle()},
+		Rows:   make([]row, len(g.Rules)), HasDays: g.Coverage != nil,
+	}
+	if t.HasDays {
+		t.Titles = append(t.Titles, "Usage")
+	}
+	for i := range g.Rules {
+		r := &g.Rules[i]
+		cells := []cell{
+			{Text: string(r.Status), Tone: tone(r.Status), Notes: nonEmpty(action(g, r))},
+			{Text: strconv.Itoa(r.Priority)},
+			{Text: r.Name, Notes: nonEmpty(r.Description)},
+			{Text: match(&r.Rule)},
+			{Text: r.Reason, Notes: detailsOf(r, true)},
+			{Text: effect(g, r), Notes: nonEmpty(example(r.Change))},
+		}
+		if t.HasDays {
+			usage := cell{Text: usageText(r.Usage), Notes: nonEmpty(busiest(r.Usage))}
+			usage.Days = drawDays(g.Coverage, r.Usage)
+			cells = append(cells, usage)
+		}
+		t.Rows[i].Cells = cells
+	}
+	return t
+}
+
+// effectTitle heads the column of effects.
+func (r *Report) effectTitle() string {
+	if r.Command == "restore" {
+		return "If restored"
+	}
+	return "If deleted"
+}
+
+// wholeSection has all of an NSG's rules and findings, for a terminal.
+func (l *layout) wholeSection(g *migrate.GroupPlan) section {
+	d := l.newDigest(true)
+	addGroup(d, place{}, g, g.Findings)
+	s := l.terminalSection(g, g.Rules)
+	s.Topics = d.finish()
+	return s
+}
+
+// terminalSection has some of an NSG's rules, in a table for each direction.
+func (l *layout) terminalSection(g *migrate.GroupPlan, rules []migrate.RulePlan) section {
+	s := section{
+		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup,
+		Facts: l.groupFacts(g), Advice: l.adviceOn(g, rules), Lists: trafficLists(g, rules),
+	}
+	for i := range rules {
+		r := &rules[i]
+		if i == 0 || r.Direction != rules[i-1].Direction {
+			farEnd, _ := endWords(r.Direction)
+			titles := []string{"", "", "", "", farEnd}
+			s.Tables = append(s.Tables, table{Heading: string(r.Direction) + " rules", Titles: titles})
+		}
+		last := &s.Tables[len(s.Tables)-1]
+		last.Rows = append(last.Rows, l.terminalRow(r))
+	}
+	return s
+}
+
+func (l *layout) terminalRow(r *migrate.RulePlan) row {
+	what := service(&r.Rule, l.isBrief())
+	if r.Access == nsg.Deny {
+		what = "deny " + what
+	}
+	// Who declared or wrote a rule matters only where someone must decide about it.
+	inFull := l.Full || !isSettled(r)
+	notes := append(detailsOf(r, inFull), nonEmpty(usageText(r.Usage))...)
+	if inFull {
+		notes = slices.Concat(nonEmpty(description(r)), notes, nonEmpty(busiest(r.Usage)))
+	}
+	return row{Settled: !needsDecision(r), Cells: []cell{
+		{Text: string(r.Status), Tone: tone(r.Status)},
+		{Text: fmt.Sprintf("%4d", r.Priority)},
+		{Text: r.Name},
+		{Text: what},
+		{Text: ends(&r.Rule, l.isBrief())},
+		{Text: r.Reason, Notes: notes},
+	}}
+}
+
+// trafficLists say what the run would do to traffic, and what deleting each unmanaged rule would.
+func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []list) {
+	orphans := withStatus(rules, migrate.Orphan)
+	if len(orphans) > 0 {
+		lists = append(lists, list{"Traffic, with the orphans deleted", effects(g, orphans)})
+	} else if len(g.Traffic) > 0 {
+		restored := list{Heading: "Traffic, with the rules restored"}
+		for _, c := range g.Traffic {
+			restored.Items = append(restored.Items, item{Text: c.After + ": " + c.Description})
+		}
+		lists = append(lists, restored)
+	}
+	if unmanaged := withStatus(rules, migrate.Unmanaged); len(unmanaged) > 0 {
+		lists = append(lists, list{"Unmanaged rules stay. Effect of deleting each rule", effects(g, unmanaged)})
+	}
+	return lists
+}
+
+func effects(g *migrate.GroupPlan, rules []migrate.RulePlan) (items []item) {
+	var harmless []string
+	for i := range rules {
+		r := &rules[i]
+		switch {
+		case r.Effect == nsg.EffectNone:
+			harmless = append(harmless, r.Name)
+		case r.Status == migrate.Orphan:
+			items = append(items, item{Text: r.Name + ": " + effect(g, r), Tone: "change", Note: example(r.Change)})
+		default:
+			items = append(items, item{Text: r.Name + ": " + effect(g, r)})
+		}
+	}
+	if len(harmless) > 0 {
+		items = append(items, item{Text: spaced(harmless) + ": no change", Tone: tone(nsg.EffectNone)})
+	}
+	return items
+}
+
+// adviceOn says once what to do about each status among the rules.
+func (l *layout) adviceOn(g *migrate.GroupPlan, rules []migrate.RulePlan) (all []paragraph) {
+	for i := range rules {
+		advice := l.ruleAdvice(g, &rules[i])
+		if advice.Text == "" {
+			continue
+		}
+		advice.Text = string(rules[i].Status) + ": " + advice.Text
+		if !slices.ContainsFunc(all, func(p paragraph) bool { return p.Text == advice.Text }) {
+			all = append(all, advice)
+		}
+	}
+	return all
+}
+
+// ruleAdvice says what to do about a rule, in words that hold for others of its
+// status. It is empty for an orphan, which the report's next steps cover.
+func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph {
+	switch {
+	case l.Command == "restore" || !needsDecision(r) || r.Status == migrate.Orphan:
+		return paragraph{}
+	case r.Status == migrate.Drifted:
+		return step("Apply Terraform to put the declared values back, or change the code to the live values.")
+	case r.Status == migrate.Missing:
+		return step("Apply Terraform to create the rule, or remove the rule from the code.")
+	case len(r.DeclaredBy) > 0:
+		return step("Terraform code names this rule, so no flag deletes it. " +
+			"Apply that code, or pass its folder with --terraform.")
+	}
+	const choices = "Keep a rule with --keep NAME, or let clean delete it with --orphan NAME."
+	if len(l.Sources) == 0 && !hasDeclaredRules(g) {
+		return step("Pass --terraform to learn which rules are declared. " + choices)
+	}
+	for _, source := range l.sources.of(g.ID) {
+		if canAdopt(source) {
+			adopt := []string{"nsgtidy", "migrate", "--terraform", PathWord(source.Path), "--adopt", "NAME"}
+			return step(choices+" To declare it, run:", adopt)
+		}
+	}
+	return step(choices)
+}

@@ -1,0 +1,122 @@
+package report
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+const followTheHints = "Each refusal above says how to go on."
+
+// nextSteps says what to run next.
+func (l *layout) nextSteps(s Summary) (steps []paragraph) {
+	if l.Command == "audit" {
+		return l.stepsAfterAudit(s)
+	}
+	if l.Wrote() {
+		steps = l.stepsAfterWrites()
+	}
+	if l.SavedPlan != "" && !l.Resumed {
+		steps = append(steps, step("The plan is saved in "+l.SavedPlan+"."))
+	}
+	switch {
+	case s.Outcomes[migrate.Refused] > 0: // the same command would be refused again
+		return append([]paragraph{step(followTheHints)}, steps...)
+	case s.Outcomes[migrate.Planned]+s.Outcomes[migrate.Declined] > 0 && l.Next != nil:
+		return append(steps, step("To go ahead:", l.Next))
+	}
+	return steps
+}
+
+func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
+	switch {
+	case s.Outcomes[migrate.Planned] == 0:
+	case r.Next != nil:
+		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", r.Next))
+	default:
+		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
+	}
+	if n := s.Outcomes[migrate.Refused]; n > 0 {
+		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+r.refusalCodes()+"."))
+	}
+	return steps
+}
+
+// Wrote reports whether the run changed anything in Azure, or may yet.
+func (r *Report) Wrote() bool { return slices.ContainsFunc(r.Groups, wasWritten) }
+
+func wasWritten(g *migrate.GroupPlan) bool { return len(g.Deleted)+len(g.Restored)+len(g.InFlight) > 0 }
+
+func (l *layout) stepsAfterWrites() (steps []paragraph) {
+	changed := keep(l.Groups, wasWritten)
+	if slices.ContainsFunc(changed, func(g *migrate.GroupPlan) bool { return len(g.InFlight) > 0 }) {
+		steps = append(steps, step("A write that is in flight may still take effect."))
+	}
+	if slices.ContainsFunc(changed, closedAPort) {
+		steps = append(steps, step("Existing connections stay open, so a closed port may show its effect only later."))
+	}
+	steps = append(steps, l.refreshSteps(changed)...)
+	var backups []string
+	for _, g := range changed {
+		if g.Backup != "" {
+			backups = append(backups, PathWord(g.Backup))
+		}
+	}
+	if backups != nil {
+		steps = append(steps, step("To undo:", append([]string{"nsgtidy", "restore"}, backups...)))
+	}
+	return steps
+}
+
+func closedAPort(g *migrate.GroupPlan) bool {
+	return slices.ContainsFunc(g.Rules, func(r migrate.RulePlan) bool {
+		return r.Effect == nsg.EffectCloses && slices.Contains(g.Deleted, r.Name)
+	})
+}
+
+// refreshSteps say how to bring Terraform's states up to date with the changed
+// NSGs. There are none if Terraform manages none of them.
+func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
+	inItsFolder := []string{"terraform", "apply", "-refresh-only"}
+	if l.Command == "restore" { // a backup does not tell who manages the NSG
+		return []paragraph{step("If Terraform manages the NSG, run this in its folder to update the state:", inItsFolder)}
+	}
+	declaring := map[*migrate.Source]bool{}
+	for _, g := range changed {
+		for _, source := range l.sources.of(g.ID) {
+			declaring[source] = true
+		}
+	}
+	var commands [][]string
+	for i := range l.Sources {
+		if source := &l.Sources[i]; declaring[source] && isFolder(source) {
+			commands = append(commands, refreshCommand(source))
+		}
+	}
+	switch {
+	case commands != nil:
+		return []paragraph{step("Refresh Terraform's state, so that no apply brings the rules back:", commands...)}
+	case len(declaring) > 0 || slices.ContainsFunc(changed, hasDeclaredRules):
+		return []paragraph{step("So that no apply brings the rules back, run this in Terraform's folder:", inItsFolder)}
+	}
+	return nil
+}
+
+// refreshCommand refreshes the state of a folder in its workspace, from the working folder.
+func refreshCommand(folder *migrate.Source) []string {
+	var command []string
+	if !folder.Selected {
+		command = []string{"env", "TF_WORKSPACE=" + folder.Workspace}
+	}
+	command = append(command, folder.Program)
+	switch {
+	case filepath.Clean(folder.Path) == ".":
+	case folder.Program == terragrunt:
+		command = append(command, "--working-dir", PathWord(folder.Path))
+	default:
+		command = append(command, "-chdir="+folder.Path)
+	}
+	return append(command, "apply", "-refresh-only")
+}

@@ -1,0 +1,187 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+var (
+	// Troubling are the statuses that fail an audit, in the order in which a reader wants them.
+	Troubling = []migrate.Status{migrate.Orphan, migrate.Drifted, migrate.Missing, migrate.Unmanaged}
+	statuses  = append(slices.Clip(Troubling), migrate.Managed, migrate.Present, migrate.Kept, migrate.External)
+)
+
+// StatusMeaning completes the sentence "The rule is ..." for each status.
+var StatusMeaning = map[migrate.Status]string{
+	migrate.Orphan:    "a leftover in Azure, which nsgtidy clean deletes",
+	migrate.Drifted:   "declared in Terraform, but has other values in Azure",
+	migrate.Missing:   "declared in Terraform or saved in a backup, but not in Azure",
+	migrate.Unmanaged: "in Azure, but not managed by the Terraform code that was read",
+	migrate.Managed:   "managed by Terraform",
+	migrate.Present:   "in the backup, and already in Azure",
+	migrate.Kept:      "outside Terraform on purpose, and never deleted",
+	migrate.External:  "owned by another service, such as Kubernetes",
+}
+
+// isSettled reports whether a rule's status needs neither a decision nor a waiver.
+func isSettled(r *migrate.RulePlan) bool { return !slices.Contains(Troubling, r.Status) }
+
+func needsDecision(r *migrate.RulePlan) bool { return r.Waived == nil && !isSettled(r) }
+
+// Summary counts what is in a report.
+type Summary struct {
+	Groups int `json:"groups"`
+	// Attention is the number of NSGs that need attention.
+	Attention int                    `json:"groupsNeedingAttention"`
+	Rules     map[migrate.Status]int `json:"rules"`
+	// Findings leaves out the waived findings. Waived counts them, and the rules whose status is waived.
+	Findings map[nsg.Severity]int    `json:"findings"`
+	Waived   int                     `json:"waived"`
+	Outcomes map[migrate.Outcome]int `json:"outcomes"`
+	Deleted  int                     `json:"deleted"`
+	Restored int                     `json:"restored"`
+}
+
+// Summary counts NSGs, rules and findings.
+func (r *Report) Summary() Summary {
+	s := summarize(r.Groups...)
+	s.addFindings(r.Findings)
+	for _, g := range r.Groups {
+		if r.needsAttention(g) {
+			s.Attention++
+		}
+	}
+	return s
+}
+
+func summarize(groups ...*migrate.GroupPlan) Summary {
+	s := Summary{
+		Groups: len(groups), Rules: map[migrate.Status]int{},
+		Findings: map[nsg.Severity]int{}, Outcomes: map[migrate.Outcome]int{},
+	}
+	for _, g := range groups {
+		s.Outcomes[g.Outcome]++
+		s.Deleted += len(g.Deleted)
+		s.Restored += len(g.Restored)
+		for i := range g.Rules {
+			s.Rules[g.Rules[i].Status]++
+			if g.Rules[i].Waived != nil {
+				s.Waived++
+			}
+		}
+		s.addFindings(g.Findings)
+	}
+	return s
+}
+
+func (s *Summary) addFindings(findings []nsg.Finding) {
+	for _, f := range findings {
+		if f.Waived != nil {
+			s.Waived++
+		} else {
+			s.Findings[f.Severity]++
+		}
+	}
+}
+
+// counts returns the figures that are not zero: those of the rules by status, and the others.
+func (s Summary) counts() (rules, others []count) {
+	all := severityCounts(s.Findings, nsg.SeverityError, nsg.SeverityWarning)
+	failed := s.Outcomes[migrate.Failed]
+	all = append(all, count{waivedTone, s.Waived, "waived"}, count{"", s.Deleted, "deleted"},
+		count{"", s.Restored, "restored"}, count{"error", failed, plural(failed, "NSG") + " failed"})
+	return statusCounts(s.Rules), slices.DeleteFunc(all, func(c count) bool { return c.Number == 0 })
+}
+
+func statusCounts(rules map[migrate.Status]int) (counts []count) {
+	for _, status := range statuses {
+		c := count{tone(status), rules[status], string(status)}
+		if status == migrate.Orphan {
+			c.Label = plural(c.Number, c.Label)
+		}
+		if c.Number > 0 {
+			counts = append(counts, c)
+		}
+	}
+	return counts
+}
+
+func severityCounts(findings map[nsg.Severity]int, severities ...nsg.Severity) (counts []count) {
+	for _, severity := range severities {
+		if n := findings[severity]; n > 0 {
+			counts = append(counts, count{tone(severity), n, plural(n, string(severity))})
+		}
+	}
+	return counts
+}
+
+func listCounts(counts []count) string {
+	texts := make([]string, len(counts))
+	for i, c := range counts {
+		texts[i] = fmt.Sprintf("%d %s", c.Number, c.Label)
+	}
+	return spaced(texts)
+}
+
+// tally gives the counts in a line, as in "8 orphans, 6 managed; 1 error".
+func (s Summary) tally() string {
+	rules, others := s.counts()
+	text := listCounts(rules)
+	if text == "" && s.Outcomes[migrate.Failed] == 0 { // an NSG that could not be read may well have rules
+		text = "no rules"
+	}
+	return strings.Join(nonEmpty(text, listCounts(others)), "; ")
+}
+
+// legend explains the words of the counts.
+func (s Summary) legend() (legend []fact) {
+	for _, status := range statuses {
+		if s.Rules[status] > 0 {
+			legend = append(legend, fact{string(status), StatusMeaning[status]})
+		}
+	}
+	if s.Waived > 0 {
+		legend = append(legend, fact{string(waivedTone), "accepted with a recorded reason, so it fails no run"})
+	}
+	return legend
+}
+
+// urgency ranks an NSG for the top of a report. It is 0 if the NSG needs no attention.
+func (r *Report) urgency(g *migrate.GroupPlan) int {
+	isError := func(f nsg.Finding) bool { return isProblem(f) && f.Severity == nsg.SeverityError }
+	switch {
+	case slices.ContainsFunc(g.Findings, isError):
+		return 3
+	case slices.ContainsFunc(g.Findings, isProblem), slices.ContainsFunc(g.Findings, r.failsOnFinding):
+		return 2
+	case g.Outcome == migrate.Failed, wasWritten(g):
+		return 1
+	}
+	for i := range g.Rules {
+		if needsDecision(&g.Rules[i]) {
+			return 1
+		}
+	}
+	return 0
+}
+
+func (r *Report) needsAttention(g *migrate.GroupPlan) bool { return r.urgency(g) > 0 }
+
+// byUrgency returns the NSGs that failed, and then those that need attention. Among them, an NSG
+// that is attached to nothing comes last, since its rules decide no traffic.
+func (r *Report) byUrgency() []*migrate.GroupPlan {
+	urgency := make(map[*migrate.GroupPlan]int, len(r.Groups))
+	for _, g := range r.Groups {
+		urgency[g] = r.urgency(g)
+	}
+	matters := func(g *migrate.GroupPlan) bool { return urgency[g] > 0 && len(g.Subnets)+len(g.Interfaces) > 0 }
+	return slices.SortedStableFunc(slices.Values(r.Groups), func(a, b *migrate.GroupPlan) int {
+		failedFirst := trueFirst(a.Outcome == migrate.Failed, b.Outcome == migrate.Failed)
+		return cmp.Or(failedFirst, trueFirst(matters(a), matters(b)), urgency[b]-urgency[a])
+	})
+}

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"iter"
+	"strings"
+)
+
+// medium is where a document will be read. It decides how much the document holds.
+type medium int
+
+const (
+	// terminal is text that scrolls by: short rows, and each thing said once.
+	terminal medium = iota
+	// page is HTML or Markdown: what needs a decision on top, and every NSG in full below.
+	page
+)
+
+// document is what every format for people draws. None of its text is escaped. Its fields are exported
+// for the HTML template.
+type document struct {
+	Command string
+	// Date and Scope say when the run was made, and over what.
+	Date, Scope string
+	// Verdict agrees with the exit code. Tally gives the figures behind it in a line, and Counts as tiles.
+	Verdict, Tally string
+	Counts         []count
+	// Facts say how the result was made, and Legend what its statuses mean.
+	Facts, Legend []fact
+	// Panels are further lists of facts, such as what changed since a baseline.
+	Panels []panel
+	// Topics are the findings of the run. In a large result they also sum up those of the sections.
+	Topics []*topic
+	// Sections builds one section at a time, so that a large estate is never held twice. It may be nil.
+	Sections iter.Seq[section]
+	// Remarks say what the document leaves out.
+	Remarks []string
+	Steps   []paragraph
+	// StepsInOrder is set if the steps must be taken one after the other.
+	StepsInOrder bool
+}
+
+// tone gives a text its colour, and a topic its rank. It is a severity, a status, an action or a verdict.
+type tone string
+
+// count is a figure with its words, as in "2 orphans".
+type count struct {
+	Tone   tone
+	Number int
+	Label  string
+}
+
+// fact is a labelled line.
+type fact struct{ Label, Value string }
+
+type panel struct {
+	Heading string
+	Facts   []fact
+}
+
+// section is all that a document says about one NSG.
+type section struct {
+	// Anchor numbers the section for links, from 1.
+	Anchor              int
+	Name, ResourceGroup string
+	Tally               string
+	// Quiet is set if nothing in the section needs attention, so a page may fold it away.
+	Quiet bool
+	// Essential is set if no format may leave the section out to save room.
+	Essential bool
+	Facts     []fact
+	Ports     *portPicture
+	Tables    []table
+	// Advice says what to do about the rows of the tables.
+	Advice []paragraph
+	Lists  []list
+	Topics []*topic
+}
+
+// table has a title for each cell of a row. A terminal shows Heading over the first columns.
+type table struct {
+	Heading string
+	Titles  []string
+	Rows    []row
+	// HasDays is set if a cell may have a picture of days, which needs a key.
+	HasDays bool
+}
+
+type row struct {
+	Cells []cell
+	// Settled is set if the row needs no decision.
+	Settled bool
+}
+
+type cell struct {
+	Text string
+	Tone tone
+	// Notes go below the text, or on a terminal below the row.
+	Notes []string
+	Days  *dayPicture
+}
+
+// list is drawn with bullets if it has a heading, and as paragraphs otherwise.
+type list struct {
+	Heading string
+	Items   []item
+}
+
+type item struct {
+	Text string
+	Tone tone
+	Note string
+}
+
+// paragraph is advice: sentences, which may be wrapped, and then lines to copy, which may not.
+type paragraph struct {
+	Text string
+	Code []string
+}
+
+// step returns a sentence with the commands that follow it.
+func step(text string, commands ...[]string) paragraph {
+	p := paragraph{Text: text}
+	for _, words := range commands {
+		p.Code = append(p.Code, Command(words...))
+	}
+	return p
+}
+
+// hintParagraphs lays out a hint's parts. A hint that was stored as one text has its code as indented lines.
+func hintParagraphs(text, command, snippet string) []paragraph {
+	var paragraphs []paragraph
+	addCode := func(line string) {
+		if paragraphs == nil {
+			paragraphs = []paragraph{{}}
+		}
+		last := &paragraphs[len(paragraphs)-1]
+		last.Code = append(last.Code, line)
+	}
+	for _, line := range splitLines(text) {
+		if code, indented := strings.CutPrefix(line, "  "); indented {
+			addCode(code)
+		} else {
+			paragraphs = append(paragraphs, paragraph{Text: line})
+		}
+	}
+	for _, line := range append(nonEmpty(command), splitLines(snippet)...) {
+		addCode(line)
+	}
+	return paragraphs
+}
+
+func splitLines(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimRight(line, "\r\n"))
+	}
+	return lines
+}
+
+// lazily returns the sections that build makes of the values, as they are asked for.
+func lazily[T any](values []T, build func(T) section) iter.Seq[section] {
+	return func(yield func(section) bool) {
+		for i, value := range values {
+			s := build(value)
+			s.Anchor = i + 1
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+// Title names the section's NSG, as in "web in shop-rg".
+func (s section) Title() string { return strings.Join(nonEmpty(s.Name, s.ResourceGroup), " in ") }
