@@ -35,18 +35,18 @@ const maxExportSize int64 = 2 << 30
 // Any other file, and one that holds only part of a list or of a rule, is
 // refused with what it is and how to make a usable one. The name is for those
 // messages.
-func ReadExport(r io.Reader, name string) ([]nsg.Group, error) { return ExportOptions{}.Read(r, name) }
+func ReadExport(r io.Reader, name string) ([]nsg.Group, error) {
+	return exportOptions{}.readNamed(r, name)
+}
 
 // ReadExportWith is [ReadExport] for an exported ARM template, or for a large export.
 func ReadExportWith(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error) {
-	return ExportOptions(options).Read(r, name)
+	return exportOptions(options).readNamed(r, name)
 }
 
-// ExportOptions say how to read an export.
-type ExportOptions nsg.ExportOptions
+type exportOptions nsg.ExportOptions
 
-// Read is [ReadExport] with options.
-func (o ExportOptions) Read(r io.Reader, name string) ([]nsg.Group, error) {
+func (o exportOptions) readNamed(r io.Reader, name string) ([]nsg.Group, error) {
 	groups, err := o.read(r, maxExportSize)
 	if err == nil {
 		return groups, nil
@@ -57,7 +57,7 @@ func (o ExportOptions) Read(r io.Reader, name string) ([]nsg.Group, error) {
 	return nil, &nsg.Error{Message: fmt.Sprintf("cannot read %s: %v", name, err), Hint: wholeHint, Err: err}
 }
 
-func (o ExportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
+func (o exportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
 	tooLarge := &unusable{
 		fmt.Sprintf("is larger than the limit of %d MiB", limit>>20),
 		"export one subscription at a time, and repeat --from",
@@ -114,7 +114,7 @@ func checkStart(text *bufio.Reader) error {
 // export is one file as it is being read. Lists are taken an item at a time, so
 // only what the result keeps is ever in memory.
 type export struct {
-	options ExportOptions
+	options exportOptions
 	dec     *jsontext.Decoder
 	found   groupSet
 	// ruleLists gives the place in found of each group made from listed rules.
@@ -221,7 +221,7 @@ func (e *export) document() error {
 	case err != nil:
 		return err
 	case it.kind == customRule:
-		return &unusable{"holds a single rule, which says nothing of its group's other rules", showHint}
+		return &unusable{"holds a single rule, which says nothing of its NSG's other rules", showHint}
 	}
 	return e.add(it)
 }
@@ -303,14 +303,14 @@ func (e *export) add(it item) error {
 // finish puts listed rules in order, as a group's are.
 func (e *export) finish() ([]nsg.Group, error) {
 	if len(e.found.groups) == 0 && e.defaults > 0 {
-		return nil, &unusable{"holds only default rules, which are the same in every group", showHint}
+		return nil, &unusable{"holds only default rules, which are the same in every NSG", showHint}
 	}
 	for _, i := range slices.Sorted(maps.Values(e.ruleLists)) {
 		g := e.found.groups[i]
 		seen := make(map[string]bool, len(g.Rules))
 		for _, r := range g.Rules {
 			if seen[r.Key()] {
-				return nil, fmt.Errorf("group %s has two rules named %q", g.ID.Name, r.Name)
+				return nil, fmt.Errorf("NSG %s has two rules named %q", g.ID.Name, r.Name)
 			}
 			seen[r.Key()] = true
 		}

@@ -27,7 +27,7 @@ const (
 )
 
 // parseItem reads a group or a rule. It keeps no part of raw.
-func (o ExportOptions) parseItem(raw jsontext.Value) (item, error) {
+func (o exportOptions) parseItem(raw jsontext.Value) (item, error) {
 	// Nearly all the bytes of a large export are groups, so try that first.
 	g, groupErr := o.parseGroup(raw)
 	if groupErr == nil {
@@ -57,7 +57,7 @@ func (o ExportOptions) parseItem(raw jsontext.Value) (item, error) {
 }
 
 // parseGroup keeps no part of raw.
-func (o ExportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
+func (o exportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
 	if o.ValuesOnly {
 		g, err := nsg.ParseGroupValues(raw)
 		if err != nil || !slices.ContainsFunc(g.Rules, hasGap) {
@@ -76,7 +76,7 @@ func (o ExportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
 func parseListedRule(id nsg.ID, raw jsontext.Value) (item, error) {
 	r, err := nsg.ParseRule(raw)
 	if err != nil {
-		return item{}, fmt.Errorf("group %s: %w", id.Name, err)
+		return item{}, fmt.Errorf("NSG %s: %w", id.Name, err)
 	}
 	g := nsg.Group{ID: id, Rules: []nsg.Rule{r}, AttachmentsUnknown: true}
 	return item{customRule, g}, checkUntrimmed(g)
@@ -96,7 +96,7 @@ func checkUntrimmed(g nsg.Group) error {
 			continue
 		}
 		return &unusable{
-			fmt.Sprintf("leaves fields out: rule %q of group %q has no %s", r.Name, g.ID.Name, lacking),
+			fmt.Sprintf("leaves fields out: rule %q of NSG %q has no %s", r.Name, g.ID.Name, lacking),
 			wholeHint + ": a rule may use a singular field, a plural one or application security groups",
 		}
 	}

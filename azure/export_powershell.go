@@ -18,7 +18,7 @@ var errShallow = &unusable{"is a dump of PowerShell objects that lacks their rul
 
 // parsePowerShell reads an object of Get-AzResource, Get-AzNetworkSecurityGroup
 // or Get-AzNetworkSecurityRuleConfig.
-func (o ExportOptions) parsePowerShell(raw jsontext.Value) (item, error) {
+func (o exportOptions) parsePowerShell(raw jsontext.Value) (item, error) {
 	var dump any
 	if err := json.Unmarshal(raw, &dump, lenient); err != nil {
 		return item{}, err

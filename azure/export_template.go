@@ -28,7 +28,7 @@ func notExported(reason string) error {
 }
 
 type template struct {
-	ExportOptions
+	exportOptions
 	parameters any
 }
 
@@ -45,7 +45,7 @@ type templateResource struct {
 
 // template adds the groups of a template.
 func (e *export) template(members object) error {
-	t := template{ExportOptions: e.options}
+	t := template{exportOptions: e.options}
 	var resources []templateResource
 	err := json.Unmarshal(members["resources"], &resources, lenient)
 	if err == nil && members["parameters"] != nil {

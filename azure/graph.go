@@ -29,15 +29,6 @@ const (
 	graphOrder  = " | order by id asc"
 )
 
-// GraphScope says where [Client.GraphGroups] looks: in the subscriptions and
-// the management groups together or, with neither, in all that the principal
-// can read.
-type GraphScope struct {
-	Subscriptions, ManagementGroups []string
-	// ResourceGroup, if set, keeps only the groups in resource groups of that name.
-	ResourceGroup string
-}
-
 type graphQuery struct {
 	Query            string   `json:"query"`
 	Subscriptions    []string `json:"subscriptions,omitempty"`
@@ -53,7 +44,7 @@ type graphQuery struct {
 // the result is for reports and never for writes.
 //
 // Unread has an error for each named subscription that cannot be read.
-func (c *Client) GraphGroups(ctx context.Context, scope GraphScope) (groups []nsg.Group, unread []error, err error) {
+func (c *Client) GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg.Group, unread []error, err error) {
 	text := graphSource
 	if scope.ResourceGroup != "" {
 		text += " | where resourceGroup =~ " + kustoString(scope.ResourceGroup)
@@ -196,7 +187,7 @@ func (c *Client) checkSilent(
 			return
 		}
 		var err error
-		if groups[i], err = c.Groups(ctx, subscriptions[i], resourceGroup); !errors.Is(err, ErrNoResourceGroup) {
+		if groups[i], err = c.Groups(ctx, subscriptions[i], resourceGroup); !errors.Is(err, nsg.ErrNoResourceGroup) {
 			failures[i] = err
 		}
 	})

@@ -12,7 +12,7 @@ import (
 
 func TestGraphGroups(t *testing.T) {
 	simulate(t, "batches, pages and quota", armsim.Options{PageSize: 20}, func(t *testing.T, r *rig) {
-		var scope GraphScope
+		var scope nsg.Scope
 		for i := range 1001 {
 			id := nsg.ID{Subscription: fmt.Sprint("s", i), ResourceGroup: "rg", Name: "g"}
 			r.put(groupJSON(id, "a"))
@@ -28,7 +28,7 @@ func TestGraphGroups(t *testing.T) {
 		equal(t, "waits", len(r.waited), 3)
 		contains(t, r.waited[0], "quota", "5s")
 	})
-	for name, scope := range map[string]GraphScope{
+	for name, scope := range map[string]nsg.Scope{
 		"everything":         {},
 		"management groups":  {ManagementGroups: strings.Fields("a b c d e f g h i j k")},
 		"overlapping scopes": {Subscriptions: []string{"sub"}, ManagementGroups: []string{"root"}},
@@ -46,20 +46,20 @@ func TestGraphGroups(t *testing.T) {
 			id := nsg.ID{Subscription: "sub", ResourceGroup: "rg", Name: fmt.Sprint("g", i)}
 			r.put(strings.Replace(groupJSON(id), `"future"`, padding, 1))
 		}
-		groups, _, err := r.GraphGroups(t.Context(), GraphScope{})
+		groups, _, err := r.GraphGroups(t.Context(), nsg.Scope{})
 		must(t, err)
 		equal(t, "groups", len(groups), 600)
 		equal(t, "requests: two refused, then three pages", len(r.sim.Requests()), 5)
 	})
 	simulate(t, "not even one group fits", armsim.Options{}, func(t *testing.T, r *rig) {
 		r.failNext(100, armsim.Fault{Status: 400, Code: "ResponsePayloadTooLarge"})
-		_, _, err := r.GraphGroups(t.Context(), GraphScope{})
+		_, _, err := r.GraphGroups(t.Context(), nsg.Scope{})
 		wantError(t, err, nil, "leave out --graph")
 	})
 	simulate(t, "a resource group stays text", armsim.Options{}, func(t *testing.T, r *rig) {
 		const odd = `o'brien' | take 0`
 		r.put(groupJSON(nsg.ID{Subscription: "far", ResourceGroup: odd, Name: "db"}))
-		groups, unread, err := r.GraphGroups(t.Context(), GraphScope{Subscriptions: []string{"sub", "far"}, ResourceGroup: odd})
+		groups, unread, err := r.GraphGroups(t.Context(), nsg.Scope{Subscriptions: []string{"sub", "far"}, ResourceGroup: odd})
 		must(t, err)
 		equal(t, "unread: lacking that resource group is no failure", len(unread), 0)
 		equal(t, "groups", groupNames(groups), []string{"db"})
@@ -74,7 +74,7 @@ func TestGraphGroups(t *testing.T) {
 				}
 				return armsim.Fault{}
 			})
-			groups, unread, err := r.GraphGroups(t.Context(), GraphScope{Subscriptions: []string{"closed1", "sub", "empty", "closed2"}})
+			groups, unread, err := r.GraphGroups(t.Context(), nsg.Scope{Subscriptions: []string{"closed1", "sub", "empty", "closed2"}})
 			equal(t, "groups", groupNames(groups), []string{"web"})
 			must(t, err)
 			equal(t, "unread", len(unread), 2)
@@ -98,7 +98,7 @@ func TestGraphRefusesPartialResults(t *testing.T) {
 	} {
 		simulate(t, want, armsim.Options{}, func(t *testing.T, r *rig) {
 			r.front = func(req *http.Request) (*http.Response, error) { return respond(req, 200, c.body, c.header...) }
-			_, _, err := r.GraphGroups(t.Context(), GraphScope{})
+			_, _, err := r.GraphGroups(t.Context(), nsg.Scope{})
 			wantError(t, err, nil, want)
 		})
 	}

@@ -195,13 +195,13 @@ func TestEachSubscriptionGetsItsOwnAccountOfTheCLI(t *testing.T) {
 	g, err := c.Group(t.Context(), far)
 	must(t, err)
 	must(t, c.DeleteRule(t.Context(), g, "a"))
-	_, _, err = c.GraphGroups(t.Context(), GraphScope{Subscriptions: []string{"far"}})
+	_, _, err = c.GraphGroups(t.Context(), nsg.Scope{Subscriptions: []string{"far"}})
 	must(t, err)
 	for _, q := range d.sim.Requests()[1:] {
 		equal(t, q.Method+" "+q.Path, q.Header.Get("Authorization"), "Bearer for-far")
 	}
 
-	_, _, err = c.GraphGroups(t.Context(), GraphScope{})
+	_, _, err = c.GraphGroups(t.Context(), nsg.Scope{})
 	must(t, err)
 	equal(t, "token where no subscription is named", d.lastToken(), "for-usual")
 	equal(t, "calls of az", strings.Count(calls(), "\n"), 3)

@@ -41,7 +41,7 @@ func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
 
 // Groups lists the groups of a resource group or, if that is "", of the whole
 // subscription. It sends no request for a single group. See also
-// [ErrNoResourceGroup].
+// [nsg.ErrNoResourceGroup].
 func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
 	what := "list the NSGs of subscription " + subscription
 	path := "/subscriptions/" + subscription

@@ -191,12 +191,12 @@ func TestMissingResourceGroupIsToldFromAnUnreadableSubscription(t *testing.T) {
 	simulate(t, "list", armsim.Options{}, func(t *testing.T, r *rig) {
 		_, err := r.Groups(t.Context(), "sub", "absent")
 		wantError(t, err, nsg.ErrNotFound)
-		equal(t, "no resource group", errors.Is(err, ErrNoResourceGroup), true)
+		equal(t, "no resource group", errors.Is(err, nsg.ErrNoResourceGroup), true)
 
 		for _, fault := range []armsim.Fault{{Status: 404, Code: "SubscriptionNotFound"}, {Status: 403, Code: "AuthorizationFailed"}} {
 			r.failNext(1, fault)
 			_, err := r.Groups(t.Context(), "sub", "absent")
-			equal(t, "a failure of its own: "+fault.Code, err != nil && !errors.Is(err, ErrNoResourceGroup), true)
+			equal(t, "a failure of its own: "+fault.Code, err != nil && !errors.Is(err, nsg.ErrNoResourceGroup), true)
 		}
 	})
 }

@@ -159,7 +159,7 @@ func refusal(r request, rep *reply) *nsg.Error {
 	e.Hint = cmp.Or(r.hints[cause.Code], e.Hint)
 	switch {
 	case cause.has("ResourceGroupNotFound"):
-		e.Err = errors.Join(e.Err, ErrNoResourceGroup)
+		e.Err = errors.Join(e.Err, nsg.ErrNoResourceGroup)
 	case cause.has("NoValidSubscriptionsInQueryRequest"):
 		e.Err = errForbidden
 	case cause.has("ContainerNotFound"):
@@ -170,10 +170,6 @@ func refusal(r request, rep *reply) *nsg.Error {
 	}
 	return e
 }
-
-// ErrNoResourceGroup comes with [nsg.ErrNotFound] if the subscription can be
-// read and has no resource group of that name.
-var ErrNoResourceGroup = errors.New("no such resource group")
 
 // Causes that this package tells apart. To a caller they are of no kind.
 var (

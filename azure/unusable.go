@@ -11,7 +11,7 @@ import (
 
 const (
 	exportHint = "make an export with `az network nsg list -o json > nsgs.json`"
-	showHint   = "export the group with `az network nsg show -g RESOURCE_GROUP -n NAME -o json > group.json`"
+	showHint   = "export the NSG with `az network nsg show -g RESOURCE_GROUP -n NAME -o json > nsg.json`"
 	wholeHint  = exportHint + ", with no --query"
 	graphHint  = "raise `az graph query --first` (1000 at most), use --all --graph, " +
 		"or run `az network nsg list -o json` in each subscription"
@@ -40,7 +40,7 @@ func describeKey(key string) error {
 			exportHint + ", and name the rules that Pulumi manages with --external GLOB",
 		}
 	case "effectiveSecurityRules":
-		return &unusable{"holds the effective rules of a network interface, not those of a group", showHint}
+		return &unusable{"holds the effective rules of a network interface, not those of an NSG", showHint}
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func describeObject(members object) error {
 		return &unusable{"is a dump of PowerShell objects without their Id", powerShellHint}
 	case has("securityRules"), has("priority"), has("properties"), has("name"):
 		return &unusable{
-			"lacks the resource ids that tell which group is which",
+			"lacks the resource ids that tell which NSG is which",
 			"export again without --query, or project id, tags and properties",
 		}
 	}

@@ -172,6 +172,9 @@ type RestoreRequest struct {
 	Backups []string
 	// Only holds globs for the rules to put back. If it is empty, all are put back.
 	Only []string
+	// Evidence may ask for flow logs. Each missing rule's Usage then has the flows since
+	// its backup that the rule would have decided otherwise.
+	Evidence Evidence
 	Writing
 	Environment Environment
 }
@@ -179,7 +182,7 @@ type RestoreRequest struct {
 // RestoreBackups undoes cleanups: it is [NewRestorePlan] followed by [Restore], once
 // the request's Confirm agrees.
 func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error) {
-	r, err := newRun("restore", Request{Environment: request.Environment})
+	r, err := newRun("restore", Request{Evidence: request.Evidence, Environment: request.Environment})
 	if err != nil {
 		return nil, err
 	}
@@ -195,6 +198,10 @@ func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error
 		return nil, err
 	}
 	plan, err := NewRestorePlan(ctx, client, backups, request.Only)
+	if err != nil {
+		return nil, err
+	}
+	err = r.withFlowLogs(ctx, func(logs FlowLogs) error { return plan.lookBack(ctx, logs, backups, request.Backups) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,16 +1,20 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/history"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // ActivityLog reads Azure's Activity Log, or an export of it. It calls visit,
-// one call at a time and in any order, for the events about the groups, and may
+// one call at a time and in any order, for the events about the NSGs, and may
 // for others. The ActivityLog method of the client in package azure is one.
 type ActivityLog func(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
 
@@ -65,9 +69,83 @@ func (g *GroupPlan) addHistory(h *history.Group, reach history.Reach) {
 	for i := range g.Rules {
 		r := &g.Rules[i]
 		answer := answers[r.Key()]
-		r.LastWrite, r.LastWriteUnknown = answer.Write, answer.Unknown
+		r.LastWrite = answer.Write
+		r.LastWriteUnknown = answer.Unknown
 		if r.Status == Orphan {
 			g.add(check.RecentlyWritten(r.Name, r.LastWrite, time.Now())...)
 		}
+	}
+}
+
+var activityLogs = logfile.Kind{
+	Name: "Activity Log exports", Flag: "--activity-log",
+	Markers:  []string{`"operationName"`, `"authorization"`, `"caller"`, `"eventTimestamp"`},
+	HowToGet: "download the container insights-activity-logs into it, or use --history",
+}
+
+// addHistory reads the Activity Log from Azure and from files, if the request asks for it.
+func (r *run) addHistory(ctx context.Context, plan *Plan) error {
+	var logs []ActivityLog
+	// Each path is searched by itself, since its hourly files are taken for one unbroken export.
+	for _, path := range r.Evidence.ActivityLogs {
+		found, err := logfile.Find(ctx, activityLogs, []string{path}, r.Environment.Stdin)
+		if err != nil {
+			return err
+		}
+		defer found.Close() //nolint:gocritic // the files are read after the loop
+		plan.add(check.FilesLeftOut(activityLogs.Name, found.Skipped, found.Copies)...)
+		var hourly []logfile.File
+		for _, file := range found.Files {
+			if logfile.IsHourly(file.Name) {
+				hourly = append(hourly, file)
+			} else {
+				logs = append(logs, r.activityExport(file))
+			}
+		}
+		if len(hourly) > 0 {
+			logs = append(logs, r.activityExport(hourly...))
+		}
+	}
+	if r.Evidence.History {
+		client, err := r.connect(ctx)
+		if err != nil {
+			return err
+		}
+		logs = append(logs, client.ActivityLog)
+	}
+	if len(logs) == 0 {
+		return nil
+	}
+	return plan.AddHistory(ctx, logs...)
+}
+
+// activityExport reads files as one export. Azure writes no file for an hour
+// without events, so the time between them is no gap.
+func (r *run) activityExport(files ...logfile.File) ActivityLog {
+	return func(ctx context.Context, _ []nsg.ID, visit func(nsg.WriteEvent)) (whole nsg.LogExtent, err error) {
+		for _, file := range files {
+			content, err := file.OpenText(ctx, nil)
+			if err != nil {
+				return whole, &nsg.Error{
+					Message: fmt.Sprintf("cannot read %s: %v", file.Name, err), Err: err,
+					Hint: "export the Activity Log again, or read it from Azure with --history",
+				}
+			}
+			part, err := r.Environment.ReadActivityLog(content, file.Name, visit)
+			if err := cmp.Or(context.Cause(ctx), err, content.Close()); err != nil {
+				return whole, err
+			}
+			if whole.From.IsZero() {
+				whole = part
+			}
+			if part.From.Before(whole.From) && !part.From.IsZero() {
+				whole.From = part.From
+			}
+			if part.To.After(whole.To) {
+				whole.To = part.To
+			}
+			maps.Copy(whole.ResourceGroups, part.ResourceGroups)
+		}
+		return whole, nil
 	}
 }

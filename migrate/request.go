@@ -51,7 +51,7 @@ type Evidence struct {
 	Usage     bool
 	UsageFrom string
 	Days      int
-	// History reads Azure's Activity Log, and ActivityLogs are exports of that log.
+	// History reads Azure's Activity Log, and ActivityLogs are exports of that log, given as FlowLogs are.
 	History      bool
 	ActivityLogs []string
 }
@@ -115,7 +115,7 @@ func (r Request) check() error {
 	case isOffline && r.Evidence.History:
 		return &nsg.Error{
 			Message: "--history reads from Azure, and --from works offline",
-			Hint:    "leave out --from, or pass an export of the log as --activity-log FILE",
+			Hint:    "leave out --from, or pass an export of the log as --activity-log PATH",
 		}
 	case isOffline && r.Environment.ReadExport == nil:
 		return live.Needs("reading an export", "Environment.ReadExport")
@@ -126,8 +126,9 @@ func (r Request) check() error {
 }
 
 func (r Request) checkStdin() error {
-	inputs := slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Evidence.FlowLogs)
-	switch uses := len(slices.DeleteFunc(inputs, func(path string) bool { return path != "-" })); {
+	inputs := slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
+	uses := len(slices.DeleteFunc(inputs, func(path string) bool { return path != "-" }))
+	switch {
 	case uses > 1:
 		return &nsg.Error{
 			Message: `"-" is given twice, but standard input can be read only once`,

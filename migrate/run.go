@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -218,21 +217,8 @@ func (r *run) newResult(plan *Plan, target string) *Result {
 
 // addEvidence reads the logs that the request asks for into the plan.
 func (r *run) addEvidence(ctx context.Context, plan *Plan) error {
-	var logs []ActivityLog
-	for _, path := range r.Evidence.ActivityLogs {
-		logs = append(logs, r.activityFile(path))
-	}
-	if r.Evidence.History {
-		client, err := r.connect(ctx)
-		if err != nil {
-			return err
-		}
-		logs = append(logs, client.ActivityLog)
-	}
-	if len(logs) > 0 {
-		if err := plan.AddHistory(ctx, logs...); err != nil {
-			return err
-		}
+	if err := r.addHistory(ctx, plan); err != nil {
+		return err
 	}
 	return r.withFlowLogs(ctx, func(logs FlowLogs) error { return plan.CheckUsage(ctx, logs) })
 }
@@ -258,21 +244,4 @@ func (r *run) withFlowLogs(ctx context.Context, replay func(FlowLogs) error) err
 	}
 	defer logs.Progress(0, 0)
 	return replay(logs)
-}
-
-func (r *run) activityFile(path string) ActivityLog {
-	return func(ctx context.Context, _ []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
-		file, err := os.Open(path)
-		if err != nil {
-			return nsg.LogExtent{}, &nsg.Error{
-				Message: "cannot read the Activity Log: " + err.Error(), Err: err,
-				Hint: "name a file that holds an export of it, or read it from Azure with --history",
-			}
-		}
-		defer file.Close()
-		// Closing the file is what ends a long read on Ctrl-C.
-		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-		extent, err := r.Environment.ReadActivityLog(file, path, visit)
-		return extent, cmp.Or(context.Cause(ctx), err)
-	}
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
@@ -19,7 +21,7 @@ import (
 // LogStore is where Azure keeps flow logs. Its methods are called from several
 // goroutines at once. Each gives a whole answer or an error, never a part.
 type LogStore interface {
-	// Logging finds out how the traffic of a group is logged. The group may have
+	// Logging finds out how the traffic of an NSG is logged. The NSG may have
 	// nothing but its ID.
 	Logging(ctx context.Context, group nsg.Group) (nsg.Logging, error)
 	// LogBlobs lists the blobs that a flow log wrote in the hours of a period.
@@ -27,7 +29,7 @@ type LogStore interface {
 	// OpenLogBlob reads a blob from its start. A blob may be opened twice.
 	OpenLogBlob(ctx context.Context, blob nsg.LogBlob) (io.ReadCloser, error)
 	// FlowSums asks the workspace of a flow log for all that the log recorded in
-	// a period, whichever group it credits.
+	// a period, whichever NSG it credits.
 	FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.FlowSum, error)
 }
 
@@ -36,9 +38,9 @@ type FlowLogs struct {
 	// Paths are files and folder trees, gzipped or not, or "-" for Stdin.
 	Paths []string
 	Stdin io.Reader
-	// Store, if set, adds the logs that Azure has for each group. From is
+	// Store, if set, adds the logs that Azure has for each NSG. From is
 	// "storage" or "analytics"; if it is empty, Traffic Analytics is asked wherever
-	// it is on, and the storage account otherwise.
+	// it is on, and the storage account for the hours that the workspace lacks.
 	Store LogStore
 	From  string
 	// Days limits the logs to the last so many days. If it is 0, that is 30 with
@@ -47,6 +49,9 @@ type FlowLogs struct {
 	// Progress, if set, is told of the bytes read, from several goroutines. The
 	// total grows if some logs must be read again.
 	Progress func(done, total int64)
+
+	// since, if set, is the start of the period where Days gives no later one.
+	since time.Time
 }
 
 const (
@@ -70,9 +75,9 @@ func (l FlowLogs) check() error {
 	return nil
 }
 
-// CheckUsage replays flow logs against each group, as it is and as the cleanup
-// would leave it. It gives each live rule its Usage and each group its Coverage,
-// and refuses a group whose orphans are in use, or cannot be shown not to be.
+// CheckUsage replays flow logs against each NSG, as it is and as the cleanup
+// would leave it. It gives each live rule its Usage and each NSG its Coverage,
+// and refuses an NSG whose orphans are in use, or cannot be shown not to be.
 // A further call adds its refusals to the earlier ones.
 //
 // If a log cannot be read whole it returns an error, and [Apply] refuses the plan
@@ -82,7 +87,7 @@ func (p *Plan) CheckUsage(ctx context.Context, logs FlowLogs) error {
 	return err
 }
 
-// explainUsage is [Plan.CheckUsage], and also returns for each group what the
+// explainUsage is [Plan.CheckUsage], and also returns for each NSG what the
 // logs show of the flows that a question describes, whichever rule decides them.
 func (p *Plan) explainUsage(ctx context.Context, logs FlowLogs, q Question) (map[nsg.ID]*nsg.Usage, error) {
 	asked, q, err := q.parse()
@@ -110,12 +115,13 @@ func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) (
 			Later: g.facts().LaterRules(), Probe: probe,
 		})
 	}
-	results, err := logs.replay(ctx, changes)
+	results, notes, err := logs.replay(ctx, changes)
 	p.usageErr = err
 	if err != nil {
 		return nil, err
 	}
 	parallel.For(len(groups), runtime.GOMAXPROCS(0), func(i int) { groups[i].addUsage(results[i]) })
+	p.add(notes...)
 	p.evidenceAdded()
 	probed := map[nsg.ID]*nsg.Usage{}
 	for i, g := range groups {
@@ -124,7 +130,7 @@ func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) (
 	return probed, nil
 }
 
-// wasClassified is false for a group that could not be read, and in a restore.
+// wasClassified is false for an NSG that could not be read, and in a restore.
 func (g *GroupPlan) wasClassified() bool { return g.input.Policy != nil }
 
 func (g *GroupPlan) addUsage(result usage.Result) {
@@ -139,20 +145,44 @@ func (g *GroupPlan) addUsage(result usage.Result) {
 	g.add(check.Usage(g.facts(), result.Rules, result.Coverage)...)
 }
 
-func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.Result, error) {
+// replay returns a result for each change, and notes on what was not counted.
+func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.Result, []nsg.Finding, error) {
 	if err := l.check(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	files, release, err := flowlog.Find(l.Paths, l.Stdin)
-	defer release()
+	found, err := logfile.Find(ctx, flowlog.Kind, l.Paths, l.Stdin)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	logs := usage.Logs{Files: files, Store: l.Store, From: l.From, Progress: l.Progress}
-	if l.Store != nil || l.Days > 0 {
-		const day = 24 * time.Hour
-		end := time.Now().UTC().Truncate(time.Hour).Add(time.Hour)
-		logs.During = nsg.Period{From: end.Add(-day * time.Duration(cmp.Or(l.Days, defaultUsageDays))), To: end}
+	defer found.Close()
+	replayed, err := usage.Replay(ctx, changes, usage.Logs{
+		Files: found.Files, Store: l.Store, From: l.From, During: l.period(), Progress: l.Progress,
+	})
+	if err != nil {
+		return nil, nil, err
 	}
-	return usage.Replay(ctx, changes, logs)
+	notes := append(check.FilesLeftOut(flowlog.Kind.Name, found.Skipped, found.Copies),
+		check.RecordsLeftOut(replayed.Unmatched, replayed.UnmatchedNSGs)...)
+	return replayed.Results, notes, nil
+}
+
+// period is in whole hours, and ends with the current one. It is zero for all time.
+func (l FlowLogs) period() nsg.Period {
+	days := l.Days
+	switch {
+	case days > 0:
+	case !l.since.IsZero():
+		days = maxUsageDays
+	case l.Store != nil:
+		days = defaultUsageDays
+	default:
+		return nsg.Period{}
+	}
+	thisHour := time.Now().UTC().Truncate(time.Hour)
+	end := thisHour.Add(time.Hour)
+	start := end.AddDate(0, 0, -days)
+	if since := l.since.UTC().Truncate(time.Hour); since.After(start) {
+		start = slices.MinFunc([]time.Time{since, thisHour}, time.Time.Compare) // a backup's clock may be ahead
+	}
+	return nsg.Period{From: start, To: end}
 }

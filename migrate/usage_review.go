@@ -10,11 +10,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// cuts replays the logs against changes to groups that exist, and has an answer
+// cuts replays the logs against changes to NSGs that exist, and has an answer
 // for each. Where the logs fall short, a note says so: no finding must not pass
 // for no harm.
 func (l FlowLogs) cuts(ctx context.Context, changes []usage.Change) ([]review.Cuts, error) {
-	results, err := l.replay(ctx, changes)
+	results, notes, err := l.replay(ctx, changes)
 	if err != nil {
 		return nil, err
 	}
@@ -24,11 +24,15 @@ func (l FlowLogs) cuts(ctx context.Context, changes []usage.Change) ([]review.Cu
 		for _, cut := range result.Cuts {
 			findings = append(findings, check.CutsTraffic(cut.Rule, cut.Usage))
 		}
-		switch c := result.Coverage; {
+		c := result.Coverage
+		switch {
 		case len(c.BlindSpots) > 0:
 			findings = append(findings, check.CutsUnknown(strings.Join(c.BlindSpots, "; ")))
 		case c.Interfaces == 0:
-			findings = append(findings, check.CutsUnknown("no log has the group"))
+			findings = append(findings, check.CutsUnknown("no log has this NSG"))
+		}
+		if i == 0 { // they concern the whole run, and are given once
+			findings = append(findings, notes...)
 		}
 		answers[i] = review.Cuts{Coverage: result.Coverage, Findings: findings}
 	}

@@ -141,7 +141,15 @@ func TestUsageNotes(t *testing.T) {
 	noError(t, p.CheckUsage(t.Context(), logged(t, demoID, flows...)))
 	same(t, "notes", findingLine(p.Groups[0], "unseen-rule", "wider-than-use"),
 		"note:wider-than-use(range) note:wider-than-use(one-client) note:unseen-rule(idle)")
-	mentions(t, prose(p.Groups[0]), "only tcp/8001", "no peer but 203.0.113.7")
+	mentions(t, prose(p.Groups[0]), "only tcp/8001", "the only address seen there was 203.0.113.7")
+	var snippets []string
+	for _, finding := range p.Groups[0].Findings {
+		if finding.Code == "wider-than-use" {
+			snippets = append(snippets, finding.Snippet)
+		}
+	}
+	same(t, "narrower values", strings.Join(snippets, "; "),
+		`destination_port_range = "8001"; source_address_prefix = "203.0.113.7"`)
 }
 
 func TestExplainUsageCountsTheFlowAndNotTheRule(t *testing.T) {

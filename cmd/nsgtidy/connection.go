@@ -78,8 +78,7 @@ func (a *app) environment(ctx context.Context, c connection) migrate.Environment
 		} else if isTerminal(a.stderr.w) {
 			a.stderr.log("Reading from Azure...")
 		}
-		client, err := azure.NewClient(ctx, opts)
-		return scopedClient{client}, err
+		return azure.NewClient(ctx, opts)
 	}
 	return migrate.Environment{
 		Stdin:           a.input(ctx),
@@ -88,19 +87,4 @@ func (a *app) environment(ctx context.Context, c connection) migrate.Environment
 		ReadActivityLog: azure.ReadActivityLog,
 		Progress:        newProgressBar(a.stderr).update,
 	}
-}
-
-// scopedClient gives a client's scope and errors the types of package nsg.
-type scopedClient struct{ *azure.Client }
-
-func (c scopedClient) GraphGroups(ctx context.Context, scope nsg.Scope) ([]nsg.Group, []error, error) {
-	return c.Client.GraphGroups(ctx, azure.GraphScope(scope))
-}
-
-func (c scopedClient) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
-	groups, err := c.Client.Groups(ctx, subscription, resourceGroup)
-	if errors.Is(err, azure.ErrNoResourceGroup) {
-		err = &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(err, nsg.ErrNoResourceGroup)}
-	}
-	return groups, err
 }

@@ -16,14 +16,14 @@ func usageFlags(e *migrate.Evidence) []cli.Flag {
 	return []cli.Flag{
 		listFlag(about, "flow-logs", &e.FlowLogs,
 			"replay the flow logs in `PATH`: a file, a folder tree, or - for stdin"),
-		switchFlag(about, "usage", &e.Usage, "replay the flow logs that Azure has for each group"),
+		switchFlag(about, "usage", &e.Usage, "replay the flow logs that Azure has for each NSG"),
 		&cli.GenericFlag{
 			Category: about, Name: "usage-from", Value: choice[string]{&e.UsageFrom, []string{"storage", "analytics"}},
-			Usage: "with --usage, read only from this `PLACE`: storage, or analytics (default, where it is on)",
+			Usage: "with --usage, read only from this `PLACE`: storage or analytics",
 		},
 		&cli.GenericFlag{
 			Category: about, Name: "days", Value: (*days)(&e.Days),
-			Usage: "replay the last `N` days (default 30 with --usage, and otherwise all)",
+			Usage: "replay the last `N` days (default: 30 with --usage, all in files, or since the backup)",
 		},
 	}
 }
@@ -33,7 +33,8 @@ func evidenceFlags(e *migrate.Evidence) []cli.Flag {
 	const about = "Who wrote a rule"
 	return slices.Concat(usageFlags(e), []cli.Flag{
 		switchFlag(about, "history", &e.History, "say who last wrote each rule, by Azure's Activity Log"),
-		listFlag(about, "activity-log", &e.ActivityLogs, "say so by the export of that log in `FILE`"),
+		listFlag(about, "activity-log", &e.ActivityLogs,
+			"the same from an export of that log in `PATH`: a file, a folder tree, or - for stdin"),
 	})
 }
 

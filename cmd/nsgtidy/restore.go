@@ -14,7 +14,8 @@ import (
 )
 
 type restoreFlags struct {
-	only []string
+	only     []string
+	evidence migrate.Evidence
 	writeFlags
 }
 
@@ -22,11 +23,14 @@ const restoreHelp = `Adds back what a backup's run set out to delete and is abse
 consent. No traffic guard applies, since this is for an outage. It never overwrites: if a name or a priority is taken,
 it says so and writes nothing.
 
+With --usage or --flow-logs, the dry run also shows who has been denied since the backup for lack of a rule.
+
 The exit codes are those of clean.
 
 Examples:
   nsgtidy restore nsgtidy-backups/demo-1a2b3c4d-*.json
-  nsgtidy restore nsgtidy-backups/*.json --only nodeports --yes`
+  nsgtidy restore nsgtidy-backups/*.json --only nodeports --yes
+  nsgtidy restore nsgtidy-backups/*.json --dry-run --usage`
 
 func (a *app) restoreCommand() *cli.Command {
 	var f restoreFlags
@@ -36,7 +40,8 @@ func (a *app) restoreCommand() *cli.Command {
 		Usage:       "put back the rules that clean deleted",
 		ArgsUsage:   "BACKUP...",
 		Description: restoreHelp,
-		Flags:       slices.Concat([]cli.Flag{only}, f.consentFlags(), f.outputFlags(), f.azure.flags()),
+		Flags: slices.Concat([]cli.Flag{only}, usageFlags(&f.evidence),
+			f.consentFlags(), f.outputFlags(), f.azure.flags()),
 		Action: f.azure.action(func(ctx context.Context, c *cli.Context) error {
 			return a.restore(ctx, &f, c.Args().Slice())
 		}),
@@ -56,7 +61,9 @@ func (a *app) restore(ctx context.Context, f *restoreFlags, paths []string) (err
 	if err := f.output.check(paths...); err != nil {
 		return err
 	}
-	request := migrate.RestoreRequest{Backups: paths, Only: f.only, Environment: a.environment(ctx, f.azure)}
+	request := migrate.RestoreRequest{
+		Backups: paths, Only: f.only, Evidence: f.evidence, Environment: a.environment(ctx, f.azure),
+	}
 	goAhead := []string{"nsgtidy", "restore"}
 	for _, path := range paths {
 		goAhead = append(goAhead, report.PathWord(path))

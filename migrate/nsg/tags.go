@@ -28,6 +28,8 @@ const (
 	ZoneNetwork
 	// ZoneHost is [HostAddress].
 	ZoneHost
+	// ZoneProbe is [HostAddress] where a log shows that it is not in all of its usual tags.
+	ZoneProbe
 	// ZonePublic is a public address outside the virtual network.
 	ZonePublic
 	// ZonePrivate is a private address, which may be in a peered network or in none.
@@ -41,6 +43,7 @@ const (
 var tagsByZone = map[Zone]struct{ inside, outside []string }{
 	ZoneNetwork: {inside: []string{TagVirtualNetwork}, outside: []string{TagInternet, TagLoadBalancer}},
 	ZoneHost:    {inside: []string{TagLoadBalancer, TagVirtualNetwork, TagInternet}},
+	ZoneProbe:   {inside: []string{TagLoadBalancer}},
 	ZonePublic:  {inside: []string{TagInternet}, outside: []string{TagVirtualNetwork, TagLoadBalancer}},
 	ZonePrivate: {outside: []string{TagInternet, TagLoadBalancer}},
 	ZoneRouted:  {outside: []string{TagLoadBalancer}},
@@ -111,6 +114,9 @@ func HostAddress() netip.Addr { return netip.AddrFrom4([4]byte{168, 63, 129, 16}
 // PublicAddresses returns the addresses that can be reached over the internet.
 // The documentation ranges are among them, because examples use those.
 func PublicAddresses() Addresses { return publicAddresses }
+
+// PrivateAddresses returns the ranges of RFC 1918, and IPv6's unique local addresses.
+func PrivateAddresses() Addresses { return privateAddresses }
 
 var (
 	hostAddresses    = ParseAddresses(HostAddress().String())

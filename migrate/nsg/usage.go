@@ -14,7 +14,7 @@ const (
 	// UsageUsed means that the rule has hits, or takes some over once the
 	// orphans are gone.
 	UsageUsed UsageVerdict = "used"
-	// UsageUnseen means that the logs cover the group, and the rule has no hits.
+	// UsageUnseen means that the logs cover the NSG, and the rule has no hits.
 	UsageUnseen UsageVerdict = "unseen"
 	// UsageUnknown means that the rule has no hits, and could have traffic that
 	// the logs do not show.
@@ -46,6 +46,10 @@ type Usage struct {
 	Approximate bool `json:"approximate,omitzero"`
 	// HitsByDay is nil without hits, and otherwise matches [Coverage.HoursByDay].
 	HitsByDay []int64 `json:"hitsByDay,omitempty"`
+	// Inherited counts the hits of orphans that the rule may take over. They are not among Hits.
+	Inherited int64 `json:"-"`
+	// BlindSpot says why the logs may miss some of the rule's traffic, whatever hits it has.
+	BlindSpot string `json:"-"`
 }
 
 // Tally is the share that one peer or one port has in a rule's hits.
@@ -61,7 +65,7 @@ type Period struct {
 	To   time.Time `json:"to,omitzero"`
 }
 
-// Coverage says which times and places the flow logs of a group show.
+// Coverage says which times and places the flow logs of an NSG show.
 type Coverage struct {
 	// Period is the time that was asked for or else, in whole hours, the time
 	// that the logs span. It is zero if there is neither.
@@ -71,24 +75,32 @@ type Coverage struct {
 	HoursByDay []int `json:"hoursByDay"`
 	// Gaps are the parts of the period without logs, in order.
 	Gaps []Period `json:"gaps"`
-	// Interfaces is how many network interfaces the logs show in the group. It
-	// is 0 if no log has the group.
+	// Interfaces is how many network interfaces the logs show in the NSG. It
+	// is 0 if no log has the NSG.
 	Interfaces int `json:"interfaces"`
 	// BlindSpots are as in [Logging].
 	BlindSpots []string `json:"blindSpots"`
-	// PlacesChecked means that Azure was asked what the group protects. Files
+	// PlacesChecked means that Azure was asked what the NSG protects. Files
 	// alone cannot tell what is missing from them.
 	PlacesChecked bool `json:"placesChecked"`
+	// Omissions say which hours and logs the replay lacked, a clause each. Unlike
+	// a blind spot, an omission changes no verdict.
+	Omissions []string `json:"-"`
+}
+
+// Hours returns how many hours of the period have logs, and how many it has in all.
+func (c Coverage) Hours() (logged, all int) {
+	for _, hours := range c.HoursByDay {
+		logged += hours
+	}
+	return logged, int(c.To.Sub(c.From) / time.Hour)
 }
 
 // String says how much of the period has logs: "29 of 30 days", or "3 of 4
 // hours" for a short one. Where those days are far from whole, it adds the hours.
 func (c Coverage) String() string {
 	const day = 24 * time.Hour
-	logged := 0
-	for _, hours := range c.HoursByDay {
-		logged += hours
-	}
+	logged, _ := c.Hours()
 	span := c.To.Sub(c.From)
 	switch {
 	case logged == 0:

@@ -55,8 +55,20 @@ func (l *loggedCluster) putFlowLog(settings string) {
 
 const withAnalytics = `"enabled":true,"flowAnalyticsConfiguration":{"networkWatcherFlowAnalyticsConfiguration":{"enabled":true,"workspaceId":"w"}}`
 
-// inWorkspace makes the flows all that Traffic Analytics knows.
+// apiCalls returns a harmless flow for each hour from the first to the last, counted back from now.
+func apiCalls(first, last int) (flows []logsim.Sum) {
+	for hoursAgo := first; hoursAgo <= last; hoursAgo++ {
+		flows = append(flows, inbound(hoursAgo, "198.51.100.7", 6443, "kubernetes"))
+	}
+	return flows
+}
+
+// inWorkspace gives Traffic Analytics the flows, and harmless ones in every hour of 30 days.
 func (l *loggedCluster) inWorkspace(flows ...logsim.Sum) {
+	l.onlyInWorkspace(append(apiCalls(0, 719), flows...)...)
+}
+
+func (l *loggedCluster) onlyInWorkspace(flows ...logsim.Sum) {
 	l.logs.OnQuery(func(query string) (int, string) { return http.StatusOK, logsim.Answer(query, flows...) })
 }
 
@@ -182,7 +194,10 @@ func TestUsageFromAzurite(t *testing.T) {
 	l.wantRefusal("in-use", ruleUsage{"used", 2, 1})
 
 	storage.send(http.MethodDelete, blobOf(toNodePort), "")
-	l.wantCleanup()
+	for _, flow := range apiCalls(6, 20) {
+		storage.send(http.MethodPut, blobOf(flow), recordsOf(flow))
+	}
+	l.wantCleanup("--days", "1")
 }
 
 func blobOf(flow logsim.Sum) string {

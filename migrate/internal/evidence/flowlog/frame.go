@@ -41,7 +41,8 @@ func (d *decoder) unmarshal(data []byte) (*recordJSON, error) {
 			return nil, inPlainWords(err)
 		}
 		if d.frames == nil || d.framesSize > maxFramesSize {
-			d.frames, d.framesSize = map[string]recordJSON{}, 0
+			d.frames = map[string]recordJSON{}
+			d.framesSize = 0
 		}
 		d.frames[string(d.frame)] = in
 		d.framesSize += len(d.frame)
@@ -70,14 +71,23 @@ func (d *decoder) takeTime() (t time.Time) {
 // JSON too would only cost time.
 func (d *decoder) takeTuples(data []byte) (err error) {
 	key := []byte(`flowTuples"`)
-	d.tuples, d.lists, d.frame = d.tuples[:0], d.lists[:0], d.frame[:0]
+	d.tuples = d.tuples[:0]
+	d.lists = d.lists[:0]
+	d.frame = d.frame[:0]
+	if len(data) > largeChunk {
+		// Growing by steps would leave several times the memory behind. No tuple is shorter than this.
+		const shortestTuple = len(`"1451606400,::,::,1,1,T,I,A",`)
+		d.tuples = make([]Tuple, 0, min(bytes.Count(data, []byte{'"'})/2, len(data)/shortestTuple))
+	}
 	for {
 		before, after, found := bytes.Cut(data, key)
-		if d.frame = append(d.frame, before...); !found {
+		d.frame = append(d.frame, before...)
+		if !found {
 			return nil
 		}
 		d.frame = append(d.frame, key...)
-		if data, found = cutByte(after, ':'); !found {
+		data, found = cutByte(after, ':')
+		if !found {
 			continue // a value that ends like the key
 		}
 		first := len(d.tuples)

@@ -7,21 +7,33 @@
 package flowlog
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
+	"strings"
+	"sync"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
-	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// openAtOnce is enough files to hide the latency of a storage account.
-const openAtOnce = 16
+// Kind tells [logfile.Find] about flow logs.
+var Kind = logfile.Kind{
+	Name: "flow logs", Flag: "--flow-logs", Markers: []string{`"records"`, "FlowEvent"},
+	HowToGet: "download the container insights-logs-flowlogflowevent into it, or use --usage",
+}
+
+const (
+	// openAtOnce is enough files to hide the latency of a storage account.
+	openAtOnce = 16
+	// mostBroken is how many broken files one error names before the reading stops.
+	mostBroken = 10
+)
 
 // Handler takes a record of files[file]. The record is valid only during the call.
 type Handler func(file int, r Record)
@@ -30,71 +42,124 @@ type Handler func(file int, r Record)
 // gets a handler of its own from newHandler. Several goroutines tell progress
 // how many more bytes they have read.
 //
-// If any file cannot be read to its end, the error names it, and what the
+// If some files cannot be read to their end, the error names them, and what the
 // handlers were given is to be thrown away.
-func Read(ctx context.Context, files []File, newHandler func() Handler, progress func(bytes int)) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	chunks := make(chan *chunk)
-	cutAll := func() {
-		defer close(chunks)
-		parallel.For(len(files), max(openAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
-			if err := cutFile(ctx, files[i], i, chunks, progress); err != nil {
-				stop(unreadable(files[i].Name, err))
-			}
-		})
-	}
-	work := func() {
-		defer stopOnPanic(stop)
-		d, handle := new(decoder), newHandler()
-		for c := range chunks {
-			if err := d.decodeChunk(c, handle); err != nil {
-				stop(unreadable(files[c.file].Name, err))
-			}
-			spareChunks.Put(c)
-		}
+func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, progress func(bytes int)) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	r := &reading{
+		files: files, progress: progress, stop: stop,
+		chunks: make(chan *chunk), largeTurn: make(chan struct{}, 1), broken: map[int]error{},
 	}
 	jobs := 1 + runtime.GOMAXPROCS(0)
 	parallel.For(jobs, jobs, func(i int) {
 		if i == 0 {
-			cutAll()
+			r.cutFiles(running)
 		} else {
-			work()
+			r.decodeChunks(running, newHandler())
 		}
 	})
-	return context.Cause(ctx)
-}
-
-// stopOnPanic keeps the files from waiting for workers that are gone.
-func stopOnPanic(stop context.CancelCauseFunc) {
-	if cause := recover(); cause != nil {
-		stop(nil)
-		panic(cause)
-	}
-}
-
-func cutFile(ctx context.Context, f File, index int, chunks chan<- *chunk, progress func(int)) error {
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return fmt.Errorf("cannot read the flow logs: %w", context.Cause(ctx))
 	}
-	raw, err := f.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer raw.Close()
-	content, err := unzip(meter{raw, progress})
-	if err != nil {
-		return err
-	}
-	return split(textfile.NewReader(content), func(c *chunk) bool {
-		c.file = index
-		select {
-		case chunks <- c:
-			return true
-		case <-ctx.Done():
-			return false
+	return r.failure()
+}
+
+// reading is one call of [Read].
+type reading struct {
+	files    []logfile.File
+	progress func(bytes int)
+	stop     func()
+	chunks   chan *chunk
+	// largeTurn admits one file at a time to chunks of more than [largeChunk]
+	// bytes. So the limit on a record bounds the memory of all the readers together.
+	largeTurn chan struct{}
+
+	mu sync.Mutex
+	// broken has the first error of each file, by its index.
+	broken map[int]error
+}
+
+func (r *reading) cutFiles(ctx context.Context) {
+	defer close(r.chunks)
+	parallel.For(len(r.files), max(openAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
+		if ctx.Err() == nil {
+			r.noteError(ctx, i, r.cutFile(ctx, i))
 		}
 	})
+}
+
+func (r *reading) cutFile(ctx context.Context, file int) error {
+	content, err := r.files[file].OpenText(ctx, r.progress)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	hasTurn := false
+	defer func() {
+		if hasTurn {
+			<-r.largeTurn
+		}
+	}()
+	return split(content, func(c *chunk, nextSize int) bool {
+		if nextSize > largeChunk && !hasTurn {
+			hasTurn = send(ctx, r.largeTurn, struct{}{})
+			if !hasTurn {
+				return false
+			}
+		}
+		c.file = file
+		if !hasTurn {
+			return send(ctx, r.chunks, c)
+		}
+		// The turn covers a chunk until it is decoded.
+		decoded := make(chan struct{})
+		c.decoded = decoded
+		if send(ctx, r.chunks, c) {
+			select {
+			case <-decoded:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err() == nil
+	})
+}
+
+// send reports whether the channel took the value before ctx ended.
+func send[T any](ctx context.Context, to chan<- T, value T) bool {
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (r *reading) decodeChunks(ctx context.Context, handle Handler) {
+	// After a panic, the files must not wait for a worker that is gone.
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.stop()
+			panic(cause)
+		}
+	}()
+	d := &decoder{}
+	for c := range r.chunks {
+		r.noteError(ctx, c.file, d.decodeChunk(c, handle))
+		if c.decoded == nil {
+			spareChunks.Put(c)
+			continue
+		}
+		// A large chunk's memory goes back before the next such chunk is read.
+		d = &decoder{}
+		isLarge := cap(c.data) > largeChunk
+		c.data = nil
+		c.records = nil
+		if isLarge {
+			runtime.GC()
+		}
+		close(c.decoded)
+	}
 }
 
 func (d *decoder) decodeChunk(c *chunk, handle Handler) error {
@@ -110,42 +175,49 @@ func (d *decoder) decodeChunk(c *chunk, handle Handler) error {
 	return nil
 }
 
-// unzip goes by the content, since standard input has no name.
-func unzip(r io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(r, 32<<10)
-	magic, err := buffered.Peek(2)
-	switch {
-	case string(magic) == "\x1f\x8b":
-		return gzip.NewReader(buffered)
-	case errors.Is(err, io.EOF):
-		return buffered, nil
+// noteError goes on after a broken file, so that one run names them all. It stops
+// at Azure's own errors, which have a hint, since other blobs would meet them too.
+func (r *reading) noteError(ctx context.Context, file int, err error) {
+	if err == nil {
+		return
 	}
-	return buffered, err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.Err() != nil || r.broken[file] != nil {
+		return
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errCutShort
+	}
+	r.broken[file] = err
+	if len(r.broken) == mostBroken || nsg.Hint(err) != "" {
+		r.stop()
+	}
 }
 
-// meter reports the size of each read.
-type meter struct {
-	io.Reader
-	report func(bytes int)
-}
-
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	m.report(n)
-	return n, err
-}
-
-func unreadable(name string, err error) error {
+func (r *reading) failure() error {
+	if len(r.broken) == 0 {
+		return nil
+	}
+	var clauses []string
+	var causes []error
+	for _, file := range slices.Sorted(maps.Keys(r.broken)) {
+		clauses = append(clauses, fmt.Sprintf("%s: %v", r.files[file].Name, r.broken[file]))
+		causes = append(causes, r.broken[file])
+	}
+	if len(r.broken) == mostBroken {
+		clauses = append(clauses, "more files may be broken")
+	}
+	err := errors.Join(causes...)
 	hint := nsg.Hint(err)
 	switch {
 	case hint != "":
 	case errors.Is(err, errNoFlowLog):
 		hint = `pass only flow logs as Azure writes them: PT1H.json files that start with {"records":[, gzipped or not`
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		err = errCutShort
-		fallthrough
+	case errors.Is(err, errRecordTooLarge):
+		hint = "check that the file is as Azure wrote it, or leave it out"
 	default:
-		hint = "fetch it again; logs that are read only in part could make a rule in use look unseen"
+		hint = "download each such file again; a log that is read only in part could make a rule in use look unseen"
 	}
-	return &nsg.Error{Message: fmt.Sprintf("cannot read the flows in %s: %v", name, err), Hint: hint, Err: err}
+	return &nsg.Error{Message: "cannot read the flows in " + strings.Join(clauses, "; "), Hint: hint, Err: err}
 }

@@ -13,14 +13,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -46,12 +49,12 @@ func gzipped(text string) string {
 	return b.String()
 }
 
-func fileOf(r io.Reader) File {
-	return File{Name: "the.log", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(r), nil }}
+func fileOf(r io.Reader) logfile.File {
+	return logfile.File{Name: "the.log", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(r), nil }}
 }
 
 // lines reads files into one sorted line for each tuple.
-func lines(files ...File) ([]string, error) {
+func lines(files ...logfile.File) ([]string, error) {
 	var mu sync.Mutex
 	var out []string
 	handle := func(_ int, r Record) {
@@ -187,7 +190,7 @@ func TestReadRefusesWhatIsNotAWholeFlowLog(t *testing.T) {
 		{edit("flowRecords", "other"), "lacks its list"},
 		{edit("flowGroups", "other"), "lacks its list"},
 		{edit(`"flowTuples"`, `"other"`), "lacks its list"},
-		{edit("aclID", "other"), "which group"},
+		{edit("aclID", "other"), "which NSG"},
 		{edit(`"`+tuple4+`"`, "7"), "not a string"},
 		{edit(",443,", ",https,"), "wrong port"},
 		{edit(tuple4, tuple4+`" "`+tuple4), "lacks a comma"},
@@ -218,33 +221,65 @@ func TestReadRefusesAFileCutAnywhere(t *testing.T) {
 	}
 }
 
-func TestFind(t *testing.T) {
-	dir := t.TempDir()
-	t.Chdir(dir)
-	t.Setenv("TMPDIR", dir)
-	for _, name := range []string{"logs/h=01/PT1H.json", "logs/h=02/PT1H.json.gz", "logs/.DS_Store", "empty/.gitkeep"} {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, nil, 0o600)); err != nil {
-			t.Fatal(err)
-		}
+func TestReadNamesEveryBrokenFile(t *testing.T) {
+	var files []logfile.File
+	for i, text := range []string{`{"records":[`, document(record4), "<Error/>"} {
+		files = append(files, fileOf(strings.NewReader(text)))
+		files[i].Name = fmt.Sprint("file", i)
 	}
-	if err := os.Symlink("..", "logs/h=01/loop"); err != nil {
-		t.Log("no links here:", err)
+	const want = "cannot read the flows in file0: it is cut short; file2: it is not a flow log"
+	if _, err := lines(files...); err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
 	}
-	files, release, err := Find([]string{"logs", filepath.Join(dir, "logs/h=01"), "-"}, strings.NewReader(document(record4)))
-	if err != nil || len(files) != 3 {
-		t.Fatalf("got %v, %v; want each file once, and stdin", files, err)
+}
+
+// largeRecord gives a log with a record of about the size, and calls reading before each of its megabytes.
+func largeRecord(size int, reading func(megabyte int)) logfile.File {
+	head, tail, _ := strings.Cut(record4, `"`+tuple4+`"`)
+	megabyte := `"` + tuple4 + `",` + strings.Repeat(" ", 1<<20)
+	parts := []io.Reader{strings.NewReader(`{"records":[` + head)}
+	for i := range size >> 20 {
+		parts = append(parts, readerFunc(func() { reading(i) }), strings.NewReader(megabyte))
 	}
-	if got, err := lines(files[2], files[2]); err != nil || len(got) != 2 {
-		t.Errorf("reading stdin twice gave %v, %v", got, err)
+	parts = append(parts, strings.NewReader(`"`+tuple4+`"`+tail+","))
+	return fileOf(io.MultiReader(append(parts, strings.NewReader(record4+"]}"))...))
+}
+
+// readerFunc is an empty reader that tells when it is reached.
+type readerFunc func()
+
+func (f readerFunc) Read([]byte) (int, error) {
+	f()
+	return 0, io.EOF
+}
+
+func TestOnlyOneFileAtATimeHoldsALargeRecord(t *testing.T) {
+	const files, size = 4, 4 * largeChunk
+	var holding, most atomic.Int32
+	var logs []logfile.File
+	for range files {
+		logs = append(logs, largeRecord(size, func(megabyte int) {
+			switch megabyte {
+			case largeChunk>>20 + 1:
+				most.Store(max(most.Load(), holding.Add(1)))
+				time.Sleep(10 * time.Millisecond) // time for another file to get as far
+			case size>>20 - 1:
+				holding.Add(-1)
+			}
+		}))
 	}
-	release()
-	if left, _ := filepath.Glob("nsgtidy-*"); len(left) > 0 {
-		t.Errorf("%s was left behind", left)
+	got, err := lines(logs...)
+	if want := files * (size>>20 + 2); err != nil || len(got) != want || most.Load() != 1 {
+		t.Errorf("got %d tuples of %d, with %d large records at a time: %v", len(got), want, most.Load(), err)
 	}
-	for _, path := range []string{"empty", "absent"} {
-		if _, _, err := Find([]string{"logs", path}, nil); err == nil || !strings.Contains(err.Error(), path) {
-			t.Errorf("%s: got %v", path, err)
-		}
+}
+
+func TestARecordPastTheLimitIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads 256 MiB")
+	}
+	if _, err := lines(largeRecord(maxRecord, func(int) {})); !errors.Is(err, errRecordTooLarge) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -257,11 +292,11 @@ func TestRecordingsOfAzure(t *testing.T) {
 	tuples := map[string]int{
 		"flow-v1-nsg.json": 453, "flow-v2-nsg.json": 153, "flow-v4-nic.json": 61, "flow-v4-vnet.json": 166,
 	}
-	files, _, err := Find([]string{filepath.Join(dir, "evidence")}, nil)
+	found, err := logfile.Find(t.Context(), Kind, []string{filepath.Join(dir, "evidence")}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, f := range files {
+	for _, f := range found.Files {
 		got, err := lines(f)
 		want, isLog := tuples[filepath.Base(f.Name)]
 		delete(tuples, filepath.Base(f.Name))
@@ -284,7 +319,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		d, records, bad := new(decoder), 0, error(nil)
-		err := split(bytes.NewReader(data), func(c *chunk) bool {
+		err := split(bytes.NewReader(data), func(c *chunk, _ int) bool {
 			records += len(c.records)
 			bad = d.decodeChunk(c, func(int, Record) {})
 			return bad == nil

@@ -26,6 +26,16 @@ type Batch struct {
 	Tuples []Tuple
 }
 
+// ByPlatform reports whether Azure's platform decided the flows, and no NSG.
+func (b Batch) ByPlatform() bool {
+	return strings.EqualFold(b.Rule, "PlatformRule") && !b.NamesNSG()
+}
+
+// NamesNSG reports whether Group may be an NSG's id or GUID.
+func (b Batch) NamesNSG() bool {
+	return strings.Trim(b.Group, "0-") != "" && !strings.EqualFold(b.Group, "unspecified")
+}
+
 // recordJSON is the frame of a record, in which each list of tuples is an index.
 type recordJSON struct {
 	Time     time.Time `json:"time"`
@@ -138,7 +148,7 @@ func (d *decoder) addBatch(r *Record, group, rule string, list *uint) error {
 	case list == nil || *list >= uint(len(d.lists)):
 		return errNoFlows
 	case group == "":
-		return errors.New("a record does not say which group its flows passed")
+		return errors.New("a record does not say which NSG its flows passed")
 	}
 	r.Batches = append(r.Batches, Batch{Group: group, Rule: RuleName(rule), Tuples: d.lists[*list]})
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -14,6 +13,8 @@ import (
 const (
 	// chunkSize is how much is read at a time, unless one record is larger.
 	chunkSize = 256 << 10
+	// largeChunk is the most that each of the open files may hold at the same time.
+	largeChunk = 4 << 20
 	// maxRecord is room for three million tuples in one minute.
 	maxRecord = 256 << 20
 	// maxEnvelope bounds the text around the records, which is a few bytes.
@@ -21,8 +22,9 @@ const (
 )
 
 var (
-	errNoFlowLog = errors.New("it is not a flow log")
-	errCutShort  = errors.New("it is cut short")
+	errNoFlowLog      = errors.New("it is not a flow log")
+	errRecordTooLarge = fmt.Errorf("a record is larger than the limit of %d MiB", maxRecord>>20)
+	errCutShort       = errors.New("it is cut short")
 )
 
 // splitter cuts {"records": [{…}, {…}]}, or several such documents in a row,
@@ -38,10 +40,12 @@ type splitter struct {
 	documents int
 }
 
-// split passes chunks of whole records to emit, until that returns false.
-func split(r io.Reader, emit func(*chunk) bool) error {
+// split passes chunks of whole records to emit, until that returns false. It
+// tells emit the size of the next chunk before it takes the memory for that.
+func split(r io.Reader, emit func(c *chunk, nextSize int) bool) error {
 	var s splitter
-	for c := newChunk(nil); ; {
+	c := newChunk(nil, chunkSize)
+	for {
 		atEnd, err := c.fill(r)
 		if err != nil {
 			return err
@@ -50,15 +54,22 @@ func split(r io.Reader, emit func(*chunk) bool) error {
 		switch {
 		case err != nil:
 			return err
-		case len(rest) > maxRecord:
-			return fmt.Errorf("%w: a record has no end within %d MiB", errNoFlowLog, maxRecord>>20)
+		case len(rest) >= maxRecord:
+			return errRecordTooLarge
 		case atEnd:
-			emit(c)
+			emit(c, 0)
 			return s.end(rest)
 		}
-		next := newChunk(rest)
-		if !emit(c) {
+		size := min(max(chunkSize, 2*len(rest)), maxRecord)
+		var next *chunk
+		if size <= largeChunk {
+			next = newChunk(rest, size) // before c, which holds rest, is used again
+		}
+		if !emit(c, size) {
 			return nil
+		}
+		if next == nil {
+			next = newChunk(rest, size) // the chunk before a large one is not used again
 		}
 		c = next
 	}
@@ -68,7 +79,8 @@ func split(r io.Reader, emit func(*chunk) bool) error {
 func (s *splitter) cut(c *chunk) (rest []byte, err error) {
 	for rest = c.data; len(rest) > 0; {
 		open := len(s.envelope) > 0
-		switch b := rest[0]; {
+		b := rest[0]
+		switch {
 		case isSpace(b):
 			rest = rest[1:]
 		case !open && b != '{' || len(s.envelope) > maxEnvelope:
@@ -78,10 +90,12 @@ func (s *splitter) cut(c *chunk) (rest []byte, err error) {
 			if size == 0 {
 				return rest, nil
 			}
-			c.records, rest = append(c.records, rest[:size]), rest[size:]
+			c.records = append(c.records, rest[:size])
+			rest = rest[size:]
 			s.noteRecord()
 		default:
-			s.envelope, rest = append(s.envelope, b), rest[1:]
+			s.envelope = append(s.envelope, b)
+			rest = rest[1:]
 			if b == '}' {
 				if err := s.closeDocument(); err != nil {
 					return nil, err
@@ -127,7 +141,7 @@ func (s *splitter) end(rest []byte) error {
 // it does not end there. Braces in strings do not count. An escaped quote, which
 // Azure never writes, would mislead it, and the decoder then rejects the piece.
 func objectSize(data []byte) int {
-	depth, quotes := 0, 0
+	var depth, quotes int
 	// count takes in the text up to a brace, and says whether that is outside all strings.
 	at := 0
 	count := func(brace int) bool {
@@ -160,15 +174,17 @@ type chunk struct {
 	file    int
 	data    []byte
 	records [][]byte
+	// decoded, if set, is closed once a worker is done. The chunk's data is then not used again.
+	decoded chan struct{}
 }
 
-// newChunk returns a chunk that starts with the given text, and has room for at least as much again.
-func newChunk(start []byte) *chunk {
+// newChunk returns a chunk that starts with the given text, and has room for size bytes in all.
+func newChunk(start []byte, size int) *chunk {
 	c, ok := spareChunks.Get().(*chunk)
-	if !ok {
-		c = &chunk{}
+	if !ok || cap(c.data) < size {
+		c = &chunk{data: make([]byte, 0, size)}
 	}
-	c.data = append(slices.Grow(c.data[:0], max(chunkSize, 2*len(start))), start...)
+	c.data = append(c.data[:0], start...)
 	c.records = c.records[:0]
 	return c
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 )
 
 // An hour of one interface is 60 records, of 5 batches of 20 tuples.
@@ -96,7 +97,7 @@ func writeLogs(b *testing.B, files int) (dir string) {
 	return dir
 }
 
-func benchReplay(b *testing.B, files []flowlog.File, hours int) {
+func benchReplay(b *testing.B, files []logfile.File, hours int) {
 	change := benchCleanup(b)
 	for b.Loop() {
 		u := mustReplay(b, inFiles(files...), change)[0].Rules["old-nodeports"]
@@ -123,10 +124,11 @@ GROUP BY 1`
 func BenchmarkFiveMillion(b *testing.B) {
 	hourly := writeLogs(b, benchHours)
 	for _, c := range []struct{ name, dir string }{{"hourly", hourly}, {"one-file", writeLogs(b, 1)}} {
-		files, _, err := flowlog.Find([]string{c.dir}, nil)
+		found, err := logfile.Find(b.Context(), flowlog.Kind, []string{c.dir}, nil)
 		if err != nil {
 			b.Fatal(err)
 		}
+		files := found.Files
 		b.Run(c.name, func(b *testing.B) { benchReplay(b, files, benchHours) })
 	}
 	b.Run("duckdb", func(b *testing.B) {
@@ -149,7 +151,7 @@ func BenchmarkFiveMillion(b *testing.B) {
 // BenchmarkFiftyMillion is for its memory. The logs are made while they are read,
 // which takes no disk and most of the time.
 func BenchmarkFiftyMillion(b *testing.B) {
-	files := make([]flowlog.File, 10*benchHours)
+	files := make([]logfile.File, 10*benchHours)
 	for i := range files {
 		files[i].Open = func(context.Context) (io.ReadCloser, error) {
 			r, w := io.Pipe()

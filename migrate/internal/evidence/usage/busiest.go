@@ -93,10 +93,12 @@ func (b *busiest[K]) purge() {
 	slices.Sort(credits[:])
 	median := credits[maxKeys/2]
 	all := b.entries
-	b.entries, b.approximate = b.entries[:0], true
+	b.entries = b.entries[:0]
+	b.approximate = true
 	clear(b.slots[:])
 	for _, e := range all {
-		if e.credit -= median; e.credit > 0 {
+		e.credit -= median
+		if e.credit > 0 {
 			b.entries = append(b.entries, e)
 			*b.slotOf(e.key) = uint16(len(b.entries))
 		}

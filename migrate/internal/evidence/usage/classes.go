@@ -37,11 +37,14 @@ func newEdges(rules []nsg.Rule, network nsg.Addresses) edges {
 	peer = append(peer, own...)
 	for _, r := range rules {
 		if r.Direction == nsg.Inbound {
-			own, peer = append(own, r.Destination), append(peer, r.Source)
+			own = append(own, r.Destination)
+			peer = append(peer, r.Source)
 		} else {
-			own, peer = append(own, r.Source), append(peer, r.Destination)
+			own = append(own, r.Source)
+			peer = append(peer, r.Destination)
 		}
-		sourcePorts, destinationPorts = append(sourcePorts, r.SourcePorts), append(destinationPorts, r.DestinationPorts)
+		sourcePorts = append(sourcePorts, r.SourcePorts)
+		destinationPorts = append(destinationPorts, r.DestinationPorts)
 	}
 	return edges{newAddressEdges(own), newAddressEdges(peer), portEdges(sourcePorts), portEdges(destinationPorts)}
 }
@@ -132,9 +135,10 @@ func (ds *decisions) of(g *group, t *flowlog.Tuple, logged int32) *decision {
 		if ds.known == nil || len(ds.known) == maxDecisions {
 			ds.known = map[class]*decision{}
 		}
-		d = g.decide(g.weighName(newFlow(t, g.network), int(logged)))
+		d = g.decide(newFlow(t, g.network), int(logged))
 		ds.known[c] = d
 	}
-	ds.lastClass, ds.last = c, d
+	ds.lastClass = c
+	ds.last = d
 	return d
 }

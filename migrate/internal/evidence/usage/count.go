@@ -48,7 +48,8 @@ func (c *counter) add(t *flowlog.Tuple, s share) {
 	}
 	if s.cut {
 		if c.cut == 0 {
-			c.peers, c.ports = busiest[peer]{}, busiest[port]{}
+			c.peers = busiest[peer]{}
+			c.ports = busiest[port]{}
 		}
 		c.cut += hits
 	}
@@ -63,7 +64,8 @@ func (c *counter) add(t *flowlog.Tuple, s share) {
 func (c *counter) merge(other *counter) {
 	switch {
 	case c.cut == 0 && other.cut > 0:
-		c.peers, c.ports = other.peers, other.ports
+		c.peers = other.peers
+		c.ports = other.ports
 	case c.cut == 0 || other.cut > 0:
 		c.peers.merge(&other.peers)
 		c.ports.merge(&other.ports)
@@ -87,7 +89,8 @@ func (c *counter) turnTo(day int64) {
 	if c.byDay[day] == nil {
 		c.byDay[day] = new(int64)
 	}
-	c.day, c.ofDay = day, c.byDay[day]
+	c.day = day
+	c.ofDay = c.byDay[day]
 }
 
 // peer is an address. IPv4 is mapped into IPv6, and an unknown one is zero.

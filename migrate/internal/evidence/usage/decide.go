@@ -7,7 +7,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// decision is what a group does with a flow, before and after the change.
+// decision is what an NSG does with a flow, before and after the change.
 //
 // A log does not say what a service tag holds, so several rules may decide one
 // flow. Each of those gets the hit, and a hit is cut if it is in any one world.
@@ -23,6 +23,8 @@ type decision struct {
 type share struct {
 	counter     int
 	unsure, cut bool
+	// since is the earliest time at which a flow counts, in seconds since 1970.
+	since int64
 }
 
 // candidate is a rule that matches a flow in some worlds.
@@ -96,31 +98,6 @@ func handsOver(before candidates, from candidate, after candidates, to candidate
 	return false
 }
 
-// weighName takes the index of the rule that the log credits, or -1. It returns
-// what that says of the flow, and the index again only if it can settle the decider.
-func (g *group) weighName(f flow, logged int) (_ flow, settles int) {
-	if logged < 0 {
-		return f, -1
-	}
-	switch r := g.before[logged]; {
-	case f.Allowed != (r.Access == nsg.Allow):
-		return f, -1 // the name was another rule's then
-	case f.peer == nsg.ZonePublic && slices.Contains(peersOf(r).Names(), nsg.TagVirtualNetwork):
-		// Either a route brings the peer into the network, or the rule was wider then.
-		f.peer = nsg.ZoneRouted
-		return f, -1
-	}
-	return f, logged
-}
-
-// peersOf returns the addresses of a rule that are on the far side of the interface.
-func peersOf(r nsg.Rule) nsg.Addresses {
-	if r.Direction == nsg.Inbound {
-		return r.Source
-	}
-	return r.Destination
-}
-
 // cuts reports whether there is a world in which from allows the flow before, and it is denied after.
 func cuts(before candidates, from candidate, after candidates) bool {
 	return from.rule.Access == nsg.Allow && slices.ContainsFunc(after, func(to candidate) bool {
@@ -138,13 +115,58 @@ func (g *group) heirs(before candidates, from candidate, after candidates) (heir
 	return heirs
 }
 
-// decide takes the index of the rule that is known to have decided, or -1.
-func (g *group) decide(f flow, settles int) *decision {
+// otherZones says where else a peer may be than the table of tags assumes: a route
+// can bring a public address into the virtual network.
+var otherZones = map[nsg.Zone]nsg.Zone{nsg.ZonePublic: nsg.ZoneNetwork, nsg.ZoneHost: nsg.ZoneProbe}
+
+// credits reports whether the rule at the index may be the one that decides the flow.
+func (g *group) credits(f flow, logged int) bool {
+	deciders := f.candidates(g.before).deciders(logged)
+	return len(deciders) == 1 && deciders[0].index == logged
+}
+
+// decide takes the index of the rule that the log credits, or -1.
+func (g *group) decide(f flow, logged int) *decision {
+	if logged >= 0 && f.Allowed != (g.before[logged].Access == nsg.Allow) {
+		logged = -1 // the name was another rule's then
+	}
+	if g.Restored != nil {
+		return g.decideRestored(f, logged)
+	}
 	var d decision
-	before, after, later := f.candidates(g.before), f.candidates(g.after), f.candidates(g.later)
-	deciders := before.deciders(settles)
+	moved := f
+	moved.peer = otherZones[f.peer]
+	if logged >= 0 && moved.peer != nsg.ZoneUnknown && !g.credits(f, logged) && g.credits(moved, logged) {
+		// The log outranks what is assumed of the tags. But the rules may also have
+		// changed since, so a rule that would give the same verdict keeps its share.
+		g.addShares(&d, moved, logged, false)
+		g.addShares(&d, f, -1, true)
+	} else {
+		g.addShares(&d, f, logged, false)
+	}
+	if g.Probe != nil {
+		if !traffic.IsForPlatform(*g.Probe) {
+			f.platform = "" // a question may name the platform by its address, as no rule can
+		}
+		if worlds := f.worlds(*g.Probe); len(worlds) > 0 {
+			d.shares = append(d.shares, share{counter: g.probeCounter(), unsure: len(worlds[0]) > 0})
+		}
+	}
+	return &d
+}
+
+// addShares gives a share to each rule that may decide the flow. With disputed,
+// the log says otherwise, and only the rules that agree with its verdict get one.
+func (g *group) addShares(d *decision, f flow, logged int, disputed bool) {
+	before := f.candidates(g.before)
+	after := f.candidates(g.after)
+	later := f.candidates(g.later)
+	deciders := before.deciders(logged)
 	for _, from := range deciders {
-		s := share{counter: from.index, unsure: len(deciders) > 1, cut: cuts(before, from, after)}
+		if disputed && f.Allowed != (from.rule.Access == nsg.Allow) {
+			continue
+		}
+		s := share{counter: from.index, unsure: disputed || len(deciders) > 1, cut: cuts(before, from, after)}
 		if _, stays := g.indexAfter[from.rule.Key()]; !stays {
 			s.cut = s.cut || cuts(before, from, later)
 			d.heirs = union(d.heirs, g.heirs(before, from, after))
@@ -154,12 +176,24 @@ func (g *group) decide(f flow, settles int) *decision {
 			d.shares = append(d.shares, s)
 		}
 	}
-	if g.Probe != nil {
-		if !traffic.IsForPlatform(*g.Probe) {
-			f.platform = "" // a question may name the platform by its address, as no rule can
+}
+
+// decideRestored gives a share to each restored rule that may have turned the logged verdict around.
+func (g *group) decideRestored(f flow, logged int) *decision {
+	var d decision
+	before := f.candidates(g.before)
+	after := f.candidates(g.after)
+	for _, to := range after {
+		i := slices.IndexFunc(g.Restored, func(r RestoredRule) bool { return r.Equal(*to.rule) })
+		takesOver := func(from candidate) bool { return handsOver(before, from, after, to) }
+		if i < 0 || f.Allowed == (to.rule.Access == nsg.Allow) {
+			continue
 		}
-		if worlds := f.worlds(*g.Probe); len(worlds) > 0 {
-			d.shares = append(d.shares, share{counter: g.probeCounter(), unsure: len(worlds[0]) > 0})
+		// Traffic to the platform may have no decider at all.
+		if len(before) == 0 || slices.ContainsFunc(before.deciders(logged), takesOver) {
+			d.shares = append(d.shares, share{
+				counter: g.restoredCounter(i), unsure: len(to.worlds[0]) > 0, since: g.Restored[i].Deleted.Unix(),
+			})
 		}
 	}
 	return &d

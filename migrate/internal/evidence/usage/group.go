@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Change is a group's custom rules, today and as they will be.
+// Change is an NSG's custom rules, today and as they will be.
 type Change struct {
 	// Group needs only its ID. With more, [Store.Logging] has less to read.
 	Group         nsg.Group
@@ -20,6 +21,15 @@ type Change struct {
 	// Probe, if set, is a rule that is not in the group. The flows that it
 	// matches are counted too.
 	Probe *nsg.Rule
+	// Restored, if set, are the rules that After has and Before lacks. Only their
+	// hits are counted then: the flows that they would have decided otherwise.
+	Restored []RestoredRule
+}
+
+// RestoredRule is a rule of a backup.
+type RestoredRule struct {
+	nsg.Rule
+	Deleted time.Time
 }
 
 // group is a change, prepared for the replay.
@@ -33,9 +43,11 @@ type group struct {
 	indexBefore, indexAfter map[string]int
 	network                 nsg.Addresses
 	edges                   edges
+	// space is made when the results first need the solver.
+	space *traffic.Space
 
-	// counters has one for each rule of before, and then one for the probe. It is
-	// filled by [group.sumUp].
+	// counters has one for each rule of before, one for the probe, and one for each
+	// restored rule. It is filled by [group.sumUp].
 	counters []counter
 	// partial holds the sets of counters that no worker is adding to. Workers that
 	// meet in one group each get a set, and do not wait for each other.
@@ -77,11 +89,13 @@ func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
 
 func (g *group) probeCounter() int { return len(g.before) }
 
+func (g *group) restoredCounter(i int) int { return g.probeCounter() + 1 + i }
+
 func (g *group) borrow() []counter {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.partial) == 0 {
-		return make([]counter, g.probeCounter()+1)
+		return make([]counter, g.restoredCounter(len(g.Restored)))
 	}
 	counters := g.partial[0]
 	g.partial = slices.Delete(g.partial, 0, 1)
@@ -113,10 +127,32 @@ func (g *group) ruleNamed(name string) int32 {
 	return -1
 }
 
-// isCalled takes the name of a group in a log.
-func (g *group) isCalled(logged string) bool {
-	if id, err := nsg.ParseID(logged); err == nil {
-		return g.Group.ID.Matches(id)
+// guid returns the NSG's resourceGuid, or "" if that is not known.
+func (g *group) guid() string {
+	if g.logging != nil && g.logging.GUID != "" {
+		return g.logging.GUID
 	}
-	return g.logging != nil && g.logging.GUID != "" && strings.EqualFold(g.logging.GUID, logged)
+	return g.Group.GUID
+}
+
+// groupIndex finds NSGs by what logs call them. Its keys are in lower case: a
+// GUID, or "resource group/name", since an export may lack the subscription.
+type groupIndex map[string][]*group
+
+func indexKey(id nsg.ID) string { return strings.ToLower(id.ResourceGroup + "/" + id.Name) }
+
+func (index groupIndex) add(g *group) {
+	for _, key := range []string{indexKey(g.Group.ID), strings.ToLower(g.guid())} {
+		if key != "" {
+			index[key] = append(index[key], g)
+		}
+	}
+}
+
+func (index groupIndex) find(logged string) []*group {
+	id, err := nsg.ParseID(logged)
+	if err != nil {
+		return index[strings.ToLower(logged)]
+	}
+	return slices.DeleteFunc(slices.Clone(index[indexKey(id)]), func(g *group) bool { return !g.Group.ID.Matches(id) })
 }

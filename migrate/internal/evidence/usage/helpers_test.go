@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -73,10 +73,10 @@ func record(mac string, events ...event) string {
 
 func document(records ...string) string { return `{"records":[` + strings.Join(records, ",") + `]}` }
 
-func file(records ...string) flowlog.File {
+func file(records ...string) logfile.File {
 	text := document(records...)
 	open := func(context.Context) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }
-	return flowlog.File{Name: "log", Size: int64(len(text)), Open: open}
+	return logfile.File{Name: "log", Size: int64(len(text)), Open: open}
 }
 
 func mustReplay(t fataler, logs Logs, changes ...Change) []Result {
@@ -84,7 +84,7 @@ func mustReplay(t fataler, logs Logs, changes ...Change) []Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return results
+	return results.Results
 }
 
-func inFiles(files ...flowlog.File) Logs { return Logs{Files: files} }
+func inFiles(files ...logfile.File) Logs { return Logs{Files: files} }

@@ -3,12 +3,11 @@ package usage
 import (
 	"context"
 	"io"
-	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -29,9 +28,10 @@ const (
 
 // Logs are the flow logs to replay.
 type Logs struct {
-	Files []flowlog.File
+	Files []logfile.File
 	// Store, if set, adds the logs that Azure has for each group. From picks the
-	// way; if it is empty, Traffic Analytics is asked wherever it is on.
+	// way; if it is empty, Traffic Analytics is asked wherever it is on, and the
+	// storage account for the rest.
 	Store Store
 	From  string
 	// During is in whole hours. It may be zero without a Store, for all time.
@@ -43,17 +43,12 @@ type Logs struct {
 
 // gathered is the logs, ready to be read.
 type gathered struct {
-	files []flowlog.File
+	files []logfile.File
 	sums  []nsg.FlowSum
 	// logging has an element for each change, which is nil without a Store.
 	logging []*nsg.Logging
-}
-
-// contents is what one flow log holds.
-type contents struct {
-	log   nsg.FlowLog
-	blobs []nsg.LogBlob
-	sums  []nsg.FlowSum
+	// logs has what each flow log in Azure holds, by its id in lower case.
+	logs map[string]*contents
 }
 
 const (
@@ -64,12 +59,12 @@ const (
 
 func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
 	found := &gathered{files: slices.Clone(l.Files), logging: make([]*nsg.Logging, len(changes))}
+	found.logs = map[string]*contents{}
 	if l.Store == nil {
 		return found, nil
 	}
 	err := parallel.Try(ctx, len(changes), groupsAtOnce, func(ctx context.Context, i int) error {
 		logging, err := l.Store.Logging(ctx, changes[i].Group)
-		logging.Logs = slices.DeleteFunc(slices.Clone(logging.Logs), func(log nsg.FlowLog) bool { return log.Former })
 		found.logging[i] = &logging
 		return err
 	})
@@ -77,15 +72,17 @@ func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
 		return nil, err
 	}
 
-	// Groups in one network share its flow log, which is read once.
+	// The NSGs of one network share its flow log, which is read once.
 	var logs []*contents
-	byID := map[string]*contents{}
 	for _, logging := range found.logging {
 		for _, log := range logging.Logs {
-			if id := strings.ToLower(log.ID); byID[id] == nil {
-				byID[id] = &contents{log: log}
-				logs = append(logs, byID[id])
+			c := found.contentsOf(log.ID)
+			if c == nil {
+				c = &contents{log: log}
+				found.logs[strings.ToLower(log.ID)] = c
+				logs = append(logs, c)
 			}
+			c.log.Former = c.log.Former && log.Former
 		}
 	}
 	err = parallel.Try(ctx, len(logs), logsAtOnce, func(ctx context.Context, i int) error {
@@ -94,54 +91,11 @@ func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	for _, logging := range found.logging {
-		for _, log := range logging.Logs {
-			if clause := byID[strings.ToLower(log.ID)].silence(l.During); clause != "" {
-				logging.BlindSpots = append(slices.Clip(logging.BlindSpots), clause)
-			}
-		}
-	}
 	found.add(l.Store, logs)
 	return found, nil
 }
 
-func (l Logs) fetch(ctx context.Context, c *contents) (err error) {
-	switch {
-	case l.From == FromAnalytics && c.log.Workspace == "":
-		return &nsg.Error{
-			Message: "flow log " + path.Base(c.log.ID) + " does not have Traffic Analytics on",
-			Hint:    "leave out --usage-from, to read its storage account",
-		}
-	case l.From == FromStorage || c.log.Workspace == "":
-		c.blobs, err = l.Store.LogBlobs(ctx, c.log, l.During)
-	default:
-		c.sums, err = l.Store.FlowSums(ctx, c.log, l.During)
-	}
-	return err
-}
-
-// silence words the blind spot of a log that has stopped, or is "". One can stop
-// without a word, as when its storage keys are rotated, and the hours of the
-// group's other logs would hide that.
-func (c *contents) silence(during nsg.Period) string {
-	const longestPause = 24 * time.Hour
-	var times []time.Time
-	for _, blob := range c.blobs {
-		times = append(times, blob.Hour)
-	}
-	for _, sum := range c.sums {
-		times = append(times, sum.Last)
-	}
-	name := "flow log " + path.Base(c.log.ID)
-	if len(times) == 0 {
-		return name + " holds nothing from this period"
-	}
-	if last := slices.MaxFunc(times, time.Time.Compare); during.To.Sub(last) > longestPause {
-		return name + " holds nothing after " + last.UTC().Format(time.DateOnly)
-	}
-	return ""
-}
+func (found *gathered) contentsOf(logID string) *contents { return found.logs[strings.ToLower(logID)] }
 
 func (found *gathered) add(store Store, logs []*contents) {
 	seen := map[string]bool{}
@@ -153,7 +107,7 @@ func (found *gathered) add(store Store, logs []*contents) {
 			}
 			seen[blob.URL] = true
 			open := func(ctx context.Context) (io.ReadCloser, error) { return store.OpenLogBlob(ctx, blob) }
-			found.files = append(found.files, flowlog.File{Name: blob.URL, Size: blob.Size, Open: open})
+			found.files = append(found.files, logfile.File{Name: blob.URL, Size: blob.Size, Open: open})
 		}
 	}
 }

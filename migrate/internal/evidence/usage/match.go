@@ -31,7 +31,7 @@ func (c *condition) orIf(field, set string) {
 	c.anyOf = append(c.anyOf, guess{field, strings.ToLower(set)})
 }
 
-// flow is a tuple, with what is known of its ends in one group's network.
+// flow is a tuple, with what is known of its ends in one NSG's network.
 type flow struct {
 	*flowlog.Tuple
 	own, peer nsg.Zone
@@ -42,10 +42,17 @@ type flow struct {
 
 func newFlow(t *flowlog.Tuple, network nsg.Addresses) flow {
 	own, peer := ends(t)
-	f := flow{Tuple: t, own: nsg.ZoneNetwork, peer: zoneOf(peer, network)}
-	// A firewall that forwards, or a machine behind a floating IP, logs an address that is not its own.
-	if zoneOf(own, network) == nsg.ZonePublic {
+	f := flow{Tuple: t, own: zoneOf(own, network), peer: zoneOf(peer, network)}
+	// A router, a firewall or a machine behind a floating IP logs addresses that
+	// are not its own, and those may be outside the virtual network.
+	cameThroughAzure := t.Inbound && (f.peer == nsg.ZonePublic || f.peer == nsg.ZoneHost)
+	switch {
+	case f.own == nsg.ZonePublic:
 		f.own = nsg.ZoneRouted
+	case !own.IsValid(), own == peer, cameThroughAzure && len(network.Ranges()) == 0:
+		f.own = nsg.ZoneNetwork
+	case f.own != nsg.ZoneNetwork:
+		f.own = nsg.ZonePrivate
 	}
 	if peer.IsValid() && peer == own {
 		f.peer = f.own

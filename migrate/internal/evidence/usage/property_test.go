@@ -2,6 +2,7 @@ package usage
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -18,9 +19,10 @@ import (
 // leaves open, and takes the first rule that matches. It shares no code with the replay.
 
 type modelFlow struct {
-	nic, group, rule     string
-	inbound, allowed     bool
-	disputed             bool
+	nic, group, rule string
+	inbound, allowed bool
+	// moved takes a public peer into the network, and a probe out of its other tags.
+	moved                bool
 	protocol, own, peer  string
 	sourcePort, destPort int
 }
@@ -47,10 +49,23 @@ var modelDefaults = []string{
 	"DenyAllOutBound Out deny * * * * *",
 }
 
-// modelWorlds counts the combinations of six facts: whether a private or disputed
-// peer is in the virtual network, whether each end is in each of two tags, and
-// whether a disputed peer is in the internet.
-const modelWorlds = 1 << 6
+// modelWorlds counts the combinations of seven facts: whether each end is in the
+// virtual network, and in each of two tags, and whether a moved probe is in the internet.
+const modelWorlds = 1 << 7
+
+func (f modelFlow) inNetwork(isPeer bool, world int) bool {
+	isProbe := f.peer == "168.63.129.16"
+	peerIsPrivate := netip.MustParseAddr(f.peer).IsPrivate()
+	switch {
+	case f.peer == f.own:
+		return true
+	case !isPeer:
+		return f.inbound && !peerIsPrivate || world>>6&1 != 0
+	case peerIsPrivate || isProbe && f.moved:
+		return world&1 != 0
+	}
+	return isProbe || f.moved
+}
 
 func (f modelFlow) inAddresses(list string, isPeer bool, world int) bool {
 	address, bit := f.own, 1
@@ -63,11 +78,11 @@ func (f modelFlow) inAddresses(list string, isPeer bool, world int) bool {
 		case "*":
 			return true
 		case "VirtualNetwork":
-			return address == f.own || probe || (private || f.disputed) && world&1 != 0
+			return f.inNetwork(isPeer, world)
 		case "AzureLoadBalancer":
 			return probe
 		case "Internet":
-			return !private && (!f.disputed || world>>5&1 != 0)
+			return !private && (!f.moved || probe && world>>5&1 != 0)
 		case "Storage":
 			return world>>bit&1 != 0
 		case "Sql":
@@ -112,20 +127,30 @@ func model(group string, before, after []string, flows []modelFlow) map[string]m
 		if f.group != group && (!f.allowed || !onInterface) {
 			continue
 		}
-		// A name counts if its rule could have given that verdict, and does not dispute where the peer is.
-		i := slices.IndexFunc(today, func(r []string) bool { return r[0] == f.rule })
-		settles := f.group == group && i >= 0 && f.allowed == (today[i][2] == "allow")
-		if settles && f.peer != "168.63.129.16" && !netip.MustParseAddr(f.peer).IsPrivate() {
-			f.disputed = today[i][map[string]int{"In": 4, "Out": 6}[today[i][1]]] == "VirtualNetwork"
+		// A name counts if its rule could have given that verdict.
+		agrees := func(name string) bool {
+			return slices.ContainsFunc(today, func(r []string) bool { return r[0] == name && f.allowed == (r[2] == "allow") })
 		}
-		cuts := map[string]bool{}
-		for world := range modelWorlds {
-			name, was := f.firstMatch(today, world)
-			_, will := f.firstMatch(later, world)
-			cuts[name] = cuts[name] || was == "allow" && will == "deny"
+		// outcomes has each rule that may decide, and whether its flow may be cut.
+		outcomes := func(f modelFlow) map[string]bool {
+			cuts := map[string]bool{}
+			for world := range modelWorlds {
+				name, was := f.firstMatch(today, world)
+				_, will := f.firstMatch(later, world)
+				cuts[name] = cuts[name] || was == "allow" && will == "deny"
+			}
+			return cuts
 		}
-		if cut, possible := cuts[f.rule]; possible && settles && !f.disputed {
-			cuts = map[string]bool{f.rule: cut}
+		cuts := outcomes(f)
+		if f.group == group && agrees(f.rule) {
+			f.moved = true
+			movedCut, possibleIfMoved := outcomes(f)[f.rule]
+			if cut, possible := cuts[f.rule]; possible {
+				cuts = map[string]bool{f.rule: cut}
+			} else if possibleIfMoved {
+				maps.DeleteFunc(cuts, func(name string, _ bool) bool { return !agrees(name) })
+				cuts[f.rule] = movedCut
+			}
 		}
 		for name, cut := range cuts {
 			c := counts[name]
@@ -158,7 +183,7 @@ func TestReplayAgreesWithFirstMatch(t *testing.T) {
 		after = slices.Insert(after, rapid.IntRange(0, len(after)).Draw(t, ""), rules("new", 1)...)
 
 		var flows []modelFlow
-		var files []flowlog.File
+		var files []logfile.File
 		for range rapid.IntRange(1, 4).Draw(t, "") {
 			var records []string
 			for range rapid.IntRange(1, 4).Draw(t, "") {

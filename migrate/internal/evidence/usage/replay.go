@@ -19,25 +19,38 @@ import (
 	"sync/atomic"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 )
 
-// Replay returns a result for each change, in order. It fails if any log that
-// was asked for cannot be read whole.
-func Replay(ctx context.Context, changes []Change, logs Logs) ([]Result, error) {
+// Replayed is the outcome of a replay.
+type Replayed struct {
+	// Results has one element for each change, in order.
+	Results []Result
+	// Unmatched counts the records that counted for none of the NSGs, and
+	// UnmatchedNSGs are the ids and GUIDs that those records name, sorted.
+	Unmatched     int
+	UnmatchedNSGs []string
+}
+
+// Replay fails if any log that the NSGs rely on cannot be read whole.
+func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error) {
 	found, err := logs.gather(ctx, changes)
 	if err != nil {
 		return nil, err
 	}
 	r := &replay{
 		since: math.MinInt64, progress: logs.Progress,
-		attached: map[string][]*group{}, interfaces: map[string]*networkInterface{},
+		index: groupIndex{}, attached: map[string][]*group{}, interfaces: map[string]*networkInterface{},
 	}
 	if !logs.During.From.IsZero() {
 		r.since = logs.During.From.Unix()
 	}
 	for i, c := range changes {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		g := newGroup(c, i, found.logging[i])
+		r.index.add(g)
 		r.groups = append(r.groups, g)
 		if g.logging != nil {
 			for _, nic := range g.logging.Interfaces {
@@ -48,14 +61,12 @@ func Replay(ctx context.Context, changes []Change, logs Logs) ([]Result, error) 
 	if err := r.run(ctx, found); err != nil {
 		return nil, err
 	}
-	for _, g := range r.groups {
-		g.sumUp()
-	}
-	return r.results(logs.During), nil
+	return r.results(ctx, logs.During, found)
 }
 
 type replay struct {
 	groups []*group
+	index  groupIndex
 	// attached holds the groups that Azure says an interface has, by its MAC address.
 	attached map[string][]*group
 	// since is the earliest time that counts, in seconds since 1970.
@@ -77,6 +88,9 @@ type networkInterface struct {
 	// served holds, for each file with allowed flows of the interface, the groups
 	// for which the first reading replayed them all.
 	served map[int][]*group
+	// unmatched counts the records that name none of the run's NSGs, and otherNSGs are those that they do name.
+	unmatched int
+	otherNSGs []string
 }
 
 func (r *replay) run(ctx context.Context, found *gathered) error {
@@ -84,12 +98,18 @@ func (r *replay) run(ctx context.Context, found *gathered) error {
 		return err
 	}
 	w := r.newWorker()
-	for _, sum := range found.sums {
-		w.replayForRecord(noFile, recordOf(sum))
-		r.noteSpan(sum)
+	for _, replayRecord := range []flowlog.Handler{w.replayForRecord, w.replayForOthers} {
+		for _, sum := range found.sums {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			replayRecord(noFile, recordOf(sum))
+		}
 	}
 	for _, sum := range found.sums {
-		w.replayForOthers(noFile, recordOf(sum))
+		if nic := r.interfaces[sum.Interface]; nic != nil {
+			addHours(nic.hours, sum, r.since)
+		}
 	}
 	return r.read(ctx, r.toReadAgain(found.files), (*worker).replayForOthers)
 }
@@ -97,7 +117,7 @@ func (r *replay) run(ctx context.Context, found *gathered) error {
 // noFile stands for the file of a workspace's sum.
 const noFile = -1
 
-func (r *replay) read(ctx context.Context, files []flowlog.File, handle func(*worker, int, flowlog.Record)) error {
+func (r *replay) read(ctx context.Context, files []logfile.File, handle func(*worker, int, flowlog.Record)) error {
 	for _, f := range files {
 		r.total.Add(f.Size)
 	}
@@ -112,7 +132,7 @@ func (r *replay) read(ctx context.Context, files []flowlog.File, handle func(*wo
 	})
 }
 
-func (r *replay) toReadAgain(files []flowlog.File) (again []flowlog.File) {
+func (r *replay) toReadAgain(files []logfile.File) (again []logfile.File) {
 	needed := map[int]bool{}
 	for _, nic := range r.interfaces {
 		for file, served := range nic.served {
@@ -128,15 +148,18 @@ func (r *replay) toReadAgain(files []flowlog.File) (again []flowlog.File) {
 }
 
 // note records what a record shows of its interface.
-func (r *replay) note(file int, mac string, shown []*group, seen sighting) {
+func (r *replay) note(file int, record flowlog.Record, shown []*group, seen sighting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	nic := r.interfaces[mac]
+	nic := r.interfaces[record.Interface]
 	if nic == nil {
 		nic = &networkInterface{hours: map[int64]bool{}, served: map[int][]*group{}}
-		r.interfaces[mac] = nic
+		r.interfaces[record.Interface] = nic
 	}
 	nic.groups = union(nic.groups, shown)
+	if len(shown) == 0 {
+		nic.noteUnmatched(record)
+	}
 	for _, hour := range seen.hours {
 		nic.hours[hour] = true
 	}
@@ -150,11 +173,15 @@ func (r *replay) note(file int, mac string, shown []*group, seen sighting) {
 	nic.served[file] = slices.DeleteFunc(served, func(g *group) bool { return !slices.Contains(shown, g) })
 }
 
-// noteSpan takes the hours in which a sum's flow was seen for logged.
-func (r *replay) noteSpan(sum nsg.FlowSum) {
-	for hour := range int64(24) {
-		if nic := r.interfaces[sum.Interface]; nic != nil && sum.Hours&(1<<hour) != 0 {
-			nic.hours[dayOf(sum.Last)*24+hour] = true
+func (nic *networkInterface) noteUnmatched(record flowlog.Record) {
+	if slices.ContainsFunc(record.Batches, flowlog.Batch.NamesNSG) {
+		nic.unmatched++
+	}
+	// An interface has two NSGs at a time, so this is room for all that real logs name.
+	const mostNames = 16
+	for _, batch := range record.Batches {
+		if batch.NamesNSG() && len(nic.otherNSGs) < mostNames {
+			nic.otherNSGs = union(nic.otherNSGs, []string{batch.Group})
 		}
 	}
 }

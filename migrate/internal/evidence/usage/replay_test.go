@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -52,7 +53,38 @@ func TestVerdicts(t *testing.T) {
 			[]string{old}, event{0, "g", "old", fromPrivate}, "old used 1/1",
 		},
 		"the name puts the peer in the network": {
-			[]string{"old In allow tcp VirtualNetwork * * 443"}, event{0, "g", "old", fromPrivate}, "old used 1/0",
+			[]string{"old In allow tcp VirtualNetwork * VirtualNetwork 443"}, event{0, "g", "old", fromPrivate}, "old used 1/0",
+		},
+		"a router's flow may be for an address outside the network": {
+			[]string{old, "lan In allow * 10.9.0.0/24 * VirtualNetwork *"}, event{0, "g", "old", fromPrivate},
+			"old used 1/1, lan used 0/0",
+		},
+		"a flow from the internet is for the network": {
+			[]string{old, "web In allow * * * VirtualNetwork *"}, event{0, "g", "old", fromInternet}, "old used 1/0, web used 0/0",
+		},
+		"a probe is in Internet": {
+			[]string{"old In allow tcp Internet * * 443", "wall In deny * * * * *"}, event{0, "g", "gone", fromProbe},
+			"old used 1/1, wall used 0/0",
+		},
+		"unless the log says otherwise": {
+			[]string{"block In deny tcp Internet * * 443", old, "wall In deny * * * * *"}, event{0, "g", "old", fromProbe},
+			"block unseen 0/0, old used 1/1, wall used 0/0",
+		},
+		"a newer rule for the probes takes them": {
+			[]string{"probes In allow tcp AzureLoadBalancer * * 443", old}, event{0, "g", "old", fromProbe},
+			"probes used 1/0, old unseen 0/0",
+		},
+		"other rules decide all that is logged": {
+			[]string{"tcp In allow tcp * * * *", "udp In allow udp * * * *", "old In allow * * * * *"},
+			event{0, "g", "tcp", fromInternet}, "tcp used 1/0, udp unseen 0/0, old unknown 0/0",
+		},
+		"other rules decide only TCP": {
+			[]string{"tcp In allow tcp * * * *", "old In allow * * * * *"}, event{0, "g", "tcp", fromInternet},
+			"tcp used 1/0, old unseen 0/0",
+		},
+		"other rules would take over all that is logged": {
+			[]string{"old In allow * 10.9.0.1 * * *", "tcp In allow tcp * * * *", "udp In allow udp * * * *"},
+			event{0, "g", "tcp", fromInternet}, "old unknown 0/0, tcp used 1/0, udp unseen 0/0",
 		},
 		"the name puts the peer outside a tag": {
 			[]string{oldTag, twin}, event{0, "g", "twin", fromInternet}, "old unseen 0/0, twin used 1/0",
@@ -70,7 +102,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a route may bring a public peer in": {
 			[]string{"old In allow tcp VirtualNetwork * * 443", "block In deny * * * * *"}, event{0, "g", "old", fromInternet},
-			"old used 1/1, block used 1/0",
+			"old used 1/1, block used 0/0",
 		},
 		"or the rule was wider then": {
 			[]string{"narrowed In allow tcp VirtualNetwork * * 443", old}, event{0, "g", "narrowed", fromInternet},
@@ -127,7 +159,7 @@ func TestNeighboursAcrossAnEdgeAreDecidedApart(t *testing.T) {
 
 func TestAFileIsReadAgainOnlyForASecondGroup(t *testing.T) {
 	var opened [3]int
-	files := []flowlog.File{
+	files := []logfile.File{
 		file(record("A", event{0, "nic", "x", fromInternet})),
 		file(record("A", event{1, "g", "x", "203.0.113.7,10.0.0.4,50000,22,6,I,D"})),
 		file(record("B", event{0, "g", "old", fromInternet}, event{0, "", "PlatformRule", fromInternet})),
@@ -139,7 +171,7 @@ func TestAFileIsReadAgainOnlyForASecondGroup(t *testing.T) {
 		}
 	}
 	change := cleanup(t, "g", "old In allow tcp * * * 443")
-	if got := summary(change, mustReplay(t, inFiles(files...), change)[0]); got != "old used 3/3" || opened != [3]int{2, 1, 1} {
+	if got := summary(change, mustReplay(t, inFiles(files...), change)[0]); got != "old used 2/2" || opened != [3]int{2, 1, 1} {
 		t.Errorf("got %q, with the files opened %v times", got, opened)
 	}
 }
@@ -157,6 +189,10 @@ func TestCoverageAndHitsByDay(t *testing.T) {
 	want := Result{
 		Coverage: nsg.Coverage{
 			Period: logs.During, HoursByDay: []int{2, 0, 1, 0}, Interfaces: 2,
+			Omissions: []string{
+				"there are no logs for 69 of the 72 hours",
+				"some network interfaces have fewer hours than the others: A (2 of 72 hours), B (2 of 72 hours)",
+			},
 			Gaps: []nsg.Period{{From: hour(14), To: hour(70)}, {From: hour(71), To: hour(84)}},
 		},
 		Rules: map[string]*nsg.Usage{
@@ -249,7 +285,7 @@ func TestLogsFromAzure(t *testing.T) {
 		// The second lacks its source, and like the first, its source port.
 		sums: []nsg.FlowSum{sum("nic", "203.0.113.7", 443), sum("g", "", 22)},
 	}
-	during := nsg.Period{From: newYear.AddDate(0, 0, -30), To: newYear.Add(time.Hour)}
+	during := nsg.Period{From: newYear.Add(-time.Hour), To: newYear.Add(time.Hour)}
 	change := cleanup(t, "g", "old In allow tcp * * * 443", "old-ssh In allow tcp 198.51.100.0/24 1024-65535 * 22")
 	for name, c := range map[string]struct {
 		logging    nsg.Logging
@@ -326,10 +362,11 @@ func TestReplayAgreesWithRecordingsOfAzure(t *testing.T) {
 		"flow-v4-nic.json":  "AllowInternetOutBound Out allow * * * Internet *",
 		"flow-v4-vnet.json": "MicrosoftDefenderForCloud-JITRule_2017955537_88ABE006EA9C4130BF9065D4405169C7 In deny * * * * 3389",
 	} {
-		files, _, err := flowlog.Find([]string{filepath.Join(dir, "evidence", name)}, nil)
+		found, err := logfile.Find(t.Context(), flowlog.Kind, []string{filepath.Join(dir, "evidence", name)}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
+		files := found.Files
 		change := Change{Before: parseRules(t, rule)}
 		credited := make(chan flowlog.Batch, 1000)
 		collect := func(_ int, r flowlog.Record) {

@@ -1,20 +1,22 @@
 package usage
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"maps"
+	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Result is what the logs say of one [Change].
 type Result struct {
 	Coverage nsg.Coverage
-	// Rules has the usage of each rule of Before, by its key.
+	// Rules has the usage of each rule of Before or, in a restore, of Restored, by its key.
 	Rules map[string]*nsg.Usage
 	// Cuts are the rules of today, default ones too, that lose hits to a denial.
 	Cuts []Cut
@@ -28,78 +30,61 @@ type Cut struct {
 	Usage *nsg.Usage
 }
 
-func (r *replay) results(asked nsg.Period) []Result {
-	period := r.period(asked)
-	interfaces := map[*group][]*networkInterface{}
-	for _, nic := range r.interfaces {
+func (r *replay) results(ctx context.Context, asked nsg.Period, found *gathered) (*Replayed, error) {
+	replayed := &Replayed{Results: make([]Result, len(r.groups))}
+	interfaces := make([]map[string]hourSet, len(r.groups))
+	for i := range interfaces {
+		interfaces[i] = map[string]hourSet{}
+	}
+	for mac, nic := range r.interfaces {
 		for _, g := range nic.groups {
-			interfaces[g] = append(interfaces[g], nic)
+			interfaces[g.number][mac] = nic.hours
+		}
+		if len(nic.groups) == 0 {
+			replayed.Unmatched += nic.unmatched
+			replayed.UnmatchedNSGs = append(replayed.UnmatchedNSGs, nic.otherNSGs...)
 		}
 	}
-	results := make([]Result, len(r.groups))
-	for i, g := range r.groups {
-		coverage := cover(period, interfaces[g])
-		if g.logging != nil {
-			coverage.BlindSpots, coverage.PlacesChecked = g.logging.BlindSpots, true
+	slices.Sort(replayed.UnmatchedNSGs)
+	replayed.UnmatchedNSGs = slices.Compact(replayed.UnmatchedNSGs)
+	unknownGUID := slices.IndexFunc(replayed.UnmatchedNSGs, isGUID)
+
+	period := r.period(asked)
+	err := parallel.Try(ctx, len(r.groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		g := r.groups[i]
+		coverage := g.coverage(period, interfaces[i], found)
+		if unknownGUID >= 0 && g.guid() == "" {
+			coverage.BlindSpots = append(coverage.BlindSpots, "some records name their NSG only as "+
+				replayed.UnmatchedNSGs[unknownGUID]+", and the resourceGuid of this NSG is not known")
 		}
-		results[i] = g.result(coverage)
+		replayed.Results[i] = g.result(coverage)
+		r.groups[i] = nil
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return results
-}
-
-// period is the one that was asked for, widened to take in all the logs. A
-// group's logs may end weeks before the others', and that is a gap too.
-func (r *replay) period(p nsg.Period) nsg.Period {
-	for _, nic := range r.interfaces {
-		for hour := range nic.hours {
-			start := timeOf(hour * secondsPerHour)
-			if p.From.IsZero() || start.Before(p.From) {
-				p.From = start
-			}
-			if !start.Before(p.To) {
-				p.To = start.Add(time.Hour)
-			}
-		}
-	}
-	return p
-}
-
-func timeOf(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
-
-func dayOf(t time.Time) int64 { return t.Unix() / secondsPerDay }
-
-// cover takes an hour for logged if any of the interfaces logged in it.
-func cover(p nsg.Period, interfaces []*networkInterface) nsg.Coverage {
-	c := nsg.Coverage{Period: p, Interfaces: len(interfaces)}
-	if p.From.IsZero() {
-		return c
-	}
-	hours := map[int64]bool{}
-	for _, nic := range interfaces {
-		maps.Copy(hours, nic.hours)
-	}
-	c.HoursByDay = make([]int, dayOf(p.To.Add(-time.Second))-dayOf(p.From)+1)
-	loggedUntil := p.From
-	gapUntil := func(t time.Time) {
-		if loggedUntil.Before(t) {
-			c.Gaps = append(c.Gaps, nsg.Period{From: loggedUntil, To: t})
-		}
-	}
-	for _, hour := range slices.Sorted(maps.Keys(hours)) {
-		start := timeOf(hour * secondsPerHour)
-		c.HoursByDay[dayOf(start)-dayOf(p.From)]++
-		gapUntil(start)
-		loggedUntil = start.Add(time.Hour)
-	}
-	gapUntil(p.To)
-	return c
+	return replayed, nil
 }
 
 func (g *group) result(coverage nsg.Coverage) Result {
+	g.sumUp()
 	result := Result{Coverage: coverage, Rules: map[string]*nsg.Usage{}}
+	for i, restored := range g.Restored {
+		c := &g.counters[g.restoredCounter(i)]
+		u := g.usage(c, restored.Rule, coverage)
+		if u.Verdict != nsg.UsageUnknown {
+			u.Reason = c.sinceDeletion(restored, coverage)
+		}
+		result.Rules[restored.Key()] = u
+	}
 	for i, rule := range g.before {
-		u := g.counters[i].usage(rule, coverage)
-		if i < len(g.Before) {
+		isCustom := i < len(g.Before)
+		if g.Restored != nil || !isCustom && g.counters[i].cut == 0 {
+			continue
+		}
+		u := g.usage(&g.counters[i], rule, coverage)
+		if isCustom {
 			result.Rules[rule.Key()] = u
 		}
 		if u.Cut > 0 {
@@ -107,19 +92,24 @@ func (g *group) result(coverage nsg.Coverage) Result {
 		}
 	}
 	if g.Probe != nil {
-		result.Probe = g.counters[g.probeCounter()].usage(*g.Probe, coverage)
+		result.Probe = g.usage(&g.counters[g.probeCounter()], *g.Probe, coverage)
 	}
 	return result
 }
 
-func (c *counter) usage(rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
+func (g *group) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
 	u := &nsg.Usage{
-		Hits: c.hits, Bytes: c.bytes, Cut: c.cut,
+		Hits: c.hits, Bytes: c.bytes, Cut: c.cut, Inherited: c.inherited,
 		Peers: c.peers.top(), Ports: c.ports.top(), Approximate: c.peers.approximate || c.ports.approximate,
+		BlindSpot: cmp.Or(g.unlogged(rule), strings.Join(coverage.BlindSpots, "; ")),
 	}
-	u.Verdict, u.Reason = c.verdict(rule, coverage)
+	if u.BlindSpot == "" && coverage.Interfaces == 0 {
+		u.BlindSpot = "no log has this NSG"
+	}
+	u.Verdict, u.Reason = c.verdict(rule, coverage, u.BlindSpot)
 	if c.hits > 0 {
-		u.LastSeen, u.HitsByDay = timeOf(c.last), make([]int64, len(coverage.HoursByDay))
+		u.LastSeen = timeOf(c.last)
+		u.HitsByDay = make([]int64, len(coverage.HoursByDay))
 		for day, hits := range c.byDay {
 			u.HitsByDay[day-dayOf(coverage.From)] = *hits
 		}
@@ -127,23 +117,30 @@ func (c *counter) usage(rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
 	return u
 }
 
-func (c *counter) verdict(rule nsg.Rule, coverage nsg.Coverage) (nsg.UsageVerdict, string) {
+func (c *counter) verdict(rule nsg.Rule, coverage nsg.Coverage, blindSpot string) (nsg.UsageVerdict, string) {
 	switch {
 	case c.unsure > 0:
-		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; the logs cannot settle %d",
+		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; %d of these may belong to another rule",
 			check.Hits(c.hits), coverage, c.unsure)
 	case c.hits > 0:
 		return nsg.UsageUsed, fmt.Sprintf("%s in %s", check.Hits(c.hits), coverage)
 	case c.inherited > 0:
 		return nsg.UsageUsed, fmt.Sprintf("takes over %s once the orphans are gone", check.Hits(c.inherited))
-	case rule.Protocol != nsg.AnyProtocol && !hasPorts(protocolNumbers[rule.Protocol]):
-		return nsg.UsageUnknown, "flow logs do not record " + strings.ToUpper(string(rule.Protocol))
-	case len(coverage.BlindSpots) > 0:
-		return nsg.UsageUnknown, strings.Join(coverage.BlindSpots, "; ")
-	case coverage.Interfaces == 0:
-		return nsg.UsageUnknown, "no log has the group"
+	case blindSpot != "":
+		return nsg.UsageUnknown, blindSpot
 	case rule.Protocol == nsg.AnyProtocol:
 		return nsg.UsageUnseen, fmt.Sprintf("not seen in %s, judged on TCP and UDP only", coverage)
 	}
 	return nsg.UsageUnseen, fmt.Sprintf("not seen in %s", coverage)
+}
+
+// sinceDeletion words the hits of a restored rule.
+func (c *counter) sinceDeletion(rule RestoredRule, coverage nsg.Coverage) string {
+	switch {
+	case c.hits == 0:
+		return fmt.Sprintf("would have changed no logged flow since the backup, in %s", coverage)
+	case c.unsure > 0:
+		return fmt.Sprintf("would have %s up to %s since the backup", check.Verb(rule.Access), check.Hits(c.hits))
+	}
+	return fmt.Sprintf("would have %s %s since the backup", check.Verb(rule.Access), check.Hits(c.hits))
 }

@@ -6,9 +6,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
 )
 
-// worker replays records on one goroutine. It decides by itself, and takes a
-// group's lock only to add a record's hits, so that the counters exist once
-// however many cores there are.
+// worker replays records on one goroutine. It borrows a set of an NSG's counters
+// for each record, so that workers do not wait for each other.
 type worker struct {
 	*replay
 	decisions decisions
@@ -34,7 +33,7 @@ func (w *worker) replayForRecord(file int, record flowlog.Record) {
 		return
 	}
 	shown := w.groupsIn(record)
-	w.note(file, record.Interface, shown, seen)
+	w.note(file, record, shown, seen)
 	for _, g := range shown {
 		w.replayFor(g, record)
 	}
@@ -71,7 +70,8 @@ func (w *worker) sight(record flowlog.Record) (s sighting) {
 		for i := range batch.Tuples {
 			t := &batch.Tuples[i]
 			note(t.Time)
-			idle, s.allowed = false, s.allowed || t.Allowed
+			idle = false
+			s.allowed = s.allowed || t.Allowed
 		}
 	}
 	if idle {
@@ -92,21 +92,20 @@ func (w *worker) groupsIn(record flowlog.Record) []*group {
 func (w *worker) groupsCalled(name string) []*group {
 	groups, known := w.called[name]
 	if !known {
-		for _, g := range w.groups {
-			if g.isCalled(name) {
-				groups = append(groups, g)
-			}
-		}
+		groups = w.index.find(name)
 		w.called[name] = groups
 	}
 	return groups
 }
 
-// replayFor counts the flows that passed a group: all that were allowed, and
-// those that the group itself denied.
+// replayFor counts the flows that passed an NSG: all that an NSG allowed, and
+// those that this NSG denied.
 func (w *worker) replayFor(g *group, record flowlog.Record) {
 	w.hits = w.hits[:0]
 	for _, batch := range record.Batches {
+		if batch.ByPlatform() {
+			continue
+		}
 		credited := slices.Contains(w.groupsCalled(batch.Group), g)
 		logged := int32(-1)
 		if credited {
@@ -123,6 +122,7 @@ func (w *worker) replayFor(g *group, record flowlog.Record) {
 		}
 	}
 	g.count(w.hits)
+	clear(w.hits) // they would keep a large record in memory
 }
 
 func (g *group) count(hits []hit) {
@@ -130,7 +130,9 @@ func (g *group) count(hits []hit) {
 	defer g.giveBack(counters)
 	for _, h := range hits {
 		for _, s := range h.shares {
-			counters[s.counter].add(h.tuple, s)
+			if h.tuple.Time >= s.since {
+				counters[s.counter].add(h.tuple, s)
+			}
 		}
 		for _, heir := range h.heirs {
 			counters[heir].inherited += hitsOf(h.tuple)

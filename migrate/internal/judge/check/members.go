@@ -17,7 +17,8 @@ var needsMember = Register(Kind{
 	Title: "No change, if an application security group has a member",
 	Meaning: "The rule that takes over from an orphan also names another application security group. Users report " +
 		"that a rule which names an empty one matches nothing, and an NSG does not show the members.",
-	Advice: "Check that the application security group has a member before you delete the orphan.",
+	Advice: "Check that the application security group holds a network interface or an address prefix " +
+		"before you delete the orphan.",
 })
 
 // noteEmptyCover qualifies an orphan's "no change" that rests on a rule with
@@ -52,7 +53,7 @@ func noteEmptyCover(f *Facts, r *classify.Rule) *nsg.Finding {
 	}
 	return new(needsMember.New(
 		fmt.Sprintf("Deleting %q changes nothing only if "+
-			"each further application security group of %q has a member: %s.",
+			"each further application security group of %q has a member (an interface or a prefix): %s.",
 			r.Name, successor.Name, names.List(groups)),
 		"Check that, or spare the orphan with --keep "+names.Quote(r.Name)+".", r.Name, successor.Name))
 }

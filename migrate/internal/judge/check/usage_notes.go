@@ -16,7 +16,7 @@ var (
 	unseenRule = Register(Kind{
 		Code: "unseen-rule", Severity: nsg.SeverityNote,
 		Title:   "A declared rule was not seen in use",
-		Meaning: "The flow logs cover the group, and hold no flow that this declared allow rule decides.",
+		Meaning: "The flow logs cover the NSG, and hold no flow that this declared allow rule decides.",
 		Advice: "Ask its owner whether it is still needed, and if not, remove it in Terraform. A rule for a " +
 			"yearly job or for an emergency is unseen too.",
 	})
@@ -25,7 +25,8 @@ var (
 		Title: "A rule is much wider than its use",
 		Meaning: "A declared allow rule opens 100 ports or more, and the flow logs show 10 or fewer in use; or it " +
 			"is open to a /16 or more, and its 100 hits or more have 5 peers or fewer.",
-		Advice: "Narrow it in Terraform. `review --flow-logs` shows whether the narrower rule would cut anything.",
+		Advice: "The hint has the narrower values that would have passed every logged flow. Put them in Terraform " +
+			"if the rule is for nothing else. `review --flow-logs` shows whether the narrower rule would cut anything.",
 	})
 )
 
@@ -41,52 +42,84 @@ const (
 func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (findings []nsg.Finding) {
 	var unseen []string
 	for r := range f.with(classify.Managed, classify.Drifted) {
-		switch u := all[r.Key()]; {
+		u := all[r.Key()]
+		switch {
 		case r.Access != nsg.Allow:
 		case u.Verdict == nsg.UsageUnseen:
 			unseen = append(unseen, r.Name)
-		case u.Hits > 0 && len(coverage.BlindSpots) == 0:
-			if excess := widerThanUse(r.Rule, u); len(excess) > 0 {
-				findings = append(findings, wideRule.New(
-					fmt.Sprintf("%s is wider than its use in %s: %s.", r.Name, coverage, strings.Join(excess, "; ")),
-					"If that is all that it is for, narrow it in Terraform.", r.Name))
-			}
+		// The tallies lack the flows that the rule takes over from orphans. A secret rule's tallies would give it away.
+		case u.Hits > 0 && u.BlindSpot == "" && u.Inherited == 0 && !r.HasSecrets:
+			findings = append(findings, noteWideRule(r.Rule, u, coverage)...)
 		}
 	}
 	if len(unseen) > 0 {
 		findings = append(findings, unseenRule.New(
-			fmt.Sprintf("Declared, and not seen in %s: %s.", coverage, names.List(unseen)),
-			"Ask the owner before you remove one: it may be for a yearly job or an emergency.", unseen...))
+			fmt.Sprintf("Declared, and not seen in %s: %s.", coverage, names.InQuotes(unseen...)),
+			"Ask the owner before you remove such a rule: it may be for a yearly job or an emergency.", unseen...))
 	}
 	return findings
 }
 
-// widerThanUse returns a clause for each way in which a rule is.
-func widerThanUse(r nsg.Rule, u *nsg.Usage) (excess []string) {
+func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding {
+	var excess, narrower []string
 	open := 0
 	for _, ports := range r.DestinationPorts.Ranges() {
 		open += int(ports.Last-ports.First) + 1
 	}
-	if used, ok := allOf(u.Ports, u.Hits, fewPorts); ok && open >= widePorts {
-		excess = append(excess, fmt.Sprintf("of %d ports, only %s had hits", open, used))
+	if used, isAll := allOf(u.Ports, u.Hits, fewPorts); isAll && open >= widePorts {
+		excess = append(excess, fmt.Sprintf("of %d ports, only %s had hits", open, strings.Join(used, ", ")))
+		for i, name := range used {
+			_, used[i], _ = strings.Cut(name, "/") // tcp/443
+		}
+		if !slices.Contains(used, "") {
+			narrower = append(narrower, attribute("destination_port_range", "s", nsg.ParsePorts(used...).Values()))
+		}
 	}
+
+	side := "source"
 	far := r.Source
 	if r.Direction == nsg.Outbound {
+		side = "destination"
 		far = r.Destination
 	}
-	if used, ok := allOf(u.Peers, u.Hits, fewPeers); ok && u.Hits >= enoughToKnowThePeers && isWide(far) {
-		excess = append(excess, fmt.Sprintf("it is open to %s, and had no peer but %s", names.List(far.Values()), used))
+	if used, isAll := allOf(u.Peers, u.Hits, fewPeers); isAll && u.Hits >= enoughToKnowThePeers && isWide(far) {
+		excess = append(excess, fmt.Sprintf("its %s is %s, and the only address seen there was %s",
+			side, names.List(far.Values()), strings.Join(used, " or ")))
+		// A workspace may lack an address, and Azure takes no rule with both IPv4 and IPv6.
+		peers := nsg.ParseAddresses(used...)
+		ranges := peers.Ranges()
+		if len(peers.Names()) == 0 && ranges[0].First.Is4() == ranges[len(ranges)-1].Last.Is4() {
+			narrower = append(narrower, attribute(side+"_address_prefix", "es", peers.Values()))
+		}
 	}
-	return excess
+
+	if len(excess) == 0 {
+		return nil
+	}
+	finding := wideRule.New(
+		fmt.Sprintf("The rule %q is wider than its use in %s: %s.", r.Name, coverage, strings.Join(excess, "; ")),
+		"If the rule is for nothing else, narrow it in Terraform.", r.Name)
+	if len(narrower) > 0 {
+		finding.Hint += " In place of today's values, these would have passed every logged flow:"
+	}
+	return one(finding.WithSnippet(narrower...))
 }
 
-// allOf lists the tallies, if they are few and account for every hit.
-func allOf(tallies []nsg.Tally, hits int64, most int) (list string, ok bool) {
-	var used []string
-	for _, t := range tallies {
-		used, hits = append(used, t.Name), hits-t.Hits
+// attribute writes a line of HCL for a rule. azurerm has one attribute for a single value, and another for a list.
+func attribute(singular, pluralEnding string, values []string) string {
+	if len(values) == 1 {
+		return fmt.Sprintf("%s = %q", singular, values[0])
 	}
-	return strings.Join(used, ", "), hits == 0 && len(used) <= most
+	return fmt.Sprintf(`%s%s = ["%s"]`, singular, pluralEnding, strings.Join(values, `", "`))
+}
+
+// allOf returns the names of the tallies, and whether they are few and account for every hit.
+func allOf(tallies []nsg.Tally, hits int64, most int) (used []string, isAll bool) {
+	for _, t := range tallies {
+		used = append(used, t.Name)
+		hits -= t.Hits
+	}
+	return used, hits == 0 && len(used) <= most
 }
 
 func isWide(a nsg.Addresses) bool {

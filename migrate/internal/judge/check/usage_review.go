@@ -10,7 +10,7 @@ var cutsTraffic = Register(Kind{
 	Code: "cuts-traffic", Severity: nsg.SeverityWarning,
 	Commands: []string{"review"},
 	Title:    "The plan would deny logged flows",
-	Meaning: "In `review` with `--flow-logs` or `--usage`: flows in the logs that the group allows today would, " +
+	Meaning: "In `review` with `--flow-logs` or `--usage`: flows in the logs that the NSG allows today would, " +
 		"or might, be denied after the apply.",
 	Advice: "Look at who sent them and how many bytes, since scanners hit any open port. " +
 		"If they are needed, keep a rule that allows them.",
@@ -29,5 +29,5 @@ func CutsTraffic(r nsg.Rule, u *nsg.Usage) nsg.Finding {
 func CutsUnknown(reason string) nsg.Finding {
 	return usageUnknown.As(nsg.SeverityNote,
 		"The flow logs cannot show all that the plan would deny: "+reason+".",
-		"Ask the owners of that traffic, or give logs that cover the group.")
+		"Ask the owners of that traffic, or give logs that cover the NSG.")
 }

@@ -1,0 +1,80 @@
+// Package logfile finds the logs that a user names as files, folder trees or
+// pipes, and opens them as text. Start with [Find].
+package logfile
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
+)
+
+// File is a log on a disk or in a storage account.
+type File struct {
+	Name string
+	Size int64
+	// Open may be called more than once.
+	Open func(context.Context) (io.ReadCloser, error)
+}
+
+func onDisk(path string, size int64) File {
+	return File{Name: path, Size: size, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
+}
+
+// OpenText opens the file as UTF-8, gzipped or not. Reading fails once ctx has
+// ended. Progress, if set, is told the size of each read from the file itself.
+func (f File) OpenText(ctx context.Context, progress func(bytes int)) (io.ReadCloser, error) {
+	raw, err := f.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	content, err := unzip(meter{raw, progress})
+	if err != nil {
+		return nil, errors.Join(err, raw.Close())
+	}
+	return text{ctx, textfile.NewReader(content), raw}, nil
+}
+
+type text struct {
+	ctx     context.Context
+	content io.Reader
+	io.Closer
+}
+
+func (t text) Read(p []byte) (int, error) {
+	if t.ctx.Err() != nil {
+		return 0, context.Cause(t.ctx)
+	}
+	return t.content.Read(p)
+}
+
+// unzip goes by the content, since standard input has no name.
+func unzip(r io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReaderSize(r, 32<<10)
+	magic, err := buffered.Peek(2)
+	switch {
+	case string(magic) == "\x1f\x8b":
+		return gzip.NewReader(buffered)
+	case errors.Is(err, io.EOF):
+		return buffered, nil
+	}
+	return buffered, err
+}
+
+// meter reports the size of each read.
+type meter struct {
+	io.Reader
+	report func(bytes int)
+}
+
+func (m meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	if m.report != nil {
+		m.report(n)
+	}
+	return n, err
+}

@@ -1,0 +1,213 @@
+package logfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Kind describes one kind of log.
+type Kind struct {
+	// Name is in the plural, as in "flow logs", and Flag is the option that takes them.
+	Name, Flag string
+	// Markers are texts of which every such log has one near its start.
+	Markers []string
+	// HowToGet is the hint for a folder without logs.
+	HowToGet string
+}
+
+// Found is the logs at some paths.
+type Found struct {
+	Files []File
+	// Skipped names the files in folders that are empty or plainly no logs.
+	// Copies names those whose whole content is in one of Files.
+	Skipped, Copies []string
+	temporary       []string
+}
+
+// Close removes the copies that were made of pipes.
+func (f *Found) Close() {
+	for _, path := range f.temporary {
+		_ = os.Remove(path) // the system clears its temporary folder in the end
+	}
+}
+
+// Find returns the logs at or under the paths, where "-" is stdin. It follows
+// links. It returns each log once, however often it is reached or was copied.
+func Find(ctx context.Context, kind Kind, paths []string, stdin io.Reader) (*Found, error) {
+	f := &finder{Found: &Found{}, stdin: stdin, seen: map[string]bool{}}
+	var entries []entry
+	for _, path := range paths {
+		found, err := f.findUnder(ctx, kind, path)
+		if err != nil {
+			f.Close()
+			return nil, err
+		}
+		entries = append(entries, found...)
+	}
+	f.keepOriginals(ctx, entries)
+	return f.Found, nil
+}
+
+type finder struct {
+	*Found
+	stdin io.Reader
+	// seen holds absolute paths without links.
+	seen map[string]bool
+	// entries are the files under the current path. metAgain is set if that also
+	// leads to something that an earlier path did.
+	entries  []entry
+	metAgain bool
+}
+
+func (f *finder) findUnder(ctx context.Context, kind Kind, path string) ([]entry, error) {
+	f.entries = nil
+	f.metAgain = false
+	err := f.follow(ctx, path)
+	if err == nil {
+		err = readHeads(ctx, kind, f.entries)
+	}
+	if err != nil {
+		return nil, &nsg.Error{
+			Message: "cannot read the " + kind.Name + ": " + err.Error(), Err: err,
+			Hint: cmp.Or(nsg.Hint(err), "give "+kind.Flag+" a file or a folder that you can read"),
+		}
+	}
+	logs := slices.DeleteFunc(f.entries, func(e entry) bool {
+		// A file that the user has named is never skipped.
+		skip := e.Name != path && e.isOther
+		if skip {
+			f.Skipped = append(f.Skipped, e.Name)
+		}
+		return skip
+	})
+	if len(logs) == 0 && !f.metAgain {
+		return nil, &nsg.Error{Message: path + " holds no " + kind.Name, Hint: kind.HowToGet}
+	}
+	return logs, nil
+}
+
+// follow visits a path that may be or pass through a link.
+func (f *finder) follow(ctx context.Context, path string) error {
+	if path == "-" && f.stdin != nil {
+		return f.spool(ctx, path, func() (io.ReadCloser, error) { return io.NopCloser(f.stdin), nil })
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() && !info.IsDir() {
+		return f.spool(ctx, path, func() (io.ReadCloser, error) { return os.Open(path) })
+	}
+	target, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	if target, err = filepath.EvalSymlinks(target); err != nil {
+		return err
+	}
+	return f.visit(ctx, path, target, info)
+}
+
+// visit takes a file or a folder. The target is its absolute path without links.
+func (f *finder) visit(ctx context.Context, path, target string, info fs.FileInfo) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case f.seen[target]:
+		f.metAgain = true
+		return nil
+	}
+	f.seen[target] = true
+	if !info.IsDir() {
+		f.entries = append(f.entries, entry{File: onDisk(path, info.Size())})
+		return nil
+	}
+	children, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if err := f.visitChild(ctx, path, target, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *finder) visitChild(ctx context.Context, dir, target string, child fs.DirEntry) error {
+	name := child.Name()
+	switch {
+	case isClutter(name):
+		return nil
+	case !child.Type().IsRegular() && !child.IsDir():
+		return f.follow(ctx, filepath.Join(dir, name))
+	}
+	info, err := child.Info()
+	if err != nil {
+		return err
+	}
+	return f.visit(ctx, filepath.Join(dir, name), filepath.Join(target, name), info)
+}
+
+// isClutter knows the files that systems leave in folders, which are not worth a note.
+func isClutter(name string) bool {
+	switch strings.ToLower(name) {
+	case ".ds_store", ".git", ".gitignore", ".gitkeep", "thumbs.db", "desktop.ini":
+		return true
+	}
+	return strings.HasPrefix(name, "._")
+}
+
+// spool copies a pipe to a temporary file, since a log may have to be read twice.
+func (f *finder) spool(ctx context.Context, path string, open func() (io.ReadCloser, error)) error {
+	temp, err := os.CreateTemp("", "nsgtidy-log-")
+	if err != nil {
+		return notSpooled(path, err)
+	}
+	defer temp.Close()
+	f.temporary = append(f.temporary, temp.Name())
+
+	// Opening or reading a pipe cannot be interrupted. If ctx ends first, the copy
+	// is left to fail at its next write.
+	var size int64
+	copied := make(chan error, 1)
+	go func() {
+		pipe, err := open()
+		if err == nil {
+			size, err = io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
+			err = errors.Join(err, pipe.Close())
+		}
+		copied <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return &nsg.Error{
+			Message: path + " did not end: " + context.Cause(ctx).Error(), Err: context.Cause(ctx),
+			Hint: "check the command that writes to the pipe, or save the logs to a folder first",
+		}
+	case err = <-copied:
+	}
+	if err := cmp.Or(err, temp.Close()); err != nil {
+		return notSpooled(path, err)
+	}
+	file := onDisk(temp.Name(), size)
+	file.Name = path
+	f.entries = append(f.entries, entry{File: file})
+	return nil
+}
+
+func notSpooled(path string, err error) error {
+	return &nsg.Error{
+		Message: path + " was not copied to a temporary file: " + err.Error(), Err: err,
+		Hint: "save the logs to a folder first, or point TMPDIR at a folder with room",
+	}
+}

@@ -1,0 +1,70 @@
+package usage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// unlogged says why flow logs miss the traffic that a rule is there for, or is "".
+func (g *group) unlogged(r nsg.Rule) string {
+	if r.Protocol != nsg.AnyProtocol && !hasPorts(protocolNumbers[r.Protocol]) {
+		return "flow logs do not record " + strings.ToUpper(string(r.Protocol))
+	}
+	if g.logging != nil && r.Direction == nsg.Outbound {
+		for _, name := range r.Destination.Names() {
+			service, _, _ := strings.Cut(name, ".") // Storage.WestEurope
+			isService := func(tag string) bool { return strings.EqualFold(tag, service) }
+			if slices.ContainsFunc(g.logging.ServiceEndpoints, isService) {
+				return "flow logs may miss the traffic to the service endpoint for " + service
+			}
+		}
+	}
+	if r.Protocol == nsg.AnyProtocol && g.mattersOnlyWithoutPorts(r) {
+		return "other rules decide its TCP and UDP traffic, and flow logs record no other protocol"
+	}
+	return ""
+}
+
+// mattersOnlyWithoutPorts reports whether a rule decides some traffic, but none
+// of TCP or UDP. For an allow rule that goes, it is also enough that its deletion
+// closes only such traffic. If the solver gives up, the answer is yes.
+func (g *group) mattersOnlyWithoutPorts(r nsg.Rule) bool {
+	if traffic.IsForPlatform(r) || !slices.ContainsFunc(g.Before, r.Equal) {
+		return false // only a rule that names the platform can decide its traffic; the probe is in no list
+	}
+	if g.space == nil {
+		g.space = traffic.NewSpace(g.Before, g.After, loggedProtocols)
+	}
+	g.space.Renew()
+	decides := g.space.List(g.Before).By(r)
+	questions := [][]traffic.Clause{{decides}}
+	if _, stays := g.indexAfter[r.Key()]; !stays && r.Access == nsg.Allow {
+		questions = append(questions, []traffic.Clause{decides, g.space.List(g.After).Gives(nsg.Deny)})
+	}
+	isLogged := g.space.List(loggedProtocols).By(loggedProtocols...)
+	for _, clauses := range questions {
+		logged, err := g.space.Find(traffic.Query{Clauses: append(slices.Clip(clauses), isLogged)})
+		if logged != nil {
+			continue
+		}
+		other, otherErr := g.space.Find(traffic.Query{Clauses: clauses})
+		if other != nil || err != nil || otherErr != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// loggedProtocols are rules that together match all TCP and UDP flows.
+var loggedProtocols = func() (rules []nsg.Rule) {
+	for _, direction := range []nsg.Direction{nsg.Inbound, nsg.Outbound} {
+		for _, protocol := range []nsg.Protocol{nsg.TCP, nsg.UDP} {
+			probe, _ := traffic.NewProbe(direction, protocol) // fails only for another direction
+			rules = append(rules, probe.Rule)
+		}
+	}
+	return rules
+}()
