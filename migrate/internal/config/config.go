@@ -7,6 +7,7 @@ package config
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
@@ -15,8 +16,8 @@ import (
 
 // SourceOptions say where the declared rules and the configuration files are.
 type SourceOptions struct {
-	// Terraform holds configuration folders, Terragrunt units, states, plans, "-" for
-	// standard input, patterns with * or **, and !PATTERN to leave some out.
+	// Terraform holds configuration folders, Terragrunt units, states, plans, "-" for standard
+	// input, azurerm://ACCOUNT/CONTAINER, patterns with * or **, and !PATTERN to leave some out.
 	Terraform []string
 	// Recursive makes a folder stand for every root module and unit at or under it.
 	Recursive bool
@@ -25,6 +26,11 @@ type SourceOptions struct {
 	AllWorkspaces bool
 	// VarFiles give values to the variables of the one root module that was named.
 	VarFiles []string
+	// BackendConfig completes that root module's backend block, with files and KEY=VALUE
+	// settings, as `terraform init -backend-config` does.
+	BackendConfig []string
+	// Environments chooses among those that .nsgtidy.yaml lists. The others then only protect.
+	Environments []string
 	// Binary is the terraform or tofu to run, read-only. If it is empty, the PATH is searched.
 	Binary string
 	// Config is a file to read as the run's own .nsgtidy.yaml.
@@ -35,7 +41,7 @@ type SourceOptions struct {
 type Settings struct {
 	// Policy has been checked.
 	Policy policy.Spec
-	// Sources holds each source once. Those that only protect come last.
+	// Sources holds each source once, or once for each of its environments.
 	Sources []source.Ref
 	// Files are the configuration files that were read.
 	Files []string
@@ -84,7 +90,7 @@ func (s *Settings) AskedPaths() []string {
 			asked = append(asked, ref.Path)
 		}
 	}
-	return asked
+	return slices.Compact(asked) // a root's environments follow each other
 }
 
 // ChoosesNSGs reports whether an asked source's NSGs belong to the run. If the user typed

@@ -22,7 +22,7 @@ const (
 type configFile struct {
 	// Version may be left out, and is then 1.
 	Version   int                   `yaml:"version"`
-	Terraform listOf[string]        `yaml:"terraform"`
+	Terraform listOf[sourceEntry]   `yaml:"terraform"`
 	Keep      listOf[globEntry]     `yaml:"keep"`
 	External  listOf[globEntry]     `yaml:"external"`
 	Legacy    listOf[globEntry]     `yaml:"legacy"`
@@ -31,7 +31,7 @@ type configFile struct {
 }
 
 // readConfig returns what a file says: a policy that is checked, and its terraform list.
-func readConfig(path string) (spec policy.Spec, sources []string, err error) {
+func readConfig(path string) (spec policy.Spec, sources []sourceEntry, err error) {
 	text, err := textfile.ReadFile(path, maxYAML)
 	if err != nil {
 		return spec, nil, &nsg.Error{

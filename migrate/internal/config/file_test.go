@@ -53,8 +53,8 @@ func FuzzConfig(f *testing.F) {
 		delete(plain, "contracts")
 		delete(plain, "waive")
 		delete(plain, "terraform")
-		if len(plain) > 0 || slices.Contains(c.Terraform, "") {
-			t.Errorf("passed over %v, or has an empty source: %q", plain, c.Terraform)
+		if len(plain) > 0 || slices.ContainsFunc(c.Terraform, func(e sourceEntry) bool { return e.Path == "" }) {
+			t.Errorf("passed over %v, or has an empty source: %v", plain, c.Terraform)
 		}
 	})
 }

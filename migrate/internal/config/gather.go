@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -49,6 +50,8 @@ type gatherer struct {
 	// Several folders may link to one file. readPlaces has each link, and readFiles the file.
 	readPlaces map[string]bool
 	readFiles  map[string]bool
+	// environments holds those of each root, from all files.
+	environments map[string][]tfrun.Environment
 	// localWaivers name no NSGs, and come from files that are not the run's own.
 	localWaivers []policy.Waiver
 }
@@ -65,6 +68,7 @@ func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
 		searchedDirs: map[string]bool{},
 		readPlaces:   map[string]bool{},
 		readFiles:    map[string]bool{},
+		environments: map[string][]tfrun.Environment{},
 	}
 }
 
@@ -128,34 +132,7 @@ func (g *gatherer) addAskedSources(ctx context.Context) error {
 			return err
 		}
 	}
-	return g.assignVarFiles()
-}
-
-// assignVarFiles gives --var-file to the one folder that chooses the NSGs.
-func (g *gatherer) assignVarFiles() error {
-	if len(g.options.VarFiles) == 0 {
-		return nil
-	}
-	var folders []*source.Ref
-	for i, ref := range g.Sources {
-		if g.ChoosesNSGs(ref.Path) && paths.IsFolder(ref.Path) {
-			folders = append(folders, &g.Sources[i])
-		}
-	}
-	switch len(folders) {
-	case 0:
-		return &nsg.Error{
-			Message: "--var-file needs a configuration folder as --terraform",
-			Hint:    "pass the folder, or leave out --var-file: a plan has its variables, and a state needs none",
-		}
-	case 1:
-		folders[0].VarFiles = g.options.VarFiles
-		return nil
-	}
-	return &nsg.Error{
-		Message: "--var-file is for one root module, and this run has " + folders[0].Path + " and " + folders[1].Path,
-		Hint:    "run each by itself, or put its values in a *.auto.tfvars file in its folder",
-	}
+	return g.assignEnvironmentFlags()
 }
 
 func (g *gatherer) askedFolders() []string {
@@ -198,7 +175,7 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 	}
 	g.scopeLocalWaivers(ownDirs)
 	_, err := check.NewPolicy(g.Policy)
-	return &g.Settings, cmp.Or(ctx.Err(), err)
+	return &g.Settings, cmp.Or(ctx.Err(), err, g.expandEnvironments())
 }
 
 // scopeLocalWaivers limits each local waiver to the sources under its file, so that what
@@ -321,7 +298,14 @@ func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.Li
 			g.Policy.Legacy = append(g.Policy.Legacy, glob)
 		}
 	}
-	return roots.List{Dir: filepath.Dir(path), Entries: listed}, nil
+	list := roots.List{Dir: filepath.Dir(path)}
+	for _, entry := range listed {
+		list.Entries = append(list.Entries, entry.Path)
+		if err := g.addEnvironments(entry, path); err != nil {
+			return roots.List{}, err
+		}
+	}
+	return list, nil
 }
 
 // addSources adds the sources of a list, and returns their paths as Sources spells them.

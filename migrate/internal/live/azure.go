@@ -121,6 +121,9 @@ func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
 		return err
 	}
 	listed := f.listMany(ctx, ids)
+	if !named {
+		f.found.Beside = besideWanted(listed, ids)
+	}
 	groups := make([]nsg.Group, len(ids))
 	errs := make([]error, len(ids))
 	parallel.For(len(ids), parallelReads, func(i int) {
@@ -198,6 +201,26 @@ func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) map[nsg.ID]nsg.Grou
 		}
 	}
 	return listed
+}
+
+// besideWanted returns the listed NSGs that are not wanted, but share a resource group with one that is.
+func besideWanted(listed map[nsg.ID]nsg.Group, wanted []nsg.ID) (beside []nsg.ID) {
+	isWanted := map[nsg.ID]bool{}
+	resourceGroupOf := func(key nsg.ID) nsg.ID {
+		key.Name = ""
+		return key
+	}
+	for _, id := range wanted {
+		isWanted[id.Key()] = true
+		isWanted[resourceGroupOf(id.Key())] = true
+	}
+	for key, group := range listed {
+		if !isWanted[key] && isWanted[resourceGroupOf(key)] {
+			beside = append(beside, group.ID)
+		}
+	}
+	slices.SortFunc(beside, func(a, b nsg.ID) int { return cmp.Compare(a.String(), b.String()) })
+	return beside
 }
 
 func (f *Finder) listAll(ctx context.Context) error {

@@ -68,6 +68,8 @@ type Found struct {
 	Errors []error
 	// NotInExport holds the declared NSGs that the exports lack.
 	NotInExport []nsg.ID
+	// Beside holds the other NSGs in the resource groups of Groups, if a list happened to show them.
+	Beside []nsg.ID
 	// FromGraph is set if the NSGs come from Azure Resource Graph, whose data may lag.
 	FromGraph bool
 }
