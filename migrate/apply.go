@@ -30,6 +30,10 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 			g.fail(errors.New("the plan deletes nothing; one from NewRestorePlan is for Restore"))
 			return nil
 		}
+		if err := plan.declared.checkNoApplyStarted(ctx, g.ID); err != nil {
+			g.stop(err)
+			return nil
+		}
 		job := &cleanup{store: store, plan: g, backupDir: cmp.Or(opts.BackupDir, DefaultBackupDir), rules: g.orphans}
 		g.Deleted, err = g.write(ctx, store, job, opts)
 		return err

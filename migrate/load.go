@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -49,6 +50,8 @@ type Source struct {
 	// OnlyProtects is set if the user did not ask for the source, as for a folder's other
 	// workspaces. Its rules are never orphans, but it chooses no NSG and supersedes no rule.
 	OnlyProtects bool `json:"onlyProtects,omitzero"`
+	// Environment is the name of its entry in .nsgtidy.yaml, if it has one.
+	Environment string `json:"environment,omitempty"`
 	// Workspace is empty for a file.
 	Workspace string `json:"workspace,omitempty"`
 	// Path is the file or the folder. Selected is false only for a workspace other than
@@ -62,12 +65,18 @@ type Source struct {
 	// Program is the terraform, tofu or terragrunt that a folder is run with.
 	// It is empty for any other source.
 	Program string `json:"-"`
+	// VarFiles are those that a folder was read with. NeedsInit is set if Program would not
+	// reach this state in the folder as it is now.
+	VarFiles  []string `json:"-"`
+	NeedsInit bool     `json:"-"`
 }
 
 // Declared is what some Terraform sources say about NSGs. Nil means that there
 // is no source, which is not the same as a source that declares nothing.
 type Declared struct {
 	sources []Source
+	// results has what was read for each of the sources.
+	results []source.Result
 	set     declared.Set
 	// protections are the keeps, externals and contracts of the files that [Load] found.
 	protections Policy
@@ -145,10 +154,12 @@ func (l *loader) skipProtecting() {
 }
 
 func (d *Declared) add(results []source.Result) {
+	d.results = append(d.results, results...)
 	for _, r := range results {
 		source := Source{
 			Name: r.Name, Kind: r.Kind, Notes: r.Notes, State: SourceRead, OnlyProtects: r.OnlyProtects,
 			Workspace: r.Workspace, Path: r.Path, Selected: r.Selected, Files: r.Files, Program: r.Program,
+			Environment: r.Ref().Name, VarFiles: r.VarFiles, NeedsInit: r.NeedsInit(),
 		}
 		switch {
 		case r.Skipped != "":
@@ -190,11 +201,13 @@ func (d *Declared) Sources() []Source {
 func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	nsgs := live.Declared{All: d.set.Groups(), Err: d.unreadError()}
 	isChosen := map[nsg.ID]bool{}
-	for _, source := range d.sources {
-		if source.OnlyProtects || !settings.ChoosesNSGs(source.Path) {
+	for i, source := range d.sources {
+		given := d.results[i].Ref().Path // for a blob, its container
+		if source.OnlyProtects || !settings.ChoosesNSGs(given) {
 			continue
 		}
-		nsgs.ChosenBy = append(nsgs.ChosenBy, source.Path)
+		nsgs.ChosenBy = append(nsgs.ChosenBy, given)
+		nsgs.Err = cmp.Or(nsgs.Err, d.results[i].NoState)
 		for _, id := range source.Groups {
 			isChosen[id.Key()] = true
 		}

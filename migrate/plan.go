@@ -64,6 +64,8 @@ type Plan struct {
 	policy *policy.Policy
 	// declaredAt is set if the declared rules come from a saved plan.
 	declaredAt time.Time
+	// declared is nil if the plan was made without sources.
+	declared *Declared
 	// usageErr and historyErr say why the latest read of each kind of evidence failed.
 	usageErr   error
 	historyErr error

@@ -62,6 +62,20 @@ func (l *textList) String() string { return "" }
 
 func (l *textList) values() []string { return *l }
 
+// backendConfigList is a textList whose secrets no hint repeats.
+type backendConfigList []string
+
+func (l *backendConfigList) Set(value string) error { return (*textList)(l).Set(value) }
+
+func (l *backendConfigList) String() string { return "" }
+
+func (l *backendConfigList) values() (public []string) {
+	for _, entry := range *l {
+		public = append(public, migrate.PublicBackendConfig(entry))
+	}
+	return public
+}
+
 type globList []migrate.Glob
 
 func (l *globList) Set(pattern string) error {
@@ -141,14 +155,20 @@ func planFlags(r *migrate.Request) []cli.Flag {
 	return []cli.Flag{
 		listFlag(aboutDeclared, "terraform", &r.Sources.Terraform,
 			"read the declared rules from `SOURCE`: a configuration folder, a Terragrunt unit, a state, a plan, "+
-				"- for stdin, a pattern with * or **, or !PATTERN to leave some out; "+
-				"alone, it also chooses the groups"),
+				"azurerm://ACCOUNT/CONTAINER, - for stdin, a pattern with * or **, or !PATTERN to leave some out; "+
+				"alone, it also chooses the NSGs"),
 		switchFlag(aboutDeclared, "recursive", &r.Sources.Recursive,
 			"read every root module and Terragrunt unit at or under each --terraform folder"),
 		switchFlag(aboutDeclared, "all-workspaces", &r.Sources.AllWorkspaces,
 			"read every workspace of each folder; without it, the others only protect their rules"),
 		listFlag(aboutDeclared, "var-file", &r.Sources.VarFiles,
 			"evaluate the root module with the variables in `FILE`, as terraform's -var-file does"),
+		&cli.GenericFlag{
+			Category: aboutDeclared, Name: "backend-config", Value: (*backendConfigList)(&r.Sources.BackendConfig),
+			Usage: "complete the root module's backend with a `FILE` or KEY=VALUE, as terraform init does",
+		},
+		listFlag(aboutDeclared, "environment", &r.Sources.Environments,
+			"choose the environment `NAME` of .nsgtidy.yaml; the others are read only to keep their rules"),
 		terraformBinFlag(&r.Sources.Binary),
 		textFlag(aboutDeclared, "config", &r.Sources.Config,
 			"read `FILE` in place of the working folder's .nsgtidy.yaml"),

@@ -39,6 +39,11 @@ func (r *Result) Ref() Ref { return r.job.Ref }
 // UnaskedWorkspaces returns the folder's workspaces that the run does not audit.
 func (r *Result) UnaskedWorkspaces() []string { return r.job.unaskedWorkspaces }
 
+// NeedsInit reports whether the state is in a backend that init has not set up in its root's folder.
+func (r *Result) NeedsInit() bool {
+	return r.pairedRoot != nil || r.job.folder != nil && r.job.folder.NeedsInit()
+}
+
 // Again returns a Ref that reads the same state, even in another checkout. It holds no secret.
 func (r *Result) Again() Ref {
 	j := r.job

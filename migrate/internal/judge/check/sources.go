@@ -98,3 +98,10 @@ func AllFlags(ids []nsg.ID) []string {
 	}
 	return flags
 }
+
+// ApplyStarted refuses a cleanup whose state has been locked or written since it was read.
+func ApplyStarted(source string) error {
+	return new(Refused(applyRunning.Refusal(
+		"The state of "+source+" has been locked or written since it was read, so an apply may be running.",
+		"Let the apply finish, and run again.")))
+}

@@ -95,6 +95,11 @@ func (f *Folder) MayHaveOtherEnvironments() bool {
 	return f.unit == nil && f.opts.Name == "" && f.backend.dependsOnInit
 }
 
+// NeedsInit reports whether Terraform, run in the folder as it is, would not reach its states.
+func (f *Folder) NeedsInit() bool {
+	return f.unit == nil && (!f.backend.mayPull || f.backend.isRemote() && !f.backend.isInitialised)
+}
+
 // StateID is the same for all ways of naming a workspace's state.
 func (f *Folder) StateID(workspace string) string {
 	switch {
