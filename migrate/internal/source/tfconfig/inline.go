@@ -32,7 +32,7 @@ func (r *Resource) Inline() Inline {
 		return Inline{Attribute: r.bodyHasRules(), Ignored: r.IgnoresRules()}
 	}
 	in := Inline{Ignored: r.IgnoresRules()}
-	for _, b := range r.ruleBlocks() {
+	for _, b := range r.nestedBlocks(ruleArgument) {
 		switch {
 		case b.Type != "dynamic":
 			in.Static++
@@ -56,16 +56,16 @@ func (r *Resource) IgnoresRules() bool {
 	return r.Ignores("body", "properties", "securityRules")
 }
 
-// ruleBlocks returns the static and the dynamic security_rule blocks. Those of an
+// nestedBlocks returns the static and the dynamic blocks of a type. Those of an
 // override replace all the earlier ones.
-func (b *Block) ruleBlocks() hcl.Blocks {
+func (b *Block) nestedBlocks(kind string) hcl.Blocks {
 	var last hcl.Blocks
 	for _, p := range b.Parts {
 		own := slices.DeleteFunc(blocks(p.Body, "dynamic", "type"), func(b *hcl.Block) bool {
-			return b.Labels[0] != ruleArgument
+			return b.Labels[0] != kind
 		})
 		if p.Syntax != nil { // in JSON, static blocks look like the attribute, and pass for it
-			own = append(blocks(p.Body, ruleArgument), own...)
+			own = append(blocks(p.Body, kind), own...)
 		}
 		if len(own) > 0 {
 			last = own
@@ -73,6 +73,9 @@ func (b *Block) ruleBlocks() hcl.Blocks {
 	}
 	return last
 }
+
+// HasBlocks reports whether there are static or dynamic blocks of a type.
+func (b *Block) HasBlocks(kind string) bool { return len(b.nestedBlocks(kind)) > 0 }
 
 func (r *Resource) bodyHasRules() bool {
 	body := r.Attr("body")

@@ -82,6 +82,9 @@ func (r *Resource) armType() string {
 	return ""
 }
 
+// ARMType returns an azapi resource's type in lower case and without version, as far as it is known.
+func (r *Resource) ARMType() string { return withoutVersion(r.armType()) }
+
 // typeKnown reports whether it is known what the resource manages. For azapi, the
 // part before the API version is enough.
 func (r *Resource) typeKnown() bool { return !r.isAzAPI() || strings.Contains(r.armType(), "@") }

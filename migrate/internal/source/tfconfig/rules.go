@@ -18,13 +18,27 @@ type InlineRule struct {
 
 // InlineRules evaluates the security_rule blocks of an azurerm group, or its
 // attribute. The second result tells "security_rule = []" from having none.
-func (in Instance) InlineRules() (rules []InlineRule, attribute bool) {
-	if a := in.block.Attr(ruleArgument); a != nil {
+func (in Instance) InlineRules() (rules []InlineRule, attribute bool) { return in.nested(ruleArgument) }
+
+// Blocks evaluates the nested blocks of a type, or the attribute that stands for them, as a tuple
+// of their arguments. It has an unknown element where their number is not known.
+func (in Instance) Blocks(kind string) cty.Value {
+	nested, _ := in.nested(kind)
+	return cty.TupleVal(convertAll(nested, func(b InlineRule) cty.Value {
+		if b.Open {
+			return cty.DynamicVal
+		}
+		return b.Value
+	}))
+}
+
+func (in Instance) nested(kind string) (rules []InlineRule, attribute bool) {
+	if a := in.block.Attr(kind); a != nil {
 		if v := in.scope.eval(a.Expr, in.bound); !v.IsNull() {
 			return listedRules(v, a.Range), v.IsKnown()
 		}
 	}
-	for _, b := range in.block.ruleBlocks() {
+	for _, b := range in.block.nestedBlocks(kind) {
 		if b.Type == "dynamic" {
 			rules = append(rules, in.dynamicRules(b)...)
 		} else {
@@ -52,7 +66,7 @@ func (in Instance) dynamicRules(b *hcl.Block) []InlineRule {
 	if forEach == nil {
 		return []InlineRule{{Value: cty.DynamicVal, Open: true, At: b.DefRange}}
 	}
-	iterator := ruleArgument
+	iterator := b.Labels[0]
 	if a := attribute(b.Body, "iterator"); a != nil {
 		iterator = cmp.Or(hcl.ExprAsKeyword(a.Expr), iterator)
 	}
@@ -72,10 +86,10 @@ func (in Instance) dynamicRules(b *hcl.Block) []InlineRule {
 	return []InlineRule{open}
 }
 
-// object evaluates a body that has only arguments.
+// object evaluates the arguments of a body, and passes over its blocks.
 func (s *scope) object(body hcl.Body, bound bindings) cty.Value {
 	attrs, diags := body.JustAttributes()
-	if diags.HasErrors() {
+	if diags.HasErrors() && len(attrs) == 0 {
 		return cty.DynamicVal
 	}
 	values := make(map[string]cty.Value, len(attrs))

@@ -44,6 +44,9 @@ type View struct {
 	useSupplied, defaults bool
 	// applied holds the ids of the state's groups, by the address of their instance.
 	applied map[string]nsg.ID
+	// objects holds those of [Evaluation.KnowObjects], and hasObjects the addresses of their blocks.
+	objects    map[string]Object
+	hasObjects map[string]bool
 	// instances caches the instances of each module.
 	instances map[*Module][]*scope
 }

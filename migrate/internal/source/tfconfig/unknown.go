@@ -27,7 +27,7 @@ func (in Instance) FirstUnknown(names ...string) *Unknown {
 		arguments = append(arguments, in.block.Attr(name))
 	}
 	if slices.Contains(names, ruleArgument) {
-		for _, b := range in.block.ruleBlocks() {
+		for _, b := range in.block.nestedBlocks(ruleArgument) {
 			arguments = append(arguments, attribute(b.Body, "for_each"))
 			for _, content := range append(blocks(b.Body, "content"), b) {
 				own, _ := content.Body.JustAttributes()
