@@ -40,8 +40,7 @@ func (f *writeFlags) outputFlags() []cli.Flag { return append(f.output.flags(), 
 
 // writeCommand is what differs between clean and restore.
 type writeCommand struct {
-	verb string
-	run  func(migrate.Writing) (*migrate.Result, error)
+	run func(migrate.Writing) (*migrate.Result, error)
 	// goAhead returns the command that carries out a plan.
 	goAhead func(*migrate.Plan) []string
 }

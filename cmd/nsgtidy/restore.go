@@ -72,7 +72,6 @@ func (a *app) restore(ctx context.Context, f *restoreFlags, paths []string) (err
 		goAhead = append(goAhead, "--only", glob)
 	}
 	return a.carryOut(ctx, &f.writeFlags, writeCommand{
-		verb: "Restore",
 		run: func(writing migrate.Writing) (*migrate.Result, error) {
 			request.Writing = writing
 			return migrate.RestoreBackups(ctx, request)
