@@ -9,12 +9,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
 )
 
-// released prepares a run of the last release's binary, which .ci/run builds.
-func (c *cloud) released(dir string, args ...string) *command {
+// released prepares a run of a release's binary, which .ci/run builds.
+func (c *cloud) released(release, dir string, args ...string) *command {
 	c.t.Helper()
-	program := filepath.Join(os.Getenv("NSGTIDY_TOOLS"), "bin", "nsgtidy-9f6cfd6")
+	program := filepath.Join(os.Getenv("NSGTIDY_TOOLS"), "bin", "nsgtidy-"+release)
 	if !filepath.IsAbs(program) || !exists(program) {
-		const missing = `$NSGTIDY_TOOLS lacks the last release; ".ci/run install" builds it`
+		const missing = `$NSGTIDY_TOOLS lacks a release; ".ci/run install" builds it`
 		if os.Getenv("NSGTIDY_REQUIRE_TOOLS") != "" {
 			c.t.Fatal(missing)
 		}
@@ -23,7 +23,14 @@ func (c *cloud) released(dir string, args ...string) *command {
 	return c.command(dir, program, args...)
 }
 
-func TestFilesOfTheLastRelease(t *testing.T) {
+func TestFilesOfEachRelease(t *testing.T) {
+	t.Parallel()
+	for _, release := range []string{"9f6cfd6", "fa261f0"} {
+		t.Run(release, func(t *testing.T) { openFilesOf(t, release) })
+	}
+}
+
+func openFilesOf(t *testing.T, release string) {
 	t.Parallel()
 	c := newCloud(t, armsim.Options{})
 	dir := c.workspace("upgraded")
@@ -40,10 +47,13 @@ func TestFilesOfTheLastRelease(t *testing.T) {
 		}
 	}
 
-	c.released(dir, append(cleanup, "--dry-run", "--save-plan", "saved.json")...).exits(0)
+	c.released(release, dir, "audit", "--terraform", ".", "--report", "baseline.json").exits(2)
+	c.nsgtidy(dir, "audit", "--terraform", ".", "--baseline", "baseline.json", "--fail-on", "none").exits(0)
+
+	c.released(release, dir, append(cleanup, "--dry-run", "--save-plan", "saved.json")...).exits(0)
 	c.nsgtidy(dir, "clean", "--saved-plan", "saved.json", "--backup-dir", "ours", "--yes").exits(0)
 	undo("ours")
 
-	c.released(dir, append(cleanup, "--backup-dir", "theirs", "--yes")...).exits(0)
+	c.released(release, dir, append(cleanup, "--backup-dir", "theirs", "--yes")...).exits(0)
 	undo("theirs")
 }
