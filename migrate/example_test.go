@@ -12,6 +12,28 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+// Do what "nsgtidy audit --from nsgs.json --terraform infra --config .nsgtidy.yaml" does.
+func ExampleAudit() {
+	result, err := migrate.Audit(context.Background(), migrate.AuditRequest{Request: migrate.Request{
+		NSGs:    migrate.Selection{From: []string{"../examples/offline-audit/nsgs.json"}},
+		Sources: migrate.SourceOptions{Terraform: []string{"../examples/offline-audit/infra"}, Config: "../examples/offline-audit/.nsgtidy.yaml"},
+		// For live NSGs, set Connect to a function that calls azure.NewClient.
+		Environment: migrate.Environment{ReadExport: azure.ReadExportWith},
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, group := range result.Groups {
+		for _, r := range group.Rules {
+			if r.Status == migrate.Kept {
+				fmt.Println(group.ID.Name, r.Name, r.Status)
+			}
+		}
+	}
+	// Output:
+	// shop-web office-vpn kept
+}
+
 // Audit the output of "az network nsg show" against a Terraform folder, with no
 // access to Azure.
 func ExampleNewPlan() {
