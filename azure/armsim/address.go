@@ -53,6 +53,7 @@ var patterns = []struct {
 	{segments(inResourceGroup), kindDocument},
 	{segments(inResourceGroup + "/providers/microsoft.containerservice/managedclusters/*"), kindDocument},
 	{segments(inResourceGroup + "/providers/microsoft.network/virtualnetworks/*/subnets/*"), kindDocument},
+	{segments(inResourceGroup + "/providers/microsoft.network/networkinterfaces/*"), kindDocument},
 	{segments(managementRoot + "*/subscriptions/*"), kindDocument},
 }
 

@@ -5,10 +5,11 @@
 // Start with [New]. A [Server] is an [net/http.RoundTripper] for use in
 // process, and an [net/http.Handler] for use on loopback. It serves groups,
 // rules and their long-running operations, management locks, AKS clusters,
-// subnets, Resource Graph and the Activity Log, and also cloud metadata and a
-// token endpoint that admits anyone. [Server.Put] and [Server.Delete] play
-// another writer, [Server.Intercept] injects faults, and [Options] chooses among
-// the behaviours for which there is no public evidence.
+// subnets, interfaces, resource groups, Resource Graph and the Activity Log,
+// and also cloud metadata and a token endpoint that admits anyone.
+// [Server.Put] and [Server.Delete] play another writer, [Server.Intercept]
+// injects faults, and [Options] chooses among the behaviours for which there is
+// no public evidence.
 //
 // A write changes the group's etag, which all its rules share, twice: when it
 // is accepted and when its operation ends. Paths and names are compared without

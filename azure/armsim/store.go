@@ -16,13 +16,15 @@ type document struct {
 	address
 	body      []byte
 	lockLevel string
+	// groupID is that of the NSG on a subnet or an interface.
+	groupID string
 }
 
 // Put creates or replaces the resource that the "id" in resourceJSON names, as
 // another writer would, but at once, past any lock and without validation.
 //
-// It takes a group, a rule, a management lock, an AKS cluster, a subnet, a
-// resource group, a management group's subscription, or an event of the
+// It takes a group, a rule, a management lock, an AKS cluster, a subnet, an
+// interface, a resource group, a management group's subscription, or an event of the
 // Activity Log. A group gets a new etag, and keeps the provisioningState that
 // it is given until the next write. Put leaves no events of its own.
 func (s *Server) Put(resourceJSON []byte) error {
@@ -30,6 +32,7 @@ func (s *Server) Put(resourceJSON []byte) error {
 		ID         string `json:"id"`
 		Properties struct {
 			Level string `json:"level"`
+			Group link   `json:"networkSecurityGroup"`
 		} `json:"properties"`
 	}
 	if err := json.Unmarshal(resourceJSON, &head); err != nil {
@@ -66,7 +69,7 @@ func (s *Server) Put(resourceJSON []byte) error {
 		g.content = g.withRule(r)
 		s.touch(g)
 	case kindLock, kindDocument:
-		s.documents[a.key] = &document{a, bytes.Clone(resourceJSON), head.Properties.Level}
+		s.setDocument(a, &document{a, bytes.Clone(resourceJSON), head.Properties.Level, head.Properties.Group.ID})
 		s.noteResourceGroup(a)
 	case kindEvent:
 		e, err := parseEvent(a, resourceJSON)
@@ -93,7 +96,7 @@ func (s *Server) Delete(id string) error {
 	case g != nil:
 		s.remove(g)
 	case doc != nil:
-		delete(s.documents, a.key)
+		s.setDocument(a, nil)
 	default:
 		return fmt.Errorf("armsim: %s does not exist", id)
 	}
@@ -132,7 +135,7 @@ func (s *Server) render(a address) (body []byte, etag string) {
 	case doc != nil:
 		return bytes.Clone(doc.body), ""
 	}
-	return nil, ""
+	return s.impliedResourceGroup(a), ""
 }
 
 // newGroup returns an empty group that is not stored yet.

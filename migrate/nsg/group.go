@@ -11,7 +11,9 @@ type Group struct {
 	GUID string
 	// State is Azure's provisioning state. An export may lack it.
 	State string
-	Tags  map[string]string
+	// Location is the Azure region. An export may lack it.
+	Location string
+	Tags     map[string]string
 	// Rules are the custom rules in the order of [Compare]. The default rules
 	// are the same in every group and are left out.
 	Rules []Rule

@@ -15,9 +15,10 @@ import (
 
 // groupJSON has its rules as R, which is decoded or raw.
 type groupJSON[R any] struct {
-	ID   string            `json:"id"`
-	Etag string            `json:"etag"`
-	Tags map[string]string `json:"tags"`
+	ID       string            `json:"id"`
+	Etag     string            `json:"etag"`
+	Location string            `json:"location"`
+	Tags     map[string]string `json:"tags"`
 	groupFields[R]
 	Properties *groupFields[R] `json:"properties"`
 }
@@ -136,7 +137,7 @@ func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, err
 		return Group{}, fmt.Errorf("group %s has no securityRules field, so its rules are unknown", id.Name)
 	}
 	g := Group{
-		ID: id, Etag: in.Etag, GUID: f.GUID, State: f.State, Tags: in.Tags,
+		ID: id, Etag: in.Etag, GUID: f.GUID, State: f.State, Location: in.Location, Tags: in.Tags,
 		Subnets: ids(f.Subnets.list), Interfaces: ids(f.Interfaces.list),
 		Rules: make([]Rule, len(*f.Rules)),
 	}
