@@ -78,6 +78,7 @@ type Client interface {
 	live.Reader
 	Store
 	LogStore
+	StateStore
 	// ActivityLog is an [ActivityLog].
 	ActivityLog(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
 	// Principal names who signed in.

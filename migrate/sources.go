@@ -23,6 +23,11 @@ func PublicBackendConfig(entry string) string {
 	return entry
 }
 
+// stateStore returns the function by which a source that needs a blob connects to Azure.
+func (r *run) stateStore(ctx context.Context) func() (StateStore, error) {
+	return func() (StateStore, error) { return r.connect(ctx) }
+}
+
 // noteSourceGaps says which states, workspaces, environments and NSGs the run did not see.
 func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 	results := r.declared.results

@@ -51,8 +51,8 @@ func fullFlag(value *bool) cli.Flag {
 
 // typedInputs returns the paths that a request names, which no output may replace.
 func typedInputs(r migrate.Request) []string {
-	return slices.Concat(r.NSGs.From, r.Sources.Terraform, []string{r.Sources.Config},
-		r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
+	return slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Sources.VarFiles, r.Sources.BackendConfig,
+		[]string{r.Sources.Config}, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
 }
 
 func (a *app) audit(ctx context.Context, f *auditFlags) error {
