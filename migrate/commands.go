@@ -75,7 +75,7 @@ func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 		result.Baseline = request.Baseline
 		result.BaselineTime = baseline.Time()
 	}
-	return result, nil
+	return result.Masked(), nil
 }
 
 // Writing says whether and how a command writes to Azure. The zero value is a dry run.
@@ -152,9 +152,9 @@ func (w Writing) carryOut(
 		result.checkLocks(ctx, store)
 	}
 	if w.Confirm == nil || result.Count(Planned) == 0 {
-		return result, nil
+		return result.Masked(), nil
 	}
-	agreed, err := w.Confirm(result)
+	agreed, err := w.Confirm(result.Masked())
 	switch {
 	case err != nil:
 		return nil, err
@@ -163,7 +163,7 @@ func (w Writing) carryOut(
 	default:
 		result.eachPlanned(func(g *GroupPlan) { g.Outcome = Declined })
 	}
-	return result, nil
+	return result.Masked(), nil
 }
 
 // RestoreRequest is what [RestoreBackups] takes.
@@ -247,5 +247,5 @@ func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
 		answer.Usage = logged[g.ID]
 		result.Explanations = append(result.Explanations, answer)
 	}
-	return result, nil
+	return result.Masked(), nil
 }

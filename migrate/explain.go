@@ -27,7 +27,7 @@ type Question struct {
 // Explanation says which rule decides a flow.
 type Explanation struct {
 	ID       nsg.ID   `json:"id"`
-	Question Question `json:"flow"`
+	Question Question `json:"flow" mask:"-"`
 	// Assumptions say what was taken for granted about the addresses.
 	Assumptions []string `json:"assumptions"`
 	Today       Decision `json:"today"`
@@ -44,7 +44,7 @@ type Explanation struct {
 // Decision is a rule list's answer to a [Question].
 type Decision struct {
 	// Verdict is "allow", "deny" or "depends".
-	Verdict string `json:"verdict"`
+	Verdict string `json:"verdict" mask:"-"`
 	// Rules are all that may decide, in priority order. The first whose
 	// conditions hold does; the last has none.
 	Rules []Decider `json:"rules"`

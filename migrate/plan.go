@@ -80,8 +80,10 @@ type GroupPlan struct {
 	Outcome Outcome           `json:"outcome"`
 	Tags    map[string]string `json:"tags"`
 	// Subnets and Interfaces are the ids of what the group protects.
-	Subnets    []string `json:"subnets"`
-	Interfaces []string `json:"networkInterfaces"`
+	Subnets    []string `json:"subnets" mask:"-"`
+	Interfaces []string `json:"networkInterfaces" mask:"-"`
+	// DeclaredBy is the NSG's own resource, if a source has it.
+	DeclaredBy []nsg.Origin `json:"declaredBy,omitempty"`
 	// Rules are in evaluation order, as they were at the dry run.
 	Rules    []RulePlan    `json:"rules"`
 	Findings []nsg.Finding `json:"findings"`
@@ -96,7 +98,7 @@ type GroupPlan struct {
 	// InFlight are the remaining rules whose write was sent and may yet take effect.
 	InFlight []string `json:"inFlight"`
 	// Backup is the path of the file that undoes the deletions.
-	Backup string `json:"backup,omitempty"`
+	Backup string `json:"backup,omitempty" mask:"-"`
 	// Error and Hint say why the outcome is [Failed], and what to do.
 	Error string `json:"error,omitempty"`
 	Hint  string `json:"hint,omitempty"`
@@ -113,6 +115,8 @@ type GroupPlan struct {
 	usage map[string]nsg.Usage
 	// absent is set for a declared group that Azure does not have.
 	absent bool
+	// isMasked is set on the result of [GroupPlan.Masked].
+	isMasked bool
 	// orphans are to be deleted, or additions restored. Both are in writing order.
 	orphans, additions []nsg.Rule
 	// refusals holds the codes of the guards that refused.
@@ -135,6 +139,9 @@ type RulePlan struct {
 	Drift []nsg.Difference `json:"drift,omitempty"`
 	// DeclaredBy holds all that lays claim to the rule.
 	DeclaredBy []nsg.Origin `json:"declaredBy,omitempty"`
+	// FromState names the fields of a declared rule that only a state gives. A refresh copies
+	// changes made by hand there, so the rule is not known to be as declared in these.
+	FromState []string `json:"fromState,omitempty" mask:"-"`
 	// Exposes lists the sensitive ports that it opens to the internet, as in "SSH (tcp/22)".
 	Exposes []string `json:"exposes,omitempty"`
 	// Keep is what a [Kept] rule's glob says about it, if anything.
@@ -144,7 +151,7 @@ type RulePlan struct {
 
 	// The rest is set only if a baseline, flow logs or history were asked for.
 	// Since is "new", "changed" or "same".
-	Since     string         `json:"since,omitempty"`
+	Since     string         `json:"since,omitempty" mask:"-"`
 	Usage     *nsg.Usage     `json:"usage,omitzero"`
 	LastWrite *nsg.LastWrite `json:"lastWrite,omitzero"`
 	// LastWriteUnknown says why the history that was read names no writer.

@@ -16,6 +16,8 @@ type Reach struct {
 	After *Openings
 	// Undecided is set if the work limit was reached. The other fields are then empty.
 	Undecided bool
+	// Hidden is set if some of the NSG's ports are sensitive. The other fields are then empty.
+	Hidden bool
 }
 
 // Openings are the open ports of each protocol.
@@ -26,6 +28,9 @@ type OpenPorts struct{ ToSome, ToAnyone nsg.Ports }
 
 // Reach works out which ports the internet can reach.
 func (g *GroupPlan) Reach() Reach {
+	if marks := g.marks(); marks != nil && marks.HidesPorts() {
+		return Reach{Hidden: true}
+	}
 	live := g.input.Live.Rules
 	var allows, wideAllows []nsg.Rule
 	for i, r := range live {

@@ -60,6 +60,7 @@ func (f *cleanFlags) check() error {
 	if request.SavedPlan != "" {
 		choosing := migrate.Request{NSGs: request.NSGs, Policy: request.Policy}
 		choosing.Policy.Keep = nil
+		choosing.Policy.ShowSensitive = false
 		if args := flagArgs(readFlags(&choosing)...); len(args) > 0 {
 			return &nsg.Error{
 				Message: "--saved-plan and " + args[0] + " contradict each other",

@@ -170,6 +170,8 @@ func planFlags(r *migrate.Request) []cli.Flag {
 		listFlag(aboutDeclared, "environment", &r.Sources.Environments,
 			"choose the environment `NAME` of .nsgtidy.yaml; the others are read only to keep their rules"),
 		terraformBinFlag(&r.Sources.Binary),
+		switchFlag(aboutOutput, "show-sensitive", &r.Policy.ShowSensitive,
+			"show the values that Terraform marks sensitive, which are otherwise masked"),
 		textFlag(aboutDeclared, "config", &r.Sources.Config,
 			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
 		globFlag(aboutRules, "keep", &r.Policy.Keep, "keep the undeclared rules that match `GLOB`"),

@@ -5,7 +5,7 @@ import "strings"
 // Difference is one field in which two rules differ by meaning.
 type Difference struct {
 	// Field is the field's name in the JSON of a [Rule].
-	Field string `json:"field"`
+	Field string `json:"field" mask:"-"`
 	From  string `json:"from"`
 	To    string `json:"to"`
 	// Added and Removed are the elements that differ, for ports and addresses.

@@ -21,7 +21,7 @@ func (s Severity) Compare(other Severity) int {
 // Finding is something that a person should know about an NSG.
 type Finding struct {
 	// Code is stable, for scripts. The text beside it is not.
-	Code     string   `json:"code"`
+	Code     string   `json:"code" mask:"-"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	// Hint says what to do, in sentences. Command is a shell command that follows it, and Snippet is HCL or YAML.
@@ -39,7 +39,7 @@ type Finding struct {
 	// Refuses is set by a guard: nothing is written to the NSG.
 	Refuses bool `json:"refuses,omitzero"`
 	// File and Line locate the HCL concerned, where it is known.
-	File string `json:"file,omitempty"`
+	File string `json:"file,omitempty" mask:"-"`
 	Line int    `json:"line,omitzero"`
 	// Waived is set while a waiver accepts the finding. It then fails no run.
 	Waived *Approval `json:"waived,omitzero"`
@@ -53,5 +53,5 @@ type Approval struct {
 	Owner  string `json:"owner,omitempty"`
 	Ticket string `json:"ticket,omitempty"`
 	// Expires is its last day, in UTC, as in 2027-03-31.
-	Expires string `json:"expires,omitempty"`
+	Expires string `json:"expires,omitempty" mask:"-"`
 }

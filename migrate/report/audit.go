@@ -56,6 +56,7 @@ type Report struct {
 
 // New returns the report of a result. It sees the later changes to the result's NSGs, such as deletions.
 func New(result *migrate.Result, toolVersion string) *Report {
+	result = result.Masked()
 	r := &Report{
 		Version: Version, Command: result.Command, Time: result.Time, ToolVersion: toolVersion,
 		Target: result.Target, Principal: result.Principal, Sources: result.Sources, Configs: result.Configs,

@@ -53,6 +53,9 @@ func (b portBar) rank() audience {
 }
 
 func drawPorts(reach migrate.Reach) *portPicture {
+	if reach.Hidden {
+		return nil
+	}
 	after := reach.Today
 	if reach.After != nil {
 		after = *reach.After

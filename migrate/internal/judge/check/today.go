@@ -34,7 +34,11 @@ func (f *Facts) today() *Change {
 	return f.liveChange
 }
 
-func (f *Facts) isSecret(nsg.Direction) bool { return f.hasSecrets() }
+// isSecret keeps a service's name out of a finding too, which no later mask could tell from other words.
+func (f *Facts) isSecret(nsg.Direction) bool {
+	hidesPorts := func(c declared.Claim) bool { return c.Marks().Has(nsg.FieldDestinationPorts) }
+	return f.hasSecrets() || !f.Policy.ShowSensitive && slices.ContainsFunc(f.Owner.Claims, hidesPorts)
+}
 
 // Exposes returns the sensitive ports that a live rule opens to the internet.
 func (f *Facts) Exposes(r *classify.Rule) []string {

@@ -34,6 +34,8 @@ type Spec struct {
 	DebugCluster  bool
 	Contracts     []Contract
 	Waivers       []Waiver
+	// ShowSensitive lets reports show the values that Terraform marks sensitive.
+	ShowSensitive bool
 	// ConfigDirs are the places in which configuration files were looked for. A saved
 	// plan keeps them, so that the run which carries it out can look again.
 	ConfigDirs []string
@@ -63,6 +65,7 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 		}
 	}
 	s.Waivers = slices.Concat(later.Waivers, s.Waivers)
+	s.ShowSensitive = later.ShowSensitive
 	return s
 }
 

@@ -155,3 +155,14 @@ func (m *Mask) RealName(shown string) string {
 	}
 	return shown
 }
+
+// HiddenIn returns the fields that were masked in a rule of an earlier report.
+func HiddenIn(reported nsg.Rule) nsg.Fields {
+	var hidden nsg.Fields
+	for _, field := range nsg.ValueFields.Each() {
+		if strings.Contains(reported.Text(field), nsg.SensitiveText) || field == nsg.FieldPriority && reported.Priority == 0 {
+			hidden |= field
+		}
+	}
+	return hidden
+}

@@ -1,0 +1,106 @@
+package migrate
+
+import (
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Masked returns the result without the values that Terraform marks sensitive, unless the
+// policy has ShowSensitive. The commands return their results so, and every report calls it.
+func (r *Result) Masked() *Result {
+	if r.Plan == nil || !slices.ContainsFunc(r.Groups, func(g *GroupPlan) bool { return g.mask() != nil }) {
+		return r
+	}
+	masked := *r
+	masked.Plan = new(*r.Plan)
+	masked.Groups = slices.Clone(r.Groups)
+	masked.Explanations = slices.Clone(r.Explanations)
+	for i, g := range r.Groups {
+		mask := g.mask()
+		if mask == nil {
+			continue
+		}
+		masked.Groups[i] = g.Masked()
+		masked.Findings = sensitive.Apply(mask, masked.Findings)
+		for j, explanation := range masked.Explanations {
+			if explanation.ID == g.ID {
+				masked.Explanations[j] = explanation.masked(mask)
+			}
+		}
+	}
+	return &masked
+}
+
+// Masked is [Result.Masked] for one NSG. It returns g itself if there is nothing to hide.
+func (g *GroupPlan) Masked() *GroupPlan {
+	mask := g.mask()
+	if mask == nil {
+		return g
+	}
+	masked := sensitive.Apply(mask, g)
+	masked.isMasked = true
+	for i, rule := range g.Rules {
+		// A service's name tells its port.
+		if len(rule.Exposes) > 0 && mask.Fields(rule.Name).Has(nsg.FieldDestinationPorts) {
+			masked.Rules[i].Exposes = []string{nsg.SensitiveText}
+		}
+	}
+	return masked
+}
+
+// mask is nil if g has nothing left to hide.
+func (g *GroupPlan) mask() *sensitive.Mask {
+	if g.isMasked {
+		return nil
+	}
+	return g.marks()
+}
+
+// marks returns what a report hides of the NSG, or nil.
+func (g *GroupPlan) marks() *sensitive.Mask {
+	if g.input.Policy != nil && g.input.Policy.ShowSensitive {
+		return nil
+	}
+	return sensitive.For(g.input.Live.Rules, g.input.Owner.Claims)
+}
+
+func (e Explanation) masked(mask *sensitive.Mask) Explanation {
+	masked := sensitive.Apply(mask, e)
+	hidePriorities := func(shown, real []Decider) {
+		for i, decider := range real {
+			if mask.Fields(decider.Name).Has(nsg.FieldPriority) {
+				shown[i].Priority = 0
+			}
+		}
+	}
+	hidePriorities(masked.Today.Rules, e.Today.Rules)
+	hidePriorities(masked.AfterClean.Rules, e.AfterClean.Rules)
+	return masked
+}
+
+// unmasked gives a baseline's rules today's values where its report masked them, so that
+// masking alone makes no news.
+func (earlier reportedGroup) unmasked(g *GroupPlan) reportedGroup {
+	mask := sensitive.For(g.input.Live.Rules, g.input.Owner.Claims)
+	if mask == nil {
+		return earlier
+	}
+	earlier.Rules = slices.Clone(earlier.Rules)
+	for i := range earlier.Rules {
+		was := &earlier.Rules[i]
+		was.Name = mask.RealName(was.Name)
+		if now := slices.IndexFunc(g.Rules, func(r RulePlan) bool { return r.Key() == was.Key() }); now >= 0 {
+			was.Rule = was.With(sensitive.HiddenIn(was.Rule), g.Rules[now].Rule)
+		}
+	}
+	earlier.Findings = slices.Clone(earlier.Findings)
+	for i, finding := range earlier.Findings {
+		earlier.Findings[i].Rules = nil
+		for _, name := range finding.Rules {
+			earlier.Findings[i].Rules = append(earlier.Findings[i].Rules, mask.RealName(name))
+		}
+	}
+	return earlier
+}
