@@ -10,6 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/review/aws"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -35,72 +36,14 @@ type ReviewOptions struct {
 	Environment Environment
 }
 
-// ReviewedGroup is what a plan does to one security group. In it, a value that
-// cannot be shown reads "(known after apply)" or "(sensitive)".
-type ReviewedGroup struct {
-	// ID is the ARM resource id, or the id of an AWS group. It is "(any group)"
-	// for what the plan may do to groups that it does not name.
-	ID string `json:"id"`
-	// Name is the id again for an AWS group, which has no ResourceGroup.
-	Name          string `json:"name"`
-	ResourceGroup string `json:"resourceGroup,omitempty"`
-	// Address is that of the group's own resource, if the plan has one.
-	Address string `json:"address,omitempty"`
-	// Action is what happens to that resource: "none", "create", "update",
-	// "replace", "destroy" or "forget".
-	Action string `json:"action"`
-	// Changes and Traffic are those of an apply that succeeds.
-	Changes []ReviewedChange `json:"changes"`
-	// Cosmetic counts the rules that Terraform shows as changed although they
-	// mean the same. CosmeticCure says how to be rid of them, if there is a way.
-	Cosmetic     int    `json:"cosmetic"`
-	CosmeticCure string `json:"cosmeticCure,omitempty"`
-	// Imports counts the rules that are imported.
-	Imports int `json:"imports"`
-	// Traffic holds the flows whose verdict changes. If it is empty, traffic is
-	// unchanged only if TrafficKnown is set; otherwise TrafficNote says why not.
-	Traffic      []ReviewedTraffic `json:"traffic"`
-	TrafficKnown bool              `json:"trafficKnown"`
-	TrafficNote  string            `json:"trafficNote,omitempty"`
-	// Findings say what will fail or do harm, the gravest first.
-	Findings []nsg.Finding `json:"findings"`
-	// Unchecked is set if one of them says that something was not checked.
-	Unchecked bool `json:"unchecked,omitzero"`
-	// Contracts names those that were checked for the group.
-	Contracts []string `json:"contracts,omitempty"`
-	// Coverage is set if flow logs were replayed for the group.
-	Coverage *nsg.Coverage `json:"coverage,omitzero"`
-}
-
-// ReviewedChange is a change to what one rule means, or to its name.
-type ReviewedChange struct {
-	// Name is the rule's name, or the address of an AWS rule.
-	Name string `json:"name"`
-	// Action is "add", "remove", "change" or "rename".
-	Action string `json:"action"`
-	// PreviousName is set for a rename.
-	PreviousName string `json:"previousName,omitempty"`
-	// Summary puts an added or removed rule into words.
-	Summary string `json:"summary,omitempty"`
-	// Fields holds those that differ: all of them for an added or removed rule.
-	Fields []nsg.Difference `json:"fields"`
-	// Address is that of the resource that makes the change, and File and Line
-	// locate its HCL, where that is known.
-	Address string `json:"address,omitempty"`
-	File    string `json:"file,omitempty"`
-	Line    int    `json:"line,omitzero"`
-}
-
-// ReviewedTraffic describes flows whose verdict changes. It is an
-// [nsg.TrafficChange] whose Example is nil where that could give a sensitive value away.
-type ReviewedTraffic struct {
-	Effect      nsg.Effect `json:"effect"`
-	Description string     `json:"description"`
-	Example     *nsg.Flow  `json:"example,omitzero"`
-	Before      string     `json:"before"`
-	After       string     `json:"after"`
-	DependsOn   []string   `json:"dependsOn"`
-}
+type (
+	// ReviewedGroup is what a plan does to one NSG.
+	ReviewedGroup = review.Group
+	// ReviewedChange is a change to what one rule means, or to its name.
+	ReviewedChange = review.Change
+	// ReviewedTraffic describes flows whose verdict changes.
+	ReviewedTraffic = review.Traffic
+)
 
 // Review says what a Terraform plan really does to security rules, and whether
 // its apply will fail. The plan is a file, binary or as JSON, or "-" for
@@ -127,8 +70,7 @@ func Review(ctx context.Context, plan string, opts ReviewOptions) ([]ReviewedGro
 	if err != nil {
 		return nil, err
 	}
-	found := settings.Policy
-	policy, err := check.NewPolicy(Policy{External: found.External, Contracts: found.Contracts, Waivers: found.Waivers})
+	policy, err := check.NewPolicy(settings.Policy)
 	if err != nil {
 		return nil, err
 	}
@@ -151,15 +93,11 @@ func Review(ctx context.Context, plan string, opts ReviewOptions) ([]ReviewedGro
 			return cuts, err
 		}
 	}
-	reviewed, err := review.Run(ctx, p, known)
+	groups, err := review.Run(ctx, p, known)
 	if err != nil {
 		return nil, err
 	}
-	var groups []ReviewedGroup
-	for _, g := range reviewed {
-		groups = append(groups, reviewedGroup(g))
-	}
-	return groups, nil
+	return append(groups, aws.Run(p, known)...), nil
 }
 
 // readForReview returns the plan with its HCL, and where that is.
@@ -192,22 +130,6 @@ func readForReview(ctx context.Context, plan string, opts ReviewOptions) (*terra
 	}
 	where.Base = where.Dir
 	return p, where, nil
-}
-
-func reviewedGroup(g review.Group) ReviewedGroup {
-	out := ReviewedGroup{
-		ID: g.ID, Name: g.Name, ResourceGroup: g.ResourceGroup, Address: g.Address, Action: g.Action,
-		Cosmetic: g.Cosmetic, CosmeticCure: g.CosmeticCure, Imports: g.Imports,
-		TrafficKnown: g.TrafficKnown, TrafficNote: g.TrafficNote, Findings: g.Findings,
-		Unchecked: g.Unchecked, Contracts: g.Contracts, Coverage: g.Coverage,
-	}
-	for _, c := range g.Changes {
-		out.Changes = append(out.Changes, ReviewedChange(c))
-	}
-	for _, t := range g.Traffic {
-		out.Traffic = append(out.Traffic, ReviewedTraffic(t))
-	}
-	return out
 }
 
 // reviewConfig returns nil for no folder.

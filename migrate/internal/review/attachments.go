@@ -2,20 +2,42 @@ package review
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// reattachment is a place whose group changes.
+var detachesNSG = kind(check.Kind{
+	Code: "detaches-group", Severity: nsg.SeverityWarning,
+	Title: "A subnet or an interface loses its NSG",
+	Meaning: "The plan takes an NSG off a subnet or a network interface that stays, for good or for a moment, " +
+		"swaps it for another, or destroys it while it is attached. A subnet without an NSG lets everything pass, " +
+		"though an NSG on the interface may still filter, and the other way round.",
+	Advice: "Keep the attachment. If the change is intended, waive the finding with a reason.",
+})
+
+var attachesNSG = kind(check.Kind{
+	Code: "attaches-group", Severity: nsg.SeverityNote,
+	Title: "A subnet or an interface gets an NSG",
+	Meaning: "The plan puts an NSG on a subnet or a network interface that exists and had none, " +
+		"so traffic that passes today may stop.",
+	Advice: "Check that the NSG allows all the traffic that is needed there.",
+})
+
+// reattachment is a subnet or an interface whose NSG changes.
 type reattachment struct {
-	// address is that of the resource that causes it.
+	// address is that of the resource that causes it. place is as in "the subnet app".
 	address, place string
-	kind           reattachmentKind
-	// from and to are nil for no group.
-	from, to *group
+	fate
+}
+
+// fate is what happens to a place's NSG.
+type fate struct {
+	kind reattachmentKind
+	// from and to are nil for no NSG.
+	from, to *nsgPlan
 }
 
 type reattachmentKind int
@@ -24,49 +46,109 @@ const (
 	attaches reattachmentKind = iota
 	detaches
 	swaps
-	// lapses means that the same group is taken off and put back.
+	// lapses means that the same NSG is taken off and put back.
 	lapses
-	// staysOnDestroyed means that nothing takes the group off before it is destroyed.
+	// staysOnDestroyed means that nothing takes the NSG off before it is destroyed.
 	staysOnDestroyed
 )
 
-// checkAttachments reports the places whose group changes, together where the same befalls them.
-func (g *group) checkAttachments() {
-	fate := func(r reattachment) reattachment { return reattachment{kind: r.kind, from: r.from, to: r.to} }
-	for _, alike := range partition(g.reattachments, fate) {
-		first := alike[0]
-		addresses := slices.Compact(each(alike, func(r reattachment) string { return r.address }))
-		places := list(slices.Compact(each(alike, func(r reattachment) string { return r.place })))
-		kind, does, hint := first.describe(places)
-		message := fmt.Sprintf("The apply %s (%s).", does, list(addresses))
-		if first.kind != staysOnDestroyed {
-			message += g.reattachedTraffic(first, places)
+// move is the reattachments that have one fate.
+type move struct {
+	// reattachment has the first address, and all the places.
+	reattachment
+	addresses []string
+}
+
+func (s *surroundings) moves() []move {
+	alike := lists.Partition(s.reattachments, func(r reattachment) fate { return r.fate })
+	return lists.Map(alike, func(all []reattachment) move {
+		m := move{all[0], lists.Unique(lists.Map(all, func(r reattachment) string { return r.address }))}
+		m.place = JoinWords(lists.Unique(lists.Map(all, func(r reattachment) string { return r.place })))
+		return m
+	})
+}
+
+func (m move) where() string { return " on " + m.place }
+
+// isLasting reports whether the places have other rules after the apply.
+func (m move) isLasting() bool { return m.kind != lapses && m.kind != staysOnDestroyed }
+
+// transition returns the rules that the places go from and to, if all are known.
+func (m move) transition() (t transition, known bool) {
+	t = transition{before: noNSG, after: noNSG}
+	known = true
+	if m.from != nil {
+		t.before = m.from.live
+		known = m.from.knowsExactly(t.before)
+	}
+	if m.to != nil && m.kind != lapses {
+		t.after = m.to.final
+		known = known && m.to.knowsExactly(t.after)
+	}
+	return t, known
+}
+
+// noNSG stands for the absence of an NSG, which lets everything pass.
+var noNSG = lists.Map([]nsg.Direction{nsg.Inbound, nsg.Outbound}, func(direction nsg.Direction) *rule {
+	all := new("*")
+	return newRule(&terraform.RuleValues{
+		Name: check.NoNSG, Priority: check.MaxPriority + 1, Direction: string(direction), Access: string(nsg.Allow),
+		Protocol: *all, SourcePrefix: all, SourcePort: all, DestinationPrefix: all, DestinationPort: all,
+	}, nil)
+})
+
+func checkAttachments(n *nsgPlan, found *findings) {
+	for _, m := range n.moves() {
+		kind, does, hint := m.describe()
+		message := fmt.Sprintf("The apply %s (%s).", does, JoinWords(m.addresses))
+		if m.kind != staysOnDestroyed {
+			message += m.describeTraffic(found)
 		}
-		g.report(first.address, kind.New(message, hint))
+		found.add(m.address, kind.New(message, hint))
 	}
 }
 
-func (r reattachment) describe(places string) (kind *check.Kind, does, hint string) {
-	const meant = "If that is meant, waive detaches-group for this group in .nsgtidy.yaml."
-	switch r.kind {
+func (m move) describe() (kind *check.Kind, does, hint string) {
+	const waive = "If that is intended, waive detaches-group for this NSG in .nsgtidy.yaml."
+	switch m.kind {
 	case attaches:
-		return check.AttachesGroup, "puts this group on " + places, ""
+		return attachesNSG, "puts this NSG on " + m.place, ""
 	case detaches:
-		return check.DetachesGroup, "takes this group off " + places, meant
+		return detachesNSG, "takes this NSG off " + m.place, waive
 	case swaps:
-		return check.DetachesGroup, "swaps this group for " + r.to.shownID().Name + " on " + places, meant
+		return detachesNSG, "swaps this NSG for " + m.to.shownID().Name + m.where(), waive
 	case lapses:
-		return check.DetachesGroup, "takes this group off " + places + " and then puts it back",
+		return detachesNSG, "takes this NSG off " + m.place + " and then puts it back",
 			"Avoid the replacement. If only the association's address changes, add a moved block."
 	}
-	return check.DetachesGroup, "destroys this group while it is on " + places + ", which Azure refuses",
-		"Keep the group, or let the association take its id from the group's resource, so that both change together."
+	return detachesNSG, "destroys this NSG while it is on " + m.place + ", which Azure refuses",
+		"Keep the NSG, or let the association take its id from the NSG's resource, so that both change together."
 }
 
-// checkAssociations finds an association that is created for a place with a group. The provider refuses that, be it
-// the same group or another.
+// describeTraffic returns a sentence on what the move does to traffic. If it cannot, it adds a doubt.
+func (m move) describeTraffic(found *findings) string {
+	t, known := m.transition()
+	if !known {
+		found.doubt(m.address, "the plan does not show the rules that "+m.place+" gains or loses", "")
+		return ""
+	}
+	changes, err := t.changes()
+	switch {
+	case err != nil:
+		found.doubt(m.address, err.Error(), "")
+		return ""
+	case len(changes) == 0:
+		return " That changes no traffic."
+	case m.kind == lapses:
+		return " For that moment it " + joinChanges(changes) + "."
+	}
+	return " That " + joinChanges(changes) + "."
+}
+
+// checkAssociations finds an association that is created for a place with an NSG. The provider refuses
+// that, be it the same NSG or another.
 func (p *placer) checkAssociations(s site) {
-	creators := filter(s, func(m mention) bool { return m.associates() && m.after.Group != nil })
+	creators := lists.Filter(s, func(m mention) bool { return m.associates() && m.after.Group != nil })
 	if len(creators) == 0 {
 		return
 	}
@@ -75,62 +157,18 @@ func (p *placer) checkAssociations(s site) {
 	var cause, hint string
 	switch {
 	case len(creators) > 1:
-		cause, hint = creators[0].Address+" gives it one too", "Keep only one of them."
+		cause = creators[0].Address + " gives it one too"
+		hint = "Keep only one of the associations."
 	case last.Action == terraform.CreateThenDelete && last.attached() && !s.any(mention.makesPlace):
-		cause, hint = "the old association is still there", "Do without create_before_destroy."
+		cause = "the old association is still there"
+		hint = "Do without create_before_destroy."
 	case attached && !s.any(mention.clears):
 		cause = holder.Address + " shows that it has one"
-		hint = "Import the association that is live, or drop this one if another resource has that."
+		hint = "Import the live association, or remove this resource if another resource has that association."
 	default:
 		return
 	}
-	message := fmt.Sprintf("Creating %s fails if %s has a group, and %s.", last.Address, s.label(), cause)
-	p.groupOn(last.after, last.Resource, (*group).remains).nameConflict(last.Address, message, hint)
+	message := fmt.Sprintf("Creating %s fails if %s has an NSG, and %s.", last.Address, s.label(), cause)
+	n := p.nsgOn(last.after, last.Resource, (*nsgPlan).remains)
+	n.placementFindings.add(last.Address, check.NameConflict.New(message, hint))
 }
-
-// reattachedTraffic records what a change of group does to a place's traffic, and returns that as a sentence.
-func (g *group) reattachedTraffic(r reattachment, places string) string {
-	to := r.to
-	if r.kind == lapses {
-		to = nil
-	}
-	before, beforeKnown := r.from.filtering(func(g *group) []*rule { return g.live })
-	after, afterKnown := to.filtering(func(g *group) []*rule { return g.final })
-	if !beforeKnown || !afterKnown {
-		g.doubt(r.address, "the plan does not show the rules that "+places+" gains or loses", "")
-		return ""
-	}
-	t := transition{before: before, after: after, address: r.address, where: " on " + places}
-	changes, err := t.changes()
-	switch {
-	case err != nil:
-		g.doubt(r.address, err.Error(), "")
-		return ""
-	case len(changes) == 0:
-		return " That changes no traffic."
-	case r.kind == lapses:
-		return " For that moment it " + sentence(changes) + "."
-	}
-	g.transitions = append(g.transitions, t)
-	g.addTraffic(changes, t.where)
-	return " That " + sentence(changes) + "."
-}
-
-// filtering returns the rules that g holds a place to at one time, if all are known. A nil g lets everything pass.
-func (g *group) filtering(at func(*group) []*rule) (rules []*rule, known bool) {
-	if g == nil {
-		return noGroup, true
-	}
-	rules = at(g)
-	inexact := func(r *rule) bool { return !r.exact }
-	return rules, g.liveKnown && !g.inlineUnknown && len(g.patches) == 0 && !slices.ContainsFunc(rules, inexact)
-}
-
-// noGroup stands for the absence of a group.
-var noGroup = each([]nsg.Direction{nsg.Inbound, nsg.Outbound}, func(direction nsg.Direction) *rule {
-	all := new("*")
-	return newRule(&terraform.RuleValues{
-		Name: check.NoNSG, Priority: maxPriority + 1, Direction: string(direction), Access: string(nsg.Allow),
-		Protocol: *all, SourcePrefix: all, SourcePort: all, DestinationPrefix: all, DestinationPort: all,
-	}, nil)
-})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -17,28 +18,31 @@ func (p pair) latest() *rule { return cmp.Or(p.to, p.from) }
 
 // pairUp matches the live rules to the final ones: by name, as Azure does, then
 // by resource, and then by what they do.
-func (g *group) pairUp() []pair {
-	partner, paired := map[*rule]*rule{}, map[*rule]bool{}
+func (n *nsgPlan) pairUp() []pair {
+	partner := map[*rule]*rule{}
+	paired := map[*rule]bool{}
 	join := func(from, to *rule) {
 		if from != nil && !paired[from] && partner[to] == nil {
-			partner[to], paired[from] = from, true
+			partner[to] = from
+			paired[from] = true
 		}
 	}
-	if !g.unplaced {
-		for _, to := range g.final {
-			join(g.liveName[to.key], to)
+	if !n.unplaced {
+		for _, to := range n.final {
+			join(n.liveName[to.key], to)
 		}
 	}
-	for _, to := range g.final {
-		if to.owner != nil && to.owner.before != nil && slices.Contains(g.live, to.owner.before) {
+	for _, to := range n.final {
+		if to.owner != nil && to.owner.before != nil && slices.Contains(n.live, to.owner.before) {
 			join(to.owner.before, to)
 		}
 	}
-	gone := filter(g.live, func(r *rule) bool { return !paired[r] })
+	gone := lists.Filter(n.live, func(r *rule) bool { return !paired[r] })
 	var pairs []pair
-	for _, to := range g.final {
-		if partner[to] == nil && !g.unplaced {
-			if i := slices.IndexFunc(gone, func(r *rule) bool { return !paired[r] && r.equivalent(to) }); i >= 0 {
+	for _, to := range n.final {
+		if partner[to] == nil && !n.unplaced {
+			i := slices.IndexFunc(gone, func(r *rule) bool { return !paired[r] && r.isDuplicateOf(to) })
+			if i >= 0 {
 				join(gone[i], to)
 			}
 		}
@@ -53,79 +57,84 @@ func (g *group) pairUp() []pair {
 	return pairs
 }
 
-func (g *group) describeChanges() {
-	for _, p := range g.pairs {
-		if c, ok := g.change(p); ok {
-			c.File, c.Line = g.in.position(c.Address)
-			g.changes = append(g.changes, c)
+func (n *nsgPlan) describeChanges() []Change {
+	var changes []Change
+	for _, p := range n.pairs {
+		if c, ok := n.change(p); ok {
+			c.File, c.Line = n.in.Position(n.in.Plan, c.Address)
+			changes = append(changes, c)
 		}
 	}
+	return changes
 }
 
-func (g *group) countImports() int {
-	return len(filter(g.standalone, func(r *resource) bool { return r.Importing && r.before != nil }))
+func (n *nsgPlan) countImports() int {
+	return len(lists.Filter(n.standalone, func(r *resource) bool { return r.Importing && r.before != nil }))
 }
 
 // countCosmetic counts the rules that Terraform shows as changed although they mean the same.
-func (g *group) countCosmetic() (n int, cure string) {
-	n = len(filter(g.standalone, func(r *resource) bool {
+func (n *nsgPlan) countCosmetic() (cosmetic int, cure string) {
+	cosmetic = len(lists.Filter(n.standalone, func(r *resource) bool {
 		return r.Action == terraform.Update && r.keeps() && respelled(r.before, r.after)
 	}))
-	if g.action() != terraform.Update {
-		return n, ""
+	if n.action() != terraform.Update {
+		return cosmetic, ""
 	}
-	mirror := byName(g.mirror)
-	for _, r := range g.inline {
+	mirror := byName(n.mirror)
+	for _, r := range n.inline {
 		if old := mirror[r.key]; old != nil && respelled(old, r) {
-			n++
+			cosmetic++
 			if nullsForEmpties(old.values, r.values) {
 				cure = `In inline rules, write "" and [] in place of null for the fields that are unused.`
 			}
 		}
 	}
-	return n, cure
+	return cosmetic, cure
 }
 
 // change describes a pair, unless it means the same on both sides.
-func (g *group) change(p pair) (c Change, ok bool) {
+func (n *nsgPlan) change(p pair) (c Change, ok bool) {
 	switch {
 	case p.from == p.to:
 		return c, false
-	case p.from == nil, p.to != nil && p.to.owner != nil && g.meetsLiveRule(p.to.owner):
-		return g.whole(p.to, added), true
+	case p.from == nil, p.to != nil && p.to.owner != nil && n.meetsLiveRule(p.to.owner):
+		return n.whole(p.to, Added), true
 	case p.to == nil:
-		c = g.whole(p.from, removed)
-		if g.overwrites && (p.from.owner == nil || !p.from.owner.deletes()) {
-			c.Address = g.address()
+		c = n.whole(p.from, Removed)
+		if n.overwrites && (p.from.owner == nil || !p.from.owner.deletes()) {
+			c.Address = n.address()
 		}
 		return c, true
 	}
-	c = Change{Name: p.to.label(), Action: changed, Fields: diff(p.from, p.to), Address: g.addressOf(p.to)}
+	c = Change{Name: p.to.Name, Action: Changed, Fields: diff(p.from, p.to), Address: n.addressOf(p.to)}
 	if p.from.key != p.to.key {
-		c.Action, c.PreviousName = renamed, p.from.label()
+		c.Action = Renamed
+		c.PreviousName = p.from.Name
 	}
-	return c, c.Action == renamed || len(c.Fields) > 0
+	return c, c.Action == Renamed || len(c.Fields) > 0
 }
 
 // whole describes a rule that is added or removed, with all its fields.
-func (g *group) whole(r *rule, action string) Change {
+func (n *nsgPlan) whole(r *rule, action string) Change {
 	var fields []nsg.Difference
-	for _, f := range allFields {
-		switch value := r.show(f); {
+	for _, field := range nsg.ValueFields.Each() {
+		value := r.Show(field)
+		switch {
 		case value == "":
-		case action == added:
-			fields = append(fields, nsg.Difference{Field: f.name, To: value})
+		case action == Added:
+			fields = append(fields, nsg.Difference{Field: field.String(), To: value})
 		default:
-			fields = append(fields, nsg.Difference{Field: f.name, From: value})
+			fields = append(fields, nsg.Difference{Field: field.String(), From: value})
 		}
 	}
-	return Change{Name: r.label(), Action: action, Summary: r.summary(), Fields: fields, Address: g.addressOf(r)}
+	return Change{Name: r.Name, Action: action, Summary: r.summary(), Fields: fields, Address: n.addressOf(r)}
 }
 
 // respelled reports whether two rules mean the same and are written otherwise.
 func respelled(from, to *rule) bool {
-	a, b := *from.values, *to.values
-	a.Marks, b.Marks = terraform.Marks{}, terraform.Marks{}
+	a := *from.values
+	b := *to.values
+	a.Marks = b.Marks
 	return strings.EqualFold(a.Name, b.Name) && len(diff(from, to)) == 0 && !reflect.DeepEqual(a, b)
 }
 

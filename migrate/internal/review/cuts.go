@@ -1,79 +1,81 @@
 package review
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Replay holds changes against flow logs, and has an answer for each.
 type Replay func([]usage.Change) ([]Cuts, error)
 
-// Cuts is what flow logs say of the change to one group.
+// Cuts is what flow logs say of the change to one NSG.
 type Cuts struct {
 	Coverage nsg.Coverage
 	Findings []nsg.Finding
 }
 
-// checkCuts finds the logged flows that the plan would deny. All groups share one pass over the logs.
-func checkCuts(groups []*group, replay Replay) error {
-	replayed := filter(groups, (*group).worthReplaying)
-	answers, err := replay(each(replayed, func(g *group) usage.Change {
-		return usage.Change{Group: nsg.Group{ID: g.id}, Before: possible(g.live), After: possible(g.final)}
+// checkCuts finds the logged flows that the plan would deny. All NSGs share one pass over the logs.
+func checkCuts(reviews []*nsgReview, replay Replay) error {
+	replayed := lists.Filter(reviews, (*nsgReview).isWorthReplaying)
+	answers, err := replay(lists.Map(replayed, func(r *nsgReview) usage.Change {
+		return usage.Change{Group: nsg.Group{ID: r.id}, Before: possible(r.live), After: possible(r.final)}
 	}))
 	if err != nil {
 		return err
 	}
-	for i, g := range replayed {
-		g.coverage = &answers[i].Coverage
+	for i, r := range replayed {
+		r.coverage = &answers[i].Coverage
 		for _, f := range answers[i].Findings {
-			g.reportCut(f)
+			r.addCut(f)
 		}
 	}
-	for _, g := range groups {
-		if reasons := g.beyondLogs(); len(reasons) > 0 {
-			g.report(g.anchor(), check.CutsUnknown(strings.Join(reasons, "; ")))
+	for _, r := range reviews {
+		if reasons := r.beyondLogs(); len(reasons) > 0 {
+			r.found.add(r.anchor(), check.CutsUnknown(strings.Join(reasons, "; ")))
 		}
 	}
 	return nil
 }
 
-// worthReplaying reports whether the group has traffic today that its own rules may stop allowing.
-func (g *group) worthReplaying() bool {
-	if !g.existed() || len(g.changes) == 0 || !g.comparable() {
+// isWorthReplaying reports whether the NSG has traffic today that its own rules may stop allowing.
+func (r *nsgReview) isWorthReplaying() bool {
+	if !r.existed() || len(r.changes) == 0 || !r.showsAllRules() {
 		return false
 	}
 	closes := func(t Traffic) bool { return t.Effect == nsg.EffectCloses }
-	return len(g.doubts) > 0 || slices.ContainsFunc(g.traffic, closes)
+	return len(r.found.doubts()) > 0 || slices.ContainsFunc(r.traffic, closes)
 }
 
-func (g *group) reportCut(f nsg.Finding) {
-	if len(f.Rules) == 0 {
-		g.report(g.anchor(), f)
-		return
+func (r *nsgReview) addCut(f nsg.Finding) {
+	address := r.anchor()
+	if len(f.Rules) > 0 {
+		if i := slices.IndexFunc(r.changes, func(c Change) bool { return c.Name == f.Rules[0] }); i >= 0 {
+			address = r.changes[i].Address
+		}
+		// The logged addresses and ports would show what a sensitive rule matches.
+		t := r.ownTransition()
+		if t.isSecret(nsg.Inbound) || t.isSecret(nsg.Outbound) {
+			const format = "The plan would deny logged traffic that %q allows today %s."
+			f.Message = fmt.Sprintf(format, f.Rules[0], nsg.SensitiveText)
+		}
 	}
-	address := g.anchor()
-	if i := slices.IndexFunc(g.changes, func(c Change) bool { return c.Name == f.Rules[0] }); i >= 0 {
-		address = g.changes[i].Address
-	}
-	// The logged addresses and ports would show what a sensitive rule matches.
-	if t := g.ownTransition(); t.secret(nsg.Inbound) || t.secret(nsg.Outbound) {
-		f.Message = "The plan would deny logged traffic that " + f.Rules[0] + " allows today " + sensitiveText + "."
-	}
-	g.report(address, f)
+	r.found.add(address, f)
 }
 
 // beyondLogs says what may be cut that no replay can show.
-func (g *group) beyondLogs() (reasons []string) {
-	if g.existed() && g.remains() && !g.comparable() && len(g.doubts) > 0 {
-		reasons = append(reasons, "the plan does not show all of the group's rules")
+func (r *nsgReview) beyondLogs() (reasons []string) {
+	if r.existed() && r.remains() && !r.showsAllRules() && len(r.found.doubts()) > 0 {
+		reasons = append(reasons, "the plan does not show all of the NSG's rules")
 	}
-	for _, r := range g.reattachments {
-		if r.kind == attaches || r.kind == swaps {
-			reasons = append(reasons, "they are read by group, and "+r.place+" gets another")
+	for _, m := range r.moves() {
+		if m.kind == attaches || m.kind == swaps {
+			reasons = append(reasons, "the logs are read by NSG, and the plan puts another NSG on "+m.place)
 		}
 	}
 	return reasons

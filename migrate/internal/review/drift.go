@@ -5,6 +5,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // drift holds, by address, the rules that resources had in the state before a refresh changed them.
@@ -25,36 +26,43 @@ func driftOf(p *terraform.Plan) drift {
 	return d
 }
 
+var revertsDrift = kind(check.Kind{
+	Code: "reverts-drift", Severity: nsg.SeverityNote,
+	Title: "The apply undoes a change made elsewhere",
+	Meaning: "The plan's refresh shows that a rule was added, changed or deleted outside this configuration, " +
+		"and the apply takes that back.",
+	Advice: "Find out who needs the change. If it is meant, make it in the configuration.",
+})
+
 // noteRevertedDrift tells of the changes that undo what somebody did outside this configuration. In the plan they
 // look like any other, though the pull request has nothing to do with them.
-func (g *group) noteRevertedDrift() {
+func noteRevertedDrift(n *nsgPlan, found *findings) {
 	var arrived, edited, deleted []*rule
-	for _, p := range g.pairs {
-		recorded, drifted := g.in.drift[g.addressOf(p.latest())]
+	for _, p := range n.pairs {
+		recorded, drifted := n.in.drift[n.addressOf(p.latest())]
 		was := byName(recorded)[p.latest().key]
 		switch {
 		case !drifted || p.from == p.to:
-		case p.to == nil && was == nil && g.remains() && g.controller(p.from) == "":
+		case p.to == nil && was == nil && n.remains() && n.controller(p.from) == "":
 			arrived = append(arrived, p.from)
 		case p.to == nil || was == nil:
-		case p.from == nil && g.existed():
+		case p.from == nil && n.existed():
 			deleted = append(deleted, p.to)
 		case p.from != nil && len(diff(was, p.from)) > 0 && len(diff(p.from, p.to)) > 0:
 			edited = append(edited, p.to)
 		}
 	}
-	g.noteReverted(arrived, "deletes %s, which came from outside this configuration",
+	note := func(rules []*rule, format, hint string) {
+		if len(rules) > 0 {
+			message := "The apply " + fmt.Sprintf(format, quoteRules(rules...)) + "."
+			found.add(n.addressOf(rules[0]), revertsDrift.New(message, hint, labels(rules)...))
+		}
+	}
+	note(arrived, "deletes %s, which came from outside this configuration",
 		"If it is needed, declare it here first. "+
 			"If another configuration owns it, `nsgtidy migrate` lets both keep rules.")
-	g.noteReverted(edited, "overwrites %s, which somebody changed outside this configuration",
+	note(edited, "overwrites %s, which somebody changed outside this configuration",
 		"If that change is needed, make it here too.")
-	g.noteReverted(deleted, "brings back %s, which somebody deleted outside this configuration",
-		"If that deletion is meant, make it here too.")
-}
-
-func (g *group) noteReverted(rules []*rule, format, hint string) {
-	if len(rules) > 0 {
-		message := "The apply " + fmt.Sprintf(format, list(labels(rules))) + "."
-		g.report(g.addressOf(rules[0]), check.RevertsDrift.New(message, hint, labels(rules)...))
-	}
+	note(deleted, "brings back %s, which somebody deleted outside this configuration",
+		"If that deletion is intended, make it here too.")
 }

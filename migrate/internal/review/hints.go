@@ -9,76 +9,87 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // The commands and the HCL that hints give. Package e2e follows each with real OpenTofu.
 
-// cleanCommand deletes the group's orphans, and the named rules too.
-func (g *group) cleanCommand(orphans ...string) string {
-	id := g.shownID()
-	command := []string{
-		"nsgtidy", "clean", "-g", id.ResourceGroup, "--nsg-name", id.Name, "--terraform", cmp.Or(g.in.Dir, "."),
-	}
-	for _, name := range orphans {
-		command = append(command, "--orphan", name)
-	}
-	return shellescape.QuoteCommand(command)
+// cleanCommand deletes the NSG's orphans.
+func (n *nsgPlan) cleanCommand(flags ...string) []string {
+	id := n.shownID()
+	return append([]string{
+		"nsgtidy", "clean", "-g", id.ResourceGroup, "--nsg-name", id.Name, "--terraform", cmp.Or(n.in.Dir, "."),
+	}, flags...)
 }
 
-// auditCommand holds the configuration against what is live.
-func (g *group) auditCommand() string {
-	return shellescape.QuoteCommand([]string{"nsgtidy", "audit", "--terraform", cmp.Or(g.in.Dir, ".")})
+func orphanFlags(rules []*rule) []string {
+	var flags []string
+	for _, r := range rules {
+		flags = append(flags, "--orphan", r.Name)
+	}
+	return flags
 }
 
-func (g *group) auditAfter() string { return "Run `" + g.auditCommand() + "` after the apply." }
+// auditCommand compares the configuration with what is live.
+func (n *nsgPlan) auditCommand() string {
+	return shellescape.QuoteCommand([]string{"nsgtidy", "audit", "--terraform", cmp.Or(n.in.Dir, ".")})
+}
 
-// releaseHint says how to drop resources of one block from the state, and leave their rules live.
-func (g *group) releaseHint(resources ...*resource) string {
+func (n *nsgPlan) auditAfter() string { return "Run `" + n.auditCommand() + "` after the apply." }
+
+// adviseRelease says how to drop resources of one block from the state, and leave their rules live.
+func (n *nsgPlan) adviseRelease(f nsg.Finding, resources ...*resource) nsg.Finding {
 	block := resources[0].block()
-	if g.in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
-		command := append([]string{"terraform", "state", "rm"}, each(resources, (*resource).address)...)
-		return "Let go of the old resource first, which deletes nothing:" + code(shellescape.QuoteCommand(command))
+	if n.in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
+		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
+		addresses := lists.Map(resources, (*resource).address)
+		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)
 	}
-	return "Let go of the old resource with a block that deletes nothing:" +
-		code("removed {", "  from = "+block, "  lifecycle {", "    destroy = false", "  }", "}")
+	f.Hint = "Remove the old resource from the state with a block that deletes nothing:"
+	return f.WithSnippet("removed {", "  from = "+block, "  lifecycle {", "    destroy = false", "  }", "}")
 }
 
-func moveHint(from, to *resource) string {
+// adviseMove is for a rule that one resource destroys and another creates.
+func adviseMove(f nsg.Finding, from, to *resource) nsg.Finding {
 	if from.Action != terraform.Delete || to.Action != terraform.Create || from.Deposed != "" {
-		return "Keep each rule at its address, as for_each over the names does, or use two applies."
+		f.Hint = "Keep each rule at its address, as for_each over the names does, or use two applies."
+		return f
 	}
-	return "If it is the same rule, add:\n" + movedBlock(from.Address, to.Address)
+	f.Hint = "If it is the same rule, add:"
+	return f.WithSnippet(movedBlock(from.Address, to.Address))
 }
 
 func movedBlock(from, to string) string {
-	return fmt.Sprintf("  moved {\n    from = %s\n    to   = %s\n  }", from, to)
+	return fmt.Sprintf("moved {\n  from = %s\n  to   = %s\n}", from, to)
 }
 
-func (g *group) importBlock(r *resource) string {
-	return fmt.Sprintf("  import {\n    to = %s\n    id = %s\n  }", r.Address, g.importID(r))
+func (n *nsgPlan) importBlock(r *resource) string {
+	return fmt.Sprintf("import {\n  to = %s\n  id = %s\n}", r.Address, n.importID(r))
 }
 
-// importID returns the HCL for a rule's id. It builds on the group's resource
-// where an import block can reach that: a literal id is wrong in every other
-// workspace.
-func (g *group) importID(r *resource) string {
-	tail := "/securityRules/" + r.after.label()
-	id, configured := g.shownID(), r.After
-	if own := g.own; own != nil && own.Module == "" && own.Before != nil {
-		have := own.Before.Group()
+// importID returns the HCL for a rule's id. It builds on the NSG's resource where an
+// import block can reach that, since a literal id is wrong in every other workspace.
+func (n *nsgPlan) importID(r *resource) string {
+	tail := "/securityRules/" + r.after.Name
+	configured := r.After
+	if n.own != nil && n.own.Module == "" && n.own.Before != nil {
+		have := n.own.Before.Group()
 		if have.Name == configured.GroupName && have.ResourceGroup == configured.ResourceGroup {
-			return `"${` + own.Address + ".id}" + quoted(tail)[1:]
+			return `"${` + n.own.Address + ".id}" + quoteHCL(tail)[1:]
 		}
 	}
-	if !g.secretName && !g.secretResourceGroup && configured.GroupName != "" && configured.ResourceGroup != "" {
-		id.Name, id.ResourceGroup = configured.GroupName, configured.ResourceGroup
+	id := n.shownID()
+	if !n.isSecret() && configured.GroupName != "" && configured.ResourceGroup != "" {
+		id.Name = configured.GroupName
+		id.ResourceGroup = configured.ResourceGroup
 	}
-	return quoted(id.String() + tail)
+	return quoteHCL(id.String() + tail)
 }
 
-func quoted(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
+func quoteHCL(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
 
 // localAddress and localBlock return a resource's address as its own module writes it, with and without its key.
 func localAddress(r terraform.Resource) string {

@@ -5,64 +5,125 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// checkOrphans finds the rules that new ones supersede and nothing deletes.
-func (g *group) checkOrphans() {
-	if g.enforcesInline() {
+var leavesOrphans = kind(check.Kind{
+	Code: "leaves-orphans", Severity: nsg.SeverityWarning,
+	Title: "New rules duplicate live rules that nothing deletes",
+	Meaning: "A created rule has the same match and access as a live rule that nobody owns. Without the HCL, " +
+		"inline rules of a `dynamic` block look the same.",
+	Advice: "Run `nsgtidy clean` after the apply.",
+})
+
+var staysLive = kind(check.Kind{
+	Code: "stays-live", Severity: nsg.SeverityWarning,
+	Title: "Rules that the HCL no longer has stay live",
+	Meaning: "With no inline rule left, the provider leaves an NSG's rules alone, so removing the last one deletes " +
+		"nothing. It is a warning if a `dynamic` block or a null `security_rule` gives no rules. It is a note if " +
+		"the HCL has no rule at all for the NSG, since the rules may be another configuration's.",
+	Advice: "Delete the rules with `nsgtidy clean --orphan`. If another configuration owns them, list them " +
+		"under `external` in `.nsgtidy.yaml`.",
+})
+
+var forgetsRules = kind(check.Kind{
+	Code: "forgets-rules", Severity: nsg.SeverityNote,
+	Title:   "Rules leave the state and stay live",
+	Meaning: "A `removed` block or `destroy = false` makes Terraform let go of rules. They stay in force.",
+	Advice:  "Declare them elsewhere, or delete them with `nsgtidy clean`.",
+})
+
+// checkLeftovers finds the live rules that the apply leaves without an owner.
+func checkLeftovers(n *nsgPlan, found *findings) {
+	if n.enforcesInline() {
 		return
 	}
-	unowned := filter(notNamedLike(g.live, newRules(g.standalone)), func(r *rule) bool {
-		return g.finalName[r.key] == r && g.controller(r) == ""
+	forgotten := lists.Filter(n.final, func(r *rule) bool {
+		return r.owner != nil && r == r.owner.before && r.owner.Action.Forgets()
 	})
-	created := filter(g.standalone, func(r *resource) bool { return r.creates() && r.after.key != "" })
-	successor := func(old *rule) int {
-		return slices.IndexFunc(created, func(r *resource) bool { return r.after.equivalent(old) })
+	forgotten = notNamedLike(forgotten, newRules(n.standalone))
+	if len(forgotten) > 0 {
+		message := fmt.Sprintf("Terraform forgets %s, and deletes nothing in Azure.", quoteRules(forgotten...))
+		found.add(n.address(), forgetsRules.New(message, "", labels(forgotten)...))
 	}
-	superseded := filter(unowned, func(old *rule) bool { return successor(old) >= 0 })
-	g.noteForgotten(unowned)
-	if len(superseded) == 0 {
-		return
+	unowned := lists.Filter(notNamedLike(n.final, newRules(n.standalone)), func(r *rule) bool {
+		role := n.role(n.after, r)
+		return role == check.RoleLeftover || role == check.RoleUnmanaged
+	})
+	for _, old := range unowned {
+		successor := n.finalName[nsg.Rule{Name: n.after[old].SupersededBy}.Key()]
+		if successor != nil && successor.owner != nil && successor.owner.creates() {
+			found.add(successor.owner.Address, n.describeDuplicates(unowned))
+			return
+		}
 	}
+	checkEmptiedBlock(n, lists.Without(unowned, forgotten...), found)
+}
+
+func (n *nsgPlan) describeDuplicates(unowned []*rule) nsg.Finding {
+	duplicates := lists.Filter(unowned, func(r *rule) bool { return n.after[r].SupersededBy != "" })
 	message := fmt.Sprintf(
-		"The apply leaves %s live that no standalone resource owns: %s. New rules duplicate %d of them.",
-		count(len(unowned), "rule"), list(labels(unowned)), len(superseded))
-	if !g.verdict.Proven && g.own != nil {
+		"The apply leaves %s live that no standalone resource owns: %s. Declared rules duplicate %d of them.",
+		count(len(unowned), "rule"), quoteRules(unowned...), len(duplicates))
+	if !n.verdict.Proven && n.own != nil {
 		message += " They are either orphans, or inline rules of a dynamic block, which would be mixed ownership: " +
 			"--terraform DIR tells which."
 	}
-	hint := "After the apply, run:" + code(g.cleanCommand())
-	if len(superseded) < len(unowned) {
-		hint += "\nIf that leaves a rule that should go too, name it with --orphan."
-	}
-	g.report(created[successor(superseded[0])].Address, check.LeavesOrphans.New(message, hint, labels(unowned)...))
+	const hint = "After the apply, delete the orphans with this command. If it leaves a rule that should go too, " +
+		"add --duplicates or --orphan NAME."
+	return leavesOrphans.New(message, hint, labels(unowned)...).WithCommand(n.cleanCommand()...)
 }
 
-// noteForgotten tells of rules that leave the state and stay in force.
-func (g *group) noteForgotten(unowned []*rule) {
-	forgotten := filter(unowned, func(r *rule) bool { return r.owner != nil && r.owner.Action.Forgets() })
-	if len(forgotten) > 0 {
-		message := fmt.Sprintf("Terraform forgets %s, and deletes nothing in Azure.", list(labels(forgotten)))
-		g.report(g.address(), check.ForgetsRules.New(message, "", labels(forgotten)...))
-	}
-}
-
-// checkRestores finds deletions that an update of the group can undo: that
-// reads the group and writes all of it back, with no If-Match.
-func (g *group) checkRestores() {
-	if g.action() != terraform.Update {
+// checkEmptiedBlock finds the rules that stay live although the NSG's block gives none.
+func checkEmptiedBlock(n *nsgPlan, unowned []*rule, found *findings) {
+	block := n.in.Config.Resource(n.address())
+	if len(unowned) == 0 || block == nil || n.own.After == nil || n.verdict.Enforcement != declared.NoInlineRules {
 		return
 	}
-	rules := notNamedLike(oldRules(g.deleters()), slices.Concat(g.final, oldRules(g.movedInline())))
-	if g.overwrites { // then it cannot restore a rule that it leaves out
-		rules = namedLike(rules, g.inline)
+	inline := block.Inline()
+	severity := nsg.SeverityWarning
+	switch {
+	case inline.Ignored:
+		return
+	case inline.Dynamic+inline.EmptyDynamic > 0, block.Attr("security_rule") != nil:
+	case len(n.standalone) == 0:
+		severity = nsg.SeverityNote
+	default:
+		return
+	}
+	message := fmt.Sprintf("The HCL gives %s no inline rules, so the apply leaves its live rules alone. "+
+		"It does not delete %s.", n.address(), quoteRules(unowned...))
+	const hint = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
+		"Otherwise delete it with:"
+	f := staysLive.As(severity, message, hint, labels(unowned)...)
+	found.add(n.address(), f.WithCommand(n.cleanCommand(orphanFlags(unowned)...)...))
+}
+
+var mayRestore = kind(check.Kind{
+	Code: "may-restore", Severity: nsg.SeverityWarning,
+	Title: "An update of an NSG can restore a deleted rule",
+	Meaning: "The apply deletes a rule and updates its NSG. The provider reads the whole NSG and writes it " +
+		"back, with no check that it is unchanged.",
+	Advice: "Use two applies: one for the rules, and one for the NSG.",
+})
+
+// checkRestores finds deletions that an update of the NSG can undo. That update
+// reads the NSG and writes all of it back, with no If-Match.
+func checkRestores(n *nsgPlan, found *findings) {
+	if n.action() != terraform.Update {
+		return
+	}
+	rules := notNamedLike(oldRules(n.deleters()), slices.Concat(n.final, oldRules(n.movedInline())))
+	if n.overwrites { // then it cannot restore a rule that it leaves out
+		rules = namedLike(rules, n.inline)
 	}
 	if len(rules) > 0 {
 		message := fmt.Sprintf("The apply deletes %s and also updates %s. "+
-			"The update writes the whole group back, so it can restore what was deleted.",
-			list(labels(rules)), g.address())
-		const hint = "Use two applies: one for the rules, and one for the group."
-		g.report(g.address(), check.MayRestore.New(message, hint, labels(rules)...))
+			"The update writes the whole NSG back, so it can restore what was deleted.",
+			quoteRules(rules...), n.address())
+		found.add(n.address(), mayRestore.New(message, mayRestore.Advice, labels(rules)...))
 	}
 }

@@ -8,8 +8,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// groupLimits are Azure's limits on one group.
-var groupLimits = []struct {
+var overLimit = kind(check.Kind{
+	Code: "over-limit", Severity: nsg.SeverityError,
+	Title: "An NSG passes one of Azure's limits",
+	Meaning: "An NSG can have 2,000 rules, 6,000 source and 6,000 destination addresses and prefixes, and 100 " +
+		"application security groups.",
+	Advice: "Join rules or prefixes, or split the NSG.",
+})
+
+// nsgLimits are Azure's limits on one NSG.
+var nsgLimits = []struct {
 	what    string
 	most    int
 	measure func([]*rule) int
@@ -20,13 +28,14 @@ var groupLimits = []struct {
 	{"application security groups", 100, countApplicationGroups},
 }
 
-// checkLimits counts what the plan shows, which is the least that the group will have. A group that is over a
+// checkLimits counts what the plan shows, which is the least that the NSG will have. An NSG that is over a
 // limit already must have been granted more, so it may stay as large as it is.
-func (g *group) checkLimits() {
-	for _, limit := range groupLimits {
-		if n := limit.measure(g.final); n > limit.most && n > limit.measure(g.live) {
-			message := fmt.Sprintf("The group would have %d %s, and Azure allows %d.", n, limit.what, limit.most)
-			g.report(g.anchor(), check.OverLimit.New(message, "Join rules or prefixes, or split the group."))
+func checkLimits(n *nsgPlan, found *findings) {
+	for _, limit := range nsgLimits {
+		size := limit.measure(n.final)
+		if size > limit.most && size > limit.measure(n.live) {
+			message := fmt.Sprintf("The NSG would have %d %s, and Azure allows %d.", size, limit.what, limit.most)
+			found.add(n.anchor(), overLimit.New(message, overLimit.Advice))
 		}
 	}
 }

@@ -5,38 +5,47 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// checkLocks finds the requests that a management lock refuses. One that the plan creates or destroys may be out of
-// the way in time, so only those that stay count.
-func (g *group) checkLocks() {
-	for _, c := range g.in.locks {
+var lockRefuses = kind(check.Kind{
+	Code: "lock-refuses", Severity: nsg.SeverityWarning,
+	Title: "A management lock refuses a change",
+	Meaning: "A lock that the plan keeps covers an NSG or a rule that it deletes or, with `ReadOnly`, " +
+		"that it writes.",
+	Advice: "Remove the lock in an apply of its own, and put it back afterwards.",
+})
+
+// checkLocks finds the requests that a management lock refuses. A lock that the plan creates or destroys may be out of
+// the way in time, so only locks that stay count.
+func checkLocks(n *nsgPlan, found *findings) {
+	for _, c := range n.in.locks {
 		lock := c.Before.Lock
 		refuses := func(id string, action terraform.Action) bool {
 			blocked := action.Deletes() || action.Writes() && strings.EqualFold(lock.Level, "ReadOnly")
 			return blocked && within(id, lock.Scope)
 		}
 		var refused []string
-		if refuses(g.id.String(), g.action()) {
-			refused = append(refused, g.address())
+		if refuses(n.id.String(), n.action()) {
+			refused = append(refused, n.address())
 		}
-		for _, r := range g.standalone {
-			if refuses(g.id.String()+"/securityRules/"+r.key(), r.Action) {
+		for _, r := range n.standalone {
+			if refuses(n.id.String()+"/securityRules/"+r.key(), r.Action) {
 				refused = append(refused, r.Address)
 			}
 		}
 		if len(refused) > 0 {
 			message := fmt.Sprintf("%s stays in place, so Azure will refuse the change to %s.",
-				c.Address, list(refused))
-			const hint = "Remove the lock in an apply of its own, and put it back afterwards."
-			g.report(refused[0], check.LockRefuses.New(message, hint))
+				c.Address, JoinWords(refused))
+			found.add(refused[0], lockRefuses.New(message, lockRefuses.Advice))
 		}
 	}
 }
 
 func lastingLocks(p *terraform.Plan) []networkChange {
-	return filter(p.Network, func(c networkChange) bool {
+	return lists.Filter(p.Network, func(c networkChange) bool {
 		return c.Before != nil && c.Before.Lock != nil && !c.Action.Deletes()
 	})
 }

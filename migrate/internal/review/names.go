@@ -3,90 +3,81 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 const ownNameHint = "Give each rule a name of its own. Neither case nor direction tells names apart."
 
-// checkNames finds the names that two rules want at once.
-func (g *group) checkNames() {
-	declared := filter(g.standalone, func(r *resource) bool { return r.declared() && r.after.key != "" })
+func nameConflict(message, hint string, rules ...*rule) nsg.Finding {
+	return check.NameConflict.New(message, hint, lists.Unique(labels(rules))...)
+}
+
+// checkRuleNames finds the names that two rules want at once.
+func checkRuleNames(n *nsgPlan, found *findings) {
+	named := lists.Filter(n.standalone, func(r *resource) bool { return r.declared() && r.after.key != "" })
 	var creators []*resource // of names that no other standalone resource wants
-	for _, same := range partition(declared, func(r *resource) string { return r.after.key }) {
+	for _, same := range lists.Partition(named, func(r *resource) string { return r.after.key }) {
 		last := same[len(same)-1]
 		switch {
 		case len(same) > 1:
-			message := fmt.Sprintf("%s share the name %s.", list(each(same, (*resource).address)), last.after.label())
-			g.nameConflict(last.Address, message, ownNameHint, last.after)
+			addresses := JoinWords(lists.Map(same, (*resource).address))
+			message := fmt.Sprintf("%s share the name %q.", addresses, last.after.Name)
+			found.add(last.Address, nameConflict(message, ownNameHint, last.after))
 		case last.creates():
 			creators = append(creators, last)
 		}
 	}
-	g.checkInlineNames()
-	g.checkCreatedNames(creators)
-	g.checkDeletedNames()
-}
-
-func (g *group) nameConflict(address, message, hint string, rules ...*rule) {
-	g.report(address, check.NameConflict.New(message, hint, slices.Compact(labels(rules))...))
-}
-
-func (g *group) checkInlineNames() {
-	for _, same := range partition(g.sentInline(), func(r *rule) string { return r.key }) {
+	for _, same := range lists.Partition(n.sentInline(), func(r *rule) string { return r.key }) {
 		if len(same) > 1 && same[0].key != "" {
-			message := fmt.Sprintf("%d inline rules share the name %s.", len(same), same[0].label())
-			g.nameConflict(g.address(), message, ownNameHint, same[0])
+			message := fmt.Sprintf("%d inline rules share the name %q.", len(same), same[0].Name)
+			found.add(n.address(), nameConflict(message, ownNameHint, same[0]))
 		}
 	}
+	checkCreatedNames(n, creators, found)
+	checkDeletedNames(n, found)
 }
 
 // checkCreatedNames finds the creates that meet a rule of their name, which the provider refuses.
-func (g *group) checkCreatedNames(creators []*resource) {
-	inline := byName(g.sentInline())
+func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
+	inline := byName(n.sentInline())
 	var blocked []*resource // by a live rule that nothing deletes
 	for _, r := range creators {
-		name, live := r.after.label(), g.liveName[r.after.key]
-		var message, hint string
+		creates := fmt.Sprintf("%s creates the rule %q", r.Address, r.after.Name)
+		live := n.liveName[r.after.key]
 		switch {
 		case inline[r.after.key] != nil:
-			message, hint = fmt.Sprintf("%s creates %s, which is an inline rule too.", r.Address, name), ownNameHint
-		case g.meetsLiveRule(r):
+			found.add(r.Address, nameConflict(creates+", which is an inline rule too.", ownNameHint, r.after))
+		case n.meetsLiveRule(r):
 			blocked = append(blocked, r)
-		case live == nil || g.clearedBefore(r) || g.order.goneBefore(live.owner, r):
+		case live == nil || n.isClearedBefore(r) || n.order.goneBefore(live.owner, r):
 		case live.owner.Address == r.Address:
-			message = fmt.Sprintf("%s creates %s before it destroys the old rule of that name, so the create fails.",
-				r.Address, name)
-			hint = "Give the replacement a new name and " + g.freePriority(r.after) +
+			message := creates + " before it destroys the old rule of that name, so the create fails."
+			hint := "Give the replacement a new name and " + n.freePriority(r.after) +
 				", or do without create_before_destroy."
+			found.add(r.Address, nameConflict(message, hint, r.after))
 		default:
-			message = fmt.Sprintf("%s creates %s while %s destroys the live rule of that name. "+
-				"Nothing makes the create wait, and it fails if the rule is still there.",
-				r.Address, name, live.owner.Address)
-			hint = moveHint(live.owner, r)
-		}
-		if message != "" {
-			g.nameConflict(r.Address, message, hint, r.after)
+			message := creates + " while " + live.owner.Address + " destroys the live rule of that name. " +
+				"Nothing makes the create wait, and it fails if the rule is still there."
+			found.add(r.Address, adviseMove(nameConflict(message, "", r.after), live.owner, r))
 		}
 	}
-	for _, block := range partition(blocked, (*resource).block) {
-		for _, alike := range partition(block, g.cureForTakenName) {
-			rules := newRules(alike)
-			message := "A create fails if its name is taken, and the group already has " + list(labels(rules)) + "."
-			g.nameConflict(alike[0].Address, message, g.takenNameHint(alike), rules...)
+	for _, block := range lists.Partition(blocked, (*resource).block) {
+		for _, alike := range lists.Partition(block, n.cureForTakenName) {
+			found.add(alike[0].Address, n.takenNames(alike))
 		}
 	}
 }
 
-// meetsLiveRule reports whether r creates a rule under the name of a live one that nothing deletes.
-func (g *group) meetsLiveRule(r *resource) bool {
-	if !r.creates() || g.unplaced || g.clearedBefore(r) {
+// meetsLiveRule reports whether r creates a rule under the name of a live rule that nothing deletes.
+func (n *nsgPlan) meetsLiveRule(r *resource) bool {
+	if !r.creates() || n.unplaced || n.isClearedBefore(r) {
 		return false
 	}
-	live := g.liveName[r.after.key]
+	live := n.liveName[r.after.key]
 	return live != nil && (live.owner == nil || !live.owner.deletes())
 }
 
@@ -99,9 +90,10 @@ const (
 	renameIt
 )
 
-func (g *group) cureForTakenName(r *resource) cure {
-	switch live := g.liveName[r.after.key]; {
-	case live.owner == r || g.controller(live) != "":
+func (n *nsgPlan) cureForTakenName(r *resource) cure {
+	live := n.liveName[r.after.key]
+	switch {
+	case live.owner == r || n.controller(live) != "" || n.lookup != nil && live.owner == nil:
 		return renameIt
 	case r.Before != nil: // Terraform ignores an import to an address that is in the state
 		return cleanFirst
@@ -109,81 +101,124 @@ func (g *group) cureForTakenName(r *resource) cure {
 	return importIt
 }
 
-func (g *group) takenNameHint(alike []*resource) string {
-	switch g.cureForTakenName(alike[0]) {
+// takenNames describes creates that meet live rules, and have one cure.
+func (n *nsgPlan) takenNames(alike []*resource) nsg.Finding {
+	rules := newRules(alike)
+	message := "A create fails if its name is taken, and the NSG already has " + quoteRules(rules...) + "."
+	switch n.cureForTakenName(alike[0]) {
 	case importIt:
-		return "To take over what is live, add:\n" + strings.Join(each(alike, g.importBlock), "\n")
+		const hint = "To take over the live rules, add:"
+		return nameConflict(message, hint, rules...).WithSnippet(lists.Map(alike, n.importBlock)...)
 	case cleanFirst:
-		return "An import cannot help a resource that is in the state. Undo this change, delete what is live, " +
-			"and then make the change again:" + code(g.cleanCommand(labels(newRules(alike))...))
+		const hint = "An import cannot help a resource that is in the state. Undo this change, delete the live " +
+			"rules with this command, and then make the change again:"
+		return nameConflict(message, hint, rules...).WithCommand(n.cleanCommand(orphanFlags(rules)...)...)
 	}
-	return ownNameHint
-}
-
-// checkGroupName finds a group that is created while another of its id is live.
-func (g *group) checkGroupName() {
-	switch action := g.action(); {
-	case g.namesake != nil:
-		message := fmt.Sprintf("%s creates a group that %s has today. The create fails while that is there, "+
-			"and destroying it deletes its rules.", g.address(), g.namesake.address())
-		hint := "If it is the same group, add:\n" + movedBlock(g.namesake.address(), g.address())
-		g.nameConflict(g.address(), message, hint)
-	case g.twin != nil:
-		message := fmt.Sprintf("%s has the name and the resource group of %s, so a create fails", g.address(),
-			g.twin.address())
-		if g.id.Subscription == "" || g.twin.id.Subscription == "" {
-			message += " unless their subscriptions differ, which the plan does not show."
-			g.report(g.address(), check.NotChecked.New(message, ""))
-		} else {
-			g.nameConflict(g.address(), message+".", "Give one of them another name.")
-		}
-	case action.Creates() && g.existed() && action != terraform.DeleteThenCreate:
-		message := g.address() + " creates the group again while the old one is there, so the create fails."
-		g.nameConflict(g.address(), message, "Give the replacement a new name.")
-	}
+	return nameConflict(message, ownNameHint, rules...)
 }
 
 // checkDeletedNames finds the deletions that take the rule of a resource that stays.
-func (g *group) checkDeletedNames() {
-	keptRules := byName(newRules(filter(g.standalone, (*resource).keeps)))
-	for _, r := range g.deleters() {
+func checkDeletedNames(n *nsgPlan, found *findings) {
+	keptRules := byName(newRules(lists.Filter(n.standalone, (*resource).keeps)))
+	for _, r := range n.deleters() {
 		kept := keptRules[r.before.key]
 		if kept == nil {
 			continue
 		}
-		message := fmt.Sprintf("Destroying %s deletes %s, which is also the rule of %s.",
-			r.title(), kept.label(), kept.owner.Address)
-		hint := g.releaseHint(r)
-		if r.Deposed != "" {
-			hint = "Apply twice: the second apply creates the rule again."
+		message := fmt.Sprintf("Destroying %s deletes %q, which is also the rule of %s.",
+			r.title(), kept.Name, kept.owner.Address)
+		f := nameConflict(message, "Apply twice: the second apply creates the rule again.", kept)
+		if r.Deposed == "" {
+			f = n.adviseRelease(f, r)
 		}
-		g.nameConflict(r.Address, message, hint, kept)
+		found.add(r.Address, f)
 	}
 }
 
+// checkNSGName finds an NSG that is created while another of its id is live.
+func checkNSGName(n *nsgPlan, found *findings) {
+	address := n.address()
+	switch {
+	case n.namesake != nil:
+		message := fmt.Sprintf("%s creates an NSG that %s has today. The create fails while that NSG is there, "+
+			"and destroying it deletes its rules.", address, n.namesake.address())
+		f := nameConflict(message, "If it is the same NSG, add:")
+		found.add(address, f.WithSnippet(movedBlock(n.namesake.address(), address)))
+	case n.twin != nil:
+		message := address + " has the name and the resource group of " + n.twin.address() + ", so a create fails"
+		if n.id.Subscription == "" || n.twin.id.Subscription == "" {
+			message += " unless their subscriptions differ, which the plan does not show."
+			found.add(address, notChecked.New(message, ""))
+		} else {
+			found.add(address, nameConflict(message+".", "Give one of them another name."))
+		}
+	case n.action().Creates() && n.existed() && n.action() != terraform.DeleteThenCreate:
+		message := address + " creates the NSG again while the old NSG is there, so the create fails."
+		found.add(address, nameConflict(message, "Give the replacement a new name."))
+	}
+}
+
+var wrongResourceGroup = kind(check.Kind{
+	Code: "wrong-resource-group", Severity: nsg.SeverityWarning,
+	Title: "A rule names another resource group than its NSG has",
+	Meaning: "A new rule takes its NSG's name from a resource in one resource group, and sets " +
+		"`resource_group_name` to another. The apply fails, unless an NSG of that name exists there too.",
+	Advice: "Take `resource_group_name` from the NSG's resource as well.",
+})
+
+// checkResourceGroup finds new rules that miss the NSG which they refer to by their resource group alone.
+func checkResourceGroup(n *nsgPlan, found *findings) {
+	misdirected := lists.Filter(n.standalone, func(r *resource) bool { return r.intended != nil })
+	// A rule or a data source that exists shows that the NSG does.
+	if n.own != nil || n.lookup != nil || len(oldRules(n.standalone)) > 0 {
+		return
+	}
+	for _, block := range lists.Partition(misdirected, (*resource).block) {
+		first := block[0]
+		message := fmt.Sprintf("%s takes its NSG's name from %s, which is in the resource group %s, but sets "+
+			"resource_group_name to %s. The apply fails, unless an NSG of that name exists there too.",
+			first.block(), first.intended.address(), first.intended.shownID().ResourceGroup, n.shownID().ResourceGroup)
+		f := wrongResourceGroup.New(message, "Take the resource group from the NSG too.", labels(newRules(block))...)
+		if first.Module == first.intended.own.Module {
+			f = f.WithSnippet("resource_group_name = " + localAddress(first.intended.own.Resource) + ".resource_group_name")
+		}
+		found.add(first.Address, f)
+	}
+}
+
+var importReplaces = kind(check.Kind{
+	Code: "import-replaces", Severity: nsg.SeverityError,
+	Title: "An import is followed by a replacement",
+	Meaning: "The imported id differs from the configuration, if only in case, so the apply destroys what it " +
+		"has just imported and creates it again.",
+	Advice: "Spell the id as the configuration does.",
+})
+
 // checkImports finds the imports that Terraform follows with a replacement.
-func (g *group) checkImports() {
-	replaced := filter(g.standalone, func(r *resource) bool {
+func checkImports(n *nsgPlan, found *findings) {
+	replaced := lists.Filter(n.standalone, func(r *resource) bool {
 		return r.Importing && r.before != nil && r.Action.Replaces()
 	})
-	for _, block := range partition(replaced, (*resource).block) {
-		names := each(block, func(r *resource) string { return cmp.Or(r.after, r.before).label() })
+	for _, block := range lists.Partition(replaced, (*resource).block) {
+		rules := lists.Map(block, func(r *resource) *rule { return cmp.Or(r.after, r.before) })
 		message := fmt.Sprintf("The apply imports %s only to destroy and create each again: %s.",
-			count(len(names), "rule"), list(names))
+			count(len(rules), "rule"), quoteRules(rules...))
 		if paths := block[0].ReplacePaths; len(paths) > 0 {
-			message += fmt.Sprintf(" The id differs from the configuration in %s.", list(paths))
+			message += fmt.Sprintf(" The id differs from the configuration in %s.", JoinWords(paths))
 		}
-		hint := "Import the rule that the configuration names, " +
+		const hint = "Import the rule that the configuration names, " +
 			"or make the configuration name the rule that is imported."
-		respelled := filter(block, func(r *resource) bool { return r.declared() && r.after.key == r.before.key })
+		f := importReplaces.New(message, hint, labels(rules)...)
+		respelled := lists.Filter(block, func(r *resource) bool { return r.declared() && r.after.key == r.before.key })
 		if len(respelled) > 0 {
-			hint = "Spell each id as the configuration does, in the same case:" + code(each(respelled, g.importID)...)
+			f.Hint = "Spell each id as the configuration does, in the same case:"
+			f = f.WithSnippet(lists.Map(respelled, n.importID)...)
 		}
-		g.report(block[0].Address, check.ImportReplaces.New(message, hint, names...))
+		found.add(block[0].Address, f)
 	}
-	if g.own != nil && g.own.Importing && g.action().Deletes() {
-		g.report(g.address(), check.ImportReplaces.New(
-			"The apply imports the group only to destroy it, with its rules, and create it again.",
-			"Make the id, in its case too, and the configuration agree in "+list(g.own.ReplacePaths)+"."))
+	if n.own != nil && n.own.Importing && n.action().Deletes() {
+		found.add(n.address(), importReplaces.New(
+			"The apply imports the NSG only to destroy it, with its rules, and create it again.",
+			"Make the id, in its case too, and the configuration agree in "+JoinWords(n.own.ReplacePaths)+"."))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -99,7 +100,7 @@ type step struct {
 func writeOf(address string) step   { return step{tfconfig.StripKeys(address), false} }
 func destroyOf(address string) step { return step{tfconfig.StripKeys(address), true} }
 
-// order holds the steps that concern one group.
+// order holds the steps that concern one NSG.
 type order struct {
 	needs needs
 	steps []step
@@ -109,8 +110,8 @@ type order struct {
 	later map[step]map[step]bool
 }
 
-func newOrder(g *group) order {
-	o := order{needs: g.in.needs, late: map[string]bool{}, later: map[step]map[step]bool{}}
+func newOrder(needs needs, n *resources) order {
+	o := order{needs: needs, late: map[string]bool{}, later: map[step]map[step]bool{}}
 	seen := map[step]bool{}
 	add := func(s step, happens bool) {
 		if happens && !seen[s] {
@@ -118,8 +119,8 @@ func newOrder(g *group) order {
 			o.steps = append(o.steps, s)
 		}
 	}
-	add(writeOf(g.address()), g.action().Writes())
-	for _, r := range g.standalone {
+	add(writeOf(n.address()), n.action().Writes())
+	for _, r := range n.standalone {
 		add(writeOf(r.Address), r.writes())
 		add(destroyOf(r.Address), r.deletes())
 		if r.Action == terraform.CreateThenDelete || r.Deposed != "" {
@@ -172,52 +173,63 @@ func (o order) goneBefore(holder, taker *resource) bool {
 	return holder.writes() && o.before(writeOf(holder.Address), writeOf(taker.Address))
 }
 
-// clearedBefore reports whether the group's own write is sure to have replaced
+// isClearedBefore reports whether the NSG's own write is sure to have replaced
 // the live rules when a standalone rule is written. A rule cannot be written to
-// a new group any earlier.
-func (g *group) clearedBefore(r *resource) bool {
-	if !g.overwrites && !g.inlineUnknown {
+// a new NSG any earlier.
+func (n *nsgPlan) isClearedBefore(r *resource) bool {
+	if !n.overwrites && !n.inlineUnknown {
 		return false
 	}
-	return g.action().Creates() || g.order.before(writeOf(g.address()), writeOf(r.Address))
+	return n.action().Creates() || n.order.before(writeOf(n.address()), writeOf(r.Address))
 }
 
-// checkRace finds the rules that nothing makes wait for the write to their group.
-func (g *group) checkRace() {
-	if created := filter(g.standalone, (*resource).creates); len(created) > 0 && !g.remains() {
-		names := labels(newRules(created))
-		message := fmt.Sprintf("The apply creates %s in a group that it destroys (%s).", list(names), g.address())
-		g.report(created[0].Address, check.RacesGroup.New(message, "Keep the group, or name another.", names...))
+var racesNSG = kind(check.Kind{
+	Code: "races-group", Severity: nsg.SeverityError,
+	Title: "A rule does not wait for its NSG",
+	Meaning: "The rule names its NSG by a literal or a variable, so Terraform writes both at once. The rule " +
+		"fails if the NSG is not there yet, or is destroyed. An update of the NSG can undo it, which is a " +
+		"warning.",
+	Advice: "Take the name from the NSG's resource.",
+})
+
+// checkRace finds the rules that nothing makes wait for the write to their NSG.
+func checkRace(n *nsgPlan, found *findings) {
+	created := lists.Filter(n.standalone, (*resource).creates)
+	if len(created) > 0 && !n.remains() {
+		rules := newRules(created)
+		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).", quoteRules(rules...), n.address())
+		found.add(created[0].Address, racesNSG.New(message, "Keep the NSG, or name another.", labels(rules)...))
 	}
-	if !g.action().Writes() {
+	if !n.action().Writes() {
 		return
 	}
-	own, needs := tfconfig.StripKeys(g.address()), g.in.needs
-	for _, block := range partition(g.writers(), (*resource).block) {
-		first, names := block[0], labels(newRules(block))
-		independent := fmt.Sprintf("%s does not depend on %s, so ", first.block(), g.address())
-		switch sure := needs.complete(first.block()); {
-		case needs.dependsOn(first.block(), own):
-		case sure && g.action().Creates():
-			message := independent + "the apply can write " + list(names) + " before the group is there."
-			g.report(first.Address, check.RacesGroup.New(message, g.referenceHint(first), names...))
-		case sure:
-			message := independent + "the group's update, which writes all rules back, can undo " + list(names) + "."
-			g.report(first.Address, check.RacesGroup.As(nsg.SeverityWarning, message, g.referenceHint(first), names...))
+	for _, block := range lists.Partition(n.writers(), (*resource).block) {
+		first := block[0]
+		rules := newRules(block)
+		independent := fmt.Sprintf("%s does not depend on %s, so ", first.block(), n.address())
+		switch {
+		case n.in.needs.dependsOn(first.block(), tfconfig.StripKeys(n.address())):
+		case !n.in.needs.complete(first.block()):
+			message := fmt.Sprintf("The plan does not show whether %s waits for its NSG.", first.block())
+			found.add(first.Address, notChecked.New(message, passHCL, labels(rules)...))
+		case n.action().Creates():
+			message := independent + "the apply can write " + quoteRules(rules...) + " before the NSG is there."
+			found.add(first.Address, n.adviseReference(racesNSG.New(message, "", labels(rules)...), first))
 		default:
-			message := fmt.Sprintf("The plan does not show whether %s waits for its group.", first.block())
-			g.report(first.Address, check.NotChecked.New(message, passHCL, names...))
+			message := independent + "the NSG's update, which writes all rules back, can undo " + quoteRules(rules...) + "."
+			found.add(first.Address, n.adviseReference(racesNSG.As(nsg.SeverityWarning, message, "", labels(rules)...), first))
 		}
 	}
 }
 
-func (g *group) referenceHint(r *resource) string {
-	if r.Module != g.own.Module {
-		return "Pass the name of " + g.address() + " to the rule, through outputs and variables."
+func (n *nsgPlan) adviseReference(f nsg.Finding, r *resource) nsg.Finding {
+	if r.Module != n.own.Module {
+		f.Hint = "Pass the name of " + n.address() + " to the rule, through outputs and variables."
+		return f
 	}
-	reference := "network_security_group_name = " + localAddress(g.own.Resource) + ".name"
+	f.Hint = "Refer to the NSG's resource:"
 	if r.Type != tfconfig.RuleType {
-		reference = "parent_id = " + localAddress(g.own.Resource) + ".id"
+		return f.WithSnippet("parent_id = " + localAddress(n.own.Resource) + ".id")
 	}
-	return "Refer to the group's resource:" + code(reference)
+	return f.WithSnippet("network_security_group_name = " + localAddress(n.own.Resource) + ".name")
 }

@@ -3,118 +3,120 @@ package review
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// settleEnforcement asks whether the group's resource insists on inline rules.
-func (g *group) settleEnforcement() {
-	if g.own == nil || g.own.HidesOthers { // such a body lets other rules be, until an update
+func checkMixedOwnership(n *nsgPlan, found *findings) {
+	standalone := newRules(n.standalone)
+	if !n.enforcesInline() || len(standalone) == 0 {
 		return
 	}
-	// One that is imported or let go may be inline as well.
-	staying := byName(oldRules(filter(g.standalone, func(r *resource) bool { return !r.Importing && r.declared() })))
-	g.verdict = g.in.enforcements.Of(g.own, func(name string) bool {
-		return staying[strings.ToLower(name)] != nil || names.Controller(name) != ""
-	})
-}
-
-func (g *group) enforcesInline() bool { return g.verdict.Enforcement == declared.Enforced }
-
-func (g *group) checkMixedOwnership() {
-	standalone := newRules(g.standalone)
-	if !g.enforcesInline() || len(standalone) == 0 {
-		return
-	}
-	message := fmt.Sprintf("%s sets security_rule, and the group also has %s. They undo each other at every apply.",
-		g.address(), count(len(standalone), "standalone rule"))
+	message := fmt.Sprintf("%s sets security_rule, and the NSG also has %s. They undo each other at every apply.",
+		n.address(), count(len(standalone), "standalone rule"))
 	hint := "Run `nsgtidy migrate` to make every rule standalone."
 	switch {
-	case !g.verdict.Proven:
+	case !n.verdict.Proven:
 		hint += " If security_rule is under ignore_changes, which plan JSON does not show, pass --terraform DIR."
-	case g.verdict.MayBeEmpty:
+	case n.verdict.MayBeEmpty:
 		// The mirror reads the same whether the block gives its rules or gives none.
-		hint += "\nIf its dynamic block is empty in this run, nothing is undone, but nobody owns " +
-			list(labels(g.inline)) + " any more: remove the block, and run `" + g.auditCommand() + "`."
+		hint += " If its dynamic block is empty in this run, nothing is undone, but nobody owns " +
+			quoteRules(n.inline...) + " any more: remove the block, and run `" + n.auditCommand() + "`."
 	}
-	g.report(g.address(), check.MixedOwnership.New(message, hint, labels(standalone)...))
+	found.add(n.address(), check.MixedOwnership.New(message, hint, labels(standalone)...))
 }
 
-// checkMovesInline finds the rules that go from a resource of their own into the group's block. The group has them
-// already, so its plan shows no change, while the old resource's destruction deletes them.
-func (g *group) checkMovesInline() {
-	for _, block := range partition(g.movedInline(), (*resource).block) {
-		names := labels(oldRules(block))
+var deletesInlineRule = kind(check.Kind{
+	Code: "deletes-inline-rule", Severity: nsg.SeverityWarning,
+	Title: "A rule that moves into its NSG's block is deleted",
+	Meaning: "The plan destroys a rule's own resource, and the NSG now declares that rule inline. Terraform " +
+		"sees nothing to add, so the apply deletes the rule.",
+	Advice: "Remove the old resource from the state with a `removed` block that has `destroy = false`.",
+})
+
+func checkMovesInline(n *nsgPlan, found *findings) {
+	for _, block := range lists.Partition(n.movedInline(), (*resource).block) {
+		rules := oldRules(block)
 		message := fmt.Sprintf("Destroying %s deletes %s, which %s now declares inline.",
-			block[0].block(), list(names), g.address())
-		if g.overwrites {
-			message += " The group's update brings that back only if it comes afterwards."
+			block[0].block(), quoteRules(rules...), n.address())
+		if n.overwrites {
+			message += " The NSG's update brings that back only if it comes afterwards."
 		} else {
 			message += " Nothing brings that back before the next apply."
 		}
-		g.report(block[0].Address, check.DeletesInlineRule.New(message, g.releaseHint(block...), names...))
+		found.add(block[0].Address, n.adviseRelease(deletesInlineRule.New(message, "", labels(rules)...), block...))
 	}
 }
 
-func (g *group) movedInline() []*resource {
-	if !g.enforcesInline() {
+// movedInline returns the resources that are destroyed while the NSG's block takes over their rules.
+func (n *nsgPlan) movedInline() []*resource {
+	if !n.enforcesInline() {
 		return nil
 	}
-	inline, standalone := byName(g.inline), byName(newRules(g.standalone))
-	return filter(g.deleters(), func(r *resource) bool { return inline[r.key()] != nil && standalone[r.key()] == nil })
+	inline := byName(n.inline)
+	standalone := byName(newRules(n.standalone))
+	return lists.Filter(n.deleters(), func(r *resource) bool {
+		return inline[r.key()] != nil && standalone[r.key()] == nil
+	})
 }
 
-// checkWipes finds the rules that the group's own resource takes from others.
-func (g *group) checkWipes() {
-	unnamed := func(r *rule) bool { return r.key == "" }
-	if !g.overwrites || g.inlineUnknown || slices.ContainsFunc(g.inline, unnamed) {
+var wipesRules = kind(check.Kind{
+	Code: "wipes-rules", Severity: nsg.SeverityError,
+	Title: "A write to an NSG deletes rules that others own",
+	Meaning: "The plan updates, replaces or destroys an NSG, and that drops rules of standalone resources that " +
+		"stay, or of another controller. Terraform shows no change to those resources.",
+	Advice: "Make every rule standalone with `nsgtidy migrate`. If the NSG must be replaced, replace its rules " +
+		"with it, by `replace_triggered_by`.",
+})
+
+// checkWipes finds the rules that the NSG's own resource takes from others.
+func checkWipes(n *nsgPlan, found *findings) {
+	isUnnamed := func(r *rule) bool { return r.key == "" }
+	if !n.overwrites || n.inlineUnknown || slices.ContainsFunc(n.inline, isUnnamed) {
 		return
 	}
-	kept := byName(oldRules(filter(g.standalone, (*resource).keeps)))
+	kept := byName(oldRules(lists.Filter(n.standalone, (*resource).keeps)))
 	owner := func(r *rule) string {
 		switch {
 		case kept[r.key] != nil:
 			return "standalone resources"
-		case r.owner == nil && g.remains() && g.finalName[r.key] == nil:
-			return g.controller(r)
+		case r.owner == nil && n.remains() && n.finalName[r.key] == nil:
+			return n.controller(r)
 		}
 		return ""
 	}
-	wiped := filter(notNamedLike(g.live, g.inline), func(r *rule) bool { return owner(r) != "" })
+	wiped := lists.Filter(notNamedLike(n.live, n.inline), func(r *rule) bool { return owner(r) != "" })
 	if len(wiped) == 0 {
 		return
 	}
-	whose := each(partition(wiped, owner), func(rules []*rule) string {
-		return fmt.Sprintf("%s of %s (%s)", count(len(rules), "rule"), owner(rules[0]), list(labels(rules)))
+	whose := lists.Map(lists.Partition(wiped, owner), func(rules []*rule) string {
+		return fmt.Sprintf("%s of %s (%s)", count(len(rules), "rule"), owner(rules[0]), quoteRules(rules...))
 	})
-	verb, hint := g.wipeCause()
-	message := fmt.Sprintf("%s %s deletes %s.", verb, g.address(), list(whose))
-	if g.remains() {
-		if effects := g.ownTransition().lost(wiped); len(effects) > 0 {
-			message += " That " + sentence(effects) + "."
-		}
+	verb, hint := n.wipeCause()
+	message := fmt.Sprintf("%s %s deletes %s.", verb, n.address(), JoinWords(whose))
+	if effects := n.ownTransition().lost(wiped); n.remains() && len(effects) > 0 {
+		message += " That " + joinChanges(effects) + "."
 	}
-	g.report(g.address(), check.WipesRules.New(message, hint, labels(wiped)...))
+	found.add(n.address(), wipesRules.New(message, hint, labels(wiped)...))
 }
 
-const mergeHint = "azapi sends the whole body on any update. To keep the live rules, add:\n" +
-	`  ignore_body_changes = ["properties.securityRules"]`
+// mergeArgument makes azapi send the live rules back with an update.
+const mergeArgument = `ignore_body_changes = ["properties.securityRules"]`
 
-func (g *group) wipeCause() (verb, hint string) {
+func (n *nsgPlan) wipeCause() (verb, hint string) {
 	switch {
-	case !g.remains():
-		return "Destroying", "Keep the group, or remove the resources of its rules in the same change."
-	case g.action().Replaces():
-		return "Replacing", "Avoid the replacement, or add `replace_triggered_by = [" + localBlock(g.own.Resource) +
+	case !n.remains():
+		return "Destroying", "Keep the NSG, or remove the resources of its rules in the same change."
+	case n.action().Replaces():
+		return "Replacing", "Avoid the replacement, or add `replace_triggered_by = [" + localBlock(n.own.Resource) +
 			".id]` to the lifecycle of each standalone rule."
-	case g.own.Type == tfconfig.AzAPIType:
-		return "Updating", mergeHint
-	case len(g.inline) == 0:
-		return "Updating", "Leave security_rule out: an empty list means that the group must have no rules at all."
+	case n.own.Type == tfconfig.AzAPIType:
+		return "Updating", "azapi sends the whole body on any update. To keep the live rules, add `" + mergeArgument + "`."
+	case len(n.inline) == 0:
+		return "Updating", "Leave security_rule out: an empty list means that the NSG must have no rules at all."
 	}
-	return "Updating", "Inline rules are the group's whole set. Run `nsgtidy migrate` to make them standalone."
+	return "Updating", "Inline rules are the NSG's whole set. Run `nsgtidy migrate` to make them standalone."
 }

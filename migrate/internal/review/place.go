@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -15,23 +16,26 @@ type (
 	ruleChange  = terraform.Change[terraform.RuleValues]
 )
 
-// placer sorts resources into the groups that they are about.
+// placer sorts resources into the NSGs that they are about.
 type placer struct {
-	in     *input
-	groups []*group
-	// Both are indexes into groups: by name in lower case, and by the address of
-	// the group's block.
-	byName, byBlock map[string][]*group
-	// unplaced has a group for each block of rules whose real group is unknown.
-	unplaced map[string]*group
+	in    *input
+	plans []*nsgPlan
+	// Both are indexes into plans: by name in lower case, and by the address of
+	// the NSG's block.
+	byName, byBlock map[string][]*nsgPlan
+	// unplaced has an NSG for each block of rules whose real NSG is unknown.
+	unplaced map[string]*nsgPlan
 	// makesPlaces is set if the plan creates a subnet or an interface, which a link that is unknown may lead to.
 	makesPlaces bool
+	// network indexes the plan's Network by address. remade holds the keys of the places that are replaced.
+	network map[string]*networkChange
+	remade  map[string]bool
 }
 
-// place returns the plan's groups. A resource that is replaced under another
-// name or in another group is in two of them, with one side in each.
-func place(in *input) []*group {
-	p := placer{in: in, byName: map[string][]*group{}, byBlock: map[string][]*group{}, unplaced: map[string]*group{}}
+// place returns the plan's NSGs. A resource that is replaced under another
+// name or in another NSG is in two of them, with one side in each.
+func place(in *input) []*nsgPlan {
+	p := placer{in: in, byName: map[string][]*nsgPlan{}, byBlock: map[string][]*nsgPlan{}, unplaced: map[string]*nsgPlan{}}
 	planned := map[terraform.Resource]bool{}
 	for _, c := range in.Groups {
 		planned[c.Resource] = true
@@ -43,7 +47,7 @@ func place(in *input) []*group {
 	for _, c := range rules {
 		planned[c.Resource] = true
 	}
-	// What a targeted plan passes over stays as it is. Such a group was not
+	// What a targeted plan passes over stays as it is. Such an NSG was not
 	// refreshed, so its mirror is no guide to the live rules.
 	for _, prior := range in.Prior {
 		if !planned[prior.Resource] && prior.Rule != nil {
@@ -63,10 +67,25 @@ func place(in *input) []*group {
 	p.markMayGain()
 	p.markNamesakes()
 	p.placeAttachments()
-	return p.groups
+	p.addLookups()
+	return p.plans
 }
 
-// markMayGain finds the groups that an unplaced rule may turn out to be for: those
+// addLookups gives each NSG of another configuration the live rules that a data source shows.
+func (p *placer) addLookups() {
+	for _, lookup := range p.in.Lookups {
+		id := lookup.Group()
+		for _, n := range p.byName[strings.ToLower(id.Name)] {
+			if n.own == nil && !n.unplaced && n.id.Matches(id) && lookup.Rules != nil {
+				n.lookup = lookup
+				n.id = id
+				n.hide(lookup.Sensitive, "name")
+			}
+		}
+	}
+}
+
+// markMayGain finds the NSGs that an unplaced rule may turn out to be for: those
 // that it refers to or, if there are none, any whose name fits.
 func (p *placer) markMayGain() {
 	for _, unplaced := range p.unplaced {
@@ -76,45 +95,46 @@ func (p *placer) markMayGain() {
 		}
 		candidates := p.referred(writers[0].Resource, unplaced.id)
 		if len(candidates) == 0 {
-			candidates = filter(p.groups, func(g *group) bool { return !g.unplaced && agree(g.id, unplaced.id) })
+			candidates = lists.Filter(p.plans, func(n *nsgPlan) bool { return !n.unplaced && agree(n.id, unplaced.id) })
 		}
-		for _, g := range candidates {
-			g.mayGain = true
+		for _, n := range candidates {
+			n.mayGain = true
 		}
 	}
 }
 
-// markNamesakes finds the groups that only change their address, with no moved block to say so, and those that
+// markNamesakes finds the NSGs that only change their address, with no moved block to say so, and those that
 // are declared twice.
 func (p *placer) markNamesakes() {
-	for _, g := range filter(p.groups, func(g *group) bool { return !g.existed() && g.id.Name != "" }) {
-		for _, old := range p.byName[strings.ToLower(g.id.Name)] {
+	for _, n := range lists.Filter(p.plans, func(n *nsgPlan) bool { return !n.existed() && n.id.Name != "" }) {
+		for _, old := range p.byName[strings.ToLower(n.id.Name)] {
 			switch {
-			case old == g || old.own == nil || !old.id.Matches(g.id):
+			case old == n || old.own == nil || !old.id.Matches(n.id):
 			case old.own.After == nil:
-				g.namesake = old
-			case g.id.ResourceGroup != "" && old.twin != g:
-				g.twin = old
+				n.namesake = old
+			case n.id.ResourceGroup != "" && old.twin != n:
+				n.twin = old
 			}
 		}
 	}
 }
 
-// referred returns the groups that a resource's block refers to, and that fit an id.
-func (p *placer) referred(r terraform.Resource, id nsg.ID) (groups []*group) {
+// referred returns the NSGs that a resource's block refers to, and that fit an id.
+func (p *placer) referred(r terraform.Resource, id nsg.ID) (plans []*nsgPlan) {
 	for _, block := range slices.Compact(p.in.GroupsOf(r.Address)) {
-		groups = append(groups, filter(p.byBlock[block], func(g *group) bool { return agree(g.id, id) })...)
+		plans = append(plans, lists.Filter(p.byBlock[block], func(n *nsgPlan) bool { return agree(n.id, id) })...)
 	}
-	return groups
+	return plans
 }
 
-func (p *placer) add(g *group) *group {
-	g.in = p.in
-	p.groups = append(p.groups, g)
-	name, block := strings.ToLower(g.id.Name), tfconfig.StripKeys(g.address())
-	p.byName[name] = append(p.byName[name], g)
-	p.byBlock[block] = append(p.byBlock[block], g)
-	return g
+func (p *placer) add(who identity, own *groupChange) *nsgPlan {
+	n := &nsgPlan{in: p.in, identity: who, resources: resources{own: own}}
+	p.plans = append(p.plans, n)
+	name := strings.ToLower(n.id.Name)
+	block := tfconfig.StripKeys(n.address())
+	p.byName[name] = append(p.byName[name], n)
+	p.byBlock[block] = append(p.byBlock[block], n)
+	return n
 }
 
 func (p *placer) addGroup(c groupChange) {
@@ -123,16 +143,20 @@ func (p *placer) addGroup(c groupChange) {
 	}
 	if c.Action.Creates() && c.Before != nil && c.After != nil && !c.Before.Group().Matches(c.After.Group()) {
 		old := c
-		if old.Action, old.After = terraform.Delete, nil; c.Action.Forgets() {
+		old.Action = terraform.Delete
+		old.After = nil
+		if c.Action.Forgets() {
 			old.Action = terraform.Forget
 		}
 		p.addGroup(old)
-		c.Action, c.Before, c.Importing = terraform.Create, nil, false
+		c.Action = terraform.Create
+		c.Before = nil
+		c.Importing = false
 	}
-	g := p.add(&group{id: cmp.Or(c.Before, c.After).Group(), own: &c})
+	n := p.add(identity{id: cmp.Or(c.Before, c.After).Group()}, &c)
 	for _, v := range []*terraform.GroupValues{c.Before, c.After} {
 		if v != nil {
-			g.hide(v.Sensitive, "name")
+			n.hide(v.Sensitive, "name")
 		}
 	}
 }
@@ -144,9 +168,9 @@ func (p *placer) addRule(c *ruleChange) {
 		}
 		return
 	}
-	var from, to *group
+	var from, to *nsgPlan
 	if c.Before != nil {
-		from = p.find(c.Resource, c.Before.Group(), (*group).existed)
+		from = p.find(c.Resource, c.Before.Group(), (*nsgPlan).existed)
 		from.hide(c.Before.Sensitive, "network_security_group_name")
 	}
 	if c.After != nil {
@@ -154,7 +178,7 @@ func (p *placer) addRule(c *ruleChange) {
 		if from != nil && (!c.Action.Creates() || id.Name != "" && agree(from.id, id) && from.remains()) {
 			to = from
 		} else {
-			to = p.find(c.Resource, id, (*group).remains)
+			to = p.find(c.Resource, id, (*nsgPlan).remains)
 		}
 		to.hide(c.After.Sensitive, "network_security_group_name")
 	}
@@ -169,24 +193,37 @@ func (p *placer) addRule(c *ruleChange) {
 			to.standalone = append(to.standalone, r)
 		}
 		r.after = newRule(c.After, r)
+		if to.own == nil {
+			r.intended = p.intendedBy(c)
+		}
 	}
+}
+
+// intendedBy returns the NSG that a rule refers to, if nothing but the rule's resource group speaks against it.
+func (p *placer) intendedBy(c *ruleChange) *nsgPlan {
+	id := c.After.Group()
+	namesakes := lists.Filter(p.referred(c.Resource, nsg.ID{Name: id.Name}), (*nsgPlan).remains)
+	if len(namesakes) == 0 || slices.ContainsFunc(namesakes, func(n *nsgPlan) bool { return agree(n.id, id) }) {
+		return nil
+	}
+	return narrow(namesakes, func(n *nsgPlan) bool { return n.own.Module == c.Module })[0]
 }
 
 func (p *placer) addPatch(r terraform.Resource, action terraform.Action, id nsg.ID) {
 	if action != terraform.NoOp {
-		g := p.find(r, id, (*group).remains)
-		g.patches = append(g.patches, r.Address)
+		n := p.find(r, id, (*nsgPlan).remains)
+		n.patches = append(n.patches, r.Address)
 	}
 }
 
-// find returns the group that a resource means by an id, parts of which may be
-// unknown. It would rather leave a rule unplaced than put it in a wrong group.
-func (p *placer) find(r terraform.Resource, id nsg.ID, preferred func(*group) bool) *group {
+// find returns the NSG that a resource means by an id, parts of which may be
+// unknown. It would rather leave a rule unplaced than put it in a wrong NSG.
+func (p *placer) find(r terraform.Resource, id nsg.ID, preferred func(*nsgPlan) bool) *nsgPlan {
 	named := id.Name != "" && id.ResourceGroup != ""
-	var candidates []*group
+	var candidates []*nsgPlan
 	if named {
 		namesakes := p.byName[strings.ToLower(id.Name)]
-		candidates = filter(namesakes, func(g *group) bool { return !g.unplaced && g.id.Matches(id) })
+		candidates = lists.Filter(namesakes, func(n *nsgPlan) bool { return !n.unplaced && n.id.Matches(id) })
 	}
 	if len(candidates) != 1 {
 		if referred := p.referred(r, id); len(referred) > 0 {
@@ -194,20 +231,20 @@ func (p *placer) find(r terraform.Resource, id nsg.ID, preferred func(*group) bo
 		}
 	}
 	candidates = narrow(candidates, preferred)
-	candidates = narrow(candidates, func(g *group) bool { return g.own != nil && g.own.Module == r.Module })
+	candidates = narrow(candidates, func(n *nsgPlan) bool { return n.own != nil && n.own.Module == r.Module })
 	switch {
 	case len(candidates) == 1:
-		g := candidates[0]
+		n := candidates[0]
 		if named {
-			g.id.Subscription = cmp.Or(g.id.Subscription, id.Subscription)
+			n.id.Subscription = cmp.Or(n.id.Subscription, id.Subscription)
 		}
-		return g
+		return n
 	case len(candidates) == 0 && named:
-		return p.add(&group{id: id})
+		return p.add(identity{id: id}, nil)
 	}
 	key := tfconfig.StripKeys(r.Address) + id.String()
 	if p.unplaced[key] == nil {
-		p.unplaced[key] = p.add(&group{id: id, unplaced: true})
+		p.unplaced[key] = p.add(identity{id: id, unplaced: true}, nil)
 	}
 	return p.unplaced[key]
 }
@@ -218,10 +255,10 @@ func agree(a, b nsg.ID) bool {
 	return same(a.Name, b.Name) && same(a.ResourceGroup, b.ResourceGroup) && same(a.Subscription, b.Subscription)
 }
 
-// narrow keeps the groups that pass a test, unless none does.
-func narrow(groups []*group, keep func(*group) bool) []*group {
-	if kept := filter(groups, keep); len(kept) > 0 {
+// narrow keeps the NSGs that pass a test, unless none does.
+func narrow(plans []*nsgPlan, keep func(*nsgPlan) bool) []*nsgPlan {
+	if kept := lists.Filter(plans, keep); len(kept) > 0 {
 		return kept
 	}
-	return groups
+	return plans
 }

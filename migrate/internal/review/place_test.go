@@ -3,6 +3,8 @@ package review
 import (
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func armGroupIn(subscription, name string) object {
@@ -39,7 +41,7 @@ func TestSecretsOfPlacesAndOldValues(t *testing.T) {
 		"a renamed inline rule":    {marked(rewrite(plan{old}, b.with("description", secret)), "security_rule")},
 		"a rule that leaves group": {live(old), marked(standalone("a", "delete,create", old, old.with("network_security_group_name", "o", "resource_group_name", "rg")), "description")},
 	} {
-		if text := prose(run(t, Options{}, p...)); strings.Contains(text, secret) || !strings.Contains(text, sensitiveText) {
+		if text := prose(run(t, Options{}, p...)); strings.Contains(text, secret) || !strings.Contains(text, nsg.SensitiveText) {
 			t.Errorf("%s: want it hidden, got %s", name, text)
 		}
 	}

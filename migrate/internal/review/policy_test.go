@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -98,8 +99,8 @@ func TestWaivers(t *testing.T) {
 func TestWhatIsReplayed(t *testing.T) {
 	opts := under(t, policy.Spec{})
 	opts.Replay = func(changes []usage.Change) ([]Cuts, error) {
-		return each(changes, func(c usage.Change) Cuts {
-			message := "from 192.0.2.1 to " + strings.Join(each(c.After, func(r nsg.Rule) string { return r.Source.String() }), " ")
+		return lists.Map(changes, func(c usage.Change) Cuts {
+			message := "from 192.0.2.1 to " + strings.Join(lists.Map(c.After, func(r nsg.Rule) string { return r.Source.String() }), " ")
 			return Cuts{Findings: []nsg.Finding{{Code: "replayed", Message: message, Rules: nsg.Names(c.Before)}}}
 		}), nil
 	}

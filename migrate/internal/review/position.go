@@ -1,46 +1,52 @@
 package review
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// position returns where the user's own HCL has the resource at an address, if that is known.
-func (in *input) position(address string) (file string, line int) {
-	r := in.Config.Resource(address)
+// Position returns where the user's own HCL has the resource at an address, if that is known.
+func (o Options) Position(plan *terraform.Plan, address string) (file string, line int) {
+	r := plan.Config.Resource(address)
 	if r == nil {
 		return "", 0
 	}
-	return in.ownPosition(r.Module, &r.Block)
+	return o.blockPosition(r.Module, &r.Block)
 }
 
-// nearestPosition is for a resource with no block: the call of its module, or else the start of the configuration.
-func (in *input) nearestPosition(address string) (file string, line int) {
+// locate is [Options.Position] with fallbacks for a block that the plan removes: the
+// NSG's block, the call of the resource's module, or the start of the configuration.
+func (n *nsgPlan) locate(address string) (file string, line int) {
+	in := n.in
+	for _, candidate := range []string{address, n.address()} {
+		file, line = in.Position(in.Plan, candidate)
+		if file != "" {
+			return file, line
+		}
+	}
 	if in.Config == nil || len(in.Config.Root.Files) == 0 {
 		return "", 0
 	}
-	file, line = in.path(in.Config.Root.Files[0].Path), 1
-	for _, m := range in.Config.Modules { // parents come first
+	for _, m := range slices.Backward(in.Config.Modules) { // children come after their parents
 		for _, call := range m.Calls {
 			if strings.HasPrefix(tfconfig.StripKeys(address), call.Address()+".") {
-				file, line = in.ownPosition(m, &call.Block)
+				return in.blockPosition(m, &call.Block)
 			}
 		}
 	}
-	return file, line
+	return paths.From(in.Base, in.Config.Root.Files[0].Path), 1
 }
 
-// ownPosition locates a block of a module. A downloaded module is in no repository, so its call stands for it.
-func (in *input) ownPosition(m *tfconfig.Module, b *tfconfig.Block) (file string, line int) {
+// blockPosition locates a block of a module. A downloaded module is in no repository, so its call stands for it.
+func (o Options) blockPosition(m *tfconfig.Module, b *tfconfig.Block) (file string, line int) {
 	for m.Installed {
-		m, b = m.Call.Parent, &m.Call.Block
+		b = &m.Call.Block
+		m = m.Call.Parent
 	}
 	file, line = b.Position()
-	return in.path(file), line
-}
-
-func (in *input) path(file string) string {
-	return paths.From(in.Base, file)
+	return paths.From(o.Base, file), line
 }

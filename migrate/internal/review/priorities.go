@@ -5,64 +5,66 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // checkPriorities finds the priorities that two rules have at some point.
-func (g *group) checkPriorities() {
-	contested := g.checkFinalPriorities()
-	g.checkHandovers(contested)
-}
-
-func (g *group) priorityConflict(at *rule, rules []*rule, message, hint string) {
-	g.report(g.addressOf(at), check.PriorityConflict.New(message, hint, labels(rules)...))
+func checkPriorities(n *nsgPlan, found *findings) {
+	contested := checkFinalPriorities(n, found)
+	checkHandovers(n, contested, found)
 }
 
 // checkFinalPriorities finds the slots that no order of writes can settle, and
 // returns them. This is all that can go wrong among inline rules, which are
 // written in one request.
-func (g *group) checkFinalPriorities() map[slot]bool {
-	stays := func(r *rule) bool { return g.liveName[r.key] != nil && g.liveName[r.key].slot() == r.slot() }
+func checkFinalPriorities(n *nsgPlan, found *findings) map[slot]bool {
+	stays := func(r *rule) bool { return n.liveName[r.key] != nil && n.liveName[r.key].slot() == r.slot() }
 	contested := map[slot]bool{}
-	for _, same := range partition(g.final, (*rule).slot) {
-		comers := slices.DeleteFunc(slices.Clone(same), stays)
-		if len(same) < 2 || len(comers) == 0 || same[0].slot() == (slot{}) {
+	for _, same := range lists.Partition(n.final, (*rule).slot) {
+		newcomers := slices.DeleteFunc(slices.Clone(same), stays)
+		if len(same) < 2 || len(newcomers) == 0 || same[0].slot() == (slot{}) {
 			continue
 		}
 		contested[same[0].slot()] = true
 		holder := same[max(slices.IndexFunc(same, stays), 0)]
 		switch {
-		case g.inlineUnknown && holder == g.liveName[holder.key]: // it may be on its way out
-		case len(comers) > 1:
-			g.reportSharedSlot(comers[len(comers)-1], same)
+		case n.inlineUnknown && holder == n.liveName[holder.key]: // it may be on its way out
+		case len(newcomers) > 1:
+			last := newcomers[len(newcomers)-1]
+			found.add(n.addressOf(last), n.sharedSlot(last, same))
 		default:
-			g.reportHeldSlot(comers[0], holder)
+			found.add(n.addressOf(newcomers[0]), n.heldSlot(newcomers[0], holder))
 		}
 	}
 	return contested
 }
 
-func (g *group) reportSharedSlot(last *rule, all []*rule) {
-	free := g.freePriority(last, all...)
-	hint := fmt.Sprintf("Give %s %s.", last.label(), free)
+func (n *nsgPlan) sharedSlot(last *rule, all []*rule) nsg.Finding {
+	free := n.freePriority(last, all...)
+	hint := fmt.Sprintf("Give %q %s.", last.Name, free)
 	if len(all) > 2 {
-		hint = fmt.Sprintf("Give each a priority of its own: %s can have %s.", last.label(), free)
+		hint = fmt.Sprintf("Give each rule a priority of its own: %q can have %s.", last.Name, free)
 	}
-	g.priorityConflict(last, all, fmt.Sprintf("%s are all planned with %s.", list(labels(all)), slotText(all...)), hint)
+	message := fmt.Sprintf("The rules %s are all planned with %s.", quoteRules(all...), slotText(all...))
+	return check.PriorityConflict.New(message, hint, labels(all)...)
 }
 
-func (g *group) reportHeldSlot(comer, holder *rule) {
-	message := fmt.Sprintf("%s takes %s, which %s holds.", comer.label(), slotText(comer, holder), holder.label())
-	hint := fmt.Sprintf("Give %s %s.", comer.label(), g.freePriority(comer, holder))
-	switch controller := g.controller(holder); {
-	case holder.owner != nil && holder.owner.declared(), g.enforcesInline():
-	case controller != "":
-		message += " That rule belongs to " + controller + "."
+func (n *nsgPlan) heldSlot(newcomer, holder *rule) nsg.Finding {
+	message := fmt.Sprintf("The rule %q takes %s, which %q holds.", newcomer.Name, slotText(newcomer, holder), holder.Name)
+	hint := fmt.Sprintf("Give %q %s.", newcomer.Name, n.freePriority(newcomer, holder))
+	switch {
+	case holder.owner != nil && holder.owner.declared(), n.enforcesInline():
+	case n.controller(holder) != "":
+		message += " That rule belongs to " + n.controller(holder) + "."
+	case n.own == nil:
+		message += " That rule is not in this configuration."
 	default:
 		message += " No standalone resource owns that rule, so the apply does not delete it."
 		hint += " `nsgtidy clean` can delete an orphan afterwards."
 	}
-	g.priorityConflict(comer, []*rule{comer, holder}, message, hint)
+	return check.PriorityConflict.New(message, hint, newcomer.Name, holder.Name)
 }
 
 // handover is a slot that one standalone rule takes and a live rule gives up in
@@ -75,25 +77,26 @@ type handover struct {
 }
 
 // checkHandovers reports each chain of handovers that is not ordered throughout.
-func (g *group) checkHandovers(contested map[slot]bool) {
+func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 	holders := map[slot]*rule{}
-	for _, r := range g.live {
+	for _, r := range n.live {
 		holders[r.slot()] = r
 	}
 	var all []*handover
 	byTaker := map[*resource]*handover{}
-	for _, r := range g.writers() {
+	for _, r := range n.writers() {
 		s := r.after.slot()
 		holder := holders[s]
 		// A rule that meets its own name has a finding for that, or no conflict.
-		if s == (slot{}) || contested[s] || holder == nil || holder.key == r.after.key || g.clearedBefore(r) {
+		if s == (slot{}) || contested[s] || holder == nil || holder.key == r.after.key || n.isClearedBefore(r) {
 			continue
 		}
 		if r.after.key == "" && (holder.owner == nil || holder.owner == r) {
 			continue // the unknown name may be the holder's
 		}
-		h := &handover{taker: r, holder: holder, ordered: holder.owner != nil && g.order.goneBefore(holder.owner, r)}
-		all, byTaker[r] = append(all, h), h
+		h := &handover{taker: r, holder: holder, ordered: holder.owner != nil && n.order.goneBefore(holder.owner, r)}
+		all = append(all, h)
+		byTaker[r] = h
 	}
 	// next returns the handover that must succeed before the holder lets go. A
 	// holder that is destroyed first waits for nothing.
@@ -108,7 +111,7 @@ func (g *group) checkHandovers(contested map[slot]bool) {
 		awaited[next(h)] = true
 	}
 	// Chains are followed from their heads. What remains after them is cycles.
-	heads := filter(all, func(h *handover) bool { return !awaited[h] })
+	heads := lists.Filter(all, func(h *handover) bool { return !awaited[h] })
 	seen := map[*handover]bool{}
 	for _, head := range append(heads, all...) {
 		var chain []*handover
@@ -118,44 +121,44 @@ func (g *group) checkHandovers(contested map[slot]bool) {
 			chain = append(chain, h)
 		}
 		if slices.ContainsFunc(chain, func(h *handover) bool { return !h.ordered }) {
-			g.reportChain(chain, h == head)
+			found.add(head.taker.Address, n.unorderedChain(chain, h == head))
 		}
 	}
 }
 
-func (g *group) reportChain(chain []*handover, cycle bool) {
-	first, last := chain[0], chain[len(chain)-1]
-	mover := first.taker.after
-	rules := each(chain, func(h *handover) *rule { return h.taker.after })
-	if !cycle || len(chain) == 1 {
-		rules = append(rules, last.holder)
+func (n *nsgPlan) unorderedChain(chain []*handover, isCycle bool) nsg.Finding {
+	mover := chain[0].taker.after
+	lastHolder := chain[len(chain)-1].holder
+	rules := lists.Map(chain, func(h *handover) *rule { return h.taker.after })
+	if !isCycle || len(chain) == 1 {
+		rules = append(rules, lastHolder)
 	}
-	takes := list(each(chain, func(h *handover) string {
+	takes := "The rule " + JoinWords(lists.Map(chain, func(h *handover) string {
 		taker := h.taker.after
-		return fmt.Sprintf("%s takes %s from %s", taker.label(), slotText(taker, h.holder), h.holder.label())
+		return fmt.Sprintf("%q takes %s from %q", taker.Name, slotText(taker, h.holder), h.holder.Name)
 	}))
 	// From the far end, each write frees the slot that the next one needs.
-	steps := each(chain, func(h *handover) string { return h.taker.Address })
+	steps := lists.Map(chain, func(h *handover) string { return h.taker.Address })
 	slices.Reverse(steps)
 
-	var message, hint string
+	f := check.PriorityConflict.New("", "", labels(rules)...)
 	switch {
-	case cycle && len(chain) == 1:
-		message = fmt.Sprintf("%s is created before %s is destroyed, and both have %s.",
-			mover.label(), first.holder.label(), slotText(mover, first.holder))
-		hint = fmt.Sprintf("Give %s %s. A later apply can move it back.",
-			mover.label(), g.freePriority(mover, first.holder))
-	case cycle:
-		message = takes + ". Each is written on its own, so none can go first."
-		hint = fmt.Sprintf("First give %s %s, and apply that change alone. Then apply with -target, one at a time:",
-			mover.label(), g.freePriority(mover, rules...)) + code(steps...)
-	default:
-		message = takes + ". Nothing makes a write wait until its priority is free, so the apply can fail."
-		hint = "Apply"
-		if len(chain) == 1 {
-			hint = fmt.Sprintf("Give %s %s, or apply", mover.label(), g.freePriority(mover, last.holder))
-		}
-		hint += " with -target, one at a time:" + code(g.addressOf(last.holder)) + code(steps...)
+	case isCycle && len(chain) == 1:
+		f.Message = fmt.Sprintf("The rule %q is created before %q is destroyed, and both have %s.",
+			mover.Name, lastHolder.Name, slotText(mover, lastHolder))
+		f.Hint = fmt.Sprintf("Give %q %s. A later apply can move it back.", mover.Name, n.freePriority(mover, lastHolder))
+		return f
+	case isCycle:
+		f.Message = takes + ". Each is written on its own, so none can go first."
+		f.Hint = fmt.Sprintf("First give %q %s, and apply that change alone. Then apply with -target, one at a time:",
+			mover.Name, n.freePriority(mover, rules...))
+		return f.WithSnippet(steps...)
 	}
-	g.priorityConflict(mover, rules, message, hint)
+	f.Message = takes + ". Nothing makes a write wait until its priority is free, so the apply can fail."
+	f.Hint = "Apply with -target, one at a time:"
+	if len(chain) == 1 {
+		f.Hint = fmt.Sprintf("Give %q %s, or apply with -target, one at a time:",
+			mover.Name, n.freePriority(mover, lastHolder))
+	}
+	return f.WithSnippet(append([]string{n.addressOf(lastHolder)}, steps...)...)
 }

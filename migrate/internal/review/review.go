@@ -1,14 +1,15 @@
 // Package review says what a Terraform plan does to security rules, and whether
 // its apply will fail. It does no I/O.
 //
-// Start with [Run]. It sorts the plan's resources into groups (place.go, sites.go),
-// works out each group's rules before and after the apply (group.go), and describes
-// the difference (changes.go, traffic.go). The other files hold the checks.
+// Start with [Run]. It sorts the plan's resources by NSG (place.go, sites.go), plays
+// each NSG's apply (outcome.go), and runs the [checks] on the result. The checks here
+// are about the apply itself: its order, and its failures. judge.go hands the rules
+// before and after to the checks that every command shares.
 //
-// A false alarm costs as much as a miss, so a check claims nothing that rests on
-// a value or a live rule that the plan does not show. It says so instead, with
-// [group.doubt]. Text about a rule comes only from [rule.label] and [rule.show],
-// which keep sensitive values back.
+// A false alarm costs as much as a miss. So a check reports nothing that rests on a
+// value or a live rule that the plan does not show, and calls [findings.doubt] instead.
+// Text about a rule comes only from its label and from [nsg.PartialRule.Show], which
+// keep sensitive values back.
 package review
 
 import (
@@ -17,115 +18,102 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// What stands for a value that cannot be shown.
-const (
-	unknownText   = "(known after apply)"
-	sensitiveText = "(sensitive)"
-)
-
 // Options is what a review knows besides the plan.
 type Options struct {
-	// Policy has the external rules, the contracts and the waivers.
 	Policy *policy.Policy
-	// UnreadPolicies says why files that may add to it could not be read.
+	// UnreadPolicies says why files that may add to the policy could not be read.
 	UnreadPolicies []error
 	// Replay is nil if there are no flow logs.
 	Replay Replay
-	// Dir is the configuration's folder, for the commands that hints suggest.
-	Dir string
+	// Dir is the configuration's folder, and PlanFile the plan's path unless that came
+	// from stdin. Both are for the commands that hints suggest.
+	Dir, PlanFile string
 	// Base is the folder that the paths of the plan's Config start from, if that
 	// is not the working folder.
 	Base string
 }
 
-// Group, Change and Traffic have the fields of package migrate's ReviewedGroup,
-// ReviewedChange and ReviewedTraffic, which say what each means.
-type (
-	// Group is what a plan does to one security group.
-	Group struct {
-		ID, Name, ResourceGroup string
-		Address, Action         string
-		Changes                 []Change
-		Cosmetic                int
-		CosmeticCure            string
-		Imports                 int
-		Traffic                 []Traffic
-		TrafficKnown            bool
-		TrafficNote             string
-		Findings                []nsg.Finding
-		Unchecked               bool
-		Contracts               []string
-		Coverage                *nsg.Coverage
-	}
-	// Change is a real change to one rule.
-	Change struct {
-		Name, Action          string
-		PreviousName, Summary string
-		Fields                []nsg.Difference
-		Address, File         string
-		Line                  int
-	}
-	// Traffic describes flows whose verdict changes.
-	Traffic struct {
-		Effect        nsg.Effect
-		Description   string
-		Example       *nsg.Flow
-		Before, After string
-		DependsOn     []string
-	}
-)
+// checks each add what they find in the plan for one NSG. None changes that plan or
+// reads another's findings, so their order is only the order of the report.
+var checks = []func(*nsgPlan, *findings){
+	noteInfluences,
+	checkValidity,
+	checkImports,
+	checkAttachments,
+	checkResourceGroup,
+	onceIdentified(checkWipes),
+	onceIdentified(checkMixedOwnership),
+	onceIdentified(checkMovesInline),
+	onceIdentified(checkNSGName),
+	onceIdentified(checkRuleNames),
+	onceIdentified(checkRace),
+	onceIdentified(checkPriorities),
+	onceIdentified(checkLimits),
+	onceIdentified(checkLocks),
+	onceIdentified(checkLeftovers),
+	onceIdentified(checkGaps),
+	onceIdentified(checkRestores),
+	onceIdentified(noteRevertedDrift),
+	judgeRules,
+	noteBlindSpots,
+}
 
-// The values of [Change.Action].
-const (
-	added   = "add"
-	removed = "remove"
-	changed = "change"
-	renamed = "rename"
-)
+// onceIdentified skips a check for rules whose NSG is unknown, since those may be in several.
+func onceIdentified(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
+	return func(n *nsgPlan, found *findings) {
+		if !n.unplaced {
+			check(n, found)
+		}
+	}
+}
 
-// Run reviews every group that the plan has, has rules for, or attaches anew.
+// Run reviews every NSG that the plan has, has rules for, or attaches anew.
 func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, error) {
 	in := &input{
 		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
 		needs: dependencies(plan), drift: driftOf(plan), locks: lastingLocks(plan),
 	}
-	in.indexNetwork()
-	groups, rest := place(in), &group{in: in}
-	for _, g := range groups {
-		g.settle()
+	plans := place(in)
+	for _, n := range plans {
+		n.play()
 	}
-	noteInfluences(groups, rest)
-	rest.noteOmissions()
-	rest.noteUnappliedPolicy(groups)
-	for _, g := range groups {
-		g.describeChanges()
-		g.describeTraffic()
-		g.check()
+	stray := shareInfluences(in, plans)
+
+	var reviews []*nsgReview
+	for _, n := range plans {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		r := &nsgReview{nsgPlan: n, found: slices.Clone(n.placementFindings)}
+		r.traffic = compareTraffic(n, &r.found)
+		for _, check := range checks {
+			check(n, &r.found)
+		}
+		reviews = append(reviews, r)
 	}
 	if opts.Replay != nil {
-		if err := checkCuts(groups, opts.Replay); err != nil {
+		if err := checkCuts(reviews, opts.Replay); err != nil {
 			return nil, err
 		}
 	}
 
-	reviewed := each(groups, (*group).result)
-	slices.SortStableFunc(reviewed, func(a, b Group) int {
+	groups := lists.Map(reviews, (*nsgReview).result)
+	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(strings.Compare(a.ResourceGroup, b.ResourceGroup), strings.Compare(a.Name, b.Name))
 	})
-	if len(rest.findings) > 0 {
-		reviewed = append(reviewed, rest.asAnyGroup())
-	}
-	// An evaluation that was cut short gives unknown values.
-	return append(reviewed, reviewAWS(in)...), ctx.Err()
+	// An evaluation that was cut short gives unknown values, so its result is void.
+	return append(groups, reviewRest(in, plans, stray)...), ctx.Err()
 }
 
-// input is what all groups share.
+// input is what the plans of all NSGs share.
 type input struct {
 	*terraform.Plan
 	Options
@@ -133,60 +121,77 @@ type input struct {
 	needs        needs
 	drift        drift
 	locks        []networkChange
-	// network indexes the plan's Network by address. remade holds the keys of the places that are replaced.
-	network map[string]*networkChange
-	remade  map[string]bool
 }
 
-func (g *group) result() Group {
-	g.conclude()
-	id := g.shownID()
+// nsgReview is what was found in the plan for one NSG.
+type nsgReview struct {
+	*nsgPlan
+	found    findings
+	traffic  []Traffic
+	coverage *nsg.Coverage
+}
+
+func (r *nsgReview) result() Group {
+	id := r.shownID()
 	out := Group{
-		ID: id.String(), Name: id.Name, ResourceGroup: id.ResourceGroup, Address: g.address(), Action: g.actionName(),
-		Changes: g.changes, Imports: g.countImports(), Traffic: g.traffic,
-		Findings: g.findings, Unchecked: slices.ContainsFunc(g.findings, isUnchecked),
-		Contracts: g.contracts, Coverage: g.coverage,
+		ID: id.String(), Name: id.Name, ResourceGroup: id.ResourceGroup, Address: r.address(), Action: r.actionName(),
+		Changes: r.changes, Imports: r.countImports(), Traffic: r.traffic, Coverage: r.coverage,
+		Findings: r.conclude(r.found),
 	}
-	out.Cosmetic, out.CosmeticCure = g.countCosmetic()
-	notes := g.doubts
-	if !g.remains() {
-		notes = append(notes, "the group is destroyed, so it no longer filters anything")
+	out.Cosmetic, out.CosmeticCure = r.countCosmetic()
+	out.Unchecked = slices.ContainsFunc(out.Findings, func(f nsg.Finding) bool { return f.Code == notChecked.Code })
+	out.Contracts, out.ContractResults = r.contractResults(out.Findings)
+	notes := r.found.doubts()
+	if !r.remains() {
+		notes = append(notes, "the NSG is destroyed, so it no longer filters anything")
 	}
-	out.TrafficKnown, out.TrafficNote = len(notes) == 0, strings.Join(notes, "; ")
+	out.TrafficKnown = len(notes) == 0
+	out.TrafficNote = strings.Join(notes, "; ")
 	return out
 }
 
-func (g *group) check() {
-	g.checkValidity()
-	g.checkImports()
-	g.checkAttachments()
-	if !g.unplaced {
-		g.checkWipes()
-		g.checkMixedOwnership()
-		g.checkMovesInline()
-		g.checkGroupName()
-		g.checkNames()
-		g.checkRace()
-		g.checkPriorities()
-		g.checkLimits()
-		g.checkLocks()
-		g.checkOrphans()
-		g.checkGaps()
-		g.checkRestores()
-		g.noteRevertedDrift()
+// conclude gives findings their place in the HCL, applies the waivers, and puts the gravest first.
+func (n *nsgPlan) conclude(found findings) []nsg.Finding {
+	var located []nsg.Finding
+	for _, f := range found {
+		if f.Code != "" {
+			f.File, f.Line = n.locate(f.address)
+			located = append(located, f.Finding)
+		}
 	}
-	g.judgeChanges()
-	g.noteBlindSpots()
+	located = check.Waive(n.in.Policy, n.id, located)
+	slices.SortStableFunc(located, func(a, b nsg.Finding) int { return b.Severity.Compare(a.Severity) })
+	return located
 }
 
-// report records a finding about the resource at an address.
-func (g *group) report(address string, f nsg.Finding) {
-	f.File, f.Line = g.in.position(address)
-	if f.File == "" { // the plan removes the block
-		f.File, f.Line = g.in.position(g.address())
-	}
-	if f.File == "" {
-		f.File, f.Line = g.in.nearestPosition(address)
-	}
-	g.findings = append(g.findings, f)
+// findings collects what checks find.
+type findings []finding
+
+type finding struct {
+	// Finding is zero for a doubt that is not worth one.
+	nsg.Finding
+	// address is that of the resource to blame.
+	address string
+	// doubt is set if the finding is a reason why traffic is not fully known.
+	doubt string
+}
+
+func (found *findings) add(address string, f nsg.Finding) {
+	*found = append(*found, finding{Finding: f, address: address})
+}
+
+// doubt adds a reason why the NSG's traffic is not fully known. The reason is a clause in lower case.
+func (found *findings) doubt(address, reason, hint string) {
+	f := notChecked.New("Traffic was not fully checked: "+reason+".", hint)
+	*found = append(*found, finding{Finding: f, address: address, doubt: reason})
+}
+
+func (found findings) doubts() []string {
+	return lists.Without(lists.Map(found, func(f finding) string { return f.doubt }), "")
+}
+
+// kind registers a kind of finding that only a review reports.
+func kind(k check.Kind) *check.Kind {
+	k.Commands = []string{"review"}
+	return check.Register(k)
 }

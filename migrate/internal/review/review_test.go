@@ -36,16 +36,14 @@ func TestRecordedPlans(t *testing.T) {
 		{"phantom", 1, "", "closes inbound tcp/3389"},
 		{"import", 0, "", "Imports:8"},
 		{"rename-safe", 1, "", "PreviousName:a"},
-		{"aws-disjoint", 1, "", "Removed:[10.20.0.0/16 10.21.0.0/16]"},
 		{"upgrade", 6, "leaves-orphans 8", "nsgtidy clean -g demo-rg --nsg-name demo-1a2b3c4d"},
 		{"mixed-wipe", 6, "wipes-rules 6, mixed-ownership 6", "That closes inbound tcp/6443, tcp/9000, tcp/30081, tcp/9999, tcp/30090 and tcp/4000 from any source"},
 		{"empty-list", 6, "wipes-rules 6, mixed-ownership 6", "Leave security_rule out"},
-		{"swap", 2, "priority-conflict 2", "First give a a free priority, such as 102"},
-		{"rename-conflict", 1, "priority-conflict 2", "a2 is created before a is destroyed"},
-		{"rename-gap", 1, "traffic-gap 1", "closes inbound tcp/80"},
+		{"swap", 2, "priority-conflict 2", `First give "a" a free priority, such as 102`},
+		{"rename-conflict", 1, "priority-conflict 2", `"a2" is created before "a" is destroyed`},
+		{"rename-gap", 1, "traffic-gap 1", "deny traffic that is allowed before and after the apply, such as inbound tcp/80"},
 		{"already-exists", 6, "name-conflict 6", `id = "${azurerm_network_security_group.main.id}/securityRules/join"`},
 		{"import-case", 0, "import-replaces 8", `/securityRules/kubernetes"`},
-		{"aws-duplicate", 1, "duplicate-permission 1", "10.20.0.0/16 and 10.21.0.0/16. AWS refuses that as InvalidPermission.Duplicate. The change only adds 10.22.0.0/16."},
 	} {
 		for _, withHCL := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/hcl=%t", tt.plan, withHCL), func(t *testing.T) {
@@ -88,7 +86,7 @@ func TestPublicPlans(t *testing.T) {
 		// and all five have priority 100. Four open SSH or FTP to everyone.
 		"plan-regula-22.json": "shadowed 2, exposed 1, exposed 1, invalid-rule 1, invalid-rule 1, name-conflict 1, priority-conflict 5, exposed 1, exposed 1",
 		// Written by hand: two of the rules that it writes have "*" in a list.
-		"plan-tfplan2md-update.json": "invalid-rule 1, invalid-rule 1",
+		"plan-tfplan2md-update.json": "invalid-rule 1, invalid-rule 1, shadowed 2",
 	} {
 		plan, err := tfrun.ReadPlan(t.Context(), filepath.Join(dir, "files", file), tfrun.Options{})
 		if err != nil {
@@ -126,7 +124,7 @@ func TestApplies(t *testing.T) {
 		{"an orphan holds the priority", plan{live(a), creates("b", b.with("priority", 100))}, "add b; priority-conflict b,a", "No standalone resource owns"},
 		{"a controller holds the priority", plan{live(balancer), creates("b", b.with("priority", 500))}, "add b; priority-conflict b,k8s-azure-lb_deny-all_IPv4", "belongs to Kubernetes"},
 		{"a shifting chain", plan{live(a, b, c), moves("a", a, 101), moves("b", b, 102), moves("c", c, 103)},
-			"change a; change b; change c; priority-conflict a,b,c", ruleType + ".c\n  " + addressB + "\n  " + addressA},
+			"change a; change b; change c; priority-conflict a,b,c", ruleType + ".c\n" + addressB + "\n" + addressA},
 		{"a chain that depends_on orders", plan{live(a, b), moves("a", a, 101).needs(addressB), moves("b", b, 102)}, "change a; change b", ""},
 		{"a chain in the wrong order", plan{live(a, b), moves("a", a, 101), moves("b", b, 102).needs(addressA)}, "change a; change b; priority-conflict a,b", ""},
 		{"no order saves a swap", plan{live(a, b), moves("a", a, 101).needs(addressB), moves("b", b, 100)}, "change b; change a; priority-conflict a,b", "none can go first"},
@@ -153,7 +151,7 @@ func TestApplies(t *testing.T) {
 		{"a tainted rule", plan{live(a), standalone("a", "delete,create", a, a)}, "traffic-gap a", "a new name and a free priority"},
 		{"a gap that another rule covers", plan{live(a, allow("web", 200, "80-90")), standalone("a", "delete,create", a, a.with("name", "a2"))}, "rename a2", ""},
 		{"a gap in a deny", plan{live(a.with("access", "Deny"), allow("web", 200, "80-90")), standalone("a", "delete,create", a.with("access", "Deny"), a.with("access", "Deny", "name", "a2"))},
-			"rename a2; traffic-gap a", "opens inbound tcp/80"},
+			"rename a2; traffic-gap a", "allow traffic that is denied before and after the apply, such as inbound tcp/80"},
 		{"traffic that closes for good is no gap", plan{live(a), standalone("a", "delete,create", a, b)}, "rename b", "closes inbound tcp/80"},
 		{"a rule moves between groups", plan{live(a), other(), standalone("a", "create,delete", a, inOther)}, "remove a; add a", ""},
 		{"and meets a priority there", plan{live(a), other(b.with("priority", 100)), standalone("a", "delete,create", a, inOther)}, "remove a; add a; priority-conflict a,b", ""},
@@ -164,7 +162,7 @@ func TestApplies(t *testing.T) {
 		{"a stray is dropped", plan{rewrite(plan{a, b}, a)}, "remove b", ""},
 		{"a rule is dropped on both sides", plan{rewrite(plan{a, b}, a), deletes("b", b)}, "remove b", ""},
 		{"an update of tags", plan{rewrite(plan{a, b}, a, b), stays("a", a), creates("c", c).needs(ownAddress)}, "add c; exposed c", ""},
-		{"that the rule does not wait for", plan{rewrite(plan{a}, a), creates("b", b)}, "add b; races-group b", "can undo b"},
+		{"that the rule does not wait for", plan{rewrite(plan{a}, a), creates("b", b)}, "add b; races-group b", `can undo "b"`},
 		{"static blocks beside a new rule", plan{live(a).with("expressions", staticBlocks), creates("b", b)}, "add b; mixed-ownership b", "ignore_changes"},
 		{"static blocks that must be ignored", plan{live(a, b).with("expressions", staticBlocks), stays("b", b)}, "", ""},
 		{"the group clears the way", plan{rewrite(plan{a}), creates("a", a).needs(ownAddress)}, "mixed-ownership a", ""},
@@ -188,7 +186,7 @@ func TestApplies(t *testing.T) {
 		{"a destroyed group", plan{entry(groupType, "g", "delete", holding("g", a, balancer), nil), deletes("a", a)}, "remove a; remove k8s-azure-lb_deny-all_IPv4", "TrafficKnown:false"},
 		{"a forgotten group", plan{entry(groupType, "g", "forget", holding("g", a), nil)}, "", "TrafficKnown:true"},
 		{"a group of another state", plan{standalone("a", "delete,create", a, a.with("name", "a2"))}, "rename a2; not-checked; live-rules-unseen", "Traffic:[] TrafficKnown:false"},
-		{"whose own rules still collide", plan{stays("a", a), creates("b", b.with("priority", 100))}, "add b; priority-conflict b,a; not-checked; live-rules-unseen", "Give b a free priority."},
+		{"whose own rules still collide", plan{stays("a", a), creates("b", b.with("priority", 100))}, "add b; priority-conflict b,a; not-checked; live-rules-unseen", `Give "b" a free priority.`},
 		{"a patch", plan{live(a), entry("azapi_update_resource", "p", "create", nil, object{
 			"type": "Microsoft.Network/networkSecurityGroups/securityRules@2024-05-01", "resource_id": groupID + "g/securityRules/a",
 		})}, "not-checked; not-reviewed", "TrafficKnown:false"},
@@ -215,7 +213,7 @@ func TestApplies(t *testing.T) {
 		{"with destroy = false", plan{live(a).with("expressions", staticBlocks), standalone("a", "forget", a, nil)}, "", ""},
 		{"a plain deletion", plan{live(a), deletes("a", a)}, "remove a", ""},
 
-		{"a new rule behind a deny", plan{live(denyAll), creates("a", a.with("priority", 4001))}, "add a; shadowed a,deny-all", ""},
+		{"a new rule behind a deny", plan{live(denyAll), creates("a", a.with("priority", 4001))}, "add a; overrides-declared deny-all,a; shadowed a,deny-all", ""},
 		{"a new deny ahead of a rule", plan{live(b), stays("b", b), creates("d", denyAll.with("priority", 100))}, "add deny-all; shadowed b,deny-all", ""},
 		{"a rule that was dead before", plan{live(denyAll, a.with("priority", 4001)), moves("a", a.with("priority", 4001), 4002)}, "change a", ""},
 		{"a deny ahead of an orphan", plan{live(b), creates("d", denyAll.with("priority", 100))}, "add deny-all", ""},
@@ -254,7 +252,7 @@ func TestWhatTheHCLSettles(t *testing.T) {
 		if got := tally(reviewOf(t, plan, Options{})); got != tt.want {
 			t.Errorf("%s: got %q, want %q", name, got, tt.want)
 		}
-		if hedged := strings.Contains(prose(reviewOf(t, plan, Options{})), "nobody owns a any more"); hedged != (name == "a dynamic block with rules") {
+		if hedged := strings.Contains(prose(reviewOf(t, plan, Options{})), `nobody owns "a" any more`); hedged != (name == "a dynamic block with rules") {
 			t.Errorf("%s: allows for an empty block: %t", name, hedged)
 		}
 	}
@@ -306,7 +304,7 @@ func TestNoClaimOverRulesWhoseGroupIsUnknown(t *testing.T) {
 	for _, g := range run(t, Options{}, live(a), entry(groupType, "far", "no-op", elsewhere, elsewhere), unplaced) {
 		known[g.Name] = g.TrafficKnown
 	}
-	if diff := cmp.Diff(map[string]bool{"g": false, "far": true, unknownText: false}, known); diff != "" {
+	if diff := cmp.Diff(map[string]bool{"g": false, "far": true, nsg.UnknownText: false}, known); diff != "" {
 		t.Errorf("whose traffic is known (-want +got):\n%s", diff)
 	}
 }
@@ -330,7 +328,7 @@ func TestValidity(t *testing.T) {
 		{a.with("name", "_größe.1"), ""},
 		{a.with("description", strings.Repeat("x", 141)), "longer than 140"},
 		{a.with("description", strings.Repeat("é", 140)), ""},
-		{a.with("protocol", "Sctp"), `protocol "Sctp"`},
+		{a.with("protocol", "Sctp"), `protocol "sctp"`},
 		{a.with("protocol", "TCP"), ""},
 		{a.with("direction", "In"), `direction "In"`},
 		{a.with("destination_port_range", "80,81"), "not one port"},
@@ -338,7 +336,7 @@ func TestValidity(t *testing.T) {
 		{a.with("destination_port_range", ""), "sets none of"},
 		{a.with("destination_port_ranges", []string{"81"}), "may set only one"},
 		{a.with("destination_port_ranges", []string{}), ""},
-		{ports("*"), "cannot hold *"},
+		{ports("*"), `cannot hold "*"`},
 		{ports("0-65535"), ""},
 		{source("10.0.0.68/27"), `the prefix is "10.0.0.64/27"`},
 		{source("10.0.0.0/33"), "not one address"},
@@ -389,7 +387,6 @@ func TestSensitiveValuesStayHidden(t *testing.T) {
 	marks := object{"priority": true, "source_address_prefixes": []bool{true}, "destination_port_range": true, "description": true, "name": true}
 	marked := func(e object) object { return e.in("before_sensitive", marks, "after_sensitive", marks) }
 	deny := secret.with("access", "Deny")
-	aws := func(cidrs ...string) object { return awsRuleValues(cidrs...).with("from_port", 7777, "to_port", 7777) }
 	for name, plan := range map[string][]object{
 		"a change":               {live(secret), marked(standalone("s", "update", secret, wider))},
 		"marked only afterwards": {live(secret), standalone("s", "update", secret, wider).in("after_sensitive", marks)},
@@ -401,50 +398,12 @@ func TestSensitiveValuesStayHidden(t *testing.T) {
 		"all inline rules":       {rewrite([]object{secret}, wider, b).in("after_sensitive", object{"security_rule": true})},
 		"the group's name": {creates("s", a.with("network_security_group_name", "acme", "resource_group_name", "hush")).
 			in("after_sensitive", object{"network_security_group_name": true, "resource_group_name": true})},
-		"AWS": {entry(awsType, "r", "create,delete", aws("198.51.100.77/32"), aws("198.51.100.77/32", "198.51.100.78/32")).
-			in("after_sensitive", object{"cidr_blocks": true, "from_port": true})},
 	} {
 		text := prose(run(t, Options{}, plan...))
 		for _, value := range []string{"acme", "333", "7777", "7776", "198.51.100", "hush"} {
 			if strings.Contains(text, value) || !strings.Contains(text, "(sensitive") {
 				t.Errorf("%s: shows %s, or hides nothing:\n%s", name, value, text)
 			}
-		}
-	}
-}
-
-const awsType = "aws_security_group_rule"
-
-func awsRuleValues(cidrs ...string) object {
-	return object{"security_group_id": "sg-1", "type": "ingress", "protocol": "tcp", "from_port": 443, "to_port": 443, "cidr_blocks": cidrs}
-}
-
-func TestAWS(t *testing.T) {
-	x, xy := awsRuleValues("10.1.0.0/16"), awsRuleValues("10.1.0.0/16", "10.2.0.0/16")
-	beside := func(v object) []object {
-		return []object{entry(awsType, "a", "no-op", x, x), entry(awsType, "b", "create", nil, v)}
-	}
-	inNew := func(name string, references ...string) object {
-		return entry(awsType, name, "create", nil, x.with("security_group_id", nil)).
-			with("expressions", object{"security_group_id": object{"references": references}})
-	}
-	const sg = "aws_security_group.g"
-	for name, tt := range map[string]struct {
-		plan []object
-		want string
-	}{
-		"destroy first":       {[]object{entry(awsType, "a", "delete,create", x, xy)}, ""},
-		"another port":        {[]object{entry(awsType, "a", "create,delete", x, xy.with("to_port", 444))}, ""},
-		"to another group":    {[]object{entry(awsType, "a", "create,delete", x, x.with("security_group_id", "sg-2"))}, ""},
-		"two rules":           {beside(xy.with("protocol", "6")), "duplicate-permission 2"},
-		"a narrower prefix":   {beside(awsRuleValues("10.1.0.0/24")), ""},
-		"egress":              {beside(x.with("type", "egress")), ""},
-		"one new group":       {[]object{inNew("a", sg+".id", sg), inNew("b", sg+".id", sg)}, "duplicate-permission 2"},
-		"two new groups":      {[]object{inNew("a", sg+"[0].id", sg+"[0]", sg), inNew("b", sg+"[1].id", sg+"[1]", sg)}, ""},
-		"new groups by a key": {[]object{inNew("a[0]", sg, "count.index"), inNew("a[1]", sg, "count.index")}, ""},
-	} {
-		if diff := cmp.Diff(tt.want, tally(run(t, Options{}, tt.plan...))); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
 }

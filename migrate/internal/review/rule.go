@@ -7,99 +7,121 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// rule is a rule at one moment, whose values may be unknown or secret.
+// rule is a rule at one moment, with where it comes from.
 type rule struct {
-	// Rule has a stand-in for each value that is unknown or invalid, and the
-	// label for its name.
-	nsg.Rule
+	// PartialRule's Name is a label that can be shown, even if the real name is unknown or sensitive.
+	nsg.PartialRule
 	values *terraform.RuleValues
 	// key is the real name in lower case, and empty if that is unknown.
 	key string
-	// secret holds the attributes that are sensitive in any copy of the rule.
-	secret terraform.Fields
-	// parsed is set if it has a priority, a direction and an access.
-	parsed bool
-	// exact is set if Rule can stand for it in a comparison of traffic.
-	exact bool
-	// refused is set once it is found invalid.
-	refused bool
+	// isReadable is unset if a known priority, direction or access makes no sense.
+	isReadable bool
 	// owner is the standalone resource that it comes from, if any.
 	owner *resource
 }
 
 func newRule(v *terraform.RuleValues, owner *resource) *rule {
-	r := &rule{values: v, key: strings.ToLower(v.Name), owner: owner}
-	text := v.Text()
-	text.Name = cmp.Or(text.Name, unknownText)
-	var err error
-	if r.Rule, err = nsg.NewRule(text); err != nil {
-		// The other fields are worth showing even so.
-		usable := text
-		usable.Priority, usable.Direction, usable.Access = 1, string(nsg.Inbound), string(nsg.Deny)
-		r.Rule, _ = nsg.NewRule(usable)
-		r.Priority, r.Direction, r.Access = text.Priority, nsg.Direction(text.Direction), nsg.Access(text.Access)
+	partial, err := v.Partial()
+	partial.Name = cmp.Or(partial.Name, nsg.UnknownText)
+	return &rule{PartialRule: partial, values: v, key: strings.ToLower(v.Name), isReadable: err == nil, owner: owner}
+}
+
+// inlineRules returns the security_rule of an NSG's values, which may be nil.
+func inlineRules(v *terraform.GroupValues) []*rule {
+	if v == nil {
+		return nil
 	}
-	r.parsed = err == nil
-	r.exact = r.parsed && !r.unknown(matchFields...)
-	return r
-}
-
-// placeable reports whether nothing but its addresses and ports keeps it from being exact.
-func (r *rule) placeable() bool { return r.parsed && !r.unknown(protocolField) }
-
-func (r *rule) unknown(fields ...field) bool {
-	return slices.ContainsFunc(fields, func(f field) bool { return r.values.Unknown.Has(f.attributes...) })
-}
-
-func (r *rule) hidden(fields ...field) bool {
-	return slices.ContainsFunc(fields, func(f field) bool { return r.secret.Has(f.attributes...) })
-}
-
-// label returns the name, or what stands for it.
-func (r *rule) label() string { return r.Name }
-
-func labels(rules []*rule) []string { return each(rules, (*rule).label) }
-
-// show returns a field's value, or what stands for it.
-func (r *rule) show(f field) string {
-	switch {
-	case r.hidden(f):
-		return sensitiveText
-	case r.unknown(f):
-		return unknownText
+	rules := make([]*rule, len(v.Rules))
+	for i := range v.Rules {
+		rules[i] = newRule(&v.Rules[i], nil)
 	}
-	return f.text(&r.Rule)
+	sortRules(rules)
+	return rules
 }
+
+func sortRules(rules []*rule) {
+	slices.SortStableFunc(rules, func(a, b *rule) int { return nsg.Compare(a.Rule, b.Rule) })
+}
+
+// isPlaceable reports whether the rule is known, but for its addresses and ports.
+func (r *rule) isPlaceable() bool {
+	return r.isReadable && !r.Unknown().Has(nsg.FieldPriority|nsg.FieldDirection|nsg.FieldAccess|nsg.FieldProtocol)
+}
+
+// isExact reports whether all is known that decides the rule's traffic.
+func (r *rule) isExact() bool { return r.isPlaceable() && !r.Unknown().Has(nsg.MatchFields) }
+
+// exact returns the rules that are exact, for the traffic solver.
+func exact(rules []*rule) []nsg.Rule {
+	return lists.Map(lists.Filter(rules, (*rule).isExact), func(r *rule) nsg.Rule { return r.Rule })
+}
+
+// possible returns the rules that are placeable. Each unknown value stands as a name, which may match anything.
+func possible(rules []*rule) []nsg.Rule {
+	return lists.Map(lists.Filter(rules, (*rule).isPlaceable), (*rule).possible)
+}
+
+func (r *rule) possible() nsg.Rule {
+	if r.isExact() {
+		return r.Rule
+	}
+	values := func(field nsg.Fields, known []string) []string {
+		if r.Known.Has(field) {
+			return known
+		}
+		return append(slices.Clone(known), fmt.Sprintf("the unknown %s of %s", field, r.Name))
+	}
+	p := r.Rule
+	p.Source = nsg.ParseAddresses(values(nsg.FieldSource, r.Source.Values())...)
+	p.SourcePorts = nsg.ParsePorts(values(nsg.FieldSourcePorts, r.SourcePorts.Values())...)
+	p.Destination = nsg.ParseAddresses(values(nsg.FieldDestination, r.Destination.Values())...)
+	p.DestinationPorts = nsg.ParsePorts(values(nsg.FieldDestinationPorts, r.DestinationPorts.Values())...)
+	return p
+}
+
+// withRealName returns the rule for a judgement that goes by names. That name must not be shown.
+func (r *rule) withRealName() nsg.PartialRule {
+	named := r.PartialRule
+	named.Name = r.values.Name
+	return named
+}
+
+func labels(rules []*rule) []string { return lists.Map(rules, func(r *rule) string { return r.Name }) }
 
 // summary puts the rule into words, as far as it can be shown.
 func (r *rule) summary() string {
-	if r.exact && !r.hidden(matchFields...) {
+	priority := r.Show(nsg.FieldPriority)
+	switch {
+	case r.isExact() && !r.Sensitive.Has(nsg.MatchFields):
 		access := strings.ToLower(string(r.Access))
-		return fmt.Sprintf("%s %s, priority %s", access, traffic.Describe(r.Rule), r.show(priorityField))
+		return fmt.Sprintf("%s %s, priority %s", access, traffic.Describe(r.Rule), priority)
+	case r.Sensitive&nsg.MatchFields == nsg.MatchFields:
+		return nsg.SensitiveText
 	}
-	if !slices.ContainsFunc(matchFields, func(f field) bool { return !r.hidden(f) }) {
-		return sensitiveText
-	}
-	what := strings.ToLower(r.show(accessField) + " " + r.show(directionField) + " " + r.show(protocolField))
-	return fmt.Sprintf("%s/%s from %s to %s, priority %s",
-		what, r.show(destinationPortsField), r.show(sourceField), r.show(destinationField), r.show(priorityField))
+	what := r.Show(nsg.FieldAccess) + " " + r.Show(nsg.FieldDirection) + " " + r.Show(nsg.FieldProtocol)
+	return fmt.Sprintf("%s/%s from %s to %s, priority %s", strings.ToLower(what),
+		r.Show(nsg.FieldDestinationPorts), r.Show(nsg.FieldSource), r.Show(nsg.FieldDestination), priority)
 }
 
-// equivalent reports whether both rules surely have the same match and access.
-func (r *rule) equivalent(o *rule) bool {
-	return !r.unknown(matchFields...) && !o.unknown(matchFields...) && r.Equivalent(o.Rule)
+// isDuplicateOf reports whether both rules surely have the same match and access.
+func (r *rule) isDuplicateOf(other *rule) bool {
+	return !(r.Unknown() | other.Unknown()).Has(nsg.MatchFields) && r.Equivalent(other.Rule)
 }
 
-// applicationGroups returns the ids that are known of the application security groups that it names.
+// applicationGroups returns the known ids of the application security groups that the rule names.
 func (r *rule) applicationGroups() []string {
-	return without(slices.Concat(r.values.SourceGroups, r.values.DestinationGroups), []string{""})
+	return lists.Without(slices.Concat(r.values.SourceGroups, r.values.DestinationGroups), "")
 }
 
-// slot is what only one rule of a group can have at a time.
+// diff lists the fields that differ by meaning, or may.
+func diff(from, to *rule) []nsg.Difference { return nsg.DiffPartial(from.PartialRule, to.PartialRule) }
+
+// slot is what only one rule of an NSG can have at a time.
 type slot struct {
 	direction nsg.Direction
 	priority  int
@@ -113,44 +135,27 @@ func (r *rule) slot() slot {
 	return slot{r.Direction, r.Priority}
 }
 
-// slotText names the slot that some rules share, unless one keeps it secret.
+// slotText names the slot that some rules share, unless it is sensitive in one of them.
 func slotText(rules ...*rule) string {
-	if slices.ContainsFunc(rules, func(r *rule) bool { return r.hidden(priorityField, directionField) }) {
-		return "a sensitive priority"
+	for _, r := range rules {
+		if r.Sensitive.Has(nsg.FieldPriority | nsg.FieldDirection) {
+			return "a sensitive priority"
+		}
 	}
 	return fmt.Sprintf("%s priority %d", strings.ToLower(string(rules[0].Direction)), rules[0].Priority)
 }
 
-// diff lists the fields that differ by meaning, or may.
-func diff(from, to *rule) []nsg.Difference {
-	known := nsg.Diff(from.Rule, to.Rule)
-	var diffs []nsg.Difference
-	for _, f := range allFields {
-		i := slices.IndexFunc(known, func(d nsg.Difference) bool { return d.Field == f.name })
-		switch {
-		case i < 0 && !to.unknown(f):
-		case from.hidden(f) || to.hidden(f):
-			diffs = append(diffs, nsg.Difference{Field: f.name, From: sensitiveText, To: sensitiveText})
-		case to.unknown(f):
-			diffs = append(diffs, nsg.Difference{Field: f.name, From: from.show(f), To: unknownText})
-		default:
-			diffs = append(diffs, known[i])
-		}
-	}
-	return diffs
-}
-
-// conceal gives every rule its secrets and its label. A mark on one copy of a
-// rule holds for all: the mirror repeats a standalone rule's values unmarked.
+// conceal spreads a sensitive mark to every copy of its rule, since the mirror repeats a
+// standalone rule's values unmarked. A rule whose name is sensitive gets a number as its label.
 func conceal(rules []*rule) {
-	secrets := map[string]terraform.Fields{}
+	sensitive := map[string]nsg.Fields{}
 	for _, r := range rules {
-		secrets[r.key] = append(secrets[r.key], r.values.Sensitive...)
+		sensitive[r.key] |= r.Sensitive
 	}
 	numbers := map[string]int{}
 	for _, r := range rules {
-		r.secret = secrets[r.key]
-		if r.key != "" && r.hidden(nameField) {
+		r.Sensitive = sensitive[r.key]
+		if r.key != "" && r.Sensitive.Has(nsg.FieldName) {
 			numbers[r.key] = cmp.Or(numbers[r.key], len(numbers)+1)
 			r.Name = fmt.Sprintf("(sensitive %d)", numbers[r.key])
 		}
@@ -168,13 +173,13 @@ func byName(rules []*rule) map[string]*rule {
 	return index
 }
 
-// namedLike and notNamedLike split rules by whether one of the others has their name.
+// namedLike returns the rules that have the name of one of the others, and notNamedLike the rest.
 func namedLike(rules, others []*rule) []*rule {
 	index := byName(others)
-	return filter(rules, func(r *rule) bool { return index[r.key] != nil })
+	return lists.Filter(rules, func(r *rule) bool { return index[r.key] != nil })
 }
 
 func notNamedLike(rules, others []*rule) []*rule {
 	index := byName(others)
-	return filter(rules, func(r *rule) bool { return index[r.key] == nil })
+	return lists.Filter(rules, func(r *rule) bool { return index[r.key] == nil })
 }

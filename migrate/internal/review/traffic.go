@@ -5,170 +5,139 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// transition is the rules that some traffic meets before and after the apply: a group's own, or those of a place
-// whose group changes.
-type transition struct {
-	// Rules that are not exact take no part in a comparison.
-	before, after []*rule
-	// address is that of the resource to blame.
-	address string
-	// where is empty for a group's own rules, and otherwise as in " on the subnet a".
-	where string
-}
+// transition is the rules that some traffic meets before and after the apply: an NSG's own,
+// or those of a subnet or an interface that gets another NSG. Only exact rules are compared.
+type transition struct{ before, after []*rule }
 
 // ownTransition takes a rule whose new values are unknown to stay as it is.
-func (g *group) ownTransition() transition {
-	t := transition{before: g.live, address: g.anchor()}
-	for _, p := range g.pairs {
+func (o *outcome) ownTransition() transition {
+	t := transition{before: o.live}
+	for _, p := range o.pairs {
 		if p.to == nil {
 			continue
 		}
-		if t.after = append(t.after, p.to); !p.to.exact && p.from != nil {
+		t.after = append(t.after, p.to)
+		if !p.to.isExact() && p.from != nil {
 			t.after = append(t.after, p.from)
 		}
 	}
 	return t
 }
 
-func (t transition) lists() (s *traffic.Space, from, to traffic.List) {
-	before, after := exact(t.before), exact(t.after)
-	s = traffic.NewSpace(before, after)
-	return s, s.List(before), s.List(after)
-}
-
-func exact(rules []*rule) []nsg.Rule {
-	return each(filter(rules, func(r *rule) bool { return r.exact }), func(r *rule) nsg.Rule { return r.Rule })
-}
-
-// possible is [exact] with the rules too of which only addresses or ports are unknown. Each such value stands as a
-// name, which may match anything.
-func possible(rules []*rule) []nsg.Rule {
-	return each(filter(rules, (*rule).placeable), func(r *rule) nsg.Rule {
-		if r.exact {
-			return r.Rule
-		}
-		values := func(f field, known []string) []string {
-			if r.unknown(f) {
-				return append(slices.Clone(known), "the unknown "+f.name+" of "+r.label())
-			}
-			return known
-		}
-		p := r.Rule
-		p.Source = nsg.ParseAddresses(values(sourceField, r.Source.Values())...)
-		p.SourcePorts = nsg.ParsePorts(values(sourcePortsField, r.SourcePorts.Values())...)
-		p.Destination = nsg.ParseAddresses(values(destinationField, r.Destination.Values())...)
-		p.DestinationPorts = nsg.ParsePorts(values(destinationPortsField, r.DestinationPorts.Values())...)
-		return p
-	})
-}
-
-// comparable reports whether the plan shows all of the group's rules, before and after, as [possible] needs them.
-func (g *group) comparable() bool {
-	unplaceable := func(r *rule) bool { return !r.placeable() }
-	return g.liveKnown && g.remains() && !g.inlineUnknown && !g.mayGain && len(g.patches) == 0 &&
-		!slices.ContainsFunc(g.live, unplaceable) && !slices.ContainsFunc(g.final, unplaceable)
-}
-
 func (t transition) changes() ([]traffic.Change, error) {
 	changes, err := traffic.Changes(exact(t.before), exact(t.after))
-	return each(changes, t.shown), err
+	return lists.Map(changes, t.shown), err
 }
 
-// secret reports whether any rule of a direction has a sensitive match. Each of them may shape what is said of a flow.
-func (t transition) secret(direction nsg.Direction) bool {
+// isSecret reports whether any rule of a direction has a sensitive match. Any rule may shape an example.
+func (t transition) isSecret(direction nsg.Direction) bool {
 	hides := func(r *rule) bool {
-		return r.hidden(directionField) || r.Direction == direction && r.hidden(matchFields...)
+		return r.Sensitive.Has(nsg.FieldDirection) || r.Direction == direction && r.Sensitive.Has(nsg.MatchFields)
 	}
 	return slices.ContainsFunc(t.before, hides) || slices.ContainsFunc(t.after, hides)
 }
 
 // shown keeps the details of a change back if they may be secret.
 func (t transition) shown(c traffic.Change) traffic.Change {
-	if !t.secret(c.Example.Direction) {
+	if !t.isSecret(c.Example.Direction) {
 		return c
 	}
 	return traffic.Change{TrafficChange: nsg.TrafficChange{
 		Effect: c.Effect, Before: c.Before, After: c.After,
-		Description: fmt.Sprintf("%s traffic that %s decides today and %s afterwards %s",
-			c.Effect, c.Before, c.After, sensitiveText),
+		Description: fmt.Sprintf("%s traffic that %q decides today and %q afterwards %s",
+			c.Effect, c.Before, c.After, nsg.SensitiveText),
 	}}
 }
 
 // lost describes what becomes of the flows that some of the old rules decide.
 func (t transition) lost(rules []*rule) []traffic.Change {
-	s, from, to := t.lists()
+	space := traffic.NewSpace(exact(t.before), exact(t.after))
+	before := space.List(exact(t.before))
+	after := space.List(exact(t.after))
 	var effects []traffic.Change
 	for _, r := range exact(rules) {
-		if c, _ := s.Change(r, from, to); c != nil { // the group's traffic note tells of a work limit
+		if c, _ := space.Change(r, before, after); c != nil { // compareTraffic tells of a work limit
 			effects = append(effects, t.shown(*c))
 		}
 	}
 	return effects
 }
 
-// describeTraffic compares the group's own rules, or says why it cannot.
-func (g *group) describeTraffic() {
-	unchanged := len(g.changes) == 0 && !slices.ContainsFunc(g.standalone, (*resource).creates) && !g.overwrites
+// compareTraffic returns the flows whose verdict changes, and adds a doubt for each reason why there may be more.
+func compareTraffic(n *nsgPlan, found *findings) []Traffic {
+	if n.mayWipe {
+		const reason = "the update deletes the rules that its body lacks, unless ignore_body_changes spares them"
+		found.doubt(n.address(), reason, passHCL)
+	}
+	var changes []Traffic
+	isUntouched := len(n.changes) == 0 && !slices.ContainsFunc(n.standalone, (*resource).creates) && !n.overwrites
 	switch {
-	case !g.remains():
-	case len(g.patches) > 0:
-		g.doubt(g.patches[0], "the plan does not show the result of a patch", g.auditAfter())
-	case g.inlineUnknown:
-		g.doubt(g.address(), "the inline rules are not known until the apply", g.auditAfter())
-	case g.action().Creates() && len(g.final) == 0 && !g.hclSeen() && g.rulesUnknown():
-		g.doubtEmptyGroup()
-	case unchanged || g.liveKnown && len(g.changes) == 0:
-	case g.unplaced:
-		g.doubt(g.anchor(), "the plan does not tell which group these rules are for", "")
-	case !g.liveKnown && g.overwrites:
-		g.doubt(g.address(), "the update deletes every live rule that its body lacks, and the plan does not show those",
-			mergeHint)
-	case !g.liveKnown:
-		g.doubt(g.anchor(), "the plan does not show the group's live rules", "")
+	case !n.remains():
+	case len(n.patches) > 0:
+		found.doubt(n.patches[0], "the plan does not show the result of a patch", n.auditAfter())
+	case n.inlineUnknown:
+		found.doubt(n.address(), "the inline rules are not known until the apply", n.auditAfter())
+	case n.action().Creates() && len(n.final) == 0 && !n.hclSeen() && n.rulesUnknown():
+		doubtEmptyNSG(n, found)
+	case isUntouched || n.liveKnown && len(n.changes) == 0:
+	case n.unplaced:
+		found.doubt(n.anchor(), "the plan does not tell which NSG these rules are for", "")
+	case !n.liveKnown && n.overwrites:
+		const reason = "the update deletes every live rule that its body lacks, and the plan does not show those"
+		found.doubt(n.address(), reason, "To keep the live rules, add `"+mergeArgument+"`.")
+	case !n.liveKnown:
+		found.doubt(n.anchor(), "the plan does not show the NSG's live rules", "")
 	default:
-		g.compare()
+		changes = compareOwnRules(n, found)
 	}
-	if g.mayGain && g.remains() {
-		g.doubt(g.anchor(), "rules whose group is not known until the apply may be for this one", "")
+	if n.mayGain && n.remains() {
+		found.doubt(n.anchor(), "rules whose NSG is not known until the apply may be for this NSG", "")
 	}
-}
-
-// doubtEmptyGroup is for a new group that most likely has no rules. That is worth a finding only if it will filter.
-func (g *group) doubtEmptyGroup() {
-	const reason = "the new group has no rules, or none that are known before the apply"
-	if g.attached {
-		g.doubt(g.address(), reason, passHCL)
-	} else {
-		g.doubts = append(g.doubts, reason)
-	}
-}
-
-func (g *group) compare() {
-	t := g.ownTransition()
-	changes, err := t.changes()
-	if err != nil {
-		g.doubt(g.anchor(), err.Error(), "")
-		return
-	}
-	g.transitions = append(g.transitions, t)
-	if open := filter(slices.Concat(g.live, g.final), func(r *rule) bool { return !r.exact }); len(open) > 0 {
-		kind := "unknown"
-		if slices.ContainsFunc(open, func(r *rule) bool { return !r.unknown(allFields...) }) {
-			kind = "unknown or invalid"
+	for _, move := range n.moves() {
+		if t, known := move.transition(); known && move.isLasting() {
+			moved, _ := t.changes() // checkAttachments tells of a work limit
+			changes = append(changes, describeTraffic(moved, move.where())...)
 		}
-		g.doubt(g.addressOf(open[0]), "it depends on "+kind+" values in "+list(slices.Compact(labels(open))), "")
+	}
+	return changes
+}
+
+// doubtEmptyNSG is for a new NSG that most likely has no rules. That is worth a finding only if it will filter.
+func doubtEmptyNSG(n *nsgPlan, found *findings) {
+	const reason = "the new NSG has no rules, or none that are known before the apply"
+	if n.attached {
+		found.doubt(n.address(), reason, passHCL)
+	} else {
+		*found = append(*found, finding{doubt: reason})
+	}
+}
+
+func compareOwnRules(n *nsgPlan, found *findings) []Traffic {
+	changes, err := n.ownTransition().changes()
+	if err != nil {
+		found.doubt(n.anchor(), err.Error(), "")
+		return nil
+	}
+	inexact := lists.Filter(slices.Concat(n.live, n.final), func(r *rule) bool { return !r.isExact() })
+	if len(inexact) > 0 {
+		what := "unknown"
+		if slices.ContainsFunc(inexact, func(r *rule) bool { return !r.isReadable }) {
+			what = "unknown or invalid"
+		}
+		found.doubt(n.addressOf(inexact[0]), "it depends on "+what+" values in "+quoteRules(inexact...), "")
 		for i := range changes {
 			changes[i].DependsOn = append(changes[i].DependsOn, "no rule with unknown values decides it")
 		}
 	}
-	g.addTraffic(changes, "")
+	return describeTraffic(changes, "")
 }
 
-func (g *group) addTraffic(changes []traffic.Change, where string) {
-	for _, c := range changes {
+func describeTraffic(changes []traffic.Change, where string) []Traffic {
+	return lists.Map(changes, func(c traffic.Change) Traffic {
 		t := Traffic{
 			Effect: c.Effect, Description: c.Description + where,
 			Before: c.Before, After: c.After, DependsOn: c.DependsOn,
@@ -176,6 +145,6 @@ func (g *group) addTraffic(changes []traffic.Change, where string) {
 		if c.Example != (nsg.Flow{}) {
 			t.Example = &c.Example
 		}
-		g.traffic = append(g.traffic, t)
-	}
+		return t
+	})
 }

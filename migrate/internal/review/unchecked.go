@@ -4,144 +4,218 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"al.essio.dev/pkg/shellescape"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Whatever bears on a group and is not understood ends here, so that it never passes for "no problems".
+// Whatever bears on an NSG and is not understood ends here, so that it never passes for "no problems".
+
+var notChecked = kind(check.Kind{
+	Code: "not-checked", Severity: nsg.SeverityNote,
+	Title: "Something that bears on an NSG was not checked",
+	Meaning: "The plan does not show enough: values unknown until the apply, another state's rules, a patch, an " +
+		"action, a template, admin rules, a change to what a tag or an application security group stands for, " +
+		"or resources that it defers or passes over.",
+	Advice: "Check that part yourself, and run `nsgtidy audit` after the apply. " +
+		"`--fail-on warning,not-checked` makes it fail a review.",
+})
+
+var liveRulesUnseen = kind(check.Kind{
+	Code: "live-rules-unseen", Severity: nsg.SeverityNote,
+	Title: "The plan does not show an NSG's live rules",
+	Meaning: "The NSG is in another state, or is not known until the apply. Its planned rules were checked " +
+		"only against each other.",
+	Advice: "Read the NSG with an `azurerm_network_security_group` data source, so that the plan has its rules.",
+})
+
+var notReviewed = kind(check.Kind{
+	Code: "not-reviewed", Severity: nsg.SeverityNote,
+	Title:   "The plan does not show the result of a patch",
+	Meaning: "An `azapi_update_resource` merges its body into an NSG's rules during the apply.",
+	Advice:  "Read the body, and run `nsgtidy audit` after the apply.",
+})
 
 const passHCL = "Pass the configuration with --terraform DIR."
 
-// doubt records a reason why the group's traffic is not fully known. The reason is a clause in lower case.
-func (g *group) doubt(address, reason, hint string) {
-	g.doubts = append(g.doubts, reason)
-	g.report(address, check.NotChecked.New("Traffic was not fully checked: "+reason+".", hint))
-}
-
-// noteBlindSpots says what the plan hides of the group's own resources.
-func (g *group) noteBlindSpots() {
-	for _, address := range g.patches {
-		message := address + " patches this group or one of its rules, and a plan does not show the result."
-		g.report(address, check.NotReviewed.New(message, ""))
+// noteBlindSpots says what the plan hides of the NSG's own resources.
+func noteBlindSpots(n *nsgPlan, found *findings) {
+	for _, address := range n.patches {
+		message := address + " patches this NSG or one of its rules, and a plan does not show the result."
+		found.add(address, notReviewed.New(message, ""))
 	}
-	writers := g.writers()
+	writers := n.writers()
 	switch {
-	case g.liveKnown || len(writers) == 0:
-	case g.unplaced:
-		g.report(writers[0].Address, check.LiveRulesUnseen.New(
-			"The plan does not tell which group these rules are for, so each was checked only on its own.", ""))
+	case n.liveKnown || len(writers) == 0:
+	case n.unplaced:
+		found.add(writers[0].Address, liveRulesUnseen.New(
+			"The plan does not tell which NSG these rules are for, so each was checked only on its own.", ""))
 	default:
-		id := g.shownID()
-		audit := shellescape.QuoteCommand([]string{"nsgtidy", "audit", "-g", id.ResourceGroup, "--nsg-name", id.Name})
-		g.report(writers[0].Address, check.LiveRulesUnseen.New(
-			"The plan does not show this group's live rules, so its rules were checked only against each other.",
-			"`"+audit+"` shows which names and priorities are taken."))
+		found.add(writers[0].Address, n.describeUnseenRules())
 	}
-	g.doubtResource(g.address(), g.action())
-	for _, r := range g.standalone {
-		g.doubtResource(r.Address, r.Action)
+	n.doubtResource(n.address(), n.action(), found)
+	for _, r := range n.standalone {
+		n.doubtResource(r.Address, r.Action, found)
 	}
 }
 
-func (g *group) doubtResource(address string, action terraform.Action) {
+func (n *nsgPlan) describeUnseenRules() nsg.Finding {
+	message := "The plan does not show this NSG's live rules, so its rules were checked only against each other."
+	for _, lookup := range n.in.Lookups {
+		if strings.EqualFold(lookup.Name, n.id.Name) && !strings.EqualFold(lookup.ResourceGroup, n.id.ResourceGroup) {
+			message += " A data source reads an NSG of this name in another resource group: check resource_group_name."
+			break
+		}
+	}
+	id := n.shownID()
+	hint := "To have them checked, read the NSG with an azurerm_network_security_group data source. " +
+		"To see which names and priorities are taken, run:"
+	return liveRulesUnseen.New(message, hint).WithCommand("nsgtidy", "audit", "-g", id.ResourceGroup, "--nsg-name", id.Name)
+}
+
+func (n *nsgPlan) doubtResource(address string, action terraform.Action, found *findings) {
 	switch {
 	case !action.Known():
-		g.doubt(address, fmt.Sprintf("the action %q on %s is new to nsgtidy", action, address), "Upgrade nsgtidy.")
-	case action.Writes() && g.in.Declaration(address).Sets("sensitive_body"):
-		g.doubt(address, "no plan shows the sensitive_body of "+address, g.auditAfter())
+		reason := fmt.Sprintf("the action %q on %s is new to nsgtidy", action, address)
+		found.doubt(address, reason, "Upgrade nsgtidy.")
+	case action.Writes() && n.in.Declaration(address).Sets("sensitive_body"):
+		found.doubt(address, "no plan shows the sensitive_body of "+address, n.auditAfter())
 	}
 }
 
 // influenceClauses says what each way does, after the addresses of the resources.
 var influenceClauses = map[terraform.Way]string{
-	terraform.Writes:           "can write to a group or attach one, and the plan does not show how",
+	terraform.Writes:           "can write to an NSG or attach one, and the plan does not show how",
 	terraform.MayWrite:         "can deploy anything, and the plan does not show what",
 	terraform.Membership:       "can change what is in an application security group",
 	terraform.Addressing:       "can change which addresses are in VirtualNetwork",
-	terraform.AdminRules:       "can change the admin rules that come before every group",
-	terraform.DeletesContainer: "can destroy the resource group that this group is in",
+	terraform.AdminRules:       "can change the admin rules that come before every NSG",
+	terraform.DeletesContainer: "can destroy the resource group that this NSG is in",
 }
 
-// noteInfluences tells the groups of what may bear on them from outside. What is not known to concern certain
-// groups goes to rest.
-func noteInfluences(groups []*group, rest *group) {
-	concerned := map[*group][]terraform.Influence{}
-	for _, influence := range rest.in.Influences {
-		targets := filter(groups, func(g *group) bool { return g.feels(influence) })
-		if len(targets) == 0 && concernsAnyGroup(influence.Way, groups) {
-			targets = []*group{rest}
+// shareInfluences tells each NSG what may bear on it from outside. It returns the
+// influences that may bear on any NSG.
+func shareInfluences(in *input, plans []*nsgPlan) (rest []terraform.Influence) {
+	for _, influence := range in.Influences {
+		targets := lists.Filter(plans, func(n *nsgPlan) bool { return n.feels(influence) })
+		if len(targets) == 0 && concernsAnyNSG(influence.Way, plans) {
+			rest = append(rest, influence)
 		}
-		for _, g := range filter(targets, (*group).remains) {
-			concerned[g] = append(concerned[g], influence)
+		for _, n := range lists.Filter(targets, (*nsgPlan).remains) {
+			n.influences = append(n.influences, influence)
 		}
 	}
-	for g, influences := range concerned {
-		for _, alike := range partition(influences, func(i terraform.Influence) terraform.Way { return i.Way }) {
-			addresses := each(alike, func(i terraform.Influence) string { return i.Address })
-			g.doubt(addresses[0], list(addresses)+" "+influenceClauses[alike[0].Way], "")
-		}
+	return rest
+}
+
+func noteInfluences(n *nsgPlan, found *findings) {
+	for _, alike := range lists.Partition(n.influences, func(i terraform.Influence) terraform.Way { return i.Way }) {
+		addresses := influenceAddresses(alike)
+		found.doubt(addresses[0], JoinWords(addresses)+" "+influenceClauses[alike[0].Way], "")
 	}
 }
 
-// feels reports whether an influence is known to concern the group.
-func (g *group) feels(influence terraform.Influence) bool {
+func influenceAddresses(influences []terraform.Influence) []string {
+	return lists.Map(influences, func(i terraform.Influence) string { return i.Address })
+}
+
+// feels reports whether an influence is known to concern the NSG.
+func (n *nsgPlan) feels(influence terraform.Influence) bool {
 	return slices.ContainsFunc(influence.IDs, func(id string) bool {
 		switch influence.Way {
 		case terraform.Membership:
-			return slices.ContainsFunc(slices.Concat(g.live, g.final), func(r *rule) bool {
+			return slices.ContainsFunc(slices.Concat(n.live, n.final), func(r *rule) bool {
 				return slices.ContainsFunc(r.applicationGroups(), func(named string) bool { return within(named, id) })
 			})
 		case terraform.DeletesContainer:
-			return g.existed() && !g.action().Deletes() && within(g.id.String(), id)
+			return n.existed() && !n.action().Deletes() && within(n.id.String(), id)
 		}
-		return within(id, g.id.String())
+		return within(id, n.id.String())
 	})
 }
 
-// concernsAnyGroup decides about an influence that names none of the plan's groups. The vaguer ways are so common
-// that they count only where the plan has groups that are in use.
-func concernsAnyGroup(way terraform.Way, groups []*group) bool {
+// concernsAnyNSG decides about an influence that names none of the plan's NSGs. The vaguer
+// ways are so common that they count only where the plan has NSGs that are in use.
+func concernsAnyNSG(way terraform.Way, plans []*nsgPlan) bool {
 	switch way {
 	case terraform.DeletesContainer:
 		return false
 	case terraform.MayWrite, terraform.Addressing:
-		return slices.ContainsFunc(groups, func(g *group) bool { return g.existed() && g.remains() })
+		return slices.ContainsFunc(plans, func(n *nsgPlan) bool { return n.existed() && n.remains() })
 	}
 	return true
 }
 
+// reviewRest returns the findings that concern no NSG in particular as one group, if there are any.
+func reviewRest(in *input, plans []*nsgPlan, influences []terraform.Influence) []Group {
+	rest := &nsgPlan{in: in}
+	rest.influences = influences
+	var found findings
+	noteInfluences(rest, &found)
+	noteOmissions(rest, &found)
+	noteUnappliedPolicy(in, plans, &found)
+	if len(found) == 0 {
+		return nil
+	}
+	out := (&nsgReview{nsgPlan: rest, found: found}).result()
+	return []Group{{
+		ID: "(any group)", Name: "(any NSG)", Action: out.Action,
+		Findings: out.Findings, Unchecked: out.Unchecked, TrafficNote: out.TrafficNote,
+	}}
+}
+
+// noteUnappliedPolicy tells of the files that were not read, and the contracts that are for none of the plan's NSGs.
+func noteUnappliedPolicy(in *input, plans []*nsgPlan, found *findings) {
+	for _, err := range in.UnreadPolicies {
+		message := "A file that may hold contracts or external rules was not read: " + err.Error()
+		found.add("", notChecked.New(message, "").WithHintOf(err))
+	}
+	placed := lists.Filter(plans, func(n *nsgPlan) bool { return !n.unplaced })
+	if len(placed) == 0 {
+		return
+	}
+	for _, f := range check.UnusedContracts(in.Policy, lists.Map(placed, func(n *nsgPlan) nsg.ID { return n.id })) {
+		if slices.ContainsFunc(placed, (*nsgPlan).isSecret) {
+			f.Hint = "" // it may name an NSG
+		}
+		found.add("", f)
+	}
+}
+
 // noteOmissions tells of what the plan defers, passes over, or does to attachments in a way that is new.
-func (g *group) noteOmissions() {
-	p := g.in.Plan
-	deferred := slices.Concat(addresses(p.Deferred.Groups), addresses(p.Deferred.Rules), addresses(p.Deferred.Network),
-		each(p.Deferred.Influences, func(i terraform.Influence) string { return i.Address }))
-	if deferred = slices.Compact(deferred); len(deferred) > 0 {
-		g.doubt(deferred[0], "the plan defers "+list(deferred), "Review the next plan too.")
+func noteOmissions(rest *nsgPlan, found *findings) {
+	p := rest.in.Plan
+	deferred := lists.Unique(slices.Concat(addresses(p.Deferred.Groups), addresses(p.Deferred.Rules),
+		addresses(p.Deferred.Network), influenceAddresses(p.Deferred.Influences)))
+	if len(deferred) > 0 {
+		found.doubt(deferred[0], "the plan defers "+JoinWords(deferred), "Review the next plan too.")
 	}
 	const whole = "Review a plan made without -target, -exclude or -refresh-only."
-	switch skipped := without(passedOver(p), each(deferred, tfconfig.StripKeys)); {
+	skipped := lists.Without(passedOver(p), lists.Map(deferred, tfconfig.StripKeys)...)
+	switch {
 	case len(skipped) > 0:
-		g.doubt(skipped[0], "the plan passes over "+list(skipped), whole)
+		found.doubt(skipped[0], "the plan passes over "+JoinWords(skipped), whole)
 	case p.Incomplete && len(deferred) == 0 && len(ruleBlocks(p))+len(p.Groups)+len(p.Rules) > 0:
-		g.doubt("", "the plan says that it is not complete", whole)
+		found.doubt("", "the plan says that it is not complete", whole)
 	}
 	for _, c := range p.Network {
 		if !c.Action.Known() {
-			g.doubtResource(c.Address, c.Action)
+			rest.doubtResource(c.Address, c.Action, found)
 		}
 	}
 }
 
-// passedOver returns the blocks of groups and rules that surely have an instance which the plan leaves out.
+// passedOver returns the blocks of NSGs and rules that surely have an instance which the plan leaves out.
 func passedOver(p *terraform.Plan) []string {
-	planned, hasInstance := map[string]bool{}, map[string]bool{}
+	planned := map[string]bool{}
+	hasInstance := map[string]bool{}
 	for _, address := range slices.Concat(addresses(p.Groups), addresses(p.Rules)) {
-		planned[address], hasInstance[tfconfig.StripKeys(address)] = true, true
+		planned[address] = true
+		hasInstance[tfconfig.StripKeys(address)] = true
 	}
 	skipped := map[string]bool{}
 	for _, prior := range p.Prior {
@@ -157,22 +231,12 @@ func passedOver(p *terraform.Plan) []string {
 	return slices.Sorted(maps.Keys(skipped))
 }
 
-// ruleBlocks returns the declarations of groups and rules.
+// ruleBlocks returns the declarations of NSGs and rules.
 func ruleBlocks(p *terraform.Plan) []*terraform.Declaration {
 	all := slices.Collect(maps.Values(p.Declarations))
-	return filter(all, func(d *terraform.Declaration) bool { return d.Kind != tfconfig.KindOther })
+	return lists.Filter(all, func(d *terraform.Declaration) bool { return d.Kind != tfconfig.KindOther })
 }
 
 func addresses[V any](changes []terraform.Change[V]) []string {
-	return each(changes, func(c terraform.Change[V]) string { return c.Address })
+	return lists.Map(changes, func(c terraform.Change[V]) string { return c.Address })
 }
-
-// asAnyGroup reports what the plan may do to groups that it does not name.
-func (g *group) asAnyGroup() Group {
-	const name = "(any group)"
-	out := g.result()
-	out.ID, out.Name, out.ResourceGroup, out.TrafficKnown = name, name, "", false
-	return out
-}
-
-func isUnchecked(f nsg.Finding) bool { return f.Code == check.NotChecked.Code }

@@ -12,7 +12,7 @@ import (
 const armGroupType = "Microsoft.Network/networkSecurityGroups@2024-05-01"
 
 func TestWhatIsNotChecked(t *testing.T) {
-	const webServers, anyGroup = providerID + "applicationSecurityGroups/web", "Name:(any group)"
+	const webServers, anyGroup = providerID + "applicationSecurityGroups/web", "Name:(any NSG)"
 	toWeb := a.with("destination_address_prefix", nil, "destination_application_security_group_ids", []string{webServers})
 	create := func(kind string, values object) object { return entry(kind, "x", "create", nil, values) }
 	change := func(kind string, before, after object) object { return entry(kind, "x", "update", before, after) }
@@ -101,9 +101,9 @@ func TestRevertedDrift(t *testing.T) {
 		{"it stays", plan{drift(rewrite(plan{a}, a, b)), live(a, b)}, "", ""},
 		{"another is removed", plan{drift(rewrite(plan{a}, a, b)), rewrite(plan{a, b}, b)}, "remove a", ""},
 		{"the mirror only caught up", plan{drift(rewrite(nil, a)), live(a), deletes("a", a)}, "remove a", ""},
-		{"an inline rule was edited", plan{drift(rewrite(plan{a}, edited)), rewrite(plan{edited}, a)}, "change a; reverts-drift a", "overwrites a"},
+		{"an inline rule was edited", plan{drift(rewrite(plan{a}, edited)), rewrite(plan{edited}, a)}, "change a; reverts-drift a", `overwrites "a"`},
 		{"a standalone one", plan{drift(standalone("a", "update", a, edited)), live(edited), standalone("a", "update", edited, a)}, "change a; reverts-drift a", ""},
-		{"a rule was deleted", plan{drift(deletes("a", a)), live(), creates("a", a)}, "add a; reverts-drift a", "brings back a"},
+		{"a rule was deleted", plan{drift(deletes("a", a)), live(), creates("a", a)}, "add a; reverts-drift a", `brings back "a"`},
 		{"drift that means nothing", plan{drift(standalone("a", "update", a, a.with("description", ""))), live(a), moves("a", a, 200)}, "change a", ""},
 	})
 }

@@ -3,14 +3,16 @@ package review
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// list joins words as in "a, b and c". Past a screenful it counts the rest.
-func list(words []string) string {
+// JoinWords joins words as in "a, b and c". Past a screenful it counts the rest.
+func JoinWords(words []string) string {
 	const most = 12
 	if n := len(words); n > most {
 		words = append(words[:most-1:most-1], fmt.Sprintf("%d more", n-most+1))
@@ -29,31 +31,33 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// code sets lines apart at the end of a hint, to be copied.
-func code(lines ...string) string { return "\n  " + strings.Join(lines, "\n  ") }
+// quoteRules lists the labels of rules for a sentence, each once.
+func quoteRules(rules ...*rule) string {
+	return JoinWords(lists.Map(lists.Unique(labels(rules)), strconv.Quote))
+}
 
-// sentence joins changes to traffic. Those that differ only in the service
+// joinChanges joins changes to traffic. Those that differ only in the service
 // become one, and those past the first few are counted.
-func sentence(changes []traffic.Change) string {
+func joinChanges(changes []traffic.Change) string {
 	const most = 4
 	type likeness struct {
 		effect nsg.Effect
 		flows  traffic.Flows
 		apart  string
 	}
-	alike := partition(changes, func(c traffic.Change) likeness {
+	alike := lists.Partition(changes, func(c traffic.Change) likeness {
 		if !c.Flows.Listable || c.Flows.Some {
 			return likeness{apart: c.Description}
 		}
 		c.Flows.Service = ""
 		return likeness{effect: c.Effect, flows: c.Flows}
 	})
-	clauses := each(alike, func(same []traffic.Change) string {
+	clauses := lists.Map(alike, func(same []traffic.Change) string {
 		if !same[0].Flows.Listable {
 			return same[0].Description
 		}
 		flows := same[0].Flows
-		flows.Service = list(slices.Compact(each(same, func(c traffic.Change) string { return c.Flows.Service })))
+		flows.Service = JoinWords(slices.Compact(lists.Map(same, func(c traffic.Change) string { return c.Flows.Service })))
 		return string(same[0].Effect) + " " + flows.String()
 	})
 	if n := len(clauses); n > most {

@@ -24,9 +24,11 @@ var blocksService = Register(Kind{
 type Service struct {
 	name  string
 	needs []need
-	// isNew is set if the change brings the service and the NSG together.
 	isNew bool
 }
+
+// IsNew reports whether the change brings the service and the NSG together.
+func (s Service) IsNew() bool { return s.isNew }
 
 // Gateway returns an Application Gateway v2 as a service.
 func Gateway(name string, isNew bool) Service {

@@ -2,9 +2,7 @@ package check
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
@@ -18,31 +16,6 @@ var noUndo = Register(Kind{
 	Advice:  "Correct the rule first, or `--keep` it.",
 })
 
-// guardUndo refuses to delete what restore could not put back.
-func guardUndo(f *Facts) (findings []nsg.Finding) {
-	for _, r := range f.Orphans {
-		if prefix, found := hostBits(r); found {
-			findings = append(findings, noUndo.Refusal(
-				fmt.Sprintf("%s could not be restored: Azure no longer takes a prefix with host bits, such as its %s.",
-					r.Name, prefix),
-				fmt.Sprintf("Correct the rule first, if %s is what it means, or spare it with --keep %s.",
-					prefix.Masked(), names.Quote(r.Name)),
-				r.Name))
-		}
-	}
-	return findings
-}
-
-// hostBits returns the first such prefix of a rule. Package nsg keeps one as a name.
-func hostBits(r nsg.Rule) (netip.Prefix, bool) {
-	for _, name := range slices.Concat(r.Source.Names(), r.Destination.Names()) {
-		if prefix, err := netip.ParsePrefix(name); err == nil {
-			return prefix, true
-		}
-	}
-	return netip.Prefix{}, false
-}
-
 var undoUnsure = Register(Kind{
 	Code: "undo-unsure", Severity: nsg.SeverityNote,
 	Title:   "`restore` may not be able to put an orphan back",
@@ -50,52 +23,30 @@ var undoUnsure = Register(Kind{
 	Advice:  "If you may need the undo, correct the rule first, or `--keep` it. The backup has its values either way.",
 })
 
+// guardUndo refuses to delete what restore could not put back.
+func guardUndo(f *Facts) (findings []nsg.Finding) {
+	for r := range f.with(classify.Orphan) {
+		flaws := Flaws(r.Whole())
+		if i := slices.IndexFunc(flaws, isHostBits); i >= 0 {
+			const format = "restore could not put %q back. Azure refuses such a rule today: %s."
+			hint := "Correct the rule first, or spare it with --keep " + names.Quote(r.Name) + "."
+			findings = append(findings, noUndo.Refusal(fmt.Sprintf(format, r.Name, flaws[i].Clause), hint, r.Name))
+		}
+	}
+	return findings
+}
+
+func isHostBits(f Flaw) bool { return f.hasHostBits }
+
 func noteUndoUnsure(_ *Facts, r *classify.Rule) *nsg.Finding {
 	if r.Status != classify.Orphan {
 		return nil
 	}
-	var fault string
-	switch sources, destinations := prefixes(r.Source), prefixes(r.Destination); {
-	case !names.IsValid(r.Name):
-		fault = "such a name"
-	case utf8.RuneCountInString(r.Description) > 140:
-		fault = "a description of over 140 characters"
-	case overlap(sources) || overlap(destinations):
-		fault = "prefixes that overlap"
-	case mixesFamilies(slices.Concat(sources, destinations)):
-		fault = "both IPv4 and IPv6 addresses"
-	case len(r.SourcePorts.Names())+len(r.DestinationPorts.Names()) > 0:
-		fault = "such ports"
-	default:
+	flaws := Flaws(r.Whole())
+	if len(flaws) == 0 || slices.ContainsFunc(flaws, isHostBits) {
 		return nil
 	}
-	return new(undoUnsure.New(
-		fmt.Sprintf("restore may not be able to put %s back: Azure refuses a new rule with %s.", r.Name, fault),
-		"If you may need the undo, spare it with --keep "+names.Quote(r.Name)+".", r.Name))
-}
-
-// prefixes returns those of one side, in order.
-func prefixes(side nsg.Addresses) []netip.Prefix {
-	var all []netip.Prefix
-	for _, value := range side.Values() {
-		if address, err := netip.ParseAddr(value); err == nil {
-			all = append(all, netip.PrefixFrom(address, address.BitLen()))
-		} else if prefix, err := netip.ParsePrefix(value); err == nil {
-			all = append(all, prefix)
-		}
-	}
-	return all
-}
-
-func overlap(sorted []netip.Prefix) bool {
-	for i := 1; i < len(sorted); i++ {
-		if sorted[i-1].Overlaps(sorted[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-func mixesFamilies(all []netip.Prefix) bool {
-	return slices.ContainsFunc(all, func(p netip.Prefix) bool { return p.Addr().Is4() != all[0].Addr().Is4() })
+	const format = "restore may not be able to put %q back. Azure refuses such a rule today: %s."
+	hint := "If you may need the undo, spare it with --keep " + names.Quote(r.Name) + "."
+	return new(undoUnsure.New(fmt.Sprintf(format, r.Name, flaws[0].Clause), hint, r.Name))
 }

@@ -101,12 +101,18 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 		})
 	case key == "values" && kind == '{' && d.state != nil:
 		return shownState(dec, func(e *entry, values markable) error {
+			if e.isData() {
+				return nil // it declares nothing
+			}
 			return d.state.AddObject(stateObject(e.resource(), values))
 		})
 	case key == "prior_state":
 		return member(dec, "values", func() error { return shownState(dec, d.Plan.addPrior) })
 	case key == "planned_values":
-		return shownEntries(dec, func(*entry) error { d.plansOurs = true; return nil })
+		return shownEntries(dec, func(e *entry) error {
+			d.plansOurs = d.plansOurs || !e.isData()
+			return nil
+		})
 	}
 	return d.Plan.readMember(dec, key)
 }

@@ -40,6 +40,8 @@ type Link struct {
 	ID string
 	// Argument is its key in a [Declaration].
 	Argument string
+	// IsWriteOnly is set if no plan or state ever shows the ID.
+	IsWriteOnly bool
 }
 
 // Lock is a management lock.
@@ -63,7 +65,11 @@ const (
 	interfaceKind = "interface"
 
 	groupArgument = "network_security_group_id"
-	armGroupPath  = "properties.networkSecurityGroup.id"
+	// From azurerm 5, a subnet's groupArgument only shows what is live. The subnet sets its NSG with
+	// writeOnlyGroup, and the provider sends that when writeOnlyVersion changes.
+	writeOnlyGroup   = "network_security_group_id_wo"
+	writeOnlyVersion = "network_security_group_id_wo_version"
+	armGroupPath     = "properties.networkSecurityGroup.id"
 )
 
 // placeLayouts has every type that can attach a group, by [typeOf]. Only azurerm 1 lets a subnet or an interface
@@ -149,6 +155,9 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 		id = c.Before.text("id")
 	}
 	places := placeLayouts[kind].places(t, id)
+	if t == c.After && t.hasMember(writeOnlyVersion) {
+		places[0].Group = writeOnlyLink(c, places[0].Group)
+	}
 	if c.Type == tfconfig.AzAPIUpdateType { // a patch owns nothing, and leaves alone what it does not name
 		for i := range places {
 			places[i].Owned = false
@@ -160,12 +169,29 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 	return &NetworkValues{Places: places, groupPath: placeLayouts[kind].groupPath(), merged: t.texts(mergeArgument)}
 }
 
+// writeOnlyLink returns the NSG of a subnet of azurerm 5 after the apply. The plan's own value is
+// unknown for a new subnet, and otherwise stays the live one whatever the apply sends.
+func writeOnlyLink(c Change[tree], planned *Link) *Link {
+	version := func(t *tree) float64 {
+		number, _ := t.member(writeOnlyVersion).value.(float64) // a state has 0 or null for none
+		return number
+	}
+	isUnknown := c.After.isUnknown(writeOnlyVersion)
+	switch {
+	case c.Before != nil && !c.Action.Creates() && !isUnknown && version(c.Before) == version(c.After):
+		return planned
+	case version(c.After) == 0 && !isUnknown:
+		return nil
+	}
+	return &Link{Argument: writeOnlyGroup, IsWriteOnly: true}
+}
+
 // places reads the places of a resource, whose id may be unknown.
 func (l placeLayout) places(t *tree, id string) []Place {
 	if l.list == "" {
 		p := l.place(t)
 		if p.ID = id; l.link != "" {
-			p.Link, p.Owned = Link{t.text(l.link), l.link}, false
+			p.Link, p.Owned = Link{ID: t.text(l.link), Argument: l.link}, false
 			p.Sensitive = p.Sensitive || t.isSensitive(l.link)
 		}
 		if p.ID != "" {
@@ -206,5 +232,5 @@ func (t *tree) link(path, argument string) *Link {
 	if strings.HasPrefix(argument, "body.") { // a declaration shows a body as one expression
 		argument = "body"
 	}
-	return &Link{t.text(path), argument}
+	return &Link{ID: t.text(path), Argument: argument}
 }

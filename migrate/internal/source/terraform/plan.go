@@ -21,6 +21,8 @@ type Plan struct {
 	// imports. A trimmed plan has none, and a targeted one has more here than
 	// among its changes.
 	Prior []Instance
+	// Lookups holds the NSGs that data sources have read, with their live rules.
+	Lookups []*GroupValues
 	// Declarations is what the plan's "configuration" shows, by address without
 	// instance keys. A trimmed plan has none.
 	Declarations map[string]*Declaration

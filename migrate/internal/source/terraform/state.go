@@ -48,13 +48,19 @@ type entry struct {
 	repeated  bool // by count or for_each
 	// anyType makes a managed entry of every type wanted.
 	anyType bool
+	// lookups makes a data source of an NSG wanted.
+	lookups bool
 }
+
+func (e *entry) isData() bool { return e.mode == "data" }
 
 // wanted reports whether the entry is, or may yet prove to be, one that we read.
 func (e *entry) wanted() bool {
 	managed := e.mode == "" || e.mode == "managed"
 	switch e.kind {
-	case "", tfconfig.GroupType, tfconfig.RuleType, awsRuleType,
+	case "", tfconfig.GroupType:
+		return managed || e.lookups && e.isData()
+	case tfconfig.RuleType, awsRuleType,
 		tfconfig.AzAPIType, tfconfig.AzAPIUpdateType, tfconfig.AzAPIActionType:
 		return managed
 	}
@@ -171,7 +177,7 @@ func shownModule(dec *jsontext.Decoder, each func(*entry) error) error {
 			return elements(dec, func() error { return shownModule(dec, each) })
 		case "resources":
 			return elements(dec, func() error {
-				e, err := readEntry(dec, "values", nil)
+				e, err := entry{lookups: true}.read(dec, "values", nil)
 				if e != nil {
 					entries = append(entries, e)
 				}

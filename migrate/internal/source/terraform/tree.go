@@ -55,6 +55,13 @@ func (t *tree) at(path string) []*tree {
 	return nil
 }
 
+// hasMember reports whether an object has an attribute, even one that is null or unknown.
+func (t *tree) hasMember(name string) bool {
+	members, _ := t.value.(map[string]any)
+	_, has := members[name]
+	return has || t.unknown.fields[name].any()
+}
+
 // texts returns the strings at a path that are known and not empty.
 func (t *tree) texts(path string) []string {
 	var found []string

@@ -31,6 +31,10 @@ func appendWriter[V any, P valuesPointer[V]](writers *[]Writer, e *entry) error 
 
 // addPrior takes an instance of the prior state.
 func (p *Plan) addPrior(e *entry, values markable) error {
+	if lookup, ok := values.(*GroupValues); ok && e.isData() {
+		p.Lookups = append(p.Lookups, lookup)
+		return nil
+	}
 	if in := instanceOf(e.resource(), values); in.Group != nil || in.Rule != nil {
 		in.DependsOn = e.dependsOn
 		p.Prior = append(p.Prior, in)

@@ -1,4 +1,6 @@
-package review
+// Package aws reviews a plan's aws_security_group_rule resources. AWS keeps one permission for
+// each source of such a rule, and refuses to grant one that it has already. That is the only check.
+package aws
 
 import (
 	"cmp"
@@ -8,13 +10,27 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// AWS keeps one permission for each source of an aws_security_group_rule, and
-// refuses to grant one that it has already. That is the only check made here.
+var duplicatePermission = check.Register(check.Kind{
+	Code: "duplicate-permission", Severity: nsg.SeverityError,
+	Commands: []string{"review"},
+	Title:    "An AWS security group is granted a permission twice",
+	Meaning: "A create-first `aws_security_group_rule` keeps a source of the old rule, or two rules of one " +
+		"group grant the same permission. AWS refuses the second.",
+	Advice: "Give each source a resource of its own, and only one.",
+})
+
+// input is a plan, with what a review knows besides.
+type input struct {
+	*terraform.Plan
+	review.Options
+}
 
 type awsChange = terraform.Change[terraform.AWSRuleValues]
 
@@ -33,33 +49,38 @@ var (
 	awsProtocolNames = map[string]string{"-1": "all", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
 )
 
-func reviewAWS(in *input) []Group {
+// Run reviews each AWS security group that the plan has rules for.
+func Run(plan *terraform.Plan, opts review.Options) []review.Group {
+	in := &input{plan, opts}
 	var rules []awsRule
 	for i := range in.AWSRules {
 		c := &in.AWSRules[i]
-		from, to := awsGroup(in, c, c.Before), awsGroup(in, c, c.After)
+		from := awsGroup(in, c, c.Before)
+		to := awsGroup(in, c, c.After)
 		if from == to {
 			rules = append(rules, awsRule{c, from, c.Before, c.After})
 		} else {
 			rules = append(rules, awsRule{c, from, c.Before, nil}, awsRule{c, to, nil, c.After})
 		}
 	}
-	rules = filter(rules, func(r awsRule) bool { return r.group != "" })
-	return each(partition(rules, func(r awsRule) string { return r.group }), func(rules []awsRule) Group {
-		g := Group{ID: rules[0].group, Action: "none"}
+	rules = lists.Filter(rules, func(r awsRule) bool { return r.group != "" })
+	return lists.Map(lists.Partition(rules, func(r awsRule) string { return r.group }), func(rules []awsRule) review.Group {
+		g := review.Group{ID: rules[0].group, Action: "none"}
 		for _, r := range rules {
 			if r.hidden("security_group_id") {
-				g.ID = sensitiveText
+				g.ID = nsg.SensitiveText
 			}
 			if r.Importing && r.before != nil {
 				g.Imports++
 			}
 			if c, ok := r.change(); ok {
-				c.File, c.Line = in.position(r.Address)
+				c.File, c.Line = in.Position(in.Plan, r.Address)
 				g.Changes = append(g.Changes, c)
 			}
 		}
-		if g.Name, g.TrafficKnown = g.ID, len(g.Changes) == 0; !g.TrafficKnown {
+		g.Name = g.ID
+		g.TrafficKnown = len(g.Changes) == 0
+		if !g.TrafficKnown {
 			g.TrafficNote = "that is done only for Azure"
 		}
 		g.Findings = check.Waive(in.Policy, nsg.ID{Name: rules[0].group}, awsDuplicates(in, rules))
@@ -87,7 +108,7 @@ func (r awsRule) hidden(attributes ...string) bool {
 // awsService gives a permission less its source, as in "ingress tcp/443".
 func awsService(v *terraform.AWSRuleValues) string {
 	if v.Unknown.Has(awsServiceAttributes...) {
-		return unknownText
+		return nsg.UnknownText
 	}
 	protocol := cmp.Or(awsProtocolNames[v.Protocol], strings.ToLower(v.Protocol))
 	switch {
@@ -107,7 +128,7 @@ func awsSources(v *terraform.AWSRuleValues) []string {
 	} else {
 		sources = append(sources, v.SourceGroupID)
 	}
-	sources = each(filter(sources, func(s string) bool { return s != "" }), strings.ToLower)
+	sources = lists.Map(lists.Filter(sources, func(s string) bool { return s != "" }), strings.ToLower)
 	slices.Sort(sources)
 	return slices.Compact(sources)
 }
@@ -127,9 +148,9 @@ func (r awsRule) show(v *terraform.AWSRuleValues) (service, sources, description
 	text := func(value string, unknown bool, attributes ...string) string {
 		switch {
 		case r.hidden(attributes...):
-			return sensitiveText
+			return nsg.SensitiveText
 		case unknown:
-			return unknownText
+			return nsg.UnknownText
 		}
 		return value
 	}
@@ -140,27 +161,31 @@ func (r awsRule) show(v *terraform.AWSRuleValues) (service, sources, description
 
 func awsDescription(v *terraform.AWSRuleValues) string { return *cmp.Or(v.Description, new("")) }
 
-func (r awsRule) change() (c Change, ok bool) {
+func (r awsRule) change() (c review.Change, ok bool) {
 	if r.Action == terraform.NoOp || r.Action == terraform.Forget {
 		return c, false
 	}
-	service, sources := nsg.Difference{Field: "service"}, nsg.Difference{Field: "source"}
+	service := nsg.Difference{Field: "service"}
+	sources := nsg.Difference{Field: "source"}
 	description := nsg.Difference{Field: "description"}
 	service.From, sources.From, description.From = r.show(r.before)
 	service.To, sources.To, description.To = r.show(r.after)
-	c = Change{Name: r.Address, Address: r.Address, Action: changed}
+	c = review.Change{Name: r.Address, Address: r.Address, Action: review.Changed}
 	if r.before == nil || r.after == nil {
-		if c.Action = added; r.after == nil {
-			c.Action = removed
+		c.Action = review.Added
+		if r.after == nil {
+			c.Action = review.Removed
 		}
 		c.Summary = service.From + service.To + " for " + strings.ReplaceAll(sources.From+sources.To, ",", ", ")
 		given := func(d nsg.Difference) bool { return d.From+d.To != "" }
-		c.Fields = filter([]nsg.Difference{service, sources, description}, given)
+		c.Fields = lists.Filter([]nsg.Difference{service, sources, description}, given)
 		return c, true
 	}
-	from, to := awsSources(r.before), awsSources(r.after)
+	from := awsSources(r.before)
+	to := awsSources(r.after)
 	if !r.hidden(awsSourceAttributes...) && !awsSourcesUnknown(r.after) {
-		sources.Added, sources.Removed = without(to, from), without(from, to)
+		sources.Added = lists.Without(to, from...)
+		sources.Removed = lists.Without(from, to...)
 	}
 	if awsService(r.before) != awsService(r.after) {
 		c.Fields = append(c.Fields, service)
@@ -176,18 +201,18 @@ func (r awsRule) change() (c Change, ok bool) {
 
 // awsShared returns the sources for which both grant the same permission.
 func awsShared(a, b *terraform.AWSRuleValues) []string {
-	if a == nil || b == nil || awsService(a) != awsService(b) || awsService(a) == unknownText {
+	if a == nil || b == nil || awsService(a) != awsService(b) || awsService(a) == nsg.UnknownText {
 		return nil
 	}
 	others := awsSources(b)
-	return filter(awsSources(a), func(source string) bool { return slices.Contains(others, source) })
+	return lists.Filter(awsSources(a), func(source string) bool { return slices.Contains(others, source) })
 }
 
 func awsDuplicates(in *input, rules []awsRule) []nsg.Finding {
 	var findings []nsg.Finding
 	report := func(r awsRule, message, hint string, others ...string) {
-		f := check.DuplicatePermission.New(message, hint, append(others, r.Address)...)
-		f.File, f.Line = in.position(r.Address)
+		f := duplicatePermission.New(message, hint, append(others, r.Address)...)
+		f.File, f.Line = in.Position(in.Plan, r.Address)
 		findings = append(findings, f)
 	}
 	for i, r := range rules {
@@ -216,7 +241,7 @@ func awsPermission(a, b awsRule, sources []string) string {
 	if a.hidden(attributes...) || b.hidden(attributes...) {
 		return "a sensitive permission"
 	}
-	return awsService(a.after) + " for " + list(sources)
+	return awsService(a.after) + " for " + review.JoinWords(sources)
 }
 
 // realChange says which sources a replacement adds and removes, if any.
@@ -225,10 +250,10 @@ func (r awsRule) realChange() string {
 	var parts []string
 	for _, d := range c.Fields {
 		if len(d.Added) > 0 {
-			parts = append(parts, "adds "+list(d.Added))
+			parts = append(parts, "adds "+review.JoinWords(d.Added))
 		}
 		if len(d.Removed) > 0 {
-			parts = append(parts, "removes "+list(d.Removed))
+			parts = append(parts, "removes "+review.JoinWords(d.Removed))
 		}
 	}
 	if len(parts) == 0 {

@@ -1,0 +1,161 @@
+package check
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// MinPriority and MaxPriority are the priorities that a custom rule may have.
+const (
+	MinPriority = 100
+	MaxPriority = 4096
+)
+
+const (
+	maxDescription       = 140
+	maxApplicationGroups = 10
+)
+
+var (
+	// meantAsIP matches text that can be nothing but an IPv4 address or a prefix.
+	meantAsIP = regexp.MustCompile(`^(\d+\.){3}\d+$|^[\dA-Fa-f.:]+/\d*$`)
+	// Go refuses an octet with a leading zero. Azure may not.
+	leadingZero = regexp.MustCompile(`(^|[./])0\d`)
+)
+
+// Flaw is a reason why Azure refuses to write a rule.
+type Flaw struct {
+	// Clause is for a message. It shows no sensitive value.
+	Clause string
+	// WasAccepted is set if Azure once took such rules, so that a live rule can have the flaw.
+	WasAccepted bool
+	// hasHostBits is set for a prefix such as 10.0.0.68/27.
+	hasHostBits bool
+}
+
+// Flaws returns what Azure is known to refuse in a rule's known fields. "Any", a
+// range of addresses and an unfamiliar service tag all pass.
+func Flaws(r nsg.PartialRule) []Flaw {
+	f := &flawFinder{PartialRule: r}
+	if f.Known.Has(nsg.FieldName) && r.Name != "" && !names.IsValid(r.Name) {
+		f.add("a name has up to 80 letters, digits, _, . and -, and neither begins nor ends with . or -")
+	}
+	if f.Known.Has(nsg.FieldPriority) && (r.Priority < MinPriority || r.Priority > MaxPriority) {
+		f.add("priority %s is outside %d-%d", r.Show(nsg.FieldPriority), MinPriority, MaxPriority)
+	}
+	if utf8.RuneCountInString(r.Description) > maxDescription {
+		f.add("its description is longer than %d characters", maxDescription)
+	}
+	f.checkOneOf(nsg.FieldDirection, "Inbound", "Outbound")
+	f.checkOneOf(nsg.FieldAccess, "Allow", "Deny")
+	f.checkOneOf(nsg.FieldProtocol, "Tcp", "Udp", "Icmp", "Esp", "Ah", "*")
+	f.checkAddresses(nsg.FieldSource, r.Source)
+	f.checkPorts(nsg.FieldSourcePorts, r.SourcePorts)
+	f.checkAddresses(nsg.FieldDestination, r.Destination)
+	f.checkPorts(nsg.FieldDestinationPorts, r.DestinationPorts)
+	f.checkFamilies()
+	f.checkPlatformTag()
+	return f.flaws
+}
+
+type flawFinder struct {
+	nsg.PartialRule
+	flaws []Flaw
+}
+
+// add returns the new flaw, so that the caller can set its flags.
+func (f *flawFinder) add(format string, args ...any) *Flaw {
+	f.flaws = append(f.flaws, Flaw{Clause: fmt.Sprintf(format, args...)})
+	return &f.flaws[len(f.flaws)-1]
+}
+
+func (f *flawFinder) quote(field nsg.Fields, value string) string {
+	if f.Sensitive.Has(field) {
+		return nsg.SensitiveText
+	}
+	return strconv.Quote(value)
+}
+
+func (f *flawFinder) checkOneOf(field nsg.Fields, allowed ...string) {
+	value := f.Text(field)
+	if f.Known.Has(field) && !slices.Contains(allowed, value) {
+		f.add("%s %s is not one of %s", field, f.quote(field, value), strings.Join(allowed, ", "))
+	}
+}
+
+func (f *flawFinder) checkPorts(field nsg.Fields, ports nsg.Ports) {
+	for _, value := range ports.Names() {
+		f.add("%s is not one port or one range within 0-65535", f.quote(field, value))
+	}
+}
+
+func (f *flawFinder) checkAddresses(field nsg.Fields, addresses nsg.Addresses) {
+	if len(traffic.ApplicationGroups(nsg.Rule{Source: addresses})) > maxApplicationGroups {
+		f.add("its %s has more than %d application security groups", field, maxApplicationGroups)
+	}
+	// Package nsg keeps each value that it cannot read as a name.
+	for _, value := range addresses.Names() {
+		prefix, err := netip.ParsePrefix(value)
+		switch {
+		case err == nil:
+			flaw := f.add("%s has host bits set (the prefix is %s)",
+				f.quote(field, value), f.quote(field, prefix.Masked().String()))
+			flaw.WasAccepted = true
+			flaw.hasHostBits = true
+		case meantAsIP.MatchString(value) && !leadingZero.MatchString(value), strings.Contains(value, ","):
+			f.add("%s is not one address or prefix", f.quote(field, value))
+		}
+	}
+	// The prefixes come first and in order. They nest or are apart, so any overlap shows between neighbours.
+	values := addresses.Values()
+	for i := 1; i < len(values)-len(addresses.Names()); i++ {
+		if asPrefix(values[i-1]).Overlaps(asPrefix(values[i])) {
+			f.add("%s and %s overlap in its %s", f.quote(field, values[i-1]), f.quote(field, values[i]), field).
+				WasAccepted = true
+		}
+	}
+}
+
+// asPrefix takes a valid address or prefix.
+func asPrefix(value string) netip.Prefix {
+	if address, err := netip.ParseAddr(value); err == nil {
+		return netip.PrefixFrom(address, address.BitLen())
+	}
+	return netip.MustParsePrefix(value)
+}
+
+func (f *flawFinder) checkFamilies() {
+	ranges := slices.Concat(f.Source.Ranges(), f.Destination.Ranges())
+	if slices.ContainsFunc(ranges, func(r nsg.AddressRange) bool { return r.First.Is4() != ranges[0].First.Is4() }) {
+		f.add("it mixes IPv4 and IPv6, which need a rule each").WasAccepted = true
+	}
+}
+
+// checkPlatformTag judges a rule to one of the tags that switch a service of the platform off.
+func (f *flawFinder) checkPlatformTag() {
+	if !traffic.IsForPlatform(f.Rule) {
+		return
+	}
+	tag := f.Destination.String()
+	subject := "a rule to " + f.quote(nsg.FieldDestination, tag)
+	if f.Access == nsg.Allow {
+		f.add("%s can only deny", subject)
+	}
+	if f.Known.Has(nsg.FieldSource) && !f.Source.Any() {
+		f.add("%s must have the source *", subject)
+	}
+	isKnown := !f.Unknown().Has(nsg.FieldProtocol | nsg.FieldSourcePorts | nsg.FieldDestinationPorts)
+	isNarrowed := f.Protocol != nsg.AnyProtocol || !f.SourcePorts.Any() || !f.DestinationPorts.Any()
+	if strings.EqualFold(tag, "AzurePlatformDNS") && isKnown && isNarrowed {
+		f.add("%s must have * for its protocol and its ports", subject)
+	}
+}

@@ -1,0 +1,162 @@
+package review
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// A plan's rules go through the same classifier and the same checks as live rules do
+// in an audit. So the review of a pull request predicts the audit after its apply.
+
+// ownership holds each rule as an audit would classify it.
+type ownership map[*rule]*classify.Rule
+
+// ownershipOf classifies the live or the final rules. isOwned is asked about the rules of standalone resources.
+func (n *nsgPlan) ownershipOf(rules []*rule, isOwned func(*rule) bool) ownership {
+	input := classify.Input{
+		Live: nsg.Group{ID: n.id}, Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy,
+	}
+	inline := byName(n.inline)
+	// As in an audit, the mirror counts as declared only if nothing else is.
+	mirrorCounts := n.own != nil && n.verdict.Enforcement == declared.EnforcementUnknown && len(n.standalone) == 0
+	for _, r := range rules {
+		named := r.withRealName()
+		named.Sensitive = 0 // only the status is wanted
+		input.Live.Rules = append(input.Live.Rules, named.Rule)
+		switch {
+		case r.owner != nil && isOwned(r), n.enforcesInline() && inline[r.key] != nil:
+			input.Owner.Claims = append(input.Owner.Claims, declared.Claim{PartialRule: named, Kind: declared.Standalone})
+		case mirrorCounts:
+			input.Owner.Claims = append(input.Owner.Claims, declared.Claim{PartialRule: named, Kind: declared.Mirrored})
+		}
+	}
+	classified := classify.Run(input).Rules
+	owners := make(ownership, len(rules))
+	for i, r := range rules {
+		owners[r] = &classified[i]
+	}
+	return owners
+}
+
+// controller returns who else writes a live rule, or "".
+func (o *outcome) controller(r *rule) string {
+	if o.before[r].Status != classify.External {
+		return ""
+	}
+	return cmp.Or(names.Controller(r.key), "another controller")
+}
+
+// role returns what a rule is to this configuration.
+func (n *nsgPlan) role(owners ownership, r *rule) check.Role {
+	if r.key == "" || n.own == nil && r.owner == nil { // the NSG's own configuration may declare it
+		return check.RoleOther
+	}
+	return check.RoleOf(owners[r])
+}
+
+func (n *nsgPlan) version(rules []*rule, owners ownership) *check.Version {
+	rules = lists.Filter(rules, (*rule).isPlaceable)
+	holders := map[slot]int{}
+	for _, r := range rules {
+		holders[r.slot()]++
+	}
+	v := &check.Version{Rules: possible(rules), Roles: make([]check.Role, len(rules))}
+	for i, r := range rules {
+		// A rule that Azure will refuse has a finding of its own, and no place in the order.
+		isRefused := holders[r.slot()] > 1 || n.liveName[r.key] == nil && len(r.flaws()) > 0
+		if !isRefused {
+			v.Roles[i] = n.role(owners, r)
+		}
+		if v.Roles[i] == check.RoleDeclared {
+			v.Declared = append(v.Declared, v.Rules[i])
+		}
+	}
+	return v
+}
+
+// judgeRules runs the shared checks on the NSG's own rules, and on the rules of each
+// subnet or interface that gets another NSG.
+func judgeRules(n *nsgPlan, found *findings) {
+	contracts := n.in.Policy.DemandsOn(n.id)
+	for _, move := range n.moves() {
+		if t, known := move.transition(); known && move.isLasting() {
+			change := &check.Change{
+				Before: &check.Version{Rules: exact(t.before)}, After: &check.Version{Rules: exact(t.after)},
+				Contracts: contracts, Where: move.where(),
+			}
+			for _, f := range t.judge(change) {
+				found.add(move.address, f)
+			}
+		}
+	}
+	if !n.remains() {
+		return
+	}
+	change := &check.Change{After: n.version(n.final, n.after)}
+	if n.existed() {
+		change.Before = n.version(n.live, n.before)
+	}
+	if n.showsAllRules() {
+		change.Contracts = contracts
+	} else if len(contracts) > 0 && !n.unplaced {
+		const message = "The NSG's contracts were not checked: the plan does not show all of its rules."
+		found.add(n.anchor(), notChecked.New(message, n.auditAfter()))
+	}
+	if n.knowsExactly(n.final) {
+		change.Services = n.services
+	} else if slices.ContainsFunc(n.services, check.Service.IsNew) {
+		const message = "The needs of a gateway or of Bastion were not checked: the plan does not show all of the NSG's rules."
+		found.add(n.anchor(), notChecked.New(message, ""))
+	}
+	if n.inlineUnknown || n.unplaced {
+		return
+	}
+	for _, f := range (transition{n.live, n.final}).judge(change) {
+		found.add(n.blame(f), f)
+	}
+}
+
+func (t transition) judge(change *check.Change) []nsg.Finding {
+	change.Cause = check.Apply
+	change.When = "After the apply"
+	change.IsSecret = t.isSecret
+	findings, _ := check.Judge(change) // the comparison of traffic tells of a work limit
+	return findings
+}
+
+// blame returns the resource of the first declared rule that a finding names.
+func (n *nsgPlan) blame(f nsg.Finding) string {
+	for _, label := range f.Rules {
+		i := slices.IndexFunc(n.final, func(r *rule) bool { return r.Name == label })
+		if i >= 0 && n.role(n.after, n.final[i]) == check.RoleDeclared {
+			return n.addressOf(n.final[i])
+		}
+	}
+	return n.anchor()
+}
+
+// contractResults returns the names of the contracts that were checked, and the verdicts of all the NSG's contracts.
+func (n *nsgPlan) contractResults(findings []nsg.Finding) (checked []string, results []nsg.ContractResult) {
+	contracts := n.in.Policy.DemandsOn(n.id)
+	if n.unplaced || !n.remains() {
+		return nil, nil
+	}
+	results = check.ContractResults(contracts, findings)
+	if n.showsAllRules() {
+		return lists.Map(contracts, func(d *policy.Demand) string { return d.Name }), results
+	}
+	for i := range results {
+		if results[i].Verdict == nsg.ContractHolds {
+			results[i].Verdict = nsg.ContractNotChecked
+		}
+	}
+	return nil, results
+}

@@ -1,0 +1,210 @@
+package review
+
+import (
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Can a flow that is allowed before and after an apply be denied in between? (For a
+// flow that is denied before and after, swap the words.) There are too many orders to
+// try. But a deny rule decides the flow at some moment if and only if each allow rule
+// ahead of it can be absent at that moment, and only pairs of writes can prevent that:
+//
+//   - An allow rule that no write touches is always there.
+//   - If a new allow rule is written no later than an old one goes, as in an update,
+//     the flows that match both are always allowed.
+//   - A new allow rule that is written no later than the deny rule is there with it.
+//     So is an old allow rule that goes no sooner than the deny rule goes.
+//
+// So the worst moment is one list of rules for each step that adds or removes deny
+// rules, and the solver can compare each list with the rules before and after.
+
+// passingRule is a rule that the apply writes or removes.
+type passingRule struct {
+	*rule
+	// values are the rule's own or, where its new values are unknown, its old ones.
+	values nsg.Rule
+	isNew  bool
+	step   step
+}
+
+// meanwhile holds an NSG's rules by what the apply does to them.
+type meanwhile struct {
+	order order
+	// ownWrite is the NSG's own write, which changes all inline rules at once.
+	ownWrite step
+	stable   []nsg.Rule
+	passing  []*passingRule
+}
+
+// gap is a flow that loses its verdict for a moment.
+type gap struct {
+	verdict nsg.Access
+	example string
+	// before, during and after are the rules that decide it. Each is nil if the apply leaves that rule alone.
+	before, during, after *passingRule
+	direction             nsg.Direction
+}
+
+func newMeanwhile(n *nsgPlan) meanwhile {
+	m := meanwhile{order: n.order, ownWrite: writeOf(n.address())}
+	for _, p := range n.pairs {
+		from := p.from
+		if from != nil && !from.isExact() {
+			from = nil
+		}
+		// An import that is replaced has a finding and a cure of its own.
+		if from != nil && p.to != nil && (n.staysInForce(from, p.to) || from.owner != nil && from.owner.Importing) {
+			m.stable = append(m.stable, from.Rule)
+			continue
+		}
+		if from != nil {
+			m.passing = append(m.passing, &passingRule{rule: from, values: from.Rule, step: n.removalOf(from)})
+		}
+		if p.to == nil {
+			continue
+		}
+		written := &passingRule{rule: p.to, values: p.to.Rule, isNew: true, step: writeOf(n.addressOf(p.to))}
+		switch {
+		case p.to.isExact():
+			m.passing = append(m.passing, written)
+		case from != nil:
+			written.values = from.Rule
+			written.values.Name = p.to.Name
+			m.passing = append(m.passing, written)
+		}
+	}
+	return m
+}
+
+// staysInForce reports whether a rule does the same before, during and after the apply.
+func (n *nsgPlan) staysInForce(from, to *rule) bool {
+	isDestroyed := from.owner != nil && from.owner.deletes()
+	return from == to || !isDestroyed && from.key == to.key && from.Priority == to.Priority && from.isDuplicateOf(to)
+}
+
+// removalOf returns the step that deletes or overwrites a live rule.
+func (n *nsgPlan) removalOf(r *rule) step {
+	successor := n.finalName[r.key]
+	switch {
+	case r.owner != nil && r.owner.deletes():
+		return destroyOf(r.owner.Address)
+	case successor != nil:
+		return writeOf(n.addressOf(successor))
+	}
+	return writeOf(n.address())
+}
+
+// noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
+func (m meanwhile) noLater(a, b step) bool { return a == b && a == m.ownWrite || m.order.before(a, b) }
+
+// overlaps reports whether a new rule is sure to be written by the time that an old rule goes.
+func (m meanwhile) overlaps(old, fresh *passingRule) bool {
+	if fresh.owner != nil && fresh.owner == old.owner {
+		return fresh.owner.Action != terraform.DeleteThenCreate
+	}
+	isOverwritten := old.key == fresh.key && !old.step.destroys
+	return isOverwritten || m.noLater(fresh.step, old.step)
+}
+
+// moment is a list of rules that can be live together, with the rules in it that give the wrong verdict.
+type moment struct{ rules, culprits []nsg.Rule }
+
+// worstMoments returns the moments at which a flow is most likely to lack a verdict.
+func (m meanwhile) worstMoments(verdict nsg.Access, read reading) []moment {
+	var helpers, culprits []*passingRule
+	for _, r := range m.passing {
+		if r.values.Access == verdict {
+			helpers = append(helpers, r)
+		} else {
+			culprits = append(culprits, r)
+		}
+	}
+	always := read.rules(m.stable...)
+	fresh := lists.Filter(helpers, func(r *passingRule) bool { return r.isNew })
+	for _, old := range lists.Filter(helpers, func(r *passingRule) bool { return !r.isNew }) {
+		for _, r := range fresh {
+			if m.overlaps(old, r) {
+				always = append(always, intersect(read.rules(old.values), read.rules(r.values))...)
+			}
+		}
+	}
+	moments := []moment{{rules: always}}
+	type event struct {
+		step  step
+		isNew bool
+	}
+	for _, together := range lists.Partition(culprits, func(r *passingRule) event { return event{r.step, r.isNew} }) {
+		first := together[0]
+		present := lists.Filter(helpers, func(r *passingRule) bool {
+			return r.isNew && first.isNew && m.noLater(r.step, first.step) ||
+				!r.isNew && !first.isNew && m.noLater(first.step, r.step)
+		})
+		wrong := read.passing(together)
+		moments = append(moments, moment{slices.Concat(always, read.passing(present), wrong), wrong})
+	}
+	return moments
+}
+
+// gaps returns flows that have a verdict before and after, and may lack it in between: one
+// for each rule that decides such flows before, and one for each that does so afterwards.
+func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
+	old := lists.Filter(m.passing, func(r *passingRule) bool { return !r.isNew })
+	fresh := lists.Filter(m.passing, func(r *passingRule) bool { return r.isNew })
+	ends := [2][]nsg.Rule{
+		slices.Concat(read.rules(m.stable...), read.passing(old)),
+		slices.Concat(read.rules(m.stable...), read.passing(fresh)),
+	}
+	moments := m.worstMoments(verdict, read)
+	// Every rule of the other moments is in one of these lists.
+	space := traffic.NewSpace(ends[0], ends[1], moments[0].rules, read.defaults())
+	sides := [2]traffic.List{space.List(ends[0]), space.List(ends[1])}
+	var gaps []gap
+	for _, moment := range moments {
+		list := space.List(moment.rules)
+		during := list.Gives(verdict.Opposite())
+		if moment.culprits != nil {
+			during = list.By(moment.culprits...)
+		}
+		for side, rules := range ends {
+			suspects := lists.Filter(slices.Concat(rules, read.defaults(), traffic.Defaults()),
+				func(r nsg.Rule) bool { return r.Access == verdict })
+			for {
+				clauses := []traffic.Clause{during, sides[0].Gives(verdict), sides[1].Gives(verdict)}
+				clauses[1+side] = sides[side].By(suspects...)
+				witness, err := space.Find(traffic.Query{Clauses: clauses, Given: outsideDefaultTags()})
+				if err != nil {
+					return gaps, err
+				}
+				if witness == nil {
+					break
+				}
+				gaps = append(gaps, gap{
+					verdict: verdict, example: read.describe(witness.Flow()), direction: witness.Flow().Direction,
+					during: findPassing(m.passing, witness.Decider(0)),
+					before: findPassing(old, witness.Decider(1)), after: findPassing(fresh, witness.Decider(2)),
+				})
+				decider := witness.Decider(1 + side)
+				suspects = slices.DeleteFunc(suspects, func(r nsg.Rule) bool { return isReadingOf(r, decider) })
+			}
+		}
+	}
+	return gaps, nil
+}
+
+func findPassing(rules []*passingRule, decider nsg.Rule) *passingRule {
+	for _, r := range rules {
+		if isReadingOf(r.values, decider) {
+			return r
+		}
+	}
+	return nil
+}
+
+func isReadingOf(a, b nsg.Rule) bool {
+	return a.Name == b.Name && a.Priority == b.Priority && a.Direction == b.Direction && a.Access == b.Access
+}
