@@ -33,12 +33,16 @@ type loggedCluster struct {
 	dir    string
 	logs   *logsim.Server
 	server *httptest.Server
+	blobs  blobStore
 }
 
 func newLoggedCluster(t *testing.T) *loggedCluster {
 	c, dir := upgraded(t, armsim.Options{})
 	l := &loggedCluster{cloud: c, dir: dir, logs: &logsim.Server{Simulator: c.Server}}
-	l.server = httptest.NewTLSServer(l.logs)
+	mux := http.NewServeMux()
+	mux.Handle("/", l.logs)
+	mux.Handle(blobRoot, &l.blobs)
+	l.server = httptest.NewTLSServer(mux)
 	t.Cleanup(l.server.Close)
 	c.env = append(c.env, "ARM_METADATA_HOSTNAME="+l.server.Listener.Addr().String()) // the last value counts
 

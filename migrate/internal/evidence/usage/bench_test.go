@@ -2,6 +2,7 @@ package usage
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -105,7 +107,11 @@ func benchReplay(b *testing.B, files []logfile.File, hours int) {
 			b.Fatalf("got %d hits and %d cut, want %d", u.Hits, u.Cut, want)
 		}
 	}
-	// All that the process has ever taken from the system.
+	reportPeak(b)
+}
+
+// reportPeak reports all that the process has ever taken from the system.
+func reportPeak(b *testing.B) {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")
@@ -160,4 +166,34 @@ func BenchmarkFiftyMillion(b *testing.B) {
 		}
 	}
 	benchReplay(b, files, len(files))
+}
+
+// BenchmarkManyNSGs replays ten minutes of one interface for each NSG, at two sizes.
+// The second should take at most twelve times the time and the memory of the first.
+func BenchmarkManyNSGs(b *testing.B) {
+	var hour bytes.Buffer
+	if err := writeHours(&hour, 0, 1); err != nil {
+		b.Fatal(err)
+	}
+	records := strings.SplitAfterN(hour.String(), `]}]}}`, 11)
+	log := strings.Join(records[:10], "") + "]}"
+	for _, count := range []int{300, 3000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			changes := slices.Repeat([]Change{benchCleanup(b)}, count)
+			files := make([]logfile.File, count)
+			for i := range count {
+				changes[i].Group.ID = idOf(fmt.Sprint("g", i))
+				files[i].Open = func(context.Context) (io.ReadCloser, error) {
+					own := strings.ReplaceAll(log, idOf("g").String(), changes[i].Group.ID.String())
+					return io.NopCloser(strings.NewReader(strings.ReplaceAll(own, `"000000000000"`, fmt.Sprintf(`"%012X"`, i)))), nil
+				}
+			}
+			for b.Loop() {
+				if hits := mustReplay(b, inFiles(files...), changes...)[count-1].Rules["old-nodeports"].Hits; hits != 10*tuplesPerBatch {
+					b.Fatalf("got %d hits", hits)
+				}
+			}
+			reportPeak(b)
+		})
+	}
 }

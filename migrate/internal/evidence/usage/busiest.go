@@ -105,18 +105,17 @@ func (b *busiest[K]) purge() {
 	}
 }
 
-// top returns the busiest keys, in that order.
-func (b *busiest[K]) top() []nsg.Tally {
+// top returns the busiest keys, in that order. Nothing may be added afterwards.
+func (b *busiest[K]) top() (tallies []nsg.Tally) {
 	const shown = 10
-	var tallies []nsg.Tally
-	for _, e := range b.entries {
+	slices.SortFunc(b.entries, func(x, y entry[K]) int {
+		return cmp.Or(
+			cmp.Compare(weight(y.hits, y.bytes), weight(x.hits, x.bytes)),
+			cmp.Compare(y.bytes, x.bytes),
+			cmp.Compare(x.key.fold(), y.key.fold()))
+	})
+	for _, e := range b.entries[:min(shown, len(b.entries))] {
 		tallies = append(tallies, nsg.Tally{Name: e.key.String(), Hits: e.hits, Bytes: e.bytes})
 	}
-	slices.SortFunc(tallies, func(x, y nsg.Tally) int {
-		return cmp.Or(
-			cmp.Compare(weight(y.Hits, y.Bytes), weight(x.Hits, x.Bytes)),
-			cmp.Compare(y.Bytes, x.Bytes),
-			cmp.Compare(x.Name, y.Name))
-	})
-	return slices.Clone(tallies[:min(shown, len(tallies))])
+	return tallies
 }

@@ -79,7 +79,8 @@ func newGroup(c Change, number int, logging *nsg.Logging) *group {
 
 // withDefaults also returns where each name is. A custom rule hides a default one of its name.
 func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
-	rules := append(slices.SortedStableFunc(slices.Values(custom), nsg.Compare), traffic.Defaults()...)
+	rules := slices.Concat(custom, traffic.Defaults())
+	slices.SortStableFunc(rules[:len(custom)], nsg.Compare)
 	index := make(map[string]int, len(rules))
 	for i, r := range slices.Backward(rules) {
 		index[r.Key()] = i
