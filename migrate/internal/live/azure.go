@@ -77,7 +77,7 @@ func (f *Finder) findCluster(ctx context.Context) error {
 	s := f.Selection
 	subscription, err := f.subscription(ctx, func(id nsg.ID) bool {
 		name := strings.ToLower(id.Name)
-		return (s.Cluster == "" || strings.HasPrefix(name, strings.ToLower(s.Cluster)+"-")) &&
+		return (s.Cluster == "" || strings.HasPrefix(name+"-", strings.ToLower(s.Cluster)+"-")) &&
 			(s.ClusterID == "" || strings.HasSuffix(name, "-"+strings.ToLower(s.ClusterID)))
 	})
 	if err != nil {

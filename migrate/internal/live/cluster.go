@@ -8,7 +8,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-func (s Selection) clusterNSGName() string { return s.Cluster + "-" + s.ClusterID }
+// clusterNSGName returns NAME-UID. Constellation's own files give that as the cluster's
+// name too, so the selection's name may have the id already.
+func (s Selection) clusterNSGName(uid string) string {
+	if strings.HasSuffix(strings.ToLower(s.Cluster), "-"+strings.ToLower(uid)) {
+		return s.Cluster
+	}
+	return s.Cluster + "-" + uid
+}
 
 // fitsCluster reports whether g is the group that --cluster and --cluster-id mean.
 func (s Selection) fitsCluster(g nsg.Group) bool {
@@ -17,9 +24,9 @@ func (s Selection) fitsCluster(g nsg.Group) bool {
 	case s.Cluster == "":
 		return tagged && strings.EqualFold(uid, s.ClusterID)
 	case s.ClusterID == "":
-		return tagged && strings.EqualFold(g.ID.Name, s.Cluster+"-"+uid)
+		return tagged && strings.EqualFold(g.ID.Name, s.clusterNSGName(uid))
 	}
-	return strings.EqualFold(g.ID.Name, s.clusterNSGName())
+	return strings.EqualFold(g.ID.Name, s.clusterNSGName(s.ClusterID))
 }
 
 // pickCluster returns the one candidate that fits. Its errors say where the candidates come from.
@@ -62,5 +69,5 @@ func (s Selection) describeCluster() string {
 	case s.ClusterID == "":
 		return "the cluster " + s.Cluster
 	}
-	return "the cluster " + s.clusterNSGName()
+	return "the cluster " + s.clusterNSGName(s.ClusterID)
 }

@@ -105,7 +105,7 @@ func (f *Finder) namedIDs() []nsg.ID {
 	case s.Name != "":
 		return []nsg.ID{{ResourceGroup: s.ResourceGroup, Name: s.Name}}
 	case s.Cluster != "" && s.ClusterID != "" && s.ResourceGroup != "":
-		return []nsg.ID{{ResourceGroup: s.ResourceGroup, Name: s.clusterNSGName()}}
+		return []nsg.ID{{ResourceGroup: s.ResourceGroup, Name: s.clusterNSGName(s.ClusterID)}}
 	}
 	var ids []nsg.ID
 	seen := map[nsg.ID]bool{}
