@@ -33,7 +33,7 @@ type SourceOptions struct {
 	Environments []string
 	// Binary is the terraform or tofu to run, read-only. If it is empty, the PATH is searched.
 	Binary string
-	// Config is a file to read as the run's own .nsgtidy.yaml.
+	// Config is a file to read as the run's own. The working folder's .nsgtidy.yaml then only protects.
 	Config string
 }
 
@@ -78,7 +78,6 @@ func LoadProtections(ctx context.Context, sources []string) (*Settings, error) {
 			return nil, err
 		}
 	}
-	g.protectFrom(ctx, aboveRun, ".")
 	return g.finish(ctx, nil)
 }
 

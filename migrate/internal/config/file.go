@@ -41,12 +41,8 @@ func readConfig(path string) (spec policy.Spec, sources []sourceEntry, err error
 	}
 	c, err := parseConfig(text)
 	if err != nil {
-		problem := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-		return spec, nil, &nsg.Error{
-			Message: path + ": " + problem, Err: err,
-			Hint: `correct the file; the simplest is keep: ["office-*"], ` +
-				`and a glob that starts with * needs its quotes`,
-		}
+		hint := cmp.Or(nsg.Hint(err), `correct the file; the simplest is keep: ["office-*"]`)
+		return spec, nil, &nsg.Error{Message: path + ": " + problemOf(err), Hint: hint, Err: err}
 	}
 	spec = c.policy(path)
 	_, err = check.NewPolicy(spec)

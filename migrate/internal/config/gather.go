@@ -32,6 +32,9 @@ const (
 	// aboveRun is a file further up, and counts as besideState does. Nobody named it, so a
 	// broken one does not end the run: it refuses deletions, as an unreadable source does.
 	aboveRun
+	// behindConfig is the working folder's file when --config names another. It counts as
+	// aboveRun does, without its waivers: --config replaces what a file allows, and adds to what it protects.
+	behindConfig
 	// ofProtector is the file of a source that only protects. It counts as aboveRun
 	// does, without its contracts and waivers, which are for that folder's own runs.
 	ofProtector
@@ -142,10 +145,13 @@ func (g *gatherer) askedFolders() []string {
 // finish reads the files that only protect: those beside states and plans, those above
 // the sources and the run's own folders, and those of the sources that only protect.
 func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, error) {
-	if g.options.Config != "" {
-		g.searchedDirs[paths.Real(".")] = true // --config takes the place of its file
-	}
+	g.protectFrom(ctx, behindConfig, ".")
 	ownDirs = append([]string{"."}, ownDirs...)
+	for _, dir := range ownDirs {
+		for _, path := range ClusterSources(dir) {
+			g.addSource(source.Ref{Path: path, Found: true, OnlyProtects: true})
+		}
+	}
 	starts := slices.Clone(ownDirs)
 	for _, path := range g.AskedPaths() {
 		if paths.IsFolder(path) {
@@ -181,16 +187,40 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 // scopeLocalWaivers limits each local waiver to the sources under its file, so that what
 // dev accepts does not pass in prod. A file above one of the run's own folders has no limit.
 func (g *gatherer) scopeLocalWaivers(ownDirs []string) {
-	for _, w := range g.localWaivers {
-		isUnder := func(path string) bool { return paths.Contains(filepath.Dir(w.File), path) }
-		if !slices.ContainsFunc(ownDirs, isUnder) {
-			w.Sources = slices.DeleteFunc(g.AskedPaths(), func(path string) bool { return !isUnder(path) })
-			if len(w.Sources) == 0 {
+	if len(g.localWaivers) == 0 {
+		return
+	}
+	ownDirsUnder := byAncestor(ownDirs)
+	sourcesUnder := byAncestor(g.AskedPaths())
+	for _, waiver := range g.localWaivers {
+		dir := paths.Real(filepath.Dir(waiver.File))
+		if len(ownDirsUnder[dir]) == 0 {
+			waiver.Sources = sourcesUnder[dir]
+			if len(waiver.Sources) == 0 {
 				continue
 			}
 		}
-		g.Policy.Waivers = append(g.Policy.Waivers, w)
+		g.Policy.Waivers = append(g.Policy.Waivers, waiver)
 	}
+}
+
+// byAncestor files each path under its own real path and that of each folder above it.
+// A linked folder has two sets of ancestors, and both count.
+func byAncestor(all []string) map[string][]string {
+	under := map[string][]string{}
+	for _, path := range all {
+		seen := map[string]bool{}
+		for _, dir := range []string{paths.Absolute(path), paths.Real(path)} {
+			for ; !seen[dir]; dir = filepath.Dir(dir) {
+				seen[dir] = true
+				key := paths.Real(dir)
+				if filed := under[key]; len(filed) == 0 || filed[len(filed)-1] != path {
+					under[key] = append(filed, path)
+				}
+			}
+		}
+	}
+	return under
 }
 
 // protectFrom reads the files in folders that nobody named.
@@ -283,7 +313,7 @@ func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.Li
 	}
 	for _, waiver := range file.Waivers {
 		switch {
-		case role == ofProtector:
+		case role == ofProtector || role == behindConfig:
 		case role == ofRun || len(waiver.Groups) > 0:
 			g.Policy.Waivers = append(g.Policy.Waivers, waiver)
 		default:

@@ -27,12 +27,15 @@ const (
 
 // parseDocument returns the only document of a text, or nil if it is empty.
 func parseDocument(text []byte) (*yaml.Node, error) {
+	if err := checkUTF8(text); err != nil {
+		return nil, err
+	}
 	var first, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, explainSyntax(text, err)
 	}
 	if err := decoder.Decode(&second); err == nil && !isNull(second.Content[0]) {
 		return nil, fmt.Errorf("line %d: a second YAML document would be ignored", second.Line)
@@ -102,6 +105,8 @@ func (l *listOf[T]) UnmarshalYAML(node *yaml.Node) error {
 		switch {
 		case isBlank && !strings.HasPrefix(value.Tag, "!!"):
 			return fmt.Errorf("line %d: an entry that starts with ! needs quotes: %q", item.Line, value.Tag)
+		case reflect.TypeFor[T]().Kind() == reflect.String && value.Kind != yaml.ScalarNode:
+			return needsQuotes(item.Line, "an entry is a list or has a colon, where text is expected")
 		case isBlank, isNull(value):
 			return fmt.Errorf("line %d: an entry is empty", item.Line)
 		}
@@ -115,8 +120,10 @@ func (l *listOf[T]) UnmarshalYAML(node *yaml.Node) error {
 // decodeKeys decodes a mapping into a struct, whose tags are the keys that it may have.
 func decodeKeys[T any](node *yaml.Node, into *T) error {
 	var known []string
+	takesText := map[string]bool{}
 	for field := range reflect.TypeFor[T]().Fields() {
 		known = append(known, field.Tag.Get("yaml"))
+		takesText[field.Tag.Get("yaml")] = field.Type.Kind() == reflect.String
 	}
 	choice := strings.Join(known, ", ")
 	if node.Kind != yaml.MappingNode {
@@ -124,14 +131,18 @@ func decodeKeys[T any](node *yaml.Node, into *T) error {
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		switch key := resolved(pair[0]); {
+		key := resolved(pair[0])
+		switch {
 		case !slices.Contains(known, key.Value):
 			return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, choice)
 		case seen[key.Value]:
 			return fmt.Errorf("line %d: the key %s is already defined", key.Line, key.Value)
-		default:
-			seen[key.Value] = true
+		case takesText[key.Value]:
+			if err := checkText(key, resolved(pair[1])); err != nil {
+				return err
+			}
 		}
+		seen[key.Value] = true
 	}
 	return node.Decode(into)
 }
