@@ -36,9 +36,9 @@ const (
 	parallelQueries   = 4
 )
 
-// ActivityLog reads the last 90 days of the Activity Log of the groups'
+// ActivityLog reads the last 90 days of the Activity Log of the NSGs'
 // resource groups. It calls visit, one call at a time, for each event about a
-// write of a group or a rule. Other groups may be among them, and an event may
+// write of an NSG or a rule. Other NSGs may be among them, and an event may
 // come twice.
 func (c *Client) ActivityLog(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
 	now := time.Now().UTC()

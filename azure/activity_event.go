@@ -63,7 +63,7 @@ var writeStages = map[string]nsg.WriteStage{
 	"canceled": nsg.WriteFailed, "cancel": nsg.WriteFailed,
 }
 
-// report calls visit if e is about a write or a deletion of a group or a rule.
+// report calls visit if e is about a write or a deletion of an NSG or a rule.
 // A policy's verdict on one is not, though it bears the writer's name.
 func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 	action, ofGroups := strings.CutPrefix(string(e.Operation), "microsoft.network/networksecuritygroups/")
@@ -98,7 +98,7 @@ func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 }
 
 // outcome reads the fields of [nsg.WriteEvent] that tell what a request for
-// the named rule, or for the group, found and wrote.
+// the named rule, or for the NSG, found and wrote.
 func (e *logEvent) outcome(rule string) (wasAbsent bool, body []nsg.Rule) {
 	var properties struct {
 		StatusCode string         `json:"statusCode"`
@@ -110,7 +110,8 @@ func (e *logEvent) outcome(rule string) (wasAbsent bool, body []nsg.Rule) {
 	for _, code := range []string{string(e.SubStatus), signature, properties.StatusCode} {
 		wasAbsent = wasAbsent || strings.EqualFold(code, "Created") || strings.EqualFold(code, "NoContent")
 	}
-	if body = bodyRules(properties.Response, rule); body == nil {
+	body = bodyRules(properties.Response, rule)
+	if body == nil {
 		body = bodyRules(properties.Request, rule)
 	}
 	return wasAbsent, body

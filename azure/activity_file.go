@@ -20,7 +20,7 @@ const activityExportHint = "make one with: " +
 	"az monitor activity-log list -g RESOURCE_GROUP --offset 89d --max-events 1000000 -o json > activity.json"
 
 // ReadActivityLog reads an export of the Activity Log, and calls visit for each
-// event about a write of a group or a rule. It takes the JSON of `az monitor
+// event about a write of an NSG or a rule. It takes the JSON of `az monitor
 // activity-log list`, ARM's pages, and the JSON lines of an export to storage,
 // and holds one event in memory at a time. The name is for messages.
 func ReadActivityLog(r io.Reader, name string, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
@@ -46,13 +46,15 @@ type activityFile struct {
 
 func (f *activityFile) read(dec *jsontext.Decoder) error {
 	for dec.PeekKind() != jsontext.KindInvalid {
-		before, isList := f.events, dec.PeekKind() == '['
+		before := f.events
+		isList := dec.PeekKind() == '['
 		if err := f.UnmarshalJSONFrom(dec); err != nil {
 			return err
 		}
 		f.extent.Capped = f.extent.Capped || isList && f.events-before == cliDefaultEvents
 	}
-	switch _, err := dec.ReadToken(); {
+	_, err := dec.ReadToken()
+	switch {
 	case err != io.EOF: //nolint:errorlint // the decoder ends a whole stream with io.EOF itself
 		return err
 	case dec.InputOffset() == 0:

@@ -16,7 +16,7 @@ const (
 	clusterType   = "Microsoft.ContainerService/managedClusters"
 )
 
-// AKSGroups returns the groups in an AKS cluster's node resource group and on
+// AKSGroups returns the NSGs in an AKS cluster's node resource group and on
 // its node and pod subnets. It needs only ARM, not the cluster's API server.
 func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, error) {
 	id, ok := parseResourceID(clusterID, clusterType)
@@ -64,7 +64,7 @@ func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, 
 	return found.groups, nil
 }
 
-// addSubnetGroup adds the group that protects a subnet, if there is one.
+// addSubnetGroup adds the NSG that protects a subnet, if there is one.
 func (c *Client) addSubnetGroup(ctx context.Context, found *groupSet, subnetID string) error {
 	id, ok := parseResourceID(subnetID, subnetType)
 	if !ok {

@@ -208,8 +208,8 @@ func (r sumRow) sum() (nsg.FlowSum, error) {
 	return s, nil
 }
 
-// creditedGroup reads a group's id, or the names in it. Anything else, such as
-// "Unspecified" or an admin rule's id, is no group.
+// creditedGroup reads an NSG's id, or the names in it. Anything else, such as
+// "Unspecified" or an admin rule's id, is no NSG.
 func creditedGroup(text string) nsg.ID {
 	if names := strings.Split(text, "/"); len(names) == 3 {
 		return nsg.ID{Subscription: names[0], ResourceGroup: names[1], Name: names[2]}

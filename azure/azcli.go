@@ -95,7 +95,8 @@ func (c *Client) DefaultSubscription(ctx context.Context) (string, error) {
 		return id, nil
 	}
 	const hint = "pass --subscription, or set ARM_SUBSCRIPTION_ID"
-	switch cli, err := c.env.toggle("ARM_USE_CLI"); {
+	cli, err := c.env.toggle("ARM_USE_CLI")
+	switch {
 	case err != nil:
 		return "", err
 	case cli == off:

@@ -40,12 +40,13 @@ const (
 
 func (e environment) toggle(name string) (toggle, error) {
 	value := e.get(name)
-	switch b, err := strconv.ParseBool(value); {
+	isOn, err := strconv.ParseBool(value)
+	switch {
 	case value == "":
 		return unset, nil
 	case err != nil:
 		return unset, failure("set it to one of those, or unset it", "%s is neither true nor false", name)
-	case b:
+	case isOn:
 		return on, nil
 	}
 	return off, nil
@@ -54,7 +55,8 @@ func (e environment) toggle(name string) (toggle, error) {
 // valueOrFile returns the variable name, or the text of the file that
 // name_FILE_PATH gives. As for the provider, both must agree.
 func (e environment) valueOrFile(name string) (string, error) {
-	value, pathName := e.get(name), name+"_FILE_PATH"
+	value := e.get(name)
+	pathName := name + "_FILE_PATH"
 	if e.get(pathName) == "" {
 		return value, nil
 	}

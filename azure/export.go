@@ -3,6 +3,7 @@ package azure
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,14 +23,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// maxExportSize is more than ten times the size of 5,000 groups of 20 rules.
+// maxExportSize is more than ten times the size of 5,000 NSGs of 20 rules.
 const maxExportSize int64 = 2 << 30
 
-// ReadExport reads the groups in an export of at most 2 GiB: the JSON of
+// ReadExport reads the NSGs in an export of at most 2 GiB: the JSON of
 // `az network nsg show`, `nsg list`, `nsg rule list` or `az graph query`, ARM's
-// own for a group or a list, or PowerShell's. Several such documents may follow
-// each other. Listed rules become groups by their ids, and an empty list gives
-// no group and no error. The groups have no Raw: an export is not for writes,
+// own for an NSG or a list, or PowerShell's. Several such documents may follow
+// each other. Listed rules become NSGs by their ids, and an empty list gives
+// no NSG and no error. The NSGs have no Raw: an export is not for writes,
 // and a large one would take twice the memory.
 //
 // Any other file, and one that holds only part of a list or of a rule, is
@@ -102,7 +103,8 @@ func checkStart(text *bufio.Reader) error {
 	if err != nil && !isWhole {
 		return err
 	}
-	switch start = bytes.TrimSpace(start); {
+	start = bytes.TrimSpace(start)
+	switch {
 	case len(start) == 0 && !isWhole:
 		return nil // the decoder will see what follows the blanks
 	case len(start) > 0 && (start[0] == '{' || start[0] == '['):
@@ -117,7 +119,7 @@ type export struct {
 	options exportOptions
 	dec     *jsontext.Decoder
 	found   groupSet
-	// ruleLists gives the place in found of each group made from listed rules.
+	// ruleLists gives the place in found of each NSG made from listed rules.
 	ruleLists map[nsg.ID]int
 	// defaults counts the default rules, which are skipped.
 	defaults int
@@ -132,23 +134,24 @@ func (e *export) documents() (err error) {
 		case '{':
 			err = e.document()
 		default:
-			if _, err = e.dec.ReadToken(); err == nil {
-				return errNotAnExport
-			} else if err == io.EOF { //nolint:errorlint // the decoder ends a whole stream with io.EOF itself
+			_, err = e.dec.ReadToken()
+			if err == io.EOF { //nolint:errorlint // the decoder ends a whole stream with io.EOF itself
 				return nil
 			}
+			return cmp.Or[error](err, errNotAnExport)
 		}
 	}
 	return err
 }
 
-// list reads an array of groups or rules, and returns its length. Each core
+// list reads an array of NSGs or rules, and returns its length. Each core
 // takes the next item's bytes in its turn, and then parses them on its own.
 func (e *export) list() (int, error) {
 	if _, err := e.dec.ReadToken(); err != nil {
 		return 0, err
 	}
-	queue, cores := itemQueue{dec: e.dec}, runtime.GOMAXPROCS(0)
+	queue := itemQueue{dec: e.dec}
+	cores := runtime.GOMAXPROCS(0)
 	parallel.For(cores, cores, func(int) {
 		var raw []byte
 		for slot := queue.next(&raw); slot != nil; slot = queue.next(&raw) {
@@ -201,7 +204,7 @@ func (q *itemQueue) next(raw *[]byte) *itemSlot {
 	return slot
 }
 
-// document reads an object: one group, a template, or the envelope of a list.
+// document reads an object: one NSG, a template, or the envelope of a list.
 func (e *export) document() error {
 	members, rows, isList, err := e.members()
 	switch {
@@ -288,7 +291,7 @@ func (e *export) add(it item) error {
 		e.found.groups[i].Rules = append(e.found.groups[i].Rules, it.group.Rules...)
 	case e.found.has(id):
 		return &unusable{
-			fmt.Sprintf("holds group %q of resource group %q twice", id.Name, id.ResourceGroup),
+			fmt.Sprintf("holds NSG %q of resource group %q twice", id.Name, id.ResourceGroup),
 			"export it afresh, with > and not >>",
 		}
 	case it.kind == customRule:
@@ -300,7 +303,7 @@ func (e *export) add(it item) error {
 	return nil
 }
 
-// finish puts listed rules in order, as a group's are.
+// finish puts listed rules in order, as an NSG's are.
 func (e *export) finish() ([]nsg.Group, error) {
 	if len(e.found.groups) == 0 && e.defaults > 0 {
 		return nil, &unusable{"holds only default rules, which are the same in every NSG", showHint}

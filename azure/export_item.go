@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// An item is one element of an export. A custom rule comes as a group that has
+// An item is one element of an export. A custom rule comes as an NSG that has
 // only that rule.
 type item struct {
 	kind  itemKind
@@ -26,9 +26,9 @@ const (
 	defaultRule
 )
 
-// parseItem reads a group or a rule. It keeps no part of raw.
+// parseItem reads an NSG or a rule. It keeps no part of raw.
 func (o exportOptions) parseItem(raw jsontext.Value) (item, error) {
-	// Nearly all the bytes of a large export are groups, so try that first.
+	// Nearly all the bytes of a large export are NSGs, so try that first.
 	g, groupErr := o.parseGroup(raw)
 	if groupErr == nil {
 		return item{wholeGroup, g}, nil

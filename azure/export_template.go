@@ -43,7 +43,7 @@ type templateResource struct {
 	Children  []any `json:"resources"`
 }
 
-// template adds the groups of a template.
+// template adds the NSGs of a template.
 func (e *export) template(members object) error {
 	t := template{exportOptions: e.options}
 	var resources []templateResource
@@ -54,7 +54,8 @@ func (e *export) template(members object) error {
 	if err != nil {
 		return notExported("its resources or parameters are not laid out as an export's")
 	}
-	groups, children := ofType(resources, groupType), ofType(resources, ruleType)
+	groups := ofType(resources, groupType)
+	children := ofType(resources, ruleType)
 	switch {
 	case len(groups) == 0:
 		return notExported("it holds no network security group")
@@ -90,7 +91,7 @@ func (r templateResource) isComputed() bool {
 }
 
 // separateRules returns the rules that are resources of their own, by the name
-// of their group in lower case.
+// of their NSG in lower case.
 func (t template) separateRules(resources []templateResource) (map[string][]nsg.Rule, error) {
 	rules := map[string][]nsg.Rule{}
 	for _, resource := range resources {
@@ -129,9 +130,10 @@ func (t template) group(resource templateResource, separate map[string][]nsg.Rul
 	if err != nil {
 		return nsg.Group{}, err
 	}
-	g.ID.Subscription, g.AttachmentsUnknown = t.Subscription, true
+	g.ID.Subscription = t.Subscription
+	g.AttachmentsUnknown = true
 
-	// An export has each rule twice: in its group, and as a resource.
+	// An export has each rule twice: in its NSG, and as a resource.
 	for _, rule := range separate[strings.ToLower(name)] {
 		if inline, ok := nsg.Find(g.Rules, rule.Name); !ok {
 			g.Rules = append(g.Rules, rule)

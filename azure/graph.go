@@ -40,7 +40,7 @@ type graphQuery struct {
 	} `json:"options"`
 }
 
-// GraphGroups finds groups through Azure Resource Graph. Its data may lag, so
+// GraphGroups finds NSGs through Azure Resource Graph. Its data may lag, so
 // the result is for reports and never for writes.
 //
 // Unread has an error for each named subscription that cannot be read.
@@ -171,7 +171,7 @@ func (s *graphSearch) send(ctx context.Context, what string, q graphQuery) (*rep
 }
 
 // checkSilent asks ARM about each subscription that gave no row, since Graph
-// shows one that cannot be read as empty. It adds the groups that Graph has
+// shows one that cannot be read as empty. It adds the NSGs that Graph has
 // yet to learn of.
 func (c *Client) checkSilent(
 	ctx context.Context, found *groupSet, subscriptions []string, resourceGroup string,

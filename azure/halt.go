@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A wrong secret, a bad token or throttling is no fault of one group, and 499
+// A wrong secret, a bad token or throttling is no fault of one NSG, and 499
 // more would only meet it again. So the client remembers such a failure, and
 // answers with it in Azure's place.
 
@@ -109,7 +109,8 @@ func (c *Client) giveUp(ctx context.Context, x *exchange) error {
 
 // failingAlike returns the requests that would fail as x did, if there are others.
 func (c *Client) failingAlike(x *exchange, err error) (scope, bool) {
-	all, answered := scope{service: x.scope.service}, x.reply != nil
+	all := scope{service: x.scope.service}
+	answered := x.reply != nil
 	switch {
 	case answered && x.reply.wantsMFA():
 		return scope{x.account.service, x.account.subscription, x.writes}, true

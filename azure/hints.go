@@ -70,7 +70,7 @@ func refusalHint(r request, rep *reply, cause apiError) string {
 	return ""
 }
 
-// grant asks for a role with a permission, or returns "" if none is known.
+// grant returns the hint to grant a permission, or "" if the permission is not known.
 func (r *reply) grant(permission string) string {
 	if permission == "" {
 		return ""

@@ -33,7 +33,8 @@ func (m *memo[T]) get(key string, read func() (T, error)) (T, error) {
 		if err != nil {
 			return *new(T), err
 		}
-		entry.value, entry.read = value, time.Now()
+		entry.value = value
+		entry.read = time.Now()
 	}
 	return entry.value, nil
 }

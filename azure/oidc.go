@@ -44,9 +44,12 @@ func (s *signIn) oidc() (identity, error) {
 	}
 	s.secrets.add(bearer)
 
-	name, method, query := "OIDC from GitHub Actions", http.MethodGet, issuer.Query()
+	name := "OIDC from GitHub Actions"
+	method := http.MethodGet
+	query := issuer.Query()
 	if connection != "" {
-		name, method = "OIDC from Azure Pipelines", http.MethodPost
+		name = "OIDC from Azure Pipelines"
+		method = http.MethodPost
 		query.Set("api-version", cmp.Or(query.Get("api-version"), "7.1"))
 		query.Set("serviceConnectionId", cmp.Or(query.Get("serviceConnectionId"), connection))
 	} else if !query.Has("audience") {

@@ -207,7 +207,9 @@ func (p place) blindSpots() (clauses []string) {
 
 // gateway names the kind of gateway that the place holds, or is "".
 func (p place) gateway() string {
-	isNetworkGateway := func(id string) bool { return strings.Contains(strings.ToLower(id), "/virtualnetworkgateways/") }
+	isNetworkGateway := func(id string) bool {
+		return strings.Contains(strings.ToLower(id), "/virtualnetworkgateways/")
+	}
 	switch {
 	case p.nic == "" && len(value(p.subnet.Properties).ApplicationGatewayIPConfigurations) > 0:
 		return "an Application Gateway"
@@ -235,7 +237,7 @@ func (p place) serviceEndpointTags() (tags []string) {
 	return tags
 }
 
-// addressSpace returns that of the place's virtual network.
+// addressSpace returns the prefixes of the place's virtual network.
 func (p place) addressSpace() (space []netip.Prefix) {
 	for _, text := range value(value(p.network.Properties).AddressSpace).AddressPrefixes {
 		if prefix, err := netip.ParsePrefix(value(text)); err == nil {

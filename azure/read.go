@@ -19,7 +19,7 @@ const (
 	parallelReads = 8
 )
 
-// Group reads one group, in one request.
+// Group reads one NSG, in one request.
 func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
 	what := "read NSG " + id.Name
 	if err := checkNames(what, id.Subscription, id.ResourceGroup, id.Name); err != nil {
@@ -39,8 +39,8 @@ func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
 	return g, nil
 }
 
-// Groups lists the groups of a resource group or, if that is "", of the whole
-// subscription. It sends no request for a single group. See also
+// Groups lists the NSGs of a resource group or, if that is "", of the whole
+// subscription. It sends no request for a single NSG. See also
 // [nsg.ErrNoResourceGroup].
 func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
 	what := "list the NSGs of subscription " + subscription
@@ -62,7 +62,7 @@ func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string)
 	return found.groups, nil
 }
 
-// Locks lists the management locks that cover a group or one of its rules.
+// Locks lists the management locks that cover an NSG or one of its rules.
 func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
 	r := c.managerRequest("list the locks on NSG "+id.Name, "Microsoft.Authorization/locks/read",
 		id.String()+"/providers/Microsoft.Authorization/locks", locksAPIVersion)
@@ -90,7 +90,7 @@ func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
 		}
 		return nil
 	}
-	// atScope() gives the locks at and above the group, but not those on its
+	// atScope() gives the locks at and above the NSG, but not those on its
 	// rules, which only the plain list has.
 	for _, link := range []string{r.url + "&$filter=atScope()", r.url} {
 		r.url = link
@@ -101,14 +101,14 @@ func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
 	return locks, nil
 }
 
-// covers reports whether a scope, in lower case, is the group, above it or one
+// covers reports whether a scope, in lower case, is the NSG, above it or one
 // of its rules.
 func covers(scope string, id nsg.ID) bool {
 	group := strings.ToLower(id.String())
 	return strings.HasPrefix(group+"/", scope+"/") || strings.HasPrefix(scope, group+"/securityrules/")
 }
 
-// groupSet collects groups in order, each once. Scopes overlap, and so do the
+// groupSet collects NSGs in order, each once. Scopes overlap, and so do the
 // pages of a list that changes while it is read.
 type groupSet struct {
 	groups []nsg.Group

@@ -138,7 +138,7 @@ func (c *Client) decode(ctx context.Context, r request, out any) error {
 }
 
 // checkNames refuses a name that would change the shape of a URL. A rule named
-// ".." would otherwise turn its deletion into that of the group.
+// ".." would otherwise turn its deletion into that of the NSG.
 func checkNames(what string, names ...string) error {
 	for _, name := range names {
 		if strings.Trim(name, ". ") == "" || strings.ContainsAny(name, `/\`) {

@@ -50,7 +50,8 @@ func (s *signIn) choose() (identity, error) {
 	fallbackTenant := s.tenant
 	oidcToken := env.first("ARM_OIDC_TOKEN", "ARM_OIDC_TOKEN_FILE_PATH", "ARM_OIDC_REQUEST_TOKEN")
 
-	s.prefix, s.client = "ARM", client
+	s.prefix = "ARM"
+	s.client = client
 	s.tenant = cmp.Or(env.get("ARM_TENANT_ID", "AZURE_TENANT_ID"), fallbackTenant)
 	switch {
 	case set("ARM_CLIENT_CERTIFICATE", "ARM_CLIENT_CERTIFICATE_PATH"):
@@ -73,7 +74,8 @@ func (s *signIn) choose() (identity, error) {
 
 	// The AZURE_* variables may complete ARM_CLIENT_ID, but not replace it.
 	if client == "" || strings.EqualFold(client, env.get("AZURE_CLIENT_ID")) {
-		s.prefix, s.client = "AZURE", env.get("AZURE_CLIENT_ID")
+		s.prefix = "AZURE"
+		s.client = env.get("AZURE_CLIENT_ID")
 		tenant := s.tenant
 		s.tenant = cmp.Or(env.get("AZURE_TENANT_ID"), tenant)
 		switch {
@@ -102,7 +104,7 @@ func (s *signIn) choose() (identity, error) {
 			Hint:    "set ARM_TENANT_ID, ARM_CLIENT_ID and one of " + credentials,
 		}
 	}
-	// A tenant that the caller gives is that of the very groups to be read.
+	// A tenant from the caller is known to hold the NSGs, so every request uses it.
 	if fallbackTenant != "" {
 		return s.cliInTenant()
 	}
@@ -219,7 +221,9 @@ func (s *signIn) managedIdentity() (identity, error) {
 	options.PerCallPolicies = []policy.Policy{policyFunc(func(req *policy.Request) (*http.Response, error) {
 		raw := req.Raw()
 		if endpoint.Host != "" {
-			raw.URL.Scheme, raw.URL.Host, raw.URL.Path = endpoint.Scheme, endpoint.Host, endpoint.Path
+			raw.URL.Scheme = endpoint.Scheme
+			raw.URL.Host = endpoint.Host
+			raw.URL.Path = endpoint.Path
 			raw.Host = endpoint.Host
 		}
 		if version := s.env.get("ARM_MSI_API_VERSION"); version != "" {

@@ -169,7 +169,8 @@ func (c claims) principal() string {
 // failure explains why no token came. It drops err itself, which may hold the
 // request with its secret.
 func (id identity) failure(err error) *nsg.Error {
-	reason, hint := err.Error(), id.hint
+	reason := err.Error()
+	hint := id.hint
 	if e, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && e.RawResponse != nil {
 		reason = e.RawResponse.Status
 		var body struct {
@@ -186,7 +187,8 @@ func (id identity) failure(err error) *nsg.Error {
 	// azidentity flattens its causes into text. This one goes on to quote the
 	// reply, token and all.
 	if strings.Contains(reason, "json decode error") {
-		reason, hint = "the sign-in service's reply is not understood", proxyHint
+		reason = "the sign-in service's reply is not understood"
+		hint = proxyHint
 	}
 	if strings.Contains(reason, "tls: ") {
 		hint = tlsHint

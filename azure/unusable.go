@@ -45,7 +45,7 @@ func describeKey(key string) error {
 	return nil
 }
 
-// describeObject says what an object is that is neither a group nor a rule.
+// describeObject says what an object is that is neither an NSG nor a rule.
 func describeObject(members object) error {
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		if err := describeKey(key); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// DeleteRule deletes one rule, on condition that the group is still as g was
+// DeleteRule deletes one rule, on condition that the NSG is still as g was
 // read, and waits for the operation to end.
 func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error {
 	what := fmt.Sprintf("delete rule %s of NSG %s", name, g.ID.Name)
@@ -35,7 +35,7 @@ func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error
 	return sdkError(ctx, what, err)
 }
 
-// CreateRule adds a rule from its Raw, on condition that the group has none of
+// CreateRule adds a rule from its Raw, on condition that the NSG has none of
 // that name, and waits for the operation to end.
 func (c *Client) CreateRule(ctx context.Context, g nsg.Group, r nsg.Rule) error {
 	what := fmt.Sprintf("create rule %s in NSG %s", r.Name, g.ID.Name)
@@ -55,8 +55,8 @@ func (c *Client) CreateRule(ctx context.Context, g nsg.Group, r nsg.Rule) error 
 	return c.put(ctx, put, http.Header{"If-None-Match": {"*"}}, body)
 }
 
-// ReplaceRules makes rules the group's only custom rules in one write, on
-// condition that the group is still as g was read, and waits for the operation
+// ReplaceRules makes rules the NSG's only custom rules in one write, on
+// condition that the NSG is still as g was read, and waits for the operation
 // to end. Everything else goes back as it is in g.Raw.
 func (c *Client) ReplaceRules(ctx context.Context, g nsg.Group, rules []nsg.Rule) error {
 	what := "replace the rules of NSG " + g.ID.Name

@@ -72,7 +72,8 @@ func (w loggedWrite) events() []event {
 }
 
 func (w loggedWrite) event(at time.Time, status, subStatus string, properties map[string]string) event {
-	resourceType, action := groupType, "write"
+	resourceType := groupType
+	action := "write"
 	if w.kind == kindRule {
 		resourceType += "/securityRules"
 	}

@@ -61,7 +61,8 @@ func parseRule(name string, data []byte) (*rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	if name = cmp.Or(name, text(outer["name"])); name == "" {
+	name = cmp.Or(name, text(outer["name"]))
+	if name == "" {
 		return nil, errors.New("a rule has no name")
 	}
 	dropIdentity(outer)

@@ -37,7 +37,9 @@ func (s *Server) register(op *operation) *operation {
 // shows it, which is a copy if the write is to have no effect.
 func (s *Server) begin(c *call, g *group, op *operation, edit func(content) content) *group {
 	c.begun = s.register(op)
-	op.status, op.outcome, op.ends = inProgress, succeeded, time.Now().Add(s.opts.OperationTime)
+	op.status = inProgress
+	op.outcome = succeeded
+	op.ends = time.Now().Add(s.opts.OperationTime)
 	if c.fault.Cancel {
 		op.outcome = canceled
 	}
@@ -55,8 +57,11 @@ func (s *Server) begin(c *call, g *group, op *operation, edit func(content) cont
 	for s.opts.Supersede && len(g.running) > 0 {
 		s.end(g.running[len(g.running)-1], canceled, true)
 	}
-	op.before, op.after = g.content, edit(g.content)
-	g.content, g.state, g.running = op.after, updating, append(g.running, op)
+	op.before = g.content
+	op.after = edit(g.content)
+	g.content = op.after
+	g.state = updating
+	g.running = append(g.running, op)
 	if op.rule == nil {
 		g.state = op.state
 	}
@@ -116,7 +121,8 @@ func (op *operation) undo(now content) content {
 		}
 	}
 	if op.rule == nil {
-		now.outer, now.properties = op.before.outer, op.before.properties
+		now.outer = op.before.outer
+		now.properties = op.before.properties
 	}
 	return now
 }

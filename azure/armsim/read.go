@@ -80,7 +80,8 @@ func (s *Server) listResources(c *call) *reply {
 // listLocks lists the locks at and above a scope and, unless the filter is
 // atScope(), those below it too.
 func (s *Server) listLocks(c *call) *reply {
-	scope, below := c.lockScope(), !strings.EqualFold(c.Query.Get("$filter"), "atScope()")
+	scope := c.lockScope()
+	below := !strings.EqualFold(c.Query.Get("$filter"), "atScope()")
 	locks := s.documentsWhere(func(doc *document) bool {
 		return doc.kind == kindLock && (within(scope, doc.lockScope()) || below && within(doc.lockScope(), scope))
 	})

@@ -145,7 +145,8 @@ func (s *Server) exchange(r *http.Request, origin string) (*reply, error) {
 	}
 
 	s.mu.Lock()
-	entry, intercept := len(s.log), s.intercept
+	entry := len(s.log)
+	intercept := s.intercept
 	s.log = append(s.log, c.Request)
 	s.mu.Unlock()
 

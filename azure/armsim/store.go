@@ -52,7 +52,8 @@ func (s *Server) Put(resourceJSON []byte) error {
 			g = s.newGroup(a)
 			s.add(g)
 		}
-		g.content, g.guid = c, cmp.Or(guid, g.guid)
+		g.content = c
+		g.guid = cmp.Or(guid, g.guid)
 		if len(g.running) == 0 {
 			g.state = cmp.Or(state, succeeded)
 		}
@@ -145,7 +146,8 @@ func (s *Server) newGroup(a address) *group {
 }
 
 func (s *Server) add(g *group) {
-	s.groups[g.key], s.sorted = g, nil
+	s.groups[g.key] = g
+	s.sorted = nil
 	s.noteResourceGroup(g.address)
 }
 

@@ -12,9 +12,11 @@ func (s *Server) putGroup(c *call) *reply {
 	if err != nil {
 		return malformed(err)
 	}
-	g, status := s.groups[c.key], http.StatusOK
+	g := s.groups[c.key]
+	status := http.StatusOK
 	if g == nil {
-		g, status = s.newGroup(c.address), http.StatusCreated
+		g = s.newGroup(c.address)
+		status = http.StatusCreated
 	}
 	if status == http.StatusOK || !s.opts.IgnoreIfMatchOnDeleted {
 		if refusal := checkConditions(c, g.etag); refusal != nil {
@@ -88,9 +90,11 @@ func (s *Server) putRule(c *call) *reply {
 	if err != nil {
 		return malformed(err)
 	}
-	status, was := http.StatusCreated, g.rule(r.name)
+	status := http.StatusCreated
+	was := g.rule(r.name)
 	if was != nil {
-		status, r = http.StatusOK, r.renamed(was.name)
+		status = http.StatusOK
+		r = r.renamed(was.name)
 	}
 	invalid := cmp.Or(validateRule(g, r), validateRules(g.withRule(r).rules, r))
 	if refusal := cmp.Or(s.checkRuleConditions(c, g, was != nil), s.checkBusy(g), invalid); refusal != nil {

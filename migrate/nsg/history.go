@@ -44,7 +44,7 @@ const (
 type WriteEvent struct {
 	At    time.Time
 	Group ID
-	// Rule is empty if the request was for the whole group.
+	// Rule is empty if the request was for the whole NSG.
 	Rule    string
 	Deletes bool
 	Stage   WriteStage
@@ -57,7 +57,7 @@ type WriteEvent struct {
 	ByKind     CallerKind
 	ByResource string
 
-	// WasAbsent is set if Azure's answer shows that the group or rule did not
+	// WasAbsent is set if Azure's answer shows that the NSG or rule did not
 	// exist: 201 to a write, or 204 to a deletion.
 	WasAbsent bool
 	// Body holds the rules in the request or its answer: one, or all of the

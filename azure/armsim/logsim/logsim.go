@@ -60,7 +60,8 @@ func (s *Server) Put(id, members string) {
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	origin, lower := "https://"+r.Host, strings.ToLower(r.URL.Path)
+	origin := "https://" + r.Host
+	lower := strings.ToLower(r.URL.Path)
 	switch body, isOurs := s.read(lower, r); {
 	case lower == "/metadata/endpoints":
 		metadata := httptest.NewRecorder()
@@ -104,7 +105,8 @@ func (s *Server) read(lowerPath string, r *http.Request) (body string, isOurs bo
 	if list == nil {
 		return string(s.resources[lowerPath]), resourcePath.MatchString(lowerPath)
 	}
-	parent, kind := list[1], list[3]
+	parent := list[1]
+	kind := list[3]
 	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
 		// A scale set's interfaces are in no list but its own.
 		inList := strings.HasPrefix(id, parent+"/") && path.Base(path.Dir(id)) == kind &&
@@ -119,7 +121,8 @@ func (s *Server) read(lowerPath string, r *http.Request) (body string, isOurs bo
 
 // Token returns an unsigned token for an audience, as Azurite accepts one.
 func Token(audience string) string {
-	part, now := base64.RawURLEncoding.EncodeToString, time.Now().Unix()
+	part := base64.RawURLEncoding.EncodeToString
+	now := time.Now().Unix()
 	claims := fmt.Appendf(nil, `{"aud":%q,"iss":"https://sts.windows.net/tenant/","iat":%d,"nbf":%[2]d,"exp":%d}`,
 		audience, now-60, now+3600)
 	return part([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + part(claims) + "." + part([]byte("unsigned"))

@@ -131,7 +131,7 @@ func (d *decoder) groupRecords(in *recordJSON) ([]Record, error) {
 		}
 	}
 	if len(records) == 0 && in.MAC != "" {
-		// A minute without traffic still shows that the group was logged.
+		// A minute without traffic still shows that the NSG was logged.
 		idle := in.newRecord(in.MAC)
 		idle.Batches = []Batch{{Group: in.Group}}
 		records = append(records, idle)

@@ -56,33 +56,42 @@ func parseTuple(text []byte, t *Tuple) (rest []byte, err error) {
 	if time > latestTime {
 		time /= 1000 // version 4 is documented with both seconds and milliseconds
 	}
-	if t.Time = int64(time); at == bad || time < earliestTime {
+	t.Time = int64(time)
+	if at == bad || time < earliestTime {
 		return wrong("time")
 	}
-	if t.Source, at = address(text, at); at == bad {
+	t.Source, at = address(text, at)
+	if at == bad {
 		return wrong("source")
 	}
-	if t.Destination, at = address(text, at); at == bad {
+	t.Destination, at = address(text, at)
+	if at == bad {
 		return wrong("destination")
 	}
 	sourcePort, at := number(text, at, math.MaxUint16)
 	destinationPort, at := number(text, at, math.MaxUint16)
-	if t.SourcePort, t.DestinationPort = uint16(sourcePort), uint16(destinationPort); at == bad {
+	if at == bad {
 		return wrong("port")
 	}
+	t.SourcePort = uint16(sourcePort)
+	t.DestinationPort = uint16(destinationPort)
 	protocol, next := number(text, at, math.MaxUint8)
 	version4 := next != bad
 	switch {
 	case version4:
-		t.Protocol, at = uint8(protocol), next
+		t.Protocol = uint8(protocol)
+		at = next
 	case hasPrefix(text, at, "T,"):
-		t.Protocol, at = TCP, at+2
+		t.Protocol = TCP
+		at += 2
 	case hasPrefix(text, at, "U,"):
-		t.Protocol, at = UDP, at+2
+		t.Protocol = UDP
+		at += 2
 	default:
 		return wrong("protocol")
 	}
-	if t.Inbound = hasPrefix(text, at, "I,"); !t.Inbound && !hasPrefix(text, at, "O,") {
+	t.Inbound = hasPrefix(text, at, "I,")
+	if !t.Inbound && !hasPrefix(text, at, "O,") {
 		return wrong("direction")
 	}
 	switch state := byteAt(text, at+2); {
@@ -92,7 +101,8 @@ func parseTuple(text []byte, t *Tuple) (rest []byte, err error) {
 	default:
 		return wrong("state")
 	}
-	if at += 3; version4 || byteAt(text, at) != '"' {
+	at += len("I,A")
+	if version4 || byteAt(text, at) != '"' {
 		t.Bytes, at = counters(text, at)
 	}
 	if byteAt(text, at) != '"' {
@@ -150,7 +160,8 @@ func counters(text []byte, at int) (bytes int64, end int) {
 		if byteAt(text, at) != ',' || end-at-1 > mostDigits {
 			return 0, bad
 		}
-		if at = end; i%2 == 1 {
+		at = end
+		if i%2 == 1 {
 			bytes += int64(value)
 		}
 	}
@@ -170,7 +181,8 @@ func address(text []byte, start int) (_ netip.Addr, next int) {
 		if end == at || end-at > 3 || octet > math.MaxUint8 || byteAt(text, end) != separator {
 			return ipv6(text, start)
 		}
-		bits, at = bits<<8|uint32(octet), end+1
+		bits = bits<<8 | uint32(octet)
+		at = end + 1
 	}
 	var octets [4]byte
 	binary.BigEndian.PutUint32(octets[:], bits)

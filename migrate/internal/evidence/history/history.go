@@ -2,7 +2,7 @@
 //
 // Start with [New]. Events come in any order, and may repeat. They are joined
 // into requests, and the requests are replayed oldest first. A write of one
-// rule names that rule. A write of the whole group names none, so it counts
+// rule names that rule. A write of the whole NSG names none, so it counts
 // for a rule only if its body differs from what the rule is known to have been
 // just before. Where the log cannot tell, the answer says so and names nobody.
 package history
@@ -16,7 +16,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Group gathers the events of one group. It keeps a few words for each, and
+// Group gathers the events of one NSG. It keeps a few words for each, and
 // for a body one byte a rule.
 type Group struct {
 	// rules are the live ones and then the missing ones. index holds their
@@ -37,7 +37,7 @@ type event struct {
 	stage     nsg.WriteStage
 	caller    unique.Handle[caller]
 	wasAbsent bool
-	// body has the state of the one rule, or of each of the group's rules. It
+	// body has the state of the one rule, or of each of the NSG's rules. It
 	// is nil if the log does not show them.
 	body []state
 }
@@ -65,7 +65,7 @@ const (
 	different
 )
 
-// New starts the history of a group's live rules, and of those that it lacks.
+// New starts the history of an NSG's live rules, and of those that it lacks.
 func New(live, missing []nsg.Rule) *Group {
 	g := &Group{rules: slices.Concat(live, missing), live: len(live), index: map[string]int{}}
 	for i, r := range g.rules {
@@ -74,7 +74,7 @@ func New(live, missing []nsg.Rule) *Group {
 	return g
 }
 
-// Add takes in an event of the group.
+// Add takes in an event of the NSG.
 func (g *Group) Add(e nsg.WriteEvent) {
 	rule := wholeGroup
 	if e.Rule != "" {

@@ -7,15 +7,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Reach is the time for which a group's events are known.
+// Reach is the time for which an NSG's events are known.
 type Reach struct {
-	// Since is zero if nothing that was read tells of the group.
+	// Since is zero if nothing that was read tells of the NSG.
 	Since time.Time
 	// resumes are the times, in order, at which the log takes up again after a gap.
 	resumes []time.Time
 }
 
-// ReachOf joins the readings that tell of a group.
+// ReachOf joins the readings that tell of an NSG.
 func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	resourceGroup := nsg.ID{Subscription: group.Subscription, ResourceGroup: group.ResourceGroup}.Key()
 	readings = slices.DeleteFunc(slices.Clone(readings), func(e nsg.LogExtent) bool {
@@ -25,7 +25,8 @@ func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 		return Reach{}
 	}
 	slices.SortFunc(readings, func(a, b nsg.LogExtent) int { return a.From.Compare(b.From) })
-	reach, until := Reach{Since: readings[0].From}, readings[0].To
+	reach := Reach{Since: readings[0].From}
+	until := readings[0].To
 	for _, e := range readings[1:] {
 		// A page is taken to go on in the file before it.
 		if e.From.After(until) && !e.HasNextPage {

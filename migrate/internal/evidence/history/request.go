@@ -31,7 +31,8 @@ func join(events []event) []*request {
 		r := latest[e.target]
 		if r == nil || !r.continuesWith(e) {
 			r = &request{target: e.target, began: e.at}
-			latest[e.target], requests = r, append(requests, r)
+			latest[e.target] = r
+			requests = append(requests, r)
 		}
 		r.add(e)
 	}
@@ -55,10 +56,12 @@ func (r *request) continuesWith(e event) bool {
 }
 
 func (r *request) add(e event) {
-	r.stage, r.ended = e.stage, e.at
+	r.stage = e.stage
+	r.ended = e.at
 	r.wasAbsent = r.wasAbsent || e.wasAbsent
 	if e.stage == nsg.WriteAccepted {
-		r.accepted, r.began = true, e.at
+		r.accepted = true
+		r.began = e.at
 	}
 	if r.caller.name == "" {
 		r.caller = e.caller.Value()

@@ -28,7 +28,7 @@ func (t *trail) follow(r *request, next state) {
 	switch {
 	case r.stage != nsg.WriteSucceeded:
 		// It is nobody's write, yet it may have taken effect. The next writer of
-		// the group must not get the credit for that.
+		// the NSG must not get the credit for that.
 		if next != before {
 			t.now = unknown
 		}
@@ -55,7 +55,7 @@ func (t *trail) credit(r *request, before, next state) {
 	}
 }
 
-// observe takes in a write of the group that may or may not have changed the rule.
+// observe takes in a write of the NSG that may or may not have changed the rule.
 func (t *trail) observe(seen state) {
 	t.now = seen
 	switch {

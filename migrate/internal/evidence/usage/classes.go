@@ -11,11 +11,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// class stands for all the flows that a group cannot tell apart. Millions of
+// class stands for all the flows that an NSG cannot tell apart. Millions of
 // scanners fall into a few classes, and each class is decided once.
 type class struct {
 	group int32
-	// logged is the index of the rule that the log credits in this group, or -1.
+	// logged is the index of the rule that the log credits in this NSG, or -1.
 	logged int32
 	// These count the edges at or below the value.
 	own, peer, sourcePort, destinationPort int32
@@ -23,7 +23,7 @@ type class struct {
 	inbound, allowed, summed, toItself     bool
 }
 
-// edges are the values at which some set that matters to a group starts or
+// edges are the values at which some set that matters to an NSG starts or
 // stops. Each list is sorted.
 type edges struct {
 	own, peer                   addressEdges
@@ -103,7 +103,7 @@ func rank(edges []uint32, value uint32) int32 {
 	return int32(sort.Search(len(edges), func(i int) bool { return value < edges[i] }))
 }
 
-func (g *group) classOf(t *flowlog.Tuple, logged int32) class {
+func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int32) class {
 	own, peer := ends(t)
 	return class{
 		group: g.number, logged: logged,
@@ -125,7 +125,7 @@ type decisions struct {
 
 const maxDecisions = 1 << 15
 
-func (ds *decisions) of(g *group, t *flowlog.Tuple, logged int32) *decision {
+func (ds *decisions) of(g *nsgReplay, t *flowlog.Tuple, logged int32) *decision {
 	c := g.classOf(t, logged)
 	if c == ds.lastClass && ds.last != nil {
 		return ds.last

@@ -16,7 +16,7 @@ func timeOf(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
 
 func dayOf(t time.Time) int64 { return t.Unix() / secondsPerDay }
 
-// period is the one that was asked for, widened to take in all the logs. An
+// period widens the period that was asked for, to take in all the logs. An
 // NSG's logs may end weeks before the others', and that is a gap too.
 func (r *replay) period(p nsg.Period) nsg.Period {
 	for _, nic := range r.interfaces {
@@ -35,7 +35,7 @@ func (r *replay) period(p nsg.Period) nsg.Period {
 
 // coverage says what the logs show of an NSG. It takes the hours of the NSG's
 // interfaces by their MAC addresses. An hour counts as logged if any of them logged in it.
-func (g *group) coverage(p nsg.Period, interfaces map[string]hourSet, found *gathered) nsg.Coverage {
+func (g *nsgReplay) coverage(p nsg.Period, interfaces map[string]hourSet, found *gathered) nsg.Coverage {
 	if len(g.Restored) > 0 {
 		first := slices.MinFunc(g.Restored, func(a, b RestoredRule) int { return a.Deleted.Compare(b.Deleted) })
 		if start := first.Deleted.UTC().Truncate(time.Hour); start.After(p.From) && start.Before(p.To) {
@@ -84,7 +84,7 @@ func layOut(p nsg.Period, hours hourSet) (byDay []int, gaps []nsg.Period) {
 }
 
 // omissions words the hours that no interface logged, and those that only some did.
-func (g *group) omissions(c nsg.Coverage, interfaces map[string]hourSet) (clauses []string) {
+func (g *nsgReplay) omissions(c nsg.Coverage, interfaces map[string]hourSet) (clauses []string) {
 	logged, all := c.Hours()
 	if 0 < logged && logged < all {
 		clauses = append(clauses, fmt.Sprintf("there are no logs for %d of the %d hours", all-logged, all))
@@ -108,7 +108,7 @@ func (g *group) omissions(c nsg.Coverage, interfaces map[string]hourSet) (clause
 }
 
 // blindSpots adds what the logs' contents show to what Azure said about them.
-func (g *group) blindSpots(c nsg.Coverage, interfaces map[string]hourSet, found *gathered) []string {
+func (g *nsgReplay) blindSpots(c nsg.Coverage, interfaces map[string]hourSet, found *gathered) []string {
 	clauses := slices.Clone(g.logging.BlindSpots)
 	for _, log := range g.logging.Logs {
 		if clause := found.contentsOf(log.ID).silence(c.Period); clause != "" && !log.Former {

@@ -19,9 +19,10 @@ type decision struct {
 	heirs []int
 }
 
-// share is one counter's part in a decision.
+// share is one rule's part in a decision: a hit for the rule's counter.
 type share struct {
-	counter     int
+	counter int
+	// unsure is set if another rule may decide the flow, and cut if the change may deny it.
 	unsure, cut bool
 	// since is the earliest time at which a flow counts, in seconds since 1970.
 	since int64
@@ -84,9 +85,9 @@ func (list candidates) deciders(logged int) (deciders candidates) {
 	return deciders
 }
 
-// handsOver reports whether there is a world in which from decides before, and
-// to after. One more guess can only make an earlier rule match, so the least
-// worlds of the two are the only ones to try.
+// handsOver reports whether, in some world, the rule from decides the flow before
+// the change and the rule to decides it afterwards. A further guess can only make
+// an earlier rule match, so the smallest worlds of the two are the only ones to try.
 func handsOver(before candidates, from candidate, after candidates, to candidate) bool {
 	for _, a := range from.worlds {
 		for _, b := range to.worlds {
@@ -98,15 +99,15 @@ func handsOver(before candidates, from candidate, after candidates, to candidate
 	return false
 }
 
-// cuts reports whether there is a world in which from allows the flow before, and it is denied after.
+// cuts reports whether, in some world, a rule allows the flow today and the change denies it.
 func cuts(before candidates, from candidate, after candidates) bool {
 	return from.rule.Access == nsg.Allow && slices.ContainsFunc(after, func(to candidate) bool {
 		return to.rule.Access == nsg.Deny && handsOver(before, from, after, to)
 	})
 }
 
-// heirs returns where the rules that may take a flow over from a deleted one are today.
-func (g *group) heirs(before candidates, from candidate, after candidates) (heirs []int) {
+// heirs returns the indexes, in before, of the rules that may take a flow over from a deleted rule.
+func (g *nsgReplay) heirs(before candidates, from candidate, after candidates) (heirs []int) {
 	for _, to := range after {
 		if heir, ok := g.indexBefore[to.rule.Key()]; ok && handsOver(before, from, after, to) {
 			heirs = append(heirs, heir)
@@ -120,13 +121,13 @@ func (g *group) heirs(before candidates, from candidate, after candidates) (heir
 var otherZones = map[nsg.Zone]nsg.Zone{nsg.ZonePublic: nsg.ZoneNetwork, nsg.ZoneHost: nsg.ZoneProbe}
 
 // credits reports whether the rule at the index may be the one that decides the flow.
-func (g *group) credits(f flow, logged int) bool {
+func (g *nsgReplay) credits(f flow, logged int) bool {
 	deciders := f.candidates(g.before).deciders(logged)
 	return len(deciders) == 1 && deciders[0].index == logged
 }
 
 // decide takes the index of the rule that the log credits, or -1.
-func (g *group) decide(f flow, logged int) *decision {
+func (g *nsgReplay) decide(f flow, logged int) *decision {
 	if logged >= 0 && f.Allowed != (g.before[logged].Access == nsg.Allow) {
 		logged = -1 // the name was another rule's then
 	}
@@ -157,7 +158,7 @@ func (g *group) decide(f flow, logged int) *decision {
 
 // addShares gives a share to each rule that may decide the flow. With disputed,
 // the log says otherwise, and only the rules that agree with its verdict get one.
-func (g *group) addShares(d *decision, f flow, logged int, disputed bool) {
+func (g *nsgReplay) addShares(d *decision, f flow, logged int, disputed bool) {
 	before := f.candidates(g.before)
 	after := f.candidates(g.after)
 	later := f.candidates(g.later)
@@ -179,7 +180,7 @@ func (g *group) addShares(d *decision, f flow, logged int, disputed bool) {
 }
 
 // decideRestored gives a share to each restored rule that may have turned the logged verdict around.
-func (g *group) decideRestored(f flow, logged int) *decision {
+func (g *nsgReplay) decideRestored(f flow, logged int) *decision {
 	var d decision
 	before := f.candidates(g.before)
 	after := f.candidates(g.after)

@@ -29,7 +29,7 @@ const (
 // Logs are the flow logs to replay.
 type Logs struct {
 	Files []logfile.File
-	// Store, if set, adds the logs that Azure has for each group. From picks the
+	// Store, if set, adds the logs that Azure has for each NSG. From picks the
 	// way; if it is empty, Traffic Analytics is asked wherever it is on, and the
 	// storage account for the rest.
 	Store Store

@@ -63,7 +63,7 @@ func newFlow(t *flowlog.Tuple, network nsg.Addresses) flow {
 	return f
 }
 
-// zones returns those of the source and the destination.
+// zones returns the zones of the flow's source and destination.
 func (f flow) zones() (from, to nsg.Zone) {
 	if f.Inbound {
 		return f.peer, f.own
@@ -89,8 +89,8 @@ var protocolNumbers = map[nsg.Protocol]uint8{
 
 func hasPorts(protocol uint8) bool { return protocol == flowlog.TCP || protocol == flowlog.UDP }
 
-// worlds returns each least world in which the rule matches the flow: none if it
-// cannot match, and one that is empty if it is sure to.
+// worlds returns the smallest sets of guesses under which the rule matches the flow.
+// There are none if it cannot match, and there is one empty set if it surely does.
 func (f flow) worlds(r nsg.Rule) []world {
 	if f.Inbound != (r.Direction == nsg.Inbound) {
 		return nil

@@ -1,13 +1,13 @@
-// Package usage replays flow logs against a group's rules, before and after a
+// Package usage replays flow logs against an NSG's rules, before and after a
 // change, and says which rules are used and which flows the change would cut.
 //
 // Start with [Replay]. It does not count the names in the log, which are reused
 // and go stale: it evaluates each flow against today's rules (decide.go).
 //
-// Azure may credit an allowed flow to only one of the two groups on its path,
-// so such a flow counts for every group of its interface: those that Azure says
+// Azure may credit an allowed flow to only one of the two NSGs on its path,
+// so such a flow counts for every NSG of its interface: those that Azure says
 // it has, and those that the logs show on it. The latter are known only at the
-// end. The first reading therefore replays each record for the groups known from
+// end. The first reading therefore replays each record for the NSGs known from
 // that record. A second one, of only the files that need it, replays it for the rest.
 package usage
 
@@ -40,7 +40,7 @@ func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error)
 	}
 	r := &replay{
 		since: math.MinInt64, progress: logs.Progress,
-		index: groupIndex{}, attached: map[string][]*group{}, interfaces: map[string]*networkInterface{},
+		index: groupIndex{}, attached: map[string][]*nsgReplay{}, interfaces: map[string]*networkInterface{},
 	}
 	if !logs.During.From.IsZero() {
 		r.since = logs.During.From.Unix()
@@ -49,7 +49,7 @@ func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		g := newGroup(c, i, found.logging[i])
+		g := newNSGReplay(c, i, found.logging[i])
 		r.index.add(g)
 		r.groups = append(r.groups, g)
 		if g.logging != nil {
@@ -65,10 +65,10 @@ func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error)
 }
 
 type replay struct {
-	groups []*group
+	groups []*nsgReplay
 	index  groupIndex
-	// attached holds the groups that Azure says an interface has, by its MAC address.
-	attached map[string][]*group
+	// attached holds the NSGs that Azure says an interface has, by its MAC address.
+	attached map[string][]*nsgReplay
 	// since is the earliest time that counts, in seconds since 1970.
 	since int64
 
@@ -82,12 +82,12 @@ type replay struct {
 
 // networkInterface is what the logs show of one interface.
 type networkInterface struct {
-	groups []*group
+	groups []*nsgReplay
 	// hours holds those with logs, counted from 1970.
 	hours map[int64]bool
-	// served holds, for each file with allowed flows of the interface, the groups
-	// for which the first reading replayed them all.
-	served map[int][]*group
+	// served has an entry for each file with allowed flows of the interface. It lists
+	// the NSGs for which the first reading replayed all of those flows.
+	served map[int][]*nsgReplay
 	// unmatched counts the records that name none of the run's NSGs, and otherNSGs are those that they do name.
 	unmatched int
 	otherNSGs []string
@@ -148,12 +148,12 @@ func (r *replay) toReadAgain(files []logfile.File) (again []logfile.File) {
 }
 
 // note records what a record shows of its interface.
-func (r *replay) note(file int, record flowlog.Record, shown []*group, seen sighting) {
+func (r *replay) note(file int, record flowlog.Record, shown []*nsgReplay, seen sighting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	nic := r.interfaces[record.Interface]
 	if nic == nil {
-		nic = &networkInterface{hours: map[int64]bool{}, served: map[int][]*group{}}
+		nic = &networkInterface{hours: map[int64]bool{}, served: map[int][]*nsgReplay{}}
 		r.interfaces[record.Interface] = nic
 	}
 	nic.groups = union(nic.groups, shown)
@@ -170,7 +170,7 @@ func (r *replay) note(file int, record flowlog.Record, shown []*group, seen sigh
 	if !ok {
 		served = slices.Clone(shown)
 	}
-	nic.served[file] = slices.DeleteFunc(served, func(g *group) bool { return !slices.Contains(shown, g) })
+	nic.served[file] = slices.DeleteFunc(served, func(g *nsgReplay) bool { return !slices.Contains(shown, g) })
 }
 
 func (nic *networkInterface) noteUnmatched(record flowlog.Record) {

@@ -67,7 +67,7 @@ func (r *replay) results(ctx context.Context, asked nsg.Period, found *gathered)
 	return replayed, nil
 }
 
-func (g *group) result(coverage nsg.Coverage) Result {
+func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 	g.sumUp()
 	result := Result{Coverage: coverage, Rules: map[string]*nsg.Usage{}}
 	for i, restored := range g.Restored {
@@ -97,7 +97,7 @@ func (g *group) result(coverage nsg.Coverage) Result {
 	return result
 }
 
-func (g *group) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
+func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
 	u := &nsg.Usage{
 		Hits: c.hits, Bytes: c.bytes, Cut: c.cut, Inherited: c.inherited,
 		Peers: c.peers.top(), Ports: c.ports.top(), Approximate: c.peers.approximate || c.ports.approximate,

@@ -9,7 +9,7 @@ import (
 )
 
 // unlogged says why flow logs miss the traffic that a rule is there for, or is "".
-func (g *group) unlogged(r nsg.Rule) string {
+func (g *nsgReplay) unlogged(r nsg.Rule) string {
 	if r.Protocol != nsg.AnyProtocol && !hasPorts(protocolNumbers[r.Protocol]) {
 		return "flow logs do not record " + strings.ToUpper(string(r.Protocol))
 	}
@@ -31,7 +31,7 @@ func (g *group) unlogged(r nsg.Rule) string {
 // mattersOnlyWithoutPorts reports whether a rule decides some traffic, but none
 // of TCP or UDP. For an allow rule that goes, it is also enough that its deletion
 // closes only such traffic. If the solver gives up, the answer is yes.
-func (g *group) mattersOnlyWithoutPorts(r nsg.Rule) bool {
+func (g *nsgReplay) mattersOnlyWithoutPorts(r nsg.Rule) bool {
 	if traffic.IsForPlatform(r) || !slices.ContainsFunc(g.Before, r.Equal) {
 		return false // only a rule that names the platform can decide its traffic; the probe is in no list
 	}

@@ -11,8 +11,8 @@ import (
 type worker struct {
 	*replay
 	decisions decisions
-	// called remembers the groups for each name in the logs.
-	called map[string][]*group
+	// called remembers the NSGs for each name in the logs.
+	called map[string][]*nsgReplay
 	// hits is reused from record to record.
 	hits []hit
 }
@@ -23,10 +23,10 @@ type hit struct {
 }
 
 func (r *replay) newWorker() *worker {
-	return &worker{replay: r, called: map[string][]*group{}}
+	return &worker{replay: r, called: map[string][]*nsgReplay{}}
 }
 
-// replayForRecord is the first reading.
+// replayForRecord is the first reading: it replays a record for the NSGs that the record or Azure names.
 func (w *worker) replayForRecord(file int, record flowlog.Record) {
 	seen := w.sight(record)
 	if len(seen.hours) == 0 {
@@ -39,7 +39,7 @@ func (w *worker) replayForRecord(file int, record flowlog.Record) {
 	}
 }
 
-// replayForOthers is the second reading.
+// replayForOthers is the second reading: it replays a record for its interface's other NSGs.
 func (w *worker) replayForOthers(_ int, record flowlog.Record) {
 	nic := w.interfaces[record.Interface]
 	if nic == nil {
@@ -53,7 +53,7 @@ func (w *worker) replayForOthers(_ int, record flowlog.Record) {
 	}
 }
 
-// sighting is what a record has within the period.
+// sighting is the hours of the period that a record shows, and whether it has an allowed flow.
 type sighting struct {
 	hours   []int64
 	allowed bool
@@ -80,8 +80,8 @@ func (w *worker) sight(record flowlog.Record) (s sighting) {
 	return s
 }
 
-// groupsIn returns the groups that a record names, and those attached to its interface.
-func (w *worker) groupsIn(record flowlog.Record) []*group {
+// groupsIn returns the NSGs that a record names, and those attached to its interface.
+func (w *worker) groupsIn(record flowlog.Record) []*nsgReplay {
 	groups := union(nil, w.attached[record.Interface])
 	for _, batch := range record.Batches {
 		groups = union(groups, w.groupsCalled(batch.Group))
@@ -89,7 +89,7 @@ func (w *worker) groupsIn(record flowlog.Record) []*group {
 	return groups
 }
 
-func (w *worker) groupsCalled(name string) []*group {
+func (w *worker) groupsCalled(name string) []*nsgReplay {
 	groups, known := w.called[name]
 	if !known {
 		groups = w.index.find(name)
@@ -100,7 +100,7 @@ func (w *worker) groupsCalled(name string) []*group {
 
 // replayFor counts the flows that passed an NSG: all that an NSG allowed, and
 // those that this NSG denied.
-func (w *worker) replayFor(g *group, record flowlog.Record) {
+func (w *worker) replayFor(g *nsgReplay, record flowlog.Record) {
 	w.hits = w.hits[:0]
 	for _, batch := range record.Batches {
 		if batch.ByPlatform() {
@@ -125,7 +125,7 @@ func (w *worker) replayFor(g *group, record flowlog.Record) {
 	clear(w.hits) // they would keep a large record in memory
 }
 
-func (g *group) count(hits []hit) {
+func (g *nsgReplay) count(hits []hit) {
 	counters := g.borrow()
 	defer g.giveBack(counters)
 	for _, h := range hits {

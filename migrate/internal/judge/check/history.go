@@ -22,7 +22,8 @@ func RecentlyWritten(orphan string, last *nsg.LastWrite, now time.Time) []nsg.Fi
 	if last == nil || now.Sub(last.At) > recent {
 		return nil
 	}
-	message := fmt.Sprintf("%s is an orphan, but was written as recently as %s.", orphan, last.At.Format(time.DateOnly))
+	message := fmt.Sprintf("The rule %q is an orphan, but was written as recently as %s.",
+		orphan, last.At.Format(time.DateOnly))
 	return []nsg.Finding{recentlyWritten.New(message, "Ask its last writer before you delete it.", orphan)}
 }
 

@@ -18,7 +18,7 @@ type Change struct {
 	// Later, unless it is nil, is what After will become once its passing rules
 	// are gone. A flow of a deleted rule is also cut if it is denied then.
 	Later []nsg.Rule
-	// Probe, if set, is a rule that is not in the group. The flows that it
+	// Probe, if set, is a rule that is not in the NSG. The flows that it
 	// matches are counted too.
 	Probe *nsg.Rule
 	// Restored, if set, are the rules that After has and Before lacks. Only their
@@ -32,8 +32,8 @@ type RestoredRule struct {
 	Deleted time.Time
 }
 
-// group is a change, prepared for the replay.
-type group struct {
+// nsgReplay is one NSG with its change, prepared for the replay.
+type nsgReplay struct {
 	Change
 	number int32
 	// logging is nil unless Azure was asked.
@@ -47,16 +47,16 @@ type group struct {
 	space *traffic.Space
 
 	// counters has one for each rule of before, one for the probe, and one for each
-	// restored rule. It is filled by [group.sumUp].
+	// restored rule. It is filled by [nsgReplay.sumUp].
 	counters []counter
 	// partial holds the sets of counters that no worker is adding to. Workers that
-	// meet in one group each get a set, and do not wait for each other.
+	// meet in one NSG each get a set, and do not wait for each other.
 	partial [][]counter
 	mu      sync.Mutex
 }
 
-func newGroup(c Change, number int, logging *nsg.Logging) *group {
-	g := &group{Change: c, number: int32(number), logging: logging}
+func newNSGReplay(c Change, number int, logging *nsg.Logging) *nsgReplay {
+	g := &nsgReplay{Change: c, number: int32(number), logging: logging}
 	g.before, g.indexBefore = withDefaults(c.Before)
 	g.after, g.indexAfter = withDefaults(c.After)
 	if c.Later != nil {
@@ -77,7 +77,8 @@ func newGroup(c Change, number int, logging *nsg.Logging) *group {
 	return g
 }
 
-// withDefaults also returns where each name is. A custom rule hides a default one of its name.
+// withDefaults returns the rules in order with the default rules behind them, and
+// the index of each name. A custom rule hides a default rule of the same name.
 func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
 	rules := slices.Concat(custom, traffic.Defaults())
 	slices.SortStableFunc(rules[:len(custom)], nsg.Compare)
@@ -88,11 +89,11 @@ func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
 	return rules, index
 }
 
-func (g *group) probeCounter() int { return len(g.before) }
+func (g *nsgReplay) probeCounter() int { return len(g.before) }
 
-func (g *group) restoredCounter(i int) int { return g.probeCounter() + 1 + i }
+func (g *nsgReplay) restoredCounter(i int) int { return g.probeCounter() + 1 + i }
 
-func (g *group) borrow() []counter {
+func (g *nsgReplay) borrow() []counter {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.partial) == 0 {
@@ -103,14 +104,14 @@ func (g *group) borrow() []counter {
 	return counters
 }
 
-func (g *group) giveBack(counters []counter) {
+func (g *nsgReplay) giveBack(counters []counter) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.partial = append(g.partial, counters)
 }
 
-// sumUp is for when all workers have ended.
-func (g *group) sumUp() {
+// sumUp merges the workers' counters, once all workers have ended.
+func (g *nsgReplay) sumUp() {
 	g.counters = g.borrow()
 	for _, other := range g.partial {
 		for i := range other {
@@ -121,7 +122,7 @@ func (g *group) sumUp() {
 }
 
 // ruleNamed returns the index of a rule in before, or -1.
-func (g *group) ruleNamed(name string) int32 {
+func (g *nsgReplay) ruleNamed(name string) int32 {
 	if i, ok := g.indexBefore[strings.ToLower(name)]; ok {
 		return int32(i)
 	}
@@ -129,7 +130,7 @@ func (g *group) ruleNamed(name string) int32 {
 }
 
 // guid returns the NSG's resourceGuid, or "" if that is not known.
-func (g *group) guid() string {
+func (g *nsgReplay) guid() string {
 	if g.logging != nil && g.logging.GUID != "" {
 		return g.logging.GUID
 	}
@@ -138,11 +139,11 @@ func (g *group) guid() string {
 
 // groupIndex finds NSGs by what logs call them. Its keys are in lower case: a
 // GUID, or "resource group/name", since an export may lack the subscription.
-type groupIndex map[string][]*group
+type groupIndex map[string][]*nsgReplay
 
 func indexKey(id nsg.ID) string { return strings.ToLower(id.ResourceGroup + "/" + id.Name) }
 
-func (index groupIndex) add(g *group) {
+func (index groupIndex) add(g *nsgReplay) {
 	for _, key := range []string{indexKey(g.Group.ID), strings.ToLower(g.guid())} {
 		if key != "" {
 			index[key] = append(index[key], g)
@@ -150,10 +151,11 @@ func (index groupIndex) add(g *group) {
 	}
 }
 
-func (index groupIndex) find(logged string) []*group {
+func (index groupIndex) find(logged string) []*nsgReplay {
 	id, err := nsg.ParseID(logged)
 	if err != nil {
 		return index[strings.ToLower(logged)]
 	}
-	return slices.DeleteFunc(slices.Clone(index[indexKey(id)]), func(g *group) bool { return !g.Group.ID.Matches(id) })
+	isElsewhere := func(g *nsgReplay) bool { return !g.Group.ID.Matches(id) }
+	return slices.DeleteFunc(slices.Clone(index[indexKey(id)]), isElsewhere)
 }
