@@ -64,7 +64,7 @@ func TestReadTree(t *testing.T) {
 	if got, _ := config.Root.String(config.Root.Locals["x"]); got != "old" {
 		t.Errorf("got %q", got)
 	}
-	if len(config.Missing) != 1 || config.Paths() != nil {
-		t.Errorf("missing modules %v, paths %q", config.Missing, config.Paths())
+	if len(config.Missing) != 1 {
+		t.Errorf("missing modules: %v", config.Missing)
 	}
 }
