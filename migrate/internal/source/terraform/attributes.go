@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -33,6 +34,20 @@ var ruleAttributes = []ruleAttribute{
 	{"destination_application_security_group_ids", "destinationApplicationSecurityGroups", nsg.FieldDestination},
 	{"destination_port_range", "destinationPortRange", nsg.FieldDestinationPorts},
 	{"destination_port_ranges", "destinationPortRanges", nsg.FieldDestinationPorts},
+}
+
+// valueIndex has the index in [RuleValues] of each attribute's field.
+var valueIndex = func() map[string]int {
+	index := map[string]int{}
+	for field := range reflect.TypeFor[RuleValues]().Fields() {
+		index[field.Tag.Get("json")] = field.Index[0]
+	}
+	return index
+}()
+
+// in returns a pointer to the attribute's field in v.
+func (a ruleAttribute) in(v *RuleValues) any {
+	return reflect.ValueOf(v).Elem().Field(valueIndex[a.name]).Addr().Interface()
 }
 
 // AttributesOf returns the provider's attributes for some fields of a rule. For one field,

@@ -6,181 +6,167 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// azapiValues is an azapi resource, update or action, of any ARM type.
-type azapiValues struct {
-	Type       string   `json:"type"`
-	ID         string   `json:"id"`
-	ResourceID string   `json:"resource_id"`
-	ParentID   string   `json:"parent_id"`
-	Name       string   `json:"name"`
-	Body       tree     `json:"body"`
-	Ignored    []string `json:"ignore_body_changes"`
-	// Only an action has these.
-	Action string `json:"action"`
-	Method string `json:"method"`
-	When   string `json:"when"`
+// This file translates azapi's resources, whose bodies are in ARM's spelling, to azurerm's.
 
-	unknown, sensitive mask
-}
-
-func (v *azapiValues) mark(unknown, sensitive mask) { v.unknown, v.sensitive = unknown, sensitive }
-
-// typeUnknown reports whether a plan or the HCL leaves the ARM type open.
-func (v *azapiValues) typeUnknown() bool {
-	name, _, _ := strings.Cut(v.Type, "@")
+// typeUnknown reports whether a plan or the HCL leaves an azapi resource's ARM type open.
+func (t *tree) typeUnknown() bool {
+	name, _, _ := strings.Cut(t.partialText("type"), "@")
 	return Known(name) == ""
 }
 
-// body returns the body, which is an object, or a string of JSON before azapi 1.13.
-// A state file wraps either as {"value": …, "type": …}. One that is neither is unknown.
-func (v *azapiValues) body() *tree {
-	t := &tree{v.Body.value, v.unknown.field("body"), v.sensitive.field("body")}
-	if wrapper, _ := t.value.(map[string]any); len(wrapper) == 2 && wrapper["type"] != nil {
-		if value, isWrapped := wrapper["value"]; isWrapped {
-			t.value = value
-		}
+// kind says whether a resource is azapi's form of an NSG or a rule. t may be nil.
+func (t *tree) kind(resourceType string) tfconfig.Kind {
+	if t == nil {
+		return tfconfig.KindOther
 	}
-	if text, ok := t.value.(string); ok {
-		t.value = parseOrGap(text)
-	}
-	return t.object()
+	return tfconfig.KindOf(resourceType, t.partialText("type"))
 }
 
-// rule translates a resource of the rule's type. It keeps nil as nil.
-func (v *azapiValues) rule() *RuleValues {
-	if v == nil {
-		return nil
+// armID returns an azapi resource's id, or "" if that is unknown.
+func (t *tree) armID() string { return cmp.Or(t.text("resource_id"), t.text("id")) }
+
+// target returns as much as is known of the NSG and the rule that an azapi resource is. The
+// segments are those that lie between its parent's id and its name.
+func (t *tree) target(segments string) (group nsg.ID, rule string) {
+	id := t.partialText("resource_id")
+	if parent := t.partialText("parent_id"); parent != "" || id == "" {
+		id = parent + segments + t.partialText("name")
 	}
-	id := cmp.Or(v.ResourceID, v.ID)
-	group, name, err := nsg.ParseRuleID(id)
-	if err != nil {
-		group, _ = nsg.ParseID(v.ParentID)
-	}
-	nameTree := &tree{value: cmp.Or(v.Name, name), sensitive: v.sensitive.field("name")}
-	r := armRule(nameTree, v.body().member("properties"))
-	r.ID, r.subscription, r.ResourceGroup, r.GroupName = id, group.Subscription, group.ResourceGroup, group.Name
+	return parseTarget(cmp.Or(t.armID(), id))
+}
+
+const (
+	beforeGroupName = "/providers/Microsoft.Network/" + groupsSegment + "/"
+	beforeRuleName  = "/" + rulesSegment + "/"
+)
+
+func (t *tree) hidesParent() bool { return t.isSensitive("parent_id") || t.isSensitive("resource_id") }
+
+// armRule translates a resource of the rule's type.
+func (t *tree) armRule() *RuleValues {
+	group, name := t.target(beforeRuleName)
+	r := ruleInBody(&tree{value: name, sensitive: t.sensitive.field("name")}, t.member("body").member("properties"))
+	r.ID = t.armID()
+	r.subscription = group.Subscription
+	r.ResourceGroup = group.ResourceGroup
+	r.GroupName = group.Name
+	groupAttributes := []string{"resource_group_name", "network_security_group_name"}
 	if group.Name == "" {
-		r.Unknown = sortedSet(append(r.Unknown, "resource_group_name", "network_security_group_name"))
+		r.Unknown = append(r.Unknown, groupAttributes...)
+	}
+	if t.hidesParent() {
+		r.Sensitive = append(r.Sensitive, groupAttributes...)
 	}
 	return &r
 }
 
-// group translates a resource of the group's type. It keeps nil as nil.
-func (v *azapiValues) group() *GroupValues {
-	if v == nil {
-		return nil
-	}
-	parent, _ := parseTarget(v.ParentID)
+// armGroup translates a resource of the NSG's type.
+func (t *tree) armGroup() *GroupValues {
+	id, _ := t.target(beforeGroupName)
 	g := &GroupValues{
-		ID: cmp.Or(v.ResourceID, v.ID), Name: v.Name, ResourceGroup: parent.ResourceGroup,
-		subscription: parent.Subscription, MergesLive: slices.ContainsFunc(v.Ignored, coversRules),
+		ID: t.armID(), Name: id.Name, ResourceGroup: id.ResourceGroup, subscription: id.Subscription,
+		MergesLive: slices.ContainsFunc(t.texts(mergeArgument), coversRules),
 	}
-	switch rules := v.body().member("properties").object().member(rulesSegment); rules.value.(type) {
-	case []any:
+	rules := t.member("body").member("properties").member(rulesSegment)
+	if _, isList := rules.value.([]any); isList {
 		g.Rules = []RuleValues{}
-		for _, rule := range rules.elements() {
-			g.Rules = append(g.Rules, armRule(rule.member("name"), rule.member("properties")))
-		}
-	default:
-		if rules.value != nil || rules.unknown.any() {
-			g.Unknown = Fields{"security_rule"}
-		}
+	} else if rules.value != nil {
+		g.Unknown = Fields{"security_rule"}
+	}
+	for _, rule := range rules.elements() {
+		g.Rules = append(g.Rules, ruleInBody(rule.member("name"), rule.member("properties")))
+	}
+	if t.isSensitive("name") {
+		g.Sensitive = append(g.Sensitive, "name")
+	}
+	if t.hidesParent() {
+		g.Sensitive = append(g.Sensitive, "resource_group_name")
 	}
 	return g
 }
 
-// armRule translates a rule in a body to the provider's spelling. [nsg.ParseRule]
-// cannot serve, since a body may be a patch, or be unknown or sensitive in part.
-func armRule(name, properties *tree) RuleValues {
-	values := map[string]any{}
-	t := &tree{value: values}
-	put := func(attribute string, part *tree) {
-		values[attribute] = plain(part.value)
-		keep(&t.unknown.fields, attribute, part.unknown)
-		keep(&t.sensitive.fields, attribute, part.sensitive)
-	}
-	for _, attribute := range ruleAttributes {
+// ruleInBody cannot use [nsg.ParseRule], since a body may be a patch, or be unknown or sensitive in part.
+func ruleInBody(name, properties *tree) RuleValues {
+	return decodeRule(func(attribute ruleAttribute) *tree {
 		if attribute.field == nsg.FieldName {
-			put(attribute.name, name)
-		} else {
-			put(attribute.name, properties.object().member(attribute.property))
+			return name
 		}
-	}
-	return t.rule()
+		return properties.member(attribute.property)
+	})
 }
 
-// plain gives a property the provider's form. ARM takes a number for a string, and
-// refers to an application security group by an object.
-func plain(value any) any {
-	switch v := value.(type) {
-	case float64:
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	case map[string]any:
-		return armtemplate.Member(v, "id")
-	case []any:
-		list := make([]any, len(v))
-		for i, element := range v {
-			list[i] = plain(element)
-		}
-		return list
-	}
-	return value
-}
-
-// rule decodes a rule in the provider's spelling, whose numbers are strings. All but
-// its name is unknown unless it is whole: a patch takes the rest from what is live,
-// and a body may have it in sensitive_body.
-func (t *tree) rule() RuleValues {
+// decodeRule gathers a rule from the value of each attribute. If a required one is absent, all
+// but the name is unknown: a patch takes the rest from what is live, and a body may have it in
+// sensitive_body.
+func decodeRule(valueOf func(ruleAttribute) *tree) RuleValues {
 	var v RuleValues
-	text, err := json.Marshal(t.value, lenient)
-	if err != nil || json.Unmarshal(text, &v, lenient, json.StringifyNumbers(true)) != nil {
-		v = RuleValues{Name: t.text("name")}
+	for _, attribute := range ruleAttributes {
+		part := valueOf(attribute)
+		if fits := store(attribute.in(&v), part.value); !fits || part.isUnknown("") {
+			v.Unknown = append(v.Unknown, attribute.name)
+		}
+		if part.sensitive.any() {
+			v.Sensitive = append(v.Sensitive, attribute.name)
+		}
 	}
-	v.mark(t.unknown, t.sensitive)
 	if v.Known() && !v.complete() {
-		v.Unknown = sortedSet(AttributesOf(nsg.ValueFields))
+		v.Unknown = AttributesOf(nsg.ValueFields)
 	}
 	if v.Name == "" {
-		v.Unknown = sortedSet(append(v.Unknown, "name"))
+		v.Unknown = append(v.Unknown, "name")
 	}
 	return v
 }
 
-// member returns an object's member, in any case, with its marks.
-func (t *tree) member(name string) *tree {
-	members, _ := t.value.(map[string]any)
-	part := &tree{members[name], t.unknown.field(name), t.sensitive.field(name)}
-	for key, value := range members {
-		if part.value == nil && strings.EqualFold(key, name) {
-			part.value = value
+// store puts a value into a field of [RuleValues], and reports whether it is of the right kind.
+func store(field, value any) (fits bool) {
+	if value == nil {
+		return true
+	}
+	text, fits := scalarText(value)
+	switch field := field.(type) {
+	case *string:
+		*field = text
+	case **string:
+		if value != tfconfig.Gap {
+			*field = &text
 		}
+	case *int:
+		number, err := strconv.Atoi(text)
+		*field = number
+		return err == nil
+	case *[]string:
+		list, isList := value.([]any)
+		for _, element := range list {
+			text, fits := scalarText(element)
+			*field = append(*field, text)
+			isList = isList && fits
+		}
+		return isList
 	}
-	return part
+	return fits
 }
 
-// elements returns those of a list, with their marks.
-func (t *tree) elements() []*tree {
-	list, _ := t.value.([]any)
-	elements := make([]*tree, len(list))
-	for i, value := range list {
-		elements[i] = &tree{value, t.unknown.element(i), t.sensitive.element(i)}
+// scalarText gives "" for what is unknown. ARM takes a number for a string, and refers to an
+// application security group by an object.
+func scalarText(value any) (text string, fits bool) {
+	switch v := value.(type) {
+	case nil:
+		return "", true
+	case string:
+		return Known(v), true
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64), true
+	case map[string]any:
+		text, fits = armtemplate.Member(v, "id").(string)
+		return Known(text), fits
 	}
-	return elements
-}
-
-// object returns t if it is an object or null. Anything else in its place is unknown.
-func (t *tree) object() *tree {
-	if _, isObject := t.value.(map[string]any); isObject || t.value == nil {
-		return t
-	}
-	return &tree{unknown: mask{whole: true}, sensitive: t.sensitive}
+	return "", false
 }
 
 // instanceOf sets neither Group nor Rule for a resource of another kind.
@@ -191,26 +177,20 @@ func instanceOf(r Resource, values markable) Instance {
 		in.Group = v
 	case *RuleValues:
 		in.Rule = v
-	case *azapiValues:
-		switch tfconfig.KindOf(r.Type, v.Type) {
-		case tfconfig.KindGroup:
-			in.Group = v.group()
-		case tfconfig.KindRule:
-			in.Rule = v.rule()
-		case tfconfig.KindOther:
-		}
+	case *tree:
+		in.Group, in.Rule = v.translate(r.Type)
 	}
 	return in
 }
 
-// texts keeps nil as nil.
-func texts[T any](list []T, text func(T) string) []string {
-	if list == nil {
-		return nil
+// translate returns an azapi resource as an NSG or as a rule, or neither. t may be nil.
+func (t *tree) translate(resourceType string) (*GroupValues, *RuleValues) {
+	switch t.kind(resourceType) {
+	case tfconfig.KindGroup:
+		return t.armGroup(), nil
+	case tfconfig.KindRule:
+		return nil, t.armRule()
+	default:
+		return nil, nil
 	}
-	out := make([]string, len(list))
-	for i, v := range list {
-		out[i] = text(v)
-	}
-	return out
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -73,7 +74,7 @@ func (p *Plan) GroupsOf(address string) []string {
 
 // Addresses returns the address of each resource.
 func Addresses(resources []*tfconfig.Resource) []string {
-	return texts(resources, (*tfconfig.Resource).Address)
+	return lists.Map(resources, (*tfconfig.Resource).Address)
 }
 
 func (p *Plan) readConfiguration(dec *jsontext.Decoder) error {
@@ -158,7 +159,7 @@ func declare(e *entry) *Declaration {
 		d.Inline = true
 		var rules []RuleValues
 		if json.Unmarshal(constant, &rules, lenient) == nil {
-			d.InlineNames = texts(rules, func(r RuleValues) string { return r.Name })
+			d.InlineNames = lists.Map(rules, func(r RuleValues) string { return r.Name })
 		}
 	}
 	return d
@@ -212,7 +213,7 @@ func soleID(references []string) (instance string, ok bool) {
 }
 
 func blocksIn(module string, addresses []string) []string {
-	return texts(addresses, func(a string) string { return tfconfig.JoinAddress(module, tfconfig.StripKeys(a)) })
+	return lists.Map(addresses, func(a string) string { return tfconfig.JoinAddress(module, tfconfig.StripKeys(a)) })
 }
 
 // resourcesIn picks the managed resources from a list of references.

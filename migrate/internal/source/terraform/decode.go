@@ -101,16 +101,13 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 		})
 	case key == "values" && kind == '{' && d.state != nil:
 		return shownState(dec, func(e *entry, values markable) error {
-			if e.isData() {
-				return nil // it declares nothing
-			}
-			return d.state.AddObject(stateObject(e.resource(), values))
+			return d.state.AddObject(stateObject(e, values))
 		})
 	case key == "prior_state":
 		return member(dec, "values", func() error { return shownState(dec, d.Plan.addPrior) })
 	case key == "planned_values":
 		return shownEntries(dec, func(e *entry) error {
-			d.plansOurs = d.plansOurs || !e.isData()
+			d.plansOurs = d.plansOurs || !e.isData() && !hasPlaces(e.kind)
 			return nil
 		})
 	}

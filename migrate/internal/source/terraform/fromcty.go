@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ func treeOf(v cty.Value) *tree {
 	t := &tree{}
 	switch kind := v.Type(); {
 	case !v.IsKnown():
-		t.unknown.whole = true
+		t.value = tfconfig.Gap
 	case v.IsNull():
 	case kind == cty.String:
 		t.value = v.AsString()
@@ -30,7 +29,6 @@ func treeOf(v cty.Value) *tree {
 		for name, value := range v.AsValueMap() {
 			part := treeOf(value)
 			members[name] = part.value
-			keep(&t.unknown.fields, name, part.unknown)
 			keep(&t.sensitive.fields, name, part.sensitive)
 		}
 		t.value = members
@@ -39,7 +37,6 @@ func treeOf(v cty.Value) *tree {
 		for i, value := range v.AsValueSlice() {
 			part := treeOf(value)
 			list = append(list, part.value)
-			keep(&t.unknown.elements, i, part.unknown)
 			keep(&t.sensitive.elements, i, part.sensitive)
 		}
 		t.value = list
@@ -50,54 +47,45 @@ func treeOf(v cty.Value) *tree {
 	return t
 }
 
-// keep adds a part to a mask's fields or elements, if it marks anything.
-func keep[K comparable](parts *map[K]mask, key K, part mask) {
-	if !part.any() {
-		return
+// treeOfArguments evaluates some arguments of an instance. Those that are strings keep their known parts.
+func treeOfArguments(in tfconfig.Instance, names ...string) *tree {
+	t := treeOf(in.Arguments(names...))
+	arguments, _ := t.value.(map[string]any)
+	for name, value := range arguments {
+		if value == tfconfig.Gap {
+			arguments[name] = in.Text(name)
+		}
 	}
-	if *parts == nil {
-		*parts = map[K]mask{}
-	}
-	(*parts)[key] = part
+	t.parseBody()
+	return t
 }
 
-// azapiFromHCL translates the arguments of an azapi resource. Its ids, its type and
-// its other strings may have gaps.
-func azapiFromHCL(in tfconfig.Instance) *azapiValues {
-	v := &azapiValues{
-		Type: in.Text("type"), ResourceID: in.Text("resource_id"), ParentID: in.Text("parent_id"),
-		Name: in.Text("name"), Action: in.Text("action"), Method: in.Text("method"), When: in.Text("when"),
-	}
-	arguments := treeOf(in.Arguments("body", mergeArgument))
-	v.Body.value, v.Ignored = arguments.member("body").value, arguments.texts(mergeArgument)
-	v.mark(arguments.unknown, arguments.sensitive)
-	return v
+// armArguments are those that say what an azapi resource or a template deployment writes.
+var armArguments = []string{
+	"type", "resource_id", "parent_id", "name", "action", "method", "when", "body", mergeArgument,
+	"resource_group_name", "template_content", "template_body", "parameters_content", "parameters_body", "parameters",
 }
 
 // RuleFromHCL translates the evaluated arguments of a rule's block.
-func RuleFromHCL(arguments cty.Value) RuleValues { return treeOf(arguments).rule() }
+func RuleFromHCL(arguments cty.Value) RuleValues {
+	t := treeOf(arguments)
+	return decodeRule(func(attribute ruleAttribute) *tree { return t.member(attribute.name) })
+}
 
 // GroupBodyFromHCL translates the arguments of an azapi resource that is an NSG.
-func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues { return azapiFromHCL(in).group() }
-
-// standaloneArguments are those of an azurerm rule's resource.
-var standaloneArguments = append(AttributesOf(nsg.AllFields), "resource_group_name", "network_security_group_name")
+func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues {
+	return treeOfArguments(in, armArguments...).armGroup()
+}
 
 // StandaloneFromHCL translates an instance of a rule's own resource, be that azurerm's or azapi's.
 func StandaloneFromHCL(r *tfconfig.Resource, in tfconfig.Instance) *RuleValues {
-	if r.Type == tfconfig.RuleType {
-		return new(RuleFromHCL(in.Arguments(standaloneArguments...)))
+	if r.Type != tfconfig.RuleType {
+		return treeOfArguments(in, armArguments...).armRule()
 	}
-	v := azapiFromHCL(in)
-	group, name := parseTarget(cmp.Or(v.ResourceID, v.ParentID+"/securityRules/"+v.Name))
-	v.Name = name
-	v.sensitive = v.sensitive.union(treeOf(in.Arguments("name")).sensitive)
-	rule := v.rule()
-	rule.ID = "" // it may have gaps
-	rule.subscription = group.Subscription
-	rule.ResourceGroup = group.ResourceGroup
-	rule.GroupName = group.Name
-	return rule
+	rule := RuleFromHCL(in.Arguments(AttributesOf(nsg.AllFields)...))
+	rule.ResourceGroup = Known(in.Text("resource_group_name"))
+	rule.GroupName = Known(in.Text("network_security_group_name"))
+	return &rule
 }
 
 // IgnoredFields returns the fields of a standalone rule that an apply leaves as they are live.

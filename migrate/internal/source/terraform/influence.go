@@ -140,7 +140,8 @@ func (all *Changes) addInfluence(c Change[tree]) {
 
 // influenceOf judges a change. The paths lead to the ids that it concerns.
 func influenceOf(c Change[tree]) (way Way, paths []string, ok bool) {
-	kind, values := typeOf(c), cmp.Or(c.After, c.Before)
+	kind := typeOf(c)
+	values := cmp.Or(c.After, c.Before)
 	w, watched := watches[kind]
 	switch {
 	case c.Type == tfconfig.AzAPIActionType:

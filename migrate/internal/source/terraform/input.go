@@ -55,7 +55,8 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 		return 0, b.err
 	}
 	n, err := b.r.Read(p)
-	if b.left -= int64(n); b.left < 0 {
+	b.left -= int64(n)
+	if b.left < 0 {
 		err = tooLarge(b.name)
 	}
 	if !errors.Is(err, io.EOF) {

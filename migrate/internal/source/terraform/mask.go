@@ -76,11 +76,22 @@ func (m mask) element(i int) mask {
 // names to go by, so it gets all those of a rule.
 func (m mask) names() Fields {
 	if m.whole {
-		return sortedSet(append(AttributesOf(nsg.AllFields), "security_rule"))
+		return append(AttributesOf(nsg.AllFields), "security_rule")
 	}
 	return slices.Sorted(maps.Keys(m.fields))
 }
 
 func marks(unknown, sensitive mask) Marks {
 	return Marks{Unknown: unknown.names(), Sensitive: sensitive.names()}
+}
+
+// keep adds a part to a mask's fields or elements, if it marks anything.
+func keep[K comparable](parts *map[K]mask, key K, part mask) {
+	if !part.any() {
+		return
+	}
+	if *parts == nil {
+		*parts = map[K]mask{}
+	}
+	(*parts)[key] = part
 }

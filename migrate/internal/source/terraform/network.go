@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -121,10 +120,14 @@ var lockPaths = map[string]struct{ scope, level string }{
 }
 
 func isNetwork(kind string) bool {
-	_, place := placeLayouts[kind]
 	_, gateway := gatewayPaths[kind]
 	_, lock := lockPaths[kind]
-	return place || gateway || lock
+	return hasPlaces(kind) || gateway || lock
+}
+
+func hasPlaces(kind string) bool {
+	_, found := placeLayouts[kind]
+	return found
 }
 
 func (all *Changes) addNetwork(c Change[tree]) {
@@ -150,7 +153,7 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 		return &NetworkValues{}
 	}
 	// A replacement under the same name gets the same id.
-	id := cmp.Or(t.text("id"), t.text("resource_id"))
+	id := t.armID()
 	if id == "" && !differs(c, "name", "resource_group_name", "virtual_network_name") {
 		id = c.Before.text("id")
 	}
@@ -190,8 +193,10 @@ func writeOnlyLink(c Change[tree], planned *Link) *Link {
 func (l placeLayout) places(t *tree, id string) []Place {
 	if l.list == "" {
 		p := l.place(t)
-		if p.ID = id; l.link != "" {
-			p.Link, p.Owned = Link{ID: t.text(l.link), Argument: l.link}, false
+		p.ID = id
+		if l.link != "" {
+			p.Link = Link{ID: t.text(l.link), Argument: l.link}
+			p.Owned = false
 			p.Sensitive = p.Sensitive || t.isSensitive(l.link)
 		}
 		if p.ID != "" {

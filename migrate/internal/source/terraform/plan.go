@@ -53,6 +53,12 @@ type Changes struct {
 	Writers []Writer
 }
 
+// Writer is an action or a template deployment in a plan.
+type Writer struct {
+	Address string
+	Writes  []Write
+}
+
 // Change is what a plan does to one instance.
 type Change[V any] struct {
 	Resource
@@ -135,9 +141,6 @@ func (all *Changes) read(dec *jsontext.Decoder) error {
 	case awsRuleType:
 		return appendChange(&all.AWSRules, e)
 	}
-	if err := all.addWriter(e); err != nil {
-		return err
-	}
 	if !mayConcernGroups(e) {
 		return nil
 	}
@@ -147,62 +150,28 @@ func (all *Changes) read(dec *jsontext.Decoder) error {
 	}
 	all.addNetwork(c)
 	all.addInfluence(c)
-	if e.kind == tfconfig.AzAPIType || e.kind == tfconfig.AzAPIUpdateType {
-		return all.addAzAPI(e, hidesOthers(c.After))
+	all.addAzAPI(c)
+	for _, values := range []*tree{c.Before, c.After} {
+		if values != nil && (isAzAPI(c.Type) || tfconfig.IsDeployment(c.Type)) {
+			all.Writers = append(all.Writers, Writer{Address: c.Address, Writes: writesOf(c.Type, values)})
+		}
 	}
 	return nil
 }
 
-// addAzAPI adds a resource if it is a group or a rule. A replacement can change the ARM type, so each side is
+// addAzAPI adds a resource if it is an NSG or a rule. A replacement can change the ARM type, so each side is
 // judged alone.
-func (all *Changes) addAzAPI(e *entry, hidesOthers bool) error {
-	c, err := decodeChange[azapiValues](e)
-	if err != nil {
-		return err
-	}
-	sides := func(kind tfconfig.Kind) (before, after *azapiValues) {
-		if c.Before != nil && tfconfig.KindOf(e.kind, c.Before.Type) == kind {
-			before = c.Before
-		}
-		if c.After != nil && tfconfig.KindOf(e.kind, c.After.Type) == kind {
-			after = c.After
-		}
-		return before, after
-	}
-	if before, after := sides(tfconfig.KindGroup); before != nil || after != nil {
-		group := withValues(c, before.plannedGroup(), after.plannedGroup())
-		group.HidesOthers = hidesOthers
+func (all *Changes) addAzAPI(c Change[tree]) {
+	groupBefore, ruleBefore := c.Before.translate(c.Type)
+	groupAfter, ruleAfter := c.After.translate(c.Type)
+	if groupBefore != nil || groupAfter != nil {
+		group := withValues(c, groupBefore, groupAfter)
+		group.HidesOthers = hidesOthers(c.After)
 		all.Groups = append(all.Groups, group)
 	}
-	if before, after := sides(tfconfig.KindRule); before != nil || after != nil {
-		all.Rules = append(all.Rules, withValues(c, before.plannedRule(), after.plannedRule()))
+	if ruleBefore != nil || ruleAfter != nil {
+		all.Rules = append(all.Rules, withValues(c, ruleBefore, ruleAfter))
 	}
-	return nil
-}
-
-// plannedGroup is [azapiValues.group], with the marks on the parts of its id.
-func (v *azapiValues) plannedGroup() *GroupValues {
-	g := v.group()
-	if g != nil && v.sensitive.field("name").any() {
-		g.Sensitive = append(g.Sensitive, "name")
-	}
-	if g != nil && v.hidesParent() {
-		g.Sensitive = append(g.Sensitive, "resource_group_name")
-	}
-	return g
-}
-
-// plannedRule is [azapiValues.rule], with the marks on the parts of its group's id.
-func (v *azapiValues) plannedRule() *RuleValues {
-	r := v.rule()
-	if r != nil && v.hidesParent() {
-		r.Sensitive = sortedSet(append(r.Sensitive, "resource_group_name", "network_security_group_name"))
-	}
-	return r
-}
-
-func (v *azapiValues) hidesParent() bool {
-	return v.sensitive.field("parent_id").any() || v.sensitive.field("resource_id").any()
 }
 
 // valuesPointer is the pointer to a type of values.
@@ -256,8 +225,7 @@ func decodeChange[V any, P valuesPointer[V]](e *entry) (Change[V], error) {
 			}
 		}
 	}
-	slices.Sort(c.ReplacePaths)
-	c.ReplacePaths = slices.Compact(c.ReplacePaths)
+	c.ReplacePaths = slices.Compact(slices.Sorted(slices.Values(c.ReplacePaths)))
 	return c, nil
 }
 

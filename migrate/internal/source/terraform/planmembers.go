@@ -24,9 +24,25 @@ func (p *Plan) readMember(dec *jsontext.Decoder, key string) error {
 	case key == "variables" && kind == '{':
 		return json.UnmarshalDecode(dec, &p.Variables)
 	case key == "errored" && kind == 't':
-		p.Errored, p.Incomplete = true, true
+		p.Errored = true
+		p.Incomplete = true
 	case key == "complete" && kind == 'f':
 		p.Incomplete = true
 	}
 	return dec.SkipValue()
+}
+
+// addPrior takes an instance of the prior state.
+func (p *Plan) addPrior(e *entry, values markable) error {
+	if lookup, ok := values.(*GroupValues); ok && e.isData() {
+		p.Lookups = append(p.Lookups, lookup)
+		return nil
+	}
+	if in := instanceOf(e.resource(), values); in.Group != nil || in.Rule != nil {
+		in.DependsOn = e.dependsOn
+		p.Prior = append(p.Prior, in)
+	} else if !hasPlaces(e.kind) {
+		p.Writers = append(p.Writers, Writer{in.Address, writesOf(e.kind, values)})
+	}
+	return nil
 }

@@ -48,7 +48,7 @@ type entry struct {
 	repeated  bool // by count or for_each
 	// anyType makes a managed entry of every type wanted.
 	anyType bool
-	// lookups makes a data source of an NSG wanted.
+	// lookups makes a data source of an NSG, a subnet or an interface wanted.
 	lookups bool
 }
 
@@ -58,23 +58,23 @@ func (e *entry) isData() bool { return e.mode == "data" }
 func (e *entry) wanted() bool {
 	managed := e.mode == "" || e.mode == "managed"
 	switch e.kind {
-	case "", tfconfig.GroupType:
+	case "", tfconfig.GroupType, "azurerm_subnet", "azurerm_network_interface":
 		return managed || e.lookups && e.isData()
 	case tfconfig.RuleType, awsRuleType,
 		tfconfig.AzAPIType, tfconfig.AzAPIUpdateType, tfconfig.AzAPIActionType:
 		return managed
 	}
-	return managed && (e.anyType || tfconfig.IsDeployment(e.kind))
+	return managed && (e.anyType || tfconfig.IsDeployment(e.kind) || hasPlaces(e.kind))
 }
 
-// readEntry reads one entry, and returns nil if it is not wanted. Terraform
+// readStateEntry reads one entry of a state, and returns nil if it is not wanted. Terraform
 // writes the type first, so the bulk of other resources is skipped unbuffered.
 // For the same reason stream, if not nil, can take the payload straight from dec.
-func readEntry(dec *jsontext.Decoder, payload string, stream func(*entry) error) (*entry, error) {
-	return entry{}.read(dec, payload, stream)
+func readStateEntry(dec *jsontext.Decoder, payload string, stream func(*entry) error) (*entry, error) {
+	return entry{lookups: true}.read(dec, payload, stream)
 }
 
-// readAnyEntry is [readEntry] for a managed resource of any type.
+// readAnyEntry is [readStateEntry] for a managed resource of any type.
 func readAnyEntry(dec *jsontext.Decoder, payload string) (*entry, error) {
 	return entry{anyType: true}.read(dec, payload, nil)
 }
@@ -128,7 +128,12 @@ func (e *entry) field(key string) any {
 	return nil
 }
 
-func (e *entry) block() string { return tfconfig.JoinAddress(e.module, e.kind+"."+e.name) }
+func (e *entry) block() string {
+	if e.isData() {
+		return tfconfig.JoinAddress(e.module, "data."+e.kind+"."+e.name)
+	}
+	return tfconfig.JoinAddress(e.module, e.kind+"."+e.name)
+}
 
 func (e *entry) resource() Resource {
 	address := e.address
@@ -177,7 +182,7 @@ func shownModule(dec *jsontext.Decoder, each func(*entry) error) error {
 			return elements(dec, func() error { return shownModule(dec, each) })
 		case "resources":
 			return elements(dec, func() error {
-				e, err := entry{lookups: true}.read(dec, "values", nil)
+				e, err := readStateEntry(dec, "values", nil)
 				if e != nil {
 					entries = append(entries, e)
 				}
@@ -198,15 +203,13 @@ func shownModule(dec *jsontext.Decoder, each func(*entry) error) error {
 type markable interface{ mark(unknown, sensitive mask) }
 
 func newValues(resourceType string) markable {
-	switch {
-	case resourceType == tfconfig.GroupType:
+	switch resourceType {
+	case tfconfig.GroupType:
 		return new(GroupValues)
-	case resourceType == tfconfig.RuleType:
+	case tfconfig.RuleType:
 		return new(RuleValues)
-	case tfconfig.IsDeployment(resourceType):
-		return new(deploymentValues)
 	}
-	return new(azapiValues)
+	return new(tree)
 }
 
 // StateSink receives a state's resources as they are read, so that a large state is never held in memory.
@@ -217,7 +220,8 @@ type StateSink interface {
 	AddObject(StateObject) error
 }
 
-// StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write rules.
+// StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write
+// rules or attach an NSG.
 type StateObject struct {
 	Resource
 	Rule *RuleValues
@@ -225,17 +229,27 @@ type StateObject struct {
 	Group   func() (*GroupValues, error)
 	GroupID nsg.ID
 	Writes  []Write
+	// Network is set for a resource that has subnets or interfaces.
+	Network *NetworkObject
+	// IsLookup is set for a data source, which declares nothing. It has a GroupID or a Network.
+	IsLookup bool
 }
 
-func stateObject(r Resource, values markable) StateObject {
-	if group, ok := values.(*stateGroup); ok {
-		return StateObject{Resource: r, Group: group.decode, GroupID: group.Group()}
+func stateObject(e *entry, values markable) StateObject {
+	in := instanceOf(e.resource(), values)
+	object := StateObject{
+		Resource: in.Resource, Rule: in.Rule, Writes: writesOf(e.kind, values),
+		Network: networkObject(e.kind, values), IsLookup: e.isData(),
 	}
-	in := instanceOf(r, values)
-	object := StateObject{Resource: r, Rule: in.Rule, Writes: writesOf(r.Type, values)}
-	if in.Group != nil {
+	if group, ok := values.(*stateGroup); ok {
+		object.Group = group.decode
+		object.GroupID = group.Group()
+	} else if in.Group != nil {
 		object.Group = func() (*GroupValues, error) { return in.Group, nil }
 		object.GroupID = in.Group.Group()
+	}
+	if object.IsLookup {
+		object.Group = nil
 	}
 	return object
 }

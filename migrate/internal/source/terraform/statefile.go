@@ -16,7 +16,7 @@ func stateResource(dec *jsontext.Decoder, into StateSink) error {
 	// Instances are held back, since the module may follow them in a state that a
 	// script has edited. Under the wrong address they would get another block's HCL.
 	var instances []stateInstance
-	e, err := readEntry(dec, "instances", func(e *entry) (err error) {
+	e, err := readStateEntry(dec, "instances", func(e *entry) (err error) {
 		instances, err = stateInstances(dec, e.kind)
 		return err
 	})
@@ -29,10 +29,13 @@ func stateResource(dec *jsontext.Decoder, into StateSink) error {
 			return err
 		}
 	}
-	into.AddBlock(tfconfig.StripKeys(e.block()))
+	if !e.isData() {
+		into.AddBlock(tfconfig.StripKeys(e.block()))
+	}
 	for i, in := range instances {
-		e.index, e.deposed = in.index, in.deposed
-		if err := into.AddObject(stateObject(e.resource(), in.values)); err != nil {
+		e.index = in.index
+		e.deposed = in.deposed
+		if err := into.AddObject(stateObject(e, in.values)); err != nil {
 			return err
 		}
 		instances[i] = stateInstance{}
@@ -70,7 +73,8 @@ func readStateInstance(dec *jsontext.Decoder, kind string) (stateInstance, error
 		case "deposed":
 			return json.UnmarshalDecode(dec, &in.deposed)
 		case "attributes":
-			if in.values = newValues(kind); kind == tfconfig.GroupType {
+			in.values = newValues(kind)
+			if kind == tfconfig.GroupType {
 				in.values = new(stateGroup)
 			}
 			return json.UnmarshalDecode(dec, in.values)
@@ -82,6 +86,8 @@ func readStateInstance(dec *jsontext.Decoder, kind string) (stateInstance, error
 	switch {
 	case err != nil:
 		return in, err
+	case in.values == nil && hasPlaces(kind): // it says nothing about rules, so it stops no run
+		return in, nil
 	case in.values == nil:
 		return in, &nsg.Error{
 			Message: "has an instance of " + kind + " with no attributes, or with those of Terraform 0.11",

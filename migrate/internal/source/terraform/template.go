@@ -6,102 +6,36 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// deploymentValues is one of azurerm's template deployments.
-type deploymentValues struct {
-	ID            string `json:"id"`
-	ResourceGroup string `json:"resource_group_name"`
-	Template      string `json:"template_content"`
-	Parameters    string `json:"parameters_content"`
-	// The rest belongs to azurerm_template_deployment, which azurerm 4 dropped.
-	OldTemplate   string            `json:"template_body"`
-	OldParameters string            `json:"parameters_body"`
-	OldValues     map[string]string `json:"parameters"`
-
-	parametersUnknown bool
-}
-
-func (v *deploymentValues) mark(unknown, _ mask) {
-	v.parametersUnknown = unknown.field("parameters_content").any() ||
-		unknown.field("parameters_body").any() || unknown.field("parameters").any()
-}
-
-func deploymentFromHCL(in tfconfig.Instance) *deploymentValues {
-	return &deploymentValues{
-		ResourceGroup: Known(in.Text("resource_group_name")),
-		Template:      cmp.Or(in.Text("template_content"), in.Text("template_body")),
-		Parameters:    cmp.Or(in.Text("parameters_content"), in.Text("parameters_body")),
-
-		parametersUnknown: in.Text("parameters") != "",
-	}
-}
-
-func (v *deploymentValues) writes() []Write {
-	scope, _ := parseTarget(v.ID)
-	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, v.ResourceGroup)
-	var parameters any
-	switch text := cmp.Or(v.Parameters, v.OldParameters); {
-	case v.parametersUnknown:
-		parameters = tfconfig.Gap
-	case text != "":
-		parameters = parseOrGap(text)
-	default:
+// deploymentWrites judges one of azurerm's template deployments. The attributes that end in
+// _body, and parameters, belong to azurerm_template_deployment, which azurerm 4 dropped.
+func (t *tree) deploymentWrites() []Write {
+	scope, _ := parseTarget(t.text("id"))
+	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, t.text("resource_group_name"))
+	parameters := t.member("parameters").value
+	if values, isMap := parameters.(map[string]any); isMap {
 		given := map[string]any{}
-		for name, value := range v.OldValues {
+		for name, value := range values {
 			given[name] = map[string]any{"value": value}
 		}
 		parameters = given
 	}
-	return templateWrites(parseOrGap(cmp.Or(v.Template, v.OldTemplate)), parameters, scope)
+	if text := cmp.Or(t.partialText("parameters_content"), t.partialText("parameters_body")); text != "" {
+		parameters = parseOrGap(text)
+	}
+	return templateWrites(parseOrGap(cmp.Or(t.text("template_content"), t.text("template_body"))), parameters, scope)
 }
 
-// deploymentWrites judges an azapi resource that is a deployment.
-func (v *azapiValues) deploymentWrites() []Write {
-	scope, _ := parseTarget(cmp.Or(v.ID, v.ResourceID, v.ParentID))
-	properties := withGaps(v.body().member("properties"))
-	template := armtemplate.Member(properties, "template")
-	return templateWrites(template, armtemplate.Member(properties, "parameters"), scope)
-}
-
-// A template is read as plain JSON values, in which what is unknown is a string
-// with a [tfconfig.Gap], which is the same as [armtemplate.Unknown].
-
-func parseOrGap(text string) (value any) {
-	if json.Unmarshal([]byte(text), &value, lenient) != nil {
-		return tfconfig.Gap
-	}
-	return value
-}
-
-func withGaps(t *tree) any {
-	if t.unknown.whole {
-		return tfconfig.Gap
-	}
-	switch v := t.value.(type) {
-	case []any:
-		list := make([]any, len(v))
-		for i, element := range t.elements() {
-			list[i] = withGaps(element)
-		}
-		return list
-	case map[string]any:
-		members := map[string]any{}
-		for name, value := range v {
-			members[name] = withGaps(&tree{value: value, unknown: t.unknown.fields[name]})
-		}
-		for name, unknown := range t.unknown.fields { // a plan leaves an unknown member out
-			members[name] = withGaps(&tree{value: v[name], unknown: unknown})
-		}
-		return members
-	}
-	return t.value
+// armDeploymentWrites judges an azapi resource that is a deployment.
+func (t *tree) armDeploymentWrites() []Write {
+	scope, _ := parseTarget(cmp.Or(t.armID(), t.partialText("parent_id")))
+	properties := t.member("body").member("properties")
+	return templateWrites(properties.member("template").value, properties.member("parameters").value, scope)
 }
 
 // templateWrites finds the rules that an ARM template names. The scope is the

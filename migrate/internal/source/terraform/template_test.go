@@ -5,14 +5,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 // written gives the rules that a template names, as "resource group/group/rule".
 func written(template, parameters string) string {
 	template = strings.NewReplacer("GROUP", "Microsoft.Network/networkSecurityGroups", "RULE", "Microsoft.Network/networkSecurityGroups/securityRules").Replace(template)
-	v := deploymentValues{ResourceGroup: "rg", Template: template, Parameters: parameters}
-	return strings.Join(texts(v.writes(), func(w Write) string {
+	v := &tree{value: map[string]any{"resource_group_name": "rg", "template_content": template, "parameters_content": parameters}}
+	return strings.Join(lists.Map(v.deploymentWrites(), func(w Write) string {
 		return cmp.Or(w.Group.ResourceGroup, "?") + "/" + cmp.Or(w.Group.Name, "?") + "/" + cmp.Or(w.Name, "?")
 	}), " ")
 }

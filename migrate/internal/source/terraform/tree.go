@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -8,34 +9,105 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// tree is the values of a resource, or a part of them, as a plan has them. It serves for the many types of which we
-// read only an attribute or two, by path.
+// tree is a partly known value: a resource's attributes, or a part of them, from a plan, a state
+// or the HCL. It serves for the many types of which we read only a few attributes, by path.
 type tree struct {
-	value              any
-	unknown, sensitive mask
+	// value is plain JSON. Whatever is unknown in it is a string that has a [tfconfig.Gap].
+	value     any
+	sensitive mask
 }
 
 func (t *tree) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if err := json.UnmarshalDecode(dec, &t.value); err != nil {
-		return err
-	}
-	// Before azapi 1.13, a body was a string of JSON.
-	attributes, _ := t.value.(map[string]any)
-	var body any
-	if text, ok := attributes["body"].(string); ok && json.Unmarshal([]byte(text), &body, lenient) == nil {
-		attributes["body"] = body
-	}
-	return nil
+	err := json.UnmarshalDecode(dec, &t.value)
+	t.parseBody()
+	return err
 }
 
-func (t *tree) mark(unknown, sensitive mask) { t.unknown, t.sensitive = unknown, sensitive }
+// parseBody makes a plain object of an azapi resource's body. Before azapi 1.13 that was a string
+// of JSON, and a state file wraps either form as {"value": …, "type": …}.
+func (t *tree) parseBody() {
+	attributes, _ := t.value.(map[string]any)
+	if wrapper, _ := attributes["body"].(map[string]any); len(wrapper) == 2 && wrapper["type"] != nil {
+		if body, isWrapped := wrapper["value"]; isWrapped {
+			attributes["body"] = body
+		}
+	}
+	if text, isText := attributes["body"].(string); isText {
+		attributes["body"] = parseOrGap(text)
+	}
+}
 
-// at returns all that a path such as "subnet.name" leads to. A list on the way stands for each of its elements, and
-// case is ignored, as ARM does in a body. What is unknown is there, with no value. A nil tree has nothing.
+func parseOrGap(text string) (value any) {
+	if json.Unmarshal([]byte(text), &value, lenient) != nil {
+		return tfconfig.Gap
+	}
+	return value
+}
+
+func (t *tree) mark(unknown, sensitive mask) {
+	t.value = withGaps(t.value, unknown)
+	t.sensitive = sensitive
+}
+
+// withGaps puts a gap in the place of each part that a plan marks unknown.
+func withGaps(value any, unknown mask) any {
+	members, isObject := value.(map[string]any)
+	list, isList := value.([]any)
+	switch {
+	case !unknown.any():
+		return value
+	case isObject && !unknown.whole:
+		for name, part := range unknown.fields {
+			members[name] = withGaps(members[name], part)
+		}
+		return members
+	case isList && !unknown.whole:
+		for i := range list {
+			list[i] = withGaps(list[i], unknown.element(i))
+		}
+		return list
+	}
+	return tfconfig.Gap
+}
+
+// member returns an object's member, in any case, as ARM does in a body. Anything but an object
+// or null is unknown in the object's place, and so is its member.
+func (t *tree) member(name string) *tree {
+	part := &tree{sensitive: t.sensitive.field(name)}
+	if _, isObject := t.value.(map[string]any); isObject {
+		part.value = armtemplate.Member(t.value, name)
+	} else if t.value != nil {
+		part.value = tfconfig.Gap
+	}
+	return part
+}
+
+// hasMember reports whether an object has an attribute, even one that is null or unknown.
+func (t *tree) hasMember(name string) bool {
+	members, _ := t.value.(map[string]any)
+	_, has := members[name]
+	return has
+}
+
+// elements returns the elements of a list, with their marks.
+func (t *tree) elements() []*tree {
+	list, _ := t.value.([]any)
+	elements := make([]*tree, len(list))
+	for i, value := range list {
+		elements[i] = &tree{value: value, sensitive: t.sensitive.element(i)}
+	}
+	return elements
+}
+
+// at returns every value that a path such as "subnet.name" leads to. A list on the way stands
+// for each of its elements. A nil tree has no value.
 func (t *tree) at(path string) []*tree {
-	if t == nil {
+	if t == nil || t.value == nil {
 		return nil
 	}
 	if _, isList := t.value.([]any); isList {
@@ -45,28 +117,18 @@ func (t *tree) at(path string) []*tree {
 		}
 		return found
 	}
-	if path == "" || t.unknown.whole {
+	if path == "" {
 		return []*tree{t}
 	}
 	name, rest, _ := strings.Cut(path, ".")
-	if part := t.member(name); part.value != nil || part.unknown.any() {
-		return part.at(rest)
-	}
-	return nil
-}
-
-// hasMember reports whether an object has an attribute, even one that is null or unknown.
-func (t *tree) hasMember(name string) bool {
-	members, _ := t.value.(map[string]any)
-	_, has := members[name]
-	return has || t.unknown.fields[name].any()
+	return t.member(name).at(rest)
 }
 
 // texts returns the strings at a path that are known and not empty.
 func (t *tree) texts(path string) []string {
 	var found []string
 	for _, part := range t.at(path) {
-		if text, _ := part.value.(string); text != "" {
+		if text, _ := part.value.(string); Known(text) != "" {
 			found = append(found, text)
 		}
 	}
@@ -74,18 +136,18 @@ func (t *tree) texts(path string) []string {
 }
 
 // text returns the first of [tree.texts], or "".
-func (t *tree) text(path string) string {
-	if found := t.texts(path); len(found) > 0 {
-		return found[0]
-	}
-	return ""
+func (t *tree) text(path string) string { return cmp.Or(t.texts(path)...) }
+
+// partialText returns a string attribute with its gaps, or "".
+func (t *tree) partialText(name string) string {
+	text, _ := t.member(name).value.(string)
+	return text
 }
 
-// isUnknown and isSensitive report whether any part of what a path leads to is so marked.
-func (t *tree) isUnknown(path string) bool {
-	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return part.unknown.any() })
-}
+// isUnknown reports whether any part of what a path leads to is unknown.
+func (t *tree) isUnknown(path string) bool { return t.mentions(path, tfconfig.Gap) }
 
+// isSensitive reports whether any part of what a path leads to is sensitive.
 func (t *tree) isSensitive(path string) bool {
 	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return part.sensitive.any() })
 }

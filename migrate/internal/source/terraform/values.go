@@ -9,13 +9,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Fields is a sorted list of attribute names, in the azurerm provider's
-// spelling.
+// Fields is a list of attribute names, in the azurerm provider's spelling.
 type Fields []string
 
-// Has reports whether any of the names is in f.
-func (f Fields) Has(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(f, name) })
+// Has reports whether any of the names is in a.
+func (a Fields) Has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(a, name) })
 }
 
 // Marks says which attributes a plan cannot or must not show. A list is marked
@@ -145,7 +144,8 @@ func (v *GroupValues) NamesKnown() bool {
 
 func (v *GroupValues) mark(unknown, sensitive mask) {
 	v.Marks = marks(unknown, sensitive)
-	unknown, sensitive = unknown.field("security_rule"), sensitive.field("security_rule")
+	unknown = unknown.field("security_rule")
+	sensitive = sensitive.field("security_rule")
 	for i := range v.Rules {
 		v.Rules[i].mark(unknown.element(i), sensitive.element(i))
 	}
@@ -181,11 +181,6 @@ func join(one *string, many, more []string) []string {
 		return slices.Concat(many, more)
 	}
 	return slices.Concat([]string{*one}, many, more)
-}
-
-func sortedSet(values []string) []string {
-	slices.Sort(values)
-	return slices.Compact(values)
 }
 
 // UnreadableRule takes a cause that quotes no value.

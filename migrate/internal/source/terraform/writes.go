@@ -24,45 +24,42 @@ func (w Write) IsNameless() bool { return w.Name == "" }
 
 // writesOf returns the rules that an action or a template deployment writes.
 func writesOf(resourceType string, values markable) []Write {
-	switch v := values.(type) {
-	case *deploymentValues:
-		return v.writes()
-	case *azapiValues:
-		if tfconfig.IsDeployment(v.Type) {
-			return v.deploymentWrites()
-		}
-		if resourceType == tfconfig.AzAPIActionType {
-			return v.actionWrites()
-		}
+	t, _ := values.(*tree)
+	switch {
+	case t == nil:
+		return nil
+	case tfconfig.IsDeployment(resourceType):
+		return t.deploymentWrites()
+	case tfconfig.IsDeployment(t.partialText("type")):
+		return t.armDeploymentWrites()
+	case resourceType == tfconfig.AzAPIActionType:
+		return t.actionWrites()
 	}
 	return nil
 }
 
 // actionWrites judges an azapi_resource_action, which sends a request of any kind.
-func (v *azapiValues) actionWrites() []Write {
-	path := cmp.Or(v.ResourceID, tfconfig.Gap)
-	if v.Action != "" {
-		path += "/" + v.Action
-	} else if v.unknown.field("action").any() {
-		path += "/" + tfconfig.Gap
-	}
-	kind := tfconfig.KindInARM(v.Type)
-	if v.typeUnknown() && isGroupID(path) {
+func (t *tree) actionWrites() []Write {
+	action := t.partialText("action")
+	method := t.text("method")
+	path := strings.TrimSuffix(cmp.Or(t.partialText("resource_id"), tfconfig.Gap)+"/"+action, "/")
+	kind := tfconfig.KindInARM(t.partialText("type"))
+	if t.typeUnknown() && isGroupID(path) {
 		kind = tfconfig.KindGroup
-	} else if v.typeUnknown() && mayBeInGroup(path) {
+	} else if t.typeUnknown() && mayBeInGroup(path) {
 		kind = tfconfig.KindRule
 	}
 	group, name := parseTarget(path)
 	switch {
-	case kind == tfconfig.KindOther, v.Method == http.MethodGet, v.Method == http.MethodHead:
+	case kind == tfconfig.KindOther, method == http.MethodGet, method == http.MethodHead:
 		return nil
-	case v.Method == http.MethodDelete && v.When != "destroy": // at destroy time, it is how an action owns its rule
+	case method == http.MethodDelete && t.text("when") != "destroy": // at destroy time, it is how an action owns its rule
 		return nil
-	case kind == tfconfig.KindRule, hasSegment(path, rulesSegment), hasGap(v.Action):
+	case kind == tfconfig.KindRule, hasSegment(path, rulesSegment), hasGap(action):
 		return []Write{{Kind: declared.Action, Group: group, Name: name}}
 	}
 	var writes []Write
-	body := v.group()
+	body := t.armGroup()
 	for _, r := range body.Rules {
 		writes = append(writes, Write{Kind: declared.Action, Group: group, Name: r.Name})
 	}
@@ -127,22 +124,17 @@ func mayBeInGroup(id string) bool {
 
 // WritesFromHCL returns the rules that an instance of anything but an NSG would write.
 func WritesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []Write {
-	switch {
-	case r.Type == tfconfig.RuleType:
-		group := nsg.ID{
-			ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("network_security_group_name")),
-		}
-		return []Write{{Kind: declared.Unapplied, Group: group, Name: Known(in.Text("name"))}}
-	case tfconfig.IsDeployment(r.Type):
-		return deploymentFromHCL(in).writes()
+	if r.Type == tfconfig.RuleType {
+		rule := StandaloneFromHCL(r, in)
+		return []Write{{Kind: declared.Unapplied, Group: rule.Group(), Name: rule.Name}}
 	}
-	v := azapiFromHCL(in)
-	switch kind := tfconfig.KindOf(r.Type, v.Type); {
-	case kind == tfconfig.KindRule, v.typeUnknown() && isGroupID(v.ParentID): // a group has no other children
-		group, name := parseTarget(cmp.Or(v.ResourceID, v.ParentID+"/securityRules/"+v.Name))
+	t := treeOfArguments(in, armArguments...)
+	// An NSG has no other children than rules.
+	if t.kind(r.Type) == tfconfig.KindRule || t.typeUnknown() && isGroupID(t.partialText("parent_id")) {
+		group, name := t.target(beforeRuleName)
 		return []Write{{Kind: declared.Unapplied, Group: group, Name: name}}
 	}
-	return writesOf(r.Type, v)
+	return writesOf(r.Type, t)
 }
 
 // GroupFromHCL returns what is known of the id of a group's resource, or of a patch's group.
@@ -150,8 +142,7 @@ func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
 	if r.Type == tfconfig.GroupType {
 		return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("name"))}
 	}
-	path := in.Text("parent_id") + "/providers/Microsoft.Network/networkSecurityGroups/" + in.Text("name")
-	group, _ := parseTarget(cmp.Or(in.Text("resource_id"), path))
+	group, _ := treeOfArguments(in, "resource_id", "parent_id", "name").target(beforeGroupName)
 	return group
 }
 
@@ -167,12 +158,13 @@ func hasGap(text string) bool { return strings.Contains(text, tfconfig.Gap) }
 
 // ImportedRule reads an import's id, or its identity.
 func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
-	id := in.Text("id")
+	identity := treeOf(in.Arguments("identity")).member("identity")
+	id := cmp.Or(in.Text("id"), identity.text("id"))
 	if id == "" {
-		identity := treeOf(in.Arguments("identity")).member("identity").rule()
-		if id = identity.ID; id == "" {
-			return Write{Kind: declared.Import, Group: identity.Group(), Name: identity.Name}, true
+		group := nsg.ID{
+			ResourceGroup: identity.text("resource_group_name"), Name: identity.text("network_security_group_name"),
 		}
+		return Write{Kind: declared.Import, Group: group, Name: identity.text("name")}, true
 	}
 	group, name := parseTarget(id)
 	return Write{Kind: declared.Import, Group: group, Name: name}, mayBeInGroup(id) && !isGroupID(id)
