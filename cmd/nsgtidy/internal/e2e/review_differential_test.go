@@ -20,11 +20,16 @@ import (
 )
 
 // TestReviewForetellsGeneratedApplies edits many groups at random, round after round. The edits that the review
-// passes are applied, which must succeed and leave exactly the rules that it foretold.
+// passes are applied, which must succeed and leave exactly the rules that it foretold. Unless it reported a gap, no
+// flow may have a verdict after any single write that it has neither before nor after the apply.
 //
 // NSGTIDY_REVIEW_ROUNDS and NSGTIDY_REVIEW_SEED give a longer run, or another.
 func TestReviewForetellsGeneratedApplies(t *testing.T) {
 	t.Parallel()
+	withEachProgram(t, reviewGeneratedApplies)
+}
+
+func reviewGeneratedApplies(t *testing.T, program string) {
 	const groups = 12
 	rounds, seed := numberFromEnv(t, "NSGTIDY_REVIEW_ROUNDS", 2), numberFromEnv(t, "NSGTIDY_REVIEW_SEED", 1)
 	c, dir := newCloud(t, armsim.Options{}), t.TempDir()
@@ -34,10 +39,10 @@ func TestReviewForetellsGeneratedApplies(t *testing.T) {
 		applied[i] = e.start(i)
 	}
 	writeFile(t, filepath.Join(dir, "main.tf"), draftsText(applied))
-	tf := c.tofu(dir)
+	tf := c.initWith(program, dir)
 	tf.apply()
 
-	var passed, stopped, changes int
+	var passed, stopped, changes, moments, gaps int
 	for round := range rounds {
 		drafts := make([]draft, groups)
 		for i, d := range applied {
@@ -62,10 +67,24 @@ func TestReviewForetellsGeneratedApplies(t *testing.T) {
 			foretold[d.name] = c.ruleTable(d.id()).after(reviews[d.name].Changes)
 			changes += len(reviews[d.name].Changes)
 		}
+		states := c.recordStates()
 		if r := tf.batch("apply", "-parallelism=50", plan.file).run(); r.code != 0 {
 			t.Fatalf("round %d: the review passed a plan that fails:\n%s\n%s", round, plan.text, r)
 		}
+		c.Intercept(nil)
 		for i, d := range drafts {
+			history := append(states[strings.ToLower(d.id())], c.ruleTable(d.id()))
+			flow, found := findGap(history)
+			switch review := reviews[d.name]; {
+			case review.Action == "replace": // the NSG itself is gone for a while
+			case !slices.ContainsFunc(review.Findings, func(f nsg.Finding) bool { return f.Code == "traffic-gap" }):
+				moments += max(len(history)-2, 0)
+				if found {
+					t.Fatalf("round %d: %s: %+v lost its verdict in %v\nfrom:\n%s\nto:\n%s", round, d.name, flow, history, applied[i], d)
+				}
+			case found:
+				gaps++
+			}
 			if diff := gocmp.Diff(foretold[d.name], c.ruleTable(d.id())); diff != "" {
 				t.Fatalf("round %d: %s (-foretold +live):\n%s\nfrom:\n%s\nto:\n%s", round, d.name, diff, applied[i], d)
 			}
@@ -73,6 +92,7 @@ func TestReviewForetellsGeneratedApplies(t *testing.T) {
 		}
 	}
 	t.Logf("seed %d: %d edits were applied, with %d changes to rules, and %d were stopped", seed, passed, changes, stopped)
+	t.Logf("traffic held at %d moments within an apply, and %d reported gaps came true", moments, gaps)
 	if changes == 0 || stopped == 0 {
 		t.Error("the edits are all of one kind, so the run shows nothing")
 	}
@@ -110,10 +130,11 @@ func reviewDrafts(tf *tofu, drafts []draft) (savedPlan, map[string]migrate.Revie
 	return plan, reviews
 }
 
-// isSafe passes, besides notes, the warnings that promise an apply that succeeds.
+// isSafe passes, besides notes, the findings that promise an apply that succeeds.
 func isSafe(g migrate.ReviewedGroup) bool {
+	succeeds := []string{"traffic-gap", "leaves-orphans", "stays-live", "shadowed", "overrides-declared", "exposed"}
 	harmful := func(f nsg.Finding) bool {
-		return f.Severity != nsg.SeverityNote && !slices.Contains([]string{"traffic-gap", "leaves-orphans", "shadowed"}, f.Code)
+		return f.Severity != nsg.SeverityNote && !slices.Contains(succeeds, f.Code)
 	}
 	return !g.Unchecked && !slices.ContainsFunc(g.Findings, harmful)
 }
@@ -122,7 +143,10 @@ func isSafe(g migrate.ReviewedGroup) bool {
 type ruleTable map[string]map[string]string
 
 func (c *cloud) ruleTable(groupID string) ruleTable {
-	body, _ := c.Get(groupID)
+	body, exists := c.Get(groupID)
+	if !exists {
+		return nil
+	}
 	group, err := nsg.ParseGroup(body)
 	if err != nil {
 		c.t.Fatal(err)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Each test here meets a finding, does what its hint says with the hint's own words, and gets a clean apply.
@@ -100,6 +101,29 @@ func TestReviewHintsForAReplacement(t *testing.T) {
 	h.ends("a2", "b2")
 }
 
+func TestReviewHintOfTwoApplies(t *testing.T) {
+	h := fromDraft(t, asForEach)
+	old := h.rules[0]
+	h.rules[0] = allowing("web", 102, "80-90")
+	wantText(t, string(h.meets("traffic-gap")), `In the first, add "web". In the second, remove "a".`)
+	h.rules = append(h.rules, old)
+	h.ends("a", "b", "web")
+	h.rules = h.rules[:2]
+	h.ends("b", "web")
+}
+
+func TestReviewHintForAnEmptiedBlock(t *testing.T) {
+	h := fromDraft(t, asInline)
+	h.rules = nil
+	const block = "dynamic \"security_rule\" {\nfor_each = []\ncontent {}\n}\ntags"
+	h.tf.configure(edited(t, draftPreamble+h.String(), "tags", block))
+	var out struct{ Groups []struct{ Findings []nsg.Finding } }
+	decode(t, h.nsgtidy(h.tf.dir, "review", h.tf.plan().file, "--terraform", ".", "-o", "json").exits(2).stdout, &out)
+	h.shell(out.Groups[0].Findings[0].Command + " --allow-close a --allow-close b --yes")
+	wantEqual(t, len(h.cloud.rules(demoGroupID)), 0)
+	h.nsgtidy(h.tf.dir, "review", h.tf.plan().file, "--terraform", ".", "--fail-on", "note").exits(0)
+}
+
 func TestReviewHintForAShiftingCount(t *testing.T) {
 	h := fromDraft(t, asCount)
 	h.rules = append(h.rules, allowing("c", 102, "8080"))
@@ -123,7 +147,7 @@ func TestReviewHintsOfAnOrderOfTargets(t *testing.T) {
 	}
 	a.priority, b.priority = 101, 100
 	hint := h.meets("priority-conflict")
-	wantText(t, string(hint), "First give a ")
+	wantText(t, string(hint), `First give "a" `)
 	a.priority, b.priority = hint.priority(), 101
 	h.ends("a", "b")
 	a.priority, b.priority = 101, 100
