@@ -16,7 +16,7 @@ type Question struct {
 	Direction nsg.Direction `json:"direction"`
 	Protocol  nsg.Protocol  `json:"protocol"`
 	// Source and Destination are each an address, a prefix, a service tag or
-	// the id of an application security group. The protected end is somewhere
+	// the name or id of an application security group. The protected end is somewhere
 	// in the virtual network if empty; the far end must be given.
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
@@ -64,6 +64,9 @@ type Decider struct {
 
 // Explain follows a flow through a group, as it is and as clean would leave it.
 func Explain(g *GroupPlan, q Question) (Explanation, error) {
+	groups := traffic.ApplicationGroups(g.input.Live.Rules...)
+	q.Source = traffic.ResolveEnd(q.Source, groups)
+	q.Destination = traffic.ResolveEnd(q.Destination, groups)
 	probe, q, err := q.parse()
 	if err != nil {
 		return Explanation{}, err

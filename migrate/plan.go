@@ -87,6 +87,8 @@ type GroupPlan struct {
 	// Rules are in evaluation order, as they were at the dry run.
 	Rules    []RulePlan    `json:"rules"`
 	Findings []nsg.Finding `json:"findings"`
+	// ContractResults has a verdict on the live rules for each contract that is for the NSG.
+	ContractResults []nsg.ContractResult `json:"contractResults,omitempty"`
 	// Traffic is what carrying out the plan changes.
 	Traffic []nsg.TrafficChange `json:"traffic"`
 

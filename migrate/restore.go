@@ -88,8 +88,10 @@ func planRestore(live nsg.Group, rules []nsg.Rule) *GroupPlan {
 	if g.refused() {
 		return g
 	}
+	g.add(check.JudgeRestore(live, g.additions)...)
 	var err error
-	if g.Traffic, err = traffic.Compare(live.Rules, slices.Concat(live.Rules, g.additions)); err != nil {
+	g.Traffic, err = traffic.Compare(live.Rules, slices.Concat(live.Rules, g.additions))
+	if err != nil {
 		g.add(check.Undecided.New("What this does to traffic is not known: "+err.Error()+".", ""))
 	}
 	return g

@@ -9,28 +9,26 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review/aws"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ReviewOptions is what [Review] may know besides the plan.
+// ReviewOptions is what [Review] may know besides the plan. Its fields are as in a [Request].
 type ReviewOptions struct {
-	LoadOptions
 	// Dir is the folder of the plan's configuration. Its HCL shows what plan JSON
 	// leaves out, and gives findings a file and a line. It needs no state.
 	Dir string
-	// External picks rules that other controllers own, as in a [Policy].
-	External []Glob
-	// Contracts are proved over each group's rules after the apply, and Waivers
-	// accept findings. Both are as in a [Policy].
-	Contracts []Contract
-	Waivers   []Waiver
-	// Config is as in [SourceOptions]. The .nsgtidy.yaml files add to the three lists above.
-	Config string
+	// Binary and Config are as in [SourceOptions].
+	Binary, Config string
+	// Policy is added to that of the .nsgtidy.yaml files, which Review reads as [Audit] does.
+	Policy Policy
 	// Evidence may ask for flow logs, which show the traffic that the plan would cut.
 	Evidence    Evidence
 	Environment Environment
@@ -45,44 +43,48 @@ type (
 	ReviewedTraffic = review.Traffic
 )
 
-// Review says what a Terraform plan really does to security rules, and whether
-// its apply will fail. The plan is a file, binary or as JSON, or "-" for
-// [LoadOptions.Stdin]. It returns every group that the plan has or has rules
-// for, changed or not. Only flow logs are read from Azure. A plan that will fail is no
-// error: it has findings of [nsg.SeverityError].
-func Review(ctx context.Context, plan string, opts ReviewOptions) ([]ReviewedGroup, error) {
-	request := Request{
-		Sources:     SourceOptions{Terraform: []string{plan}},
-		Policy:      Policy{External: opts.External, Contracts: opts.Contracts, Waivers: opts.Waivers},
-		Evidence:    opts.Evidence,
-		Environment: opts.Environment,
-	}
-	request.Environment.Stdin = opts.Stdin
-	r, err := newRun("review", request)
+// Review says what a Terraform plan really does to security rules, and whether its apply
+// will fail. The plan is a file, binary or as JSON, or "-" for [Environment.Stdin]. It
+// returns every NSG that the plan has or has rules for, changed or not. Only flow logs are
+// read from Azure. A plan that will fail is no error: it has findings of [nsg.SeverityError].
+func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]ReviewedGroup, error) {
+	r, err := newRun("review", Request{
+		Sources: SourceOptions{Terraform: []string{planFile}},
+		Policy:  opts.Policy, Evidence: opts.Evidence, Environment: opts.Environment,
+	})
 	if err != nil {
 		return nil, err
 	}
-	var ownDirs []string
-	if isDir(opts.Dir) { // reviewConfig refuses anything else
-		ownDirs = append(ownDirs, opts.Dir)
-	}
-	settings, err := config.Load(ctx, SourceOptions{Config: opts.Config}, r.Policy, ownDirs...)
+	known, err := readReviewPolicy(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	policy, err := check.NewPolicy(settings.Policy)
+	folder, err := reviewConfig(ctx, opts.Dir, opts.Binary)
 	if err != nil {
 		return nil, err
 	}
-	p, known, err := readForReview(ctx, plan, opts)
+	plan, err := readPlan(ctx, planFile, opts)
 	if err != nil {
 		return nil, err
 	}
-	known.Policy = policy
-	for _, source := range settings.Sources {
-		if source.Err != nil {
-			known.UnreadPolicies = append(known.UnreadPolicies, source.Err)
+	known.Dir = opts.Dir
+	if plan.Config == nil {
+		plan.Config = folder
+	} else {
+		// A binary plan's own HCL is the one that counts, since the folder may have moved on.
+		if known.Dir == "" && holdsConfig(filepath.Dir(planFile), plan.Config) {
+			known.Dir = filepath.Dir(planFile)
 		}
+		known.Base = known.Dir
+	}
+	known.History = func(nsgs []leftbehind.NSG) []declared.History {
+		if folder == nil {
+			folder, _ = reviewConfig(ctx, known.Dir, opts.Binary) // history only makes a note a warning
+		}
+		if folder == nil {
+			return make([]declared.History, len(nsgs))
+		}
+		return leftbehind.Find(ctx, leftbehind.Root{Config: folder, Run: tfconfig.Run{Variables: plan.Variables}}, nsgs)
 	}
 	if r.Evidence.wantsFlowLogs() {
 		known.Replay = func(changes []usage.Change) (cuts []review.Cuts, err error) {
@@ -93,43 +95,45 @@ func Review(ctx context.Context, plan string, opts ReviewOptions) ([]ReviewedGro
 			return cuts, err
 		}
 	}
-	groups, err := review.Run(ctx, p, known)
+	groups, err := review.Run(ctx, plan, known)
 	if err != nil {
 		return nil, err
 	}
-	return append(groups, aws.Run(p, known)...), nil
+	return append(groups, aws.Run(plan, known)...), nil
 }
 
-// readForReview returns the plan with its HCL, and where that is.
-func readForReview(ctx context.Context, plan string, opts ReviewOptions) (*terraform.Plan, review.Options, error) {
-	where := review.Options{Dir: opts.Dir}
-	config, err := reviewConfig(ctx, opts.Dir, opts.Binary)
+// readReviewPolicy joins the typed policy with that of the .nsgtidy.yaml files.
+func readReviewPolicy(ctx context.Context, opts ReviewOptions) (known review.Options, err error) {
+	var ownDirs []string
+	if paths.IsFolder(opts.Dir) { // reviewConfig refuses anything else
+		ownDirs = append(ownDirs, opts.Dir)
+	}
+	settings, err := config.Load(ctx, SourceOptions{Config: opts.Config}, opts.Policy, ownDirs...)
 	if err != nil {
-		return nil, where, err
+		return known, err
 	}
-	read := tfrun.Options{Binary: opts.Binary, Stdin: opts.Stdin}
-	if config != nil && isDir(tfconfig.DataDir(opts.Dir)) {
-		read.Dir = opts.Dir // it has the providers that decode a binary plan
+	for _, source := range settings.Sources {
+		if source.Err != nil {
+			known.UnreadPolicies = append(known.UnreadPolicies, source.Err)
+		}
 	}
-	p, err := tfrun.ReadPlan(ctx, plan, read)
-	switch {
-	case err != nil:
-		return nil, where, err
-	case p.Errored:
-		return nil, where, &nsg.Error{
+	known.Policy, err = check.NewPolicy(settings.Policy)
+	return known, err
+}
+
+func readPlan(ctx context.Context, file string, opts ReviewOptions) (*terraform.Plan, error) {
+	options := tfrun.Options{Binary: opts.Binary, Stdin: opts.Environment.Stdin}
+	if opts.Dir != "" && paths.IsFolder(tfconfig.DataDir(opts.Dir)) {
+		options.Dir = opts.Dir // it has the providers that decode a binary plan
+	}
+	plan, err := tfrun.ReadPlan(ctx, file, options)
+	if err == nil && plan.Errored {
+		return nil, &nsg.Error{
 			Message: "the plan is of a run that failed, so it lacks changes and cannot be applied",
 			Hint:    "fix the errors that `terraform plan` reports, and plan again",
 		}
-	case p.Config == nil:
-		p.Config = config
-		return p, where, nil
 	}
-	// A binary plan's own HCL is the one that counts: the folder may have moved on.
-	if where.Dir == "" && holdsConfig(filepath.Dir(plan), p.Config) {
-		where.Dir = filepath.Dir(plan)
-	}
-	where.Base = where.Dir
-	return p, where, nil
+	return plan, err
 }
 
 // reviewConfig returns nil for no folder.
@@ -138,7 +142,7 @@ func reviewConfig(ctx context.Context, dir, binary string) (*tfconfig.Config, er
 		return nil, nil
 	}
 	const hint = "pass the folder in which the plan was made"
-	if !isDir(dir) {
+	if !paths.IsFolder(dir) {
 		return nil, &nsg.Error{Message: dir + " is not a folder", Hint: hint}
 	}
 	config, err := tfconfig.Read(ctx, dir, tfrun.DialectOf(binary, dir))
@@ -154,9 +158,4 @@ func holdsConfig(dir string, config *tfconfig.Config) bool {
 		_, err := os.Stat(filepath.Join(dir, f.Path))
 		return err != nil
 	})
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

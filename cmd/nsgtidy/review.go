@@ -39,12 +39,12 @@ Examples:
   nsgtidy review tfplan --usage --fail-on warning,exposed,not-checked`,
 		Flags: slices.Concat([]cli.Flag{
 			textFlag(aboutDeclared, "terraform", &f.options.Dir,
-				"read the plan's HCL from `DIR`, for what plan JSON leaves out and line numbers; it needs no state"),
+				"read the plan's HCL from `DIR`, which adds dynamic blocks, ignore_changes and line numbers; it needs no state"),
 			terraformBinFlag(&f.options.Binary),
 			textFlag(aboutDeclared, "config", &f.options.Config,
 				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
-			globFlag(aboutRules, "external", &f.options.External,
-				"take the rules that match `GLOB` for another controller's"),
+			globFlag(aboutRules, "external", &f.options.Policy.External,
+				"treat the rules that match `GLOB` as written by another controller"),
 			f.failOn.flag("review"),
 		}, f.output.flags(), usageFlags(&f.options.Evidence), f.connection.flags()),
 		Action: f.connection.action(func(ctx context.Context, c *cli.Context) error {
@@ -63,7 +63,6 @@ func (a *app) review(ctx context.Context, f *reviewFlags, plan string) error {
 		return err
 	}
 	f.options.Environment = a.environment(ctx, f.connection)
-	f.options.Stdin = f.options.Environment.Stdin
 	groups, err := migrate.Review(ctx, plan, f.options)
 	if err != nil {
 		return err

@@ -54,6 +54,15 @@ func (o *outcome) controller(r *rule) string {
 	return cmp.Or(names.Controller(r.key), "another controller")
 }
 
+func (n *nsgPlan) roleAfter(r *rule) check.Role { return n.role(n.after, r) }
+
+func (n *nsgPlan) roleBefore(r *rule) check.Role {
+	if slices.Contains(n.dropped, r) {
+		return check.RoleDeclared
+	}
+	return n.role(n.before, r)
+}
+
 // role returns what a rule is to this configuration.
 func (n *nsgPlan) role(owners ownership, r *rule) check.Role {
 	if r.key == "" || n.own == nil && r.owner == nil { // the NSG's own configuration may declare it
@@ -62,7 +71,8 @@ func (n *nsgPlan) role(owners ownership, r *rule) check.Role {
 	return check.RoleOf(owners[r])
 }
 
-func (n *nsgPlan) version(rules []*rule, owners ownership) *check.Version {
+// version prepares the live or the final rules for the shared checks.
+func (n *nsgPlan) version(rules []*rule, role func(*rule) check.Role) *check.Version {
 	rules = lists.Filter(rules, (*rule).isPlaceable)
 	holders := map[slot]int{}
 	for _, r := range rules {
@@ -73,7 +83,7 @@ func (n *nsgPlan) version(rules []*rule, owners ownership) *check.Version {
 		// A rule that Azure will refuse has a finding of its own, and no place in the order.
 		isRefused := holders[r.slot()] > 1 || n.liveName[r.key] == nil && len(r.flaws()) > 0
 		if !isRefused {
-			v.Roles[i] = n.role(owners, r)
+			v.Roles[i] = role(r)
 		}
 		if v.Roles[i] == check.RoleDeclared {
 			v.Declared = append(v.Declared, v.Rules[i])
@@ -100,9 +110,9 @@ func judgeRules(n *nsgPlan, found *findings) {
 	if !n.remains() {
 		return
 	}
-	change := &check.Change{After: n.version(n.final, n.after)}
+	change := &check.Change{After: n.version(n.final, n.roleAfter)}
 	if n.existed() {
-		change.Before = n.version(n.live, n.before)
+		change.Before = n.version(n.live, n.roleBefore)
 	}
 	if n.showsAllRules() {
 		change.Contracts = contracts
@@ -136,7 +146,7 @@ func (t transition) judge(change *check.Change) []nsg.Finding {
 func (n *nsgPlan) blame(f nsg.Finding) string {
 	for _, label := range f.Rules {
 		i := slices.IndexFunc(n.final, func(r *rule) bool { return r.Name == label })
-		if i >= 0 && n.role(n.after, n.final[i]) == check.RoleDeclared {
+		if i >= 0 && n.roleAfter(n.final[i]) == check.RoleDeclared {
 			return n.addressOf(n.final[i])
 		}
 	}

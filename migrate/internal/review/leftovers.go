@@ -7,6 +7,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -23,8 +24,8 @@ var staysLive = kind(check.Kind{
 	Code: "stays-live", Severity: nsg.SeverityWarning,
 	Title: "Rules that the HCL no longer has stay live",
 	Meaning: "With no inline rule left, the provider leaves an NSG's rules alone, so removing the last one deletes " +
-		"nothing. It is a warning if a `dynamic` block or a null `security_rule` gives no rules. It is a note if " +
-		"the HCL has no rule at all for the NSG, since the rules may be another configuration's.",
+		"nothing. It is a warning if a `dynamic` block or a null `security_rule` gives no rules, or if Git " +
+		"shows that the rule was inline. Otherwise it is a note, since the rules may be another configuration's.",
 	Advice: "Delete the rules with `nsgtidy clean --orphan`. If another configuration owns them, list them " +
 		"under `external` in `.nsgtidy.yaml`.",
 })
@@ -49,10 +50,7 @@ func checkLeftovers(n *nsgPlan, found *findings) {
 		message := fmt.Sprintf("Terraform forgets %s, and deletes nothing in Azure.", quoteRules(forgotten...))
 		found.add(n.address(), forgetsRules.New(message, "", labels(forgotten)...))
 	}
-	unowned := lists.Filter(notNamedLike(n.final, newRules(n.standalone)), func(r *rule) bool {
-		role := n.role(n.after, r)
-		return role == check.RoleLeftover || role == check.RoleUnmanaged
-	})
+	unowned := n.unowned()
 	for _, old := range unowned {
 		successor := n.finalName[nsg.Rule{Name: n.after[old].SupersededBy}.Key()]
 		if successor != nil && successor.owner != nil && successor.owner.creates() {
@@ -60,7 +58,15 @@ func checkLeftovers(n *nsgPlan, found *findings) {
 			return
 		}
 	}
-	checkEmptiedBlock(n, lists.Without(unowned, forgotten...), found)
+	checkEmptiedBlock(n, found)
+}
+
+// unowned returns the final rules that nobody declares, keeps or controls.
+func (n *nsgPlan) unowned() []*rule {
+	return lists.Filter(notNamedLike(n.final, newRules(n.standalone)), func(r *rule) bool {
+		role := n.roleAfter(r)
+		return role == check.RoleLeftover || role == check.RoleUnmanaged
+	})
 }
 
 func (n *nsgPlan) describeDuplicates(unowned []*rule) nsg.Finding {
@@ -77,29 +83,63 @@ func (n *nsgPlan) describeDuplicates(unowned []*rule) nsg.Finding {
 	return leavesOrphans.New(message, hint, labels(unowned)...).WithCommand(n.cleanCommand()...)
 }
 
-// checkEmptiedBlock finds the rules that stay live although the NSG's block gives none.
-func checkEmptiedBlock(n *nsgPlan, unowned []*rule, found *findings) {
+// untouchedRules returns the unowned rules that stay live because the NSG's HCL gives no inline rule.
+func (n *nsgPlan) untouchedRules() []*rule {
 	block := n.in.Config.Resource(n.address())
-	if len(unowned) == 0 || block == nil || n.own.After == nil || n.verdict.Enforcement != declared.NoInlineRules {
+	if block == nil || block.IgnoresRules() || n.own.After == nil || n.verdict.Enforcement != declared.NoInlineRules {
+		return nil
+	}
+	return lists.Filter(n.unowned(), func(r *rule) bool { return r.owner == nil })
+}
+
+// findDroppedRules finds the untouched rules that were inline before. A block for inline rules that
+// now gives none shows that. If the last static block was removed, only Git does.
+func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declared.History) {
+	var asked []*nsgPlan
+	var questions []leftbehind.NSG
+	for _, n := range plans {
+		rules := n.untouchedRules()
+		if len(rules) == 0 {
+			continue
+		}
+		block := n.in.Config.Resource(n.address())
+		switch {
+		case block.Inline().Dynamic+block.Inline().EmptyDynamic > 0, block.Attr("security_rule") != nil:
+			n.dropped = rules
+		case len(n.standalone) == 0 && history != nil:
+			named := lists.Map(rules, func(r *rule) nsg.Rule { return r.withRealName().Rule })
+			asked = append(asked, n)
+			questions = append(questions, leftbehind.NSG{ID: n.id, Address: n.address(), Undeclared: named})
+		}
+	}
+	if len(asked) == 0 {
 		return
 	}
-	inline := block.Inline()
+	for i, answer := range history(questions) {
+		asked[i].dropped = lists.Filter(asked[i].untouchedRules(), func(r *rule) bool {
+			_, wasInline := answer.LeftBehind[r.key]
+			return wasInline
+		})
+	}
+}
+
+// checkEmptiedBlock reports the rules that stay live although the NSG's block gives none.
+func checkEmptiedBlock(n *nsgPlan, found *findings) {
+	rules := n.dropped
 	severity := nsg.SeverityWarning
-	switch {
-	case inline.Ignored:
-		return
-	case inline.Dynamic+inline.EmptyDynamic > 0, block.Attr("security_rule") != nil:
-	case len(n.standalone) == 0:
+	if len(rules) == 0 && len(n.standalone) == 0 {
+		rules = n.untouchedRules()
 		severity = nsg.SeverityNote
-	default:
+	}
+	if len(rules) == 0 {
 		return
 	}
 	message := fmt.Sprintf("The HCL gives %s no inline rules, so the apply leaves its live rules alone. "+
-		"It does not delete %s.", n.address(), quoteRules(unowned...))
+		"It does not delete %s.", n.address(), quoteRules(rules...))
 	const hint = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
-		"Otherwise delete it with:"
-	f := staysLive.As(severity, message, hint, labels(unowned)...)
-	found.add(n.address(), f.WithCommand(n.cleanCommand(orphanFlags(unowned)...)...))
+		"Otherwise delete it with this command, and the --var-file of the plan if it had one:"
+	f := staysLive.As(severity, message, hint, labels(rules)...)
+	found.add(n.address(), f.WithCommand(n.cleanCommand(orphanFlags(rules)...)...))
 }
 
 var mayRestore = kind(check.Kind{

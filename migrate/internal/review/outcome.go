@@ -24,8 +24,10 @@ type outcome struct {
 	liveName, finalName map[string]*rule
 	// before and after say who owns each of those rules.
 	before, after ownership
-	pairs         []pair
-	changes       []Change
+	// dropped holds the live rules that were inline, and that the HCL no longer has. [findDroppedRules] sets it.
+	dropped []*rule
+	pairs   []pair
+	changes []Change
 	// verdict says whether the own resource enforces inline rules.
 	verdict claims.Verdict
 	ownWrite

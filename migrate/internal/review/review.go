@@ -19,11 +19,14 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Options is what a review knows besides the plan.
@@ -33,9 +36,10 @@ type Options struct {
 	UnreadPolicies []error
 	// Replay is nil if there are no flow logs.
 	Replay Replay
-	// Dir is the configuration's folder, and PlanFile the plan's path unless that came
-	// from stdin. Both are for the commands that hints suggest.
-	Dir, PlanFile string
+	// History asks Git which of some NSGs' rules were once declared inline. It may be nil.
+	History func([]leftbehind.NSG) []declared.History
+	// Dir is the configuration's folder, for the commands that hints suggest.
+	Dir string
 	// Base is the folder that the paths of the plan's Config start from, if that
 	// is not the working folder.
 	Base string
@@ -85,19 +89,22 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 	for _, n := range plans {
 		n.play()
 	}
-	stray := shareInfluences(in, plans)
+	findDroppedRules(plans, opts.History)
+	influences := shareInfluences(in, plans)
 
-	var reviews []*nsgReview
-	for _, n := range plans {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+	// The solver cannot be interrupted, and one NSG can keep it busy for seconds.
+	reviews, err := parallel.Until(ctx, func() ([]*nsgReview, error) {
+		var reviews []*nsgReview
+		for _, n := range plans {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			reviews = append(reviews, reviewNSG(n))
 		}
-		r := &nsgReview{nsgPlan: n, found: slices.Clone(n.placementFindings)}
-		r.traffic = compareTraffic(n, &r.found)
-		for _, check := range checks {
-			check(n, &r.found)
-		}
-		reviews = append(reviews, r)
+		return reviews, nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if opts.Replay != nil {
 		if err := checkCuts(reviews, opts.Replay); err != nil {
@@ -110,7 +117,7 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 		return cmp.Or(strings.Compare(a.ResourceGroup, b.ResourceGroup), strings.Compare(a.Name, b.Name))
 	})
 	// An evaluation that was cut short gives unknown values, so its result is void.
-	return append(groups, reviewRest(in, plans, stray)...), ctx.Err()
+	return append(groups, reviewRest(in, plans, influences)...), context.Cause(ctx)
 }
 
 // input is what the plans of all NSGs share.
@@ -129,6 +136,15 @@ type nsgReview struct {
 	found    findings
 	traffic  []Traffic
 	coverage *nsg.Coverage
+}
+
+func reviewNSG(n *nsgPlan) *nsgReview {
+	r := &nsgReview{nsgPlan: n, found: slices.Clone(n.placementFindings)}
+	r.traffic = compareTraffic(n, &r.found)
+	for _, check := range checks {
+		check(n, &r.found)
+	}
+	return r
 }
 
 func (r *nsgReview) result() Group {

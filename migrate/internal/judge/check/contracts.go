@@ -14,11 +14,10 @@ import (
 // BrokenContract is the kind of a flow that does not get the verdict that a contract demands.
 var BrokenContract = Register(Kind{
 	Code: "broken-contract", Severity: nsg.SeverityError, Guard: true,
-	Commands: []string{"audit", "clean", "restore", "review"},
+	Commands: []string{"audit", "clean", "review"},
 	Title:    "A flow breaks a contract",
 	Meaning: "Some flow gets, or may get, another verdict than a contract in `.nsgtidy.yaml` demands. " +
-		"No flag lets `clean` cause that. It never stops `restore`. " +
-		"In `review`, a break that is older than the plan is a note.",
+		"No flag lets `clean` cause that. In `review`, a break that is older than the plan is a note.",
 	Advice: "Change the rule that the finding names, `--keep` the orphan, or correct the contract.",
 })
 

@@ -51,3 +51,13 @@ func Restoring(live, additions []nsg.Rule) (findings []nsg.Finding) {
 	}
 	return findings
 }
+
+// JudgeRestore says what harm the additions do to a live NSG. Nothing that it finds refuses,
+// and it checks no contract, since a restore is for an outage.
+func JudgeRestore(live nsg.Group, additions []nsg.Rule) []nsg.Finding {
+	findings, _ := Judge(&Change{ // the comparison of traffic tells of a work limit
+		Cause: Restore, When: "After the restore", Services: servicesOn(live.Subnets),
+		Before: &Version{Rules: live.Rules}, After: &Version{Rules: slices.Concat(live.Rules, additions)},
+	})
+	return findings
+}
