@@ -117,7 +117,9 @@ func TestReviewHintForAnEmptiedBlock(t *testing.T) {
 	h.rules = nil
 	const block = "dynamic \"security_rule\" {\nfor_each = []\ncontent {}\n}\ntags"
 	h.tf.configure(edited(t, draftPreamble+h.String(), "tags", block))
-	var out struct{ Groups []struct{ Findings []nsg.Finding } }
+	var out struct {
+		Groups []struct{ Findings []nsg.Finding }
+	}
 	decode(t, h.nsgtidy(h.tf.dir, "review", h.tf.plan().file, "--terraform", ".", "-o", "json").exits(2).stdout, &out)
 	h.shell(out.Groups[0].Findings[0].Command + " --allow-close a --allow-close b --yes")
 	wantEqual(t, len(h.cloud.rules(demoGroupID)), 0)
