@@ -65,6 +65,7 @@ func (c *Client) stateContainer(ctx context.Context, in nsg.StateContainer) (con
 	if box.sasToken != "" {
 		const renew = "use a SAS token that has not expired and may read and list the container, or leave out " +
 			"sas_token and ARM_SAS_TOKEN to sign in as usual"
+		box.hints["AuthorizationFailure"] += "; failing that, " + renew
 		box.hints["AuthenticationFailed"] = renew
 		box.hints["AuthorizationPermissionMismatch"] = renew
 	}

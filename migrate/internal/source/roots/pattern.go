@@ -30,6 +30,9 @@ type pattern struct {
 
 func parsePattern(dir, text string) (pattern, error) {
 	p := pattern{text: text}
+	if err := CheckAddress(text); err != nil {
+		return p, err
+	}
 	p.base = from(dir, text)
 	if isThere(p.base) || paths.IsBlobAddress(text) {
 		return p, nil // a name that exists is literal, whatever characters it has
@@ -51,6 +54,18 @@ func parsePattern(dir, text string) (pattern, error) {
 	p.base = from(dir, text)
 	p.takesFiles = ending != "" && !strings.Contains(ending, "*")
 	return p, nil
+}
+
+// CheckAddress refuses a URL as a source, and does not quote it, since it may hold a SAS token.
+func CheckAddress(source string) error {
+	isURL := strings.HasPrefix(source, "https://") || paths.IsBlobAddress(source) && strings.Contains(source, "sig=")
+	if !isURL {
+		return nil
+	}
+	return &nsg.Error{
+		Message: "a source is a URL",
+		Hint:    "write a state blob as azurerm://ACCOUNT/CONTAINER/KEY, and put any SAS token in ARM_SAS_TOKEN",
+	}
 }
 
 // from keeps a typed path as it is spelled.

@@ -13,9 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -183,8 +185,8 @@ func (f *Folder) backendInHCL(ctx context.Context) (backend, error) {
 // backendOfState returns the backend for a state file or an azurerm:// blob.
 func backendOfState(state string) (backend, error) {
 	b := backend{kind: "local", isOneState: true, settings: map[string]string{"path": paths.Absolute(state)}}
-	if !paths.IsBlobAddress(state) {
-		return b, nil
+	if err := roots.CheckAddress(state); err != nil || !paths.IsBlobAddress(state) {
+		return b, err
 	}
 	container, key, err := parseBlobAddress(state)
 	b.kind = "azurerm"
@@ -211,12 +213,13 @@ func MayBeSecret(entry string) bool {
 func readBackendConfig(ctx context.Context, entries []string) (map[string]string, error) {
 	settings := map[string]string{}
 	for _, entry := range entries {
-		if name, value, isSetting := CutSetting(entry); isSetting {
+		name, value, isSetting := CutSetting(entry)
+		if name != "sas_token" && strings.Contains(entry, "&sig=") {
+			return nil, &nsg.Error{Message: "a backend-config holds a bare SAS token", Hint: "write sas_token=TOKEN"}
+		}
+		if isSetting {
 			settings[name] = value
 			continue
-		}
-		if strings.Contains(entry, "sig=") {
-			return nil, &nsg.Error{Message: "a backend-config looks like a bare SAS token", Hint: "write sas_token=TOKEN"}
 		}
 		inFile, err := tfconfig.ReadBackendConfig(ctx, entry)
 		if err != nil {
@@ -227,7 +230,20 @@ func readBackendConfig(ctx context.Context, entries []string) (map[string]string
 		}
 		maps.Copy(settings, inFile)
 	}
-	return settings, nil
+	return settings, checkSpelling(settings)
+}
+
+// checkSpelling refuses a mistyped setting, which would leave the block's own value in
+// force. Other unknown names pass, since each release of Terraform adds some.
+func checkSpelling(settings map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		for _, known := range blobSettings {
+			if name != known && levenshtein.Distance(strings.ToLower(name), known, nil) <= 1+len(known)/10 {
+				return &nsg.Error{Message: "the backend has no setting " + name, Hint: "write " + known}
+			}
+		}
+	}
+	return nil
 }
 
 // lenient accepts what Terraform's own JSON library does.

@@ -93,7 +93,13 @@ func TestWhichStateIsRead(t *testing.T) {
 		},
 		"an environment's file": {files: files{}, environment: Environment{Name: "e", State: "pulled"}, want: "pulled: "},
 		"an environment's blob": {files: files{}, environment: Environment{Name: "e", State: "azurerm://a/c/prod"}, want: "prod: "},
-		"a missing file":        {files: files{}, environment: Environment{BackendConfig: []string{"absent"}}, want: "cannot read absent"},
+		"a mistyped setting":    {files: files{}, environment: Environment{BackendConfig: []string{"keys=prod"}}, want: "write key"},
+		"a setting for Terraform alone": {
+			files:       files{},
+			environment: Environment{BackendConfig: []string{"use_oidc=true", "key=prod"}},
+			want:        "prod: ",
+		},
+		"a missing file": {files: files{}, environment: Environment{BackendConfig: []string{"absent"}}, want: "cannot read absent"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.files["pulled"] = stateOf("pulled")
