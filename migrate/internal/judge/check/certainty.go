@@ -26,7 +26,14 @@ var ownershipUnproven = Register(Kind{
 	Advice: "Pass what the finding names: the configuration folder, its variables, or a plan.",
 })
 
-const passFolder = "Pass the configuration folder as --terraform."
+// howToReadCode says how to let the run see the NSG's own block.
+func (f *Facts) howToReadCode() string {
+	if f.Owner.Folder != "" && strings.HasPrefix(f.Owner.Resource.Address, "module.") {
+		return "The NSG's module was not found. Run `terraform get` in " + f.Owner.Folder +
+			", or check out the folder that the module's source names."
+	}
+	return "Pass the configuration folder as --terraform."
+}
 
 func noteCertainty(f *Facts) []nsg.Finding {
 	isMirrored := func(c *declared.Claim) bool { return c.Kind == declared.Mirrored }
@@ -59,12 +66,12 @@ func noteCertainty(f *Facts) []nsg.Finding {
 	case declared.MirrorOnly:
 		return one(ownershipUnproven.New(
 			"No Terraform code was read for this NSG, so every rule that its state lists counts as declared.",
-			passFolder))
+			f.howToReadCode()))
 	case declared.StandaloneOnly:
 		return one(ownershipUnproven.New(
 			"No Terraform code was read for this NSG, so only its standalone rules count as declared, "+
 				"with the values that the state has.",
-			"Pass the configuration folder as --terraform, in case it has inline rules too."))
+			"It may have inline rules too. "+f.howToReadCode()))
 	}
 	return nil
 }
@@ -179,7 +186,7 @@ func (f *Facts) howToEvaluate(blocker *declared.Expression) string {
 func (f *Facts) howToShowCode(claim *declared.Claim) string {
 	switch {
 	case claim.Origin.File == "":
-		return passFolder
+		return f.howToReadCode()
 	case claim.Blocker == nil && claim.Kind != declared.Mirrored:
 		return "Take the rule's source and ports out of ignore_changes."
 	}

@@ -2,7 +2,6 @@ package claims
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -104,9 +103,13 @@ func (c *configuration) locate(o *nsg.Origin) {
 // notes says what could not be seen.
 func (c *configuration) notes() []string {
 	notes := slices.Concat(c.run.Variables.Notes, c.Config.Unevaluated(), c.Evaluation.Unevaluated())
-	for _, call := range c.Missing {
-		notes = append(notes, fmt.Sprintf("the HCL of %s was not found, so only the state speaks for it; "+
-			"`terraform init` installs modules", call.Address()))
+	if len(c.Missing) == 0 {
+		return notes
 	}
-	return notes
+	modules := "several modules" // a fresh clone may lack hundreds
+	if len(c.Missing) == 1 {
+		modules = c.Missing[0].Address()
+	}
+	return append(notes, "the code of "+modules+" was not found, so only the state was read for that part; "+
+		"`terraform get` downloads modules")
 }
