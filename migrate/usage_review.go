@@ -30,6 +30,8 @@ func (l FlowLogs) cuts(ctx context.Context, changes []usage.Change) ([]review.Cu
 			findings = append(findings, check.CutsUnknown(strings.Join(c.BlindSpots, "; ")))
 		case c.Interfaces == 0:
 			findings = append(findings, check.CutsUnknown("no log has this NSG"))
+		case len(c.Omissions) > 0 && len(result.Cuts) == 0:
+			findings = append(findings, check.CutsUnknown(strings.Join(c.Omissions, "; ")))
 		}
 		if i == 0 { // they concern the whole run, and are given once
 			findings = append(findings, notes...)

@@ -23,14 +23,14 @@ var logsLeftOut = Register(Kind{
 // The kind of log is in the plural.
 func FilesLeftOut(kind string, skipped, copies []string) (findings []nsg.Finding) {
 	if len(skipped) > 0 {
-		findings = append(findings, logsLeftOut.New(
-			fmt.Sprintf("Not read, being empty or no %s: %s (%s).", kind, count(len(skipped), "file"), names.List(skipped)),
-			"If one of these files should hold a log, download it again."))
+		message := fmt.Sprintf("These files were not read, since they are empty or not %s: %s.",
+			kind, names.List(skipped))
+		findings = append(findings, logsLeftOut.New(message, "If such a file should hold a log, download it again."))
 	}
 	if len(copies) > 0 {
-		findings = append(findings, logsLeftOut.New(
-			fmt.Sprintf("Not read, being a copy of other %s: %s (%s).", kind, count(len(copies), "file"), names.List(copies)),
-			""))
+		message := fmt.Sprintf("These files were not read, since they are copies of other %s: %s.",
+			kind, names.List(copies))
+		findings = append(findings, logsLeftOut.New(message, ""))
 	}
 	return findings
 }
