@@ -92,6 +92,9 @@ func (r *run) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(r.found.Groups) == 1 && config.IsDebugCluster(".", r.found.Groups[0].ID) {
+		r.settings.Policy.DebugCluster = true
+	}
 	if r.found.Named {
 		var ids []nsg.ID
 		for _, group := range r.found.Groups {

@@ -39,6 +39,12 @@ func ClusterSources(dir string) []string {
 	return []string{folder}
 }
 
+// IsDebugCluster reports whether dir is the folder of a debug cluster that has this NSG.
+func IsDebugCluster(dir string, id nsg.ID) bool {
+	cluster, err := ReadCluster(dir)
+	return err == nil && cluster.Debug && cluster.NSG.Matches(id)
+}
+
 // ReadCluster reads a cluster's folder. Its files hold secrets too, so no other
 // field is decoded and no error quotes them.
 func ReadCluster(dir string) (Cluster, error) {

@@ -74,6 +74,8 @@ func mark(set map[*policy.Glob]bool, globs []*policy.Glob) {
 func (u *Unused) add(g unusedGlob) {
 	switch {
 	case g.list.Kind == "legacy":
+	case g.strayed && g.File == "":
+		u.byGroup.Add(nil, len(u.globs)) // a typed NSG/RULE may be a slip for a rule in any NSG
 	case g.strayed:
 		u.byRule.Add(g.Pattern, len(u.globs))
 	default:
@@ -148,7 +150,7 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 	}
 	picked := f.OrphansBy(classify.Named, classify.Pruned)
 	switch {
-	case g.strayed:
+	case g.strayed && g.File != "":
 		if orphans = where(names.Match); len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
 			return nil, ""
 		}

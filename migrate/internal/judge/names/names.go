@@ -64,13 +64,40 @@ func MatchAny(globs []string, name string) bool {
 	return false
 }
 
+// SplitScope splits a glob for NSG/RULE or RESOURCE_GROUP/NSG/RULE before its last part.
+// The group is empty for a bare RULE.
+func SplitScope(glob string) (group, rule string) {
+	group, rule = path.Split(glob)
+	return strings.TrimSuffix(group, "/"), rule
+}
+
+// MatchGroup reports whether an NSG matches a glob for NAME or RESOURCE_GROUP/NAME.
+func MatchGroup(glob string, id nsg.ID) bool {
+	if strings.Contains(glob, "/") {
+		return Match(glob, id.ResourceGroup+"/"+id.Name)
+	}
+	return Match(glob, id.Name)
+}
+
+// MatchRule reports whether a rule in an NSG matches a glob for RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE.
+func MatchRule(glob string, id nsg.ID, name string) bool {
+	group, rule := SplitScope(glob)
+	return Match(rule, name) && (group == "" || MatchGroup(group, id))
+}
+
+// MatchAnyRule is [MatchRule] for a list of globs.
+func MatchAnyRule(globs []string, id nsg.ID, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return MatchRule(glob, id, name) })
+}
+
 // CheckGlob refuses a glob that could never match a rule: one that protects
 // nothing must not pass in silence.
 func CheckGlob(glob string) error {
-	if strings.Contains(glob, "/") {
-		return fmt.Errorf("the glob %q holds a slash, which no rule's name does", glob)
+	group, rule := SplitScope(glob)
+	if strings.Contains(glob, "/") && (rule == "" || CheckGroupGlob(group) != nil) {
+		return fmt.Errorf("%q is none of RULE, NSG/RULE and RESOURCE_GROUP/NSG/RULE", glob)
 	}
-	return checkSyntax(glob)
+	return checkSyntax(rule)
 }
 
 // CheckGroupGlob is [CheckGlob] for a group's NAME or RESOURCE_GROUP/NAME.
@@ -108,7 +135,10 @@ var validName = regexp.MustCompile(`^[\pL\pN_]([\pL\pN_.-]{0,78}[\pL\pN_])?$`)
 func IsValid(name string) bool { return validName.MatchString(name) }
 
 // Quote returns a glob that matches only name, as one word of a POSIX shell.
-func Quote(name string) string { return shellescape.Quote(globSyntax.ReplaceAllString(name, `\$0`)) }
+func Quote(name string) string { return shellescape.Quote(Escape(name)) }
+
+// Escape returns a glob that matches only name.
+func Escape(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
 
 // List joins names for a message, and keeps a long list short.
 func List(names []string) string {

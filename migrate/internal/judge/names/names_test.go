@@ -49,7 +49,7 @@ func TestMatch(t *testing.T) {
 }
 
 func TestCheckGlob(t *testing.T) {
-	for glob, ok := range map[string]bool{"*": true, "a[0-9]?": true, "": false, "a*[": false, "[!]": false, `a\`: false, "a,b": false, "a b": true, `a\,b`: true, "group/rule": false} {
+	for glob, ok := range map[string]bool{"*": true, "a[0-9]?": true, "": false, "a*[": false, "[!]": false, `a\`: false, "a,b": false, "a b": true, `a\,b`: true, "group/": false} {
 		if err := CheckGlob(glob); (err == nil) != ok {
 			t.Errorf("%q: got %v", glob, err)
 		}

@@ -9,7 +9,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Glob picks rules by name. It has the syntax of [path.Match] and ignores case;
+// Glob picks rules, by a Pattern for RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE.
+// Each part has the syntax of [path.Match] and ignores case;
 // a class is negated by ^ or, as in a shell, by !.
 type Glob struct {
 	Pattern string
@@ -30,27 +31,58 @@ type Glob struct {
 }
 
 // Globs is one list of a policy. It is indexed, since a large estate has an
-// entry for each of its groups.
+// entry for each of its NSGs.
 type Globs struct {
 	// Kind is "keep", "external" or "legacy".
 	Kind string
-	All  []Glob
-	// An entry is in byGroup if it names groups, and otherwise in byRule.
-	byGroup GroupIndex
-	byRule  PrefixIndex
+	// In All, the NSG part of a pattern such as NSG/RULE has been moved to Groups.
+	All []Glob
+	// An entry is in byGroup if it names NSGs, else in bySource if it names sources, else in byRule.
+	byGroup  GroupIndex
+	bySource map[string][]int
+	byRule   PrefixIndex
+
+	// Each row of the sheet with this list's choice stands for an entry that names one rule in
+	// one NSG. Those entries are not in All, since a row whose rule is gone is no typo.
+	sheet   Decisions
+	entryOf map[*Decision]*Glob
+	rowOf   map[*Glob]*Decision
 }
 
 // NewGlobs indexes a list.
 func NewGlobs(kind string, all []Glob) *Globs {
-	gs := &Globs{Kind: kind, All: all}
-	for i, g := range all {
-		if len(g.Groups) == 0 {
-			gs.byRule.Add(g.Pattern, i)
-		} else {
+	gs := &Globs{Kind: kind, All: slices.Clone(all), bySource: map[string][]int{}}
+	for i := range gs.All {
+		g := &gs.All[i]
+		if group, rule := names.SplitScope(g.Pattern); group != "" {
+			g.Groups = []string{group}
+			g.Pattern = rule
+		}
+		switch {
+		case len(g.Groups) > 0:
 			gs.byGroup.Add(g.Groups, i)
+		case len(g.Sources) > 0:
+			for _, source := range g.Sources {
+				gs.bySource[source] = append(gs.bySource[source], i)
+			}
+		default:
+			gs.byRule.Add(g.Pattern, i)
 		}
 	}
 	return gs
+}
+
+func (gs *Globs) addRows(sheet Decisions, choice Choice) {
+	gs.sheet = sheet
+	gs.entryOf = map[*Decision]*Glob{}
+	gs.rowOf = map[*Glob]*Decision{}
+	for _, row := range sheet {
+		if row.Choice == choice {
+			entry := &Glob{Pattern: names.Escape(row.Rule), Reason: row.Reason, Owner: row.Approver, Ticket: row.Ticket}
+			gs.entryOf[row] = entry
+			gs.rowOf[entry] = row
+		}
+	}
 }
 
 // Newer returns the globs that earlier lacks. Their files are left aside, since a
@@ -66,37 +98,52 @@ func Newer(globs, earlier []Glob) []Glob {
 
 // Label names an entry as the user wrote it.
 func (gs *Globs) Label(g *Glob) string {
-	switch {
-	case g.File != "":
-		return gs.Kind + ": " + g.Pattern + " in " + g.File
-	case gs.Kind == "legacy":
-		return "--orphan " + g.Pattern // the flag has two names
+	if row := gs.rowOf[g]; row != nil {
+		return fmt.Sprintf("%q in %s", row.Choice, row.Place())
 	}
-	return "--" + gs.Kind + " " + g.Pattern
+	if g.File != "" {
+		return gs.Kind + ": " + g.Pattern + " in " + g.File
+	}
+	flag := "--" + gs.Kind
+	if gs.Kind == "legacy" {
+		flag = "--orphan"
+	}
+	if len(g.Groups) == 1 {
+		return flag + " " + g.Groups[0] + "/" + g.Pattern
+	}
+	return flag + " " + g.Pattern
 }
 
 // Reason says why an entry picks a rule.
 func (gs *Globs) Reason(g *Glob) string {
-	if g.Reason != "" {
+	switch row := gs.rowOf[g]; {
+	case row != nil:
+		return row.String()
+	case g.Reason != "":
 		return g.Reason + " (" + gs.Label(g) + ")"
 	}
 	return "matches " + gs.Label(g)
 }
 
-// Picker is a list as it applies to one group.
+// Picker is a list as it applies to one NSG.
 type Picker struct {
 	*Globs
+	group   nsg.ID
 	sources []string
-	// scoped holds the entries that name this group.
+	// scoped holds the entries that name this NSG or one of its sources.
 	scoped []int
 }
 
-// In narrows the list to a group, which those sources have.
+// In narrows the list to an NSG, which those sources have.
 func (gs *Globs) In(group nsg.ID, sources []string) Picker {
-	return Picker{gs, sources, gs.byGroup.Matching(group)}
+	scoped := gs.byGroup.Matching(group)
+	for _, source := range sources {
+		scoped = append(scoped, gs.bySource[source]...)
+	}
+	return Picker{Globs: gs, group: group, sources: sources, scoped: scoped}
 }
 
-// Scoped returns the entries that name the group.
+// Scoped returns the entries that name the NSG or one of its sources.
 func (p Picker) Scoped() []*Glob {
 	var globs []*Glob
 	for _, i := range p.scoped {
@@ -105,12 +152,15 @@ func (p Picker) Scoped() []*Glob {
 	return globs
 }
 
-// Matching returns the entries that pick a rule, in the user's order.
+// Matching returns the entries that pick a rule, a sheet's row first and the others in the user's order.
 func (p Picker) Matching(rule string) []*Glob {
 	candidates := append(p.byRule.Candidates(rule), p.scoped...)
 	slices.Sort(candidates)
 	var globs []*Glob
-	for _, i := range candidates {
+	if entry := p.entryOf[p.sheet.Find(p.group, rule)]; entry != nil {
+		globs = append(globs, entry)
+	}
+	for _, i := range slices.Compact(candidates) {
 		if g := &p.All[i]; names.Match(g.Pattern, rule) && reaches(g.Sources, p.sources) {
 			globs = append(globs, g)
 		}
@@ -162,7 +212,7 @@ func (x *GroupIndex) Matching(group nsg.ID) []int {
 	entries := append(x.prefixes.Candidates(group.Name), x.prefixes.Candidates(long)...)
 	slices.Sort(entries)
 	return slices.DeleteFunc(slices.Compact(entries), func(entry int) bool {
-		return !names.MatchAny(x.globs[entry], group.Name) && !names.MatchAny(x.globs[entry], long)
+		return !slices.ContainsFunc(x.globs[entry], func(glob string) bool { return names.MatchGroup(glob, group) })
 	})
 }
 

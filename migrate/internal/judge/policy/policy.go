@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
@@ -32,8 +33,12 @@ type Spec struct {
 	// constellation-uid does for one. DebugCluster says that it must have the rule debugd.
 	Constellation bool
 	DebugCluster  bool
-	Contracts     []Contract
-	Waivers       []Waiver
+	// Decisions are the rows of a decision sheet. With OnlyDecided, no rule is an orphan
+	// unless its row says to delete it.
+	Decisions   []Decision
+	OnlyDecided bool
+	Contracts   []Contract
+	Waivers     []Waiver
 	// ShowSensitive lets reports show the values that Terraform marks sensitive.
 	ShowSensitive bool
 	// ConfigDirs are the places in which configuration files were looked for. A saved
@@ -59,7 +64,10 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 	s.Keep = slices.Concat(s.Keep, Newer(later.Keep, s.Keep), Newer(later.External, s.External))
 	for _, c := range later.Contracts {
 		// A contract's file may be spelled otherwise from another working folder.
-		isSame := func(saved Contract) bool { saved.File = c.File; return reflect.DeepEqual(saved, c) }
+		isSame := func(saved Contract) bool {
+			saved.File = c.File
+			return reflect.DeepEqual(saved, c)
+		}
 		if !slices.ContainsFunc(s.Contracts, isSame) {
 			s.Contracts = append(slices.Clip(s.Contracts), c)
 		}
@@ -73,9 +81,12 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 type Policy struct {
 	Spec
 	Keeps, Externals, Legacies *Globs
+	// Sheet finds the rows of Decisions.
+	Sheet Decisions
 
-	demands                    []*Demand
-	demandsByGroup, waiversFor GroupIndex
+	demands        []*Demand
+	demandsByGroup GroupIndex
+	waivers        waiverIndex
 	// today is written as an approval's last day is.
 	today string
 	// sources is nil until [Policy.ForGroupOf].
@@ -88,8 +99,15 @@ func New(spec Spec) (*Policy, error) {
 		Spec: spec, today: time.Now().UTC().Format(time.DateOnly),
 		Keeps: NewGlobs("keep", spec.Keep), Externals: NewGlobs("external", spec.External),
 		Legacies: NewGlobs("legacy", spec.Legacy),
+		Sheet:    NewDecisions(spec.Decisions), waivers: waiverIndex{},
 	}
+	p.Keeps.addRows(p.Sheet, Keep)
+	p.Legacies.addRows(p.Sheet, Delete)
 	for _, g := range slices.Concat(spec.Keep, spec.External, spec.Legacy) {
+		if strings.Contains(g.Pattern, "/") && len(g.Groups) > 0 {
+			return nil, invalid(g.File, fmt.Sprintf("the glob %q names an NSG, and so does its groups key", g.Pattern),
+				"name the NSGs in one of the two places")
+		}
 		if err := cmp.Or(checkGlobs([]string{g.Pattern}, g.Groups, g.File), checkDate(g.Expires, g.File)); err != nil {
 			return nil, err
 		}
@@ -109,13 +127,13 @@ func New(spec Spec) (*Policy, error) {
 		if err := w.check(); err != nil {
 			return nil, err
 		}
-		p.waiversFor.Add(w.Groups, i)
+		p.waivers.add(w, i)
 	}
 	return p, nil
 }
 
 func checkGlobs(rules, groups []string, file string) error {
-	const hint = "give each glob by itself, made of a name, *, ? and [...]"
+	const hint = "give each glob by itself, as RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE, made of names, *, ? and [...]"
 	for _, glob := range rules {
 		if err := names.CheckGlob(glob); err != nil {
 			return invalid(file, err.Error(), hint)

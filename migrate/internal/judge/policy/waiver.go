@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,8 +46,8 @@ func checkDate(date, file string) error {
 // Expired reports whether a last day, which may be empty, has passed.
 func (p *Policy) Expired(lastDay string) bool { return lastDay != "" && lastDay < p.today }
 
-// ForGroupOf returns the policy for a group that these sources have. It lacks the
-// waivers that are limited to others.
+// ForGroupOf returns the policy for an NSG that these sources have. It lacks the
+// waivers that are limited to other sources.
 func (p *Policy) ForGroupOf(sources []string) *Policy {
 	if len(p.Waivers) == 0 {
 		return p
@@ -56,16 +57,53 @@ func (p *Policy) ForGroupOf(sources []string) *Policy {
 	return &narrowed
 }
 
-// Waiver returns the one for a code in a group, or nil. The rule is the one that
-// the code is about, if any. One that still holds comes before one that has expired.
+// waiverIndex finds waivers by their code and NSG, and by their source if they are limited to some.
+type waiverIndex map[waiverKey]*GroupIndex
+
+type waiverKey struct{ code, source string }
+
+// No source has one of these paths.
+const (
+	// unlimited files the waivers that hold for every source.
+	unlimited = ""
+	// anySource files all waivers, for the findings that are about a whole run.
+	anySource = "\x00"
+)
+
+func (index waiverIndex) add(w Waiver, position int) {
+	sources := w.Sources
+	if len(sources) == 0 {
+		sources = []string{unlimited}
+	}
+	for _, source := range append([]string{anySource}, sources...) {
+		key := waiverKey{strings.ToLower(w.Code), source}
+		if index[key] == nil {
+			index[key] = &GroupIndex{}
+		}
+		index[key].Add(w.Groups, position)
+	}
+}
+
+// Waiver returns the waiver for a code in an NSG, or nil. The rule is the one that
+// the code is about, if any. A waiver that still holds comes before an expired one.
 func (p *Policy) Waiver(group nsg.ID, code, rule string) *Waiver {
+	sources := []string{anySource}
+	if p.sources != nil {
+		sources = append([]string{unlimited}, p.sources...)
+	}
+	var positions []int
+	for _, source := range sources {
+		if index := p.waivers[waiverKey{strings.ToLower(code), source}]; index != nil {
+			positions = append(positions, index.Matching(group)...)
+		}
+	}
+	slices.Sort(positions)
 	var expired *Waiver
-	for _, i := range p.waiversFor.Matching(group) {
+	for _, i := range positions {
 		w := &p.Waivers[i]
-		coversRule := len(w.Rules) == 0 || rule != "" && names.MatchAny(w.Rules, rule)
+		coversRule := len(w.Rules) == 0 || rule != "" && names.MatchAnyRule(w.Rules, group, rule)
 		switch {
-		case !strings.EqualFold(w.Code, code) || !coversRule:
-		case p.sources != nil && !reaches(w.Sources, p.sources):
+		case !coversRule:
 		case p.Expired(w.Expires):
 			expired = w
 		default:
