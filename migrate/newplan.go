@@ -88,6 +88,7 @@ func planGroup(facts *check.Facts) *GroupPlan {
 		g.Outcome = Planned
 	}
 	g.add(check.Run(facts)...)
+	g.ContractResults = check.ContractResults(facts.Policy.DemandsOn(g.ID), g.Findings)
 	g.setRules(facts)
 	return g
 }
