@@ -3,59 +3,93 @@ package migrate
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // The values of [RulePlan.Since].
 const (
-	sinceNew     = "new"
-	sinceChanged = "changed"
-	sinceSame    = "same"
+	SinceNew     = "new"
+	SinceChanged = "changed"
+	SinceSame    = "same"
 )
 
-// CompareWith marks what is news since a baseline: it sets each rule's Since,
-// each finding's New and each group's Gone, and notes the groups that are gone.
-// A rule whose values are the same keeps the baseline's last write, unless a
-// later one is known.
+// RuleNews says how a changed rule differs from the baseline.
+type RuleNews struct {
+	// Status is the rule's status in the baseline.
+	Status Status `json:"status"`
+	// Fields go from the baseline's values to today's.
+	Fields []nsg.Difference `json:"fields"`
+	// WaiverEnded is set if the baseline had a waiver of the status, and there is none now.
+	WaiverEnded bool `json:"waiverEnded,omitzero"`
+}
+
+// GroupNews says how an NSG's live rules differ from the baseline's.
+type GroupNews struct {
+	// GoneRules are the rules of [GroupPlan.Gone] that were live, with their last values.
+	GoneRules []nsg.Rule `json:"goneRules"`
+	// Traffic is what the difference did. If it is empty, traffic is unchanged unless TrafficUnknown says why not.
+	Traffic        []nsg.TrafficChange `json:"traffic"`
+	TrafficUnknown string              `json:"trafficUnknown,omitempty"`
+}
+
+// GoneGroup is an NSG that the baseline has, and that this run did not find in Azure.
+type GoneGroup struct {
+	ID nsg.ID `json:"id"`
+	// Rules names the live rules that it had.
+	Rules      []string `json:"rules"`
+	Subnets    []string `json:"subnets"`
+	Interfaces []string `json:"networkInterfaces"`
+}
+
+// CompareWith marks what is news since a baseline: in each rule, finding and NSG, and in [Plan.GoneGroups].
+// A rule whose values are the same keeps the baseline's last write, unless a later one is known.
 //
 // Evidence that is added later is compared too. A second baseline replaces the first.
 func (p *Plan) CompareWith(b *Baseline) {
-	if p.baseline != nil {
-		for _, note := range check.GroupsGone(p.baseline.groupsNotIn(p)) {
-			p.Findings = slices.DeleteFunc(p.Findings, func(f nsg.Finding) bool { return f.Code == note.Code })
-		}
-	}
 	p.baseline = b
-	p.add(check.GroupsGone(b.groupsNotIn(p))...)
+	p.GoneGroups = b.groupsGoneFrom(p)
+	p.Findings = slices.DeleteFunc(p.Findings, func(f nsg.Finding) bool { return f.Code == check.GroupsGone.Code })
+	var ids []nsg.ID
+	for _, g := range p.GoneGroups {
+		ids = append(ids, g.ID)
+	}
+	p.add(check.NoteGroupsGone(ids)...)
 	p.markNews()
 }
 
 func (p *Plan) markNews() {
-	b := p.baseline
-	check.MarkNew(p.Findings, b.findings)
+	check.MarkNew(p.Findings, p.baseline.findings)
 	for _, g := range p.Groups {
-		earlier := b.groups[g.ID.Key()]
+		earlier, inBaseline := p.baseline.groups[g.ID.Key()]
 		check.MarkNew(g.Findings, earlier.Findings)
-		// Of a group that could not be read, nobody knows what is gone.
-		if unread := g.Outcome == Failed && len(g.Rules) == 0; !unread {
-			g.compareRules(earlier)
-			check.MarkWider(g.Findings, g.input, earlier.liveRules())
+		if g.Outcome == Failed && len(g.Rules) == 0 {
+			continue // it could not be read, so nobody knows what is gone
+		}
+		g.compareRules(earlier)
+		check.MarkWider(g.Findings, g.input, earlier.liveRules())
+		g.News = nil
+		if inBaseline && !earlier.wasUnread() && !g.absent {
+			g.News = g.newsSince(earlier)
 		}
 	}
 }
 
-// groupsNotIn returns the sorted names of the baseline's groups that a plan lacks.
-func (b *Baseline) groupsNotIn(p *Plan) (gone []string) {
+// groupsGoneFrom returns the baseline's NSGs that a plan lacks, or knows only from Terraform.
+func (b *Baseline) groupsGoneFrom(p *Plan) (gone []GoneGroup) {
 	unmatched := maps.Clone(b.groups)
 	for _, g := range p.Groups {
-		delete(unmatched, g.ID.Key())
+		if !g.absent || len(unmatched[g.ID.Key()].liveRules()) == 0 {
+			delete(unmatched, g.ID.Key())
+		}
 	}
 	for _, g := range unmatched {
-		gone = append(gone, g.ID.ResourceGroup+"/"+g.ID.Name)
+		gone = append(gone, GoneGroup{g.ID, nsg.Names(g.liveRules()), g.Subnets, g.Interfaces})
 	}
-	slices.Sort(gone)
+	slices.SortFunc(gone, func(a, b GoneGroup) int { return strings.Compare(a.ID.String(), b.ID.String()) })
 	return gone
 }
 
@@ -66,11 +100,11 @@ func (g *GroupPlan) compareRules(earlier reportedGroup) {
 	}
 	for i := range g.Rules {
 		r := &g.Rules[i]
+		r.Since = SinceNew
+		r.News = nil
 		if was, ok := unmatched[r.Key()]; ok {
-			r.followOn(was)
+			r.compareWith(was)
 			delete(unmatched, r.Key())
-		} else {
-			r.Since = sinceNew
 		}
 	}
 	g.Gone = nil
@@ -81,16 +115,74 @@ func (g *GroupPlan) compareRules(earlier reportedGroup) {
 	}
 }
 
-// followOn sets Since and LastWrite from what the baseline says of the rule.
-func (r *RulePlan) followOn(was reportedRule) {
-	untouched := r.Equal(was.Rule) && (r.Status == Missing) == (was.Status == Missing)
+// compareWith sets Since, News and LastWrite from what the baseline says of the rule.
+func (r *RulePlan) compareWith(was reportedRule) {
+	before, after := maskAlike(was.Rule, r.Rule)
+	untouched := after.Equal(before) && (r.Status == Missing) == (was.Status == Missing)
 	waiverEnded := was.Waived != nil && r.Waived == nil
-	if untouched && r.Status == was.Status && !waiverEnded {
-		r.Since = sinceSame
-	} else {
-		r.Since = sinceChanged
+	r.Since = SinceSame
+	if !untouched || r.Status != was.Status || waiverEnded {
+		r.Since = SinceChanged
+		r.News = &RuleNews{Status: was.Status, Fields: nsg.Diff(before, after), WaiverEnded: waiverEnded}
 	}
 	if untouched && was.LastWrite != nil && (r.LastWrite == nil || r.LastWrite.At.Before(was.LastWrite.At)) {
-		r.LastWrite, r.LastWriteUnknown = was.LastWrite, ""
+		r.LastWrite = was.LastWrite
+		r.LastWriteUnknown = ""
 	}
+}
+
+// maskedFields returns the fields in which a reported rule has no real value.
+func maskedFields(r nsg.Rule) (masked nsg.Fields) {
+	for _, field := range nsg.ValueFields.Each() {
+		if strings.EqualFold(r.Text(field), nsg.SensitiveText) || field == nsg.FieldPriority && r.Priority == 0 {
+			masked |= field
+		}
+	}
+	return masked
+}
+
+// maskAlike masks in both versions of a rule what is masked in either. A comparison then
+// gives no sensitive value away, and takes no mask for a change.
+func maskAlike(a, b nsg.Rule) (maskedA, maskedB nsg.Rule) {
+	if a.Equal(b) {
+		return a, b
+	}
+	a = a.With(maskedFields(b), b)
+	return a, b.With(maskedFields(a), a)
+}
+
+// newsSince compares the live rules as both reports show them. It returns nil if they are the same.
+func (g *GroupPlan) newsSince(earlier reportedGroup) *GroupNews {
+	var after []nsg.Rule
+	position := map[string]int{}
+	for i := range g.Rules {
+		if r := &g.Rules[i]; r.Status != Missing {
+			position[r.Key()] = len(after)
+			after = append(after, r.Rule)
+		}
+	}
+	news := &GroupNews{}
+	before := earlier.liveRules()
+	for i, was := range before {
+		if now, ok := position[was.Key()]; ok {
+			before[i], after[now] = maskAlike(was, after[now])
+		} else if slices.Contains(g.Gone, was.Name) {
+			news.GoneRules = append(news.GoneRules, was)
+		}
+	}
+	if slices.EqualFunc(before, after, nsg.Rule.Equal) {
+		return nil
+	}
+	// A masked address or port is an unknown set to the solver. The other fields it must know.
+	const needed = nsg.FieldPriority | nsg.FieldDirection | nsg.FieldAccess | nsg.FieldProtocol
+	if slices.ContainsFunc(slices.Concat(before, after), func(r nsg.Rule) bool { return maskedFields(r).Has(needed) }) {
+		news.TrafficUnknown = "a rule has sensitive values"
+		return news
+	}
+	var err error
+	news.Traffic, err = traffic.Compare(before, after)
+	if err != nil {
+		news.TrafficUnknown = err.Error()
+	}
+	return news
 }

@@ -19,7 +19,7 @@ const (
 	reportVersion = 1
 	maxReportSize = 1 << 30
 
-	baselineHint = "make one with: nsgtidy audit ... --report baseline.json"
+	baselineHint = "to make a baseline, add --report baseline.json to an audit"
 )
 
 // Baseline is an earlier report, for [Plan.CompareWith].
@@ -31,16 +31,20 @@ type Baseline struct {
 
 // reportedGroup and reportedRule are what a comparison needs of a report.
 type reportedGroup struct {
-	ID       nsg.ID         `json:"id"`
-	Rules    []reportedRule `json:"rules"`
-	Findings []nsg.Finding  `json:"findings"`
-	Deleted  []string       `json:"deleted"`
+	ID         nsg.ID         `json:"id"`
+	Rules      []reportedRule `json:"rules"`
+	Findings   []nsg.Finding  `json:"findings"`
+	Deleted    []string       `json:"deleted"`
+	Outcome    Outcome        `json:"outcome"`
+	Subnets    []string       `json:"subnets"`
+	Interfaces []string       `json:"networkInterfaces"`
 }
+
+func (g reportedGroup) wasUnread() bool { return g.Outcome == Failed && len(g.Rules) == 0 }
 
 type reportedRule struct {
 	nsg.Rule
 	Status    Status         `json:"status"`
-	Exposes   []string       `json:"exposes"`
 	Waived    *nsg.Approval  `json:"waived"`
 	LastWrite *nsg.LastWrite `json:"lastWrite"`
 }
@@ -76,12 +80,12 @@ func parseBaseline(data []byte) (*Baseline, error) {
 		return nil, fmt.Errorf("its field %s has a bad value", bad.JSONPointer)
 	}
 	if report.Groups == nil {
-		return nil, errors.New("it has no list of groups")
+		return nil, errors.New("it has no list of NSGs")
 	}
 	b := &Baseline{time: report.Time, findings: report.Findings, groups: map[nsg.ID]reportedGroup{}}
 	for _, g := range report.Groups {
 		if slices.ContainsFunc(g.liveRules(), isIncomplete) {
-			return nil, fmt.Errorf("a rule of group %s has no direction or no access", g.ID.Name)
+			return nil, fmt.Errorf("a rule of the NSG %s has no direction or no access", g.ID.Name)
 		}
 		b.groups[g.ID.Key()] = g.afterCleanup()
 	}
@@ -110,8 +114,8 @@ func checkReportHeader(data []byte) error {
 }
 
 func isIncomplete(r nsg.Rule) bool {
-	hasDirection := r.Direction == nsg.Inbound || r.Direction == nsg.Outbound
-	hasAccess := r.Access == nsg.Allow || r.Access == nsg.Deny
+	hasDirection := r.Direction == nsg.Inbound || r.Direction == nsg.Outbound || r.Direction == nsg.SensitiveText
+	hasAccess := r.Access == nsg.Allow || r.Access == nsg.Deny || r.Access == nsg.SensitiveText
 	return !hasDirection || !hasAccess
 }
 

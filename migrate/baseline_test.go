@@ -191,7 +191,7 @@ func TestUnusableBaselines(t *testing.T) {
 		tempFile(t, "group,rule\n"):                    "it is not JSON",
 		tempFile(t, report[:len(report)/2]):            "cut off",
 		tempFile(t, "[]"):                              "not a report",
-		tempFile(t, `{"version":1,"command":"audit"}`): "no list of groups",
+		tempFile(t, `{"version":1,"command":"audit"}`): "no list of NSGs",
 		stateOf(recorded("inline")):                    "not a report",
 		"testdata/formats/plan-v1.json":                "not a report",
 		edited(`"audit"`, `"review"`):                  "not a report",

@@ -60,6 +60,8 @@ type Plan struct {
 	Findings []nsg.Finding
 	// ContractsChecked counts the policy's contracts that apply to some group.
 	ContractsChecked int
+	// GoneGroups are the NSGs of a baseline that the run did not find.
+	GoneGroups []GoneGroup
 
 	policy *policy.Policy
 	// declaredAt is set if the declared rules come from a saved plan.
@@ -106,6 +108,8 @@ type GroupPlan struct {
 	Hint  string `json:"hint,omitempty"`
 	// Gone names the rules that a baseline has and the group no longer does.
 	Gone []string `json:"gone,omitempty"`
+	// News is set if the live rules differ from a baseline's.
+	News *GroupNews `json:"sinceBaseline,omitzero"`
 	// Coverage says what the flow logs cover, if they were asked for.
 	Coverage *nsg.Coverage `json:"coverage,omitzero"`
 
@@ -154,6 +158,7 @@ type RulePlan struct {
 	// The rest is set only if a baseline, flow logs or history were asked for.
 	// Since is "new", "changed" or "same".
 	Since     string         `json:"since,omitempty" mask:"-"`
+	News      *RuleNews      `json:"sinceBaseline,omitzero"`
 	Usage     *nsg.Usage     `json:"usage,omitzero"`
 	LastWrite *nsg.LastWrite `json:"lastWrite,omitzero"`
 	// LastWriteUnknown says why the history that was read names no writer.

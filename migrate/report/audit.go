@@ -30,6 +30,8 @@ type Report struct {
 	Baseline         string    `json:"baseline,omitempty"`
 	BaselineTime     time.Time `json:"baselineTime,omitzero"`
 	ContractsChecked int       `json:"contractsChecked"`
+	// GoneGroups are the baseline's NSGs that this run did not find.
+	GoneGroups []migrate.GoneGroup `json:"goneGroups,omitempty"`
 	// Findings and Errors concern the whole run, and not one NSG.
 	Findings []nsg.Finding        `json:"findings"`
 	Errors   []Failure            `json:"errors"`
@@ -61,7 +63,7 @@ func New(result *migrate.Result, toolVersion string) *Report {
 		Version: Version, Command: result.Command, Time: result.Time, ToolVersion: toolVersion,
 		Target: result.Target, Principal: result.Principal, Sources: result.Sources, Configs: result.Configs,
 		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic,
-		Baseline: result.Baseline, BaselineTime: result.BaselineTime,
+		Baseline: result.Baseline, BaselineTime: result.BaselineTime, GoneGroups: result.GoneGroups,
 		Findings: result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
 	}
 	for _, err := range result.Errors {

@@ -46,10 +46,11 @@ func (r *Report) faults() faults {
 	return all
 }
 
-func (f faults) any() bool { return len(f.rules)+len(f.findings) > 0 }
-
 // Fails reports whether an audit found something that [Report.FailOn] names.
-func (r *Report) Fails() bool { return r.faults().any() }
+func (r *Report) Fails() bool {
+	found := r.faults()
+	return len(found.rules)+len(found.findings) > 0
+}
 
 func (r *Report) verdict(s Summary) string {
 	var unread []string
@@ -72,25 +73,33 @@ func (r *Report) verdict(s Summary) string {
 	case gaps != "" && !r.Fails():
 		return "The audit is incomplete: " + gaps
 	case gaps != "":
-		return "The audit is incomplete: " + gaps + " " + r.auditVerdict(s)
+		return "The audit is incomplete: " + gaps + " It found " + r.describeFaults()
+	case r.Fails():
+		return "The audit found " + r.describeFaults()
 	}
-	return r.auditVerdict(s)
+	return r.passedVerdict(s)
 }
 
-func (r *Report) auditVerdict(s Summary) string {
+// describeFaults is as in "problems in 1 of 2 NSGs: 2 orphans, 1 exposed."
+func (r *Report) describeFaults() string {
 	found := r.faults()
-	if found.any() {
-		text := "The audit found problems"
-		if r.Baseline != "" {
-			text = "The audit found new problems"
-		}
-		if found.groups > 0 && s.Groups > 1 {
-			text += fmt.Sprintf(" in %d of %d NSGs", found.groups, s.Groups)
-		}
-		causes := append(nonEmpty(listCounts(statusCounts(found.rules))), countByCode(found.findings)...)
-		return text + ": " + spaced(causes) + "."
+	text := "problems"
+	if r.Baseline != "" {
+		text = "new problems"
 	}
+	if found.groups > 0 && len(r.Groups) > 1 {
+		text += fmt.Sprintf(" in %d of %d NSGs", found.groups, len(r.Groups))
+	}
+	causes := append(nonEmpty(listCounts(statusCounts(found.rules))), countByCode(found.findings)...)
+	return text + ": " + spaced(causes) + "."
+}
+
+// passedVerdict says why an audit passed, if it has problems all the same.
+func (r *Report) passedVerdict(s Summary) string {
 	passed := "The audit of " + Count(s.Groups, "NSG") + " passed."
+	if n := len(r.GoneGroups); n > 0 {
+		passed += " It did not find " + Count(n, "NSG") + " of the baseline."
+	}
 	hasProblems := s.Attention > 0 || slices.ContainsFunc(r.Findings, isProblem)
 	switch {
 	case s.Groups == 0:

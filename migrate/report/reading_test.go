@@ -92,8 +92,8 @@ func TestManyChangesOfOneKindHideNoOther(t *testing.T) {
 	r := untidy(t, "audit", 75)
 	r.Baseline = "old.json"
 	for _, g := range r.Groups {
-		ruleOf(t, g, "temp-ssh").Since = sinceNew
+		ruleOf(t, g, "temp-ssh").Since = migrate.SinceNew
 	}
-	ruleOf(t, r.Groups[70], "old-070").Since = sinceNew
-	wantAll(t, render(t, r, Text, Style{}), "temp-ssh in web007 and 67 more (unmanaged)", "old-070 in web070 (orphan)")
+	ruleOf(t, r.Groups[70], "old-070").Since = migrate.SinceNew
+	wantAll(t, render(t, r, Text, Style{}), "temp-ssh in web007 and 67 more (unmanaged: ", "old-070 in web070 (orphan: ")
 }

@@ -112,7 +112,7 @@ func TestWhatIsNewIsNeverFoldedIntoWhatIsOld(t *testing.T) {
 	ruleOf(t, r.Groups[60], "temp-ssh").Since = "changed"
 	for _, format := range []Format{Text, Markdown} {
 		text := render(t, r, format, Style{})
-		wantAll(t, text, "web070: own-070 (", "web060: temp-ssh (", "own-070 in web070 (unmanaged)")
+		wantAll(t, text, "web070: own-070 (", "web060: temp-ssh (", "own-070 in web070 (unmanaged: allow inbound tcp/9370 ")
 	}
 }
 

@@ -5,21 +5,25 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var groupsGone = Register(Kind{
+// GroupsGone is the kind of [NoteGroupsGone].
+var GroupsGone = Register(Kind{
 	Code: "groups-gone", Severity: nsg.SeverityNote,
-	Title:   "Groups of the baseline are not in this report",
-	Meaning: "They were deleted, or this run chose other groups, or could not list them.",
-	Advice:  "Check that this is meant. Compare with a report of the same groups.",
+	Title:   "NSGs of the baseline are gone",
+	Meaning: "They were deleted, or this run chose other NSGs, or it could not list them.",
+	Advice:  "Check that this is intended. Use a baseline that was made for the same NSGs.",
 })
 
-// GroupsGone tells of the named groups, which a baseline has and this run does not.
-func GroupsGone(groups []string) []nsg.Finding {
-	if len(groups) == 0 {
+// NoteGroupsGone tells of NSGs that a baseline has and this run did not find.
+func NoteGroupsGone(ids []nsg.ID) []nsg.Finding {
+	if len(ids) == 0 {
 		return nil
 	}
-	f := groupsGone.New("The baseline has groups that this run does not: "+names.List(groups)+".",
+	gone := make([]string, len(ids))
+	for i, id := range ids {
+		gone[i] = id.ResourceGroup + "/" + id.Name
+	}
+	f := GroupsGone.New("The baseline has NSGs that this run did not find: "+names.List(gone)+".",
 		"Check that they were deleted, or left out, on purpose.")
-	// The baseline may have such a note of its own, about other groups.
-	f.Subject = groups[0]
+	f.Subject = gone[0] // the baseline may have such a note of its own, about other NSGs
 	return []nsg.Finding{f}
 }
