@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -65,6 +66,7 @@ func (p *Plan) markNews() {
 	check.MarkNew(p.Findings, p.baseline.findings)
 	for _, g := range p.Groups {
 		earlier, inBaseline := p.baseline.groups[g.ID.Key()]
+		earlier = earlier.unmasked(g)
 		check.MarkNew(g.Findings, earlier.Findings)
 		if g.Outcome == Failed && len(g.Rules) == 0 {
 			continue // it could not be read, so nobody knows what is gone
@@ -117,13 +119,12 @@ func (g *GroupPlan) compareRules(earlier reportedGroup) {
 
 // compareWith sets Since, News and LastWrite from what the baseline says of the rule.
 func (r *RulePlan) compareWith(was reportedRule) {
-	before, after := maskAlike(was.Rule, r.Rule)
-	untouched := after.Equal(before) && (r.Status == Missing) == (was.Status == Missing)
+	untouched := r.Equal(was.Rule) && (r.Status == Missing) == (was.Status == Missing)
 	waiverEnded := was.Waived != nil && r.Waived == nil
 	r.Since = SinceSame
 	if !untouched || r.Status != was.Status || waiverEnded {
 		r.Since = SinceChanged
-		r.News = &RuleNews{Status: was.Status, Fields: nsg.Diff(before, after), WaiverEnded: waiverEnded}
+		r.News = &RuleNews{Status: was.Status, Fields: nsg.Diff(was.Rule, r.Rule), WaiverEnded: waiverEnded}
 	}
 	if untouched && was.LastWrite != nil && (r.LastWrite == nil || r.LastWrite.At.Before(was.LastWrite.At)) {
 		r.LastWrite = was.LastWrite
@@ -131,52 +132,27 @@ func (r *RulePlan) compareWith(was reportedRule) {
 	}
 }
 
-// maskedFields returns the fields in which a reported rule has no real value.
-func maskedFields(r nsg.Rule) (masked nsg.Fields) {
-	for _, field := range nsg.ValueFields.Each() {
-		if strings.EqualFold(r.Text(field), nsg.SensitiveText) || field == nsg.FieldPriority && r.Priority == 0 {
-			masked |= field
-		}
-	}
-	return masked
-}
-
-// maskAlike masks in both versions of a rule what is masked in either. A comparison then
-// gives no sensitive value away, and takes no mask for a change.
-func maskAlike(a, b nsg.Rule) (maskedA, maskedB nsg.Rule) {
-	if a.Equal(b) {
-		return a, b
-	}
-	a = a.With(maskedFields(b), b)
-	return a, b.With(maskedFields(a), a)
-}
-
-// newsSince compares the live rules as both reports show them. It returns nil if they are the same.
+// newsSince compares the live rules with a baseline's. It returns nil if they are the same.
 func (g *GroupPlan) newsSince(earlier reportedGroup) *GroupNews {
-	var after []nsg.Rule
-	position := map[string]int{}
-	for i := range g.Rules {
-		if r := &g.Rules[i]; r.Status != Missing {
-			position[r.Key()] = len(after)
-			after = append(after, r.Rule)
-		}
-	}
-	news := &GroupNews{}
 	before := earlier.liveRules()
-	for i, was := range before {
-		if now, ok := position[was.Key()]; ok {
-			before[i], after[now] = maskAlike(was, after[now])
-		} else if slices.Contains(g.Gone, was.Name) {
-			news.GoneRules = append(news.GoneRules, was)
-		}
-	}
+	after := g.input.Live.Rules
 	if slices.EqualFunc(before, after, nsg.Rule.Equal) {
 		return nil
 	}
-	// A masked address or port is an unknown set to the solver. The other fields it must know.
-	const needed = nsg.FieldPriority | nsg.FieldDirection | nsg.FieldAccess | nsg.FieldProtocol
-	if slices.ContainsFunc(slices.Concat(before, after), func(r nsg.Rule) bool { return maskedFields(r).Has(needed) }) {
-		news.TrafficUnknown = "a rule has sensitive values"
+	news := &GroupNews{}
+	mask := g.marks()
+	for _, was := range before {
+		if slices.Contains(g.Gone, was.Name) {
+			news.GoneRules = append(news.GoneRules, was)
+		}
+		// The baseline lacks a masked value. And a description of traffic would give an old secret away.
+		now, _ := nsg.Find(after, was.Name)
+		hadSecret := mask != nil && !now.With(mask.Fields(was.Name), was).Equal(now)
+		if hadSecret || sensitive.HiddenIn(was).Has(nsg.MatchFields|nsg.FieldPriority) {
+			news.TrafficUnknown = "a changed rule has sensitive values"
+		}
+	}
+	if news.TrafficUnknown != "" {
 		return news
 	}
 	var err error

@@ -51,17 +51,12 @@ func TestABaselineShowsValuesAndTraffic(t *testing.T) {
 	}
 }
 
-func TestABaselineGivesNoSensitiveValueAway(t *testing.T) {
-	b := baselineOf(t, auditOf(t, specs{"office 100 allow 443 from=203.0.113.9"}, ""))
-	masked := func(spec string) *migrate.Plan {
-		plan := auditOf(t, specs{spec}, "")
-		plan.Groups[0].Rules[0].Source = nsg.ParseAddresses(nsg.SensitiveText)
-		return plan
-	}
-	same(t, "a mask is no change", newsText(masked("office 100 allow 443 from=203.0.113.9"), b), "")
-	got := newsText(masked("office 100 allow 444 from=203.0.113.9"), b)
-	mentions(t, got, "443>444", "closes inbound tcp/443 from (sensitive)")
-	same(t, "the address is shown", strings.Contains(got, "203.0.113.9"), false)
+func TestAMaskedBaselineIsNotTakenForTraffic(t *testing.T) {
+	earlier := auditOf(t, specs{"office 100 allow 443 from=203.0.113.9"}, "")
+	earlier.Groups[0].Rules[0].Source = nsg.ParseAddresses(nsg.SensitiveText)
+	plan := auditOf(t, specs{}, "")
+	same(t, "news", newsText(plan, baselineOf(t, earlier)), "gone: office")
+	mentions(t, plan.Groups[0].News.TrafficUnknown, "sensitive")
 }
 
 func TestABaselineNamesTheNSGsThatAreGone(t *testing.T) {

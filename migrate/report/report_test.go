@@ -98,10 +98,6 @@ func nightly(t *testing.T) *Report {
 	}
 	db.Coverage, db.Rules[0].Usage = &nsg.Coverage{}, &nsg.Usage{Verdict: nsg.UsageUnknown, Reason: "no log has the group"}
 	web.Gone = []string{"old-vpn"}
-	web.News = &migrate.GroupNews{GoneRules: []nsg.Rule{rule(t, "old-vpn", 200, "500")}, Traffic: web.Traffic}
-	r.GoneGroups = []migrate.GoneGroup{{ID: nsg.ID{Subscription: "s", ResourceGroup: "shop-rg", Name: "shop-old"}, Rules: []string{"web"}}}
-	admin := ruleOf(t, web, "admin")
-	admin.Since, admin.News = migrate.SinceChanged, &migrate.RuleNews{Status: migrate.Managed, Fields: admin.Drift}
 	web.Coverage = &nsg.Coverage{
 		Period: nsg.Period{From: day(5), To: day(15)}, Interfaces: 2,
 		HoursByDay: []int{24, 24, 24, 0, 0, 12, 24, 24, 24, 24},
