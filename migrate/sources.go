@@ -40,8 +40,8 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 	})
 	plan.add(slices.Concat(missing...)...)
 	for _, result := range results {
-		if workspaces := result.UnaskedWorkspaces(); len(workspaces) > 0 && r.settings.ChoosesNSGs(result.Path) {
-			plan.add(check.OtherWorkspaces(result.Name, workspaces))
+		if len(result.UnaskedWorkspaces) > 0 && r.settings.ChoosesNSGs(result.Path) {
+			plan.add(check.OtherWorkspaces(result.Name, result.UnaskedWorkspaces))
 		}
 	}
 	if roots, draft := source.OtherEnvironments(ctx, results); len(roots) > 0 {

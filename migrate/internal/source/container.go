@@ -1,14 +1,16 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // splitContainer returns a job for each blob of an azurerm:// address.
@@ -27,16 +29,10 @@ func (r *Reader) splitContainer(ctx context.Context, j job) []job {
 	return jobs
 }
 
-// distinctRoots returns the opened folders of the jobs, one for each root.
-func distinctRoots(jobs []job) (folders []*tfrun.Folder) {
-	seen := map[string]bool{}
-	for _, j := range jobs {
-		if j.folder != nil && !seen[j.Path] {
-			seen[j.Path] = true
-			folders = append(folders, j.folder)
-		}
-	}
-	return folders
+// distinctRoots returns one folder for each root. A root has a folder for each of its environments.
+func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
+	byRoot := lists.Partition(lists.Without(folders, nil), (*tfrun.Folder).Dir)
+	return lists.Map(byRoot, func(same []*tfrun.Folder) *tfrun.Folder { return same[0] })
 }
 
 func (r *Result) readBlob(ctx context.Context, blob *tfrun.Blob, rootsToPair []*tfrun.Folder) error {
@@ -64,64 +60,48 @@ func settleContainers(results []Result) []Result {
 			isPaired[result.pairedRoot.Dir()] = true
 		}
 	}
-	var kept []Result
-	var containers []job
-	otherBlobs := map[string]int{}
+	var kept, otherBlobs []Result
 	for _, result := range results {
+		isOneOfMany := result.job.blob != nil && result.Path != result.job.Path
 		switch {
-		case result.job.blob != nil && errors.Is(result.Unread, tfrun.ErrNotAState) && !result.job.namesItsBlob():
-			if otherBlobs[result.job.Path] == 0 {
-				containers = append(containers, job{Ref: result.job.Ref})
-			}
-			otherBlobs[result.job.Path]++
+		case isOneOfMany && errors.Is(result.Unread, tfrun.ErrNotAState):
+			otherBlobs = append(otherBlobs, result)
 		case errors.Is(result.Unread, tfrun.ErrNoKey) && isPaired[result.Path]:
 		default:
 			kept = append(kept, result)
 		}
 	}
 	demoteOlderCopies(kept)
-	for _, container := range containers {
+	for _, inContainer := range lists.Partition(otherBlobs, func(r Result) string { return r.job.Path }) {
 		var counted Result
 		counted.Kind = "blob container"
-		counted.Notes = []string{fmt.Sprintf("blobs that are not Terraform states: %d", otherBlobs[container.Path])}
-		kept = append(kept, container.label(counted))
+		counted.Notes = []string{fmt.Sprintf("blobs that are not Terraform states: %d", len(inContainer))}
+		kept = append(kept, job{Ref: inContainer[0].job.Ref}.label(counted))
 	}
 	return kept
 }
 
-func (j job) namesItsBlob() bool { return j.blob.Address() == j.Path }
-
 // demoteOlderCopies finds the states with one lineage and the same NSGs. The one with the
 // highest serial counts, and the others only protect. Of equal ones, a root's own counts.
 func demoteOlderCopies(results []Result) {
-	type stateKey struct{ lineage, groups string }
-	latest := map[stateKey]*Result{}
-	for i := range results {
-		candidate := &results[i]
-		if candidate.Lineage == "" || candidate.OnlyProtects || len(candidate.Groups) == 0 {
-			continue
+	var ofRoots, ofContainers []*Result
+	for i, result := range results {
+		switch {
+		case result.Lineage == "" || result.OnlyProtects || len(result.Groups) == 0:
+		case result.job.blob == nil:
+			ofRoots = append(ofRoots, &results[i])
+		default:
+			ofContainers = append(ofContainers, &results[i])
 		}
-		var ids []nsg.ID
-		for _, g := range candidate.Groups {
-			ids = append(ids, g.ID.Key())
-		}
-		key := stateKey{candidate.Lineage, fmt.Sprint(ids)}
-		older := latest[key]
-		if older != nil && !candidate.isNewerThan(older) {
-			older = candidate
-		} else {
-			latest[key] = candidate
-		}
-		if older != nil {
+	}
+	identity := func(r *Result) string {
+		return fmt.Sprint(r.Lineage, lists.Map(r.Groups, func(g declared.Group) nsg.ID { return g.ID.Key() }))
+	}
+	for _, copies := range lists.Partition(slices.Concat(ofRoots, ofContainers), identity) {
+		slices.SortStableFunc(copies, func(a, b *Result) int { return cmp.Compare(b.Serial, a.Serial) })
+		for _, older := range copies[1:] {
 			older.OnlyProtects = true
-			older.Notes = append(older.Notes, "it is an older copy of another state, so its rules are only kept from deletion")
+			older.Notes = append(older.Notes, "it is an older copy of another state")
 		}
 	}
-}
-
-func (r *Result) isNewerThan(other *Result) bool {
-	if r.Serial == other.Serial {
-		return !paths.IsBlobAddress(r.job.Path) && paths.IsBlobAddress(other.job.Path)
-	}
-	return r.Serial > other.Serial
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -41,21 +43,14 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 // OtherEnvironments returns the roots that were read with a state that init chose, and
 // a .nsgtidy.yaml that lists the environments which their files suggest.
 func OtherEnvironments(ctx context.Context, results []Result) (roots []string, draft string) {
-	var jobs []job
+	var folders []*tfrun.Folder
 	for _, result := range results {
-		folder := result.job.folder
-		if result.pairedRoot != nil {
-			folder = result.pairedRoot
-		}
-		if result.Unread == nil && !result.OnlyProtects && folder != nil && folder.MayHaveOtherEnvironments() {
-			jobs = append(jobs, job{Ref: Ref{Path: folder.Dir()}, folder: folder})
+		if result.Unread == nil && !result.OnlyProtects {
+			folders = append(folders, cmp.Or(result.pairedRoot, result.job.folder))
 		}
 	}
-	folders := distinctRoots(jobs)
-	for _, folder := range folders {
-		roots = append(roots, folder.Dir())
-	}
-	return roots, draftEnvironments(ctx, folders)
+	folders = lists.Filter(distinctRoots(folders), (*tfrun.Folder).MayHaveOtherEnvironments)
+	return lists.Map(folders, (*tfrun.Folder).Dir), draftEnvironments(ctx, folders)
 }
 
 func draftEnvironments(ctx context.Context, folders []*tfrun.Folder) string {

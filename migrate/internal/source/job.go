@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -27,10 +28,8 @@ type job struct {
 	// skipWorkspace, whose state or plan was given as a file.
 	isOtherWorkspaces bool
 	skipWorkspace     string
-	// hasSiblings is set if the folder's other workspaces are read too. If they are
-	// not, unaskedWorkspaces names them.
-	hasSiblings       bool
-	unaskedWorkspaces []string
+	// hasSiblings is set if the folder's other workspaces are read too.
+	hasSiblings bool
 	// unrelatedFiles is the HCL of a folder that has nothing to do with NSGs, and needs no state.
 	unrelatedFiles []string
 }
@@ -66,9 +65,6 @@ func (r *Reader) splitAll(ctx context.Context, whole []job) []job {
 	}
 	var distinct []job
 	for i, j := range jobs {
-		j.unaskedWorkspaces = slices.DeleteFunc(j.unaskedWorkspaces, func(workspace string) bool {
-			return r.isAccountedFor(j, workspace)
-		})
 		if !isDuplicate[i] {
 			distinct = append(distinct, j)
 		}
@@ -76,41 +72,45 @@ func (r *Reader) splitAll(ctx context.Context, whole []job) []job {
 	return distinct
 }
 
-// take reports whether a job is the first for its state. A second root with the same
-// state is not a duplicate, since its HCL differs.
+// stateKey names a state as one root reads it, or as any source does if root is empty.
+// Two roots with one state are both read, since their HCL differs.
+type stateKey struct{ state, root string }
+
+// take reports whether a job is the first for its state.
 func (r *Reader) take(j *job) bool {
-	if r.taken == nil {
-		r.taken = map[string]map[string]Ref{}
-	}
+	var key stateKey
 	if j.blob != nil {
-		isFirst := r.taken[j.blob.Address()] == nil
-		r.taken[j.blob.Address()] = map[string]Ref{}
-		return isFirst
+		key.state = j.blob.Address()
+	} else {
+		key = stateKey{state: j.folder.StateID(j.workspace), root: paths.Real(j.Path)}
 	}
-	id := j.folder.StateID(j.workspace)
-	root := paths.Real(j.Path)
-	first, isTaken := r.taken[id][root]
-	if !isTaken {
-		if r.taken[id] == nil {
-			r.taken[id] = map[string]Ref{}
-		}
-		r.taken[id][root] = j.Ref
+	environment, isTaken := r.taken[key]
+	switch {
+	case !isTaken:
+		r.taken[key] = j.Name
+		r.taken[stateKey{state: key.state}] = ""
 		return true
-	}
-	if first.Name == j.Name || first.Name == "" || j.Name == "" || !j.isSelected() || j.Optional {
+	case environment == j.Name || environment == "" || j.Name == "" || !j.isSelected() || j.Optional:
 		return false
 	}
 	j.Err = &nsg.Error{
-		Message: fmt.Sprintf("the environments %s and %s of %s have the same state", first.Name, j.Name, j.Path),
+		Message: fmt.Sprintf("the environments %s and %s of %s have the same state", environment, j.Name, j.Path),
 		Hint:    "give each its own backend-config, workspace or state in .nsgtidy.yaml",
 	}
 	return true
 }
 
-// isAccountedFor reports whether another job reads a workspace of j's folder, or an environment names it.
-func (r *Reader) isAccountedFor(j job, workspace string) bool {
-	return r.taken[j.folder.StateID(workspace)] != nil || slices.ContainsFunc(r.postponed, func(other job) bool {
-		return other.Name != "" && other.Path == j.Path && other.Workspace == workspace
+// unaskedWorkspaces returns the workspaces of a job's folder that no job reads and no environment names.
+func (r *Reader) unaskedWorkspaces(j job) []string {
+	if j.OnlyProtects || roots.IsUnit(j.Path) { // asking Terragrunt is slow, and runs hooks
+		return nil
+	}
+	workspaces, _ := j.folder.Workspaces() // a failure is reported if they are needed
+	return lists.Filter(workspaces, func(workspace string) bool {
+		_, isTaken := r.taken[stateKey{state: j.folder.StateID(workspace)}]
+		return !isTaken && !slices.ContainsFunc(r.postponed, func(other job) bool {
+			return other.Path == j.Path && other.Workspace == workspace
+		})
 	})
 }
 
@@ -143,10 +143,6 @@ func (r *Reader) splitFolder(ctx context.Context, j job) []job {
 	}
 	if !r.AllWorkspaces && !j.OnlyProtects {
 		j.workspace = j.folder.Selected
-		if !roots.IsUnit(j.Path) { // asking Terragrunt is slow, and runs hooks
-			workspaces, _ := j.folder.Workspaces() // a failure is reported if they are needed
-			j.unaskedWorkspaces = workspaces[1:]
-		}
 		return []job{j}
 	}
 	workspaces, err := j.folder.Workspaces()

@@ -52,7 +52,7 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	if err != nil || len(protecting) != 1 || protecting[0].Workspace != "default" {
 		t.Errorf("the other workspaces gave %d results and %v", len(protecting), err)
 	}
-	if got := asked[0].UnaskedWorkspaces(); !slices.Equal(got, []string{"default"}) {
+	if got := asked[0].UnaskedWorkspaces; !slices.Equal(got, []string{"default"}) {
 		t.Errorf("not audited: %q", got)
 	}
 	if err := asked[2].Unread; asked[1].Unread != nil || err == nil || !strings.Contains(err.Error(), "the same state") {

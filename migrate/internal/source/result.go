@@ -27,6 +27,8 @@ type Result struct {
 	VarFiles []string
 	// NoState says where the state was looked for, if a root was read from its HCL alone.
 	NoState error
+	// UnaskedWorkspaces are the folder's workspaces that the run does not audit.
+	UnaskedWorkspaces []string
 
 	job job
 	// pairedRoot is the root whose HCL a container's blob was read with.
@@ -35,9 +37,6 @@ type Result struct {
 
 // Ref returns what the result was read for. For a blob, that is its container's address.
 func (r *Result) Ref() Ref { return r.job.Ref }
-
-// UnaskedWorkspaces returns the folder's workspaces that the run does not audit.
-func (r *Result) UnaskedWorkspaces() []string { return r.job.unaskedWorkspaces }
 
 // NeedsInit reports whether the state is in a backend that init has not set up in its root's folder.
 func (r *Result) NeedsInit() bool {
@@ -68,6 +67,9 @@ func (r *Reader) read(ctx context.Context, j job, rootsToPair []*tfrun.Folder) R
 		err = result.readBlob(ctx, j.blob, rootsToPair)
 	case j.folder != nil:
 		err = result.readWorkspace(ctx, j)
+		if err == nil {
+			result.UnaskedWorkspaces = r.unaskedWorkspaces(j)
+		}
 	default:
 		err = result.readFile(ctx, j.Path, r.Options)
 	}

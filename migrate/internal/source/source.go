@@ -10,10 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -56,12 +56,13 @@ type Reader struct {
 	postponed []job
 	// besideStates holds the folders of the states and plans that were given without them.
 	besideStates []string
-	// taken holds the job that reads each state, by the state's id and then by the root's real path.
-	taken map[string]map[string]Ref
+	// taken holds, for each state that has a job, the name of that job's environment.
+	taken map[stateKey]string
 }
 
 // Read reads the sources that do more than protect. It fails if one that was typed cannot be read.
 func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
+	r.taken = map[stateKey]string{}
 	var asked []job
 	for _, ref := range refs {
 		if ref.OnlyProtects {
@@ -151,11 +152,7 @@ func (r *Reader) ReadProtecting(ctx context.Context) ([]Result, error) {
 
 // run splits the jobs into one for each state, and reads those.
 func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
-	var dirs []string
-	for _, j := range whole {
-		dirs = append(dirs, j.Path)
-	}
-	putBack := tfrun.KeepLockFiles(dirs)
+	putBack := tfrun.KeepLockFiles(lists.Map(whole, func(j job) string { return j.Path }))
 	results, err := parallel.Await(ctx, stopTime, func() []Result {
 		return r.readAll(ctx, r.splitAll(ctx, whole))
 	})
@@ -177,7 +174,7 @@ func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
 		}
 	}
 	report(0)
-	rootsToPair := distinctRoots(jobs)
+	rootsToPair := distinctRoots(lists.Map(jobs, func(j job) *tfrun.Folder { return j.folder }))
 	results := make([]Result, len(jobs))
 	parallel.For(len(jobs), parallelReads, func(i int) {
 		results[i] = r.read(ctx, jobs[i], rootsToPair)
@@ -195,7 +192,7 @@ func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
 // Terragrunt works in the other unit's cache, where that unit's own pull may have been
 // running. A unit that fails again has another cause, which ends the retries.
 func (r *Reader) retryUnits(ctx context.Context, results []Result) {
-	for i, failed := range slices.Clone(results) {
+	for i, failed := range results {
 		if failed.Unread == nil || failed.job.Err != nil || !roots.IsUnit(failed.job.Path) {
 			continue
 		}

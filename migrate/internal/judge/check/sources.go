@@ -2,9 +2,9 @@ package check
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -72,31 +72,10 @@ var otherNSGs = Register(Kind{
 
 // OtherNSGs is the note for the NSGs that lie beside the audited ones.
 func OtherNSGs(ids []nsg.ID) nsg.Finding {
-	var nsgNames []string
-	for _, id := range ids {
-		nsgNames = append(nsgNames, id.Name)
-	}
+	nsgNames := lists.Map(ids, func(id nsg.ID) string { return id.Name })
 	return otherNSGs.New(
 		fmt.Sprintf("The same resource groups have NSGs that were not audited (%d): %s.", len(ids), names.List(nsgNames)),
-		"To audit them too, run audit with "+strings.Join(AllFlags(ids), " ")+".")
-}
-
-// AllFlags returns the flags with which audit reads every NSG in the places of some.
-func AllFlags(ids []nsg.ID) []string {
-	flags := []string{"--all"}
-	seen := map[string]bool{}
-	inOneResourceGroup := true
-	for _, id := range ids {
-		if !seen[id.Key().Subscription] {
-			seen[id.Key().Subscription] = true
-			flags = append(flags, "--subscription", id.Subscription)
-		}
-		inOneResourceGroup = inOneResourceGroup && strings.EqualFold(id.ResourceGroup, ids[0].ResourceGroup)
-	}
-	if inOneResourceGroup {
-		flags = append(flags, "-g", ids[0].ResourceGroup)
-	}
-	return flags
+		"To audit them too, run audit with --all.")
 }
 
 // ApplyStarted refuses a cleanup whose state has been locked or written since it was read.
