@@ -239,3 +239,16 @@ func TestEveryFormatWorksForAReview(t *testing.T) {
 		t.Errorf("the row of the rule says %q", got)
 	}
 }
+
+func TestEveryContractIsNamedWithItsVerdict(t *testing.T) {
+	r := sample(t)
+	r.Groups[0].ContractResults = []nsg.ContractResult{{Name: "no-ssh", Verdict: nsg.ContractHolds}}
+	r.Groups[1].ContractResults = []nsg.ContractResult{
+		{Name: "shop-is-up", Verdict: nsg.ContractHolds}, {Name: "no-ssh", Verdict: nsg.ContractBroken},
+	}
+	wantAll(t, render(t, r, Markdown, Style{}), "**broken:** no-ssh, in shop-web\n- **holds:** shop-is-up, in shop-web\n")
+	wantAll(t, render(t, r, HTML, Style{}), "<dt>broken</dt><dd>no-ssh", "<dt>holds</dt><dd>shop-is-up")
+	review := reviewWith("web")
+	review.Groups[0].ContractResults = []nsg.ContractResult{{Name: "no-ssh", Verdict: nsg.ContractHolds, Unattached: true}}
+	wantAll(t, render(t, review, Markdown, Style{}), "**holds:** no-ssh, in web (attached to nothing)")
+}

@@ -77,6 +77,13 @@ func (l *layout) runFacts() []fact {
 
 // panels are the further lists of facts about the whole run.
 func (l *layout) panels() (panels []panel) {
+	if !l.isBrief() {
+		var contracts contractTable
+		for _, g := range l.ordered {
+			contracts.add(cmp.Or(l.places[g].NSG, g.ID.Name), g.ContractResults)
+		}
+		panels = contracts.panels()
+	}
 	if l.Baseline != "" {
 		panels = append(panels, panel{"Since the baseline", l.baselineFacts()})
 	}

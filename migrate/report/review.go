@@ -99,6 +99,11 @@ func (r *Review) document(m medium) *document {
 		return g.Action != "none" || len(g.Changes)+len(g.Findings)+g.Cosmetic+g.Imports > 0 || !g.TrafficKnown
 	})
 	if m == page {
+		var contracts contractTable
+		for _, g := range r.Groups {
+			contracts.add(g.Name, g.ContractResults)
+		}
+		d.Panels = contracts.panels()
 		slices.SortStableFunc(touched, func(a, b migrate.ReviewedGroup) int { return gravity(b).Compare(gravity(a)) })
 	}
 	d.Sections = lazily(touched, func(g migrate.ReviewedGroup) section { return reviewSection(g, m) })
