@@ -52,6 +52,7 @@ const sums = `| where FlowEndTime >= PeriodStart and FlowEndTime < PeriodEnd
     Hours = binary_all_or(binary_shift_left(1, hourofday(FlowEndTime)))
     by Day = bin(FlowEndTime, 1d), MacAddress, FlowDirection, L4Protocol, Source, Destination, DestPort,
     Group = AclGroup, Rule = AclRule, FlowStatus
+| project-away Day
 `
 
 // lostRows finds where Traffic Analytics says that it did not take in all of a

@@ -37,18 +37,12 @@ const maxExportSize int64 = 2 << 30
 // refused with what it is and how to make a usable one. The name is for those
 // messages.
 func ReadExport(r io.Reader, name string) ([]nsg.Group, error) {
-	return exportOptions{}.readNamed(r, name)
+	return ReadExportWith(r, name, nsg.ExportOptions{})
 }
 
 // ReadExportWith is [ReadExport] for an exported ARM template, or for a large export.
 func ReadExportWith(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error) {
-	return exportOptions(options).readNamed(r, name)
-}
-
-type exportOptions nsg.ExportOptions
-
-func (o exportOptions) readNamed(r io.Reader, name string) ([]nsg.Group, error) {
-	groups, err := o.read(r, maxExportSize)
+	groups, err := exportOptions(options).read(r, maxExportSize)
 	if err == nil {
 		return groups, nil
 	}
@@ -57,6 +51,8 @@ func (o exportOptions) readNamed(r io.Reader, name string) ([]nsg.Group, error) 
 	}
 	return nil, &nsg.Error{Message: fmt.Sprintf("cannot read %s: %v", name, err), Hint: wholeHint, Err: err}
 }
+
+type exportOptions nsg.ExportOptions
 
 func (o exportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
 	tooLarge := &unusable{

@@ -24,7 +24,7 @@ func readFile(t *testing.T, path string) ([]nsg.Group, error) {
 	f, err := os.Open(path)
 	must(t, err)
 	defer f.Close()
-	return exportOptions{ResourceGroup: "rg"}.readNamed(f, filepath.Base(path))
+	return ReadExportWith(f, filepath.Base(path), nsg.ExportOptions{ResourceGroup: "rg"})
 }
 
 func summary(groups []nsg.Group) string {
@@ -123,7 +123,7 @@ var (
 // without hides a field from the parser.
 func without(text, field string) string { return strings.ReplaceAll(text, `"`+field+`"`, `"other"`) }
 
-var lean = exportOptions{ValuesOnly: true}
+var lean = nsg.ExportOptions{ValuesOnly: true}
 
 func TestReadExport(t *testing.T) {
 	for _, c := range exports {
@@ -143,8 +143,8 @@ func TestReadExport(t *testing.T) {
 func TestReadExportRefuses(t *testing.T) {
 	for _, c := range notExports {
 		t.Run(c.want, func(t *testing.T) {
-			for _, options := range []exportOptions{{}, lean} {
-				groups, err := options.readNamed(strings.NewReader(c.text), "in.json")
+			for _, options := range []nsg.ExportOptions{{}, lean} {
+				groups, err := ReadExportWith(strings.NewReader(c.text), "in.json", options)
 				wantError(t, err, nil, "in.json", c.want)
 				if groups != nil || nsg.Hint(err) == "" || strings.Contains(err.Error(), "hush") {
 					t.Errorf("got %d groups, %q and the hint %q", len(groups), err, nsg.Hint(err))
@@ -161,8 +161,8 @@ func TestALongListKeepsItsOrderAndItsFirstError(t *testing.T) {
 		items = append(items, groupJSON(nsg.ID{Subscription: "sub", ResourceGroup: "rg", Name: fmt.Sprint(i)}, fmt.Sprint("r", i)))
 		want += fmt.Sprintf("%d[r%[1]d]", i)
 	}
-	for _, options := range []exportOptions{{}, lean} {
-		groups, err := options.readNamed(strings.NewReader("["+strings.Join(items, ",")+"]"), "in.json")
+	for _, options := range []nsg.ExportOptions{{}, lean} {
+		groups, err := ReadExportWith(strings.NewReader("["+strings.Join(items, ",")+"]"), "in.json", options)
 		must(t, err)
 		equal(t, "groups", summary(groups), want)
 		for i, g := range groups {
@@ -170,13 +170,13 @@ func TestALongListKeepsItsOrderAndItsFirstError(t *testing.T) {
 		}
 	}
 	broken := strings.Join(items[:200], ",") + "," + without(strings.Join(items[200:], ","), "protocol")
-	_, err := lean.readNamed(strings.NewReader("["+broken), "in.json")
+	_, err := ReadExportWith(strings.NewReader("["+broken), "in.json", lean)
 	wantError(t, err, nil, `"r200"`)
 }
 
 func TestTemplatesAndPowerShellGiveTheSameGroup(t *testing.T) {
 	read := func(text string) nsg.Group {
-		groups, err := exportOptions{Subscription: "sub", ResourceGroup: "rg"}.readNamed(strings.NewReader(text), "in.json")
+		groups, err := ReadExportWith(strings.NewReader(text), "in.json", nsg.ExportOptions{Subscription: "sub", ResourceGroup: "rg"})
 		must(t, err)
 		return groups[0]
 	}
@@ -202,7 +202,7 @@ func TestATemplateThatIsNoExportIsRefused(t *testing.T) {
 		{`"sourcePortRange":"*"`, `"sourcePortRange":""`, "has no source ports"},
 	} {
 		text := strings.Replace(exportedTemplate, c.old, c.replacement, 1)
-		_, err := exportOptions{ResourceGroup: "rg"}.readNamed(strings.NewReader(text), "in.json")
+		_, err := ReadExportWith(strings.NewReader(text), "in.json", nsg.ExportOptions{ResourceGroup: "rg"})
 		wantError(t, err, nil, c.want)
 	}
 }
@@ -221,7 +221,7 @@ func TestOnlyAWholeGroupShowsItsAttachments(t *testing.T) {
 		exportedTemplate:                                   true,
 	} {
 		for _, valuesOnly := range []bool{false, true} {
-			groups, err := exportOptions{ResourceGroup: "rg", ValuesOnly: valuesOnly}.readNamed(strings.NewReader(text), "in.json")
+			groups, err := ReadExportWith(strings.NewReader(text), "in.json", nsg.ExportOptions{ResourceGroup: "rg", ValuesOnly: valuesOnly})
 			must(t, err)
 			equal(t, text, groups[0].AttachmentsUnknown, unknown)
 		}
@@ -301,8 +301,8 @@ func FuzzReadExport(f *testing.F) {
 		f.Add([]byte(c.text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		groups, err := exportOptions{ResourceGroup: "rg"}.readNamed(bytes.NewReader(data), "in.json")
-		values, _ := exportOptions{ResourceGroup: "rg", ValuesOnly: true}.readNamed(bytes.NewReader(data), "in.json")
+		groups, err := ReadExportWith(bytes.NewReader(data), "in.json", nsg.ExportOptions{ResourceGroup: "rg"})
+		values, _ := ReadExportWith(bytes.NewReader(data), "in.json", nsg.ExportOptions{ResourceGroup: "rg", ValuesOnly: true})
 		if !slices.EqualFunc(groups, values, func(a, b nsg.Group) bool { return a.ID == b.ID && slices.EqualFunc(a.Rules, b.Rules, nsg.Rule.Equal) }) {
 			t.Fatalf("%s with Raw, and %s without", summary(groups), summary(values))
 		}
@@ -334,7 +334,7 @@ func BenchmarkReadExport(b *testing.B) {
 	b.SetBytes(int64(len(data)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if got, err := lean.readNamed(bytes.NewReader(data), "in.json"); len(got) != len(groups) {
+		if got, err := ReadExportWith(bytes.NewReader(data), "in.json", lean); len(got) != len(groups) {
 			b.Fatalf("got %d groups and %v", len(got), err)
 		}
 	}

@@ -82,7 +82,7 @@ func (r *run) read(ctx context.Context) error {
 	finder := r.newFinder()
 	loader := r.newLoader()
 	var err error
-	tasks := []func(){finder.Prefetch, func() { err = loader.readAsked(ctx, r.settings.Sources) }}
+	tasks := []func(){func() { finder.Prefetch(ctx) }, func() { err = loader.readAsked(ctx, r.settings.Sources) }}
 	parallel.For(len(tasks), len(tasks), func(i int) { tasks[i]() })
 	if err != nil {
 		return err

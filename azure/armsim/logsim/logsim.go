@@ -134,7 +134,7 @@ type Sum struct {
 	Time                        time.Time
 	Source, Destination         string
 	Port, Hits                  int
-	MAC, Group, Rule            string
+	Group, Rule                 string
 	Direction, Protocol, Status string
 }
 
@@ -142,7 +142,7 @@ type Sum struct {
 // to any other.
 func Answer(query string, sums ...Sum) string {
 	var columns []string
-	for name := range strings.FieldsSeq("Day MacAddress FlowDirection L4Protocol Source Destination DestPort " +
+	for name := range strings.FieldsSeq("MacAddress FlowDirection L4Protocol Source Destination DestPort " +
 		"Group Rule FlowStatus Hits Bytes Hours Last") {
 		columns = append(columns, fmt.Sprintf(`{"name":%q}`, name))
 	}
@@ -152,9 +152,8 @@ func Answer(query string, sums ...Sum) string {
 	rows := make([]string, len(sums))
 	for i, s := range sums {
 		at := s.Time.UTC()
-		rows[i] = fmt.Sprintf(`[%q,%q,%q,%q,%q,%q,%d,%q,%q,%q,%d,%d,%d,%q]`,
-			at.Truncate(24*time.Hour).Format(time.RFC3339), cmp.Or(s.MAC, "00-0D-3A-00-00-01"),
-			cmp.Or(s.Direction, "Inbound"), cmp.Or(s.Protocol, "TCP"),
+		rows[i] = fmt.Sprintf(`[%q,%q,%q,%q,%q,%d,%q,%q,%q,%d,%d,%d,%q]`,
+			"00-0D-3A-00-00-01", cmp.Or(s.Direction, "Inbound"), cmp.Or(s.Protocol, "TCP"),
 			s.Source, s.Destination, s.Port, s.Group, s.Rule, cmp.Or(s.Status, "Allowed"), s.Hits, 1000*s.Hits,
 			1<<at.Hour(), at.Format(time.RFC3339Nano))
 	}

@@ -2,30 +2,44 @@ package live
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 const exportHint = "make one with: az network nsg list -o json > nsgs.json"
 
 // Prefetch reads the exports, so that a caller can read the Terraform sources meanwhile.
 // It does nothing if the sources must first tell the subscription of an exported template.
-func (f *Finder) Prefetch() {
+func (f *Finder) Prefetch(ctx context.Context) {
 	if !f.Selection.exportNeedsSources() {
-		f.loadExports()
+		f.loadExports(ctx)
 	}
 }
 
-func (f *Finder) loadExports() {
-	f.readOnce.Do(func() { f.exported, f.exportErr = f.readExports() })
+// loadExports gives up when ctx ends, since an export may be a pipe that never does.
+func (f *Finder) loadExports(ctx context.Context) {
+	f.readOnce.Do(func() {
+		var groups []nsg.Group
+		f.exportErr, _ = parallel.Await(ctx, 0, func() (err error) {
+			groups, err = f.readExports()
+			return err
+		})
+		if ctx.Err() != nil {
+			f.exportErr = context.Cause(ctx)
+			return
+		}
+		f.exported = groups
+	})
 }
 
-func (f *Finder) pickFromExports() error {
-	f.loadExports()
+func (f *Finder) pickFromExports(ctx context.Context) error {
+	f.loadExports(ctx)
 	if f.exportErr != nil {
 		return f.exportErr
 	}

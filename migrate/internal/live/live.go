@@ -88,7 +88,7 @@ func (f *Finder) Find(ctx context.Context, declared Declared) (Found, error) {
 	f.found.Named = len(f.namedIDs()) > 0 || f.Selection.NamesCluster()
 	var err error
 	if len(f.Selection.From) > 0 {
-		err = f.pickFromExports()
+		err = f.pickFromExports(ctx)
 	} else {
 		err = f.readFromAzure(ctx)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Kind describes one kind of log.
@@ -176,25 +177,20 @@ func (f *finder) spool(ctx context.Context, path string, open func() (io.ReadClo
 	defer temp.Close()
 	f.temporary = append(f.temporary, temp.Name())
 
-	// Opening or reading a pipe cannot be interrupted. If ctx ends first, the copy
-	// is left to fail at its next write.
 	var size int64
-	copied := make(chan error, 1)
-	go func() {
+	err, stopped := parallel.Await(ctx, 0, func() error {
 		pipe, err := open()
 		if err == nil {
 			size, err = io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
 			err = errors.Join(err, pipe.Close())
 		}
-		copied <- err
-	}()
-	select {
-	case <-ctx.Done():
+		return err
+	})
+	if stopped != nil {
 		return &nsg.Error{
 			Message: path + " did not end: " + context.Cause(ctx).Error(), Err: context.Cause(ctx),
 			Hint: "check the command that writes to the pipe, or save the logs to a folder first",
 		}
-	case err = <-copied:
 	}
 	if err := cmp.Or(err, temp.Close()); err != nil {
 		return notSpooled(path, err)

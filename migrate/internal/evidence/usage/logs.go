@@ -12,11 +12,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Store is where Azure keeps flow logs, as migrate.LogStore describes it.
+// Store is where Azure keeps flow logs. Its methods are called from several
+// goroutines at once. Each gives a whole answer or an error, never a part.
 type Store interface {
+	// Logging finds out how the traffic of an NSG is logged. The NSG may have
+	// nothing but its ID.
 	Logging(ctx context.Context, group nsg.Group) (nsg.Logging, error)
+	// LogBlobs lists the blobs that a flow log wrote in the hours of a period.
 	LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.LogBlob, error)
+	// OpenLogBlob reads a blob from its start. A blob may be opened twice.
 	OpenLogBlob(ctx context.Context, blob nsg.LogBlob) (io.ReadCloser, error)
+	// FlowSums asks the workspace of a flow log for all that the log recorded in
+	// a period, whichever NSG it credits.
 	FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.FlowSum, error)
 }
 
