@@ -170,8 +170,7 @@ func planFlags(r *migrate.Request) []cli.Flag {
 		listFlag(aboutDeclared, "environment", &r.Sources.Environments,
 			"choose the environment `NAME` of .nsgtidy.yaml; the others are read only to keep their rules"),
 		terraformBinFlag(&r.Sources.Binary),
-		switchFlag(aboutOutput, "show-sensitive", &r.Policy.ShowSensitive,
-			"show the values that Terraform marks sensitive, which are otherwise masked"),
+		showSensitiveFlag(&r.Policy),
 		textFlag(aboutDeclared, "config", &r.Sources.Config,
 			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
 		globFlag(aboutRules, "keep", &r.Policy.Keep, "keep the undeclared rules that match `GLOB`"),
@@ -188,6 +187,11 @@ func planFlags(r *migrate.Request) []cli.Flag {
 		listFlag(aboutRules, "allow-in-use", &r.Policy.AllowInUse,
 			"let the orphans that match `GLOB` go although flow logs show them in use, or cannot tell"),
 	}
+}
+
+func showSensitiveFlag(policy *migrate.Policy) cli.Flag {
+	return switchFlag(aboutOutput, "show-sensitive", &policy.ShowSensitive,
+		"show the values of rules that Terraform marks sensitive, which are otherwise masked")
 }
 
 func terraformBinFlag(value *string) cli.Flag {

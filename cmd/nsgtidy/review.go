@@ -41,6 +41,7 @@ Examples:
 			textFlag(aboutDeclared, "terraform", &f.options.Dir,
 				"read the plan's HCL from `DIR`, which adds dynamic blocks, ignore_changes and line numbers; it needs no state"),
 			terraformBinFlag(&f.options.Binary),
+			showSensitiveFlag(&f.options.Policy),
 			textFlag(aboutDeclared, "config", &f.options.Config,
 				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
 			globFlag(aboutRules, "external", &f.options.Policy.External,

@@ -43,6 +43,7 @@ func (l *layout) locate(g *migrate.GroupPlan, f nsg.Finding) alert {
 	if i := slices.IndexFunc(g.Rules, func(r migrate.RulePlan) bool { return r.Name == subject(f) }); i >= 0 {
 		candidates = append(candidates, g.Rules[i].DeclaredBy...)
 	}
+	candidates = append(candidates, g.DeclaredBy...)
 	for _, source := range l.sources.of(g.ID) {
 		candidates = append(candidates, nsg.Origin{File: source.Path})
 	}

@@ -39,6 +39,8 @@ type Summary struct {
 	// Attention is the number of NSGs that need attention.
 	Attention int                    `json:"groupsNeedingAttention"`
 	Rules     map[migrate.Status]int `json:"rules"`
+	// FromState counts the managed rules that have values which only a state gives.
+	FromState int `json:"rulesFromState,omitzero"`
 	// Findings leaves out the waived findings. Waived counts them, and the rules whose status is waived.
 	Findings map[nsg.Severity]int    `json:"findings"`
 	Waived   int                     `json:"waived"`
@@ -70,6 +72,9 @@ func summarize(groups ...*migrate.GroupPlan) Summary {
 		s.Restored += len(g.Restored)
 		for i := range g.Rules {
 			s.Rules[g.Rules[i].Status]++
+			if g.Rules[i].Status == migrate.Managed && len(g.Rules[i].FromState) > 0 {
+				s.FromState++
+			}
 			if g.Rules[i].Waived != nil {
 				s.Waived++
 			}
@@ -93,6 +98,7 @@ func (s *Summary) addFindings(findings []nsg.Finding) {
 func (s Summary) counts() (rules, others []count) {
 	all := severityCounts(s.Findings, nsg.SeverityError, nsg.SeverityWarning)
 	failed := s.Outcomes[migrate.Failed]
+	all = append(all, count{"", s.FromState, "with values from the state"})
 	all = append(all, count{waivedTone, s.Waived, "waived"}, count{"", s.Deleted, "deleted"},
 		count{"", s.Restored, "restored"}, count{"error", failed, plural(failed, "NSG") + " failed"})
 	return statusCounts(s.Rules), slices.DeleteFunc(all, func(c count) bool { return c.Number == 0 })

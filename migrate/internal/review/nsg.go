@@ -60,7 +60,7 @@ type surroundings struct {
 }
 
 // hide takes note of the marks on a resource, in which nameAttribute holds the NSG's name.
-func (i *identity) hide(sensitive terraform.Fields, nameAttribute string) {
+func (i *identity) hide(sensitive terraform.Attributes, nameAttribute string) {
 	i.secretName = i.secretName || sensitive.Has(nameAttribute)
 	i.secretResourceGroup = i.secretResourceGroup || sensitive.Has("resource_group_name")
 }

@@ -54,7 +54,7 @@ func (n *nsgPlan) play() {
 		n.liveKnown = n.own.Before == nil || n.own.Before.Rules != nil && !n.own.HidesOthers
 	}
 	all := slices.Concat(n.mirror, n.inline, oldRules(n.standalone), newRules(n.standalone))
-	conceal(all)
+	conceal(all, n.in.Policy.ShowSensitive)
 	n.priorities = newPriorityBook(all)
 	n.order = newOrder(n.in.needs, &n.resources)
 

@@ -147,10 +147,12 @@ func slotText(rules ...*rule) string {
 
 // conceal spreads a sensitive mark to every copy of its rule, since the mirror repeats a
 // standalone rule's values unmarked. A rule whose name is sensitive gets a number as its label.
-func conceal(rules []*rule) {
+func conceal(rules []*rule, showSensitive bool) {
 	sensitive := map[string]nsg.Fields{}
 	for _, r := range rules {
-		sensitive[r.key] |= r.Sensitive
+		if !showSensitive {
+			sensitive[r.key] |= r.Sensitive
+		}
 	}
 	numbers := map[string]int{}
 	for _, r := range rules {

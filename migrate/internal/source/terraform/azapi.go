@@ -76,7 +76,7 @@ func (t *tree) armGroup() *GroupValues {
 	if _, isList := rules.value.([]any); isList {
 		g.Rules = []RuleValues{}
 	} else if rules.value != nil {
-		g.Unknown = Fields{"security_rule"}
+		g.Unknown = Attributes{"security_rule"}
 	}
 	for _, rule := range rules.elements() {
 		g.Rules = append(g.Rules, ruleInBody(rule.member("name"), rule.member("properties")))

@@ -74,7 +74,7 @@ func (m mask) element(i int) mask {
 
 // names lists the marked attributes. A value that is marked as a whole has no
 // names to go by, so it gets all those of a rule.
-func (m mask) names() Fields {
+func (m mask) names() Attributes {
 	if m.whole {
 		return append(AttributesOf(nsg.AllFields), "security_rule")
 	}

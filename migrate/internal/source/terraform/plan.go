@@ -66,7 +66,7 @@ type Change[V any] struct {
 	// Importing is set if the instance is imported first.
 	Importing bool
 	// ReplacePaths names the attributes that force a replacement.
-	ReplacePaths Fields
+	ReplacePaths Attributes
 	// Before is nil on create, and After on delete and forget.
 	Before, After *V
 	// HidesOthers is set for an azapi group whose plan shows only the live rules that its body lists. An update

@@ -9,19 +9,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Fields is a list of attribute names, in the azurerm provider's spelling.
-type Fields []string
+// Attributes is a list of attribute names, in the azurerm provider's spelling.
+type Attributes []string
 
 // Has reports whether any of the names is in a.
-func (a Fields) Has(names ...string) bool {
+func (a Attributes) Has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(a, name) })
 }
 
 // Marks says which attributes a plan cannot or must not show. A list is marked
 // if any element is; an unknown element reads as "".
 type Marks struct {
-	Unknown   Fields `json:"-"`
-	Sensitive Fields `json:"-"`
+	Unknown   Attributes `json:"-"`
+	Sensitive Attributes `json:"-"`
 }
 
 // RuleValues is a standalone or inline rule as the provider spells it. A nil

@@ -117,7 +117,7 @@ func TestReadPlan(t *testing.T) {
 		c.Before.Description, c.After.Description, c.Before.SourcePrefixes, c.After.SourcePrefixes, p.GroupsOf(c.Address), len(p.Prior),
 	}
 	want := []any{
-		ruleType + `.port["bootstrapper"]`, terraform.DeleteThenCreate, terraform.Fields{"name"}, true, terraform.Fields{"id"}, terraform.Fields(nil),
+		ruleType + `.port["bootstrapper"]`, terraform.DeleteThenCreate, terraform.Attributes{"name"}, true, terraform.Attributes{"id"}, terraform.Attributes(nil),
 		new(""), (*string)(nil), []string{}, []string(nil), []string{groupType + ".main"}, 9,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
