@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -159,16 +160,15 @@ func (b Blob) Read(ctx context.Context, roots []*Folder) (source *claims.Source,
 	if err != nil {
 		return nil, nil, err
 	}
-	fitting := slices.DeleteFunc(slices.Clone(roots), func(root *Folder) bool { return !root.hasBlocks(s.blocks) })
+	s.kind = "state blob"
+	fitting := lists.Filter(roots, func(root *Folder) bool { return root.hasBlocks(s.blocks) })
 	if len(fitting) != 1 || len(s.blocks) == 0 {
-		source, err = s.source("state blob")
+		source, err = s.source(s.kind)
 		return source, nil, err
 	}
 	// Nothing says which environment the state is, so no environment's var-files apply.
-	root = fitting[0]
-	s.kind = "state blob"
-	source, err = root.sourceWithoutVarFiles(ctx, s, b.Workspace())
-	return source, root, err
+	source, err = fitting[0].sourceWithoutVarFiles(ctx, s, b.Workspace())
+	return source, fitting[0], err
 }
 
 // hasBlocks reports whether the HCL has each address, or calls a module that was not downloaded and may have it.
@@ -184,57 +184,3 @@ func (f *Folder) hasBlocks(addresses map[string]bool) bool {
 	}
 	return true
 }
-
-// readBlob reads a workspace's state from the folder's azurerm backend.
-func (f *Folder) readBlob(ctx context.Context, workspace string) (*loadedState, error) {
-	blobs, err := f.blobs()
-	if err != nil {
-		return nil, err
-	}
-	name := f.backend.blobName(workspace)
-	i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name })
-	if i >= 0 && blobs[i].Size > 0 {
-		return blobs[i].readState(ctx)
-	}
-	container := f.backend.container()
-	missing := &nsg.Error{
-		Message: fmt.Sprintf("%s has no state: %s has no blob with the key %q", f.dir, container, name),
-		Hint:    listHint,
-		Command: listCommand(container),
-		Err:     ErrNoBlob,
-	}
-	if workspaces := f.blobWorkspaces(blobs); len(workspaces) > 0 {
-		missing.Hint = "add --all-workspaces to read the workspaces " + strings.Join(workspaces, ", ") + ", or " + listHint
-	}
-	return nil, missing
-}
-
-// blobWorkspaces returns the workspaces that have a state among the blobs.
-func (f *Folder) blobWorkspaces(blobs []Blob) (workspaces []string) {
-	key := f.backend.settings["key"]
-	for _, blob := range blobs {
-		name, isWorkspace := strings.CutPrefix(blob.Name, key+workspaceInfix)
-		switch {
-		case blob.Size == 0:
-		case blob.Name == key:
-			workspaces = append(workspaces, DefaultWorkspace)
-		case isWorkspace && isWorkspaceName(name):
-			workspaces = append(workspaces, name)
-		}
-	}
-	return workspaces
-}
-
-// watchLease lets a state that a program has pulled see the lease of its blob. Without
-// the right to list the container it cannot, and then gets a note.
-func (f *Folder) watchLease(s *loadedState, name string, list func() ([]Blob, error)) {
-	blobs, err := list()
-	if i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name }); i >= 0 {
-		s.watchBlob(blobs[i])
-	} else if err != nil && f.opts.States != nil {
-		s.notes = append(s.notes, leaseUnseen)
-	}
-}
-
-const leaseUnseen = "the state was pulled and its lease could not be read, so a running apply would not be noticed; " +
-	"the role Storage Blob Data Reader allows that"

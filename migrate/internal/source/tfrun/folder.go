@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
@@ -54,9 +53,7 @@ type Folder struct {
 func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err error) {
 	f = &Folder{dir: dir, workDir: dir, opts: opts}
 	f.variables = sync.OnceValues(func() (tfconfig.Variables, error) { return f.readVariables(opts.VarFiles) })
-	f.blobs = sync.OnceValues(func() ([]Blob, error) {
-		return listBlobs(ctx, opts, f.backend.container(), f.backend.settings["key"])
-	})
+	f.blobs = sync.OnceValues(func() ([]Blob, error) { return f.listBlobs(ctx) })
 	f.workspaces = sync.OnceValues(func() ([]string, error) { return f.listWorkspaces(ctx) })
 	if f.config, err = tfconfig.Read(ctx, dir, DialectOf(opts.Binary, dir)); err != nil {
 		return nil, err
@@ -139,58 +136,6 @@ func (f *Folder) readState(ctx context.Context, workspace string) (*loadedState,
 		return f.readLocal(ctx, workspace)
 	}
 	return f.pull(ctx, workspace, false)
-}
-
-// readAzurerm reads the blob itself if it can, and else has a program pull the state.
-func (f *Folder) readAzurerm(ctx context.Context, workspace string) (*loadedState, error) {
-	directErr := f.partialBackendError()
-	if directErr == nil {
-		s, err := f.readBlob(ctx, workspace)
-		if err == nil || errors.Is(err, ErrNoState) { // a pull would create the missing state
-			return s, err
-		}
-		directErr = err
-	}
-	isEncrypted := errors.Is(directErr, terraform.ErrEncrypted)
-	s, err := f.pull(ctx, workspace, isEncrypted)
-	switch {
-	case err == nil && f.backend.hasBlobs():
-		f.watchLease(s, f.backend.blobName(workspace), f.blobs)
-	case err != nil && !isEncrypted:
-		return nil, f.afterBothFailed(directErr, err)
-	}
-	return s, err
-}
-
-func (f *Folder) partialBackendError() error {
-	missing := f.backend.missingBlobSettings()
-	if len(missing) == 0 {
-		return nil
-	}
-	hint := "give --backend-config what `init` gets, or list the root's environments in .nsgtidy.yaml"
-	if f.opts.Name != "" {
-		hint = "add them to the environment's backend-config in .nsgtidy.yaml"
-	}
-	return &nsg.Error{
-		Message: fmt.Sprintf("the azurerm backend of %s lacks settings that `init` gives it: %s",
-			f.dir, strings.Join(missing, ", ")),
-		Hint: hint,
-		Err:  ErrNoKey,
-	}
-}
-
-// afterBothFailed picks the error to show when neither the direct way nor a program got through.
-// Where init has not run, the program's failure is no news.
-func (f *Folder) afterBothFailed(directErr, toolErr error) error {
-	switch {
-	case errors.Is(toolErr, ErrNoState):
-		return toolErr
-	case !f.backend.isInitialised:
-		return directErr
-	case f.opts.States == nil || errors.Is(directErr, ErrNoKey):
-		return toolErr
-	}
-	return &nsg.Error{Message: directErr.Error() + "; then " + toolErr.Error(), Hint: nsg.Hint(directErr), Err: directErr}
 }
 
 func (f *Folder) readLocal(ctx context.Context, workspace string) (*loadedState, error) {

@@ -64,13 +64,9 @@ func (f *Folder) listWorkspaces(ctx context.Context) ([]string, error) {
 	case f.unit != nil || f.backend.kind != "azurerm":
 		return f.askToolForWorkspaces(ctx)
 	}
-	directErr := f.partialBackendError()
+	blobs, directErr := f.blobs()
 	if directErr == nil {
-		blobs, err := f.blobs()
-		if err == nil {
-			return f.blobWorkspaces(blobs), nil
-		}
-		directErr = err
+		return f.blobWorkspaces(blobs), nil
 	}
 	names, err := f.askToolForWorkspaces(ctx)
 	if err != nil {
