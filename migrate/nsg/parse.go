@@ -1,6 +1,7 @@
 package nsg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -179,43 +180,38 @@ func (in *ruleJSON) rule() (Rule, error) {
 	if in.Properties != nil {
 		f = in.Properties
 	}
+	// Azure takes no rule with an empty side, so an empty one is in a field that is missing or not
+	// known here. It gets a stand-in name, or it would pass for a side that matches nothing.
+	var unread Fields
+	side := func(field Fields, singular string, plural []string, groups []reference) []string {
+		values := append(append(plural, singular), ids(groups)...)
+		if slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) != "" }) {
+			return values
+		}
+		unread = cmp.Or(unread, field)
+		return []string{"the unread " + sideNames[field] + " of " + in.Name}
+	}
 	r, err := NewRule(RuleText{
 		Name: in.Name, Description: f.Description, Priority: f.Priority,
 		Direction: f.Direction, Access: f.Access, Protocol: f.Protocol,
-		Source:           in.side("source", f.SourcePrefix, f.SourcePrefixes, f.SourceGroups),
-		SourcePorts:      in.side("source ports", f.SourcePort, f.SourcePorts, nil),
-		Destination:      in.side("destination", f.DestinationPrefix, f.DestinationPrefixes, f.DestinationGroups),
-		DestinationPorts: in.side("destination ports", f.DestinationPort, f.DestinationPorts, nil),
+		Source:           side(FieldSource, f.SourcePrefix, f.SourcePrefixes, f.SourceGroups),
+		SourcePorts:      side(FieldSourcePorts, f.SourcePort, f.SourcePorts, nil),
+		Destination:      side(FieldDestination, f.DestinationPrefix, f.DestinationPrefixes, f.DestinationGroups),
+		DestinationPorts: side(FieldDestinationPorts, f.DestinationPort, f.DestinationPorts, nil),
 	})
 	if err != nil {
 		return Rule{}, fmt.Errorf("rule %q: %w", in.Name, err)
 	}
+	r.unreadSide = unread
 	return r, nil
 }
 
-const unreadPrefix = "the unread "
-
-// side joins the fields of one side. Azure takes no rule with an empty side, so
-// such a side is in a field that is missing or not known here. It gets a name,
-// lest it pass for a side that matches nothing.
-func (in *ruleJSON) side(what, singular string, plural []string, groups []reference) []string {
-	values := append(append(plural, singular), ids(groups)...)
-	if slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) != "" }) {
-		return values
-	}
-	return []string{unreadPrefix + what + " of " + in.Name}
+// sideNames are the words for a rule's addresses and ports.
+var sideNames = map[Fields]string{
+	FieldSource: "source", FieldSourcePorts: "source ports",
+	FieldDestination: "destination", FieldDestinationPorts: "destination ports",
 }
 
 // Unread returns a side for which the rule's JSON has no value, such as
 // "source" or "destination ports", or "" if it has them all.
-func (r Rule) Unread() string {
-	for _, names := range [][]string{
-		r.Source.Names(), r.SourcePorts.Names(), r.Destination.Names(), r.DestinationPorts.Names(),
-	} {
-		if len(names) == 1 && strings.HasPrefix(names[0], unreadPrefix) {
-			what, _, _ := strings.Cut(names[0][len(unreadPrefix):], " of ")
-			return what
-		}
-	}
-	return ""
-}
+func (r Rule) Unread() string { return sideNames[r.unreadSide] }

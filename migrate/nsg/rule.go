@@ -74,6 +74,9 @@ type Rule struct {
 	// Raw is the JSON that a live rule was read from. Writes use it, since the
 	// values above lose spellings and unknown fields.
 	Raw []byte `json:"-"`
+
+	// unreadSide is the first side for which Raw has no value, or 0.
+	unreadSide Fields
 }
 
 // RuleText is a rule as a source spells it. Each list joins the singular
