@@ -14,8 +14,8 @@ type Reach struct {
 	Today Openings
 	// After is with every orphan deleted. It is nil if there is no orphan.
 	After *Openings
-	// Undecided is set if the work limit was reached. The other fields are then empty.
-	Undecided bool
+	// Unknown is a sentence that says why there is no answer. The other fields are then empty.
+	Unknown string
 	// Hidden is set if some of the NSG's ports are sensitive. The other fields are then empty.
 	Hidden bool
 }
@@ -28,6 +28,9 @@ type OpenPorts struct{ ToSome, ToAnyone nsg.Ports }
 
 // Reach works out which ports the internet can reach.
 func (g *GroupPlan) Reach() Reach {
+	if mask := g.marks(); mask != nil && mask.HidesPorts() {
+		return Reach{Unknown: "Some ports are sensitive, so none are shown."}
+	}
 	if marks := g.marks(); marks != nil && marks.HidesPorts() {
 		return Reach{Hidden: true}
 	}
@@ -71,7 +74,7 @@ func (g *GroupPlan) Reach() Reach {
 		reach.After = new(openings(today.Without(g.orphans...)))
 	}
 	if errors.Join(errs...) != nil {
-		return Reach{Undecided: true}
+		return Reach{Unknown: "The rules are too complex to work this out."}
 	}
 	return reach
 }

@@ -61,8 +61,8 @@ func normalize(c *cli.Command, args []string) ([]string, error) {
 		arg := args[0]
 		args = args[1:]
 		if arg == "--" {
-			operands, args = append(operands, args...), nil
-			continue
+			operands = append(operands, args...)
+			break
 		}
 		if !looksLikeFlag(arg) {
 			operands = append(operands, arg)
@@ -86,7 +86,8 @@ func normalize(c *cli.Command, args []string) ([]string, error) {
 		case !takesValue(flag):
 			value = "true"
 		case len(args) > 0 && !looksLikeFlag(args[0]):
-			value, args = args[0], args[1:]
+			value = args[0]
+			args = args[1:]
 		}
 		if strings.TrimSpace(value) == "" || strings.HasPrefix(value, "--") {
 			return nil, usage("%s needs a value; is a shell variable empty?", typed)
@@ -105,7 +106,7 @@ func normalize(c *cli.Command, args []string) ([]string, error) {
 func unexpected(c *cli.Command, operands []string) error {
 	hint := "repeat a flag for each value, and put a glob in quotes; " + helpHint(c)
 	info, err := os.Stat(operands[0])
-	if isFolder := err == nil && info.IsDir(); isFolder && len(operands) == 1 && findFlag(c, "terraform") != nil {
+	if err == nil && info.IsDir() && len(operands) == 1 && findFlag(c, "terraform") != nil {
 		hint = "did you mean " + report.Command("--terraform", operands[0]) + "?"
 	}
 	return &nsg.Error{Message: fmt.Sprintf("unexpected argument %q", operands[0]), Hint: hint}
@@ -139,14 +140,16 @@ func unknownFlag(c *cli.Command, typed string) error {
 
 // nearest returns the candidate that word is most likely a slip for, or "".
 func nearest(word string, candidates []string) string {
-	best, least := "", max(2, len(word)/3)+1
+	best := ""
+	least := max(2, len(word)/3) + 1
 	for _, c := range candidates {
 		distance := levenshtein.Distance(strings.ToLower(word), c, nil)
 		if len(word) > 2 && (strings.Contains(c, word) || strings.HasPrefix(word, c+"-")) {
 			distance = min(distance, 2)
 		}
 		if distance < least && distance < len(word) {
-			best, least = c, distance
+			best = c
+			least = distance
 		}
 	}
 	return best

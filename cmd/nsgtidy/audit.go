@@ -18,10 +18,10 @@ type auditFlags struct {
 	azure   connection
 }
 
-const auditHelp = `Gives every rule a status and a reason, and says what deleting the leftovers would do to traffic.
-It never writes to Azure.
+const auditHelp = `Gives every rule a status, such as managed, drifted, unmanaged or orphan (a leftover that clean
+deletes), and says what deleting a rule would do to traffic. It never writes to Azure.
 
-Exits 0 if all is as declared, 2 if it found something, and 1 on an error.
+Exits 0 if the audit passed, 2 if it found problems, and 1 if something could not be read.
 
 Examples:
   nsgtidy audit --terraform infra
@@ -33,20 +33,20 @@ func (a *app) auditCommand() *cli.Command {
 	var f auditFlags
 	return &cli.Command{
 		Name:        "audit",
-		Usage:       "compare the live rules with the declared ones, and report",
+		Usage:       "compare the rules in Azure with your Terraform code",
 		Description: auditHelp,
 		Flags: slices.Concat(readFlags(&f.request), evidenceFlags(&f.request.Evidence), f.output.flags(), []cli.Flag{
 			fullFlag(&f.full),
 			f.failOn.flag("audit", report.Troubling...),
 			textFlag(aboutOutput, "baseline", &f.output.baseline,
-				"exit 2 only for what is new or changed since the JSON report `FILE`; use the last that passed"),
+				"exit 2 only for what is new or changed since the JSON report `FILE`; use the last report that passed"),
 		}, f.azure.flags()),
 		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error { return a.audit(ctx, &f) }),
 	}
 }
 
 func fullFlag(value *bool) cli.Flag {
-	return switchFlag(aboutOutput, "full", value, "in text, show every group, rule and finding, however many")
+	return switchFlag(aboutOutput, "full", value, "in text, show every NSG, rule, value and finding")
 }
 
 // typedInputs returns the paths that a request names, which no output may replace.

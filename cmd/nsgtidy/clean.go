@@ -16,11 +16,11 @@ type cleanFlags struct {
 	writeFlags
 }
 
-const cleanHelp = `Shows the audit as a dry run, asks for the word yes, saves a backup, deletes the orphans and reads
-the group back. A guard refuses any deletion that would change traffic in a way that you have not allowed.
+const cleanHelp = `Shows what it would delete, asks you to type yes, saves a backup, and deletes the orphans.
+Safety checks, called guards, refuse any deletion that would change traffic in a way that you have not allowed.
 
 Exits 0 when done or if there is nothing to delete, 3 if a guard refused or you did not consent (nothing was written),
-and 1 on an error or a stop after a write.
+and 1 on an error, or if the run stopped after a write.
 
 Examples:
   nsgtidy clean --cluster demo --cluster-id 1a2b3c4d
@@ -41,7 +41,7 @@ func (a *app) cleanCommand() *cli.Command {
 	}
 	return &cli.Command{
 		Name:        "clean",
-		Usage:       "delete the orphans, after a dry run and your consent",
+		Usage:       "delete leftover rules (orphans), after a dry run and your yes",
 		Description: cleanHelp,
 		Flags: slices.Concat(groupFlags(&request.NSGs), hidden(surveyFlags(&request.NSGs)), planFlags(request),
 			evidenceFlags(&request.Evidence), f.consentFlags(), files, f.outputFlags(), f.azure.flags()),
@@ -64,7 +64,7 @@ func (f *cleanFlags) check() error {
 		if args := flagArgs(readFlags(&choosing)...); len(args) > 0 {
 			return &nsg.Error{
 				Message: "--saved-plan and " + args[0] + " contradict each other",
-				Hint:    "the plan says which groups and rules; only --terraform and --keep can be added",
+				Hint:    "the plan says which NSGs and rules; only --terraform and --keep can be added",
 			}
 		}
 	}

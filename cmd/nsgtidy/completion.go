@@ -58,7 +58,8 @@ func complete(commands []*cli.Command, words []string) []string {
 	if len(words) == 0 {
 		return nil
 	}
-	typed, current := words[:len(words)-1], strings.TrimPrefix(words[len(words)-1], "=")
+	typed := words[:len(words)-1]
+	current := strings.TrimPrefix(words[len(words)-1], "=")
 	var lines []string
 	for _, word := range offers(commands, typed, current) {
 		if strings.HasPrefix(word, current) {

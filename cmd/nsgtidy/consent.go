@@ -27,12 +27,12 @@ type writeFlags struct {
 func (f *writeFlags) consentFlags() []cli.Flag {
 	return []cli.Flag{
 		// No environment variable stands for --yes: consent is given on the command line.
-		switchFlag(aboutWriting, "yes y auto-approve", &f.yes, "do not ask; this lifts no guard"),
+		switchFlag(aboutWriting, "yes y auto-approve", &f.yes, "do not ask for confirmation; every safety check still applies"),
 		switchFlag(aboutWriting, "dry-run", &f.dryRun, "show the plan and write nothing, even with --yes"),
 		switchFlag(aboutWriting, "detailed-exitcode", &f.detailedExitCode,
 			"with --dry-run, exit 2 if there is something to write, and 0 if not"),
 		switchFlag(aboutWriting, "atomic", &f.options.Atomic,
-			"change each group in one write, which needs the right to write the whole group"),
+			"change each NSG in one write; this needs permission to write the whole NSG"),
 	}
 }
 
@@ -80,6 +80,7 @@ func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand)
 	if err != nil {
 		return err
 	}
+	r.Update(result)
 	shown := a.showResult(r, f.output.format)
 	if err := cmp.Or(shown, f.output.writeFiles(r), a.reportFailures(r, asText)); err != nil {
 		return err

@@ -15,15 +15,16 @@ func usageFlags(e *migrate.Evidence) []cli.Flag {
 	const about = "Who uses the rules"
 	return []cli.Flag{
 		listFlag(about, "flow-logs", &e.FlowLogs,
-			"replay the flow logs in `PATH`: a file, a folder tree, or - for stdin"),
-		switchFlag(about, "usage", &e.Usage, "replay the flow logs that Azure has for each NSG"),
+			"count each rule's traffic in the flow logs at `PATH`: a file, a folder tree, or - for stdin"),
+		switchFlag(about, "usage", &e.Usage, "count each rule's traffic in the flow logs in Azure"),
 		&cli.GenericFlag{
 			Category: about, Name: "usage-from", Value: choice[string]{&e.UsageFrom, []string{"storage", "analytics"}},
 			Usage: "with --usage, read only from this `PLACE`: storage or analytics",
 		},
 		&cli.GenericFlag{
 			Category: about, Name: "days", Value: (*days)(&e.Days),
-			Usage: "replay the last `N` days (default: 30 with --usage, all in files, or since the backup)",
+			Usage: "read the last `N` days of flow logs; the default is 30 with --usage, " +
+				"all days with --flow-logs, and in restore the days since the backup",
 		},
 	}
 }
@@ -34,7 +35,7 @@ func evidenceFlags(e *migrate.Evidence) []cli.Flag {
 	return slices.Concat(usageFlags(e), []cli.Flag{
 		switchFlag(about, "history", &e.History, "say who last wrote each rule, by Azure's Activity Log"),
 		listFlag(about, "activity-log", &e.ActivityLogs,
-			"the same from an export of that log in `PATH`: a file, a folder tree, or - for stdin"),
+			"like --history, from an exported Activity Log at `PATH`: a file, a folder tree, or - for stdin"),
 	})
 }
 

@@ -20,7 +20,7 @@ type explainFlags struct {
 	azure   connection
 }
 
-const explainHelp = `Follows one flow through each chosen group. Where the answer depends on something that the group
+const explainHelp = `Follows one flow through each chosen NSG. Where the answer depends on something that the NSG
 does not show, such as what a service tag holds, it lists each rule that may decide, and when. It never writes to Azure.
 
 A public address is taken to be in Internet and outside the virtual network.
@@ -49,7 +49,7 @@ func (f *explainFlags) flowFlags() []cli.Flag {
 		textFlag(aboutFlow, "port", &f.port, "the destination `PORT`, for tcp and udp"),
 		textFlag(aboutFlow, "source", &q.Source, "the source `ADDRESS`, prefix or service tag"),
 		textFlag(aboutFlow, "destination", &q.Destination, "the destination `ADDRESS`, prefix or service tag; "+
-			"the protected end is somewhere in the virtual network by default"),
+			"by default, a machine in the virtual network"),
 		&cli.GenericFlag{
 			Category: aboutFlow, Name: "protocol", Usage: "the `PROTOCOL`: tcp (default), udp, icmp, esp or ah",
 			Value: choice[nsg.Protocol]{&q.Protocol, []nsg.Protocol{"tcp", "udp", "icmp", "esp", "ah"}},

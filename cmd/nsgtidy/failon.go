@@ -33,7 +33,7 @@ func (f *failOn) flag(command string, statuses ...migrate.Status) cli.Flag {
 	return &cli.GenericFlag{
 		Category: aboutOutput, Name: "fail-on", Value: f,
 		Usage: "exit 2 only for this comma-separated `LIST` of " + strings.Join(f.offered, ", ") +
-			" and codes of findings; a severity includes the graver ones",
+			" and codes of findings; warning includes error, and note includes both",
 	}
 }
 

@@ -19,9 +19,9 @@ type restoreFlags struct {
 	writeFlags
 }
 
-const restoreHelp = `Adds back what a backup's run set out to delete and is absent now, after a dry run and your
-consent. No traffic guard applies, since this is for an outage. It never overwrites: if a name or a priority is taken,
-it says so and writes nothing.
+const restoreHelp = `Creates the deleted rules again from a backup that clean saved, after a dry run and your yes.
+It is meant for an outage, so no check of traffic can refuse it. It never overwrites a rule: if a name or a priority is
+taken, it says so and writes nothing.
 
 With --usage or --flow-logs, the dry run also shows who has been denied since the backup for lack of a rule.
 

@@ -53,10 +53,10 @@ type Report struct {
 	Root string `json:"-"`
 
 	// findingsShown counts, for each NSG, the findings that [Report.WriteDryRun] has written.
-	findingsShown map[*migrate.GroupPlan]int
+	findingsShown map[nsg.ID]int
 }
 
-// New returns the report of a result. It sees the later changes to the result's NSGs, such as deletions.
+// New returns the report of a result.
 func New(result *migrate.Result, toolVersion string) *Report {
 	result = result.Masked()
 	r := &Report{
@@ -71,6 +71,9 @@ func New(result *migrate.Result, toolVersion string) *Report {
 	}
 	return r
 }
+
+// Update replaces the NSGs of a dry run with those of the run's final result.
+func (r *Report) Update(result *migrate.Result) { r.Groups = result.Masked().Groups }
 
 // Failure is something that could not be read, such as a subscription.
 type Failure struct {
@@ -254,10 +257,10 @@ const manyOrphans = 10
 
 // WriteDryRun writes the part of the text report that a user consents to.
 func (r *Report) WriteDryRun(w io.Writer, style Style) error {
-	r.findingsShown = make(map[*migrate.GroupPlan]int, len(r.Groups))
+	r.findingsShown = make(map[nsg.ID]int, len(r.Groups))
 	hasMany := false
 	for _, g := range r.Groups {
-		r.findingsShown[g] = len(g.Findings)
+		r.findingsShown[g.ID] = len(g.Findings)
 		hasMany = hasMany || g.Outcome == migrate.Planned && len(g.Remaining) >= manyOrphans
 	}
 	d := r.document(terminal)
@@ -277,7 +280,7 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 	for _, g := range r.Groups {
 		d := &digest{unfolded: true}
 		if !isUnread(g) { // the dry run has said that
-			addGroup(d, place{}, g, g.Findings[r.findingsShown[g]:])
+			addGroup(d, place{}, g, g.Findings[r.findingsShown[g.ID]:])
 		}
 		s := section{Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: string(g.Outcome)}
 		s.Facts = written(g)

@@ -227,7 +227,7 @@ func TestSARIFOfAnAudit(t *testing.T) {
 		at := result.Locations[0].PhysicalLocation
 		places = append(places, fmt.Sprintf("%s %s:%d", *result.RuleID, *at.ArtifactLocation.URI, *at.Region.StartLine))
 	}
-	wantAll(t, strings.Join(places, "\n"), "drifted infra/main.tf:28", "unmanaged infra", "exposed infra")
+	wantAll(t, strings.Join(places, "\n"), "drifted infra/main.tf:28", "unmanaged infra/main.tf:", "exposed infra/main.tf:")
 }
 
 func TestEveryFormatWorksForAReview(t *testing.T) {

@@ -15,8 +15,9 @@ const mostBars = 48
 type portPicture struct {
 	Bars []portBar
 	// More counts the bars that were left out.
-	More                int
-	HasAfter, Undecided bool
+	More     int
+	HasAfter bool
+	Unknown  string
 }
 
 type portBar struct {
@@ -65,7 +66,7 @@ func drawPorts(reach migrate.Reach) *portPicture {
 	if more > 0 {
 		slices.SortStableFunc(bars, func(a, b portBar) int { return int(b.rank() - a.rank()) })
 	}
-	return &portPicture{Bars: bars[:len(bars)-more], More: more, HasAfter: reach.After != nil, Undecided: reach.Undecided}
+	return &portPicture{Bars: bars[:len(bars)-more], More: more, HasAfter: reach.After != nil, Unknown: reach.Unknown}
 }
 
 func portBars(protocol string, today, after migrate.OpenPorts) (bars []portBar) {
