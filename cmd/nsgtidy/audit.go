@@ -71,6 +71,7 @@ func (a *app) audit(ctx context.Context, f *auditFlags) error {
 	r.Full = f.full
 	r.FailOn = f.failOn.chosen
 	r.Next = cleanCommandFor(f.request, result.Plan)
+	r.Wider = widerAuditFor(f.request, result.Plan)
 	if err := f.output.write(a.stdout, r); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -90,4 +91,24 @@ func groupsThatKeep(plan *migrate.Plan) []nsg.ID {
 		}
 	}
 	return slices.Compact(ids)
+}
+
+// widerAuditFor returns the audit that also covers the workspaces and NSGs that a plan's notes name, or nil.
+func widerAuditFor(request migrate.Request, plan *migrate.Plan) []string {
+	hasNote := func(code string) bool {
+		return slices.ContainsFunc(plan.Findings, func(f nsg.Finding) bool { return f.Code == code })
+	}
+	if !hasNote("other-workspaces") && !hasNote("other-nsgs") {
+		return nil
+	}
+	request.Sources.AllWorkspaces = request.Sources.AllWorkspaces || hasNote("other-workspaces")
+	if hasNote("other-nsgs") {
+		subscriptions := map[string]bool{}
+		for _, g := range plan.Groups {
+			subscriptions[g.ID.Key().Subscription] = true
+		}
+		request.NSGs.All = true
+		request.NSGs.Subscriptions = slices.Sorted(maps.Keys(subscriptions))
+	}
+	return append([]string{"nsgtidy", "audit"}, flagArgs(readFlags(&request)...)...)
 }

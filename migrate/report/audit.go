@@ -45,6 +45,8 @@ type Report struct {
 	Atomic bool `json:"-"`
 	// Next is the command that carries out the plan, if the run stops short of that.
 	Next []string `json:"-"`
+	// Wider is the audit that also covers the workspaces and NSGs that this one saw and left out.
+	Wider []string `json:"-"`
 	// Full makes text show every rule and finding in full.
 	Full bool `json:"-"`
 	// Reach is for the picture of ports in HTML. An NSG that it lacks gets no picture.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 const followTheHints = "Each refusal above says how to go on."
@@ -40,6 +41,9 @@ func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
 		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+r.refusalCodes()+"."))
+	}
+	if r.Wider != nil {
+		steps = append(steps, step("Some NSGs or workspaces were not audited, as a note says. To audit them too:", r.Wider))
 	}
 	return steps
 }
@@ -90,14 +94,21 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 		}
 	}
 	var commands [][]string
+	advice := "Refresh Terraform's state, so that no apply brings the rules back:"
 	for i := range l.Sources {
-		if source := &l.Sources[i]; declaring[source] && isFolder(source) {
-			commands = append(commands, refreshCommand(source))
+		source := &l.Sources[i]
+		if !declaring[source] || !isFolder(source) {
+			continue
+		}
+		commands = append(commands, refreshCommand(source))
+		if source.NeedsInit {
+			advice = "Refresh Terraform's state, so that no apply brings the rules back. " +
+				"Before each command, run init with the backend-config of that state:"
 		}
 	}
 	switch {
 	case commands != nil:
-		return []paragraph{step("Refresh Terraform's state, so that no apply brings the rules back:", commands...)}
+		return []paragraph{step(advice, commands...)}
 	case len(declaring) > 0 || slices.ContainsFunc(changed, hasDeclaredRules):
 		return []paragraph{step("So that no apply brings the rules back, run this in Terraform's folder:", inItsFolder)}
 	}
@@ -107,7 +118,7 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 // refreshCommand refreshes the state of a folder in its workspace, from the working folder.
 func refreshCommand(folder *migrate.Source) []string {
 	var command []string
-	if !folder.Selected {
+	if !folder.Selected || folder.Environment != "" {
 		command = []string{"env", "TF_WORKSPACE=" + folder.Workspace}
 	}
 	command = append(command, folder.Program)
@@ -118,5 +129,9 @@ func refreshCommand(folder *migrate.Source) []string {
 	default:
 		command = append(command, "-chdir="+folder.Path)
 	}
-	return append(command, "apply", "-refresh-only")
+	command = append(command, "apply", "-refresh-only")
+	for _, path := range folder.VarFiles {
+		command = append(command, "-var-file="+paths.Absolute(path)) // a relative one would start from -chdir
+	}
+	return command
 }
