@@ -43,7 +43,7 @@ func (g *GroupPlan) Masked() *GroupPlan {
 	masked.isMasked = true
 	for i, rule := range g.Rules {
 		// A service's name tells its port.
-		if len(rule.Exposes) > 0 && mask.Fields(rule.Name).Has(nsg.FieldDestinationPorts) {
+		if len(rule.Exposes) > 0 && mask.HidesPorts() {
 			masked.Rules[i].Exposes = []string{nsg.SensitiveText}
 		}
 	}

@@ -33,10 +33,12 @@ func newPlan(found live.Found, declared *Declared, spec Policy) (*Plan, error) {
 	}
 	claims := declared.claims()
 	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules}
+	attachments := check.NewAttachments(claims, found.Groups)
 	parallel.For(len(found.Groups), runtime.GOMAXPROCS(0), func(i int) {
 		group := found.Groups[i]
 		input := newInput(group, claims.Ownership(group.ID), rules)
 		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(input)})
+		p.Groups[i].add(attachments.Findings(group)...)
 	})
 	p.checkUnused(claims, rules.Keeps, rules.Externals, rules.Legacies)
 	p.countContracts()
@@ -94,6 +96,9 @@ func planGroup(facts *check.Facts) *GroupPlan {
 }
 
 func (g *GroupPlan) setRules(facts *check.Facts) {
+	if facts.Owner.Resource.Address != "" {
+		g.DeclaredBy = []nsg.Origin{facts.Owner.Resource}
+	}
 	g.Rules = make([]RulePlan, len(facts.Rules))
 	for i := range facts.Rules {
 		r := &g.Rules[i]
@@ -113,7 +118,13 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 		Rule: r.Rule, Status: r.Status, Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
 		Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),
 	}
+	if r.Wanted != nil {
+		plan.FromState = r.Wanted.FromState.Names()
+	}
 	for _, c := range r.Claims {
+		if r.Wanted != nil && c.OnlyProtects && c.Kind == declared.Unapplied {
+			continue // code that was read only to protect adds nothing to a declared rule
+		}
 		// Constellation's own table has no origin.
 		if c.Origin.Source != "" && !slices.Contains(plan.DeclaredBy, c.Origin) {
 			plan.DeclaredBy = append(plan.DeclaredBy, c.Origin)

@@ -124,6 +124,8 @@ type Source struct {
 	// Groups has one element for each group that the source declares, or declares
 	// rules for.
 	Groups []Group
+	// Attachments may be for NSGs that are not among Groups.
+	Attachments []Attachment
 	// Loose holds the claims that are not tied to one of Groups.
 	Loose []LooseClaim
 }

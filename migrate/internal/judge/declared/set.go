@@ -64,6 +64,10 @@ func (s *Set) Add(source *Source) {
 		key := NameKey(g.ID)
 		s.byName[key] = append(s.byName[key], entry{g, source})
 	}
+	for i := range source.Attachments {
+		source.Attachments[i].Origin.Source = source.Name
+		source.Attachments[i].OnlyProtects = source.OnlyProtects
+	}
 	for i := range source.Loose {
 		c := &source.Loose[i]
 		mark(&c.Claim)

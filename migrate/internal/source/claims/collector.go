@@ -23,6 +23,9 @@ type Collector struct {
 	blocks map[string][]*declared.Group
 	// holders are the resources that hold a group's list of rules.
 	holders []holder
+	// network holds the resources that have subnets or interfaces, and lookups the data sources
+	// of those and of NSGs.
+	network, lookups []terraform.StateObject
 	// hasBlock and hasInstance hold the addresses that the source accounts for,
 	// without and with instance keys. The latter leaves out standalone rules.
 	hasBlock, hasInstance map[string]bool
@@ -88,12 +91,18 @@ func (c *Collector) AddBlock(address string) { c.hasBlock[address] = true }
 
 // AddObject implements [terraform.StateSink].
 func (c *Collector) AddObject(object terraform.StateObject) error {
+	if object.IsLookup {
+		c.lookups = append(c.lookups, object)
+		return nil
+	}
 	if object.Type != tfconfig.RuleType {
 		c.hasInstance[object.Address] = true
 	}
 	switch {
 	case object.Rule != nil:
 		return c.addRule(object.Resource, object.Rule, inState)
+	case object.Network != nil:
+		c.network = append(c.network, object)
 	case object.Group != nil:
 		c.addHolder(holder{Resource: object.Resource, id: object.GroupID, values: object.Group})
 	default:
@@ -102,8 +111,13 @@ func (c *Collector) AddObject(object terraform.StateObject) error {
 	return nil
 }
 
-// IsEmpty reports whether no NSG and no rule has been added.
-func (c *Collector) IsEmpty() bool { return len(c.groups) == 0 }
+// IsEmpty reports whether no NSG, rule or association has been added.
+func (c *Collector) IsEmpty() bool {
+	attaches := func(object terraform.StateObject) bool {
+		return slices.ContainsFunc(object.Network.Places, func(place terraform.Place) bool { return place.Group != nil })
+	}
+	return len(c.groups) == 0 && !slices.ContainsFunc(c.network, attaches)
+}
 
 // addWrites takes the rules that an action or a template in the state or the plan writes.
 func (c *Collector) addWrites(address string, writes []terraform.Write) {
@@ -135,6 +149,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 		c.addConfigured()
 	}
 	c.place()
+	attachments := c.attachments()
 	if c.hcl != nil {
 		// An evaluation that was cut short gives unknown values, which must not pass for a result.
 		if err := c.hcl.ctx.Err(); err != nil {
@@ -146,6 +161,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 	s := &Source{Kind: kind, Notes: slices.Compact(slices.Sorted(slices.Values(c.notes)))}
 	s.IsPlan = c.isPlan
 	s.Loose = c.loose
+	s.Attachments = attachments
 	if c.isPlan {
 		s.plan = c.plan
 	} else if c.hcl != nil {

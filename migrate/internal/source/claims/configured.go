@@ -56,7 +56,13 @@ func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run 
 			groups[h.Address] = h.id
 		}
 	}
+	for _, lookup := range c.lookups {
+		if identifies(lookup.GroupID) {
+			groups[lookup.Address] = lookup.GroupID
+		}
+	}
 	c.hcl = newConfiguration(ctx, config, run, groups)
+	c.hcl.KnowObjects(c.objects())
 	if c.hcl.Supplied == c.hcl.Certain {
 		return
 	}

@@ -159,6 +159,9 @@ func (c *Collector) followMoves(config *tfconfig.Config) {
 	for i := range c.holders {
 		follow(&c.holders[i].Address)
 	}
+	for i := range c.network {
+		follow(&c.network[i].Address)
+	}
 	for i := range c.pending {
 		follow(&c.pending[i].Origin.Address)
 	}

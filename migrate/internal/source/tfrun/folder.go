@@ -79,7 +79,8 @@ func (f *Folder) Dir() string { return f.dir }
 
 // Unrelated reports whether all of the HCL was read, and has nothing to do with NSGs.
 func (f *Folder) Unrelated() bool {
-	return f.hasHCL() && !f.config.ConcernsGroups() && (f.unit == nil || f.unit.addsNothing())
+	mayAttach := slices.ContainsFunc(slices.Collect(f.config.Resources()), terraform.MayAttach)
+	return f.hasHCL() && !f.config.ConcernsGroups() && !mayAttach && (f.unit == nil || f.unit.addsNothing())
 }
 
 // Files returns the files that have been read so far, states aside.

@@ -1,0 +1,126 @@
+package claims
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// A refresh copies a swapped NSG into an association's state, and drops the association if the
+// NSG was taken off. So attachments, like rules, come from the code where it gives them.
+
+// attachments returns all that the source declares.
+func (c *Collector) attachments() []declared.Attachment {
+	var all []declared.Attachment
+	for _, change := range c.plan.Network {
+		if change.After != nil {
+			all = append(all, recordedAttachments(change.Resource, change.After.Places, declared.InPlan)...)
+		}
+	}
+	inState := map[string]*terraform.NetworkObject{}
+	for _, instance := range c.network {
+		if c.hcl != nil && c.hcl.Sees(instance.Address) {
+			inState[instance.Address] = instance.Network
+		} else {
+			all = append(all, recordedAttachments(instance.Resource, instance.Network.Places, declared.InState)...)
+		}
+	}
+	if c.hcl == nil || c.isPlan {
+		return all
+	}
+	for _, instance := range c.network {
+		all = append(all, c.hcl.attachmentsAt(instance.Address, inState[instance.Address])...)
+	}
+	for r := range c.hcl.Resources() {
+		if len(c.hasBlock) == 0 || !terraform.MayAttach(r) {
+			continue
+		}
+		for _, in := range c.hcl.Supplied.Instances(r) {
+			if !in.Open && inState[in.Address] == nil {
+				all = append(all, c.hcl.attachmentsAt(in.Address, &terraform.NetworkObject{})...)
+			}
+		}
+	}
+	return all
+}
+
+// recordedAttachments returns those that a state or a plan shows, without the HCL.
+func recordedAttachments(r terraform.Resource, places []terraform.Place, basis declared.Basis) []declared.Attachment {
+	if terraform.MirrorsGroup(r.Type) {
+		basis = declared.InMirror
+	}
+	var attachments []declared.Attachment
+	for _, place := range places {
+		attachments = appendAttachment(attachments, place, nsg.Origin{Address: r.Address}, basis)
+	}
+	return attachments
+}
+
+// attachmentsAt evaluates one instance. Its object in the state fills in the ids that the HCL leaves open.
+func (c *configuration) attachmentsAt(address string, state *terraform.NetworkObject) []declared.Attachment {
+	block := c.Resource(address)
+	if block == nil || !terraform.MayAttach(block) {
+		return nil
+	}
+	in, found := c.Supplied.Instance(address)
+	if !found {
+		return nil
+	}
+	origin := nsg.Origin{Address: address}
+	c.locate(&origin)
+	places, complete := terraform.PlacesFromHCL(block, in, state.ID)
+	recorded := slices.Clone(state.Places)
+	var attachments []declared.Attachment
+	for _, place := range places {
+		basis := declared.InCode
+		isTwin := func(twin terraform.Place) bool { return place.ID == "" || strings.EqualFold(twin.ID, place.ID) }
+		if i := slices.IndexFunc(recorded, isTwin); i >= 0 {
+			twin := recorded[i]
+			recorded = slices.Delete(recorded, i, i+1)
+			place.ID = cmp.Or(place.ID, twin.ID)
+			if place.Group != nil && place.Group.ID == "" {
+				place.Group = twin.Group
+				basis = declared.InState
+			}
+		}
+		attachments = appendAttachment(attachments, place, origin, basis)
+	}
+	if !complete {
+		for _, place := range recorded {
+			attachments = appendAttachment(attachments, place, origin, declared.InMirror)
+		}
+	}
+	return attachments
+}
+
+// appendAttachment passes over a place that has no NSG, or whose own id or NSG is not known.
+func appendAttachment(
+	attachments []declared.Attachment, place terraform.Place, origin nsg.Origin, basis declared.Basis,
+) []declared.Attachment {
+	if place.ID == "" || place.Group == nil {
+		return attachments
+	}
+	group, err := nsg.ParseID(place.Group.ID)
+	if err != nil {
+		return attachments
+	}
+	return append(attachments, declared.Attachment{
+		Place: place.ID, IsTemplate: place.IsTemplate(), Group: group, Basis: basis, Origin: origin,
+	})
+}
+
+// objects returns what the HCL can learn from the state about subnets and interfaces, by address.
+func (c *Collector) objects() map[string]tfconfig.Object {
+	objects := make(map[string]tfconfig.Object, len(c.network))
+	for _, instance := range slices.Concat(c.network, c.lookups) {
+		if instance.Network != nil {
+			objects[instance.Address] = instance.Network.Object
+		}
+	}
+	return objects
+}
