@@ -31,11 +31,12 @@ func (n *nsgPlan) ownershipOf(rules []*rule, isOwned func(*rule) bool) ownership
 		named := r.withRealName()
 		named.Sensitive = 0 // only the status is wanted
 		input.Live.Rules = append(input.Live.Rules, named.Rule)
-		switch {
-		case r.owner != nil && isOwned(r), n.enforcesInline() && inline[r.key] != nil:
-			input.Owner.Claims = append(input.Owner.Claims, declared.Claim{PartialRule: named, Kind: declared.Standalone})
-		case mirrorCounts:
-			input.Owner.Claims = append(input.Owner.Claims, declared.Claim{PartialRule: named, Kind: declared.Mirrored})
+		claim := declared.Claim{PartialRule: named, Kind: declared.Standalone}
+		if mirrorCounts {
+			claim.Kind = declared.Mirrored
+		}
+		if mirrorCounts || r.owner != nil && isOwned(r) || n.enforcesInline() && inline[r.key] != nil {
+			input.Owner.Claims = append(input.Owner.Claims, claim)
 		}
 	}
 	classified := classify.Run(input).Rules
@@ -46,9 +47,10 @@ func (n *nsgPlan) ownershipOf(rules []*rule, isOwned func(*rule) bool) ownership
 	return owners
 }
 
-// controller returns who else writes a live rule, or "".
+// controller returns who else writes the live rule that has r's name, or "".
 func (o *outcome) controller(r *rule) string {
-	if o.before[r].Status != classify.External {
+	classified := o.before[o.liveName[r.key]]
+	if classified == nil || classified.Status != classify.External {
 		return ""
 	}
 	return cmp.Or(names.Controller(r.key), "another controller")
@@ -123,7 +125,8 @@ func judgeRules(n *nsgPlan, found *findings) {
 	if n.knowsExactly(n.final) {
 		change.Services = n.services
 	} else if slices.ContainsFunc(n.services, check.Service.IsNew) {
-		const message = "The needs of a gateway or of Bastion were not checked: the plan does not show all of the NSG's rules."
+		const message = "The needs of a gateway or of Bastion were not checked: " +
+			"the plan does not show all of the NSG's rules."
 		found.add(n.anchor(), notChecked.New(message, ""))
 	}
 	if n.inlineUnknown || n.unplaced {

@@ -180,7 +180,8 @@ func checkResourceGroup(n *nsgPlan, found *findings) {
 			first.block(), first.intended.address(), first.intended.shownID().ResourceGroup, n.shownID().ResourceGroup)
 		f := wrongResourceGroup.New(message, "Take the resource group from the NSG too.", labels(newRules(block))...)
 		if first.Module == first.intended.own.Module {
-			f = f.WithSnippet("resource_group_name = " + localAddress(first.intended.own.Resource) + ".resource_group_name")
+			resource := localAddress(first.intended.own.Resource)
+			f = f.WithSnippet("resource_group_name = " + resource + ".resource_group_name")
 		}
 		found.add(first.Address, f)
 	}

@@ -110,7 +110,7 @@ func (r *resources) actionName() string {
 	return "none"
 }
 
-// address is that of the NSG's own resource, or "".
+// address returns the address of the NSG's own resource, or "".
 func (r *resources) address() string {
 	if r.own == nil {
 		return ""

@@ -197,7 +197,8 @@ func checkRace(n *nsgPlan, found *findings) {
 	created := lists.Filter(n.standalone, (*resource).creates)
 	if len(created) > 0 && !n.remains() {
 		rules := newRules(created)
-		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).", quoteRules(rules...), n.address())
+		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).",
+			quoteRules(rules...), n.address())
 		found.add(created[0].Address, racesNSG.New(message, "Keep the NSG, or name another.", labels(rules)...))
 	}
 	if !n.action().Writes() {
@@ -216,8 +217,10 @@ func checkRace(n *nsgPlan, found *findings) {
 			message := independent + "the apply can write " + quoteRules(rules...) + " before the NSG is there."
 			found.add(first.Address, n.adviseReference(racesNSG.New(message, "", labels(rules)...), first))
 		default:
-			message := independent + "the NSG's update, which writes all rules back, can undo " + quoteRules(rules...) + "."
-			found.add(first.Address, n.adviseReference(racesNSG.As(nsg.SeverityWarning, message, "", labels(rules)...), first))
+			message := independent + "the NSG's update, which writes all rules back, can undo " +
+				quoteRules(rules...) + "."
+			f := racesNSG.As(nsg.SeverityWarning, message, "", labels(rules)...)
+			found.add(first.Address, n.adviseReference(f, first))
 		}
 	}
 }

@@ -114,7 +114,8 @@ func (n *nsgPlan) wipeCause() (verb, hint string) {
 		return "Replacing", "Avoid the replacement, or add `replace_triggered_by = [" + localBlock(n.own.Resource) +
 			".id]` to the lifecycle of each standalone rule."
 	case n.own.Type == tfconfig.AzAPIType:
-		return "Updating", "azapi sends the whole body on any update. To keep the live rules, add `" + mergeArgument + "`."
+		return "Updating", "azapi sends the whole body on any update. " +
+			"To keep the live rules, add `" + mergeArgument + "`."
 	case len(n.inline) == 0:
 		return "Updating", "Leave security_rule out: an empty list means that the NSG must have no rules at all."
 	}

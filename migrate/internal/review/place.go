@@ -35,7 +35,9 @@ type placer struct {
 // place returns the plan's NSGs. A resource that is replaced under another
 // name or in another NSG is in two of them, with one side in each.
 func place(in *input) []*nsgPlan {
-	p := placer{in: in, byName: map[string][]*nsgPlan{}, byBlock: map[string][]*nsgPlan{}, unplaced: map[string]*nsgPlan{}}
+	p := placer{
+		in: in, byName: map[string][]*nsgPlan{}, byBlock: map[string][]*nsgPlan{}, unplaced: map[string]*nsgPlan{},
+	}
 	planned := map[terraform.Resource]bool{}
 	for _, c := range in.Groups {
 		planned[c.Resource] = true

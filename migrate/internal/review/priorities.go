@@ -52,7 +52,8 @@ func (n *nsgPlan) sharedSlot(last *rule, all []*rule) nsg.Finding {
 }
 
 func (n *nsgPlan) heldSlot(newcomer, holder *rule) nsg.Finding {
-	message := fmt.Sprintf("The rule %q takes %s, which %q holds.", newcomer.Name, slotText(newcomer, holder), holder.Name)
+	message := fmt.Sprintf("The rule %q takes %s, which %q holds.",
+		newcomer.Name, slotText(newcomer, holder), holder.Name)
 	hint := fmt.Sprintf("Give %q %s.", newcomer.Name, n.freePriority(newcomer, holder))
 	switch {
 	case holder.owner != nil && holder.owner.declared(), n.enforcesInline():
@@ -146,7 +147,8 @@ func (n *nsgPlan) unorderedChain(chain []*handover, isCycle bool) nsg.Finding {
 	case isCycle && len(chain) == 1:
 		f.Message = fmt.Sprintf("The rule %q is created before %q is destroyed, and both have %s.",
 			mover.Name, lastHolder.Name, slotText(mover, lastHolder))
-		f.Hint = fmt.Sprintf("Give %q %s. A later apply can move it back.", mover.Name, n.freePriority(mover, lastHolder))
+		f.Hint = fmt.Sprintf("Give %q %s. A later apply can move it back.",
+			mover.Name, n.freePriority(mover, lastHolder))
 		return f
 	case isCycle:
 		f.Message = takes + ". Each is written on its own, so none can go first."

@@ -111,7 +111,8 @@ func outsideDefaultTags() []traffic.Membership {
 	var given []traffic.Membership
 	for _, tag := range []string{nsg.TagVirtualNetwork, nsg.TagLoadBalancer, nsg.TagInternet} {
 		given = append(given,
-			traffic.Membership{Side: traffic.Source, Name: tag}, traffic.Membership{Side: traffic.Destination, Name: tag})
+			traffic.Membership{Side: traffic.Source, Name: tag},
+			traffic.Membership{Side: traffic.Destination, Name: tag})
 	}
 	return given
 }
@@ -137,7 +138,8 @@ func intersect(a, b []nsg.Rule) []nsg.Rule {
 			if r.Protocol == nsg.AnyProtocol {
 				shared.Protocol = other.Protocol
 			}
-			if r.Direction != other.Direction || other.Protocol != nsg.AnyProtocol && other.Protocol != shared.Protocol {
+			hasProtocol := other.Protocol == nsg.AnyProtocol || other.Protocol == shared.Protocol
+			if r.Direction != other.Direction || !hasProtocol {
 				continue
 			}
 			shared.DestinationPorts = intersectPorts(r.DestinationPorts, other.DestinationPorts)

@@ -41,7 +41,7 @@ func (m mention) destroysPlace() bool {
 	return m.before != nil && m.before.Owned && m.after == nil && !m.Action.Forgets()
 }
 
-// setsGroup reports whether the apply writes the resource's word on the NSG, be that "none".
+// setsGroup reports whether the apply sends the NSG that the resource names, or sends that it has none.
 func (m mention) setsGroup() bool {
 	switch {
 	case m.after == nil || !m.Action.Writes() || m.keepsGroup:
@@ -235,7 +235,8 @@ func (p *placer) settleSite(s site) (after *nsgPlan, fresh bool) {
 	case !set:
 		change.kind = detaches
 	case change.to.unplaced && !s.any(mention.lifts): // it may well be the same NSG
-		change.from.placementFindings.doubt(setter.Address, "the plan does not show which NSG "+change.place+" will have", "")
+		reason := "the plan does not show which NSG " + change.place + " will have"
+		change.from.placementFindings.doubt(setter.Address, reason, "")
 		return nil, false
 	case change.from != change.to:
 		change.kind = swaps
@@ -260,8 +261,8 @@ func (p *placer) keepAttached(s site, holder mention) *nsgPlan {
 			continue
 		}
 		if n.action().Deletes() {
-			stuck := reattachment{address: holder.Address, place: s.label(), fate: fate{kind: staysOnDestroyed, from: n}}
-			n.reattachments = append(n.reattachments, stuck)
+			stuck := fate{kind: staysOnDestroyed, from: n}
+			n.reattachments = append(n.reattachments, reattachment{holder.Address, s.label(), stuck})
 		}
 		return n
 	}

@@ -74,7 +74,8 @@ func (n *nsgPlan) describeUnseenRules() nsg.Finding {
 	id := n.shownID()
 	hint := "To have them checked, read the NSG with an azurerm_network_security_group data source. " +
 		"To see which names and priorities are taken, run:"
-	return liveRulesUnseen.New(message, hint).WithCommand("nsgtidy", "audit", "-g", id.ResourceGroup, "--nsg-name", id.Name)
+	return liveRulesUnseen.New(message, hint).
+		WithCommand("nsgtidy", "audit", "-g", id.ResourceGroup, "--nsg-name", id.Name)
 }
 
 func (n *nsgPlan) doubtResource(address string, action terraform.Action, found *findings) {

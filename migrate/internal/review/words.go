@@ -2,7 +2,6 @@ package review
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -57,7 +56,8 @@ func joinChanges(changes []traffic.Change) string {
 			return same[0].Description
 		}
 		flows := same[0].Flows
-		flows.Service = JoinWords(slices.Compact(lists.Map(same, func(c traffic.Change) string { return c.Flows.Service })))
+		services := lists.Map(same, func(c traffic.Change) string { return c.Flows.Service })
+		flows.Service = JoinWords(lists.Unique(services))
 		return string(same[0].Effect) + " " + flows.String()
 	})
 	if n := len(clauses); n > most {

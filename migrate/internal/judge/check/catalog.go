@@ -54,7 +54,7 @@ func (k *Kind) As(severity nsg.Severity, message, hint string, rules ...string) 
 	return nsg.Finding{Code: k.Code, Severity: severity, Message: message, Hint: hint, Rules: rules}
 }
 
-// Refusal returns a finding that stops every write to its group.
+// Refusal returns a finding that stops every write to its NSG.
 func (k *Kind) Refusal(message, hint string, rules ...string) nsg.Finding {
 	f := k.As(nsg.SeverityError, message, hint, rules...)
 	f.Refuses = true

@@ -152,7 +152,8 @@ func (c *Change) freshBreach(contract *policy.Demand, b breach) nsg.Finding {
 	case c.Cause == Cleanup:
 		orphan := b.earlierRule.Name
 		f.Message += fmt.Sprintf(" The orphan %q prevents that today.", orphan)
-		f.Hint = "No flag allows that. Spare the orphan with --keep " + names.Quote(orphan) + ", or change the contract."
+		f.Hint = "No flag allows that. Spare the orphan with --keep " + names.Quote(orphan) +
+			", or change the contract."
 		f.Rules = []string{orphan}
 	case c.Before != nil:
 		f.Hint = "Keep the verdict that this flow has today, or change the contract."

@@ -9,8 +9,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Facts is all that a check may know about one group. What takes the solver is
-// worked out when first asked for, so it is not safe for concurrent use.
+// Facts is all that a check may know about one NSG. Answers that need the solver are
+// cached on first use, so it is not safe for concurrent use.
 type Facts struct {
 	*classify.Group
 	// Usage holds what flow logs say of the orphans, by [nsg.Rule.Key]. It is nil
@@ -24,7 +24,7 @@ type Facts struct {
 	undecided bool
 }
 
-// ruleLists are the versions of a group that the checks compare.
+// ruleLists are the versions of an NSG that the checks compare.
 type ruleLists struct {
 	space *traffic.Space
 	// today is the live rules, cleaned is those less the orphans, and asDeclared
@@ -120,8 +120,8 @@ type Effect struct {
 	Change *nsg.TrafficChange
 }
 
-// Effect returns that of an orphan once all orphans are gone, and that of an
-// unmanaged rule if it alone went. Other rules have none.
+// Effect returns what becomes of an orphan's flows once all orphans are gone, or of an
+// unmanaged rule's flows if it alone is deleted. Other rules have no effect.
 func (f *Facts) Effect(r *classify.Rule) Effect {
 	if r.Status != classify.Orphan && r.Status != classify.Unmanaged {
 		return Effect{}

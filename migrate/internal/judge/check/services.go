@@ -106,7 +106,8 @@ func (n need) isMetBy(rules []nsg.Rule) bool {
 	peer := traffic.Source
 	own := traffic.Destination
 	if n.direction == nsg.Outbound {
-		peer, own = own, peer
+		peer = traffic.Destination
+		own = traffic.Source
 	}
 	peerTags := nsg.TagsHolding(n.peer)
 	anywhere := nsg.ParseAddresses("*")

@@ -76,7 +76,7 @@ func (f *Facts) gradeExposure(finding *nsg.Finding, r *classify.Rule) {
 		finding.Severity = nsg.SeverityError
 		finding.Message += " Only the state shows that this is declared, " +
 			"and a refresh also copies changes made by hand into the state."
-		finding.Hint = f.howToShowCode(r.Wanted) + " If the opening is meant, waive exposed in .nsgtidy.yaml."
+		finding.Hint = f.howToShowCode(r.Wanted) + " If the port must be open, waive exposed in .nsgtidy.yaml."
 	}
 }
 

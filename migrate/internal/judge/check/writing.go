@@ -11,7 +11,7 @@ var locked = Register(Kind{
 	Code: "locked", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean", "restore"},
 	Title:    "`--atomic` would get round a lock",
-	Meaning: "A lock against deletion does not stop a write of the whole group, so nsgtidy stops itself, " +
+	Meaning: "A lock against deletion does not stop a write of the whole NSG, so nsgtidy stops itself, " +
 		"also if the locks cannot be read.",
 	Advice: "Have the lock removed, grant the right to read locks, or leave out `--atomic`.",
 })
@@ -41,10 +41,11 @@ func Restoring(live, additions []nsg.Rule) (findings []nsg.Finding) {
 		holder := slices.IndexFunc(taken, func(t nsg.Rule) bool { return nsg.Compare(t, r) == 0 })
 		switch {
 		case nameTaken:
-			message := "The name " + namesake.Name + " is taken by a rule with other values."
+			message := fmt.Sprintf("The name %q is taken by a rule with other values.", namesake.Name)
 			findings = append(findings, NameConflict.Refusal(message, hint, r.Name))
 		case holder >= 0:
-			message := fmt.Sprintf("%s needs priority %d, which %s has taken.", r.Name, r.Priority, taken[holder].Name)
+			message := fmt.Sprintf("The rule %q needs priority %d, which %q has taken.",
+				r.Name, r.Priority, taken[holder].Name)
 			findings = append(findings, PriorityConflict.Refusal(message, hint, r.Name, taken[holder].Name))
 		}
 		taken = append(taken, r)

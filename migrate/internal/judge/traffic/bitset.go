@@ -35,7 +35,8 @@ func (b bitset) and(other bitset) {
 // andEither keeps the members that are in x or y, and reports whether any is left.
 func (b bitset) andEither(x, y bitset) bool {
 	var left uint64
-	x, y = x[:len(b)], y[:len(b)]
+	x = x[:len(b)]
+	y = y[:len(b)]
 	for w := range b {
 		b[w] &= x[w] | y[w]
 		left |= b[w]

@@ -38,7 +38,8 @@ func (s *Space) overtaking(r nsg.Rule, before, after List) (*Change, error) {
 // one change for each removed or added rule that makes a difference.
 func Changes(before, after []nsg.Rule) ([]Change, error) {
 	s := NewSpace(before, after)
-	from, to := s.List(before), s.List(after)
+	from := s.List(before)
+	to := s.List(after)
 	var changes []Change
 	// A flow that changes has either lost its old rule, or kept it while a new one got ahead.
 	for _, side := range []struct {
@@ -103,14 +104,17 @@ func (w *Witness) holdsForProbes() bool {
 	if w.direction != nsg.Inbound {
 		return false
 	}
-	s, query := w.search.Space, w.search.query
+	s := w.search.Space
+	query := w.search.query
 	query.Given = []Membership{{Side: Destination, Name: nsg.TagVirtualNetwork, In: true}}
 	hostTags, _ := nsg.ZoneHost.Tags()
 	for name := range s.axes[dimSource].byName {
 		in := slices.ContainsFunc(hostTags, func(tag string) bool { return strings.EqualFold(tag, name) })
 		query.Given = append(query.Given, Membership{Side: Source, Name: name, In: in})
 	}
-	probes, source := s.everything(), s.sources.class(nsg.HostAddress())
-	probes[dimProtocol], probes[dimSource] = protocolSpans(nsg.TCP), spans{{source, source + 1}}
+	probes := s.everything()
+	source := s.sources.class(nsg.HostAddress())
+	probes[dimProtocol] = protocolSpans(nsg.TCP)
+	probes[dimSource] = spans{{source, source + 1}}
 	return s.newSearch(query).run(nsg.Inbound, probes) != nil
 }

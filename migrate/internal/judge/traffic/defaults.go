@@ -8,7 +8,7 @@ const (
 	priorityDenyAll        = 65500
 )
 
-// defaultRules stand behind the custom rules of every group.
+// defaultRules stand behind the custom rules of every NSG.
 var defaultRules = []nsg.Rule{
 	defaultRule("AllowVnetInBound", nsg.Inbound, priorityVirtualNetwork,
 		nsg.TagVirtualNetwork, nsg.TagVirtualNetwork, nsg.Allow),

@@ -67,7 +67,8 @@ func (o outline) ends(direction nsg.Direction) string {
 }
 
 func (o outline) service() (text string, listable bool) {
-	s, classes := o.space, o.classes[dimProtocol]
+	s := o.space
+	classes := o.classes[dimProtocol]
 	allPorts := s.isAll(dimDestinationPort, o.classes[dimDestinationPort])
 	ports, plain := o.ports(dimDestinationPort)
 	if unnamed := s.axes[dimProtocol].size - 1; classes.has(unnamed) {
@@ -99,10 +100,12 @@ func protocolNames(classes spans) []string {
 
 // ports spells a dimension of ports. The text is plain if it is nothing but a list of them.
 func (o outline) ports(d int) (text string, plain bool) {
-	s, line := o.space, o.space.portLine(d)
+	s := o.space
+	line := o.space.portLine(d)
 	whole := s.boxes[o.rule].classes[d]
 	left := line.list(o.classes[d]).after(s.spell(d, o.names[d]))
-	from, removed := line.list(whole), line.list(subtract(nil, whole, o.classes[d]))
+	from := line.list(whole)
+	removed := line.list(subtract(nil, whole, o.classes[d]))
 	// Listing the ports that are left would leave out the traffic that has none.
 	withPortless := o.classes[d].has(line.class(portsAbsent)) && o.classes[dimProtocol].overlaps(portlessProtocols)
 	switch {
@@ -116,7 +119,8 @@ func (o outline) ports(d int) (text string, plain bool) {
 }
 
 func (o outline) addresses(d int, isRemote bool) string {
-	s, line := o.space, o.space.addressLine(d)
+	s := o.space
+	line := o.space.addressLine(d)
 	left := line.list(o.classes[d])
 	removed := line.list(subtract(make(spans, 0, len(o.classes[d])+1), s.everything()[d], o.classes[d]))
 	outside := o.outside[d]

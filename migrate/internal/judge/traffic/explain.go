@@ -19,9 +19,12 @@ type Candidate struct {
 // unknowns or on what probe leaves open.
 func Explain(rules []nsg.Rule, probe nsg.Rule, given []Membership) ([]Candidate, error) {
 	// No rule has an empty name or priority 0, so the probe stays apart.
-	probe.Name, probe.Priority, probe.Access = "", 0, nsg.Allow
+	probe.Name = ""
+	probe.Priority = 0
+	probe.Access = nsg.Allow
 	s := NewSpace(rules, []nsg.Rule{probe})
-	list, inProbe := s.List(rules), s.List([]nsg.Rule{probe}).By(probe)
+	list := s.List(rules)
+	inProbe := s.List([]nsg.Rule{probe}).By(probe)
 	asked := s.boxes[s.mustIndex(probe)].classes
 
 	var candidates []Candidate
@@ -43,7 +46,8 @@ func Explain(rules []nsg.Rule, probe nsg.Rule, given []Membership) ([]Candidate,
 
 // conditions says what it takes for flows in asked to match rule i.
 func (w *Witness) conditions(i int, asked region) []string {
-	q, b := w.search, &w.search.boxes[i]
+	q := w.search
+	b := &w.search.boxes[i]
 	given := q.start(asked)
 	var conditions []string
 	for d := range dims {

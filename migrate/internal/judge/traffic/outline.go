@@ -31,12 +31,15 @@ type outline struct {
 const cutLimit = 16_000
 
 func (w *Witness) outline() outline {
-	s, rule := w.search.Space, w.deciders[0]
+	s := w.search.Space
+	rule := w.deciders[0]
 	o := outline{space: s, rule: rule, classes: s.boxes[rule].classes, names: s.boxes[rule].names}
-	if o.portless = !w.hasPorts(); o.portless {
+	o.portless = !w.hasPorts()
+	if o.portless {
 		o.classes[dimProtocol] = intersect(nil, o.classes[dimProtocol], portlessProtocols)
 	}
-	own, other := w.search.query.Clauses[0].list, w.search.query.Clauses[1].list
+	own := w.search.query.Clauses[0].list
+	other := w.search.query.Clauses[1].list
 	inLane := w.search.lane.rules
 
 	// neutral rules take flows out of the change; causes give the other verdict.
@@ -162,7 +165,8 @@ func (o *outline) narrowTo(i int) {
 	for _, d := range o.relevantMisses(i) {
 		switch {
 		case o.space.isAll(d, o.classes[d]):
-			o.classes[d], o.names[d] = b.classes[d], b.names[d]
+			o.classes[d] = b.classes[d]
+			o.names[d] = b.names[d]
 		case len(o.names[d])+len(b.names[d]) == 0:
 			o.classes[d] = intersect(nil, o.classes[d], b.classes[d])
 		case len(b.classes[d]) == 0 && isAddress(d):
@@ -179,7 +183,8 @@ func (o *outline) cutAway(i int) bool {
 	if len(missed) != 1 {
 		return false
 	}
-	d, b := missed[0], &o.space.boxes[i]
+	d := missed[0]
+	b := &o.space.boxes[i]
 	// A narrowed port keeps its share of the flows that have none.
 	cut := o.real(d, b.classes[d])
 	if len(o.names[d]) > 0 && len(cut) > 0 || len(b.names[d]) > 0 && !isAddress(d) || isPort(d) && o.portless {

@@ -23,7 +23,7 @@ var platformServices = []platformService{
 	{tag: "AzurePlatformLKM"},
 }
 
-// platformDefault stands for Azure's letting those flows pass. No group lists it.
+// platformDefault stands for Azure's letting those flows pass. No NSG lists it.
 var platformDefault = func() nsg.Rule {
 	r := defaultRule("AzurePlatformDefault", nsg.Outbound, priorityDenyAll+1, "*", "*", nsg.Allow)
 	var tags []string

@@ -33,7 +33,8 @@ func NewProbe(direction nsg.Direction, protocol nsg.Protocol) (Probe, error) {
 		message := fmt.Sprintf("%q is not a direction", direction)
 		return Probe{}, &nsg.Error{Message: message, Hint: "use inbound or outbound"}
 	}
-	r.Name, r.Priority = "", 0
+	r.Name = ""
+	r.Priority = 0
 	return Probe{Rule: r}, nil
 }
 
@@ -75,7 +76,8 @@ func (p Probe) WithEnd(side Side, text string) Probe {
 	switch {
 	case service != "":
 		addresses = nsg.ParseAddresses(service)
-		p.assume(side, nsg.ZoneUnknown, "", "the platform's "+service+", which only a rule that names that tag can stop")
+		p.assume(side, nsg.ZoneUnknown, "",
+			"the platform's "+service+", which only a rule that names that tag can stop")
 	case p.IsProtected(side):
 		p.assume(side, nsg.ZoneNetwork, name, "in the virtual network")
 	case name == nsg.TagInternet:
@@ -135,7 +137,8 @@ func (p *Probe) assume(side Side, zone nsg.Zone, name, words string) {
 
 // MixesFamilies reports whether one end is IPv4 and the other IPv6, as no flow's are.
 func (p Probe) MixesFamilies() bool {
-	from, to := p.Rule.Source.Ranges(), p.Rule.Destination.Ranges()
+	from := p.Rule.Source.Ranges()
+	to := p.Rule.Destination.Ranges()
 	return len(from) == 1 && len(to) == 1 && from[0].First.Is4() != to[0].First.Is4()
 }
 

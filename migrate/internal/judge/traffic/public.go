@@ -13,7 +13,8 @@ func (s *Space) OpenPorts(query Query, protocol nsg.Protocol, among nsg.Ports) (
 		for class := x.lo; class < x.hi; class++ {
 			one := span{class, class + 1}
 			within := s.everything()
-			within[dimProtocol], within[dimDestinationPort] = protocolSpans(protocol), spans{one}
+			within[dimProtocol] = protocolSpans(protocol)
+			within[dimDestinationPort] = spans{one}
 			if q.run(nsg.Inbound, within) != nil {
 				open = open.extend(one)
 			}

@@ -91,15 +91,18 @@ func (q *search) runLane(l lane, within region) *Witness {
 			return nil
 		}
 	}
-	q.lane, q.direction = l, l.direction
+	q.lane = l
+	q.direction = l.direction
 	start := q.start(within)
 	for i, world := range q.worlds {
 		if !q.mayDecideIn(world) {
 			continue
 		}
-		st, empty := start, false
+		st := start
+		empty := false
 		for d := range dims {
-			if st.region[d] = world[d]; !start.region[d].contains(world[d]) {
+			st.region[d] = world[d]
+			if !start.region[d].contains(world[d]) {
 				st.region[d] = intersect(nil, start.region[d], world[d])
 			}
 			empty = empty || len(st.region[d]) == 0
@@ -190,7 +193,8 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 	list.and(q.lane.rules)
 	last := q.firstContaining(st, p, list)
 
-	ahead, failures := slices.Clone(blockers), 0
+	ahead := slices.Clone(blockers)
+	failures := 0
 	for i := range clause.wanted.all() {
 		if !list.has(i) || blockers.has(i) || !q.mayMatch(&st.region, i) {
 			continue
@@ -206,8 +210,10 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 		}
 		// Once the rules so far cover st, no later one decides anything in it.
 		// Asking at doubling intervals keeps the cost of asking small.
-		if failures++; failures >= 4 && failures&(failures-1) == 0 {
-			if p, found = q.uncovered(st, st.region, ahead.trimmed()); !found {
+		failures++
+		if failures >= 4 && failures&(failures-1) == 0 {
+			p, found = q.uncovered(st, st.region, ahead.trimmed())
+			if !found {
 				break
 			}
 			if w := q.check(st, p); w != nil {
@@ -228,10 +234,12 @@ func (q *search) enter(d, i int, st state, visit func(*state) *Witness) *Witness
 		return visit(&st)
 	}
 	q.work += stepCost
-	b, isAssumed := &q.boxes[i], len(st.assumed[d]) > 0
+	b := &q.boxes[i]
+	isAssumed := len(st.assumed[d]) > 0
 	if own := intersect(nil, st.region[d], b.classes[d]); len(own) > 0 && (!q.query.Real || !isAssumed) {
 		inner := st
-		inner.region[d], inner.narrowed[d] = own, true
+		inner.region[d] = own
+		inner.narrowed[d] = true
 		if w := q.enter(d+1, i, inner, visit); w != nil {
 			return w
 		}
@@ -279,7 +287,8 @@ func (q *search) uncovered(st *state, r region, blockers bitset) (point, bool) {
 		if q.spansRegion(st, i, d, r[d]) {
 			continue
 		}
-		outside, cut := r, q.boxes[i].classes[d]
+		outside := r
+		cut := q.boxes[i].classes[d]
 		outside[d] = q.push(subtract(q.arena, r[d], cut))
 		if p, found := q.uncovered(st, outside, blockers); found {
 			return p, true
@@ -302,7 +311,8 @@ func (q *search) widest(over bitset, st *state, r region) int {
 	both := q.scratch[1][:len(over)]
 	for _, d := range [dims]int{dimDestinationPort, dimSource, dimDestination, dimSourcePort, dimProtocol} {
 		copy(both, over)
-		first, last := r[d][0].lo, r[d][len(r[d])-1].hi-1
+		first := r[d][0].lo
+		last := r[d][len(r[d])-1].hi - 1
 		if both.andEither(q.matching(d, first), st.granted[d]) && both.andEither(q.matching(d, last), st.granted[d]) {
 			over, both = both, over
 		}

@@ -92,7 +92,8 @@ func NewSpace(lists ...[]nsg.Rule) *Space {
 
 	clear(s.byPriority)
 	s.samePriority = s.samePriority[:0]
-	s.none, s.defaults = s.newBitset(), s.newBitset()
+	s.none = s.newBitset()
+	s.defaults = s.newBitset()
 	s.byAccess = map[nsg.Access]bitset{nsg.Allow: s.newBitset(), nsg.Deny: s.newBitset()}
 	s.byDirection = map[nsg.Direction]bitset{nsg.Inbound: s.newBitset(), nsg.Outbound: s.newBitset()}
 	for i := range s.rules {
@@ -125,7 +126,7 @@ func (s *Space) file(i int) {
 	s.byPriority[s.rules[i].Priority] = int32(i + 1)
 }
 
-// index returns that of a rule, or -1.
+// index returns a rule's position in s.rules, or -1.
 func (s *Space) index(r *nsg.Rule) int {
 	for i := s.byPriority[r.Priority] - 1; i >= 0; i = s.samePriority[i] - 1 {
 		if known := &s.rules[i]; strings.EqualFold(known.Name, r.Name) && known.Equivalent(*r) {
@@ -157,7 +158,8 @@ func (s *Space) cut() {
 	s.findWorlds()
 	s.boxes = make([]box, len(s.rules))
 	for i := range s.rules {
-		r, b := &s.rules[i], &s.boxes[i]
+		r := &s.rules[i]
+		b := &s.boxes[i]
 		b.classes = s.all
 		if r.Protocol != nsg.AnyProtocol {
 			b.classes[dimProtocol] = protocolSpans(r.Protocol)
@@ -183,14 +185,17 @@ func (s *Space) everything() region { return s.all }
 // addresses are of one family, and TCP and UDP always have real ports. Those with
 // ports come first, and of each two, that of IPv4.
 func (s *Space) findWorlds() {
-	sources, destinations := s.sources.families(), s.destinations.families()
+	sources := s.sources.families()
+	destinations := s.destinations.families()
 	for family := range 2 {
 		world := s.all
-		world[dimSource], world[dimDestination] = sources[family], destinations[family]
+		world[dimSource] = sources[family]
+		world[dimDestination] = destinations[family]
 		world[dimProtocol] = portlessProtocols
 		s.worlds[2+family] = world
 		world[dimProtocol] = portProtocols
-		world[dimSourcePort], world[dimDestinationPort] = s.sourcePorts.real(), s.destinationPorts.real()
+		world[dimSourcePort] = s.sourcePorts.real()
+		world[dimDestinationPort] = s.destinationPorts.real()
 		s.worlds[family] = world
 	}
 }
@@ -253,10 +258,12 @@ func (s *Space) name(i, d int, names []string) {
 	for _, name := range names {
 		key := strings.ToLower(name)
 		if ax.byName == nil {
-			ax.byName, ax.spelling = map[string]bitset{}, map[string]string{}
+			ax.byName = map[string]bitset{}
+			ax.spelling = map[string]string{}
 		}
 		if ax.byName[key] == nil {
-			ax.byName[key], ax.spelling[key] = s.newBitset(), name
+			ax.byName[key] = s.newBitset()
+			ax.spelling[key] = name
 		}
 		ax.byName[key].add(i)
 		ax.named.add(i)
@@ -266,7 +273,8 @@ func (s *Space) name(i, d int, names []string) {
 
 // indexAxis marks where each rule starts and stops matching, then sweeps.
 func (s *Space) indexAxis(d int) {
-	ax, words := &s.axes[d], len(s.none)
+	ax := &s.axes[d]
+	words := len(s.none)
 	ax.byClass = make([]uint64, (int(ax.size)+1)*words)
 	for i := range s.boxes {
 		for _, x := range s.boxes[i].classes[d] {

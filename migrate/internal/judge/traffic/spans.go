@@ -60,7 +60,9 @@ func (s spans) contains(t spans) bool {
 // intersect appends the classes in both s and t to out.
 func intersect(out, s, t spans) spans {
 	for len(s) > 0 && len(t) > 0 {
-		if lo, hi := max(s[0].lo, t[0].lo), min(s[0].hi, t[0].hi); lo < hi {
+		lo := max(s[0].lo, t[0].lo)
+		hi := min(s[0].hi, t[0].hi)
+		if lo < hi {
 			out = append(out, span{lo, hi})
 		}
 		if s[0].hi < t[0].hi {

@@ -57,7 +57,8 @@ func (w *Witness) Flow() nsg.Flow {
 func (w *Witness) hasPorts() bool { return w.point[dimProtocol] < 2 }
 
 func (w *Witness) address(d int) netip.Addr {
-	line, class := w.search.addressLine(d), w.point[d]
+	line := w.search.addressLine(d)
+	class := w.point[d]
 	family := 0
 	if line[class].Is6() {
 		family = 1
@@ -132,7 +133,8 @@ func (w *Witness) DependsOn() []string {
 // otherwise. It returns the names that keep them from matching, and whether
 // the reading of ports does, or lets a deciding rule match.
 func (w *Witness) nearMisses() (outside [dims][]string, portsMatter bool) {
-	q, st := w.search, &w.state
+	q := w.search
+	st := &w.state
 	near := q.newBitset()
 	for n, c := range q.query.Clauses {
 		ahead := q.newBitset()
@@ -154,7 +156,8 @@ func (w *Witness) nearMisses() (outside [dims][]string, portsMatter bool) {
 		for _, d := range [dims]int{remote, local, dimProtocol, dimDestinationPort, dimSourcePort} {
 			names := q.boxes[i].names[d]
 			if len(names) > 0 && !st.granted[d].has(i) && !q.matching(d, w.point[d]).has(i) {
-				outside[d], missed = append(outside[d], names...), true
+				outside[d] = append(outside[d], names...)
+				missed = true
 				break
 			}
 		}

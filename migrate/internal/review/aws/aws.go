@@ -64,7 +64,8 @@ func Run(plan *terraform.Plan, opts review.Options) []review.Group {
 		}
 	}
 	rules = lists.Filter(rules, func(r awsRule) bool { return r.group != "" })
-	return lists.Map(lists.Partition(rules, func(r awsRule) string { return r.group }), func(rules []awsRule) review.Group {
+	byGroup := lists.Partition(rules, func(r awsRule) string { return r.group })
+	return lists.Map(byGroup, func(rules []awsRule) review.Group {
 		g := review.Group{ID: rules[0].group, Action: "none"}
 		for _, r := range rules {
 			if r.hidden("security_group_id") {
@@ -120,7 +121,7 @@ func awsService(v *terraform.AWSRuleValues) string {
 	return fmt.Sprintf("%s %s/%d-%d", v.Type, protocol, v.FromPort, v.ToPort)
 }
 
-// awsSources returns the sources that are known.
+// awsSources returns the known sources of a rule.
 func awsSources(v *terraform.AWSRuleValues) []string {
 	sources := slices.Concat(v.CIDRBlocks, v.IPv6CIDRBlocks, v.PrefixListIDs)
 	if v.Self || v.SourceGroupID != "" && v.SourceGroupID == v.GroupID {
