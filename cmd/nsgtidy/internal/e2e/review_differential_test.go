@@ -93,7 +93,7 @@ func reviewGeneratedApplies(t *testing.T, program string) {
 	}
 	t.Logf("seed %d: %d edits were applied, with %d changes to rules, and %d were stopped", seed, passed, changes, stopped)
 	t.Logf("traffic held at %d moments within an apply, and %d reported gaps came true", moments, gaps)
-	if changes == 0 || stopped == 0 {
+	if changes == 0 || stopped == 0 || moments == 0 {
 		t.Error("the edits are all of one kind, so the run shows nothing")
 	}
 }
@@ -213,6 +213,15 @@ func (e *editor) start(i int) draft {
 }
 
 func (e *editor) edit(d draft) draft {
+	if e.IntN(3) == 0 { // several writes that cannot conflict, so that the apply has moments in between
+		for i := range d.rules {
+			fresh := e.rule()
+			d.rules[i].access = fresh.access
+			d.rules[i].source = fresh.source
+			d.rules[i].port = fresh.port
+		}
+		return d
+	}
 	for range 1 + e.IntN(2) {
 		if len(d.rules) == 0 || e.IntN(3) == 0 {
 			e.editGroup(&d)
