@@ -37,7 +37,7 @@ func TestStalePlan(t *testing.T) {
 			c.expect(want)
 		}
 		bothWays(t, name+"/after the dry run", slowAzure, func(t *testing.T, c *cloud) {
-			p := c.plan("cluster")
+			p := c.plan(allEight)
 			h.change(c)
 			want := c.holdings()
 			check(t, c, c.apply(t.Context(), p), want)
@@ -81,7 +81,7 @@ func TestUnseenOrphanStays(t *testing.T) {
 	bothWays(t, "", slowAzure, func(t *testing.T, c *cloud) {
 		want := c.holdings().less(strings.Fields(deletionOrder)[1:]...)
 		c.deleteRule("nodeports")
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		c.putRule("nodeports 200 allow 30000-32767")
 		same(t, "result", resultLine(c.apply(t.Context(), p)), "done 7/0/0")
 		c.expect(want)
@@ -96,20 +96,20 @@ func TestOthersDeleteOrphans(t *testing.T) {
 		})
 	}
 	bothWays(t, "one before the run", slowAzure, func(t *testing.T, c *cloud) {
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		c.deleteRule("join")
 		g := c.apply(t.Context(), p)
 		same(t, "result", resultLine(g), "done 7/0/0")
 		same(t, "backup", words(nsg.Names(c.backups()[0].Rules)), words(g.Deleted))
 	})
 	bothWays(t, "one before a refusal", slowAzure, func(t *testing.T, c *cloud) {
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		c.deleteRule("join")
 		c.deleteRule("verify-new")
 		same(t, "result", resultLine(c.apply(t.Context(), p)), "refused stale-plan(verify verify-new) 0/7/0")
 	})
 	bothWays(t, "all before the run", slowAzure, func(t *testing.T, c *cloud) {
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		c.put(armGroup(demoID, newSpecs))
 		same(t, "result", resultLine(c.apply(t.Context(), p))+words(c.writes()), "unchanged 0/0/0")
 	})
@@ -200,7 +200,7 @@ func TestBackupComesFirst(t *testing.T) {
 func TestEditsToTheReportChangeNoWrite(t *testing.T) {
 	bothWays(t, "planned", slowAzure, func(t *testing.T, c *cloud) {
 		want := c.holdings().less(strings.Fields(deletionOrder)...)
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		g := p.Groups[0]
 		g.ID, g.Backup, g.Remaining, g.Rules[8].Status = idOf("other"), "elsewhere.json", []string{"join-new"}, migrate.Orphan
 		c.apply(t.Context(), p)
@@ -208,11 +208,11 @@ func TestEditsToTheReportChangeNoWrite(t *testing.T) {
 		same(t, "backups", len(c.backups()), 1)
 	})
 	bothWays(t, "refused or declined", slowAzure, func(t *testing.T, c *cloud) {
-		declined := c.plan("cluster")
+		declined := c.plan(allEight)
 		declined.Groups[0].Outcome = migrate.Declined
 		c.apply(t.Context(), declined)
 		c.deleteRule("join-new")
-		refused := c.plan("cluster")
+		refused := c.plan(allEight)
 		refused.Groups[0].Outcome, refused.Groups[0].Findings = migrate.Planned, nil
 		c.apply(t.Context(), refused)
 		same(t, "requests", len(c.Requests()), 0)
@@ -232,7 +232,7 @@ func TestGroupsFailApart(t *testing.T) {
 			}
 			return armsim.Fault{}
 		})
-		p, start := dryRun(t, "cluster", nil, groups...), time.Now()
+		p, start := dryRun(t, allEight, nil, groups...), time.Now()
 		c.apply(t.Context(), p)
 		var got []string
 		for _, g := range p.Groups {

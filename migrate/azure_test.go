@@ -179,7 +179,7 @@ func (c *cloud) apply(ctx context.Context, p *migrate.Plan) *migrate.GroupPlan {
 	return p.Groups[0]
 }
 
-func (c *cloud) clean(ctx context.Context) *migrate.GroupPlan { return c.apply(ctx, c.plan("cluster")) }
+func (c *cloud) clean(ctx context.Context) *migrate.GroupPlan { return c.apply(ctx, c.plan(allEight)) }
 
 func (c *cloud) backups() (all []migrate.Backup) {
 	paths, err := filepath.Glob(filepath.Join(c.opts.BackupDir, "*"))

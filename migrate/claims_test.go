@@ -50,7 +50,7 @@ func randomEstate(random *rand.Rand) estate {
 			}
 		}
 	}
-	for _, flag := range []string{"cluster", "prune", "legacy=*", "legacy=old-*", "legacy=" + specName(e.live[random.IntN(len(e.live))])} {
+	for _, flag := range []string{"cluster", "duplicates", "prune", "legacy=*", "legacy=old-*", "legacy=" + specName(e.live[random.IntN(len(e.live))])} {
 		if random.IntN(2) == 0 {
 			e.flags += " " + flag
 		}
@@ -165,7 +165,7 @@ func TestAnImportThatCannotBeEvaluated(t *testing.T) {
 		{unknown, "keep=web-copy", "unchanged"},
 		{importOf(idOf("other").String() + "/securityRules/${data.external.x.result.name}"), "", "planned"},
 	} {
-		same(t, c.flags, verdictLine(planFor(t, live, c.flags, c.source)), c.want)
+		same(t, c.flags, verdictLine(planFor(t, live, "duplicates "+c.flags, c.source)), c.want)
 	}
 }
 

@@ -35,7 +35,8 @@ func ExampleAudit() {
 }
 
 // Audit the output of "az network nsg show" against a Terraform folder, with no
-// access to Azure.
+// access to Azure. This folder has no Git history to show that it left the
+// duplicates behind, so the policy says that they are leftovers.
 func ExampleNewPlan() {
 	export, err := os.Open("testdata/workspaces/upgraded/nsg.az.json")
 	if err != nil {
@@ -50,7 +51,7 @@ func ExampleNewPlan() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	plan, err := migrate.NewPlan(groups, declared, migrate.Policy{})
+	plan, err := migrate.NewPlan(groups, declared, migrate.Policy{Duplicates: true})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -60,13 +61,13 @@ func ExampleNewPlan() {
 		}
 	}
 	// Output:
-	// kubernetes    orphan     none    superseded by kubernetes-new
-	// bootstrapper  orphan     none    superseded by bootstrapper-new
-	// verify        orphan     none    superseded by verify-new
+	// kubernetes    orphan     none    duplicate of kubernetes-new (--duplicates)
+	// bootstrapper  orphan     none    duplicate of bootstrapper-new (--duplicates)
+	// verify        orphan     none    duplicate of verify-new (--duplicates)
 	// konnectivity  unmanaged  closes  not declared
-	// recovery      orphan     none    superseded by recovery-new
-	// join          orphan     none    superseded by join-new
-	// debugd        orphan     none    superseded by debugd-new
+	// recovery      orphan     none    duplicate of recovery-new (--duplicates)
+	// join          orphan     none    duplicate of join-new (--duplicates)
+	// debugd        orphan     none    duplicate of debugd-new (--duplicates)
 	// nodeports     unmanaged  closes  not declared
 }
 

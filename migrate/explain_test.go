@@ -23,7 +23,7 @@ func decisionLine(d migrate.Decision) string {
 
 func TestExplainFlows(t *testing.T) {
 	type q = migrate.Question
-	g := planFor(t, upgradedSpecs.with("blobs 300 allow 445 from=Storage", "mail 300 deny 25 dir=Outbound to=Internet"), "cluster")
+	g := planFor(t, upgradedSpecs.with("blobs 300 allow 445 from=Storage", "mail 300 deny 25 dir=Outbound to=Internet"), allEight)
 	for _, c := range []struct {
 		question     q
 		today, after string
@@ -45,7 +45,7 @@ func TestExplainFlows(t *testing.T) {
 		same(t, fmt.Sprint(c.question), decisionLine(e.Today)+"; "+decisionLine(e.AfterClean), c.today+"; "+c.after)
 	}
 
-	e, err := migrate.Explain(planFor(t, upgradedSpecs.less("join-new"), "cluster"), q{Source: "8.8.8.8", Port: 30090})
+	e, err := migrate.Explain(planFor(t, upgradedSpecs.less("join-new"), allEight), q{Source: "8.8.8.8", Port: 30090})
 	noError(t, err)
 	same(t, "refused", e.Refused, true)
 	same(t, "status", e.Today.Rules[0].Status, migrate.Orphan)
@@ -109,7 +109,7 @@ func TestExplainAgreesWithThePlan(t *testing.T) {
 
 func TestOpenPortsOfACluster(t *testing.T) {
 	live := upgradedSpecs.with("dns 300 allow 53 proto=Udp from=8.8.8.0/24", "lan 301 allow 22 from=10.0.0.0/8")
-	reach := planFor(t, live, "cluster").Reach()
+	reach := planFor(t, live, allEight).Reach()
 	same(t, "today", reach.Today.TCP.ToAnyone.String(), "4000,6443,8132,9000,9999,30000-32767")
 	same(t, "after", reach.After.TCP.ToSome.String(), "4000,6443,9000,9999,30081,30090")
 	same(t, "udp from some addresses", reach.Today.UDP.ToSome.String(), "53")

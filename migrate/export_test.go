@@ -14,7 +14,7 @@ import (
 type UnreadGroup = live.Unread
 
 func NewPlanOfUnread(declared *Declared, unread ...UnreadGroup) (*Plan, error) {
-	return newPlan(live.Found{Unread: unread}, declared, Policy{})
+	return newPlan(context.Background(), live.Found{Unread: unread}, declared, Policy{})
 }
 
 func CheckPolicy(p Policy) error {

@@ -41,6 +41,8 @@ var (
 )
 
 const (
+	// allEight are the flags that make orphans of all of a cluster's legacy rules.
+	allEight      = "cluster legacy=nodeports"
 	deletionOrder = "nodeports debugd join recovery konnectivity verify bootstrapper kubernetes"
 	restoreOrder  = "kubernetes bootstrapper verify konnectivity recovery join debugd nodeports"
 	jitRule       = "MicrosoftDefenderForCloud-JITRule-1"
@@ -225,6 +227,8 @@ func policyOf(flags string) (p migrate.Policy) {
 			p.Constellation = true
 		case "debug":
 			p.DebugCluster = true
+		case "duplicates":
+			p.Duplicates = true
 		case "prune":
 			p.Prune = true
 		case "keep":

@@ -43,7 +43,7 @@ func TestClusterGuards(t *testing.T) {
 		{"debugd needed", upgradedSpecs.less("debugd-new"), "debug", "", "refused breaks-declared(debugd debugd-new)", ""},
 		{"not upgraded", legacySpecs, "legacy=* close=*", "", "refused not-upgraded(" + restoreOrder + ")", "--terraform"},
 	} {
-		g := planFor(t, c.live, "cluster "+c.flags, strings.Fields(c.source)...)
+		g := planFor(t, c.live, allEight+" "+c.flags, strings.Fields(c.source)...)
 		same(t, c.name, verdictLine(g), c.want)
 		mentions(t, prose(g), c.says)
 	}
@@ -72,8 +72,20 @@ func TestTrafficGuards(t *testing.T) {
 		{"closes once an --external rule goes", specs{old, "bot 300 allow 80"}, nil, "external=bot", "refused closes-traffic(old)", later},
 		{"a kept rule stays", specs{old, "bot 300 allow 80"}, nil, "keep=bot", "planned", ""},
 		{"opens once an external rule goes", specs{wall, jitRule + " 300 deny 25"}, nil, "", "refused opens-traffic(old)", later},
-		{"closes once drift is undone", specs{old, "web 100 allow 80-443"}, specs{webSpec}, "", "refused closes-traffic(old)", later},
-		{"opens once drift is undone", specs{wall, "wall 300 deny 20-30"}, specs{"wall 300 deny 20"}, "", "refused opens-traffic(old)", later},
+		{"closes once drift is undone", specs{old, "web 100 allow 80-443"}, specs{webSpec}, "", "refused closes-traffic(old)", "Once drift is undone"},
+		{"opens once drift is undone", specs{wall, "wall 300 deny 20-30"}, specs{"wall 300 deny 20"}, "", "refused opens-traffic(old)", "Once drift is undone"},
+		{
+			"closes once a just-in-time Allow expires", specs{jitRule + " 100 allow 80", old, jitRule + "0 300 deny 80", "cover 400 allow 80"},
+			nil, "", "refused closes-traffic(old)", "Once external Allow rules are gone",
+		},
+		{
+			"opens once an external Deny goes", specs{jitRule + " 100 deny 25", wall, jitRule + "0 300 allow 25", "cover 400 deny 25"},
+			nil, "", "refused opens-traffic(old)", "Once external Deny rules are gone",
+		},
+		{
+			"covered ahead of every external rule", specs{jitRule + " 100 allow 80", old, "cover 250 allow 80", jitRule + "0 300 deny 80"},
+			nil, "", "planned", "",
+		},
 		{"breaks only while an external rule stays", specs{old, jitRule + " 250 deny 80", "www 300 allow 80"}, specs{"www 300 allow 80"}, "close=*", "refused breaks-declared(old www)", "Deleting old"},
 		{"Azure would not take it back", specs{old + " to=10.0.0.1,10.0.0.68/27"}, nil, "close=*", "refused no-undo(old)", "10.0.0.64/27"},
 		{"such a rule stays", specs{old, "odd 300 allow 1 from=10.0.0.68/27"}, nil, "close=*", "planned", ""},
@@ -124,8 +136,8 @@ func TestWhichUnusedKeepIsATypo(t *testing.T) {
 	proven := dryRun(t, "cluster keep=none", nil, group("a", upgradedSpecs...))
 	same(t, "only proven orphans", verdictLine(proven.Groups[0])+" "+proven.Findings[0].Code, "planned unused-glob")
 
-	for _, typo := range []string{"nodeport", "Node-Ports", "nodeprots*"} {
-		same(t, typo, verdictLine(dryRun(t, "cluster keep="+typo, nil, group("a", upgradedSpecs...)).Groups[0]), "refused unused-keep(nodeports)")
+	for _, typo := range []string{"konectivity", "Konnect-ivity", "konnectivtiy*"} {
+		same(t, typo, verdictLine(dryRun(t, "cluster keep="+typo, nil, group("a", upgradedSpecs...)).Groups[0]), "refused unused-keep(konnectivity)")
 	}
 
 	policy := policyOf("legacy=stray close=*")

@@ -67,7 +67,7 @@ func TestExamplesInFindingsSayWhatTheyAssume(t *testing.T) {
 		{specs{"old 100 allow 80", "a 200 deny 80 from=111"}, "breaks-declared", flow + " (if the source is in 111): a is ahead of it."},
 	} {
 		var got string
-		for _, f := range planFor(t, c.others.with(www), "", source).Findings {
+		for _, f := range planFor(t, c.others.with(www), "duplicates", source).Findings {
 			if f.Code == c.code {
 				_, got, _ = strings.Cut(f.Message, "such as ")
 			}

@@ -8,11 +8,10 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -77,14 +76,17 @@ type Declared struct {
 	sources []Source
 	// results has what was read for each of the sources.
 	results []source.Result
-	set     declared.Set
+	// otherRoots holds the repository's remaining root modules, once they have been read.
+	otherRoots []*claims.Source
+	set        declared.Set
 	// protections are the keeps, externals and contracts of the files that [Load] found.
 	protections Policy
 }
 
 // Load reads configuration folders, Terragrunt units, state files, plans, and the
-// JSON that "terraform show -json" prints. A folder's other workspaces are read
-// too, and only protect their rules. Without sources it returns nil.
+// JSON that "terraform show -json" prints. A folder's other workspaces and the
+// Git repository's other root modules are read too, and only protect their rules.
+// Without sources it returns nil.
 //
 // It also reads the .nsgtidy.yaml files in and above those folders and the working
 // folder. [NewPlan] heeds what they protect, and takes no orphan from them.
@@ -96,8 +98,12 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 	if err != nil {
 		return nil, err
 	}
-	d, err := newLoader(SourceOptions{Binary: opts.Binary}, Environment{Stdin: opts.Stdin}).readAll(ctx, settings.Sources)
+	loader := newLoader(SourceOptions{Binary: opts.Binary}, Environment{Stdin: opts.Stdin})
+	d, err := loader.readAll(ctx, settings.Sources)
 	if err != nil {
+		return nil, err
+	}
+	if err := loader.readOtherRoots(ctx, settings); err != nil {
 		return nil, err
 	}
 	d.protections = settings.Policy
@@ -147,6 +153,21 @@ func (l *loader) readProtecting(ctx context.Context) error {
 	results, err := l.reader.ReadProtecting(ctx)
 	l.declared.add(results)
 	return err
+}
+
+// readOtherRoots lets the repository's remaining root modules protect their rules.
+func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) error {
+	var knownDirs []string
+	for _, source := range l.declared.sources {
+		if paths.IsFolder(source.Path) || paths.IsFile(source.Path) {
+			knownDirs = append(knownDirs, config.FolderOf(source.Path))
+		}
+	}
+	l.declared.otherRoots = l.reader.ReadOtherRoots(ctx, knownDirs, settings.Lists)
+	for _, root := range l.declared.otherRoots {
+		l.declared.set.Add(&root.Source)
+	}
+	return context.Cause(ctx)
 }
 
 func (l *loader) skipProtecting() {
@@ -231,34 +252,4 @@ func (d *Declared) unreadError() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// noteOtherRoots names the root modules that may have rules and were not read, in
-// the repositories of the working folder and of the sources.
-func (p *Plan) noteOtherRoots(ctx context.Context, d *Declared, sources []string) {
-	if !slices.ContainsFunc(p.Groups, func(g *GroupPlan) bool { return len(g.orphans) > 0 }) {
-		return
-	}
-	known := map[string]bool{}
-	for _, source := range d.Sources() {
-		known[paths.Real(config.FolderOf(source.Path))] = true
-	}
-	searched := map[string]bool{"": true}
-	var reach check.Reach
-	for _, path := range append(sources, ".") {
-		top := paths.RepositoryRoot(path)
-		if searched[top] {
-			continue
-		}
-		searched[top] = true
-		// A repository without roots gives an error.
-		found, _ := roots.Find(ctx, roots.List{Entries: []string{paths.Relative(top)}, Recursive: true})
-		for _, root := range found {
-			if key := paths.Real(root.Path); !root.Unrelated && !known[key] {
-				known[key] = true
-				reach.OtherRoots = append(reach.OtherRoots, root.Path)
-			}
-		}
-	}
-	p.add(reach.Findings()...)
 }

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"context"
 	"errors"
 	"runtime"
 	"slices"
@@ -15,30 +16,34 @@ import (
 )
 
 // NewPlan gives every rule of the NSGs a status, works out what deleting the
-// orphans does to traffic, and applies the guards. It does no I/O, and fails only
-// for an entry of the policy that is incomplete or could never match.
+// orphans does to traffic, and applies the guards. It reads the sources' Git history if
+// a rule is undeclared, and nothing else. It fails only for an entry of the policy
+// that is incomplete or could never match.
 func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (*Plan, error) {
 	if declared != nil {
 		policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
 		policy.External = slices.Concat(policy.External, declared.protections.External)
 		policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
 	}
-	return newPlan(live.Found{Groups: groups}, declared, policy)
+	return newPlan(context.Background(), live.Found{Groups: groups}, declared, policy)
 }
 
-func newPlan(found live.Found, declared *Declared, spec Policy) (*Plan, error) {
+func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Policy) (*Plan, error) {
 	rules, err := check.NewPolicy(spec)
 	if err != nil {
 		return nil, err
 	}
 	claims := declared.claims()
-	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules}
+	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules, declared: declared}
+	inputs := make([]classify.Input, len(found.Groups))
+	for i, group := range found.Groups {
+		inputs[i] = newInput(group, claims.Ownership(group.ID), rules)
+	}
+	declared.addGitHistory(ctx, inputs)
 	attachments := check.NewAttachments(claims, found.Groups)
-	parallel.For(len(found.Groups), runtime.GOMAXPROCS(0), func(i int) {
-		group := found.Groups[i]
-		input := newInput(group, claims.Ownership(group.ID), rules)
-		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(input)})
-		p.Groups[i].add(attachments.Findings(group)...)
+	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) {
+		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(inputs[i])})
+		p.Groups[i].add(attachments.Findings(found.Groups[i])...)
 	})
 	p.checkUnused(claims, rules.Keeps, rules.Externals, rules.Legacies)
 	p.countContracts()
@@ -116,7 +121,7 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 	effect := facts.Effect(r)
 	plan := RulePlan{
 		Rule: r.Rule, Status: r.Status, Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
-		Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),
+		LeftBehind: r.LeftBehind, Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),
 	}
 	if r.Wanted != nil {
 		plan.FromState = r.Wanted.FromState.Names()

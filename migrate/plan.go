@@ -64,8 +64,6 @@ type Plan struct {
 	GoneGroups []GoneGroup
 
 	policy *policy.Policy
-	// declaredAt is set if the declared rules come from a saved plan.
-	declaredAt time.Time
 	// declared is nil if the plan was made without sources.
 	declared *Declared
 	// usageErr and historyErr say why the latest read of each kind of evidence failed.
@@ -101,6 +99,8 @@ type GroupPlan struct {
 	Remaining []string `json:"remaining"`
 	// InFlight are the remaining rules whose write was sent and may yet take effect.
 	InFlight []string `json:"inFlight"`
+	// WriteSent is set once a write was sent to Azure, even if no read shows a change.
+	WriteSent bool `json:"writeSent,omitzero"`
 	// Backup is the path of the file that undoes the deletions.
 	Backup string `json:"backup,omitempty" mask:"-"`
 	// Error and Hint say why the outcome is [Failed], and what to do.
@@ -136,6 +136,8 @@ type RulePlan struct {
 	Reason string `json:"reason"`
 	// SupersededBy names a managed rule with the same match and access.
 	SupersededBy string `json:"supersededBy,omitempty"`
+	// LeftBehind is set if Git shows that the Terraform code once declared the rule inline.
+	LeftBehind *nsg.LeftBehind `json:"leftBehind,omitzero"`
 	// Effect is what happens to the flows that the rule decides today: for an
 	// orphan once all orphans are gone, for an unmanaged rule if it alone went.
 	// Other rules have none. Change describes an effect that closes or opens.

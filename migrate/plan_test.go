@@ -46,24 +46,24 @@ func TestOwnershipByStyle(t *testing.T) {
 
 func TestOwnershipOfRecordedSources(t *testing.T) {
 	const (
-		eight = "kubernetes:orphan bootstrapper:orphan verify:orphan konnectivity:orphan recovery:orphan join:orphan debugd:orphan nodeports:orphan managed=6"
+		seven = "kubernetes:orphan bootstrapper:orphan verify:orphan konnectivity:orphan recovery:orphan join:orphan debugd:orphan nodeports:kept managed=6"
 		six   = "kubernetes:orphan bootstrapper:orphan verify:orphan konnectivity:unmanaged recovery:orphan join:orphan debugd:orphan nodeports:unmanaged managed=6"
 	)
 	for _, c := range []struct{ live, source, flags, statuses, verdict string }{
-		{"upgraded", "", "cluster", eight, "planned"},
-		{"cluster", "", "", eight, "planned"},
-		{"upgraded", recorded("upgraded"), "cluster", eight, "planned"},
-		{"refreshed", recorded("refreshed"), "cluster", eight, "planned"},
-		{"refreshed", stateOf(recorded("refreshed")), "cluster", eight, "planned"},
-		{"refreshed", recorded("refreshed/state.json"), "cluster", eight, "planned"},
-		{"upgraded", recorded("upgraded"), "", six, "planned"},
+		{"upgraded", "", "cluster", seven, "planned"},
+		{"cluster", "", "", seven, "planned"},
+		{"upgraded", recorded("upgraded"), "cluster", seven, "planned"},
+		{"refreshed", recorded("refreshed"), "cluster", seven, "planned"},
+		{"refreshed", stateOf(recorded("refreshed")), "cluster", seven, "planned"},
+		{"refreshed", recorded("refreshed/state.json"), "cluster", seven, "planned"},
+		{"upgraded", recorded("upgraded"), "duplicates", six, "planned"},
 		{"cleaned", recorded("cleaned"), "cluster prune", "managed=6", "unchanged"},
 		{"inline", "", "cluster", "managed=8", "refused not-upgraded(" + restoreOrder + ")"},
 		{"inline", recorded("inline"), "cluster prune", "managed=8", "unchanged"},
 		{"inline", stateOf(recorded("inline")), "prune", "managed=8", "unchanged"},
 		{"nested-dynamic", recorded("nested-dynamic"), "prune", "managed=6", "unchanged"},
 		{"mixed", recorded("mixed"), "cluster prune", "managed=7", "unchanged"},
-		{"upgraded", recordedPlan("upgrade"), "cluster", eight, "planned"},
+		{"upgraded", recordedPlan("upgrade"), "cluster", seven, "planned"},
 		{"inline", recordedPlan("import"), "cluster prune", "managed=8", "unchanged"},
 		{"inline", recordedPlan("import-case"), "cluster prune", "managed=8", "unchanged"},
 		{"nested-dynamic", recordedPlan("phantom"), "", "rule3:unmanaged managed=5", "unchanged"},
@@ -93,7 +93,7 @@ func TestOwnershipAcrossSources(t *testing.T) {
 	platform := tfSource{standalone: specs{webSpec}, mirror: live}.folder(t)
 	team := tfSource{standalone: specs{api, oldWeb}, rulesOnly: true}.folder(t)
 	for _, sources := range [][]string{{platform, team}, {team, platform}, {stateOf(team), stateOf(platform)}} {
-		same(t, "two states share a group", statusLine(planFor(t, live, "", sources...)), "old-api:orphan managed=3")
+		same(t, "two states share a group", statusLine(planFor(t, live, "duplicates", sources...)), "old-api:orphan managed=3")
 	}
 
 	mirrorOnly := stateOf(tfSource{mirror: specs{webSpec, "api 110 allow 1"}}.folder(t))
@@ -102,7 +102,7 @@ func TestOwnershipAcrossSources(t *testing.T) {
 	inline := tfSource{groupBody: inlineHCL, mirror: specs{webSpec, k8sSpec}}.folder(t)
 	same(t, "a mirror declares no external rule", statusLine(planFor(t, specs{webSpec}, "", inline)), "managed=1")
 
-	ignored := planFor(t, specs{webSpec, oldWeb}, "prune", tfSource{groupBody: ignoredHCL, standalone: specs{webSpec}}.folder(t))
+	ignored := planFor(t, specs{webSpec, oldWeb}, "prune duplicates", tfSource{groupBody: ignoredHCL, standalone: specs{webSpec}}.folder(t))
 	same(t, "ignore_changes", statusLine(ignored)+findingLine(ignored, "mixed-ownership"), "old-web:unmanaged managed=1")
 
 	foreign := demoID
@@ -122,7 +122,14 @@ func TestStatuses(t *testing.T) {
 		{k8sSpec, "prune legacy=* keep=*", "external: written by Kubernetes"},
 		{"old 90 allow 443", "external=O* keep=old", "external: matches --external O*"},
 		{"old 90 allow 443", "keep=OLD legacy=old prune", "kept: matches --keep OLD"},
-		{"old 90 allow 443", "", "orphan: superseded by web"},
+		{"old 90 allow 443", "", "unmanaged: duplicate of web"},
+		{"old 90 allow 443", "duplicates", "orphan: duplicate of web (--duplicates)"},
+		{"old 90 allow 443", "prune", "orphan: duplicate of web (--prune)"},
+		{"old 90 allow 444", "duplicates", "unmanaged: not declared"},
+		{"SecurityCenter-ANHRule_22 90 deny 22", "legacy=*anh*", "orphan: matches --orphan *anh*"},
+		{"nodeports 200 allow 30000-32767", "cluster prune duplicates legacy=node*", "kept: NodePort services may use it"},
+		{"nodeports 200 allow 30000-32767", "cluster legacy=node* legacy=NodePorts", "orphan: matches --orphan NodePorts"},
+		{"nodeports 200 allow 30000-32767", "cluster legacy=nodeports keep=n*", "kept: matches --keep n*"},
 		{"old 90 deny 443", "", "unmanaged: not declared"},
 		{"old 90 allow 443 from=0.0.0.0/0", "", "unmanaged: not declared"},
 		{straySpec, "legacy=s?ray prune", "orphan: matches --orphan s?ray"},
@@ -142,7 +149,7 @@ func TestStatuses(t *testing.T) {
 		same(t, c.live+" "+c.flags, string(r.Status)+": "+r.Reason, c.want)
 	}
 	same(t, "missing", statusLine(planFor(t, nil, "", source)), "web:missing managed=0")
-	same(t, "a drifted rule supersedes nothing", statusLine(planFor(t, specs{"web 101 allow 443", "old 90 allow 443"}, "", source)), "old:unmanaged web:drifted managed=0")
+	same(t, "a drifted rule supersedes nothing", statusLine(planFor(t, specs{"web 101 allow 443", "old 90 allow 443"}, "duplicates", source)), "old:unmanaged web:drifted managed=0")
 	same(t, "no source", statusLine(planFor(t, specs{webSpec, "twin 101 allow 443"}, "")), "web:unmanaged twin:unmanaged managed=0")
 }
 
@@ -154,7 +161,7 @@ func TestOptionalConstellationRules(t *testing.T) {
 }
 
 func TestEffects(t *testing.T) {
-	g := planFor(t, upgradedSpecs.with("vpn 300 allow 1194", "block 310 deny 25 from=VirtualNetwork", "idle 320 allow 6443 from=10.0.0.1"), "cluster")
+	g := planFor(t, upgradedSpecs.with("vpn 300 allow 1194", "block 310 deny 25 from=VirtualNetwork", "idle 320 allow 6443 from=10.0.0.1"), allEight)
 	var effects []string
 	for _, r := range g.Rules {
 		if r.Effect != "" && (r.Effect != nsg.EffectNone || r.Status != migrate.Orphan) {
@@ -165,7 +172,7 @@ func TestEffects(t *testing.T) {
 	same(t, "order", words(g.Remaining), deletionOrder)
 	same(t, "changes", len(g.Traffic), 2)
 	same(t, "description", g.Traffic[0].Description, "closes inbound tcp/8132 from any source outside the virtual network")
-	same(t, "note", findingLine(g, "nodeports"), "note:nodeports(nodeports)")
+	same(t, "note", findingLine(planFor(t, upgradedSpecs, "cluster"), "nodeports"), "note:nodeports(nodeports)")
 
 	twins := planFor(t, specs{"a 100 allow 80", "b 101 allow 80"}, "legacy=*")
 	same(t, "orphans are no cover for each other", verdictLine(twins), "refused closes-traffic(a)")

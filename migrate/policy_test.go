@@ -101,10 +101,15 @@ func TestAFilesEntryThatMatchesNothing(t *testing.T) {
 			glob.Groups = []string{c.group}
 		}
 		want := map[bool]string{true: "refused unused-keep(office-vpn)", false: "planned"}[c.refuses]
-		for _, policy := range []migrate.Policy{{Keep: []migrate.Glob{glob}}, {External: []migrate.Glob{glob}}} {
+		for _, policy := range []migrate.Policy{{Duplicates: true, Keep: []migrate.Glob{glob}}, {Duplicates: true, External: []migrate.Glob{glob}}} {
 			p := planUnder(t, policy, declared, live)
 			same(t, fmt.Sprintf("%+q in %q", c.pattern, c.group), verdictLine(p.Groups[0]), want)
 			same(t, "noted", slices.ContainsFunc(p.Findings, func(f nsg.Finding) bool { return f.Code == "unused-glob" }), !c.refuses)
+
+			policy.Legacy = globs("office-vp?")
+			same(t, "under a wildcard", verdictLine(planUnder(t, policy, declared, live).Groups[0]), want)
+			policy.Legacy = globs("office-vpn")
+			same(t, "named in full", verdictLine(planUnder(t, policy, declared, live).Groups[0]), "planned")
 		}
 	}
 }

@@ -21,8 +21,8 @@ func TestARuleThatAPlanDestroysSupersedesNothing(t *testing.T) {
 		plan := tempFile(t, fmt.Sprintf(`{"format_version":"1.2","resource_changes":[{"mode":"managed",
 			"address":"azurerm_network_security_rule.r0","type":"azurerm_network_security_rule","name":"r0",
 			"change":{"actions":[%s],"before":%s,"after":%s}}]}`, actions, values, after))
-		same(t, actions, statusLine(planFor(t, specs{webSpec, webCopy}, "", plan)), want)
-		same(t, actions+" beside its state", statusLine(planFor(t, specs{webSpec, webCopy}, "", stateOf(declaring(webSpec).folder(t)), plan)), want)
+		same(t, actions, statusLine(planFor(t, specs{webSpec, webCopy}, "duplicates", plan)), want)
+		same(t, actions+" beside its state", statusLine(planFor(t, specs{webSpec, webCopy}, "duplicates", stateOf(declaring(webSpec).folder(t)), plan)), want)
 	}
 }
 
@@ -38,7 +38,7 @@ func TestALaterExternalGlobStopsASavedPlan(t *testing.T) {
 	for glob, want := range map[string]string{"konnectivity": "refused stale-plan(konnectivity)", "*-new": "planned"} {
 		onCloud(t, glob, armsim.Options{}, false, func(t *testing.T, c *cloud) {
 			later := migrate.Policy{External: globs(glob)}
-			same(t, "verdict", verdictLine(saveAndRead(t, c.plan("cluster")).ResumeUnder(t.Context(), c.client, nil, later).Groups[0]), want)
+			same(t, "verdict", verdictLine(saveAndRead(t, c.plan(allEight)).ResumeUnder(t.Context(), c.client, nil, later).Groups[0]), want)
 		})
 	}
 }
@@ -51,6 +51,6 @@ func TestAnImportBesideAStateProtects(t *testing.T) {
 		`" this is not HCL`: "web-copy:orphan managed=1",
 	} {
 		folder := declaringWith("import {\nto = azurerm_network_security_rule.x\nid = \""+id+"\"\n}", webSpec).folder(t)
-		same(t, id, statusLine(planFor(t, specs{webSpec, webCopy}, "", stateOf(folder))), want)
+		same(t, id, statusLine(planFor(t, specs{webSpec, webCopy}, "duplicates", stateOf(folder))), want)
 	}
 }

@@ -97,7 +97,7 @@ func TestRestoreKeepsADescription(t *testing.T) {
 
 func TestRestoreTakesNoCleanup(t *testing.T) {
 	onCloud(t, "fails aloud", slowAzure, false, func(t *testing.T, c *cloud) {
-		plan := c.plan("cluster")
+		plan := c.plan(allEight)
 		migrate.Restore(t.Context(), nil, plan, migrate.WriteOptions{})
 		same(t, "result", string(plan.Groups[0].Outcome)+": "+plan.Groups[0].Error, "failed: the plan restores nothing; one from NewPlan is for Apply")
 	})

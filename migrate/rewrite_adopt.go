@@ -107,7 +107,10 @@ func (opts RewriteOptions) adoptions(dir, workspace string) ([]rewrite.Adoption,
 		inState := states.group(g.ID)
 		a := rewrite.Adoption{Group: inState.ID, Address: inState.Resource.Address}
 		for _, r := range g.Rules {
-			if r.Status == Unmanaged && names.MatchAny(opts.Adopt, r.Name) {
+			// A wildcard is not meant to declare a rule twice, or to bring back one that the code dropped.
+			isLeftover := r.SupersededBy != "" || r.LeftBehind != nil
+			picks := func(glob string) bool { return names.Match(glob, r.Name) && (!isLeftover || names.IsLiteral(glob)) }
+			if r.Status == Unmanaged && slices.ContainsFunc(opts.Adopt, picks) {
 				a.Rules = append(a.Rules, r.Rule)
 			}
 		}

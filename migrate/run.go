@@ -60,12 +60,9 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 	if err := r.read(ctx); err != nil {
 		return nil, err
 	}
-	plan, err := newPlan(r.found, r.declared, r.settings.Policy)
+	plan, err := newPlan(ctx, r.found, r.declared, r.settings.Policy)
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
-	}
-	if r.command == "clean" {
-		plan.noteOtherRoots(ctx, r.declared, r.settings.AskedPaths())
 	}
 	return r.newResult(plan, r.found.Description), nil
 }
@@ -104,11 +101,15 @@ func (r *run) read(ctx context.Context) error {
 			return err
 		}
 	}
-	if !slices.ContainsFunc(r.found.Groups, r.declared.set.HasStray) {
+	// An import takes whole NSGs, which another root may declare even if they have no rule.
+	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, r.declared.set.HasStray) {
 		loader.skipProtecting()
 		return nil
 	}
-	return loader.readProtecting(ctx)
+	if err := loader.readProtecting(ctx); err != nil {
+		return err
+	}
+	return loader.readOtherRoots(ctx, &r.settings)
 }
 
 func (r *run) readSettings(ctx context.Context) error {

@@ -20,7 +20,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// maxPlanAge bounds how long the declared rules in a saved plan are believed.
+// maxPlanAge bounds how long the declared rules and the usage in a saved plan are believed.
 const maxPlanAge = 24 * time.Hour
 
 // savePlan saves the plan, unless some of the chosen NSGs are not in it. It replaces
@@ -58,8 +58,7 @@ func (r *Result) checkOutput(flag, path, kind string, open func() error) error {
 // save writes a plan from [NewPlan] to a file, with the declared rules and the
 // policy behind it. The file holds nothing from Terraform's state but rules.
 func (p *Plan) save(path string) error {
-	// Saving a plan again does not make its declared rules any younger.
-	file := stored.Plan{Created: p.declaredAt}
+	var file stored.Plan
 	if p.policy != nil {
 		file.Policy = p.policy.Spec
 	}
@@ -97,8 +96,12 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	r.settings = *settings
-	r.declared, err = r.newLoader().readAll(ctx, settings.Sources)
+	loader := r.newLoader()
+	r.declared, err = loader.readAll(ctx, settings.Sources)
 	if err != nil {
+		return nil, err
+	}
+	if err := loader.readOtherRoots(ctx, settings); err != nil {
 		return nil, err
 	}
 	var ids []nsg.ID
@@ -116,7 +119,10 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	plan := resumePlan(ctx, client, saved, r.declared, settings.Policy)
-	result := r.newResult(plan, "the groups of the saved plan "+path)
+	if time.Since(saved.Created) > maxPlanAge && !r.Evidence.wantsFlowLogs() {
+		plan.eachPlanned(func(g *GroupPlan) { g.add(check.UsageTooOld(g.facts())...) })
+	}
+	result := r.newResult(plan, "the NSGs of the saved plan "+path)
 	result.SavedPlan = path
 	result.Resumed = true
 	return result, nil
@@ -132,10 +138,7 @@ func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *De
 	saved := file.Policy
 	claims := declared.claims()
 	rules, badPolicy := check.NewPolicy(saved.ProtectedBy(added))
-	p := &Plan{Groups: make([]*GroupPlan, len(file.Groups)), policy: rules}
-	if !claims.Asked() {
-		p.declaredAt = file.Created
-	}
+	p := &Plan{Groups: make([]*GroupPlan, len(file.Groups)), policy: rules, declared: declared}
 	parallel.For(len(p.Groups), parallelGroups, func(i int) {
 		seen := file.Groups[i]
 		if badPolicy != nil {
@@ -166,8 +169,16 @@ func resumeGroup(
 	if readAgain {
 		// The policy knows the sources by their paths at the dry run.
 		owner.Sources = seen.Owner.Sources
+		owner.History = seen.Owner.History
 	} else {
 		owner = seen.Owner.ProtectedBy(withoutMirrorsOf(seen.Owner.Sources, owner))
+	}
+	if seen.Owner.History.NotRequired {
+		owner.Doubts = nil // the release that saved the plan had no such guard
+	}
+	for key, usage := range seen.Usage {
+		usage.Reason += ", as of " + savedAt.Format(time.DateOnly)
+		seen.Usage[key] = usage
 	}
 	// The rules must be orphans both by what was declared then and by what is now.
 	g, stale := replan(seen, newInput(live, seen.Owner, rules))

@@ -41,7 +41,7 @@ func TestSavedPlanRoundTrip(t *testing.T) {
 func TestSavedPlanGoesStale(t *testing.T) {
 	for name, h := range harmful {
 		onCloud(t, name, slowAzure, false, func(t *testing.T, c *cloud) {
-			s := saveAndRead(t, c.plan("cluster"))
+			s := saveAndRead(t, c.plan(allEight))
 			h.change(c)
 			g := c.resume(s, nil)
 			same(t, "outcome", string(g.Outcome)+words(c.writes()), "refused")
@@ -92,26 +92,19 @@ func TestSavedPlanAndItsSources(t *testing.T) {
 		{"a broken glob", unchanged, nil, 0, "node[", "failed"},
 	} {
 		onCloud(t, k.name, slowAzure, true, func(t *testing.T, c *cloud) {
-			s := saveAndRead(t, dryRun(t, "cluster", k.then, c.group(demoID)))
+			s := saveAndRead(t, dryRun(t, allEight, k.then, c.group(demoID)))
 			time.Sleep(k.age)
 			same(t, "verdict", verdictLine(c.resume(s, k.now, strings.Fields(k.keep)...)), k.want)
 			same(t, "written", len(c.writes()) > 0, k.want == "done")
 		})
 	}
-	onCloud(t, "saved again", slowAzure, true, func(t *testing.T, c *cloud) {
-		s := saveAndRead(t, c.plan("cluster"))
-		time.Sleep(day - time.Hour)
-		s = saveAndRead(t, s.Resume(t.Context(), c.client, nil, nil))
-		time.Sleep(2 * time.Hour)
-		mentions(t, prose(c.resume(s, nil)), "older than 24 hours")
-	})
 }
 
 func TestSavedPlanWhoseSourceHasMoved(t *testing.T) {
 	then, now := declaring(newSpecs...).folder(t), loaded(t, declaring(newSpecs...).folder(t))
 	declared := loaded(t, then)
 	onCloud(t, "", slowAzure, true, func(t *testing.T, c *cloud) {
-		policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "nodeports", Sources: []string{then}}}, AllowClose: []string{"nodeports"}}
+		policy := migrate.Policy{Duplicates: true, Legacy: []migrate.Glob{{Pattern: "nodeports", Sources: []string{then}}}, AllowClose: []string{"nodeports"}}
 		p, err := migrate.NewPlan([]nsg.Group{c.group(demoID)}, declared, policy)
 		noError(t, err)
 		g := c.resume(saveAndRead(t, p), now)
@@ -122,7 +115,7 @@ func TestSavedPlanWhoseSourceHasMoved(t *testing.T) {
 func TestSavedPlanThatMustNotRun(t *testing.T) {
 	onCloud(t, "refused", slowAzure, false, func(t *testing.T, c *cloud) {
 		c.deleteRule("join-new")
-		s := saveAndRead(t, c.plan("cluster"))
+		s := saveAndRead(t, c.plan(allEight))
 		c.putRule("join-new 115 allow 30090")
 		same(t, "verdict", verdictLine(c.resume(s, nil))+words(c.writes()), "refused breaks-declared()")
 	})
@@ -133,13 +126,13 @@ func TestSavedPlanThatMustNotRun(t *testing.T) {
 	})
 	onCloud(t, "edited to delete a declared rule", slowAzure, false, func(t *testing.T, c *cloud) {
 		path := filepath.Join(t.TempDir(), "plan.json")
-		noError(t, c.plan("cluster").Save(path))
+		noError(t, c.plan(allEight).Save(path))
 		s, err := migrate.ReadSavedPlan(tempFile(t, strings.Replace(fileText(t, path), `"delete": [`, `"delete": ["join-new",`, 1)))
 		noError(t, err)
 		same(t, "verdict", verdictLine(c.resume(s, nil))+words(c.writes()), "refused stale-plan(join-new)")
 	})
 	onCloud(t, "its group gone", slowAzure, false, func(t *testing.T, c *cloud) {
-		s := saveAndRead(t, c.plan("cluster"))
+		s := saveAndRead(t, c.plan(allEight))
 		noError(t, c.Delete(demoID.String()))
 		same(t, "verdict", verdictLine(c.resume(s, nil)), "failed")
 	})

@@ -90,6 +90,7 @@ func (g *GroupPlan) write(ctx context.Context, store Store, job writer.Job, opts
 	how := writer.Options{Store: store, Atomic: opts.Atomic, Progress: opts.Progress}
 	result := writer.Run(ctx, g.input.Live.ID, job, how)
 	g.Error, g.Hint = "", ""
+	g.WriteSent = result.Started
 	if result.Seen {
 		g.Remaining, g.InFlight = nsg.Names(result.Remaining), nsg.Names(result.InFlight)
 	}

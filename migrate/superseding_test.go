@@ -15,7 +15,7 @@ func TestOnlyAnUndisputedRuleSupersedes(t *testing.T) {
 		"web 200 allow 80":  migrate.Unmanaged,
 	} {
 		other := stateOf(tfSource{standalone: specs{theirs}, rulesOnly: true}.folder(t))
-		g := planFor(t, specs{"web 200 allow 443", "copy 300 allow 443"}, "", own, other)
+		g := planFor(t, specs{"web 200 allow 443", "copy 300 allow 443"}, "duplicates", own, other)
 		at := slices.IndexFunc(g.Rules, func(r migrate.RulePlan) bool { return r.Name == "copy" })
 		same(t, "beside "+theirs, g.Rules[at].Status, want)
 	}

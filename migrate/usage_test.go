@@ -108,7 +108,7 @@ func TestUsageGuards(t *testing.T) {
 			logs: migrate.FlowLogs{Store: partlyLogged{blob: flowLog(demoID, probe)}}, want: "refused usage-unknown(nodeports)",
 		},
 	} {
-		live, policy := upgradedSpecs, policyOf("cluster "+k.flags)
+		live, policy := upgradedSpecs, policyOf(allEight+" "+k.flags)
 		if k.extraRule != "" {
 			live = live.with(k.extraRule)
 		}
@@ -119,7 +119,7 @@ func TestUsageGuards(t *testing.T) {
 
 func TestARefusalSaysThatAPrivatePeerIsInDoubt(t *testing.T) {
 	for source, want := range map[string]bool{"10.0.0.5": true, "203.0.113.7": false} {
-		g := planWithUsage(t, upgradedSpecs, policyOf("cluster"), logged(t, demoID, source+" 31443")).Groups[0]
+		g := planWithUsage(t, upgradedSpecs, policyOf(allEight), logged(t, demoID, source+" 31443")).Groups[0]
 		same(t, source, verdictLine(g), "refused in-use(nodeports)")
 		same(t, source+" is in doubt", strings.Contains(prose(g), "only might be outside"), want)
 	}
@@ -155,7 +155,7 @@ func TestUsageNotes(t *testing.T) {
 func TestExplainUsageCountsTheFlowAndNotTheRule(t *testing.T) {
 	logs := logged(t, demoID, toNodePort, toNodePort, probe, "198.51.100.1 31443", "203.0.113.7 31000")
 	for source, want := range map[string]int64{"203.0.113.7": 2, "Internet": 4, "AzureLoadBalancer": 1, "192.0.2.0/24": 0} {
-		p := dryRun(t, "cluster", nil, parsedGroup(t, armGroup(demoID, upgradedSpecs)))
+		p := dryRun(t, allEight, nil, parsedGroup(t, armGroup(demoID, upgradedSpecs)))
 		usage, err := p.ExplainUsage(t.Context(), logs, migrate.Question{Source: source, Port: 31443})
 		noError(t, err)
 		same(t, "hits from "+source, usage[demoID].Hits, want)
@@ -164,7 +164,7 @@ func TestExplainUsageCountsTheFlowAndNotTheRule(t *testing.T) {
 
 func TestSavedPlanKeepsWhatTheLogsSaid(t *testing.T) {
 	save := func(c *cloud, allowInUse ...string) (path string) {
-		policy := migrate.Policy{Constellation: true, AllowInUse: allowInUse}
+		policy := migrate.Policy{Constellation: true, Legacy: globs("nodeports"), AllowInUse: allowInUse}
 		p, err := migrate.NewPlan([]nsg.Group{c.group(demoID)}, nil, policy)
 		noError(c.t, err)
 		noError(c.t, p.CheckUsage(c.t.Context(), logged(c.t, demoID, toNodePort)))
@@ -201,7 +201,7 @@ func TestSavedPlanKeepsWhatTheLogsSaid(t *testing.T) {
 func TestUsageDoesNotOutliveTheRulesThatItWasJudgedBy(t *testing.T) {
 	bothWays(t, "", slowAzure, func(t *testing.T, c *cloud) {
 		c.putRule("cover 300 allow 8132 from=203.0.113.7")
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		noError(t, p.CheckUsage(t.Context(), logged(t, demoID, "203.0.113.7 8132")))
 		same(t, "dry run", verdictLine(p.Groups[0]), "planned")
 		c.beforeWrite(1, func() { c.deleteRule("cover") })

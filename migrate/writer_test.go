@@ -194,7 +194,7 @@ func TestLocks(t *testing.T) {
 	}
 	onCloud(t, "unreadable", slowAzure, true, func(t *testing.T, c *cloud) {
 		c.Intercept(func(armsim.Request) armsim.Fault { return armsim.Fault{Status: 403, Code: "AuthorizationFailed"} })
-		p := c.plan("cluster")
+		p := c.plan(allEight)
 		p.CheckLocks(t.Context(), c.client)
 		same(t, "verdict", verdictLine(p.Groups[0]), "refused locked()")
 		mentions(t, prose(p.Groups[0]), "Microsoft.Authorization/locks/read")

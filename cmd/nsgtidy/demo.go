@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +17,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-const demoHelp = `Runs the real audit, clean and restore against a simulated Azure inside this process: the audit,
-two refusals, the cleanup and the undo. It uses no network and leaves no file.
+const demoHelp = `Runs the real audit, clean and restore against a simulated Azure inside this process: an audit,
+a cleanup, its undo, and a cleanup that the guards refuse. It uses no network and leaves no file.
 
 In another format than text, the story goes to stderr and the cleanup's report to stdout.
 
@@ -30,7 +30,7 @@ func (a *app) demoCommand() *cli.Command {
 	var format report.Format
 	return &cli.Command{
 		Name:        "demo",
-		Usage:       "see the whole job on a simulated cluster; needs no account",
+		Usage:       "see the whole job on a simulated NSG; needs no account",
 		Description: demoHelp,
 		Flags:       []cli.Flag{formatFlag(&format, report.Formats()...)},
 		Action:      func(c *cli.Context) error { return a.demo(c.Context, format) },
@@ -66,54 +66,48 @@ func playDemo(ctx context.Context, stage *stream, cleanupFlags ...string) error 
 		Transport: sim,
 		Token:     func(context.Context) (string, error) { return "demo", nil },
 		Getenv: func(name string) string {
-			return map[string]string{"ARM_SUBSCRIPTION_ID": demoGroup.Subscription}[name]
+			return map[string]string{"ARM_SUBSCRIPTION_ID": demoNSG.Subscription}[name]
 		},
 	}}
 	const logs = "flows.json"
-	cluster := []string{"--cluster", "demo", "--cluster-id", "1a2b3c4d"}
-	clean := slices.Concat([]string{"clean"}, cluster, []string{"--yes"})
-	cleanByLogs := slices.Concat(clean, []string{"--flow-logs", logs})
-	upgrade := func() error { return sim.Put(demoGroupJSON()) }
-	for _, s := range []struct {
-		setUp func() error
-		title string
-		want  exitCode
-		args  []string
-	}{
-		{
-			upgrade, "1. A simulated cluster was just upgraded. Its old rules are still there.",
-			exitFound, slices.Concat([]string{"audit"}, cluster),
-		},
-		{
-			func() error { return sim.Delete(demoGroup.String() + "/securityRules/kubernetes-new") },
-			"2. Say the API server's new rule is missing. A blind loop would cut it off.",
-			exitRefused, clean,
-		},
-		{
-			func() error { return errors.Join(upgrade(), os.WriteFile(logs, demoFlowLog(time.Now()), 0o600)) },
-			"3. It is back, but the flow logs show that someone still uses a NodePort.",
-			exitRefused, cleanByLogs,
-		},
-		{
-			func() error { return nil },
-			"4. Keep that one rule. Now the dry run passes, and the other orphans go.",
-			0, slices.Concat(cleanByLogs, []string{"--keep", "nodeports"}, cleanupFlags),
-		},
-	} {
-		if err := s.setUp(); err != nil {
-			return err
-		}
-		if err := actor.scene(ctx, s.title, s.want, s.args); err != nil {
-			return err
-		}
-	}
-	backups, _ := filepath.Glob("nsgtidy-backups/*.json") // the pattern is valid
-	restore := slices.Concat([]string{"restore"}, backups, []string{"--yes"})
-	if err := actor.scene(ctx, "5. Every cleanup can be undone.", 0, restore); err != nil {
+	hasHistory, err := writeDemoCode(ctx)
+	if err := cmp.Or(err, sim.Put(demoLiveNSG()), os.WriteFile(logs, demoFlowLog(time.Now()), 0o600)); err != nil {
 		return err
 	}
-	return actor.print("That was five commands; scroll up for the first. For your own groups, run:\n" +
-		"  nsgtidy audit --terraform DIR\n")
+	source := []string{"--terraform", "."}
+	title := "1. The shop's inline rules became standalone resources, and Terraform forgot them.\n" +
+		"    Git shows which rules it left behind. A partner's duplicate is not one of them."
+	if !hasHistory {
+		source = append(source, "--orphan", "allow-https")
+		title = "1. The shop's inline rules became standalone resources, and Terraform forgot them.\n" +
+			"    Git would show that. It is not installed here, so --orphan names the leftover."
+	}
+	if err := actor.scene(ctx, title, exitFound, slices.Concat([]string{"audit"}, source)); err != nil {
+		return err
+	}
+
+	clean := slices.Concat([]string{"clean"}, source, []string{"--yes"})
+	title = "2. clean proves that no traffic changes, saves a backup, and deletes the orphan."
+	if err := actor.scene(ctx, title, 0, slices.Concat(clean, cleanupFlags)); err != nil {
+		return err
+	}
+
+	backups, _ := filepath.Glob("nsgtidy-backups/*.json") // the pattern is valid
+	restore := slices.Concat([]string{"restore"}, backups, []string{"--yes"})
+	if err := actor.scene(ctx, "3. Every cleanup can be undone.", 0, restore); err != nil {
+		return err
+	}
+
+	if err := sim.Put(demoLiveNSG(demoBlockingRule)); err != nil {
+		return err
+	}
+	title = "4. Guards refuse a harmful cleanup. Someone has put a Deny rule ahead of \"https\",\n" +
+		"    and the flow logs show that \"allow-api\" is still in use."
+	harmful := slices.Concat(clean, []string{"--orphan", "allow-api", "--allow-close", "allow-api", "--flow-logs", logs})
+	if err := actor.scene(ctx, title, exitRefused, harmful); err != nil {
+		return err
+	}
+	return actor.print("For your own NSGs, run:\n  nsgtidy audit --terraform DIR\n")
 }
 
 // scene shows a command, runs it, and checks that it ends as the story says.
@@ -138,5 +132,9 @@ func enterTempDir() (leave func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() { _, _ = os.Chdir(home), os.RemoveAll(dir) }, os.Chdir(dir)
+	leave = func() {
+		_ = os.Chdir(home)
+		_ = os.RemoveAll(dir)
+	}
+	return leave, os.Chdir(dir)
 }

@@ -178,6 +178,8 @@ func planFlags(r *migrate.Request) []cli.Flag {
 			"take the rules that match `GLOB` for another controller's"),
 		globFlag(aboutRules, "orphan legacy", &r.Policy.Legacy,
 			"take the undeclared rules that match `GLOB` for orphans"),
+		switchFlag(aboutRules, "duplicates", &r.Policy.Duplicates,
+			"take every duplicate of a managed rule for an orphan, even if Git does not show that it was left behind"),
 		switchFlag(aboutRules, "prune", &r.Policy.Prune,
 			"take every undeclared rule for an orphan, external and kept ones aside"),
 		listFlag(aboutRules, "allow-close", &r.Policy.AllowClose,

@@ -45,8 +45,9 @@ func Example_undeclaredRules() {
 		}
 	}
 	// Output:
-	// shop-web/allow-https: orphan, effect none
+	// shop-web/allow-https: unmanaged, effect none
 	// shop-web/ftp: unmanaged, effect closes
+	// shop-web/cdn-http: unmanaged, effect none
 	// shop-web/temp-ssh: unmanaged, effect closes
 }
 

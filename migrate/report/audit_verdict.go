@@ -131,6 +131,8 @@ func (r *Report) writeVerdict(s Summary) (sentences []string) {
 		return append(sentences, r.verb()+"d "+Count(s.Deleted+s.Restored, "rule")+".")
 	case r.Wrote():
 		return sentences
+	case slices.ContainsFunc(r.Groups, func(g *migrate.GroupPlan) bool { return g.WriteSent }):
+		return append(sentences, "A write was sent, but the last read from Azure shows no change.")
 	case s.Outcomes[migrate.Unchanged] < s.Groups:
 		return append(sentences, "Nothing was written.")
 	}

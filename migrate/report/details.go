@@ -25,6 +25,7 @@ var ruleDetails = []struct {
 	{lines: func(r *migrate.RulePlan) []string { return nonEmpty(approvalTerms(r.Keep)) }, always: true},
 	{lines: func(r *migrate.RulePlan) []string { return nonEmpty(waiverText(r.Waived)) }},
 	{lines: sinceText, always: true},
+	{lines: leftBehind, always: true, column: "left_behind"},
 	{lines: lastWritten},
 }
 
@@ -155,6 +156,13 @@ func declaredBy(r *migrate.RulePlan) (lines []string) {
 		lines = append(lines, verb+origin.Address+" in "+cmp.Or(position(origin.File, origin.Line), origin.Source))
 	}
 	return lines
+}
+
+func leftBehind(r *migrate.RulePlan) []string {
+	if r.LeftBehind == nil {
+		return nil
+	}
+	return []string{r.LeftBehind.String()}
 }
 
 func lastWritten(r *migrate.RulePlan) []string {

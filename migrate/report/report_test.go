@@ -6,7 +6,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +41,14 @@ func newReport(command string, plan *migrate.Plan) *Report {
 // sample returns the audit of the example estate.
 func sample(t *testing.T) *Report {
 	t.Helper()
-	t.Chdir(sampleDir)
+	if _, err := exec.LookPath("git"); err != nil || runtime.GOOS == "windows" {
+		t.Skip("the example's history needs git and a shell")
+	}
+	dir := t.TempDir()
+	if output, err := exec.Command("sh", filepath.Join(sampleDir, "make-repository.sh"), dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	t.Chdir(dir)
 	export, err := os.ReadFile("nsgs.json")
 	if err != nil {
 		t.Fatal(err)

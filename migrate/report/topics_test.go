@@ -160,7 +160,7 @@ func TestALongNameLeavesTheColumnsAligned(t *testing.T) {
 				starts = append(starts, at)
 			}
 		}
-		if len(starts) != 8 || len(slices.Compact(starts)) != 1 {
+		if len(starts) != 9 || len(slices.Compact(starts)) != 1 {
 			t.Errorf("at width %d:\n%s", width, table)
 		}
 	}

@@ -35,16 +35,19 @@ func TestCleanAfterAnUpgrade(t *testing.T) {
 				return c.nsgtidy(dir, strings.Fields(command+" -o json "+tc.args)...).exits(code).group(t)
 			}
 			g := run("audit", 2)
-			wantEqual(t, len(g.with("orphan")), 8)
+			wantEqual(t, len(g.with("orphan")), 7)
 			wantEqual(t, len(g.with("none")), 6)
-			wantEqual(t, g.with("closes"), []string{"konnectivity", "nodeports"})
+			wantEqual(t, g.with("closes"), []string{"konnectivity"})
+			wantEqual(t, g.with("kept"), []string{"nodeports"})
 			wantEqual(t, run("clean --dry-run --yes", 0).Outcome, "planned")
 			wantEqual(t, run("clean", 3).Outcome, "declined")
 			c.wantNoWrite()
 
 			g = run("clean --yes", 0)
 			wantEqual(t, g.Outcome, "done")
-			wantEqual(t, len(g.Deleted), 8)
+			wantEqual(t, len(g.Deleted), 7)
+			run("audit", 0)
+			wantEqual(t, run("clean --yes --orphan nodeports", 0).Deleted, []string{"nodeports"})
 			wantEqual(t, c.rules(tc.groupID), newRules)
 
 			writes := len(c.writes())
@@ -57,7 +60,7 @@ func TestCleanAfterAnUpgrade(t *testing.T) {
 
 func TestByFolderOnlySupersededRulesGo(t *testing.T) {
 	c, dir := upgraded(t, armsim.Options{})
-	g := c.nsgtidy(dir, "clean", "--terraform", ".", "-y", "-o", "json").exits(0).group(t)
+	g := c.nsgtidy(dir, "clean", "--terraform", ".", "--duplicates", "-y", "-o", "json").exits(0).group(t)
 	wantEqual(t, g.with("unmanaged"), []string{"konnectivity", "nodeports"})
 	wantEqual(t, len(g.Deleted), 6)
 	for _, r := range g.Rules {
@@ -222,6 +225,7 @@ func TestMistakesExitOneAndWriteNothing(t *testing.T) {
 func TestSeveralGroups(t *testing.T) {
 	c, dir := upgraded(t, armsim.Options{})
 	args := []string{"clean", "--yes", "-o", "json"}
+	args = append(args, nodePortsToo...)
 	ids := map[string]string{}
 	for _, name := range []string{"fine", "locked", "refused"} {
 		ids[name] = c.copyGroup("cluster", subscriptionID, name, "demo-12345e67")

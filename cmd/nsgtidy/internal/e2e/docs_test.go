@@ -76,7 +76,10 @@ func (c *cloud) copyInto(dir, from string) string {
 
 // shop returns a copy of the offline example, whose groups it makes live.
 func (c *cloud) shop() string {
-	dir := c.copyInto(c.t.TempDir(), moduleRoot+"/examples/offline-audit")
+	requireProgram(c.t, "git")
+	dir := c.t.TempDir()
+	script, _ := filepath.Abs(moduleRoot + "/examples/offline-audit/make-repository.sh")
+	c.command(dir, "/bin/sh", script, dir).withEnv("PATH=" + os.Getenv("PATH")).exits(0)
 	var groups []struct {
 		ID            string
 		SecurityRules []jsontext.Value

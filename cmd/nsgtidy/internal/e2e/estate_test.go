@@ -116,7 +116,7 @@ func TestAKS(t *testing.T) {
 	c.copyGroup("cleaned", subscriptionID, "demo-rg", "unrelated")
 	c.put(`{"id": "` + subnet + `", "properties": {"networkSecurityGroup": {"id": "` + demoGroupID + `"}}}`)
 	c.put(`{"id": "` + cluster + `", "properties": {"nodeResourceGroup": "MC_nodes", "disableLocalAccounts": true, "agentPoolProfiles": [{"vnetSubnetID": "` + subnet + `"}]}}`)
-	r := c.nsgtidy(dir, "clean", "--aks", cluster, "--terraform", ".", "--yes", "-o", "json").exits(0).report(t)
+	r := c.nsgtidy(dir, "clean", "--aks", cluster, "--terraform", ".", "--duplicates", "--yes", "-o", "json").exits(0).report(t)
 	wantEqual(t, groupNames(r), []string{"demo-1a2b3c4d", "aks-agentpool-nsg"})
 	wantEqual(t, []int{len(r.Groups[0].Deleted), len(r.Groups[1].Deleted)}, []int{6, 0})
 }

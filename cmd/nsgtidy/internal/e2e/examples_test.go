@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
@@ -32,9 +33,9 @@ func TestRunbook(t *testing.T) {
 	c.wantNoWrite()
 
 	step("plan", "demo", "1a2b3c4d").exits(0)
-	wantText(t, readFile(t, record+"/dry-run.html"), "8 orphans")
+	wantText(t, readFile(t, record+"/dry-run.html"), "7 orphans")
 	step("apply").exits(0)
-	wantEqual(t, c.rules(demoGroupID), newRules)
+	wantEqual(t, c.rules(demoGroupID), slices.Insert(slices.Clone(newRules), 4, "nodeports"))
 	step("apply").exits(0)
 	wantText(t, step("plan", "demo", "1a2b3c4d").exits(0).stderr, "nothing needs approval")
 	wantEqual(t, exists(record+"/dry-run.html"), false)

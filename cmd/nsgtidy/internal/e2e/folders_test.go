@@ -34,7 +34,7 @@ func newTwoFolders(t *testing.T, files map[string]string) twoFolders {
 }
 
 func (e twoFolders) clean(args string) *command {
-	return e.nsgtidy(e.dir, strings.Fields("clean --yes "+args)...)
+	return e.nsgtidy(e.dir, strings.Fields("clean --yes --duplicates "+args)...)
 }
 
 func (e twoFolders) has(group, rule string) bool { return slices.Contains(e.rules(group), rule) }

@@ -14,7 +14,9 @@ import (
 
 var (
 	byClusterName = []string{"--cluster", "demo", "--cluster-id", "1a2b3c4d"}
-	newRules      = strings.Fields("bootstrapper-new debugd-new join-new kubernetes-new recovery-new verify-new")
+	// nodePortsToo makes a cluster's cleanup delete all eight legacy rules.
+	nodePortsToo = []string{"--orphan", "nodeports"}
+	newRules     = strings.Fields("bootstrapper-new debugd-new join-new kubernetes-new recovery-new verify-new")
 )
 
 // upgraded returns a cloud with a cluster just after its upgrade, and its folder.
@@ -24,9 +26,9 @@ func upgraded(t *testing.T, opts armsim.Options) (*cloud, string) {
 	return c, c.workspace("upgraded")
 }
 
-// cleanCluster prepares a cleanup of the demo cluster by its name.
+// cleanCluster prepares a cleanup of the demo cluster by its name, which deletes all its legacy rules.
 func (c *cloud) cleanCluster(dir string, args ...string) *command {
-	return c.nsgtidy(dir, slices.Concat([]string{"clean"}, byClusterName, args)...)
+	return c.nsgtidy(dir, slices.Concat([]string{"clean"}, byClusterName, nodePortsToo, args)...)
 }
 
 // putRule adds or replaces an inbound TCP rule of the demo group, as another writer would.

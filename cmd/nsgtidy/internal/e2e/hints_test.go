@@ -140,11 +140,11 @@ func TestSparingAnOrphanThatADeclaredRuleNeeds(t *testing.T) {
 	o.wantLive(awkward, true)
 }
 
-func TestKeepingTheNodePorts(t *testing.T) {
+func TestDeletingTheNodePorts(t *testing.T) {
 	o := newOperator(t, "upgraded")
 	const clean = "nsgtidy clean --cluster demo --cluster-id 1a2b3c4d"
-	o.types(clean+o.flag(o.hint(clean+" --dry-run", "nodeports"), "--keep")+" --yes", 0)
-	o.wantLive("nodeports", true)
+	o.types(clean+o.flag(o.hint(clean+" --dry-run", "nodeports"), "--orphan")+" --yes", 0)
+	o.wantLive("nodeports", false)
 	o.wantLive("konnectivity", false)
 }
 
@@ -256,7 +256,7 @@ func TestLeavingOutASourceThatCannotBeRead(t *testing.T) {
 	o := newOperator(t, "upgraded")
 	o.copyInto(o.dir+"/it's broken", workspaces+"/cleaned")
 	writeFile(t, o.dir+"/it's broken/terraform.tfstate", `{"version": 4, "resou`)
-	const clean = "nsgtidy clean --terraform . --recursive"
+	const clean = "nsgtidy clean --terraform . --recursive --duplicates"
 	o.types("nsgtidy audit --terraform . --recursive", 1)
 	o.types(clean+" --yes", 3)
 	o.types(clean+o.flag(o.hint(clean+" --dry-run", "source-unread"), "--terraform")+" --yes", 0)
@@ -265,7 +265,7 @@ func TestLeavingOutASourceThatCannotBeRead(t *testing.T) {
 
 func TestGivingAnOldSavedPlanItsSources(t *testing.T) {
 	o := newOperator(t, "upgraded")
-	o.types("nsgtidy clean --terraform . --dry-run --save-plan plan.json", 0)
+	o.types("nsgtidy clean --terraform . --duplicates --dry-run --save-plan plan.json", 0)
 	saved := readFile(t, o.dir+"/plan.json")
 	writeFile(t, o.dir+"/plan.json", regexp.MustCompile(`"\d{4}(-\d\d-\d\dT)`).ReplaceAllString(saved, `"2020$1`))
 	wantText(t, o.hint("nsgtidy clean --saved-plan plan.json --dry-run", "stale-plan"), "--terraform")
@@ -294,7 +294,7 @@ func TestTheChainOfNextCommands(t *testing.T) {
 			before := o.rules(demoGroupID)
 			keep := o.flag(o.hint("nsgtidy audit --terraform . --orphan 'ana*'", "closes-traffic"), "--keep")
 
-			audit := o.types("nsgtidy audit --from nsg.arm.json --terraform . --orphan 'ana*'", 2)
+			audit := o.types("nsgtidy audit --from nsg.arm.json --terraform . --duplicates --orphan 'ana*'", 2)
 			clean := o.commandAfter(audit, "your consent:") + keep
 			if strings.HasPrefix(folder, "--") {
 				folder = "./" + folder // no value starts as a flag does
@@ -332,7 +332,7 @@ func TestTheCleanupThatAnAuditOfEverythingOffers(t *testing.T) {
 
 func TestRestoringAroundAConflict(t *testing.T) {
 	o := newOperator(t, "upgraded")
-	o.types("nsgtidy clean --terraform . --yes", 0)
+	o.types("nsgtidy clean --terraform . --duplicates --yes", 0)
 	o.putRule("squatter", 100, "Allow", "198.51.100.0/24", "6443")
 	all := o.find(o.types("nsgtidy restore nsgtidy-backups", 1).stderr, `all of them with (.*)`)
 	wantText(t, o.hint("nsgtidy restore --dry-run "+all, "priority-conflict"), "--only")
@@ -348,16 +348,16 @@ func TestLeavingOutAtomicUnderALock(t *testing.T) {
 		}
 		return armsim.Fault{}
 	})
-	wantText(t, o.hint("nsgtidy clean --terraform . --atomic --dry-run", "locked"), "leave out --atomic")
-	o.types("nsgtidy clean --terraform . --yes", 0)
+	wantText(t, o.hint("nsgtidy clean --terraform . --duplicates --atomic --dry-run", "locked"), "leave out --atomic")
+	o.types("nsgtidy clean --terraform . --duplicates --yes", 0)
 	o.wantLive("kubernetes", false)
 }
 
 func TestAnotherFolderForTheBackup(t *testing.T) {
 	o := newOperator(t, "upgraded")
 	writeFile(t, o.dir+"/nsgtidy-backups", "a file in the folder's place")
-	wantText(t, o.types("nsgtidy clean --terraform . --yes", 1).stderr, "--backup-dir")
-	o.types("nsgtidy clean --terraform . --yes --backup-dir elsewhere", 0)
+	wantText(t, o.types("nsgtidy clean --terraform . --duplicates --yes", 1).stderr, "--backup-dir")
+	o.types("nsgtidy clean --terraform . --duplicates --yes --backup-dir elsewhere", 0)
 	o.wantLive("kubernetes", false)
 }
 
@@ -374,7 +374,7 @@ func TestTheUndoGoesToStderrIfStdoutIsFull(t *testing.T) {
 	}
 	o := newOperator(t, "upgraded")
 	before := o.rules(demoGroupID)
-	r := o.types("nsgtidy clean --terraform . --yes -o json >/dev/full", 1)
+	r := o.types("nsgtidy clean --terraform . --duplicates --yes -o json >/dev/full", 1)
 	o.wantLive("kubernetes", false)
 	o.types(o.commandAfter(r, "To undo:")+" --yes", 0)
 	wantEqual(t, o.rules(demoGroupID), before)
@@ -398,6 +398,6 @@ func TestTheAuditsThatAReviewAsksFor(t *testing.T) {
 				hints += f.Hint
 			}
 		}
-		wantText(t, o.types(o.find(hints, "`(nsgtidy audit.*?)`"), 2).stdout, "110 kubernetes-new")
+		wantText(t, o.types(o.find(hints, "(nsgtidy audit[^`\n]*)"), 2).stdout, "110 kubernetes-new")
 	}
 }

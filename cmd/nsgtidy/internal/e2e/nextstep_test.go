@@ -25,7 +25,7 @@ func TestTheRefreshCommandNamesItsFolder(t *testing.T) {
 			t.Parallel()
 			c, path := newCloud(t, armsim.Options{}), t.TempDir()
 			writeScript(t, filepath.Join(path, tc.installed), "exit 1")
-			clean := c.nsgtidy(c.workspace(tc.workspace), append([]string{"clean", "--yes"}, tc.args...)...)
+			clean := c.nsgtidy(c.workspace(tc.workspace), append([]string{"clean", "--yes", "--duplicates"}, tc.args...)...)
 			wantText(t, clean.withEnv("PATH="+path).exits(0).stdout, tc.want)
 		})
 	}
@@ -37,7 +37,7 @@ func TestTheRefreshCommandIsThatOfTheFoldersProgram(t *testing.T) {
 	writeScript(t, path+"/terraform", "exit 1")
 	writeScript(t, path+"/tofu", "exit 1")
 	writeFile(t, dir+"/.terraform.lock.hcl", `# This file is maintained automatically by "tofu init".`)
-	wantText(t, c.nsgtidy(dir, "clean", "--terraform", ".", "--yes").withEnv("PATH="+path).exits(0).stdout, "\n  tofu apply -refresh-only\n")
+	wantText(t, c.nsgtidy(dir, "clean", "--terraform", ".", "--duplicates", "--yes").withEnv("PATH="+path).exits(0).stdout, "\n  tofu apply -refresh-only\n")
 }
 
 func TestEveryFormatOfRestoreShowsTheTraffic(t *testing.T) {
@@ -77,7 +77,7 @@ func TestTheRunbookKeepsTheRecordOfEveryTry(t *testing.T) {
 	step("apply").exits(0)
 	results, _ := filepath.Glob(record + "/result-*.json")
 	wantEqual(t, len(results), 2)
-	wantText(t, readFile(t, results[0])+readFile(t, results[1]), `"deleted": 8`)
+	wantText(t, readFile(t, results[0])+readFile(t, results[1]), `"deleted": 7`)
 
 	wantText(t, step("plan", "demo", "mistyped").exits(1).stderr, "The dry run failed")
 	wantEqual(t, exists(record+"/dry-run.html"), false)

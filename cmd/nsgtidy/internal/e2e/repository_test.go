@@ -122,13 +122,9 @@ func TestCleanInOneRootKnowsOfTheOthers(t *testing.T) {
 	r := newRepository(t)
 	r.addRoots("web", "vpn")
 	r.write("stacks/storage/main.tf", remoteBackend+`resource "azurerm_storage_account" "logs" {}`)
-	dryRun := r.in("stacks/web", "clean --dry-run --terraform ."+pruneAll).exits(0).stdout
-	wantText(t, dryRun, "other-roots", "vpn")
-	wantEqual(t, strings.Contains(dryRun, "storage"), false)
-
-	r.write(".nsgtidy.yaml", `terraform: ["stacks/**"]`)
 	done := r.in("stacks/web", "clean --yes --terraform ."+pruneAll).exits(0).stdout
-	wantEqual(t, strings.Contains(done, "other-roots"), false)
+	wantText(t, done, "as declared in", "vpn")
+	wantEqual(t, strings.Contains(done, "storage"), false)
 	r.wantRules("office-vpn", "web")
 }
 
@@ -160,18 +156,22 @@ func TestASavedPlanLooksForProtectionAgain(t *testing.T) {
 		"keep in the source's folder":  {"stacks/web/.nsgtidy.yaml", "keep: office-*", 3},
 		"external further up":          {"stacks/.nsgtidy.yaml", "external: office-*", 3},
 		"the file of --config":         {"settings.yaml", "keep: office-*", 3},
-		"a new source":                 {"stacks/web/.nsgtidy.yaml", "terraform: ../vpn", 3},
+		"a new root":                   {"", "", 3},
 		"a broken file":                {"stacks/web/.nsgtidy.yaml", "keep: [office", 3},
 		"a keep for another rule":      {"stacks/web/.nsgtidy.yaml", "keep: bastion", 0},
 		"a state that is out of reach": {"stacks/web/backend.tf", remoteBackend, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRepository(t)
-			r.addRoots("web", "vpn")
+			r.addRoots("web")
 			r.write("settings.yaml", "terraform: stacks/web")
 			plan := filepath.Join(t.TempDir(), "plan.json")
 			r.in(".", "clean --dry-run --config settings.yaml --save-plan "+plan+pruneAll).exits(0)
-			r.write(c.file, c.text)
+			if c.file == "" {
+				r.addRoots("vpn")
+			} else {
+				r.write(c.file, c.text)
+			}
 			r.nsgtidy("", "clean", "--yes", "--saved-plan", plan).exits(c.code)
 			wantEqual(t, slices.Contains(r.rules(webGroupID), "office-vpn"), c.code != 0)
 		})

@@ -81,7 +81,7 @@ func TestTheGroupsSubscriptionPicksTheAccountOfTheCLI(t *testing.T) {
 	}
 	wantEqual(t, len(run(0, "audit", "--fail-on", "none", "--ids", demoGroupID, "--ids", otherGroupID).report(t).Groups), 2)
 	run(0, "audit", "--fail-on", "none", "--all", "--subscription", other)
-	run(0, "clean", "--terraform", "terraform.tfstate", "--dry-run", "--save-plan", "plan.json")
+	run(0, "clean", "--terraform", "terraform.tfstate", "--duplicates", "--dry-run", "--save-plan", "plan.json")
 	backup := run(0, "clean", "--saved-plan", "plan.json", "--yes").group(t).Backup
 	wantEqual(t, len(run(0, "restore", backup, "--yes").group(t).Restored), 6)
 }

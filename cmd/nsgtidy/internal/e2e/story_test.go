@@ -25,7 +25,7 @@ func TestConstellationStory(t *testing.T) {
 	tf.configure(upgraded)
 	tf.apply()
 
-	c.nsgtidy(dir, "clean", "--cluster", "demo", "--cluster-id", "1a2b3c4d", "-g", "demo-rg", "--yes").exits(0)
+	c.nsgtidy(dir, "clean", "--cluster", "demo", "--cluster-id", "1a2b3c4d", "-g", "demo-rg", "--orphan", "nodeports", "--yes").exits(0)
 	want := []string{"bootstrapper-new", "debugd-new", "join-new", "kubernetes-new", "recovery-new", "verify-new"}
 	if diff := cmp.Diff(want, c.rules(demoGroupID)); diff != "" {
 		t.Fatalf("rules after clean (-want +got):\n%s", diff)

@@ -71,7 +71,7 @@ func TestOnlyYesIsConsent(t *testing.T) {
 func TestAPipeCannotConsent(t *testing.T) {
 	c, dir := upgraded(t, armsim.Options{})
 	r := c.cleanCluster(dir).withStdin("yes\n").exits(3)
-	wantText(t, r.stdout, "8 orphans", "\n  nsgtidy clean --cluster demo --cluster-id 1a2b3c4d --yes\n")
+	wantText(t, r.stdout, "8 orphans", "\n  nsgtidy clean --cluster demo --cluster-id 1a2b3c4d --orphan nodeports --yes\n")
 	c.wantNoWrite()
 }
 

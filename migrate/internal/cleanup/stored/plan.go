@@ -11,20 +11,28 @@ import (
 )
 
 var planFormat = format{
-	name: "nsgtidy-plan", version: 2, noun: "saved plan",
+	name: "nsgtidy-plan", version: 3, noun: "saved plan",
 	madeBy: "make one with nsgtidy clean --dry-run --save-plan FILE",
 }
 
 // Plan holds a dry run's inputs and its deletions, not its report: the report
 // follows from them, so an edited file cannot show one thing and do another.
 type Plan struct {
-	// Created is when the declared rules were read. Zero is saved as now.
+	// Created is when the declared rules and the flow logs were read. Zero is saved as now.
 	Created time.Time
 	Policy  policy.Spec
+	// Sources is empty in a plan before version 3.
+	Sources []Source
 	Groups  []Group
 }
 
-// Group is one group of a [Plan].
+// Source says how to read one of the dry run's sources again. It holds no secret.
+type Source struct {
+	Path, Environment, Workspace, State string
+	VarFiles, BackendConfig             []string
+}
+
+// Group is one NSG of a [Plan].
 type Group struct {
 	// Live has the JSON that Azure sent as its Raw.
 	Live    nsg.Group
@@ -38,15 +46,14 @@ type Group struct {
 
 // SavePlan writes a plan in the latest version.
 func SavePlan(path string, p Plan) error {
-	file := planV2{header: planFormat.header(), Policy: storePolicy(p.Policy)}
+	file := planV3{
+		header:  planFormat.header(),
+		Policy:  storePolicy(p.Policy),
+		Sources: each(p.Sources, func(s Source) sourceV3 { return sourceV3(s) }),
+		Groups:  each(p.Groups, storeGroup),
+	}
 	if !p.Created.IsZero() {
 		file.Created = p.Created
-	}
-	for _, g := range p.Groups {
-		file.Groups = append(file.Groups, groupV2{
-			Delete: nsg.Names(g.Orphans), Refused: g.Refused, Declared: storeOwner(g.Owner, g.Live),
-			Usage: storeUsage(g.Orphans, g.Usage), Group: g.Live.Raw,
-		})
 	}
 	return write(path, file)
 }
@@ -55,42 +62,80 @@ func SavePlan(path string, p Plan) error {
 func ReadPlan(path string) (Plan, error) {
 	var v1 planV1
 	var v2 planV2
-	version, err := planFormat.read(path, &v1, &v2)
-	if err != nil {
+	var file planV3
+	version, err := planFormat.read(path, &v1, &v2, &file)
+	switch {
+	case err != nil:
 		return Plan{}, err
+	case version == 1:
+		file = v1.upgrade().upgrade()
+	case version == 2:
+		file = v2.upgrade()
 	}
-	if version == 1 {
-		v2 = v1.upgrade()
+	p := Plan{
+		Created: file.Created,
+		Policy:  file.Policy.open(),
+		Sources: each(file.Sources, func(s sourceV3) Source { return Source(s) }),
 	}
-	p := Plan{Created: v2.Created, Policy: v2.Policy.open()}
 	if _, err := policy.New(p.Policy); err != nil {
 		return Plan{}, planFormat.damaged(path, err)
 	}
-	for _, saved := range v2.Groups {
+	for _, saved := range file.Groups {
 		g, err := saved.open()
 		if err != nil {
 			return Plan{}, planFormat.damaged(path, err)
 		}
+		g.Owner.History.NotRequired = version < 3
 		p.Groups = append(p.Groups, g)
 	}
 	return p, nil
 }
 
-func (saved groupV2) open() (g Group, err error) {
-	if g.Live, err = nsg.ParseGroup(saved.Group); err != nil {
-		return Group{}, err
+func storeGroup(g Group) groupV3 {
+	saved := groupV3{
+		Delete: nsg.Names(g.Orphans), Refused: g.Refused, Declared: storeOwner(g.Owner, g.Live), Group: g.Live.Raw,
 	}
-	if g.Orphans, err = pick(g.Live, saved.Delete); err != nil {
-		return Group{}, err
-	}
-	if g.Owner, err = saved.Declared.open(); err != nil {
-		return Group{}, err
-	}
-	g.Refused = saved.Refused
-	for _, u := range saved.Usage {
-		if g.Usage == nil {
-			g.Usage = map[string]nsg.Usage{}
+	for _, r := range g.Live.Rules {
+		if l, found := g.Owner.History.LeftBehind[r.Key()]; found {
+			saved.LeftBehind = append(saved.LeftBehind,
+				leftBehindV3{Rule: r.Name, Commit: l.Commit, Date: l.Date, Subject: l.Subject, File: l.File})
 		}
+	}
+	// The peers are left out, since their addresses are personal data.
+	for _, r := range g.Orphans {
+		if u, found := g.Usage[r.Key()]; found {
+			saved.Usage = append(saved.Usage, usageV2{
+				Rule: r.Name, Verdict: string(u.Verdict), Reason: u.Reason,
+				Hits: u.Hits, Bytes: u.Bytes, LastSeen: u.LastSeen, Cut: u.Cut,
+			})
+		}
+	}
+	return saved
+}
+
+func (saved groupV3) open() (Group, error) {
+	live, err := nsg.ParseGroup(saved.Group)
+	if err != nil {
+		return Group{}, err
+	}
+	orphans, err := pick(live, saved.Delete)
+	if err != nil {
+		return Group{}, err
+	}
+	owner, err := saved.Declared.open()
+	if err != nil {
+		return Group{}, err
+	}
+	owner.History.LeftBehind = map[string]nsg.LeftBehind{}
+	for _, l := range saved.LeftBehind {
+		evidence := nsg.LeftBehind{Commit: l.Commit, Date: l.Date, Subject: l.Subject, File: l.File}
+		owner.History.LeftBehind[nsg.Rule{Name: l.Rule}.Key()] = evidence
+	}
+	g := Group{Live: live, Owner: owner, Orphans: orphans, Refused: saved.Refused}
+	if len(saved.Usage) > 0 {
+		g.Usage = map[string]nsg.Usage{}
+	}
+	for _, u := range saved.Usage {
 		g.Usage[nsg.Rule{Name: u.Rule}.Key()] = nsg.Usage{
 			Verdict: nsg.UsageVerdict(u.Verdict), Reason: u.Reason,
 			Hits: u.Hits, Bytes: u.Bytes, LastSeen: u.LastSeen, Cut: u.Cut,
@@ -99,66 +144,58 @@ func (saved groupV2) open() (g Group, err error) {
 	return g, nil
 }
 
-// pick returns the rules of a group that a file names.
+// pick returns the rules of an NSG that a file names.
 func pick(group nsg.Group, names []string) ([]nsg.Rule, error) {
 	var rules []nsg.Rule
 	for _, name := range names {
 		r, ok := nsg.Find(group.Rules, name)
 		if !ok {
-			return nil, fmt.Errorf("group %s has no rule %q", group.ID.Name, name)
+			return nil, fmt.Errorf("NSG %s has no rule %q", group.ID.Name, name)
 		}
 		rules = append(rules, r)
 	}
 	return rules, nil
 }
 
-// storeUsage leaves out the peers, whose addresses are personal data.
-func storeUsage(orphans []nsg.Rule, usage map[string]nsg.Usage) []usageV2 {
-	var saved []usageV2
-	for _, r := range orphans {
-		if u, ok := usage[r.Key()]; ok {
-			saved = append(saved, usageV2{r.Name, string(u.Verdict), u.Reason, u.Hits, u.Bytes, u.LastSeen, u.Cut})
-		}
-	}
-	return saved
-}
-
-func storeOwner(o declared.Ownership, live nsg.Group) ownerV2 {
-	saved := ownerV2{
+func storeOwner(o declared.Ownership, live nsg.Group) ownerV3 {
+	saved := ownerV3{ownerV2: ownerV2{
 		Certainty: string(o.Certainty), Sources: o.Sources, Mixed: o.Mixed, Locked: o.Locked, Deposed: o.Deposed,
-	}
+	}}
 	for _, c := range o.Claims {
-		// A claim with sensitive values that are not live keeps only its name. If that
-		// is one of them, there is no live rule for it to protect.
-		secrets := c.Secrets(liveRule(live, c.Name))
-		if c.Name != "" && secrets.Has(nsg.FieldName) && liveRule(live, c.Name) == nil {
+		var liveRule *nsg.Rule
+		if r, isLive := nsg.Find(live.Rules, c.Name); isLive {
+			liveRule = &r
+		}
+		// Without a live rule to protect, a secret name is not worth keeping, and nor is another root's.
+		if liveRule == nil && c.Name != "" && (c.Sensitive.Has(nsg.FieldName) || c.OtherRoot != "") {
 			continue
 		}
-		claim := claimV2{
-			Kind: string(c.Kind), Name: c.Name, Sensitive: c.Sensitive.Names(),
-			Source: c.Origin.Source, Address: c.Origin.Address, File: c.Origin.File, Line: c.Origin.Line,
-			ValuesFromState: c.FromState != 0, OnlyProtects: c.OnlyProtects,
-		}
-		if c.Kind == declared.Dropped {
-			claim.Kind = string(declared.Inline) // any kind will do beside Destroyed
-			claim.Destroyed = true
-		}
-		if c.IsWhole() && secrets == 0 {
-			claim.Rule = storeRule(c.Rule)
-		}
-		saved.Claims = append(saved.Claims, claim)
+		saved.Claims = append(saved.Claims, storeClaim(c, liveRule))
 	}
 	return saved
 }
 
-func liveRule(group nsg.Group, name string) *nsg.Rule {
-	if r, ok := nsg.Find(group.Rules, name); ok {
-		return &r
+// storeClaim keeps no sensitive value that is not live. The live rule is nil if there is none.
+func storeClaim(c declared.Claim, live *nsg.Rule) claimV3 {
+	saved := claimV3{
+		claimV2: claimV2{
+			Kind: string(c.Kind), Name: c.Name, Sensitive: c.Sensitive.Names(), OnlyProtects: c.OnlyProtects,
+			Source: c.Origin.Source, Address: c.Origin.Address, File: c.Origin.File, Line: c.Origin.Line,
+		},
+		FromState: c.FromState.Names(), Planned: c.Planned, Expected: c.Expected,
 	}
-	return nil
+	unknown := c.Unknown() | c.Secrets(live)
+	switch {
+	case unknown == 0:
+		saved.Rule = storeRule(c.Rule)
+	case live != nil && unknown != nsg.ValueFields:
+		saved.Rule = storeRule(c.With(unknown, *live))
+		saved.Unknown = unknown.Names()
+	}
+	return saved
 }
 
-func (saved ownerV2) open() (declared.Ownership, error) {
+func (saved ownerV3) open() (declared.Ownership, error) {
 	o := declared.Ownership{
 		Certainty: declared.Certainty(saved.Certainty), Sources: saved.Sources,
 		Mixed: saved.Mixed, Locked: saved.Locked, Deposed: saved.Deposed,
@@ -166,29 +203,40 @@ func (saved ownerV2) open() (declared.Ownership, error) {
 	if !slices.Contains(declared.Certainties, o.Certainty) {
 		return declared.Ownership{}, fmt.Errorf("%q is not a certainty", saved.Certainty)
 	}
-	for _, c := range saved.Claims {
-		claim := declared.Claim{
-			PartialRule: declared.Named(c.Name), Kind: declared.Kind(c.Kind),
-			Origin:       nsg.Origin{Source: c.Source, Address: c.Address, File: c.File, Line: c.Line},
-			OnlyProtects: c.OnlyProtects,
-		}
-		if c.Rule != nil {
-			rule, err := nsg.NewRule(nsg.RuleText(*c.Rule))
-			if err != nil {
-				return declared.Ownership{}, fmt.Errorf("a declared rule cannot be read: %w", err)
-			}
-			claim.PartialRule = rule.Whole()
-		}
-		claim.Sensitive = nsg.FieldsNamed(c.Sensitive...)
-		if c.ValuesFromState {
-			claim.FromState = claim.Known
-		}
-		if c.Destroyed {
-			claim.Kind = declared.Dropped
+	for _, savedClaim := range saved.Claims {
+		claim, err := savedClaim.open()
+		if err != nil {
+			return declared.Ownership{}, fmt.Errorf("a declared rule cannot be read: %w", err)
 		}
 		o.Claims = append(o.Claims, claim)
 	}
 	return o, nil
+}
+
+func (saved claimV3) open() (declared.Claim, error) {
+	claim := declared.Claim{
+		PartialRule: declared.Named(saved.Name), Kind: declared.Kind(saved.Kind),
+		Origin:    nsg.Origin{Source: saved.Source, Address: saved.Address, File: saved.File, Line: saved.Line},
+		FromState: nsg.FieldsNamed(saved.FromState...),
+		Planned:   saved.Planned, Expected: saved.Expected, OnlyProtects: saved.OnlyProtects,
+	}
+	if saved.Rule != nil {
+		rule, err := nsg.NewRule(nsg.RuleText(*saved.Rule))
+		if err != nil {
+			return declared.Claim{}, err
+		}
+		claim.Rule = rule
+		claim.Known = nsg.AllFields &^ nsg.FieldsNamed(saved.Unknown...)
+	}
+	claim.Sensitive = nsg.FieldsNamed(saved.Sensitive...)
+	// Only version 2 has these two members.
+	if saved.ValuesFromState {
+		claim.FromState = claim.Known
+	}
+	if saved.Destroyed {
+		claim.Kind = declared.Dropped
+	}
+	return claim, nil
 }
 
 func storeRule(r nsg.Rule) *ruleV1 {
@@ -200,21 +248,22 @@ func storeRule(r nsg.Rule) *ruleV1 {
 	}
 }
 
-func storePolicy(p policy.Spec) policyV2 {
+func storePolicy(p policy.Spec) policyV3 {
 	glob := func(g policy.Glob) globV2 { return globV2(g) }
-	return policyV2{
+	return policyV3{Duplicates: p.Duplicates, policyV2: policyV2{
 		Keep: each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
 		AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
 		Contracts: each(p.Contracts, func(c policy.Contract) contractV2 { return contractV2(c) }),
 		Waivers:   each(p.Waivers, func(w policy.Waiver) waiverV2 { return waiverV2(w) }),
-	}
+	}}
 }
 
-func (p policyV2) open() policy.Spec {
+func (p policyV3) open() policy.Spec {
 	glob := func(g globV2) policy.Glob { return policy.Glob(g) }
 	return policy.Spec{
-		Keep: each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
+		Duplicates: p.Duplicates,
+		Keep:       each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
 		AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
 		Contracts: each(p.Contracts, func(c contractV2) policy.Contract { return policy.Contract(c) }),

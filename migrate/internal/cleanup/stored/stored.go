@@ -8,10 +8,7 @@ package stored
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
-	"syscall"
+	"io"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -107,38 +104,8 @@ func write(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	if old, err := os.Lstat(path); err == nil && !old.Mode().IsRegular() {
-		// The rename would replace the link or the device itself.
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), ".nsgtidy-*.tmp")
-	if err != nil {
+	return textfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(append(data, '\n'))
 		return err
-	}
-	defer os.Remove(tmp.Name())
-	_, err = tmp.Write(append(data, '\n'))
-	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(tmp.Name(), path); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-// syncDir makes a new name durable. Windows and some network file systems
-// cannot sync a folder.
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
+	})
 }

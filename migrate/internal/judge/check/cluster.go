@@ -23,7 +23,7 @@ func guardNotUpgraded(f *Facts) []nsg.Finding {
 		return nil
 	}
 	return one(notUpgraded.Refusal(
-		"The group has Constellation's legacy rules and no -new rule, so the legacy rules are in use.",
+		"The NSG has Constellation's legacy rules and no -new rule, so the legacy rules are in use.",
 		"Upgrade the cluster to v2.19.1 or later. If its rules were renamed, pass its configuration with --terraform.",
 		nsg.Names(f.Declared)...))
 }
@@ -78,18 +78,16 @@ func closesBehindRetired(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 
 var nodePorts = Register(Kind{
 	Code: "nodeports", Severity: nsg.SeverityNote,
-	Title:   "NodePort services use a retired rule",
-	Meaning: "Constellation retired `nodeports`, but services of the type NodePort are reached through it.",
-	Advice:  "If you expose any, add `--keep nodeports`. `--usage` tells whether anyone uses them.",
+	Title: "The retired rule for NodePort services is kept",
+	Meaning: "Constellation retired `nodeports`, but services of the type NodePort are reached through it. " +
+		"Neither `--prune` nor a wildcard deletes it.",
+	Advice: "If you expose no such service, add `--orphan nodeports`. `--usage` tells whether anyone uses one.",
 })
 
-func noteNodePorts(f *Facts, r *classify.Rule) *nsg.Finding {
-	if r.Status != classify.Orphan || r.Key() != constellation.NodePorts || !f.IsRetired(r.Rule) {
+func noteNodePorts(_ *Facts, r *classify.Rule) *nsg.Finding {
+	if r.Status != classify.Kept || r.Keep != nil {
 		return nil
 	}
-	if f.Effect(r).Change == nil {
-		return nil
-	}
-	return new(nodePorts.New("NodePort services are reached through "+r.Name+".",
-		"If you expose any, add --keep nodeports.", r.Name))
+	return new(nodePorts.New(fmt.Sprintf("The rule %q is kept, since NodePort services are reached through it.", r.Name),
+		"If you expose none, add --orphan nodeports to delete it.", r.Name))
 }

@@ -66,21 +66,12 @@ var graphLag = Register(Kind{
 	Advice:  "Audit a group by `--ids` before you act on it.",
 })
 
-var otherRoots = Register(Kind{
-	Code: "other-roots", Severity: nsg.SeverityNote,
-	Title:   "Other root modules were not read",
-	Meaning: "The repository has further root modules with security rules, and one may declare a rule that would go.",
-	Advice:  "Add them with `--terraform`, or list them under `terraform:` in the repository's `.nsgtidy.yaml`.",
-})
-
 // Reach is what a whole run did not see.
 type Reach struct {
 	Unread []declared.Unread
 	// NotInExport names the declared groups that an export lacks.
 	NotInExport []string
 	FromGraph   bool
-	// OtherRoots is empty if nothing would be deleted.
-	OtherRoots []string
 }
 
 // Findings says so.
@@ -97,12 +88,6 @@ func (r Reach) Findings() (findings []nsg.Finding) {
 	if r.FromGraph {
 		findings = append(findings, graphLag.New(graphLag.Title+". "+graphLag.Meaning,
 			"Audit a group by --ids before you act on it."))
-	}
-	if len(r.OtherRoots) > 0 {
-		findings = append(findings, otherRoots.New(
-			"These root modules have security rules too, and were not read: "+names.List(r.OtherRoots)+".",
-			"If one may declare a rule that would go, add it with --terraform, "+
-				"or list them under terraform: in a .nsgtidy.yaml at the top of the repository."))
 	}
 	return findings
 }

@@ -17,6 +17,7 @@ var caveats = []check{
 	noteValuesFromState,
 	noteUnapplied,
 	warnOfStaleStates,
+	noteMissingHistory,
 }
 
 // guards can refuse to delete.
@@ -27,6 +28,7 @@ var guards = []check{
 	guardUnread,
 	guardUnevaluated,
 	guardPrune,
+	guardOtherRoots,
 	guardUndo,
 	guardCleanup,
 	guardTraffic,

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -14,7 +15,7 @@ var stalePlan = Register(Kind{
 	Commands: []string{"clean"},
 	Title:    "The dry run no longer stands",
 	Meaning: "The NSG, its sources or what protects its rules has changed since the dry run; or a saved plan is " +
-		"more than 24 hours old, and its sources were not read again.",
+		"more than 24 hours old, and its sources or its flow logs were not read again.",
 	Advice: "Make a new dry run.",
 })
 
@@ -30,6 +31,24 @@ var (
 		"Pass every source of the NSG as --terraform, so that the declared rules are read again, "+
 			"or make a new dry run.")
 )
+
+// UsageTooOld refuses a saved plan that closes traffic on the word of old flow logs. It returns
+// nothing if the plan has no usage, or if no orphan depends on it.
+func UsageTooOld(f *Facts) []nsg.Finding {
+	var rules []string
+	for r := range f.guardedByUsage() {
+		if f.whenItCloses(r) != "" {
+			rules = append(rules, r.Name)
+		}
+	}
+	if len(rules) == 0 {
+		return nil
+	}
+	return one(stalePlan.Refusal(
+		"The plan's flow logs were read more than 24 hours ago, and deleting "+names.InQuotes(rules...)+
+			" closes traffic that may have started since.",
+		"Add --usage or --flow-logs, so that new logs are read, or make a new dry run.", rules...))
+}
 
 // RefusedBefore is the refusal of a saved plan whose dry run was refused with a code.
 func RefusedBefore(code string) nsg.Finding {

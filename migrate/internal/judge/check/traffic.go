@@ -2,6 +2,8 @@ package check
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
@@ -31,7 +33,7 @@ var opensTraffic = Register(Kind{
 	Advice:  "If that is meant, name the orphan with `--allow-open`. If not, `--keep` it.",
 })
 
-// scenario is a group before and after its orphans go.
+// scenario is an NSG before and after its orphans go.
 type scenario struct {
 	// rules are those of before.
 	rules         []nsg.Rule
@@ -40,41 +42,76 @@ type scenario struct {
 	when, afterwards string
 }
 
-// scenarios returns the group as it is and, if that differs, as it will be once
-// other controllers have removed their rules and Terraform has undone the drift.
-// A just-in-time rule is no cover.
-func (f *Facts) scenarios() []scenario {
-	lists := f.compare()
-	now := scenario{
-		rules: f.Live.Rules, before: lists.today, after: lists.cleaned,
-		when: "Deleting", afterwards: "After the cleanup",
-	}
-	lasting, differs := f.lastingRules()
-	if !differs {
-		return []scenario{now}
-	}
-	const later = "Once external rules are gone and drift is undone"
-	before := lists.space.List(lasting)
-	return []scenario{now, {
-		rules: lasting, before: before, after: before.Without(f.Orphans...),
-		when: later + ", deleting", afterwards: later + ", and after the cleanup",
-	}}
+// externalStates are the ways in which other controllers' rules are judged, since those come
+// and go. A just-in-time Allow is no cover, and the Deny behind it outlasts it.
+var externalStates = []struct {
+	condition string
+	remaining []nsg.Access
+}{
+	{remaining: []nsg.Access{nsg.Allow, nsg.Deny}},
+	{condition: "external rules are gone"},
+	{condition: "external Allow rules are gone", remaining: []nsg.Access{nsg.Deny}},
+	{condition: "external Deny rules are gone", remaining: []nsg.Access{nsg.Allow}},
 }
 
-// lastingRules returns the live rules less the external ones, with drift undone.
-// It returns none if that is the same as the live rules.
+// scenarios returns the NSG as it is, and then each other way that it may be later: in each
+// of the externalStates, before and after Terraform has undone the drift.
+func (f *Facts) scenarios() []scenario {
+	lists := f.compare()
+	scenarios := []scenario{{
+		rules: f.Live.Rules, before: lists.today, after: lists.cleaned,
+		when: "Deleting", afterwards: "After the cleanup",
+	}}
+	if !f.has(classify.External, classify.Drifted) {
+		return scenarios
+	}
+	var seen [][]nsg.Rule
+	for _, driftUndone := range []bool{false, true} {
+		for _, state := range externalStates {
+			rules := f.laterRules(driftUndone, state.remaining...)
+			isSame := func(other []nsg.Rule) bool { return slices.EqualFunc(rules, other, nsg.Rule.Equal) }
+			isNew := len(seen) > 0 && !slices.ContainsFunc(seen, isSame) // the first is the NSG as it is
+			seen = append(seen, rules)
+			if !isNew {
+				continue
+			}
+			once := "Once " + state.condition
+			if driftUndone {
+				once = "Once " + strings.TrimPrefix(state.condition+" and drift is undone", " and ")
+			}
+			before := lists.space.List(rules)
+			scenarios = append(scenarios, scenario{
+				rules: rules, before: before, after: before.Without(f.Orphans...),
+				when: once + ", deleting", afterwards: once + ", and after the cleanup",
+			})
+		}
+	}
+	return scenarios
+}
+
+// laterRules returns the live rules, with only those external rules whose access is given.
+func (f *Facts) laterRules(driftUndone bool, external ...nsg.Access) []nsg.Rule {
+	var rules []nsg.Rule
+	for _, r := range f.Rules {
+		switch {
+		case r.Status == classify.Missing:
+		case r.Status == classify.External && !slices.Contains(external, r.Access):
+		case r.Status == classify.Drifted && driftUndone:
+			rules = append(rules, r.Wanted.Rule)
+		default:
+			rules = append(rules, r.Rule)
+		}
+	}
+	return rules
+}
+
+// lastingRules returns the later rules under which the least traffic passes: with drift undone,
+// and only the external Deny rules. It returns none if the NSG has no such rule to change.
 func (f *Facts) lastingRules() (rules []nsg.Rule, differs bool) {
 	if !f.has(classify.External, classify.Drifted) {
 		return nil, false
 	}
-	for r := range f.with(classify.Managed, classify.Drifted, classify.Kept, classify.Orphan, classify.Unmanaged) {
-		if r.Status == classify.Drifted {
-			rules = append(rules, r.Wanted.Rule)
-		} else {
-			rules = append(rules, r.Rule)
-		}
-	}
-	return rules, true
+	return f.laterRules(true, nsg.Deny), true
 }
 
 // change describes what becomes of the flows that r decides, or is nil.

@@ -1,4 +1,4 @@
-// Package classify gives each rule of a group a status and a reason. Whatever
+// Package classify gives each rule of an NSG a status and a reason. Whatever
 // protects a rule is applied here, so that no later stage has to remember it.
 package classify
 
@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Status is what a rule is to its group's owner. Package migrate describes each.
+// Status is what a rule is to its NSG's owner. Package migrate describes each.
 type Status string
 
 // The statuses.
@@ -31,16 +31,18 @@ type Basis int
 
 // The bases.
 const (
-	// Proved is for a rule that is superseded, or a legacy rule of a cluster.
+	// Proved is for a rule in Constellation's own list, and for a duplicate that Git shows to be left behind.
 	Proved Basis = iota + 1
-	// Named is for one that a legacy glob picks.
+	// Named is for a rule that --orphan or a legacy entry picks.
 	Named
-	// Pruned is for any other, under --prune. Where no source has the group such a
+	// Duplicate is for any other duplicate of a managed rule, under --duplicates.
+	Duplicate
+	// Pruned is for any other rule, under --prune. Where no source has the NSG, the
 	// rule stays unmanaged, and a guard says why.
 	Pruned
 )
 
-// Input is what a group is classified by.
+// Input is what an NSG is classified by.
 type Input struct {
 	Live   nsg.Group
 	Owner  declared.Ownership
@@ -50,19 +52,20 @@ type Input struct {
 	Consented []nsg.Rule
 }
 
-// Group is a group whose rules have their statuses.
+// Group is an NSG whose rules have their statuses.
 type Group struct {
 	Input
 	// Rules are the live and the missing ones, in evaluation order.
 	Rules []Rule
-	// Declared holds one version of each rule that the group is meant to have. Those
+	// Declared holds one version of each rule that the NSG is meant to have. Those
 	// of sources that only protect are left out.
 	Declared []nsg.Rule
 	// Orphans are in the order of their deletion.
 	Orphans []nsg.Rule
-	// IsCluster is set for a Constellation cluster's group, and NotUpgraded if its
-	// legacy rules are all that it has.
-	IsCluster, NotUpgraded bool
+	// IsCluster is set for a Constellation cluster's NSG.
+	IsCluster bool
+	// NotUpgraded is set if the cluster has legacy rules and none of their successors.
+	NotUpgraded bool
 }
 
 // Rule is a rule with its status. It is the live one unless it is missing.
@@ -70,7 +73,7 @@ type Rule struct {
 	nsg.Rule
 	Status Status
 	Reason string
-	// Claims holds all that claims it.
+	// Claims holds each resource, import or state entry that names the rule.
 	Claims []*declared.Claim
 	// Wanted is the claim that a managed, drifted or missing rule is held against.
 	Wanted *declared.Claim
@@ -79,13 +82,15 @@ type Rule struct {
 	// HasSecrets is set if Wanted has sensitive values that are not live. They are
 	// masked in the rule and its Drift, and no finding may give them away.
 	HasSecrets bool
-	// Keep is the entry that spares a kept rule.
-	Keep         *policy.Glob
-	Basis        Basis
+	// Keep is the entry that spares a kept rule. It is nil for Constellation's nodeports.
+	Keep  *policy.Glob
+	Basis Basis
+	// SupersededBy names a managed rule with the same match and access.
 	SupersededBy string
+	LeftBehind   *nsg.LeftBehind
 }
 
-// Run classifies a group.
+// Run classifies an NSG.
 func Run(in Input) *Group {
 	g := &Group{Input: in}
 	_, tagged := in.Live.Tag(constellation.Tag)
@@ -96,17 +101,18 @@ func Run(in Input) *Group {
 	g.Rules = c.claimedRules()
 	g.Declared = make([]nsg.Rule, 0, len(g.Rules))
 	for i := range g.Rules {
-		if r := &g.Rules[i]; r.Wanted != nil {
-			c.classifyDeclared(r)
+		if g.Rules[i].Wanted != nil {
+			c.classifyDeclared(&g.Rules[i])
 		}
 	}
 	slices.SortStableFunc(g.Declared, nsg.Compare)
 	for i := range g.Rules {
-		if r := &g.Rules[i]; r.Wanted == nil {
+		r := &g.Rules[i]
+		if r.Wanted == nil {
 			c.classifyUndeclared(r)
-			if r.Status == Orphan {
-				g.Orphans = append(g.Orphans, r.Rule)
-			}
+		}
+		if r.Status == Orphan {
+			g.Orphans = append(g.Orphans, r.Rule)
 		}
 	}
 	if len(g.Rules) > len(in.Live.Rules) {
@@ -127,10 +133,11 @@ type classifier struct {
 }
 
 func newClassifier(g *Group) *classifier {
-	id, sources := g.Live.ID, g.Owner.Sources
 	return &classifier{
-		Group: g, keep: g.Policy.Keeps.In(id, sources),
-		external: g.Policy.Externals.In(id, sources), legacy: g.Policy.Legacies.In(id, sources),
+		Group:    g,
+		keep:     g.Policy.Keeps.In(g.Live.ID, g.Owner.Sources),
+		external: g.Policy.Externals.In(g.Live.ID, g.Owner.Sources),
+		legacy:   g.Policy.Legacies.In(g.Live.ID, g.Owner.Sources),
 	}
 }
 
@@ -148,6 +155,18 @@ func (g *Group) OrphansBy(bases ...Basis) []string {
 		}
 	}
 	return names
+}
+
+// Unexplained returns the live rules that nothing declares, names or keeps. Only for
+// those can Git's history make a difference.
+func (g *Group) Unexplained() []nsg.Rule {
+	var rules []nsg.Rule
+	for _, r := range g.Rules {
+		if len(r.Claims) == 0 && r.Status != External && r.Keep == nil {
+			rules = append(rules, r.Rule)
+		}
+	}
+	return rules
 }
 
 // Find returns the rule that has a name in Azure or in Terraform, or nil.

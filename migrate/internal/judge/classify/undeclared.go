@@ -6,54 +6,83 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// classifyUndeclared asks everything that protects a rule before anything that
-// makes an orphan.
+// classifyUndeclared asks everything that protects a rule before anything that makes an orphan.
 func (c *classifier) classifyUndeclared(r *Rule) {
-	external, keep := c.externalReason(r.Name), c.keep.First(r.Name)
+	external := c.externalReason(r.Name)
+	keep := c.keep.First(r.Name)
 	switch {
 	case external != "":
-		r.Status, r.Reason = External, external
+		r.set(External, external)
 	case keep != nil:
-		r.Status, r.Reason, r.Keep = Kept, c.keep.Reason(keep), keep
+		r.set(Kept, c.keep.Reason(keep))
+		r.Keep = keep
 	case len(r.Claims) > 0:
-		r.Status, r.Reason = Unmanaged, claimReason(r.Claims[0])
-	case !c.mayGo(r.Name):
-		r.Status, r.Reason = Unmanaged, "not an orphan of the dry run"
+		r.set(Unmanaged, claimReason(r.Claims[0]))
 	default:
 		c.classifyUnprotected(r)
 	}
+	if _, consented := nsg.Find(c.Consented, r.Name); r.Status == Orphan && c.Consented != nil && !consented {
+		r.set(Unmanaged, "not an orphan of the dry run")
+		r.Basis = 0
+	}
 }
 
-func (c *classifier) mayGo(name string) bool {
-	_, consented := nsg.Find(c.Consented, name)
-	return consented || c.Consented == nil
+func (r *Rule) set(status Status, reason string) {
+	r.Status = status
+	r.Reason = reason
 }
 
+func (r *Rule) setOrphan(basis Basis, reason string) {
+	r.set(Orphan, reason)
+	r.Basis = basis
+}
+
+// classifyUnprotected makes an orphan only of a rule that is shown to be left over, or that
+// the user picks. That nobody else claims a rule does not show whose it is.
 func (c *classifier) classifyUnprotected(r *Rule) {
-	certainty := c.Owner.Certainty
-	provable := !certainty.AnyRuleMayBeDeclared()
+	history := c.Owner.History
+	if evidence, found := history.LeftBehind[r.Key()]; found {
+		r.LeftBehind = &evidence
+	}
+	surelyUndeclared := !c.Owner.Certainty.AnyRuleMayBeDeclared()
 	successor := slices.IndexFunc(c.successors, func(s *Rule) bool { return s.Equivalent(r.Rule) })
-	legacy := c.legacy.First(r.Name)
-	r.Status = Orphan
-	switch {
-	case provable && successor >= 0:
+	isDuplicate := surelyUndeclared && successor >= 0
+	if isDuplicate {
 		r.SupersededBy = c.successors[successor].Name
-		r.Basis, r.Reason = Proved, "superseded by "+r.SupersededBy
-	case provable && c.IsRetired(r.Rule):
-		r.Basis, r.Reason = Proved, "retired by Constellation"
-	case provable && c.IsCluster && constellation.IsLegacy(r.Rule):
-		r.Basis, r.Reason = Proved, "legacy Constellation rule"
-	case legacy != nil:
-		r.Basis, r.Reason = Named, c.legacy.Reason(legacy)
-	case provable && c.Policy.Prune && certainty.HasGroup():
-		r.Basis, r.Reason = Pruned, "not declared (--prune)"
-	case provable && c.Policy.Prune:
-		r.Status, r.Basis, r.Reason = Unmanaged, Pruned, c.unmanagedReason(r.Rule)
+	}
+	isNodePorts := c.IsCluster && constellation.IsNodePorts(r.Rule)
+	isListed := surelyUndeclared && c.IsCluster && constellation.IsLegacy(r.Rule)
+	named := c.legacy.Matching(r.Name)
+	if isNodePorts {
+		named = slices.DeleteFunc(slices.Clone(named), func(g *policy.Glob) bool { return !names.IsLiteral(g.Pattern) })
+	}
+
+	switch {
+	case isNodePorts && len(named) > 0:
+		r.setOrphan(Named, c.legacy.Reason(named[0]))
+	case isNodePorts && !history.NotRequired:
+		r.set(Kept, "NodePort services may use it")
+	case isDuplicate && (isListed || r.LeftBehind != nil || history.NotRequired):
+		r.setOrphan(Proved, "superseded by "+r.SupersededBy)
+	case isListed && c.IsRetired(r.Rule):
+		r.setOrphan(Proved, "retired by Constellation")
+	case isListed:
+		r.setOrphan(Proved, "legacy Constellation rule")
+	case len(named) > 0:
+		r.setOrphan(Named, c.legacy.Reason(named[0]))
+	case isDuplicate && c.Policy.Duplicates:
+		r.setOrphan(Duplicate, c.unmanagedReason(r)+" (--duplicates)")
+	case surelyUndeclared && c.Policy.Prune && c.Owner.Certainty.HasGroup():
+		r.setOrphan(Pruned, c.unmanagedReason(r)+" (--prune)")
+	case surelyUndeclared && c.Policy.Prune:
+		r.set(Unmanaged, c.unmanagedReason(r))
+		r.Basis = Pruned
 	default:
-		r.Status, r.Reason = Unmanaged, c.unmanagedReason(r.Rule)
+		r.set(Unmanaged, c.unmanagedReason(r))
 	}
 }
 
@@ -67,25 +96,34 @@ func (c *classifier) externalReason(rule string) string {
 	return ""
 }
 
-func (c *classifier) unmanagedReason(r nsg.Rule) string {
-	switch certainty := c.Owner.Certainty; {
+func (c *classifier) unmanagedReason(r *Rule) string {
+	certainty := c.Owner.Certainty
+	reason := "no Terraform source"
+	switch {
 	case certainty == declared.InlineIgnored:
-		return "may be inline, under ignore_changes"
+		reason = "may be inline, under ignore_changes"
 	case certainty == declared.NamesFromVariables:
-		return "not declared with these variables"
-	case c.IsCluster && constellation.HasLegacyName(r):
-		return "legacy name, but other values"
+		reason = "not declared with these variables"
+	case r.SupersededBy != "":
+		reason = "duplicate of " + r.SupersededBy
+	case c.IsCluster && constellation.HasLegacyName(r.Rule):
+		reason = "legacy name, but other values"
+	case r.LeftBehind != nil:
+		reason = "no longer declared"
 	case certainty.HasGroup() || c.IsCluster:
-		return "not declared"
+		reason = "not declared"
 	}
-	return "no Terraform source"
+	if remark := c.Owner.History.Remarks[r.Key()]; remark != "" {
+		reason += "; " + remark
+	}
+	return reason
 }
 
-// claimReason is for a claim that only protects.
+// claimReason explains a rule that Terraform names but does not manage.
 func claimReason(c *declared.Claim) string {
 	switch c.Kind {
 	case declared.Mirrored:
-		return "in the state of " + c.Origin.Source + ", which only protects"
+		return "listed in the state of " + c.Origin.Source
 	case declared.Dropped:
 		return "dropped from the code; the next apply destroys it"
 	case declared.Released:
@@ -94,6 +132,9 @@ func claimReason(c *declared.Claim) string {
 		return "awaits its import to " + c.Origin.Address
 	case declared.Action, declared.Template:
 		return "written by " + c.Origin.Address
+	}
+	if c.OtherRoot != "" {
+		return "named by " + c.Origin.Address + " in " + c.Origin.Source
 	}
 	return "named by " + c.Origin.Address + ", which is not applied"
 }

@@ -1,4 +1,4 @@
-// Package constellation knows the rules of a Constellation cluster's group,
+// Package constellation knows the rules of a Constellation cluster's NSG,
 // before and after v2.19.1 moved them from inline to standalone resources.
 package constellation
 
@@ -9,20 +9,24 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Tag marks the group of a cluster. Its value is the cluster's id.
+// Tag marks the NSG of a cluster. Its value is the cluster's id.
 const Tag = "constellation-uid"
 
-// entry is a rule up to v2.18 and its successor. Either may be absent.
+// entry is one port, with its inline rule up to v2.18 and the standalone rule that replaced it.
 type entry struct {
 	name, ports string
-	legacy      bool
+	// legacy is unset if the port never had an inline rule.
+	legacy bool
 	// priority is that of the successor, or 0 if the rule was retired.
 	priority int
 	// optional is set where only some clusters have the successor.
 	optional bool
 }
 
-const debugd = "debugd"
+const (
+	debugd    = "debugd"
+	nodePorts = "nodeports"
+)
 
 var table = []entry{
 	{name: "kubernetes", ports: "6443", legacy: true, priority: 110},
@@ -32,12 +36,13 @@ var table = []entry{
 	{name: "recovery", ports: "9999", legacy: true, priority: 114},
 	{name: "join", ports: "30090", legacy: true, priority: 115},
 	{name: debugd, ports: "4000", legacy: true, priority: 116, optional: true},
-	{name: NodePorts, ports: "30000-32767", legacy: true},
+	{name: nodePorts, ports: "30000-32767", legacy: true},
 	{name: "ssh", ports: "22", priority: 117, optional: true},
 }
 
-// NodePorts is the retired rule that NodePort services may still rely on.
-const NodePorts = "nodeports"
+// IsNodePorts reports whether r is the unchanged rule that NodePort services may still rely
+// on. The upgrade retired it, but Constellation's own cleanup spares it.
+func IsNodePorts(r nsg.Rule) bool { return r.Key() == nodePorts && IsLegacy(r) }
 
 // Successor returns the name of the rule that replaces a legacy one.
 func Successor(legacy string) string { return strings.ToLower(legacy) + "-new" }
@@ -50,7 +55,7 @@ func (e entry) successor() nsg.Rule {
 	}
 }
 
-func lookup(r nsg.Rule) (entry, bool) {
+func legacyEntry(r nsg.Rule) (entry, bool) {
 	i := slices.IndexFunc(table, func(e entry) bool { return e.legacy && strings.EqualFold(e.name, r.Name) })
 	if i < 0 {
 		return entry{}, false
@@ -60,14 +65,14 @@ func lookup(r nsg.Rule) (entry, bool) {
 
 // HasLegacyName reports whether r bears the name of a legacy rule.
 func HasLegacyName(r nsg.Rule) bool {
-	_, ok := lookup(r)
+	_, ok := legacyEntry(r)
 	return ok
 }
 
-// IsLegacy reports whether r is a legacy rule by name, match and access. One
-// that a user has changed is theirs.
+// IsLegacy reports whether r is a legacy rule by name, match and access. A rule
+// that a user has changed is the user's own.
 func IsLegacy(r nsg.Rule) bool {
-	e, ok := lookup(r)
+	e, ok := legacyEntry(r)
 	return ok && r.Equivalent(e.successor())
 }
 
@@ -76,7 +81,7 @@ func IsRetired(r nsg.Rule, declared []nsg.Rule, debug bool) bool {
 	if !IsLegacy(r) {
 		return false
 	}
-	e, _ := lookup(r)
+	e, _ := legacyEntry(r)
 	_, replaced := nsg.Find(declared, Successor(e.name))
 	return e.priority == 0 || e.name == debugd && !debug && !replaced
 }

@@ -30,8 +30,10 @@ type Claim struct {
 	Planned bool
 	// Expected is set on an [Unapplied] claim if the code surely declares the rule for this NSG.
 	Expected bool
-	// OnlyProtects is set by [Set.Add] from the source.
+	// OnlyProtects is set by [Set.Add] from the source. So is OtherRoot, to the Path of a
+	// source that IsOtherRoot.
 	OnlyProtects bool
+	OtherRoot    string
 }
 
 // Expression is an expression in the HCL that could not be evaluated.
@@ -115,6 +117,9 @@ type Source struct {
 	// OnlyProtects is set if the user did not ask for the source. It then chooses
 	// no group and supersedes nothing.
 	OnlyProtects bool
+	// IsOtherRoot is set for a root of the repository that nobody named, of which only the
+	// HCL and a local state were read. What it does not show is a [Doubt].
+	IsOtherRoot bool
 	// Unread is why the source could not be read. It may then declare any rule.
 	Unread error
 	// Locked is set while an apply holds the lock of a local state.
@@ -135,6 +140,8 @@ type LooseClaim struct {
 	Claim
 	// Group has the parts of the group's id that are known. An empty part fits all.
 	Group nsg.ID
+	// InOwnGroup is set if the rule refers to an NSG resource of its own root.
+	InOwnGroup bool
 }
 
 // Group is one source's word on one group.

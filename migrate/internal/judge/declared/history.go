@@ -10,7 +10,7 @@ type History struct {
 	Remarks map[string]string
 	// Gap says why some of the history was not read, and GapHint how to get it.
 	Gap, GapHint string
-	// Waived is set for a plan that was saved before nsgtidy read history. The
-	// duplicates that it lists for deletion count as left behind.
-	Waived bool
+	// NotRequired is set in a plan that a release saved which read no history. The
+	// duplicates that such a plan lists count as left behind.
+	NotRequired bool
 }

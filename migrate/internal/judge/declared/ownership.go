@@ -29,6 +29,9 @@ type Ownership struct {
 	StaleStates []string
 	Conflicts   []Conflict
 	Unread      []Unread
+	Doubts      []Doubt
+	// History is not the set's to give, since it depends on the live rules.
+	History History
 }
 
 // Conflict is a rule that two owners declare.
@@ -69,11 +72,15 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 		o.Locked = o.Locked || e.source.Locked
 		o.Deposed = o.Deposed || e.Deposed
 	}
-	o.addClaims(slices.DeleteFunc(s.looseClaims(id), func(c Claim) bool {
+	o.addClaims(slices.DeleteFunc(s.looseClaims(id, o.Resource.Address != ""), func(c Claim) bool {
 		// A resource that says nothing of its rule or its group casts doubt only
 		// where something is declared, or it would be noted on every group there is.
-		return c.Name == "" && c.Kind == Unapplied && len(asked) == 0
+		return c.Name == "" && c.Kind == Unapplied && len(asked) == 0 && c.OtherRoot == ""
 	})...)
+	if s != nil {
+		o.Doubts = s.doubts
+	}
+	o.doubtOtherRoots()
 	return o
 }
 
@@ -90,7 +97,10 @@ func (o *Ownership) addClaims(claims ...Claim) {
 // a deletion there.
 func (o Ownership) ProtectedBy(later Ownership) Ownership {
 	o.addClaims(later.Claims...)
-	o.Locked, o.Deposed, o.Unread = o.Locked || later.Locked, o.Deposed || later.Deposed, later.Unread
+	o.Locked = o.Locked || later.Locked
+	o.Deposed = o.Deposed || later.Deposed
+	o.Unread = later.Unread
+	o.Doubts = later.Doubts
 	return o
 }
 

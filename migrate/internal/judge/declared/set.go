@@ -16,6 +16,7 @@ type Set struct {
 	// loose is keyed by the group's name in lower case, or by "" if that is unknown.
 	loose  map[string][]*LooseClaim
 	unread []Unread
+	doubts []Doubt
 	asked  bool
 }
 
@@ -51,10 +52,19 @@ func (s *Set) Add(source *Source) {
 	}
 	s.sources = append(s.sources, source)
 	s.asked = s.asked || !source.OnlyProtects
-	if source.Unread != nil {
+	switch {
+	case source.Unread != nil && source.IsOtherRoot:
+		s.doubts = append(s.doubts, Doubt{Root: source.Path, Why: source.Unread.Error()})
+	case source.Unread != nil:
 		s.unread = append(s.unread, Unread{source.Name, source.Unread, source.OnlyProtects})
 	}
-	mark := func(c *Claim) { c.Origin.Source, c.OnlyProtects = source.Name, source.OnlyProtects }
+	mark := func(c *Claim) {
+		c.Origin.Source = source.Name
+		c.OnlyProtects = source.OnlyProtects
+		if source.IsOtherRoot {
+			c.OtherRoot = source.Path
+		}
+	}
 	for i := range source.Groups {
 		g := &source.Groups[i]
 		g.Resource.Source = source.Name
@@ -162,14 +172,18 @@ func (s *Set) knowsBetter(id nsg.ID) bool {
 	return slices.ContainsFunc(asked, func(e entry) bool { return e.ID.Subscription != "" })
 }
 
-// looseClaims returns those that may be for a group.
-func (s *Set) looseClaims(id nsg.ID) []Claim {
+// looseClaims returns the loose claims that may be for an NSG. If a source that was asked for
+// has the NSG's own resource, isOwned is set.
+func (s *Set) looseClaims(id nsg.ID, isOwned bool) []Claim {
 	if s == nil {
 		return nil
 	}
 	var claims []Claim
 	for _, c := range slices.Concat(s.loose[strings.ToLower(id.Name)], s.loose[""]) {
-		if Fits(c.Group, id) {
+		// Another root's NSG of unknown name is not one that this run's sources own. Its rules
+		// of unknown name would be doubted in every NSG there is.
+		isElsewhere := c.OtherRoot != "" && c.InOwnGroup && c.Group.Name == "" && (isOwned || c.Name == "")
+		if Fits(c.Group, id) && !isElsewhere {
 			claims = append(claims, c.Claim)
 		}
 	}

@@ -21,6 +21,9 @@ type Spec struct {
 	Keep     []Glob
 	External []Glob
 	Legacy   []Glob
+	// Duplicates makes an orphan of each rule with the match and access of a managed rule,
+	// whether or not Git shows that it was left behind.
+	Duplicates bool
 	// Prune makes every other undeclared rule an orphan.
 	Prune bool
 	// AllowClose and AllowOpen are globs for the orphans whose deletion may close or open traffic.

@@ -225,6 +225,7 @@ func (c *Collector) place() {
 		// A rule is expected only where its NSG is sure, and is not waiting for an apply itself.
 		if elsewhere {
 			p.Expected = p.Expected && identifies(p.Group) && len(p.refers) == 0
+			p.InOwnGroup = len(p.refers) > 0
 			c.loose = append(c.loose, p.LooseClaim)
 		}
 		p.Expected = p.Expected && len(fitting) == 1

@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/program"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -47,6 +48,9 @@ type Commit struct {
 
 // Open finds the repository that holds dir. The context ends all later reads too.
 func Open(ctx context.Context, dir string) (*Repository, error) {
+	if paths.RepositoryRoot(paths.Real(dir)) == "" {
+		return nil, &nsg.Error{Message: "the code is not in a Git repository", Hint: "Run in a clone of its repository"}
+	}
 	r := &Repository{Top: dir, ctx: ctx, submodules: map[string]*Repository{}}
 	output, err := r.run("", "rev-parse", "--is-shallow-repository", "--show-toplevel")
 	if err != nil {
@@ -160,7 +164,7 @@ var overriddenVariables = []string{
 }
 
 func (r *Repository) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(r.ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+	cmd := program.Command(r.ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
 	cmd.Dir = r.Top
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -168,7 +172,7 @@ func (r *Repository) command(args ...string) *exec.Cmd {
 	})
 	// A partial clone fetches the objects that it lacks. A git that is too old for the
 	// first variable is stopped by the second, which allows no protocol.
-	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C")
+	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0")
 	return cmd
 }
 
@@ -184,8 +188,6 @@ func (r *Repository) run(input string, args ...string) (string, error) {
 		return string(output), nil
 	case errors.Is(err, exec.ErrNotFound):
 		return "", &nsg.Error{Message: "git is not installed", Hint: "Install git"}
-	case strings.Contains(complaint, "not a git repository"):
-		return "", &nsg.Error{Message: "the code is not in a Git repository", Hint: "Run in a clone of its repository"}
 	}
 	return "", fmt.Errorf("git %s failed: %s", args[0], cmp.Or(strings.TrimPrefix(complaint, "fatal: "), err.Error()))
 }

@@ -143,7 +143,7 @@ func rootsAmong(ctx context.Context, folders []*folder) []Root {
 		if err := s.searchError(c); err != nil {
 			roots = append(roots, Root{Path: c.path, Found: true, Err: err})
 		} else if s.isRoot(c) {
-			roots = append(roots, Root{Path: c.path, Found: true, Unrelated: s.isUnrelated(c)})
+			roots = append(roots, Root{Path: c.path, Found: true, Unrelated: s.isUnrelated(c), Modules: s.modulesOf(c)})
 		}
 	}
 	return roots
@@ -198,6 +198,22 @@ func (s *survey) endsAsASource(dir string) bool {
 		}
 	}
 	return false
+}
+
+func (s *survey) modulesOf(unit contents) []string {
+	var dirs []string
+	for _, source := range unit.sources {
+		dir, _ := unit.localSource(source)
+		ending := "/" + sourceEnding(source)
+		for identity, module := range s.byPath {
+			isSource := identity == dir || strings.HasSuffix(filepath.ToSlash(identity), ending)
+			if isSource && module.hasHCL() && identity != unit.identity {
+				dirs = append(dirs, module.path)
+			}
+		}
+	}
+	slices.Sort(dirs)
+	return dirs
 }
 
 func (s *survey) isUnrelated(c contents) bool {

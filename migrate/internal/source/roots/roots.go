@@ -23,6 +23,8 @@ type Root struct {
 	// Unrelated is set if its HCL, as far as it can be seen without running
 	// anything, has nothing to do with NSGs.
 	Unrelated bool
+	// Modules holds the folders that a Terragrunt unit takes its code from, as far as the walk saw them.
+	Modules []string
 	// Err is set for a folder that may hold roots and cannot be searched.
 	Err error
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -175,7 +174,7 @@ func FuzzPatterns(f *testing.F) {
 			}
 		}
 		left, _ := Find(t.Context(), List{Entries: []string{text, "../outside", "!" + text}})
-		if !slices.Equal(left, []Root{{Path: "../outside"}}) {
+		if len(left) != 1 || left[0].Path != "../outside" || left[0].Found {
 			t.Errorf("its exclusion left %v", left)
 		}
 	})

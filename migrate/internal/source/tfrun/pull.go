@@ -31,6 +31,9 @@ func (f *Folder) pull(ctx context.Context, workspace string, isEncrypted bool) (
 
 // tool returns the program that reaches the folder's backend. Only OpenTofu reads an encrypted state.
 func (f *Folder) tool(isEncrypted bool) (tool, error) {
+	if f.opts.noPrograms {
+		return tool{}, errNeedsProgram
+	}
 	if f.unit != nil {
 		return f.unit.tool, nil
 	}

@@ -36,6 +36,8 @@ type Options struct {
 	States func() (StateStore, error)
 	// Environment applies to a folder.
 	Environment
+
+	noPrograms bool
 }
 
 // Read reads a configuration folder, a state file, a binary plan, the JSON of

@@ -40,7 +40,7 @@ type unit struct {
 // needsTerragrunt is false for a unit that Terraform can read in place.
 func (f *Folder) needsTerragrunt() bool {
 	recorded, _ := recordedBackend(f.dir)
-	return roots.IsUnit(f.dir) && recorded.kind == "" && f.backend.kind != "local"
+	return !f.opts.noPrograms && roots.IsUnit(f.dir) && recorded.kind == "" && f.backend.kind != "local"
 }
 
 // openUnit has Terragrunt put the HCL together, and reads that in place of the folder's own.

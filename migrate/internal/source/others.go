@@ -1,0 +1,123 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
+)
+
+// ReadOtherRoots reads the remaining root modules of the Git repositories that the working
+// folder and the known folders are in. It reads only their HCL and their local states. A
+// root that one of the lists leaves out with !PATTERN is not read.
+//
+// A source has Unread set if its root may have further rules, and may have claims even then.
+func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists []roots.List) []*claims.Source {
+	seen := map[string]bool{}
+	tops := []string{paths.RepositoryRoot(".")}
+	for _, dir := range knownDirs {
+		seen[paths.Real(dir)] = true
+		tops = append(tops, paths.RepositoryRoot(paths.Real(dir)))
+	}
+	slices.Sort(tops)
+	var others []roots.Root
+	for _, top := range slices.Compact(tops) {
+		if top == "" {
+			continue
+		}
+		// The error is for a repository without roots, or for a pattern that was refused earlier.
+		found, _ := roots.Find(ctx, roots.List{Entries: []string{paths.Relative(top)}, Recursive: true}, lists...)
+		for _, root := range found {
+			if !root.Unrelated && !seen[paths.Real(root.Path)] && !isTestData(top, root.Path) {
+				seen[paths.Real(root.Path)] = true
+				others = append(others, root)
+			}
+		}
+	}
+	sources := make([][]*claims.Source, len(others))
+	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) { sources[i] = r.readOtherRoot(ctx, others[i]) })
+	return slices.Concat(sources...)
+}
+
+// isTestData reports whether a folder holds a test's fixture, which is never applied.
+func isTestData(top, dir string) bool {
+	below, _ := paths.Below(paths.Real(top), paths.Real(dir))
+	return slices.Contains(strings.Split(filepath.ToSlash(below), "/"), "testdata")
+}
+
+func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.Source {
+	var sources []*claims.Source
+	unread := root.Err
+	for _, dir := range append([]string{root.Path}, root.Modules...) {
+		read, err := tfrun.ReadLocally(ctx, dir, r.Options.Binary)
+		sources = append(sources, read...)
+		unread = cmp.Or(unread, err)
+	}
+	if len(sources) == 0 {
+		sources = []*claims.Source{{}}
+	}
+	for i, whole := range sources {
+		config, _ := whole.Code()
+		unread = cmp.Or(unread, missingModule(config))
+		// The copy lacks the parsed HCL, which would fill the memory in a large repository.
+		source := &claims.Source{Source: whole.Source, Empty: whole.Empty, NamedGroups: whole.NamedGroups}
+		sources[i] = source
+		source.Name = root.Path
+		if source.Workspace != "" && source.Workspace != tfrun.DefaultWorkspace {
+			source.Name += " (workspace " + source.Workspace + ")"
+		}
+		source.Path = root.Path
+		source.OnlyProtects = true
+		source.IsOtherRoot = true
+	}
+	if roots.IsUnit(root.Path) && len(root.Modules) == 0 {
+		unread = cmp.Or(unread, missingUnitCode(root.Path))
+	}
+	sources[0].Unread = unread
+	return sources
+}
+
+// aboutNSGs matches a call that may give its module an NSG to write to. Most roots call
+// modules that are not installed, and doubting them all would refuse every --prune.
+var aboutNSGs = regexp.MustCompile(`(?i)nsg|security.?(group|rule)`)
+
+// missingModule returns an error for a module that is not installed, if its call speaks of NSGs.
+func missingModule(config *tfconfig.Config) error {
+	if config == nil {
+		return nil
+	}
+	for _, call := range config.Missing {
+		block := call.Parts[0]
+		text := block.File.Text
+		if block.Syntax != nil {
+			text = block.Syntax.Range().SliceBytes(text)
+		}
+		if aboutNSGs.Match(text) {
+			return fmt.Errorf("its %s is not installed", call.Address())
+		}
+	}
+	return nil
+}
+
+// missingUnitCode is [missingModule] for a Terragrunt unit whose module is not in the repository.
+func missingUnitCode(dir string) error {
+	const maxSize = 4 << 20
+	text, _ := textfile.ReadFile(filepath.Join(dir, "terragrunt.hcl"), maxSize)
+	if aboutNSGs.Match(text) || aboutNSGs.MatchString(filepath.Base(dir)) {
+		return errors.New("only Terragrunt can fetch its code")
+	}
+	return nil
+}
