@@ -28,15 +28,13 @@ type busiest[K key] struct {
 	entries []entry[K]
 	// slots is a hash table with linear probing. A slot holds 0, or an entry's
 	// index plus 1. Scanners bring a new key with each hit, at which a map is slow.
-	slots *[1 << slotBits]uint16
+	// Its length is a power of two, and at least twice that of entries.
+	slots []uint16
 	// approximate is set once a key was dropped.
 	approximate bool
 }
 
-const (
-	maxKeys  = 512
-	slotBits = 10
-)
+const maxKeys = 512
 
 type entry[K key] struct {
 	key         K
@@ -57,12 +55,12 @@ func (b *busiest[K]) merge(other *busiest[K]) {
 
 func (b *busiest[K]) credit(k K, hits, bytes, credit int64) {
 	if b.slots == nil {
-		b.slots = new([1 << slotBits]uint16)
+		b.reindex(2)
 	}
 	slot := b.slotOf(k)
 	if *slot == 0 {
-		if len(b.entries) == maxKeys {
-			b.purge()
+		if 2*len(b.entries) == len(b.slots) {
+			b.makeRoom()
 			slot = b.slotOf(k)
 		}
 		b.entries = append(b.entries, entry[K]{key: k})
@@ -74,18 +72,24 @@ func (b *busiest[K]) credit(k K, hits, bytes, credit int64) {
 	e.credit += credit
 }
 
-// slotOf returns the slot that has the key, or the empty one that is to.
+// slotOf returns the slot that has the key, or the empty slot where the key belongs.
 func (b *busiest[K]) slotOf(k K) *uint16 {
 	const goldenRatio = 0x9e3779b97f4a7c15 // spreads neighbouring numbers over the top bits
-	for i := k.fold() * goldenRatio >> (64 - slotBits); ; i++ {
-		if slot := &b.slots[i%(1<<slotBits)]; *slot == 0 || b.entries[*slot-1].key == k {
+	for i := k.fold() * goldenRatio >> 48; ; i++ {
+		slot := &b.slots[i&uint64(len(b.slots)-1)]
+		if *slot == 0 || b.entries[*slot-1].key == k {
 			return slot
 		}
 	}
 }
 
-// purge takes the median credit from every key, which drops at least half of them.
-func (b *busiest[K]) purge() {
+// makeRoom doubles the table. Once that has [maxKeys] keys, it takes the median
+// credit from every key instead, which drops at least half of them.
+func (b *busiest[K]) makeRoom() {
+	if len(b.entries) < maxKeys {
+		b.reindex(2 * len(b.slots))
+		return
+	}
 	var credits [maxKeys]int64
 	for i := range b.entries {
 		credits[i] = b.entries[i].credit
@@ -95,13 +99,21 @@ func (b *busiest[K]) purge() {
 	all := b.entries
 	b.entries = b.entries[:0]
 	b.approximate = true
-	clear(b.slots[:])
 	for _, e := range all {
 		e.credit -= median
 		if e.credit > 0 {
 			b.entries = append(b.entries, e)
-			*b.slotOf(e.key) = uint16(len(b.entries))
 		}
+	}
+	b.reindex(len(b.slots))
+}
+
+// reindex fills a table of the given size with the entries.
+func (b *busiest[K]) reindex(size int) {
+	b.slots = slices.Grow(b.slots[:0], size)[:size]
+	clear(b.slots)
+	for i, e := range b.entries {
+		*b.slotOf(e.key) = uint16(i + 1)
 	}
 }
 
