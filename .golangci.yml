@@ -33,35 +33,53 @@ linters:
             - pkg: github.com/Azure
               desc: migrate reaches Azure only through its Store interface
         azure:
-          files: ["**/azure/**", "!$test"]
+          files: ["**/azure/*.go", "!$test"]
           list-mode: lax
-          allow: ["github.com/nsgtidy/nsgtidy/migrate/nsg", "github.com/nsgtidy/nsgtidy/azure", "github.com/nsgtidy/nsgtidy/migrate/parallel", "github.com/nsgtidy/nsgtidy/migrate/textfile"]
+          allow:
+            - github.com/nsgtidy/nsgtidy/migrate/armtemplate
+            - github.com/nsgtidy/nsgtidy/migrate/nsg
+            - github.com/nsgtidy/nsgtidy/migrate/parallel
+            - github.com/nsgtidy/nsgtidy/migrate/textfile
           deny:
-            - pkg: github.com/nsgtidy/nsgtidy/migrate
-              desc: azure imports only nsg
-        pure:
-          files:
-            - "**/migrate/internal/judge/**"
-            - "!$test"
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate, desc: azure knows the values of nsg and no stage }
+        simulator:
+          files: ["**/azure/armsim/**", "!$test"]
           deny:
-            - { pkg: os, desc: these stages do no I/O }
-            - { pkg: io, desc: these stages do no I/O }
-            - { pkg: net/http, desc: these stages do no I/O }
-            - { pkg: github.com/hashicorp, desc: these stages know no Terraform type }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform, desc: these stages know no Terraform type }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig, desc: these stages know no Terraform type }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored, desc: these stages know no wire format }
+            - { pkg: github.com/nsgtidy/nsgtidy, desc: the simulator shares no code with what it tests }
         values:
           files: ["**/migrate/nsg/**", "!$test"]
           deny:
             - { pkg: os, desc: nsg does no I/O }
             - { pkg: net/http, desc: nsg does no I/O }
-            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal, desc: nsg comes before every stage }
-        edges:
+            - { pkg: github.com/nsgtidy/nsgtidy, desc: nsg comes before every stage }
+        judge:
+          files: ["**/migrate/internal/judge/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/nsgtidy/nsgtidy/migrate/internal/judge
+            - github.com/nsgtidy/nsgtidy/migrate/internal/lists
+          deny:
+            - { pkg: os, desc: judging does no I/O }
+            - { pkg: io, desc: judging does no I/O }
+            - { pkg: net/http, desc: judging does no I/O }
+            - { pkg: github.com/hashicorp, desc: judging knows no Terraform type }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal, desc: judging knows no source and no file format }
+        source:
           files: ["**/migrate/internal/{source,cleanup/stored}/**", "!$test"]
           deny:
             - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/judge/check, desc: reading and storing judge nothing }
             - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify, desc: reading and storing judge nothing }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/review, desc: reading comes before every command }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/rewrite, desc: reading comes before every command }
+        programs:
+          files: ["**/migrate/**", "!**/migrate/internal/source/{program,tfrun,git}/**", "!$test"]
+          deny:
+            - { pkg: os/exec, desc: only the readers of Terraform and Git run programs }
+        report:
+          files: ["**/migrate/report/**", "!$test"]
+          deny:
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/judge, desc: report lays out answers and judges nothing }
+            - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/source, desc: report lays out answers and reads no source }
   exclusions:
     presets: [std-error-handling]
     rules:
