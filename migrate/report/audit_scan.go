@@ -44,7 +44,6 @@ func (l *layout) locate(g *migrate.GroupPlan, f nsg.Finding) alert {
 		candidates = append(candidates, g.Rules[i].DeclaredBy...)
 	}
 	candidates = append(candidates, g.DeclaredBy...)
-	candidates = append(candidates, g.Origin())
 	for _, source := range l.sources.of(g.ID) {
 		candidates = append(candidates, nsg.Origin{File: source.Path})
 	}

@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -65,17 +66,11 @@ func inlineCodeRules(r *tfconfig.Resource, in tfconfig.Instance) []CodeRule {
 		shared.GroupBlocks = terraform.Addresses(r.Groups())
 	}
 	var rules []CodeRule
-	for _, configured := range inline.rules {
+	for i, configured := range slices.Concat(inline.rules, inline.maybe) {
 		rule := shared
 		rule.PartialRule = ruleInCode(&configured.RuleValues)
 		rule.Origin = configured.origin(in.Address)
-		rule.Uncertain = in.Open
-		rules = append(rules, rule)
-	}
-	for _, configured := range inline.maybe {
-		rule := shared
-		rule.PartialRule = ruleInCode(&configured.RuleValues)
-		rule.Origin = configured.origin(in.Address)
+		rule.Uncertain = in.Open || i >= len(inline.rules)
 		rules = append(rules, rule)
 	}
 	if inline.hasNameless {

@@ -3,9 +3,9 @@ package claims
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -87,7 +87,7 @@ func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name 
 	planned := c.After.Rules
 	s := planSigns{showsNone: planned != nil && len(planned) == 0, unknown: c.After.RulesUnknown()}
 	if c.After.NamesKnown() {
-		s.names = ruleNames(planned)
+		s.names = lists.Map(planned, func(r terraform.RuleValues) string { return r.Name })
 	}
 	switch {
 	case c.Action.Creates():
@@ -102,14 +102,14 @@ func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name 
 
 // sameRules is false if any value is unknown.
 func sameRules(before, after []terraform.RuleValues) bool {
-	byName := map[string]nsg.Rule{}
+	byName := map[string]nsg.PartialRule{}
 	for i := range before {
-		rule, _ := before[i].Rule()
-		byName[strings.ToLower(before[i].Name)] = rule
+		rule, _ := before[i].Partial()
+		byName[rule.Key()] = rule
 	}
 	return len(before) == len(after) && !slices.ContainsFunc(after, func(v terraform.RuleValues) bool {
-		rule, err := v.Rule()
-		return err != nil || !rule.Equal(byName[rule.Key()])
+		rule, err := v.Partial()
+		return err != nil || !rule.IsWhole() || !rule.Equal(byName[rule.Key()].Rule)
 	})
 }
 
@@ -145,15 +145,4 @@ func (e Enforcements) Of(c *terraform.Change[terraform.GroupValues], ownedByOthe
 		hcl.addBody(c.After)
 	}
 	return judge(hcl, signsOf(c, ownedByOther), e.plan.Declaration(c.Address))
-}
-
-func ruleNames(rules []terraform.RuleValues) []string {
-	if rules == nil {
-		return nil
-	}
-	names := make([]string, len(rules))
-	for i := range rules {
-		names[i] = rules[i].Name
-	}
-	return names
 }

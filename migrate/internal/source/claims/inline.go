@@ -208,15 +208,6 @@ func (h *inlineHCL) addBody(v *terraform.GroupValues) {
 	}
 }
 
-// names returns those of all the rules that the block may have.
-func (h *inlineHCL) names() []string {
-	var names []string
-	for _, r := range slices.Concat(h.rules, h.maybe) {
-		names = append(names, r.Name)
-	}
-	return names
-}
-
 // unambiguousMaybes returns the rules that may be there, and whose names no other rule has.
 func (h *inlineHCL) unambiguousMaybes() []configuredRule {
 	uses := map[string]int{}

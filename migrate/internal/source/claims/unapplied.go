@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -25,11 +26,25 @@ func (c *Collector) addConfigured() {
 		}
 		for _, r := range resources {
 			c.addExpected(r)
+			c.noteAbsentGroups(r)
 			c.addBlock(c.resourceClaimant(r))
 		}
 	}
 	for _, r := range resources {
 		c.addSwitchedOff(r)
+	}
+}
+
+// noteAbsentGroups names the NSGs that the code declares and the state lacks. No run looks for
+// those, and a refresh drops an NSG that was deleted by hand.
+func (c *Collector) noteAbsentGroups(r *tfconfig.Resource) {
+	if r.Kind() != tfconfig.KindGroup || r.Type == tfconfig.AzAPIUpdateType || len(c.groups) == 0 {
+		return
+	}
+	for _, in := range c.hcl.Supplied.Instances(r) {
+		if !in.Open && !c.hasInstance[in.Address] {
+			c.notes = append(c.notes, in.Address+" is not in the state: it is not applied yet, or was deleted in Azure")
+		}
 	}
 }
 
@@ -202,21 +217,9 @@ func groupOfTarget(view *tfconfig.View, r *tfconfig.Resource, imported tfconfig.
 // writesFromHCL returns the rules that an instance would write.
 func writesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
 	if tfconfig.KindOf(r.Type, in.Text("type")) == tfconfig.KindGroup {
-		return inlineWrites(r, in)
+		return lists.Map(inlineCodeRules(r, in), func(rule CodeRule) terraform.Write {
+			return terraform.Write{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}
+		})
 	}
 	return terraform.WritesFromHCL(r, in)
-}
-
-func inlineWrites(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
-	hcl := inlineOf(r, in)
-	group := terraform.GroupFromHCL(r, in)
-	names := hcl.names()
-	if !hcl.complete && hcl.presence != absent {
-		names = append(names, "")
-	}
-	writes := make([]terraform.Write, len(names))
-	for i, name := range names {
-		writes[i] = terraform.Write{Kind: declared.Unapplied, Group: group, Name: name}
-	}
-	return writes
 }

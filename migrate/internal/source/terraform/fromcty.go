@@ -21,7 +21,7 @@ func treeOf(v cty.Value) *tree {
 	case kind == cty.String:
 		t.value = v.AsString()
 	case kind == cty.Number:
-		t.value = v.AsBigFloat().Text('f', -1)
+		t.value, _ = v.AsBigFloat().Float64()
 	case kind == cty.Bool:
 		t.value = v.True()
 	case kind.IsObjectType() || kind.IsMapType():
@@ -52,7 +52,7 @@ func treeOfArguments(in tfconfig.Instance, names ...string) *tree {
 	t := treeOf(in.Arguments(names...))
 	arguments, _ := t.value.(map[string]any)
 	for name, value := range arguments {
-		if value == tfconfig.Gap {
+		if _, isNumber := value.(float64); isNumber || value == tfconfig.Gap {
 			arguments[name] = in.Text(name)
 		}
 	}

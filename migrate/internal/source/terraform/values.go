@@ -56,9 +56,6 @@ type RuleValues struct {
 	subscription string // from an azapi parent_id
 }
 
-// ErrUnknown is the failure of [RuleValues.Rule] for a rule that is only partly known.
-var ErrUnknown = errors.New("it has values that are not known until the apply")
-
 // Known reports whether the name and every value of the rule are known. Its
 // NSG may still be unknown.
 func (v *RuleValues) Known() bool { return FieldsOf(v.Unknown...) == 0 }
@@ -87,15 +84,6 @@ func (v *RuleValues) Text() nsg.RuleText {
 		Destination:      join(v.DestinationPrefix, v.DestinationPrefixes, v.DestinationGroups),
 		DestinationPorts: join(v.DestinationPort, v.DestinationPorts, nil),
 	}
-}
-
-// Rule returns the rule in canonical values. It fails unless the rule is
-// [RuleValues.Known], and as [nsg.NewRule] does.
-func (v *RuleValues) Rule() (nsg.Rule, error) {
-	if !v.Known() {
-		return nsg.Rule{}, ErrUnknown
-	}
-	return nsg.NewRule(v.Text())
 }
 
 // Group returns the group of a standalone rule. Parts that are not known are

@@ -1,7 +1,6 @@
 package tfrun
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -140,10 +139,8 @@ func TestMarks(t *testing.T) {
 	values := groupValues("g", "a", "b")
 	g := mustReadPlan(t, plan("{}", change(groupType, "update", values, values,
 		`{"security_rule":[{"source_port_ranges":[]},{"priority":true}]},"after_sensitive":{"security_rule":true}`))).Groups[0].After
-	_, errA := g.Rules[0].Rule()
-	_, errB := g.Rules[1].Rule()
-	if errA != nil || !errors.Is(errB, terraform.ErrUnknown) || g.RulesUnknown() || !g.Rules[0].Sensitive.Has("source_address_prefix") {
-		t.Errorf("got %v, %v and %+v", errA, errB, g)
+	if !g.Rules[0].Known() || g.Rules[1].Known() || g.RulesUnknown() || !g.Rules[0].Sensitive.Has("source_address_prefix") {
+		t.Errorf("got %+v", g)
 	}
 }
 
