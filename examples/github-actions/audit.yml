@@ -32,6 +32,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the history shows which rules the code left behind
       - uses: actions/setup-go@v6
         with:
           go-version: stable
