@@ -27,7 +27,7 @@ type writeFlags struct {
 func (f *writeFlags) consentFlags() []cli.Flag {
 	return []cli.Flag{
 		// No environment variable stands for --yes: consent is given on the command line.
-		switchFlag(aboutWriting, "yes y auto-approve", &f.yes, "do not ask for confirmation; every safety check still applies"),
+		switchFlag(aboutWriting, "yes y auto-approve", &f.yes, "do not ask; every safety check still applies"),
 		switchFlag(aboutWriting, "dry-run", &f.dryRun, "show the plan and write nothing, even with --yes"),
 		switchFlag(aboutWriting, "detailed-exitcode", &f.detailedExitCode,
 			"with --dry-run, exit 2 if there is something to write, and 0 if not"),

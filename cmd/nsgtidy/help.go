@@ -18,9 +18,14 @@ const helpWidth = 80
 
 func overview(commands []*cli.Command) string {
 	var b strings.Builder
-	b.WriteString(fillText("nsgtidy compares the rules of Azure network security groups (NSGs) with your Terraform code. "+
-		"It finds leftover rules, shows what deleting them does to traffic, and deletes them with an undo.") +
-		"\n\nUsage: nsgtidy COMMAND [flags]\n\nCommands:\n")
+	b.WriteString(`nsgtidy compares the rules of Azure network security groups (NSGs) with your
+Terraform code. It finds leftover rules, shows what deleting them does to
+traffic, and deletes them with an undo.
+
+Usage: nsgtidy COMMAND [flags]
+
+Commands:
+`)
 	for _, c := range commands {
 		fmt.Fprintf(&b, "  %-11s %s\n", c.Name, c.Usage)
 	}
@@ -48,7 +53,8 @@ var commonFlags = map[string]string{
 func help(c *cli.Command) string {
 	description, examples, _ := strings.Cut(c.Description, "\n\nExamples:\n")
 	usage := strings.Join(strings.Fields("nsgtidy "+c.Name+" "+c.ArgsUsage+" [flags]"), " ")
-	parts := []string{"Usage: " + usage + "\n" + fillText(strings.ToUpper(c.Usage[:1])+c.Usage[1:]+"."), "Examples:\n" + examples}
+	summary := fillText(strings.ToUpper(c.Usage[:1]) + c.Usage[1:] + ".")
+	parts := []string{"Usage: " + usage + "\n" + summary, "Examples:\n" + examples}
 
 	common := strings.Fields(commonFlags[c.Name])
 	if len(common) > 0 {
@@ -95,8 +101,11 @@ func helpTopics(commands []*cli.Command) map[string]string {
 		if k.Guard {
 			where += " It is a guard: it can refuse a write, and no waiver lifts that."
 		}
-		paragraphs := []string{fillText(k.Code + ": " + k.Title), fillText(k.Meaning), fillText("What to do: " + k.Advice), fillText(where)}
-		topics[k.Code] = markdownLink.ReplaceAllString(strings.Join(paragraphs, "\n\n"), "$1 (docs/$2)") + "\n"
+		paragraphs := []string{k.Code + ": " + k.Title, k.Meaning, "What to do: " + k.Advice, where}
+		for i, paragraph := range paragraphs {
+			paragraphs[i] = fillText(markdownLink.ReplaceAllString(paragraph, "$1 (docs/$2)"))
+		}
+		topics[k.Code] = strings.Join(paragraphs, "\n\n") + "\n"
 	}
 	for _, c := range commands {
 		topics[c.Name] = help(c)

@@ -16,6 +16,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // formatFlag is -o. The first format is the default.
@@ -46,7 +47,8 @@ func (o *output) flags() []cli.Flag {
 
 // has reports whether stdout or a file gets the format.
 func (o *output) has(format report.Format) bool {
-	return o.format == format || slices.ContainsFunc(o.files, func(path string) bool { return report.FormatOf(path) == format })
+	hasEnding := func(path string) bool { return report.FormatOf(path) == format }
+	return o.format == format || slices.ContainsFunc(o.files, hasEnding)
 }
 
 // check refuses a file of no known format, and one that would replace any of others.
@@ -113,7 +115,7 @@ func (o *output) writeFiles(r report.Result) error {
 	for _, path := range o.files {
 		write := overwrite
 		if o.isBaseline(path) {
-			write = replace
+			write = textfile.Replace // a failure must leave the old baseline
 		}
 		content := func(w io.Writer) error { return report.Write(w, r, report.FormatOf(path), report.Style{}) }
 		if err := write(path, content); err != nil {
@@ -132,32 +134,6 @@ func overwrite(path string, content func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(f, content), f.Close())
-}
-
-// replace swaps a file for a whole new one, so that a failure leaves the old one.
-func replace(path string, content func(io.Writer) error) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	old, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".nsgtidy-*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_ = f.Chmod(old.Mode().Perm()) // some file systems have no modes
-	if err := errors.Join(fill(f, content), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
-}
-
-func fill(f *os.File, content func(io.Writer) error) error {
 	w := bufio.NewWriter(f)
-	return errors.Join(content(w), w.Flush())
+	return errors.Join(content(w), w.Flush(), f.Close())
 }

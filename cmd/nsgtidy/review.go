@@ -39,7 +39,8 @@ Examples:
   nsgtidy review tfplan --usage --fail-on warning,exposed,not-checked`,
 		Flags: slices.Concat([]cli.Flag{
 			textFlag(aboutDeclared, "terraform", &f.options.Dir,
-				"read the plan's HCL from `DIR`, which adds dynamic blocks, ignore_changes and line numbers; it needs no state"),
+				"read the plan's HCL from `DIR`, which adds dynamic blocks, ignore_changes and line numbers; "+
+					"it needs no state"),
 			terraformBinFlag(&f.options.Binary),
 			showSensitiveFlag(&f.options.Policy),
 			textFlag(aboutDeclared, "config", &f.options.Config,

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -65,7 +66,7 @@ func (l *layout) baselineFacts() []fact {
 		}
 		changes.add(fact{label, had}, "NSG "+g.ID.Name+" in "+g.ID.ResourceGroup)
 	}
-	addNewFindings(&changes, "", keep(l.Findings, func(f nsg.Finding) bool { return f.Code != "groups-gone" }))
+	addNewFindings(&changes, "", lists.Filter(l.Findings, func(f nsg.Finding) bool { return f.Code != "groups-gone" }))
 	for _, g := range l.ordered {
 		addGroupNews(&changes, l.places[g].NSG, g)
 		addNewFindings(&changes, l.places[g].NSG, g.Findings)

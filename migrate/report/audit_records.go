@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -67,7 +68,7 @@ func (r *Report) records() iter.Seq[[]string] {
 			}
 			for i := range rules {
 				row.RulePlan = &rules[i]
-				row.findings = keep(findings, row.isAbout)
+				row.findings = lists.Filter(findings, row.isAbout)
 				if !yield(row.record(ends)) {
 					return
 				}
@@ -138,7 +139,7 @@ func barredFew(values []string) string {
 // oneOfEachKind drops the findings that a row would show just as an earlier one.
 func oneOfEachKind(findings []nsg.Finding) []nsg.Finding {
 	seen := map[string]bool{}
-	return keep(findings, func(f nsg.Finding) bool {
+	return lists.Filter(findings, func(f nsg.Finding) bool {
 		kind := findingLabel(f) + strings.Join(f.Rules, ",")
 		isFirst := !seen[kind]
 		seen[kind] = true

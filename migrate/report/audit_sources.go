@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -94,7 +95,9 @@ func (l *layout) sourceFacts() []fact {
 
 // unreadSources returns the sources that were asked for and could not be read.
 func (r *Report) unreadSources() []migrate.Source {
-	return keep(r.Sources, func(s migrate.Source) bool { return s.State == migrate.SourceUnreadable && !s.OnlyProtects })
+	return lists.Filter(r.Sources, func(s migrate.Source) bool {
+		return s.State == migrate.SourceUnreadable && !s.OnlyProtects
+	})
 }
 
 func sourceFailure(s migrate.Source) Failure {

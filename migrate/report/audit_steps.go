@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -43,7 +44,7 @@ func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
 		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+r.refusalCodes()+"."))
 	}
 	if r.Wider != nil {
-		steps = append(steps, step("Some NSGs or workspaces were not audited, as a note says. To audit them too:", r.Wider))
+		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", r.Wider))
 	}
 	return steps
 }
@@ -54,7 +55,7 @@ func (r *Report) Wrote() bool { return slices.ContainsFunc(r.Groups, wasWritten)
 func wasWritten(g *migrate.GroupPlan) bool { return len(g.Deleted)+len(g.Restored)+len(g.InFlight) > 0 }
 
 func (l *layout) stepsAfterWrites() (steps []paragraph) {
-	changed := keep(l.Groups, wasWritten)
+	changed := lists.Filter(l.Groups, wasWritten)
 	if slices.ContainsFunc(changed, func(g *migrate.GroupPlan) bool { return len(g.InFlight) > 0 }) {
 		steps = append(steps, step("A write that is in flight may still take effect."))
 	}
@@ -85,7 +86,7 @@ func closedAPort(g *migrate.GroupPlan) bool {
 func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 	inItsFolder := []string{"terraform", "apply", "-refresh-only"}
 	if l.Command == "restore" { // a backup does not tell who manages the NSG
-		return []paragraph{step("If Terraform manages the NSG, run this in its folder to update the state:", inItsFolder)}
+		return []paragraph{step("If Terraform manages the NSG, update the state in its folder:", inItsFolder)}
 	}
 	declaring := map[*migrate.Source]bool{}
 	for _, g := range changed {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -27,9 +28,9 @@ type faults struct {
 }
 
 func (r *Report) faults() faults {
-	all := faults{rules: map[migrate.Status]int{}, findings: keep(r.Findings, r.failsOnFinding)}
+	all := faults{rules: map[migrate.Status]int{}, findings: lists.Filter(r.Findings, r.failsOnFinding)}
 	for _, g := range r.Groups {
-		findings := keep(g.Findings, r.failsOnFinding)
+		findings := lists.Filter(g.Findings, r.failsOnFinding)
 		all.findings = append(all.findings, findings...)
 		hasFault := len(findings) > 0
 		for i := range g.Rules {
@@ -60,7 +61,7 @@ func (r *Report) verdict(s Summary) string {
 	if n := len(r.Errors); n > 0 {
 		unread = append(unread, Count(n, "subscription"))
 	}
-	if n := len(keep(r.Groups, isUnread)); n > 0 {
+	if n := len(lists.Filter(r.Groups, isUnread)); n > 0 {
 		unread = append(unread, Count(n, "NSG"))
 	}
 	gaps := ""
@@ -117,7 +118,7 @@ func (r *Report) passedVerdict(s Summary) string {
 // writeVerdict says where a cleanup or a restore stands.
 func (r *Report) writeVerdict(s Summary) (sentences []string) {
 	verb := strings.ToLower(r.verb())
-	if n := s.Outcomes[migrate.Failed]; n > len(keep(r.Groups, isUnread)) {
+	if n := s.Outcomes[migrate.Failed]; n > len(lists.Filter(r.Groups, isUnread)) {
 		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, Count(s.Groups, "NSG")))
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
@@ -148,7 +149,7 @@ func (r *Report) verb() string {
 
 // rulesIn counts the rules to write in the NSGs with some outcomes, as in "3 rules in web". It is "" for none.
 func (r *Report) rulesIn(outcomes ...migrate.Outcome) string {
-	groups := keep(r.Groups, func(g *migrate.GroupPlan) bool { return slices.Contains(outcomes, g.Outcome) })
+	groups := lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return slices.Contains(outcomes, g.Outcome) })
 	if len(groups) == 0 {
 		return ""
 	}
@@ -185,7 +186,7 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 	const mostChanges = 3
 	changes := map[nsg.Effect][]string{}
 	seen := map[string]bool{}
-	for _, g := range keep(r.Groups, func(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Planned }) {
+	for _, g := range lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Planned }) {
 		for _, c := range g.Traffic {
 			if !seen[c.Description] {
 				changes[c.Effect] = append(changes[c.Effect], c.Description)
@@ -193,8 +194,10 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 			seen[c.Description] = true
 		}
 		for i := range g.Rules {
-			if rule := &g.Rules[i]; rule.Effect == nsg.EffectUndecided && slices.Contains(g.Remaining, rule.Name) {
-				changes[rule.Effect] = append(changes[rule.Effect], "may change traffic through "+strconv.Quote(rule.Name))
+			rule := &g.Rules[i]
+			if rule.Effect == nsg.EffectUndecided && slices.Contains(g.Remaining, rule.Name) {
+				doubt := "may change the traffic of the rule " + strconv.Quote(rule.Name)
+				changes[rule.Effect] = append(changes[rule.Effect], doubt)
 			}
 		}
 	}

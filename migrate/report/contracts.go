@@ -1,23 +1,13 @@
 package report
 
 import (
-	"slices"
-
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// contractTable gathers what each NSG says of each contract.
+// contractTable has, for each contract and verdict, the NSGs that give that verdict.
 type contractTable struct {
-	byName grouping[string, contractInNSG]
+	nsgs grouping[nsg.ContractResult, string]
 }
-
-type contractInNSG struct {
-	verdict nsg.ContractVerdict
-	nsgName string
-}
-
-// contractVerdicts are in order, the gravest first.
-var contractVerdicts = []nsg.ContractVerdict{nsg.ContractBroken, nsg.ContractNotChecked, nsg.ContractHolds}
 
 func (t *contractTable) add(nsgName string, results []nsg.ContractResult) {
 	for _, result := range results {
@@ -25,28 +15,20 @@ func (t *contractTable) add(nsgName string, results []nsg.ContractResult) {
 		if result.Unattached {
 			name += " (attached to nothing)"
 		}
-		t.byName.add(result.Name, contractInNSG{result.Verdict, name})
+		t.nsgs.add(nsg.ContractResult{Name: result.Name, Verdict: result.Verdict}, name)
 	}
 }
 
-// panels names every contract with its gravest verdict, and the NSGs that give it. There is none without contracts.
+// panels names every contract once, with its gravest verdict. There is no panel without contracts.
 func (t *contractTable) panels() []panel {
 	var facts []fact
-	for _, verdict := range contractVerdicts {
-		for contract, results := range t.byName.all() {
-			gravest := slices.MinFunc(results, func(a, b contractInNSG) int {
-				return slices.Index(contractVerdicts, a.verdict) - slices.Index(contractVerdicts, b.verdict)
-			})
-			if gravest.verdict != verdict {
-				continue
+	named := map[string]bool{}
+	for _, verdict := range []nsg.ContractVerdict{nsg.ContractBroken, nsg.ContractNotChecked, nsg.ContractHolds} {
+		for contract, nsgs := range t.nsgs.all() {
+			if contract.Verdict == verdict && !named[contract.Name] {
+				named[contract.Name] = true
+				facts = append(facts, fact{string(verdict), contract.Name + ", in " + firstFew(nsgs, mostChanges)})
 			}
-			var names []string
-			for _, result := range results {
-				if result.verdict == verdict {
-					names = append(names, result.nsgName)
-				}
-			}
-			facts = append(facts, fact{string(verdict), contract + ", in " + firstFew(names, mostChanges)})
 		}
 	}
 	if facts == nil {

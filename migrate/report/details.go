@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -116,11 +117,11 @@ func protects(g *migrate.GroupPlan) (names []string) {
 
 // loggedGroups says how many of a run's NSGs the flow logs cover. It is "" if none were read, or for one NSG.
 func (r *Report) loggedGroups() string {
-	asked := keep(r.Groups, func(g *migrate.GroupPlan) bool { return g.Coverage != nil })
+	asked := lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return g.Coverage != nil })
 	if len(asked) == 0 || len(r.Groups) == 1 {
 		return ""
 	}
-	logged := keep(asked, func(g *migrate.GroupPlan) bool { return g.Coverage.Interfaces > 0 })
+	logged := lists.Filter(asked, func(g *migrate.GroupPlan) bool { return g.Coverage.Interfaces > 0 })
 	return fmt.Sprintf("cover %d of %d NSGs", len(logged), len(r.Groups))
 }
 

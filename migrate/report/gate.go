@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Severities lists them, the gravest first.
+// Severities are all severities, the gravest first.
 var Severities = []nsg.Severity{nsg.SeverityError, nsg.SeverityWarning, nsg.SeverityNote}
 
 // Gate is the value of --fail-on: the statuses, severities and codes that fail an audit or a review.

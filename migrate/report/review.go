@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -32,7 +33,7 @@ func (r *Review) Fails() bool { return len(r.faults()) > 0 }
 
 func (r *Review) faults() (findings []nsg.Finding) {
 	for _, g := range r.Groups {
-		findings = append(findings, keep(g.Findings, r.FailOn.failsOnFinding)...)
+		findings = append(findings, lists.Filter(g.Findings, r.FailOn.failsOnFinding)...)
 	}
 	return findings
 }
@@ -95,7 +96,7 @@ func (r *Review) document(m medium) *document {
 	if !r.Time.IsZero() {
 		d.Date = minute(r.Time) + " UTC"
 	}
-	touched := keep(r.Groups, func(g migrate.ReviewedGroup) bool {
+	touched := lists.Filter(r.Groups, func(g migrate.ReviewedGroup) bool {
 		return g.Action != "none" || len(g.Changes)+len(g.Findings)+g.Cosmetic+g.Imports > 0 || !g.TrafficKnown
 	})
 	if m == page {
@@ -196,7 +197,7 @@ func reviewSection(g migrate.ReviewedGroup, m medium) section {
 	for _, text := range reviewRemarks(g) {
 		remarks.Items = append(remarks.Items, item{Text: text})
 	}
-	s.Lists = keep([]list{traffic, remarks}, func(l list) bool { return len(l.Items) > 0 })
+	s.Lists = lists.Filter([]list{traffic, remarks}, func(l list) bool { return len(l.Items) > 0 })
 	return s
 }
 
@@ -261,7 +262,8 @@ func (r *Review) records() iter.Seq[[]string] {
 				e.origin.Address, e.origin.File, nonZero(e.origin.Line), r.Plan, r.ToolVersion,
 			})
 		}
-		add("nsg", entry{what: g.Action, details: strings.Join(reviewRemarks(g), " "), origin: nsg.Origin{Address: g.Address}})
+		remarks := strings.Join(reviewRemarks(g), " ")
+		add("nsg", entry{what: g.Action, details: remarks, origin: nsg.Origin{Address: g.Address}})
 		for _, c := range g.Changes {
 			origin := nsg.Origin{Address: c.Address, File: c.File, Line: c.Line}
 			add("change", entry{rule: c.Name, what: c.Action, details: changeDetails(c, page)[0], origin: origin})

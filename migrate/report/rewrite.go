@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -131,7 +132,7 @@ func (r *Rewrite) stepsAfterWrite() []paragraph {
 		step("An apply no longer deletes the rules that nobody declared. To find those, run:",
 			[]string{"nsgtidy", "audit", "--terraform", r.Dir}),
 	}
-	imports := keep(r.Files, func(path string) bool { return filepath.Base(path) == migrate.ImportFile })
+	imports := lists.Filter(r.Files, func(path string) bool { return filepath.Base(path) == migrate.ImportFile })
 	if len(imports) > 0 {
 		steps = append(steps, step("Once every workspace has applied, delete "+spaced(imports)+". "+
 			"Until then, a plan fails for a new workspace or a new rule in these loops."))

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -32,7 +33,7 @@ func firstFew(names []string, most int) string {
 
 // nonEmpty returns the texts that say something.
 func nonEmpty(texts ...string) []string {
-	return keep(texts, func(text string) bool { return text != "" })
+	return lists.Filter(texts, func(text string) bool { return text != "" })
 }
 
 // timestamp is "" for the zero time.
@@ -95,16 +96,6 @@ func approvalTerms(a *nsg.Approval) string {
 		}
 	}
 	return spaced(terms)
-}
-
-// keep returns the values that are wanted, in a new slice.
-func keep[T any](values []T, wanted func(T) bool) (kept []T) {
-	for _, value := range values {
-		if wanted(value) {
-			kept = append(kept, value)
-		}
-	}
-	return kept
 }
 
 // grouping collects values under keys, and remembers the order in which the keys came.
