@@ -117,6 +117,7 @@ var settings = map[string]func(c *cloud) []string{
 	"README.md":                        func(c *cloud) []string { return []string{c.everyday()} },
 	"examples/cleanup-by-hand.md":      func(c *cloud) []string { return []string{c.workspace("upgraded")} },
 	"examples/offline-audit/README.md": func(c *cloud) []string { return []string{c.shop()} },
+	"docs/runbook.md":                  func(c *cloud) []string { return []string{c.everyday()} },
 	"docs/audit.md":                    func(c *cloud) []string { return []string{c.shop()} },
 	"docs/commands.md":                 func(c *cloud) []string { return []string{c.tofu(c.everyday("office-vpn", "allow-api")).dir} },
 	"docs/constellation.md": func(c *cloud) []string {
