@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Result is what a command found and did. Package report lays it out.
@@ -71,7 +72,13 @@ func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 		return nil, err
 	}
 	if baseline != nil {
-		result.CompareWith(baseline)
+		err := parallel.Until(ctx, func() error {
+			result.CompareWith(baseline)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
 		result.Baseline = request.Baseline
 		result.BaselineTime = baseline.Time()
 	}
@@ -236,6 +243,9 @@ func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
 		return nil, err
 	}
 	for _, g := range result.Groups {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		if g.Outcome == Failed {
 			continue
 		}

@@ -41,10 +41,16 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	}
 	declared.addGitHistory(ctx, inputs)
 	attachments := check.NewAttachments(claims, found.Groups)
-	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) {
-		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(inputs[i])})
-		p.Groups[i].add(attachments.Findings(found.Groups[i])...)
+	err = parallel.Until(ctx, func() error {
+		return parallel.Try(ctx, len(inputs), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+			p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(inputs[i])})
+			p.Groups[i].add(attachments.Findings(found.Groups[i])...)
+			return nil
+		})
 	})
+	if err != nil {
+		return nil, err
+	}
 	p.checkUnused(claims, rules.Keeps, rules.Externals, rules.Legacies)
 	p.countContracts()
 	for _, unread := range found.Unread {

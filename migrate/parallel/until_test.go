@@ -9,8 +9,9 @@ import (
 )
 
 func TestUntilReturnsTheResult(t *testing.T) {
-	if got, err := Until(t.Context(), func() (int, error) { return 7, nil }); got != 7 || err != nil {
-		t.Errorf("got %d, %v", got, err)
+	want := errors.New("failed")
+	if err := Until(t.Context(), func() error { return want }); !errors.Is(err, want) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -19,13 +20,13 @@ func TestUntilDoesNotWaitPastItsContext(t *testing.T) {
 	ctx, stop := context.WithCancelCause(t.Context())
 	release := make(chan struct{})
 	defer close(release)
-	got, err := Until(ctx, func() (int, error) {
+	err := Until(ctx, func() error {
 		stop(cause)
 		<-release
-		return 7, nil
+		return nil
 	})
-	if got != 0 || !errors.Is(err, cause) {
-		t.Errorf("got %d, %v", got, err)
+	if !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -35,5 +36,5 @@ func TestUntilRaisesAPanicInTheCaller(t *testing.T) {
 			t.Errorf("recovered %s", got)
 		}
 	}()
-	_, _ = Until(t.Context(), func() (int, error) { panic("broken") })
+	_ = Until(t.Context(), func() error { panic("broken") })
 }

@@ -93,15 +93,12 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 	influences := shareInfluences(in, plans)
 
 	// The solver cannot be interrupted, and one NSG can keep it busy for seconds.
-	reviews, err := parallel.Until(ctx, func() ([]*nsgReview, error) {
-		var reviews []*nsgReview
-		for _, n := range plans {
-			if ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
-			reviews = append(reviews, reviewNSG(n))
-		}
-		return reviews, nil
+	reviews := make([]*nsgReview, len(plans))
+	err := parallel.Until(ctx, func() error {
+		return parallel.Try(ctx, len(plans), 1, func(_ context.Context, i int) error {
+			reviews[i] = reviewNSG(plans[i])
+			return nil
+		})
 	})
 	if err != nil {
 		return nil, err
