@@ -121,7 +121,9 @@ func (c *classifier) classifyDeclared(r *Rule) {
 		r.Status = Managed
 		r.Reason = managedReason(wanted)
 	}
-	r.maskSecrets()
+	if !c.Policy.ShowSensitive {
+		r.maskSecrets()
+	}
 	if wanted.OnlyProtects || !r.Wanted.IsWhole() {
 		return
 	}

@@ -3,6 +3,7 @@ package classify
 import "github.com/nsgtidy/nsgtidy/migrate/nsg"
 
 // maskSecrets hides the declared values that Terraform marks sensitive and that are not live.
+// Unlike the live ones, which only a report masks, they stay out of a plan altogether.
 func (r *Rule) maskSecrets() {
 	if r.Wanted.Sensitive == 0 {
 		return

@@ -2,17 +2,17 @@ package declared
 
 import "slices"
 
-// Certainty says how far a group's claims can be taken for all its declared
+// Certainty says how far an NSG's claims can be taken for all its declared
 // rules, and why no further. Saved plans hold these words.
 //
-// The trap is the mirror. A group's security_rule in state holds whatever was
+// The trap is the mirror. An NSG's security_rule in state holds whatever was
 // live at the last refresh, strays included.
 type Certainty string
 
 // The certainties, from none to full.
 const (
 	// NoSource means that the run has no Terraform source, and NotInSources that
-	// none of them has the group.
+	// none of them has the NSG.
 	NoSource     Certainty = "no-source"
 	NotInSources Certainty = "not-in-sources"
 	// InlineIgnored means that inline rules are under ignore_changes, so any live
@@ -21,12 +21,12 @@ const (
 	// NamesFromVariables means that the apply may have had other values for the
 	// variables that name the inline rules.
 	NamesFromVariables Certainty = "names-from-variables"
-	// MirrorOnly means that the group's HCL was not seen, so its mirror counts.
+	// MirrorOnly means that the NSG's HCL was not seen, so its mirror counts.
 	MirrorOnly Certainty = "mirror-only"
-	// StandaloneOnly means that the group's HCL was not seen, and may have inline
+	// StandaloneOnly means that the NSG's HCL was not seen, and may have inline
 	// rules beside the standalone ones.
 	StandaloneOnly Certainty = "standalone-only"
-	// GroupElsewhere means that the sources have rules for the group, but not the
+	// GroupElsewhere means that the sources have rules for the NSG, but not the
 	// group itself.
 	GroupElsewhere Certainty = "group-elsewhere"
 	// PlanOnly means that a plan shows the rules, but the HCL that made the live
@@ -45,7 +45,7 @@ var Certainties = []Certainty{
 	StandaloneOnly, GroupElsewhere, PlanOnly, NamesFromMirror, Certain,
 }
 
-// HasGroup reports whether a source that was asked for has the group.
+// HasGroup reports whether a source that was asked for has the NSG.
 func (c Certainty) HasGroup() bool { return c != NoSource && c != NotInSources }
 
 // AnyRuleMayBeDeclared reports whether even a rule that looks left over may be a
@@ -55,12 +55,12 @@ func (c Certainty) AnyRuleMayBeDeclared() bool { return c == InlineIgnored || c 
 // LacksNoRule reports whether a rule without a claim is sure to be undeclared.
 func (c Certainty) LacksNoRule() bool { return c == Certain || c == NamesFromMirror }
 
-// certainty weighs the sources that have a group. One that only protects can
+// certainty weighs the sources that have an NSG. One that only protects can
 // lower the result, and never raises it.
 func certainty(asked, protecting []entry) Certainty {
 	all := slices.Concat(asked, protecting)
-	// A plan that creates the group lacks the subscription. Its HCL did not make
-	// the live group, which may be a namesake in another one.
+	// A plan that creates the NSG lacks the subscription. Its HCL did not make
+	// the live NSG, which may be a namesake in another one.
 	hclSeen := slices.ContainsFunc(asked, func(e entry) bool { return e.HCLSeen && e.ID.Subscription != "" })
 	mirrored := slices.ContainsFunc(asked, func(e entry) bool { return e.MirrorCounts || e.claims(Mirrored) })
 	switch {

@@ -1,9 +1,9 @@
-// Package declared says who lays claim to a group's rules, and how sure that is.
+// Package declared says who lays claim to an NSG's rules, and how sure that is.
 // It knows no Terraform type.
 //
 // An adapter turns each folder, state or plan into a [Source] of [Claim] values.
 // A [Set] holds the sources of a run, and [Set.Ownership] merges what they say
-// about one group.
+// about one NSG.
 package declared
 
 import (
@@ -50,7 +50,7 @@ type Expression struct {
 // String gives it as in "var.rules (infra/main.tf:12)".
 func (e Expression) String() string { return fmt.Sprintf("%s (%s:%d)", e.Text, e.File, e.Line) }
 
-// Named returns a rule of which only the name is known, or nothing if that is empty.
+// Named returns a rule of which only the name is known. With an empty name, no field is known.
 func Named(name string) nsg.PartialRule {
 	if name == "" {
 		return nsg.PartialRule{}
@@ -65,9 +65,9 @@ type Kind string
 const (
 	// Standalone is a rule's own resource, in a state or a plan.
 	Standalone Kind = "standalone"
-	// Inline is a rule that the group's HCL, or a plan, shows in the group's block.
+	// Inline is a rule that the NSG's HCL, or a plan, shows in the NSG's block.
 	Inline Kind = "inline"
-	// Mirrored is a rule in the group's state, where a refresh also puts strays.
+	// Mirrored is a rule in the NSG's state, where a refresh also puts strays.
 	// An adapter gives these only where it cannot tell which are inline.
 	Mirrored Kind = "mirrored"
 )
@@ -115,7 +115,7 @@ type Source struct {
 	// rules at the same addresses.
 	IsPlan bool
 	// OnlyProtects is set if the user did not ask for the source. It then chooses
-	// no group and supersedes nothing.
+	// no NSG and supersedes nothing.
 	OnlyProtects bool
 	// IsOtherRoot is set for a root of the repository that nobody named, of which only the
 	// HCL and a local state were read. What it does not show is a [Doubt].
@@ -126,7 +126,7 @@ type Source struct {
 	Locked bool
 	// MayBeStale is set for a state file that lies where a remote backend has replaced it.
 	MayBeStale bool
-	// Groups has one element for each group that the source declares, or declares
+	// Groups has one element for each NSG that the source declares, or declares
 	// rules for.
 	Groups []Group
 	// Attachments may be for NSGs that are not among Groups.
@@ -135,21 +135,21 @@ type Source struct {
 	Loose []LooseClaim
 }
 
-// LooseClaim is a claim on any group that fits, be it another source's.
+// LooseClaim is a claim on any NSG that fits, be it another source's.
 type LooseClaim struct {
 	Claim
-	// Group has the parts of the group's id that are known. An empty part fits all.
+	// Group has the parts of the NSG's id that are known. An empty part fits all.
 	Group nsg.ID
 	// InOwnGroup is set if the rule refers to an NSG resource of its own root.
 	InOwnGroup bool
 }
 
-// Group is one source's word on one group.
+// Group is what one source says about one NSG.
 type Group struct {
 	// ID lacks the subscription where a plan does not know it yet.
 	ID nsg.ID
-	// Resource is the group's own. Its Address is empty if the source only has
-	// rules for the group.
+	// Resource is the NSG's own. Its Address is empty if the source only has
+	// rules for the NSG.
 	Resource nsg.Origin
 	// HCLSeen is set if the block of that resource was read.
 	HCLSeen     bool
@@ -162,19 +162,19 @@ type Group struct {
 	MirrorCounts bool
 	// EmptyByDefault is set if a variable's default leaves the NSG without inline rules.
 	EmptyByDefault bool
-	// Deposed is set if the state holds a deposed rule of this group.
+	// Deposed is set if the state holds a deposed rule of this NSG.
 	Deposed bool
 	// Claims can hold a name twice, as when the code gives a rule another address.
 	Claims []Claim
 }
 
-// Enforcement says what an apply does about the rules in a group's own block.
+// Enforcement says what an apply does about the rules in an NSG's own block.
 type Enforcement int
 
 const (
 	// EnforcementUnknown means that neither HCL nor a plan shows it.
 	EnforcementUnknown Enforcement = iota
-	// NoInlineRules means that an apply leaves the group's rules alone.
+	// NoInlineRules means that an apply leaves the NSG's rules alone.
 	NoInlineRules
 	// Enforced means that an apply makes the inline rules the whole set.
 	Enforced

@@ -3,29 +3,27 @@ package declared
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Ownership is what the sources together say about one group.
+// Ownership is what the sources together say about one NSG.
 type Ownership struct {
 	Certainty Certainty
-	// Sources holds the paths of those that were asked for and have the group.
+	// Sources holds the paths of the sources that were asked for and have the NSG.
 	Sources []string
-	// Resource is the group's own, in one of those. Its Address may be empty.
+	// Resource is the NSG's own resource, in one of Sources. Its Address may be empty.
 	Resource nsg.Origin
-	// Folder is the rewritable folder of one of those, if any: that of Resource
-	// if it can be.
+	// Folder is one of Sources that migrate can rewrite, if any. The folder of Resource comes first.
 	Folder string
 	Claims []Claim
-	// Planned is set if one of those is a plan.
+	// Planned is set if one of Sources is a plan.
 	Planned bool
 	// Mixed is set if an apply enforces inline rules beside standalone ones.
 	Mixed bool
 	// Locked and Deposed are the two signs of an apply that has not finished.
 	Locked, Deposed bool
-	// StaleStates names those of Sources that may be out of date.
+	// StaleStates names the state files that may be out of date.
 	StaleStates []string
 	Conflicts   []Conflict
 	Unread      []Unread
@@ -37,9 +35,9 @@ type Ownership struct {
 // Conflict is a rule that two owners declare.
 type Conflict struct{ First, Second Claim }
 
-// Ownership merges what the sources say about a group.
+// Ownership merges what the sources say about an NSG.
 func (s *Set) Ownership(id nsg.ID) Ownership {
-	asked, protecting := s.about(id)
+	asked, protecting := s.entriesFor(id)
 	o := Ownership{Unread: s.Unread(), Conflicts: conflicts(asked)}
 	switch {
 	case len(asked) > 0:
@@ -73,8 +71,8 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 		o.Deposed = o.Deposed || e.Deposed
 	}
 	o.addClaims(slices.DeleteFunc(s.looseClaims(id, o.Resource.Address != ""), func(c Claim) bool {
-		// A resource that says nothing of its rule or its group casts doubt only
-		// where something is declared, or it would be noted on every group there is.
+		// A resource that says nothing of its rule or its NSG casts doubt only
+		// where something is declared, or it would be noted on every NSG there is.
 		return c.Name == "" && c.Kind == Unapplied && len(asked) == 0 && c.OtherRoot == ""
 	})...)
 	if s != nil {
@@ -84,7 +82,7 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 	return o
 }
 
-// addClaims shares the first source's list, which in most groups is the only one.
+// addClaims shares the first source's list, which in most NSGs is the only one.
 func (o *Ownership) addClaims(claims ...Claim) {
 	if o.Claims == nil {
 		o.Claims = slices.Clip(claims)
@@ -93,8 +91,8 @@ func (o *Ownership) addClaims(claims ...Claim) {
 	}
 }
 
-// ProtectedBy returns o with all that later, which lacks the group, holds against
-// a deletion there.
+// ProtectedBy adds a later read's claims, locks and unread sources to o. Use it when that
+// read lacks the NSG.
 func (o Ownership) ProtectedBy(later Ownership) Ownership {
 	o.addClaims(later.Claims...)
 	o.Locked = o.Locked || later.Locked
@@ -130,13 +128,14 @@ func conflicts(entries []entry) []Conflict {
 		source *Source
 	}
 	var found []Conflict
-	first, reported := map[string]holder{}, map[string]bool{}
+	first := map[string]holder{}
+	reported := map[string]bool{}
 	for _, e := range entries {
 		for _, c := range e.Claims {
 			if c.Name == "" || c.Kind != Standalone && c.Kind != Inline {
 				continue
 			}
-			key := strings.ToLower(c.Name)
+			key := c.Key()
 			h, held := first[key]
 			switch {
 			case !held:
@@ -145,7 +144,8 @@ func conflicts(entries []entry) []Conflict {
 			case (h.source.IsPlan || e.source.IsPlan) && h.Origin.Address == c.Origin.Address:
 				// A plan does not say which state it is for, but has that state's addresses.
 			default:
-				found, reported[key] = append(found, Conflict{h.Claim, c}), true
+				found = append(found, Conflict{h.Claim, c})
+				reported[key] = true
 			}
 		}
 	}

@@ -13,14 +13,14 @@ type Set struct {
 	sources []*Source
 	// byName is keyed without the subscription, which a plan may not know.
 	byName map[nsg.ID][]entry
-	// loose is keyed by the group's name in lower case, or by "" if that is unknown.
+	// loose is keyed by the NSG's name in lower case, or by "" if that is unknown.
 	loose  map[string][]*LooseClaim
 	unread []Unread
 	doubts []Doubt
 	asked  bool
 }
 
-// entry is one source's word on one group.
+// entry is what one source says about one NSG.
 type entry struct {
 	*Group
 	source *Source
@@ -33,7 +33,7 @@ type Unread struct {
 	OnlyProtects bool
 }
 
-// NameKey keys a group without its subscription, which a plan may not know.
+// NameKey keys an NSG without its subscription, which a plan may not know.
 func NameKey(id nsg.ID) nsg.ID {
 	id.Subscription = ""
 	return id.Key()
@@ -48,7 +48,8 @@ func Fits(a, b nsg.ID) bool {
 // Add takes over a source, and marks its claims as that source's.
 func (s *Set) Add(source *Source) {
 	if s.byName == nil {
-		s.byName, s.loose = map[nsg.ID][]entry{}, map[string][]*LooseClaim{}
+		s.byName = map[nsg.ID][]entry{}
+		s.loose = map[string][]*LooseClaim{}
 	}
 	s.sources = append(s.sources, source)
 	s.asked = s.asked || !source.OnlyProtects
@@ -105,9 +106,9 @@ func (s *Set) Unread() []Unread {
 // Asked reports whether any source does more than protect.
 func (s *Set) Asked() bool { return s != nil && s.asked }
 
-// about returns what the sources that were asked for say about a group, and
-// what those say that only protect.
-func (s *Set) about(id nsg.ID) (asked, protecting []entry) {
+// entriesFor returns what the sources say about an NSG: first the sources that the user
+// asked for, and then the sources that were read only to protect their rules.
+func (s *Set) entriesFor(id nsg.ID) (asked, protecting []entry) {
 	if s == nil {
 		return nil, nil
 	}
@@ -124,26 +125,26 @@ func (s *Set) about(id nsg.ID) (asked, protecting []entry) {
 	return asked, protecting
 }
 
-// Has reports whether a source that was asked for declares the group, or rules for it.
+// Has reports whether a source that was asked for declares the NSG, or rules for it.
 func (s *Set) Has(id nsg.ID) bool {
-	asked, _ := s.about(id)
+	asked, _ := s.entriesFor(id)
 	return len(asked) > 0
 }
 
-// IsOnlyPlanned reports whether the group is known from nothing but a plan that creates it.
+// IsOnlyPlanned reports whether the NSG is known from nothing but a plan that creates it.
 func (s *Set) IsOnlyPlanned(id nsg.ID) bool {
 	id.Subscription = ""
-	return s.Has(id) && !s.knowsBetter(id)
+	return s.Has(id) && !s.hasSubscriptionElsewhere(id)
 }
 
-// Groups returns each group that [Set.Has], once. An id lacks the subscription
-// if only a plan knows the group, and it is new.
+// Groups returns each NSG that [Set.Has], once. An id lacks the subscription
+// if only a plan knows the NSG, and it is new.
 func (s *Set) Groups() []nsg.ID {
 	var ids []nsg.ID
 	seen := map[nsg.ID]bool{}
 	for _, source := range s.Sources() {
 		for _, g := range source.Groups {
-			if !source.OnlyProtects && !seen[g.ID.Key()] && !s.knowsBetter(g.ID) {
+			if !source.OnlyProtects && !seen[g.ID.Key()] && !s.hasSubscriptionElsewhere(g.ID) {
 				seen[g.ID.Key()] = true
 				ids = append(ids, g.ID)
 			}
@@ -152,7 +153,7 @@ func (s *Set) Groups() []nsg.ID {
 	return ids
 }
 
-// Mentioned returns the groups of every source, even of one that only protects.
+// Mentioned returns the NSGs of every source, even of one that only protects.
 func (s *Set) Mentioned() []nsg.ID {
 	var ids []nsg.ID
 	for _, source := range s.Sources() {
@@ -163,12 +164,12 @@ func (s *Set) Mentioned() []nsg.ID {
 	return ids
 }
 
-// knowsBetter reports whether id lacks a subscription that some source has.
-func (s *Set) knowsBetter(id nsg.ID) bool {
+// hasSubscriptionElsewhere reports whether id lacks a subscription that some source has.
+func (s *Set) hasSubscriptionElsewhere(id nsg.ID) bool {
 	if id.Subscription != "" {
 		return false
 	}
-	asked, _ := s.about(id)
+	asked, _ := s.entriesFor(id)
 	return slices.ContainsFunc(asked, func(e entry) bool { return e.ID.Subscription != "" })
 }
 
@@ -190,15 +191,14 @@ func (s *Set) looseClaims(id nsg.ID, isOwned bool) []Claim {
 	return claims
 }
 
-// HasStray reports whether a group has a rule that none of the sources that were
+// HasStray reports whether an NSG has a rule that none of the sources that were
 // asked for declares. Only then can a source that protects make a difference.
 func (s *Set) HasStray(live nsg.Group) bool {
 	declared := map[string]bool{}
-	asked, _ := s.about(live.ID)
+	asked, _ := s.entriesFor(live.ID)
 	for _, e := range asked {
 		for _, c := range e.Claims {
-			key := strings.ToLower(c.Name)
-			declared[key] = declared[key] || c.Kind.Declares()
+			declared[c.Key()] = declared[c.Key()] || c.Kind.Declares()
 		}
 	}
 	return slices.ContainsFunc(live.Rules, func(r nsg.Rule) bool { return !declared[r.Key()] })

@@ -65,9 +65,11 @@ func isExact(t reflect.Type) bool {
 }
 
 func (m *Mask) rule(rule nsg.Rule) nsg.Rule {
-	masked := nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: m.Fields(rule.Name) &^ nsg.FieldName}.Masked()
-	if m.Fields(rule.Name).Has(nsg.FieldName) {
-		masked.Name = m.maskWords(rule.Name)
+	partial := rule.Whole()
+	partial.Sensitive = m.Fields(rule.Name)
+	masked := partial.Masked()
+	if partial.Sensitive.Has(nsg.FieldName) {
+		masked.Name = m.standIns[rule.Name]
 	}
 	masked.Description = m.Text(masked.Description)
 	return masked

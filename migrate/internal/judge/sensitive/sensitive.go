@@ -66,8 +66,8 @@ func markedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 			continue
 		}
 		// A state marks its whole list of inline rules for one value. Other sources tell which.
-		knowsBetter := func(other declared.Claim) bool { return other.Kind == declared.Inline && other.Key() == claim.Key() }
-		if claim.Kind == declared.Mirrored && slices.ContainsFunc(claims, knowsBetter) {
+		isInline := func(c declared.Claim) bool { return c.Kind == declared.Inline && c.Key() == claim.Key() }
+		if claim.Kind == declared.Mirrored && slices.ContainsFunc(claims, isInline) {
 			continue
 		}
 		if rule, isLive := nsg.Find(live, claim.Name); isLive {
@@ -160,7 +160,8 @@ func (m *Mask) RealName(shown string) string {
 func HiddenIn(reported nsg.Rule) nsg.Fields {
 	var hidden nsg.Fields
 	for _, field := range nsg.ValueFields.Each() {
-		if strings.Contains(reported.Text(field), nsg.SensitiveText) || field == nsg.FieldPriority && reported.Priority == 0 {
+		isZeroed := field == nsg.FieldPriority && reported.Priority == 0
+		if isZeroed || strings.Contains(reported.Text(field), nsg.SensitiveText) {
 			hidden |= field
 		}
 	}

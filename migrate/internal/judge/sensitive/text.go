@@ -17,7 +17,8 @@ var (
 	// addressPattern finds what may be an IPv4 or an IPv6 address, with any prefix length.
 	addressPattern = regexp.MustCompile(`(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)(?:/\d+)?`)
 	// portsPattern finds a list of ports, after a protocol, the word "port" or an address.
-	portsPattern = regexp.MustCompile(`((?:tcp|udp)/|\bports? |(?:\.\d+|[)\]]):)(\d+(?:[,-]\d+)*(?: \(except [^)]*\))?)`)
+	portsPattern = regexp.MustCompile(`((?:tcp|udp)/|\bports? |(?:\.\d+|[)\]]):)` +
+		`(\d+(?:[,-]\d+)*(?: \(except [^)]*\))?)`)
 )
 
 // Text masks a sentence.

@@ -13,15 +13,15 @@ import (
 
 // Collector turns one state or plan, and then its HCL, into claims.
 //
-// A standalone rule is a claim as soon as it is read. What a group's own resource
+// A standalone rule is a claim as soon as it is read. What an NSG's own resource
 // claims depends on all the rest, so that waits for [Collector.Source].
 type Collector struct {
 	groups []*declared.Group
-	// named finds groups by a key without the subscription, and blocks by the
+	// named finds NSGs by a key without the subscription, and blocks by the
 	// address of their resource, without instance keys.
 	named  map[nsg.ID][]*declared.Group
 	blocks map[string][]*declared.Group
-	// holders are the resources that hold a group's list of rules.
+	// holders are the resources that hold an NSG's list of rules.
 	holders []holder
 	// network holds the resources that have subnets or interfaces, and lookups the data sources
 	// of those and of NSGs.
@@ -29,7 +29,7 @@ type Collector struct {
 	// hasBlock and hasInstance hold the addresses that the source accounts for,
 	// without and with instance keys. The latter leaves out standalone rules.
 	hasBlock, hasInstance map[string]bool
-	// pending holds the claims that wait for all groups to be known.
+	// pending holds the claims that wait for all NSGs to be known.
 	pending []pendingClaim
 	loose   []declared.LooseClaim
 	notes   []string
@@ -43,10 +43,10 @@ type Collector struct {
 	isPlanned map[string]bool
 }
 
-// pendingClaim is a claim on whichever group fits.
+// pendingClaim is a claim on whichever NSG fits.
 type pendingClaim struct {
 	declared.LooseClaim
-	// refers holds the addresses of the group resources that it takes its group from.
+	// refers holds the addresses of the NSG resources that it takes its NSG from.
 	refers []string
 }
 
@@ -61,7 +61,7 @@ func NewCollector() *Collector {
 
 func identifies(id nsg.ID) bool { return id.ResourceGroup != "" && id.Name != "" }
 
-// group returns the group with exactly this id, and adds it if it is new.
+// group returns the NSG with exactly this id, and adds it if it is new.
 func (c *Collector) group(id nsg.ID) *declared.Group {
 	key := declared.NameKey(id)
 	for _, g := range c.named[key] {
@@ -75,7 +75,7 @@ func (c *Collector) group(id nsg.ID) *declared.Group {
 	return g
 }
 
-// candidates returns every group that id may mean: several if it lacks the
+// candidates returns every NSG that id may mean: several if it lacks the
 // subscription and the source spans more than one.
 func (c *Collector) candidates(id nsg.ID) []*declared.Group {
 	if id.Subscription == "" {
@@ -114,7 +114,7 @@ func (c *Collector) AddObject(object terraform.StateObject) error {
 // IsEmpty reports whether no NSG, rule or association has been added.
 func (c *Collector) IsEmpty() bool {
 	attaches := func(object terraform.StateObject) bool {
-		return slices.ContainsFunc(object.Network.Places, func(place terraform.Place) bool { return place.Group != nil })
+		return slices.ContainsFunc(object.Network.Places, func(p terraform.Place) bool { return p.Group != nil })
 	}
 	return len(c.groups) == 0 && !slices.ContainsFunc(c.network, attaches)
 }
@@ -235,7 +235,7 @@ func (c *Collector) place() {
 	}
 }
 
-// groupsFor returns the source's own groups that a claim may be for. If elsewhere
+// groupsFor returns the source's own NSGs that a claim may be for. If elsewhere
 // is set, it may be for any other that fits.
 func (c *Collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhere bool) {
 	if identifies(p.Group) {
@@ -254,7 +254,7 @@ func (c *Collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhe
 	case len(p.refers) == 0, p.Group.Name != "", len(c.groups) == 0:
 		return nil, true
 	}
-	// A group resource that the state lacks may be there under an address that it
+	// An NSG resource that the state lacks may be there under an address that it
 	// has moved from, but it cannot be one whose own block was seen.
 	for _, g := range c.groups {
 		if !g.HCLSeen {

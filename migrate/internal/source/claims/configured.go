@@ -34,7 +34,7 @@ type blockerKey struct {
 	fields nsg.Fields
 }
 
-// newConfiguration takes the ids of the source's groups, by the address of their instance.
+// newConfiguration takes the ids of the source's NSGs, by the address of their instance.
 func newConfiguration(
 	ctx context.Context, config *tfconfig.Config, run tfconfig.Run, groups map[string]nsg.ID,
 ) *configuration {

@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Does an apply enforce a group's inline rules? The HCL says so where it can be
+// Does an apply enforce an NSG's inline rules? The HCL says so where it can be
 // evaluated. A plan is Terraform's own comparison of the mirror with the
 // configuration, so it can prove what no state can:
 //
@@ -22,7 +22,7 @@ import (
 //   - If they are the same and include none, they may be enforced and in step,
 //     or ignored, or not in the configuration at all. Only HCL tells these apart.
 
-// Verdict says what an apply does about the rules in a group's own block.
+// Verdict says what an apply does about the rules in an NSG's own block.
 type Verdict struct {
 	Enforcement declared.Enforcement
 	// Proven is set if that rests on the HCL or on what the plan does. Plan JSON
@@ -34,13 +34,13 @@ type Verdict struct {
 	exact bool
 }
 
-// planSigns is what a plan does to a group's rules. A state gives the zero value.
+// planSigns is what a plan does to an NSG's rules. A state gives the zero value.
 type planSigns struct {
-	// overwrites is set if an update changes them, and creates if a new group has any.
+	// overwrites is set if an update changes them, and creates if a new NSG has any.
 	overwrites, creates bool
 	// keepsOthers is set if they stay and include another owner's rule.
 	keepsOthers bool
-	// showsNone is set if the plan has no rules for the group, and unknown if it
+	// showsNone is set if the plan has no rules for the NSG, and unknown if it
 	// cannot say.
 	showsNone, unknown bool
 	// names is nil unless all are known.
@@ -89,10 +89,11 @@ func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name 
 	if c.After.NamesKnown() {
 		s.names = lists.Map(planned, func(r terraform.RuleValues) string { return r.Name })
 	}
+	differs := func() bool { return planned != nil && c.Before != nil && !sameRules(c.Before.Rules, planned) }
 	switch {
 	case c.Action.Creates():
 		s.creates = len(planned) > 0
-	case c.Action == terraform.Update && (s.unknown || planned != nil && c.Before != nil && !sameRules(c.Before.Rules, planned)):
+	case c.Action == terraform.Update && (s.unknown || differs()):
 		s.overwrites = true
 	default:
 		s.keepsOthers = slices.ContainsFunc(planned, func(r terraform.RuleValues) bool { return ownedByOther(r.Name) })
@@ -118,7 +119,7 @@ func sameNames(a, b []string) bool {
 	return a != nil && b != nil && slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
-// Enforcements answers for each of a plan's groups whether an apply enforces inline
+// Enforcements answers for each of a plan's NSGs whether an apply enforces inline
 // rules. It is not safe for concurrent use.
 type Enforcements struct {
 	plan *terraform.Plan
@@ -134,7 +135,7 @@ func NewEnforcements(ctx context.Context, p *terraform.Plan) Enforcements {
 	return e
 }
 
-// Of judges the change of a group's own resource. ownedByOther reports whether a
+// Of judges the change of an NSG's own resource. ownedByOther reports whether a
 // standalone resource or another controller already owns the rule of a name.
 func (e Enforcements) Of(c *terraform.Change[terraform.GroupValues], ownedByOther func(name string) bool) Verdict {
 	if c.After == nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// holder is a resource that holds a group's list of rules: the group's own, or an
+// holder is a resource that holds an NSG's list of rules: the NSG's own, or an
 // azapi_update_resource that patches it.
 //
 // In a state that list is a mirror of whatever was live at the last refresh. So
@@ -69,7 +69,7 @@ func (c *Collector) settle(h holder) error {
 	case declared.NoInlineRules, declared.Ignored:
 		return nil
 	case declared.EnforcementUnknown:
-		// A group with standalone rules hardly has inline ones, and its mirror is
+		// An NSG with standalone rules hardly has inline ones, and its mirror is
 		// just where their orphans would be.
 		if slices.ContainsFunc(g.Claims, isStandaloneRule) {
 			return nil
@@ -88,7 +88,7 @@ func isStandaloneRule(c declared.Claim) bool {
 	return (c.Kind == declared.Standalone || c.Kind.IsLeaving()) && c.IsWhole()
 }
 
-// settlePatch counts a patch's rules as standalone, since it is not the group's own resource.
+// settlePatch counts a patch's rules as standalone, since it is not the NSG's own resource.
 func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
 	overwrites := h.change != nil && h.change.Action.Writes()
 	list := h.claims(declared.Standalone, hcl, Verdict{Enforcement: declared.Enforced, exact: overwrites})
@@ -108,12 +108,12 @@ func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
 	return list.err
 }
 
-// byCaution orders the enforcements by how much they let a group declare.
+// byCaution orders the enforcements by how much they let an NSG declare.
 var byCaution = []declared.Enforcement{
 	declared.NoInlineRules, declared.Ignored, declared.EnforcementUnknown, declared.Enforced,
 }
 
-// describe notes a group's own resource. If two hold one group, the more cautious counts.
+// describe notes an NSG's own resource. If two hold one NSG, the more cautious counts.
 func describe(g *declared.Group, h holder, hcl inlineHCL, enforcement declared.Enforcement) {
 	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
 	if g.Resource.Address == "" {

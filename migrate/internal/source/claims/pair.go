@@ -34,7 +34,7 @@ func Pair(ctx context.Context, sources []*Source) error {
 	return nil
 }
 
-// ownKey is a group together with its own resource. A plan does not say which state
+// ownKey is an NSG together with its own resource. A plan does not say which state
 // it is for, but has the same.
 type ownKey struct {
 	group   nsg.ID

@@ -85,7 +85,7 @@ func (c *Collector) addUnchanged(p *terraform.Plan) (partial bool, err error) {
 	return partial, nil
 }
 
-// addChanges takes existing rules and groups first: they bring the subscriptions.
+// addChanges takes existing rules and NSGs first: they bring the subscriptions.
 func (c *Collector) addChanges(p *terraform.Plan) error {
 	for _, change := range p.Rules {
 		if err := c.addRuleBefore(change); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Source is what one folder, state or plan shows about groups.
+// Source is what one folder, state or plan shows about NSGs.
 type Source struct {
 	declared.Source
 	// Kind says what was read, for the report: "state file", "plan",
@@ -25,7 +25,7 @@ type Source struct {
 	Program string
 	// Files are those that were read for it.
 	Files []string
-	// Empty is set for a folder whose state has no group and no rule.
+	// Empty is set for a folder whose state has no NSG and no rule.
 	Empty bool
 	// NamedGroups are the NSGs that the HCL of an Empty source declares. They have no subscription.
 	NamedGroups []nsg.ID

@@ -77,7 +77,7 @@ func (c *Collector) addSwitchedOff(r *tfconfig.Resource) {
 // claimant is a block that may claim rules.
 type claimant struct {
 	block *tfconfig.Block
-	// refers returns the group resources that it takes its group from.
+	// refers returns the NSG resources that it takes its NSG from.
 	refers    func() []*tfconfig.Resource
 	instances func(*tfconfig.View) []tfconfig.Instance
 	// writes returns what an instance claims beyond what the source shows of it.
@@ -144,7 +144,7 @@ func (c *Collector) addBlockWrite(b claimant, claim declared.Claim, w terraform.
 	c.addWrite(claim, w, terraform.Addresses(refers))
 }
 
-// soleNewGroup returns what is known of the one group that is referred to, if the
+// soleNewGroup returns what is known of the one NSG that is referred to, if the
 // source lacks it. A reference to its id says nothing, since that is unknown.
 func (c *Collector) soleNewGroup(refers []*tfconfig.Resource) nsg.ID {
 	if len(refers) != 1 || c.hasBlock[refers[0].Address()] {
@@ -172,7 +172,7 @@ func (c *Collector) resourceClaimant(r *tfconfig.Resource) claimant {
 		writes := writesFromHCL(r, in)
 		sure := !slices.ContainsFunc(writes, terraform.Write.IsNameless)
 		// The state has the names that we cannot evaluate. It speaks for the whole block
-		// of a rule or a group, but only for each instance of an action or a template.
+		// of a rule or an NSG, but only for each instance of an action or a template.
 		if c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()] {
 			writes = slices.DeleteFunc(writes, terraform.Write.IsNameless)
 		}
@@ -202,7 +202,7 @@ func (c *Collector) importClaimant(i *tfconfig.Import, applied map[string]bool) 
 	return claimant{block: &i.Block, refers: sync.OnceValue(i.Groups), instances: instances, writes: writes}
 }
 
-// groupOfTarget returns what is known of the group of the resource that an import fills.
+// groupOfTarget returns what is known of the NSG of the resource that an import fills.
 func groupOfTarget(view *tfconfig.View, r *tfconfig.Resource, imported tfconfig.Instance) nsg.ID {
 	target, found := view.Instance(imported.Address)
 	if !found {

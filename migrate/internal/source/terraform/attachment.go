@@ -35,7 +35,8 @@ func networkObject(resourceType string, values markable) *NetworkObject {
 
 // MirrorsGroup reports whether a state of a resource type shows the NSG that is live, whoever attached it.
 func MirrorsGroup(resourceType string) bool {
-	return slices.Contains([]string{"azurerm_virtual_network", "azurerm_subnet", "azurerm_network_interface"}, resourceType)
+	mirrors := []string{"azurerm_virtual_network", "azurerm_subnet", "azurerm_network_interface"}
+	return slices.Contains(mirrors, resourceType)
 }
 
 // IsTemplate reports whether a place stands for the interfaces that a scale set or a machine makes.

@@ -24,7 +24,7 @@ func covers(path, property string) bool {
 	return strings.HasPrefix(strings.ToLower(property)+".", strings.ToLower(path)+".")
 }
 
-// MergesLive reports whether azapi's update of a group sends the live rules back.
+// MergesLive reports whether azapi's update of an NSG sends the live rules back.
 func (p *Plan) MergesLive(c Change[GroupValues]) (merges, known bool) {
 	if c.After.MergesLive {
 		return true, true
@@ -33,7 +33,7 @@ func (p *Plan) MergesLive(c Change[GroupValues]) (merges, known bool) {
 	return slices.ContainsFunc(paths, coversRules), known
 }
 
-// KeepsGroups reports whether azapi's update of a resource surely sends back the groups that its places have.
+// KeepsGroups reports whether azapi's update of a resource surely sends back the NSGs that its places have.
 func (p *Plan) KeepsGroups(c Change[NetworkValues]) bool {
 	if c.Type != tfconfig.AzAPIType || c.Action != Update || c.After == nil {
 		return false

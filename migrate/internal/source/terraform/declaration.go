@@ -21,7 +21,7 @@ type Declaration struct {
 	Kind tfconfig.Kind
 	// Repeated is set if it, or a module call above it, has count or for_each.
 	Repeated bool
-	// Inline is set if a group has security_rule. Unset, it proves nothing.
+	// Inline is set if an NSG has security_rule. Unset, it proves nothing.
 	Inline bool
 	// InlineNames holds the names of the inline rules, if they are constants. It
 	// is nil if not, and empty for "= []".
@@ -33,7 +33,7 @@ type Declaration struct {
 	// Indirect is set if it may depend on more than References and DependsOn show:
 	// by a local value, a module, a data source, count or for_each.
 	Indirect bool
-	// Constants has a key for each argument that a group or a rule sets, with
+	// Constants has a key for each argument that an NSG or a rule sets, with
 	// its value if that is a constant.
 	Constants map[string]jsontext.Value
 	// IDs gives, for each argument that is the id of one resource instance and
@@ -44,7 +44,7 @@ type Declaration struct {
 	DependsOn []string
 }
 
-// Sets reports whether a group's or a rule's block has an argument that is not plainly null. d may be nil.
+// Sets reports whether an NSG's or a rule's block has an argument that is not plainly null. d may be nil.
 func (d *Declaration) Sets(argument string) bool {
 	if d == nil {
 		return false
@@ -53,8 +53,8 @@ func (d *Declaration) Sets(argument string) bool {
 	return set
 }
 
-// GroupsOf returns the addresses, without instance keys, of the group resources
-// from which the rule at an address takes its group.
+// GroupsOf returns the addresses, without instance keys, of the NSG resources
+// from which the rule at an address takes its NSG.
 func (p *Plan) GroupsOf(address string) []string {
 	if r := p.Config.Resource(address); r != nil {
 		return Addresses(r.Groups())

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Influence is a change that may bear on groups, in a way that a plan does not spell out.
+// Influence is a change that may bear on NSGs, in a way that a plan does not spell out.
 type Influence struct {
 	Address string
 	Way     Way
@@ -25,7 +25,7 @@ type Way int
 
 // The ways.
 const (
-	// Writes means that it may write to a group or attach one: a template, an action, a service that adds rules.
+	// Writes means that it may write to an NSG or attach one: a template, an action, a service that adds rules.
 	Writes Way = iota
 	// MayWrite is [Writes] by a resource whose content the plan does not show at all.
 	MayWrite
@@ -33,13 +33,13 @@ const (
 	Membership
 	// Addressing changes what the tag VirtualNetwork stands for.
 	Addressing
-	// AdminRules changes the rules that Virtual Network Manager puts ahead of every group.
+	// AdminRules changes the rules that Virtual Network Manager puts ahead of every NSG.
 	AdminRules
 	// DeletesContainer destroys a resource group.
 	DeletesContainer
 )
 
-// groupWord is in every ARM id, type and property that has to do with groups.
+// groupWord is in every ARM id, type and property that has to do with NSGs.
 const groupWord = "networksecuritygroup"
 
 // watch says when a resource type has an influence.
@@ -60,7 +60,7 @@ const (
 	armMembers      = "body.properties.ipConfigurations.properties.applicationSecurityGroups.id"
 )
 
-// watches has the types that bear on groups from outside, by [typeOf].
+// watches has the types that bear on NSGs from outside, by [typeOf].
 var watches = map[string]watch{
 	"azurerm_network_interface_application_security_group_association": {
 		way: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
@@ -116,7 +116,7 @@ var watches = map[string]watch{
 	"microsoft.resources/resourcegroups": whenAltered(DeletesContainer, "id"),
 }
 
-// observers name groups and leave them as they are. Each is the start of a [typeOf].
+// observers name NSGs and leave them as they are. Each is the start of a [typeOf].
 var observers = []string{
 	"azurerm_network_watcher_flow_log", "microsoft.network/networkwatchers",
 	"microsoft.insights/", "microsoft.authorization/",

@@ -8,14 +8,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// NetworkValues is what a resource says about the surroundings of groups. Each type fills one of the fields.
+// NetworkValues is what a resource says about the surroundings of NSGs. Each type fills one of the fields.
 type NetworkValues struct {
 	Places []Place
 	// GatewaySubnet is the subnet of an Application Gateway v2.
 	GatewaySubnet *Link
 	Lock          *Lock
 
-	// groupPath leads to the groups of the Places, and merged is the resource's [mergeArgument].
+	// groupPath leads to the NSGs of the Places, and merged is the resource's [mergeArgument].
 	groupPath string
 	merged    []string
 }
@@ -25,11 +25,11 @@ type Place struct {
 	Link
 	// Kind is "subnet" or "interface". Name is empty if it is not known yet.
 	Kind, Name string
-	// Owned is set if the place comes and goes with this resource. Otherwise the resource only attaches a group.
+	// Owned is set if the place comes and goes with this resource. Otherwise the resource only attaches an NSG.
 	Owned bool
 	// Group is nil if the resource names none.
 	Group *Link
-	// Sensitive is set if the plan marks the place or its group.
+	// Sensitive is set if the plan marks the place or its NSG.
 	Sensitive bool
 }
 
@@ -71,7 +71,7 @@ const (
 	armGroupPath     = "properties.networkSecurityGroup.id"
 )
 
-// placeLayouts has every type that can attach a group, by [typeOf]. Only azurerm 1 lets a subnet or an interface
+// placeLayouts has every type that can attach an NSG, by [typeOf]. Only azurerm 1 lets a subnet or an interface
 // name one itself.
 var placeLayouts = map[string]placeLayout{
 	"azurerm_subnet_network_security_group_association": {kind: subnetKind, link: "subnet_id", group: groupArgument},
@@ -218,7 +218,7 @@ func (l placeLayout) places(t *tree, id string) []Place {
 // hidesPlaces reports whether a resource has places inside it that are not even known by name.
 func (l placeLayout) hidesPlaces(t *tree) bool { return l.list != "" && t.isUnknown(l.list+".name") }
 
-// groupPath leads from the resource to the groups of its places.
+// groupPath leads from the resource to the NSGs of its places.
 func (l placeLayout) groupPath() string { return strings.TrimPrefix(l.list+"."+l.group, ".") }
 
 func (l placeLayout) place(t *tree) Place {

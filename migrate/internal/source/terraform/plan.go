@@ -40,13 +40,13 @@ type Plan struct {
 // Changes holds resources in the plan's order, with those that do not change.
 type Changes struct {
 	// Groups and Rules hold the azurerm resources and their azapi equivalents. A
-	// group of type azapi_update_resource patches a group that something else owns.
+	// group of type azapi_update_resource patches an NSG that something else owns.
 	Groups   []Change[GroupValues]
 	Rules    []Change[RuleValues]
 	AWSRules []Change[AWSRuleValues]
-	// Network holds what groups are attached to, and what stands on their subnets.
+	// Network holds what NSGs are attached to, and what stands on their subnets.
 	Network []Change[NetworkValues]
-	// Influences holds the other resources whose change may bear on a group.
+	// Influences holds the other resources whose change may bear on an NSG.
 	Influences []Influence
 
 	// Writers holds the actions and the template deployments.
@@ -69,7 +69,7 @@ type Change[V any] struct {
 	ReplacePaths Attributes
 	// Before is nil on create, and After on delete and forget.
 	Before, After *V
-	// HidesOthers is set for an azapi group whose plan shows only the live rules that its body lists. An update
+	// HidesOthers is set for an azapi NSG whose plan shows only the live rules that its body lists. An update
 	// deletes the rest even so.
 	HidesOthers bool
 }

@@ -23,7 +23,7 @@ type Resource struct {
 	Deposed string
 }
 
-// Instance is a group or a rule in a state: exactly one of the two is set. A
+// Instance is an NSG or a rule in a state: exactly one of the two is set. A
 // tainted instance is there like any other, since it is still live.
 type Instance struct {
 	Resource

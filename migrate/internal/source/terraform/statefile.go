@@ -133,7 +133,7 @@ func withPath(m mask, path []pathStep) mask {
 	return m
 }
 
-// stateGroup is an azurerm group in a state file, with its mirror left undecoded.
+// stateGroup is an azurerm NSG in a state file, with its mirror left undecoded.
 // That is half of a large state, and where rules are standalone nothing needs it.
 type stateGroup struct {
 	GroupValues

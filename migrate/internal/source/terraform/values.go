@@ -86,7 +86,7 @@ func (v *RuleValues) Text() nsg.RuleText {
 	}
 }
 
-// Group returns the group of a standalone rule. Parts that are not known are
+// Group returns the NSG of a standalone rule. Parts that are not known are
 // empty, as the subscription is until the rule exists.
 func (v *RuleValues) Group() nsg.ID {
 	if id, _, err := nsg.ParseRuleID(v.ID); err == nil {
@@ -97,13 +97,13 @@ func (v *RuleValues) Group() nsg.ID {
 
 func (v *RuleValues) mark(unknown, sensitive mask) { v.Marks = marks(unknown, sensitive) }
 
-// GroupValues is a group's resource as the provider spells it.
+// GroupValues is an NSG's resource as the provider spells it.
 type GroupValues struct {
 	ID            string `json:"id"`
 	Name          string `json:"name"`
 	ResourceGroup string `json:"resource_group_name"`
 	// Rules is the mirror, or the planned inline rules. It is nil if it is absent
-	// or unknown as a whole. Only then is "security_rule" among the group's own
+	// or unknown as a whole. Only then is "security_rule" among the NSG's own
 	// unknown fields; otherwise each rule has its marks.
 	Rules []RuleValues `json:"security_rule"`
 
@@ -114,7 +114,7 @@ type GroupValues struct {
 	MergesLive bool
 }
 
-// Group returns the group's id. Parts that are not known are empty.
+// Group returns the NSG's id. Parts that are not known are empty.
 func (v *GroupValues) Group() nsg.ID {
 	if id, err := nsg.ParseID(v.ID); err == nil {
 		return id

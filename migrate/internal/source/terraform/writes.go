@@ -53,7 +53,7 @@ func (t *tree) actionWrites() []Write {
 	switch {
 	case kind == tfconfig.KindOther, method == http.MethodGet, method == http.MethodHead:
 		return nil
-	case method == http.MethodDelete && t.text("when") != "destroy": // at destroy time, it is how an action owns its rule
+	case method == http.MethodDelete && t.text("when") != "destroy": // one that deletes at destroy time owns its rule
 		return nil
 	case kind == tfconfig.KindRule, hasSegment(path, rulesSegment), hasGap(action):
 		return []Write{{Kind: declared.Action, Group: group, Name: name}}
@@ -69,7 +69,7 @@ func (t *tree) actionWrites() []Write {
 	return writes
 }
 
-// The segments of an ARM id that come before a group's name and a rule's.
+// The segments of an ARM id that come before an NSG's name and a rule's.
 const (
 	groupsSegment = "networkSecurityGroups"
 	rulesSegment  = "securityRules"
@@ -105,13 +105,13 @@ func hasSegment(id, keyword string) bool {
 	return slices.ContainsFunc(segments(id), func(s string) bool { return strings.EqualFold(s, keyword) })
 }
 
-// isGroupID reports whether an id is that of a group itself.
+// isGroupID reports whether an id is that of an NSG itself.
 func isGroupID(id string) bool {
 	all := segments(id)
 	return len(all) >= 2 && strings.EqualFold(all[len(all)-2], groupsSegment) && Known(all[len(all)-1]) != ""
 }
 
-// mayBeInGroup reports whether an id may be that of a group or of a rule.
+// mayBeInGroup reports whether an id may be that of an NSG or of a rule.
 func mayBeInGroup(id string) bool {
 	switch provider := segmentAfter(id, "providers"); {
 	case hasSegment(id, groupsSegment), hasSegment(id, rulesSegment):
@@ -137,7 +137,7 @@ func WritesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []Write {
 	return writesOf(r.Type, t)
 }
 
-// GroupFromHCL returns what is known of the id of a group's resource, or of a patch's group.
+// GroupFromHCL returns what is known of the id of an NSG's resource, or of a patch's NSG.
 func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
 	if r.Type == tfconfig.GroupType {
 		return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("name"))}
