@@ -6,9 +6,12 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
@@ -24,6 +27,8 @@ type LoadOptions struct {
 	Binary string
 	// Stdin is read for the source "-".
 	Stdin io.Reader
+	// States reads azurerm states from their blobs. If it is nil, Binary pulls them.
+	States StateStore
 }
 
 // SourceState says what became of a source.
@@ -99,6 +104,9 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 		return nil, err
 	}
 	loader := newLoader(SourceOptions{Binary: opts.Binary}, Environment{Stdin: opts.Stdin})
+	if opts.States != nil {
+		loader.reader.Options.States = func() (StateStore, error) { return opts.States, nil }
+	}
 	d, err := loader.readAll(ctx, settings.Sources)
 	if err != nil {
 		return nil, err
@@ -243,13 +251,17 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	return nsgs
 }
 
-// unreadError returns the errors of the sources that were asked for and could not be read.
+// unreadError says, once for each cause, why sources that were asked for could not be read.
 func (d *Declared) unreadError() error {
+	unread := lists.Filter(d.Sources(), func(s Source) bool { return s.State == SourceUnreadable && !s.OnlyProtects })
+	cause := func(s Source) string { return strings.ReplaceAll(s.Reason, s.Path, "") } // it usually quotes the path
 	var errs []error
-	for _, source := range d.Sources() {
-		if source.State == SourceUnreadable && !source.OnlyProtects {
-			errs = append(errs, &nsg.Error{Message: source.Name + " was not read: " + source.Reason, Hint: source.Hint})
+	for _, alike := range lists.Partition(unread, cause) {
+		message := alike[0].Name + " was not read: " + alike[0].Reason
+		if len(alike) > 1 {
+			message += ". The same for " + names.List(lists.Map(alike[1:], func(s Source) string { return s.Name }))
 		}
+		errs = append(errs, &nsg.Error{Message: message, Hint: alike[0].Hint})
 	}
 	return errors.Join(errs...)
 }

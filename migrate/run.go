@@ -64,6 +64,7 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
+	r.noteSourceGaps(ctx, plan)
 	return r.newResult(plan, r.found.Description), nil
 }
 
@@ -77,7 +78,7 @@ func (r *run) read(ctx context.Context) error {
 		return r.noNSGChosen()
 	}
 	finder := r.newFinder()
-	loader := r.newLoader()
+	loader := r.newLoader(ctx)
 	var err error
 	tasks := []func(){func() { finder.Prefetch(ctx) }, func() { err = loader.readAsked(ctx, r.settings.Sources) }}
 	parallel.For(len(tasks), len(tasks), func(i int) { tasks[i]() })
@@ -166,7 +167,13 @@ func (r *run) newFinder() *live.Finder {
 	return finder
 }
 
-func (r *run) newLoader() *loader { return newLoader(r.Sources, r.Environment) }
+func (r *run) newLoader(ctx context.Context) *loader {
+	loader := newLoader(r.Sources, r.Environment)
+	if r.Environment.Connect != nil {
+		loader.reader.Options.States = func() (StateStore, error) { return r.connect(ctx) }
+	}
+	return loader
+}
 
 // checkDeclared refuses sources that lack a named NSG. They are probably the wrong
 // ones, and would make all its rules look undeclared.

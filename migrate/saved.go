@@ -58,7 +58,7 @@ func (r *Result) checkOutput(flag, path, kind string, open func() error) error {
 // save writes a plan from [NewPlan] to a file, with the declared rules and the
 // policy behind it. The file holds nothing from Terraform's state but rules.
 func (p *Plan) save(path string) error {
-	var file stored.Plan
+	file := stored.Plan{Sources: p.declared.savedEnvironments()}
 	if p.policy != nil {
 		file.Policy = p.policy.Spec
 	}
@@ -96,7 +96,7 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	r.settings = *settings
-	loader := r.newLoader()
+	loader := r.newLoader(ctx)
 	r.declared, err = loader.readAll(ctx, settings.Sources)
 	if err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package migrate
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
@@ -23,9 +25,22 @@ func PublicBackendConfig(entry string) string {
 	return entry
 }
 
-// stateStore returns the function by which a source that needs a blob connects to Azure.
-func (r *run) stateStore(ctx context.Context) func() (StateStore, error) {
-	return func() (StateStore, error) { return r.connect(ctx) }
+// savedEnvironments returns what a saved plan needs to find each root's state again.
+// A root that needs nothing but its path is left out.
+func (d *Declared) savedEnvironments() (saved []stored.Source) {
+	if d == nil {
+		return nil
+	}
+	for _, result := range d.results {
+		e := result.PublicEnvironment()
+		if result.Selected && len(result.Groups) > 0 && !reflect.ValueOf(e).IsZero() {
+			saved = append(saved, stored.Source{
+				Path: result.Path, Environment: e.Name, Workspace: e.Workspace, State: e.State,
+				VarFiles: e.VarFiles, BackendConfig: e.BackendConfig,
+			})
+		}
+	}
+	return saved
 }
 
 // noteSourceGaps says which states, workspaces, environments and NSGs the run did not see.

@@ -6,7 +6,9 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
@@ -37,7 +39,7 @@ func LoadForSavedPlan(
 	// Someone may have imported an orphan into one of those sources since the dry run.
 	for _, path := range sourcesOf(saved) {
 		ofDryRun[paths.Real(path)] = true
-		if paths.IsFolder(path) || paths.IsFile(path) {
+		if paths.IsFolder(path) || paths.IsFile(path) || paths.IsBlobAddress(path) {
 			g.addSource(source.Ref{Path: path, OnlyProtects: true})
 		}
 	}
@@ -49,7 +51,24 @@ func LoadForSavedPlan(
 	for i, ref := range settings.Sources {
 		settings.Sources[i].Optional = ref.OnlyProtects && ref.Err == nil && ofDryRun[paths.Real(ref.Path)]
 	}
+	// These come first, since a state is read once, in the first way that leads to it.
+	settings.Sources = append(lists.Map(saved.Sources, inSavedEnvironment), settings.Sources...)
 	return settings, nil
+}
+
+// inSavedEnvironment leaves out the files that only the dry run's job had.
+func inSavedEnvironment(saved stored.Source) source.Ref {
+	isAvailable := func(entry string) bool {
+		_, _, isSetting := tfrun.CutSetting(entry)
+		return isSetting || paths.IsFile(entry)
+	}
+	return source.Ref{Path: saved.Path, OnlyProtects: true, Optional: true, Environment: tfrun.Environment{
+		Name:          saved.Environment,
+		VarFiles:      lists.Filter(saved.VarFiles, paths.IsFile),
+		BackendConfig: lists.Filter(saved.BackendConfig, isAvailable),
+		State:         saved.State,
+		Workspace:     saved.Workspace,
+	}}
 }
 
 // sourcesOf returns the paths of the sources that declared a plan's NSGs.

@@ -43,16 +43,15 @@ func (r *Result) NeedsInit() bool {
 	return r.pairedRoot != nil || r.job.folder != nil && r.job.folder.NeedsInit()
 }
 
-// Again returns a Ref that reads the same state, even in another checkout. It holds no secret.
-func (r *Result) Again() Ref {
-	j := r.job
+// PublicEnvironment leads from the root to the same state, even in another checkout. It holds no secret.
+func (r *Result) PublicEnvironment() tfrun.Environment {
 	switch {
 	case r.pairedRoot != nil:
-		return Ref{Path: r.Path, Environment: tfrun.Environment{State: j.blob.Address(), Workspace: r.Workspace}}
-	case j.folder != nil:
-		return Ref{Path: r.Path, Environment: j.folder.PublicEnvironment()}
+		return tfrun.Environment{State: r.job.blob.Address(), Workspace: r.Workspace}
+	case r.job.folder != nil:
+		return r.job.folder.PublicEnvironment()
 	}
-	return Ref{Path: r.Path}
+	return tfrun.Environment{}
 }
 
 func (r *Reader) read(ctx context.Context, j job, rootsToPair []*tfrun.Folder) Result {
