@@ -13,8 +13,8 @@ import (
 // The headings under which help lists flags. The word in backquotes in a flag's
 // usage names its value.
 const (
-	aboutGroups   = "Choosing groups"
-	aboutDeclared = "What is declared"
+	aboutGroups   = "Choosing NSGs"
+	aboutDeclared = "Reading Terraform"
 	aboutRules    = "Choosing rules"
 	aboutWriting  = "Writing"
 	aboutOutput   = "Output"
@@ -122,31 +122,31 @@ func hidden(flags []cli.Flag) []cli.Flag {
 	return flags
 }
 
-// groupFlags choose groups in Azure, by name.
+// groupFlags choose NSGs in Azure, by name.
 func groupFlags(f *migrate.Selection) []cli.Flag {
 	return []cli.Flag{
 		textFlag(aboutGroups, "cluster", &f.Cluster, "the Constellation cluster of this `NAME`"),
 		textFlag(aboutGroups, "cluster-id", &f.ClusterID, "the Constellation cluster with this `UID`"),
 		textFlag(aboutGroups, "cluster-dir", &f.ClusterDir,
 			"the Constellation cluster that was created in `DIR`; "+
-				"the working folder is tried if nothing else chooses groups"),
+				"the working folder is tried if nothing else chooses NSGs"),
 		textFlag(aboutGroups, "resource-group g", &f.ResourceGroup, "look only in the resource group `NAME`"),
-		textFlag(aboutGroups, "nsg-name", &f.Name, "the group of this `NAME`, in --resource-group"),
-		listFlag(aboutGroups, "ids", &f.IDs, "the group with this resource `ID`"),
-		textFlag(aboutGroups, "aks", &f.AKS, "the groups of the AKS cluster with this resource `ID`"),
+		textFlag(aboutGroups, "nsg-name", &f.Name, "the NSG of this `NAME`, in --resource-group"),
+		listFlag(aboutGroups, "ids", &f.IDs, "the NSG with this resource `ID`"),
+		textFlag(aboutGroups, "aks", &f.AKS, "the NSGs of the AKS cluster with this resource `ID`"),
 		listFlag(aboutGroups, "subscription", &f.Subscriptions, "look in the subscription with this `ID`"),
 	}
 }
 
-// surveyFlags choose groups in ways that are only for reading.
+// surveyFlags choose NSGs in ways that are only for reading.
 func surveyFlags(f *migrate.Selection) []cli.Flag {
 	return []cli.Flag{
-		switchFlag(aboutGroups, "all", &f.All, "every group in the subscriptions, or in --resource-group"),
+		switchFlag(aboutGroups, "all", &f.All, "every NSG in the subscriptions, or in --resource-group"),
 		switchFlag(aboutGroups, "graph", &f.Graph, "with --all, ask Azure Resource Graph, whose data may lag"),
 		listFlag(aboutGroups, "management-group", &f.ManagementGroups,
 			"with --graph, look in the management group `NAME`"),
 		listFlag(aboutGroups, "from", &f.From,
-			"read the groups from the export `FILE`, or - for stdin, and not from Azure"),
+			"read the NSGs from `FILE` (- for stdin) in place of Azure, such as the JSON of az network nsg list"),
 	}
 }
 
@@ -160,7 +160,7 @@ func planFlags(r *migrate.Request) []cli.Flag {
 		switchFlag(aboutDeclared, "recursive", &r.Sources.Recursive,
 			"read every root module and Terragrunt unit at or under each --terraform folder"),
 		switchFlag(aboutDeclared, "all-workspaces", &r.Sources.AllWorkspaces,
-			"read every workspace of each folder; without it, the others only protect their rules"),
+			"read every workspace of each folder; without it, the others are read only to keep their rules"),
 		listFlag(aboutDeclared, "var-file", &r.Sources.VarFiles,
 			"evaluate the root module with the variables in `FILE`, as terraform's -var-file does"),
 		&cli.GenericFlag{
@@ -175,19 +175,19 @@ func planFlags(r *migrate.Request) []cli.Flag {
 			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
 		globFlag(aboutRules, "keep", &r.Policy.Keep, "keep the undeclared rules that match `GLOB`"),
 		globFlag(aboutRules, "external", &r.Policy.External,
-			"take the rules that match `GLOB` for another controller's"),
+			"treat the rules that match `GLOB` as written by another controller"),
 		globFlag(aboutRules, "orphan legacy", &r.Policy.Legacy,
-			"take the undeclared rules that match `GLOB` for orphans"),
+			"make the undeclared rules that match `GLOB` orphans, which clean deletes"),
 		switchFlag(aboutRules, "duplicates", &r.Policy.Duplicates,
 			"take every duplicate of a managed rule for an orphan, even if Git does not show that it was left behind"),
 		switchFlag(aboutRules, "prune", &r.Policy.Prune,
-			"take every undeclared rule for an orphan, external and kept ones aside"),
+			"make every undeclared rule an orphan, except external and kept rules"),
 		listFlag(aboutRules, "allow-close", &r.Policy.AllowClose,
-			"let the deletion of the orphans that match `GLOB` close traffic"),
+			"delete the orphans that match `GLOB` even if that blocks traffic"),
 		listFlag(aboutRules, "allow-open", &r.Policy.AllowOpen,
-			"let the deletion of the orphans that match `GLOB` open traffic"),
+			"delete the orphans that match `GLOB` even if that lets more traffic through"),
 		listFlag(aboutRules, "allow-in-use", &r.Policy.AllowInUse,
-			"let the orphans that match `GLOB` go although flow logs show them in use, or cannot tell"),
+			"delete the orphans that match `GLOB` even if flow logs show them in use, or cannot tell"),
 	}
 }
 
