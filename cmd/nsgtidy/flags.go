@@ -179,7 +179,7 @@ func planFlags(r *migrate.Request) []cli.Flag {
 		globFlag(aboutRules, "orphan legacy", &r.Policy.Legacy,
 			"make the undeclared rules that match `GLOB` orphans, which clean deletes"),
 		switchFlag(aboutRules, "duplicates", &r.Policy.Duplicates,
-			"take every duplicate of a managed rule for an orphan, even if Git does not show that it was left behind"),
+			"make every duplicate of a managed rule an orphan, even if Git does not show that it was left behind"),
 		switchFlag(aboutRules, "prune", &r.Policy.Prune,
 			"make every undeclared rule an orphan, except external and kept rules"),
 		listFlag(aboutRules, "allow-close", &r.Policy.AllowClose,
