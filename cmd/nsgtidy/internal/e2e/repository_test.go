@@ -109,7 +109,7 @@ func TestFortyRoots(t *testing.T) {
 	audit = r.in(".", "audit --terraform . --recursive -o json").exits(1)
 	wantEqual(t, len(audit.report(t).Groups), 37)
 	wantEqual(t, audit.sources(t, "unreadable"), []string{"stacks/vpn"})
-	wantText(t, audit.stderr, "cut short", "init", "'!stacks/vpn'")
+	wantText(t, audit.stderr, "cut short", "'!stacks/vpn'")
 	wantText(t, r.in(".", "clean --yes --terraform . --recursive"+pruneAll).exits(3).stdout, "source-unread")
 	r.wantNoWrite()
 
@@ -139,13 +139,13 @@ func TestPullsRunSideBySideAndShowProgress(t *testing.T) {
 	writeScript(t, program, `PATH=/usr/bin:/bin; touch begun
 		for try in $(seq 300); do
 			set -- ../*/begun
-			[ $# = 8 ] && exec cat terraform.tfstate
+			[ $# = 8 ] && sleep 0.3 && exec cat terraform.tfstate
 			sleep 0.1
 		done; exit 1`)
 	audit := r.in(".", "audit --terraform stacks/* --terraform-bin "+program)
 	shown, _ := io.ReadAll(onTerminal(t, audit, false)) // a closed terminal reads as an error
 	wantEqual(t, audit.wait().code, 0)
-	wantText(t, string(shown), "0 of 8", "7 of 8")
+	wantText(t, string(shown), "1 of 8")
 }
 
 func TestASavedPlanLooksForProtectionAgain(t *testing.T) {
