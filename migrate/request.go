@@ -19,7 +19,9 @@ type Request struct {
 	NSGs    Selection
 	Sources SourceOptions
 	// Policy is added to that of the .nsgtidy.yaml files.
-	Policy      Policy
+	Policy Policy
+	// Decisions is the path of a decision sheet, which [AuditRequest.SaveDecisions] started.
+	Decisions   string
 	Evidence    Evidence
 	Environment Environment
 }
@@ -81,6 +83,8 @@ type Client interface {
 	StateStore
 	// ActivityLog is an [ActivityLog].
 	ActivityLog(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
+	// ManagedBy returns the id of the resource that manages an NSG's resource group, or "".
+	ManagedBy(ctx context.Context, id nsg.ID) (string, error)
 	// Principal names who signed in.
 	Principal() string
 }

@@ -1,141 +1,176 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ImportFile is "nsgtidy_imports.tf", the file in which [Rewrite] puts the root
-// module's import blocks, and a called module's outputs for them.
+// ImportFile is "nsgtidy_imports.tf". It holds a root module's import blocks, or a called module's outputs for them.
 const ImportFile = rewrite.ImportFile
 
-// RewriteOptions says what [Rewrite] takes on. The zero value moves every inline rule.
+// RewriteOptions says what [Migrate] takes on. The zero value moves every inline rule.
 type RewriteOptions struct {
-	// Targets narrows it to some groups, by their addresses or those of modules.
-	// An instance key of a module adds that instance to those that are imported,
-	// where the configuration does not settle which there are.
+	// Request says how to read the folder, and where the rules to adopt come from. Its Decisions adopt rules too.
+	// Its Terraform sources are further ones, whose rules are never adopted.
+	Request
+	// Targets narrows it to some NSGs, by their addresses or those of modules. An instance key of a module adds that
+	// instance to those that are imported, where the configuration does not settle which there are.
 	Targets []string
+	// Adopt holds globs for the [Unmanaged] rules to declare as well.
+	Adopt []string
 	// AllowSensitive accepts that later plans may print a sensitive value of a rule.
 	AllowSensitive bool
-	// VarFiles set root variables, as Terraform's -var-file does.
-	VarFiles []string
-	// Binary is as in [LoadOptions]. Without Adopt, the folder's states are read
-	// only to learn the instances of a module whose keys are not in the text.
-	Binary string
-
-	// Adopt holds globs for live rules to declare as well. They are picked from the
-	// rules that are [Unmanaged] by Live, Declared and Policy, as in [NewPlan].
-	Adopt []string
-	// Live, Declared and Policy matter only with Adopt, which requires Declared:
-	// what [Load] reads from the same folder. Its other sources only keep their
-	// rules from being adopted.
-	Live     []nsg.Group
-	Declared *Declared
-	Policy   Policy
-	// Request, if set, says how to read Live, Declared and Policy, in place of those fields.
-	Request *Request
 }
 
-// Edits is a rewrite of a configuration. No file changes until [Edits.Write].
+// MigrateRequest is what [Migrate] takes.
+type MigrateRequest struct { //nolint:revive // it is named after the command, as its siblings are
+	// Dir is the root module.
+	Dir string
+	RewriteOptions
+}
+
+// Edits are changes to a configuration. No file changes until [Edits.Write].
 type Edits struct {
-	// Groups are those that can be rewritten.
+	// Command is "migrate" or "import", and Dir is the root module.
+	Command, Dir string
+	// Groups are the NSGs that the edits are for.
 	Groups []GroupEdit
-	// Findings holds warnings and notes and, for each group that cannot be
-	// rewritten, an error with Refuses set and the manual steps as its Hint.
+	// Findings holds warnings and notes. For an NSG that cannot be done safely it has an error with Refuses set, and
+	// the manual steps as its Hint.
 	Findings []nsg.Finding
 
 	files   rewrite.Files
 	refused bool
 }
 
-// GroupEdit is what a rewrite does for one group's resource.
-type GroupEdit struct {
-	// Address has no instance keys.
-	Address string `json:"address"`
-	// File and Line locate its block, before the rewrite.
-	File string `json:"file"`
-	Line int    `json:"line"`
-	// Resources holds the addresses of the new standalone rules.
-	Resources []string `json:"resources"`
-	// Adopted names the live rules among them.
-	Adopted []string `json:"adopted"`
-	// Instances holds Address with the keys of each instance that is imported into.
-	Instances []string `json:"instances"`
-}
+// GroupEdit is what the edits do for one NSG's resource.
+type GroupEdit = rewrite.Group
 
-// Rewrite turns the inline rules of the root module in dir, and of the local
-// modules that it calls, into standalone resources with import blocks. Applying
-// the result writes nothing to Azure. It changes no file itself. A group that
-// cannot be rewritten is no error: see [Edits.Refused].
-func Rewrite(dir string, opts RewriteOptions) (*Edits, error) {
-	return RewriteContext(context.Background(), dir, opts)
-}
-
-// RewriteContext is [Rewrite] that stops when ctx ends.
-func RewriteContext(ctx context.Context, dir string, opts RewriteOptions) (*Edits, error) {
-	if opts.Request != nil && len(opts.Adopt) > 0 {
-		if err := opts.readLive(ctx, dir); err != nil {
-			return nil, err
-		}
+// Migrate turns the inline rules of a root module, and of the local modules that it calls, into standalone resources
+// with import blocks. Applying the result writes nothing to Azure. It changes no file itself. An NSG that cannot be
+// rewritten is no error: see [Edits.Refused].
+func Migrate(ctx context.Context, request MigrateRequest) (*Edits, error) {
+	dir := request.Dir
+	if err := request.check(); err != nil {
+		return nil, err
+	}
+	request.Sources.Terraform = append([]string{dir}, request.Sources.Terraform...)
+	request.Policy.ShowSensitive = request.AllowSensitive
+	r, err := newRun("migrate", request.Request)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkIsRoot(ctx, dir); err != nil {
+		return nil, err
 	}
 	workspace, err := tfrun.SelectedWorkspace(dir)
 	if err != nil {
 		return nil, err
 	}
-	variables, err := tfconfig.ReadVariables(dir, opts.VarFiles, os.Environ())
+	variables, err := tfconfig.ReadVariables(dir, r.Sources.VarFiles, os.Environ())
 	if err != nil {
 		return nil, err
 	}
-	adoptions, notes, err := opts.adoptions(dir, workspace)
-	if err != nil {
-		return nil, err
-	}
-	result, err := rewrite.Run(ctx, dir, rewrite.Options{
-		Targets:        opts.Targets,
-		Adopt:          adoptions,
-		AllowSensitive: opts.AllowSensitive,
-		Dialect:        tfrun.DialectOf(opts.Binary, dir),
+	options := rewrite.Options{
+		Targets:        request.Targets,
+		AllowSensitive: request.AllowSensitive,
+		Dialect:        tfrun.DialectOf(r.Sources.Binary, dir),
 		Run:            tfconfig.Run{Workspace: workspace, Variables: variables},
-		State:          func() ([]string, error) { return groupAddresses(ctx, dir, opts.Binary) },
-	})
+		State:          func() ([]string, error) { return nsgAddresses(ctx, dir, request.Request) },
+	}
+	var notes []nsg.Finding
+	if request.adopts() {
+		picker, err := r.pickAdoptions(ctx, dir, request.Adopt)
+		if err != nil {
+			return nil, err
+		}
+		_, options.Run = picker.state.Code()
+		options.Adopt = picker.adoptions
+		notes = picker.findings
+	}
+	result, err := rewrite.Run(ctx, dir, options)
 	if err != nil {
 		return nil, err
 	}
-	e := &Edits{Findings: append(result.Findings, notes...), files: result.Files}
-	e.refused = slices.ContainsFunc(e.Findings, func(f nsg.Finding) bool { return f.Refuses })
-	for _, g := range result.Groups {
-		e.Groups = append(e.Groups, GroupEdit(g))
-	}
-	return e, nil
+	return newEdits("migrate", dir, result, notes), nil
 }
 
-// groupAddresses returns those of the groups in the states of all a folder's
-// workspaces. Beside an error it returns the ones that could be read.
-func groupAddresses(ctx context.Context, dir, binary string) (addresses []string, err error) {
-	loader := newLoader(SourceOptions{Binary: binary, AllWorkspaces: true}, Environment{})
-	d, err := loader.readAll(ctx, []source.Ref{{Path: dir}})
-	if err != nil {
+// Rewrite is [Migrate] for a caller without a context.
+func Rewrite(dir string, opts RewriteOptions) (*Edits, error) {
+	return Migrate(context.Background(), MigrateRequest{Dir: dir, RewriteOptions: opts})
+}
+
+func (o RewriteOptions) adopts() bool { return len(o.Adopt) > 0 || o.Decisions != "" }
+
+func (r MigrateRequest) check() error {
+	const onlyTheCode = ": moving inline rules takes only the configuration"
+	switch {
+	case !r.adopts() && len(r.NSGs.From) > 0:
+		return &nsg.Error{Message: "--from needs --adopt", Hint: "add --adopt GLOB, or leave out --from" + onlyTheCode}
+	case !r.adopts() && len(r.Sources.Terraform) > 0:
+		return &nsg.Error{Message: "migrate rewrites one root module", Hint: "run it once for each folder"}
+	case !paths.IsFolder(r.Dir):
+		return &nsg.Error{
+			Message: "--terraform " + r.Dir + " is not a folder",
+			Hint:    "pass the folder in which you run `terraform apply`",
+		}
+	}
+	return nil
+}
+
+// checkIsRoot refuses a module that a root module calls. Import blocks there would make every caller's plan fail.
+func checkIsRoot(ctx context.Context, dir string) error {
+	caller := roots.Caller(ctx, paths.Relative(cmp.Or(paths.RepositoryRoot(dir), ".")), dir)
+	if caller == "" {
+		return nil
+	}
+	return &nsg.Error{
+		Message: dir + " is a module that " + caller + " calls, and only a root module may have import blocks",
+		Hint:    "pass " + shellescape.Quote(caller) + " in its place, or another folder in which you run `terraform apply`",
+	}
+}
+
+// nsgAddresses returns the addresses of the NSGs in the states of all a folder's workspaces and environments. Beside an
+// error it returns those that could be read.
+func nsgAddresses(ctx context.Context, dir string, request Request) (addresses []string, err error) {
+	request.Sources.AllWorkspaces = true
+	r := &run{Request: request}
+	if err := r.readSettings(ctx); err != nil {
 		return nil, err
 	}
-	for _, source := range d.claims().Sources() {
-		if source.Unread != nil {
-			err = source.Unread
-		}
-		for _, g := range source.Groups {
+	refs := slices.DeleteFunc(r.settings.Sources, func(ref source.Ref) bool { return !paths.SameFile(ref.Path, dir) })
+	d, err := r.newLoader(ctx).readAll(ctx, refs)
+	for _, state := range d.claims().Sources() {
+		err = cmp.Or(err, state.Unread)
+		for _, g := range state.Groups {
 			addresses = append(addresses, g.Resource.Address)
 		}
 	}
 	return addresses, err
 }
 
-// Refused reports whether some group cannot be rewritten.
+func newEdits(command, dir string, result *rewrite.Result, more []nsg.Finding) *Edits {
+	e := &Edits{
+		Command: command, Dir: dir, Groups: result.Groups, Findings: append(result.Findings, more...),
+		files: result.Files,
+	}
+	e.refused = slices.ContainsFunc(e.Findings, func(f nsg.Finding) bool { return f.Refuses })
+	return e
+}
+
+// Refused reports whether some NSG cannot be done safely.
 func (e *Edits) Refused() bool { return e.refused }
 
 // Files returns the paths of the files that change or are new.
@@ -147,17 +182,16 @@ func (e *Edits) Files() []string {
 	return paths
 }
 
-// Diff returns the edits as a unified diff, and the folder in which `patch -p1`
-// applies it. That is "." unless a file lies outside the working folder.
+// Diff returns the edits as a unified diff, and the folder in which `patch -p1` applies it. That is "." unless a file
+// lies outside the working folder.
 func (e *Edits) Diff() (diff, dir string) { return e.files.Diff() }
 
-// Write changes all the files or none. It changes none if a group was refused,
-// or if a file is no longer as it was read.
+// Write changes all the files or none. It changes none if an NSG was refused, or if a file has changed since it was read.
 func (e *Edits) Write() error {
 	if e.refused {
 		return &nsg.Error{
-			Message: "nothing was written, as not every group can be rewritten",
-			Hint:    "take the steps above, or name the other groups with --target",
+			Message: "nothing was written, as an NSG was refused",
+			Hint:    "take the steps in the findings, or choose only the other NSGs",
 		}
 	}
 	return e.files.Write()

@@ -1,160 +1,274 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// readLive reads what Adopt picks from. It stops for an NSG that cannot be read,
-// or that NSG's rules would be passed over in silence.
-func (opts *RewriteOptions) readLive(ctx context.Context, dir string) error {
-	request := *opts.Request
-	request.Sources.Terraform = []string{dir}
-	r, err := newRun("migrate", request)
+// planForCode is [run.plan] for a command that writes code. It fails for a source that cannot be read, which may
+// declare the same rules, and for an NSG that cannot be read, which would be passed over in silence.
+func (r *run) planForCode(ctx context.Context) (*Plan, error) {
+	result, err := r.plan(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.read(ctx); err != nil {
-		return err
-	}
-	opts.Live = r.found.Groups
-	opts.Declared = r.declared
-	opts.Policy = r.settings.Policy
 	errs := r.found.Errors
-	for _, g := range r.found.Unread {
-		if !errors.Is(g.Err, nsg.ErrNotFound) { // an NSG that is gone has no rules to adopt
-			errs = append(errs, fmt.Errorf("in %s: %w", g.ID.ResourceGroup, g.Err))
+	for _, unread := range r.declared.claims().Unread() {
+		errs = append(errs, fmt.Errorf("%s may declare the same rules: %w", unread.Source, unread.Err))
+	}
+	for _, unread := range r.found.Unread {
+		if unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) { // an NSG that is gone has no rules
+			errs = append(errs, fmt.Errorf("in %s: %w", unread.ID.ResourceGroup, unread.Err))
 		}
 	}
-	return errors.Join(errs...)
+	return result.Plan, errors.Join(errs...)
 }
 
-// folderStates are the sources that were read from the folder to rewrite. An
-// address in any other source says nothing about this folder's blocks.
-type folderStates struct {
-	selected *declared.Source
-	// others are those of its other workspaces.
-	others []*declared.Source
-}
-
-func statesOf(d *Declared, dir, workspace string) (folderStates, error) {
-	var states folderStates
-	folder, _ := os.Stat(dir)
-	for _, source := range d.claims().Sources() {
-		if source.Unread != nil {
-			return folderStates{}, fmt.Errorf("%s may declare the rules to adopt: %w", source.Name, source.Unread)
+// ruleRefusals says why a live rule that the user asked for cannot be declared. sensitiveFlag names the flag that
+// accepts a sensitive value.
+func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag string) (refusals []nsg.Finding) {
+	for _, f := range g.Findings {
+		if f.Code == "stale-decision" && slices.Contains(f.Rules, rule.Name) {
+			f.Severity = nsg.SeverityError
+			f.Refuses = true
+			refusals = append(refusals, f)
 		}
-		if info, err := os.Stat(source.Path); err != nil || !os.SameFile(info, folder) {
+	}
+	if mask := g.marks(); mask != nil && mask.Fields(rule.Name) != 0 {
+		refusals = append(refusals, sensitive.Apply(mask, kind.Refusal(
+			fmt.Sprintf("The rule %q of %s has a value that Terraform marks sensitive in another rule.", rule.Name, g.ID.Name),
+			"Declare the rule by hand, or add "+sensitiveFlag+" to write that value into the code.", rule.Name)))
+	}
+	return refusals
+}
+
+// doubtRefusals refuses to take rules that nobody named, where another root module may declare them.
+func doubtRefusals(g *GroupPlan, kind *check.Kind, otherWay string) (refusals []nsg.Finding) {
+	for _, doubt := range g.input.Owner.Doubts {
+		note := check.OtherRoot(doubt)
+		refusal := kind.Refusal(strings.Replace(note.Message, "this NSG", g.ID.Name, 1), note.Hint+" "+otherWay)
+		refusal.Subject = g.ID.Name
+		refusal.Cause = doubt.Root
+		refusals = append(refusals, refusal)
+	}
+	return refusals
+}
+
+// adoptionPicker chooses the live rules that migrate declares in one folder.
+type adoptionPicker struct {
+	*run
+	dir string
+	// patterns are the globs as they were typed.
+	patterns []string
+	globs    *policy.Globs
+	// state is that of the folder's selected workspace, or of its chosen environment.
+	state *source.Result
+
+	owners    ownerIndex
+	isUsed    map[*Glob]bool
+	adoptions []rewrite.Adoption
+	findings  []nsg.Finding
+}
+
+func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) (*adoptionPicker, error) {
+	var asKeeps Policy
+	for _, pattern := range patterns {
+		asKeeps.Keep = append(asKeeps.Keep, Glob{Pattern: pattern})
+	}
+	parsed, err := check.NewPolicy(asKeeps)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := r.planForCode(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &adoptionPicker{run: r, dir: dir, patterns: patterns, globs: parsed.Keeps, isUsed: map[*Glob]bool{}}
+	p.owners = r.declared.owners(ctx)
+	for i, result := range r.declared.results {
+		switch {
+		case !result.Selected || result.Ref().OnlyProtects || !paths.SameFile(result.Path, dir):
+		case p.state != nil:
+			return nil, &nsg.Error{
+				Message: dir + " has several environments, and rules are adopted in one at a time",
+				Hint:    "add --environment " + p.state.Ref().Name + ", and then run this for the next",
+			}
+		default:
+			p.state = &r.declared.results[i]
+		}
+	}
+	if p.state == nil {
+		return nil, &nsg.Error{Message: dir + " is not in the chosen environment", Hint: "check --environment"}
+	}
+	for _, g := range plan.Groups {
+		p.pickFrom(g)
+	}
+	p.noteUnreadNSGs()
+	p.noteUnusedGlobs()
+	return p, nil
+}
+
+// isAsked reports whether the user asked for a rule, and whether that was by its own name. The sheet has the last word.
+func (p *adoptionPicker) isAsked(g *GroupPlan, rule string) (isAsked, byName bool) {
+	if row := g.input.Policy.Sheet.Find(g.ID, rule); row != nil {
+		return row.Choice == policy.Adopt, true
+	}
+	globs := p.globs.In(g.ID, nil).Matching(rule)
+	return len(globs) > 0, slices.ContainsFunc(globs, func(g *Glob) bool { return names.IsLiteral(g.Pattern) })
+}
+
+func (p *adoptionPicker) pickFrom(g *GroupPlan) {
+	i := slices.IndexFunc(p.state.Groups, func(own declared.Group) bool { return own.ID.Matches(g.ID) })
+	var rules []nsg.Rule
+	var refusals []nsg.Finding
+	hasWildcard := false
+	for _, rule := range g.Rules {
+		isAsked, byName := p.isAsked(g, rule.Name)
+		declarer := p.otherOwner(rule)
+		switch {
+		case !isAsked:
+		case !byName && (rule.SupersededBy != "" || rule.LeftBehind != nil):
+			// A wildcard is not meant to declare a rule twice, or to bring back one that the code dropped.
+		case i >= 0 && declarer != "":
+			p.note(g, "is declared by "+declarer, rule.Name)
+		case i >= 0 && rule.Status != Unmanaged && len(rule.DeclaredBy) == 0 && byName:
+			p.note(g, "is "+string(rule.Status)+": "+rule.Reason, rule.Name)
+		case rule.Status == Unmanaged:
+			rules = append(rules, rule.Rule)
+			refusals = append(refusals, ruleRefusals(g, rule, rewrite.CannotRewrite, "--allow-sensitive")...)
+			hasWildcard = hasWildcard || !byName
+		}
+	}
+	if len(rules) == 0 {
+		return
+	}
+	switch owner := p.owners.of(g.ID); {
+	case owner != "" && i < 0: // the rules are for a run in another folder
+		return
+	case i < 0 || p.state.Groups[i].Resource.Address == "":
+		p.pointElsewhere(g.ID, nsg.Names(rules), owner, i >= 0)
+		return
+	}
+	p.markUsed(g.ID, nsg.Names(rules)...)
+	if hasWildcard {
+		refusals = append(refusals, doubtRefusals(g, rewrite.CannotRewrite, "Or name each rule with --adopt.")...)
+	}
+	if len(refusals) > 0 {
+		p.findings = append(p.findings, refusals...)
+		return
+	}
+	adoption := rewrite.Adoption{Group: p.state.Groups[i].ID, Address: p.state.Groups[i].Resource.Address, Rules: rules}
+	for _, c := range g.input.Owner.Claims {
+		if !c.Kind.Declares() {
+			pending := rewrite.Pending{Name: c.Name, Origin: c.Origin, IsImport: c.Kind == declared.Import}
+			adoption.Pending = append(adoption.Pending, pending)
+		}
+	}
+	p.adoptions = append(p.adoptions, adoption)
+}
+
+// otherOwner names a source outside the folder that declares a rule, or returns "".
+func (p *adoptionPicker) otherOwner(rule RulePlan) string {
+	for _, origin := range rule.DeclaredBy {
+		isOwn := func(r source.Result) bool { return r.Name == origin.Source && paths.SameFile(r.Path, p.dir) }
+		if !slices.ContainsFunc(p.declared.results, isOwn) {
+			return origin.Address + " in " + origin.Source
+		}
+	}
+	return ""
+}
+
+func (p *adoptionPicker) markUsed(id nsg.ID, rules ...string) {
+	for _, rule := range rules {
+		for _, glob := range p.globs.In(id, nil).Matching(rule) {
+			p.isUsed[glob] = true
+		}
+	}
+}
+
+func (p *adoptionPicker) note(g *GroupPlan, why, rule string) {
+	p.markUsed(g.ID, rule)
+	message := fmt.Sprintf("The rule %q of %s is not adopted, as it %s.", rule, g.ID.Name, why)
+	p.findings = append(p.findings, rewrite.NotAdopted.New(message, "", rule))
+}
+
+// pointElsewhere gives the command for rules of an NSG that the folder does not declare. That is a refusal if --adopt
+// picked them in an NSG in which the folder has other rules.
+func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner string, hasOtherRules bool) {
+	p.markUsed(id, rules...)
+	why := "no root module declares that NSG"
+	hint := "To declare the NSG with its rules, run:"
+	command := p.command("import", "--into", p.dir, "-g", id.ResourceGroup, "--nsg-name", id.Name)
+	if owner != "" {
+		why = owner + " declares that NSG"
+		hint = "To adopt them there, run:"
+		command = p.command("migrate", "--terraform", config.FolderOf(owner))
+		for _, glob := range p.patterns {
+			command = append(command, "--adopt", glob)
+		}
+	}
+	message := fmt.Sprintf("These rules of %s are not adopted here, as %s: %s.", id.Name, why, names.InQuotes(rules...))
+	finding := rewrite.NotAdopted.New(message, hint, rules...)
+	if hasOtherRules && p.Decisions == "" {
+		finding = rewrite.CannotRewrite.Refusal(message, hint, rules...)
+	}
+	p.findings = append(p.findings, finding.WithCommand(command...))
+}
+
+// command returns a command that reads the same export and the same sheet as this run.
+func (p *adoptionPicker) command(args ...string) []string {
+	words := append([]string{"nsgtidy"}, args...)
+	for _, file := range p.NSGs.From {
+		words = append(words, "--from", file)
+	}
+	if p.Decisions != "" {
+		words = append(words, "--decisions", p.Decisions)
+	}
+	return words
+}
+
+// noteUnreadNSGs names the NSGs of the folder's state whose live rules were not given.
+func (p *adoptionPicker) noteUnreadNSGs() {
+	isRead := map[nsg.ID]bool{}
+	for _, g := range p.found.Groups {
+		isRead[declared.NameKey(g.ID)] = true
+	}
+	var unread []string
+	for _, g := range p.state.Groups {
+		if !isRead[declared.NameKey(g.ID)] {
+			unread = append(unread, g.ID.Name)
+		}
+	}
+	if len(unread) > 0 {
+		p.findings = append(p.findings, rewrite.NotAdopted.New(
+			"The state has NSGs whose live rules were not read: "+names.List(unread)+".",
+			"If they are live, add them to the export, or leave out --from."))
+	}
+}
+
+func (p *adoptionPicker) noteUnusedGlobs() {
+	for i, pattern := range p.patterns {
+		if p.isUsed[&p.globs.All[i]] {
 			continue
 		}
-		if cmp.Or(source.Workspace, workspace) == workspace {
-			states.selected = source
-		} else {
-			states.others = append(states.others, source)
-		}
+		p.findings = append(p.findings, check.UnusedGlob.New(
+			"No unmanaged rule of this folder's NSGs matches --adopt "+pattern+".",
+			"Where the names of inline rules cannot be worked out, all that the state lists count as declared: "+
+				"apply the migration, and adopt them then. If the rule is in an NSG that no root module declares, run:",
+		).WithCommand(p.command("import", "--into", p.dir, "--all")...))
 	}
-	if states.selected == nil {
-		return folderStates{}, &nsg.Error{
-			Message: "rules cannot be adopted without knowing which are declared",
-			Hint:    "set Declared to what Load reads from the folder",
-		}
-	}
-	return states, nil
-}
-
-// group returns the selected workspace's word on a group, or nil.
-func (s folderStates) group(id nsg.ID) *declared.Group {
-	for i, g := range s.selected.Groups {
-		if g.ID.Matches(id) {
-			return &s.selected.Groups[i]
-		}
-	}
-	return nil
-}
-
-// adoptions returns the rules that Adopt picks from the groups of the folder's selected workspace.
-// The notes say what it had no chance to pick.
-func (opts RewriteOptions) adoptions(dir, workspace string) ([]rewrite.Adoption, []nsg.Finding, error) {
-	if len(opts.Adopt) == 0 {
-		return nil, nil, nil
-	}
-	for _, glob := range opts.Adopt {
-		if _, err := check.NewPolicy(Policy{Keep: []Glob{{Pattern: glob}}}); err != nil {
-			return nil, nil, err
-		}
-	}
-	states, err := statesOf(opts.Declared, dir, workspace)
-	if err != nil {
-		return nil, nil, err
-	}
-	live := slices.DeleteFunc(slices.Clone(opts.Live), func(g nsg.Group) bool { return states.group(g.ID) == nil })
-	plan, err := NewPlan(live, opts.Declared, opts.Policy)
-	if err != nil {
-		return nil, nil, err
-	}
-	var adoptions []rewrite.Adoption
-	for _, g := range plan.Groups {
-		inState := states.group(g.ID)
-		a := rewrite.Adoption{Group: inState.ID, Address: inState.Resource.Address}
-		for _, r := range g.Rules {
-			// A wildcard is not meant to declare a rule twice, or to bring back one that the code dropped.
-			isLeftover := r.SupersededBy != "" || r.LeftBehind != nil
-			picks := func(glob string) bool { return names.Match(glob, r.Name) && (!isLeftover || names.IsLiteral(glob)) }
-			if r.Status == Unmanaged && slices.ContainsFunc(opts.Adopt, picks) {
-				a.Rules = append(a.Rules, r.Rule)
-			}
-		}
-		for _, c := range g.input.Owner.Claims {
-			if !c.Kind.Declares() {
-				pending := rewrite.Pending{Name: c.Name, Origin: c.Origin, IsImport: c.Kind == declared.Import}
-				a.Pending = append(a.Pending, pending)
-			}
-		}
-		if len(a.Rules) > 0 {
-			adoptions = append(adoptions, a)
-		}
-	}
-	return adoptions, append(states.notAmong(live), unusedAdoptGlobs(opts.Adopt, adoptions)...), nil
-}
-
-// notAmong names the selected workspace's groups whose live rules were not given.
-func (s folderStates) notAmong(live []nsg.Group) []nsg.Finding {
-	var unseen []string
-	for _, g := range s.selected.Groups {
-		if !slices.ContainsFunc(live, func(l nsg.Group) bool { return l.ID.Matches(g.ID) }) {
-			unseen = append(unseen, g.ID.Name)
-		}
-	}
-	if len(unseen) == 0 {
-		return nil
-	}
-	return []nsg.Finding{rewrite.NotAdopted.New(
-		"The state has groups whose live rules were not read: "+names.List(unseen)+".",
-		"If they are live, add them to the export, or leave out --from.")}
-}
-
-func unusedAdoptGlobs(globs []string, adoptions []rewrite.Adoption) (findings []nsg.Finding) {
-	var picked []string
-	for _, a := range adoptions {
-		picked = append(picked, nsg.Names(a.Rules)...)
-	}
-	for _, glob := range globs {
-		if !slices.ContainsFunc(picked, func(name string) bool { return names.Match(glob, name) }) {
-			findings = append(findings, check.UnusedGlob.New(
-				"No unmanaged rule of this folder's groups matches --adopt "+glob+".",
-				"Where the names of inline rules cannot be worked out, all that the state lists count as declared. "+
-					"Apply the migration, and adopt them then."))
-		}
-	}
-	return findings
 }

@@ -5,6 +5,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
@@ -47,8 +48,9 @@ func TestRewriteWritesNothingBesideARefusal(t *testing.T) {
 	}
 }
 
-func TestRewriteAdoptsNothingWithoutTheState(t *testing.T) {
-	if _, err := migrate.Rewrite("testdata/workspaces/upgraded", migrate.RewriteOptions{Adopt: []string{"*"}}); err == nil {
-		t.Error("got no error")
+func TestRewriteAdoptsNothingWithoutAWayToAzure(t *testing.T) {
+	_, err := migrate.Rewrite("testdata/workspaces/upgraded", migrate.RewriteOptions{Adopt: []string{"*"}})
+	if err == nil || !strings.Contains(err.Error(), "Environment.Connect") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -20,6 +20,8 @@ import (
 type run struct {
 	Request
 	command string
+	// into is the folder that an import writes to, if that exists.
+	into string
 
 	// cluster is nil unless the NSG is that of a Constellation cluster's folder.
 	cluster  *config.Cluster
@@ -93,7 +95,7 @@ func (r *run) read(ctx context.Context) error {
 	if len(r.found.Groups) == 1 && config.IsDebugCluster(".", r.found.Groups[0].ID) {
 		r.settings.Policy.DebugCluster = true
 	}
-	if r.found.Named {
+	if r.found.Named && r.command != "import" {
 		var ids []nsg.ID
 		for _, group := range r.found.Groups {
 			ids = append(ids, group.ID)
@@ -136,11 +138,15 @@ func (r *run) readSettings(ctx context.Context) error {
 	if r.cluster != nil || r.NSGs.NamesCluster() {
 		r.Policy.Constellation = true
 	}
+	if r.into != "" {
+		ownDirs = append(ownDirs, r.into)
+	}
 	settings, err := config.Load(ctx, r.Sources, r.Policy, ownDirs...)
 	if err != nil {
 		return err
 	}
 	r.settings = *settings
+	r.protectFromInto()
 	return nil
 }
 
@@ -159,7 +165,7 @@ func (r *run) newFinder() *live.Finder {
 		Connect:    func(ctx context.Context) (live.Reader, error) { return r.connect(ctx) },
 		ReadExport: r.Environment.ReadExport,
 		Stdin:      r.Environment.Stdin,
-		KeepRaw:    r.command == "migrate",
+		KeepRaw:    r.command == "migrate" || r.command == "import",
 	}
 	if r.cluster != nil {
 		finder.ClusterNSG = &r.cluster.NSG
@@ -169,6 +175,7 @@ func (r *run) newFinder() *live.Finder {
 
 func (r *run) newLoader(ctx context.Context) *loader {
 	loader := newLoader(r.Sources, r.Environment)
+	loader.reader.KeepsAllCode = r.command == "import"
 	if r.Environment.Connect != nil {
 		loader.reader.Options.States = func() (StateStore, error) { return r.connect(ctx) }
 	}

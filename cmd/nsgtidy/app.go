@@ -49,6 +49,7 @@ func (a *app) commands() []*cli.Command {
 		a.restoreCommand(),
 		a.reviewCommand(),
 		a.migrateCommand(),
+		a.importCommand(),
 		a.explainCommand(),
 		a.demoCommand(),
 		a.completionCommand(),

@@ -11,109 +11,151 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-type migrateFlags struct {
-	dir                   string
-	write, allowSensitive bool
-	targets, adopt        []string
-	// live says how the folder is read, and where the rules to adopt come from.
-	live   migrate.Request
+// editFlags are those that migrate and import share.
+type editFlags struct {
+	write  bool
 	format report.Format
 	azure  connection
 }
 
-func (a *app) migrateCommand() *cli.Command {
-	var f migrateFlags
-	return &cli.Command{
-		Name:  "migrate",
-		Usage: "rewrite inline rules as standalone resources, with import blocks",
-		Description: `Moves each group's inline rules into resources of their own, keeping your
-expressions and comments, and writes the import blocks with which the apply
-changes nothing in Azure. The diff goes to stdout, for patch -p1 or git apply,
-and the rest to stderr. Only --adopt reads groups from Azure. Without it, the
-state is read only for the keys of a repeated module.
+func (f *editFlags) flags() []cli.Flag {
+	return append([]cli.Flag{
+		switchFlag(aboutWriting, "write", &f.write, "change the files: all of them or none"),
+		formatFlag(&f.format, report.Text, report.JSON),
+	}, f.azure.flags()...)
+}
 
-Exits 0, or 1 on an error or if a group cannot be rewritten safely. Then --write
-changes no file.
+const migrateHelp = `Moves each NSG's inline rules into resources of their own, keeping your expressions and comments,
+and writes the import blocks with which the apply changes nothing in Azure. The diff goes to stdout, for patch -p1 or
+git apply, and the rest to stderr. Only --adopt and --decisions read NSGs from Azure. Without them, the state is read
+only for the keys of a repeated module.
+
+Exits 0, or 1 on an error or if an NSG cannot be rewritten safely. Then --write changes no file.
 
 Examples:
   nsgtidy migrate --terraform infra
   nsgtidy migrate --terraform infra --write
   nsgtidy migrate --terraform infra --target module.network --write
-  nsgtidy migrate --terraform infra --adopt 'allow-*' --from nsgs.json`,
-		Flags:  f.flags(),
-		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error { return a.migrate(ctx, &f) }),
+  nsgtidy migrate --terraform infra --adopt 'allow-*' --from nsgs.json
+  nsgtidy migrate --terraform infra --decisions rules.csv --write`
+
+func (a *app) migrateCommand() *cli.Command {
+	var options migrate.RewriteOptions
+	var f editFlags
+	return &cli.Command{
+		Name:        "migrate",
+		Usage:       "rewrite inline rules as standalone resources, with import blocks",
+		Description: migrateHelp,
+		Flags:       append(migrateFlags(&options), f.flags()...),
+		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error {
+			request := migrate.MigrateRequest{Dir: ".", RewriteOptions: options}
+			if sources := options.Sources.Terraform; len(sources) > 0 && !strings.HasPrefix(sources[0], "!") {
+				request.Dir = sources[0]
+				request.Sources.Terraform = sources[1:]
+			}
+			request.Environment = a.environment(ctx, f.azure)
+			edits, err := migrate.Migrate(ctx, request)
+			if err != nil {
+				return err
+			}
+			return a.showEdits(edits, &f, migrateCommandFor(options, edits.Groups))
+		}),
 	}
 }
 
-func (f *migrateFlags) flags() []cli.Flag {
-	const aboutAdopting = "Adopting live rules"
-	return append([]cli.Flag{
-		textFlag(aboutGroups, "terraform", &f.dir,
-			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder)"),
-		listFlag(aboutGroups, "target", &f.targets,
-			"only the group, or the groups in the module, at this Terraform `ADDRESS`"),
-		listFlag(aboutDeclared, "var-file", &f.live.Sources.VarFiles,
-			"take root variables from `FILE`, as the apply does"),
-		textFlag(aboutDeclared, "terraform-bin", &f.live.Sources.Binary,
-			"the terraform or tofu `PROGRAM` that reads a remote state"),
-		switchFlag(aboutWriting, "write", &f.write, "change the files: all of them or none"),
-		switchFlag(aboutWriting, "allow-sensitive", &f.allowSensitive,
+func migrateFlags(o *migrate.RewriteOptions) []cli.Flag {
+	const shared = "from var-file backend-config environment terraform-bin config decisions keep external"
+	return slices.Concat([]cli.Flag{
+		listFlag(aboutGroups, "terraform", &o.Sources.Terraform,
+			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder); "+
+				"further sources only keep their rules from being adopted"),
+		listFlag(aboutGroups, "target", &o.Targets, "only the NSG, or the NSGs in the module, at this Terraform `ADDRESS`"),
+		listFlag(aboutRules, "adopt", &o.Adopt,
+			"also declare and import the unmanaged rules that match `GLOB`, or NSG/GLOB"),
+		switchFlag(aboutWriting, "allow-sensitive", &o.AllowSensitive,
 			"move rules with sensitive values too, although later plans may print those values"),
-		listFlag(aboutAdopting, "adopt", &f.adopt, "also declare and import the unmanaged rules that match `GLOB`"),
-		listFlag(aboutAdopting, "from", &f.live.NSGs.From,
-			"read the live rules from the export `FILE`, or - for stdin, and not from Azure"),
-		globFlag(aboutAdopting, "external", &f.live.Policy.External,
-			"take the rules that match `GLOB` for another controller's, and never adopt them"),
-		textFlag(aboutAdopting, "config", &f.live.Sources.Config,
-			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
-		formatFlag(&f.format, report.Text, report.JSON),
-	}, f.azure.flags()...)
+	}, flagsNamed(readFlags(&o.Request), shared))
 }
 
-func (a *app) migrate(ctx context.Context, f *migrateFlags) error {
-	dir := cmp.Or(f.dir, ".")
-	if len(f.adopt) == 0 && len(f.live.NSGs.From) > 0 {
-		return &nsg.Error{
-			Message: "--from needs --adopt",
-			Hint:    "add --adopt GLOB, or leave out --from: moving inline rules takes only the configuration",
+// flagsNamed picks some of another command's flags. The names are separated by spaces.
+func flagsNamed(flags []cli.Flag, names string) []cli.Flag {
+	return slices.DeleteFunc(flags, func(f cli.Flag) bool { return !slices.Contains(strings.Fields(names), f.Names()[0]) })
+}
+
+// migrateCommandFor returns this run's command with --write, for some NSGs only.
+func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdit) []string {
+	namesInstances := slices.ContainsFunc(options.Targets, func(target string) bool { return strings.Contains(target, "[") })
+	options.Targets = nil
+	words := slices.Concat([]string{"nsgtidy", "migrate"}, flagArgs(migrateFlags(&options)...), []string{"--write"})
+	for _, g := range groups {
+		targets := []string{g.Address}
+		if namesInstances && len(g.Instances) > 0 { // the next run may have no other way to know them
+			targets = g.Instances
+		}
+		for _, target := range targets {
+			words = append(words, "--target", target)
 		}
 	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return &nsg.Error{
-			Message: "--terraform " + dir + " is not a folder",
-			Hint:    "pass the folder in which you run `terraform apply`",
-			Err:     err,
-		}
+	return words
+}
+
+const importHelp = `Writes Terraform code for the NSGs that no root module declares: a file for each NSG, with its tags,
+its rules and its associations, and the import blocks with which one apply takes them over and changes nothing in Azure.
+The diff goes to stdout, and the rest to stderr. It leaves out other controllers' rules, and NSGs that a service manages.
+
+Exits 0, or 1 on an error or if an NSG cannot be imported safely. Then --write changes no file.
+
+Examples:
+  nsgtidy import --into legacy -g jump-rg --nsg-name jump-nsg
+  nsgtidy import --into legacy --all --terraform . --recursive --write
+  nsgtidy import --into legacy --all --decisions rules.csv --write`
+
+func (a *app) importCommand() *cli.Command {
+	var request migrate.ImportRequest
+	var f editFlags
+	forDeleting := func(flag cli.Flag) bool {
+		spares := slices.Contains([]string{"decisions", "keep", "external"}, flag.Names()[0])
+		return flag.(cli.CategorizableFlag).GetCategory() == aboutRules && !spares
 	}
-	opts := migrate.RewriteOptions{
-		Targets: f.targets, Adopt: f.adopt, VarFiles: f.live.Sources.VarFiles, Binary: f.live.Sources.Binary,
-		AllowSensitive: f.allowSensitive,
+	return &cli.Command{
+		Name:        "import",
+		Usage:       "write Terraform code for the NSGs that no root module declares",
+		Description: importHelp,
+		Flags: slices.Concat(slices.DeleteFunc(readFlags(&request.Request), forDeleting), []cli.Flag{
+			textFlag(aboutWriting, "into", &request.Into, "write to the root module in `DIR`, which may be new"),
+		}, f.flags()),
+		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error {
+			request.Environment = a.environment(ctx, f.azure)
+			edits, err := migrate.Import(ctx, request)
+			if err != nil {
+				return err
+			}
+			return a.showEdits(edits, &f, nil)
+		}),
 	}
-	f.live.Environment = a.environment(ctx, f.azure)
-	opts.Request = &f.live
-	edits, err := migrate.RewriteContext(ctx, dir, opts)
-	if err != nil {
-		return err
-	}
-	r := report.NewRewrite(dir, version(), edits)
-	r.GoAhead = f.commandFor(dir, edits.Groups)
+}
+
+// showEdits writes the files if that was asked for, and prints the diff and the summary. goAhead is the command that
+// leaves out the refused NSGs, or nil.
+func (a *app) showEdits(edits *migrate.Edits, f *editFlags, goAhead []string) error {
+	r := report.NewRewrite(edits, version())
+	r.GoAhead = goAhead
 	if f.write && !edits.Refused() {
 		if err := edits.Write(); err != nil {
 			return err
 		}
 		r.Written()
 	}
+	var err error
 	if f.format == report.JSON {
 		err = r.WriteJSON(a.stdout)
 	} else {
 		// A pipe may lead to a CI agent as well as to patch.
 		forReading := isTerminal(a.stdout.w) || r.HasLoggingCommand() && !isRegularFile(a.stdout.w)
-		err = r.WriteDiff(a.stdout, a.stdout.style, forReading)
-		err = cmp.Or(err, r.WriteSummary(a.stderr, a.stderr.style))
+		err = cmp.Or(r.WriteDiff(a.stdout, a.stdout.style, forReading), r.WriteSummary(a.stderr, a.stderr.style))
 	}
 	if err == nil && edits.Refused() {
 		return exitError
@@ -128,32 +170,4 @@ func isRegularFile(w io.Writer) bool {
 	}
 	info, err := f.Stat()
 	return err == nil && info.Mode().IsRegular()
-}
-
-// commandFor returns this run's command with --write, for some groups only.
-func (f *migrateFlags) commandFor(dir string, groups []migrate.GroupEdit) []string {
-	live := f.live
-	live.Sources.Terraform = []string{dir}
-	words := append([]string{"nsgtidy", "migrate"}, flagArgs(planFlags(&live)...)...)
-	for _, glob := range f.adopt {
-		words = append(words, "--adopt", glob)
-	}
-	for _, file := range f.live.NSGs.From {
-		words = append(words, "--from", file)
-	}
-	if f.allowSensitive {
-		words = append(words, "--allow-sensitive")
-	}
-	words = append(words, "--write")
-	namesInstances := slices.ContainsFunc(f.targets, func(target string) bool { return strings.Contains(target, "[") })
-	for _, g := range groups {
-		targets := []string{g.Address}
-		if namesInstances && len(g.Instances) > 0 { // the next run may have no other way to know them
-			targets = g.Instances
-		}
-		for _, target := range targets {
-			words = append(words, "--target", target)
-		}
-	}
-	return words
 }

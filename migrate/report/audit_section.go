@@ -188,10 +188,15 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		return step("Pass --terraform to learn which rules are declared. " + choices)
 	}
 	for _, source := range l.sources.of(g.ID) {
-		if canAdopt(source) {
+		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
+		if declaresNSG && canAdopt(source) {
 			adopt := []string{"nsgtidy", "migrate", "--terraform", PathWord(source.Path), "--adopt", "NAME"}
 			return step(choices+" To declare it, run:", adopt)
 		}
+	}
+	if len(g.DeclaredBy) == 0 {
+		return step(choices+" To declare an NSG that no root module has, with its rules, run:",
+			[]string{"nsgtidy", "import", "--into", "DIR", "-g", "RESOURCE_GROUP", "--nsg-name", "NSG"})
 	}
 	return step(choices)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Rewrite is the report of migrate.
+// Rewrite is the report of migrate and of import.
 type Rewrite struct {
 	Version     int    `json:"version"`
 	Command     string `json:"command"`
@@ -26,14 +26,14 @@ type Rewrite struct {
 	// Diff applies with patch -p1 in DiffDir.
 	Diff    string `json:"diff"`
 	DiffDir string `json:"diffDir"`
-	// GoAhead is the command that rewrites only Groups, for after a refusal.
+	// GoAhead is the command that rewrites only Groups, for after a refusal. It may be nil.
 	GoAhead []string `json:"-"`
 }
 
-// NewRewrite reports the edits of the configuration in dir, as not yet written.
-func NewRewrite(dir, toolVersion string, edits *migrate.Edits) *Rewrite {
+// NewRewrite reports edits as not yet written.
+func NewRewrite(edits *migrate.Edits, toolVersion string) *Rewrite {
 	r := &Rewrite{
-		Version: Version, Command: "migrate", ToolVersion: toolVersion, Dir: dir, Outcome: migrate.Unchanged,
+		Version: Version, Command: edits.Command, ToolVersion: toolVersion, Dir: edits.Dir, Outcome: migrate.Unchanged,
 		Groups: edits.Groups, Findings: edits.Findings, Files: edits.Files(),
 	}
 	r.Diff, r.DiffDir = edits.Diff()
@@ -93,12 +93,18 @@ func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 		text := fmt.Sprintf("%s (%s): %s", g.Address, position(g.File, g.Line), Count(len(g.Resources), "new resource"))
 		d.Facts = append(d.Facts, fact{Value: text})
 	}
+	verb := "rewrite"
+	participle := "rewritten"
+	if r.Command == "import" {
+		verb = "import"
+		participle = "imported"
+	}
 	switch r.Outcome {
 	case migrate.Unchanged:
-		d.Verdict = "Nothing to rewrite."
+		d.Verdict = "Nothing to " + verb + "."
 	case migrate.Refused:
-		d.Verdict = "Nothing was written, as not every NSG can be rewritten."
-		if len(r.Groups) > 0 {
+		d.Verdict = "Nothing was written, as not every NSG can be " + participle + "."
+		if len(r.Groups) > 0 && r.GoAhead != nil {
 			d.Steps = []paragraph{step("To rewrite only the other NSGs, run:", r.GoAhead)}
 		}
 	case migrate.Planned:
@@ -124,6 +130,13 @@ func (r *Rewrite) patchStep() paragraph {
 }
 
 func (r *Rewrite) stepsAfterWrite() []paragraph {
+	if r.Command == "import" {
+		return []paragraph{
+			step("In " + r.Dir + ", run init and plan with Terraform or OpenTofu 1.7 or later. " +
+				`The plan must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply.`),
+			step("Delete " + filepath.Join(r.Dir, migrate.ImportFile) + "."),
+		}
+	}
 	steps := []paragraph{
 		step("In every workspace, plan with Terraform or OpenTofu 1.7 or later. " +
 			`It must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply. ` +

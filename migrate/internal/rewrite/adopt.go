@@ -21,7 +21,7 @@ const adoptedFile = "nsgtidy_adopted.tf"
 type Adoption struct {
 	// Group is spelled as in the state.
 	Group nsg.ID
-	// Address is that of the NSG's instance in this folder's state. It is empty if the state has only rules of the NSG.
+	// Address is that of the NSG's instance in this folder's state.
 	Address string
 	Rules   []nsg.Rule
 	Pending []Pending
@@ -51,21 +51,16 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 		if !w.targets.cover(tfconfig.StripKeys(a.Address)) {
 			continue
 		}
-		cannot := "The rules of " + a.Group.Name + " cannot be adopted: "
-		switch r := w.config.Resource(a.Address); {
-		case a.Address == "":
-			w.report(position{}, cannotRewrite.Refusal(
-				cannot+"this configuration has no resource for the NSG itself.",
-				"Adopt them in the root module that declares the NSG, or name the other NSGs with --target.",
-				nsg.Names(a.Rules)...))
-		case r == nil || r.Kind() != tfconfig.KindGroup:
-			w.report(position{}, cannotRewrite.Refusal(
-				cannot+"the state has "+a.Address+", but its HCL was not found.",
+		r := w.config.Resource(a.Address)
+		if r == nil || r.Kind() != tfconfig.KindGroup {
+			w.report(position{}, CannotRewrite.Refusal(
+				"The rules of "+a.Group.Name+" cannot be adopted: the state has "+a.Address+
+					", but its code was not found.",
 				"Run `terraform init` if it is in a module, or apply if it has moved. Then run this again.",
 				nsg.Names(a.Rules)...))
-		default:
-			byBlock[r] = append(byBlock[r], a)
+			continue
 		}
+		byBlock[r] = append(byBlock[r], a)
 	}
 	return byBlock
 }
@@ -233,7 +228,7 @@ type liveRuleWriter struct {
 
 // declare returns the address of the new resource.
 func (w liveRuleWriter) declare(rule nsg.Rule) string {
-	r := ruleResource{label: w.folder.ruleLabel(label(w.label, rule.Name))}
+	r := ruleResource{label: w.folder.resourceLabel(tfconfig.RuleType, label(w.label, rule.Name))}
 	to := r.address()
 	var count, importIf string
 	if w.condition != "" {
@@ -243,7 +238,7 @@ func (w liveRuleWriter) declare(rule nsg.Rule) string {
 	}
 	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
 	body := liveArguments(rule, w.idText)
-	w.folder.add(w.file, ruleBlock(r.label, head, w.nsg, body, assignment("depends_on", w.dependsOn)))
+	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body, assignment("depends_on", w.dependsOn)))
 	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
 	return r.address()
 }

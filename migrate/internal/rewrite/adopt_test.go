@@ -169,10 +169,9 @@ func TestAdoptIntoADownloadedModule(t *testing.T) {
 
 func TestAdoptRefusals(t *testing.T) {
 	for want, tc := range map[string]struct{ files, address string }{
-		"no resource for the NSG itself": {nsgBlock(""), ""},
-		"its HCL was not found":          {nsgBlock(""), "module.gone." + groupAddress},
-		"its code names another":         {named(`"other"`), groupAddress},
-		"cannot name the provider":       {call("") + "provider \"azurerm\" {}\n" + nsgBlock(""), "module.x." + groupAddress},
+		"its code was not found":   {nsgBlock(""), "module.gone." + groupAddress},
+		"its code names another":   {named(`"other"`), groupAddress},
+		"cannot name the provider": {call("") + "provider \"azurerm\" {}\n" + nsgBlock(""), "module.x." + groupAddress},
 	} {
 		wantRefusal(t, write(t, tc.files), adopting(t, tc.address, "g", "ssh"), want)
 	}

@@ -12,7 +12,7 @@ func registerForMigrate(kind check.Kind) *check.Kind {
 
 // The kinds that `nsgtidy migrate` finds.
 var (
-	cannotRewrite = registerForMigrate(check.Kind{
+	CannotRewrite = registerForMigrate(check.Kind{
 		Code: "cannot-rewrite", Severity: nsg.SeverityError, Guard: true,
 		Title: "An NSG cannot be rewritten safely",
 		Meaning: "`migrate` cannot move the NSG's inline rules, or adopt its live ones. " +
@@ -96,5 +96,24 @@ var (
 		Meaning: "A resource or an import that is not applied yet has a rule of that name, " +
 			"or the export lacks one of the folder's NSGs.",
 		Advice: "Apply Terraform, or export all the NSGs.",
+	})
+)
+
+// The kinds that `nsgtidy import` finds.
+var (
+	CannotImport = check.Register(check.Kind{
+		Code: "cannot-import", Severity: nsg.SeverityError, Guard: true, Commands: []string{"import"},
+		Title: "An NSG cannot be imported safely",
+		Meaning: "A root module whose state was not read may declare the NSG, or the export lacks a part of it. " +
+			"`--write` then changes no file.",
+		Advice: "Give that root's state with `--terraform`, or leave the root out with `--terraform '!DIR'`.",
+	})
+	LeftOut = check.Register(check.Kind{
+		Code: "left-out", Severity: nsg.SeverityNote, Commands: []string{"import"},
+		Title: "Something live was not declared",
+		Meaning: "`import` passes over NSGs that a root module declares or a service manages, rules that are not " +
+			"`unmanaged` or that the sheet does not adopt, and attachments that are set elsewhere. " +
+			"It is a warning where an export keeps it from checking.",
+		Advice: "To declare a rule that was left out, apply first, and then run `migrate --adopt`.",
 	})
 )

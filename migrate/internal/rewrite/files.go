@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // File is a file that a rewrite changes or adds.
@@ -28,16 +30,10 @@ type Files []File
 
 // realPath returns the absolute path with links resolved, as far as it exists.
 func realPath(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if dir := filepath.Dir(path); dir != path {
+	if dir := filepath.Dir(path); dir != path && !paths.Exists(path) {
 		return filepath.Join(realPath(dir), filepath.Base(path))
 	}
-	return path
+	return paths.Real(path)
 }
 
 // Diff returns a unified diff, and the folder in which `patch -p1` applies it. That is "." if it holds all the files,
@@ -97,6 +93,9 @@ type staged struct {
 func (f File) stage() (s staged, err error) {
 	s.path = realPath(f.Path) // so that a link stays one
 	mode, err := f.mode(s.path)
+	if err == nil && f.isNew {
+		err = os.MkdirAll(filepath.Dir(s.path), 0o755)
+	}
 	if err == nil && !f.isNew {
 		s.before, err = writeBeside(s.path, f.before, mode)
 	}
@@ -169,12 +168,10 @@ func (f File) mode(path string) (fs.FileMode, error) {
 
 // writeBeside writes a hidden file, which Terraform does not read, and returns its path.
 func writeBeside(path string, content []byte, mode fs.FileMode) (string, error) {
-	f, err := os.CreateTemp(filepath.Dir(path), ".nsgtidy-*")
-	if err != nil {
-		return "", err
-	}
-	_, err = f.Write(content)
-	return f.Name(), errors.Join(err, f.Chmod(mode), f.Sync(), f.Close())
+	return textfile.Stage(path, mode, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }
 
 func cannotWrite(f File, err error, hint string) error {

@@ -23,7 +23,7 @@ func (r *Result) report(at position, f nsg.Finding) {
 
 func (w *rewriter) refuse(g *nsgResource, refused *refusal) {
 	address := cmp.Or(refused.use, g.Resource).Address()
-	finding := cannotRewrite.Refusal(address+" cannot be rewritten: "+refused.why+".", refused.steps)
+	finding := CannotRewrite.Refusal(address+" cannot be rewritten: "+refused.why+".", refused.steps)
 	finding.Subject = address
 	w.report(cmp.Or(refused.at, positionOf(&g.Block)), finding)
 }

@@ -14,10 +14,11 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 const (
-	rootHeader = `# Imports rules that exist already, so that declaring them writes nothing to Azure.
+	rootHeader = `# Imports what exists already, so that declaring it writes nothing to Azure.
 # Delete this file once every workspace has applied it.
 `
 	moduleHeader = `# The ids that the root module's import blocks read. Delete this file once every
@@ -30,32 +31,35 @@ const (
 
 // folder holds the names in use in one module's folder, and the blocks that it gains.
 type folder struct {
-	module         *tfconfig.Module
-	labels, locals map[string]bool
-	outputs        map[string]string // each one's value, as text
-	additions      map[string]string // by the file's name
+	module *tfconfig.Module
+	dir    string
+	// addresses holds those of the resources, and locals the names of the new locals.
+	addresses, locals map[string]bool
+	outputs           map[string]string // each one's value, as text
+	additions         map[string][]byte // by the file's name
 }
 
-var ruleReference = regexp.MustCompile(tfconfig.RuleType + `\.([\w-]+)`)
+var resourceReference = regexp.MustCompile(`azurerm_\w+\.[\w-]+`)
 
 func (w *rewriter) folder(m *tfconfig.Module) *folder {
-	if f := w.folders[m.Files[0]]; f != nil {
-		return f
+	if w.folders[m.Files[0]] == nil {
+		w.folders[m.Files[0]] = newFolder(m, m.Dir)
 	}
+	return w.folders[m.Files[0]]
+}
+
+func newFolder(m *tfconfig.Module, dir string) *folder {
 	f := &folder{
-		module: m, labels: map[string]bool{}, locals: map[string]bool{},
-		outputs: map[string]string{}, additions: map[string]string{},
+		module: m, dir: dir, addresses: map[string]bool{}, locals: map[string]bool{},
+		outputs: map[string]string{}, additions: map[string][]byte{},
 	}
-	w.folders[m.Files[0]] = f
 	for _, r := range m.Resources {
-		if r.Type == tfconfig.RuleType {
-			f.labels[r.Name] = true
-		}
+		f.addresses[r.Type+"."+r.Name] = true
 	}
-	// A moved or removed block reserves a label that no resource has.
+	// A moved or removed block reserves an address that no resource has.
 	for _, file := range m.Files {
-		for _, match := range ruleReference.FindAllSubmatch(file.Text, -1) {
-			f.labels[string(match[1])] = true
+		for _, address := range resourceReference.FindAll(file.Text, -1) {
+			f.addresses[string(address)] = true
 		}
 	}
 	for name, output := range m.Outputs {
@@ -72,15 +76,27 @@ func (f *folder) hasOutput(name string) bool {
 	return ok
 }
 
-func (f *folder) hasRule(label string) bool {
-	return f.labels[label] || f.hasOutput(exportPrefix+label)
+func (f *folder) hasLabel(resourceType, label string) bool {
+	return f.addresses[resourceType+"."+label] || f.hasOutput(exportPrefix+label)
 }
 
-// ruleLabel and localName reserve a free name.
-func (f *folder) ruleLabel(want string) string {
-	name := unique(want, f.hasRule)
-	f.labels[name] = true
+// resourceLabel and localName reserve a free name.
+func (f *folder) resourceLabel(resourceType, want string) string {
+	name := unique(want, func(label string) bool { return f.hasLabel(resourceType, label) })
+	f.addresses[resourceType+"."+name] = true
 	return name
+}
+
+// nsgFileName returns a free name for the file of an NSG. It has no underscore, so it cannot be an override file's.
+func (f *folder) nsgFileName(label string) string {
+	stem := strings.ReplaceAll(label, "_", "-")
+	if !strings.Contains(stem, "nsg") {
+		stem = "nsg-" + stem
+	}
+	return unique(stem, func(stem string) bool {
+		path := filepath.Join(f.dir, stem)
+		return f.additions[stem+".tf"] != nil || paths.Exists(path+".tf") || paths.Exists(path+".tofu")
+	}) + ".tf"
 }
 
 func (f *folder) localName(want string) string {
@@ -89,7 +105,9 @@ func (f *folder) localName(want string) string {
 	return name
 }
 
-func (f *folder) add(file, block string) { f.additions[file] += "\n" + format(block) }
+func (f *folder) add(file, block string) {
+	f.additions[file] = append(f.additions[file], "\n"+format(block)...)
+}
 
 func (f *folder) addOutput(name, value string) {
 	f.outputs[name] = value
@@ -115,7 +133,7 @@ func (f *folder) subscription(provider string) string {
 	}
 	name := unique(label("nsgtidy", strings.TrimPrefix(provider, defaultProvider)), isForeign)
 	header := fmt.Sprintf("data %q %q", kind, name)
-	if f.module.DataSource(kind, name) == nil && !strings.Contains(f.additions[adoptedFile], header) {
+	if f.module.DataSource(kind, name) == nil && !bytes.Contains(f.additions[adoptedFile], []byte(header)) {
 		f.add(adoptedFile, block(header, assignment("provider", provider)))
 	}
 	return "data." + kind + "." + name + ".subscription_id"
@@ -133,30 +151,36 @@ func (f *folder) file(name string) *tfconfig.File {
 
 // newFile returns a file that holds only what is added to it.
 func (f *folder) newFile(name string) File {
-	header := rootHeader
-	if name == adoptedFile {
+	var header string
+	switch {
+	case name == adoptedFile:
 		header = adoptedHeader
-	} else if f.module.Call != nil {
+	case name == ImportFile && f.module.Call != nil:
 		header = moduleHeader
+	case name == ImportFile:
+		header = rootHeader
 	}
-	text := withLineEndings(f.module.Files[0].Text, header+f.additions[name])
-	return File{Path: filepath.Join(f.module.Dir, name), isNew: true, after: []byte(text)}
+	text := strings.TrimPrefix(header+string(f.additions[name]), "\n")
+	if len(f.module.Files) > 0 {
+		text = withLineEndings(f.module.Files[0].Text, text)
+	}
+	return File{Path: filepath.Join(f.dir, name), isNew: true, after: []byte(text)}
 }
 
-// files carries out the edits in memory.
-func (w *rewriter) files() (Files, error) {
+// editedFiles carries out the edits, and the additions to the folders, in memory.
+func editedFiles(edits map[*tfconfig.File][]edit, folders ...*folder) (Files, error) {
 	var files Files
-	for _, f := range w.folders {
+	for _, f := range folders {
 		for name, blocks := range f.additions {
 			if file := f.file(name); file != nil {
-				w.edits[file] = append(w.edits[file], edit{len(file.Text), len(file.Text), blocks})
+				edits[file] = append(edits[file], edit{len(file.Text), len(file.Text), string(blocks)})
 			} else {
 				files = append(files, f.newFile(name))
 			}
 		}
 	}
-	for file, edits := range w.edits {
-		files = append(files, edited(file, edits))
+	for file := range edits {
+		files = append(files, edited(file, edits[file]))
 	}
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	for _, f := range files {

@@ -29,6 +29,18 @@ func label(base, text string) string {
 	return base + "_" + words
 }
 
+// newLabel makes an identifier of an NSG's name.
+func newLabel(name string) string {
+	prefixed := label("nsg", name)
+	if bare := strings.TrimPrefix(prefixed, "nsg_"); hclsyntax.ValidIdentifier(bare) {
+		return bare
+	}
+	return prefixed
+}
+
+// isBareKey reports whether a key of an object needs no quotes. A bare "for" would start a for expression.
+func isBareKey(key string) bool { return hclsyntax.ValidIdentifier(key) && key != "for" }
+
 // loopLabel names a loop's resource after its NSG. If the collection has no name, it adds the literal part of the
 // rule's name. If the label is taken, it adds the collection's name.
 func (g *nsgResource) loopLabel(r *inlineRule, f *folder) string {
@@ -36,10 +48,10 @@ func (g *nsgResource) loopLabel(r *inlineRule, f *folder) string {
 	if tfconfig.AsReference(r.loop.Collection) == nil {
 		name = label(g.Name, fixedWords(r.field("name")))
 	}
-	if refs := r.loop.Collection.Variables(); f.hasRule(name) && len(refs) > 0 {
+	if refs := r.loop.Collection.Variables(); f.hasLabel(tfconfig.RuleType, name) && len(refs) > 0 {
 		name = label(g.Name, tfconfig.StepName(refs[0][len(refs[0])-1]))
 	}
-	return f.ruleLabel(name)
+	return f.resourceLabel(tfconfig.RuleType, name)
 }
 
 // fixedWords returns the literal text in a name, to make a label from.

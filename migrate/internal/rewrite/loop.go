@@ -48,7 +48,7 @@ func (g *nsgResource) fromLoop(r *inlineRule, f *folder) ruleResource {
 		out.text = localsBlock(w.locals...) + "\n"
 	}
 	head := g.head("for_each = "+out.forEach, c.group, c.groupRenames)
-	out.text += r.comments + ruleBlock(out.label, head, r.body(c.name, c.renames))
+	out.text += r.comments + resourceBlock(tfconfig.RuleType, out.label, head, r.body(c.name, c.renames))
 
 	idByKey := strings.NewReplacer("each.key", "key", "each.value", "rule").Replace(out.id)
 	out.ids = forMap(forHeader("key, rule", out.forEach), "key => "+idByKey)

@@ -39,8 +39,8 @@ func block(header string, paragraphs ...string) string {
 
 func localsBlock(paragraphs ...string) string { return block("locals", paragraphs...) }
 
-func ruleBlock(label string, paragraphs ...string) string {
-	return block(fmt.Sprintf("resource %q %q", tfconfig.RuleType, label), paragraphs...)
+func resourceBlock(resourceType, label string, paragraphs ...string) string {
+	return block(fmt.Sprintf("resource %q %q", resourceType, label), paragraphs...)
 }
 
 // assignment returns an argument's line, or nothing if there is no value.
@@ -82,7 +82,7 @@ func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 		return g.fromLoop(r, f)
 	}
 	name := r.field("name")
-	out := ruleResource{label: f.ruleLabel(label(g.Name, fixedWords(name))), keyed: g.Repeated()}
+	out := ruleResource{label: f.resourceLabel(tfconfig.RuleType, label(g.Name, fixedWords(name))), keyed: g.Repeated()}
 	id := func(group string, renames ...rename) string {
 		return ruleID(group, interpolate(name, copyExpr(r.text, name, renames...)))
 	}
@@ -109,7 +109,7 @@ func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 	default:
 		out.ids = id(instance)
 	}
-	out.text = r.comments + ruleBlock(out.label, g.head(repeat, instance, nil), r.body("", nil))
+	out.text = r.comments + resourceBlock(tfconfig.RuleType, out.label, g.head(repeat, instance, nil), r.body("", nil))
 	return out
 }
 

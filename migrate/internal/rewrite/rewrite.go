@@ -8,6 +8,7 @@ package rewrite
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -39,14 +40,17 @@ type Result struct {
 
 // Group is what a rewrite does to one NSG's resource block.
 type Group struct {
-	Address string
-	File    string
-	Line    int
-	// Resources are the addresses of the new resources, and Adopted the names of
-	// the live rules among them.
-	Resources, Adopted []string
-	// Instances holds Address with the keys of each module instance that is imported into.
-	Instances []string
+	// Address has no instance keys.
+	Address string `json:"address"`
+	// File and Line locate the NSG's block: before a rewrite, or after an import.
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Resources holds the addresses of the new resources.
+	Resources []string `json:"resources"`
+	// Adopted names the live rules among them.
+	Adopted []string `json:"adopted"`
+	// Instances holds Address with the keys of each instance that is imported into.
+	Instances []string `json:"instances"`
 }
 
 type rewriter struct {
@@ -108,7 +112,7 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	}
 	w.importEarlierExports()
 	w.noteMissingModules()
-	w.Files, err = w.files()
+	w.Files, err = editedFiles(w.edits, slices.Collect(maps.Values(w.folders))...)
 	if err != nil {
 		return nil, err
 	}

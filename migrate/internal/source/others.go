@@ -74,6 +74,9 @@ func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.S
 		unread = cmp.Or(unread, missingModule(config))
 		// The copy lacks the parsed HCL, which would fill the memory in a large repository.
 		source := &claims.Source{Source: whole.Source, Empty: whole.Empty, NamedGroups: whole.NamedGroups}
+		if r.KeepsAllCode {
+			source = whole
+		}
 		sources[i] = source
 		source.Name = root.Path
 		if source.Workspace != "" && source.Workspace != tfrun.DefaultWorkspace {

@@ -49,6 +49,8 @@ type Ref struct {
 type Reader struct {
 	Options       tfrun.Options
 	AllWorkspaces bool
+	// KeepsAllCode makes [Reader.ReadOtherRoots] keep the parsed HCL, for [NSGsInCode].
+	KeepsAllCode bool
 	// Progress is called with one call at a time. It may be nil.
 	Progress func(done, total int)
 

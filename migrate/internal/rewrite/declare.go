@@ -1,0 +1,228 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// The ids that Import writes are literals, unlike those of a rewrite. So its folder must have only one environment.
+
+const providersFile = "providers.tf"
+
+// ImportOptions says what [Import] declares.
+type ImportOptions struct {
+	// NSGs have only the rules and attachments that are to be declared.
+	NSGs    []nsg.Group
+	Dialect tfconfig.Dialect
+	Run     tfconfig.Run
+	// Subscriptions are those of the NSGs in the folder's state.
+	Subscriptions []string
+}
+
+type importer struct {
+	folder *folder
+	// providers holds the provider argument for each subscription, by its id in lower case.
+	providers map[string]string
+	resources declaredResources
+	Result
+}
+
+// Import works out the files that declare and import whole NSGs in the root module in dir, which need not exist.
+// It changes no file.
+func Import(ctx context.Context, dir string, opts ImportOptions) (*Result, error) {
+	config, err := tfconfig.ReadTree(ctx, embed.FS{}, ".", opts.Dialect) // an empty module
+	if paths.Exists(dir) {
+		config, err = tfconfig.Read(ctx, dir, opts.Dialect)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w := &importer{
+		folder:    newFolder(config.Root, dir),
+		resources: newDeclaredResources(config.Root, config.Evaluate(ctx, opts.Run, nil).Defaulted),
+	}
+	groups := slices.DeleteFunc(slices.Clone(opts.NSGs), w.refuseIncomplete)
+	w.chooseProviders(groups, opts.Subscriptions)
+
+	nameCount := map[string]int{}
+	for _, g := range groups {
+		nameCount[g.ID.Key().Name]++
+	}
+	for _, g := range groups {
+		name := g.ID.Name
+		if nameCount[g.ID.Key().Name] > 1 {
+			name = g.ID.ResourceGroup + " " + name
+		}
+		w.declare(g, w.folder.resourceLabel(tfconfig.GroupType, newLabel(name)))
+	}
+	w.Files, err = editedFiles(map[*tfconfig.File][]edit{}, w.folder)
+	return &w.Result, cmp.Or(context.Cause(ctx), err)
+}
+
+// refuseIncomplete refuses an NSG whose export lacks something that its code needs.
+func (w *importer) refuseIncomplete(g nsg.Group) bool {
+	var lacking string
+	hint := "Leave out --from, or export the NSG in full with `az network nsg list`."
+	unread := slices.IndexFunc(g.Rules, func(r nsg.Rule) bool { return r.Unread() != "" })
+	switch {
+	case g.Location == "":
+		lacking = "its location"
+	case g.ID.Subscription == "":
+		lacking = "its subscription"
+		hint = "Add --subscription ID."
+	case unread >= 0:
+		lacking = fmt.Sprintf("the %s of its rule %q", g.Rules[unread].Unread(), g.Rules[unread].Name)
+		hint = "Leave that rule out with --keep, and declare it by hand."
+	default:
+		return false
+	}
+	w.report(position{}, CannotImport.Refusal(g.ID.Name+" cannot be imported: "+lacking+" is not known.", hint))
+	return true
+}
+
+// chooseProviders finds or adds a provider for each subscription. A provider whose subscription is not in the code
+// serves only if the folder then has one subscription in all.
+func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
+	var wanted []string
+	for _, g := range groups {
+		wanted = append(wanted, g.ID.Key().Subscription)
+	}
+	slices.Sort(wanted)
+	wanted = slices.Compact(wanted)
+
+	configs := providerConfigs(w.folder.module)
+	w.providers = map[string]string{}
+	for _, config := range slices.Backward(configs) {
+		if config.subscription != "" {
+			w.providers[strings.ToLower(config.subscription)] = config.reference
+		}
+	}
+	hasDefault := slices.ContainsFunc(configs, func(c providerConfig) bool { return c.reference == "" })
+	if hasDefault && fixedSubscription(w.folder.module, "") == "" {
+		candidates := inState
+		if len(candidates) == 0 {
+			candidates = wanted
+		}
+		if len(candidates) == 1 {
+			w.providers[candidates[0]] = ""
+		}
+	}
+	for _, subscription := range wanted {
+		if _, ok := w.providers[subscription]; ok {
+			continue
+		}
+		var alias string
+		w.providers[subscription] = ""
+		if hasDefault || len(w.folder.module.Resources) > 0 { // those resources must keep their subscription
+			name := label("subscription", subscription)
+			alias = quote(name)
+			w.providers[subscription] = defaultProvider + "." + name
+		}
+		hasDefault = true
+		arguments := joinFilled("\n", assignment("alias", alias), "subscription_id = "+quote(subscription))
+		w.folder.add(providersFile, block("provider "+quote(defaultProvider), arguments, "features {}"))
+	}
+}
+
+// declare writes one NSG, its rules and its attachments to a file of their own.
+func (w *importer) declare(g nsg.Group, nsgLabel string) {
+	file := w.folder.nsgFileName(nsgLabel)
+	provider := w.providers[g.ID.Key().Subscription]
+	address := tfconfig.GroupType + "." + nsgLabel
+
+	resourceGroup := quote(g.ID.ResourceGroup)
+	if declared, ok := w.resources.find("/resourceGroups/"+g.ID.ResourceGroup, provider); ok && declared.hasSameCase {
+		resourceGroup = declared.address + ".name"
+	}
+	arguments := "name = " + quote(g.ID.Name) + "\nresource_group_name = " + resourceGroup +
+		"\nlocation = " + quote(g.Location)
+	w.folder.add(file, resourceBlock(tfconfig.GroupType, nsgLabel,
+		assignment("provider", provider), arguments, assignment("tags", tagsText(g.Tags))))
+	w.folder.addImport("", address, quote(g.ID.String()))
+
+	done := Group{
+		Address: address, File: filepath.Join(w.folder.dir, file), Line: 1,
+		Resources: []string{address}, Adopted: nsg.Names(g.Rules), Instances: []string{address},
+	}
+	writer := liveRuleWriter{
+		folder:   w.folder,
+		file:     file,
+		label:    nsgLabel,
+		provider: provider,
+		nsg:      nsgArguments(address+".resource_group_name", "", address+".id"),
+		nsgID:    withinQuotes(g.ID.String()),
+		idText: func(id string) string {
+			if declared, ok := w.resources.find(id, provider); ok && declared.hasSameCase {
+				return declared.address + ".id"
+			}
+			return quote(id)
+		},
+	}
+	for _, rule := range g.Rules {
+		done.Resources = append(done.Resources, writer.declare(rule))
+	}
+	done.Resources = append(done.Resources, w.attach(g, writer)...)
+	w.Groups = append(w.Groups, done)
+}
+
+func tagsText(tags map[string]string) string {
+	if len(tags) == 0 {
+		return ""
+	}
+	var lines []string
+	for name, value := range tags {
+		if !isBareKey(name) {
+			name = quote(name)
+		}
+		lines = append(lines, name+" = "+quote(value))
+	}
+	slices.Sort(lines)
+	return "{\n" + strings.Join(lines, "\n") + "\n}"
+}
+
+// attach declares the NSG's associations with subnets and interfaces, and returns their addresses.
+func (w *importer) attach(g nsg.Group, rules liveRuleWriter) (addresses []string) {
+	var skipped []string
+	for _, id := range slices.Concat(g.Subnets, g.Interfaces) {
+		kind, canonicalID := parseResourceID(id)
+		if kind == nil || kind.association == "" {
+			skipped = append(skipped, id)
+			continue
+		}
+		placeID := quote(canonicalID)
+		if declared, ok := w.resources.find(id, rules.provider); ok {
+			placeID = declared.address + ".id"
+		}
+		name := w.folder.resourceLabel(kind.association, label(rules.label, id[strings.LastIndex(id, "/"):]))
+		arguments := kind.argument + " = " + placeID +
+			"\nnetwork_security_group_id = " + tfconfig.GroupType + "." + rules.label + ".id"
+		w.folder.add(rules.file, resourceBlock(kind.association, name, assignment("provider", rules.provider), arguments))
+
+		importID := placeID
+		if kind.importsWithNSG {
+			importID = `"` + interpolate(parse(placeID), placeID) + "|" + rules.nsgID + `"`
+		}
+		addresses = append(addresses, kind.association+"."+name)
+		w.folder.addImport("", kind.association+"."+name, importID)
+	}
+	switch {
+	case g.AttachmentsUnknown:
+		w.report(position{}, LeftOut.As(nsg.SeverityWarning,
+			"The export does not show which subnets and interfaces its NSGs are on, so no association is declared.",
+			"Leave out --from, or export the NSGs in full with `az network nsg list`."))
+	case len(skipped) > 0:
+		w.report(position{}, LeftOut.New("Terraform has no association for these attachments of "+g.ID.Name+
+			", which a scale set or a service sets: "+names.List(skipped)+".", ""))
+	}
+	return addresses
+}

@@ -1,0 +1,337 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// ImportRequest is what [Import] takes.
+type ImportRequest struct {
+	// With Decisions, only the rules that the sheet adopts are declared.
+	Request
+	// Into is the root module to write to. It need not exist.
+	Into string
+}
+
+// Import writes the code and the import blocks for the chosen NSGs that no root module declares, with their rules and
+// their attachments. Applying the result writes nothing to Azure. It changes no file itself.
+func Import(ctx context.Context, request ImportRequest) (*Edits, error) {
+	dir := request.Into
+	switch {
+	case dir == "":
+		return nil, live.Needs("import", "--into DIR")
+	case !request.NSGs.ChoosesNSGs():
+		return nil, &nsg.Error{Message: "no NSG was chosen", Hint: "add --all, or -g RESOURCE_GROUP --nsg-name NAME"}
+	case paths.Exists(dir) && !paths.IsFolder(dir):
+		return nil, &nsg.Error{Message: "--into " + dir + " is not a folder", Hint: "pass a root module, or a new folder"}
+	}
+	r, err := newRun("import", request.Request)
+	if err != nil {
+		return nil, err
+	}
+	options := rewrite.ImportOptions{
+		Dialect: tfrun.DialectOf(r.Sources.Binary, dir),
+		Run:     tfconfig.Run{Workspace: tfrun.DefaultWorkspace},
+	}
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		r.into = dir
+	}
+	plan, err := r.planForCode(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if r.into != "" {
+		options.Run.Variables, err = tfconfig.ReadVariables(dir, nil, os.Environ())
+		if err := errors.Join(err, checkIsRoot(ctx, dir), r.checkOneEnvironment(ctx)); err != nil {
+			return nil, err
+		}
+		options.Subscriptions = r.subscriptionsOf(dir)
+	}
+	picker := importPicker{run: r, owners: r.declared.owners(ctx)}
+	options.NSGs, err = picker.pick(ctx, plan.Groups)
+	if err != nil {
+		return nil, err
+	}
+	result, err := rewrite.Import(ctx, dir, options)
+	if err != nil {
+		return nil, err
+	}
+	return newEdits("import", dir, result, picker.findings), nil
+}
+
+// protectFromInto makes the folder that an import writes to a source, which need not have a state.
+func (r *run) protectFromInto() {
+	isInto := func(ref source.Ref) bool { return paths.SameFile(ref.Path, r.into) }
+	if r.into != "" && !slices.ContainsFunc(r.settings.Sources, isInto) {
+		r.settings.Sources = append(r.settings.Sources, source.Ref{Path: r.into, Found: true, OnlyProtects: true})
+	}
+}
+
+// checkOneEnvironment refuses a folder that is applied more than once: each of its states would import the same NSGs.
+func (r *run) checkOneEnvironment(ctx context.Context) error {
+	folder, err := tfrun.OpenFolder(ctx, r.into, r.newLoader(ctx).reader.Options)
+	if err != nil {
+		return err
+	}
+	var environments, guessed []string
+	for _, ref := range r.settings.Sources {
+		if ref.Name != "" && paths.SameFile(ref.Path, r.into) {
+			environments = append(environments, ref.Name)
+		}
+	}
+	for _, environment := range folder.GuessEnvironments(ctx) {
+		guessed = append(guessed, environment.Name)
+	}
+	several := func(what string, all []string) error {
+		return &nsg.Error{
+			Message: fmt.Sprintf("%s has %s (%s), and each would import the same NSGs", r.into, what, names.List(all)),
+			Hint:    "give --into a root module with one state, such as a new folder",
+		}
+	}
+	workspaces, err := folder.Workspaces()
+	switch {
+	case len(environments) > 1:
+		return several("several environments", environments)
+	case len(environments) == 0 && len(guessed) > 1:
+		return several("the files of several environments", guessed)
+	case len(workspaces) > 1:
+		return several("several workspaces", workspaces)
+	case err != nil && len(environments) == 0:
+		return fmt.Errorf("the workspaces of %s are not known: %w", r.into, err)
+	}
+	return nil
+}
+
+// subscriptionsOf returns the subscriptions of the NSGs in a folder's state, in lower case.
+func (r *run) subscriptionsOf(dir string) (subscriptions []string) {
+	for _, state := range r.declared.allSources() {
+		for _, g := range state.Groups {
+			subscription := g.ID.Key().Subscription
+			if subscription != "" && !slices.Contains(subscriptions, subscription) && paths.SameFile(state.Path, dir) {
+				subscriptions = append(subscriptions, subscription)
+			}
+		}
+	}
+	return subscriptions
+}
+
+// allSources returns every source that was read, the repository's other root modules included.
+func (d *Declared) allSources() []*claims.Source {
+	var all []*claims.Source
+	for i := range d.results {
+		all = append(all, &d.results[i].Source)
+	}
+	return append(all, d.otherRoots...)
+}
+
+// owner is a source that has an NSG's own resource, in its state or in its code.
+type owner struct {
+	id   nsg.ID
+	path string
+}
+
+// ownerIndex holds the owners by the NSG's name in lower case. Those whose id has a [tfconfig.Gap] are under "".
+type ownerIndex map[string][]owner
+
+func (d *Declared) owners(ctx context.Context) ownerIndex {
+	index := ownerIndex{}
+	for _, read := range d.allSources() {
+		ids := source.NSGsInCode(ctx, read)
+		for _, g := range read.Groups {
+			if g.Resource.Address != "" {
+				ids = append(ids, g.ID)
+			}
+		}
+		for _, id := range ids {
+			name := id.Key().Name
+			if strings.Contains(id.ResourceGroup+id.Name, tfconfig.Gap) {
+				name = ""
+			}
+			index[name] = append(index[name], owner{id: id, path: read.Path})
+		}
+	}
+	return index
+}
+
+// of returns the path of a source that declares an NSG, or "".
+func (index ownerIndex) of(id nsg.ID) string {
+	for _, candidate := range index[id.Key().Name] {
+		if declared.Fits(candidate.id, id) {
+			return candidate.path
+		}
+	}
+	return ""
+}
+
+// importPicker chooses the NSGs, rules and attachments that import declares.
+type importPicker struct {
+	*run
+	owners   ownerIndex
+	findings []nsg.Finding
+}
+
+func (p *importPicker) pick(ctx context.Context, all []*GroupPlan) ([]nsg.Group, error) {
+	groups := slices.DeleteFunc(slices.Clone(all), func(g *GroupPlan) bool { return p.owners.of(g.ID) != "" })
+	if count := len(all) - len(groups); count > 0 {
+		p.findings = append(p.findings, rewrite.LeftOut.New(
+			fmt.Sprintf("Terraform declares %d of the %d NSGs already.", count, len(all)), ""))
+	}
+	groups, err := p.dropManagedByServices(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	groups = p.refuseUnknownOwners(groups)
+	attachments := p.declared.claims().Attachments()
+	isFree := func(place string) bool {
+		others := attachments[declared.PlaceKey(place)]
+		if len(others) == 0 || others[0].Basis == declared.InMirror {
+			return true
+		}
+		p.findings = append(p.findings, rewrite.LeftOut.New(fmt.Sprintf("No association is written for %s, as %s in %s sets its NSG.",
+			path.Base(place), others[0].Origin.Address, others[0].Origin.Source), ""))
+		return false
+	}
+	var picked []nsg.Group
+	for _, g := range groups {
+		group := g.input.Live
+		group.Rules = p.pickRules(g)
+		group.Subnets = lists.Filter(group.Subnets, isFree)
+		group.Interfaces = lists.Filter(group.Interfaces, isFree)
+		picked = append(picked, group)
+	}
+	return picked, nil
+}
+
+// dropManagedByServices leaves out the NSGs whose resource group belongs to a service, such as AKS or Databricks.
+func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*GroupPlan) ([]*GroupPlan, error) {
+	if len(groups) == 0 {
+		return nil, nil
+	}
+	if len(p.NSGs.From) > 0 {
+		p.findings = append(p.findings, rewrite.LeftOut.As(nsg.SeverityWarning,
+			"An export does not show which resource groups a service such as AKS manages, so that was not checked.",
+			"Leave out --from, or check that no service manages these NSGs."))
+		return groups, nil
+	}
+	resourceGroup := func(g *GroupPlan) nsg.ID {
+		return nsg.ID{Subscription: g.ID.Subscription, ResourceGroup: g.ID.ResourceGroup}.Key()
+	}
+	// The NSGs are sorted by their ids.
+	firsts := slices.CompactFunc(slices.Clone(groups), func(a, b *GroupPlan) bool {
+		return resourceGroup(a) == resourceGroup(b)
+	})
+	managers := make([]string, len(firsts))
+	errs := make([]error, len(firsts))
+	parallel.For(len(firsts), parallelGroups, func(i int) { managers[i], errs[i] = p.client.ManagedBy(ctx, firsts[i].ID) })
+
+	isManaged := map[nsg.ID]bool{}
+	for i, manager := range managers {
+		if manager != "" {
+			isManaged[resourceGroup(firsts[i])] = true
+			finding := rewrite.LeftOut.New(
+				"The NSGs of "+firsts[i].ID.ResourceGroup+" are left out, as "+manager+" manages that resource group.", "")
+			finding.Subject = firsts[i].ID.ResourceGroup
+			finding.Cause = "a service manages the resource group"
+			p.findings = append(p.findings, finding)
+		}
+	}
+	return slices.DeleteFunc(groups, func(g *GroupPlan) bool { return isManaged[resourceGroup(g)] }), errors.Join(errs...)
+}
+
+// refuseUnknownOwners refuses the NSGs that a root module may declare, where no state of that root shows their names.
+// It returns the others.
+func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
+	hasState := map[string]bool{}
+	for _, root := range p.declared.allSources() {
+		hasState[root.Path] = hasState[root.Path] || !root.Empty && root.Unread == nil
+	}
+	for _, root := range p.declared.allSources() {
+		if hasState[root.Path] || paths.SameFile(root.Path, p.into) && p.into != "" {
+			continue
+		}
+		why := "its code does not show the name of every NSG, and no state with NSGs was read"
+		if root.Unread != nil {
+			why = root.Unread.Error()
+		}
+		unnamed := lists.Filter(p.owners[""], func(o owner) bool { return o.path == root.Path })
+		var doubted []string
+		groups = slices.DeleteFunc(groups, func(g *GroupPlan) bool {
+			isDoubted := root.Unread != nil || slices.ContainsFunc(unnamed, func(o owner) bool {
+				return fitsGaps(o.id.Name, g.ID.Name) && fitsGaps(o.id.ResourceGroup, g.ID.ResourceGroup)
+			})
+			if isDoubted {
+				doubted = append(doubted, g.ID.Name)
+			}
+			return isDoubted
+		})
+		if len(doubted) > 0 {
+			p.findings = append(p.findings, rewrite.CannotImport.Refusal(
+				"The root module "+root.Path+" may declare "+names.List(doubted)+": "+why+".",
+				"Read its state with --terraform "+shellescape.Quote(root.Path)+". If it has none of these NSGs, "+
+					"leave it out with --terraform "+shellescape.Quote("!"+root.Path)+"."))
+		}
+	}
+	return groups
+}
+
+// fitsGaps reports whether a name may be a text of which some parts are a [tfconfig.Gap]. An empty text fits any name.
+func fitsGaps(text, name string) bool {
+	if !strings.Contains(text, tfconfig.Gap) {
+		return text == "" || strings.EqualFold(text, name)
+	}
+	fits, _ := regexp.MatchString("(?is)^"+strings.ReplaceAll(regexp.QuoteMeta(text), tfconfig.Gap, ".*")+"$", name)
+	return fits
+}
+
+func (p *importPicker) pickRules(g *GroupPlan) (rules []nsg.Rule) {
+	var left, reasons []string
+	for _, rule := range g.Rules {
+		row := g.input.Policy.Sheet.Find(g.ID, rule.Name)
+		var reason string
+		switch {
+		case len(rule.DeclaredBy) > 0:
+			reason = "declared in " + rule.DeclaredBy[0].Source
+		case rule.Status != Unmanaged:
+			reason = string(rule.Status)
+		case p.Decisions != "" && (row == nil || row.Choice != policy.Adopt):
+			reason = "undecided"
+		default:
+			rules = append(rules, rule.Rule)
+			p.findings = append(p.findings, ruleRefusals(g, rule, rewrite.CannotImport, "--show-sensitive")...)
+			continue
+		}
+		left = append(left, rule.Name)
+		reasons = append(reasons, fmt.Sprintf("%q (%s)", rule.Name, reason))
+	}
+	if len(left) > 0 {
+		message := "These rules of " + g.ID.Name + " are left out: " + names.List(reasons) + "."
+		p.findings = append(p.findings, rewrite.LeftOut.New(message, "", left...))
+	}
+	if len(rules) > 0 && p.Decisions == "" {
+		const otherWay = "Or choose the rules with --decisions."
+		p.findings = append(p.findings, doubtRefusals(g, rewrite.CannotImport, otherWay)...)
+	}
+	return rules
+}
