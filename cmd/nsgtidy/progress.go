@@ -50,7 +50,11 @@ func (b *progressBar) update(stage migrate.Stage, done, total int64) {
 	case b.start.IsZero():
 		b.start = now
 		b.shown = now
-	case done > 0 && now.Sub(b.shown) >= b.every:
+		// Pulls of several states may all take long, with no progress until the first ends.
+		if b.redraws && stage == migrate.ReadingSources && total > 1 {
+			b.show(stage, done, total)
+		}
+	case now.Sub(b.shown) >= b.every:
 		b.shown = now
 		// A blob of the current hour grows after it was listed.
 		b.show(stage, done, max(done, total))
@@ -59,10 +63,13 @@ func (b *progressBar) update(stage migrate.Stage, done, total int64) {
 
 func (b *progressBar) show(stage migrate.Stage, done, total int64) {
 	share := float64(done) / float64(total)
-	left := time.Duration(float64(b.shown.Sub(b.start)) * (1 - share) / share).Round(time.Second)
-	figures := fmt.Sprintf("%d of %d, %s left", done, total, left)
+	figures := fmt.Sprintf("%d of %d", done, total)
 	if stage == migrate.ReadingFlowLogs {
-		figures = fmt.Sprintf("%s of %s, %s left", bytesize.Format(done), bytesize.Format(total), left)
+		figures = fmt.Sprintf("%s of %s", bytesize.Format(done), bytesize.Format(total))
+	}
+	if done > 0 {
+		left := time.Duration(float64(b.shown.Sub(b.start)) * (1 - share) / share)
+		figures += ", " + left.Round(time.Second).String() + " left"
 	}
 	if !b.redraws {
 		fmt.Fprintf(b.out, "%s: %s\n", stage, figures)
