@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config/sheet"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -36,6 +37,8 @@ type Result struct {
 	// SavedPlan is the file that the run saved its plan to or, if Resumed is set, took it from.
 	SavedPlan string
 	Resumed   bool
+	// SavedDecisions is the decision sheet that the run wrote.
+	SavedDecisions string
 	// Atomic is set if each NSG's changes are, or would be, one write.
 	Atomic bool
 	// Explanations holds the answer of [ExplainFlow] for each NSG that did not fail.
@@ -47,6 +50,9 @@ type AuditRequest struct {
 	Request
 	// Baseline is the JSON report of an earlier run. The result marks what is new since then.
 	Baseline string
+	// SaveDecisions is the path of a decision sheet to write, with a row for each orphan and
+	// unmanaged rule. If there is a sheet already, its decisions stay.
+	SaveDecisions string
 }
 
 // Audit gives every rule of the chosen NSGs a status and a reason, and says what deleting
@@ -64,12 +70,23 @@ func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 			return nil, err
 		}
 	}
+	if request.SaveDecisions != "" {
+		// This refuses a file that is no sheet before anything slow is read.
+		if _, err := sheet.Open(request.SaveDecisions); err != nil {
+			return nil, err
+		}
+	}
 	result, err := r.plan(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.addEvidence(ctx, result.Plan); err != nil {
 		return nil, err
+	}
+	if request.SaveDecisions != "" {
+		if err := result.saveDecisions(request.SaveDecisions); err != nil {
+			return nil, err
+		}
 	}
 	if baseline != nil {
 		err := parallel.Until(ctx, func() error {
@@ -144,6 +161,8 @@ func (r CleanRequest) check() error {
 			Message: "--save-plan needs --dry-run",
 			Hint:    "add --dry-run; to carry out a plan, use --saved-plan",
 		}
+	case r.SavedPlan != "" && r.Decisions != "":
+		return live.Conflict("--saved-plan", "--decisions", "the plan holds the decisions that it was made from")
 	case r.SavedPlan != "" && !reflect.ValueOf(r.NSGs).IsZero():
 		return live.Conflict("--saved-plan", "a selection of NSGs", "the plan says which NSGs it is for")
 	}

@@ -33,7 +33,7 @@ var sampleTime = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 
 // asPeopleSaveIt returns copies of a file as editors and shells leave it.
 func asPeopleSaveIt(t *testing.T, path string) map[string]string {
-	text := fileText(t, path)
+	text := strings.TrimPrefix(fileText(t, path), "\ufeff")
 	utf16 := func(order unicode.Endianness) string {
 		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
 		noError(t, err)

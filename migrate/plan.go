@@ -154,6 +154,8 @@ type RulePlan struct {
 	Exposes []string `json:"exposes,omitempty"`
 	// Keep is what a [Kept] rule's glob says about it, if anything.
 	Keep *nsg.Approval `json:"keep,omitzero"`
+	// Decision is the rule's row in the decision sheet, if somebody has filled it in.
+	Decision *SheetRow `json:"decision,omitzero"`
 	// Waived is set while a waiver accepts the status. It then fails no run.
 	Waived *nsg.Approval `json:"waived,omitzero"`
 

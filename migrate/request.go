@@ -42,6 +42,8 @@ type (
 	Contract = policy.Contract
 	// Waiver accepts a finding or a status, for a reason. It lifts no guard.
 	Waiver = policy.Waiver
+	// SheetRow is a row of a decision sheet: its Choice, and who made that and why.
+	SheetRow = policy.Decision
 )
 
 // Evidence asks for the logs of who uses the rules, and of who wrote them.

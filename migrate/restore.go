@@ -38,7 +38,7 @@ func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []s
 		all = append(all, b.Rules...)
 		key := b.Group.Key()
 		for _, r := range names.Without(b.Rules, rules[key]) {
-			if len(only) > 0 && !names.MatchAny(only, r.Name) {
+			if len(only) > 0 && !names.MatchAnyRule(only, b.Group, r.Name) {
 				continue
 			}
 			if len(rules[key]) == 0 {
@@ -48,7 +48,10 @@ func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []s
 		}
 	}
 	for _, glob := range only {
-		if !slices.ContainsFunc(all, func(r nsg.Rule) bool { return names.Match(glob, r.Name) }) {
+		isInBackup := func(b Backup) bool {
+			return slices.ContainsFunc(b.Rules, func(r nsg.Rule) bool { return names.MatchRule(glob, b.Group, r.Name) })
+		}
+		if !slices.ContainsFunc(backups, isInBackup) {
 			return nil, &nsg.Error{
 				Message: fmt.Sprintf("--only %q matches no deleted rule", glob),
 				Hint:    "the backup has " + names.List(nsg.Names(all)),

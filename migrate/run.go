@@ -24,7 +24,9 @@ type run struct {
 	into string
 
 	// cluster is nil unless the NSG is that of a Constellation cluster's folder.
-	cluster  *config.Cluster
+	cluster *config.Cluster
+	// listed is nil unless a decision sheet chooses the NSGs.
+	listed   *live.List
 	settings config.Settings
 	declared *Declared
 	found    live.Found
@@ -73,10 +75,13 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 // read reads files first, so that a broken one costs no request to Azure. The sources
 // that only protect come last, since most runs find no rule for them to protect.
 func (r *run) read(ctx context.Context) error {
+	if err := r.readDecisions(); err != nil {
+		return err
+	}
 	if err := r.readSettings(ctx); err != nil {
 		return err
 	}
-	if !r.NSGs.ChoosesNSGs() && len(r.settings.AskedPaths()) == 0 {
+	if !r.choosesNSGs() && len(r.settings.AskedPaths()) == 0 {
 		return r.noNSGChosen()
 	}
 	finder := r.newFinder()
@@ -115,8 +120,10 @@ func (r *run) read(ctx context.Context) error {
 	return loader.readOtherRoots(ctx, &r.settings)
 }
 
+func (r *run) choosesNSGs() bool { return r.NSGs.ChoosesNSGs() || r.listed != nil }
+
 func (r *run) readSettings(ctx context.Context) error {
-	if !r.NSGs.ChoosesNSGs() && len(r.Sources.Terraform) == 0 && config.IsClusterFolder(".") {
+	if !r.choosesNSGs() && len(r.Sources.Terraform) == 0 && config.IsClusterFolder(".") {
 		r.NSGs.ClusterDir = "."
 	}
 	var ownDirs []string
@@ -162,6 +169,7 @@ func (r *run) noNSGChosen() error {
 func (r *run) newFinder() *live.Finder {
 	finder := &live.Finder{
 		Selection:  r.NSGs,
+		List:       r.listed,
 		Connect:    func(ctx context.Context) (live.Reader, error) { return r.connect(ctx) },
 		ReadExport: r.Environment.ReadExport,
 		Stdin:      r.Environment.Stdin,

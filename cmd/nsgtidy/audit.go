@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,11 +12,12 @@ import (
 )
 
 type auditFlags struct {
-	request migrate.Request
-	output  output
-	full    bool
-	failOn  failOn
-	azure   connection
+	request       migrate.Request
+	saveDecisions string
+	output        output
+	full          bool
+	failOn        failOn
+	azure         connection
 }
 
 const auditHelp = `Gives every rule a status, such as managed, drifted, unmanaged or orphan (a leftover that clean
@@ -27,6 +29,7 @@ Examples:
   nsgtidy audit --terraform infra
   nsgtidy audit --cluster demo --cluster-id 1a2b3c4d
   nsgtidy audit --from nsgs.json --terraform infra --report audit.html
+  nsgtidy audit --all --terraform infra --save-decisions rules.csv
   nsgtidy audit --all --terraform infra --fail-on orphan,error -o json`
 
 func (a *app) auditCommand() *cli.Command {
@@ -37,6 +40,8 @@ func (a *app) auditCommand() *cli.Command {
 		Description: auditHelp,
 		Flags: slices.Concat(readFlags(&f.request), evidenceFlags(&f.request.Evidence), f.output.flags(), []cli.Flag{
 			fullFlag(&f.full),
+			textFlag(aboutOutput, "save-decisions", &f.saveDecisions,
+				"write the CSV `FILE`, in which owners mark each undeclared rule delete, keep or adopt"),
 			f.failOn.flag("audit", report.Troubling...),
 			textFlag(aboutOutput, "baseline", &f.output.baseline,
 				"exit 2 only for what is new or changed since the JSON report `FILE`; use the last report that passed"),
@@ -52,15 +57,17 @@ func fullFlag(value *bool) cli.Flag {
 // typedInputs returns the paths that a request names, which no output may replace.
 func typedInputs(r migrate.Request) []string {
 	return slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Sources.VarFiles, r.Sources.BackendConfig,
-		[]string{r.Sources.Config}, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
+		[]string{r.Sources.Config, r.Decisions}, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
 }
 
 func (a *app) audit(ctx context.Context, f *auditFlags) error {
-	if err := f.output.check(typedInputs(f.request)...); err != nil {
+	if err := f.output.check(append(typedInputs(f.request), f.saveDecisions)...); err != nil {
 		return err
 	}
 	f.request.Environment = a.environment(ctx, f.azure)
-	result, err := migrate.Audit(ctx, migrate.AuditRequest{Request: f.request, Baseline: f.output.baseline})
+	result, err := migrate.Audit(ctx, migrate.AuditRequest{
+		Request: f.request, Baseline: f.output.baseline, SaveDecisions: f.saveDecisions,
+	})
 	if err != nil {
 		return err
 	}
@@ -70,6 +77,8 @@ func (a *app) audit(ctx context.Context, f *auditFlags) error {
 	r := newReport(result, f.output)
 	r.Full = f.full
 	r.FailOn = f.failOn.chosen
+	f.request.Decisions = cmp.Or(f.saveDecisions, f.request.Decisions)
+	r.SaveSheet = sheetCommandFor(f.request)
 	r.Next = cleanCommandFor(f.request, result.Plan)
 	r.Wider = widerAuditFor(f.request, result.Plan)
 	if err := f.output.write(a.stdout, r); err != nil {

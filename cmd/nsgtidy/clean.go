@@ -25,6 +25,7 @@ and 1 on an error, or if the run stopped after a write.
 Examples:
   nsgtidy clean --cluster demo --cluster-id 1a2b3c4d
   nsgtidy clean --terraform infra --prune --keep 'office-*' --dry-run
+  nsgtidy clean --terraform infra --decisions rules.csv
   nsgtidy clean --terraform infra --dry-run --save-plan cleanup.json
   nsgtidy clean --saved-plan cleanup.json --yes`
 
@@ -76,13 +77,17 @@ func (a *app) clean(ctx context.Context, f *cleanFlags) error {
 		return err
 	}
 	f.request.Environment = a.environment(ctx, f.azure)
-	return a.carryOut(ctx, &f.writeFlags, writeCommand{
+	command := writeCommand{
 		run: func(writing migrate.Writing) (*migrate.Result, error) {
 			f.request.Writing = writing
 			return migrate.Clean(ctx, f.request)
 		},
 		goAhead: f.goAhead,
-	})
+	}
+	if f.request.SavedPlan == "" {
+		command.saveSheet = sheetCommandFor(f.request.Request)
+	}
+	return a.carryOut(ctx, &f.writeFlags, command)
 }
 
 // goAhead returns the command that carries out this run's plan.

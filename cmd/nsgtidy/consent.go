@@ -43,6 +43,8 @@ type writeCommand struct {
 	run func(migrate.Writing) (*migrate.Result, error)
 	// goAhead returns the command that carries out a plan.
 	goAhead func(*migrate.Plan) []string
+	// saveSheet is the command that starts a decision sheet, or nil.
+	saveSheet []string
 }
 
 // carryOut runs a command, shows its dry run, gets consent, and reports what was written.
@@ -104,6 +106,7 @@ func (a *app) showDryRun(f *writeFlags, command writeCommand, dryRun *migrate.Re
 	}
 	r := newReport(dryRun, f.output)
 	r.Full = f.full
+	r.SaveSheet = command.saveSheet
 	r.Next = command.goAhead(dryRun.Plan)
 	if dryRun.Atomic {
 		r.Next = append(r.Next, "--atomic")

@@ -58,6 +58,9 @@ func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 	selection := &request.NSGs
 	switch {
 	case selection.CheckWrite() == nil:
+	case request.Decisions != "":
+		// The sheet names the NSGs.
+		*selection = migrate.Selection{ResourceGroup: selection.ResourceGroup, Subscriptions: selection.Subscriptions}
 	case len(ids) > 3:
 		return nil
 	case !selection.NamesCluster() && selection.ClusterDir == "":
@@ -75,6 +78,15 @@ func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 	}
 	flags := slices.Concat(groupFlags(selection), planFlags(&request), evidenceFlags(&request.Evidence))
 	return append([]string{"nsgtidy", "clean"}, flagArgs(flags...)...)
+}
+
+// sheetCommandFor returns the audit that starts a decision sheet for a request, or nil if the request has one.
+func sheetCommandFor(request migrate.Request) []string {
+	if request.Decisions != "" {
+		return nil
+	}
+	args := flagArgs(slices.Concat(readFlags(&request), evidenceFlags(&request.Evidence))...)
+	return slices.Concat([]string{"nsgtidy", "audit"}, args, []string{"--save-decisions", "rules.csv"})
 }
 
 // groupsThatKeep returns, for each keep, an NSG without orphans in which it matches. Among

@@ -47,6 +47,10 @@ type Report struct {
 	Next []string `json:"-"`
 	// Wider is the audit that also covers the workspaces and NSGs that this one saw and left out.
 	Wider []string `json:"-"`
+	// SaveSheet is the command that starts a decision sheet for these NSGs, or nil if the run has a sheet.
+	SaveSheet []string `json:"-"`
+	// SavedDecisions is the sheet that the run wrote.
+	SavedDecisions string `json:"-"`
 	// Full makes text show every rule and finding in full.
 	Full bool `json:"-"`
 	// Reach is for the picture of ports in HTML. An NSG that it lacks gets no picture.
@@ -64,7 +68,7 @@ func New(result *migrate.Result, toolVersion string) *Report {
 	r := &Report{
 		Version: Version, Command: result.Command, Time: result.Time, ToolVersion: toolVersion,
 		Target: result.Target, Principal: result.Principal, Sources: result.Sources, Configs: result.Configs,
-		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic,
+		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic, SavedDecisions: result.SavedDecisions,
 		Baseline: result.Baseline, BaselineTime: result.BaselineTime, GoneGroups: result.GoneGroups,
 		Findings: result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
 	}

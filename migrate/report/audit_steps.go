@@ -15,7 +15,7 @@ const followTheHints = "Each refusal above says how to go on."
 // nextSteps says what to run next.
 func (l *layout) nextSteps(s Summary) (steps []paragraph) {
 	if l.Command == "audit" {
-		return l.stepsAfterAudit(s)
+		return append(l.stepsAfterAudit(s), l.sheetOffer()...)
 	}
 	if l.Wrote() {
 		steps = l.stepsAfterWrites()
@@ -25,7 +25,7 @@ func (l *layout) nextSteps(s Summary) (steps []paragraph) {
 	}
 	switch {
 	case s.Outcomes[migrate.Refused] > 0: // the same command would be refused again
-		return append([]paragraph{step(followTheHints)}, steps...)
+		return slices.Concat([]paragraph{step(followTheHints)}, l.sheetOffer(), steps)
 	case s.Outcomes[migrate.Planned]+s.Outcomes[migrate.Declined] > 0 && l.Next != nil:
 		return append(steps, step("To go ahead:", l.Next))
 	}
@@ -34,6 +34,9 @@ func (l *layout) nextSteps(s Summary) (steps []paragraph) {
 
 func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
 	switch {
+	case r.SavedDecisions != "":
+		text := "In " + r.SavedDecisions + ", write delete, keep or adopt under \"decision\". Then run:"
+		steps = append(steps, step(text, r.Next))
 	case s.Outcomes[migrate.Planned] == 0:
 	case r.Next != nil:
 		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", r.Next))
@@ -47,6 +50,22 @@ func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
 		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", r.Wider))
 	}
 	return steps
+}
+
+// sheetOffer points to the decision sheet if the hints would have the user type many rules.
+func (r *Report) sheetOffer() []paragraph {
+	const mostToType = 3
+	toType := 0
+	for _, g := range r.Groups {
+		toType += len(lists.Filter(g.Rules, func(rule migrate.RulePlan) bool {
+			isRefused := rule.Status == migrate.Orphan && g.Outcome == migrate.Refused
+			return isRefused || rule.Status == migrate.Unmanaged && rule.Waived == nil
+		}))
+	}
+	if toType <= mostToType || r.SaveSheet == nil {
+		return nil
+	}
+	return []paragraph{step("To decide about these "+Count(toType, "rule")+" in a spreadsheet:", r.SaveSheet)}
 }
 
 // Wrote reports whether the run changed anything in Azure, or may yet.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -29,6 +30,8 @@ func (f *Finder) readFromAzure(ctx context.Context) (err error) {
 	case len(named) > 0:
 		f.describeNamed(named...)
 		return f.read(ctx, named, true)
+	case f.List != nil:
+		return f.readList(ctx)
 	case f.Selection.NamesCluster():
 		return f.findCluster(ctx)
 	case f.Selection.AKS != "":
@@ -94,6 +97,24 @@ func (f *Finder) findCluster(ctx context.Context) error {
 	f.found.Groups = []nsg.Group{g}
 	f.describeNamed(g.ID)
 	return nil
+}
+
+func (f *Finder) readList(ctx context.Context) error {
+	err := f.read(ctx, f.Selection.withinScope(f.List.IDs), false)
+	var gone []string
+	f.found.Unread = slices.DeleteFunc(f.found.Unread, func(unread Unread) bool {
+		if !errors.Is(unread.Err, nsg.ErrNotFound) {
+			return false
+		}
+		gone = append(gone, unread.ID.Name)
+		return true
+	})
+	f.found.Beside = nil
+	f.found.Description = f.List.Description
+	if len(gone) > 0 {
+		f.found.Description += " (no longer in Azure: " + names.List(gone) + ")"
+	}
+	return err
 }
 
 func (f *Finder) readDeclared(ctx context.Context) error {

@@ -27,6 +27,8 @@ type Finder struct {
 	Selection Selection
 	// ClusterNSG is the NSG that the files in Selection.ClusterDir name.
 	ClusterNSG *nsg.ID
+	// List, if set, takes the place of the Terraform sources in choosing the NSGs.
+	List *List
 	// Connect is called only if the NSGs come from Azure.
 	Connect func(ctx context.Context) (Reader, error)
 	// ReadExport and Stdin are used only for Selection.From.
@@ -42,6 +44,12 @@ type Finder struct {
 	readOnce  sync.Once
 	exported  []nsg.Group
 	exportErr error
+}
+
+// List holds NSGs that existed once. It is no error if some are gone.
+type List struct {
+	Description string
+	IDs         []nsg.ID
 }
 
 // Declared is what the Terraform sources say about which NSGs exist.

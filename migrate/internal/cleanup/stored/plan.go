@@ -250,7 +250,9 @@ func storeRule(r nsg.Rule) *ruleV1 {
 
 func storePolicy(p policy.Spec) policyV3 {
 	glob := func(g policy.Glob) globV2 { return globV2(g) }
-	return policyV3{Duplicates: p.Duplicates, policyV2: policyV2{
+	decided := slices.DeleteFunc(slices.Clone(p.Decisions), func(d policy.Decision) bool { return d.Choice == "" })
+	decisions := each(decided, func(d policy.Decision) decisionV3 { return decisionV3(d) })
+	return policyV3{Duplicates: p.Duplicates, Decisions: decisions, OnlyDecided: p.OnlyDecided, policyV2: policyV2{
 		Keep: each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
 		AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
@@ -262,8 +264,9 @@ func storePolicy(p policy.Spec) policyV3 {
 func (p policyV3) open() policy.Spec {
 	glob := func(g globV2) policy.Glob { return policy.Glob(g) }
 	return policy.Spec{
-		Duplicates: p.Duplicates,
-		Keep:       each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
+		Duplicates: p.Duplicates, OnlyDecided: p.OnlyDecided,
+		Decisions: each(p.Decisions, func(d decisionV3) policy.Decision { return policy.Decision(d) }),
+		Keep:      each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
 		AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
 		Contracts: each(p.Contracts, func(c contractV2) policy.Contract { return policy.Contract(c) }),

@@ -1,6 +1,11 @@
 package stored
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
 
 // Where a type repeats a member of the type that it embeds, the file has the outer one.
 
@@ -13,7 +18,21 @@ type planV3 struct {
 
 type policyV3 struct {
 	policyV2
-	Duplicates bool `json:"duplicates"`
+	Duplicates  bool         `json:"duplicates"`
+	Decisions   []decisionV3 `json:"decisions,omitempty"`
+	OnlyDecided bool         `json:"onlyDecided,omitzero"`
+}
+
+type decisionV3 struct {
+	NSG      nsg.ID             `json:"nsg"`
+	Rule     string             `json:"rule"`
+	Shown    policy.Fingerprint `json:"fingerprint"`
+	Choice   policy.Choice      `json:"choice"`
+	Reason   string             `json:"reason,omitempty"`
+	Approver string             `json:"approver,omitempty"`
+	Ticket   string             `json:"ticket,omitempty"`
+	File     string             `json:"file"`
+	Row      int                `json:"row"`
 }
 
 type sourceV3 struct {

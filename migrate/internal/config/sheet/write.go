@@ -23,23 +23,28 @@ var headers = []string{
 	columnReason, columnApprover, columnTicket, columnID, columnFingerprint,
 }
 
-// Row is what a sheet says about one rule. Each text is for a person.
+// Row is what a sheet says about one rule.
 type Row struct {
-	NSG  nsg.ID
-	Rule nsg.Rule
-	// Proposal is advice, and Why gives its reason.
+	NSG      nsg.ID
+	Rule     nsg.Rule
 	Proposal policy.Choice
-	Why      string
-
-	Does       string
-	IfDeleted  string
-	Usage      string
-	LastWrite  string
-	GitHistory string
-	// Shown records what those texts show, but for its Rule, which the sheet fills in.
+	Texts
+	// Shown records what the texts show. The sheet fills in its Rule.
 	Shown policy.Fingerprint
-	// IsWithin reports whether deleting the rule does no more than an earlier row showed.
-	IsWithin func(earlier policy.Fingerprint) bool
+	// Rows of higher Urgency come first.
+	Urgency int
+}
+
+// Texts are the cells of a row that only people read.
+type Texts struct {
+	// Why is the reason for the proposal.
+	Why         string
+	Does        string
+	Description string
+	IfDeleted   string
+	Usage       string
+	LastWrite   string
+	GitHistory  string
 }
 
 // Open returns the sheet to save to: the one at path, or a new one if there is no such
@@ -76,6 +81,7 @@ func (s *Sheet) Save(rows []Row, stays func(earlier *policy.Decision) bool) erro
 	for i := range s.Decisions {
 		cellsOf[&s.Decisions[i]] = s.cells[i]
 	}
+	slices.SortStableFunc(rows, func(a, b Row) int { return b.Urgency - a.Urgency })
 	records := [][]string{s.header}
 	for _, row := range rows {
 		was := earlier.Find(row.NSG, row.Rule.Name)
@@ -117,7 +123,7 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 	case was == nil:
 	case was.IsStale(row.Rule):
 		row.Why = "the rule has changed since the last sheet; " + row.Why
-	case was.Choice == policy.Delete && !row.IsWithin(was.Shown):
+	case was.Choice == policy.Delete && !was.Shown.Covers(row.Shown):
 		// Keeping the decision would approve a change that its author never saw.
 		copy(cells, earlierCells)
 		cells[s.columns[columnDecision]] = ""
@@ -133,7 +139,7 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 		"proposal":        string(row.Proposal),
 		"why":             row.Why,
 		"does":            row.Does,
-		"description":     row.Rule.Description,
+		"description":     row.Description,
 		"if_deleted":      row.IfDeleted,
 		"usage":           row.Usage,
 		"last_write":      row.LastWrite,

@@ -117,7 +117,7 @@ var overruledGlob = Register(Kind{
 // noteOverruled says why a legacy glob leaves a rule alone. A wildcard is meant to
 // pass over declared and kept rules, so for those it takes the rule's full name.
 func noteOverruled(f *Facts, r *classify.Rule) *nsg.Finding {
-	if len(f.Policy.Legacy) == 0 || r.Status == classify.Orphan || r.Status == classify.Missing {
+	if len(f.Policy.Legacy)+len(f.Policy.Sheet) == 0 || r.Status == classify.Orphan || r.Status == classify.Missing {
 		return nil
 	}
 	globs := f.LegacyGlobs(r.Name)

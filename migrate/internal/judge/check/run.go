@@ -31,6 +31,7 @@ var guards = []check{
 	guardOtherRoots,
 	guardUndo,
 	guardCleanup,
+	guardStaleDecisions,
 	guardTraffic,
 	guardUsage,
 }

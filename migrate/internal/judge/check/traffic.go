@@ -215,7 +215,7 @@ func changesUnasked(f *Facts, r nsg.Rule, change *nsg.TrafficChange, s scenario)
 	}
 	message := fmt.Sprintf("%s %s %s.", s.when, r.Name, change.Description)
 	switch retired := f.IsRetired(r); {
-	case names.MatchAny(allowed, r.Name):
+	case names.MatchAnyRule(allowed, f.Live.ID, r.Name), f.rowShowedChange(r, s):
 		return nil
 	case retired && len(f.Owner.Unapplied()) == 0:
 		return nil
@@ -224,5 +224,5 @@ func changesUnasked(f *Facts, r nsg.Rule, change *nsg.TrafficChange, s scenario)
 		message += " It is retired, but may be one of the configuration's rules that are not applied yet."
 	}
 	hint := fmt.Sprintf("If that is meant, add %s %s. If not, add --keep %[2]s.", flag, names.Quote(r.Name))
-	return new(kind.Refusal(message, hint, r.Name))
+	return new(f.beyondRow(kind.Refusal(message, hint, r.Name)))
 }

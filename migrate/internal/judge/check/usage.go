@@ -61,9 +61,9 @@ func guardUsage(f *Facts) (findings []nsg.Finding) {
 				"add --allow-in-use %[1]s.", names.Quote(r.Name))
 			message := fmt.Sprintf("%s %q would cut %s",
 				cmp.Or(f.whenItCloses(r), "Deleting"), r.Name, describeCut(r.Direction, &u))
-			findings = append(findings, inUse.Refusal(message, hint, r.Name))
+			findings = append(findings, f.beyondRow(inUse.Refusal(message, hint, r.Name)))
 		case blindSpotOf(u) != "" && f.whenItCloses(r) != "":
-			findings = append(findings, cannotTell(r, blindSpotOf(u)))
+			findings = append(findings, f.beyondRow(cannotTell(r, blindSpotOf(u))))
 		}
 	}
 	return findings
@@ -95,12 +95,14 @@ func noteOmissions(f *Facts, coverage nsg.Coverage) []nsg.Finding {
 		"Check that the traffic does not fall into those gaps.", passed...))
 }
 
-// guardedByUsage yields the orphans that logs were read for, but for those that --allow-in-use names.
+// guardedByUsage yields the orphans that logs were read for, but for those that --allow-in-use
+// or a decision sheet lets go.
 func (f *Facts) guardedByUsage() iter.Seq2[*classify.Rule, nsg.Usage] {
 	return func(yield func(*classify.Rule, nsg.Usage) bool) {
 		for r := range f.with(classify.Orphan) {
 			u, asked := f.Usage[r.Key()]
-			if asked && !names.MatchAny(f.Policy.AllowInUse, r.Name) && !yield(r, u) {
+			isAllowed := names.MatchAnyRule(f.Policy.AllowInUse, f.Live.ID, r.Name) || f.rowShowedUsage(r.Name, u)
+			if asked && !isAllowed && !yield(r, u) {
 				return
 			}
 		}

@@ -24,9 +24,30 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 		r.set(Unmanaged, claimReason(r.Claims[0]))
 	default:
 		c.classifyUnprotected(r)
+		c.applySheet(r)
 	}
 	if _, consented := nsg.Find(c.Consented, r.Name); r.Status == Orphan && c.Consented != nil && !consented {
 		r.set(Unmanaged, "not an orphan of the dry run")
+		r.Basis = 0
+	}
+}
+
+// applySheet spares a rule that is to be adopted, or that a cleanup's sheet does not mark.
+// The rows that say "keep" or "delete" have already counted as entries of those lists.
+func (c *classifier) applySheet(r *Rule) {
+	row := c.Policy.Sheet.Find(c.Live.ID, r.Name)
+	choice := policy.Undecided
+	if row != nil {
+		choice = row.Choice
+	}
+	switch {
+	case choice == policy.Adopt:
+		r.set(Unmanaged, row.String())
+		r.Basis = 0
+	case choice == policy.Delete && r.Basis == Proved:
+		r.Reason += "; " + row.String()
+	case choice != policy.Delete && c.Policy.OnlyDecided && r.Basis != 0:
+		r.set(Unmanaged, r.Reason+`; the decision sheet does not say "delete"`)
 		r.Basis = 0
 	}
 }

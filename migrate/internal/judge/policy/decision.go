@@ -32,7 +32,7 @@ type Decision struct {
 	// Shown is what the row told the person who decided.
 	Shown Fingerprint `json:"-"`
 
-	Choice   Choice `json:"choice"`
+	Choice   Choice `json:"choice" mask:"-"`
 	Reason   string `json:"reason,omitempty"`
 	Approver string `json:"approver,omitempty"`
 	Ticket   string `json:"ticket,omitempty"`
@@ -101,8 +101,8 @@ type Fingerprint struct {
 	Changes []string
 	// UsageDay is the day on which the flow logs were read, or zero.
 	UsageDay time.Time
-	// Cut is how many logged flows the row said would be cut. Peers has a
-	// [HashPeer] for each of their remote addresses that it named.
+	// Cut is how many logged flows the row said would be cut. Peers are the
+	// [HashPeers] of their busiest remote addresses.
 	Cut   int64
 	Peers []string
 	// UsageUnknown is set if the row said that the logs cannot tell.
@@ -113,8 +113,8 @@ const (
 	fingerprintVersion = 1
 	dayLayout          = "20060102"
 
-	// MaxUsageAge is for how long a row's usage allows a cut.
-	MaxUsageAge = 30 * 24 * time.Hour
+	// maxUsageAge is for how long a row's usage allows a cut.
+	maxUsageAge = 30 * 24 * time.Hour
 )
 
 // Hash returns a short hash of some texts, in hexadecimal digits.
@@ -132,19 +132,29 @@ func HashRule(id nsg.ID, r nsg.Rule) string {
 		join(r.Destination.Values()), join(r.DestinationPorts.Values()))
 }
 
-// HashPeer is too short to tell the address from, since saved plans hold no personal data.
-func HashPeer(address string) string { return Hash(address)[:4] }
+// HashPeers returns hashes that are too short to tell the addresses from, since a
+// saved plan holds no personal data.
+func HashPeers(peers []nsg.Tally) []string {
+	hashes := make([]string, len(peers))
+	for i, peer := range peers {
+		hashes[i] = Hash(peer.Name)[:4]
+	}
+	return hashes
+}
 
-// AllowsCut reports whether the row showed the logged flows that a deletion would cut.
-// Counts vary as the days of logs move on, so the same peers may have up to twice the flows.
-func (f Fingerprint) AllowsCut(usage nsg.Usage, now time.Time) bool {
-	isNew := func(peer nsg.Tally) bool { return !slices.Contains(f.Peers, HashPeer(peer.Name)) }
-	return f.HasRecentUsage(now) && usage.Cut <= 2*f.Cut && !slices.ContainsFunc(usage.Peers, isNew)
+// Covers reports whether f showed all the harm that later does. Counts vary as the
+// days of logs move on, so the same peers may have up to twice the flows.
+func (f Fingerprint) Covers(later Fingerprint) bool {
+	hasAll := func(shown, others []string) bool {
+		return !slices.ContainsFunc(others, func(other string) bool { return !slices.Contains(shown, other) })
+	}
+	return hasAll(f.Changes, later.Changes) && hasAll(f.Peers, later.Peers) &&
+		later.Cut <= 2*f.Cut && (f.UsageUnknown || !later.UsageUnknown)
 }
 
 // HasRecentUsage reports whether the row showed usage, and that is not too old to count.
 func (f Fingerprint) HasRecentUsage(now time.Time) bool {
-	return now.Truncate(24*time.Hour).Sub(f.UsageDay) <= MaxUsageAge
+	return now.Truncate(24*time.Hour).Sub(f.UsageDay) <= maxUsageAge
 }
 
 // String gives text that a spreadsheet leaves alone: it starts with a letter, and has
@@ -196,4 +206,13 @@ func ParseFingerprint(text string) (Fingerprint, error) {
 		return Fingerprint{}, errors.New("is missing or has been edited")
 	}
 	return f, nil
+}
+
+// MarshalText returns the text of [Fingerprint.String].
+func (f Fingerprint) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
+
+// UnmarshalText is [ParseFingerprint].
+func (f *Fingerprint) UnmarshalText(text []byte) (err error) {
+	*f, err = ParseFingerprint(string(text))
+	return err
 }

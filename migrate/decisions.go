@@ -1,0 +1,130 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config/sheet"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+)
+
+// readDecisions adds the rows of the request's sheet to the policy. A cleanup then deletes
+// only what the sheet marks, in the NSGs that the sheet names unless the request names others.
+func (r *run) readDecisions() error {
+	if r.Decisions == "" {
+		return nil
+	}
+	file, err := sheet.Read(r.Decisions)
+	if err != nil {
+		return err
+	}
+	r.Policy.Decisions = file.Decisions
+	r.Policy.OnlyDecided = r.command == "clean"
+	if !r.Policy.OnlyDecided || r.NSGs.ChoosesNSGs() {
+		return nil
+	}
+	r.listed = &live.List{Description: `the NSGs with a "delete" in ` + r.Decisions}
+	seen := map[nsg.ID]bool{}
+	for _, row := range file.Decisions {
+		if row.Choice == policy.Delete && !seen[row.NSG.Key()] {
+			seen[row.NSG.Key()] = true
+			r.listed.IDs = append(r.listed.IDs, row.NSG)
+		}
+	}
+	return nil
+}
+
+// saveDecisions writes a row for each rule that needs a decision, the most urgent first.
+func (r *Result) saveDecisions(path string) error {
+	rowsByNSG := make([][]sheet.Row, len(r.Groups))
+	parallel.For(len(r.Groups), runtime.GOMAXPROCS(0), func(i int) { rowsByNSG[i] = r.Groups[i].sheetRows() })
+
+	read := map[nsg.ID]*GroupPlan{}
+	for _, g := range r.Groups {
+		if g.wasClassified() {
+			read[g.ID.Key()] = g
+		}
+	}
+	// The sheet is read only now, since somebody may have filled in rows during the run.
+	file, err := sheet.Open(path)
+	if err != nil {
+		return err
+	}
+	r.SavedDecisions = path
+	r.Inputs = append(r.Inputs, path)
+	// An earlier row goes once its rule is deleted or declared. A kept rule may need its row again.
+	return file.Save(slices.Concat(rowsByNSG...), func(earlier *policy.Decision) bool {
+		g := read[earlier.NSG.Key()]
+		return g == nil || slices.ContainsFunc(g.Rules, func(rule RulePlan) bool {
+			return (rule.Status == Kept || rule.Status == External) && strings.EqualFold(rule.Name, earlier.Rule)
+		})
+	})
+}
+
+func (g *GroupPlan) sheetRows() []sheet.Row {
+	var rules []nsg.Rule
+	plans := map[string]*RulePlan{}
+	for i, r := range g.Rules {
+		// A rule that the sheet itself keeps gets a new row too, in case it has changed.
+		isKeptBySheet := r.Status == Kept && r.Decision != nil && r.Decision.Choice == policy.Keep
+		if r.Status == Orphan || r.Status == Unmanaged || isKeptBySheet {
+			rules = append(rules, r.Rule)
+			plans[r.Name] = &g.Rules[i]
+		}
+	}
+	if len(rules) == 0 {
+		return nil
+	}
+	mask := g.mask()
+	var rows []sheet.Row
+	for i, advice := range check.Advise(g.facts(), rules, func(r nsg.Rule) *nsg.Usage { return plans[r.Name].Usage }) {
+		r := plans[rules[i].Name]
+		texts := sheet.Texts{
+			Why:         advice.Why,
+			Does:        fmt.Sprintf("%s %s, priority %d", r.Access, traffic.Describe(r.Rule), r.Priority),
+			Description: r.Description,
+			IfDeleted:   advice.IfDeleted,
+			Usage:       advice.Usage,
+			LastWrite:   r.LastWriteUnknown,
+		}
+		if w := r.LastWrite; w != nil {
+			writer := cmp.Or(w.ByResource, w.By, "an unnamed caller")
+			texts.LastWrite = fmt.Sprintf("%s on %s by %s", w.Action, w.At.Format(time.DateOnly), writer)
+		}
+		if r.LeftBehind != nil {
+			texts.GitHistory = r.LeftBehind.String()
+		}
+		if mask != nil {
+			texts = sensitive.Apply(mask, texts)
+		}
+		rows = append(rows, sheet.Row{
+			NSG: g.ID, Rule: r.Rule, Proposal: advice.Proposal, Texts: texts, Shown: advice.Shown,
+			Urgency: g.urgencyOf(r, advice.Proposal),
+		})
+	}
+	return rows
+}
+
+// urgencyOf puts open ports first, and then what can simply be deleted.
+func (g *GroupPlan) urgencyOf(r *RulePlan, proposal policy.Choice) int {
+	isAttached := len(g.Subnets)+len(g.Interfaces) > 0 || g.input.Live.AttachmentsUnknown
+	switch {
+	case len(r.Exposes) > 0 && isAttached:
+		return 3
+	case len(r.Exposes) > 0:
+		return 2
+	case proposal == policy.Delete:
+		return 1
+	}
+	return 0
+}
