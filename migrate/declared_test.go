@@ -43,8 +43,6 @@ func ruleBlock(label, spec string, more ...string) string {
 	`, label, ruleArguments(spec), strings.Join(more, "\n"))
 }
 
-func inlineBlock(spec string) string { return "security_rule {" + ruleArguments(spec) + "}\n" }
-
 func dynamicBlock(over, spec string) string {
 	return fmt.Sprintf("dynamic \"security_rule\" {\nfor_each = %s\ncontent {%s}\n}\n", over, ruleArguments(spec))
 }

@@ -68,8 +68,8 @@ func (g *GroupPlan) marks() *sensitive.Mask {
 
 func (e Explanation) masked(mask *sensitive.Mask) Explanation {
 	masked := sensitive.Apply(mask, e)
-	hidePriorities := func(shown, real []Decider) {
-		for i, decider := range real {
+	hidePriorities := func(shown, unmasked []Decider) {
+		for i, decider := range unmasked {
 			if mask.Fields(decider.Name).Has(nsg.FieldPriority) {
 				shown[i].Priority = 0
 			}
