@@ -109,6 +109,15 @@ func (v *Version) role(index int) Role {
 	return v.Roles[index]
 }
 
+// Undecided is the kind of a question that reached the solver's work limit.
+var Undecided = Register(Kind{
+	Code: "undecided", Severity: nsg.SeverityWarning, Guard: true,
+	Commands: []string{"audit", "clean", "restore"},
+	Title:    "The rules are too tangled to compare",
+	Meaning:  "The comparison reached its work limit. That refuses a deletion, and is otherwise a warning.",
+	Advice:   "Simplify the rules that overlap, or `--keep` the orphans concerned.",
+})
+
 // Judge runs the checks on a change. Its only error is [traffic.ErrUndecided].
 // The findings beside that error are right, but there may be more.
 func Judge(c *Change) ([]nsg.Finding, error) {

@@ -15,6 +15,15 @@ func (f *Facts) refuseDeleting(kind *Kind, message, hint string) nsg.Finding {
 	return kind.New(message, hint)
 }
 
+// MixedOwnership is the kind of an NSG with inline and standalone rules. A review finds it in a plan.
+var MixedOwnership = Register(Kind{
+	Code: "mixed-ownership", Severity: nsg.SeverityError, Guard: true,
+	Commands: []string{"audit", "clean", "review"},
+	Title:    "Inline and standalone rules in one NSG",
+	Meaning:  "The NSG has both, and each apply lets one kind delete the other.",
+	Advice:   "Make them all standalone with `nsgtidy migrate`.",
+})
+
 func guardMixed(f *Facts) []nsg.Finding {
 	if !f.Owner.Mixed {
 		return nil

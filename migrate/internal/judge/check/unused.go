@@ -169,6 +169,15 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 
 func (g *unusedGlob) message() string { return "No rule matches " + g.list.Label(g.Glob) + "." }
 
+// UnusedGlob is the kind of a glob that picks no rule.
+var UnusedGlob = Register(Kind{
+	Code: "unused-glob", Severity: nsg.SeverityNote,
+	Commands: []string{"audit", "clean", "migrate"},
+	Title:    "A glob matches no rule",
+	Meaning:  "A flag or an entry in `.nsgtidy.yaml` picks nothing in this run.",
+	Advice:   "Correct it, or remove it if its rule is gone.",
+})
+
 // Notes returns one for each glob that has refused no group.
 func (u *Unused) Notes() (findings []nsg.Finding) {
 	for _, g := range u.globs {

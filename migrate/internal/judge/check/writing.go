@@ -31,6 +31,25 @@ func Locks(locks []nsg.Lock, readErr error) error {
 	return nil
 }
 
+// NameConflict is the kind of a name that a restore or an apply needs, and that is taken.
+var NameConflict = Register(Kind{
+	Code: "name-conflict", Severity: nsg.SeverityError, Guard: true,
+	Commands: []string{"restore", "review"},
+	Title:    "A rule's name is taken",
+	Meaning: "A plan or a restore needs a name that another rule of the NSG has. In `review` it is " +
+		"also an NSG that exists, or an association for a subnet or interface that has an NSG.",
+	Advice: "Import, rename or remove one of the two. `restore --only` leaves a rule out.",
+})
+
+// PriorityConflict is the same for a priority.
+var PriorityConflict = Register(Kind{
+	Code: "priority-conflict", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
+	Commands: []string{"restore", "review"},
+	Title:    "A rule's priority is taken",
+	Meaning:  "A plan or a restore gives two rules of one direction the same priority, if only for a moment.",
+	Advice:   "Give one of them a free priority. `restore --only` leaves a rule out.",
+})
+
 // Restoring refuses each addition whose name or priority a live rule, or an
 // earlier addition, has taken.
 func Restoring(live, additions []nsg.Rule) (findings []nsg.Finding) {
