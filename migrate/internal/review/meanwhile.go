@@ -100,7 +100,9 @@ func (n *nsgPlan) removalOf(r *rule) step {
 }
 
 // noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
-func (m meanwhile) noLater(a, b step) bool { return a == b && a == m.ownWrite || m.order.before(a, b) }
+func (m meanwhile) noLater(a, b step) bool {
+	return a == m.ownWrite && b == m.ownWrite || m.order.before(a, b)
+}
 
 // overlaps reports whether a new rule is sure to be written by the time that an old rule goes.
 func (m meanwhile) overlaps(old, fresh *passingRule) bool {

@@ -73,7 +73,7 @@ func reviewGeneratedApplies(t *testing.T, program string) {
 		}
 		c.Intercept(nil)
 		for i, d := range drafts {
-			history := append(states[strings.ToLower(d.id())], c.ruleTable(d.id()))
+			history := slices.Concat(states[strings.ToLower(d.id())], []ruleTable{c.ruleTable(d.id())})
 			flow, found := findGap(history)
 			switch review := reviews[d.name]; {
 			case review.Action == "replace": // the NSG itself is gone for a while
