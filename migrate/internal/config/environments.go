@@ -152,7 +152,8 @@ func (g *gatherer) expandEnvironments() error {
 		for _, environment := range environments {
 			one := ref
 			one.Environment = environment
-			one.OnlyProtects = ref.OnlyProtects || hasOwn || len(chosen) > 0 && !slices.Contains(chosen, environment.Name)
+			isChosen := len(chosen) == 0 || slices.Contains(chosen, environment.Name)
+			one.OnlyProtects = ref.OnlyProtects || hasOwn || !isChosen
 			if !one.OnlyProtects {
 				one.VarFiles = slices.Concat(one.VarFiles, byFlags.VarFiles)
 				one.BackendConfig = slices.Concat(one.BackendConfig, byFlags.BackendConfig)
@@ -176,7 +177,7 @@ func checkChosen(chosen, known []string) error {
 		if slices.Contains(known, name) {
 			continue
 		}
-		hint := "list each root's environments under terraform: in .nsgtidy.yaml, or use --backend-config and --var-file"
+		hint := "list each root's environments in .nsgtidy.yaml, or use --backend-config and --var-file"
 		if len(known) > 0 {
 			hint = "choose among " + strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", ")
 		}

@@ -10,8 +10,8 @@ import (
 )
 
 // readImports returns the rules that a folder's HCL names, which a state beside it may
-// lack: imports, and rules that are newer than the state. A folder that cannot be read has none: nobody asked for
-// it, and the report already says that no HCL was seen.
+// lack: imports, and rules that are newer than the state. A folder that cannot be read
+// is passed over: nobody asked for it, and the report already says that no HCL was seen.
 func (r *Reader) readImports(ctx context.Context, dir string) (result Result, found bool) {
 	if roots.IsUnit(dir) { // opening it would run the user's hooks
 		return Result{}, false
@@ -30,10 +30,8 @@ func (r *Reader) readImports(ctx context.Context, dir string) (result Result, fo
 			claims = append(claims, declared.LooseClaim{Claim: c, Group: g.ID})
 		}
 	}
-	result.Loose = slices.DeleteFunc(claims, func(c declared.LooseClaim) bool {
-		return c.Name == ""
-	})
-	result.Name, result.Path, result.Kind, result.Files = dir, dir, "the rules that its code names", hcl.Files
-	result.OnlyProtects, result.Selected = true, true
-	return result, len(result.Loose) > 0
+	result.Loose = slices.DeleteFunc(claims, func(c declared.LooseClaim) bool { return c.Name == "" })
+	result.Kind = "the rules that its code names"
+	result.Files = hcl.Files
+	return job{Ref: Ref{Path: dir, OnlyProtects: true}}.label(result), len(result.Loose) > 0
 }

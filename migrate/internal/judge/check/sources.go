@@ -72,9 +72,9 @@ var otherNSGs = Register(Kind{
 
 // OtherNSGs is the note for the NSGs that lie beside the audited ones.
 func OtherNSGs(ids []nsg.ID) nsg.Finding {
-	nsgNames := lists.Map(ids, func(id nsg.ID) string { return id.Name })
+	list := names.List(lists.Map(ids, func(id nsg.ID) string { return id.Name }))
 	return otherNSGs.New(
-		fmt.Sprintf("The same resource groups have NSGs that were not audited (%d): %s.", len(ids), names.List(nsgNames)),
+		fmt.Sprintf("The same resource groups have NSGs that were not audited (%d): %s.", len(ids), list),
 		"To audit them too, run audit with --all.")
 }
 

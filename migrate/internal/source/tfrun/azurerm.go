@@ -79,7 +79,7 @@ func (f *Folder) readBlob(ctx context.Context, workspace string) (*loadedState, 
 		Err:     ErrNoBlob,
 	}
 	if workspaces := f.blobWorkspaces(blobs); len(workspaces) > 0 {
-		missing.Hint = "add --all-workspaces to read the workspaces " + strings.Join(workspaces, ", ") + ", or " + listHint
+		missing.Hint = fmt.Sprintf("add --all-workspaces to read %s, or %s", strings.Join(workspaces, ", "), listHint)
 	}
 	return nil, missing
 }

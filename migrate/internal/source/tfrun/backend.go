@@ -190,7 +190,11 @@ func backendOfState(state string) (backend, error) {
 	}
 	container, key, err := parseBlobAddress(state)
 	b.kind = "azurerm"
-	b.settings = map[string]string{"storage_account_name": container.Account, "container_name": container.Name, "key": key}
+	b.settings = map[string]string{
+		"storage_account_name": container.Account,
+		"container_name":       container.Name,
+		"key":                  key,
+	}
 	return b, err
 }
 

@@ -33,7 +33,7 @@ func (e Environment) backendFiles() []string {
 	})
 }
 
-// PublicEnvironment returns an environment that leads to the folder's states without init's record, and holds no secret.
+// PublicEnvironment leads to the folder's states without init's record. It holds no secret.
 func (f *Folder) PublicEnvironment() Environment {
 	public := f.opts.Environment
 	public.BackendConfig = slices.DeleteFunc(slices.Clone(public.BackendConfig), MayBeSecret)

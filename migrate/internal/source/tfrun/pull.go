@@ -50,9 +50,10 @@ func (f *Folder) tool(isEncrypted bool) (tool, error) {
 		binary = programName(binary, f.dir, &tfconfig.Config{Encrypted: true})
 	}
 	t, err := findTool(binary, f.dir, f.config)
-	// Only OpenTofu takes -var-file here, and only it lets these three depend on variables.
-	hasComputedSource := slices.ContainsFunc(f.config.Missing, func(call *tfconfig.Call) bool { return call.Source == "" })
-	if isEncrypted || f.config.Encrypted || os.Getenv("TF_ENCRYPTION") != "" || f.backend.usesVariables || hasComputedSource {
+	// Only OpenTofu takes -var-file here, and only it lets encryption, a backend or a module's source use variables.
+	isEncrypted = isEncrypted || f.config.Encrypted || os.Getenv("TF_ENCRYPTION") != ""
+	hasComputedSource := func(call *tfconfig.Call) bool { return call.Source == "" }
+	if isEncrypted || f.backend.usesVariables || slices.ContainsFunc(f.config.Missing, hasComputedSource) {
 		for _, path := range f.opts.VarFiles {
 			t.lastArgs = append(t.lastArgs, "-var-file="+paths.Absolute(path))
 		}

@@ -71,7 +71,8 @@ func (s *loadedState) watchFile(path string) {
 	}
 	s.applyStarted = func(context.Context) (bool, error) {
 		now, err := os.Stat(path)
-		return isLocked() || err != nil || !now.ModTime().Equal(before.ModTime()), nil
+		isUnchanged := err == nil && now.ModTime().Equal(before.ModTime())
+		return isLocked() || !isUnchanged, nil
 	}
 }
 

@@ -141,7 +141,7 @@ func (f *Folder) pullUnit(ctx context.Context, workspace string) (*loadedState, 
 		return nil, err
 	case pulled == nil && f.unit.mayBeSkipped():
 		return nil, &nsg.Error{
-			Message: "Terragrunt does not run " + f.dir + ", because of its exclude block or skip, so its state is not known",
+			Message: "Terragrunt does not run " + f.dir + " (see its exclude block or skip), so its state is not known",
 			Hint:    `let the unit run the action "state", or pass a file of its state in place of the unit`,
 		}
 	case pulled == nil:
