@@ -25,6 +25,8 @@ pool:
   vmImage: ubuntu-latest
 
 steps:
+  - checkout: self
+    fetchDepth: 0 # the history shows which rules the code left behind
   # A pipeline gets tokens only for a service connection that one of its tasks names.
   - task: AzureCLI@2
     displayName: Authorize the service connection
