@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"runtime"
-	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -75,7 +74,8 @@ func searchHistory(ctx context.Context, root *claims.Source, byName map[nsg.ID][
 			}
 			search.inputs = append(search.inputs, input)
 			targets = append(targets, leftbehind.NSG{
-				ID: input.Live.ID, Address: group.Resource.Address, HasNamesake: namesakes[key] > 1, Undeclared: undeclared,
+				ID: input.Live.ID, Address: group.Resource.Address, HasNamesake: namesakes[key] > 1,
+				Undeclared: undeclared,
 			})
 		}
 	}
@@ -89,7 +89,7 @@ func searchHistory(ctx context.Context, root *claims.Source, byName map[nsg.ID][
 // them handed over, for example, is not left behind by the other.
 func mergeHistories(a, b declared.History) declared.History {
 	merged := declared.History{LeftBehind: map[string]nsg.LeftBehind{}, Remarks: map[string]string{}}
-	for _, history := range slices.Backward([]declared.History{a, b}) {
+	for _, history := range []declared.History{b, a} {
 		maps.Copy(merged.LeftBehind, history.LeftBehind)
 		maps.Copy(merged.Remarks, history.Remarks)
 		if history.Gap != "" {

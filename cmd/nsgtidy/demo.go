@@ -103,7 +103,7 @@ func playDemo(ctx context.Context, stage *stream, cleanupFlags ...string) error 
 	}
 	title = "4. Guards refuse a harmful cleanup. Someone has put a Deny rule ahead of \"https\",\n" +
 		"    and the flow logs show that \"allow-api\" is still in use."
-	harmful := slices.Concat(clean, []string{"--orphan", "allow-api", "--allow-close", "allow-api", "--flow-logs", logs})
+	harmful := slices.Concat(clean, strings.Fields("--orphan allow-api --allow-close allow-api --flow-logs "+logs))
 	if err := actor.scene(ctx, title, exitRefused, harmful); err != nil {
 		return err
 	}

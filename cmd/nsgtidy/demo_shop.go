@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,10 +41,10 @@ func demoLiveNSG(more ...demoRule) []byte {
 	const group = `{"id": %q, "location": "westeurope",
 		"properties": {"securityRules": [%s], "subnets": [{"id": %q}]}}`
 	var rules []string
-	for _, r := range append(append(more, demoStandaloneRule, demoPartnerRule), demoInlineRules...) {
+	for _, r := range slices.Concat(demoInlineRules, []demoRule{demoStandaloneRule, demoPartnerRule}, more) {
 		rules = append(rules, fmt.Sprintf(rule, r.name, r.priority, r.access, r.port))
 	}
-	subnet := strings.Replace(demoNSG.String(), "networkSecurityGroups/"+demoNSG.Name, "virtualNetworks/shop/subnets/web", 1)
+	subnet := strings.Replace(demoNSG.String(), "networkSecurityGroups/shop-web", "virtualNetworks/shop/subnets/web", 1)
 	return fmt.Appendf(nil, group, demoNSG, strings.Join(rules, ","), subnet)
 }
 

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
@@ -38,10 +37,12 @@ func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists [
 		if top == "" {
 			continue
 		}
+		// A test's fixture is never applied.
+		whole := roots.List{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{"testdata"}}
 		// The error is for a repository without roots, or for a pattern that was refused earlier.
-		found, _ := roots.Find(ctx, roots.List{Entries: []string{paths.Relative(top)}, Recursive: true}, lists...)
+		found, _ := roots.Find(ctx, whole, lists...)
 		for _, root := range found {
-			if !root.Unrelated && !seen[paths.Real(root.Path)] && !isTestData(top, root.Path) {
+			if !root.Unrelated && !seen[paths.Real(root.Path)] {
 				seen[paths.Real(root.Path)] = true
 				others = append(others, root)
 			}
@@ -50,12 +51,6 @@ func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists [
 	sources := make([][]*claims.Source, len(others))
 	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) { sources[i] = r.readOtherRoot(ctx, others[i]) })
 	return slices.Concat(sources...)
-}
-
-// isTestData reports whether a folder holds a test's fixture, which is never applied.
-func isTestData(top, dir string) bool {
-	below, _ := paths.Below(paths.Real(top), paths.Real(dir))
-	return slices.Contains(strings.Split(filepath.ToSlash(below), "/"), "testdata")
 }
 
 func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.Source {

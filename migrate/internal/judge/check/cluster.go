@@ -88,6 +88,6 @@ func noteNodePorts(_ *Facts, r *classify.Rule) *nsg.Finding {
 	if r.Status != classify.Kept || r.Keep != nil {
 		return nil
 	}
-	return new(nodePorts.New(fmt.Sprintf("The rule %q is kept, since NodePort services are reached through it.", r.Name),
-		"If you expose none, add --orphan nodeports to delete it.", r.Name))
+	message := fmt.Sprintf("The rule %q is kept, since NodePort services are reached through it.", r.Name)
+	return new(nodePorts.New(message, "If you expose none, add --orphan nodeports to delete it.", r.Name))
 }

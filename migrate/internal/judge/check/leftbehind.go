@@ -43,7 +43,8 @@ var otherRoots = Register(Kind{
 	Title: "Another root module may declare a rule",
 	Meaning: "Another root module of the repository cannot be read, or has a rule of unknown name that may be in " +
 		"this NSG. It is a note, unless `--prune` or `--duplicates` would delete a rule there.",
-	Advice: "Add that root with `--terraform`, leave it out with `--terraform '!PATH'`, or name the rules with `--orphan`.",
+	Advice: "Add that root with `--terraform`, leave it out with `--terraform '!PATH'`, " +
+		"or name the rules with `--orphan`.",
 })
 
 func guardOtherRoots(f *Facts) []nsg.Finding {

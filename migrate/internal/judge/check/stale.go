@@ -147,7 +147,7 @@ func Harm(dryRun *Facts, now, deleted []nsg.Rule) *Refused {
 	case flow != nil:
 		message := fmt.Sprintf("Deleting %q has changed traffic that the dry run did not show, such as %s.",
 			rule, flow.Example())
-		return new(Refused(stalePlan.Refusal(changed+message, "Restore the backup if that change is not wanted.", rule)))
+		return new(Refused(stalePlan.Refusal(changed+message, "Restore the backup if that is not wanted.", rule)))
 	}
 	return nil
 }

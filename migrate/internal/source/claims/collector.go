@@ -16,6 +16,9 @@ import (
 // A standalone rule is a claim as soon as it is read. What an NSG's own resource
 // claims depends on all the rest, so that waits for [Collector.Source].
 type Collector struct {
+	// NoState is set if the HCL comes without its state, which may then have any rule.
+	NoState bool
+
 	groups []*declared.Group
 	// named finds NSGs by a key without the subscription, and blocks by the
 	// address of their resource, without instance keys.

@@ -96,7 +96,7 @@ func (c *Collector) addBlock(b claimant) {
 	seen := map[terraform.Write]bool{}
 	for i, w := range slices.Concat(supplied, guessed) {
 		isGuess := i >= len(supplied)
-		offByDefault := len(guessed) == 0 && w.Kind == declared.Unapplied
+		offByDefault := len(guessed) == 0 && w.Kind == declared.Unapplied && !c.NoState
 		if seen[w.Write] || w.IsNameless() && (isGuess || offByDefault) {
 			continue
 		}

@@ -56,7 +56,8 @@ func startObjectReader(cmd *exec.Cmd) (*objectReader, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: map[string]object{}}, nil
+	cache := map[string]object{}
+	return &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: cache}, nil
 }
 
 func (o *objectReader) read(name string) (object, error) {

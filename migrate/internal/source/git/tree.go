@@ -77,7 +77,8 @@ func (t tree) find(name string, linksLeft int) (entry, error) {
 			if err != nil || path.IsAbs(string(target.data)) {
 				return entry{}, errors.Join(err, errLinkLeaves)
 			}
-			return t.find(path.Join(path.Join(steps[:i]...), string(target.data), path.Join(steps[i+1:]...)), linksLeft-1)
+			steps[i] = string(target.data)
+			return t.find(path.Join(steps...), linksLeft-1)
 		case modeSubmodule:
 			submodule, err := t.top.repository.submodule(path.Join(steps[:i+1]...))
 			if err != nil {

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -150,9 +151,7 @@ func (s *ruleSearch) isDeclaredAt(index int) bool {
 
 // declarationsIn returns those of the rule's name that are for the rule's NSG.
 func (s *ruleSearch) declarationsIn(v *version) []claims.CodeRule {
-	return slices.DeleteFunc(slices.Clone(v.byName[s.rule.Key()]), func(d claims.CodeRule) bool {
-		return !s.isForTarget(d, v)
-	})
+	return lists.Filter(v.byName[s.rule.Key()], func(d claims.CodeRule) bool { return s.isForTarget(d, v) })
 }
 
 // isForTarget goes by the NSG's name and resource group, and by its address where

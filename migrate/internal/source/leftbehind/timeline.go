@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -92,11 +93,7 @@ func (t *timeline) watch(file string) {
 			globs = []string{git.Glob(dir, "")} // this repository only has the submodule's commit
 		}
 	}
-	for _, glob := range globs {
-		if !slices.Contains(t.globs, glob) {
-			t.globs = append(t.globs, glob)
-		}
-	}
+	t.globs = append(t.globs, lists.Without(globs, t.globs...)...)
 }
 
 func isCode(file string) bool {
@@ -107,11 +104,7 @@ func isCode(file string) bool {
 }
 
 func codeIn(dir string) []string {
-	var globs []string
-	for _, pattern := range codeFiles {
-		globs = append(globs, git.Glob(dir, pattern))
-	}
-	return globs
+	return lists.Map(codeFiles, func(pattern string) string { return git.Glob(dir, pattern) })
 }
 
 // findEarlierFolders follows the root back through the commits that moved it. A copy
@@ -124,7 +117,8 @@ func (t *timeline) findEarlierFolders() error {
 			return err
 		}
 		creation := commits[len(commits)-1].Hash
-		oldNames, _ := t.repository.Renames(creation, []string{"**/*.tf", "**/*.tofu"}) // a partial clone cannot compare the files
+		// This fails in a partial clone, which cannot compare the files.
+		oldNames, _ := t.repository.Renames(creation, []string{"**/*.tf", "**/*.tofu"})
 		moved := slices.DeleteFunc(slices.Sorted(maps.Keys(oldNames)), func(name string) bool {
 			return path.Dir(name) != dir
 		})

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
@@ -76,11 +77,7 @@ func (t *timeline) evaluate(config *tfconfig.Config, readings ...tfconfig.Variab
 			}
 		}
 	}
-	for _, address := range config.Released() {
-		if !slices.Contains(t.released, address) {
-			t.released = append(t.released, address)
-		}
-	}
+	t.released = append(t.released, lists.Without(config.Released(), t.released...)...)
 	return v
 }
 
@@ -89,16 +86,18 @@ func (t *timeline) evaluate(config *tfconfig.Config, readings ...tfconfig.Variab
 func (t *timeline) addressToday(address string, old *version) string {
 	var newer []*version
 	for _, commit := range t.commits {
-		if v := t.versions[commit.Hash]; v == old {
+		v := t.versions[commit.Hash]
+		if v == old {
 			break
-		} else if v != nil {
+		}
+		if v != nil {
 			newer = append(newer, v)
 		}
 	}
 	slices.Reverse(newer)
 	applied := slices.Clone(old.moves)
 	for _, v := range append(newer, t.today) {
-		added := slices.DeleteFunc(slices.Clone(v.moves), func(m tfconfig.Move) bool { return slices.Contains(applied, m) })
+		added := lists.Without(v.moves, applied...)
 		address = tfconfig.FollowMoves(address, added)
 		applied = append(applied, added...)
 	}

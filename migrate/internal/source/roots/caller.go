@@ -11,7 +11,7 @@ import (
 // Caller returns a root module at or under top that calls the module in dir. It returns "" if there is none, or if dir
 // is a root module itself.
 func Caller(ctx context.Context, top, dir string) string {
-	all := rootsAmong(ctx, walk(ctx, top))
+	all := rootsAmong(ctx, walk(ctx, nil, top))
 	if slices.ContainsFunc(all, func(root Root) bool { return paths.SameFile(root.Path, dir) }) {
 		return ""
 	}

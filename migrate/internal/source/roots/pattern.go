@@ -152,7 +152,7 @@ func (p pattern) matchesOnDisk(ctx context.Context) bool {
 	if p.glob == "**" {
 		return isThere(p.base)
 	}
-	return slices.ContainsFunc(walk(ctx, p.base), func(f *folder) bool {
+	return slices.ContainsFunc(walk(ctx, nil, p.base), func(f *folder) bool {
 		return slices.ContainsFunc(slices.Concat(f.files, f.folders), func(name string) bool {
 			return p.matches(filepath.Join(f.path, name))
 		})

@@ -37,6 +37,8 @@ type List struct {
 	Entries []string
 	// Recursive makes a folder stand for the roots at or under it.
 	Recursive bool
+	// Skip holds the names of folders that are not searched.
+	Skip []string
 }
 
 // Find returns the sources of a list, each once. A !PATTERN of the other lists also
@@ -61,7 +63,7 @@ func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
 		excludedIfFound = append(excludedIfFound, more...)
 	}
 
-	all, err := match(ctx, wanted)
+	all, err := match(ctx, wanted, list.Skip)
 	if err != nil {
 		return nil, err
 	}
@@ -89,14 +91,14 @@ func (l List) patterns() (wanted, excluded []pattern, err error) {
 }
 
 // match searches for all patterns at once, since a root of one may call a module of another.
-func match(ctx context.Context, patterns []pattern) ([]Root, error) {
+func match(ctx context.Context, patterns []pattern, skip []string) ([]Root, error) {
 	var bases []string
 	for _, p := range patterns {
 		if p.glob != "" && !slices.Contains(bases, p.base) {
 			bases = append(bases, p.base)
 		}
 	}
-	folders := walk(ctx, bases...)
+	folders := walk(ctx, skip, bases...)
 	roots := rootsAmong(ctx, folders)
 	if err := ctx.Err(); err != nil {
 		return nil, err

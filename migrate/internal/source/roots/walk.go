@@ -35,14 +35,16 @@ func (f *folder) hasHCL() bool {
 type walker struct {
 	ctx     context.Context
 	folders []*folder
+	// skip holds the names of the folders not to enter.
+	skip []string
 	// links are the links to folders that were passed.
 	links []string
 }
 
 // walk lists the folders at and under the bases, and then those behind links, so
 // that a folder's own path comes first. Links behind links are not followed.
-func walk(ctx context.Context, bases ...string) []*folder {
-	w := walker{ctx: ctx}
+func walk(ctx context.Context, skip []string, bases ...string) []*folder {
+	w := walker{ctx: ctx, skip: slices.Concat(caches, skip)}
 	for _, base := range bases {
 		if paths.IsFolder(base) {
 			w.visit(filepath.Clean(base), paths.Real(base))
@@ -75,7 +77,7 @@ func (w *walker) visit(path, identity string) {
 		}
 		f.folders = append(f.folders, name)
 		switch {
-		case slices.Contains(caches, name), paths.Absolute(child) == paths.Absolute(tfconfig.DataDir(path)):
+		case slices.Contains(w.skip, name), paths.Absolute(child) == paths.Absolute(tfconfig.DataDir(path)):
 		case isLinkToFolder:
 			w.links = append(w.links, child)
 		default:

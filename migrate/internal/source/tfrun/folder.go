@@ -124,7 +124,9 @@ func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, er
 
 // ReadHCL reads the configuration alone, for a workspace that has no state.
 func (f *Folder) ReadHCL(ctx context.Context, workspace string) (*claims.Source, error) {
-	return f.source(ctx, newState(""), workspace)
+	s := newState("")
+	s.NoState = true
+	return f.source(ctx, s, workspace)
 }
 
 func (f *Folder) readState(ctx context.Context, workspace string) (*loadedState, error) {

@@ -35,7 +35,7 @@ func (r Repository) Git(args ...string) string { return r.GitWithInput("", args.
 // GitWithInput is [Repository.Git] with a standard input.
 func (r Repository) GitWithInput(input string, args ...string) string {
 	r.T.Helper()
-	settings := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"}
+	settings := []string{"-c", "user.name=Test", "-c", "user.email=t@example.com", "-c", "protocol.file.allow=always"}
 	cmd := exec.Command("git", append(settings, args...)...)
 	cmd.Dir = r.Dir
 	cmd.Stdin = strings.NewReader(input)
