@@ -131,15 +131,16 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 		return backend{}, err
 	}
 	inHCL := maps.Clone(b.settings)
+	isConfigured := len(f.opts.BackendConfig) > 0
 	// A remote backend counts wherever it is named, since a state file beside it is stale.
 	recordApplies := recorded.kind == b.kind || recorded.kind != "" && !b.isRemote()
 	switch {
-	case len(given) > 0 && b.kind == "":
+	case isConfigured && b.kind == "":
 		return backend{}, &nsg.Error{
 			Message: f.dir + " has no backend block for the backend-config to complete",
 			Hint:    "leave out the backend-config, or name the root module that it is for",
 		}
-	case len(given) > 0:
+	case isConfigured:
 		maps.Copy(b.settings, given)
 	case f.opts.Name != "" && f.opts.Workspace == "":
 		// The record is of whichever environment was initialised last.
@@ -148,7 +149,7 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 		maps.Copy(b.settings, recorded.settings)
 	}
 	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings)
-	b.mayPull = b.isInitialised || len(given) == 0 && !recordApplies
+	b.mayPull = b.isInitialised || !isConfigured && !recordApplies
 	b.dependsOnInit = b.usesVariables || !isSamePlace(b.settings, inHCL)
 	return b, nil
 }

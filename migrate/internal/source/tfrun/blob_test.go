@@ -75,6 +75,11 @@ func TestWhichStateIsRead(t *testing.T) {
 			isRefused:   true,
 			want:        "refused; grant the role",
 		},
+		"an empty file does not stand for init's record": {
+			files:       files{record: initialised("dev"), "prod.hcl": ""},
+			environment: Environment{BackendConfig: []string{"prod.hcl"}},
+			want:        "`init` gives it: key",
+		},
 		"a pull of the same state": {
 			files:       files{record: initialised("dev")},
 			environment: Environment{BackendConfig: []string{"key=dev"}},
