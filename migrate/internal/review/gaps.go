@@ -169,6 +169,12 @@ func (n *nsgPlan) reportUnorderedWrites(gaps []gap, found *findings) {
 	message := fmt.Sprintf("Nothing makes the change to %s wait for the change to %s. %s",
 		quoteRules(late...), quoteRules(early...), n.describeGaps(gaps))
 	hint := fmt.Sprintf("Use two applies. In the first, %s. In the second, %s.", n.toDo(early), n.toDo(late))
+	isWaiting := func(r *rule) bool {
+		return slices.ContainsFunc(n.live, func(old *rule) bool { return old.slot() == r.slot() && old.key != r.key })
+	}
+	if waiting := lists.Filter(early, isWaiting); len(waiting) > 0 {
+		hint += " For that, give " + quoteRules(waiting...) + " a priority that is free today."
+	}
 	if len(namedLike(early, late)) > 0 {
 		hint = "No order of these changes avoids that. Add a rule for that traffic at a free priority ahead of them " +
 			"in one apply, make the changes in the next, and then remove that rule."

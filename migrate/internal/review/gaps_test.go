@@ -26,6 +26,10 @@ func TestGaps(t *testing.T) {
 			want: "remove network; add jump; traffic-gap network,jump", says: `In the first, add "jump". In the second, remove "network".`,
 		},
 		{
+			name: "the new rule wants the old one's priority", plan: plan{live(a), deletes("a", a), creates("w", web.with("priority", 100))},
+			want: "add web; remove a; priority-conflict web,a; traffic-gap a,web", says: `give "web" a priority that is free today`,
+		},
+		{
 			name: "the default rules bridge it", plan: plan{live(network), deletes("n", network), creates("j", jump)},
 			want: "remove network; add jump",
 		},

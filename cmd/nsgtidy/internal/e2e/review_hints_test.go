@@ -77,7 +77,8 @@ func TestReviewHintOfAFreePriority(t *testing.T) {
 	deny := allowing("deny", 201, "*")
 	deny.access = "Deny"
 	h.rules = append(h.rules, allowing("c", 199, "8080"), allowing("d", 200, "8081"), deny)
-	h.ends("a", "b", "c", "d", "deny")
+	h.meets("traffic-gap") // the deny may come before the allows
+	h.succeeds()
 
 	// The nearest free priority is behind the deny, where the review would call the rule shadowed.
 	h.rules = append(h.rules, allowing("e", 200, "8082"))

@@ -268,8 +268,8 @@ func TestReviewShift(t *testing.T) {
 func TestReviewHandoverAroundGroupUpdate(t *testing.T) {
 	tr := fromTwoRules(t)
 	hcl := twoRules(t, `"b" {`, `"c" {`, `= "b"`, `= "c"`)
-	tr.propose(hcl, "priority-conflict")
-	tr.propose(edited(t, hcl, `"one"`, `"two"`), "may-restore")
+	tr.propose(hcl, "priority-conflict", "traffic-gap")
+	tr.propose(edited(t, hcl, `"one"`, `"two"`), "traffic-gap", "may-restore")
 	tr.succeeds()
 	tr.wrote("DELETE b", "PUT demo-1a2b3c4d", "PUT c")
 }
