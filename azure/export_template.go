@@ -35,6 +35,7 @@ type template struct {
 type templateResource struct {
 	Type       string         `json:"type"`
 	Name       string         `json:"name"`
+	Location   any            `json:"location"`
 	Tags       any            `json:"tags"`
 	Properties map[string]any `json:"properties"`
 	// An export uses none of these.
@@ -121,7 +122,8 @@ func (t template) group(resource templateResource, separate map[string][]nsg.Rul
 	// The parser insists on a subscription, which the result may then lack.
 	id := nsg.ID{Subscription: cmp.Or(t.Subscription, "unknown"), ResourceGroup: t.ResourceGroup, Name: name}
 	raw, err := t.render(map[string]any{
-		"id": id.String(), "tags": resource.Tags, "securityRules": resource.Properties["securityRules"],
+		"id": id.String(), "location": resource.Location, "tags": resource.Tags,
+		"securityRules": resource.Properties["securityRules"],
 	})
 	if err != nil {
 		return nsg.Group{}, err

@@ -17,8 +17,8 @@
 // rule, and [Plan.CompareWith] marks what is new since a baseline.
 //
 // Two more keep orphans from arising, and need no Azure access: [Review] says
-// what a Terraform plan really does to rules, and [Rewrite] turns inline rules
-// into standalone resources.
+// what a Terraform plan really does to rules, and [Migrate] or [Rewrite] turns inline
+// rules into standalone resources. [Import] writes the code for NSGs that nobody declares.
 //
 // Package azure has the [Client] and the [Store] for real Azure.
 package migrate

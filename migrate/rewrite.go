@@ -138,7 +138,7 @@ func checkIsRoot(ctx context.Context, dir string) error {
 	}
 	return &nsg.Error{
 		Message: dir + " is a module that " + caller + " calls, and only a root module may have import blocks",
-		Hint:    "pass " + shellescape.Quote(caller) + " in its place, or another folder in which you run `terraform apply`",
+		Hint:    "pass " + shellescape.Quote(caller) + ", or another folder in which you run `terraform apply`",
 	}
 }
 
@@ -186,7 +186,8 @@ func (e *Edits) Files() []string {
 // lies outside the working folder.
 func (e *Edits) Diff() (diff, dir string) { return e.files.Diff() }
 
-// Write changes all the files or none. It changes none if an NSG was refused, or if a file has changed since it was read.
+// Write changes all the files or none. It changes none if an NSG was refused, or if a file has changed since it was
+// read.
 func (e *Edits) Write() error {
 	if e.refused {
 		return &nsg.Error{

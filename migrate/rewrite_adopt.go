@@ -50,7 +50,8 @@ func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag s
 	}
 	if mask := g.marks(); mask != nil && mask.Fields(rule.Name) != 0 {
 		refusals = append(refusals, sensitive.Apply(mask, kind.Refusal(
-			fmt.Sprintf("The rule %q of %s has a value that Terraform marks sensitive in another rule.", rule.Name, g.ID.Name),
+			fmt.Sprintf("The rule %q of %s has a value that Terraform marks sensitive in another rule.",
+				rule.Name, g.ID.Name),
 			"Declare the rule by hand, or add "+sensitiveFlag+" to write that value into the code.", rule.Name)))
 	}
 	return refusals
@@ -210,8 +211,8 @@ func (p *adoptionPicker) note(g *GroupPlan, why, rule string) {
 // picked them in an NSG in which the folder has other rules.
 func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner string, hasOtherRules bool) {
 	p.markUsed(id, rules...)
-	why := "no root module declares that NSG"
-	hint := "To declare the NSG with its rules, run:"
+	why := "no root module that was read declares that NSG"
+	hint := "If another root module declares it, adopt them there. To declare the NSG with its rules, run:"
 	command := p.command("import", "--into", p.dir, "-g", id.ResourceGroup, "--nsg-name", id.Name)
 	if owner != "" {
 		why = owner + " declares that NSG"

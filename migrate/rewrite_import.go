@@ -45,7 +45,7 @@ func Import(ctx context.Context, request ImportRequest) (*Edits, error) {
 	case !request.NSGs.ChoosesNSGs():
 		return nil, &nsg.Error{Message: "no NSG was chosen", Hint: "add --all, or -g RESOURCE_GROUP --nsg-name NAME"}
 	case paths.Exists(dir) && !paths.IsFolder(dir):
-		return nil, &nsg.Error{Message: "--into " + dir + " is not a folder", Hint: "pass a root module, or a new folder"}
+		return nil, &nsg.Error{Message: "--into " + dir + " is not a folder", Hint: "pass a root module's folder"}
 	}
 	r, err := newRun("import", request.Request)
 	if err != nil {
@@ -192,11 +192,19 @@ type importPicker struct {
 	findings []nsg.Finding
 }
 
+func (p *importPicker) note(message string, rules ...string) {
+	p.findings = append(p.findings, rewrite.LeftOut.New(message, "", rules...))
+}
+
 func (p *importPicker) pick(ctx context.Context, all []*GroupPlan) ([]nsg.Group, error) {
 	groups := slices.DeleteFunc(slices.Clone(all), func(g *GroupPlan) bool { return p.owners.of(g.ID) != "" })
 	if count := len(all) - len(groups); count > 0 {
-		p.findings = append(p.findings, rewrite.LeftOut.New(
-			fmt.Sprintf("Terraform declares %d of the %d NSGs already.", count, len(all)), ""))
+		p.note(fmt.Sprintf("Terraform declares %d of the %d NSGs already.", count, len(all)))
+	}
+	if len(groups) > 0 && paths.RepositoryRoot(".") == "" && !p.Sources.Recursive {
+		p.findings = append(p.findings, rewrite.LeftOut.As(nsg.SeverityWarning,
+			"This is no Git repository, so no other root module was looked for. One of them may declare these NSGs.",
+			"Name the other root modules with --terraform, or add --terraform DIR --recursive."))
 	}
 	groups, err := p.dropManagedByServices(ctx, groups)
 	if err != nil {
@@ -209,8 +217,8 @@ func (p *importPicker) pick(ctx context.Context, all []*GroupPlan) ([]nsg.Group,
 		if len(others) == 0 || others[0].Basis == declared.InMirror {
 			return true
 		}
-		p.findings = append(p.findings, rewrite.LeftOut.New(fmt.Sprintf("No association is written for %s, as %s in %s sets its NSG.",
-			path.Base(place), others[0].Origin.Address, others[0].Origin.Source), ""))
+		p.note(fmt.Sprintf("No association is written for %s, as %s in %s sets its NSG.",
+			path.Base(place), others[0].Origin.Address, others[0].Origin.Source))
 		return false
 	}
 	var picked []nsg.Group
@@ -244,20 +252,19 @@ func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*Grou
 	})
 	managers := make([]string, len(firsts))
 	errs := make([]error, len(firsts))
-	parallel.For(len(firsts), parallelGroups, func(i int) { managers[i], errs[i] = p.client.ManagedBy(ctx, firsts[i].ID) })
+	parallel.For(len(firsts), parallelGroups, func(i int) {
+		managers[i], errs[i] = p.client.ManagedBy(ctx, firsts[i].ID)
+	})
 
 	isManaged := map[nsg.ID]bool{}
 	for i, manager := range managers {
 		if manager != "" {
 			isManaged[resourceGroup(firsts[i])] = true
-			finding := rewrite.LeftOut.New(
-				"The NSGs of "+firsts[i].ID.ResourceGroup+" are left out, as "+manager+" manages that resource group.", "")
-			finding.Subject = firsts[i].ID.ResourceGroup
-			finding.Cause = "a service manages the resource group"
-			p.findings = append(p.findings, finding)
+			p.note("The resource group " + firsts[i].ID.ResourceGroup + " is left out: " + manager + " manages it.")
 		}
 	}
-	return slices.DeleteFunc(groups, func(g *GroupPlan) bool { return isManaged[resourceGroup(g)] }), errors.Join(errs...)
+	groups = slices.DeleteFunc(groups, func(g *GroupPlan) bool { return isManaged[resourceGroup(g)] })
+	return groups, errors.Join(errs...)
 }
 
 // refuseUnknownOwners refuses the NSGs that a root module may declare, where no state of that root shows their names.
@@ -326,8 +333,7 @@ func (p *importPicker) pickRules(g *GroupPlan) (rules []nsg.Rule) {
 		reasons = append(reasons, fmt.Sprintf("%q (%s)", rule.Name, reason))
 	}
 	if len(left) > 0 {
-		message := "These rules of " + g.ID.Name + " are left out: " + names.List(reasons) + "."
-		p.findings = append(p.findings, rewrite.LeftOut.New(message, "", left...))
+		p.note("These rules of "+g.ID.Name+" are left out: "+names.List(reasons)+".", left...)
 	}
 	if len(rules) > 0 && p.Decisions == "" {
 		const otherWay = "Or choose the rules with --decisions."

@@ -39,8 +39,7 @@ Examples:
   nsgtidy migrate --terraform infra
   nsgtidy migrate --terraform infra --write
   nsgtidy migrate --terraform infra --target module.network --write
-  nsgtidy migrate --terraform infra --adopt 'allow-*' --from nsgs.json
-  nsgtidy migrate --terraform infra --decisions rules.csv --write`
+  nsgtidy migrate --terraform infra --adopt 'allow-*' --from nsgs.json`
 
 func (a *app) migrateCommand() *cli.Command {
 	var options migrate.RewriteOptions
@@ -72,7 +71,8 @@ func migrateFlags(o *migrate.RewriteOptions) []cli.Flag {
 		listFlag(aboutGroups, "terraform", &o.Sources.Terraform,
 			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder); "+
 				"further sources only keep their rules from being adopted"),
-		listFlag(aboutGroups, "target", &o.Targets, "only the NSG, or the NSGs in the module, at this Terraform `ADDRESS`"),
+		listFlag(aboutGroups, "target", &o.Targets,
+			"only the NSG, or the NSGs in the module, at this Terraform `ADDRESS`"),
 		listFlag(aboutRules, "adopt", &o.Adopt,
 			"also declare and import the unmanaged rules that match `GLOB`, or NSG/GLOB"),
 		switchFlag(aboutWriting, "allow-sensitive", &o.AllowSensitive,
@@ -82,12 +82,13 @@ func migrateFlags(o *migrate.RewriteOptions) []cli.Flag {
 
 // flagsNamed picks some of another command's flags. The names are separated by spaces.
 func flagsNamed(flags []cli.Flag, names string) []cli.Flag {
-	return slices.DeleteFunc(flags, func(f cli.Flag) bool { return !slices.Contains(strings.Fields(names), f.Names()[0]) })
+	wanted := strings.Fields(names)
+	return slices.DeleteFunc(flags, func(f cli.Flag) bool { return !slices.Contains(wanted, f.Names()[0]) })
 }
 
 // migrateCommandFor returns this run's command with --write, for some NSGs only.
 func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdit) []string {
-	namesInstances := slices.ContainsFunc(options.Targets, func(target string) bool { return strings.Contains(target, "[") })
+	namesInstances := strings.Contains(strings.Join(options.Targets, ""), "[")
 	options.Targets = nil
 	words := slices.Concat([]string{"nsgtidy", "migrate"}, flagArgs(migrateFlags(&options)...), []string{"--write"})
 	for _, g := range groups {
@@ -104,14 +105,14 @@ func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdi
 
 const importHelp = `Writes Terraform code for the NSGs that no root module declares: a file for each NSG, with its tags,
 its rules and its associations, and the import blocks with which one apply takes them over and changes nothing in Azure.
-The diff goes to stdout, and the rest to stderr. It leaves out other controllers' rules, and NSGs that a service manages.
+The diff goes to stdout, and the rest to stderr. It leaves out other controllers' rules, and NSGs that a service
+manages.
 
 Exits 0, or 1 on an error or if an NSG cannot be imported safely. Then --write changes no file.
 
 Examples:
-  nsgtidy import --into legacy -g jump-rg --nsg-name jump-nsg
-  nsgtidy import --into legacy --all --terraform . --recursive --write
-  nsgtidy import --into legacy --all --decisions rules.csv --write`
+  nsgtidy import --into legacy --all -g demo-rg
+  nsgtidy import --into legacy --all --terraform infra --write`
 
 func (a *app) importCommand() *cli.Command {
 	var request migrate.ImportRequest

@@ -238,7 +238,8 @@ func (w liveRuleWriter) declare(rule nsg.Rule) string {
 	}
 	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
 	body := liveArguments(rule, w.idText)
-	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body, assignment("depends_on", w.dependsOn)))
+	tail := assignment("depends_on", w.dependsOn)
+	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body, tail))
 	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
 	return r.address()
 }

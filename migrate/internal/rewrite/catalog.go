@@ -65,9 +65,9 @@ var (
 	lostOnReplacement = registerForMigrate(check.Kind{
 		Code: "lost-on-replacement", Severity: nsg.SeverityWarning,
 		Title: "Adopted rules do not follow a replaced NSG",
-		Meaning: "The NSG is in a module that has no output with its id. Terraform then cannot know that replacing the " +
-			"NSG deletes the adopted rules, and creates them again only in the next apply.",
-		Advice: "Add the output, or run `nsgtidy review` on each plan: it reports `wipes-rules` for such a replacement.",
+		Meaning: "The NSG is in a module that has no output with its id. Terraform then cannot know that " +
+			"replacing the NSG deletes the adopted rules, and creates them again only in the next apply.",
+		Advice: "Add the output, or run `nsgtidy review` on each plan: it reports `wipes-rules` then.",
 	})
 	priorityByPosition = registerForMigrate(check.Kind{
 		Code: "priority-by-position", Severity: nsg.SeverityWarning,
@@ -113,7 +113,7 @@ var (
 		Title: "Something live was not declared",
 		Meaning: "`import` passes over NSGs that a root module declares or a service manages, rules that are not " +
 			"`unmanaged` or that the sheet does not adopt, and attachments that are set elsewhere. " +
-			"It is a warning where an export keeps it from checking.",
+			"It is a warning where it cannot check: with an export, or outside a Git repository.",
 		Advice: "To declare a rule that was left out, apply first, and then run `migrate --adopt`.",
 	})
 )

@@ -206,7 +206,8 @@ func (w *importer) attach(g nsg.Group, rules liveRuleWriter) (addresses []string
 		name := w.folder.resourceLabel(kind.association, label(rules.label, id[strings.LastIndex(id, "/"):]))
 		arguments := kind.argument + " = " + placeID +
 			"\nnetwork_security_group_id = " + tfconfig.GroupType + "." + rules.label + ".id"
-		w.folder.add(rules.file, resourceBlock(kind.association, name, assignment("provider", rules.provider), arguments))
+		provider := assignment("provider", rules.provider)
+		w.folder.add(rules.file, resourceBlock(kind.association, name, provider, arguments))
 
 		importID := placeID
 		if kind.importsWithNSG {

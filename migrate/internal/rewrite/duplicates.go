@@ -105,8 +105,9 @@ func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refu
 				i := slices.IndexFunc(rules, func(r *inlineRule) bool { return w.isCopy(r, use, other.Resource) })
 				if i < 0 {
 					return &refusal{
-						why:   fmt.Sprintf("its rule %q is also declared by %s, and the two may differ", name, other.Address()),
-						steps: "Keep the values that you want in that resource, remove the inline rule, and run this again.",
+						why: fmt.Sprintf("its rule %q is also declared by %s, and the two may differ",
+							name, other.Address()),
+						steps: "Put the right values in that resource, remove the inline rule, and run this again.",
 						at:    startOf(rule.At),
 					}
 				}

@@ -27,7 +27,8 @@ func NSGsInCode(ctx context.Context, source *claims.Source) (ids []nsg.ID) {
 		}
 		for _, view := range views {
 			for _, instance := range slices.Concat(view.Instances(r), view.SwitchedOff(r)) {
-				ids = append(ids, nsg.ID{ResourceGroup: instance.Text("resource_group_name"), Name: instance.Text("name")})
+				id := nsg.ID{ResourceGroup: instance.Text("resource_group_name"), Name: instance.Text("name")}
+				ids = append(ids, id)
 			}
 		}
 	}
