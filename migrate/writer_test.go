@@ -65,7 +65,7 @@ func TestPassingFaults(t *testing.T) {
 		{"lost reply", slowAzure, armsim.Fault{LoseReply: true}, "still Updating", 0},
 		{"lost reply, hidden, then canceled", hidden, armsim.Fault{LoseReply: true, Cancel: true}, "still Updating", 1},
 		{"no effect", slowAzure, armsim.Fault{NoEffect: true}, "does not show it", 1},
-		{"no effect, unwatched", armsim.Options{DenyPolling: true}, armsim.Fault{NoEffect: true}, "watching the group itself", 1},
+		{"no effect, unwatched", armsim.Options{DenyPolling: true}, armsim.Fault{NoEffect: true}, "watching the NSG itself", 1},
 	} {
 		everyTask(t, c.name, c.opts, func(t *testing.T, k task) {
 			k.onWrite(func(n int) armsim.Fault {

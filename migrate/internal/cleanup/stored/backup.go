@@ -26,7 +26,7 @@ type backupV1 struct {
 	Group  jsontext.Value `json:"group"`
 }
 
-// Backup is a group as it was, and the rules that a run set out to delete.
+// Backup is an NSG as it was, and the rules that a run set out to delete.
 type Backup struct {
 	Created time.Time
 	Group   nsg.ID
@@ -39,7 +39,7 @@ var unsafeInFileName = regexp.MustCompile(`[^\w.-]`)
 // SaveBackup writes a backup under a new name in dir, and returns its path once it is on disk.
 func SaveBackup(dir string, group nsg.Group, toDelete []string) (string, error) {
 	if len(group.Raw) == 0 {
-		return "", fmt.Errorf("group %s lacks the JSON that Azure sent", group.ID.Name)
+		return "", fmt.Errorf("NSG %s lacks the JSON that Azure sent", group.ID.Name)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err

@@ -17,7 +17,7 @@ type Store interface {
 	Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error)
 }
 
-// CheckLocks returns a [check.Refused] unless a group is known to have no lock.
+// CheckLocks returns a [check.Refused] unless an NSG is known to have no lock.
 func CheckLocks(ctx context.Context, store Store, id nsg.ID) error {
 	locks, err := store.Locks(ctx, id)
 	if ctx.Err() != nil {
@@ -26,10 +26,10 @@ func CheckLocks(ctx context.Context, store Store, id nsg.ID) error {
 	return check.Locks(locks, err)
 }
 
-// settleLimit is how long a group may stay Updating.
+// settleLimit is how long an NSG may stay Updating.
 const settleLimit = 15 * time.Minute
 
-// Settled reads a group once no operation is running on it. Until then it may
+// Settled reads an NSG once no operation is running on it. Until then it may
 // show a rule that is about to go, or hide one that will come back.
 func Settled(ctx context.Context, store Store, id nsg.ID) (nsg.Group, error) {
 	return settle(ctx, store, id, nil)
@@ -44,7 +44,7 @@ func settle(ctx context.Context, store Store, id nsg.ID, waiting func(state stri
 			return group, err
 		case time.Since(start) > settleLimit:
 			return nsg.Group{}, &nsg.Error{
-				Message: fmt.Sprintf("the group has been %s for %s", group.State, settleLimit),
+				Message: fmt.Sprintf("the NSG has been %s for %s", group.State, settleLimit),
 				Hint:    "look in the Activity Log for the operation, and run again when it has ended",
 			}
 		case waiting != nil:

@@ -1,4 +1,4 @@
-// Package writer changes one group's rules in a store that other writers share,
+// Package writer changes one NSG's rules in a store that other writers share,
 // and that may fail in any way at any time. Start with [Run].
 package writer
 
@@ -22,11 +22,20 @@ const (
 	lastLookLimit = 5 * time.Second
 	maxBackoff    = 30 * time.Second
 
-	maxBusy        = 12
-	maxOvertaken   = 25
-	maxIneffective = 3
 	// maxReturns is how often a write that did take effect may be undone by others.
 	maxReturns = 3
+)
+
+// retryKind is a failure that is worth another try. The hint is for giving up.
+type retryKind struct {
+	limit int
+	hint  string
+}
+
+var (
+	whileBusy       = retryKind{limit: 12, hint: "run again when Azure is less busy"}
+	whenOvertaken   = retryKind{limit: 25, hint: "run again when fewer others write to the NSG"}
+	whenIneffective = retryKind{limit: 3, hint: "look in the Activity Log for who puts the rule back, and run again"}
 )
 
 // Job is a cleanup or a restore, as the writer sees it.
@@ -54,7 +63,7 @@ type Options struct {
 
 // Result is what Azure was last seen to hold.
 type Result struct {
-	// Seen is unset if the group was never read. The lists then say nothing.
+	// Seen is unset if the NSG was never read. The lists then say nothing.
 	Seen bool
 	// Done are the rules whose change was seen, and Remaining those still to write.
 	// InFlight are the remaining ones whose write may yet take effect.
@@ -65,7 +74,7 @@ type Result struct {
 	Err error
 }
 
-// writer carries out a job on one group by one rule: read, decide, write once,
+// writer carries out a job on one NSG by one rule: read, decide, write once,
 // and believe only the next read. Whatever went wrong with a write, the next
 // turn starts from what Azure holds, so no failure needs its own recovery.
 type writer struct {
@@ -84,11 +93,11 @@ type writer struct {
 
 // tries counts what has gone wrong with one write.
 type tries struct {
-	rule                         string
-	busy, overtaken, ineffective int
+	rule     string
+	failures map[retryKind]int
 }
 
-// Run carries out a job on a group. Once ctx is done it starts no further write.
+// Run carries out a job on an NSG. Once ctx is done it starts no further write.
 func Run(ctx context.Context, id nsg.ID, job Job, opts Options) Result {
 	w := &writer{Options: opts, id: id, job: job}
 	err := w.converge(ctx)
@@ -105,7 +114,9 @@ func Run(ctx context.Context, id nsg.ID, job Job, opts Options) Result {
 	}
 	result := Result{Started: w.planned != nil, Err: err}
 	if w.last != nil {
-		result.Seen, result.Remaining, result.InFlight = true, job.Pending(*w.last), w.sent
+		result.Seen = true
+		result.Remaining = job.Pending(*w.last)
+		result.InFlight = w.sent
 		result.Done = names.Without(w.planned, result.Remaining)
 	}
 	result.Wrote = w.wrote || len(result.Done) > 0
@@ -127,12 +138,14 @@ func (w *writer) converge(ctx context.Context) error {
 		if len(pending) == 0 {
 			return nil
 		}
-		if next := pending[0]; next.Key() != t.rule {
-			t = tries{rule: next.Key()}
-			if started[t.rule]++; started[t.rule] > maxReturns {
+		next := pending[0]
+		if next.Key() != t.rule {
+			t = tries{rule: next.Key(), failures: map[retryKind]int{}}
+			started[t.rule]++
+			if started[t.rule] > maxReturns {
 				return &nsg.Error{
 					Message: fmt.Sprintf("another writer keeps undoing the change to %s", next.Name),
-					Hint:    "stop any Terraform apply or controller that writes the whole group, and run again",
+					Hint:    "stop any Terraform apply or controller that writes the whole NSG, and run again",
 				}
 			}
 		} else if outcome == nil || errors.Is(outcome, nsg.ErrUnconfirmed) {
@@ -152,7 +165,7 @@ func (w *writer) converge(ctx context.Context) error {
 	}
 }
 
-var errIneffective = errors.New("the write was accepted, but the group does not show it")
+var errIneffective = errors.New("the write was accepted, but the NSG does not show it")
 
 // write sends the next write, unless the run has been told to stop.
 func (w *writer) write(ctx context.Context, pending []nsg.Rule) error {
@@ -186,33 +199,31 @@ func (w *writer) write(ctx context.Context, pending []nsg.Rule) error {
 
 // waitToRepeat returns nil if a write that ended with cause is worth another turn.
 func (w *writer) waitToRepeat(ctx context.Context, t *tries, rule nsg.Rule, cause error) error {
-	var count *int
-	var limit int
-	var hint string
+	var kind retryKind
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(cause, nsg.ErrBusy):
-		count, limit, hint = &t.busy, maxBusy, "run again when Azure is less busy"
+		kind = whileBusy
 	case errors.Is(cause, nsg.ErrChanged):
-		count, limit, hint = &t.overtaken, maxOvertaken, "run again when fewer others write to the group"
+		kind = whenOvertaken
 	case errors.Is(cause, errIneffective), errors.Is(cause, nsg.ErrNotFound):
-		count, limit = &t.ineffective, maxIneffective
-		hint = "look in the Activity Log for who puts the rule back, and run again"
+		kind = whenIneffective
 	default:
 		return cause
 	}
-	if *count++; *count >= limit {
+	t.failures[kind]++
+	if t.failures[kind] >= kind.limit {
 		return &nsg.Error{
-			Message: fmt.Sprintf("gave up %s %s after %d tries: %v", w.job.Verb(), rule.Name, limit, cause),
-			Hint:    hint, Err: cause,
+			Message: fmt.Sprintf("gave up %s %s after %d tries: %v", w.job.Verb(), rule.Name, kind.limit, cause),
+			Hint:    kind.hint, Err: cause,
 		}
 	}
 	if errors.Is(cause, nsg.ErrChanged) || errors.Is(cause, nsg.ErrNotFound) {
-		w.say("someone else has changed the group; reading it again")
+		w.say("someone else has changed the NSG; reading it again")
 		return nil
 	}
-	pause := min(pollInterval<<(*count-1), maxBackoff)
+	pause := min(pollInterval<<(t.failures[kind]-1), maxBackoff)
 	if e, ok := errors.AsType[*nsg.Error](cause); ok && e.RetryAfter > 0 {
 		pause = e.RetryAfter
 	}
@@ -220,12 +231,12 @@ func (w *writer) waitToRepeat(ctx context.Context, t *tries, rule nsg.Rule, caus
 	return sleep(ctx, pause)
 }
 
-// read waits until no operation is running on the group. With watch it also
+// read waits until no operation is running on the NSG. With watch it also
 // gives the latest write, whose operation cannot be polled, time to show.
 func (w *writer) read(ctx context.Context, watch bool) error {
-	waiting := func(state string) { w.say("waiting: the group is still %s", state) }
+	waiting := func(state string) { w.say("waiting: the NSG is still %s", state) }
 	if watch && ctx.Err() == nil {
-		w.say("the operation cannot be polled; watching the group itself")
+		w.say("the operation cannot be polled; watching the NSG itself")
 		waiting = nil
 	}
 	for start := time.Now(); ; {
@@ -244,14 +255,15 @@ func (w *writer) read(ctx context.Context, watch bool) error {
 	}
 }
 
-// observe takes in a read of a group at rest.
+// observe takes in a read of an NSG at rest.
 func (w *writer) observe(group nsg.Group) {
 	w.last = &group
 	if len(w.sent) == 0 {
 		return
 	}
 	if _, pending := nsg.Find(w.job.Pending(group), w.sent[0].Name); !pending {
-		w.sent, w.wrote = nil, true
+		w.sent = nil
+		w.wrote = true
 	}
 }
 

@@ -29,14 +29,14 @@ func guardMixed(f *Facts) []nsg.Finding {
 		return nil
 	}
 	return one(f.refuseDeleting(MixedOwnership,
-		"The group has both inline and standalone rules, and each apply lets one kind delete the other.",
+		"The NSG has both inline and standalone rules, and each apply lets one kind delete the other.",
 		"Run nsgtidy migrate --terraform "+f.folder()+" to make them all standalone."))
 }
 
 var applyRunning = Register(Kind{
 	Code: "apply-running", Severity: nsg.SeverityNote, Guard: true,
 	Title:   "An apply has not finished",
-	Meaning: "The local state is locked, or holds a deposed rule of the group. With nothing to delete, it is a note.",
+	Meaning: "The local state is locked, or holds a deposed rule of the NSG. With nothing to delete, it is a note.",
 	Advice:  "Finish the apply. If none is running, remove the stale lock file.",
 })
 
@@ -48,7 +48,7 @@ func guardApplyRunning(f *Facts) (findings []nsg.Finding) {
 	}
 	if f.Owner.Deposed {
 		findings = append(findings, f.refuseDeleting(applyRunning,
-			"The Terraform state holds a deposed rule of this group, so an apply has not finished.",
+			"The Terraform state holds a deposed rule of this NSG, so an apply has not finished.",
 			"Finish the apply."))
 	}
 	return findings
@@ -57,7 +57,7 @@ func guardApplyRunning(f *Facts) (findings []nsg.Finding) {
 var unsafePrune = Register(Kind{
 	Code: "unsafe-prune", Severity: nsg.SeverityError, Guard: true,
 	Title: "`--prune` might take a declared rule",
-	Meaning: "The HCL that made the group was not seen, nothing is declared for the group, or a source has " +
+	Meaning: "The HCL that made the NSG was not seen, nothing is declared for the NSG, or a source has " +
 		"unapplied rules of unknown name that may be for it.",
 	Advice: "Pass the applied configuration folder, or name the rules with `--orphan`.",
 })
@@ -70,16 +70,16 @@ func guardPrune(f *Facts) []nsg.Finding {
 	case len(pruned) == 0:
 		return nil
 	case certainty == declared.GroupElsewhere:
-		doubt = "no source has the group itself, and whoever made it may have made them"
-		hint = "Add the root module that declares the group with --terraform, or " + byName
+		doubt = "no source has the NSG itself, and whoever made it may have made them"
+		hint = "Add the root module that declares the NSG with --terraform, or " + byName
 	case !certainty.LacksNoRule():
-		doubt = "the group's HCL was not seen, and may declare them"
+		doubt = "no Terraform code was read for this NSG, so they may be managed"
 		hint = "Pass the applied configuration folder as --terraform, or " + byName
 	case len(f.Owner.Unapplied()) > 0:
 		doubt = "the configuration has rules that are not applied yet, and may be these"
 		hint = "Apply Terraform first, or " + byName
 	case len(f.Declared) == 0:
-		doubt = "nothing at all is declared for the group, so its rules may be declared elsewhere"
+		doubt = "nothing at all is declared for the NSG, so its rules may be declared elsewhere"
 		hint = "Add the source that declares its rules with --terraform, or " + byName
 	default:
 		return nil

@@ -191,11 +191,15 @@ func losesDeclaredVerdict(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 	var cause, cure string
 	switch {
 	case wanted.Status == classify.Missing:
-		cause, cure = "it is not in Azure", "Apply Terraform to create "+wanted.Name
+		cause = "it is not in Azure"
+		cure = "Apply Terraform to create " + wanted.Name
 	case wanted.Status == classify.Drifted && !s.after.Has(w.Decider(byDeclared)):
-		cause, cure = "it has drifted", "Apply Terraform to put "+wanted.Name+" back as declared"
+		cause = "it has drifted"
+		cure = "Apply Terraform to put " + wanted.Name + " back as declared"
 	default:
-		cause, cure = takesOver.Name+" is ahead of it", "Remove "+takesOver.Name+" or put it behind "+wanted.Name
+		// The rule in the way may be another controller's, which would write it again.
+		cause = takesOver.Name + " is ahead of it"
+		cure = fmt.Sprintf("Give %q a priority number below %d", wanted.Name, takesOver.Priority)
 	}
 	return new(breaksDeclared.Refusal(
 		fmt.Sprintf("%s %s would %s traffic that %s is declared to %s%s: %s.",

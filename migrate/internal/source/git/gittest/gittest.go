@@ -21,7 +21,8 @@ type Repository struct {
 // New makes an empty repository whose path has a space. It skips the test if git is not installed.
 func New(t testing.TB) Repository {
 	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
+	_, err := exec.LookPath("git")
+	if err != nil && os.Getenv("NSGTIDY_REQUIRE_TOOLS") == "" {
 		t.Skip("git is not installed")
 	}
 	r := Repository{T: t, Dir: t.TempDir()}
