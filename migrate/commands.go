@@ -65,7 +65,7 @@ func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 	}
 	var baseline *Baseline
 	if request.Baseline != "" {
-		baseline, err = ReadBaseline(request.Baseline)
+		baseline, err = readInput(ctx, ReadBaseline, request.Baseline)
 		if err != nil {
 			return nil, err
 		}
@@ -214,7 +214,7 @@ func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error
 	}
 	backups := make([]Backup, len(request.Backups))
 	for i, path := range request.Backups {
-		backups[i], err = ReadBackup(path)
+		backups[i], err = readInput(ctx, ReadBackup, path)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"runtime"
 	"slices"
@@ -20,11 +21,11 @@ import (
 
 // readDecisions adds the rows of the request's sheet to the policy. A cleanup then deletes
 // only what the sheet marks, in the NSGs that the sheet names unless the request names others.
-func (r *run) readDecisions() error {
+func (r *run) readDecisions(ctx context.Context) error {
 	if r.Decisions == "" {
 		return nil
 	}
-	file, err := sheet.Read(r.Decisions)
+	file, err := readInput(ctx, sheet.Read, r.Decisions)
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,12 @@ func newRun(command string, request Request) (*run, error) {
 	return &run{Request: request, command: command}, nil
 }
 
+// readInput reads a file that the user named. It gives up when ctx ends, since the
+// file may be a pipe that never does.
+func readInput[T any](ctx context.Context, read func(path string) (T, error), path string) (T, error) {
+	return parallel.Await(ctx, 0, func() (T, error) { return read(path) })
+}
+
 // connect signs in at its first call. It is safe for concurrent use.
 func (r *run) connect(ctx context.Context) (Client, error) {
 	if r.Environment.Connect == nil {
@@ -75,7 +81,7 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 // read reads files first, so that a broken one costs no request to Azure. The sources
 // that only protect come last, since most runs find no rule for them to protect.
 func (r *run) read(ctx context.Context) error {
-	if err := r.readDecisions(); err != nil {
+	if err := r.readDecisions(ctx); err != nil {
 		return err
 	}
 	if err := r.readSettings(ctx); err != nil {

@@ -87,7 +87,7 @@ func (p *Plan) save(path string) error {
 
 // resume reads a saved plan and its NSGs, and returns what is left to do.
 func (r *run) resume(ctx context.Context, path string) (*Result, error) {
-	saved, err := stored.ReadPlan(path)
+	saved, err := readInput(ctx, stored.ReadPlan, path)
 	if err != nil {
 		return nil, err
 	}

@@ -5,14 +5,17 @@ import (
 	"time"
 )
 
-// Await returns the result of work, or the context's error. Once the context has ended,
-// work gets stopTime to return, and is then abandoned: a read from a pipe cannot be interrupted.
-func Await[T any](ctx context.Context, stopTime time.Duration, work func() T) (T, error) {
+// Await runs work that may not heed ctx, such as a long computation or a read from a pipe.
+// Once ctx has ended, work gets stopTime to return, and Await returns the context's cause.
+// Work may then still be running, so after an error the caller must not use what it touches.
+// A panic is raised again in the caller, as in [For].
+func Await[T any](ctx context.Context, stopTime time.Duration, work func() (T, error)) (T, error) {
 	var result, none T
+	var err error
 	finished := make(chan any, 1)
 	go func() {
 		defer func() { finished <- recover() }()
-		For(1, 1, func(int) { result = work() }) // For adds the stack to a panic
+		For(1, 1, func(int) { result, err = work() }) // For adds the stack to a panic
 	}()
 	abandoned := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, func() { close(abandoned) }) })
@@ -22,8 +25,16 @@ func Await[T any](ctx context.Context, stopTime time.Duration, work func() T) (T
 		if panicked != nil {
 			panic(panicked)
 		}
-		return result, ctx.Err()
 	case <-abandoned:
-		return none, ctx.Err()
 	}
+	if ctx.Err() != nil {
+		return none, context.Cause(ctx)
+	}
+	return result, err
+}
+
+// Until is [Await] for work that has no result and needs no time to stop.
+func Until(ctx context.Context, work func() error) error {
+	_, err := Await(ctx, 0, func() (struct{}, error) { return struct{}{}, work() })
+	return err
 }

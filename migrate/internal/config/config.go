@@ -57,7 +57,7 @@ type Settings struct {
 // to the typed policy. The files in ownDirs count as the working folder's does.
 func Load(ctx context.Context, options SourceOptions, typed policy.Spec, ownDirs ...string) (*Settings, error) {
 	g := newGatherer(options, typed)
-	if err := g.readRunFiles(ownDirs); err != nil {
+	if err := g.readRunFiles(ctx, ownDirs); err != nil {
 		return nil, err
 	}
 	if err := g.addAskedSources(ctx); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
@@ -77,7 +78,7 @@ func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
 
 // readRunFiles reads the run's own files. Their source lists are searched later, once
 // every !PATTERN is known.
-func (g *gatherer) readRunFiles(dirs []string) error {
+func (g *gatherer) readRunFiles(ctx context.Context, dirs []string) error {
 	var files []string
 	if g.options.Config == "" {
 		dirs = append([]string{"."}, dirs...)
@@ -93,7 +94,8 @@ func (g *gatherer) readRunFiles(dirs []string) error {
 		files = append(files, path)
 	}
 	for _, path := range files {
-		list, err := g.readFile(path, ofRun, "")
+		// --config may name a pipe that never ends.
+		list, err := parallel.Await(ctx, 0, func() (roots.List, error) { return g.readFile(path, ofRun, "") })
 		if err != nil {
 			return err
 		}

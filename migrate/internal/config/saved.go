@@ -18,7 +18,7 @@ func LoadForSavedPlan(
 	ctx context.Context, options SourceOptions, typed policy.Spec, saved stored.Plan,
 ) (*Settings, error) {
 	g := newGatherer(options, typed)
-	if err := g.readRunFiles(nil); err != nil {
+	if err := g.readRunFiles(ctx, nil); err != nil {
 		return nil, err
 	}
 	if len(options.Terraform) > 0 {

@@ -24,18 +24,7 @@ func (f *Finder) Prefetch(ctx context.Context) {
 
 // loadExports gives up when ctx ends, since an export may be a pipe that never does.
 func (f *Finder) loadExports(ctx context.Context) {
-	f.readOnce.Do(func() {
-		var groups []nsg.Group
-		f.exportErr, _ = parallel.Await(ctx, 0, func() (err error) {
-			groups, err = f.readExports()
-			return err
-		})
-		if ctx.Err() != nil {
-			f.exportErr = context.Cause(ctx)
-			return
-		}
-		f.exported = groups
-	})
+	f.readOnce.Do(func() { f.exported, f.exportErr = parallel.Await(ctx, 0, f.readExports) })
 }
 
 func (f *Finder) pickFromExports(ctx context.Context) error {

@@ -155,8 +155,8 @@ func (r *Reader) ReadProtecting(ctx context.Context) ([]Result, error) {
 // run splits the jobs into one for each state, and reads those.
 func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
 	putBack := tfrun.KeepLockFiles(lists.Map(whole, func(j job) string { return j.Path }))
-	results, err := parallel.Await(ctx, stopTime, func() []Result {
-		return r.readAll(ctx, r.splitAll(ctx, whole))
+	results, err := parallel.Await(ctx, stopTime, func() ([]Result, error) {
+		return r.readAll(ctx, r.splitAll(ctx, whole)), nil
 	})
 	if failed := putBack(); failed != nil {
 		err = errors.Join(err, fmt.Errorf("cannot put back a lock file that Terragrunt changed: %w", failed))

@@ -32,24 +32,14 @@ func (f File) OpenText(ctx context.Context, progress func(bytes int)) (io.ReadCl
 	if err != nil {
 		return nil, err
 	}
-	content, err := unzip(meter{raw, progress})
+	content, err := unzip(meter{ctx, raw, progress})
 	if err != nil {
 		return nil, errors.Join(err, raw.Close())
 	}
-	return text{ctx, textfile.NewReader(content), raw}, nil
-}
-
-type text struct {
-	ctx     context.Context
-	content io.Reader
-	io.Closer
-}
-
-func (t text) Read(p []byte) (int, error) {
-	if t.ctx.Err() != nil {
-		return 0, context.Cause(t.ctx)
-	}
-	return t.content.Read(p)
+	return struct {
+		io.Reader
+		io.Closer
+	}{textfile.NewReader(content), raw}, nil
 }
 
 // unzip goes by the content, since standard input has no name.
@@ -65,14 +55,18 @@ func unzip(r io.Reader) (io.Reader, error) {
 	return buffered, err
 }
 
-// meter reports the size of each read.
+// meter reports the size of each read, and fails once its context has ended.
 type meter struct {
-	io.Reader
+	ctx    context.Context
+	file   io.Reader
 	report func(bytes int)
 }
 
 func (m meter) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
+	if m.ctx.Err() != nil {
+		return 0, context.Cause(m.ctx)
+	}
+	n, err := m.file.Read(p)
 	if m.report != nil {
 		m.report(n)
 	}

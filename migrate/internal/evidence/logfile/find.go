@@ -3,7 +3,6 @@ package logfile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -177,16 +176,15 @@ func (f *finder) spool(ctx context.Context, path string, open func() (io.ReadClo
 	defer temp.Close()
 	f.temporary = append(f.temporary, temp.Name())
 
-	var size int64
-	err, stopped := parallel.Await(ctx, 0, func() error {
+	size, err := parallel.Await(ctx, 0, func() (int64, error) {
 		pipe, err := open()
-		if err == nil {
-			size, err = io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
-			err = errors.Join(err, pipe.Close())
+		if err != nil {
+			return 0, err
 		}
-		return err
+		defer pipe.Close()
+		return io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
 	})
-	if stopped != nil {
+	if ctx.Err() != nil {
 		return &nsg.Error{
 			Message: path + " did not end: " + context.Cause(ctx).Error(), Err: context.Cause(ctx),
 			Hint: "check the command that writes to the pipe, or save the logs to a folder first",

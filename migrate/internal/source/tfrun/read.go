@@ -17,6 +17,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
@@ -115,15 +116,18 @@ func displayName(source string) string {
 func readSource(
 	ctx context.Context, source string, opts Options, sink terraform.StateSink,
 ) (*terraform.Document, error) {
-	if source == "-" {
-		if opts.Stdin == nil {
+	// The source may be a pipe that never ends.
+	doc, err := parallel.Await(ctx, 0, func() (*terraform.Document, error) {
+		switch {
+		case source != "-":
+			return terraform.DecodeFile(ctx, source, sink)
+		case opts.Stdin == nil:
 			return nil, errors.New("there is no standard input to read")
 		}
 		return terraform.Decode(ctx, opts.Stdin, displayName(source), sink)
-	}
-	doc, err := terraform.DecodeFile(ctx, source, sink)
+	})
 	// A pipe cannot be read again, so it keeps the advice to pipe JSON.
-	if errors.Is(err, terraform.ErrArchive) && paths.IsFile(source) {
+	if errors.Is(err, terraform.ErrArchive) && source != "-" && paths.IsFile(source) {
 		return readBinaryPlan(ctx, source, opts)
 	}
 	return doc, err
