@@ -45,6 +45,8 @@ type FlowLogs struct {
 const (
 	defaultUsageDays = 30
 	maxUsageDays     = 3650
+	// replayStopTime is how long a canceled replay gets to close its files.
+	replayStopTime = 300 * time.Millisecond
 )
 
 func (l FlowLogs) check() error {
@@ -104,11 +106,16 @@ func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) (
 		})
 	}
 	results, notes, err := logs.replay(ctx, changes)
+	if err == nil {
+		err = parallel.Try(ctx, len(groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+			groups[i].addUsage(results[i])
+			return nil
+		})
+	}
 	p.usageErr = err
 	if err != nil {
 		return nil, err
 	}
-	parallel.For(len(groups), runtime.GOMAXPROCS(0), func(i int) { groups[i].addUsage(results[i]) })
 	p.add(notes...)
 	p.evidenceAdded()
 	probed := map[nsg.ID]*nsg.Usage{}
@@ -143,8 +150,10 @@ func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.R
 		return nil, nil, err
 	}
 	defer found.Close()
-	replayed, err := usage.Replay(ctx, changes, usage.Logs{
-		Files: found.Files, Store: l.Store, From: l.From, During: l.period(), Progress: l.Progress,
+	logs := usage.Logs{Files: found.Files, Store: l.Store, From: l.From, During: l.period(), Progress: l.Progress}
+	// One huge record, or the solver on one huge NSG, can take many seconds.
+	replayed, err := parallel.Await(ctx, replayStopTime, func() (*usage.Replayed, error) {
+		return usage.Replay(ctx, changes, logs)
 	})
 	if err != nil {
 		return nil, nil, err

@@ -1,5 +1,5 @@
 // Package flowlog reads Azure's flow logs: those of virtual networks (version 4)
-// and of security groups (versions 1 and 2).
+// and of NSGs (versions 1 and 2).
 //
 // Start with [Read]. A few goroutines each take a file and cut it into chunks
 // of whole records; one worker for each core decodes the chunks. So one large
@@ -145,7 +145,7 @@ func (r *reading) decodeChunks(ctx context.Context, handle Handler) {
 	}()
 	d := &decoder{}
 	for c := range r.chunks {
-		r.noteError(ctx, c.file, d.decodeChunk(c, handle))
+		r.noteError(ctx, c.file, d.decodeChunk(ctx, c, handle))
 		if c.decoded == nil {
 			spareChunks.Put(c)
 			continue
@@ -162,8 +162,11 @@ func (r *reading) decodeChunks(ctx context.Context, handle Handler) {
 	}
 }
 
-func (d *decoder) decodeChunk(c *chunk, handle Handler) error {
+func (d *decoder) decodeChunk(ctx context.Context, c *chunk, handle Handler) error {
 	for _, data := range c.records {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		records, err := d.decode(data)
 		if err != nil {
 			return err

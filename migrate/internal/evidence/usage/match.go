@@ -95,11 +95,16 @@ func (f flow) worlds(r nsg.Rule) []world {
 	if f.Inbound != (r.Direction == nsg.Inbound) {
 		return nil
 	}
+	// Most rules fail on the port, which is far quicker to compare than the addresses.
+	port := portIn("destination port", r.DestinationPorts, f.DestinationPort, hasPorts(f.Protocol))
+	if !port.met && len(port.anyOf) == 0 {
+		return nil
+	}
 	from, to := f.zones()
 	worlds := []world{nil}
 	for _, c := range [...]condition{
 		f.protocolIn(r.Protocol),
-		portIn("destination port", r.DestinationPorts, f.DestinationPort, hasPorts(f.Protocol)),
+		port,
 		portIn("source port", r.SourcePorts, f.SourcePort, hasPorts(f.Protocol) && f.Summed == 0),
 		addressIn("source", r.Source, f.Source, from),
 		f.destinationIn(r, to),
