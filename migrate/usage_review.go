@@ -2,6 +2,8 @@ package migrate
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
@@ -25,13 +27,14 @@ func (l FlowLogs) cuts(ctx context.Context, changes []usage.Change) ([]review.Cu
 			findings = append(findings, check.CutsTraffic(cut.Rule, cut.Usage))
 		}
 		c := result.Coverage
+		unlogged := unloggedChanges(changes[i], result)
 		switch {
 		case len(c.BlindSpots) > 0:
 			findings = append(findings, check.CutsUnknown(strings.Join(c.BlindSpots, "; ")))
 		case c.Interfaces == 0:
 			findings = append(findings, check.CutsUnknown("no log has this NSG"))
-		case len(c.Omissions) > 0 && len(result.Cuts) == 0:
-			findings = append(findings, check.CutsUnknown(strings.Join(c.Omissions, "; ")))
+		case len(c.Omissions) > 0 && len(result.Cuts) == 0, len(unlogged) > 0:
+			findings = append(findings, check.CutsUnknown(strings.Join(append(unlogged, c.Omissions...), "; ")))
 		}
 		if i == 0 { // they concern the whole run, and are given once
 			findings = append(findings, notes...)
@@ -39,4 +42,23 @@ func (l FlowLogs) cuts(ctx context.Context, changes []usage.Change) ([]review.Cu
 		answers[i] = review.Cuts{Coverage: result.Coverage, Findings: findings}
 	}
 	return answers, nil
+}
+
+// unloggedChanges returns a clause for each rule whose change may deny traffic that is never logged.
+// A clause shows none of the rule's values, which may be sensitive.
+func unloggedChanges(change usage.Change, result usage.Result) (clauses []string) {
+	const format = "the rule %q is for traffic that flow logs miss, such as ICMP or that to a service endpoint"
+	for _, r := range change.Before {
+		isChanged := !slices.ContainsFunc(change.After, r.Equal)
+		if isChanged && r.Access == nsg.Allow && result.Rules[r.Key()].BlindSpot != "" {
+			clauses = append(clauses, fmt.Sprintf(format, r.Name))
+		}
+	}
+	for _, r := range change.After {
+		isNew := !slices.ContainsFunc(change.Before, r.Equal)
+		if isNew && r.Access == nsg.Deny && !usage.IsLogged(r.Protocol) {
+			clauses = append(clauses, fmt.Sprintf(format, r.Name))
+		}
+	}
+	return clauses
 }

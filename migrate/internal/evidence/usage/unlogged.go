@@ -8,9 +8,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+// IsLogged reports whether flow logs record any traffic of a rule's protocol.
+func IsLogged(p nsg.Protocol) bool { return p == nsg.AnyProtocol || hasPorts(protocolNumbers[p]) }
+
 // unlogged says why flow logs miss the traffic that a rule is there for, or is "".
 func (g *nsgReplay) unlogged(r nsg.Rule) string {
-	if r.Protocol != nsg.AnyProtocol && !hasPorts(protocolNumbers[r.Protocol]) {
+	if !IsLogged(r.Protocol) {
 		return "flow logs do not record " + strings.ToUpper(string(r.Protocol))
 	}
 	if g.logging != nil && r.Direction == nsg.Outbound {
