@@ -321,7 +321,7 @@ func FuzzRead(f *testing.F) {
 		d, records, bad := new(decoder), 0, error(nil)
 		err := split(bytes.NewReader(data), func(c *chunk, _ int) bool {
 			records += len(c.records)
-			bad = d.decodeChunk(c, func(int, Record) {})
+			bad = d.decodeChunk(context.Background(), c, func(int, Record) {})
 			return bad == nil
 		})
 		if err != nil || bad != nil {
