@@ -191,6 +191,9 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
 		if declaresNSG && canAdopt(source) {
 			adopt := []string{"nsgtidy", "migrate", "--terraform", PathWord(source.Path), "--adopt", "NAME"}
+			if source.Environment != "" {
+				adopt = append(adopt, "--environment", source.Environment)
+			}
 			return step(choices+" To declare it, run:", adopt)
 		}
 	}

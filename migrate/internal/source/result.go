@@ -89,6 +89,7 @@ func (j job) label(r Result) Result {
 	r.job = j
 	r.Path = j.Path
 	r.Name = j.Path
+	r.Environment = j.Name
 	r.Workspace = j.workspace
 	r.OnlyProtects = r.OnlyProtects || j.OnlyProtects
 	r.Selected = j.isSelected()

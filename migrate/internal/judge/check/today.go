@@ -134,6 +134,9 @@ func (f *Facts) adviseOnUndeclared(finding *nsg.Finding, r *classify.Rule) {
 	default:
 		finding.Hint = "To delete " + rule + ", add --orphan " + glob + ". To declare it, run:"
 		finding.Command = "nsgtidy migrate --terraform " + f.folder() + " --adopt " + glob
+		if f.Owner.Environment != "" {
+			finding.Command += " --environment " + shellescape.Quote(f.Owner.Environment)
+		}
 	}
 }
 

@@ -107,6 +107,8 @@ type Source struct {
 	Name string
 	// Path is the same for all workspaces of a folder. Workspace is empty for a file.
 	Path, Workspace string
+	// Environment is the name of its entry in .nsgtidy.yaml, if it has one.
+	Environment string
 	// Rewritable is set if Path is a root module that "nsgtidy migrate" takes as it is.
 	Rewritable bool
 	// Owner is the same for a folder and its own state file. Empty stands for Name.

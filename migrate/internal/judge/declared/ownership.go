@@ -16,7 +16,9 @@ type Ownership struct {
 	Resource nsg.Origin
 	// Folder is one of Sources that migrate can rewrite, if any. The folder of Resource comes first.
 	Folder string
-	Claims []Claim
+	// Environment is the environment of Folder that has the NSG, if any.
+	Environment string
+	Claims      []Claim
 	// Planned is set if one of Sources is a plan.
 	Planned bool
 	// Mixed is set if an apply enforces inline rules beside standalone ones.
@@ -57,6 +59,7 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 		}
 		if e.source.Rewritable && (o.Folder == "" || e.Resource.Address != "") {
 			o.Folder = e.source.Path
+			o.Environment = e.source.Environment
 		}
 		if e.source.MayBeStale {
 			o.StaleStates = append(o.StaleStates, e.source.Name)
