@@ -73,7 +73,7 @@ func Explain(g *GroupPlan, q Question) (Explanation, error) {
 	}
 	if g.absent {
 		return Explanation{}, &nsg.Error{
-			Message: "the group is declared, but is not in Azure, so it decides no flow",
+			Message: "the NSG is declared, but is not in Azure, so it decides no flow",
 			Hint:    "apply Terraform to make it again",
 		}
 	}

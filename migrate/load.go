@@ -179,7 +179,7 @@ func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) 
 }
 
 func (l *loader) skipProtecting() {
-	l.declared.add(l.reader.SkipProtecting("no group has an undeclared rule"))
+	l.declared.add(l.reader.SkipProtecting("no NSG has an undeclared rule"))
 }
 
 func (d *Declared) add(results []source.Result) {

@@ -11,29 +11,29 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Store is where groups live. It must be safe for concurrent use.
+// Store is where NSGs live. It must be safe for concurrent use.
 //
-// A write is given the group as it was last read, waits for its operation, and
+// A write is given the NSG as it was last read, waits for its operation, and
 // is sent only once: whether to repeat it is decided after a fresh read. Errors
 // are of the kinds in package nsg.
 type Store interface {
-	// Group reads a group, with its Raw.
+	// Group reads an NSG, with its Raw.
 	Group(ctx context.Context, id nsg.ID) (nsg.Group, error)
-	// DeleteRule deletes one rule, if the group still has its etag.
+	// DeleteRule deletes one rule, if the NSG still has its etag.
 	DeleteRule(ctx context.Context, group nsg.Group, name string) error
 	// CreateRule adds one rule from its Raw, if none has its name.
 	CreateRule(ctx context.Context, group nsg.Group, rule nsg.Rule) error
-	// ReplaceRules makes rules the group's whole set in one write, if the group
+	// ReplaceRules makes rules the NSG's whole set in one write, if the NSG
 	// still has its etag, and leaves all else in it as it was read.
 	ReplaceRules(ctx context.Context, group nsg.Group, rules []nsg.Rule) error
-	// Locks lists the management locks that cover a group.
+	// Locks lists the management locks that cover an NSG.
 	Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error)
 }
 
 // WriteOptions says how [Apply] and [Restore] write.
 type WriteOptions struct {
-	// Atomic makes all of a group's changes in one write. That needs the right
-	// to write the whole group, and is refused under a management lock.
+	// Atomic makes all of an NSG's changes in one write. That needs the right
+	// to write the whole NSG, and is refused under a management lock.
 	Atomic bool
 	// BackupDir is where Apply saves backups: [DefaultBackupDir] if empty.
 	BackupDir string
@@ -56,7 +56,7 @@ func (p *Plan) eachPlanned(do func(*GroupPlan)) {
 	})
 }
 
-// checkLocks refuses each planned group that has a management lock, or whose
+// checkLocks refuses each planned NSG that has a management lock, or whose
 // locks cannot be read. A lock against deletion does not stop an atomic write,
 // so that write must stop itself. Apply and Restore check again; this call lets
 // a dry run show it.
@@ -68,14 +68,14 @@ func (p *Plan) checkLocks(ctx context.Context, store Store) {
 	})
 }
 
-// writeEach calls write for each planned group. Once two groups have given up on a
+// writeEach calls write for each planned NSG. Once two NSGs have given up on a
 // busy Azure the trouble is not theirs, and no further one is started.
 func (p *Plan) writeEach(write func(*GroupPlan) error) {
 	var gaveUp atomic.Int32
 	p.eachPlanned(func(g *GroupPlan) {
 		if gaveUp.Load() >= 2 {
 			g.fail(&nsg.Error{
-				Message: "not started, since Azure kept refusing the writes to other groups",
+				Message: "not started, since Azure kept refusing the writes to other NSGs",
 				Hint:    "run again when Azure is less busy", Err: nsg.ErrBusy,
 			})
 		} else if errors.Is(write(g), nsg.ErrBusy) {
@@ -84,7 +84,7 @@ func (p *Plan) writeEach(write func(*GroupPlan) error) {
 	})
 }
 
-// write carries out a job on the group and records how it ended. It returns the
+// write carries out a job on the NSG and records how it ended. It returns the
 // names of the rules whose change was seen, and what stopped it.
 func (g *GroupPlan) write(ctx context.Context, store Store, job writer.Job, opts WriteOptions) ([]string, error) {
 	how := writer.Options{Store: store, Atomic: opts.Atomic, Progress: opts.Progress}

@@ -16,7 +16,7 @@ import (
 
 const (
 	parallelReads = 8
-	// listFrom is the number of groups in a subscription from which listing them
+	// listFrom is the number of NSGs in a subscription from which listing them
 	// is cheaper than asking for each.
 	listFrom = 6
 )
@@ -35,7 +35,7 @@ func (f *Finder) readFromAzure(ctx context.Context) (err error) {
 	case f.Selection.NamesCluster():
 		return f.findCluster(ctx)
 	case f.Selection.AKS != "":
-		f.found.Description = "the groups of AKS cluster " + path.Base(f.Selection.AKS)
+		f.found.Description = "the NSGs of AKS cluster " + path.Base(f.Selection.AKS)
 		f.found.Groups, err = f.reader.AKSGroups(ctx, f.Selection.AKS)
 		return err
 	case f.Selection.Graph:
@@ -60,7 +60,7 @@ func (f *Finder) subscription(ctx context.Context, fits func(nsg.ID) bool) (stri
 		return found[0], nil
 	}
 	return "", &nsg.Error{
-		Message: "the Terraform sources have such a group in subscriptions " + strings.Join(found, " and "),
+		Message: "the Terraform sources have such an NSG in subscriptions " + strings.Join(found, " and "),
 		Hint:    "pick one with --subscription",
 	}
 }
@@ -119,22 +119,22 @@ func (f *Finder) readList(ctx context.Context) error {
 
 func (f *Finder) readDeclared(ctx context.Context) error {
 	sources := DescribeFiles(f.declared.ChosenBy)
-	f.found.Description = "the groups in the Terraform of " + sources
+	f.found.Description = "the NSGs in the Terraform of " + sources
 	if len(f.declared.Chosen) == 0 {
 		return cmp.Or(f.declared.Err, error(&nsg.Error{
-			Message: "the Terraform of " + sources + " has no network security group and no rule",
+			Message: "the Terraform of " + sources + " has no NSG and no rule",
 			Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
 		}))
 	}
 	ids := f.Selection.withinScope(f.declared.Chosen)
 	if len(ids) == 0 {
 		return Conflict("--terraform", "--subscription or --resource-group",
-			"none of the groups of "+sources+" is there")
+			"none of the NSGs of "+sources+" is there")
 	}
 	return f.read(ctx, ids, false)
 }
 
-// read fetches groups that the user named, or else that are declared. If only some
+// read fetches NSGs that the user named, or else that are declared. If only some
 // cannot be read, it goes on without them.
 func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
 	ids, err := f.withSubscriptions(ctx, wanted)
@@ -174,7 +174,8 @@ func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
 		return cmp.Or(errs...)
 	}
 	if len(halted) > 0 {
-		f.found.Errors = append(f.found.Errors, notRead(fmt.Sprintf("%d of %d groups were", len(halted), len(ids)), halted[0]))
+		subject := fmt.Sprintf("%d of %d NSGs were", len(halted), len(ids))
+		f.found.Errors = append(f.found.Errors, notRead(subject, halted[0]))
 	}
 	return nil
 }
@@ -184,8 +185,8 @@ func notRead(subject string, cause error) error {
 	return &nsg.Error{Message: subject + " not read: " + cause.Error(), Hint: nsg.Hint(cause), Err: cause}
 }
 
-// withSubscriptions completes the ids that lack one: that of a single named group,
-// or those of a plan's new groups, which no source can place.
+// withSubscriptions completes the ids that lack one: that of a single named NSG,
+// or those of a plan's new NSGs, which no source can place.
 func (f *Finder) withSubscriptions(ctx context.Context, wanted []nsg.ID) (ids []nsg.ID, err error) {
 	subscription := ""
 	for _, id := range wanted {
@@ -201,7 +202,7 @@ func (f *Finder) withSubscriptions(ctx context.Context, wanted []nsg.ID) (ids []
 }
 
 // listMany lists the subscriptions that hold many of the ids. It is only a
-// shortcut: a principal may have the right to read a group but not to list.
+// shortcut: a principal may have the right to read an NSG but not to list.
 func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) map[nsg.ID]nsg.Group {
 	bySubscription := map[string][]nsg.ID{}
 	for _, id := range ids {
@@ -259,7 +260,7 @@ func (f *Finder) listAll(ctx context.Context) error {
 		}
 		subscriptions = []string{subscription}
 	}
-	f.found.Description = "all groups in " + describeScope(subscriptions, nil, f.Selection.ResourceGroup)
+	f.found.Description = "all NSGs in " + describeScope(subscriptions, nil, f.Selection.ResourceGroup)
 	groups := make([][]nsg.Group, len(subscriptions))
 	errs := make([]error, len(subscriptions))
 	parallel.For(len(subscriptions), parallelReads, func(i int) {
@@ -295,7 +296,7 @@ func (f *Finder) listAll(ctx context.Context) error {
 func (f *Finder) queryGraph(ctx context.Context) (err error) {
 	s := f.Selection
 	scope := describeScope(s.Subscriptions, s.ManagementGroups, s.ResourceGroup)
-	f.found.Description = "all groups in " + scope + ", by Azure Resource Graph"
+	f.found.Description = "all NSGs in " + scope + ", by Azure Resource Graph"
 	f.found.FromGraph = true
 	f.found.Groups, f.found.Errors, err = f.reader.GraphGroups(ctx, nsg.Scope{
 		Subscriptions: s.Subscriptions, ManagementGroups: s.ManagementGroups, ResourceGroup: s.ResourceGroup,

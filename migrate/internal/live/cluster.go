@@ -17,7 +17,7 @@ func (s Selection) clusterNSGName(uid string) string {
 	return s.Cluster + "-" + uid
 }
 
-// fitsCluster reports whether g is the group that --cluster and --cluster-id mean.
+// fitsCluster reports whether g is the NSG that --cluster and --cluster-id mean.
 func (s Selection) fitsCluster(g nsg.Group) bool {
 	uid, tagged := g.Tag(constellation.Tag)
 	switch {
@@ -48,18 +48,19 @@ func (s Selection) pickCluster(candidates []nsg.Group, where string) (nsg.Group,
 		return picked, nil
 	case len(fitting) > 1:
 		return nsg.Group{}, &nsg.Error{
-			Message: fmt.Sprintf("%d groups fit %s: %s", len(fitting), s.describeCluster(), strings.Join(fitting, ", ")),
-			Hint:    "pick one with --cluster NAME --cluster-id UID -g RESOURCE_GROUP",
+			Message: fmt.Sprintf("%d NSGs fit %s: %s",
+				len(fitting), s.describeCluster(), strings.Join(fitting, ", ")),
+			Hint: "pick one with --cluster NAME --cluster-id UID -g RESOURCE_GROUP",
 		}
 	}
 	hint := "check the name, the id and the subscription"
 	if s.Cluster == "" || s.ClusterID == "" {
-		hint += "; a group without the tag " + constellation.Tag + " needs both --cluster and --cluster-id"
+		hint += "; an NSG without the tag " + constellation.Tag + " needs both --cluster and --cluster-id"
 	}
 	if len(clusters) > 0 {
 		hint += "; the clusters there are " + strings.Join(clusters[:min(len(clusters), 10)], ", ")
 	}
-	return nsg.Group{}, &nsg.Error{Message: "no group in " + where + " fits " + s.describeCluster(), Hint: hint}
+	return nsg.Group{}, &nsg.Error{Message: "no NSG in " + where + " fits " + s.describeCluster(), Hint: hint}
 }
 
 func (s Selection) describeCluster() string {

@@ -132,8 +132,8 @@ func (f *Finder) describeNamed(ids ...nsg.ID) {
 	case f.ClusterNSG != nil || f.Selection.NamesCluster():
 		f.found.Description = "Constellation cluster " + ids[0].Name
 	case len(ids) == 1:
-		f.found.Description = "group " + ids[0].Name
+		f.found.Description = "NSG " + ids[0].Name
 	default:
-		f.found.Description = fmt.Sprintf("%d groups, by id", len(ids))
+		f.found.Description = fmt.Sprintf("%d NSGs, by id", len(ids))
 	}
 }

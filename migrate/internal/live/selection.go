@@ -75,7 +75,7 @@ func (s Selection) Check() error {
 	choosing := s.choosingFlags()
 	switch {
 	case len(choosing) > 1:
-		return Conflict(choosing[0], choosing[1], "choose the groups in one way")
+		return Conflict(choosing[0], choosing[1], "choose the NSGs in one way")
 	case s.Name != "" && s.ResourceGroup == "" && len(s.From) == 0:
 		return Needs("--nsg-name", "--resource-group")
 	case s.Graph && !s.All:
@@ -83,9 +83,9 @@ func (s Selection) Check() error {
 	case len(s.ManagementGroups) > 0 && !s.Graph:
 		return Needs("--management-group", "--all --graph")
 	case len(s.From) > 0 && s.Graph:
-		return Conflict("--from", "--graph", "read the groups from a file or from Azure")
+		return Conflict("--from", "--graph", "read the NSGs from a file or from Azure")
 	case len(s.From) > 0 && s.AKS != "":
-		return Conflict("--from", "--aks", "an export does not say which groups are the cluster's; leave out one")
+		return Conflict("--from", "--aks", "an export does not say which NSGs are the cluster's; leave out one")
 	case s.AKS != "" && s.ResourceGroup != "":
 		return Conflict("--aks", "--resource-group", "the cluster's id already names its resource group")
 	case len(s.Subscriptions) > 1 && len(choosing) > 0 && !s.All && len(s.IDs) == 0:
@@ -109,12 +109,12 @@ func (s Selection) Check() error {
 
 // CheckWrite refuses the ways of choosing NSGs that are only for reading.
 func (s Selection) CheckWrite() error {
-	const hint = "name the groups with --ids, or use audit"
+	const hint = "name the NSGs with --ids, or use audit"
 	switch {
 	case len(s.From) > 0:
 		return &nsg.Error{Message: "--from is not for clean, since an export may be out of date", Hint: hint}
 	case s.All:
-		return &nsg.Error{Message: "--all is not for clean, which deletes only from groups that you name", Hint: hint}
+		return &nsg.Error{Message: "--all is not for clean, which deletes only from NSGs that you name", Hint: hint}
 	}
 	return nil
 }

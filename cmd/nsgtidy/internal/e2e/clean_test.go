@@ -186,7 +186,7 @@ func TestMistakesExitOneAndWriteNothing(t *testing.T) {
 	}{
 		{"mistyped group", "-g demo-rg --nsg-name demo-1a2b3c4e", "demo-1a2b3c4e", nil},
 		{"mistyped resource group", "-g demo --nsg-name demo-1a2b3c4d", "ResourceGroupNotFound", nil},
-		{"mistyped cluster", "--cluster demo --cluster-id 1a2b3c4e", "no group in subscription", nil},
+		{"mistyped cluster", "--cluster demo --cluster-id 1a2b3c4e", "no NSG in subscription", nil},
 		{"two clusters fit", "--cluster demo", "demo-12345e67 in one, demo-12345e67 in two", func(c *cloud, _ string) {
 			c.copyGroup("cluster", subscriptionID, "one", "demo-12345e67")
 			c.copyGroup("cluster", subscriptionID, "two", "demo-12345e67")

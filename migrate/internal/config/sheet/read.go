@@ -235,8 +235,8 @@ func (s *Sheet) parseRow(cells []string, row int) (policy.Decision, error) {
 	}
 	for _, name := range []struct{ header, inID string }{{columnNSG, d.NSG.Name}, {columnRule, d.Rule}} {
 		if cell := s.cell(cells, name.header); !showsName(cell, name.inID) {
-			return d, s.rowError(row, fmt.Sprintf("the %s cell says %q, and the id says %q", name.header, cell, name.inID),
-				"sort whole rows, and do not edit names; "+copyHint)
+			problem := fmt.Sprintf("the %s cell says %q, and the id says %q", name.header, cell, name.inID)
+			return d, s.rowError(row, problem, "sort whole rows, and do not edit names; "+copyHint)
 		}
 	}
 	return d, nil

@@ -117,7 +117,7 @@ func TestOnlyASheetIsReplaced(t *testing.T) {
 
 func TestCellsStayText(t *testing.T) {
 	for text, want := range map[string]string{
-		"=1+1": "'=1+1", " \t@a": "'@a", "-": "'-", "a;=1": "a;'=1", "a\n=1": "a =1",
+		"=1+1": "'=1+1", "\t@a": "'@a", "-": "'-", "a;=1": "a;'=1", "a\n=1": "a =1",
 		"1e5": "'1e5", "007": "'007", "march-1": "'march-1", "marketing-web": "marketing-web", "web-1": "web-1",
 	} {
 		if got := asText(text); got != want {

@@ -103,7 +103,7 @@ func CheckGlob(glob string) error {
 // CheckGroupGlob is [CheckGlob] for a group's NAME or RESOURCE_GROUP/NAME.
 func CheckGroupGlob(glob string) error {
 	if parts := strings.Split(glob, "/"); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(glob, " ") {
-		return fmt.Errorf("%q is neither a group's NAME nor RESOURCE_GROUP/NAME", glob)
+		return fmt.Errorf("%q is neither an NSG's NAME nor RESOURCE_GROUP/NAME", glob)
 	}
 	return checkSyntax(glob)
 }

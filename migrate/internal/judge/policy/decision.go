@@ -186,7 +186,8 @@ func ParseFingerprint(text string) (Fingerprint, error) {
 		switch value := part[1:]; part[0] {
 		case 'v':
 			if version, _ := strconv.Atoi(value); version > fingerprintVersion {
-				return f, fmt.Errorf("has format version %d, and this nsgtidy reads up to %d", version, fingerprintVersion)
+				return f, fmt.Errorf("has format version %d, and this nsgtidy reads up to %d",
+					version, fingerprintVersion)
 			}
 		case 'r':
 			f.Rule = value
