@@ -114,7 +114,10 @@ func (c *cloud) everyday(strays ...string) string {
 // settings gives, for each page, the folders in which its blocks of commands
 // run. The last serves for the rest.
 var settings = map[string]func(c *cloud) []string{
-	"README.md":                        func(c *cloud) []string { return []string{c.everyday()} },
+	"README.md": func(c *cloud) []string {
+		dir := c.everyday()
+		return []string{dir, c.shop(), dir}
+	},
 	"examples/cleanup-by-hand.md":      func(c *cloud) []string { return []string{c.workspace("upgraded")} },
 	"examples/offline-audit/README.md": func(c *cloud) []string { return []string{c.shop()} },
 	"docs/runbook.md":                  func(c *cloud) []string { return []string{c.everyday()} },
