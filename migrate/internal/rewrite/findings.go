@@ -101,7 +101,7 @@ func (w *rewriter) notePriorities(g *nsgResource, rules []*inlineRule) {
 	}
 }
 
-// noteMissingModules gives one warning for all modules that are not installed, since one command installs them all.
+// noteMissingModules gives a single warning for the modules that are not installed, since init installs them all.
 func (w *rewriter) noteMissingModules() {
 	missing := slices.DeleteFunc(slices.Clone(w.config.Missing), func(c *tfconfig.Call) bool {
 		return !w.targets.cover(c.Address())

@@ -117,7 +117,7 @@ func (w *rewriter) importEarlierExports() {
 	}
 }
 
-// earlierExports returns the rule resources of the targeted groups whose ids a local module exports.
+// earlierExports returns the rule resources of the targeted NSGs whose ids a local module exports.
 func (w *rewriter) earlierExports(m *tfconfig.Module) (rules []*tfconfig.Resource) {
 	if m.Installed {
 		return nil
