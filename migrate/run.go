@@ -169,7 +169,7 @@ func (r *run) noNSGChosen() error {
 	if r.NSGs.ResourceGroup != "" {
 		hint = "add --nsg-name NAME or, to audit the whole resource group, --all"
 	}
-	return &nsg.Error{Message: "no group was chosen, and this is not a Constellation folder", Hint: hint}
+	return &nsg.Error{Message: "no NSG was chosen, and this is not a Constellation folder", Hint: hint}
 }
 
 func (r *run) newFinder() *live.Finder {
@@ -209,7 +209,7 @@ func (r *run) checkDeclared(named []nsg.ID) error {
 	if err := r.declared.unreadError(); err != nil {
 		return err
 	}
-	found := "no group at all"
+	found := "no NSG at all"
 	if ids := claims.Groups(); len(ids) > 0 {
 		found = fmt.Sprintf("%s in %s, subscription %s", ids[0].Name, ids[0].ResourceGroup, ids[0].Subscription)
 		if len(ids) > 1 {
@@ -217,7 +217,7 @@ func (r *run) checkDeclared(named []nsg.ID) error {
 		}
 	}
 	return &nsg.Error{
-		Message: fmt.Sprintf("group %s in %s is not in the Terraform of %s, which has %s",
+		Message: fmt.Sprintf("NSG %s in %s is not in the Terraform of %s, which has %s",
 			named[i].Name, named[i].ResourceGroup, live.DescribeFiles(asked), found),
 		Hint: "pass the folder, workspace or state that declares it; " +
 			"the wrong one would make its rules look undeclared",

@@ -70,7 +70,7 @@ func (p *Plan) save(path string) error {
 			message := "the plan is not saved, since " + g.ID.Name + " was not read: " + g.Error
 			return &nsg.Error{Message: message, Hint: g.Hint}
 		case len(g.input.Live.Raw) == 0 || len(g.additions) > 0:
-			return fmt.Errorf("the plan for %s is not a cleanup of a group that was read whole", g.ID.Name)
+			return fmt.Errorf("the plan for %s is not a cleanup of an NSG that was read whole", g.ID.Name)
 		}
 		file.Groups = append(file.Groups, stored.Group{
 			Live: g.input.Live, Owner: g.input.Owner, Orphans: g.orphans, Refused: g.refusals, Usage: g.usage,

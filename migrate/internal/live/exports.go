@@ -58,21 +58,21 @@ func (f *Finder) pickFromExports(ctx context.Context) error {
 		f.describeNamed(g.ID)
 	case len(all) == 0 && (f.Selection.ResourceGroup != "" || len(f.Selection.Subscriptions) > 0):
 		return &nsg.Error{
-			Message: where + " holds no group in that subscription and resource group",
+			Message: where + " holds no NSG in that subscription and resource group",
 			Hint:    "check --subscription and --resource-group",
 		}
 	case len(all) == 0:
-		return &nsg.Error{Message: where + " is an empty list, so it names no group", Hint: exportHint}
+		return &nsg.Error{Message: where + " is an empty list, so it names no NSG", Hint: exportHint}
 	default:
 		f.found.Groups = all
-		f.found.Description = "all groups"
+		f.found.Description = "all NSGs"
 		f.found.NotInExport = f.declaredButAbsent(all)
 	}
 	return nil
 }
 
-// declaredButAbsent returns the chosen sources' groups that an export lacks. A plan's
-// new groups, which have no subscription yet, cannot be in one.
+// declaredButAbsent returns the chosen sources' NSGs that an export lacks. A plan's
+// new NSGs, which have no subscription yet, cannot be in one.
 func (f *Finder) declaredButAbsent(exported []nsg.Group) []nsg.ID {
 	present := make(map[nsg.ID]bool, len(exported))
 	for _, g := range exported {
@@ -97,7 +97,7 @@ func DescribeFiles(paths []string) string {
 	return strings.Join(names, " and ")
 }
 
-// readExports returns each group once, however many files hold it.
+// readExports returns each NSG once, however many files hold it.
 func (f *Finder) readExports() ([]nsg.Group, error) {
 	var all []nsg.Group
 	at := map[nsg.ID]int{}
@@ -114,9 +114,9 @@ func (f *Finder) readExports() ([]nsg.Group, error) {
 				all = append(all, g)
 			case !slices.EqualFunc(all[i].Rules, g.Rules, nsg.Rule.Equal):
 				return nil, &nsg.Error{
-					Message: fmt.Sprintf("%s holds group %s with other rules than an export before it",
+					Message: fmt.Sprintf("%s holds NSG %s with other rules than an export before it",
 						DescribeFiles([]string{path}), g.ID.Name),
-					Hint: "pass only the latest export of each group",
+					Hint: "pass only the latest export of each NSG",
 				}
 			case all[i].AttachmentsUnknown && (!g.AttachmentsUnknown || len(all[i].Tags) == 0):
 				// A list of rules lacks the tags and the subnets.
@@ -164,14 +164,14 @@ func pickNamed(all []nsg.Group, id nsg.ID, where string) (nsg.Group, error) {
 	switch len(fitting) {
 	case 0:
 		return nsg.Group{}, &nsg.Error{
-			Message: where + " holds no group " + strings.TrimSuffix(id.Name+" in "+id.ResourceGroup, " in "),
-			Hint:    "check the name, or name no group to see all that it holds",
+			Message: where + " holds no NSG " + strings.TrimSuffix(id.Name+" in "+id.ResourceGroup, " in "),
+			Hint:    "check the name, or name no NSG to see all that it holds",
 		}
 	case 1:
 		return fitting[0], nil
 	}
 	return nsg.Group{}, &nsg.Error{
-		Message: fmt.Sprintf("%s holds %d groups named %s, among them %s and %s",
+		Message: fmt.Sprintf("%s holds %d NSGs named %s, among them %s and %s",
 			where, len(fitting), id.Name, fitting[0].ID, fitting[1].ID),
 		Hint: "pick one with --ids",
 	}

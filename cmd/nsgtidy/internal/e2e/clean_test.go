@@ -196,7 +196,7 @@ func TestMistakesExitOneAndWriteNothing(t *testing.T) {
 				return armsim.Fault{Status: http.StatusForbidden, Code: "AuthorizationFailed", Message: "No."}
 			})
 		}},
-		{"empty state", named + "empty.tfstate", "no group at all", func(c *cloud, dir string) {
+		{"empty state", named + "empty.tfstate", "no NSG at all", func(c *cloud, dir string) {
 			writeFile(c.t, dir+"/empty.tfstate", `{"version": 4, "terraform_version": "1.11.5", "serial": 1, "lineage": "x", "resources": []}`)
 		}},
 		{"wrong state", named + "wrong.tfstate", "is not in the Terraform of wrong.tfstate", func(c *cloud, dir string) {

@@ -54,16 +54,6 @@ func pattern(glob string) string { return shellNegation.Replace(strings.ToLower(
 
 var shellNegation = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^")
 
-// MatchAny reports whether name matches one of the globs.
-func MatchAny(globs []string, name string) bool {
-	for _, glob := range globs {
-		if Match(glob, name) {
-			return true
-		}
-	}
-	return false
-}
-
 // SplitScope splits a glob for NSG/RULE or RESOURCE_GROUP/NSG/RULE before its last part.
 // The group is empty for a bare RULE.
 func SplitScope(glob string) (group, rule string) {
