@@ -89,7 +89,7 @@ func TestMigrateHintsForGroupsThatItRefuses(t *testing.T) {
 
 	// The other groups go ahead.
 	refused := c.nsgtidy(dir, "migrate", "--write").exits(1)
-	wantText(t, c.follow(dir, refused.stderr, `(?m)^  (nsgtidy migrate .*)$`).stderr, "Wrote ")
+	wantText(t, c.follow(dir, refused.stderr, `(nsgtidy migrate --write --target .*)`).stderr, "Wrote ")
 
 	// One is moved by hand.
 	hint := c.migrateHint(dir, 1, "cannot-rewrite", "--target", "azurerm_network_security_group.by_hand")
@@ -98,7 +98,7 @@ func TestMigrateHintsForGroupsThatItRefuses(t *testing.T) {
 	tf.replace(inlineSSH+enabled, enabled)
 	writeFile(t, dir+"/by_hand.tf", "resource \"azurerm_network_security_rule\" \"by_hand\" {\n"+sshArguments+
 		"resource_group_name = "+group+".resource_group_name\nnetwork_security_group_name = "+group+".name\n}\n"+
-		"import {\nto = azurerm_network_security_rule.by_hand\nid = "+strings.NewReplacer("GROUP", group, "NAME", "ssh").Replace(id)+"\n}\n")
+		"import {\nto = azurerm_network_security_rule.by_hand\nid = "+strings.NewReplacer("NSG", group, "NAME", "ssh").Replace(id)+"\n}\n")
 
 	// The one under ignore_changes loses its inline rules, and has its live ones adopted.
 	hint = c.migrateHint(dir, 1, "cannot-rewrite")
@@ -106,7 +106,7 @@ func TestMigrateHintsForGroupsThatItRefuses(t *testing.T) {
 	done := c.follow(dir, hint, "`(nsgtidy migrate --adopt [^`]*)`")
 	tf.wantOnlyImports(3, 0)
 
-	c.follow(dir, done.stderr, "Run `(nsgtidy audit [^`]*)`")
+	c.follow(dir, done.stderr, `(nsgtidy audit .*)`)
 	tf.deleteImports()
 	tf.wantNoChanges()
 }
