@@ -17,7 +17,8 @@ type memo[T any] struct {
 }
 
 type memoEntry[T any] struct {
-	// turn is held during the read, so that others wait for its result.
+	// turn is held during the read, so that others wait for its result. A wait for
+	// a mutex would stop the clock of testing/synctest.
 	turn  chan struct{}
 	value T
 	read  time.Time

@@ -57,6 +57,8 @@ func Find(ctx context.Context, kind Kind, paths []string, stdin io.Reader) (*Fou
 	return f.Found, nil
 }
 
+const stdinName = "standard input"
+
 type finder struct {
 	*Found
 	stdin io.Reader
@@ -83,7 +85,7 @@ func (f *finder) findUnder(ctx context.Context, kind Kind, path string) ([]entry
 	}
 	logs := slices.DeleteFunc(f.entries, func(e entry) bool {
 		// A file that the user has named is never skipped.
-		skip := e.Name != path && e.isOther
+		skip := e.isOther && e.Name != path && e.Name != stdinName
 		if skip {
 			f.Skipped = append(f.Skipped, e.Name)
 		}
@@ -98,7 +100,7 @@ func (f *finder) findUnder(ctx context.Context, kind Kind, path string) ([]entry
 // follow visits a path that may be or pass through a link.
 func (f *finder) follow(ctx context.Context, path string) error {
 	if path == "-" && f.stdin != nil {
-		return f.spool(ctx, path, func() (io.ReadCloser, error) { return io.NopCloser(f.stdin), nil })
+		return f.spool(ctx, stdinName, func() (io.ReadCloser, error) { return io.NopCloser(f.stdin), nil })
 	}
 	info, err := os.Stat(path)
 	if err != nil {

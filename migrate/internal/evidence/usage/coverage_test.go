@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -139,6 +140,42 @@ func TestARestoredRuleCountsWhatItWouldHaveDecidedOtherwise(t *testing.T) {
 		}
 		if got := mustReplay(t, inFiles(file(record("A", c.event))), restore)[0].Rules["old"].Hits; got != c.want {
 			t.Errorf("%s: got %d hits", c.name, got)
+		}
+	}
+}
+
+func TestALookBackVouchesOnlyForWhatTheLogsCouldShow(t *testing.T) {
+	const web = "old In allow tcp * * * 443"
+	for _, c := range []struct {
+		name   string
+		rules  []string
+		backup time.Duration // after the one logged flow
+		during nsg.Period
+		want   string
+	}{
+		{name: "a flow as old as the backup", rules: []string{web}, want: "unseen: would have changed no logged flow since the backup"},
+		{name: "the logs end within the backup's hour", rules: []string{web}, backup: time.Minute, want: "unknown: the logs end before"},
+		{
+			name: "the period starts after the backup", rules: []string{web}, backup: -48 * time.Hour,
+			during: nsg.Period{From: newYear, To: newYear.Add(time.Hour)}, want: "unseen: would have changed no logged flow since 2026-01-01 00:00",
+		},
+		{
+			name:   "the rule decided only what is never logged",
+			rules:  []string{"tcp In allow tcp * * * *", "udp In allow udp * * * *", "old In allow * * * * *"},
+			backup: -time.Minute, want: "unknown: other rules decide its TCP and UDP",
+		},
+		{name: "the rule decided all protocols", rules: []string{"old In allow * * * * *"}, backup: -time.Minute, want: "unseen"},
+	} {
+		deletion := cleanup(t, "g", c.rules...)
+		rule, _ := nsg.Find(deletion.Before, "old")
+		restore := Change{
+			Group: deletion.Group, Before: deletion.After, After: deletion.Before,
+			Restored: []RestoredRule{{Rule: rule, Deleted: newYear.Add(c.backup)}},
+		}
+		logs := Logs{Files: []logfile.File{file(record("A", event{0, "g", "other", fromInternet}))}, During: c.during}
+		u := mustReplay(t, logs, restore)[0].Rules["old"]
+		if got := string(u.Verdict) + ": " + u.Reason; !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %s", c.name, got)
 		}
 	}
 }

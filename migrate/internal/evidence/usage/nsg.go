@@ -43,6 +43,8 @@ type nsgReplay struct {
 	indexBefore, indexAfter map[string]int
 	network                 nsg.Addresses
 	edges                   edges
+	// lastLogged is the time of the latest flow on the NSG's interfaces, in seconds since 1970.
+	lastLogged int64
 	// space is made when the results first need the solver.
 	space *traffic.Space
 

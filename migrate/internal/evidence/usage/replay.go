@@ -84,7 +84,9 @@ type replay struct {
 type networkInterface struct {
 	groups []*nsgReplay
 	// hours holds those with logs, counted from 1970.
-	hours map[int64]bool
+	hours hourSet
+	// last is the time of the latest flow, in seconds since 1970.
+	last int64
 	// served has an entry for each file with allowed flows of the interface. It lists
 	// the NSGs for which the first reading replayed all of those flows.
 	served map[int][]*nsgReplay
@@ -153,13 +155,14 @@ func (r *replay) note(file int, record flowlog.Record, shown []*nsgReplay, seen 
 	defer r.mu.Unlock()
 	nic := r.interfaces[record.Interface]
 	if nic == nil {
-		nic = &networkInterface{hours: map[int64]bool{}, served: map[int][]*nsgReplay{}}
+		nic = &networkInterface{hours: hourSet{}, served: map[int][]*nsgReplay{}}
 		r.interfaces[record.Interface] = nic
 	}
 	nic.groups = union(nic.groups, shown)
 	if len(shown) == 0 {
 		nic.noteUnmatched(record)
 	}
+	nic.last = max(nic.last, seen.last)
 	for _, hour := range seen.hours {
 		nic.hours[hour] = true
 	}

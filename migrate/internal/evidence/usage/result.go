@@ -39,6 +39,7 @@ func (r *replay) results(ctx context.Context, asked nsg.Period, found *gathered)
 	for mac, nic := range r.interfaces {
 		for _, g := range nic.groups {
 			interfaces[g.number][mac] = nic.hours
+			g.lastLogged = max(g.lastLogged, nic.last)
 		}
 		if len(nic.groups) == 0 {
 			replayed.Unmatched += nic.unmatched
@@ -71,12 +72,7 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 	g.sumUp()
 	result := Result{Coverage: coverage, Rules: map[string]*nsg.Usage{}}
 	for i, restored := range g.Restored {
-		c := &g.counters[g.restoredCounter(i)]
-		u := g.usage(c, restored.Rule, coverage)
-		if u.Verdict != nsg.UsageUnknown {
-			u.Reason = c.sinceDeletion(restored, coverage)
-		}
-		result.Rules[restored.Key()] = u
+		result.Rules[restored.Key()] = g.usageSinceBackup(&g.counters[g.restoredCounter(i)], restored, coverage)
 	}
 	for i, rule := range g.before {
 		isCustom := i < len(g.Before)
@@ -134,13 +130,24 @@ func (c *counter) verdict(rule nsg.Rule, coverage nsg.Coverage, blindSpot string
 	return nsg.UsageUnseen, fmt.Sprintf("not seen in %s", coverage)
 }
 
-// sinceDeletion words the hits of a restored rule.
-func (c *counter) sinceDeletion(rule RestoredRule, coverage nsg.Coverage) string {
-	switch {
-	case c.hits == 0:
-		return fmt.Sprintf("would have changed no logged flow since the backup, in %s", coverage)
-	case c.unsure > 0:
-		return fmt.Sprintf("would have %s up to %s since the backup", check.Verb(rule.Access), check.Hits(c.hits))
+// usageSinceBackup is the usage of a restored rule: the flows that it would have decided otherwise.
+func (g *nsgReplay) usageSinceBackup(c *counter, rule RestoredRule, coverage nsg.Coverage) *nsg.Usage {
+	u := g.usage(c, rule.Rule, coverage)
+	since := "since the backup"
+	if coverage.From.After(rule.Deleted) { // --days leaves the first days out
+		since = "since " + coverage.From.UTC().Format("2006-01-02 15:04 UTC")
 	}
-	return fmt.Sprintf("would have %s %s since the backup", check.Verb(rule.Access), check.Hits(c.hits))
+	switch {
+	case u.Verdict == nsg.UsageUnknown:
+	case c.unsure > 0:
+		u.Reason = fmt.Sprintf("would have %s up to %s %s", check.Verb(rule.Access), check.Hits(c.hits), since)
+	case c.hits > 0:
+		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), check.Hits(c.hits), since)
+	case g.lastLogged < rule.Deleted.Unix():
+		u.Verdict = nsg.UsageUnknown
+		u.Reason = "the logs end before the backup"
+	default:
+		u.Reason = fmt.Sprintf("would have changed no logged flow %s, in %s", since, coverage)
+	}
+	return u
 }

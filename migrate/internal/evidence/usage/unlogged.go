@@ -35,17 +35,23 @@ func (g *nsgReplay) unlogged(r nsg.Rule) string {
 // of TCP or UDP. For an allow rule that goes, it is also enough that its deletion
 // closes only such traffic. If the solver gives up, the answer is yes.
 func (g *nsgReplay) mattersOnlyWithoutPorts(r nsg.Rule) bool {
-	if traffic.IsForPlatform(r) || !slices.ContainsFunc(g.Before, r.Equal) {
+	with := g.Before
+	without := g.After
+	if g.Restored != nil { // a restore is a cleanup in reverse
+		with = g.After
+		without = g.Before
+	}
+	if traffic.IsForPlatform(r) || !slices.ContainsFunc(with, r.Equal) {
 		return false // only a rule that names the platform can decide its traffic; the probe is in no list
 	}
 	if g.space == nil {
 		g.space = traffic.NewSpace(g.Before, g.After, loggedProtocols)
 	}
 	g.space.Renew()
-	decides := g.space.List(g.Before).By(r)
+	decides := g.space.List(with).By(r)
 	questions := [][]traffic.Clause{{decides}}
-	if _, stays := g.indexAfter[r.Key()]; !stays && r.Access == nsg.Allow {
-		questions = append(questions, []traffic.Clause{decides, g.space.List(g.After).Gives(nsg.Deny)})
+	if _, stays := nsg.Find(without, r.Name); !stays && r.Access == nsg.Allow {
+		questions = append(questions, []traffic.Clause{decides, g.space.List(without).Gives(nsg.Deny)})
 	}
 	isLogged := g.space.List(loggedProtocols).By(loggedProtocols...)
 	for _, clauses := range questions {

@@ -57,10 +57,13 @@ func (w *worker) replayForOthers(_ int, record flowlog.Record) {
 type sighting struct {
 	hours   []int64
 	allowed bool
+	// last is the time of the latest flow, in seconds since 1970.
+	last int64
 }
 
 func (w *worker) sight(record flowlog.Record) (s sighting) {
 	note := func(time int64) {
+		s.last = max(s.last, time)
 		if hour := time / secondsPerHour; time >= w.since && !slices.Contains(s.hours, hour) {
 			s.hours = append(s.hours, hour)
 		}

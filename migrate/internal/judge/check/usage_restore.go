@@ -31,7 +31,7 @@ func Verb(access nsg.Access) string {
 // MissedSinceBackup is the finding for a deleted rule that has hits. The backup is the path of the file with the rule.
 func MissedSinceBackup(r nsg.Rule, u *nsg.Usage, backup string) nsg.Finding {
 	finding := missedRule.New(
-		fmt.Sprintf("The deleted rule %q %s. They were %s%s, last on %s.",
+		fmt.Sprintf("The deleted rule %q %s. The NSG %s that traffic%s, last on %s.",
 			r.Name, u.Reason, Verb(r.Access.Opposite()), describeFlows(r.Direction, u, u.Hits), lastSeen(u)),
 		"To put back only this rule, run:", r.Name)
 	if strings.HasPrefix(backup, "-") {

@@ -20,11 +20,11 @@ var cutsTraffic = Register(Kind{
 // flows a Terraform plan would deny.
 func CutsTraffic(r nsg.Rule, u *nsg.Usage) nsg.Finding {
 	return cutsTraffic.New(
-		fmt.Sprintf("The plan would deny traffic that %s allows today: %s", r.Name, describeCut(r.Direction, u)),
+		fmt.Sprintf("The plan would deny traffic that %q allows today: %s", r.Name, describeCut(r.Direction, u)),
 		"If that traffic is needed, keep a rule that allows it.", r.Name)
 }
 
-// CutsUnknown is the note for a group whose logs cannot show all that a
+// CutsUnknown is the note for an NSG whose logs cannot show all that a
 // Terraform plan cuts. reason is a clause.
 func CutsUnknown(reason string) nsg.Finding {
 	return usageUnknown.As(nsg.SeverityNote,
