@@ -71,7 +71,7 @@ func TestAKeepListThatCouldNeverMatchStopsTheRun(t *testing.T) {
 func TestASavedPlanMayHaveAGroupThatNoSourceHas(t *testing.T) {
 	e := newTwoFolders(t, nil)
 	e.clean("--dry-run --save-plan plan.json --legacy nodeports --allow-close nodeports --ids " + e.dev + " --ids " + e.prod).exits(0)
-	e.clean("--saved-plan plan.json --terraform dev").exits(0)
+	e.nsgtidy(e.dir, "clean", "--yes", "--saved-plan", "plan.json", "--terraform", "dev").exits(0)
 	wantEqual(t, []bool{e.has(e.dev, "nodeports"), e.has(e.prod, "nodeports")}, []bool{false, false})
 }
 

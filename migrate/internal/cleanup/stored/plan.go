@@ -158,7 +158,7 @@ func pick(group nsg.Group, names []string) ([]nsg.Rule, error) {
 }
 
 func storeOwner(o declared.Ownership, live nsg.Group) ownerV3 {
-	saved := ownerV3{ownerV2: ownerV2{
+	saved := ownerV3{Resource: originV3(o.Resource), ownerV2: ownerV2{
 		Certainty: string(o.Certainty), Sources: o.Sources, Mixed: o.Mixed, Locked: o.Locked, Deposed: o.Deposed,
 	}}
 	for _, c := range o.Claims {
@@ -197,7 +197,7 @@ func storeClaim(c declared.Claim, live *nsg.Rule) claimV3 {
 
 func (saved ownerV3) open() (declared.Ownership, error) {
 	o := declared.Ownership{
-		Certainty: declared.Certainty(saved.Certainty), Sources: saved.Sources,
+		Certainty: declared.Certainty(saved.Certainty), Sources: saved.Sources, Resource: nsg.Origin(saved.Resource),
 		Mixed: saved.Mixed, Locked: saved.Locked, Deposed: saved.Deposed,
 	}
 	if !slices.Contains(declared.Certainties, o.Certainty) {

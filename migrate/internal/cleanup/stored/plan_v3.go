@@ -55,7 +55,16 @@ type groupV3 struct {
 
 type ownerV3 struct {
 	ownerV2
-	Claims []claimV3 `json:"claims"`
+	// Resource is the NSG's own.
+	Resource originV3  `json:"resource,omitzero"`
+	Claims   []claimV3 `json:"claims"`
+}
+
+type originV3 struct {
+	Source  string `json:"source"`
+	Address string `json:"address"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitzero"`
 }
 
 type claimV3 struct {
