@@ -78,6 +78,12 @@ func (r *Repository) Path(onDisk string) (name string, inside bool) {
 	return filepath.ToSlash(name), inside
 }
 
+// Has reports whether a revision, such as a branch, names a commit in this clone.
+func (r *Repository) Has(revision string) bool {
+	_, err := r.run("", "rev-parse", "--verify", revision+"^{commit}")
+	return err == nil
+}
+
 // Log returns at most limit commits of a revision or a range that change a file
 // matching one of the globs. Children come before their parents.
 func (r *Repository) Log(revision string, globs []string, limit int) ([]Commit, error) {

@@ -101,20 +101,23 @@ type ruleSearch struct {
 // run returns the evidence that the rule is left behind. Otherwise it may return a
 // remark on what Git shows.
 func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
-	if len(s.declarationsIn(s.today)) > 0 {
+	if s.mayBeDeclaredIn(s.today) {
 		return nil, ""
 	}
 	newest := -1
-	var wasInline, isUnchanged bool
+	var wasInline, hadLiveValues, isProved bool
 	for _, index := range s.sample {
 		for _, d := range s.declarationsIn(s.versionAt(index)) {
 			if newest < 0 {
 				newest = index
 			}
 			wasInline = wasInline || d.Inline
-			isUnchanged = isUnchanged || d.Inline && !d.Uncertain && s.hasValuesOf(d)
+			if d.Inline && s.hasValuesOf(d) {
+				hadLiveValues = true
+				isProved = isProved || !d.Uncertain
+			}
 		}
-		if isUnchanged {
+		if isProved {
 			break
 		}
 	}
@@ -129,8 +132,10 @@ func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
 		return nil, "handed over by a removed block"
 	case !wasInline:
 		return nil, "was a standalone resource " + until
-	case !isUnchanged:
+	case !hadLiveValues:
 		return nil, "was declared with other values " + until
+	case !isProved:
+		return nil, "may have been declared " + until
 	case slices.ContainsFunc(s.upstreamVersions(), s.mayBeDeclaredIn):
 		return nil, "the upstream branch declares it"
 	}
@@ -149,7 +154,7 @@ func (s *ruleSearch) isDeclaredAt(index int) bool {
 	return len(s.declarationsIn(s.versionAt(index))) > 0
 }
 
-// declarationsIn returns those of the rule's name that are for the rule's NSG.
+// declarationsIn returns a version's declarations of the rule's name in the rule's NSG.
 func (s *ruleSearch) declarationsIn(v *version) []claims.CodeRule {
 	return lists.Filter(v.byName[s.rule.Key()], func(d claims.CodeRule) bool { return s.isForTarget(d, v) })
 }

@@ -136,7 +136,7 @@ func TestHistories(t *testing.T) {
 		{
 			name:    "a count that cannot be evaluated",
 			commits: []files{mainTF(group("web", `"web"`, "count = data.x.y.n\n"+inlineHTTPS)), mainTF(withoutRule)},
-			want:    "was declared with other values",
+			want:    "may have been declared until",
 		},
 		{name: "in another NSG", commits: []files{mainTF(withoutRule, group("db", `"db"`, inlineHTTPS)), mainTF(withoutRule)}},
 		{name: "the address had another NSG", commits: []files{mainTF(group("web", `"www"`, inlineHTTPS)), mainTF(withoutRule)}},
@@ -345,6 +345,12 @@ func TestClones(t *testing.T) {
 	wantOutcome(t, infraOf(behind.Dir).run(t), "the upstream branch declares it")
 	behind.Git("checkout", "--quiet", "--detach")
 	wantOutcome(t, infraOf(behind.Dir).run(t), "the upstream branch declares it")
+
+	// A pipeline that runs an old commit again has only fetched, so it lacks origin/HEAD.
+	behind.Git("remote", "set-head", "origin", "--delete")
+	wantOutcome(t, infraOf(behind.Dir).run(t), "the upstream branch declares it")
+	behind.Git("update-ref", "refs/remotes/origin/main", "HEAD")
+	wantOutcome(t, infraOf(behind.Dir).run(t), "by upgrade")
 }
 
 func TestModuleInASubmoduleOrBehindALink(t *testing.T) {

@@ -193,17 +193,19 @@ func (t *timeline) firstParentLine(index, limit int) []int {
 }
 
 // upstreamVersions returns the code of the upstream branch's commits that HEAD lacks.
-// A pipeline's checkout has no upstream branch, so the default branch stands in.
 func (t *timeline) upstreamVersions() []*version {
 	if t.upstream != nil {
 		return t.upstream
 	}
 	t.upstream = []*version{}
-	for _, ahead := range []string{"HEAD..@{upstream}", "HEAD..refs/remotes/origin/HEAD"} {
-		tip, err := t.repository.Log(ahead, nil, 1)
-		if err != nil {
-			continue // there is no such branch
+	// A pipeline's checkout often has no upstream branch, so the default branch stands in.
+	// Only git clone records which branch that is, and pipelines use git fetch.
+	for _, branch := range []string{"@{upstream}", "origin/HEAD", "origin/main", "origin/master"} {
+		if !t.repository.Has(branch) {
+			continue
 		}
+		ahead := "HEAD.." + branch
+		tip, _ := t.repository.Log(ahead, nil, 1)
 		changes, _ := t.repository.Log(ahead, t.globs, maxUpstreamCommits)
 		for _, commit := range slices.Concat(tip, changes) {
 			t.upstream = append(t.upstream, t.read(commit.Hash))
