@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -246,11 +247,12 @@ func (s *Sheet) parseRow(cells []string, row int) (policy.Decision, error) {
 // the decision may have been written for another rule.
 func showsName(cell, name string) bool {
 	// A spreadsheet that drops the apostrophe of '007 may make 7 of it the next time.
-	bothAreNumbers := startsWithDigit(cell) && startsWithDigit(name)
+	bothAreNumbers := number.MatchString(cell) && number.MatchString(name)
 	return cell == "" || bothAreNumbers || strings.EqualFold(cell, trim(name)) || strings.EqualFold(cell, asText(name))
 }
 
-func startsWithDigit(text string) bool { return text != "" && '0' <= text[0] && text[0] <= '9' }
+// number matches the ways in which a spreadsheet writes a number or a date.
+var number = regexp.MustCompile(`^\d[-+.,/\deE]*$`)
 
 const rulesSegment = "/securityRules/"
 
