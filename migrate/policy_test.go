@@ -38,6 +38,8 @@ func TestWaivers(t *testing.T) {
 	}{
 		{migrate.Waiver{Code: "exposed"}, "", "exposed(ssh) exposed(rdp)", ""},
 		{migrate.Waiver{Code: "exposed", Rules: []string{"SS?"}, Groups: []string{"demo-rg/*"}}, day(1), "exposed(ssh)", ""},
+		{waiver: migrate.Waiver{Code: "exposed", Rules: []string{"demo-*/ssh", "other/rdp"}}, waived: "exposed(ssh)"},
+		{waiver: migrate.Waiver{Code: "unmanaged", Rules: []string{"other/*/ssh", "demo-rg/*/rdp"}}, waived: "unmanaged(rdp)"},
 		{migrate.Waiver{Code: "exposed", Groups: []string{"other/*"}}, "", "", ""},
 		{migrate.Waiver{Code: "exposed", Rules: []string{"ssh"}}, day(-1), "", "warning:waiver-expired(ssh)"},
 		{migrate.Waiver{Code: "unmanaged", Rules: []string{"rdp"}}, "", "unmanaged(rdp)", ""},

@@ -74,6 +74,9 @@ func TestUsageGuards(t *testing.T) {
 		{name: "--allow-close does not lift it", flags: "close=*", logs: seen(toNodePort), want: "refused in-use(nodeports)"},
 		{name: "kept", flags: "keep=nodeports", logs: seen(toNodePort), want: "planned"},
 		{name: "allowed", allowInUse: "Node*", logs: seen(toNodePort), want: "planned"},
+		{name: "allowed in this NSG", allowInUse: "demo-*/nodeports", logs: seen(toNodePort), want: "planned"},
+		{name: "allowed in another NSG", allowInUse: "other/nodeports", logs: seen(toNodePort), want: "refused in-use(nodeports)"},
+		{name: "allowed in another resource group", allowInUse: "other/*/*", logs: seen(toNodePort), want: "refused in-use(nodeports)"},
 		{name: "another rule allowed", allowInUse: "join", logs: seen(toNodePort), want: "refused in-use(nodeports)"},
 		{name: "flows that stay allowed", logs: seen(toAPI, probe, "203.0.113.7 30081"), want: "planned"},
 		{
