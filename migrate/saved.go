@@ -151,9 +151,10 @@ func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *De
 	})
 	p.sort()
 	if badPolicy == nil {
-		// The dry run has judged its own globs, against all of its groups.
-		keep, external := policy.Newer(added.Keep, saved.Keep), policy.Newer(added.External, saved.External)
-		p.checkUnused(claims, policy.NewGlobs("keep", keep), policy.NewGlobs("external", external))
+		// The dry run has judged its own globs, against all of its NSGs.
+		keep := policy.NewGlobs("keep", policy.Newer(added.Keep, saved.Keep))
+		external := policy.NewGlobs("external", policy.Newer(added.External, saved.External))
+		p.checkUnused(claims, keep, external)
 		p.countContracts()
 	}
 	return p
@@ -162,7 +163,7 @@ func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *De
 func resumeGroup(
 	seen stored.Group, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
 ) *GroupPlan {
-	// Sources that lack the group say nothing new, unless the plan's own did too.
+	// Sources that lack the NSG say nothing new, unless the plan's own did too.
 	readAgain := claims.Has(live.ID) || claims.Asked() && seen.Owner.Certainty == declared.NotInSources
 	owner := claims.Ownership(live.ID)
 	allReadAgain := readAgain && len(owner.Sources) >= len(seen.Owner.Sources)
@@ -221,7 +222,7 @@ func withoutMirrorsOf(sources []string, o declared.Ownership) declared.Ownership
 	return o
 }
 
-// replan plans a saved group's deletions again, and says if that does not stand.
+// replan plans the saved deletions of an NSG again. It returns a refusal if they no longer stand.
 func replan(seen stored.Group, input classify.Input) (*GroupPlan, *check.Refused) {
 	input.Consented = append([]nsg.Rule{}, seen.Orphans...) // never nil, which would consent to all
 	facts := &check.Facts{Group: classify.Run(input), Usage: seen.Usage}

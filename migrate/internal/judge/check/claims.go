@@ -55,10 +55,10 @@ func guardUnevaluated(f *Facts) []nsg.Finding {
 	if len(claims) == 0 {
 		return nil
 	}
-	var doubtful, flags []string
+	var doubtful []string
 	for r := range f.with(classify.Orphan) {
 		if !slices.ContainsFunc(f.LegacyGlobs(r.Name), isLiteral) {
-			doubtful, flags = append(doubtful, r.Name), append(flags, "--orphan "+names.Quote(r.Name))
+			doubtful = append(doubtful, r.Name)
 		}
 	}
 	if len(doubtful) == 0 {
@@ -71,7 +71,7 @@ func guardUnevaluated(f *Facts) []nsg.Finding {
 		fmt.Sprintf("nsgtidy cannot tell which rule is meant by %s, and it may be one that would be deleted: %s.%s",
 			names.List(claims), names.InQuotes(doubtful...), blockedBy(blocker)),
 		variableHint(blocker)+"Remove the block if it is an import that was applied. "+
-			"If it is for none of these rules, add "+strings.Join(flags, " ")+".", doubtful...))
+			"If it is for none of these rules, add "+orphanFlags(doubtful)+".", doubtful...))
 }
 
 func isLiteral(g *policy.Glob) bool { return names.IsLiteral(g.Pattern) }
@@ -103,7 +103,8 @@ func guardUnread(f *Facts) []nsg.Finding {
 	unread := f.Owner.Unread
 	gravest := max(0, slices.IndexFunc(unread, func(u declared.Unread) bool { return !u.OnlyProtects }))
 	refusal := unreadFinding(unread[gravest], "may declare a rule that would go")
-	refusal.Refuses, refusal.Rules = true, nsg.Names(f.Orphans)
+	refusal.Refuses = true
+	refusal.Rules = nsg.Names(f.Orphans)
 	return one(refusal)
 }
 

@@ -187,7 +187,8 @@ func losesDeclaredVerdict(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 	if w == nil {
 		return nil
 	}
-	wanted, takesOver := f.Find(w.Decider(byDeclared).Name), w.Decider(byTakingOver)
+	wanted := f.Find(w.Decider(byDeclared).Name)
+	takesOver := w.Decider(byTakingOver)
 	var cause, cure string
 	switch {
 	case wanted.Status == classify.Missing:
@@ -213,9 +214,13 @@ func changesUnasked(f *Facts, r nsg.Rule, change *nsg.TrafficChange, s scenario)
 	if change == nil {
 		return nil
 	}
-	kind, flag, allowed := closesTraffic, "--allow-close", f.Policy.AllowClose
+	kind := closesTraffic
+	flag := "--allow-close"
+	allowed := f.Policy.AllowClose
 	if change.Effect == nsg.EffectOpens {
-		kind, flag, allowed = opensTraffic, "--allow-open", f.Policy.AllowOpen
+		kind = opensTraffic
+		flag = "--allow-open"
+		allowed = f.Policy.AllowOpen
 	}
 	message := fmt.Sprintf("%s %s %s.", s.when, r.Name, change.Description)
 	switch retired := f.IsRetired(r); {

@@ -177,7 +177,7 @@ func (p Picker) First(rule string) *Glob {
 }
 
 // reaches reports whether an entry that is limited to some sources, or to none, is
-// for a group that these sources have.
+// for an NSG that these sources have.
 func reaches(limit, sources []string) bool {
 	isAmongThem := func(source string) bool { return slices.Contains(sources, source) }
 	return len(limit) == 0 || slices.ContainsFunc(limit, isAmongThem)
@@ -189,7 +189,7 @@ type GroupIndex struct {
 	prefixes PrefixIndex
 }
 
-// Add adds an entry. One without globs is for every group.
+// Add adds an entry. One without globs is for every NSG.
 func (x *GroupIndex) Add(globs []string, entry int) {
 	if len(globs) == 0 {
 		globs = []string{"*"}
@@ -203,7 +203,7 @@ func (x *GroupIndex) Add(globs []string, entry int) {
 	}
 }
 
-// Matching returns the entries for a group, in order.
+// Matching returns the entries for an NSG, in order.
 func (x *GroupIndex) Matching(group nsg.ID) []int {
 	if len(x.globs) == 0 {
 		return nil
