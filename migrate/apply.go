@@ -70,7 +70,7 @@ func (c *cleanup) Approve(group nsg.Group) error {
 	if c.backedUp || len(pending) == 0 {
 		return nil
 	}
-	path, err := stored.SaveBackup(c.backupDir, group, nsg.Names(pending))
+	path, err := stored.SaveBackup(c.backupDir, group, nsg.Names(pending), c.plan.sensitiveAmong(group.Rules))
 	if err != nil {
 		return &nsg.Error{
 			Message: "cannot save the backup, so nothing was deleted: " + err.Error(),

@@ -201,6 +201,8 @@ type RestoreRequest struct {
 	// Evidence may ask for flow logs. Each missing rule's Usage then has the flows since
 	// its backup that the rule would have decided otherwise.
 	Evidence Evidence
+	// ShowSensitive lets the report show the values that the cleanup's report masked.
+	ShowSensitive bool
 	Writing
 	Environment Environment
 }
@@ -217,6 +219,9 @@ func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error
 		backups[i], err = readInput(ctx, ReadBackup, path)
 		if err != nil {
 			return nil, err
+		}
+		if request.ShowSensitive {
+			backups[i].Sensitive = nil
 		}
 	}
 	client, err := r.connect(ctx)

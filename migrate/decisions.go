@@ -47,6 +47,15 @@ func (r *run) readDecisions(ctx context.Context) error {
 
 // saveDecisions writes a row for each rule that needs a decision, the most urgent first.
 func (r *Result) saveDecisions(path string) error {
+	for _, g := range r.Groups {
+		if g.input.Live.GUID == "" && g.mask() != nil && len(g.sheetRows()) > 0 {
+			return &nsg.Error{
+				Message: "the NSG " + g.ID.Name + " has sensitive values, and the export lacks its resourceGuid, " +
+					"without which a sheet's fingerprints would give them away",
+				Hint: "export with `az network nsg list` and no --query, read from Azure, or add --show-sensitive",
+			}
+		}
+	}
 	rowsByNSG := make([][]sheet.Row, len(r.Groups))
 	parallel.For(len(r.Groups), runtime.GOMAXPROCS(0), func(i int) { rowsByNSG[i] = r.Groups[i].sheetRows() })
 
@@ -75,7 +84,12 @@ func (r *Result) saveDecisions(path string) error {
 func (g *GroupPlan) sheetRows() []sheet.Row {
 	var rules []nsg.Rule
 	plans := map[string]*RulePlan{}
+	mask := g.mask()
 	for i, r := range g.Rules {
+		// A row cannot hide a name or a priority. Such a rule is still in Terraform, which decides about it.
+		if mask != nil && mask.Fields(r.Name).Has(nsg.FieldName|nsg.FieldPriority) {
+			continue
+		}
 		// A rule that the sheet itself keeps gets a new row too, in case it has changed.
 		isKeptBySheet := r.Status == Kept && r.Decision != nil && r.Decision.Choice == policy.Keep
 		if r.Status == Orphan || r.Status == Unmanaged || isKeptBySheet {
@@ -86,7 +100,6 @@ func (g *GroupPlan) sheetRows() []sheet.Row {
 	if len(rules) == 0 {
 		return nil
 	}
-	mask := g.mask()
 	var rows []sheet.Row
 	for i, advice := range check.Advise(g.facts(), rules, func(r nsg.Rule) *nsg.Usage { return plans[r.Name].Usage }) {
 		r := plans[rules[i].Name]
@@ -110,7 +123,7 @@ func (g *GroupPlan) sheetRows() []sheet.Row {
 		}
 		rows = append(rows, sheet.Row{
 			NSG: g.ID, Rule: r.Rule, Proposal: advice.Proposal, Texts: texts, Shown: advice.Shown,
-			Urgency: g.urgencyOf(r, advice.Proposal),
+			GUID: g.input.Live.GUID, IsMasked: mask != nil, Urgency: g.urgencyOf(r, advice.Proposal),
 		})
 	}
 	return rows

@@ -63,7 +63,28 @@ func (g *GroupPlan) marks() *sensitive.Mask {
 	if g.input.Policy != nil && g.input.Policy.ShowSensitive {
 		return nil
 	}
-	return sensitive.For(g.input.Live.Rules, g.input.Owner.Claims)
+	return g.defaultMask()
+}
+
+// defaultMask is what a report hides without --show-sensitive, or nil.
+func (g *GroupPlan) defaultMask() *sensitive.Mask {
+	live := g.input.Live.Rules
+	return sensitive.For(live, append(sensitive.MarkedRules(live, g.input.Owner.Claims), g.backupMarks...))
+}
+
+// sensitiveAmong returns the rules that have masked values, with those fields marked.
+func (g *GroupPlan) sensitiveAmong(rules []nsg.Rule) []nsg.PartialRule {
+	mask := g.defaultMask()
+	if mask == nil {
+		return nil
+	}
+	var marked []nsg.PartialRule
+	for _, rule := range rules {
+		if fields := mask.Fields(rule.Name); fields != 0 {
+			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: fields})
+		}
+	}
+	return marked
 }
 
 func (e Explanation) masked(mask *sensitive.Mask) Explanation {
@@ -83,7 +104,7 @@ func (e Explanation) masked(mask *sensitive.Mask) Explanation {
 // unmasked gives a baseline's rules today's values where its report masked them, so that
 // masking alone makes no news.
 func (earlier reportedGroup) unmasked(g *GroupPlan) reportedGroup {
-	mask := sensitive.For(g.input.Live.Rules, g.input.Owner.Claims)
+	mask := g.defaultMask()
 	if mask == nil {
 		return earlier
 	}

@@ -121,6 +121,8 @@ type GroupPlan struct {
 	usage map[string]nsg.Usage
 	// absent is set for a declared group that Azure does not have.
 	absent bool
+	// backupMarks are a restore's rules with sensitive values. A restore reads no Terraform.
+	backupMarks []nsg.PartialRule
 	// isMasked is set on the result of [GroupPlan.Masked].
 	isMasked bool
 	// orphans are to be deleted, or additions restored. Both are in writing order.

@@ -33,10 +33,12 @@ func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []s
 	var ids []nsg.ID
 	var all []nsg.Rule
 	rules := map[nsg.ID][]nsg.Rule{}
+	marks := map[nsg.ID][]nsg.PartialRule{}
 	latestFirst := func(a, b Backup) int { return b.Created.Compare(a.Created) }
 	for _, b := range slices.SortedStableFunc(slices.Values(backups), latestFirst) {
 		all = append(all, b.Rules...)
 		key := b.Group.Key()
+		marks[key] = append(marks[key], b.Sensitive...)
 		for _, r := range names.Without(b.Rules, rules[key]) {
 			if len(only) > 0 && !names.MatchAnyRule(only, b.Group, r.Name) {
 				continue
@@ -64,6 +66,7 @@ func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []s
 			p.Groups[i] = failedGroup(ids[i], err)
 		} else {
 			p.Groups[i] = planRestore(live, rules[ids[i].Key()])
+			p.Groups[i].backupMarks = marks[ids[i].Key()]
 		}
 	})
 	p.sort()

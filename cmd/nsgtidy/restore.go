@@ -16,6 +16,7 @@ import (
 type restoreFlags struct {
 	only     []string
 	evidence migrate.Evidence
+	policy   migrate.Policy
 	writeFlags
 }
 
@@ -41,7 +42,7 @@ func (a *app) restoreCommand() *cli.Command {
 		ArgsUsage:   "BACKUP...",
 		Description: restoreHelp,
 		Flags: slices.Concat([]cli.Flag{only}, usageFlags(&f.evidence),
-			f.consentFlags(), f.outputFlags(), f.azure.flags()),
+			f.consentFlags(), f.outputFlags(), []cli.Flag{showSensitiveFlag(&f.policy)}, f.azure.flags()),
 		Action: f.azure.action(func(ctx context.Context, c *cli.Context) error {
 			return a.restore(ctx, &f, c.Args().Slice())
 		}),
@@ -63,6 +64,7 @@ func (a *app) restore(ctx context.Context, f *restoreFlags, paths []string) (err
 	}
 	request := migrate.RestoreRequest{
 		Backups: paths, Only: f.only, Evidence: f.evidence, Environment: a.environment(ctx, f.azure),
+		ShowSensitive: f.policy.ShowSensitive,
 	}
 	goAhead := []string{"nsgtidy", "restore"}
 	for _, path := range paths {

@@ -16,7 +16,7 @@ import (
 )
 
 var backupFormat = format{
-	name: "nsgtidy-backup", version: 1, noun: "backup",
+	name: "nsgtidy-backup", version: 2, noun: "backup",
 	madeBy: "clean writes one before it deletes, by default into nsgtidy-backups/",
 }
 
@@ -26,18 +26,26 @@ type backupV1 struct {
 	Group  jsontext.Value `json:"group"`
 }
 
+type backupV2 struct {
+	backupV1
+	// Sensitive names the fields that a report masks, by the name of their rule.
+	Sensitive map[string][]string `json:"sensitive,omitempty"`
+}
+
 // Backup is an NSG as it was, and the rules that a run set out to delete.
 type Backup struct {
 	Created time.Time
 	Group   nsg.ID
 	// Rules have the JSON that Azure sent as their Raw.
 	Rules []nsg.Rule
+	// Sensitive holds the NSG's rules that had masked values, deleted or not.
+	Sensitive []nsg.PartialRule
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^\w.-]`)
 
 // SaveBackup writes a backup under a new name in dir, and returns its path once it is on disk.
-func SaveBackup(dir string, group nsg.Group, toDelete []string) (string, error) {
+func SaveBackup(dir string, group nsg.Group, toDelete []string, sensitive []nsg.PartialRule) (string, error) {
 	if len(group.Raw) == 0 {
 		return "", fmt.Errorf("NSG %s lacks the JSON that Azure sent", group.ID.Name)
 	}
@@ -49,7 +57,14 @@ func SaveBackup(dir string, group nsg.Group, toDelete []string) (string, error) 
 	name := fmt.Sprintf("%s-%s-%s.json", unsafeInFileName.ReplaceAllString(group.ID.Name, "_"),
 		head.Created.Format("20060102T150405Z"), strings.ToLower(rand.Text()[:6]))
 	path := filepath.Join(dir, name)
-	if err := write(path, backupV1{head, toDelete, group.Raw}); err != nil {
+	file := backupV2{backupV1{head, toDelete, group.Raw}, map[string][]string{}}
+	for _, rule := range sensitive {
+		file.Sensitive[rule.Name] = rule.Sensitive.Names()
+	}
+	if len(sensitive) == 0 {
+		file.Version = 1 // so that every release can restore it
+	}
+	if err := write(path, file); err != nil {
 		return "", err
 	}
 	return path, nil
@@ -57,8 +72,8 @@ func SaveBackup(dir string, group nsg.Group, toDelete []string) (string, error) 
 
 // ReadBackup reads a backup of any version so far.
 func ReadBackup(path string) (Backup, error) {
-	var f backupV1
-	if _, err := backupFormat.read(path, &f); err != nil {
+	var f backupV2
+	if _, err := backupFormat.read(path, &f.backupV1, &f); err != nil {
 		return Backup{}, err
 	}
 	group, err := nsg.ParseGroup(f.Group)
@@ -72,5 +87,13 @@ func ReadBackup(path string) (Backup, error) {
 	if err != nil {
 		return Backup{}, backupFormat.damaged(path, err)
 	}
-	return Backup{f.Created, group.ID, rules}, nil
+	backup := Backup{Created: f.Created, Group: group.ID, Rules: rules}
+	for _, rule := range group.Rules {
+		if fields := nsg.FieldsNamed(f.Sensitive[rule.Name]...); fields != 0 {
+			marked := rule.Whole()
+			marked.Sensitive = fields
+			backup.Sensitive = append(backup.Sensitive, marked)
+		}
+	}
+	return backup, nil
 }

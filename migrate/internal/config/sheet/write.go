@@ -31,6 +31,9 @@ type Row struct {
 	Texts
 	// Shown records what the texts show. The sheet fills in its Rule.
 	Shown policy.Fingerprint
+	// GUID is the NSG's resourceGuid. It keys the fingerprint if the NSG's values are masked.
+	GUID     string
+	IsMasked bool
 	// Rows of higher Urgency come first.
 	Urgency int
 }
@@ -121,9 +124,9 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 	cells := make([]string, len(s.header))
 	switch {
 	case was == nil:
-	case was.IsStale(row.Rule):
+	case was.IsStale(row.Rule, row.GUID):
 		row.Why = "the rule has changed since the last sheet; " + row.Why
-	case was.Choice == policy.Delete && !was.Shown.Covers(row.Shown):
+	case was.Choice == policy.Delete && !was.Shown.Covers(row.Shown, row.GUID):
 		// Keeping the decision would approve a change that its author never saw.
 		copy(cells, earlierCells)
 		cells[s.columns[columnDecision]] = ""
@@ -133,6 +136,9 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 		copy(cells, earlierCells)
 	}
 	row.Shown.Rule = policy.HashRule(row.NSG, row.Rule)
+	if row.IsMasked {
+		row.Shown = row.Shown.Keyed(row.GUID)
+	}
 	for header, text := range map[string]string{
 		columnNSG:         row.NSG.Name,
 		columnRule:        row.Rule.Name,

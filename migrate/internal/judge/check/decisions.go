@@ -29,7 +29,7 @@ var staleDecision = Register(Kind{
 func guardStaleDecisions(f *Facts) (findings []nsg.Finding) {
 	for r := range f.with(classify.Orphan, classify.Unmanaged, classify.Kept) {
 		row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
-		if row == nil || row.Choice == policy.Undecided || !row.IsStale(r.Rule) {
+		if row == nil || row.Choice == policy.Undecided || !row.IsStale(r.Rule, f.Live.GUID) {
 			continue
 		}
 		message := fmt.Sprintf("The rule %q has changed since it was marked %q in %s.", r.Name, row.Choice, row.Place())
@@ -60,7 +60,7 @@ func (f *Facts) rowShowedChange(r nsg.Rule, s scenario) bool {
 	}
 	showed := func(deleted ...nsg.Rule) bool {
 		_, hash := f.changeWithout(r, s, deleted)
-		return slices.Contains(row.Shown.Changes, hash)
+		return row.Shown.Covers(policy.Fingerprint{Changes: []string{hash}}, f.Live.GUID)
 	}
 	if showed(f.Orphans...) {
 		return true
@@ -102,7 +102,7 @@ func (f *Facts) rowShowedUsage(rule string, usage nsg.Usage) bool {
 	if usage.Cut == 0 {
 		return row.Shown.UsageUnknown
 	}
-	return row.Shown.Covers(policy.Fingerprint{Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers)})
+	return row.Shown.Covers(policy.Fingerprint{Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers)}, f.Live.GUID)
 }
 
 // beyondRow adds to a refusal why the rule's row does not allow the deletion, if it has a row.
@@ -227,6 +227,8 @@ func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTr
 		because(policy.Delete, "other rules give the same result")
 	case r.Access == nsg.Deny:
 		because(policy.Adopt, "deleting it would open traffic")
+	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0 && f.isSecret(r.Direction): // a service's name tells its port
+		because(policy.Undecided, "in use, but it opens a sensitive port to the internet")
 	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0:
 		because(policy.Undecided, "in use, but it opens "+strings.Join(f.Exposes(r), ", ")+" to the internet")
 	case a.Shown.Cut > 0:

@@ -8,6 +8,7 @@ import (
 	"go4.org/netipx"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -48,7 +49,7 @@ func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (find
 		case u.Verdict == nsg.UsageUnseen:
 			unseen = append(unseen, r.Name)
 		// The tallies lack the flows that the rule takes over from orphans. A secret rule's tallies would give it away.
-		case u.Hits > 0 && u.BlindSpot == "" && u.Inherited == 0 && !r.HasSecrets:
+		case u.Hits > 0 && u.BlindSpot == "" && u.Inherited == 0 && !f.isMasked(r):
 			findings = append(findings, noteWideRule(r.Rule, u, coverage)...)
 		}
 	}
@@ -58,6 +59,12 @@ func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (find
 			"Ask the owner before you remove such a rule: it may be for a yearly job or an emergency.", unseen...))
 	}
 	return findings
+}
+
+// isMasked reports whether a report hides some of what a rule matches.
+func (f *Facts) isMasked(r *classify.Rule) bool {
+	hidesMatch := func(c *declared.Claim) bool { return c.Marks().Has(nsg.MatchFields) }
+	return !f.Policy.ShowSensitive && slices.ContainsFunc(r.Claims, hidesMatch)
 }
 
 func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding {

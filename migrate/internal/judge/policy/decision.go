@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -41,8 +42,10 @@ type Decision struct {
 	Row  int    `json:"row"`
 }
 
-// IsStale reports whether the live rule has other values than the row showed.
-func (d *Decision) IsStale(live nsg.Rule) bool { return d.Shown.Rule != HashRule(d.NSG, live) }
+// IsStale reports whether the live rule has other values than the row showed. The guid is its NSG's.
+func (d *Decision) IsStale(live nsg.Rule, guid string) bool {
+	return d.Shown.Rule != d.Shown.alike(Fingerprint{Rule: HashRule(d.NSG, live)}, guid).Rule
+}
 
 // Place names the row, as in "row 5 of rules.csv".
 func (d *Decision) Place() string { return fmt.Sprintf("row %d of %s", d.Row, d.File) }
@@ -107,6 +110,8 @@ type Fingerprint struct {
 	Peers []string
 	// UsageUnknown is set if the row said that the logs cannot tell.
 	UsageUnknown bool
+	// IsKeyed is set on the result of [Fingerprint.Keyed].
+	IsKeyed bool
 }
 
 const (
@@ -142,9 +147,32 @@ func HashPeers(peers []nsg.Tally) []string {
 	return hashes
 }
 
-// Covers reports whether f showed all the harm that later does. Counts vary as the
-// days of logs move on, so the same peers may have up to twice the flows.
-func (f Fingerprint) Covers(later Fingerprint) bool {
+// Keyed hashes each hash again with the NSG's resourceGuid. Anyone can find a masked address or
+// port from a plain hash by trying all. Whoever can read the GUID can read the rules anyway.
+func (f Fingerprint) Keyed(guid string) Fingerprint {
+	keyed := func(hash string) string {
+		again := Hash(strings.ToLower(guid), hash)
+		return again[:min(len(again), len(hash))]
+	}
+	f.IsKeyed = true
+	f.Rule = keyed(f.Rule)
+	f.Changes = lists.Map(f.Changes, keyed)
+	f.Peers = lists.Map(f.Peers, keyed)
+	return f
+}
+
+// alike returns a plain fingerprint in the form that can be compared with f.
+func (f Fingerprint) alike(plain Fingerprint, guid string) Fingerprint {
+	if f.IsKeyed {
+		return plain.Keyed(guid)
+	}
+	return plain
+}
+
+// Covers reports whether f showed all the harm that later does, which is not keyed. Counts vary
+// as the days of logs move on, so the same peers may have up to twice the flows.
+func (f Fingerprint) Covers(later Fingerprint, guid string) bool {
+	later = f.alike(later, guid)
 	hasAll := func(shown, others []string) bool {
 		return !slices.ContainsFunc(others, func(other string) bool { return !slices.Contains(shown, other) })
 	}
@@ -172,6 +200,9 @@ func (f Fingerprint) String() string {
 	}
 	if f.UsageUnknown {
 		parts = append(parts, "u")
+	}
+	if f.IsKeyed {
+		parts = append(parts, "k")
 	}
 	return strings.Join(parts, "-")
 }
@@ -201,6 +232,8 @@ func ParseFingerprint(text string) (Fingerprint, error) {
 			f.Peers = append(f.Peers, value)
 		case 'u':
 			f.UsageUnknown = true
+		case 'k':
+			f.IsKeyed = true
 		}
 	}
 	if f.Rule == "" || f.String() != text {

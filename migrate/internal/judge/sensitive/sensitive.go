@@ -32,9 +32,8 @@ type Mask struct {
 	shown map[string]bool
 }
 
-// For returns the mask of an NSG, or nil if no source marks any of its values.
-func For(live []nsg.Rule, claims []declared.Claim) *Mask {
-	marked := markedRules(live, claims)
+// For returns the mask of an NSG, or nil if none of its rules is marked.
+func For(live []nsg.Rule, marked []nsg.PartialRule) *Mask {
 	if len(marked) == 0 {
 		return nil
 	}
@@ -57,8 +56,8 @@ func For(live []nsg.Rule, claims []declared.Claim) *Mask {
 	return m
 }
 
-// markedRules returns each rule that has marks, as it is declared and as it is live.
-func markedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
+// MarkedRules returns each rule that has marks, as it is declared and as it is live.
+func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 	var marked []nsg.PartialRule
 	for i := range claims {
 		claim := &claims[i]

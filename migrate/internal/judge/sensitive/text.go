@@ -15,10 +15,11 @@ import (
 // the report shows anyway.
 var (
 	// addressPattern finds what may be an IPv4 or an IPv6 address, with any prefix length.
-	addressPattern = regexp.MustCompile(`(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)(?:/\d+)?`)
+	addressPattern = regexp.MustCompile(`(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)` +
+		`(?:/\d+)?`)
 	// portsPattern finds a list of ports, after a protocol, the word "port" or an address.
-	portsPattern = regexp.MustCompile(`((?:tcp|udp)/|\bports? |(?:\.\d+|[)\]]):)` +
-		`(\d+(?:[,-]\d+)*(?: \(except [^)]*\))?)`)
+	portsPattern = regexp.MustCompile(`(\b(?:tcp|udp|icmp|esp|ah)/|\bports? |(?:\.\d+|[)\]]):)` +
+		`((?:\*|\d+(?:[,-]\d+)*)(?: \(except [^)]*\))?)`)
 )
 
 // Text masks a sentence.
@@ -34,7 +35,7 @@ func (m *Mask) Text(text string) string {
 
 func (m *Mask) maskPorts(match string) string {
 	parts := portsPattern.FindStringSubmatch(match)
-	isHidden := func(ports string) bool { return !m.shown[ports] }
+	isHidden := func(ports string) bool { return ports != "*" && !m.shown[ports] }
 	if slices.ContainsFunc(strings.Split(parts[2], ","), isHidden) {
 		return parts[1] + nsg.SensitiveText
 	}
