@@ -171,7 +171,7 @@ func TestAScaleSetsAttachment(t *testing.T) {
 		fmt.Sprintf(`"id":%q,"network_interface":[{"name":"eth0","network_security_group_id":%q}]`, scaleSetID, idOf("db")))))}
 	const instance = scaleSetID + "/virtualMachines/3/networkInterfaces/eth0"
 	same(t, "with instances", attachmentLine(t, pool, attachedTo("db", instance)), "")
-	same(t, "with none", attachmentLine(t, pool, attachedTo("db")), "")
+	same(t, "with none, or taken off", attachmentLine(t, pool, attachedTo("db")), "db:attachments-not-checked")
 	same(t, "swapped", attachmentLine(t, pool, attachedTo("db"), attachedTo("web", instance)), "db:attachment-drift")
 }
 

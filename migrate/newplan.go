@@ -74,13 +74,14 @@ func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) cl
 // its rules are [Missing]. Otherwise it has [Failed].
 func (p *Plan) addUnread(unread live.Unread, claims *declared.Set) {
 	id := unread.ID
+	owner := claims.OwnershipOfMissing(id)
 	switch {
-	case unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) || !claims.Has(id):
+	case unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) || !owner.Certainty.HasGroup():
 		p.Groups = append(p.Groups, failedGroup(id, unread.Err))
 	case claims.IsOnlyPlanned(id):
 		p.add(check.NotCreated(id))
 	default:
-		input := newInput(nsg.Group{ID: id}, claims.Ownership(id), p.policy)
+		input := newInput(nsg.Group{ID: id}, owner, p.policy)
 		g := newGroupPlan(input.Live)
 		g.input = input
 		g.absent = true

@@ -58,6 +58,11 @@ func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.S
 	unread := root.Err
 	for _, dir := range append([]string{root.Path}, root.Modules...) {
 		read, err := tfrun.ReadLocally(ctx, dir, r.Options.Binary)
+		if len(read) > 0 {
+			for _, other := range varFileSources(ctx, dir, read[0], nil) {
+				read[0].Loose = append(read[0].Loose, other.Loose...)
+			}
+		}
 		sources = append(sources, read...)
 		unread = cmp.Or(unread, err)
 	}

@@ -29,9 +29,10 @@ var undeclaredAttachment = Register(Kind{
 
 var attachmentsNotChecked = Register(Kind{
 	Code: "attachments-not-checked", Severity: nsg.SeverityNote,
-	Title:   "The declared attachments were not checked",
-	Meaning: "The export does not show which subnets and interfaces the NSG is on.",
-	Advice:  "Export with `az network nsg list` and no `--query`, or read from Azure.",
+	Title: "The declared attachments were not checked",
+	Meaning: "The export does not show which subnets and interfaces the NSG is on. Or the NSG is on no interface " +
+		"of a scale set, which may have lost the NSG or may have no instances.",
+	Advice: "Export with `az network nsg list` and no `--query`, or read from Azure. Look at a scale set's instances.",
 })
 
 // Attachments holds the declared attachments against the live ones, for all NSGs of a run.
@@ -89,8 +90,11 @@ func (a *Attachments) Findings(live nsg.Group) []nsg.Finding {
 		switch {
 		case hasOther && other.Key() != live.ID.Key():
 			findings = append(findings, drifted(attachment, "it has the NSG "+names.InQuotes(other.Name)))
-		case !isOn[key] && !attachment.IsTemplate: // a scale set may have no instances
+		case isOn[key]:
+		case !attachment.IsTemplate:
 			findings = append(findings, drifted(attachment, "the NSG is not on it"))
+		case !slices.ContainsFunc(live.Interfaces, a.isUndeclared): // such an interface may be the template's
+			findings = append(findings, notOnTemplate(attachment))
 		}
 	}
 	return slices.Concat(findings, a.displaced(live.ID, places), a.undeclared(own, places))
@@ -109,12 +113,16 @@ func (a *Attachments) displaced(id nsg.ID, places []string) []nsg.Finding {
 	return findings
 }
 
+func (a *Attachments) isUndeclared(place string) bool {
+	return a.byPlace[declared.PlaceKey(place)] == nil
+}
+
 func (a *Attachments) undeclared(own []declared.Attachment, places []string) []nsg.Finding {
 	// A machine's template gives its interfaces names that cannot be told from others.
 	hasTemplate := slices.ContainsFunc(own, func(own declared.Attachment) bool { return own.IsTemplate })
 	var undeclared []string
 	for _, place := range places {
-		if a.byPlace[declared.PlaceKey(place)] == nil && (isSubnet(place) || !hasTemplate) {
+		if a.isUndeclared(place) && (isSubnet(place) || !hasTemplate) {
 			undeclared = append(undeclared, describePlace(place))
 		}
 	}
@@ -128,13 +136,23 @@ func (a *Attachments) undeclared(own []declared.Attachment, places []string) []n
 
 func drifted(attachment declared.Attachment, inAzure string) nsg.Finding {
 	origin := attachment.Origin
-	finding := attachmentDrift.New(
+	return atAttachment(attachment, attachmentDrift.New(
 		fmt.Sprintf("Terraform attaches the NSG %s to %s, but in Azure %s.",
 			names.InQuotes(attachment.Group.Name), describePlace(attachment.Place), inAzure),
-		"Apply "+origin.Address+" in "+origin.Source+" to attach the NSG, or declare what is live.")
+		"Apply "+origin.Address+" in "+origin.Source+" to attach the NSG, or declare what is live."))
+}
+
+func notOnTemplate(attachment declared.Attachment) nsg.Finding {
+	return atAttachment(attachment, attachmentsNotChecked.New(
+		"Terraform attaches the NSG to "+describePlace(attachment.Place)+", but in Azure no such interface has it.",
+		"That is right if the scale set has no instances. If it has some, apply Terraform and upgrade them."))
+}
+
+// atAttachment makes a finding point at an attachment's place and block.
+func atAttachment(attachment declared.Attachment, finding nsg.Finding) nsg.Finding {
 	finding.Subject = attachment.Place
-	finding.File = origin.File
-	finding.Line = origin.Line
+	finding.File = attachment.Origin.File
+	finding.Line = attachment.Origin.Line
 	return finding
 }
 

@@ -26,7 +26,7 @@ func noteUnattached(f *Facts) []nsg.Finding {
 var groupMissing = Register(Kind{
 	Code: "group-missing", Severity: nsg.SeverityError,
 	Title:   "A declared group is not in Azure",
-	Meaning: "Terraform's state has the group or rules for it, and Azure says that it does not exist.",
+	Meaning: "Terraform's state or code has the NSG or rules for it, and Azure says that it does not exist.",
 	Advice:  "Apply Terraform to make it again, or remove it from the configuration.",
 })
 

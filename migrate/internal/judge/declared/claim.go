@@ -131,6 +131,9 @@ type Source struct {
 	// Groups has one element for each NSG that the source declares, or declares
 	// rules for.
 	Groups []Group
+	// Absent holds the NSGs that the code surely declares and the state lacks. They declare
+	// nothing for a live NSG, and count only if Azure lacks the NSG too.
+	Absent []*Group
 	// Attachments may be for NSGs that are not among Groups.
 	Attachments []Attachment
 	// Loose holds the claims that are not tied to one of Groups.

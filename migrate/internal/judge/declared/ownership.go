@@ -40,6 +40,20 @@ type Conflict struct{ First, Second Claim }
 // Ownership merges what the sources say about an NSG.
 func (s *Set) Ownership(id nsg.ID) Ownership {
 	asked, protecting := s.entriesFor(id)
+	return s.merge(id, asked, protecting)
+}
+
+// OwnershipOfMissing is [Set.Ownership] for an NSG that Azure does not have. The code
+// then counts even if a refresh has dropped the NSG from its state.
+func (s *Set) OwnershipOfMissing(id nsg.ID) Ownership {
+	asked, protecting := s.entriesFor(id)
+	if s != nil {
+		asked = append(asked, s.absent[id.Key()]...)
+	}
+	return s.merge(id, asked, protecting)
+}
+
+func (s *Set) merge(id nsg.ID, asked, protecting []entry) Ownership {
 	o := Ownership{Unread: s.Unread(), Conflicts: conflicts(asked)}
 	switch {
 	case len(asked) > 0:

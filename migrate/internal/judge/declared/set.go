@@ -13,6 +13,8 @@ type Set struct {
 	sources []*Source
 	// byName is keyed without the subscription, which a plan may not know.
 	byName map[nsg.ID][]entry
+	// absent holds the [Source.Absent] NSGs of the sources that were asked for, by [nsg.ID.Key].
+	absent map[nsg.ID][]entry
 	// loose is keyed by the NSG's name in lower case, or by "" if that is unknown.
 	loose  map[string][]*LooseClaim
 	unread []Unread
@@ -49,6 +51,7 @@ func Fits(a, b nsg.ID) bool {
 func (s *Set) Add(source *Source) {
 	if s.byName == nil {
 		s.byName = map[nsg.ID][]entry{}
+		s.absent = map[nsg.ID][]entry{}
 		s.loose = map[string][]*LooseClaim{}
 	}
 	s.sources = append(s.sources, source)
@@ -66,14 +69,21 @@ func (s *Set) Add(source *Source) {
 			c.OtherRoot = source.Path
 		}
 	}
-	for i := range source.Groups {
-		g := &source.Groups[i]
+	entryOf := func(g *Group) entry {
 		g.Resource.Source = source.Name
 		for j := range g.Claims {
 			mark(&g.Claims[j])
 		}
-		key := NameKey(g.ID)
-		s.byName[key] = append(s.byName[key], entry{g, source})
+		return entry{g, source}
+	}
+	for i := range source.Groups {
+		key := NameKey(source.Groups[i].ID)
+		s.byName[key] = append(s.byName[key], entryOf(&source.Groups[i]))
+	}
+	for _, g := range source.Absent {
+		if !source.OnlyProtects {
+			s.absent[g.ID.Key()] = append(s.absent[g.ID.Key()], entryOf(g))
+		}
 	}
 	for i := range source.Attachments {
 		source.Attachments[i].Origin.Source = source.Name

@@ -37,16 +37,36 @@ func (c *Collector) attachments() []declared.Attachment {
 		all = append(all, c.hcl.attachmentsAt(instance.Address, inState[instance.Address])...)
 	}
 	for r := range c.hcl.Resources() {
-		if len(c.hasBlock) == 0 || !terraform.MayAttach(r) {
-			continue
-		}
-		for _, in := range c.hcl.Supplied.Instances(r) {
-			if !in.Open && inState[in.Address] == nil {
-				all = append(all, c.hcl.attachmentsAt(in.Address, &terraform.NetworkObject{})...)
-			}
+		if len(c.hasBlock) > 0 && terraform.MayAttach(r) {
+			all = append(all, c.attachmentsOnlyInCode(r, inState)...)
 		}
 	}
 	return all
+}
+
+// attachmentsOnlyInCode evaluates the instances of a block that the state lacks. It notes an
+// association that may have such instances, if it cannot tell what they attach.
+func (c *Collector) attachmentsOnlyInCode(
+	r *tfconfig.Resource, inState map[string]*terraform.NetworkObject,
+) []declared.Attachment {
+	var attachments []declared.Attachment
+	isComplete := true
+	for _, in := range c.hcl.Supplied.Instances(r) {
+		switch {
+		case in.Open:
+			// An optional block that is off by default, and not in the state, is most likely off.
+			isComplete = isComplete && !c.hasBlock[r.Address()] && len(c.hcl.Defaulted.Instances(r)) == 0
+		case inState[in.Address] == nil:
+			own := c.hcl.attachmentsAt(in.Address, &terraform.NetworkObject{})
+			attachments = append(attachments, own...)
+			isComplete = isComplete && len(own) > 0
+		}
+	}
+	if !isComplete && strings.HasSuffix(r.Type, "_association") {
+		c.notes = append(c.notes, r.Address()+" cannot be fully evaluated, so an attachment that a refresh has "+
+			"dropped from the state is not checked; a plan as --terraform shows it")
+	}
+	return attachments
 }
 
 // recordedAttachments returns those that a state or a plan shows, without the HCL.

@@ -36,6 +36,11 @@ type Collector struct {
 	pending []pendingClaim
 	loose   []declared.LooseClaim
 	notes   []string
+	// absent holds the NSGs that only the code has, and expected the rules that it has for
+	// another root's NSG, where the state has none. scopes gives both their subscription.
+	absent   []*declared.Group
+	expected []declared.LooseClaim
+	scopes   map[scope]bool
 
 	hcl *configuration // nil if there is none
 	// plan is an empty one unless isPlan, and owned is as [ownedRules] gives it.
@@ -58,7 +63,7 @@ func NewCollector() *Collector {
 	return &Collector{
 		named: map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
 		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &terraform.Plan{},
-		isPlanned: map[string]bool{},
+		isPlanned: map[string]bool{}, scopes: map[scope]bool{},
 	}
 }
 
@@ -94,6 +99,7 @@ func (c *Collector) AddBlock(address string) { c.hasBlock[address] = true }
 
 // AddObject implements [terraform.StateSink].
 func (c *Collector) AddObject(object terraform.StateObject) error {
+	c.addScope(object)
 	if object.IsLookup {
 		c.lookups = append(c.lookups, object)
 		return nil
@@ -165,6 +171,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 	s.IsPlan = c.isPlan
 	s.Loose = c.loose
 	s.Attachments = attachments
+	s.Absent = c.absent
 	if c.isPlan {
 		s.plan = c.plan
 	} else if c.hcl != nil {
@@ -225,9 +232,9 @@ func (c *Collector) place() {
 				fitting = append(fitting, g)
 			}
 		}
-		// A rule is expected only where its NSG is sure, and is not waiting for an apply itself.
+		// A rule is expected only where its NSG is sure.
 		if elsewhere {
-			p.Expected = p.Expected && identifies(p.Group) && len(p.refers) == 0
+			p.Expected = p.Expected && identifies(p.Group) && c.expectElsewhere(p)
 			p.InOwnGroup = len(p.refers) > 0
 			c.loose = append(c.loose, p.LooseClaim)
 		}
@@ -235,6 +242,10 @@ func (c *Collector) place() {
 		for _, g := range fitting {
 			give(g, p.Claim)
 		}
+	}
+	// These come last, so that no other claim is tied to a subscription that was only inferred.
+	for _, rule := range c.expected {
+		give(c.group(rule.Group), rule.Claim)
 	}
 }
 

@@ -128,7 +128,7 @@ func (c *configuration) droppedKind(address string) declared.Kind {
 // addExpected claims the instances of a rule's resource that the code surely has and the
 // state lacks. Such a rule is missing unless it is live.
 func (c *Collector) addExpected(r *tfconfig.Resource) {
-	if r.Kind() != tfconfig.KindRule || r.Type == tfconfig.AzAPIUpdateType || len(c.hasBlock) == 0 {
+	if r.Kind() != tfconfig.KindRule || r.Type == tfconfig.AzAPIUpdateType || c.NoState {
 		return
 	}
 	for _, in := range c.hcl.Supplied.Instances(r) {
@@ -140,11 +140,8 @@ func (c *Collector) addExpected(r *tfconfig.Resource) {
 			continue
 		}
 		c.hcl.settled[in.Address] = true
-		claim := declared.Claim{
-			PartialRule: rule.PartialRule, Origin: rule.Origin, Kind: declared.Unapplied, Expected: true,
-		}
 		c.pending = append(c.pending, pendingClaim{
-			LooseClaim: declared.LooseClaim{Claim: claim, Group: rule.Group}, refers: rule.GroupBlocks,
+			LooseClaim: declared.LooseClaim{Claim: expectedClaim(rule), Group: rule.Group}, refers: rule.GroupBlocks,
 		})
 	}
 }

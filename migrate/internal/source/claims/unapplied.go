@@ -26,25 +26,12 @@ func (c *Collector) addConfigured() {
 		}
 		for _, r := range resources {
 			c.addExpected(r)
-			c.noteAbsentGroups(r)
+			c.addAbsent(r)
 			c.addBlock(c.resourceClaimant(r))
 		}
 	}
 	for _, r := range resources {
 		c.addSwitchedOff(r)
-	}
-}
-
-// noteAbsentGroups names the NSGs that the code declares and the state lacks. No run looks for
-// those, and a refresh drops an NSG that was deleted by hand.
-func (c *Collector) noteAbsentGroups(r *tfconfig.Resource) {
-	if r.Kind() != tfconfig.KindGroup || r.Type == tfconfig.AzAPIUpdateType || len(c.groups) == 0 {
-		return
-	}
-	for _, in := range c.hcl.Supplied.Instances(r) {
-		if !in.Open && !c.hasInstance[in.Address] {
-			c.notes = append(c.notes, in.Address+" is not in the state: it is not applied yet, or was deleted in Azure")
-		}
 	}
 }
 

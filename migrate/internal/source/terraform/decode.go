@@ -107,7 +107,7 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 		return member(dec, "values", func() error { return shownState(dec, d.Plan.addPrior) })
 	case key == "planned_values":
 		return shownEntries(dec, func(e *entry) error {
-			d.plansOurs = d.plansOurs || !e.isData() && !hasPlaces(e.kind)
+			d.plansOurs = d.plansOurs || !e.isData() && !isSurrounding(e.kind)
 			return nil
 		})
 	}

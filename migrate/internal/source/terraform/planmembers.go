@@ -41,7 +41,7 @@ func (p *Plan) addPrior(e *entry, values markable) error {
 	if in := instanceOf(e.resource(), values); in.Group != nil || in.Rule != nil {
 		in.DependsOn = e.dependsOn
 		p.Prior = append(p.Prior, in)
-	} else if !hasPlaces(e.kind) {
+	} else if !isSurrounding(e.kind) {
 		p.Writers = append(p.Writers, Writer{in.Address, writesOf(e.kind, values)})
 	}
 	return nil

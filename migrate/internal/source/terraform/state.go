@@ -48,7 +48,7 @@ type entry struct {
 	repeated  bool // by count or for_each
 	// anyType makes a managed entry of every type wanted.
 	anyType bool
-	// lookups makes a data source of an NSG, a subnet or an interface wanted.
+	// lookups makes a resource group wanted, and a data source of an NSG, a subnet or an interface.
 	lookups bool
 }
 
@@ -60,6 +60,8 @@ func (e *entry) wanted() bool {
 	switch e.kind {
 	case "", tfconfig.GroupType, "azurerm_subnet", "azurerm_network_interface":
 		return managed || e.lookups && e.isData()
+	case tfconfig.ResourceGroupType:
+		return e.lookups || managed && e.anyType
 	case tfconfig.RuleType, awsRuleType,
 		tfconfig.AzAPIType, tfconfig.AzAPIUpdateType, tfconfig.AzAPIActionType:
 		return managed
@@ -231,7 +233,9 @@ type StateObject struct {
 	Writes  []Write
 	// Network is set for a resource that has subnets or interfaces.
 	Network *NetworkObject
-	// IsLookup is set for a data source, which declares nothing. It has a GroupID or a Network.
+	// Scope has the subscription and the resource group that the object is in, if the state shows them.
+	Scope nsg.ID
+	// IsLookup is set for a data source, which declares nothing.
 	IsLookup bool
 }
 
@@ -251,5 +255,14 @@ func stateObject(e *entry, values markable) StateObject {
 	if object.IsLookup {
 		object.Group = nil
 	}
+	object.Scope = object.GroupID
+	if in.Rule != nil {
+		object.Scope = in.Rule.Group()
+	} else if t, isTree := values.(*tree); isTree && t != nil {
+		object.Scope, _ = parseTarget(t.armID())
+	}
 	return object
 }
+
+// isSurrounding reports whether a type is read from a state although it writes no rule.
+func isSurrounding(kind string) bool { return hasPlaces(kind) || kind == tfconfig.ResourceGroupType }

@@ -86,7 +86,7 @@ func readStateInstance(dec *jsontext.Decoder, kind string) (stateInstance, error
 	switch {
 	case err != nil:
 		return in, err
-	case in.values == nil && hasPlaces(kind): // it says nothing about rules, so it stops no run
+	case in.values == nil && isSurrounding(kind): // it says nothing about rules, so it stops no run
 		return in, nil
 	case in.values == nil:
 		return in, &nsg.Error{

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -15,6 +16,9 @@ const (
 	AzAPIUpdateType = "azapi_update_resource"
 	AzAPIActionType = "azapi_resource_action"
 )
+
+// ResourceGroupType is read for the names and the subscription that it gives.
+const ResourceGroupType = "azurerm_resource_group"
 
 // Kind is what a resource is to us.
 type Kind int
@@ -103,4 +107,19 @@ func (c *Config) ConcernsGroups() bool {
 	ofGroupOrRule := func(i *Import) bool { return i.Type == GroupType || i.MayBeOfRule() }
 	return len(c.Missing) > 0 || slices.ContainsFunc(c.Imports, ofGroupOrRule) ||
 		slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.Actions), c.Resources()), (*Resource).MayWriteRules)
+}
+
+// Provider returns a text that is the same for resources that surely share a provider configuration.
+func (r *Resource) Provider() string {
+	name, _, _ := strings.Cut(r.Type, "_")
+	if a := r.Attr("provider"); a != nil {
+		reference, _ := hcl.AbsTraversalForExpr(a.Expr)
+		name += "." + step(reference, 1)
+	}
+	for call := r.Module.Call; call != nil; call = call.Parent.Call {
+		if call.Attr("providers") != nil {
+			return call.Address() + " " + name
+		}
+	}
+	return name
 }

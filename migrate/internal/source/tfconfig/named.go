@@ -9,8 +9,8 @@ import (
 // namedResources has every attribute of the types whose names a rule takes its
 // group from. With one missing, try would take a reference to it for a failure.
 var namedResources = map[string][]string{
-	GroupType:                {"id", "name", "resource_group_name", "location", "tags", "security_rule", "timeouts"},
-	"azurerm_resource_group": {"id", "name", "location", "tags", "managed_by", "timeouts"},
+	GroupType:         {"id", "name", "resource_group_name", "location", "tags", "security_rule", "timeouts"},
+	ResourceGroupType: {"id", "name", "location", "tags", "managed_by", "timeouts"},
 }
 
 // resource evaluates a reference to a resource or a data source. Only the names of those

@@ -56,7 +56,7 @@ var placeholders = map[string]string{"storage_account_name": "ACCOUNT", "contain
 func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 	byName := map[string]Environment{}
 	settings := map[string]map[string]string{}
-	for _, path := range f.valueFiles() {
+	for _, path := range valueFiles(f.dir) {
 		name := f.environmentName(path)
 		environment := byName[name]
 		values, _ := tfconfig.ReadBackendConfig(ctx, path)
@@ -95,15 +95,22 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 	return environments
 }
 
-// valueFiles returns the files under the folder that may be var-files or backend files.
+// VarFilesUnder returns the var-files under a root's folder that Terraform reads only if it is asked to.
+func VarFilesUnder(dir string) []string {
+	return slices.DeleteFunc(valueFiles(dir), func(path string) bool {
+		return !strings.HasSuffix(strings.TrimSuffix(path, ".json"), ".tfvars")
+	})
+}
+
+// valueFiles returns the files under a folder that may be var-files or backend files.
 // It leaves out other modules' folders, and what Terraform reads unasked.
-func (f *Folder) valueFiles() (files []string) {
-	_ = filepath.WalkDir(f.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == f.dir {
+func valueFiles(dir string) (files []string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == dir {
 			return nil //nolint:nilerr // a guess can do without a folder that cannot be listed
 		}
 		name := strings.TrimSuffix(entry.Name(), ".json")
-		isAutomatic := filepath.Dir(path) == filepath.Clean(f.dir) &&
+		isAutomatic := filepath.Dir(path) == filepath.Clean(dir) &&
 			(name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars"))
 		switch {
 		case entry.IsDir():

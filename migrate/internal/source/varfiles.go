@@ -1,0 +1,84 @@
+package source
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
+)
+
+// ReadOtherVarFiles returns a source for each var-file under a root that the run was not given.
+// Another environment may be applied with that file and share an NSG, so the rule names that it gives protect.
+func ReadOtherVarFiles(ctx context.Context, results []Result) []*declared.Source {
+	var given []string
+	for _, result := range results {
+		given = append(given, result.VarFiles...)
+	}
+	var sources []*declared.Source
+	isDone := map[string]bool{}
+	for i := range results {
+		result := &results[i]
+		if config, _ := result.Code(); config != nil && !isDone[result.Path] {
+			isDone[result.Path] = true
+			sources = append(sources, varFileSources(ctx, result.Path, &result.Source, given)...)
+		}
+	}
+	return sources
+}
+
+// varFileSources evaluates a root's code with each var-file under dir, except those that were given.
+func varFileSources(ctx context.Context, dir string, root *claims.Source, given []string) []*declared.Source {
+	config, run := root.Code()
+	if config == nil {
+		return nil
+	}
+	var sources []*declared.Source
+	var known map[namedRule]bool
+	for _, path := range tfrun.VarFilesUnder(dir) {
+		if slices.ContainsFunc(given, func(other string) bool { return paths.SameFile(other, path) }) {
+			continue
+		}
+		// Nobody named the file, and it may be encrypted or a pipeline's template.
+		variables, err := tfconfig.ReadVariables(dir, []string{path}, nil)
+		if err != nil {
+			continue
+		}
+		if known == nil {
+			known = namedRules(ctx, config, run)
+		}
+		source := &declared.Source{Name: dir + " (with " + path + ")", Path: dir, OnlyProtects: true}
+		rules, _ := claims.CodeRules(ctx, config, tfconfig.Run{Variables: variables.Over(run.Variables)})
+		for _, rule := range rules {
+			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
+				claim := declared.Claim{Origin: rule.Origin, Kind: declared.Unapplied}
+				claim.PartialRule = declared.Named(rule.Name)
+				source.Loose = append(source.Loose,
+					declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: len(rule.GroupBlocks) > 0})
+			}
+		}
+		sources = append(sources, source)
+	}
+	return sources
+}
+
+type namedRule struct {
+	group nsg.ID
+	name  string
+}
+
+// namedRules returns the rules that the run's own variables give. The root's source has placed
+// those already, and with its state, which knows their NSGs better.
+func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) map[namedRule]bool {
+	run.Workspace = ""
+	rules, _ := claims.CodeRules(ctx, config, run) // the error is the context's
+	named := make(map[namedRule]bool, len(rules))
+	for _, rule := range rules {
+		named[namedRule{rule.Group, rule.Name}] = true
+	}
+	return named
+}
