@@ -1,11 +1,13 @@
 package nsg
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"go4.org/netipx"
 )
 
@@ -33,6 +35,11 @@ func ParseAddresses(values ...string) Addresses {
 	if slices.ContainsFunc(values, isAny) {
 		return anyAddress
 	}
+	if len(values) == 1 {
+		if p, ok := parsePrefix(values[0]); ok && p.Addr().Is4() && !strings.HasSuffix(values[0], "/32") {
+			return onePrefix(p, values[0]) // IPv4 has no other spelling
+		}
+	}
 	var prefixes []netip.Prefix
 	var set addressSet
 	for _, v := range values {
@@ -55,6 +62,18 @@ func ParseAddresses(values ...string) Addresses {
 	set.names = slices.CompactFunc(set.names, strings.EqualFold)
 	set.values = append(set.values, set.names...)
 	return Addresses{&set}
+}
+
+// onePrefix makes the commonest set in one allocation.
+func onePrefix(p netip.Prefix, spelling string) Addresses {
+	one := new(struct {
+		addressSet
+		onlyValue [1]string
+		onlyRange [1]AddressRange
+	})
+	one.values = append(one.onlyValue[:0], spelling)
+	one.ranges = append(one.onlyRange[:0], AddressRange{p.Addr(), netipx.PrefixLastIP(p)})
+	return Addresses{&one.addressSet}
 }
 
 // add takes prefixes in ascending order.
@@ -125,7 +144,7 @@ func (a Addresses) Values() []string {
 
 // Equal reports whether both are the same set, however they were spelled.
 func (a Addresses) Equal(b Addresses) bool {
-	return a.Any() == b.Any() && slices.Equal(a.Ranges(), b.Ranges()) &&
+	return a.set == b.set || a.Any() == b.Any() && slices.Equal(a.Ranges(), b.Ranges()) &&
 		slices.EqualFunc(a.Names(), b.Names(), strings.EqualFold)
 }
 
@@ -133,6 +152,17 @@ func (a Addresses) String() string { return strings.Join(a.Values(), ",") }
 
 // MarshalJSON writes [Addresses.Values].
 func (a Addresses) MarshalJSON() ([]byte, error) { return json.Marshal(a.Values(), lenient) }
+
+// MarshalJSONTo is [Addresses.MarshalJSON] without a second encoder.
+func (a Addresses) MarshalJSONTo(e *jsontext.Encoder) error { return encodeList(e, a.Values()) }
+
+func encodeList(e *jsontext.Encoder, values []string) error {
+	err := e.WriteToken(jsontext.BeginArray)
+	for _, value := range values {
+		err = cmp.Or(err, e.WriteToken(jsontext.String(value)))
+	}
+	return cmp.Or(err, e.WriteToken(jsontext.EndArray))
+}
 
 // UnmarshalJSON reads a list of values as [ParseAddresses] does.
 func (a *Addresses) UnmarshalJSON(data []byte) error {

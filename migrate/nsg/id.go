@@ -18,7 +18,7 @@ type ID struct {
 // ParseID reads the ARM resource id of a group.
 func ParseID(s string) (ID, error) {
 	id, rest, ok := cutID(s)
-	if !ok || id.Subscription == "" || len(rest) > 0 {
+	if !ok || id.Subscription == "" || rest != "" {
 		return ID{}, &Error{
 			Message: fmt.Sprintf("%q is not the id of a network security group", s),
 			Hint:    "it has the form " + ID{"SUBSCRIPTION", "RESOURCE_GROUP", "NAME"}.String(),
@@ -31,25 +31,29 @@ func ParseID(s string) (ID, error) {
 // rule's group and name.
 func ParseRuleID(s string) (ID, string, error) {
 	id, rest, ok := cutID(s)
-	isRule := len(rest) == 2 && strings.EqualFold(rest[0], "securityRules") && rest[1] != ""
+	kind, name, _ := strings.Cut(rest, "/")
+	isRule := strings.EqualFold(kind, "securityRules") && name != "" && !strings.Contains(name, "/")
 	if !ok || id.Subscription == "" || !isRule {
 		return ID{}, "", fmt.Errorf("%q is not the id of a security rule", s)
 	}
-	return id, rest[1], nil
+	return id, name, nil
 }
 
-// cutID splits a resource id into a group and the segments below it.
-func cutID(s string) (id ID, rest []string, ok bool) {
-	p := strings.Split(strings.Trim(strings.TrimSpace(s), "/"), "/")
-	if len(p) < 8 ||
-		!strings.EqualFold(p[0], "subscriptions") ||
+// cutID splits a resource id into a group and the path below it.
+func cutID(s string) (id ID, rest string, ok bool) {
+	rest = strings.Trim(strings.TrimSpace(s), "/")
+	var p [8]string
+	for i := range p {
+		p[i], rest, _ = strings.Cut(rest, "/")
+	}
+	if !strings.EqualFold(p[0], "subscriptions") ||
 		!strings.EqualFold(p[2], "resourceGroups") ||
 		!strings.EqualFold(p[4], "providers") ||
 		!strings.EqualFold(p[5], "Microsoft.Network") ||
 		!strings.EqualFold(p[6], "networkSecurityGroups") {
-		return ID{}, nil, false
+		return ID{}, "", false
 	}
-	return ID{p[1], p[3], p[7]}, p[8:], p[3] != "" && p[7] != ""
+	return ID{p[1], p[3], p[7]}, rest, p[3] != "" && p[7] != ""
 }
 
 // String returns the ARM resource id.
@@ -76,7 +80,7 @@ func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
 // UnmarshalText is [ParseID], but it also reads back an id that has no subscription.
 func (id *ID) UnmarshalText(text []byte) (err error) {
-	if parsed, rest, ok := cutID(string(text)); ok && len(rest) == 0 {
+	if parsed, rest, ok := cutID(string(text)); ok && rest == "" {
 		*id = parsed
 		return nil
 	}

@@ -52,8 +52,8 @@ func (in *groupJSON[R]) showsAttachments() bool {
 }
 
 type ruleJSON struct {
-	Name string `json:"name"`
-	ruleFields
+	Name       string      `json:"name"`
+	Flat       *ruleFields `json:",embed"`
 	Properties *ruleFields `json:"properties"`
 }
 
@@ -176,10 +176,7 @@ func (in *ruleJSON) rule() (Rule, error) {
 	if in == nil || strings.TrimSpace(in.Name) == "" {
 		return Rule{}, errors.New("a rule has no name")
 	}
-	f := &in.ruleFields
-	if in.Properties != nil {
-		f = in.Properties
-	}
+	f := cmp.Or(in.Properties, in.Flat, &ruleFields{})
 	// Azure takes no rule with an empty side, so an empty one is in a field that is missing or not
 	// known here. It gets a stand-in name, or it would pass for a side that matches nothing.
 	var unread Fields

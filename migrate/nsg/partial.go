@@ -28,6 +28,9 @@ func (p PartialRule) IsWhole() bool { return p.Known == AllFields }
 // Fill takes the fields that p lacks from another copy of the rule, with their marks.
 func (p PartialRule) Fill(from PartialRule) PartialRule {
 	taken := from.Known &^ p.Known
+	if taken == 0 {
+		return p
+	}
 	p.Rule = p.With(taken, from.Rule)
 	p.Known |= taken
 	p.Sensitive |= from.Sensitive & taken

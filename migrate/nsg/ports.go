@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // PortRange is the ports from First to Last, both included.
@@ -35,7 +36,7 @@ func ParsePorts(values ...string) Ports {
 	if slices.ContainsFunc(values, isAny) {
 		return anyPort
 	}
-	var ranges []PortRange
+	ranges := make([]PortRange, 0, 4) // on the stack
 	var names []string
 	for _, v := range values {
 		if v = strings.TrimSpace(v); v == "" {
@@ -57,10 +58,10 @@ func ParsePorts(values ...string) Ports {
 
 // PortsOf returns the union of the ranges.
 func PortsOf(ranges ...PortRange) Ports {
-	ranges = slices.Clone(ranges)
-	slices.SortFunc(ranges, func(a, b PortRange) int { return cmp.Compare(a.First, b.First) })
-	merged := ranges[:0]
-	for _, r := range ranges {
+	sorted := append([]PortRange(nil), ranges...)
+	slices.SortFunc(sorted, func(a, b PortRange) int { return cmp.Compare(a.First, b.First) })
+	merged := sorted[:0]
+	for _, r := range sorted {
 		if n := len(merged) - 1; n >= 0 && int(r.First) <= int(merged[n].Last)+1 {
 			merged[n].Last = max(merged[n].Last, r.Last)
 		} else {
@@ -106,13 +107,13 @@ func (p Ports) Names() []string {
 
 // Equal reports whether both hold the same ports, however they were spelled.
 func (p Ports) Equal(q Ports) bool {
-	return slices.Equal(p.Ranges(), q.Ranges()) && slices.Equal(p.Names(), q.Names())
+	return p.set == q.set || slices.Equal(p.Ranges(), q.Ranges()) && slices.Equal(p.Names(), q.Names())
 }
 
-// Values returns the canonical spelling, one element for each range.
+// Values returns the canonical spelling, one element for each range. Do not change the slice.
 func (p Ports) Values() []string {
 	if p.Any() {
-		return []string{"*"}
+		return anyAddress.Values()
 	}
 	values := make([]string, 0, len(p.Ranges())+len(p.Names()))
 	for _, r := range p.Ranges() {
@@ -125,6 +126,9 @@ func (p Ports) String() string { return strings.Join(p.Values(), ",") }
 
 // MarshalJSON writes [Ports.Values].
 func (p Ports) MarshalJSON() ([]byte, error) { return json.Marshal(p.Values(), lenient) }
+
+// MarshalJSONTo is [Ports.MarshalJSON] without a second encoder.
+func (p Ports) MarshalJSONTo(e *jsontext.Encoder) error { return encodeList(e, p.Values()) }
 
 // UnmarshalJSON reads a list of values as [ParsePorts] does.
 func (p *Ports) UnmarshalJSON(data []byte) error {

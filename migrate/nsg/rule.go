@@ -53,7 +53,12 @@ func parseProtocol(s string) Protocol {
 	if isAny(s) {
 		return AnyProtocol
 	}
-	return canonicalCase(Protocol(strings.ToLower(s)), TCP, UDP, ICMP, ESP, AH)
+	for _, known := range []Protocol{TCP, UDP, ICMP, ESP, AH} {
+		if strings.EqualFold(s, string(known)) {
+			return known
+		}
+	}
+	return Protocol(strings.ToLower(s))
 }
 
 // Rule is a security rule in canonical values.

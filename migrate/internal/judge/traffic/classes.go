@@ -92,14 +92,14 @@ var publicLine = addressLine{netip.IPv4Unspecified(), netip.IPv6Unspecified()}.
 	cutAt(nsg.PublicAddresses().Ranges()).sorted()
 
 func cutAddresses(rules []nsg.Rule, of func(*nsg.Rule) nsg.Addresses) addressLine {
-	var ranges []nsg.AddressRange
+	line := slices.Clip(publicLine) // so the first cut copies it
 	for i := range rules {
-		ranges = append(ranges, of(&rules[i]).Ranges()...)
+		line = line.cutAt(of(&rules[i]).Ranges())
 	}
-	if len(ranges) == 0 {
+	if len(line) == len(publicLine) {
 		return publicLine
 	}
-	return append(make(addressLine, 0, len(publicLine)+2*len(ranges)), publicLine...).cutAt(ranges).sorted()
+	return line.sorted()
 }
 
 func (l addressLine) cutAt(ranges []nsg.AddressRange) addressLine {

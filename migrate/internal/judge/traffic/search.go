@@ -204,7 +204,7 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 			break
 		}
 		ahead.addBefore(list, i)
-		solveRest := func(inner *state) *Witness { return q.solve(next+1, inner, ahead) }
+		solveRest := func(inner state) *Witness { return q.solve(next+1, &inner, ahead) }
 		if w := q.enter(0, i, *st, solveRest); w != nil {
 			return w
 		}
@@ -226,12 +226,12 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 
 // enter calls visit with each least way for flows of st to match rule i in the
 // dimensions from d on: by its own values, or by being in one of its sets.
-func (q *search) enter(d, i int, st state, visit func(*state) *Witness) *Witness {
+func (q *search) enter(d, i int, st state, visit func(state) *Witness) *Witness {
 	for d < dims && q.spansRegion(&st, i, d, st.region[d]) {
 		d++
 	}
 	if d == dims {
-		return visit(&st)
+		return visit(st)
 	}
 	q.work += stepCost
 	b := &q.boxes[i]
