@@ -18,9 +18,11 @@ import (
 func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	// byName is keyed without the subscription, which a plan may not know.
 	byName := map[nsg.ID][]*classify.Input{}
+	hasStray := make([]bool, len(inputs))
+	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) { hasStray[i] = d.claims().HasStray(inputs[i].Live) })
 	for i := range inputs {
 		input := &inputs[i]
-		if d.claims().HasStray(input.Live) {
+		if hasStray[i] {
 			key := declared.NameKey(input.Live.ID)
 			byName[key] = append(byName[key], input)
 			input.Owner.History.Gap = "no Terraform code was read for this NSG"

@@ -7,17 +7,18 @@ package main
 
 import (
 	"context"
+	"math"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"syscall"
 )
 
 func main() {
-	// An estate's rules stay in memory to the end, so by default half of the peak
-	// would be garbage. Collecting sooner costs a few percent of the time.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(60)
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		paceCollector()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal ends the run in good order, and a second one at once.
@@ -25,4 +26,29 @@ func main() {
 	// A reader that has gone away must be an error to report, not a sudden death.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:]))
+}
+
+// softLimit is the memory in which the audit of a large estate should fit.
+const softLimit = 256 << 20
+
+// paceCollector lets the heap grow fourfold between collections, up to the soft limit. An estate's
+// rules stay in memory to the end, so frequent collections would find little.
+func paceCollector() {
+	debug.SetGCPercent(300)
+	debug.SetMemoryLimit(softLimit)
+	watchHeap(struct{}{})
+}
+
+// watchHeap runs after each collection. Once the run needs more than the soft limit, it lifts
+// the limit and lets the heap grow by 60%. At Go's default, half of the peak would be garbage.
+func watchHeap(struct{}) {
+	const percent = 60
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	if live[0].Value.Uint64()*(100+percent)/100 < softLimit {
+		runtime.AddCleanup(new(*int), watchHeap, struct{}{})
+		return
+	}
+	debug.SetGCPercent(percent)
+	debug.SetMemoryLimit(math.MaxInt64)
 }

@@ -58,7 +58,7 @@ func ParsePorts(values ...string) Ports {
 
 // PortsOf returns the union of the ranges.
 func PortsOf(ranges ...PortRange) Ports {
-	sorted := append([]PortRange(nil), ranges...)
+	sorted := append([]PortRange(nil), ranges...) // slices.Clone would move ranges to the heap
 	slices.SortFunc(sorted, func(a, b PortRange) int { return cmp.Compare(a.First, b.First) })
 	merged := sorted[:0]
 	for _, r := range sorted {

@@ -4,6 +4,7 @@ package parallel
 import (
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -14,15 +15,17 @@ import (
 // would end the process with Go's exit code 2, which means "found something".
 func For(n, limit int, do func(i int)) {
 	var calls errgroup.Group
-	calls.SetLimit(limit)
-	for i := range n {
+	var started atomic.Int64
+	for range min(n, limit) {
 		calls.Go(func() (panicked error) {
 			defer func() {
 				if cause := recover(); cause != nil {
 					panicked = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 				}
 			}()
-			do(i)
+			for i := started.Add(1); i <= int64(n); i = started.Add(1) {
+				do(int(i - 1))
+			}
 			return nil
 		})
 	}

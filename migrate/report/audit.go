@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -137,7 +136,6 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 
 // Failures returns an error for each cause that kept something from being read or written.
 func (r *Report) Failures() (errs []error) {
-	l := r.newLayout(terminal)
 	d := &digest{}
 	for _, f := range r.Errors {
 		d.addFailure(place{}, f)
@@ -147,8 +145,11 @@ func (r *Report) Failures() (errs []error) {
 			d.addFailure(place{Subject: s.Name}, sourceFailure(s))
 		}
 	}
-	for _, g := range r.Groups {
-		addGroup(d, place{NSG: cmp.Or(l.places[g].NSG, g.ID.Name)}, g, nil)
+	if slices.ContainsFunc(r.Groups, func(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Failed }) {
+		names := Names(r.Groups)
+		for _, g := range r.Groups {
+			addGroup(d, place{NSG: names[g.ID]}, g, nil)
+		}
 	}
 	for _, t := range d.topics {
 		for _, e := range t.Entries {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -26,35 +28,25 @@ const jsonIndent = "  "
 // With jsonOptions the same value gives the same bytes, and a nil list comes out empty.
 var jsonOptions = json.JoinOptions(
 	json.Deterministic(true), jsontext.WithIndent(jsonIndent), jsontext.AllowInvalidUTF8(true),
-	// These give what the types' own methods do, without a second encoder for each of a rule's four lists.
-	json.WithMarshalers(json.JoinMarshalers(
-		json.MarshalToFunc(func(e *jsontext.Encoder, a *nsg.Addresses) error { return encodeList(e, a.Values()) }),
-		json.MarshalToFunc(func(e *jsontext.Encoder, p *nsg.Ports) error { return encodeList(e, p.Values()) }),
-		json.MarshalToFunc(encodeFinding),
-	)),
 )
 
-// encodeFinding puts the command and the snippet into "hint" too, which scripts show as it is.
-func encodeFinding(e *jsontext.Encoder, f *nsg.Finding) error {
-	type plainFinding nsg.Finding
-	whole := plainFinding(*f)
-	whole.Hint = f.FullHint()
-	return json.MarshalEncode(e, &whole)
+// withFullHint puts the command and the snippet into "hint" too, which scripts show as it is.
+func withFullHint(f nsg.Finding) nsg.Finding {
+	f.Hint = f.FullHint()
+	return f
 }
 
-func encodeList(e *jsontext.Encoder, values []string) error {
-	err := e.WriteToken(jsontext.BeginArray)
-	for _, value := range values {
-		err = cmp.Or(err, e.WriteToken(jsontext.String(value)))
-	}
-	return cmp.Or(err, e.WriteToken(jsontext.EndArray))
+func encodeFinding(e *jsontext.Encoder, f *nsg.Finding) error {
+	type plainFinding nsg.Finding
+	return json.MarshalEncode(e, plainFinding(withFullHint(*f)))
 }
 
 func writeJSON(w io.Writer, result Result, _ Style) error { return result.encodeJSON(w) }
 
 // encodeValue writes one JSON document.
 func encodeValue(w io.Writer, v any) error {
-	return json.MarshalEncode(jsontext.NewEncoder(jsonEscaper{w}, jsonOptions), v, jsonOptions)
+	fullHints := json.WithMarshalers(json.MarshalToFunc(encodeFinding))
+	return json.MarshalEncode(jsontext.NewEncoder(jsonEscaper{w}, jsonOptions), v, jsonOptions, fullHints)
 }
 
 // encodeJSON writes the same bytes as [encodeValue] would. The NSGs are nearly all of a
@@ -108,7 +100,10 @@ func writeJSONGroups(out *bufio.Writer, groups []*migrate.GroupPlan) error {
 func encodeGroup(b *bytes.Buffer, groups []*migrate.GroupPlan, i int) error {
 	const indent = jsonIndent + jsonIndent
 	b.WriteString("\n" + indent)
-	err := json.MarshalWrite(jsonEscaper{b}, groups[i], jsonOptions, jsontext.WithIndentPrefix(indent))
+	// With a marshaler for findings, the encoder would look up the type of every field of every rule.
+	group := *groups[i]
+	group.Findings = lists.Map(group.Findings, withFullHint)
+	err := json.MarshalWrite(jsonEscaper{b}, &group, jsonOptions, jsontext.WithIndentPrefix(indent))
 	if i < len(groups)-1 {
 		b.WriteString(",")
 	} else {
@@ -132,7 +127,7 @@ func escapeJSON(text []byte) []byte {
 	if bytes.IndexByte(text, '#') >= 0 {
 		text = bracketCommand.ReplaceAll(text, []byte(`$1\u005b`))
 	}
-	if !slices.ContainsFunc(text, func(b byte) bool { return b > '~' }) {
+	if isASCII(text) && bytes.IndexByte(text, '\x7f') < 0 {
 		return text
 	}
 	escaped := make([]byte, 0, len(text))
@@ -146,4 +141,13 @@ func escapeJSON(text []byte) []byte {
 		}
 	}
 	return escaped
+}
+
+// isASCII tests eight bytes at a time, since a large report has tens of megabytes.
+func isASCII(text []byte) bool {
+	var bits uint64
+	for ; len(text) >= 8; text = text[8:] {
+		bits |= binary.LittleEndian.Uint64(text)
+	}
+	return bits&0x8080808080808080 == 0 && !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
 }

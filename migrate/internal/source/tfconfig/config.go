@@ -226,6 +226,9 @@ func StripKeys(address string) string {
 	if !strings.Contains(address, "[") {
 		return address
 	}
+	if block, key, _ := strings.Cut(address, "["); strings.Index(key, "]") == len(key)-1 {
+		return block // only the last part has a key
+	}
 	var out strings.Builder
 	inKey, quoted := false, false
 	for i := 0; i < len(address); i++ {
