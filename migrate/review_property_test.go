@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,79 +11,160 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git/gittest"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// ownedRules is one NSG: its live rules, and the ones among them that standalone resources own.
-type ownedRules struct{ live, declared specs }
+// ownedRules is one NSG: its live rules, and the rules that its code declares.
+type ownedRules struct {
+	live, declared specs
+	isInline       bool
+}
 
-// randomApply returns an NSG before and after an apply that succeeds, and the plan's changes to rules.
-func randomApply(random *rand.Rand) (before, after ownedRules, changes []string) {
+func (o ownedRules) folder(t *testing.T) string {
+	source := tfSource{mirror: o.live, groupBody: fmt.Sprintf("name = %q\nresource_group_name = \"demo-rg\"\n", demoID.Name)}
+	if !o.isInline {
+		source.standalone = o.declared
+		return source.folder(t)
+	}
+	for _, spec := range o.declared {
+		source.groupBody += "security_rule {" + asArguments(spell(tfRuleFields, spec)) + "\n}\n"
+	}
+	return source.folder(t)
+}
+
+// randomApply returns an NSG before and after an apply that succeeds, and the plan's changes to standalone rules.
+func randomApply(random *rand.Rand, wasInline, isInline bool) (before, after ownedRules, changes []string) {
+	before.isInline = wasInline
+	after.isInline = isInline
 	pick := func(values ...string) string { return values[random.IntN(len(values))] }
 	priorities := random.Perm(12)
 	newSpec := func(name string, priority int) string {
 		return fmt.Sprintf("%s %d %s %s from=%s", name, 100+priority, pick("allow", "allow", "deny"),
 			pick("22", "443", "20-25", "1-1000"), pick("*", "Internet", "AzureCloud", "198.51.100.0/24", "10.0.0.0/8", "11.0.0.0/8", "12.0.0.0/8"))
 	}
+	for i := range 2 + random.IntN(5) {
+		name := fmt.Sprint("r", i)
+		old := newSpec(name, priorities[2*i])
+		fresh := newSpec(name, priorities[2*i+1])
+		edit := pick("none", "none", "add", "add", "change", "drift", "remove", "forget", "adopt", "by hand", "by hand", "kept")
+		if edit == "by hand" || edit == "kept" {
+			old = strings.Replace(old, "r", strings.Fields(edit)[0], 1)
+		}
+		// Each is empty if there is no such rule.
+		live := old
+		wasDeclared := old
+		isDeclared := fresh
+		switch edit {
+		case "by hand", "kept":
+			wasDeclared = ""
+			isDeclared = ""
+		case "none":
+			isDeclared = old
+		case "drift":
+			wasDeclared = fresh
+		case "adopt":
+			wasDeclared = ""
+			isDeclared = old
+		case "add":
+			live = ""
+			wasDeclared = ""
+		case "remove", "forget":
+			isDeclared = ""
+		}
+		hadResource := wasDeclared != "" && !wasInline
+		hasResource := isDeclared != "" && !isInline
+		final := cmp.Or(isDeclared, live)
+		switch {
+		case hasResource:
+			changes = append(changes, ruleChangeJSON(len(after.declared), live, isDeclared, "", live != "" && !hadResource))
+		case hadResource && edit == "remove":
+			changes = append(changes, ruleChangeJSON(10+i, live, "", "delete", false))
+			final = ""
+		case hadResource:
+			changes = append(changes, ruleChangeJSON(10+i, live, "", "forget", false))
+		}
+		before.live = appendRule(before.live, live)
+		before.declared = appendRule(before.declared, wasDeclared)
+		after.live = appendRule(after.live, final)
+		after.declared = appendRule(after.declared, isDeclared)
+	}
+	if after.enforcesInline() {
+		after.live = after.declared
+	}
+	return before, after, changes
+}
+
+func (o ownedRules) enforcesInline() bool { return o.isInline && len(o.declared) > 0 }
+
+func appendRule(rules specs, spec string) specs {
+	if spec == "" {
+		return rules
+	}
+	return append(rules, spec)
+}
+
+// ruleChangeJSON is the change to a standalone rule. An empty action follows from the two sides.
+func ruleChangeJSON(label int, before, after, action string, isImported bool) string {
 	values := func(spec string) string {
 		if spec == "" {
 			return "null"
 		}
 		return fmt.Sprintf(`{"resource_group_name":"demo-rg","network_security_group_name":%q,%s}`, demoID.Name, spell(tfRuleFields, spec))
 	}
-	for i := range 2 + random.IntN(5) {
-		name := fmt.Sprint("r", i)
-		old := newSpec(name, priorities[2*i])
-		fresh := newSpec(name, priorities[2*i+1])
-		action := pick("no-op", "no-op", "create", "create", "update", "delete", "forget", "import", "by hand", "by hand", "kept")
-		importing := ""
-		switch action {
-		case "by hand", "kept":
-			old = strings.Replace(old, "r", strings.Fields(action)[0], 1)
-			before.live = append(before.live, old)
-			after.live = append(after.live, old)
-			continue
-		case "no-op":
-			fresh = old
-		case "import":
-			fresh = old
-			action = "no-op"
-			importing = `"importing":{"id":"x"},`
-		case "create":
-			old = ""
-		case "forget":
-			after.live = append(after.live, old)
-			fresh = ""
-		case "delete":
-			fresh = ""
-		}
-		if old != "" {
-			before.live = append(before.live, old)
-		}
-		if old != "" && importing == "" {
-			before.declared = append(before.declared, old)
-		}
-		if fresh != "" {
-			after.live = append(after.live, fresh)
-			after.declared = append(after.declared, fresh)
-		}
-		changes = append(changes, fmt.Sprintf(
-			`{"address":"azurerm_network_security_rule.%s","mode":"managed","type":"azurerm_network_security_rule","name":%[1]q,`+
-				`"change":{"actions":[%q],%s"before":%s,"after":%s}}`, name, action, importing, values(old), values(fresh)))
+	switch {
+	case action != "":
+	case before == "":
+		action = "create"
+	case before == after:
+		action = "no-op"
+	default:
+		action = "update"
 	}
-	return before, after, changes
+	importing := ""
+	if isImported {
+		importing = `"importing":{"id":"x"},`
+	}
+	return fmt.Sprintf(`{"address":"azurerm_network_security_rule.r%d","mode":"managed","type":"azurerm_network_security_rule",`+
+		`"name":"r%[1]d","change":{"actions":[%q],%s"before":%s,"after":%s}}`, label, action, importing, values(before), values(after))
 }
 
-// planJSON adds the NSG's own resource, which mirrors the live rules, to changes of rules.
-func planJSON(live specs, changes []string) string {
-	var mirror []string
-	for _, spec := range live {
-		mirror = append(mirror, "{"+spell(tfRuleFields, spec)+"}")
+// planJSON adds the NSG's own resource, which mirrors the live rules, to the changes of standalone rules.
+func planJSON(before, after ownedRules, changes []string) string {
+	values := func(rules specs) string {
+		var mirror []string
+		for _, spec := range rules {
+			mirror = append(mirror, "{"+spell(tfRuleFields, spec)+"}")
+		}
+		return fmt.Sprintf(`{"id":%q,"name":%q,"resource_group_name":"demo-rg","security_rule":[%s]}`, demoID, demoID.Name, strings.Join(mirror, ","))
 	}
-	group := fmt.Sprintf(`{"id":%q,"name":%q,"resource_group_name":"demo-rg","security_rule":[%s]}`, demoID, demoID.Name, strings.Join(mirror, ","))
-	changes = append(changes, `{"address":"azurerm_network_security_group.main","mode":"managed","type":"azurerm_network_security_group",`+
-		`"name":"main","change":{"actions":["no-op"],"before":`+group+`,"after":`+group+`}}`)
-	return `{"format_version":"1.2","resource_changes":[` + strings.Join(changes, ",") + `]}`
+	nsgChange := func(action string, from, to specs) string {
+		return `{"address":"azurerm_network_security_group.main","mode":"managed","type":"azurerm_network_security_group",` +
+			`"name":"main","change":{"actions":["` + action + `"],"before":` + values(from) + `,"after":` + values(to) + `}}`
+	}
+	if after.enforcesInline() && !slices.Equal(before.live, after.declared) {
+		changes = append(changes, nsgChange("update", before.live, after.declared))
+	} else {
+		changes = append(changes, nsgChange("no-op", before.live, before.live))
+	}
+	drift := ""
+	if before.enforcesInline() { // the state has the rules of the last apply
+		drift = nsgChange("update", before.declared, before.live)
+	}
+	return `{"format_version":"1.2","resource_drift":[` + drift + `],"resource_changes":[` + strings.Join(changes, ",") + `]}`
+}
+
+// editedRepository commits the code of one folder, and leaves the code of another as an edit to it.
+func editedRepository(t *testing.T, committed, edited string) string {
+	code := func(dir string) map[string]string {
+		text, err := os.ReadFile(filepath.Join(dir, "main.tf"))
+		noError(t, err)
+		return map[string]string{"main.tf": string(text)}
+	}
+	repository := gittest.New(t)
+	repository.Commit("Add the NSG", code(committed))
+	repository.Write(code(edited))
+	return repository.Dir
 }
 
 // problemsOf returns the errors and warnings by code, subject and first rule. A refusal is left out,
@@ -99,20 +181,44 @@ func problemsOf(findings []nsg.Finding) map[string]bool {
 
 // The gate on a pull request predicts the nightly audit.
 func TestReviewReportsWhatAuditNewlyReports(t *testing.T) {
+	always := []string{"shadowed", "broken-contract"}
+	withLeftovers := append([]string{"exposed", "overrides-declared"}, always...)
+	for _, c := range []applyStyle{
+		{name: "standalone", codes: withLeftovers},
+		{name: "inline", wasInline: true, isInline: true, codes: always},
+		{name: "inline to standalone", wasInline: true, codes: withLeftovers},
+		{name: "standalone to inline", isInline: true, codes: always},
+	} {
+		t.Run(c.name, c.compareReviewWithAudit)
+	}
+}
+
+// applyStyle says how the rules are declared before and after an apply.
+type applyStyle struct {
+	name                string
+	wasInline, isInline bool
+	// codes must each be newly reported by some audit.
+	codes []string
+}
+
+func (style applyStyle) compareReviewWithAudit(t *testing.T) {
 	policy := policyOf("keep=kept*")
 	policy.Contracts = []migrate.Contract{contract("allow 443 198.51.100.7"), contract("deny 25 203.0.113.0/24")}
 	policy.Contracts[1].Name = "d"
 	audit := func(e ownedRules) (dir string, findings []nsg.Finding) {
-		dir = tfSource{standalone: e.declared, mirror: e.live}.folder(t)
+		dir = e.folder(t)
 		return dir, planUnder(t, policy, loaded(t, dir), e.live).Groups[0].Findings
 	}
 	seen := map[string]int{}
-	for seed := range seeds(t, "NSGTIDY_PROPERTY_SEEDS", 120) {
-		before, after, changes := randomApply(rand.New(rand.NewPCG(uint64(seed), 2)))
-		_, earlier := audit(before)
+	for seed := range seeds(t, "NSGTIDY_PROPERTY_SEEDS", 80) {
+		before, after, changes := randomApply(rand.New(rand.NewPCG(uint64(seed), 2)), style.wasInline, style.isInline)
+		earlierDir, earlier := audit(before)
 		dir, later := audit(after)
+		if before.enforcesInline() && !after.enforcesInline() { // no plan shows which rules were inline
+			dir = editedRepository(t, earlierDir, dir)
+		}
 		plan := filepath.Join(dir, "plan.json")
-		noError(t, os.WriteFile(plan, []byte(planJSON(before.live, changes)), 0o600))
+		noError(t, os.WriteFile(plan, []byte(planJSON(before, after, changes)), 0o600))
 		groups, err := migrate.Review(t.Context(), plan, migrate.ReviewOptions{Dir: dir, Policy: policy})
 		noError(t, err)
 
@@ -130,11 +236,11 @@ func TestReviewReportsWhatAuditNewlyReports(t *testing.T) {
 			}
 			seen[strings.Fields(problem)[0]]++
 			if !problemsOf(reviewed)[problem] {
-				t.Errorf("seed %d: the review lacks %s\nbefore: %q\nafter:  %q\nreview: %v", seed, problem, before, after, problemsOf(reviewed))
+				t.Errorf("seed %d: the review lacks %s\nbefore: %+v\nafter:  %+v\nreview: %v", seed, problem, before, after, problemsOf(reviewed))
 			}
 		}
 	}
-	for _, code := range []string{"shadowed", "exposed", "overrides-declared", "broken-contract"} {
+	for _, code := range style.codes {
 		if seen[code] == 0 {
 			t.Errorf("no audit newly reported %s, so the run shows too little: %v", code, seen)
 		}

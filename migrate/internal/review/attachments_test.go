@@ -151,6 +151,9 @@ func TestServices(t *testing.T) {
 
 		{"Bastion gets a group that suits it", plan{live(bastion...), newSubnet, onNewSubnet}, "", ""},
 		{"or one that does not", plan{live(bastion[0]), newSubnet, onNewSubnet}, "blocks-service", "denies inbound tcp/443 from GatewayManager, which Azure Bastion needs"},
+		{name: "or one whose rules are not placed yet", want: "add manager; not-checked; live-rules-unseen; not-checked; not-checked", plan: plan{
+			live(bastion[0]), newSubnet, onNewSubnet, creates("m", manager).unknown("network_security_group_name"),
+		}},
 		{"a deny-all cuts its probes", with(denyAll), "add deny-all; blocks-service", "tcp/443 from AzureLoadBalancer, inbound tcp/5701,8080 from VirtualNetwork"},
 		{"a deny of the internet", with(out("no", 200, "*", "Internet").with("access", "Deny")), "add no; blocks-service", "tcp/443 to AzureCloud, outbound tcp/80 to Internet"},
 		{"a deny of one address", with(out("no", 200, "*", "203.0.113.7").with("access", "Deny")), "add no", ""},
@@ -163,6 +166,11 @@ func TestLocks(t *testing.T) {
 	reviewAll(t, []scenario{
 		{"a deletion", plan{live(a), deletes("a", a), unchanged(kind, lock(groupID+"g", "CanNotDelete"))}, "remove a; lock-refuses", addressA},
 		{"a write", plan{live(), creates("a", a), unchanged(kind, lock(groupID+"g", "CanNotDelete"))}, "add a", ""},
+		{name: "a rule that comes from another NSG", want: "add a; remove a", plan: plan{
+			live(), entry(groupType, "h", "no-op", holding("h", a), holding("h", a)),
+			standalone("a", "delete,create", a.with("resource_group_name", "rg", "network_security_group_name", "h"), a),
+			unchanged(kind, lock(groupID+"g", "CanNotDelete")),
+		}},
 		{"a write under ReadOnly", plan{live(), creates("a", a), unchanged(kind, lock(resourceGroup, "ReadOnly"))}, "add a; lock-refuses", ""},
 		{"another group's lock", plan{live(a), deletes("a", a), unchanged(kind, lock(groupID+"g2", "ReadOnly"))}, "remove a", ""},
 		{"a lock that goes", plan{live(a), deletes("a", a), entry(kind, "l", "delete", lock(groupID+"g", "ReadOnly"), nil)}, "remove a", ""},

@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -24,6 +25,14 @@ func driftOf(p *terraform.Plan) drift {
 		}
 	}
 	return d
+}
+
+// mayHaveBeenInline reports whether the NSG's block may have declared a live rule before this plan. No plan
+// shows that. But inline rules cannot last beside standalone rules, and the state has each that was applied.
+func (n *nsgPlan) mayHaveBeenInline(r *rule) bool {
+	recorded, drifted := n.in.drift[n.address()]
+	isRecorded := slices.ContainsFunc(recorded, func(other *rule) bool { return other.key == r.key })
+	return !n.hadStandalone() && (!drifted || isRecorded)
 }
 
 var revertsDrift = kind(check.Kind{

@@ -19,12 +19,25 @@ import (
 // ownership holds each rule as an audit would classify it.
 type ownership map[*rule]*classify.Rule
 
-// ownershipOf classifies the live or the final rules. isOwned is asked about the rules of standalone resources.
-func (n *nsgPlan) ownershipOf(rules []*rule, isOwned func(*rule) bool) ownership {
+// classifyRules returns the ownership of the live rules and of the final rules.
+func classifyRules(n *nsgPlan) (before, after ownership) {
+	var inline map[string]*rule
+	if n.enforcesInline() {
+		inline = byName(n.inline)
+	}
+	before = ownershipOf(n, n.live, func(r *rule) bool {
+		return r.owner != nil && !r.owner.Importing || inline[r.key] != nil && n.mayHaveBeenInline(r)
+	})
+	after = ownershipOf(n, n.final, func(r *rule) bool {
+		return r.owner != nil && (r == r.owner.after || r.owner.keeps()) || inline[r.key] != nil
+	})
+	return before, after
+}
+
+func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownership {
 	input := classify.Input{
 		Live: nsg.Group{ID: n.id}, Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy,
 	}
-	inline := byName(n.inline)
 	// As in an audit, the mirror counts as declared only if nothing else is.
 	mirrorCounts := n.own != nil && n.verdict.Enforcement == declared.EnforcementUnknown && len(n.standalone) == 0
 	for _, r := range rules {
@@ -35,7 +48,7 @@ func (n *nsgPlan) ownershipOf(rules []*rule, isOwned func(*rule) bool) ownership
 		if mirrorCounts {
 			claim.Kind = declared.Mirrored
 		}
-		if mirrorCounts || r.owner != nil && isOwned(r) || n.enforcesInline() && inline[r.key] != nil {
+		if mirrorCounts || isDeclared(r) {
 			input.Owner.Claims = append(input.Owner.Claims, claim)
 		}
 	}
@@ -141,7 +154,11 @@ func (t transition) judge(change *check.Change) []nsg.Finding {
 	change.Cause = check.Apply
 	change.When = "After the apply"
 	change.IsSecret = t.isSecret
-	findings, _ := check.Judge(change) // the comparison of traffic tells of a work limit
+	findings, err := check.Judge(change)
+	if err != nil {
+		message := "The search for exposed, shadowed and overridden rules is incomplete: " + err.Error() + "."
+		findings = append(findings, notChecked.New(message, "Simplify the rules that overlap."))
+	}
 	return findings
 }
 

@@ -24,8 +24,9 @@ var staysLive = kind(check.Kind{
 	Code: "stays-live", Severity: nsg.SeverityWarning,
 	Title: "Rules that the HCL no longer has stay live",
 	Meaning: "With no inline rule left, the provider leaves an NSG's rules alone, so removing the last one deletes " +
-		"nothing. It is a warning if a `dynamic` block or a null `security_rule` gives no rules, or if Git " +
-		"shows that the rule was inline. Otherwise it is a note, since the rules may be another configuration's.",
+		"nothing. Nor does a move to standalone rules that leaves one out. It is a warning if a `dynamic` block or " +
+		"a null `security_rule` gives no rules, or if Git shows that the rule was inline. It is a note otherwise, " +
+		"and for a rule that was added outside Terraform or stands beside older standalone rules.",
 	Advice: "Delete the rules with `nsgtidy clean --orphan`. If another configuration owns them, list them " +
 		"under `external` in `.nsgtidy.yaml`.",
 })
@@ -98,15 +99,12 @@ func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declare
 	var asked []*nsgPlan
 	var questions []leftbehind.NSG
 	for _, n := range plans {
-		rules := n.untouchedRules()
-		if len(rules) == 0 {
-			continue
-		}
-		block := n.in.Config.Resource(n.address())
+		rules := lists.Filter(n.untouchedRules(), n.mayHaveBeenInline)
 		switch {
-		case block.Inline().Dynamic+block.Inline().EmptyDynamic > 0, block.Attr("security_rule") != nil:
+		case len(rules) == 0:
+		case hasRuleBlock(n):
 			n.dropped = rules
-		case len(n.standalone) == 0 && history != nil:
+		case history != nil:
 			named := lists.Map(rules, func(r *rule) nsg.Rule { return r.withRealName().Rule })
 			asked = append(asked, n)
 			questions = append(questions, leftbehind.NSG{ID: n.id, Address: n.address(), Undeclared: named})
@@ -123,21 +121,27 @@ func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declare
 	}
 }
 
+// hasRuleBlock reports whether the NSG's HCL, which must have been read, has a dynamic block or an argument for rules.
+func hasRuleBlock(n *nsgPlan) bool {
+	block := n.in.Config.Resource(n.address())
+	return block.Inline().Dynamic+block.Inline().EmptyDynamic > 0 || block.Attr("security_rule") != nil
+}
+
 // checkEmptiedBlock reports the rules that stay live although the NSG's block gives none.
 func checkEmptiedBlock(n *nsgPlan, found *findings) {
 	rules := n.dropped
 	severity := nsg.SeverityWarning
-	if len(rules) == 0 && len(n.standalone) == 0 {
+	if len(rules) == 0 {
 		rules = n.untouchedRules()
 		severity = nsg.SeverityNote
 	}
-	if len(rules) == 0 {
+	if len(rules) == 0 || n.hadStandalone() && !hasRuleBlock(n) {
 		return
 	}
 	message := fmt.Sprintf("The HCL gives %s no inline rules, so the apply leaves its live rules alone. "+
 		"It does not delete %s.", n.address(), quoteRules(rules...))
 	const hint = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
-		"Otherwise delete it with this command, and the --var-file of the plan if it had one:"
+		"Otherwise declare it, or delete it after the apply with this command and the plan's --var-file, if any:"
 	f := staysLive.As(severity, message, hint, labels(rules)...)
 	found.add(n.address(), f.WithCommand(n.cleanCommand(orphanFlags(rules)...)...))
 }

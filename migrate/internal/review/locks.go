@@ -23,16 +23,16 @@ var lockRefuses = kind(check.Kind{
 func checkLocks(n *nsgPlan, found *findings) {
 	for _, c := range n.in.locks {
 		lock := c.Before.Lock
-		refuses := func(id string, action terraform.Action) bool {
-			blocked := action.Deletes() || action.Writes() && strings.EqualFold(lock.Level, "ReadOnly")
-			return blocked && within(id, lock.Scope)
+		isReadOnly := strings.EqualFold(lock.Level, "ReadOnly")
+		refuses := func(id string, deletes, writes bool) bool {
+			return (deletes || writes && isReadOnly) && within(id, lock.Scope)
 		}
 		var refused []string
-		if refuses(n.id.String(), n.action()) {
+		if refuses(n.id.String(), n.action().Deletes(), n.action().Writes()) {
 			refused = append(refused, n.address())
 		}
 		for _, r := range n.standalone {
-			if refuses(n.id.String()+"/securityRules/"+r.key(), r.Action) {
+			if refuses(n.id.String()+"/securityRules/"+r.key(), r.deletes(), r.after != nil && r.Action.Writes()) {
 				refused = append(refused, r.Address)
 			}
 		}

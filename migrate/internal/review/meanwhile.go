@@ -35,8 +35,8 @@ type passingRule struct {
 // meanwhile holds an NSG's rules by what the apply does to them.
 type meanwhile struct {
 	order order
-	// ownWrite is the NSG's own write, which changes all inline rules at once.
-	ownWrite step
+	// ownBlock is the NSG's own block, whose write changes all inline rules at once.
+	ownBlock string
 	stable   []nsg.Rule
 	passing  []*passingRule
 }
@@ -51,7 +51,7 @@ type gap struct {
 }
 
 func newMeanwhile(n *nsgPlan) meanwhile {
-	m := meanwhile{order: n.order, ownWrite: writeOf(n.address())}
+	m := meanwhile{order: n.order, ownBlock: writeOf(n.address()).block}
 	for _, p := range n.pairs {
 		from := p.from
 		if from != nil && !from.isExact() {
@@ -101,7 +101,8 @@ func (n *nsgPlan) removalOf(r *rule) step {
 
 // noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
 func (m meanwhile) noLater(a, b step) bool {
-	return a == m.ownWrite && b == m.ownWrite || m.order.before(a, b)
+	isOneRequest := a == b && a.block == m.ownBlock
+	return isOneRequest || m.order.before(a, b)
 }
 
 // overlaps reports whether a new rule is sure to be written by the time that an old rule goes.

@@ -2,6 +2,7 @@ package review
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -86,6 +87,11 @@ func (r *resources) remains() bool { return r.own == nil || r.own.Action != terr
 
 func (r *resources) writers() []*resource  { return lists.Filter(r.standalone, (*resource).writes) }
 func (r *resources) deleters() []*resource { return lists.Filter(r.standalone, (*resource).deletes) }
+
+// hadStandalone reports whether a standalone resource owns one of the NSG's rules before the apply.
+func (r *resources) hadStandalone() bool {
+	return slices.ContainsFunc(r.standalone, func(s *resource) bool { return s.before != nil && !s.Importing })
+}
 
 // action is what happens to the NSG's own resource.
 func (r *resources) action() terraform.Action {

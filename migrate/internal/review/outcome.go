@@ -68,8 +68,7 @@ func (n *nsgPlan) play() {
 	n.ownWrite = n.playOwnWrite()
 	n.final = n.playWrites()
 	n.finalName = byName(n.final)
-	n.before = n.ownershipOf(n.live, func(r *rule) bool { return !r.owner.Importing })
-	n.after = n.ownershipOf(n.final, func(r *rule) bool { return r == r.owner.after || r.owner.keeps() })
+	n.before, n.after = classifyRules(n)
 	n.pairs = n.pairUp()
 	n.changes = n.describeChanges()
 }
@@ -155,12 +154,16 @@ func (o *outcome) sentInline() []*rule {
 // showsAllRules reports whether the plan shows every rule before and after, at least as [possible] needs them.
 func (n *nsgPlan) showsAllRules() bool {
 	isVague := func(r *rule) bool { return !r.isPlaceable() }
-	return n.liveKnown && n.remains() && !n.inlineUnknown && !n.mayGain && len(n.patches) == 0 &&
-		!slices.ContainsFunc(n.live, isVague) && !slices.ContainsFunc(n.final, isVague)
+	return n.remains() && !n.mayHaveMoreRules() && !slices.ContainsFunc(slices.Concat(n.live, n.final), isVague)
+}
+
+// mayHaveMoreRules reports whether the NSG may have rules, before or after the apply, that the plan does not list.
+func (n *nsgPlan) mayHaveMoreRules() bool {
+	return !n.liveKnown || n.inlineUnknown || n.mayGain || len(n.patches) > 0
 }
 
 // knowsExactly reports whether rules, which are live or final, are all of the NSG's rules with all their values.
 func (n *nsgPlan) knowsExactly(rules []*rule) bool {
 	isInexact := func(r *rule) bool { return !r.isExact() }
-	return n.liveKnown && !n.inlineUnknown && len(n.patches) == 0 && !slices.ContainsFunc(rules, isInexact)
+	return !n.mayHaveMoreRules() && !slices.ContainsFunc(rules, isInexact)
 }
