@@ -44,6 +44,13 @@ func TestContracts(t *testing.T) {
 		brokenBy string
 	}{
 		{api, specs{"a 100 allow 6443 from=Internet"}, ""},
+		{"allow 443 AzureCloud.westeurope,GatewayManager", specs{"a 100 allow 443 from=AzureCloud"}, ""},
+		{"allow 443 AzureCloud", specs{"a 100 allow 443 from=AzureCloud.westeurope"}, "DenyAllInBound"},
+		{"allow 443 AzureCloud.westeurope,Sql,Storage", specs{"a 100 allow 443 from=AzureCloud"}, "DenyAllInBound"},
+		{"allow 443 Sql,storage,EventHub", specs{"a 100 allow 443 from=Sql", "b 101 allow 443 from=Storage"}, "DenyAllInBound"},
+		{"allow 443 Sql,Storage,EventHub Sql", specs{"a 100 allow 443 from=Storage"}, "DenyAllInBound"},
+		{"allow 443 Sql,EventHub Sql", specs{"a 100 allow 443 from=Storage"}, "DenyAllInBound"},
+		{"allow 443 Sql,Storage,EventHub", specs{"a 100 allow 443"}, ""},
 		{api, specs{"a 100 allow 6443 from=198.51.100.0/25", "b 101 allow 6443 from=198.51.100.128/25"}, ""},
 		{api, specs{"a 100 allow 6443 from=198.51.100.0/25"}, "DenyAllInBound"},
 		{api, specs{"a 200 allow 6443", "b 100 deny 6443 from=198.51.100.9"}, "b"},

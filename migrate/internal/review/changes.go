@@ -68,10 +68,6 @@ func (n *nsgPlan) describeChanges() []Change {
 	return changes
 }
 
-func (n *nsgPlan) countImports() int {
-	return len(lists.Filter(n.standalone, func(r *resource) bool { return r.Importing && r.before != nil }))
-}
-
 // countCosmetic counts the rules that Terraform shows as changed although they mean the same.
 func (n *nsgPlan) countCosmetic() (cosmetic int, cure string) {
 	cosmetic = len(lists.Filter(n.standalone, func(r *resource) bool {
@@ -98,9 +94,9 @@ func (n *nsgPlan) change(p pair) (c Change, ok bool) {
 	case p.from == p.to:
 		return c, false
 	case p.from == nil, p.to != nil && p.to.owner != nil && n.meetsLiveRule(p.to.owner):
-		return n.whole(p.to, Added), true
+		return describeWhole(p.to, Added, n.addressOf(p.to)), true
 	case p.to == nil:
-		c = n.whole(p.from, Removed)
+		c = describeWhole(p.from, Removed, n.addressOf(p.from))
 		if n.overwrites && (p.from.owner == nil || !p.from.owner.deletes()) {
 			c.Address = n.address()
 		}
@@ -114,8 +110,8 @@ func (n *nsgPlan) change(p pair) (c Change, ok bool) {
 	return c, c.Action == Renamed || len(c.Fields) > 0
 }
 
-// whole describes a rule that is added or removed, with all its fields.
-func (n *nsgPlan) whole(r *rule, action string) Change {
+// describeWhole describes a rule that is added or removed, with all its fields.
+func describeWhole(r *rule, action, address string) Change {
 	var fields []nsg.Difference
 	for _, field := range nsg.ValueFields.Each() {
 		value := r.Show(field)
@@ -127,7 +123,7 @@ func (n *nsgPlan) whole(r *rule, action string) Change {
 			fields = append(fields, nsg.Difference{Field: field.String(), From: value})
 		}
 	}
-	return Change{Name: r.Name, Action: action, Summary: r.summary(), Fields: fields, Address: n.addressOf(r)}
+	return Change{Name: r.Name, Action: action, Summary: r.summary(), Fields: fields, Address: address}
 }
 
 // respelled reports whether two rules mean the same and are written otherwise.

@@ -71,14 +71,14 @@ func (g gap) isNameConflict() bool {
 }
 
 // describeGaps returns a sentence with one flow for each verdict.
-func (n *nsgPlan) describeGaps(gaps []gap) string {
+func (o *outcome) describeGaps(gaps []gap) string {
 	var clauses []string
 	for _, alike := range lists.Partition(gaps, func(g gap) nsg.Access { return g.verdict }) {
 		clause := "deny traffic that is allowed before and after the apply"
 		if alike[0].verdict == nsg.Deny {
 			clause = "allow traffic that is denied before and after the apply"
 		}
-		if n.ownTransition().isSecret(alike[0].direction) {
+		if o.ownTransition().isSecret(alike[0].direction) {
 			clause += " " + nsg.SensitiveText
 		} else {
 			clause += ", such as " + alike[0].example
@@ -111,7 +111,7 @@ func (n *nsgPlan) adviseOnReplacements(f nsg.Finding, replaced []*resource) nsg.
 		case holder.owner != nil && holder.owner.block() == r.block():
 			f.Hint = "These rules only shift between the instances of " + r.block() +
 				". Give it a for_each keyed by name, and add beside it:"
-			return f.WithSnippet(n.movesToNames(r)...)
+			return f.WithSnippet(movesToNames(r, n.standalone)...)
 		default:
 			f.Hint = "Settle the conflict over the name " + quoteRules(r.after) + " first."
 			return f
@@ -143,8 +143,8 @@ func (n *nsgPlan) adviseOnReplacements(f nsg.Finding, replaced []*resource) nsg.
 }
 
 // movesToNames returns a moved block for each rule that stays in r's block, to an instance keyed by its name.
-func (n *nsgPlan) movesToNames(r *resource) []string {
-	instances := lists.Filter(n.standalone, func(other *resource) bool { return other.block() == r.block() })
+func movesToNames(r *resource, standalone []*resource) []string {
+	instances := lists.Filter(standalone, func(other *resource) bool { return other.block() == r.block() })
 	return lists.Map(namedLike(oldRules(instances), newRules(instances)), func(old *rule) string {
 		return movedBlock(localAddress(old.owner.Resource), localBlock(r.Resource)+"["+quoteHCL(old.Name)+"]")
 	})
@@ -184,12 +184,12 @@ func (n *nsgPlan) reportUnorderedWrites(gaps []gap, found *findings) {
 }
 
 // toDo says what the apply does to some rules, as in `add "a" and remove "b"`.
-func (n *nsgPlan) toDo(rules []*rule) string {
+func (o *outcome) toDo(rules []*rule) string {
 	verb := func(r *rule) string {
 		switch {
-		case n.liveName[r.key] == nil:
+		case o.liveName[r.key] == nil:
 			return "add"
-		case n.finalName[r.key] == nil:
+		case o.finalName[r.key] == nil:
 			return "remove"
 		}
 		return "change"

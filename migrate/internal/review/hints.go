@@ -34,16 +34,16 @@ func orphanFlags(rules []*rule) []string {
 }
 
 // auditCommand compares the configuration with what is live.
-func (n *nsgPlan) auditCommand() string {
-	return shellescape.QuoteCommand([]string{"nsgtidy", "audit", "--terraform", cmp.Or(n.in.Dir, ".")})
+func (o Options) auditCommand() string {
+	return shellescape.QuoteCommand([]string{"nsgtidy", "audit", "--terraform", cmp.Or(o.Dir, ".")})
 }
 
-func (n *nsgPlan) auditAfter() string { return "Run `" + n.auditCommand() + "` after the apply." }
+func (o Options) auditAfter() string { return "Run `" + o.auditCommand() + "` after the apply." }
 
 // adviseRelease says how to drop resources of one block from the state, and leave their rules live.
-func (n *nsgPlan) adviseRelease(f nsg.Finding, resources ...*resource) nsg.Finding {
+func (in *input) adviseRelease(f nsg.Finding, resources ...*resource) nsg.Finding {
 	block := resources[0].block()
-	if n.in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
+	if in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
 		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
 		addresses := lists.Map(resources, (*resource).address)
 		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)

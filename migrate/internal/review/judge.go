@@ -16,7 +16,7 @@ import (
 // A plan's rules go through the same classifier and the same checks as live rules do
 // in an audit. So the review of a pull request predicts the audit after its apply.
 
-// ownership holds each rule as an audit would classify it.
+// ownership holds each rule as an audit would classify it. It lacks the rules whose owner the plan cannot show.
 type ownership map[*rule]*classify.Rule
 
 // classifyRules returns the ownership of the live rules and of the final rules.
@@ -55,7 +55,10 @@ func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownersh
 	classified := classify.Run(input).Rules
 	owners := make(ownership, len(rules))
 	for i, r := range rules {
-		owners[r] = &classified[i]
+		isForeign := n.own == nil && r.owner == nil // the NSG's own configuration may declare it
+		if r.key != "" && (!isForeign || classified[i].Status == classify.External) {
+			owners[r] = &classified[i]
+		}
 	}
 	return owners
 }
@@ -69,25 +72,16 @@ func (o *outcome) controller(r *rule) string {
 	return cmp.Or(names.Controller(r.key), "another controller")
 }
 
-func (n *nsgPlan) roleAfter(r *rule) check.Role { return n.role(n.after, r) }
-
-func (n *nsgPlan) roleBefore(r *rule) check.Role {
-	if slices.Contains(n.dropped, r) {
-		return check.RoleDeclared
-	}
-	return n.role(n.before, r)
-}
-
 // role returns what a rule is to this configuration.
-func (n *nsgPlan) role(owners ownership, r *rule) check.Role {
-	if r.key == "" || n.own == nil && r.owner == nil { // the NSG's own configuration may declare it
+func (owners ownership) role(r *rule) check.Role {
+	if owners[r] == nil {
 		return check.RoleOther
 	}
 	return check.RoleOf(owners[r])
 }
 
 // version prepares the live or the final rules for the shared checks.
-func (n *nsgPlan) version(rules []*rule, role func(*rule) check.Role) *check.Version {
+func (o *outcome) version(rules []*rule, role func(*rule) check.Role) *check.Version {
 	rules = lists.Filter(rules, (*rule).isPlaceable)
 	holders := map[slot]int{}
 	for _, r := range rules {
@@ -96,7 +90,7 @@ func (n *nsgPlan) version(rules []*rule, role func(*rule) check.Role) *check.Ver
 	v := &check.Version{Rules: possible(rules), Roles: make([]check.Role, len(rules))}
 	for i, r := range rules {
 		// A rule that Azure will refuse has a finding of its own, and no place in the order.
-		isRefused := holders[r.slot()] > 1 || n.liveName[r.key] == nil && len(r.flaws()) > 0
+		isRefused := holders[r.slot()] > 1 || o.liveName[r.key] == nil && len(r.flaws()) > 0
 		if !isRefused {
 			v.Roles[i] = role(r)
 		}
@@ -125,15 +119,20 @@ func judgeRules(n *nsgPlan, found *findings) {
 	if !n.remains() {
 		return
 	}
-	change := &check.Change{After: n.version(n.final, n.roleAfter)}
+	change := &check.Change{After: n.version(n.final, n.after.role)}
 	if n.existed() {
-		change.Before = n.version(n.live, n.roleBefore)
+		change.Before = n.version(n.live, func(r *rule) check.Role {
+			if slices.Contains(n.dropped, r) {
+				return check.RoleDeclared
+			}
+			return n.before.role(r)
+		})
 	}
 	if n.showsAllRules() {
 		change.Contracts = contracts
 	} else if len(contracts) > 0 && !n.unplaced {
 		const message = "The NSG's contracts were not checked: the plan does not show all of its rules."
-		found.add(n.anchor(), notChecked.New(message, n.auditAfter()))
+		found.add(n.anchor(), notChecked.New(message, n.in.auditAfter()))
 	}
 	if n.knowsExactly(n.final) {
 		change.Services = n.services
@@ -166,7 +165,7 @@ func (t transition) judge(change *check.Change) []nsg.Finding {
 func (n *nsgPlan) blame(f nsg.Finding) string {
 	for _, label := range f.Rules {
 		i := slices.IndexFunc(n.final, func(r *rule) bool { return r.Name == label })
-		if i >= 0 && n.roleAfter(n.final[i]) == check.RoleDeclared {
+		if i >= 0 && n.after.role(n.final[i]) == check.RoleDeclared {
 			return n.addressOf(n.final[i])
 		}
 	}

@@ -65,7 +65,7 @@ func checkLeftovers(n *nsgPlan, found *findings) {
 // unowned returns the final rules that nobody declares, keeps or controls.
 func (n *nsgPlan) unowned() []*rule {
 	return lists.Filter(notNamedLike(n.final, newRules(n.standalone)), func(r *rule) bool {
-		role := n.roleAfter(r)
+		role := n.after.role(r)
 		return role == check.RoleLeftover || role == check.RoleUnmanaged
 	})
 }

@@ -58,7 +58,7 @@ func newMeanwhile(n *nsgPlan) meanwhile {
 			from = nil
 		}
 		// An import that is replaced has a finding and a cure of its own.
-		if from != nil && p.to != nil && (n.staysInForce(from, p.to) || from.owner != nil && from.owner.Importing) {
+		if from != nil && p.to != nil && (staysInForce(from, p.to) || from.owner != nil && from.owner.Importing) {
 			m.stable = append(m.stable, from.Rule)
 			continue
 		}
@@ -82,7 +82,7 @@ func newMeanwhile(n *nsgPlan) meanwhile {
 }
 
 // staysInForce reports whether a rule does the same before, during and after the apply.
-func (n *nsgPlan) staysInForce(from, to *rule) bool {
+func staysInForce(from, to *rule) bool {
 	isDestroyed := from.owner != nil && from.owner.deletes()
 	return from == to || !isDestroyed && from.key == to.key && from.Priority == to.Priority && from.isDuplicateOf(to)
 }

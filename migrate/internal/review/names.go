@@ -129,7 +129,7 @@ func checkDeletedNames(n *nsgPlan, found *findings) {
 			r.title(), kept.Name, kept.owner.Address)
 		f := nameConflict(message, "Apply twice: the second apply creates the rule again.", kept)
 		if r.Deposed == "" {
-			f = n.adviseRelease(f, r)
+			f = n.in.adviseRelease(f, r)
 		}
 		found.add(r.Address, f)
 	}

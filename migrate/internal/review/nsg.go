@@ -18,8 +18,6 @@ type nsgPlan struct {
 	resources
 	surroundings
 	outcome
-	// priorities hands out the free priorities that hints suggest.
-	priorities *priorityBook
 }
 
 // identity says which NSG it is.

@@ -59,16 +59,21 @@ func (n needs) direct(block string) []string {
 // reach returns the blocks and modules that a block depends on, directly or not.
 func (n needs) reach(block string) map[string]bool {
 	if n.reached[block] == nil {
-		seen := map[string]bool{}
-		for todo := n.direct(block); len(todo) > 0; todo = todo[1:] {
-			if !seen[todo[0]] {
-				seen[todo[0]] = true
-				todo = append(todo, n.direct(todo[0])...)
-			}
-		}
-		n.reached[block] = seen
+		n.reached[block] = reachable(block, n.direct)
 	}
 	return n.reached[block]
+}
+
+// reachable returns the nodes of a graph that one or more edges lead to from start.
+func reachable[T comparable](start T, edges func(T) []T) map[T]bool {
+	seen := map[T]bool{}
+	for todo := edges(start); len(todo) > 0; todo = todo[1:] {
+		if !seen[todo[0]] {
+			seen[todo[0]] = true
+			todo = append(todo, edges(todo[0])...)
+		}
+	}
+	return seen
 }
 
 // dependsOn reports whether one block surely depends on another.
@@ -112,21 +117,21 @@ type order struct {
 
 func newOrder(needs needs, n *resources) order {
 	o := order{needs: needs, late: map[string]bool{}, later: map[step]map[step]bool{}}
-	seen := map[step]bool{}
-	add := func(s step, happens bool) {
-		if happens && !seen[s] {
-			seen[s] = true
-			o.steps = append(o.steps, s)
-		}
+	if n.action().Writes() {
+		o.steps = append(o.steps, writeOf(n.address()))
 	}
-	add(writeOf(n.address()), n.action().Writes())
 	for _, r := range n.standalone {
-		add(writeOf(r.Address), r.writes())
-		add(destroyOf(r.Address), r.deletes())
+		if r.writes() {
+			o.steps = append(o.steps, writeOf(r.Address))
+		}
+		if r.deletes() {
+			o.steps = append(o.steps, destroyOf(r.Address))
+		}
 		if r.Action == terraform.CreateThenDelete || r.Deposed != "" {
 			o.late[r.block()] = true
 		}
 	}
+	o.steps = lists.Unique(o.steps)
 	return o
 }
 
@@ -147,16 +152,9 @@ func (o order) direct(a, b step) bool {
 // before reports whether a is sure to have ended when b starts.
 func (o order) before(a, b step) bool {
 	if o.later[a] == nil {
-		later := map[step]bool{}
-		for todo := []step{a}; len(todo) > 0; todo = todo[1:] {
-			for _, next := range o.steps {
-				if !later[next] && o.direct(todo[0], next) {
-					later[next] = true
-					todo = append(todo, next)
-				}
-			}
-		}
-		o.later[a] = later
+		o.later[a] = reachable(a, func(from step) []step {
+			return lists.Filter(o.steps, func(next step) bool { return o.direct(from, next) })
+		})
 	}
 	return o.later[a][b]
 }
@@ -199,7 +197,7 @@ func checkRace(n *nsgPlan, found *findings) {
 		rules := newRules(created)
 		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).",
 			quoteRules(rules...), n.address())
-		found.add(created[0].Address, racesNSG.New(message, "Keep the NSG, or name another.", labels(rules)...))
+		found.add(created[0].Address, racesNSG.New(message, "Keep the NSG, or put the rules in another NSG.", labels(rules)...))
 	}
 	if !n.action().Writes() {
 		return
@@ -215,24 +213,24 @@ func checkRace(n *nsgPlan, found *findings) {
 			found.add(first.Address, notChecked.New(message, passHCL, labels(rules)...))
 		case n.action().Creates():
 			message := independent + "the apply can write " + quoteRules(rules...) + " before the NSG is there."
-			found.add(first.Address, n.adviseReference(racesNSG.New(message, "", labels(rules)...), first))
+			found.add(first.Address, adviseReference(racesNSG.New(message, "", labels(rules)...), first, n.own))
 		default:
 			message := independent + "the NSG's update, which writes all rules back, can undo " +
 				quoteRules(rules...) + "."
 			f := racesNSG.As(nsg.SeverityWarning, message, "", labels(rules)...)
-			found.add(first.Address, n.adviseReference(f, first))
+			found.add(first.Address, adviseReference(f, first, n.own))
 		}
 	}
 }
 
-func (n *nsgPlan) adviseReference(f nsg.Finding, r *resource) nsg.Finding {
-	if r.Module != n.own.Module {
-		f.Hint = "Pass the name of " + n.address() + " to the rule, through outputs and variables."
+func adviseReference(f nsg.Finding, r *resource, own *groupChange) nsg.Finding {
+	if r.Module != own.Module {
+		f.Hint = "Pass the name of " + own.Address + " to the rule, through outputs and variables."
 		return f
 	}
 	f.Hint = "Refer to the NSG's resource:"
 	if r.Type != tfconfig.RuleType {
-		return f.WithSnippet("parent_id = " + localAddress(n.own.Resource) + ".id")
+		return f.WithSnippet("parent_id = " + localAddress(own.Resource) + ".id")
 	}
-	return f.WithSnippet("network_security_group_name = " + localAddress(n.own.Resource) + ".name")
+	return f.WithSnippet("network_security_group_name = " + localAddress(own.Resource) + ".name")
 }

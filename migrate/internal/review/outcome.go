@@ -32,6 +32,8 @@ type outcome struct {
 	verdict claims.Verdict
 	ownWrite
 	order order
+	// priorities hands out the free priorities that hints suggest.
+	priorities *priorityBook
 }
 
 // ownWrite says what the NSG's own resource does to the rules.

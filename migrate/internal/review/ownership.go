@@ -24,7 +24,7 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 	case n.verdict.MayBeEmpty:
 		// The mirror reads the same whether the block gives its rules or gives none.
 		hint += " If its dynamic block is empty in this run, nothing is undone, but nobody owns " +
-			quoteRules(n.inline...) + " any more: remove the block, and run `" + n.auditCommand() + "`."
+			quoteRules(n.inline...) + " any more: remove the block, and run `" + n.in.auditCommand() + "`."
 	}
 	found.add(n.address(), check.MixedOwnership.New(message, hint, labels(standalone)...))
 }
@@ -47,7 +47,7 @@ func checkMovesInline(n *nsgPlan, found *findings) {
 		} else {
 			message += " Nothing brings that back before the next apply."
 		}
-		found.add(block[0].Address, n.adviseRelease(deletesInlineRule.New(message, "", labels(rules)...), block...))
+		found.add(block[0].Address, n.in.adviseRelease(deletesInlineRule.New(message, "", labels(rules)...), block...))
 	}
 }
 

@@ -41,8 +41,8 @@ func checkFinalPriorities(n *nsgPlan, found *findings) map[slot]bool {
 	return contested
 }
 
-func (n *nsgPlan) sharedSlot(last *rule, all []*rule) nsg.Finding {
-	free := n.freePriority(last, all...)
+func (o *outcome) sharedSlot(last *rule, all []*rule) nsg.Finding {
+	free := o.freePriority(last, all...)
 	hint := fmt.Sprintf("Give %q %s.", last.Name, free)
 	if len(all) > 2 {
 		hint = fmt.Sprintf("Give each rule a priority of its own: %q can have %s.", last.Name, free)

@@ -146,9 +146,10 @@ func reviewNSG(n *nsgPlan) *nsgReview {
 
 func (r *nsgReview) result() Group {
 	id := r.shownID()
+	imports := lists.Filter(r.standalone, func(s *resource) bool { return s.Importing && s.before != nil })
 	out := Group{
 		ID: id.String(), Name: id.Name, ResourceGroup: id.ResourceGroup, Address: r.address(), Action: r.actionName(),
-		Changes: r.changes, Imports: r.countImports(), Traffic: r.traffic, Coverage: r.coverage,
+		Changes: r.changes, Imports: len(imports), Traffic: r.traffic, Coverage: r.coverage,
 		Findings: r.conclude(r.found),
 	}
 	out.Cosmetic, out.CosmeticCure = r.countCosmetic()

@@ -35,15 +35,15 @@ func newPriorityBook(rules []*rule) *priorityBook {
 
 // freePriority suggests a priority that is free throughout the apply, and that it has not suggested before. The
 // number would betray the priority of r and of the others, so it is left out if one of those is sensitive.
-func (n *nsgPlan) freePriority(r *rule, others ...*rule) string {
-	book := n.priorities
+func (o *outcome) freePriority(r *rule, others ...*rule) string {
+	book := o.priorities
 	isSecret := func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority) }
 	reveals := isSecret(r) || slices.ContainsFunc(others, isSecret)
-	if !n.liveKnown || r.slot() == (slot{}) || reveals || book.suggestions == mostSuggestions {
+	if !o.liveKnown || r.slot() == (slot{}) || reveals || book.suggestions == mostSuggestions {
 		return "a free priority"
 	}
 	book.suggestions++
-	for _, w := range n.windows(r) {
+	for _, w := range o.windows(r) {
 		if s, ok := book.nearestFree(r.slot(), w); ok {
 			book.taken[s] = true
 			return fmt.Sprintf("a free priority, such as %d", s.priority)
@@ -65,11 +65,13 @@ func (book *priorityBook) nearestFree(to slot, w window) (slot, bool) {
 }
 
 // windows returns where r may go, the best place first. In all of them the other rules can still match.
-func (n *nsgPlan) windows(r *rule) []window {
+func (o *outcome) windows(r *rule) []window {
 	if !r.isExact() {
 		return []window{{check.MinPriority, check.MaxPriority}}
 	}
-	others := exact(lists.Filter(n.final, func(o *rule) bool { return o != r && o.Direction == r.Direction }))
+	others := exact(lists.Filter(o.final, func(other *rule) bool {
+		return other != r && other.Direction == r.Direction
+	}))
 	m := newShift(r.Rule, others)
 	harmless := m.sparesOthers()
 	useful := harmless.and(m.canMatch())

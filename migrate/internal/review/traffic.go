@@ -78,9 +78,9 @@ func compareTraffic(n *nsgPlan, found *findings) []Traffic {
 	switch {
 	case !n.remains():
 	case len(n.patches) > 0:
-		found.doubt(n.patches[0], "the plan does not show the result of a patch", n.auditAfter())
+		found.doubt(n.patches[0], "the plan does not show the result of a patch", n.in.auditAfter())
 	case n.inlineUnknown:
-		found.doubt(n.address(), "the inline rules are not known until the apply", n.auditAfter())
+		found.doubt(n.address(), "the inline rules are not known until the apply", n.in.auditAfter())
 	case n.action().Creates() && len(n.final) == 0 && !n.hclSeen() && n.rulesUnknown():
 		doubtEmptyNSG(n, found)
 	case isUntouched || n.liveKnown && len(n.changes) == 0:

@@ -57,9 +57,9 @@ func noteBlindSpots(n *nsgPlan, found *findings) {
 	default:
 		found.add(writers[0].Address, n.describeUnseenRules())
 	}
-	n.doubtResource(n.address(), n.action(), found)
+	n.in.doubtResource(n.address(), n.action(), found)
 	for _, r := range n.standalone {
-		n.doubtResource(r.Address, r.Action, found)
+		n.in.doubtResource(r.Address, r.Action, found)
 	}
 }
 
@@ -78,13 +78,13 @@ func (n *nsgPlan) describeUnseenRules() nsg.Finding {
 		WithCommand("nsgtidy", "audit", "-g", id.ResourceGroup, "--nsg-name", id.Name)
 }
 
-func (n *nsgPlan) doubtResource(address string, action terraform.Action, found *findings) {
+func (in *input) doubtResource(address string, action terraform.Action, found *findings) {
 	switch {
 	case !action.Known():
 		reason := fmt.Sprintf("the action %q on %s is new to nsgtidy", action, address)
 		found.doubt(address, reason, "Upgrade nsgtidy.")
-	case action.Writes() && n.in.Declaration(address).Sets("sensitive_body"):
-		found.doubt(address, "no plan shows the sensitive_body of "+address, n.auditAfter())
+	case action.Writes() && in.Declaration(address).Sets("sensitive_body"):
+		found.doubt(address, "no plan shows the sensitive_body of "+address, in.auditAfter())
 	}
 }
 
@@ -151,13 +151,13 @@ func concernsAnyNSG(way terraform.Way, plans []*nsgPlan) bool {
 	return true
 }
 
-// reviewRest returns the findings that concern no NSG in particular as one group, if there are any.
+// reviewRest returns the findings that concern no NSG in particular as one entry, if there are any.
 func reviewRest(in *input, plans []*nsgPlan, influences []terraform.Influence) []Group {
 	rest := &nsgPlan{in: in}
 	rest.influences = influences
 	var found findings
 	noteInfluences(rest, &found)
-	noteOmissions(rest, &found)
+	noteOmissions(in, &found)
 	noteUnappliedPolicy(in, plans, &found)
 	if len(found) == 0 {
 		return nil
@@ -188,8 +188,8 @@ func noteUnappliedPolicy(in *input, plans []*nsgPlan, found *findings) {
 }
 
 // noteOmissions tells of what the plan defers, passes over, or does to attachments in a way that is new.
-func noteOmissions(rest *nsgPlan, found *findings) {
-	p := rest.in.Plan
+func noteOmissions(in *input, found *findings) {
+	p := in.Plan
 	deferred := lists.Unique(slices.Concat(addresses(p.Deferred.Groups), addresses(p.Deferred.Rules),
 		addresses(p.Deferred.Network), influenceAddresses(p.Deferred.Influences)))
 	if len(deferred) > 0 {
@@ -205,7 +205,7 @@ func noteOmissions(rest *nsgPlan, found *findings) {
 	}
 	for _, c := range p.Network {
 		if !c.Action.Known() {
-			rest.doubtResource(c.Address, c.Action, found)
+			in.doubtResource(c.Address, c.Action, found)
 		}
 	}
 }

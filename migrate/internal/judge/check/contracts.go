@@ -8,6 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -87,10 +88,9 @@ func findBrokenContracts(c *Change) []nsg.Finding {
 	if c.Before != nil {
 		before = c.Before.Rules
 	}
-	var contracts []*policy.Demand
-	for _, contract := range c.Contracts {
-		contracts = append(contracts, contract.ResolvedIn(c.After.Rules, before))
-	}
+	contracts := lists.Map(c.Contracts, func(d *policy.Demand) *policy.Demand {
+		return d.ResolvedIn(c.After.Rules, before)
+	})
 	p := newProver(contracts, before, c.After.Rules)
 	var findings []nsg.Finding
 	for _, contract := range contracts {
@@ -113,10 +113,7 @@ func (c *Change) judgeContract(p prover, contract *policy.Demand) ([]nsg.Finding
 	if err != nil {
 		return nil, err
 	}
-	var findings []nsg.Finding
-	for _, b := range fresh {
-		findings = append(findings, c.freshBreach(contract, b))
-	}
+	findings := lists.Map(fresh, func(b breach) nsg.Finding { return c.freshBreach(contract, b) })
 	if c.Cause != Apply || c.Before == nil || c.Where != "" {
 		return findings, nil
 	}

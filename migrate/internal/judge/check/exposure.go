@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -57,20 +58,10 @@ func tcp(service string, numbers ...uint16) []port { return portsOf(service, nsg
 func udp(service string, numbers ...uint16) []port { return portsOf(service, nsg.UDP, numbers) }
 
 func portsOf(service string, protocol nsg.Protocol, numbers []uint16) []port {
-	var ports []port
-	for _, number := range numbers {
-		ports = append(ports, port{service, protocol, number})
-	}
-	return ports
+	return lists.Map(numbers, func(number uint16) port { return port{service, protocol, number} })
 }
 
-func describePorts(ports []port) []string {
-	var texts []string
-	for _, p := range ports {
-		texts = append(texts, p.String())
-	}
-	return texts
-}
+func describePorts(ports []port) []string { return lists.Map(ports, port.String) }
 
 // NoNSG is the name of the rules that stand for a subnet or an interface without an NSG.
 const NoNSG = "(no NSG)"
@@ -80,9 +71,7 @@ func findExposures(c *Change) []nsg.Finding {
 	exposures := c.exposuresOf(c.After)
 	for i, r := range c.After.Rules {
 		role := c.After.role(i)
-		ports := slices.DeleteFunc(slices.Clone(exposures[r.Name]), func(p port) bool {
-			return c.wasExposed(r, role, p)
-		})
+		ports := lists.Filter(exposures[r.Name], func(p port) bool { return !c.wasExposed(r, role, p) })
 		if len(ports) > 0 {
 			findings = append(findings, c.exposure(r, role, ports))
 		}
@@ -159,12 +148,7 @@ func (c *Change) exposuresOf(v *Version) map[string][]port {
 		return v.exposures
 	}
 	for _, p := range sensitivePorts {
-		var listing []opening
-		for _, o := range openings {
-			if o.lists(p) {
-				listing = append(listing, o)
-			}
-		}
+		listing := lists.Filter(openings, func(o opening) bool { return o.hasPort(p) })
 		if len(tooWide(listing)) == 0 {
 			continue // most ports never get as far as the solver
 		}
@@ -199,7 +183,7 @@ func openingsOf(rules []nsg.Rule) []opening {
 	return openings
 }
 
-func (o opening) lists(p port) bool {
+func (o opening) hasPort(p port) bool {
 	holdsPort := func(r nsg.PortRange) bool { return r.First <= p.number && p.number <= r.Last }
 	return (o.Protocol == p.protocol || o.Protocol == nsg.AnyProtocol) &&
 		slices.ContainsFunc(o.DestinationPorts.Ranges(), holdsPort)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -129,26 +130,49 @@ func joinEnds(all traffic.Probe, side traffic.Side, texts []string) []endSet {
 	return sets
 }
 
-// ResolvedIn returns the contract with the id in place of each name of an
-// application security group that the rules use.
+// ResolvedIn returns the contract as some rules see it. Each name of an application security group
+// that they use becomes its id, and of the names that they cannot tell apart only the first stays.
 func (d *Demand) ResolvedIn(rules ...[]nsg.Rule) *Demand {
-	groups := traffic.ApplicationGroups(slices.Concat(rules...)...)
-	if len(groups) == 0 {
-		return d
+	all := slices.Concat(rules...)
+	groups := traffic.ApplicationGroups(all...)
+	resolve := func(texts []string) []string {
+		return lists.Map(texts, func(text string) string { return traffic.ResolveEnd(strings.TrimSpace(text), groups) })
 	}
 	resolved := &Demand{Contract: d.Contract}
-	changed := false
-	for _, list := range []*[]string{&resolved.From, &resolved.To, &resolved.Except} {
-		*list = slices.Clone(*list)
-		for i, text := range *list {
-			(*list)[i] = traffic.ResolveEnd(strings.TrimSpace(text), groups)
-			changed = changed || (*list)[i] != text
-		}
-	}
-	if !changed || resolved.parse() != nil {
+	resolved.Except = resolve(d.Except)
+	all = slices.Concat(all, traffic.Defaults(), []nsg.Rule{{Source: nsg.ParseAddresses(resolved.Except...)}})
+	resolved.From = distinctEnds(resolve(d.From), all)
+	resolved.To = distinctEnds(resolve(d.To), all)
+	isSame := slices.Equal(resolved.From, d.From) && slices.Equal(resolved.To, d.To) &&
+		slices.Equal(resolved.Except, d.Except)
+	if isSame || resolved.parse() != nil {
 		return d
 	}
 	return resolved
+}
+
+// distinctEnds spares the solver a question for each pair of two long lists. Names that
+// no rule has get the same verdicts if they lie within the same tags.
+func distinctEnds(texts []string, rules []nsg.Rule) []string {
+	if len(texts) < 2 {
+		return texts
+	}
+	isUsed := map[string]bool{}
+	for _, r := range rules {
+		for _, name := range slices.Concat(r.Source.Names(), r.Destination.Names()) {
+			isUsed[strings.ToLower(name)] = true
+		}
+	}
+	alike := lists.Partition(texts, func(text string) string {
+		end := nsg.ParseAddresses(text)
+		isPlatform := traffic.IsForPlatform(nsg.Rule{Direction: nsg.Outbound, Destination: end})
+		if len(end.Names()) != 1 || isUsed[strings.ToLower(text)] || isPlatform {
+			return text
+		}
+		name := end.Names()[0]
+		return fmt.Sprint("within ", lists.Without(nsg.TagsHolding(name), name))
+	})
+	return lists.Map(alike, func(same []string) string { return same[0] })
 }
 
 // ForMembersOf narrows the contract's protected end to an application security group, and returns the key

@@ -124,7 +124,11 @@ func (p *Probe) assume(side Side, zone nsg.Zone, name, words string) {
 	p.Assumptions = slices.Clip(p.Assumptions)
 
 	inside, outside := zone.Tags()
-	if name != "" {
+	switch {
+	case name == "":
+	case zone == nsg.ZoneOfTag(name):
+		inside = nsg.TagsHolding(name)
+	default:
 		inside = append(slices.Clip(inside), name)
 	}
 	for _, tag := range nsg.ParseAddresses(slices.Concat(inside, outside)...).Names() {
