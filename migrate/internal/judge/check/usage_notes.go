@@ -106,6 +106,9 @@ func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding
 	finding := wideRule.New(
 		fmt.Sprintf("The rule %q is wider than its use in %s: %s.", r.Name, coverage, strings.Join(excess, "; ")),
 		"If the rule is for nothing else, narrow it in Terraform.", r.Name)
+	if r.Protocol == nsg.AnyProtocol {
+		finding.Hint += " The rule is for any protocol, and flow logs show only TCP and UDP."
+	}
 	if len(narrower) > 0 {
 		finding.Hint += " In place of today's values, these would have passed every logged flow:"
 	}
