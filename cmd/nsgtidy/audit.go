@@ -64,7 +64,7 @@ func (a *app) audit(ctx context.Context, f *auditFlags) error {
 	if err := f.output.check(append(typedInputs(f.request), f.saveDecisions)...); err != nil {
 		return err
 	}
-	f.request.Environment = a.environment(ctx, f.azure)
+	f.request.Environment = a.environment(f.azure)
 	result, err := migrate.Audit(ctx, migrate.AuditRequest{
 		Request: f.request, Baseline: f.output.baseline, SaveDecisions: f.saveDecisions,
 	})

@@ -76,7 +76,7 @@ func (a *app) clean(ctx context.Context, f *cleanFlags) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	f.request.Environment = a.environment(ctx, f.azure)
+	f.request.Environment = a.environment(f.azure)
 	command := writeCommand{
 		run: func(writing migrate.Writing) (*migrate.Result, error) {
 			f.request.Writing = writing

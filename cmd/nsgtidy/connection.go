@@ -66,7 +66,7 @@ func (c *connection) action(do func(context.Context, *cli.Context) error) cli.Ac
 }
 
 // environment is how package migrate reaches stdin, Azure and the progress line.
-func (a *app) environment(ctx context.Context, c connection) migrate.Environment {
+func (a *app) environment(c connection) migrate.Environment {
 	connect := func(ctx context.Context, tenant string) (migrate.Client, error) {
 		opts := a.azure
 		opts.Tenant = tenant
@@ -81,7 +81,7 @@ func (a *app) environment(ctx context.Context, c connection) migrate.Environment
 		return azure.NewClient(ctx, opts)
 	}
 	return migrate.Environment{
-		Stdin:           a.input(ctx),
+		Stdin:           &input{app: a},
 		Connect:         connect,
 		ReadExport:      azure.ReadExportWith,
 		ReadActivityLog: azure.ReadActivityLog,

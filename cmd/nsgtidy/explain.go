@@ -72,7 +72,7 @@ func (a *app) explain(ctx context.Context, f *explainFlags) error {
 		}
 		f.request.Question.Port = uint16(port)
 	}
-	f.request.Environment = a.environment(ctx, f.azure)
+	f.request.Environment = a.environment(f.azure)
 	result, err := migrate.ExplainFlow(ctx, f.request)
 	if err != nil {
 		return err

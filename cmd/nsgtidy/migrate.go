@@ -55,7 +55,7 @@ func (a *app) migrateCommand() *cli.Command {
 				request.Dir = sources[0]
 				request.Sources.Terraform = sources[1:]
 			}
-			request.Environment = a.environment(ctx, f.azure)
+			request.Environment = a.environment(f.azure)
 			edits, err := migrate.Migrate(ctx, request)
 			if err != nil {
 				return err
@@ -129,7 +129,7 @@ func (a *app) importCommand() *cli.Command {
 			textFlag(aboutWriting, "into", &request.Into, "write to the root module in `DIR`, which may be new"),
 		}, f.flags()),
 		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error {
-			request.Environment = a.environment(ctx, f.azure)
+			request.Environment = a.environment(f.azure)
 			edits, err := migrate.Import(ctx, request)
 			if err != nil {
 				return err

@@ -63,7 +63,7 @@ func (a *app) restore(ctx context.Context, f *restoreFlags, paths []string) (err
 		return err
 	}
 	request := migrate.RestoreRequest{
-		Backups: paths, Only: f.only, Evidence: f.evidence, Environment: a.environment(ctx, f.azure),
+		Backups: paths, Only: f.only, Evidence: f.evidence, Environment: a.environment(f.azure),
 		ShowSensitive: f.policy.ShowSensitive,
 	}
 	goAhead := []string{"nsgtidy", "restore"}

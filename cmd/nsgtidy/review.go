@@ -64,7 +64,7 @@ func (a *app) review(ctx context.Context, f *reviewFlags, plan string) error {
 	if err := f.output.checkInputs(inputs...); err != nil {
 		return err
 	}
-	f.options.Environment = a.environment(ctx, f.connection)
+	f.options.Environment = a.environment(f.connection)
 	groups, err := migrate.Review(ctx, plan, f.options)
 	if err != nil {
 		return err
