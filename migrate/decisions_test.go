@@ -13,6 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/azure"
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config/sheet"
 )
 
 // sheetFile is a decision sheet that a test edits as a user would.
@@ -148,6 +149,49 @@ func TestARowAllowsTheCutThatItShowed(t *testing.T) {
 			same(t, "verdict", verdictLine(c.cleanBy(bySheet(s, logged(t, demoID, k.now...).Paths...)).Groups[0]), k.want)
 		})
 	}
+}
+
+func TestARowDoesNotAllowABlindSpotThatItDidNotShow(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		const partner = "203.0.113.7 21"
+		time.Sleep(time.Until(time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC))) // no flow log is as old as the fake clock
+		live := specs{"ftp 300 Allow 21"}
+		c.put(armGroup(demoID, live))
+		s := newSheet(t)
+		c.saveSheet(s, bySheet(sheetFile{}, logged(t, demoID, partner).Paths...).Request)
+		s.set("decision", "ftp=delete")
+		file, err := sheet.Read(s.path)
+		noError(t, err)
+		policy := migrate.Policy{Decisions: file.Decisions}
+
+		g := planWithUsage(t, live, policy, migrate.FlowLogs{Store: partlyLogged{blob: flowLog(demoID, partner)}}).Groups[0]
+		same(t, "with a subnet that is not logged", verdictLine(g), "refused in-use(ftp)")
+		mentions(t, reportOf(t, g), "did not show: subnet db is not logged")
+		g = planWithUsage(t, live, policy, logged(t, demoID, partner)).Groups[0]
+		same(t, "with the same logs", verdictLine(g), "planned")
+	})
+}
+
+func TestSavingOverASheetDoesNotRaiseTheCutThatWasApproved(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		c.put(armGroup(demoID, specs{"ftp 300 Allow 21"}))
+		s := newSheet(t)
+		withHits := func(hits int) migrate.CleanRequest {
+			return bySheet(s, logged(t, demoID, slices.Repeat([]string{"203.0.113.7 21"}, hits)...).Paths...)
+		}
+		c.saveSheet(s, migrate.Request{Evidence: withHits(2).Evidence})
+		mentions(t, s.column("usage"), "may cut 2 hits", "allows up to twice as many")
+		s.set("decision", "ftp=delete")
+
+		c.saveSheet(s, withHits(4).Request)
+		same(t, "at twice the hits", s.column("decision"), "ftp=delete")
+		same(t, "verdict", verdictLine(c.cleanBy(withHits(8)).Groups[0]), "refused in-use(ftp)")
+		c.saveSheet(s, withHits(8).Request)
+		same(t, "at four times the hits", s.column("decision"), "ftp=")
+
+		s.set("decision", "ftp=delete")
+		same(t, "once decided again", verdictLine(c.cleanBy(withHits(8)).Groups[0]), "done")
+	})
 }
 
 func TestASheetChoosesItsNSGsAndDeletesOnlyWhatItMarks(t *testing.T) {

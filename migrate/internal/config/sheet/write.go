@@ -132,6 +132,10 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 		cells[s.columns[columnDecision]] = ""
 		cells[s.columns[columnApprover]] = ""
 		row.Why = "decide again, since the last sheet showed another effect of deleting it; " + row.Why
+	case was.Choice == policy.Delete:
+		copy(cells, earlierCells)
+		// Otherwise each save could double the cut that was approved.
+		row.Shown.Cut = min(row.Shown.Cut, was.Shown.Cut)
 	default:
 		copy(cells, earlierCells)
 	}

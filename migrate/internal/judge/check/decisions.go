@@ -93,7 +93,7 @@ func (f *Facts) changeWithout(r nsg.Rule, s scenario, deleted []nsg.Rule) (descr
 }
 
 // rowShowedUsage reports whether a rule's row showed the flows that its deletion would
-// cut or, if it cuts none, that the logs cannot tell.
+// cut, and that the logs may miss some if they may.
 func (f *Facts) rowShowedUsage(rule string, usage nsg.Usage) bool {
 	row := f.deleteRow(rule)
 	if row == nil || !row.Shown.HasRecentUsage(time.Now()) {
@@ -102,17 +102,23 @@ func (f *Facts) rowShowedUsage(rule string, usage nsg.Usage) bool {
 	if usage.Cut == 0 {
 		return row.Shown.UsageUnknown
 	}
-	return row.Shown.Covers(policy.Fingerprint{Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers)}, f.Live.GUID)
+	now := policy.Fingerprint{
+		Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers), UsageUnknown: blindSpotOf(usage) != "",
+	}
+	return row.Shown.Covers(now, f.Live.GUID)
 }
 
 // beyondRow adds to a refusal why the rule's row does not allow the deletion, if it has a row.
 func (f *Facts) beyondRow(refusal nsg.Finding) nsg.Finding {
 	row := f.deleteRow(refusal.Rules[0])
+	blindSpot := blindSpotOf(f.Usage[nsg.Rule{Name: refusal.Rules[0]}.Key()])
 	isAboutUsage := refusal.Code == inUse.Code || refusal.Code == usageUnknown.Code
 	switch {
 	case row == nil:
 	case isAboutUsage && !row.Shown.UsageDay.IsZero() && !row.Shown.HasRecentUsage(time.Now()):
 		refusal.Message += fmt.Sprintf(" The usage in %s is more than 30 days old.", row.Place())
+	case refusal.Code == inUse.Code && blindSpot != "" && !row.Shown.UsageUnknown:
+		refusal.Message += fmt.Sprintf(" The logs may miss more, which %s did not show: %s.", row.Place(), blindSpot)
 	default:
 		refusal.Message += fmt.Sprintf(" That is more than %s showed.", row.Place())
 	}
@@ -197,7 +203,8 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 	}
 	if a.Shown.Cut > 0 {
 		a.Shown.Peers = policy.HashPeers(usage.Peers)
-		a.Usage += ". Deleting it may cut " + Hits(a.Shown.Cut) + describeFlows(r.Direction, usage, a.Shown.Cut)
+		a.Usage += ". Deleting it may cut " + Hits(a.Shown.Cut) + describeFlows(r.Direction, usage, a.Shown.Cut) +
+			`. As counts vary from day to day, "delete" allows up to twice as many from the same peers`
 	}
 	a.Shown.UsageUnknown = blindSpotOf(*usage) != ""
 	if a.Shown.UsageUnknown && usage.Verdict != nsg.UsageUnknown {
