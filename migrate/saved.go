@@ -29,30 +29,25 @@ func (r *Result) savePlan(path string) error {
 	if len(r.Errors) > 0 {
 		return &nsg.Error{Message: "the plan is not saved, since " + r.Errors[0].Error(), Hint: nsg.Hint(r.Errors[0])}
 	}
-	err := r.checkOutput("--save-plan", path, "a saved plan", func() error {
-		_, err := stored.ReadPlan(path)
-		return err
-	})
-	if err != nil {
-		return err
+	if why := r.whyNotReplace(path); why != "" {
+		return &nsg.Error{Message: "--save-plan would overwrite " + path + ", " + why, Hint: "choose another name"}
 	}
 	r.SavedPlan = path
 	return r.save(path)
 }
 
-// checkOutput refuses to replace a file that the run has read, or that open rejects as not of the right kind.
-func (r *Result) checkOutput(flag, path, kind string, open func() error) error {
-	why := ""
-	info, err := os.Stat(path)
-	switch {
-	case slices.ContainsFunc(r.Inputs, func(input string) bool { return paths.SameFile(input, path) }):
-		why = "this run has read"
-	case err == nil && info.Mode().IsRegular() && info.Size() > 0 && open() != nil:
-		why = "is not " + kind
-	default:
-		return nil
+// whyNotReplace is empty if a saved plan may take the place of what is at path.
+func (r *Result) whyNotReplace(path string) string {
+	if slices.ContainsFunc(r.Inputs, func(input string) bool { return paths.SameFile(input, path) }) {
+		return "which this run has read"
 	}
-	return &nsg.Error{Message: flag + " would overwrite " + path + ", which " + why, Hint: "choose another name"}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return ""
+	}
+	if _, err := stored.ReadPlan(path); err != nil {
+		return "which is not a saved plan"
+	}
+	return ""
 }
 
 // save writes a plan from [NewPlan] to a file, with the declared rules and the

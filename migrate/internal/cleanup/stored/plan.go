@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -49,8 +50,8 @@ func SavePlan(path string, p Plan) error {
 	file := planV3{
 		header:  planFormat.header(),
 		Policy:  storePolicy(p.Policy),
-		Sources: each(p.Sources, func(s Source) sourceV3 { return sourceV3(s) }),
-		Groups:  each(p.Groups, storeGroup),
+		Sources: lists.Map(p.Sources, func(s Source) sourceV3 { return sourceV3(s) }),
+		Groups:  lists.Map(p.Groups, storeGroup),
 	}
 	if !p.Created.IsZero() {
 		file.Created = p.Created
@@ -75,7 +76,7 @@ func ReadPlan(path string) (Plan, error) {
 	p := Plan{
 		Created: file.Created,
 		Policy:  file.Policy.open(),
-		Sources: each(file.Sources, func(s sourceV3) Source { return Source(s) }),
+		Sources: lists.Map(file.Sources, func(s sourceV3) Source { return Source(s) }),
 	}
 	if _, err := policy.New(p.Policy); err != nil {
 		return Plan{}, planFormat.damaged(path, err)
@@ -251,13 +252,13 @@ func storeRule(r nsg.Rule) *ruleV1 {
 func storePolicy(p policy.Spec) policyV3 {
 	glob := func(g policy.Glob) globV2 { return globV2(g) }
 	decided := slices.DeleteFunc(slices.Clone(p.Decisions), func(d policy.Decision) bool { return d.Choice == "" })
-	decisions := each(decided, func(d policy.Decision) decisionV3 { return decisionV3(d) })
+	decisions := lists.Map(decided, func(d policy.Decision) decisionV3 { return decisionV3(d) })
 	return policyV3{Duplicates: p.Duplicates, Decisions: decisions, OnlyDecided: p.OnlyDecided, policyV2: policyV2{
-		Keep: each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
-		AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
+		Keep: lists.Map(p.Keep, glob), External: lists.Map(p.External, glob), Legacy: lists.Map(p.Legacy, glob),
+		Prune: p.Prune, AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
-		Contracts: each(p.Contracts, func(c policy.Contract) contractV2 { return contractV2(c) }),
-		Waivers:   each(p.Waivers, func(w policy.Waiver) waiverV2 { return waiverV2(w) }),
+		Contracts: lists.Map(p.Contracts, func(c policy.Contract) contractV2 { return contractV2(c) }),
+		Waivers:   lists.Map(p.Waivers, func(w policy.Waiver) waiverV2 { return waiverV2(w) }),
 	}}
 }
 
@@ -265,19 +266,11 @@ func (p policyV3) open() policy.Spec {
 	glob := func(g globV2) policy.Glob { return policy.Glob(g) }
 	return policy.Spec{
 		Duplicates: p.Duplicates, OnlyDecided: p.OnlyDecided,
-		Decisions: each(p.Decisions, func(d decisionV3) policy.Decision { return policy.Decision(d) }),
-		Keep:      each(p.Keep, glob), External: each(p.External, glob), Legacy: each(p.Legacy, glob), Prune: p.Prune,
-		AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
+		Decisions: lists.Map(p.Decisions, func(d decisionV3) policy.Decision { return policy.Decision(d) }),
+		Keep:      lists.Map(p.Keep, glob), External: lists.Map(p.External, glob), Legacy: lists.Map(p.Legacy, glob),
+		Prune: p.Prune, AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
-		Contracts: each(p.Contracts, func(c contractV2) policy.Contract { return policy.Contract(c) }),
-		Waivers:   each(p.Waivers, func(w waiverV2) policy.Waiver { return policy.Waiver(w) }),
+		Contracts: lists.Map(p.Contracts, func(c contractV2) policy.Contract { return policy.Contract(c) }),
+		Waivers:   lists.Map(p.Waivers, func(w waiverV2) policy.Waiver { return policy.Waiver(w) }),
 	}
-}
-
-func each[From, To any](list []From, convert func(From) To) []To {
-	var converted []To
-	for _, v := range list {
-		converted = append(converted, convert(v))
-	}
-	return converted
 }

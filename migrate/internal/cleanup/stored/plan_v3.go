@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -88,7 +89,7 @@ func (p planV2) upgrade() planV3 {
 	next := planV3{header: p.header, Policy: policyV3{policyV2: p.Policy}}
 	for _, g := range p.Groups {
 		owner := ownerV3{ownerV2: g.Declared}
-		owner.Claims = each(g.Declared.Claims, func(c claimV2) claimV3 { return claimV3{claimV2: c} })
+		owner.Claims = lists.Map(g.Declared.Claims, func(c claimV2) claimV3 { return claimV3{claimV2: c} })
 		next.Groups = append(next.Groups, groupV3{
 			Delete: g.Delete, Refused: g.Refused, Declared: owner, Usage: g.Usage, Group: g.Group,
 		})

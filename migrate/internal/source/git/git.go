@@ -14,10 +14,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/program"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -117,11 +119,8 @@ func (r *Repository) Mentioning(commits []Commit, words, globs []string) ([]stri
 	for _, c := range commits {
 		hashes.WriteString(c.Hash + "\n")
 	}
-	escaped := make([]string, len(words))
-	for i, word := range words {
-		escaped[i] = escape(word, `\.+*?()|[]{}^$`)
-	}
-	args := []string{"diff-tree", "--stdin", "-r", "-s", "--no-textconv", "-i", "-G" + strings.Join(escaped, "|")}
+	anyWord := strings.Join(lists.Map(words, regexp.QuoteMeta), "|")
+	args := []string{"diff-tree", "--stdin", "-r", "-s", "--no-textconv", "-i", "-G" + anyWord}
 	output, err := r.run(hashes.String(), append(args, pathspecs(globs)...)...)
 	return strings.Fields(output), err
 }
@@ -142,18 +141,11 @@ func (r *Repository) Renames(hash string, globs []string) (map[string]string, er
 
 // Glob returns a glob for the files in dir that match pattern. The folder's own
 // name is taken literally.
-func Glob(dir, pattern string) string { return path.Join(escape(dir, `\*?[`), pattern) }
-
-func escape(text, special string) string {
-	var escaped strings.Builder
-	for _, c := range text {
-		if strings.ContainsRune(special, c) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(c)
-	}
-	return escaped.String()
+func Glob(dir, pattern string) string {
+	return path.Join(globSyntax.ReplaceAllString(dir, `\$0`), pattern)
 }
+
+var globSyntax = regexp.MustCompile(`[\\*?[]`)
 
 func pathspecs(globs []string) []string {
 	args := []string{"--"}
