@@ -69,10 +69,11 @@ type Source struct {
 	// Program is the terraform, tofu or terragrunt that a folder is run with.
 	// It is empty for any other source.
 	Program string `json:"-"`
-	// VarFiles are those that a folder was read with. NeedsInit is set if Program would not
-	// reach this state in the folder as it is now.
-	VarFiles  []string `json:"-"`
-	NeedsInit bool     `json:"-"`
+	// VarFiles and BackendConfig are what a folder was read with. BackendConfig holds no secret.
+	VarFiles      []string `json:"-"`
+	BackendConfig []string `json:"-"`
+	// NeedsInit is set if Program would not reach this state in the folder as it is now.
+	NeedsInit bool `json:"-"`
 }
 
 // Declared is what some Terraform sources say about NSGs. Nil means that there
@@ -188,7 +189,8 @@ func (d *Declared) add(results []source.Result) {
 		source := Source{
 			Name: r.Name, Kind: r.Kind, Notes: r.Notes, State: SourceRead, OnlyProtects: r.OnlyProtects,
 			Workspace: r.Workspace, Path: r.Path, Selected: r.Selected, Files: r.Files, Program: r.Program,
-			Environment: r.Ref().Name, VarFiles: r.VarFiles, NeedsInit: r.NeedsInit(),
+			Environment: r.Environment, VarFiles: r.VarFiles, NeedsInit: r.NeedsInit(),
+			BackendConfig: lists.Map(r.BackendConfig, PublicBackendConfig),
 		}
 		switch {
 		case r.Skipped != "":
@@ -231,17 +233,17 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	nsgs := live.Declared{All: d.set.Groups(), Err: d.unreadError()}
 	isChosen := map[nsg.ID]bool{}
 	for i, source := range d.sources {
-		given := d.results[i].Ref().Path // for a blob, its container
-		if source.OnlyProtects || !settings.ChoosesNSGs(given) {
+		choosing := lists.Filter(d.results[i].GivenPaths(), settings.ChoosesNSGs)
+		if source.OnlyProtects || len(choosing) == 0 {
 			continue
 		}
-		nsgs.ChosenBy = append(nsgs.ChosenBy, given)
+		nsgs.ChosenBy = append(nsgs.ChosenBy, choosing[0])
 		nsgs.Err = cmp.Or(nsgs.Err, d.results[i].NoState)
 		for _, id := range source.Groups {
 			isChosen[id.Key()] = true
 		}
 	}
-	nsgs.ChosenBy = slices.Compact(nsgs.ChosenBy)
+	nsgs.ChosenBy = lists.Unique(nsgs.ChosenBy)
 	for _, id := range nsgs.All {
 		// A plan that creates an NSG does not know its subscription.
 		if isChosen[id.Key()] || isChosen[declared.NameKey(id)] {

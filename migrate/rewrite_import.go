@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -286,7 +285,8 @@ func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 		var doubted []string
 		groups = slices.DeleteFunc(groups, func(g *GroupPlan) bool {
 			isDoubted := root.Unread != nil || slices.ContainsFunc(unnamed, func(o owner) bool {
-				return fitsGaps(o.id.Name, g.ID.Name) && fitsGaps(o.id.ResourceGroup, g.ID.ResourceGroup)
+				return tfconfig.FitsGaps(o.id.Name, g.ID.Name) &&
+					tfconfig.FitsGaps(o.id.ResourceGroup, g.ID.ResourceGroup)
 			})
 			if isDoubted {
 				doubted = append(doubted, g.ID.Name)
@@ -301,15 +301,6 @@ func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 		}
 	}
 	return groups
-}
-
-// fitsGaps reports whether a name may be a text of which some parts are a [tfconfig.Gap]. An empty text fits any name.
-func fitsGaps(text, name string) bool {
-	if !strings.Contains(text, tfconfig.Gap) {
-		return text == "" || strings.EqualFold(text, name)
-	}
-	fits, _ := regexp.MatchString("(?is)^"+strings.ReplaceAll(regexp.QuoteMeta(text), tfconfig.Gap, ".*")+"$", name)
-	return fits
 }
 
 func (p *importPicker) pickRules(g *GroupPlan) (rules []nsg.Rule) {

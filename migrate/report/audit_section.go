@@ -190,11 +190,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	for _, source := range l.sources.of(g.ID) {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
 		if declaresNSG && canAdopt(source) {
-			adopt := []string{"nsgtidy", "migrate", "--terraform", PathWord(source.Path), "--adopt", "NAME"}
-			if source.Environment != "" {
-				adopt = append(adopt, "--environment", source.Environment)
-			}
-			return step(choices+" To declare it, run:", adopt)
+			return step(choices+" To declare it, run:", adoptCommand(source))
 		}
 	}
 	if len(g.DeclaredBy) == 0 {
@@ -202,4 +198,19 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 			[]string{"nsgtidy", "import", "--into", "DIR", "-g", "RESOURCE_GROUP", "--nsg-name", "NSG"})
 	}
 	return step(choices)
+}
+
+// adoptCommand declares a rule in a folder, and leads to the state that this run read there.
+func adoptCommand(folder *migrate.Source) []string {
+	command := []string{"nsgtidy", "migrate", "--terraform", PathWord(folder.Path), "--adopt", "NAME"}
+	if folder.Environment != "" {
+		return append(command, "--environment", folder.Environment)
+	}
+	for _, entry := range folder.BackendConfig {
+		command = append(command, "--backend-config", entry)
+	}
+	for _, path := range folder.VarFiles {
+		command = append(command, "--var-file", PathWord(path))
+	}
+	return command
 }

@@ -25,6 +25,12 @@ func (e *sourceEntry) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind == yaml.ScalarNode {
 		return node.Decode(&e.Path)
 	}
+	if list := valueOf(node, "environments"); list != nil && list.Kind != yaml.MappingNode && !isNull(list) {
+		return &nsg.Error{
+			Message: fmt.Sprintf("line %d: environments must map each name to its settings", list.Line),
+			Hint:    "write it without dashes, as in environments: {prod: {var-files: [prod.tfvars]}}",
+		}
+	}
 	type fields sourceEntry
 	if err := decodeKeys(node, (*fields)(e)); err != nil {
 		return err

@@ -35,8 +35,17 @@ func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
 	return lists.Map(byRoot, func(same []*tfrun.Folder) *tfrun.Folder { return same[0] })
 }
 
-func (r *Result) readBlob(ctx context.Context, blob *tfrun.Blob, rootsToPair []*tfrun.Folder) error {
-	source, root, err := blob.Read(ctx, rootsToPair)
+// rootsToPair returns the roots whose HCL may belong to a container's blobs.
+func rootsToPair(ctx context.Context, jobs []job) []tfrun.Candidate {
+	if !slices.ContainsFunc(jobs, func(j job) bool { return j.blob != nil }) {
+		return nil
+	}
+	folders := distinctRoots(lists.Map(jobs, func(j job) *tfrun.Folder { return j.folder }))
+	return lists.Map(folders, func(folder *tfrun.Folder) tfrun.Candidate { return folder.Candidate(ctx) })
+}
+
+func (r *Result) readBlob(ctx context.Context, blob *tfrun.Blob, roots []tfrun.Candidate) error {
+	source, root, err := blob.Read(ctx, roots)
 	if err != nil {
 		return err
 	}
@@ -62,9 +71,8 @@ func settleContainers(results []Result) []Result {
 	}
 	var kept, otherBlobs []Result
 	for _, result := range results {
-		isOneOfMany := result.job.blob != nil && result.Path != result.job.Path
 		switch {
-		case isOneOfMany && errors.Is(result.Unread, tfrun.ErrNotAState):
+		case result.job.isOneBlobOfMany() && errors.Is(result.Unread, tfrun.ErrNotAState):
 			otherBlobs = append(otherBlobs, result)
 		case errors.Is(result.Unread, tfrun.ErrNoKey) && isPaired[result.Path]:
 		default:

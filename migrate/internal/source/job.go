@@ -30,6 +30,8 @@ type job struct {
 	skipWorkspace     string
 	// hasSiblings is set if the folder's other workspaces are read too.
 	hasSiblings bool
+	// alsoGivenAs holds the addresses of the other containers that have the job's state.
+	alsoGivenAs []string
 	// unrelatedFiles is the HCL of a folder that has nothing to do with NSGs, and needs no state.
 	unrelatedFiles []string
 }
@@ -38,6 +40,19 @@ type job struct {
 // environments, workspaces or blobs does not end it.
 func (j job) mustBeRead() bool {
 	return !j.Found && !j.OnlyProtects && !j.hasSiblings && j.Name == "" && j.blob == nil
+}
+
+func (j job) isOneBlobOfMany() bool { return j.blob != nil && j.blob.Address() != j.Path }
+
+// stateID is the same for all jobs of one state. It is empty for a file.
+func (j job) stateID() string {
+	switch {
+	case j.blob != nil:
+		return j.blob.Address()
+	case j.workspace != "":
+		return j.folder.StateID(j.workspace)
+	}
+	return ""
 }
 
 func (j job) isSelected() bool {
@@ -55,7 +70,8 @@ func (r *Reader) splitAll(ctx context.Context, whole []job) []job {
 	for _, goesNow := range []func(job) bool{
 		func(j job) bool { return j.workspace != "" && j.isSelected() },
 		func(j job) bool { return j.workspace != "" && !j.isSelected() },
-		func(j job) bool { return j.blob != nil },
+		func(j job) bool { return j.blob != nil && !j.OnlyProtects },
+		func(j job) bool { return j.blob != nil && j.OnlyProtects },
 	} {
 		for i := range jobs {
 			if goesNow(jobs[i]) {
@@ -63,9 +79,17 @@ func (r *Reader) splitAll(ctx context.Context, whole []job) []job {
 			}
 		}
 	}
+	// A container that the user typed chooses a state's NSGs, even if another job reads that state.
+	containersOf := map[string][]string{}
+	for i, j := range jobs {
+		if isDuplicate[i] && j.blob != nil && !j.OnlyProtects {
+			containersOf[j.stateID()] = append(containersOf[j.stateID()], j.Path)
+		}
+	}
 	var distinct []job
 	for i, j := range jobs {
 		if !isDuplicate[i] {
+			j.alsoGivenAs = containersOf[j.stateID()]
 			distinct = append(distinct, j)
 		}
 	}
@@ -78,11 +102,9 @@ type stateKey struct{ state, root string }
 
 // take reports whether a job is the first for its state.
 func (r *Reader) take(j *job) bool {
-	var key stateKey
-	if j.blob != nil {
-		key.state = j.blob.Address()
-	} else {
-		key = stateKey{state: j.folder.StateID(j.workspace), root: paths.Real(j.Path)}
+	key := stateKey{state: j.stateID()}
+	if j.blob == nil {
+		key.root = paths.Real(j.Path)
 	}
 	environment, isTaken := r.taken[key]
 	switch {

@@ -23,8 +23,8 @@ type Result struct {
 	Skipped string
 	// Selected is false only for a folder's other workspaces.
 	Selected bool
-	// VarFiles are those that it was read with.
-	VarFiles []string
+	// VarFiles and BackendConfig are what it was read with. BackendConfig may hold secrets.
+	VarFiles, BackendConfig []string
 	// NoState says where the state was looked for, if a root was read from its HCL alone.
 	NoState error
 	// UnaskedWorkspaces are the folder's workspaces that the run does not audit.
@@ -37,6 +37,9 @@ type Result struct {
 
 // Ref returns what the result was read for. For a blob, that is its container's address.
 func (r *Result) Ref() Ref { return r.job.Ref }
+
+// GivenPaths returns the paths and container addresses that led to the state.
+func (r *Result) GivenPaths() []string { return append([]string{r.job.Path}, r.job.alsoGivenAs...) }
 
 // NeedsInit reports whether the state is in a backend that init has not set up in its root's folder.
 func (r *Result) NeedsInit() bool {
@@ -54,7 +57,7 @@ func (r *Result) PublicEnvironment() tfrun.Environment {
 	return tfrun.Environment{}
 }
 
-func (r *Reader) read(ctx context.Context, j job, rootsToPair []*tfrun.Folder) Result {
+func (r *Reader) read(ctx context.Context, j job, candidates []tfrun.Candidate) Result {
 	var result Result
 	err := j.Err
 	switch {
@@ -63,7 +66,7 @@ func (r *Reader) read(ctx context.Context, j job, rootsToPair []*tfrun.Folder) R
 		result.Skipped = "its configuration has nothing to do with NSGs"
 		result.Files = j.unrelatedFiles
 	case j.blob != nil:
-		err = result.readBlob(ctx, j.blob, rootsToPair)
+		err = result.readBlob(ctx, j.blob, candidates)
 	case j.folder != nil:
 		err = result.readWorkspace(ctx, j)
 		if err == nil {
@@ -76,8 +79,12 @@ func (r *Reader) read(ctx context.Context, j job, rootsToPair []*tfrun.Folder) R
 	case err == nil:
 	case j.Optional:
 		result.Skipped = "the saved plan speaks for it, since " + err.Error()
+	case j.isOneBlobOfMany():
+		result.Unread = withFurtherHint(err, "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match")
+	case j.Found && j.Path == ".": // '!.' would leave out all the others too
+		result.Unread = withFurtherHint(err, "--terraform '*/**' reads only the roots below")
 	case j.Found:
-		result.Unread = withWayToLeaveOut(err, j.Path)
+		result.Unread = withFurtherHint(err, "--terraform "+shellescape.Quote("!"+j.Path)+" leaves it out")
 	default:
 		result.Unread = err
 	}
@@ -96,6 +103,7 @@ func (j job) label(r Result) Result {
 	r.Rewritable = j.folder != nil && r.Selected && !roots.IsUnit(j.Path)
 	if r.Selected {
 		r.VarFiles = j.VarFiles
+		r.BackendConfig = j.BackendConfig
 	}
 	switch {
 	case j.Path == "-":
@@ -173,12 +181,8 @@ func (r *Result) markUnusedWorkspace() {
 	}
 }
 
-// withWayToLeaveOut adds to the hint for a root that a pattern found.
-func withWayToLeaveOut(err error, path string) error {
-	leaveOut := "--terraform " + shellescape.Quote("!"+path) + " leaves it out"
-	if path == "." { // that would leave out all the others too
-		leaveOut = "--terraform '*/**' reads only the roots below"
-	}
+// withFurtherHint adds a way to leave the source out to an error's hint.
+func withFurtherHint(err error, leaveOut string) error {
 	extended := &nsg.Error{Message: err.Error(), Hint: leaveOut, Err: err}
 	cause, _ := errors.AsType[*nsg.Error](err)
 	switch {

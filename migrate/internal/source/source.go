@@ -176,10 +176,10 @@ func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
 		}
 	}
 	report(0)
-	rootsToPair := distinctRoots(lists.Map(jobs, func(j job) *tfrun.Folder { return j.folder }))
+	candidates := rootsToPair(ctx, jobs)
 	results := make([]Result, len(jobs))
 	parallel.For(len(jobs), parallelReads, func(i int) {
-		results[i] = r.read(ctx, jobs[i], rootsToPair)
+		results[i] = r.read(ctx, jobs[i], candidates)
 		report(1)
 	})
 	if len(jobs) > 1 {

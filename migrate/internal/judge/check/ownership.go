@@ -36,15 +36,16 @@ func guardMixed(f *Facts) []nsg.Finding {
 var applyRunning = Register(Kind{
 	Code: "apply-running", Severity: nsg.SeverityNote, Guard: true,
 	Title:   "An apply has not finished",
-	Meaning: "The local state is locked, or holds a deposed rule of the NSG. With nothing to delete, it is a note.",
-	Advice:  "Finish the apply. If none is running, remove the stale lock file.",
+	Meaning: "The state is locked, or holds a deposed rule of the NSG. With nothing to delete, it is a note.",
+	Advice:  "Finish the apply. If none is running, remove the stale lock.",
 })
 
 func guardApplyRunning(f *Facts) (findings []nsg.Finding) {
 	if f.Owner.Locked {
 		findings = append(findings, f.refuseDeleting(applyRunning,
 			"The Terraform state is locked, so an apply may be running.",
-			"Let the apply finish. If none is running, remove the stale lock file beside the state."))
+			"Let the apply finish. If none is running, remove the stale lock: terraform force-unlock "+
+				"releases a blob's lease, and a local state has a .lock.info file beside it."))
 	}
 	if f.Owner.Deposed {
 		findings = append(findings, f.refuseDeleting(applyRunning,

@@ -69,7 +69,8 @@ func (f *Folder) readBlob(ctx context.Context, workspace string) (*loadedState, 
 	name := f.backend.blobName(workspace)
 	i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name })
 	if i >= 0 && blobs[i].Size > 0 {
-		return blobs[i].readState(ctx)
+		s, _, err := blobs[i].readState(ctx)
+		return s, err
 	}
 	container := f.backend.container()
 	missing := &nsg.Error{

@@ -35,12 +35,15 @@ const (
 var (
 	// blobSettings name an azurerm state.
 	blobSettings = []string{"storage_account_name", "container_name", "key"}
-	// placeSettings say which state a backend holds, for the common backends.
-	placeSettings = slices.Concat(blobSettings, []string{"path", "workspace_dir", "bucket", "prefix", "address"})
-	// publicSettings are those of the azurerm and local backends that nsgtidy uses, less the SAS token.
+	// placeSettings say which state a backend holds.
+	placeSettings = slices.Concat(blobSettings, []string{
+		"path", "workspace_dir", "bucket", "prefix", "workspace_key_prefix", "address",
+		"conn_str", "schema_name", "table_name", "namespace", "secret_suffix",
+	})
+	// publicSettings are those of the azurerm and local backends that a hint or a saved plan may hold.
 	publicSettings = slices.Concat(blobSettings, []string{
 		"path", "workspace_dir", "resource_group_name", "subscription_id", "lookup_blob_endpoint",
-		"environment", "metadata_host",
+		"environment", "metadata_host", "tenant_id", "client_id",
 	})
 )
 
@@ -50,6 +53,8 @@ type backend struct {
 	kind string
 	// settings may hold credentials. A value that is not known is "".
 	settings map[string]string
+	// keyInHCL is the block's own key. It is empty if a variable or init gives the key.
+	keyInHCL string
 	// isOneState is set if the settings name the state itself, whatever the workspace.
 	isOneState bool
 	// isInitialised is set if init has recorded this very backend in the folder.
@@ -148,6 +153,9 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 		b.kind = recorded.kind
 		maps.Copy(b.settings, recorded.settings)
 	}
+	if !b.usesVariables && inHCL["key"] == b.settings["key"] {
+		b.keyInHCL = inHCL["key"]
+	}
 	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings)
 	b.mayPull = b.isInitialised || !isConfigured && !recordApplies
 	b.dependsOnInit = b.usesVariables || !isSamePlace(b.settings, inHCL)
@@ -205,13 +213,14 @@ var settingName = regexp.MustCompile(`^\w+$`)
 func CutSetting(entry string) (name, value string, isSetting bool) {
 	name, value, isSetting = strings.Cut(entry, "=")
 	name = strings.TrimSpace(name)
-	return name, value, isSetting && settingName.MatchString(name)
+	return name, strings.TrimSpace(value), isSetting && settingName.MatchString(name)
 }
 
 // MayBeSecret reports whether a backend-config must be neither shown nor stored.
 func MayBeSecret(entry string) bool {
-	name, _, isSetting := CutSetting(entry)
-	return isSetting && !slices.Contains(publicSettings, name)
+	name, value, isSetting := CutSetting(entry)
+	isSwitch := value == "true" || value == "false"
+	return isSetting && !isSwitch && !slices.Contains(publicSettings, name)
 }
 
 // readBackendConfig merges files and KEY=VALUE settings. Later ones win.
@@ -234,6 +243,15 @@ func readBackendConfig(ctx context.Context, entries []string) (map[string]string
 			}
 		}
 		maps.Copy(settings, inFile)
+	}
+	// With an empty path, the local backend would fall back on a state that the user did not name.
+	for _, name := range append([]string{"path"}, blobSettings...) {
+		if value, isSet := settings[name]; isSet && value == "" {
+			return nil, &nsg.Error{
+				Message: "the backend-config gives " + name + " a value that is empty, or is not a constant",
+				Hint:    fmt.Sprintf(`write %s = "VALUE" in a file, or pass %[1]s=VALUE`, name),
+			}
+		}
 	}
 	return settings, checkSpelling(settings)
 }

@@ -35,7 +35,7 @@ type StateStore interface {
 // ErrNotAState is the error of [Blob.Read] for a blob that holds something else.
 var ErrNotAState = errors.New("not a state")
 
-// Blob is one that a container's list has shown.
+// Blob is an entry of a container's list.
 type Blob struct {
 	nsg.StateBlob
 	// IsOtherWorkspace is set if the pattern matches only the blob of its default workspace.
@@ -54,6 +54,12 @@ func (b Blob) Workspace() string {
 		return workspace
 	}
 	return DefaultWorkspace
+}
+
+// key returns the blob's name without its workspace.
+func (b Blob) key() string {
+	key, _, _ := strings.Cut(b.Name, workspaceInfix)
+	return key
 }
 
 func parseBlobAddress(address string) (container nsg.StateContainer, pattern string, err error) {
@@ -105,9 +111,8 @@ func ListContainer(ctx context.Context, address string, opts Options) ([]Blob, e
 	}
 	var blobs []Blob
 	for _, blob := range all {
-		key, _, _ := strings.Cut(blob.Name, workspaceInfix)
 		blob.IsOtherWorkspace = !matches(blob.Name)
-		if matches(blob.Name) || matches(key) {
+		if matches(blob.Name) || matches(blob.key()) {
 			blobs = append(blobs, blob)
 		}
 	}
@@ -134,10 +139,10 @@ func (b Blob) hasChanged(ctx context.Context) (bool, error) {
 // stateStart tells a state that cannot be read from a blob that is none.
 var stateStart = regexp.MustCompile(`"(lineage|terraform_version|encrypted_data)"\s*:`)
 
-func (b Blob) readState(ctx context.Context) (*loadedState, error) {
+func (b Blob) readState(ctx context.Context) (*loadedState, *inventory, error) {
 	content, err := b.store.OpenStateBlob(ctx, b.container, b.StateBlob)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	buffered := bufio.NewReader(content)
 	start, _ := buffered.Peek(buffered.Size())
@@ -145,42 +150,31 @@ func (b Blob) readState(ctx context.Context) (*loadedState, error) {
 
 	s := newState("azurerm backend")
 	s.watchBlob(b)
-	document, err := terraform.Decode(ctx, buffered, b.Address(), s)
+	contents := &inventory{StateSink: s, names: nsgNames{}}
+	document, err := terraform.Decode(ctx, buffered, b.Address(), contents)
 	isOther := err != nil && !looksLikeAState || err == nil && document.IsPlan()
-	if err = s.finish(document, err); isOther {
-		return nil, &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(ErrNotAState, err)}
+	err = s.finish(document, err)
+	if isOther {
+		err = &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(ErrNotAState, err)}
 	}
-	return s, err
+	return s, contents, err
 }
 
-// Read reads the blob. If exactly one of the roots has the addresses of all its NSGs
-// and rules, the state is read with that root's HCL, and the root is returned too.
-func (b Blob) Read(ctx context.Context, roots []*Folder) (source *claims.Source, root *Folder, err error) {
-	s, err := b.readState(ctx)
+// Read reads the blob. If exactly one of the roots may have written it, the state is
+// read with that root's HCL, and the root is returned too.
+func (b Blob) Read(ctx context.Context, roots []Candidate) (source *claims.Source, root *Folder, err error) {
+	s, contents, err := b.readState(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	s.kind = "state blob"
-	fitting := lists.Filter(roots, func(root *Folder) bool { return root.hasBlocks(s.blocks) })
-	if len(fitting) != 1 || len(s.blocks) == 0 {
+	owners := lists.Filter(roots, func(root Candidate) bool { return root.mayOwn(b, contents) })
+	if len(owners) != 1 {
 		source, err = s.source(s.kind)
 		return source, nil, err
 	}
+	root = owners[0].folder
 	// Nothing says which environment the state is, so no environment's var-files apply.
-	source, err = fitting[0].sourceWithoutVarFiles(ctx, s, b.Workspace())
-	return source, fitting[0], err
-}
-
-// hasBlocks reports whether the HCL has each address, or calls a module that was not downloaded and may have it.
-func (f *Folder) hasBlocks(addresses map[string]bool) bool {
-	for address := range addresses {
-		found := f.config.Resource(address) != nil
-		for _, call := range f.config.Missing {
-			found = found || strings.HasPrefix(address, call.Address()+".")
-		}
-		if !found {
-			return false
-		}
-	}
-	return true
+	source, err = root.sourceWithoutVarFiles(ctx, s, b.Workspace())
+	return source, root, err
 }

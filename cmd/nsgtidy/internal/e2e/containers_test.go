@@ -1,0 +1,120 @@
+//go:build unix
+
+package e2e
+
+import (
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// storageRefusal is how Storage answers a request that it does not serve.
+type storageRefusal struct {
+	status int
+	code   string
+}
+
+func (f storageRefusal) send(w http.ResponseWriter) {
+	w.Header().Set("x-ms-error-code", f.code)
+	w.WriteHeader(f.status)
+}
+
+// plainContainer stands in for the container tfstate where Azurite is not needed, or cannot refuse as Azure does.
+type plainContainer struct {
+	blobs map[string]string
+	// refusals are by the blob's name. The one for "" answers a list.
+	refusals map[string]storageRefusal
+}
+
+func (c plainContainer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/tfstate"), "/")
+	if refused, isRefused := c.refusals[name]; isRefused {
+		refused.send(w)
+		return
+	}
+	if name != "" {
+		fmt.Fprint(w, c.blobs[name])
+		return
+	}
+	fmt.Fprint(w, "<EnumerationResults><Blobs>")
+	for _, name := range slices.Sorted(maps.Keys(c.blobs)) {
+		if strings.HasPrefix(name, r.URL.Query().Get("prefix")) {
+			fmt.Fprintf(w, "<Blob><Name>%s</Name><Properties><Content-Length>%d</Content-Length></Properties></Blob>",
+				name, len(c.blobs[name]))
+		}
+	}
+	fmt.Fprint(w, "</Blobs></EnumerationResults>")
+}
+
+// serveStates puts a container at the state account's host.
+func (r repository) serveStates(container plainContainer) {
+	server := httptest.NewUnstartedServer(container)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{r.trustedCertificate(stateHost)}}
+	server.StartTLS()
+	r.t.Cleanup(server.Close)
+	proxy := httptest.NewServer(tunnel(r.t, stateHost+":443", server.Listener.Addr().String()))
+	r.t.Cleanup(proxy.Close)
+	r.env = append(r.env, "HTTPS_PROXY="+proxy.URL)
+}
+
+func TestARefusedStateSaysWhatToDo(t *testing.T) {
+	r := newRepository(t)
+	r.write("web/main.tf", r.data("web/main.tf")+azurermBackend(`key = "web"`))
+	for want, refusals := range map[string]map[string]storageRefusal{
+		"Storage Blob Data Reader":            {"": {status: 403, code: "AuthorizationPermissionMismatch"}},
+		"az storage account network-rule add": {"": {status: 403, code: "AuthorizationFailure"}},
+		"az storage blob set-tier":            {"web": {status: 409, code: "BlobArchived"}},
+	} {
+		r.serveStates(plainContainer{blobs: map[string]string{"web": r.data("web/terraform.tfstate")}, refusals: refusals})
+		for _, source := range []string{"web", ". --recursive", stateContainer} {
+			wantText(t, r.in(".", "audit --terraform "+source).exits(1).stderr, want)
+		}
+	}
+}
+
+func TestATypedContainerChoosesTheNSGsOfListedRoots(t *testing.T) {
+	r := newRepository(t)
+	r.write("web/main.tf", r.data("web/main.tf")+azurermBackend(`key = "web"`))
+	r.write(".nsgtidy.yaml", "terraform: [web]")
+	r.serveStates(plainContainer{blobs: map[string]string{"web": r.data("web/terraform.tfstate")}})
+	audit := r.in(".", "audit -o json --terraform "+stateContainer).exits(2)
+	wantEqual(t, groupNames(audit.report(t)), []string{"web"})
+	wantEqual(t, audit.sources(t, "read"), []string{"web"})
+}
+
+func TestAnotherRootsStateIsNotPrunedByThisRootsCode(t *testing.T) {
+	r := newRepository(t)
+	r.write("db/main.tf", remoteBackend+`resource "azurerm_network_security_group" "this" { name = "db" }`)
+	inline := func(name string) string {
+		return `{"version": 4, "lineage": "` + name + `", "resources": [{"mode": "managed", "name": "this",
+			"type": "azurerm_network_security_group", "instances": [{"attributes": {
+			"id": "` + strings.TrimSuffix(webGroupID, "web") + name + `", "name": "` + name + `", "resource_group_name": "rg",
+			"security_rule": [{"name": "web", "priority": 200, "access": "Allow", "protocol": "Tcp", "direction": "Inbound",
+			"source_port_range": "*", "destination_port_range": "443", "source_address_prefix": "*",
+			"destination_address_prefix": "*"}]}}]}]}`
+	}
+	r.serveStates(plainContainer{blobs: map[string]string{"db": inline("db"), "web": inline("web")}})
+	audit := r.in(".", "audit --ids "+webGroupID+" --terraform db --terraform "+stateContainer+pruneAll).exits(2)
+	wantEqual(t, audit.group(t).with("managed"), []string{"web"})
+	wantEqual(t, audit.sources(t, "read"), []string{"db (" + stateContainer + "/db)", stateContainer + "/web"})
+}
+
+func TestHintsLeadToTheStateThatWasRead(t *testing.T) {
+	r := newRepository(t)
+	r.write("web/main.tf", r.data("web/main.tf")+azurermBackend("")+`variable "tier" {}`)
+	r.write("prod.tfvars", `tier = "prod"`)
+	r.serveStates(plainContainer{blobs: map[string]string{"prod": r.data("web/terraform.tfstate")}})
+	const flags = " --backend-config key=prod --backend-config use_azuread_auth=true --var-file prod.tfvars"
+
+	wantText(t, r.in(".", "audit --terraform web"+flags).exits(2).stdout, "migrate --terraform web --adopt NAME"+flags)
+	wantText(t, r.in(".", "migrate --terraform web --adopt by-hand"+flags).run().stdout, "203.0.113.7")
+
+	done := r.in(".", "clean --yes --terraform web"+flags+cleanByHand).exits(0)
+	wantText(t, done.stdout, "run init", "apply -refresh-only -var-file=", filepath.Base(r.dir)+"/prod.tfvars")
+}

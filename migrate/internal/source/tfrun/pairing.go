@@ -1,0 +1,102 @@
+package tfrun
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+)
+
+// A container's blob does not say which root module wrote it. With the wrong root's HCL
+// its inline rules would look undeclared, and many roots share an address such as
+// azurerm_network_security_group.this. So the key, the NSGs' names and the network must fit too.
+
+// nsgNames holds, for the address of each NSG block and rule block, the names of its instances' NSGs.
+// An address has no instance keys.
+type nsgNames map[string][]string
+
+// inventory passes a state's contents on, and records what may tell its root.
+type inventory struct {
+	terraform.StateSink
+	// blocks holds the addresses of its NSGs, rules, subnets, interfaces and attachments.
+	blocks []string
+	names  nsgNames
+}
+
+// AddBlock implements [terraform.StateSink].
+func (i *inventory) AddBlock(address string) {
+	i.blocks = append(i.blocks, address)
+	i.StateSink.AddBlock(address)
+}
+
+// AddObject implements [terraform.StateSink].
+func (i *inventory) AddObject(object terraform.StateObject) error {
+	address := tfconfig.StripKeys(object.Address)
+	if object.Rule != nil {
+		i.names[address] = append(i.names[address], object.Rule.Group().Name)
+	} else if object.Group != nil {
+		i.names[address] = append(i.names[address], object.GroupID.Name)
+	}
+	return i.StateSink.AddObject(object)
+}
+
+// Candidate is a root module whose state may be among a container's blobs.
+type Candidate struct {
+	folder *Folder
+	// names has a [tfconfig.Gap] for each part that an environment may choose.
+	names nsgNames
+}
+
+// Candidate evaluates the names of the folder's NSGs, without any environment's var-files.
+func (f *Folder) Candidate(ctx context.Context) Candidate {
+	variables, _ := f.readVariables(nil) // reading a paired state reports the error
+	view := f.config.Evaluate(ctx, tfconfig.Run{Variables: variables}, nil).Supplied
+	names := nsgNames{}
+	for resource := range f.config.Resources() {
+		argument := "name"
+		switch resource.Kind() {
+		case tfconfig.KindOther:
+			continue
+		case tfconfig.KindRule:
+			argument = "network_security_group_name"
+		}
+		for _, instance := range slices.Concat(view.Instances(resource), view.SwitchedOff(resource)) {
+			names[resource.Address()] = append(names[resource.Address()], instance.Text(argument))
+		}
+	}
+	return Candidate{folder: f, names: names}
+}
+
+// mayOwn reports whether the root may have written a blob with this state.
+func (c Candidate) mayOwn(blob Blob, state *inventory) bool {
+	if key := c.folder.backend.keyInHCL; key != "" && key != blob.key() {
+		return false
+	}
+	for address, names := range state.names {
+		if !c.hasBlock(address) || !c.mayNameAny(address, names) {
+			return false
+		}
+	}
+	// The code may have dropped some resources since the last apply, but hardly half of them.
+	return len(state.names) > 0 && 2*len(lists.Filter(state.blocks, c.hasBlock)) > len(state.blocks)
+}
+
+// hasBlock reports whether the HCL has an address, or calls a module that was not downloaded and may have it.
+func (c Candidate) hasBlock(address string) bool {
+	config := c.folder.config
+	mayHaveIt := func(call *tfconfig.Call) bool { return strings.HasPrefix(address, call.Address()+".") }
+	return config.Resource(address) != nil || slices.ContainsFunc(config.Missing, mayHaveIt)
+}
+
+// mayNameAny is content with one name, since the code may have dropped an instance since the last apply.
+func (c Candidate) mayNameAny(address string, names []string) bool {
+	for _, text := range c.names[address] {
+		if slices.ContainsFunc(names, func(name string) bool { return tfconfig.FitsGaps(text, name) }) {
+			return true
+		}
+	}
+	return len(c.names[address]) == 0
+}
