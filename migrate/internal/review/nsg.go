@@ -58,7 +58,7 @@ type surroundings struct {
 	placementFindings findings
 }
 
-// hide takes note of the marks on a resource, in which nameAttribute holds the NSG's name.
+// hide records whether a resource marks the NSG's name, which is in nameAttribute, or its resource group as sensitive.
 func (i *identity) hide(sensitive terraform.Attributes, nameAttribute string) {
 	i.secretName = i.secretName || sensitive.Has(nameAttribute)
 	i.secretResourceGroup = i.secretResourceGroup || sensitive.Has("resource_group_name")

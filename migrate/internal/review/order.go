@@ -23,7 +23,7 @@ import (
 //
 // Instances of one block wait for each other only by way of another block.
 
-// needs says what blocks depend on.
+// needs is the graph of dependencies between Terraform blocks.
 type needs struct {
 	plan *terraform.Plan
 	// recorded is what the state has, which is complete for a resource that exists.
@@ -197,7 +197,8 @@ func checkRace(n *nsgPlan, found *findings) {
 		rules := newRules(created)
 		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).",
 			quoteRules(rules...), n.address())
-		found.add(created[0].Address, racesNSG.New(message, "Keep the NSG, or put the rules in another NSG.", labels(rules)...))
+		const hint = "Keep the NSG, or put the rules in another NSG."
+		found.add(created[0].Address, racesNSG.New(message, hint, labels(rules)...))
 	}
 	if !n.action().Writes() {
 		return

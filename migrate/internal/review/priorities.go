@@ -102,17 +102,17 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 	// next returns the handover that must succeed before the holder lets go. A
 	// holder that is destroyed first waits for nothing.
 	next := func(h *handover) *handover {
-		if o := h.holder.owner; o != nil && o.Action != terraform.DeleteThenCreate {
-			return byTaker[o]
+		if owner := h.holder.owner; owner != nil && owner.Action != terraform.DeleteThenCreate {
+			return byTaker[owner]
 		}
 		return nil
 	}
-	awaited := map[*handover]bool{}
+	hasPredecessor := map[*handover]bool{}
 	for _, h := range all {
-		awaited[next(h)] = true
+		hasPredecessor[next(h)] = true
 	}
 	// Chains are followed from their heads. What remains after them is cycles.
-	heads := lists.Filter(all, func(h *handover) bool { return !awaited[h] })
+	heads := lists.Filter(all, func(h *handover) bool { return !hasPredecessor[h] })
 	seen := map[*handover]bool{}
 	for _, head := range append(heads, all...) {
 		var chain []*handover

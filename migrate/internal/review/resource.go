@@ -32,7 +32,7 @@ func (r *resource) declared() bool { return r.after != nil }
 func (r *resource) address() string { return r.Address }
 func (r *resource) block() string   { return tfconfig.StripKeys(r.Address) }
 
-// key is the [rule.key] of the rule that it has, or else gets.
+// key is the [rule.key] of the resource's old rule, or of its new rule if it has no old one.
 func (r *resource) key() string { return cmp.Or(r.before, r.after).key }
 
 func (r *resource) title() string {

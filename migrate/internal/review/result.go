@@ -8,7 +8,7 @@ type Group struct {
 	// ID is the ARM resource id, or the id of an AWS security group. It is "(any group)"
 	// for what the plan may do to NSGs that it does not name.
 	ID string `json:"id"`
-	// Name is the id again for an AWS group, which has no ResourceGroup.
+	// Name is the id again for an AWS security group, which has no ResourceGroup.
 	Name          string `json:"name"`
 	ResourceGroup string `json:"resourceGroup,omitempty"`
 	// Address is that of the NSG's own resource, if the plan has one.

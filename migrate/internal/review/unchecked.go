@@ -88,7 +88,7 @@ func (in *input) doubtResource(address string, action terraform.Action, found *f
 	}
 }
 
-// influenceClauses says what each way does, after the addresses of the resources.
+// influenceClauses end a sentence that starts with the addresses of some resources.
 var influenceClauses = map[terraform.Way]string{
 	terraform.Writes:           "can write to an NSG or attach one, and the plan does not show how",
 	terraform.MayWrite:         "can deploy anything, and the plan does not show what",
@@ -102,7 +102,7 @@ var influenceClauses = map[terraform.Way]string{
 // influences that may bear on any NSG.
 func shareInfluences(in *input, plans []*nsgPlan) (rest []terraform.Influence) {
 	for _, influence := range in.Influences {
-		targets := lists.Filter(plans, func(n *nsgPlan) bool { return n.feels(influence) })
+		targets := lists.Filter(plans, func(n *nsgPlan) bool { return n.isReachedBy(influence) })
 		if len(targets) == 0 && concernsAnyNSG(influence.Way, plans) {
 			rest = append(rest, influence)
 		}
@@ -124,8 +124,8 @@ func influenceAddresses(influences []terraform.Influence) []string {
 	return lists.Map(influences, func(i terraform.Influence) string { return i.Address })
 }
 
-// feels reports whether an influence is known to concern the NSG.
-func (n *nsgPlan) feels(influence terraform.Influence) bool {
+// isReachedBy reports whether an influence is known to concern the NSG.
+func (n *nsgPlan) isReachedBy(influence terraform.Influence) bool {
 	return slices.ContainsFunc(influence.IDs, func(id string) bool {
 		switch influence.Way {
 		case terraform.Membership:
