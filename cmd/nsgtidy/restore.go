@@ -30,7 +30,7 @@ The exit codes are those of clean.
 
 Examples:
   nsgtidy restore nsgtidy-backups/demo-1a2b3c4d-*.json
-  nsgtidy restore nsgtidy-backups/*.json --only nodeports --yes
+  nsgtidy restore nsgtidy-backups/*.json --only konnectivity --yes
   nsgtidy restore nsgtidy-backups/*.json --dry-run --usage`
 
 func (a *app) restoreCommand() *cli.Command {

@@ -115,6 +115,8 @@ func TestAzurePipelinesAreWellFormed(t *testing.T) {
 			}
 			Steps []struct {
 				Task, Bash, Publish, Artifact, Condition string
+				Checkout                                 string
+				FetchDepth                               int    `yaml:"fetchDepth"`
 				DisplayName                              string `yaml:"displayName"`
 				Inputs, Env                              map[string]string
 			}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"slices"
 	"testing"
 )
@@ -63,9 +64,21 @@ func TestASavedPlanThatWasMadeWithVariables(t *testing.T) {
 		r.in(".", apply).exits(0)
 		wantEqual(t, slices.Contains(r.rules(webGroupID), "office-vpn"), false)
 	})
-	t.Run("asks for them where an import does", func(t *testing.T) {
-		r := dryRun(t, "import {\nfor_each = var.rules\nto = azurerm_network_security_rule.new[each.key]\nid = each.value\n}\n")
+	const imports = "import {\nfor_each = var.rules\nto = azurerm_network_security_rule.new[each.key]\nid = each.value\n}\n"
+	t.Run("reads them again where an import needs them", func(t *testing.T) {
+		r := dryRun(t, imports)
+		r.write("prod.tfvars", `rules = { vpn = "`+webGroupID+`/securityRules/office-vpn" }`)
+		r.in(".", apply).exits(3)
+		r.write("prod.tfvars", "rules = {}")
+		r.in(".", apply).exits(0)
+	})
+	t.Run("asks for them if an import needs them and they are gone", func(t *testing.T) {
+		r := dryRun(t, imports)
+		if err := os.Remove(r.dir + "/prod.tfvars"); err != nil {
+			t.Fatal(err)
+		}
 		wantText(t, r.in(".", apply+" -o json").exits(3).stdout, "add that and its --terraform")
+		r.write("prod.tfvars", "rules = {}")
 		r.in(".", apply+source).exits(0)
 	})
 }
