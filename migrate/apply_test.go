@@ -22,9 +22,9 @@ var harmful = map[string]struct {
 }{
 	"replacement deleted":      {func(c *cloud) { c.deleteRule("kubernetes-new") }, "it is not in Azure"},
 	"replacement narrowed":     {func(c *cloud) { c.putRule("kubernetes-new 110 allow 6443 from=10.0.0.1") }, "it has drifted"},
-	"Deny added":               {func(c *cloud) { c.putRule("block 108 deny 6443") }, "block is ahead"},
-	"orphan edited":            {func(c *cloud) { c.putRule("kubernetes 100 allow 6444") }, "kubernetes was edited"},
-	"orphan moved":             {func(c *cloud) { c.putRule("kubernetes 300 allow 6443") }, "kubernetes was edited"},
+	"Deny added":               {func(c *cloud) { c.putRule("block 108 deny 6443") }, `"block" is ahead`},
+	"orphan edited":            {func(c *cloud) { c.putRule("kubernetes 100 allow 6444") }, `"kubernetes" was edited`},
+	"orphan moved":             {func(c *cloud) { c.putRule("kubernetes 300 allow 6443") }, `"kubernetes" was edited`},
 	"only just in time cover":  {func(c *cloud) { c.deleteRule("kubernetes-new"); c.putRule(jitRule + " 110 allow 6443") }, "Once external rules are gone"},
 	"an optional rule deleted": {func(c *cloud) { c.deleteRule("debugd-new") }, "traffic that the dry run did not show"},
 }

@@ -64,7 +64,7 @@ func TestExamplesInFindingsSayWhatTheyAssume(t *testing.T) {
 		{specs{"a 200 deny 80"}, "overrides-declared", flow + "."},
 		{specs{"a 200 deny 80 from=Internet"}, "overrides-declared", flow + "."},
 		{specs{"a 200 deny 80 from=Storage"}, "overrides-declared", flow + " (if the source is in Storage)."},
-		{specs{"old 100 allow 80", "a 200 deny 80 from=111"}, "breaks-declared", flow + " (if the source is in 111): a is ahead of it."},
+		{specs{"old 100 allow 80", "a 200 deny 80 from=111"}, "breaks-declared", flow + ` (if the source is in 111): "a" is ahead of it.`},
 	} {
 		var got string
 		for _, f := range planFor(t, c.others.with(www), "duplicates", source).Findings {

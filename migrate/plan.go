@@ -238,8 +238,8 @@ func (g *GroupPlan) stop(err error) {
 	}
 }
 
-// evidenceError is nil unless logs were asked for and could not be read. They might have
-// stopped a deletion, so the plan cannot be carried out.
+// evidenceError returns the error from reading the flow logs or the Activity Log, if any.
+// Unread logs might have stopped a deletion, so such a plan cannot be carried out.
 func (p *Plan) evidenceError() error {
 	cause := cmp.Or(p.usageErr, p.historyErr)
 	if cause == nil {

@@ -268,8 +268,8 @@ func (p *adoptionPicker) noteUnusedGlobs() {
 		}
 		p.findings = append(p.findings, check.UnusedGlob.New(
 			"No unmanaged rule of this folder's NSGs matches --adopt "+pattern+".",
-			"Where the names of inline rules cannot be worked out, all that the state lists count as declared: "+
-				"apply the migration, and adopt them then. If the rule is in an NSG that no root module declares, run:",
+			"If the names of inline rules cannot be evaluated, every rule in the state counts as declared: "+
+				"apply the migration first, then adopt. If the rule is in an NSG that no root module declares, run:",
 		).WithCommand(p.command("import", "--into", p.dir, "--all")...))
 	}
 }

@@ -165,7 +165,7 @@ func (r *run) readSettings(ctx context.Context) error {
 
 func (r *run) noNSGChosen() error {
 	hint := "use --terraform DIR, --cluster NAME --cluster-id UID or -g RG --nsg-name NAME; " +
-		"--help has more ways, and nsgtidy demo needs none"
+		"see --help for more ways, or try nsgtidy demo"
 	if r.NSGs.ResourceGroup != "" {
 		hint = "add --nsg-name NAME or, to audit the whole resource group, --all"
 	}

@@ -52,8 +52,8 @@ Examples:
 	}
 }
 
-// complete returns a line for each word that can finish the last of words. The
-// scripts put "=" before that one, since some shells drop an empty argument.
+// complete returns the completions of the last word, one a line. The shell scripts
+// prefix that word with "=", since some shells drop an empty argument.
 func complete(commands []*cli.Command, words []string) []string {
 	if len(words) == 0 {
 		return nil

@@ -137,7 +137,7 @@ func (a *app) showResult(r *report.Report, format report.Format) (err error) {
 // is nobody's answer to it.
 func (a *app) ask(ctx context.Context, r *report.Report, shownOnStdout bool) bool {
 	if !isTerminal(a.stdin) {
-		a.stderr.log("There is no terminal to ask on. Add --yes to consent.")
+		a.stderr.log("Cannot ask for consent without a terminal. Add --yes to consent.")
 		return false
 	}
 	if !shownOnStdout || !a.stdout.sameAs(a.stderr) {

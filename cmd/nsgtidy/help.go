@@ -124,7 +124,7 @@ func (a *app) printHelp(commands []*cli.Command, topic string) error {
 	if near := nearest(topic, slices.Sorted(maps.Keys(topics))); near != "" {
 		hint = "did you mean " + near + "?"
 	}
-	return &nsg.Error{Message: fmt.Sprintf("%q is no command, finding or status", topic), Hint: hint}
+	return &nsg.Error{Message: fmt.Sprintf("%q is not a command, a finding or a status", topic), Hint: hint}
 }
 
 var valueName = regexp.MustCompile("`(.*?)`")

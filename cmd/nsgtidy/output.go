@@ -56,7 +56,7 @@ func (o *output) check(others ...string) error {
 	for _, path := range o.files {
 		if report.FormatOf(path) == "" {
 			return &nsg.Error{
-				Message: "--report " + path + " has no ending that names a format",
+				Message: "--report " + path + " has no known file extension",
 				Hint:    "end it in one of " + strings.Join(report.Endings(), ", "),
 			}
 		}

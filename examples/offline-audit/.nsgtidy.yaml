@@ -4,4 +4,4 @@ keep:
 legacy:
   - glob: ftp
     groups: [shop-web]
-    reason: switched off
+    reason: the FTP server is gone

@@ -8,17 +8,17 @@ import (
 // The kinds of error that a store returns. Test for them with [errors.Is].
 // An error of no kind is final: the same request would fail again.
 var (
-	// ErrNotFound means that the group, or the rule to delete, does not exist.
+	// ErrNotFound means that the NSG, or the rule to delete, does not exist.
 	ErrNotFound = errors.New("not found")
-	// ErrChanged means that the group is no longer as it was read, so the
+	// ErrChanged means that the NSG is no longer as it was read, so the
 	// write was not made.
-	ErrChanged = errors.New("the group has changed")
+	ErrChanged = errors.New("the NSG has changed")
 	// ErrBusy means a passing failure: throttling, another operation, a server
 	// error, a canceled operation or a lost reply. A write may or may not have
 	// taken effect, so read again before repeating it.
 	ErrBusy = errors.New("the service is busy")
 	// ErrUnconfirmed means that a write was accepted but its operation cannot
-	// be watched. Only reading the group tells how it ends.
+	// be watched. Only reading the NSG tells how it ends.
 	ErrUnconfirmed = errors.New("the write is unconfirmed")
 	// ErrHalted comes with a failure that every other request would meet too: a
 	// failed sign-in, a refused token, or throttling that outlasted the retries.

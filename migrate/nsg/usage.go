@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// UsageVerdict says whether the flow logs show a rule at work.
+// UsageVerdict says whether the flow logs show that a rule is used.
 type UsageVerdict string
 
 // The verdicts. None of them makes a rule an orphan.

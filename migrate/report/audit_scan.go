@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -27,8 +28,9 @@ func (r *Report) scan() scan {
 				continue
 			}
 			advice := l.ruleAdvice(g, &rule)
+			message := strings.Join(append([]string{ruleSentence(&rule)}, leftBehind(&rule)...), "; ")
 			s.alerts = append(s.alerts, l.locate(g, nsg.Finding{
-				Code: string(rule.Status), Severity: nsg.SeverityWarning, Message: ruleSentence(&rule),
+				Code: string(rule.Status), Severity: nsg.SeverityWarning, Message: message,
 				Hint: advice.Text, Rules: []string{rule.Name}, Waived: rule.Waived,
 			}.WithSnippet(advice.Code...)))
 		}

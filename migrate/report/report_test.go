@@ -63,7 +63,7 @@ func sample(t *testing.T) *Report {
 	}
 	policy := migrate.Policy{
 		Keep:       []migrate.Glob{{Pattern: "office-*", Reason: "the network team's VPN", File: ".nsgtidy.yaml"}},
-		Legacy:     []migrate.Glob{{Pattern: "ftp", Groups: []string{"shop-web"}, Reason: "switched off", File: ".nsgtidy.yaml"}},
+		Legacy:     []migrate.Glob{{Pattern: "ftp", Groups: []string{"shop-web"}, Reason: "the FTP server is gone", File: ".nsgtidy.yaml"}},
 		AllowClose: []string{"ftp"},
 	}
 	plan, err := migrate.NewPlan(groups, declared, policy)

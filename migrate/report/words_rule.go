@@ -95,7 +95,7 @@ func match(r *nsg.Rule) string {
 
 // ruleSentence gives a rule's name, its match and the reason for its status.
 func ruleSentence(r *migrate.RulePlan) string {
-	return r.Name + " (" + match(&r.Rule) + "): " + strings.Join(append([]string{r.Reason}, leftBehind(r)...), "; ")
+	return r.Name + " (" + match(&r.Rule) + "): " + r.Reason
 }
 
 func description(r *migrate.RulePlan) string {

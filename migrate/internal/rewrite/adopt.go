@@ -201,7 +201,7 @@ func (a adoption) finding(condition string, isVague bool) nsg.Finding {
 	rules := nsg.Names(a.Rules)
 	message := fmt.Sprintf("Adopted from %s/%s: %s.", a.Group.ResourceGroup, a.Group.Name, names.List(rules))
 	if condition != "" {
-		message += " These rules are declared only where " + condition + "."
+		message += " To keep them out of other environments, the code tests this condition: " + condition + "."
 	}
 	if !isVague {
 		return adopted.New(message, "", rules...)

@@ -111,7 +111,7 @@ var (
 	LeftOut = check.Register(check.Kind{
 		Code: "left-out", Severity: nsg.SeverityNote, Commands: []string{"import"},
 		Title: "Something live was not declared",
-		Meaning: "`import` passes over NSGs that a root module declares or a service manages, rules that are not " +
+		Meaning: "`import` skips NSGs that a root module declares or a service manages, rules that are not " +
 			"`unmanaged` or that the sheet does not adopt, and attachments that are set elsewhere. " +
 			"It is a warning where it cannot check: with an export, or outside a Git repository.",
 		Advice: "To declare a rule that was left out, apply first, and then run `migrate --adopt`.",

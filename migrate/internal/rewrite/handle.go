@@ -8,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// nsgHandle is how the root module refers to one live NSG. Its texts are HCL.
+// nsgHandle is how the root module refers to one live NSG. Its strings hold HCL source.
 type nsgHandle struct {
 	name, resourceGroup nameHandle
 	// id is empty if no output has it.

@@ -114,7 +114,7 @@ func (l lifter) ownInstance(member string) (string, bool) {
 	case tfconfig.MapShape:
 		return operand(parse(text), text) + index(here.key), ok
 	}
-	// It may be a set, which cannot be indexed.
+	// The for_each value may be a set, which cannot be indexed, so turn it into a map first.
 	return "{ " + forHeader("key, value", operand(parse(text), text)) + " key => value }" + index(here.key), ok
 }
 

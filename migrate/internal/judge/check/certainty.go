@@ -21,8 +21,8 @@ var notInTerraform = Register(Kind{
 var ownershipUnproven = Register(Kind{
 	Code: "ownership-unproven", Severity: nsg.SeverityNote,
 	Title: "The declared rules are not known for sure",
-	Meaning: "The NSG's Terraform code was not read or not fully evaluated, so a rule made by hand may pass for " +
-		"declared, or the reverse.",
+	Meaning: "The NSG's Terraform code was not read or not fully evaluated, so a rule made by hand may look " +
+		"declared, or a declared rule undeclared.",
 	Advice: "Pass what the finding names: the configuration folder, its variables, or a plan.",
 })
 

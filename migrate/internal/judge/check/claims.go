@@ -79,7 +79,7 @@ func isLiteral(g *policy.Glob) bool { return names.IsLiteral(g.Pattern) }
 var sourceUnread = Register(Kind{
 	Code: "source-unread", Severity: nsg.SeverityError, Guard: true,
 	Title: "A source could not be read",
-	Meaning: "It may declare any rule, so `clean` deletes none. For a source that only protects, such as another " +
+	Meaning: "It may declare any rule, so `clean` deletes none. For a source that is not audited, such as another " +
 		"workspace, it is a note.",
 	Advice: "Make it readable, often with `init`, or leave it out with `!PATTERN`.",
 })
@@ -111,7 +111,7 @@ func guardUnread(f *Facts) []nsg.Finding {
 var overruledGlob = Register(Kind{
 	Code: "overruled-glob", Severity: nsg.SeverityNote,
 	Title:   "`--orphan` does not apply to a rule",
-	Meaning: "The rule is declared, claimed, kept or another controller's, and what protects a rule comes first.",
+	Meaning: "Terraform code names the rule, or it is kept or external. Such a rule is never deleted.",
 	Advice:  "Remove it through its owner.",
 })
 

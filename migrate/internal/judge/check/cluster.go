@@ -48,15 +48,15 @@ func lacksSuccessor(f *Facts, r nsg.Rule) *nsg.Finding {
 	if f.find(traffic.Query{Clauses: []traffic.Clause{itsFlows, lists.asDeclared.Gives(nsg.Deny)}}) == nil {
 		return nil
 	}
-	message := fmt.Sprintf("%s allows %s, which the cluster needs, and no declared rule succeeds it.",
+	message := fmt.Sprintf("The rule %q allows %s, which the cluster needs, and no declared rule replaces it.",
 		r.Name, traffic.Describe(r))
 	successor := constellation.Successor(r.Name)
 	takenOver := []traffic.Clause{itsFlows, lists.cleaned.Says(nsg.Allow)}
 	if w := f.find(traffic.Query{Clauses: takenOver, Real: true}); w != nil {
 		successor = w.Decider(1).Name
-		message += " " + successor + " would take over."
+		message += " The rule " + names.InQuotes(successor) + " would take over."
 	}
-	hint := fmt.Sprintf("Declare %s for that port and apply Terraform, or spare the orphan with --keep %s.",
+	hint := fmt.Sprintf("Declare %q for that port and apply Terraform, or spare the orphan with --keep %s.",
 		successor, names.Quote(r.Name))
 	return new(breaksDeclared.Refusal(message, hint, r.Name))
 }

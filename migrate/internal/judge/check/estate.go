@@ -10,8 +10,8 @@ import (
 
 var unattached = Register(Kind{
 	Code: "unattached", Severity: nsg.SeverityNote,
-	Title:   "The group protects nothing",
-	Meaning: "It names no subnet and no network interface. The group of a scale set at zero looks the same.",
+	Title:   "The NSG protects nothing",
+	Meaning: "It is on no subnet or network interface. The NSG of a scale set with no instances looks the same.",
 	Advice:  "Attach it, or delete it if no scale set uses it.",
 })
 
@@ -20,19 +20,19 @@ func noteUnattached(f *Facts) []nsg.Finding {
 		return nil
 	}
 	return one(unattached.New(
-		"The group is on no subnet and no interface. A scale set with no instances looks the same.", ""))
+		"The NSG is on no subnet and no interface. A scale set with no instances looks the same.", ""))
 }
 
 var groupMissing = Register(Kind{
 	Code: "group-missing", Severity: nsg.SeverityError,
-	Title:   "A declared group is not in Azure",
+	Title:   "A declared NSG is not in Azure",
 	Meaning: "Terraform's state or code has the NSG or rules for it, and Azure says that it does not exist.",
 	Advice:  "Apply Terraform to make it again, or remove it from the configuration.",
 })
 
 // GroupMissing is the finding for a declared group that Azure does not have.
 func GroupMissing(owner declared.Ownership) nsg.Finding {
-	f := groupMissing.New("The group is declared in "+names.List(owner.Sources)+", but is not in Azure.",
+	f := groupMissing.New("The NSG is declared in "+names.List(owner.Sources)+", but is not in Azure.",
 		"Apply Terraform to make it again, or remove it from the configuration.")
 	f.File, f.Line = owner.Resource.File, owner.Resource.Line
 	return f
@@ -40,30 +40,30 @@ func GroupMissing(owner declared.Ownership) nsg.Finding {
 
 var notCreated = Register(Kind{
 	Code: "not-created", Severity: nsg.SeverityNote,
-	Title:   "A planned group does not exist yet",
+	Title:   "A planned NSG does not exist yet",
 	Meaning: "A plan that was given as a source creates it, so there is nothing to audit.",
 	Advice:  "Audit again after the apply.",
 })
 
 // NotCreated is the note for a group that only a plan knows, and Azure does not have.
 func NotCreated(id nsg.ID) nsg.Finding {
-	f := notCreated.New("The planned group "+id.Name+" does not exist yet.", "")
+	f := notCreated.New("The planned NSG "+id.Name+" does not exist yet.", "")
 	f.Subject = id.ResourceGroup + "/" + id.Name
 	return f
 }
 
 var notInExport = Register(Kind{
 	Code: "not-in-export", Severity: nsg.SeverityNote,
-	Title:   "The export lacks declared groups",
+	Title:   "The export lacks declared NSGs",
 	Meaning: "They were not checked. An export may be partial, so they may exist all the same.",
 	Advice:  "Export them too, or audit without `--from`.",
 })
 
 var graphLag = Register(Kind{
 	Code: "graph-lag", Severity: nsg.SeverityNote,
-	Title:   "The groups come from Azure Resource Graph",
-	Meaning: "Its data may lag, and it passes in silence over subscriptions that you cannot read and did not name.",
-	Advice:  "Audit a group by `--ids` before you act on it.",
+	Title:   "The NSGs come from Azure Resource Graph",
+	Meaning: "Its data may lag, and it silently skips subscriptions that you cannot read and did not name.",
+	Advice:  "Audit an NSG by `--ids` before you act on it.",
 })
 
 // Reach is what a whole run did not see.
@@ -81,13 +81,13 @@ func (r Reach) Findings() (findings []nsg.Finding) {
 	}
 	if len(r.NotInExport) > 0 {
 		findings = append(findings, notInExport.New(
-			fmt.Sprintf("The export lacks %d of the declared groups, which were not checked: %s.",
+			fmt.Sprintf("The export lacks %d of the declared NSGs, which were not checked: %s.",
 				len(r.NotInExport), names.List(r.NotInExport)),
 			"If they should exist, export them too, or audit without --from."))
 	}
 	if r.FromGraph {
 		findings = append(findings, graphLag.New(graphLag.Title+". "+graphLag.Meaning,
-			"Audit a group by --ids before you act on it."))
+			"Audit an NSG by --ids before you act on it."))
 	}
 	return findings
 }

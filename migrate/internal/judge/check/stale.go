@@ -71,9 +71,9 @@ func Stale(seen DryRun, now *Facts, findings []nsg.Finding) *Refused {
 		switch r := now.Find(was.Name); {
 		case r == nil || r.Status == classify.Missing:
 		case !r.Equal(was):
-			return Changed(r.Name+" was edited.", newDryRun, r.Name)
+			return Changed("The rule "+names.InQuotes(r.Name)+" was edited.", newDryRun, r.Name)
 		case r.Status != classify.Orphan:
-			cause := fmt.Sprintf("%s is no longer an orphan, but %s: %s.", r.Name, r.Status, r.Reason)
+			cause := fmt.Sprintf("The rule %q is no longer an orphan, but %s: %s.", r.Name, r.Status, r.Reason)
 			return Changed(cause, newDryRun, r.Name)
 		}
 	}

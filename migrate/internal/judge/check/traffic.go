@@ -13,7 +13,7 @@ import (
 
 var breaksDeclared = Register(Kind{
 	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
-	Title: "A flow would lose its declared verdict",
+	Title: "A deletion would break a declared rule",
 	Meaning: "The orphan does the work of a declared rule that is missing, has drifted or is overruled; or it opens " +
 		"a port that Constellation needs, and no declared rule does. No flag lifts this.",
 	Advice: "Apply Terraform, declare the rule that takes over, or `--keep` the orphan.",
@@ -193,17 +193,17 @@ func losesDeclaredVerdict(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 	switch {
 	case wanted.Status == classify.Missing:
 		cause = "it is not in Azure"
-		cure = "Apply Terraform to create " + wanted.Name
+		cure = "Apply Terraform to create " + names.InQuotes(wanted.Name)
 	case wanted.Status == classify.Drifted && !s.after.Has(w.Decider(byDeclared)):
 		cause = "it has drifted"
-		cure = "Apply Terraform to put " + wanted.Name + " back as declared"
+		cure = "Apply Terraform to put " + names.InQuotes(wanted.Name) + " back as declared"
 	default:
 		// The rule in the way may be another controller's, which would write it again.
-		cause = takesOver.Name + " is ahead of it"
+		cause = names.InQuotes(takesOver.Name) + " is ahead of it"
 		cure = fmt.Sprintf("Give %q a priority number below %d", wanted.Name, takesOver.Priority)
 	}
 	return new(breaksDeclared.Refusal(
-		fmt.Sprintf("%s %s would %s traffic that %s is declared to %s%s: %s.",
+		fmt.Sprintf("%s %q would %s traffic that %q is declared to %s%s: %s.",
 			s.when, r.Name, verb(r.Access.Opposite()), wanted.Name, verb(r.Access), f.suchAs(w), cause),
 		fmt.Sprintf("%s, or spare the orphan with --keep %s.", cure, names.Quote(r.Name)),
 		r.Name, wanted.Name))
@@ -222,7 +222,7 @@ func changesUnasked(f *Facts, r nsg.Rule, change *nsg.TrafficChange, s scenario)
 		flag = "--allow-open"
 		allowed = f.Policy.AllowOpen
 	}
-	message := fmt.Sprintf("%s %s %s.", s.when, r.Name, change.Description)
+	message := fmt.Sprintf("%s %q %s.", s.when, r.Name, change.Description)
 	switch retired := f.IsRetired(r); {
 	case names.MatchAnyRule(allowed, f.Live.ID, r.Name), f.rowShowedChange(r, s):
 		return nil

@@ -11,8 +11,8 @@ import (
 
 var noUndo = Register(Kind{
 	Code: "no-undo", Severity: nsg.SeverityError, Guard: true,
-	Title:   "An orphan could not be restored",
-	Meaning: "It has a prefix with host bits, such as `10.0.0.68/27`, which Azure no longer takes.",
+	Title:   "An orphan's deletion could not be undone",
+	Meaning: "It has a prefix with host bits, such as `10.0.0.68/27`, which Azure no longer accepts.",
 	Advice:  "Correct the rule first, or `--keep` it.",
 })
 

@@ -13,9 +13,9 @@ import (
 
 var unusedKeep = Register(Kind{
 	Code: "unused-keep", Severity: nsg.SeverityError, Guard: true,
-	Title: "A keep that matches nothing looks meant for an orphan",
-	Meaning: "A `keep` or `external` entry matches no rule, and is a near miss of an orphan's name or NSG, or has " +
-		"characters that no name has. A typed `--keep` that matches nothing also stops `--prune` and `--orphan`.",
+	Title: "A `keep` entry matches no rule, and may be a typo",
+	Meaning: "A `keep` or `external` entry matches no rule, and nearly matches an orphan's name or NSG, or has " +
+		"characters that no name has. A `--keep` flag that matches nothing also stops `--prune` and `--orphan`.",
 	Advice: "Correct the entry, limit it to its own `groups`, or remove it. For an entry in a file, it is also " +
 		"enough to name the rule in full with `--orphan`.",
 })
@@ -116,12 +116,12 @@ func (u *Unused) Guard(f *Facts) (findings []nsg.Finding) {
 		g.refused = true
 		hint := "Correct the glob, or leave it out."
 		if g.File != "" {
-			hint = "Correct the entry, limit it to its own NSGs with groups:, or remove it."
+			hint = "Correct the entry, list its NSGs under its key `groups`, or remove it."
 		}
 		if canBeLifted {
 			hint += " If it is not meant for these rules, add " + orphanFlags(meant) + "."
 		}
-		message := g.message() + " " + why + " a rule that would go: " + names.InQuotes(meant...) + "."
+		message := g.message() + " " + why + " a rule that would be deleted: " + names.InQuotes(meant...) + "."
 		refusal := unusedKeep.Refusal(message, hint, meant...)
 		refusal.Subject = g.Pattern
 		findings = append(findings, refusal)
@@ -154,7 +154,7 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 		if orphans = where(names.Match); len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
 			return nil, ""
 		}
-		return orphans, "Its groups: list nearly names this NSG, where it would keep"
+		return orphans, "Its key `groups` nearly matches this NSG, where it would keep"
 	case names.IsMangled(g.Pattern):
 		return nsg.Names(f.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
 	case g.File == "" && g.list.Kind == "keep" && len(picked) > 0:

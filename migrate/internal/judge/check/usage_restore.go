@@ -13,7 +13,7 @@ import (
 var missedRule = Register(Kind{
 	Code: "missed-since-backup", Severity: nsg.SeverityWarning,
 	Commands: []string{"restore"},
-	Title:    "A deleted rule would have decided logged flows otherwise",
+	Title:    "Deleting a rule has changed logged traffic",
 	Meaning: "In `restore` with `--flow-logs` or `--usage`: since the backup, the NSG has denied flows that the " +
 		"deleted rule would have allowed, or allowed flows that it would have denied.",
 	Advice: "Look at the addresses, since scanners hit any port. If they are your clients, put that rule back " +

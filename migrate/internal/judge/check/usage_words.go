@@ -27,7 +27,7 @@ func describeCut(direction nsg.Direction, u *nsg.Usage) string {
 	if flows := describeFlows(direction, u, u.Cut); flows != "" {
 		text += "," + flows
 	}
-	text = fmt.Sprintf("%s. In all the rule carried %s, last on %s.", text, bytesize.Format(u.Bytes), lastSeen(u))
+	text = fmt.Sprintf("%s. The rule carried %s in total, last on %s.", text, bytesize.Format(u.Bytes), lastSeen(u))
 	if slices.ContainsFunc(u.Peers, isPrivate) {
 		text += " A flow counts as cut even if its private addresses only might be outside the virtual network."
 	}

@@ -10,9 +10,9 @@ import (
 var locked = Register(Kind{
 	Code: "locked", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean", "restore"},
-	Title:    "`--atomic` would get round a lock",
-	Meaning: "A lock against deletion does not stop a write of the whole NSG, so nsgtidy stops itself, " +
-		"also if the locks cannot be read.",
+	Title:    "`--atomic` would bypass a lock",
+	Meaning: "A lock against deletion does not stop a write of the whole NSG, so nsgtidy refuses. " +
+		"It also refuses if the locks cannot be read.",
 	Advice: "Have the lock removed, grant the right to read locks, or leave out `--atomic`.",
 })
 

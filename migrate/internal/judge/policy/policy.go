@@ -108,7 +108,7 @@ func New(spec Spec) (*Policy, error) {
 	p.Legacies.addRows(p.Sheet, Delete)
 	for _, g := range slices.Concat(spec.Keep, spec.External, spec.Legacy) {
 		if strings.Contains(g.Pattern, "/") && len(g.Groups) > 0 {
-			return nil, invalid(g.File, fmt.Sprintf("the glob %q names an NSG, and so does its groups key", g.Pattern),
+			return nil, invalid(g.File, fmt.Sprintf("the glob %q names an NSG, and so does its `groups`", g.Pattern),
 				"name the NSGs in one of the two places")
 		}
 		if err := cmp.Or(checkGlobs([]string{g.Pattern}, g.Groups, g.File), checkDate(g.Expires, g.File)); err != nil {

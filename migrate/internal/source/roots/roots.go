@@ -20,8 +20,8 @@ type Root struct {
 	Path string
 	// Found is set unless the list has the path itself.
 	Found bool
-	// Unrelated is set if its HCL, as far as it can be seen without running
-	// anything, has nothing to do with NSGs.
+	// Unrelated is set if the root's HCL has nothing to do with NSGs. Only the
+	// files on disk are judged: no program is run.
 	Unrelated bool
 	// Modules holds the folders that a Terragrunt unit takes its code from, as far as the walk saw them.
 	Modules []string

@@ -147,7 +147,7 @@ func (t *tree) partialText(name string) string {
 // isUnknown reports whether any part of what a path leads to is unknown.
 func (t *tree) isUnknown(path string) bool { return t.mentions(path, tfconfig.Gap) }
 
-// isSensitive reports whether any part of what a path leads to is sensitive.
+// isSensitive reports whether the value at path, or any part of it, is sensitive.
 func (t *tree) isSensitive(path string) bool {
 	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return part.sensitive.any() })
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// functions holds those that give Terraform's result wherever they give one. A
-// call of any other, or one that fails, is unknown.
+// functions holds the Terraform functions that are evaluated. Each gives the same result as in
+// Terraform, or fails. A failed call, or a call of any other function, has an unknown value.
 var functions = map[string]function.Function{
 	"abs":             stdlib.AbsoluteFunc,
 	"alltrue":         boolsFunc(func(list []cty.Value) bool { return !slices.ContainsFunc(list, isNotTrue) }),
