@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -23,6 +21,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 var aSum = logsim.Sum{Time: newYearsEve.From, Source: "203.0.113.7", Destination: "10.0.0.4", Port: 443, Hits: 3, Group: web.String(), Rule: "a"}
@@ -135,15 +134,7 @@ const (
 type parsedQuery struct{ Problems, Columns, Strings []string }
 
 func parseKusto(t *testing.T, queries ...string) (parsed []parsedQuery) {
-	library := filepath.Join(os.Getenv("NSGTIDY_TOOLS"), "npm", "node_modules", "@kusto", "language-service-next")
-	switch _, err := os.Stat(library); {
-	case testing.Short():
-		t.Skip("the Kusto parser is too slow for -short")
-	case err != nil && os.Getenv("NSGTIDY_REQUIRE_TOOLS") != "":
-		t.Fatal(err)
-	case err != nil:
-		t.Skip(`$NSGTIDY_TOOLS has no Kusto parser; ".ci/run install" installs it`)
-	}
+	library := tooltest.Installed(t, "npm/node_modules/@kusto/language-service-next")
 	input, err := json.Marshal(map[string]any{"queries": queries, "tables": map[string]string{
 		"NTANetAnalytics": networkTable, "AzureNetworkAnalytics_CL": groupTable,
 		"resources": "id:string, type:string, resourceGroup:string",

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // inBrowser opens a report in a frame of headless Chromium, and returns what
@@ -17,15 +19,10 @@ import (
 // rows() for the rules in sight, and filter(id, value).
 func inBrowser(t *testing.T, r *Report, frameAttributes, script string) string {
 	t.Helper()
-	chromium, err := exec.LookPath("chromium")
-	switch {
-	case testing.Short():
+	if testing.Short() {
 		t.Skip("a browser is too slow for -short")
-	case os.Getenv("NSGTIDY_REQUIRE_TOOLS") == "" && err != nil:
-		t.Skip("chromium is not on the PATH")
-	case err != nil:
-		t.Fatal(err)
 	}
+	chromium := tooltest.OnPath(t, "chromium")
 	pages := map[string]string{"/favicon.ico": "", "/report": render(t, r, HTML, Style{}), "/": `<pre id="out"></pre>
 		<iframe src="/report" width="1200" height="900" ` + frameAttributes + `></iframe>
 		<script>onload = () => {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 const (
@@ -227,15 +227,7 @@ type azurite struct {
 // for bearer tokens only. Azurite checks a token's audience, but no role.
 func (l *loggedCluster) startAzurite() azurite {
 	t := l.t
-	program := filepath.Join(os.Getenv("NSGTIDY_TOOLS"), "npm", "node_modules", "azurite", "dist", "src", "blob", "main.js")
-	switch {
-	case testing.Short():
-		t.Skip("Azurite is too slow for -short")
-	case !exists(program) && os.Getenv("NSGTIDY_REQUIRE_TOOLS") != "":
-		t.Fatal("there is no " + program)
-	case !exists(program):
-		t.Skip(`$NSGTIDY_TOOLS has no Azurite; ".ci/run install" installs it`)
-	}
+	program := tooltest.Installed(t, "npm/node_modules/azurite/dist/src/blob/main.js")
 	key, err := x509.MarshalPKCS8PrivateKey(l.server.TLS.Certificates[0].PrivateKey)
 	if err != nil {
 		t.Fatal(err)

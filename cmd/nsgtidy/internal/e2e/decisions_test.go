@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 func init() {
@@ -33,7 +34,7 @@ func TestASheetThatLibreOfficeHasSaved(t *testing.T) {
 	if testing.Short() {
 		t.Skip("LibreOffice is too slow for -short")
 	}
-	office := requireProgram(t, "soffice")
+	office := tooltest.OnPath(t, "soffice")
 	t.Parallel()
 	profile := "-env:UserInstallation=file://" + t.TempDir()
 	// The filter's options are the separator, the quote and UTF-8. On import, numbers and dates are detected.

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // shown is a command in the docs, with the output that they show for it.
@@ -76,7 +77,7 @@ func (c *cloud) copyInto(dir, from string) string {
 
 // shop returns a copy of the offline example, whose groups it makes live.
 func (c *cloud) shop() string {
-	requireProgram(c.t, "git")
+	tooltest.OnPath(c.t, "git")
 	dir := c.t.TempDir()
 	script, _ := filepath.Abs(moduleRoot + "/examples/offline-audit/make-repository.sh")
 	c.command(dir, "/bin/sh", script, dir).withEnv("PATH=" + os.Getenv("PATH")).exits(0)

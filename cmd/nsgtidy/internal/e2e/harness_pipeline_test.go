@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // pipelineStep is a step of GitHub Actions, or of Azure Pipelines.
@@ -59,7 +61,7 @@ type pipeline struct {
 
 func (c *cloud) pipeline(example string) *pipeline {
 	for _, program := range []string{"jq", "zip", "unzip", "sha256sum"} {
-		requireProgram(c.t, program)
+		tooltest.OnPath(c.t, program)
 	}
 	var file struct {
 		Steps []pipelineStep

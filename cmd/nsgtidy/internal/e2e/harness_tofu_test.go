@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // tools returns the conda prefix that has OpenTofu and the provider, if any.
@@ -21,17 +23,8 @@ func tools() (prefix string, ok bool) {
 // [cloud.tofu] need not call it.
 func requireTofu(t testing.TB) (program string) {
 	t.Helper()
-	const missing = `$NSGTIDY_TOOLS is not the absolute path of a conda prefix with OpenTofu and the azurerm provider; ".ci/run install" makes one`
-	prefix, ok := tools()
-	switch {
-	case testing.Short():
-		t.Skip("OpenTofu is too slow for -short")
-	case !ok && os.Getenv("NSGTIDY_REQUIRE_TOOLS") != "":
-		t.Fatal(missing)
-	case !ok:
-		t.Skip(missing)
-	}
-	return filepath.Join(prefix, "bin", "tofu")
+	tooltest.Installed(t, "plugins/registry.terraform.io/hashicorp/azurerm")
+	return tooltest.Installed(t, "bin/tofu")
 }
 
 // tofuEnv returns the variables that keep OpenTofu offline and put it on the

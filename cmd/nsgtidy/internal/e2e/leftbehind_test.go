@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // upgradedInGit returns a repository with the workspace "inline" as one commit and
 // "upgraded" as the next. The function runs git in a folder, and returns its output.
 func upgradedInGit(t *testing.T) (c *cloud, dir string, git func(dir string, args ...string) string) {
-	program := requireProgram(t, "git")
+	program := tooltest.OnPath(t, "git")
 	c, dir = upgraded(t, armsim.Options{})
 	c.env = append(c.env, "PATH="+filepath.Dir(program), "GIT_CONFIG_NOSYSTEM=1", "GIT_COMMITTER_DATE=2024-11-04T12:00:00Z")
 	git = func(dir string, args ...string) string {

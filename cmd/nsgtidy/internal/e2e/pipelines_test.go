@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 func TestScheduledAuditsFailForWhatIsNewSinceTheLastPass(t *testing.T) {
@@ -97,7 +98,7 @@ func TestReviewOnGitHubKeepsOneComment(t *testing.T) {
 // Azure Pipelines has no linter that runs offline. This holds the files to the
 // keys of its schema that they are meant to use, and their scripts to shellcheck.
 func TestAzurePipelinesAreWellFormed(t *testing.T) {
-	shellcheck, c := requireProgram(t, "shellcheck"), newCloud(t, armsim.Options{})
+	shellcheck, c := tooltest.OnPath(t, "shellcheck"), newCloud(t, armsim.Options{})
 	for _, name := range []string{"audit.yml", "review.yml"} {
 		var pipeline struct {
 			Trigger, PR yaml.Node

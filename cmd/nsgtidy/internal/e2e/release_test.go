@@ -1,25 +1,18 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // released prepares a run of a release's binary, which .ci/run builds.
 func (c *cloud) released(release, dir string, args ...string) *command {
 	c.t.Helper()
-	program := filepath.Join(os.Getenv("NSGTIDY_TOOLS"), "bin", "nsgtidy-"+release)
-	if !filepath.IsAbs(program) || !exists(program) {
-		const missing = `$NSGTIDY_TOOLS lacks a release; ".ci/run install" builds it`
-		if os.Getenv("NSGTIDY_REQUIRE_TOOLS") != "" {
-			c.t.Fatal(missing)
-		}
-		c.t.Skip(missing)
-	}
+	program := tooltest.Installed(c.t, "bin/nsgtidy-"+release)
 	return c.command(dir, program, args...)
 }
 

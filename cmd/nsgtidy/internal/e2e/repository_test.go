@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // repository is a Git repository of roots under stacks. In the test data the root web has a
@@ -262,9 +262,7 @@ func TestThreeWorkspacesInABackend(t *testing.T) {
 
 func TestATerragruntTree(t *testing.T) {
 	bin := filepath.Dir(requireTofu(t))
-	if !exists(filepath.Join(bin, "terragrunt")) && os.Getenv("NSGTIDY_REQUIRE_TOOLS") == "" {
-		t.Skip("$NSGTIDY_TOOLS has no terragrunt")
-	}
+	tooltest.Installed(t, "bin/terragrunt")
 	r := newRepository(t)
 	r.env = append(r.env, "PATH="+bin+":/usr/bin:/bin")
 	r.write("live/root.hcl", `remote_state {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 const (
@@ -132,7 +133,7 @@ func BenchmarkBesideJQ(b *testing.B) {
 				})
 			}
 			b.Run("jq", func(b *testing.B) {
-				jq := requireProgram(b, "jq")
+				jq := tooltest.OnPath(b, "jq")
 				measure(b, 0, func() *command { return c.command(dir, jq, "empty", "nsgs.json", "terraform.tfstate") })
 			})
 		})

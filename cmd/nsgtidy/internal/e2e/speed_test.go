@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // These benchmarks time whole processes. docs/performance.md has their figures.
@@ -48,7 +49,7 @@ func BenchmarkOverlappingRules(b *testing.B) {
 			measure(b, 2, func() *command { return c.nsgtidy("", "audit", "--from", export, "-o", "json") })
 		})
 		b.Run(fmt.Sprint("z3/", n), func(b *testing.B) {
-			z3 := requireProgram(b, "z3")
+			z3 := tooltest.OnPath(b, "z3")
 			measure(b, 0, func() *command { return c.command("", z3, questions) })
 		})
 	}

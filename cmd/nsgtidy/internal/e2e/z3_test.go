@@ -3,28 +3,13 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
-
-// requireProgram skips a test whose program is not on the PATH, or in CI fails it.
-func requireProgram(t testing.TB, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	switch {
-	case err == nil:
-	case os.Getenv("NSGTIDY_REQUIRE_TOOLS") != "":
-		t.Fatal(err)
-	default:
-		t.Skip(err)
-	}
-	return path
-}
 
 // overlappingRules writes one group of n inbound rules twice: as an export, and
 // as the question for Z3, rule by rule, whether deleting it alone changes a flow.
@@ -83,7 +68,7 @@ func overlappingRules(t testing.TB, n int) (export, questions string) {
 
 func TestZ3AgreesOnEveryEffect(t *testing.T) {
 	t.Parallel()
-	z3, c := requireProgram(t, "z3"), newCloud(t, armsim.Options{})
+	z3, c := tooltest.OnPath(t, "z3"), newCloud(t, armsim.Options{})
 	export, questions := overlappingRules(t, 1000)
 	answers := strings.Fields(c.command("", z3, questions).exits(0).stdout)
 	g := c.nsgtidy("", "audit", "--from", export, "-o", "json").exits(2).group(t)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 const unknown = "unknown"
@@ -82,10 +83,7 @@ func TestFunctions(t *testing.T) {
 }
 
 func TestOpenTofuGivesTheSameResults(t *testing.T) {
-	tofu := filepath.Join(os.Getenv("NSGTIDY_TOOLS"), "bin", "tofu")
-	if _, err := os.Stat(tofu); testing.Short() || err != nil && os.Getenv("NSGTIDY_REQUIRE_TOOLS") == "" {
-		t.Skip("needs tofu in NSGTIDY_TOOLS")
-	}
+	tofu := tooltest.Installed(t, "bin/tofu")
 	dir := expressionFolder(t)
 	run := func(input string, args ...string) []byte {
 		cmd := exec.CommandContext(t.Context(), tofu, args...)

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // Date is the day of every commit.
@@ -21,10 +23,7 @@ type Repository struct {
 // New makes an empty repository whose path has a space. It skips the test if git is not installed.
 func New(t testing.TB) Repository {
 	t.Helper()
-	_, err := exec.LookPath("git")
-	if err != nil && os.Getenv("NSGTIDY_REQUIRE_TOOLS") == "" {
-		t.Skip("git is not installed")
-	}
+	tooltest.OnPath(t, "git")
 	r := Repository{T: t, Dir: t.TempDir()}
 	r.Git("init", "--quiet", "--initial-branch=main", "the repository")
 	return Repository{T: t, Dir: filepath.Join(r.Dir, "the repository")}
