@@ -203,6 +203,7 @@ func TestReviewHintsToClean(t *testing.T) {
 	h.rules = append(h.rules, allowing("api-new", 210, "6443"))
 	clean := strings.TrimSpace(h.meets("leaves-orphans").code())
 	h.succeeds()
+	clean += " --duplicates" // as the hint says: Git does not show that "api" was ever declared
 	wantEqual(t, h.shell(clean+" --dry-run -o json").group(t).with("orphan"), []string{"api"})
 	wantEqual(t, h.shell(clean+" --orphan temp --allow-close temp --dry-run -o json").group(t).with("orphan"), []string{"api", "temp"})
 
