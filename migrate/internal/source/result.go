@@ -79,6 +79,13 @@ func (r *Reader) read(ctx context.Context, j job, candidates []tfrun.Candidate) 
 	case err == nil:
 	case j.Optional:
 		result.Skipped = "the saved plan speaks for it, since " + err.Error()
+	case j.Name != "" && errors.Is(err, tfrun.ErrNoState):
+		result.Unread = &nsg.Error{
+			Message: err.Error(),
+			Hint: "correct the environment's backend-config, state or workspace in .nsgtidy.yaml, " +
+				"or remove the environment there until it is applied",
+			Err: err,
+		}
 	case j.isOneBlobOfMany():
 		result.Unread = withFurtherHint(err, "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match")
 	case j.Found && j.Path == ".": // '!.' would leave out all the others too

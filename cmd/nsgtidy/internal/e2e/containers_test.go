@@ -88,6 +88,29 @@ func TestATypedContainerChoosesTheNSGsOfListedRoots(t *testing.T) {
 	wantEqual(t, audit.sources(t, "read"), []string{"web"})
 }
 
+func TestBlobsAreLeftOutByTheirPattern(t *testing.T) {
+	r := newRepository(t)
+	web := r.data("web/terraform.tfstate")
+	r.serveStates(plainContainer{blobs: map[string]string{"prod/web": web, "old/web": web[:200]}})
+	const audit = "audit --terraform " + stateContainer
+	wantText(t, r.in(".", audit).exits(1).stderr, "cut short", "CONTAINER/PATTERN")
+	wantText(t, r.in(".", audit+" --terraform !"+stateContainer+"/old").exits(1).stderr, "name the blobs to read")
+	r.in(".", audit+"/prod/*").exits(2)
+}
+
+func TestMistakesInEnvironments(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web")
+	for environments, want := range map[string]string{
+		"[prod]":                    "without dashes",
+		"{prod: {workspace: prdo}}": "correct the environment's",
+		"{prod: {state: absent}}":   "correct the environment's",
+	} {
+		r.write(".nsgtidy.yaml", "terraform: [{path: stacks/web, environments: "+environments+"}]")
+		wantText(t, r.in(".", "audit").exits(1).stderr, want)
+	}
+}
+
 func TestAnotherRootsStateIsNotPrunedByThisRootsCode(t *testing.T) {
 	r := newRepository(t)
 	r.write("db/main.tf", remoteBackend+`resource "azurerm_network_security_group" "this" { name = "db" }`)
@@ -112,7 +135,8 @@ func TestHintsLeadToTheStateThatWasRead(t *testing.T) {
 	r.serveStates(plainContainer{blobs: map[string]string{"prod": r.data("web/terraform.tfstate")}})
 	const flags = " --backend-config key=prod --backend-config use_azuread_auth=true --var-file prod.tfvars"
 
-	wantText(t, r.in(".", "audit --terraform web"+flags).exits(2).stdout, "migrate --terraform web --adopt NAME"+flags)
+	audit := r.in(".", "audit --terraform web"+flags).exits(2)
+	wantText(t, audit.stdout, "migrate --terraform web --adopt NAME"+flags, "backend-config: [key=prod, ", "[prod.tfvars]")
 	wantText(t, r.in(".", "migrate --terraform web --adopt by-hand"+flags).run().stdout, "203.0.113.7")
 
 	done := r.in(".", "clean --yes --terraform web"+flags+cleanByHand).exits(0)

@@ -38,6 +38,12 @@ func parsePattern(dir, text string) (pattern, error) {
 		return p, nil // a name that exists is literal, whatever characters it has
 	}
 	text, p.excludes = strings.CutPrefix(text, "!")
+	if paths.IsBlobAddress(text) {
+		return p, &nsg.Error{
+			Message: "a !PATTERN leaves out folders and files, and cannot leave out blobs",
+			Hint:    "name the blobs to read, as in azurerm://ACCOUNT/CONTAINER/prod/*",
+		}
+	}
 	slashed := filepath.ToSlash(text)
 	if star := strings.Index(slashed, "*"); star >= 0 {
 		split := strings.LastIndex(slashed[:star], "/") + 1

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -75,15 +76,18 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 	shared := byName[""]
 	delete(byName, "")
 	if len(byName) == 0 {
-		byName["prod"] = Environment{}
+		// No file tells of others, so the draft has the environment that this run was given.
+		given := f.PublicEnvironment()
+		byName["prod"] = Environment{VarFiles: given.VarFiles, BackendConfig: given.BackendConfig}
+		settings["prod"] = f.backend.settings
 	}
 	inHCL, _ := f.backendInHCL(ctx)
 	var environments []Environment
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		guess := Environment{
 			Name:          name,
-			VarFiles:      slices.Concat(shared.VarFiles, byName[name].VarFiles),
-			BackendConfig: slices.Concat(shared.BackendConfig, byName[name].BackendConfig),
+			VarFiles:      lists.Unique(slices.Concat(shared.VarFiles, byName[name].VarFiles)),
+			BackendConfig: lists.Unique(slices.Concat(shared.BackendConfig, byName[name].BackendConfig)),
 		}
 		for _, setting := range inHCL.missingBlobSettings() {
 			if inHCL.kind == "azurerm" && settings[name][setting]+settings[""][setting] == "" {

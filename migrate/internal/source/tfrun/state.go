@@ -7,7 +7,6 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -16,9 +15,7 @@ import (
 type loadedState struct {
 	*claims.Collector
 	// kind says where it came from, such as "local state".
-	kind string
-	// blocks holds the addresses of its NSGs and rules, without instance keys.
-	blocks   map[string]bool
+	kind     string
 	document *terraform.Document
 	notes    []string
 	// owner is the real path of its file or the address of its blob. It is empty if neither is known.
@@ -31,15 +28,7 @@ type loadedState struct {
 }
 
 func newState(kind string) *loadedState {
-	return &loadedState{Collector: claims.NewCollector(), kind: kind, blocks: map[string]bool{}}
-}
-
-// AddObject implements [terraform.StateSink].
-func (s *loadedState) AddObject(object terraform.StateObject) error {
-	if object.Rule != nil || object.Group != nil {
-		s.blocks[tfconfig.StripKeys(object.Address)] = true
-	}
-	return s.Collector.AddObject(object)
+	return &loadedState{Collector: claims.NewCollector(), kind: kind}
 }
 
 // finish takes the result of decoding into s.
