@@ -164,7 +164,7 @@ func (l *loader) readProtecting(ctx context.Context) error {
 	return err
 }
 
-// readOtherRoots lets the repository's remaining root modules protect their rules.
+// readOtherRoots lets the repository's remaining root modules and var-files protect their rules.
 func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) error {
 	var knownDirs []string
 	for _, source := range l.declared.sources {
@@ -175,6 +175,9 @@ func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) 
 	l.declared.otherRoots = l.reader.ReadOtherRoots(ctx, knownDirs, settings.Lists)
 	for _, root := range l.declared.otherRoots {
 		l.declared.set.Add(&root.Source)
+	}
+	for _, other := range source.ReadOtherVarFiles(ctx, l.declared.results) {
+		l.declared.set.Add(other)
 	}
 	return context.Cause(ctx)
 }
@@ -241,6 +244,12 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 		nsgs.Err = cmp.Or(nsgs.Err, d.results[i].NoState)
 		for _, id := range source.Groups {
 			isChosen[id.Key()] = true
+		}
+		for _, absent := range d.results[i].Absent {
+			if !d.set.Has(absent.ID) && !isChosen[absent.ID.Key()] {
+				isChosen[absent.ID.Key()] = true
+				nsgs.OnlyInCode = append(nsgs.OnlyInCode, absent.ID)
+			}
 		}
 	}
 	nsgs.ChosenBy = lists.Unique(nsgs.ChosenBy)

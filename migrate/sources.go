@@ -9,6 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -49,7 +50,7 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 	missing := make([][]nsg.Finding, len(results))
 	parallel.For(len(results), parallelGroups, func(i int) {
 		if result := results[i]; result.NoState != nil {
-			live := r.liveAmong(ctx, result.NamedGroups)
+			live := r.liveAmong(ctx, source.NSGsInCode(ctx, &result.Source))
 			missing[i] = []nsg.Finding{check.StateMissing(result.Name, result.NoState, live)}
 		}
 	})
@@ -89,7 +90,8 @@ func (r *run) liveAmong(ctx context.Context, ids []nsg.ID) (live []string) {
 		return false
 	}
 	for _, id := range ids {
-		if isLive(id) {
+		id = nsg.ID{ResourceGroup: terraform.Known(id.ResourceGroup), Name: terraform.Known(id.Name)}
+		if id.Name != "" && !slices.Contains(live, id.Name) && isLive(id) {
 			live = append(live, id.Name)
 		}
 	}

@@ -120,18 +120,29 @@ func (f *Finder) readList(ctx context.Context) error {
 func (f *Finder) readDeclared(ctx context.Context) error {
 	sources := DescribeFiles(f.declared.ChosenBy)
 	f.found.Description = "the NSGs in the Terraform of " + sources
-	if len(f.declared.Chosen) == 0 {
-		return cmp.Or(f.declared.Err, error(&nsg.Error{
-			Message: "the Terraform of " + sources + " has no NSG and no rule",
-			Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
-		}))
+	noNSGs := cmp.Or(f.declared.Err, error(&nsg.Error{
+		Message: "the Terraform of " + sources + " has no NSG and no rule",
+		Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
+	}))
+	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
+	if len(chosen) == 0 {
+		return noNSGs
 	}
-	ids := f.Selection.withinScope(f.declared.Chosen)
+	ids := f.Selection.withinScope(chosen)
 	if len(ids) == 0 {
 		return Conflict("--terraform", "--subscription or --resource-group",
 			"none of the NSGs of "+sources+" is there")
 	}
-	return f.read(ctx, ids, false)
+	if err := f.read(ctx, ids, false); err != nil {
+		return err
+	}
+	f.found.Groups = slices.DeleteFunc(f.found.Groups, func(g nsg.Group) bool {
+		return slices.ContainsFunc(f.declared.OnlyInCode, g.ID.Matches)
+	})
+	if len(f.found.Groups)+len(f.found.Unread)+len(f.found.Errors) == 0 {
+		return noNSGs
+	}
+	return nil
 }
 
 // read fetches NSGs that the user named, or else that are declared. If only some

@@ -78,7 +78,8 @@ func (f *Finder) declaredButAbsent(exported []nsg.Group) []nsg.ID {
 	for _, g := range exported {
 		present[g.ID.Key()] = true
 	}
-	return slices.DeleteFunc(f.Selection.withinScope(f.declared.Chosen), func(id nsg.ID) bool {
+	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
+	return slices.DeleteFunc(f.Selection.withinScope(chosen), func(id nsg.ID) bool {
 		unplaced := nsg.ID{ResourceGroup: id.ResourceGroup, Name: id.Name} // as an exported template has it
 		return id.Subscription == "" || present[id.Key()] || present[unplaced.Key()]
 	})

@@ -59,6 +59,9 @@ type Declared struct {
 	// Chosen are the NSGs to read if the selection names none, and ChosenBy are their sources.
 	Chosen   []nsg.ID
 	ChosenBy []string
+	// OnlyInCode are the NSGs that the code of those sources declares and no state has. They are
+	// only looked for: one that is live is not the run's until it is applied or imported.
+	OnlyInCode []nsg.ID
 	// Err says why sources that were asked for could not be read.
 	Err error
 }

@@ -15,7 +15,7 @@ import (
 func NSGsInCode(ctx context.Context, source *claims.Source) (ids []nsg.ID) {
 	config, run := source.Code()
 	if config == nil {
-		return source.NamedGroups
+		return nil
 	}
 	views := []*tfconfig.View{config.Evaluate(ctx, run, nil).Defaulted}
 	if !run.Complete {

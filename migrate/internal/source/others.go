@@ -59,6 +59,7 @@ func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.S
 	for _, dir := range append([]string{root.Path}, root.Modules...) {
 		read, err := tfrun.ReadLocally(ctx, dir, r.Options.Binary)
 		if len(read) > 0 {
+			read[0].IsOtherRoot = true
 			for _, other := range varFileSources(ctx, dir, read[0], nil) {
 				read[0].Loose = append(read[0].Loose, other.Loose...)
 			}
@@ -73,7 +74,7 @@ func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.S
 		config, _ := whole.Code()
 		unread = cmp.Or(unread, missingModule(config))
 		// The copy lacks the parsed HCL, which would fill the memory in a large repository.
-		source := &claims.Source{Source: whole.Source, Empty: whole.Empty, NamedGroups: whole.NamedGroups}
+		source := &claims.Source{Source: whole.Source, Empty: whole.Empty}
 		if r.KeepsAllCode {
 			source = whole
 		}

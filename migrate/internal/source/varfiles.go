@@ -51,14 +51,18 @@ func varFileSources(ctx context.Context, dir string, root *claims.Source, given 
 		if known == nil {
 			known = namedRules(ctx, config, run)
 		}
-		source := &declared.Source{Name: dir + " (with " + path + ")", Path: dir, OnlyProtects: true}
+		source := &declared.Source{Name: dir + " (with " + path + ")", Path: dir}
+		source.OnlyProtects = true
+		source.IsOtherRoot = true
 		rules, _ := claims.CodeRules(ctx, config, tfconfig.Run{Variables: variables.Over(run.Variables)})
 		for _, rule := range rules {
 			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
 				claim := declared.Claim{Origin: rule.Origin, Kind: declared.Unapplied}
 				claim.PartialRule = declared.Named(rule.Name)
-				source.Loose = append(source.Loose,
-					declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: len(rule.GroupBlocks) > 0})
+				// The run's own root may well mean the run's NSG, even under a name that is not known.
+				isElsewhere := root.IsOtherRoot && len(rule.GroupBlocks) > 0
+				loose := declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: isElsewhere}
+				source.Loose = append(source.Loose, loose)
 			}
 		}
 		sources = append(sources, source)

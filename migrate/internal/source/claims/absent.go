@@ -58,7 +58,7 @@ func (c *Collector) expectElsewhere(p pendingClaim) bool {
 	id := c.withSubscription(p.Group, c.hcl.Resource(p.Origin.Address))
 	if id.Subscription == "" {
 		c.notes = append(c.notes, "the state does not show the subscription of the NSG "+id.Name+
-			", for which the code has rules; name that NSG with --ids to check them")
+			", so the code's rules for it are checked only if another source or --ids brings that NSG into the run")
 		return true
 	}
 	c.expected = append(c.expected, declared.LooseClaim{Claim: p.Claim, Group: id})

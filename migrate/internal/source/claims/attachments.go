@@ -64,7 +64,7 @@ func (c *Collector) attachmentsOnlyInCode(
 	}
 	if !isComplete && strings.HasSuffix(r.Type, "_association") {
 		c.notes = append(c.notes, r.Address()+" cannot be fully evaluated, so an attachment that a refresh has "+
-			"dropped from the state is not checked; a plan as --terraform shows it")
+			"dropped from the state is not checked without a plan")
 	}
 	return attachments
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Source is what one folder, state or plan shows about NSGs.
@@ -27,8 +26,6 @@ type Source struct {
 	Files []string
 	// Empty is set for a folder whose state has no NSG and no rule.
 	Empty bool
-	// NamedGroups are the NSGs that the HCL of an Empty source declares. They have no subscription.
-	NamedGroups []nsg.ID
 	// Lineage and Serial are the state's.
 	Lineage string
 	Serial  int64

@@ -234,9 +234,6 @@ func (f *Folder) evaluate(ctx context.Context, s *loadedState, run tfconfig.Run)
 	source.Empty = isEmpty
 	source.Program = programUsed
 	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, f.opts.backendFiles(), source.Files)
-	if isEmpty {
-		source.NamedGroups = namedGroups(ctx, config, run)
-	}
 	return source, nil
 }
 
@@ -253,20 +250,4 @@ func (f *Folder) describe(s *loadedState, workspace string) string {
 		kind += ", workspace " + workspace
 	}
 	return kind
-}
-
-// namedGroups returns the NSGs that the HCL declares under a name that can be evaluated.
-func namedGroups(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) (ids []nsg.ID) {
-	view := config.Evaluate(ctx, run, nil).Defaulted
-	for resource := range config.Resources() {
-		if resource.Kind() != tfconfig.KindGroup {
-			continue
-		}
-		for _, instance := range view.Instances(resource) {
-			if name := instance.Text("name"); name != "" {
-				ids = append(ids, nsg.ID{ResourceGroup: instance.Text("resource_group_name"), Name: name})
-			}
-		}
-	}
-	return ids
 }
