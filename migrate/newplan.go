@@ -124,13 +124,18 @@ func (g *GroupPlan) setRules(facts *check.Facts) {
 	}
 }
 
+// everyField is the FromState of a rule that only a state gives. The ten names would be a fifth of a large report.
+var everyField = []string{"*"}
+
 func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 	effect := facts.Effect(r)
 	plan := RulePlan{
 		Rule: r.Rule, Status: r.Status, Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
 		LeftBehind: r.LeftBehind, Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),
 	}
-	if r.Wanted != nil {
+	if r.Wanted != nil && r.Wanted.FromState == nsg.AllFields {
+		plan.FromState = everyField
+	} else if r.Wanted != nil {
 		plan.FromState = r.Wanted.FromState.Names()
 	}
 	for _, c := range r.Claims {
@@ -143,7 +148,7 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 		}
 	}
 	if usage, saved := facts.Usage[r.Key()]; saved {
-		plan.Usage = &usage
+		plan.Usage = new(usage)
 	}
 	if row := facts.Policy.Sheet.Find(facts.Live.ID, r.Name); row != nil && row.Choice != policy.Undecided {
 		plan.Decision = row

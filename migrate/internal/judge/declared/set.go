@@ -204,11 +204,13 @@ func (s *Set) looseClaims(id nsg.ID, isOwned bool) []Claim {
 // HasStray reports whether an NSG has a rule that none of the sources that were
 // asked for declares. Only then can a source that protects make a difference.
 func (s *Set) HasStray(live nsg.Group) bool {
-	declared := map[string]bool{}
+	declared := make(map[string]bool, len(live.Rules))
 	asked, _ := s.entriesFor(live.ID)
 	for _, e := range asked {
-		for _, c := range e.Claims {
-			declared[c.Key()] = declared[c.Key()] || c.Kind.Declares()
+		for i := range e.Claims {
+			if e.Claims[i].Kind.Declares() {
+				declared[e.Claims[i].Key()] = true
+			}
 		}
 	}
 	return slices.ContainsFunc(live.Rules, func(r nsg.Rule) bool { return !declared[r.Key()] })

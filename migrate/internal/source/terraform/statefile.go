@@ -69,9 +69,14 @@ func readStateInstance(dec *jsontext.Decoder, kind string) (stateInstance, error
 	err := members(dec, func(key string) error {
 		switch key {
 		case "index_key":
-			return json.UnmarshalDecode(dec, &in.index)
+			index, err := dec.ReadValue()
+			in.index = index.Clone()
+			return err
 		case "deposed":
-			return json.UnmarshalDecode(dec, &in.deposed)
+			var deposed string // a pointer into the instance would move each one to the heap
+			err := json.UnmarshalDecode(dec, &deposed)
+			in.deposed = deposed
+			return err
 		case "attributes":
 			in.values = newValues(kind)
 			if kind == tfconfig.GroupType {
@@ -154,11 +159,11 @@ func (g *stateGroup) decode() (*GroupValues, error) {
 }
 
 func indexSuffix(index jsontext.Value) string {
-	var key string
-	switch {
-	case index.Kind() == '0':
+	if index.Kind() == '0' {
 		return "[" + string(index) + "]"
-	case index.Kind() == '"' && json.Unmarshal(index, &key, lenient) == nil:
+	}
+	var key string
+	if index.Kind() == '"' && json.Unmarshal(index, &key, lenient) == nil {
 		return "[" + strconv.Quote(key) + "]"
 	}
 	return ""
