@@ -20,6 +20,8 @@ type Collector struct {
 	NoState bool
 
 	groups []*declared.Group
+	// latest is the last NSG to get its first standalone rule.
+	latest *declared.Group
 	// named finds NSGs by a key without the subscription, and blocks by the
 	// address of their resource, without instance keys.
 	named  map[nsg.ID][]*declared.Group

@@ -42,10 +42,23 @@ func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, stand
 		return nil
 	}
 	for _, g := range c.candidates(id) {
+		if g.Claims == nil {
+			c.passRoomTo(g)
+		}
 		g.Claims = append(g.Claims, claim)
 		g.Deposed = g.Deposed || r.Deposed != ""
 	}
 	return nil
+}
+
+// passRoomTo hands the latest NSG's list of claims to a new NSG, and leaves an exact copy behind.
+// An NSG's rules mostly come together, and growing each list anew would allocate three times as much.
+func (c *Collector) passRoomTo(g *declared.Group) {
+	if c.latest != nil {
+		g.Claims = c.latest.Claims[:0]
+		c.latest.Claims = slices.Clone(c.latest.Claims)
+	}
+	c.latest = g
 }
 
 // compareWithCode gives each standalone rule the values of its HCL, or marks it as dropped.
