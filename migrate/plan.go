@@ -151,6 +151,7 @@ type RulePlan struct {
 	DeclaredBy []nsg.Origin `json:"declaredBy,omitempty"`
 	// FromState names the fields of a declared rule that only a state gives. A refresh copies
 	// changes made by hand there, so the rule is not known to be as declared in these.
+	// It holds only "*" if that is so for every field. Do not change the slice.
 	FromState []string `json:"fromState,omitempty" mask:"-"`
 	// Exposes lists the sensitive ports that it opens to the internet, as in "SSH (tcp/22)".
 	Exposes []string `json:"exposes,omitempty"`
