@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -97,7 +98,8 @@ func (p *placer) markMayGain() {
 		}
 		candidates := p.referred(writers[0].Resource, unplaced.id)
 		if len(candidates) == 0 {
-			candidates = lists.Filter(p.plans, func(n *nsgPlan) bool { return !n.unplaced && agree(n.id, unplaced.id) })
+			fits := func(n *nsgPlan) bool { return !n.unplaced && declared.Fits(n.id, unplaced.id) }
+			candidates = lists.Filter(p.plans, fits)
 		}
 		for _, n := range candidates {
 			n.mayGain = true
@@ -123,8 +125,9 @@ func (p *placer) markNamesakes() {
 
 // referred returns the NSGs that a resource's block refers to, and that fit an id.
 func (p *placer) referred(r terraform.Resource, id nsg.ID) (plans []*nsgPlan) {
+	fits := func(n *nsgPlan) bool { return declared.Fits(n.id, id) }
 	for _, block := range slices.Compact(p.in.GroupsOf(r.Address)) {
-		plans = append(plans, lists.Filter(p.byBlock[block], func(n *nsgPlan) bool { return agree(n.id, id) })...)
+		plans = append(plans, lists.Filter(p.byBlock[block], fits)...)
 	}
 	return plans
 }
@@ -177,7 +180,7 @@ func (p *placer) addRule(c *ruleChange) {
 	}
 	if c.After != nil {
 		id := c.After.Group()
-		if from != nil && (!c.Action.Creates() || id.Name != "" && agree(from.id, id) && from.remains()) {
+		if from != nil && (!c.Action.Creates() || id.Name != "" && declared.Fits(from.id, id) && from.remains()) {
 			to = from
 		} else {
 			to = p.find(c.Resource, id, (*nsgPlan).remains)
@@ -205,7 +208,7 @@ func (p *placer) addRule(c *ruleChange) {
 func (p *placer) intendedBy(c *ruleChange) *nsgPlan {
 	id := c.After.Group()
 	namesakes := lists.Filter(p.referred(c.Resource, nsg.ID{Name: id.Name}), (*nsgPlan).remains)
-	if len(namesakes) == 0 || slices.ContainsFunc(namesakes, func(n *nsgPlan) bool { return agree(n.id, id) }) {
+	if len(namesakes) == 0 || slices.ContainsFunc(namesakes, func(n *nsgPlan) bool { return declared.Fits(n.id, id) }) {
 		return nil
 	}
 	return narrow(namesakes, func(n *nsgPlan) bool { return n.own.Module == c.Module })[0]
@@ -249,12 +252,6 @@ func (p *placer) find(r terraform.Resource, id nsg.ID, preferred func(*nsgPlan) 
 		p.unplaced[key] = p.add(identity{id: id, unplaced: true}, nil)
 	}
 	return p.unplaced[key]
-}
-
-// agree reports whether two ids are the same in the parts that both know.
-func agree(a, b nsg.ID) bool {
-	same := func(a, b string) bool { return a == "" || b == "" || strings.EqualFold(a, b) }
-	return same(a.Name, b.Name) && same(a.ResourceGroup, b.ResourceGroup) && same(a.Subscription, b.Subscription)
 }
 
 // narrow keeps the NSGs that pass a test, unless none does.
