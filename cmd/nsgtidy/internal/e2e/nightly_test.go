@@ -57,7 +57,7 @@ func TestANightlyAudit(t *testing.T) {
 
 	c.putRule("from-the-portal", 3010, "Allow", "198.51.100.0/24", "8080")
 	for range 2 {
-		wantText(t, night(2).stdout, "New        from-the-portal (unmanaged)")
+		wantText(t, night(2).stdout, "New        from-the-portal (unmanaged: allow inbound tcp/8080 from 198.51.100.0/24)")
 		wantEqual(t, news(t, readFile(t, dir+"/audit-record/tonight.json")), []string{"from-the-portal"})
 	}
 	c.deleteRule(demoGroupID, "from-the-portal")
