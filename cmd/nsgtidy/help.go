@@ -92,14 +92,16 @@ func fillText(paragraph string) string {
 
 // helpTopics returns what nsgtidy help says about each command, each code of a finding and each status.
 func helpTopics(commands []*cli.Command) map[string]string {
-	topics := map[string]string{}
+	const guard = "A guard is a safety check that can refuse a write. Its refusal has a code, such as " +
+		"closes-traffic, which nsgtidy help CODE explains."
+	topics := map[string]string{"guard": fillText(guard) + "\n"}
 	for status, meaning := range report.StatusMeaning {
 		topics[string(status)] = fillText(fmt.Sprintf("A rule with the status %s is %s.", status, meaning)) + "\n"
 	}
 	for _, k := range migrate.FindingKinds() {
 		where := fmt.Sprintf("Severity: %s. Reported by: %s.", k.Severity, strings.Join(k.Commands, ", "))
 		if k.Guard {
-			where += " It is a guard: it can refuse a write, and no waiver lifts that."
+			where += " It is a guard: it can refuse a write, even with a waiver."
 		}
 		paragraphs := []string{k.Code + ": " + k.Title, k.Meaning, "What to do: " + k.Advice, where}
 		for i, paragraph := range paragraphs {

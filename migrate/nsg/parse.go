@@ -123,7 +123,7 @@ func ParseGroupValues(data []byte) (Group, error) { return parseGroup(data, (*ru
 func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, error) {
 	var in groupJSON[R]
 	if err := json.Unmarshal(data, &in, lenient); err != nil {
-		return Group{}, wrongType("a group", in.ID, err)
+		return Group{}, wrongType("an NSG", in.ID, err)
 	}
 	id, err := ParseID(in.ID)
 	if err != nil {
@@ -135,7 +135,7 @@ func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, err
 	}
 	if f.Rules == nil {
 		// Azure always sends the list, so a query has cut it off.
-		return Group{}, fmt.Errorf("group %s has no securityRules field, so its rules are unknown", id.Name)
+		return Group{}, fmt.Errorf("NSG %s has no securityRules field, so its rules are unknown", id.Name)
 	}
 	g := Group{
 		ID: id, Etag: in.Etag, GUID: f.GUID, State: f.State, Location: in.Location, Tags: in.Tags,
@@ -146,11 +146,11 @@ func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, err
 	seen := make(map[string]bool, len(g.Rules))
 	for i, rule := range *f.Rules {
 		if g.Rules[i], err = parseRule(rule); err != nil {
-			return Group{}, fmt.Errorf("group %s: %w", id.Name, err)
+			return Group{}, fmt.Errorf("NSG %s: %w", id.Name, err)
 		}
 		key := g.Rules[i].Key()
 		if seen[key] {
-			return Group{}, fmt.Errorf("group %s has two rules named %q", id.Name, g.Rules[i].Name)
+			return Group{}, fmt.Errorf("NSG %s has two rules named %q", id.Name, g.Rules[i].Name)
 		}
 		seen[key] = true
 	}

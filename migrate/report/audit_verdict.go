@@ -122,7 +122,7 @@ func (r *Report) writeVerdict(s Summary) (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, Count(s.Groups, "NSG")))
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
-		sentences = append(sentences, "A guard refused "+Count(n, "NSG")+r.refusalCodes()+".")
+		sentences = append(sentences, "A guard refused to change "+Count(n, "NSG")+r.refusalCodes()+".")
 	}
 	if rules := r.rulesIn(migrate.Planned, migrate.Declined); rules != "" {
 		sentences = append(sentences, "The plan is to "+verb+" "+rules+".")

@@ -54,7 +54,7 @@ func (p *probe) runJob(atomic bool) error {
 		return err
 	}
 	if !slices.EqualFunc(before.Rules, after.Rules, nsg.Rule.Equal) || !maps.Equal(before.Tags, after.Tags) {
-		return errors.New("after the undo, the group's rules or tags are not as they were")
+		return errors.New("after the undo, the NSG's rules or tags are not as they were")
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func (p *probe) clean(group nsg.Group, opts migrate.WriteOptions) (migrate.Backu
 	if err != nil {
 		return migrate.Backup{}, err
 	}
-	policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "ftp"}}, AllowClose: []string{"ftp"}}
+	policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "a"}, {Pattern: "ftp"}}, AllowClose: []string{"ftp"}}
 	plan, err := migrate.NewPlan([]nsg.Group{group}, declared, policy)
 	if err != nil {
 		return migrate.Backup{}, err

@@ -41,7 +41,7 @@ func TestLive(t *testing.T) {
 	if err != nil {
 		t.Fatal(withHint(err))
 	}
-	fmt.Printf("Making groups named %s* in %s.\n", site.prefix, resourceGroup)
+	fmt.Printf("Making NSGs named %s* in %s.\n", site.prefix, resourceGroup)
 	answers, err := site.run(ctx)
 	fmt.Print(table(answers, expected))
 	if err != nil {

@@ -29,19 +29,19 @@ var questions = []question{
 	{"rule PUT, If-None-Match, name taken", func(p *probe) string {
 		return p.write(http.MethodPut, p.rule("a"), ruleJSON("a", 200, ""), "If-None-Match", "*")
 	}},
-	{"group PUT, stale If-Match", func(p *probe) string {
+	{"NSG PUT, stale If-Match", func(p *probe) string {
 		return p.write(http.MethodPut, p.group(), p.groupJSON(ownTags, bothRules), "If-Match", p.staleEtag())
 	}},
-	{"group PUT, stale etag in the body", func(p *probe) string {
+	{"NSG PUT, stale etag in the body", func(p *probe) string {
 		etag := fmt.Sprintf(`"etag":%q,`, p.staleEtag())
 		return p.write(http.MethodPut, p.group(), p.groupJSON(etag+ownTags, bothRules))
 	}},
-	{"group PUT, If-Match, group deleted", func(p *probe) string {
+	{"NSG PUT, If-Match, NSG deleted", func(p *probe) string {
 		etag := p.read().Etag
 		p.prepare(http.MethodDelete, p.group(), "")
 		return p.write(http.MethodPut, p.group(), p.groupJSON(ownTags, bothRules), "If-Match", etag)
 	}},
-	{"group GET, stale If-Match", func(p *probe) string {
+	{"NSG GET, stale If-Match", func(p *probe) string {
 		return p.send(http.MethodGet, p.group(), "", "If-Match", p.staleEtag()).String()
 	}},
 	{"poll with the write's If-Match", func(p *probe) string {
@@ -68,19 +68,19 @@ var questions = []question{
 		return put + "; DELETE " + p.await(deletion) + "; " + p.rules()
 	}},
 
-	{"group PUT of what a GET gave", func(p *probe) string {
+	{"NSG PUT of what a GET gave", func(p *probe) string {
 		before := p.read()
 		status := p.write(http.MethodPut, p.group(), before.body)
 		return fmt.Sprint(status, "; etag kept: ", p.read().Etag == before.Etag)
 	}},
-	{"group PUT without securityRules", func(p *probe) string {
+	{"NSG PUT without securityRules", func(p *probe) string {
 		return p.write(http.MethodPut, p.group(), p.groupJSON(ownTags, "")) + "; " + p.rules()
 	}},
-	{"group PUT without tags", func(p *probe) string {
+	{"NSG PUT without tags", func(p *probe) string {
 		status := p.write(http.MethodPut, p.group(), p.groupJSON("", bothRules))
 		return fmt.Sprint(status, "; kept: ", p.read().Tags["made-by"] != "")
 	}},
-	{"group PUT without flushConnection", func(p *probe) string {
+	{"NSG PUT without flushConnection", func(p *probe) string {
 		status := p.write(http.MethodPut, p.group(), p.groupJSON(ownTags, `"flushConnection":true,`+bothRules))
 		if !p.read().Properties.FlushConnection {
 			return "it cannot be set: " + status

@@ -120,7 +120,7 @@ func (s *site) remove(ctx context.Context, id nsg.ID) error {
 		}
 		p.pause(5 * time.Second)
 	}
-	return fmt.Errorf("cannot remove a group; run: az network nsg delete -g %s -n %s", id.ResourceGroup, id.Name)
+	return fmt.Errorf("cannot remove an NSG; run: az network nsg delete -g %s -n %s", id.ResourceGroup, id.Name)
 }
 
 // wire carries the client's requests. It notes where ARM is and the client's

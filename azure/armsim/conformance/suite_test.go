@@ -55,7 +55,7 @@ func TestTableShowsEachDifference(t *testing.T) {
 		},
 		"If-Match elsewhere": {
 			func(o *armsim.Options) { o.IgnoreIfMatchOnGet, o.IgnoreIfMatchOnDeleted = true, true },
-			[]string{"group PUT, If-Match, group deleted", "group GET, stale If-Match", "poll with the write's If-Match"},
+			[]string{"NSG PUT, If-Match, NSG deleted", "NSG GET, stale If-Match", "poll with the write's If-Match"},
 		},
 		"deletions": {
 			func(o *armsim.Options) {
@@ -65,7 +65,7 @@ func TestTableShowsEachDifference(t *testing.T) {
 		},
 		"omissions": {
 			func(o *armsim.Options) { o.KeepOmitted = true },
-			[]string{"group PUT without securityRules", "group PUT without tags", "group PUT without flushConnection"},
+			[]string{"NSG PUT without securityRules", "NSG PUT without tags", "NSG PUT without flushConnection"},
 		},
 	} {
 		opts := likelyAzure

@@ -119,7 +119,7 @@ func (f *Finder) readList(ctx context.Context) error {
 
 func (f *Finder) readDeclared(ctx context.Context) error {
 	sources := DescribeFiles(f.declared.ChosenBy)
-	f.found.Description = "the NSGs in the Terraform of " + sources
+	f.found.Description = "the NSGs declared in " + sources
 	noNSGs := cmp.Or(f.declared.Err, error(&nsg.Error{
 		Message: "the Terraform of " + sources + " has no NSG and no rule",
 		Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",

@@ -10,7 +10,7 @@ import (
 
 var overLimit = kind(check.Kind{
 	Code: "over-limit", Severity: nsg.SeverityError,
-	Title: "An NSG passes one of Azure's limits",
+	Title: "An NSG exceeds one of Azure's limits",
 	Meaning: "An NSG can have 2,000 rules, 6,000 source and 6,000 destination addresses and prefixes, and 100 " +
 		"application security groups.",
 	Advice: "Join rules or prefixes, or split the NSG.",

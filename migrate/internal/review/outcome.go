@@ -38,7 +38,7 @@ type outcome struct {
 
 // ownWrite says what the NSG's own resource does to the rules.
 type ownWrite struct {
-	// overwrites is set if it makes the inline rules the NSG's only rules.
+	// overwrites is set if the write replaces all of the NSG's rules with the inline rules.
 	overwrites bool
 	// inlineUnknown is set if it may do so, and not even the number of those rules is known.
 	inlineUnknown bool

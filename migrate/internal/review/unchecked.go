@@ -17,10 +17,10 @@ import (
 
 var notChecked = kind(check.Kind{
 	Code: "not-checked", Severity: nsg.SeverityNote,
-	Title: "Something that bears on an NSG was not checked",
+	Title: "Something that affects an NSG was not checked",
 	Meaning: "The plan does not show enough: values unknown until the apply, another state's rules, a patch, an " +
 		"action, a template, admin rules, a change to what a tag or an application security group stands for, " +
-		"or resources that it defers or passes over.",
+		"or resources that it defers or skips.",
 	Advice: "Check that part yourself, and run `nsgtidy audit` after the apply. " +
 		"`--fail-on warning,not-checked` makes it fail a review.",
 })
@@ -199,7 +199,7 @@ func noteOmissions(in *input, found *findings) {
 	skipped := lists.Without(passedOver(p), lists.Map(deferred, tfconfig.StripKeys)...)
 	switch {
 	case len(skipped) > 0:
-		found.doubt(skipped[0], "the plan passes over "+JoinWords(skipped), whole)
+		found.doubt(skipped[0], "the plan skips "+JoinWords(skipped), whole)
 	case p.Incomplete && len(deferred) == 0 && len(ruleBlocks(p))+len(p.Groups)+len(p.Rules) > 0:
 		found.doubt("", "the plan says that it is not complete", whole)
 	}

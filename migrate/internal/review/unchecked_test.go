@@ -61,7 +61,7 @@ func TestWhatIsNotChecked(t *testing.T) {
 		{"a deferred rule", plan{live(a), {"deferred_changes": plan{{"reason": "instance_count_unknown", "resource_change": creates("b", b)}}}}, "not-checked", "defers " + addressB},
 		{"an incomplete plan", plan{live(a), {"complete": false}}, "not-checked", "not complete"},
 		{"one without groups", plan{create("random_id", object{}), {"complete": false}}, "", ""},
-		{"a targeted plan", plan{create("random_id", object{}), prior}, "not-checked", "passes over " + ownAddress},
+		{"a targeted plan", plan{create("random_id", object{}), prior}, "not-checked", "skips " + ownAddress},
 		{"a whole one", plan{live(a), prior}, "", ""},
 		{"a new group that filters with unseen rules", plan{
 			entry("azurerm_subnet", "app", "create", nil, object{"name": "app"}).unknown("id"),

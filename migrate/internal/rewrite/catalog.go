@@ -21,7 +21,7 @@ var (
 	})
 	sharedModule = registerForMigrate(check.Kind{
 		Code: "shared-module", Severity: nsg.SeverityWarning,
-		Title: "An edit reaches further than was asked",
+		Title: "An edit also affects other modules",
 		Meaning: "`migrate` edits a file outside the root module's folder, so other root modules may get the new " +
 			"resources without imports. It is a note if only other calls in this root change, " +
 			"as they are imported too.",
@@ -110,7 +110,7 @@ var (
 	})
 	LeftOut = check.Register(check.Kind{
 		Code: "left-out", Severity: nsg.SeverityNote, Commands: []string{"import"},
-		Title: "Something live was not declared",
+		Title: "An NSG, rule or attachment was left out",
 		Meaning: "`import` skips NSGs that a root module declares or a service manages, rules that are not " +
 			"`unmanaged` or that the sheet does not adopt, and attachments that are set elsewhere. " +
 			"It is a warning where it cannot check: with an export, or outside a Git repository.",

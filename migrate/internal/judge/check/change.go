@@ -113,7 +113,7 @@ func (v *Version) role(index int) Role {
 var Undecided = Register(Kind{
 	Code: "undecided", Severity: nsg.SeverityWarning, Guard: true,
 	Commands: []string{"audit", "clean", "restore"},
-	Title:    "The rules are too tangled to compare",
+	Title:    "The rules are too complex to compare",
 	Meaning:  "The comparison reached its work limit. That refuses a deletion, and is otherwise a warning.",
 	Advice:   "Simplify the rules that overlap, or `--keep` the orphans concerned.",
 })

@@ -233,7 +233,7 @@ func noteIdleContracts(f *Facts) []nsg.Finding {
 		finding := idleContract.New(
 			"The contract "+contract.Name+" says nothing about real traffic here: "+
 				"this NSG is on no subnet and no network interface.",
-			"Attach the NSG, or point the contract's groups at the NSG that filters the traffic.")
+			"Attach the NSG, or name the NSG that filters the traffic in the contract's `groups`.")
 		finding.Subject = contract.Name
 		findings = append(findings, finding)
 	}
@@ -261,7 +261,7 @@ func UnusedContracts(p *policy.Policy, groups []nsg.ID) (findings []nsg.Finding)
 		if used[d] {
 			continue
 		}
-		f := unusedContract.New("The contract "+d.Name+" was not checked: its groups match no NSG in this run.", "")
+		f := unusedContract.New("The contract "+d.Name+" was not checked: its `groups` match no NSG in this run.", "")
 		if near := slices.IndexFunc(groups, nearlyAmong(d.Groups)); near >= 0 {
 			f.Severity = nsg.SeverityWarning
 			f.Hint = "Did you mean " + groups[near].ResourceGroup + "/" + groups[near].Name + "?"

@@ -13,7 +13,7 @@ import (
 
 var historyMissing = Register(Kind{
 	Code: "history-missing", Severity: nsg.SeverityNote,
-	Title: "Git history cannot show whose a duplicate is",
+	Title: "Git history cannot show who owns a duplicate",
 	Meaning: "A duplicate of a managed rule is an orphan only if an earlier commit declared it inline. " +
 		"Some of the history was not read, as in a shallow clone, so the rule is left alone.",
 	Advice: "Run in a full clone. If no other tool or team writes to the NSG, add `--duplicates`.",

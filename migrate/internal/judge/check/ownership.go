@@ -20,7 +20,7 @@ var MixedOwnership = Register(Kind{
 	Code: "mixed-ownership", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "Inline and standalone rules in one NSG",
-	Meaning:  "The NSG has both, and each apply lets one kind delete the other.",
+	Meaning:  "The NSG has both, and an apply can delete the standalone rules.",
 	Advice:   "Make them all standalone with `nsgtidy migrate`.",
 })
 
@@ -29,7 +29,7 @@ func guardMixed(f *Facts) []nsg.Finding {
 		return nil
 	}
 	return one(f.refuseDeleting(MixedOwnership,
-		"The NSG has both inline and standalone rules, and each apply lets one kind delete the other.",
+		"The NSG has both inline and standalone rules, and an apply can delete the standalone rules.",
 		"Run nsgtidy migrate --terraform "+f.folder()+" to make them all standalone."))
 }
 
@@ -57,7 +57,7 @@ func guardApplyRunning(f *Facts) (findings []nsg.Finding) {
 
 var unsafePrune = Register(Kind{
 	Code: "unsafe-prune", Severity: nsg.SeverityError, Guard: true,
-	Title: "`--prune` might take a declared rule",
+	Title: "`--prune` might delete a declared rule",
 	Meaning: "The HCL that made the NSG was not seen, nothing is declared for the NSG, or a source has " +
 		"unapplied rules of unknown name that may be for it.",
 	Advice: "Pass the applied configuration folder, or name the rules with `--orphan`.",

@@ -16,7 +16,7 @@ var blocksService = Register(Kind{
 	Commands: []string{"audit", "clean", "restore", "review"},
 	Title:    "An NSG would deny what a gateway or Bastion needs",
 	Meaning: "The NSG is on `AzureBastionSubnet` or, in `review`, on the subnet of an Application Gateway v2, and " +
-		"would deny traffic that the service requires. Azure refuses that, even as the deletion of one rule.",
+		"would deny traffic that the service requires. Azure refuses such a change, even a deletion.",
 	Advice: "Allow the traffic that the finding names. Waive it for a gateway with network isolation.",
 })
 

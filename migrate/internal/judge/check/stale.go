@@ -13,7 +13,7 @@ import (
 var stalePlan = Register(Kind{
 	Code: "stale-plan", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean"},
-	Title:    "The dry run no longer stands",
+	Title:    "The dry run is out of date",
 	Meaning: "The NSG, its sources or what protects its rules has changed since the dry run; or a saved plan is " +
 		"more than 24 hours old, and its sources or its flow logs were not read again.",
 	Advice: "Make a new dry run.",

@@ -55,7 +55,8 @@ func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (find
 	}
 	if len(unseen) > 0 {
 		findings = append(findings, unseenRule.New(
-			fmt.Sprintf("Declared, and not seen in %s: %s.", coverage, names.InQuotes(unseen...)),
+			fmt.Sprintf("The flow logs cover %s, and show no use of these declared rules: %s.",
+				coverage, names.InQuotes(unseen...)),
 			"Ask the owner before you remove such a rule: it may be for a yearly job or an emergency.", unseen...))
 	}
 	return findings

@@ -86,7 +86,8 @@ func (p Probe) WithEnd(side Side, text string) Probe {
 	case zone == nsg.ZoneNetwork || zone == nsg.ZoneHost:
 		p.assume(side, zone, name, "")
 	case name != "":
-		p.assume(side, zone, name, "in the service tag or group "+path.Base(name)+", whose members are not known")
+		p.assume(side, zone, name,
+			"in the service tag or application security group "+path.Base(name)+", whose members are not known")
 	case zone == nsg.ZonePublic:
 		p.assume(side, zone, name, "in Internet and outside the virtual network, being a public address")
 	case zone == nsg.ZonePrivate:

@@ -9,7 +9,7 @@ import (
 )
 
 // ErrUndecided is returned once a question has reached the work limit.
-var ErrUndecided = errors.New("the rules are too tangled to compare within the work limit")
+var ErrUndecided = errors.New("the rules are too complex to compare within the work limit")
 
 // List is some rules of a Space, in priority order, with the default rules
 // behind them. So exactly one rule of it decides each flow.
