@@ -50,6 +50,8 @@ type entry struct {
 	anyType bool
 	// lookups makes a resource group wanted, and a data source of an NSG, a subnet or an interface.
 	lookups bool
+	// others, if set, is told of a managed entry that is not wanted.
+	others OtherBlockSink
 }
 
 func (e *entry) isData() bool { return e.mode == "data" }
@@ -71,9 +73,8 @@ func (e *entry) wanted() bool {
 
 // readStateEntry reads one entry of a state, and returns nil if it is not wanted. Terraform
 // writes the type first, so the bulk of other resources is skipped unbuffered.
-// For the same reason stream, if not nil, can take the payload straight from dec.
-func readStateEntry(dec *jsontext.Decoder, payload string, stream func(*entry) error) (*entry, error) {
-	return entry{lookups: true}.read(dec, payload, stream)
+func readStateEntry(dec *jsontext.Decoder, payload string) (*entry, error) {
+	return entry{lookups: true}.read(dec, payload, nil)
 }
 
 // readAnyEntry is [readStateEntry] for a managed resource of any type.
@@ -81,11 +82,12 @@ func readAnyEntry(dec *jsontext.Decoder, payload string) (*entry, error) {
 	return entry{anyType: true}.read(dec, payload, nil)
 }
 
+// read lets stream, if it is not nil, take the payload straight from dec.
 func (e entry) read(dec *jsontext.Decoder, payload string, stream func(*entry) error) (*entry, error) {
 	err := members(dec, func(key string) error {
 		var into any
 		switch {
-		case !e.wanted():
+		case !e.wanted() && (key == payload || e.others == nil):
 		case key == payload && stream != nil && e.mode != "" && e.kind != "" && e.name != "":
 			return stream(&e)
 		case key == payload:
@@ -98,6 +100,9 @@ func (e entry) read(dec *jsontext.Decoder, payload string, stream func(*entry) e
 		}
 		return json.UnmarshalDecode(dec, into)
 	})
+	if e.others != nil && !e.wanted() && !e.isData() {
+		e.others.AddOtherBlock(tfconfig.StripKeys(e.block()))
+	}
 	if err != nil || e.kind == "" || !e.wanted() {
 		return nil, err
 	}
@@ -184,7 +189,7 @@ func shownModule(dec *jsontext.Decoder, each func(*entry) error) error {
 			return elements(dec, func() error { return shownModule(dec, each) })
 		case "resources":
 			return elements(dec, func() error {
-				e, err := readStateEntry(dec, "values", nil)
+				e, err := readStateEntry(dec, "values")
 				if e != nil {
 					entries = append(entries, e)
 				}
@@ -221,6 +226,9 @@ type StateSink interface {
 	// AddObject takes one instance.
 	AddObject(StateObject) error
 }
+
+// OtherBlockSink is a [StateSink] that also wants the addresses of the resources that are not read.
+type OtherBlockSink interface{ AddOtherBlock(address string) }
 
 // StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write
 // rules or attach an NSG.

@@ -16,7 +16,8 @@ func stateResource(dec *jsontext.Decoder, into StateSink) error {
 	// Instances are held back, since the module may follow them in a state that a
 	// script has edited. Under the wrong address they would get another block's HCL.
 	var instances []stateInstance
-	e, err := readStateEntry(dec, "instances", func(e *entry) (err error) {
+	others, _ := into.(OtherBlockSink)
+	e, err := entry{lookups: true, others: others}.read(dec, "instances", func(e *entry) (err error) {
 		instances, err = stateInstances(dec, e.kind)
 		return err
 	})

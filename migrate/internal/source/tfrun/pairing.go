@@ -12,7 +12,7 @@ import (
 
 // A container's blob does not say which root module wrote it. With the wrong root's HCL
 // its inline rules would look undeclared, and many roots share an address such as
-// azurerm_network_security_group.this. So the key, the NSGs' names and the network must fit too.
+// azurerm_network_security_group.this. So the key, the NSGs' names and the other resources must fit too.
 
 // nsgNames holds, for the address of each NSG block and rule block, the names of its instances' NSGs.
 // An address has no instance keys.
@@ -21,7 +21,7 @@ type nsgNames map[string][]string
 // inventory passes a state's contents on, and records what may tell its root.
 type inventory struct {
 	terraform.StateSink
-	// blocks holds the addresses of its NSGs, rules, subnets, interfaces and attachments.
+	// blocks holds the addresses of all its managed resources.
 	blocks []string
 	names  nsgNames
 }
@@ -31,6 +31,9 @@ func (i *inventory) AddBlock(address string) {
 	i.blocks = append(i.blocks, address)
 	i.StateSink.AddBlock(address)
 }
+
+// AddOtherBlock implements [terraform.OtherBlockSink].
+func (i *inventory) AddOtherBlock(address string) { i.blocks = append(i.blocks, address) }
 
 // AddObject implements [terraform.StateSink].
 func (i *inventory) AddObject(object terraform.StateObject) error {

@@ -21,6 +21,7 @@ func TestWhichRootOwnsABlob(t *testing.T) {
 	webNSG := resource("", groupType, "this", groupValues("web-prod", "ssh"))
 	webRule := resource("", ruleType, "this", ruleValues("web-prod", "ssh"))
 	subnet := func(label string) string { return resource("", "azurerm_subnet", label, "{}") }
+	database := resource("", "azurerm_mssql_server", "db", "{}")
 	for name, c := range map[string]struct {
 		hcl, tfvars string
 		resources   []string
@@ -42,7 +43,11 @@ func TestWhichRootOwnsABlob(t *testing.T) {
 		"a rule of another NSG": {
 			hcl: block(ruleType, "this", `network_security_group_name = "db"`), resources: []string{webRule},
 		},
-		"other subnets": {hcl: nsgNamed(`var.x`), resources: []string{webNSG, subnet("a"), subnet("b")}},
+		"other subnets":                  {hcl: nsgNamed(`var.x`), resources: []string{webNSG, subnet("a"), subnet("b")}},
+		"a database that the code lacks": {hcl: nsgNamed(`var.x`), resources: []string{webNSG, database}},
+		"a database that the code has": {
+			hcl: nsgNamed(`var.x`) + block("azurerm_mssql_server", "db"), resources: []string{webNSG, database}, want: true,
+		},
 		"a subnet was dropped": {
 			hcl:       nsgNamed(`var.x`) + block("azurerm_subnet", "a"),
 			resources: []string{webNSG, subnet("a"), subnet("b")},
