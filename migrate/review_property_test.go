@@ -241,7 +241,7 @@ func (style applyStyle) compareReviewWithAudit(t *testing.T) {
 		}
 	}
 	for _, code := range style.codes {
-		if seen[code] == 0 {
+		if seen[code] == 0 && !testing.Short() { // a short run has too few seeds to meet every code
 			t.Errorf("no audit newly reported %s, so the run shows too little: %v", code, seen)
 		}
 	}

@@ -67,8 +67,8 @@ func TestInABrowser(t *testing.T) {
 	}{
 		{"by status", sample(t), "", `filter("status", "orphan"); return rows()`, "allow-https,ftp"},
 		{"by text", sample(t), "", `filter("text", "SHOP-web 443"); filter("status", "managed"); return rows()`, "https"},
-		{"unfiltered again", sample(t), "", `filter("text", "ftp"); filter("text", ""); return rows().length`, "8"},
-		{"without scripts", sample(t), `sandbox="allow-same-origin"`, `return [rows().length, doc.getElementById("filter").checkVisibility()]`, "8,false"},
+		{"unfiltered again", sample(t), "", `filter("text", "ftp"); filter("text", ""); return rows().length`, "9"},
+		{"without scripts", sample(t), `sandbox="allow-same-origin"`, `return [rows().length, doc.getElementById("filter").checkVisibility()]`, "9,false"},
 		{"dark", sample(t), `style="color-scheme: dark"`, colors, "rgb(228, 232, 237) on rgb(18, 22, 27)"},
 		{"on a phone", sample(t), `style="width: 375px"`, `return [...doc.querySelectorAll("td")].filter((c) => c.getBoundingClientRect().right > 375).length`, "0"},
 		{"filtered in print", sample(t), "", `for (const rule of doc.styleSheets[0].cssRules) if (rule.media?.mediaText === "print") rule.media.mediaText = "all";

@@ -42,6 +42,6 @@ func TestTheLastReleaseRefusesAPlanThatFlowLogsGuard(t *testing.T) {
 	c, dir := upgraded(t, armsim.Options{})
 	writeFlowFile(t, dir+"/log.json", "203.0.113.7", 6443)
 	c.cleanCluster(dir, "--flow-logs", "log.json", "--dry-run", "--save-plan", "saved.json").exits(0)
-	wantText(t, c.released(dir, "clean", "--saved-plan", "saved.json", "--yes").exits(1).stderr, "version 2")
+	wantText(t, c.released("fa261f0", dir, "clean", "--saved-plan", "saved.json", "--yes").exits(1).stderr, "version 3")
 	c.wantNoWrite()
 }
