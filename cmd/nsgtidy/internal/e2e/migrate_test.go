@@ -67,7 +67,10 @@ func (c *cloud) wantManaged(dir string, n int, strays ...string) {
 	var report struct {
 		Groups []struct {
 			Rules    []struct{ Name, Status string }
-			Findings []struct{ Code string }
+			Findings []struct {
+				Code  string
+				Rules []string
+			}
 		}
 	}
 	r := c.nsgtidy(dir, "audit", "--terraform", ".", "-o", "json", "--fail-on", "none").exits(0)
@@ -82,7 +85,8 @@ func (c *cloud) wantManaged(dir string, n int, strays ...string) {
 			}
 		}
 		for _, f := range g.Findings {
-			if f.Code == "mixed-ownership" || f.Code == "ownership-unproven" {
+			// A note that names rules is about values from a variable's default, and not about who owns a rule.
+			if f.Code == "mixed-ownership" || f.Code == "ownership-unproven" && len(f.Rules) == 0 {
 				c.t.Errorf("the audit still finds %s", f.Code)
 			}
 		}
