@@ -72,7 +72,7 @@ linters:
             - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/review, desc: reading comes before every command }
             - { pkg: github.com/nsgtidy/nsgtidy/migrate/internal/rewrite, desc: reading comes before every command }
         programs:
-          files: ["**/migrate/**", "!**/migrate/internal/source/{program,tfrun,git}/**", "!$test"]
+          files: ["**/migrate/**", "!**/migrate/internal/source/{program,tfrun,git}/**", "!**/tooltest/**", "!$test"]
           deny:
             - { pkg: os/exec, desc: only the readers of Terraform and Git run programs }
         report:

@@ -53,7 +53,7 @@ func (in *groupJSON[R]) showsAttachments() bool {
 
 type ruleJSON struct {
 	Name       string      `json:"name"`
-	Flat       *ruleFields `json:",embed"`
+	Flat       *ruleFields `json:",embed"` //nolint:staticcheck // it knows only the options of encoding/json
 	Properties *ruleFields `json:"properties"`
 }
 

@@ -67,8 +67,9 @@ func New(result *migrate.Result, toolVersion string) *Report {
 	r := &Report{
 		Version: Version, Command: result.Command, Time: result.Time, ToolVersion: toolVersion,
 		Target: result.Target, Principal: result.Principal, Sources: result.Sources, Configs: result.Configs,
-		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic, SavedDecisions: result.SavedDecisions,
-		Baseline: result.Baseline, BaselineTime: result.BaselineTime, GoneGroups: result.GoneGroups,
+		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic,
+		SavedDecisions: result.SavedDecisions,
+		Baseline:       result.Baseline, BaselineTime: result.BaselineTime, GoneGroups: result.GoneGroups,
 		Findings: result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
 	}
 	for _, err := range result.Errors {

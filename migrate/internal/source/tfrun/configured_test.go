@@ -135,7 +135,7 @@ func TestTheMirrorFillsInOnlyUnknownValues(t *testing.T) {
 			"terraform.tfvars": "supplied = \"10.0.0.3\"\nsecret = \"10.0.0.4\"",
 		}, resource("", groupType, "g", drifted.Replace(groupValues("g", "a"))))
 		c := s.Groups[0].Claims[0]
-		if got := fmt.Sprint(c.Rule.Source, c.Rule.DestinationPorts, c.FromState != 0, c.Sensitive.Names()); got != want {
+		if got := fmt.Sprint(c.Source, c.DestinationPorts, c.FromState != 0, c.Sensitive.Names()); got != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 		if filepath.Base(c.Origin.File) != "main.tf" || c.Origin.Line != 3 || s.Groups[0].Resource.Line != 1 {
