@@ -83,8 +83,8 @@ func TestExposed(t *testing.T) {
 		flags, want string
 	}{
 		{specs{"a 200 allow 22"}, "", "SSH (tcp/22)"},
-		{specs{"a 200 allow 3389 from=INTERNET proto=*"}, "legacy=a", "RDP (tcp/3389), RDP (udp/3389)"},
-		{specs{"a 200 allow 5950-6400 from=0.0.0.0/0"}, "", "WinRM (tcp/5985), WinRM (tcp/5986), Redis (tcp/6379)"},
+		{specs{"a 200 allow 3389 from=INTERNET proto=*"}, "legacy=a", "RDP (tcp/3389, udp/3389)"},
+		{specs{"a 200 allow 5950-6400 from=0.0.0.0/0"}, "", "WinRM (tcp/5985, tcp/5986), Redis (tcp/6379)"},
 		{specs{"a 200 allow 10250"}, "", "kubelet (tcp/10250)"},
 		{specs{"a 200 allow 2379"}, "", "etcd (tcp/2379)"},
 		{specs{"a 200 allow 6443"}, "", ""},

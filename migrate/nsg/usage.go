@@ -121,11 +121,15 @@ func (c Coverage) String() string {
 		}
 		withLogs -= max(0, wholeUntil-daysUntil(gap.From))
 	}
-	text := fmt.Sprintf("%d of %d days", withLogs, days)
-	if logged <= 20*withLogs {
-		text += fmt.Sprintf(" (%d h of logs)", logged)
+	switch {
+	case logged > 20*withLogs:
+		return fmt.Sprintf("%d of %d days", withLogs, days)
+	case withLogs == days:
+		return fmt.Sprintf("%d logged hours over %d days", logged, days)
+	case logged == 1:
+		return fmt.Sprintf("1 logged hour on 1 of %d days", days)
 	}
-	return text
+	return fmt.Sprintf("%d logged hours on %d of %d days", logged, withLogs, days)
 }
 
 // Logging says how the traffic of one NSG is logged.

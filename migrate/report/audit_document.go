@@ -42,7 +42,7 @@ func (r *Report) document(m medium) *document {
 	summary := r.Summary()
 	d := &document{
 		Command: r.Command, Date: minute(r.Time) + " UTC", Scope: r.Target,
-		Verdict: r.verdict(summary), Tally: summary.tally() + ".", Counts: slices.Concat(summary.counts()),
+		Verdict: r.verdict(summary), Tally: summary.tallySentence(), Counts: slices.Concat(summary.counts()),
 		Facts: l.runFacts(), Panels: l.panels(), Steps: l.nextSteps(summary),
 	}
 	switch {

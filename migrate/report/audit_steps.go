@@ -130,7 +130,8 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 	case commands != nil:
 		return []paragraph{step(advice, commands...)}
 	case len(declaring) > 0 || slices.ContainsFunc(changed, hasDeclaredRules):
-		return []paragraph{step("So that no apply brings the rules back, run this in Terraform's folder:", inItsFolder)}
+		advice = "To keep the next apply from bringing the rules back, run this in Terraform's folder:"
+		return []paragraph{step(advice, inItsFolder)}
 	}
 	return nil
 }

@@ -144,6 +144,11 @@ func (s Summary) tally() string {
 	return strings.Join(nonEmpty(text, listCounts(others)), "; ")
 }
 
+// tallySentence is the tally as a sentence, which starts with a digit or a capital.
+func (s Summary) tallySentence() string {
+	return strings.Replace(s.tally(), "no rules", "No rules", 1) + "."
+}
+
 // legend explains the words of the counts.
 func (s Summary) legend() (legend []fact) {
 	for _, status := range statuses {

@@ -17,7 +17,7 @@ import (
 
 var backupFormat = format{
 	name: "nsgtidy-backup", version: 2, noun: "backup",
-	madeBy: "clean writes one before it deletes, by default into nsgtidy-backups/",
+	madeBy: "clean saves a backup before it deletes, by default in nsgtidy-backups/",
 }
 
 type backupV1 struct {

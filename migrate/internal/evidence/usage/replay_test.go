@@ -197,12 +197,16 @@ func TestCoverageAndHitsByDay(t *testing.T) {
 		},
 		Rules: map[string]*nsg.Usage{
 			"old": {
-				Verdict: nsg.UsageUsed, Reason: "4 hits in 2 of 3 days (3 h of logs)", Hits: 4, Bytes: 400, Cut: 3,
+				Verdict: nsg.UsageUsed, Reason: "4 hits in 3 logged hours on 2 of 3 days",
+				Hits: 4, Bytes: 400, Cut: 3,
 				LastSeen: hour(70), HitsByDay: []int64{3, 0, 1, 0},
 				Peers: []nsg.Tally{{Name: "203.0.113.7", Hits: 3, Bytes: 300}},
 				Ports: []nsg.Tally{{Name: "tcp/443", Hits: 3, Bytes: 300}},
 			},
-			"any": {Verdict: nsg.UsageUnseen, Reason: "not seen in 2 of 3 days (3 h of logs), judged on TCP and UDP only"},
+			"any": {
+				Verdict: nsg.UsageUnseen,
+				Reason:  "not seen in 3 logged hours on 2 of 3 days, judged on TCP and UDP only",
+			},
 		},
 	}
 	got.Cuts = nil

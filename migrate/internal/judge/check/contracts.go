@@ -220,7 +220,7 @@ var idleContract = Register(Kind{
 	Code: "idle-contract", Severity: nsg.SeverityNote,
 	Title: "A contract is on an NSG that protects nothing",
 	Meaning: "The NSG is on no subnet and no network interface, so its rules neither allow nor stop any real " +
-		"traffic. The NSG of a scale set with no instances looks the same.",
+		"traffic. A scale set with no instances may still use the NSG.",
 	Advice: "Attach the NSG, or point the contract's `groups` at the NSG that filters the traffic.",
 })
 

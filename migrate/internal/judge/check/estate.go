@@ -11,7 +11,7 @@ import (
 var unattached = Register(Kind{
 	Code: "unattached", Severity: nsg.SeverityNote,
 	Title:   "The NSG protects nothing",
-	Meaning: "It is on no subnet or network interface. The NSG of a scale set with no instances looks the same.",
+	Meaning: "It is on no subnet or network interface. A scale set with no instances may still use it.",
 	Advice:  "Attach it, or delete it if no scale set uses it.",
 })
 
@@ -20,7 +20,7 @@ func noteUnattached(f *Facts) []nsg.Finding {
 		return nil
 	}
 	return one(unattached.New(
-		"The NSG is on no subnet and no interface. A scale set with no instances looks the same.", ""))
+		"The NSG is on no subnet and no interface. A scale set with no instances may still use it.", ""))
 }
 
 var groupMissing = Register(Kind{

@@ -36,7 +36,11 @@ type port struct {
 
 // String gives the port as in "SSH (tcp/22)".
 func (p port) String() string {
-	return fmt.Sprintf("%s (%s/%d)", p.service, strings.ToLower(string(p.protocol)), p.number)
+	return fmt.Sprintf("%s (%s)", p.service, p.protocolAndNumber())
+}
+
+func (p port) protocolAndNumber() string {
+	return fmt.Sprintf("%s/%d", strings.ToLower(string(p.protocol)), p.number)
 }
 
 // sensitivePorts leaves out what is often public on purpose: the web, mail, DNS and the Kubernetes API.
@@ -63,6 +67,15 @@ func portsOf(service string, protocol nsg.Protocol, numbers []uint16) []port {
 
 func describePorts(ports []port) []string { return lists.Map(ports, port.String) }
 
+// describeServices names each service once, as in "FTP (tcp/20, tcp/21)".
+func describeServices(ports []port) []string {
+	byService := lists.Partition(ports, func(p port) string { return p.service })
+	return lists.Map(byService, func(ofService []port) string {
+		numbers := lists.Map(ofService, port.protocolAndNumber)
+		return fmt.Sprintf("%s (%s)", ofService[0].service, strings.Join(numbers, ", "))
+	})
+}
+
 // NoNSG is the name of the rules that stand for a subnet or an interface without an NSG.
 const NoNSG = "(no NSG)"
 
@@ -80,7 +93,7 @@ func findExposures(c *Change) []nsg.Finding {
 }
 
 func (c *Change) exposure(r nsg.Rule, role Role, ports []port) nsg.Finding {
-	what := names.List(describePorts(ports))
+	what := names.List(describeServices(ports))
 	if c.isSecret(nsg.Inbound) {
 		what = "a port (sensitive)"
 	}

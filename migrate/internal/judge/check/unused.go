@@ -167,7 +167,12 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 	return where(names.NearlyMatches), typo
 }
 
-func (g *unusedGlob) message() string { return "No rule matches " + g.list.Label(g.Glob) + "." }
+func (g *unusedGlob) message() string {
+	if g.File != "" {
+		return fmt.Sprintf("The `%s` entry %q in %s matches no rule.", g.list.Kind, g.Pattern, g.File)
+	}
+	return "No rule matches " + g.list.Label(g.Glob) + "."
+}
 
 // UnusedGlob is the kind of a glob that picks no rule.
 var UnusedGlob = Register(Kind{

@@ -57,8 +57,8 @@ func guardUsage(f *Facts) (findings []nsg.Finding) {
 	for r, u := range f.guardedByUsage() {
 		switch {
 		case u.Cut > 0:
-			hint := fmt.Sprintf("If that traffic is needed, add --keep %s. If it is only scanners, or may be cut, "+
-				"add --allow-in-use %[1]s.", names.Quote(r.Name))
+			hint := fmt.Sprintf("If that traffic is needed, add --keep %s. If you accept losing it "+
+				"(port scans, for example), add --allow-in-use %[1]s.", names.Quote(r.Name))
 			message := fmt.Sprintf("%s %q would cut %s",
 				cmp.Or(f.whenItCloses(r), "Deleting"), r.Name, describeCut(r.Direction, &u))
 			findings = append(findings, f.beyondRow(inUse.Refusal(message, hint, r.Name)))
