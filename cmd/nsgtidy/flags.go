@@ -40,9 +40,9 @@ func listFlag(category, name string, values *[]string, usage string) cli.Flag {
 }
 
 // globFlag is a listFlag for a policy's globs. names is as for textFlag.
-func globFlag(category, names string, globs *[]migrate.Glob, usage string) cli.Flag {
+func globFlag(names string, globs *[]migrate.Glob, usage string) cli.Flag {
 	n := strings.Fields(names)
-	return &cli.GenericFlag{Category: category, Name: n[0], Aliases: n[1:], Value: (*globList)(globs), Usage: usage}
+	return &cli.GenericFlag{Category: aboutRules, Name: n[0], Aliases: n[1:], Value: (*globList)(globs), Usage: usage}
 }
 
 // listValue is the value of a flag that can be repeated.
@@ -175,11 +175,11 @@ func planFlags(r *migrate.Request) []cli.Flag {
 			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
 		textFlag(aboutRules, "decisions", &r.Decisions,
 			"follow the decision sheet `FILE`; clean then deletes only the rules that it marks, in their NSGs"),
-		globFlag(aboutRules, "keep", &r.Policy.Keep,
+		globFlag("keep", &r.Policy.Keep,
 			"keep the undeclared rules that match `GLOB`; any GLOB may be NSG/RULE or RESOURCE_GROUP/NSG/RULE"),
-		globFlag(aboutRules, "external", &r.Policy.External,
+		globFlag("external", &r.Policy.External,
 			"treat the rules that match `GLOB` as written by another controller"),
-		globFlag(aboutRules, "orphan legacy", &r.Policy.Legacy,
+		globFlag("orphan legacy", &r.Policy.Legacy,
 			"make the undeclared rules that match `GLOB` orphans, which clean deletes"),
 		switchFlag(aboutRules, "duplicates", &r.Policy.Duplicates,
 			"make every duplicate of a managed rule an orphan, even if Git does not show that it was left behind"),

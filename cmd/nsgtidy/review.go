@@ -45,7 +45,7 @@ Examples:
 			showSensitiveFlag(&f.options.Policy),
 			textFlag(aboutDeclared, "config", &f.options.Config,
 				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
-			globFlag(aboutRules, "external", &f.options.Policy.External,
+			globFlag("external", &f.options.Policy.External,
 				"treat the rules that match `GLOB` as written by another controller"),
 			f.failOn.flag("review"),
 		}, f.output.flags(), usageFlags(&f.options.Evidence), f.connection.flags()),
