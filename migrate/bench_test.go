@@ -109,7 +109,7 @@ func BenchmarkLargestGroup(b *testing.B) {
 func BenchmarkPlanEstate(b *testing.B) {
 	for _, n := range []int{500, 5000} {
 		var groups []nsg.Group
-		var policy migrate.Policy
+		policy := migrate.Policy{Duplicates: true}
 		var resources []string
 		for g := range n {
 			id := idOf(fmt.Sprint("group", g))
@@ -127,7 +127,7 @@ func BenchmarkPlanEstate(b *testing.B) {
 			policy.Keep = append(policy.Keep, migrate.Glob{Pattern: "office-*", Groups: []string{"demo-rg/" + id.Name}, File: "f"})
 		}
 		declared := loaded(b, tempFile(b, `{"version":4,"resources":[`+strings.Join(resources, ",")+`]}`))
-		for name, policy := range map[string]migrate.Policy{"plain": {}, "keeps": policy} {
+		for name, policy := range map[string]migrate.Policy{"plain": {Duplicates: true}, "keeps": policy} {
 			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {

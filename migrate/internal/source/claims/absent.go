@@ -1,8 +1,7 @@
 package claims
 
 import (
-	"slices"
-	"strings"
+	"cmp"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -23,7 +22,7 @@ func (c *Collector) addAbsent(r *tfconfig.Resource) {
 			continue
 		}
 		if len(c.hasBlock) > 0 {
-			c.notes = append(c.notes, in.Address+" is not in the state: it is not applied yet, or was deleted in Azure")
+			c.absentAddresses = append(c.absentAddresses, in.Address)
 		}
 		id := c.withSubscription(terraform.GroupFromHCL(r, in), r)
 		if id.Subscription == "" || len(c.hcl.hasOtherVariables) > 0 {
@@ -37,6 +36,7 @@ func (c *Collector) addAbsent(r *tfconfig.Resource) {
 			}
 		}
 		c.absent = append(c.absent, group)
+		c.absentByName[declared.NameKey(id)] = append(c.absentByName[declared.NameKey(id)], group)
 	}
 }
 
@@ -48,7 +48,7 @@ func expectedClaim(rule CodeRule) declared.Claim {
 // It reports whether the rule is still to be expected in any NSG of that name.
 func (c *Collector) expectElsewhere(p pendingClaim) bool {
 	if len(p.refers) > 0 {
-		for _, group := range c.absent {
+		for _, group := range c.absentByName[declared.NameKey(p.Group)] {
 			if group.ID.Matches(p.Group) {
 				group.Claims = append(group.Claims, p.Claim)
 			}
@@ -75,24 +75,33 @@ func (c *Collector) withSubscription(id nsg.ID, r *tfconfig.Resource) nsg.ID {
 	if id.Subscription != "" {
 		return id
 	}
-	provider := r.Provider()
-	var byResourceGroup, byProvider []string
-	for scope := range c.scopes {
-		if strings.EqualFold(scope.resourceGroup, id.ResourceGroup) {
-			byResourceGroup = append(byResourceGroup, scope.subscription)
-		}
-		if other := c.hcl.Resource(scope.block); other != nil && other.Provider() == provider {
-			byProvider = append(byProvider, scope.subscription)
-		}
+	if c.subscriptions == nil {
+		c.subscriptions = c.indexSubscriptions()
 	}
-	for _, subscriptions := range [][]string{byResourceGroup, byProvider} {
-		slices.Sort(subscriptions)
-		if len(slices.Compact(subscriptions)) == 1 {
-			id.Subscription = subscriptions[0]
-			break
-		}
-	}
+	byResourceGroup := c.subscriptions[subscriptionClue{resourceGroup: id.Key().ResourceGroup}]
+	id.Subscription = cmp.Or(byResourceGroup, c.subscriptions[subscriptionClue{provider: r.Provider()}])
 	return id
+}
+
+// subscriptionClue is a resource group or a provider configuration.
+type subscriptionClue struct{ resourceGroup, provider string }
+
+// indexSubscriptions gives the subscription that the state shows for each clue, or "" if it shows several.
+func (c *Collector) indexSubscriptions() map[subscriptionClue]string {
+	index := map[subscriptionClue]string{}
+	add := func(clue subscriptionClue, subscription string) {
+		if earlier, isKnown := index[clue]; isKnown && earlier != subscription {
+			subscription = ""
+		}
+		index[clue] = subscription
+	}
+	for scope := range c.scopes {
+		add(subscriptionClue{resourceGroup: scope.resourceGroup}, scope.subscription)
+		if resource := c.hcl.Resource(scope.block); resource != nil {
+			add(subscriptionClue{provider: resource.Provider()}, scope.subscription)
+		}
+	}
+	return index
 }
 
 // scope says where in Azure a block of the state has an instance.

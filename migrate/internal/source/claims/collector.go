@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -43,6 +44,11 @@ type Collector struct {
 	absent   []*declared.Group
 	expected []declared.LooseClaim
 	scopes   map[scope]bool
+	// absentAddresses are those of all the NSGs that the state lacks, even where their id is unknown.
+	absentAddresses []string
+	// absentByName and subscriptions index absent and scopes.
+	absentByName  map[nsg.ID][]*declared.Group
+	subscriptions map[subscriptionClue]string
 
 	hcl *configuration // nil if there is none
 	// plan is an empty one unless isPlan, and owned is as [ownedRules] gives it.
@@ -63,7 +69,8 @@ type pendingClaim struct {
 // NewCollector returns an empty collector.
 func NewCollector() *Collector {
 	return &Collector{
-		named: map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
+		absentByName: map[nsg.ID][]*declared.Group{},
+		named:        map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
 		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &terraform.Plan{},
 		isPlanned: map[string]bool{}, scopes: map[scope]bool{},
 	}
@@ -167,6 +174,11 @@ func (c *Collector) Source(kind string) (*Source, error) {
 			return nil, err
 		}
 		c.notes = append(c.notes, c.hcl.notes()...)
+	}
+
+	if len(c.absentAddresses) > 0 {
+		c.notes = append(c.notes,
+			"not in the state, so not applied yet or deleted in Azure: "+names.List(c.absentAddresses))
 	}
 
 	s := &Source{Kind: kind, Notes: slices.Compact(slices.Sorted(slices.Values(c.notes)))}

@@ -423,7 +423,7 @@ func BenchmarkModuleTree(b *testing.B) {
 		b.Run(fmt.Sprint(leaves), func(b *testing.B) {
 			for b.Loop() {
 				s, err := Read(b.Context(), dir, Options{})
-				if err != nil || len(s.Loose) != leaves/2 || s.Loose[0].Group == (nsg.ID{}) || s.Notes != nil {
+				if err != nil || len(s.Loose) != leaves/2 || s.Loose[0].Group == (nsg.ID{}) || len(s.Notes) != 1 {
 					b.Fatalf("the tree was not evaluated: %v", err)
 				}
 			}
