@@ -156,7 +156,7 @@ func planFlags(r *migrate.Request) []cli.Flag {
 		listFlag(aboutDeclared, "terraform", &r.Sources.Terraform,
 			"read the declared rules from `SOURCE`: a configuration folder, a Terragrunt unit, a state, a plan, "+
 				"azurerm://ACCOUNT/CONTAINER, - for stdin, a pattern with * or **, or !PATTERN to leave some out; "+
-				"alone, it also chooses the NSGs"),
+				"it also chooses the NSGs, unless a flag does"),
 		switchFlag(aboutDeclared, "recursive", &r.Sources.Recursive,
 			"read every root module and Terragrunt unit at or under each --terraform folder"),
 		switchFlag(aboutDeclared, "all-workspaces", &r.Sources.AllWorkspaces,
