@@ -98,16 +98,19 @@ func normalize(c *cli.Command, args []string) ([]string, error) {
 		flags = append(flags, "--"+name+"="+value)
 	}
 	if len(operands) > 0 && c.ArgsUsage == "" {
-		return nil, unexpected(c, operands)
+		return nil, unexpected(c, flags, operands)
 	}
 	return slices.Concat(flags, []string{"--"}, operands), nil
 }
 
-func unexpected(c *cli.Command, operands []string) error {
+func unexpected(c *cli.Command, flags, operands []string) error {
 	hint := "repeat a flag for each value, and put a glob in quotes; " + helpHint(c)
 	info, err := os.Stat(operands[0])
 	if err == nil && info.IsDir() && len(operands) == 1 && findFlag(c, "terraform") != nil {
 		hint = "did you mean " + report.Command("--terraform", operands[0]) + "?"
+	}
+	if err == nil && slices.Contains(flags, "--usage=true") {
+		hint += "\n--usage takes no path; to read flow logs from files, use --flow-logs PATH"
 	}
 	return &nsg.Error{Message: fmt.Sprintf("unexpected argument %q", operands[0]), Hint: hint}
 }

@@ -122,7 +122,7 @@ func (f *Facts) adviseOnUndeclared(finding *nsg.Finding, r *classify.Rule) {
 		finding.Hint = "The rule " + rule + " is an orphan, which clean deletes. To keep it, add --keep " + glob + "."
 	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
 		finding.Hint = "To tell whether " + rule + " is declared, add the folder that has " +
-			r.Claims[0].Origin.Address + " with --terraform, and a plan or its variables."
+			r.Claims[0].Origin.Address + " with --terraform, and its variables" + f.unlessPlan() + "."
 	case len(r.Claims) > 0 && r.Claims[0].Kind.IsLeaving():
 		finding.Hint = "The code no longer declares " + rule + ". Apply Terraform, or declare the rule again."
 	case len(r.Claims) > 0:
