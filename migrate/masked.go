@@ -50,6 +50,15 @@ func (g *GroupPlan) Masked() *GroupPlan {
 	return masked
 }
 
+// maskedTags hides every value, since a mark on one tag often covers the whole map.
+func maskedTags(tags map[string]string) map[string]string {
+	masked := make(map[string]string, len(tags))
+	for name := range tags {
+		masked[name] = nsg.SensitiveText
+	}
+	return masked
+}
+
 // mask is nil if g has nothing left to hide.
 func (g *GroupPlan) mask() *sensitive.Mask {
 	if g.isMasked {

@@ -95,6 +95,9 @@ func (p *Plan) addUnread(unread live.Unread, claims *declared.Set) {
 func planGroup(facts *check.Facts) *GroupPlan {
 	g := newGroupPlan(facts.Live)
 	g.input = facts.Input
+	if facts.Owner.SensitiveTags && !facts.Policy.ShowSensitive {
+		g.Tags = maskedTags(g.Tags)
+	}
 	g.usage = facts.Usage
 	g.orphans = facts.Orphans
 	g.Remaining = nsg.Names(facts.Orphans)

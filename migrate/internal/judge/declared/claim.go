@@ -162,6 +162,8 @@ type Group struct {
 	// NamesFromVariables is set if the inline rules, or the lack of any, follow
 	// from root variables that the apply may have had other values for.
 	NamesFromVariables bool
+	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
+	SensitiveTags bool
 	// MirrorCounts is set if the mirror, be it empty, stands in for inline rules
 	// whose names are not known. Any [Mirrored] claim says the same.
 	MirrorCounts bool

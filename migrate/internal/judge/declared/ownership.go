@@ -25,6 +25,8 @@ type Ownership struct {
 	Mixed bool
 	// Locked and Deposed are the two signs of an apply that has not finished.
 	Locked, Deposed bool
+	// SensitiveTags is set if any source marks a tag of the NSG sensitive.
+	SensitiveTags bool
 	// StaleStates names the state files that may be out of date.
 	StaleStates []string
 	Conflicts   []Conflict
@@ -85,6 +87,7 @@ func (s *Set) merge(id nsg.ID, asked, protecting []entry) Ownership {
 	for _, e := range slices.Concat(asked, protecting) {
 		o.addClaims(e.Claims...)
 		o.Locked = o.Locked || e.source.Locked
+		o.SensitiveTags = o.SensitiveTags || e.SensitiveTags
 		o.Deposed = o.Deposed || e.Deposed
 	}
 	o.addClaims(slices.DeleteFunc(s.looseClaims(id, o.Resource.Address != ""), func(c Claim) bool {
@@ -113,6 +116,7 @@ func (o *Ownership) addClaims(claims ...Claim) {
 func (o Ownership) ProtectedBy(later Ownership) Ownership {
 	o.addClaims(later.Claims...)
 	o.Locked = o.Locked || later.Locked
+	o.SensitiveTags = o.SensitiveTags || later.SensitiveTags
 	o.Deposed = o.Deposed || later.Deposed
 	o.Unread = later.Unread
 	o.Doubts = later.Doubts

@@ -122,7 +122,9 @@ func (c *Collector) AddObject(object terraform.StateObject) error {
 	case object.Network != nil:
 		c.network = append(c.network, object)
 	case object.Group != nil:
-		c.addHolder(holder{Resource: object.Resource, id: object.GroupID, values: object.Group})
+		c.addHolder(holder{
+			Resource: object.Resource, id: object.GroupID, values: object.Group, sensitiveTags: object.SensitiveTags,
+		})
 	default:
 		c.addWrites(object.Address, object.Writes)
 	}

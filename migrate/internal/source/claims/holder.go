@@ -17,7 +17,8 @@ import (
 // fills in only what those leave open.
 type holder struct {
 	terraform.Resource
-	id nsg.ID
+	id            nsg.ID
+	sensitiveTags bool
 	// values are the state's, or the planned ones if there is a change.
 	values func() (*terraform.GroupValues, error)
 	change *terraform.Change[terraform.GroupValues]
@@ -26,7 +27,8 @@ type holder struct {
 }
 
 func holderOf(r terraform.Resource, v *terraform.GroupValues) holder {
-	return holder{Resource: r, id: v.Group(), values: func() (*terraform.GroupValues, error) { return v, nil }}
+	values := func() (*terraform.GroupValues, error) { return v, nil }
+	return holder{Resource: r, id: v.Group(), values: values, sensitiveTags: v.Sensitive.Has("tags")}
 }
 
 func (h *holder) isPatch() bool { return h.Type == tfconfig.AzAPIUpdateType }
@@ -41,6 +43,7 @@ func (c *Collector) addHolder(h holder) {
 	default:
 		g := c.group(h.id)
 		g.Deposed = g.Deposed || h.Deposed != ""
+		g.SensitiveTags = g.SensitiveTags || h.sensitiveTags
 	}
 	c.holders = append(c.holders, h)
 }

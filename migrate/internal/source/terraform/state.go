@@ -238,7 +238,9 @@ type StateObject struct {
 	// Group is set for an NSG, whose id is GroupID. It decodes the NSG's rules, which most runs never need.
 	Group   func() (*GroupValues, error)
 	GroupID nsg.ID
-	Writes  []Write
+	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
+	SensitiveTags bool
+	Writes        []Write
 	// Network is set for a resource that has subnets or interfaces.
 	Network *NetworkObject
 	// Scope has the subscription and the resource group that the object is in, if the state shows them.
@@ -256,9 +258,11 @@ func stateObject(e *entry, values markable) StateObject {
 	if group, ok := values.(*stateGroup); ok {
 		object.Group = group.decode
 		object.GroupID = group.Group()
+		object.SensitiveTags = group.sensitive.field("tags").any()
 	} else if in.Group != nil {
 		object.Group = func() (*GroupValues, error) { return in.Group, nil }
 		object.GroupID = in.Group.Group()
+		object.SensitiveTags = in.Group.Sensitive.Has("tags")
 	}
 	if object.IsLookup {
 		object.Group = nil
