@@ -18,6 +18,9 @@ func (s Severity) Compare(other Severity) int {
 	return slices.Index(rising, s) - slices.Index(rising, other)
 }
 
+// MostRulesToType is how many rules a hint asks the user to name before it offers a decision sheet.
+const MostRulesToType = 3
+
 // Finding is something that a person should know about an NSG.
 type Finding struct {
 	// Code is stable, for scripts. The text beside it is not.

@@ -54,7 +54,6 @@ func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
 
 // sheetOffer points to the decision sheet if the hints would have the user type many rules.
 func (r *Report) sheetOffer() []paragraph {
-	const mostToType = 3
 	toType := 0
 	for _, g := range r.Groups {
 		toType += len(lists.Filter(g.Rules, func(rule migrate.RulePlan) bool {
@@ -62,7 +61,7 @@ func (r *Report) sheetOffer() []paragraph {
 			return isRefused || rule.Status == migrate.Unmanaged && rule.Waived == nil
 		}))
 	}
-	if toType <= mostToType || r.SaveSheet == nil {
+	if toType <= nsg.MostRulesToType || r.SaveSheet == nil {
 		return nil
 	}
 	return []paragraph{step("To decide about these "+Count(toType, "rule")+" in a spreadsheet:", r.SaveSheet)}

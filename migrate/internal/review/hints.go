@@ -25,12 +25,17 @@ func (n *nsgPlan) cleanCommand(flags ...string) []string {
 	}, flags...)
 }
 
-func orphanFlags(rules []*rule) []string {
+// adviseDeleting gives a finding the command that deletes the rules. For many rules it also offers a sheet.
+func (n *nsgPlan) adviseDeleting(f nsg.Finding, rules []*rule) nsg.Finding {
+	if len(rules) > nsg.MostRulesToType {
+		f.Hint = strings.TrimSuffix(f.Hint, ":") + " (to decide in a spreadsheet instead, run `" +
+			n.in.auditCommand() + " --save-decisions rules.csv`):"
+	}
 	var flags []string
 	for _, r := range rules {
 		flags = append(flags, "--orphan", r.Name)
 	}
-	return flags
+	return f.WithCommand(n.cleanCommand(flags...)...)
 }
 
 // auditCommand compares the configuration with what is live.

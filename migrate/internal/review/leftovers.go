@@ -143,7 +143,7 @@ func checkEmptiedBlock(n *nsgPlan, found *findings) {
 	const hint = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
 		"Otherwise declare it, or delete it after the apply with this command and the plan's --var-file, if any:"
 	f := staysLive.As(severity, message, hint, labels(rules)...)
-	found.add(n.address(), f.WithCommand(n.cleanCommand(orphanFlags(rules)...)...))
+	found.add(n.address(), n.adviseDeleting(f, rules))
 }
 
 var mayRestore = kind(check.Kind{

@@ -112,7 +112,7 @@ func (n *nsgPlan) takenNames(alike []*resource) nsg.Finding {
 	case cleanFirst:
 		const hint = "An import cannot help a resource that is in the state. Undo this change, delete the live " +
 			"rules with this command, and then make the change again:"
-		return nameConflict(message, hint, rules...).WithCommand(n.cleanCommand(orphanFlags(rules)...)...)
+		return n.adviseDeleting(nameConflict(message, hint, rules...), rules)
 	}
 	return nameConflict(message, ownNameHint, rules...)
 }
