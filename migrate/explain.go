@@ -90,9 +90,11 @@ func Explain(g *GroupPlan, q Question) (Explanation, error) {
 
 // parse returns a question's probe, and the question in canonical spelling.
 func (q Question) parse() (traffic.Probe, Question, error) {
-	q.Source, q.Destination = strings.TrimSpace(q.Source), strings.TrimSpace(q.Destination)
+	q.Source = strings.TrimSpace(q.Source)
+	q.Destination = strings.TrimSpace(q.Destination)
 	probe, err := q.probe()
-	q.Direction, q.Protocol = probe.Rule.Direction, probe.Rule.Protocol
+	q.Direction = probe.Rule.Direction
+	q.Protocol = probe.Rule.Protocol
 	return probe, q, err
 }
 
@@ -148,7 +150,8 @@ func (g *GroupPlan) decide(probe traffic.Probe, rules []nsg.Rule) (Decision, err
 	for _, c := range candidates {
 		decider := Decider{Name: c.Rule.Name, Priority: c.Rule.Priority, Access: c.Rule.Access, If: c.If}
 		if i := slices.IndexFunc(g.Rules, func(r RulePlan) bool { return r.Equal(c.Rule) }); i >= 0 {
-			decider.Status, decider.Usage = g.Rules[i].Status, g.Rules[i].Usage
+			decider.Status = g.Rules[i].Status
+			decider.Usage = g.Rules[i].Usage
 		}
 		if c.Rule.Access != candidates[0].Rule.Access {
 			d.Verdict = "depends"

@@ -89,10 +89,12 @@ func (p *Plan) writeEach(write func(*GroupPlan) error) {
 func (g *GroupPlan) write(ctx context.Context, store Store, job writer.Job, opts WriteOptions) ([]string, error) {
 	how := writer.Options{Store: store, Atomic: opts.Atomic, Progress: opts.Progress}
 	result := writer.Run(ctx, g.input.Live.ID, job, how)
-	g.Error, g.Hint = "", ""
+	g.Error = ""
+	g.Hint = ""
 	g.WriteSent = result.Started
 	if result.Seen {
-		g.Remaining, g.InFlight = nsg.Names(result.Remaining), nsg.Names(result.InFlight)
+		g.Remaining = nsg.Names(result.Remaining)
+		g.InFlight = nsg.Names(result.InFlight)
 	}
 	switch refusal, refused := errors.AsType[*check.Refused](result.Err); {
 	case refused && result.Wrote:

@@ -216,7 +216,8 @@ type choice[T ~string] struct {
 }
 
 func (c choice[T]) Set(word string) error {
-	if word = strings.ToLower(word); !slices.Contains(c.among, T(word)) {
+	word = strings.ToLower(word)
+	if !slices.Contains(c.among, T(word)) {
 		return fmt.Errorf("use %s", strings.Join(c.words(), ", "))
 	}
 	*c.value = T(word)

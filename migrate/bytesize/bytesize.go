@@ -8,9 +8,11 @@ func Format(n int64) string {
 	if n < 1000 {
 		return fmt.Sprintf("%d B", n)
 	}
-	size, units := float64(n)/1000, "kMGTPE"
+	size := float64(n) / 1000
+	units := "kMGTPE"
 	for size >= 999.95 {
-		size, units = size/1000, units[1:]
+		size = size / 1000
+		units = units[1:]
 	}
 	return fmt.Sprintf("%.1f %cB", size, units[0])
 }

@@ -43,7 +43,8 @@ func ParseAddresses(values ...string) Addresses {
 	var prefixes []netip.Prefix
 	var set addressSet
 	for _, v := range values {
-		if v = strings.TrimSpace(v); v == "" {
+		v = strings.TrimSpace(v)
+		if v == "" {
 			continue
 		}
 		if p, ok := parsePrefix(v); ok {

@@ -39,7 +39,8 @@ func ParsePorts(values ...string) Ports {
 	ranges := make([]PortRange, 0, 4) // on the stack
 	var names []string
 	for _, v := range values {
-		if v = strings.TrimSpace(v); v == "" {
+		v = strings.TrimSpace(v)
+		if v == "" {
 			continue
 		}
 		if r, ok := parsePortRange(v); ok {

@@ -177,9 +177,11 @@ func (e *contractEntry) UnmarshalYAML(node *yaml.Node) error {
 }
 
 func (e contractEntry) contract(file string) policy.Contract {
-	flows, access := e.Deny, nsg.Deny
+	flows := e.Deny
+	access := nsg.Deny
 	if e.Allow != nil {
-		flows, access = e.Allow, nsg.Allow
+		flows = e.Allow
+		access = nsg.Allow
 	}
 	return policy.Contract{
 		Name: e.Name, Groups: e.Groups, Access: access, File: file,

@@ -29,11 +29,14 @@ func findConflicts(f *Facts) (findings []nsg.Finding) {
 		if r == nil {
 			continue
 		}
-		severity, how := nsg.SeverityNote, ""
+		severity := nsg.SeverityNote
+		how := ""
 		if !c.First.Fill(c.Second.PartialRule).Equal(c.Second.Fill(c.First.PartialRule).Rule) {
-			severity, how = nsg.SeverityError, ", with different values, so each apply undoes the other"
+			severity = nsg.SeverityError
+			how = ", with different values, so each apply undoes the other"
 		}
-		a, b := c.First.Origin, c.Second.Origin
+		a := c.First.Origin
+		b := c.Second.Origin
 		findings = append(findings, declaredTwice.As(severity,
 			fmt.Sprintf("%s is declared by %s in %s and by %s in %s%s.",
 				r.Name, a.Address, a.Source, b.Address, b.Source, how),

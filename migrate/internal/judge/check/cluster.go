@@ -37,7 +37,8 @@ func lacksSuccessor(f *Facts, r nsg.Rule) *nsg.Finding {
 	// A declared rule for the same port succeeds it even if it was narrowed on
 	// purpose: what that closes is for closes-traffic.
 	hasSamePort := func(d nsg.Rule) bool {
-		d.Source, d.Destination = r.Source, r.Destination
+		d.Source = r.Source
+		d.Destination = r.Destination
 		return d.Equivalent(r)
 	}
 	if slices.ContainsFunc(f.Declared, hasSamePort) {
@@ -72,7 +73,8 @@ func closesBehindRetired(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 	if len(retired) == 0 {
 		return nil
 	}
-	s.before, s.when = s.before.Without(retired...), s.when+" the retired rules and"
+	s.before = s.before.Without(retired...)
+	s.when = s.when + " the retired rules and"
 	return changesUnasked(f, r, s.change(f, r), s)
 }
 

@@ -34,7 +34,8 @@ var groupMissing = Register(Kind{
 func GroupMissing(owner declared.Ownership) nsg.Finding {
 	f := groupMissing.New("The NSG is declared in "+names.List(owner.Sources)+", but is not in Azure.",
 		"Apply Terraform to make it again, or remove it from the configuration.")
-	f.File, f.Line = owner.Resource.File, owner.Resource.Line
+	f.File = owner.Resource.File
+	f.Line = owner.Resource.Line
 	return f
 }
 

@@ -45,7 +45,8 @@ func FindUnused(lists []*policy.Globs, groups []classify.Input, others []nsg.ID)
 		if len(list.All) == 0 {
 			continue
 		}
-		used, placed := map[*policy.Glob]bool{}, map[*policy.Glob]bool{}
+		used := map[*policy.Glob]bool{}
+		placed := map[*policy.Glob]bool{}
 		for _, g := range groups {
 			picker := list.In(g.Live.ID, g.Owner.Sources)
 			mark(placed, picker.Scoped())
@@ -151,7 +152,8 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 	picked := f.OrphansBy(classify.Named, classify.Pruned)
 	switch {
 	case g.strayed && g.File != "":
-		if orphans = where(names.Match); len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
+		orphans = where(names.Match)
+		if len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
 			return nil, ""
 		}
 		return orphans, "Its key `groups` nearly matches this NSG, where it would keep"
@@ -161,7 +163,8 @@ func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
 		// It was typed for this very run, beside the flags that pick these.
 		return picked, typo
 	}
-	if orphans = where(names.MatchesAsRegexp); len(orphans) > 0 {
+	orphans = where(names.MatchesAsRegexp)
+	if len(orphans) > 0 {
 		return orphans, "It is read as a glob, and as a regular expression it would match"
 	}
 	return where(names.NearlyMatches), typo

@@ -59,7 +59,8 @@ func NearlyMatchesGroup(glob, resourceGroup, name string) bool {
 // changed, or two that are swapped.
 func matchesWithin(glob, name []rune, slips int) bool {
 	for len(glob) > 0 && len(name) > 0 && (glob[0] == name[0] || glob[0] == '?') && glob[0] != '*' {
-		glob, name = glob[1:], name[1:]
+		glob = glob[1:]
+		name = name[1:]
 	}
 	switch {
 	case len(glob) == 0:

@@ -134,7 +134,8 @@ func (w *weight) add(v cty.Value) {
 		w.pairs += v.LengthInt() * v.LengthInt()
 		for name := range t.AttributeTypes() { // unlike Elements, this does not sort them
 			w.size += len(name) / bytesPerUnit
-			if w.add(v.GetAttr(name)); w.size > maxValueSize {
+			w.add(v.GetAttr(name))
+			if w.size > maxValueSize {
 				return
 			}
 		}
@@ -156,7 +157,8 @@ func (w *weight) addElements(v cty.Value) {
 		return
 	}
 	for _, element := range v.Elements() {
-		if w.add(element); w.size > maxValueSize {
+		w.add(element)
+		if w.size > maxValueSize {
 			return
 		}
 	}

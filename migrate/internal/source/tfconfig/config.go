@@ -230,7 +230,8 @@ func StripKeys(address string) string {
 		return block // only the last part has a key
 	}
 	var out strings.Builder
-	inKey, quoted := false, false
+	inKey := false
+	quoted := false
 	for i := 0; i < len(address); i++ {
 		switch c := address[i]; {
 		case quoted && c == '\\':

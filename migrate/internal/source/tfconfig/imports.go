@@ -24,7 +24,8 @@ func (c *Config) resolveImports() {
 		i.Resource = c.resources[to]
 		steps, _ := hclsyntax.ParseTraversalAbs([]byte(to), "", hcl.InitialPos)
 		if n := len(steps); n >= 2 {
-			i.Type, i.Name = step(steps, n-2), step(steps, n-1)
+			i.Type = step(steps, n-2)
+			i.Name = step(steps, n-1)
 		}
 	}
 }
@@ -48,7 +49,8 @@ func (v *View) ImportInstances(i *Import) []Instance {
 	all := v.instancesOf(i.Module, &i.Block, "")
 	for n, in := range all {
 		to, known := in.scope.spellTarget(i, in.bound)
-		all[n].Address, all[n].Open = to, in.scope.open || !known
+		all[n].Address = to
+		all[n].Open = in.scope.open || !known
 	}
 	return all
 }
@@ -90,12 +92,14 @@ func (s *scope) spell(expr hcl.Expression, bound bindings) (address string, know
 		address, known = s.spell(e.Source, bound)
 		steps = e.Traversal
 	case *hclsyntax.ScopeTraversalExpr:
-		steps, known = e.Traversal, true
+		steps = e.Traversal
+		known = true
 	}
 	for _, step := range steps {
 		if index, isIndex := step.(hcl.TraverseIndex); isIndex {
 			key := spellKey(index.Key)
-			address, known = address+key, known && key != ""
+			address = address + key
+			known = known && key != ""
 		} else {
 			address = JoinAddress(address, StepName(step))
 		}

@@ -126,7 +126,8 @@ func (v *View) Instance(address string) (Instance, bool) {
 		if !ok {
 			return Instance{}, false
 		}
-		s, steps = s.call(call, t), rest
+		s = s.call(call, t)
+		steps = rest
 	}
 	if s.module != r.Module || len(steps) < 2 {
 		return Instance{}, false
@@ -141,7 +142,8 @@ func (s *scope) turnAt(b *Block, steps hcl.Traversal) (t turn, rest hcl.Traversa
 	key := cty.NilVal
 	if len(steps) > 0 {
 		if index, isIndex := steps[0].(hcl.TraverseIndex); isIndex {
-			key, steps = index.Key, steps[1:]
+			key = index.Key
+			steps = steps[1:]
 		}
 	}
 	all := s.expand(b)
@@ -197,7 +199,8 @@ func (s *scope) expand(b *Block) expansion {
 	if known, ok := s.expansions[b]; ok {
 		return known
 	}
-	e, known := expansion{turns: []turn{{}}}, true
+	e := expansion{turns: []turn{{}}}
+	known := true
 	if count := b.Attr("count"); count != nil {
 		e.turns, known = s.countTurns(count)
 	} else if forEach := b.Attr("for_each"); forEach != nil {

@@ -87,7 +87,8 @@ func (e *jsonError) Error() string { return fmt.Sprintf("it is not valid JSON af
 // countTokens estimates the tokens without holding them: each word or number is
 // one, and so is each other sign and line end.
 func countTokens(text []byte) int {
-	count, inWord := 0, false
+	count := 0
+	inWord := false
 	for _, c := range text {
 		isWord := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 		isBlank := c == ' ' || c == '\t'
@@ -114,7 +115,8 @@ func nestsTooDeep(tokens hclsyntax.Tokens) bool {
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenCQuote,
 			hclsyntax.TokenCHeredoc, hclsyntax.TokenTemplateSeqEnd:
 			if innermost > 0 {
-				depth, starts = starts[innermost]-1, starts[:innermost]
+				depth = starts[innermost] - 1
+				starts = starts[:innermost]
 			}
 		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
 			depth = starts[innermost]

@@ -53,22 +53,26 @@ func (b *budget) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 		return &e
 	case *hclsyntax.IndexExpr:
 		e := *original
-		e.Collection, e.Key = b.copyNode(e.Collection), b.meter(e.Key)
+		e.Collection = b.copyNode(e.Collection)
+		e.Key = b.meter(e.Key)
 		return &e
 	case *hclsyntax.SplatExpr:
 		e := *original
-		e.Source, e.Each = b.meterFor(toLoopOver, e.Source), b.meter(e.Each)
+		e.Source = b.meterFor(toLoopOver, e.Source)
+		e.Each = b.meter(e.Each)
 		return &e
 	case *hclsyntax.FunctionCallExpr:
 		return b.copyCall(*original)
 	case *hclsyntax.ConditionalExpr:
 		e := *original
 		e.Condition = b.meter(e.Condition)
-		e.TrueResult, e.FalseResult = b.meterFor(toConvert, e.TrueResult), b.meterFor(toConvert, e.FalseResult)
+		e.TrueResult = b.meterFor(toConvert, e.TrueResult)
+		e.FalseResult = b.meterFor(toConvert, e.FalseResult)
 		return &e
 	case *hclsyntax.BinaryOpExpr:
 		e := *original
-		e.LHS, e.RHS = b.meter(e.LHS), b.meter(e.RHS)
+		e.LHS = b.meter(e.LHS)
+		e.RHS = b.meter(e.RHS)
 		return &e
 	case *hclsyntax.UnaryOpExpr:
 		e := *original
@@ -76,8 +80,10 @@ func (b *budget) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 		return &e
 	case *hclsyntax.ForExpr:
 		e := *original
-		e.CollExpr, e.CondExpr = b.meterFor(toLoopOver, e.CollExpr), b.meter(e.CondExpr)
-		e.KeyExpr, e.ValExpr = b.meter(e.KeyExpr), b.meter(e.ValExpr)
+		e.CollExpr = b.meterFor(toLoopOver, e.CollExpr)
+		e.CondExpr = b.meter(e.CondExpr)
+		e.KeyExpr = b.meter(e.KeyExpr)
+		e.ValExpr = b.meter(e.ValExpr)
 		return &e
 	case *hclsyntax.TupleConsExpr:
 		e := *original

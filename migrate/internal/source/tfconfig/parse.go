@@ -242,7 +242,8 @@ func (m *Module) newBlock(b *hcl.Block) *Block {
 		return &r.Block
 	case "module":
 		c := &Call{Parent: m, Name: b.Labels[0]}
-		m.Calls, m.calls[c.Name] = append(m.Calls, c), c
+		m.Calls = append(m.Calls, c)
+		m.calls[c.Name] = c
 		return &c.Block
 	}
 	byName := map[string]map[string]*Block{"data": m.data, "variable": m.Variables, "output": m.Outputs}[b.Type]

@@ -62,7 +62,8 @@ func listedRules(list cty.Value, at hcl.Range) []InlineRule {
 }
 
 func (in Instance) dynamicRules(b *hcl.Block) []InlineRule {
-	forEach, content := attribute(b.Body, "for_each"), blocks(b.Body, "content")
+	forEach := attribute(b.Body, "for_each")
+	content := blocks(b.Body, "content")
 	if forEach == nil {
 		return []InlineRule{{Value: cty.DynamicVal, Open: true, At: b.DefRange}}
 	}

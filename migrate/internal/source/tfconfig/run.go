@@ -60,7 +60,10 @@ func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.I
 	b := &budget{ctx: ctx}
 	view := func(useSupplied, defaults bool) *View {
 		v := c.newView(b)
-		v.run, v.applied, v.useSupplied, v.defaults = &run, applied, useSupplied, defaults
+		v.run = &run
+		v.applied = applied
+		v.useSupplied = useSupplied
+		v.defaults = defaults
 		maps.Copy(v.functions, markFunctions)
 		return v
 	}
