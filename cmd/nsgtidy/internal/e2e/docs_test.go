@@ -178,6 +178,7 @@ func TestTheCommandsInTheDocs(t *testing.T) {
 				_, _ = io.WriteString(screen, "yes\n") // for whichever command asks
 				raw, _ := io.ReadAll(screen)           // a closed terminal reads as an error
 				got := colors.ReplaceAllString(string(raw), "")
+				got = strings.Replace(got, "yes\n", "", 1) // the terminal echoes the answer at any point of the output
 				if code := cmd.wait().code; code != 0 && code != 2 {
 					t.Fatalf("%s: exit code %d:\n%s", s.command, code, got)
 				}
