@@ -11,7 +11,7 @@ func Format(n int64) string {
 	size := float64(n) / 1000
 	units := "kMGTPE"
 	for size >= 999.95 {
-		size = size / 1000
+		size /= 1000
 		units = units[1:]
 	}
 	return fmt.Sprintf("%.1f %cB", size, units[0])

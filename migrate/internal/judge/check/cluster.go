@@ -74,7 +74,7 @@ func closesBehindRetired(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
 		return nil
 	}
 	s.before = s.before.Without(retired...)
-	s.when = s.when + " the retired rules and"
+	s.when += " the retired rules and"
 	return changesUnasked(f, r, s.change(f, r), s)
 }
 

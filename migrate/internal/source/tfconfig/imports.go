@@ -98,7 +98,7 @@ func (s *scope) spell(expr hcl.Expression, bound bindings) (address string, know
 	for _, step := range steps {
 		if index, isIndex := step.(hcl.TraverseIndex); isIndex {
 			key := spellKey(index.Key)
-			address = address + key
+			address += key
 			known = known && key != ""
 		} else {
 			address = JoinAddress(address, StepName(step))
