@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 func TestClusterGuards(t *testing.T) {
@@ -149,28 +150,21 @@ func TestWhichUnusedKeepIsATypo(t *testing.T) {
 
 // tangledGroup has rules that each take a random half of every dimension, and
 // so cover the rule "last" only all together.
-func tangledGroup(t *testing.T) nsg.Group {
+func tangledGroup() nsg.Group {
 	random := rand.New(rand.NewPCG(3, 4))
-	half := func(prefix string) (values []string) {
+	half := func(prefix string) string {
+		var values []string
 		for _, v := range random.Perm(128)[:64] {
 			values = append(values, prefix+strconv.Itoa(v))
 		}
-		return values
+		return strings.Join(values, ",")
 	}
 	g := nsg.Group{ID: demoID}
-	add := func(name string, from, fromPorts, to, toPorts []string) {
-		r, err := nsg.NewRule(nsg.RuleText{
-			Name: name, Priority: 100 + len(g.Rules), Direction: "Inbound", Access: "Allow", Protocol: "Tcp",
-			Source: from, SourcePorts: fromPorts, Destination: to, DestinationPorts: toPorts,
-		})
-		noError(t, err)
-		g.Rules = append(g.Rules, r)
-	}
 	for i := range 1000 {
-		add(fmt.Sprint("r", i), half("10.0.0."), half(""), half("10.0.0."), half(""))
+		g.Rules = append(g.Rules, nsgtest.Rule(fmt.Sprintf("r%d %d allow %[6]s from=%[3]s sport=%[4]s to=%[5]s",
+			i, 100+i, half("10.0.0."), half(""), half("10.0.0."), half(""))))
 	}
-	addresses, ports := []string{"10.0.0.0/25"}, []string{"0-127"}
-	add("last", addresses, ports, addresses, ports)
+	g.Rules = append(g.Rules, nsgtest.Rule("last 1100 allow 0-127 from=10.0.0.0/25 sport=0-127 to=10.0.0.0/25"))
 	return g
 }
 
@@ -184,7 +178,7 @@ func TestUndecided(t *testing.T) {
 	} {
 		t.Run(c.verdict, func(t *testing.T) {
 			t.Parallel()
-			g := dryRun(t, "keep=r* "+c.flags, nil, tangledGroup(t)).Groups[0]
+			g := dryRun(t, "keep=r* "+c.flags, nil, tangledGroup()).Groups[0]
 			same(t, "verdict", verdictLine(g), c.verdict)
 			same(t, "finding", findingLine(g, "undecided"), c.finding)
 			same(t, "effect", g.Rules[len(g.Rules)-1].Effect, nsg.EffectUndecided)
@@ -193,6 +187,6 @@ func TestUndecided(t *testing.T) {
 }
 
 func TestKeepingAnUndecidedOrphanLiftsTheRefusal(t *testing.T) {
-	g := dryRun(t, "keep=r* legacy=last keep=last", nil, tangledGroup(t)).Groups[0]
+	g := dryRun(t, "keep=r* legacy=last keep=last", nil, tangledGroup()).Groups[0]
 	same(t, "verdict", verdictLine(g), "unchanged")
 }

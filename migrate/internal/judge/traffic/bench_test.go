@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 // overlapping returns n inbound rules with three prefixes a side, all inside
@@ -25,7 +26,7 @@ func overlapping(n, shortestPrefix, widestPorts int) []nsg.Rule {
 	list := make([]nsg.Rule, n)
 	for i := range list {
 		port := random.IntN(5000)
-		list[i] = rule(fmt.Sprintf("r%d %d in %s %s %s %s %d-%d", i, 100+i,
+		list[i] = nsgtest.Rule(fmt.Sprintf("r%d %d %s %[7]d-%[8]d proto=%[4]s from=%[5]s to=%[6]s", i, 100+i,
 			[]string{"allow", "deny"}[random.IntN(2)], []string{"tcp", "udp", "*"}[random.IntN(3)],
 			side(0), side(1), port, port+random.IntN(widestPorts)))
 	}

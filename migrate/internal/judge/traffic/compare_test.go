@@ -10,47 +10,45 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 func TestDescriptions(t *testing.T) {
 	const asg = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/applicationSecurityGroups/"
 	for _, c := range []struct{ before, after, want string }{
-		{"a 100 in allow tcp * * 8132", "", "closes inbound tcp/8132 from any source outside the virtual network"},
-		{"", "a 100 in allow tcp * * 443", "opens inbound tcp/443 from any source outside the virtual network"},
-		{"a 100 in allow tcp * * 80", "b 110 in allow tcp * * 80", ""},
-		{"a 100 in allow tcp * * 80-90", "b 110 in allow tcp * * 80-85; c 120 in allow tcp * * 86-90", ""},
-		{"a 100 in allow tcp * * 80", "b 110 in allow tcp 0.0.0.0/0 * 80; c 120 in allow tcp ::/0 * 80", ""},
-		{"a 100 in allow tcp * * 80", "b 110 in allow tcp 0.0.0.0/0 * 80", "closes inbound tcp/80 from ::/0 (unless in the virtual network)"},
-		{"a 100 in allow tcp * * 80", "b 110 in allow tcp Internet * 80", "closes inbound tcp/80 from any source outside the virtual network (except Internet)"},
-		{"v 100 in allow tcp * * 30081; n 200 in allow tcp * * 30000-32767", "v 100 in allow tcp * * 30081", "closes inbound tcp/30000-32767 (except 30081) from any source outside the virtual network"},
-		{"a 100 in allow tcp * * 6443", "a 100 in allow tcp 198.51.100.0/24 * 6443", "closes inbound tcp/6443 from any source outside the virtual network (except 198.51.100.0/24)"},
-		{"a 100 in allow tcp 1.1.1.1,2.2.2.2 * 22", "a 100 in allow tcp 1.1.1.1 * 22", "closes inbound tcp/22 from 2.2.2.2 (unless in the virtual network)"},
-		{"a 100 in allow tcp Internet 10.0.1.0/24 22", "", "closes inbound tcp/22 from Internet to 10.0.1.0/24"},
-		{"a 100 in allow tcp VirtualNetwork * 22", "", "closes inbound tcp/22 from the virtual network to any destination outside the virtual network"},
-		{"a 100 in deny tcp * * 22", "", "opens inbound tcp/22 from the virtual network"},
-		{"a 100 in deny tcp 1.2.3.4 * 22; b 200 in allow tcp * * 1-1000", "b 200 in allow tcp * * 1-1000", "opens inbound tcp/22 from 1.2.3.4"},
-		{"a 100 out deny * * Internet *", "", "opens outbound traffic to Internet"},
-		{"a 100 in allow * * * *", "t 110 in allow tcp * * *; u 120 in allow udp * * *", "closes inbound traffic other than tcp and udp from any source outside the virtual network"},
-		{"a 100 in allow tcp * " + asg + "Web 80 1024-65535", "", "closes inbound tcp/80 from any source outside the virtual network to ASG Web with source port 1024-65535"},
-		{"a 100 in allow tcp * * 80-90", "b 110 in allow tcp 1.1.1.1 * 80", "closes some inbound tcp/80-90 from any source outside the virtual network"},
-		{"a 100 in allow * * * *", "b 110 in allow * * * 0-1023", "closes inbound traffic on port * (except 0-1023) from any source outside the virtual network"},
-		{"a 100 in allow tcp " + asg + "Web," + asg + "Db * 22", "b 110 in allow tcp " + asg + "Web * 22", "closes inbound tcp/22 from ASG Db (unless in ASG Web or the virtual network)"},
-		{"a 100 in deny * * * 22; c 120 in deny tcp * * *; d 130 in deny udp * * *; e 140 in allow * * * 80", "c 120 in deny tcp * * *; d 130 in deny udp * * *; e 140 in allow * * * 80", "opens some inbound traffic other than tcp and udp on port 22 from any source"},
-		{"a 100 in allow tcp 1.1.1.1,1.1.1.3,1.1.1.5,1.1.1.7,1.1.1.9,1.1.1.11 * 22", "", "closes inbound tcp/22 from 1.1.1.1, 1.1.1.3, 1.1.1.5, 1.1.1.7 and 2 more (unless in the virtual network)"},
-		{"", "d 4000 in deny * * * *", "closes inbound traffic from the virtual network, including the load balancer's health probes"},
-		{"a 100 in allow tcp * * 80; d 4000 in deny * * * *", "d 4000 in deny * * * *", "closes inbound tcp/80 from any source, including the load balancer's health probes"},
-		{"p 100 in allow * AzureLoadBalancer * *", "p 100 in allow * AzureLoadBalancer * *; d 4000 in deny * * * *", "closes inbound traffic from the virtual network (unless in AzureLoadBalancer)"},
-		{"p 100 in allow * AzureLoadBalancer * *; d 4000 in deny * * * *", "d 4000 in deny * * * *", "closes inbound traffic from AzureLoadBalancer"},
-		{"", "d 100 in deny udp * * 53", "closes inbound udp/53 from the virtual network"},
-		{"", "d 100 in deny tcp 10.1.0.0/16 * 22", "closes inbound tcp/22 from 10.1.0.0/16 (if in the virtual network)"},
-		{"", "d 100 out deny * * AzurePlatformDNS *", "closes outbound traffic to AzurePlatformDNS"},
-		{"d 200 out deny * * AzurePlatformIMDS *; w 100 out allow tcp * * 80", "w 100 out allow tcp * * 80", "opens outbound traffic to AzurePlatformIMDS"},
-		{"a 100 in allow tcp 111 * 80", "b 110 in allow tcp 111 * 80", ""},
+		{"a 100 allow 8132", "", "closes inbound tcp/8132 from any source outside the virtual network"},
+		{"", "a 100 allow 443", "opens inbound tcp/443 from any source outside the virtual network"},
+		{"a 100 allow 80", "b 110 allow 80", ""},
+		{"a 100 allow 80-90", "b 110 allow 80-85; c 120 allow 86-90", ""},
+		{"a 100 allow 80", "b 110 allow 80 from=0.0.0.0/0; c 120 allow 80 from=::/0", ""},
+		{"a 100 allow 80", "b 110 allow 80 from=0.0.0.0/0", "closes inbound tcp/80 from ::/0 (unless in the virtual network)"},
+		{"a 100 allow 80", "b 110 allow 80 from=Internet", "closes inbound tcp/80 from any source outside the virtual network (except Internet)"},
+		{"v 100 allow 30081; n 200 allow 30000-32767", "v 100 allow 30081", "closes inbound tcp/30000-32767 (except 30081) from any source outside the virtual network"},
+		{"a 100 allow 6443", "a 100 allow 6443 from=198.51.100.0/24", "closes inbound tcp/6443 from any source outside the virtual network (except 198.51.100.0/24)"},
+		{"a 100 allow 22 from=1.1.1.1,2.2.2.2", "a 100 allow 22 from=1.1.1.1", "closes inbound tcp/22 from 2.2.2.2 (unless in the virtual network)"},
+		{"a 100 allow 22 from=Internet to=10.0.1.0/24", "", "closes inbound tcp/22 from Internet to 10.0.1.0/24"},
+		{"a 100 allow 22 from=VirtualNetwork", "", "closes inbound tcp/22 from the virtual network to any destination outside the virtual network"},
+		{"a 100 deny 22", "", "opens inbound tcp/22 from the virtual network"},
+		{"a 100 deny 22 from=1.2.3.4; b 200 allow 1-1000", "b 200 allow 1-1000", "opens inbound tcp/22 from 1.2.3.4"},
+		{"a 100 deny * dir=out proto=* to=Internet", "", "opens outbound traffic to Internet"},
+		{"a 100 allow * proto=*", "t 110 allow *; u 120 allow * proto=udp", "closes inbound traffic other than tcp and udp from any source outside the virtual network"},
+		{"a 100 allow 80 to=" + asg + "Web sport=1024-65535", "", "closes inbound tcp/80 from any source outside the virtual network to ASG Web with source port 1024-65535"},
+		{"a 100 allow 80-90", "b 110 allow 80 from=1.1.1.1", "closes some inbound tcp/80-90 from any source outside the virtual network"},
+		{"a 100 allow * proto=*", "b 110 allow 0-1023 proto=*", "closes inbound traffic on port * (except 0-1023) from any source outside the virtual network"},
+		{"a 100 allow 22 from=" + asg + "Web," + asg + "Db", "b 110 allow 22 from=" + asg + "Web", "closes inbound tcp/22 from ASG Db (unless in ASG Web or the virtual network)"},
+		{"a 100 deny 22 proto=*; c 120 deny *; d 130 deny * proto=udp; e 140 allow 80 proto=*", "c 120 deny *; d 130 deny * proto=udp; e 140 allow 80 proto=*", "opens some inbound traffic other than tcp and udp on port 22 from any source"},
+		{"a 100 allow 22 from=1.1.1.1,1.1.1.3,1.1.1.5,1.1.1.7,1.1.1.9,1.1.1.11", "", "closes inbound tcp/22 from 1.1.1.1, 1.1.1.3, 1.1.1.5, 1.1.1.7 and 2 more (unless in the virtual network)"},
+		{"", "d 4000 deny * proto=*", "closes inbound traffic from the virtual network, including the load balancer's health probes"},
+		{"a 100 allow 80; d 4000 deny * proto=*", "d 4000 deny * proto=*", "closes inbound tcp/80 from any source, including the load balancer's health probes"},
+		{"p 100 allow * proto=* from=AzureLoadBalancer", "p 100 allow * proto=* from=AzureLoadBalancer; d 4000 deny * proto=*", "closes inbound traffic from the virtual network (unless in AzureLoadBalancer)"},
+		{"p 100 allow * proto=* from=AzureLoadBalancer; d 4000 deny * proto=*", "d 4000 deny * proto=*", "closes inbound traffic from AzureLoadBalancer"},
+		{"", "d 100 deny 53 proto=udp", "closes inbound udp/53 from the virtual network"},
+		{"", "d 100 deny 22 from=10.1.0.0/16", "closes inbound tcp/22 from 10.1.0.0/16 (if in the virtual network)"},
+		{"", "d 100 deny * dir=out proto=* to=AzurePlatformDNS", "closes outbound traffic to AzurePlatformDNS"},
+		{"d 200 deny * dir=out proto=* to=AzurePlatformIMDS; w 100 allow 80 dir=out", "w 100 allow 80 dir=out", "opens outbound traffic to AzurePlatformIMDS"},
+		{"a 100 allow 80 from=111", "b 110 allow 80 from=111", ""},
 	} {
-		split := func(s string) []nsg.Rule {
-			return rules(strings.FieldsFunc(s, func(r rune) bool { return r == ';' })...)
-		}
-		changes, err := Compare(split(c.before), split(c.after))
+		changes, err := Compare(nsgtest.Rules(c.before), nsgtest.Rules(c.after))
 		var got []string
 		for _, change := range changes {
 			got = append(got, change.Description)
@@ -64,10 +62,10 @@ func TestDescriptions(t *testing.T) {
 func TestDescriptionStopsCuttingAndSaysSo(t *testing.T) {
 	var blocked []nsg.Rule
 	for i := range 1000 {
-		blocked = append(blocked, rule(fmt.Sprintf("b%d %d in deny * 20.0.%d.%d * *", i, 100+i, i/100, i%100*2)))
+		blocked = append(blocked, nsgtest.Rule(fmt.Sprintf("b%d %d deny * proto=* from=20.0.%d.%d", i, 100+i, i/100, i%100*2)))
 	}
 	for n, want := range map[int]string{10: "closes inbound", 1000: "closes some inbound"} {
-		changes, err := Compare(append(blocked[:n:n], rule("web 2000 in allow tcp * * 443")), blocked[:n])
+		changes, err := Compare(append(blocked[:n:n], nsgtest.Rule("web 2000 allow 443")), blocked[:n])
 		if want += " tcp/443 from any source outside the virtual network (except 20.0.0.0, "; err != nil || !strings.HasPrefix(changes[0].Description, want) {
 			t.Errorf("behind %d rules: got %v, %v", n, changes, err)
 		}
@@ -76,11 +74,11 @@ func TestDescriptionStopsCuttingAndSaysSo(t *testing.T) {
 
 func TestChangeSaysWhatItDependsOn(t *testing.T) {
 	for _, c := range []struct{ before, after, example, dependsOn string }{
-		{"a 100 in allow tcp * * 22", "z 100 out deny udp * 1.1.1.1 1", "tcp 203.0.113.7:49152 -> 10.0.0.4:22", "the source is outside AzureLoadBalancer and VirtualNetwork"},
-		{"a 100 in deny tcp * * 22", "z 100 out deny udp * 1.1.1.1 1", "tcp 10.0.0.5:49152 -> 10.0.0.4:22", "the source is in VirtualNetwork; the destination is in VirtualNetwork"},
-		{"a 100 in deny icmp * * *", "b 110 in allow * * * 80", "icmp 203.0.113.7 -> 10.0.0.4", dependsOnPorts},
+		{"a 100 allow 22", "z 100 deny 1 dir=out proto=udp to=1.1.1.1", "tcp 203.0.113.7:49152 -> 10.0.0.4:22", "the source is outside AzureLoadBalancer and VirtualNetwork"},
+		{"a 100 deny 22", "z 100 deny 1 dir=out proto=udp to=1.1.1.1", "tcp 10.0.0.5:49152 -> 10.0.0.4:22", "the source is in VirtualNetwork; the destination is in VirtualNetwork"},
+		{"a 100 deny * proto=icmp", "b 110 allow 80 proto=*", "icmp 203.0.113.7 -> 10.0.0.4", dependsOnPorts},
 	} {
-		changes, err := Compare(rules(c.before), rules(c.after))
+		changes, err := Compare(nsgtest.Rules(c.before), nsgtest.Rules(c.after))
 		if err != nil || changes[0].Example.String() != c.example || strings.Join(changes[0].DependsOn, "; ") != c.dependsOn {
 			t.Errorf("%q -> %q: got %+v, %v", c.before, c.after, changes[0], err)
 		}
@@ -99,7 +97,7 @@ func TestRealNeedsNoCoincidence(t *testing.T) {
 		{"Storage", "storage", true, true, false},
 		{"10.0.0.0/8", "11.0.0.0/8", false, false, false},
 	} {
-		a, b := rules("a 100 in allow tcp "+c.a+" * 22"), rules("b 100 in deny tcp "+c.b+" * 22")
+		a, b := nsgtest.Rules("a 100 allow 22 from="+c.a), nsgtest.Rules("b 100 deny 22 from="+c.b)
 		s := NewSpace(a, b)
 		both := []Clause{s.List(a).By(a...), s.List(b).By(b...)}
 		var got []bool
@@ -114,8 +112,8 @@ func TestRealNeedsNoCoincidence(t *testing.T) {
 }
 
 func TestOpenPorts(t *testing.T) {
-	list := rules("a 100 in deny tcp Internet VirtualNetwork 22", "b 110 in allow tcp * * 20-25,443",
-		"c 120 in allow * 10.0.0.0/8 * 80", "d 130 in allow udp 203.0.113.7 * 53")
+	list := nsgtest.Rules("a 100 deny 22 from=Internet to=VirtualNetwork", "b 110 allow 20-25,443",
+		"c 120 allow 80 proto=* from=10.0.0.0/8", "d 130 allow 53 proto=udp from=203.0.113.7")
 	s := NewSpace(list)
 	for protocol, want := range map[nsg.Protocol]string{nsg.TCP: "20-21,23-25,443", nsg.UDP: "53"} {
 		if got, err := s.OpenPorts(Query{Clauses: []Clause{s.List(list).Gives(nsg.Allow)}}, protocol, nsg.ParsePorts("*")); err != nil || got.String() != want {
@@ -138,9 +136,9 @@ func tangled() []nsg.Rule {
 	address := func(v int) string { return "10.0.0." + strconv.Itoa(v) }
 	var list []nsg.Rule
 	for i := range 1000 {
-		list = append(list, rule(fmt.Sprintf("r%d %d in allow tcp %s %s %s %s", i, 100+i, half(address), half(address), half(strconv.Itoa), half(strconv.Itoa))))
+		list = append(list, nsgtest.Rule(fmt.Sprintf("r%d %d allow %[5]s from=%[3]s to=%[4]s sport=%[6]s", i, 100+i, half(address), half(address), half(strconv.Itoa), half(strconv.Itoa))))
 	}
-	return append(list, rule("last 4000 in allow tcp 10.0.0.0/25 10.0.0.0/25 0-127 0-127"))
+	return append(list, nsgtest.Rule("last 4000 allow 0-127 from=10.0.0.0/25 to=10.0.0.0/25 sport=0-127"))
 }
 
 func TestWorkLimit(t *testing.T) {

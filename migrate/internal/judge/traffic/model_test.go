@@ -4,36 +4,13 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pgregory.net/rapid"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
-
-// rule reads "name priority in|out allow|deny protocol source destination port [sourcePort]".
-func rule(line string) nsg.Rule {
-	f := append(strings.Fields(line), "*")
-	priority, _ := strconv.Atoi(f[1])
-	r, err := nsg.NewRule(nsg.RuleText{
-		Name: f[0], Priority: priority, Direction: f[2] + "bound", Access: f[3], Protocol: f[4],
-		Source: strings.Split(f[5], ","), Destination: strings.Split(f[6], ","),
-		DestinationPorts: strings.Split(f[7], ","), SourcePorts: strings.Split(f[8], ","),
-	})
-	if err != nil {
-		panic(err)
-	}
-	return r
-}
-
-func rules(lines ...string) []nsg.Rule {
-	var list []nsg.Rule
-	for _, line := range lines {
-		list = append(list, rule(line))
-	}
-	return list
-}
 
 // The model is a universe small enough to list: one flow for each combination
 // of values that the generated rules can tell apart, under each reading of the
@@ -127,8 +104,8 @@ func drawRules(t *rapid.T, direction nsg.Direction) []nsg.Rule {
 	one := func(values string) string { return rapid.SampledFrom(strings.Fields(values)).Draw(t, "value") }
 	var list []nsg.Rule
 	for i := range rapid.IntRange(1, 8).Draw(t, "count") {
-		list = append(list, rule(fmt.Sprintf("r%d %d %s %s %s %s %s %s %s", i, 100+i,
-			strings.TrimSuffix(string(direction), "bound"), one("allow deny"), one("tcp tcp tcp udp icmp * *"),
+		list = append(list, nsgtest.Rule(fmt.Sprintf("r%d %d %[4]s %[8]s dir=%[3]s proto=%[5]s from=%[6]s to=%[7]s sport=%[9]s", i, 100+i,
+			direction, one("allow deny"), one("tcp tcp tcp udp icmp * *"),
 			one("* * * 10.0.0.0 10.0.0.1 10.0.0.0/31 10.0.0.0,10.0.0.2 0.0.0.0/0 ::/0 fd00::1 Internet VirtualNetwork Internet,10.0.0.1"),
 			one("* * * * 10.1.0.0 0.0.0.0/0 VirtualNetwork Internet"),
 			one("* * 1 2 3 1-2 2-3 1-3 1,3"), one("* * * * * 7"))))

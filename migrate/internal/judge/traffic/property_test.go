@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 // The seed is fixed so that a failure can be repeated; -rapid.seed overrides it.
@@ -101,7 +102,7 @@ func TestExplainAgreesWithBruteForceAndCompare(t *testing.T) {
 		before := drawRules(t, direction)
 		after := drawSubset(t, before)
 		asked := rapid.SampledFrom(universe[direction]).Filter(func(f modelFlow) bool { return f.protocol != "other" }).Draw(t, "flow")
-		probe := rule("probe 1 in allow " + string(asked.protocol) + " " + asked.from.address.String() + " * *")
+		probe := nsgtest.Rule("probe 1 allow * proto=" + string(asked.protocol) + " from=" + asked.from.address.String())
 		probe.Direction = direction
 		if asked.protocol != nsg.ICMP {
 			probe.DestinationPorts = nsg.ParsePorts(strconv.Itoa(asked.to.port))
