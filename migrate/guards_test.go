@@ -10,6 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 func TestClusterGuards(t *testing.T) {
@@ -169,9 +170,7 @@ func tangledGroup() nsg.Group {
 }
 
 func TestUndecided(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs to the work limit")
-	}
+	tooltest.Long(t)
 	for _, c := range []struct{ flags, verdict, finding string }{
 		{"legacy=last close=* open=*", "refused undecided()", "error:undecided()"},
 		{"", "unchanged", "warning:undecided()"},

@@ -13,6 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git/gittest"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // ownedRules is one NSG: its live rules, and the rules that its code declares.
@@ -241,7 +242,7 @@ func (style applyStyle) compareReviewWithAudit(t *testing.T) {
 		}
 	}
 	for _, code := range style.codes {
-		if seen[code] == 0 && !testing.Short() { // a short run has too few seeds to meet every code
+		if seen[code] == 0 && tooltest.IsLongRun() { // a short run has too few seeds to meet every code
 			t.Errorf("no audit newly reported %s, so the run shows too little: %v", code, seen)
 		}
 	}

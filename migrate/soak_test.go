@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // TestSoak mixes the simulator's settings, faults, another writer and
@@ -35,14 +36,14 @@ func TestSoak(t *testing.T) {
 	}
 }
 
-// seeds returns the number in a variable, or else the usual one: a tenth of it under -short.
+// seeds returns the number in a variable, or else the usual one: a tenth of it unless the run is long.
 func seeds(t *testing.T, variable string, usual int) int {
 	if text := os.Getenv(variable); text != "" {
 		n, err := strconv.Atoi(text)
 		noError(t, err)
 		return n
 	}
-	if testing.Short() {
+	if !tooltest.IsLongRun() {
 		return usual / 10
 	}
 	return usual

@@ -19,9 +19,7 @@ import (
 // rows() for the rules in sight, and filter(id, value).
 func inBrowser(t *testing.T, r *Report, frameAttributes, script string) string {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("a browser is too slow for -short")
-	}
+	tooltest.Long(t)
 	chromium := tooltest.OnPath(t, "chromium")
 	pages := map[string]string{"/favicon.ico": "", "/report": render(t, r, HTML, Style{}), "/": `<pre id="out"></pre>
 		<iframe src="/report" width="1200" height="900" ` + frameAttributes + `></iframe>

@@ -1,5 +1,5 @@
-// Package tooltest finds the outside programs that some tests need. A missing program
-// skips the test, or fails it if NSGTIDY_REQUIRE_TOOLS is set, as it is in CI.
+// Package tooltest decides which tests run. A test that lacks an outside program is skipped,
+// or fails if NSGTIDY_REQUIRE_TOOLS is set. Slow tests run only if NSGTIDY_LONG is set. CI sets both.
 package tooltest
 
 import (
@@ -9,6 +9,17 @@ import (
 	"path/filepath"
 	"testing"
 )
+
+// IsLongRun reports whether slow tests run, and random tests use all their seeds.
+func IsLongRun() bool { return os.Getenv("NSGTIDY_LONG") != "" && !testing.Short() }
+
+// Long skips a slow test unless the run is long.
+func Long(t testing.TB) {
+	t.Helper()
+	if !IsLongRun() {
+		t.Skip("this test is slow; set NSGTIDY_LONG=1 to run it")
+	}
+}
 
 // OnPath returns the path of a program on the PATH.
 func OnPath(t testing.TB, program string) string {

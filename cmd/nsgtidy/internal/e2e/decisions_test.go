@@ -31,9 +31,7 @@ func decide(t *testing.T, path, decision string, rules ...string) {
 }
 
 func TestASheetThatLibreOfficeHasSaved(t *testing.T) {
-	if testing.Short() {
-		t.Skip("LibreOffice is too slow for -short")
-	}
+	tooltest.Long(t)
 	office := tooltest.OnPath(t, "soffice")
 	t.Parallel()
 	profile := "-env:UserInstallation=file://" + t.TempDir()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // signalAt starts cmd, and sends it a signal while the first request that is due waits.
@@ -48,6 +49,7 @@ func TestASignalReportsWhatIsInFlight(t *testing.T) {
 }
 
 func TestTimeouts(t *testing.T) {
+	t.Parallel()
 	c, dir := upgraded(t, armsim.Options{OperationTime: time.Hour})
 	wantText(t, c.cleanCluster(dir, "--timeout", "1ns").exits(1).stderr, "--timeout of 1ns ran out")
 
@@ -74,7 +76,7 @@ func TestKilledAtAnyRequest(t *testing.T) {
 		whole := newCloud(t, armsim.Options{})
 		whole.cleanCluster(whole.workspace("upgraded"), "--yes", way).exits(0)
 		for n := range int32(len(whole.armRequests())) {
-			if testing.Short() && n%5 != 0 {
+			if !tooltest.IsLongRun() && n%5 != 0 {
 				continue
 			}
 			t.Run(fmt.Sprint(way, " ", n), func(t *testing.T) {

@@ -68,6 +68,7 @@ func overlappingRules(t testing.TB, n int) (export, questions string) {
 
 func TestZ3AgreesOnEveryEffect(t *testing.T) {
 	t.Parallel()
+	tooltest.Long(t)
 	z3, c := tooltest.OnPath(t, "z3"), newCloud(t, armsim.Options{})
 	export, questions := overlappingRules(t, 1000)
 	answers := strings.Fields(c.command("", z3, questions).exits(0).stdout)

@@ -25,6 +25,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 const (
@@ -275,9 +276,7 @@ func TestOnlyOneFileAtATimeHoldsALargeRecord(t *testing.T) {
 }
 
 func TestARecordPastTheLimitIsRefused(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it reads 256 MiB")
-	}
+	tooltest.Long(t)
 	if _, err := lines(largeRecord(maxRecord, func(int) {})); !errors.Is(err, errRecordTooLarge) {
 		t.Errorf("got %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 func TestDescriptions(t *testing.T) {
@@ -142,9 +143,7 @@ func tangled() []nsg.Rule {
 }
 
 func TestWorkLimit(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs to the work limit")
-	}
+	tooltest.Long(t)
 	list := tangled()
 	s, last := NewSpace(list), list[len(list)-1]
 	if change, err := s.Effect(last, s.List(list), s.List(list).Without(last)); !errors.Is(err, ErrUndecided) || change != nil {

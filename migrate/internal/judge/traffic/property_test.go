@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // The seed is fixed so that a failure can be repeated; -rapid.seed overrides it.
@@ -19,7 +20,7 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.checks", "300")
 	_ = flag.Set("rapid.nofailfile", "true")
 	flag.Parse()
-	if testing.Short() {
+	if !tooltest.IsLongRun() {
 		_ = flag.Set("rapid.checks", "50")
 	}
 	os.Exit(m.Run())
