@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -11,12 +12,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/azure"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // connection holds the flags of every command that may talk to Azure.
 type connection struct {
 	timeout, requestTimeout time.Duration
 	verbose                 bool
+	// writing is locked by a command before it changes Azure or Terraform code. While it stays locked, the
+	// command is never abandoned, so that the writes end in good order and the user learns how to undo them.
+	writing *sync.Mutex
 }
 
 func (c *connection) flags() []cli.Flag {
@@ -45,24 +50,42 @@ func (d *duration) Set(text string) error {
 
 func (d *duration) String() string { return "" }
 
+// stopTime is how long a command gets to end by itself after --timeout or a signal.
+const stopTime = 800 * time.Millisecond
+
 // action returns a command's action that runs under --timeout.
 func (c *connection) action(do func(context.Context, *cli.Context) error) cli.ActionFunc {
 	return func(cmd *cli.Context) error {
-		if c.timeout == 0 {
-			return do(cmd.Context, cmd)
+		ctx := cmd.Context
+		if c.timeout > 0 {
+			late := &nsg.Error{
+				Message: fmt.Sprintf("the --timeout of %s ran out", c.timeout),
+				Hint:    "run again with a longer one",
+			}
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, late)
+			defer cancel()
 		}
-		late := &nsg.Error{
-			Message: fmt.Sprintf("the --timeout of %s ran out", c.timeout),
-			Hint:    "run again with a longer one",
-		}
-		ctx, cancel := context.WithTimeoutCause(cmd.Context, c.timeout, late)
-		defer cancel()
-		err := do(ctx, cmd)
+		err := c.abandonIfStuck(ctx, func() error { return do(ctx, cmd) })
 		if err != nil && ctx.Err() != nil && !errors.As(err, new(exitCode)) {
 			return context.Cause(ctx)
 		}
 		return err
 	}
+}
+
+// abandonIfStuck runs a command, and stops waiting for it soon after ctx has ended. Any file
+// that the user names may be a pipe whose other end stays silent, and no context ends that wait.
+func (c *connection) abandonIfStuck(ctx context.Context, command func() error) error {
+	c.writing = &sync.Mutex{}
+	waiting, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	stop := context.AfterFunc(ctx, func() {
+		c.writing.Lock() // waits for writes in progress, and lets no more begin
+		time.AfterFunc(stopTime, abandon)
+	})
+	defer stop()
+	return parallel.Until(waiting, command)
 }
 
 // environment is how package migrate reaches stdin, Azure and the progress line.

@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
@@ -56,20 +58,23 @@ func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand)
 	// r and names are set once the dry run has been shown.
 	var r *report.Report
 	var names map[nsg.ID]string
+	agreed := false
 
 	writing := migrate.Writing{WriteOptions: f.options}
 	writing.Progress = func(id nsg.ID, message string) {
 		a.stderr.log(cmp.Or(names[id], id.Name) + ": " + message)
 	}
 	if !f.dryRun {
-		writing.Confirm = func(dryRun *migrate.Result) (agreed bool, err error) {
+		writing.Confirm = func(dryRun *migrate.Result) (_ bool, err error) {
 			r, err = a.showDryRun(f, command, dryRun)
 			if err != nil {
 				return false, err
 			}
 			names = report.Names(dryRun.Groups)
 			agreed = f.yes || a.ask(ctx, r, asText)
-			if !agreed && !isTerminal(a.stdin) {
+			if agreed {
+				f.azure.writing.Lock()
+			} else if !isTerminal(a.stdin) {
 				r.Next = append(r.Next, "--yes")
 			}
 			return agreed, nil
@@ -84,6 +89,9 @@ func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand)
 	}
 	r.Update(result)
 	shown := a.showResult(r, f.output.format)
+	if agreed && slices.ContainsFunc(f.output.files, func(path string) bool { return !paths.IsFile(path) }) {
+		f.azure.writing.Unlock() // a report goes to a pipe, which may have no reader
+	}
 	if err := cmp.Or(shown, f.output.writeFiles(r), a.reportFailures(r, asText)); err != nil {
 		return err
 	}

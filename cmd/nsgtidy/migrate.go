@@ -145,6 +145,7 @@ func (a *app) showEdits(edits *migrate.Edits, f *editFlags, goAhead []string) er
 	r := report.NewRewrite(edits, version())
 	r.GoAhead = goAhead
 	if f.write && !edits.Refused() {
+		f.azure.writing.Lock()
 		if err := edits.Write(); err != nil {
 			return err
 		}
