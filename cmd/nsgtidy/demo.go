@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,10 +44,10 @@ func (a *app) demo(ctx context.Context, format report.Format) error {
 	defer leave()
 
 	if format == report.Text {
-		return playDemo(ctx, a.stdout)
+		return playDemo(ctx, a.stdout, "")
 	}
 	filed := "cleanup." + string(format)
-	if err := playDemo(ctx, a.stderr, "--report", filed); err != nil {
+	if err := playDemo(ctx, a.stderr, "--report "+filed); err != nil {
 		return err
 	}
 	content, err := os.ReadFile(filed)
@@ -60,67 +58,82 @@ func (a *app) demo(ctx context.Context, format report.Format) error {
 }
 
 // playDemo tells the story on a stage. The cleanup that goes through gets cleanupFlags too.
-func playDemo(ctx context.Context, stage *stream, cleanupFlags ...string) error {
+func playDemo(ctx context.Context, stage *stream, cleanupFlags string) error {
 	sim := armsim.New(armsim.Options{})
-	actor := &app{stdin: strings.NewReader(""), stdout: stage, stderr: stage, azure: azure.Options{
+	simulated := azure.Options{
 		Transport: sim,
 		Token:     func(context.Context) (string, error) { return "demo", nil },
 		Getenv: func(name string) string {
 			return map[string]string{"ARM_SUBSCRIPTION_ID": demoNSG.Subscription}[name]
 		},
-	}}
+	}
 	const logs = "flows.json"
 	hasHistory, err := writeDemoCode(ctx)
 	if err := cmp.Or(err, sim.Put(demoLiveNSG()), os.WriteFile(logs, demoFlowLog(time.Now()), 0o600)); err != nil {
 		return err
 	}
-	source := []string{"--terraform", "."}
-	title := "1. The shop's inline rules became standalone resources, and Terraform forgot them.\n" +
-		"    Git shows which rules it left behind. A partner's duplicate is not one of them."
+	source := "--terraform ."
+	evidence := `Git shows the rules that it left behind. "partner-https" is a mere duplicate.`
 	if !hasHistory {
-		source = append(source, "--orphan", "allow-https")
-		title = "1. The shop's inline rules became standalone resources, and Terraform forgot them.\n" +
-			"    Git would show that. It is not installed here, so --orphan names the leftover."
+		source += " --orphan allow-https"
+		evidence = "Git would show that. It is not installed here, so --orphan names a leftover."
 	}
-	if err := actor.scene(ctx, title, exitFound, slices.Concat([]string{"audit"}, source)); err != nil {
-		return err
+	scenes := []scene{{
+		title:   "1. Inline rules became standalone resources, and Terraform forgot the old ones.\n    " + evidence,
+		command: "audit " + source, exitCode: exitFound,
+	}, {
+		title:   "2. clean proves that no traffic changes, saves a backup, and deletes.",
+		command: "clean " + source + " --yes " + cleanupFlags, shownFrom: "Traffic, with",
+	}, {
+		title:   "3. Every cleanup can be undone.",
+		command: "restore nsgtidy-backups/*.json --yes", shownFrom: "restoring allow-https",
+	}, {
+		title: "4. Guards refuse a harmful cleanup. Someone has put a Deny rule ahead of\n" +
+			`    "https", and the flow logs show that "allow-https" is in use.`,
+		command: "clean " + source + " --yes --flow-logs " + logs, shownFrom: "refused: ", exitCode: exitRefused,
+		addedRules: []demoRule{demoBlockingRule},
+	}}
+	for _, s := range scenes {
+		if s.addedRules != nil {
+			if err := sim.Put(demoLiveNSG(s.addedRules...)); err != nil {
+				return err
+			}
+		}
+		if err := s.play(ctx, simulated, stage); err != nil {
+			return err
+		}
 	}
-
-	clean := slices.Concat([]string{"clean"}, source, []string{"--yes"})
-	title = "2. clean proves that no traffic changes, saves a backup, and deletes the orphan."
-	if err := actor.scene(ctx, title, 0, slices.Concat(clean, cleanupFlags)); err != nil {
-		return err
-	}
-
-	backups, _ := filepath.Glob("nsgtidy-backups/*.json") // the pattern is valid
-	restore := slices.Concat([]string{"restore"}, backups, []string{"--yes"})
-	if err := actor.scene(ctx, "3. Every cleanup can be undone.", 0, restore); err != nil {
-		return err
-	}
-
-	if err := sim.Put(demoLiveNSG(demoBlockingRule)); err != nil {
-		return err
-	}
-	title = "4. Guards refuse a harmful cleanup. Someone has put a Deny rule ahead of \"https\",\n" +
-		"    and the flow logs show that \"allow-api\" is still in use."
-	harmful := slices.Concat(clean, strings.Fields("--orphan allow-api --allow-close allow-api --flow-logs "+logs))
-	if err := actor.scene(ctx, title, exitRefused, harmful); err != nil {
-		return err
-	}
-	return actor.print("For your own NSGs, run:\n  nsgtidy audit --terraform DIR\n")
+	_, err = fmt.Fprint(stage, "For your own NSGs, run: nsgtidy audit --terraform DIR\n")
+	return err
 }
 
-// scene shows a command, runs it, and checks that it ends as the story says.
-func (a *app) scene(ctx context.Context, title string, want exitCode, args []string) error {
-	if err := a.print("=== " + title + "\n\n$ nsgtidy " + report.Command(args...) + "\n"); err != nil {
-		return err
+// scene is one command of the demo.
+type scene struct {
+	title, command string
+	// addedRules appear in the NSG before the command runs.
+	addedRules []demoRule
+	// shownFrom is a part of the first line to show. The lines before it repeat the first scene.
+	shownFrom string
+	exitCode  exitCode
+}
+
+// play shows the command and its output, and checks that the command ends as the story says.
+func (s scene) play(ctx context.Context, simulated azure.Options, stage *stream) error {
+	var output strings.Builder
+	recorder := &stream{w: &output, style: stage.style}
+	actor := &app{stdin: strings.NewReader(""), stdout: recorder, stderr: recorder, azure: simulated}
+	args := strings.Fields(s.command)
+	code := actor.run(ctx, args)
+	if code != int(s.exitCode) {
+		return fmt.Errorf("the demo's %s exited %d in place of %d:\n%s", args[0], code, int(s.exitCode), &output)
 	}
-	code := a.run(ctx, args)
-	fmt.Fprintf(a.stdout, "(exit code %d)\n\n", code)
-	if code != int(want) {
-		return fmt.Errorf("the demo expected exit code %d", int(want))
+	shown := output.String()
+	if at := strings.Index(shown, s.shownFrom); at > 0 {
+		shown = "...\n" + shown[strings.LastIndex(shown[:at], "\n")+1:]
 	}
-	return nil
+	_, err := fmt.Fprintf(stage, "=== %s\n\n$ nsgtidy %s\n%s(exit code %d)\n\n",
+		s.title, strings.Join(args, " "), shown, code)
+	return err
 }
 
 func enterTempDir() (leave func(), err error) {

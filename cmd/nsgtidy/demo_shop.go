@@ -91,20 +91,15 @@ func writeDemoCode(ctx context.Context) (hasHistory bool, err error) {
 	return git("init", "--initial-branch=main") && git("fast-import"), nil
 }
 
-// demoFlowLog is one machine's log of the week before now. Every hour a customer calls
-// port 443. Once a day a partner fetches something from port 8443.
+// demoFlowLog is one machine's log of the week before now. Every hour a customer calls port 443.
 func demoFlowLog(now time.Time) []byte {
 	const record = `{"time": %q, "category": "FlowLogFlowEvent", "flowLogVersion": 4, "macAddress": "000D3A000001",
-		"flowRecords": {"flows": [{"aclID": %q, "flowGroups": [%s]}]}}`
-	const flow = `{"rule": "UserRule_%s", "flowTuples": ["%d,%s,10.9.0.4,50000,%d,6,I,E,NX,9,900,9,%d"]}`
+		"flowRecords": {"flows": [{"aclID": %q, "flowGroups": [{"rule": "UserRule_allow-https",
+			"flowTuples": ["%d,198.51.100.10,10.9.0.4,50000,443,6,I,E,NX,9,900,9,42000"]}]}]}}`
 	var records []string
 	for hoursAgo := 7 * 24; hoursAgo > 0; hoursAgo-- {
 		at := now.UTC().Add(-time.Duration(hoursAgo) * time.Hour)
-		flows := []string{fmt.Sprintf(flow, "allow-https", at.UnixMilli(), "198.51.100.10", 443, 42_000)}
-		if hoursAgo%24 == 5 {
-			flows = append(flows, fmt.Sprintf(flow, "allow-api", at.UnixMilli(), "203.0.113.7", 8443, 8_600_000))
-		}
-		records = append(records, fmt.Sprintf(record, at.Format(time.RFC3339), demoNSG, strings.Join(flows, ",")))
+		records = append(records, fmt.Sprintf(record, at.Format(time.RFC3339), demoNSG, at.UnixMilli()))
 	}
 	return fmt.Appendf(nil, `{"records": [%s]}`, strings.Join(records, ","))
 }
