@@ -25,8 +25,7 @@ const (
 // that the rule decides today, whichever rule the log names.
 type Usage struct {
 	Verdict UsageVerdict `json:"verdict"`
-	// Reason is for a person, and reads well by itself: "not seen in 29 of 30
-	// days".
+	// Reason is for a person, and reads well by itself: "412 hits in 29 of 30 days".
 	Reason string `json:"reason"`
 	Hits   int64  `json:"hits"`
 	// Bytes adds up both directions of the hits.

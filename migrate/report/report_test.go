@@ -102,7 +102,7 @@ func nightly(t *testing.T) *Report {
 	for _, g := range r.Groups {
 		for i := range g.Rules {
 			g.Rules[i].Since = "same"
-			g.Rules[i].Usage = &nsg.Usage{Verdict: nsg.UsageUnseen, Reason: "not seen in 8 of 10 days"}
+			g.Rules[i].Usage = &nsg.Usage{Verdict: nsg.UsageUnseen, Reason: "no hits in the flow logs, which cover 8 of 10 days"}
 		}
 	}
 	db.Coverage, db.Rules[0].Usage = &nsg.Coverage{}, &nsg.Usage{Verdict: nsg.UsageUnknown, Reason: "no log has the group"}

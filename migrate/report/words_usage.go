@@ -28,18 +28,18 @@ func usageText(u *nsg.Usage) string {
 
 // busiest names who uses a rule most and on which ports, or is "" without hits.
 func busiest(u *nsg.Usage) string {
-	if u == nil || len(u.Peers)+len(u.Ports) == 0 {
+	if u == nil || len(u.Peers) == 0 {
 		return ""
 	}
-	heading := "busiest: "
+	heading := "top addresses: "
 	bound := ""
 	if u.Cut > 0 {
-		heading = "busiest of the flows that would be denied: "
+		heading = "top addresses that would be denied: "
 	}
 	if u.Approximate {
 		bound = "at least "
 	}
-	return heading + strings.Join(nonEmpty(tallies(u.Peers, bound), tallies(u.Ports, "")), " on ")
+	return heading + tallies(u.Peers, bound) + "; top ports: " + tallies(u.Ports, "")
 }
 
 func tallies(all []nsg.Tally, bound string) string {

@@ -69,7 +69,7 @@ func TestContracts(t *testing.T) {
 	}
 	reviewAllWith(t, opts, []scenario{
 		{"a group of another state", plan{stays("a", a)}, "not-checked", "Contracts:[]"},
-		{"another group", plan{otherGroup()}, "unused-contract; unused-contract", "(any group)"},
+		{"another group", plan{otherGroup()}, "unused-contract; unused-contract", "(any NSG)"},
 	})
 }
 

@@ -164,7 +164,7 @@ func reviewRest(in *input, plans []*nsgPlan, influences []terraform.Influence) [
 	}
 	out := (&nsgReview{nsgPlan: rest, found: found}).result()
 	return []Group{{
-		ID: "(any group)", Name: "(any NSG)", Action: out.Action,
+		ID: "(any NSG)", Name: "(any NSG)", Action: out.Action,
 		Findings: out.Findings, Unchecked: out.Unchecked, TrafficNote: out.TrafficNote,
 	}}
 }

@@ -205,7 +205,7 @@ func TestCoverageAndHitsByDay(t *testing.T) {
 			},
 			"any": {
 				Verdict: nsg.UsageUnseen,
-				Reason:  "not seen in 3 logged hours on 2 of 3 days, judged on TCP and UDP only",
+				Reason:  "no TCP or UDP hits in the flow logs, which cover 3 logged hours on 2 of 3 days",
 			},
 		},
 	}

@@ -125,9 +125,9 @@ func (c *counter) verdict(rule nsg.Rule, coverage nsg.Coverage, blindSpot string
 	case blindSpot != "":
 		return nsg.UsageUnknown, blindSpot
 	case rule.Protocol == nsg.AnyProtocol:
-		return nsg.UsageUnseen, fmt.Sprintf("not seen in %s, judged on TCP and UDP only", coverage)
+		return nsg.UsageUnseen, fmt.Sprintf("no TCP or UDP hits in the flow logs, which cover %s", coverage)
 	}
-	return nsg.UsageUnseen, fmt.Sprintf("not seen in %s", coverage)
+	return nsg.UsageUnseen, fmt.Sprintf("no hits in the flow logs, which cover %s", coverage)
 }
 
 // usageSinceBackup is the usage of a restored rule: the flows that it would have decided otherwise.
