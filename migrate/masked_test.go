@@ -93,6 +93,18 @@ func TestNoReportShowsASensitiveValue(t *testing.T) {
 	}
 }
 
+func TestNoReportShowsASensitiveApplicationSecurityGroup(t *testing.T) {
+	const prefix = "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Network/applicationSecurityGroups/"
+	const admin = "admin 300 allow 22 from=" + prefix + "acme"
+	declared := loaded(t, secretRoot(t, admin, "admin 300 allow 22 from=$var.secret", prefix+"acme"))
+	live := specs{admin, "web 310 allow 80 from=" + prefix + "ACME", "db 320 allow 5432 from=" + prefix + "shop"}
+	plan := dryRun(t, "", declared, parsedGroup(t, armGroup(demoID, live)))
+	for _, format := range report.Formats() {
+		hides(t, written(t, plan, format), "acme", "ACME")
+	}
+	mentions(t, written(t, plan, report.JSON), prefix+"shop")
+}
+
 func TestMaskingMakesNoNewsAgainstABaseline(t *testing.T) {
 	const applied = "acme 300 allow 22"
 	dir := rootWith(t, declaring(applied), "", `resource "azurerm_network_security_rule" "r0" {`+

@@ -1,12 +1,14 @@
-// Package sensitive keeps the values that Terraform marks sensitive out of a report.
+// Package sensitive keeps the values that Terraform marks sensitive out of every report.
 //
-// The checks need the real values, and many of them write sentences. So masking is one last
-// step over all that is said about an NSG, and no check has to remember it. Start with [For].
+// Start with [For], whose [Mask] says what to hide in one NSG. An audit's checks need the real values,
+// so [Apply] masks their result as a last step. A review takes [Mask.Rule] before its checks run.
 package sensitive
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,7 +26,9 @@ type Mask struct {
 	// fields holds the fields to hide of each rule, by [nsg.Rule.Key]. all is their union.
 	fields map[string]nsg.Fields
 	all    nsg.Fields
-	// standIns holds what replaces each sensitive word: a name, a description or a service tag.
+	// labels holds what a rule with a sensitive name is called, as in "(sensitive 1)", by [nsg.Rule.Key].
+	labels map[string]string
+	// standIns holds what replaces each sensitive word: a name, a description, a service tag or an id.
 	standIns map[string]string
 	// words holds the keys of standIns, the longest first.
 	words []string
@@ -32,25 +36,35 @@ type Mask struct {
 	shown map[string]bool
 }
 
-// For returns the mask of an NSG, or nil if none of its rules is marked.
-func For(live []nsg.Rule, marked []nsg.PartialRule) *Mask {
+// For returns the mask of an NSG with these rules, or nil if no rule is marked.
+func For(rules []nsg.Rule, marked []nsg.PartialRule) *Mask {
 	if len(marked) == 0 {
 		return nil
 	}
-	m := &Mask{fields: map[string]nsg.Fields{}, standIns: map[string]string{}, shown: map[string]bool{}}
+	m := &Mask{
+		fields: map[string]nsg.Fields{}, labels: map[string]string{},
+		standIns: map[string]string{}, shown: map[string]bool{},
+	}
+	secrets := map[string]bool{}
 	for _, rule := range marked {
 		m.fields[rule.Key()] |= rule.Sensitive
 		m.all |= rule.Sensitive
-	}
-	for _, rule := range live {
-		m.fields[rule.Key()] |= repeatedFields(rule, marked)
-		for _, field := range ((addressFields | portFields) &^ m.fields[rule.Key()]).Each() {
-			for value := range strings.SplitSeq(rule.Text(field), ",") {
-				m.shown[value] = true
-			}
+		for _, address := range specificAddresses(rule.Rule, rule.Sensitive) {
+			secrets[address] = true
 		}
 	}
-	m.chooseStandIns(marked)
+	for _, rule := range rules {
+		m.fields[rule.Key()] |= repeatedFields(rule, marked, secrets)
+		for _, value := range valuesOf(rule, (addressFields|portFields)&^m.fields[rule.Key()]) {
+			m.shown[value] = true
+		}
+	}
+	for _, rule := range marked {
+		m.addStandIns(rule.Rule, rule.Sensitive)
+	}
+	for _, rule := range rules {
+		m.addStandIns(rule, m.fields[rule.Key()])
+	}
 	delete(m.standIns, "")
 	m.words = slices.SortedFunc(maps.Keys(m.standIns), func(a, b string) int { return len(b) - len(a) })
 	return m
@@ -64,7 +78,7 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 		if claim.Marks() == 0 {
 			continue
 		}
-		// A state marks its whole list of inline rules for one value. Other sources tell which.
+		// A state marks its whole list of inline rules for one value. The HCL tells which value that is.
 		isInline := func(c declared.Claim) bool { return c.Kind == declared.Inline && c.Key() == claim.Key() }
 		if claim.Kind == declared.Mirrored && slices.ContainsFunc(claims, isInline) {
 			continue
@@ -78,74 +92,83 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 	return marked
 }
 
-// repeatedFields returns the fields in which a rule repeats another's sensitive values: as its
-// duplicate, or by listing one of its addresses.
-func repeatedFields(rule nsg.Rule, marked []nsg.PartialRule) nsg.Fields {
+// repeatedFields returns the fields in which a rule gives a marked rule away: as its duplicate, or by
+// listing one of the secret addresses.
+func repeatedFields(rule nsg.Rule, marked []nsg.PartialRule, secrets map[string]bool) nsg.Fields {
 	var fields nsg.Fields
 	for _, secret := range marked {
 		if rule.Equivalent(secret.Rule) {
 			fields |= secret.Sensitive & nsg.MatchFields
 		}
-		for _, hidden := range addressesOf(secret.Rule, secret.Sensitive) {
-			for _, field := range addressFields.Each() {
-				if sharesAddress(addressesOf(rule, field)[0], hidden) {
-					fields |= field
-				}
-			}
+	}
+	for _, field := range addressFields.Each() {
+		if slices.ContainsFunc(specificAddresses(rule, field), func(address string) bool { return secrets[address] }) {
+			fields |= field
 		}
 	}
 	return fields
 }
 
-func addressesOf(rule nsg.Rule, fields nsg.Fields) []nsg.Addresses {
-	var sides []nsg.Addresses
-	if fields.Has(nsg.FieldSource) {
-		sides = append(sides, rule.Source)
+// specificAddresses returns the addresses, the prefixes and the ids of application security groups in some
+// fields, in lower case. It leaves out "*" and service tags, which unrelated rules share.
+func specificAddresses(rule nsg.Rule, fields nsg.Fields) []string {
+	var specific []string
+	for _, value := range valuesOf(rule, fields&addressFields) {
+		if isAddress(value) || strings.Contains(value, "/") {
+			specific = append(specific, strings.ToLower(value))
+		}
 	}
-	if fields.Has(nsg.FieldDestination) {
-		sides = append(sides, rule.Destination)
-	}
-	return sides
+	return specific
 }
 
-// sharesAddress reports whether one of a side's values is an address or a prefix that another side lists too.
-func sharesAddress(side, other nsg.Addresses) bool {
-	return slices.ContainsFunc(side.Values(), func(value string) bool {
-		return value != "*" && !slices.Contains(side.Names(), value) && slices.Contains(other.Values(), value)
-	})
+// valuesOf returns the elements of some of a rule's addresses and ports.
+func valuesOf(rule nsg.Rule, fields nsg.Fields) []string {
+	var values []string
+	for _, field := range fields.Each() {
+		values = append(values, strings.Split(rule.Text(field), ",")...)
+	}
+	return values
 }
 
-func (m *Mask) chooseStandIns(marked []nsg.PartialRule) {
-	labels := map[string]string{}
-	for _, rule := range marked {
-		if rule.Sensitive.Has(nsg.FieldName) && rule.Name != "" {
-			if labels[rule.Key()] == "" {
-				labels[rule.Key()] = fmt.Sprintf("(sensitive %d)", len(labels)+1)
-			}
-			m.standIns[rule.Name] = labels[rule.Key()]
-		}
-		if rule.Sensitive.Has(nsg.FieldDescription) && rule.Description != "" {
-			m.standIns[rule.Description] = nsg.SensitiveText
-		}
-		for _, side := range addressesOf(rule.Rule, rule.Sensitive) {
-			for _, name := range side.Names() {
-				if !m.shown[name] {
-					m.standIns[name] = nsg.SensitiveText
-					// A sentence calls an application security group by the end of its id.
-					m.standIns[name[strings.LastIndex(name, "/")+1:]] = nsg.SensitiveText
-				}
-			}
+func (m *Mask) addStandIns(rule nsg.Rule, hidden nsg.Fields) {
+	if hidden.Has(nsg.FieldName) && rule.Name != "" {
+		m.labels[rule.Key()] = cmp.Or(m.labels[rule.Key()], fmt.Sprintf("(sensitive %d)", len(m.labels)+1))
+		m.standIns[rule.Name] = m.labels[rule.Key()]
+	}
+	if hidden.Has(nsg.FieldDescription) {
+		m.standIns[rule.Description] = nsg.SensitiveText
+	}
+	sides := nsg.Rule{}.With(hidden, rule)
+	for _, name := range slices.Concat(sides.Source.Names(), sides.Destination.Names()) {
+		if !m.shown[name] {
+			m.standIns[name] = nsg.SensitiveText
+			// A sentence calls an application security group by the end of its id.
+			m.standIns[path.Base(name)] = nsg.SensitiveText
 		}
 	}
 }
 
-// Fields returns the hidden fields of the rule of a name.
-func (m *Mask) Fields(rule string) nsg.Fields { return m.fields[strings.ToLower(rule)] }
+// Fields returns the hidden fields of the rule with this name. A nil mask hides nothing.
+func (m *Mask) Fields(rule string) nsg.Fields {
+	if m == nil {
+		return 0
+	}
+	return m.fields[strings.ToLower(rule)]
+}
+
+// Rule returns a rule with its hidden fields marked, and with a label in place of a hidden name.
+func (m *Mask) Rule(rule nsg.PartialRule) nsg.PartialRule {
+	rule.Sensitive = m.Fields(rule.Name)
+	if rule.Sensitive.Has(nsg.FieldName) {
+		rule.Name = m.labels[rule.Key()]
+	}
+	return rule
+}
 
 // HidesPorts reports whether any rule's ports are hidden.
-func (m *Mask) HidesPorts() bool { return m.all.Has(portFields) }
+func (m *Mask) HidesPorts() bool { return m != nil && m.all.Has(portFields) }
 
-// RealName returns the name that a report's name for a rule stands for.
+// RealName returns the name of the rule that has this label in a report. Any other text stays as it is.
 func (m *Mask) RealName(shown string) string {
 	for name, label := range m.standIns {
 		if label == shown && label != nsg.SensitiveText {
