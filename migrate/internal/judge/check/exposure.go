@@ -43,17 +43,19 @@ func (p port) protocolAndNumber() string {
 	return fmt.Sprintf("%s/%d", strings.ToLower(string(p.protocol)), p.number)
 }
 
-// sensitivePorts leaves out what is often public on purpose: the web, mail, DNS and the Kubernetes API.
+// sensitivePorts leaves out what is often public on purpose: the web, mail, DNS, the Kubernetes API,
+// and ports such as 8080 or 9000 on which any application may listen.
 // Messages list the first few, so the best known come first.
 var sensitivePorts = slices.Concat(
 	tcp("SSH", 22), tcp("RDP", 3389), tcp("FTP", 20, 21), tcp("Telnet", 23),
-	tcp("WinRM", 5985, 5986), tcp("VNC", 5500, 5900), tcp("Salt", 4505, 4506),
+	tcp("WinRM", 5985, 5986), tcp("VNC", 5500, 5900), tcp("Salt", 4505, 4506), tcp("Puppet", 8140),
 	tcp("Docker", 2375, 2376), tcp("kubelet", 10250, 10255), tcp("etcd", 2379, 2380),
-	tcp("RPC", 111, 135), tcp("SMB", 139, 445), tcp("NFS", 2049), tcp("LDAP", 389, 636),
-	tcp("SQL Server", 1433), tcp("Oracle", 1521, 1522), tcp("MySQL", 3306), tcp("PostgreSQL", 5432),
-	tcp("Redis", 6379), tcp("memcached", 11211), tcp("MongoDB", 27017, 27018, 27019),
-	tcp("Cassandra", 7199, 9042, 9160), tcp("Elasticsearch", 9200, 9300), tcp("Kibana", 5601),
-	tcp("Hadoop", 8020, 50070, 50470),
+	tcp("RPC", 111, 135), tcp("SMB", 139, 445, 3020), tcp("NFS", 2049), tcp("LDAP", 389, 636), tcp("SNMP", 161),
+	tcp("SQL Server", 1433, 1434), tcp("Analysis Services", 2382, 2383), tcp("Oracle", 1521, 1522, 2483, 2484),
+	tcp("MySQL", 3306), tcp("mSQL", 4333), tcp("PostgreSQL", 5432), tcp("Redis", 6379),
+	tcp("memcached", 11211, 11214, 11215), tcp("MongoDB", 27017, 27018, 27019),
+	tcp("Cassandra", 7000, 7001, 7199, 9042, 9160, 61620, 61621), tcp("Elasticsearch", 9200, 9300),
+	tcp("Kibana", 5601), tcp("Hadoop", 8020, 50070, 50470),
 	udp("RDP", 3389), udp("RPC", 111, 135), udp("NetBIOS", 137, 138), udp("SMB", 445), udp("SNMP", 161),
 	udp("LDAP", 389), udp("SQL Server", 1434), udp("memcached", 11211),
 )
