@@ -78,8 +78,7 @@ func (o *output) checkInputs(inputs ...string) error {
 	}
 	var files []string
 	for _, input := range inputs {
-		followed, _ := filepath.EvalSymlinks(input)
-		_ = filepath.WalkDir(followed, func(path string, _ fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(paths.Real(input), func(path string, _ fs.DirEntry, _ error) error {
 			files = append(files, path)
 			return nil
 		})

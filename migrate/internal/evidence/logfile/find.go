@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // Kind describes one kind of log.
@@ -109,14 +110,7 @@ func (f *finder) follow(ctx context.Context, path string) error {
 	if !info.Mode().IsRegular() && !info.IsDir() {
 		return f.spool(ctx, path, func() (io.ReadCloser, error) { return os.Open(path) })
 	}
-	target, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
-	if target, err = filepath.EvalSymlinks(target); err != nil {
-		return err
-	}
-	return f.visit(ctx, path, target, info)
+	return f.visit(ctx, path, paths.Real(path), info)
 }
 
 // visit takes a file or a folder. The target is its absolute path without links.
