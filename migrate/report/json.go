@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -58,12 +57,9 @@ func (r *Report) encodeJSON(w io.Writer) error {
 	if err := encodeValue(&frame, reportJSON{&rest, r.Summary()}); err != nil {
 		return err
 	}
-	// No string holds a line break, so this is found only at the top level.
-	const opening = "\n" + jsonIndent + `"groups": [`
-	head, tail, _ := bytes.Cut(frame.Bytes(), []byte(opening))
-	out := bufio.NewWriterSize(w, 1<<18) // Flush reports any error
+	head, tail := splitInList(frame.Bytes(), topBreak+`"groups": [`)
+	out := bufio.NewWriter(w) // Flush reports any error
 	_, _ = out.Write(head)
-	_, _ = out.WriteString(opening)
 	if err := writeJSONGroups(out, r.Groups); err != nil {
 		return err
 	}
@@ -77,39 +73,87 @@ type reportJSON struct {
 	Summary Summary `json:"summary"`
 }
 
-// writeJSONGroups writes what goes between the brackets of the list of groups.
-func writeJSONGroups(out *bufio.Writer, groups []*migrate.GroupPlan) error {
-	const perCore = 64
-	buffers := make([]bytes.Buffer, runtime.GOMAXPROCS(0))
-	errs := make([]error, len(buffers))
-	for start := 0; start < len(groups); start += perCore * len(buffers) {
-		parallel.For(len(buffers), len(buffers), func(core int) {
-			first := start + core*perCore
-			for i := first; i < min(first+perCore, len(groups)); i++ {
-				errs[core] = cmp.Or(errs[core], encodeGroup(&buffers[core], groups, i))
-			}
-		})
-		for core := range buffers {
-			_, _ = buffers[core].WriteTo(out)
-		}
-	}
-	return errors.Join(errs...)
+// The line breaks before a member of the report, and before an NSG.
+const (
+	topBreak   = "\n" + jsonIndent
+	groupBreak = topBreak + jsonIndent
+)
+
+// splitInList splits a document after the opening of an empty list. No JSON string holds
+// a line break, so an opening that starts with one is found only at its own depth.
+func splitInList(document []byte, opening string) (head, tail []byte) {
+	end := bytes.Index(document, []byte(opening)) + len(opening)
+	return document[:end], document[end:]
 }
 
-// encodeGroup adds the group at i to b, with the commas and spaces of its place in the list.
-func encodeGroup(b *bytes.Buffer, groups []*migrate.GroupPlan, i int) error {
-	const indent = jsonIndent + jsonIndent
-	b.WriteString("\n" + indent)
-	// With a marshaler for findings, the encoder would look up the type of every field of every rule.
-	group := *groups[i]
-	group.Findings = lists.Map(group.Findings, withFullHint)
-	err := json.MarshalWrite(jsonEscaper{b}, &group, jsonOptions, jsontext.WithIndentPrefix(indent))
-	if i < len(groups)-1 {
-		b.WriteString(",")
-	} else {
-		b.WriteString("\n" + jsonIndent)
+// writeJSONGroups writes what goes between the brackets of the list of NSGs.
+func writeJSONGroups(out *bufio.Writer, groups []*migrate.GroupPlan) error {
+	const batchSize = 32
+	encoders := make([]groupEncoder, runtime.GOMAXPROCS(0))
+	for start := 0; start < len(groups); start += batchSize * len(encoders) {
+		parallel.For(len(encoders), len(encoders), func(core int) {
+			encoder := &encoders[core]
+			encoder.out = encoder.out[:0]
+			first := start + core*batchSize
+			for i := first; i < min(first+batchSize, len(groups)); i++ {
+				encoder.addGroup(groups[i])
+				encoder.endElement(i == len(groups)-1, topBreak)
+			}
+			encoder.out = escapeJSON(encoder.out)
+		})
+		for i := range encoders {
+			if err := encoders[i].err; err != nil {
+				return err
+			}
+			_, _ = out.Write(encoders[i].out)
+		}
 	}
-	return err
+	return nil
+}
+
+// groupEncoder appends NSGs to out, and keeps the first error.
+type groupEncoder struct {
+	out []byte
+	err error
+	// These are reused from one value to the next.
+	frame, value bytes.Buffer
+	scratchRule  migrate.RulePlan
+}
+
+func (e *groupEncoder) addGroup(group *migrate.GroupPlan) {
+	rest := *group
+	rest.Rules = nil
+	// With a marshaler for findings, the encoder would look up the type of every field.
+	rest.Findings = lists.Map(rest.Findings, withFullHint)
+	head, tail := splitInList(e.encode(&e.frame, &rest, groupBreak), groupBreak+jsonIndent+`"rules": [`)
+	e.out = append(append(e.out, groupBreak...), head...)
+	for i := range group.Rules {
+		rule := &group.Rules[i]
+		e.out = append(e.out, ruleBreak...)
+		if isPlainRule(rule, &e.scratchRule) {
+			e.out = appendPlainRule(e.out, rule)
+		} else {
+			e.out = append(e.out, e.encode(&e.value, rule, ruleBreak)...)
+		}
+		e.endElement(i == len(group.Rules)-1, groupBreak+jsonIndent)
+	}
+	e.out = append(e.out, tail...)
+}
+
+// encode returns the JSON of a value that follows lineBreak.
+func (e *groupEncoder) encode(buffer *bytes.Buffer, value any, lineBreak string) []byte {
+	buffer.Reset()
+	e.err = cmp.Or(e.err, json.MarshalWrite(buffer, value, jsonOptions, jsontext.WithIndentPrefix(lineBreak[1:])))
+	return buffer.Bytes()
+}
+
+// endElement adds a comma, or after a list's last element the line break before the bracket.
+func (e *groupEncoder) endElement(isLast bool, closingBreak string) {
+	if isLast {
+		e.out = append(e.out, closingBreak...)
+	} else {
+		e.out = append(e.out, ',')
+	}
 }
 
 // jsonEscaper escapes what JSON allows and a terminal or a CI agent would act on.

@@ -1,29 +1,39 @@
 package report
 
 import (
-	"io"
+	"bytes"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-func TestGroupsEncodedApartGiveTheBytesOfOneEncoder(t *testing.T) {
-	for _, groups := range []int{0, 1, 2, 300} {
-		r := estate(t, groups, 7)
-		want, err := json.Marshal(reportJSON{r, r.Summary()}, json.Deterministic(true), jsontext.WithIndent("  "))
-		if got := render(t, r, JSON, Style{}); err != nil || got != string(want)+"\n" {
-			t.Errorf("the JSON of %d groups differs (%v)", groups, err)
+func TestTheFastJSONIsTheEncodersJSON(t *testing.T) {
+	plain := estate(t, 70, 3)
+	for i, text := range hostileTexts {
+		group := plain.Groups[i%len(plain.Groups)]
+		origin := nsg.Origin{Source: text, Address: text, File: text, Line: i}
+		rule := migrate.RulePlan{Status: migrate.Managed, Reason: text, DeclaredBy: []nsg.Origin{origin}}
+		rule.Name = text
+		rule.Source = nsg.ParseAddresses(text, "10.0.0.0/8")
+		rule.FromState = []string{"source", "priority"}[:i%3]
+		if !isPlainRule(&rule, new(migrate.RulePlan)) {
+			t.Fatalf("%q takes the slow way, so the test shows nothing", text)
 		}
+		group.Rules = append(group.Rules, rule)
 	}
-}
-
-func BenchmarkJSONOf5000Groups(b *testing.B) {
-	r := estate(b, 5000, 10)
-	b.ReportAllocs()
-	for b.Loop() {
-		if err := Write(io.Discard, r, JSON, Style{}); err != nil {
-			b.Fatal(err)
+	plain.Groups[69].Rules = nil
+	reports := map[string]*Report{
+		"plain": plain, "sample": sample(t), "stopped": stopped(t), "nightly": nightly(t), "hostile": hostile(t),
+		"empty": newReport("audit", &migrate.Plan{}),
+	}
+	for name, report := range reports {
+		var want bytes.Buffer
+		if err := encodeValue(&want, reportJSON{report, report.Summary()}); err != nil {
+			t.Fatal(err)
+		}
+		if got := render(t, report, JSON, Style{}); got != want.String() {
+			t.Errorf("%s: got\n%s\nwant\n%s", name, got, &want)
 		}
 	}
 }

@@ -1,0 +1,88 @@
+package report
+
+import (
+	"reflect"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// Most rules of a large report are declared, with nothing more to say. This file writes those
+// directly, which is several times faster than the encoder. A test holds that the bytes are the same.
+
+// The line breaks before a rule, its members, their elements, and the members of those.
+const (
+	ruleBreak    = groupBreak + jsonIndent + jsonIndent
+	memberBreak  = ruleBreak + jsonIndent
+	elementBreak = memberBreak + jsonIndent
+	originBreak  = elementBreak + jsonIndent
+)
+
+// isPlainRule reports whether a rule has only the fields that [appendPlainRule] writes.
+// It overwrites scratch, which saves an allocation for each rule.
+func isPlainRule(rule, scratch *migrate.RulePlan) bool {
+	*scratch = *rule
+	scratch.Rule = nsg.Rule{}
+	scratch.Status = ""
+	scratch.Reason = ""
+	scratch.DeclaredBy = nil
+	scratch.FromState = nil
+	scratch.Exposes = nil
+	return len(rule.DeclaredBy) == 1 && len(rule.Exposes) == 0 && reflect.ValueOf(scratch).Elem().IsZero()
+}
+
+func appendPlainRule(out []byte, rule *migrate.RulePlan) []byte {
+	const next = "," + memberBreak
+	out = appendText(out, "{"+memberBreak+`"name": `, rule.Name)
+	out = appendText(out, next+`"description": `, rule.Description)
+	out = appendNumber(out, next+`"priority": `, rule.Priority)
+	out = appendText(out, next+`"direction": `, string(rule.Direction))
+	out = appendText(out, next+`"access": `, string(rule.Access))
+	out = appendText(out, next+`"protocol": `, string(rule.Protocol))
+	out = appendTexts(out, next+`"source": `, rule.Source.Values())
+	out = appendTexts(out, next+`"sourcePorts": `, rule.SourcePorts.Values())
+	out = appendTexts(out, next+`"destination": `, rule.Destination.Values())
+	out = appendTexts(out, next+`"destinationPorts": `, rule.DestinationPorts.Values())
+	out = appendText(out, next+`"status": `, string(rule.Status))
+	out = appendText(out, next+`"reason": `, rule.Reason)
+
+	origin := rule.DeclaredBy[0]
+	out = appendText(out, next+`"declaredBy": [`+elementBreak+"{"+originBreak+`"source": `, origin.Source)
+	out = appendText(out, ","+originBreak+`"address": `, origin.Address)
+	if origin.File != "" {
+		out = appendText(out, ","+originBreak+`"file": `, origin.File)
+	}
+	if origin.Line != 0 {
+		out = appendNumber(out, ","+originBreak+`"line": `, origin.Line)
+	}
+	out = append(out, elementBreak+"}"+memberBreak+"]"...)
+
+	if len(rule.FromState) > 0 {
+		out = appendTexts(out, next+`"fromState": `, rule.FromState)
+	}
+	return append(out, ruleBreak+"}"...)
+}
+
+func appendText(out []byte, prefix, text string) []byte {
+	out, _ = jsontext.AppendQuote(append(out, prefix...), text) // invalid UTF-8 is replaced, as in jsonOptions
+	return out
+}
+
+func appendNumber(out []byte, prefix string, number int) []byte {
+	return strconv.AppendInt(append(out, prefix...), int64(number), 10)
+}
+
+func appendTexts(out []byte, prefix string, texts []string) []byte {
+	out = append(out, prefix...)
+	if len(texts) == 0 {
+		return append(out, "[]"...)
+	}
+	out = appendText(out, "["+elementBreak, texts[0])
+	for _, text := range texts[1:] {
+		out = appendText(out, ","+elementBreak, text)
+	}
+	return append(out, memberBreak+"]"...)
+}
