@@ -1,6 +1,8 @@
 package traffic
 
 import (
+	"cmp"
+	"encoding/binary"
 	"net/netip"
 	"slices"
 
@@ -80,7 +82,35 @@ func (l portLine) example(class int32, usual uint16) uint16 {
 }
 
 // addressLine holds the first address of each class, in order: IPv4, then IPv6.
-type addressLine []netip.Addr
+type addressLine []addressKey
+
+// addressKey is an address as three numbers, which sort much faster than a [netip.Addr].
+type addressKey struct{ bits, high, low uint64 }
+
+func keyOf(a netip.Addr) addressKey {
+	bytes := a.As16()
+	return addressKey{uint64(a.BitLen()), binary.BigEndian.Uint64(bytes[:8]), binary.BigEndian.Uint64(bytes[8:])}
+}
+
+func (k addressKey) address() netip.Addr {
+	var bytes [16]byte
+	binary.BigEndian.PutUint64(bytes[:8], k.high)
+	binary.BigEndian.PutUint64(bytes[8:], k.low)
+	if k.bits == 32 {
+		return netip.AddrFrom16(bytes).Unmap()
+	}
+	return netip.AddrFrom16(bytes)
+}
+
+func (k addressKey) compare(other addressKey) int {
+	switch {
+	case k.bits != other.bits:
+		return cmp.Compare(k.bits, other.bits)
+	case k.high != other.high:
+		return cmp.Compare(k.high, other.high)
+	}
+	return cmp.Compare(k.low, other.low)
+}
 
 var (
 	lastIPv4 = netipx.PrefixLastIP(netip.MustParsePrefix("0.0.0.0/0"))
@@ -88,42 +118,48 @@ var (
 )
 
 // publicLine sets the public addresses apart. Every line has its cuts.
-var publicLine = addressLine{netip.IPv4Unspecified(), netip.IPv6Unspecified()}.
+var publicLine = addressLine{keyOf(netip.IPv4Unspecified()), keyOf(netip.IPv6Unspecified())}.
 	cutAt(nsg.PublicAddresses().Ranges()).sorted()
 
 func cutAddresses(rules []nsg.Rule, of func(*nsg.Rule) nsg.Addresses) addressLine {
-	line := slices.Clip(publicLine) // so the first cut copies it
+	ranges := 0
+	for i := range rules {
+		ranges += len(of(&rules[i]).Ranges())
+	}
+	if ranges == 0 {
+		return publicLine
+	}
+	line := append(make(addressLine, 0, len(publicLine)+2*ranges), publicLine...)
 	for i := range rules {
 		line = line.cutAt(of(&rules[i]).Ranges())
-	}
-	if len(line) == len(publicLine) {
-		return publicLine
 	}
 	return line.sorted()
 }
 
 func (l addressLine) cutAt(ranges []nsg.AddressRange) addressLine {
 	for _, r := range ranges {
-		l = append(l, r.First)
+		l = append(l, keyOf(r.First))
 		if next := r.Last.Next(); next.IsValid() {
-			l = append(l, next)
+			l = append(l, keyOf(next))
 		}
 	}
 	return l
 }
 
 func (l addressLine) sorted() addressLine {
-	slices.SortFunc(l, netip.Addr.Compare)
+	slices.SortFunc(l, addressKey.compare)
 	return slices.Compact(l)
 }
 
 func (l addressLine) class(a netip.Addr) int32 {
-	i, exact := slices.BinarySearchFunc(l, a, netip.Addr.Compare)
+	i, exact := slices.BinarySearchFunc(l, keyOf(a), addressKey.compare)
 	if !exact {
 		i--
 	}
 	return int32(i)
 }
+
+func (l addressLine) first(class int32) netip.Addr { return l[class].address() }
 
 // families returns the classes of IPv4 and of IPv6.
 func (l addressLine) families() [2]spans {
@@ -143,10 +179,10 @@ func (l addressLine) last(class int32) netip.Addr {
 	switch {
 	case int(class) == len(l)-1:
 		return lastIPv6
-	case l[class+1] == netip.IPv6Unspecified():
+	case l.first(class+1) == netip.IPv6Unspecified():
 		return lastIPv4
 	}
-	return l[class+1].Prev()
+	return l.first(class + 1).Prev()
 }
 
 // list spells the classes as addresses, prefixes and, where no one prefix fits,
@@ -155,7 +191,7 @@ func (l addressLine) list(s spans) listing {
 	families := l.families()
 	byFamily := intersect(intersect(make(spans, 0, len(s)+1), s, families[0]), s, families[1])
 	return listSpans(byFamily, func(x span) string {
-		r := netipx.IPRangeFrom(l[x.lo], l.last(x.hi-1))
+		r := netipx.IPRangeFrom(l.first(x.lo), l.last(x.hi-1))
 		switch p, ok := r.Prefix(); {
 		case !ok:
 			return r.String()
@@ -170,10 +206,10 @@ func (l addressLine) list(s spans) listing {
 // example returns an address of the class: one of usual if it can, and not the
 // first, which tends to be a network's own.
 func (l addressLine) example(class int32, usual ...netip.Addr) netip.Addr {
-	for _, a := range append(usual, l[class].Next()) {
+	for _, a := range append(usual, l.first(class).Next()) {
 		if a.IsValid() && l.class(a) == class {
 			return a
 		}
 	}
-	return l[class]
+	return l.first(class)
 }

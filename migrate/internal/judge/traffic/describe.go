@@ -11,7 +11,7 @@ import (
 // Describe puts what a rule matches into words, as in "inbound tcp/22 from any source".
 func Describe(r nsg.Rule) string {
 	s := NewSpace([]nsg.Rule{r})
-	i := s.mustIndex(r)
+	i := s.mustIndex(&r)
 	return outline{space: s, rule: i, classes: s.boxes[i].classes, names: s.boxes[i].names}.flows().String()
 }
 

@@ -25,7 +25,7 @@ func Explain(rules []nsg.Rule, probe nsg.Rule, given []Membership) ([]Candidate,
 	s := NewSpace(rules, []nsg.Rule{probe})
 	list := s.List(rules)
 	inProbe := s.List([]nsg.Rule{probe}).By(probe)
-	asked := s.boxes[s.mustIndex(probe)].classes
+	asked := s.boxes[s.mustIndex(&probe)].classes
 
 	var candidates []Candidate
 	for i := range list.members.all() {

@@ -73,9 +73,9 @@ func (s *Space) separatePlatform() {
 		}
 		s.platformLanes = append(s.platformLanes, l)
 	}
-	for i := range s.byDirection[nsg.Outbound].all() {
+	for i := range s.outbound.all() {
 		if r := s.rules[i]; IsForPlatform(r) || r.Priority == platformDefault.Priority {
-			s.byDirection[nsg.Outbound].flip(i)
+			s.outbound.flip(i)
 		}
 	}
 }

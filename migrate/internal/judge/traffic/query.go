@@ -21,8 +21,8 @@ type List struct {
 // List makes a list of rules, all of which must be in s.
 func (s *Space) List(rules []nsg.Rule) List {
 	l := List{s, slices.Clone(s.defaults)}
-	for _, r := range rules {
-		l.members.add(s.mustIndex(r))
+	for i := range rules {
+		l.members.add(s.mustIndex(&rules[i]))
 	}
 	return l
 }
@@ -31,7 +31,7 @@ func (s *Space) List(rules []nsg.Rule) List {
 func (l List) Without(rules ...nsg.Rule) List {
 	l.members = slices.Clone(l.members)
 	for _, r := range rules {
-		if i := l.space.mustIndex(r); l.members.has(i) {
+		if i := l.space.mustIndex(&r); l.members.has(i) {
 			l.members.flip(i)
 		}
 	}
@@ -39,7 +39,7 @@ func (l List) Without(rules ...nsg.Rule) List {
 }
 
 // Has reports whether r, which must be in the space, is in l.
-func (l List) Has(r nsg.Rule) bool { return l.members.has(l.space.mustIndex(r)) }
+func (l List) Has(r nsg.Rule) bool { return l.members.has(l.space.mustIndex(&r)) }
 
 // Clause demands that a list decide a flow by one of certain rules.
 type Clause struct {
@@ -50,7 +50,7 @@ type Clause struct {
 func (l List) By(rules ...nsg.Rule) Clause {
 	c := Clause{l.members, l.space.newBitset()}
 	for _, r := range rules {
-		c.wanted.add(l.space.mustIndex(r))
+		c.wanted.add(l.space.mustIndex(&r))
 	}
 	c.wanted.and(l.members)
 	return c
@@ -59,7 +59,7 @@ func (l List) By(rules ...nsg.Rule) Clause {
 // Gives demands a verdict.
 func (l List) Gives(verdict nsg.Access) Clause {
 	c := Clause{l.members, slices.Clone(l.members)}
-	c.wanted.and(l.space.byAccess[verdict])
+	c.wanted.and(l.space.withAccess(verdict))
 	return c
 }
 
@@ -116,7 +116,7 @@ func (s *Space) Find(q Query) (*Witness, error) {
 // Cover returns rules of l that together take every flow that r matches before
 // r sees it. It returns none if r may decide some flow, or matches none at all.
 func (s *Space) Cover(l List, r nsg.Rule) ([]nsg.Rule, error) {
-	if s.decidesItsCorner(l, s.mustIndex(r)) {
+	if s.decidesItsCorner(l, s.mustIndex(&r)) {
 		return nil, nil
 	}
 	search := s.newSearch(Query{Clauses: []Clause{l.By(r)}})
@@ -140,7 +140,7 @@ func (s *Space) decidesItsCorner(l List, i int) bool {
 		}
 		corner[d] = classes[0].lo
 	}
-	lane := s.byDirection[s.rules[i].Direction]
+	lane := s.withDirection(s.rules[i].Direction)
 	for w := range l.members {
 		matching := l.members[w] & lane[w]
 		for d := range dims {

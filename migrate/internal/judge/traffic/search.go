@@ -81,7 +81,7 @@ func (q *search) anywhere() *Witness {
 }
 
 func (q *search) run(direction nsg.Direction, within region) *Witness {
-	return q.runLane(lane{direction: direction, rules: q.byDirection[direction]}, within)
+	return q.runLane(lane{direction: direction, rules: q.withDirection(direction)}, within)
 }
 
 // runLane searches each world of one lane.

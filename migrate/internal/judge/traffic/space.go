@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -28,10 +29,8 @@ type Space struct {
 	rules []nsg.Rule
 	boxes []box
 	axes  [dims]axis
-	// byPriority has one more than the index of the last rule of each priority, and
-	// samePriority leads from each rule to the one before it in the same way.
-	byPriority   map[int]int32
-	samePriority []int32
+	// ranks holds the [rank] of each rule, to find a rule by.
+	ranks []int
 	// all is the whole of each dimension, and worlds are the boxes of real flows in it.
 	all    region
 	worlds [4]region
@@ -39,10 +38,10 @@ type Space struct {
 	sources, destinations         addressLine
 	sourcePorts, destinationPorts portLine
 
-	none, defaults bitset
-	byAccess       map[nsg.Access]bitset
-	byDirection    map[nsg.Direction]bitset
-	platformLanes  []lane
+	none, defaults    bitset
+	allowing, denying bitset
+	inbound, outbound bitset
+	platformLanes     []lane
 
 	work int64
 }
@@ -69,38 +68,26 @@ type axis struct {
 // NewSpace indexes the rules of all the lists. A rule that is in several is one
 // rule. Of two rules with one priority, the one given first is evaluated first.
 func NewSpace(lists ...[]nsg.Rule) *Space {
-	// Most lists repeat the first, so there is room for that, the defaults and a few more.
-	room := len(defaultRules) + 2
-	if len(lists) > 0 {
-		room += len(lists[0])
-	}
-	s := &Space{rules: make([]nsg.Rule, 0, room), byPriority: make(map[int]int32, room)}
-	for _, list := range lists {
-		for i := range list {
-			if s.index(&list[i]) < 0 {
-				s.rules = append(s.rules, list[i])
-				s.file(len(s.rules) - 1)
-			}
-		}
-	}
-	hasPlatformRule := slices.ContainsFunc(s.rules, namesPlatform)
-	s.rules = append(s.rules, defaultRules...)
+	s := &Space{}
+	hasPlatformRule := slices.ContainsFunc(lists, func(list []nsg.Rule) bool {
+		return slices.ContainsFunc(list, namesPlatform)
+	})
+	lists = append(slices.Clip(lists), defaultRules)
 	if hasPlatformRule {
-		s.rules = append(s.rules, platformDefault)
+		lists = append(lists, []nsg.Rule{platformDefault})
 	}
-	slices.SortStableFunc(s.rules, nsg.Compare)
+	s.addRules(lists)
 
-	clear(s.byPriority)
-	s.samePriority = s.samePriority[:0]
 	s.none = s.newBitset()
 	s.defaults = s.newBitset()
-	s.byAccess = map[nsg.Access]bitset{nsg.Allow: s.newBitset(), nsg.Deny: s.newBitset()}
-	s.byDirection = map[nsg.Direction]bitset{nsg.Inbound: s.newBitset(), nsg.Outbound: s.newBitset()}
+	s.allowing = s.newBitset()
+	s.denying = s.newBitset()
+	s.inbound = s.newBitset()
+	s.outbound = s.newBitset()
 	for i := range s.rules {
 		r := &s.rules[i]
-		s.file(i)
-		s.byAccess[r.Access].add(i)
-		s.byDirection[r.Direction].add(i)
+		s.withAccess(r.Access).add(i)
+		s.withDirection(r.Direction).add(i)
 		if IsDefault(*r) {
 			s.defaults.add(i)
 		}
@@ -120,28 +107,72 @@ func (s *Space) Renew() { s.work = 0 }
 
 func (s *Space) newBitset() bitset { return make(bitset, (len(s.rules)+63)/64) }
 
-// file lets [Space.index] find rule i. The rules are filed in order.
-func (s *Space) file(i int) {
-	s.samePriority = append(s.samePriority, s.byPriority[s.rules[i].Priority])
-	s.byPriority[s.rules[i].Priority] = int32(i + 1)
+func (s *Space) withAccess(access nsg.Access) bitset {
+	if access == nsg.Allow {
+		return s.allowing
+	}
+	return s.denying
 }
 
-// index returns a rule's position in s.rules, or -1.
-func (s *Space) index(r *nsg.Rule) int {
-	for i := s.byPriority[r.Priority] - 1; i >= 0; i = s.samePriority[i] - 1 {
-		if known := &s.rules[i]; strings.EqualFold(known.Name, r.Name) && known.Equivalent(*r) {
-			return int(i)
+func (s *Space) withDirection(direction nsg.Direction) bitset {
+	if direction == nsg.Inbound {
+		return s.inbound
+	}
+	return s.outbound
+}
+
+// rank orders rules as [nsg.Compare] does, in one number.
+func rank(r *nsg.Rule) int {
+	if r.Direction == nsg.Inbound {
+		return r.Priority - math.MaxInt
+	}
+	return r.Priority
+}
+
+// addRules puts the rules in evaluation order, each once. It orders pointers, since a rule is large.
+func (s *Space) addRules(lists [][]nsg.Rule) {
+	room := len(lists[0]) + len(defaultRules) + 1 // the other lists mostly repeat the first
+	ordered := make([]*nsg.Rule, 0, room)
+	s.ranks = make([]int, 0, room)
+	for _, list := range lists {
+		for i := range list {
+			r := &list[i]
+			first, end := s.withRank(rank(r))
+			if !slices.ContainsFunc(ordered[first:end], func(known *nsg.Rule) bool { return isSameRule(known, r) }) {
+				ordered = slices.Insert(ordered, end, r)
+				s.ranks = slices.Insert(s.ranks, end, rank(r))
+			}
 		}
 	}
-	return -1
+	s.rules = make([]nsg.Rule, len(ordered))
+	for i, r := range ordered {
+		s.rules[i] = *r
+	}
 }
 
-func (s *Space) mustIndex(r nsg.Rule) int {
-	i := s.index(&r)
-	if i < 0 {
-		panic("traffic: rule " + r.Name + " is not in this space")
+// withRank returns the range of indexes of the rules that have a rank.
+func (s *Space) withRank(rank int) (first, end int) {
+	first, _ = slices.BinarySearch(s.ranks, rank)
+	end = first
+	for end < len(s.ranks) && s.ranks[end] == rank {
+		end++
 	}
-	return i
+	return first, end
+}
+
+func isSameRule(a, b *nsg.Rule) bool {
+	return (a.Name == b.Name || strings.EqualFold(a.Name, b.Name)) && a.Equivalent(*b)
+}
+
+// mustIndex returns a rule's position in s.rules.
+func (s *Space) mustIndex(r *nsg.Rule) int {
+	first, end := s.withRank(rank(r))
+	for i := first; i < end; i++ {
+		if isSameRule(&s.rules[i], r) {
+			return i
+		}
+	}
+	panic("traffic: rule " + r.Name + " is not in this space")
 }
 
 // cut finds the classes of each dimension and turns the rules into boxes.

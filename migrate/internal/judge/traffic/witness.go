@@ -60,7 +60,7 @@ func (w *Witness) address(d int) netip.Addr {
 	line := w.search.addressLine(d)
 	class := w.point[d]
 	family := 0
-	if line[class].Is6() {
+	if line.first(class).Is6() {
 		family = 1
 	}
 	if service := w.search.lane.service.address; d == dimDestination && service.IsValid() && family == 0 {
