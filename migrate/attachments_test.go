@@ -110,6 +110,11 @@ func TestEveryWayToDeclareAnAttachment(t *testing.T) {
 			arguments:  "type = " + armSubnet + "\nresource_id = azurerm_subnet.db.id\n" + hclBody,
 			attributes: `"type":` + armSubnet + `,"resource_id":"PLACE","body":` + armBody,
 		},
+		{
+			name: "an azapi action", kind: "azapi_resource_action", place: dbSubnetID,
+			arguments:  "type = " + armSubnet + "\nmethod = \"PUT\"\nresource_id = azurerm_subnet.db.id\n" + hclBody,
+			attributes: `"type":` + armSubnet + `,"method":"PUT","resource_id":"PLACE","body":` + armBody,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			hcl := subnetHCL + fmt.Sprintf("resource %q \"x\" {\n%s\n}", c.kind, c.arguments)
@@ -173,6 +178,48 @@ func TestAScaleSetsAttachment(t *testing.T) {
 	same(t, "with instances", attachmentLine(t, pool, attachedTo("db", instance)), "")
 	same(t, "with none, or taken off", attachmentLine(t, pool, attachedTo("db")), "db:attachments-not-checked")
 	same(t, "swapped", attachmentLine(t, pool, attachedTo("db"), attachedTo("web", instance)), "db:attachment-drift")
+}
+
+func TestAScaleSetWithInstancesMustHaveItsNSG(t *testing.T) {
+	for instances, want := range map[int]string{0: "db:attachments-not-checked", 2: "db:attachment-drift"} {
+		const kind = "azurerm_linux_virtual_machine_scale_set"
+		dir := networkRoot(t,
+			fmt.Sprintf("resource %q \"pool\" {\nnetwork_interface {\nname = \"eth0\"\nnetwork_security_group_id = %s\n}\n}", kind, dbGroupID),
+			stateResource(kind, "pool", fmt.Sprintf(`"id":%q,"instances":%d,"network_interface":[{"name":"eth0"}]`, scaleSetID, instances)))
+		same(t, "taken off", attachmentLine(t, []string{dir}, attachedTo("db")), want)
+		same(t, "as declared", attachmentLine(t, []string{dir}, attachedTo("db", scaleSetID+"/virtualMachines/3/networkInterfaces/eth0")), "")
+	}
+}
+
+func TestATemplatesAttachments(t *testing.T) {
+	const (
+		kind       = "azurerm_resource_group_template_deployment"
+		properties = `"properties":{"networkSecurityGroup":{"id":"[resourceId('Microsoft.Network/networkSecurityGroups', parameters('nsg'))]"}}`
+		subnet     = `{"type":"Microsoft.Network/virtualNetworks/subnets","name":"hub/db",` + properties + "}"
+	)
+	for _, c := range []struct{ name, resource, want string }{
+		{name: "a subnet", resource: subnet, want: "db:attachment-drift"},
+		{
+			name: "a virtual network", want: "db:attachment-drift",
+			resource: `{"type":"Microsoft.Network/virtualNetworks","name":"hub","properties":{"subnets":[{"name":"[parameters('nsg')]",` + properties + "}]}}",
+		},
+		{name: "a named resource group", resource: strings.Replace(subnet, "resourceId(", "resourceId('demo-rg', ", 1), want: "db:attachment-drift"},
+		{name: "an NSG of another resource group", resource: strings.Replace(subnet, "resourceId(", "resourceId('hub-rg', ", 1)},
+		{name: "under a condition", resource: `{"condition":"[equals(1, 2)]",` + subnet[1:]},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			template := `{"parameters":{"nsg":{"defaultValue":"db"}},"resources":[` + c.resource + "]}"
+			attributes := fmt.Sprintf(`"id":"%sMicrosoft.Resources/deployments/x","template_content":%q`, networkIDs, template)
+			dir := networkRoot(t, fmt.Sprintf("resource %q \"x\" { template_content = %q }", kind, template), stateResource(kind, "x", attributes))
+			plan := tempFile(t, `{"format_version":"1.2",`+oneChange(kind, "resource_changes", `"actions":["no-op"],"after":{`+attributes+"}")+"}")
+			for _, source := range []string{dir, stateOf(dir), plan} {
+				same(t, "taken off", attachmentLine(t, []string{source}, attachedTo("db")), c.want)
+				if c.want != "" {
+					same(t, "as declared", attachmentLine(t, []string{source}, attachedTo("db", dbSubnetID)), "")
+				}
+			}
+		})
+	}
 }
 
 func TestAPlannedAttachmentOverrulesTheState(t *testing.T) {

@@ -82,7 +82,8 @@ func searchHistory(ctx context.Context, root *claims.Source, byName map[nsg.ID][
 		}
 	}
 	if len(targets) > 0 {
-		search.histories = leftbehind.Find(ctx, leftbehind.Root{Config: config, Run: run}, targets)
+		code := leftbehind.Root{Config: config, Run: run, CodeDir: root.CodeDir}
+		search.histories = leftbehind.Find(ctx, code, targets)
 	}
 	return search
 }

@@ -176,7 +176,7 @@ func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) 
 	for _, root := range l.declared.otherRoots {
 		l.declared.set.Add(&root.Source)
 	}
-	for _, other := range source.ReadOtherVarFiles(ctx, l.declared.results) {
+	for _, other := range source.ReadOtherVarFiles(ctx, l.declared.results, settings.Lists) {
 		l.declared.set.Add(other)
 	}
 	return context.Cause(ctx)
@@ -245,6 +245,7 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 		for _, id := range source.Groups {
 			isChosen[id.Key()] = true
 		}
+		nsgs.Unlocated = append(nsgs.Unlocated, d.results[i].Unlocated...)
 		for _, absent := range d.results[i].Absent {
 			if !d.set.Has(absent.ID) && !isChosen[absent.ID.Key()] {
 				isChosen[absent.ID.Key()] = true

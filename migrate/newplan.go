@@ -57,6 +57,12 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 		p.addUnread(unread, claims)
 	}
 	p.sort()
+	for _, origin := range found.Unlocated {
+		p.add(check.GroupNotInState(origin))
+	}
+	if !found.Named {
+		p.add(attachments.OfUnknownNSGs()...)
+	}
 
 	reach := check.Reach{Unread: claims.Unread(), FromGraph: found.FromGraph}
 	for _, id := range found.NotInExport {
@@ -131,7 +137,7 @@ func (g *GroupPlan) setRules(facts *check.Facts) {
 var everyField = []string{"*"}
 
 func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
-	effect := facts.Effect(r)
+	effect := facts.ShownEffect(r)
 	plan := RulePlan{
 		Rule: r.Rule, Status: r.Status, Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
 		LeftBehind: r.LeftBehind, Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,8 @@ func TestAnNSGThatARefreshDroppedIsStillLookedFor(t *testing.T) {
 	inline := fmt.Sprintf(groupBlock, "security_rule {\n"+ruleArguments(officeSSH)+"}")
 	standalone := fmt.Sprintf(groupBlock, "") + ruleBlock("r0", officeSSH)
 	rulesOnly := strings.Replace(ruleBlock("r0", officeSSH), "azurerm_network_security_group.main.name", `"demo-1a2b3c4d"`, 1)
+	inHub := strings.Replace(inline, "security_rule {", "provider = azurerm.hub\nsecurity_rule {", 1)
+	hubProvider := fmt.Sprintf("provider \"azurerm\" {\nalias = \"hub\"\nsubscription_id = %q\n}\n", demoID.Subscription)
 	const gone = "ssh:missing managed=0 error:group-missing()"
 	for _, c := range []struct {
 		name, hcl, state string
@@ -33,6 +36,10 @@ func TestAnNSGThatARefreshDroppedIsStillLookedFor(t *testing.T) {
 			name: "rules, and a resource group that is looked up", hcl: rulesOnly, isLive: true,
 			state: stateResource("data.azurerm_resource_group", "rg", resourceGroup), want: "ssh:missing managed=0 ",
 		},
+		{name: "an empty state", hcl: inline, want: gone},
+		{name: "an empty state, and rules in another root's NSG", hcl: rulesOnly, isLive: true, want: "ssh:missing managed=0 "},
+		{name: "an empty state, and rules in an NSG that is gone", hcl: rulesOnly, want: gone},
+		{name: "a provider block's subscription", hcl: webHCL + hubProvider + inHub, state: web, want: gone},
 		{name: "live, and not imported yet", hcl: webHCL + inline, state: web, isLive: true},
 		{name: "in another subscription", hcl: webHCL + fmt.Sprintf(groupBlock, "provider = azurerm.hub"), state: web},
 		{name: "perhaps switched off", hcl: webHCL + fmt.Sprintf(groupBlock, "count = data.a.b.c"), state: web},
@@ -44,7 +51,8 @@ func TestAnNSGThatARefreshDroppedIsStillLookedFor(t *testing.T) {
 			}
 			hcl := strings.ReplaceAll(c.hcl, demoID.Name, "db")
 			result, err := migrate.Audit(t.Context(), migrate.AuditRequest{Request: migrate.Request{
-				Sources:     migrate.SourceOptions{Terraform: []string{folderOf(t, hcl, c.state)}},
+				NSGs:        migrate.Selection{Subscriptions: []string{demoID.Subscription}},
+				Sources:     migrate.SourceOptions{Terraform: []string{withSerial(t, folderOf(t, hcl, c.state), 2)}},
 				Environment: cloud.environment(),
 			}})
 			noError(t, err)
@@ -56,6 +64,126 @@ func TestAnNSGThatARefreshDroppedIsStillLookedFor(t *testing.T) {
 			}
 			same(t, "the NSG", got, c.want)
 		})
+	}
+}
+
+func withSerial(t *testing.T, folder string, serial int) string {
+	t.Helper()
+	state := strings.Replace(fileText(t, stateOf(folder)), "{", fmt.Sprintf(`{"serial":%d,`, serial), 1)
+	noError(t, os.WriteFile(stateOf(folder), []byte(state), 0o600))
+	return folder
+}
+
+func oneChange(kind, list, change string) string {
+	return fmt.Sprintf(`%q:[{"mode":"managed","address":"%s.main","type":%[2]q,"name":"main","change":{%s}}]`, list, kind, change)
+}
+
+func TestWhatTheCodeDeclaresAndNothingShowsIsNoAllClear(t *testing.T) {
+	const (
+		groupType = "azurerm_network_security_group"
+		webHCL    = `resource "azurerm_network_security_group" "web" { name = "web" }` + "\n"
+		unnamed   = `resource "azurerm_network_security_group" "main" { name = random_pet.a.id }` + "\n"
+		create    = `"actions":["create"],"after":{"name":"db","resource_group_name":"demo-rg"}`
+	)
+	web := stateResource(groupType, "web", fmt.Sprintf(`"id":%q`, idOf("web")))
+	association := func(groupID string) string {
+		return webHCL + fmt.Sprintf("resource %q \"main\" {\nsubnet_id = var.a\nnetwork_security_group_id = %s\n}\n", associationType, groupID)
+	}
+	importOf := func(kind string) string { return "import {\nto = " + kind + ".main\nid = var.id\n}" }
+	creates := oneChange(groupType, "resource_changes", create)
+	for _, c := range []struct {
+		name, hcl, state, plan string
+		serial                 int
+		want                   string
+	}{
+		{name: "an NSG of unknown name", hcl: webHCL + unnamed, state: web, want: "group-missing"},
+		{name: "the same, alone", hcl: unnamed, serial: 2, want: "group-missing"},
+		{name: "an unknown subscription", hcl: webHCL + strings.Replace(fmt.Sprintf(groupBlock, "provider = azurerm.hub"), "demo-rg", "hub-rg", 1), state: web, want: "group-missing"},
+		{name: "an unknown subnet", hcl: association(groupType + ".web.id"), state: web, want: "attachment-drift"},
+		{name: "an unknown subnet and NSG", hcl: association("var.b"), state: web, want: "attachment-drift"},
+		{
+			name: "a plan that found the NSG deleted", want: "group-missing",
+			plan: creates + "," + oneChange(groupType, "resource_drift", fmt.Sprintf(`"actions":["delete"],"before":{"id":%q}`, idOf("db"))),
+		},
+
+		{name: "a state that init made", hcl: unnamed, serial: 1, want: "no NSG"},
+		{name: "an NSG that awaits its import", hcl: webHCL + unnamed + importOf(groupType), state: web},
+		{name: "an association that awaits its import", hcl: association("var.b") + importOf(associationType), state: web},
+		{name: "an NSG that a plan creates", hcl: webHCL + unnamed, state: web, plan: creates},
+		{
+			name: "an association that a plan creates", hcl: association("var.b"), state: web,
+			plan: oneChange(associationType, "resource_changes", `"actions":["create"],"after":{}`),
+		},
+	} {
+		onCloud(t, c.name, armsim.Options{}, false, func(t *testing.T, cloud *cloud) {
+			cloud.put(armGroup(idOf("web"), nil))
+			request := migrate.Request{Environment: cloud.environment()}
+			request.NSGs.Subscriptions = []string{demoID.Subscription}
+			if c.hcl != "" {
+				request.Sources.Terraform = []string{withSerial(t, folderOf(t, c.hcl, c.state), c.serial)}
+			}
+			if c.plan != "" {
+				request.Sources.Terraform = append(request.Sources.Terraform, tempFile(t, `{"format_version":"1.2",`+c.plan+"}"))
+			}
+			result, err := migrate.Audit(t.Context(), migrate.AuditRequest{Request: request})
+			if c.want == "no NSG" {
+				mentions(t, fmt.Sprint(err), c.want)
+				return
+			}
+			noError(t, err)
+			findings := result.Findings
+			for _, g := range result.Groups {
+				findings = append(findings, g.Findings...)
+			}
+			var codes []string
+			for _, finding := range findings {
+				if finding.Severity == "error" {
+					codes = append(codes, finding.Code)
+				}
+			}
+			same(t, "errors", words(codes), c.want)
+		})
+	}
+}
+
+func TestAVarFileThatCannotBeReadIsNoted(t *testing.T) {
+	fromVariable := ruleBlock("extra", "$each.key 500 allow 80", "for_each = var.extra") + `variable "extra" { default = {} }`
+	for _, c := range []struct{ name, hcl, entry, want string }{
+		{name: "names from a variable", hcl: fromVariable, want: "refused other-roots(web-copy)"},
+		{name: "the file is left out", hcl: fromVariable, entry: "!DIR/prod.tfvars", want: "planned"},
+		{name: "literal names", want: "planned"},
+	} {
+		onCloud(t, c.name, armsim.Options{}, false, func(t *testing.T, cloud *cloud) {
+			cloud.put(armGroup(demoID, specs{webSpec, webCopy}))
+			dir := rootWith(t, declaring(webSpec), "", ruleBlock("r0", webSpec)+c.hcl)
+			noError(t, os.WriteFile(filepath.Join(dir, "prod.tfvars"), []byte("extra = #{EXTRA}#"), 0o600))
+			request := migrate.Request{Environment: cloud.environment(), Policy: policyOf("duplicates")}
+			request.Sources.Terraform = []string{dir}
+			if c.entry != "" {
+				request.Sources.Terraform = []string{dir, strings.Replace(c.entry, "DIR", dir, 1)}
+			}
+			result, err := migrate.Audit(t.Context(), migrate.AuditRequest{Request: request})
+			noError(t, err)
+			same(t, "verdict", verdictLine(result.Groups[0]), c.want)
+		})
+	}
+}
+
+func TestAnEffectThatWaitsForAnotherControllerIsShown(t *testing.T) {
+	const office = "office 200 allow 22"
+	folder := declaring(webSpec).folder(t)
+	for _, c := range []struct{ name, flags, rule, want string }{
+		{name: "an orphan", flags: "legacy=office", rule: "office", want: "closes, once external rules are gone"},
+		{name: "an unmanaged rule", rule: "office", want: "closes, once external rules are gone"},
+		{name: "a duplicate", flags: "legacy=web-copy", rule: "web-copy", want: "none, "},
+	} {
+		g := planFor(t, specs{webSpec, webCopy, jitRule + " 150 allow 22", office}, c.flags, folder)
+		rule := g.Rules[slices.IndexFunc(g.Rules, func(r migrate.RulePlan) bool { return r.Name == c.rule })]
+		condition := ""
+		if rule.Change != nil {
+			_, condition, _ = strings.Cut(rule.Change.Description, ", ")
+		}
+		same(t, c.name, string(rule.Effect)+", "+condition, c.want)
 	}
 }
 
@@ -81,7 +209,6 @@ func TestANameThatAnotherVarFileGivesIsProtected(t *testing.T) {
 func TestAnAssociationThatCannotBeEvaluatedIsNoted(t *testing.T) {
 	for arguments, isNoted := range map[string]bool{
 		"for_each = data.a.b.ids\nsubnet_id = each.value": true,
-		"subnet_id = data.a.b.id":                         true,
 		"for_each = var.none\nsubnet_id = each.value":     false,
 		fmt.Sprintf("subnet_id = %q", dbSubnetID):         false,
 	} {

@@ -2,6 +2,7 @@ package armtemplate
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -101,8 +102,8 @@ func (s *Scope) call(function string, args []any) any {
 		return concat(args)
 	case function == "parameters" && first != "" && !strings.Contains(first, Unknown):
 		return s.parameter(first)
-	case function == "resourceid" && s.exportedFrom != "":
-		return s.resourceID(first, args[1:])
+	case function == "resourceid":
+		return s.resourceID(args)
 	case s.exportedFrom != "":
 		return Unknown
 	case function == "variables":
@@ -151,13 +152,25 @@ func format(layout string, args []any) string {
 	})
 }
 
-// resourceID returns the id of a resource in the resource group of an export.
-func (s *Scope) resourceID(resourceType string, names []any) string {
-	types := strings.Split(resourceType, "/")
+// resourceID takes [subscription,] [resource group,] type and names. In a deployment, the id
+// starts at the first part that is given, as in /providers/Microsoft.Network/….
+func (s *Scope) resourceID(args []any) string {
+	prefix := s.exportedFrom
+	typeAt := slices.IndexFunc(args, func(arg any) bool { return strings.Contains(asText(arg), "/") })
+	switch {
+	case typeAt == 1 && prefix == "":
+		prefix = "/resourceGroups/" + asText(args[0])
+	case typeAt == 2 && prefix == "":
+		prefix = "/subscriptions/" + asText(args[0]) + "/resourceGroups/" + asText(args[1])
+	case typeAt != 0:
+		return Unknown
+	}
+	types := strings.Split(asText(args[typeAt]), "/")
+	names := args[typeAt+1:]
 	if len(types) != len(names)+1 {
 		return Unknown
 	}
-	parts := []string{s.exportedFrom, "providers", types[0]}
+	parts := []string{prefix, "providers", types[0]}
 	for i, name := range names {
 		parts = append(parts, types[i+1], asText(name))
 	}

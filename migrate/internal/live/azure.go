@@ -125,11 +125,9 @@ func (f *Finder) readDeclared(ctx context.Context) error {
 		Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
 	}))
 	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
-	if len(chosen) == 0 {
-		return noNSGs
-	}
+	f.found.Unlocated = f.declared.Unlocated
 	ids := f.Selection.withinScope(chosen)
-	if len(ids) == 0 {
+	if len(ids) == 0 && len(chosen) > 0 {
 		return Conflict("--terraform", "--subscription or --resource-group",
 			"none of the NSGs of "+sources+" is there")
 	}
@@ -137,9 +135,10 @@ func (f *Finder) readDeclared(ctx context.Context) error {
 		return err
 	}
 	f.found.Groups = slices.DeleteFunc(f.found.Groups, func(g nsg.Group) bool {
-		return slices.ContainsFunc(f.declared.OnlyInCode, g.ID.Matches)
+		return slices.ContainsFunc(f.declared.OnlyInCode, g.ID.Matches) &&
+			!slices.ContainsFunc(f.declared.Chosen, g.ID.Matches)
 	})
-	if len(f.found.Groups)+len(f.found.Unread)+len(f.found.Errors) == 0 {
+	if len(f.found.Groups)+len(f.found.Unread)+len(f.found.Errors)+len(f.found.Unlocated) == 0 {
 		return noNSGs
 	}
 	return nil
@@ -148,19 +147,15 @@ func (f *Finder) readDeclared(ctx context.Context) error {
 // read fetches NSGs that the user named, or else that are declared. If only some
 // cannot be read, it goes on without them.
 func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
-	ids, err := f.withSubscriptions(ctx, wanted)
-	if err != nil {
-		return err
-	}
+	ids, errs := f.withSubscriptions(ctx, wanted)
 	listed := f.listMany(ctx, ids)
 	if !named {
 		f.found.Beside = besideWanted(listed, ids)
 	}
 	groups := make([]nsg.Group, len(ids))
-	errs := make([]error, len(ids))
 	parallel.For(len(ids), parallelReads, func(i int) {
 		group, isListed := listed[ids[i].Key()]
-		if !isListed {
+		if !isListed && errs[i] == nil {
 			group, errs[i] = f.reader.Group(ctx, ids[i])
 		}
 		groups[i] = group
@@ -176,7 +171,7 @@ func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
 			halted = append(halted, err)
 		case errors.Is(err, nsg.ErrNotFound) && !named:
 			answered++
-			f.found.Unread = append(f.found.Unread, Unread{ID: wanted[i], Err: err})
+			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err})
 		default:
 			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err, Named: named})
 		}
@@ -196,20 +191,24 @@ func notRead(subject string, cause error) error {
 	return &nsg.Error{Message: subject + " not read: " + cause.Error(), Hint: nsg.Hint(cause), Err: cause}
 }
 
-// withSubscriptions completes the ids that lack one: that of a single named NSG,
-// or those of a plan's new NSGs, which no source can place.
-func (f *Finder) withSubscriptions(ctx context.Context, wanted []nsg.ID) (ids []nsg.ID, err error) {
-	subscription := ""
-	for _, id := range wanted {
-		if id.Subscription == "" && subscription == "" {
-			if subscription, err = f.subscription(ctx, id.Matches); err != nil {
-				return nil, err
-			}
+// withSubscriptions completes the ids that lack a subscription: that of a single named NSG, or
+// those that no state has. It returns an error for each id that it could not complete.
+func (f *Finder) withSubscriptions(ctx context.Context, wanted []nsg.ID) ([]nsg.ID, []error) {
+	ids := slices.Clone(wanted)
+	errs := make([]error, len(ids))
+	var subscription string
+	var err error
+	for i, id := range ids {
+		if id.Subscription != "" {
+			continue
 		}
-		id.Subscription = cmp.Or(id.Subscription, subscription)
-		ids = append(ids, id)
+		if subscription == "" && err == nil {
+			subscription, err = f.subscription(ctx, id.Matches)
+		}
+		ids[i].Subscription = subscription
+		errs[i] = err
 	}
-	return ids, nil
+	return ids, errs
 }
 
 // listMany lists the subscriptions that hold many of the ids. It is only a
@@ -221,7 +220,7 @@ func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) map[nsg.ID]nsg.Grou
 	}
 	listed := map[nsg.ID]nsg.Group{}
 	for subscription, ids := range bySubscription {
-		if len(ids) < listFrom {
+		if len(ids) < listFrom || subscription == "" {
 			continue
 		}
 		resourceGroup := ids[0].ResourceGroup

@@ -74,14 +74,13 @@ func (f *Finder) pickFromExports(ctx context.Context) error {
 // declaredButAbsent returns the chosen sources' NSGs that an export lacks. A plan's
 // new NSGs, which have no subscription yet, cannot be in one.
 func (f *Finder) declaredButAbsent(exported []nsg.Group) []nsg.ID {
-	present := make(map[nsg.ID]bool, len(exported))
+	byName := map[string][]nsg.ID{}
 	for _, g := range exported {
-		present[g.ID.Key()] = true
+		byName[g.ID.Key().Name] = append(byName[g.ID.Key().Name], g.ID)
 	}
-	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
-	return slices.DeleteFunc(f.Selection.withinScope(chosen), func(id nsg.ID) bool {
-		unplaced := nsg.ID{ResourceGroup: id.ResourceGroup, Name: id.Name} // as an exported template has it
-		return id.Subscription == "" || present[id.Key()] || present[unplaced.Key()]
+	chosen := slices.DeleteFunc(slices.Clone(f.declared.Chosen), func(id nsg.ID) bool { return id.Subscription == "" })
+	return slices.DeleteFunc(f.Selection.withinScope(append(chosen, f.declared.OnlyInCode...)), func(id nsg.ID) bool {
+		return slices.ContainsFunc(byName[id.Key().Name], id.Matches)
 	})
 }
 

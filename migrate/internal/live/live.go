@@ -62,6 +62,8 @@ type Declared struct {
 	// OnlyInCode are the NSGs that the code of those sources declares and no state has. They are
 	// only looked for: one that is live is not the run's until it is applied or imported.
 	OnlyInCode []nsg.ID
+	// Unlocated are such NSGs whose ids are not known, so that they cannot be looked for.
+	Unlocated []nsg.Origin
 	// Err says why sources that were asked for could not be read.
 	Err error
 }
@@ -79,6 +81,8 @@ type Found struct {
 	Errors []error
 	// NotInExport holds the declared NSGs that the exports lack.
 	NotInExport []nsg.ID
+	// Unlocated is [Declared.Unlocated], if the sources chose the NSGs to read from Azure.
+	Unlocated []nsg.Origin
 	// Beside holds the other NSGs in the resource groups of Groups, if a list happened to show them.
 	Beside []nsg.ID
 	// FromGraph is set if the NSGs come from Azure Resource Graph, whose data may lag.

@@ -49,19 +49,20 @@ func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists [
 		}
 	}
 	sources := make([][]*claims.Source, len(others))
-	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) { sources[i] = r.readOtherRoot(ctx, others[i]) })
+	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) { sources[i] = r.readOtherRoot(ctx, others[i], lists) })
 	return slices.Concat(sources...)
 }
 
-func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root) []*claims.Source {
+func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root, lists []roots.List) []*claims.Source {
 	var sources []*claims.Source
 	unread := root.Err
 	for _, dir := range append([]string{root.Path}, root.Modules...) {
 		read, err := tfrun.ReadLocally(ctx, dir, r.Options.Binary)
 		if len(read) > 0 {
 			read[0].IsOtherRoot = true
-			for _, other := range varFileSources(ctx, dir, read[0], nil) {
+			for _, other := range varFileSources(ctx, dir, read[0], nil, lists) {
 				read[0].Loose = append(read[0].Loose, other.Loose...)
+				unread = cmp.Or(unread, other.Unread)
 			}
 		}
 		sources = append(sources, read...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -14,7 +15,7 @@ import (
 
 // ReadOtherVarFiles returns a source for each var-file under a root that the run was not given.
 // Another environment may be applied with that file and share an NSG, so the rule names that it gives protect.
-func ReadOtherVarFiles(ctx context.Context, results []Result) []*declared.Source {
+func ReadOtherVarFiles(ctx context.Context, results []Result, lists []roots.List) []*declared.Source {
 	var given []string
 	for _, result := range results {
 		given = append(given, result.VarFiles...)
@@ -25,14 +26,16 @@ func ReadOtherVarFiles(ctx context.Context, results []Result) []*declared.Source
 		result := &results[i]
 		if config, _ := result.Code(); config != nil && !isDone[result.Path] {
 			isDone[result.Path] = true
-			sources = append(sources, varFileSources(ctx, result.Path, &result.Source, given)...)
+			sources = append(sources, varFileSources(ctx, result.Path, &result.Source, given, lists)...)
 		}
 	}
 	return sources
 }
 
 // varFileSources evaluates a root's code with each var-file under dir, except those that were given.
-func varFileSources(ctx context.Context, dir string, root *claims.Source, given []string) []*declared.Source {
+func varFileSources(
+	ctx context.Context, dir string, root *claims.Source, given []string, lists []roots.List,
+) []*declared.Source {
 	config, run := root.Code()
 	if config == nil {
 		return nil
@@ -46,6 +49,11 @@ func varFileSources(ctx context.Context, dir string, root *claims.Source, given 
 		// Nobody named the file, and it may be encrypted or a pipeline's template.
 		variables, err := tfconfig.ReadVariables(dir, []string{path}, nil)
 		if err != nil {
+			if !roots.IsLeftOut(path, lists) && claims.NamesMayVary(ctx, config) {
+				sources = append(sources, &declared.Source{
+					Name: path, Path: path, OnlyProtects: true, IsOtherRoot: true, IsVarFile: true, Unread: err,
+				})
+			}
 			continue
 		}
 		if known == nil {

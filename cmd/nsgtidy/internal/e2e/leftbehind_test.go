@@ -55,6 +55,21 @@ func TestPlainCleanDeletesWhatGitShowsToBeLeftBehind(t *testing.T) {
 	wantEqual(t, git(dir, "status", "--porcelain"), "")
 }
 
+func TestATerragruntUnitHasTheHistoryOfItsLocalCode(t *testing.T) {
+	tooltest.Long(t)
+	bin := filepath.Dir(requireTofu(t))
+	tooltest.Installed(t, "bin/terragrunt")
+	c, dir, _ := upgradedInGit(t)
+	writeFile(t, dir+"/live/terragrunt.hcl", `terraform { source = ".." }
+		remote_state {
+		  backend  = "local"
+		  generate = { path = "backend.tf", if_exists = "overwrite" }
+		  config   = { path = "${get_repo_root()}/terraform.tfstate" }
+		}`)
+	audit := c.nsgtidy(dir, "audit", "--terraform", "live").withEnv("PATH=" + bin + ":/usr/bin:/bin")
+	wantText(t, audit.exits(2).stdout, "6 orphans", "left behind by")
+}
+
 func TestTheWaysOutOfAShallowClone(t *testing.T) {
 	c, origin, git := upgradedInGit(t)
 	dir := t.TempDir()

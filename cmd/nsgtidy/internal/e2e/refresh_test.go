@@ -3,10 +3,12 @@
 package e2e
 
 import (
+	"path"
 	"strings"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 const refreshedRoot = `
@@ -100,6 +102,103 @@ resource "azurerm_network_security_rule" "looked_up" {
 }
 `
 
+// auditLines returns a line for each NSG, with its rules' statuses and its errors, in the order of the report.
+func auditLines(t *testing.T, stdout string) (lines []string) {
+	t.Helper()
+	var report struct {
+		Groups []struct {
+			ID       string
+			Rules    []struct{ Name, Status string }
+			Findings []struct{ Code, Severity string }
+		}
+	}
+	decode(t, stdout, &report)
+	for _, g := range report.Groups {
+		line := path.Base(g.ID) + ":"
+		for _, rule := range g.Rules {
+			line += " " + rule.Name + "=" + rule.Status
+		}
+		for _, finding := range g.Findings {
+			if finding.Severity == "error" {
+				line += " " + finding.Code
+			}
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+const attachedRoot = `
+resource "azurerm_network_security_group" "db" {
+  name                = "db"
+  resource_group_name = "demo-rg"
+  location            = "westeurope"
+  security_rule {
+    name                       = "deny-all"
+    priority                   = 100
+    access                     = "Deny"
+    direction                  = "Inbound"
+    protocol                   = "Tcp"
+    source_address_prefix      = "*"
+    source_port_range          = "*"
+    destination_address_prefix = "*"
+    destination_port_range     = "5432"
+  }
+}
+
+variable "subnet_id" {}
+
+resource "azurerm_subnet_network_security_group_association" "db" {
+  subnet_id                 = var.subnet_id
+  network_security_group_id = azurerm_network_security_group.db.id
+}
+
+import {
+  to = azurerm_subnet_network_security_group_association.db
+  id = var.subnet_id
+}
+`
+
+func TestARefreshHidesNoRemovedAttachmentAndNoDeletedNSG(t *testing.T) {
+	tooltest.Long(t)
+	t.Parallel()
+	c := newCloud(t, armsim.Options{})
+	subnet := networkID("demo-rg", "virtualNetworks/hub/subnets/db")
+	group := networkID("demo-rg", "networkSecurityGroups/db")
+	header, _, _ := strings.Cut(refreshedRoot, `variable "admin"`)
+	dir := t.TempDir()
+	writeFile(t, dir+"/main.tf", header+attachedRoot[:strings.Index(attachedRoot, "variable")])
+	tf := c.tofu(dir)
+	tf.apply()
+	// The simulator has no virtual networks, which the provider needs to create an association.
+	c.put(`{"id": "` + subnet + `", "properties": {"networkSecurityGroup": {"id": "` + group + `"}}}`)
+	tf.configure(header + attachedRoot)
+	variable := "-var=subnet_id=" + subnet // which nsgtidy does not see
+	tf.apply(variable)
+	tf.configure(header + attachedRoot[:strings.Index(attachedRoot, "import")])
+	audit := func(code int, source string) []string {
+		t.Helper()
+		return auditLines(t, c.nsgtidy(dir, "audit", "-o", "json", "--terraform", source).exits(code).stdout)
+	}
+	wantEqual(t, audit(0, "."), []string{"db: deny-all=managed"})
+
+	c.put(`{"id": "` + subnet + `", "properties": {}}`)
+	detached := []string{"db: deny-all=managed attachment-drift"}
+	wantEqual(t, audit(2, "."), detached)
+	tf.apply("-refresh-only", variable)
+	wantEqual(t, audit(2, "."), detached)
+
+	if err := c.Delete(group); err != nil {
+		t.Fatal(err)
+	}
+	deleted := []string{"db: deny-all=missing group-missing"}
+	wantEqual(t, audit(2, "."), deleted)
+	tf.batch("plan", "-out=plan", variable).exits(0)
+	wantEqual(t, audit(2, "plan"), deleted)
+	tf.apply("-refresh-only", variable)
+	wantEqual(t, audit(2, "."), deleted)
+}
+
 func TestARefreshChangesNoStatusAndNoExitCode(t *testing.T) {
 	t.Parallel()
 	const (
@@ -115,8 +214,7 @@ func TestARefreshChangesNoStatusAndNoExitCode(t *testing.T) {
 	tf := c.tofu(dir)
 	tf.apply()
 
-	// audit returns each rule's status and each error, in the order of the report.
-	audit := func(code int, sources ...string) (lines []string) {
+	audit := func(code int, sources ...string) []string {
 		t.Helper()
 		args := []string{"audit", "-o", "json"}
 		for _, source := range sources {
@@ -126,27 +224,7 @@ func TestARefreshChangesNoStatusAndNoExitCode(t *testing.T) {
 		if strings.Contains(stdout, secret) {
 			t.Errorf("the report for %v shows the sensitive value", sources)
 		}
-		var report struct {
-			Groups []struct {
-				ID       string
-				Rules    []struct{ Name, Status string }
-				Findings []struct{ Code, Severity string }
-			}
-		}
-		decode(t, stdout, &report)
-		for _, g := range report.Groups {
-			line := g.ID[strings.LastIndex(g.ID, "/")+1:] + ":"
-			for _, rule := range g.Rules {
-				line += " " + rule.Name + "=" + rule.Status
-			}
-			for _, finding := range g.Findings {
-				if finding.Severity == "error" {
-					line += " " + finding.Code
-				}
-			}
-			lines = append(lines, line)
-		}
-		return lines
+		return auditLines(t, stdout)
 	}
 	wantEqual(t, audit(0, "."), []string{
 		"inline: ssh=managed deny-db=managed admin=managed", "looked-up: ssh=managed", "standalone: ssh=managed deny-db=managed",

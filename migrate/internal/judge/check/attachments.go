@@ -16,7 +16,8 @@ var attachmentDrift = Register(Kind{
 	Code: "attachment-drift", Severity: nsg.SeverityError,
 	Title: "A subnet or an interface lacks its declared NSG",
 	Meaning: "Terraform attaches the NSG to a subnet or a network interface, and in Azure that has no NSG or " +
-		"another. The NSG's rules do not filter its traffic.",
+		"another. The NSG's rules do not filter its traffic. An association that the state lacks counts too, " +
+		"if its ids cannot be evaluated.",
 	Advice: "Apply Terraform to attach the NSG again, or declare what is live.",
 })
 
@@ -88,16 +89,36 @@ func (a *Attachments) Findings(live nsg.Group) []nsg.Finding {
 		key := declared.PlaceKey(attachment.Place)
 		other, hasOther := a.liveOn[key]
 		switch {
+		case key == "":
+			findings = append(findings, notInState(attachment))
 		case hasOther && other.Key() != live.ID.Key():
 			findings = append(findings, drifted(attachment, "it has the NSG "+names.InQuotes(other.Name)))
 		case isOn[key]:
 		case !attachment.IsTemplate:
 			findings = append(findings, drifted(attachment, "the NSG is not on it"))
-		case !slices.ContainsFunc(live.Interfaces, a.isUndeclared): // such an interface may be the template's
+		case slices.ContainsFunc(live.Interfaces, a.isUndeclared): // such an interface may be the template's
+		case attachment.HasInstances:
+			findings = append(findings, drifted(attachment, "none of its instances has the NSG"))
+		default:
 			findings = append(findings, notOnTemplate(attachment))
 		}
 	}
 	return slices.Concat(findings, a.displaced(live.ID, places), a.undeclared(own, places))
+}
+
+// OfUnknownNSGs reports the associations that a state lacks, and whose NSG is not known.
+func (a *Attachments) OfUnknownNSGs() []nsg.Finding {
+	var findings []nsg.Finding
+	for _, attachment := range a.byGroup[nsg.ID{}] {
+		if !attachment.OnlyProtects {
+			findings = append(findings, notInState(attachment))
+		}
+	}
+	return findings
+}
+
+func notInState(attachment declared.Attachment) nsg.Finding {
+	return lostByRefresh(attachmentDrift, attachment.Origin, "the NSG was taken off in Azure")
 }
 
 // displaced reports the places on which an NSG stands in for one that cannot report that itself.
@@ -177,6 +198,8 @@ func describePlace(place string) string {
 	name := path.Base(place)
 	parent := path.Base(path.Dir(path.Dir(place)))
 	switch {
+	case place == "":
+		return "a subnet or an interface whose id is not known"
 	case isSubnet(place):
 		return "the subnet " + parent + "/" + name
 	case path.Base(path.Dir(place)) == "interfaces":

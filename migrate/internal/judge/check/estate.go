@@ -39,6 +39,23 @@ func GroupMissing(owner declared.Ownership) nsg.Finding {
 	return f
 }
 
+// GroupNotInState is the finding for an NSG that only the code has, and whose id is not known.
+func GroupNotInState(origin nsg.Origin) nsg.Finding {
+	return lostByRefresh(groupMissing, origin, "the NSG was deleted in Azure")
+}
+
+// lostByRefresh reports a resource that the code declares and the state lacks, where Azure cannot be asked.
+func lostByRefresh(kind *Kind, origin nsg.Origin, cause string) nsg.Finding {
+	f := kind.New(
+		fmt.Sprintf("%s is declared in %s, but is not in its state: %s, or the code was never applied. "+
+			"Its id cannot be evaluated, so Azure was not asked.", origin.Address, origin.Source, cause),
+		"Apply Terraform, or remove the block. Before its first apply, pass the plan too with --terraform.")
+	f.Subject = origin.Address
+	f.File = origin.File
+	f.Line = origin.Line
+	return f
+}
+
 var notCreated = Register(Kind{
 	Code: "not-created", Severity: nsg.SeverityNote,
 	Title:   "A planned NSG does not exist yet",

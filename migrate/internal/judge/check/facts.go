@@ -20,6 +20,7 @@ type Facts struct {
 	all, liveOnly *ruleLists
 	effects       map[string]Effect
 	liveChange    *Change
+	later         []scenario
 	// undecided is set once a question has reached the work limit.
 	undecided bool
 }
@@ -138,6 +139,33 @@ func (f *Facts) Effect(r *classify.Rule) Effect {
 			f.effects = map[string]Effect{}
 		}
 		f.effects[r.Name] = effect
+	}
+	return effect
+}
+
+// ShownEffect is [Facts.Effect], unless that is none only as long as drift or another controller's rule lasts.
+// It is then the later change, with its condition.
+func (f *Facts) ShownEffect(r *classify.Rule) Effect {
+	effect := f.Effect(r)
+	if effect.Effect != nsg.EffectNone || !f.has(classify.External, classify.Drifted) {
+		return effect
+	}
+	if f.later == nil {
+		f.later = f.scenarios()[1:]
+	}
+	wasUndecided := f.undecided
+	for _, s := range f.later {
+		if r.Status == classify.Unmanaged {
+			s.after = s.before.Without(r.Rule)
+		}
+		if change := s.change(f, r.Rule); change != nil {
+			change.Description += ", once " + s.condition
+			return Effect{change.Effect, change}
+		}
+	}
+	if f.undecided && !wasUndecided {
+		f.undecided = false
+		return Effect{Effect: nsg.EffectUndecided}
 	}
 	return effect
 }

@@ -41,8 +41,8 @@ func noteMissingHistory(f *Facts) []nsg.Finding {
 var otherRoots = Register(Kind{
 	Code: "other-roots", Severity: nsg.SeverityNote, Guard: true,
 	Title: "Another root module may declare a rule",
-	Meaning: "Another root module of the repository cannot be read, or has a rule of unknown name that may be in " +
-		"this NSG. It is a note, unless `--prune` or `--duplicates` would delete a rule there.",
+	Meaning: "Another root module or a var-file cannot be read, or a root has a rule of unknown name that may be " +
+		"in this NSG. It is a note, unless `--prune` or `--duplicates` would delete a rule there.",
 	Advice: "Add that root with `--terraform`, leave it out with `--terraform '!PATH'`, " +
 		"or name the rules with `--orphan`.",
 })
@@ -73,6 +73,11 @@ func OtherRoot(doubt declared.Doubt) nsg.Finding {
 	}
 	finding := otherRoots.New("The root module "+doubt.Root+" may declare a rule in this NSG: "+doubt.Why+".",
 		"Read its state by adding --terraform "+shellescape.Quote(doubt.Root)+leaveOut+".")
+	if doubt.IsVarFile {
+		finding = otherRoots.New(
+			"A var-file cannot be read, so another environment may declare a rule in this NSG: "+doubt.Why+".",
+			"Correct the file"+leaveOut+".")
+	}
 	finding.Subject = doubt.Root
 	return finding
 }

@@ -40,6 +40,8 @@ type scenario struct {
 	before, after traffic.List
 	// when opens a message about one deletion, and afterwards a message about the result.
 	when, afterwards string
+	// condition completes "once", and is empty for the NSG as it is.
+	condition string
 }
 
 // externalStates are the ways in which other controllers' rules are judged, since those come
@@ -83,6 +85,7 @@ func (f *Facts) scenarios() []scenario {
 			scenarios = append(scenarios, scenario{
 				rules: rules, before: before, after: before.Without(f.Orphans...),
 				when: once + ", deleting", afterwards: once + ", and after the cleanup",
+				condition: strings.TrimPrefix(once, "Once "),
 			})
 		}
 	}

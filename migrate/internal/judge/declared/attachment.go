@@ -12,11 +12,14 @@ import (
 type Attachment struct {
 	// Place is the ARM id of the subnet or the interface. For a template it is the id of the scale
 	// set or the machine, then "/interfaces/" and the name of the interface's configuration.
+	// It is empty for an association that the state lacks and whose ids are not all known. Group may then be zero.
 	Place string
 	// IsTemplate is set if Place stands for however many interfaces are made from it, maybe none.
 	IsTemplate bool
-	Group      nsg.ID
-	Basis      Basis
+	// HasInstances is set if the state or the plan shows that the scale set has instances.
+	HasInstances bool
+	Group        nsg.ID
+	Basis        Basis
 	// Origin's Source and OnlyProtects are filled in by [Set.Add].
 	Origin       nsg.Origin
 	OnlyProtects bool
@@ -44,6 +47,7 @@ func PlaceKey(id string) string {
 
 // Attachments returns, by [PlaceKey], the attachments that have the highest basis for each place.
 // Those of sources that only protect count only where no other source speaks of the place.
+// The key "" has all those whose place is not known.
 func (s *Set) Attachments() map[string][]Attachment {
 	rank := func(a Attachment) int {
 		if a.OnlyProtects {
@@ -58,6 +62,8 @@ func (s *Set) Attachments() map[string][]Attachment {
 			earlier := byPlace[key]
 			isSame := func(other Attachment) bool { return other.Group.Matches(attachment.Group) }
 			switch {
+			case key == "":
+				byPlace[key] = append(earlier, attachment)
 			case len(earlier) == 0 || rank(attachment) > rank(earlier[0]):
 				byPlace[key] = []Attachment{attachment}
 			case rank(attachment) == rank(earlier[0]) && !slices.ContainsFunc(earlier, isSame):

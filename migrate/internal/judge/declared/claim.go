@@ -122,6 +122,8 @@ type Source struct {
 	// IsOtherRoot is set for a root of the repository that nobody named, of which only the
 	// HCL and a local state were read. What it does not show is a [Doubt].
 	IsOtherRoot bool
+	// IsVarFile is set if Path is a var-file that nobody named and that cannot be read.
+	IsVarFile bool
 	// Unread is why the source could not be read. It may then declare any rule.
 	Unread error
 	// Locked is set while an apply holds the lock of a local state.
@@ -134,6 +136,8 @@ type Source struct {
 	// Absent holds the NSGs that the code surely declares and the state lacks. They declare
 	// nothing for a live NSG, and count only if Azure lacks the NSG too.
 	Absent []*Group
+	// Unlocated holds such NSGs whose name, resource group or subscription is not known.
+	Unlocated []nsg.Origin
 	// Attachments may be for NSGs that are not among Groups.
 	Attachments []Attachment
 	// Loose holds the claims that are not tied to one of Groups.

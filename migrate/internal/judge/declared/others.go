@@ -4,7 +4,11 @@ import "slices"
 
 // Doubt is another root module of the repository that may have a rule in an NSG,
 // under a name that is not known.
-type Doubt struct{ Root, Why string }
+type Doubt struct {
+	Root, Why string
+	// IsVarFile is set if Root is a var-file, with which another environment may be applied.
+	IsVarFile bool
+}
 
 // doubtOtherRoots turns the other roots' rules of unknown name into doubts. They are
 // no sign that this run's own code waits for an apply.

@@ -50,7 +50,11 @@ func (s *Set) Ownership(id nsg.ID) Ownership {
 func (s *Set) OwnershipOfMissing(id nsg.ID) Ownership {
 	asked, protecting := s.entriesFor(id)
 	if s != nil {
-		asked = append(asked, s.absent[id.Key()]...)
+		for _, e := range s.absent[NameKey(id)] {
+			if e.ID.Matches(id) {
+				asked = append(asked, e)
+			}
+		}
 	}
 	return s.merge(id, asked, protecting)
 }

@@ -13,7 +13,7 @@ type Set struct {
 	sources []*Source
 	// byName is keyed without the subscription, which a plan may not know.
 	byName map[nsg.ID][]entry
-	// absent holds the [Source.Absent] NSGs of the sources that were asked for, by [nsg.ID.Key].
+	// absent holds the [Source.Absent] NSGs of the sources that were asked for, by [NameKey].
 	absent map[nsg.ID][]entry
 	// loose is keyed by the NSG's name in lower case, or by "" if that is unknown.
 	loose  map[string][]*LooseClaim
@@ -58,7 +58,7 @@ func (s *Set) Add(source *Source) {
 	s.asked = s.asked || !source.OnlyProtects
 	switch {
 	case source.Unread != nil && source.IsOtherRoot:
-		s.doubts = append(s.doubts, Doubt{Root: source.Path, Why: source.Unread.Error()})
+		s.doubts = append(s.doubts, Doubt{Root: source.Path, Why: source.Unread.Error(), IsVarFile: source.IsVarFile})
 	case source.Unread != nil:
 		s.unread = append(s.unread, Unread{source.Name, source.Unread, source.OnlyProtects})
 	}
@@ -82,8 +82,11 @@ func (s *Set) Add(source *Source) {
 	}
 	for _, g := range source.Absent {
 		if !source.OnlyProtects {
-			s.absent[g.ID.Key()] = append(s.absent[g.ID.Key()], entryOf(g))
+			s.absent[NameKey(g.ID)] = append(s.absent[NameKey(g.ID)], entryOf(g))
 		}
+	}
+	for i := range source.Unlocated {
+		source.Unlocated[i].Source = source.Name
 	}
 	for i := range source.Attachments {
 		source.Attachments[i].Origin.Source = source.Name
@@ -144,7 +147,9 @@ func (s *Set) Has(id nsg.ID) bool {
 // IsOnlyPlanned reports whether the NSG is known from nothing but a plan that creates it.
 func (s *Set) IsOnlyPlanned(id nsg.ID) bool {
 	id.Subscription = ""
-	return s.Has(id) && !s.hasSubscriptionElsewhere(id)
+	asked, _ := s.entriesFor(id)
+	hasPlan := slices.ContainsFunc(asked, func(e entry) bool { return e.source.IsPlan })
+	return hasPlan && !s.hasSubscriptionElsewhere(id)
 }
 
 // Groups returns each NSG that [Set.Has], once. An id lacks the subscription

@@ -2,6 +2,10 @@ package claims
 
 import (
 	"cmp"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -12,24 +16,34 @@ import (
 // A refresh drops from the state whatever was deleted by hand. If that leaves nothing of an NSG
 // there, the code must name the NSG, or the run would pass without looking for it.
 
+// wasApplied tells a state that a refresh has emptied from the one that init creates, whose serial is at most 1.
+func (c *Collector) wasApplied() bool {
+	return !c.isPlan && (len(c.hasBlock) > 0 || len(c.scopes) > 0 || c.Serial > 1)
+}
+
 // addAbsent records the instances of an NSG's resource that the code surely has and the state lacks.
 func (c *Collector) addAbsent(r *tfconfig.Resource) {
-	if r.Kind() != tfconfig.KindGroup || r.Type == tfconfig.AzAPIUpdateType || c.NoState {
+	if r.Kind() != tfconfig.KindGroup || r.Type == tfconfig.AzAPIUpdateType || !c.wasApplied() {
 		return
 	}
 	for _, in := range c.hcl.Supplied.Instances(r) {
 		if in.Open || c.hasInstance[in.Address] {
 			continue
 		}
-		if len(c.hasBlock) > 0 {
-			c.absentAddresses = append(c.absentAddresses, in.Address)
-		}
-		id := c.withSubscription(terraform.GroupFromHCL(r, in), r)
-		if id.Subscription == "" || len(c.hcl.hasOtherVariables) > 0 {
+		c.absentAddresses = append(c.absentAddresses, in.Address)
+		if len(c.hcl.hasOtherVariables) > 0 {
 			continue
 		}
-		group := &declared.Group{ID: id, Resource: nsg.Origin{Address: in.Address}, HCLSeen: true}
-		c.hcl.locate(&group.Resource)
+		origin := nsg.Origin{Address: in.Address}
+		c.hcl.locate(&origin)
+		id, isLocated := c.locateNSG(terraform.GroupFromHCL(r, in), r)
+		if !isLocated {
+			if !c.hcl.isImported(r) {
+				c.unlocated = append(c.unlocated, origin)
+			}
+			continue
+		}
+		group := &declared.Group{ID: id, Resource: origin, HCLSeen: true}
 		for _, rule := range inlineCodeRules(r, in) {
 			if !rule.Uncertain {
 				group.Claims = append(group.Claims, expectedClaim(rule))
@@ -38,6 +52,11 @@ func (c *Collector) addAbsent(r *tfconfig.Resource) {
 		c.absent = append(c.absent, group)
 		c.absentByName[declared.NameKey(id)] = append(c.absentByName[declared.NameKey(id)], group)
 	}
+}
+
+// isImported reports whether an import block fills the resource, which may then be live although the state lacks it.
+func (c *configuration) isImported(r *tfconfig.Resource) bool {
+	return slices.ContainsFunc(c.Imports, func(i *tfconfig.Import) bool { return i.Resource == r })
 }
 
 func expectedClaim(rule CodeRule) declared.Claim {
@@ -55,8 +74,8 @@ func (c *Collector) expectElsewhere(p pendingClaim) bool {
 		}
 		return false // its NSG waits for an apply itself
 	}
-	id := c.withSubscription(p.Group, c.hcl.Resource(p.Origin.Address))
-	if id.Subscription == "" {
+	id, isLocated := c.locateNSG(p.Group, c.hcl.Resource(p.Origin.Address))
+	if !isLocated {
 		c.notes = append(c.notes, "the state does not show the subscription of the NSG "+id.Name+
 			", so the code's rules for it are checked only if another source or --ids brings that NSG into the run")
 		return true
@@ -65,22 +84,54 @@ func (c *Collector) expectElsewhere(p pendingClaim) bool {
 	return false
 }
 
-// withSubscription completes the id of the NSG that a block names, if the state shows the subscription:
-// by the same resource group, or else by the resources of the same provider configuration.
-// It returns the zero id for an NSG whose name or resource group is not known.
-func (c *Collector) withSubscription(id nsg.ID, r *tfconfig.Resource) nsg.ID {
-	if !identifies(id) {
-		return nsg.ID{}
-	}
-	if id.Subscription != "" {
-		return id
-	}
+// locateNSG completes the id of the NSG that a block names. The subscription is the one that the state shows for
+// the same resource group or provider configuration, or else the provider block's. It stays empty for the
+// default provider, which takes it from the environment as nsgtidy does.
+func (c *Collector) locateNSG(id nsg.ID, r *tfconfig.Resource) (located nsg.ID, isLocated bool) {
 	if c.subscriptions == nil {
 		c.subscriptions = c.indexSubscriptions()
 	}
-	byResourceGroup := c.subscriptions[subscriptionClue{resourceGroup: id.Key().ResourceGroup}]
-	id.Subscription = cmp.Or(byResourceGroup, c.subscriptions[subscriptionClue{provider: r.Provider()}])
-	return id
+	id.Subscription = cmp.Or(id.Subscription,
+		c.subscriptions[subscriptionClue{resourceGroup: id.Key().ResourceGroup}],
+		c.subscriptions[subscriptionClue{provider: r.Provider()}])
+	usesEnvironment := c.wasApplied() && r.Provider() == "azurerm"
+	return id, identifies(id) && (id.Subscription != "" || usesEnvironment)
+}
+
+var (
+	providerBlocks    = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"name"}}}}
+	providerArguments = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "alias"}, {Name: "subscription_id"}}}
+)
+
+// providerSubscriptions returns the subscription_id of each provider block of the root module, by
+// [tfconfig.Resource.Provider]. It is "" unless it is a constant or a variable that has a value.
+func (c *configuration) providerSubscriptions() map[string]string {
+	subscriptions := map[string]string{}
+	for _, file := range c.Root.Files {
+		content, _, _ := file.Body.PartialContent(providerBlocks)
+		for _, block := range content.Blocks {
+			arguments, _, _ := block.Body.PartialContent(providerArguments)
+			name := block.Labels[0]
+			if alias, hasAlias := c.Root.String(arguments.Attributes["alias"]); hasAlias {
+				name += "." + alias
+			}
+			if argument := arguments.Attributes["subscription_id"]; argument != nil {
+				subscriptions[name] = c.rootText(argument.Expr)
+			}
+		}
+	}
+	return subscriptions
+}
+
+func (c *configuration) rootText(expression hcl.Expression) string {
+	value := c.Root.Eval(expression)
+	if steps := tfconfig.Steps(tfconfig.AsReference(c.Root.Resolve(expression))); len(steps) == 2 && steps[0] == "var" {
+		value = c.Supplied.Variable(steps[1])
+	}
+	if !value.IsKnown() || value.IsNull() || value.Type() != cty.String {
+		return ""
+	}
+	return value.AsString()
 }
 
 // subscriptionClue is a resource group or a provider configuration.
@@ -99,6 +150,11 @@ func (c *Collector) indexSubscriptions() map[subscriptionClue]string {
 		add(subscriptionClue{resourceGroup: scope.resourceGroup}, scope.subscription)
 		if resource := c.hcl.Resource(scope.block); resource != nil {
 			add(subscriptionClue{provider: resource.Provider()}, scope.subscription)
+		}
+	}
+	for provider, subscription := range c.hcl.providerSubscriptions() {
+		if clue := (subscriptionClue{provider: provider}); index[clue] == "" && c.wasApplied() {
+			index[clue] = subscription
 		}
 	}
 	return index

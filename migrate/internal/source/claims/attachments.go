@@ -22,6 +22,10 @@ func (c *Collector) attachments() []declared.Attachment {
 			all = append(all, recordedAttachments(change.Resource, change.After.Places, declared.InPlan)...)
 		}
 	}
+	for _, writer := range c.plan.Writers {
+		resource := terraform.Resource{Address: writer.Address}
+		all = append(all, recordedAttachments(resource, writer.Places, declared.InPlan)...)
+	}
 	inState := map[string]*terraform.NetworkObject{}
 	for _, instance := range c.network {
 		if c.hcl != nil && c.hcl.Sees(instance.Address) {
@@ -37,7 +41,7 @@ func (c *Collector) attachments() []declared.Attachment {
 		all = append(all, c.hcl.attachmentsAt(instance.Address, inState[instance.Address])...)
 	}
 	for r := range c.hcl.Resources() {
-		if len(c.hasBlock) > 0 && terraform.MayAttach(r) {
+		if c.wasApplied() && terraform.MayAttach(r) {
 			all = append(all, c.attachmentsOnlyInCode(r, inState)...)
 		}
 	}
@@ -50,6 +54,7 @@ func (c *Collector) attachmentsOnlyInCode(
 	r *tfconfig.Resource, inState map[string]*terraform.NetworkObject,
 ) []declared.Attachment {
 	var attachments []declared.Attachment
+	isAssociation := strings.HasSuffix(r.Type, "_association")
 	isComplete := true
 	for _, in := range c.hcl.Supplied.Instances(r) {
 		switch {
@@ -58,11 +63,17 @@ func (c *Collector) attachmentsOnlyInCode(
 			isComplete = isComplete && !c.hasBlock[r.Address()] && len(c.hcl.Defaulted.Instances(r)) == 0
 		case inState[in.Address] == nil:
 			own := c.hcl.attachmentsAt(in.Address, &terraform.NetworkObject{})
+			if len(own) == 0 && isAssociation && !c.hcl.isImported(r) && len(c.hcl.hasOtherVariables) == 0 {
+				unplaced := declared.Attachment{Origin: nsg.Origin{Address: in.Address}}
+				unplaced.Group, _ = nsg.ParseID(terraform.Known(in.Text("network_security_group_id")))
+				c.hcl.locate(&unplaced.Origin)
+				own = append(own, unplaced)
+			}
 			attachments = append(attachments, own...)
 			isComplete = isComplete && len(own) > 0
 		}
 	}
-	if !isComplete && strings.HasSuffix(r.Type, "_association") {
+	if !isComplete && isAssociation {
 		c.notes = append(c.notes, r.Address()+" cannot be fully evaluated, so an attachment that a refresh has "+
 			"dropped from the state is not checked without a plan")
 	}
@@ -103,6 +114,7 @@ func (c *configuration) attachmentsAt(address string, state *terraform.NetworkOb
 			twin := recorded[i]
 			recorded = slices.Delete(recorded, i, i+1)
 			place.ID = cmp.Or(place.ID, twin.ID)
+			place.HasInstances = twin.HasInstances
 			if place.Group != nil && place.Group.ID == "" {
 				place.Group = twin.Group
 				basis = declared.InState
@@ -130,7 +142,8 @@ func appendAttachment(
 		return attachments
 	}
 	return append(attachments, declared.Attachment{
-		Place: place.ID, IsTemplate: place.IsTemplate(), Group: group, Basis: basis, Origin: origin,
+		Place: place.ID, IsTemplate: place.IsTemplate(), HasInstances: place.HasInstances,
+		Group: group, Basis: basis, Origin: origin,
 	})
 }
 

@@ -87,3 +87,16 @@ func ruleInCode(values *terraform.RuleValues) nsg.PartialRule {
 	}
 	return rule
 }
+
+// NamesMayVary reports whether the names of a configuration's rules may depend on its root variables.
+func NamesMayVary(ctx context.Context, config *tfconfig.Config) bool {
+	view := config.Evaluate(ctx, tfconfig.Run{}, nil).Certain
+	for r := range config.Resources() {
+		if r.MayWriteRules() && slices.ContainsFunc(view.Instances(r), func(in tfconfig.Instance) bool {
+			return slices.ContainsFunc(writesFromHCL(r, in), terraform.Write.IsNameless)
+		}) {
+			return true
+		}
+	}
+	return false
+}

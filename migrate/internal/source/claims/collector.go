@@ -19,6 +19,8 @@ import (
 type Collector struct {
 	// NoState is set if the HCL comes without its state, which may then have any rule.
 	NoState bool
+	// Serial counts the writes of the state.
+	Serial int64
 
 	groups []*declared.Group
 	// latest is the last NSG to get its first standalone rule.
@@ -41,9 +43,10 @@ type Collector struct {
 	notes   []string
 	// absent holds the NSGs that only the code has, and expected the rules that it has for
 	// another root's NSG, where the state has none. scopes gives both their subscription.
-	absent   []*declared.Group
-	expected []declared.LooseClaim
-	scopes   map[scope]bool
+	absent    []*declared.Group
+	expected  []declared.LooseClaim
+	scopes    map[scope]bool
+	unlocated []nsg.Origin
 	// absentAddresses are those of all the NSGs that the state lacks, even where their id is unknown.
 	absentAddresses []string
 	// absentByName and subscriptions index absent and scopes.
@@ -57,6 +60,8 @@ type Collector struct {
 	owned  map[ruleKey]bool
 	// isPlanned holds the addresses of the instances that the plan has a change for.
 	isPlanned map[string]bool
+	// deletedFrom holds, by address, the subscription of each NSG and rule that the plan's refresh found gone.
+	deletedFrom map[string]string
 }
 
 // pendingClaim is a claim on whichever NSG fits.
@@ -121,6 +126,7 @@ func (c *Collector) AddObject(object terraform.StateObject) error {
 		return c.addRule(object.Resource, object.Rule, inState)
 	case object.Network != nil:
 		c.network = append(c.network, object)
+		c.addWrites(object.Address, object.Writes)
 	case object.Group != nil:
 		c.addHolder(holder{
 			Resource: object.Resource, id: object.GroupID, values: object.Group, sensitiveTags: object.SensitiveTags,
@@ -188,6 +194,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 	s.Loose = c.loose
 	s.Attachments = attachments
 	s.Absent = c.absent
+	s.Unlocated = c.unlocated
 	if c.isPlan {
 		s.plan = c.plan
 	} else if c.hcl != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -17,6 +18,9 @@ func Pair(ctx context.Context, sources []*Source) error {
 	for _, s := range sources {
 		if s.plan == nil {
 			continue
+		}
+		for _, folder := range sources {
+			folder.leaveToPlan(s.plan)
 		}
 		planned := resourcesOf(s)
 		i := slices.IndexFunc(sources, func(folder *Source) bool {
@@ -135,4 +139,19 @@ func (s *Source) learnFrom(plan *Source) {
 			g.Enforcement = sure.Enforcement
 		}
 	}
+}
+
+// leaveToPlan drops the NSGs and associations that could not be looked for, if a plan has them.
+func (s *Source) leaveToPlan(plan *terraform.Plan) {
+	isPlanned := map[string]bool{}
+	for _, change := range plan.Groups {
+		isPlanned[change.Address] = true
+	}
+	for _, change := range plan.Network {
+		isPlanned[change.Address] = true
+	}
+	s.Unlocated = slices.DeleteFunc(s.Unlocated, func(origin nsg.Origin) bool { return isPlanned[origin.Address] })
+	s.Attachments = slices.DeleteFunc(s.Attachments, func(a declared.Attachment) bool {
+		return a.Place == "" && isPlanned[a.Origin.Address]
+	})
 }

@@ -24,6 +24,17 @@ func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*So
 	c.isPlan = true
 	c.plan = p
 	c.owned = ownedRules(p)
+	c.deletedFrom = map[string]string{}
+	for _, drift := range p.Drift.Groups {
+		if drift.Before != nil && drift.After == nil {
+			c.deletedFrom[drift.Address] = drift.Before.Group().Subscription
+		}
+	}
+	for _, drift := range p.Drift.Rules {
+		if drift.Before != nil && drift.After == nil {
+			c.deletedFrom[drift.Address] = drift.Before.Group().Subscription
+		}
+	}
 	partial, err := c.addUnchanged(p)
 	if err != nil {
 		return nil, err
@@ -149,6 +160,7 @@ func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValue
 	if after != nil {
 		h := holderOf(change.Resource, after)
 		h.change = change
+		h.id.Subscription = cmp.Or(h.id.Subscription, c.deletedFrom[change.Address])
 		if stays {
 			h.id = before.Group()
 		}

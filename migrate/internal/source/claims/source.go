@@ -22,6 +22,8 @@ type Source struct {
 	// Program is the terraform, tofu or terragrunt that a folder is run with. It is
 	// empty for any other source.
 	Program string
+	// CodeDir is the folder from which Terragrunt copies a unit's code, if that is on this disk.
+	CodeDir string
 	// Files are those that were read for it.
 	Files []string
 	// Empty is set for a folder whose state has no NSG and no rule.

@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, stand
 		claim.FromState = claim.Known
 	}
 	id := v.Group()
+	id.Subscription = cmp.Or(id.Subscription, c.deletedFrom[r.Address])
 	if !identifies(id) {
 		unplaced := terraform.Write{Kind: declared.Unapplied, Group: id, Name: v.Name}
 		c.addWrite(declared.Claim{Origin: claim.Origin}, unplaced, c.plan.GroupsOf(r.Address))

@@ -26,6 +26,8 @@ import (
 type Root struct {
 	Config *tfconfig.Config
 	Run    tfconfig.Run
+	// CodeDir is set if Config was read from a copy, which Terragrunt made of this folder.
+	CodeDir string
 }
 
 // NSG is a live NSG of the root.
@@ -50,7 +52,11 @@ func Find(ctx context.Context, root Root, nsgs []NSG) []declared.History {
 }
 
 func find(ctx context.Context, root Root, nsgs []NSG) ([]declared.History, error) {
-	repository, err := git.Open(ctx, root.Config.Root.Dir)
+	root.CodeDir = cmp.Or(root.CodeDir, root.Config.Root.Dir)
+	if strings.Contains(root.CodeDir, ".terragrunt-cache") {
+		return nil, &nsg.Error{Message: "Terragrunt downloads the unit's code, whose history is not here"}
+	}
+	repository, err := git.Open(ctx, root.CodeDir)
 	if err != nil {
 		return nil, err
 	}

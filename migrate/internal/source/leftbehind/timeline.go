@@ -63,7 +63,7 @@ type timeline struct {
 }
 
 func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsgs []NSG) (*timeline, error) {
-	dir, _ := repository.Path(root.Config.Root.Dir)
+	dir, _ := repository.Path(root.CodeDir)
 	t := &timeline{
 		ctx: ctx, repository: repository, root: root, rootDirs: []string{dir},
 		ruleKeys: map[string]bool{}, versions: map[string]*version{},
@@ -73,6 +73,7 @@ func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsg
 			t.ruleKeys[rule.Key()] = true
 		}
 	}
+	t.globs = codeIn(dir)
 	t.today = t.evaluate(root.Config, root.Run.Variables)
 	for _, file := range slices.Concat(root.Config.Paths(), root.Run.Variables.Paths) {
 		if name, inside := repository.Path(file); inside {
@@ -227,7 +228,7 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 			Hint:    "Fetch the history with git fetch --unshallow (in a pipeline, set the fetch depth to 0)",
 		}
 	case len(t.commits) == 0:
-		return &nsg.Error{Message: "no commit has the code in " + t.root.Config.Root.Dir}
+		return &nsg.Error{Message: "no commit has the code in " + t.root.CodeDir}
 	case !t.variablesDescribe(target):
 		return &nsg.Error{
 			Message: "with the variables of this run, the code gives the NSG another name",

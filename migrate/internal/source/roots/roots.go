@@ -72,6 +72,14 @@ func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
 	})), nil
 }
 
+// IsLeftOut reports whether a !PATTERN of one of the lists covers a path.
+func IsLeftOut(path string, lists []List) bool {
+	return slices.ContainsFunc(lists, func(list List) bool {
+		_, excluded, _ := list.patterns() // Find has refused a bad pattern
+		return anyCovers(excluded, path)
+	})
+}
+
 // patterns parses the entries, and sets the exclusions apart.
 func (l List) patterns() (wanted, excluded []pattern, err error) {
 	for _, entry := range l.Entries {

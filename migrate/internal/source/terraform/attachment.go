@@ -23,13 +23,19 @@ type NetworkObject struct {
 func networkObject(resourceType string, values markable) *NetworkObject {
 	t, _ := values.(*tree)
 	state := Change[tree]{Resource: Resource{Type: resourceType}, Action: NoOp, Before: t, After: t}
-	if t == nil || resourceType == tfconfig.AzAPIActionType || !hasPlaces(typeOf(state)) {
+	var places []Place
+	switch {
+	case t != nil && sendsRequests(resourceType, typeOf(state)):
+		places = t.writtenPlaces(resourceType)
+	case t != nil && hasPlaces(typeOf(state)):
+		places = networkValues(state, t).Places
+	default:
 		return nil
 	}
 	attributes, _ := t.value.(map[string]any)
 	return &NetworkObject{
 		Object: tfconfig.Object{ID: t.armID(), Name: t.text("name"), Attributes: slices.Collect(maps.Keys(attributes))},
-		Places: networkValues(state, t).Places,
+		Places: places,
 	}
 }
 
@@ -56,6 +62,9 @@ func layoutOf(r *tfconfig.Resource) (placeLayout, bool) {
 // MayAttach reports whether a block may put an NSG on a subnet or an interface. One that leaves
 // the NSG to others with ignore_changes does not.
 func MayAttach(r *tfconfig.Resource) bool {
+	if sendsRequests(r.Type, r.ARMType()) {
+		return true
+	}
 	layout, found := layoutOf(r)
 	path := strings.Split(layout.groupPath(), ".")
 	if !found || r.Ignores(path...) {
@@ -67,6 +76,13 @@ func MayAttach(r *tfconfig.Resource) bool {
 // PlacesFromHCL returns the places of an instance that [MayAttach]. The id is the instance's
 // own, or empty. Complete is unset if it may have further places, whose names are unknown.
 func PlacesFromHCL(r *tfconfig.Resource, in tfconfig.Instance, id string) (places []Place, complete bool) {
+	if sendsRequests(r.Type, r.ARMType()) {
+		t := treeOfArguments(in, armArguments...)
+		if attributes, _ := t.value.(map[string]any); attributes != nil {
+			attributes["id"] = id // which has the subscription
+		}
+		return t.writtenPlaces(r.Type), false
+	}
 	layout, _ := layoutOf(r)
 	arguments := in.Arguments("name", "body", "resource_id", mergeArgument, groupArgument, layout.link).AsValueMap()
 	if arguments == nil {
@@ -85,4 +101,28 @@ func PlacesFromHCL(r *tfconfig.Resource, in tfconfig.Instance, id string) (place
 		return nil, true
 	}
 	return layout.places(t, cmp.Or(t.text("resource_id"), id)), !layout.hidesPlaces(t)
+}
+
+// sendsRequests reports whether a resource is an action or a template deployment.
+func sendsRequests(resourceType, armType string) bool {
+	return resourceType == tfconfig.AzAPIActionType ||
+		tfconfig.IsDeployment(resourceType) || tfconfig.IsDeployment(armType)
+}
+
+// writtenPlaces returns the subnets and interfaces of known id that an action or a template deployment writes.
+func (t *tree) writtenPlaces(resourceType string) []Place {
+	var places []Place
+	switch {
+	case tfconfig.IsDeployment(resourceType):
+		places = t.deployment().places
+	case tfconfig.IsDeployment(t.partialText("type")):
+		places = t.armDeployment().places
+	case resourceType == tfconfig.AzAPIActionType:
+		layout, hasLayout := placeLayouts[typeOf(Change[tree]{Resource: Resource{Type: resourceType}, After: t})]
+		setsBody := slices.Contains([]string{"PUT", "PATCH"}, t.text("method")) && t.partialText("action") == ""
+		if hasLayout && setsBody && t.partialText("when") != "destroy" {
+			places = layout.places(t, t.text("resource_id"))
+		}
+	}
+	return slices.DeleteFunc(places, func(p Place) bool { return p.ID == "" })
 }

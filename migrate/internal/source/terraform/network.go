@@ -31,6 +31,8 @@ type Place struct {
 	Group *Link
 	// Sensitive is set if the plan marks the place or its NSG.
 	Sensitive bool
+	// HasInstances is set for the interface of a scale set that has at least one instance.
+	HasInstances bool
 }
 
 // Link is an argument that names another resource by its ARM id.
@@ -207,12 +209,22 @@ func (l placeLayout) places(t *tree, id string) []Place {
 	var places []Place
 	for _, element := range t.at(l.list) {
 		p := l.place(element)
+		p.HasInstances = t.hasInstances()
 		if id != "" && p.Name != "" {
 			p.ID = id + "/" + l.kind + "s/" + p.Name // a subnet's real id, and a stand-in for a scale set's interfaces
 		}
 		places = append(places, p)
 	}
 	return slices.DeleteFunc(places, func(p Place) bool { return p.Name == "" })
+}
+
+// hasInstances reports whether a scale set's capacity is known and above zero.
+func (t *tree) hasInstances() bool {
+	return slices.ContainsFunc(slices.Concat(t.at("instances"), t.at("sku.capacity"), t.at("body.sku.capacity")),
+		func(capacity *tree) bool {
+			count, _ := capacity.value.(float64)
+			return count > 0
+		})
 }
 
 // hidesPlaces reports whether a resource has places inside it that are not even known by name.

@@ -57,6 +57,8 @@ type Changes struct {
 type Writer struct {
 	Address string
 	Writes  []Write
+	// Places are the subnets and interfaces that the planned action or template puts an NSG on.
+	Places []Place
 }
 
 // Change is what a plan does to one instance.
@@ -153,7 +155,11 @@ func (all *Changes) read(dec *jsontext.Decoder) error {
 	all.addAzAPI(c)
 	for _, values := range []*tree{c.Before, c.After} {
 		if values != nil && (isAzAPI(c.Type) || tfconfig.IsDeployment(c.Type)) {
-			all.Writers = append(all.Writers, Writer{Address: c.Address, Writes: writesOf(c.Type, values)})
+			writer := Writer{Address: c.Address, Writes: writesOf(c.Type, values)}
+			if values == c.After {
+				writer.Places = values.writtenPlaces(c.Type)
+			}
+			all.Writers = append(all.Writers, writer)
 		}
 	}
 	return nil

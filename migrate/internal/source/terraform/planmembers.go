@@ -42,7 +42,7 @@ func (p *Plan) addPrior(e *entry, values markable) error {
 		in.DependsOn = e.dependsOn
 		p.Prior = append(p.Prior, in)
 	} else if !isSurrounding(e.kind) {
-		p.Writers = append(p.Writers, Writer{in.Address, writesOf(e.kind, values)})
+		p.Writers = append(p.Writers, Writer{Address: in.Address, Writes: writesOf(e.kind, values)})
 	}
 	return nil
 }

@@ -8,13 +8,20 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// deploymentWrites judges one of azurerm's template deployments. The attributes that end in
+// deployed is what a template writes.
+type deployed struct {
+	writes []Write
+	places []Place
+}
+
+// deployment judges one of azurerm's template deployments. The attributes that end in
 // _body, and parameters, belong to azurerm_template_deployment, which azurerm 4 dropped.
-func (t *tree) deploymentWrites() []Write {
+func (t *tree) deployment() *deployed {
 	scope, _ := parseTarget(t.text("id"))
 	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, t.text("resource_group_name"))
 	parameters := t.member("parameters").value
@@ -28,31 +35,35 @@ func (t *tree) deploymentWrites() []Write {
 	if text := cmp.Or(t.partialText("parameters_content"), t.partialText("parameters_body")); text != "" {
 		parameters = parseOrGap(text)
 	}
-	return templateWrites(parseOrGap(cmp.Or(t.text("template_content"), t.text("template_body"))), parameters, scope)
+	return walkTemplate(parseOrGap(cmp.Or(t.text("template_content"), t.text("template_body"))), parameters, scope)
 }
 
-// armDeploymentWrites judges an azapi resource that is a deployment.
-func (t *tree) armDeploymentWrites() []Write {
+// armDeployment judges an azapi resource that is a deployment.
+func (t *tree) armDeployment() *deployed {
 	scope, _ := parseTarget(cmp.Or(t.armID(), t.partialText("parent_id")))
 	properties := t.member("body").member("properties")
-	return templateWrites(properties.member("template").value, properties.member("parameters").value, scope)
+	return walkTemplate(properties.member("template").value, properties.member("parameters").value, scope)
 }
 
-// templateWrites finds the rules that an ARM template names. The scope is the
+// walkTemplate finds the rules and the attachments that an ARM template names. The scope is the
 // subscription and the resource group that it is deployed to.
-func templateWrites(template, parameters any, scope nsg.ID) []Write {
-	w := templateWalker{Scope: armtemplate.NewScope(template, parameters), writes: new([]Write)}
+func walkTemplate(template, parameters any, scope nsg.ID) *deployed {
+	w := templateWalker{Scope: armtemplate.NewScope(template, parameters), deployed: new(deployed), home: scope}
 	w.template(template, scope)
-	return *w.writes
+	return w.deployed
 }
 
 type templateWalker struct {
 	*armtemplate.Scope
-	writes *[]Write
+	*deployed
+	// home is the subscription and the resource group that resourceId() takes by default.
+	home nsg.ID
+	// mayBeSkipped is set at and below a resource whose condition is not known to be true.
+	mayBeSkipped bool
 }
 
 func (w templateWalker) add(group nsg.ID, name string) {
-	*w.writes = append(*w.writes, Write{Kind: declared.Template, Group: group, Name: Known(name)})
+	w.writes = append(w.writes, Write{Kind: declared.Template, Group: group, Name: Known(name)})
 }
 
 // template takes a linked template, which we cannot read, as nil.
@@ -100,6 +111,8 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 	groupName, ruleName, _ := strings.Cut(name, "/")
 	group.Name = Known(groupName)
 	properties := w.Evaluate(armtemplate.Member(resource, "properties"))
+	condition := w.Evaluate(armtemplate.Member(resource, "condition"))
+	w.mayBeSkipped = w.mayBeSkipped || condition != nil && condition != true
 	switch kind := tfconfig.KindInARM(armType); {
 	case hasGap(armType):
 		w.add(scope, "")
@@ -109,6 +122,8 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 		w.add(group, ruleName)
 	case tfconfig.IsDeployment(armType):
 		w.nested(properties, scope)
+	case hasPlaces(strings.ToLower(armType)) && !w.mayBeSkipped:
+		w.addPlaces(resource, armType, name, scope)
 	}
 	if _, isObject := resource.(map[string]any); isObject {
 		w.resources(armtemplate.Member(resource, "resources"), scope, armType, name)
@@ -137,6 +152,47 @@ func (w templateWalker) nested(properties any, scope nsg.ID) {
 	options := armtemplate.Member(properties, "expressionEvaluationOptions")
 	if strings.EqualFold(w.Text(armtemplate.Member(options, "scope")), "inner") {
 		w.Scope = w.Inner(template, armtemplate.Member(properties, "parameters"))
+		w.home = scope
 	}
 	w.template(template, scope)
+}
+
+// addPlaces reads a subnet, an interface, or a resource that holds some, as it would an azapi resource's body.
+func (w templateWalker) addPlaces(resource any, armType, name string, scope nsg.ID) {
+	types := strings.Split(armType, "/")
+	names := strings.Split(name, "/")
+	if len(types) != len(names)+1 || hasGap(name) || scope.Subscription == "" || scope.ResourceGroup == "" {
+		return
+	}
+	id := "/subscriptions/" + scope.Subscription + "/resourceGroups/" + scope.ResourceGroup + "/providers/" + types[0]
+	for i, name := range names {
+		id += "/" + types[i+1] + "/" + name
+	}
+	layout := placeLayouts[strings.ToLower(armType)]
+	body := w.evaluateAlong(resource, strings.Split(layout.groupPath(), ".")[1:])
+	for _, place := range layout.places(&tree{value: map[string]any{"body": body}}, id) {
+		if place.Group == nil || place.Group.ID == "" {
+			continue
+		}
+		group, _ := parseTarget(place.Group.ID)
+		group.Subscription = cmp.Or(group.Subscription, w.home.Subscription)
+		group.ResourceGroup = cmp.Or(group.ResourceGroup, w.home.ResourceGroup)
+		place.Group.ID = group.String()
+		w.places = append(w.places, place)
+	}
+}
+
+// evaluateAlong evaluates the members that lie on a path, and the name of each object on the way.
+func (w templateWalker) evaluateAlong(value any, path []string) any {
+	value = w.Evaluate(value)
+	if list, isList := value.([]any); isList {
+		return lists.Map(list, func(element any) any { return w.evaluateAlong(element, path) })
+	}
+	if _, isObject := value.(map[string]any); !isObject || len(path) == 0 {
+		return value
+	}
+	return map[string]any{
+		"name":  w.Text(armtemplate.Member(value, "name")),
+		path[0]: w.evaluateAlong(armtemplate.Member(value, path[0]), path[1:]),
+	}
 }

@@ -29,9 +29,9 @@ func writesOf(resourceType string, values markable) []Write {
 	case t == nil:
 		return nil
 	case tfconfig.IsDeployment(resourceType):
-		return t.deploymentWrites()
+		return t.deployment().writes
 	case tfconfig.IsDeployment(t.partialText("type")):
-		return t.armDeploymentWrites()
+		return t.armDeployment().writes
 	case resourceType == tfconfig.AzAPIActionType:
 		return t.actionWrites()
 	}

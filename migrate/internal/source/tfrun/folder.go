@@ -233,6 +233,9 @@ func (f *Folder) evaluate(ctx context.Context, s *loadedState, run tfconfig.Run)
 	}
 	source.Empty = isEmpty
 	source.Program = programUsed
+	if f.unit != nil {
+		source.CodeDir = f.unit.codeDir()
+	}
 	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, f.opts.backendFiles(), source.Files)
 	return source, nil
 }

@@ -74,6 +74,9 @@ func (s *loadedState) watchBlob(blob Blob) {
 
 // source returns what the state declares, with any HCL that has been added.
 func (s *loadedState) source(kind string) (*claims.Source, error) {
+	if s.document != nil {
+		s.Serial = s.document.Serial
+	}
 	source, err := s.Source(kind)
 	if err != nil {
 		return nil, err

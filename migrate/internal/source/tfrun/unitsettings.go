@@ -112,3 +112,13 @@ func (u *unit) variables() (environ, varFiles []string) {
 	}
 	return environ, varFiles
 }
+
+// codeDir returns the folder that Terragrunt copies the unit's code from, or "" if it downloads the code.
+func (u *unit) codeDir() string {
+	if settings := u.settings(); settings != nil {
+		if dir := paths.From(u.dir, filepath.Clean(settings.Terraform.Source)); paths.IsFolder(dir) {
+			return dir
+		}
+	}
+	return ""
+}
