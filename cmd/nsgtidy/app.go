@@ -7,6 +7,7 @@ import (
 	"io"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// exitCode is an error that has been reported already.
+// exitCode is an error that has been reported already, so only the code remains to be returned.
 type exitCode int
 
 const (
@@ -29,19 +30,25 @@ const (
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-// app is one process's view of the world.
+// app is one run of the command line.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr *stream
 	// azure is the base for every connection. The demo points it at a simulator.
 	azure azure.Options
+	// writeLock is locked by a command before it changes Azure or Terraform code. While it stays locked, the
+	// command is never abandoned, so that the writes end in good order and the user learns how to undo them.
+	writeLock sync.Mutex
+
+	// These hold the flags that several commands share.
+	connection connection
+	output     output
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	return &app{stdin: stdin, stdout: newStream(stdout), stderr: newStream(stderr)}
+	return &app{stdin: stdin, stdout: newStream(stdout), stderr: newStream(stderr), output: output{format: report.Text}}
 }
 
-// commands returns new commands, each bound to flag values of its own.
 func (a *app) commands() []*cli.Command {
 	return []*cli.Command{
 		a.auditCommand(),
@@ -90,7 +97,7 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 	rest := args[1:]
 	switch name {
 	case completeWord:
-		return a.print(strings.Join(complete(commands, rest), ""))
+		return a.print(complete(commands, rest))
 	case "--version", "version":
 		return a.print("nsgtidy " + version() + "\n")
 	case "--help", "-h", "help":
@@ -114,7 +121,7 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 	command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
 		// Package flag spells every flag with one dash.
 		message := strings.Replace(err.Error(), " for flag -", " for --", 1)
-		return &nsg.Error{Message: message, Hint: helpHint(command), Err: err}
+		return errorWithHint(message, helpHint(command))
 	}
 	return (&cli.App{
 		Name: "nsgtidy", Commands: []*cli.Command{command}, HideHelp: true, HideVersion: true,
@@ -126,3 +133,5 @@ func (a *app) print(text string) error {
 	_, err := io.WriteString(a.stdout, text)
 	return err
 }
+
+func errorWithHint(message, hint string) error { return &nsg.Error{Message: message, Hint: hint} }

@@ -3,22 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
-
-type auditFlags struct {
-	request       migrate.Request
-	saveDecisions string
-	output        output
-	full          bool
-	failOn        failOn
-	azure         connection
-}
 
 const auditHelp = `Gives every rule a status, such as managed, drifted, unmanaged or orphan (a leftover that clean
 deletes), and says what deleting a rule would do to traffic. It never writes to Azure.
@@ -33,65 +26,82 @@ Examples:
   nsgtidy audit --all --terraform infra --fail-on orphan,error -o json`
 
 func (a *app) auditCommand() *cli.Command {
-	var f auditFlags
+	var request migrate.AuditRequest
+	var failOn report.Gate
 	return &cli.Command{
 		Name:        "audit",
 		Usage:       "compare the rules in Azure with your Terraform code",
 		Description: auditHelp,
-		Flags: slices.Concat(readFlags(&f.request), evidenceFlags(&f.request.Evidence), f.output.flags(), []cli.Flag{
-			fullFlag(&f.full),
-			textFlag(aboutOutput, "save-decisions", &f.saveDecisions,
+		Flags: commandFlags(readFlags(&request.Request), evidenceFlags(&request.Evidence), a.output.flags(), []*option{
+			a.output.fullFlag(),
+			textFlag(aboutOutput, "save-decisions", &request.SaveDecisions,
 				"write the CSV `FILE`, in which owners mark each undeclared rule delete, keep or adopt"),
-			f.failOn.flag("audit", report.Troubling...),
-			textFlag(aboutOutput, "baseline", &f.output.baseline,
+			failOnFlag(&failOn, "audit", report.Troubling...),
+			textFlag(aboutOutput, "baseline", &a.output.baseline,
 				"exit 2 only for what is new or changed since the JSON report `FILE`; use the last report that passed"),
-		}, f.azure.flags()),
-		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error { return a.audit(ctx, &f) }),
+		}, a.connection.flags()),
+		Action: a.underTimeout(func(ctx context.Context, _ *cli.Context) error {
+			return a.audit(ctx, request, failOn)
+		}),
 	}
 }
 
-func fullFlag(value *bool) cli.Flag {
-	return switchFlag(aboutOutput, "full", value, "in text, show every NSG, rule, value and finding")
-}
-
-// typedInputs returns the paths that a request names, which no output may replace.
-func typedInputs(r migrate.Request) []string {
-	return slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Sources.VarFiles, r.Sources.BackendConfig,
-		[]string{r.Sources.Config, r.Decisions}, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
-}
-
-func (a *app) audit(ctx context.Context, f *auditFlags) error {
-	if err := f.output.check(append(typedInputs(f.request), f.saveDecisions)...); err != nil {
+func (a *app) audit(ctx context.Context, request migrate.AuditRequest, failOn report.Gate) error {
+	if err := a.output.check(append(typedInputs(request.Request), request.SaveDecisions)...); err != nil {
 		return err
 	}
-	f.request.Environment = a.environment(f.azure)
-	result, err := migrate.Audit(ctx, migrate.AuditRequest{
-		Request: f.request, Baseline: f.output.baseline, SaveDecisions: f.saveDecisions,
-	})
+	request.Baseline = a.output.baseline
+	request.Environment = a.environment()
+	result, err := migrate.Audit(ctx, request)
 	if err != nil {
 		return err
 	}
-	if err := f.output.checkInputs(result.Inputs...); err != nil {
+	r, err := a.output.newReport(result)
+	if err != nil {
 		return err
 	}
-	r := newReport(result, f.output)
-	r.Full = f.full
-	r.FailOn = f.failOn.chosen
-	f.request.Decisions = cmp.Or(f.saveDecisions, f.request.Decisions)
-	r.SaveSheet = sheetCommandFor(f.request)
-	r.Next = cleanCommandFor(f.request, result.Plan)
-	r.Wider = widerAuditFor(f.request, result.Plan)
-	if err := f.output.write(a.stdout, r); err != nil {
+	r.FailOn = failOn
+	request.Decisions = cmp.Or(request.SaveDecisions, request.Decisions)
+	r.SaveSheet = sheetCommandFor(request.Request)
+	r.Next = cleanCommandFor(request.Request, result.Plan)
+	r.Wider = widerAuditFor(request.Request, result.Plan)
+	if err := a.writeReport(r); err != nil {
 		return err
 	}
-	if err := a.reportFailures(r, f.output.format == report.Text); err != nil {
+	if err := a.reportFailures(r, a.output.isText()); err != nil || !r.Fails() {
 		return err
 	}
-	if !r.Fails() {
-		return nil
-	}
-	if slices.ContainsFunc(f.output.files, f.output.isBaseline) {
+	if slices.ContainsFunc(a.output.files, a.output.isBaseline) {
 		a.stderr.log("This report has replaced its baseline, so what fails now will pass the next time.")
 	}
 	return exitFound
+}
+
+// sheetCommandFor returns the audit that starts a decision sheet for a request, or nil if the request has a sheet.
+func sheetCommandFor(request migrate.Request) []string {
+	if request.Decisions != "" {
+		return nil
+	}
+	args := flagArgs(readFlags(&request), evidenceFlags(&request.Evidence))
+	return slices.Concat([]string{"nsgtidy", "audit"}, args, []string{"--save-decisions", "rules.csv"})
+}
+
+// widerAuditFor returns the audit that also covers the workspaces and NSGs that a plan's notes name, or nil.
+func widerAuditFor(request migrate.Request, plan *migrate.Plan) []string {
+	hasNote := func(code string) bool {
+		return slices.ContainsFunc(plan.Findings, func(f nsg.Finding) bool { return f.Code == code })
+	}
+	if !hasNote("other-workspaces") && !hasNote("other-nsgs") {
+		return nil
+	}
+	request.Sources.AllWorkspaces = request.Sources.AllWorkspaces || hasNote("other-workspaces")
+	if hasNote("other-nsgs") {
+		subscriptions := map[string]bool{}
+		for _, g := range plan.Groups {
+			subscriptions[g.ID.Key().Subscription] = true
+		}
+		request.NSGs.All = true
+		request.NSGs.Subscriptions = slices.Sorted(maps.Keys(subscriptions))
+	}
+	return append([]string{"nsgtidy", "audit"}, flagArgs(readFlags(&request))...)
 }

@@ -11,11 +11,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-type cleanFlags struct {
-	request migrate.CleanRequest
-	writeFlags
-}
-
 const cleanHelp = `Shows what it would delete, asks you to type yes, saves a backup, and deletes the orphans.
 Safety checks, called guards, refuse any deletion that would change traffic in a way that you have not allowed.
 
@@ -30,78 +25,118 @@ Examples:
   nsgtidy clean --saved-plan cleanup.json --yes`
 
 func (a *app) cleanCommand() *cli.Command {
-	var f cleanFlags
-	request := &f.request.Request
-	f.options.BackupDir = migrate.DefaultBackupDir
-	files := []cli.Flag{
-		textFlag(aboutWriting, "backup-dir", &f.options.BackupDir,
+	var request migrate.CleanRequest
+	request.BackupDir = migrate.DefaultBackupDir
+	run := &writeRun{app: a, writing: &request.Writing}
+	// clean accepts these flags only to say why they are not for it.
+	refused := surveyFlags(&request.NSGs)
+	for _, o := range refused {
+		o.isHidden = true
+	}
+	files := []*option{
+		textFlag(aboutWriting, "backup-dir", &request.BackupDir,
 			"save backups in `DIR` (default "+migrate.DefaultBackupDir+")"),
-		textFlag(aboutWriting, "save-plan", &f.request.SavePlan, "with --dry-run, save the plan to `FILE`"),
-		textFlag(aboutWriting, "saved-plan", &f.request.SavedPlan,
+		textFlag(aboutWriting, "save-plan", &request.SavePlan, "with --dry-run, save the plan to `FILE`"),
+		textFlag(aboutWriting, "saved-plan", &request.SavedPlan,
 			"carry out the plan in `FILE`; with --terraform it may be older than 24 hours"),
 	}
 	return &cli.Command{
 		Name:        "clean",
 		Usage:       "delete leftover rules (orphans), after a dry run and your yes",
 		Description: cleanHelp,
-		Flags: slices.Concat(groupFlags(&request.NSGs), hidden(surveyFlags(&request.NSGs)), planFlags(request),
-			evidenceFlags(&request.Evidence), f.consentFlags(), files, f.outputFlags(), f.azure.flags()),
-		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error { return a.clean(ctx, &f) }),
+		Flags: commandFlags(nsgFlags(&request.NSGs), refused, planFlags(&request.Request),
+			evidenceFlags(&request.Evidence), run.flags(), files, a.connection.flags()),
+		Action: a.underTimeout(func(ctx context.Context, _ *cli.Context) error {
+			if err := a.checkCleanFlags(request); err != nil {
+				return err
+			}
+			request.Environment = a.environment()
+			run.goAhead = func(plan *migrate.Plan) []string { return goAheadCommandFor(request, plan) }
+			if request.SavedPlan == "" {
+				run.saveSheet = sheetCommandFor(request.Request)
+			}
+			return run.carryOut(ctx, func() (*migrate.Result, error) { return migrate.Clean(ctx, request) })
+		}),
 	}
 }
 
-func (f *cleanFlags) check() error {
-	request := f.request
+func (a *app) checkCleanFlags(request migrate.CleanRequest) error {
 	inputs := typedInputs(request.Request)
-	if request.SavePlan != "" {
-		if err := checkApart("--save-plan", request.SavePlan, inputs); err != nil {
-			return err
+	if isAmong(request.SavePlan, inputs) {
+		return wouldOverwrite("--save-plan", request.SavePlan)
+	}
+	choosing := migrate.Request{NSGs: request.NSGs, Policy: request.Policy}
+	choosing.Policy.Keep = nil
+	choosing.Policy.ShowSensitive = false
+	if args := flagArgs(readFlags(&choosing)); request.SavedPlan != "" && args != nil {
+		return errorWithHint("--saved-plan and "+args[0]+" contradict each other",
+			"the plan says which NSGs and rules; only --terraform and --keep can be added")
+	}
+	return a.output.check(append(inputs, request.SavePlan, request.SavedPlan)...)
+}
+
+// goAheadCommandFor returns the command that carries out the plan of a dry run of clean.
+func goAheadCommandFor(request migrate.CleanRequest, plan *migrate.Plan) []string {
+	command := cleanCommandFor(request.Request, plan)
+	switch {
+	case request.SavePlan != "":
+		// The file holds all the other flags.
+		command = []string{"nsgtidy", "clean", "--saved-plan", report.PathWord(request.SavePlan)}
+	case request.SavedPlan != "":
+		command = append(command, "--saved-plan", report.PathWord(request.SavedPlan))
+	}
+	if request.BackupDir != migrate.DefaultBackupDir {
+		command = append(command, "--backup-dir", report.PathWord(request.BackupDir))
+	}
+	return command
+}
+
+// cleanCommandFor returns the command that carries out a plan, or nil if that would be too long to read.
+// If the request chose its NSGs in a way that clean refuses, such as --all, the command names their ids.
+func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
+	var ids []nsg.ID
+	for _, g := range plan.Groups {
+		if g.Outcome == migrate.Planned {
+			ids = append(ids, g.ID)
 		}
 	}
-	if request.SavedPlan != "" {
-		choosing := migrate.Request{NSGs: request.NSGs, Policy: request.Policy}
-		choosing.Policy.Keep = nil
-		choosing.Policy.ShowSensitive = false
-		if args := flagArgs(readFlags(&choosing)...); len(args) > 0 {
-			return &nsg.Error{
-				Message: "--saved-plan and " + args[0] + " contradict each other",
-				Hint:    "the plan says which NSGs and rules; only --terraform and --keep can be added",
+	selection := &request.NSGs
+	switch {
+	case selection.CheckWrite() == nil:
+	case request.Decisions != "":
+		// The sheet names the NSGs.
+		*selection = migrate.Selection{ResourceGroup: selection.ResourceGroup, Subscriptions: selection.Subscriptions}
+	case len(ids) > 3:
+		return nil
+	case !selection.NamesCluster() && selection.ClusterDir == "":
+		if len(request.Policy.Keep) > 0 {
+			ids = append(ids, nsgsWithKeptRules(plan)...)
+		}
+		*selection = migrate.Selection{}
+		for _, id := range ids {
+			selection.IDs = append(selection.IDs, id.String())
+		}
+	case len(ids) == 1:
+		// An export has said where the cluster is.
+		selection.ResourceGroup = ids[0].ResourceGroup
+		selection.Subscriptions = []string{ids[0].Subscription}
+	}
+	args := flagArgs(nsgFlags(selection), planFlags(&request), evidenceFlags(&request.Evidence))
+	return append([]string{"nsgtidy", "clean"}, args...)
+}
+
+// nsgsWithKeptRules returns, for each --keep, an NSG without orphans in which the glob matches.
+// Without those NSGs a --keep might match nothing, and clean would refuse it as a typo.
+func nsgsWithKeptRules(plan *migrate.Plan) []nsg.ID {
+	var ids []nsg.ID
+	seen := map[string]bool{}
+	for _, g := range plan.Groups {
+		for _, r := range g.Rules {
+			if r.Status == migrate.Kept && g.Outcome == migrate.Unchanged && !seen[r.Reason] {
+				seen[r.Reason] = true
+				ids = append(ids, g.ID)
 			}
 		}
 	}
-	return f.output.check(append(inputs, request.SavePlan, request.SavedPlan)...)
-}
-
-func (a *app) clean(ctx context.Context, f *cleanFlags) error {
-	if err := f.check(); err != nil {
-		return err
-	}
-	f.request.Environment = a.environment(f.azure)
-	command := writeCommand{
-		run: func(writing migrate.Writing) (*migrate.Result, error) {
-			f.request.Writing = writing
-			return migrate.Clean(ctx, f.request)
-		},
-		goAhead: f.goAhead,
-	}
-	if f.request.SavedPlan == "" {
-		command.saveSheet = sheetCommandFor(f.request.Request)
-	}
-	return a.carryOut(ctx, &f.writeFlags, command)
-}
-
-// goAhead returns the command that carries out this run's plan.
-func (f *cleanFlags) goAhead(plan *migrate.Plan) []string {
-	command := cleanCommandFor(f.request.Request, plan)
-	switch {
-	case f.request.SavePlan != "":
-		// The file holds all the other flags.
-		command = []string{"nsgtidy", "clean", "--saved-plan", report.PathWord(f.request.SavePlan)}
-	case f.request.SavedPlan != "":
-		command = append(command, "--saved-plan", report.PathWord(f.request.SavedPlan))
-	}
-	if f.options.BackupDir != migrate.DefaultBackupDir {
-		command = append(command, "--backup-dir", report.PathWord(f.options.BackupDir))
-	}
-	return command
+	return slices.Compact(ids)
 }

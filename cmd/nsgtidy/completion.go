@@ -7,13 +7,10 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// completeWord is the first argument with which the shells' scripts call us. It
-// is answered before any command is looked up, so completing cannot run one.
-// urfave/cli's own completion can, and stays off.
+// completeWord is the first argument with which the shells' scripts call nsgtidy. The completion of
+// urfave/cli stays off, since it can run the command that is being completed.
 const completeWord = "__complete"
 
 //go:embed completions
@@ -37,15 +34,9 @@ Examples:
 			if err != nil {
 				return err
 			}
-			if !slices.Contains(shells, shell) {
-				return &nsg.Error{
-					Message: "there is no completion for " + shell,
-					Hint:    "use " + strings.Join(shells, ", "),
-				}
-			}
 			script, err := completions.ReadFile("completions/" + shell)
 			if err != nil {
-				return err
+				return errorWithHint("there is no completion for "+shell, "use "+strings.Join(shells, ", "))
 			}
 			return a.print(string(script))
 		},
@@ -54,52 +45,39 @@ Examples:
 
 // complete returns the completions of the last word, one a line. The shell scripts
 // prefix that word with "=", since some shells drop an empty argument.
-func complete(commands []*cli.Command, words []string) []string {
+func complete(commands []*cli.Command, words []string) (lines string) {
 	if len(words) == 0 {
-		return nil
+		return ""
 	}
-	typed := words[:len(words)-1]
 	current := strings.TrimPrefix(words[len(words)-1], "=")
-	var lines []string
-	for _, word := range offers(commands, typed, current) {
+	for _, word := range candidates(commands, words[:len(words)-1], current) {
 		if strings.HasPrefix(word, current) {
-			lines = append(lines, word+"\n")
+			lines += word + "\n"
 		}
 	}
 	return lines
 }
 
-func offers(commands []*cli.Command, typed []string, current string) (words []string) {
-	if len(typed) > 0 && typed[0] == "help" {
+// candidates returns the words that may follow the typed ones. If there are none, the shell offers files.
+func candidates(commands []*cli.Command, typed []string, current string) []string {
+	switch {
+	case len(typed) == 0:
+		return commandNames(commands)
+	case typed[0] == "help":
 		return slices.Sorted(maps.Keys(helpTopics(commands)))
-	}
-	if len(typed) == 0 {
-		for _, c := range commands {
-			words = append(words, c.Name)
-		}
-		return words
+	case typed[0] == "completion":
+		return shells
 	}
 	c, err := findCommand(commands, typed[0])
 	if err != nil {
 		return nil
 	}
 	previous := typed[len(typed)-1]
-	if f := findFlag(c, previous); looksLikeFlag(previous) && f != nil && takesValue(f) {
-		if generic, ok := f.(*cli.GenericFlag); ok {
-			if value, ok := generic.Value.(interface{ words() []string }); ok {
-				return value.words()
-			}
-		}
+	if flag := findFlag(c, previous); looksLikeFlag(previous) && flag != nil && !flag.isSwitch {
+		return flag.choices
+	}
+	if c.ArgsUsage != "" && !strings.HasPrefix(current, "-") {
 		return nil
 	}
-	switch {
-	case c.Name == "completion":
-		return shells
-	case c.ArgsUsage != "" && !strings.HasPrefix(current, "-"):
-		return nil
-	}
-	for _, f := range c.VisibleFlags() {
-		words = append(words, dashed(f.Names()[0]))
-	}
-	return append(words, "--help")
+	return append(flagNames(c), "--help")
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/azure"
 	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
@@ -19,54 +18,30 @@ import (
 type connection struct {
 	timeout, requestTimeout time.Duration
 	verbose                 bool
-	// writing is locked by a command before it changes Azure or Terraform code. While it stays locked, the
-	// command is never abandoned, so that the writes end in good order and the user learns how to undo them.
-	writing *sync.Mutex
 }
 
-func (c *connection) flags() []cli.Flag {
-	return []cli.Flag{
-		timeFlag("timeout", &c.timeout, "stop after this `TIME`, such as 10m, as on Ctrl-C"),
-		timeFlag("request-timeout", &c.requestTimeout, "give one request this `TIME` (default 1m)"),
+func (c *connection) flags() []*option {
+	return []*option{
+		timeFlag(aboutAzure, "timeout", &c.timeout, "stop after this `TIME`, such as 10m, as on Ctrl-C"),
+		timeFlag(aboutAzure, "request-timeout", &c.requestTimeout, "give one request this `TIME` (default 1m)"),
 		switchFlag(aboutAzure, "verbose", &c.verbose, "log each request, with its Azure request id, to stderr"),
 	}
 }
 
-func timeFlag(name string, value *time.Duration, usage string) cli.Flag {
-	return &cli.GenericFlag{Category: aboutAzure, Name: name, Value: (*duration)(value), Usage: usage}
-}
-
-// duration is a flag's value that says what a time looks like.
-type duration time.Duration
-
-func (d *duration) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
-	if err != nil || parsed < 0 {
-		return errors.New("write a time with its unit, as in 90s or 10m")
-	}
-	*d = duration(parsed)
-	return nil
-}
-
-func (d *duration) String() string { return "" }
-
 // stopTime is how long a command gets to end by itself after --timeout or a signal.
 const stopTime = 800 * time.Millisecond
 
-// action returns a command's action that runs under --timeout.
-func (c *connection) action(do func(context.Context, *cli.Context) error) cli.ActionFunc {
-	return func(cmd *cli.Context) error {
-		ctx := cmd.Context
-		if c.timeout > 0 {
-			late := &nsg.Error{
-				Message: fmt.Sprintf("the --timeout of %s ran out", c.timeout),
-				Hint:    "run again with a longer one",
-			}
+// underTimeout returns a command's action, which --timeout and signals end.
+func (a *app) underTimeout(action func(context.Context, *cli.Context) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		ctx := c.Context
+		if timeout := a.connection.timeout; timeout > 0 {
+			late := errorWithHint(fmt.Sprintf("the --timeout of %s ran out", timeout), "run again with a longer one")
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, late)
+			ctx, cancel = context.WithTimeoutCause(ctx, timeout, late)
 			defer cancel()
 		}
-		err := c.abandonIfStuck(ctx, func() error { return do(ctx, cmd) })
+		err := a.abandonIfStuck(ctx, func() error { return action(ctx, c) })
 		if err != nil && ctx.Err() != nil && !errors.As(err, new(exitCode)) {
 			return context.Cause(ctx)
 		}
@@ -76,12 +51,11 @@ func (c *connection) action(do func(context.Context, *cli.Context) error) cli.Ac
 
 // abandonIfStuck runs a command, and stops waiting for it soon after ctx has ended. Any file
 // that the user names may be a pipe whose other end stays silent, and no context ends that wait.
-func (c *connection) abandonIfStuck(ctx context.Context, command func() error) error {
-	c.writing = &sync.Mutex{}
+func (a *app) abandonIfStuck(ctx context.Context, command func() error) error {
 	waiting, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	stop := context.AfterFunc(ctx, func() {
-		c.writing.Lock() // waits for writes in progress, and lets no more begin
+		a.writeLock.Lock() // waits for writes in progress, and lets no more begin
 		time.AfterFunc(stopTime, abandon)
 	})
 	defer stop()
@@ -89,14 +63,14 @@ func (c *connection) abandonIfStuck(ctx context.Context, command func() error) e
 }
 
 // environment is how package migrate reaches stdin, Azure and the progress line.
-func (a *app) environment(c connection) migrate.Environment {
+func (a *app) environment() migrate.Environment {
 	connect := func(ctx context.Context, tenant string) (migrate.Client, error) {
 		opts := a.azure
 		opts.Tenant = tenant
-		opts.RequestTimeout = c.requestTimeout
+		opts.RequestTimeout = a.connection.requestTimeout
 		opts.Version = version()
 		opts.Waiting = a.stderr.log
-		if c.verbose {
+		if a.connection.verbose {
 			opts.Trace = a.stderr.log
 		} else if isTerminal(a.stderr.w) {
 			a.stderr.log("Reading from Azure...")
@@ -104,10 +78,24 @@ func (a *app) environment(c connection) migrate.Environment {
 		return azure.NewClient(ctx, opts)
 	}
 	return migrate.Environment{
-		Stdin:           &input{app: a},
+		Stdin:           &dataInput{app: a},
 		Connect:         connect,
 		ReadExport:      azure.ReadExportWith,
 		ReadActivityLog: azure.ReadActivityLog,
 		Progress:        newProgressBar(a.stderr).update,
 	}
+}
+
+// dataInput is stdin, for a flag whose value is "-".
+type dataInput struct {
+	*app
+	announce sync.Once
+}
+
+// Read tells a person at a terminal why the command waits.
+func (in *dataInput) Read(p []byte) (int, error) {
+	if isTerminal(in.stdin) {
+		in.announce.Do(func() { in.stderr.log("Reading standard input, as - asks. Ctrl-D ends it.") })
+	}
+	return in.stdin.Read(p)
 }

@@ -7,168 +7,145 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// writeFlags are those that clean and restore share.
-type writeFlags struct {
-	yes, dryRun bool
-	// detailedExitCode makes a dry run exit 2 if there is something to write.
-	detailedExitCode bool
-	options          migrate.WriteOptions
-	output           output
-	full             bool
-	azure            connection
-}
-
-func (f *writeFlags) consentFlags() []cli.Flag {
-	return []cli.Flag{
-		// No environment variable stands for --yes: consent is given on the command line.
-		switchFlag(aboutWriting, "yes y auto-approve", &f.yes, "do not ask; every safety check still applies"),
-		switchFlag(aboutWriting, "dry-run", &f.dryRun, "show the plan and write nothing, even with --yes"),
-		switchFlag(aboutWriting, "detailed-exitcode", &f.detailedExitCode,
-			"with --dry-run, exit 2 if there is something to write, and 0 if not"),
-		switchFlag(aboutWriting, "atomic", &f.options.Atomic,
-			"change each NSG in one write; this needs permission to write the whole NSG"),
-	}
-}
-
-func (f *writeFlags) outputFlags() []cli.Flag { return append(f.output.flags(), fullFlag(&f.full)) }
-
-// writeCommand is what differs between clean and restore.
-type writeCommand struct {
-	run func(migrate.Writing) (*migrate.Result, error)
+// writeRun is a run of clean or restore: the dry run, the consent, the writes and their report.
+type writeRun struct {
+	*app
+	// writing is a part of the command's request.
+	writing *migrate.Writing
 	// goAhead returns the command that carries out a plan.
 	goAhead func(*migrate.Plan) []string
 	// saveSheet is the command that starts a decision sheet, or nil.
 	saveSheet []string
+
+	yes, dryRun, detailedExitCode bool
+	// report is nil until the dry run has been shown.
+	report *report.Report
 }
 
-// carryOut runs a command, shows its dry run, gets consent, and reports what was written.
-func (a *app) carryOut(ctx context.Context, f *writeFlags, command writeCommand) error {
-	if f.detailedExitCode && !f.dryRun {
-		return &nsg.Error{Message: "--detailed-exitcode needs --dry-run", Hint: "add --dry-run, or leave the flag out"}
+func (w *writeRun) flags() []*option {
+	// No environment variable stands for --yes: consent is given on the command line.
+	consent := []*option{
+		switchFlag(aboutWriting, "yes y auto-approve", &w.yes, "do not ask; every safety check still applies"),
+		switchFlag(aboutWriting, "dry-run", &w.dryRun, "show the plan and write nothing, even with --yes"),
+		switchFlag(aboutWriting, "detailed-exitcode", &w.detailedExitCode,
+			"with --dry-run, exit 2 if there is something to write, and 0 if not"),
+		switchFlag(aboutWriting, "atomic", &w.writing.Atomic,
+			"change each NSG in one write; this needs permission to write the whole NSG"),
 	}
-	asText := f.output.format == report.Text
-	// r and names are set once the dry run has been shown.
-	var r *report.Report
+	return slices.Concat(consent, w.output.flags(), []*option{w.output.fullFlag()})
+}
+
+// carryOut runs the command, which calls back for consent, and reports what was written.
+func (w *writeRun) carryOut(ctx context.Context, command func() (*migrate.Result, error)) error {
+	if w.detailedExitCode && !w.dryRun {
+		return errorWithHint("--detailed-exitcode needs --dry-run", "add --dry-run, or leave the flag out")
+	}
 	var names map[nsg.ID]string
 	agreed := false
-
-	writing := migrate.Writing{WriteOptions: f.options}
-	writing.Progress = func(id nsg.ID, message string) {
-		a.stderr.log(cmp.Or(names[id], id.Name) + ": " + message)
-	}
-	if !f.dryRun {
-		writing.Confirm = func(dryRun *migrate.Result) (_ bool, err error) {
-			r, err = a.showDryRun(f, command, dryRun)
-			if err != nil {
+	w.writing.Progress = func(id nsg.ID, message string) { w.stderr.log(cmp.Or(names[id], id.Name) + ": " + message) }
+	if !w.dryRun {
+		w.writing.Confirm = func(dryRun *migrate.Result) (bool, error) {
+			if err := w.showDryRun(dryRun); err != nil {
 				return false, err
 			}
 			names = report.Names(dryRun.Groups)
-			agreed = f.yes || a.ask(ctx, r, asText)
+			agreed = w.yes || w.ask(ctx)
 			if agreed {
-				f.azure.writing.Lock()
-			} else if !isTerminal(a.stdin) {
-				r.Next = append(r.Next, "--yes")
+				w.writeLock.Lock()
 			}
 			return agreed, nil
 		}
 	}
-	result, err := command.run(writing)
-	if err == nil && r == nil {
-		r, err = a.showDryRun(f, command, result)
+	result, err := command()
+	if err == nil && w.report == nil {
+		err = w.showDryRun(result)
 	}
 	if err != nil {
 		return err
 	}
-	r.Update(result)
-	shown := a.showResult(r, f.output.format)
-	if agreed && slices.ContainsFunc(f.output.files, func(path string) bool { return !paths.IsFile(path) }) {
-		f.azure.writing.Unlock() // a report goes to a pipe, which may have no reader
+	w.report.Update(result)
+	err = w.showResult()
+	if agreed && slices.ContainsFunc(w.output.files, func(path string) bool { return !paths.IsFile(path) }) {
+		w.writeLock.Unlock() // a report goes to a pipe, which may have no reader
 	}
-	if err := cmp.Or(shown, f.output.writeFiles(r), a.reportFailures(r, asText)); err != nil {
+	err = cmp.Or(err, w.output.writeFiles(w.report), w.reportFailures(w.report, w.output.isText()))
+	stopped := result.Count(migrate.Refused) + result.Count(migrate.Declined)
+	switch {
+	case err != nil:
 		return err
-	}
-	switch stopped := result.Count(migrate.Refused) + result.Count(migrate.Declined); {
 	case stopped > 0 && result.Count(migrate.Done) > 0:
 		return exitError
 	case stopped > 0:
 		return cmp.Or(context.Cause(ctx), error(exitRefused))
-	case f.detailedExitCode && result.Count(migrate.Planned) > 0:
+	case w.detailedExitCode && result.Count(migrate.Planned) > 0:
 		return exitFound
 	}
 	return nil
 }
 
-// showDryRun writes the report's files, and its first part as text. It comes before any
+// showDryRun writes the report's files, and the first part of the text. That happens before any
 // write to Azure, so that a run which is killed leaves its dry run on file.
-func (a *app) showDryRun(f *writeFlags, command writeCommand, dryRun *migrate.Result) (*report.Report, error) {
-	if err := f.output.checkInputs(dryRun.Inputs...); err != nil {
-		return nil, err
+func (w *writeRun) showDryRun(dryRun *migrate.Result) (err error) {
+	if w.report, err = w.output.newReport(dryRun); err != nil {
+		return err
 	}
-	r := newReport(dryRun, f.output)
-	r.Full = f.full
-	r.SaveSheet = command.saveSheet
-	r.Next = command.goAhead(dryRun.Plan)
+	w.report.SaveSheet = w.saveSheet
+	w.report.Next = w.goAhead(dryRun.Plan)
 	if dryRun.Atomic {
-		r.Next = append(r.Next, "--atomic")
+		w.report.Next = append(w.report.Next, "--atomic")
 	}
-	if err := f.output.writeFiles(r); err != nil {
-		return nil, err
+	if err := w.output.writeFiles(w.report); err != nil || !w.output.isText() {
+		return err
 	}
-	if f.output.format != report.Text {
-		return r, nil
-	}
-	return r, r.WriteDryRun(a.stdout, a.stdout.style)
+	return w.report.WriteDryRun(w.stdout, w.stdout.style)
 }
 
 // showResult finishes the report on stdout. If that fails, stderr gets the record of the writes, with the undo.
-func (a *app) showResult(r *report.Report, format report.Format) (err error) {
-	if format == report.Text {
-		err = r.WriteResult(a.stdout, a.stdout.style)
+func (w *writeRun) showResult() (err error) {
+	if w.output.isText() {
+		err = w.report.WriteResult(w.stdout, w.stdout.style)
 	} else {
-		err = report.Write(a.stdout, r, format, a.stdout.style)
+		err = report.Write(w.stdout, w.report, w.output.format, w.stdout.style)
 	}
-	if err != nil && r.Wrote() {
-		_ = r.WriteResult(a.stderr, a.stderr.style) // there is nowhere left to report this
+	if err != nil && w.report.Wrote() {
+		_ = w.report.WriteResult(w.stderr, w.stderr.style) // there is nowhere left to report this
 	}
 	return err
 }
 
-// ask reports whether the user types yes, below the dry run. A yes from a pipe
-// is nobody's answer to it.
-func (a *app) ask(ctx context.Context, r *report.Report, shownOnStdout bool) bool {
-	if !isTerminal(a.stdin) {
-		a.stderr.log("Cannot ask for consent without a terminal. Add --yes to consent.")
+// ask reports whether the user types yes below the dry run. A yes from a pipe does not count, since nobody
+// has read the dry run then.
+func (w *writeRun) ask(ctx context.Context) bool {
+	if !isTerminal(w.stdin) {
+		w.stderr.log("Cannot ask for consent without a terminal. Add --yes to consent.")
+		w.report.Next = append(w.report.Next, "--yes")
 		return false
 	}
-	if !shownOnStdout || !a.stdout.sameAs(a.stderr) {
-		if r.WriteDryRun(a.stderr, a.stderr.style) != nil {
-			return false
-		}
+	sawDryRun := w.output.isText() && w.stdout.sameAs(w.stderr)
+	if !sawDryRun && w.report.WriteDryRun(w.stderr, w.stderr.style) != nil {
+		return false
 	}
-	if r.WriteQuestion(a.stderr, a.stderr.style) != nil {
+	if w.report.WriteQuestion(w.stderr, w.stderr.style) != nil {
 		return false
 	}
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no
+		line, _ := bufio.NewReader(w.stdin).ReadString('\n') // the end of input is a no
 		answer <- line
 	}()
+	var line string
 	select {
-	case line := <-answer:
-		if !strings.HasSuffix(line, "\n") {
-			a.stderr.log("") // Ctrl-D leaves the cursor behind the question
-		}
-		return strings.TrimSpace(line) == "yes"
+	case line = <-answer:
 	case <-ctx.Done():
-		a.stderr.log("")
-		return false
 	}
+	if !strings.HasSuffix(line, "\n") {
+		w.stderr.log("") // Ctrl-C and Ctrl-D leave the cursor behind the question
+	}
+	return strings.TrimSpace(line) == "yes"
 }

@@ -25,28 +25,37 @@ Examples:
   nsgtidy demo -o html > report.html`
 
 func (a *app) demoCommand() *cli.Command {
-	var format report.Format
 	return &cli.Command{
 		Name:        "demo",
 		Usage:       "see the whole job on a simulated NSG; needs no account",
 		Description: demoHelp,
-		Flags:       []cli.Flag{formatFlag(&format, report.Formats()...)},
-		Action:      func(c *cli.Context) error { return a.demo(c.Context, format) },
+		Flags:       commandFlags(a.output.formatFlag(report.Formats()...)),
+		Action:      func(c *cli.Context) error { return a.demo(c.Context) },
 	}
 }
 
-func (a *app) demo(ctx context.Context, format report.Format) error {
+func (a *app) demo(ctx context.Context) error {
 	// The commands run in an empty folder, out of reach of any .nsgtidy.yaml.
-	leave, err := enterTempDir()
+	home, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	defer leave()
+	dir, err := os.MkdirTemp("", "nsgtidy-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = os.Chdir(home)
+		_ = os.RemoveAll(dir)
+	}()
+	if err := os.Chdir(dir); err != nil {
+		return err
+	}
 
-	if format == report.Text {
+	if a.output.isText() {
 		return playDemo(ctx, a.stdout, "")
 	}
-	filed := "cleanup." + string(format)
+	filed := "cleanup." + string(a.output.format)
 	if err := playDemo(ctx, a.stderr, "--report "+filed); err != nil {
 		return err
 	}
@@ -57,7 +66,7 @@ func (a *app) demo(ctx context.Context, format report.Format) error {
 	return a.print(string(content))
 }
 
-// playDemo tells the story on a stage. The cleanup that goes through gets cleanupFlags too.
+// playDemo writes the story to the stage. The cleanupFlags are added to the cleanup that succeeds.
 func playDemo(ctx context.Context, stage *stream, cleanupFlags string) error {
 	sim := armsim.New(armsim.Options{})
 	simulated := azure.Options{
@@ -120,8 +129,10 @@ type scene struct {
 // play shows the command and its output, and checks that the command ends as the story says.
 func (s scene) play(ctx context.Context, simulated azure.Options, stage *stream) error {
 	var output strings.Builder
-	recorder := &stream{w: &output, style: stage.style}
-	actor := &app{stdin: strings.NewReader(""), stdout: recorder, stderr: recorder, azure: simulated}
+	actor := newApp(strings.NewReader(""), &output, &output)
+	actor.stdout.style = stage.style
+	actor.stderr = actor.stdout
+	actor.azure = simulated
 	args := strings.Fields(s.command)
 	code := actor.run(ctx, args)
 	if code != int(s.exitCode) {
@@ -134,20 +145,4 @@ func (s scene) play(ctx context.Context, simulated azure.Options, stage *stream)
 	_, err := fmt.Fprintf(stage, "=== %s\n\n$ nsgtidy %s\n%s(exit code %d)\n\n",
 		s.title, strings.Join(args, " "), shown, code)
 	return err
-}
-
-func enterTempDir() (leave func(), err error) {
-	home, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp("", "nsgtidy-demo-")
-	if err != nil {
-		return nil, err
-	}
-	leave = func() {
-		_ = os.Chdir(home)
-		_ = os.RemoveAll(dir)
-	}
-	return leave, os.Chdir(dir)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
@@ -68,25 +67,21 @@ func help(c *cli.Command) string {
 		parts = append(parts, fillText(paragraph))
 	}
 	partOf := map[string]int{}
-	for _, f := range c.VisibleFlags() {
-		if slices.Contains(common, f.Names()[0]) {
+	for _, flag := range visibleFlags(c) {
+		if slices.Contains(common, flag.name()) {
 			continue
 		}
-		category := f.(cli.CategorizableFlag).GetCategory()
-		if partOf[category] == 0 {
-			partOf[category] = len(parts)
-			parts = append(parts, category+":")
+		if partOf[flag.category] == 0 {
+			partOf[flag.category] = len(parts)
+			parts = append(parts, flag.category+":")
 		}
-		parts[partOf[category]] += "\n" + flagHelp(f)
+		parts[partOf[flag.category]] += "\n" + flagHelp(flag)
 	}
 	return strings.Join(parts, "\n\n") + "\n"
 }
 
-// fillText wraps a paragraph for the terminal. It leaves a paragraph with indented lines as it is.
+// fillText wraps a paragraph for the terminal.
 func fillText(paragraph string) string {
-	if strings.Contains(paragraph, "\n ") {
-		return paragraph
-	}
 	return strings.Join(report.Fold(strings.ReplaceAll(paragraph, "\n", " "), helpWidth), "\n")
 }
 
@@ -122,39 +117,21 @@ func (a *app) printHelp(commands []*cli.Command, topic string) error {
 	if text, ok := topics[strings.ToLower(topic)]; ok {
 		return a.print(text)
 	}
-	hint := "see nsgtidy --help for the commands; a report shows each finding's code"
-	if near := nearest(topic, slices.Sorted(maps.Keys(topics))); near != "" {
-		hint = "did you mean " + near + "?"
-	}
-	return &nsg.Error{Message: fmt.Sprintf("%q is not a command, a finding or a status", topic), Hint: hint}
+	const fallback = "see nsgtidy --help for the commands; a report shows each finding's code"
+	hint := suggest(topic, slices.Sorted(maps.Keys(topics)), fallback)
+	return errorWithHint(fmt.Sprintf("%q is not a command, a finding or a status", topic), hint)
 }
 
-var valueName = regexp.MustCompile("`(.*?)`")
-
-// describe returns the name of a flag's value, if it takes one, and what it does.
-func describe(f cli.Flag) (value, usage string) {
-	usage = f.(cli.DocGenerationFlag).GetUsage()
-	if m := valueName.FindStringSubmatch(usage); m != nil {
-		value = m[1]
-	}
-	return value, strings.ReplaceAll(usage, "`", "")
-}
-
-func dashed(name string) string {
-	if len(name) == 1 {
-		return "-" + name
-	}
-	return "--" + name
-}
-
-func flagHelp(f cli.Flag) string {
+func flagHelp(flag *option) string {
 	const usageAt = 29
 	var names []string
-	for _, name := range f.Names() {
+	for name := range strings.FieldsSeq(flag.names) {
 		names = append(names, dashed(name))
 	}
-	value, usage := describe(f)
-	if isRepeatable(f) {
+	_, value, _ := strings.Cut(flag.usage, "`")
+	value, _, _ = strings.Cut(value, "`")
+	usage := strings.ReplaceAll(flag.usage, "`", "")
+	if flag.isRepeatable {
 		usage += " (repeatable)"
 	}
 	head := strings.TrimRight("  "+strings.Join(names, ", ")+" "+value, " ")

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"os"
@@ -23,9 +24,21 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal ends the run in good order, and a second one at once.
 	context.AfterFunc(ctx, stop)
-	// A reader that has gone away must be an error to report, not a sudden death.
+	// A closed pipe on stdout must be an error that the run reports, and not kill the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:]))
+}
+
+// release is set by the linker for a release build.
+var release string
+
+// version names this build: the release, or else the commit that the Go tool recorded.
+func version() string {
+	recorded := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		recorded = info.Main.Version
+	}
+	return cmp.Or(release, recorded, "(devel)")
 }
 
 // softLimit is the memory in which the audit of a large estate should fit.

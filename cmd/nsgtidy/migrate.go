@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,18 +12,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// editFlags are those that migrate and import share.
-type editFlags struct {
-	write  bool
-	format report.Format
-	azure  connection
-}
-
-func (f *editFlags) flags() []cli.Flag {
-	return append([]cli.Flag{
-		switchFlag(aboutWriting, "write", &f.write, "change the files: all of them or none"),
-		formatFlag(&f.format, report.Text, report.JSON),
-	}, f.azure.flags()...)
+// editFlags are the flags that migrate and import share.
+func (a *app) editFlags(write *bool) []*option {
+	writeFlag := switchFlag(aboutWriting, "write", write, "change the files: all of them or none")
+	return slices.Concat([]*option{writeFlag}, a.output.formatFlag(report.Text, report.JSON), a.connection.flags())
 }
 
 const migrateHelp = `Moves each NSG's inline rules into resources of their own, keeping your expressions and comments,
@@ -43,57 +33,52 @@ Examples:
 
 func (a *app) migrateCommand() *cli.Command {
 	var options migrate.RewriteOptions
-	var f editFlags
+	var write bool
 	return &cli.Command{
 		Name:        "migrate",
 		Usage:       "rewrite inline rules as standalone resources, with import blocks",
 		Description: migrateHelp,
-		Flags:       append(migrateFlags(&options), f.flags()...),
-		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error {
+		Flags:       commandFlags(migrateFlags(&options), a.editFlags(&write)),
+		Action: a.underTimeout(func(ctx context.Context, _ *cli.Context) error {
 			request := migrate.MigrateRequest{Dir: ".", RewriteOptions: options}
 			if sources := options.Sources.Terraform; len(sources) > 0 && !strings.HasPrefix(sources[0], "!") {
 				request.Dir = sources[0]
 				request.Sources.Terraform = sources[1:]
 			}
-			request.Environment = a.environment(f.azure)
+			request.Environment = a.environment()
 			edits, err := migrate.Migrate(ctx, request)
 			if err != nil {
 				return err
 			}
-			return a.showEdits(edits, &f, migrateCommandFor(options, edits.Groups))
+			return a.showEdits(edits, write, migrateCommandFor(options, edits.Groups))
 		}),
 	}
 }
 
-func migrateFlags(o *migrate.RewriteOptions) []cli.Flag {
-	const shared = "from var-file backend-config environment terraform-bin config decisions keep external"
-	return slices.Concat([]cli.Flag{
-		listFlag(aboutGroups, "terraform", &o.Sources.Terraform,
+func migrateFlags(o *migrate.RewriteOptions) []*option {
+	shared := strings.Fields("from var-file backend-config environment terraform-bin config decisions keep external")
+	isNotShared := func(flag *option) bool { return !slices.Contains(shared, flag.name()) }
+	return slices.Concat([]*option{
+		listFlag(aboutNSGs, "terraform", &o.Sources.Terraform,
 			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder); "+
 				"further sources only keep their rules from being adopted"),
-		listFlag(aboutGroups, "target", &o.Targets,
+		listFlag(aboutNSGs, "target", &o.Targets,
 			"only the NSG, or the NSGs in the module, at this Terraform `ADDRESS`"),
 		listFlag(aboutRules, "adopt", &o.Adopt,
 			"also declare and import the unmanaged rules that match `GLOB`, or NSG/GLOB"),
 		switchFlag(aboutWriting, "allow-sensitive", &o.AllowSensitive,
 			"move rules with sensitive values too, although later plans may print those values"),
-	}, flagsNamed(readFlags(&o.Request), shared))
-}
-
-// flagsNamed picks some of another command's flags. The names are separated by spaces.
-func flagsNamed(flags []cli.Flag, names string) []cli.Flag {
-	wanted := strings.Fields(names)
-	return slices.DeleteFunc(flags, func(f cli.Flag) bool { return !slices.Contains(wanted, f.Names()[0]) })
+	}, slices.DeleteFunc(readFlags(&o.Request), isNotShared))
 }
 
 // migrateCommandFor returns this run's command with --write, for some NSGs only.
 func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdit) []string {
 	namesInstances := strings.Contains(strings.Join(options.Targets, ""), "[")
 	options.Targets = nil
-	words := slices.Concat([]string{"nsgtidy", "migrate"}, flagArgs(migrateFlags(&options)...), []string{"--write"})
+	words := slices.Concat([]string{"nsgtidy", "migrate"}, flagArgs(migrateFlags(&options)), []string{"--write"})
 	for _, g := range groups {
 		targets := []string{g.Address}
-		if namesInstances && len(g.Instances) > 0 { // the next run may have no other way to know them
+		if namesInstances && len(g.Instances) > 0 { // only these flags may tell the next run the instances
 			targets = g.Instances
 		}
 		for _, target := range targets {
@@ -116,60 +101,50 @@ Examples:
 
 func (a *app) importCommand() *cli.Command {
 	var request migrate.ImportRequest
-	var f editFlags
-	forDeleting := func(flag cli.Flag) bool {
-		spares := slices.Contains([]string{"decisions", "keep", "external"}, flag.Names()[0])
-		return flag.(cli.CategorizableFlag).GetCategory() == aboutRules && !spares
+	var write bool
+	isForDeleting := func(flag *option) bool {
+		return flag.category == aboutRules && !slices.Contains([]string{"decisions", "keep", "external"}, flag.name())
 	}
 	return &cli.Command{
 		Name:        "import",
 		Usage:       "write Terraform code for the NSGs that no root module declares",
 		Description: importHelp,
-		Flags: slices.Concat(slices.DeleteFunc(readFlags(&request.Request), forDeleting), []cli.Flag{
+		Flags: commandFlags(slices.DeleteFunc(readFlags(&request.Request), isForDeleting), []*option{
 			textFlag(aboutWriting, "into", &request.Into, "write to the root module in `DIR`, which may be new"),
-		}, f.flags()),
-		Action: f.azure.action(func(ctx context.Context, _ *cli.Context) error {
-			request.Environment = a.environment(f.azure)
+		}, a.editFlags(&write)),
+		Action: a.underTimeout(func(ctx context.Context, _ *cli.Context) error {
+			request.Environment = a.environment()
 			edits, err := migrate.Import(ctx, request)
 			if err != nil {
 				return err
 			}
-			return a.showEdits(edits, &f, nil)
+			return a.showEdits(edits, write, nil)
 		}),
 	}
 }
 
 // showEdits writes the files if that was asked for, and prints the diff and the summary. goAhead is the command that
 // leaves out the refused NSGs, or nil.
-func (a *app) showEdits(edits *migrate.Edits, f *editFlags, goAhead []string) error {
+func (a *app) showEdits(edits *migrate.Edits, write bool, goAhead []string) error {
 	r := report.NewRewrite(edits, version())
 	r.GoAhead = goAhead
-	if f.write && !edits.Refused() {
-		f.azure.writing.Lock()
+	if write && !edits.Refused() {
+		a.writeLock.Lock()
 		if err := edits.Write(); err != nil {
 			return err
 		}
 		r.Written()
 	}
 	var err error
-	if f.format == report.JSON {
+	if a.output.format == report.JSON {
 		err = r.WriteJSON(a.stdout)
 	} else {
 		// A pipe may lead to a CI agent as well as to patch.
-		forReading := isTerminal(a.stdout.w) || r.HasLoggingCommand() && !isRegularFile(a.stdout.w)
+		forReading := isTerminal(a.stdout.w) || r.HasLoggingCommand() && !a.stdout.isRegularFile()
 		err = cmp.Or(r.WriteDiff(a.stdout, a.stdout.style, forReading), r.WriteSummary(a.stderr, a.stderr.style))
 	}
 	if err == nil && edits.Refused() {
 		return exitError
 	}
 	return err
-}
-
-func isRegularFile(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := f.Stat()
-	return err == nil && info.Mode().IsRegular()
 }

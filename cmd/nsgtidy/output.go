@@ -8,71 +8,69 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// formatFlag is -o. The first format is the default.
-func formatFlag(value *report.Format, among ...report.Format) cli.Flag {
-	*value = among[0]
-	c := choice[report.Format]{value, among}
-	return &cli.GenericFlag{
-		Category: aboutOutput, Name: "output", Aliases: []string{"o"}, Value: c,
-		Usage: "write the report as `FORMAT`: " + strings.Join(c.words(), ", "),
-	}
-}
-
-// output holds the flags that say where a report goes.
+// output holds the flags that say where a report goes, and in which form.
 type output struct {
 	format report.Format
 	files  []string
-	// baseline is the one input that a report may replace, if that is JSON.
+	full   bool
+	// baseline is the one input that a JSON report may replace.
 	baseline string
 }
 
-func (o *output) flags() []cli.Flag {
-	return []cli.Flag{
-		formatFlag(&o.format, report.Formats()...),
-		listFlag(aboutOutput, "report", &o.files,
-			"also write the report to `FILE`, in the format of its ending: "+strings.Join(report.Endings(), ", ")),
-	}
+func (o *output) formatFlag(formats ...report.Format) []*option {
+	usage := "write the report as `FORMAT`: " + strings.Join(asStrings(formats), ", ")
+	return []*option{choiceFlag(aboutOutput, "output o", &o.format, usage, asStrings(formats)...)}
 }
 
-// has reports whether stdout or a file gets the format.
-func (o *output) has(format report.Format) bool {
-	hasEnding := func(path string) bool { return report.FormatOf(path) == format }
-	return o.format == format || slices.ContainsFunc(o.files, hasEnding)
+func (o *output) flags() []*option {
+	return append(o.formatFlag(report.Formats()...), listFlag(aboutOutput, "report", &o.files,
+		"also write the report to `FILE`, in the format of its ending: "+strings.Join(report.Endings(), ", ")))
 }
 
-// check refuses a file of no known format, and one that would replace any of others.
-func (o *output) check(others ...string) error {
+func (o *output) fullFlag() *option {
+	return switchFlag(aboutOutput, "full", &o.full, "in text, show every NSG, rule, value and finding")
+}
+
+func (o *output) isText() bool { return o.format == report.Text }
+
+func (o *output) isBaseline(path string) bool { return isAmong(path, []string{o.baseline}) }
+
+// typedInputs returns the paths that a request names, which no output may replace.
+func typedInputs(r migrate.Request) []string {
+	return slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Sources.VarFiles, r.Sources.BackendConfig,
+		[]string{r.Sources.Config, r.Decisions}, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
+}
+
+// check refuses a --report file of no known format, and one that would replace Terraform code or an input.
+func (o *output) check(inputs ...string) error {
 	for _, path := range o.files {
-		if report.FormatOf(path) == "" {
-			return &nsg.Error{
-				Message: "--report " + path + " has no known file extension",
-				Hint:    "end it in one of " + strings.Join(report.Endings(), ", "),
-			}
+		format := report.FormatOf(path)
+		if format == "" {
+			return errorWithHint("--report "+path+" has no known file extension",
+				"end it in one of "+strings.Join(report.Endings(), ", "))
 		}
 		isTerraform := strings.HasSuffix(path, ".tf.json") || strings.HasSuffix(path, ".tfvars.json")
-		if isTerraform || o.isBaseline(path) && report.FormatOf(path) != report.JSON {
+		if isTerraform || isAmong(path, inputs) || o.isBaseline(path) && format != report.JSON {
 			return wouldOverwrite("--report", path)
-		}
-		if err := checkApart("--report", path, others); err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
-// checkInputs is check for what a run turns out to read. A folder stands for the files under it.
-func (o *output) checkInputs(inputs ...string) error {
+// checkTrees is [output.check] for inputs among which a folder stands for all the files under it.
+func (o *output) checkTrees(inputs []string) error {
 	if len(o.files) == 0 {
 		return nil
 	}
@@ -86,27 +84,37 @@ func (o *output) checkInputs(inputs ...string) error {
 	return o.check(files...)
 }
 
-func (o *output) isBaseline(path string) bool {
-	return o.baseline != "" && paths.SameFile(path, o.baseline)
-}
-
-func checkApart(flag, path string, others []string) error {
-	if slices.ContainsFunc(others, func(other string) bool { return other != "" && paths.SameFile(path, other) }) {
-		return wouldOverwrite(flag, path)
-	}
-	return nil
+// isAmong reports whether one of the other paths names the same file. An empty path names no file.
+func isAmong(path string, others []string) bool {
+	isSame := func(other string) bool { return other != "" && paths.SameFile(path, other) }
+	return path != "" && slices.ContainsFunc(others, isSame)
 }
 
 func wouldOverwrite(flag, path string) error {
-	return &nsg.Error{
-		Message: flag + " would overwrite " + path + ", which this run needs for something else",
-		Hint:    "choose another name",
-	}
+	return errorWithHint(flag+" would overwrite "+path+", which this run needs for something else",
+		"choose another name")
 }
 
-// write writes a whole report to stdout and to the files.
-func (o *output) write(stdout *stream, r report.Result) error {
-	return cmp.Or(report.Write(stdout, r, o.format, stdout.style), o.writeFiles(r))
+// newReport returns the report of a result, unless a --report file would replace a file that the run has read.
+func (o *output) newReport(result *migrate.Result) (*report.Report, error) {
+	r := report.New(result, version())
+	r.Full = o.full
+	r.Root = paths.RepositoryRoot(".")
+	isHTML := func(path string) bool { return report.FormatOf(path) == report.HTML }
+	if (o.format == report.HTML || slices.ContainsFunc(o.files, isHTML)) && result.Command != "restore" {
+		reach := make([]migrate.Reach, len(r.Groups))
+		parallel.For(len(reach), runtime.GOMAXPROCS(0), func(i int) { reach[i] = r.Groups[i].Reach() })
+		r.Reach = make(map[nsg.ID]migrate.Reach, len(reach))
+		for i, g := range r.Groups {
+			r.Reach[g.ID] = reach[i]
+		}
+	}
+	return r, o.checkTrees(result.Inputs)
+}
+
+// writeReport writes a whole report to stdout and to the --report files.
+func (a *app) writeReport(r report.Result) error {
+	return cmp.Or(report.Write(a.stdout, r, a.output.format, a.stdout.style), a.output.writeFiles(r))
 }
 
 func (o *output) writeFiles(r report.Result) error {
@@ -118,10 +126,8 @@ func (o *output) writeFiles(r report.Result) error {
 		}
 		content := func(w io.Writer) error { return report.Write(w, r, report.FormatOf(path), report.Style{}) }
 		if err := write(path, content); err != nil {
-			errs = append(errs, &nsg.Error{
-				Message: "cannot write the report: " + err.Error(),
-				Hint:    "name a file in a folder that can be written", Err: err,
-			})
+			const hint = "name a file in a folder that can be written"
+			errs = append(errs, errorWithHint("cannot write the report: "+err.Error(), hint))
 		}
 	}
 	return errors.Join(errs...)
@@ -135,4 +141,17 @@ func overwrite(path string, content func(io.Writer) error) error {
 	}
 	w := bufio.NewWriter(f)
 	return errors.Join(content(w), w.Flush(), f.Close())
+}
+
+// reportFailures repeats a report's failures on stderr, so that a pipeline's log has them
+// wherever stdout went. It returns exitError if there are any.
+func (a *app) reportFailures(r *report.Report, shownAsText bool) error {
+	failures := errors.Join(r.Failures()...)
+	if failures == nil {
+		return nil
+	}
+	if !shownAsText || !a.stdout.sameAs(a.stderr) {
+		report.WriteError(a.stderr, a.stderr.style, failures)
+	}
+	return exitError
 }

@@ -4,21 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
-
-type restoreFlags struct {
-	only     []string
-	evidence migrate.Evidence
-	policy   migrate.Policy
-	writeFlags
-}
 
 const restoreHelp = `Creates the deleted rules again from a backup that clean saved, after a dry run and your yes.
 It is meant for an outage, so no check of traffic can refuse it. It never overwrites a rule: if a name or a priority is
@@ -34,70 +25,54 @@ Examples:
   nsgtidy restore nsgtidy-backups/*.json --dry-run --usage`
 
 func (a *app) restoreCommand() *cli.Command {
-	var f restoreFlags
-	only := listFlag(aboutRules, "only", &f.only, "restore only the rules that match `GLOB`")
+	var request migrate.RestoreRequest
+	run := &writeRun{app: a, writing: &request.Writing}
+	only := []*option{listFlag(aboutRules, "only", &request.Only, "restore only the rules that match `GLOB`")}
+	run.goAhead = func(*migrate.Plan) []string {
+		command := []string{"nsgtidy", "restore"}
+		for _, path := range request.Backups {
+			command = append(command, report.PathWord(path))
+		}
+		return append(command, flagArgs(only)...)
+	}
 	return &cli.Command{
 		Name:        "restore",
 		Usage:       "put back the rules that clean deleted",
 		ArgsUsage:   "BACKUP...",
 		Description: restoreHelp,
-		Flags: slices.Concat([]cli.Flag{only}, usageFlags(&f.evidence),
-			f.consentFlags(), f.outputFlags(), []cli.Flag{showSensitiveFlag(&f.policy)}, f.azure.flags()),
-		Action: f.azure.action(func(ctx context.Context, c *cli.Context) error {
-			return a.restore(ctx, &f, c.Args().Slice())
+		Flags: commandFlags(only, usageFlags(&request.Evidence), run.flags(),
+			[]*option{showSensitiveFlag(&request.ShowSensitive)}, a.connection.flags()),
+		Action: a.underTimeout(func(ctx context.Context, c *cli.Context) (err error) {
+			if request.Backups, err = backupFiles(c.Args().Slice()); err != nil {
+				return err
+			}
+			if err := a.output.check(request.Backups...); err != nil {
+				return err
+			}
+			request.Environment = a.environment()
+			return run.carryOut(ctx, func() (*migrate.Result, error) { return migrate.RestoreBackups(ctx, request) })
 		}),
 	}
 }
 
-func (a *app) restore(ctx context.Context, f *restoreFlags, paths []string) (err error) {
-	if len(paths) == 0 {
-		return &nsg.Error{
-			Message: "restore needs a backup",
-			Hint:    "clean saves them in " + migrate.DefaultBackupDir + "/, and prints the command",
-		}
-	}
-	if paths, err = backupFiles(paths); err != nil {
-		return err
-	}
-	if err := f.output.check(paths...); err != nil {
-		return err
-	}
-	request := migrate.RestoreRequest{
-		Backups: paths, Only: f.only, Evidence: f.evidence, Environment: a.environment(f.azure),
-		ShowSensitive: f.policy.ShowSensitive,
-	}
-	goAhead := []string{"nsgtidy", "restore"}
-	for _, path := range paths {
-		goAhead = append(goAhead, report.PathWord(path))
-	}
-	for _, glob := range f.only {
-		goAhead = append(goAhead, "--only", glob)
-	}
-	return a.carryOut(ctx, &f.writeFlags, writeCommand{
-		run: func(writing migrate.Writing) (*migrate.Result, error) {
-			request.Writing = writing
-			return migrate.RestoreBackups(ctx, request)
-		},
-		goAhead: func(*migrate.Plan) []string { return goAhead },
-	})
-}
-
-// backupFiles expands the patterns among operands, which the shells of Windows leave alone.
+// backupFiles expands the patterns among the operands, since the shells of Windows do not.
 func backupFiles(operands []string) (paths []string, err error) {
+	if len(operands) == 0 {
+		return nil, errorWithHint("restore needs a backup",
+			"clean saves them in "+migrate.DefaultBackupDir+"/, and prints the command")
+	}
 	for _, operand := range operands {
 		info, err := os.Stat(operand)
 		if err == nil && info.IsDir() {
 			all := report.Command(report.PathWord(filepath.Clean(operand))) + "/*.json"
-			return nil, &nsg.Error{
-				Message: operand + " is a folder, not a backup",
-				Hint:    "name the backup of the run to undo, or all of them with " + all,
-			}
+			return nil, errorWithHint(operand+" is a folder, not a backup",
+				"name the backup of the run to undo, or all of them with "+all)
 		}
-		if matches, _ := filepath.Glob(operand); err != nil && matches != nil { // reading it reports any other fault
-			paths = append(paths, matches...)
-		} else {
-			paths = append(paths, operand)
+		matches, _ := filepath.Glob(operand) // an invalid pattern is taken as a file's name
+		if err == nil || matches == nil {
+			matches = []string{operand}
 		}
+		paths = append(paths, matches...)
 	}
 	return paths, nil
 }

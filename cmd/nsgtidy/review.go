@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -12,20 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-type reviewFlags struct {
-	options    migrate.ReviewOptions
-	output     output
-	failOn     failOn
-	connection connection
-}
-
-func (a *app) reviewCommand() *cli.Command {
-	var f reviewFlags
-	return &cli.Command{
-		Name:      "review",
-		Usage:     "say what a Terraform plan really does to the rules",
-		ArgsUsage: "PLAN",
-		Description: `Shows the real changes rule by rule, the traffic that opens or closes, and what will make
+const reviewHelp = `Shows the real changes rule by rule, the traffic that opens or closes, and what will make
 the apply fail or do harm. PLAN is a binary Terraform plan, the JSON that terraform show -json prints for one, or -
 for that JSON on stdin. It contacts Azure only for --usage.
 
@@ -36,48 +22,45 @@ Examples:
   terraform show -json tfplan | nsgtidy review - --terraform .
   nsgtidy review plan.json --terraform infra -o markdown > comment.md
   nsgtidy review plan.json --terraform infra -o sarif --fail-on error
-  nsgtidy review tfplan --usage --fail-on warning,exposed,not-checked`,
-		Flags: slices.Concat([]cli.Flag{
-			textFlag(aboutDeclared, "terraform", &f.options.Dir,
+  nsgtidy review tfplan --usage --fail-on warning,exposed,not-checked`
+
+func (a *app) reviewCommand() *cli.Command {
+	var options migrate.ReviewOptions
+	r := &report.Review{ToolVersion: version()}
+	return &cli.Command{
+		Name:        "review",
+		Usage:       "say what a Terraform plan really does to the rules",
+		ArgsUsage:   "PLAN",
+		Description: reviewHelp,
+		Flags: commandFlags([]*option{
+			textFlag(aboutDeclared, "terraform", &options.Dir,
 				"read the plan's HCL from `DIR`, which adds dynamic blocks, ignore_changes and line numbers; "+
 					"it needs no state"),
-			terraformBinFlag(&f.options.Binary),
-			showSensitiveFlag(&f.options.Policy),
-			textFlag(aboutDeclared, "config", &f.options.Config,
+			terraformBinFlag(&options.Binary),
+			showSensitiveFlag(&options.Policy.ShowSensitive),
+			textFlag(aboutDeclared, "config", &options.Config,
 				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
-			globFlag("external", &f.options.Policy.External,
-				"treat the rules that match `GLOB` as written by another controller"),
-			f.failOn.flag("review"),
-		}, f.output.flags(), usageFlags(&f.options.Evidence), f.connection.flags()),
-		Action: f.connection.action(func(ctx context.Context, c *cli.Context) error {
-			plan, err := operand(c)
-			if err != nil {
+			externalFlag(&options.Policy),
+			failOnFlag(&r.FailOn, "review"),
+		}, a.output.flags(), usageFlags(&options.Evidence), a.connection.flags()),
+		Action: a.underTimeout(func(ctx context.Context, c *cli.Context) (err error) {
+			if r.Plan, err = operand(c); err != nil {
 				return err
 			}
-			return a.review(ctx, &f, plan)
+			inputs := append([]string{r.Plan, options.Config}, options.Evidence.FlowLogs...)
+			if err := a.output.checkTrees(inputs); err != nil {
+				return err
+			}
+			options.Environment = a.environment()
+			if r.Groups, err = migrate.Review(ctx, r.Plan, options); err != nil {
+				return err
+			}
+			r.Time = time.Now()
+			r.Root = paths.RepositoryRoot(".")
+			if err := a.writeReport(r); err != nil || !r.Fails() {
+				return err
+			}
+			return exitFound
 		}),
 	}
-}
-
-func (a *app) review(ctx context.Context, f *reviewFlags, plan string) error {
-	inputs := append([]string{plan, f.options.Config}, f.options.Evidence.FlowLogs...)
-	if err := f.output.checkInputs(inputs...); err != nil {
-		return err
-	}
-	f.options.Environment = a.environment(f.connection)
-	groups, err := migrate.Review(ctx, plan, f.options)
-	if err != nil {
-		return err
-	}
-	r := &report.Review{
-		Plan: plan, ToolVersion: version(), Groups: groups,
-		Time: time.Now(), FailOn: f.failOn.chosen, Root: paths.RepositoryRoot("."),
-	}
-	if err := f.output.write(a.stdout, r); err != nil {
-		return err
-	}
-	if r.Fails() {
-		return exitFound
-	}
-	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// stream is stdout or stderr. Progress comes from several goroutines.
+// stream is stdout or stderr. It has a lock, since several goroutines report progress.
 type stream struct {
 	mu    sync.Mutex
 	w     io.Writer
@@ -35,19 +35,22 @@ func (s *stream) Write(p []byte) (int, error) {
 	return s.w.Write(p)
 }
 
-// log writes one line, in which other people's text stays text.
+// log writes one line, and escapes what a terminal or a CI agent would act on.
 func (s *stream) log(line string) { _, _ = io.WriteString(s, report.Plain(line)+"\n") }
 
-// sameAs reports whether both go to one terminal, pipe or file.
-func (s *stream) sameAs(other *stream) bool {
-	a, okA := s.w.(*os.File)
-	b, okB := other.w.(*os.File)
-	if !okA || !okB {
-		return false
-	}
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+// fileInfo returns nil if the stream is no file, pipe or terminal.
+func (s *stream) fileInfo() os.FileInfo {
+	file, _ := s.w.(*os.File)
+	info, _ := file.Stat() // a nil file gives an error
+	return info
+}
+
+// sameAs reports whether both streams go to one terminal, pipe or file.
+func (s *stream) sameAs(other *stream) bool { return os.SameFile(s.fileInfo(), other.fileInfo()) }
+
+func (s *stream) isRegularFile() bool {
+	info := s.fileInfo()
+	return info != nil && info.Mode().IsRegular()
 }
 
 func isTerminal(v any) bool {

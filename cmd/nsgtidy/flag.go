@@ -1,0 +1,230 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/report"
+)
+
+// option is the one type of [cli.Flag] that the commands use. Beside what urfave/cli needs, it has what
+// [normalize], the help, the completion and the hints need.
+type option struct {
+	// names has the flag's name and then its aliases, separated by spaces.
+	names string
+	// category is the heading under which the help lists the flag.
+	category string
+	// usage is the flag's help. Its word in backquotes names the flag's value.
+	usage string
+	// A switch takes no value. A hidden flag is left out of the help and the completion.
+	isSwitch, isRepeatable, isHidden bool
+	// choices are the values that the completion offers.
+	choices []string
+
+	set func(value string) error
+	// get returns the values that a hint's command repeats. It is nil for a flag that no hint has.
+	get func() []string
+}
+
+func (o *option) name() string { return strings.Fields(o.names)[0] }
+
+// Names leaves out the aliases, which [normalize] has replaced.
+func (o *option) Names() []string { return []string{o.name()} }
+
+func (o *option) Apply(set *flag.FlagSet) error {
+	set.Func(o.name(), o.usage, o.set)
+	return nil
+}
+
+func (o *option) IsSet() bool { return false }
+
+func (o *option) String() string { return dashed(o.name()) }
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
+}
+
+// commandFlags joins lists of flags for a [cli.Command], and flagsOf takes them out again.
+func commandFlags(lists ...[]*option) (flags []cli.Flag) {
+	for _, o := range slices.Concat(lists...) {
+		flags = append(flags, o)
+	}
+	return flags
+}
+
+func flagsOf(c *cli.Command) (flags []*option) {
+	for _, f := range c.Flags {
+		flags = append(flags, f.(*option))
+	}
+	return flags
+}
+
+func visibleFlags(c *cli.Command) []*option {
+	return slices.DeleteFunc(flagsOf(c), func(o *option) bool { return o.isHidden })
+}
+
+// findFlag takes a name or an alias, with or without its dashes. It returns nil if the command has no such flag.
+func findFlag(c *cli.Command, typed string) *option {
+	for _, o := range flagsOf(c) {
+		if slices.Contains(strings.Fields(o.names), strings.TrimPrefix(strings.TrimPrefix(typed, "-"), "-")) {
+			return o
+		}
+	}
+	return nil
+}
+
+// flagArgs turns the variables that flags are bound to back into arguments, for the command in a hint.
+func flagArgs(lists ...[]*option) (args []string) {
+	for _, o := range slices.Concat(lists...) {
+		name := o.String()
+		if name == "--resource-group" {
+			name = "-g"
+		}
+		for _, value := range o.get() {
+			switch {
+			case value == "":
+			case o.isSwitch:
+				args = append(args, name)
+			case looksLikeFlag(value):
+				args = append(args, name+"="+value)
+			default:
+				args = append(args, name, value)
+			}
+		}
+	}
+	return args
+}
+
+// valueFlag binds a flag to a variable. Hints leave the flag out while the variable is zero.
+func valueFlag[T comparable](category, names string, variable *T, usage string, parse func(string) (T, error)) *option {
+	o := &option{category: category, names: names, usage: usage}
+	o.set = func(text string) (err error) {
+		*variable, err = parse(text)
+		return err
+	}
+	o.get = func() []string {
+		var zero T
+		if *variable == zero {
+			return nil
+		}
+		return []string{fmt.Sprint(*variable)}
+	}
+	return o
+}
+
+func textFlag(category, names string, text *string, usage string) *option {
+	return valueFlag(category, names, text, usage, func(value string) (string, error) { return value, nil })
+}
+
+func switchFlag(category, names string, isOn *bool, usage string) *option {
+	o := valueFlag(category, names, isOn, usage, strconv.ParseBool)
+	o.isSwitch = true
+	return o
+}
+
+// numberFlag takes a whole number from 1 up. The advice is the error for any other value.
+func numberFlag[N int | uint16](category, names string, number *N, usage, advice string) *option {
+	return valueFlag(category, names, number, usage, func(text string) (N, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 || int(N(n)) != n {
+			return 0, errors.New(advice)
+		}
+		return N(n), nil
+	})
+}
+
+func timeFlag(category, names string, duration *time.Duration, usage string) *option {
+	return valueFlag(category, names, duration, usage, func(text string) (time.Duration, error) {
+		parsed, err := time.ParseDuration(text)
+		if err != nil || parsed < 0 {
+			return 0, errors.New("write a time with its unit, as in 90s or 10m")
+		}
+		return parsed, nil
+	})
+}
+
+// choiceFlag takes one of a few words, in any case.
+func choiceFlag[T ~string](category, names string, choice *T, usage string, choices ...string) *option {
+	o := valueFlag(category, names, choice, usage, func(word string) (T, error) {
+		if !slices.Contains(choices, strings.ToLower(word)) {
+			return "", errors.New("use " + strings.Join(choices, ", "))
+		}
+		return T(strings.ToLower(word)), nil
+	})
+	o.choices = choices
+	return o
+}
+
+// listFlag can be repeated. Unlike cli.StringSliceFlag, it does not split a value at commas.
+func listFlag(category, names string, values *[]string, usage string) *option {
+	return repeatedFlag(category, names, values, usage, asTyped, asTyped)
+}
+
+func globFlag(names string, globs *[]migrate.Glob, usage string) *option {
+	parse := func(pattern string) migrate.Glob { return migrate.Glob{Pattern: pattern} }
+	return repeatedFlag(aboutRules, names, globs, usage, parse, func(glob migrate.Glob) string { return glob.Pattern })
+}
+
+func asTyped(value string) string { return value }
+
+func repeatedFlag[T any](category, names string, list *[]T, usage string, parse func(string) T, show func(T) string,
+) *option {
+	o := &option{category: category, names: names, usage: usage, isRepeatable: true}
+	o.set = func(text string) error {
+		*list = append(*list, parse(text))
+		return nil
+	}
+	o.get = func() (values []string) {
+		for _, element := range *list {
+			values = append(values, show(element))
+		}
+		return values
+	}
+	return o
+}
+
+// failOnFlag takes the given statuses, the severities, and the codes of the command's findings.
+func failOnFlag(gate *report.Gate, command string, statuses ...migrate.Status) *option {
+	words := slices.Concat(asStrings(statuses), asStrings(report.Severities), []string{"none"})
+	offered := strings.Join(words, ", ")
+	for _, kind := range migrate.FindingKinds() {
+		// Another command's code would make a gate that cannot fail.
+		if slices.Contains(kind.Commands, command) {
+			words = append(words, kind.Code)
+		}
+	}
+	set := func(list string) error {
+		*gate = strings.Split(strings.ToLower(strings.ReplaceAll(list, " ", "")), ",")
+		for _, word := range *gate {
+			if !slices.Contains(words, word) {
+				advice := suggest(word, words, "see docs/findings.md")
+				return fmt.Errorf("%q is none of %s, and no finding's code in %s; %s", word, offered, command, advice)
+			}
+			if word == "none" && len(*gate) > 1 {
+				return fmt.Errorf("%q goes alone", word)
+			}
+		}
+		return nil
+	}
+	usage := "exit 2 only for this comma-separated `LIST` of " + offered +
+		" and codes of findings; warning includes error, and note includes both"
+	return &option{category: aboutOutput, names: "fail-on", usage: usage, choices: words, set: set}
+}
+
+func asStrings[T ~string](values []T) (texts []string) {
+	for _, value := range values {
+		texts = append(texts, string(value))
+	}
+	return texts
+}
