@@ -49,7 +49,6 @@ func TestASignalReportsWhatIsInFlight(t *testing.T) {
 }
 
 func TestTimeouts(t *testing.T) {
-	t.Parallel()
 	c, dir := upgraded(t, armsim.Options{OperationTime: time.Hour})
 	wantText(t, c.cleanCluster(dir, "--timeout", "1ns").exits(1).stderr, "--timeout of 1ns ran out")
 
