@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
 
@@ -30,7 +29,7 @@ type Cluster struct {
 // IsClusterFolder reports whether a Constellation cluster was created in dir.
 func IsClusterFolder(dir string) bool { return paths.Exists(filepath.Join(dir, clusterStateName)) }
 
-// ClusterSources returns the Terraform folder in a cluster's folder, if there is one.
+// ClusterSources returns the Terraform folder in a cluster's folder, if it exists.
 func ClusterSources(dir string) []string {
 	folder := filepath.Join(dir, clusterTerraform)
 	if !paths.Exists(folder) {
@@ -55,7 +54,7 @@ func ReadCluster(dir string) (Cluster, error) {
 			Azure struct {
 				Subscription  string `yaml:"subscriptionID"`
 				ResourceGroup string `yaml:"resourceGroup"`
-				Group         string `yaml:"networkSecurityGroupName"`
+				NSG           string `yaml:"networkSecurityGroupName"`
 			} `yaml:"azure"`
 		} `yaml:"infrastructure"`
 	}
@@ -80,7 +79,7 @@ func ReadCluster(dir string) (Cluster, error) {
 	id := nsg.ID{
 		Subscription:  cmp.Or(live.Subscription, wanted.Subscription),
 		ResourceGroup: cmp.Or(live.ResourceGroup, wanted.ResourceGroup),
-		Name:          live.Group,
+		Name:          live.NSG,
 	}
 	if id.Name == "" && conf.Name != "" && state.Infrastructure.UID != "" {
 		id.Name = conf.Name + "-" + state.Infrastructure.UID
@@ -96,16 +95,15 @@ func ReadCluster(dir string) (Cluster, error) {
 
 const clusterHint = "use the folder in which the cluster was created, or name it with --cluster NAME --cluster-id UID"
 
-var yamlLine = regexp.MustCompile(`line \d+`)
-
-func readClusterFile(path string, v any) error {
-	text, err := textfile.ReadFile(path, maxYAML)
+func readClusterFile(path string, into any) error {
+	content, err := textfile.ReadFile(path, maxYAML)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &nsg.Error{Message: path + " does not exist", Hint: clusterHint, Err: err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return &nsg.Error{Message: err.Error(), Hint: clusterHint, Err: err}
 	}
-	if err := yaml.Unmarshal(text, v); err != nil {
+	if err := yaml.Unmarshal(content, into); err != nil {
 		where := cmp.Or(yamlLine.FindString(err.Error()), "unreadable")
 		return &nsg.Error{
 			Message: path + " is not Constellation's YAML (" + where + ")",

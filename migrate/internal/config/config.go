@@ -2,7 +2,7 @@
 // user typed into one policy and one list of Terraform sources. Start at [Load].
 //
 // How much of a file counts depends on where it was found: see fileRole. Whatever
-// protects a rule counts for the whole run, and whatever deletes one only near its file.
+// protects a rule counts for the whole run, such as keep; legacy counts only near its file.
 package config
 
 import (
@@ -10,8 +10,10 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // SourceOptions say where the declared rules and the configuration files are.
@@ -29,7 +31,7 @@ type SourceOptions struct {
 	// BackendConfig completes that root module's backend block, with files and KEY=VALUE
 	// settings, as `terraform init -backend-config` does.
 	BackendConfig []string
-	// Environments chooses among those that .nsgtidy.yaml lists. The others then only protect.
+	// Environments chooses among the environments in .nsgtidy.yaml. The others then only protect.
 	Environments []string
 	// Binary is the terraform or tofu to run, read-only. If it is empty, the PATH is searched.
 	Binary string
@@ -45,8 +47,8 @@ type Settings struct {
 	Sources []source.Ref
 	// Files are the configuration files that were read.
 	Files []string
-	// Lists are the typed list of sources, and then those of the run's own files.
-	// No pattern finds a root that one of them leaves out with !PATTERN.
+	// Lists are the typed list of sources, and then the lists of the run's own files.
+	// No pattern finds a root that any of these lists leaves out with !PATTERN.
 	Lists []roots.List
 
 	// typed holds the paths of the Sources that --terraform means.
@@ -57,7 +59,7 @@ type Settings struct {
 // to the typed policy. The files in ownDirs count as the working folder's does.
 func Load(ctx context.Context, options SourceOptions, typed policy.Spec, ownDirs ...string) (*Settings, error) {
 	g := newGatherer(options, typed)
-	if err := g.readRunFiles(ctx, ownDirs); err != nil {
+	if err := g.readRunFiles(ownDirs); err != nil {
 		return nil, err
 	}
 	if err := g.addAskedSources(ctx); err != nil {
@@ -67,14 +69,14 @@ func Load(ctx context.Context, options SourceOptions, typed policy.Spec, ownDirs
 }
 
 // LoadProtections is [Load] for a program that names its sources and writes its own
-// policy. The files can then spare a rule, and cannot make one an orphan.
+// policy. The files can then spare a rule, and cannot make a rule an orphan.
 func LoadProtections(ctx context.Context, sources []string) (*Settings, error) {
 	g := newGatherer(SourceOptions{}, policy.Spec{})
 	for _, path := range sources {
 		g.addSource(source.Ref{Path: path})
 	}
-	for _, dir := range g.askedFolders() {
-		if err := g.readFolder(ctx, dir, besideState); err != nil {
+	for _, dir := range lists.Filter(g.AskedPaths(), paths.IsFolder) {
+		if err := g.readFolder(ctx, dir, nearSource); err != nil {
 			return nil, err
 		}
 	}
@@ -93,6 +95,6 @@ func (s *Settings) AskedPaths() []string {
 }
 
 // ChoosesNSGs reports whether an asked source's NSGs belong to the run. If the user typed
-// any source, those from files only add to what is declared: a run for one folder must not
+// any source, the sources from files only add to what is declared: a run for one folder must not
 // clean another folder's NSGs.
 func (s *Settings) ChoosesNSGs(path string) bool { return len(s.typed) == 0 || s.typed[path] }

@@ -3,13 +3,18 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
@@ -18,189 +23,179 @@ const (
 	configVersion = 1
 )
 
-// configFile is a .nsgtidy.yaml.
+// configFile is what a .nsgtidy.yaml says.
 type configFile struct {
-	// Version may be left out, and is then 1.
-	Version   int                   `yaml:"version"`
-	Terraform listOf[sourceEntry]   `yaml:"terraform"`
-	Keep      listOf[globEntry]     `yaml:"keep"`
-	External  listOf[globEntry]     `yaml:"external"`
-	Legacy    listOf[globEntry]     `yaml:"legacy"`
-	Contracts listOf[contractEntry] `yaml:"contracts"`
-	Waive     listOf[waiverEntry]   `yaml:"waive"`
+	path string
+	policy.Spec
+	sources []sourceEntry
 }
 
-// readConfig returns what a file says: a policy that is checked, and its terraform list.
-func readConfig(path string) (spec policy.Spec, sources []sourceEntry, err error) {
-	text, err := textfile.ReadFile(path, maxYAML)
+// sourceEntry is an element of the terraform list: a path or a pattern, or a root module with its environments.
+type sourceEntry struct {
+	// path starts from the file's folder. The paths in environments start from the working folder.
+	path         string
+	environments []tfrun.Environment
+}
+
+// readConfig reads a file, and checks its policy.
+func readConfig(path string) (*configFile, error) {
+	content, err := textfile.ReadFile(path, maxYAML)
 	if err != nil {
-		return spec, nil, &nsg.Error{
+		return nil, &nsg.Error{
 			Message: "cannot read the configuration: " + err.Error(),
 			Hint:    "check the path and its permissions", Err: err,
 		}
 	}
-	c, err := parseConfig(text)
-	if err != nil {
+	file := &configFile{path: path}
+	if err := file.parse(content); err != nil {
 		hint := cmp.Or(nsg.Hint(err), `correct the file; the simplest is keep: ["office-*"]`)
-		return spec, nil, &nsg.Error{Message: path + ": " + problemOf(err), Hint: hint, Err: err}
+		return nil, &nsg.Error{Message: path + ": " + problemOf(err), Hint: hint, Err: err}
 	}
-	spec = c.policy(path)
-	_, err = check.NewPolicy(spec)
-	return spec, c.Terraform, err
+	_, err = check.NewPolicy(file.Spec)
+	return file, err
 }
 
-func parseConfig(text []byte) (c configFile, err error) {
-	root, err := parseDocument(text)
+func (f *configFile) parse(content []byte) error {
+	root, err := parseDocument(content)
 	if root == nil {
-		return c, err
+		return err
 	}
-	// A later version may have other keys, so its number is the news.
-	if version := valueOf(root, "version"); version != nil && version.Decode(&c.Version) == nil {
-		if c.Version < 0 || c.Version > configVersion {
-			return c, fmt.Errorf("it has format version %d, and this nsgtidy reads up to %d", c.Version, configVersion)
+	// A later version may have keys that we do not know, so the version is checked before the keys.
+	version := configVersion
+	for pair := range slices.Chunk(root.Content, 2) {
+		isVersion := root.Kind == yaml.MappingNode && resolved(pair[0]).Value == "version"
+		if isVersion && pair[1].Decode(&version) == nil && (version < 0 || version > configVersion) {
+			return fmt.Errorf("it has format version %d, and this nsgtidy reads up to %d", version, configVersion)
 		}
 	}
-	if err := decodeKeys(root, &c); err != nil {
-		return c, err
+	err = decodeKeys(root, keys{
+		"version":   func(_, value *yaml.Node) error { return value.Decode(&version) },
+		"terraform": listOf(&f.sources, f.source),
+		"keep":      listOf(&f.Keep, f.glob),
+		"external":  listOf(&f.External, f.glob),
+		"legacy":    listOf(&f.Legacy, f.glob),
+		"contracts": listOf(&f.Contracts, f.contract),
+		"waive":     listOf(&f.Waivers, f.waiver),
+	})
+	for _, glob := range slices.Concat(f.External, f.Legacy) {
+		if glob.Owner != "" || glob.Ticket != "" || glob.Expires != "" {
+			return fmt.Errorf("%s has an owner, a ticket or an expiry, which only keep and waive take", glob.Pattern)
+		}
 	}
-	for _, list := range []listOf[globEntry]{c.External, c.Legacy} {
-		for _, e := range list {
-			if e.Owner != "" || e.Ticket != "" || e.Expires != "" {
-				return c, fmt.Errorf("%s has an owner, a ticket or an expiry, which only keep and waive take", e.Glob)
+	return err
+}
+
+// glob reads a bare glob, or a glob with its NSGs and its reason.
+func (f *configFile) glob(node *yaml.Node) (policy.Glob, error) {
+	glob := policy.Glob{File: f.path}
+	err := decodeEntry(node, "glob", &glob.Pattern, keys{
+		"groups":  limit(&glob.Groups),
+		"reason":  text(&glob.Reason),
+		"owner":   text(&glob.Owner),
+		"ticket":  text(&glob.Ticket),
+		"expires": text(&glob.Expires),
+	})
+	glob.Reason = strings.TrimSpace(glob.Reason)
+	return glob, err
+}
+
+func (f *configFile) waiver(node *yaml.Node) (policy.Waiver, error) {
+	waiver := policy.Waiver{File: f.path}
+	err := decodeKeys(node, keys{
+		"code":    text(&waiver.Code),
+		"rules":   limit(&waiver.Rules),
+		"groups":  limit(&waiver.Groups),
+		"reason":  text(&waiver.Reason),
+		"owner":   text(&waiver.Owner),
+		"ticket":  text(&waiver.Ticket),
+		"expires": text(&waiver.Expires),
+	})
+	waiver.Reason = strings.TrimSpace(waiver.Reason)
+	return waiver, err
+}
+
+func (f *configFile) contract(node *yaml.Node) (policy.Contract, error) {
+	contract := policy.Contract{File: f.path}
+	// These keys may stand beside allow or deny, or inside it.
+	inEitherPlace := keys{
+		"direction": once(text(&contract.Direction)),
+		"protocol":  once(text(&contract.Protocol)),
+		"to":        once(limit(&contract.To)),
+	}
+	var demands []nsg.Access
+	flows := func(access nsg.Access) decoder {
+		return func(_, value *yaml.Node) error {
+			if isNull(value) {
+				return nil
 			}
+			demands = append(demands, access)
+			contract.Access = access
+			return decodeKeys(value, inEitherPlace.with(keys{
+				"ports":  limit(&contract.Ports),
+				"from":   limit(&contract.From),
+				"except": listOf(&contract.Except, textEntry),
+			}))
 		}
 	}
-	return c, nil
+	err := decodeKeys(node, inEitherPlace.with(keys{
+		"name":   text(&contract.Name),
+		"groups": limit(&contract.Groups),
+		"allow":  flows(nsg.Allow),
+		"deny":   flows(nsg.Deny),
+	}))
+	if len(demands) > 1 || len(demands) == 0 && err == nil {
+		err = fmt.Errorf("line %d: a contract takes either allow or deny; write two for both", node.Line)
+	}
+	return contract, err
 }
 
-func (c configFile) policy(file string) policy.Spec {
-	globs := func(entries []globEntry) (globs []policy.Glob) {
-		for _, e := range entries {
-			globs = append(globs, e.glob(file))
+func (f *configFile) source(node *yaml.Node) (sourceEntry, error) {
+	var entry sourceEntry
+	environments := func(_, value *yaml.Node) error {
+		if value.Kind != yaml.MappingNode && !isNull(value) {
+			return slip(value.Line, "environments must map each name to its settings",
+				"write it without dashes, as in environments: {prod: {var-files: [prod.tfvars]}}")
 		}
-		return globs
-	}
-	p := policy.Spec{Keep: globs(c.Keep), External: globs(c.External), Legacy: globs(c.Legacy)}
-	for _, e := range c.Contracts {
-		p.Contracts = append(p.Contracts, e.contract(file))
-	}
-	for _, e := range c.Waive {
-		p.Waivers = append(p.Waivers, e.waiver(file))
-	}
-	return p
-}
-
-// globEntry is a bare glob, or a glob with its groups and its reason.
-type globEntry struct {
-	Glob    string         `yaml:"glob"`
-	Groups  listOf[string] `yaml:"groups"`
-	Reason  string         `yaml:"reason"`
-	Owner   string         `yaml:"owner"`
-	Ticket  string         `yaml:"ticket"`
-	Expires string         `yaml:"expires"`
-}
-
-func (e *globEntry) UnmarshalYAML(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode {
-		return node.Decode(&e.Glob)
-	}
-	type fields globEntry
-	if err := decodeKeys(node, (*fields)(e)); err != nil {
+		var byName map[string]yaml.Node
+		err := value.Decode(&byName)
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			environment, entryErr := f.environment(name, resolved(new(byName[name])))
+			entry.environments = append(entry.environments, environment)
+			err = cmp.Or(err, entryErr)
+		}
 		return err
 	}
-	if e.Glob == "" {
-		return fmt.Errorf("line %d: an entry has no glob", node.Line)
-	}
-	return checkLimits(node, "groups")
+	err := decodeEntry(node, "path", &entry.path, keys{"environments": environments})
+	return entry, err
 }
 
-func (e globEntry) glob(file string) policy.Glob {
-	return policy.Glob{
-		Pattern: e.Glob, Groups: e.Groups, File: file,
-		Reason: strings.TrimSpace(e.Reason), Owner: e.Owner, Ticket: e.Ticket, Expires: e.Expires,
+func (f *configFile) environment(name string, node *yaml.Node) (tfrun.Environment, error) {
+	env := tfrun.Environment{Name: name}
+	if name == "" || isNull(node) {
+		return env, fmt.Errorf("line %d: the environment %q is empty; write {} if it needs no setting", node.Line, name)
 	}
-}
-
-type waiverEntry struct {
-	Code    string         `yaml:"code"`
-	Rules   listOf[string] `yaml:"rules"`
-	Groups  listOf[string] `yaml:"groups"`
-	Reason  string         `yaml:"reason"`
-	Owner   string         `yaml:"owner"`
-	Ticket  string         `yaml:"ticket"`
-	Expires string         `yaml:"expires"`
-}
-
-func (e *waiverEntry) UnmarshalYAML(node *yaml.Node) error {
-	type fields waiverEntry
-	return cmp.Or(decodeKeys(node, (*fields)(e)), checkLimits(node, "rules", "groups"))
-}
-
-func (e waiverEntry) waiver(file string) policy.Waiver {
-	return policy.Waiver{
-		Code: e.Code, Rules: e.Rules, Groups: e.Groups, File: file,
-		Approval: nsg.Approval{
-			Reason: strings.TrimSpace(e.Reason), Owner: e.Owner, Ticket: e.Ticket, Expires: e.Expires,
-		},
+	err := decodeKeys(node, keys{
+		"var-files":      listOf(&env.VarFiles, textEntry),
+		"backend-config": listOf(&env.BackendConfig, textEntry),
+		"state":          text(&env.State),
+		"workspace":      text(&env.Workspace),
+	})
+	if env.State != "" && len(env.BackendConfig) > 0 {
+		return env, fmt.Errorf("line %d: an environment takes either state or backend-config", node.Line)
 	}
-}
-
-// contractEntry has either Allow or Deny. The last three keys may stand here or in there.
-type contractEntry struct {
-	Name      string         `yaml:"name"`
-	Groups    listOf[string] `yaml:"groups"`
-	Allow     *flowsEntry    `yaml:"allow"`
-	Deny      *flowsEntry    `yaml:"deny"`
-	Direction nsg.Direction  `yaml:"direction"`
-	Protocol  nsg.Protocol   `yaml:"protocol"`
-	To        listOf[string] `yaml:"to"`
-}
-
-func (e *contractEntry) UnmarshalYAML(node *yaml.Node) error {
-	type fields contractEntry
-	if err := decodeKeys(node, (*fields)(e)); err != nil {
-		return err
+	if env.State != "" {
+		env.State = f.resolve(env.State)
 	}
-	if (e.Allow == nil) == (e.Deny == nil) {
-		return fmt.Errorf("line %d: a contract takes either allow or deny; write two for both", node.Line)
+	for i, path := range env.VarFiles {
+		env.VarFiles[i] = f.resolve(path)
 	}
-	flows := valueOf(node, "deny")
-	if e.Allow != nil {
-		flows = valueOf(node, "allow")
-	}
-	for _, key := range []string{"direction", "protocol", "to"} {
-		if valueOf(node, key) != nil && valueOf(flows, key) != nil {
-			return fmt.Errorf("line %d: the contract has %s twice", node.Line, key)
+	for i, entry := range env.BackendConfig {
+		if _, _, isSetting := tfrun.CutSetting(entry); !isSetting {
+			env.BackendConfig[i] = f.resolve(entry)
 		}
 	}
-	return checkLimits(node, "groups", "to")
+	return env, err
 }
 
-func (e contractEntry) contract(file string) policy.Contract {
-	flows := e.Deny
-	access := nsg.Deny
-	if e.Allow != nil {
-		flows = e.Allow
-		access = nsg.Allow
-	}
-	return policy.Contract{
-		Name: e.Name, Groups: e.Groups, Access: access, File: file,
-		Direction: cmp.Or(e.Direction, flows.Direction), Protocol: cmp.Or(e.Protocol, flows.Protocol),
-		Ports: flows.Ports, From: flows.From, Except: flows.Except, To: append(e.To, flows.To...),
-	}
-}
-
-// flowsEntry is the flows that a contract is about.
-type flowsEntry struct {
-	Ports     listOf[string] `yaml:"ports"`
-	From      listOf[string] `yaml:"from"`
-	Except    listOf[string] `yaml:"except"`
-	To        listOf[string] `yaml:"to"`
-	Direction nsg.Direction  `yaml:"direction"`
-	Protocol  nsg.Protocol   `yaml:"protocol"`
-}
-
-func (e *flowsEntry) UnmarshalYAML(node *yaml.Node) error {
-	type fields flowsEntry
-	return cmp.Or(decodeKeys(node, (*fields)(e)), checkLimits(node, "ports", "from", "to"))
-}
+// resolve takes a path that starts from the file's folder, and makes it start from the working folder.
+func (f *configFile) resolve(path string) string { return paths.From(filepath.Dir(f.path), path) }

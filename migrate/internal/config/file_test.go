@@ -13,6 +13,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+func parseConfig(content []byte) (*configFile, error) {
+	file := &configFile{path: "f"}
+	return file, file.parse(content)
+}
+
 // FuzzConfig holds the parser to its one promise: a file that it accepts has
 // lost no glob. A plain reading of the same YAML says which there are.
 func FuzzConfig(f *testing.F) {
@@ -39,12 +44,12 @@ func FuzzConfig(f *testing.F) {
 		if err := yaml.Unmarshal([]byte(text), &plain); err != nil {
 			t.Fatalf("accepted, though YAML says: %v", err)
 		}
-		for key, globs := range map[string][]globEntry{"keep": c.Keep, "external": c.External, "legacy": c.Legacy} {
+		for key, globs := range map[string][]policy.Glob{"keep": c.Keep, "external": c.External, "legacy": c.Legacy} {
 			node := plain[key]
 			if want := entriesIn(&node); len(globs) != want {
 				t.Errorf("%s has %d entries, and %d were read", key, want, len(globs))
 			}
-			if slices.ContainsFunc(globs, func(g globEntry) bool { return g.Glob == "" || slices.Contains(g.Groups, "") }) {
+			if slices.ContainsFunc(globs, func(g policy.Glob) bool { return g.Pattern == "" || slices.Contains(g.Groups, "") }) {
 				t.Errorf("%s has an empty glob: %+v", key, globs)
 			}
 			delete(plain, key)
@@ -53,8 +58,8 @@ func FuzzConfig(f *testing.F) {
 		delete(plain, "contracts")
 		delete(plain, "waive")
 		delete(plain, "terraform")
-		if len(plain) > 0 || slices.ContainsFunc(c.Terraform, func(e sourceEntry) bool { return e.Path == "" }) {
-			t.Errorf("passed over %v, or has an empty source: %v", plain, c.Terraform)
+		if len(plain) > 0 || slices.ContainsFunc(c.sources, func(e sourceEntry) bool { return e.path == "" }) {
+			t.Errorf("passed over %v, or has an empty source: %v", plain, c.sources)
 		}
 	})
 }
@@ -112,7 +117,7 @@ waive: {code: exposed, rules: ssh, reason: the jump host, expires: 2027-03-31}
 			Approval: nsg.Approval{Reason: "the jump host", Expires: "2027-03-31"},
 		}},
 	}
-	if diff := cmp.Diff(want, c.policy("f")); err != nil || diff != "" {
+	if diff := cmp.Diff(want, c.Spec); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 

@@ -3,22 +3,23 @@ package config
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// fileRole is how a configuration file was found, which decides how much of it
-// counts. Its keep and external lists always count for the whole run.
+// fileRole is how a configuration file was found. Each role uses less of its file than the
+// role before. The keep and external lists always count, for the whole run.
 type fileRole int
 
 const (
@@ -27,34 +28,29 @@ const (
 	// ofSource is the file in a source's folder. A legacy glob that names no NSGs applies
 	// only to that source's NSGs, since one folder's leftover may be another folder's rule.
 	ofSource
-	// besideState is the file in the folder of a state or a plan. Its legacy list is
-	// not used, and the sources that it lists only protect.
-	besideState
-	// aboveRun is a file further up, and counts as besideState does. Nobody named it, so a
-	// broken one does not end the run: it refuses deletions, as an unreadable source does.
-	aboveRun
-	// behindConfig is the working folder's file when --config names another. It counts as
-	// aboveRun does, without its waivers: --config replaces what a file allows, and adds to what it protects.
+	// nearSource is a file beside a state or a plan, or further up than a source. Its
+	// legacy list is not used, and the sources that it lists only protect.
+	nearSource
+	// behindConfig is the working folder's file when --config names another. Its waivers are
+	// not used either: --config replaces what a file allows, and adds to what a file protects.
 	behindConfig
-	// ofProtector is the file of a source that only protects. It counts as aboveRun
-	// does, without its contracts and waivers, which are for that folder's own runs.
+	// ofProtector is the file of a source that only protects. Its contracts are not used
+	// either, since they are for that folder's own runs.
 	ofProtector
 )
-
-func (role fileRole) mayDelete() bool { return role == ofRun || role == ofSource }
 
 // gatherer reads configuration files in the order of their roles, so that a file
 // which is found in two ways gets the role that counts for more.
 type gatherer struct {
 	Settings
 	options SourceOptions
-	// The keys of these maps are real paths. sourceAt gives an index into Sources.
-	sourceAt     map[string]int
-	searchedDirs map[string]bool
-	// Several folders may link to one file. readPlaces has each link, and readFiles the file.
-	readPlaces map[string]bool
-	readFiles  map[string]bool
-	// environments holds those of each root, from all files.
+	// sourceAt gives the index in Sources for a real path.
+	sourceAt map[string]int
+	// visited holds the folders that were searched, each with a final slash, and the files that were read.
+	visited map[string]bool
+	// protecting holds the real paths of the Files. Several folders may link to one file.
+	protecting map[string]bool
+	// environments holds the entries of all files, by the real path of their root.
 	environments map[string][]tfrun.Environment
 	// localWaivers name no NSGs, and come from files that are not the run's own.
 	localWaivers []policy.Waiver
@@ -69,16 +65,22 @@ func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
 		},
 		options:      options,
 		sourceAt:     map[string]int{},
-		searchedDirs: map[string]bool{},
-		readPlaces:   map[string]bool{},
-		readFiles:    map[string]bool{},
+		visited:      map[string]bool{},
+		protecting:   map[string]bool{},
 		environments: map[string][]tfrun.Environment{},
 	}
 }
 
-// readRunFiles reads the run's own files. Their source lists are searched later, once
+// isFirst adds a key to a set, and reports whether the key is new there.
+func isFirst(set map[string]bool, key string) bool {
+	isNew := !set[key]
+	set[key] = true
+	return isNew
+}
+
+// readRunFiles reads the run's own files. Their terraform lists are searched later, once
 // every !PATTERN is known.
-func (g *gatherer) readRunFiles(ctx context.Context, dirs []string) error {
+func (g *gatherer) readRunFiles(dirs []string) error {
 	var files []string
 	if g.options.Config == "" {
 		dirs = append([]string{"."}, dirs...)
@@ -94,8 +96,7 @@ func (g *gatherer) readRunFiles(ctx context.Context, dirs []string) error {
 		files = append(files, path)
 	}
 	for _, path := range files {
-		// --config may name a pipe that never ends.
-		list, err := parallel.Await(ctx, 0, func() (roots.List, error) { return g.readFile(path, ofRun, "") })
+		list, err := g.readFile(path, ofRun, "")
 		if err != nil {
 			return err
 		}
@@ -104,7 +105,7 @@ func (g *gatherer) readRunFiles(ctx context.Context, dirs []string) error {
 	return nil
 }
 
-// addAskedSources adds the sources of the run's lists, and those that the files in their folders list.
+// addAskedSources adds the sources of the run's lists, and the sources that the files in their folders list.
 func (g *gatherer) addAskedSources(ctx context.Context) error {
 	for _, list := range g.Lists[1:] {
 		if _, err := g.addSources(ctx, list, ofRun); err != nil {
@@ -129,23 +130,16 @@ func (g *gatherer) addAskedSources(ctx context.Context) error {
 			continue
 		}
 		err := g.readFolder(ctx, ref.Path, ofSource)
-		switch {
-		case err == nil:
-		case ref.Found:
-			g.Sources[i].Err = err
-		default:
+		if err != nil && !ref.Found {
 			return err
 		}
+		g.Sources[i].Err = cmp.Or(err, ref.Err)
 	}
 	return g.assignEnvironmentFlags()
 }
 
-func (g *gatherer) askedFolders() []string {
-	return slices.DeleteFunc(g.AskedPaths(), func(path string) bool { return !paths.IsFolder(path) })
-}
-
-// finish reads the files that only protect: those beside states and plans, those above
-// the sources and the run's own folders, and those of the sources that only protect.
+// finish reads the files that only protect: beside states and plans, above the sources and
+// the run's own folders, and in and above the sources that only protect.
 func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, error) {
 	g.protectFrom(ctx, behindConfig, ".")
 	ownDirs = append([]string{"."}, ownDirs...)
@@ -154,24 +148,17 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 			g.addSource(source.Ref{Path: path, Found: true, OnlyProtects: true})
 		}
 	}
-	starts := slices.Clone(ownDirs)
-	for _, path := range g.AskedPaths() {
-		if paths.IsFolder(path) {
-			starts = append(starts, path)
-		}
-		if !paths.IsFile(path) {
-			continue
-		}
-		starts = append(starts, FolderOf(path))
+	files := lists.Filter(g.AskedPaths(), paths.IsFile)
+	for _, path := range files {
 		// A workspace's state lies below its root module, so these may be two folders.
-		for _, dir := range []string{filepath.Dir(path), FolderOf(path)} {
-			if err := g.readFolder(ctx, dir, besideState); err != nil {
-				return nil, err
-			}
+		err := cmp.Or(g.readFolder(ctx, filepath.Dir(path), nearSource), g.readFolder(ctx, FolderOf(path), nearSource))
+		if err != nil {
+			return nil, err
 		}
 	}
-	for _, dir := range starts {
-		g.protectFrom(ctx, aboveRun, g.foldersAbove(dir)...)
+	folders := lists.Filter(g.AskedPaths(), paths.IsFolder)
+	for _, dir := range slices.Concat(ownDirs, folders, lists.Map(files, FolderOf)) {
+		g.protectFrom(ctx, nearSource, g.foldersAbove(dir)...)
 	}
 	for i := 0; i < len(g.Sources); i++ { // reading a folder may add sources
 		ref := g.Sources[i]
@@ -181,7 +168,9 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 			g.protectFrom(ctx, ofProtector, g.foldersAbove(dir)...)
 		}
 	}
-	g.scopeLocalWaivers(ownDirs)
+	if len(g.localWaivers) > 0 {
+		g.scopeLocalWaivers(ownDirs)
+	}
 	_, err := check.NewPolicy(g.Policy)
 	return &g.Settings, cmp.Or(ctx.Err(), err, g.expandEnvironments())
 }
@@ -189,54 +178,33 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 // scopeLocalWaivers limits each local waiver to the sources under its file, so that what
 // dev accepts does not pass in prod. A file above one of the run's own folders has no limit.
 func (g *gatherer) scopeLocalWaivers(ownDirs []string) {
-	if len(g.localWaivers) == 0 {
-		return
-	}
 	ownDirsUnder := byAncestor(ownDirs)
 	sourcesUnder := byAncestor(g.AskedPaths())
 	for _, waiver := range g.localWaivers {
 		dir := paths.Real(filepath.Dir(waiver.File))
-		if len(ownDirsUnder[dir]) == 0 {
+		switch {
+		case len(ownDirsUnder[dir]) > 0:
+			g.Policy.Waivers = append(g.Policy.Waivers, waiver)
+		case len(sourcesUnder[dir]) > 0:
 			waiver.Sources = sourcesUnder[dir]
-			if len(waiver.Sources) == 0 {
-				continue
-			}
+			g.Policy.Waivers = append(g.Policy.Waivers, waiver)
 		}
-		g.Policy.Waivers = append(g.Policy.Waivers, waiver)
 	}
 }
 
-// byAncestor files each path under its own real path and that of each folder above it.
-// A linked folder has two sets of ancestors, and both count.
-func byAncestor(all []string) map[string][]string {
-	under := map[string][]string{}
-	for _, path := range all {
-		seen := map[string]bool{}
-		for _, dir := range []string{paths.Absolute(path), paths.Real(path)} {
-			for ; !seen[dir]; dir = filepath.Dir(dir) {
-				seen[dir] = true
-				key := paths.Real(dir)
-				if filed := under[key]; len(filed) == 0 || filed[len(filed)-1] != path {
-					under[key] = append(filed, path)
-				}
-			}
-		}
-	}
-	return under
-}
-
-// protectFrom reads the files in folders that nobody named.
+// protectFrom reads the files in folders that nobody named, so a broken file does not end the run.
 func (g *gatherer) protectFrom(ctx context.Context, role fileRole, dirs ...string) {
 	for _, dir := range dirs {
-		if err := g.readFolder(ctx, dir, role); err != nil {
-			g.addUnreadable(filepath.Join(dir, configName), err)
-		}
+		g.refuseIfFailed(filepath.Join(dir, configName), g.readFolder(ctx, dir, role))
 	}
 }
 
-// addUnreadable records a file that cannot be used. It refuses deletions, since it may protect any rule.
-func (g *gatherer) addUnreadable(path string, err error) {
-	g.Sources = append(g.Sources, source.Ref{Path: path, OnlyProtects: true, Err: err})
+// refuseIfFailed records a file that cannot be used as an unreadable source. That
+// refuses deletions, since the file may protect any rule.
+func (g *gatherer) refuseIfFailed(path string, err error) {
+	if err != nil {
+		g.Sources = append(g.Sources, source.Ref{Path: path, OnlyProtects: true, Err: err})
+	}
 }
 
 func (g *gatherer) readFolder(ctx context.Context, dir string, role fileRole) error {
@@ -249,32 +217,27 @@ func (g *gatherer) readFolder(ctx context.Context, dir string, role fileRole) er
 
 func (g *gatherer) readFileAndSources(ctx context.Context, path string, role fileRole, folder string) error {
 	list, err := g.readFile(path, role, folder)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = g.addSources(ctx, list, role)
 	}
-	_, err = g.addSources(ctx, list, role)
 	return err
 }
 
 // lookIn returns the path of a folder's file, or "" if the folder has none or was searched before.
 func (g *gatherer) lookIn(dir string) (string, error) {
-	key := paths.Real(dir)
-	if g.searchedDirs[key] {
+	if !isFirst(g.visited, paths.Real(dir)+"/") {
 		return "", nil
 	}
-	g.searchedDirs[key] = true
 	g.remember(dir)
 	for _, path := range misnamedIn(dir) {
-		err := &nsg.Error{
-			Message: path + " would be ignored, with any keep list in it",
-			Hint:    "rename it to " + configName,
-		}
+		message := path + " would be ignored, with any keep list in it"
+		err := &nsg.Error{Message: message, Hint: "rename it to " + configName}
 		switch {
 		case g.options.Config != "" && paths.SameFile(path, g.options.Config):
 		case filepath.Base(path) == shortName:
 			return "", err
 		default:
-			g.addUnreadable(path, err)
+			g.refuseIfFailed(path, err)
 		}
 	}
 	if path := filepath.Join(dir, configName); paths.Exists(path) {
@@ -292,30 +255,37 @@ func (g *gatherer) remember(place string) {
 	}
 }
 
-// readFile adds what counts of a file to the policy, and returns its terraform list.
+// readFile adds what counts of a file to the policy, and returns the file's terraform list.
 // It does nothing for an empty path, or for a path that it has read before.
 func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.List, error) {
-	place := filepath.Join(paths.Real(filepath.Dir(path)), filepath.Base(path))
-	if path == "" || g.readPlaces[place] {
-		return roots.List{}, nil
+	list := roots.List{Dir: filepath.Dir(path)}
+	if path == "" || !isFirst(g.visited, filepath.Join(paths.Real(list.Dir), filepath.Base(path))) {
+		return list, nil
 	}
-	g.readPlaces[place] = true
-	file, listed, err := readConfig(path)
+	file, err := readConfig(path)
 	if err != nil {
-		return roots.List{}, err
+		return list, err
 	}
-	if !g.readFiles[paths.Real(path)] {
-		g.readFiles[paths.Real(path)] = true
-		g.Files = append(g.Files, path)
+	g.addPolicy(file, role, folder)
+	for _, entry := range file.sources {
+		list.Entries = append(list.Entries, entry.path)
+		err = cmp.Or(err, g.addEnvironments(file, entry))
+	}
+	return list, err
+}
+
+func (g *gatherer) addPolicy(file *configFile, role fileRole, folder string) {
+	if isFirst(g.protecting, paths.Real(file.path)) {
+		g.Files = append(g.Files, file.path)
 		g.Policy.Keep = append(g.Policy.Keep, file.Keep...)
 		g.Policy.External = append(g.Policy.External, file.External...)
-		if role != ofProtector {
+		if role < ofProtector {
 			g.Policy.Contracts = append(g.Policy.Contracts, file.Contracts...)
 		}
 	}
 	for _, waiver := range file.Waivers {
 		switch {
-		case role == ofProtector || role == behindConfig:
+		case role >= behindConfig:
 		case role == ofRun || len(waiver.Groups) > 0:
 			g.Policy.Waivers = append(g.Policy.Waivers, waiver)
 		default:
@@ -326,18 +296,10 @@ func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.Li
 		if role == ofSource && len(glob.Groups) == 0 {
 			glob.Sources = []string{folder}
 		}
-		if role.mayDelete() {
+		if role < nearSource {
 			g.Policy.Legacy = append(g.Policy.Legacy, glob)
 		}
 	}
-	list := roots.List{Dir: filepath.Dir(path)}
-	for _, entry := range listed {
-		list.Entries = append(list.Entries, entry.Path)
-		if err := g.addEnvironments(entry, path); err != nil {
-			return roots.List{}, err
-		}
-	}
-	return list, nil
 }
 
 // addSources adds the sources of a list, and returns their paths as Sources spells them.
@@ -347,25 +309,19 @@ func (g *gatherer) addSources(ctx context.Context, list roots.List, role fileRol
 	}
 	found, err := roots.Find(ctx, list, g.Lists...)
 	if err != nil && list.Dir != "" {
-		return nil, &nsg.Error{
-			Message: "the terraform list of the configuration in " + list.Dir + ": " + err.Error(),
-			Hint:    nsg.Hint(err), Err: err,
-		}
+		err = fmt.Errorf("the terraform list of the configuration in %s: %w", list.Dir, err)
 	}
-	var added []string
-	for _, root := range found {
-		ref := source.Ref{Path: root.Path, Found: root.Found, Err: root.Err, OnlyProtects: !role.mayDelete()}
-		added = append(added, g.addSource(ref))
-	}
-	return added, err
+	return lists.Map(found, func(root roots.Root) string {
+		return g.addSource(source.Ref{Path: root.Path, Found: root.Found, Err: root.Err, OnlyProtects: role > ofSource})
+	}), err
 }
 
 // addSource adds a source unless it is known, and returns its path as Sources spells it.
 func (g *gatherer) addSource(ref source.Ref) string {
 	key := paths.Real(ref.Path)
-	i, known := g.sourceAt[key]
+	i, isKnown := g.sourceAt[key]
 	switch {
-	case !known:
+	case !isKnown:
 		i = len(g.Sources)
 		g.sourceAt[key] = i
 		g.Sources = append(g.Sources, ref)

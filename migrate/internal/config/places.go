@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/agext/levenshtein"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
@@ -29,8 +29,13 @@ func FolderOf(source string) string {
 // sets of ancestors, and both count.
 func (g *gatherer) foldersAbove(start string) (dirs []string) {
 	for _, dir := range slices.Compact([]string{paths.Absolute(start), paths.Real(start)}) {
-		top := cmp.Or(paths.RepositoryRoot(dir), g.searchedFolderOf(dir), dir)
-		for dir != top {
+		top := paths.RepositoryRoot(dir)
+		for _, typed := range g.options.Terraform {
+			if top == "" && g.options.Recursive && paths.IsUnder(paths.Absolute(typed), dir) {
+				top = paths.Absolute(typed)
+			}
+		}
+		for top != "" && dir != top {
 			dir = filepath.Dir(dir)
 			dirs = append(dirs, paths.Relative(dir))
 		}
@@ -38,26 +43,31 @@ func (g *gatherer) foldersAbove(start string) (dirs []string) {
 	return dirs
 }
 
-func (g *gatherer) searchedFolderOf(dir string) string {
-	if !g.options.Recursive {
-		return ""
-	}
-	for _, typed := range g.options.Terraform {
-		if paths.IsUnder(paths.Absolute(typed), dir) {
-			return paths.Absolute(typed)
+// byAncestor files each path under its own real path, and under that of each folder above it.
+func byAncestor(all []string) map[string][]string {
+	under := map[string][]string{}
+	for _, path := range all {
+		var ancestors []string
+		for _, dir := range []string{paths.Absolute(path), paths.Real(path)} {
+			for ; !slices.Contains(ancestors, dir); dir = filepath.Dir(dir) {
+				ancestors = append(ancestors, dir)
+			}
+		}
+		for _, dir := range lists.Unique(lists.Map(ancestors, paths.Real)) {
+			under[dir] = append(under[dir], path)
 		}
 	}
-	return ""
+	return under
 }
 
-// shortName ends the run with an error. Other wrong names only refuse deletions.
+// shortName is the commonest wrong name, and ends the run with an error. Other wrong names only refuse deletions.
 const shortName = ".nsgtidy.yml"
 
 var (
 	// addedEnding is what an editor that hides endings puts after the name that was typed.
 	addedEnding = regexp.MustCompile(`(\.yaml|\.yml)?(\.txt|\.rtf|\.yaml|\.yml)+$`)
-	// protectingKey counts anywhere in a hidden file. A file such as nsgtidy.yml may
-	// be a pipeline's definition, so there the key must be at the top level.
+	// protectingKey shows that a hidden file was meant as a configuration. A visible file
+	// such as nsgtidy.yml may define a pipeline, so there only a top-level key shows that.
 	protectingKey    = regexp.MustCompile(`(keep|external|terraform|contracts)"?\s*:`)
 	topProtectingKey = regexp.MustCompile(`(?m)^` + protectingKey.String())
 )
@@ -75,8 +85,8 @@ func misnamedIn(dir string) (misnamed []string) {
 		if strings.HasPrefix(name, ".") {
 			key = protectingKey
 		}
-		text, _ := textfile.ReadFile(path, maxYAML)
-		if name == shortName || key.Match(text) {
+		content, _ := textfile.ReadFile(path, maxYAML)
+		if name == shortName || key.Match(content) {
 			misnamed = append(misnamed, path)
 		}
 	}

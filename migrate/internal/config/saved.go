@@ -18,7 +18,7 @@ func LoadForSavedPlan(
 	ctx context.Context, options SourceOptions, typed policy.Spec, saved stored.Plan,
 ) (*Settings, error) {
 	g := newGatherer(options, typed)
-	if err := g.readRunFiles(ctx, nil); err != nil {
+	if err := g.readRunFiles(nil); err != nil {
 		return nil, err
 	}
 	if len(options.Terraform) > 0 {
@@ -27,16 +27,20 @@ func LoadForSavedPlan(
 		}
 	}
 	for _, list := range g.Lists[1:] {
-		if _, err := g.addSources(ctx, list, aboveRun); err != nil {
-			g.addUnreadable(list.Dir, err)
-		}
+		_, err := g.addSources(ctx, list, nearSource)
+		g.refuseIfFailed(list.Dir, err)
 	}
 	ofDryRun := map[string]bool{}
 	for _, place := range saved.Policy.ConfigDirs {
 		ofDryRun[paths.Real(place)] = true
-		g.protectFromPlace(ctx, place)
+		switch {
+		case paths.IsFolder(place):
+			g.protectFrom(ctx, nearSource, paths.Relative(place))
+		case paths.Exists(place): // the dry run's --config
+			g.refuseIfFailed(place, g.readFileAndSources(ctx, paths.Relative(place), nearSource, ""))
+		}
 	}
-	// Someone may have imported an orphan into one of those sources since the dry run.
+	// Someone may have imported an orphan into one of the NSGs' sources since the dry run.
 	for _, path := range sourcesOf(saved) {
 		ofDryRun[paths.Real(path)] = true
 		if paths.IsFolder(path) || paths.IsFile(path) || paths.IsBlobAddress(path) {
@@ -51,7 +55,7 @@ func LoadForSavedPlan(
 	for i, ref := range settings.Sources {
 		settings.Sources[i].Optional = ref.OnlyProtects && ref.Err == nil && ofDryRun[paths.Real(ref.Path)]
 	}
-	// These come first, since a state is read once, in the first way that leads to it.
+	// A state is read for the first source that leads to it, so the dry run's environments come first.
 	settings.Sources = append(lists.Map(saved.Sources, inSavedEnvironment), settings.Sources...)
 	return settings, nil
 }
@@ -79,16 +83,4 @@ func sourcesOf(saved stored.Plan) []string {
 	}
 	slices.Sort(sources)
 	return slices.Compact(sources)
-}
-
-// protectFromPlace reads a folder's file, or the file that the dry run had as --config.
-func (g *gatherer) protectFromPlace(ctx context.Context, place string) {
-	switch {
-	case paths.IsFolder(place):
-		g.protectFrom(ctx, aboveRun, paths.Relative(place))
-	case paths.Exists(place):
-		if err := g.readFileAndSources(ctx, paths.Relative(place), aboveRun, ""); err != nil {
-			g.addUnreadable(place, err)
-		}
-	}
 }

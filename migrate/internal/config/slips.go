@@ -1,20 +1,15 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file names the cause of the usual slips in a YAML file. The library's own errors
-// speak of tokens and tags, and it takes some slips for an empty value.
+// This file names the usual slips in a YAML file, since the library's errors speak of tokens and tags.
 
 // problemOf returns an error's text on one line, without the library's prefix.
 func problemOf(err error) string {
@@ -29,16 +24,8 @@ func needsQuotes(line int, problem string) error {
 	return slip(line, problem, `put the value in quotes, as in "*-vpn", "#142" or "see: wiki"`)
 }
 
-func checkUTF8(text []byte) error {
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		if !utf8.Valid(line) {
-			return slip(i+1, "the file is not UTF-8 text", "save it as UTF-8")
-		}
-	}
-	return nil
-}
-
 var (
+	yamlLine  = regexp.MustCompile(`line \d+`)
 	tabIndent = regexp.MustCompile(`^[ -]*\t`)
 	// markAtStart matches a value that starts with a character which YAML reserves.
 	markAtStart = regexp.MustCompile(`(?:^[ -]*|^[ -]*[\w-]+: +|^[^"'#]*[\[,] *)([*@%` + "`" + `])`)
@@ -48,14 +35,15 @@ var (
 
 // explainSyntax looks for a slip in the line that the library's error names. If the
 // error names none, as for a glob that is taken for an alias, it looks in every line.
-func explainSyntax(text []byte, err error) error {
+func explainSyntax(content []byte, err error) error {
 	named, _ := strconv.Atoi(strings.TrimPrefix(yamlLine.FindString(err.Error()), "line "))
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range strings.Split(string(content), "\n") {
 		// For some errors the library names the line before the slip.
 		if named > 0 && i+1 != named && i != named {
 			continue
 		}
-		switch mark := markAtStart.FindStringSubmatch(line); {
+		mark := markAtStart.FindStringSubmatch(line)
+		switch {
 		case tabIndent.MatchString(line):
 			return slip(i+1, "it is indented with a tab, which YAML does not allow", "indent with spaces")
 		case mark != nil:
@@ -68,20 +56,4 @@ func explainSyntax(text []byte, err error) error {
 		Message: "it is not valid YAML: " + problemOf(err),
 		Hint:    "check the indentation there, and that each quote and bracket is closed", Err: err,
 	}
-}
-
-// checkText checks the value of a key that takes one text.
-func checkText(key, value *yaml.Node) error {
-	isEmpty := isNull(value) || strings.TrimSpace(value.Value) == ""
-	comment := key.LineComment + value.LineComment
-	switch {
-	case value.Kind != yaml.ScalarNode:
-		return needsQuotes(key.Line, key.Value+" takes one text, and not a list or more keys")
-	case isEmpty && len(comment) > 1 && comment[1] != ' ':
-		return needsQuotes(key.Line, key.Value+" is empty, since YAML takes "+comment+" for a comment")
-	case isEmpty && (key.Value == "ticket" || key.Value == "expires"):
-		// An empty expires would make a waiver last for ever.
-		return slip(key.Line, key.Value+" is empty", "give it a value, or leave out the key")
-	}
-	return nil
 }

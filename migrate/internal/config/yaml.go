@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
+	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -25,107 +26,62 @@ const (
 	valueSize = 32
 )
 
-// parseDocument returns the only document of a text, or nil if it is empty.
-func parseDocument(text []byte) (*yaml.Node, error) {
-	if err := checkUTF8(text); err != nil {
-		return nil, err
-	}
-	var first, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
-		return nil, nil
-	} else if err != nil {
-		return nil, explainSyntax(text, err)
-	}
-	if err := decoder.Decode(&second); err == nil && !isNull(second.Content[0]) {
-		return nil, fmt.Errorf("line %d: a second YAML document would be ignored", second.Line)
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	root := first.Content[0]
-	if isNull(root) {
-		return nil, nil
-	}
-	budget := maxAliased
-	if !aliasesFit(root, false, &budget) {
-		return nil, fmt.Errorf("its aliases stand for more than the limit of %d MiB", maxAliased>>20)
-	}
-	return root, nil
-}
-
-// aliasesFit charges the budget for each value that is reached through an alias.
-// The YAML library's own limit does not see across our UnmarshalYAML methods.
-func aliasesFit(node *yaml.Node, aliased bool, budget *int) bool {
-	if aliased {
-		*budget -= valueSize + len(node.Value)
-	}
-	switch {
-	case *budget < 0:
-		return false
-	case node.Alias != nil:
-		return aliasesFit(node.Alias, true, budget)
-	}
-	for _, child := range node.Content {
-		if !aliasesFit(child, aliased, budget) {
-			return false
+// parseDocument returns the only document of a file, or nil if the file is empty.
+func parseDocument(content []byte) (*yaml.Node, error) {
+	for i, line := range bytes.Split(content, []byte("\n")) {
+		if !utf8.Valid(line) {
+			return nil, slip(i+1, "the file is not UTF-8 text", "save it as UTF-8")
 		}
 	}
-	return true
+	var first, second yaml.Node
+	documents := yaml.NewDecoder(bytes.NewReader(content))
+	if err := cmp.Or(documents.Decode(&first), documents.Decode(&second)); err != nil && !errors.Is(err, io.EOF) {
+		return nil, explainSyntax(content, err)
+	}
+	isEmpty := func(document yaml.Node) bool { return len(document.Content) == 0 || isNull(document.Content[0]) }
+	switch {
+	case !isEmpty(second):
+		return nil, fmt.Errorf("line %d: a second YAML document would be ignored", second.Line)
+	case isEmpty(first):
+		return nil, nil
+	case spendOnAliases(&first, false, maxAliased) < 0:
+		return nil, fmt.Errorf("its aliases stand for more than the limit of %d MiB", maxAliased>>20)
+	}
+	return first.Content[0], nil
+}
+
+// spendOnAliases charges a budget for each value that is reached through an alias, and returns
+// what is left. The YAML library's own limit does not hold, since we walk the nodes ourselves.
+func spendOnAliases(node *yaml.Node, isAliased bool, budget int) int {
+	isAliased = isAliased || node.Alias != nil
+	if isAliased {
+		budget -= valueSize + len(resolved(node).Value)
+	}
+	for _, child := range resolved(node).Content {
+		if budget >= 0 {
+			budget = spendOnAliases(child, isAliased, budget)
+		}
+	}
+	return budget
 }
 
 func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
 func isNull(node *yaml.Node) bool { return resolved(node).Tag == "!!null" }
 
-// valueOf returns the value of a key, or nil if node is no mapping with that key.
-func valueOf(node *yaml.Node, key string) *yaml.Node {
-	if node.Kind != yaml.MappingNode {
-		return nil
-	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		if resolved(pair[0]).Value == key {
-			return resolved(pair[1])
-		}
-	}
-	return nil
+// decoder reads the value of one key.
+type decoder func(key, value *yaml.Node) error
+
+// keys holds a decoder for each key that a mapping may have.
+type keys map[string]decoder
+
+func (k keys) with(more keys) keys {
+	maps.Copy(more, k)
+	return more
 }
 
-// listOf is a YAML list, or one value in place of a list of one.
-type listOf[T any] []T
-
-func (l *listOf[T]) UnmarshalYAML(node *yaml.Node) error {
-	items := []*yaml.Node{node}
-	if node.Kind == yaml.SequenceNode {
-		items = node.Content
-	}
-	*l = make([]T, len(items))
-	for i, item := range items {
-		value := resolved(item)
-		isBlank := value.Kind == yaml.ScalarNode && value.Value == ""
-		switch {
-		case isBlank && !strings.HasPrefix(value.Tag, "!!"):
-			return fmt.Errorf("line %d: an entry that starts with ! needs quotes: %q", item.Line, value.Tag)
-		case reflect.TypeFor[T]().Kind() == reflect.String && value.Kind != yaml.ScalarNode:
-			return needsQuotes(item.Line, "an entry is a list or has a colon, where text is expected")
-		case isBlank, isNull(value):
-			return fmt.Errorf("line %d: an entry is empty", item.Line)
-		}
-		if err := item.Decode(&(*l)[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// decodeKeys decodes a mapping into a struct, whose tags are the keys that it may have.
-func decodeKeys[T any](node *yaml.Node, into *T) error {
-	var known []string
-	takesText := map[string]bool{}
-	for field := range reflect.TypeFor[T]().Fields() {
-		known = append(known, field.Tag.Get("yaml"))
-		takesText[field.Tag.Get("yaml")] = field.Type.Kind() == reflect.String
-	}
-	choice := strings.Join(known, ", ")
+func decodeKeys(node *yaml.Node, known keys) error {
+	choice := strings.Join(slices.Sorted(maps.Keys(known)), ", ")
 	if node.Kind != yaml.MappingNode {
 		return fmt.Errorf("line %d: expected the keys %s", node.Line, choice)
 	}
@@ -133,28 +89,103 @@ func decodeKeys[T any](node *yaml.Node, into *T) error {
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := resolved(pair[0])
 		switch {
-		case !slices.Contains(known, key.Value):
+		case known[key.Value] == nil:
 			return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, choice)
 		case seen[key.Value]:
 			return fmt.Errorf("line %d: the key %s is already defined", key.Line, key.Value)
-		case takesText[key.Value]:
-			if err := checkText(key, resolved(pair[1])); err != nil {
-				return err
-			}
 		}
 		seen[key.Value] = true
-	}
-	return node.Decode(into)
-}
-
-// checkLimits refuses an empty value for keys that narrow an entry. It would
-// read as if the key were absent, and so widen the entry to everything.
-func checkLimits(node *yaml.Node, keys ...string) error {
-	for _, key := range keys {
-		value := valueOf(node, key)
-		if value != nil && (isNull(value) || value.Kind == yaml.SequenceNode && len(value.Content) == 0) {
-			return fmt.Errorf("line %d: %s is empty; leave it out to mean all", node.Line, key)
+		if err := known[key.Value](key, resolved(pair[1])); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// decodeEntry reads a mapping that must have mainKey. A bare text is short for {mainKey: TEXT}.
+func decodeEntry(node *yaml.Node, mainKey string, mainValue *string, others keys) error {
+	if node.Kind == yaml.ScalarNode {
+		return node.Decode(mainValue)
+	}
+	err := decodeKeys(node, others.with(keys{mainKey: text(mainValue)}))
+	if err == nil && *mainValue == "" {
+		return fmt.Errorf("line %d: an entry has no %s", node.Line, mainKey)
+	}
+	return err
+}
+
+// text reads a key that takes one text.
+func text[T ~string](into *T) decoder {
+	return func(key, value *yaml.Node) error {
+		isEmpty := isNull(value) || strings.TrimSpace(value.Value) == ""
+		comment := key.LineComment + value.LineComment
+		switch {
+		case value.Kind != yaml.ScalarNode:
+			return needsQuotes(key.Line, key.Value+" takes one text, and not a list or more keys")
+		case isEmpty && len(comment) > 1 && comment[1] != ' ':
+			return needsQuotes(key.Line, key.Value+" is empty, since YAML takes "+comment+" for a comment")
+		case isEmpty && (key.Value == "ticket" || key.Value == "expires"):
+			// An empty expires would make a waiver last for ever.
+			return slip(key.Line, key.Value+" is empty", "give it a value, or leave out the key")
+		}
+		return value.Decode(into)
+	}
+}
+
+// listOf reads a list, or one entry in place of a list of one.
+func listOf[T any](into *[]T, readEntry func(*yaml.Node) (T, error)) decoder {
+	return func(_, value *yaml.Node) error {
+		items := value.Content
+		if value.Kind != yaml.SequenceNode && !isNull(value) {
+			items = []*yaml.Node{value}
+		}
+		for _, item := range items {
+			node := resolved(item)
+			isBlank := node.Kind == yaml.ScalarNode && node.Value == ""
+			switch {
+			case isBlank && !strings.HasPrefix(node.Tag, "!!"):
+				return fmt.Errorf("line %d: an entry that starts with ! needs quotes: %q", item.Line, node.Tag)
+			case isBlank, isNull(node):
+				return fmt.Errorf("line %d: an entry is empty", item.Line)
+			}
+			entry, err := readEntry(node)
+			if err != nil {
+				return err
+			}
+			*into = append(*into, entry)
+		}
+		return nil
+	}
+}
+
+func textEntry(node *yaml.Node) (entry string, err error) {
+	if node.Kind != yaml.ScalarNode {
+		return "", needsQuotes(node.Line, "an entry is a list or has a colon, where text is expected")
+	}
+	err = node.Decode(&entry)
+	return entry, err
+}
+
+// limit reads a list that narrows its entry, such as groups. An empty list is refused: it
+// would read as if the key were absent, and so widen the entry to everything.
+func limit(into *[]string) decoder {
+	return func(key, value *yaml.Node) error {
+		err := listOf(into, textEntry)(key, value)
+		if err == nil && len(*into) == 0 {
+			return fmt.Errorf("line %d: %s is empty; leave it out to mean all", key.Line, key.Value)
+		}
+		return err
+	}
+}
+
+// once is for a key that may stand in either of two mappings, but not in both.
+func once(decode decoder) decoder {
+	isSet := false
+	return func(key, value *yaml.Node) error {
+		if isSet {
+			return fmt.Errorf("line %d: the entry has %s twice", key.Line, key.Value)
+		}
+		isSet = true
+		return decode(key, value)
+	}
 }
