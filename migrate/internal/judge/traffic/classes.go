@@ -71,7 +71,7 @@ func (l portLine) list(s spans) listing {
 	return listSpans(ports, func(x span) string { return l.ports(spans{x}).String() })
 }
 
-// example returns a port of the class: usual if it can, and not 0.
+// example returns a port of the class. It prefers the usual port, and avoids port 0.
 func (l portLine) example(class int32, usual uint16) uint16 {
 	for _, p := range []int32{int32(usual), 1} {
 		if l.class(p) == class {
@@ -117,7 +117,7 @@ var (
 	lastIPv6 = netipx.PrefixLastIP(netip.MustParsePrefix("::/0"))
 )
 
-// publicLine sets the public addresses apart. Every line has its cuts.
+// publicLine is cut where public addresses start and end. Every address line has these cuts.
 var publicLine = addressLine{keyOf(netip.IPv4Unspecified()), keyOf(netip.IPv6Unspecified())}.
 	cutAt(nsg.PublicAddresses().Ranges()).sorted()
 
@@ -203,8 +203,8 @@ func (l addressLine) list(s spans) listing {
 	})
 }
 
-// example returns an address of the class: one of usual if it can, and not the
-// first, which tends to be a network's own.
+// example returns an address of the class. It prefers a usual address, and avoids the
+// class's first, which tends to be a network address.
 func (l addressLine) example(class int32, usual ...netip.Addr) netip.Addr {
 	for _, a := range append(usual, l.first(class).Next()) {
 		if a.IsValid() && l.class(a) == class {

@@ -23,7 +23,7 @@ func (s *Space) Change(r nsg.Rule, before, after List) (*Change, error) {
 	return w.change(w.Decider(0), w.Decider(1)), nil
 }
 
-// overtaking says which flows r takes from rules that are in both lists and give the other verdict.
+// overtaking describes the flows that the added rule r takes from a remaining rule of the other verdict.
 func (s *Space) overtaking(r nsg.Rule, before, after List) (*Change, error) {
 	overtaken := before.Gives(r.Access.Opposite())
 	overtaken.wanted.and(after.members)

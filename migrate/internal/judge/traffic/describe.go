@@ -17,7 +17,7 @@ func Describe(r nsg.Rule) string {
 
 // Flows describes a set of flows in parts, so that a caller can join the sets that differ in only one.
 type Flows struct {
-	// Some is set if the other parts take in more than the set.
+	// Some is set if the parts below describe more flows than the set has.
 	Some      bool
 	Direction nsg.Direction
 	// Service is the protocols and destination ports: "tcp/22", "traffic other than udp".
@@ -26,7 +26,7 @@ type Flows struct {
 	Listable bool
 	// Ends is the addresses and source ports: "from any source to 10.0.1.0/24".
 	Ends string
-	// Probes is set if the set is closed and takes in health probes, which the other parts pass over.
+	// Probes is set if the flows get closed and include health probes, which Ends does not mention.
 	Probes bool
 }
 
@@ -129,27 +129,27 @@ func (o outline) addresses(d int, isRemote bool) string {
 	}
 	cutFromAny := isRemote && s.isAll(d, s.boxes[o.rule].classes[d]) && len(o.names[d]) == 0
 	if removed.count == 0 || cutFromAny && removed.count < left.count {
-		return s.anyBut(d, outside, removed)
+		return o.anyBut(d, outside, removed)
 	}
-	text := left.after(s.prose(d, o.names[d])).enumerate("and")
+	text := left.after(o.prose(d, o.names[d])).enumerate("and")
 	if len(o.inside[d]) > 0 {
-		text += " (if in " + enumerate(s.prose(d, o.inside[d]), "or") + ")"
+		text += " (if in " + enumerate(o.prose(d, o.inside[d]), "or") + ")"
 	}
 	if len(outside) > 0 {
-		text += " (unless in " + enumerate(s.prose(d, outside), "or") + ")"
+		text += " (unless in " + enumerate(o.prose(d, outside), "or") + ")"
 	}
 	return text
 }
 
-// anyBut spells every address but those in some named sets and in a list. Only the virtual network follows
-// "outside", since "outside the virtual network and 10.0.0.4" reads as if it took 10.0.0.4 in.
-func (s *Space) anyBut(d int, names []string, addresses listing) string {
+// anyBut words every address except some named sets and addresses, as in "any source outside the virtual
+// network (except 10.0.0.4)". With "and 10.0.0.4", the address would read as included.
+func (o outline) anyBut(d int, names []string, addresses listing) string {
 	text := "any " + dimNames[d]
 	others := slices.DeleteFunc(slices.Clone(names), isVirtualNetwork)
 	if len(others) < len(names) {
 		text += " outside the virtual network"
 	}
-	if except := addresses.after(s.spell(d, others)); except.count > 0 {
+	if except := addresses.after(o.space.spell(d, others)); except.count > 0 {
 		text += " (except " + except.enumerate("and") + ")"
 	}
 	return text
@@ -170,9 +170,9 @@ func (s *Space) spell(d int, names []string) []string {
 	return spelled
 }
 
-// prose is spell for the middle of a sentence.
-func (s *Space) prose(d int, names []string) []string {
-	spelled := s.spell(d, names)
+// prose is [Space.spell], with "the virtual network" in place of that tag.
+func (o outline) prose(d int, names []string) []string {
+	spelled := o.space.spell(d, names)
 	if i := slices.Index(spelled, nsg.TagVirtualNetwork); i >= 0 {
 		spelled[i] = "the virtual network"
 	}

@@ -6,13 +6,13 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// outline is a box around the flows that one rule's coming or going changes,
-// drawn as tightly as a sentence can say. It never leaves out a changed flow.
-// If it may take in unchanged ones, it is partial.
+// outline describes the flows that change when one rule is added or removed. It is the smallest
+// box that a sentence can describe, and holds every changed flow. If the box may hold unchanged
+// flows too, it is partial, and the sentence starts with "some".
 //
-// Unlike a guard, it leaves aside what would clutter every sentence, unless
-// nothing else changes: health probes, a protected end outside the virtual
-// network, and ports on traffic that has none.
+// Three cases would clutter every sentence, so an outline mentions them only if nothing else
+// changes: health probes, a protected machine outside the virtual network, and port ranges on
+// traffic that has no ports. The guards do consider them.
 type outline struct {
 	space *Space
 	rule  int
@@ -112,7 +112,7 @@ func (o *outline) touches(i int) bool {
 	return true
 }
 
-// real drops the class that all narrowed ports share.
+// real drops the class [portsIgnored], which every rule matches.
 func (o *outline) real(d int, classes spans) spans {
 	if !isPort(d) || o.portless {
 		return classes
@@ -148,8 +148,8 @@ func (s *Space) isAll(d int, classes spans) bool {
 	return len(classes) == 1 && classes[0] == span{0, s.axes[d].size}
 }
 
-// relevantMisses leaves out the protected end of the default rule for the
-// virtual network, where that end all but always lies, unless nothing else is left.
+// relevantMisses is [outline.misses] with one exception. If Azure's default rule for the virtual network
+// misses in both addresses, only the far end counts: the protected machine is nearly always in that network.
 func (o *outline) relevantMisses(i int) []int {
 	missed := o.misses(i)
 	if r := o.space.rules[i]; r.Priority == priorityVirtualNetwork && len(missed) == 2 {

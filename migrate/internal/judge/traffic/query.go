@@ -76,14 +76,14 @@ func (l List) Says(verdict nsg.Access) Clause {
 // with the narrowest clause first.
 type Query struct {
 	Clauses []Clause
-	// Real accepts no flow that needs two different sets to overlap, such as an
-	// address and a tag. Use it to accuse a rule; never to prove a change safe.
+	// Real accepts no flow that needs two different sets to overlap, such as an address
+	// and a tag. Use it to report a fault in a rule, and never to prove a change safe.
 	Real bool
 	// Public looks only at flows between the virtual network and a public
 	// address, which is taken to be in Internet and in no other named set.
 	// It implies Real.
 	Public bool
-	// Given settles some unknowns.
+	// Given says which named sets an end of the flow is known to be in, or outside of.
 	Given []Membership
 }
 

@@ -16,15 +16,14 @@ const (
 	stepCost = 64
 )
 
-// point is a class in each dimension: flows that no rule tells apart, except
-// by name.
+// point is one class in each dimension. Only a named set, such as a service tag, tells its flows apart.
 type point [dims]int32
 
 // state is a set of flows under some assumptions.
 type state struct {
 	region region
-	// assumed lists the named sets that the flows are taken to be in, beyond
-	// the given ones. They are taken to be outside all others.
+	// assumed lists the named sets that the flows are taken to be in, besides those of
+	// [Query.Given]. The flows are taken to be outside every other named set.
 	assumed [dims][]string
 	// granted holds the rules that match a dimension through a name that is
 	// assumed or given.
@@ -119,7 +118,7 @@ func (q *search) runLane(l lane, within region) *Witness {
 }
 
 // mayDecideIn reports whether a rule that the first clause wants can match in a
-// world. Most rules are for one of the four.
+// world. That saves work, since most rules match in only one of the four worlds.
 func (q *search) mayDecideIn(world region) bool {
 	for i := range q.query.Clauses[0].wanted.all() {
 		if q.mayMatch(&world, i) {
@@ -178,8 +177,8 @@ func (q *search) givenOutside(d int, name string) bool {
 }
 
 // solve looks in st for a flow that no blocker matches and that satisfies the
-// clauses from next on. The earlier clauses have their deciding rules: st lies
-// within them, and the blockers are the rules ahead of them.
+// clauses from next on. Each earlier clause already has its deciding rule. All of st
+// matches those deciding rules, and the blockers are the rules evaluated before them.
 func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 	p, found := q.uncovered(st, st.region, blockers.trimmed())
 	if !found {
@@ -224,8 +223,8 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 	return nil
 }
 
-// enter calls visit with each least way for flows of st to match rule i in the
-// dimensions from d on: by its own values, or by being in one of its sets.
+// enter narrows st to flows that match rule i in the dimensions from d on, and calls visit with
+// each way to do so. A flow matches by the rule's own values, or by being in one of its named sets.
 func (q *search) enter(d, i int, st state, visit func(state) *Witness) *Witness {
 	for d < dims && q.spansRegion(&st, i, d, st.region[d]) {
 		d++
@@ -298,15 +297,15 @@ func (q *search) uncovered(st *state, r region, blockers bitset) (point, bool) {
 	return point{}, false
 }
 
-// push takes the arena with more spans appended, and returns those spans.
+// push makes grown the arena, and returns the spans that were appended to it.
 func (q *search) push(grown spans) spans {
 	added := grown[len(q.arena):]
 	q.arena = grown
 	return added
 }
 
-// widest picks the rule of over, which it overwrites, that is likely to leave
-// the fewest pieces of r: one that reaches both ends of r in many dimensions.
+// widest picks the rule in over whose subtraction is likely to leave the fewest pieces of r.
+// That is a rule which reaches both ends of r in many dimensions. It overwrites over.
 func (q *search) widest(over bitset, st *state, r region) int {
 	both := q.scratch[1][:len(over)]
 	for _, d := range [dims]int{dimDestinationPort, dimSource, dimDestination, dimSourcePort, dimProtocol} {
@@ -328,17 +327,17 @@ func (q *search) widest(over bitset, st *state, r region) int {
 }
 
 // keepMatching drops the rules that do not match p, and reports whether any is left.
-func (s *Space) keepMatching(rules bitset, st *state, p point) bool {
+func (q *search) keepMatching(rules bitset, st *state, p point) bool {
 	for d := dims - 1; d >= 0; d-- {
-		if !rules.andEither(s.matching(d, p[d]), st.granted[d]) {
+		if !rules.andEither(q.matching(d, p[d]), st.granted[d]) {
 			return false
 		}
 	}
 	return true
 }
 
-// firstContaining returns the first rule of list that matches all of st, of
-// which p is a point. The last default rule always does.
+// firstContaining returns the first rule of list that matches all of st. There always is such
+// a rule, since the last default rule matches everything. p is any point of st.
 func (q *search) firstContaining(st *state, p point, list bitset) int {
 	over := q.scratch[0]
 	copy(over, list)
@@ -356,16 +355,16 @@ next:
 }
 
 // spansRegion reports whether rule i matches all the classes in dimension d.
-func (s *Space) spansRegion(st *state, i, d int, classes spans) bool {
-	s.work += int64(len(classes) + len(s.boxes[i].classes[d]))
-	return st.granted[d].has(i) || s.boxes[i].classes[d].contains(classes)
+func (q *search) spansRegion(st *state, i, d int, classes spans) bool {
+	q.work += int64(len(classes) + len(q.boxes[i].classes[d]))
+	return st.granted[d].has(i) || q.boxes[i].classes[d].contains(classes)
 }
 
 // mayMatch reports whether rule i can match a flow of r.
-func (s *Space) mayMatch(r *region, i int) bool {
-	b := &s.boxes[i]
+func (q *search) mayMatch(r *region, i int) bool {
+	b := &q.boxes[i]
 	for d := dims - 1; d >= 0; d-- {
-		s.work += int64(len(r[d]) + len(b.classes[d]))
+		q.work += int64(len(r[d]) + len(b.classes[d]))
 		if len(b.names[d]) == 0 && !b.classes[d].overlaps(r[d]) {
 			return false
 		}

@@ -31,7 +31,7 @@ type Space struct {
 	axes  [dims]axis
 	// ranks holds the [rank] of each rule, to find a rule by.
 	ranks []int
-	// all is the whole of each dimension, and worlds are the boxes of real flows in it.
+	// all is the whole of each dimension. worlds are the parts of it that can occur: see [Space.findWorlds].
 	all    region
 	worlds [4]region
 
@@ -102,7 +102,7 @@ func NewSpace(lists ...[]nsg.Rule) *Space {
 	return s
 }
 
-// Renew gives the questions from now on a work limit of their own.
+// Renew resets the count of work, so that later questions get the whole work limit.
 func (s *Space) Renew() { s.work = 0 }
 
 func (s *Space) newBitset() bitset { return make(bitset, (len(s.rules)+63)/64) }
@@ -209,12 +209,12 @@ func (s *Space) cut() {
 	}
 }
 
-// everything returns all flows. Replace its spans, and do not change them.
+// everything returns all flows. Its spans are shared: replace them, and do not edit them.
 func (s *Space) everything() region { return s.all }
 
-// findWorlds finds the boxes of real flows, since not every point is one: both
-// addresses are of one family, and TCP and UDP always have real ports. Those with
-// ports come first, and of each two, that of IPv4.
+// findWorlds finds the four boxes of flows that can occur. Both addresses of a flow are of one
+// family, and TCP and UDP always have ports. The order is: IPv4 with ports, IPv6 with ports,
+// IPv4 without, IPv6 without.
 func (s *Space) findWorlds() {
 	sources := s.sources.families()
 	destinations := s.destinations.families()
@@ -242,7 +242,7 @@ func protocolSpans(p nsg.Protocol) spans {
 var eachProtocol = spans{{0, 1}, {1, 2}, {2, 3}, {3, 4}, {4, 5}}
 
 // unspecified names the set that a rule matches where it gives no value at all.
-// Azure refuses such a rule, so nobody knows.
+// Azure refuses such a rule, so what the rule would match is unknown.
 var unspecified = []string{"an unspecified set"}
 
 func (s *Space) addressLine(d int) addressLine {

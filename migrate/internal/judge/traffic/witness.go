@@ -84,9 +84,9 @@ var dimNames = [dims]string{"protocol", "source", "source port", "destination", 
 
 const dependsOnPorts = "how Azure matches ports for traffic that is neither TCP nor UDP"
 
-// Example gives the flow for a sentence, with the sets that it must lie in: an
-// address alone would read as a fact. It passes over the two that go without
-// saying, the protected end in the virtual network and a public address in Internet.
+// Example words the flow, and names each tag that the flow is assumed to be in, so that the
+// assumption does not read as a fact. It leaves out two obvious assumptions: that the protected
+// machine is in the virtual network, and that a public address is in Internet.
 func (w *Witness) Example() string {
 	remote, local := sides(w.direction)
 	var conditions []string
@@ -129,9 +129,9 @@ func (w *Witness) DependsOn() []string {
 	return conditions
 }
 
-// nearMisses looks at the rules that would spoil a clause if the unknowns were
-// otherwise. It returns the names that keep them from matching, and whether
-// the reading of ports does, or lets a deciding rule match.
+// nearMisses finds the earlier rules that would decide the flow under other assumptions. It returns
+// the named sets that the flow must be outside of to miss those rules. portsMatter is set if the
+// result depends on how Azure matches port ranges against traffic that has no ports.
 func (w *Witness) nearMisses() (outside [dims][]string, portsMatter bool) {
 	q := w.search
 	st := &w.state
