@@ -48,7 +48,7 @@ type adoption struct {
 func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoption {
 	byBlock := map[*tfconfig.Resource][]Adoption{}
 	for _, a := range adoptions {
-		if !w.targets.cover(tfconfig.StripKeys(a.Address)) {
+		if !w.isTargeted(tfconfig.StripKeys(a.Address)) {
 			continue
 		}
 		r := w.config.Resource(a.Address)

@@ -211,7 +211,7 @@ func (w *importer) attach(g nsg.Group, rules liveRuleWriter) (addresses []string
 
 		importID := placeID
 		if kind.importsWithNSG {
-			importID = `"` + interpolate(parse(placeID), placeID) + "|" + rules.nsgID + `"`
+			importID = `"` + interpolate(placeID) + "|" + rules.nsgID + `"`
 		}
 		addresses = append(addresses, kind.association+"."+name)
 		w.folder.addImport("", kind.association+"."+name, importID)

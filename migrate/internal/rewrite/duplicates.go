@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -18,29 +19,55 @@ import (
 
 const nsgNameArgument = "network_security_group_name"
 
-// checkRepeatedNames refuses a name that two inline rules surely share.
-func checkRepeatedNames(use *tfconfig.Resource, rules []*inlineRule) *refusal {
-	byName := map[string]*inlineRule{}
-	for _, r := range rules {
-		for _, name := range r.names(use.Module) {
-			earlier := byName[strings.ToLower(name)]
-			byName[strings.ToLower(name)] = r
-			if earlier == nil {
-				continue
+// ruleNames yields each inline rule of an NSG's instance whose name is known, with that name.
+func ruleNames(instance tfconfig.Instance) iter.Seq2[string, tfconfig.InlineRule] {
+	return func(yield func(string, tfconfig.InlineRule) bool) {
+		rules, _ := instance.InlineRules()
+		for _, rule := range rules {
+			value, _ := cty.GetAttrPath("name").Apply(rule.Value)
+			if name, isKnown := tfconfig.AsString(value); isKnown && !rule.Open && !yield(name, rule) {
+				return
 			}
-			places := r.namedAt(use, name)
-			refused := &refusal{
-				why:   fmt.Sprintf("its rule %q is declared twice", name),
-				steps: "Delete one of the two, which changes nothing if they are equal, and run this again.",
-				at:    places[len(places)-1],
+		}
+	}
+}
+
+// checkRepeatedNames refuses a name that two inline rules share in every run.
+func (w *rewriter) checkRepeatedNames(use *tfconfig.Resource, rules []*inlineRule) *refusal {
+	for _, instance := range append(w.constants.Instances(use), w.constants.SwitchedOff(use)...) {
+		isTaken := map[string]bool{}
+		for name := range ruleNames(instance) {
+			if isTaken[strings.ToLower(name)] {
+				return repeatedName(use, rules, name)
 			}
-			if first := earlier.namedAt(use, name)[0]; first != refused.at {
-				refused.why = fmt.Sprintf("its rule %q is also declared at %s", name, first)
-			}
-			return refused
+			isTaken[strings.ToLower(name)] = true
 		}
 	}
 	return nil
+}
+
+// repeatedName blames the lines that spell out the name.
+func repeatedName(use *tfconfig.Resource, rules []*inlineRule, name string) *refusal {
+	refused := &refusal{
+		why:   fmt.Sprintf("its rule %q is declared twice", name),
+		steps: "Delete one of the two, which changes nothing if they are equal, and run this again.",
+	}
+	for _, r := range rules {
+		for _, d := range r.origin(use, "name").Definitions {
+			if written, _ := tfconfig.AsString(d.Module.Eval(d.Expr)); !strings.EqualFold(written, name) {
+				continue
+			}
+			at := r.at
+			if r.loop != nil {
+				at = startOf(d.Expr.Range())
+			}
+			if refused.at != at && refused.at != (position{}) {
+				refused.why = fmt.Sprintf("its rule %q is also declared at %s", name, refused.at)
+			}
+			refused.at = at
+		}
+	}
+	return refused
 }
 
 // standaloneRule is one instance of a rule resource.
@@ -91,13 +118,7 @@ func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance)
 // is declared both inline and standalone.
 func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	for _, instance := range w.run.Instances(use) {
-		evaluated, _ := instance.InlineRules()
-		for _, rule := range evaluated {
-			value, _ := cty.GetAttrPath("name").Apply(rule.Value)
-			name, isString := asString(value)
-			if !isString || rule.Open {
-				continue
-			}
+		for name, rule := range ruleNames(instance) {
 			for _, other := range w.standalone[strings.ToLower(name)] {
 				if !other.isIn(use, instance) {
 					continue
@@ -146,9 +167,7 @@ func (w *rewriter) namesNSG(rule *tfconfig.Resource, argument string, use *tfcon
 }
 
 func isSameText(m *tfconfig.Module, a, b hcl.Expression) bool {
-	fileA, okA := sourceOf(m, a)
-	fileB, okB := sourceOf(m, b)
-	return okA && okB && copyExpr(fileA, a) == copyExpr(fileB, b)
+	return textOf(m, a) != "" && textOf(m, a) == textOf(m, b)
 }
 
 // isSameValue compares two values of a field as the provider does. Either may be nil, for a field that is left out.

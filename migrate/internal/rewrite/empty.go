@@ -16,14 +16,13 @@ import (
 // rule takes only null. People must read the result, so an expression is wrapped
 // only where its text leaves open whether it can be empty.
 
-func isEmpty(v cty.Value) bool {
-	return v.RawEquals(cty.StringVal("")) || iterable(v) && v.LengthInt() == 0
-}
-
 // isUnused reports whether e is a literal null, "" or [].
 func isUnused(e hcl.Expression) bool {
 	v, diags := e.Value(nil)
-	return !diags.HasErrors() && (v.IsNull() || isEmpty(v))
+	if diags.HasErrors() || !v.IsKnown() {
+		return false
+	}
+	return v.IsNull() || v.RawEquals(cty.StringVal("")) || v.CanIterateElements() && v.LengthInt() == 0
 }
 
 // emptyAsNull returns the text of e, changed to give null in place of "" or [].

@@ -66,24 +66,6 @@ func isReferenceTo(e hcl.Expression, path string) bool {
 	return ref != nil && len(referencePrefix(ref, path)) == len(ref)
 }
 
-// nodes returns e and all the expressions in it. It returns none if e is nil or written in JSON.
-func nodes(e hcl.Expression) (all []hclsyntax.Node) {
-	if root, ok := e.(hclsyntax.Node); ok {
-		_ = hclsyntax.VisitAll(root, func(n hclsyntax.Node) hcl.Diagnostics {
-			all = append(all, n)
-			return nil
-		})
-	}
-	return all
-}
-
-func calls(e hcl.Expression, function string) bool {
-	return slices.ContainsFunc(nodes(e), func(n hclsyntax.Node) bool {
-		call, ok := n.(*hclsyntax.FunctionCallExpr)
-		return ok && call.Name == function
-	})
-}
-
 // parse reads an expression that we have written.
 func parse(text string) hcl.Expression {
 	e, _ := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
@@ -91,24 +73,24 @@ func parse(text string) hcl.Expression {
 }
 
 func endsInHeredoc(text []byte, e hcl.Expression) bool {
-	return slices.ContainsFunc(nodes(e), func(n hclsyntax.Node) bool {
+	return slices.ContainsFunc(tfconfig.Nodes[hclsyntax.Node](e), func(n hclsyntax.Node) bool {
 		at := n.Range()
 		return at.End.Byte == e.Range().End.Byte && bytes.HasPrefix(at.SliceBytes(text), []byte("<<"))
 	})
 }
 
-// operand puts the text of e in parentheses if it needs them beside an operator.
-func operand(e hcl.Expression, text string) string {
-	switch e.(type) {
+// operand puts an expression in parentheses if it needs them beside an operator.
+func operand(text string) string {
+	switch parse(text).(type) {
 	case *hclsyntax.ConditionalExpr, *hclsyntax.BinaryOpExpr:
 		return "(" + text + ")"
 	}
 	return text
 }
 
-// interpolate returns the text of e as a part of a quoted string: a.b gives ${a.b}, and "x-${a}" gives x-${a}.
-func interpolate(e hcl.Expression, text string) string {
-	switch e.(type) {
+// interpolate returns an expression as a part of a quoted string: a.b gives ${a.b}, and "x-${a}" gives x-${a}.
+func interpolate(text string) string {
+	switch parse(text).(type) {
 	case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
 		if strings.HasPrefix(text, `"`) {
 			return text[1 : len(text)-1]
@@ -150,6 +132,8 @@ func traversalText(path cty.Path) (text string) {
 	return text
 }
 
+func index(key cty.Value) string { return "[" + literal(key) + "]" }
+
 func forHeader(variables, collection string) string {
 	return "for " + variables + " in " + collection + " :"
 }
@@ -166,20 +150,28 @@ func forExpr(open, header, body, end string) string {
 	return strings.Join([]string{open, header, body, end}, "\n")
 }
 
-func asString(v cty.Value) (string, bool) {
-	v, _ = v.Unmark()
-	if v.IsNull() || !v.IsKnown() || v.Type() != cty.String {
-		return "", false
-	}
-	return v.AsString(), true
-}
-
 // boundNames returns the variables of the for expressions in e.
 func boundNames(e hcl.Expression) (bound []string) {
-	for _, n := range nodes(e) {
-		if loop, ok := n.(*hclsyntax.ForExpr); ok {
-			bound = append(bound, loop.KeyVar, loop.ValVar)
-		}
+	for _, loop := range tfconfig.Nodes[*hclsyntax.ForExpr](e) {
+		bound = append(bound, loop.KeyVar, loop.ValVar)
 	}
 	return bound
+}
+
+// sourceOf returns the text of the file that holds e. It returns nil if e is nil or written in JSON.
+func sourceOf(m *tfconfig.Module, e hcl.Expression) []byte {
+	for _, file := range m.Files {
+		if e != nil && file.Syntax != nil && file.Path == e.Range().Filename {
+			return file.Text
+		}
+	}
+	return nil
+}
+
+// textOf returns the text of an expression in a module. It returns "" if e is nil or written in JSON.
+func textOf(m *tfconfig.Module, e hcl.Expression) string {
+	if source := sourceOf(m, e); source != nil {
+		return copyExpr(source, e)
+	}
+	return ""
 }

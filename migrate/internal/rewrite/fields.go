@@ -27,6 +27,16 @@ func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	}
 }
 
+// isEmptyInEveryElement reports whether a field takes a member that the module's own text leaves empty in all elements.
+func (r *inlineRule) isEmptyInEveryElement(use *tfconfig.Resource, field string) bool {
+	if r.loop == nil || !uses(r.field(field), r.loop.Value) {
+		return false
+	}
+	definitions := r.origin(use, field).Definitions
+	mayBeSet := func(d tfconfig.Definition) bool { return !isUnused(d.Expr) }
+	return len(definitions) > 0 && !slices.ContainsFunc(definitions, mayBeSet)
+}
+
 // hasRival reports whether the rule also uses the field's alternative, as source_port_ranges is to source_port_range.
 // Otherwise the field cannot be empty, or Azure would have refused the rule.
 func (r *inlineRule) hasRival(name string) bool {

@@ -44,7 +44,7 @@ func (w *rewriter) noteMoved(g *nsgResource, in inlineRules) {
 func (w *rewriter) noteOtherCalls(g *nsgResource) {
 	var others []string
 	for _, use := range g.uses {
-		if !w.targets.cover(use.Address()) {
+		if !w.isTargeted(use.Address()) {
 			others = append(others, use.Address())
 		}
 	}
@@ -104,7 +104,7 @@ func (w *rewriter) notePriorities(g *nsgResource, rules []*inlineRule) {
 // noteMissingModules gives a single warning for the modules that are not installed, since init installs them all.
 func (w *rewriter) noteMissingModules() {
 	missing := slices.DeleteFunc(slices.Clone(w.config.Missing), func(c *tfconfig.Call) bool {
-		return !w.targets.cover(c.Address())
+		return !w.isTargeted(c.Address())
 	})
 	if len(missing) == 0 {
 		return
@@ -116,17 +116,4 @@ func (w *rewriter) noteMissingModules() {
 	w.report(positionOf(&missing[0].Block), moduleNotSeen.New(
 		"The code of "+modules+" was not found, so any inline rules there stay as they are.",
 		"Run `terraform init`, and then this command again."))
-}
-
-func (w *rewriter) noteAssumedInstances() {
-	for _, m := range w.config.Modules[1:] {
-		keys, isAssumed := w.instances.assumed[m.Call]
-		if !isAssumed {
-			continue
-		}
-		w.report(positionOf(&m.Call.Block), instancesAssumed.New(
-			"The instances of "+m.Address+" can differ from run to run. "+
-				"Those that are known get imports: "+cmp.Or(strings.Join(keys, ", "), "none")+".",
-			"If a plan has rules to add, do not apply it. "+w.instances.stepsToName(m.Call)))
-	}
 }

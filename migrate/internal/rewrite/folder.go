@@ -42,10 +42,10 @@ type folder struct {
 var resourceReference = regexp.MustCompile(`azurerm_\w+\.[\w-]+`)
 
 func (w *rewriter) folder(m *tfconfig.Module) *folder {
-	if w.folders[m.Files[0]] == nil {
-		w.folders[m.Files[0]] = newFolder(m, m.Dir)
+	if w.folders[m.Contents] == nil {
+		w.folders[m.Contents] = newFolder(m, m.Dir)
 	}
-	return w.folders[m.Files[0]]
+	return w.folders[m.Contents]
 }
 
 func newFolder(m *tfconfig.Module, dir string) *folder {

@@ -35,7 +35,7 @@ type nameHandle struct {
 // inID returns the name as a part of an import's id, which may not be sensitive.
 func (n nameHandle) inID() string {
 	if n.isTestable {
-		return interpolate(parse(n.value), n.value)
+		return interpolate(n.value)
 	}
 	return withinQuotes(n.live)
 }
@@ -89,7 +89,7 @@ func (p path) nameHandle(use *tfconfig.Resource, argument, live string, outputs 
 	n.isOutput = n.value != ""
 	_, n.isConstant = use.Module.String(use.Attr(argument))
 	if !n.isOutput && isPlannable && !n.isConstant {
-		if lifted, ok := p.lift(use.Expr(argument)); ok {
+		if lifted := p.lift(use.Expr(argument), 0); lifted != "" {
 			n.value = lifted
 			_, n.isConstant = tfconfig.Constant(parse(lifted)) // true if only the instance's key varies
 		}
@@ -112,14 +112,14 @@ func (w *rewriter) condition(a adoption) (condition string, isVague bool) {
 		switch {
 		case n.isConstant:
 		case n.isTestable:
-			tests = append(tests, operand(parse(n.value), n.value)+" == "+quote(n.live))
+			tests = append(tests, operand(n.value)+" == "+quote(n.live))
 		default:
 			tests = append(tests, w.variableTests(n)...)
 			isVague = true
 		}
 	}
 	if isVague {
-		tests = append(tests, "terraform.workspace == "+quote(w.workspace))
+		tests = append(tests, "terraform.workspace == "+quote(w.Run.Workspace))
 	}
 	return pathTo(a.use, a.Address).ifPresent(strings.Join(slices.Compact(tests), " && ")), isVague
 }
@@ -128,7 +128,7 @@ func (w *rewriter) condition(a adoption) (condition string, isVague bool) {
 // variable counts only if the live name contains its value.
 func (w *rewriter) variableTests(n nameHandle) (tests []string) {
 	for _, name := range n.variables {
-		if value, _ := asString(w.run.Variable(name)); value != "" && strings.Contains(n.live, value) {
+		if value, _ := tfconfig.AsString(w.run.Variable(name)); value != "" && strings.Contains(n.live, value) {
 			tests = append(tests, "var."+name+" == "+quote(value))
 		}
 	}

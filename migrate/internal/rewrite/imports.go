@@ -25,8 +25,8 @@ const (
 func existingImports(config *tfconfig.Config) map[string]bool {
 	imported := map[string]bool{}
 	for _, i := range config.Imports {
-		if file, ok := sourceOf(i.Module, i.Expr("to")); ok && i.Module == config.Root {
-			imported[copyExpr(file, i.Expr("to"))] = true
+		if i.Module == config.Root {
+			imported[textOf(i.Module, i.Expr("to"))] = true
 		}
 	}
 	return imported
@@ -37,7 +37,7 @@ func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 	case g.Module.Call != nil:
 		w.folder(g.Module).addOutput(exportPrefix+r.label, r.ids)
 		for _, use := range g.uses {
-			routes, _ := w.instances.routes(use.Module)
+			routes, _ := w.routes(use.Module)
 			for _, route := range routes {
 				w.importExport(route, r)
 			}
@@ -104,11 +104,11 @@ func (w *rewriter) importEarlierExports() {
 	}
 	for _, m := range w.config.Modules[1:] {
 		for _, r := range w.earlierExports(m) {
-			routes, open := w.instances.routes(m)
+			routes, open := w.routes(m)
 			if open != nil && !hasImport[r.Address()] {
 				w.report(positionOf(&open.Block), notImported.New(
 					"No import is written for the rules in "+open.Address()+", as its instances are not known.",
-					w.instances.stepsToName(open)))
+					w.stepsToName(open)))
 			}
 			for _, route := range routes {
 				w.importExport(route, ruleResource{label: r.Name, keyed: r.Repeated()})
@@ -122,7 +122,7 @@ func (w *rewriter) earlierExports(m *tfconfig.Module) (rules []*tfconfig.Resourc
 	if m.Installed {
 		return nil
 	}
-	isTargeted := func(g *tfconfig.Resource) bool { return w.targets.cover(g.Address()) }
+	isTargeted := func(g *tfconfig.Resource) bool { return w.isTargeted(g.Address()) }
 	for _, output := range slices.Sorted(maps.Keys(m.Outputs)) {
 		name, isExport := strings.CutPrefix(output, exportPrefix)
 		r := m.Resource(tfconfig.RuleType, name)

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -66,6 +67,29 @@ func (r *inlineRule) expressions() []hcl.Expression {
 		all = append(all, r.loop.Collection, r.loop.Filter)
 	}
 	return slices.DeleteFunc(all, func(e hcl.Expression) bool { return e == nil })
+}
+
+// origin traces some fields of the rule, and what decides how many rules it gives, in one call of its module.
+func (r *inlineRule) origin(use *tfconfig.Resource, fields ...string) tfconfig.Origin {
+	exprs := lists.Map(fields, r.field)
+	if r.loop == nil {
+		return use.Trace(nil, exprs...)
+	}
+	origin := use.Trace(&r.loop.Loop, exprs...)
+	if r.loop.nullGuard != neverNull && origin.Sensitive == "" { // a guarded list is sensitive if any part of it is
+		origin.Sensitive = use.Trace(nil, r.loop.Collection).Sensitive
+	}
+	return origin
+}
+
+// collectionAt returns where a rule gets its collection: in the outermost module that passes it, or else at the rule.
+func (r *inlineRule) collectionAt(m *tfconfig.Module) position {
+	if r.loop != nil {
+		if all := m.Definitions(r.loop.Collection); len(all) > 0 && all[0].Module != m {
+			return startOf(all[0].Expr.Range())
+		}
+	}
+	return r.at
 }
 
 func isInline(b *hclsyntax.Block) bool {

@@ -2,117 +2,159 @@ package rewrite
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// instanceFinder works out the instances of repeated modules, as each needs an import of its own. An extra key does no
-// harm, because a workspace skips an instance that it lacks. So where the text does not settle the keys, it takes every
-// key that --target, the variables or a state has.
-type instanceFinder struct {
-	targets          targets
-	variables, state func() ([]address, error)
-	// assumed holds the keys of each call whose text leaves them open.
-	assumed map[*tfconfig.Call][]string
-}
+// Each instance of a repeated module needs an import of its own. An extra key does no harm, because a workspace skips
+// an instance that it lacks. So we take every key that the text can give or, where the text does not settle the keys,
+// every key that --target, the variables or a state has.
 
-var errNoState = errors.New("it was not given")
+// maxInstances bounds the import blocks that one count can ask for.
+const maxInstances = 1000
 
-func newInstanceFinder(targets targets, run *tfconfig.View, state func() ([]string, error)) *instanceFinder {
-	variables := func() ([]string, error) { return run.ModuleInstances(), nil }
-	if state == nil {
-		state = func() ([]string, error) { return nil, errNoState }
-	}
-	return &instanceFinder{
-		targets:   targets,
-		variables: parseOnce(variables),
-		state:     parseOnce(state),
-		assumed:   map[*tfconfig.Call][]string{},
-	}
-}
-
-func parseOnce(read func() ([]string, error)) func() ([]address, error) {
-	return sync.OnceValues(func() (addresses []address, err error) {
-		texts, err := read()
-		for _, text := range texts {
-			if a, ok := parseAddress(text); ok {
-				addresses = append(addresses, a)
-			}
-		}
-		return addresses, err
-	})
-}
-
-// routes returns the ways from the root to each instance of a module. If the
-// instances of a call on the way are not known, it returns that call.
-func (f *instanceFinder) routes(m *tfconfig.Module) (routes []path, open *tfconfig.Call) {
+// routes returns the ways from the root to each instance of a module.
+// If the instances of a call on the way are not known, it returns that call.
+func (w *rewriter) routes(m *tfconfig.Module) (routes []path, open *tfconfig.Call) {
 	if m.Call == nil {
 		return []path{nil}, nil
 	}
-	above, open := f.routes(m.Call.Parent)
+	above, open := w.routes(m.Call.Parent)
 	if open != nil {
 		return nil, open
 	}
-	keys, known := f.keys(m.Call)
+	keys, known := w.instanceKeys(m.Call)
 	if !known {
 		return nil, m.Call
 	}
-	for _, r := range above {
+	for _, route := range above {
 		for _, key := range keys {
 			call := level{module: m.Call.Parent, block: &m.Call.Block, reference: "module." + m.Call.Name, key: key}
-			routes = append(routes, append(slices.Clone(r), call))
+			routes = append(routes, append(slices.Clone(route), call))
 		}
 	}
 	return routes, nil
 }
 
-// keys returns a call's instance keys. A call without count or for_each has the one key cty.NilVal.
-func (f *instanceFinder) keys(c *tfconfig.Call) (keys []cty.Value, known bool) {
+// instanceKeys returns the one key cty.NilVal for a call without count or for_each.
+func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool) {
 	if !c.Repeated() {
 		return []cty.Value{cty.NilVal}, true
 	}
-	isCount := c.Attr("count") != nil
-	written := writtenKeys{module: c.Parent, isCount: isCount}
-	if keys, known := written.keys(cmp.Or(c.Expr("count"), c.Expr("for_each"))); known {
-		return keys, true
+	if keys, known := writtenKeys(c); known {
+		return uniqueKeys(keys), true
 	}
-
-	fromVariables, _ := f.variables()
-	fromState, stateErr := f.state()
-	for _, a := range slices.Concat(f.targets, fromVariables, fromState) {
-		if key, ok := a.keys[c.Address()]; ok && isCount == (key.Type() == cty.Number) {
-			keys = addKeys(keys, key)
+	fromState, stateErr := w.state()
+	for _, address := range slices.Concat(w.Targets, w.moduleInstances(), fromState) {
+		if !tfconfig.IsWithin(tfconfig.StripKeys(address), c.Address()) {
+			continue
+		}
+		key := tfconfig.ParseKey(tfconfig.InstanceKeys(address)[c.Address()])
+		if key != cty.NilVal && (key.Type() == cty.Number) == (c.Attr("count") != nil) {
+			keys = append(keys, key)
 		}
 	}
 	if len(keys) == 0 && stateErr != nil {
 		return nil, false
 	}
-	f.assumed[c] = nil
-	for _, key := range keys {
-		f.assumed[c] = append(f.assumed[c], index(key))
-	}
-	return keys, true
+	w.assumedKeys[c] = uniqueKeys(keys)
+	return w.assumedKeys[c], true
 }
 
-func index(key cty.Value) string { return "[" + literal(key) + "]" }
+func uniqueKeys(keys []cty.Value) []cty.Value {
+	return lists.Map(lists.Partition(keys, index), func(same []cty.Value) cty.Value { return same[0] })
+}
+
+// writtenKeys returns every key that a call's count or for_each can give. It takes both branches
+// of a condition and ignores a filter, and so finds the keys even where the value is unknown.
+func writtenKeys(c *tfconfig.Call) (keys []cty.Value, known bool) {
+	m := c.Parent
+	pending := []hcl.Expression{c.Repetition()}
+	for i := 0; i < len(pending); i++ {
+		if more, known := keysIn(m.Eval(pending[i])); known {
+			keys = append(keys, more...)
+			continue
+		}
+		parts := keySources(m, pending[i])
+		if len(parts) == 0 {
+			return nil, false
+		}
+		pending = append(pending, lists.Without(parts, pending...)...)
+	}
+	return keys, len(keys) > 0 || len(pending) == 1 // a cycle of locals gives no key
+}
+
+// keysIn returns the instance keys that a count or a for_each has with this value.
+func keysIn(v cty.Value) (keys []cty.Value, known bool) {
+	switch {
+	case !v.IsKnown() || v.IsNull():
+		return nil, false
+	case v.Type() == cty.Number:
+		count, _ := v.AsBigFloat().Int64()
+		for i := range min(count, maxInstances+1) {
+			keys = append(keys, cty.NumberIntVal(i))
+		}
+		return keys, count <= maxInstances
+	case !v.CanIterateElements():
+		return nil, false
+	}
+	for key := range v.Elements() {
+		keys = append(keys, key)
+	}
+	return keys, cty.TupleVal(keys).IsWhollyKnown()
+}
+
+// keySources returns simpler expressions that together have all the keys of e. It returns none if there are no such.
+func keySources(m *tfconfig.Module, e hcl.Expression) []hcl.Expression {
+	switch e := e.(type) {
+	case *hclsyntax.FunctionCallExpr:
+		if (e.Name == "merge" || e.Name == "tomap") && !e.ExpandFinal {
+			return lists.Map(e.Args, func(arg hclsyntax.Expression) hcl.Expression { return arg })
+		}
+	case *hclsyntax.ForExpr:
+		if isReferenceTo(e.KeyExpr, e.KeyVar) && m.ShapeOf(e.CollExpr) == tfconfig.MapShape {
+			return []hcl.Expression{e.CollExpr}
+		}
+		if e.CondExpr != nil {
+			unfiltered := *e
+			unfiltered.CondExpr = nil
+			unfiltered.Group = true // the filter may have kept two keys apart
+			return []hcl.Expression{&unfiltered}
+		}
+	}
+	definitions := lists.Map(m.OwnDefinitions(e), func(d tfconfig.Definition) hcl.Expression { return d.Expr })
+	return lists.Without(definitions, e)
+}
 
 // stepsToName tells the user how to supply the instances of a call.
-func (f *instanceFinder) stepsToName(c *tfconfig.Call) string {
+func (w *rewriter) stepsToName(c *tfconfig.Call) string {
 	key := `["KEY"]`
 	if c.Attr("count") != nil {
 		key = "[0]"
 	}
 	var cause string
-	if _, err := f.state(); err != nil {
+	if _, err := w.state(); err != nil {
 		cause = "The state was not read: " + strings.TrimSuffix(err.Error(), ".") + ". "
 	}
 	return cause + "Run `nsgtidy migrate --write` with the --var-file that you apply with, " +
 		"or with --target " + shellescape.Quote(c.Address()+key) + " for each instance."
+}
+
+func (w *rewriter) noteAssumedInstances() {
+	for _, m := range w.config.Modules[1:] {
+		if keys, isAssumed := w.assumedKeys[m.Call]; isAssumed {
+			w.report(positionOf(&m.Call.Block), instancesAssumed.New(
+				"The instances of "+m.Address+" can differ from run to run. "+
+					"The known instances get imports: "+cmp.Or(strings.Join(lists.Map(keys, index), ", "), "none")+".",
+				"If a plan has rules to add, do not apply it. "+w.stepsToName(m.Call)))
+		}
+	}
 }

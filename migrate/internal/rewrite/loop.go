@@ -92,13 +92,13 @@ func (w *loopWriter) input(outer outerLoop) string {
 	text := copyExpr(l.text, l.Collection, outer.renames...)
 	switch {
 	case len(text) <= maxInline && !strings.Contains(text, "\n"):
-		return l.nullGuard.wrap(l.Collection, text)
+		return l.nullGuard.wrap(text)
 	case len(renameEdits(l.Collection, outer.renames)) > 0: // each instance has its own
 		text = w.addLocal("input", "", forMap(outer.header, outer.key+" => "+text)) + "[" + outer.key + "]"
 	default:
 		text = w.addLocal("input", "", text)
 	}
-	return l.nullGuard.wrap(nil, text)
+	return l.nullGuard.wrap(text)
 }
 
 // element describes a loop's variables in the new for expression.
@@ -176,7 +176,7 @@ func (w *loopWriter) byName() collection {
 		value = fmt.Sprintf("{ %s = %[1]s, %s = %[2]s }", e.key, e.value)
 		c.renames = inEachValue(e.renames)
 	}
-	c.text = forMap(e.header, operand(name, copyExpr(w.text, name, e.renames...))+" => "+value+e.filter)
+	c.text = forMap(e.header, operand(copyExpr(w.text, name, e.renames...))+" => "+value+e.filter)
 	return c
 }
 
@@ -237,7 +237,7 @@ func (w *loopWriter) acrossInstances() collection {
 	if w.needsGroupValue() {
 		members = append(members, outer.value+" = "+outer.value)
 	}
-	key := `"${` + outer.key + "}/" + interpolate(name, nameText) + `"`
+	key := `"${` + outer.key + "}/" + interpolate(nameText) + `"`
 	ofOneGroup := e.header + " " + key + " => {\n" + strings.Join(members, "\n") + "\n}" + e.filter
 	return collection{
 		text:         "merge([\n" + outer.header + " {\n" + ofOneGroup + "\n}\n]...)",

@@ -22,15 +22,15 @@ const (
 	byFlatten
 )
 
-// wrap returns a collection's text, guarded. e is nil if the text is a reference.
-func (guard nullGuard) wrap(e hcl.Expression, text string) string {
+// wrap returns a collection's text, guarded.
+func (guard nullGuard) wrap(text string) string {
 	switch guard {
 	case byCoalesce:
 		return "coalesce(" + text + ", [])"
 	case byFlatten:
 		return "flatten([for rules in [" + text + "] : rules if rules != null])"
 	}
-	return operand(e, text)
+	return operand(text)
 }
 
 // comment keeps a later reader from making the guard simpler.
@@ -43,35 +43,34 @@ func (guard nullGuard) comment() string {
 
 // nullGuardFor chooses the guard for the value of "security_rule = …".
 func (g *nsgResource) nullGuardFor(list hcl.Expression) nullGuard {
-	switch {
-	case !slices.ContainsFunc(g.uses, func(use *tfconfig.Resource) bool { return mayBeNull(use.Module, list, 0) }):
-		return neverNull
-	case g.Module.DeclaredType(list).HasDynamicTypes():
-		return byFlatten
+	mayGiveNull := func(use *tfconfig.Resource) bool {
+		return slices.ContainsFunc(use.Module.Definitions(list), mayBeNull)
 	}
-	return byCoalesce
+	switch own := g.Module.OwnDefinitions(list); {
+	case !slices.ContainsFunc(g.uses, mayGiveNull):
+		return neverNull
+	case len(own) == 1 && !own[0].DeclaredType().HasDynamicTypes():
+		return byCoalesce
+	}
+	return byFlatten
 }
 
-// mayBeNull reports whether the text suggests that e can be null. e may be nil.
-func mayBeNull(m *tfconfig.Module, e hcl.Expression, depth int) bool {
-	if e == nil || depth > maxDepth {
-		return false
+// mayBeNull reports whether the text suggests that a definition can be null.
+func mayBeNull(d tfconfig.Definition) bool {
+	if fallback := d.Variable().Expr("default"); fallback != nil {
+		return tfconfig.IsNull(fallback)
 	}
-	e = m.Resolve(e)
-	if declaration, passed := m.Variable(e); declaration != nil {
-		isPassedNull := passed != nil && mayBeNull(m.Call.Parent, passed, depth+1)
-		return isPassedNull || mayBeNull(m, declaration.Expr("default"), depth+1)
-	}
-	switch e := e.(type) {
-	case *hclsyntax.ConditionalExpr:
-		return mayBeNull(m, e.TrueResult, depth+1) || mayBeNull(m, e.FalseResult, depth+1)
+	switch e := d.Expr.(type) {
 	case *hclsyntax.FunctionCallExpr:
-		fallsBack := e.Name == "try" || e.Name == "lookup"
-		return e.Name == "one" || fallsBack && len(e.Args) > 0 && mayBeNull(m, e.Args[len(e.Args)-1], depth+1)
+		if (e.Name == "try" || e.Name == "lookup") && len(e.Args) > 0 {
+			_, fallsBackToList := e.Args[len(e.Args)-1].(*hclsyntax.TupleConsExpr)
+			return !fallsBackToList
+		}
+		return e.Name == "one"
 	case *hclsyntax.ScopeTraversalExpr: // a member may be optional
 		return len(e.Traversal) > 2 || isReferenceTo(e, "each.value")
 	case *hclsyntax.RelativeTraversalExpr, *hclsyntax.IndexExpr:
 		return true
 	}
-	return tfconfig.IsNull(e)
+	return tfconfig.IsNull(d.Expr)
 }

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,11 +43,11 @@ type path []level
 
 // pathTo takes the instance keys from the NSG's address in the state.
 func pathTo(group *tfconfig.Resource, instance string) path {
-	parsed, _ := parseAddress(instance)
+	keys := tfconfig.InstanceKeys(instance)
 	at := func(m *tfconfig.Module, b *tfconfig.Block, reference string) level {
 		l := level{module: m, block: b, reference: reference}
 		if b.Repeated() {
-			l.key = parsed.keys[tfconfig.JoinAddress(m.Address, reference)]
+			l.key = tfconfig.ParseKey(keys[tfconfig.JoinAddress(m.Address, reference)])
 		}
 		return l
 	}
@@ -90,20 +89,20 @@ func (p path) rootIsPresent() (test string, ok bool) {
 	if !root.isRepeated() {
 		return "", true
 	}
-	repeat := cmp.Or(root.block.Expr("for_each"), root.block.Expr("count"))
-	text, ok := p[:1].lift(repeat)
-	if !ok {
+	repeat := root.block.Repetition()
+	text := p[:1].lift(repeat, 0)
+	if text == "" {
 		return "", false
 	}
 	key := literal(root.key)
 	switch shape := root.module.ShapeOf(repeat); {
 	case !root.isKeyedByString():
-		return operand(repeat, text) + " > " + key, true
+		return operand(text) + " > " + key, true
 	case shape == tfconfig.MapShape:
 		return fmt.Sprintf("contains(keys(%s), %s)", text, key), true
 	case shape.IsSet():
 		return fmt.Sprintf("contains(%s, %s)", text, key), true
 	default:
-		return fmt.Sprintf("contains([%s key], %s)", forHeader("key, value", operand(repeat, text)), key), true
+		return fmt.Sprintf("contains([%s key], %s)", forHeader("key, value", operand(text)), key), true
 	}
 }

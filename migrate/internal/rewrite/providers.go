@@ -21,22 +21,13 @@ type providerConfig struct {
 
 // providerConfigs returns the configurations in a module. A block in an override file comes after the one it overrides.
 func providerConfigs(m *tfconfig.Module) (configs []providerConfig) {
-	for _, file := range m.Files {
-		content, _, _ := file.Body.PartialContent(&hcl.BodySchema{
-			Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"name"}}},
-		})
-		for _, b := range content.Blocks {
-			if b.Labels[0] != defaultProvider {
-				continue
-			}
-			block := tfconfig.Block{Parts: []tfconfig.Part{{Body: b.Body}}}
-			var config providerConfig
-			config.subscription, _ = m.String(block.Attr("subscription_id"))
-			if alias, ok := m.String(block.Attr("alias")); ok {
-				config.reference = defaultProvider + "." + alias
-			}
-			configs = append(configs, config)
+	for _, b := range m.Blocks("provider", defaultProvider) {
+		var config providerConfig
+		config.subscription, _ = m.String(b.Attr("subscription_id"))
+		if alias, ok := m.String(b.Attr("alias")); ok {
+			config.reference = defaultProvider + "." + alias
 		}
+		configs = append(configs, config)
 	}
 	return configs
 }
@@ -61,7 +52,8 @@ func (p path) provider() (provider string, ok bool) {
 			chosen = l.block.Expr("provider")
 		}
 		if i == 0 && chosen != nil {
-			return p[:1].lift(chosen)
+			provider = p[:1].lift(chosen, 0)
+			return provider, provider != ""
 		}
 		if chosen != nil {
 			provider = dotted(chosen)

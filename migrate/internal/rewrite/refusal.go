@@ -195,10 +195,10 @@ func (w *rewriter) checkLinks(g *nsgResource) *refusal {
 // checkCalls makes sure that the root module can name each instance of the NSG's module.
 func (w *rewriter) checkCalls(g *nsgResource) *refusal {
 	for _, use := range g.uses {
-		if _, open := w.instances.routes(use.Module); open != nil {
+		if _, open := w.routes(use.Module); open != nil {
 			return &refusal{
 				why:   "the instances of " + open.Address() + " are not known, and each needs an import of its own",
-				steps: w.instances.stepsToName(open),
+				steps: w.stepsToName(open),
 				use:   use,
 				at:    positionOf(&open.Block),
 			}
@@ -290,7 +290,7 @@ func (w *rewriter) checkUse(use *tfconfig.Resource, rules []*inlineRule) *refusa
 			}
 		}
 	}
-	return cmp.Or(checkRepeatedNames(use, rules), w.findCopies(use, rules), w.checkSensitive(use, rules))
+	return cmp.Or(w.checkRepeatedNames(use, rules), w.findCopies(use, rules), w.checkSensitive(use, rules))
 }
 
 // sensitiveSource names a sensitive value in the rules, or returns "". The NSG's security_rule attribute keeps a copy
@@ -306,7 +306,7 @@ func sensitiveSource(use *tfconfig.Resource, rules []*inlineRule) string {
 
 func (w *rewriter) checkSensitive(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	source := sensitiveSource(use, rules)
-	if source == "" || w.allowSensitive {
+	if source == "" || w.AllowSensitive {
 		return nil
 	}
 	return &refusal{

@@ -84,7 +84,7 @@ func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 	name := r.field("name")
 	out := ruleResource{label: f.resourceLabel(tfconfig.RuleType, label(g.Name, fixedWords(name))), keyed: g.Repeated()}
 	id := func(group string, renames ...rename) string {
-		return ruleID(group, interpolate(name, copyExpr(r.text, name, renames...)))
+		return ruleID(group, interpolate(copyExpr(r.text, name, renames...)))
 	}
 
 	// The resource repeats just as the NSG does, so each and count keep their meaning.

@@ -7,9 +7,18 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -54,22 +63,25 @@ type Group struct {
 }
 
 type rewriter struct {
-	config    *tfconfig.Config
-	targets   targets
-	instances *instanceFinder
+	Options
+	Result
+	config *tfconfig.Config
 	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
 	run, constants *tfconfig.View
-	workspace      string
-	allowSensitive bool
 	// standalone holds the rule resources of the run, by the rule's name in lower case.
 	standalone map[string][]standaloneRule
 
-	folders map[*tfconfig.File]*folder // by the folder's first file
+	// These two return addresses with instance keys, from the states and from the variables.
+	state           func() ([]string, error)
+	moduleInstances func() []string
+	// assumedKeys holds the instance keys of each call whose text leaves them open.
+	assumedKeys map[*tfconfig.Call][]cty.Value
+
+	folders map[*tfconfig.Contents]*folder
 	sources map[*tfconfig.File]*lexedFile
 	edits   map[*tfconfig.File][]edit
 	// imported holds the "to" of each import block, old or new.
 	imported map[string]bool
-	Result
 }
 
 // Run works out the rewrite of the root module in dir. It changes no file.
@@ -84,29 +96,30 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 			Hint:    "pass the folder in which you run `terraform apply`",
 		}
 	}
-	groups := findGroups(config)
-	targets, err := parseTargets(opts.Targets, groups)
-	if err != nil {
+	if err := checkTargets(opts.Targets, config); err != nil {
 		return nil, err
+	}
+	if opts.State == nil {
+		opts.State = func() ([]string, error) { return nil, errors.New("it was not given") }
 	}
 	run := config.Evaluate(ctx, opts.Run, nil).Defaulted
 	w := &rewriter{
-		config:         config,
-		targets:        targets,
-		instances:      newInstanceFinder(targets, run, opts.State),
-		run:            run,
-		workspace:      opts.Run.Workspace,
-		standalone:     standaloneRules(config, run),
-		constants:      config.Evaluate(ctx, tfconfig.Run{}, nil).Certain,
-		allowSensitive: opts.AllowSensitive,
-		folders:        map[*tfconfig.File]*folder{},
-		sources:        map[*tfconfig.File]*lexedFile{},
-		edits:          map[*tfconfig.File][]edit{},
-		imported:       existingImports(config),
+		Options:         opts,
+		config:          config,
+		run:             run,
+		constants:       config.Evaluate(ctx, tfconfig.Run{}, nil).Certain,
+		standalone:      standaloneRules(config, run),
+		state:           sync.OnceValues(opts.State),
+		moduleInstances: sync.OnceValue(run.ModuleInstances),
+		assumedKeys:     map[*tfconfig.Call][]cty.Value{},
+		folders:         map[*tfconfig.Contents]*folder{},
+		sources:         map[*tfconfig.File]*lexedFile{},
+		edits:           map[*tfconfig.File][]edit{},
+		imported:        existingImports(config),
 	}
 	adoptions := w.assign(opts.Adopt)
-	for _, g := range groups {
-		if slices.ContainsFunc(g.uses, func(r *tfconfig.Resource) bool { return targets.cover(r.Address()) }) {
+	for _, g := range findGroups(config) {
+		if slices.ContainsFunc(g.uses, func(r *tfconfig.Resource) bool { return w.isTargeted(r.Address()) }) {
 			w.rewrite(g, adoptions)
 		}
 	}
@@ -123,6 +136,37 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 		return nil, err // whatever was evaluated since has come out unknown
 	}
 	return &w.Result, nil
+}
+
+func checkTargets(targets []string, config *tfconfig.Config) error {
+	var nsgs []string
+	for r := range config.Resources() {
+		if r.Kind() == tfconfig.KindGroup {
+			nsgs = append(nsgs, r.Address())
+		}
+	}
+	slices.Sort(nsgs)
+	for _, target := range targets {
+		if _, diags := hclsyntax.ParseTraversalAbs([]byte(target), "", hcl.InitialPos); diags.HasErrors() {
+			return &nsg.Error{
+				Message: fmt.Sprintf("the target %q is not an address", target),
+				Hint:    `write it as for Terraform, and quote it for the shell: 'module.net["a"]'`,
+			}
+		}
+		if !slices.ContainsFunc(nsgs, Options{Targets: []string{target}}.isTargeted) {
+			return &nsg.Error{
+				Message: fmt.Sprintf("the target %q matches no NSG", target),
+				Hint:    "the configuration has " + cmp.Or(strings.Join(nsgs, ", "), "no NSGs"),
+			}
+		}
+	}
+	return nil
+}
+
+// isTargeted takes an address without instance keys.
+func (o Options) isTargeted(block string) bool {
+	covers := func(target string) bool { return tfconfig.IsWithin(block, tfconfig.StripKeys(target)) }
+	return len(o.Targets) == 0 || slices.ContainsFunc(o.Targets, covers)
 }
 
 // rewrite does all that is asked for one NSG, or refuses and does none of it.
@@ -185,7 +229,7 @@ func (w *rewriter) move(g *nsgResource, in inlineRules) {
 		for _, r := range made {
 			done.Resources = append(done.Resources, tfconfig.JoinAddress(use.Module.Address, r.address()))
 		}
-		routes, _ := w.instances.routes(use.Module)
+		routes, _ := w.routes(use.Module)
 		for _, route := range routes {
 			done.Instances = append(done.Instances, route.address(g.reference()))
 		}

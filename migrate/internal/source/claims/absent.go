@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -125,13 +124,11 @@ func (c *configuration) providerSubscriptions() map[string]string {
 
 func (c *configuration) rootText(expression hcl.Expression) string {
 	value := c.Root.Eval(expression)
-	if steps := tfconfig.Steps(tfconfig.AsReference(c.Root.Resolve(expression))); len(steps) == 2 && steps[0] == "var" {
-		value = c.Supplied.Variable(steps[1])
+	if all := c.Root.Definitions(expression); len(all) == 1 && all[0].Variable() != nil {
+		value = c.Supplied.Variable(tfconfig.Steps(tfconfig.AsReference(all[0].Expr))[1])
 	}
-	if !value.IsKnown() || value.IsNull() || value.Type() != cty.String {
-		return ""
-	}
-	return value.AsString()
+	text, _ := tfconfig.AsString(value)
+	return text
 }
 
 // subscriptionClue is a resource group or a provider configuration.

@@ -3,69 +3,111 @@ package tfconfig
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
-	"strings"
+	"slices"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Evaluation is paid for in units of about one element of a collection. Counting
-// them, and not seconds, gives the same answer on every machine.
+// Evaluation is counted in steps, each about as costly as one element of a collection.
+// Unlike seconds, steps give the same answer on every machine.
 const (
-	// maxValueSize bounds one value, and maxWork all that is evaluated together.
-	maxValueSize = 1_000_000
-	maxWork      = 15_000_000
-
-	bytesPerUnit = 16 // of a string
-	// To convert a tuple or an object, cty compares the types of every pair of
-	// its elements.
-	pairsPerUnit = 32
+	maxValueSize   = 1_000_000
+	maxSteps       = 15_000_000    // of one root module in one workspace
+	maxSharedSteps = 1_000_000_000 // of all root modules together
+	maxEvalDepth   = 20_000        // of expressions and the locals behind them
+	bytesPerStep   = 16            // of a string
 )
 
-// What other work costs, in proportion to the time and memory that it was seen to take.
+// The costs in steps follow the time and the memory that each kind of work was seen to take.
 const (
 	nodeCost       = 3   // of an expression
 	turnCost       = 15  // of a for expression
 	callCost       = 30  // of a function
-	argumentCost   = 3   // for each unit of a function's argument
+	argumentCost   = 3   // for each element of a function's argument
 	parsedByteCost = 5   // of the text that a function takes apart
 	setElementCost = 20  // since cty sorts a set whenever it is walked
+	pairsPerStep   = 32  // to convert a tuple or an object, cty compares the types of every pair of elements
 	blockCost      = 30  // in one instance of its module
-	instanceCost   = 100 // of a turn of count or for_each
+	instanceCost   = 100 // of a count or for_each
+
+	// The shared budget also pays for what may stay in memory until the command ends.
+	keptElementCost  = 30
+	keptInstanceCost = 600
 )
 
-// budget keeps evaluation small and lets it be cancelled. What it does not pay
-// for is unknown, which is always a safe answer.
+type sharedBudget struct {
+	spent  atomic.Int64
+	cancel context.CancelCauseFunc
+}
+
+type sharedBudgetKey struct{}
+
+// ShareBudget returns a context under which all configurations draw on one budget. Once that is spent, the
+// context ends with an error that names the limit. So no result depends on which root module was read first.
+func ShareBudget(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	return context.WithValue(ctx, sharedBudgetKey{}, &sharedBudget{cancel: cancel})
+}
+
+// budget limits one evaluation. What it does not pay for is unknown, which is always a safe answer.
 type budget struct {
-	ctx   context.Context
-	spent int
-	// overrun is the first expression that met a limit.
-	overrun *hcl.Range
+	ctx          context.Context
+	shared       *sharedBudget // may be nil
+	spent, depth int
+	// notes names the first expression that met a limit.
+	notes []string
+}
+
+func newBudget(ctx context.Context) *budget {
+	shared, _ := ctx.Value(sharedBudgetKey{}).(*sharedBudget)
+	return &budget{ctx: ctx, shared: shared}
 }
 
 // spend reports whether the work may be done.
-func (b *budget) spend(units int, at hcl.Range) bool {
-	if units > maxWork-b.spent {
-		b.refuse(at)
+func (b *budget) spend(steps int, at hcl.Range) bool {
+	if steps > maxSteps-b.spent {
+		b.noteLimit(at)
 		return false
 	}
-	b.spent += units
+	b.spent += steps
+	b.spendShared(steps)
 	return b.ctx.Err() == nil
 }
 
-func (b *budget) refuse(at hcl.Range) {
-	if b.overrun == nil {
-		b.overrun = new(at)
+// spendOnInstances also pays for the memory of the instances, and of the rule that each may declare.
+func (b *budget) spendOnInstances(count int, at hcl.Range) bool {
+	if !b.spend(count*instanceCost, at) {
+		return false
+	}
+	b.spendShared(count * keptInstanceCost)
+	return true
+}
+
+func (b *budget) spendShared(steps int) {
+	if b.shared != nil && b.shared.spent.Add(int64(steps)) > maxSharedSteps && b.ctx.Err() == nil {
+		b.shared.cancel(overLimit(
+			fmt.Sprintf("evaluating the root modules takes more than the limit of %d steps", maxSharedSteps)))
 	}
 }
 
-// surcharge is what a use of a value costs on top of its size.
+func (b *budget) noteLimit(at hcl.Range) {
+	if b.notes == nil {
+		b.notes = []string{fmt.Sprintf("%s:%d was not evaluated, nor perhaps other expressions: "+
+			"it passes the limit of %d elements in a value or %d steps in all",
+			at.Filename, at.Start.Line, maxValueSize, maxSteps)}
+	}
+}
+
+// surcharge is what one use of a value costs on top of the value's size.
 type surcharge func(v cty.Value, w weight) int
 
 func toHold(cty.Value, weight) int { return 0 }
 
-func toConvert(_ cty.Value, w weight) int { return w.pairs / pairsPerUnit }
+func toConvert(_ cty.Value, w weight) int { return w.pairs / pairsPerStep }
 
 func toLoopOver(v cty.Value, _ weight) int { return turnCost * length(v) }
 
@@ -73,28 +115,32 @@ func toPass(v cty.Value, w weight) int { return callCost + argumentCost*w.size +
 
 func toParse(v cty.Value, w weight) int { return parsedByteCost*length(v) + toPass(v, w) }
 
-// length counts the elements of a collection or the bytes of a string, and is 1 for the rest.
+// toKeep is for the value of a whole argument or local.
+func (b *budget) toKeep(_ cty.Value, w weight) int {
+	b.spendShared(w.size * keptElementCost)
+	return 0
+}
+
+// length counts the elements of a collection or the bytes of a string. It is 1 for any other value.
 func length(v cty.Value) int {
-	switch v, _ = v.Unmark(); {
+	v, _ = v.Unmark()
+	switch {
 	case isString(v):
 		return len(v.AsString())
-	case v.IsKnown() && !v.IsNull() && v.CanIterateElements():
+	case isCollection(v):
 		return v.LengthInt()
 	}
 	return 1
 }
 
-// admit returns v if it is small enough and its use can be paid for, and otherwise unknown.
+// admit returns v if it is small enough and its use can be paid for. Otherwise it returns an unknown value.
 func (b *budget) admit(v cty.Value, use surcharge, at hcl.Range) cty.Value {
 	var w weight
 	w.add(v)
-	if w.size > maxValueSize {
-		b.refuse(at)
-		b.spent = min(maxWork, b.spent+maxValueSize) // for the weighing
+	if w.size > min(maxValueSize, maxSteps-b.spent) {
+		b.noteLimit(at)
+		b.spend(min(w.size, maxValueSize, maxSteps-b.spent), at) // for the weighing
 		return cty.DynamicVal
-	}
-	if w.size > maxWork-b.spent {
-		b.spent = maxWork
 	}
 	if !b.spend(w.size, at) || !b.spend(use(v, w), at) {
 		return cty.DynamicVal
@@ -102,90 +148,62 @@ func (b *budget) admit(v cty.Value, use surcharge, at hcl.Range) cty.Value {
 	return v
 }
 
-// notes tells the user where evaluation gave up.
-func (b *budget) notes() []string {
-	if b.overrun == nil {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s:%d was not evaluated, nor perhaps other expressions: "+
-		"it passes the limit of %d elements in a value or %d steps in all",
-		b.overrun.Filename, b.overrun.Start.Line, maxValueSize, maxWork)}
-}
-
-// weight is what it costs to handle a value.
+// weight counts a value's elements at every level, and the pairs of them that a conversion compares.
 type weight struct{ size, pairs int }
 
-// add stops at maxValueSize: values share their parts, so a small one in memory
-// can be endless to walk.
-func (w *weight) add(v cty.Value) {
-	v, _ = v.Unmark()
-	w.size++
-	switch t := v.Type(); {
-	case !v.IsKnown() || v.IsNull():
-		w.addType(t)
-	case t == cty.String && isHugeNumber(v.AsString()):
-		w.size += maxValueSize
-	case t == cty.String:
-		w.size += len(v.AsString()) / bytesPerUnit
-	case t == cty.Number:
-		exponent := v.AsBigFloat().MantExp(nil) // how long it is when written out
-		w.size += max(exponent, -exponent) / bytesPerUnit
-	case t.IsObjectType():
-		w.pairs += v.LengthInt() * v.LengthInt()
-		for name := range t.AttributeTypes() { // unlike Elements, this does not sort them
-			w.size += len(name) / bytesPerUnit
-			w.add(v.GetAttr(name))
-			if w.size > maxValueSize {
-				return
-			}
-		}
-	case v.CanIterateElements():
-		w.addElements(v)
-	}
-}
+// hugeNumber matches a short string that would convert to millions of digits.
+var hugeNumber = regexp.MustCompile(`^[-+]?[\d.]+[eEpP][-+]?\d{7,}$`)
 
-func (w *weight) addElements(v cty.Value) {
-	switch n := v.LengthInt(); {
-	case n == 0:
-		w.addType(v.Type())
-	case v.Type().IsTupleType():
-		w.pairs += n * n
-	case v.Type().IsSetType():
-		w.size += n * setElementCost
-	}
+// add stops at maxValueSize. Values share their parts, so a value that is small in memory can be endless to walk.
+func (w *weight) add(v cty.Value) {
 	if w.size > maxValueSize {
 		return
 	}
-	for _, element := range v.Elements() {
-		w.add(element)
-		if w.size > maxValueSize {
-			return
+	v, _ = v.Unmark()
+	w.size++
+	switch t := v.Type(); {
+	case !v.IsKnown() || v.IsNull() || length(v) == 0:
+		w.addType(t)
+	case t == cty.String && hugeNumber.MatchString(v.AsString()):
+		w.size += maxValueSize
+	case t == cty.String:
+		w.size += len(v.AsString()) / bytesPerStep
+	case t == cty.Number:
+		exponent := v.AsBigFloat().MantExp(nil) // how long the number is when written out
+		w.size += max(exponent, -exponent) / bytesPerStep
+	case t.IsObjectType():
+		w.pairs += v.LengthInt() * v.LengthInt()
+		for name := range t.AttributeTypes() { // Elements would sort the names
+			w.size += len(name) / bytesPerStep
+			w.add(v.GetAttr(name))
 		}
+	case v.CanIterateElements():
+		if t.IsTupleType() {
+			w.pairs += v.LengthInt() * v.LengthInt()
+		} else if t.IsSetType() {
+			w.size += v.LengthInt() * setElementCost
+		}
+		v.ForEachElement(func(_, element cty.Value) (stop bool) {
+			w.add(element)
+			return w.size > maxValueSize
+		})
 	}
 }
-
-var hugeNumber = regexp.MustCompile(`^[-+]?[\d.]+[eEpP][-+]?\d{7,}$`)
-
-// isHugeNumber reports whether a short string would convert to millions of digits.
-func isHugeNumber(s string) bool { return strings.ContainsAny(s, "eEpP") && hugeNumber.MatchString(s) }
 
 // addType weighs a value that has no elements, but whose type may still be large.
 func (w *weight) addType(t cty.Type) {
 	var parts []cty.Type
 	switch {
+	case w.size > maxValueSize:
 	case t.IsCollectionType():
 		parts = []cty.Type{t.ElementType()}
 	case t.IsTupleType():
 		parts = t.TupleElementTypes()
 	case t.IsObjectType():
-		for _, part := range t.AttributeTypes() {
-			parts = append(parts, part)
-		}
+		parts = slices.Collect(maps.Values(t.AttributeTypes()))
 	}
+	w.size += len(parts)
 	for _, part := range parts {
-		if w.size++; w.size > maxValueSize {
-			return
-		}
 		w.addType(part)
 	}
 }

@@ -9,6 +9,7 @@
 package tfconfig
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -29,18 +30,16 @@ type Config struct {
 	Missing []*Call
 	// Imports holds the import blocks of every module.
 	Imports []*Import
-	// Actions holds the action blocks of type azapi_resource_action, as resources that
-	// no state has.
+	// Actions holds the action blocks of type azapi_resource_action, as resources that no state has.
 	Actions []*Resource
 	// Backend is nil if the root module has no such block.
 	Backend *Backend
 	// Encrypted is set if the root module has OpenTofu's encryption block.
 	Encrypted bool
-	// Dialect is the one that a folder was read in.
-	Dialect Dialect
+	Dialect   Dialect
 
-	resources map[string]*Resource
-	// openFolder finds the files that functions read. It is nil for a plan's copy, which lacks them.
+	resources map[string]*Resource // by address
+	// openFolder finds the files that functions read. It is nil for a binary plan, which lacks such files.
 	openFolder func(dir string) (folder, error)
 	// mu guards what each module's everyRun has cached.
 	mu sync.Mutex
@@ -63,22 +62,35 @@ type Module struct {
 	Dir string
 	// Call is nil for the root.
 	Call *Call
-	// Installed is set for a copy that init has downloaded, and for the modules
-	// inside one. An edit there would be lost.
+	// Installed is set for a module that init has downloaded, and for the modules inside it. An edit there is lost.
 	Installed bool
-	// Files are in the order in which they apply: override files come last.
-	Files []*File
 	// Resources are the managed ones. Data sources are left out.
 	Resources []*Resource
 	Calls     []*Call
-	Locals    map[string]*hcl.Attribute
-	Variables map[string]*Block
-	Outputs   map[string]*Block
+	*Contents
 
-	config   *Config
-	calls    map[string]*Call  // by name
-	data     map[string]*Block // the data sources, by "type.name"
+	config *Config
+	calls  map[string]*Call // by name
+	// everyRun evaluates what is the same in every run.
 	everyRun *scope
+}
+
+// Contents is what a folder's files declare. The modules of one folder share it.
+type Contents struct {
+	// Files are in the order in which they apply: override files come last.
+	Files              []*File
+	Locals             map[string]*hcl.Attribute
+	Variables, Outputs map[string]*Block
+
+	data map[string]*Block // the data sources, by "type.name"
+	// declarations holds the resource, module, import and action blocks, in order.
+	declarations []declaration
+}
+
+type declaration struct {
+	kind   string
+	labels []string
+	block  *Block
 }
 
 // File is one parsed file.
@@ -90,10 +102,9 @@ type File struct {
 	Raw, Text []byte
 	Body      hcl.Body
 	// Syntax is Body for native syntax, and nil for JSON.
-	Syntax   *hclsyntax.Body
-	Override bool
+	Syntax *hclsyntax.Body
 
-	// parseOnce sets Body and Syntax. Configurations share files, so nothing else may change one.
+	// parseOnce sets Body and Syntax. Configurations share files, so nothing else may change a File.
 	parseOnce func() error
 }
 
@@ -143,8 +154,7 @@ func (c *Config) Resources() iter.Seq[*Resource] {
 	}
 }
 
-// Paths returns the files that have been read so far: the HCL, and what
-// its functions have opened.
+// Paths returns the files that have been read so far: the HCL, and what its functions have opened.
 func (c *Config) Paths() []string {
 	if c.openFolder == nil {
 		return nil
@@ -170,6 +180,28 @@ func (c *Config) Resource(address string) *Resource {
 	return c.resources[StripKeys(address)]
 }
 
+// Resource returns a managed resource of the module, or nil.
+func (m *Module) Resource(resourceType, name string) *Resource {
+	return m.config.resources[JoinAddress(m.Address, resourceType+"."+name)]
+}
+
+// DataSource returns the block of a data source of the module, or nil.
+func (m *Module) DataSource(dataType, name string) *Block { return m.data[dataType+"."+name] }
+
+// Blocks returns the module's top-level blocks of a type, such as "provider", each without its overrides.
+// The label is that of the blocks wanted, or "" for a type that has none.
+func (m *Module) Blocks(kind, label string) []*Block {
+	var all []*Block
+	for _, f := range m.Files {
+		for _, b := range blocks(f.Body, kind, strings.Fields(label)...) {
+			if label == "" || b.Labels[0] == label {
+				all = append(all, &Block{Parts: []Part{f.part(b)}})
+			}
+		}
+	}
+	return all
+}
+
 // Address returns the resource's address, with no instance keys.
 func (r *Resource) Address() string { return JoinAddress(r.Module.Address, r.Type+"."+r.Name) }
 
@@ -190,13 +222,30 @@ func (b *Block) Attr(name string) *hcl.Attribute {
 	return last
 }
 
-// Repeated reports whether the block has count or for_each.
-func (b *Block) Repeated() bool { return b.Attr("count") != nil || b.Attr("for_each") != nil }
+// Expr returns the expression of an argument, or nil. The block may be nil.
+func (b *Block) Expr(name string) hcl.Expression {
+	if b == nil {
+		return nil
+	}
+	return expression(b.Attr(name))
+}
 
-// attribute and blocks read one thing from a body and leave the rest unjudged,
-// since we lack the schema for it.
+// Repetition returns the expression of the block's count or for_each, or nil.
+func (b *Block) Repetition() hcl.Expression { return cmp.Or(b.Expr("count"), b.Expr("for_each")) }
+
+// Repeated reports whether the block has count or for_each.
+func (b *Block) Repeated() bool { return b.Repetition() != nil }
+
+func expression(a *hcl.Attribute) hcl.Expression {
+	if a == nil {
+		return nil
+	}
+	return a.Expr
+}
+
+// attribute reads one argument of a body, whose schema we lack.
 func attribute(body hcl.Body, name string) *hcl.Attribute {
-	if syntax, ok := body.(*hclsyntax.Body); ok { // the general way takes time for each other attribute
+	if syntax, ok := body.(*hclsyntax.Body); ok { // PartialContent takes time for each other argument
 		if a := syntax.Attributes[name]; a != nil {
 			return a.AsHCLAttribute()
 		}
@@ -206,44 +255,13 @@ func attribute(body hcl.Body, name string) *hcl.Attribute {
 	return content.Attributes[name]
 }
 
-func blocks(body hcl.Body, kind string, labels ...string) hcl.Blocks {
-	schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}}
+// blocks reads the blocks of one type from a body, whose schema we lack.
+func blocks(body hcl.Body, kind string, labelNames ...string) hcl.Blocks {
+	isOfKind := func(b *hclsyntax.Block) bool { return b.Type == kind }
+	if syntax, ok := body.(*hclsyntax.Body); ok && !slices.ContainsFunc(syntax.Blocks, isOfKind) {
+		return nil
+	}
+	schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labelNames}}}
 	content, _, _ := body.PartialContent(schema)
 	return content.Blocks
-}
-
-// JoinAddress puts a module's address, which may be empty, before another.
-func JoinAddress(module, address string) string {
-	if module == "" {
-		return address
-	}
-	return module + "." + address
-}
-
-// StripKeys turns the address of an instance into that of its block:
-// module.a["x"].t.n[0] becomes module.a.t.n.
-func StripKeys(address string) string {
-	if !strings.Contains(address, "[") {
-		return address
-	}
-	if block, key, _ := strings.Cut(address, "["); strings.Index(key, "]") == len(key)-1 {
-		return block // only the last part has a key
-	}
-	var out strings.Builder
-	inKey := false
-	quoted := false
-	for i := 0; i < len(address); i++ {
-		switch c := address[i]; {
-		case quoted && c == '\\':
-			i++
-		case inKey && c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == ']':
-			inKey = c == '['
-		case !inKey:
-			out.WriteByte(c)
-		}
-	}
-	return out.String()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
@@ -128,7 +129,7 @@ func TestDialects(t *testing.T) {
 	dir := files{"a.tf": group(static), "a.tofu": group(), "b.tofu.json": `{"locals":{"x":1}}`}.write(t)
 	for dialect, want := range map[Dialect][]string{Terraform: {"a.tf"}, OpenTofu: {"a.tofu", "b.tofu.json"}} {
 		c, err := Read(t.Context(), dir, dialect)
-		if err != nil || !slices.Equal(convertAll(c.Paths(), filepath.Base), want) {
+		if err != nil || !slices.Equal(lists.Map(c.Paths(), filepath.Base), want) {
 			t.Errorf("dialect %d: got %v, %v", dialect, c.Paths(), err)
 		}
 	}
@@ -174,7 +175,7 @@ func TestVariables(t *testing.T) {
 				t.Fatalf("%v, notes %q", err, variables.Notes)
 			}
 			e := mustLoad(t, dir).Evaluate(t.Context(), Run{Variables: variables}, nil)
-			got := convertAll([]*View{e.Certain, e.Supplied, e.Defaulted}, func(v *View) string { return show(v.Variable("v")) })
+			got := lists.Map([]*View{e.Certain, e.Supplied, e.Defaulted}, func(v *View) string { return show(v.Variable("v")) })
 			if strings.Join(got, " ") != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}

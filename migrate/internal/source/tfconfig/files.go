@@ -2,7 +2,6 @@ package tfconfig
 
 import (
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -60,7 +59,7 @@ func (c *Config) fileFunctions(b *budget) map[string]function.Function {
 	}
 }
 
-// render fills a template, in which no further file is read.
+// render fills a template, which can read no further file.
 func render(text []byte, name string, variables cty.Value, b *budget) (cty.Value, error) {
 	if err := checkNative(text, hclsyntax.LexTemplate); err != nil {
 		return cty.NilVal, err
@@ -69,13 +68,8 @@ func render(text []byte, name string, variables cty.Value, b *budget) (cty.Value
 	if diags.HasErrors() || !b.spend(len(text)*parsedByteCost, template.Range()) {
 		return cty.NilVal, errNotEvaluated
 	}
-	scope := map[string]cty.Value{}
-	maps.Copy(scope, variables.AsValueMap())
-	v, diags := b.meter(template).Value(&hcl.EvalContext{Variables: scope, Functions: functions})
-	if diags.HasErrors() {
-		return cty.NilVal, errNotEvaluated
-	}
-	return v, nil
+	ctx := &hcl.EvalContext{Variables: variables.AsValueMap(), Functions: functions}
+	return meter{budget: b}.evaluate(template, ctx), nil
 }
 
 var jsonDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {

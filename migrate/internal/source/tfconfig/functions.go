@@ -13,6 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 // functions holds the Terraform functions that are evaluated. Each gives the same result as in
@@ -110,13 +112,9 @@ func asList(v cty.Value) cty.Value {
 }
 
 // basenameFunc gives the last part of a path, and so the name in a resource id.
-var basenameFunc = function.New(&function.Spec{
-	Params: []function.Parameter{{Type: cty.String}},
-	Type:   function.StaticReturnType(cty.String),
-	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-		return cty.StringVal(path.Base(args[0].AsString())), nil
-	},
-})
+var basenameFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
+	return cty.StringVal(path.Base(args[0].AsString())), nil
+}, cty.String)
 
 var errNotEvaluated = errors.New("not evaluated")
 
@@ -137,7 +135,7 @@ func newVariadicFunc(impl func(args []cty.Value) (cty.Value, error), params ...c
 
 func newSpec(impl func(args []cty.Value) (cty.Value, error), params []cty.Type) *function.Spec {
 	return &function.Spec{
-		Params: convertAll(params, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} }),
+		Params: lists.Map(params, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} }),
 		Type:   function.StaticReturnType(cty.DynamicPseudoType),
 		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return impl(args) },
 	}
@@ -150,7 +148,7 @@ func bounded(f function.Function, estimate func(args []cty.Value) float64) funct
 		Params: f.Params(), VarParam: f.VarParam(),
 		Type: function.StaticReturnType(cty.DynamicPseudoType),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			if estimate(args) > maxValueSize*bytesPerUnit {
+			if estimate(args) > maxValueSize*bytesPerStep {
 				return cty.NilVal, errOverLimit
 			}
 			return f.Call(args)
@@ -167,7 +165,7 @@ func productOfLengths(args []cty.Value) float64 {
 }
 
 func setProductSize(args []cty.Value) float64 {
-	return productOfLengths(args) * float64(len(args)) * setElementCost * bytesPerUnit
+	return productOfLengths(args) * float64(len(args)) * setElementCost * bytesPerStep
 }
 
 // wideVerb finds a width or a precision in the thousands.
@@ -177,7 +175,7 @@ var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*\d{4}`)
 func formatSize(args []cty.Value) float64 {
 	format, _ := args[0].Unmark()
 	if wideVerb.MatchString(format.AsString()) {
-		return 2 * maxValueSize * bytesPerUnit
+		return 2 * maxValueSize * bytesPerStep
 	}
 	var all weight
 	longest := 1.0
@@ -269,7 +267,7 @@ var indexFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return cty.NilVal, errNotEvaluated
 }, cty.DynamicPseudoType, cty.DynamicPseudoType)
 
-// distinctFunc takes linear time.
+// distinctFunc takes linear time, where cty's takes quadratic.
 var distinctFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	list := args[0]
 	switch {
@@ -288,3 +286,24 @@ var distinctFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	}
 	return cty.ListVal(kept), nil
 }, cty.List(cty.DynamicPseudoType))
+
+// sensitiveMark is the only mark that an evaluated value can have. The results of [Module.Eval] have none.
+type sensitiveMark struct{}
+
+var markFunctions = map[string]function.Function{
+	"sensitive": markFunc(func(v cty.Value) cty.Value { return v.Mark(sensitiveMark{}) }),
+	"nonsensitive": markFunc(func(v cty.Value) cty.Value {
+		v, _ = v.Unmark()
+		return v
+	}),
+}
+
+func markFunc(change func(cty.Value) cty.Value) function.Function {
+	return function.New(&function.Spec{
+		Params: []function.Parameter{{
+			Type: cty.DynamicPseudoType, AllowMarked: true, AllowNull: true, AllowUnknown: true, AllowDynamicType: true,
+		}},
+		Type: func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return change(args[0]), nil },
+	})
+}

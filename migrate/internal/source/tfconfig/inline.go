@@ -1,20 +1,24 @@
 package tfconfig
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 const ruleArgument = "security_rule"
 
-// Inline is what a group's block says about rules, once overrides are applied.
+// Inline is what an NSG's block says about rules, once overrides are applied.
 type Inline struct {
 	// Static counts the security_rule blocks.
 	Static int
-	// Dynamic counts the dynamic blocks that may give rules, and EmptyDynamic
-	// those that provably give none. The latter are as good as absent.
+	// Dynamic counts the dynamic blocks that may give rules. EmptyDynamic counts those that give none in any run.
 	Dynamic, EmptyDynamic int
 	// Attribute is set by "security_rule = …", even "= []", unless that is null.
 	// For azapi it is set if the body provably has securityRules.
@@ -26,7 +30,7 @@ type Inline struct {
 // Present reports whether there are inline rules.
 func (in Inline) Present() bool { return in.Static > 0 || in.Dynamic > 0 || in.Attribute }
 
-// Inline describes the inline rules of a group's resource.
+// Inline describes the inline rules of an NSG's resource.
 func (r *Resource) Inline() Inline {
 	if r.Type != GroupType {
 		return Inline{Attribute: r.bodyHasRules(), Ignored: r.IgnoresRules()}
@@ -36,19 +40,17 @@ func (r *Resource) Inline() Inline {
 		switch {
 		case b.Type != "dynamic":
 			in.Static++
-		case r.Module.isEmpty(attribute(b.Body, "for_each")):
+		case r.Module.isEmpty(expression(attribute(b.Body, "for_each"))):
 			in.EmptyDynamic++
 		default:
 			in.Dynamic++
 		}
 	}
-	if a := r.Attr(ruleArgument); a != nil {
-		in.Attribute = !r.Module.Eval(a.Expr).IsNull()
-	}
+	in.Attribute = r.Attr(ruleArgument) != nil && !r.Module.Eval(r.Expr(ruleArgument)).IsNull()
 	return in
 }
 
-// IgnoresRules reports whether ignore_changes covers the rules of a group's resource.
+// IgnoresRules reports whether ignore_changes covers the rules of an NSG's resource.
 func (r *Resource) IgnoresRules() bool {
 	if r.Type == GroupType {
 		return r.Ignores(ruleArgument)
@@ -56,8 +58,7 @@ func (r *Resource) IgnoresRules() bool {
 	return r.Ignores("body", "properties", "securityRules")
 }
 
-// nestedBlocks returns the static and the dynamic blocks of a type. Those of an
-// override replace all the earlier ones.
+// nestedBlocks returns the static and the dynamic blocks of a type. An override's blocks replace all earlier ones.
 func (b *Block) nestedBlocks(kind string) hcl.Blocks {
 	var last hcl.Blocks
 	for _, p := range b.Parts {
@@ -78,11 +79,7 @@ func (b *Block) nestedBlocks(kind string) hcl.Blocks {
 func (b *Block) HasBlocks(kind string) bool { return len(b.nestedBlocks(kind)) > 0 }
 
 func (r *Resource) bodyHasRules() bool {
-	body := r.Attr("body")
-	if body == nil {
-		return false
-	}
-	v := r.Module.Eval(body.Expr)
+	v := r.Module.Eval(r.Expr("body"))
 	for _, name := range []string{"properties", "securityRules"} {
 		if !v.IsKnown() || v.IsNull() || !v.Type().IsObjectType() || !v.Type().HasAttribute(name) {
 			return false
@@ -113,18 +110,101 @@ func (r *Resource) Ignores(path ...string) bool {
 	return ignored
 }
 
+// covers reports whether an entry of ignore_changes is the attribute at path, or holds that attribute.
 func covers(entry hcl.Expression, path []string) bool {
-	var steps []string
-	if t, diags := hcl.AbsTraversalForExpr(entry); !diags.HasErrors() {
-		for i := range t {
-			steps = append(steps, step(t, i))
-		}
-	} else if v, _ := entry.Value(nil); isString(v) {
-		// Terraform 0.11 quoted the entries, and wrote "*" for all.
-		if v.AsString() == "*" {
-			return true
-		}
-		steps = strings.Split(v.AsString(), ".")
+	ref, _ := hcl.AbsTraversalForExpr(entry)
+	steps := Steps(ref)
+	text, isQuoted := Constant(entry) // Terraform 0.11 quoted the entries, and wrote "*" for all
+	if isQuoted {
+		steps = strings.Split(text, ".")
 	}
-	return len(steps) > 0 && len(steps) <= len(path) && slices.Equal(steps, path[:len(steps)])
+	return text == "*" || len(steps) > 0 && len(steps) <= len(path) && slices.Equal(steps, path[:len(steps)])
+}
+
+// InlineRule is a rule in the block of an azurerm NSG.
+type InlineRule struct {
+	// Value is an object of the rule's arguments, as [Instance.Arguments] gives them.
+	Value cty.Value
+	// Open is set if the rule stands for any number of rules, or for none.
+	Open bool
+	At   hcl.Range
+}
+
+// InlineRules evaluates the security_rule blocks of an azurerm NSG, or its attribute.
+// The second result tells "security_rule = []" from having no rules.
+func (in Instance) InlineRules() (rules []InlineRule, attribute bool) { return in.nested(ruleArgument) }
+
+// Blocks evaluates the nested blocks of a type, or the attribute that stands for them, as a tuple
+// of their arguments. The tuple has an unknown element where the number of blocks is not known.
+func (in Instance) Blocks(kind string) cty.Value {
+	nested, _ := in.nested(kind)
+	return cty.TupleVal(lists.Map(nested, func(b InlineRule) cty.Value {
+		if b.Open {
+			return cty.DynamicVal
+		}
+		return b.Value
+	}))
+}
+
+func (in Instance) nested(kind string) (rules []InlineRule, attribute bool) {
+	if a := in.block.Attr(kind); a != nil {
+		if v := in.scope.eval(a.Expr, in.bound); !v.IsNull() {
+			return listedRules(v, a.Range), v.IsKnown()
+		}
+	}
+	for _, b := range in.block.nestedBlocks(kind) {
+		if b.Type == "dynamic" {
+			rules = append(rules, in.dynamicRules(b)...)
+		} else {
+			rules = append(rules, InlineRule{Value: in.scope.object(b.Body, in.bound), At: b.DefRange})
+		}
+	}
+	return rules, false
+}
+
+func listedRules(list cty.Value, at hcl.Range) []InlineRule {
+	list, marks := list.Unmark()
+	rule := func(v cty.Value) InlineRule { return InlineRule{Value: v.WithMarks(marks), At: at} }
+	switch {
+	case !isCollection(list):
+		return []InlineRule{{Value: cty.DynamicVal, Open: true, At: at}}
+	case list.Type().IsObjectType(): // JSON may write one block without a list
+		return []InlineRule{rule(list)}
+	}
+	return lists.Map(list.AsValueSlice(), rule)
+}
+
+func (in Instance) dynamicRules(b *hcl.Block) []InlineRule {
+	iterator := b.Labels[0]
+	if a := attribute(b.Body, "iterator"); a != nil {
+		iterator = cmp.Or(hcl.ExprAsKeyword(a.Expr), iterator)
+	}
+	turns, known := in.scope.eachTurns(expression(attribute(b.Body, "for_each")), in.bound)
+	if !known { // the rule's name may be known all the same, as with "for_each = var.on ? [1] : []"
+		turns = []turn{eachTurn(cty.DynamicVal, cty.DynamicVal)}
+	}
+	content := blocks(b.Body, "content")
+	return lists.Map(turns, func(t turn) InlineRule {
+		rule := InlineRule{Value: cty.DynamicVal, Open: !known, At: b.DefRange}
+		if len(content) == 1 {
+			bound := bindings{}
+			maps.Copy(bound, in.bound)
+			bound[iterator] = t.bound["each"]
+			rule.Value = in.scope.object(content[0].Body, bound)
+		}
+		return rule
+	})
+}
+
+// object evaluates the arguments of a body, and passes over its blocks.
+func (s *scope) object(body hcl.Body, bound bindings) cty.Value {
+	attrs, diags := body.JustAttributes()
+	if diags.HasErrors() && len(attrs) == 0 {
+		return cty.DynamicVal
+	}
+	values := make(map[string]cty.Value, len(attrs))
+	for name, a := range attrs {
+		values[name] = s.eval(a.Expr, bound)
+	}
+	return cty.ObjectVal(values)
 }

@@ -1,14 +1,14 @@
 package tfconfig
 
 import (
-	"maps"
-	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 // Instance is one instance of a block, as a [View] knows it.
@@ -24,7 +24,7 @@ type Instance struct {
 	bound bindings
 }
 
-// Instances returns those of a resource, in every instance of its module.
+// Instances returns the instances of a resource, in every instance of its module.
 func (v *View) Instances(r *Resource) []Instance {
 	return v.instancesOf(r.Module, &r.Block, r.Type+"."+r.Name)
 }
@@ -90,8 +90,21 @@ func (v *View) moduleInstances(m *Module) []*scope {
 	return all
 }
 
-// affordable returns the instances of a module, if a block can be paid for in each,
-// and otherwise one that stands for them all.
+// ModuleInstances returns the address of each instance of a called module whose keys are known.
+func (v *View) ModuleInstances() []string {
+	var addresses []string
+	for _, m := range v.root.module.config.Modules[1:] {
+		for _, s := range v.moduleInstances(m) {
+			if !s.open {
+				addresses = append(addresses, s.address)
+			}
+		}
+	}
+	return addresses
+}
+
+// affordable returns the instances of a module, if the budget pays for a block in each of them.
+// Otherwise it returns one open instance that stands for them all.
 func (v *View) affordable(m *Module, b *Block) []*scope {
 	all := v.moduleInstances(m)
 	file, line := b.Position()
@@ -109,54 +122,41 @@ func (v *View) anyInstance(m *Module) *scope {
 }
 
 // Instance returns the instance that a state has at an address. It returns false
-// if the HCL lacks its block, or provably has no such instance any more.
+// if the HCL lacks the block, or provably has no such instance any more.
 func (v *View) Instance(address string) (Instance, bool) {
 	r := v.root.module.config.Resource(address)
-	steps, diags := hclsyntax.ParseTraversalAbs([]byte(address), "", hcl.InitialPos)
-	if r == nil || diags.HasErrors() {
+	if r == nil {
 		return Instance{}, false
 	}
-	s := v.root
-	for step(steps, 0) == "module" {
-		call := s.module.calls[step(steps, 1)]
-		if call == nil || call.Module == nil {
-			return Instance{}, false
-		}
-		t, rest, ok := s.turnAt(&call.Block, steps[2:])
-		if !ok {
-			return Instance{}, false
-		}
-		s = s.call(call, t)
-		steps = rest
-	}
-	if s.module != r.Module || len(steps) < 2 {
+	s, t, found := v.locate(r.Module, &r.Block, r.Address(), InstanceKeys(address))
+	if !found {
 		return Instance{}, false
 	}
-	t, _, ok := s.turnAt(&r.Block, steps[2:])
-	return s.instance(&r.Block, r.Type+"."+r.Name, t), ok
+	return s.instance(&r.Block, r.Type+"."+r.Name, t), true
 }
 
-// turnAt finds a block's instance by the key that steps may start with, and
-// returns the steps after that.
-func (s *scope) turnAt(b *Block, steps hcl.Traversal) (t turn, rest hcl.Traversal, ok bool) {
-	key := cty.NilVal
-	if len(steps) > 0 {
-		if index, isIndex := steps[0].(hcl.TraverseIndex); isIndex {
-			key = index.Key
-			steps = steps[1:]
+// locate finds the instance of a block that the keys of an address lead to, and the scope of that instance's module.
+func (v *View) locate(m *Module, b *Block, address string, keys map[string]string) (s *scope, t turn, found bool) {
+	s = v.root
+	if m.Call != nil {
+		caller, callTurn, found := v.locate(m.Call.Parent, &m.Call.Block, m.Address, keys)
+		if !found {
+			return nil, turn{}, false
 		}
+		s = caller.call(m.Call, callTurn)
 	}
 	all := s.expand(b)
-	if i, found := all.index[spellKey(key)]; found {
-		return all.turns[i], steps, true
+	if i, found := all.index[keys[address]]; found {
+		return s, all.turns[i], true
 	}
-	switch {
-	case !all.open:
-		return turn{}, nil, false
+	key := ParseKey(keys[address]) // Terraform escapes some characters otherwise than spellKey
+	switch i, found := all.index[spellKey(key)]; {
+	case found && key != cty.NilVal:
+		return s, all.turns[i], true
 	case key.Type() == cty.Number:
-		return countTurn(key), steps, true
+		return s, countTurn(key), all.open
 	}
-	return eachTurn(key, cty.DynamicVal), steps, key.Type() == cty.String
+	return s, eachTurn(key, cty.DynamicVal), all.open && key.Type() == cty.String
 }
 
 // turn is one round of a count or a for_each. A block with neither has the zero turn.
@@ -164,7 +164,7 @@ type turn struct {
 	// key is as in an address: [0] or ["a"].
 	key   string
 	bound bindings
-	// open is set on the one turn that stands for all those of an unknown loop.
+	// open is set on the one turn that stands for all the turns of an unknown loop.
 	open bool
 }
 
@@ -176,59 +176,51 @@ func eachTurn(key, value cty.Value) turn {
 	return turn{key: spellKey(key), bound: bindings{"each": cty.ObjectVal(bindings{"key": key, "value": value})}}
 }
 
-// spellKey returns "" for what is no key.
-func spellKey(key cty.Value) string {
-	switch key, _ = key.Unmark(); {
-	case key.IsNull() || !key.IsKnown():
-	case key.Type() == cty.Number:
-		return "[" + key.AsBigFloat().Text('f', -1) + "]"
-	case key.Type() == cty.String:
-		return "[" + strconv.Quote(key.AsString()) + "]"
-	}
-	return ""
-}
-
-// expansion is the turns of one block.
+// expansion holds the turns of one block.
 type expansion struct {
 	turns []turn
 	index map[string]int // by key
 	open  bool
 }
 
+var (
+	singleExpansion  = expansion{turns: []turn{{}}, index: map[string]int{"": 0}}
+	unknownExpansion = expansion{turns: []turn{{open: true}}, open: true}
+)
+
 func (s *scope) expand(b *Block) expansion {
-	if known, ok := s.expansions[b]; ok {
-		return known
+	if e, ok := s.expansions[b]; ok {
+		return e
 	}
-	e := expansion{turns: []turn{{}}}
-	known := true
-	if count := b.Attr("count"); count != nil {
-		e.turns, known = s.countTurns(count)
-	} else if forEach := b.Attr("for_each"); forEach != nil {
-		e.turns, known = s.eachTurns(forEach)
-	}
-	if known {
-		e.index = make(map[string]int, len(e.turns))
-		for i, t := range e.turns {
-			e.index[t.key] = i
-		}
-	} else {
-		e = expansion{turns: []turn{{open: true}}, open: true}
+	if !b.Repeated() {
+		return singleExpansion
 	}
 	if s.expansions == nil {
 		s.expansions = map[*Block]expansion{}
 	}
-	s.expansions[b] = e
-	return e
+	s.expansions[b] = unknownExpansion // a cycle sees this too
+	turnsOf := s.countTurns
+	if b.Attr("count") == nil {
+		turnsOf = func(forEach hcl.Expression) ([]turn, bool) { return s.eachTurns(forEach, nil) }
+	}
+	if turns, known := turnsOf(b.Repetition()); known {
+		e := expansion{turns: turns, index: make(map[string]int, len(turns))}
+		for i, t := range turns {
+			e.index[t.key] = i
+		}
+		s.expansions[b] = e
+	}
+	return s.expansions[b]
 }
 
-func (s *scope) countTurns(count *hcl.Attribute) (turns []turn, known bool) {
-	v, _ := s.eval(count.Expr, nil).Unmark()
+func (s *scope) countTurns(count hcl.Expression) (turns []turn, known bool) {
+	v, _ := s.eval(count, nil).Unmark()
 	v, err := convert.Convert(v, cty.Number)
 	if err != nil || !v.IsKnown() || v.IsNull() {
 		return nil, false
 	}
 	n, _ := v.AsBigFloat().Int64()
-	if n < 0 || !s.view.budget.spend(int(min(n, maxWork))*instanceCost, count.Range) {
+	if n < 0 || !s.view.budget.spendOnInstances(int(min(n, maxSteps)), count.Range()) {
 		return nil, false
 	}
 	for i := range n {
@@ -237,60 +229,42 @@ func (s *scope) countTurns(count *hcl.Attribute) (turns []turn, known bool) {
 	return turns, true
 }
 
-func (s *scope) eachTurns(forEach *hcl.Attribute) (turns []turn, known bool) {
-	elements, known := s.elements(forEach, nil)
-	for _, e := range elements {
-		turns = append(turns, eachTurn(e.key, e.value))
-	}
-	return turns, known
-}
-
-// element is one of a collection's. It has the marks of the collection too.
-type element struct{ key, value cty.Value }
-
-// elements evaluates a for_each argument. Their values may be unknown.
-func (s *scope) elements(forEach *hcl.Attribute, bound bindings) (elements []element, known bool) {
-	v, marks := s.eval(forEach.Expr, bound).Unmark()
-	switch {
-	case !v.IsKnown() || v.IsNull() || !v.CanIterateElements():
-		return nil, false
-	case v.Type().IsSetType() && !v.IsWhollyKnown(): // its unknown elements may turn out equal
-		return nil, false
-	case !s.view.budget.spend(v.LengthInt()*instanceCost, forEach.Range):
+// eachTurns evaluates a for_each, which may be nil. Each key and value gets the marks of the collection.
+func (s *scope) eachTurns(forEach hcl.Expression, bound bindings) (turns []turn, known bool) {
+	v, marks := s.eval(forEach, bound).Unmark()
+	mayShrink := v.Type().IsSetType() && !v.IsWhollyKnown() // its unknown elements may turn out equal
+	if !isCollection(v) || mayShrink || !s.view.budget.spendOnInstances(v.LengthInt(), forEach.Range()) {
 		return nil, false
 	}
 	for key, value := range v.Elements() {
-		elements = append(elements, element{key.WithMarks(marks), value.WithMarks(marks)})
+		turns = append(turns, eachTurn(key.WithMarks(marks), value.WithMarks(marks)))
 	}
-	return elements, true
+	return turns, true
 }
 
-// Arguments returns an object of those of the named arguments that the block sets.
-// Its parts may be unknown, and a sensitive part is marked.
+// Arguments returns an object with each of the named arguments that the block sets.
+// Parts of the object may be unknown, and a sensitive part is marked.
 func (in Instance) Arguments(names ...string) cty.Value {
-	values := map[string]cty.Value{}
+	values := make(map[string]cty.Value, len(names))
 	for _, name := range names {
-		if a := in.block.Attr(name); a != nil {
-			values[name] = in.scope.eval(a.Expr, in.bound)
+		if e := in.block.Expr(name); e != nil {
+			values[name] = in.scope.eval(e, in.bound)
 		}
 	}
 	return cty.ObjectVal(values)
 }
 
-// Gap stands for an unknown part in the result of [Instance.Text].
-const Gap = "\x00"
-
-// Text returns as much of a string argument as is known, with a [Gap] for each
-// other part. An argument that is absent or null gives "".
+// Text returns as much of a string argument as is known, with a [Gap] for each other part.
+// An argument that is absent or null gives "".
 func (in Instance) Text(name string) string {
-	if a := in.block.Attr(name); a != nil {
-		return in.scope.text(a.Expr, in.bound)
+	if e := in.block.Expr(name); e != nil {
+		return in.text(native(e))
 	}
 	return ""
 }
 
-func (s *scope) text(expr hcl.Expression, bound bindings) string {
-	v, _ := s.eval(expr, bound).Unmark()
+func (in Instance) text(e hclsyntax.Expression) string {
+	v, _ := in.scope.eval(e, in.bound).Unmark()
 	v, err := convert.Convert(v, cty.String)
 	switch {
 	case err != nil:
@@ -300,19 +274,8 @@ func (s *scope) text(expr hcl.Expression, bound bindings) string {
 	case v.IsKnown():
 		return v.AsString()
 	}
-	template, ok := native(expr).(*hclsyntax.TemplateExpr)
-	if !ok {
-		return v.Range().StringPrefix() + Gap
+	if template, ok := e.(*hclsyntax.TemplateExpr); ok {
+		return strings.Join(lists.Map(template.Parts, in.text), "")
 	}
-	return strings.Join(convertAll(template.Parts, func(part hclsyntax.Expression) string {
-		return s.text(part, bound)
-	}), "")
-}
-
-// with returns the bindings with one more.
-func with(bound bindings, name string, value cty.Value) bindings {
-	more := bindings{}
-	maps.Copy(more, bound)
-	more[name] = value
-	return more
+	return v.Range().StringPrefix() + Gap
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// The resource types that hold groups and rules.
+// The resource types that hold NSGs and rules.
 const (
 	GroupType       = "azurerm_network_security_group"
 	RuleType        = "azurerm_network_security_rule"
@@ -20,7 +20,7 @@ const (
 // ResourceGroupType is read for the names and the subscription that it gives.
 const ResourceGroupType = "azurerm_resource_group"
 
-// Kind is what a resource is to us.
+// Kind says whether a resource is an NSG, a rule or neither.
 type Kind int
 
 // The kinds.
@@ -69,7 +69,7 @@ func IsDeployment(anyType string) bool {
 	return strings.HasPrefix(anyType, "azurerm_") && strings.HasSuffix(anyType, "_template_deployment")
 }
 
-// Kind says whether the resource is a group or a rule.
+// Kind says whether the resource is an NSG or a rule.
 func (r *Resource) Kind() Kind { return KindOf(r.Type, r.armType()) }
 
 func (r *Resource) isAzAPI() bool {
@@ -78,10 +78,11 @@ func (r *Resource) isAzAPI() bool {
 
 // armType returns as much of an azapi resource's type as is the same in every run.
 func (r *Resource) armType() string {
-	if a := r.Attr("type"); a != nil && r.isAzAPI() {
-		if v := r.Module.Eval(a.Expr); v.Type() == cty.String && !v.IsNull() {
-			return v.Range().StringPrefix()
-		}
+	if !r.isAzAPI() {
+		return ""
+	}
+	if v := r.Module.Eval(r.Expr("type")); v.Type() == cty.String && !v.IsNull() {
+		return v.Range().StringPrefix()
 	}
 	return ""
 }
@@ -93,15 +94,14 @@ func (r *Resource) ARMType() string { return withoutVersion(r.armType()) }
 // part before the API version is enough.
 func (r *Resource) typeKnown() bool { return !r.isAzAPI() || strings.Contains(r.armType(), "@") }
 
-// MayWriteRules reports whether the resource is a group or a rule, or may write
-// one in another way: by an action, by a template, or as an unknown azapi type.
+// MayWriteRules reports whether the resource is an NSG or a rule, or may write
+// rules in another way: by an action, by a template, or as an unknown azapi type.
 func (r *Resource) MayWriteRules() bool {
-	armType := r.armType()
-	return r.Kind() != KindOther || KindInARM(armType) != KindOther ||
-		IsDeployment(r.Type) || IsDeployment(armType) || !r.typeKnown()
+	return r.Kind() != KindOther || KindInARM(r.armType()) != KindOther ||
+		IsDeployment(r.Type) || IsDeployment(r.armType()) || !r.typeKnown()
 }
 
-// ConcernsGroups reports whether the configuration may declare a group or a rule.
+// ConcernsGroups reports whether the configuration may declare an NSG or a rule.
 // It may if any of its HCL was not found.
 func (c *Config) ConcernsGroups() bool {
 	ofGroupOrRule := func(i *Import) bool { return i.Type == GroupType || i.MayBeOfRule() }

@@ -2,13 +2,19 @@ package tfconfig
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"sync"
+	"weak"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // HCL's parser takes some hundred bytes for each token, and recurses as deep as
@@ -17,7 +23,7 @@ const (
 	maxFileSize = 64 << 20
 	maxTokens   = 2_000_000
 	maxNesting  = 1_000
-	// These two bound all the files that are in memory at once. See [filePool].
+	// These two bound all the files that are in memory at once.
 	maxOpenSize   = 256 << 20
 	maxOpenTokens = 5_000_000
 	// maxDataNesting is for what jsondecode reads, which it copies at every level.
@@ -36,15 +42,20 @@ var (
 	errTooDeep       = fmt.Errorf("it nests deeper than %w of %d levels", errOverLimit, maxNesting)
 )
 
+func overLimit(message string) error {
+	const hint = "pass fewer root modules in one run, or a state or a plan's JSON in place of the folder"
+	return &nsg.Error{Message: message, Hint: hint, Err: errOverLimit}
+}
+
 // lexer is one of hclsyntax's: for a file, an expression or a template.
 type lexer func(text []byte, name string, start hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
 // checkNative refuses native syntax that is not safe to parse.
 func checkNative(text []byte, lex lexer) error {
-	switch {
-	case len(text) <= maxNesting:
+	switch count := countTokens(text); {
+	case count <= maxNesting:
 		return nil
-	case countTokens(text) > maxTokens:
+	case count > maxTokens:
 		return errTooManyTokens
 	}
 	tokens, _ := lex(text, "", hcl.InitialPos) // the parser reports what is wrong
@@ -54,8 +65,8 @@ func checkNative(text []byte, lex lexer) error {
 	return nil
 }
 
-// checkJSON refuses JSON that is not safe to parse, or whose strings are not as
-// templates. Broken JSON is refused too, since HCL's parser would read on.
+// checkJSON refuses JSON that is not safe to parse, or that has a string which is not safe to parse
+// as a template. It refuses broken JSON too, since HCL's parser would read on.
 func checkJSON(text []byte, maxDepth int) error {
 	if countTokens(text) > maxTokens {
 		return errTooManyTokens
@@ -79,7 +90,7 @@ func checkJSON(text []byte, maxDepth int) error {
 	}
 }
 
-// jsonError stands in for the library's error, which quotes the input.
+// jsonError replaces the library's error, which quotes the input.
 type jsonError struct{ line int }
 
 func (e *jsonError) Error() string { return fmt.Sprintf("it is not valid JSON after line %d", e.line) }
@@ -150,4 +161,53 @@ func lastingLevels(tokens hclsyntax.Tokens, i int) int {
 		return 0
 	}
 	return 1
+}
+
+// openFiles lets configurations share a file, such as a module's that many root modules call, and limits how much
+// HCL is in memory at once. Its pointers are weak, so a file stops counting once no configuration uses it.
+var openFiles = struct {
+	sync.Mutex
+	files         map[fileKey]weak.Pointer[File]
+	bytes, tokens int
+}{files: map[fileKey]weak.Pointer[File]{}}
+
+// fileKey includes the path, since every position in a parsed file names the path.
+type fileKey struct {
+	path          string
+	content       [sha256.Size]byte
+	bytes, tokens int
+}
+
+// shareFile returns the copy of file that is open already, or else adds file to the open files.
+func shareFile(file *File) (*File, error) {
+	key := fileKey{file.Path, sha256.Sum256(file.Raw), len(file.Text), countTokens(file.Text)}
+	pool := &openFiles
+	pool.Lock()
+	defer pool.Unlock()
+	shared, isCounted := pool.files[key]
+	if open := shared.Value(); open != nil {
+		return open, nil
+	}
+	pool.files[key] = weak.Make(file)
+	if !isCounted {
+		pool.bytes += key.bytes
+		pool.tokens += key.tokens
+	}
+	isFull := func() bool { return pool.bytes > maxOpenSize || pool.tokens > maxOpenTokens }
+	if isFull() {
+		runtime.GC() // only a collection shows which files are unused
+		for other, pointer := range pool.files {
+			if pointer.Value() == nil {
+				delete(pool.files, other)
+				pool.bytes -= other.bytes
+				pool.tokens -= other.tokens
+			}
+		}
+	}
+	if isFull() {
+		pool.files[key] = weak.Pointer[File]{}
+		return nil, fmt.Errorf("with it, the HCL of this run is larger than %w of %d MiB or %d tokens",
+			errOverLimit, maxOpenSize>>20, maxOpenTokens)
+	}
+	return file, nil
 }

@@ -95,7 +95,7 @@ func TestValuesBeyondTheLimitsAreUnknown(t *testing.T) {
 		x(`format("%999999999s", "")`), x(`format("%d", "1e99999999")`), x(`yamldecode("` + aliases + `")`),
 	} {
 		c := mustLoad(t, files{"main.tf": text}.write(t))
-		c.Root.everyRun.view.budget.spent = maxWork - 2*maxValueSize // to keep the test short
+		c.Root.everyRun.view.budget.spent = maxSteps - 2*maxValueSize // to keep the test short
 		if v, notes := c.Root.Eval(c.Root.Locals["x"].Expr), c.Unevaluated(); len(notes) != 1 || v.IsWhollyKnown() {
 			t.Errorf("notes %q for %.80s", notes, text)
 		}

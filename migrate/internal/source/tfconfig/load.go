@@ -40,7 +40,7 @@ func Read(ctx context.Context, dir string, dialect Dialect) (*Config, error) {
 			Err:     err,
 		}
 	}
-	return readFolders(ctx, &Config{openFolder: diskFolder}, dir, installed, dialect)
+	return readFolders(ctx, diskFolder, dir, installed, dialect)
 }
 
 // ReadTree is [Read] for files that are not on disk, such as those of a Git commit. The
@@ -54,35 +54,37 @@ func ReadTree(ctx context.Context, tree fs.FS, dir string, dialect Dialect) (*Co
 		}
 		return folder{files: files, dir: dir, identity: dir}, nil
 	}
-	return readFolders(ctx, &Config{openFolder: openFolder}, dir, nil, dialect)
+	return readFolders(ctx, openFolder, dir, nil, dialect)
 }
 
-// readFolders fills config. The keys of installed are those of the modules that init downloaded.
+// readFolders takes the folders of the modules that init has downloaded, by their keys.
 func readFolders(
-	ctx context.Context, config *Config, dir string, installed map[string]string, dialect Dialect,
+	ctx context.Context, open func(string) (folder, error), dir string, installed map[string]string, dialect Dialect,
 ) (*Config, error) {
-	root, err := config.openFolder(dir)
-	if err != nil {
-		return nil, err
-	}
-	config.Dialect = dialect
-	l := loader{config: config, dialect: dialect}
-	l.locate = func(c *Call) (folder, error) {
-		if isLocal(c.Source) {
-			source := filepath.FromSlash(strings.ReplaceAll(c.Source, `\`, "/"))
-			return config.openFolder(filepath.Join(c.Parent.Dir, source))
-		}
-		installedDir, ok := installed[c.key()]
-		if !ok {
+	opened := map[string]folder{} // thousands of calls may have one source
+	return load(ctx, &Config{Dialect: dialect, openFolder: open}, func(c *Call) (at folder, err error) {
+		path := dir
+		switch {
+		case c == nil:
+		case isLocal(c.Source):
+			path = filepath.Join(c.Parent.Dir, filepath.FromSlash(strings.ReplaceAll(c.Source, `\`, "/")))
+		case installed[c.key()] != "":
+			path = paths.From(dir, filepath.FromSlash(installed[c.key()]))
+		default:
 			return folder{}, fs.ErrNotExist
 		}
-		return config.openFolder(paths.From(dir, filepath.FromSlash(installedDir)))
-	}
-	return l.load(ctx, root)
+		if at, ok := opened[path]; ok {
+			return at, nil
+		}
+		at, err = open(path)
+		if err == nil {
+			opened[path] = at
+		}
+		return at, err
+	})
 }
 
-// ReadPlan reads the configuration that a binary plan carries. The argument is
-// the plan opened as a zip archive.
+// ReadPlan reads the configuration in a binary plan, which the caller has opened as a zip archive.
 func ReadPlan(ctx context.Context, archive fs.FS, dialect Dialect) (*Config, error) {
 	dirs, err := readManifest(archive, "tfconfig/modules.json")
 	if err != nil || dirs == nil {
@@ -92,20 +94,14 @@ func ReadPlan(ctx context.Context, archive fs.FS, dialect Dialect) (*Config, err
 			Err:     err,
 		}
 	}
-	open := func(key string) (folder, error) {
-		dir, ok := dirs[key]
+	return load(ctx, &Config{Dialect: dialect}, func(c *Call) (folder, error) {
+		dir, ok := dirs[c.key()]
 		if !ok {
-			return folder{}, fs.ErrNotExist
+			return folder{}, fmt.Errorf("the plan's module %q: %w", c.key(), fs.ErrNotExist)
 		}
-		files, err := fs.Sub(archive, "tfconfig/m-"+key)
-		return folder{files: files, dir: filepath.Clean(dir), identity: key}, err
-	}
-	root, err := open("")
-	if err != nil {
-		return nil, fmt.Errorf("the plan's root module: %w", err)
-	}
-	l := loader{config: &Config{}, dialect: dialect, locate: func(c *Call) (folder, error) { return open(c.key()) }}
-	return l.load(ctx, root)
+		files, err := fs.Sub(archive, "tfconfig/m-"+c.key())
+		return folder{files: files, dir: filepath.Clean(dir), identity: c.key()}, err
+	})
 }
 
 // DataDir returns the folder where init keeps its records for the root module
@@ -129,8 +125,7 @@ func diskFolder(dir string) (folder, error) {
 	return folder{os.DirFS(dir), filepath.Clean(dir), identity}, err
 }
 
-// readManifest maps the keys of modules to their folders. It returns nil if
-// there is no manifest.
+// readManifest maps the keys of modules to their folders. It returns nil if there is no manifest.
 func readManifest(files fs.FS, name string) (map[string]string, error) {
 	_, text, err := readText(files, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -152,12 +147,12 @@ func readManifest(files fs.FS, name string) (map[string]string, error) {
 	return dirs, nil
 }
 
-// key returns the name by which a manifest knows the call: "a.b".
+// key returns the name by which a manifest knows the call: "a.b", or "" for the nil call of the root module.
 func (c *Call) key() string {
-	if c.Parent.Call == nil {
-		return c.Name
+	if c == nil {
+		return ""
 	}
-	return c.Parent.Call.key() + "." + c.Name
+	return JoinAddress(c.Parent.Call.key(), c.Name)
 }
 
 func isLocal(source string) bool {
@@ -167,24 +162,25 @@ func isLocal(source string) bool {
 }
 
 type loader struct {
-	config  *Config
-	dialect Dialect
-	locate  func(*Call) (folder, error)
-	parsed  map[string][]*File // by the folder's identity
-	open    map[string]bool    // the folders on the current path of calls
+	*Config
+	budget *budget
+	// locate finds the folder of a call, or of the root module for a nil call.
+	locate func(*Call) (folder, error)
+	parsed map[string]*Contents // by the folder's identity
+	open   map[string]bool      // the folders on the current path of calls
 }
 
-func (l *loader) load(ctx context.Context, at folder) (*Config, error) {
-	l.parsed = map[string][]*File{}
-	l.open = map[string]bool{}
-	files, err := l.files(ctx, at)
+func load(ctx context.Context, c *Config, locate func(*Call) (folder, error)) (*Config, error) {
+	l := loader{
+		Config: c, budget: newBudget(ctx), locate: locate, parsed: map[string]*Contents{}, open: map[string]bool{},
+	}
+	at, contents, err := l.read(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	c := l.config
 	c.resources = map[string]*Resource{}
-	c.Root = &Module{Dir: at.dir, Files: files, config: c}
-	c.Root.everyRun = c.newView(&budget{ctx: ctx}).root
+	c.Root = &Module{Dir: at.dir, Contents: contents, config: c}
+	c.Root.everyRun = c.newView(l.budget).root
 	if err := l.add(ctx, c.Root, at); err != nil {
 		return nil, err
 	}
@@ -193,50 +189,39 @@ func (l *loader) load(ctx context.Context, at folder) (*Config, error) {
 	return c, nil
 }
 
-// files parses a folder once, however often it is called.
-func (l *loader) files(ctx context.Context, f folder) ([]*File, error) {
-	if files, ok := l.parsed[f.identity]; ok {
-		return files, ctx.Err()
+// read parses a folder once, however often it is called.
+func (l *loader) read(ctx context.Context, c *Call) (folder, *Contents, error) {
+	at, err := l.locate(c)
+	if err == nil && l.parsed[at.identity] == nil {
+		l.parsed[at.identity], err = readContents(ctx, at, l.Dialect)
 	}
-	names, err := configFiles(f, l.dialect)
-	if err != nil {
-		return nil, err
-	}
-	files := make([]*File, len(names))
-	for i, name := range names {
-		if files[i], err = readFile(f, name); err != nil {
-			return nil, err
-		}
-	}
-	// Parsing is slow, so it waits until the whole folder is known to fit.
-	for _, file := range files {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if err := file.parseOnce(); err != nil {
-			return nil, err
-		}
-	}
-	l.parsed[f.identity] = files
-	return files, nil
+	return at, l.parsed[at.identity], cmp.Or(context.Cause(ctx), err)
 }
 
-const overLimitHint = "pass fewer root modules in one run, or a state or a plan's JSON in place of the folder"
-
-func overLimit(message string) error {
-	return &nsg.Error{Message: message, Hint: overLimitHint, Err: errOverLimit}
-}
-
+// add gives a module its own copy of the folder's declarations, and then reads the modules that it calls.
 func (l *loader) add(ctx context.Context, m *Module, at folder) error {
-	if len(l.config.Modules) == maxModules {
+	if len(l.Modules) == maxModules {
 		return overLimit(fmt.Sprintf("the configuration has more than the limit of %d module calls", maxModules))
 	}
-	if err := m.declare(); err != nil {
-		return err
+	l.Modules = append(l.Modules, m)
+	l.budget.spendShared((len(m.declarations) + 1) * instanceCost)
+	for _, d := range m.declarations {
+		switch d.kind {
+		case "resource":
+			r := &Resource{Module: m, Type: d.labels[0], Name: d.labels[1], Block: *d.block}
+			m.Resources = append(m.Resources, r)
+			l.resources[r.Address()] = r
+		case "action":
+			l.Actions = append(l.Actions, &Resource{Module: m, Type: d.labels[0], Name: d.labels[1], Block: *d.block})
+		case "import":
+			l.Imports = append(l.Imports, &Import{Module: m, Block: *d.block})
+		case "module":
+			m.Calls = append(m.Calls, &Call{Parent: m, Name: d.labels[0], Block: *d.block})
+		}
 	}
-	l.config.Modules = append(l.config.Modules, m)
-	for _, r := range m.Resources {
-		l.config.resources[r.Address()] = r
+	m.calls = make(map[string]*Call, len(m.Calls))
+	for _, c := range m.Calls {
+		m.calls[c.Name] = c
 	}
 	l.open[at.identity] = true
 	defer delete(l.open, at.identity)
@@ -250,26 +235,35 @@ func (l *loader) add(ctx context.Context, m *Module, at folder) error {
 
 func (l *loader) follow(ctx context.Context, c *Call) error {
 	c.Source, _ = c.Parent.String(c.Attr("source"))
-	var files []*File
-	at, err := l.locate(c)
-	if err == nil {
-		files, err = l.files(ctx, at)
-	}
+	at, contents, err := l.read(ctx, c)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case len(files) == 0: // not installed, or a submodule that is not checked out
-		l.config.Missing = append(l.config.Missing, c)
+	case err != nil || len(contents.Files) == 0: // not installed, or a Git submodule that is not checked out
+		l.Missing = append(l.Missing, c)
 		return nil
 	case l.open[at.identity]:
 		file, line := c.Position()
 		return invalid(file, line, fmt.Sprintf("module %q calls a folder that leads back to it", c.Name))
 	}
 	c.Module = &Module{
-		Address: c.Address(), Dir: at.dir, Call: c, Files: files,
-		Installed: c.Parent.Installed || !isLocal(c.Source),
-		config:    l.config,
+		Address: c.Address(), Dir: at.dir, Call: c, Installed: c.Parent.Installed || !isLocal(c.Source),
+		Contents: contents, config: l.Config,
 	}
 	c.Module.everyRun = c.Parent.everyRun.call(c, turn{})
 	return l.add(ctx, c.Module, at)
+}
+
+// readSettings finds where the state is kept. An override replaces a backend or cloud block, so the last block wins.
+func (c *Config) readSettings() {
+	for _, settings := range c.Root.Blocks("terraform", "") {
+		part := settings.Parts[0]
+		stores := slices.Concat(
+			blocks(part.Body, "backend", "type"), blocks(part.Body, "state_store", "type"), blocks(part.Body, "cloud"))
+		for _, b := range stores {
+			kind := cmp.Or(strings.Join(b.Labels, ""), b.Type)
+			c.Backend = &Backend{Type: kind, Block: Block{Parts: []Part{part.File.part(b)}}}
+		}
+		c.Encrypted = c.Encrypted || len(blocks(part.Body, "encryption")) > 0
+	}
 }

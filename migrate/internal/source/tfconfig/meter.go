@@ -7,217 +7,177 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// HCL's evaluator can be neither limited nor stopped, and three nested loops
-// keep it busy for hours. So we evaluate a copy of each expression in which
-// every node reports to the budget. The original stays as it was parsed.
+// HCL's evaluator can be neither limited nor stopped, and three nested loops keep it busy for hours.
+// So we evaluate a copy of each expression, in which every node reports to the budget.
 
-// metered is a node of such a copy.
-type metered struct {
+// meter makes such copies. Without a scope, a reference can only be to a variable of the [hcl.EvalContext].
+type meter struct {
+	*budget
+	scope *scope
+}
+
+// evaluate never fails: what cannot be evaluated is unknown.
+func (m meter) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) cty.Value {
+	v, diags := m.meterFor(m.toKeep, expr).Value(ctx)
+	if diags.HasErrors() {
+		return cty.DynamicVal
+	}
+	return v
+}
+
+// customNode is a node that is evaluated by a function of ours.
+type customNode struct {
 	hclsyntax.Expression
-	budget *budget
-	use    surcharge
+	value func(*hcl.EvalContext) (cty.Value, hcl.Diagnostics)
 }
 
 // Value implements [hcl.Expression].
-func (m metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	if !m.budget.spend(nodeCost, m.Range()) {
-		return cty.DynamicVal, nil
-	}
-	v, diags := m.Expression.Value(ctx)
-	return m.budget.admit(v, m.use, m.Range()), diags
-}
+func (n customNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) { return n.value(ctx) }
 
-// meter copies an expression. A nil one stays nil.
-func (b *budget) meter(expr hclsyntax.Expression) hclsyntax.Expression {
+// meterFor copies an expression, and charges for each evaluation of it and for one use of the result.
+func (m meter) meterFor(use surcharge, expr hclsyntax.Expression) hclsyntax.Expression {
 	if expr == nil {
 		return nil
 	}
-	return b.meterFor(toHold, expr)
-}
-
-func (b *budget) meterFor(use surcharge, expr hclsyntax.Expression) hclsyntax.Expression {
-	return metered{b.copyNode(expr), b, use}
-}
-
-// copyNode meters what is below a node. A collection that is only indexed is not
-// weighed, or a look-up would cost as much as the whole.
-func (b *budget) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
-	switch original := expr.(type) {
-	case *hclsyntax.ParenthesesExpr:
-		return b.copyNode(original.Expression)
-	case *hclsyntax.RelativeTraversalExpr:
-		e := *original
-		e.Source = b.copyNode(e.Source)
-		return &e
-	case *hclsyntax.IndexExpr:
-		e := *original
-		e.Collection = b.copyNode(e.Collection)
-		e.Key = b.meter(e.Key)
-		return &e
-	case *hclsyntax.SplatExpr:
-		e := *original
-		e.Source = b.meterFor(toLoopOver, e.Source)
-		e.Each = b.meter(e.Each)
-		return &e
-	case *hclsyntax.FunctionCallExpr:
-		return b.copyCall(*original)
-	case *hclsyntax.ConditionalExpr:
-		e := *original
-		e.Condition = b.meter(e.Condition)
-		e.TrueResult = b.meterFor(toConvert, e.TrueResult)
-		e.FalseResult = b.meterFor(toConvert, e.FalseResult)
-		return &e
-	case *hclsyntax.BinaryOpExpr:
-		e := *original
-		e.LHS = b.meter(e.LHS)
-		e.RHS = b.meter(e.RHS)
-		return &e
-	case *hclsyntax.UnaryOpExpr:
-		e := *original
-		e.Val = b.meter(e.Val)
-		return &e
-	case *hclsyntax.ForExpr:
-		e := *original
-		e.CollExpr = b.meterFor(toLoopOver, e.CollExpr)
-		e.CondExpr = b.meter(e.CondExpr)
-		e.KeyExpr = b.meter(e.KeyExpr)
-		e.ValExpr = b.meter(e.ValExpr)
-		return &e
-	case *hclsyntax.TupleConsExpr:
-		e := *original
-		e.Exprs = convertAll(e.Exprs, b.meter)
-		return &e
-	case *hclsyntax.ObjectConsExpr:
-		e := *original
-		e.Items = convertAll(e.Items, b.copyItem)
-		return &e
-	case *hclsyntax.TemplateExpr:
-		e := *original
-		e.Parts = convertAll(e.Parts, b.meter)
-		return &e
-	case *hclsyntax.TemplateWrapExpr:
-		return b.copyNode(original.Wrapped)
-	case *hclsyntax.TemplateJoinExpr:
-		return &hclsyntax.TemplateJoinExpr{Tuple: b.meter(original.Tuple)}
-	}
-	return expr // a literal or a reference
-}
-
-func (b *budget) copyItem(item hclsyntax.ObjectConsItem) hclsyntax.ObjectConsItem {
-	key := item.KeyExpr
-	if wrapper, ok := key.(*hclsyntax.ObjectConsKeyExpr); ok && hcl.ExprAsKeyword(wrapper) == "" {
-		key = wrapper.Wrapped // not a bare name, which would stand for itself
-	}
-	return hclsyntax.ObjectConsItem{KeyExpr: b.meter(key), ValueExpr: b.meter(item.ValueExpr)}
-}
-
-func (b *budget) copyCall(e hclsyntax.FunctionCallExpr) hclsyntax.Expression {
-	if name := nsgNameBehind(e); name != nil {
-		return b.copyNode(name)
-	}
-	e.Args = convertAll(e.Args, func(arg hclsyntax.Expression) hclsyntax.Expression {
-		switch {
-		case slices.Contains(listFunctions, e.Name):
-			return metered{listArgument{b.copyNode(arg)}, b, toPass}
-		case slices.Contains(parsingFunctions, e.Name):
-			return b.meterFor(toParse, arg)
+	node := m.copyNode(expr)
+	return customNode{expr, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		if m.depth > maxEvalDepth {
+			m.noteLimit(expr.Range())
+			return cty.DynamicVal, nil
 		}
-		return b.meterFor(toPass, arg)
-	})
-	return forgivingCall{&e, b}
+		if !m.spend(nodeCost, expr.Range()) {
+			return cty.DynamicVal, nil
+		}
+		m.depth++
+		v, diags := node.Value(ctx)
+		m.depth--
+		return m.admit(v, use, expr.Range()), diags
+	}}
 }
 
-// nsgNameBehind returns NSG.name for the call basename(NSG.id), by which a rule follows its NSG's replacement, or else
-// nil. The name can be evaluated without a state, and the id cannot.
+func (m meter) operand(expr hclsyntax.Expression) hclsyntax.Expression {
+	return m.meterFor(toHold, expr)
+}
+
+// copyNode meters the operands of a node. A collection that is only indexed is not weighed,
+// or a look-up would cost as much as the whole collection.
+func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
+	switch e := Unwrap(expr).(type) {
+	case *hclsyntax.ScopeTraversalExpr:
+		return customNode{e, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+			return m.scope.traverse(e.Traversal, ctx)
+		}}
+	case *hclsyntax.RelativeTraversalExpr:
+		return &hclsyntax.RelativeTraversalExpr{Source: m.copyNode(e.Source), Traversal: e.Traversal}
+	case *hclsyntax.IndexExpr:
+		return &hclsyntax.IndexExpr{Collection: m.copyNode(e.Collection), Key: m.operand(e.Key)}
+	case *hclsyntax.SplatExpr:
+		return &hclsyntax.SplatExpr{Source: m.meterFor(toLoopOver, e.Source), Each: m.operand(e.Each), Item: e.Item}
+	case *hclsyntax.FunctionCallExpr:
+		return m.copyCall(*e)
+	case *hclsyntax.ConditionalExpr:
+		return &hclsyntax.ConditionalExpr{
+			Condition:   m.operand(e.Condition),
+			TrueResult:  m.meterFor(toConvert, e.TrueResult),
+			FalseResult: m.meterFor(toConvert, e.FalseResult),
+		}
+	case *hclsyntax.BinaryOpExpr:
+		return &hclsyntax.BinaryOpExpr{LHS: m.operand(e.LHS), Op: e.Op, RHS: m.operand(e.RHS)}
+	case *hclsyntax.UnaryOpExpr:
+		return &hclsyntax.UnaryOpExpr{Op: e.Op, Val: m.operand(e.Val)}
+	case *hclsyntax.ForExpr:
+		loop := *e
+		loop.CollExpr = m.meterFor(toLoopOver, e.CollExpr)
+		loop.CondExpr = m.operand(e.CondExpr)
+		loop.KeyExpr = m.operand(e.KeyExpr)
+		loop.ValExpr = m.operand(e.ValExpr)
+		return &loop
+	case *hclsyntax.TupleConsExpr:
+		return &hclsyntax.TupleConsExpr{Exprs: lists.Map(e.Exprs, m.operand)}
+	case *hclsyntax.ObjectConsExpr:
+		item := func(item hclsyntax.ObjectConsItem) hclsyntax.ObjectConsItem {
+			return hclsyntax.ObjectConsItem{KeyExpr: m.operand(item.KeyExpr), ValueExpr: m.operand(item.ValueExpr)}
+		}
+		return &hclsyntax.ObjectConsExpr{Items: lists.Map(e.Items, item)}
+	case *hclsyntax.ObjectConsKeyExpr:
+		if hcl.ExprAsKeyword(e) == "" { // a bare name stands for itself
+			return m.copyNode(e.Wrapped)
+		}
+	case *hclsyntax.TemplateExpr:
+		if e.IsStringLiteral() {
+			return e.Parts[0]
+		}
+		return &hclsyntax.TemplateExpr{Parts: lists.Map(e.Parts, m.operand)}
+	case *hclsyntax.TemplateJoinExpr:
+		return &hclsyntax.TemplateJoinExpr{Tuple: m.operand(e.Tuple)}
+	}
+	return expr
+}
+
+// copyCall returns a call that is unknown where our function is missing or fails. Terraform's function
+// might succeed there, so try() must not go on to its next argument.
+func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
+	if name := nsgNameBehind(call); name != nil {
+		return m.copyNode(name)
+	}
+	call.Args = lists.Map(call.Args, func(arg hclsyntax.Expression) hclsyntax.Expression {
+		switch {
+		case slices.Contains(listFunctions, call.Name):
+			return m.meterFor(toPass, listArgument(m.copyNode(arg), arg))
+		case slices.Contains(parsingFunctions, call.Name):
+			return m.meterFor(toParse, arg)
+		}
+		return m.meterFor(toPass, arg)
+	})
+	return customNode{&call, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		v, diags := call.Value(ctx)
+		for _, d := range diags {
+			_, isMissing := hcl.DiagnosticExtra[hclsyntax.FunctionCallUnknownDiagExtra](d)
+			failure, hasFailed := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](d)
+			if hasFailed && errors.Is(failure.FunctionCallError(), errOverLimit) {
+				m.noteLimit(call.Range())
+			}
+			if isMissing || hasFailed {
+				return cty.DynamicVal, nil
+			}
+		}
+		return v, diags
+	}}
+}
+
+// listArgument applies [asList] to the copy of an argument.
+func listArgument(node, original hclsyntax.Expression) hclsyntax.Expression {
+	return customNode{original, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		v, diags := node.Value(ctx)
+		return asList(v), diags
+	}}
+}
+
+// nsgNameBehind returns NSG.name for the call basename(NSG.id), and otherwise nil. Rules name their NSG
+// by that call to follow its replacement. The name can be evaluated without a state, and the id cannot.
 func nsgNameBehind(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	if call.Name != "basename" || len(call.Args) != 1 {
 		return nil
 	}
-	id := call.Args[0]
-	refs := id.Variables()
-	if len(refs) == 0 || refs[0].RootName() != GroupType {
+	if refs := call.Args[0].Variables(); len(refs) == 0 || refs[0].RootName() != GroupType {
 		return nil
 	}
-	var name hclsyntax.RelativeTraversalExpr
-	switch id := id.(type) {
+	toName := func(t hcl.Traversal) hcl.Traversal {
+		return append(slices.Clone(t[:len(t)-1]), hcl.TraverseAttr{Name: "name"})
+	}
+	switch id := call.Args[0].(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		name.Source = &hclsyntax.ScopeTraversalExpr{Traversal: id.Traversal[:1], SrcRange: id.SrcRange}
-		name.Traversal = id.Traversal[1:]
+		if step(id.Traversal, len(id.Traversal)-1) == "id" {
+			return &hclsyntax.ScopeTraversalExpr{Traversal: toName(id.Traversal)}
+		}
 	case *hclsyntax.RelativeTraversalExpr:
-		name = *id
-	}
-	last := len(name.Traversal) - 1
-	if last < 0 || StepName(name.Traversal[last]) != "id" {
-		return nil
-	}
-	name.Traversal = append(slices.Clone(name.Traversal[:last]), hcl.TraverseAttr{Name: "name"})
-	return &name
-}
-
-// listArgument is an argument that its function would convert to a list or a set.
-type listArgument struct{ hclsyntax.Expression }
-
-// Value implements [hcl.Expression].
-func (a listArgument) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	v, diags := a.Expression.Value(ctx)
-	return asList(v), diags
-}
-
-// forgivingCall is unknown where our function is missing or fails. Terraform's
-// might succeed there, so try must not go on to its next argument.
-type forgivingCall struct {
-	hclsyntax.Expression
-	budget *budget
-}
-
-// Value implements [hcl.Expression].
-func (c forgivingCall) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	v, diags := c.Expression.Value(ctx)
-	for _, d := range diags {
-		_, missing := hcl.DiagnosticExtra[hclsyntax.FunctionCallUnknownDiagExtra](d)
-		failure, failed := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](d)
-		if failed && errors.Is(failure.FunctionCallError(), errOverLimit) {
-			c.budget.refuse(c.Range())
-		}
-		if missing || failed {
-			return cty.DynamicVal, nil
+		if step(id.Traversal, len(id.Traversal)-1) == "id" {
+			return &hclsyntax.RelativeTraversalExpr{Source: id.Source, Traversal: toName(id.Traversal)}
 		}
 	}
-	return v, diags
-}
-
-// native gives an expression of a JSON file the native syntax that it stands for.
-func native(expr hcl.Expression) hclsyntax.Expression {
-	if e, ok := expr.(hclsyntax.Expression); ok {
-		return e
-	}
-	at := expr.Range()
-	if elements, diags := hcl.ExprList(expr); !diags.HasErrors() {
-		return &hclsyntax.TupleConsExpr{Exprs: convertAll(elements, native), SrcRange: at}
-	}
-	if pairs, diags := hcl.ExprMap(expr); !diags.HasErrors() {
-		item := func(p hcl.KeyValuePair) hclsyntax.ObjectConsItem {
-			return hclsyntax.ObjectConsItem{KeyExpr: native(p.Key), ValueExpr: native(p.Value)}
-		}
-		return &hclsyntax.ObjectConsExpr{Items: convertAll(pairs, item), SrcRange: at}
-	}
-	v, _ := expr.Value(nil) // with no context, a string is not read as a template
-	if v.Type() != cty.String {
-		return &hclsyntax.LiteralValueExpr{Val: v, SrcRange: at}
-	}
-	template, diags := hclsyntax.ParseTemplate([]byte(v.AsString()), at.Filename, at.Start)
-	if diags.HasErrors() {
-		return &hclsyntax.LiteralValueExpr{Val: cty.DynamicVal, SrcRange: at}
-	}
-	return template
-}
-
-func convertAll[From, To any](list []From, convert func(From) To) []To {
-	out := make([]To, len(list))
-	for i, element := range list {
-		out[i] = convert(element)
-	}
-	return out
+	return nil
 }

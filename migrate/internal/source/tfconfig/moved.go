@@ -15,8 +15,8 @@ type Move struct{ Module, From, To string }
 func (c *Config) Moves() []Move {
 	var moves []Move
 	for _, m := range c.Modules {
-		for _, b := range m.topLevelBlocks("moved") {
-			move := Move{Module: m.Address, From: addressIn(b, "from"), To: addressIn(b, "to")}
+		for _, b := range m.Blocks("moved", "") {
+			move := Move{Module: m.Address, From: m.addressIn(b, "from"), To: m.addressIn(b, "to")}
 			if move.From != "" && move.To != "" {
 				moves = append(moves, move)
 			}
@@ -55,30 +55,18 @@ func (m Move) apply(address string) (moved string, applies bool) {
 	return "", false
 }
 
-// IsWithin reports whether address is the resource or module at outer, an instance
-// of it, or something inside it.
-func IsWithin(address, outer string) bool {
-	rest, hasPrefix := strings.CutPrefix(address, outer)
-	return hasPrefix && (rest == "" || rest[0] == '.' || rest[0] == '[')
-}
-
 // Released returns the addresses that removed blocks take out of the state without
 // destroying them. Terraform and OpenTofu have different defaults for that, so only
 // an explicit "destroy = true" counts as destroying.
 func (c *Config) Released() []string {
-	destroys := func(lifecycle *hcl.Block) bool {
-		destroy := attribute(lifecycle.Body, "destroy")
-		if destroy == nil {
-			return false
-		}
-		value, _ := destroy.Expr.Value(nil)
-		return value.RawEquals(cty.True)
-	}
 	var addresses []string
 	for _, m := range c.Modules {
-		for _, b := range m.topLevelBlocks("removed") {
-			from := addressIn(b, "from")
-			if from != "" && !slices.ContainsFunc(blocks(b.Body, "lifecycle"), destroys) {
+		destroys := func(lifecycle *hcl.Block) bool {
+			return m.Eval(expression(attribute(lifecycle.Body, "destroy"))).RawEquals(cty.True)
+		}
+		for _, b := range m.Blocks("removed", "") {
+			from := m.addressIn(b, "from")
+			if from != "" && !slices.ContainsFunc(blocks(b.Parts[0].Body, "lifecycle"), destroys) {
 				addresses = append(addresses, JoinAddress(m.Address, StripKeys(from)))
 			}
 		}
@@ -86,30 +74,14 @@ func (c *Config) Released() []string {
 	return addresses
 }
 
-func (m *Module) topLevelBlocks(kind string) hcl.Blocks {
-	var all hcl.Blocks
-	for _, f := range m.Files {
-		all = append(all, blocks(f.Body, kind)...)
-	}
-	return all
-}
-
 // addressIn returns the address that an argument of the block spells out, or "".
-func addressIn(b *hcl.Block, argument string) string {
-	a := attribute(b.Body, argument)
-	if a == nil {
-		return ""
+func (m *Module) addressIn(b *Block, argument string) string {
+	m.config.mu.Lock()
+	defer m.config.mu.Unlock()
+	if address, known := m.everyRun.spell(b.Expr(argument), nil); known {
+		return address
 	}
-	steps, _ := hcl.AbsTraversalForExpr(a.Expr)
-	address := ""
-	for _, step := range steps {
-		if index, isIndex := step.(hcl.TraverseIndex); isIndex {
-			address += spellKey(index.Key)
-		} else {
-			address = JoinAddress(address, StepName(step))
-		}
-	}
-	return address
+	return ""
 }
 
 // Sees reports whether the HCL that would have a block for an address was read.

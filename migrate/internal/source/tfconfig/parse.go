@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -58,7 +57,7 @@ func splitName(name string) (stem, language, encoding string) {
 }
 
 func isOverride(name string) bool {
-	stem, _, _ := splitName(name)
+	stem, _, _ := splitName(filepath.Base(name))
 	return stem == "override" || strings.HasSuffix(stem, "_override")
 }
 
@@ -69,39 +68,76 @@ func readFile(f folder, name string) (*File, error) {
 	if err != nil {
 		return nil, unreadable(path, cause(err))
 	}
-	file := &File{Path: path, Raw: raw, Text: text, Override: isOverride(name)}
+	file := &File{Path: path, Raw: raw, Text: text}
 	file.parseOnce = sync.OnceValue(file.parse)
-	shared, err := openFiles.share(file)
+	shared, err := shareFile(file)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
 	return shared, nil
 }
 
+// blockEnd matches the last line of a top-level block, and perhaps a line of a heredoc or a comment.
+var blockEnd = regexp.MustCompile(`\n}\r?\n`)
+
 func (f *File) parse() error {
-	var parsed *hcl.File
-	var diags hcl.Diagnostics
 	if strings.HasSuffix(f.Path, ".json") {
 		if err := checkJSON(f.Text, maxNesting); err != nil {
 			return unreadable(f.Path, err)
 		}
-		parsed, diags = hcljson.Parse(f.Text, f.Path)
-	} else {
-		if err := checkNative(f.Text, hclsyntax.LexConfig); err != nil {
-			return unreadable(f.Path, err)
-		}
-		parsed, diags = hclsyntax.ParseConfig(f.Text, f.Path, hcl.InitialPos)
-	}
-	if diags.HasErrors() {
+		parsed, diags := hcljson.Parse(f.Text, f.Path)
+		f.Body = parsed.Body
 		return diagnose(f.Path, diags)
 	}
-	f.Body = parsed.Body
-	f.Syntax, _ = parsed.Body.(*hclsyntax.Body)
+	if countTokens(f.Text) > maxTokens {
+		return unreadable(f.Path, errTooManyTokens)
+	}
+	f.Syntax = &hclsyntax.Body{}
+	f.Body = f.Syntax
+
+	// Parsing block by block is twice as fast: HCL holds all the tokens of what it parses, and a short text needs no
+	// check of its nesting. A piece that was cut in the wrong place fails, and the rest is then parsed as a whole.
+	start := hcl.InitialPos
+	for _, end := range blockEnd.FindAllIndex(f.Text, -1) {
+		piece := f.Text[start.Byte:end[1]]
+		body, err := parseNative(piece, f.Path, start)
+		if err != nil || len(body.Attributes) > 0 {
+			break
+		}
+		f.Syntax.Blocks = append(f.Syntax.Blocks, body.Blocks...)
+		start.Byte += len(piece)
+		start.Line += bytes.Count(piece, []byte("\n"))
+	}
+	rest, err := parseNative(f.Text[start.Byte:], f.Path, start)
+	if err != nil {
+		return err
+	}
+	f.Syntax.Blocks = append(f.Syntax.Blocks, rest.Blocks...)
+	f.Syntax.Attributes = rest.Attributes
 	return nil
 }
 
-// unreadable does not wrap err: a dangling link must not pass for a module that
-// is absent.
+func parseNative(text []byte, path string, start hcl.Pos) (*hclsyntax.Body, error) {
+	if err := checkNative(text, hclsyntax.LexConfig); err != nil {
+		return nil, unreadable(path, err)
+	}
+	parsed, diags := hclsyntax.ParseConfig(text, path, start)
+	return parsed.Body.(*hclsyntax.Body), diagnose(path, diags)
+}
+
+// parseExpression returns nil for a text that is no expression, or that is not safe to parse.
+func parseExpression(text, path string, start hcl.Pos) hclsyntax.Expression {
+	if checkNative([]byte(text), hclsyntax.LexExpression) != nil {
+		return nil
+	}
+	expr, diags := hclsyntax.ParseExpression([]byte(text), path, start)
+	if diags.HasErrors() {
+		return nil
+	}
+	return expr
+}
+
+// unreadable does not wrap err, since a dangling link must not pass for a module that is absent.
 func unreadable(path string, err error) error {
 	if e, ok := errors.AsType[*jsonError](err); ok {
 		return invalid(path, e.line, "Invalid JSON")
@@ -114,7 +150,15 @@ func unreadable(path string, err error) error {
 }
 
 func readText(files fs.FS, name string) (raw, text []byte, err error) {
-	raw, err = readBytes(files, name)
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	raw, err = io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(raw) > maxFileSize {
+		err = errTooLarge
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -125,20 +169,7 @@ func readText(files fs.FS, name string) (raw, text []byte, err error) {
 	return raw, text, err
 }
 
-func readBytes(files fs.FS, name string) ([]byte, error) {
-	file, err := files.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(raw) > maxFileSize {
-		return nil, errTooLarge
-	}
-	return raw, err
-}
-
-// cause drops the path from a file system's error, where it is a relative one.
+// cause drops the path from a file system's error, since that path is relative to the folder.
 func cause(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return e.Err
@@ -146,8 +177,11 @@ func cause(err error) error {
 	return err
 }
 
-// diagnose leaves out the diagnostic's detail, which may quote a secret.
+// diagnose returns the first of HCL's errors, or nil. It leaves out the detail, which may quote a secret.
 func diagnose(path string, diags hcl.Diagnostics) error {
+	if !diags.HasErrors() {
+		return nil
+	}
 	line := 1
 	if at := diags[0].Subject; at != nil {
 		line = at.Start.Line
@@ -159,144 +193,5 @@ func invalid(path string, line int, problem string) error {
 	return &nsg.Error{
 		Message: fmt.Sprintf("%s:%d: %s", path, line, problem),
 		Hint:    "correct the configuration; `terraform validate` says more",
-	}
-}
-
-var topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-	{Type: "resource", LabelNames: []string{"type", "name"}},
-	{Type: "data", LabelNames: []string{"type", "name"}},
-	{Type: "module", LabelNames: []string{"name"}},
-	{Type: "variable", LabelNames: []string{"name"}},
-	{Type: "output", LabelNames: []string{"name"}},
-	{Type: "locals"},
-	{Type: "import"},
-	{Type: "action", LabelNames: []string{"type", "name"}},
-}}
-
-// declare fills the module from its files.
-func (m *Module) declare() error {
-	m.Locals = map[string]*hcl.Attribute{}
-	m.Variables = map[string]*Block{}
-	m.Outputs = map[string]*Block{}
-	m.calls = map[string]*Call{}
-	m.data = map[string]*Block{}
-	declared := map[string]*Block{}
-	for _, f := range m.Files {
-		content, _, diags := f.Body.PartialContent(topLevel)
-		if diags.HasErrors() {
-			return diagnose(f.Path, diags)
-		}
-		for i, part := range f.parts(content.Blocks) {
-			var err error
-			switch b := content.Blocks[i]; b.Type {
-			case "locals":
-				err = m.declareLocals(f, b.Body)
-			case "import":
-				m.config.Imports = append(m.config.Imports, &Import{Module: m, Block: Block{Parts: []Part{part}}})
-			case "action":
-				m.declareAction(b, part)
-			default:
-				err = m.declareNamed(b, part, declared)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// declareNamed adds a block that its labels identify, or overrides the one in declared.
-func (m *Module) declareNamed(b *hcl.Block, part Part, declared map[string]*Block) error {
-	name := fmt.Sprintf("%s %q", b.Type, strings.Join(b.Labels, "."))
-	switch block := declared[name]; {
-	case block != nil && !part.File.Override:
-		file, line := block.Position()
-		return invalid(part.File.Path, part.Line, fmt.Sprintf("%s is already declared at %s:%d", name, file, line))
-	case block == nil && part.File.Override:
-		return invalid(part.File.Path, part.Line, "there is no "+name+" to override")
-	case block == nil:
-		declared[name] = m.newBlock(b)
-	}
-	declared[name].Parts = append(declared[name].Parts, part)
-	return nil
-}
-
-// declareAction takes the arguments in an action's config block for its own.
-func (m *Module) declareAction(b *hcl.Block, part Part) {
-	if b.Labels[0] != AzAPIActionType {
-		return
-	}
-	r := &Resource{Module: m, Type: b.Labels[0], Name: b.Labels[1], Block: Block{Parts: []Part{part}}}
-	for _, config := range blocks(b.Body, "config") {
-		r.Parts = append(r.Parts, Part{File: part.File, Body: config.Body, Line: config.DefRange.Start.Line})
-	}
-	m.config.Actions = append(m.config.Actions, r)
-}
-
-func (m *Module) newBlock(b *hcl.Block) *Block {
-	switch b.Type {
-	case "resource":
-		r := &Resource{Module: m, Type: b.Labels[0], Name: b.Labels[1]}
-		m.Resources = append(m.Resources, r)
-		return &r.Block
-	case "module":
-		c := &Call{Parent: m, Name: b.Labels[0]}
-		m.Calls = append(m.Calls, c)
-		m.calls[c.Name] = c
-		return &c.Block
-	}
-	byName := map[string]map[string]*Block{"data": m.data, "variable": m.Variables, "output": m.Outputs}[b.Type]
-	block := &Block{}
-	byName[strings.Join(b.Labels, ".")] = block
-	return block
-}
-
-func (m *Module) declareLocals(f *File, body hcl.Body) error {
-	attrs, diags := body.JustAttributes()
-	if diags.HasErrors() {
-		return diagnose(f.Path, diags)
-	}
-	for _, name := range slices.Sorted(maps.Keys(attrs)) {
-		if m.Locals[name] != nil && !f.Override {
-			return invalid(f.Path, attrs[name].Range.Start.Line, fmt.Sprintf("local %q is already declared", name))
-		}
-		m.Locals[name] = attrs[name]
-	}
-	return nil
-}
-
-// parts pairs top-level blocks with their syntax.
-func (f *File) parts(blocks hcl.Blocks) []Part {
-	syntax := map[hcl.Body]*hclsyntax.Block{}
-	if f.Syntax != nil {
-		for _, b := range f.Syntax.Blocks {
-			syntax[b.Body] = b
-		}
-	}
-	parts := make([]Part, len(blocks))
-	for i, b := range blocks {
-		parts[i] = Part{File: f, Body: b.Body, Syntax: syntax[b.Body], Line: b.DefRange.Start.Line}
-	}
-	return parts
-}
-
-// readSettings finds where the state is kept. An override replaces a backend
-// or cloud block whole, so the last one wins.
-func (c *Config) readSettings() {
-	for _, f := range c.Root.Files {
-		for _, settings := range blocks(f.Body, "terraform") {
-			body := settings.Body
-			stores := slices.Concat(
-				blocks(body, "backend", "type"), blocks(body, "state_store", "type"), blocks(body, "cloud"))
-			for _, b := range stores {
-				c.Backend = &Backend{Type: b.Type}
-				if len(b.Labels) > 0 {
-					c.Backend.Type = b.Labels[0]
-				}
-				c.Backend.Parts = []Part{{File: f, Body: b.Body, Line: b.DefRange.Start.Line}}
-			}
-			c.Encrypted = c.Encrypted || len(blocks(body, "encryption")) > 0
-		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -22,8 +23,7 @@ type Run struct {
 
 // Evaluation is a configuration in one run. It is not safe for concurrent use.
 //
-// To learn how sure a value is, ask each view in turn: the first that knows it
-// says what it rests on.
+// To learn how sure a value is, ask each view in turn. The first view that knows the value says what it rests on.
 type Evaluation struct {
 	// Certain knows what follows from constants, files and a plan's variables.
 	Certain *View
@@ -40,30 +40,41 @@ type View struct {
 	budget    *budget
 	functions map[string]function.Function
 	// run is nil for the view of what holds in every run.
-	run                   *Run
-	useSupplied, defaults bool
-	// applied holds the ids of the state's groups, by the address of their instance.
-	applied map[string]nsg.ID
-	// objects holds those of [Evaluation.KnowObjects], and hasObjects the addresses of their blocks.
-	objects    map[string]Object
-	hasObjects map[string]bool
+	run                      *runState
+	useSupplied, useDefaults bool
 	// instances caches the instances of each module.
 	instances map[*Module][]*scope
 }
 
-// Evaluate prepares the evaluation of a run, whose state has these groups by the
-// address of their instance. All is unknown once the context has ended.
+// runState is a run with what its state shows. The maps are by the address of an instance.
+type runState struct {
+	Run
+	nsgs    map[string]nsg.ID
+	objects map[string]Object
+	// hasObjects holds the addresses of the objects' blocks.
+	hasObjects map[string]bool
+}
+
+// Object is what a state shows of a resource or a data source that no refresh can change.
+type Object struct {
+	ID, Name string
+	// Attributes names all its attributes. Only id and name are known.
+	Attributes []string
+}
+
+// Evaluate prepares the evaluation of a run. applied holds the NSGs in the run's state, by the address
+// of their instance. All is unknown once the context has ended.
 func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.ID) Evaluation {
 	if c.Backend != nil && c.Backend.Type == "remote" {
 		run.Workspace = "" // terraform.workspace depends on where the apply runs
 	}
-	b := &budget{ctx: ctx}
-	view := func(useSupplied, defaults bool) *View {
-		v := c.newView(b)
-		v.run = &run
-		v.applied = applied
+	limits := newBudget(ctx)
+	state := &runState{Run: run, nsgs: applied, hasObjects: map[string]bool{}}
+	view := func(useSupplied, useDefaults bool) *View {
+		v := c.newView(limits)
+		v.run = state
 		v.useSupplied = useSupplied
-		v.defaults = defaults
+		v.useDefaults = useDefaults
 		maps.Copy(v.functions, markFunctions)
 		return v
 	}
@@ -89,32 +100,19 @@ func (c *Config) newView(b *budget) *View {
 	return v
 }
 
-// Unevaluated tells the user where a limit was met, so far.
-func (e Evaluation) Unevaluated() []string { return e.Supplied.budget.notes() }
-
-// sensitiveMark is the only mark that an evaluated value can have. What holds in
-// every run has none.
-type sensitiveMark struct{}
-
-var markFunctions = map[string]function.Function{
-	"sensitive": markFunc(func(v cty.Value) cty.Value { return v.Mark(sensitiveMark{}) }),
-	"nonsensitive": markFunc(func(v cty.Value) cty.Value {
-		v, _ = v.Unmark()
-		return v
-	}),
+// KnowObjects lets expressions refer to some of a state's objects, by the address of their instance.
+// Call it before anything is evaluated.
+func (e Evaluation) KnowObjects(objects map[string]Object) {
+	e.Supplied.run.objects = objects
+	for address := range objects {
+		e.Supplied.run.hasObjects[StripKeys(address)] = true
+	}
 }
 
-func markFunc(change func(cty.Value) cty.Value) function.Function {
-	return function.New(&function.Spec{
-		Params: []function.Parameter{{
-			Type: cty.DynamicPseudoType, AllowMarked: true, AllowNull: true, AllowUnknown: true, AllowDynamicType: true,
-		}},
-		Type: func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return change(args[0]), nil },
-	})
-}
+// Unevaluated tells the user where a limit has been met so far.
+func (e Evaluation) Unevaluated() []string { return e.Supplied.budget.notes }
 
-// Variable returns a root variable. It is unknown if any of it is sensitive.
+// Variable returns a root variable. It is unknown if any part of it is sensitive.
 func (v *View) Variable(name string) cty.Value {
 	if value := v.root.value(reference{root: "var", name: name}); !value.ContainsMarked() {
 		return value
@@ -122,16 +120,42 @@ func (v *View) Variable(name string) cty.Value {
 	return cty.DynamicVal
 }
 
-// ModuleInstances returns the address of each instance of a called module whose
-// keys are known.
-func (v *View) ModuleInstances() []string {
-	var addresses []string
-	for _, m := range v.root.module.config.Modules[1:] {
-		for _, s := range v.moduleInstances(m) {
-			if !s.open {
-				addresses = append(addresses, s.address)
-			}
-		}
-	}
-	return addresses
+// Eval returns what expr is in every run of the configuration. Whatever can differ between runs is unknown:
+// resources, data sources, each and count, and the root's variables, whose defaults any run may replace.
+// A called module's variables follow from its call. A nil expression is unknown, and so is
+// every expression once the context that the configuration was read with has ended.
+func (m *Module) Eval(expr hcl.Expression) cty.Value { return m.EvalWith(expr, nil) }
+
+// EvalWith is [Module.Eval] with given values for some names, such as a loop's variables.
+func (m *Module) EvalWith(expr hcl.Expression, bound map[string]cty.Value) cty.Value {
+	m.config.mu.Lock()
+	defer m.config.mu.Unlock()
+	return m.everyRun.eval(expr, bound)
+}
+
+// Unevaluated tells the user where [Module.Eval] has met a limit so far.
+func (c *Config) Unevaluated() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.Root.everyRun.view.budget.notes
+}
+
+// String returns an argument's value if that is the same string in every run. The argument may be nil.
+func (m *Module) String(a *hcl.Attribute) (string, bool) { return AsString(m.Eval(expression(a))) }
+
+// IsSensitive reports whether a variable or an output is declared sensitive. The block may be nil.
+func (m *Module) IsSensitive(b *Block) bool { return m.Eval(b.Expr("sensitive")).RawEquals(cty.True) }
+
+// isEmpty reports whether a for_each, which may be nil, has no elements in any run.
+func (m *Module) isEmpty(forEach hcl.Expression) bool {
+	v := m.Eval(forEach)
+	return isCollection(v) && v.LengthInt() == 0
+}
+
+// Disabled reports whether the resource has no instance in any run, by its own count or for_each or by a module call's.
+func (r *Resource) Disabled() bool { return r.Module.disables(&r.Block) }
+
+func (m *Module) disables(b *Block) bool {
+	return m.Eval(b.Expr("count")).RawEquals(cty.Zero) || m.isEmpty(b.Expr("for_each")) ||
+		m.Call != nil && m.Call.Parent.disables(&m.Call.Block)
 }

@@ -4,16 +4,16 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// bindings are the variables of the loops around an expression: each, count, or
-// the iterator of a dynamic block.
+// bindings are the variables of the loops around an expression: each, count, or the iterator of a dynamic block.
 type bindings = map[string]cty.Value
 
 // scope is one instance of a module, and caches the values in it.
@@ -24,7 +24,7 @@ type scope struct {
 	address string
 	// open is as in [Instance].
 	open bool
-	// caller is the scope of the module block, and bound what each or count is there.
+	// caller is the scope of the module block, and bound holds each or count there.
 	caller *scope
 	bound  bindings
 
@@ -33,99 +33,46 @@ type scope struct {
 	called     map[string]*scope // by address
 }
 
-// reference is the start of a traversal, such as local.x. Two kinds have a member: for
-// data.a.b it is b, and for a module it lists the outputs that are needed.
+// reference is the start of a traversal, such as local.x. For data.a.b, the member is b.
+// For a module, the member is the one output that is needed, or "" for all of them.
 type reference struct{ root, name, member string }
 
-// eval never fails: what cannot be evaluated is unknown.
+// outputRoot lets a module cache its own outputs. No expression can spell it.
+const outputRoot = "(output)"
+
+// eval never fails: an expression that is nil or cannot be evaluated is unknown.
 func (s *scope) eval(expr hcl.Expression, bound bindings) cty.Value {
-	syntax := native(expr)
-	traversals := syntax.Variables()
-	var names namespace
-	for _, t := range traversals {
-		ref := reference{root: t.RootName(), name: step(t, 1)}
-		value, isBound := bound[ref.root]
-		switch {
-		case isBound:
-			names.set(value, ref.root)
-		case ref.name == "":
-			names.set(cty.DynamicVal, ref.root)
-		case ref.root == "module":
-			names.set(s.moduleValue(ref.name, traversals), ref.root, ref.name)
-		case ref.root != "data":
-			names.set(s.value(ref), ref.root, ref.name)
-		case step(t, 2) == "":
-			names.set(cty.DynamicVal, ref.root, ref.name)
-		default:
-			ref.member = step(t, 2)
-			names.set(s.value(ref), ref.root, ref.name, ref.member)
-		}
-	}
-	ctx := &hcl.EvalContext{Variables: names.values(), Functions: s.view.functions}
-	v, diags := s.view.budget.meter(syntax).Value(ctx)
-	if diags.HasErrors() {
+	if expr == nil {
 		return cty.DynamicVal
 	}
-	return v
+	ctx := &hcl.EvalContext{Variables: bound, Functions: s.view.functions}
+	return meter{s.view.budget, s}.evaluate(native(expr), ctx)
 }
 
-// moduleValue returns a called module with only the outputs that the traversals use.
-// Another output may depend on the very expression that is being evaluated.
-func (s *scope) moduleValue(name string, traversals []hcl.Traversal) cty.Value {
-	call := s.module.calls[name]
-	if call == nil || call.Module == nil {
-		return cty.DynamicVal
-	}
-	outputStep := 2
-	if call.Repeated() {
-		outputStep = 3 // after the instance key
-	}
-	var outputs []string
-	for _, t := range traversals {
-		if t.RootName() != "module" || step(t, 1) != name {
-			continue
-		}
-		output := step(t, outputStep)
-		if output == "" { // the whole module is used, or its key is computed
-			outputs = slices.Collect(maps.Keys(call.Module.Outputs))
-			break
-		}
-		outputs = append(outputs, output)
-	}
-	slices.Sort(outputs)
-	return s.value(reference{root: "module", name: name, member: strings.Join(slices.Compact(outputs), " ")})
-}
-
-// namespace holds only the values that one expression refers to, so that nothing
-// else is evaluated. A value for the whole of it hides those of its parts.
-type namespace struct {
-	whole *cty.Value
-	parts map[string]*namespace
-}
-
-func (n *namespace) set(v cty.Value, path ...string) {
-	for _, name := range path {
-		if n.parts == nil {
-			n.parts = map[string]*namespace{}
-		}
-		if n.parts[name] == nil {
-			n.parts[name] = &namespace{}
-		}
-		n = n.parts[name]
-	}
-	n.whole = &v
-}
-
-func (n *namespace) values() map[string]cty.Value {
-	values := make(map[string]cty.Value, len(n.parts))
-	for name, part := range n.parts {
-		if part.whole != nil {
-			values[name] = *part.whole
-		} else {
-			values[name] = cty.ObjectVal(part.values())
+// traverse evaluates a reference. A loop's variable in ctx hides the names of the scope, which may be nil.
+func (s *scope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	for inner := ctx; inner != nil; inner = inner.Parent() {
+		if v, isBound := inner.Variables[t.RootName()]; isBound {
+			return t[1:].TraverseRel(v)
 		}
 	}
-	return values
+	ref := reference{root: t.RootName(), name: step(t, 1)}
+	switch {
+	case s == nil:
+		return t.TraverseAbs(ctx) // for its error
+	case ref.name == "", ref.root == "data" && step(t, 2) == "":
+		return cty.DynamicVal, nil
+	case ref.root == "data":
+		ref.member = step(t, 2)
+		return t[3:].TraverseRel(s.value(ref))
+	case ref.root == "module":
+		// The module's other outputs may depend on the very expression that is being evaluated.
+		ref.member = step(t, 2)
+		if call := s.module.calls[ref.name]; call != nil && call.Repeated() {
+			ref.member = step(t, 3) // after the instance key
+		}
+	}
+	return t[2:].TraverseRel(s.value(ref))
 }
 
 func (s *scope) value(ref reference) cty.Value {
@@ -141,56 +88,47 @@ func (s *scope) value(ref reference) cty.Value {
 }
 
 func (s *scope) resolve(ref reference) cty.Value {
+	m := s.module
 	switch ref.root {
 	case "local":
-		if local := s.module.Locals[ref.name]; local != nil {
-			return s.eval(local.Expr, nil)
-		}
+		return s.eval(expression(m.Locals[ref.name]), nil)
 	case "var":
-		if decl := s.module.Variables[ref.name]; decl != nil {
-			return s.variable(ref.name, decl)
+		if decl := m.Variables[ref.name]; decl != nil {
+			return s.markIfSensitive(decl, s.variable(ref.name, decl))
 		}
 	case "module":
-		return s.outputs(s.module.calls[ref.name], strings.Fields(ref.member))
-	case outputRoot:
-		if decl := s.module.Outputs[ref.name]; decl != nil && decl.Attr("value") != nil {
-			return s.markIfSensitive(decl, s.eval(decl.Attr("value").Expr, nil))
+		if call := m.calls[ref.name]; call != nil && call.Module != nil {
+			return s.outputs(call, ref.member)
 		}
-	case "path":
-		return s.path(ref.name)
+	case outputRoot:
+		return s.markIfSensitive(m.Outputs[ref.name], s.eval(m.Outputs[ref.name].Expr("value"), nil))
+	case "path": // relative to the root module's folder, where Terraform runs
+		if ref.name == "root" {
+			return cty.StringVal(".")
+		}
+		if dir, err := filepath.Rel(m.config.Root.Dir, m.Dir); err == nil && ref.name == "module" {
+			return cty.StringVal(filepath.ToSlash(dir))
+		}
 	case "terraform", "tofu":
 		if run := s.view.run; ref.name == "workspace" && run != nil && run.Workspace != "" {
 			return cty.StringVal(run.Workspace)
 		}
 	case "data":
-		name := ref.name + "." + ref.member
-		return s.resource(s.module.data[name], ref.name, "data."+name)
+		return s.resource(m.DataSource(ref.name, ref.member), ref.name, "data."+ref.name+"."+ref.member)
 	default:
-		name := ref.root + "." + ref.name
-		if r := s.module.config.resources[JoinAddress(s.module.Address, name)]; r != nil {
-			return s.resource(&r.Block, r.Type, name)
+		if r := m.Resource(ref.root, ref.name); r != nil {
+			return s.resource(&r.Block, r.Type, r.Type+"."+r.Name)
 		}
 	}
 	return cty.DynamicVal
 }
 
-// path is relative to the root module's folder, where Terraform runs.
-func (s *scope) path(name string) cty.Value {
-	switch name {
-	case "root":
-		return cty.StringVal(".")
-	case "module":
-		if dir, err := filepath.Rel(s.module.config.Root.Dir, s.module.Dir); err == nil {
-			return cty.StringVal(filepath.ToSlash(dir))
-		}
+// outputs evaluates a called module with only one of its outputs, or with all of them if wanted is "".
+func (s *scope) outputs(call *Call, wanted string) cty.Value {
+	names := []string{wanted}
+	if wanted == "" {
+		names = slices.Sorted(maps.Keys(call.Module.Outputs))
 	}
-	return cty.DynamicVal
-}
-
-// outputRoot lets a module cache its own outputs. No expression can spell it.
-const outputRoot = "(output)"
-
-func (s *scope) outputs(call *Call, names []string) cty.Value {
 	return s.allInstances(&call.Block, func(t turn) cty.Value {
 		values := map[string]cty.Value{}
 		for _, name := range names {
@@ -200,25 +138,78 @@ func (s *scope) outputs(call *Call, names []string) cty.Value {
 	})
 }
 
-// allInstances returns what a reference to a whole block gives: its one instance, a
-// tuple of them under count, or an object of them under for_each.
+// namedResources has every attribute of the types that a rule takes its NSG's name and resource group from.
+// If an attribute were missing, try() would take a reference to it for a failure.
+var namedResources = map[string][]string{
+	GroupType:         {"id", "name", "resource_group_name", "location", "tags", "security_rule", "timeouts"},
+	ResourceGroupType: {"id", "name", "location", "tags", "managed_by", "timeouts"},
+}
+
+// resource evaluates a reference to a resource or a data source, whose block may be nil. All that is known
+// are the names of the [namedResources], and the ids and names of what the state has.
+func (s *scope) resource(b *Block, resourceType, address string) cty.Value {
+	run := s.view.run
+	attributes := namedResources[resourceType]
+	if b == nil || run == nil || attributes == nil && !run.hasObjects[JoinAddress(s.module.Address, address)] {
+		return cty.DynamicVal
+	}
+	return s.allInstances(b, func(t turn) cty.Value {
+		in := s.instance(b, address, t)
+		id, isApplied := run.nsgs[in.Address]
+		object := run.objects[in.Address]
+		switch {
+		case attributes == nil && object.ID == "":
+			return cty.DynamicVal
+		case attributes == nil:
+			return partlyKnown(object.Attributes, bindings{"id": knownText(object.ID), "name": knownText(object.Name)})
+		case !isApplied:
+			return partlyKnown(attributes, in.Arguments("name", "resource_group_name").AsValueMap())
+		}
+		known := bindings{"name": cty.StringVal(id.Name), "resource_group_name": cty.StringVal(id.ResourceGroup)}
+		if id.Subscription != "" {
+			known["id"] = cty.StringVal(id.String())
+		}
+		return partlyKnown(attributes, known)
+	})
+}
+
+// knownText takes "" for unknown.
+func knownText(text string) cty.Value {
+	if text == "" {
+		return cty.DynamicVal
+	}
+	return cty.StringVal(text)
+}
+
+// partlyKnown returns an object whose attributes are unknown, but for the known ones.
+func partlyKnown(attributes []string, known map[string]cty.Value) cty.Value {
+	values := make(map[string]cty.Value, len(attributes))
+	for _, name := range attributes {
+		values[name] = cty.DynamicVal
+	}
+	maps.Copy(values, known)
+	return cty.ObjectVal(values)
+}
+
+// allInstances returns what a reference to a whole block gives: its one instance,
+// a tuple of instances under count, or an object of them under for_each.
 func (s *scope) allInstances(b *Block, valueOf func(turn) cty.Value) cty.Value {
 	instances := s.expand(b)
 	switch {
 	case instances.open:
 		return cty.DynamicVal
 	case b.Attr("count") != nil:
-		return cty.TupleVal(convertAll(instances.turns, valueOf))
+		return cty.TupleVal(lists.Map(instances.turns, valueOf))
 	case b.Attr("for_each") == nil:
 		return valueOf(instances.turns[0])
 	}
 	byKey := map[string]cty.Value{}
 	for _, t := range instances.turns {
-		key, _ := t.bound["each"].GetAttr("key").Unmark()
-		if !isString(key) {
+		key, ok := AsString(t.bound["each"].GetAttr("key"))
+		if !ok {
 			return cty.DynamicVal
 		}
-		byKey[key.AsString()] = valueOf(t)
+		byKey[key] = valueOf(t)
 	}
 	return cty.ObjectVal(byKey)
 }
@@ -237,57 +228,27 @@ func (s *scope) call(c *Call, t turn) *scope {
 	return s.called[address]
 }
 
+// variable evaluates a variable, with its default and its type.
 func (s *scope) variable(name string, decl *Block) cty.Value {
+	limits := s.view.budget
 	v, isGiven := s.given(name, decl)
-	nullable := decl.Attr("nullable")
-	takesNull := nullable == nil || !s.view.budget.constant(nullable.Expr).RawEquals(cty.False)
-	if !isGiven || v.IsNull() && !takesNull {
-		fallback := decl.Attr("default")
-		if fallback == nil {
-			return s.markIfSensitive(decl, cty.DynamicVal)
-		}
-		v = s.view.budget.constant(fallback.Expr)
+	if !isGiven || v.IsNull() && limits.constant(decl.Expr("nullable")).RawEquals(cty.False) {
+		v = limits.constant(decl.Expr("default"))
 	}
-	return s.markIfSensitive(decl, s.convert(v, decl.Attr("type")))
-}
-
-// given returns what the caller passes for a variable, or the run for a root's.
-// It returns false if the default applies.
-func (s *scope) given(name string, decl *Block) (cty.Value, bool) {
-	if s.caller != nil {
-		arg := s.module.Call.Attr(name)
-		if arg == nil {
-			return cty.NilVal, false
-		}
-		return s.caller.eval(arg.Expr, s.bound), true
-	}
-	if s.view.run == nil {
-		return cty.DynamicVal, true
-	}
-	switch value, isGiven := s.view.run.Variables.given[name]; {
-	case isGiven && s.view.useSupplied:
-		return value.value(decl, s.view.budget), true
-	case !isGiven && s.view.defaults:
-		return cty.NilVal, false
-	}
-	return cty.DynamicVal, true
-}
-
-// convert applies a variable's type, which may be nil.
-func (s *scope) convert(v cty.Value, constraint *hcl.Attribute) cty.Value {
+	constraint := decl.Expr("type")
 	if constraint == nil {
 		return v
 	}
-	want, defaults, diags := typeexpr.TypeConstraintWithDefaults(constraint.Expr)
+	want, defaults, diags := typeexpr.TypeConstraintWithDefaults(constraint)
 	if diags.HasErrors() {
 		return cty.DynamicVal
 	}
 	if want.IsListType() || want.IsSetType() {
 		v = asList(v)
 	}
-	v = s.view.budget.admit(v, toConvert, constraint.Range)
+	v = limits.admit(v, toConvert, constraint.Range())
 	if defaults != nil {
-		v = s.view.budget.admit(defaults.Apply(v), toHold, constraint.Range)
+		v = limits.admit(defaults.Apply(v), limits.toKeep, constraint.Range())
 	}
 	v, err := convert.Convert(v, want)
 	if err != nil {
@@ -296,11 +257,28 @@ func (s *scope) convert(v cty.Value, constraint *hcl.Attribute) cty.Value {
 	return v
 }
 
-// markIfSensitive heeds the sensitive argument of a variable or an output. What
-// holds in every run is never shown, so it gets no marks.
+// given returns what the module's call passes for a variable, or what the run gives to a root variable.
+// It returns false if the default applies.
+func (s *scope) given(name string, decl *Block) (cty.Value, bool) {
+	if s.caller != nil {
+		passed := s.module.Call.Expr(name)
+		return s.caller.eval(passed, s.bound), passed != nil
+	}
+	if s.view.run == nil {
+		return cty.DynamicVal, true
+	}
+	value, isGiven := s.view.run.Variables.given[name]
+	if isGiven && s.view.useSupplied {
+		return value.value(decl, s.view.budget), true
+	}
+	return cty.DynamicVal, isGiven || !s.view.useDefaults
+}
+
+// markIfSensitive heeds the sensitive argument of a variable or an output, whose block may be nil.
+// What holds in every run is never shown, so it gets no marks.
 func (s *scope) markIfSensitive(decl *Block, v cty.Value) cty.Value {
-	flag := decl.Attr("sensitive")
-	if s.view.run == nil || flag == nil || s.view.budget.constant(flag.Expr).RawEquals(cty.False) {
+	flag := decl.Expr("sensitive")
+	if s.view.run == nil || flag == nil || s.view.budget.constant(flag).RawEquals(cty.False) {
 		return v
 	}
 	return v.Mark(sensitiveMark{})

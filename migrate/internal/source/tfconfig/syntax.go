@@ -4,31 +4,11 @@ import (
 	"cmp"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
-
-// Expr returns the expression of an argument, or nil.
-func (b *Block) Expr(name string) hcl.Expression {
-	if a := b.Attr(name); a != nil {
-		return a.Expr
-	}
-	return nil
-}
-
-// Resource returns a managed resource of the module, or nil.
-func (m *Module) Resource(resourceType, name string) *Resource {
-	return m.config.resources[JoinAddress(m.Address, resourceType+"."+name)]
-}
-
-// DataSource returns the block of a data source of the module, or nil.
-func (m *Module) DataSource(dataType, name string) *Block { return m.data[dataType+"."+name] }
-
-// IsSensitive reports whether a variable or an output is declared sensitive. The block may be nil.
-func (m *Module) IsSensitive(b *Block) bool {
-	return b != nil && b.Attr("sensitive") != nil && m.Eval(b.Expr("sensitive")).RawEquals(cty.True)
-}
 
 // Unwrap removes what does not change a value: parentheses, and "${…}" around all of it.
 func Unwrap(e hcl.Expression) hcl.Expression {
@@ -51,16 +31,49 @@ func AsReference(e hcl.Expression) hcl.Traversal {
 
 // Steps returns the names in a reference, with "*" for a numeric index.
 func Steps(ref hcl.Traversal) []string {
-	return convertAll(ref, func(step hcl.Traverser) string { return cmp.Or(StepName(step), anyElement) })
+	return lists.Map(ref, func(step hcl.Traverser) string { return cmp.Or(StepName(step), anyElement) })
+}
+
+// step returns the name at one position of a reference, or "".
+func step(ref hcl.Traversal, i int) string {
+	if i >= len(ref) {
+		return ""
+	}
+	return StepName(ref[i])
+}
+
+// StepName returns the name or the string key in a step of a reference, or "".
+func StepName(step hcl.Traverser) (name string) {
+	switch step := step.(type) {
+	case hcl.TraverseRoot:
+		name = step.Name
+	case hcl.TraverseAttr:
+		name = step.Name
+	case hcl.TraverseIndex:
+		name, _ = AsString(step.Key)
+	}
+	return name
+}
+
+// Nodes returns the nodes of type T in a piece of native syntax. It returns none for nil or for JSON.
+func Nodes[T hclsyntax.Node](syntax any) (found []T) {
+	if root, ok := syntax.(hclsyntax.Node); ok {
+		_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+			if node, ok := node.(T); ok {
+				found = append(found, node)
+			}
+			return nil
+		})
+	}
+	return found
 }
 
 // Constant returns the value of e if it is a string that refers to nothing.
 func Constant(e hcl.Expression) (string, bool) {
-	v, diags := e.Value(nil)
-	if diags.HasErrors() || !isString(v) {
-		return "", false
+	if v, diags := e.Value(nil); !diags.HasErrors() {
+		return AsString(v)
 	}
-	return v.AsString(), true
+	return "", false
 }
 
 // IsNull reports whether e is the literal null.
@@ -69,103 +82,41 @@ func IsNull(e hcl.Expression) bool {
 	return !diags.HasErrors() && v.IsNull()
 }
 
-// nameAfter returns NAME if e is exactly ROOT.NAME, and otherwise "".
-func nameAfter(root string, e hcl.Expression) string {
-	if ref := AsReference(e); len(ref) == 2 && ref.RootName() == root {
-		return StepName(ref[1])
+// AsString returns v if it is a known string, sensitive or not.
+func AsString(v cty.Value) (string, bool) {
+	v, _ = v.Unmark()
+	if !isString(v) {
+		return "", false
 	}
-	return ""
+	return v.AsString(), true
 }
 
-// Resolve replaces a reference to a whole local with the local's expression, as often as it can.
-func (m *Module) Resolve(e hcl.Expression) hcl.Expression {
-	for range len(m.Locals) { // any more steps would be a cycle
-		local := m.Locals[nameAfter("local", e)]
-		if local == nil {
-			break
+func isString(v cty.Value) bool { return !v.IsNull() && v.IsKnown() && v.Type() == cty.String }
+
+func isCollection(v cty.Value) bool { return v.IsKnown() && !v.IsNull() && v.CanIterateElements() }
+
+// native gives an expression of a JSON file the native syntax that it stands for.
+func native(expr hcl.Expression) hclsyntax.Expression {
+	if e, ok := expr.(hclsyntax.Expression); ok {
+		return e
+	}
+	at := expr.Range()
+	if elements, diags := hcl.ExprList(expr); !diags.HasErrors() {
+		return &hclsyntax.TupleConsExpr{Exprs: lists.Map(elements, native), SrcRange: at}
+	}
+	if pairs, diags := hcl.ExprMap(expr); !diags.HasErrors() {
+		item := func(p hcl.KeyValuePair) hclsyntax.ObjectConsItem {
+			return hclsyntax.ObjectConsItem{KeyExpr: native(p.Key), ValueExpr: native(p.Value)}
 		}
-		e = local.Expr
+		return &hclsyntax.ObjectConsExpr{Items: lists.Map(pairs, item), SrcRange: at}
 	}
-	return Unwrap(e)
-}
-
-// Variable returns the declaration of the variable that e resolves to, and the expression that the module's call passes
-// for it. Either is nil if there is none.
-func (m *Module) Variable(e hcl.Expression) (declaration *Block, passed hcl.Expression) {
-	name := nameAfter("var", m.Resolve(e))
-	if m.Variables[name] == nil || m.Call == nil {
-		return m.Variables[name], nil
+	v, _ := expr.Value(nil) // with no context, a string is not read as a template
+	if v.Type() != cty.String {
+		return &hclsyntax.LiteralValueExpr{Val: v, SrcRange: at}
 	}
-	return m.Variables[name], m.Call.Expr(name)
-}
-
-// DeclaredType returns the type of the variable that e resolves to, and the dynamic type for any other expression.
-func (m *Module) DeclaredType(e hcl.Expression) cty.Type {
-	declaration, _ := m.Variable(e)
-	if declaration == nil || declaration.Attr("type") == nil {
-		return cty.DynamicPseudoType
+	template, diags := hclsyntax.ParseTemplate([]byte(v.AsString()), at.Filename, at.Start)
+	if diags.HasErrors() {
+		return &hclsyntax.LiteralValueExpr{Val: cty.DynamicVal, SrcRange: at}
 	}
-	declared, _, _ := typeexpr.TypeConstraintWithDefaults(declaration.Expr("type"))
-	return declared
-}
-
-// Shape says what a collection's keys are.
-type Shape int
-
-// The shapes.
-const (
-	UnknownShape Shape = iota
-	MapShape           // the keys are strings
-	ListShape          // the keys are indexes
-	SetShape           // the keys are the values
-	StringSetShape
-)
-
-// MayBeList reports whether the keys may be indexes.
-func (s Shape) MayBeList() bool { return s == ListShape || s == UnknownShape }
-
-// IsSet reports whether the keys are the values.
-func (s Shape) IsSet() bool { return s == SetShape || s == StringSetShape }
-
-var functionShapes = map[string]Shape{
-	"merge": MapShape, "tomap": MapShape, "zipmap": MapShape, "toset": SetShape,
-	"concat": ListShape, "tolist": ListShape, "flatten": ListShape, "distinct": ListShape, "compact": ListShape,
-	"keys": ListShape, "values": ListShape, "range": ListShape, "split": ListShape, "sort": ListShape,
-}
-
-// ShapeOf judges a collection by its text and by declared types, not by what the module's callers happen to pass.
-func (m *Module) ShapeOf(e hcl.Expression) Shape {
-	switch e := m.Resolve(e).(type) {
-	case *hclsyntax.ObjectConsExpr:
-		return MapShape
-	case *hclsyntax.TupleConsExpr, *hclsyntax.SplatExpr:
-		return ListShape
-	case *hclsyntax.ForExpr:
-		if e.KeyExpr != nil {
-			return MapShape
-		}
-		return ListShape
-	case *hclsyntax.FunctionCallExpr:
-		return functionShapes[e.Name]
-	case *hclsyntax.ConditionalExpr:
-		// References are not followed from here, as locals may form a cycle.
-		isSpelledOut := AsReference(e.TrueResult) == nil && AsReference(e.FalseResult) == nil
-		if !isSpelledOut {
-			return UnknownShape
-		}
-		if shape := m.ShapeOf(e.TrueResult); shape == m.ShapeOf(e.FalseResult) {
-			return shape
-		}
-	}
-	switch declared := m.DeclaredType(e); {
-	case declared.IsMapType(), declared.IsObjectType():
-		return MapShape
-	case declared.IsListType(), declared.IsTupleType():
-		return ListShape
-	case declared.Equals(cty.Set(cty.String)):
-		return StringSetShape
-	case declared.IsSetType():
-		return SetShape
-	}
-	return UnknownShape
+	return template
 }

@@ -14,54 +14,6 @@ import (
 // from when it cannot be evaluated. It can follow one part of a value and ignore the rest. That matters because the
 // keys of a for_each must be known and not sensitive, while the values beside them often are neither.
 
-// Origin says where a value comes from.
-type Origin struct {
-	// Sensitive names a sensitive source, and AfterApply a source that is known only after an apply. Either may be
-	// empty.
-	Sensitive, AfterApply string
-	// ByPosition is set if the value depends on an element's position in a list.
-	ByPosition bool
-	// RootVariables names the root module's variables that the value depends on.
-	RootVariables []string
-	// Definitions are the expressions that give the value, once references are followed. Where the text does not show
-	// the value, as with a variable or a function call, they have the expression that holds it.
-	Definitions []Definition
-
-	resources []*Resource
-	// opaque holds the addresses of data sources and of modules whose HCL is missing.
-	opaque []string
-}
-
-// Definition is an expression, and the module in which it is evaluated.
-type Definition struct {
-	Module *Module
-	Expr   hcl.Expression
-}
-
-// Loop is a dynamic block or a for expression.
-type Loop struct {
-	Collection hcl.Expression
-	// Filter is nil without an "if".
-	Filter hcl.Expression
-	// Key and Value are how the body refers to an element: "rule.key" and "rule.value", or "k" and "v".
-	Key, Value string
-}
-
-// Trace returns the origin of expressions in the resource's block. If they are in the body of a loop, the origin also
-// covers the loop's keys and filter. The loop and any expression may be nil.
-func (r *Resource) Trace(loop *Loop, exprs ...hcl.Expression) Origin {
-	t := newTracer()
-	scope := t.in(r.Module, &r.Block)
-	q := query{traits: sensitivity | afterApply | position | definition}
-	if loop != nil {
-		scope = scope.enterLoop(*loop, q)
-	}
-	for _, e := range exprs {
-		scope.follow(e, q)
-	}
-	return t.Origin
-}
-
 // trait is a set of the things that a trace looks for.
 type trait int
 
@@ -106,9 +58,14 @@ func (q query) next() (step string, rest query) {
 	return q.part[0], query{q.part[1:], q.traits}
 }
 
-type tracer struct {
-	Origin
-	seen map[visit]bool
+// traceScope is a trace at the place of one expression.
+type traceScope struct {
+	*Origin
+	seen   map[visit]bool
+	module *Module
+	owner  *Block // as in [Definition]
+	// loopVariables has a function that traces each variable of the loops around the expression.
+	loopVariables map[string]func(query)
 }
 
 type visit struct {
@@ -118,34 +75,22 @@ type visit struct {
 	traits trait
 }
 
-func newTracer() *tracer { return &tracer{seen: map[visit]bool{}} }
-
-// traceScope is the place of an expression.
-type traceScope struct {
-	*tracer
-	module *Module
-	// owner is the block whose for_each gives "each" its meaning. It may be nil.
-	owner *Block
-	// loopVariables traces each variable of the loops around the expression.
-	loopVariables map[string]func(query)
+func newTrace(m *Module, owner *Block) traceScope {
+	return traceScope{Origin: &Origin{}, seen: map[visit]bool{}, module: m, owner: owner}
 }
 
-func (t *tracer) in(m *Module, owner *Block) traceScope {
-	return traceScope{tracer: t, module: m, owner: owner}
-}
-
-// argument traces an argument of a block, or a local, once for each query. The argument may be nil.
-func (s traceScope) argument(a *hcl.Attribute, q query) {
-	if a == nil {
+// enter traces an expression in another place. It does so once for each query, so that a cycle ends.
+func (s traceScope) enter(d Definition, q query) {
+	if d.Expr == nil {
 		return
 	}
 	if q.traits == dependency {
 		q.part = nil
 	}
-	key := visit{module: s.module, at: a.Range, part: strings.Join(q.part, "."), traits: q.traits}
+	key := visit{module: d.Module, at: d.Expr.Range(), part: strings.Join(q.part, "."), traits: q.traits}
 	if !s.seen[key] {
 		s.seen[key] = true
-		s.follow(a.Expr, q)
+		traceScope{Origin: s.Origin, seen: s.seen, module: d.Module, owner: d.Owner}.follow(d.Expr, q)
 	}
 }
 
@@ -157,8 +102,9 @@ func (s traceScope) enterLoop(loop Loop, q query) traceScope {
 	body.loopVariables[loop.Value] = func(q query) { s.follow(loop.Collection, q.under(anyElement)) }
 	body.loopVariables[loop.Key] = func(q query) {
 		s.define(loop.Collection, q)
-		if q.traits&position != 0 && s.module.ShapeOf(loop.Collection).MayBeList() {
-			s.ByPosition = true
+		if q.traits&position != 0 {
+			shape := s.module.ShapeOf(loop.Collection)
+			s.ByPosition = s.ByPosition || shape == ListShape || shape == UnknownShape
 		}
 	}
 	s.follow(loop.Collection, q.input(keysOnly).without(position))
@@ -169,7 +115,7 @@ func (s traceScope) enterLoop(loop Loop, q query) traceScope {
 // define records e as a definition if q asks for those, and returns the query for e's operands.
 func (s traceScope) define(e hcl.Expression, q query) query {
 	if q.traits&definition != 0 {
-		s.Definitions = append(s.Definitions, Definition{Module: s.module, Expr: e})
+		s.Definitions = append(s.Definitions, Definition{Module: s.module, Owner: s.owner, Expr: e})
 	}
 	return q.input()
 }
@@ -182,10 +128,11 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 		s.references(e, q)
 		return
 	}
-	if len(q.part) == 0 && AsReference(e) == nil {
+	e = Unwrap(e)
+	if len(q.part) == 0 && !s.passesOn(e) {
 		q = s.define(e, q)
 	}
-	switch e := Unwrap(e).(type) {
+	switch e := e.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
 		if !s.reference(q.under(Steps(e.Traversal)...)) {
 			s.define(e, q)
@@ -225,6 +172,24 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 	}
 }
 
+// passesOn reports whether e only hands on a value that is defined elsewhere:
+// e is a condition, a whole local or variable, or a part of a loop's variable.
+func (s traceScope) passesOn(e hcl.Expression) bool {
+	ref := Steps(AsReference(e))
+	_, isCondition := e.(*hclsyntax.ConditionalExpr)
+	return isCondition || len(ref) == 2 || s.loopVariableLength(ref) > 0
+}
+
+// loopVariableLength returns how many names at the start of a reference spell a loop's variable: 0, 1 or 2.
+func (s traceScope) loopVariableLength(ref []string) int {
+	for length := 1; length <= min(2, len(ref)); length++ {
+		if s.loopVariables[strings.Join(ref[:length], ".")] != nil {
+			return length
+		}
+	}
+	return 0
+}
+
 func (s traceScope) followAll(q query, exprs ...hclsyntax.Expression) {
 	for _, e := range exprs {
 		s.follow(e, q)
@@ -239,6 +204,7 @@ func (s traceScope) element(e hcl.Expression, name string, q query) {
 	}
 }
 
+// selects reports whether a step of a query's part leads into the element of some name.
 func selects(step, name string) bool {
 	return step != keysOnly && (step == "" || step == anyElement || step == name || name == "")
 }
@@ -305,8 +271,106 @@ func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	}
 }
 
-func (t *tracer) foundSensitive(source string, q query) {
+func (s traceScope) foundSensitive(source string, q query) {
 	if q.traits&sensitivity != 0 {
-		t.Sensitive = source
+		s.Sensitive = source
+	}
+}
+
+// references traces every reference in e.
+func (s traceScope) references(e hcl.Expression, q query) {
+	for _, ref := range e.Variables() {
+		s.reference(q.input(Steps(ref)...))
+	}
+}
+
+// reference traces a query whose part starts with a reference, such as local.rules. It reports whether this module's
+// text defines the value. A module's variable does not count, since another caller may pass anything.
+func (s traceScope) reference(q query) (isDefined bool) {
+	if length := s.loopVariableLength(q.part); length > 0 {
+		s.loopVariables[strings.Join(q.part[:length], ".")](query{q.part[length:], q.traits})
+		return true
+	}
+	m := s.module
+	target, _ := m.Follow(q.part[:min(2, len(q.part))])
+	root, q := q.next()
+	name, q := q.next()
+	switch root {
+	case "local":
+		s.enter(target, q)
+		return target.Expr != nil
+	case "var":
+		if m.IsSensitive(m.Variables[name]) {
+			s.foundSensitive("var."+name, q)
+		}
+		if m.Call == nil && !slices.Contains(s.RootVariables, name) {
+			s.RootVariables = append(s.RootVariables, name)
+		}
+		s.enter(target, q)
+	case "each":
+		if name == "key" { // Terraform has checked that the keys are known and not sensitive
+			q = q.only(dependency)
+		}
+		s.enter(Definition{Module: m, Expr: s.owner.Expr("for_each")}, q.under(anyElement))
+	case "module":
+		s.outputs(m.calls[name], q)
+	case "data":
+		label, rest := q.next()
+		s.opaque = append(s.opaque, JoinAddress(m.Address, "data."+name+"."+label))
+		if name == "azurerm_key_vault_secret" && slices.Contains(rest.part, "value") {
+			s.foundSensitive("data."+name+"."+label, q)
+		}
+	default:
+		s.resource(m.Resource(root, name), q)
+	}
+	return false
+}
+
+// member returns the attribute or output that a query asks of a block's instances, and the query for its value.
+// The name is empty for all of them, and keysOnly if only the instances' keys are wanted.
+func member(b *Block, q query) (name string, rest query) {
+	name, rest = q.next()
+	if b.Repeated() && name != keysOnly {
+		return rest.next()
+	}
+	return name, rest
+}
+
+func (s traceScope) outputs(call *Call, q query) {
+	if call == nil {
+		return
+	}
+	if call.Module == nil {
+		s.opaque = append(s.opaque, call.Address())
+		return
+	}
+	wanted, rest := member(&call.Block, q)
+	for _, name := range slices.Sorted(maps.Keys(call.Module.Outputs)) {
+		if !selects(wanted, name) {
+			continue
+		}
+		output := call.Module.Outputs[name]
+		if call.Module.IsSensitive(output) {
+			s.foundSensitive(call.Address()+"."+name, q)
+		}
+		s.enter(Definition{Module: call.Module, Expr: output.Expr("value")}, rest)
+	}
+}
+
+// resource takes any attribute that a resource's block does not set to be known only after the apply.
+func (s traceScope) resource(r *Resource, q query) {
+	if r == nil {
+		return
+	}
+	name, rest := member(&r.Block, q)
+	switch {
+	case q.traits == dependency:
+		if !slices.Contains(s.resources, r) {
+			s.resources = append(s.resources, r)
+		}
+	case r.Attr(name) != nil:
+		s.enter(Definition{Module: r.Module, Owner: &r.Block, Expr: r.Expr(name)}, rest)
+	case name != keysOnly && q.traits&afterApply != 0:
+		s.AfterApply = strings.TrimSuffix(r.Address()+"."+name, ".")
 	}
 }

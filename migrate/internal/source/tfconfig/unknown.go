@@ -1,12 +1,12 @@
 package tfconfig
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 // Unknown is an expression whose value cannot be worked out from the code.
@@ -22,82 +22,69 @@ type Unknown struct {
 // module arguments and for_each to the expression where the cause lies. The argument
 // security_rule stands for the inline rules too. It returns nil if it finds no cause.
 func (in Instance) FirstUnknown(names ...string) *Unknown {
-	var arguments []*hcl.Attribute
-	for _, name := range names {
-		arguments = append(arguments, in.block.Attr(name))
-	}
+	exprs := lists.Map(names, in.block.Expr)
 	if slices.Contains(names, ruleArgument) {
 		for _, b := range in.block.nestedBlocks(ruleArgument) {
-			arguments = append(arguments, attribute(b.Body, "for_each"))
-			for _, content := range append(blocks(b.Body, "content"), b) {
-				own, _ := content.Body.JustAttributes()
-				for _, name := range slices.Sorted(maps.Keys(own)) {
-					arguments = append(arguments, own[name])
-				}
-			}
+			exprs = append(exprs, expression(attribute(b.Body, "for_each")))
+			exprs = append(exprs, lists.Map(allArguments(b.Body), expression)...)
 		}
 	}
-	search := unknownSearch{seen: map[*scope]map[hcl.Range]bool{}}
-	for _, argument := range arguments {
-		if found := search.inArgument(in.scope, in.block, argument); found != nil {
+	search := unknownSearch{}
+	for _, e := range exprs {
+		if found := search.inExpression(in.scope, in.block, e); found != nil {
 			return found
 		}
 	}
 	return nil
 }
 
-// unknownSearch visits each argument once, so that a cycle of locals ends.
-type unknownSearch struct{ seen map[*scope]map[hcl.Range]bool }
+// unknownSearch holds the expressions that were searched, so that a cycle of locals ends.
+type unknownSearch map[searchedExpression]bool
 
-// inArgument takes the block that gives each and count their meaning. Either may be nil.
-func (u unknownSearch) inArgument(s *scope, owner *Block, argument *hcl.Attribute) *Unknown {
-	if argument == nil || u.seen[s][argument.Range] {
+type searchedExpression struct {
+	scope *scope
+	at    hcl.Range
+}
+
+// inExpression takes an owner as in [Definition]. The expression may be nil.
+func (u unknownSearch) inExpression(s *scope, owner *Block, e hcl.Expression) *Unknown {
+	if e == nil || u[searchedExpression{s, e.Range()}] {
 		return nil
 	}
-	if u.seen[s] == nil {
-		u.seen[s] = map[hcl.Range]bool{}
-	}
-	u.seen[s][argument.Range] = true
-	expr := native(argument.Expr)
-	for _, ref := range expr.Variables() {
+	u[searchedExpression{s, e.Range()}] = true
+	syntax := native(e)
+	for _, ref := range syntax.Variables() {
 		if found := u.inReference(s, owner, ref); found != nil {
 			return found
 		}
 	}
-	var lacking *Unknown
-	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
-		if call, isCall := node.(*hclsyntax.FunctionCallExpr); isCall && lacking == nil {
-			if _, has := s.view.functions[call.Name]; !has {
-				lacking = &Unknown{Text: call.Name + "()", At: call.NameRange}
-			}
+	for _, call := range Nodes[*hclsyntax.FunctionCallExpr](syntax) {
+		if _, isEvaluated := s.view.functions[call.Name]; !isEvaluated {
+			return &Unknown{Text: call.Name + "()", At: call.NameRange}
 		}
-		return nil
-	})
-	return lacking
+	}
+	return nil
 }
 
 func (u unknownSearch) inReference(s *scope, owner *Block, ref hcl.Traversal) *Unknown {
 	root := ref.RootName()
-	if (root == "each" || root == "count") && owner != nil {
-		return u.inArgument(s, nil, cmp.Or(owner.Attr("for_each"), owner.Attr("count")))
+	if root == "each" || root == "count" {
+		return u.inExpression(s, nil, owner.Repetition())
 	}
 	if s.eval(&hclsyntax.ScopeTraversalExpr{Traversal: ref}, nil).IsWhollyKnown() {
 		return nil
 	}
-	name := step(ref, 1)
-	found := &Unknown{Text: root + "." + name, At: ref.SourceRange()}
-	switch {
+	found := &Unknown{Text: root + "." + step(ref, 1), At: ref.SourceRange()}
+	switch target, _ := s.module.Follow(Steps(ref)); {
 	case root == "local":
-		return u.inArgument(s, nil, s.module.Locals[name])
+		return u.inExpression(s, nil, target.Expr)
 	case root == "var" && s.caller != nil:
-		return u.inArgument(s.caller, &s.module.Call.Block, s.module.Call.Attr(name))
+		return u.inExpression(s.caller, target.Owner, target.Expr)
 	case root == "var":
 		found.IsVariable = true
 	case root == "data", root == "ephemeral":
 		found.Text += "." + step(ref, 2)
-	case root == "module", root == "terraform", root == "path":
-		// The reference says enough as it is.
-	case s.module.config.resources[JoinAddress(s.module.Address, found.Text)] == nil:
+	case root != "module" && root != "terraform" && root != "path" && s.module.Resource(root, step(ref, 1)) == nil:
 		return nil // a dynamic block's iterator, whose for_each has been searched
 	}
 	return found

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,10 +13,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -23,7 +24,7 @@ import (
 // Variables are the values given to a root module. The zero value gives none.
 type Variables struct {
 	given map[string]given
-	// planned is set if they are a plan's, and so are those of its apply.
+	// planned is set if the values come from a plan, so that its apply has the same values.
 	planned bool
 	// Notes name the files of values that could not be read.
 	Notes []string
@@ -31,8 +32,7 @@ type Variables struct {
 	Paths []string
 }
 
-// given is one variable's value: an expression, or text that means what the
-// variable's type makes of it.
+// given is one variable's value: an expression from a file, or the text of an environment variable.
 type given struct {
 	expr hcl.Expression
 	text string
@@ -53,7 +53,7 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 		case errors.Is(err, errOverLimit):
 			return Variables{}, err
 		case err != nil: // nobody named this file, and it may be encrypted or a pipeline's template
-			clear(v.given) // it may replace any of them
+			clear(v.given) // the file may replace any earlier value
 			v.Notes = append(v.Notes, fmt.Sprintf("%v; its variables count as unknown", err))
 		}
 	}
@@ -97,8 +97,8 @@ func (v *Variables) readFileIn(dir folder, name string) error {
 		return err
 	}
 	attrs, diags := file.Body.JustAttributes()
-	if diags.HasErrors() {
-		return diagnose(file.Path, diags)
+	if err := diagnose(file.Path, diags); err != nil {
+		return err
 	}
 	for name, a := range attrs {
 		v.given[name] = given{expr: a.Expr}
@@ -119,7 +119,7 @@ func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (strin
 	for _, path := range v.Paths {
 		name, inTree := nameInTree(path)
 		if !inTree || old.readFileIn(folder{files: tree}, name) != nil {
-			_ = old.readFile(path) // v's notes say if it is broken
+			_ = old.readFile(path) // v.Notes names a broken file already
 		}
 	}
 	return old
@@ -157,35 +157,57 @@ func (v *Variables) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 // value returns what is given for the variable that decl declares.
 func (g given) value(decl *Block, b *budget) cty.Value {
-	if g.expr != nil {
+	switch {
+	case g.expr != nil:
 		return b.constant(g.expr)
-	}
-	constraint := decl.Attr("type")
-	if constraint == nil {
+	case decl.Attr("type") == nil || declaredType(decl).IsPrimitiveType():
 		return cty.StringVal(g.text)
 	}
-	if t, _, _ := typeexpr.TypeConstraintWithDefaults(constraint.Expr); t.IsPrimitiveType() {
-		return cty.StringVal(g.text)
-	}
-	if checkNative([]byte(g.text), hclsyntax.LexExpression) != nil {
-		return cty.DynamicVal
-	}
-	expr, diags := hclsyntax.ParseExpression([]byte(g.text), "the environment", hcl.InitialPos)
-	if diags.HasErrors() {
-		return cty.DynamicVal
-	}
-	return b.constant(expr)
+	return b.constant(parseExpression(g.text, "the environment", hcl.InitialPos))
 }
 
-// constant evaluates an expression that may refer to nothing. In JSON its strings
-// are not templates.
+// constant evaluates an expression that refers to nothing, so a JSON string is no template. A nil one is unknown.
 func (b *budget) constant(expr hcl.Expression) cty.Value {
-	if e, ok := expr.(hclsyntax.Expression); ok {
-		expr = b.meter(e)
+	switch expr := expr.(type) {
+	case nil:
+		return cty.DynamicVal
+	case hclsyntax.Expression:
+		return meter{budget: b}.evaluate(expr, nil)
 	}
 	v, diags := expr.Value(nil)
 	if diags.HasErrors() {
 		return cty.DynamicVal
 	}
 	return v
+}
+
+// BackendSetting returns an argument of the backend block as text, or "" if it is absent or not known.
+// OpenTofu lets the argument depend on variables.
+func (c *Config) BackendSetting(ctx context.Context, name string, variables Variables) string {
+	if c.Backend.Attr(name) == nil {
+		return ""
+	}
+	view := c.Evaluate(ctx, Run{Variables: variables}, nil).Defaulted
+	return settingText(view.root.eval(c.Backend.Expr(name), nil))
+}
+
+// ReadBackendConfig reads a file that `init -backend-config` takes. A value that is
+// not a constant string, number or boolean is "".
+func ReadBackendConfig(ctx context.Context, path string) (map[string]string, error) {
+	file := Variables{given: map[string]given{}}
+	if err := file.readFile(path); err != nil {
+		return nil, err
+	}
+	limits := newBudget(ctx)
+	settings := map[string]string{}
+	for name, value := range file.given {
+		settings[name] = settingText(limits.constant(value.expr))
+	}
+	return settings, nil
+}
+
+func settingText(value cty.Value) string {
+	value, _ = convert.Convert(value, cty.String)
+	text, _ := AsString(value)
+	return text
 }

@@ -1,0 +1,117 @@
+package tfconfig
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// JoinAddress puts a module's address, which may be empty, before another address.
+func JoinAddress(module, address string) string {
+	if module == "" {
+		return address
+	}
+	return module + "." + address
+}
+
+// cutKey splits an address around its first instance key, which keeps its brackets. The key is "" if there is none.
+func cutKey(address string) (before, key, after string) {
+	before, rest, _ := strings.Cut(address, "[")
+	quoted, _ := strconv.QuotedPrefix(rest)
+	_, after, _ = strings.Cut(rest[len(quoted):], "]")
+	return before, address[len(before) : len(address)-len(after)], after
+}
+
+// StripKeys turns the address of an instance into that of its block: module.a["x"].t.n[0] becomes module.a.t.n.
+func StripKeys(address string) string {
+	before, _, after := cutKey(address)
+	if after == "" {
+		return before
+	}
+	return before + StripKeys(after)
+}
+
+// InstanceKeys returns the keys in an address, with their brackets, by the address of the block that has each.
+func InstanceKeys(address string) map[string]string {
+	keys := map[string]string{}
+	for block := ""; address != ""; {
+		before, key, after := cutKey(address)
+		block += before
+		keys[block] = key
+		address = after
+	}
+	return keys
+}
+
+// ParseKey returns the value of an instance key such as ["a"] or [0]. It returns cty.NilVal for any other text.
+func ParseKey(key string) cty.Value {
+	steps, diags := hclsyntax.ParseTraversalAbs([]byte("block"+key), "", hcl.InitialPos)
+	if index, ok := steps[len(steps)-1].(hcl.TraverseIndex); ok && !diags.HasErrors() {
+		return index.Key
+	}
+	return cty.NilVal
+}
+
+// spellKey writes an instance key with its brackets. It returns "" for a value that is no key.
+func spellKey(key cty.Value) string {
+	key, _ = key.Unmark()
+	switch {
+	case key.IsNull() || !key.IsKnown():
+	case key.Type() == cty.Number:
+		return "[" + key.AsBigFloat().Text('f', -1) + "]"
+	case key.Type() == cty.String:
+		return "[" + strconv.Quote(key.AsString()) + "]"
+	}
+	return ""
+}
+
+// IsWithin reports whether address is the resource or module at outer, an instance of it, or something inside it.
+func IsWithin(address, outer string) bool {
+	rest, hasPrefix := strings.CutPrefix(address, outer)
+	return hasPrefix && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// spell writes out an address such as module.a["x"].t.n[each.key], without the keys that are unknown. e may be nil.
+func (s *scope) spell(e hcl.Expression, bound bindings) (address string, known bool) {
+	var steps hcl.Traversal
+	switch e := e.(type) {
+	case *hclsyntax.IndexExpr:
+		address, known = s.spell(e.Collection, bound)
+		steps = hcl.Traversal{hcl.TraverseIndex{Key: s.eval(e.Key, bound)}}
+	case *hclsyntax.RelativeTraversalExpr:
+		address, known = s.spell(e.Source, bound)
+		steps = e.Traversal
+	case *hclsyntax.ScopeTraversalExpr:
+		steps = e.Traversal
+		known = true
+	case nil, hclsyntax.Expression:
+	default: // JSON quotes the address
+		text, _ := Constant(e)
+		return s.spell(parseExpression(text, e.Range().Filename, e.Range().Start), bound)
+	}
+	for _, step := range steps {
+		if index, isIndex := step.(hcl.TraverseIndex); isIndex {
+			address += spellKey(index.Key)
+			known = known && spellKey(index.Key) != ""
+		} else {
+			address = JoinAddress(address, StepName(step))
+		}
+	}
+	return address, known
+}
+
+// Gap stands for an unknown part in the result of [Instance.Text].
+const Gap = "\x00"
+
+// FitsGaps reports whether a name may be a text of which some parts are a [Gap]. An empty text fits any name.
+func FitsGaps(text, name string) bool {
+	if !strings.Contains(text, Gap) {
+		return text == "" || strings.EqualFold(text, name)
+	}
+	fits, _ := regexp.MatchString("(?is)^"+strings.ReplaceAll(regexp.QuoteMeta(text), Gap, ".*")+"$", name)
+	return fits
+}
