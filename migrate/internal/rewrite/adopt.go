@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -38,8 +39,10 @@ type Pending struct {
 // adoption is an [Adoption] that is sure to work.
 type adoption struct {
 	Adoption
-	use    *tfconfig.Resource
-	handle nsgHandle
+	use  *tfconfig.Resource
+	path path
+	// provider is the root module's configuration of the NSG's provider. It is empty for the default one.
+	provider string
 	// declared names the rules that were taken out of Rules, because the code has them already.
 	declared []string
 }
@@ -68,7 +71,7 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 // prepare drops the rules that the code has already, and looks for a reason to refuse the others. It cannot go by the
 // state, which lags behind the code until the next apply.
 func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *refusal) {
-	a := adoption{Adoption: asked, use: use}
+	a := adoption{Adoption: asked, use: use, path: pathTo(use, asked.Address)}
 	a.Rules = nil
 	pending, open := w.pendingNames(asked)
 	for _, r := range asked.Rules {
@@ -94,9 +97,40 @@ func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *r
 	if len(a.Rules) == 0 {
 		return a, nil
 	}
-	var refused *refusal
-	a.handle, refused = handleOf(a.Adoption, use)
-	return a, refused
+	var isNamed bool
+	a.provider, isNamed = a.path.provider()
+	switch hiding := a.path.moduleHidingID(); {
+	case use.Type != tfconfig.GroupType:
+		return a, &refusal{
+			why:   "it is an azapi resource",
+			steps: "Declare and import each rule by hand, as an azapi resource of its own.",
+		}
+	case !isNamed:
+		return a, &refusal{
+			why:   "the root module cannot name the provider that the NSG is made with",
+			steps: "Configure the provider in the root module, pass it with providers = { ... }, and run this again.",
+		}
+	case isRenamed(use, "name", a.Group.Name), isRenamed(use, "resource_group_name", a.Group.ResourceGroup):
+		return a, &refusal{
+			why:   "the state has it as " + a.Group.ResourceGroup + "/" + a.Group.Name + ", but its code names another",
+			steps: "Check that this is the folder's own state. If so, apply first, and run this again.",
+		}
+	case hiding != nil:
+		return a, &refusal{
+			why: "the downloaded " + hiding.Address + " has no output that is seen to give the NSG's id. " +
+				"Without the id, an apply that replaces the NSG would leave it without the adopted rules",
+			steps: "Use a version of the module with such an output, or copy the module into this repository " +
+				"and point its source at the copy. Then run `terraform init`, and this command again.",
+			at: positionOf(&hiding.Call.Block),
+		}
+	}
+	return a, nil
+}
+
+// isRenamed reports whether an argument of the NSG is a constant that differs from the live value.
+func isRenamed(use *tfconfig.Resource, argument, live string) bool {
+	written, isConstant := use.Module.String(use.Attr(argument))
+	return isConstant && !strings.EqualFold(written, live)
 }
 
 // pendingNames returns the names of the rules that the next apply gives an NSG, and a block that may give
@@ -140,76 +174,48 @@ func holds(r *tfconfig.Resource, text string) bool {
 func (w *rewriter) adopt(a adoption) {
 	at := positionOf(&a.use.Block)
 	if len(a.declared) > 0 {
-		message := fmt.Sprintf("Declared for %s, and not applied yet: %s.", a.Group.Name, names.List(a.declared))
+		message := fmt.Sprintf("Declared for %s, and not applied yet: %s.", a.Group.Name, names.InQuotes(a.declared...))
 		w.report(at, NotAdopted.New(message, "", a.declared...))
 	}
 	if len(a.Rules) == 0 {
 		return
 	}
 	root := w.folder(w.config.Root)
-	h := a.handle
+	id := w.idReference(a.path)
+	resourceGroup := a.path.nameHandle(a.use, "resource_group_name", a.Group.ResourceGroup)
 	writer := liveRuleWriter{
-		folder:    root,
-		file:      adoptedFile,
-		label:     h.label,
-		comment:   adoptedComment(a.Group),
-		provider:  h.provider,
-		nsg:       nsgArguments(h.resourceGroup.value, h.name.value, h.id),
-		dependsOn: h.dependsOn,
-		nsgID:     w.importID(a),
-		idText:    quote,
+		folder:   root,
+		file:     adoptedFile,
+		label:    a.path[0].label(),
+		comment:  adoptedComment(a.Group),
+		provider: a.provider,
+		nsg:      nsgArguments(resourceGroup.text, id),
+		nsgID:    "${" + id + "}",
+		idText:   quote,
 	}
-	condition, isVague := w.condition(a)
+	rules := nsg.Names(a.Rules)
+	nsgName := a.Group.ResourceGroup + "/" + a.Group.Name
+	finding := adopted.New("Adopted from "+nsgName+": "+names.InQuotes(rules...)+".", "", rules...)
+	condition, isVague := w.condition(a, resourceGroup, a.path.nameHandle(a.use, "name", a.Group.Name))
 	if condition != "" {
 		name := root.localName(label("has", a.Group.Name))
 		root.add(adoptedFile, localsBlock(name+" = "+condition))
 		writer.condition = "local." + name
+		finding.Message += " To keep the rules out of other environments, they are declared only where " +
+			writer.condition + " in " + adoptedFile + " is true."
 	}
+	if isVague {
+		finding = adopted.As(nsg.SeverityWarning,
+			finding.Message+" The root module cannot work out the NSG's name, so that may hold elsewhere too.",
+			"Another state of this folder that meets the condition would import these same rules, and could destroy "+
+				"them. If there is such a state, add a condition of your own to that local before it applies.", rules...)
+	}
+	w.report(at, finding)
 
 	done := w.record(a.use)
 	done.Instances = append(done.Instances, a.Address)
-	done.Adopted = append(done.Adopted, nsg.Names(a.Rules)...)
-	for _, rule := range a.Rules {
-		done.Resources = append(done.Resources, writer.declare(rule))
-	}
-	w.report(at, a.finding(condition, isVague))
-	if h.id == "" {
-		w.report(at, lostOnReplacement.New(
-			"No output gives the root module the id of "+a.Address+". "+
-				"An apply that replaces that NSG leaves it without the adopted rules, until the next apply.",
-			"Give the module an output with the NSG's id, and write "+nsgNameArgument+" = basename(THAT_OUTPUT) in "+
-				adoptedFile+".", nsg.Names(a.Rules)...))
-	}
-}
-
-// importID returns the NSG's id as a part of a quoted string. If no output has the id, the subscription comes from the
-// provider, so that no other subscription can import the rule.
-func (w *rewriter) importID(a adoption) string {
-	h := a.handle
-	if h.id != "" {
-		return "${" + h.id + "}"
-	}
-	subscription := withinQuotes(fixedSubscription(w.config.Root, h.provider))
-	if subscription == "" {
-		subscription = "${" + w.folder(w.config.Root).subscription(h.provider) + "}"
-	}
-	return nsg.ID{Subscription: subscription, ResourceGroup: h.resourceGroup.inID(), Name: h.name.inID()}.String()
-}
-
-// finding says what keeps the adopted rules out of other environments.
-func (a adoption) finding(condition string, isVague bool) nsg.Finding {
-	rules := nsg.Names(a.Rules)
-	message := fmt.Sprintf("Adopted from %s/%s: %s.", a.Group.ResourceGroup, a.Group.Name, names.List(rules))
-	if condition != "" {
-		message += " To keep them out of other environments, the code tests this condition: " + condition + "."
-	}
-	if !isVague {
-		return adopted.New(message, "", rules...)
-	}
-	return adopted.As(nsg.SeverityWarning,
-		message+" The root module cannot work out the NSG's name, so the condition may hold elsewhere too.",
-		"Another state of this folder that meets the condition would import these same rules, and could destroy them. "+
-			"If there is one, add a condition of your own to the local in "+adoptedFile+" before it applies.", rules...)
+	done.Adopted = append(done.Adopted, rules...)
+	done.Resources = append(done.Resources, lists.Map(a.Rules, writer.declare)...)
 }
 
 // liveRuleWriter declares and imports live rules of one NSG. Its texts are HCL.
@@ -221,7 +227,7 @@ type liveRuleWriter struct {
 	// nsg is the arguments that name the NSG, and nsgID is its id as a part of a quoted string.
 	nsg, nsgID string
 	// These may be empty.
-	comment, condition, provider, dependsOn string
+	comment, condition, provider string
 	// idText returns the HCL for the id of an application security group.
 	idText func(id string) string
 }
@@ -238,8 +244,7 @@ func (w liveRuleWriter) declare(rule nsg.Rule) string {
 	}
 	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
 	body := liveArguments(rule, w.idText)
-	tail := assignment("depends_on", w.dependsOn)
-	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body, tail))
+	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body))
 	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
 	return r.address()
 }

@@ -58,14 +58,14 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 	}{
 		"in the root": {named(`"${var.env}-web"`), groupAddress, []string{
 			`has_prod_web = azurerm_network_security_group.g.name == "prod-web" }`, "count = local.has_prod_web ? 1 : 0",
-			`id = "${azurerm_network_security_group.g.id}/securityRules/ssh"`, "!depends_on", "!terraform.workspace", "!lost-on-replacement",
+			`id = "${azurerm_network_security_group.g.id}/securityRules/ssh"`, "!depends_on", "!terraform.workspace",
 		}},
 		"one of a count": {named("var.names[count.index]\ncount = var.n"), groupAddress + "[1]", []string{
 			`= var.n > 1 ? azurerm_network_security_group.g[1].name == "prod-web" : false`,
 		}},
 		"outputs": {call("name = var.n") + named("var.name") + output("id", groupAddress+".id") + output("n", groupAddress+".name"), inModule, []string{
 			`= module.x.n == "prod-web" }`, `resource_group_name = "rg" network_security_group_name = basename(module.x.id)`,
-			`id = "${module.x.id}/securityRules/ssh"`, "!depends_on", "!azurerm_client_config",
+			`id = "${module.x.id}/securityRules/ssh"`, "!depends_on", "!azurerm_client_config", "!output",
 		}},
 		"the whole resource as an output": {call("name = var.n") + named("var.name") + output("resource", groupAddress), inModule, []string{
 			"= module.x.resource.resource_group_name", `"${module.x.resource.id}/`,
@@ -80,16 +80,16 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 		"outputs that only look right": {
 			call("name = var.n") + named("var.name\nfor_each = var.name") + output("first", "values("+groupAddress+")[0].name") +
 				output("all", "values("+groupAddress+")[*].name") + output("lower", "lower("+groupAddress+`["a"].name)`), inModule + `["a"]`,
-			[]string{"!= module.x.", "!(module.x.", "network_security_group_name = var.n"},
+			[]string{`= try(var.n == "prod-web", false)`, "basename(module.x.nsgtidy_g_a_id)", `value = try(` + groupAddress + `["a"].id, null)`},
 		},
 		"two modules deep": {
 			call("name = var.n") + "module \"y\" {\nsource = \"./y\"\nname = var.name\n}\n" + output("up", "module.y.n") +
 				"-- net/y/main.tf --\nvariable \"name\" {}\n" + named("var.name") + output("n", groupAddress+".name"),
-			"module.x.module.y." + groupAddress, []string{`= module.x.up == "prod-web" }`},
+			"module.x.module.y." + groupAddress, []string{`= module.x.up == "prod-web" }`, "basename(module.x.nsgtidy_y_g_id)", "value = module.y.nsgtidy_g_id"},
 		},
 		"no outputs": {call(`name = "${var.env}-w"`) + "locals { name = \"${var.name}eb\" }\n" + named("local.name"), inModule, []string{
-			`= "${var.env}-web" == "prod-web" }`, "depends_on = [module.x]", "lost-on-replacement",
-			`"/subscriptions/0001/resourceGroups/rg/providers/Microsoft.Network/networkSecurityGroups/${var.env}-web/securityRules/ssh"`,
+			`= "${var.env}-web" == "prod-web" }`, "network_security_group_name = basename(module.x.nsgtidy_g_id)",
+			`"${module.x.nsgtidy_g_id}/securityRules/ssh"`, `output "nsgtidy_g_id" { value = ` + groupAddress + ".id }",
 		}},
 		"through a data source": {
 			call("name = var.a ? var.b : var.c") + "data \"t\" \"d\" { name = var.name }\n" + named("data.t.d.name"), inModule,
@@ -106,20 +106,24 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 		}},
 		"a name that only the apply tells": {
 			"variable \"env\" { default = \"prod\" }\nvariable \"stale\" { default = \"dev\" }\n" + call(`name = "${var.env}${var.stale}"`) + random + named(`"${var.name}-${random_id.r.hex}"`), inModule,
-			[]string{`= var.env == "prod" && terraform.workspace == "default" }`, `network_security_group_name = "prod-web"`, "may hold elsewhere too"},
+			[]string{`= var.env == "prod" && terraform.workspace == "default" }`, "basename(module.x.nsgtidy_g_id)", "may hold elsewhere too"},
 		},
 		"a sensitive name": {"variable \"n\" { sensitive = true }\n" + named("var.n"), groupAddress, []string{`= terraform.workspace == "default" }`}},
 		"an aliased provider": {call("name = var.n\nproviders = { azurerm.inner = azurerm.hub }") + named("var.name\nprovider = azurerm.inner"), inModule, []string{
-			"? 1 : 0 provider = azurerm.hub", `"nsgtidy_hub" { provider = azurerm.hub }`, "/subscriptions/${data.azurerm_client_config.nsgtidy_hub.subscription_id}/",
+			"? 1 : 0 provider = azurerm.hub", `"nsgtidy_hub" { provider = azurerm.hub }`, "lower(data.azurerm_client_config.nsgtidy_hub.subscription_id)",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := write(t, fixedProvider+tc.files)
 			r := migrate(t, dir, adopting(t, tc.address, "prod-web", "ssh"))
-			wantText(t, read(t, dir, adoptedFile)+read(t, dir, ImportFile)+findings(r), tc.want...)
-			if len(r.Files) != 2 {
-				t.Errorf("want only the root's two new files, got %d", len(r.Files))
+			text := findings(r)
+			for _, f := range r.Files {
+				text += read(t, f.Path)
+				if !f.isNew {
+					t.Errorf("%s was edited", f.Path)
+				}
 			}
+			wantText(t, text, tc.want...)
 		})
 	}
 }
@@ -160,11 +164,21 @@ func TestAdoptDeclaresNoRuleTwice(t *testing.T) {
 func TestAdoptIntoADownloadedModule(t *testing.T) {
 	opts := adopting(t, "module.m."+groupAddress, "g", "ssh")
 	module := downloaded + "variable \"rules\" { default = [] }\n" + nsgBlock(dynamic("var.rules", "name = r.value"))
+	wantRefusal(t, write(t, `module "m" { source = "a/b/c" }`+module), opts, "the downloaded module.m has no output")
+	module += output("id", groupAddress+".id")
 	if r := migrate(t, write(t, `module "m" { source = "a/b/c" }`+module), opts); len(r.Files) != 2 {
 		t.Errorf("want the root's two new files, got %d", len(r.Files))
 	}
 	// Its inline rules would delete the adopted one at the next apply.
 	wantRefusal(t, write(t, "module \"m\" {\nsource = \"a/b/c\"\nrules = [\"a\"]\n}"+module), opts, "`terraform init` downloads")
+}
+
+func TestAdoptRelaysTheIDOfADownloadedModule(t *testing.T) {
+	installed := strings.Replace(downloaded, `"Key": "m"`, `"Key": "x.m"`, 1) + nsgBlock("") + output("id", groupAddress+".id")
+	dir := write(t, call("")+`module "m" { source = "a/b/c" }`+installed)
+	migrate(t, dir, adopting(t, "module.x.module.m."+groupAddress, "g", "ssh"))
+	wantText(t, read(t, dir, "net", adoptedFile), `output "nsgtidy_m_g_id" { value = module.m.id }`)
+	wantText(t, read(t, dir, adoptedFile), "basename(module.x.nsgtidy_m_g_id)")
 }
 
 func TestAdoptRefusals(t *testing.T) {

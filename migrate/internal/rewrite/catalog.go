@@ -62,13 +62,6 @@ var (
 			"`migrate` keeps the resource, and writes no second one.",
 		Advice: "If the plan has that rule to add, import it.",
 	})
-	lostOnReplacement = registerForMigrate(check.Kind{
-		Code: "lost-on-replacement", Severity: nsg.SeverityWarning,
-		Title: "Adopted rules do not follow a replaced NSG",
-		Meaning: "The NSG is in a module that has no output with its id. Terraform then cannot know that " +
-			"replacing the NSG deletes the adopted rules, and creates them again only in the next apply.",
-		Advice: "Add the output, or run `nsgtidy review` on each plan: it reports `wipes-rules` then.",
-	})
 	priorityByPosition = registerForMigrate(check.Kind{
 		Code: "priority-by-position", Severity: nsg.SeverityWarning,
 		Title: "Priorities follow a list's order",

@@ -159,7 +159,7 @@ func (w *importer) declare(g nsg.Group, nsgLabel string) {
 		file:     file,
 		label:    nsgLabel,
 		provider: provider,
-		nsg:      nsgArguments(address+".resource_group_name", "", address+".id"),
+		nsg:      nsgArguments(address+".resource_group_name", address+".id"),
 		nsgID:    withinQuotes(g.ID.String()),
 		idText: func(id string) string {
 			if declared, ok := w.resources.find(id, provider); ok && declared.hasSameCase {

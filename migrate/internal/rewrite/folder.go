@@ -24,6 +24,9 @@ const (
 	moduleHeader = `# The ids that the root module's import blocks read. Delete this file once every
 # root module that calls this one has deleted its own ` + ImportFile + `.
 `
+	idOutputsHeader = `# The ids of NSGs that a root module declares rules for, in its own
+# ` + adoptedFile + `. Keep this file, or move its blocks to another.
+`
 	adoptedHeader = `# Rules that were made outside Terraform. Keep this file, or move its blocks to
 # another: without them, an apply deletes the rules.
 `
@@ -109,16 +112,12 @@ func (f *folder) add(file, block string) {
 	f.additions[file] = append(f.additions[file], "\n"+format(block)...)
 }
 
-func (f *folder) addOutput(name, value string) {
-	f.outputs[name] = value
-	f.add(ImportFile, block("output "+quote(name), "value = "+value))
-}
-
-// relay returns the name of an output with this value, and adds one if need be.
-func (f *folder) relay(want, value string) string {
+// output returns the name of an output with this value, and adds the output to a file if need be.
+func (f *folder) output(file, want, value string) string {
 	name := unique(want, func(name string) bool { return f.hasOutput(name) && f.outputs[name] != value })
 	if !f.hasOutput(name) {
-		f.addOutput(name, value)
+		f.outputs[name] = value
+		f.add(file, block("output "+quote(name), "value = "+value))
 	}
 	return name
 }
@@ -153,6 +152,8 @@ func (f *folder) file(name string) *tfconfig.File {
 func (f *folder) newFile(name string) File {
 	var header string
 	switch {
+	case name == adoptedFile && f.module.Call != nil:
+		header = idOutputsHeader
 	case name == adoptedFile:
 		header = adoptedHeader
 	case name == ImportFile && f.module.Call != nil:

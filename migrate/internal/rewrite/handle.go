@@ -5,114 +5,127 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// nsgHandle is how the root module refers to one live NSG. Its strings hold HCL source.
-type nsgHandle struct {
-	name, resourceGroup nameHandle
-	// id is empty if no output has it.
-	id string
-	// provider is empty for the default one. dependsOn is empty if the name or the id refers to the NSG.
-	provider, dependsOn string
-	// label starts the labels of the rules.
-	label string
+// An adopted rule is declared in the root module, so the root module has to refer to the rule's NSG. It needs the id,
+// to replace the rule along with the NSG, and the names, to keep the rule out of other environments.
+
+// outputs returns references to the NSG's id, name and resource_group_name from the path's first module, for each of
+// the three that the modules' outputs pass up. It evaluates the outputs with stand-ins, and looks where those come out.
+func (p path) outputs() map[string]string {
+	standIns := map[string]cty.Value{}
+	for _, name := range []string{"id", "name", "resource_group_name"} {
+		standIns[name] = cty.StringVal("\x00NSG's " + name) // in mixed case, so that lower() and upper() both change it
+	}
+	value := cty.ObjectVal(standIns)
+	for _, l := range slices.Backward(p[1:]) {
+		value = l.moduleValue(value)
+	}
+
+	references := map[string]string{}
+	_ = cty.Walk(value, func(at cty.Path, v cty.Value) (bool, error) {
+		reference := p[0].instance() + traversalText(at)
+		for name, standIn := range standIns {
+			if v.RawEquals(standIn) && (references[name] == "" || len(reference) < len(references[name])) {
+				references[name] = reference
+			}
+		}
+		// A position in a list depends on the other instances, which we do not know.
+		return v.Type().IsObjectType() || v.Type().IsMapType(), nil
+	})
+	return references
+}
+
+// moduleValue returns the outputs of the level's module, given the value of the level's instance.
+func (l level) moduleValue(instance cty.Value) cty.Value {
+	block := instance
+	switch {
+	case l.isKeyedByString(): // the empty key keeps "the first instance" from passing for this instance
+		block = cty.ObjectVal(map[string]cty.Value{"": cty.DynamicVal, l.key.AsString(): instance})
+	case l.isRepeated():
+		position, _ := l.key.AsBigFloat().Int64()
+		before := slices.Repeat([]cty.Value{cty.DynamicVal}, int(min(position, maxInstances)))
+		block = cty.TupleVal(append(before, instance))
+	}
+	root, name, _ := strings.Cut(l.reference, ".")
+	bound := map[string]cty.Value{root: cty.ObjectVal(map[string]cty.Value{name: block})}
+
+	outputs := map[string]cty.Value{}
+	for name, output := range l.module.Outputs {
+		if !l.module.IsSensitive(output) {
+			outputs[name] = l.module.EvalWith(output.Expr("value"), bound)
+		}
+	}
+	return cty.ObjectVal(outputs)
+}
+
+// moduleHidingID returns the downloaded module that keeps the NSG's id from the root module, or nil.
+func (p path) moduleHidingID() *tfconfig.Module {
+	i := slices.IndexFunc(p, func(l level) bool { return l.module.Installed })
+	if i < 0 || p[i-1:].outputs()["id"] != "" {
+		return nil
+	}
+	return p[i].module
+}
+
+// idReference returns a reference to the NSG's id from the path's first module. It adds the outputs that are missing.
+func (w *rewriter) idReference(p path) string {
+	if id := p.outputs()["id"]; id != "" {
+		return id
+	}
+	id := w.idReference(p[1:])
+	if slices.ContainsFunc(p[1:], level.isRepeated) { // another call of the module may lack the instance
+		id = "try(" + id + ", null)"
+	}
+	name := label("nsgtidy", strings.Join(lists.Map(p[1:], level.label), " ")+" id")
+	return p[0].instance() + "." + w.folder(p[1].module).output(adoptedFile, name, id)
 }
 
 // nameHandle is how the root module refers to the name of an NSG, or of its resource group.
 type nameHandle struct {
 	live string
-	// value is an output if one has the name, or else an expression of the call's arguments, or else a literal.
-	value    string
-	isOutput bool
-	// isTestable is set if value varies with the NSG, and a count may use it.
+	// text is an output if one has the name, or else an expression of the call's arguments, or else a literal.
+	text string
+	// isTestable is set if text varies with the NSG, and a count may use it.
 	isTestable bool
 	isConstant bool
 	// variables are the root variables that the name is made from.
 	variables []string
 }
 
-// inID returns the name as a part of an import's id, which may not be sensitive.
-func (n nameHandle) inID() string {
-	if n.isTestable {
-		return interpolate(n.value)
-	}
-	return withinQuotes(n.live)
-}
-
-func handleOf(a Adoption, use *tfconfig.Resource) (nsgHandle, *refusal) {
-	if use.Type != tfconfig.GroupType {
-		return nsgHandle{}, &refusal{
-			why:   "it is an azapi resource",
-			steps: "Declare and import each rule by hand, as an azapi resource of its own.",
-		}
-	}
-	path := pathTo(use, a.Address)
-	provider, ok := path.provider()
-	if !ok {
-		return nsgHandle{}, &refusal{
-			why:   "the root module cannot name the provider that the NSG is made with",
-			steps: "Configure the provider in the root module, pass it with providers = { ... }, and run this again.",
-		}
-	}
-	if isRenamed(use, "name", a.Group.Name) || isRenamed(use, "resource_group_name", a.Group.ResourceGroup) {
-		return nsgHandle{}, &refusal{
-			why:   "the state has it as " + a.Group.ResourceGroup + "/" + a.Group.Name + ", but its code names another",
-			steps: "Check that this is the folder's own state. If so, apply first, and run this again.",
-		}
-	}
-	outputs := path.outputs()
-	h := nsgHandle{
-		name:          path.nameHandle(use, "name", a.Group.Name, outputs),
-		resourceGroup: path.nameHandle(use, "resource_group_name", a.Group.ResourceGroup, outputs),
-		id:            outputs["id"],
-		provider:      provider,
-		label:         path[0].label(),
-	}
-	if !h.name.isOutput && h.id == "" {
-		h.dependsOn = "[" + path[0].reference + "]"
-	}
-	return h, nil
-}
-
-// isRenamed reports whether an argument of the NSG is a constant that differs from the live value.
-func isRenamed(use *tfconfig.Resource, argument, live string) bool {
-	written, isConstant := use.Module.String(use.Attr(argument))
-	return isConstant && !strings.EqualFold(written, live)
-}
-
-func (p path) nameHandle(use *tfconfig.Resource, argument, live string, outputs map[string]string) nameHandle {
+func (p path) nameHandle(use *tfconfig.Resource, argument, live string) nameHandle {
 	origin := use.Trace(nil, use.Expr(argument))
 	isPlannable := origin.Sensitive == "" && origin.AfterApply == ""
 
-	n := nameHandle{live: live, value: outputs[argument], variables: origin.RootVariables}
-	n.isOutput = n.value != ""
+	n := nameHandle{live: live, text: p.outputs()[argument], variables: origin.RootVariables}
 	_, n.isConstant = use.Module.String(use.Attr(argument))
-	if !n.isOutput && isPlannable && !n.isConstant {
-		if lifted := p.lift(use.Expr(argument), 0); lifted != "" {
-			n.value = lifted
-			_, n.isConstant = tfconfig.Constant(parse(lifted)) // true if only the instance's key varies
-		}
+	if n.text == "" && isPlannable && !n.isConstant {
+		n.text = p.lift(use.Expr(argument), 0)
+		_, n.isConstant = tfconfig.Constant(parse(n.text)) // true if only the instance's key varies
 	}
-	n.isTestable = n.value != "" && isPlannable
-	n.value = cmp.Or(n.value, quote(live))
+	n.isTestable = n.text != "" && isPlannable
+	n.text = cmp.Or(n.text, quote(live))
 	return n
 }
 
 // condition returns an expression that holds only where the NSG's block stands for this live NSG, so that no other
 // environment gains its rules. It is empty if that is always so. It never uses the id, which a new workspace does not
-// know when it plans. isVague is set if it may hold for another NSG too.
-func (w *rewriter) condition(a adoption) (condition string, isVague bool) {
+// know when it plans. isVague is set if the condition may hold for another NSG too.
+func (w *rewriter) condition(a adoption, names ...nameHandle) (condition string, isVague bool) {
 	var tests []string
-	if root := w.config.Root; fixedSubscription(root, a.handle.provider) == "" {
-		subscription := w.folder(root).subscription(a.handle.provider)
+	if root := w.config.Root; fixedSubscription(root, a.provider) == "" {
+		subscription := w.folder(root).subscription(a.provider)
 		tests = append(tests, "lower("+subscription+") == "+quote(strings.ToLower(a.Group.Subscription)))
 	}
-	for _, n := range []nameHandle{a.handle.resourceGroup, a.handle.name} {
+	for _, n := range names {
 		switch {
 		case n.isConstant:
 		case n.isTestable:
-			tests = append(tests, operand(n.value)+" == "+quote(n.live))
+			tests = append(tests, operand(n.text)+" == "+quote(n.live))
 		default:
 			tests = append(tests, w.variableTests(n)...)
 			isVague = true
@@ -121,7 +134,7 @@ func (w *rewriter) condition(a adoption) (condition string, isVague bool) {
 	if isVague {
 		tests = append(tests, "terraform.workspace == "+quote(w.Run.Workspace))
 	}
-	return pathTo(a.use, a.Address).ifPresent(strings.Join(slices.Compact(tests), " && ")), isVague
+	return a.path.ifPresent(strings.Join(slices.Compact(tests), " && ")), isVague
 }
 
 // variableTests pins the root variables that a name is made from. The apply may have had other values than we see, so a

@@ -35,7 +35,7 @@ func existingImports(config *tfconfig.Config) map[string]bool {
 func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 	switch {
 	case g.Module.Call != nil:
-		w.folder(g.Module).addOutput(exportPrefix+r.label, r.ids)
+		w.folder(g.Module).output(ImportFile, exportPrefix+r.label, r.ids)
 		for _, use := range g.uses {
 			routes, _ := w.routes(use.Module)
 			for _, route := range routes {
@@ -85,7 +85,7 @@ func (w *rewriter) importExport(route path, r ruleResource) {
 		}
 		if i > 0 {
 			relayName = strings.TrimPrefix(call.instance(), "module.") + " " + relayName
-			output = w.folder(call.module).relay(label(relayPrefix, relayName), ids)
+			output = w.folder(call.module).output(ImportFile, label(relayPrefix, relayName), ids)
 		}
 	}
 	if isCollection {

@@ -51,12 +51,10 @@ func assignment(name, value string) string {
 	return name + " = " + value
 }
 
-// nsgArguments returns the two lines by which a rule names its NSG. The id may be empty, and the name then serves.
-func nsgArguments(resourceGroup, name, id string) string {
-	if id != "" {
-		name = nameFromID(id) + " # recreated if the NSG is replaced"
-	}
-	return "resource_group_name = " + resourceGroup + "\n" + nsgNameArgument + " = " + name
+// nsgArguments returns the two lines by which a rule names its NSG.
+func nsgArguments(resourceGroup, id string) string {
+	return "resource_group_name = " + resourceGroup + "\n" +
+		nsgNameArgument + " = " + nameFromID(id) + " # recreated if the NSG is replaced"
 }
 
 // nameFromID returns an NSG's name in a form that is unknown while the NSG is being replaced, so that Terraform
@@ -74,7 +72,7 @@ func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	if provider := g.Expr("provider"); provider != nil {
 		repeat = joinFilled("\n", repeat, "provider = "+g.copy(provider, renames...))
 	}
-	return joinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", "", instance+".id"))
+	return joinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", instance+".id"))
 }
 
 func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
+	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
 // rewriteAdopt has groups in the root module, and in modules with and without outputs.
@@ -59,7 +60,7 @@ func TestMigrateAdoptsOnlyWhereTheRuleIsLive(t *testing.T) {
 	live := c.liveRules()
 
 	r := tf.rewrite("--adopt", "*")
-	wantText(t, r.stderr, "Wrote nsgtidy_adopted.tf, nsgtidy_imports.tf.")
+	wantText(t, r.stderr, "Wrote nsgtidy_adopted.tf, nsgtidy_imports.tf, silent/nsgtidy_adopted.tf.")
 	tf.wantOnlyImports(6, 0)
 	c.wantManaged(tf.dir, 6, external)
 
@@ -74,6 +75,43 @@ func TestMigrateAdoptsOnlyWhereTheRuleIsLive(t *testing.T) {
 	tf.use("fresh")
 	tf.apply()
 	wantEqual(t, c.liveRules(), live)
+}
+
+func TestAdoptedRulesReturnWithAReplacedNSG(t *testing.T) {
+	tooltest.Long(t)
+	t.Parallel()
+	c := newCloud(t, armsim.Options{})
+	tf := c.tofuCopy(rewriteAdopt)
+	header, _, _ := strings.Cut(readFile(t, tf.dir+"/main.tf"), "locals {")
+	const calls = `module "web" {
+  source   = "./silent"
+  for_each = toset(["a"])
+  prefix   = each.key
+}
+`
+	tf.configure(header + calls)
+	local := readFile(t, tf.dir+"/silent/main.tf")
+	tf.download("silent")
+	tf.apply()
+	c.putStray(demoRGGroup("a-silent"), "vpn", 300, strayMatch)
+	live := c.liveRules()
+
+	// The module has no outputs, so it must be copied before it can get one.
+	refused := c.nsgtidy(tf.dir, "migrate", "--adopt", "vpn", "--write").exits(1)
+	wantText(t, strings.Join(strings.Fields(refused.stderr), " "), "has no output", "copy the module into this repository")
+	if err := os.Mkdir(tf.dir+"/silent", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, tf.dir+"/silent/main.tf", local)
+	tf.configure(header + calls)
+	tf.batch("init").exits(0)
+	tf.rewrite("--adopt", "vpn")
+	tf.wantOnlyImports(1, 0)
+
+	replaced := tf.apply(`-replace=module.web["a"].azurerm_network_security_group.this`)
+	wantText(t, replaced.stdout, "2 added, 0 changed, 2 destroyed")
+	wantEqual(t, c.liveRules(), live)
+	tf.wantNoChanges()
 }
 
 func TestMigrateAdoptsNothingWhileAGroupCannotBeRead(t *testing.T) {
