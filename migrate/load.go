@@ -15,6 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -100,6 +101,7 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 	if len(sources) == 0 {
 		return nil, nil
 	}
+	ctx = tfconfig.ShareBudget(ctx)
 	settings, err := config.LoadProtections(ctx, sources)
 	if err != nil {
 		return nil, err
@@ -140,6 +142,7 @@ func newLoader(options SourceOptions, environment Environment) *loader {
 }
 
 func (l *loader) readAll(ctx context.Context, refs []source.Ref) (*Declared, error) {
+	ctx = tfconfig.ShareBudget(ctx)
 	if err := l.readAsked(ctx, refs); err != nil {
 		return nil, err
 	}

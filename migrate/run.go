@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -81,6 +82,7 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 // read reads files first, so that a broken one costs no request to Azure. The sources
 // that only protect come last, since most runs find no rule for them to protect.
 func (r *run) read(ctx context.Context) error {
+	ctx = tfconfig.ShareBudget(ctx)
 	if err := r.readDecisions(ctx); err != nil {
 		return err
 	}

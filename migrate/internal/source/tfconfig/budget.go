@@ -49,6 +49,9 @@ type sharedBudgetKey struct{}
 // ShareBudget returns a context under which all configurations draw on one budget. Once that is spent, the
 // context ends with an error that names the limit. So no result depends on which root module was read first.
 func ShareBudget(ctx context.Context) context.Context {
+	if ctx.Value(sharedBudgetKey{}) != nil {
+		return ctx
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	return context.WithValue(ctx, sharedBudgetKey{}, &sharedBudget{cancel: cancel})
 }

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -107,6 +108,75 @@ func TestInstancesBeyondTheLimitAreOpen(t *testing.T) {
 	e := c.Evaluate(t.Context(), Run{}, nil)
 	if all := e.Certain.Instances(c.Root.Resources[0]); len(all) != 1 || !all[0].Open || e.Unevaluated() == nil {
 		t.Errorf("got %d instances, and notes %q", len(all), e.Unevaluated())
+	}
+}
+
+// evaluateRules reads a root module, evaluates its rules, and returns how many have a known name.
+func evaluateRules(ctx context.Context, dir string) (named int, err error) {
+	c, err := Read(ctx, dir, OpenTofu)
+	if err != nil {
+		return 0, err
+	}
+	view := c.Evaluate(ctx, Run{}, nil).Defaulted
+	for r := range c.Resources() {
+		for _, in := range view.Instances(r) {
+			if in.Arguments("name", "description").GetAttr("name").IsKnown() {
+				named++
+			}
+		}
+	}
+	return named, context.Cause(ctx)
+}
+
+func TestRootsShareOneBudget(t *testing.T) {
+	ordinary := files{
+		"main.tf": call("m", "./m", `rules = { for i in range(100) : "r${i}" => { port = 1000 + i, from = "10.0.${i}.0/24" } }`),
+		"m/main.tf": block(`variable "rules"`, "type = map(object({ port = number, from = string }))") +
+			rule("for_each = var.rules", "name = each.key", `description = "${each.value.from}:${each.value.port}"`),
+	}.write(t)
+	ctx := ShareBudget(t.Context())
+	for i := range 300 {
+		if named, err := evaluateRules(ctx, ordinary); named != 100 || err != nil {
+			t.Fatalf("root %d: got %d rules, and %v", i, named, err)
+		}
+	}
+	if spent := newBudget(ctx).shared.spent.Load(); spent > maxSharedSteps/10 {
+		t.Errorf("300 ordinary roots took %d steps", spent)
+	}
+
+	// Each of these roots is within its own limit, and keeps 16 MB.
+	greedy := files{"main.tf": doubling(`"ab"`, `"${@}${@}"`) + rule("name = local.l22")}.write(t)
+	var err error
+	roots := 0
+	for ; err == nil && roots < 100; roots++ {
+		_, err = evaluateRules(ShareBudget(ctx), greedy)
+	}
+	if !errors.Is(err, errOverLimit) || !strings.Contains(err.Error(), "1000000000 steps") || roots < 10 {
+		t.Errorf("after %d roots: got %v", roots, err)
+	}
+}
+
+func TestALongChainOfLocalsIsUnknown(t *testing.T) {
+	lines := []string{"l0 = 1"}
+	for i := range maxEvalDepth + 1 {
+		lines = append(lines, fmt.Sprintf("l%d = local.l%d", i+1, i))
+	}
+	c := mustLoad(t, files{"main.tf": block("locals", lines...)}.write(t))
+	if got := local(c, fmt.Sprint("l", maxEvalDepth+1)); got != unknown || len(c.Unevaluated()) != 1 {
+		t.Errorf("got %s, and notes %q", got, c.Unevaluated())
+	}
+}
+
+// A line that looks like the end of a block may be in a heredoc, a comment or an expression.
+func TestBlocksKeepTheirLinesWhereverAFileIsCut(t *testing.T) {
+	for _, first := range []string{
+		"locals {\na = 1\n\n\n\n}\n", "locals {\na = <<E\n}\nE\n\n}\n", "/*\n\n}\n\n\n*/\n", "locals {\na = {\n}\n\n\n}\n",
+	} {
+		text := group() + first + rule(`name = "a"`)
+		r := mustLoad(t, files{"main.tf": text}.write(t)).Resource(RuleType + ".r")
+		if _, line := r.Position(); line != 10 || string(r.Expr("name").Range().SliceBytes([]byte(text))) != `"a"` {
+			t.Errorf("the rule is on line %d of\n%s", line, text)
+		}
 	}
 }
 

@@ -118,11 +118,8 @@ type folder struct {
 }
 
 func diskFolder(dir string) (folder, error) {
-	identity, err := filepath.Abs(dir)
-	if err == nil {
-		identity, err = filepath.EvalSymlinks(identity)
-	}
-	return folder{os.DirFS(dir), filepath.Clean(dir), identity}, err
+	_, err := os.Stat(dir)
+	return folder{os.DirFS(dir), filepath.Clean(dir), paths.Real(dir)}, err
 }
 
 // readManifest maps the keys of modules to their folders. It returns nil if there is no manifest.
