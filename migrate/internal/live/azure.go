@@ -8,108 +8,88 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 const (
 	parallelReads = 8
-	// listFrom is the number of NSGs in a subscription from which listing them
-	// is cheaper than asking for each.
-	listFrom = 6
+	// minToList is the number of NSGs in a subscription from which one list is cheaper than a request for each.
+	minToList = 6
 )
 
-func (f *Finder) readFromAzure(ctx context.Context) (err error) {
+func (f *Finder) readFromAzure(ctx context.Context, named []nsg.ID) (err error) {
 	f.reader, err = f.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	switch named := f.namedIDs(); {
+	switch {
+	case err != nil:
 	case len(named) > 0:
-		f.describeNamed(named...)
-		return f.read(ctx, named, true)
+		_, err = f.readEach(ctx, named)
 	case f.List != nil:
-		return f.readList(ctx)
-	case f.Selection.NamesCluster():
-		return f.findCluster(ctx)
-	case f.Selection.AKS != "":
-		f.found.Description = "the NSGs of AKS cluster " + path.Base(f.Selection.AKS)
-		f.found.Groups, err = f.reader.AKSGroups(ctx, f.Selection.AKS)
-		return err
-	case f.Selection.Graph:
-		return f.queryGraph(ctx)
-	case f.Selection.All:
-		return f.listAll(ctx)
+		err = f.readList(ctx)
+	case f.NamesCluster():
+		err = f.findCluster(ctx)
+	case f.AKS != "":
+		f.found.Description = "the NSGs of AKS cluster " + path.Base(f.AKS)
+		f.found.Groups, err = f.reader.AKSGroups(ctx, f.AKS)
+	case f.Graph:
+		f.found.Description = "all NSGs in " + f.describeScope(f.Subscriptions...) + ", by Azure Resource Graph"
+		f.found.FromGraph = true
+		f.found.Groups, f.found.Errors, err = f.reader.GraphGroups(ctx, nsg.Scope{
+			Subscriptions: f.Subscriptions, ManagementGroups: f.ManagementGroups, ResourceGroup: f.ResourceGroup,
+		})
+	case f.All:
+		err = f.listAll(ctx)
+	default:
+		err = f.readDeclared(ctx)
 	}
-	return f.readDeclared(ctx)
+	return err
 }
 
-// subscription returns the subscription to search: the one that was typed, else the one
+// subscription returns the subscription to search: the typed one, else the one
 // in which the sources have an NSG that fits, else the default.
 func (f *Finder) subscription(ctx context.Context, fits func(nsg.ID) bool) (string, error) {
-	if len(f.Selection.Subscriptions) > 0 {
-		return f.Selection.Subscriptions[0], nil
-	}
-	found := f.declaredSubscriptions(fits)
-	switch len(found) {
-	case 0:
+	declared := f.declaredSubscriptions(fits)
+	switch {
+	case len(f.Subscriptions) > 0:
+		return f.Subscriptions[0], nil
+	case len(declared) == 0:
 		return f.reader.DefaultSubscription(ctx)
-	case 1:
-		return found[0], nil
+	case len(declared) == 1:
+		return declared[0], nil
 	}
 	return "", &nsg.Error{
-		Message: "the Terraform sources have such an NSG in subscriptions " + strings.Join(found, " and "),
+		Message: "the Terraform sources have such an NSG in subscriptions " + strings.Join(declared, " and "),
 		Hint:    "pick one with --subscription",
 	}
 }
 
 // declaredSubscriptions returns the subscriptions in which the sources have an NSG that fits.
-func (f *Finder) declaredSubscriptions(fits func(nsg.ID) bool) (found []string) {
-	for _, id := range f.declared.All {
-		if id.Subscription != "" && fits(id) {
-			found = append(found, id.Key().Subscription)
-		}
-	}
-	slices.Sort(found)
-	return slices.Compact(found)
+func (f *Finder) declaredSubscriptions(fits func(nsg.ID) bool) []string {
+	all := lists.Map(lists.Filter(f.declared.All, fits), func(id nsg.ID) string { return id.Key().Subscription })
+	return slices.Sorted(slices.Values(lists.Without(lists.Unique(all), "")))
 }
 
 func (f *Finder) findCluster(ctx context.Context) error {
-	s := f.Selection
-	subscription, err := f.subscription(ctx, func(id nsg.ID) bool {
-		name := strings.ToLower(id.Name)
-		return (s.Cluster == "" || strings.HasPrefix(name+"-", strings.ToLower(s.Cluster)+"-")) &&
-			(s.ClusterID == "" || strings.HasSuffix(name, "-"+strings.ToLower(s.ClusterID)))
-	})
+	subscription, err := f.subscription(ctx, f.mayBeCluster)
 	if err != nil {
 		return err
 	}
-	candidates, err := f.reader.Groups(ctx, subscription, s.ResourceGroup)
+	candidates, err := f.reader.Groups(ctx, subscription, f.ResourceGroup)
 	if err != nil {
 		return err
 	}
-	g, err := s.pickCluster(candidates, describeScope([]string{subscription}, nil, s.ResourceGroup))
-	if err != nil {
-		return err
-	}
-	f.found.Groups = []nsg.Group{g}
-	f.describeNamed(g.ID)
-	return nil
+	return f.pickCluster(candidates, f.describeScope(subscription))
 }
 
 func (f *Finder) readList(ctx context.Context) error {
-	err := f.read(ctx, f.Selection.withinScope(f.List.IDs), false)
-	var gone []string
-	f.found.Unread = slices.DeleteFunc(f.found.Unread, func(unread Unread) bool {
-		if !errors.Is(unread.Err, nsg.ErrNotFound) {
-			return false
-		}
-		gone = append(gone, unread.ID.Name)
-		return true
-	})
-	f.found.Beside = nil
+	_, err := f.readEach(ctx, lists.Filter(f.List.IDs, f.inScope))
+	isGone := func(unread Unread) bool { return errors.Is(unread.Err, nsg.ErrNotFound) }
+	gone := lists.Map(lists.Filter(f.found.Unread, isGone), func(unread Unread) string { return unread.ID.Name })
+	f.found.Unread = slices.DeleteFunc(f.found.Unread, isGone)
 	f.found.Description = f.List.Description
 	if len(gone) > 0 {
 		f.found.Description += " (no longer in Azure: " + names.List(gone) + ")"
@@ -117,41 +97,46 @@ func (f *Finder) readList(ctx context.Context) error {
 	return err
 }
 
-func (f *Finder) readDeclared(ctx context.Context) error {
+func (f *Finder) readDeclared(ctx context.Context) (err error) {
 	sources := DescribeFiles(f.declared.ChosenBy)
 	f.found.Description = "the NSGs declared in " + sources
-	noNSGs := cmp.Or(f.declared.Err, error(&nsg.Error{
-		Message: "the Terraform of " + sources + " has no NSG and no rule",
-		Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
-	}))
-	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
 	f.found.Unlocated = f.declared.Unlocated
-	ids := f.Selection.withinScope(chosen)
+	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
+	ids := lists.Filter(chosen, f.inScope)
 	if len(ids) == 0 && len(chosen) > 0 {
 		return Conflict("--terraform", "--subscription or --resource-group",
 			"none of the NSGs of "+sources+" is there")
 	}
-	if err := f.read(ctx, ids, false); err != nil {
-		return err
-	}
+	f.found.Beside, err = f.readEach(ctx, ids)
 	f.found.Groups = slices.DeleteFunc(f.found.Groups, func(g nsg.Group) bool {
 		return slices.ContainsFunc(f.declared.OnlyInCode, g.ID.Matches) &&
 			!slices.ContainsFunc(f.declared.Chosen, g.ID.Matches)
 	})
-	if len(f.found.Groups)+len(f.found.Unread)+len(f.found.Errors)+len(f.found.Unlocated) == 0 {
-		return noNSGs
+	if err != nil || len(f.found.Groups)+len(f.found.Unread)+len(f.found.Errors)+len(f.found.Unlocated) > 0 {
+		return err
 	}
-	return nil
+	return cmp.Or(f.declared.Err, error(&nsg.Error{
+		Message: "the Terraform of " + sources + " has no NSG and no rule",
+		Hint:    "check the folder, its backend's key and its selected workspace, or add --all-workspaces",
+	}))
 }
 
-// read fetches NSGs that the user named, or else that are declared. If only some
-// cannot be read, it goes on without them.
-func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
-	ids, errs := f.withSubscriptions(ctx, wanted)
-	listed := f.listMany(ctx, ids)
-	if !named {
-		f.found.Beside = besideWanted(listed, ids)
+// readEach reads NSGs by their ids, and fails only if Azure answers for none. It returns the
+// other NSGs that it came across in their resource groups.
+func (f *Finder) readEach(ctx context.Context, wanted []nsg.ID) (beside []nsg.ID, err error) {
+	ids := slices.Clone(wanted)
+	errs := make([]error, len(ids))
+	// An id lacks its subscription if the user typed only the name, or if no state has the NSG.
+	isIncomplete := func(id nsg.ID) bool { return id.Subscription == "" }
+	subscription := sync.OnceValues(func() (string, error) {
+		return f.subscription(ctx, wanted[slices.IndexFunc(wanted, isIncomplete)].Matches)
+	})
+	for i := range ids {
+		if isIncomplete(ids[i]) {
+			ids[i].Subscription, errs[i] = subscription()
+		}
 	}
+	listed, beside := f.listMany(ctx, slices.DeleteFunc(slices.Clone(ids), isIncomplete))
 	groups := make([]nsg.Group, len(ids))
 	parallel.For(len(ids), parallelReads, func(i int) {
 		group, isListed := listed[ids[i].Key()]
@@ -160,173 +145,114 @@ func (f *Finder) read(ctx context.Context, wanted []nsg.ID, named bool) error {
 		}
 		groups[i] = group
 	})
-	var halted []error
-	answered := 0
+	isAnswer := func(err error) bool { return err == nil || !f.found.Named && errors.Is(err, nsg.ErrNotFound) }
+	if !slices.ContainsFunc(errs, isAnswer) || ctx.Err() != nil {
+		return nil, cmp.Or(append(errs, context.Cause(ctx))...)
+	}
 	for i, err := range errs {
-		switch {
-		case err == nil:
-			answered++
+		if err == nil {
 			f.found.Groups = append(f.found.Groups, groups[i])
-		case errors.Is(err, nsg.ErrHalted):
-			halted = append(halted, err)
-		case errors.Is(err, nsg.ErrNotFound) && !named:
-			answered++
-			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err})
-		default:
-			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err, Named: named})
+		} else if !isHalted(err) {
+			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err, Named: f.found.Named})
 		}
 	}
-	if answered == 0 || ctx.Err() != nil {
-		return cmp.Or(errs...)
-	}
-	if len(halted) > 0 {
-		subject := fmt.Sprintf("%d of %d NSGs were", len(halted), len(ids))
-		f.found.Errors = append(f.found.Errors, notRead(subject, halted[0]))
-	}
-	return nil
+	f.noteHalted(errs, "NSGs")
+	return beside, nil
 }
 
-// notRead is the error for subjects such as "subscription X was".
-func notRead(subject string, cause error) error {
-	return &nsg.Error{Message: subject + " not read: " + cause.Error(), Hint: nsg.Hint(cause), Err: cause}
-}
-
-// withSubscriptions completes the ids that lack a subscription: that of a single named NSG, or
-// those that no state has. It returns an error for each id that it could not complete.
-func (f *Finder) withSubscriptions(ctx context.Context, wanted []nsg.ID) ([]nsg.ID, []error) {
-	ids := slices.Clone(wanted)
-	errs := make([]error, len(ids))
-	var subscription string
-	var err error
-	for i, id := range ids {
-		if id.Subscription != "" {
+// listMany lists each subscription that has many of the NSGs. That is only a shortcut, whose errors
+// do not count: a principal may have the right to read an NSG but not to list.
+func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) (listed map[nsg.ID]nsg.Group, beside []nsg.ID) {
+	listed = map[nsg.ID]nsg.Group{}
+	subscriptionOf := func(key nsg.ID) string { return key.Subscription }
+	for _, keys := range lists.Partition(lists.Map(ids, nsg.ID.Key), subscriptionOf) {
+		if len(keys) < minToList {
 			continue
 		}
-		if subscription == "" && err == nil {
-			subscription, err = f.subscription(ctx, id.Matches)
+		isWanted := map[nsg.ID]bool{}
+		resourceGroups := map[string]bool{}
+		for _, key := range keys {
+			isWanted[key] = true
+			resourceGroups[key.ResourceGroup] = true
 		}
-		ids[i].Subscription = subscription
-		errs[i] = err
-	}
-	return ids, errs
-}
-
-// listMany lists the subscriptions that hold many of the ids. It is only a
-// shortcut: a principal may have the right to read an NSG but not to list.
-func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) map[nsg.ID]nsg.Group {
-	bySubscription := map[string][]nsg.ID{}
-	for _, id := range ids {
-		bySubscription[id.Key().Subscription] = append(bySubscription[id.Key().Subscription], id.Key())
-	}
-	listed := map[nsg.ID]nsg.Group{}
-	for subscription, ids := range bySubscription {
-		if len(ids) < listFrom || subscription == "" {
-			continue
+		soleResourceGroup := ""
+		if len(resourceGroups) == 1 {
+			soleResourceGroup = keys[0].ResourceGroup
 		}
-		resourceGroup := ids[0].ResourceGroup
-		if slices.ContainsFunc(ids, func(id nsg.ID) bool { return id.ResourceGroup != resourceGroup }) {
-			resourceGroup = ""
-		}
-		groups, _ := f.reader.Groups(ctx, subscription, resourceGroup)
+		groups, _ := f.reader.Groups(ctx, keys[0].Subscription, soleResourceGroup)
 		for _, g := range groups {
-			listed[g.ID.Key()] = g
-		}
-	}
-	return listed
-}
-
-// besideWanted returns the listed NSGs that are not wanted, but share a resource group with one that is.
-func besideWanted(listed map[nsg.ID]nsg.Group, wanted []nsg.ID) (beside []nsg.ID) {
-	isWanted := map[nsg.ID]bool{}
-	resourceGroupOf := func(key nsg.ID) nsg.ID {
-		key.Name = ""
-		return key
-	}
-	for _, id := range wanted {
-		isWanted[id.Key()] = true
-		isWanted[resourceGroupOf(id.Key())] = true
-	}
-	for key, group := range listed {
-		if !isWanted[key] && isWanted[resourceGroupOf(key)] {
-			beside = append(beside, group.ID)
+			key := g.ID.Key()
+			listed[key] = g
+			if !isWanted[key] && resourceGroups[key.ResourceGroup] {
+				beside = append(beside, g.ID)
+			}
 		}
 	}
 	slices.SortFunc(beside, func(a, b nsg.ID) int { return cmp.Compare(a.String(), b.String()) })
-	return beside
+	return listed, beside
 }
 
 func (f *Finder) listAll(ctx context.Context) error {
-	var subscriptions []string
-	for _, s := range f.Selection.Subscriptions {
-		s = strings.ToLower(s)
-		if !slices.Contains(subscriptions, s) {
-			subscriptions = append(subscriptions, s)
-		}
-	}
+	subscriptions := lists.Unique(lists.Map(f.Subscriptions, strings.ToLower))
 	if len(subscriptions) == 0 {
-		subscription, err := f.subscription(ctx, f.Selection.inScope)
+		subscription, err := f.subscription(ctx, f.inScope)
 		if err != nil {
 			return err
 		}
 		subscriptions = []string{subscription}
 	}
-	f.found.Description = "all NSGs in " + describeScope(subscriptions, nil, f.Selection.ResourceGroup)
+	f.found.Description = "all NSGs in " + f.describeScope(subscriptions...)
 	groups := make([][]nsg.Group, len(subscriptions))
 	errs := make([]error, len(subscriptions))
 	parallel.For(len(subscriptions), parallelReads, func(i int) {
-		groups[i], errs[i] = f.reader.Groups(ctx, subscriptions[i], f.Selection.ResourceGroup)
+		groups[i], errs[i] = f.reader.Groups(ctx, subscriptions[i], f.ResourceGroup)
 	})
-	// A resource group need not exist in every subscription, but a typo exists in none.
-	somewhere := slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, nsg.ErrNoResourceGroup) })
-	var halted []error
-	answered := 0
+	if len(lists.Filter(errs, isHalted)) == len(errs) {
+		return errs[0]
+	}
+	// A resource group need not exist in every subscription, but a mistyped one exists in none.
+	mayExist := slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, nsg.ErrNoResourceGroup) })
+	isAnswer := func(err error) bool { return err == nil || mayExist && errors.Is(err, nsg.ErrNoResourceGroup) }
 	for i, err := range errs {
-		switch {
-		case err == nil, somewhere && errors.Is(err, nsg.ErrNoResourceGroup):
-			answered++
-		case errors.Is(err, nsg.ErrHalted):
-			halted = append(halted, err)
-		default:
-			f.found.Errors = append(f.found.Errors, notRead("subscription "+subscriptions[i]+" was", err))
+		if !isAnswer(err) && !isHalted(err) {
+			f.addError("subscription "+subscriptions[i]+" was not read", err)
 		}
 	}
-	if len(halted) == len(subscriptions) {
-		return halted[0]
-	} else if len(halted) > 0 {
-		subject := fmt.Sprintf("%d of %d subscriptions were", len(halted), len(subscriptions))
-		f.found.Errors = append(f.found.Errors, notRead(subject, halted[0]))
-	}
+	f.noteHalted(errs, "subscriptions")
 	f.found.Groups = slices.Concat(groups...)
-	if answered == 0 || ctx.Err() != nil {
+	if !slices.ContainsFunc(errs, isAnswer) || ctx.Err() != nil {
 		return errors.Join(f.found.Errors...)
 	}
 	return nil
 }
 
-func (f *Finder) queryGraph(ctx context.Context) (err error) {
-	s := f.Selection
-	scope := describeScope(s.Subscriptions, s.ManagementGroups, s.ResourceGroup)
-	f.found.Description = "all NSGs in " + scope + ", by Azure Resource Graph"
-	f.found.FromGraph = true
-	f.found.Groups, f.found.Errors, err = f.reader.GraphGroups(ctx, nsg.Scope{
-		Subscriptions: s.Subscriptions, ManagementGroups: s.ManagementGroups, ResourceGroup: s.ResourceGroup,
-	})
-	return err
+func isHalted(err error) bool { return errors.Is(err, nsg.ErrHalted) }
+
+// noteHalted adds a single error for all the requests that the client gave up on.
+func (f *Finder) noteHalted(errs []error, things string) {
+	if halted := lists.Filter(errs, isHalted); len(halted) > 0 {
+		f.addError(fmt.Sprintf("%d of %d %s were not read", len(halted), len(errs), things), halted[0])
+	}
 }
 
-func describeScope(subscriptions, managementGroups []string, resourceGroup string) string {
+func (f *Finder) addError(problem string, cause error) {
+	err := &nsg.Error{Message: problem + ": " + cause.Error(), Hint: nsg.Hint(cause), Err: cause}
+	f.found.Errors = append(f.found.Errors, err)
+}
+
+func (s Selection) describeScope(subscriptions ...string) string {
 	var parts []string
-	if n := len(subscriptions); n > 3 {
-		parts = append(parts, fmt.Sprintf("%d subscriptions", n))
-	} else if n > 0 {
+	if len(subscriptions) > 3 {
+		parts = append(parts, fmt.Sprintf("%d subscriptions", len(subscriptions)))
+	} else if len(subscriptions) > 0 {
 		parts = append(parts, "subscription "+strings.Join(subscriptions, ", "))
 	}
-	if len(managementGroups) > 0 {
-		parts = append(parts, "management group "+strings.Join(managementGroups, ", "))
+	if len(s.ManagementGroups) > 0 {
+		parts = append(parts, "management group "+strings.Join(s.ManagementGroups, ", "))
 	}
 	scope := cmp.Or(strings.Join(parts, " and "), "every readable subscription")
-	if resourceGroup != "" {
-		return "resource group " + resourceGroup + " of " + scope
+	if s.ResourceGroup != "" {
+		return "resource group " + s.ResourceGroup + " of " + scope
 	}
 	return scope
 }

@@ -1,15 +1,18 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // clusterNSGName returns NAME-UID. Constellation's own files give that as the cluster's
-// name too, so the selection's name may have the id already.
+// name too, so --cluster may end in the id already.
 func (s Selection) clusterNSGName(uid string) string {
 	if strings.HasSuffix(strings.ToLower(s.Cluster), "-"+strings.ToLower(uid)) {
 		return s.Cluster
@@ -17,58 +20,56 @@ func (s Selection) clusterNSGName(uid string) string {
 	return s.Cluster + "-" + uid
 }
 
-// fitsCluster reports whether g is the NSG that --cluster and --cluster-id mean.
-func (s Selection) fitsCluster(g nsg.Group) bool {
-	uid, tagged := g.Tag(constellation.Tag)
-	switch {
-	case s.Cluster == "":
-		return tagged && strings.EqualFold(uid, s.ClusterID)
-	case s.ClusterID == "":
-		return tagged && strings.EqualFold(g.ID.Name, s.clusterNSGName(uid))
-	}
-	return strings.EqualFold(g.ID.Name, s.clusterNSGName(s.ClusterID))
+// mayBeCluster goes by an NSG's name alone, since a Terraform source does not show the tag.
+func (s Selection) mayBeCluster(id nsg.ID) bool {
+	name := strings.ToLower(id.Name)
+	return (s.Cluster == "" || strings.HasPrefix(name+"-", strings.ToLower(s.Cluster)+"-")) &&
+		(s.ClusterID == "" || strings.HasSuffix(name, "-"+strings.ToLower(s.ClusterID)))
 }
 
-// pickCluster returns the one candidate that fits. Its errors say where the candidates come from.
-func (s Selection) pickCluster(candidates []nsg.Group, where string) (nsg.Group, error) {
-	var fitting, clusters []string
-	var picked nsg.Group
-	for _, g := range candidates {
-		label := g.ID.Name + " in " + g.ID.ResourceGroup
-		_, tagged := g.Tag(constellation.Tag)
-		if s.fitsCluster(g) {
-			picked = g
-			fitting = append(fitting, label)
-		} else if tagged {
-			clusters = append(clusters, label)
-		}
+// isCluster reports whether g is the NSG that --cluster and --cluster-id mean.
+func (s Selection) isCluster(g nsg.Group) bool {
+	uid, isTagged := g.Tag(constellation.Tag)
+	if s.Cluster == "" {
+		return isTagged && strings.EqualFold(uid, s.ClusterID)
 	}
-	switch {
-	case len(fitting) == 1:
-		return picked, nil
-	case len(fitting) > 1:
-		return nsg.Group{}, &nsg.Error{
-			Message: fmt.Sprintf("%d NSGs fit %s: %s",
-				len(fitting), s.describeCluster(), strings.Join(fitting, ", ")),
-			Hint: "pick one with --cluster NAME --cluster-id UID -g RESOURCE_GROUP",
+	return (isTagged || s.ClusterID != "") && strings.EqualFold(g.ID.Name, s.clusterNSGName(cmp.Or(s.ClusterID, uid)))
+}
+
+// pickCluster finds the cluster's NSG among the candidates, which come from where.
+func (f *Finder) pickCluster(candidates []nsg.Group, where string) error {
+	describe := func(groups []nsg.Group) string {
+		labels := lists.Map(groups, func(g nsg.Group) string { return g.ID.Name + " in " + g.ID.ResourceGroup })
+		return names.List(labels)
+	}
+	cluster := "the cluster " + f.Cluster
+	if f.Cluster == "" {
+		cluster = "the cluster id " + f.ClusterID
+	} else if f.ClusterID != "" {
+		cluster = "the cluster " + f.clusterNSGName(f.ClusterID)
+	}
+	fitting := lists.Filter(candidates, f.isCluster)
+	if len(fitting) == 1 {
+		f.found.Groups = fitting
+		f.found.Description = "Constellation cluster " + fitting[0].ID.Name
+		return nil
+	}
+	if len(fitting) > 1 {
+		return &nsg.Error{
+			Message: fmt.Sprintf("%d NSGs fit %s: %s", len(fitting), cluster, describe(fitting)),
+			Hint:    "pick one with --cluster NAME --cluster-id UID -g RESOURCE_GROUP",
 		}
 	}
 	hint := "check the name, the id and the subscription"
-	if s.Cluster == "" || s.ClusterID == "" {
+	if f.Cluster == "" || f.ClusterID == "" {
 		hint += "; an NSG without the tag " + constellation.Tag + " needs both --cluster and --cluster-id"
 	}
+	clusters := lists.Filter(candidates, func(g nsg.Group) bool {
+		_, isTagged := g.Tag(constellation.Tag)
+		return isTagged
+	})
 	if len(clusters) > 0 {
-		hint += "; the clusters there are " + strings.Join(clusters[:min(len(clusters), 10)], ", ")
+		hint += "; the clusters there are " + describe(clusters)
 	}
-	return nsg.Group{}, &nsg.Error{Message: "no NSG in " + where + " fits " + s.describeCluster(), Hint: hint}
-}
-
-func (s Selection) describeCluster() string {
-	switch {
-	case s.Cluster == "":
-		return "the cluster id " + s.ClusterID
-	case s.ClusterID == "":
-		return "the cluster " + s.Cluster
-	}
-	return "the cluster " + s.clusterNSGName(s.ClusterID)
+	return &nsg.Error{Message: "no NSG in " + where + " fits " + cluster, Hint: hint}
 }

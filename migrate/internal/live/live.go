@@ -8,15 +8,16 @@ import (
 	"io"
 	"sync"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Reader reads NSGs from Azure. It must be safe for concurrent use.
 type Reader interface {
 	Group(ctx context.Context, id nsg.ID) (nsg.Group, error)
-	// Groups lists a subscription, or one resource group of it.
+	// Groups lists the NSGs of a subscription, or of one resource group in it.
 	Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error)
-	// GraphGroups asks Azure Resource Graph. It has an error in unread for each subscription that it cannot read.
+	// GraphGroups asks Azure Resource Graph. unread has an error for each subscription that cannot be read.
 	GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg.Group, unread []error, err error)
 	AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, error)
 	DefaultSubscription(ctx context.Context) (string, error)
@@ -24,17 +25,17 @@ type Reader interface {
 
 // Finder reads the NSGs of one run.
 type Finder struct {
-	Selection Selection
+	Selection
 	// ClusterNSG is the NSG that the files in Selection.ClusterDir name.
 	ClusterNSG *nsg.ID
-	// List, if set, takes the place of the Terraform sources in choosing the NSGs.
+	// List, if set, chooses the NSGs in place of the Terraform sources.
 	List *List
 	// Connect is called only if the NSGs come from Azure.
 	Connect func(ctx context.Context) (Reader, error)
 	// ReadExport and Stdin are used only for Selection.From.
 	ReadExport func(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error)
 	Stdin      io.Reader
-	// KeepRaw keeps the JSON of each exported rule, which adopting it needs.
+	// KeepRaw keeps the JSON of each exported rule, which migrate and import need.
 	KeepRaw bool
 
 	declared Declared
@@ -46,7 +47,7 @@ type Finder struct {
 	exportErr error
 }
 
-// List holds NSGs that existed once. It is no error if some are gone.
+// List holds NSGs that existed once, such as a decision sheet's. It is no error if some are gone.
 type List struct {
 	Description string
 	IDs         []nsg.ID
@@ -54,21 +55,21 @@ type List struct {
 
 // Declared is what the Terraform sources say about which NSGs exist.
 type Declared struct {
-	// All are the NSGs of every source that was asked for.
+	// All are the NSGs of every source that the user asked for.
 	All []nsg.ID
 	// Chosen are the NSGs to read if the selection names none, and ChosenBy are their sources.
 	Chosen   []nsg.ID
 	ChosenBy []string
-	// OnlyInCode are the NSGs that the code of those sources declares and no state has. They are
-	// only looked for: one that is live is not the run's until it is applied or imported.
+	// OnlyInCode are the NSGs that the code of ChosenBy declares and no state has. They are reported
+	// if Azure lacks them too. A live one joins the run only once it is applied or imported.
 	OnlyInCode []nsg.ID
-	// Unlocated are such NSGs whose ids are not known, so that they cannot be looked for.
+	// Unlocated is like OnlyInCode, for NSGs whose ids cannot be evaluated.
 	Unlocated []nsg.Origin
-	// Err says why sources that were asked for could not be read.
+	// Err says why sources that the user asked for could not be read.
 	Err error
 }
 
-// Found holds the NSGs that were read, and what was not.
+// Found holds the NSGs that were read, and says what was not read.
 type Found struct {
 	// Description says in words which NSGs were asked for.
 	Description string
@@ -83,7 +84,7 @@ type Found struct {
 	NotInExport []nsg.ID
 	// Unlocated is [Declared.Unlocated], if the sources chose the NSGs to read from Azure.
 	Unlocated []nsg.Origin
-	// Beside holds the other NSGs in the resource groups of Groups, if a list happened to show them.
+	// Beside holds the other NSGs in the resource groups of Groups, if Azure happened to list them.
 	Beside []nsg.ID
 	// FromGraph is set if the NSGs come from Azure Resource Graph, whose data may lag.
 	FromGraph bool
@@ -100,47 +101,38 @@ type Unread struct {
 // Find reads the NSGs.
 func (f *Finder) Find(ctx context.Context, declared Declared) (Found, error) {
 	f.declared = declared
-	f.found.Named = len(f.namedIDs()) > 0 || f.Selection.NamesCluster()
-	var err error
-	if len(f.Selection.From) > 0 {
-		err = f.pickFromExports(ctx)
-	} else {
-		err = f.readFromAzure(ctx)
+	named := f.namedIDs()
+	f.found.Named = len(named) > 0 || f.NamesCluster()
+	switch {
+	case len(named) > 1:
+		f.found.Description = fmt.Sprintf("%d NSGs, by id", len(named))
+	case len(named) == 1 && (f.ClusterNSG != nil || f.NamesCluster()):
+		f.found.Description = "Constellation cluster " + named[0].Name
+	case len(named) == 1:
+		f.found.Description = "NSG " + named[0].Name
 	}
+	read := f.readFromAzure
+	if len(f.From) > 0 {
+		read = f.pickFromExports
+	}
+	err := read(ctx, named)
 	return f.found, err
 }
 
 // namedIDs returns the NSGs that the selection names outright. An id may lack the
 // subscription and, with --from, the resource group.
 func (f *Finder) namedIDs() []nsg.ID {
-	s := f.Selection
 	switch {
 	case f.ClusterNSG != nil:
 		return []nsg.ID{*f.ClusterNSG}
-	case s.Name != "":
-		return []nsg.ID{{ResourceGroup: s.ResourceGroup, Name: s.Name}}
-	case s.Cluster != "" && s.ClusterID != "" && s.ResourceGroup != "":
-		return []nsg.ID{{ResourceGroup: s.ResourceGroup, Name: s.clusterNSGName(s.ClusterID)}}
+	case f.Name != "":
+		return []nsg.ID{{ResourceGroup: f.ResourceGroup, Name: f.Name}}
+	case f.Cluster != "" && f.ClusterID != "" && f.ResourceGroup != "":
+		return []nsg.ID{{ResourceGroup: f.ResourceGroup, Name: f.clusterNSGName(f.ClusterID)}}
 	}
-	var ids []nsg.ID
-	seen := map[nsg.ID]bool{}
-	for _, text := range s.IDs {
-		id, _ := nsg.ParseID(text) // Selection.Check has refused a bad one
-		if !seen[id.Key()] {
-			seen[id.Key()] = true
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-func (f *Finder) describeNamed(ids ...nsg.ID) {
-	switch {
-	case f.ClusterNSG != nil || f.Selection.NamesCluster():
-		f.found.Description = "Constellation cluster " + ids[0].Name
-	case len(ids) == 1:
-		f.found.Description = "NSG " + ids[0].Name
-	default:
-		f.found.Description = fmt.Sprintf("%d NSGs, by id", len(ids))
-	}
+	ids := lists.Map(f.IDs, func(text string) nsg.ID {
+		id, _ := nsg.ParseID(text) // Selection.Check has refused a bad id
+		return id
+	})
+	return lists.Map(lists.Partition(ids, nsg.ID.Key), func(same []nsg.ID) nsg.ID { return same[0] })
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,22 +36,18 @@ type Selection struct {
 // choosingFlags returns the given flags that each choose the NSGs by themselves.
 func (s Selection) choosingFlags() []string {
 	var given []string
-	for _, flag := range []struct {
-		name  string
-		isSet bool
-	}{
-		{"--cluster", s.Cluster != ""},
-		{"--cluster-id", s.ClusterID != "" && s.Cluster == ""},
-		{"--cluster-dir", s.ClusterDir != ""},
-		{"--nsg-name", s.Name != ""},
-		{"--ids", len(s.IDs) > 0},
-		{"--aks", s.AKS != ""},
-		{"--all", s.All},
-	} {
-		if flag.isSet {
-			given = append(given, flag.name)
+	add := func(flag string, isSet bool) {
+		if isSet {
+			given = append(given, flag)
 		}
 	}
+	add("--cluster", s.Cluster != "")
+	add("--cluster-id", s.ClusterID != "" && s.Cluster == "")
+	add("--cluster-dir", s.ClusterDir != "")
+	add("--nsg-name", s.Name != "")
+	add("--ids", len(s.IDs) > 0)
+	add("--aks", s.AKS != "")
+	add("--all", s.All)
 	return given
 }
 
@@ -65,7 +62,7 @@ func Conflict(flag, other, hint string) error {
 	return &nsg.Error{Message: flag + " and " + other + " contradict each other", Hint: hint}
 }
 
-// Needs is the error for a flag that is given without the one that it belongs to.
+// Needs is the error for a flag that works only together with another flag.
 func Needs(flag, other string) error {
 	return &nsg.Error{Message: flag + " needs " + other, Hint: "add " + other}
 }
@@ -96,11 +93,8 @@ func (s Selection) Check() error {
 		return Conflict("--subscription", "--aks", "the cluster's id is in subscription "+aksID[1])
 	}
 	for _, text := range s.IDs {
-		id, err := nsg.ParseID(text)
-		if err != nil {
-			return err
-		}
-		if err := s.CheckScope(id, "--ids"); err != nil {
+		id, parseErr := nsg.ParseID(text)
+		if err := cmp.Or(parseErr, s.CheckScope(id, "--ids")); err != nil {
 			return err
 		}
 	}
@@ -134,12 +128,8 @@ func (s Selection) CheckScope(id nsg.ID, origin string) error {
 }
 
 func (s Selection) hasSubscription(subscription string) bool {
-	isIt := func(given string) bool { return strings.EqualFold(given, subscription) }
-	return len(s.Subscriptions) == 0 || subscription == "" || slices.ContainsFunc(s.Subscriptions, isIt)
+	isSame := func(given string) bool { return strings.EqualFold(given, subscription) }
+	return len(s.Subscriptions) == 0 || subscription == "" || slices.ContainsFunc(s.Subscriptions, isSame)
 }
 
 func (s Selection) inScope(id nsg.ID) bool { return s.CheckScope(id, "") == nil }
-
-func (s Selection) withinScope(ids []nsg.ID) []nsg.ID {
-	return slices.DeleteFunc(slices.Clone(ids), func(id nsg.ID) bool { return !s.inScope(id) })
-}

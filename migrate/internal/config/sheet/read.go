@@ -7,6 +7,7 @@ package sheet
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -54,7 +55,7 @@ type Sheet struct {
 	header    []string
 	// columns gives the position of each header, in lower case.
 	columns map[string]int
-	// cells holds the row of each decision. notes holds the rows that are about no rule.
+	// cells holds the row of each decision. notes holds the rows that are about no rule, such as totals.
 	cells [][]string
 	notes [][]string
 	// isUTF8 is false for a file that was saved in a Windows code page.
@@ -81,10 +82,7 @@ func parse(path string, text []byte) (*Sheet, error) {
 			Hint:    "save it as CSV with those columns, or " + makeHint, Err: ErrNotASheet,
 		}
 	}
-	if err := s.indexColumns(); err != nil {
-		return nil, err
-	}
-	if err := s.readRows(text[len(s.title):]); err != nil {
+	if err := cmp.Or(s.indexColumns(), s.readRows(text[len(s.title):])); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -243,8 +241,8 @@ func (s *Sheet) parseRow(cells []string, row int) (policy.Decision, error) {
 	return d, nil
 }
 
-// showsName reports whether a cell agrees with the name in the row's id. If it does not,
-// the decision may have been written for another rule.
+// showsName reports whether a cell agrees with the name in the row's id. They disagree if only some
+// columns were sorted, and the decision may then be meant for another rule.
 func showsName(cell, name string) bool {
 	// A spreadsheet that drops the apostrophe of '007 may make 7 of it the next time.
 	bothAreNumbers := number.MatchString(cell) && number.MatchString(name)

@@ -75,7 +75,7 @@ func Open(path string) (*Sheet, error) {
 	return s, nil
 }
 
-// Save writes the rows, and then those earlier rows for which stays is true. A rule that has
+// Save writes the rows, and then each earlier row for which stays is true. A rule that has
 // not changed keeps its decision and the user's own cells, and the sheet keeps its layout.
 func (s *Sheet) Save(rows []Row, stays func(earlier *policy.Decision) bool) error {
 	s.addMissingColumns()
@@ -122,22 +122,20 @@ func (s *Sheet) addMissingColumns() {
 // record returns the cells of a row. The rule's earlier row may be nil.
 func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []string {
 	cells := make([]string, len(s.header))
+	copy(cells, earlierCells)
 	switch {
 	case was == nil:
 	case was.IsStale(row.Rule, row.GUID):
+		clear(cells)
 		row.Why = "the rule has changed since the last sheet; " + row.Why
 	case was.Choice == policy.Delete && !was.Shown.Covers(row.Shown, row.GUID):
 		// Keeping the decision would approve a change that its author never saw.
-		copy(cells, earlierCells)
 		cells[s.columns[columnDecision]] = ""
 		cells[s.columns[columnApprover]] = ""
 		row.Why = "decide again, since the last sheet showed another effect of deleting it; " + row.Why
 	case was.Choice == policy.Delete:
-		copy(cells, earlierCells)
-		// Otherwise each save could double the cut that was approved.
+		// Otherwise each save could double the number of flows that the approval allows to be cut.
 		row.Shown.Cut = min(row.Shown.Cut, was.Shown.Cut)
-	default:
-		copy(cells, earlierCells)
 	}
 	row.Shown.Rule = policy.HashRule(row.NSG, row.Rule)
 	if row.IsMasked {
@@ -178,7 +176,7 @@ func asText(text string) string {
 		}
 		return r
 	}, text))
-	if strings.Contains(text, ";") {
+	if strings.Contains(text, ";") { // most cells are spared the slower search
 		text = formulaInCell.ReplaceAllString(text, ";$1'$2")
 	}
 	if notPlainText.MatchString(text) {

@@ -27,8 +27,7 @@ type Contract struct {
 // Demand is a contract in the terms of package traffic.
 type Demand struct {
 	Contract
-	// Probes has one element for each pair of a source and a destination. Addresses
-	// of which the same is assumed are one end, so long lists give few probes.
+	// Probes has an element for each pair of a source and a destination, after [joinEnds] has merged them.
 	Probes []traffic.Probe
 	// Exceptions match the flows that are left out. They come before the probes.
 	Exceptions []nsg.Rule
@@ -39,11 +38,7 @@ func (p *Policy) Demands() []*Demand { return p.demands }
 
 // DemandsOn returns the contracts for an NSG.
 func (p *Policy) DemandsOn(group nsg.ID) []*Demand {
-	var demands []*Demand
-	for _, i := range p.demandsByGroup.Matching(group) {
-		demands = append(demands, p.demands[i])
-	}
-	return demands
+	return lists.Map(p.demandsByGroup.Matching(group), func(i int) *Demand { return p.demands[i] })
 }
 
 func (c Contract) demand() (*Demand, error) {
@@ -55,10 +50,7 @@ func (c Contract) demand() (*Demand, error) {
 	}
 	d := &Demand{Contract: c}
 	if err := d.parse(); err != nil {
-		hint := nsg.Hint(err)
-		if hint == "" {
-			hint = "write it as in allow: {ports: [443], from: [198.51.100.0/24]}"
-		}
+		hint := cmp.Or(nsg.Hint(err), "write it as in allow: {ports: [443], from: [198.51.100.0/24]}")
 		return nil, invalid(c.File, fmt.Sprintf("contract %s: %v", c.Name, err), hint)
 	}
 	return d, nil
@@ -68,14 +60,11 @@ func (d *Demand) parse() error {
 	if d.Access != nsg.Allow && d.Access != nsg.Deny {
 		return errors.New("it neither allows nor denies")
 	}
-	all, err := d.service()
-	if err != nil {
+	all, serviceErr := d.service()
+	sources, sourceErr := ends(traffic.Source, d.From)
+	destinations, destinationErr := ends(traffic.Destination, d.To)
+	if err := cmp.Or(serviceErr, sourceErr, destinationErr); err != nil {
 		return err
-	}
-	sources, errFrom := ends(traffic.Source, d.From)
-	destinations, errTo := ends(traffic.Destination, d.To)
-	if errFrom != nil || errTo != nil {
-		return cmp.Or(errFrom, errTo)
 	}
 	destinationSets := joinEnds(all, traffic.Destination, destinations)
 	for _, from := range joinEnds(all, traffic.Source, sources) {
@@ -94,44 +83,35 @@ func (d *Demand) parse() error {
 	return d.parseExceptions(all.Rule)
 }
 
-// endSet is ends of one address family, of which a probe assumes the same.
+// endSet is some sources or destinations that one probe can stand for.
 type endSet struct {
-	// example is one of the ends as it was written.
+	// example is one of them, as the user wrote it.
 	example   string
 	addresses nsg.Addresses
 }
 
+// joinEnds merges the addresses of one family for which a probe makes the same assumptions about service tags.
 func joinEnds(all traffic.Probe, side traffic.Side, texts []string) []endSet {
-	var sets []endSet
-	var values [][]string
-	indexes := map[string]int{}
-	for _, text := range texts {
-		probe := all.WithEnd(side, text)
-		addresses := probe.Rule.Source
+	addressesOf := func(text string) nsg.Addresses {
 		if side == traffic.Destination {
-			addresses = probe.Rule.Destination
+			return all.WithEnd(side, text).Rule.Destination
 		}
-		key := "name " + text
-		if ranges := addresses.Ranges(); len(ranges) == 1 {
-			key = fmt.Sprint(ranges[0].First.Is4(), probe.Given)
-		}
-		i, seen := indexes[key]
-		if !seen {
-			i = len(sets)
-			indexes[key] = i
-			sets = append(sets, endSet{example: text})
-			values = append(values, nil)
-		}
-		values[i] = append(values[i], addresses.Values()...)
+		return all.WithEnd(side, text).Rule.Source
 	}
-	for i := range sets {
-		sets[i].addresses = nsg.ParseAddresses(values[i]...)
-	}
-	return sets
+	alike := lists.Partition(texts, func(text string) string {
+		if ranges := addressesOf(text).Ranges(); len(ranges) == 1 {
+			return fmt.Sprint(ranges[0].First.Is4(), all.WithEnd(side, text).Given)
+		}
+		return "name " + text
+	})
+	return lists.Map(alike, func(texts []string) endSet {
+		values := lists.Map(texts, func(text string) []string { return addressesOf(text).Values() })
+		return endSet{example: texts[0], addresses: nsg.ParseAddresses(slices.Concat(values...)...)}
+	})
 }
 
-// ResolvedIn returns the contract as some rules see it. Each name of an application security group
-// that they use becomes its id, and of the names that they cannot tell apart only the first stays.
+// ResolvedIn adapts the contract to an NSG's rules. The name of an application security group becomes
+// the id that the rules use. Of several tags that the rules treat alike, only the first stays.
 func (d *Demand) ResolvedIn(rules ...[]nsg.Rule) *Demand {
 	all := slices.Concat(rules...)
 	groups := traffic.ApplicationGroups(all...)
@@ -199,7 +179,8 @@ func (d *Demand) ForMembersOf(group string) (narrowed *Demand, key string) {
 func (d *Demand) service() (traffic.Probe, error) {
 	probe, err := traffic.NewProbe(d.Direction, d.Protocol)
 	ports := nsg.ParsePorts(d.Ports...)
-	switch protocol := probe.Rule.Protocol; {
+	protocol := probe.Rule.Protocol
+	switch {
 	case err != nil:
 		return probe, err
 	case !slices.Contains([]nsg.Protocol{nsg.AnyProtocol, nsg.TCP, nsg.UDP, nsg.ICMP, nsg.ESP, nsg.AH}, protocol):
@@ -215,12 +196,9 @@ func (d *Demand) service() (traffic.Probe, error) {
 	return probe, nil
 }
 
-// ends checks a list of ends, and spells anywhere as "".
+// ends checks a list of sources or destinations. It spells "anywhere", and an empty list, as one "".
 func ends(side traffic.Side, texts []string) ([]string, error) {
-	if len(texts) == 0 {
-		return []string{""}, nil
-	}
-	checked := make([]string, len(texts))
+	checked := make([]string, max(len(texts), 1))
 	for i, text := range texts {
 		text = strings.TrimSpace(text)
 		if !nsg.ParseAddresses(text).Any() {

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,9 +41,9 @@ type Decision struct {
 	Row  int    `json:"row"`
 }
 
-// IsStale reports whether the live rule has other values than the row showed. The guid is its NSG's.
+// IsStale reports whether the live rule has other values than the row showed. guid is the NSG's resourceGuid.
 func (d *Decision) IsStale(live nsg.Rule, guid string) bool {
-	return d.Shown.Rule != d.Shown.alike(Fingerprint{Rule: HashRule(d.NSG, live)}, guid).Rule
+	return d.Shown.Rule != d.Shown.keyedAlike(Fingerprint{Rule: HashRule(d.NSG, live)}, guid).Rule
 }
 
 // Place names the row, as in "row 5 of rules.csv".
@@ -140,11 +139,7 @@ func HashRule(id nsg.ID, r nsg.Rule) string {
 // HashPeers returns hashes that are too short to tell the addresses from, since a
 // saved plan holds no personal data.
 func HashPeers(peers []nsg.Tally) []string {
-	hashes := make([]string, len(peers))
-	for i, peer := range peers {
-		hashes[i] = Hash(peer.Name)[:4]
-	}
-	return hashes
+	return lists.Map(peers, func(peer nsg.Tally) string { return Hash(peer.Name)[:4] })
 }
 
 // Keyed hashes each hash again with the NSG's resourceGuid. Anyone can find a masked address or
@@ -161,22 +156,19 @@ func (f Fingerprint) Keyed(guid string) Fingerprint {
 	return f
 }
 
-// alike returns a plain fingerprint in the form that can be compared with f.
-func (f Fingerprint) alike(plain Fingerprint, guid string) Fingerprint {
+// keyedAlike keys a plain fingerprint if f is keyed, so that the two can be compared.
+func (f Fingerprint) keyedAlike(plain Fingerprint, guid string) Fingerprint {
 	if f.IsKeyed {
 		return plain.Keyed(guid)
 	}
 	return plain
 }
 
-// Covers reports whether f showed all the harm that later does, which is not keyed. Counts vary
-// as the days of logs move on, so the same peers may have up to twice the flows.
+// Covers reports whether f showed all the harm that a later, unkeyed fingerprint shows. Counts vary
+// from day to day, so the same peers may have up to twice the flows.
 func (f Fingerprint) Covers(later Fingerprint, guid string) bool {
-	later = f.alike(later, guid)
-	hasAll := func(shown, others []string) bool {
-		return !slices.ContainsFunc(others, func(other string) bool { return !slices.Contains(shown, other) })
-	}
-	return hasAll(f.Changes, later.Changes) && hasAll(f.Peers, later.Peers) &&
+	later = f.keyedAlike(later, guid)
+	return len(lists.Without(later.Changes, f.Changes...)) == 0 && len(lists.Without(later.Peers, f.Peers...)) == 0 &&
 		later.Cut <= 2*f.Cut && (f.UsageUnknown || !later.UsageUnknown)
 }
 
@@ -214,7 +206,8 @@ func ParseFingerprint(text string) (Fingerprint, error) {
 	var f Fingerprint
 	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '-' }) {
 		// A value that does not parse stays zero, and the comparison below then fails.
-		switch value := part[1:]; part[0] {
+		value := part[1:]
+		switch part[0] {
 		case 'v':
 			if version, _ := strconv.Atoi(value); version > fingerprintVersion {
 				return f, fmt.Errorf("has format version %d, and this nsgtidy reads up to %d",

@@ -1,11 +1,12 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -14,14 +15,13 @@ import (
 // a class is negated by ^ or, as in a shell, by !.
 type Glob struct {
 	Pattern string
-	// Groups limits it to some NSGs, by globs for NAME or RESOURCE_GROUP/NAME.
+	// Groups limits the glob to some NSGs, by globs for NAME or RESOURCE_GROUP/NAME.
 	Groups []string
-	// Sources limits it to the NSGs of the Terraform sources with these paths.
+	// Sources limits the glob to the NSGs of the Terraform sources with these paths.
 	Sources []string
-	// Reason is shown beside the rules that it picks.
+	// Reason is shown beside the rules that the glob picks.
 	Reason string
-	// File is the configuration file that it comes from. A glob without one was
-	// typed for this run, so it may be a typo if it matches nothing.
+	// File is the configuration file that has the glob. It is empty for a flag.
 	File string
 	// Owner, Ticket and Expires are for a keep, as in an [nsg.Approval]. A keep that
 	// has expired gives a warning, and still protects.
@@ -30,17 +30,15 @@ type Glob struct {
 	Expires string
 }
 
-// Globs is one list of a policy. It is indexed, since a large estate has an
-// entry for each of its NSGs.
+// Globs is a policy's keep, external or legacy list, with an index.
 type Globs struct {
 	// Kind is "keep", "external" or "legacy".
 	Kind string
 	// In All, the NSG part of a pattern such as NSG/RULE has been moved to Groups.
 	All []Glob
-	// An entry is in byGroup if it names NSGs, else in bySource if it names sources, else in byRule.
-	byGroup  GroupIndex
-	bySource map[string][]int
-	byRule   PrefixIndex
+	// byRule has the entries that are limited to no NSG and no source, and byScope the others.
+	byRule  PrefixIndex
+	byScope scopeIndex
 
 	// Each row of the sheet with this list's choice stands for an entry that names one rule in
 	// one NSG. Those entries are not in All, since a row whose rule is gone is no typo.
@@ -51,21 +49,16 @@ type Globs struct {
 
 // NewGlobs indexes a list.
 func NewGlobs(kind string, all []Glob) *Globs {
-	gs := &Globs{Kind: kind, All: slices.Clone(all), bySource: map[string][]int{}}
+	gs := &Globs{Kind: kind, All: slices.Clone(all)}
 	for i := range gs.All {
 		g := &gs.All[i]
 		if group, rule := names.SplitScope(g.Pattern); group != "" {
 			g.Groups = []string{group}
 			g.Pattern = rule
 		}
-		switch {
-		case len(g.Groups) > 0:
-			gs.byGroup.Add(g.Groups, i)
-		case len(g.Sources) > 0:
-			for _, source := range g.Sources {
-				gs.bySource[source] = append(gs.bySource[source], i)
-			}
-		default:
+		if len(g.Groups)+len(g.Sources) > 0 {
+			gs.byScope.add(g.Groups, g.Sources, i)
+		} else {
 			gs.byRule.Add(g.Pattern, i)
 		}
 	}
@@ -85,8 +78,7 @@ func (gs *Globs) addRows(sheet Decisions, choice Choice) {
 	}
 }
 
-// Newer returns the globs that earlier lacks. Their files are left aside, since a
-// path depends on the working folder.
+// Newer returns the globs that earlier lacks. It ignores File, whose spelling depends on the working folder.
 func Newer(globs, earlier []Glob) []Glob {
 	key := func(g Glob) string { return fmt.Sprintf("%q %q %q", g.Pattern, g.Groups, g.Sources) }
 	known := map[string]bool{}
@@ -116,9 +108,9 @@ func (gs *Globs) Label(g *Glob) string {
 
 // Reason says why an entry picks a rule.
 func (gs *Globs) Reason(g *Glob) string {
-	switch row := gs.rowOf[g]; {
-	case row != nil:
-		return row.String()
+	switch {
+	case gs.rowOf[g] != nil:
+		return gs.rowOf[g].String()
 	case g.Reason != "":
 		return g.Reason + " (" + gs.Label(g) + ")"
 	}
@@ -134,22 +126,14 @@ type Picker struct {
 	scoped []int
 }
 
-// In narrows the list to an NSG, which those sources have.
+// In narrows the list to one NSG. The sources are those that declare the NSG.
 func (gs *Globs) In(group nsg.ID, sources []string) Picker {
-	scoped := gs.byGroup.Matching(group)
-	for _, source := range sources {
-		scoped = append(scoped, gs.bySource[source]...)
-	}
-	return Picker{Globs: gs, group: group, sources: sources, scoped: scoped}
+	return Picker{Globs: gs, group: group, sources: sources, scoped: gs.byScope.matching(group, sources)}
 }
 
 // Scoped returns the entries that name the NSG or one of its sources.
 func (p Picker) Scoped() []*Glob {
-	var globs []*Glob
-	for _, i := range p.scoped {
-		globs = append(globs, &p.All[i])
-	}
-	return globs
+	return lists.Map(p.scoped, func(i int) *Glob { return &p.All[i] })
 }
 
 // Matching returns the entries that pick a rule, a sheet's row first and the others in the user's order.
@@ -169,82 +153,10 @@ func (p Picker) Matching(rule string) []*Glob {
 }
 
 // First returns the first entry that picks a rule, or nil.
-func (p Picker) First(rule string) *Glob {
-	if globs := p.Matching(rule); len(globs) > 0 {
-		return globs[0]
-	}
-	return nil
-}
+func (p Picker) First(rule string) *Glob { return cmp.Or(p.Matching(rule)...) }
 
-// reaches reports whether an entry that is limited to some sources, or to none, is
-// for an NSG that these sources have.
+// reaches reports whether an entry's limit has one of an NSG's sources. An empty limit reaches every NSG.
 func reaches(limit, sources []string) bool {
 	isAmongThem := func(source string) bool { return slices.Contains(sources, source) }
 	return len(limit) == 0 || slices.ContainsFunc(limit, isAmongThem)
-}
-
-// GroupIndex finds numbered entries by their globs for NAME or RESOURCE_GROUP/NAME.
-type GroupIndex struct {
-	globs    map[int][]string
-	prefixes PrefixIndex
-}
-
-// Add adds an entry. One without globs is for every NSG.
-func (x *GroupIndex) Add(globs []string, entry int) {
-	if len(globs) == 0 {
-		globs = []string{"*"}
-	}
-	if x.globs == nil {
-		x.globs = map[int][]string{}
-	}
-	x.globs[entry] = globs
-	for _, glob := range globs {
-		x.prefixes.Add(strings.TrimPrefix(glob, "*/"), entry)
-	}
-}
-
-// Matching returns the entries for an NSG, in order.
-func (x *GroupIndex) Matching(group nsg.ID) []int {
-	if len(x.globs) == 0 {
-		return nil
-	}
-	long := group.ResourceGroup + "/" + group.Name
-	entries := append(x.prefixes.Candidates(group.Name), x.prefixes.Candidates(long)...)
-	slices.Sort(entries)
-	return slices.DeleteFunc(slices.Compact(entries), func(entry int) bool {
-		return !slices.ContainsFunc(x.globs[entry], func(glob string) bool { return names.MatchGroup(glob, group) })
-	})
-}
-
-// PrefixIndex files globs under the text before their first wildcard.
-type PrefixIndex struct {
-	entries map[string][]int
-	lengths []int // of the keys of entries
-}
-
-// Add files a numbered entry.
-func (x *PrefixIndex) Add(glob string, entry int) {
-	prefix := strings.ToLower(glob)
-	if end := strings.IndexAny(prefix, `*?[\`); end >= 0 {
-		prefix = prefix[:end]
-	}
-	if x.entries == nil {
-		x.entries = map[string][]int{}
-	}
-	x.entries[prefix] = append(x.entries[prefix], entry)
-	if !slices.Contains(x.lengths, len(prefix)) {
-		x.lengths = append(x.lengths, len(prefix))
-	}
-}
-
-// Candidates returns the entries that may match a name.
-func (x *PrefixIndex) Candidates(name string) []int {
-	var entries []int
-	name = strings.ToLower(name)
-	for _, n := range x.lengths {
-		if n <= len(name) {
-			entries = append(entries, x.entries[name[:n]]...)
-		}
-	}
-	return entries
 }

@@ -1,4 +1,4 @@
-// Package policy holds the user's word on rules: which to spare, which to take for
+// Package policy holds what the user has said about rules: which to spare, which to take for
 // orphans, and what may change. [New] checks and indexes it once for a whole run.
 package policy
 
@@ -60,10 +60,10 @@ func (s Spec) Clone() Spec {
 	return s
 }
 
-// ProtectedBy returns s with all that later holds against a deletion, and its waivers.
+// ProtectedBy adds a later run's keeps, externals, contracts and waivers to the policy of a saved plan.
 func (s Spec) ProtectedBy(later Spec) Spec {
-	// An external rule is no cover for an orphan, but the dry run may have counted
-	// on it. Keeping it protects as well, and leaves that proof alone.
+	// A new external entry becomes a keep. Both spare the rule, but only a kept rule may
+	// still take over an orphan's traffic, as the dry run may have assumed.
 	s.Keep = slices.Concat(s.Keep, Newer(later.Keep, s.Keep), Newer(later.External, s.External))
 	for _, c := range later.Contracts {
 		// A contract's file may be spelled otherwise from another working folder.
@@ -89,8 +89,9 @@ type Policy struct {
 
 	demands        []*Demand
 	demandsByGroup GroupIndex
-	waivers        waiverIndex
-	// today is written as an approval's last day is.
+	// waivers is keyed by their code, in lower case.
+	waivers map[string]*scopeIndex
+	// today is a date such as 2027-03-31, which compares with a last day as text.
 	today string
 	// sources is nil until [Policy.ForGroupOf].
 	sources []string
@@ -102,7 +103,7 @@ func New(spec Spec) (*Policy, error) {
 		Spec: spec, today: time.Now().UTC().Format(time.DateOnly),
 		Keeps: NewGlobs("keep", spec.Keep), Externals: NewGlobs("external", spec.External),
 		Legacies: NewGlobs("legacy", spec.Legacy),
-		Sheet:    NewDecisions(spec.Decisions), waivers: waiverIndex{},
+		Sheet:    NewDecisions(spec.Decisions), waivers: map[string]*scopeIndex{},
 	}
 	p.Keeps.addRows(p.Sheet, Keep)
 	p.Legacies.addRows(p.Sheet, Delete)
@@ -130,7 +131,9 @@ func New(spec Spec) (*Policy, error) {
 		if err := w.check(); err != nil {
 			return nil, err
 		}
-		p.waivers.add(w, i)
+		code := strings.ToLower(w.Code)
+		p.waivers[code] = cmp.Or(p.waivers[code], &scopeIndex{})
+		p.waivers[code].add(w.Groups, w.Sources, i)
 	}
 	return p, nil
 }

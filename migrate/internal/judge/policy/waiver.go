@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ import (
 type Waiver struct {
 	// Code is that of a finding, or a rule's status.
 	Code string
-	// Rules holds globs for the rules that it is about. Groups and Sources limit it, as in a [Glob].
+	// Rules holds globs for the rules that the waiver covers. Groups and Sources are as in a [Glob].
 	Rules   []string
 	Groups  []string
 	Sources []string
@@ -46,8 +47,7 @@ func checkDate(date, file string) error {
 // Expired reports whether a last day, which may be empty, has passed.
 func (p *Policy) Expired(lastDay string) bool { return lastDay != "" && lastDay < p.today }
 
-// ForGroupOf returns the policy for an NSG that these sources have. It lacks the
-// waivers that are limited to other sources.
+// ForGroupOf returns the policy for an NSG of these sources, in which other sources' waivers do not count.
 func (p *Policy) ForGroupOf(sources []string) *Policy {
 	if len(p.Waivers) == 0 {
 		return p
@@ -57,57 +57,26 @@ func (p *Policy) ForGroupOf(sources []string) *Policy {
 	return &narrowed
 }
 
-// waiverIndex finds waivers by their code and NSG, and by their source if they are limited to some.
-type waiverIndex map[waiverKey]*GroupIndex
-
-type waiverKey struct{ code, source string }
-
-// No source has one of these paths.
-const (
-	// unlimited files the waivers that hold for every source.
-	unlimited = ""
-	// anySource files all waivers, for the findings that are about a whole run.
-	anySource = "\x00"
-)
-
-func (index waiverIndex) add(w Waiver, position int) {
-	sources := w.Sources
-	if len(sources) == 0 {
-		sources = []string{unlimited}
-	}
-	for _, source := range append([]string{anySource}, sources...) {
-		key := waiverKey{strings.ToLower(w.Code), source}
-		if index[key] == nil {
-			index[key] = &GroupIndex{}
-		}
-		index[key].Add(w.Groups, position)
-	}
-}
-
-// Waiver returns the waiver for a code in an NSG, or nil. The rule is the one that
-// the code is about, if any. A waiver that still holds comes before an expired one.
+// Waiver returns the waiver for a finding's code or a status in an NSG, or nil. The rule may be
+// empty. A waiver that still holds comes before an expired one.
 func (p *Policy) Waiver(group nsg.ID, code, rule string) *Waiver {
-	sources := []string{anySource}
-	if p.sources != nil {
-		sources = append([]string{unlimited}, p.sources...)
+	index := p.waivers[strings.ToLower(code)]
+	if index == nil {
+		return nil
 	}
-	var positions []int
-	for _, source := range sources {
-		if index := p.waivers[waiverKey{strings.ToLower(code), source}]; index != nil {
-			positions = append(positions, index.Matching(group)...)
-		}
+	sources := p.sources
+	if sources == nil { // a finding about the whole run may be about any source
+		sources = slices.Collect(maps.Keys(index.bySource))
 	}
-	slices.Sort(positions)
 	var expired *Waiver
-	for _, i := range positions {
-		w := &p.Waivers[i]
-		coversRule := len(w.Rules) == 0 || rule != "" && names.MatchAnyRule(w.Rules, group, rule)
-		switch {
-		case !coversRule:
-		case p.Expired(w.Expires):
-			expired = w
-		default:
-			return w
+	for _, i := range index.matching(group, sources) {
+		waiver := &p.Waivers[i]
+		coversRule := len(waiver.Rules) == 0 || rule != "" && names.MatchAnyRule(waiver.Rules, group, rule)
+		if coversRule && (p.sources == nil || reaches(waiver.Sources, sources)) {
+			if !p.Expired(waiver.Expires) {
+				return waiver
+			}
+			expired = waiver
 		}
 	}
 	return expired

@@ -34,7 +34,7 @@ type Repository struct {
 	Shallow bool
 
 	ctx        context.Context
-	objects    *objectReader // nil until the first object is read
+	objects    *objectReader
 	submodules map[string]*Repository
 }
 
@@ -54,14 +54,15 @@ func Open(ctx context.Context, dir string) (*Repository, error) {
 		return nil, &nsg.Error{Message: "the code is not in a Git repository", Hint: "Run in a clone of its repository"}
 	}
 	r := &Repository{Top: dir, ctx: ctx, submodules: map[string]*Repository{}}
-	output, err := r.run("", "rev-parse", "--is-shallow-repository", "--show-toplevel")
+	output, err := r.run("", []string{"rev-parse", "--is-shallow-repository", "--show-toplevel"})
 	if err != nil {
 		return nil, err
 	}
 	shallow, top, _ := strings.Cut(strings.TrimSuffix(output, "\n"), "\n")
 	r.Shallow = shallow == "true"
 	r.Top = paths.Real(top)
-	return r, nil
+	r.objects, err = startObjectReader(r.command("cat-file", "--batch"))
+	return r, err
 }
 
 // Close ends the git processes that read objects.
@@ -69,9 +70,8 @@ func (r *Repository) Close() {
 	for _, submodule := range r.submodules {
 		submodule.Close()
 	}
-	if r.objects != nil {
-		r.objects.close()
-	}
+	r.objects.requests.Close()
+	_ = r.objects.cmd.Wait() // each read has reported its own failure
 }
 
 // Path returns the repository's name for a file or folder on disk, if it is inside.
@@ -82,7 +82,7 @@ func (r *Repository) Path(onDisk string) (name string, inside bool) {
 
 // Has reports whether a revision, such as a branch, names a commit in this clone.
 func (r *Repository) Has(revision string) bool {
-	_, err := r.run("", "rev-parse", "--verify", revision+"^{commit}")
+	_, err := r.run("", []string{"rev-parse", "--verify", revision + "^{commit}"})
 	return err == nil
 }
 
@@ -93,7 +93,7 @@ func (r *Repository) Log(revision string, globs []string, limit int) ([]Commit, 
 		"rev-list", "--topo-order", "--parents", "--ignore-missing", "--max-count=" + strconv.Itoa(limit),
 		"--encoding=UTF-8", "--date=short", "--format=%cd %s", revision,
 	}
-	output, err := r.run("", append(args, pathspecs(globs)...)...)
+	output, err := r.run("", args, globs...)
 	if err != nil {
 		return nil, err
 	}
@@ -115,13 +115,10 @@ func (r *Repository) Log(revision string, globs []string, limit int) ([]Commit, 
 // Mentioning returns the hashes of the commits that add or remove one of the words,
 // in any case, in a file that matches one of the globs.
 func (r *Repository) Mentioning(commits []Commit, words, globs []string) ([]string, error) {
-	var hashes strings.Builder
-	for _, c := range commits {
-		hashes.WriteString(c.Hash + "\n")
-	}
+	hashes := strings.Join(lists.Map(commits, func(c Commit) string { return c.Hash + "\n" }), "")
 	anyWord := strings.Join(lists.Map(words, regexp.QuoteMeta), "|")
 	args := []string{"diff-tree", "--stdin", "-r", "-s", "--no-textconv", "-i", "-G" + anyWord}
-	output, err := r.run(hashes.String(), append(args, pathspecs(globs)...)...)
+	output, err := r.run(hashes, args, globs...)
 	return strings.Fields(output), err
 }
 
@@ -129,7 +126,7 @@ func (r *Repository) Mentioning(commits []Commit, words, globs []string) ([]stri
 // looks only at the files that match one of the globs.
 func (r *Repository) Renames(hash string, globs []string) (map[string]string, error) {
 	args := []string{"diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id", hash}
-	output, err := r.run("", append(args, pathspecs(globs)...)...)
+	output, err := r.run("", args, globs...)
 	oldNames := map[string]string{}
 	for fields := range slices.Chunk(strings.Split(output, "\x00"), 3) { // status, old name, new name
 		if len(fields) == 3 {
@@ -146,14 +143,6 @@ func Glob(dir, pattern string) string {
 }
 
 var globSyntax = regexp.MustCompile(`[\\*?[]`)
-
-func pathspecs(globs []string) []string {
-	args := []string{"--"}
-	for _, glob := range globs {
-		args = append(args, ":(top,glob)"+glob)
-	}
-	return args
-}
 
 // overriddenVariables would point git at another repository, as they do inside a
 // hook, or change what a pathspec means.
@@ -174,7 +163,12 @@ func (r *Repository) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (r *Repository) run(input string, args ...string) (string, error) {
+// run runs a git command on the files that match one of the globs, or on all files.
+func (r *Repository) run(input string, args []string, globs ...string) (string, error) {
+	if len(globs) > 0 {
+		pathspecs := lists.Map(globs, func(glob string) string { return ":(top,glob)" + glob })
+		args = slices.Concat(args, []string{"--"}, pathspecs)
+	}
 	var stderr bytes.Buffer
 	cmd := r.command(args...)
 	cmd.Stdin = strings.NewReader(input)

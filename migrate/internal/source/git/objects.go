@@ -32,35 +32,16 @@ type object struct {
 	data []byte
 }
 
+func startObjectReader(cmd *exec.Cmd) (*objectReader, error) {
+	requests, requestErr := cmd.StdinPipe()
+	replies, replyErr := cmd.StdoutPipe()
+	reader := &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: map[string]object{}}
+	return reader, errors.Join(requestErr, replyErr, cmd.Start())
+}
+
 // object reads the object with a hash, or with a name such as "HASH^{tree}".
 func (r *Repository) object(name string) (object, error) {
-	if r.objects == nil {
-		reader, err := startObjectReader(r.command("cat-file", "--batch"))
-		if err != nil {
-			return object{}, err
-		}
-		r.objects = reader
-	}
-	return r.objects.read(name)
-}
-
-func startObjectReader(cmd *exec.Cmd) (*objectReader, error) {
-	requests, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	replies, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	cache := map[string]object{}
-	return &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: cache}, nil
-}
-
-func (o *objectReader) read(name string) (object, error) {
+	o := r.objects
 	if cached, ok := o.cache[name]; ok {
 		return cached, nil
 	}
@@ -86,9 +67,4 @@ func (o *objectReader) read(name string) (object, error) {
 	}
 	o.cache[name] = object{hash: hash, data: reply[:size]}
 	return o.cache[name], nil
-}
-
-func (o *objectReader) close() {
-	o.requests.Close()
-	_ = o.cmd.Wait() // each read has reported its own failure
 }

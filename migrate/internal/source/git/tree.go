@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// The modes of a tree's entries. Any other is a file's.
+// The modes of a tree's entries. Any other mode means a file.
 const (
 	modeFolder    = "40000"
 	modeLink      = "120000"
@@ -45,11 +47,9 @@ func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	children, err := folder.children()
-	listing := make([]fs.DirEntry, len(children))
-	for i, child := range children {
-		listing[i] = fs.FileInfoToDirEntry(file{entry: child, Reader: new(bytes.Reader)})
-	}
-	return listing, err
+	return lists.Map(children, func(child entry) fs.DirEntry {
+		return fs.FileInfoToDirEntry(file{entry: child, Reader: new(bytes.Reader)})
+	}), err
 }
 
 func (t tree) find(name string, linksLeft int) (entry, error) {

@@ -33,7 +33,7 @@ type Root struct {
 // NSG is a live NSG of the root.
 type NSG struct {
 	ID nsg.ID
-	// Address is that of its resource today. It is empty if the root only has rules for it.
+	// Address is today's address of the NSG's resource. It is empty if the root only has rules for the NSG.
 	Address string
 	// HasNamesake is set if the root has an NSG of this name and resource group in
 	// another subscription too. HCL does not show the subscription.
@@ -66,6 +66,7 @@ func find(ctx context.Context, root Root, nsgs []NSG) ([]declared.History, error
 		return nil, err
 	}
 	for {
+		listedGlobs := len(past.globs)
 		if err := past.listCommits(); err != nil {
 			return nil, err
 		}
@@ -74,7 +75,7 @@ func find(ctx context.Context, root Root, nsgs []NSG) ([]declared.History, error
 			histories[i] = past.historyOf(&nsgs[i])
 		}
 		// Old code may use modules and files that are gone today. Their commits count too.
-		if len(past.globs) == past.listedGlobs {
+		if len(past.globs) == listedGlobs {
 			return histories, nil
 		}
 	}
@@ -198,7 +199,7 @@ func (s *ruleSearch) isReleased(declarations []claims.CodeRule) bool {
 // of a commit that did. It also returns the declarations that this commit removed.
 func (s *ruleSearch) lastRemoval(declaring int) (nsg.LeftBehind, []claims.CodeRule) {
 	line := s.lineToHead(declaring)
-	// The commits that the sample passed over are bisected.
+	// The sample may have passed over the commit that removed the rule, so bisect.
 	position := sort.Search(len(line), func(i int) bool { return !s.isDeclaredAt(line[i]) })
 	removed := s.declarationsIn(s.versionAt(line[position-1]))
 	evidence := nsg.LeftBehind{File: filepath.ToSlash(removed[0].Origin.File)}

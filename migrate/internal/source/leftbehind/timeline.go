@@ -21,8 +21,8 @@ import (
 // history always gives the same answer.
 const (
 	maxCommits = 50_000
-	// maxSample bounds the commits that are evaluated for every rule. Of a longer
-	// history, as many are spread evenly, and as many again picked by the rules' names.
+	// maxSample bounds the commits that are evaluated for every rule. From a longer history, this many
+	// are taken at even steps, and up to this many more because they add or remove a rule's name.
 	maxSample = 150
 	// maxVersions bounds all evaluations, including those that bisect.
 	maxVersions        = 1_000
@@ -43,10 +43,8 @@ type timeline struct {
 	ruleKeys map[string]bool
 	// rootDirs holds the root's folder, and then those that it was moved from.
 	rootDirs []string
-	// globs match the files that the versions read so far have used. The first
-	// listedGlobs of them gave the commits.
-	globs       []string
-	listedGlobs int
+	// globs match the files that the versions read so far have used.
+	globs []string
 
 	commits []git.Commit
 	indexOf map[string]int
@@ -83,7 +81,7 @@ func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsg
 	return t, t.findEarlierFolders()
 }
 
-// watch makes the commits to a file count. For code, so do those to the code beside it.
+// watch adds a file to those whose commits are listed. For HCL or a var-file, it adds all code in that folder.
 func (t *timeline) watch(file string) {
 	globs := []string{git.Glob(file, "")}
 	if isCode(file) {
@@ -135,7 +133,6 @@ func (t *timeline) findEarlierFolders() error {
 
 // listCommits lists the commits to the watched files, and picks the sample.
 func (t *timeline) listCommits() (err error) {
-	t.listedGlobs = len(t.globs)
 	t.commits, err = t.repository.Log("HEAD", t.globs, maxCommits)
 	if err != nil {
 		return err
@@ -229,7 +226,7 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 		}
 	case len(t.commits) == 0:
 		return &nsg.Error{Message: "no commit has the code in " + t.root.CodeDir}
-	case !t.variablesDescribe(target):
+	case block != nil && !t.variablesDescribe(block, target):
 		return &nsg.Error{
 			Message: "with the variables of this run, the code gives the NSG another name",
 			Hint:    "Pass its variables with --var-file",
@@ -248,12 +245,8 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 	return nil
 }
 
-// variablesDescribe reports whether today's code, as this run evaluates it, can be that of the NSG.
-func (t *timeline) variablesDescribe(target *NSG) bool {
-	block := t.root.Config.Resource(target.Address)
-	if block == nil {
-		return true
-	}
+// variablesDescribe reports whether the NSG's block, with this run's variables, may give the live NSG's name.
+func (t *timeline) variablesDescribe(block *tfconfig.Resource, target *NSG) bool {
 	instance, found := t.root.Config.Evaluate(t.ctx, t.root.Run, nil).Defaulted.Instance(target.Address)
 	return found && declared.Fits(terraform.GroupFromHCL(block, instance), target.ID)
 }

@@ -19,15 +19,13 @@ type version struct {
 	err    error
 }
 
-var errTooManyVersions = errors.New("too many commits were read before it")
-
 func (t *timeline) versionAt(index int) *version { return t.read(t.commits[index].Hash) }
 
 func (t *timeline) read(commit string) *version {
 	switch {
 	case t.versions[commit] != nil:
 	case len(t.versions) >= maxVersions:
-		t.versions[commit] = &version{err: errTooManyVersions}
+		t.versions[commit] = &version{err: errors.New("too many commits were read before it")}
 	default:
 		t.versions[commit] = t.load(t.repository.Files(commit))
 	}
