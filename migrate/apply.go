@@ -107,5 +107,5 @@ func (c *cleanup) judgeChange(group nsg.Group, pending []nsg.Rule) *check.Refuse
 	input.Live = group
 	input.Consented = c.rules
 	now := &check.Facts{Group: classify.Run(input), Usage: c.plan.usage}
-	return check.Stale(check.DryRun{Live: c.plan.input.Live.Rules, Orphans: c.plan.orphans}, now, check.Guard(now))
+	return check.DryRun{Live: c.plan.input.Live.Rules, Orphans: c.plan.orphans}.Stale(now, check.Guard(now))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -54,11 +55,9 @@ func (p *Plan) CompareWith(b *Baseline) {
 	p.baseline = b
 	p.GoneGroups = b.groupsGoneFrom(p)
 	p.Findings = slices.DeleteFunc(p.Findings, func(f nsg.Finding) bool { return f.Code == check.GroupsGone.Code })
-	var ids []nsg.ID
-	for _, g := range p.GoneGroups {
-		ids = append(ids, g.ID)
+	if len(p.GoneGroups) > 0 {
+		p.add(check.NoteGroupsGone(lists.Map(p.GoneGroups, func(g GoneGroup) nsg.ID { return g.ID })))
 	}
-	p.add(check.NoteGroupsGone(ids)...)
 	p.markNews()
 }
 

@@ -131,9 +131,8 @@ func (g *GroupPlan) sheetRows() []sheet.Row {
 
 // urgencyOf puts open ports first, and then what can simply be deleted.
 func (g *GroupPlan) urgencyOf(r *RulePlan, proposal policy.Choice) int {
-	isAttached := len(g.Subnets)+len(g.Interfaces) > 0 || g.input.Live.AttachmentsUnknown
 	switch {
-	case len(r.Exposes) > 0 && isAttached:
+	case len(r.Exposes) > 0 && g.input.Live.MayBeAttached():
 		return 3
 	case len(r.Exposes) > 0:
 		return 2

@@ -72,7 +72,7 @@ func (g *GroupPlan) addHistory(h *history.Group, reach history.Reach) {
 		r.LastWrite = answer.Write
 		r.LastWriteUnknown = answer.Unknown
 		if r.Status == Orphan {
-			g.add(check.RecentlyWritten(r.Name, r.LastWrite, time.Now())...)
+			g.add(check.RecentlyWritten(r.Name, r.LastWrite)...)
 		}
 	}
 }

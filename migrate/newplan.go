@@ -10,6 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -64,11 +65,8 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 		p.add(attachments.OfUnknownNSGs()...)
 	}
 
-	reach := check.Reach{Unread: claims.Unread(), FromGraph: found.FromGraph}
-	for _, id := range found.NotInExport {
-		reach.NotInExport = append(reach.NotInExport, id.Name)
-	}
-	p.add(reach.Findings()...)
+	p.add(lists.Map(claims.Unread(), check.SourceUnread)...)
+	p.add(check.UnseenNSGs(found.NotInExport, found.FromGraph, found.Beside)...)
 	return p, nil
 }
 
@@ -137,7 +135,7 @@ func (g *GroupPlan) setRules(facts *check.Facts) {
 var everyField = []string{"*"}
 
 func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
-	effect := facts.ShownEffect(r)
+	effect := facts.Effect(r)
 	plan := RulePlan{
 		Rule: r.Rule, Status: r.Status, Reason: r.Reason, SupersededBy: r.SupersededBy, Drift: r.Drift,
 		LeftBehind: r.LeftBehind, Effect: effect.Effect, Change: effect.Change, Exposes: facts.Exposes(r),
@@ -175,16 +173,14 @@ func (g *GroupPlan) facts() *check.Facts {
 }
 
 // checkUnused finds the globs that pick no rule in any group, and has each judged.
-func (p *Plan) checkUnused(claims *declared.Set, lists ...*policy.Globs) {
+func (p *Plan) checkUnused(claims *declared.Set, globs ...*policy.Globs) {
 	inputs := make([]classify.Input, len(p.Groups))
 	for i, g := range p.Groups {
 		inputs[i] = g.input
 	}
-	unused := check.FindUnused(lists, inputs, claims.Mentioned())
+	unused := check.FindUnused(globs, inputs, claims.Mentioned())
 	for _, g := range p.Groups {
-		if unused.Concerns(g.ID, g.orphans) {
-			g.add(unused.Guard(g.facts())...)
-		}
+		g.add(unused.Guard(g.input, g.orphans)...)
 	}
 	p.add(unused.Notes()...)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -90,16 +89,9 @@ func planRestore(live nsg.Group, rules []nsg.Rule) *GroupPlan {
 		return g
 	}
 	g.Outcome = Planned
-	g.add(check.Restoring(live.Rules, g.additions)...)
-	if g.refused() {
-		return g
-	}
-	g.add(check.JudgeRestore(live, g.additions)...)
-	var err error
-	g.Traffic, err = traffic.Compare(live.Rules, slices.Concat(live.Rules, g.additions))
-	if err != nil {
-		g.add(check.Undecided.New("What this does to traffic is not known: "+err.Error()+".", ""))
-	}
+	findings, changes := check.JudgeRestore(live, g.additions)
+	g.add(findings...)
+	g.Traffic = changes
 	return g
 }
 
@@ -140,7 +132,7 @@ func (r restoration) Write(ctx context.Context, group nsg.Group, rule nsg.Rule) 
 }
 
 func (r restoration) Approve(group nsg.Group) error {
-	if conflicts := check.Restoring(group.Rules, r.Pending(group)); len(conflicts) > 0 {
+	if conflicts := check.RestoreConflicts(group.Rules, r.Pending(group)); len(conflicts) > 0 {
 		return new(check.Refused(conflicts[0]))
 	}
 	return nil

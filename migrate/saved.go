@@ -222,5 +222,5 @@ func replan(seen stored.Group, input classify.Input) (*GroupPlan, *check.Refused
 	input.Consented = append([]nsg.Rule{}, seen.Orphans...) // never nil, which would consent to all
 	facts := &check.Facts{Group: classify.Run(input), Usage: seen.Usage}
 	g := planGroup(facts)
-	return g, check.Stale(check.DryRun{Live: seen.Live.Rules, Orphans: seen.Orphans}, facts, g.Findings)
+	return g, check.DryRun{Live: seen.Live.Rules, Orphans: seen.Orphans}.Stale(facts, g.Findings)
 }

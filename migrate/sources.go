@@ -63,9 +63,6 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 	if roots, draft := source.OtherEnvironments(ctx, results); len(roots) > 0 {
 		plan.add(check.OtherEnvironments(roots, draft))
 	}
-	if len(r.found.Beside) > 0 {
-		plan.add(check.OtherNSGs(r.found.Beside))
-	}
 }
 
 // liveAmong returns the names of the NSGs that exist. The ids come from HCL and have no

@@ -102,7 +102,7 @@ func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) (
 		groups = append(groups, g)
 		changes = append(changes, usage.Change{
 			Group: live, Before: live.Rules, After: names.Without(live.Rules, g.orphans),
-			Later: g.facts().LaterRules(), Probe: probe,
+			Later: check.StrictestRules(g.facts()), Probe: probe,
 		})
 	}
 	results, notes, err := logs.replay(ctx, changes)

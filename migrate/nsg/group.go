@@ -36,6 +36,11 @@ func (g Group) Tag(name string) (string, bool) {
 	return "", false
 }
 
+// MayBeAttached is false only if the NSG is known to be on no subnet and no network interface.
+func (g Group) MayBeAttached() bool {
+	return g.AttachmentsUnknown || len(g.Subnets)+len(g.Interfaces) > 0
+}
+
 // Lock is a management lock that covers a group.
 type Lock struct {
 	// ID is the lock's resource id, which shows its scope.

@@ -10,6 +10,19 @@ import (
 // A hint has up to three parts: sentences, a command to run, and a snippet of HCL or YAML to paste.
 // Reports wrap the sentences, and leave the other two as they are, so that they can be copied.
 
+// About returns the finding with a subject.
+func (f Finding) About(subject string) Finding {
+	f.Subject = subject
+	return f
+}
+
+// At returns the finding with the file and the line of a block of HCL.
+func (f Finding) At(origin Origin) Finding {
+	f.File = origin.File
+	f.Line = origin.Line
+	return f
+}
+
 // WithCommand returns the finding with a command after its hint. Each word is quoted for a POSIX shell.
 func (f Finding) WithCommand(words ...string) Finding {
 	f.Command = shellescape.QuoteCommand(words)

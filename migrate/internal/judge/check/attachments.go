@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -25,7 +26,7 @@ var undeclaredAttachment = Register(Kind{
 	Code: "undeclared-attachment", Severity: nsg.SeverityNote,
 	Title:   "The NSG has an attachment that nobody declares",
 	Meaning: "The sources declare some of the NSG's subnets or interfaces, but not this one.",
-	Advice:  "Declare the attachment, add the source that declares it, or take the NSG off in Azure.",
+	Advice:  "Declare the attachment, add its source with `--terraform`, or take the NSG off in Azure.",
 })
 
 var attachmentsNotChecked = Register(Kind{
@@ -36,12 +37,14 @@ var attachmentsNotChecked = Register(Kind{
 	Advice: "Export with `az network nsg list` and no `--query`, or read from Azure. Look at a scale set's instances.",
 })
 
-// Attachments holds the declared attachments against the live ones, for all NSGs of a run.
+// Attachments compares the declared attachments with the live attachments, for all NSGs of a run.
+// A place is a subnet or a network interface.
 type Attachments struct {
-	// byPlace and liveOn are keyed by [declared.PlaceKey], and the other two by [nsg.ID.Key].
+	// byPlace and liveOn are keyed by [declared.PlaceKey], and byGroup and isShown by [nsg.ID.Key].
 	byPlace map[string][]declared.Attachment
 	liveOn  map[string]nsg.ID
 	byGroup map[nsg.ID][]declared.Attachment
+	// isShown is set for the NSGs whose live attachments the run knows.
 	isShown map[nsg.ID]bool
 }
 
@@ -56,7 +59,9 @@ func NewAttachments(sources *declared.Set, groups []nsg.Group) *Attachments {
 	}
 	for _, place := range slices.Sorted(maps.Keys(a.byPlace)) {
 		for _, attachment := range a.byPlace[place] {
-			a.byGroup[attachment.Group.Key()] = append(a.byGroup[attachment.Group.Key()], attachment)
+			if !attachment.OnlyProtects {
+				a.byGroup[attachment.Group.Key()] = append(a.byGroup[attachment.Group.Key()], attachment)
+			}
 		}
 	}
 	for _, g := range groups {
@@ -69,126 +74,80 @@ func NewAttachments(sources *declared.Set, groups []nsg.Group) *Attachments {
 }
 
 // Findings judges the attachments of one NSG.
-func (a *Attachments) Findings(live nsg.Group) []nsg.Finding {
-	if len(a.byPlace) == 0 {
-		return nil
+func (a *Attachments) Findings(live nsg.Group) (findings []nsg.Finding) {
+	own := a.byGroup[live.ID.Key()]
+	if live.AttachmentsUnknown && len(own) > 0 {
+		places := lists.Map(own, func(at declared.Attachment) string { return describePlace(at.Place) })
+		return one(attachmentsNotChecked.New(
+			"The export does not show attachments, so it was not checked that the NSG is on "+names.List(places)+".",
+			"Leave out --from, or make the export with:").WithCommand("az", "network", "nsg", "list"))
 	}
-	own := slices.DeleteFunc(slices.Clone(a.byGroup[live.ID.Key()]), func(own declared.Attachment) bool {
-		return own.OnlyProtects
-	})
-	if live.AttachmentsUnknown {
-		return notChecked(own)
-	}
-	places := slices.Concat(live.Subnets, live.Interfaces)
-	isOn := map[string]bool{}
-	for _, place := range places {
-		isOn[declared.PlaceKey(place)] = true
-	}
-	var findings []nsg.Finding
 	for _, attachment := range own {
-		key := declared.PlaceKey(attachment.Place)
-		other, hasOther := a.liveOn[key]
-		switch {
-		case key == "":
-			findings = append(findings, notInState(attachment))
-		case hasOther && other.Key() != live.ID.Key():
-			findings = append(findings, drifted(attachment, "it has the NSG "+names.InQuotes(other.Name)))
-		case isOn[key]:
-		case !attachment.IsTemplate:
-			findings = append(findings, drifted(attachment, "the NSG is not on it"))
-		case slices.ContainsFunc(live.Interfaces, a.isUndeclared): // such an interface may be the template's
-		case attachment.HasInstances:
-			findings = append(findings, drifted(attachment, "none of its instances has the NSG"))
-		default:
-			findings = append(findings, notOnTemplate(attachment))
+		findings = append(findings, a.judge(attachment, live)...)
+	}
+	// The interfaces that are made from a scale set's template have names that cannot be told from others.
+	hasTemplate := slices.ContainsFunc(own, func(at declared.Attachment) bool { return at.IsTemplate })
+	var undeclared []string
+	for _, place := range slices.Concat(live.Subnets, live.Interfaces) {
+		if len(own) > 0 && a.isUndeclared(place) && (isSubnet(place) || !hasTemplate) {
+			undeclared = append(undeclared, describePlace(place))
+		}
+		// If this NSG has replaced an NSG that the run cannot judge, the drift is reported here.
+		for _, wanted := range a.byPlace[declared.PlaceKey(place)] {
+			if !wanted.OnlyProtects && !a.isShown[wanted.Group.Key()] {
+				findings = append(findings, drifted(wanted, "it has the NSG "+names.InQuotes(live.ID.Name))...)
+			}
 		}
 	}
-	return slices.Concat(findings, a.displaced(live.ID, places), a.undeclared(own, places))
+	if len(undeclared) > 0 {
+		message := "The NSG is also on " + names.List(undeclared) + ", which no source declares."
+		findings = append(findings, undeclaredAttachment.advised(message))
+	}
+	return findings
+}
+
+// judge compares one declared attachment with its live NSG.
+func (a *Attachments) judge(attachment declared.Attachment, live nsg.Group) []nsg.Finding {
+	liveID, hasNSG := a.liveOn[declared.PlaceKey(attachment.Place)]
+	switch {
+	case attachment.Place == "":
+		return one(associationNotInState(attachment))
+	case hasNSG && liveID.Key() != live.ID.Key():
+		return drifted(attachment, "it has the NSG "+names.InQuotes(liveID.Name))
+	case hasNSG:
+		return nil
+	case !attachment.IsTemplate:
+		return drifted(attachment, "the NSG is not on it")
+	case slices.ContainsFunc(live.Interfaces, a.isUndeclared): // such an interface may be made from the template
+		return nil
+	case attachment.HasInstances:
+		return drifted(attachment, "none of its instances has the NSG")
+	}
+	return one(attachmentsNotChecked.New(
+		"Terraform attaches the NSG to "+describePlace(attachment.Place)+", but in Azure no such interface has it.",
+		"That is right if the scale set has no instances. If it has some, apply Terraform and upgrade them.",
+	).About(attachment.Place).At(attachment.Origin))
 }
 
 // OfUnknownNSGs reports the associations that a state lacks, and whose NSG is not known.
 func (a *Attachments) OfUnknownNSGs() []nsg.Finding {
-	var findings []nsg.Finding
-	for _, attachment := range a.byGroup[nsg.ID{}] {
-		if !attachment.OnlyProtects {
-			findings = append(findings, notInState(attachment))
-		}
-	}
-	return findings
+	return lists.Map(a.byGroup[nsg.ID{}], associationNotInState)
 }
 
-func notInState(attachment declared.Attachment) nsg.Finding {
-	return lostByRefresh(attachmentDrift, attachment.Origin, "the NSG was taken off in Azure")
-}
-
-// displaced reports the places on which an NSG stands in for one that cannot report that itself.
-func (a *Attachments) displaced(id nsg.ID, places []string) []nsg.Finding {
-	var findings []nsg.Finding
-	for _, place := range places {
-		for _, attachment := range a.byPlace[declared.PlaceKey(place)] {
-			if !attachment.OnlyProtects && !a.isShown[attachment.Group.Key()] {
-				findings = append(findings, drifted(attachment, "it has the NSG "+names.InQuotes(id.Name)))
-			}
-		}
-	}
-	return findings
+func associationNotInState(attachment declared.Attachment) nsg.Finding {
+	return notInState(attachmentDrift, attachment.Origin, "the NSG was taken off in Azure")
 }
 
 func (a *Attachments) isUndeclared(place string) bool {
 	return a.byPlace[declared.PlaceKey(place)] == nil
 }
 
-func (a *Attachments) undeclared(own []declared.Attachment, places []string) []nsg.Finding {
-	// A machine's template gives its interfaces names that cannot be told from others.
-	hasTemplate := slices.ContainsFunc(own, func(own declared.Attachment) bool { return own.IsTemplate })
-	var undeclared []string
-	for _, place := range places {
-		if a.isUndeclared(place) && (isSubnet(place) || !hasTemplate) {
-			undeclared = append(undeclared, describePlace(place))
-		}
-	}
-	if len(own) == 0 || len(undeclared) == 0 {
-		return nil
-	}
-	return one(undeclaredAttachment.New(
-		"The NSG is also on "+names.List(undeclared)+", which no source declares.",
-		"Declare the attachment, add the source that declares it with --terraform, or take the NSG off in Azure."))
-}
-
-func drifted(attachment declared.Attachment, inAzure string) nsg.Finding {
+func drifted(attachment declared.Attachment, inAzure string) []nsg.Finding {
 	origin := attachment.Origin
-	return atAttachment(attachment, attachmentDrift.New(
-		fmt.Sprintf("Terraform attaches the NSG %s to %s, but in Azure %s.",
-			names.InQuotes(attachment.Group.Name), describePlace(attachment.Place), inAzure),
-		"Apply "+origin.Address+" in "+origin.Source+" to attach the NSG, or declare what is live."))
-}
-
-func notOnTemplate(attachment declared.Attachment) nsg.Finding {
-	return atAttachment(attachment, attachmentsNotChecked.New(
-		"Terraform attaches the NSG to "+describePlace(attachment.Place)+", but in Azure no such interface has it.",
-		"That is right if the scale set has no instances. If it has some, apply Terraform and upgrade them."))
-}
-
-// atAttachment makes a finding point at an attachment's place and block.
-func atAttachment(attachment declared.Attachment, finding nsg.Finding) nsg.Finding {
-	finding.Subject = attachment.Place
-	finding.File = attachment.Origin.File
-	finding.Line = attachment.Origin.Line
-	return finding
-}
-
-func notChecked(own []declared.Attachment) []nsg.Finding {
-	if len(own) == 0 {
-		return nil
-	}
-	places := make([]string, len(own))
-	for i, attachment := range own {
-		places[i] = describePlace(attachment.Place)
-	}
-	finding := attachmentsNotChecked.New(
-		"The export does not show attachments, so it was not checked that the NSG is on "+names.List(places)+".",
-		"Leave out --from, or make the export with:")
-	return one(finding.WithCommand("az", "network", "nsg", "list"))
+	message := fmt.Sprintf("Terraform attaches the NSG %q to %s, but in Azure %s.",
+		attachment.Group.Name, describePlace(attachment.Place), inAzure)
+	hint := "Apply " + origin.Address + " in " + origin.Source + " to attach the NSG, or declare what is live."
+	return one(attachmentDrift.New(message, hint).About(attachment.Place).At(origin))
 }
 
 func isSubnet(place string) bool { return strings.EqualFold(path.Base(path.Dir(place)), "subnets") }

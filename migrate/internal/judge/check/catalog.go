@@ -1,25 +1,26 @@
 package check
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Kind is one code of finding. The manual's page of findings, SARIF's rules,
+// Kind describes one code of finding. The manual's page of findings, SARIF's rules,
 // --fail-on and waivers all come from the catalog of kinds.
 type Kind struct {
 	Code string
-	// Severity is the usual one. Meaning says when a finding has another.
+	// Severity is the usual severity. Meaning says when a finding has another.
 	Severity nsg.Severity
 	// Guard is set if such a finding can refuse a write.
 	Guard bool
-	// IsAboutFirstRule is set if a finding's further rules are only its cause. A waiver
-	// for the first rule is then enough. Otherwise a waiver must cover every rule.
+	// IsAboutFirstRule is set if a finding's further rules only cause it, so that a waiver
+	// for the first rule is enough. Otherwise a waiver must cover every rule.
 	IsAboutFirstRule bool
-	// Commands lists the commands that report it. [Register] takes nil for audit and clean.
+	// Commands lists the commands that report the code. [Register] takes nil for audit and clean.
 	Commands []string
 	// Title is a few words. Meaning and Advice are sentences for a user, in Markdown.
 	Title, Meaning, Advice string
@@ -27,7 +28,7 @@ type Kind struct {
 
 var catalog = map[string]*Kind{}
 
-// Register adds a kind to the catalog. Call it beside the check that finds it, in any package.
+// Register adds a kind to the catalog. Call it beside the check that reports the kind, in any package.
 func Register(k Kind) *Kind {
 	if k.Commands == nil {
 		k.Commands = []string{"audit", "clean"}
@@ -40,8 +41,8 @@ func Register(k Kind) *Kind {
 }
 
 // Catalog returns every kind, in the order of their codes.
-func Catalog() []*Kind {
-	return slices.SortedFunc(maps.Values(catalog), func(a, b *Kind) int { return cmp.Compare(a.Code, b.Code) })
+func Catalog() []Kind {
+	return lists.Map(slices.Sorted(maps.Keys(catalog)), func(code string) Kind { return *catalog[code] })
 }
 
 // New returns a finding of this kind, with its usual severity.
@@ -60,3 +61,23 @@ func (k *Kind) Refusal(message, hint string, rules ...string) nsg.Finding {
 	f.Refuses = true
 	return f
 }
+
+// advised is [Kind.New] with the kind's own advice as the hint.
+func (k *Kind) advised(message string, rules ...string) nsg.Finding {
+	return k.New(message, strings.ReplaceAll(k.Advice, "`", ""), rules...)
+}
+
+// Refused is a guard's refusal as an error, which ends a run that is under way.
+type Refused nsg.Finding
+
+func (r *Refused) Error() string { return r.Message }
+
+// stop is [Kind.Refusal] as an error.
+func (k *Kind) stop(message, hint string, rules ...string) *Refused {
+	return new(Refused(k.Refusal(message, hint, rules...)))
+}
+
+// one is the result of a check that finds one thing.
+func one(f nsg.Finding) []nsg.Finding { return []nsg.Finding{f} }
+
+func refuses(f nsg.Finding) bool { return f.Refuses }

@@ -6,6 +6,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -26,77 +27,57 @@ var ownershipUnproven = Register(Kind{
 	Advice: "Pass what the finding names: the configuration folder, its variables, or a plan.",
 })
 
-// howToReadCode says how to let the run see the NSG's own block.
-func (f *Facts) howToReadCode() string {
-	if f.Owner.Folder != "" && strings.HasPrefix(f.Owner.Resource.Address, "module.") {
-		return "The NSG's module was not found. Run `terraform get` in " + f.Owner.Folder +
-			", or check out the folder that the module's source names."
-	}
-	return "Pass the configuration folder as --terraform."
-}
-
 func noteCertainty(f *Facts) []nsg.Finding {
-	isMirrored := func(c *declared.Claim) bool { return c.Kind == declared.Mirrored }
+	const onlyByName = "Only --orphan GLOB makes a rule an orphan here"
+	const noCode = "No Terraform code was read for this NSG, so "
+	note := func(message, hint string) []nsg.Finding { return one(ownershipUnproven.New(message, hint)) }
 	switch f.Owner.Certainty {
 	case declared.NotInSources:
-		return one(notInTerraform.New("None of the Terraform sources has this NSG.",
-			"Add the source that declares it with --terraform."))
+		return one(notInTerraform.advised("None of the Terraform sources has this NSG."))
 	case declared.InlineIgnored:
-		return one(ownershipUnproven.New(
-			"The NSG's inline rules are under ignore_changes, so any live rule may be one of them.",
-			"Only --orphan GLOB makes a rule an orphan here."))
+		return note("The NSG's inline rules are under ignore_changes, so any live rule may be one of them.",
+			onlyByName+".")
 	case declared.NamesFromVariables:
-		if !f.has(classify.Orphan, classify.Unmanaged) {
-			return nil
+		if len(f.with(classify.Orphan, classify.Unmanaged)) > 0 {
+			return note("The inline rules follow from variables, for which the last apply may have had other values.",
+				onlyByName+unlessPlan(&f.Owner)+".")
 		}
-		return one(ownershipUnproven.New(
-			"The inline rules follow from variables, for which the last apply may have had other values.",
-			"Only --orphan GLOB makes a rule an orphan here"+f.unlessPlan()+"."))
 	case declared.GroupElsewhere:
-		return one(ownershipUnproven.New(
-			"The sources have rules for this NSG, but not the NSG itself, so only those rules count as declared.",
+		return note("The sources have rules for this NSG, but not the NSG itself, so only those count as declared.",
 			"If another root module declares the NSG, add it with --terraform. "+
-				"If none does, name its leftovers with --orphan GLOB."))
+				"If none does, name its leftovers with --orphan GLOB.")
 	case declared.NamesFromMirror:
-		blocker := f.firstBlocker(isMirrored)
-		return one(ownershipUnproven.New(
-			"The inline rules are read from the state, where a refresh also puts rules that nobody declared."+
-				blockedBy(blocker),
-			f.howToEvaluate(blocker)))
+		blocker := firstBlocker(&f.Owner, func(c *declared.Claim) bool { return c.Kind == declared.Mirrored })
+		return note("The inline rules are read from the state, where a refresh also puts rules that nobody declared."+
+			blockedBy(blocker), howToEvaluate(&f.Owner, blocker))
 	case declared.MirrorOnly:
-		return one(ownershipUnproven.New(
-			"No Terraform code was read for this NSG, so every rule that its state lists counts as declared.",
-			f.howToReadCode()))
+		return note(noCode+"every rule that its state lists counts as declared.", howToReadCode(&f.Owner))
 	case declared.StandaloneOnly:
-		return one(ownershipUnproven.New(
-			"No Terraform code was read for this NSG, so only its standalone rules count as declared, "+
-				"with the values that the state has.",
-			"It may have inline rules too. "+f.howToReadCode()))
+		return note(noCode+"only its standalone rules count as declared, with the values that the state has.",
+			"It may have inline rules too. "+howToReadCode(&f.Owner))
 	}
 	return nil
 }
 
-// noteValuesFromState tells of the rules whose drift a refresh would hide, once for each cause.
-func noteValuesFromState(f *Facts) []nsg.Finding {
-	var blockers []declared.Expression
-	rulesOf := map[declared.Expression][]string{}
-	for r := range f.with(classify.Managed) {
-		if r.Wanted.FromState == 0 || r.Wanted.Blocker == nil || r.Wanted.Kind == declared.Mirrored {
-			continue // the rule's reason, or the note on the whole NSG, says it all
+// noteValuesFromState tells of the rules whose drift a refresh would hide, once for each expression that is to blame.
+func noteValuesFromState(f *Facts) (findings []nsg.Finding) {
+	var blocked []*classify.Rule
+	for i := range f.Rules {
+		// For any other rule, its reason or the note on the whole NSG says enough.
+		r := &f.Rules[i]
+		if r.Status == classify.Managed && r.Wanted.FromState != 0 && r.Wanted.Blocker != nil &&
+			r.Wanted.Kind != declared.Mirrored {
+			blocked = append(blocked, r)
 		}
-		blocker := *r.Wanted.Blocker
-		if rulesOf[blocker] == nil {
-			blockers = append(blockers, blocker)
-		}
-		rulesOf[blocker] = append(rulesOf[blocker], r.Name)
 	}
-	var findings []nsg.Finding
-	for _, blocker := range blockers {
-		rules := rulesOf[blocker]
+	blockerOf := func(r *classify.Rule) declared.Expression { return *r.Wanted.Blocker }
+	for _, alike := range lists.Partition(blocked, blockerOf) {
+		rules := lists.Map(alike, func(r *classify.Rule) string { return r.Name })
+		blocker := alike[0].Wanted.Blocker
 		findings = append(findings, ownershipUnproven.New(
 			"Some values of "+names.InQuotes(rules...)+" are read from the state, "+
-				"where a refresh also puts changes made by hand."+blockedBy(&blocker),
-			f.howToEvaluate(&blocker), rules...))
+				"where a refresh also puts changes made by hand."+blockedBy(blocker),
+			howToEvaluate(&f.Owner, blocker), rules...))
 	}
 	return findings
 }
@@ -113,7 +94,8 @@ func noteUnapplied(f *Facts) []nsg.Finding {
 	if len(unapplied) == 0 {
 		return nil
 	}
-	blocker := f.firstBlocker(func(c *declared.Claim) bool { return c.Name == "" && c.Kind == declared.Unapplied })
+	blocker := firstBlocker(&f.Owner,
+		func(c *declared.Claim) bool { return c.Name == "" && c.Kind == declared.Unapplied })
 	hint := variableHint(blocker) + "Apply Terraform first, or pass a plan as --terraform."
 	if f.Owner.Planned {
 		hint = "Apply the plan first: it does not know these rules' names or NSGs either."
@@ -131,28 +113,43 @@ var staleState = Register(Kind{
 })
 
 func warnOfStaleStates(f *Facts) []nsg.Finding {
-	var findings []nsg.Finding
-	for _, state := range f.Owner.StaleStates {
-		finding := staleState.New(
-			"The state file "+state+" may be stale: its folder keeps the state in a remote backend.",
-			"Pass the folder as --terraform, so that the backend's state is read.")
-		finding.Subject = state
-		findings = append(findings, finding)
-	}
-	return findings
+	return lists.Map(f.Owner.StaleStates, func(state string) nsg.Finding {
+		return staleState.New("The state file "+state+" may be stale: its folder keeps the state in a remote backend.",
+			"Pass the folder as --terraform, so that the backend's state is read.").About(state)
+	})
 }
 
-// firstBlocker returns the first expression that keeps one of some claims unknown, or nil.
-func (f *Facts) firstBlocker(concerns func(*declared.Claim) bool) *declared.Expression {
-	for i := range f.Owner.Claims {
-		if claim := &f.Owner.Claims[i]; claim.Blocker != nil && concerns(claim) {
+var historyMissing = Register(Kind{
+	Code: "history-missing", Severity: nsg.SeverityNote,
+	Title: "Git history cannot show who owns a duplicate",
+	Meaning: "A duplicate of a managed rule is an orphan only if an earlier commit declared it inline. " +
+		"Some of the history was not read, as in a shallow clone, so the rule is left alone.",
+	Advice: "Run in a full clone. If no other tool or team writes to the NSG, add `--duplicates`.",
+})
+
+func noteMissingHistory(f *Facts) []nsg.Finding {
+	history := f.Owner.History
+	duplicates := namesWhere(f.with(classify.Unmanaged),
+		func(r *classify.Rule) bool { return r.SupersededBy != "" && r.LeftBehind == nil })
+	if history.Gap == "" || len(duplicates) == 0 {
+		return nil
+	}
+	hint := history.GapHint + ". If you know that the duplicates are leftovers, add --duplicates."
+	message := "Git history cannot show whether this code left the duplicates behind: " + history.Gap + "."
+	return one(historyMissing.New(message, strings.TrimPrefix(hint, ". "), duplicates...))
+}
+
+// firstBlocker returns the first expression that could not be evaluated in the claims that pass a test, or nil.
+func firstBlocker(owner *declared.Ownership, test func(*declared.Claim) bool) *declared.Expression {
+	for i := range owner.Claims {
+		if claim := &owner.Claims[i]; claim.Blocker != nil && test(claim) {
 			return claim.Blocker
 		}
 	}
 	return nil
 }
 
-// blockedBy is a sentence to follow another. It is empty for nil.
+// blockedBy returns a sentence, with a space before it, that names an expression. It returns "" for nil.
 func blockedBy(blocker *declared.Expression) string {
 	if blocker == nil {
 		return ""
@@ -160,7 +157,7 @@ func blockedBy(blocker *declared.Expression) string {
 	return " The value of " + blocker.String() + " is not known."
 }
 
-// variableHint is a sentence to precede another. It is empty unless a root variable lacks a value.
+// variableHint returns a sentence, with a space after it, if a root variable lacks a value.
 func variableHint(blocker *declared.Expression) string {
 	switch {
 	case blocker == nil || !blocker.IsVariable:
@@ -172,29 +169,38 @@ func variableHint(blocker *declared.Expression) string {
 }
 
 // howToEvaluate says what would give an expression a value. It asks for nothing that the run was given.
-func (f *Facts) howToEvaluate(blocker *declared.Expression) string {
-	switch hint := variableHint(blocker); {
-	case f.Owner.Planned:
+func howToEvaluate(owner *declared.Ownership, blocker *declared.Expression) string {
+	switch {
+	case owner.Planned:
 		return "The plan does not settle this. Make a full plan, or write the value in the code."
-	case hint != "":
-		return hint + "Or pass a plan as --terraform too."
+	case variableHint(blocker) != "":
+		return variableHint(blocker) + "Or pass a plan as --terraform too."
 	}
 	return "Pass a plan as --terraform too, since it has the values."
 }
 
-// howToShowCode says how to compare a rule with its code, where it rests on a state.
-func (f *Facts) howToShowCode(claim *declared.Claim) string {
+// howToReadCode says how to let the run see the NSG's own block.
+func howToReadCode(owner *declared.Ownership) string {
+	if owner.Folder != "" && strings.HasPrefix(owner.Resource.Address, "module.") {
+		return "The NSG's module was not found. Run `terraform get` in " + owner.Folder +
+			", or check out the folder that the module's source names."
+	}
+	return "Pass the configuration folder as --terraform."
+}
+
+// howToShowCode says how to have a rule compared with its code, where its values come from a state.
+func howToShowCode(owner *declared.Ownership, claim *declared.Claim) string {
 	switch {
 	case claim.Origin.File == "":
-		return f.howToReadCode()
+		return howToReadCode(owner)
 	case claim.Blocker == nil && claim.Kind != declared.Mirrored:
 		return "Take the rule's source and ports out of ignore_changes."
 	}
-	return strings.TrimSpace(blockedBy(claim.Blocker) + " " + f.howToEvaluate(claim.Blocker))
+	return strings.TrimSpace(blockedBy(claim.Blocker) + " " + howToEvaluate(owner, claim.Blocker))
 }
 
-func (f *Facts) unlessPlan() string {
-	if f.Owner.Planned {
+func unlessPlan(owner *declared.Ownership) string {
+	if owner.Planned {
 		return ""
 	}
 	return ", unless you pass a plan as --terraform"

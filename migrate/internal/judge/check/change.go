@@ -1,7 +1,8 @@
 package check
 
 import (
-	"slices"
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
@@ -11,7 +12,7 @@ import (
 )
 
 // changeChecks judge every [Change]. Each reports what is wrong with the rules
-// after the change, and was not wrong before it.
+// after the change, and was not wrong before the change.
 var changeChecks = []func(*Change) []nsg.Finding{
 	findBrokenContracts,
 	findBlockedServices,
@@ -20,8 +21,8 @@ var changeChecks = []func(*Change) []nsg.Finding{
 	findShadows,
 }
 
-// Change is the rules that some traffic meets before and after an event: a
-// cleanup, a restore, the apply of a Terraform plan, or the time since a baseline.
+// Change is an NSG's rules before and after an event: a cleanup, a restore, the
+// apply of a Terraform plan, or the time since a baseline.
 type Change struct {
 	Cause Cause
 	// Before is nil if there are no earlier rules to compare with, as for a new
@@ -39,8 +40,9 @@ type Change struct {
 	// sensitive value away. It may be nil.
 	IsSecret func(nsg.Direction) bool
 
-	// space is built on first use, since most checks end before they need the solver.
+	// space and lists are built on first use, since most checks end before they need the solver.
 	space *traffic.Space
+	lists map[*Version]traffic.List
 	// err is set once a question has reached the solver's work limit.
 	err error
 }
@@ -48,9 +50,8 @@ type Change struct {
 // Cause is the event that changes the rules.
 type Cause int
 
-// The causes.
+// The causes. Observed is for the live rules, alone or against a baseline.
 const (
-	// Observed is for the live rules, alone or against a baseline.
 	Observed Cause = iota
 	Cleanup
 	Restore
@@ -118,66 +119,64 @@ var Undecided = Register(Kind{
 	Advice:   "Simplify the rules that overlap, or `--keep` the orphans concerned.",
 })
 
+const simplifyHint = "Simplify the rules that overlap."
+
 // Judge runs the checks on a change. Its only error is [traffic.ErrUndecided].
 // The findings beside that error are right, but there may be more.
 func Judge(c *Change) ([]nsg.Finding, error) {
-	var findings []nsg.Finding
-	for _, check := range changeChecks {
-		findings = append(findings, check(c)...)
-	}
+	findings := runAll(c, changeChecks)
 	return findings, c.err
 }
 
 // solver returns a space that has every rule of the change.
 func (c *Change) solver() *traffic.Space {
 	if c.space == nil {
-		lists := [][]nsg.Rule{c.After.Rules, c.After.Declared}
-		if c.Before != nil {
-			lists = append(lists, c.Before.Rules, c.Before.Declared)
-		}
-		c.space = traffic.NewSpace(lists...)
+		before := cmp.Or(c.Before, &Version{})
+		c.space = traffic.NewSpace(c.After.Rules, c.After.Declared, before.Rules, before.Declared)
 	}
 	return c.space
 }
 
-// noteLimit records the solver's error. The answer beside it is "none found".
-func (c *Change) noteLimit(err error) {
-	if err != nil {
-		c.err = err
+// list returns a version's rules as a list of the solver.
+func (c *Change) list(v *Version) traffic.List {
+	if c.lists == nil {
+		c.lists = map[*Version]traffic.List{}
 	}
+	if _, isBuilt := c.lists[v]; !isBuilt {
+		c.lists[v] = c.solver().List(v.Rules)
+	}
+	return c.lists[v]
 }
 
-func (c *Change) find(q traffic.Query) *traffic.Witness {
-	witness, err := c.solver().Find(q)
-	c.noteLimit(err)
-	return witness
-}
+// noteLimit records the solver's error. A check may go on with the answer "none found".
+func (c *Change) noteLimit(err error) { c.err = cmp.Or(c.err, err) }
 
 // onlyNew runs a check on both versions, and keeps the findings that the change brings.
-func (c *Change) onlyNew(check func(*Version) []nsg.Finding) []nsg.Finding {
+func (c *Change) onlyNew(check func(*Version) []nsg.Finding) (news []nsg.Finding) {
 	findings := check(c.After)
 	if c.Before == nil || len(findings) == 0 {
 		return findings
 	}
 	MarkNew(findings, check(c.Before))
-	findings = slices.DeleteFunc(findings, func(f nsg.Finding) bool { return !f.New })
-	for i := range findings {
-		findings[i].New = false // that mark is for a baseline
+	for _, f := range findings {
+		if f.New {
+			f.New = false // a report shows that mark only against a baseline
+			news = append(news, f)
+		}
 	}
-	return findings
+	return news
 }
 
 // sentence makes a message of a clause that starts in lower case.
-func (c *Change) sentence(clause string) string {
+func (c *Change) sentence(format string, args ...any) string {
+	clause := fmt.Sprintf(format, args...)
 	if c.When == "" {
 		return strings.ToUpper(clause[:1]) + clause[1:] + "."
 	}
 	return c.When + ", " + clause + "."
 }
 
-func (c *Change) isSecret(direction nsg.Direction) bool {
-	return c.IsSecret != nil && c.IsSecret(direction)
-}
+func (c *Change) isSecret(d nsg.Direction) bool { return c.IsSecret != nil && c.IsSecret(d) }
 
-// verb is what a rule of this access does to traffic.
+// verb returns "allow" or "deny".
 func verb(a nsg.Access) string { return strings.ToLower(string(a)) }

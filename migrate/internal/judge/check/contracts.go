@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -12,8 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// BrokenContract is the kind of a flow that does not get the verdict that a contract demands.
-var BrokenContract = Register(Kind{
+var brokenContract = Register(Kind{
 	Code: "broken-contract", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A flow breaks a contract",
@@ -25,7 +25,7 @@ var BrokenContract = Register(Kind{
 // breach is a flow that breaks a contract.
 type breach struct {
 	example string
-	// rule decides the flow. earlierRule decided it before the change, if the breach is new.
+	// rule decides the flow. earlierRule decided the flow before the change, if the breach is new.
 	rule, earlierRule nsg.Rule
 }
 
@@ -33,13 +33,8 @@ func (b breach) isBy(r nsg.Rule) bool {
 	return r.Key() == b.rule.Key() && r.Priority == b.rule.Priority
 }
 
-// prover looks for the breaches of some contracts.
-type prover struct {
-	space *traffic.Space
-	after []nsg.Rule
-}
-
-func newProver(contracts []*policy.Demand, before, after []nsg.Rule) prover {
+// contractSpace returns a space with two lists of rules, and with the flows of some contracts.
+func contractSpace(after, before []nsg.Rule, contracts ...*policy.Demand) *traffic.Space {
 	var probes []nsg.Rule
 	for _, contract := range contracts {
 		for _, probe := range contract.Probes {
@@ -47,32 +42,32 @@ func newProver(contracts []*policy.Demand, before, after []nsg.Rule) prover {
 		}
 		probes = append(probes, contract.Exceptions...)
 	}
-	return prover{traffic.NewSpace(after, before, probes), after}
+	return traffic.NewSpace(after, before, probes)
 }
 
-// breaches returns a flow for each rule that breaks a contract, or may: a waiver or a baseline that
-// accepts one rule must not hide the next. With a version before, only flows that complied there count.
-func (p prover) breaches(contract *policy.Demand, before *Version) ([]breach, error) {
-	complies := func(r nsg.Rule) bool { return r.Access == contract.Access }
-	suspects := slices.DeleteFunc(slices.Concat(p.after, traffic.Defaults()), complies)
-	after := p.space.List(p.after)
+// findBreaches returns a flow for each rule that may break a contract, so that a waiver or a baseline
+// for one rule does not hide the next. If before is not nil, only flows that complied there count.
+func findBreaches(space *traffic.Space, contract *policy.Demand, rules []nsg.Rule, before *Version) ([]breach, error) {
+	contradicts := func(r nsg.Rule) bool { return r.Access != contract.Access }
+	suspects := lists.Filter(slices.Concat(rules, traffic.Defaults()), contradicts)
+	after := space.List(rules)
 	var complied []traffic.Clause
 	if before != nil {
-		complied = append(complied, p.space.List(before.Rules).Gives(contract.Access))
+		complied = append(complied, space.List(before.Rules).Gives(contract.Access))
 	}
 	var found []breach
 	for _, probe := range contract.Probes {
-		concerned := p.space.List(append([]nsg.Rule{probe.Rule}, contract.Exceptions...)).By(probe.Rule)
+		concerned := space.List(append([]nsg.Rule{probe.Rule}, contract.Exceptions...)).By(probe.Rule)
 		for {
 			clauses := append([]traffic.Clause{concerned, after.By(suspects...)}, complied...)
-			witness, err := p.space.Find(traffic.Query{Clauses: clauses, Given: probe.Given})
+			flow, err := space.Find(traffic.Query{Clauses: clauses, Given: probe.Given})
 			if err != nil {
 				return nil, err
 			}
-			if witness == nil {
+			if flow == nil {
 				break
 			}
-			b := breach{witness.Example(), witness.Decider(1), witness.Decider(len(clauses) - 1)}
+			b := breach{flow.Example(), flow.Decider(1), flow.Decider(len(clauses) - 1)}
 			found = append(found, b)
 			suspects = slices.DeleteFunc(suspects, b.isBy)
 		}
@@ -80,58 +75,48 @@ func (p prover) breaches(contract *policy.Demand, before *Version) ([]breach, er
 	return found, nil
 }
 
-func findBrokenContracts(c *Change) []nsg.Finding {
+func findBrokenContracts(c *Change) (findings []nsg.Finding) {
 	if len(c.Contracts) == 0 {
 		return nil
 	}
-	var before []nsg.Rule
-	if c.Before != nil {
-		before = c.Before.Rules
-	}
-	contracts := lists.Map(c.Contracts, func(d *policy.Demand) *policy.Demand {
-		return d.ResolvedIn(c.After.Rules, before)
-	})
-	p := newProver(contracts, before, c.After.Rules)
-	var findings []nsg.Finding
+	before := cmp.Or(c.Before, &Version{}).Rules
+	contracts := lists.Map(c.Contracts,
+		func(d *policy.Demand) *policy.Demand { return d.ResolvedIn(c.After.Rules, before) })
+	space := contractSpace(c.After.Rules, before, contracts...)
 	for _, contract := range contracts {
-		found, err := c.judgeContract(p, contract)
-		if err != nil { // a gate must not pass for want of an answer
-			message := c.sentence(fmt.Sprintf("the contract %s could not be proved: %v", contract.Name, err))
-			found = one(BrokenContract.New(message, "Simplify the rules that overlap."))
+		found, err := c.judgeContract(space, contract)
+		if err != nil { // a contract must not pass for want of an answer
+			message := c.sentence("the contract %s could not be proved: %v", contract.Name, err)
+			found = one(brokenContract.New(message, simplifyHint))
 		}
 		for _, f := range found {
-			f.Subject = contract.Name
 			f.Refuses = c.Cause == Cleanup
-			findings = append(findings, f)
+			findings = append(findings, f.About(contract.Name))
 		}
 	}
 	return findings
 }
 
-func (c *Change) judgeContract(p prover, contract *policy.Demand) ([]nsg.Finding, error) {
-	fresh, err := p.breaches(contract, c.Before)
-	if err != nil {
-		return nil, err
+func (c *Change) judgeContract(space *traffic.Space, contract *policy.Demand) ([]nsg.Finding, error) {
+	fresh, err := findBreaches(space, contract, c.After.Rules, c.Before)
+	findings := lists.Map(fresh, func(b breach) nsg.Finding { return c.reportBreach(contract, b) })
+	if err != nil || c.Cause != Apply || c.Before == nil || c.Where != "" {
+		return findings, err
 	}
-	findings := lists.Map(fresh, func(b breach) nsg.Finding { return c.freshBreach(contract, b) })
-	if c.Cause != Apply || c.Before == nil || c.Where != "" {
-		return findings, nil
-	}
-	// A review is the only report that its reader sees, so it also tells of older breaches.
-	all, err := p.breaches(contract, nil)
+	// The reader of a review sees no audit, so a review also tells of older breaches.
+	all, err := findBreaches(space, contract, c.After.Rules, nil)
 	for _, b := range all {
 		if !slices.ContainsFunc(fresh, func(f breach) bool { return f.isBy(b.rule) }) {
-			const hint = "That is so before this plan too."
-			findings = append(findings, BrokenContract.As(nsg.SeverityNote, c.describe(contract, b), hint, b.rule.Name))
+			findings = append(findings, brokenContract.As(nsg.SeverityNote,
+				c.describeBreach(contract, b), "That is so before this plan too.", b.rule.Name))
 		}
 	}
 	return findings, err
 }
 
-func (c *Change) describe(contract *policy.Demand, b breach) string {
-	flow := b.example
+func (c *Change) describeBreach(contract *policy.Demand, b breach) string {
 	if c.isSecret(b.rule.Direction) {
-		flow = "some traffic (sensitive)"
+		b.example = "some traffic (sensitive)"
 	}
 	decides := fmt.Sprintf("the rule %q allows", b.rule.Name)
 	switch {
@@ -140,64 +125,58 @@ func (c *Change) describe(contract *policy.Demand, b breach) string {
 	case b.rule.Access == nsg.Deny:
 		decides = fmt.Sprintf("the rule %q denies", b.rule.Name)
 	}
-	return c.sentence(fmt.Sprintf("the contract %s is broken: %s %s%s", contract.Name, decides, flow, c.Where))
+	return c.sentence("the contract %s is broken: %s %s%s", contract.Name, decides, b.example, c.Where)
 }
 
-func (c *Change) freshBreach(contract *policy.Demand, b breach) nsg.Finding {
-	f := BrokenContract.New(c.describe(contract, b), "", b.rule.Name)
-	switch {
-	case c.Cause == Cleanup:
+func (c *Change) reportBreach(contract *policy.Demand, b breach) nsg.Finding {
+	message := c.describeBreach(contract, b)
+	if c.Cause == Cleanup {
 		orphan := b.earlierRule.Name
-		f.Message += fmt.Sprintf(" The orphan %q prevents that today.", orphan)
-		f.Hint = "No flag allows that. Spare the orphan with --keep " + names.Quote(orphan) +
-			", or change the contract."
-		f.Rules = []string{orphan}
+		return brokenContract.New(message+fmt.Sprintf(" The orphan %q prevents that today.", orphan),
+			"No flag allows that. Spare the orphan with --keep "+names.Quote(orphan)+", or change the contract.",
+			orphan)
+	}
+	var hint string
+	rule, group, key := c.ruleForMembers(contract)
+	switch {
+	case rule != "" && !c.isSecret(b.rule.Direction):
+		message += fmt.Sprintf(" The rule %q allows it only for members of the application security group %s.",
+			rule, group)
+		hint = fmt.Sprintf("If the contract is for those members, add %s: [%s] to its allow entry.", key, group)
 	case c.Before != nil:
-		f.Hint = "Keep the verdict that this flow has today, or change the contract."
+		hint = "Keep the verdict that this flow has today, or change the contract."
 	case traffic.IsDefault(b.rule):
-		f.Hint = fmt.Sprintf("Add a rule to %s that traffic. %q is one of Azure's default rules.",
+		hint = fmt.Sprintf("Add a rule to %s that traffic. %q is one of Azure's default rules.",
 			verb(contract.Access), b.rule.Name)
 	default:
-		f.Hint = fmt.Sprintf("Change the rule %q, or put a rule ahead of it.", b.rule.Name)
+		hint = fmt.Sprintf("Change the rule %q, or put a rule ahead of it.", b.rule.Name)
 	}
-	if c.Cause != Cleanup && !c.isSecret(b.rule.Direction) {
-		c.suggestMembers(&f, contract)
-	}
-	return f
+	return brokenContract.New(message, hint, b.rule.Name)
 }
 
-// suggestMembers explains the breach of a contract that would hold for the members of an application security group.
-func (c *Change) suggestMembers(f *nsg.Finding, contract *policy.Demand) {
-	if contract.Access != nsg.Allow {
-		return
-	}
+// ruleForMembers looks for an application security group for whose members a broken allow contract holds. It returns
+// the rule that allows their traffic, or "", and the key in .nsgtidy.yaml that narrows the contract to them.
+func (c *Change) ruleForMembers(contract *policy.Demand) (rule, group, key string) {
 	rules := c.After.Rules
 	for _, id := range traffic.ApplicationGroups(rules...) {
-		name := path.Base(id)
-		narrowed, key := contract.ForMembersOf(name)
-		if narrowed == nil {
-			return
+		narrowed, key := contract.ForMembersOf(path.Base(id))
+		if narrowed == nil || contract.Access != nsg.Allow {
+			break
 		}
 		narrowed = narrowed.ResolvedIn(rules)
-		breaches, err := newProver([]*policy.Demand{narrowed}, nil, rules).breaches(narrowed, nil)
+		breaches, err := findBreaches(contractSpace(rules, nil, narrowed), narrowed, rules, nil)
 		if err != nil || len(breaches) > 0 {
 			continue
 		}
-		probe := narrowed.Probes[0]
-		deciders, err := traffic.Explain(rules, probe.Rule, probe.Given)
-		if err != nil {
-			continue
+		if deciders, err := traffic.Explain(rules, narrowed.Probes[0].Rule, narrowed.Probes[0].Given); err == nil {
+			return deciders[0].Rule.Name, path.Base(id), key
 		}
-		f.Message += fmt.Sprintf(" The rule %q allows it only for members of the application security group %s.",
-			deciders[0].Rule.Name, name)
-		f.Hint = fmt.Sprintf("If the contract is for those members, add %s: [%s] to its allow entry.", key, name)
-		return
 	}
+	return "", "", ""
 }
 
 // ContractResults gives each contract its verdict, from the findings of a change that had those contracts.
-func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) []nsg.ContractResult {
-	var results []nsg.ContractResult
+func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) (results []nsg.ContractResult) {
 	for _, contract := range contracts {
 		result := nsg.ContractResult{Name: contract.Name, Verdict: nsg.ContractHolds}
 		for _, f := range findings {
@@ -205,9 +184,9 @@ func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) []nsg.C
 			case f.Subject != contract.Name || f.Refuses: // a refusal is about a cleanup that does not happen
 			case f.Code == idleContract.Code:
 				result.Unattached = true
-			case f.Code == BrokenContract.Code && len(f.Rules) == 0:
+			case f.Code == brokenContract.Code && len(f.Rules) == 0:
 				result.Verdict = nsg.ContractNotChecked
-			case f.Code == BrokenContract.Code:
+			case f.Code == brokenContract.Code:
 				result.Verdict = nsg.ContractBroken
 			}
 		}
@@ -216,67 +195,38 @@ func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) []nsg.C
 	return results
 }
 
-var idleContract = Register(Kind{
-	Code: "idle-contract", Severity: nsg.SeverityNote,
-	Title: "A contract is on an NSG that protects nothing",
-	Meaning: "The NSG is on no subnet and no network interface, so its rules neither allow nor stop any real " +
-		"traffic. A scale set with no instances may still use the NSG.",
-	Advice: "Attach the NSG, or point the contract's `groups` at the NSG that filters the traffic.",
-})
-
-func noteIdleContracts(f *Facts) []nsg.Finding {
-	if f.Live.AttachmentsUnknown || len(f.Live.Subnets)+len(f.Live.Interfaces) > 0 {
-		return nil
-	}
-	var findings []nsg.Finding
-	for _, contract := range f.today().Contracts {
-		finding := idleContract.New(
-			"The contract "+contract.Name+" says nothing about real traffic here: "+
-				"this NSG is on no subnet and no network interface.",
-			"Attach the NSG, or name the NSG that filters the traffic in the contract's `groups`.")
-		finding.Subject = contract.Name
-		findings = append(findings, finding)
-	}
-	return findings
-}
-
 var unusedContract = Register(Kind{
 	Code: "unused-contract", Severity: nsg.SeverityNote,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A contract applies to no NSG",
-	Meaning: "Its `groups` match no NSG in this run, so it was not checked. " +
-		"It is a warning if they nearly match one.",
-	Advice: "Correct its `groups`, unless the contract is for another run.",
+	Meaning:  "Its `groups` match no NSG in this run, so it was not checked. It is a warning if they nearly match one.",
+	Advice:   "Correct its `groups`, unless the contract is for another run.",
 })
 
 // UnusedContracts returns a finding for each contract that is for none of the NSGs.
-func UnusedContracts(p *policy.Policy, groups []nsg.ID) (findings []nsg.Finding) {
-	used := map[*policy.Demand]bool{}
+func UnusedContracts(p *policy.Policy, groups []nsg.ID) []nsg.Finding {
+	isUsed := map[*policy.Demand]bool{}
 	for _, id := range groups {
 		for _, d := range p.DemandsOn(id) {
-			used[d] = true
+			isUsed[d] = true
 		}
 	}
-	for _, d := range p.Demands() {
-		if used[d] {
-			continue
-		}
+	unused := lists.Filter(p.Demands(), func(d *policy.Demand) bool { return !isUsed[d] })
+	return lists.Map(unused, func(d *policy.Demand) nsg.Finding {
 		f := unusedContract.New("The contract "+d.Name+" was not checked: its `groups` match no NSG in this run.", "")
-		if near := slices.IndexFunc(groups, nearlyAmong(d.Groups)); near >= 0 {
+		if near := slices.IndexFunc(groups, func(id nsg.ID) bool { return nearlyMatch(d.Groups, id) }); near >= 0 {
 			f.Severity = nsg.SeverityWarning
-			f.Hint = "Did you mean " + groups[near].ResourceGroup + "/" + groups[near].Name + "?"
+			f.Hint = "Did you mean " + shortID(groups[near]) + "?"
 		}
-		f.Subject = d.Name
-		findings = append(findings, f)
-	}
-	return findings
+		return f.About(d.Name)
+	})
 }
 
-// nearlyAmong returns a test for an NSG that one of the globs misses by a typo.
-func nearlyAmong(globs []string) func(nsg.ID) bool {
-	return func(id nsg.ID) bool {
-		return slices.ContainsFunc(globs, func(glob string) bool {
-			return names.IsMangled(glob) || names.NearlyMatchesGroup(glob, id.ResourceGroup, id.Name)
-		})
-	}
+// nearlyMatch reports whether one of the globs misses an NSG only by a typo.
+func nearlyMatch(globs []string, id nsg.ID) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		return names.IsMangled(glob) || names.NearlyMatchesGroup(glob, id.ResourceGroup, id.Name)
+	})
 }
+
+func shortID(id nsg.ID) string { return id.ResourceGroup + "/" + id.Name }

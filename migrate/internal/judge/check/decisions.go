@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,12 +10,11 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file holds a deletion to what its row in a decision sheet showed. The row's
-// fingerprint has a hash of each change to traffic, and a summary of the logged flows.
+// A row of a decision sheet allows only what the row showed. Its fingerprint has a hash
+// of each change to traffic, and a summary of the logged flows.
 
 var staleDecision = Register(Kind{
 	Code: "stale-decision", Severity: nsg.SeverityError, Guard: true,
@@ -27,7 +25,7 @@ var staleDecision = Register(Kind{
 })
 
 func guardStaleDecisions(f *Facts) (findings []nsg.Finding) {
-	for r := range f.with(classify.Orphan, classify.Unmanaged, classify.Kept) {
+	for _, r := range f.with(classify.Orphan, classify.Unmanaged, classify.Kept) {
 		row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 		if row == nil || row.Choice == policy.Undecided || !row.IsStale(r.Rule, f.Live.GUID) {
 			continue
@@ -43,46 +41,45 @@ func guardStaleDecisions(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-// deleteRow returns the sheet's row for a rule if it says "delete", and otherwise nil.
-func (f *Facts) deleteRow(rule string) *policy.Decision {
-	row := f.Policy.Sheet.Find(f.Live.ID, rule)
-	if row == nil || row.Choice != policy.Delete {
-		return nil
+// deleteRow returns the sheet's row for a rule if the row says "delete", and otherwise nil.
+func deleteRow(f *Facts, rule string) *policy.Decision {
+	if row := f.Policy.Sheet.Find(f.Live.ID, rule); row != nil && row.Choice == policy.Delete {
+		return row
 	}
-	return row
+	return nil
+}
+
+func moreThanShown(row *policy.Decision) string {
+	return " That is more than " + row.Place() + " showed."
 }
 
 // rowShowedChange reports whether a rule's row showed all that the cleanup does to the rule's flows.
-func (f *Facts) rowShowedChange(r nsg.Rule, s scenario) bool {
-	row := f.deleteRow(r.Name)
+func (s scenario) rowShowedChange(r nsg.Rule) bool {
+	row := deleteRow(s.Facts, r.Name)
 	if row == nil {
 		return false
 	}
 	showed := func(deleted ...nsg.Rule) bool {
-		_, hash := f.changeWithout(r, s, deleted)
-		return row.Shown.Covers(policy.Fingerprint{Changes: []string{hash}}, f.Live.GUID)
-	}
-	if showed(f.Orphans...) {
-		return true
+		_, hash := s.changeWithout(r, deleted)
+		return row.Shown.Covers(policy.Fingerprint{Changes: []string{hash}}, s.Live.GUID)
 	}
 	// The row of an unmanaged rule shows what deleting that rule alone does. Together
 	// with the other deletions it may do less, but not more.
-	alone := s.before.Without(r)
-	more := []traffic.Clause{s.before.By(r), s.after.Gives(r.Access.Opposite()), alone.Gives(r.Access)}
-	return showed(r) && f.find(traffic.Query{Clauses: more}) == nil
+	return showed(s.Orphans...) || showed(r) &&
+		s.find(s.before.By(r), s.after.Gives(r.Access.Opposite()), s.before.Without(r).Gives(r.Access)) == nil
 }
 
 // changeWithout describes what becomes of r's flows once some rules are deleted, and hashes that.
 // Both results are empty if nothing changes.
-func (f *Facts) changeWithout(r nsg.Rule, s scenario, deleted []nsg.Rule) (description, hash string) {
+func (s scenario) changeWithout(r nsg.Rule, deleted []nsg.Rule) (description, hash string) {
 	s.after = s.before.Without(deleted...)
-	change := s.change(f, r)
+	change := s.effect(r).Change
 	if change == nil {
 		return "", ""
 	}
 	parts := []string{change.Description}
-	if change.Partial || f.hasSecrets() {
-		// The words only say "some", so it takes the rules to tell one change from another.
+	if change.Partial || s.hasSecrets() {
+		// The description only says "some", so it takes the rules to tell one change from another.
 		for _, other := range slices.Concat(s.rules, deleted) {
 			if other.Direction == r.Direction {
 				parts = append(parts, policy.HashRule(nsg.ID{}, other))
@@ -92,71 +89,57 @@ func (f *Facts) changeWithout(r nsg.Rule, s scenario, deleted []nsg.Rule) (descr
 	return change.Description, policy.Hash(parts...)
 }
 
-// rowShowedUsage reports whether a rule's row showed the flows that its deletion would
-// cut, and that the logs may miss some if they may.
-func (f *Facts) rowShowedUsage(rule string, usage nsg.Usage) bool {
-	row := f.deleteRow(rule)
-	if row == nil || !row.Shown.HasRecentUsage(time.Now()) {
-		return false
+// judgeRowUsage reports whether a row, which may be nil, showed the logged flows that its deletion
+// would cut, and any blind spot of the logs. If a row did not, why is a sentence for the refusal.
+func judgeRowUsage(row *policy.Decision, usage nsg.Usage, guid string) (showed bool, why string) {
+	if row == nil {
+		return false, ""
 	}
-	if usage.Cut == 0 {
-		return row.Shown.UsageUnknown
-	}
-	now := policy.Fingerprint{
-		Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers), UsageUnknown: blindSpotOf(usage) != "",
-	}
-	return row.Shown.Covers(now, f.Live.GUID)
-}
-
-// beyondRow adds to a refusal why the rule's row does not allow the deletion, if it has a row.
-func (f *Facts) beyondRow(refusal nsg.Finding) nsg.Finding {
-	row := f.deleteRow(refusal.Rules[0])
-	blindSpot := blindSpotOf(f.Usage[nsg.Rule{Name: refusal.Rules[0]}.Key()])
-	isAboutUsage := refusal.Code == inUse.Code || refusal.Code == usageUnknown.Code
+	blindSpot := blindSpotOf(usage)
+	isRecent := row.Shown.HasRecentUsage(time.Now())
+	now := policy.Fingerprint{Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers), UsageUnknown: blindSpot != ""}
 	switch {
-	case row == nil:
-	case isAboutUsage && !row.Shown.UsageDay.IsZero() && !row.Shown.HasRecentUsage(time.Now()):
-		refusal.Message += fmt.Sprintf(" The usage in %s is more than 30 days old.", row.Place())
-	case refusal.Code == inUse.Code && blindSpot != "" && !row.Shown.UsageUnknown:
-		refusal.Message += fmt.Sprintf(" The logs may miss more, which %s did not show: %s.", row.Place(), blindSpot)
-	default:
-		refusal.Message += fmt.Sprintf(" That is more than %s showed.", row.Place())
+	case isRecent && usage.Cut == 0 && row.Shown.UsageUnknown, isRecent && usage.Cut > 0 && row.Shown.Covers(now, guid):
+		return true, ""
+	case !isRecent && !row.Shown.UsageDay.IsZero():
+		return false, fmt.Sprintf(" The usage in %s is more than 30 days old.", row.Place())
+	case usage.Cut > 0 && blindSpot != "" && !row.Shown.UsageUnknown:
+		return false, fmt.Sprintf(" The logs may miss more, which %s did not show: %s.", row.Place(), blindSpot)
 	}
-	return refusal
+	return false, moreThanShown(row)
 }
 
 // Advice is what a decision sheet says about deleting one rule.
 type Advice struct {
 	Proposal policy.Choice
-	Why      string
-	// IfDeleted and Usage are for a person. Shown records them, but not the rule's values.
-	IfDeleted string
-	Usage     string
-	Shown     policy.Fingerprint
+	// Why, IfDeleted and Usage are for a person. Shown records the last two, but not the rule's values.
+	Why, IfDeleted, Usage string
+	Shown                 policy.Fingerprint
 }
 
 // Advise returns advice for rules of an NSG. It calls usageOf for what the flow logs say
-// of a rule, which is nil if none were read.
+// of a rule, which is nil if no logs were read.
 func Advise(f *Facts, rules []nsg.Rule, usageOf func(nsg.Rule) *nsg.Usage) []Advice {
-	scenarios := f.scenarios()
 	advice := make([]Advice, len(rules))
-	// Of two undeclared twins only one can go, so each is judged without those proposed before it.
+	// Of two undeclared twins only one can go, so each rule is judged without the rules proposed so far.
 	proposed := slices.Clone(f.Orphans)
 	for i, rule := range slices.Backward(rules) {
-		f.compare().space.Renew()
+		f.all().space.Renew()
+		f.isUndecided = false
 		r := f.Find(rule.Name)
 		a := &advice[i]
-		a.describeChanges(f, r, scenarios)
-		usage := usageOf(rule)
-		a.describeUsage(r, usage)
-		changes := func(s scenario) bool {
-			description, _ := f.changeWithout(rule, s, append(slices.Clip(proposed), rule))
-			return description != ""
+		a.describeChanges(f, r)
+		a.describeUsage(r, usageOf(rule))
+		changesTraffic := slices.ContainsFunc(f.scenarios(), func(s scenario) bool {
+			s.after = s.before.Without(proposed...).Without(rule)
+			return s.effect(rule).Change != nil
+		})
+		a.Proposal, a.Why = a.propose(f, r, usageOf(rule), changesTraffic)
+		if r.LeftBehind != nil {
+			a.Why = r.LeftBehind.Short() + ", " + a.Why
 		}
-		a.propose(f, r, usage, slices.ContainsFunc(scenarios, changes))
-		if f.undecided {
+		if f.isUndecided {
 			*a = Advice{Why: "too complex to analyse", IfDeleted: "not known", Usage: a.Usage}
-			f.undecided = false
 		}
 		if a.Proposal == policy.Delete {
 			proposed = append(proposed, rule)
@@ -165,26 +148,24 @@ func Advise(f *Facts, rules []nsg.Rule, usageOf func(nsg.Rule) *nsg.Usage) []Adv
 	return advice
 }
 
-func (a *Advice) describeChanges(f *Facts, r *classify.Rule, scenarios []scenario) {
+func (a *Advice) describeChanges(f *Facts, r *classify.Rule) {
 	deleted := []nsg.Rule{r.Rule}
 	if r.Status == classify.Orphan {
 		deleted = f.Orphans
 	}
-	var texts []string
-	for i, s := range scenarios {
-		description, hash := f.changeWithout(r.Rule, s, deleted)
-		isNew := hash != "" && !slices.Contains(a.Shown.Changes, hash)
-		switch {
-		case i == 0:
-			texts = append(texts, cmp.Or(description, "no change"))
-		case isNew:
-			texts = append(texts, s.when+" it "+description)
+	a.IfDeleted = "no change"
+	for _, s := range f.scenarios() {
+		description, hash := s.changeWithout(r.Rule, deleted)
+		if hash == "" || slices.Contains(a.Shown.Changes, hash) {
+			continue
 		}
-		if isNew {
-			a.Shown.Changes = append(a.Shown.Changes, hash)
+		a.Shown.Changes = append(a.Shown.Changes, hash)
+		if s.condition == "" {
+			a.IfDeleted = description
+		} else {
+			a.IfDeleted += ". " + s.deleting() + " it " + description
 		}
 	}
-	a.IfDeleted = strings.Join(texts, ". ")
 }
 
 func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
@@ -196,7 +177,7 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 	if r.Access != nsg.Allow || len(a.Shown.Changes) == 0 {
 		return
 	}
-	// Only an orphan's hits are replayed without it. For another rule, any hit may be cut.
+	// The logs are replayed without the orphans only. For any other rule, every hit may be cut.
 	a.Shown.Cut = usage.Hits
 	if r.Status == classify.Orphan {
 		a.Shown.Cut = usage.Cut
@@ -212,41 +193,32 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 	}
 }
 
-// propose is told whether deleting the rule changes traffic once the rules proposed so far are gone.
-func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTraffic bool) {
-	var reasons []string
-	if r.LeftBehind != nil {
-		reasons = append(reasons, r.LeftBehind.Short())
-	}
-	because := func(proposal policy.Choice, reason string) {
-		a.Proposal = proposal
-		a.Why = strings.Join(append(reasons, reason), ", ")
-	}
-	decides := traffic.Query{Clauses: []traffic.Clause{f.compare().today.By(r.Rule)}}
+// propose returns a choice and its reason. changesTraffic says whether deleting the rule changes
+// traffic once the rules proposed so far are gone.
+func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTraffic bool) (policy.Choice, string) {
 	switch {
 	case len(r.Claims) > 0:
-		because(policy.Undecided, r.Reason)
+		return policy.Undecided, r.Reason
 	case !changesTraffic && r.SupersededBy != "":
-		because(policy.Delete, "duplicate of "+r.SupersededBy)
-	case !changesTraffic && f.find(decides) == nil:
-		because(policy.Delete, "can never match")
+		return policy.Delete, "duplicate of " + r.SupersededBy
+	case !changesTraffic && f.find(f.all().today.By(r.Rule)) == nil:
+		return policy.Delete, "can never match"
 	case !changesTraffic:
-		because(policy.Delete, "other rules give the same result")
+		return policy.Delete, "other rules give the same result"
 	case r.Access == nsg.Deny:
-		because(policy.Adopt, "deleting it would open traffic")
-	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0 && f.isSecret(r.Direction): // a service's name tells its port
-		because(policy.Undecided, "in use, but it opens a sensitive port to the internet")
+		return policy.Adopt, "deleting it would open traffic"
+	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0 && f.isSecret(r.Direction):
+		return policy.Undecided, "in use, but it opens a sensitive port to the internet"
 	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0:
-		because(policy.Undecided, "in use, but it opens "+strings.Join(f.Exposes(r), ", ")+" to the internet")
+		return policy.Undecided, "in use, but it opens " + strings.Join(f.Exposes(r), ", ") + " to the internet"
 	case a.Shown.Cut > 0:
-		because(policy.Adopt, "in use")
+		return policy.Adopt, "in use"
 	case len(a.Shown.Changes) == 0:
-		because(policy.Undecided, "needed once the other rules that are proposed for deletion are gone")
+		return policy.Undecided, "needed once the other rules that are proposed for deletion are gone"
 	case usage != nil && usage.Verdict == nsg.UsageUnseen:
-		because(policy.Delete, usage.Reason)
+		return policy.Delete, usage.Reason
 	case r.Basis == classify.Proved:
-		because(policy.Delete, r.Reason)
-	default:
-		because(policy.Undecided, "deleting it closes traffic, and no flow logs show whether that is in use")
+		return policy.Delete, r.Reason
 	}
+	return policy.Undecided, "deleting it closes traffic, and no flow logs show whether that is in use"
 }

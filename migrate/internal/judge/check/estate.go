@@ -5,23 +5,11 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var unattached = Register(Kind{
-	Code: "unattached", Severity: nsg.SeverityNote,
-	Title:   "The NSG protects nothing",
-	Meaning: "It is on no subnet or network interface. A scale set with no instances may still use it.",
-	Advice:  "Attach it, or delete it if no scale set uses it.",
-})
-
-func noteUnattached(f *Facts) []nsg.Finding {
-	if g := f.Live; g.AttachmentsUnknown || len(g.Subnets)+len(g.Interfaces) > 0 {
-		return nil
-	}
-	return one(unattached.New(
-		"The NSG is on no subnet and no interface. A scale set with no instances may still use it.", ""))
-}
+// This file says which NSGs, states and environments a run did not see.
 
 var groupMissing = Register(Kind{
 	Code: "group-missing", Severity: nsg.SeverityError,
@@ -30,30 +18,23 @@ var groupMissing = Register(Kind{
 	Advice:  "Apply Terraform to make it again, or remove it from the configuration.",
 })
 
-// GroupMissing is the finding for a declared group that Azure does not have.
+// GroupMissing is the finding for a declared NSG that Azure does not have.
 func GroupMissing(owner declared.Ownership) nsg.Finding {
-	f := groupMissing.New("The NSG is declared in "+names.List(owner.Sources)+", but is not in Azure.",
-		"Apply Terraform to make it again, or remove it from the configuration.")
-	f.File = owner.Resource.File
-	f.Line = owner.Resource.Line
-	return f
+	message := "The NSG is declared in " + names.List(owner.Sources) + ", but is not in Azure."
+	return groupMissing.advised(message).At(owner.Resource)
 }
 
 // GroupNotInState is the finding for an NSG that only the code has, and whose id is not known.
 func GroupNotInState(origin nsg.Origin) nsg.Finding {
-	return lostByRefresh(groupMissing, origin, "the NSG was deleted in Azure")
+	return notInState(groupMissing, origin, "the NSG was deleted in Azure")
 }
 
-// lostByRefresh reports a resource that the code declares and the state lacks, where Azure cannot be asked.
-func lostByRefresh(kind *Kind, origin nsg.Origin, cause string) nsg.Finding {
-	f := kind.New(
-		fmt.Sprintf("%s is declared in %s, but is not in its state: %s, or the code was never applied. "+
-			"Its id cannot be evaluated, so Azure was not asked.", origin.Address, origin.Source, cause),
-		"Apply Terraform, or remove the block. Before its first apply, pass the plan too with --terraform.")
-	f.Subject = origin.Address
-	f.File = origin.File
-	f.Line = origin.Line
-	return f
+// notInState reports a resource that the code declares and the state lacks, where Azure cannot be asked.
+func notInState(kind *Kind, origin nsg.Origin, cause string) nsg.Finding {
+	message := fmt.Sprintf("%s is declared in %s, but is not in its state: %s, or the code was never applied. "+
+		"Its id cannot be evaluated, so Azure was not asked.", origin.Address, origin.Source, cause)
+	const hint = "Apply Terraform, or remove the block. Before its first apply, pass the plan too with --terraform."
+	return kind.New(message, hint).About(origin.Address).At(origin)
 }
 
 var notCreated = Register(Kind{
@@ -63,18 +44,16 @@ var notCreated = Register(Kind{
 	Advice:  "Audit again after the apply.",
 })
 
-// NotCreated is the note for a group that only a plan knows, and Azure does not have.
+// NotCreated is the note for an NSG that only a plan knows, and Azure does not have.
 func NotCreated(id nsg.ID) nsg.Finding {
-	f := notCreated.New("The planned NSG "+id.Name+" does not exist yet.", "")
-	f.Subject = id.ResourceGroup + "/" + id.Name
-	return f
+	return notCreated.New("The planned NSG "+id.Name+" does not exist yet.", "").About(shortID(id))
 }
 
 var notInExport = Register(Kind{
 	Code: "not-in-export", Severity: nsg.SeverityNote,
 	Title:   "The export lacks declared NSGs",
 	Meaning: "They were not checked. An export may be partial, so they may exist all the same.",
-	Advice:  "Export them too, or audit without `--from`.",
+	Advice:  "If they should exist, export them too, or audit without `--from`.",
 })
 
 var graphLag = Register(Kind{
@@ -84,28 +63,80 @@ var graphLag = Register(Kind{
 	Advice:  "Audit an NSG by `--ids` before you act on it.",
 })
 
-// Reach is what a whole run did not see.
-type Reach struct {
-	Unread []declared.Unread
-	// NotInExport names the declared groups that an export lacks.
-	NotInExport []string
-	FromGraph   bool
-}
+var otherNSGs = Register(Kind{
+	Code: "other-nsgs", Severity: nsg.SeverityNote,
+	Title: "The same resource groups have other NSGs",
+	Meaning: "The Terraform sources chose the NSGs, so these were not audited. They are seen only in a run " +
+		"with enough NSGs to list them.",
+	Advice: "To audit them too, run `audit` with `--all`.",
+})
 
-// Findings says so.
-func (r Reach) Findings() (findings []nsg.Finding) {
-	for _, u := range r.Unread {
-		findings = append(findings, unreadFinding(u, "may declare rules that look undeclared"))
+// UnseenNSGs returns the notes on NSGs that a run left out: the declared NSGs that an export lacks,
+// whatever Resource Graph skipped, and the NSGs that lie beside the audited NSGs.
+func UnseenNSGs(unexported []nsg.ID, isFromGraph bool, beside []nsg.ID) (findings []nsg.Finding) {
+	list := func(ids []nsg.ID) string {
+		return names.List(lists.Map(ids, func(id nsg.ID) string { return id.Name }))
 	}
-	if len(r.NotInExport) > 0 {
-		findings = append(findings, notInExport.New(
-			fmt.Sprintf("The export lacks %d of the declared NSGs, which were not checked: %s.",
-				len(r.NotInExport), names.List(r.NotInExport)),
-			"If they should exist, export them too, or audit without --from."))
+	if len(unexported) > 0 {
+		findings = append(findings, notInExport.advised(fmt.Sprintf(
+			"The export lacks %d of the declared NSGs, which were not checked: %s.",
+			len(unexported), list(unexported))))
 	}
-	if r.FromGraph {
-		findings = append(findings, graphLag.New(graphLag.Title+". "+graphLag.Meaning,
-			"Audit an NSG by --ids before you act on it."))
+	if isFromGraph {
+		findings = append(findings, graphLag.advised(graphLag.Title+". "+graphLag.Meaning))
+	}
+	if len(beside) > 0 {
+		findings = append(findings, otherNSGs.advised(fmt.Sprintf(
+			"The same resource groups have NSGs that were not audited (%d): %s.", len(beside), list(beside))))
 	}
 	return findings
+}
+
+var stateMissing = Register(Kind{
+	Code: "state-missing", Severity: nsg.SeverityWarning,
+	Title: "A root module's state is not in its container",
+	Meaning: "The backend's key names no blob, so only the root's HCL was read. If an NSG that it declares is live, " +
+		"the key is probably wrong. Otherwise this is a note: the root may never have been applied.",
+	Advice: "Correct the key, or leave the root out with `!PATTERN`.",
+})
+
+// StateMissing is the finding for a root whose blob does not exist. live names the root's NSGs that are in Azure.
+func StateMissing(source string, cause error, live []string) nsg.Finding {
+	message := cause.Error() + ". Only its HCL was read"
+	f := stateMissing.As(nsg.SeverityNote, message+".", "")
+	if len(live) > 0 {
+		f = stateMissing.New(message+", but NSGs that it declares are live: "+names.List(live)+".", "")
+	}
+	return f.WithHintOf(cause).About(source)
+}
+
+var otherWorkspaces = Register(Kind{
+	Code: "other-workspaces", Severity: nsg.SeverityNote,
+	Title:   "Other workspaces were not audited",
+	Meaning: "Only a folder's selected workspace is audited. The rules of its other workspaces are never deleted.",
+	Advice:  "Add `--all-workspaces` to audit them.",
+})
+
+// OtherWorkspaces is the note for the workspaces of a folder that the run did not audit.
+func OtherWorkspaces(source string, workspaces []string) nsg.Finding {
+	cause := "has other workspaces, which were not audited: " + names.List(workspaces) + "."
+	f := otherWorkspaces.advised(source + " " + cause).About(source)
+	f.Cause = cause
+	return f
+}
+
+var otherEnvironments = Register(Kind{
+	Code: "other-environments", Severity: nsg.SeverityNote,
+	Title: "A root module may have other environments",
+	Meaning: "Its backend's key comes from `init`, so the same code may have other states. They were not read, " +
+		"and their rules may look undeclared.",
+	Advice: "List the root's `environments` in `.nsgtidy.yaml`.",
+})
+
+// OtherEnvironments is the note for the roots whose state init chose. draft is a .nsgtidy.yaml for those roots.
+func OtherEnvironments(roots []string, draft string) nsg.Finding {
+	return otherEnvironments.New(
+		"The backend's key comes from init, so other environments may exist, and were not read: "+names.List(roots)+".",
+		"To read them all, list them in .nsgtidy.yaml. Check this draft, and fill in any ACCOUNT, CONTAINER and KEY:",
+	).WithSnippet(draft)
 }

@@ -15,8 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Exposed is the kind of a sensitive port that is open to the internet.
-var Exposed = Register(Kind{
+var exposed = Register(Kind{
 	Code: "exposed", Severity: nsg.SeverityError,
 	Commands: []string{"audit", "clean", "restore", "review"},
 	Title:    "A sensitive port is open to the internet",
@@ -35,12 +34,12 @@ type port struct {
 }
 
 // String gives the port as in "SSH (tcp/22)".
-func (p port) String() string {
-	return fmt.Sprintf("%s (%s)", p.service, p.protocolAndNumber())
-}
+func (p port) String() string { return describeService([]port{p}) }
 
-func (p port) protocolAndNumber() string {
-	return fmt.Sprintf("%s/%d", strings.ToLower(string(p.protocol)), p.number)
+// describeService gives ports of one service, as in "FTP (tcp/20, tcp/21)".
+func describeService(ports []port) string {
+	numbers := lists.Map(ports, func(p port) string { return strings.ToLower(fmt.Sprint(p.protocol, "/", p.number)) })
+	return ports[0].service + " (" + strings.Join(numbers, ", ") + ")"
 }
 
 // sensitivePorts leaves out what is often public on purpose: the web, mail, DNS, the Kubernetes API,
@@ -67,73 +66,60 @@ func portsOf(service string, protocol nsg.Protocol, numbers []uint16) []port {
 	return lists.Map(numbers, func(number uint16) port { return port{service, protocol, number} })
 }
 
-func describePorts(ports []port) []string { return lists.Map(ports, port.String) }
-
-// describeServices names each service once, as in "FTP (tcp/20, tcp/21)".
-func describeServices(ports []port) []string {
-	byService := lists.Partition(ports, func(p port) string { return p.service })
-	return lists.Map(byService, func(ofService []port) string {
-		numbers := lists.Map(ofService, port.protocolAndNumber)
-		return fmt.Sprintf("%s (%s)", ofService[0].service, strings.Join(numbers, ", "))
-	})
-}
-
 // NoNSG is the name of the rules that stand for a subnet or an interface without an NSG.
 const NoNSG = "(no NSG)"
 
-func findExposures(c *Change) []nsg.Finding {
-	var findings []nsg.Finding
-	exposures := c.exposuresOf(c.After)
+const waiveExposedHint = "If the port must be open, waive exposed in .nsgtidy.yaml."
+
+func findExposures(c *Change) (findings []nsg.Finding) {
 	for i, r := range c.After.Rules {
 		role := c.After.role(i)
-		ports := lists.Filter(exposures[r.Name], func(p port) bool { return !c.wasExposed(r, role, p) })
+		ports := lists.Filter(c.exposuresOf(c.After)[r.Name], func(p port) bool { return !c.wasExposed(r, role, p) })
 		if len(ports) > 0 {
-			findings = append(findings, c.exposure(r, role, ports))
+			findings = append(findings, c.reportExposure(r, role, ports))
 		}
 	}
 	return findings
 }
 
-func (c *Change) exposure(r nsg.Rule, role Role, ports []port) nsg.Finding {
-	what := names.List(describeServices(ports))
+func (c *Change) reportExposure(r nsg.Rule, role Role, ports []port) nsg.Finding {
+	what := names.List(lists.Map(lists.Partition(ports, func(p port) string { return p.service }), describeService))
+	whom := "the internet"
 	if c.isSecret(nsg.Inbound) {
 		what = "a port (sensitive)"
-	}
-	if r.Name == NoNSG {
-		return Exposed.As(nsg.SeverityNote, c.sentence("no NSG"+c.Where+" keeps the internet from "+what), "")
-	}
-	whom := "the internet"
-	if tag := azureCloudTag(r); tag != "" && !c.isSecret(nsg.Inbound) {
+	} else if tag := azureCloudTag(&r); tag != "" {
 		whom = "anyone with a machine in Azure (" + tag + ")"
 	}
-	message := c.sentence(fmt.Sprintf("the rule %q opens %s to %s%s", r.Name, what, whom, c.Where))
-	if role.isUndeclared() {
-		return Exposed.New(message, undeclaredHint, r.Name)
+	message := c.sentence("the rule %q opens %s to %s%s", r.Name, what, whom, c.Where)
+	switch {
+	case r.Name == NoNSG:
+		return exposed.As(nsg.SeverityNote, c.sentence("no NSG%s keeps the internet from %s", c.Where, what), "")
+	case role.isUndeclared():
+		return exposed.New(message, undeclaredHint, r.Name)
 	}
-	const hint = "Narrow the rule's source. If the port must be open, waive exposed in .nsgtidy.yaml."
-	return Exposed.As(nsg.SeverityNote, message, hint, r.Name)
+	return exposed.As(nsg.SeverityNote, message, "Narrow the rule's source. "+waiveExposedHint, r.Name)
 }
 
-// wasExposed reports whether it is no news that r exposes a port. It compares
-// flows and not lists of ports, so it also sees a wider source or a lost deny rule.
+// wasExposed reports whether all that r lets through to a port got through before the change too.
+// It compares flows, so a wider source or a lost deny rule counts as a new exposure.
 func (c *Change) wasExposed(r nsg.Rule, role Role, p port) bool {
 	if c.Before == nil {
 		return false
 	}
 	if role.isUndeclared() {
-		// The same traffic is news if it was no error before, as when Terraform lets go of the rule.
+		// If Terraform has only now let go of the rule, the same traffic turns from a note into an error.
 		i := slices.IndexFunc(c.Before.Rules, r.Equal)
 		if i < 0 || !c.Before.role(i).isUndeclared() || !slices.Contains(c.exposuresOf(c.Before)[r.Name], p) {
 			return false
 		}
 	}
-	return !c.reaches(r, p, c.After, c.solver().List(c.Before.Rules).Gives(nsg.Deny))
+	return !c.reaches(r, p, c.After, c.list(c.Before).Gives(nsg.Deny))
 }
 
 // reaches reports whether r lets a public address reach a port, in a flow that also satisfies further clauses.
 func (c *Change) reaches(r nsg.Rule, p port, v *Version, further ...traffic.Clause) bool {
-	query := traffic.Query{Clauses: append([]traffic.Clause{c.solver().List(v.Rules).By(r)}, further...)}
-	if tag := azureCloudTag(r); tag != "" {
+	query := traffic.Query{Clauses: append([]traffic.Clause{c.list(v).By(r)}, further...)}
+	if tag := azureCloudTag(&r); tag != "" {
 		for _, name := range nsg.TagsHolding(tag) {
 			query.Given = append(query.Given, traffic.Membership{Side: traffic.Source, Name: name, In: true})
 		}
@@ -144,7 +130,7 @@ func (c *Change) reaches(r nsg.Rule, p port, v *Version, further ...traffic.Clau
 }
 
 // azureCloudTag returns AzureCloud or its regional tag if that is r's source, and otherwise "".
-func azureCloudTag(r nsg.Rule) string {
+func azureCloudTag(r *nsg.Rule) string {
 	tags := r.Source.Names()
 	if i := slices.IndexFunc(tags, nsg.IsAzureCloud); i >= 0 {
 		return tags[i]
@@ -204,8 +190,8 @@ func (o opening) hasPort(p port) bool {
 		slices.ContainsFunc(o.DestinationPorts.Ranges(), holdsPort)
 }
 
-// tooWide takes openings, the widest first, and returns the ones to blame if they add up to
-// the internet. A rule for an office beside a rule for everyone is not to blame.
+// tooWide takes openings, the widest first. If they add up to the internet, it returns the openings
+// to blame. A rule for an office beside a rule for everyone is not to blame.
 func tooWide(openings []opening) []opening {
 	total := 0.0
 	for i := len(openings) - 1; i >= 0; i-- {
@@ -223,7 +209,7 @@ func tooWide(openings []opening) []opening {
 // publicWidth measures the public addresses of a rule's source, in /8 networks of
 // IPv4 or /16 networks of IPv6. A width over 1 counts as the internet.
 func publicWidth(r *nsg.Rule) float64 {
-	if r.Source.Any() || slices.Contains(r.Source.Names(), nsg.TagInternet) || azureCloudTag(*r) != "" {
+	if r.Source.Any() || slices.Contains(r.Source.Names(), nsg.TagInternet) || azureCloudTag(r) != "" {
 		return math.Inf(1)
 	}
 	var v4, v6 float64
@@ -247,5 +233,40 @@ func publicWidth(r *nsg.Rule) float64 {
 	return max(v4, v6)
 }
 
-// leading32 returns an address's first 32 bits, which is fine enough for IPv6 too.
+// leading32 returns an address's first 32 bits, which is precise enough to measure IPv6 too.
 func leading32(a netip.Addr) float64 { return float64(binary.BigEndian.Uint32(a.AsSlice())) }
+
+// Openings are the ports of each protocol that the internet can reach.
+type Openings struct{ TCP, UDP OpenPorts }
+
+// OpenPorts has the ports that some public address can reach, and the ports among those that anyone can reach.
+type OpenPorts struct{ ToSome, ToAnyone nsg.Ports }
+
+// FindOpenings works out which ports the internet can reach. Its only error is [traffic.ErrUndecided].
+func FindOpenings(rules []nsg.Rule) (Openings, error) {
+	c := &Change{After: &Version{Rules: rules}}
+	// No default rule lets the internet in, so it is enough to search the ports that the allow rules name.
+	openedBy := func(protocol nsg.Protocol, minWidth float64) nsg.Ports {
+		var allows []nsg.Rule
+		var named []nsg.PortRange
+		for i, r := range rules {
+			hasProtocol := r.Protocol == protocol || r.Protocol == nsg.AnyProtocol
+			if hasProtocol && r.Direction == nsg.Inbound && r.Access == nsg.Allow && publicWidth(&rules[i]) > minWidth {
+				allows = append(allows, r)
+				named = append(named, r.DestinationPorts.Ranges()...)
+			}
+		}
+		if named == nil {
+			return nsg.Ports{}
+		}
+		query := traffic.Query{Clauses: []traffic.Clause{c.list(c.After).By(allows...)}}
+		ports, err := c.solver().OpenPorts(query, protocol, nsg.PortsOf(named...))
+		c.noteLimit(err)
+		return ports
+	}
+	openings := Openings{
+		TCP: OpenPorts{ToSome: openedBy(nsg.TCP, 0), ToAnyone: openedBy(nsg.TCP, 1)},
+		UDP: OpenPorts{ToSome: openedBy(nsg.UDP, 0), ToAnyone: openedBy(nsg.UDP, 1)},
+	}
+	return openings, c.err
+}

@@ -1,36 +1,128 @@
+// Package check turns facts about an NSG into findings. It does no I/O and changes
+// no plan. Each check is one function, beside the [Kind] of what it finds.
+//
+// There are two lists of checks. change.go has the checks that need only the rules before
+// and the rules after, which every command shares. facts.go has the checks that also need
+// each live rule's status: the guards of a cleanup, and an audit's notes.
 package check
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Facts is all that a check may know about one NSG. Answers that need the solver are
-// cached on first use, so it is not safe for concurrent use.
+var (
+	// caveats say how far the statuses can be trusted, and so open an NSG's report.
+	caveats = []func(*Facts) []nsg.Finding{
+		noteCertainty,
+		noteValuesFromState,
+		noteUnapplied,
+		warnOfStaleStates,
+		noteMissingHistory,
+	}
+	// guards can refuse to delete.
+	guards = []func(*Facts) []nsg.Finding{
+		guardNotUpgraded,
+		guardOwnership,
+		guardUnread,
+		guardUnevaluated,
+		guardPrune,
+		guardOtherRoots,
+		guardUndo,
+		guardCleanup,
+		guardStaleDecisions,
+		guardTraffic,
+		guardUsage,
+	}
+	// inspections find what an auditor wants to know. No deletion depends on them.
+	inspections = []func(*Facts) []nsg.Finding{
+		findConflicts,
+		inspectLiveRules,
+		inspectKeptRules,
+		noteOverruledGlobs,
+		noteNeededMembers,
+		noteUnattached,
+	}
+)
+
+// Facts is all that a check may know about one NSG. It caches the solver's answers, so
+// it is not safe for concurrent use.
 type Facts struct {
 	*classify.Group
-	// Usage holds what flow logs say of the orphans, by [nsg.Rule.Key]. It is nil
-	// if none were asked for.
+	// Usage holds what flow logs say of the orphans, by [nsg.Rule.Key]. It is nil if no logs were read.
 	Usage map[string]nsg.Usage
 
-	all, liveOnly *ruleLists
-	effects       map[string]Effect
-	liveChange    *Change
-	later         []scenario
-	// undecided is set once a question has reached the work limit.
-	undecided bool
+	cache struct {
+		all, liveOnly *ruleLists
+		scenarios     []scenario
+		effects       map[string]Effect
+		today         *Change
+	}
+	// isUndecided is set once a question has reached the solver's work limit.
+	isUndecided bool
+}
+
+// Run returns all findings about an NSG.
+func Run(f *Facts) []nsg.Finding {
+	findings := append(runAll(f, caveats), Guard(f)...)
+	wasUndecided := f.isUndecided
+	// The inspections get a work limit of their own, whatever the guards have used.
+	f.all().space.Renew()
+	f.live().space.Renew()
+	for _, r := range f.with(classify.Unmanaged) {
+		f.effect(r) // the report shows the effect, so it counts toward the work limit
+	}
+	findings = append(findings, runAll(f, inspections)...)
+	if f.isUndecided && !wasUndecided {
+		findings = append(findings, Undecided.New(
+			"The analysis of this NSG is incomplete: "+traffic.ErrUndecided.Error()+".", simplifyHint))
+	}
+	return findings
+}
+
+// Guard runs the guards alone.
+func Guard(f *Facts) []nsg.Finding {
+	findings := runAll(f, guards)
+	if f.isUndecided {
+		findings = append(findings, Undecided.Refusal(
+			"What the deletion does to traffic could not be decided: "+traffic.ErrUndecided.Error()+".",
+			"No flag lifts this. Simplify the rules that overlap, or keep the orphans concerned with --keep."))
+	}
+	return findings
+}
+
+func runAll[T any](subject T, checks []func(T) []nsg.Finding) (findings []nsg.Finding) {
+	for _, check := range checks {
+		findings = append(findings, check(subject)...)
+	}
+	return findings
+}
+
+// with returns the rules that have one of the statuses.
+func (f *Facts) with(statuses ...classify.Status) (rules []*classify.Rule) {
+	for i := range f.Rules {
+		if slices.Contains(statuses, f.Rules[i].Status) {
+			rules = append(rules, &f.Rules[i])
+		}
+	}
+	return rules
+}
+
+// namesWhere returns the names of the rules that pass a test.
+func namesWhere(rules []*classify.Rule, test func(*classify.Rule) bool) []string {
+	return lists.Map(lists.Filter(rules, test), func(r *classify.Rule) string { return r.Name })
 }
 
 // ruleLists are the versions of an NSG that the checks compare.
 type ruleLists struct {
 	space *traffic.Space
-	// today is the live rules, cleaned is those less the orphans, and asDeclared
-	// the declared ones.
-	today, cleaned, asDeclared traffic.List
+	// today has the live rules, cleaned has the live rules but the orphans, and declared has Terraform's rules.
+	today, cleaned, declared traffic.List
 }
 
 func (f *Facts) newLists(declared, others []nsg.Rule) *ruleLists {
@@ -39,79 +131,56 @@ func (f *Facts) newLists(declared, others []nsg.Rule) *ruleLists {
 	return &ruleLists{space, today, today.Without(f.Orphans...), space.List(declared)}
 }
 
-// compare returns lists in a space that has the declared rules too.
-func (f *Facts) compare() *ruleLists {
-	if f.all == nil {
-		f.all = f.newLists(f.Declared, f.driftUndone())
+// all returns lists in a space that has both the live and the declared rules.
+func (f *Facts) all() *ruleLists {
+	if f.cache.all == nil {
+		undrifted := lists.Map(f.with(classify.Drifted), func(r *classify.Rule) nsg.Rule { return r.Wanted.Rule })
+		f.cache.all = f.newLists(f.Declared, undrifted)
 	}
-	return f.all
+	return f.cache.all
 }
 
-// live returns lists for questions about the live rules, whose answers can be shown.
+// live returns lists for questions about the live rules alone. Their example flows show no declared secret.
 func (f *Facts) live() *ruleLists {
-	if f.liveOnly == nil && f.hasSecrets() {
-		f.liveOnly = f.newLists(nil, nil)
-	} else if f.liveOnly == nil {
-		f.liveOnly = f.compare()
-	}
-	return f.liveOnly
-}
-
-// hasSecrets reports whether some declared value must not be shown. The solver
-// picks its examples at the edges of all its rules, so any of those may give it away.
-func (f *Facts) hasSecrets() bool {
-	for r := range f.with(classify.Drifted, classify.Missing) {
-		if r.HasSecrets {
-			return true
+	if f.cache.liveOnly == nil {
+		f.cache.liveOnly = f.all()
+		if f.hasSecrets() {
+			f.cache.liveOnly = f.newLists(nil, nil)
 		}
 	}
-	return false
+	return f.cache.liveOnly
 }
 
-// suchAs gives a flow that was found among the declared rules, if it can be shown.
-func (f *Facts) suchAs(w *traffic.Witness) string {
+// hasSecrets reports whether a declared value is sensitive and not live. The solver takes its
+// examples from the edges of all its rules, so any example could give that value away.
+func (f *Facts) hasSecrets() bool {
+	return slices.ContainsFunc(f.with(classify.Drifted, classify.Missing),
+		func(r *classify.Rule) bool { return r.HasSecrets })
+}
+
+// isSecret also counts sensitive ports. A service's name tells its port, and no later mask could find that name.
+func (f *Facts) isSecret(nsg.Direction) bool {
+	hidesPorts := func(c declared.Claim) bool { return c.Marks().Has(nsg.FieldDestinationPorts) }
+	return f.hasSecrets() || !f.Policy.ShowSensitive && slices.ContainsFunc(f.Owner.Claims, hidesPorts)
+}
+
+// suchAs words an example flow for the end of a sentence, unless the example could give a secret away.
+func (f *Facts) suchAs(flow *traffic.Witness) string {
 	if f.hasSecrets() {
 		return ""
 	}
-	return ", such as " + w.Example()
+	return ", such as " + flow.Example()
 }
 
-// driftUndone returns the declared versions of the drifted rules.
-func (f *Facts) driftUndone() []nsg.Rule {
-	var rules []nsg.Rule
-	for r := range f.with(classify.Drifted) {
-		rules = append(rules, r.Wanted.Rule)
-	}
-	return rules
-}
+// noteLimit records the solver's error. A check may go on with the answer "none found",
+// since [Run] and [Guard] report that some question was not decided.
+func (f *Facts) noteLimit(err error) { f.isUndecided = f.isUndecided || err != nil }
 
-// with yields the rules that have one of the statuses.
-func (f *Facts) with(statuses ...classify.Status) iter.Seq[*classify.Rule] {
-	return func(yield func(*classify.Rule) bool) {
-		for i := range f.Rules {
-			if slices.Contains(statuses, f.Rules[i].Status) && !yield(&f.Rules[i]) {
-				return
-			}
-		}
-	}
-}
-
-// has reports whether some rule has one of the statuses.
-func (f *Facts) has(statuses ...classify.Status) bool {
-	for range f.with(statuses...) {
-		return true
-	}
-	return false
-}
-
-// noteLimit takes the solver's error. The answer beside it is "none found", which
-// is safe to go on with: [Run] reports once that some question was not decided.
-func (f *Facts) noteLimit(err error) { f.undecided = f.undecided || err != nil }
-
-func (f *Facts) find(q traffic.Query) *traffic.Witness {
-	w, err := f.compare().space.Find(q)
+// find returns a flow that satisfies all the clauses, or nil.
+func (f *Facts) find(clauses ...traffic.Clause) *traffic.Witness {
+	flow, err := f.all().space.Find(traffic.Query{Clauses: clauses})
 	f.noteLimit(err)
-	return w
+	return flow
 }
 
 // Effect is what becomes of the flows that a rule decides today.
@@ -121,57 +190,50 @@ type Effect struct {
 	Change *nsg.TrafficChange
 }
 
-// Effect returns what becomes of an orphan's flows once all orphans are gone, or of an
-// unmanaged rule's flows if it alone is deleted. Other rules have no effect.
+// Effect returns what becomes of an orphan's flows once all orphans are gone, or of an unmanaged
+// rule's flows if that rule alone is deleted. If nothing changes only as long as drift or another
+// controller's rule lasts, it returns the later change with its condition.
 func (f *Facts) Effect(r *classify.Rule) Effect {
 	if r.Status != classify.Orphan && r.Status != classify.Unmanaged {
 		return Effect{}
 	}
-	effect, known := f.effects[r.Name]
-	if !known {
-		lists := f.live()
-		after := lists.cleaned
-		if r.Status == classify.Unmanaged {
-			after = lists.today.Without(r.Rule)
-		}
-		effect = f.effectBetween(lists.space, r.Rule, lists.today, after)
-		if f.effects == nil {
-			f.effects = map[string]Effect{}
-		}
-		f.effects[r.Name] = effect
-	}
-	return effect
-}
-
-// ShownEffect is [Facts.Effect], unless that is none only as long as drift or another controller's rule lasts.
-// It is then the later change, with its condition.
-func (f *Facts) ShownEffect(r *classify.Rule) Effect {
-	effect := f.Effect(r)
-	if effect.Effect != nsg.EffectNone || !f.has(classify.External, classify.Drifted) {
+	effect := f.effect(r)
+	if effect.Effect != nsg.EffectNone {
 		return effect
 	}
-	if f.later == nil {
-		f.later = f.scenarios()[1:]
-	}
-	wasUndecided := f.undecided
-	for _, s := range f.later {
+	for _, s := range f.scenarios()[1:] {
 		if r.Status == classify.Unmanaged {
 			s.after = s.before.Without(r.Rule)
 		}
-		if change := s.change(f, r.Rule); change != nil {
-			change.Description += ", once " + s.condition
-			return Effect{change.Effect, change}
+		later := s.effect(r.Rule)
+		if later.Change != nil {
+			later.Change.Description += ", once " + s.condition
+			return later
 		}
-	}
-	if f.undecided && !wasUndecided {
-		f.undecided = false
-		return Effect{Effect: nsg.EffectUndecided}
+		if later.Effect == nsg.EffectUndecided {
+			effect = later
+		}
 	}
 	return effect
 }
 
-func (f *Facts) effectBetween(space *traffic.Space, r nsg.Rule, before, after traffic.List) Effect {
-	change, err := space.Effect(r, before, after)
+// effect is [Facts.Effect] for the NSG as it is today.
+func (f *Facts) effect(r *classify.Rule) Effect {
+	if f.cache.effects == nil {
+		f.cache.effects = map[string]Effect{}
+	}
+	if _, isKnown := f.cache.effects[r.Name]; !isKnown {
+		live := f.live()
+		after := live.cleaned
+		if r.Status == classify.Unmanaged {
+			after = live.today.Without(r.Rule)
+		}
+		f.cache.effects[r.Name] = f.newEffect(live.space.Effect(r.Rule, live.today, after))
+	}
+	return f.cache.effects[r.Name]
+}
+
+func (f *Facts) newEffect(change *nsg.TrafficChange, err error) Effect {
 	f.noteLimit(err)
 	switch {
 	case err != nil:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -18,9 +19,7 @@ import (
 const (
 	MinPriority = 100
 	MaxPriority = 4096
-)
 
-const (
 	maxDescription       = 140
 	maxApplicationGroups = 10
 )
@@ -28,7 +27,7 @@ const (
 var (
 	// meantAsIP matches text that can be nothing but an IPv4 address or a prefix.
 	meantAsIP = regexp.MustCompile(`^(\d+\.){3}\d+$|^[\dA-Fa-f.:]+/\d*$`)
-	// Go refuses an octet with a leading zero. Azure may not.
+	// Go refuses an octet with a leading zero, which Azure may accept.
 	leadingZero = regexp.MustCompile(`(^|[./])0\d`)
 )
 
@@ -62,9 +61,17 @@ func Flaws(r nsg.PartialRule) []Flaw {
 	f.checkPorts(nsg.FieldSourcePorts, r.SourcePorts)
 	f.checkAddresses(nsg.FieldDestination, r.Destination)
 	f.checkPorts(nsg.FieldDestinationPorts, r.DestinationPorts)
-	f.checkFamilies()
-	f.checkPlatformTag()
+	if mixesFamilies(slices.Concat(r.Source.Ranges(), r.Destination.Ranges())) {
+		f.add("it mixes IPv4 and IPv6, which need a rule each").WasAccepted = true
+	}
+	if traffic.IsForPlatform(r.Rule) {
+		f.checkPlatformTag()
+	}
 	return f.flaws
+}
+
+func mixesFamilies(ranges []nsg.AddressRange) bool {
+	return slices.ContainsFunc(ranges, func(r nsg.AddressRange) bool { return r.First.Is4() != ranges[0].First.Is4() })
 }
 
 type flawFinder struct {
@@ -86,9 +93,8 @@ func (f *flawFinder) quote(field nsg.Fields, value string) string {
 }
 
 func (f *flawFinder) checkOneOf(field nsg.Fields, allowed ...string) {
-	value := f.Text(field)
-	if f.Known.Has(field) && !slices.Contains(allowed, value) {
-		f.add("%s %s is not one of %s", field, f.quote(field, value), strings.Join(allowed, ", "))
+	if f.Known.Has(field) && !slices.Contains(allowed, f.Text(field)) {
+		f.add("%s %s is not one of %s", field, f.quote(field, f.Text(field)), strings.Join(allowed, ", "))
 	}
 }
 
@@ -104,47 +110,27 @@ func (f *flawFinder) checkAddresses(field nsg.Fields, addresses nsg.Addresses) {
 	}
 	// Package nsg keeps each value that it cannot read as a name.
 	for _, value := range addresses.Names() {
-		prefix, err := netip.ParsePrefix(value)
-		switch {
-		case err == nil:
+		if prefix, err := netip.ParsePrefix(value); err == nil {
 			flaw := f.add("%s has host bits set (the prefix is %s)",
 				f.quote(field, value), f.quote(field, prefix.Masked().String()))
 			flaw.WasAccepted = true
 			flaw.hasHostBits = true
-		case meantAsIP.MatchString(value) && !leadingZero.MatchString(value), strings.Contains(value, ","):
+		} else if meantAsIP.MatchString(value) && !leadingZero.MatchString(value) || strings.Contains(value, ",") {
 			f.add("%s is not one address or prefix", f.quote(field, value))
 		}
 	}
 	// The prefixes come first and in order. They nest or are apart, so any overlap shows between neighbours.
 	values := addresses.Values()
 	for i := 1; i < len(values)-len(addresses.Names()); i++ {
-		if asPrefix(values[i-1]).Overlaps(asPrefix(values[i])) {
-			f.add("%s and %s overlap in its %s", f.quote(field, values[i-1]), f.quote(field, values[i]), field).
-				WasAccepted = true
+		if nsg.ParseAddresses(values[i-1]).Contains(nsg.ParseAddresses(values[i]).Ranges()[0]) {
+			flaw := f.add("%s and %s overlap in its %s", f.quote(field, values[i-1]), f.quote(field, values[i]), field)
+			flaw.WasAccepted = true
 		}
 	}
 }
 
-// asPrefix takes a valid address or prefix.
-func asPrefix(value string) netip.Prefix {
-	if address, err := netip.ParseAddr(value); err == nil {
-		return netip.PrefixFrom(address, address.BitLen())
-	}
-	return netip.MustParsePrefix(value)
-}
-
-func (f *flawFinder) checkFamilies() {
-	ranges := slices.Concat(f.Source.Ranges(), f.Destination.Ranges())
-	if slices.ContainsFunc(ranges, func(r nsg.AddressRange) bool { return r.First.Is4() != ranges[0].First.Is4() }) {
-		f.add("it mixes IPv4 and IPv6, which need a rule each").WasAccepted = true
-	}
-}
-
-// checkPlatformTag judges a rule to one of the tags that switch a service of the platform off.
+// checkPlatformTag judges a rule to a tag such as AzurePlatformDNS, which switches a service of the platform off.
 func (f *flawFinder) checkPlatformTag() {
-	if !traffic.IsForPlatform(f.Rule) {
-		return
-	}
 	tag := f.Destination.String()
 	subject := "a rule to " + f.quote(nsg.FieldDestination, tag)
 	if f.Access == nsg.Allow {
@@ -158,4 +144,35 @@ func (f *flawFinder) checkPlatformTag() {
 	if strings.EqualFold(tag, "AzurePlatformDNS") && isKnown && isNarrowed {
 		f.add("%s must have * for its protocol and its ports", subject)
 	}
+}
+
+var noUndo = Register(Kind{
+	Code: "no-undo", Severity: nsg.SeverityError, Guard: true,
+	Title:   "An orphan's deletion could not be undone",
+	Meaning: "It has a prefix with host bits, such as `10.0.0.68/27`, which Azure no longer accepts.",
+	Advice:  "Correct the rule first, or `--keep` it.",
+})
+
+var undoUnsure = Register(Kind{
+	Code: "undo-unsure", Severity: nsg.SeverityNote,
+	Title:   "`restore` may not be able to put an orphan back",
+	Meaning: "The rule is live, but Azure refuses a new rule with such a name or such values.",
+	Advice:  "If you may need the undo, correct the rule first, or `--keep` it. The backup has its values either way.",
+})
+
+// guardUndo refuses to delete an orphan that restore surely could not put back, and notes the doubtful orphans.
+func guardUndo(f *Facts) (findings []nsg.Finding) {
+	const format = "restore %s put %q back. Azure refuses such a rule today: %s."
+	for _, r := range f.with(classify.Orphan) {
+		flaws := Flaws(r.Whole())
+		keep := "spare it with --keep " + names.Quote(r.Name) + "."
+		if i := slices.IndexFunc(flaws, func(flaw Flaw) bool { return flaw.hasHostBits }); i >= 0 {
+			message := fmt.Sprintf(format, "could not", r.Name, flaws[i].Clause)
+			findings = append(findings, noUndo.Refusal(message, "Correct the rule first, or "+keep, r.Name))
+		} else if len(flaws) > 0 {
+			message := fmt.Sprintf(format, "may not be able to", r.Name, flaws[0].Clause)
+			findings = append(findings, undoUnsure.New(message, "If you may need the undo, "+keep, r.Name))
+		}
+	}
+	return findings
 }

@@ -5,63 +5,78 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// findingTopic is a finding's code and the rule that it is chiefly about, if any.
-type findingTopic struct{ code, rule string }
+// This file compares findings with earlier findings, such as a baseline's.
 
-func topicOf(f nsg.Finding) findingTopic {
-	if len(f.Rules) == 0 {
-		return findingTopic{code: f.Code}
-	}
-	return findingTopic{code: f.Code, rule: strings.ToLower(f.Rules[0])}
+// GroupsGone is the kind of [NoteGroupsGone].
+var GroupsGone = Register(Kind{
+	Code: "groups-gone", Severity: nsg.SeverityNote,
+	Title:   "NSGs of the baseline are gone",
+	Meaning: "They were deleted, or this run chose other NSGs, or it could not list them.",
+	Advice:  "Check that this is intended. Use a baseline that was made for the same NSGs.",
+})
+
+// NoteGroupsGone tells of one or more NSGs that a baseline has and this run did not find. The note
+// has a subject, since the baseline may have such a note of its own about other NSGs.
+func NoteGroupsGone(ids []nsg.ID) nsg.Finding {
+	return GroupsGone.New("The baseline has NSGs that this run did not find: "+names.List(lists.Map(ids, shortID))+".",
+		"Check that they were deleted, or left out, on purpose.").About(shortID(ids[0]))
 }
 
-// MarkNew marks the findings that no earlier one accounts for. Each earlier one
-// accounts for one at most. Wording only decides which, among several of a topic.
-func MarkNew(findings, earlier []nsg.Finding) {
-	unmatched := map[findingTopic][]nsg.Finding{}
-	for _, was := range earlier {
-		unmatched[topicOf(was)] = append(unmatched[topicOf(was)], was)
+// topic is a finding's code and the rule that the finding is chiefly about, if any.
+type topic struct{ code, rule string }
+
+func topicOf(f nsg.Finding) topic {
+	if len(f.Rules) == 0 {
+		return topic{code: f.Code}
 	}
-	match := func(f nsg.Finding, fits func(was nsg.Finding) bool) (found bool) {
-		topic := topicOf(f)
-		candidates := unmatched[topic]
-		i := slices.IndexFunc(candidates, func(was nsg.Finding) bool { return fits(was) && accountsFor(was, f) })
+	return topic{code: f.Code, rule: strings.ToLower(f.Rules[0])}
+}
+
+// MarkNew marks the findings that no earlier finding accounts for. Each earlier finding accounts for
+// at most one. Findings with the same message are paired first, but a reworded finding is no news.
+func MarkNew(findings, earlier []nsg.Finding) {
+	unpaired := map[topic][]nsg.Finding{}
+	for _, was := range earlier {
+		unpaired[topicOf(was)] = append(unpaired[topicOf(was)], was)
+	}
+	pair := func(f nsg.Finding, needsSameMessage bool) bool {
+		candidates := unpaired[topicOf(f)]
+		i := slices.IndexFunc(candidates, func(was nsg.Finding) bool {
+			return (was.Message == f.Message || !needsSameMessage) && accountsFor(was, f)
+		})
 		if i >= 0 {
 			// Taking from the front keeps this linear while the order stays the same.
 			candidates[i] = candidates[0]
-			unmatched[topic] = candidates[1:]
+			unpaired[topicOf(f)] = candidates[1:]
 		}
 		return i >= 0
 	}
 	for i, f := range findings {
-		findings[i].New = !match(f, func(was nsg.Finding) bool { return was.Message == f.Message })
+		findings[i].New = !pair(f, true)
 	}
 	for i, f := range findings {
-		findings[i].New = f.New && !match(f, func(nsg.Finding) bool { return true })
+		findings[i].New = f.New && !pair(f, false)
 	}
 }
 
-// accountsFor reports whether someone who accepted was has no news in f, which has the same topic.
+// accountsFor reports whether someone who accepted the finding was has no news in f, which has the same topic.
 func accountsFor(was, f nsg.Finding) bool {
-	isFurther := func(name string) bool {
+	isFurtherRule := func(name string) bool {
 		return !slices.ContainsFunc(was.Rules, func(other string) bool { return strings.EqualFold(name, other) })
 	}
-	switch {
-	case was.Subject != "" && was.Subject != f.Subject: // the first release gave none
-		return false
-	case f.Severity.Compare(was.Severity) > 0:
-		return false
-	case was.Waived != nil && f.Waived == nil:
-		return false
-	}
-	return !slices.ContainsFunc(f.Rules, isFurther)
+	hasSameSubject := was.Subject == "" || was.Subject == f.Subject // the first release wrote no subject
+	hasLostWaiver := was.Waived != nil && f.Waived == nil
+	return hasSameSubject && !hasLostWaiver && f.Severity.Compare(was.Severity) <= 0 &&
+		!slices.ContainsFunc(f.Rules, isFurtherRule)
 }
 
-// MarkWider marks as new the findings that read as before, but now hold for flows
-// that the earlier rules handled well. A question that cannot be decided is news too.
+// MarkWider marks as new the findings that read as before, but now hold for more flows than
+// under the earlier rules. A question that cannot be decided is news too.
 func MarkWider(findings []nsg.Finding, now classify.Input, earlier []nsg.Rule) {
 	if slices.EqualFunc(now.Live.Rules, earlier, nsg.Rule.Equal) {
 		return
@@ -70,11 +85,8 @@ func MarkWider(findings []nsg.Finding, now classify.Input, earlier []nsg.Rule) {
 		Before: &Version{Rules: earlier}, After: &Version{Rules: now.Live.Rules},
 		Contracts: now.Policy.DemandsOn(now.Live.ID),
 	})
-	for i := range findings {
-		f := &findings[i]
-		isSame := func(other nsg.Finding) bool { return topicOf(other) == topicOf(*f) && other.Subject == f.Subject }
-		if slices.ContainsFunc(wider, isSame) || err != nil && f.Code == Exposed.Code {
-			f.New = true
-		}
+	for i, f := range findings {
+		isSame := func(other nsg.Finding) bool { return topicOf(other) == topicOf(f) && other.Subject == f.Subject }
+		findings[i].New = f.New || slices.ContainsFunc(wider, isSame) || err != nil && f.Code == exposed.Code
 	}
 }

@@ -1,14 +1,14 @@
 package check
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// undeclaredHint is for a finding that an undeclared rule causes. An audit knows more, and replaces it.
+// undeclaredHint is for a finding that an undeclared rule causes. An audit knows more, and replaces the hint.
 const undeclaredHint = "No Terraform resource owns that rule. Declare the rule, or delete it with nsgtidy clean."
 
 var shadowed = Register(Kind{
@@ -21,61 +21,52 @@ var shadowed = Register(Kind{
 })
 
 func findShadows(c *Change) []nsg.Finding {
-	return c.onlyNew(func(v *Version) []nsg.Finding {
-		if v.Roles == nil {
-			return nil
-		}
-		var findings []nsg.Finding
-		all := c.solver().List(v.Rules)
+	return c.onlyNew(func(v *Version) (findings []nsg.Finding) {
 		for i := range v.Rules {
 			if v.role(i) != RoleDeclared {
 				continue
 			}
-			if ahead := c.shadowOver(v.Rules[i], v, all); len(ahead) > 0 {
-				findings = append(findings, c.shadow(v.Rules[i].Name, nsg.Names(ahead)))
+			if ahead := nsg.Names(c.shadowOver(v.Rules[i], v)); len(ahead) > 0 {
+				takes := "takes"
+				if len(ahead) > 1 {
+					takes = "together take"
+				}
+				name := v.Rules[i].Name
+				findings = append(findings, shadowed.New(
+					c.sentence("the rule %q can never match: %s %s all its traffic first",
+						name, names.InQuotes(ahead...), takes),
+					"Give it a lower priority number, or remove it.", slices.Insert(ahead, 0, name)...))
 			}
 		}
 		return findings
 	})
 }
 
-func (c *Change) shadow(rule string, ahead []string) nsg.Finding {
-	takes := "takes"
-	if len(ahead) > 1 {
-		takes = "together take"
+// shadowOver returns the rules that take all of r's traffic first. It returns none if r
+// only waits behind the rules that it replaces, as every new rule does before a cleanup.
+func (c *Change) shadowOver(r nsg.Rule, v *Version) []nsg.Rule {
+	cover := func(list traffic.List) []nsg.Rule {
+		rules, err := c.solver().Cover(list, r)
+		c.noteLimit(err)
+		return rules
 	}
-	clause := fmt.Sprintf("the rule %q can never match: %s %s all its traffic first",
-		rule, names.InQuotes(ahead...), takes)
-	return shadowed.New(c.sentence(clause), "Give it a lower priority number, or remove it.",
-		append([]string{rule}, ahead...)...)
-}
-
-// shadowOver returns the rules that take all of r's traffic first. It returns none
-// if r only waits behind its own predecessors, as every new rule does before a cleanup.
-func (c *Change) shadowOver(r nsg.Rule, v *Version, all traffic.List) []nsg.Rule {
-	ahead := c.cover(all, r)
+	ahead := cover(c.list(v))
 	if len(ahead) == 0 {
 		return nil
 	}
-	var predecessors []nsg.Rule
+	var replaced []nsg.Rule
 	for i, other := range v.Rules {
 		if other.Access == r.Access && (v.role(i) == RoleLeftover || v.role(i) == RoleKept) {
-			predecessors = append(predecessors, other)
+			replaced = append(replaced, other)
 		}
 	}
-	if lasting := c.cover(all.Without(predecessors...), r); len(lasting) > 0 {
+	if lasting := cover(c.list(v).Without(replaced...)); len(lasting) > 0 {
 		return lasting
 	}
-	if len(c.cover(c.solver().List(append(predecessors, r)), r)) > 0 {
+	if len(cover(c.solver().List(append(replaced, r)))) > 0 {
 		return nil
 	}
 	return ahead
-}
-
-func (c *Change) cover(list traffic.List, r nsg.Rule) []nsg.Rule {
-	cover, err := c.solver().Cover(list, r)
-	c.noteLimit(err)
-	return cover
 }
 
 var overridesDeclared = Register(Kind{
@@ -87,36 +78,38 @@ var overridesDeclared = Register(Kind{
 })
 
 func findOverrides(c *Change) []nsg.Finding {
-	return c.onlyNew(func(v *Version) []nsg.Finding {
-		if len(v.Declared) == 0 {
+	return c.onlyNew(func(v *Version) (findings []nsg.Finding) {
+		if len(v.Declared) == 0 || !slices.ContainsFunc(v.Roles, Role.isUndeclared) {
 			return nil
 		}
-		var findings []nsg.Finding
-		all := c.solver().List(v.Rules)
 		declared := c.solver().List(v.Declared)
-		for i := range v.Rules {
-			if !v.role(i).isUndeclared() {
-				continue
-			}
-			r := v.Rules[i]
-			clauses := []traffic.Clause{all.By(r), declared.Says(r.Access.Opposite())}
-			witness := c.find(traffic.Query{Clauses: clauses, Real: true})
-			if witness == nil {
-				witness = c.find(traffic.Query{Clauses: clauses, Public: true})
-			}
-			if witness != nil {
-				findings = append(findings, c.override(r, witness.Decider(1), witness))
+		for i, r := range v.Rules {
+			if v.role(i).isUndeclared() {
+				findings = append(findings, c.overrideBy(r, c.list(v), declared)...)
 			}
 		}
 		return findings
 	})
 }
 
-func (c *Change) override(r, declared nsg.Rule, witness *traffic.Witness) nsg.Finding {
-	clause := fmt.Sprintf("the rule %q is not declared, and makes Azure %s traffic that %q is declared to %s",
-		r.Name, verb(r.Access), declared.Name, verb(declared.Access))
-	if !c.isSecret(r.Direction) {
-		clause += ", such as " + witness.Example()
+// overrideBy looks for a flow that r decides against a declared rule. The flow must not depend on
+// a guess at what a service tag holds.
+func (c *Change) overrideBy(r nsg.Rule, all, declared traffic.List) []nsg.Finding {
+	clauses := []traffic.Clause{all.By(r), declared.Says(r.Access.Opposite())}
+	for _, query := range []traffic.Query{{Clauses: clauses, Real: true}, {Clauses: clauses, Public: true}} {
+		flow, err := c.solver().Find(query)
+		c.noteLimit(err)
+		if flow == nil {
+			continue
+		}
+		example := ""
+		if !c.isSecret(r.Direction) {
+			example = ", such as " + flow.Example()
+		}
+		wanted := flow.Decider(1)
+		message := c.sentence("the rule %q is not declared, and makes Azure %s traffic that %q is declared to %s%s",
+			r.Name, verb(r.Access), wanted.Name, verb(wanted.Access), example)
+		return one(overridesDeclared.New(message, undeclaredHint, r.Name, wanted.Name))
 	}
-	return overridesDeclared.New(c.sentence(clause), undeclaredHint, r.Name, declared.Name)
+	return nil
 }

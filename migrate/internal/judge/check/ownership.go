@@ -1,19 +1,21 @@
 package check
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// refuseDeleting refuses if there is anything to delete, and only reports otherwise.
-func (f *Facts) refuseDeleting(kind *Kind, message, hint string) nsg.Finding {
-	if len(f.Orphans) > 0 {
-		return kind.Refusal(message, hint)
-	}
-	return kind.New(message, hint)
-}
+// This file refuses to delete a rule that Terraform may own after all.
 
 // MixedOwnership is the kind of an NSG with inline and standalone rules. A review finds it in a plan.
 var MixedOwnership = Register(Kind{
@@ -24,15 +26,6 @@ var MixedOwnership = Register(Kind{
 	Advice:   "Make them all standalone with `nsgtidy migrate`.",
 })
 
-func guardMixed(f *Facts) []nsg.Finding {
-	if !f.Owner.Mixed {
-		return nil
-	}
-	return one(f.refuseDeleting(MixedOwnership,
-		"The NSG has both inline and standalone rules, and an apply can delete the standalone rules.",
-		"Run nsgtidy migrate --terraform "+f.folder()+" to make them all standalone."))
-}
-
 var applyRunning = Register(Kind{
 	Code: "apply-running", Severity: nsg.SeverityNote, Guard: true,
 	Title:   "An apply has not finished",
@@ -40,19 +33,118 @@ var applyRunning = Register(Kind{
 	Advice:  "Finish the apply. If none is running, remove the stale lock.",
 })
 
-func guardApplyRunning(f *Facts) (findings []nsg.Finding) {
+// guardOwnership refuses if there is anything to delete, and only reports otherwise.
+func guardOwnership(f *Facts) (findings []nsg.Finding) {
+	report := (*Kind).New
+	if len(f.Orphans) > 0 {
+		report = (*Kind).Refusal
+	}
+	if f.Owner.Mixed {
+		findings = append(findings, report(MixedOwnership,
+			"The NSG has both inline and standalone rules, and an apply can delete the standalone rules.",
+			"Run "+migrateCommand(&f.Owner)+" to make them all standalone."))
+	}
 	if f.Owner.Locked {
-		findings = append(findings, f.refuseDeleting(applyRunning,
-			"The Terraform state is locked, so an apply may be running.",
+		findings = append(findings, report(applyRunning, "The Terraform state is locked, so an apply may be running.",
 			"Let the apply finish. If none is running, remove the stale lock: terraform force-unlock "+
 				"releases a blob's lease, and a local state has a .lock.info file beside it."))
 	}
 	if f.Owner.Deposed {
-		findings = append(findings, f.refuseDeleting(applyRunning,
-			"The Terraform state holds a deposed rule of this NSG, so an apply has not finished.",
-			"Finish the apply."))
+		findings = append(findings, report(applyRunning,
+			"The Terraform state holds a deposed rule of this NSG, so an apply has not finished.", "Finish the apply."))
 	}
 	return findings
+}
+
+// ApplyStarted refuses a cleanup whose state has been locked or written since it was read.
+func ApplyStarted(source string) error {
+	return applyRunning.stop(
+		"The state of "+source+" has been locked or written since it was read, so an apply may be running.",
+		"Let the apply finish, and run again.")
+}
+
+var notUpgraded = Register(Kind{
+	Code: "not-upgraded", Severity: nsg.SeverityError, Guard: true,
+	Title:   "The cluster is not upgraded",
+	Meaning: "A Constellation cluster has legacy rules and no `-new` rule, so the legacy rules are in use.",
+	Advice:  "Upgrade it to v2.19.1 or later. If you have renamed the rules, pass `--terraform`.",
+})
+
+func guardNotUpgraded(f *Facts) []nsg.Finding {
+	if !f.NotUpgraded {
+		return nil
+	}
+	return one(notUpgraded.Refusal(
+		"The NSG has Constellation's legacy rules and no -new rule, so the legacy rules are in use.",
+		"Upgrade the cluster to v2.19.1 or later. If its rules were renamed, pass its configuration with --terraform.",
+		nsg.Names(f.Declared)...))
+}
+
+var sourceUnread = Register(Kind{
+	Code: "source-unread", Severity: nsg.SeverityError, Guard: true,
+	Title: "A source could not be read",
+	Meaning: "It may declare any rule, so `clean` deletes none. For a source that is not audited, such as another " +
+		"workspace, it is a note.",
+	Advice: "Make it readable, often with `init`, or leave it out with `!PATTERN`.",
+})
+
+// SourceUnread is the finding about a whole run for a source that could not be read.
+func SourceUnread(u declared.Unread) nsg.Finding {
+	return unreadFinding(u, "may declare rules that look undeclared")
+}
+
+func unreadFinding(u declared.Unread, consequence string) nsg.Finding {
+	f := sourceUnread.New(fmt.Sprintf("%s was not read, and %s: %v", u.Source, consequence, u.Err),
+		cmp.Or(nsg.Hint(u.Err), "Make it readable, and run again.")).About(u.Source)
+	f.Cause = strings.ReplaceAll(u.Err.Error(), u.Source, "") // an error usually quotes its source's path
+	if u.OnlyProtects {
+		f.Severity = nsg.SeverityNote
+	}
+	return f
+}
+
+// guardUnread makes only one refusal, since the run's own findings name every unread source.
+func guardUnread(f *Facts) []nsg.Finding {
+	unread := f.Owner.Unread
+	if len(f.Orphans) == 0 || len(unread) == 0 {
+		return nil
+	}
+	gravest := max(0, slices.IndexFunc(unread, func(u declared.Unread) bool { return !u.OnlyProtects }))
+	refusal := unreadFinding(unread[gravest], "may declare a rule that would go")
+	refusal.Refuses = true
+	refusal.Rules = nsg.Names(f.Orphans)
+	return one(refusal)
+}
+
+var unevaluatedClaim = Register(Kind{
+	Code: "unevaluated-claim", Severity: nsg.SeverityError, Guard: true,
+	Title: "An import, action or template may be for an orphan",
+	Meaning: "It may be for this NSG, and the name of its rule could not be worked out. " +
+		"Any rule could be that one, even a superseded or retired rule.",
+	Advice: "Give its variables with `--var-file`, remove an applied import, or name each rule with `--orphan`.",
+})
+
+func guardUnevaluated(f *Facts) []nsg.Finding {
+	blocks := f.Owner.Nameless(declared.Import, declared.Action, declared.Template)
+	if len(blocks) == 0 {
+		return nil
+	}
+	doubtful := namesWhere(f.with(classify.Orphan),
+		func(r *classify.Rule) bool { return !slices.ContainsFunc(f.LegacyGlobs(r.Name), isLiteral) })
+	if len(doubtful) == 0 {
+		return nil
+	}
+	blocker := firstBlocker(&f.Owner,
+		func(c *declared.Claim) bool { return c.Name == "" && slices.Contains(blocks, c.Origin.Address) })
+	return one(unevaluatedClaim.Refusal(
+		fmt.Sprintf("nsgtidy cannot tell which rule is meant by %s, and it may be one that would be deleted: %s.%s",
+			names.List(blocks), names.InQuotes(doubtful...), blockedBy(blocker)),
+		variableHint(blocker)+"Remove the block if it is an import that was applied. "+
+			"If it is for none of these rules, add "+orphanFlags(doubtful)+".", doubtful...))
+}
+
+func orphanFlags(rules []string) string {
+	return "--orphan " + strings.Join(lists.Map(rules, names.Quote), " --orphan ")
 }
 
 var unsafePrune = Register(Kind{
@@ -65,25 +157,62 @@ var unsafePrune = Register(Kind{
 
 func guardPrune(f *Facts) []nsg.Finding {
 	pruned := f.OrphansBy(classify.Pruned)
-	const byName = "name the rules with --orphan GLOB."
-	var doubt, hint string
-	switch certainty := f.Owner.Certainty; {
+	refuse := func(doubt, cure string) []nsg.Finding {
+		return one(unsafePrune.Refusal("--prune would delete "+names.List(pruned)+", but "+doubt+".",
+			cure+", or name the rules with --orphan GLOB.", pruned...))
+	}
+	switch {
 	case len(pruned) == 0:
-		return nil
-	case certainty == declared.GroupElsewhere:
-		doubt = "no source has the NSG itself, and whoever made it may have made them"
-		hint = "Add the root module that declares the NSG with --terraform, or " + byName
-	case !certainty.LacksNoRule():
-		doubt = "no Terraform code was read for this NSG, so they may be managed"
-		hint = "Pass the applied configuration folder as --terraform, or " + byName
+	case f.Owner.Certainty == declared.GroupElsewhere:
+		return refuse("no source has the NSG itself, and whoever made it may have made them",
+			"Add the root module that declares the NSG with --terraform")
+	case !f.Owner.Certainty.LacksNoRule():
+		return refuse("no Terraform code was read for this NSG, so they may be managed",
+			"Pass the applied configuration folder as --terraform")
 	case len(f.Owner.Unapplied()) > 0:
-		doubt = "the configuration has rules that are not applied yet, and may be these"
-		hint = "Apply Terraform first, or " + byName
+		return refuse("the configuration has rules that are not applied yet, and may be these", "Apply Terraform first")
 	case len(f.Declared) == 0:
-		doubt = "nothing at all is declared for the NSG, so its rules may be declared elsewhere"
-		hint = "Add the source that declares its rules with --terraform, or " + byName
-	default:
+		return refuse("nothing at all is declared for the NSG, so its rules may be declared elsewhere",
+			"Add the source that declares its rules with --terraform")
+	}
+	return nil
+}
+
+var otherRoots = Register(Kind{
+	Code: "other-roots", Severity: nsg.SeverityNote, Guard: true,
+	Title: "Another root module may declare a rule",
+	Meaning: "Another root module or a var-file cannot be read, or a root has a rule of unknown name that may be " +
+		"in this NSG. It is a note, unless `--prune` or `--duplicates` would delete a rule there.",
+	Advice: "Add that root with `--terraform`, leave it out with `--terraform '!PATH'`, " +
+		"or name the rules with `--orphan`.",
+})
+
+func guardOtherRoots(f *Facts) []nsg.Finding {
+	if len(f.Owner.Doubts) == 0 || len(f.Unexplained()) == 0 {
 		return nil
 	}
-	return one(unsafePrune.Refusal("--prune would delete "+names.List(pruned)+", but "+doubt+".", hint, pruned...))
+	notes := lists.Map(f.Owner.Doubts, OtherRoot)
+	picked := f.OrphansBy(classify.Duplicate, classify.Pruned)
+	if len(picked) == 0 {
+		return notes
+	}
+	return lists.Map(notes, func(note nsg.Finding) nsg.Finding {
+		return otherRoots.Refusal(note.Message+" It may be one that would be deleted: "+names.InQuotes(picked...)+".",
+			note.Hint+" Or name each rule with --orphan.", picked...).About(note.Subject)
+	})
+}
+
+// OtherRoot is the note on a root module or a var-file that may declare any of an NSG's undeclared rules.
+func OtherRoot(doubt declared.Doubt) nsg.Finding {
+	leaveOut := ", or leave it out with --terraform " + shellescape.Quote("!"+doubt.Root)
+	if doubt.Root == "." { // that pattern would leave out every root below too
+		leaveOut = ""
+	}
+	if doubt.IsVarFile {
+		return otherRoots.New(
+			"A var-file cannot be read, so another environment may declare a rule in this NSG: "+doubt.Why+".",
+			"Correct the file"+leaveOut+".").About(doubt.Root)
+	}
+	return otherRoots.New("The root module "+doubt.Root+" may declare a rule in this NSG: "+doubt.Why+".",
+		"Read its state by adding --terraform "+shellescape.Quote(doubt.Root)+leaveOut+".").About(doubt.Root)
 }

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -44,8 +43,7 @@ func ServicesIn(subnet string, isNew bool) []Service {
 	return []Service{{"Azure Bastion", bastionNeeds, isNew}}
 }
 
-func servicesOn(subnets []string) []Service {
-	var services []Service
+func servicesOn(subnets []string) (services []Service) {
 	for _, id := range subnets {
 		services = append(services, ServicesIn(id, false)...)
 	}
@@ -74,9 +72,8 @@ var bastionNeeds = []need{
 	{direction: nsg.Outbound, peer: nsg.TagInternet, ports: "80"},
 }
 
-// findBlockedServices finds the needs that the change stops meeting, or brings unmet.
-func findBlockedServices(c *Change) []nsg.Finding {
-	var findings []nsg.Finding
+// findBlockedServices finds the needs that the change stops meeting, and the unmet needs of a new service.
+func findBlockedServices(c *Change) (findings []nsg.Finding) {
 	for _, service := range c.Services {
 		var unmet []string
 		for _, n := range service.needs {
@@ -85,7 +82,7 @@ func findBlockedServices(c *Change) []nsg.Finding {
 			}
 		}
 		if len(unmet) > 0 {
-			message := c.sentence(fmt.Sprintf("this NSG denies %s, which %s needs", names.List(unmet), service.name))
+			message := c.sentence("this NSG denies %s, which %s needs", names.List(unmet), service.name)
 			const hint = "Allow that traffic, ahead of any rule that denies it."
 			findings = append(findings, blocksService.New(message+" Azure will refuse that.", hint))
 		}
@@ -101,7 +98,7 @@ func (n need) String() string {
 }
 
 // isMetBy reports whether the rules allow all of a need, or may. The service's own addresses are not known,
-// so an allow rule's addresses get the benefit of the doubt.
+// so an allow rule's addresses are taken to include them.
 func (n need) isMetBy(rules []nsg.Rule) bool {
 	peer := traffic.Source
 	own := traffic.Destination
@@ -115,8 +112,8 @@ func (n need) isMetBy(rules []nsg.Rule) bool {
 	for _, r := range rules {
 		ends := map[traffic.Side]nsg.Addresses{traffic.Source: r.Source, traffic.Destination: r.Destination}
 		allows := r.Access == nsg.Allow
-		if takesIn(ends[own], []string{nsg.TagVirtualNetwork}, allows) &&
-			takesIn(ends[peer], peerTags, allows && n.anyPeer) {
+		if matchesTags(ends[own], []string{nsg.TagVirtualNetwork}, allows) &&
+			matchesTags(ends[peer], peerTags, allows && n.anyPeer) {
 			r.Source = anywhere
 			r.Destination = anywhere
 			matching = append(matching, r)
@@ -126,7 +123,7 @@ func (n need) isMetBy(rules []nsg.Rule) bool {
 		Direction: n.direction, Protocol: nsg.TCP, Source: anywhere, Destination: anywhere,
 		SourcePorts: nsg.ParsePorts("49152"), DestinationPorts: nsg.ParsePorts(strings.Split(n.ports, ",")...),
 	}
-	// Only the default rules still have tags.
+	// The custom rules now match any address, so these facts about tags matter only to the default rules.
 	given := []traffic.Membership{{Side: own, Name: nsg.TagVirtualNetwork, In: true}}
 	for _, tag := range []string{nsg.TagVirtualNetwork, nsg.TagLoadBalancer, nsg.TagInternet} {
 		given = append(given, traffic.Membership{Side: peer, Name: tag, In: slices.Contains(peerTags, tag)})
@@ -135,11 +132,12 @@ func (n need) isMetBy(rules []nsg.Rule) bool {
 	return !slices.ContainsFunc(deciders, func(c traffic.Candidate) bool { return c.Rule.Access == nsg.Deny })
 }
 
-// takesIn reports whether one end of a rule matches what is in the tags. Addresses do so only on trust.
-func takesIn(end nsg.Addresses, tags []string, trust bool) bool {
+// matchesTags reports whether a rule's source or destination matches the addresses in the tags.
+// With anyAddress, every IP address counts as a match.
+func matchesTags(end nsg.Addresses, tags []string, anyAddress bool) bool {
 	isListed := func(name string) bool {
 		return slices.ContainsFunc(tags, func(tag string) bool { return strings.EqualFold(tag, name) })
 	}
 	isEverything := end.Any() || slices.Contains(end.Values(), "0.0.0.0/0")
-	return isEverything || slices.ContainsFunc(end.Names(), isListed) || trust && len(end.Ranges()) > 0
+	return isEverything || slices.ContainsFunc(end.Names(), isListed) || anyAddress && len(end.Ranges()) > 0
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+// This file guards the writes themselves: a cleanup whose NSG has changed since the dry run, locks, and restores.
+
 var stalePlan = Register(Kind{
 	Code: "stale-plan", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean"},
@@ -19,80 +21,75 @@ var stalePlan = Register(Kind{
 	Advice: "Make a new dry run.",
 })
 
-const newDryRun = "Make a new dry run."
-
 // The refusals of a saved plan whose declared rules can no longer be believed.
 var (
-	SourcesLackGroup = stalePlan.Refusal(
-		"The plan's Terraform sources had this NSG, and those given now do not.",
+	SourcesLackGroup = stalePlan.Refusal("The plan's Terraform sources had this NSG, and those given now do not.",
 		"Pass the source that declares it as --terraform, or make a new dry run.")
-	PlanTooOld = stalePlan.Refusal(
-		"The plan is older than 24 hours, and someone may have imported its orphans since.",
+	PlanTooOld = stalePlan.Refusal("The plan is older than 24 hours, and someone may have imported its orphans since.",
 		"Pass every source of the NSG as --terraform, so that the declared rules are read again, "+
 			"or make a new dry run.")
 )
 
-// UsageTooOld refuses a saved plan that closes traffic on the word of old flow logs. It returns
-// nothing if the plan has no usage, or if no orphan depends on it.
+// UsageTooOld refuses a saved plan that closes traffic because old flow logs showed no use.
 func UsageTooOld(f *Facts) []nsg.Finding {
 	var rules []string
-	for r := range f.guardedByUsage() {
-		if f.whenItCloses(r) != "" {
-			rules = append(rules, r.Name)
+	for _, orphan := range loggedOrphans(f) {
+		if orphan.deleting != "" {
+			rules = append(rules, orphan.Name)
 		}
 	}
 	if len(rules) == 0 {
 		return nil
 	}
-	return one(stalePlan.Refusal(
-		"The plan's flow logs were read more than 24 hours ago, and deleting "+names.InQuotes(rules...)+
-			" closes traffic that may have started since.",
+	return one(stalePlan.Refusal("The plan's flow logs were read more than 24 hours ago, and deleting "+
+		names.InQuotes(rules...)+" closes traffic that may have started since.",
 		"Add --usage or --flow-logs, so that new logs are read, or make a new dry run.", rules...))
 }
 
 // RefusedBefore is the refusal of a saved plan whose dry run was refused with a code.
 func RefusedBefore(code string) nsg.Finding {
-	return (&Kind{Code: code}).Refusal("The dry run that saved this plan was refused.", newDryRun)
+	return (&Kind{Code: code}).Refusal("The dry run that saved this plan was refused.", stalePlan.Advice)
 }
 
 // Changed is the refusal of an NSG that has changed since the dry run.
 func Changed(cause, hint string, rules ...string) *Refused {
-	return new(Refused(stalePlan.Refusal("The NSG has changed since the dry run. "+cause, hint, rules...)))
+	return stalePlan.stop("The NSG has changed since the dry run. "+cause, hint, rules...)
 }
 
 // DryRun is what the user consented to: these orphans out of these live rules.
 type DryRun struct{ Live, Orphans []nsg.Rule }
 
-// Stale judges an NSG that was planned again, with the guards' findings. The new
-// plan stands only if it is a part of the one that was seen: the same rules, still
-// orphans, past the guards, and changing no flow that the dry run did not.
-func Stale(seen DryRun, now *Facts, findings []nsg.Finding) *Refused {
+// Stale judges an NSG that was planned again, with the guards' findings. The new plan stands only
+// if its rules are unchanged and still orphans, no guard refuses, and no other flow changes.
+func (d DryRun) Stale(now *Facts, findings []nsg.Finding) *Refused {
+	hint := stalePlan.Advice
 	for _, was := range now.Consented {
-		switch r := now.Find(was.Name); {
+		r := now.Find(was.Name)
+		switch {
 		case r == nil || r.Status == classify.Missing:
 		case !r.Equal(was):
-			return Changed("The rule "+names.InQuotes(r.Name)+" was edited.", newDryRun, r.Name)
+			return Changed(fmt.Sprintf("The rule %q was edited.", r.Name), hint, r.Name)
 		case r.Status != classify.Orphan:
 			cause := fmt.Sprintf("The rule %q is no longer an orphan, but %s: %s.", r.Name, r.Status, r.Reason)
-			return Changed(cause, newDryRun, r.Name)
+			return Changed(cause, hint, r.Name)
 		}
 	}
-	if i := slices.IndexFunc(findings, func(f nsg.Finding) bool { return f.Refuses }); i >= 0 {
-		return Changed(findings[i].Message, newDryRun, findings[i].Rules...)
+	if i := slices.IndexFunc(findings, refuses); i >= 0 {
+		return Changed(findings[i].Message, hint, findings[i].Rules...)
 	}
-	rule, flow, err := seen.unshownChange(now.Live.Rules, now.Orphans)
+	rule, flow, err := d.unshownChange(now.Live.Rules, now.Orphans)
 	switch {
 	case err != nil:
-		return Changed("Its traffic could not be compared: "+err.Error()+".", newDryRun, rule)
+		return Changed("Its traffic could not be compared: "+err.Error()+".", hint, rule)
 	case flow != nil:
 		const cause = "Deleting %q would now change traffic that the dry run did not show, such as %s."
-		return Changed(fmt.Sprintf(cause, rule, flow.Example()), newDryRun, rule)
+		return Changed(fmt.Sprintf(cause, rule, flow.Example()), hint, rule)
 	}
 	return nil
 }
 
-// unshownChange finds a flow whose verdict changes when deleted leaves rules, and did
-// not change in the dry run. It also returns the name of the rule that decides the flow.
+// unshownChange finds a flow whose verdict changes when some of the rules are deleted, and did
+// not change in the dry run. It also returns the name of the deleted rule that decides the flow.
 func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *traffic.Witness, err error) {
 	space := traffic.NewSpace(rules, d.Live)
 	before := space.List(rules)
@@ -112,42 +109,116 @@ func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *tra
 	return "", nil, nil
 }
 
-// Harm judges the deletions so far against the rules that Azure holds now. It catches
-// a writer who got in between a read and the delete that followed it. No flow may have
-// lost the verdict that dryRun declares, or changed in a way that dryRun did not show.
+// Harm judges the deletions so far against the rules that Azure holds now. It catches a writer
+// who got in between a read and the deletion that followed. No flow may have lost its declared
+// verdict, or changed in a way that the dry run did not show.
 func Harm(dryRun *Facts, now, deleted []nsg.Rule) *Refused {
 	const changed = "Someone changed the NSG during the run. "
 	const hint = "Restore the backup, or apply Terraform."
-	undecided := func(err error) *Refused {
-		return new(Refused(Undecided.Refusal("The result could not be checked: "+err.Error()+".", hint)))
-	}
+	undecided := Undecided.stop("The result could not be checked: "+traffic.ErrUndecided.Error()+".", hint)
 	withDeleted := slices.Concat(deleted, now)
 	space := traffic.NewSpace(withDeleted, dryRun.Declared)
-	before := space.List(withDeleted)
-	after := space.List(now)
-	asDeclared := space.List(dryRun.Declared)
 	for _, r := range deleted {
-		flow, err := space.Find(losesVerdict(r, before, asDeclared, after))
+		clauses := lostVerdict(r, space.List(withDeleted), space.List(dryRun.Declared), space.List(now))
+		flow, err := space.Find(traffic.Query{Clauses: clauses})
 		if err != nil {
-			return undecided(err)
+			return undecided
 		}
 		if flow != nil {
-			wanted := dryRun.Find(flow.Decider(byDeclared).Name).Name
+			wanted := dryRun.Find(flow.Decider(1).Name).Name
 			message := fmt.Sprintf("Without %q, Azure does not %s traffic that %q is declared to %[2]s%[4]s.",
 				r.Name, verb(r.Access), wanted, dryRun.suchAs(flow))
-			return new(Refused(breaksDeclared.Refusal(changed+message, hint, r.Name, wanted)))
+			return breaksDeclared.stop(changed+message, hint, r.Name, wanted)
 		}
 	}
-
-	shown := DryRun{Live: dryRun.Live.Rules, Orphans: dryRun.Orphans}
-	rule, flow, err := shown.unshownChange(withDeleted, deleted)
+	rule, flow, err := DryRun{dryRun.Live.Rules, dryRun.Orphans}.unshownChange(withDeleted, deleted)
 	switch {
 	case err != nil:
-		return undecided(err)
+		return undecided
 	case flow != nil:
 		message := fmt.Sprintf("Deleting %q has changed traffic that the dry run did not show, such as %s.",
 			rule, flow.Example())
-		return new(Refused(stalePlan.Refusal(changed+message, "Restore the backup if that is not wanted.", rule)))
+		return stalePlan.stop(changed+message, "Restore the backup if that is not wanted.", rule)
 	}
 	return nil
+}
+
+var locked = Register(Kind{
+	Code: "locked", Severity: nsg.SeverityError, Guard: true,
+	Commands: []string{"clean", "restore"},
+	Title:    "`--atomic` would bypass a lock",
+	Meaning: "A lock against deletion does not stop a write of the whole NSG, so nsgtidy refuses. " +
+		"It also refuses if the locks cannot be read.",
+	Advice: "Have the lock removed, grant the right to read locks, or leave out `--atomic`.",
+})
+
+// Locks refuses an atomic write under a lock, or if reading the locks failed.
+func Locks(locks []nsg.Lock, readErr error) error {
+	switch {
+	case readErr != nil:
+		return locked.stop("--atomic could get round a management lock, and the locks cannot be read: "+readErr.Error(),
+			"Grant Microsoft.Authorization/locks/read, or leave out --atomic.")
+	case len(locks) > 0:
+		return locked.stop("--atomic would get round the "+locks[0].Level+" lock "+locks[0].ID+".",
+			"Have its owner remove the lock, and run again.")
+	}
+	return nil
+}
+
+// NameConflict is the kind of a name that a restore or an apply needs, and that is taken.
+var NameConflict = Register(Kind{
+	Code: "name-conflict", Severity: nsg.SeverityError, Guard: true,
+	Commands: []string{"restore", "review"},
+	Title:    "A rule's name is taken",
+	Meaning: "A plan or a restore needs a name that another rule of the NSG has. In `review` it is " +
+		"also an NSG that exists, or an association for a subnet or interface that has an NSG.",
+	Advice: "Import, rename or remove one of the two. `restore --only` leaves a rule out.",
+})
+
+// PriorityConflict is the kind of a priority that a restore or an apply needs, and that is taken.
+var PriorityConflict = Register(Kind{
+	Code: "priority-conflict", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
+	Commands: []string{"restore", "review"},
+	Title:    "A rule's priority is taken",
+	Meaning:  "A plan or a restore gives two rules of one direction the same priority, if only for a moment.",
+	Advice:   "Give one of them a free priority. `restore --only` leaves a rule out.",
+})
+
+// RestoreConflicts refuses each addition whose name or priority a live rule, or an earlier addition, has taken.
+func RestoreConflicts(live, additions []nsg.Rule) (findings []nsg.Finding) {
+	const hint = "Move or remove that rule, or pick the others with --only GLOB."
+	taken := slices.Clone(live)
+	for _, r := range additions {
+		namesake, isNameTaken := nsg.Find(taken, r.Name)
+		holder := slices.IndexFunc(taken, func(t nsg.Rule) bool { return nsg.Compare(t, r) == 0 })
+		switch {
+		case isNameTaken:
+			message := fmt.Sprintf("The name %q is taken by a rule with other values.", namesake.Name)
+			findings = append(findings, NameConflict.Refusal(message, hint, r.Name))
+		case holder >= 0:
+			message := fmt.Sprintf("The rule %q needs priority %d, which %q has taken.",
+				r.Name, r.Priority, taken[holder].Name)
+			findings = append(findings, PriorityConflict.Refusal(message, hint, r.Name, taken[holder].Name))
+		}
+		taken = append(taken, r)
+	}
+	return findings
+}
+
+// JudgeRestore says what putting rules back does to a live NSG. Only a conflict refuses, and
+// no contract is checked, since a restore is for an outage.
+func JudgeRestore(live nsg.Group, additions []nsg.Rule) ([]nsg.Finding, []nsg.TrafficChange) {
+	if conflicts := RestoreConflicts(live.Rules, additions); len(conflicts) > 0 {
+		return conflicts, nil
+	}
+	restored := slices.Concat(live.Rules, additions)
+	findings, _ := Judge(&Change{ // Compare, below, tells of the work limit
+		Cause: Restore, When: "After the restore", Services: servicesOn(live.Subnets),
+		Before: &Version{Rules: live.Rules}, After: &Version{Rules: restored},
+	})
+	changes, err := traffic.Compare(live.Rules, restored)
+	if err != nil {
+		findings = append(findings, Undecided.New("What this does to traffic is not known: "+err.Error()+".", ""))
+	}
+	return findings, changes
 }

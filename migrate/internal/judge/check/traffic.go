@@ -1,15 +1,20 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
+
+// This file refuses a deletion for what it does to traffic, today or later.
 
 var breaksDeclared = Register(Kind{
 	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
@@ -33,19 +38,18 @@ var opensTraffic = Register(Kind{
 	Advice:  "If that is meant, name the orphan with `--allow-open`. If not, `--keep` it.",
 })
 
-// scenario is an NSG before and after its orphans go.
+// scenario is the cleanup of an NSG in one of the states that the NSG may get into.
 type scenario struct {
-	// rules are those of before.
+	*Facts
+	// condition names the state, as in "drift is undone". It is empty for the NSG as it is today.
+	condition string
+	// rules are the NSG's rules in that state. before has the same rules, and after lacks the orphans.
 	rules         []nsg.Rule
 	before, after traffic.List
-	// when opens a message about one deletion, and afterwards a message about the result.
-	when, afterwards string
-	// condition completes "once", and is empty for the NSG as it is.
-	condition string
 }
 
-// externalStates are the ways in which other controllers' rules are judged, since those come
-// and go. A just-in-time Allow is no cover, and the Deny behind it outlasts it.
+// externalStates are the ways in which other controllers' rules are judged, since those rules come
+// and go. For example, a just-in-time Allow rule expires, and the Deny rule behind it stays.
 var externalStates = []struct {
 	condition string
 	remaining []nsg.Access
@@ -56,50 +60,40 @@ var externalStates = []struct {
 	{condition: "external Deny rules are gone", remaining: []nsg.Access{nsg.Allow}},
 }
 
-// scenarios returns the NSG as it is, and then each other way that it may be later: in each
-// of the externalStates, before and after Terraform has undone the drift.
+// scenarios returns the NSG as it is today, and then each different way that it may be later: in
+// each of the externalStates, before and after Terraform has undone the drift.
 func (f *Facts) scenarios() []scenario {
-	lists := f.compare()
-	scenarios := []scenario{{
-		rules: f.Live.Rules, before: lists.today, after: lists.cleaned,
-		when: "Deleting", afterwards: "After the cleanup",
-	}}
-	if !f.has(classify.External, classify.Drifted) {
-		return scenarios
+	if f.cache.scenarios != nil {
+		return f.cache.scenarios
 	}
-	var seen [][]nsg.Rule
-	for _, driftUndone := range []bool{false, true} {
+	all := f.all()
+	f.cache.scenarios = []scenario{{Facts: f, rules: f.Live.Rules, before: all.today, after: all.cleaned}}
+	if len(f.with(classify.External, classify.Drifted)) == 0 {
+		return f.cache.scenarios
+	}
+	for _, drift := range []string{"", " and drift is undone"} {
 		for _, state := range externalStates {
-			rules := f.laterRules(driftUndone, state.remaining...)
-			isSame := func(other []nsg.Rule) bool { return slices.EqualFunc(rules, other, nsg.Rule.Equal) }
-			isNew := len(seen) > 0 && !slices.ContainsFunc(seen, isSame) // the first is the NSG as it is
-			seen = append(seen, rules)
-			if !isNew {
-				continue
+			rules := laterRules(f, drift != "", state.remaining...)
+			hasSameRules := func(s scenario) bool { return slices.EqualFunc(rules, s.rules, nsg.Rule.Equal) }
+			if !slices.ContainsFunc(f.cache.scenarios, hasSameRules) {
+				condition := strings.TrimPrefix(state.condition+drift, " and ")
+				before := all.space.List(rules)
+				later := scenario{f, condition, rules, before, before.Without(f.Orphans...)}
+				f.cache.scenarios = append(f.cache.scenarios, later)
 			}
-			once := "Once " + state.condition
-			if driftUndone {
-				once = "Once " + strings.TrimPrefix(state.condition+" and drift is undone", " and ")
-			}
-			before := lists.space.List(rules)
-			scenarios = append(scenarios, scenario{
-				rules: rules, before: before, after: before.Without(f.Orphans...),
-				when: once + ", deleting", afterwards: once + ", and after the cleanup",
-				condition: strings.TrimPrefix(once, "Once "),
-			})
 		}
 	}
-	return scenarios
+	return f.cache.scenarios
 }
 
-// laterRules returns the live rules, with only those external rules whose access is given.
-func (f *Facts) laterRules(driftUndone bool, external ...nsg.Access) []nsg.Rule {
+// laterRules returns the live rules, with only the external rules whose access is given.
+func laterRules(f *Facts, isDriftUndone bool, external ...nsg.Access) []nsg.Rule {
 	var rules []nsg.Rule
 	for _, r := range f.Rules {
 		switch {
 		case r.Status == classify.Missing:
 		case r.Status == classify.External && !slices.Contains(external, r.Access):
-		case r.Status == classify.Drifted && driftUndone:
+		case r.Status == classify.Drifted && isDriftUndone:
 			rules = append(rules, r.Wanted.Rule)
 		default:
 			rules = append(rules, r.Rule)
@@ -108,133 +102,180 @@ func (f *Facts) laterRules(driftUndone bool, external ...nsg.Access) []nsg.Rule 
 	return rules
 }
 
-// lastingRules returns the later rules under which the least traffic passes: with drift undone,
-// and only the external Deny rules. It returns none if the NSG has no such rule to change.
-func (f *Facts) lastingRules() (rules []nsg.Rule, differs bool) {
-	if !f.has(classify.External, classify.Drifted) {
-		return nil, false
+// StrictestRules returns the cleaned NSG at its strictest: with drift undone, and of the external
+// rules only the Deny rules. It returns nil, and not an empty list, if the NSG has no such later state.
+func StrictestRules(f *Facts) []nsg.Rule {
+	if len(f.Orphans) == 0 || len(f.with(classify.External, classify.Drifted)) == 0 {
+		return nil
 	}
-	return f.laterRules(true, nsg.Deny), true
+	return append([]nsg.Rule{}, names.Without(laterRules(f, true, nsg.Deny), f.Orphans)...)
 }
 
-// change describes what becomes of the flows that r decides, or is nil.
-func (s scenario) change(f *Facts, r nsg.Rule) *nsg.TrafficChange {
-	change := f.effectBetween(f.compare().space, r, s.before, s.after).Change
-	if change != nil && f.hasSecrets() {
-		return &nsg.TrafficChange{Effect: change.Effect, Description: string(change.Effect) + " some traffic"}
+// deleting returns the words that open a message about a deletion in this scenario.
+func (s scenario) deleting() string {
+	if s.condition == "" {
+		return "Deleting"
 	}
-	return change
+	return "Once " + s.condition + ", deleting"
 }
 
-// guardTraffic refuses each orphan whose deletion changes a flow that it must not.
-func guardTraffic(f *Facts) (findings []nsg.Finding) {
+// effect returns what becomes of the flows that r decides in this scenario.
+func (s scenario) effect(r nsg.Rule) Effect {
+	effect := s.newEffect(s.all().space.Effect(r, s.before, s.after))
+	if effect.Change != nil && s.hasSecrets() {
+		effect.Change = &nsg.TrafficChange{Effect: effect.Effect, Description: string(effect.Effect) + " some traffic"}
+	}
+	return effect
+}
+
+// guardCleanup judges the deletion of the orphans as a [Change]. The NSG as it is today gets
+// every finding. A later scenario can only add a refusal.
+func guardCleanup(f *Facts) (findings []nsg.Finding) {
 	if len(f.Orphans) == 0 {
 		return nil
 	}
-	scenarios := f.scenarios()
-	for r := range f.with(classify.Orphan) {
-		if refusal := judgeOrphan(f, r, scenarios); refusal != nil {
+	for _, s := range f.scenarios() {
+		when := "After the cleanup"
+		if s.condition != "" {
+			when = "Once " + s.condition + ", and after the cleanup"
+		}
+		found, err := Judge(&Change{
+			Cause: Cleanup, When: when, IsSecret: f.isSecret, space: f.all().space,
+			Before: &Version{Rules: s.rules}, After: &Version{Rules: names.Without(s.rules, f.Orphans)},
+			Contracts: f.today().Contracts, Services: servicesOn(f.Live.Subnets),
+		})
+		f.noteLimit(err)
+		if s.condition != "" {
+			found = lists.Filter(found, refuses)
+		}
+		findings = append(findings, found...)
+		if slices.ContainsFunc(found, refuses) {
+			break
+		}
+	}
+	return findings
+}
+
+// guardTraffic refuses each orphan whose deletion changes a flow that it must not change.
+// One refusal is enough for a rule, so the refusals that no flag lifts come first.
+func guardTraffic(f *Facts) (findings []nsg.Finding) {
+	for _, r := range f.with(classify.Orphan) {
+		var broken, unasked, behindRetired *nsg.Finding
+		for i, s := range f.scenarios() {
+			change := f.effect(r).Change // unlike a later scenario's, this description has no secret to hide
+			if i > 0 {
+				change = s.effect(r.Rule).Change
+			}
+			if change != nil && broken == nil {
+				broken = s.refuseLostVerdict(r.Rule)
+			}
+			unasked = cmp.Or(unasked, s.refuseUnasked(r.Rule, change, s.deleting()))
+			behindRetired = cmp.Or(behindRetired, s.refuseBehindRetired(r.Rule))
+		}
+		if refusal := cmp.Or(broken, refuseWithoutSuccessor(f, r.Rule), unasked, behindRetired); refusal != nil {
 			findings = append(findings, *refusal)
 		}
 	}
 	return findings
 }
 
-// judgeOrphan returns the first refusal. One is enough for a rule, so those that
-// no flag lifts come first.
-func judgeOrphan(f *Facts, r *classify.Rule, scenarios []scenario) *nsg.Finding {
-	changes := []*nsg.TrafficChange{f.Effect(r).Change}
-	for _, later := range scenarios[1:] {
-		changes = append(changes, later.change(f, r.Rule))
-	}
-	for i, s := range scenarios {
-		if changes[i] == nil {
-			continue
-		}
-		if refusal := losesDeclaredVerdict(f, r.Rule, s); refusal != nil {
-			return refusal
-		}
-	}
-	if refusal := lacksSuccessor(f, r.Rule); refusal != nil {
-		return refusal
-	}
-	for i, s := range scenarios {
-		if refusal := changesUnasked(f, r.Rule, changes[i], s); refusal != nil {
-			return refusal
-		}
-	}
-	for _, s := range scenarios {
-		if refusal := closesBehindRetired(f, r.Rule, s); refusal != nil {
-			return refusal
-		}
-	}
-	return nil
+// lostVerdict asks for a flow that gets its declared verdict from r before, and the opposite after.
+// The flow's Decider(1) is the declared rule, and its Decider(2) is the rule that takes over.
+func lostVerdict(r nsg.Rule, before, declared, after traffic.List) []traffic.Clause {
+	return []traffic.Clause{before.By(r), declared.Says(r.Access), after.Gives(r.Access.Opposite())}
 }
 
-// The clauses of [losesVerdict], for asking its witness which rule decides.
-const (
-	_ = iota
-	byDeclared
-	byTakingOver
-)
-
-// losesVerdict asks for a flow that gets its declared verdict from r, and loses it.
-func losesVerdict(r nsg.Rule, before, asDeclared, after traffic.List) traffic.Query {
-	return traffic.Query{Clauses: []traffic.Clause{
-		before.By(r), asDeclared.Says(r.Access), after.Gives(r.Access.Opposite()),
-	}}
-}
-
-func losesDeclaredVerdict(f *Facts, r nsg.Rule, s scenario) *nsg.Finding {
-	w := f.find(losesVerdict(r, s.before, f.compare().asDeclared, s.after))
-	if w == nil {
+func (s scenario) refuseLostVerdict(r nsg.Rule) *nsg.Finding {
+	flow := s.find(lostVerdict(r, s.before, s.all().declared, s.after)...)
+	if flow == nil {
 		return nil
 	}
-	wanted := f.Find(w.Decider(byDeclared).Name)
-	takesOver := w.Decider(byTakingOver)
+	wanted := s.Find(flow.Decider(1).Name)
 	var cause, cure string
 	switch {
 	case wanted.Status == classify.Missing:
 		cause = "it is not in Azure"
-		cure = "Apply Terraform to create " + names.InQuotes(wanted.Name)
-	case wanted.Status == classify.Drifted && !s.after.Has(w.Decider(byDeclared)):
+		cure = fmt.Sprintf("Apply Terraform to create %q", wanted.Name)
+	case wanted.Status == classify.Drifted && !s.after.Has(flow.Decider(1)):
 		cause = "it has drifted"
-		cure = "Apply Terraform to put " + names.InQuotes(wanted.Name) + " back as declared"
+		cure = fmt.Sprintf("Apply Terraform to put %q back as declared", wanted.Name)
 	default:
-		// The rule in the way may be another controller's, which would write it again.
-		cause = names.InQuotes(takesOver.Name) + " is ahead of it"
-		cure = fmt.Sprintf("Give %q a priority number below %d", wanted.Name, takesOver.Priority)
+		// The rule in the way may be another controller's, so the hint does not ask to delete that rule.
+		cause = fmt.Sprintf("%q is ahead of it", flow.Decider(2).Name)
+		cure = fmt.Sprintf("Give %q a priority number below %d", wanted.Name, flow.Decider(2).Priority)
 	}
-	return new(breaksDeclared.Refusal(
-		fmt.Sprintf("%s %q would %s traffic that %q is declared to %s%s: %s.",
-			s.when, r.Name, verb(r.Access.Opposite()), wanted.Name, verb(r.Access), f.suchAs(w), cause),
-		fmt.Sprintf("%s, or spare the orphan with --keep %s.", cure, names.Quote(r.Name)),
-		r.Name, wanted.Name))
+	message := fmt.Sprintf("%s %q would %s traffic that %q is declared to %s%s: %s.",
+		s.deleting(), r.Name, verb(r.Access.Opposite()), wanted.Name, verb(r.Access), s.suchAs(flow), cause)
+	return new(breaksDeclared.Refusal(message, cure+orKeep(r.Name), r.Name, wanted.Name))
 }
 
-// changesUnasked refuses a change, which may be nil, that the user has not allowed.
-func changesUnasked(f *Facts, r nsg.Rule, change *nsg.TrafficChange, s scenario) *nsg.Finding {
+// orKeep ends a hint with the other way out.
+func orKeep(orphan string) string {
+	return ", or spare the orphan with --keep " + names.Quote(orphan) + "."
+}
+
+// refuseUnasked refuses a change, which may be nil, that the user has not allowed.
+func (s scenario) refuseUnasked(r nsg.Rule, change *nsg.TrafficChange, deleting string) *nsg.Finding {
 	if change == nil {
 		return nil
 	}
 	kind := closesTraffic
 	flag := "--allow-close"
-	allowed := f.Policy.AllowClose
+	allowed := s.Policy.AllowClose
 	if change.Effect == nsg.EffectOpens {
 		kind = opensTraffic
 		flag = "--allow-open"
-		allowed = f.Policy.AllowOpen
+		allowed = s.Policy.AllowOpen
 	}
-	message := fmt.Sprintf("%s %q %s.", s.when, r.Name, change.Description)
-	switch retired := f.IsRetired(r); {
-	case names.MatchAnyRule(allowed, f.Live.ID, r.Name), f.rowShowedChange(r, s):
+	// Whoever still needs a retired rule declares it, and may not have imported it yet.
+	isRetired := s.IsRetired(r)
+	if names.MatchAnyRule(allowed, s.Live.ID, r.Name) || s.rowShowedChange(r) ||
+		isRetired && len(s.Owner.Unapplied()) == 0 {
 		return nil
-	case retired && len(f.Owner.Unapplied()) == 0:
-		return nil
-	case retired:
-		// Whoever still needs a retired rule declares it, and may not have imported it yet.
+	}
+	message := fmt.Sprintf("%s %q %s.", deleting, r.Name, change.Description)
+	if isRetired {
 		message += " It is retired, but may be one of the configuration's rules that are not applied yet."
 	}
+	if row := deleteRow(s.Facts, r.Name); row != nil {
+		message += moreThanShown(row)
+	}
 	hint := fmt.Sprintf("If that is meant, add %s %s. If not, add --keep %[2]s.", flag, names.Quote(r.Name))
-	return new(f.beyondRow(kind.Refusal(message, hint, r.Name)))
+	return new(kind.Refusal(message, hint, r.Name))
+}
+
+// refuseBehindRetired judges an orphan as if Constellation's retired rules were gone already. Those may close
+// their ports unasked. But a user's own rule for one node port, hidden behind "nodeports", still needs --allow-close.
+func (s scenario) refuseBehindRetired(r nsg.Rule) *nsg.Finding {
+	if !s.IsCluster || r.Access != nsg.Allow || s.IsRetired(r) || !slices.ContainsFunc(s.Orphans, s.IsRetired) {
+		return nil
+	}
+	s.before = s.before.Without(lists.Filter(s.Orphans, s.IsRetired)...)
+	return s.refuseUnasked(r, s.effect(r).Change, s.deleting()+" the retired rules and")
+}
+
+// refuseWithoutSuccessor protects a port that every Constellation cluster needs, even if the
+// Terraform source has lost the rule for that port.
+func refuseWithoutSuccessor(f *Facts, r nsg.Rule) *nsg.Finding {
+	// A declared rule for the same port is a successor even if its addresses were narrowed
+	// on purpose. closes-traffic reports what the narrowing closes.
+	hasSamePort := func(d nsg.Rule) bool { return d.With(nsg.FieldSource|nsg.FieldDestination, r).Equivalent(r) }
+	if !f.IsCluster || !constellation.IsLegacy(r) || f.IsRetired(r) || slices.ContainsFunc(f.Declared, hasSamePort) {
+		return nil
+	}
+	all := f.all()
+	itsFlows := all.space.List([]nsg.Rule{r}).By(r)
+	if f.find(itsFlows, all.declared.Gives(nsg.Deny)) == nil {
+		return nil
+	}
+	message := fmt.Sprintf("The rule %q allows %s, which the cluster needs, and no declared rule replaces it.",
+		r.Name, traffic.Describe(r))
+	successor := constellation.Successor(r.Name)
+	takenOver := traffic.Query{Clauses: []traffic.Clause{itsFlows, all.cleaned.Says(nsg.Allow)}, Real: true}
+	if flow, _ := all.space.Find(takenOver); flow != nil { // the refusal stands even past the work limit
+		successor = flow.Decider(1).Name
+		message += fmt.Sprintf(" The rule %q would take over.", successor)
+	}
+	hint := fmt.Sprintf("Declare %q for that port and apply Terraform", successor) + orKeep(r.Name)
+	return new(breaksDeclared.Refusal(message, hint, r.Name))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -20,10 +21,19 @@ var unusedKeep = Register(Kind{
 		"enough to name the rule in full with `--orphan`.",
 })
 
+// UnusedGlob is the kind of a glob that picks no rule.
+var UnusedGlob = Register(Kind{
+	Code: "unused-glob", Severity: nsg.SeverityNote,
+	Commands: []string{"audit", "clean", "migrate"},
+	Title:    "A glob matches no rule",
+	Meaning:  "A flag or an entry in `.nsgtidy.yaml` picks nothing in this run.",
+	Advice:   "Correct it, or remove it if its rule is gone.",
+})
+
 // Unused holds the globs that pick no live rule in a whole run.
 type Unused struct {
 	globs []unusedGlob
-	// The protecting ones are found by their groups or, if those have strayed, by their rules.
+	// byGroup and byRule index the keep and external globs. A glob whose NSGs may be mistyped is in byRule.
 	byGroup policy.GroupIndex
 	byRule  policy.PrefixIndex
 }
@@ -31,53 +41,53 @@ type Unused struct {
 type unusedGlob struct {
 	*policy.Glob
 	list *policy.Globs
-	// strayed is set if its groups match none that is known, and may be mistyped.
-	strayed bool
-	// refused is set once it has refused a group, which says more than a note.
-	refused bool
+	// hasUnknownNSGs is set if the glob is limited to some NSGs, and matches no known NSG.
+	hasUnknownNSGs bool
+	// hasRefused is set once the glob has refused an NSG. It then needs no note.
+	hasRefused bool
 }
 
-// FindUnused holds the lists against the groups of a run. The sources also know
-// other groups, for which an entry may rightly be.
-func FindUnused(lists []*policy.Globs, groups []classify.Input, others []nsg.ID) *Unused {
+// FindUnused compares lists of globs with the NSGs of a run. others are the NSGs that only the
+// sources know, for which an entry may rightly be.
+func FindUnused(globLists []*policy.Globs, groups []classify.Input, others []nsg.ID) *Unused {
 	u := &Unused{}
-	for _, list := range lists {
+	for _, list := range globLists {
 		if len(list.All) == 0 {
 			continue
 		}
-		used := map[*policy.Glob]bool{}
-		placed := map[*policy.Glob]bool{}
+		picksRule := map[*policy.Glob]bool{}
+		picksNSG := map[*policy.Glob]bool{}
 		for _, g := range groups {
 			picker := list.In(g.Live.ID, g.Owner.Sources)
-			mark(placed, picker.Scoped())
+			addAll(picksNSG, picker.Scoped())
 			for _, r := range g.Live.Rules {
-				mark(used, picker.Matching(r.Name))
+				addAll(picksRule, picker.Matching(r.Name))
 			}
 		}
 		for _, id := range others {
-			mark(placed, list.In(id, nil).Scoped())
+			addAll(picksNSG, list.In(id, nil).Scoped())
 		}
 		for i := range list.All {
-			if glob := &list.All[i]; !used[glob] {
-				u.add(unusedGlob{Glob: glob, list: list, strayed: len(glob.Groups) > 0 && !placed[glob]})
+			if glob := &list.All[i]; !picksRule[glob] {
+				u.add(unusedGlob{Glob: glob, list: list, hasUnknownNSGs: len(glob.Groups) > 0 && !picksNSG[glob]})
 			}
 		}
 	}
 	return u
 }
 
-func mark(set map[*policy.Glob]bool, globs []*policy.Glob) {
-	for _, g := range globs {
-		set[g] = true
+func addAll[T comparable](set map[T]bool, elements []T) {
+	for _, element := range elements {
+		set[element] = true
 	}
 }
 
 func (u *Unused) add(g unusedGlob) {
 	switch {
 	case g.list.Kind == "legacy":
-	case g.strayed && g.File == "":
-		u.byGroup.Add(nil, len(u.globs)) // a typed NSG/RULE may be a slip for a rule in any NSG
-	case g.strayed:
+	case g.hasUnknownNSGs && g.File == "":
+		u.byGroup.Add(nil, len(u.globs)) // a mistyped --keep NSG/RULE may be meant for a rule in any NSG
+	case g.hasUnknownNSGs:
 		u.byRule.Add(g.Pattern, len(u.globs))
 	default:
 		u.byGroup.Add(g.Groups, len(u.globs))
@@ -85,87 +95,62 @@ func (u *Unused) add(g unusedGlob) {
 	u.globs = append(u.globs, g)
 }
 
-// Concerns reports whether [Unused.Guard] has anything to ask of a group.
-func (u *Unused) Concerns(group nsg.ID, orphans []nsg.Rule) bool {
-	return len(orphans) > 0 && len(u.suspects(group, orphans)) > 0
-}
-
-// suspects returns the positions of the globs that may be meant for one of the orphans.
-func (u *Unused) suspects(group nsg.ID, orphans []nsg.Rule) []int {
-	positions := u.byGroup.Matching(group)
+// Guard refuses an NSG that would lose an orphan for which an unused glob may be meant.
+func (u *Unused) Guard(input classify.Input, orphans []nsg.Rule) (findings []nsg.Finding) {
+	suspects := u.byGroup.Matching(input.Live.ID)
 	for _, r := range orphans {
-		positions = append(positions, u.byRule.Candidates(r.Name)...)
+		suspects = append(suspects, u.byRule.Candidates(r.Name)...)
 	}
-	slices.Sort(positions)
-	return slices.Compact(positions)
-}
-
-// Guard refuses a group that would lose a rule for which a glob may be meant.
-func (u *Unused) Guard(f *Facts) (findings []nsg.Finding) {
-	for _, i := range u.suspects(f.Live.ID, f.Orphans) {
+	if len(orphans) == 0 || len(suspects) == 0 {
+		return nil
+	}
+	group := classify.Run(input)
+	isTypedInFull := func(rule string) bool {
+		isTyped := func(g *policy.Glob) bool { return g.File == "" && isLiteral(g) }
+		return slices.ContainsFunc(group.LegacyGlobs(rule), isTyped)
+	}
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(suspects))) {
 		g := &u.globs[i]
-		meant, why := g.mayBeMeantFor(f)
-		// A file's entry may be for another root's NSG, and the user may not own the file.
-		// An entry that is newer than the dry run is never overruled by that run's flags.
-		canBeLifted := g.File != "" && f.Consented == nil
-		if canBeLifted {
-			meant = slices.DeleteFunc(meant, f.isTypedInFull)
-		}
-		if len(meant) == 0 {
-			continue
-		}
-		g.refused = true
+		meant, why := g.mayBeMeantFor(group)
 		hint := "Correct the glob, or leave it out."
 		if g.File != "" {
 			hint = "Correct the entry, list its NSGs under its key `groups`, or remove it."
 		}
-		if canBeLifted {
+		// A file's entry may be for another root's NSG, and the user may not own the file, so --orphan overrules
+		// the entry. But the flags of a saved plan never overrule an entry that is newer than the plan.
+		if g.File != "" && input.Consented == nil {
+			meant = slices.DeleteFunc(meant, isTypedInFull)
 			hint += " If it is not meant for these rules, add " + orphanFlags(meant) + "."
 		}
-		message := g.message() + " " + why + " a rule that would be deleted: " + names.InQuotes(meant...) + "."
-		refusal := unusedKeep.Refusal(message, hint, meant...)
-		refusal.Subject = g.Pattern
-		findings = append(findings, refusal)
+		if len(meant) > 0 {
+			g.hasRefused = true
+			message := g.message() + " " + why + " a rule that would be deleted: " + names.InQuotes(meant...) + "."
+			findings = append(findings, unusedKeep.Refusal(message, hint, meant...).About(g.Pattern))
+		}
 	}
 	return findings
 }
 
-// isTypedInFull reports whether an --orphan flag has the rule's name, with no wildcard.
-func (f *Facts) isTypedInFull(rule string) bool {
-	return slices.ContainsFunc(f.LegacyGlobs(rule), func(g *policy.Glob) bool { return g.File == "" && isLiteral(g) })
-}
-
-func orphanFlags(rules []string) string {
-	flags := make([]string, len(rules))
-	for i, rule := range rules {
-		flags[i] = "--orphan " + names.Quote(rule)
-	}
-	return strings.Join(flags, " ")
-}
-
-// mayBeMeantFor returns such orphans, and the start of a sentence that says why.
-func (g *unusedGlob) mayBeMeantFor(f *Facts) (orphans []string, why string) {
+// mayBeMeantFor returns the orphans that the glob may be meant for, and the start of a sentence that says why.
+func (g *unusedGlob) mayBeMeantFor(group *classify.Group) (orphans []string, why string) {
 	const typo = "That may be a typo for"
 	where := func(fits func(glob, name string) bool) []string {
-		return slices.DeleteFunc(nsg.Names(f.Orphans), func(name string) bool { return !fits(g.Pattern, name) })
+		return lists.Filter(nsg.Names(group.Orphans), func(name string) bool { return fits(g.Pattern, name) })
 	}
-	picked := f.OrphansBy(classify.Named, classify.Pruned)
+	picked := group.OrphansBy(classify.Named, classify.Pruned)
 	switch {
-	case g.strayed && g.File != "":
+	case g.hasUnknownNSGs && g.File != "":
 		orphans = where(names.Match)
-		if len(orphans) == 0 || !nearlyAmong(g.Groups)(f.Live.ID) {
+		if len(orphans) == 0 || !nearlyMatch(g.Groups, group.Live.ID) {
 			return nil, ""
 		}
 		return orphans, "Its key `groups` nearly matches this NSG, where it would keep"
 	case names.IsMangled(g.Pattern):
-		return nsg.Names(f.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
+		return nsg.Names(group.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
 	case g.File == "" && g.list.Kind == "keep" && len(picked) > 0:
-		// It was typed for this very run, beside the flags that pick these.
-		return picked, typo
-	}
-	orphans = where(names.MatchesAsRegexp)
-	if len(orphans) > 0 {
-		return orphans, "It is read as a glob, and as a regular expression it would match"
+		return picked, typo // --keep was typed for this very run, beside the flags that pick these orphans
+	case len(where(names.MatchesAsRegexp)) > 0:
+		return where(names.MatchesAsRegexp), "It is read as a glob, and as a regular expression it would match"
 	}
 	return where(names.NearlyMatches), typo
 }
@@ -177,22 +162,12 @@ func (g *unusedGlob) message() string {
 	return "No rule matches " + g.list.Label(g.Glob) + "."
 }
 
-// UnusedGlob is the kind of a glob that picks no rule.
-var UnusedGlob = Register(Kind{
-	Code: "unused-glob", Severity: nsg.SeverityNote,
-	Commands: []string{"audit", "clean", "migrate"},
-	Title:    "A glob matches no rule",
-	Meaning:  "A flag or an entry in `.nsgtidy.yaml` picks nothing in this run.",
-	Advice:   "Correct it, or remove it if its rule is gone.",
-})
-
-// Notes returns one for each glob that has refused no group.
+// Notes returns a note for each unused glob that has refused no NSG.
 func (u *Unused) Notes() (findings []nsg.Finding) {
 	for _, g := range u.globs {
-		if !g.refused {
-			note := UnusedGlob.New(g.message(), "")
-			note.Subject = strings.Join(append([]string{g.Pattern}, g.Groups...), " ")
-			findings = append(findings, note)
+		if !g.hasRefused {
+			subject := strings.Join(append([]string{g.Pattern}, g.Groups...), " ")
+			findings = append(findings, UnusedGlob.New(g.message(), "").About(subject))
 		}
 	}
 	return findings

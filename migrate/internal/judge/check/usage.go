@@ -3,138 +3,239 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"iter"
+	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var (
-	inUse = Register(Kind{
-		Code: "in-use", Severity: nsg.SeverityError, Guard: true,
-		Title: "An orphan is in use",
-		Meaning: "The flow logs hold flows that the orphan allows today and that would, or might, be denied after " +
-			"the cleanup, or once external rules are gone and drift is undone. " +
-			"`--allow-close` does not lift this refusal.",
-		Advice: "Spare the rule with `--keep`. Scanners hit any open port, so look at who sent the flows and how " +
-			"many bytes; if none is needed, add `--allow-in-use GLOB`.",
-	})
-	usageUnknown = Register(Kind{
-		Code: "usage-unknown", Severity: nsg.SeverityError, Guard: true,
-		Commands: []string{"audit", "clean", "review"},
-		Title:    "The flow logs cannot tell",
-		Meaning: "The deletion closes traffic, and the flow logs could not show whether that traffic exists. No log " +
-			"has the NSG, or the rule's traffic is never logged (ICMP, ESP, AH, perhaps service endpoints). With " +
-			"`--usage`, it is also enough that the logs cover fewer than half of the hours, that a machine's network " +
-			"interface never logged, that a log is off, failed, filtered or silent for a day, or that a subnet holds " +
-			"a private endpoint, a service that Azure manages, or interfaces that you may not read. NSG flow logs " +
-			"also miss gateways, and flows that a second NSG on the path logs. In `review` it is a note.",
-		Advice: "Spare the rule with `--keep` until the logs cover it. If the logs began recently and their " +
-			"days are enough for you, ask for fewer `--days`. If you know that nobody needs the rule, add " +
-			"`--allow-in-use GLOB`.",
-	})
-	logsIncomplete = Register(Kind{
-		Code: "logs-incomplete", Severity: nsg.SeverityNote,
-		Title: "The flow logs have gaps",
-		Meaning: "A deletion closes traffic, and no logged flow would be cut. But some hours, or some hours of a " +
-			"network interface, have no logs, or a log could not be read. Flows of those hours were not checked.",
-		Advice: "Check that the traffic does not fall into the gaps, as that of a nightly or monthly job may.",
-	})
-)
+// This file has what flow logs say against a deletion, a restore or a Terraform plan.
+
+var inUse = Register(Kind{
+	Code: "in-use", Severity: nsg.SeverityError, Guard: true,
+	Title: "An orphan is in use",
+	Meaning: "The flow logs hold flows that the orphan allows today and that would, or might, be denied after " +
+		"the cleanup, or once external rules are gone and drift is undone. `--allow-close` does not lift this refusal.",
+	Advice: "Spare the rule with `--keep`. Scanners hit any open port, so look at who sent the flows and how " +
+		"many bytes; if none is needed, add `--allow-in-use GLOB`.",
+})
+
+var usageUnknown = Register(Kind{
+	Code: "usage-unknown", Severity: nsg.SeverityError, Guard: true,
+	Commands: []string{"audit", "clean", "review"},
+	Title:    "The flow logs cannot tell",
+	Meaning: "The deletion closes traffic, and the flow logs could not show whether that traffic exists. No log " +
+		"has the NSG, or the rule's traffic is never logged (ICMP, ESP, AH, perhaps service endpoints). With " +
+		"`--usage`, it is also enough that the logs cover fewer than half of the hours, that a machine's network " +
+		"interface never logged, that a log is off, failed, filtered or silent for a day, or that a subnet holds " +
+		"a private endpoint, a service that Azure manages, or interfaces that you may not read. NSG flow logs " +
+		"also miss gateways, and flows that a second NSG on the path logs. In `review` it is a note.",
+	Advice: "Spare the rule with `--keep` until the logs cover it. If the logs began recently and their " +
+		"days are enough for you, ask for fewer `--days`. If you know that nobody needs the rule, add " +
+		"`--allow-in-use GLOB`.",
+})
+
+var logsIncomplete = Register(Kind{
+	Code: "logs-incomplete", Severity: nsg.SeverityNote,
+	Title: "The flow logs have gaps",
+	Meaning: "A deletion closes traffic, and no logged flow would be cut. But some hours, or some hours of a " +
+		"network interface, have no logs, or a log could not be read. Flows of those hours were not checked.",
+	Advice: "Check that the traffic does not fall into the gaps, as that of a nightly or monthly job may.",
+})
 
 // Usage returns the findings of a replay. f.Usage has the orphans' usage, and
-// all has that of every live rule, by its key.
+// all has the usage of every live rule, by [nsg.Rule.Key].
 func Usage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) []nsg.Finding {
-	return slices.Concat(guardUsage(f), noteOmissions(f, coverage), noteUsage(f, all, coverage))
+	findings := guardUsage(f)
+	var passed []string
+	for _, o := range loggedOrphans(f) {
+		if o.usage.Cut == 0 && blindSpotOf(o.usage) == "" && o.deleting != "" {
+			passed = append(passed, o.Name)
+		}
+	}
+	if len(passed) > 0 && len(coverage.Omissions) > 0 {
+		findings = append(findings, logsIncomplete.advised(fmt.Sprintf("Deleting %s would cut no logged flow, but %s.",
+			names.InQuotes(passed...), strings.Join(coverage.Omissions, "; ")), passed...))
+	}
+	return append(findings, noteUsage(f, all, coverage)...)
 }
 
-// guardUsage refuses an orphan whose logged flows would be cut, or whose flows
-// the logs may miss. It can only add refusals: no verdict lifts another guard.
+// loggedOrphan is an orphan whose deletion depends on the flow logs.
+type loggedOrphan struct {
+	*classify.Rule
+	usage nsg.Usage
+	// deleting opens a message for the first scenario in which the deletion closes traffic. It is "" if none does.
+	deleting string
+	// beyondRow says why the rule's row in a decision sheet does not allow the deletion.
+	beyondRow string
+}
+
+// loggedOrphans returns the orphans that logs were read for, unless --allow-in-use or a decision sheet lets them go.
+func loggedOrphans(f *Facts) (orphans []loggedOrphan) {
+	for _, r := range f.with(classify.Orphan) {
+		usage, isLogged := f.Usage[r.Key()]
+		rowShowed, beyondRow := judgeRowUsage(deleteRow(f, r.Name), usage, f.Live.GUID)
+		if !isLogged || rowShowed || names.MatchAnyRule(f.Policy.AllowInUse, f.Live.ID, r.Name) {
+			continue
+		}
+		orphan := loggedOrphan{Rule: r, usage: usage, beyondRow: beyondRow}
+		closes := func(s scenario) bool { return r.Access == nsg.Allow && s.effect(r.Rule).Change != nil }
+		if i := slices.IndexFunc(f.scenarios(), closes); i >= 0 {
+			orphan.deleting = f.scenarios()[i].deleting()
+		}
+		orphans = append(orphans, orphan)
+	}
+	return orphans
+}
+
+// guardUsage refuses an orphan whose logged flows would be cut, or whose flows the logs may miss.
+// Logs never lift another guard.
 func guardUsage(f *Facts) (findings []nsg.Finding) {
-	for r, u := range f.guardedByUsage() {
+	for _, o := range loggedOrphans(f) {
+		glob := names.Quote(o.Name)
 		switch {
-		case u.Cut > 0:
-			hint := fmt.Sprintf("If that traffic is needed, add --keep %s. If you accept losing it "+
-				"(port scans, for example), add --allow-in-use %[1]s.", names.Quote(r.Name))
-			message := fmt.Sprintf("%s %q would cut %s",
-				cmp.Or(f.whenItCloses(r), "Deleting"), r.Name, describeCut(r.Direction, &u))
-			findings = append(findings, f.beyondRow(inUse.Refusal(message, hint, r.Name)))
-		case blindSpotOf(u) != "" && f.whenItCloses(r) != "":
-			findings = append(findings, f.beyondRow(cannotTell(r, blindSpotOf(u))))
+		case o.usage.Cut > 0:
+			findings = append(findings, inUse.Refusal(
+				fmt.Sprintf("%s %q would cut %s%s",
+					cmp.Or(o.deleting, "Deleting"), o.Name, describeCut(o.Direction, &o.usage), o.beyondRow),
+				"If that traffic is needed, add --keep "+glob+
+					". If you accept losing it (port scans, for example), add --allow-in-use "+glob+".", o.Name))
+		case blindSpotOf(o.usage) != "" && o.deleting != "":
+			findings = append(findings, usageUnknown.Refusal(
+				fmt.Sprintf("Deleting %q closes traffic, and the flow logs cannot tell if that is in use: %s.%s",
+					o.Name, blindSpotOf(o.usage), o.beyondRow),
+				"If you know that nobody needs it, add --allow-in-use "+glob+". If not, add --keep "+glob+".", o.Name))
 		}
 	}
 	return findings
 }
 
 // blindSpotOf says why the logs may miss a rule's traffic, or is "". A few harmless
-// hits, such as health probes, do not vouch for the rest.
+// hits, such as health probes, do not show that the logs have the rest.
 func blindSpotOf(u nsg.Usage) string {
 	if u.Verdict == nsg.UsageUnknown {
-		return u.Reason // a saved plan keeps only this
+		return u.Reason // a saved plan keeps the reason, but not BlindSpot
 	}
 	return u.BlindSpot
 }
 
-// noteOmissions says what the logs lack, where they let an orphan go that closes traffic.
-func noteOmissions(f *Facts, coverage nsg.Coverage) []nsg.Finding {
-	var passed []string
-	for r, u := range f.guardedByUsage() {
-		if u.Cut == 0 && blindSpotOf(u) == "" && f.whenItCloses(r) != "" {
-			passed = append(passed, r.Name)
-		}
+var missedRule = Register(Kind{
+	Code: "missed-since-backup", Severity: nsg.SeverityWarning,
+	Commands: []string{"restore"},
+	Title:    "Deleting a rule has changed logged traffic",
+	Meaning: "In `restore` with `--flow-logs` or `--usage`: since the backup, the NSG has denied flows that the " +
+		"deleted rule would have allowed, or allowed flows that it would have denied.",
+	Advice: "Look at the addresses, since scanners hit any port. If they are your clients, put that rule back " +
+		"with the `--only` command in the hint.",
+})
+
+// MissedSinceBackup is the finding for a deleted rule that has hits. backup is the path of the file with the rule.
+func MissedSinceBackup(r nsg.Rule, u *nsg.Usage, backup string) nsg.Finding {
+	if strings.HasPrefix(backup, "-") {
+		backup = "./" + backup
 	}
-	if len(passed) == 0 || len(coverage.Omissions) == 0 {
-		return nil
-	}
-	return one(logsIncomplete.New(
-		fmt.Sprintf("Deleting %s would cut no logged flow, but %s.",
-			names.InQuotes(passed...), strings.Join(coverage.Omissions, "; ")),
-		"Check that the traffic does not fall into those gaps.", passed...))
+	message := fmt.Sprintf("The deleted rule %q %s. The NSG %s that traffic%s, last on %s.",
+		r.Name, u.Reason, Verb(r.Access.Opposite()), describeFlows(r.Direction, u, u.Hits), lastSeen(u))
+	return missedRule.New(message, "To put back only this rule, run:", r.Name).
+		WithCommand("nsgtidy", "restore", backup, "--only", names.Escape(r.Name))
 }
 
-// guardedByUsage yields the orphans that logs were read for, but for those that --allow-in-use
-// or a decision sheet lets go.
-func (f *Facts) guardedByUsage() iter.Seq2[*classify.Rule, nsg.Usage] {
-	return func(yield func(*classify.Rule, nsg.Usage) bool) {
-		for r := range f.with(classify.Orphan) {
-			u, asked := f.Usage[r.Key()]
-			isAllowed := names.MatchAnyRule(f.Policy.AllowInUse, f.Live.ID, r.Name) || f.rowShowedUsage(r.Name, u)
-			if asked && !isAllowed && !yield(r, u) {
-				return
-			}
-		}
-	}
+var cutsTraffic = Register(Kind{
+	Code: "cuts-traffic", Severity: nsg.SeverityWarning,
+	Commands: []string{"review"},
+	Title:    "The plan would deny logged flows",
+	Meaning: "In `review` with `--flow-logs` or `--usage`: flows in the logs that the NSG allows today would, " +
+		"or might, be denied after the apply.",
+	Advice: "Look at who sent them and how many bytes, since scanners hit any open port. " +
+		"If they are needed, keep a rule that allows them.",
+})
+
+// CutsTraffic is the finding for a custom or default rule whose logged flows a Terraform plan would deny.
+func CutsTraffic(r nsg.Rule, u *nsg.Usage) nsg.Finding {
+	return cutsTraffic.New(
+		fmt.Sprintf("The plan would deny traffic that %q allows today: %s", r.Name, describeCut(r.Direction, u)),
+		"If that traffic is needed, keep a rule that allows it.", r.Name)
 }
 
-// whenItCloses words the first scenario in which some flow loses its way in
-// without the orphan. It is empty if there is none.
-func (f *Facts) whenItCloses(r *classify.Rule) string {
-	for _, s := range f.scenarios() {
-		if r.Access == nsg.Allow && s.change(f, r.Rule) != nil {
-			return s.when
-		}
-	}
-	return ""
+// CutsUnknown is the note for an NSG whose logs cannot show all that a Terraform plan cuts. reason is a clause.
+func CutsUnknown(reason string) nsg.Finding {
+	return usageUnknown.As(nsg.SeverityNote, "The flow logs cannot show all that the plan would deny: "+reason+".",
+		"Ask the owners of that traffic, or give logs that cover the NSG.")
 }
 
-// LaterRules returns what is left of a cleaned NSG once external rules are gone
-// and drift is undone. It is nil, and not just empty, where that changes nothing.
-func (f *Facts) LaterRules() []nsg.Rule {
-	lasting, differs := f.lastingRules()
-	if !differs || len(f.Orphans) == 0 {
-		return nil
+// Verb returns "allowed" or "denied".
+func Verb(access nsg.Access) string {
+	if access == nsg.Allow {
+		return "allowed"
 	}
-	return append([]nsg.Rule{}, names.Without(lasting, f.Orphans)...)
+	return "denied"
 }
 
-func cannotTell(r *classify.Rule, reason string) nsg.Finding {
-	return usageUnknown.Refusal(
-		fmt.Sprintf("Deleting %q closes traffic, and the flow logs cannot tell if that is in use: %s.",
-			r.Name, reason),
-		fmt.Sprintf("If you know that nobody needs it, add --allow-in-use %s. If not, add --keep %[1]s.",
-			names.Quote(r.Name)),
-		r.Name)
+// Hits words a number of logged flows.
+func Hits(n int64) string { return count(n, "hit") }
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// describeCut ends a sentence with the flows that a change would cut. It adds the bytes, which
+// tell a client from a scanner.
+func describeCut(direction nsg.Direction, u *nsg.Usage) string {
+	flows := strings.TrimSuffix(Hits(u.Cut)+" in the flow logs,"+describeFlows(direction, u, u.Cut), ",")
+	text := fmt.Sprintf("%s. The rule carried %s in total, last on %s.", flows, bytesize.Format(u.Bytes), lastSeen(u))
+	isPrivate := func(peer nsg.Tally) bool {
+		address, err := netip.ParseAddr(peer.Name)
+		return err == nil && address.IsPrivate()
+	}
+	if slices.ContainsFunc(u.Peers, isPrivate) {
+		text += " A flow counts as cut even if its private addresses only might be outside the virtual network."
+	}
+	return text
+}
+
+// describeFlows gives the busiest ports and peers, as in " on tcp/21, from 203.0.113.7 (2 hits, 1.2 kB)".
+// It returns "" for a saved plan, which keeps neither.
+func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
+	if len(u.Peers) == 0 {
+		return ""
+	}
+	toward := " from "
+	if direction == nsg.Outbound {
+		toward = " to "
+	}
+	atLeast := ""
+	if u.Approximate {
+		atLeast = "at least "
+	}
+	ports := busiest(u.Ports, hits, func(t nsg.Tally) string { return t.Name })
+	return " on " + ports + "," + toward + busiest(u.Peers, hits, func(t nsg.Tally) string {
+		return fmt.Sprintf("%s (%s%s, %s)", t.Name, atLeast, Hits(t.Hits), bytesize.Format(t.Bytes))
+	})
+}
+
+// busiest lists the first three tallies, and says if they leave some of the hits out.
+func busiest(tallies []nsg.Tally, hits int64, describe func(nsg.Tally) string) string {
+	tallies = tallies[:min(3, len(tallies))]
+	text := strings.Join(lists.Map(tallies, describe), ", ")
+	if hitsOf(tallies) < hits {
+		text += " and others"
+	}
+	return text
+}
+
+func hitsOf(tallies []nsg.Tally) (hits int64) {
+	for _, t := range tallies {
+		hits += t.Hits
+	}
+	return hits
+}
+
+func lastSeen(u *nsg.Usage) string { return u.LastSeen.UTC().Format("Mon 2006-01-02 at 15:04 UTC") }

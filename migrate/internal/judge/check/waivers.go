@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -17,25 +19,14 @@ var waiverExpired = Register(Kind{
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A waiver has expired",
 	Meaning:  "Its last day has passed, so what it accepted counts again.",
-	Advice:   "Fix the finding, or review it and give the waiver a later `expires`.",
+	Advice:   "Fix the finding, or give the waiver a later `expires`.",
 })
 
-var keepExpired = Register(Kind{
-	Code: "keep-expired", Severity: nsg.SeverityWarning,
-	Title:   "A keep has expired",
-	Meaning: "Its last day has passed. It still protects its rules.",
-	Advice:  "Review the rule. Then give the entry a later `expires`, or remove it.",
-})
-
-// NewPolicy is [policy.New] that also refuses a waiver of an unknown code, which
-// would accept nothing.
+// NewPolicy is [policy.New] that also refuses a waiver of an unknown code, which would accept nothing.
 func NewPolicy(spec policy.Spec) (*policy.Policy, error) {
-	codes := []string{
+	codes := append([]string{
 		string(classify.Drifted), string(classify.Missing), string(classify.Orphan), string(classify.Unmanaged),
-	}
-	for _, kind := range Catalog() {
-		codes = append(codes, kind.Code)
-	}
+	}, slices.Sorted(maps.Keys(catalog))...)
 	for _, w := range spec.Waivers {
 		code := strings.ToLower(w.Code)
 		if code == "" || slices.Contains(codes, code) {
@@ -50,47 +41,35 @@ func NewPolicy(spec policy.Spec) (*policy.Policy, error) {
 	return policy.New(spec)
 }
 
-// Waive marks the findings that a waiver accepts, and adds a warning for each
-// whose waiver has expired. A refusal still refuses. The NSG is zero for
-// findings about a whole run, and p may be nil.
-func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) []nsg.Finding {
+// Waive marks the findings that a waiver accepts, and adds a warning for each finding whose waiver has
+// expired. A refusal still refuses. The NSG is zero for findings about a whole run, and p may be nil.
+func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) (judged []nsg.Finding) {
 	if p == nil || len(p.Waivers) == 0 {
 		return findings
 	}
-	var judged []nsg.Finding
 	for _, f := range findings {
+		rules := f.Rules
+		if len(rules) == 0 {
+			rules = []string{""}
+		} else if kind := catalog[f.Code]; kind != nil && kind.IsAboutFirstRule {
+			rules = rules[:1]
+		}
 		var warnings []nsg.Finding
-		f.Waived, warnings = waiverOf(p, group, f)
+		for _, rule := range rules { // each rule needs a waiver
+			f.Waived, warnings = Waived(p, group, f.Code, rule)
+			if f.Waived == nil {
+				break
+			}
+		}
 		judged = append(judged, f)
 		for _, warning := range warnings {
-			warning.File = f.File
-			warning.Line = f.Line
-			judged = append(judged, warning)
+			judged = append(judged, warning.At(nsg.Origin{File: f.File, Line: f.Line}))
 		}
 	}
 	return judged
 }
 
-// waiverOf is [Waived] for a finding. The waiver for one rule does not accept the same harm to other rules.
-func waiverOf(p *policy.Policy, group nsg.ID, f nsg.Finding) (approval *nsg.Approval, warnings []nsg.Finding) {
-	rules := f.Rules
-	kind := catalog[f.Code]
-	switch {
-	case len(rules) == 0:
-		rules = []string{""}
-	case kind != nil && kind.IsAboutFirstRule:
-		rules = rules[:1]
-	}
-	for _, rule := range rules {
-		approval, warnings = Waived(p, group, f.Code, rule)
-		if approval == nil {
-			break
-		}
-	}
-	return approval, warnings
-}
-
-// Waived returns the approval of a code or a status, or a warning that it has expired.
+// Waived returns the approval of a code or a status, or a warning that its waiver has expired. rule may be empty.
 func Waived(p *policy.Policy, group nsg.ID, code, rule string) (*nsg.Approval, []nsg.Finding) {
 	w := p.Waiver(group, code, rule)
 	switch {
@@ -100,21 +79,6 @@ func Waived(p *policy.Policy, group nsg.ID, code, rule string) (*nsg.Approval, [
 		return &w.Approval, nil
 	}
 	what := strings.TrimSuffix(code+" for "+rule, " for ")
-	warning := waiverExpired.New(fmt.Sprintf("The waiver of %s expired on %s: %s", what, w.Expires, w.Reason),
-		"Fix the finding, or give the waiver a later expires.")
-	warning.Subject = code
-	if rule != "" {
-		warning.Rules = []string{rule}
-	}
-	return nil, one(warning)
-}
-
-func findExpiredKeep(f *Facts, r *classify.Rule) *nsg.Finding {
-	if r.Keep == nil || !f.Policy.Expired(r.Keep.Expires) {
-		return nil
-	}
-	return new(keepExpired.New(
-		fmt.Sprintf("The rule %q is kept by %s, which expired on %s.",
-			r.Name, f.Policy.Keeps.Label(r.Keep), r.Keep.Expires),
-		"Review the rule. Then give the entry a later expires, or remove it.", r.Name))
+	message := fmt.Sprintf("The waiver of %s expired on %s: %s", what, w.Expires, w.Reason)
+	return nil, one(waiverExpired.advised(message, lists.Without([]string{rule}, "")...).About(code))
 }

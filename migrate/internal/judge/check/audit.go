@@ -1,0 +1,288 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// This file has what an audit says about the live rules. No deletion depends on it.
+
+// today returns the live rules as a change with no rules before it.
+func (f *Facts) today() *Change {
+	if f.cache.today == nil {
+		live := &Version{Rules: f.Live.Rules, Declared: f.Declared, Roles: make([]Role, len(f.Live.Rules))}
+		for i := range live.Rules {
+			r := &f.Rules[i]
+			if len(f.Rules) > len(live.Rules) { // missing rules stand between the live rules
+				r = f.Find(live.Rules[i].Name)
+			}
+			live.Roles[i] = RoleOf(r)
+		}
+		f.cache.today = &Change{
+			After: live, Contracts: f.Policy.DemandsOn(f.Live.ID), IsSecret: f.isSecret, space: f.all().space,
+		}
+	}
+	return f.cache.today
+}
+
+// Exposes returns the sensitive ports that a live rule opens to the internet.
+func (f *Facts) Exposes(r *classify.Rule) []string {
+	return lists.Map(f.today().exposuresOf(f.today().After)[r.Name], port.String)
+}
+
+// inspectLiveRules judges the live rules as a [Change], and adds what only an audit knows to the findings.
+func inspectLiveRules(f *Facts) []nsg.Finding {
+	findings, err := Judge(f.today())
+	f.noteLimit(err)
+	for i := range findings {
+		finding := &findings[i]
+		rules := lists.Map(finding.Rules, f.Find)
+		culprit := slices.IndexFunc(rules, func(r *classify.Rule) bool { return r != nil && RoleOf(r).isUndeclared() })
+		switch {
+		case finding.Code == brokenContract.Code:
+		case culprit >= 0:
+			finding.Hint, finding.Command = adviseOnUndeclared(&f.Owner, rules[culprit])
+		case finding.Code == exposed.Code:
+			gradeExposure(f, finding, rules[0])
+		}
+	}
+	return findings
+}
+
+// gradeExposure makes an exposure an error unless the rule's owner is known to want the port open.
+func gradeExposure(f *Facts, finding *nsg.Finding, r *classify.Rule) {
+	switch {
+	case isOpenedByDrift(f, r):
+		finding.Severity = nsg.SeverityError
+		finding.Message += " The declared rules would not."
+		finding.Hint = "Apply Terraform to undo the drift."
+	case r.Wanted != nil && r.Wanted.FromState.Has(nsg.FieldName|nsg.FieldSource|nsg.FieldDestinationPorts):
+		finding.Severity = nsg.SeverityError
+		finding.Message += " Only the state shows that this is declared, " +
+			"and a refresh also copies changes made by hand into the state."
+		finding.Hint = howToShowCode(&f.Owner, r.Wanted) + " " + waiveExposedHint
+	}
+}
+
+// isOpenedByDrift reports whether r exposes a port that it would not expose once Terraform
+// has put back the drifted and the missing rules.
+func isOpenedByDrift(f *Facts, r *classify.Rule) bool {
+	var changed, wanted []nsg.Rule
+	for _, other := range f.with(classify.Drifted, classify.Missing) {
+		changed = append(changed, other.Rule)
+		if other.Wanted.IsWhole() {
+			wanted = append(wanted, other.Wanted.Rule)
+		}
+	}
+	if len(changed) == 0 {
+		return false
+	}
+	applied := &Change{After: &Version{Rules: append(names.Without(f.Live.Rules, changed), wanted...)}}
+	name := r.Name
+	if r.Status == classify.Drifted {
+		name = r.Wanted.Name // which may differ in case
+	}
+	intended := applied.exposuresOf(applied.After)[name]
+	f.noteLimit(applied.err)
+	return len(lists.Without(f.today().After.exposures[r.Name], intended...)) > 0
+}
+
+// adviseOnUndeclared says how to delete an undeclared rule, or to keep it.
+func adviseOnUndeclared(owner *declared.Ownership, r *classify.Rule) (hint, command string) {
+	glob := names.Quote(r.Name)
+	switch {
+	case r.Status == classify.Orphan:
+		hint = fmt.Sprintf("The rule %q is an orphan, which clean deletes. To keep it, add --keep %s.", r.Name, glob)
+	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
+		hint = fmt.Sprintf("To tell whether %q is declared, add the folder that has %s with --terraform, "+
+			"and its variables%s.", r.Name, r.Claims[0].Origin.Address, unlessPlan(owner))
+	case len(r.Claims) > 0 && r.Claims[0].Kind.IsLeaving():
+		hint = fmt.Sprintf("The code no longer declares %q. Apply Terraform, or declare the rule again.", r.Name)
+	case len(r.Claims) > 0:
+		hint = fmt.Sprintf("Apply Terraform to have %s take over %q, or remove that block.",
+			r.Claims[0].Origin.Address, r.Name)
+	case owner.Folder == "":
+		hint = fmt.Sprintf("To delete %q, add --orphan %s. To keep it, declare it in Terraform, or add --keep %[2]s.",
+			r.Name, glob)
+	default:
+		hint = fmt.Sprintf("To delete %q, add --orphan %s. To declare it, run:", r.Name, glob)
+		command = migrateCommand(owner) + " --adopt " + glob
+		if owner.Environment != "" {
+			command += " --environment " + shellescape.Quote(owner.Environment)
+		}
+	}
+	return hint, command
+}
+
+func migrateCommand(owner *declared.Ownership) string {
+	return "nsgtidy migrate --terraform " + shellescape.Quote(cmp.Or(owner.Folder, "DIR"))
+}
+
+var declaredTwice = Register(Kind{
+	Code: "declared-twice", Severity: nsg.SeverityError,
+	Title: "Two states own one rule",
+	Meaning: "Each apply undoes the other's values, and a destroy of either removes the rule. " +
+		"It is a note while their values agree.",
+	Advice: "Let one of them forget it, with a `removed` block that has `destroy = false`.",
+})
+
+func findConflicts(f *Facts) (findings []nsg.Finding) {
+	for _, c := range f.Owner.Conflicts {
+		r := f.Find(c.First.Name)
+		if r == nil {
+			continue
+		}
+		finding := declaredTwice.advised(fmt.Sprintf("The rule %q is declared by %s in %s and by %s in %s.", r.Name,
+			c.First.Origin.Address, c.First.Origin.Source, c.Second.Origin.Address, c.Second.Origin.Source), r.Name)
+		if c.First.Fill(c.Second.PartialRule).Equal(c.Second.Fill(c.First.PartialRule).Rule) {
+			finding.Severity = nsg.SeverityNote
+		} else {
+			finding.Message += " They have different values, so each apply undoes the other."
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+var nodePorts = Register(Kind{
+	Code: "nodeports", Severity: nsg.SeverityNote,
+	Title: "The retired rule for NodePort services is kept",
+	Meaning: "Constellation retired `nodeports`, but services of the type NodePort are reached through it. " +
+		"Neither `--prune` nor a wildcard deletes it.",
+	Advice: "If you expose no such service, add `--orphan nodeports`. `--usage` tells whether anyone uses one.",
+})
+
+var keepExpired = Register(Kind{
+	Code: "keep-expired", Severity: nsg.SeverityWarning,
+	Title:   "A keep has expired",
+	Meaning: "Its last day has passed. It still protects its rules.",
+	Advice:  "Review the rule. Then give the entry a later `expires`, or remove it.",
+})
+
+func inspectKeptRules(f *Facts) (findings []nsg.Finding) {
+	for _, r := range f.with(classify.Kept) {
+		if r.Keep == nil {
+			findings = append(findings, nodePorts.New(
+				fmt.Sprintf("The rule %q is kept, since NodePort services are reached through it.", r.Name),
+				"If you expose none, add --orphan nodeports to delete it.", r.Name))
+		} else if f.Policy.Expired(r.Keep.Expires) {
+			message := fmt.Sprintf("The rule %q is kept by %s, which expired on %s.",
+				r.Name, f.Policy.Keeps.Label(r.Keep), r.Keep.Expires)
+			findings = append(findings, keepExpired.advised(message, r.Name))
+		}
+	}
+	return findings
+}
+
+var overruledGlob = Register(Kind{
+	Code: "overruled-glob", Severity: nsg.SeverityNote,
+	Title:   "`--orphan` does not apply to a rule",
+	Meaning: "Terraform code names the rule, or it is kept or external. Such a rule is never deleted.",
+	Advice:  "Remove it through its owner.",
+})
+
+// noteOverruledGlobs says why --orphan leaves a rule alone. A wildcard is meant to pass over
+// declared and kept rules, so those get a note only if a glob has their full name.
+func noteOverruledGlobs(f *Facts) (findings []nsg.Finding) {
+	if len(f.Policy.Legacy)+len(f.Policy.Sheet) == 0 {
+		return nil
+	}
+	for _, r := range f.with(classify.Managed, classify.Drifted, classify.External, classify.Kept, classify.Unmanaged) {
+		globs := f.LegacyGlobs(r.Name)
+		controller := names.Controller(r.Name)
+		isNamed := slices.ContainsFunc(globs, isLiteral)
+		var hint string
+		switch {
+		case len(globs) > 0 && r.Status == classify.External && controller != "":
+			hint = "Remove it through " + controller + ", which would write it again. If that is gone for good: " +
+				"az network nsg rule delete --ids " + shellescape.Quote(f.Live.ID.String()+"/securityRules/"+r.Name)
+		case isNamed && (r.Status == classify.External || r.Status == classify.Kept):
+			hint = "To delete it, take it out of that list."
+		case isNamed && len(r.Claims) > 0:
+			hint = "To delete it, remove it from Terraform and apply."
+		default:
+			continue
+		}
+		findings = append(findings, overruledGlob.New(fmt.Sprintf("%s does not apply to %s, which is %s: %s.",
+			f.Policy.Legacies.Label(globs[0]), r.Name, r.Status, r.Reason), hint, r.Name))
+	}
+	return findings
+}
+
+func isLiteral(g *policy.Glob) bool { return names.IsLiteral(g.Pattern) }
+
+var needsMember = Register(Kind{
+	Code: "needs-member", Severity: nsg.SeverityNote, IsAboutFirstRule: true,
+	Title: "No change, if an application security group has a member",
+	Meaning: "The rule that takes over from an orphan also names another application security group. Users report " +
+		"that a rule which names an empty one matches nothing, and an NSG does not show the members.",
+	Advice: "Check that the application security group holds a network interface or an address prefix " +
+		"before you delete the orphan.",
+})
+
+func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
+	groupsOf := func(r nsg.Rule) []string { return lists.Map(traffic.ApplicationGroups(r), strings.ToLower) }
+	for _, r := range f.with(classify.Orphan) {
+		own := groupsOf(r.Rule)
+		if len(own) == 0 || f.effect(r).Effect != nsg.EffectNone {
+			continue
+		}
+		furtherGroups := func(other nsg.Rule) []string { return lists.Without(groupsOf(other), own...) }
+		doubtful := lists.Filter(f.Live.Rules, func(other nsg.Rule) bool { return len(furtherGroups(other)) > 0 })
+		// This asks for a flow that would lose its verdict if the doubtful rules matched nothing.
+		all := f.all()
+		flow := f.find(all.today.Without(doubtful...).By(r.Rule), all.cleaned.By(doubtful...),
+			all.cleaned.Without(doubtful...).Gives(r.Access.Opposite()))
+		if flow == nil {
+			continue
+		}
+		successor := flow.Decider(1)
+		findings = append(findings, needsMember.New(
+			fmt.Sprintf("Deleting %q changes nothing only if "+
+				"each further application security group of %q has a member (an interface or a prefix): %s.",
+				r.Name, successor.Name, names.List(lists.Map(furtherGroups(successor), path.Base))),
+			"Check that"+orKeep(r.Name), r.Name, successor.Name))
+	}
+	return findings
+}
+
+var unattached = Register(Kind{
+	Code: "unattached", Severity: nsg.SeverityNote,
+	Title:   "The NSG protects nothing",
+	Meaning: "It is on no subnet or network interface. A scale set with no instances may still use it.",
+	Advice:  "Attach it, or delete it if no scale set uses it.",
+})
+
+var idleContract = Register(Kind{
+	Code: "idle-contract", Severity: nsg.SeverityNote,
+	Title: "A contract is on an NSG that protects nothing",
+	Meaning: "The NSG is on no subnet and no network interface, so its rules neither allow nor stop any real " +
+		"traffic. A scale set with no instances may still use the NSG.",
+	Advice: "Attach the NSG, or point the contract's `groups` at the NSG that filters the traffic.",
+})
+
+func noteUnattached(f *Facts) []nsg.Finding {
+	if f.Live.MayBeAttached() {
+		return nil
+	}
+	findings := one(unattached.New(
+		"The NSG is on no subnet and no interface. A scale set with no instances may still use it.", ""))
+	for _, contract := range f.today().Contracts {
+		findings = append(findings, idleContract.advised("The contract "+contract.Name+" says nothing about real "+
+			"traffic here: this NSG is on no subnet and no network interface.").About(contract.Name))
+	}
+	return findings
+}
