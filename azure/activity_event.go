@@ -23,13 +23,13 @@ type logEvent struct {
 	Caller      string         `json:"caller"`
 	Properties  jsontext.Value `json:"properties"`
 
-	// These come from ARM.
+	// ARM's names.
 	Timestamp time.Time      `json:"eventTimestamp"`
 	Status    logWord        `json:"status"`
 	SubStatus logWord        `json:"subStatus"`
 	Claims    jsontext.Value `json:"claims"`
 
-	// These are their counterparts in storage.
+	// Storage's names for the same four.
 	Time      time.Time      `json:"time"`
 	Result    string         `json:"resultType"`
 	Signature string         `json:"resultSignature"` // as in "Accepted.Created"
@@ -64,7 +64,7 @@ var writeStages = map[string]nsg.WriteStage{
 }
 
 // report calls visit if e is about a write or a deletion of an NSG or a rule.
-// A policy's verdict on one is not, though it bears the writer's name.
+// It skips Azure Policy's verdict on a write, which also has the writer's name.
 func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 	action, ofGroups := strings.CutPrefix(string(e.Operation), "microsoft.network/networksecuritygroups/")
 	action, ofRule := strings.CutPrefix(action, "securityrules/")
@@ -97,9 +97,9 @@ func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 	return nil
 }
 
-// outcome reads the fields of [nsg.WriteEvent] that tell what a request for
-// the named rule, or for the NSG, found and wrote.
-func (e *logEvent) outcome(rule string) (wasAbsent bool, body []nsg.Rule) {
+// outcome says whether a request found its resource absent, and which rules it
+// wrote. The name is the rule's, or "" for a write of the whole NSG.
+func (e *logEvent) outcome(name string) (wasAbsent bool, body []nsg.Rule) {
 	var properties struct {
 		StatusCode string         `json:"statusCode"`
 		Request    jsontext.Value `json:"requestbody,case:ignore"`
@@ -110,58 +110,41 @@ func (e *logEvent) outcome(rule string) (wasAbsent bool, body []nsg.Rule) {
 	for _, code := range []string{string(e.SubStatus), signature, properties.StatusCode} {
 		wasAbsent = wasAbsent || strings.EqualFold(code, "Created") || strings.EqualFold(code, "NoContent")
 	}
-	body = bodyRules(properties.Response, rule)
+	body = bodyRules(properties.Response, name)
 	if body == nil {
-		body = bodyRules(properties.Request, rule)
+		body = bodyRules(properties.Request, name)
 	}
 	return wasAbsent, body
 }
 
 // bodyRules returns the named rule, or else all rules, of a logged body. It
 // returns nil unless it could read them all.
-func bodyRules(body jsontext.Value, rule string) []nsg.Rule {
-	var texts []jsontext.Value
-	if rule != "" {
-		texts = ruleInBody(body, rule)
-	} else {
-		var group struct {
-			Properties struct {
-				Rules []jsontext.Value `json:"securityRules"`
-			} `json:"properties"`
-		}
-		if decodeDetail(body, &group) {
-			texts = group.Properties.Rules
-		}
+func bodyRules(body jsontext.Value, name string) []nsg.Rule {
+	var resource struct {
+		Name       string         `json:"name"`
+		Properties jsontext.Value `json:"properties"`
 	}
-	if texts == nil {
+	var properties struct {
+		Rules []jsontext.Value `json:"securityRules"`
+	}
+	switch {
+	case !decodeDetail(body, &resource):
+		return nil
+	case name != "":
+		resource.Name = name         // a request may have the rule's name only in its URL
+		text, _ := marshal(resource) // ParseRule refuses an empty text
+		properties.Rules = []jsontext.Value{text}
+	case !decodeDetail(resource.Properties, &properties) || properties.Rules == nil:
 		return nil
 	}
-	rules := make([]nsg.Rule, len(texts))
-	for i, text := range texts {
+	rules := make([]nsg.Rule, len(properties.Rules))
+	for i, text := range properties.Rules {
 		var err error
 		if rules[i], err = nsg.ParseRule(text); err != nil {
 			return nil
 		}
 	}
 	return rules
-}
-
-// ruleInBody returns the body of a rule's write with the rule's name, which a
-// request may leave to its URL. It returns nil if there is no such body.
-func ruleInBody(body jsontext.Value, name string) []jsontext.Value {
-	var rule struct {
-		Name       string         `json:"name"`
-		Properties jsontext.Value `json:"properties"`
-	}
-	if !decodeDetail(body, &rule) {
-		return nil
-	}
-	rule.Name = name
-	text, err := json.Marshal(rule, lenient)
-	if err != nil {
-		return nil
-	}
-	return []jsontext.Value{text}
 }
 
 // decodeDetail decodes a part of an event, which may be JSON inside a string.
@@ -194,7 +177,7 @@ func (e *logEvent) caller() (name string, kind nsg.CallerKind, resource string) 
 		decodeDetail(e.Identity, &identity)
 	}
 	claims := identity.Claims
-	// An export to storage has no caller, so it is given the one that ARM shows.
+	// An export to storage has no caller, so the claims give the name that ARM would show.
 	signInName := cmp.Or(claims.UPN, claims.Email, claims.Name)
 	name = cmp.Or(e.Caller, signInName, claims.ObjectID)
 	switch {

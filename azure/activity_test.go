@@ -102,8 +102,8 @@ var unusableActivityFiles = map[string]string{
 	"[" + armEvent(true, ""):        "ends in the middle",
 	armEvent(true, "")[:60]:         "ends in the middle",
 	"[]]":                           "not valid JSON at byte 2",
-	`["private"]`:                   "no event has such a value",
-	`{"eventTimestamp":"private"}`:  `no event has such a value as the one at byte 18, "/eventTimestamp"`,
+	`["private"]`:                   "has an unexpected value",
+	`{"eventTimestamp":"private"}`:  `has an unexpected value at byte 18, "/eventTimestamp"`,
 	"[" + groupJSON(web, "a") + "]": "record 1 is unusable: it has no time",
 	`{"version":4,"resources":[]}`:  "record 1 is unusable",
 
@@ -286,7 +286,7 @@ func TestActivityLog(t *testing.T) {
 	for page, want := range map[string]string{
 		`{}`: "holds no list",
 		`{"value":[],"nextLink":"https://management.azure.com/again"}`: "never end",
-		`{"value":[{"eventTimestamp":"private"}]}`:                     "no event has such a value",
+		`{"value":[{"eventTimestamp":"private"}]}`:                     "has an unexpected value",
 	} {
 		simulate(t, want, armsim.Options{}, func(t *testing.T, r *rig) {
 			r.front = func(req *http.Request) (*http.Response, error) { return respond(req, http.StatusOK, page) }

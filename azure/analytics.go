@@ -15,11 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-const (
-	storageHint = "use --usage-from storage"
-	// shortestPeriod is where the halving of a period with too many flows ends.
-	shortestPeriod = time.Minute
-)
+const storageHint = "use --usage-from storage"
 
 // errTooLarge means that the workspace has more to say than fits in an answer.
 var errTooLarge = errors.New("the answer is too large")
@@ -28,89 +24,80 @@ var errTooLarge = errors.New("the answer is too large")
 // It asks in parts if one answer cannot hold it, so a flow may have several sums
 // in a day. An answer that is only a part of the truth is an error.
 func (c *Client) FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.FlowSum, error) {
-	w := workspace{client: c, log: log, what: "query Traffic Analytics for flow log " + lastName(log.ID)}
+	w := workspace{connection: c.connection, log: log}
+	w.what = "query Traffic Analytics for flow log " + lastName(log.ID)
 	switch {
 	case log.Workspace == "":
-		return nil, failure(storageHint, "cannot %s: it is not switched on for that log", w.what)
-	case c.cloud.analytics == "":
-		return nil, failure(storageHint, "cannot %s: the cloud's metadata names no Log Analytics", w.what)
+		return nil, w.cannot("it is not switched on for that log")
+	case c.cloud.analytics.endpoint == "":
+		return nil, w.cannot("the cloud's metadata names no Log Analytics")
 	}
 	if err := cmp.Or(checkPeriod(during), checkNames(w.what, log.Workspace)); err != nil {
 		return nil, err
 	}
-	if err := w.checkNothingLost(ctx, during); err != nil {
+	if isNSGFlowLog(log) {
+		return w.sums(ctx, during) // the older table does not report lost flows
+	}
+	losses, err := query[struct {
+		Status  string
+		Arrived time.Time
+	}](ctx, w, lossQuery(log, during))
+	switch {
+	case err != nil:
 		return nil, err
+	case len(losses) > 0:
+		return nil, failure(storageHint+", or ask for fewer --days",
+			"cannot %s: it lacks flows, since its run of %s ended %s",
+			w.what, losses[0].Arrived.Format(time.RFC3339), oneLine(losses[0].Status))
 	}
 	return w.sums(ctx, during)
 }
 
 // A workspace answers queries about one flow log.
 type workspace struct {
-	client *Client
-	log    nsg.FlowLog
-	what   string
+	*connection
+	log  nsg.FlowLog
+	what string
 }
 
-func (w workspace) checkNothingLost(ctx context.Context, during nsg.Period) error {
-	if isNSGFlowLog(w.log) {
-		return nil // the older table has no such messages
-	}
-	losses, err := query[struct {
-		Status  string
-		Arrived time.Time
-	}](ctx, w, lossQuery(w.log, during))
-	if err != nil || len(losses) == 0 {
-		return err
-	}
-	return failure(storageHint+", or ask for fewer --days", "cannot %s: it lacks flows, since its run of %s ended %s",
-		w.what, losses[0].Arrived.Format(time.RFC3339), oneLine(losses[0].Status))
+func (w workspace) cannot(reason string) error {
+	return cannot(w.what, nsg.Error{Message: oneLine(reason), Hint: storageHint})
 }
 
+// sums halves the period until the answers fit.
 func (w workspace) sums(ctx context.Context, during nsg.Period) ([]nsg.FlowSum, error) {
 	rows, err := query[sumRow](ctx, w, sumsQuery(w.log, during))
 	if errors.Is(err, errTooLarge) {
-		return w.sumsByHalves(ctx, during)
-	}
-	if err != nil {
-		return nil, err
+		length := during.To.Sub(during.From)
+		if length <= time.Minute {
+			return nil, w.cannot("even the flows of one minute do not fit in an answer")
+		}
+		middle := during.From.Add(length / 2).Truncate(time.Second)
+		earlier, err := w.sums(ctx, nsg.Period{From: during.From, To: middle})
+		if err != nil {
+			return nil, err
+		}
+		later, err := w.sums(ctx, nsg.Period{From: middle, To: during.To})
+		if err != nil {
+			return nil, err
+		}
+		return append(earlier, later...), nil
 	}
 	sums := make([]nsg.FlowSum, len(rows))
 	for i, row := range rows {
 		if sums[i], err = row.sum(); err != nil {
-			return nil, failure(storageHint, "cannot %s: a row %s", w.what, oneLine(err.Error()))
+			return nil, w.cannot("a row " + err.Error())
 		}
 	}
-	return sums, nil
+	return sums, err
 }
 
-func (w workspace) sumsByHalves(ctx context.Context, during nsg.Period) ([]nsg.FlowSum, error) {
-	length := during.To.Sub(during.From)
-	if length <= shortestPeriod {
-		return nil, failure(storageHint, "cannot %s: even the flows of one minute do not fit in an answer", w.what)
-	}
-	middle := during.From.Add(length / 2).Truncate(time.Second)
-	earlier, err := w.sums(ctx, nsg.Period{From: during.From, To: middle})
-	if err != nil {
-		return nil, err
-	}
-	later, err := w.sums(ctx, nsg.Period{From: middle, To: during.To})
-	if err != nil {
-		return nil, err
-	}
-	return append(earlier, later...), nil
-}
-
-// query returns the whole answer to a query, each row as a struct whose fields
-// are named as its columns.
+// query returns the whole answer to a query, each row as a struct whose fields are named as the columns.
 func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error) {
-	options := w.client.sdkOptions(ctx, request{
-		what:         w.what,
-		permission:   "Microsoft.OperationalInsights/workspaces/query/read",
-		service:      w.client.workspaces,
-		subscription: subscriptionOf(w.log.ID),
-		timeout:      w.client.queryTimeout,
-	})
-	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: options})
+	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: w.sdkOptions(ctx, request{
+		what: w.what, permission: "Microsoft.OperationalInsights/workspaces/query/read",
+		service: w.cloud.analytics, subscription: subscriptionOf(w.log.ID), timeout: w.queryTimeout,
+	})})
 	if err != nil {
 		return nil, err
 	}
@@ -129,30 +116,20 @@ func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error
 	case len(answer.Tables[0].Rows) > maxSums:
 		return nil, errTooLarge
 	}
-	rows, err := decodeRows[Row](answer.Tables[0])
-	if err != nil {
-		return nil, unreadable(w.what, err)
-	}
-	return rows, nil
-}
 
-// decodeRows gives types to azquery's rows, which are lists of any.
-func decodeRows[Row any](table *azquery.Table) ([]Row, error) {
+	table := answer.Tables[0]
 	rows := make([]Row, len(table.Rows))
-	named := map[string]any{}
+	byColumn := map[string]any{}
 	for i, cells := range table.Rows {
 		if len(cells) != len(table.Columns) {
-			return nil, errors.New("a row does not fit the columns")
+			return nil, unreadable(w.what, errors.New("a row does not fit the columns"))
 		}
 		for j, column := range table.Columns {
-			named[value(value(column).Name)] = cells[j]
+			byColumn[value(value(column).Name)] = cells[j]
 		}
-		object, err := json.Marshal(named)
-		if err == nil {
-			err = json.Unmarshal(object, &rows[i])
-		}
-		if err != nil {
-			return nil, err
+		row, err := json.Marshal(byColumn)
+		if err := cmp.Or(err, json.Unmarshal(row, &rows[i])); err != nil {
+			return nil, unreadable(w.what, err)
 		}
 	}
 	return rows, nil
@@ -171,7 +148,7 @@ type sumRow struct {
 	Hits, Bytes             int64
 }
 
-// The newer table spells these out, and the older one has their initials.
+// The newer table has whole words, and the older table has initials.
 var (
 	directions = map[string]nsg.Direction{
 		"inbound": nsg.Inbound, "i": nsg.Inbound, "outbound": nsg.Outbound, "o": nsg.Outbound,
@@ -182,8 +159,7 @@ var (
 	}
 )
 
-// sum refuses a row that it does not understand, which might be one that a
-// cleanup would cut.
+// sum refuses a row that it does not understand, since a cleanup might cut that row's flow.
 func (r sumRow) sum() (nsg.FlowSum, error) {
 	s := nsg.FlowSum{
 		Flow: nsg.Flow{
@@ -192,7 +168,7 @@ func (r sumRow) sum() (nsg.FlowSum, error) {
 			Source:    r.Source, Destination: r.Destination, DestinationPort: r.DestPort,
 		},
 		Interface: plainMAC(r.MacAddress),
-		Group:     creditedGroup(r.Group), Rule: r.Rule, Access: verdicts[strings.ToLower(r.FlowStatus)],
+		Group:     creditedNSG(r.Group), Rule: r.Rule, Access: verdicts[strings.ToLower(r.FlowStatus)],
 		Hits: r.Hits, Bytes: r.Bytes, Last: r.Last, Hours: r.Hours,
 	}
 	switch {
@@ -208,14 +184,12 @@ func (r sumRow) sum() (nsg.FlowSum, error) {
 	return s, nil
 }
 
-// creditedGroup reads an NSG's id, or the names in it. Anything else, such as
-// "Unspecified" or an admin rule's id, is no NSG.
-func creditedGroup(text string) nsg.ID {
+// creditedNSG reads an NSG's id, or "subscription/resource group/name". Anything
+// else, such as "Unspecified" or an admin rule's id, gives the zero id.
+func creditedNSG(text string) nsg.ID {
 	if names := strings.Split(text, "/"); len(names) == 3 {
 		return nsg.ID{Subscription: names[0], ResourceGroup: names[1], Name: names[2]}
 	}
-	if id, err := nsg.ParseID(text); err == nil {
-		return id
-	}
-	return nsg.ID{}
+	id, _ := nsg.ParseID(text)
+	return id
 }

@@ -19,10 +19,9 @@ const networkRows = `NTANetAnalytics
 | where TimeGenerated >= PeriodStart and SubType =~ 'FlowLog' and FlowLogResourceId in~ (Names)
 `
 
-// groupRows selects those of an NSG flow log, which go to an older table, and
-// gives them the columns of the newer one. A column of that table exists only
-// once a row has filled it.
-const groupRows = `AzureNetworkAnalytics_CL
+// nsgRows selects the rows of an NSG flow log from the older table, and gives them the
+// columns of NTANetAnalytics. A column of the older table exists only once a row has filled it.
+const nsgRows = `AzureNetworkAnalytics_CL
 | where TimeGenerated >= PeriodStart and SubType_s =~ 'FlowLog' and NSGList_s in~ (Names)
 | extend Machine = column_ifexists('VMIP_s', ''), Inbound = FlowDirection_s == 'I'
 | project FlowEndTime = FlowEndTime_t,
@@ -69,7 +68,7 @@ const lostRows = `NTANetAnalytics
 func sumsQuery(log nsg.FlowLog, during nsg.Period) string {
 	rows := networkRows
 	if isNSGFlowLog(log) {
-		rows = groupRows
+		rows = nsgRows
 	}
 	return parameters(log, during) + rows + sums + fmt.Sprintf("| take %d", maxSums+1)
 }

@@ -222,7 +222,7 @@ func TestRecordedRowsAreAsTheQueriesAssume(t *testing.T) {
 		ColumnName    string
 		ColumnOrdinal int
 	}
-	rows, err := query[schemaRow](t.Context(), workspace{client: r.Client, log: networkLog}, "Heartbeat | getschema")
+	rows, err := query[schemaRow](t.Context(), workspace{connection: r.connection, log: networkLog}, "Heartbeat | getschema")
 	must(t, err)
 	equal(t, "recorded answer", rows, []schemaRow{{"TenantId", 0}, {"SourceSystem", 1}, {"TimeGenerated", 2}})
 }

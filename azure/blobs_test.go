@@ -212,9 +212,9 @@ func TestEachTokenGoesOnlyToItsService(t *testing.T) {
 			}
 		}
 		equal(t, "hosts and audiences", got, map[string]bool{
-			r.cloud.resourceManager.Host + " " + r.cloud.audience: true,
-			c.blobs + " " + logsim.StorageAudience:                true,
-			c.analytics + " https://" + c.analytics:               true,
+			hostOf(r.cloud.manager.endpoint) + " " + r.cloud.manager.audience: true,
+			c.blobs + " " + logsim.StorageAudience:                            true,
+			c.analytics + " https://" + c.analytics:                           true,
 		})
 	}
 	simulate(t, "a given token is only for ARM", armsim.Options{}, func(t *testing.T, r *rig) {

@@ -1,5 +1,5 @@
-// Package azure reads and writes network security groups through Azure
-// Resource Manager (ARM), reads their flow logs, and reads exports of them.
+// Package azure reads and writes network security groups (NSGs) through Azure
+// Resource Manager (ARM), reads their flow logs, and reads exports of NSGs.
 //
 // Start at [NewClient], or at [ReadExport] to work offline. Failures are
 // [nsg.Error] values of the kinds that package nsg defines.
@@ -21,18 +21,9 @@ import (
 	"net/url"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v12"
-)
-
-const (
-	networkAPIVersion     = "2025-05-01"
-	defaultRequestTimeout = time.Minute
-	// defaultQueryTimeout outlasts the three minutes that a workspace gives a query.
-	defaultQueryTimeout = 4 * time.Minute
 )
 
 // Options configure a [Client]. The zero value signs in as Terraform's azurerm
@@ -64,87 +55,63 @@ type Options struct {
 // Client talks to Azure in one cloud, by one way of signing in. It is safe for
 // concurrent use.
 type Client struct {
-	env                   environment
-	cloud                 endpoints
-	tokens                tokenSources
-	halts                 halts
-	timeout, queryTimeout time.Duration
-	userAgent             string
-	waiting               func(string)
-	// lastToken is the one that went out with the latest request.
-	lastToken atomic.Pointer[string]
+	*connection
+	env environment
 
-	wire                         *wire
-	manager, storage, workspaces *service
-
-	// Many NSGs share these, so each is read once.
+	// Many NSGs share these resources, so each is read once.
 	networks     memo[armnetwork.VirtualNetwork]
 	interfaces   memo[interfaceList]
-	flowLogs     memo[map[string][]flowLog]
+	flowLogs     memo[flowLogsByTarget]
 	blobServices memo[*url.URL]
 }
 
 // NewClient picks the cloud and the identity. It sends a request only to learn
 // the endpoints of a custom cloud; sign-in waits for the first ARM request.
 func NewClient(ctx context.Context, opts Options) (*Client, error) {
-	if opts.Getenv == nil {
-		opts.Getenv = os.Getenv
-	}
-	var err error
-	if opts.Transport == nil {
-		if opts.Transport, err = defaultTransport(opts.Getenv("SSL_CERT_FILE")); err != nil {
-			return nil, err
-		}
+	env := environment(opts.Getenv)
+	if env == nil {
+		env = os.Getenv
 	}
 	var output sync.Mutex
-	c := &Client{
-		env:          opts.Getenv,
-		tokens:       tokenSources{sources: map[scope]*tokenSource{}},
-		halts:        halts{active: map[scope]halt{}, exhausted: map[*service]int{}},
-		timeout:      cmp.Or(opts.RequestTimeout, defaultRequestTimeout),
-		queryTimeout: cmp.Or(opts.RequestTimeout, defaultQueryTimeout),
-		userAgent:    "nsgtidy/" + cmp.Or(opts.Version, "devel"),
-		waiting:      serialized(&output, opts.Waiting),
-		wire:         newWire(opts.Transport, serialized(&output, opts.Trace)),
-	}
-	if c.cloud, err = c.findCloud(ctx); err != nil {
+	wire, err := newWire(opts.Transport, env("SSL_CERT_FILE"), serialized(&output, opts.Trace))
+	if err != nil {
 		return nil, err
 	}
-	c.manager = c.cloud.managerService()
-	c.storage = c.cloud.storageService()
-	c.workspaces = c.cloud.analyticsService()
-
-	if opts.Token != nil {
-		c.tokens.identity = givenIdentity(opts.Token, c.cloud.audience)
-	} else {
-		options := policy.ClientOptions{Transport: c.wire, Cloud: c.cloud.configuration()}
-		s := signIn{env: c.env, cloud: c.cloud, tenant: opts.Tenant, options: options}
-		if c.tokens.identity, err = s.choose(); err != nil {
-			return nil, err
-		}
+	c := &connection{
+		wire:    wire,
+		timeout: cmp.Or(opts.RequestTimeout, time.Minute),
+		// A workspace gives a query three minutes.
+		queryTimeout: cmp.Or(opts.RequestTimeout, 4*time.Minute),
+		userAgent:    "nsgtidy/" + cmp.Or(opts.Version, "devel"),
+		waiting:      serialized(&output, opts.Waiting),
+		halts:        halts{active: map[scope]halt{}, exhausted: map[*service]int{}},
 	}
-	return c, nil
+	if c.cloud, err = findCloud(ctx, c, env); err != nil {
+		return nil, err
+	}
+	if opts.Token != nil {
+		c.identity = givenIdentity(opts.Token, c.cloud.manager)
+	} else if c.identity, err = findIdentity(c, env, opts.Tenant); err != nil {
+		return nil, err
+	}
+	return &Client{connection: c, env: env}, nil
 }
 
 // Principal returns who signed in, as the latest access token names them: a
 // user's sign-in name or an application's client id. It is "" before the first
 // request, and for a token that does not say.
 func (c *Client) Principal() string {
-	if token := c.lastToken.Load(); token != nil {
-		return claimsOf(*token).principal()
-	}
-	return ""
+	token, _ := c.lastToken.Load().(string)
+	return claimsOf(token).principal()
 }
 
-// serialized returns a function that calls f under mu, or does nothing if f is
-// nil.
-func serialized(mu *sync.Mutex, f func(string)) func(string) {
-	if f == nil {
-		return func(string) {}
-	}
-	return func(s string) {
+// serialized returns a function that calls report, unless that is nil, while it holds mu.
+func serialized(mu *sync.Mutex, report func(string)) func(string) {
+	return func(line string) {
 		mu.Lock()
 		defer mu.Unlock()
-		f(s)
+		if report != nil {
+			report(line)
+		}
 	}
 }

@@ -5,117 +5,106 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/monitor/azquery"
-	"github.com/go-json-experiment/json"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// endpoints describe one cloud.
-type endpoints struct {
-	// authority signs us in, for tokens that are meant for audience.
-	authority, audience string
-	// resourceManager is https, and its path has no trailing slash.
-	resourceManager *url.URL
-	// blobDomains are those under which storage accounts serve blobs.
-	blobDomains []string
-	// analytics is the host of the Log Analytics API. A custom cloud may have none.
-	analytics string
+// azureCloud is one of Azure's clouds, with the services that this package uses in it.
+type azureCloud struct {
+	cloud.Configuration
+	manager, storage, analytics *service
 	// custom is set for a cloud that Microsoft's directory does not know.
 	custom bool
 }
 
-func (e endpoints) configuration() cloud.Configuration {
-	return cloud.Configuration{
-		ActiveDirectoryAuthorityHost: e.authority,
-		Services: map[cloud.ServiceName]cloud.ServiceConfiguration{
-			cloud.ResourceManager:   {Audience: e.audience, Endpoint: e.resourceManager.String()},
-			azquery.ServiceNameLogs: {Audience: "https://" + e.analytics, Endpoint: "https://" + e.analytics + "/v1"},
-		},
+// A service is one of Azure's APIs. Its access tokens go to its hosts and nowhere else.
+type service struct {
+	name, audience string
+	// endpoint is "" for Storage, whose accounts each have a host under one of the domains.
+	endpoint string
+	domains  []string
+	// emulatorHost, if set, may serve on any port. An emulated cloud has all its services on one machine.
+	emulatorHost string
+}
+
+func newCloud(configuration cloud.Configuration, blobDomains ...string) *azureCloud {
+	manager := configuration.Services[cloud.ResourceManager]
+	analytics := configuration.Services[azquery.ServiceNameLogs]
+	return &azureCloud{
+		Configuration: configuration,
+		manager:       &service{name: "Azure Resource Manager", audience: manager.Audience, endpoint: manager.Endpoint},
+		analytics:     &service{name: "Log Analytics", audience: analytics.Audience, endpoint: analytics.Endpoint},
+		storage:       &service{name: "Azure Storage", audience: "https://storage.azure.com", domains: blobDomains},
 	}
 }
 
-var (
-	publicCloud = endpoints{
-		authority:       "https://login.microsoftonline.com/",
-		audience:        "https://management.core.windows.net/",
-		resourceManager: &url.URL{Scheme: "https", Host: "management.azure.com"},
-		blobDomains:     []string{"blob.core.windows.net", "blob.storage.azure.net"},
-		analytics:       "api.loganalytics.io",
+// checkHost refuses a URL that is not the service's.
+func (s *service) checkHost(link *url.URL) error {
+	host := strings.ToLower(link.Hostname())
+	endpoint, isSingle := parseHTTPS(s.endpoint)
+	isOwn := host == s.emulatorHost ||
+		isSingle && strings.EqualFold(host, endpoint.Hostname()) && httpsPort(link) == httpsPort(endpoint) ||
+		slices.ContainsFunc(s.domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
+	if isOwn && link.Scheme == "https" {
+		return nil
 	}
-	governmentCloud = endpoints{
-		authority:       "https://login.microsoftonline.us/",
-		audience:        "https://management.core.usgovcloudapi.net/",
-		resourceManager: &url.URL{Scheme: "https", Host: "management.usgovcloudapi.net"},
-		blobDomains:     []string{"blob.core.usgovcloudapi.net"},
-		analytics:       "api.loganalytics.us",
-	}
-	chinaCloud = endpoints{
-		authority:       "https://login.chinacloudapi.cn/",
-		audience:        "https://management.core.chinacloudapi.cn/",
-		resourceManager: &url.URL{Scheme: "https", Host: "management.chinacloudapi.cn"},
-		blobDomains:     []string{"blob.core.chinacloudapi.cn"},
-		analytics:       "api.loganalytics.azure.cn",
-	}
-)
-
-// findCloud returns the cloud that the environment names.
-func (c *Client) findCloud(ctx context.Context) (endpoints, error) {
-	const hint = "set ARM_ENVIRONMENT to public, usgovernment or china, or ARM_METADATA_HOSTNAME for another cloud"
-	if host := c.env.get("ARM_METADATA_HOSTNAME"); host != "" {
-		return c.customCloud(ctx, host)
-	}
-	name := c.env.get("ARM_ENVIRONMENT")
-	if authority := c.env.get("AZURE_AUTHORITY_HOST"); name == "" && authority != "" {
-		for _, e := range []endpoints{publicCloud, governmentCloud, chinaCloud} {
-			if strings.EqualFold(hostOf(e.authority), hostOf(authority)) {
-				return e, nil
-			}
-		}
-		return endpoints{}, failure(hint, "AZURE_AUTHORITY_HOST is %q, which belongs to no known cloud", authority)
-	}
-	named, isKnown := cloudNamed(name)
-	if !isKnown {
-		return endpoints{}, failure(hint, "ARM_ENVIRONMENT is %q, which is not a known cloud", name)
-	}
-	return named, nil
+	domains := cmp.Or(strings.Join(s.domains, " or "), "the cloud's storage suffix")
+	return failure("check ARM_ENVIRONMENT, ARM_METADATA_HOSTNAME and any proxy that rewrites replies",
+		"Azure's reply points to %q, but the access token is only for %s",
+		link.Scheme+"://"+link.Host, cmp.Or(s.endpoint, "https hosts under "+domains))
 }
 
-// cloudNamed takes the names that the azurerm provider takes.
-func cloudNamed(name string) (named endpoints, isKnown bool) {
+func httpsPort(link *url.URL) string { return cmp.Or(link.Port(), "443") }
+
+// cloudNamed takes the names that the azurerm provider takes, and returns nil for any other.
+func cloudNamed(name string) *azureCloud {
 	switch strings.ToLower(name) {
 	case "", "public", "global", "azurecloud", "azurepubliccloud":
-		return publicCloud, true
+		return newCloud(cloud.AzurePublic, "blob.core.windows.net", "blob.storage.azure.net")
 	case "usgovernment", "usgovernmentl4", "usgovernmentl5", "dod", "azureusgovernment", "azureusgovernmentcloud":
-		return governmentCloud, true
+		return newCloud(cloud.AzureGovernment, "blob.core.usgovcloudapi.net")
 	case "china", "azurechinacloud":
-		return chinaCloud, true
+		return newCloud(cloud.AzureChina, "blob.core.chinacloudapi.cn")
 	}
-	return endpoints{}, false
+	return nil
+}
+
+// findCloud returns the cloud that the environment names.
+func findCloud(ctx context.Context, c *connection, env environment) (*azureCloud, error) {
+	const hint = "set ARM_ENVIRONMENT to public, usgovernment or china, or ARM_METADATA_HOSTNAME for another cloud"
+	if host := env.get("ARM_METADATA_HOSTNAME"); host != "" {
+		return customCloud(ctx, c, hostOf(host))
+	}
+	name := env.get("ARM_ENVIRONMENT")
+	if authority := env.get("AZURE_AUTHORITY_HOST"); name == "" && authority != "" {
+		for _, known := range []*azureCloud{cloudNamed("public"), cloudNamed("usgovernment"), cloudNamed("china")} {
+			if strings.EqualFold(hostOf(known.ActiveDirectoryAuthorityHost), hostOf(authority)) {
+				return known, nil
+			}
+		}
+		return nil, failure(hint, "AZURE_AUTHORITY_HOST is %q, which belongs to no known cloud", authority)
+	}
+	if known := cloudNamed(name); known != nil {
+		return known, nil
+	}
+	return nil, failure(hint, "ARM_ENVIRONMENT is %q, which is not a known cloud", name)
 }
 
 // hostOf takes a host name as people write it, with or without https://.
-func hostOf(s string) string { return strings.TrimRight(strings.TrimPrefix(s, "https://"), "/") }
+func hostOf(text string) string { return strings.TrimRight(strings.TrimPrefix(text, "https://"), "/") }
 
 // customCloud asks a cloud's metadata service for its endpoints.
-func (c *Client) customCloud(ctx context.Context, host string) (endpoints, error) {
+func customCloud(ctx context.Context, c *connection, host string) (*azureCloud, error) {
 	const hint = "set ARM_METADATA_HOSTNAME to the host of the cloud's Resource Manager, as HOST or HOST:PORT"
-	origin, err := parseHTTPS("https://" + hostOf(host))
-	if err != nil || origin.Host != hostOf(host) {
-		return endpoints{}, &nsg.Error{Message: "ARM_METADATA_HOSTNAME is not a host name", Hint: hint}
+	origin, isHTTPS := parseHTTPS("https://" + host)
+	if !isHTTPS || origin.Host != host {
+		return nil, failure(hint, "ARM_METADATA_HOSTNAME is not a host name")
 	}
-	what := "read the cloud's endpoints from " + origin.Host
-	rep, err := c.send(ctx, request{what: what, url: origin.String() + "/metadata/endpoints?api-version=2022-09-01"})
-	if errors.Is(err, nsg.ErrNotFound) {
-		return endpoints{}, &nsg.Error{Message: err.Error(), Hint: hint}
-	}
-	if err != nil {
-		return endpoints{}, err
-	}
-
 	var metadata struct {
 		ResourceManager string `json:"resourceManager"`
 		Authentication  struct {
@@ -127,32 +116,42 @@ func (c *Client) customCloud(ctx context.Context, host string) (endpoints, error
 			Storage string `json:"storage"`
 		} `json:"suffixes"`
 	}
-	err = json.Unmarshal(rep.body, &metadata)
+	what := "read the cloud's endpoints from " + host
+	link := origin.String() + "/metadata/endpoints?api-version=2022-09-01"
+	_, err := c.decode(ctx, request{what: what, url: link}, &metadata)
+	if errors.Is(err, nsg.ErrNotFound) || nsg.Hint(err) == proxyHint {
+		return nil, failure(hint, "%v", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+
 	auth := metadata.Authentication
 	// Azure Stack leaves its own address out.
-	manager, managerErr := parseHTTPS(cmp.Or(metadata.ResourceManager, origin.String()))
-	_, loginErr := parseHTTPS(auth.LoginEndpoint)
-	if cmp.Or(err, managerErr, loginErr) != nil || len(auth.Audiences) == 0 || auth.Audiences[0] == "" {
-		return endpoints{}, failure(hint,
+	manager, hasManager := parseHTTPS(strings.TrimRight(cmp.Or(metadata.ResourceManager, origin.String()), "/"))
+	_, hasLogin := parseHTTPS(auth.LoginEndpoint)
+	if !hasManager || !hasLogin || len(auth.Audiences) == 0 || auth.Audiences[0] == "" {
+		return nil, failure(hint,
 			"cannot %s: the reply lacks https endpoints for sign-in and Resource Manager, or an audience", what)
 	}
-	manager.Path = strings.TrimRight(manager.Path, "/")
-	e := endpoints{authority: auth.LoginEndpoint, audience: auth.Audiences[0], resourceManager: manager, custom: true}
+	services := map[cloud.ServiceName]cloud.ServiceConfiguration{
+		cloud.ResourceManager: {Audience: auth.Audiences[0], Endpoint: manager.String()},
+	}
+	if analytics, hasAnalytics := parseHTTPS(metadata.Analytics); hasAnalytics {
+		audience := "https://" + analytics.Host
+		services[azquery.ServiceNameLogs] = cloud.ServiceConfiguration{Audience: audience, Endpoint: audience + "/v1"}
+	}
+	found := newCloud(cloud.Configuration{ActiveDirectoryAuthorityHost: auth.LoginEndpoint, Services: services})
+	found.custom = true
+	found.storage.emulatorHost = strings.ToLower(manager.Hostname())
 	if suffix := metadata.Suffixes.Storage; suffix != "" {
-		e.blobDomains = []string{"blob." + strings.ToLower(suffix)}
+		found.storage.domains = []string{"blob." + strings.ToLower(suffix)}
 	}
-	if analytics, err := parseHTTPS(metadata.Analytics); err == nil {
-		e.analytics = analytics.Host
-	}
-	return e, nil
+	return found, nil
 }
 
-// parseHTTPS reads a URL to which a secret may be sent. Its error does not
-// quote the URL.
-func parseHTTPS(s string) (*url.URL, error) {
-	u, err := url.Parse(s)
-	if err != nil || u.Scheme != "https" || u.Hostname() == "" {
-		return nil, errors.New("not an https URL")
-	}
-	return u, nil
+// parseHTTPS reads a URL to which a secret may be sent.
+func parseHTTPS(text string) (link *url.URL, isHTTPS bool) {
+	link, err := url.Parse(text)
+	return link, err == nil && link.Scheme == "https" && link.Hostname() != ""
 }

@@ -2,24 +2,24 @@ package azure
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// environment reads variables. An empty one counts as unset, since that is how
+// environment reads variables. An empty variable counts as unset, since that is how
 // CI systems pass a secret that does not exist.
 type environment func(string) string
 
 // get returns the value of the first variable that is set.
 func (e environment) get(names ...string) string { return strings.TrimSpace(e(e.first(names...))) }
 
-// first returns the name of the first variable that is set, or the last name.
+func (e environment) has(names ...string) bool { return e.get(names...) != "" }
+
+// first returns the name of the first variable that is set, or else the last name.
 func (e environment) first(names ...string) string {
 	for _, name := range names {
 		if strings.TrimSpace(e(name)) != "" {
@@ -29,78 +29,60 @@ func (e environment) first(names ...string) string {
 	return names[len(names)-1]
 }
 
-// A toggle is a boolean variable, which may be unset.
-type toggle int
-
-const (
-	unset toggle = iota
-	on
-	off
-)
-
-func (e environment) toggle(name string) (toggle, error) {
-	value := e.get(name)
-	isOn, err := strconv.ParseBool(value)
-	switch {
-	case value == "":
-		return unset, nil
-	case err != nil:
-		return unset, failure("set it to one of those, or unset it", "%s is neither true nor false", name)
-	case isOn:
-		return on, nil
-	}
-	return off, nil
+// is reports whether a boolean variable is set, and has the wanted value.
+func (e environment) is(name string, want bool) bool {
+	value, err := strconv.ParseBool(e.get(name))
+	return err == nil && value == want
 }
 
-// valueOrFile returns the variable name, or the text of the file that
-// name_FILE_PATH gives. As for the provider, both must agree.
+// checkBooleans refuses a variable that is set to neither true nor false.
+func (e environment) checkBooleans(names ...string) error {
+	for _, name := range names {
+		if e.has(name) && !e.is(name, true) && !e.is(name, false) {
+			return failure("set it to true or false, or unset it", "%s is neither true nor false", name)
+		}
+	}
+	return nil
+}
+
+// valueOrFile returns the variable NAME, or the text of the file in NAME_FILE_PATH.
+// If both are set they must agree, as for the azurerm provider.
 func (e environment) valueOrFile(name string) (string, error) {
-	value := e.get(name)
 	pathName := name + "_FILE_PATH"
-	if e.get(pathName) == "" {
-		return value, nil
+	if !e.has(pathName) {
+		return e.get(name), nil
 	}
 	text, err := e.text(pathName)
-	if err != nil {
-		return "", err
-	}
-	if value != "" && value != text {
+	if err == nil && e.has(name) && e.get(name) != text {
 		return "", failure("unset one of them", "%s differs from the file in %s", name, pathName)
 	}
-	return text, nil
+	return text, err
 }
 
-// text returns what is in the file that a variable names, trimmed.
+// text returns the trimmed text of the file that a variable names.
 func (e environment) text(name string) (string, error) {
 	data, err := e.file(name)
-	if err != nil {
-		return "", err
-	}
 	text := strings.TrimSpace(string(data))
-	if text == "" {
-		return "", &nsg.Error{Message: "the file in " + name + " is empty", Hint: "check the step that writes it"}
+	if err == nil && text == "" {
+		return "", failure("check the step that writes it", "the file in %s is empty", name)
 	}
-	return text, nil
+	return text, err
 }
 
 // file reads the file that a variable names. Its errors leave the path out, in
-// case the secret itself was put there.
-func (e environment) file(name string) ([]byte, error) {
+// case the variable holds the secret itself.
+func (e environment) file(name string) (data []byte, err error) {
 	const limit = 1 << 20
-	var data []byte
 	f, err := os.Open(e.get(name))
 	if err == nil {
 		defer f.Close()
 		data, err = textfile.Read(f, limit)
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+	if withPath, hasPath := errors.AsType[*fs.PathError](err); hasPath {
+		err = withPath.Err
 	}
 	if err != nil {
-		return nil, &nsg.Error{
-			Message: fmt.Sprintf("cannot read the file in %s: %v", name, err),
-			Hint:    "set it to the path of a readable file",
-		}
+		return nil, failure("set it to the path of a readable file", "cannot read the file in %s: %v", name, err)
 	}
 	return data, nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"net/http"
 	"runtime"
 	"slices"
@@ -43,11 +42,14 @@ func ReadExport(r io.Reader, name string) ([]nsg.Group, error) {
 // ReadExportWith is [ReadExport] for an exported ARM template, or for a large export.
 func ReadExportWith(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error) {
 	groups, err := exportOptions(options).read(r, maxExportSize)
-	if err == nil {
+	what, isUnusable := errors.AsType[*unusable](err)
+	switch {
+	case err == nil:
 		return groups, nil
-	}
-	if what, ok := errors.AsType[*unusable](err); ok {
-		return nil, &nsg.Error{Message: name + " " + what.predicate, Hint: what.hint}
+	case isUnusable:
+		return nil, failure(what.hint, "%s %s", name, what.predicate)
+	case jsonProblem(err) != "":
+		return nil, failure(exportHint, "%s %s", name, jsonProblem(err))
 	}
 	return nil, &nsg.Error{Message: fmt.Sprintf("cannot read %s: %v", name, err), Hint: wholeHint, Err: err}
 }
@@ -75,21 +77,18 @@ func (o exportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
 	if err == nil {
 		err = e.documents()
 	}
-	// The decoder's own message would quote the file, which may hold secrets.
-	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return nil, tooLarge
-	case isSyntax && errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, &unusable{"ends in the middle of its JSON", exportHint}
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return nil, &unusable{"has an object with two members of one name", exportHint}
-	case isSyntax:
-		return nil, &unusable{fmt.Sprintf("is not valid JSON at byte %d", syntax.ByteOffset), exportHint}
 	case err != nil:
 		return nil, err
+	case len(e.found.groups) == 0 && e.hasDefaultRules:
+		return nil, &unusable{"holds only default rules, which are the same in every NSG", showHint}
 	}
-	return e.finish()
+	for _, i := range e.ruleLists {
+		slices.SortStableFunc(e.found.groups[i].Rules, nsg.Compare)
+	}
+	return e.found.groups, nil
 }
 
 // checkStart refuses a text that does not start as an object or an array.
@@ -100,13 +99,11 @@ func checkStart(text *bufio.Reader) error {
 		return err
 	}
 	start = bytes.TrimSpace(start)
-	switch {
-	case len(start) == 0 && !isWhole:
-		return nil // the decoder will see what follows the blanks
-	case len(start) > 0 && (start[0] == '{' || start[0] == '['):
+	// If there are only blanks so far, the decoder will see what follows them.
+	if len(start) == 0 && !isWhole || len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		return nil
 	}
-	return describeText(string(start))
+	return describeText(start)
 }
 
 // export is one file as it is being read. Lists are taken an item at a time, so
@@ -114,11 +111,11 @@ func checkStart(text *bufio.Reader) error {
 type export struct {
 	options exportOptions
 	dec     *jsontext.Decoder
-	found   groupSet
+	found   nsgSet
 	// ruleLists gives the place in found of each NSG made from listed rules.
 	ruleLists map[nsg.ID]int
-	// defaults counts the default rules, which are skipped.
-	defaults int
+	// hasDefaultRules is set once a listed default rule was skipped.
+	hasDefaultRules bool
 }
 
 // documents reads JSON values until the file ends.
@@ -131,7 +128,7 @@ func (e *export) documents() (err error) {
 			err = e.document()
 		default:
 			_, err = e.dec.ReadToken()
-			if err == io.EOF { //nolint:errorlint // the decoder ends a whole stream with io.EOF itself
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return cmp.Or[error](err, errNotAnExport)
@@ -146,34 +143,42 @@ func (e *export) list() (int, error) {
 	if _, err := e.dec.ReadToken(); err != nil {
 		return 0, err
 	}
-	queue := itemQueue{dec: e.dec}
+	var (
+		mu        sync.Mutex
+		slots     []*itemSlot
+		hasFailed atomic.Bool
+	)
+	// take copies the next item to raw, and returns the slot for its result. It returns nil if there is no more to do.
+	take := func(raw *[]byte) *itemSlot {
+		mu.Lock()
+		defer mu.Unlock()
+		if hasFailed.Load() || e.dec.PeekKind() == ']' {
+			return nil
+		}
+		value, err := e.dec.ReadValue()
+		*raw = append((*raw)[:0], value...)
+		slots = append(slots, &itemSlot{err: err})
+		return slots[len(slots)-1]
+	}
 	cores := runtime.GOMAXPROCS(0)
 	parallel.For(cores, cores, func(int) {
 		var raw []byte
-		for slot := queue.next(&raw); slot != nil; slot = queue.next(&raw) {
-			if slot.item, slot.err = e.options.parseItem(raw); slot.err != nil {
-				queue.failed.Store(true)
+		for slot := take(&raw); slot != nil; slot = take(&raw) {
+			if slot.err == nil {
+				slot.item, slot.err = e.options.parseItem(raw)
+			}
+			if slot.err != nil {
+				hasFailed.Store(true)
 			}
 		}
 	})
-	for _, slot := range queue.slots {
-		if slot.err != nil {
-			return 0, slot.err
-		}
-		if err := e.add(slot.item); err != nil {
+	for _, slot := range slots {
+		if err := cmp.Or(slot.err, e.add(slot.item)); err != nil {
 			return 0, err
 		}
 	}
 	_, err := e.dec.ReadToken()
-	return len(queue.slots), err
-}
-
-// An itemQueue hands out the items of an array, and keeps their order.
-type itemQueue struct {
-	mu     sync.Mutex
-	dec    *jsontext.Decoder
-	slots  []*itemSlot
-	failed atomic.Bool
+	return len(slots), err
 }
 
 type itemSlot struct {
@@ -181,86 +186,49 @@ type itemSlot struct {
 	err  error
 }
 
-// next copies an item to raw, and returns the slot for its result. It returns
-// nil at the end of the array, and after any failure.
-func (q *itemQueue) next(raw *[]byte) *itemSlot {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.failed.Load() || q.dec.PeekKind() == ']' {
-		return nil
-	}
-	value, err := q.dec.ReadValue()
-	slot := &itemSlot{err: err}
-	q.slots = append(q.slots, slot)
-	if err != nil {
-		q.failed.Store(true)
-		return nil
-	}
-	*raw = append((*raw)[:0], value...)
-	return slot
-}
-
 // document reads an object: one NSG, a template, or the envelope of a list.
 func (e *export) document() error {
-	members, rows, isList, err := e.members()
+	members := object{}
+	rows := -1 // the length of the list, in an envelope
+	_, err := e.dec.ReadToken()
+	for err == nil && e.dec.PeekKind() != '}' {
+		var token jsontext.Token
+		if token, err = e.dec.ReadToken(); err != nil {
+			break
+		}
+		switch key := token.String(); {
+		case describeKey(key) != nil:
+			err = describeKey(key) // before reading further into, say, a state full of secrets
+		case members[key] != nil:
+			err = jsontext.ErrDuplicateName
+		case (key == "value" || key == "data") && e.dec.PeekKind() == '[':
+			rows, err = e.list()
+		default:
+			members[key], err = e.dec.ReadValue()
+			members[key] = members[key].Clone()
+		}
+	}
+	if err == nil {
+		_, err = e.dec.ReadToken()
+	}
 	switch {
 	case err != nil:
 		return err
-	case isList:
+	case rows >= 0:
 		return checkComplete(members, rows)
 	case members["contentVersion"] != nil:
 		return e.template(members)
 	}
-	raw, err := json.Marshal(members, lenient, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	it, err := e.options.parseItem(raw)
-	switch {
-	case err != nil:
-		return err
-	case it.kind == customRule:
+	it, err := e.options.parseValue(members)
+	if err == nil && it.kind == customRule {
 		return &unusable{"holds a single rule, which says nothing of its NSG's other rules", showHint}
 	}
-	return e.add(it)
-}
-
-// members reads an object. If that is an envelope, it reads the list in it too,
-// and counts its rows.
-func (e *export) members() (members object, rows int, isList bool, err error) {
-	if _, err := e.dec.ReadToken(); err != nil {
-		return nil, 0, false, err
-	}
-	for members = (object{}); e.dec.PeekKind() != '}'; {
-		token, err := e.dec.ReadToken()
-		if err != nil {
-			return nil, 0, false, err
-		}
-		switch key := token.String(); {
-		case describeKey(key) != nil:
-			// Stop before reading any further into, say, a state full of secrets.
-			err = describeKey(key)
-		case members[key] != nil:
-			err = jsontext.ErrDuplicateName
-		case (key == "value" || key == "data") && e.dec.PeekKind() == '[':
-			isList = true
-			rows, err = e.list()
-		default:
-			var value jsontext.Value
-			value, err = e.dec.ReadValue()
-			members[key] = value.Clone()
-		}
-		if err != nil {
-			return nil, 0, false, err
-		}
-	}
-	_, err = e.dec.ReadToken()
-	return members, rows, isList, err
+	return cmp.Or(err, e.add(it))
 }
 
 // checkComplete refuses a list whose envelope says that there is more.
 func checkComplete(envelope object, rows int) error {
-	given := func(key string) bool { return envelope[key].Kind() == '"' && string(envelope[key]) != `""` }
+	given := func(key string) bool { return envelope.text(key) != "" }
 	exceeds := func(key string) bool {
 		var total int
 		return json.Unmarshal(envelope[key], &total) == nil && total > rows
@@ -279,12 +247,16 @@ func checkComplete(envelope object, rows int) error {
 
 func (e *export) add(it item) error {
 	id := it.group.ID
-	i, listed := e.ruleLists[id.Key()]
+	i, isListed := e.ruleLists[id.Key()]
 	switch {
 	case it.kind == defaultRule:
-		e.defaults++
-	case it.kind == customRule && listed:
-		e.found.groups[i].Rules = append(e.found.groups[i].Rules, it.group.Rules...)
+		e.hasDefaultRules = true
+	case it.kind == customRule && isListed:
+		rule := it.group.Rules[0]
+		if _, isRepeated := nsg.Find(e.found.groups[i].Rules, rule.Name); isRepeated {
+			return fmt.Errorf("NSG %s has two rules named %q", id.Name, rule.Name)
+		}
+		e.found.groups[i].Rules = append(e.found.groups[i].Rules, rule)
 	case e.found.has(id):
 		return &unusable{
 			fmt.Sprintf("holds NSG %q of resource group %q twice", id.Name, id.ResourceGroup),
@@ -292,28 +264,9 @@ func (e *export) add(it item) error {
 		}
 	case it.kind == customRule:
 		e.ruleLists[id.Key()] = len(e.found.groups)
-		e.found.add(it.group)
+		fallthrough
 	default:
 		e.found.add(it.group)
 	}
 	return nil
-}
-
-// finish puts listed rules in order, as an NSG's are.
-func (e *export) finish() ([]nsg.Group, error) {
-	if len(e.found.groups) == 0 && e.defaults > 0 {
-		return nil, &unusable{"holds only default rules, which are the same in every NSG", showHint}
-	}
-	for _, i := range slices.Sorted(maps.Values(e.ruleLists)) {
-		g := e.found.groups[i]
-		seen := make(map[string]bool, len(g.Rules))
-		for _, r := range g.Rules {
-			if seen[r.Key()] {
-				return nil, fmt.Errorf("NSG %s has two rules named %q", g.ID.Name, r.Name)
-			}
-			seen[r.Key()] = true
-		}
-		slices.SortStableFunc(g.Rules, nsg.Compare)
-	}
-	return e.found.groups, nil
 }

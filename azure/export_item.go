@@ -56,14 +56,23 @@ func (o exportOptions) parseItem(raw jsontext.Value) (item, error) {
 	return item{}, describeObject(members)
 }
 
+// parseValue is [exportOptions.parseItem] for decoded JSON.
+func (o exportOptions) parseValue(value any) (item, error) {
+	raw, err := marshal(value)
+	if err != nil {
+		return item{}, err
+	}
+	return o.parseItem(raw)
+}
+
 // parseGroup keeps no part of raw.
 func (o exportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
 	if o.ValuesOnly {
 		g, err := nsg.ParseGroupValues(raw)
-		if err != nil || !slices.ContainsFunc(g.Rules, hasGap) {
+		if err != nil || !slices.ContainsFunc(g.Rules, lacksField) {
 			return g, err
 		}
-		// Only the rule's JSON tells why it has that gap.
+		// Only the rule's JSON shows whether the field is missing or new, so parse again with Raw.
 	}
 	g, err := nsg.ParseGroup(raw.Clone())
 	if err != nil {
@@ -82,7 +91,7 @@ func parseListedRule(id nsg.ID, raw jsontext.Value) (item, error) {
 	return item{customRule, g}, checkUntrimmed(g)
 }
 
-func hasGap(r nsg.Rule) bool { return r.Protocol == "" || r.Unread() != "" }
+func lacksField(r nsg.Rule) bool { return r.Protocol == "" || r.Unread() != "" }
 
 // checkUntrimmed refuses a rule that lacks a part which every rule in Azure has.
 // Judging what is left of it would give false findings.
@@ -103,8 +112,8 @@ func checkUntrimmed(g nsg.Group) error {
 	return nil
 }
 
-// hasNewerField reports whether a rule gives a side, such as "source ports",
-// after all. It is then in a field that Azure has added since this release.
+// hasNewerField reports whether a rule has a side, such as "source ports", in
+// a field that Azure has added since this release.
 func hasNewerField(rule []byte, side string) bool {
 	var fields map[string]any
 	if json.Unmarshal(rule, &fields, lenient) != nil {
@@ -121,13 +130,4 @@ func hasNewerField(rule []byte, side string) bool {
 		}
 	}
 	return false
-}
-
-// text returns a member, or "" if that is not a string.
-func (o object) text(name string) string {
-	var text string
-	if json.Unmarshal(o[name], &text, lenient) != nil {
-		return ""
-	}
-	return text
 }

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -8,13 +9,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// PowerShell's objects are ARM's with capitals. ConvertTo-Json turns whatever is
-// deeper than two levels into text, unless it is told otherwise.
+// PowerShell's objects are ARM's, with capital initials. ConvertTo-Json turns
+// whatever is deeper than two levels into text, unless it is told otherwise.
 
 const powerShellHint = "export with `Get-AzNetworkSecurityGroup | ConvertTo-Json -Depth 10`; " +
 	"Get-AzResource also needs -ExpandProperties"
-
-var errShallow = &unusable{"is a dump of PowerShell objects that lacks their rules, or parts of them", powerShellHint}
 
 // parsePowerShell reads an object of Get-AzResource, Get-AzNetworkSecurityGroup
 // or Get-AzNetworkSecurityRuleConfig.
@@ -23,16 +22,10 @@ func (o exportOptions) parsePowerShell(raw jsontext.Value) (item, error) {
 	if err := json.Unmarshal(raw, &dump, lenient); err != nil {
 		return item{}, err
 	}
-	converted, err := fromPowerShell(dump)
-	if err != nil {
-		return item{}, err
-	}
-	if raw, err = json.Marshal(converted, lenient, json.Deterministic(true)); err != nil {
-		return item{}, err
-	}
-	it, err := o.parseItem(raw)
+	it, err := o.parseValue(fromPowerShell(dump))
 	if err != nil && !errors.As(err, new(*unusable)) {
-		return item{}, &unusable{errShallow.predicate + ": " + err.Error(), errShallow.hint}
+		const predicate = "is a dump of PowerShell objects that lacks their rules, or parts of them: "
+		return item{}, &unusable{predicate + err.Error(), powerShellHint}
 	}
 	return it, err
 }
@@ -44,34 +37,22 @@ var plurals = map[string]string{
 }
 
 // fromPowerShell gives the members in v the names that ARM gives them.
-func fromPowerShell(v any) (converted any, err error) {
+func fromPowerShell(v any) any {
 	switch v := v.(type) {
 	case []any:
-		for i := 0; i < len(v) && err == nil; i++ {
-			v[i], err = fromPowerShell(v[i])
+		for i := range v {
+			v[i] = fromPowerShell(v[i])
 		}
 	case map[string]any:
-		return objectFromPowerShell(v)
-	}
-	return v, err
-}
-
-func objectFromPowerShell(members map[string]any) (converted map[string]any, err error) {
-	converted = make(map[string]any, len(members))
-	for name, member := range members {
-		_, isText := member.(string)
-		switch {
-		case plurals[name] != "" && isText:
-			return nil, errShallow // "80 443" is a list that was cut off
-		case plurals[name] != "":
-			converted[plurals[name]] = member
-		case name == "Tag" || name == "Tags":
-			converted["tags"] = member // their names are the user's
-		case name != "":
-			if converted[strings.ToLower(name[:1])+name[1:]], err = fromPowerShell(member); err != nil {
-				return nil, err
+		renamed := make(map[string]any, len(v))
+		for name, member := range v {
+			if name == "Tag" || name == "Tags" {
+				renamed["tags"] = member // the names of tags are the user's
+			} else if name != "" {
+				renamed[cmp.Or(plurals[name], strings.ToLower(name[:1])+name[1:])] = fromPowerShell(member)
 			}
 		}
+		return renamed
 	}
-	return converted, nil
+	return v
 }

@@ -13,18 +13,12 @@ import (
 )
 
 // The portal's "Export template" and `az group export` write what is live as an
-// ARM template. One that was written to be deployed says what should be, and is
-// refused as soon as it uses anything that an export does not.
-
-const (
-	groupType = "Microsoft.Network/networkSecurityGroups"
-	ruleType  = groupType + "/securityRules"
-
-	templateHint = "export it with `az group export -n RESOURCE_GROUP --skip-all-params`, or " + exportHint
-)
+// ARM template. A template that was written to be deployed says only what should be,
+// and is refused as soon as it uses anything that an export does not.
 
 func notExported(reason string) error {
-	return &unusable{"is an ARM template that does not say what is live: " + reason, templateHint}
+	const hint = "export it with `az group export -n RESOURCE_GROUP --skip-all-params`, or " + exportHint
+	return &unusable{"is an ARM template that does not say what is live: " + reason, hint}
 }
 
 type template struct {
@@ -38,7 +32,7 @@ type templateResource struct {
 	Location   any            `json:"location"`
 	Tags       any            `json:"tags"`
 	Properties map[string]any `json:"properties"`
-	// An export uses none of these.
+	// An export has no loops, conditions or nested resources.
 	Copy      any   `json:"copy"`
 	Condition any   `json:"condition"`
 	Children  []any `json:"resources"`
@@ -59,7 +53,7 @@ func (e *export) template(members object) error {
 	children := ofType(resources, ruleType)
 	switch {
 	case len(groups) == 0:
-		return notExported("it holds no network security group")
+		return notExported("it holds no NSG")
 	case len(ofType(resources, "Microsoft.Resources/deployments")) > 0:
 		return notExported("it deploys other templates")
 	case slices.ContainsFunc(slices.Concat(groups, children), templateResource.isComputed):
@@ -73,10 +67,7 @@ func (e *export) template(members object) error {
 	}
 	for _, resource := range groups {
 		g, err := t.group(resource, separate)
-		if err != nil {
-			return err
-		}
-		if err := e.add(item{wholeGroup, g}); err != nil {
+		if err := cmp.Or(err, e.add(item{wholeGroup, g})); err != nil {
 			return err
 		}
 	}

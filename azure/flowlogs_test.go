@@ -110,7 +110,7 @@ func audienceOf(t *testing.T, r *http.Request) string {
 
 func attachedTo(subnets, interfaces []string) nsg.Group {
 	raw := `{"location":"westeurope"}`
-	return nsg.Group{ID: web, GUID: "guid", Subnets: subnets, Interfaces: interfaces, Raw: []byte(raw)}
+	return nsg.Group{ID: web, GUID: "guid", Subnets: subnets, Interfaces: interfaces, Location: "westeurope", Raw: []byte(raw)}
 }
 
 // logNames puts the former logs in parentheses.
@@ -313,11 +313,11 @@ func TestRecordedFlowLogs(t *testing.T) {
 	r := newLogRig(t, vars{})
 	r.answer("/flowLogs", string(recorded(t, "arm-flowlogs-list.json", 0)))
 	watcher, _ := parseResourceID(testWatcher, watcherType)
-	logs, err := r.listFlowLogs(t.Context(), watcher)
+	logs, err := listFlowLogs(t.Context(), r.connection, watcher)
 	must(t, err)
 	var got []string
 	for _, resource := range logs {
-		l := newFlowLog(resource)
+		l := newFlowLog(*resource)
 		got = append(got, fmt.Sprint(lastName(l.Target), ",", l.Workspace, ",", strings.Join(defects([]flowLog{l}), "")))
 	}
 	// Both name a workspace, with Traffic Analytics off.

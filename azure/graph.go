@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -18,16 +16,66 @@ import (
 )
 
 const (
-	graphAPIVersion = "2024-04-01"
-	graphPageSize   = 1000 // the most that Resource Graph gives
-	graphBatchSize  = 300  // subscriptions in one query, which takes 1,000 at most
-	graphGroupLimit = 10   // management groups in one query
+	queryGraph = "query Resource Graph"
 
-	// Sorting keeps pages stable. The rules stay nested, since mv-expand cuts
-	// them off.
+	// A page has at most 1,000 rows, and a query at most 1,000 subscriptions or 10 management groups.
+	graphPageSize         = 1000
+	graphSubscriptions    = 300
+	graphManagementGroups = 10
+
+	// Sorting keeps pages stable. The rules stay nested, since mv-expand would drop some.
 	graphSource = "resources | where type =~ 'microsoft.network/networksecuritygroups'"
 	graphOrder  = " | order by id asc"
 )
+
+// GraphGroups finds NSGs through Azure Resource Graph. Its data may lag, so
+// the result is for reports and never for writes.
+//
+// Unread has an error for each named subscription that cannot be read.
+func (c *Client) GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg.Group, unread []error, err error) {
+	subscriptions := distinct(scope.Subscriptions)
+	if err := checkNames(queryGraph, slices.Concat(subscriptions, scope.ManagementGroups)...); err != nil {
+		return nil, nil, err
+	}
+	search := graphSearch{connection: c.connection, text: graphSource, pageSize: graphPageSize}
+	if scope.ResourceGroup != "" {
+		search.text += " | where resourceGroup =~ " + kustoString(scope.ResourceGroup)
+	}
+	for batch := range slices.Chunk(subscriptions, graphSubscriptions) {
+		// Resource Graph refuses a batch of which it can read nothing. checkSilent then says why.
+		before := len(search.found.groups)
+		err := search.run(ctx, graphQuery{Subscriptions: batch})
+		isRefused := errors.Is(err, errForbidden) || hasCode(err, "NoValidSubscriptionsInQueryRequest")
+		if err != nil && (!isRefused || len(search.found.groups) > before) {
+			return nil, nil, err
+		}
+	}
+	batches := slices.Collect(slices.Chunk(distinct(scope.ManagementGroups), graphManagementGroups))
+	if len(batches) == 0 && len(subscriptions) == 0 {
+		batches = [][]string{nil} // everywhere
+	}
+	for _, batch := range batches {
+		if err := search.run(ctx, graphQuery{ManagementGroups: batch}); err != nil {
+			return nil, nil, err
+		}
+	}
+	unread = c.checkSilent(ctx, &search.found, subscriptions, scope.ResourceGroup)
+	if ctx.Err() != nil {
+		return nil, nil, interrupted(ctx, queryGraph)
+	}
+	return search.found.groups, unread, nil
+}
+
+// graphSearch is a series of queries under one quota.
+type graphSearch struct {
+	*connection
+	text  string
+	found nsgSet
+	// pause is how long the quota makes the next request wait.
+	pause time.Duration
+	// pageSize shrinks until pages fit Resource Graph's limit of 16 MiB.
+	pageSize int
+}
 
 type graphQuery struct {
 	Query            string   `json:"query"`
@@ -40,191 +88,98 @@ type graphQuery struct {
 	} `json:"options"`
 }
 
-// GraphGroups finds NSGs through Azure Resource Graph. Its data may lag, so
-// the result is for reports and never for writes.
-//
-// Unread has an error for each named subscription that cannot be read.
-func (c *Client) GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg.Group, unread []error, err error) {
-	text := graphSource
-	if scope.ResourceGroup != "" {
-		text += " | where resourceGroup =~ " + kustoString(scope.ResourceGroup)
-	}
-	text += graphOrder
-
-	subscriptions := distinct(scope.Subscriptions)
-	if err := checkNames("query Resource Graph", slices.Concat(subscriptions, scope.ManagementGroups)...); err != nil {
-		return nil, nil, err
-	}
-	search := graphSearch{client: c, pageSize: graphPageSize}
-	for batch := range slices.Chunk(subscriptions, graphBatchSize) {
-		// Graph refuses a batch of which it can read nothing. The check below
-		// then says why, for each subscription.
-		before := len(search.found.groups)
-		err := search.run(ctx, graphQuery{Query: text, Subscriptions: batch})
-		refused := errors.Is(err, errForbidden) && len(search.found.groups) == before
-		if err != nil && !refused {
-			return nil, nil, err
-		}
-	}
-	batches := slices.Collect(slices.Chunk(distinct(scope.ManagementGroups), graphGroupLimit))
-	if len(batches) == 0 && len(subscriptions) == 0 {
-		batches = [][]string{nil} // everywhere
-	}
-	for _, batch := range batches {
-		if err := search.run(ctx, graphQuery{Query: text, ManagementGroups: batch}); err != nil {
-			return nil, nil, err
-		}
-	}
-	unread = c.checkSilent(ctx, &search.found, subscriptions, scope.ResourceGroup)
-	if ctx.Err() != nil {
-		return nil, nil, interrupted(ctx, "query Resource Graph")
-	}
-	return search.found.groups, unread, nil
+type graphPage struct {
+	Rows      []jsontext.Value `json:"data"`
+	Truncated jsontext.Value   `json:"resultTruncated"`
+	SkipToken string           `json:"$skipToken"`
+	Total     int              `json:"totalRecords"`
 }
 
-// graphSearch is a series of queries under one quota.
-type graphSearch struct {
-	client *Client
-	found  groupSet
-	// pause is how long the quota makes the next request wait.
-	pause time.Duration
-	// pageSize shrinks until pages fit Resource Graph's limit of 16 MiB.
-	pageSize int
-}
-
-// run adds the rows of every page of q.
+// run adds the NSGs in the scopes that q names.
 func (s *graphSearch) run(ctx context.Context, q graphQuery) error {
-	const what = "query Resource Graph"
+	q.Query = s.text + graphOrder
 	q.Options.Format = "objectArray"
 	rows := 0
-	return eachPage(what, "", func(skipToken string) (string, error) {
+	return eachPage(queryGraph, "", func(skipToken string) (string, error) {
 		q.Options.SkipToken = skipToken
-		rep, err := s.send(ctx, what, q)
-		if err != nil {
-			return "", err
-		}
-		var page struct {
-			Data      *[]jsontext.Value `json:"data"`
-			Truncated jsontext.Value    `json:"resultTruncated"`
-			SkipToken string            `json:"$skipToken"`
-			Total     int               `json:"totalRecords"`
-		}
-		err = json.Unmarshal(rep.body, &page, lenient)
+		var page graphPage
+		rep, err := s.readPage(ctx, q, &page)
+		rows += len(page.Rows)
 		switch {
 		case err != nil:
-			return "", unreadable(what, err)
-		case page.Data == nil:
-			return "", unreadable(what, errors.New("it holds no rows"))
-		case isTrue(page.Truncated), page.SkipToken == "" && rows+len(*page.Data) < page.Total:
-			return "", &nsg.Error{
-				Message: "Resource Graph cut its result short, so NSGs would be missed",
-				Hint:    "name fewer subscriptions, or leave out --graph",
-			}
+			return "", err
+		case page.Rows == nil:
+			return "", unreadable(queryGraph, errors.New("it holds no rows"))
+		case isTrue(page.Truncated), page.SkipToken == "" && rows < page.Total:
+			return "", failure("name fewer subscriptions, or leave out --graph",
+				"Resource Graph cut its result short, so NSGs would be missed")
 		case strings.EqualFold(rep.header.Get("x-ms-tenant-subscription-limit-hit"), "true"):
-			return "", &nsg.Error{
-				Message: "the scope has more subscriptions than Resource Graph searches at once, " +
-					"so NSGs would be missed",
-				Hint: "name the subscriptions with --subscription, or a smaller --management-group",
-			}
+			return "", failure("name the subscriptions with --subscription, or a smaller --management-group",
+				"the scope has more subscriptions than Resource Graph searches at once, so NSGs would be missed")
 		}
-		for _, row := range *page.Data {
+		s.pause = min(rep.retryAfter(), longestWait)
+		for _, row := range page.Rows {
 			if err := s.found.parse(row); err != nil {
-				return "", unreadable(what, err)
+				return "", unreadable(queryGraph, err)
 			}
 		}
-		rows += len(*page.Data)
 		return page.SkipToken, nil
 	})
 }
 
-// send asks for one page, once the quota allows it.
-func (s *graphSearch) send(ctx context.Context, what string, q graphQuery) (*reply, error) {
-	c := s.client
-	q.Options.Top = s.pageSize
-	body, err := json.Marshal(q, lenient)
-	if err != nil {
-		return nil, err
-	}
+// readPage asks for one page, once the quota allows it.
+func (s *graphSearch) readPage(ctx context.Context, q graphQuery, page *graphPage) (rep *reply, err error) {
 	if s.pause > 0 {
-		c.waiting(fmt.Sprintf("Resource Graph's quota is used up; going on in %s", s.pause))
-		if !sleep(ctx, s.pause) {
-			return nil, interrupted(ctx, what)
-		}
+		s.waiting(fmt.Sprintf("Resource Graph's quota is used up; going on in %s", s.pause))
+		sleep(ctx, s.pause) // if ctx ends, the request below says so
 		s.pause = 0
 	}
-	r := c.managerRequest(what, readGroups, "/providers/Microsoft.ResourceGraph/resources", graphAPIVersion)
+	r := s.managerRequest(queryGraph, readGroups, "/providers/Microsoft.ResourceGraph/resources", "2024-04-01")
 	r.method = http.MethodPost
-	r.body = body
 	if len(q.Subscriptions) > 0 {
-		// Those in another tenant give no rows, and are then asked one by one.
+		// Subscriptions in another tenant than the first give no rows, and checkSilent then reads them.
 		r.subscription = q.Subscriptions[0]
 	}
-	rep, err := c.send(ctx, r)
-	if errors.Is(err, errPageTooLarge) && s.pageSize > 1 {
-		s.pageSize /= 2
-		return s.send(ctx, what, q)
+	for ; ; s.pageSize /= 2 {
+		q.Options.Top = s.pageSize
+		if r.body, err = marshal(q); err == nil {
+			rep, err = s.decode(ctx, r, page)
+		}
+		if !hasCode(err, "ResponsePayloadTooLarge") || s.pageSize == 1 {
+			return rep, err
+		}
 	}
-	if err == nil {
-		s.pause = min(rep.quotaWait(), longestWait)
-	}
-	return rep, err
 }
 
-// checkSilent asks ARM about each subscription that gave no row, since Graph
-// shows one that cannot be read as empty. It adds the NSGs that Graph has
-// yet to learn of.
-func (c *Client) checkSilent(
-	ctx context.Context, found *groupSet, subscriptions []string, resourceGroup string,
-) []error {
+// checkSilent asks ARM about each subscription that gave no row, since Resource Graph shows an
+// unreadable subscription as empty. It also adds the NSGs that Resource Graph has yet to learn of.
+func (c *Client) checkSilent(ctx context.Context, found *nsgSet, subscriptions []string, resourceGroup string) []error {
 	answered := map[string]bool{}
 	for _, g := range found.groups {
 		answered[g.ID.Key().Subscription] = true
 	}
-	groups := make([][]nsg.Group, len(subscriptions))
-	failures := make([]error, len(subscriptions))
-	parallel.For(len(subscriptions), parallelReads, func(i int) {
-		if answered[strings.ToLower(subscriptions[i])] {
-			return
-		}
-		var err error
-		if groups[i], err = c.Groups(ctx, subscriptions[i], resourceGroup); !errors.Is(err, nsg.ErrNoResourceGroup) {
-			failures[i] = err
-		}
+	silent := filter(subscriptions, func(id string) bool { return !answered[strings.ToLower(id)] })
+	groups := make([][]nsg.Group, len(silent))
+	failures := make([]error, len(silent))
+	parallel.For(len(silent), parallelReads, func(i int) {
+		groups[i], failures[i] = c.Groups(ctx, silent[i], resourceGroup)
 	})
 	found.add(slices.Concat(groups...)...)
-	// A halt gives every subscription the same error.
-	return slices.Compact(slices.DeleteFunc(failures, func(err error) bool { return err == nil }))
+	failures = filter(failures, func(err error) bool { return err != nil && !errors.Is(err, nsg.ErrNoResourceGroup) })
+	return slices.Compact(failures) // a halt gives every subscription the same error
 }
 
-// isTrue reads a flag that Resource Graph writes as a string and some of its
-// clients as a boolean.
-func isTrue(v jsontext.Value) bool { return strings.EqualFold(strings.Trim(string(v), `"`), "true") }
+var kustoEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\u000a`, "\r", `\u000d`)
 
-// kustoString quotes s as a literal of the query language.
-func kustoString(s string) string {
-	var b strings.Builder
-	b.WriteByte('\'')
-	for _, r := range s {
-		switch {
-		case r == '\'' || r == '\\':
-			b.WriteString(`\` + string(r))
-		case unicode.IsControl(r):
-			fmt.Fprintf(&b, `\u%04x`, r)
-		default:
-			b.WriteRune(r)
-		}
-	}
-	b.WriteByte('\'')
-	return b.String()
-}
+// kustoString quotes a text as a literal of the query language.
+func kustoString(text string) string { return "'" + kustoEscapes.Replace(text) + "'" }
 
-// distinct returns names without those that repeat an earlier one in any case.
+// distinct leaves out each name that repeats an earlier name, in any case.
 func distinct(names []string) []string {
 	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		key := strings.ToLower(name)
-		repeat := seen[key]
-		seen[key] = true
-		return repeat
+	return filter(names, func(name string) bool {
+		isNew := !seen[strings.ToLower(name)]
+		seen[strings.ToLower(name)] = true
+		return isNew
 	})
 }

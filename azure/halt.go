@@ -1,37 +1,33 @@
 package azure
 
 import (
-	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A wrong secret, a bad token or throttling is no fault of one NSG, and 499
-// more would only meet it again. So the client remembers such a failure, and
-// answers with it in Azure's place.
+// A wrong secret, a bad token or throttling is no fault of one NSG, and the requests for 499 more
+// would only fail alike. So the connection remembers such a failure, and answers with it in Azure's place.
 
 const (
-	// haltTime outlasts the rest of a run, whose requests now fail at once, and
-	// yet lets a client that lives for days recover.
+	// haltTime outlasts the rest of a run, and yet lets a client that lives for days recover.
 	haltTime = time.Minute
-	// outageAfter is how many reads in a row must use up their tries before the
-	// service, and not their resources, is taken to be at fault.
+	// outageAfter is how many reads in a row must use up their tries before the whole service counts as down.
 	outageAfter = 3
 )
 
 // A scope is a set of requests to one service.
 type scope struct {
 	service *service
-	// subscription is in lower case. With "", the set has every subscription's.
+	// subscription is in lower case. "" stands for all subscriptions.
 	subscription string
-	// writes leaves the reads out.
-	writes bool
+	onlyWrites   bool
 }
 
-// halts are the failures that a client remembers.
+// halts are the failures that a connection remembers.
 type halts struct {
 	mu     sync.Mutex
 	active map[scope]halt
@@ -40,17 +36,17 @@ type halts struct {
 }
 
 type halt struct {
-	err   *nsg.Error
+	err   error
 	until time.Time
 }
 
-// check returns the failure that halts the requests of s, or nil.
-func (h *halts) check(s scope) error {
+// check returns the failure that halts a request, or nil.
+func (h *halts) check(r request) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, subscription := range []string{"", s.subscription} {
-		for _, writes := range []bool{false, s.writes} {
-			if halt := h.active[scope{s.service, subscription, writes}]; time.Now().Before(halt.until) {
+	for _, subscription := range []string{"", r.subscription} {
+		for _, onlyWrites := range []bool{false, r.writes()} {
+			if halt := h.active[scope{r.service, subscription, onlyWrites}]; time.Now().Before(halt.until) {
 				return halt.err
 			}
 		}
@@ -58,17 +54,16 @@ func (h *halts) check(s scope) error {
 	return nil
 }
 
-// begin halts the requests of s. It returns the error that they all get: that
-// of the first, if several have failed side by side.
+// begin halts the requests of a scope, and returns the error that they all get. If
+// several requests have failed side by side, that is the error of the first.
 func (h *halts) begin(s scope, cause *nsg.Error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if earlier := h.active[s]; time.Now().Before(earlier.until) {
-		return earlier.err
+	if !time.Now().Before(h.active[s].until) {
+		cause.Err = errors.Join(nsg.ErrHalted, cause.Err)
+		h.active[s] = halt{cause, time.Now().Add(max(haltTime, cause.RetryAfter))}
 	}
-	cause.Err = errors.Join(nsg.ErrHalted, cause.Err)
-	h.active[s] = halt{cause, time.Now().Add(max(haltTime, cause.RetryAfter))}
-	return cause
+	return h.active[s].err
 }
 
 func (h *halts) succeeded(s *service) {
@@ -77,8 +72,7 @@ func (h *halts) succeeded(s *service) {
 	delete(h.exhausted, s)
 }
 
-// isOutage counts a read that has used up its tries, and reports whether there
-// have been too many.
+// isOutage counts a read that has used up its tries, and reports whether there have been too many.
 func (h *halts) isOutage(s *service) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -86,45 +80,33 @@ func (h *halts) isOutage(s *service) bool {
 	return h.exhausted[s] >= outageAfter
 }
 
-// giveUp returns the error of a request's last try, and halts the requests that
-// would fail as it did.
-func (c *Client) giveUp(ctx context.Context, x *exchange) error {
-	err := x.explain(ctx, x.what)
-	if x.scope.service == nil || ctx.Err() != nil || errors.Is(err, nsg.ErrHalted) {
-		return err
-	}
-	if x.typedHost && !errors.Is(err, nsg.ErrBusy) {
-		return err
-	}
-	alike, ok := c.failingAlike(x, err)
-	if !ok {
-		return err
-	}
-	what := "use " + alike.service.name
-	if alike.writes {
-		what = "write to " + alike.service.name
-	}
-	return c.halts.begin(alike, x.explain(ctx, what))
-}
-
-// failingAlike returns the requests that would fail as x did, if there are others.
-func (c *Client) failingAlike(x *exchange, err error) (scope, bool) {
-	all := scope{service: x.scope.service}
-	answered := x.reply != nil
+// giveUp returns the error of a request's last try, and halts the other requests
+// that would fail alike. The reply is nil if Azure did not answer.
+func (c *connection) giveUp(r request, rep *reply, cause nsg.Error) error {
+	isBusy := errors.Is(cause.Err, nsg.ErrBusy)
+	alike := scope{service: r.service}
+	isShared := true
 	switch {
-	case answered && x.reply.wantsMFA():
-		return scope{x.account.service, x.account.subscription, x.writes}, true
-	case answered && x.reply.cause().has("InvalidAuthenticationTokenTenant"):
-		return scope{service: x.scope.service, subscription: x.scope.subscription}, x.scope.subscription != ""
-	case answered && x.reply.tokenRefused():
-		return x.account, true
-	case !answered && isTLSFailure(x.err):
-		return all, true
-	case x.writes || !errors.Is(err, nsg.ErrBusy):
-		// A busy write has had only one try; its caller decides on more.
-		return scope{}, false
-	case answered && x.reply.throttled():
-		return all, true
+	case r.service == nil, r.sasToken != "", r.typedHost && !isBusy:
+		isShared = false
+	case rep != nil && rep.wantsMFA():
+		alike = c.accountOf(r)
+		alike.onlyWrites = r.writes()
+	case hasCode(cause.Err, "InvalidAuthenticationTokenTenant"):
+		alike.subscription = r.subscription
+		isShared = r.subscription != ""
+	case rep != nil && rep.tokenRefused():
+		alike = c.accountOf(r)
+	case cause.Hint != tlsHint:
+		// A busy resource answers 429 too, with RetryableError. A busy write has had only one try.
+		isThrottled := rep != nil && rep.status == http.StatusTooManyRequests && !rep.cause().has("RetryableError")
+		isShared = isBusy && !r.writes() && (isThrottled || c.halts.isOutage(r.service))
 	}
-	return all, c.halts.isOutage(all.service)
+	switch {
+	case !isShared:
+		return cannot(r.what, cause)
+	case alike.onlyWrites:
+		return c.halts.begin(alike, cannot("write to "+r.service.name, cause))
+	}
+	return c.halts.begin(alike, cannot("use "+r.service.name, cause))
 }

@@ -11,52 +11,42 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/go-json-experiment/json"
-
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// An assertion returns an ID token to exchange for an access token. It is
-// called for every sign-in, since such tokens last only minutes.
-type assertion func(context.Context) (string, error)
-
-// oidc finds the ID token that ARM_USE_OIDC promises.
-func (s *signIn) oidc() (identity, error) {
+// useOIDC finds the ID token that ARM_USE_OIDC promises. azidentity has no credential for
+// GitHub Actions, and its credential for Azure Pipelines does not take the provider's variables.
+func (s *signIn) useOIDC() error {
 	env := s.env
-	if source := env.first("ARM_OIDC_TOKEN", "ARM_OIDC_TOKEN_FILE_PATH"); env.get(source) != "" {
-		read := func() (string, error) { return env.valueOrFile("ARM_OIDC_TOKEN") }
-		return s.stored("the OIDC token in "+source, read)
+	if variable := env.first("ARM_OIDC_TOKEN", "ARM_OIDC_TOKEN_FILE_PATH"); env.has(variable) {
+		return s.useStoredIDToken("the OIDC token in "+variable, env.valueOrFile, "ARM_OIDC_TOKEN")
 	}
-	connection := env.get("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
+	serviceConnection := env.get("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
 		"AZURESUBSCRIPTION_SERVICE_CONNECTION_ID")
 	urlName := env.first("ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL", "SYSTEM_OIDCREQUESTURI")
-	bearer := env.get("ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN")
-	if env.get(urlName) == "" || bearer == "" || urlName == "SYSTEM_OIDCREQUESTURI" && connection == "" {
-		return identity{}, &nsg.Error{
-			Message: "ARM_USE_OIDC is true, but there is no OIDC token and no complete way to request one",
-			Hint: "set ARM_OIDC_TOKEN or ARM_OIDC_TOKEN_FILE_PATH; in GitHub Actions, grant `id-token: write`; " +
-				"in Azure Pipelines, set SYSTEM_ACCESSTOKEN and ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID",
-		}
+	bearer := s.keepSecret(env.get("ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN"))
+	if !env.has(urlName) || bearer == "" || urlName == "SYSTEM_OIDCREQUESTURI" && serviceConnection == "" {
+		return failure("set ARM_OIDC_TOKEN or ARM_OIDC_TOKEN_FILE_PATH; in GitHub Actions, grant `id-token: write`; "+
+			"in Azure Pipelines, set SYSTEM_ACCESSTOKEN and ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID",
+			"ARM_USE_OIDC is true, but there is no OIDC token and no complete way to request one")
 	}
-	issuer, err := parseHTTPS(env.get(urlName))
-	if err != nil {
-		return identity{}, failure("leave it as the CI system sets it", "%s is %v", urlName, err)
+	issuer, isHTTPS := parseHTTPS(env.get(urlName))
+	if !isHTTPS {
+		return failure("leave it as the CI system sets it", "%s is not an https URL", urlName)
 	}
-	s.secrets.add(bearer)
 
 	name := "OIDC from GitHub Actions"
 	method := http.MethodGet
 	query := issuer.Query()
-	if connection != "" {
+	if serviceConnection != "" {
 		name = "OIDC from Azure Pipelines"
 		method = http.MethodPost
 		query.Set("api-version", cmp.Or(query.Get("api-version"), "7.1"))
-		query.Set("serviceConnectionId", cmp.Or(query.Get("serviceConnectionId"), connection))
+		query.Set("serviceConnectionId", cmp.Or(query.Get("serviceConnectionId"), serviceConnection))
 	} else if !query.Has("audience") {
 		query.Set("audience", "api://AzureADTokenExchange")
 	}
 	issuer.RawQuery = query.Encode()
-	return s.federated(name, func(ctx context.Context) (string, error) {
+	return s.useIDToken(name, func(ctx context.Context) (string, error) {
 		return s.requestIDToken(ctx, method, issuer, bearer)
 	})
 }
@@ -77,50 +67,45 @@ func (s *signIn) requestIDToken(ctx context.Context, method string, issuer *url.
 		return "", fmt.Errorf("requesting an ID token from %s: %w", issuer.Host, err)
 	}
 	defer resp.Body.Close()
-	var body struct {
-		GitHub    string `json:"value"`
-		Pipelines string `json:"oidcToken"`
-	}
-	data, err := runtime.Payload(resp)
-	understood := err == nil && resp.StatusCode == http.StatusOK && json.Unmarshal(data, &body) == nil
-	if !understood || body.GitHub+body.Pipelines == "" {
+	var body object
+	err = runtime.UnmarshalAsJSON(resp, &body)
+	token := cmp.Or(body.text("value"), body.text("oidcToken")) // GitHub's name, and Azure Pipelines' name
+	if err != nil || resp.StatusCode != http.StatusOK || token == "" {
 		return "", fmt.Errorf("%s answered %d, with no ID token", issuer.Host, resp.StatusCode)
 	}
-	return cmp.Or(body.GitHub, body.Pipelines), nil
+	return token, nil
 }
 
-// workloadIdentity signs in with the token that Kubernetes projects into a pod.
-func (s *signIn) workloadIdentity() (identity, error) {
-	const source = "AZURE_FEDERATED_TOKEN_FILE"
-	if s.env.get(source) == "" {
-		return identity{}, &nsg.Error{
-			Message: "ARM_USE_AKS_WORKLOAD_IDENTITY is true, but " + source + " is not set",
-			Hint:    "label the pod azure.workload.identity/use=true",
-		}
+// useWorkloadIdentity signs in with the token that Kubernetes projects into a pod.
+func (s *signIn) useWorkloadIdentity() error {
+	const variable = "AZURE_FEDERATED_TOKEN_FILE"
+	if !s.env.has(variable) {
+		return failure("label the pod azure.workload.identity/use=true",
+			"ARM_USE_AKS_WORKLOAD_IDENTITY is true, but %s is not set", variable)
 	}
-	return s.stored("the workload identity in "+source, func() (string, error) { return s.env.text(source) })
+	s.client = cmp.Or(s.client, s.env.get("AZURE_CLIENT_ID"))
+	return s.useStoredIDToken("the workload identity in "+variable, s.env.text, variable)
 }
 
-// stored signs in with an ID token from a variable or a file. It reads the
-// token once now, so that a wrong path is reported before any request.
-func (s *signIn) stored(name string, read func() (string, error)) (identity, error) {
-	if _, err := read(); err != nil {
-		return identity{}, err
+// useStoredIDToken reads the ID token once now, so that a wrong path is reported before any request.
+func (s *signIn) useStoredIDToken(name string, read func(variable string) (string, error), variable string) error {
+	if _, err := read(variable); err != nil {
+		return err
 	}
-	return s.federated(name, func(context.Context) (string, error) { return read() })
+	return s.useIDToken(name, func(context.Context) (string, error) { return read(variable) })
 }
 
-func (s *signIn) federated(name string, idToken assertion) (identity, error) {
-	const check = "that a federated credential of the application matches the token's issuer, subject and audience"
-	return s.application(name, check,
-		func() (azcore.TokenCredential, error) {
-			return azidentity.NewClientAssertionCredential(s.tenant, s.client,
-				func(ctx context.Context) (string, error) {
-					token, err := idToken(ctx)
-					return s.secrets.add(token), err
-				},
-				&azidentity.ClientAssertionCredentialOptions{
-					ClientOptions: s.options, DisableInstanceDiscovery: s.cloud.custom,
-				})
-		})
+// useIDToken calls idToken for every sign-in, since ID tokens last only minutes.
+func (s *signIn) useIDToken(name string, idToken func(context.Context) (string, error)) error {
+	assertion := func(ctx context.Context) (string, error) {
+		token, err := idToken(ctx)
+		return s.keepSecret(token), err
+	}
+	options := azidentity.ClientAssertionCredentialOptions{
+		ClientOptions: s.options, DisableInstanceDiscovery: s.customCloud,
+	}
+	const check = "a federated credential of the application matches the token's issuer, subject and audience"
+	return s.useApplication(name, check, func() (azcore.TokenCredential, error) {
+		return azidentity.NewClientAssertionCredential(s.tenant, s.client, assertion, &options)
+	})
 }

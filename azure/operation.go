@@ -6,117 +6,96 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/go-json-experiment/json"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The SDK's poller is not used: it reports "the write failed" and "the write
-// cannot be watched" alike, and a caller must tell them apart.
+// longestOperation is far beyond the seconds that a write takes.
+const longestOperation = 30 * time.Minute
 
-const (
-	pollInterval = time.Second
-	// longestOperation is far beyond the seconds that a write takes.
-	longestOperation = 30 * time.Minute
-)
-
-// await waits for the operation that an accepted write has started.
-func (c *Client) await(ctx context.Context, write request, accepted *reply) error {
-	statusLink := accepted.header.Get("Azure-AsyncOperation")
-	link := cmp.Or(statusLink, accepted.header.Get("Location"))
-	if link == "" {
-		if !accepted.settled() {
-			return unconfirmed(ctx, write, errors.New("the reply names no operation"))
-		}
+// awaitWrite waits for the operation that an accepted write has started, and does nothing after
+// a read. It tells an operation that has failed from an operation that cannot be watched.
+func (c *connection) awaitWrite(ctx context.Context, write request, accepted *reply) error {
+	hasOperation := accepted.header.Get("Azure-AsyncOperation")+accepted.header.Get("Location") != ""
+	if !write.writes() || !hasOperation && accepted.isComplete() {
 		return nil
 	}
+	limited, cancel := context.WithTimeout(ctx, longestOperation)
+	defer cancel()
 	poll := request{
-		what:       "watch the operation",
-		permission: "Microsoft.Network/locations/operations/read",
-		service:    c.manager,
-		url:        link,
+		what: "watch the operation", permission: "Microsoft.Network/locations/operations/read", service: write.service,
 	}
-	deadline := time.Now().Add(longestOperation)
-	for delay := accepted.retryAfter(); ; {
-		if time.Until(deadline) < delay {
-			return unconfirmed(ctx, write, fmt.Errorf("the operation does not end within %s", longestOperation))
-		}
-		if !sleep(ctx, delay) {
-			return unconfirmed(ctx, write, interrupted(ctx, poll.what))
-		}
-		rep, err := c.send(ctx, poll)
-		if err != nil {
-			return unconfirmed(ctx, write, err)
-		}
-		if statusLink != "" {
-			if done, err := outcome(ctx, write, rep); done {
-				return err
-			}
-		} else if rep.status != http.StatusAccepted {
-			return nil
-		}
-		delay = cmp.Or(rep.retryAfter(), pollInterval)
+	options := c.sdkOptions(limited, poll)
+	pipeline := runtime.NewPipeline("nsgtidy", "", runtime.PipelineOptions{}, &options)
+	// After a PUT, azcore would also read the resource. Our caller does that, so each write is polled as a DELETE.
+	asDelete := &http.Request{Method: http.MethodDelete, URL: &url.URL{}}
+	poller, err := runtime.NewPoller[any](accepted.responseTo(asDelete), pipeline, nil) //nolint:bodyclose // in memory
+	if err != nil || !hasOperation {
+		return unconfirmed(ctx, write, errors.New("the reply names no operation"))
 	}
+
+	_, err = poller.PollUntilDone(limited, &runtime.PollUntilDoneOptions{Frequency: time.Second})
+	failed, hasFailed := errors.AsType[*azcore.ResponseError](err)
+	switch {
+	case err == nil:
+		return nil
+	case hasFailed:
+		body, _ := runtime.Payload(failed.RawResponse) // the body is in memory
+		last := &reply{header: failed.RawResponse.Header, body: body, token: accepted.token}
+		return cannot(write.what, last.failedOperation(write))
+	case ctx.Err() != nil:
+		err = interrupted(ctx, poll.what)
+	case limited.Err() != nil:
+		err = fmt.Errorf("the operation does not end within %s", longestOperation)
+	case !errors.As(err, new(*nsg.Error)):
+		err = errors.New("the operation has no status")
+	}
+	return unconfirmed(ctx, write, err)
 }
 
-// settled reports whether the reply to a write shows it complete.
-func (r *reply) settled() bool {
+// isComplete reports whether the reply to a write shows that the write has ended.
+func (r *reply) isComplete() bool {
 	if len(r.body) == 0 {
 		return r.status != http.StatusAccepted
 	}
-	var resource struct {
-		Properties struct {
-			State string `json:"provisioningState"`
-		} `json:"properties"`
-	}
-	err := json.Unmarshal(r.body, &resource, lenient)
-	return err == nil && strings.EqualFold(resource.Properties.State, "Succeeded")
+	_, properties, _ := splitResource(r.body) // nil unless the body is a resource
+	return strings.EqualFold(properties.text("provisioningState"), "Succeeded")
 }
 
-// outcome reads the status of an operation.
-func outcome(ctx context.Context, write request, rep *reply) (done bool, err error) {
-	var operation struct {
-		Status string   `json:"status"`
-		Error  apiError `json:"error"`
-	}
-	if json.Unmarshal(rep.body, &operation, lenient) != nil || operation.Status == "" {
-		return true, unconfirmed(ctx, write, errors.New("the operation has no status"))
-	}
-	// Some services write Cancelled and Completed, which azcore accepts too.
-	status := strings.ToLower(operation.Status)
-	cause := operation.Error
-	canceled := status == "canceled" || status == "cancelled" //nolint:misspell // as above
-	if status != "failed" && !canceled {
-		return status == "succeeded" || status == "completed", nil
-	}
-	e := &nsg.Error{Message: fmt.Sprintf("cannot %s: the operation ended %s", write.what, operation.Status)}
+// failedOperation explains the last status of an operation that has failed or was canceled.
+func (r *reply) failedOperation(write request) nsg.Error {
+	var operation object
+	_ = json.Unmarshal(r.body, &operation, lenient) // azcore has read this JSON
+	status := cmp.Or(operation.text("status"), "Failed")
+	e := nsg.Error{Message: "the operation ended " + status, Hint: r.hintFor(write)}
+	cause := r.cause()
 	if cause.Code != "" {
-		e.Message += ": " + cause.describe()
+		e.Message += ": " + cause.Error()
 	}
 	switch {
-	case canceled || cause.passing():
+	case !strings.EqualFold(status, "Failed") || cause.isTransient():
 		e.Err = nsg.ErrBusy
-		e.RetryAfter = rep.retryAfter()
+		e.RetryAfter = r.retryAfter()
 		e.Hint = "try again later"
 	case cause.has("PreconditionFailed"):
 		e.Err = nsg.ErrChanged
-	default:
-		e.Hint = refusalHint(write, rep, cause)
 	}
-	return true, e
+	return e
 }
 
 // unconfirmed reports a write whose end is unknown. It hides the kind of the
 // cause: a poll that is not found says nothing about the rule.
 func unconfirmed(ctx context.Context, write request, cause error) error {
-	e := &nsg.Error{
-		Message: fmt.Sprintf("Azure accepted the request to %s, but its end is unknown: %v", write.what, cause),
-		Hint:    "read the NSG to see what it holds",
-		Err:     errors.Join(nsg.ErrUnconfirmed, ctx.Err()),
-	}
+	e := failure("read the NSG to see what it holds",
+		"Azure accepted the request to %s, but its end is unknown: %v", write.what, cause)
+	e.Err = errors.Join(nsg.ErrUnconfirmed, ctx.Err())
 	if errors.Is(cause, errForbidden) {
 		e.Hint = nsg.Hint(cause)
 	}

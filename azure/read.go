@@ -3,121 +3,106 @@ package azure
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 const (
-	locksAPIVersion = "2016-09-01"
-	readGroups      = "Microsoft.Network/networkSecurityGroups/read"
+	groupType  = "Microsoft.Network/networkSecurityGroups"
+	ruleType   = groupType + "/securityRules"
+	readGroups = groupType + "/read"
 
 	parallelReads = 8
 )
 
 // Group reads one NSG, in one request.
 func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
-	what := "read NSG " + id.Name
-	if err := checkNames(what, id.Subscription, id.ResourceGroup, id.Name); err != nil {
-		return nsg.Group{}, err
-	}
-	rep, err := c.send(ctx, c.managerRequest(what, readGroups, id.String(), networkAPIVersion))
+	r := c.managerRequest("read NSG "+id.Name, readGroups, id.String(), networkAPIVersion, namesOf(id)...)
+	rep, err := c.send(ctx, r)
 	if err != nil {
 		return nsg.Group{}, err
 	}
 	g, err := nsg.ParseGroup(rep.body)
-	if err != nil {
-		return nsg.Group{}, unreadable(what, err)
+	if err == nil && !g.ID.Matches(id) {
+		return nsg.Group{}, unreadable(r.what, fmt.Errorf("it is about %s", g.ID))
 	}
-	if !g.ID.Matches(id) {
-		return nsg.Group{}, unreadable(what, fmt.Errorf("it is about %s", g.ID))
-	}
-	return g, nil
+	return g, unreadable(r.what, err)
 }
 
 // Groups lists the NSGs of a resource group or, if that is "", of the whole
 // subscription. It sends no request for a single NSG. See also
 // [nsg.ErrNoResourceGroup].
 func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
-	what := "list the NSGs of subscription " + subscription
+	where := "subscription " + subscription
 	path := "/subscriptions/" + subscription
 	names := []string{subscription}
 	if resourceGroup != "" {
-		what = fmt.Sprintf("list the NSGs of resource group %s in subscription %s", resourceGroup, subscription)
+		where = "resource group " + resourceGroup + " in " + where
 		path += "/resourceGroups/" + resourceGroup
 		names = append(names, resourceGroup)
 	}
-	if err := checkNames(what, names...); err != nil {
-		return nil, err
-	}
-	var found groupSet
-	r := c.managerRequest(what, readGroups, path+"/providers/"+groupType, networkAPIVersion)
-	if err := c.list(ctx, r, found.parse); err != nil {
+	var found nsgSet
+	path += "/providers/" + groupType
+	r := c.managerRequest("list the NSGs of "+where, readGroups, path, networkAPIVersion, names...)
+	if err := eachItem(ctx, c.connection, r, found.parse); err != nil {
 		return nil, err
 	}
 	return found.groups, nil
 }
 
+// ManagedBy returns the id of the resource that manages an NSG's resource group, such as an AKS cluster, or "".
+func (c *Client) ManagedBy(ctx context.Context, id nsg.ID) (string, error) {
+	const permission = "Microsoft.Resources/subscriptions/resourceGroups/read"
+	path := "/subscriptions/" + id.Subscription + "/resourceGroups/" + id.ResourceGroup
+	r := c.managerRequest("read resource group "+id.ResourceGroup, permission, path, "2021-04-01", namesOf(id)[:2]...)
+	var resourceGroup object
+	_, err := c.decode(ctx, r, &resourceGroup)
+	return resourceGroup.text("managedBy"), err
+}
+
 // Locks lists the management locks that cover an NSG or one of its rules.
-func (c *Client) Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error) {
-	r := c.managerRequest("list the locks on NSG "+id.Name, "Microsoft.Authorization/locks/read",
-		id.String()+"/providers/Microsoft.Authorization/locks", locksAPIVersion)
-	if err := checkNames(r.what, id.Subscription, id.ResourceGroup, id.Name); err != nil {
-		return nil, err
+func (c *Client) Locks(ctx context.Context, id nsg.ID) (locks []nsg.Lock, err error) {
+	const lockType = "Microsoft.Authorization/locks"
+	type lockResource struct {
+		ID         string `json:"id"`
+		Properties object `json:"properties"`
 	}
-	var locks []nsg.Lock
-	add := func(raw jsontext.Value) error {
-		var in struct {
-			ID         string `json:"id"`
-			Properties struct {
-				Level string `json:"level"`
-			} `json:"properties"`
+	own := strings.ToLower(id.String())
+	add := func(lock lockResource) error {
+		scope, _, isLock := strings.Cut(strings.ToLower(lock.ID), strings.ToLower("/providers/"+lockType+"/"))
+		if !isLock {
+			return fmt.Errorf("%q is not the id of a lock", lock.ID)
 		}
-		if err := json.Unmarshal(raw, &in, lenient); err != nil {
-			return err
-		}
-		scope, _, ok := strings.Cut(strings.ToLower(in.ID), "/providers/microsoft.authorization/locks/")
-		if !ok {
-			return fmt.Errorf("%q is not the id of a lock", in.ID)
-		}
-		lock := nsg.Lock{ID: in.ID, Level: in.Properties.Level}
-		if covers(scope, id) && !slices.Contains(locks, lock) {
-			locks = append(locks, lock)
+		if strings.HasPrefix(own+"/", scope+"/") || strings.HasPrefix(scope, own+"/securityrules/") {
+			locks = appendNew(locks, nsg.Lock{ID: lock.ID, Level: lock.Properties.text("level")})
 		}
 		return nil
 	}
-	// atScope() gives the locks at and above the NSG, but not those on its
-	// rules, which only the plain list has.
-	for _, link := range []string{r.url + "&$filter=atScope()", r.url} {
-		r.url = link
-		if err := c.list(ctx, r, add); err != nil {
+	// atScope() gives the locks at and above the NSG. Only the plain list has the locks on its rules.
+	for _, filter := range []string{"&$filter=atScope()", ""} {
+		r := c.managerRequest("list the locks on NSG "+id.Name, lockType+"/read",
+			id.String()+"/providers/"+lockType, "2016-09-01", namesOf(id)...)
+		r.url += filter
+		if err := eachItem(ctx, c.connection, r, add); err != nil {
 			return nil, err
 		}
 	}
 	return locks, nil
 }
 
-// covers reports whether a scope, in lower case, is the NSG, above it or one
-// of its rules.
-func covers(scope string, id nsg.ID) bool {
-	group := strings.ToLower(id.String())
-	return strings.HasPrefix(group+"/", scope+"/") || strings.HasPrefix(scope, group+"/securityrules/")
-}
-
-// groupSet collects NSGs in order, each once. Scopes overlap, and so do the
+// nsgSet collects NSGs in order, each once. Scopes overlap, and so do the
 // pages of a list that changes while it is read.
-type groupSet struct {
+type nsgSet struct {
 	groups []nsg.Group
 	seen   map[nsg.ID]bool
 }
 
-func (s *groupSet) has(id nsg.ID) bool { return s.seen[id.Key()] }
+func (s *nsgSet) has(id nsg.ID) bool { return s.seen[id.Key()] }
 
-func (s *groupSet) add(groups ...nsg.Group) {
+func (s *nsgSet) add(groups ...nsg.Group) {
 	if s.seen == nil {
 		s.seen = map[nsg.ID]bool{}
 	}
@@ -129,7 +114,7 @@ func (s *groupSet) add(groups ...nsg.Group) {
 	}
 }
 
-func (s *groupSet) parse(raw jsontext.Value) error {
+func (s *nsgSet) parse(raw jsontext.Value) error {
 	g, err := nsg.ParseGroup(raw)
 	if err == nil {
 		s.add(g)

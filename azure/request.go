@@ -1,144 +1,106 @@
 package azure
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"io"
-	"maps"
+	"errors"
 	"net/http"
+	"net/url"
+	"path"
 	"strings"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/go-json-experiment/json"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+const networkAPIVersion = "2025-05-01"
+
 // A request is one call to Azure.
 type request struct {
-	// what completes "cannot ...", and permission is the action that a role
-	// must allow for it.
+	// what completes "cannot ...", and permission is the action that a role must allow.
 	what, permission string
-	// service is where the request may go, and whose token it bears. It is nil
-	// for a request that needs no token.
+	// service is nil for a request that needs no token.
 	service *service
 	// method is GET if it is empty.
 	method, url string
 	header      http.Header
 	body        []byte
-	// subscription picks the account, if the URL names none.
+	// names are the parts of the URL that must pass [checkNames].
+	names []string
+	// subscription picks the Azure CLI's account, if the URL names no subscription.
 	subscription string
 	// sasToken, if set, is sent in place of an access token.
 	sasToken string
-	// typedHost is set if the user, and not Azure, has named the host. It may then not
-	// exist or be another tenant's, which says nothing about other hosts.
+	// typedHost is set if the user, and not Azure, has named the host. The host may then
+	// not exist or be another tenant's, which says nothing about the service's other hosts.
 	typedHost bool
 	// hints replace the usual next step after a refusal, by Azure's error code.
 	hints map[string]string
-	// writes is set if the request changes something.
-	writes bool
-	// timeout limits each try. Zero means the client's.
+	// timeout limits each try. Zero means the connection's timeout.
 	timeout time.Duration
 }
 
-// A reply is Azure's answer, whatever its status.
-type reply struct {
-	status int
-	header http.Header
-	body   []byte
-	// token is the one that the request bore.
-	token string
+// writes reports whether r changes something. This package uses POST only for queries.
+func (r request) writes() bool { return r.method == http.MethodPut || r.method == http.MethodDelete }
+
+// managerRequest returns a GET of an ARM path, which holds the given names.
+func (c *connection) managerRequest(what, permission, armPath, apiVersion string, names ...string) request {
+	link := c.cloud.manager.endpoint + (&url.URL{Path: armPath}).EscapedPath() + "?api-version=" + apiVersion
+	return request{what: what, permission: permission, service: c.cloud.manager, url: link, names: names}
 }
 
-// An exchange is one try of a request.
-type exchange struct {
-	request
-	// scope says what kind of request this is, and account whose token it bears.
-	// They are zero if it needs no token.
-	scope, account scope
-	// Either Azure has answered, or err says why not.
-	reply *reply
-	err   error
-}
-
-func (x *exchange) succeeded() bool { return x.reply != nil && x.reply.status/100 == 2 }
-
-// try sends r once, or twice if its token has expired. That is safe even for a
-// write: Azure checks the token before it does anything.
-func (c *Client) try(ctx context.Context, r request) *exchange {
-	r.timeout = cmp.Or(r.timeout, c.timeout)
-	x := &exchange{request: r}
-	x.reply, x.err = c.roundTrip(ctx, x, "")
-	if x.reply != nil && x.reply.tokenExpired() {
-		x.reply, x.err = c.roundTrip(ctx, x, x.reply.token)
-	}
-	if x.succeeded() {
-		c.halts.succeeded(x.scope.service)
-	}
-	return x
-}
-
-// roundTrip signs a request with any token but the expired one, sends it, and reads the whole reply.
-func (c *Client) roundTrip(ctx context.Context, x *exchange, expired string) (*reply, error) {
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	req, err := http.NewRequestWithContext(ctx, x.method, x.url, bytes.NewReader(x.body))
-	if err != nil || req.URL.Host == "" {
-		// The parser's error would quote the link, query and all.
-		return nil, &nsg.Error{Message: "Azure's reply holds a link that is not a URL"}
-	}
-	req.Header.Set("Accept", "application/json")
-	if len(x.body) > 0 {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	maps.Copy(req.Header, x.header)
-	req.Header.Set("User-Agent", c.userAgent)
-	token, err := c.authorize(req, x, expired)
-	if err != nil {
-		return nil, err
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, x.timeout)
-	defer cancel()
-	resp, err := c.wire.Do(req.WithContext(ctx))
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return nil, err
-	}
-	if x.sasToken != "" && resp.StatusCode/100 != 2 {
-		body = nil // it may quote the SAS token, and a header has the error's code too
-	}
-	return &reply{status: resp.StatusCode, header: resp.Header, body: body, token: token}, nil
-}
-
-// managerRequest returns a GET of an ARM path. The permission is the action that a role must allow.
-func (c *Client) managerRequest(what, permission, path, apiVersion string) request {
-	link := *c.cloud.resourceManager
-	link.Path += path
-	link.RawQuery = "api-version=" + apiVersion
-	return request{what: what, permission: permission, service: c.manager, url: link.String()}
-}
-
-// decode sends r and decodes the reply into out.
-func (c *Client) decode(ctx context.Context, r request, out any) error {
+// decode sends r, and decodes the reply's JSON into out.
+func (c *connection) decode(ctx context.Context, r request, out any) (*reply, error) {
 	rep, err := c.send(ctx, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := json.Unmarshal(rep.body, out, lenient); err != nil {
-		return unreadable(r.what, err)
+	return rep, unreadable(r.what, json.Unmarshal(rep.body, out, lenient))
+}
+
+// eachPage calls read for each page of any list. A cursor is the link or the token
+// of a page, and read returns the cursor of the next page, or "" after the last.
+func eachPage(what, cursor string, read func(cursor string) (next string, err error)) error {
+	const maxPages = 10_000
+	seen := map[string]bool{}
+	for !seen[cursor] && len(seen) < maxPages {
+		seen[cursor] = true
+		next, err := read(cursor)
+		if err != nil || next == "" {
+			return err
+		}
+		cursor = next
 	}
-	return nil
+	return unreadable(what, errors.New("its pages never end"))
+}
+
+// eachItem calls visit for each item of one of ARM's lists.
+func eachItem[Item any](ctx context.Context, c *connection, r request, visit func(Item) error) error {
+	return eachPage(r.what, r.url, func(link string) (string, error) {
+		var page struct {
+			Items    []Item `json:"value"`
+			NextLink string `json:"nextLink"`
+		}
+		r.url = link
+		if _, err := c.decode(ctx, r, &page); err != nil {
+			return "", err
+		}
+		if page.Items == nil {
+			return "", unreadable(r.what, errors.New("it holds no list"))
+		}
+		for _, item := range page.Items {
+			if err := visit(item); err != nil {
+				return "", unreadable(r.what, err)
+			}
+		}
+		return page.NextLink, nil
+	})
 }
 
 // checkNames refuses a name that would change the shape of a URL. A rule named
-// ".." would otherwise turn its deletion into that of the NSG.
+// ".." would otherwise turn its deletion into the deletion of the NSG.
 func checkNames(what string, names ...string) error {
 	for _, name := range names {
 		if strings.Trim(name, ". ") == "" || strings.ContainsAny(name, `/\`) {
@@ -148,3 +110,29 @@ func checkNames(what string, names ...string) error {
 	}
 	return nil
 }
+
+// namesOf returns the names that an NSG's id consists of, and then the further names.
+func namesOf(id nsg.ID, more ...string) []string {
+	return append([]string{id.Subscription, id.ResourceGroup, id.Name}, more...)
+}
+
+// parseResourceID reads the id of a resource of one type, in a resource group.
+func parseResourceID(text, resourceType string) (*arm.ResourceID, bool) {
+	text = strings.Trim(strings.TrimSpace(text), "/")
+	id, err := arm.ParseResourceID("/" + text)
+	return id, err == nil && strings.EqualFold(id.ResourceType.String(), resourceType) &&
+		checkNames("", append(strings.Split(text, "/"), id.SubscriptionID, id.ResourceGroupName, id.Name)...) == nil
+}
+
+// subscriptionOf returns the subscription of a resource id or an ARM path in lower case, or "".
+func subscriptionOf(id string) string {
+	rest, hasSubscription := strings.CutPrefix(strings.ToLower(id), "/subscriptions/")
+	if !hasSubscription {
+		return ""
+	}
+	subscription, _, _ := strings.Cut(rest, "/")
+	return subscription
+}
+
+// lastName returns the name at the end of a resource id.
+func lastName(id string) string { return oneLine(path.Base(id)) }

@@ -15,60 +15,61 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The SDK's clients build requests and decode replies. They have no credential,
-// and their transport is [Client.send], which adds the token, the retries and
-// the errors. Only NSGs and rules are not decoded by the SDK: its models drop
-// unknown fields, which a backup and a write must keep.
+// The SDK's clients build requests, follow pages and decode replies. They have no credential, and
+// their transport is [connection.send], which adds the token, the retries and the errors. Only NSGs
+// and rules are not decoded by the SDK: its models drop unknown fields, which a backup and a write must keep.
 
-// sdkTransport sends the requests of an SDK client, each described by the same [request].
-type sdkTransport struct {
-	ctx     context.Context
-	client  *Client
-	request request
-}
+type transportFunc func(*http.Request) (*http.Response, error)
 
 // Do implements [policy.Transporter].
-func (t sdkTransport) Do(req *http.Request) (*http.Response, error) {
-	r := t.request
-	r.method = req.Method
-	r.url = req.URL.String()
-	if req.Body != nil {
-		var err error
-		if r.body, err = io.ReadAll(req.Body); err != nil {
+func (f transportFunc) Do(req *http.Request) (*http.Response, error) { return f(req) }
+
+// sdkOptions makes an SDK client send each of its requests as r, with the SDK's method, URL and body.
+func (c *connection) sdkOptions(ctx context.Context, r request) policy.ClientOptions {
+	send := func(req *http.Request) (_ *http.Response, err error) {
+		r.method = req.Method
+		r.url = req.URL.String()
+		if req.Body != nil {
+			if r.body, err = io.ReadAll(req.Body); err != nil {
+				return nil, err
+			}
+		}
+		rep, err := c.send(ctx, r)
+		if err != nil {
 			return nil, err
 		}
+		return rep.responseTo(req), nil
 	}
-	rep, err := t.client.send(t.ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	body := io.NopCloser(bytes.NewReader(rep.body))
-	return &http.Response{StatusCode: rep.status, Header: rep.header, Body: body, Request: req}, nil
+	noRetries := policy.RetryOptions{MaxRetries: -1}
+	return policy.ClientOptions{Cloud: c.cloud.Configuration, Transport: transportFunc(send), Retry: noRetries}
 }
 
-func (c *Client) sdkOptions(ctx context.Context, r request) policy.ClientOptions {
-	return policy.ClientOptions{
-		Cloud:     c.cloud.configuration(),
-		Transport: sdkTransport{ctx, c, r},
-		// azcore would resend writes, and gives up on a long Retry-After.
-		Retry: policy.RetryOptions{MaxRetries: -1},
-	}
+func (r *reply) responseTo(req *http.Request) *http.Response {
+	body := io.NopCloser(bytes.NewReader(r.body))
+	return &http.Response{StatusCode: r.status, Header: r.header, Body: body, Request: req}
 }
 
-// networkClients returns armnetwork's clients for one kind of request. The
-// SDK's own API version, which "" stands for, is newer than some clouds have.
-func (c *Client) networkClients(
-	ctx context.Context, subscription, apiVersion string, r request,
-) (*armnetwork.ClientFactory, error) {
-	r.service = c.manager
+// networkClients are armnetwork's clients for one subscription.
+type networkClients = *armnetwork.ClientFactory
+
+// callNetwork returns what call gets from armnetwork's clients for r's subscription. They ask for
+// the given API version, since the SDK's own, which "" stands for, is newer than some clouds have.
+func callNetwork[T any](
+	ctx context.Context, c *connection, r request, apiVersion string, call func(networkClients) (T, error),
+) (result T, err error) {
+	r.service = c.cloud.manager
 	// With provider registration on, the SDK may write in the middle of a read.
 	options := arm.ClientOptions{ClientOptions: c.sdkOptions(ctx, r), DisableRPRegistration: true}
 	options.APIVersion = apiVersion
-	return armnetwork.NewClientFactory(subscription, nil, &options)
+	clients, err := armnetwork.NewClientFactory(r.subscription, nil, &options)
+	if err == nil {
+		result, err = call(clients)
+	}
+	return result, sdkError(ctx, r.what, err)
 }
 
-// sdkError words the error of an SDK client. One that is not from [Client.send]
-// means that the SDK could not decode the reply.
+// sdkError words the error of an SDK client. An error that is not from
+// [connection.send] means that the SDK could not decode the reply.
 func sdkError(ctx context.Context, what string, err error) error {
 	switch {
 	case err == nil || errors.As(err, new(*nsg.Error)):
@@ -81,20 +82,18 @@ func sdkError(ctx context.Context, what string, err error) error {
 
 // sdkList returns the items of all the pages of an SDK client's list.
 func sdkList[Page, Item any](
-	ctx context.Context, what string, pager *runtime.Pager[Page], contents func(Page) (items []*Item, nextLink *string),
+	ctx context.Context, what string, pager *runtime.Pager[Page], contents func(Page) (items []Item, nextLink *string),
 ) (all []Item, err error) {
 	err = eachPage(what, "", func(string) (string, error) {
 		page, err := pager.NextPage(ctx)
 		items, nextLink := contents(page)
-		for _, item := range items {
-			all = append(all, value(item))
-		}
-		return value(nextLink), sdkError(ctx, what, err)
+		all = append(all, items...)
+		return value(nextLink), err
 	})
 	return all, err
 }
 
-// value returns what p points to, or the zero value. The SDK's models are all pointers.
+// value returns what p points to, or the zero value. All fields of the SDK's models are pointers.
 func value[T any](p *T) (v T) {
 	if p != nil {
 		v = *p

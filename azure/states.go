@@ -25,14 +25,11 @@ func (c *Client) StateBlobs(ctx context.Context, in nsg.StateContainer, prefix s
 		return nil, err
 	}
 	listed, err := box.list(ctx, prefix)
-	if err != nil {
-		return nil, err
+	var blobs []nsg.StateBlob
+	for _, b := range listed {
+		blobs = append(blobs, nsg.StateBlob{Name: b.Name, Size: b.Size, Checksum: b.MD5, Leased: b.Lease == "locked"})
 	}
-	blobs := make([]nsg.StateBlob, len(listed))
-	for i, blob := range listed {
-		blobs[i] = nsg.StateBlob{Name: blob.Name, Size: blob.Size, Checksum: blob.MD5, Leased: blob.Lease == "locked"}
-	}
-	return blobs, nil
+	return blobs, err
 }
 
 // OpenStateBlob reads a blob of [Client.StateBlobs]. It takes no lease.
@@ -41,8 +38,8 @@ func (c *Client) OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob 
 	if err != nil {
 		return nil, err
 	}
-	r := box.get("read "+in.String()+"/"+blob.Name, box.blobURL(blob.Name))
-	return c.openBlob(ctx, r, blob.Size > partSize)
+	box.request.what = "read " + in.String() + "/" + blob.Name
+	return box.open(ctx, box.blobURL(blob.Name), blob.Size > partSize)
 }
 
 func (c *Client) stateContainer(ctx context.Context, in nsg.StateContainer) (container, error) {
@@ -50,11 +47,10 @@ func (c *Client) stateContainer(ctx context.Context, in nsg.StateContainer) (con
 	if err != nil {
 		return container{}, err
 	}
-	box := container{
-		client: c, url: service.JoinPath(in.Name), typedHost: true, listing: "list the states in " + in.String(),
-		subscription: in.Subscription, sasToken: strings.TrimPrefix(strings.TrimSpace(in.SASToken), "?"),
-	}
-	box.hints = map[string]string{
+	box := c.container(service.JoinPath(in.Name), "list the states in "+in.String(), in.Subscription)
+	box.request.typedHost = true
+	box.request.sasToken = strings.TrimPrefix(strings.TrimSpace(in.SASToken), "?")
+	hints := map[string]string{
 		"AuthorizationFailure": "the firewall of storage account " + in.Account + " keeps this machine out; run from " +
 			"a network that it admits, or add this machine's address with `az storage account network-rule add`",
 		"BlobArchived": "the state is in the archive tier; rehydrate it with `az storage blob set-tier --tier Hot`",
@@ -62,13 +58,14 @@ func (c *Client) stateContainer(ctx context.Context, in nsg.StateContainer) (con
 		"ContainerNotFound": "check container_name; `az storage container list --auth-mode login --account-name " +
 			in.Account + " -o table` shows the containers",
 	}
-	if box.sasToken != "" {
+	if box.request.sasToken != "" {
 		const renew = "use a SAS token that has not expired and may read and list the container, or leave out " +
 			"sas_token and ARM_SAS_TOKEN to sign in as usual"
-		box.hints["AuthorizationFailure"] += "; failing that, " + renew
-		box.hints["AuthenticationFailed"] = renew
-		box.hints["AuthorizationPermissionMismatch"] = renew
+		hints["AuthorizationFailure"] += "; failing that, " + renew
+		hints["AuthenticationFailed"] = renew
+		hints["AuthorizationPermissionMismatch"] = renew
 	}
+	box.request.hints = hints
 	return box, nil
 }
 
@@ -81,29 +78,26 @@ func (c *Client) stateService(ctx context.Context, in nsg.StateContainer) (*url.
 		return nil, failure(namesHint, "%q is not the name of a storage account", oneLine(in.Account))
 	case !containerName.MatchString(in.Name):
 		return nil, failure(namesHint, "%q is not the name of a blob container", oneLine(in.Name))
-	case !c.isCloudOf(in):
+	case !c.cloud.holds(in):
 		return nil, failure("set ARM_ENVIRONMENT or ARM_METADATA_HOSTNAME to the backend's cloud",
 			"the backend of %s is in another Azure cloud than this run", in)
 	case in.ResourceGroup != "" && in.Subscription != "":
-		id := fmt.Sprintf("/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s",
-			in.Subscription, in.ResourceGroup, in.Account)
-		return c.blobServices.get(id, func() (*url.URL, error) { return c.blobService(ctx, id) })
-	case len(c.cloud.blobDomains) == 0:
+		return c.blobService(ctx, fmt.Sprintf("/subscriptions/%s/resourceGroups/%s/providers/%s/%s",
+			in.Subscription, in.ResourceGroup, accountType, in.Account))
+	case len(c.cloud.storage.domains) == 0:
 		return nil, failure("set lookup_blob_endpoint, subscription_id and resource_group_name in the backend",
 			"the cloud names no storage suffix, so the address of %s is not known", in)
 	}
-	return &url.URL{Scheme: "https", Host: in.Account + "." + c.cloud.blobDomains[0], Path: "/"}, nil
+	return &url.URL{Scheme: "https", Host: in.Account + "." + c.cloud.storage.domains[0], Path: "/"}, nil
 }
 
-// isCloudOf reports whether a backend is in the client's cloud. In another cloud,
-// a storage account of the same name is a stranger's.
-func (c *Client) isCloudOf(in nsg.StateContainer) bool {
+// holds reports whether a backend is in this cloud. In another cloud, a
+// storage account of the same name is a stranger's.
+func (c *azureCloud) holds(in nsg.StateContainer) bool {
 	if in.MetadataHost != "" {
-		return strings.EqualFold(hostOf(in.MetadataHost), c.cloud.resourceManager.Host)
+		manager, _ := parseHTTPS(c.manager.endpoint)
+		return strings.EqualFold(hostOf(in.MetadataHost), manager.Host)
 	}
-	if in.Cloud == "" || c.cloud.custom {
-		return true
-	}
-	named, isKnown := cloudNamed(in.Cloud)
-	return isKnown && named.authority == c.cloud.authority
+	named := cloudNamed(in.Cloud)
+	return in.Cloud == "" || c.custom || named != nil && named.manager.endpoint == c.manager.endpoint
 }

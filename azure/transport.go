@@ -10,67 +10,55 @@ import (
 	"net/url"
 	"os"
 	"time"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// defaultTransport also trusts the certificates in caFile, if one is named. Go
-// itself heeds SSL_CERT_FILE neither on macOS nor on Windows.
-func defaultTransport(caFile string) (http.RoundTripper, error) {
-	standard, ok := http.DefaultTransport.(*http.Transport)
-	if !ok {
-		return http.DefaultTransport, nil
-	}
-	transport := standard.Clone()
-	// Storage speaks HTTP/1.1. With Go's two, most blobs would cost a TLS handshake.
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	if caFile == "" {
-		return transport, nil
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if certificates, err := os.ReadFile(caFile); err != nil || !roots.AppendCertsFromPEM(certificates) {
-		return nil, &nsg.Error{
-			Message: "cannot read a PEM certificate from SSL_CERT_FILE, " + caFile, Err: err,
-			Hint: "point it at the file of your certificate authority, or unset it",
-		}
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	return transport, nil
-}
-
-// wire is the end of every pipeline. It traces requests and follows no
-// redirect, since that would resend a write or carry a secret elsewhere.
+// wire sends every HTTP request, those of sign-in too, and traces it.
 type wire struct {
 	client http.Client
 	trace  func(string)
 }
 
-func newWire(transport http.RoundTripper, trace func(string)) *wire {
-	return &wire{trace: trace, client: http.Client{
-		Transport:     transport,
+// newWire uses Go's default transport if transport is nil, and then also trusts the
+// certificates in caFile. Go itself heeds SSL_CERT_FILE neither on macOS nor on Windows.
+func newWire(transport http.RoundTripper, caFile string, trace func(string)) (*wire, error) {
+	w := &wire{trace: trace, client: http.Client{
+		Transport: transport,
+		// Following a redirect would send a write again, or carry a secret elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+	standard, isStandard := http.DefaultTransport.(*http.Transport)
+	if transport != nil || !isStandard {
+		return w, nil
+	}
+	standard = standard.Clone()
+	// Storage speaks HTTP/1.1. With Go's two idle connections, most blobs would cost a TLS handshake.
+	standard.MaxIdleConnsPerHost = standard.MaxIdleConns
+	w.client.Transport = standard
+	if caFile == "" {
+		return w, nil
+	}
+	roots, _ := x509.SystemCertPool() // nil on a system that has none
+	roots = cmp.Or(roots, x509.NewCertPool())
+	certificates, err := os.ReadFile(caFile)
+	if err != nil || !roots.AppendCertsFromPEM(certificates) {
+		return nil, failure("point it at the file of your certificate authority, or unset it",
+			"cannot read a PEM certificate from SSL_CERT_FILE, %s", caFile)
+	}
+	standard.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return w, nil
 }
 
-// Do implements [policy.Transporter].
+// Do implements azcore's policy.Transporter.
 func (w *wire) Do(req *http.Request) (*http.Response, error) {
 	start := time.Now()
 	resp, err := w.client.Do(req)
 	took := time.Since(start).Round(time.Millisecond)
 
-	// The query of a polling URL is signed, so no line and no error shows one.
+	// The query of a polling URL is signed, so neither a trace nor an error shows a query.
 	what := req.Method + " " + req.URL.Scheme + "://" + req.URL.Host + req.URL.EscapedPath()
-	if err != nil {
-		if e, ok := errors.AsType[*url.Error](err); ok {
-			err = e.Err
-		}
-		w.trace(fmt.Sprintf("%s: no reply after %s: %s", what, took, oneLine(err.Error())))
-		return nil, err
+	if withURL, failed := errors.AsType[*url.Error](err); failed {
+		w.trace(fmt.Sprintf("%s: no reply after %s: %s", what, took, oneLine(withURL.Err.Error())))
+		return nil, withURL.Err
 	}
 	line := fmt.Sprintf("%s: %d in %s", what, resp.StatusCode, took)
 	if id := cmp.Or(resp.Header.Get("x-ms-request-id"), resp.Header.Get("x-ms-correlation-request-id")); id != "" {
@@ -79,8 +67,3 @@ func (w *wire) Do(req *http.Request) (*http.Response, error) {
 	w.trace(line)
 	return resp, nil
 }
-
-type policyFunc func(*policy.Request) (*http.Response, error)
-
-// Do implements [policy.Policy].
-func (f policyFunc) Do(req *policy.Request) (*http.Response, error) { return f(req) }

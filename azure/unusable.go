@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The files that people take for an export. Nothing here quotes one.
+// This file names the files that people mistake for an export. It never quotes them, since they may hold secrets.
 
 const (
 	exportHint = "make an export with `az network nsg list -o json > nsgs.json`"
@@ -74,43 +74,29 @@ func describeObject(members object) error {
 	return errNotAnExport
 }
 
-var (
-	planText = regexp.MustCompile(`(Terraform|OpenTofu) (will perform|used the selected|has compared)|` +
-		`Refreshing state\.\.\.|Plan: \d+ to `)
-	configuration  = regexp.MustCompile(`(?m)^\s*((resource|module|provider|variable|data) "|(terraform|locals) \{)`)
-	bicep          = regexp.MustCompile(`(?m)^resource \w+ '`)
-	powerShellText = regexp.MustCompile(`(?m)^(ResourceGuid|ProvisioningState|SecurityRules) +: |^<Objs |^#TYPE `)
-	table          = regexp.MustCompile(`(?m)^-{3,}( +-{3,})+\s*$`)
-	cliMessage     = regexp.MustCompile(`^(ERROR|WARNING): `)
-	yamlExport     = regexp.MustCompile(`(?m)^[- ]*(securityRules|defaultSecurityRules|access|etag):`)
-)
+// otherTexts knows the files that are not JSON by their start. The first pattern that matches decides.
+var otherTexts = []struct{ pattern, predicate, hint string }{
+	{`^$`, "is empty; the command that wrote it may have failed", exportHint},
+	{`^PK\x03\x04`, "is a zip archive, such as a binary Terraform plan", terraformHint},
+	{`(Terraform|OpenTofu) (will perform|used the selected|has compared)|Refreshing state\.\.\.|Plan: \d+ to `,
+		"is the text of a Terraform plan",
+		"use --terraform with the output of `terraform show -json PLAN`; for --from, " + exportHint},
+	{`(?m)^\s*((resource|module|provider|variable|data) "|(terraform|locals) \{)`,
+		"is a Terraform configuration", terraformHint},
+	{`(?m)^resource \w+ '`, "is a Bicep template, which does not say what is live", exportHint},
+	{`(?m)^(ResourceGuid|ProvisioningState|SecurityRules) +: |^<Objs |^#TYPE `,
+		"is PowerShell's text, CSV or XML, which leaves fields out", powerShellHint},
+	{`^(ERROR|WARNING): `, "starts with a message of the Azure CLI", exportHint + ", without 2>&1"},
+	{`(?m)^-{3,}( +-{3,})+\s*$`, "is table output, which leaves fields out", exportHint},
+	{`(?m)^[- ]*(securityRules|defaultSecurityRules|access|etag):`, "is YAML output", exportHint},
+	{`\t`, "is tsv output, which leaves fields out", exportHint},
+}
 
-// describeText knows a file that is not JSON by its start.
-func describeText(start string) error {
-	switch {
-	case start == "":
-		return &unusable{"is empty; the command that wrote it may have failed", exportHint}
-	case strings.HasPrefix(start, "PK\x03\x04"):
-		return &unusable{"is a zip archive, such as a binary Terraform plan", terraformHint}
-	case planText.MatchString(start):
-		return &unusable{
-			"is the text of a Terraform plan",
-			"use --terraform with the output of `terraform show -json PLAN`; for --from, " + exportHint,
+func describeText(start []byte) error {
+	for _, text := range otherTexts {
+		if regexp.MustCompile(text.pattern).Match(start) {
+			return &unusable{text.predicate, text.hint}
 		}
-	case configuration.MatchString(start):
-		return &unusable{"is a Terraform configuration", terraformHint}
-	case bicep.MatchString(start):
-		return &unusable{"is a Bicep template, which does not say what is live", exportHint}
-	case powerShellText.MatchString(start):
-		return &unusable{"is PowerShell's text, CSV or XML, which leaves fields out", powerShellHint}
-	case cliMessage.MatchString(start):
-		return &unusable{"starts with a message of the Azure CLI", exportHint + ", without 2>&1"}
-	case table.MatchString(start):
-		return &unusable{"is table output, which leaves fields out", exportHint}
-	case yamlExport.MatchString(start):
-		return &unusable{"is YAML output", exportHint}
-	case strings.Contains(start, "\t"):
-		return &unusable{"is tsv output, which leaves fields out", exportHint}
 	}
 	return &unusable{"is not JSON", exportHint}
 }

@@ -158,6 +158,19 @@ func TestOperationOutcomes(t *testing.T) {
 	}
 }
 
+func TestAWriteWithoutAnOperationEndsAsItsReplySays(t *testing.T) {
+	for state, kind := range map[string]error{"Succeeded": nil, "Updating": nsg.ErrUnconfirmed} {
+		eachWrite(t, state, armsim.Options{}, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
+			r.front = func(req *http.Request) (*http.Response, error) {
+				return respond(req, 200, `{"properties":{"provisioningState":"`+state+`"}}`)
+			}
+			if err := write(t.Context()); !errors.Is(err, kind) {
+				t.Errorf("got %v, want %v", err, kind)
+			}
+		})
+	}
+}
+
 func TestCanceledWrites(t *testing.T) {
 	opts := armsim.Options{OperationTime: time.Minute}
 	eachWrite(t, "before", opts, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
