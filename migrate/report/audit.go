@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -90,7 +91,7 @@ type Failure struct {
 	cause string
 }
 
-// manyOrphans is the number from which one write is noticeably faster.
+// From manyOrphans in one NSG, --atomic is noticeably faster.
 const manyOrphans = 10
 
 // WriteDryRun writes the part of the text report that a user consents to.
@@ -113,16 +114,12 @@ func (r *Report) WriteDryRun(w io.Writer, style Style) error {
 // WriteResult writes the part of the text report that follows the dry run: what
 // was written, and what to do next.
 func (r *Report) WriteResult(w io.Writer, style Style) error {
-	l := r.newLayout(terminal)
 	var sections []section
 	for _, g := range r.Groups {
-		d := &digest{unfolded: true}
-		if !isUnread(g) { // the dry run has said that
-			addGroup(d, place{}, g, g.Findings[r.findingsShown[g.ID]:])
+		s := section{Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: string(g.Outcome), Facts: writeFacts(g)}
+		if !isUnread(g) { // the dry run has shown that failure
+			s.Topics = topicForEach(nsgEntries(place{}, g, g.Findings[r.findingsShown[g.ID]:]))
 		}
-		s := section{Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: string(g.Outcome)}
-		s.Facts = written(g)
-		s.Topics = d.finish()
 		if len(s.Facts)+len(s.Topics) > 0 {
 			sections = append(sections, s)
 		}
@@ -130,37 +127,51 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 	if sections != nil {
 		_, _ = io.WriteString(w, "\n") // drawText reports a broken writer
 	}
-	summary := r.Summary()
-	d := &document{Sections: slices.Values(sections), Verdict: r.verdict(summary), Steps: l.nextSteps(summary)}
-	return drawText(w, d, style)
+	l := r.newLayout(terminal)
+	return drawText(w, &document{Sections: slices.Values(sections), Verdict: l.verdict(), Steps: l.nextSteps()}, style)
 }
 
 // Failures returns an error for each cause that kept something from being read or written.
-func (r *Report) Failures() (errs []error) {
-	d := &digest{}
-	for _, f := range r.Errors {
-		d.addFailure(place{}, f)
-	}
+func (r *Report) Failures() []error {
+	entries := lists.Map(r.Errors, func(f Failure) *entry { return f.entry(place{}) })
 	for _, s := range r.unreadSources() {
-		if r.Command != "clean" { // there a guard refuses, if the source could matter
-			d.addFailure(place{Subject: s.Name}, sourceFailure(s))
+		if r.Command != "clean" { // in clean a guard refuses, if the source could matter
+			entries = append(entries, sourceFailure(s).entry(place{Subject: s.Name}))
 		}
 	}
-	if slices.ContainsFunc(r.Groups, func(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Failed }) {
+	if failed := r.withOutcome(migrate.Failed); len(failed) > 0 {
 		names := Names(r.Groups)
-		for _, g := range r.Groups {
-			addGroup(d, place{NSG: names[g.ID]}, g, nil)
+		for _, g := range failed {
+			entries = append(entries, nsgEntries(place{NSG: names[g.ID]}, g, nil)...)
 		}
 	}
-	for _, t := range d.topics {
-		for _, e := range t.Entries {
-			message := strings.Join(nonEmpty(e.Sentence(), e.Also()), "\n")
-			errs = append(errs, &nsg.Error{Message: message, Hint: e.failure.Hint})
-		}
-	}
-	return errs
+	return lists.Map(foldAlike(entries), func(e *entry) error {
+		return &nsg.Error{Message: joinFilled("\n", e.Sentence(), e.Also()), Hint: e.Hint}
+	})
 }
 
+// unreadSources returns the sources that were asked for and could not be read.
+func (r *Report) unreadSources() []migrate.Source {
+	return lists.Filter(r.Sources, func(s migrate.Source) bool {
+		return s.State == migrate.SourceUnreadable && !s.OnlyProtects
+	})
+}
+
+func sourceFailure(s migrate.Source) Failure {
+	cause := strings.ReplaceAll(s.Reason, s.Name, "") // an error usually quotes its source's path
+	return Failure{Message: s.Name + " could not be read: " + s.Reason, Hint: s.Hint, cause: cause}
+}
+
+// runFailures returns everything that could not be read, the NSGs aside.
+func (r *Report) runFailures() []Failure {
+	return slices.Concat(lists.Map(r.unreadSources(), sourceFailure), r.Errors)
+}
+
+func (r *Report) withOutcome(outcomes ...migrate.Outcome) []*migrate.GroupPlan {
+	return lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return slices.Contains(outcomes, g.Outcome) })
+}
+
+// isUnread reports whether an NSG could not even be read.
 func isUnread(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Failed && g.Rules == nil }
 
 func withStatus(rules []migrate.RulePlan, wanted ...migrate.Status) (found []migrate.RulePlan) {
@@ -172,7 +183,7 @@ func withStatus(rules []migrate.RulePlan, wanted ...migrate.Status) (found []mig
 	return found
 }
 
-// Names gives each NSG a name that tells it from the others. Two environments
+// Names gives each NSG the shortest name that no other NSG has. Two environments
 // often use the same names for their NSGs, and even for their resource groups.
 func Names(groups []*migrate.GroupPlan) map[nsg.ID]string {
 	withResourceGroup := func(id nsg.ID) string { return id.Name + " in " + id.ResourceGroup }

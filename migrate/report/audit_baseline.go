@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -18,15 +17,15 @@ func isNews(r *migrate.RulePlan) bool {
 	return r.Since == migrate.SinceNew || r.Since == migrate.SinceChanged
 }
 
-// sinceText says how a rule differs from the baseline.
-func sinceText(r *migrate.RulePlan) []string {
+// sinceText says how a rule differs from the baseline, or is "".
+func sinceText(r *migrate.RulePlan) string {
 	switch r.Since {
 	case migrate.SinceNew:
-		return []string{newSinceBaseline}
+		return newSinceBaseline
 	case migrate.SinceChanged:
-		return []string{strings.Join(nonEmpty("changed since the baseline", ruleChanges(r)), ": ")}
+		return joinFilled(": ", "changed since the baseline", ruleChanges(r))
 	}
-	return nil
+	return ""
 }
 
 // ruleChanges gives a changed rule's old and new values.
@@ -34,90 +33,71 @@ func ruleChanges(r *migrate.RulePlan) string {
 	if r.News == nil {
 		return ""
 	}
-	var changes []string
-	for _, d := range r.News.Fields {
-		changes = append(changes, fieldChange(d))
-	}
+	changes := lists.Map(r.News.Fields, fieldChange)
 	if r.News.Status != r.Status {
 		changes = append(changes, "status: "+string(r.News.Status)+" -> "+string(r.Status))
 	}
 	if r.News.WaiverEnded {
 		changes = append(changes, "its waiver ended")
 	}
-	return strings.Join(changes, "; ")
+	return joinFilled("; ", changes...)
 }
 
-// baselineLabels are in the order of their facts.
-var baselineLabels = []string{"New", "Changed", "Gone", "Not seen", "Traffic", "Finding"}
-
 // baselineFacts say what differs from the baseline, the most urgent NSGs first.
-func (l *layout) baselineFacts() []fact {
-	// The key of a change is its label and what changed. The values are the places where it did.
-	var changes grouping[fact, string]
-	isPartial := len(l.runFailures()) > 0
+func (l *layout) baselineFacts() (facts []fact) {
+	goneLabel := "Gone"
+	if len(l.runFailures()) > 0 { // a gone NSG may be in what could not be read
+		goneLabel = "Not seen"
+	}
+	var changes []mention
 	for _, g := range l.GoneGroups {
-		label := "Gone"
-		if isPartial { // the NSG may be in what could not be read
-			label = "Not seen"
-		}
-		had := Count(len(g.Rules), "rule")
-		if attached := protects(&migrate.GroupPlan{Subnets: g.Subnets, Interfaces: g.Interfaces}); attached != nil {
-			had += ", protected " + l.shortened(attached, mostPlaces)
-		}
-		changes.add(fact{label, had}, "NSG "+g.ID.Name+" in "+g.ID.ResourceGroup)
+		attached := l.shortened(mostPlaces)(attachments(g.Subnets, g.Interfaces))
+		had := Count(len(g.Rules), "rule") + prefixed(", protected ", attached)
+		changes = append(changes, change(goneLabel, "NSG "+g.ID.Name, g.ID.ResourceGroup, had))
 	}
-	addNewFindings(&changes, "", lists.Filter(l.Findings, func(f nsg.Finding) bool { return f.Code != "groups-gone" }))
+	findings := lists.Filter(l.Findings, func(f nsg.Finding) bool { return f.Code != "groups-gone" })
+	changes = append(changes, newFindings("", findings)...)
 	for _, g := range l.ordered {
-		addGroupNews(&changes, l.places[g].NSG, g)
-		addNewFindings(&changes, l.places[g].NSG, g.Findings)
-		isPartial = isPartial || isUnread(g)
+		changes = append(changes, nsgChanges(l.places[g].NSG, g)...)
 	}
-	var facts []fact
-	for _, label := range baselineLabels {
-		facts = append(facts, l.changeFacts(&changes, label)...)
+	all := mergeMentions(changes, l.shortened(mostChanges))
+	all = sortByLabel(all, "New", "Changed", goneLabel, "Gone", "Traffic", "Finding")
+	for _, same := range lists.Partition(all, func(f fact) string { return f.Label }) {
+		if more := len(same) - mostChanges; more > 0 && l.isBrief() {
+			same = append(same[:mostChanges], fact{same[0].Label, Count(more, "more line") + " (see --full)"})
+		}
+		facts = append(facts, same...)
 	}
 	switch {
-	case len(facts) > 0:
+	case facts != nil:
 		return facts
-	case isPartial:
+	case l.unreadParts() != "":
 		return []fact{{"Changed", "nothing in what could be read"}}
 	}
 	return []fact{{"Changed", "nothing"}}
 }
 
-// changeFacts gives a line to each change with the label. A brief report counts all but the first few.
-func (l *layout) changeFacts(changes *grouping[fact, string], label string) (facts []fact) {
-	for change, places := range changes.all() {
-		if change.Label != label {
-			continue
-		}
-		switch list := l.shortened(nonEmpty(places...), mostChanges); {
-		case list == "":
-		case label == "Traffic":
-			change.Value = list + ": " + change.Value
-		default:
-			change.Value = list + " (" + change.Value + ")"
-		}
-		facts = append(facts, change)
+// change is as in "temp-ssh in shop-web (error: exposed)". The subject and its container may be empty.
+func change(label, subject, container, what string) mention {
+	name := joinFilled(" in ", subject, container)
+	if name != "" {
+		what = " (" + what + ")"
 	}
-	if more := len(facts) - mostChanges; more > 0 && l.isBrief() {
-		facts = append(facts[:mostChanges], fact{label, Count(more, "more line") + " (see --full)"})
-	}
-	return facts
+	return mention{label: label, name: name, after: what}
 }
 
-func addNewFindings(changes *grouping[fact, string], nsgName string, findings []nsg.Finding) {
+func newFindings(nsgName string, findings []nsg.Finding) (changes []mention) {
 	for _, f := range findings {
 		if f.New {
-			changes.add(fact{"Finding", findingLabel(f)}, place{Subject: subject(f), NSG: nsgName}.String())
+			changes = append(changes, change("Finding", subject(f), nsgName, findingLabel(f)))
 		}
 	}
+	return changes
 }
 
-func addGroupNews(changes *grouping[fact, string], nsgName string, g *migrate.GroupPlan) {
-	add := func(label, rule, what string) {
-		changes.add(fact{label, what}, place{Subject: rule, NSG: nsgName}.String())
-	}
+func nsgChanges(nsgName string, g *migrate.GroupPlan) []mention {
+	changes := newFindings(nsgName, g.Findings)
+	add := func(label, rule, what string) { changes = append(changes, change(label, rule, nsgName, what)) }
 	for i := range g.Rules {
 		switch r := &g.Rules[i]; r.Since {
 		case migrate.SinceNew:
@@ -143,4 +123,5 @@ func addGroupNews(changes *grouping[fact, string], nsgName string, g *migrate.Gr
 	case g.News != nil && len(news.Traffic) == 0:
 		add("Traffic", "", "the difference changes no traffic")
 	}
+	return changes
 }

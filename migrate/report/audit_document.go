@@ -5,16 +5,18 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// mostInFull is the number of NSGs up to which a terminal gives each a section.
+// mostInFull is the number of NSGs up to which a terminal gives each NSG a section.
 const mostInFull = 5
 
-// layout is a report on its way into a document, with the lookups that this needs.
+// layout makes a document of a report. It holds the lookups that this needs.
 type layout struct {
 	*Report
-	medium medium
+	medium  medium
+	summary Summary
 	// ordered has the NSGs, the most urgent first.
 	ordered []*migrate.GroupPlan
 	// places names the NSGs. It is empty in a report of one NSG.
@@ -23,7 +25,7 @@ type layout struct {
 }
 
 func (r *Report) newLayout(m medium) *layout {
-	l := &layout{Report: r, medium: m, ordered: r.byUrgency(), sources: indexSources(r.Sources)}
+	l := &layout{Report: r, medium: m, summary: r.Summary(), ordered: r.byUrgency(), sources: indexSources(r.Sources)}
 	if len(r.Groups) > 1 {
 		names := Names(r.Groups)
 		l.places = make(map[*migrate.GroupPlan]place, len(r.Groups))
@@ -34,81 +36,118 @@ func (r *Report) newLayout(m medium) *layout {
 	return l
 }
 
+// sourceIndex finds the sources that declare an NSG. Its keys have no subscription, which a source may not know.
+type sourceIndex map[nsg.ID][]declaration
+
+type declaration struct {
+	id     nsg.ID
+	source *migrate.Source
+}
+
+func indexKey(id nsg.ID) nsg.ID { return nsg.ID{ResourceGroup: id.ResourceGroup, Name: id.Name}.Key() }
+
+func indexSources(sources []migrate.Source) sourceIndex {
+	index := sourceIndex{}
+	for i := range sources {
+		if sources[i].OnlyProtects {
+			continue
+		}
+		for _, id := range sources[i].Groups {
+			index[indexKey(id)] = append(index[indexKey(id)], declaration{id, &sources[i]})
+		}
+	}
+	return index
+}
+
+func (index sourceIndex) of(id nsg.ID) (sources []*migrate.Source) {
+	for _, d := range index[indexKey(id)] {
+		if id.Matches(d.id) {
+			sources = append(sources, d.source)
+		}
+	}
+	return slices.Compact(sources)
+}
+
 // isBrief reports whether long lists are cut short.
 func (l *layout) isBrief() bool { return l.medium == terminal && !l.Full }
 
 func (r *Report) document(m medium) *document {
 	l := r.newLayout(m)
-	summary := r.Summary()
 	d := &document{
-		Command: r.Command, Date: minute(r.Time) + " UTC", Scope: r.Target,
-		Verdict: r.verdict(summary), Tally: summary.tallySentence(), Counts: slices.Concat(summary.counts()),
-		Facts: l.runFacts(), Panels: l.panels(), Steps: l.nextSteps(summary),
+		Command: r.Command, Date: minute(r.Time) + " UTC", Scope: r.Target, Verdict: l.verdict(),
+		Tally: l.summary.tallySentence(), Counts: slices.Concat(l.summary.counts()), Legend: l.summary.legend(),
+		Facts: l.runFacts(), Panels: l.panels(), Steps: l.nextSteps(),
 	}
 	switch {
 	case m == page:
-		d.Legend = summary.legend()
-		d.Topics = l.agenda()
+		l.addAgenda(d)
 		d.Sections = lazily(l.ordered, l.pageSection)
 	case len(r.Groups) > mostInFull && !r.Full:
-		l.sumUpEstate(d, summary)
+		l.sumUpEstate(d)
 	default:
-		run := l.newDigest(true)
-		l.addRun(run)
-		d.Topics = run.finish()
-		d.Sections = lazily(r.Groups, l.wholeSection)
+		d.Topics = l.topics(l.runEntries(), mostEntriesOfOneNSG)
+		d.Sections = lazily(r.Groups, func(g *migrate.GroupPlan) section {
+			s := l.terminalSection(g, g.Rules)
+			s.Topics = l.topics(nsgEntries(place{}, g, g.Findings), mostEntriesOfOneNSG)
+			return s
+		})
 	}
 	return d
 }
 
-func (l *layout) newDigest(ofOneNSG bool) *digest {
-	return &digest{
-		unfolded: l.medium == terminal && l.Full, ofOneNSG: ofOneNSG,
-		allRefusals: l.Command != "audit", fails: l.failsOnFinding,
+// topics folds the entries, unless the text is to show each in full.
+func (l *layout) topics(entries []*entry, most int) []*topic {
+	if l.medium == terminal && l.Full {
+		return topicForEach(entries)
 	}
-}
-
-// addRun adds what concerns the whole run.
-func (l *layout) addRun(d *digest) {
-	for _, f := range l.Errors {
-		d.addFailure(place{}, f)
+	for _, e := range entries {
+		// In clean and restore, each refusal stands between the user and a write.
+		e.alwaysShown = e.alwaysShown || e.Refuses && l.Command != "audit"
 	}
-	d.addFindings(place{}, l.Findings)
+	return foldedTopics(entries, most)
 }
 
-// addGroup adds an NSG's failure and findings.
-func addGroup(d *digest, at place, g *migrate.GroupPlan, findings []nsg.Finding) {
-	if g.Outcome == migrate.Failed {
-		d.addFailure(at, failureOf(g))
+// runEntries returns the failures and findings that concern the whole run.
+func (l *layout) runEntries() []*entry {
+	failures := lists.Map(l.Errors, func(f Failure) *entry { return f.entry(place{}) })
+	return append(failures, findingEntries(place{}, l.Findings)...)
+}
+
+// nsgEntries returns an NSG's failure, if it has one, and the given findings.
+func nsgEntries(at place, g *migrate.GroupPlan, findings []nsg.Finding) []*entry {
+	entries := findingEntries(at, findings)
+	if g.Outcome != migrate.Failed {
+		return entries
 	}
-	d.addFindings(at, findings)
+	// Azure's messages quote the NSG's name, which is no part of the cause.
+	failure := Failure{Message: g.Error, Hint: g.Hint, cause: strings.ReplaceAll(g.Error, g.ID.Name, "")}
+	return append([]*entry{failure.entry(at)}, entries...)
 }
 
-// failureOf returns why an NSG failed. Azure's messages quote the NSG's name, which is no part of the cause.
-func failureOf(g *migrate.GroupPlan) Failure {
-	return Failure{Message: g.Error, Hint: g.Hint, cause: strings.ReplaceAll(g.Error, g.ID.Name, "")}
-}
-
-// agenda sums up the whole report for the top of a page. It gives the facts about each NSG, and leaves the
-// advice to the NSG's section.
-func (l *layout) agenda() []*topic {
-	d := l.newDigest(len(l.Groups) == 1)
+// addAgenda sums up the whole report for the top of a page. The advice about an NSG is left to its section.
+func (l *layout) addAgenda(d *document) {
+	var entries []*entry
 	for _, g := range l.ordered {
-		addGroup(d, l.places[g], g, g.Findings)
-		l.addRules(d, g, g.Rules)
+		entries = append(entries, nsgEntries(l.places[g], g, g.Findings)...)
+		entries = append(entries, l.ruleEntries(g, g.Rules)...)
 	}
-	for _, e := range d.byLikeness {
-		e.Hint = nil
+	for _, e := range entries {
+		e.Advice = nil
 	}
-	l.addRun(d)
-	return d.finish()
+	entries = append(entries, l.runEntries()...)
+	most := mostEntries
+	if len(l.Groups) == 1 {
+		most = mostEntriesOfOneNSG
+	}
+	isToDecide := func(e *entry) bool { return isProblem(e.Finding) || l.failsOnFinding(e.Finding) }
+	d.Topics = l.topics(lists.Filter(entries, isToDecide), most)
+	d.Notes = l.topics(slices.DeleteFunc(entries, isToDecide), most)
 }
 
-// sumUpEstate says once what many NSGs share. An NSG gets a section if only a few need
+// sumUpEstate says once what many NSGs share. An NSG gets a section if only a few NSGs need
 // attention, or else for the rules that the run would write.
-func (l *layout) sumUpEstate(doc *document, summary Summary) {
-	d := l.newDigest(false)
-	l.addRun(d)
+func (l *layout) sumUpEstate(d *document) {
+	entries := l.runEntries()
 	var sections []section
 	var quiet []string
 	for _, g := range l.ordered {
@@ -116,63 +155,67 @@ func (l *layout) sumUpEstate(doc *document, summary Summary) {
 		wouldWrite := g.Outcome != migrate.Unchanged
 		switch {
 		case isUnread(g):
-		case attention && summary.Attention <= mostInFull, wouldWrite && l.Command == "restore":
+		case attention && l.summary.Attention <= mostInFull, wouldWrite && l.Command == "restore":
 			sections = append(sections, l.terminalSection(g, withStatus(g.Rules, Troubling...)))
 		case wouldWrite && l.Command == "clean":
 			sections = append(sections, l.terminalSection(g, withStatus(g.Rules, migrate.Orphan)))
-			l.addRules(d, g, withStatus(g.Rules, migrate.Drifted, migrate.Missing, migrate.Unmanaged))
+			others := withStatus(g.Rules, migrate.Drifted, migrate.Missing, migrate.Unmanaged)
+			entries = append(entries, l.ruleEntries(g, others)...)
 		default:
-			l.addRules(d, g, g.Rules)
+			entries = append(entries, l.ruleEntries(g, g.Rules)...)
 		}
-		addGroup(d, l.places[g], g, g.Findings)
+		entries = append(entries, nsgEntries(l.places[g], g, g.Findings)...)
 		if !attention {
 			quiet = append(quiet, l.places[g].NSG)
 		}
 	}
-	doc.Sections = slices.Values(sections)
-	doc.Topics = d.finish()
-	if quiet != nil {
-		names := firstFew(quiet, mostInFull)
-		doc.Remarks = []string{"Nothing to decide in " + Count(len(quiet), "NSG") + ": " + names + "."}
+	d.Sections = slices.Values(sections)
+	d.Topics = l.topics(entries, mostEntries)
+	d.Remarks = []string{
+		enclosed("Nothing to decide in "+Count(len(quiet), "NSG")+": ", firstFew(quiet, mostInFull), "."),
+		"Add --full to see every NSG, rule and finding.",
 	}
-	doc.Remarks = append(doc.Remarks, "Add --full to see every NSG, rule and finding.")
 }
 
-// addRules adds the rules that need a decision or have a waiver, unless the run has dealt with them.
-func (l *layout) addRules(d *digest, g *migrate.GroupPlan, rules []migrate.RulePlan) {
+// ruleEntries returns the rules that need a decision or have a waiver, unless the run has written them.
+func (l *layout) ruleEntries(g *migrate.GroupPlan, rules []migrate.RulePlan) (entries []*entry) {
 	for i := range rules {
 		r := &rules[i]
 		if isSettled(r) || action(g, r) != "" {
 			continue
 		}
-		kind := topic{Label: string(r.Status), Tone: tone(r.Status), NeedsDecision: true, mostEntries: mostRuleEntries}
+		e := &entry{Finding: l.ruleFinding(g, r), Place: l.places[g], label: string(r.Status), tone: tone(r.Status)}
 		if r.Waived != nil {
-			kind = topic{Label: "waived: " + kind.Label, Tone: waivedTone, mostEntries: mostRuleEntries}
+			e.label = findingLabel(e.Finding)
+			e.tone = waivedTone
 		}
-		e := entry{Text: ruleSentence(r), Place: l.places[g], isNew: isNews(r)}
 		e.Place.Subject = r.Name
-		e.Details = slices.Concat(nonEmpty(description(r)), detailsOf(r, true), nonEmpty(usageText(r.Usage)))
-		if text := effect(g, r); text != "" {
-			e.Details = append(e.Details, strings.ToLower(l.effectTitle())+": "+text)
-		}
-		if advice := l.ruleAdvice(g, r); advice.Text != "" {
-			e.Hint = []paragraph{advice}
-		}
-		d.add(kind, e, ruleLikeness(r)...)
+		e.Advice = hintParagraphs(e.FullHint())
+		ifWritten := prefixed(strings.ToLower(l.effectTitle())+": ", effect(g, r))
+		e.Details = append(nonEmpty(description(r)), ruleDetails(r, true)...)
+		e.Details = append(e.Details, nonEmpty(usageText(r.Usage), ifWritten)...)
+		entries = append(entries, e)
 	}
+	return entries
 }
 
-// ruleLikeness holds everything on which two rules must agree for one decision to serve for both.
-func ruleLikeness(r *migrate.RulePlan) []string {
-	likeness := append(drift(r), match(&r.Rule), r.Reason, string(r.Effect), waiverText(r.Waived))
+// ruleFinding presents a rule that needs a decision as a warning, whose code is the rule's status.
+func (l *layout) ruleFinding(g *migrate.GroupPlan, r *migrate.RulePlan) nsg.Finding {
+	// Two rules are folded into one entry if they agree on all that a decision about them depends on.
+	cause := append(drift(r), match(&r.Rule), r.Reason, string(r.Effect))
 	if len(r.DeclaredBy) > 0 {
-		likeness = append(likeness, "in Terraform")
+		cause = append(cause, "in Terraform")
 	}
 	if r.Usage != nil {
-		likeness = append(likeness, string(r.Usage.Verdict))
+		cause = append(cause, string(r.Usage.Verdict))
 	}
 	if r.LastWrite != nil {
-		likeness = append(likeness, r.LastWrite.By)
+		cause = append(cause, r.LastWrite.By)
 	}
-	return likeness
+	advice := l.ruleAdvice(g, r)
+	return nsg.Finding{
+		Code: string(r.Status), Severity: nsg.SeverityWarning, Rules: []string{r.Name},
+		Message: r.Name + " (" + match(&r.Rule) + "): " + r.Reason, Cause: spaced(cause),
+		Hint: advice.Text, Command: strings.Join(advice.Code, "\n"), Waived: r.Waived, New: isNews(r),
+	}
 }

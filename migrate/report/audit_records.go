@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -17,50 +18,127 @@ type csvRow struct {
 	*migrate.RulePlan
 	group  *migrate.GroupPlan
 	report *Report
-	// inputs and attachments are the NSG's cells for "sources" and "protects".
-	inputs, attachments string
+	// sources and protects are the same in all the rows of an NSG.
+	sources, protects string
 	// findings are about the rule, its whole NSG or the whole run.
 	findings []nsg.Finding
 }
 
-// csvColumns are in order. Sheets refer to columns by position, so new ones go at the end.
-var csvColumns = []struct {
-	names string
-	// cells may return nil for empty cells.
-	cells func(csvRow) []string
-}{
-	{"subscription resource_group group", csvRow.id},
-	{"rule status reason effect traffic drift findings action", csvRow.verdict},
-	{"priority direction access protocol source source_ports destination destination_ports description", csvRow.values},
-	{"superseded_by outcome error backup protects", csvRow.outcome},
-	{"target sources principal time tool_version", csvRow.run},
-	{"terraform_address file line exposure", csvRow.declaration},
-	{"approval_reason owner ticket expires since", csvRow.approval},
-	{"usage usage_reason hits bytes last_seen cut", csvRow.usage},
-	{"coverage", func(r csvRow) []string { return []string{coverage(r.group.Coverage)} }},
-	{"last_write_at last_write_by last_write_by_kind last_write_by_resource last_write_action", csvRow.lastWrite},
-	{"last_write_unknown", func(r csvRow) []string { return []string{r.LastWriteUnknown} }},
+// cells gives each column's name and value. Sheets refer to columns by position, so new columns go at the end.
+func (r csvRow) cells() []fact {
+	g := r.group
+	usage := cmp.Or(r.Usage, &nsg.Usage{})
+	figure := func(n int64) string { return strconv.FormatInt(n, 10) }
+	if r.Usage == nil || usage.Verdict == nsg.UsageUnknown {
+		figure = nonZero // 0 would read as "not used"
+	}
+	write := cmp.Or(r.LastWrite, &nsg.LastWrite{})
+	approvals := r.approvals()
+	return []fact{
+		{"subscription", g.ID.Subscription},
+		{"resource_group", g.ID.ResourceGroup},
+		{"group", g.ID.Name},
+		{"rule", r.Name},
+		{"status", string(r.Status)},
+		{"reason", r.Reason},
+		{"effect", string(r.Effect)},
+		{"traffic", trafficChange(g, r.RulePlan)},
+		{"drift", barred(drift(r.RulePlan))},
+		{"findings", barred(lists.Map(r.findings, findingLabel))},
+		{"action", action(g, r.RulePlan)},
+		{"priority", nonZero(r.Priority)},
+		{"direction", string(r.Direction)},
+		{"access", string(r.Access)},
+		{"protocol", string(r.Protocol)},
+		{"source", spaced(r.Source.Values())},
+		{"source_ports", spaced(r.SourcePorts.Values())},
+		{"destination", spaced(r.Destination.Values())},
+		{"destination_ports", spaced(r.DestinationPorts.Values())},
+		{"description", r.Description},
+		{"superseded_by", r.SupersededBy},
+		{"outcome", string(r.outcome())},
+		{"error", g.Error},
+		{"backup", g.Backup},
+		{"protects", r.protects},
+		{"target", r.report.Target},
+		{"sources", r.sources},
+		{"principal", r.report.Principal},
+		{"time", timestamp(r.report.Time)},
+		{"tool_version", r.report.ToolVersion},
+		{"terraform_address", barred(lists.Map(r.DeclaredBy, func(o nsg.Origin) string { return o.Address }))},
+		{"file", barred(lists.Map(r.DeclaredBy, func(o nsg.Origin) string { return o.File }))},
+		{"line", barred(lists.Map(r.DeclaredBy, func(o nsg.Origin) string { return nonZero(o.Line) }))},
+		{"exposure", spaced(r.Exposes)},
+		{"approval_reason", barred(lists.Map(approvals, func(a nsg.Approval) string { return a.Reason }))},
+		{"owner", barred(lists.Map(approvals, func(a nsg.Approval) string { return a.Owner }))},
+		{"ticket", barred(lists.Map(approvals, func(a nsg.Approval) string { return a.Ticket }))},
+		{"expires", barred(lists.Map(approvals, func(a nsg.Approval) string { return a.Expires }))},
+		{"since", r.Since},
+		{"usage", string(usage.Verdict)},
+		{"usage_reason", usage.Reason},
+		{"hits", figure(usage.Hits)},
+		{"bytes", figure(usage.Bytes)},
+		{"last_seen", timestamp(usage.LastSeen)},
+		{"cut", figure(usage.Cut)},
+		{"coverage", coverage(g.Coverage)},
+		{"last_write_at", timestamp(write.At)},
+		{"last_write_by", write.By},
+		{"last_write_by_kind", string(write.ByKind)},
+		{"last_write_by_resource", write.ByResource},
+		{"last_write_action", string(write.Action)},
+		{"last_write_unknown", r.LastWriteUnknown},
+		{"left_behind", leftBehind(r.RulePlan)},
+	}
 }
 
-// mostInCell bounds a list that every row of an NSG repeats.
-const mostInCell = 50
+// outcome is the NSG's outcome only for a rule that the run sets out to write, or if the NSG failed.
+func (r csvRow) outcome() migrate.Outcome {
+	isWritten := r.Status == migrate.Orphan || r.Status == migrate.Missing && r.report.Command == "restore"
+	if isWritten || r.group.Outcome == migrate.Failed {
+		return r.group.Outcome
+	}
+	return migrate.Unchanged
+}
+
+// approvals returns the rule's keep, and each waiver of its status or of a finding about the rule.
+func (r csvRow) approvals() (approvals []nsg.Approval) {
+	candidates := []*nsg.Approval{r.Keep, r.Waived}
+	for _, f := range r.findings {
+		if len(f.Rules) == 0 || f.Rules[0] == r.Name {
+			candidates = append(candidates, f.Waived)
+		}
+	}
+	for _, a := range candidates {
+		if a != nil && !slices.Contains(approvals, *a) {
+			approvals = append(approvals, *a)
+		}
+	}
+	return approvals
+}
+
+func (r csvRow) isAbout(f nsg.Finding) bool {
+	return len(f.Rules) == 0 || slices.Contains(f.Rules, r.Name)
+}
 
 // records has a row for each rule. An NSG without rules, and whatever
 // could not be read, get a row too, so that neither goes unseen.
 func (r *Report) records() iter.Seq[[]string] {
+	groups := slices.Clip(r.Groups)
+	for _, f := range r.runFailures() {
+		groups = append(groups, &migrate.GroupPlan{Outcome: migrate.Failed, Error: f.Message})
+	}
+	inputsOf := r.inputsByNSG()
+	// A row shows only a finding's label, so one of the run's findings stands for all that look the same.
+	look := func(f nsg.Finding) string { return findingLabel(f) + strings.Join(f.Rules, ",") }
+	runFindings := lists.Map(lists.Partition(r.Findings, look), func(same []nsg.Finding) nsg.Finding { return same[0] })
 	return func(yield func([]string) bool) {
-		header, ends := csvHeader()
-		if !yield(header) {
+		cells := csvRow{RulePlan: &migrate.RulePlan{}, group: &migrate.GroupPlan{}, report: r}.cells()
+		if !yield(lists.Map(cells, func(c fact) string { return c.Label })) {
 			return
 		}
-		groups := slices.Clip(r.Groups)
-		for _, f := range r.runFailures() {
-			groups = append(groups, &migrate.GroupPlan{Outcome: migrate.Failed, Error: f.Message})
-		}
-		inputsOf := r.inputsByGroup()
-		runFindings := oneOfEachKind(r.Findings)
 		for _, g := range groups {
-			row := csvRow{group: g, report: r, inputs: inputsOf(g.ID), attachments: barredFew(protects(g))}
+			protects := barredFew(attachments(g.Subnets, g.Interfaces))
+			row := csvRow{group: g, report: r, sources: inputsOf(g.ID), protects: protects}
 			findings := slices.Concat(g.Findings, runFindings)
 			rules := g.Rules
 			if len(rules) == 0 {
@@ -69,7 +147,7 @@ func (r *Report) records() iter.Seq[[]string] {
 			for i := range rules {
 				row.RulePlan = &rules[i]
 				row.findings = lists.Filter(findings, row.isAbout)
-				if !yield(row.record(ends)) {
+				if !yield(lists.Map(row.cells(), func(c fact) string { return c.Value })) {
 					return
 				}
 			}
@@ -77,35 +155,8 @@ func (r *Report) records() iter.Seq[[]string] {
 	}
 }
 
-// csvHeader returns the names of the columns, and where each entry of csvColumns ends.
-func csvHeader() (header []string, ends []int) {
-	for _, columns := range csvColumns {
-		header = append(header, strings.Fields(columns.names)...)
-		ends = append(ends, len(header))
-	}
-	for _, detail := range ruleDetails {
-		header = append(header, nonEmpty(detail.column)...)
-	}
-	return header, ends
-}
-
-func (r csvRow) record(ends []int) []string {
-	record := make([]string, ends[len(ends)-1])
-	start := 0
-	for i, columns := range csvColumns {
-		copy(record[start:ends[i]], columns.cells(r))
-		start = ends[i]
-	}
-	for _, detail := range ruleDetails {
-		if detail.column != "" {
-			record = append(record, barred(detail.lines(r.RulePlan)))
-		}
-	}
-	return record
-}
-
-// inputsByGroup returns a function that names an NSG's own sources, and the configuration files in and above them.
-func (r *Report) inputsByGroup() func(nsg.ID) string {
+// inputsByNSG returns a function that names an NSG's own sources, and the configuration files in and above them.
+func (r *Report) inputsByNSG() func(nsg.ID) string {
 	sources := indexSources(r.Sources)
 	configIn := map[string]string{}
 	for _, config := range r.Configs {
@@ -129,114 +180,11 @@ func (r *Report) inputsByGroup() func(nsg.ID) string {
 	}
 }
 
+// barredFew is [barred] for a list that every row of an NSG repeats.
 func barredFew(values []string) string {
+	const mostInCell = 50
 	if len(values) > mostInCell {
 		values = append(values[:mostInCell:mostInCell], strconv.Itoa(len(values)-mostInCell)+" more")
 	}
 	return barred(values)
-}
-
-// oneOfEachKind drops the findings that a row would show just as an earlier one.
-func oneOfEachKind(findings []nsg.Finding) []nsg.Finding {
-	seen := map[string]bool{}
-	return lists.Filter(findings, func(f nsg.Finding) bool {
-		kind := findingLabel(f) + strings.Join(f.Rules, ",")
-		isFirst := !seen[kind]
-		seen[kind] = true
-		return isFirst
-	})
-}
-
-func (r csvRow) isAbout(f nsg.Finding) bool {
-	return len(f.Rules) == 0 || slices.Contains(f.Rules, r.Name)
-}
-
-func (r csvRow) id() []string {
-	return []string{r.group.ID.Subscription, r.group.ID.ResourceGroup, r.group.ID.Name}
-}
-
-func (r csvRow) verdict() []string {
-	var findings []string
-	for _, f := range r.findings {
-		findings = append(findings, findingLabel(f))
-	}
-	return []string{
-		r.Name, string(r.Status), r.Reason, string(r.Effect), trafficChange(r.group, r.RulePlan),
-		barred(drift(r.RulePlan)), barred(findings), action(r.group, r.RulePlan),
-	}
-}
-
-func (r csvRow) values() []string {
-	return []string{
-		nonZero(r.Priority), string(r.Direction), string(r.Access), string(r.Protocol),
-		spaced(r.Source.Values()), spaced(r.SourcePorts.Values()),
-		spaced(r.Destination.Values()), spaced(r.DestinationPorts.Values()), r.Description,
-	}
-}
-
-// outcome gives the NSG's outcome only to the rules that the run sets out to write, unless the NSG failed.
-func (r csvRow) outcome() []string {
-	g := r.group
-	outcome := g.Outcome
-	isWritten := r.Status == migrate.Orphan || r.Status == migrate.Missing && r.report.Command == "restore"
-	if !isWritten && outcome != migrate.Failed {
-		outcome = migrate.Unchanged
-	}
-	return []string{r.SupersededBy, string(outcome), g.Error, g.Backup, r.attachments}
-}
-
-func (r csvRow) run() []string {
-	return []string{r.report.Target, r.inputs, r.report.Principal, timestamp(r.report.Time), r.report.ToolVersion}
-}
-
-func (r csvRow) declaration() []string {
-	var addresses, files, lines []string
-	for _, origin := range r.DeclaredBy {
-		addresses = append(addresses, origin.Address)
-		files = append(files, origin.File)
-		lines = append(lines, nonZero(origin.Line))
-	}
-	return []string{barred(addresses), barred(files), barred(lines), spaced(r.Exposes)}
-}
-
-// approval gives the rule's keep, and each waiver of its status or of a finding about it.
-func (r csvRow) approval() []string {
-	approvals := []*nsg.Approval{r.Keep, r.Waived}
-	for _, f := range r.findings {
-		if len(f.Rules) == 0 || f.Rules[0] == r.Name {
-			approvals = append(approvals, f.Waived)
-		}
-	}
-	var seen []nsg.Approval
-	var reasons, owners, tickets, expiries []string
-	for _, a := range approvals {
-		if a != nil && !slices.Contains(seen, *a) {
-			seen = append(seen, *a)
-			reasons = append(reasons, a.Reason)
-			owners = append(owners, a.Owner)
-			tickets = append(tickets, a.Ticket)
-			expiries = append(expiries, a.Expires)
-		}
-	}
-	return []string{barred(reasons), barred(owners), barred(tickets), barred(expiries), r.Since}
-}
-
-func (r csvRow) usage() []string {
-	u := r.Usage
-	if u == nil {
-		return nil
-	}
-	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	if u.Verdict == nsg.UsageUnknown {
-		number = nonZero // 0 would read as "not used"
-	}
-	return []string{string(u.Verdict), u.Reason, number(u.Hits), number(u.Bytes), timestamp(u.LastSeen), number(u.Cut)}
-}
-
-func (r csvRow) lastWrite() []string {
-	w := r.LastWrite
-	if w == nil {
-		return nil
-	}
-	return []string{timestamp(w.At), w.By, string(w.ByKind), w.ByResource, string(w.Action)}
 }

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -24,15 +23,11 @@ func (r *Report) scan() scan {
 			s.alerts = append(s.alerts, l.locate(g, f))
 		}
 		for _, rule := range withStatus(g.Rules, Troubling...) {
-			if action(g, &rule) != "" {
-				continue
+			if action(g, &rule) == "" {
+				f := l.ruleFinding(g, &rule)
+				f.Message += prefixed("; ", leftBehind(&rule))
+				s.alerts = append(s.alerts, l.locate(g, f))
 			}
-			advice := l.ruleAdvice(g, &rule)
-			message := strings.Join(append([]string{ruleSentence(&rule)}, leftBehind(&rule)...), "; ")
-			s.alerts = append(s.alerts, l.locate(g, nsg.Finding{
-				Code: string(rule.Status), Severity: nsg.SeverityWarning, Message: message,
-				Hint: advice.Text, Rules: []string{rule.Name}, Waived: rule.Waived,
-			}.WithSnippet(advice.Code...)))
 		}
 	}
 	return s

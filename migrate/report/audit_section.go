@@ -12,12 +12,10 @@ import (
 
 // pageSection has everything about an NSG.
 func (l *layout) pageSection(g *migrate.GroupPlan) section {
-	d := &digest{unfolded: true}
-	addGroup(d, place{}, g, g.Findings)
 	s := section{
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: summarize(g).tally(),
-		Quiet: !l.needsAttention(g), Essential: len(written(g)) > 0 || len(l.Groups) == 1,
-		Facts: l.groupFacts(g), Topics: d.finish(), Advice: l.adviceOn(g, g.Rules),
+		Quiet: !l.needsAttention(g), Essential: len(writeFacts(g)) > 0 || len(l.Groups) == 1,
+		Facts: l.nsgFacts(g), Advice: l.adviceOn(g, g.Rules), Topics: topicForEach(nsgEntries(place{}, g, g.Findings)),
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Tags)) {
 		s.Facts = append(s.Facts, fact{"Tag", name + " = " + g.Tags[name]})
@@ -47,11 +45,11 @@ func (l *layout) pageTable(g *migrate.GroupPlan) table {
 			{Text: strconv.Itoa(r.Priority)},
 			{Text: r.Name, Notes: nonEmpty(r.Description)},
 			{Text: match(&r.Rule)},
-			{Text: r.Reason, Notes: detailsOf(r, true)},
+			{Text: r.Reason, Notes: ruleDetails(r, true)},
 			{Text: effect(g, r), Notes: nonEmpty(example(r.Change))},
 		}
 		if t.HasDays {
-			usage := cell{Text: usageText(r.Usage), Notes: nonEmpty(busiest(r.Usage))}
+			usage := cell{Text: usageText(r.Usage), Notes: nonEmpty(topTraffic(r.Usage))}
 			usage.Days = drawDays(g.Coverage, r.Usage)
 			cells = append(cells, usage)
 		}
@@ -68,20 +66,11 @@ func (r *Report) effectTitle() string {
 	return "If deleted"
 }
 
-// wholeSection has all of an NSG's rules and findings, for a terminal.
-func (l *layout) wholeSection(g *migrate.GroupPlan) section {
-	d := l.newDigest(true)
-	addGroup(d, place{}, g, g.Findings)
-	s := l.terminalSection(g, g.Rules)
-	s.Topics = d.finish()
-	return s
-}
-
 // terminalSection has some of an NSG's rules, in a table for each direction.
 func (l *layout) terminalSection(g *migrate.GroupPlan, rules []migrate.RulePlan) section {
 	s := section{
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup,
-		Facts: l.groupFacts(g), Advice: l.adviceOn(g, rules), Lists: trafficLists(g, rules),
+		Facts: l.nsgFacts(g), Advice: l.adviceOn(g, rules), Lists: trafficLists(g, rules),
 	}
 	for i := range rules {
 		r := &rules[i]
@@ -103,9 +92,9 @@ func (l *layout) terminalRow(r *migrate.RulePlan) row {
 	}
 	// Who declared or wrote a rule matters only where someone must decide about it.
 	inFull := l.Full || !isSettled(r)
-	notes := append(detailsOf(r, inFull), nonEmpty(usageText(r.Usage))...)
+	notes := append(ruleDetails(r, inFull), nonEmpty(usageText(r.Usage))...)
 	if inFull {
-		notes = slices.Concat(nonEmpty(description(r)), notes, nonEmpty(busiest(r.Usage)))
+		notes = slices.Concat(nonEmpty(description(r)), notes, nonEmpty(topTraffic(r.Usage)))
 	}
 	return row{Settled: !needsDecision(r), Cells: []cell{
 		{Text: string(r.Status), Tone: tone(r.Status)},
@@ -169,7 +158,7 @@ func (l *layout) adviceOn(g *migrate.GroupPlan, rules []migrate.RulePlan) (all [
 	return all
 }
 
-// ruleAdvice says what to do about a rule, in words that hold for others of its
+// ruleAdvice says what to do about a rule, in words that hold for every rule of its
 // status. It is empty for an orphan, which the report's next steps cover.
 func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph {
 	switch {
@@ -189,7 +178,8 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	}
 	for _, source := range l.sources.of(g.ID) {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
-		if declaresNSG && canAdopt(source) {
+		// migrate --adopt edits only a root module's folder, in its selected workspace.
+		if declaresNSG && isFolder(source) && source.Program != terragrunt && source.Selected {
 			return step(choices+" To declare it, run:", adoptCommand(source))
 		}
 	}
@@ -200,7 +190,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	return step(choices)
 }
 
-// adoptCommand declares a rule in a folder, and leads to the state that this run read there.
+// adoptCommand declares a rule in a folder. Its flags choose the state that this run read there.
 func adoptCommand(folder *migrate.Source) []string {
 	command := []string{"nsgtidy", "migrate", "--terraform", PathWord(folder.Path), "--adopt", "NAME"}
 	if folder.Environment != "" {

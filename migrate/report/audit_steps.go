@@ -10,12 +10,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-const followTheHints = "Each refusal above says how to go on."
+const terragrunt = "terragrunt"
+
+// isFolder reports whether a source is a root module's folder or a Terragrunt unit, and not a file.
+func isFolder(s *migrate.Source) bool { return s.Program != "" }
 
 // nextSteps says what to run next.
-func (l *layout) nextSteps(s Summary) (steps []paragraph) {
+func (l *layout) nextSteps() (steps []paragraph) {
 	if l.Command == "audit" {
-		return append(l.stepsAfterAudit(s), l.sheetOffer()...)
+		return append(l.stepsAfterAudit(), l.sheetOffer()...)
 	}
 	if l.Wrote() {
 		steps = l.stepsAfterWrites()
@@ -24,30 +27,30 @@ func (l *layout) nextSteps(s Summary) (steps []paragraph) {
 		steps = append(steps, step("The plan is saved in "+l.SavedPlan+"."))
 	}
 	switch {
-	case s.Outcomes[migrate.Refused] > 0: // the same command would be refused again
-		return slices.Concat([]paragraph{step(followTheHints)}, l.sheetOffer(), steps)
-	case s.Outcomes[migrate.Planned]+s.Outcomes[migrate.Declined] > 0 && l.Next != nil:
+	case l.summary.Outcomes[migrate.Refused] > 0: // the same command would be refused again
+		return slices.Concat([]paragraph{step("Each refusal above says how to go on.")}, l.sheetOffer(), steps)
+	case l.summary.Outcomes[migrate.Planned]+l.summary.Outcomes[migrate.Declined] > 0 && l.Next != nil:
 		return append(steps, step("To go ahead:", l.Next))
 	}
 	return steps
 }
 
-func (r *Report) stepsAfterAudit(s Summary) (steps []paragraph) {
+func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	switch {
-	case r.SavedDecisions != "":
-		text := "In " + r.SavedDecisions + ", write delete, keep or adopt under \"decision\". Then run:"
-		steps = append(steps, step(text, r.Next))
-	case s.Outcomes[migrate.Planned] == 0:
-	case r.Next != nil:
-		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", r.Next))
+	case l.SavedDecisions != "":
+		text := "In " + l.SavedDecisions + ", write delete, keep or adopt under \"decision\". Then run:"
+		steps = append(steps, step(text, l.Next))
+	case l.summary.Outcomes[migrate.Planned] == 0:
+	case l.Next != nil:
+		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", l.Next))
 	default:
 		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
 	}
-	if n := s.Outcomes[migrate.Refused]; n > 0 {
-		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+r.refusalCodes()+"."))
+	if n := l.summary.Outcomes[migrate.Refused]; n > 0 {
+		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+l.refusalCodes()+"."))
 	}
-	if r.Wider != nil {
-		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", r.Wider))
+	if l.Wider != nil {
+		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", l.Wider))
 	}
 	return steps
 }
@@ -67,7 +70,7 @@ func (r *Report) sheetOffer() []paragraph {
 	return []paragraph{step("To decide about these "+Count(toType, "rule")+" in a spreadsheet:", r.SaveSheet)}
 }
 
-// Wrote reports whether the run changed anything in Azure, or may yet.
+// Wrote reports whether the run changed anything in Azure, or has sent a write that may still take effect.
 func (r *Report) Wrote() bool { return slices.ContainsFunc(r.Groups, wasWritten) }
 
 func wasWritten(g *migrate.GroupPlan) bool { return len(g.Deleted)+len(g.Restored)+len(g.InFlight) > 0 }
@@ -113,7 +116,8 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 		}
 	}
 	var commands [][]string
-	advice := "Refresh Terraform's state, so that no apply brings the rules back:"
+	const advice = "Refresh Terraform's state, so that no apply brings the rules back"
+	initFirst := ""
 	for i := range l.Sources {
 		source := &l.Sources[i]
 		if !declaring[source] || !isFolder(source) {
@@ -121,16 +125,14 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 		}
 		commands = append(commands, refreshCommand(source))
 		if source.NeedsInit {
-			advice = "Refresh Terraform's state, so that no apply brings the rules back. " +
-				"Before each command, run init with the backend-config of that state:"
+			initFirst = ". Before each command, run init with the backend-config of that state"
 		}
 	}
 	switch {
 	case commands != nil:
-		return []paragraph{step(advice, commands...)}
+		return []paragraph{step(advice+initFirst+":", commands...)}
 	case len(declaring) > 0 || slices.ContainsFunc(changed, hasDeclaredRules):
-		advice = "To keep the next apply from bringing the rules back, run this in Terraform's folder:"
-		return []paragraph{step(advice, inItsFolder)}
+		return []paragraph{step(advice+". In Terraform's folder, run:", inItsFolder)}
 	}
 	return nil
 }
@@ -151,7 +153,7 @@ func refreshCommand(folder *migrate.Source) []string {
 	}
 	command = append(command, "apply", "-refresh-only")
 	for _, path := range folder.VarFiles {
-		command = append(command, "-var-file="+paths.Absolute(path)) // a relative one would start from -chdir
+		command = append(command, "-var-file="+paths.Absolute(path)) // a relative path would start from -chdir
 	}
 	return command
 }

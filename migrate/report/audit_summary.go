@@ -1,12 +1,12 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -52,7 +52,7 @@ type Summary struct {
 // Summary counts NSGs, rules and findings.
 func (r *Report) Summary() Summary {
 	s := summarize(r.Groups...)
-	s.addFindings(r.Findings)
+	s.Waived += countFindings(s.Findings, r.Findings)
 	for _, g := range r.Groups {
 		if r.needsAttention(g) {
 			s.Attention++
@@ -79,59 +79,50 @@ func summarize(groups ...*migrate.GroupPlan) Summary {
 				s.Waived++
 			}
 		}
-		s.addFindings(g.Findings)
+		s.Waived += countFindings(s.Findings, g.Findings)
 	}
 	return s
 }
 
-func (s *Summary) addFindings(findings []nsg.Finding) {
+// countFindings adds the findings to the counts by severity. It returns how many are waived, which it leaves out.
+func countFindings(counts map[nsg.Severity]int, findings []nsg.Finding) (waived int) {
 	for _, f := range findings {
 		if f.Waived != nil {
-			s.Waived++
+			waived++
 		} else {
-			s.Findings[f.Severity]++
+			counts[f.Severity]++
 		}
 	}
+	return waived
 }
 
-// counts returns the figures that are not zero: those of the rules by status, and the others.
+// counts returns the figures that are not zero: the rules by status, and all the others.
 func (s Summary) counts() (rules, others []count) {
-	all := severityCounts(s.Findings, nsg.SeverityError, nsg.SeverityWarning)
 	failed := s.Outcomes[migrate.Failed]
-	all = append(all, count{"", s.FromState, "with values from the state"})
-	all = append(all, count{waivedTone, s.Waived, "waived"}, count{"", s.Deleted, "deleted"},
-		count{"", s.Restored, "restored"}, count{"error", failed, plural(failed, "NSG") + " failed"})
-	return statusCounts(s.Rules), slices.DeleteFunc(all, func(c count) bool { return c.Number == 0 })
+	problems := countsInOrder(s.Findings, []nsg.Severity{nsg.SeverityError, nsg.SeverityWarning})
+	rest := withoutZeros(count{"", s.FromState, "with values from the state"}, count{waivedTone, s.Waived, "waived"},
+		count{"", s.Deleted, "deleted"}, count{"", s.Restored, "restored"},
+		count{"error", failed, plural(failed, "NSG") + " failed"})
+	return countsInOrder(s.Rules, statuses), append(problems, rest...)
 }
 
-func statusCounts(rules map[migrate.Status]int) (counts []count) {
-	for _, status := range statuses {
-		c := count{tone(status), rules[status], string(status)}
-		if status == migrate.Orphan {
+// countsInOrder gives a figure for each of the statuses or severities that occur.
+func countsInOrder[T ~string](numbers map[T]int, order []T) []count {
+	return withoutZeros(lists.Map(order, func(word T) count {
+		c := count{tone(word), numbers[word], string(word)}
+		if slices.Contains([]string{"orphan", "error", "warning", "note"}, c.Label) { // the others are adjectives
 			c.Label = plural(c.Number, c.Label)
 		}
-		if c.Number > 0 {
-			counts = append(counts, c)
-		}
-	}
-	return counts
+		return c
+	})...)
 }
 
-func severityCounts(findings map[nsg.Severity]int, severities ...nsg.Severity) (counts []count) {
-	for _, severity := range severities {
-		if n := findings[severity]; n > 0 {
-			counts = append(counts, count{tone(severity), n, plural(n, string(severity))})
-		}
-	}
-	return counts
+func withoutZeros(counts ...count) []count {
+	return slices.DeleteFunc(counts, func(c count) bool { return c.Number == 0 })
 }
 
 func listCounts(counts []count) string {
-	texts := make([]string, len(counts))
-	for i, c := range counts {
-		texts[i] = fmt.Sprintf("%d %s", c.Number, c.Label)
-	}
-	return spaced(texts)
+	return spaced(lists.Map(counts, func(c count) string { return fmt.Sprint(c.Number, " ", c.Label) }))
 }
 
 // tally gives the counts in a line, as in "8 orphans, 6 managed; 1 error".
@@ -141,7 +132,7 @@ func (s Summary) tally() string {
 	if text == "" && s.Outcomes[migrate.Failed] == 0 { // an NSG that could not be read may well have rules
 		text = "no rules"
 	}
-	return strings.Join(nonEmpty(text, listCounts(others)), "; ")
+	return joinFilled("; ", text, listCounts(others))
 }
 
 // tallySentence is the tally as a sentence, which starts with a digit or a capital.
@@ -183,16 +174,18 @@ func (r *Report) urgency(g *migrate.GroupPlan) int {
 
 func (r *Report) needsAttention(g *migrate.GroupPlan) bool { return r.urgency(g) > 0 }
 
-// byUrgency returns the NSGs that failed, and then those that need attention. Among them, an NSG
+// byUrgency returns first the NSGs that failed, and then those that need attention. Among the latter, an NSG
 // that is attached to nothing comes last, since its rules decide no traffic.
 func (r *Report) byUrgency() []*migrate.GroupPlan {
 	urgency := make(map[*migrate.GroupPlan]int, len(r.Groups))
 	for _, g := range r.Groups {
 		urgency[g] = r.urgency(g)
 	}
-	matters := func(g *migrate.GroupPlan) bool { return urgency[g] > 0 && len(g.Subnets)+len(g.Interfaces) > 0 }
-	return slices.SortedStableFunc(slices.Values(r.Groups), func(a, b *migrate.GroupPlan) int {
-		failedFirst := trueFirst(a.Outcome == migrate.Failed, b.Outcome == migrate.Failed)
-		return cmp.Or(failedFirst, trueFirst(matters(a), matters(b)), urgency[b]-urgency[a])
-	})
+	ordered := slices.Clone(r.Groups)
+	sortByRank(ordered, func(g *migrate.GroupPlan) int { return -urgency[g] })
+	sortByRank(ordered, func(g *migrate.GroupPlan) int { return firstIf(urgency[g] > 0 && isAttached(g)) })
+	sortByRank(ordered, func(g *migrate.GroupPlan) int { return firstIf(g.Outcome == migrate.Failed) })
+	return ordered
 }
+
+func isAttached(g *migrate.GroupPlan) bool { return len(g.Subnets)+len(g.Interfaces) > 0 }

@@ -19,125 +19,104 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 	return r.FailOn.failsOnFinding(f) && (r.Baseline == "" || f.New)
 }
 
-// faults is all that fails an audit.
-type faults struct {
-	rules    map[migrate.Status]int
-	findings []nsg.Finding
-	// groups counts the NSGs with a fault.
-	groups int
-}
-
-func (r *Report) faults() faults {
-	all := faults{rules: map[migrate.Status]int{}, findings: lists.Filter(r.Findings, r.failsOnFinding)}
+// faults describes all that fails an audit, as in "problems in 1 of 2 NSGs: 2 orphans, 1 exposed".
+// It is "" if nothing does.
+func (r *Report) faults() string {
+	rules := map[migrate.Status]int{}
+	findings := lists.Filter(r.Findings, r.failsOnFinding)
+	faultyNSGs := 0
 	for _, g := range r.Groups {
-		findings := lists.Filter(g.Findings, r.failsOnFinding)
-		all.findings = append(all.findings, findings...)
-		hasFault := len(findings) > 0
+		own := lists.Filter(g.Findings, r.failsOnFinding)
+		findings = append(findings, own...)
+		hasFault := len(own) > 0
 		for i := range g.Rules {
 			rule := &g.Rules[i]
 			if r.FailOn.failsOnRule(rule) && (r.Baseline == "" || isNews(rule)) {
-				all.rules[rule.Status]++
+				rules[rule.Status]++
 				hasFault = true
 			}
 		}
 		if hasFault {
-			all.groups++
+			faultyNSGs++
 		}
 	}
-	return all
+	heading := "problems"
+	if r.Baseline != "" {
+		heading = "new problems"
+	}
+	if faultyNSGs > 0 && len(r.Groups) > 1 {
+		heading += fmt.Sprintf(" in %d of %d NSGs", faultyNSGs, len(r.Groups))
+	}
+	return prefixed(heading+": ", listCounts(append(countsInOrder(rules, statuses), countByCode(findings)...)))
 }
 
 // Fails reports whether an audit found something that [Report.FailOn] names.
-func (r *Report) Fails() bool {
-	found := r.faults()
-	return len(found.rules)+len(found.findings) > 0
+func (r *Report) Fails() bool { return r.faults() != "" }
+
+// unreadParts is as in "1 source and 2 NSGs could not be read." It is "" if everything was read.
+func (r *Report) unreadParts() string {
+	unread := withoutZeros(count{Number: len(r.unreadSources()), Label: "source"},
+		count{Number: len(r.Errors), Label: "subscription"},
+		count{Number: len(lists.Filter(r.Groups, isUnread)), Label: "NSG"})
+	parts := lists.Map(unread, func(c count) string { return Count(c.Number, c.Label) })
+	return enclosed("", strings.Join(parts, " and "), " could not be read.")
 }
 
-func (r *Report) verdict(s Summary) string {
-	var unread []string
-	if n := len(r.unreadSources()); n > 0 {
-		unread = append(unread, Count(n, "source"))
+func (l *layout) verdict() string {
+	unread := l.unreadParts()
+	if l.Command != "audit" {
+		return joinFilled(" ", l.writeVerdict(), unread)
 	}
-	if n := len(r.Errors); n > 0 {
-		unread = append(unread, Count(n, "subscription"))
-	}
-	if n := len(lists.Filter(r.Groups, isUnread)); n > 0 {
-		unread = append(unread, Count(n, "NSG"))
-	}
-	gaps := ""
-	if unread != nil {
-		gaps = strings.Join(unread, " and ") + " could not be read."
-	}
+	faults := l.faults()
 	switch {
-	case r.Command != "audit":
-		return strings.Join(append(r.writeVerdict(s), nonEmpty(gaps)...), " ")
-	case gaps != "" && !r.Fails():
-		return "The audit is incomplete: " + gaps
-	case gaps != "":
-		return "The audit is incomplete: " + gaps + " It found " + r.describeFaults()
-	case r.Fails():
-		return "The audit found " + r.describeFaults()
+	case unread != "":
+		return "The audit is incomplete: " + unread + enclosed(" It found ", faults, ".")
+	case faults != "":
+		return "The audit found " + faults + "."
+	case len(l.Groups) == 0:
+		return "No NSGs were found."
 	}
-	return r.passedVerdict(s)
-}
-
-// describeFaults is as in "problems in 1 of 2 NSGs: 2 orphans, 1 exposed."
-func (r *Report) describeFaults() string {
-	found := r.faults()
-	text := "problems"
-	if r.Baseline != "" {
-		text = "new problems"
-	}
-	if found.groups > 0 && len(r.Groups) > 1 {
-		text += fmt.Sprintf(" in %d of %d NSGs", found.groups, len(r.Groups))
-	}
-	causes := append(nonEmpty(listCounts(statusCounts(found.rules))), countByCode(found.findings)...)
-	return text + ": " + spaced(causes) + "."
-}
-
-// passedVerdict says why an audit passed, if it has problems all the same.
-func (r *Report) passedVerdict(s Summary) string {
-	passed := "The audit of " + Count(s.Groups, "NSG") + " passed."
-	if n := len(r.GoneGroups); n > 0 {
+	passed := "The audit of " + Count(len(l.Groups), "NSG") + " passed."
+	if n := len(l.GoneGroups); n > 0 {
 		passed += " It did not find " + Count(n, "NSG") + " of the baseline."
 	}
-	hasProblems := s.Attention > 0 || slices.ContainsFunc(r.Findings, isProblem)
 	switch {
-	case s.Groups == 0:
-		return "No NSGs were found."
-	case !hasProblems:
+	case l.summary.Attention == 0 && !slices.ContainsFunc(l.Findings, isProblem):
 		return passed
-	case r.Baseline != "" && r.FailOn == nil:
+	case l.Baseline == "":
+		return passed + " It has problems, but --fail-on names none of them."
+	case l.FailOn == nil:
 		return passed + " It has problems, but none is new since the baseline."
-	case r.Baseline != "":
-		return passed + " It has problems, but none that --fail-on names is new since the baseline."
 	}
-	return passed + " It has problems, but --fail-on names none of them."
+	return passed + " It has problems, but none that --fail-on names is new since the baseline."
 }
 
 // writeVerdict says where a cleanup or a restore stands.
-func (r *Report) writeVerdict(s Summary) (sentences []string) {
-	verb := strings.ToLower(r.verb())
-	if n := s.Outcomes[migrate.Failed]; n > len(lists.Filter(r.Groups, isUnread)) {
+func (l *layout) writeVerdict() string {
+	s := l.summary
+	verb := strings.ToLower(l.verb())
+	var sentences []string
+	if n := s.Outcomes[migrate.Failed]; n > len(lists.Filter(l.Groups, isUnread)) {
 		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, Count(s.Groups, "NSG")))
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
-		sentences = append(sentences, "A guard refused to change "+Count(n, "NSG")+r.refusalCodes()+".")
+		sentences = append(sentences, "A guard refused to change "+Count(n, "NSG")+l.refusalCodes()+".")
 	}
-	if rules := r.rulesIn(migrate.Planned, migrate.Declined); rules != "" {
-		sentences = append(sentences, "The plan is to "+verb+" "+rules+".")
+	if pending := l.withOutcome(migrate.Planned, migrate.Declined); len(pending) > 0 {
+		sentences = append(sentences, "The plan is to "+verb+" "+l.rulesToWrite(pending)+".")
 	}
 	switch {
 	case s.Deleted+s.Restored > 0:
-		return append(sentences, r.verb()+"d "+Count(s.Deleted+s.Restored, "rule")+".")
-	case r.Wrote():
-		return sentences
-	case slices.ContainsFunc(r.Groups, func(g *migrate.GroupPlan) bool { return g.WriteSent }):
-		return append(sentences, "A write was sent, but the last read from Azure shows no change.")
+		sentences = append(sentences, l.verb()+"d "+Count(s.Deleted+s.Restored, "rule")+".")
+	case l.Wrote(): // a write is in flight, which the next steps say
+	case slices.ContainsFunc(l.Groups, func(g *migrate.GroupPlan) bool { return g.WriteSent }):
+		sentences = append(sentences, "A write was sent, but the last read from Azure shows no change.")
 	case s.Outcomes[migrate.Unchanged] < s.Groups:
-		return append(sentences, "Nothing was written.")
+		sentences = append(sentences, "Nothing was written.")
+	default:
+		sentences = append(sentences, "Nothing to "+verb+".")
 	}
-	return append(sentences, "Nothing to "+verb+".")
+	return strings.Join(sentences, " ")
 }
 
 func (r *Report) verb() string {
@@ -147,21 +126,16 @@ func (r *Report) verb() string {
 	return "Delete"
 }
 
-// rulesIn counts the rules to write in the NSGs with some outcomes, as in "3 rules in web". It is "" for none.
-func (r *Report) rulesIn(outcomes ...migrate.Outcome) string {
-	groups := lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return slices.Contains(outcomes, g.Outcome) })
-	if len(groups) == 0 {
-		return ""
-	}
+// rulesToWrite is as in "3 rules in web", or "5 rules in 2 NSGs".
+func (r *Report) rulesToWrite(nsgs []*migrate.GroupPlan) string {
 	rules := 0
-	for _, g := range groups {
+	for _, g := range nsgs {
 		rules += len(g.Remaining)
 	}
-	where := Count(len(groups), "NSG")
-	if len(groups) == 1 {
-		where = Names(r.Groups)[groups[0].ID]
+	if len(nsgs) == 1 {
+		return Count(rules, "rule") + " in " + Names(r.Groups)[nsgs[0].ID]
 	}
-	return Count(rules, "rule") + " in " + where
+	return Count(rules, "rule") + " in " + Count(len(nsgs), "NSG")
 }
 
 // refusalCodes names the guards that refused, as in " (in-use, locked)", since their findings may have scrolled by.
@@ -169,29 +143,23 @@ func (r *Report) refusalCodes() string {
 	var codes []string
 	for _, g := range r.Groups {
 		for _, f := range g.Findings {
-			if f.Refuses && !slices.Contains(codes, f.Code) {
+			if f.Refuses {
 				codes = append(codes, f.Code)
 			}
 		}
 	}
-	if codes == nil {
-		return ""
-	}
-	return " (" + spaced(codes) + ")"
+	return enclosed(" (", spaced(lists.Unique(codes)), ")")
 }
 
 // WriteQuestion asks for consent to the plan. It first repeats what the plan does to traffic, which may have
 // scrolled by, and it leaves the cursor behind the question.
 func (r *Report) WriteQuestion(w io.Writer, style Style) error {
-	const mostChanges = 3
+	const mostOfOneKind = 3
+	planned := r.withOutcome(migrate.Planned)
 	changes := map[nsg.Effect][]string{}
-	seen := map[string]bool{}
-	for _, g := range lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Planned }) {
+	for _, g := range planned {
 		for _, c := range g.Traffic {
-			if !seen[c.Description] {
-				changes[c.Effect] = append(changes[c.Effect], c.Description)
-			}
-			seen[c.Description] = true
+			changes[c.Effect] = append(changes[c.Effect], c.Description)
 		}
 		for i := range g.Rules {
 			rule := &g.Rules[i]
@@ -204,17 +172,15 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 	p := newPrinter(w, style)
 	p.line()
 	for _, effect := range []nsg.Effect{nsg.EffectCloses, nsg.EffectOpens, nsg.EffectUndecided} {
-		texts := changes[effect]
-		if len(texts) > mostChanges {
-			texts = append(texts[:mostChanges], "and "+Count(len(texts)-mostChanges, "more change")+" of this kind")
+		texts := lists.Unique(changes[effect])
+		if more := len(texts) - mostOfOneKind; more > 0 {
+			texts = append(texts[:mostOfOneKind], "and "+Count(more, "more change")+" of this kind")
 		}
-		if len(texts) > 0 {
-			p.say(0, toneInk[tone(effect)], "This "+strings.Join(texts, "; ")+".")
-		}
+		p.say(0, toneInk[tone(effect)], enclosed("This ", strings.Join(texts, "; "), "."))
 	}
 	if len(changes) == 0 {
 		p.say(0, green, "This changes no traffic.")
 	}
-	_, _ = p.WriteString(Plain(r.verb()+" "+r.rulesIn(migrate.Planned)) + `? Only "yes" goes ahead: `)
+	_, _ = p.WriteString(Plain(r.verb()+" "+r.rulesToWrite(planned)) + `? Only "yes" goes ahead: `)
 	return p.Flush()
 }

@@ -46,7 +46,7 @@ func csvText(s string) string {
 	return s
 }
 
-// barred puts several values in one cell. Cells that belong together keep their values in step.
+// barred puts several values in one cell. It keeps empty values, so that related cells stay in step.
 func barred(values []string) string {
 	if cmp.Or(values...) == "" {
 		return ""

@@ -5,7 +5,7 @@
 // and explain.go for the other commands. Each format then draws any document. It is one file, and one entry
 // in the table of format.go.
 //
-// To show a new detail of a rule or an NSG in every format, add a line to a table in details.go.
+// To show a new detail in text, Markdown and HTML, add it to ruleDetails, nsgFacts or runFacts.
 //
 // Rule names, descriptions and tags are other people's text. A document holds them unescaped, and every
 // format passes them through one function, in which they stay text.

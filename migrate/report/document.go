@@ -28,8 +28,9 @@ type document struct {
 	Facts, Legend []fact
 	// Panels are further lists of facts, such as what changed since a baseline.
 	Panels []panel
-	// Topics are the findings of the run. In a large result they also sum up those of the sections.
-	Topics []*topic
+	// Topics are the findings of the run. In a large result they also sum up the findings of the sections.
+	// A page moves the topics that need no decision into Notes.
+	Topics, Notes []*topic
 	// Sections builds one section at a time, so that a large estate is never held twice. It may be nil.
 	Sections iter.Seq[section]
 	// Remarks say what the document leaves out.
@@ -126,37 +127,24 @@ func step(text string, commands ...[]string) paragraph {
 	return p
 }
 
-// hintParagraphs lays out a hint's parts. A hint that was stored as one text has its code as indented lines.
-func hintParagraphs(text, command, snippet string) []paragraph {
-	var paragraphs []paragraph
-	addCode := func(line string) {
-		if paragraphs == nil {
-			paragraphs = []paragraph{{}}
+// hintParagraphs lays out a hint, whose indented lines are code.
+func hintParagraphs(hint string) (paragraphs []paragraph) {
+	for line := range strings.Lines(hint) {
+		line, isCode := strings.CutPrefix(strings.TrimRight(line, "\r\n"), "  ")
+		if !isCode || paragraphs == nil {
+			paragraphs = append(paragraphs, paragraph{})
 		}
 		last := &paragraphs[len(paragraphs)-1]
-		last.Code = append(last.Code, line)
-	}
-	for _, line := range splitLines(text) {
-		if code, indented := strings.CutPrefix(line, "  "); indented {
-			addCode(code)
+		if isCode {
+			last.Code = append(last.Code, line)
 		} else {
-			paragraphs = append(paragraphs, paragraph{Text: line})
+			last.Text = line
 		}
-	}
-	for _, line := range append(nonEmpty(command), splitLines(snippet)...) {
-		addCode(line)
 	}
 	return paragraphs
 }
 
-func splitLines(text string) (lines []string) {
-	for line := range strings.Lines(text) {
-		lines = append(lines, strings.TrimRight(line, "\r\n"))
-	}
-	return lines
-}
-
-// lazily returns the sections that build makes of the values, as they are asked for.
+// lazily returns a section for each value. It builds each section only when a format asks for it.
 func lazily[T any](values []T, build func(T) section) iter.Seq[section] {
 	return func(yield func(section) bool) {
 		for i, value := range values {
@@ -170,4 +158,4 @@ func lazily[T any](values []T, build func(T) section) iter.Seq[section] {
 }
 
 // Title names the section's NSG, as in "web in shop-rg".
-func (s section) Title() string { return strings.Join(nonEmpty(s.Name, s.ResourceGroup), " in ") }
+func (s section) Title() string { return joinFilled(" in ", s.Name, s.ResourceGroup) }

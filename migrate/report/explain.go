@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 // WriteExplanations writes the answers of explain, as text or JSON.
@@ -23,7 +24,7 @@ func WriteExplanations(w io.Writer, format Format, style Style, version string, 
 	}{Version, "explain", version, answers})
 }
 
-// explanationDocument has a section for each answer, which names every NSG that gives it.
+// explanationDocument has a section for each distinct answer, with the names of the NSGs that give that answer.
 func explanationDocument(answers []migrate.Explanation) *document {
 	if len(answers) == 0 {
 		return &document{Verdict: "No NSGs were found."}
@@ -39,13 +40,10 @@ func explanationDocument(answers []migrate.Explanation) *document {
 	for _, assumption := range answers[0].Assumptions {
 		d.Facts = append(d.Facts, fact{"Note", assumption})
 	}
-	var byAnswer grouping[string, migrate.Explanation]
-	for _, e := range answers {
-		byAnswer.add(fmt.Sprint(answerSection(e)), e)
-	}
-	d.Sections = lazily(byAnswer.keys, func(key string) section {
-		s := answerSection(byAnswer.values[key][0])
-		s.Name = listExplained(byAnswer.values[key])
+	sameAnswer := lists.Partition(answers, func(e migrate.Explanation) string { return fmt.Sprint(answerSection(e)) })
+	d.Sections = lazily(sameAnswer, func(same []migrate.Explanation) section {
+		s := answerSection(same[0])
+		s.Name = listExplained(same)
 		return s
 	})
 	return d
@@ -59,7 +57,7 @@ func answerSection(e migrate.Explanation) section {
 			rows = append(rows, answerRow("", "", "a guard would refuse that cleanup; audit says why"))
 		}
 	}
-	usage := strings.Join(nonEmpty(usageText(e.Usage), busiest(e.Usage)), "; ")
+	usage := joinFilled("; ", usageText(e.Usage), topTraffic(e.Usage))
 	facts := withValues([]fact{{"Flow logs", coverage(e.Coverage)}, {"This flow", usage}})
 	return section{Facts: facts, Tables: []table{{Rows: rows}}}
 }
@@ -82,7 +80,7 @@ func decisionRows(when string, d migrate.Decision) (rows []row) {
 	return rows
 }
 
-// deciders words each rule that may decide.
+// deciders describes each rule that may decide, as in "by https (110, managed)".
 func deciders(d migrate.Decision) []string {
 	texts := make([]string, len(d.Rules))
 	for i, r := range d.Rules {
@@ -90,9 +88,7 @@ func deciders(d migrate.Decision) []string {
 		if len(d.Rules) > 1 {
 			text = strings.ToLower(string(r.Access)) + " " + text
 		}
-		if len(r.If) > 0 {
-			text += " if " + strings.Join(r.If, " and ")
-		}
+		text += prefixed(" if ", strings.Join(r.If, " and "))
 		if i > 0 {
 			text = "otherwise " + text
 		}
@@ -103,13 +99,8 @@ func deciders(d migrate.Decision) []string {
 
 // listExplained names NSGs, and each resource group once: "a, b in rg; c in other".
 func listExplained(answers []migrate.Explanation) string {
-	var names grouping[string, string]
-	for _, e := range answers {
-		names.add(e.ID.ResourceGroup, e.ID.Name)
-	}
-	var lists []string
-	for resourceGroup, names := range names.all() {
-		lists = append(lists, spaced(names)+" in "+resourceGroup)
-	}
-	return strings.Join(lists, "; ")
+	mentions := lists.Map(answers, func(e migrate.Explanation) mention {
+		return mention{name: e.ID.Name, after: " in " + e.ID.ResourceGroup}
+	})
+	return strings.Join(lists.Map(mergeMentions(mentions, spaced), func(f fact) string { return f.Value }), "; ")
 }

@@ -2,12 +2,10 @@ package report
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -36,19 +34,12 @@ func (g Gate) failsOnRule(r *migrate.RulePlan) bool {
 func isProblem(f nsg.Finding) bool { return f.Waived == nil && f.Severity != nsg.SeverityNote }
 
 // countByCode counts findings as in "2 exposed", the gravest first and then the commonest.
-func countByCode(findings []nsg.Finding) (counts []string) {
-	number := map[string]int{}
-	gravest := map[string]nsg.Severity{}
-	for _, f := range findings {
-		number[f.Code]++
-		if f.Severity.Compare(gravest[f.Code]) > 0 {
-			gravest[f.Code] = f.Severity
-		}
-	}
-	for _, code := range slices.SortedFunc(maps.Keys(number), func(a, b string) int {
-		return cmp.Or(gravest[b].Compare(gravest[a]), number[b]-number[a], strings.Compare(a, b))
-	}) {
-		counts = append(counts, fmt.Sprintf("%d %s", number[code], code))
-	}
-	return counts
+func countByCode(findings []nsg.Finding) []count {
+	findings = slices.Clone(findings)
+	sortByRank(findings, func(f nsg.Finding) int { return slices.Index(Severities, f.Severity) })
+	sameCode := lists.Partition(findings, func(f nsg.Finding) string { return f.Code })
+	slices.SortFunc(sameCode, func(a, b []nsg.Finding) int {
+		return cmp.Or(b[0].Severity.Compare(a[0].Severity), len(b)-len(a), cmp.Compare(a[0].Code, b[0].Code))
+	})
+	return lists.Map(sameCode, func(same []nsg.Finding) count { return count{Number: len(same), Label: same[0].Code} })
 }

@@ -37,7 +37,7 @@ func mdText(s string) string {
 // mdPage is a Markdown document in the making.
 type mdPage struct {
 	bytes.Buffer
-	// limit is the length from which lines are left out, and cut is set once one was.
+	// Once the page is longer than limit, items are left out, and cut is set.
 	limit int
 	cut   bool
 }
@@ -63,15 +63,14 @@ func writeMarkdown(w io.Writer, result Result, _ Style) error {
 	d := result.document(page)
 	m := &mdPage{limit: mdBudget / 2} // the other half is for the sections
 	m.printf("## nsgtidy %s\n\n", d.Command)
-	m.paragraph(paragraph{Text: spaced(nonEmpty(d.Date, d.Scope))})
+	m.paragraph(paragraph{Text: joinFilled(", ", d.Date, d.Scope)})
 	m.printf("**%s** %s\n\n", d.Verdict, d.Tally)
 	m.facts("", d.Legend)
-	agenda := d.Agenda()
-	m.topics(agenda[0].Heading, agenda[0].Topics)
+	m.topics("Needs a decision", d.Topics)
 	for _, p := range d.Panels {
 		m.facts(p.Heading, p.Facts)
 	}
-	m.topics(agenda[1].Heading, agenda[1].Topics)
+	m.topics("Notes and waivers", d.Notes)
 	m.limit = mdBudget
 	m.facts("This run", d.Facts)
 	m.sections(d)
@@ -164,7 +163,7 @@ func (m *mdPage) list(l list) {
 	}
 	for _, it := range l.Items {
 		if !m.full() {
-			m.printf(format, spaced(nonEmpty(it.Text, it.Note)))
+			m.printf(format, joinFilled(", ", it.Text, it.Note))
 		}
 	}
 }
@@ -204,7 +203,7 @@ func (m *mdPage) entries(entries []*entry) {
 		for _, line := range slices.Concat(e.Details, nonEmpty(e.Also())) {
 			m.printf("  - %s\n", line)
 		}
-		for _, p := range e.Hint {
+		for _, p := range e.Advice {
 			m.printf("\n  %s\n", p.Text)
 			m.code("  ", p.Code)
 		}

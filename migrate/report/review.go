@@ -72,13 +72,7 @@ func (r *Review) summary() reviewSummary {
 		for _, c := range g.Changes {
 			s.Changes[c.Action]++
 		}
-		for _, f := range g.Findings {
-			if f.Waived != nil {
-				s.Waived++
-			} else {
-				s.Findings[f.Severity]++
-			}
-		}
+		s.Waived += countFindings(s.Findings, g.Findings)
 		if g.Unchecked {
 			s.Unchecked++
 		}
@@ -100,18 +94,18 @@ func (r *Review) document(m medium) *document {
 		return g.Action != "none" || len(g.Changes)+len(g.Findings)+g.Cosmetic+g.Imports > 0 || !g.TrafficKnown
 	})
 	if m == page {
-		var contracts contractTable
+		var results []mention
 		for _, g := range r.Groups {
-			contracts.add(g.Name, g.ContractResults)
+			results = append(results, contractMentions(g.Name, g.ContractResults)...)
 		}
-		d.Panels = contracts.panels()
+		d.Panels = contractPanels(results)
 		slices.SortStableFunc(touched, func(a, b migrate.ReviewedGroup) int { return gravity(b).Compare(gravity(a)) })
 	}
 	d.Sections = lazily(touched, func(g migrate.ReviewedGroup) section { return reviewSection(g, m) })
 	return d
 }
 
-// gravity is the severity of an NSG's first finding, which is its gravest.
+// gravity is the severity of an NSG's gravest finding, which comes first.
 func gravity(g migrate.ReviewedGroup) nsg.Severity {
 	if len(g.Findings) == 0 {
 		return nsg.SeverityNote
@@ -122,7 +116,7 @@ func gravity(g migrate.ReviewedGroup) nsg.Severity {
 func (r *Review) verdict(s reviewSummary) string {
 	switch faults := r.faults(); {
 	case len(faults) > 0:
-		return "The review found problems: " + spaced(countByCode(faults)) + "."
+		return "The review found problems: " + listCounts(countByCode(faults)) + "."
 	case s.Groups == 0:
 		return "The plan has no NSGs or security rules."
 	case s.Findings[nsg.SeverityError]+s.Findings[nsg.SeverityWarning] > 0:
@@ -138,16 +132,10 @@ func (s reviewSummary) tally() string {
 	if s.Groups == 0 {
 		return ""
 	}
-	var changes []count
-	for _, action := range []string{"add", "change", "rename", "remove"} {
-		if n := s.Changes[action]; n > 0 {
-			changes = append(changes, count{Number: n, Label: "to " + action})
-		}
-	}
-	findings := severityCounts(s.Findings, Severities...)
-	if s.Waived > 0 {
-		findings = append(findings, count{Number: s.Waived, Label: "waived"})
-	}
+	changes := withoutZeros(lists.Map([]string{"add", "change", "rename", "remove"}, func(action string) count {
+		return count{Number: s.Changes[action], Label: "to " + action}
+	})...)
+	findings := append(countsInOrder(s.Findings, Severities), withoutZeros(count{Number: s.Waived, Label: "waived"})...)
 	text := "Rules: " + cmp.Or(listCounts(changes), "no change") + ". "
 	text += cmp.Or(listCounts(findings), "No problems found") + "."
 	if s.ContractsChecked > 0 {
@@ -168,11 +156,10 @@ var resourceFates = map[string]string{
 }
 
 func reviewSection(g migrate.ReviewedGroup, m medium) section {
-	s := section{Name: g.Name, ResourceGroup: g.ResourceGroup, Topics: eachFinding(g.Findings)}
-	if fate := resourceFates[g.Action]; fate != "" {
-		s.Facts = []fact{{"Resource", g.Address + " " + fate}}
-	}
-	s.Facts = withValues(append(s.Facts, fact{"Flow logs", coverage(g.Coverage)}))
+	s := section{Name: g.Name, ResourceGroup: g.ResourceGroup}
+	s.Topics = topicForEach(findingEntries(place{}, g.Findings))
+	fate := prefixed(g.Address+" ", resourceFates[g.Action])
+	s.Facts = withValues([]fact{{"Resource", fate}, {"Flow logs", coverage(g.Coverage)}})
 	var changes table
 	for _, c := range g.Changes {
 		action := cell{Text: c.Action, Tone: tone(c.Action)}
@@ -193,26 +180,18 @@ func reviewSection(g migrate.ReviewedGroup, m medium) section {
 	for _, t := range g.Traffic {
 		traffic.Items = append(traffic.Items, item{Text: t.Description, Tone: tone(t.Effect)})
 	}
-	var remarks list
-	for _, text := range reviewRemarks(g) {
-		remarks.Items = append(remarks.Items, item{Text: text})
-	}
+	remarks := list{Items: lists.Map(reviewRemarks(g), func(text string) item { return item{Text: text} })}
 	s.Lists = lists.Filter([]list{traffic, remarks}, func(l list) bool { return len(l.Items) > 0 })
 	return s
 }
 
 // changeDetails says what a change does: in a line for each field on a terminal, and otherwise in one.
-func changeDetails(c migrate.ReviewedChange, m medium) (lines []string) {
+func changeDetails(c migrate.ReviewedChange, m medium) []string {
 	if c.Summary != "" {
 		return []string{c.Summary}
 	}
-	if c.PreviousName != "" {
-		lines = append(lines, "was "+c.PreviousName)
-	}
-	for _, d := range c.Fields {
-		lines = append(lines, fieldChange(d))
-	}
-	if m == page || lines == nil {
+	lines := append(nonEmpty(prefixed("was ", c.PreviousName)), lists.Map(c.Fields, fieldChange)...)
+	if m == page || len(lines) == 0 {
 		return []string{strings.Join(lines, "; ")}
 	}
 	return lines
@@ -230,7 +209,7 @@ func reviewRemarks(g migrate.ReviewedGroup) []string {
 	return remarks
 }
 
-// trafficVerdict says what the list of traffic changes does not, or "".
+// trafficVerdict says whether the list of traffic changes is complete. It is "" if that goes without saying.
 func trafficVerdict(g migrate.ReviewedGroup) string {
 	switch {
 	case !g.TrafficKnown && (g.Unchecked || g.TrafficNote == ""): // its findings say all there is
@@ -281,7 +260,7 @@ func (r *Review) records() iter.Seq[[]string] {
 	return slices.Values(records)
 }
 
-// scan puts a finding whose HCL is unknown at the plan.
+// scan locates a finding at the plan's file if its HCL is unknown.
 func (r *Review) scan() scan {
 	s := scan{toolVersion: r.ToolVersion, root: r.Root}
 	for _, g := range r.Groups {

@@ -86,9 +86,8 @@ func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 	if r.Diff != "" {
 		_, _ = io.WriteString(w, "\n") // drawText reports a broken writer
 	}
-	findings := digest{uncut: true}
-	findings.addFindings(place{}, r.Findings)
-	d := &document{Topics: findings.finish(), StepsInOrder: r.Outcome != migrate.Refused}
+	topics := foldedTopics(findingEntries(place{}, r.Findings), len(r.Findings)) // there is no --full for the rest
+	d := &document{Topics: topics, StepsInOrder: r.Outcome != migrate.Refused}
 	for _, g := range r.Groups {
 		text := fmt.Sprintf("%s (%s): %s", g.Address, position(g.File, g.Line), Count(len(g.Resources), "new resource"))
 		d.Facts = append(d.Facts, fact{Value: text})

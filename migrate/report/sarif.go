@@ -64,11 +64,11 @@ func writeSARIF(w io.Writer, result Result, _ Style) error {
 var sarifEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
 func sarifText(message, hint string) string {
-	lines := append([]string{message}, splitLines(hint)...)
-	for i, line := range lines {
-		lines[i] = sarifEscaper.Replace(Plain(line))
+	lines := []string{Plain(message)}
+	for line := range strings.Lines(hint) {
+		lines = append(lines, Plain(strings.TrimRight(line, "\r\n")))
 	}
-	return strings.Join(lines, "\n")
+	return sarifEscaper.Replace(strings.Join(lines, "\n"))
 }
 
 // sarifRule describes a finding's code, or a rule's status.
@@ -98,7 +98,7 @@ func (s scan) sarifResult(a alert) *sarif.Result {
 		identity += a.Subject
 	}
 	fingerprint := sha256.Sum256([]byte(identity))
-	message := strings.Join(nonEmpty(a.nsgName, a.Message), ": ")
+	message := joinFilled(": ", a.nsgName, a.Message)
 	result := sarif.NewRuleResult(a.Code).
 		WithLevel(string(a.Severity)).
 		WithMessage(sarif.NewTextMessage(sarifText(message, a.FullHint()))).

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -76,7 +75,7 @@ func (p *printer) heading(text string) {
 
 func (p *printer) section(s section) {
 	p.gap()
-	p.say(0, bold, strings.Join(nonEmpty(s.Title(), s.Tally), ": "))
+	p.say(0, bold, joinFilled(": ", s.Title(), s.Tally))
 	p.facts(s.Facts)
 	widths := columnWidths(s.Tables)
 	for _, t := range s.Tables {
@@ -108,6 +107,9 @@ func columnWidths(tables []table) (widths []int) {
 					widths[i] = max(widths[i], width)
 				}
 			}
+		}
+		for i, title := range t.Titles {
+			widths[i] = max(widths[i], columns(title))
 		}
 	}
 	return widths
@@ -189,7 +191,7 @@ func (p *printer) topics(topics []*topic) {
 			for _, line := range append(slices.Clip(e.Details), e.Also()) {
 				p.say(noteIndent, faint, line)
 			}
-			p.hint(e.Hint)
+			p.hint(e.Advice)
 		}
 		if len(t.More) > 0 {
 			p.wrap(bullet, len(bullet), normal, t.MoreText()+" (see --full)")
@@ -220,8 +222,8 @@ func WriteError(w io.Writer, style Style, err error) {
 	}
 	p := newPrinter(w, style)
 	for _, err := range errs {
-		p.advise(p.paint(red, "error:")+" ", len("error: "), hintParagraphs(err.Error(), "", ""))
-		p.advise(p.paint(cyan, "hint:")+" ", len("hint: "), hintParagraphs(nsg.Hint(err), "", ""))
+		p.advise(p.paint(red, "error:")+" ", len("error: "), hintParagraphs(err.Error()))
+		p.advise(p.paint(cyan, "hint:")+" ", len("hint: "), hintParagraphs(nsg.Hint(err)))
 	}
 	_ = p.Flush() // there is nowhere left to report this
 }

@@ -2,7 +2,7 @@ package report
 
 import (
 	"fmt"
-	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +20,7 @@ func plural(n int, noun string) string {
 	return noun + "s"
 }
 
-// spaced leaves a space after each comma, or a spreadsheet reads 80,443 as a number.
+// spaced joins values with ", ". Without the space, a spreadsheet would read 80,443 as a number.
 func spaced(values []string) string { return strings.Join(values, ", ") }
 
 // firstFew lists at most that many of the names, and counts the others.
@@ -31,9 +31,13 @@ func firstFew(names []string, most int) string {
 	return fmt.Sprintf("%s and %d more", spaced(names[:most]), len(names)-most)
 }
 
-// nonEmpty returns the texts that say something.
 func nonEmpty(texts ...string) []string {
 	return lists.Filter(texts, func(text string) bool { return text != "" })
+}
+
+// joinFilled joins the texts that are not empty.
+func joinFilled(separator string, texts ...string) string {
+	return strings.Join(nonEmpty(texts...), separator)
 }
 
 // timestamp is "" for the zero time.
@@ -67,21 +71,15 @@ func subject(f nsg.Finding) string {
 
 // position gives a place in the HCL, or "" if that is not known.
 func position(file string, line int) string {
-	if file == "" {
-		return ""
-	}
-	return fmt.Sprintf("%s:%d", file, line)
+	return enclosed("", file, fmt.Sprint(":", line))
 }
 
-// waiverText says why something is accepted, or "" if it is not.
+// waiverText says why a finding or a status is accepted. It is "" for nil.
 func waiverText(a *nsg.Approval) string {
 	if a == nil {
 		return ""
 	}
-	if terms := approvalTerms(a); terms != "" {
-		return "waived: " + a.Reason + " (" + terms + ")"
-	}
-	return "waived: " + a.Reason
+	return "waived: " + a.Reason + enclosed(" (", approvalTerms(a), ")")
 }
 
 // approvalTerms says who gave an approval and for how long, as far as that is known.
@@ -89,37 +87,47 @@ func approvalTerms(a *nsg.Approval) string {
 	if a == nil {
 		return ""
 	}
-	var terms []string
-	for _, term := range []fact{{"owner", a.Owner}, {"ticket", a.Ticket}, {"until", a.Expires}} {
-		if term.Value != "" {
-			terms = append(terms, term.Label+" "+term.Value)
-		}
-	}
-	return spaced(terms)
+	return joinFilled(", ", prefixed("owner ", a.Owner), prefixed("ticket ", a.Ticket), prefixed("until ", a.Expires))
 }
 
-// grouping collects values under keys, and remembers the order in which the keys came.
-type grouping[K comparable, V any] struct {
-	keys   []K
-	values map[K][]V
+// enclosed puts a text between two others, unless the text is empty.
+func enclosed(before, text, after string) string {
+	if text == "" {
+		return ""
+	}
+	return before + text + after
 }
 
-func (g *grouping[K, V]) add(key K, value V) {
-	if g.values == nil {
-		g.values = map[K][]V{}
+func prefixed(before, text string) string { return enclosed(before, text, "") }
+
+// mention is a sentence about one named thing, such as a source, an NSG or a rule. Its text is before+name+after.
+type mention struct{ label, before, name, after string }
+
+// mergeMentions returns one fact for all the mentions that differ only in their names.
+func mergeMentions(mentions []mention, listNames func([]string) string) (facts []fact) {
+	withoutName := func(m mention) mention { return mention{m.label, m.before, "", m.after} }
+	for _, same := range lists.Partition(mentions, withoutName) {
+		names := nonEmpty(lists.Map(same, func(m mention) string { return m.name })...)
+		facts = append(facts, fact{same[0].label, same[0].before + listNames(names) + same[0].after})
 	}
-	if g.values[key] == nil {
-		g.keys = append(g.keys, key)
-	}
-	g.values[key] = append(g.values[key], value)
+	return facts
 }
 
-func (g *grouping[K, V]) all() iter.Seq2[K, []V] {
-	return func(yield func(K, []V) bool) {
-		for _, key := range g.keys {
-			if !yield(key, g.values[key]) {
-				return
-			}
-		}
+// sortByLabel puts facts in the order of the labels.
+func sortByLabel(facts []fact, labels ...string) []fact {
+	sortByRank(facts, func(f fact) int { return slices.Index(labels, f.Label) })
+	return facts
+}
+
+// sortByRank puts the lowest rank first, and keeps the order of equal ranks.
+func sortByRank[T any](values []T, rank func(T) int) {
+	slices.SortStableFunc(values, func(a, b T) int { return rank(a) - rank(b) })
+}
+
+// firstIf is a rank for [sortByRank].
+func firstIf(condition bool) int {
+	if condition {
+		return 0
 	}
+	return 1
 }

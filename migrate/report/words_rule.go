@@ -1,12 +1,14 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -27,7 +29,8 @@ func service(r *nsg.Rule, brief bool) string {
 	return protocol + "/" + strings.Join(ports, ",")
 }
 
-// endWords returns the words before the far end and the protected end of a rule.
+// endWords returns the words that go before a rule's two ends. The near end is the machine that the NSG
+// protects: the destination of an inbound rule, and the source of an outbound rule.
 func endWords(direction nsg.Direction) (far, near string) {
 	if direction == nsg.Outbound {
 		return "to", "from"
@@ -72,7 +75,7 @@ func addresses(end nsg.Addresses, brief bool) string {
 	return first
 }
 
-// match gives all that a rule matches and does, in a line. It always has the far end.
+// match describes a whole rule, as in "allow inbound tcp/22 from any source".
 func match(r *nsg.Rule) string {
 	text := strings.ToLower(string(r.Access)+" "+string(r.Direction)) + " " + service(r, false)
 	switch {
@@ -93,62 +96,42 @@ func match(r *nsg.Rule) string {
 	return text
 }
 
-// ruleSentence gives a rule's name, its match and the reason for its status.
-func ruleSentence(r *migrate.RulePlan) string {
-	return r.Name + " (" + match(&r.Rule) + "): " + r.Reason
-}
-
-func description(r *migrate.RulePlan) string {
-	if r.Description == "" {
-		return ""
-	}
-	return `description: "` + r.Description + `"`
-}
+func description(r *migrate.RulePlan) string { return enclosed(`description: "`, r.Description, `"`) }
 
 // changesSomeElements reports whether a difference is in a list, of which only the changed elements are worth showing.
 func changesSomeElements(d nsg.Difference) bool {
 	return len(d.Added)+len(d.Removed) > 0 && strings.Contains(d.From+d.To, ",")
 }
 
-// difference gives a changed field, with a label for each of its two values.
-func difference(d nsg.Difference, from, to string) string {
-	if !changesSomeElements(d) {
-		quote := func(s string) string {
-			if d.Field == "description" || s == "" {
-				return `"` + s + `"`
-			}
-			return s
+// drift gives each field in which a live rule differs from its declaration.
+func drift(r *migrate.RulePlan) []string {
+	return lists.Map(r.Drift, func(d nsg.Difference) string {
+		if changesSomeElements(d) {
+			declared := prefixed("only declared ", spaced(d.Removed))
+			return d.Field + ": " + joinFilled("; ", declared, prefixed("only live ", spaced(d.Added)))
 		}
-		return fmt.Sprintf("%s: %s %s, %s %s", d.Field, from, quote(d.From), to, quote(d.To))
+		return d.Field + ": declared " + fieldValue(d.Field, d.From) + ", live " + fieldValue(d.Field, d.To)
+	})
+}
+
+// fieldValue puts a description or an empty value in quotes.
+func fieldValue(field, value string) string {
+	if field == "description" || value == "" {
+		return `"` + value + `"`
 	}
-	var parts []string
-	if len(d.Removed) > 0 {
-		parts = append(parts, "only "+from+" "+spaced(d.Removed))
-	}
-	if len(d.Added) > 0 {
-		parts = append(parts, "only "+to+" "+spaced(d.Added))
-	}
-	return d.Field + ": " + strings.Join(parts, "; ")
+	return value
 }
 
 // fieldChange gives a field's old and new value, as in "priority: 100 -> 110" or "source: +10.0.0.0/8".
 func fieldChange(d nsg.Difference) string {
 	switch {
 	case changesSomeElements(d):
-		text := d.Field + ":"
-		for _, value := range d.Added {
-			text += " +" + value
-		}
-		for _, value := range d.Removed {
-			text += " -" + value
-		}
-		return text
+		added := prefixed(" +", strings.Join(d.Added, " +"))
+		return d.Field + ":" + added + prefixed(" -", strings.Join(d.Removed, " -"))
 	case d.From == d.To: // one placeholder stands for two values that cannot be shown
 		return d.Field + ": " + d.To
-	case d.Field == "description":
-		return `description: "` + d.From + `" -> "` + d.To + `"`
 	}
-	return d.Field + ": " + d.From + " -> " + d.To
+	return d.Field + ": " + fieldValue(d.Field, d.From) + " -> " + fieldValue(d.Field, d.To)
 }
 
 // trafficChange gives the traffic that deleting a rule changes, or restoring it if it
@@ -168,15 +151,12 @@ func trafficChange(g *migrate.GroupPlan, r *migrate.RulePlan) string {
 
 // effect gives a rule's effect as a phrase, or "" if it has none.
 func effect(g *migrate.GroupPlan, r *migrate.RulePlan) string {
-	switch text := trafficChange(g, r); {
-	case text != "":
-		return text
-	case r.Effect == nsg.EffectNone:
-		return "changes no traffic"
-	case r.Effect == nsg.EffectUndecided:
-		return "unknown, as the rules are too complex to compare"
-	}
-	return ""
+	return cmp.Or(trafficChange(g, r), effectsWithoutChange[r.Effect])
+}
+
+var effectsWithoutChange = map[nsg.Effect]string{
+	nsg.EffectNone:      "changes no traffic",
+	nsg.EffectUndecided: "unknown, as the rules are too complex to compare",
 }
 
 // example gives one flow that changes. It is "" where the change's description is exact already.
@@ -184,11 +164,7 @@ func example(c *nsg.TrafficChange) string {
 	if c == nil || !c.Partial {
 		return ""
 	}
-	text := "such as " + c.Example.String()
-	if len(c.DependsOn) > 0 {
-		text += ", if " + strings.Join(c.DependsOn, " and ")
-	}
-	return text
+	return "such as " + c.Example.String() + prefixed(", if ", strings.Join(c.DependsOn, " and "))
 }
 
 // action says what a run did to one rule, or "" if nothing.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -18,17 +19,14 @@ func usageText(u *nsg.Usage) string {
 	case u.Hits == 0:
 		return string(u.Verdict) + ": " + u.Reason
 	}
-	text := fmt.Sprintf("%s: %s, %s, last seen %s UTC",
-		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
-	if u.Cut > 0 {
-		text += fmt.Sprintf("; %d would be denied", u.Cut)
-	}
-	return text
+	size := bytesize.Format(u.Bytes)
+	text := fmt.Sprintf("%s: %s, %s, last seen %s UTC", u.Verdict, u.Reason, size, minute(u.LastSeen))
+	return text + enclosed("; ", nonZero(u.Cut), " would be denied")
 }
 
-// busiest names who uses a rule most and on which ports, or is "" without hits.
-func busiest(u *nsg.Usage) string {
-	if u == nil || len(u.Peers) == 0 {
+// topTraffic names the addresses and the ports that use a rule most. It is "" without hits.
+func topTraffic(u *nsg.Usage) string {
+	if u == nil {
 		return ""
 	}
 	heading := "top addresses: "
@@ -39,16 +37,13 @@ func busiest(u *nsg.Usage) string {
 	if u.Approximate {
 		bound = "at least "
 	}
-	return heading + tallies(u.Peers, bound) + "; top ports: " + tallies(u.Ports, "")
+	return joinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), prefixed("top ports: ", tallies(u.Ports, "")))
 }
 
 func tallies(all []nsg.Tally, bound string) string {
-	var texts []string
-	for _, t := range all[:min(len(all), mostPlaces)] {
-		size := bytesize.Format(t.Bytes)
-		texts = append(texts, fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, Count(int(t.Hits), "hit"), size))
-	}
-	return spaced(texts)
+	return spaced(lists.Map(all[:min(len(all), mostPlaces)], func(t nsg.Tally) string {
+		return fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, Count(int(t.Hits), "hit"), bytesize.Format(t.Bytes))
+	}))
 }
 
 // coverage says which times and places an NSG's flow logs show, and which they cannot. It is "" for nil.
@@ -60,18 +55,12 @@ func coverage(c *nsg.Coverage) string {
 		return strings.Join(append([]string{"none for this NSG"}, c.BlindSpots...), "; ")
 	}
 	parts := []string{fmt.Sprintf("%s, %s UTC, on %s", c, period(c.Period), Count(c.Interfaces, "network interface"))}
-	if len(c.Gaps) > 0 {
-		gaps := make([]string, len(c.Gaps))
-		for i, gap := range c.Gaps {
-			gaps[i] = period(gap)
-		}
-		parts = append(parts, "no logs for "+firstFew(gaps, mostPlaces))
-	}
+	parts = append(parts, prefixed("no logs for ", firstFew(lists.Map(c.Gaps, period), mostPlaces)))
 	parts = append(parts, c.BlindSpots...)
 	if !c.PlacesChecked {
 		parts = append(parts, "private endpoints and delegated services are never logged")
 	}
-	return strings.Join(parts, "; ")
+	return joinFilled("; ", parts...)
 }
 
 func period(p nsg.Period) string { return minute(p.From) + " to " + minute(p.To) }

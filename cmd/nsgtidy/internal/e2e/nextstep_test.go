@@ -19,7 +19,7 @@ func TestTheRefreshCommandNamesItsFolder(t *testing.T) {
 		{"a cluster's folder", "cluster", "terraform", nil, "\n  terraform -chdir=constellation-terraform apply -refresh-only\n"},
 		{"only OpenTofu", "upgraded", "tofu", []string{"--terraform", "."}, "\n  tofu apply -refresh-only\n"},
 		{"a chosen program", "upgraded", "terraform", []string{"--terraform", ".", "--terraform-bin", "tofu"}, "\n  tofu apply -refresh-only\n"},
-		{"no folder", "upgraded", "terraform", []string{"--terraform", "terraform.tfstate"}, "run this in Terraform's folder"},
+		{"no folder", "upgraded", "terraform", []string{"--terraform", "terraform.tfstate"}, "In Terraform's folder, run"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()

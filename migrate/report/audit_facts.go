@@ -1,0 +1,180 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// runFacts say what the report is about, and how it was made.
+func (l *layout) runFacts() []fact {
+	return withValues(slices.Concat([]fact{{"Target", l.Target}}, l.sourceFacts(), []fact{
+		{"Config", l.shortened(mostInFull)(l.Configs)},
+		{"Flow logs", l.loggedNSGs()},
+		{"Contracts", enclosed("", nonZero(l.ContractsChecked), " checked")},
+		{"Baseline", enclosed("", l.Baseline, ", made "+timestamp(l.BaselineTime))},
+		{"Signed in", l.Principal},
+		{"Made", timestamp(l.Time) + " by nsgtidy " + l.ToolVersion},
+	}))
+}
+
+// nsgFacts are the lines under an NSG's name.
+func (l *layout) nsgFacts(g *migrate.GroupPlan) []fact {
+	facts := []fact{
+		{"Subscription", g.ID.Subscription},
+		{"Protects", l.shortened(mostPlaces)(attachments(g.Subnets, g.Interfaces))},
+		{"Flow logs", coverage(g.Coverage)},
+	}
+	var unknownWriters []mention
+	for i := range g.Rules {
+		if r := &g.Rules[i]; r.LastWrite == nil && r.LastWriteUnknown != "" {
+			unknownWriters = append(unknownWriters,
+				mention{"History", "last writer unknown for ", r.Name, ": " + r.LastWriteUnknown})
+		}
+	}
+	facts = append(facts, mergeMentions(unknownWriters, l.shortened(mostPlaces))...)
+	if l.medium == page && l.Command != "audit" {
+		facts = append(facts, fact{"Outcome", string(g.Outcome)})
+	}
+	return withValues(append(facts, writeFacts(g)...))
+}
+
+// writeFacts say what a run did to an NSG.
+func writeFacts(g *migrate.GroupPlan) []fact {
+	facts := []fact{{"Deleted", spaced(g.Deleted)}, {"Restored", spaced(g.Restored)}, {"In flight", spaced(g.InFlight)}}
+	if g.Outcome == migrate.Failed {
+		facts = append(facts, fact{"Remaining", spaced(g.Remaining)})
+	}
+	return withValues(append(facts, fact{"Backup", g.Backup}))
+}
+
+func withValues(facts []fact) []fact {
+	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
+}
+
+// shortened returns a function that lists names: at most that many in a brief report, and otherwise all.
+func (l *layout) shortened(most int) func([]string) string {
+	if !l.isBrief() {
+		return spaced
+	}
+	return func(names []string) string { return firstFew(names, most) }
+}
+
+// attachments names the subnets and network interfaces with the given ids.
+func attachments(subnets, interfaces []string) (names []string) {
+	for _, id := range subnets {
+		names = append(names, "subnet "+path.Base(path.Dir(path.Dir(id)))+"/"+path.Base(id))
+	}
+	for _, id := range interfaces {
+		names = append(names, "interface "+path.Base(id))
+	}
+	return names
+}
+
+// loggedNSGs says how many of a run's NSGs the flow logs cover. It is "" if no logs were read, or for one NSG.
+func (r *Report) loggedNSGs() string {
+	asked := lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return g.Coverage != nil })
+	if len(asked) == 0 || len(r.Groups) == 1 {
+		return ""
+	}
+	logged := lists.Filter(asked, func(g *migrate.GroupPlan) bool { return g.Coverage.Interfaces > 0 })
+	return fmt.Sprintf("cover %d of %d NSGs", len(logged), len(r.Groups))
+}
+
+// sourceFacts accounts for every source, with one line for all the sources of which the same is to be said.
+func (l *layout) sourceFacts() []fact {
+	if len(l.Sources) == 0 && l.Command != "restore" {
+		return []fact{{"Declared", l.declaredWithoutSources()}}
+	}
+	var mentions []mention
+	for i := range l.Sources {
+		s := &l.Sources[i]
+		label, remark := describeSource(s)
+		mentions = append(mentions, mention{label, "", s.Name, " (" + remark + ")"})
+		for _, note := range s.Notes {
+			if len(l.Sources) == 1 {
+				mentions = append(mentions, mention{label: "Note", after: note})
+			} else {
+				mentions = append(mentions, mention{"Note", "", s.Name, ": " + note})
+			}
+		}
+	}
+	facts := mergeMentions(mentions, l.shortened(mostInFull))
+	return sortByLabel(facts, "Declared", "Also read", "Skipped", "Unreadable", "Note")
+}
+
+// describeSource leaves out why a source is unreadable, since a finding says that.
+func describeSource(s *migrate.Source) (label, remark string) {
+	switch {
+	case s.State == migrate.SourceSkipped:
+		return "Skipped", s.Reason
+	case s.State == migrate.SourceUnreadable && s.OnlyProtects:
+		return "Unreadable", "not audited, but needed before any deletion"
+	case s.State == migrate.SourceUnreadable:
+		return "Unreadable", "so its rules may look undeclared"
+	case s.OnlyProtects:
+		return "Also read", s.Kind + "; not audited, and its rules are never deleted"
+	}
+	return "Declared", s.Kind
+}
+
+func (r *Report) declaredWithoutSources() string {
+	switch {
+	case r.Resumed:
+		return "as saved in the plan"
+	case !slices.ContainsFunc(r.Groups, hasDeclaredRules):
+		return "unknown, since no --terraform source was given"
+	case len(r.Groups) == 1:
+		return "Constellation's built-in rules"
+	}
+	return "Constellation's built-in rules for its NSGs, and unknown for the others"
+}
+
+func hasDeclaredRules(g *migrate.GroupPlan) bool {
+	return slices.ContainsFunc(g.Rules, func(r migrate.RulePlan) bool {
+		return r.Status == migrate.Managed || r.Status == migrate.Drifted || r.Status == migrate.Missing
+	})
+}
+
+// panels are the further lists of facts about the whole run.
+func (l *layout) panels() (panels []panel) {
+	if !l.isBrief() {
+		var results []mention
+		for _, g := range l.ordered {
+			results = append(results, contractMentions(cmp.Or(l.places[g].NSG, g.ID.Name), g.ContractResults)...)
+		}
+		panels = contractPanels(results)
+	}
+	if l.Baseline != "" {
+		panels = append(panels, panel{"Since the baseline", l.baselineFacts()})
+	}
+	return panels
+}
+
+func contractMentions(nsgName string, results []nsg.ContractResult) []mention {
+	return lists.Map(results, func(result nsg.ContractResult) mention {
+		m := mention{label: string(result.Verdict), before: result.Name + ", in ", name: nsgName}
+		if result.Unattached {
+			m.name += " (attached to nothing)"
+		}
+		return m
+	})
+}
+
+// contractPanels names every contract once, with its gravest verdict. There is no panel without contracts.
+func contractPanels(results []mention) []panel {
+	if len(results) == 0 {
+		return nil
+	}
+	gravestFirst := []nsg.ContractVerdict{nsg.ContractBroken, nsg.ContractNotChecked, nsg.ContractHolds}
+	sortByRank(results, func(m mention) int { return slices.Index(gravestFirst, nsg.ContractVerdict(m.label)) })
+	listNSGs := func(names []string) string { return firstFew(names, mostChanges) }
+	sameContract := lists.Partition(results, func(m mention) string { return m.before })
+	gravest := func(results []mention) fact { return mergeMentions(results, listNSGs)[0] }
+	return []panel{{"Contracts", lists.Map(sameContract, gravest)}}
+}
