@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -16,7 +17,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// This file tells root modules from called ones. In doubt a folder counts as a root:
+// This file tells root modules from called modules. In doubt a folder counts as a root:
 // a module that is taken for a root only gets a note, but a root that is taken for a
 // module is not read, and its rules could be deleted.
 
@@ -32,16 +33,39 @@ func IsUnit(dir string) bool {
 	return isThere(filepath.Join(dir, unitFile)) || isThere(filepath.Join(dir, unitFile+".json"))
 }
 
-// contents is what a folder's files say.
-type contents struct {
-	*folder
-	isUnit, hasBackend, concernsGroups bool
-	// calls holds the folders of the modules that its HCL calls.
+// code is what a folder's files say.
+type code struct {
+	hasBackend, concernsNSGs bool
+	// calls holds the real paths of the modules that the HCL calls.
 	calls []string
-	// sources holds the source arguments of its Terragrunt files, as written.
-	sources []string
-	// includes is set if one of those files includes another.
+	// sources holds the source arguments of the Terragrunt files.
+	sources []unitSource
+	// includes is set if a Terragrunt file includes another file.
 	includes bool
+}
+
+// unitSource says which folder a Terragrunt source may mean.
+type unitSource struct {
+	// dir is the real path of the folder, if the source names it outright.
+	dir string
+	// ending is what follows an expression or an address: "modules/nsg" for "${get_repo_root()}/modules//nsg".
+	ending string
+}
+
+func parseUnitSource(unitDir, text string) unitSource {
+	var source unitSource
+	dir := paths.From(unitDir, filepath.FromSlash(strings.TrimPrefix(text, "${get_terragrunt_dir()}/")))
+	if paths.IsFolder(dir) {
+		source.dir = paths.Real(dir)
+	}
+	text, _, _ = strings.Cut(text, "?")
+	if i := strings.LastIndex(text, "}"); i >= 0 {
+		text = text[i+1:]
+	} else if i := strings.LastIndex(text, "//"); i >= 0 {
+		text = text[i:]
+	}
+	source.ending = path.Clean("/" + text)[1:]
+	return source
 }
 
 // Only Terragrunt can evaluate its files, and that runs the user's commands. A module
@@ -51,163 +75,134 @@ var (
 	includeBlock   = regexp.MustCompile(`(?m)^\s*"?include\b`)
 )
 
-func readContents(ctx context.Context, f *folder) contents {
-	c := contents{folder: f, isUnit: f.has(unitFile) || f.has(unitFile+".json")}
+func (f *folder) readCode(ctx context.Context) {
 	if f.hasHCL() {
 		// If the HCL is broken, reading the source will say so.
 		config, err := tfconfig.Read(ctx, f.path, tfconfig.OpenTofu)
-		c.concernsGroups = err != nil || config.ConcernsGroups()
+		f.concernsNSGs = err != nil || config.ConcernsGroups()
 		if err == nil {
-			c.hasBackend = config.Backend != nil
-			for _, m := range config.Modules[1:] {
-				c.calls = append(c.calls, m.Dir)
-			}
-			slices.Sort(c.calls)
-			c.calls = slices.Compact(c.calls)
+			f.hasBackend = config.Backend != nil
+			called := lists.Map(config.Modules[1:], func(module *tfconfig.Module) string { return module.Dir })
+			f.calls = lists.Map(lists.Unique(called), paths.Real)
 		}
 	}
 	for _, name := range f.files {
-		if strings.HasPrefix(name, ".") || !hasAnySuffix(name, ".hcl", ".hcl.json") || strings.Contains(name, "test.") {
-			continue
+		if hasEnding(name, ".hcl") && !strings.Contains(name, "test.") {
+			text, _ := textfile.ReadFile(filepath.Join(f.path, name), maxSettingsHCL)
+			for _, match := range sourceArgument.FindAllSubmatch(text, -1) {
+				f.sources = append(f.sources, parseUnitSource(f.realPath, string(match[1])))
+			}
+			f.includes = f.includes || includeBlock.Match(text)
 		}
-		text, _ := textfile.ReadFile(filepath.Join(f.path, name), maxSettingsHCL)
-		for _, match := range sourceArgument.FindAllSubmatch(text, -1) {
-			c.sources = append(c.sources, string(match[1]))
-		}
-		c.includes = c.includes || includeBlock.Match(text)
 	}
-	return c
-}
-
-// localSource returns the real path that a Terragrunt source names outright, if it does.
-func (c contents) localSource(source string) (dir string, ok bool) {
-	source = strings.TrimPrefix(source, "${get_terragrunt_dir()}/")
-	dir = from(c.identity, filepath.FromSlash(source))
-	return paths.Real(dir), paths.IsFolder(dir)
-}
-
-// sourceEnding returns how the path ends of a source that starts with an
-// expression or an address: "modules/nsg" for "${get_repo_root()}/modules//nsg".
-func sourceEnding(source string) string {
-	source, _, _ = strings.Cut(source, "?")
-	if i := strings.LastIndex(source, "}"); i >= 0 {
-		source = source[i+1:]
-	} else if i := strings.LastIndex(source, "//"); i >= 0 {
-		source = source[i:]
-	}
-	return path.Clean("/" + source)[1:]
 }
 
 // survey is what the folders of a walk say about each other. Its keys are real paths.
 type survey struct {
-	byPath map[string]contents
-	// called holds the modules that Terraform calls, and wrapped those that Terragrunt does.
+	byPath map[string]*folder
+	// called holds the modules that Terraform calls, and wrapped the modules that Terragrunt copies.
 	called, wrapped map[string]bool
-	// endings are those of the Terragrunt sources that name no folder outright.
+	// endings holds the ending of each Terragrunt source that names no folder outright.
 	endings map[string]bool
 	// aboveUnit holds the folders that have a unit under them.
 	aboveUnit map[string]bool
 }
 
-func (s *survey) add(c contents) {
-	s.byPath[c.identity] = c
-	for _, dir := range c.calls {
-		s.called[paths.Real(dir)] = true
+func newSurvey(ctx context.Context, folders []*folder) *survey {
+	parallel.For(len(folders), runtime.GOMAXPROCS(0), func(i int) { folders[i].readCode(ctx) })
+	s := &survey{
+		byPath: map[string]*folder{},
+		called: map[string]bool{}, wrapped: map[string]bool{}, endings: map[string]bool{}, aboveUnit: map[string]bool{},
 	}
-	for _, source := range c.sources {
-		if dir, ok := c.localSource(source); !ok {
-			s.endings[sourceEnding(source)] = true
-		} else if dir != c.identity {
-			s.wrapped[dir] = true
+	for _, f := range folders {
+		s.byPath[f.realPath] = f
+		for _, dir := range f.calls {
+			s.called[dir] = true
 		}
-	}
-	if c.isUnit {
-		for dir := filepath.Dir(c.identity); !s.aboveUnit[dir]; dir = filepath.Dir(dir) {
+		for _, source := range f.sources {
+			if source.dir == "" {
+				s.endings[source.ending] = true
+			} else if source.dir != f.realPath {
+				s.wrapped[source.dir] = true
+			}
+		}
+		for dir := filepath.Dir(f.realPath); f.isUnit() && !s.aboveUnit[dir]; dir = filepath.Dir(dir) {
 			s.aboveUnit[dir] = true
 		}
 	}
+	return s
 }
 
-func rootsAmong(ctx context.Context, folders []*folder) []Root {
-	all := make([]contents, len(folders))
-	parallel.For(len(folders), runtime.GOMAXPROCS(0), func(i int) { all[i] = readContents(ctx, folders[i]) })
-	s := survey{
-		byPath: map[string]contents{},
-		called: map[string]bool{}, wrapped: map[string]bool{}, endings: map[string]bool{}, aboveUnit: map[string]bool{},
-	}
-	for _, c := range all {
-		s.add(c)
-	}
-	var roots []Root
-	for _, c := range all {
-		if err := s.searchError(c); err != nil {
-			roots = append(roots, Root{Path: c.path, Found: true, Err: err})
-		} else if s.isRoot(c) {
-			roots = append(roots, Root{Path: c.path, Found: true, Unrelated: s.isUnrelated(c), Modules: s.modulesOf(c)})
+// rootsAmong returns the root modules, and the folders that may hide some.
+func rootsAmong(ctx context.Context, folders []*folder) (roots []Root) {
+	s := newSurvey(ctx, folders)
+	for _, f := range folders {
+		root := Root{Path: f.path, Found: true}
+		switch {
+		case f.err != nil:
+			root.Err = &nsg.Error{
+				Message: "cannot search for root modules: " + f.err.Error(),
+				Hint:    "check the folder's permissions", Err: f.err,
+			}
+		case f.has(stackFile) && !slices.Contains(f.folders, stackFolder) && !s.wrapped[f.realPath]:
+			root.Err = &nsg.Error{
+				Message: f.path + " is a Terragrunt stack whose units are not generated",
+				Hint:    "run `terragrunt stack generate` there",
+			}
+		case s.isRoot(f):
+			root.Unrelated = s.isUnrelated(f)
+			root.Modules = s.modulesOf(f)
+		default:
+			continue
 		}
+		roots = append(roots, root)
 	}
 	return roots
 }
 
-// searchError says why there may be roots under a folder that the walk did not see.
-func (s *survey) searchError(c contents) error {
-	switch {
-	case c.err != nil:
-		return &nsg.Error{
-			Message: "cannot search for root modules: " + c.err.Error(),
-			Hint:    "check its permissions", Err: c.err,
-		}
-	case c.has(stackFile) && !slices.Contains(c.folders, stackFolder) && !s.wrapped[c.identity]:
-		return &nsg.Error{
-			Message: c.path + " is a Terragrunt stack whose units are not generated",
-			Hint:    "run `terragrunt stack generate` there",
-		}
+// Caller returns a root module at or under top that calls the module in dir. It returns
+// "" if there is no such root, or if dir is a root module itself.
+func Caller(ctx context.Context, top, dir string) string {
+	folders := walk(ctx, nil, top)
+	s := newSurvey(ctx, folders)
+	dir = paths.Real(dir)
+	isCaller := func(f *folder) bool { return slices.Contains(f.calls, dir) && s.isRoot(f) }
+	i := slices.IndexFunc(folders, isCaller)
+	if i < 0 || s.byPath[dir] != nil && s.isRoot(s.byPath[dir]) {
+		return ""
 	}
-	return nil
+	return folders[i].path
 }
 
-func (s *survey) isRoot(c contents) bool {
+func (s *survey) isRoot(f *folder) bool {
 	switch {
-	case !c.isUnit && !c.hasHCL():
+	case !f.isUnit() && !f.hasHCL():
 		return false
-	case c.hasState():
+	case f.has("terraform.tfstate"), slices.Contains(f.folders, "terraform.tfstate.d"),
+		isThere(filepath.Join(tfconfig.DataDir(f.path), "terraform.tfstate")): // init's record of a backend
 		return true
-	case s.wrapped[c.identity]:
+	case s.wrapped[f.realPath]:
 		return false // such a module may have an empty backend block, for Terragrunt to fill
-	case c.isUnit:
-		isSharedSettings := s.aboveUnit[c.identity] && !c.hasHCL() && !c.includes && len(c.sources) == 0
+	case f.isUnit():
+		isSharedSettings := s.aboveUnit[f.realPath] && !f.hasHCL() && !f.includes && len(f.sources) == 0
 		return !isSharedSettings
-	case c.hasBackend:
+	case f.hasBackend:
 		return true
 	}
-	return !s.called[c.identity] && !s.endsAsASource(c.identity)
-}
-
-// hasState reports whether a folder has a local state, or init's record of a backend.
-func (c contents) hasState() bool {
-	return c.has("terraform.tfstate") || slices.Contains(c.folders, "terraform.tfstate.d") ||
-		isThere(filepath.Join(tfconfig.DataDir(c.path), "terraform.tfstate"))
-}
-
-// endsAsASource reports whether a folder's path ends as some Terragrunt source does.
-func (s *survey) endsAsASource(dir string) bool {
-	names := strings.Split(filepath.ToSlash(dir), "/")
+	names := strings.Split(filepath.ToSlash(f.realPath), "/")
 	for i := range names {
 		if s.endings[strings.Join(names[i:], "/")] {
-			return true
+			return false
 		}
 	}
-	return false
+	return !s.called[f.realPath]
 }
 
-func (s *survey) modulesOf(unit contents) []string {
-	var dirs []string
+func (s *survey) modulesOf(unit *folder) (dirs []string) {
 	for _, source := range unit.sources {
-		dir, _ := unit.localSource(source)
-		ending := "/" + sourceEnding(source)
-		for identity, module := range s.byPath {
-			isSource := identity == dir || strings.HasSuffix(filepath.ToSlash(identity), ending)
-			if isSource && module.hasHCL() && identity != unit.identity {
+		for dir, module := range s.byPath {
+			isSource := dir == source.dir || strings.HasSuffix(filepath.ToSlash(dir), "/"+source.ending)
+			if isSource && module.hasHCL() && dir != unit.realPath {
 				dirs = append(dirs, module.path)
 			}
 		}
@@ -216,16 +211,10 @@ func (s *survey) modulesOf(unit contents) []string {
 	return dirs
 }
 
-func (s *survey) isUnrelated(c contents) bool {
-	if c.concernsGroups || !c.hasHCL() && len(c.sources) == 0 {
-		return false
+func (s *survey) isUnrelated(f *folder) bool {
+	mayConcernNSGs := func(source unitSource) bool {
+		return s.byPath[source.dir] == nil || s.byPath[source.dir].concernsNSGs
 	}
-	for _, source := range c.sources {
-		dir, _ := c.localSource(source)
-		module, seen := s.byPath[dir]
-		if !seen || module.concernsGroups {
-			return false
-		}
-	}
-	return true
+	hasCode := f.hasHCL() || len(f.sources) > 0
+	return hasCode && !f.concernsNSGs && !slices.ContainsFunc(f.sources, mayConcernNSGs)
 }

@@ -74,7 +74,7 @@ func CheckAddress(source string) error {
 	}
 }
 
-// from keeps a typed path as it is spelled.
+// from is [paths.From], but leaves a typed path, which has no dir, as the user spelled it.
 func from(dir, path string) string {
 	if dir == "" {
 		return path

@@ -9,8 +9,8 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -64,12 +64,9 @@ func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
 	}
 
 	all, err := match(ctx, wanted, list.Skip)
-	if err != nil {
-		return nil, err
-	}
 	return distinct(slices.DeleteFunc(all, func(r Root) bool {
 		return anyCovers(excluded, r.Path) || r.Found && anyCovers(excludedIfFound, r.Path)
-	})), nil
+	})), err
 }
 
 // IsLeftOut reports whether a !PATTERN of one of the lists covers a path.
@@ -127,22 +124,11 @@ func match(ctx context.Context, patterns []pattern, skip []string) ([]Root, erro
 
 // distinct keeps the first path to each source. A source that is both found and typed counts as typed.
 func distinct(roots []Root) []Root {
-	var kept []Root
-	at := map[string]int{}
-	for _, r := range roots {
-		key := paths.Real(r.Path)
-		if i, seen := at[key]; seen {
-			kept[i].Found = kept[i].Found && r.Found
-			continue
-		}
-		at[key] = len(kept)
-		kept = append(kept, r)
-	}
-	return kept
-}
-
-func hasAnySuffix(name string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+	bySource := lists.Partition(roots, func(root Root) string { return paths.Real(root.Path) })
+	return lists.Map(bySource, func(same []Root) Root {
+		same[0].Found = !slices.ContainsFunc(same, func(root Root) bool { return !root.Found })
+		return same[0]
+	})
 }
 
 // isThere, unlike [paths.Exists], is false for a file that cannot be looked at.

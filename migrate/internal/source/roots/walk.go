@@ -17,71 +17,66 @@ var caches = []string{".git", ".terraform", ".terragrunt-cache", ".external_modu
 
 // folder is a folder that the walk has listed.
 type folder struct {
-	// path is as shown to the user, and identity its [paths.Real] path.
-	path, identity string
+	// path is as shown to the user, and realPath has its links followed.
+	path, realPath string
 	files, folders []string
-	// err is why it cannot be listed.
+	// err is why the folder cannot be listed.
 	err error
+	// code is empty until the folder is surveyed.
+	code
 }
 
 func (f *folder) has(file string) bool { return slices.Contains(f.files, file) }
 
+func (f *folder) isUnit() bool { return f.has(unitFile) || f.has(unitFile+".json") }
+
 func (f *folder) hasHCL() bool {
-	return slices.ContainsFunc(f.files, func(name string) bool {
-		return !strings.HasPrefix(name, ".") && hasAnySuffix(name, ".tf", ".tf.json", ".tofu", ".tofu.json")
-	})
+	return slices.ContainsFunc(f.files, func(name string) bool { return hasEnding(name, ".tf", ".tofu") })
 }
 
-type walker struct {
-	ctx     context.Context
-	folders []*folder
-	// skip holds the names of the folders not to enter.
-	skip []string
-	// links are the links to folders that were passed.
-	links []string
+// hasEnding reports whether a file that is not hidden has one of the endings, with or without .json after it.
+func hasEnding(name string, endings ...string) bool {
+	return !strings.HasPrefix(name, ".") && slices.Contains(endings, filepath.Ext(strings.TrimSuffix(name, ".json")))
 }
 
-// walk lists the folders at and under the bases, and then those behind links, so
-// that a folder's own path comes first. Links behind links are not followed.
-func walk(ctx context.Context, skip []string, bases ...string) []*folder {
-	w := walker{ctx: ctx, skip: slices.Concat(caches, skip)}
+// walk lists the folders at and under the bases, except for those with a name to skip. Linked folders
+// come last, so that a folder's own path is found first. Links inside linked folders are not followed.
+func walk(ctx context.Context, skip []string, bases ...string) (folders []*folder) {
+	skip = slices.Concat(caches, skip)
+	var links []string
+	var visit func(path, realPath string)
+	visit = func(path, realPath string) {
+		entries, err := os.ReadDir(path)
+		f := &folder{path: path, realPath: realPath, err: err}
+		folders = append(folders, f)
+		for _, entry := range entries {
+			name := entry.Name()
+			child := filepath.Join(path, name)
+			isLinkToFolder := entry.Type()&fs.ModeSymlink != 0 && paths.IsFolder(child)
+			if !entry.IsDir() && !isLinkToFolder {
+				f.files = append(f.files, name)
+				continue
+			}
+			f.folders = append(f.folders, name)
+			switch {
+			case slices.Contains(skip, name), paths.Absolute(child) == paths.Absolute(tfconfig.DataDir(path)):
+			case isLinkToFolder:
+				links = append(links, child)
+			case ctx.Err() == nil:
+				visit(child, filepath.Join(realPath, name))
+			}
+		}
+	}
 	for _, base := range bases {
 		if paths.IsFolder(base) {
-			w.visit(filepath.Clean(base), paths.Real(base))
+			visit(filepath.Clean(base), paths.Real(base))
 		}
 	}
-	for _, link := range slices.Clone(w.links) {
-		target := paths.Real(link)
-		leadsUp := paths.Contains(target, paths.Real(filepath.Dir(link)))
+	for _, link := range slices.Clone(links) {
+		leadsUp := paths.Contains(paths.Real(link), paths.Real(filepath.Dir(link)))
 		if !leadsUp {
-			w.visit(link, target)
+			visit(link, paths.Real(link))
 		}
 	}
-	return w.folders
-}
-
-func (w *walker) visit(path, identity string) {
-	if w.ctx.Err() != nil {
-		return
-	}
-	entries, err := os.ReadDir(path)
-	f := &folder{path: path, identity: identity, err: err}
-	w.folders = append(w.folders, f)
-	for _, entry := range entries {
-		name := entry.Name()
-		child := filepath.Join(path, name)
-		isLinkToFolder := entry.Type()&fs.ModeSymlink != 0 && paths.IsFolder(child)
-		if !entry.IsDir() && !isLinkToFolder {
-			f.files = append(f.files, name)
-			continue
-		}
-		f.folders = append(f.folders, name)
-		switch {
-		case slices.Contains(w.skip, name), paths.Absolute(child) == paths.Absolute(tfconfig.DataDir(path)):
-		case isLinkToFolder:
-			w.links = append(w.links, child)
-		default:
-			w.visit(child, filepath.Join(identity, name))
-		}
-	}
+	return folders
 }
