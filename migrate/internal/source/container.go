@@ -13,39 +13,23 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// splitContainer returns a job for each blob of an azurerm:// address.
-func (r *Reader) splitContainer(ctx context.Context, j job) []job {
-	blobs, err := tfrun.ListContainer(ctx, j.Path, r.Options)
-	if err != nil {
-		j.Err = err
-		return []job{j}
-	}
-	jobs := make([]job, len(blobs))
-	for i := range blobs {
-		jobs[i] = j
-		jobs[i].blob = &blobs[i]
-		jobs[i].OnlyProtects = j.OnlyProtects || blobs[i].IsOtherWorkspace && !r.AllWorkspaces
-	}
-	return jobs
-}
-
 // distinctRoots returns one folder for each root. A root has a folder for each of its environments.
 func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
-	byRoot := lists.Partition(lists.Without(folders, nil), (*tfrun.Folder).Dir)
+	byRoot := lists.Partition(lists.Without(folders, nil), func(folder *tfrun.Folder) string { return folder.Dir })
 	return lists.Map(byRoot, func(same []*tfrun.Folder) *tfrun.Folder { return same[0] })
 }
 
 // rootsToPair returns the roots whose HCL may belong to a container's blobs.
-func rootsToPair(ctx context.Context, jobs []job) []tfrun.Candidate {
-	if !slices.ContainsFunc(jobs, func(j job) bool { return j.blob != nil }) {
+func rootsToPair(ctx context.Context, jobs []*job) []tfrun.Candidate {
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.blob != nil }) {
 		return nil
 	}
-	folders := distinctRoots(lists.Map(jobs, func(j job) *tfrun.Folder { return j.folder }))
+	folders := distinctRoots(lists.Map(jobs, func(j *job) *tfrun.Folder { return j.folder }))
 	return lists.Map(folders, func(folder *tfrun.Folder) tfrun.Candidate { return folder.Candidate(ctx) })
 }
 
-func (r *Result) readBlob(ctx context.Context, blob *tfrun.Blob, roots []tfrun.Candidate) error {
-	source, root, err := blob.Read(ctx, roots)
+func (r *Result) readBlob(ctx context.Context, roots []tfrun.Candidate) error {
+	source, root, err := r.job.blob.Read(ctx, roots)
 	if err != nil {
 		return err
 	}
@@ -60,13 +44,10 @@ func (r *Result) readBlob(ctx context.Context, blob *tfrun.Blob, roots []tfrun.C
 // settleContainers finishes the results once every blob has been read. It counts the
 // blobs that are no states, and drops the failure of a root whose state was in a container.
 func settleContainers(results []Result) []Result {
-	if !slices.ContainsFunc(results, func(r Result) bool { return r.job.blob != nil }) {
-		return results
-	}
 	isPaired := map[string]bool{}
 	for _, result := range results {
 		if result.pairedRoot != nil {
-			isPaired[result.pairedRoot.Dir()] = true
+			isPaired[result.pairedRoot.Dir] = true
 		}
 	}
 	var kept, otherBlobs []Result
@@ -79,34 +60,34 @@ func settleContainers(results []Result) []Result {
 			kept = append(kept, result)
 		}
 	}
-	demoteOlderCopies(kept)
+	if slices.ContainsFunc(results, func(r Result) bool { return r.job.blob != nil }) {
+		demoteOlderCopies(kept)
+	}
 	for _, inContainer := range lists.Partition(otherBlobs, func(r Result) string { return r.job.Path }) {
-		var counted Result
+		counted := Result{job: &job{Ref: inContainer[0].job.Ref}}
 		counted.Kind = "blob container"
 		counted.Notes = []string{fmt.Sprintf("blobs that are not Terraform states: %d", len(inContainer))}
-		kept = append(kept, job{Ref: inContainer[0].job.Ref}.label(counted))
+		kept = append(kept, counted.labelled())
 	}
 	return kept
 }
 
-// demoteOlderCopies finds the states with one lineage and the same NSGs. The one with the
-// highest serial counts, and the others only protect. Of equal ones, a root's own counts.
+// demoteOlderCopies finds the states with one lineage and the same NSGs. The copy with the highest
+// serial counts, and the other copies only protect. If the serials are equal, a root's own state counts.
 func demoteOlderCopies(results []Result) {
-	var ofRoots, ofContainers []*Result
+	var states []*Result
 	for i, result := range results {
-		switch {
-		case result.Lineage == "" || result.OnlyProtects || len(result.Groups) == 0:
-		case result.job.blob == nil:
-			ofRoots = append(ofRoots, &results[i])
-		default:
-			ofContainers = append(ofContainers, &results[i])
+		if result.Lineage != "" && !result.OnlyProtects && len(result.Groups) > 0 {
+			states = append(states, &results[i])
 		}
 	}
 	identity := func(r *Result) string {
 		return fmt.Sprint(r.Lineage, lists.Map(r.Groups, func(g declared.Group) nsg.ID { return g.ID.Key() }))
 	}
-	for _, copies := range lists.Partition(slices.Concat(ofRoots, ofContainers), identity) {
-		slices.SortStableFunc(copies, func(a, b *Result) int { return cmp.Compare(b.Serial, a.Serial) })
+	for _, copies := range lists.Partition(states, identity) {
+		slices.SortStableFunc(copies, func(a, b *Result) int {
+			return cmp.Or(cmp.Compare(b.Serial, a.Serial), a.job.rank()-b.job.rank())
+		})
 		for _, older := range copies[1:] {
 			older.OnlyProtects = true
 			older.Notes = append(older.Notes, "it is an older copy of another state")

@@ -50,25 +50,21 @@ func OtherEnvironments(ctx context.Context, results []Result) (roots []string, d
 		}
 	}
 	folders = lists.Filter(distinctRoots(folders), (*tfrun.Folder).MayHaveOtherEnvironments)
-	return lists.Map(folders, (*tfrun.Folder).Dir), draftEnvironments(ctx, folders)
+	return lists.Map(folders, func(folder *tfrun.Folder) string { return folder.Dir }), draftEnvironments(ctx, folders)
 }
 
 func draftEnvironments(ctx context.Context, folders []*tfrun.Folder) string {
-	type environment struct {
-		VarFiles      []string `yaml:"var-files,flow,omitempty"`
-		BackendConfig []string `yaml:"backend-config,flow,omitempty"`
-	}
 	type entry struct {
-		Path         string                 `yaml:"path"`
-		Environments map[string]environment `yaml:"environments"`
+		Path         string                       `yaml:"path"`
+		Environments map[string]tfrun.Environment `yaml:"environments"`
 	}
 	var entries []entry
 	for _, folder := range folders {
-		environments := map[string]environment{}
+		environments := map[string]tfrun.Environment{}
 		for _, guess := range folder.GuessEnvironments(ctx) {
-			environments[guess.Name] = environment{VarFiles: guess.VarFiles, BackendConfig: guess.BackendConfig}
+			environments[guess.Name] = guess
 		}
-		entries = append(entries, entry{Path: filepath.ToSlash(folder.Dir()), Environments: environments})
+		entries = append(entries, entry{Path: filepath.ToSlash(folder.Dir), Environments: environments})
 	}
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)

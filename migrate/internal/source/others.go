@@ -14,6 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
@@ -125,4 +126,33 @@ func missingUnitCode(dir string) error {
 		return errors.New("only Terragrunt can fetch its code")
 	}
 	return nil
+}
+
+// NSGsInCode returns the NSGs that a folder's code declares, whether or not they are applied or switched on. The ids
+// have no subscription, and a [tfconfig.Gap] for each part that is not known. Unless the run's variables are complete,
+// an NSG is there twice: with the variables that were read, and with none, which stands for any other environment.
+func NSGsInCode(ctx context.Context, source *claims.Source) (ids []nsg.ID) {
+	config, run := source.Code()
+	if config == nil {
+		return nil
+	}
+	views := []*tfconfig.View{config.Evaluate(ctx, run, nil).Defaulted}
+	if !run.Complete {
+		views = append(views, config.Evaluate(ctx, tfconfig.Run{}, nil).Certain)
+	}
+	for r := range config.Resources() {
+		if r.Kind() != tfconfig.KindGroup || r.Type == tfconfig.AzAPIUpdateType {
+			continue
+		}
+		for _, view := range views {
+			for _, instance := range slices.Concat(view.Instances(r), view.SwitchedOff(r)) {
+				id := nsg.ID{ResourceGroup: instance.Text("resource_group_name"), Name: instance.Text("name")}
+				ids = append(ids, id)
+			}
+		}
+	}
+	if missingModule(config) != nil {
+		ids = append(ids, nsg.ID{Name: tfconfig.Gap})
+	}
+	return ids
 }

@@ -17,20 +17,20 @@ import (
 
 // Result is what became of a file, a blob, or a folder in one environment and workspace.
 type Result struct {
-	// Source has no claims if it was skipped or is unread.
+	// Source has no claims if the source was skipped or could not be read.
 	claims.Source
-	// Skipped is why there was no need to read it.
+	// Skipped is why there was no need to read the source.
 	Skipped string
 	// Selected is false only for a folder's other workspaces.
 	Selected bool
-	// VarFiles and BackendConfig are what it was read with. BackendConfig may hold secrets.
+	// VarFiles and BackendConfig are what a folder was read with. BackendConfig may hold secrets.
 	VarFiles, BackendConfig []string
 	// NoState says where the state was looked for, if a root was read from its HCL alone.
 	NoState error
 	// UnaskedWorkspaces are the folder's workspaces that the run does not audit.
 	UnaskedWorkspaces []string
 
-	job job
+	job *job
 	// pairedRoot is the root whose HCL a container's blob was read with.
 	pairedRoot *tfrun.Folder
 }
@@ -46,7 +46,8 @@ func (r *Result) NeedsInit() bool {
 	return r.pairedRoot != nil || r.job.folder != nil && r.job.folder.NeedsInit()
 }
 
-// PublicEnvironment leads from the root to the same state, even in another checkout. It holds no secret.
+// PublicEnvironment returns the settings that lead from the root to the same state, even in
+// another checkout. They hold no secret.
 func (r *Result) PublicEnvironment() tfrun.Environment {
 	switch {
 	case r.pairedRoot != nil:
@@ -57,8 +58,8 @@ func (r *Result) PublicEnvironment() tfrun.Environment {
 	return tfrun.Environment{}
 }
 
-func (r *Reader) read(ctx context.Context, j job, candidates []tfrun.Candidate) Result {
-	var result Result
+func (r *Reader) read(ctx context.Context, j *job, candidates []tfrun.Candidate) Result {
+	result := Result{job: j}
 	err := j.Err
 	switch {
 	case err != nil:
@@ -66,43 +67,51 @@ func (r *Reader) read(ctx context.Context, j job, candidates []tfrun.Candidate) 
 		result.Skipped = "its configuration has nothing to do with NSGs"
 		result.Files = j.unrelatedFiles
 	case j.blob != nil:
-		err = result.readBlob(ctx, j.blob, candidates)
+		err = result.readBlob(ctx, candidates)
 	case j.folder != nil:
-		err = result.readWorkspace(ctx, j)
-		if err == nil {
-			result.UnaskedWorkspaces = r.unaskedWorkspaces(j)
-		}
+		err = result.readWorkspace(ctx)
 	default:
-		err = result.readFile(ctx, j.Path, r.Options)
+		err = result.readFile(ctx, r.Options)
 	}
-	switch {
-	case err == nil:
-	case j.Optional:
+	if err != nil && j.Optional {
 		result.Skipped = "the saved plan speaks for it, since " + err.Error()
-	case j.Name != "" && errors.Is(err, tfrun.ErrNoState):
-		result.Unread = &nsg.Error{
-			Message: err.Error(),
-			Hint: "correct the environment's backend-config, state or workspace in .nsgtidy.yaml, " +
-				"or remove the environment there until it is applied",
-			Err: err,
-		}
-	case j.isOneBlobOfMany():
-		result.Unread = withFurtherHint(err, "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match")
-	case j.Found && j.Path == ".": // '!.' would leave out all the others too
-		result.Unread = withFurtherHint(err, "--terraform '*/**' reads only the roots below")
-	case j.Found:
-		result.Unread = withFurtherHint(err, "--terraform "+shellescape.Quote("!"+j.Path)+" leaves it out")
-	default:
-		result.Unread = err
+	} else if err != nil {
+		result.Unread = j.withWayOut(err)
 	}
-	return j.label(result)
+	return result.labelled()
 }
 
-// label gives a result its name and path.
-func (j job) label(r Result) Result {
-	r.job = j
+// withWayOut adds to an error's hint how the run can do without the job's source.
+func (j *job) withWayOut(err error) error {
+	cause, _ := errors.AsType[*nsg.Error](err)
+	var wayOut string
+	switch {
+	case j.Name != "" && errors.Is(err, tfrun.ErrNoState):
+		cause = nil // its hint names flags that an environment does not heed
+		wayOut = "correct the environment's backend-config, state or workspace in .nsgtidy.yaml, " +
+			"or remove the environment there until it is applied"
+	case cause != nil && cause.Command != "": // the hint's last words lead to the command
+		return err
+	case j.isOneBlobOfMany():
+		wayOut = "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match"
+	case j.Found && j.Path == ".": // '!.' would leave out all the others too
+		wayOut = "--terraform '*/**' reads only the root modules below"
+	case j.Found:
+		wayOut = "--terraform " + shellescape.Quote("!"+j.Path) + " leaves it out"
+	default:
+		return err
+	}
+	if cause != nil && cause.Hint != "" {
+		wayOut = cause.Hint + "; " + wayOut
+	}
+	return &nsg.Error{Message: err.Error(), Hint: wayOut, Err: err}
+}
+
+// labelled returns the result with its name, its path, and what else its job says.
+func (r Result) labelled() Result {
+	j := r.job
 	r.Path = j.Path
-	r.Name = j.Path
+	r.Name = tfrun.DisplayName(j.Path)
 	r.Environment = j.Name
 	r.Workspace = j.workspace
 	r.OnlyProtects = r.OnlyProtects || j.OnlyProtects
@@ -113,10 +122,8 @@ func (j job) label(r Result) Result {
 		r.BackendConfig = j.BackendConfig
 	}
 	switch {
-	case j.Path == "-":
-		r.Name = "standard input"
 	case r.pairedRoot != nil:
-		r.Path = r.pairedRoot.Dir()
+		r.Path = r.pairedRoot.Dir
 		r.Name = r.Path + " (" + j.blob.Address() + ")"
 		r.Workspace = j.blob.Workspace()
 	case j.blob != nil:
@@ -132,8 +139,9 @@ func (j job) label(r Result) Result {
 	return r
 }
 
-func (r *Result) readFile(ctx context.Context, path string, opts tfrun.Options) error {
-	source, err := tfrun.Read(ctx, path, opts)
+func (r *Result) readFile(ctx context.Context, opts tfrun.Options) error {
+	path := r.job.Path
+	source, err := tfrun.ReadFile(ctx, path, opts)
 	if err != nil {
 		return err
 	}
@@ -145,7 +153,8 @@ func (r *Result) readFile(ctx context.Context, path string, opts tfrun.Options) 
 	return nil
 }
 
-func (r *Result) readWorkspace(ctx context.Context, j job) error {
+func (r *Result) readWorkspace(ctx context.Context) error {
+	j := r.job
 	source, err := j.folder.Read(ctx, j.workspace)
 	noState := err
 	hasNoState := errors.Is(err, tfrun.ErrNoState)
@@ -186,18 +195,4 @@ func (r *Result) markUnusedWorkspace() {
 	for i := range r.Groups {
 		r.Groups[i].Claims = slices.DeleteFunc(r.Groups[i].Claims, isNameless)
 	}
-}
-
-// withFurtherHint adds a way to leave the source out to an error's hint.
-func withFurtherHint(err error, leaveOut string) error {
-	extended := &nsg.Error{Message: err.Error(), Hint: leaveOut, Err: err}
-	cause, _ := errors.AsType[*nsg.Error](err)
-	switch {
-	case cause == nil || cause.Hint == "":
-	case cause.Command != "": // the hint's last words lead to it
-		return err
-	default:
-		extended.Hint = cause.Hint + "; " + leaveOut
-	}
-	return extended
 }

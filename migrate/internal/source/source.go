@@ -1,7 +1,7 @@
 // Package source reads many sources side by side, and says what became of each.
 //
-// [Reader.Read] reads the sources that the user asked for. Those that only protect,
-// such as a folder's other workspaces, wait for [Reader.ReadProtecting]: most runs
+// [Reader.Read] reads the sources that the user asked for. The sources that only
+// protect, such as a folder's other workspaces, wait for [Reader.ReadProtecting]: most runs
 // find no undeclared rule, and need not fetch forty more states.
 package source
 
@@ -51,20 +51,20 @@ type Reader struct {
 	AllWorkspaces bool
 	// KeepsAllCode makes [Reader.ReadOtherRoots] keep the parsed HCL, for [NSGsInCode].
 	KeepsAllCode bool
-	// Progress is called with one call at a time. It may be nil.
+	// Progress may be nil. Its calls never overlap.
 	Progress func(done, total int)
 
 	// postponed holds the jobs for [Reader.ReadProtecting].
 	postponed []job
-	// besideStates holds the folders of the states and plans that were given without them.
+	// besideStates holds the folders of the states and plans that were given without their folders.
 	besideStates []string
-	// taken holds, for each state that has a job, the name of that job's environment.
-	taken map[stateKey]string
+	// taken holds a job for each state that has one.
+	taken map[stateKey]*job
 }
 
-// Read reads the sources that do more than protect. It fails if one that was typed cannot be read.
+// Read reads the sources that do more than protect. It fails if a source that was typed cannot be read.
 func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
-	r.taken = map[stateKey]string{}
+	r.taken = map[stateKey]*job{}
 	var asked []job
 	for _, ref := range refs {
 		if ref.OnlyProtects {
@@ -78,21 +78,20 @@ func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
 		return nil, err
 	}
 	var read []*claims.Source
-	for i := range results {
-		result := &results[i]
+	for i, result := range results {
 		switch {
 		case result.Unread != nil && result.job.mustBeRead():
 			return nil, result.Unread
 		case result.Unread == nil && result.Skipped == "" && result.Selected:
-			read = append(read, &result.Source)
+			read = append(read, &results[i].Source)
 		}
 	}
 	r.postponeOtherWorkspaces(results)
 	return results, claims.Pair(ctx, read)
 }
 
-// postponeOtherWorkspaces adds a job for the remaining workspaces of each folder, and
-// for those of the folder that a state or a plan is from.
+// postponeOtherWorkspaces adds a job for the remaining workspaces of each folder,
+// and of each folder that a given state or plan is from.
 func (r *Reader) postponeOtherWorkspaces(results []Result) {
 	hasJob := map[string]bool{}
 	for _, result := range results {
@@ -102,23 +101,19 @@ func (r *Reader) postponeOtherWorkspaces(results []Result) {
 		hasJob[paths.Real(j.Path)] = true
 	}
 	for _, result := range results {
-		done := result.job
-		others := job{Ref: done.Ref, folder: done.folder, isOtherWorkspaces: true}
+		others := job{Ref: result.job.Ref, folder: result.job.folder}
 		others.OnlyProtects = true
+		dir, _ := tfrun.FolderOf(others.Path)
 		switch {
-		case result.Unread != nil: // it refuses all deletions already
-		case done.folder != nil && !r.AllWorkspaces:
+		case result.Unread != nil: // that refuses all deletions already
+		case others.folder != nil && !r.AllWorkspaces:
 			r.postponed = append(r.postponed, others)
-		case paths.IsFile(done.Path):
-			dir, workspace := tfrun.FolderOf(done.Path)
-			if hasJob[paths.Real(dir)] {
-				continue
-			}
+		case paths.IsFile(others.Path) && !hasJob[paths.Real(dir)]:
 			hasJob[paths.Real(dir)] = true
 			r.besideStates = append(r.besideStates, dir)
 			if tfrun.MayHaveWorkspaces(dir) {
+				others.givenFile = others.Path
 				others.Path = dir
-				others.skipWorkspace = cmp.Or(workspace, selectedWorkspace)
 				r.postponed = append(r.postponed, others)
 			}
 		}
@@ -129,13 +124,13 @@ func (r *Reader) postponeOtherWorkspaces(results []Result) {
 // no result, since it may not be known whether there are any.
 func (r *Reader) SkipProtecting(why string) (results []Result) {
 	for _, j := range r.postponed {
-		result := Result{Skipped: why}
-		if j.Err != nil {
-			result.Skipped = ""
-			result.Unread = j.Err
+		result := Result{job: &j}
+		result.Unread = j.Err
+		if j.Err == nil {
+			result.Skipped = why
 		}
-		if !j.isOtherWorkspaces {
-			results = append(results, j.label(result))
+		if j.folder == nil && j.givenFile == "" {
+			results = append(results, result.labelled())
 		}
 	}
 	return results
@@ -145,14 +140,14 @@ func (r *Reader) SkipProtecting(why string) (results []Result) {
 func (r *Reader) ReadProtecting(ctx context.Context) ([]Result, error) {
 	results, err := r.run(ctx, r.postponed)
 	for _, dir := range r.besideStates {
-		if result, found := r.readImports(ctx, dir); found {
+		if result := r.readNamedRules(ctx, dir); len(result.Loose) > 0 {
 			results = append(results, result)
 		}
 	}
 	return results, cmp.Or(err, ctx.Err())
 }
 
-// run splits the jobs into one for each state, and reads those.
+// run splits the jobs into one for each state, and reads the states.
 func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
 	putBack := tfrun.KeepLockFiles(lists.Map(whole, func(j job) string { return j.Path }))
 	results, err := parallel.Await(ctx, stopTime, func() ([]Result, error) {
@@ -164,7 +159,7 @@ func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
 	return results, err
 }
 
-func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
+func (r *Reader) readAll(ctx context.Context, jobs []*job) []Result {
 	var progress sync.Mutex
 	done := 0
 	report := func(finished int) {
@@ -185,6 +180,11 @@ func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
 	if len(jobs) > 1 {
 		r.retryUnits(ctx, results)
 	}
+	parallel.For(len(jobs), parallelReads, func(i int) {
+		if jobs[i].folder != nil && !jobs[i].OnlyProtects && results[i].Unread == nil {
+			results[i].UnaskedWorkspaces = r.unaskedWorkspaces(jobs[i])
+		}
+	})
 	results = settleContainers(results)
 	suggestEnvironments(ctx, results)
 	return results
@@ -195,12 +195,11 @@ func (r *Reader) readAll(ctx context.Context, jobs []job) []Result {
 // running. A unit that fails again has another cause, which ends the retries.
 func (r *Reader) retryUnits(ctx context.Context, results []Result) {
 	for i, failed := range results {
-		if failed.Unread == nil || failed.job.Err != nil || !roots.IsUnit(failed.job.Path) {
-			continue
-		}
-		results[i] = r.read(ctx, failed.job, nil)
-		if results[i].Unread != nil {
-			return
+		if failed.Unread != nil && failed.job.Err == nil && roots.IsUnit(failed.job.Path) {
+			results[i] = r.read(ctx, failed.job, nil)
+			if results[i].Unread != nil {
+				return
+			}
 		}
 	}
 }

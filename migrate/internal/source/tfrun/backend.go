@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -40,7 +41,9 @@ var (
 		"path", "workspace_dir", "bucket", "prefix", "workspace_key_prefix", "address",
 		"conn_str", "schema_name", "table_name", "namespace", "secret_suffix",
 	})
-	// publicSettings are those of the azurerm and local backends that a hint or a saved plan may hold.
+	// remoteSettings say which state the backend "remote" holds. Its workspaces are a nested block.
+	remoteSettings = []string{"organization", "workspaces.name", "workspaces.prefix"}
+	// publicSettings are the azurerm and local backends' settings that a hint or a saved plan may hold.
 	publicSettings = slices.Concat(blobSettings, []string{
 		"path", "workspace_dir", "resource_group_name", "subscription_id", "lookup_blob_endpoint",
 		"environment", "metadata_host", "tenant_id", "client_id",
@@ -59,7 +62,7 @@ type backend struct {
 	isOneState bool
 	// isInitialised is set if init has recorded this very backend in the folder.
 	isInitialised bool
-	// mayPull is unset if the user named another state than the one that a pull would give.
+	// mayPull is unset if the user named another state than a pull would give.
 	mayPull bool
 	// dependsOnInit is set if the HCL alone does not say which state it is.
 	dependsOnInit bool
@@ -80,7 +83,7 @@ func (b backend) hasLocalPaths() bool {
 
 // missingBlobSettings returns the names of the settings that an azurerm backend still lacks.
 func (b backend) missingBlobSettings() []string {
-	return slices.DeleteFunc(slices.Clone(blobSettings), func(name string) bool { return b.settings[name] != "" })
+	return lists.Filter(blobSettings, func(name string) bool { return b.settings[name] == "" })
 }
 
 func (b backend) hasBlobs() bool { return b.kind == "azurerm" && len(b.missingBlobSettings()) == 0 }
@@ -117,13 +120,42 @@ func (b backend) container() nsg.StateContainer {
 	return container
 }
 
+// listBlobs lists the blobs of all the workspaces of the root in dir.
+func (b backend) listBlobs(ctx context.Context, dir string, opts Options) ([]Blob, error) {
+	missing := strings.Join(b.missingBlobSettings(), ", ")
+	if missing == "" {
+		return listBlobs(ctx, opts, b.container(), b.settings["key"])
+	}
+	hint := "give --backend-config what `init` gets, or list the root module's environments in .nsgtidy.yaml"
+	if opts.Name != "" {
+		hint = "add the settings to the environment's backend-config in .nsgtidy.yaml"
+	}
+	message := "the azurerm backend of " + dir + " lacks settings that `init` gives it: " + missing
+	return nil, &nsg.Error{Message: message, Hint: hint, Err: ErrNoKey}
+}
+
+// workspacesAmong returns the workspaces that have a state among the blobs.
+func (b backend) workspacesAmong(blobs []Blob) (workspaces []string) {
+	for _, blob := range blobs {
+		name, isWorkspace := strings.CutPrefix(blob.Name, b.settings["key"]+workspaceInfix)
+		switch {
+		case blob.Size == 0:
+		case blob.Name == b.settings["key"]:
+			workspaces = append(workspaces, DefaultWorkspace)
+		case isWorkspace && isWorkspaceName(name):
+			workspaces = append(workspaces, name)
+		}
+	}
+	return workspaces
+}
+
 // findBackend works out the backend as init would. Unless the user gives settings,
 // init's own record counts, since it has the -backend-config values that the HCL lacks.
 func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	if f.opts.State != "" {
 		return backendOfState(f.opts.State)
 	}
-	recorded, err := recordedBackend(f.dir)
+	recorded, err := recordedBackend(f.Dir)
 	if err != nil {
 		return backend{}, err
 	}
@@ -142,7 +174,7 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	switch {
 	case isConfigured && b.kind == "":
 		return backend{}, &nsg.Error{
-			Message: f.dir + " has no backend block for the backend-config to complete",
+			Message: f.Dir + " has no backend block for the backend-config to complete",
 			Hint:    "leave out the backend-config, or name the root module that it is for",
 		}
 	case isConfigured:
@@ -156,7 +188,9 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	if !b.usesVariables && inHCL["key"] == b.settings["key"] {
 		b.keyInHCL = inHCL["key"]
 	}
-	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings)
+	differs := func(name string) bool { return given[name] != "" && given[name] != recorded.settings[name] }
+	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings) &&
+		!slices.ContainsFunc(remoteSettings, differs)
 	b.mayPull = b.isInitialised || !isConfigured && !recordApplies
 	b.dependsOnInit = b.usesVariables || !isSamePlace(b.settings, inHCL)
 	return b, nil
@@ -292,13 +326,22 @@ func recordedBackend(dir string) (backend, error) {
 			Hint:    "run `terraform init -reconfigure`",
 		}
 	}
-	b := backend{kind: record.Backend.Type, settings: map[string]string{}}
-	for name, value := range record.Backend.Config {
-		if value != nil {
-			b.settings[name] = fmt.Sprint(value)
+	return backend{kind: record.Backend.Type, settings: settingTexts(record.Backend.Config)}, nil
+}
+
+// settingTexts flattens a backend's settings as JSON has them. A nested block gives names such as "workspaces.name".
+func settingTexts(config map[string]any) map[string]string {
+	settings := map[string]string{}
+	for name, value := range config {
+		if block, isBlock := value.(map[string]any); isBlock {
+			for inner, text := range settingTexts(block) {
+				settings[name+"."+inner] = text
+			}
+		} else if value != nil {
+			settings[name] = fmt.Sprint(value)
 		}
 	}
-	return b, nil
+	return settings
 }
 
 // readOptional returns a small file's text, or nothing if there is no such file.

@@ -35,10 +35,12 @@ type StateStore interface {
 // ErrNotAState is the error of [Blob.Read] for a blob that holds something else.
 var ErrNotAState = errors.New("not a state")
 
+var errOffline = errors.New("no connection to Azure")
+
 // Blob is an entry of a container's list.
 type Blob struct {
 	nsg.StateBlob
-	// IsOtherWorkspace is set if the pattern matches only the blob of its default workspace.
+	// IsOtherWorkspace is set if the pattern matches the blob's key, but not its workspace.
 	IsOtherWorkspace bool
 
 	store     StateStore
@@ -79,6 +81,7 @@ func listBlobs(ctx context.Context, opts Options, container nsg.StateContainer, 
 		return nil, &nsg.Error{
 			Message: "cannot read " + container.String() + ", since this run has no connection to Azure",
 			Hint:    "pass a state file, or a folder in which `terraform init` has run",
+			Err:     errOffline,
 		}
 	}
 	store, err := opts.States()
@@ -86,11 +89,9 @@ func listBlobs(ctx context.Context, opts Options, container nsg.StateContainer, 
 		return nil, err
 	}
 	listed, err := store.StateBlobs(ctx, container, prefix)
-	blobs := make([]Blob, len(listed))
-	for i, blob := range listed {
-		blobs[i] = Blob{StateBlob: blob, store: store, container: container}
-	}
-	return blobs, err
+	return lists.Map(listed, func(blob nsg.StateBlob) Blob {
+		return Blob{StateBlob: blob, store: store, container: container}
+	}), err
 }
 
 // ListContainer returns the blobs of an address such as azurerm://ACCOUNT/CONTAINER/PATTERN.
@@ -136,7 +137,7 @@ func (b Blob) hasChanged(ctx context.Context) (bool, error) {
 	return b.Leased || !slices.Contains(listed, b.StateBlob), err
 }
 
-// stateStart tells a state that cannot be read from a blob that is none.
+// stateStart tells a damaged state from a blob that is no state at all.
 var stateStart = regexp.MustCompile(`"(lineage|terraform_version|encrypted_data)"\s*:`)
 
 func (b Blob) readState(ctx context.Context) (*loadedState, *inventory, error) {
@@ -148,33 +149,32 @@ func (b Blob) readState(ctx context.Context) (*loadedState, *inventory, error) {
 	start, _ := buffered.Peek(buffered.Size())
 	looksLikeAState := stateStart.Match(start)
 
-	s := newState("azurerm backend")
-	s.watchBlob(b)
-	contents := &inventory{StateSink: s, names: nsgNames{}}
+	state := newState("azurerm backend")
+	state.watchBlob(b)
+	contents := &inventory{StateSink: state, names: nsgNames{}}
 	document, err := terraform.Decode(ctx, buffered, b.Address(), contents)
 	isOther := err != nil && !looksLikeAState || err == nil && document.IsPlan()
-	err = s.finish(document, err)
+	err = state.finish(document, err)
 	if isOther {
 		err = &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(ErrNotAState, err)}
 	}
-	return s, contents, err
+	return state, contents, err
 }
 
 // Read reads the blob. If exactly one of the roots may have written it, the state is
 // read with that root's HCL, and the root is returned too.
 func (b Blob) Read(ctx context.Context, roots []Candidate) (source *claims.Source, root *Folder, err error) {
-	s, contents, err := b.readState(ctx)
+	state, contents, err := b.readState(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	s.kind = "state blob"
+	state.kind = "state blob"
 	owners := lists.Filter(roots, func(root Candidate) bool { return root.mayOwn(b, contents) })
 	if len(owners) != 1 {
-		source, err = s.source(s.kind)
+		source, err = state.source()
 		return source, nil, err
 	}
-	root = owners[0].folder
 	// Nothing says which environment the state is, so no environment's var-files apply.
-	source, err = root.sourceWithoutVarFiles(ctx, s, b.Workspace())
-	return source, root, err
+	source, err = owners[0].folder.evaluate(ctx, state, b.Workspace(), false)
+	return source, owners[0].folder, err
 }

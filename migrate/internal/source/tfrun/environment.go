@@ -15,30 +15,33 @@ import (
 // Environment is one way in which a root module is applied: its variables, and where
 // its state is. The zero value is the folder as the user's own commands would run it.
 type Environment struct {
-	// Name is that of an entry in .nsgtidy.yaml, and empty for what the flags give.
-	Name string
+	// Name is the entry's name in .nsgtidy.yaml. It is empty for the environment that the flags give.
+	Name string `yaml:"-"`
 	// VarFiles give values to the variables, in the selected workspace.
-	VarFiles []string
+	VarFiles []string `yaml:"var-files,flow,omitempty"`
 	// BackendConfig holds files and KEY=VALUE settings, as for `init -backend-config`. It may hold secrets.
-	BackendConfig []string
+	BackendConfig []string `yaml:"backend-config,flow,omitempty"`
 	// State is a state file or an azurerm:// blob that takes the place of the backend.
-	State string
-	// Workspace is empty for the default one.
-	Workspace string
+	State string `yaml:",omitempty"`
+	// Workspace is empty for the default workspace.
+	Workspace string `yaml:",omitempty"`
 }
 
+// choosesWorkspace reports whether the workspace that is selected in the folder does not count.
+func (e Environment) choosesWorkspace() bool { return e.Name != "" || e.Workspace != "" }
+
 func (e Environment) backendFiles() []string {
-	return slices.DeleteFunc(slices.Clone(e.BackendConfig), func(entry string) bool {
+	return lists.Filter(e.BackendConfig, func(entry string) bool {
 		_, _, isSetting := CutSetting(entry)
-		return isSetting
+		return !isSetting
 	})
 }
 
-// PublicEnvironment leads to the folder's states without init's record. It holds no secret.
+// PublicEnvironment returns the settings that lead to the folder's states without init, less any secret.
 func (f *Folder) PublicEnvironment() Environment {
 	public := f.opts.Environment
 	public.BackendConfig = slices.DeleteFunc(slices.Clone(public.BackendConfig), MayBeSecret)
-	if f.unit != nil || !f.backend.hasBlobs() || !f.backend.dependsOnInit {
+	if !f.backend.hasBlobs() || !f.backend.dependsOnInit {
 		return public
 	}
 	for _, name := range publicSettings {
@@ -57,7 +60,7 @@ var placeholders = map[string]string{"storage_account_name": "ACCOUNT", "contain
 func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 	byName := map[string]Environment{}
 	settings := map[string]map[string]string{}
-	for _, path := range valueFiles(f.dir) {
+	for _, path := range valueFiles(f.Dir) {
 		name := f.environmentName(path)
 		environment := byName[name]
 		values, _ := tfconfig.ReadBackendConfig(ctx, path)
@@ -76,7 +79,7 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 	shared := byName[""]
 	delete(byName, "")
 	if len(byName) == 0 {
-		// No file tells of others, so the draft has the environment that this run was given.
+		// No file names an environment, so the draft has the environment that this run was given.
 		given := f.PublicEnvironment()
 		byName["prod"] = Environment{VarFiles: given.VarFiles, BackendConfig: given.BackendConfig}
 		settings["prod"] = f.backend.settings
@@ -143,7 +146,7 @@ var genericWords = []string{
 
 // environmentName gives "dev" for env/dev/terraform.tfvars, dev.tfvars and backend-dev.hcl.
 func (f *Folder) environmentName(path string) string {
-	below, _ := filepath.Rel(f.dir, path)
+	below, _ := filepath.Rel(f.Dir, path)
 	words := strings.FieldsFunc(below, func(r rune) bool { return strings.ContainsRune(`/\._-`, r) })
 	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(genericWords, word) })
 	return strings.Join(slices.Compact(words), "-")

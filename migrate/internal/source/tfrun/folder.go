@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -29,32 +29,30 @@ var (
 // Folder is a root module or a Terragrunt unit, in one environment, whose states are
 // yet to be read. It is safe for concurrent use.
 type Folder struct {
-	// Selected is the environment's workspace, or else the one that the user's own commands would run in.
+	// Dir is the path as it was given.
+	Dir string
+	// Selected is the environment's workspace, or else the workspace of the user's own commands.
 	Selected string
 
-	dir  string
 	opts Options
-	// workDir has the HCL. It is dir, or for a unit the copy that Terragrunt makes.
+	// workDir has the HCL. It is Dir, or for a unit the copy that Terragrunt makes.
 	workDir string
 	config  *tfconfig.Config
 	backend backend
+	states  stateReader
 	// unit is nil unless Terragrunt has to find the state.
 	unit *unit
-	// variables returns those of the selected workspace. It reads each file once, since one may be a pipe.
-	variables func() (tfconfig.Variables, error)
-	// blobs lists the azurerm backend's blobs, once.
-	blobs func() ([]Blob, error)
-	// workspaces lists them once.
+	// variables reads the selected workspace's var-files only once, since they may be pipes.
+	variables  func() (tfconfig.Variables, error)
 	workspaces func() ([]string, error)
 }
 
 // OpenFolder reads a folder's HCL, and finds out where its states are. It fetches
 // nothing, and runs a program only for a Terragrunt unit.
 func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err error) {
-	f = &Folder{dir: dir, workDir: dir, opts: opts}
+	f = &Folder{Dir: dir, workDir: dir, opts: opts}
 	f.variables = sync.OnceValues(func() (tfconfig.Variables, error) { return f.readVariables(opts.VarFiles) })
-	f.blobs = sync.OnceValues(func() ([]Blob, error) { return f.listBlobs(ctx) })
-	f.workspaces = sync.OnceValues(func() ([]string, error) { return f.listWorkspaces(ctx) })
+	f.workspaces = sync.OnceValues(func() ([]string, error) { return f.states.list(ctx) })
 	if f.config, err = tfconfig.Read(ctx, dir, DialectOf(opts.Binary, dir)); err != nil {
 		return nil, err
 	}
@@ -66,7 +64,8 @@ func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err e
 			return nil, err
 		}
 	}
-	if opts.Name != "" || opts.Workspace != "" {
+	f.states = newStateReader(ctx, f)
+	if opts.choosesWorkspace() {
 		f.Selected = cmp.Or(opts.Workspace, DefaultWorkspace)
 		return f, checkWorkspace(f.Selected, "the workspace of environment "+opts.Name)
 	}
@@ -74,99 +73,100 @@ func OpenFolder(ctx context.Context, dir string, opts Options) (f *Folder, err e
 	return f, err
 }
 
-// Dir returns the folder's path, as it was given.
-func (f *Folder) Dir() string { return f.dir }
-
 // Unrelated reports whether all of the HCL was read, and has nothing to do with NSGs.
 func (f *Folder) Unrelated() bool {
 	mayAttach := slices.ContainsFunc(slices.Collect(f.config.Resources()), terraform.MayAttach)
-	return f.hasHCL() && !f.config.ConcernsGroups() && !mayAttach && (f.unit == nil || f.unit.addsNothing())
+	hasMoreCode := f.unit != nil && f.unit.mayAddCode(declaringBlock)
+	return f.hasHCL() && !f.config.ConcernsGroups() && !mayAttach && !hasMoreCode
 }
 
-// Files returns the files that have been read so far, states aside.
+// Files returns the paths of the HCL files.
 func (f *Folder) Files() []string { return f.config.Paths() }
 
 func (f *Folder) hasHCL() bool { return len(f.config.Root.Files) > 0 }
 
-// MayHaveOtherEnvironments reports whether init chose the state, so that another init may choose another.
-func (f *Folder) MayHaveOtherEnvironments() bool {
-	return f.unit == nil && f.opts.Name == "" && f.backend.dependsOnInit
-}
+// MayHaveOtherEnvironments reports whether init chose the state, so that another init may choose another state.
+func (f *Folder) MayHaveOtherEnvironments() bool { return f.opts.Name == "" && f.backend.dependsOnInit }
 
 // NeedsInit reports whether Terraform, run in the folder as it is, would not reach its states.
 func (f *Folder) NeedsInit() bool {
-	return f.unit == nil && (!f.backend.mayPull || f.backend.isRemote() && !f.backend.isInitialised)
+	return !f.backend.mayPull || f.backend.isRemote() && !f.backend.isInitialised
 }
 
 // StateID is the same for all ways of naming a workspace's state.
 func (f *Folder) StateID(workspace string) string {
 	switch {
-	case f.unit == nil && f.backend.hasBlobs():
+	case f.backend.hasBlobs():
 		return f.backend.container().String() + "/" + f.backend.blobName(workspace)
-	case f.unit == nil && f.backend.hasLocalPaths():
-		return paths.Real(f.backend.statePath(f.dir, workspace))
+	case f.backend.hasLocalPaths():
+		return paths.Real(f.backend.statePath(f.Dir, workspace))
 	case !f.backend.mayPull:
-		return paths.Real(f.dir) + " in environment " + f.opts.Name
+		return paths.Real(f.Dir) + " in environment " + f.opts.Name
 	}
-	return paths.Real(f.dir) + " in workspace " + workspace
+	return paths.Real(f.Dir) + " in workspace " + workspace
 }
 
-// Read reads the configuration with the state that Terraform itself would use in
-// a workspace. It never falls back on another: a state file beside a backend, or
-// a .backup, is stale and would make orphans of newer rules.
+// Workspaces returns the folder's workspaces, the selected one first.
+func (f *Folder) Workspaces() ([]string, error) {
+	if f.backend.isOneState {
+		return []string{f.Selected}, nil
+	}
+	names, err := f.workspaces()
+	return append([]string{f.Selected}, lists.Without(names, f.Selected)...), err
+}
+
+// Read reads the HCL with the state that Terraform itself would use in a workspace. It
+// never falls back on another file: a state file beside a backend, or a .backup, is
+// stale and would make orphans of newer rules.
 func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, error) {
-	s, err := f.readState(ctx, workspace)
+	state, err := f.states.read(ctx, workspace)
 	if err != nil {
 		return nil, err
 	}
-	return f.source(ctx, s, workspace)
+	return f.evaluate(ctx, state, workspace, workspace == f.Selected)
 }
 
-// ReadHCL reads the configuration alone, for a workspace that has no state.
+// ReadHCL reads the HCL alone, for a workspace that has no state.
 func (f *Folder) ReadHCL(ctx context.Context, workspace string) (*claims.Source, error) {
-	s := newState("")
-	s.NoState = true
-	return f.source(ctx, s, workspace)
+	state := newState("configuration with no state")
+	state.NoState = true
+	return f.evaluate(ctx, state, workspace, workspace == f.Selected)
 }
 
-func (f *Folder) readState(ctx context.Context, workspace string) (*loadedState, error) {
-	switch {
-	case f.unit != nil:
-		return f.pullUnit(ctx, workspace)
-	case f.backend.kind == "azurerm":
-		return f.readAzurerm(ctx, workspace)
-	case f.backend.hasLocalPaths():
-		return f.readLocal(ctx, workspace)
+// ReadLocally reads a folder's HCL with each of its local states. It runs and fetches
+// nothing, so a root with a remote backend is read from its HCL alone. If a state
+// cannot be read, the HCL is returned beside the error, since its names still count.
+func ReadLocally(ctx context.Context, dir, binary string) (sources []*claims.Source, stateErr error) {
+	f, err := OpenFolder(ctx, dir, Options{Binary: binary, runsNothing: true})
+	if err != nil {
+		return nil, err
 	}
-	return f.pull(ctx, workspace, false)
-}
-
-func (f *Folder) readLocal(ctx context.Context, workspace string) (*loadedState, error) {
-	path := f.backend.statePath(f.dir, workspace)
-	s := newState("local state")
-	s.watchFile(path)
-	err := s.finish(terraform.DecodeFile(ctx, path, s))
-	switch {
-	case errors.Is(err, terraform.ErrEncrypted):
-		if s, err = f.pull(ctx, workspace, true); err != nil {
-			return nil, err
-		}
-		s.kind = "encrypted local state"
-		s.watchFile(path)
-	case errors.Is(err, fs.ErrNotExist) && !f.hasHCL() && workspace == f.Selected:
-		return nil, &nsg.Error{
-			Message: f.dir + " holds no Terraform configuration",
-			Hint:    "pass the folder in which you run `terraform apply`, or add --recursive for those under it",
-		}
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, terraform.ErrEmpty):
-		return nil, f.noState(workspace, path+" is missing or empty")
+	var workspaces []string
+	if f.backend.hasLocalPaths() {
+		workspaces, stateErr = f.Workspaces()
 	}
-	return s, err
+	for _, workspace := range workspaces {
+		source, err := f.Read(ctx, workspace)
+		if err == nil {
+			source.Workspace = workspace
+			sources = append(sources, source)
+		} else if !errors.Is(err, ErrNoState) && f.hasHCL() {
+			stateErr = err
+		}
+	}
+	if len(sources) > 0 {
+		return sources, stateErr
+	}
+	source, err := f.ReadHCL(ctx, f.Selected)
+	if err != nil {
+		return nil, err
+	}
+	return []*claims.Source{source}, stateErr
 }
 
 func (f *Folder) noState(workspace, why string) error {
 	return &nsg.Error{
-		Message: fmt.Sprintf("%s has no state in workspace %s: %s", f.dir, workspace, why),
+		Message: fmt.Sprintf("%s has no state in workspace %s: %s", f.Dir, workspace, why),
 		Hint: "pass the root module's folder with the right workspace selected (`terraform workspace list`) " +
 			"or with --all-workspaces, or pass a state or plan",
 		Err: ErrNoState,
@@ -174,83 +174,72 @@ func (f *Folder) noState(workspace, why string) error {
 }
 
 func (f *Folder) readVariables(varFiles []string) (tfconfig.Variables, error) {
-	environ := os.Environ()
-	if f.unit != nil {
-		inputs, unitFiles := f.unit.variables()
-		environ = append(inputs, environ...) // as in Terragrunt, a TF_VAR_ variable wins over an input
-		varFiles = append(unitFiles, varFiles...)
+	if f.unit == nil {
+		return tfconfig.ReadVariables(f.Dir, varFiles, os.Environ())
 	}
-	return tfconfig.ReadVariables(f.workDir, varFiles, environ)
+	// As in Terragrunt, a TF_VAR_ variable wins over an input.
+	inputs, unitFiles := f.unit.variables()
+	return tfconfig.ReadVariables(f.workDir, append(unitFiles, varFiles...), append(inputs, os.Environ()...))
 }
 
-// source joins a workspace's state with the HCL.
-func (f *Folder) source(ctx context.Context, s *loadedState, workspace string) (*claims.Source, error) {
-	if workspace != f.Selected {
-		return f.sourceWithoutVarFiles(ctx, s, workspace)
+// runIn says what the HCL is evaluated with. The environment's var-files apply only to its own state.
+func (f *Folder) runIn(workspace string, isOwnState bool) (run tfconfig.Run, err error) {
+	run.Workspace = workspace
+	if !isOwnState {
+		run.Variables, err = f.readVariables(nil)
+		return run, err
 	}
-	variables, err := f.variables()
-	if err != nil {
-		return nil, err
-	}
-	run := tfconfig.Run{Workspace: workspace, Variables: variables}
-	run.Complete = f.opts.Name != "" || len(f.opts.VarFiles) > 0
-	// A unit's hooks may select another workspace, and a state file does not name its own.
+	// A unit's hooks may select another workspace, and a state file does not name its workspace.
 	if f.unit != nil || f.backend.isOneState && f.opts.Workspace == "" {
 		run.Workspace = ""
 	}
-	return f.evaluate(ctx, s, run)
-}
-
-func (f *Folder) sourceWithoutVarFiles(ctx context.Context, s *loadedState, workspace string) (*claims.Source, error) {
-	variables, err := f.readVariables(nil)
-	if err != nil {
-		return nil, err
-	}
-	return f.evaluate(ctx, s, tfconfig.Run{Workspace: workspace, Variables: variables})
+	run.Complete = f.opts.Name != "" || len(f.opts.VarFiles) > 0
+	run.Variables, err = f.variables()
+	return run, err
 }
 
 // evaluating admits two evaluations at a time. Many states are fetched at once, but
 // an evaluation needs only a core, and each may use all the memory of its budget.
 var evaluating = make(chan struct{}, 2)
 
-func (f *Folder) evaluate(ctx context.Context, s *loadedState, run tfconfig.Run) (*claims.Source, error) {
+// evaluate joins a workspace's state with the HCL.
+func (f *Folder) evaluate(
+	ctx context.Context, state *loadedState, workspace string, isOwnState bool,
+) (*claims.Source, error) {
+	run, err := f.runIn(workspace, isOwnState)
+	if err != nil {
+		return nil, err
+	}
 	evaluating <- struct{}{}
 	defer func() { <-evaluating }()
 	config := f.config
-	programUsed := programName(f.opts.Binary, f.dir, config)
-	if f.unit != nil {
-		programUsed = terragrunt
-		var err error
+	if f.unit != nil { // a pull has added the generated files and the modules
 		if config, err = f.unit.readHCL(ctx); err != nil {
 			return nil, err
 		}
 	}
-	isEmpty := s.IsEmpty()
-	s.AddConfig(ctx, config, run)
-	source, err := s.source(f.describe(s, run.Workspace))
+	isEmpty := state.IsEmpty()
+	state.AddConfig(ctx, config, run)
+	source, err := state.source()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.dir, err)
+		return nil, fmt.Errorf("%s: %w", f.Dir, err)
 	}
 	source.Empty = isEmpty
-	source.Program = programUsed
+	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, f.opts.backendFiles(), source.Files)
+	source.Program = programName(f.opts.Binary, f.Dir, config)
 	if f.unit != nil {
+		source.Program = terragrunt
 		source.CodeDir = f.unit.codeDir()
 	}
-	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, f.opts.backendFiles(), source.Files)
-	return source, nil
-}
-
-// describe says what was read, for the report.
-func (f *Folder) describe(s *loadedState, workspace string) string {
-	kind := s.kind
 	switch {
-	case kind == "":
-		kind = "configuration with no state"
-	case f.unit == nil && f.hasHCL():
-		kind = "configuration and " + kind
+	case state.NoState:
+	case f.unit != nil:
+		source.Kind = "Terragrunt unit"
+	case f.hasHCL():
+		source.Kind = "configuration and " + source.Kind
 	}
-	if workspace != "" && workspace != DefaultWorkspace {
-		kind += ", workspace " + workspace
+	if run.Workspace != "" && run.Workspace != DefaultWorkspace {
+		source.Kind += ", workspace " + run.Workspace
 	}
-	return kind
+	return source, nil
 }

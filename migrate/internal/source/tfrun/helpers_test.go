@@ -2,6 +2,7 @@ package tfrun
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 const (
@@ -164,4 +166,16 @@ func texts[T any](list []T, text func(T) string) (all []string) {
 		all = append(all, text(v))
 	}
 	return all
+}
+
+// Read reads a file, or a folder in its selected workspace.
+func Read(ctx context.Context, path string, opts Options) (*claims.Source, error) {
+	if !paths.IsFolder(path) {
+		return ReadFile(ctx, path, opts)
+	}
+	f, err := OpenFolder(ctx, path, opts)
+	if err != nil {
+		return nil, err
+	}
+	return f.Read(ctx, f.Selected)
 }

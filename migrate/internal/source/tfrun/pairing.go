@@ -94,7 +94,8 @@ func (c Candidate) hasBlock(address string) bool {
 	return config.Resource(address) != nil || slices.ContainsFunc(config.Missing, mayHaveIt)
 }
 
-// mayNameAny is content with one name, since the code may have dropped an instance since the last apply.
+// mayNameAny reports whether the block at an address may have one of these NSG names. One is
+// enough, since the code may have dropped an instance after the last apply.
 func (c Candidate) mayNameAny(address string, names []string) bool {
 	for _, text := range c.names[address] {
 		if slices.ContainsFunc(names, func(name string) bool { return tfconfig.FitsGaps(text, name) }) {

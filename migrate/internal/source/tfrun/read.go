@@ -1,15 +1,18 @@
 // Package tfrun finds and fetches Terraform's states and plans. It knows folders,
 // workspaces and backends, and runs Terraform, OpenTofu or Terragrunt where it must.
 //
-// [Read] gives the claims of a folder, a state or a plan, and [ReadPlan] gives a plan's
-// changes as they are. States hold secrets, so no error quotes a child process's output.
+// Start at [OpenFolder] for a root module, [ReadFile] for a state or a plan, and [ListContainer] for
+// an azurerm:// address. States hold secrets, so no error quotes a child process's output.
 package tfrun
 
 import (
+	"archive/zip"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -17,67 +20,56 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // Options says how to read a source.
 type Options struct {
-	// Binary is the terraform or tofu to run where one is needed. If it is
-	// empty, one is looked for on the PATH.
+	// Binary is the terraform or tofu to run. If it is empty, the PATH is searched.
 	Binary string
 	// Stdin is read for the source "-".
 	Stdin io.Reader
-	// Dir is the initialised folder in which a binary plan is decoded. If it is
-	// empty, that is the plan's own folder if init has run there, or else the
-	// working folder.
+	// Dir is the initialised folder in which a binary plan is decoded. If it is empty, that
+	// is the plan's own folder if init has run there, or else the working folder.
 	Dir string
-	// States connects to Azure Storage, when a blob is first needed. If it is nil, a
-	// folder's azurerm state is pulled.
+	// States connects to Azure Storage when a blob is first needed. If it is nil, an azurerm state is pulled.
 	States func() (StateStore, error)
 	// Environment applies to a folder.
 	Environment
 
-	noPrograms bool
+	// runsNothing makes a folder's read fail where it would need a program.
+	runsNothing bool
 }
 
-// Read reads a configuration folder, a state file, a binary plan, the JSON of
-// `terraform show -json` for a state or a plan, or "-" for [Options.Stdin].
-func Read(ctx context.Context, source string, opts Options) (*claims.Source, error) {
-	if paths.IsFolder(source) {
-		f, err := OpenFolder(ctx, source, opts)
-		if err != nil {
-			return nil, err
-		}
-		return f.Read(ctx, f.Selected)
-	}
-	if current, ok := strings.CutSuffix(source, ".backup"); ok {
+// ReadFile reads the claims of a state file, a binary plan, the output of `terraform show -json`,
+// or "-" for [Options.Stdin].
+func ReadFile(ctx context.Context, path string, opts Options) (*claims.Source, error) {
+	if current, isBackup := strings.CutSuffix(path, ".backup"); isBackup {
 		return nil, &nsg.Error{
-			Message: source + " is a backup of an earlier state, so it may lack rules that are declared now",
+			Message: path + " is a backup of an earlier state, so it may lack rules that are declared now",
 			Hint:    "pass the configuration's folder, or the current state, such as " + filepath.Base(current),
 		}
 	}
-	s := newState("state file")
-	if source != "-" {
-		s.watchFile(source)
+	state := newState("state file")
+	if path != "-" {
+		state.watchFile(path)
 	}
-	doc, err := readSource(ctx, source, opts, s)
-	if err != nil {
+	document, err := decodeFile(ctx, path, opts, state)
+	switch {
+	case err != nil:
 		return nil, err
+	case document.IsPlan():
+		return claims.FromPlan(ctx, &document.Plan)
+	case document.IsShown():
+		state.kind = "state JSON"
 	}
-	if doc.IsPlan() {
-		return claims.FromPlan(ctx, &doc.Plan)
-	}
-	s.document = doc
-	if doc.IsShown() {
-		s.kind = "state JSON"
-	}
-	read, err := s.source(s.kind)
+	state.document = document
+	source, err := state.source()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", displayName(source), err)
+		return nil, fmt.Errorf("%s: %w", DisplayName(path), err)
 	}
-	read.MayBeStale = filepath.Base(source) == stateName && hasRemoteBackend(ctx, filepath.Dir(source), opts)
-	return read, nil
+	source.MayBeStale = filepath.Base(path) == stateName && hasRemoteBackend(ctx, filepath.Dir(path), opts)
+	return source, nil
 }
 
 // hasRemoteBackend reports whether init's record or the HCL keeps a folder's state elsewhere.
@@ -89,46 +81,78 @@ func hasRemoteBackend(ctx context.Context, dir string, opts Options) bool {
 	return err == nil && config.Backend != nil && config.Backend.Type != "local"
 }
 
-// ReadPlan reads a binary plan, the JSON of `terraform show -json` for a plan,
-// or "-" for [Options.Stdin].
-func ReadPlan(ctx context.Context, source string, opts Options) (*terraform.Plan, error) {
-	if paths.IsFolder(source) {
-		return nil, &nsg.Error{Message: source + " is a folder, not a plan", Hint: terraform.PlanHint}
+// ReadPlan is [ReadFile] for a plan, and returns the plan's changes as they are.
+func ReadPlan(ctx context.Context, path string, opts Options) (*terraform.Plan, error) {
+	if paths.IsFolder(path) {
+		return nil, &nsg.Error{Message: path + " is a folder, not a plan", Hint: terraform.PlanHint}
 	}
-	doc, err := readSource(ctx, source, opts, nil)
+	document, err := decodeFile(ctx, path, opts, nil)
 	if err != nil {
 		return nil, err
 	}
-	if !doc.IsPlan() {
-		return nil, &nsg.Error{Message: displayName(source) + " is a state, not a plan", Hint: terraform.PlanHint}
+	if !document.IsPlan() {
+		return nil, &nsg.Error{Message: DisplayName(path) + " is a state, not a plan", Hint: terraform.PlanHint}
 	}
-	return &doc.Plan, nil
+	return &document.Plan, nil
 }
 
-func displayName(source string) string {
-	if source == "-" {
+// DisplayName is a source's path, or "standard input" for "-".
+func DisplayName(path string) string {
+	if path == "-" {
 		return "standard input"
 	}
-	return source
+	return path
 }
 
-// readSource reads anything but a folder. A state goes to sink, which may be nil.
-func readSource(
-	ctx context.Context, source string, opts Options, sink terraform.StateSink,
-) (*terraform.Document, error) {
-	// The source may be a pipe that never ends.
-	doc, err := parallel.Await(ctx, 0, func() (*terraform.Document, error) {
-		switch {
-		case source != "-":
-			return terraform.DecodeFile(ctx, source, sink)
-		case opts.Stdin == nil:
-			return nil, errors.New("there is no standard input to read")
-		}
-		return terraform.Decode(ctx, opts.Stdin, displayName(source), sink)
-	})
-	// A pipe cannot be read again, so it keeps the advice to pipe JSON.
-	if errors.Is(err, terraform.ErrArchive) && source != "-" && paths.IsFile(source) {
-		return readBinaryPlan(ctx, source, opts)
+// decodeFile sends a state's contents to sink, which may be nil.
+func decodeFile(ctx context.Context, path string, opts Options, sink terraform.StateSink) (*terraform.Document, error) {
+	if path == "-" && opts.Stdin == nil {
+		return nil, errors.New("there is no standard input to read")
 	}
-	return doc, err
+	if path == "-" {
+		return terraform.Decode(ctx, opts.Stdin, DisplayName(path), sink)
+	}
+	document, err := terraform.DecodeFile(ctx, path, sink)
+	if errors.Is(err, terraform.ErrArchive) && paths.IsFile(path) { // a pipe cannot be read again
+		return decodeBinaryPlan(ctx, path, opts)
+	}
+	return document, err
+}
+
+// decodeBinaryPlan takes the HCL from the plan's archive. The changes are in a
+// private format, which only the program that wrote them can decode.
+func decodeBinaryPlan(ctx context.Context, path string, opts Options) (*terraform.Document, error) {
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		return nil, &nsg.Error{Message: path + " is a damaged zip archive or binary plan", Hint: terraform.PlanHint}
+	}
+	defer archive.Close()
+	if _, err := fs.Stat(archive, "tfplan"); err != nil {
+		return nil, &nsg.Error{
+			Message: path + " is a zip archive, but not a plan",
+			Hint:    "unpack it, and pass the state or plan inside",
+		}
+	}
+	config, err := tfconfig.ReadPlan(ctx, archive, tfconfig.OpenTofu) // the archive has only the files that were used
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	// An absolute TF_DATA_DIR is that of every folder, so only the lock file shows where init has run.
+	dir := filepath.Dir(path)
+	if !paths.IsFile(filepath.Join(dir, lockName)) || !paths.IsFolder(tfconfig.DataDir(dir)) {
+		dir = "."
+	}
+	t, err := findTool(opts.Binary, cmp.Or(opts.Dir, dir), config)
+	if err != nil {
+		return nil, err
+	}
+	document, err := t.decode(ctx, nil, "show", "-json", paths.Absolute(path))
+	if err != nil {
+		return nil, err
+	}
+	if !document.IsPlan() {
+		return nil, &nsg.Error{Message: path + " was not decoded as a plan", Hint: terraform.PlanHint}
+	}
+	document.Plan.Config = config
+	return document, nil
 }

@@ -2,8 +2,10 @@ package tfrun
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -20,7 +22,7 @@ type loadedState struct {
 	notes    []string
 	// owner is the real path of its file or the address of its blob. It is empty if neither is known.
 	owner string
-	// file is empty unless the state is one.
+	// file is the path of a local state.
 	file   string
 	locked bool
 	// applyStarted is as in [claims.Source].
@@ -72,12 +74,25 @@ func (s *loadedState) watchBlob(blob Blob) {
 	s.applyStarted = blob.hasChanged
 }
 
+const leaseUnseen = "the state was pulled and its lease could not be read, so a running apply would not be noticed; " +
+	"the role Storage Blob Data Reader allows that"
+
+// watchLease lets a state that a program has pulled see the lease of the blob with this name.
+// Without the right to list the container it cannot, and then gets a note.
+func (s *loadedState) watchLease(name string, blobs []Blob, listErr error) {
+	if i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name }); i >= 0 {
+		s.watchBlob(blobs[i])
+	} else if listErr != nil && !errors.Is(listErr, errOffline) {
+		s.notes = append(s.notes, leaseUnseen)
+	}
+}
+
 // source returns what the state declares, with any HCL that has been added.
-func (s *loadedState) source(kind string) (*claims.Source, error) {
+func (s *loadedState) source() (*claims.Source, error) {
 	if s.document != nil {
 		s.Serial = s.document.Serial
 	}
-	source, err := s.Source(kind)
+	source, err := s.Source(s.kind)
 	if err != nil {
 		return nil, err
 	}

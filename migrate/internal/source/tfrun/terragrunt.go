@@ -2,8 +2,13 @@ package tfrun
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -16,10 +21,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// A unit's state is pulled by Terragrunt itself, since only it has the credentials
-// and settings that the unit injects. Units are pulled one by one: "run --all"
-// labels no state, and passes over excluded units. Versions are told apart by
-// trying their commands, since some builds print no version.
+// Terragrunt runs in one unit at a time, since "run --all" labels no state and passes over
+// excluded units. Its versions are told apart by trying their commands, since some builds print no version.
 
 const (
 	terragrunt = "terragrunt"
@@ -31,30 +34,29 @@ type unit struct {
 	tool
 	// workDir is where Terragrunt puts the HCL together, and binary what it runs there.
 	workDir, binary string
-	// busy keeps two runs of Terragrunt out of workDir, which each may write to.
-	busy sync.Mutex
-	// settings renders the unit once. It may return nil.
-	settings func() *unitSettings
+	// settings is nil if Terragrunt is too old to render them, or fails to.
+	settings *unitSettings
 }
 
 // needsTerragrunt is false for a unit that Terraform can read in place.
 func (f *Folder) needsTerragrunt() bool {
-	recorded, _ := recordedBackend(f.dir)
-	return !f.opts.noPrograms && roots.IsUnit(f.dir) && recorded.kind == "" && f.backend.kind != "local"
+	recorded, _ := recordedBackend(f.Dir)
+	return !f.opts.runsNothing && roots.IsUnit(f.Dir) && recorded.kind == "" && f.backend.kind != "local"
 }
 
-// openUnit has Terragrunt put the HCL together, and reads that in place of the folder's own.
+// openUnit has Terragrunt put the HCL together, and takes that HCL and its backend in place of the folder's own.
 func (f *Folder) openUnit(ctx context.Context) (err error) {
 	if !f.backend.mayPull {
 		return &nsg.Error{
-			Message: f.dir + " is a Terragrunt unit, which chooses its own state",
-			Hint:    "give it neither a backend-config nor a state",
+			Message: f.Dir + " is a Terragrunt unit, which chooses its own state",
+			Hint:    "give the unit neither a backend-config nor a state",
 		}
 	}
-	if f.unit, err = newUnit(ctx, f.dir, f.opts.Binary); err != nil {
+	if f.unit, err = newUnit(ctx, f.Dir, f.opts.Binary); err != nil {
 		return err
 	}
 	f.workDir = f.unit.workDir
+	f.backend = f.unit.backend()
 	f.config, err = f.unit.readHCL(ctx)
 	return err
 }
@@ -64,26 +66,29 @@ func newUnit(ctx context.Context, dir, binary string) (*unit, error) {
 	if err != nil {
 		return nil, &nsg.Error{
 			Message: dir + " is a Terragrunt unit, and terragrunt is not on the PATH",
-			Hint:    "install it, or pipe `terragrunt state pull` to `--terraform -`",
+			Hint:    "install Terragrunt, or pipe `terragrunt state pull` to `--terraform -`",
 		}
 	}
-	if full, err := programPath(binary); err == nil {
-		binary = full
+	u := &unit{tool: tool{path: path, dir: dir, busy: &sync.Mutex{}}}
+	// Prompts get no answer, since --non-interactive would say yes to creating a backend.
+	// Older versions read the TERRAGRUNT_ names.
+	u.env = []string{
+		"TG_BACKEND_BOOTSTRAP=false",
+		"TG_TF_FORWARD_STDOUT=true", "TERRAGRUNT_FORWARD_TF_STDOUT=true",
+		"TG_LOG_LEVEL=error", "TERRAGRUNT_LOG_LEVEL=error",
 	}
-	// Prompts get no answer. --non-interactive would say yes to creating a backend.
-	env := []string{"TG_BACKEND_BOOTSTRAP=false"}
-	for _, setting := range []struct{ name, oldName, value string }{
-		{"TG_TF_FORWARD_STDOUT", "TERRAGRUNT_FORWARD_TF_STDOUT", "true"},
-		{"TG_LOG_LEVEL", "TERRAGRUNT_LOG_LEVEL", "error"},
-		{"TG_TF_PATH", "TERRAGRUNT_TFPATH", binary},
-	} {
-		if setting.value != "" {
-			env = append(env, setting.name+"="+setting.value, setting.oldName+"="+setting.value)
-		}
+	if binary != "" {
+		found, _ := programPath(binary)
+		binary = cmp.Or(found, binary)
+		u.env = append(u.env, "TG_TF_PATH="+binary, "TERRAGRUNT_TFPATH="+binary)
 	}
-	u := &unit{tool: tool{path: path, dir: dir, env: env, isTerragrunt: true}}
-	u.settings = sync.OnceValue(func() *unitSettings { return u.render(ctx) })
-	return u, u.findWorkDir(ctx)
+	if err := u.findWorkDir(ctx); err != nil {
+		return nil, err
+	}
+	if rendered, _, err := u.output(ctx, "render", "--json"); err == nil {
+		u.settings = firstObject(rendered, func(s unitSettings) bool { return s.Generate != nil })
+	}
+	return u, nil
 }
 
 func (u *unit) findWorkDir(ctx context.Context) error {
@@ -94,75 +99,55 @@ func (u *unit) findWorkDir(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, object := range objectsIn(stdout) {
-		// Without regard to case and underscores, the names fit both commands.
-		var info struct{ WorkingDir, TerraformBinary string }
-		if json.Unmarshal(object, &info, json.MatchCaseInsensitiveNames(true)) == nil && info.WorkingDir != "" {
-			u.workDir = shownFrom(u.dir, info.WorkingDir)
-			u.binary = info.TerraformBinary
-			return nil
+	type unitInfo struct{ WorkingDir, TerraformBinary string }
+	info := firstObject(stdout, func(info unitInfo) bool { return info.WorkingDir != "" })
+	if info == nil {
+		return &nsg.Error{
+			Message: "`terragrunt info print` names no working folder for " + u.dir,
+			Hint:    "run the command there to see why",
 		}
 	}
-	return &nsg.Error{
-		Message: "`terragrunt info print` names no working folder for " + u.dir,
-		Hint:    "run it there to see why",
+	u.binary = info.TerraformBinary
+	// Reports spell the working folder as the unit's own path is spelled.
+	if below, isBelow := paths.Below(paths.Absolute(u.dir), info.WorkingDir); isBelow {
+		info.WorkingDir = below
 	}
+	u.workDir = paths.From(u.dir, info.WorkingDir)
+	return nil
 }
 
-// shownFrom spells a path under dir the way that dir is spelt.
-func shownFrom(dir, path string) string {
-	if below, ok := paths.Below(paths.Absolute(dir), path); ok {
-		return filepath.Join(dir, below)
-	}
-	return paths.From(dir, path)
-}
-
-// readHCL reads the working folder as it is now. A pull adds the generated files and the modules.
 func (u *unit) readHCL(ctx context.Context) (*tfconfig.Config, error) {
 	return tfconfig.Read(ctx, u.workDir, DialectOf(u.binary, u.workDir))
 }
 
-func (f *Folder) pullUnit(ctx context.Context, workspace string) (*loadedState, error) {
-	f.unit.busy.Lock()
-	defer f.unit.busy.Unlock()
-	f.unit.settings() // rendering writes to the cache too
-	t, err := f.toolIn(ctx, workspace, false)
-	if err != nil {
-		return nil, err
-	}
+// pull runs `terragrunt state pull` with t, which is the unit's tool in some workspace.
+func (u *unit) pull(ctx context.Context, t tool, sink terraform.StateSink) (*terraform.Document, error) {
 	stdout, _, err := t.output(ctx, "state", "pull")
 	if err != nil {
 		return nil, err
 	}
-	name := "the output of `terragrunt state pull` in " + f.dir
+	name := "the output of `terragrunt state pull` in " + u.dir
 	pulled, err := stateIn(stdout, name)
 	switch {
 	case err != nil:
 		return nil, err
-	case pulled == nil && f.unit.mayBeSkipped():
+	case pulled == nil && u.mayBeSkipped():
 		return nil, &nsg.Error{
-			Message: "Terragrunt does not run " + f.dir + " (see its exclude block or skip), so its state is not known",
+			Message: "Terragrunt does not run " + u.dir + " (see its exclude block or skip), so its state is not known",
 			Hint:    `let the unit run the action "state", or pass a file of its state in place of the unit`,
 		}
-	case pulled == nil:
-		return nil, f.noState(workspace, "its backend holds none")
 	}
-	s := newState("Terragrunt unit")
-	if recorded, _ := recordedBackend(f.workDir); recorded.hasBlobs() {
-		key := recorded.blobName(workspace)
-		f.watchLease(s, key, func() ([]Blob, error) { return listBlobs(ctx, f.opts, recorded.container(), key) })
-	}
-	return s, s.finish(terraform.Decode(ctx, bytes.NewReader(pulled), name, s))
+	return terraform.Decode(ctx, bytes.NewReader(pulled), name, sink)
 }
 
 // stateIn picks the state out of an output that hooks have written to as well.
 // It returns nil if there is none.
 func stateIn(output []byte, name string) (state []byte, err error) {
-	const hint = "run it there, and have its hooks write to stderr"
+	const hint = "run the command there, and have the unit's hooks write to stderr"
 	for _, object := range objectsIn(output) {
 		var keys struct {
-			Version   int      `json:"version"`
-			Resources *skipped `json:"resources"`
+			Version   int         `json:"version"`
+			Resources *[]struct{} `json:"resources"`
 		}
 		if json.Unmarshal(object, &keys, lenient) != nil || keys.Version == 0 || keys.Resources == nil {
 			continue
@@ -178,10 +163,17 @@ func stateIn(output []byte, name string) (state []byte, err error) {
 	return state, nil
 }
 
-// skipped takes any JSON value, and keeps nothing of it.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSONFrom(dec *jsontext.Decoder) error { return dec.SkipValue() }
+// firstObject decodes the first JSON object in an output that is the wanted one, and not a hook's.
+// Names match without regard to case and underscores, which differ between versions.
+func firstObject[T any](output []byte, isWanted func(T) bool) *T {
+	for _, object := range objectsIn(output) {
+		var decoded T
+		if json.Unmarshal(object, &decoded, json.MatchCaseInsensitiveNames(true)) == nil && isWanted(decoded) {
+			return &decoded
+		}
+	}
+	return nil
+}
 
 // objectsIn returns the JSON objects that stand among other text.
 func objectsIn(text []byte) (objects [][]byte) {
@@ -192,11 +184,48 @@ func objectsIn(text []byte) (objects [][]byte) {
 		}
 		text = text[start:]
 		length := 1
-		dec := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
-		if dec.SkipValue() == nil {
-			length = int(dec.InputOffset())
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
+		if decoder.SkipValue() == nil {
+			length = int(decoder.InputOffset())
 			objects = append(objects, text[:length])
 		}
 		text = text[length:]
+	}
+}
+
+var dependencyPath = regexp.MustCompile(`\bconfig_path\s*=\s*"(?:\$\{get_terragrunt_dir\(\)\}/)?([^"$]+)"`)
+
+// KeepLockFiles returns a function that puts back the lock files of the units among dirs,
+// and of their dependencies. Terragrunt runs init where it sees the need, and then
+// copies the lock file into the unit's folder.
+func KeepLockFiles(dirs []string) (putBack func() error) {
+	before := map[string][]byte{} // nil for a file that was absent
+	for dirs = slices.Clone(dirs); len(dirs) > 0; dirs = dirs[1:] {
+		dir := dirs[0]
+		path := paths.Absolute(filepath.Join(dir, lockName))
+		if _, isSeen := before[path]; isSeen || !roots.IsUnit(dir) {
+			continue
+		}
+		lock, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		before[path] = lock
+		settings, _ := readOptional(filepath.Join(dir, unitFile))
+		for _, match := range dependencyPath.FindAllSubmatch(settings, -1) {
+			dirs = append(dirs, paths.From(dir, string(match[1])))
+		}
+	}
+	return func() (err error) {
+		for path, lock := range before {
+			now, readErr := os.ReadFile(path)
+			switch {
+			case lock == nil && readErr == nil:
+				err = cmp.Or(err, os.Remove(path))
+			case !bytes.Equal(now, lock):
+				err = cmp.Or(err, os.WriteFile(path, lock, 0o644))
+			}
+		}
+		return err
 	}
 }

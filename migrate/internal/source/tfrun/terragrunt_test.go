@@ -1,6 +1,7 @@
 package tfrun
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -63,4 +64,50 @@ func TestAnOldTerragrunt(t *testing.T) {
 
 	t.Setenv("PATH", filepath.Join(tools, "absent"))
 	expectRefusal(t, dir, Options{}, "terragrunt is not on the PATH")
+}
+
+func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
+	tools := fakeTools(t, "exit 1", "exit 1")
+	const script = `#!/bin/sh
+		case "$*" in
+		"info print") echo "{\"working_dir\": \"$PWD\"}";;
+		"render --json") cat rendered;;
+		"state pull") cat pulled;;
+		esac`
+	if err := os.WriteFile(filepath.Join(tools, terragrunt), []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	const hook = `"before_hook": {"h": {}}`
+	store := memoryStore{"web": stateOf("blob")}
+	for name, c := range map[string]struct {
+		key, terraform, generate, hcl string
+		isRefused                     bool
+		want                          string
+	}{
+		"plain":                     {key: "web", want: "blob: "},
+		"a generated provider":      {key: "web", generate: `"p": {"contents": "provider \"azurerm\" {}"}`, want: "blob: "},
+		"generated locals":          {key: "web", generate: `"l": {"contents": "locals {}"}`, want: "pulled: "},
+		"a generated var-file":      {key: "web", generate: `"v": {"path": "a.auto.tfvars"}`, want: "pulled: "},
+		"a module to download":      {key: "web", hcl: `module "m" { source = "a/b/c" }`, want: "pulled: "},
+		"a hook":                    {key: "web", terraform: hook, want: "pulled: "},
+		"no right to the container": {key: "web", isRefused: true, want: "pulled: "},
+		"a wrong key":               {key: "we", want: `no blob with the key "we"`},
+		"a wrong key and a hook":    {key: "we", terraform: hook, want: `no blob with the key "we"`},
+		"init gets another key": {
+			key: "we", terraform: `"extra_arguments": {"x": {"arguments": ["-backend-config=key=web"]}}`, want: "pulled: ",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rendered := fmt.Sprintf(`{"terraform": {%s}, "generate": {%s}, "remote_state": {"backend": "azurerm", "config":
+				{"storage_account_name": "acme", "container_name": "tfstate", "key": %q}}}`, c.terraform, c.generate, c.key)
+			dir := files{unitFile: "", "main.tf": c.hcl, "rendered": rendered, "pulled": stateOf("pulled")}.write(t)
+			opts := storedIn(store)
+			if c.isRefused {
+				opts = storedIn(memoryStore(nil))
+			}
+			if got := summary(Read(t.Context(), dir, opts)); !strings.Contains(got, c.want) {
+				t.Errorf("got %s, want %q", got, c.want)
+			}
+		})
+	}
 }

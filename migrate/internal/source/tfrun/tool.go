@@ -2,7 +2,6 @@ package tfrun
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/program"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -19,73 +20,49 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// tool is Terraform, OpenTofu or Terragrunt in one folder.
+const (
+	// maxLogSize is how much of a program's stderr is searched for the cause of a failure.
+	maxLogSize = 64 << 10
+	// maxOutputSize bounds an output that is held in memory.
+	maxOutputSize = 1 << 30
+
+	binaryHint = "name the program with --terraform-bin, " +
+		"or pass the output of `terraform state pull` or `terraform show -json`"
+)
+
+// tool is Terraform, OpenTofu or Terragrunt in one folder. Its commands only read.
 type tool struct {
 	// path is absolute.
 	path, dir string
 	env       []string
-	// lastArgs follow those of each command.
-	lastArgs     []string
-	isTerragrunt bool
-}
-
-// in returns the tool for a workspace. Unlike "workspace select", that changes no file.
-func (t tool) in(workspace string) tool {
-	t.env = append(slices.Clip(t.env), "TF_WORKSPACE="+workspace)
-	return t
+	// lastArgs follow the arguments of each command.
+	lastArgs []string
+	// busy keeps two runs of Terragrunt out of one unit's cache. It is nil for the other programs.
+	busy *sync.Mutex
 }
 
 func (t tool) describe(args []string) string {
 	return "`" + filepath.Base(t.path) + " " + strings.Join(args, " ") + "`"
 }
 
-func (t tool) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := program.Command(ctx, t.path, slices.Concat(args, t.lastArgs)...)
-	cmd.Dir = t.dir
-	// A debug log would bury the cause of a failure, and may store secrets.
-	cmd.Env = append(cmd.Environ(), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
-		"TF_LOG=", "TF_LOG_CORE=", "TF_LOG_PROVIDER=", "TF_LOG_PATH=")
-	// These commands refuse the flags that pipelines set for plan and apply, such
-	// as -input=false. But a variable may name the backend or hold its key.
-	if !strings.Contains(os.Getenv("TF_CLI_ARGS"), "-var") {
-		cmd.Env = append(cmd.Env, "TF_CLI_ARGS=")
+// run hands a command's output to consume as it comes, so that no state is ever written to disk.
+// The stderr may hold secrets, and the error holds none.
+func (t tool) run(ctx context.Context, args []string, consume func(io.Reader) error) (stderr []byte, _ error) {
+	if t.busy != nil {
+		t.busy.Lock()
+		defer t.busy.Unlock()
 	}
-	cmd.Env = append(cmd.Env, t.env...)
-	return cmd
-}
-
-// output runs a read-only command. Both outputs may hold secrets, and the error holds none.
-func (t tool) output(ctx context.Context, args ...string) (stdout, stderr []byte, err error) {
-	out := headWriter{limit: maxOutputSize}
-	log := headWriter{limit: maxLogSize}
-	cmd := t.command(ctx, args...)
-	cmd.Stdout = &out
-	cmd.Stderr = &log
-	if exit := cmd.Run(); exit != nil && !errors.Is(exit, exec.ErrWaitDelay) {
-		return nil, log.head, cmp.Or(ctx.Err(), toolFailure(t.describe(args), t.dir, exit, log.head))
-	}
-	return out.head, log.head, nil
-}
-
-// maxLogSize is how much of a program's stderr is searched for the cause of a failure.
-const maxLogSize = 64 << 10
-
-// maxOutputSize bounds an output that is held in memory.
-const maxOutputSize = 1 << 30
-
-// read runs a read-only command, and decodes its output as it comes, so that no
-// state is ever written to disk.
-func (t tool) read(ctx context.Context, state terraform.StateSink, args ...string) (*terraform.Document, error) {
-	command := t.describe(args)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	cmd := t.command(running, args...)
-	stderr := headWriter{limit: maxLogSize}
+	cmd := program.Command(running, t.path, slices.Concat(args, t.lastArgs)...)
+	cmd.Dir = t.dir
+	cmd.Env = slices.Concat(cmd.Environ(), quietEnvironment(), t.env)
+	var log logStart
 	output, stdout := io.Pipe()
 	cmd.Stdout = stdout
-	cmd.Stderr = &stderr
+	cmd.Stderr = &log
 	if err := cmd.Start(); err != nil {
-		return nil, &nsg.Error{Message: fmt.Sprintf("cannot run %s: %v", command, err), Hint: binaryHint, Err: err}
+		return nil, &nsg.Error{Message: "cannot run " + t.describe(args) + ": " + err.Error(), Hint: binaryHint}
 	}
 	exited := make(chan error, 1)
 	go func() {
@@ -93,60 +70,113 @@ func (t tool) read(ctx context.Context, state terraform.StateSink, args ...strin
 		_ = stdout.Close()
 	}()
 
-	doc, err := terraform.Decode(ctx, output, "the output of "+command, state)
-	// Let the tool finish, since its failure explains bad output better than we
-	// can, unless it has much more to say.
-	if _, end := io.CopyN(io.Discard, output, 1<<20); end == nil {
+	err := consume(output)
+	// The program's own failure explains bad output better than we can. So let it finish, unless it is endless.
+	_, end := io.CopyN(io.Discard, output, 1<<20)
+	isEndless := end == nil
+	if isEndless {
 		stop()
 		_ = output.Close()
-		<-exited
-		return nil, err
 	}
 	exit := <-exited
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case exit != nil && !errors.Is(exit, exec.ErrWaitDelay):
-		return nil, toolFailure(command, t.dir, exit, stderr.head)
-	}
-	return doc, err
-}
-
-const binaryHint = "name the program with --terraform-bin, " +
-	"or pass the output of `terraform state pull` or `terraform show -json`"
-
-// programs lists what may run a folder: the program that the user names, or
-// else the one that the folder uses and then the other.
-func programs(binary, dir string, config *tfconfig.Config) []string {
-	switch {
-	case binary != "":
-		return []string{binary}
-	case usesOpenTofu(dir, config):
-		return []string{"tofu", "terraform"}
-	}
-	return []string{"terraform", "tofu"}
-}
-
-// programName is for advice, so it names a program even if none is installed.
-func programName(binary, dir string, config *tfconfig.Config) string {
-	names := programs(binary, dir, config)
-	for _, name := range names {
-		if _, err := exec.LookPath(name); err == nil {
-			return name
+	case exit != nil && !isEndless && !errors.Is(exit, exec.ErrWaitDelay):
+		return log, &nsg.Error{
+			Message: fmt.Sprintf("%s failed in %s (%v)%s", t.describe(args), t.dir, exit, guessCause(log)),
+			Hint:    "run the command there to see its message, which is not repeated here since it may hold secrets",
 		}
 	}
-	return names[0]
+	return log, err
+}
+
+func quietEnvironment() []string {
+	// A debug log would bury the cause of a failure, and may store secrets.
+	env := []string{
+		"TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
+		"TF_LOG=", "TF_LOG_CORE=", "TF_LOG_PROVIDER=", "TF_LOG_PATH=",
+	}
+	// Our commands refuse the flags that pipelines set for plan and apply, such as
+	// -input=false. But a -var may name the backend, or hold the encryption key.
+	if !strings.Contains(os.Getenv("TF_CLI_ARGS"), "-var") {
+		env = append(env, "TF_CLI_ARGS=")
+	}
+	return env
+}
+
+// logStart keeps the first maxLogSize bytes that are written to it.
+type logStart []byte
+
+func (l *logStart) Write(p []byte) (int, error) {
+	*l = append(*l, p[:min(len(p), maxLogSize-len(*l))]...)
+	return len(p), nil
+}
+
+func (t tool) output(ctx context.Context, args ...string) (stdout, stderr []byte, err error) {
+	stderr, err = t.run(ctx, args, func(output io.Reader) (err error) {
+		stdout, err = io.ReadAll(io.LimitReader(output, maxOutputSize))
+		return err
+	})
+	return stdout, stderr, err
+}
+
+// decode runs a command that prints a state or a plan.
+func (t tool) decode(ctx context.Context, sink terraform.StateSink, args ...string) (*terraform.Document, error) {
+	var document *terraform.Document
+	_, err := t.run(ctx, args, func(output io.Reader) (err error) {
+		document, err = terraform.Decode(ctx, output, "the output of "+t.describe(args), sink)
+		return err
+	})
+	return document, err
+}
+
+// noWorkspaces is what the programs say of a backend that has only one state.
+const noWorkspaces = "workspaces not supported"
+
+// causes are told by what a program writes to stderr. The first that fits counts.
+var causes = []struct{ pattern, cause string }{
+	{`detected no outputs`, "a unit that it depends on has not been applied"},
+	{`error running hook|running \w+_hooks`, "one of its hooks failed"},
+	{
+		`plan files cannot be transferred|plan file was created by`,
+		"another program or version made the plan; choose it with --terraform-bin",
+	},
+	{`flag provided but not defined`, "a TF_CLI_ARGS variable holds a flag that this command does not take"},
+	{
+		`unsupported (terraform|opentofu) core version`,
+		"required_version rules this program out; choose another with --terraform-bin",
+	},
+	{`input from user for variable|no value for required variable`, "a variable has no value; set TF_VAR_NAME for it"},
+	{`(terraform|tofu) login`, "the backend needs a token, from `login` or TF_TOKEN_HOST"},
+	{noWorkspaces, "a workspace is selected, and this backend has none"},
+	{
+		`initialization required|(terraform|tofu) init|plugin schemas|plugins are not installed`,
+		"the folder needs `init`",
+	},
+	{`decrypt|encrypt`, "the state's encryption key is missing or wrong"},
+	{`\b40[13]\b|unauthorized|forbidden|authoriz|requires auth|az login`, "the backend refused the sign-in"},
+	{`no such host|connection refused|timeout`, "the backend cannot be reached"},
+}
+
+// guessCause explains a failure in our own words, since the program's may quote the state or a credential.
+func guessCause(stderr []byte) string {
+	for _, known := range causes {
+		if regexp.MustCompile(`(?i)` + known.pattern).Match(stderr) {
+			return ": it seems that " + known.cause
+		}
+	}
+	return ""
 }
 
 func findTool(binary, dir string, config *tfconfig.Config) (tool, error) {
+	path, err := programPath(programName(binary, dir, config))
+	if err == nil {
+		return tool{path: path, dir: dir}, nil
+	}
 	missing := "neither terraform nor tofu is on the PATH"
 	if binary != "" {
 		missing = binary + " is not a program that can be run"
-	}
-	for _, name := range programs(binary, dir, config) {
-		if path, err := programPath(name); err == nil {
-			return tool{path: path, dir: dir}, nil
-		}
 	}
 	return tool{}, &nsg.Error{
 		Message: "a backend, an encrypted state or a binary plan needs Terraform or OpenTofu, and " + missing,
@@ -163,40 +193,47 @@ func programPath(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// DialectOf says whether a folder's .tofu files count. They do unless Terraform runs
-// it, going by the program that the user names, or else by the lock file's header.
-func DialectOf(binary, dir string) tfconfig.Dialect {
-	lock, _ := readOptional(filepath.Join(dir, lockName))
-	name := strings.ToLower(filepath.Base(binary))
-	switch {
-	case strings.Contains(name, "tofu"):
-		return tfconfig.OpenTofu
-	case strings.Contains(name, "terraform"), bytes.Contains(lock, []byte("terraform init")):
-		return tfconfig.Terraform
+// programName returns the program that the user names. Otherwise it is the one that the
+// folder uses, unless only the other of Terraform and OpenTofu is installed.
+func programName(binary, dir string, config *tfconfig.Config) string {
+	if binary != "" {
+		return binary
 	}
-	return tfconfig.OpenTofu
+	names := []string{"terraform", "tofu"}
+	if usesOpenTofu(dir, config) {
+		slices.Reverse(names)
+	}
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err == nil {
+			return name
+		}
+	}
+	return names[0]
 }
 
 func usesOpenTofu(dir string, config *tfconfig.Config) bool {
-	lock, _ := readOptional(filepath.Join(dir, lockName)) // its header names the program that wrote it
-	switch {
-	case config.Encrypted, os.Getenv("TF_ENCRYPTION") != "", bytes.Contains(lock, []byte("tofu init")):
-		return true
-	case bytes.Contains(lock, []byte("terraform init")):
-		return false // a configuration may serve both, and have .tofu files too
+	isTofuFile := func(file *tfconfig.File) bool { return filepath.Ext(strings.TrimSuffix(file.Path, ".json")) == ".tofu" }
+	// A configuration may serve both programs, so the lock file outranks its .tofu files.
+	return usesEncryption(config) || isLockedBy("tofu", dir) ||
+		!isLockedBy("terraform", dir) && slices.ContainsFunc(config.Root.Files, isTofuFile)
+}
+
+func usesEncryption(config *tfconfig.Config) bool {
+	return config.Encrypted || os.Getenv("TF_ENCRYPTION") != ""
+}
+
+// isLockedBy reports whether the header of a folder's lock file says that this program wrote it.
+func isLockedBy(name, dir string) bool {
+	lock, _ := readOptional(filepath.Join(dir, lockName))
+	return bytes.Contains(lock, []byte(name+" init"))
+}
+
+// DialectOf says whether a folder's .tofu files count. They do unless Terraform runs the
+// folder, going by the program that the user names, or else by the lock file.
+func DialectOf(binary, dir string) tfconfig.Dialect {
+	name := strings.ToLower(filepath.Base(binary))
+	if !strings.Contains(name, "tofu") && (strings.Contains(name, "terraform") || isLockedBy("terraform", dir)) {
+		return tfconfig.Terraform
 	}
-	return slices.ContainsFunc(config.Root.Files, func(f *tfconfig.File) bool {
-		return strings.HasSuffix(strings.TrimSuffix(f.Path, ".json"), ".tofu")
-	})
-}
-
-// headWriter keeps the start of what is written to it.
-type headWriter struct {
-	head  []byte
-	limit int
-}
-
-func (w *headWriter) Write(p []byte) (int, error) {
-	w.head = append(w.head, p[:min(len(p), w.limit-len(w.head))]...)
-	return len(p), nil
+	return tfconfig.OpenTofu
 }

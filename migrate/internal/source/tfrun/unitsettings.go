@@ -1,7 +1,6 @@
 package tfrun
 
 import (
-	"context"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,20 +9,26 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // unitSettings is what `terragrunt render --json` says of a unit.
 type unitSettings struct {
 	Terraform struct {
-		Source         string
-		ExtraArguments map[string]struct {
+		Source                string
+		BeforeHook, AfterHook map[string]struct{}
+		ExtraArguments        map[string]struct {
 			Commands, Arguments, RequiredVarFiles, OptionalVarFiles []string
 			EnvVars                                                 map[string]string
 		}
 	}
+	RemoteState struct {
+		Backend string
+		Config  map[string]any
+	}
 	// Generate is nil in any other JSON, such as a hook's.
-	Generate *map[string]struct{ Contents string }
+	Generate *map[string]struct{ Path, Contents string }
 	// Inputs may be secret.
 	Inputs  map[string]jsontext.Value
 	Skip    bool
@@ -33,76 +38,101 @@ type unitSettings struct {
 	}
 }
 
-// render returns nil if Terragrunt is too old for the command, or fails.
-func (u *unit) render(ctx context.Context) *unitSettings {
-	stdout, _, _ := u.output(ctx, "render", "--json")
-	for _, object := range objectsIn(stdout) {
-		var settings unitSettings
-		if json.Unmarshal(object, &settings, json.MatchCaseInsensitiveNames(true)) == nil && settings.Generate != nil {
-			return &settings
+// backend returns the unit's azurerm backend if remote_state gives all of it. Any other
+// backend is of the kind "terragrunt", since only Terragrunt can reach its states.
+func (u *unit) backend() backend {
+	unknown := backend{kind: terragrunt, isInitialised: true, mayPull: true}
+	if u.settings == nil {
+		return unknown
+	}
+	rendered := unknown
+	rendered.kind = u.settings.RemoteState.Backend
+	rendered.settings = settingTexts(u.settings.RemoteState.Config)
+	rendered.keyInHCL = rendered.settings["key"]
+	for _, extra := range u.settings.Terraform.ExtraArguments {
+		if strings.Contains(strings.Join(extra.Arguments, " "), "-backend-config") {
+			return unknown
 		}
 	}
-	return nil
+	if !rendered.hasBlobs() {
+		return unknown
+	}
+	return rendered
 }
 
-var declaringBlock = regexp.MustCompile(`\b(resource|module|import)"?\s*["{:]`)
+var (
+	// declaringBlock matches generated code that may declare a rule, and valueBlock also what may give a value.
+	declaringBlock = regexp.MustCompile(`\b(resource|module|import)"?\s*["{:]`)
+	valueBlock     = regexp.MustCompile(declaringBlock.String() + `|\b(locals|variable|data)"?\s*["{:]|\.tfvars`)
+)
 
-// addsNothing reports whether the HCL that can be seen before a pull is all that declares anything.
-func (u *unit) addsNothing() bool {
-	settings := u.settings()
-	if settings == nil {
-		return false
+// mayAddCode reports whether a pull may add a file that matches, by its path or its contents, to the working folder.
+func (u *unit) mayAddCode(pattern *regexp.Regexp) bool {
+	if u.settings == nil {
+		return true
 	}
-	for _, file := range *settings.Generate {
-		if declaringBlock.MatchString(file.Contents) {
-			return false
+	for _, file := range *u.settings.Generate {
+		if pattern.MatchString(file.Path + "\n" + file.Contents) {
+			return true
 		}
 	}
 	// When it cannot copy the source, Terragrunt names the unit's own folder.
-	return settings.Terraform.Source == "" || u.workDir != filepath.Clean(u.dir)
+	return u.settings.Terraform.Source != "" && u.workDir == filepath.Clean(u.dir)
+}
+
+// isPlain reports whether a pull would give nothing but the blob: it would generate no code
+// and download no module, and no hook or variable could select another workspace.
+func (u *unit) isPlain(config *tfconfig.Config) bool {
+	if u.mayAddCode(valueBlock) || len(config.Missing) > 0 {
+		return false
+	}
+	for _, extra := range u.settings.Terraform.ExtraArguments {
+		if extra.EnvVars["TF_WORKSPACE"] != "" {
+			return false
+		}
+	}
+	return len(u.settings.Terraform.BeforeHook)+len(u.settings.Terraform.AfterHook) == 0
 }
 
 var skipArgument = regexp.MustCompile(`(?m)^\s*(skip|no_run)\s*=`)
 
 // mayBeSkipped reports whether Terragrunt may answer `state pull` with nothing, without running it.
 func (u *unit) mayBeSkipped() bool {
-	settings := u.settings()
-	if settings == nil {
+	if u.settings == nil {
 		text, _ := readOptional(filepath.Join(u.dir, unitFile))
 		return skipArgument.Match(text)
 	}
-	exclude := settings.Exclude
+	exclude := u.settings.Exclude
 	coversPull := func(action string) bool { return action == "state" || strings.HasPrefix(action, "all") }
-	return settings.Skip || exclude.If && exclude.NoRun && slices.ContainsFunc(exclude.Actions, coversPull)
+	return u.settings.Skip || exclude.If && exclude.NoRun && slices.ContainsFunc(exclude.Actions, coversPull)
 }
 
 // variables returns what Terragrunt gives to an apply: TF_VAR_ entries, and var-files.
-// It returns nothing if they cannot be known, since some of them would be wrong values.
+// If any of that cannot be known it returns nothing, since the unknown part may override the rest.
 func (u *unit) variables() (environ, varFiles []string) {
-	settings := u.settings()
-	if settings == nil {
+	if u.settings == nil {
 		return nil, nil
 	}
-	for name, input := range settings.Inputs {
+	for name, input := range u.settings.Inputs {
 		text := string(input)
 		_ = json.Unmarshal(input, &text) // a string is passed bare, and any other value as JSON
 		if input.Kind() != 'n' {
 			environ = append(environ, "TF_VAR_"+name+"="+text)
 		}
 	}
-	for _, extra := range settings.Terraform.ExtraArguments {
+	for _, extra := range u.settings.Terraform.ExtraArguments {
 		if !slices.Contains(extra.Commands, "apply") {
 			continue
 		}
 		// The JSON does not keep the order of the blocks, which decides between their files.
-		hasFiles := len(extra.RequiredVarFiles)+len(extra.OptionalVarFiles) > 0
-		if strings.Contains(strings.Join(extra.Arguments, " "), "-var") || hasFiles && len(varFiles) > 0 {
+		files := slices.Concat(extra.RequiredVarFiles, extra.OptionalVarFiles)
+		if strings.Contains(strings.Join(extra.Arguments, " "), "-var") || len(files) > 0 && len(varFiles) > 0 {
 			return nil, nil
 		}
 		for name, value := range extra.EnvVars {
 			environ = append(environ, name+"="+value)
 		}
-		for _, path := range slices.Concat(extra.RequiredVarFiles, extra.OptionalVarFiles) {
+		for _, path := range files {
 			if found := paths.From(u.workDir, path); paths.IsFile(found) {
 				varFiles = append(varFiles, found)
 			} else if slices.Contains(extra.RequiredVarFiles, path) {
@@ -115,8 +145,8 @@ func (u *unit) variables() (environ, varFiles []string) {
 
 // codeDir returns the folder that Terragrunt copies the unit's code from, or "" if it downloads the code.
 func (u *unit) codeDir() string {
-	if settings := u.settings(); settings != nil {
-		if dir := paths.From(u.dir, filepath.Clean(settings.Terraform.Source)); paths.IsFolder(dir) {
+	if u.settings != nil {
+		if dir := paths.From(u.dir, filepath.Clean(u.settings.Terraform.Source)); paths.IsFolder(dir) {
 			return dir
 		}
 	}

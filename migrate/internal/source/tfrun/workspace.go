@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -48,71 +45,15 @@ func checkWorkspace(name, from string) error {
 
 func isWorkspaceName(name string) bool { return name == url.PathEscape(name) && filepath.IsLocal(name) }
 
-// Workspaces returns the folder's workspaces, the selected one first.
-func (f *Folder) Workspaces() ([]string, error) {
-	names, err := f.workspaces()
-	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == f.Selected })
-	return append([]string{f.Selected}, others...), err
-}
-
-func (f *Folder) listWorkspaces(ctx context.Context) ([]string, error) {
-	switch {
-	case f.backend.isOneState:
-		return nil, nil
-	case f.unit == nil && f.backend.hasLocalPaths():
-		return f.localWorkspaces()
-	case f.unit != nil || f.backend.kind != "azurerm":
-		return f.askToolForWorkspaces(ctx)
-	}
-	blobs, directErr := f.blobs()
-	if directErr == nil {
-		return f.blobWorkspaces(blobs), nil
-	}
-	names, err := f.askToolForWorkspaces(ctx)
-	if err != nil {
-		return nil, f.afterBothFailed(directErr, err)
-	}
-	return names, nil
-}
-
-func (f *Folder) askToolForWorkspaces(ctx context.Context) ([]string, error) {
-	t, err := f.tool(false)
-	if err != nil {
-		return nil, err
-	}
-	return t.workspaces(ctx)
-}
-
-func (f *Folder) localWorkspaces() ([]string, error) {
-	dir := paths.From(f.dir, f.backend.workspaceDir())
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, &nsg.Error{
-			Message: "cannot list the workspaces: " + err.Error(),
-			Hint:    "check the permissions", Err: err,
-		}
-	}
-	var names []string
-	if paths.Exists(f.backend.statePath(f.dir, DefaultWorkspace)) {
-		names = append(names, DefaultWorkspace)
-	}
-	for _, entry := range entries {
-		if name := entry.Name(); name != DefaultWorkspace && paths.IsFolder(filepath.Join(dir, name)) {
-			names = append(names, name)
-		}
-	}
-	return names, nil
-}
-
-// listedWorkspace is a line of "workspace list", as opposed to a hook's or a warning's.
+// listedWorkspace is a line of "workspace list", and not a line of a hook or a warning.
 var listedWorkspace = regexp.MustCompile(`(?m)^[* ] (\S+)\r?$`)
 
 // workspaces asks the backend for its list, which is empty if it cannot have any.
 func (t tool) workspaces(ctx context.Context) ([]string, error) {
 	args := []string{"workspace", "list", "-no-color"}
 	stdout, stderr, err := t.output(ctx, args...)
-	if t.isTerragrunt && bytes.Contains(stderr, []byte("terragrunt run --")) {
-		// Later versions pass on only a few commands without being told to.
+	if bytes.Contains(stderr, []byte("terragrunt run --")) {
+		// Later versions of Terragrunt pass on only a few commands without being told to.
 		stdout, stderr, err = t.output(ctx, append([]string{"run", "--"}, args...)...)
 	}
 	if err != nil && !bytes.Contains(stderr, []byte(noWorkspaces)) {
@@ -120,8 +61,8 @@ func (t tool) workspaces(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	for _, line := range listedWorkspace.FindAllSubmatch(stdout, -1) {
-		if name := string(line[1]); isWorkspaceName(name) {
-			names = append(names, name)
+		if isWorkspaceName(string(line[1])) {
+			names = append(names, string(line[1]))
 		}
 	}
 	return names, nil

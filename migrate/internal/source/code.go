@@ -32,7 +32,7 @@ func ReadOtherVarFiles(ctx context.Context, results []Result, lists []roots.List
 	return sources
 }
 
-// varFileSources evaluates a root's code with each var-file under dir, except those that were given.
+// varFileSources evaluates a root's code with each var-file under dir, except the files that were given.
 func varFileSources(
 	ctx context.Context, dir string, root *claims.Source, given []string, lists []roots.List,
 ) []*declared.Source {
@@ -83,8 +83,8 @@ type namedRule struct {
 	name  string
 }
 
-// namedRules returns the rules that the run's own variables give. The root's source has placed
-// those already, and with its state, which knows their NSGs better.
+// namedRules returns the rules that the run's own variables give. The root's source has those
+// rules already, and its state knows their NSGs better.
 func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) map[namedRule]bool {
 	run.Workspace = ""
 	rules, _ := claims.CodeRules(ctx, config, run) // the error is the context's
@@ -93,4 +93,31 @@ func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) 
 		named[namedRule{rule.Group, rule.Name}] = true
 	}
 	return named
+}
+
+// readNamedRules returns the rules that the HCL beside a given state names, which that state
+// may lack: imports, and rules that are newer than the state. A folder that cannot be read gives
+// no rules, since nobody asked for it, and the report already says that no HCL was seen.
+func (r *Reader) readNamedRules(ctx context.Context, dir string) Result {
+	result := Result{job: &job{Ref: Ref{Path: dir, OnlyProtects: true}}}
+	if roots.IsUnit(dir) { // opening a unit would run the user's hooks
+		return result
+	}
+	folder, err := tfrun.OpenFolder(ctx, dir, r.Options)
+	if err != nil {
+		return result
+	}
+	code, err := folder.ReadHCL(ctx, folder.Selected)
+	if err != nil {
+		return result
+	}
+	for _, group := range code.Groups {
+		for _, claim := range group.Claims {
+			code.Loose = append(code.Loose, declared.LooseClaim{Claim: claim, Group: group.ID})
+		}
+	}
+	result.Loose = slices.DeleteFunc(code.Loose, func(claim declared.LooseClaim) bool { return claim.Name == "" })
+	result.Kind = "the rules that its code names"
+	result.Files = code.Files
+	return result.labelled()
 }
