@@ -39,7 +39,7 @@ func (i *inventory) AddOtherBlock(address string) { i.blocks = append(i.blocks, 
 func (i *inventory) AddObject(object terraform.StateObject) error {
 	address := tfconfig.StripKeys(object.Address)
 	if object.Rule != nil {
-		i.names[address] = append(i.names[address], object.Rule.Group().Name)
+		i.names[address] = append(i.names[address], object.Scope.Name)
 	} else if object.Group != nil {
 		i.names[address] = append(i.names[address], object.GroupID.Name)
 	}
