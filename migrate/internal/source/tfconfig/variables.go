@@ -191,19 +191,35 @@ func (c *Config) BackendSetting(ctx context.Context, name string, variables Vari
 	return settingText(view.root.eval(c.Backend.Expr(name), nil))
 }
 
-// ReadBackendConfig reads a file that `init -backend-config` takes. A value that is
-// not a constant string, number or boolean is "".
+// ReadBackendConfig reads a file that `init -backend-config` takes. A value that is not a constant
+// string, number or boolean is "". A workspaces block gives names such as "workspaces.name".
 func ReadBackendConfig(ctx context.Context, path string) (map[string]string, error) {
-	file := Variables{given: map[string]given{}}
-	if err := file.readFile(path); err != nil {
+	file, err := readFile(folder{files: os.DirFS(filepath.Dir(path)), dir: filepath.Dir(path)}, filepath.Base(path))
+	if err == nil {
+		err = file.parseOnce()
+	}
+	if err != nil {
 		return nil, err
+	}
+	schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "workspaces"}}}
+	content, rest, diags := file.Body.PartialContent(schema)
+	if syntax, isNative := rest.(*hclsyntax.Body); isNative && len(syntax.Blocks) == len(content.Blocks) {
+		rest = &hclsyntax.Body{Attributes: syntax.Attributes} // JustAttributes refuses even the blocks that were taken
+	}
+	bodies := map[string]hcl.Body{"": rest}
+	for _, block := range content.Blocks {
+		bodies["workspaces."] = block.Body
 	}
 	limits := newBudget(ctx)
 	settings := map[string]string{}
-	for name, value := range file.given {
-		settings[name] = settingText(limits.constant(value.expr))
+	for prefix, body := range bodies {
+		attributes, more := body.JustAttributes()
+		diags = append(diags, more...)
+		for name, attribute := range attributes {
+			settings[prefix+name] = settingText(limits.constant(attribute.Expr))
+		}
 	}
-	return settings, nil
+	return settings, diagnose(file.Path, diags)
 }
 
 func settingText(value cty.Value) string {
