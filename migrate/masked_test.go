@@ -105,6 +105,20 @@ func TestNoReportShowsASensitiveApplicationSecurityGroup(t *testing.T) {
 	mentions(t, written(t, plan, report.JSON), prefix+"shop")
 }
 
+func TestNoReportShowsTheSensitiveNameInAnID(t *testing.T) {
+	const id = "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Network/applicationSecurityGroups/acme"
+	const admin = "admin 300 allow 22 from=" + id
+	const marks = `[[{"type":"get_attr","value":"name"}]]`
+	for sensitiveAttributes, isShown := range map[string]bool{marks: false, "[]": true} {
+		applicationGroup := `{"mode":"managed","type":"azurerm_application_security_group","name":"a","instances":[` +
+			`{"attributes":{"id":"` + id + `","name":"acme"},"sensitive_attributes":` + sensitiveAttributes + `}]}`
+		state := fileText(t, stateOf(declaring(admin).folder(t)))
+		state = strings.Replace(state, `"resources":[`, `"resources":[`+applicationGroup+",", 1)
+		plan := dryRun(t, "", loaded(t, tempFile(t, state)), parsedGroup(t, armGroup(demoID, specs{admin})))
+		same(t, "shows the name", strings.Contains(written(t, plan, report.JSON), "acme"), isShown)
+	}
+}
+
 func TestMaskingMakesNoNewsAgainstABaseline(t *testing.T) {
 	const applied = "acme 300 allow 22"
 	dir := rootWith(t, declaring(applied), "", `resource "azurerm_network_security_rule" "r0" {`+

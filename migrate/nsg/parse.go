@@ -35,7 +35,7 @@ type groupFields[R any] struct {
 // attachments tell a field that is null, which means none, from one that is absent.
 type attachments struct {
 	given bool
-	list  []reference
+	list  []Reference
 }
 
 func (a *attachments) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -52,12 +52,13 @@ func (in *groupJSON[R]) showsAttachments() bool {
 }
 
 type ruleJSON struct {
-	Name       string      `json:"name"`
-	Flat       *ruleFields `json:",embed"` //nolint:staticcheck // it knows only the options of encoding/json
-	Properties *ruleFields `json:"properties"`
+	Name       string          `json:"name"`
+	Flat       *RuleProperties `json:",embed"` //nolint:staticcheck // it knows only the options of encoding/json
+	Properties *RuleProperties `json:"properties"`
 }
 
-type ruleFields struct {
+// RuleProperties is a rule, less its name, as ARM's JSON spells it.
+type RuleProperties struct {
 	Description         string      `json:"description"`
 	Priority            int         `json:"priority"`
 	Direction           string      `json:"direction"`
@@ -65,21 +66,51 @@ type ruleFields struct {
 	Protocol            string      `json:"protocol"`
 	SourcePrefix        string      `json:"sourceAddressPrefix"`
 	SourcePrefixes      []string    `json:"sourceAddressPrefixes"`
-	SourceGroups        []reference `json:"sourceApplicationSecurityGroups"`
+	SourceGroups        []Reference `json:"sourceApplicationSecurityGroups"`
 	SourcePort          string      `json:"sourcePortRange"`
 	SourcePorts         []string    `json:"sourcePortRanges"`
 	DestinationPrefix   string      `json:"destinationAddressPrefix"`
 	DestinationPrefixes []string    `json:"destinationAddressPrefixes"`
-	DestinationGroups   []reference `json:"destinationApplicationSecurityGroups"`
+	DestinationGroups   []Reference `json:"destinationApplicationSecurityGroups"`
 	DestinationPort     string      `json:"destinationPortRange"`
 	DestinationPorts    []string    `json:"destinationPortRanges"`
 }
 
-type reference struct {
+// Text joins the singular and the plural properties of each side.
+func (p *RuleProperties) Text(name string) RuleText {
+	return RuleText{
+		Name: name, Description: p.Description, Priority: p.Priority,
+		Direction: p.Direction, Access: p.Access, Protocol: p.Protocol,
+		Source:           joinSide(p.SourcePrefix, p.SourcePrefixes, p.SourceGroups),
+		SourcePorts:      joinSide(p.SourcePort, p.SourcePorts, nil),
+		Destination:      joinSide(p.DestinationPrefix, p.DestinationPrefixes, p.DestinationGroups),
+		DestinationPorts: joinSide(p.DestinationPort, p.DestinationPorts, nil),
+	}
+}
+
+func joinSide(singular string, plural []string, groups []Reference) []string {
+	if singular == "" && len(groups) == 0 {
+		return plural
+	}
+	return slices.Concat(plural, []string{singular}, ids(groups))
+}
+
+// IsComplete reports whether the text has every value that Azure demands of a rule, the name aside.
+func (t RuleText) IsComplete() bool {
+	return t.Priority > 0 && t.Direction != "" && t.Access != "" && t.Protocol != "" &&
+		hasValue(t.Source) && hasValue(t.SourcePorts) && hasValue(t.Destination) && hasValue(t.DestinationPorts)
+}
+
+func hasValue(side []string) bool {
+	return slices.ContainsFunc(side, func(value string) bool { return strings.TrimSpace(value) != "" })
+}
+
+// Reference is how ARM's JSON refers to another resource.
+type Reference struct {
 	ID string `json:"id"`
 }
 
-func ids(refs []reference) []string {
+func ids(refs []Reference) []string {
 	var out []string
 	for _, r := range refs {
 		out = append(out, r.ID)
@@ -176,26 +207,22 @@ func (in *ruleJSON) rule() (Rule, error) {
 	if in == nil || strings.TrimSpace(in.Name) == "" {
 		return Rule{}, errors.New("a rule has no name")
 	}
-	f := cmp.Or(in.Properties, in.Flat, &ruleFields{})
-	// Azure takes no rule with an empty side, so an empty one is in a field that is missing or not
+	text := cmp.Or(in.Properties, in.Flat, &RuleProperties{}).Text(in.Name)
+	// Azure takes no rule with an empty side, so an empty side is in a field that is missing or not
 	// known here. It gets a stand-in name, or it would pass for a side that matches nothing.
 	var unread Fields
-	side := func(field Fields, singular string, plural []string, groups []reference) []string {
-		values := append(append(plural, singular), ids(groups)...)
-		if slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) != "" }) {
+	side := func(field Fields, values []string) []string {
+		if hasValue(values) {
 			return values
 		}
 		unread = cmp.Or(unread, field)
 		return []string{"the unread " + sideNames[field] + " of " + in.Name}
 	}
-	r, err := NewRule(RuleText{
-		Name: in.Name, Description: f.Description, Priority: f.Priority,
-		Direction: f.Direction, Access: f.Access, Protocol: f.Protocol,
-		Source:           side(FieldSource, f.SourcePrefix, f.SourcePrefixes, f.SourceGroups),
-		SourcePorts:      side(FieldSourcePorts, f.SourcePort, f.SourcePorts, nil),
-		Destination:      side(FieldDestination, f.DestinationPrefix, f.DestinationPrefixes, f.DestinationGroups),
-		DestinationPorts: side(FieldDestinationPorts, f.DestinationPort, f.DestinationPorts, nil),
-	})
+	text.Source = side(FieldSource, text.Source)
+	text.SourcePorts = side(FieldSourcePorts, text.SourcePorts)
+	text.Destination = side(FieldDestination, text.Destination)
+	text.DestinationPorts = side(FieldDestinationPorts, text.DestinationPorts)
+	r, err := NewRule(text)
 	if err != nil {
 		return Rule{}, fmt.Errorf("rule %q: %w", in.Name, err)
 	}

@@ -1,7 +1,9 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -26,24 +28,24 @@ var attachesNSG = kind(check.Kind{
 	Advice: "Check that the NSG allows all the traffic that is needed there.",
 })
 
-// reattachment is a subnet or an interface whose NSG changes.
-type reattachment struct {
-	// address is that of the resource that causes it. place is as in "the subnet app".
-	address, place string
+// move is the subnets and interfaces whose NSG changes in the same way.
+type move struct {
 	fate
+	// addresses holds the resources that cause the move. Each place is as in "the subnet app".
+	addresses, places []string
 }
 
-// fate is what happens to a place's NSG.
+// fate is what happens to the NSG of a subnet or an interface.
 type fate struct {
-	kind reattachmentKind
+	kind moveKind
 	// from and to are nil for no NSG.
 	from, to *nsgPlan
 }
 
-type reattachmentKind int
+type moveKind int
 
 const (
-	attaches reattachmentKind = iota
+	attaches moveKind = iota
 	detaches
 	swaps
 	// lapses means that the same NSG is taken off and put back.
@@ -52,29 +54,25 @@ const (
 	staysOnDestroyed
 )
 
-// move is the reattachments that have one fate.
-type move struct {
-	// reattachment has the first address, and all the places.
-	reattachment
-	addresses []string
+// addMove records a move with the NSG that the place loses, or else with the NSG that it gains.
+func addMove(f fate, address, place string) {
+	n := cmp.Or(f.from, f.to)
+	i := slices.IndexFunc(n.moves, func(m *move) bool { return m.fate == f })
+	if i < 0 {
+		i = len(n.moves)
+		n.moves = append(n.moves, &move{fate: f})
+	}
+	n.moves[i].addresses = append(n.moves[i].addresses, address)
+	n.moves[i].places = append(n.moves[i].places, place)
 }
 
-func (s *surroundings) moves() []move {
-	alike := lists.Partition(s.reattachments, func(r reattachment) fate { return r.fate })
-	return lists.Map(alike, func(all []reattachment) move {
-		m := move{all[0], lists.Unique(lists.Map(all, func(r reattachment) string { return r.address }))}
-		m.place = JoinWords(lists.Unique(lists.Map(all, func(r reattachment) string { return r.place })))
-		return m
-	})
-}
-
-func (m move) where() string { return " on " + m.place }
+func (m *move) placeNames() string { return JoinWords(lists.Unique(m.places)) }
 
 // isLasting reports whether the places have other rules after the apply.
-func (m move) isLasting() bool { return m.kind != lapses && m.kind != staysOnDestroyed }
+func (m *move) isLasting() bool { return m.kind != lapses && m.kind != staysOnDestroyed }
 
-// transition returns the rules that the places go from and to, if all are known.
-func (m move) transition() (t transition, known bool) {
+// transition returns the rules that the places go from and to, and whether all of them are known.
+func (m *move) transition() (t transition, known bool) {
 	t = transition{before: noNSG, after: noNSG}
 	known = true
 	if m.from != nil {
@@ -90,85 +88,59 @@ func (m move) transition() (t transition, known bool) {
 
 // noNSG stands for the absence of an NSG, which lets everything pass.
 var noNSG = lists.Map([]nsg.Direction{nsg.Inbound, nsg.Outbound}, func(direction nsg.Direction) *rule {
-	all := new("*")
-	return newRule(&terraform.RuleValues{
-		Name: check.NoNSG, Priority: check.MaxPriority + 1, Direction: string(direction), Access: string(nsg.Allow),
-		Protocol: *all, SourcePrefix: all, SourcePort: all, DestinationPrefix: all, DestinationPort: all,
-	}, nil)
+	allowAll := nsg.Rule{
+		Name: check.NoNSG, Priority: check.MaxPriority + 1, Direction: direction, Access: nsg.Allow,
+		Protocol: nsg.AnyProtocol, Source: nsg.ParseAddresses("*"), SourcePorts: nsg.ParsePorts("*"),
+		Destination: nsg.ParseAddresses("*"), DestinationPorts: nsg.ParsePorts("*"),
+	}
+	return newRule(&terraform.RuleValues{PartialRule: allowAll.Whole()}, nil)
 })
 
 func checkAttachments(n *nsgPlan, found *findings) {
-	for _, m := range n.moves() {
+	for _, m := range n.moves {
 		kind, does, hint := m.describe()
-		message := fmt.Sprintf("The apply %s (%s).", does, JoinWords(m.addresses))
+		message := fmt.Sprintf("The apply %s (%s).", does, JoinWords(lists.Unique(m.addresses)))
 		if m.kind != staysOnDestroyed {
-			message += m.describeTraffic(found)
+			message += m.compareTraffic(found)
 		}
-		found.add(m.address, kind.New(message, hint))
+		found.add(m.addresses[0], kind.New(message, hint))
 	}
 }
 
-func (m move) describe() (kind *check.Kind, does, hint string) {
+func (m *move) describe() (kind *check.Kind, does, hint string) {
 	const waive = "If that is intended, waive detaches-group for this NSG in .nsgtidy.yaml."
 	switch m.kind {
 	case attaches:
-		return attachesNSG, "puts this NSG on " + m.place, ""
+		return attachesNSG, "puts this NSG on " + m.placeNames(), ""
 	case detaches:
-		return detachesNSG, "takes this NSG off " + m.place, waive
+		return detachesNSG, "takes this NSG off " + m.placeNames(), waive
 	case swaps:
-		return detachesNSG, "swaps this NSG for " + m.to.shownID().Name + m.where(), waive
+		return detachesNSG, "swaps this NSG for " + m.to.shownID().Name + " on " + m.placeNames(), waive
 	case lapses:
-		return detachesNSG, "takes this NSG off " + m.place + " and then puts it back",
+		return detachesNSG, "takes this NSG off " + m.placeNames() + " and then puts it back",
 			"Avoid the replacement. If only the association's address changes, add a moved block."
 	}
-	return detachesNSG, "destroys this NSG while it is on " + m.place + ", which Azure refuses",
+	return detachesNSG, "destroys this NSG while it is on " + m.placeNames() + ", which Azure refuses",
 		"Keep the NSG, or let the association take its id from the NSG's resource, so that both change together."
 }
 
-// describeTraffic returns a sentence on what the move does to traffic. If it cannot, it adds a doubt.
-func (m move) describeTraffic(found *findings) string {
+// compareTraffic adds the traffic that the move changes, or a doubt. It returns a sentence on that traffic, or "".
+func (m *move) compareTraffic(found *findings) string {
 	t, known := m.transition()
 	if !known {
-		found.doubt(m.address, "the plan does not show the rules that "+m.place+" gains or loses", "")
+		found.doubt(m.addresses[0], "the plan does not show the rules that "+m.placeNames()+" gains or loses", "")
 		return ""
 	}
 	changes, err := t.changes()
 	switch {
 	case err != nil:
-		found.doubt(m.address, err.Error(), "")
+		found.doubt(m.addresses[0], err.Error(), "")
 		return ""
 	case len(changes) == 0:
 		return " That changes no traffic."
 	case m.kind == lapses:
 		return " For that moment it " + joinChanges(changes) + "."
 	}
+	found.addTraffic(changes, " on "+m.placeNames())
 	return " That " + joinChanges(changes) + "."
-}
-
-// checkAssociations finds an association that is created for a place with an NSG. The provider refuses
-// that, be it the same NSG or another.
-func (p *placer) checkAssociations(s site) {
-	creators := lists.Filter(s, func(m mention) bool { return m.associates() && m.after.Group != nil })
-	if len(creators) == 0 {
-		return
-	}
-	last := creators[len(creators)-1]
-	holder, attached := s.first(mention.attached)
-	var cause, hint string
-	switch {
-	case len(creators) > 1:
-		cause = creators[0].Address + " gives it one too"
-		hint = "Keep only one of the associations."
-	case last.Action == terraform.CreateThenDelete && last.attached() && !s.any(mention.makesPlace):
-		cause = "the old association is still there"
-		hint = "Do without create_before_destroy."
-	case attached && !s.any(mention.clears):
-		cause = holder.Address + " shows that it has one"
-		hint = "Import the live association, or remove this resource if another resource has that association."
-	default:
-		return
-	}
-	message := fmt.Sprintf("Creating %s fails if %s has an NSG, and %s.", last.Address, s.label(), cause)
-	n := p.nsgOn(last.after, last.Resource, (*nsgPlan).remains)
-	n.placementFindings.add(last.Address, check.NameConflict.New(message, hint))
 }

@@ -2,10 +2,11 @@ package review
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -16,51 +17,56 @@ type pair struct{ from, to *rule }
 
 func (p pair) latest() *rule { return cmp.Or(p.to, p.from) }
 
-// pairUp matches the live rules to the final ones: by name, as Azure does, then
+// pairUp matches the live rules to the final rules: by name, as Azure does, then
 // by resource, and then by what they do.
-func (n *nsgPlan) pairUp() []pair {
-	partner := map[*rule]*rule{}
-	paired := map[*rule]bool{}
-	join := func(from, to *rule) {
-		if from != nil && !paired[from] && partner[to] == nil {
-			partner[to] = from
-			paired[from] = true
-		}
+func pairUp(n *nsgPlan) []pair {
+	matchers := []func(from, to *rule) bool{
+		func(from, to *rule) bool { return !n.unplaced && from.key == to.key },
+		func(from, to *rule) bool { return to.owner != nil && to.owner == from.owner },
+		func(from, to *rule) bool { return !n.unplaced && from.isDuplicateOf(to) },
 	}
-	if !n.unplaced {
-		for _, to := range n.final {
-			join(n.liveName[to.key], to)
-		}
-	}
-	for _, to := range n.final {
-		if to.owner != nil && to.owner.before != nil && slices.Contains(n.live, to.owner.before) {
-			join(to.owner.before, to)
-		}
-	}
-	gone := lists.Filter(n.live, func(r *rule) bool { return !paired[r] })
-	var pairs []pair
-	for _, to := range n.final {
-		if partner[to] == nil && !n.unplaced {
-			i := slices.IndexFunc(gone, func(r *rule) bool { return !paired[r] && r.isDuplicateOf(to) })
-			if i >= 0 {
-				join(gone[i], to)
+	pairs := lists.Map(n.final, func(to *rule) pair { return pair{to: to} })
+	unpaired := slices.Clone(n.live)
+	for _, matches := range matchers {
+		for i, p := range pairs {
+			if p.from != nil {
+				continue
+			}
+			if j := slices.IndexFunc(unpaired, func(from *rule) bool { return matches(from, p.to) }); j >= 0 {
+				pairs[i].from = unpaired[j]
+				unpaired = slices.Delete(unpaired, j, j+1)
 			}
 		}
-		pairs = append(pairs, pair{partner[to], to})
 	}
-	for _, from := range gone {
-		if !paired[from] {
-			pairs = append(pairs, pair{from, nil})
-		}
-	}
+	pairs = append(pairs, lists.Map(unpaired, func(from *rule) pair { return pair{from: from} })...)
 	slices.SortStableFunc(pairs, func(a, b pair) int { return nsg.Compare(a.latest().Rule, b.latest().Rule) })
 	return pairs
 }
 
-func (n *nsgPlan) describeChanges() []Change {
+// describeChanges describes the pairs that differ in their meaning or their name.
+func describeChanges(n *nsgPlan) []Change {
 	var changes []Change
 	for _, p := range n.pairs {
-		if c, ok := n.change(p); ok {
+		c := Change{Name: p.latest().Name, Address: n.addressOf(p.latest())}
+		switch {
+		case p.from == p.to:
+			continue
+		case p.from == nil, p.to != nil && p.to.owner != nil && meetsLiveRule(n, p.to.owner):
+			c.describeWhole(p.to, Added)
+		case p.to == nil:
+			c.describeWhole(p.from, Removed)
+			if n.overwrites && (p.from.owner == nil || !p.from.owner.deletes()) {
+				c.Address = n.address
+			}
+		default:
+			c.Action = Changed
+			c.Fields = diff(p.from, p.to)
+			if p.from.key != p.to.key {
+				c.Action = Renamed
+				c.PreviousName = p.from.Name
+			}
+		}
+		if c.Action != Changed || len(c.Fields) > 0 {
 			c.File, c.Line = n.in.Position(n.in.Plan, c.Address)
 			changes = append(changes, c)
 		}
@@ -68,19 +74,33 @@ func (n *nsgPlan) describeChanges() []Change {
 	return changes
 }
 
+// describeWhole describes a rule that is added or removed, with all its fields.
+func (c *Change) describeWhole(r *rule, action string) {
+	c.Action = action
+	c.Summary = r.summary()
+	for _, field := range nsg.ValueFields.Each() {
+		switch value := r.Show(field); {
+		case value == "":
+		case action == Added:
+			c.Fields = append(c.Fields, nsg.Difference{Field: field.String(), To: value})
+		default:
+			c.Fields = append(c.Fields, nsg.Difference{Field: field.String(), From: value})
+		}
+	}
+}
+
 // countCosmetic counts the rules that Terraform shows as changed although they mean the same.
-func (n *nsgPlan) countCosmetic() (cosmetic int, cure string) {
-	cosmetic = len(lists.Filter(n.standalone, func(r *resource) bool {
-		return r.Action == terraform.Update && r.keeps() && respelled(r.before, r.after)
-	}))
-	if n.action() != terraform.Update {
-		return cosmetic, ""
+func countCosmetic(n *nsgPlan) (cosmetic int, cure string) {
+	for _, r := range n.standalone {
+		if r.Action == terraform.Update && r.keeps() && isRespelled(r.before, r.after) {
+			cosmetic++
+		}
 	}
 	mirror := byName(n.mirror)
 	for _, r := range n.inline {
-		if old := mirror[r.key]; old != nil && respelled(old, r) {
+		if old := mirror[r.key]; n.action == terraform.Update && old != nil && isRespelled(old, r) {
 			cosmetic++
-			if nullsForEmpties(old.values, r.values) {
+			if old.values.Spelling.Nulls != r.values.Spelling.Nulls {
 				cure = `In inline rules, write "" and [] in place of null for the fields that are unused.`
 			}
 		}
@@ -88,62 +108,70 @@ func (n *nsgPlan) countCosmetic() (cosmetic int, cure string) {
 	return cosmetic, cure
 }
 
-// change describes a pair, unless it means the same on both sides.
-func (n *nsgPlan) change(p pair) (c Change, ok bool) {
-	switch {
-	case p.from == p.to:
-		return c, false
-	case p.from == nil, p.to != nil && p.to.owner != nil && n.meetsLiveRule(p.to.owner):
-		return describeWhole(p.to, Added, n.addressOf(p.to)), true
-	case p.to == nil:
-		c = describeWhole(p.from, Removed, n.addressOf(p.from))
-		if n.overwrites && (p.from.owner == nil || !p.from.owner.deletes()) {
-			c.Address = n.address()
-		}
-		return c, true
-	}
-	c = Change{Name: p.to.Name, Action: Changed, Fields: diff(p.from, p.to), Address: n.addressOf(p.to)}
-	if p.from.key != p.to.key {
-		c.Action = Renamed
-		c.PreviousName = p.from.Name
-	}
-	return c, c.Action == Renamed || len(c.Fields) > 0
+// isRespelled reports whether two rules mean the same and are written otherwise.
+func isRespelled(from, to *rule) bool {
+	isWrittenAlike := from.values.Name == to.values.Name && reflect.DeepEqual(from.values.Spelling, to.values.Spelling)
+	return from.key == to.key && !isWrittenAlike && len(diff(from, to)) == 0
 }
 
-// describeWhole describes a rule that is added or removed, with all its fields.
-func describeWhole(r *rule, action, address string) Change {
-	var fields []nsg.Difference
-	for _, field := range nsg.ValueFields.Each() {
-		value := r.Show(field)
+// recordedRules returns [input.recorded].
+func recordedRules(p *terraform.Plan) map[string][]*rule {
+	recorded := map[string][]*rule{}
+	for _, c := range p.Drift.Groups {
+		if c.Before != nil && c.After != nil && c.Before.Rules != nil {
+			recorded[c.Address] = inlineRules(c.Before)
+		}
+	}
+	for _, c := range p.Drift.Rules {
+		if c.Before != nil {
+			recorded[c.Address] = []*rule{newRule(c.Before, nil)}
+		}
+	}
+	return recorded
+}
+
+// mayHaveBeenInline reports whether the NSG's block may have declared a live rule before this plan. No plan
+// shows that. But inline rules cannot last beside standalone rules, and the state has each rule that was applied.
+func (n *nsgPlan) mayHaveBeenInline(r *rule) bool {
+	recorded, drifted := n.in.recorded[n.address]
+	isRecorded := slices.ContainsFunc(recorded, func(other *rule) bool { return other.key == r.key })
+	return !n.hadStandalone() && (!drifted || isRecorded)
+}
+
+var revertsDrift = kind(check.Kind{
+	Code: "reverts-drift", Severity: nsg.SeverityNote,
+	Title: "The apply undoes a change made elsewhere",
+	Meaning: "The plan's refresh shows that a rule was added, changed or deleted outside this configuration, " +
+		"and the apply takes that back.",
+	Advice: "Find out who needs the change. If it is meant, make it in the configuration.",
+})
+
+// noteRevertedDrift tells of the changes that undo what somebody did outside this configuration. In the plan they
+// look like any other change, though the pull request has nothing to do with them.
+func noteRevertedDrift(n *nsgPlan, found *findings) {
+	var arrived, edited, deleted []*rule
+	for _, p := range n.pairs {
+		recorded, drifted := n.in.recorded[n.addressOf(p.latest())]
+		was := byName(recorded)[p.latest().key]
 		switch {
-		case value == "":
-		case action == Added:
-			fields = append(fields, nsg.Difference{Field: field.String(), To: value})
-		default:
-			fields = append(fields, nsg.Difference{Field: field.String(), From: value})
+		case !drifted || p.from == p.to:
+		case p.to == nil && was == nil && n.remains() && n.controller(p.from) == "":
+			arrived = append(arrived, p.from)
+		case p.to == nil || was == nil:
+		case p.from == nil && n.existed():
+			deleted = append(deleted, p.to)
+		case p.from != nil && len(diff(was, p.from)) > 0 && len(diff(p.from, p.to)) > 0:
+			edited = append(edited, p.to)
 		}
 	}
-	return Change{Name: r.Name, Action: action, Summary: r.summary(), Fields: fields, Address: address}
-}
-
-// respelled reports whether two rules mean the same and are written otherwise.
-func respelled(from, to *rule) bool {
-	a := *from.values
-	b := *to.values
-	a.Marks = b.Marks
-	return strings.EqualFold(a.Name, b.Name) && len(diff(from, to)) == 0 && !reflect.DeepEqual(a, b)
-}
-
-// nullsForEmpties reports whether the configuration has null where the provider
-// has stored "" or [].
-func nullsForEmpties(stored, configured *terraform.RuleValues) bool {
-	given := func(v *terraform.RuleValues) []bool {
-		return []bool{
-			v.Description != nil,
-			v.SourcePrefix != nil, v.SourcePrefixes != nil, v.SourceGroups != nil,
-			v.DestinationPrefix != nil, v.DestinationPrefixes != nil, v.DestinationGroups != nil,
-			v.SourcePort != nil, v.SourcePorts != nil, v.DestinationPort != nil, v.DestinationPorts != nil,
+	note := func(rules []*rule, does, cause, hint string) {
+		if len(rules) > 0 {
+			message := fmt.Sprintf("The apply %s %s, which %s outside this configuration.", does, quote(rules...), cause)
+			found.add(n.addressOf(rules[0]), revertsDrift.New(message, hint, labels(rules)...))
 		}
 	}
-	return !slices.Equal(given(stored), given(configured))
+	note(arrived, "deletes", "came from", "If such a rule is needed, declare it here first. "+
+		"If another configuration owns it, `nsgtidy migrate` lets both configurations keep rules.")
+	note(edited, "overwrites", "somebody changed", "If that change is needed, make it here too.")
+	note(deleted, "brings back", "somebody deleted", "If that deletion is intended, make it here too.")
 }

@@ -3,39 +3,139 @@ package review
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// The commands and the HCL that hints give. Package e2e follows each with real OpenTofu.
+// This file has what findings share: their words, their place in the HCL, and the commands
+// and the HCL of their hints. Package e2e follows each hint with real OpenTofu.
 
-// cleanCommand deletes the NSG's orphans.
-func (n *nsgPlan) cleanCommand(flags ...string) []string {
+const (
+	passHCL       = "Pass the configuration with --terraform DIR."
+	keepLiveRules = "To keep the live rules, add `ignore_body_changes = [\"properties.securityRules\"]`."
+)
+
+// JoinWords joins words as in "a, b and c". Past a screenful it counts the rest.
+func JoinWords(words []string) string {
+	const most = 12
+	if n := len(words); n > most {
+		words = append(words[:most-1:most-1], fmt.Sprintf("%d more", n-most+1))
+	}
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
+// count gives "1 rule" or "2 rules".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// quote lists the labels of rules for a sentence, each label once.
+func quote(rules ...*rule) string {
+	return JoinWords(lists.Map(lists.Unique(labels(rules)), strconv.Quote))
+}
+
+// joinChanges joins changes to traffic. Changes that differ only in the service
+// become one clause, and clauses past the first few are counted.
+func joinChanges(changes []traffic.Change) string {
+	const most = 4
+	withoutService := func(c traffic.Change) string {
+		if !c.Flows.Listable || c.Flows.Some {
+			return c.Description
+		}
+		c.Flows.Service = ""
+		return string(c.Effect) + " " + c.Flows.String()
+	}
+	clauses := lists.Map(lists.Partition(changes, withoutService), func(alike []traffic.Change) string {
+		flows := alike[0].Flows
+		if !flows.Listable {
+			return alike[0].Description
+		}
+		services := lists.Map(alike, func(c traffic.Change) string { return c.Flows.Service })
+		flows.Service = JoinWords(lists.Unique(services))
+		return string(alike[0].Effect) + " " + flows.String()
+	})
+	if n := len(clauses); n > most {
+		clauses = append(clauses[:most-1], fmt.Sprintf("makes %d more changes to traffic", n-most+1))
+	}
+	return strings.Join(clauses, "; ")
+}
+
+// Position returns where the user's own HCL has the resource at an address, if that is known.
+func (o Options) Position(plan *terraform.Plan, address string) (file string, line int) {
+	r := plan.Config.Resource(address)
+	if r == nil {
+		return "", 0
+	}
+	return o.blockPosition(r.Module, &r.Block)
+}
+
+// locate is [Options.Position] with fallbacks for a block that the plan removes: the
+// NSG's block, the call of the resource's module, or the start of the configuration.
+func locate(n *nsgPlan, address string) (file string, line int) {
+	config := n.in.Config
+	if r := cmp.Or(config.Resource(address), n.hcl()); r != nil {
+		return n.in.blockPosition(r.Module, &r.Block)
+	}
+	if config == nil || len(config.Root.Files) == 0 {
+		return "", 0
+	}
+	for _, m := range slices.Backward(config.Modules) { // children come after their parents
+		for _, call := range m.Calls {
+			if strings.HasPrefix(tfconfig.StripKeys(address), call.Address()+".") {
+				return n.in.blockPosition(m, &call.Block)
+			}
+		}
+	}
+	return paths.From(n.in.Base, config.Root.Files[0].Path), 1
+}
+
+// blockPosition locates a block of a module. A downloaded module is in no repository, so its call stands for it.
+func (o Options) blockPosition(m *tfconfig.Module, b *tfconfig.Block) (file string, line int) {
+	for m.Installed {
+		b = &m.Call.Block
+		m = m.Call.Parent
+	}
+	file, line = b.Position()
+	return paths.From(o.Base, file), line
+}
+
+// cleanCommand deletes the NSG's orphans, and the given rules.
+func cleanCommand(n *nsgPlan, rules ...*rule) []string {
 	id := n.shownID()
-	return append([]string{
+	words := []string{
 		"nsgtidy", "clean", "-g", id.ResourceGroup, "--nsg-name", id.Name, "--terraform", cmp.Or(n.in.Dir, "."),
-	}, flags...)
+	}
+	for _, r := range rules {
+		words = append(words, "--orphan", r.Name)
+	}
+	return words
 }
 
 // adviseDeleting gives a finding the command that deletes the rules. For many rules it also offers a sheet.
-func (n *nsgPlan) adviseDeleting(f nsg.Finding, rules []*rule) nsg.Finding {
+func adviseDeleting(n *nsgPlan, f nsg.Finding, rules []*rule) nsg.Finding {
 	if len(rules) > nsg.MostRulesToType {
 		f.Hint = strings.TrimSuffix(f.Hint, ":") + " (to decide in a spreadsheet instead, run `" +
 			n.in.auditCommand() + " --save-decisions rules.csv`):"
 	}
-	var flags []string
-	for _, r := range rules {
-		flags = append(flags, "--orphan", r.Name)
-	}
-	return f.WithCommand(n.cleanCommand(flags...)...)
+	return f.WithCommand(cleanCommand(n, rules...)...)
 }
 
 // auditCommand compares the configuration with what is live.
@@ -57,38 +157,22 @@ func (in *input) adviseRelease(f nsg.Finding, resources ...*resource) nsg.Findin
 	return f.WithSnippet("removed {", "  from = "+block, "  lifecycle {", "    destroy = false", "  }", "}")
 }
 
-// adviseMove is for a rule that one resource destroys and another creates.
-func adviseMove(f nsg.Finding, from, to *resource) nsg.Finding {
-	if from.Action != terraform.Delete || to.Action != terraform.Create || from.Deposed != "" {
-		f.Hint = "Keep each rule at its address, as for_each over the names does, or use two applies."
-		return f
-	}
-	f.Hint = "If it is the same rule, add:"
-	return f.WithSnippet(movedBlock(from.Address, to.Address))
-}
-
 func movedBlock(from, to string) string {
 	return fmt.Sprintf("moved {\n  from = %s\n  to   = %s\n}", from, to)
 }
 
-func (n *nsgPlan) importBlock(r *resource) string {
-	return fmt.Sprintf("import {\n  to = %s\n  id = %s\n}", r.Address, n.importID(r))
-}
-
 // importID returns the HCL for a rule's id. It builds on the NSG's resource where an
-// import block can reach that, since a literal id is wrong in every other workspace.
-func (n *nsgPlan) importID(r *resource) string {
+// import block can reach that resource, since a literal id is wrong in every other workspace.
+func importID(n *nsgPlan, r *resource) string {
 	tail := "/securityRules/" + r.after.Name
-	configured := r.After
-	if n.own != nil && n.own.Module == "" && n.own.Before != nil {
-		have := n.own.Before.Group()
-		if have.Name == configured.GroupName && have.ResourceGroup == configured.ResourceGroup {
-			return `"${` + n.own.Address + ".id}" + quoteHCL(tail)[1:]
-		}
+	configured := r.After.Group
+	if n.own != nil && n.own.Module == "" && n.own.Before != nil &&
+		n.id.Name == configured.Name && n.id.ResourceGroup == configured.ResourceGroup {
+		return `"${` + n.address + ".id}" + quoteHCL(tail)[1:]
 	}
 	id := n.shownID()
-	if !n.isSecret() && configured.GroupName != "" && configured.ResourceGroup != "" {
-		id.Name = configured.GroupName
+	if n.secret == 0 && configured.Name != "" && configured.ResourceGroup != "" {
+		id.Name = configured.Name
 		id.ResourceGroup = configured.ResourceGroup
 	}
 	return quoteHCL(id.String() + tail)

@@ -20,36 +20,32 @@ import (
 type ownership map[*rule]*classify.Rule
 
 // classifyRules returns the ownership of the live rules and of the final rules.
-func classifyRules(n *nsgPlan) (before, after ownership) {
-	var inline map[string]*rule
-	if n.enforcesInline() {
-		inline = byName(n.inline)
-	}
-	before = ownershipOf(n, n.live, func(r *rule) bool {
-		return r.owner != nil && !r.owner.Importing || inline[r.key] != nil && n.mayHaveBeenInline(r)
+func classifyRules(n *nsgPlan) (live, final ownership) {
+	inline := byName(n.inline)
+	isInline := func(r *rule) bool { return n.enforcesInline() && inline[r.key] != nil }
+	live = ownershipOf(n, n.live, func(r *rule) bool {
+		return r.owner != nil && !r.owner.Importing || isInline(r) && n.mayHaveBeenInline(r)
 	})
-	after = ownershipOf(n, n.final, func(r *rule) bool {
-		return r.owner != nil && (r == r.owner.after || r.owner.keeps()) || inline[r.key] != nil
+	final = ownershipOf(n, n.final, func(r *rule) bool {
+		return r.owner != nil && (r == r.owner.after || r.owner.keeps()) || isInline(r)
 	})
-	return before, after
+	return live, final
 }
 
 func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownership {
 	input := classify.Input{
-		Live: nsg.Group{ID: n.id}, Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy,
+		Live:  nsg.Group{ID: n.id, Rules: lists.Map(rules, (*rule).withRealName)},
+		Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy,
 	}
 	// As in an audit, the mirror counts as declared only if nothing else is.
-	mirrorCounts := n.own != nil && n.verdict.Enforcement == declared.EnforcementUnknown && len(n.standalone) == 0
+	kind := declared.Standalone
+	if n.own != nil && n.verdict.Enforcement == declared.EnforcementUnknown && len(n.standalone) == 0 {
+		kind = declared.Mirrored
+	}
 	for _, r := range rules {
-		named := r.withRealName()
-		named.Sensitive = 0 // only the status is wanted
-		input.Live.Rules = append(input.Live.Rules, named.Rule)
-		claim := declared.Claim{PartialRule: named, Kind: declared.Standalone}
-		if mirrorCounts {
-			claim.Kind = declared.Mirrored
-		}
-		if mirrorCounts || isDeclared(r) {
-			input.Owner.Claims = append(input.Owner.Claims, claim)
+		if kind == declared.Mirrored || isDeclared(r) {
+			unmarked := nsg.PartialRule{Rule: r.withRealName(), Known: r.Known}
+			input.Owner.Claims = append(input.Owner.Claims, declared.Claim{PartialRule: unmarked, Kind: kind})
 		}
 	}
 	classified := classify.Run(input).Rules
@@ -63,15 +59,6 @@ func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownersh
 	return owners
 }
 
-// controller returns who else writes the live rule that has r's name, or "".
-func (o *outcome) controller(r *rule) string {
-	classified := o.before[o.liveName[r.key]]
-	if classified == nil || classified.Status != classify.External {
-		return ""
-	}
-	return cmp.Or(names.Controller(r.key), "another controller")
-}
-
 // role returns what a rule is to this configuration.
 func (owners ownership) role(r *rule) check.Role {
 	if owners[r] == nil {
@@ -80,9 +67,18 @@ func (owners ownership) role(r *rule) check.Role {
 	return check.RoleOf(owners[r])
 }
 
-// version prepares the live or the final rules for the shared checks.
-func (o *outcome) version(rules []*rule, role func(*rule) check.Role) *check.Version {
-	rules = lists.Filter(rules, (*rule).isPlaceable)
+// controller returns the other program, such as Kubernetes, that writes the live rule of r's name, or "".
+func (n *nsgPlan) controller(r *rule) string {
+	classified := n.liveOwners[n.liveByName[r.key]]
+	if classified == nil || classified.Status != classify.External {
+		return ""
+	}
+	return cmp.Or(names.Controller(r.key), "another controller")
+}
+
+// versionOf prepares the live or the final rules for the shared checks.
+func versionOf(n *nsgPlan, rules []*rule, role func(*rule) check.Role) *check.Version {
+	rules = except(rules, (*rule).isVague)
 	holders := map[slot]int{}
 	for _, r := range rules {
 		holders[r.slot()]++
@@ -90,7 +86,7 @@ func (o *outcome) version(rules []*rule, role func(*rule) check.Role) *check.Ver
 	v := &check.Version{Rules: possible(rules), Roles: make([]check.Role, len(rules))}
 	for i, r := range rules {
 		// A rule that Azure will refuse has a finding of its own, and no place in the order.
-		isRefused := holders[r.slot()] > 1 || o.liveName[r.key] == nil && len(r.flaws()) > 0
+		isRefused := holders[r.slot()] > 1 || n.liveByName[r.key] == nil && len(r.flaws()) > 0
 		if !isRefused {
 			v.Roles[i] = role(r)
 		}
@@ -105,47 +101,45 @@ func (o *outcome) version(rules []*rule, role func(*rule) check.Role) *check.Ver
 // subnet or interface that gets another NSG.
 func judgeRules(n *nsgPlan, found *findings) {
 	contracts := n.in.Policy.DemandsOn(n.id)
-	for _, move := range n.moves() {
-		if t, known := move.transition(); known && move.isLasting() {
+	for _, m := range n.moves {
+		if t, known := m.transition(); known && m.isLasting() {
 			change := &check.Change{
 				Before: &check.Version{Rules: exact(t.before)}, After: &check.Version{Rules: exact(t.after)},
-				Contracts: contracts, Where: move.where(),
+				Contracts: contracts, Where: " on " + m.placeNames(),
 			}
 			for _, f := range t.judge(change) {
-				found.add(move.address, f)
+				found.add(m.addresses[0], f)
 			}
 		}
 	}
 	if !n.remains() {
 		return
 	}
-	change := &check.Change{After: n.version(n.final, n.after.role)}
+	change := &check.Change{After: versionOf(n, n.final, n.finalOwners.role)}
 	if n.existed() {
-		change.Before = n.version(n.live, func(r *rule) check.Role {
+		change.Before = versionOf(n, n.live, func(r *rule) check.Role {
 			if slices.Contains(n.dropped, r) {
 				return check.RoleDeclared
 			}
-			return n.before.role(r)
+			return n.liveOwners.role(r)
 		})
 	}
+	const notAllShown = " were not checked: the plan does not show all of the NSG's rules."
 	if n.showsAllRules() {
 		change.Contracts = contracts
 	} else if len(contracts) > 0 && !n.unplaced {
-		const message = "The NSG's contracts were not checked: the plan does not show all of its rules."
-		found.add(n.anchor(), notChecked.New(message, n.in.auditAfter()))
+		found.add(n.anchor(), notChecked.New("The NSG's contracts"+notAllShown, n.in.auditAfter()))
 	}
 	if n.knowsExactly(n.final) {
 		change.Services = n.services
 	} else if slices.ContainsFunc(n.services, check.Service.IsNew) {
-		const message = "The needs of a gateway or of Bastion were not checked: " +
-			"the plan does not show all of the NSG's rules."
-		found.add(n.anchor(), notChecked.New(message, ""))
+		found.add(n.anchor(), notChecked.New("The needs of a gateway or of Bastion"+notAllShown, ""))
 	}
 	if n.inlineUnknown || n.unplaced {
 		return
 	}
-	for _, f := range (transition{n.live, n.final}).judge(change) {
-		found.add(n.blame(f), f)
+	for _, f := range (transition{before: n.live, after: n.final}).judge(change) {
+		found.add(blame(n, f), f)
 	}
 }
 
@@ -162,10 +156,10 @@ func (t transition) judge(change *check.Change) []nsg.Finding {
 }
 
 // blame returns the resource of the first declared rule that a finding names.
-func (n *nsgPlan) blame(f nsg.Finding) string {
+func blame(n *nsgPlan, f nsg.Finding) string {
 	for _, label := range f.Rules {
 		i := slices.IndexFunc(n.final, func(r *rule) bool { return r.Name == label })
-		if i >= 0 && n.after.role(n.final[i]) == check.RoleDeclared {
+		if i >= 0 && n.finalOwners.role(n.final[i]) == check.RoleDeclared {
 			return n.addressOf(n.final[i])
 		}
 	}
@@ -173,11 +167,11 @@ func (n *nsgPlan) blame(f nsg.Finding) string {
 }
 
 // contractResults returns the names of the contracts that were checked, and the verdicts of all the NSG's contracts.
-func (n *nsgPlan) contractResults(findings []nsg.Finding) (checked []string, results []nsg.ContractResult) {
-	contracts := n.in.Policy.DemandsOn(n.id)
+func contractResults(n *nsgPlan, findings []nsg.Finding) (checked []string, results []nsg.ContractResult) {
 	if n.unplaced || !n.remains() {
 		return nil, nil
 	}
+	contracts := n.in.Policy.DemandsOn(n.id)
 	results = check.ContractResults(contracts, findings)
 	if n.showsAllRules() {
 		return lists.Map(contracts, func(d *policy.Demand) string { return d.Name }), results

@@ -3,12 +3,12 @@ package review
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -43,78 +43,78 @@ func checkLeftovers(n *nsgPlan, found *findings) {
 	if n.enforcesInline() {
 		return
 	}
-	forgotten := lists.Filter(n.final, func(r *rule) bool {
+	forgotten := lists.Filter(except(n.final, namedIn(newRules(n.standalone))), func(r *rule) bool {
 		return r.owner != nil && r == r.owner.before && r.owner.Action.Forgets()
 	})
-	forgotten = notNamedLike(forgotten, newRules(n.standalone))
 	if len(forgotten) > 0 {
-		message := fmt.Sprintf("Terraform forgets %s, and deletes nothing in Azure.", quoteRules(forgotten...))
-		found.add(n.address(), forgetsRules.New(message, "", labels(forgotten)...))
+		message := fmt.Sprintf("Terraform forgets %s, and deletes nothing in Azure.", quote(forgotten...))
+		found.add(n.address, forgetsRules.New(message, "", labels(forgotten)...))
 	}
-	unowned := n.unowned()
-	for _, old := range unowned {
-		successor := n.finalName[nsg.Rule{Name: n.after[old].SupersededBy}.Key()]
-		if successor != nil && successor.owner != nil && successor.owner.creates() {
-			found.add(successor.owner.Address, n.describeDuplicates(unowned))
-			return
-		}
-	}
-	checkEmptiedBlock(n, found)
-}
-
-// unowned returns the final rules that nobody declares, keeps or controls.
-func (n *nsgPlan) unowned() []*rule {
-	return lists.Filter(notNamedLike(n.final, newRules(n.standalone)), func(r *rule) bool {
-		role := n.after.role(r)
-		return role == check.RoleLeftover || role == check.RoleUnmanaged
+	unowned := unownedRules(n)
+	duplicates := lists.Filter(unowned, func(r *rule) bool { return n.finalOwners[r].SupersededBy != "" })
+	i := slices.IndexFunc(duplicates, func(old *rule) bool {
+		successor := successorOf(n, old)
+		return successor != nil && successor.owner != nil && successor.owner.creates()
 	})
-}
-
-func (n *nsgPlan) describeDuplicates(unowned []*rule) nsg.Finding {
-	duplicates := lists.Filter(unowned, func(r *rule) bool { return n.after[r].SupersededBy != "" })
+	if i < 0 {
+		checkEmptiedBlock(n, found)
+		return
+	}
 	message := fmt.Sprintf(
 		"The apply leaves %s live that no standalone resource owns: %s. Declared rules duplicate %d of them.",
-		count(len(unowned), "rule"), quoteRules(unowned...), len(duplicates))
+		count(len(unowned), "rule"), quote(unowned...), len(duplicates))
 	if !n.verdict.Proven && n.own != nil {
 		message += " They are either orphans, or inline rules of a dynamic block, which would be mixed ownership: " +
 			"--terraform DIR tells which."
 	}
 	const hint = "After the apply, delete the orphans with this command. If it leaves a rule that should go too, " +
 		"add --duplicates or --orphan NAME."
-	return leavesOrphans.New(message, hint, labels(unowned)...).WithCommand(n.cleanCommand()...)
+	f := leavesOrphans.New(message, hint, labels(unowned)...).WithCommand(cleanCommand(n)...)
+	found.add(n.addressOf(successorOf(n, duplicates[i])), f)
+}
+
+func successorOf(n *nsgPlan, duplicate *rule) *rule {
+	return n.finalByName[strings.ToLower(n.finalOwners[duplicate].SupersededBy)]
+}
+
+// unownedRules returns the final rules that nobody declares, keeps or controls.
+func unownedRules(n *nsgPlan) []*rule {
+	return lists.Filter(except(n.final, namedIn(newRules(n.standalone))), func(r *rule) bool {
+		role := n.finalOwners.role(r)
+		return role == check.RoleLeftover || role == check.RoleUnmanaged
+	})
 }
 
 // untouchedRules returns the unowned rules that stay live because the NSG's HCL gives no inline rule.
-func (n *nsgPlan) untouchedRules() []*rule {
-	block := n.in.Config.Resource(n.address())
+func untouchedRules(n *nsgPlan) []*rule {
+	block := n.hcl()
 	if block == nil || block.IgnoresRules() || n.own.After == nil || n.verdict.Enforcement != declared.NoInlineRules {
 		return nil
 	}
-	return lists.Filter(n.unowned(), func(r *rule) bool { return r.owner == nil })
+	return lists.Filter(unownedRules(n), func(r *rule) bool { return r.owner == nil })
 }
 
-// findDroppedRules finds the untouched rules that were inline before. A block for inline rules that
-// now gives none shows that. If the last static block was removed, only Git does.
+// findDroppedRules finds the untouched rules that were inline before. A dynamic block or an argument
+// that now gives no rules shows that. If the last static block was removed, only Git shows it.
 func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declared.History) {
 	var asked []*nsgPlan
 	var questions []leftbehind.NSG
 	for _, n := range plans {
-		rules := lists.Filter(n.untouchedRules(), n.mayHaveBeenInline)
-		switch {
+		switch rules := lists.Filter(untouchedRules(n), n.mayHaveBeenInline); {
 		case len(rules) == 0:
 		case hasRuleBlock(n):
 			n.dropped = rules
 		case history != nil:
-			named := lists.Map(rules, func(r *rule) nsg.Rule { return r.withRealName().Rule })
+			named := lists.Map(rules, (*rule).withRealName)
 			asked = append(asked, n)
-			questions = append(questions, leftbehind.NSG{ID: n.id, Address: n.address(), Undeclared: named})
+			questions = append(questions, leftbehind.NSG{ID: n.id, Address: n.address, Undeclared: named})
 		}
 	}
 	if len(asked) == 0 {
 		return
 	}
 	for i, answer := range history(questions) {
-		asked[i].dropped = lists.Filter(asked[i].untouchedRules(), func(r *rule) bool {
+		asked[i].dropped = lists.Filter(untouchedRules(asked[i]), func(r *rule) bool {
 			_, wasInline := answer.LeftBehind[r.key]
 			return wasInline
 		})
@@ -123,8 +123,8 @@ func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declare
 
 // hasRuleBlock reports whether the NSG's HCL, which must have been read, has a dynamic block or an argument for rules.
 func hasRuleBlock(n *nsgPlan) bool {
-	block := n.in.Config.Resource(n.address())
-	return block.Inline().Dynamic+block.Inline().EmptyDynamic > 0 || block.Attr("security_rule") != nil
+	inline := n.hcl().Inline()
+	return inline.Dynamic+inline.EmptyDynamic > 0 || n.hcl().Attr("security_rule") != nil
 }
 
 // checkEmptiedBlock reports the rules that stay live although the NSG's block gives none.
@@ -132,42 +132,15 @@ func checkEmptiedBlock(n *nsgPlan, found *findings) {
 	rules := n.dropped
 	severity := nsg.SeverityWarning
 	if len(rules) == 0 {
-		rules = n.untouchedRules()
+		rules = untouchedRules(n)
 		severity = nsg.SeverityNote
 	}
 	if len(rules) == 0 || n.hadStandalone() && !hasRuleBlock(n) {
 		return
 	}
 	message := fmt.Sprintf("The HCL gives %s no inline rules, so the apply leaves its live rules alone. "+
-		"It does not delete %s.", n.address(), quoteRules(rules...))
+		"It does not delete %s.", n.address, quote(rules...))
 	const hint = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
 		"Otherwise declare it, or delete it after the apply with this command and the plan's --var-file, if any:"
-	f := staysLive.As(severity, message, hint, labels(rules)...)
-	found.add(n.address(), n.adviseDeleting(f, rules))
-}
-
-var mayRestore = kind(check.Kind{
-	Code: "may-restore", Severity: nsg.SeverityWarning,
-	Title: "An update of an NSG can restore a deleted rule",
-	Meaning: "The apply deletes a rule and updates its NSG. The provider reads the whole NSG and writes it " +
-		"back, with no check that it is unchanged.",
-	Advice: "Use two applies: one for the rules, and one for the NSG.",
-})
-
-// checkRestores finds deletions that an update of the NSG can undo. That update
-// reads the NSG and writes all of it back, with no If-Match.
-func checkRestores(n *nsgPlan, found *findings) {
-	if n.action() != terraform.Update {
-		return
-	}
-	rules := notNamedLike(oldRules(n.deleters()), slices.Concat(n.final, oldRules(n.movedInline())))
-	if n.overwrites { // then it cannot restore a rule that it leaves out
-		rules = namedLike(rules, n.inline)
-	}
-	if len(rules) > 0 {
-		message := fmt.Sprintf("The apply deletes %s and also updates %s. "+
-			"The update writes the whole NSG back, so it can restore what was deleted.",
-			quoteRules(rules...), n.address())
-		found.add(n.address(), mayRestore.New(message, mayRestore.Advice, labels(rules)...))
-	}
+	found.add(n.address, adviseDeleting(n, staysLive.As(severity, message, hint, labels(rules)...), rules))
 }

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
@@ -26,19 +27,18 @@ import (
 // passingRule is a rule that the apply writes or removes.
 type passingRule struct {
 	*rule
-	// values are the rule's own or, where its new values are unknown, its old ones.
-	values nsg.Rule
-	isNew  bool
-	step   step
+	// assumed has the rule's own values or, if its new values are unknown, its old values.
+	assumed nsg.Rule
+	isNew   bool
+	step    step
 }
 
 // meanwhile holds an NSG's rules by what the apply does to them.
 type meanwhile struct {
-	order order
-	// ownBlock is the NSG's own block, whose write changes all inline rules at once.
-	ownBlock string
-	stable   []nsg.Rule
-	passing  []*passingRule
+	*nsgPlan
+	stable []nsg.Rule
+	// passing holds the old rules, which go, and the fresh rules, which come.
+	passing, old, fresh []*passingRule
 }
 
 // gap is a flow that loses its verdict for a moment.
@@ -51,33 +51,27 @@ type gap struct {
 }
 
 func newMeanwhile(n *nsgPlan) meanwhile {
-	m := meanwhile{order: n.order, ownBlock: writeOf(n.address()).block}
+	m := meanwhile{nsgPlan: n}
 	for _, p := range n.pairs {
-		from := p.from
-		if from != nil && !from.isExact() {
-			from = nil
-		}
+		hasOld := p.from != nil && !p.from.isInexact()
 		// An import that is replaced has a finding and a cure of its own.
-		if from != nil && p.to != nil && (staysInForce(from, p.to) || from.owner != nil && from.owner.Importing) {
-			m.stable = append(m.stable, from.Rule)
+		if hasOld && p.to != nil && (staysInForce(p.from, p.to) || p.from.owner != nil && p.from.owner.Importing) {
+			m.stable = append(m.stable, p.from.Rule)
 			continue
 		}
-		if from != nil {
-			m.passing = append(m.passing, &passingRule{rule: from, values: from.Rule, step: n.removalOf(from)})
+		if hasOld {
+			m.passing = append(m.passing, &passingRule{rule: p.from, assumed: p.from.Rule, step: removalOf(n, p.from)})
 		}
-		if p.to == nil {
-			continue
-		}
-		written := &passingRule{rule: p.to, values: p.to.Rule, isNew: true, step: writeOf(n.addressOf(p.to))}
-		switch {
-		case p.to.isExact():
-			m.passing = append(m.passing, written)
-		case from != nil:
-			written.values = from.Rule
-			written.values.Name = p.to.Name
+		if p.to != nil && (hasOld || !p.to.isInexact()) {
+			written := &passingRule{rule: p.to, assumed: p.to.Rule, isNew: true, step: writeOf(n.addressOf(p.to))}
+			if p.to.isInexact() {
+				written.assumed = p.from.With(nsg.FieldName, p.to.Rule)
+			}
 			m.passing = append(m.passing, written)
 		}
 	}
+	m.old = lists.Filter(m.passing, func(r *passingRule) bool { return !r.isNew })
+	m.fresh = lists.Filter(m.passing, func(r *passingRule) bool { return r.isNew })
 	return m
 }
 
@@ -88,20 +82,20 @@ func staysInForce(from, to *rule) bool {
 }
 
 // removalOf returns the step that deletes or overwrites a live rule.
-func (n *nsgPlan) removalOf(r *rule) step {
-	successor := n.finalName[r.key]
+func removalOf(n *nsgPlan, r *rule) step {
+	successor := n.finalByName[r.key]
 	switch {
 	case r.owner != nil && r.owner.deletes():
 		return destroyOf(r.owner.Address)
 	case successor != nil:
 		return writeOf(n.addressOf(successor))
 	}
-	return writeOf(n.address())
+	return writeOf(n.address)
 }
 
 // noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
 func (m meanwhile) noLater(a, b step) bool {
-	isOneRequest := a == b && a.block == m.ownBlock
+	isOneRequest := a == b && a == writeOf(m.address) // the NSG's own write changes all inline rules at once
 	return isOneRequest || m.order.before(a, b)
 }
 
@@ -119,20 +113,14 @@ type moment struct{ rules, culprits []nsg.Rule }
 
 // worstMoments returns the moments at which a flow is most likely to lack a verdict.
 func (m meanwhile) worstMoments(verdict nsg.Access, read reading) []moment {
-	var helpers, culprits []*passingRule
-	for _, r := range m.passing {
-		if r.values.Access == verdict {
-			helpers = append(helpers, r)
-		} else {
-			culprits = append(culprits, r)
-		}
-	}
+	helps := func(r *passingRule) bool { return r.assumed.Access == verdict }
+	helpers := lists.Filter(m.passing, helps)
+	culprits := slices.DeleteFunc(slices.Clone(m.passing), helps)
 	always := read.rules(m.stable...)
-	fresh := lists.Filter(helpers, func(r *passingRule) bool { return r.isNew })
-	for _, old := range lists.Filter(helpers, func(r *passingRule) bool { return !r.isNew }) {
-		for _, r := range fresh {
-			if m.overlaps(old, r) {
-				always = append(always, intersect(read.rules(old.values), read.rules(r.values))...)
+	for _, old := range lists.Filter(m.old, helps) {
+		for _, fresh := range m.fresh {
+			if helps(fresh) && m.overlaps(old, fresh) {
+				always = append(always, intersect(read.rules(old.assumed), read.rules(fresh.assumed))...)
 			}
 		}
 	}
@@ -153,14 +141,12 @@ func (m meanwhile) worstMoments(verdict nsg.Access, read reading) []moment {
 	return moments
 }
 
-// gaps returns flows that have a verdict before and after, and may lack it in between: one
-// for each rule that decides such flows before, and one for each that does so afterwards.
+// gaps returns flows that have a verdict before and after, and may lack it in between. It finds
+// one flow for each rule that decides such flows before the apply, and one for each such rule afterwards.
 func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
-	old := lists.Filter(m.passing, func(r *passingRule) bool { return !r.isNew })
-	fresh := lists.Filter(m.passing, func(r *passingRule) bool { return r.isNew })
 	ends := [2][]nsg.Rule{
-		slices.Concat(read.rules(m.stable...), read.passing(old)),
-		slices.Concat(read.rules(m.stable...), read.passing(fresh)),
+		slices.Concat(read.rules(m.stable...), read.passing(m.old)),
+		slices.Concat(read.rules(m.stable...), read.passing(m.fresh)),
 	}
 	moments := m.worstMoments(verdict, read)
 	// Every rule of the other moments is in one of these lists.
@@ -189,7 +175,7 @@ func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 				gaps = append(gaps, gap{
 					verdict: verdict, example: read.describe(witness.Flow()), direction: witness.Flow().Direction,
 					during: findPassing(m.passing, witness.Decider(0)),
-					before: findPassing(old, witness.Decider(1)), after: findPassing(fresh, witness.Decider(2)),
+					before: findPassing(m.old, witness.Decider(1)), after: findPassing(m.fresh, witness.Decider(2)),
 				})
 				decider := witness.Decider(1 + side)
 				suspects = slices.DeleteFunc(suspects, func(r nsg.Rule) bool { return isReadingOf(r, decider) })
@@ -200,14 +186,10 @@ func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 }
 
 func findPassing(rules []*passingRule, decider nsg.Rule) *passingRule {
-	for _, r := range rules {
-		if isReadingOf(r.values, decider) {
-			return r
-		}
-	}
-	return nil
+	return cmp.Or(lists.Filter(rules, func(r *passingRule) bool { return isReadingOf(r.assumed, decider) })...)
 }
 
+// isReadingOf reports whether both are the same rule, perhaps with other addresses and ports from a [reading].
 func isReadingOf(a, b nsg.Rule) bool {
 	return a.Name == b.Name && a.Priority == b.Priority && a.Direction == b.Direction && a.Access == b.Access
 }

@@ -3,8 +3,10 @@ package review
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -18,103 +20,111 @@ func nameConflict(message, hint string, rules ...*rule) nsg.Finding {
 
 // checkRuleNames finds the names that two rules want at once.
 func checkRuleNames(n *nsgPlan, found *findings) {
-	named := lists.Filter(n.standalone, func(r *resource) bool { return r.declared() && r.after.key != "" })
 	var creators []*resource // of names that no other standalone resource wants
-	for _, same := range lists.Partition(named, func(r *resource) string { return r.after.key }) {
-		last := same[len(same)-1]
-		switch {
-		case len(same) > 1:
-			addresses := JoinWords(lists.Map(same, (*resource).address))
-			message := fmt.Sprintf("%s share the name %q.", addresses, last.after.Name)
-			found.add(last.Address, nameConflict(message, ownNameHint, last.after))
-		case last.creates():
-			creators = append(creators, last)
+	for _, namesakes := range sameNames(newRules(n.standalone)) {
+		last := namesakes[len(namesakes)-1]
+		if len(namesakes) > 1 {
+			message := fmt.Sprintf("%s share the name %q.", JoinWords(lists.Map(namesakes, n.addressOf)), last.Name)
+			found.add(last.owner.Address, nameConflict(message, ownNameHint, last))
+		} else if last.owner.creates() {
+			creators = append(creators, last.owner)
 		}
 	}
-	for _, same := range lists.Partition(n.sentInline(), func(r *rule) string { return r.key }) {
-		if len(same) > 1 && same[0].key != "" {
-			message := fmt.Sprintf("%d inline rules share the name %q.", len(same), same[0].Name)
-			found.add(n.address(), nameConflict(message, ownNameHint, same[0]))
+	for _, namesakes := range sameNames(n.sentInline()) {
+		if len(namesakes) > 1 {
+			message := fmt.Sprintf("%d inline rules share the name %q.", len(namesakes), namesakes[0].Name)
+			found.add(n.address, nameConflict(message, ownNameHint, namesakes[0]))
 		}
 	}
 	checkCreatedNames(n, creators, found)
 	checkDeletedNames(n, found)
 }
 
+// sameNames partitions the rules whose names are known by name.
+func sameNames(rules []*rule) [][]*rule {
+	return lists.Partition(except(rules, (*rule).isNameless), func(r *rule) string { return r.key })
+}
+
+func (r *rule) isNameless() bool { return r.key == "" }
+
 // checkCreatedNames finds the creates that meet a rule of their name, which the provider refuses.
 func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
-	inline := byName(n.sentInline())
+	isInline := namedIn(n.sentInline())
 	var blocked []*resource // by a live rule that nothing deletes
 	for _, r := range creators {
 		creates := fmt.Sprintf("%s creates the rule %q", r.Address, r.after.Name)
-		live := n.liveName[r.after.key]
+		live := n.liveByName[r.after.key]
 		switch {
-		case inline[r.after.key] != nil:
+		case isInline(r.after):
 			found.add(r.Address, nameConflict(creates+", which is an inline rule too.", ownNameHint, r.after))
-		case n.meetsLiveRule(r):
+		case meetsLiveRule(n, r):
 			blocked = append(blocked, r)
 		case live == nil || n.isClearedBefore(r) || n.order.goneBefore(live.owner, r):
 		case live.owner.Address == r.Address:
 			message := creates + " before it destroys the old rule of that name, so the create fails."
-			hint := "Give the replacement a new name and " + n.freePriority(r.after) +
+			hint := "Give the replacement a new name and " + freePriority(n, r.after) +
 				", or do without create_before_destroy."
 			found.add(r.Address, nameConflict(message, hint, r.after))
 		default:
 			message := creates + " while " + live.owner.Address + " destroys the live rule of that name. " +
 				"Nothing makes the create wait, and it fails if the rule is still there."
-			found.add(r.Address, adviseMove(nameConflict(message, "", r.after), live.owner, r))
+			const hint = "Keep each rule at its address, as for_each over the names does, or use two applies."
+			f := nameConflict(message, hint, r.after)
+			if live.owner.Action == terraform.Delete && live.owner.Deposed == "" && r.Action == terraform.Create {
+				f.Hint = "If it is the same rule, add:"
+				f = f.WithSnippet(movedBlock(live.owner.Address, r.Address))
+			}
+			found.add(r.Address, f)
 		}
 	}
 	for _, block := range lists.Partition(blocked, (*resource).block) {
-		for _, alike := range lists.Partition(block, n.cureForTakenName) {
-			found.add(alike[0].Address, n.takenNames(alike))
+		for _, alike := range lists.Partition(block, func(r *resource) string { return takenNameHint(n, r) }) {
+			found.add(alike[0].Address, describeTakenNames(n, alike))
 		}
 	}
 }
 
 // meetsLiveRule reports whether r creates a rule under the name of a live rule that nothing deletes.
-func (n *nsgPlan) meetsLiveRule(r *resource) bool {
+func meetsLiveRule(n *nsgPlan, r *resource) bool {
 	if !r.creates() || n.unplaced || n.isClearedBefore(r) {
 		return false
 	}
-	live := n.liveName[r.after.key]
+	live := n.liveByName[r.after.key]
 	return live != nil && (live.owner == nil || !live.owner.deletes())
 }
 
-// cure is the way out for a create that meets a live rule.
-type cure int
-
 const (
-	importIt cure = iota
-	cleanFirst
-	renameIt
+	importHint     = "To take over the live rules, add:"
+	cleanFirstHint = "An import cannot help a resource that is in the state. Undo this change, delete the live " +
+		"rules with this command, and then make the change again:"
 )
 
-func (n *nsgPlan) cureForTakenName(r *resource) cure {
-	live := n.liveName[r.after.key]
+// takenNameHint returns the way out for a create that meets a live rule.
+func takenNameHint(n *nsgPlan, r *resource) string {
+	live := n.liveByName[r.after.key]
 	switch {
 	case live.owner == r || n.controller(live) != "" || n.lookup != nil && live.owner == nil:
-		return renameIt
+		return ownNameHint
 	case r.Before != nil: // Terraform ignores an import to an address that is in the state
-		return cleanFirst
+		return cleanFirstHint
 	}
-	return importIt
+	return importHint
 }
 
-// takenNames describes creates that meet live rules, and have one cure.
-func (n *nsgPlan) takenNames(alike []*resource) nsg.Finding {
+// describeTakenNames describes creates that meet live rules, and have the same way out.
+func describeTakenNames(n *nsgPlan, alike []*resource) nsg.Finding {
 	rules := newRules(alike)
-	message := "A create fails if its name is taken, and the NSG already has " + quoteRules(rules...) + "."
-	switch n.cureForTakenName(alike[0]) {
-	case importIt:
-		const hint = "To take over the live rules, add:"
-		return nameConflict(message, hint, rules...).WithSnippet(lists.Map(alike, n.importBlock)...)
-	case cleanFirst:
-		const hint = "An import cannot help a resource that is in the state. Undo this change, delete the live " +
-			"rules with this command, and then make the change again:"
-		return n.adviseDeleting(nameConflict(message, hint, rules...), rules)
+	message := "A create fails if its name is taken, and the NSG already has " + quote(rules...) + "."
+	f := nameConflict(message, takenNameHint(n, alike[0]), rules...)
+	switch f.Hint {
+	case importHint:
+		return f.WithSnippet(lists.Map(alike, func(r *resource) string {
+			return fmt.Sprintf("import {\n  to = %s\n  id = %s\n}", r.Address, importID(n, r))
+		})...)
+	case cleanFirstHint:
+		return adviseDeleting(n, f, rules)
 	}
-	return nameConflict(message, ownNameHint, rules...)
+	return f
 }
 
 // checkDeletedNames finds the deletions that take the rule of a resource that stays.
@@ -125,36 +135,47 @@ func checkDeletedNames(n *nsgPlan, found *findings) {
 		if kept == nil {
 			continue
 		}
-		message := fmt.Sprintf("Destroying %s deletes %q, which is also the rule of %s.",
-			r.title(), kept.Name, kept.owner.Address)
-		f := nameConflict(message, "Apply twice: the second apply creates the rule again.", kept)
+		harm := fmt.Sprintf("%s deletes %q, which is also the rule of %s.", r.Address, kept.Name, kept.owner.Address)
 		if r.Deposed == "" {
-			f = n.in.adviseRelease(f, r)
+			found.add(r.Address, n.in.adviseRelease(nameConflict("Destroying "+harm, "", kept), r))
+		} else {
+			const hint = "Apply twice: the second apply creates the rule again."
+			found.add(r.Address, nameConflict("Destroying the deposed object of "+harm, hint, kept))
 		}
-		found.add(r.Address, f)
 	}
 }
 
-// checkNSGName finds an NSG that is created while another of its id is live.
+// checkNSGName finds an NSG that is created while another NSG of its id is live.
 func checkNSGName(n *nsgPlan, found *findings) {
-	address := n.address()
-	switch {
-	case n.namesake != nil:
-		message := fmt.Sprintf("%s creates an NSG that %s has today. The create fails while that NSG is there, "+
-			"and destroying it deletes its rules.", address, n.namesake.address())
-		f := nameConflict(message, "If it is the same NSG, add:")
-		found.add(address, f.WithSnippet(movedBlock(n.namesake.address(), address)))
-	case n.twin != nil:
-		message := address + " has the name and the resource group of " + n.twin.address() + ", so a create fails"
-		if n.id.Subscription == "" || n.twin.id.Subscription == "" {
-			message += " unless their subscriptions differ, which the plan does not show."
-			found.add(address, notChecked.New(message, ""))
-		} else {
-			found.add(address, nameConflict(message+".", "Give one of them another name."))
+	if n.existed() {
+		if n.action.Creates() && n.action != terraform.DeleteThenCreate {
+			message := n.address + " creates the NSG again while the old NSG is there, so the create fails."
+			found.add(n.address, nameConflict(message, "Give the replacement a new name."))
 		}
-	case n.action().Creates() && n.existed() && n.action() != terraform.DeleteThenCreate:
-		message := address + " creates the NSG again while the old NSG is there, so the create fails."
-		found.add(address, nameConflict(message, "Give the replacement a new name."))
+		return
+	}
+	namesakes := lists.Filter(n.in.index.Named(n.id), func(other *nsgPlan) bool {
+		// Of two new NSGs, only the first gets the finding.
+		return n.id.Name != "" && other.own != nil && (other.existed() || other.address > n.address)
+	})
+	if len(namesakes) == 0 {
+		return
+	}
+	isGivenUp := func(other *nsgPlan) bool { return other.own.After == nil }
+	other := narrow(namesakes, isGivenUp)[0]
+	clash := n.address + " has the name and the resource group of " + other.address + ", so a create fails"
+	switch {
+	case isGivenUp(other):
+		message := fmt.Sprintf("%s creates an NSG that %s has today. The create fails while that NSG is there, "+
+			"and destroying it deletes its rules.", n.address, other.address)
+		f := nameConflict(message, "If it is the same NSG, add:")
+		found.add(n.address, f.WithSnippet(movedBlock(other.address, n.address)))
+	case n.id.ResourceGroup == "":
+	case n.id.Subscription == "" || other.id.Subscription == "":
+		message := clash + " unless their subscriptions differ, which the plan does not show."
+		found.add(n.address, notChecked.New(message, ""))
+	default:
+		found.add(n.address, nameConflict(clash+".", "Give one of them another name."))
 	}
 }
 
@@ -168,23 +189,32 @@ var wrongResourceGroup = kind(check.Kind{
 
 // checkResourceGroup finds new rules that miss the NSG which they refer to by their resource group alone.
 func checkResourceGroup(n *nsgPlan, found *findings) {
-	misdirected := lists.Filter(n.standalone, func(r *resource) bool { return r.intended != nil })
-	// A rule or a data source that exists shows that the NSG does.
+	// A rule or a data source that exists shows that the NSG exists too.
 	if n.own != nil || n.lookup != nil || len(oldRules(n.standalone)) > 0 {
 		return
 	}
-	for _, block := range lists.Partition(misdirected, (*resource).block) {
+	for _, block := range byBlock(n.standalone, func(r *resource) bool { return intendedNSG(n.in, r) != nil }) {
 		first := block[0]
+		intended := intendedNSG(n.in, first)
 		message := fmt.Sprintf("%s takes its NSG's name from %s, which is in the resource group %s, but sets "+
 			"resource_group_name to %s. The apply fails, unless an NSG of that name exists there too.",
-			first.block(), first.intended.address(), first.intended.shownID().ResourceGroup, n.shownID().ResourceGroup)
+			first.block(), intended.address, intended.shownID().ResourceGroup, n.shownID().ResourceGroup)
 		f := wrongResourceGroup.New(message, "Take the resource group from the NSG too.", labels(newRules(block))...)
-		if first.Module == first.intended.own.Module {
-			resource := localAddress(first.intended.own.Resource)
-			f = f.WithSnippet("resource_group_name = " + resource + ".resource_group_name")
+		if first.Module == intended.own.Module {
+			f = f.WithSnippet("resource_group_name = " + localAddress(intended.own.Resource) + ".resource_group_name")
 		}
 		found.add(first.Address, f)
 	}
+}
+
+// intendedNSG returns the NSG that a new rule refers to, if only the rule's resource group speaks against it.
+func intendedNSG(in *input, r *resource) *nsgPlan {
+	id := r.After.Group
+	namesakes := lists.Filter(in.index.Referred(in.GroupsOf(r.Address), nsg.ID{Name: id.Name}), (*nsgPlan).remains)
+	if slices.ContainsFunc(namesakes, func(n *nsgPlan) bool { return declared.Fits(n.id, id) }) {
+		return nil
+	}
+	return cmp.Or(narrow(namesakes, inModule(r.Module))...)
 }
 
 var importReplaces = kind(check.Kind{
@@ -197,28 +227,26 @@ var importReplaces = kind(check.Kind{
 
 // checkImports finds the imports that Terraform follows with a replacement.
 func checkImports(n *nsgPlan, found *findings) {
-	replaced := lists.Filter(n.standalone, func(r *resource) bool {
-		return r.Importing && r.before != nil && r.Action.Replaces()
-	})
-	for _, block := range lists.Partition(replaced, (*resource).block) {
+	isReplaced := func(r *resource) bool { return r.Importing && r.before != nil && r.Action.Replaces() }
+	for _, block := range byBlock(n.standalone, isReplaced) {
 		rules := lists.Map(block, func(r *resource) *rule { return cmp.Or(r.after, r.before) })
 		message := fmt.Sprintf("The apply imports %s only to destroy and create each again: %s.",
-			count(len(rules), "rule"), quoteRules(rules...))
+			count(len(rules), "rule"), quote(rules...))
 		if paths := block[0].ReplacePaths; len(paths) > 0 {
 			message += fmt.Sprintf(" The id differs from the configuration in %s.", JoinWords(paths))
 		}
 		const hint = "Import the rule that the configuration names, " +
 			"or make the configuration name the rule that is imported."
 		f := importReplaces.New(message, hint, labels(rules)...)
-		respelled := lists.Filter(block, func(r *resource) bool { return r.declared() && r.after.key == r.before.key })
+		respelled := lists.Filter(block, func(r *resource) bool { return r.after != nil && r.after.key == r.before.key })
 		if len(respelled) > 0 {
 			f.Hint = "Spell each id as the configuration does, in the same case:"
-			f = f.WithSnippet(lists.Map(respelled, n.importID)...)
+			f = f.WithSnippet(lists.Map(respelled, func(r *resource) string { return importID(n, r) })...)
 		}
 		found.add(block[0].Address, f)
 	}
-	if n.own != nil && n.own.Importing && n.action().Deletes() {
-		found.add(n.address(), importReplaces.New(
+	if n.action.Deletes() && n.own.Importing {
+		found.add(n.address, importReplaces.New(
 			"The apply imports the NSG only to destroy it, with its rules, and create it again.",
 			"Make the id, in its case too, and the configuration agree in "+JoinWords(n.own.ReplacePaths)+"."))
 	}

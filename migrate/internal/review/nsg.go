@@ -7,142 +7,122 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// nsgPlan is the part of a plan that concerns one NSG. [place] and [nsgPlan.play] fill
-// it in. The checks only read it.
+type (
+	groupChange   = terraform.Change[terraform.GroupValues]
+	ruleChange    = terraform.Change[terraform.RuleValues]
+	networkChange = terraform.Change[terraform.NetworkValues]
+)
+
+// nsgPlan is the part of a plan that concerns one NSG. [place] and [play] fill it in. The checks only read it.
 type nsgPlan struct {
 	in *input
-	identity
-	resources
-	surroundings
-	outcome
-}
-
-// identity says which NSG it is.
-type identity struct {
 	// id lacks the parts that are not known until the apply.
 	id nsg.ID
-	// unplaced is set if this is no real NSG, but rules whose NSG is unknown.
+	// unplaced is set if this is no real NSG, but holds rules whose NSG is unknown.
 	unplaced bool
-	// These are set if that part of the id is sensitive.
-	secretName, secretResourceGroup bool
-}
+	// secret says which parts of the id are sensitive.
+	secret terraform.SensitiveID
 
-// resources is what the plan has for an NSG.
-type resources struct {
-	// own is the NSG's resource, and nil if the plan lacks it.
-	own *groupChange
+	// own is the NSG's own resource. If the plan lacks one, own is nil, address is empty and action is a no-op.
+	own     *groupChange
+	address string
+	action  terraform.Action
 	// lookup is the NSG as a data source read it. It is set only if own is nil.
 	lookup     *terraform.GroupValues
 	standalone []*resource
 	// patches holds the addresses of the azapi_update_resources that change the NSG.
 	patches []string
-}
-
-// surroundings is what the rest of the plan means for an NSG.
-type surroundings struct {
 	// mayGain is set if the apply writes an unplaced rule that may be for this NSG.
 	mayGain bool
-	// namesake is the NSG that the plan gives up while it creates this one under the same id, if any.
-	namesake *nsgPlan
-	// twin is another NSG that may have the id of this new one after the apply, if any.
-	twin *nsgPlan
+
 	// attached is set if the plan shows the NSG on a subnet or an interface after the apply.
-	attached      bool
-	reattachments []reattachment
-	services      []check.Service
-	influences    []terraform.Influence
-	// placementFindings holds what showed while the plan's resources were sorted by NSG.
-	placementFindings findings
+	attached bool
+	moves    []*move
+	services []check.Service
+
+	outcome
+	found findings
 }
 
-// hide records whether a resource marks the NSG's name, which is in nameAttribute, or its resource group as sensitive.
-func (i *identity) hide(sensitive terraform.Attributes, nameAttribute string) {
-	i.secretName = i.secretName || sensitive.Has(nameAttribute)
-	i.secretResourceGroup = i.secretResourceGroup || sensitive.Has("resource_group_name")
-}
-
-func (i *identity) isSecret() bool { return i.secretName || i.secretResourceGroup }
-
-func (i *identity) shownID() nsg.ID {
-	show := func(part string, secret bool) string {
-		if secret {
+func (n *nsgPlan) shownID() nsg.ID {
+	show := func(part string, secret terraform.SensitiveID) string {
+		if n.secret&secret != 0 {
 			return nsg.SensitiveText
 		}
 		return cmp.Or(part, nsg.UnknownText)
 	}
 	return nsg.ID{
-		Subscription:  show(i.id.Subscription, i.secretResourceGroup), // azapi has both in one argument
-		ResourceGroup: show(i.id.ResourceGroup, i.secretResourceGroup),
-		Name:          show(i.id.Name, i.secretName),
+		Subscription:  show(n.id.Subscription, terraform.SensitiveScope),
+		ResourceGroup: show(n.id.ResourceGroup, terraform.SensitiveScope),
+		Name:          show(n.id.Name, terraform.SensitiveName),
 	}
 }
 
-func (r *resources) existed() bool { return r.own == nil || r.own.Before != nil }
-func (r *resources) remains() bool { return r.own == nil || r.own.Action != terraform.Delete }
+func (n *nsgPlan) existed() bool { return n.own == nil || n.own.Before != nil }
+func (n *nsgPlan) remains() bool { return n.action != terraform.Delete }
 
-func (r *resources) writers() []*resource  { return lists.Filter(r.standalone, (*resource).writes) }
-func (r *resources) deleters() []*resource { return lists.Filter(r.standalone, (*resource).deletes) }
+func (n *nsgPlan) writers() []*resource  { return lists.Filter(n.standalone, (*resource).writes) }
+func (n *nsgPlan) deleters() []*resource { return lists.Filter(n.standalone, (*resource).deletes) }
 
 // hadStandalone reports whether a standalone resource owns one of the NSG's rules before the apply.
-func (r *resources) hadStandalone() bool {
-	return slices.ContainsFunc(r.standalone, func(s *resource) bool { return s.before != nil && !s.Importing })
+func (n *nsgPlan) hadStandalone() bool {
+	return slices.ContainsFunc(n.standalone, func(r *resource) bool { return r.before != nil && !r.Importing })
 }
 
-// action is what happens to the NSG's own resource.
-func (r *resources) action() terraform.Action {
-	if r.own == nil {
-		return terraform.NoOp
+// addressOf returns the address of the resource that a rule comes from.
+func (n *nsgPlan) addressOf(r *rule) string {
+	if r.owner != nil {
+		return r.owner.Address
 	}
-	return r.own.Action
+	return n.address
 }
 
-func (r *resources) actionName() string {
-	action := r.action()
-	switch {
-	case action.Creates() && r.existed():
-		return "replace"
-	case action.Creates():
-		return "create"
-	case action.Deletes():
-		return "destroy"
-	case action == terraform.Update, action == terraform.Forget:
-		return string(action)
-	}
-	return "none"
-}
-
-// address returns the address of the NSG's own resource, or "".
-func (r *resources) address() string {
-	if r.own == nil {
-		return ""
-	}
-	return r.own.Address
-}
-
-// addressOf returns the resource that a rule comes from.
-func (r *resources) addressOf(rule *rule) string {
-	if rule.owner != nil {
-		return rule.owner.Address
-	}
-	return r.address()
-}
-
-// anchor is the resource to blame for the NSG as a whole: a rule that changes, or else its own.
-func (r *resources) anchor() string {
-	for _, s := range r.standalone {
-		if s.writes() || s.deletes() {
-			return s.Address
+// anchor is the resource to blame for the NSG as a whole: the first rule that changes, or else the NSG's own.
+func (n *nsgPlan) anchor() string {
+	for _, r := range n.standalone {
+		if r.writes() || r.deletes() {
+			return r.Address
 		}
 	}
-	return r.address()
+	return n.address
 }
 
-// rulesUnknown reports whether the plan leaves the NSG's security_rule open as a whole.
-func (r *resources) rulesUnknown() bool {
-	return r.own != nil && r.own.After != nil && r.own.After.RulesUnknown()
+// hcl returns the NSG's block, or nil if the HCL was not read.
+func (n *nsgPlan) hcl() *tfconfig.Resource { return n.in.Config.Resource(n.address) }
+
+// resource is a standalone rule's resource, as one NSG sees it.
+type resource struct {
+	*ruleChange
+	// before and after are nil if that side is absent, or is in another NSG.
+	before, after *rule
 }
 
-func (n *nsgPlan) hclSeen() bool { return n.in.Config.Resource(n.address()) != nil }
+func (r *resource) creates() bool { return r.after != nil && r.Action.Creates() }
+func (r *resource) deletes() bool { return r.before != nil && r.Action.Deletes() }
+
+// writes reports whether the apply sends the rule to Azure.
+func (r *resource) writes() bool { return r.after != nil && r.Action != terraform.NoOp }
+
+// keeps reports whether the resource has the same live rule before and after.
+func (r *resource) keeps() bool { return r.before != nil && r.after != nil && !r.Action.Creates() }
+
+func (r *resource) address() string { return r.Address }
+func (r *resource) block() string   { return tfconfig.StripKeys(r.Address) }
+
+// byBlock returns the resources that pass a test, with the instances of each block together.
+func byBlock(resources []*resource, test func(*resource) bool) [][]*resource {
+	return lists.Partition(lists.Filter(resources, test), (*resource).block)
+}
+
+// oldRules and newRules return the rules that some resources have before and after the apply.
+func oldRules(resources []*resource) []*rule {
+	return lists.Without(lists.Map(resources, func(r *resource) *rule { return r.before }), nil)
+}
+
+func newRules(resources []*resource) []*rule {
+	return lists.Without(lists.Map(resources, func(r *resource) *rule { return r.after }), nil)
+}

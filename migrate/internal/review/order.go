@@ -23,77 +23,70 @@ import (
 //
 // Instances of one block wait for each other only by way of another block.
 
-// needs is the graph of dependencies between Terraform blocks.
-type needs struct {
+// graph holds the dependencies between Terraform blocks.
+type graph struct {
 	plan *terraform.Plan
-	// recorded is what the state has, which is complete for a resource that exists.
-	recorded map[string][]string
-	// reached caches [needs.reach].
-	reached map[string]map[string]bool
+	// reach returns the blocks and modules that a block depends on, directly or not.
+	reach func(block string) map[string]bool
 }
 
-func dependencies(p *terraform.Plan) needs {
-	n := needs{plan: p, recorded: map[string][]string{}, reached: map[string]map[string]bool{}}
-	for _, in := range p.Prior {
-		block := tfconfig.StripKeys(in.Address)
-		n.recorded[block] = append(n.recorded[block], in.DependsOn...)
+// newGraph joins what the state records, which is complete for a resource that exists, to what the
+// configuration shows, which is all that a new resource has.
+func newGraph(p *terraform.Plan) graph {
+	recorded := map[string][]string{}
+	for _, prior := range p.Prior {
+		block := tfconfig.StripKeys(prior.Address)
+		recorded[block] = append(recorded[block], prior.DependsOn...)
 	}
-	return n
-}
-
-// direct joins what the state records to what the configuration shows, which is all that a new resource has.
-func (n needs) direct(block string) []string {
-	on := slices.Clone(n.recorded[block])
-	if r := n.plan.Config.Resource(block); r != nil {
-		on = append(on, r.DependsOn()...)
-	}
-	if d := n.plan.Declarations[block]; d != nil {
-		on = append(on, d.DependsOn...)
-		for _, to := range d.References {
-			on = append(on, to...)
+	return graph{plan: p, reach: reachable(func(block string) []string {
+		needed := slices.Clone(recorded[block])
+		if r := p.Config.Resource(block); r != nil {
+			needed = append(needed, r.DependsOn()...)
 		}
-	}
-	return on
-}
-
-// reach returns the blocks and modules that a block depends on, directly or not.
-func (n needs) reach(block string) map[string]bool {
-	if n.reached[block] == nil {
-		n.reached[block] = reachable(block, n.direct)
-	}
-	return n.reached[block]
-}
-
-// reachable returns the nodes of a graph that one or more edges lead to from start.
-func reachable[T comparable](start T, edges func(T) []T) map[T]bool {
-	seen := map[T]bool{}
-	for todo := edges(start); len(todo) > 0; todo = todo[1:] {
-		if !seen[todo[0]] {
-			seen[todo[0]] = true
-			todo = append(todo, edges(todo[0])...)
+		if d := p.Declarations[block]; d != nil {
+			needed = append(needed, d.DependsOn...)
 		}
+		return needed
+	})}
+}
+
+// reachable returns a function that finds the nodes to which one or more edges lead, and remembers its answers.
+func reachable[T comparable](edges func(T) []T) func(start T) map[T]bool {
+	answers := map[T]map[T]bool{}
+	return func(start T) map[T]bool {
+		if answers[start] != nil {
+			return answers[start]
+		}
+		seen := map[T]bool{}
+		for queue := edges(start); len(queue) > 0; queue = queue[1:] {
+			if !seen[queue[0]] {
+				seen[queue[0]] = true
+				queue = append(queue, edges(queue[0])...)
+			}
+		}
+		answers[start] = seen
+		return seen
 	}
-	return seen
 }
 
 // dependsOn reports whether one block surely depends on another.
-func (n needs) dependsOn(block, on string) bool {
+func (g graph) dependsOn(block, other string) bool {
 	// To depend on a module is to depend on all that is in it.
-	for i := len(on); i > 0; i = strings.LastIndexByte(on[:i], '.') {
-		if n.reach(block)[on[:i]] {
-			return block != on
+	for i := len(other); i > 0; i = strings.LastIndexByte(other[:i], '.') {
+		if g.reach(block)[other[:i]] {
+			return block != other
 		}
 	}
 	return false
 }
 
-// complete reports whether [needs.reach] is sure to be all that a block depends on.
-func (n needs) complete(block string) bool {
+// isComplete reports whether the graph is sure to have all that a block depends on.
+func (g graph) isComplete(block string) bool {
 	hidesSome := func(block string) bool {
-		d := n.plan.Declarations[block]
-		return n.plan.Config.Resource(block) == nil && (d == nil || d.Indirect)
+		d := g.plan.Declarations[block]
+		return g.plan.Config.Resource(block) == nil && (d == nil || d.Indirect)
 	}
-	return !hidesSome(block) && !slices.ContainsFunc(slices.Collect(maps.Keys(n.reach(block))), hidesSome)
+	return !hidesSome(block) && !slices.ContainsFunc(slices.Collect(maps.Keys(g.reach(block))), hidesSome)
 }
 
 // step is the writes, or the deletions, of all instances of one block.
@@ -105,62 +98,49 @@ type step struct {
 func writeOf(address string) step   { return step{tfconfig.StripKeys(address), false} }
 func destroyOf(address string) step { return step{tfconfig.StripKeys(address), true} }
 
-// order holds the steps that concern one NSG.
-type order struct {
-	needs needs
-	steps []step
-	// late holds the blocks that create before they destroy.
-	late map[string]bool
-	// later caches the steps that follow a step.
-	later map[step]map[step]bool
-}
+// order returns the steps of one NSG that are sure to start only after a step has ended.
+type order func(step) map[step]bool
 
-func newOrder(needs needs, n *resources) order {
-	o := order{needs: needs, late: map[string]bool{}, later: map[step]map[step]bool{}}
-	if n.action().Writes() {
-		o.steps = append(o.steps, writeOf(n.address()))
+func newOrder(n *nsgPlan) order {
+	var steps []step
+	if n.action.Writes() {
+		steps = append(steps, writeOf(n.address))
 	}
+	createsFirst := map[string]bool{}
 	for _, r := range n.standalone {
 		if r.writes() {
-			o.steps = append(o.steps, writeOf(r.Address))
+			steps = append(steps, writeOf(r.Address))
 		}
 		if r.deletes() {
-			o.steps = append(o.steps, destroyOf(r.Address))
+			steps = append(steps, destroyOf(r.Address))
 		}
 		if r.Action == terraform.CreateThenDelete || r.Deposed != "" {
-			o.late[r.block()] = true
+			createsFirst[r.block()] = true
 		}
 	}
-	o.steps = lists.Unique(o.steps)
-	return o
-}
-
-// direct reports whether b waits for a itself.
-func (o order) direct(a, b step) bool {
-	related := o.needs.dependsOn(a.block, b.block) || o.needs.dependsOn(b.block, a.block)
-	switch {
-	case a.destroys && b.destroys:
-		return o.needs.dependsOn(a.block, b.block)
-	case a.destroys:
-		return related && !o.late[a.block]
-	case b.destroys:
-		return related && o.late[b.block]
-	}
-	return o.needs.dependsOn(b.block, a.block)
+	steps = lists.Unique(steps)
+	return reachable(func(a step) []step {
+		return lists.Filter(steps, func(b step) bool {
+			aNeedsB := n.in.graph.dependsOn(a.block, b.block)
+			bNeedsA := n.in.graph.dependsOn(b.block, a.block)
+			switch {
+			case a.destroys && b.destroys:
+				return aNeedsB
+			case a.destroys:
+				return (aNeedsB || bNeedsA) && !createsFirst[a.block]
+			case b.destroys:
+				return (aNeedsB || bNeedsA) && createsFirst[b.block]
+			}
+			return bNeedsA
+		})
+	})
 }
 
 // before reports whether a is sure to have ended when b starts.
-func (o order) before(a, b step) bool {
-	if o.later[a] == nil {
-		o.later[a] = reachable(a, func(from step) []step {
-			return lists.Filter(o.steps, func(next step) bool { return o.direct(from, next) })
-		})
-	}
-	return o.later[a][b]
-}
+func (o order) before(a, b step) bool { return o(a)[b] }
 
-// goneBefore reports whether holder's old rule is sure to have been deleted, or
-// updated, when taker's is written.
+// goneBefore reports whether the holder's old rule is sure to have been deleted, or
+// updated, when the taker's rule is written.
 func (o order) goneBefore(holder, taker *resource) bool {
 	switch {
 	case holder == taker:
@@ -171,14 +151,11 @@ func (o order) goneBefore(holder, taker *resource) bool {
 	return holder.writes() && o.before(writeOf(holder.Address), writeOf(taker.Address))
 }
 
-// isClearedBefore reports whether the NSG's own write is sure to have replaced
-// the live rules when a standalone rule is written. A rule cannot be written to
-// a new NSG any earlier.
+// isClearedBefore reports whether the NSG's own write is sure to have replaced the live rules
+// when a standalone rule is written. A rule cannot be written to a new NSG any earlier.
 func (n *nsgPlan) isClearedBefore(r *resource) bool {
-	if !n.overwrites && !n.inlineUnknown {
-		return false
-	}
-	return n.action().Creates() || n.order.before(writeOf(n.address()), writeOf(r.Address))
+	comesFirst := n.action.Creates() || n.order.before(writeOf(n.address), writeOf(r.Address))
+	return (n.overwrites || n.inlineUnknown) && comesFirst
 }
 
 var racesNSG = kind(check.Kind{
@@ -192,32 +169,25 @@ var racesNSG = kind(check.Kind{
 
 // checkRace finds the rules that nothing makes wait for the write to their NSG.
 func checkRace(n *nsgPlan, found *findings) {
-	created := lists.Filter(n.standalone, (*resource).creates)
-	if len(created) > 0 && !n.remains() {
-		rules := newRules(created)
-		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).",
-			quoteRules(rules...), n.address())
+	if rules := newRules(lists.Filter(n.standalone, (*resource).creates)); len(rules) > 0 && !n.remains() {
+		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).", quote(rules...), n.address)
 		const hint = "Keep the NSG, or put the rules in another NSG."
-		found.add(created[0].Address, racesNSG.New(message, hint, labels(rules)...))
+		found.add(n.addressOf(rules[0]), racesNSG.New(message, hint, labels(rules)...))
 	}
-	if !n.action().Writes() {
-		return
-	}
-	for _, block := range lists.Partition(n.writers(), (*resource).block) {
+	for _, block := range byBlock(n.standalone, (*resource).writes) {
 		first := block[0]
 		rules := newRules(block)
-		independent := fmt.Sprintf("%s does not depend on %s, so ", first.block(), n.address())
+		independent := fmt.Sprintf("%s does not depend on %s, so ", first.block(), n.address)
 		switch {
-		case n.in.needs.dependsOn(first.block(), tfconfig.StripKeys(n.address())):
-		case !n.in.needs.complete(first.block()):
+		case !n.action.Writes(), n.in.graph.dependsOn(first.block(), tfconfig.StripKeys(n.address)):
+		case !n.in.graph.isComplete(first.block()):
 			message := fmt.Sprintf("The plan does not show whether %s waits for its NSG.", first.block())
 			found.add(first.Address, notChecked.New(message, passHCL, labels(rules)...))
-		case n.action().Creates():
-			message := independent + "the apply can write " + quoteRules(rules...) + " before the NSG is there."
+		case n.action.Creates():
+			message := independent + "the apply can write " + quote(rules...) + " before the NSG is there."
 			found.add(first.Address, adviseReference(racesNSG.New(message, "", labels(rules)...), first, n.own))
 		default:
-			message := independent + "the NSG's update, which writes all rules back, can undo " +
-				quoteRules(rules...) + "."
+			message := independent + "the NSG's update, which writes all rules back, can undo " + quote(rules...) + "."
 			f := racesNSG.As(nsg.SeverityWarning, message, "", labels(rules)...)
 			found.add(first.Address, adviseReference(f, first, n.own))
 		}
@@ -234,4 +204,26 @@ func adviseReference(f nsg.Finding, r *resource, own *groupChange) nsg.Finding {
 		return f.WithSnippet("parent_id = " + localAddress(own.Resource) + ".id")
 	}
 	return f.WithSnippet("network_security_group_name = " + localAddress(own.Resource) + ".name")
+}
+
+var mayRestore = kind(check.Kind{
+	Code: "may-restore", Severity: nsg.SeverityWarning,
+	Title: "An update of an NSG can restore a deleted rule",
+	Meaning: "The apply deletes a rule and updates its NSG. The provider reads the whole NSG and writes it " +
+		"back, with no check that it is unchanged.",
+	Advice: "Use two applies: one for the rules, and one for the NSG.",
+})
+
+// checkRestores finds deletions that an update of the NSG can undo. That update
+// reads the NSG and writes all of it back, with no If-Match.
+func checkRestores(n *nsgPlan, found *findings) {
+	rules := except(oldRules(n.deleters()), namedIn(slices.Concat(n.final, oldRules(movedInline(n)))))
+	if n.overwrites { // such an update cannot restore a rule that it leaves out
+		rules = lists.Filter(rules, namedIn(n.inline))
+	}
+	if len(rules) > 0 && n.action == terraform.Update {
+		message := fmt.Sprintf("The apply deletes %s and also updates %s. "+
+			"The update writes the whole NSG back, so it can restore what was deleted.", quote(rules...), n.address)
+		found.add(n.address, mayRestore.New(message, mayRestore.Advice, labels(rules)...))
+	}
 }

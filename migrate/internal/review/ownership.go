@@ -16,7 +16,7 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 		return
 	}
 	message := fmt.Sprintf("%s sets security_rule, and the NSG also has %s. They undo each other at every apply.",
-		n.address(), count(len(standalone), "standalone rule"))
+		n.address, count(len(standalone), "standalone rule"))
 	hint := "Run `nsgtidy migrate` to make every rule standalone."
 	switch {
 	case !n.verdict.Proven:
@@ -24,9 +24,9 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 	case n.verdict.MayBeEmpty:
 		// The mirror reads the same whether the block gives its rules or gives none.
 		hint += " If its dynamic block is empty in this run, nothing is undone, but nobody owns " +
-			quoteRules(n.inline...) + " any more: remove the block, and run `" + n.in.auditCommand() + "`."
+			quote(n.inline...) + " any more: remove the block, and run `" + n.in.auditCommand() + "`."
 	}
-	found.add(n.address(), check.MixedOwnership.New(message, hint, labels(standalone)...))
+	found.add(n.address, check.MixedOwnership.New(message, hint, labels(standalone)...))
 }
 
 var deletesInlineRule = kind(check.Kind{
@@ -38,28 +38,24 @@ var deletesInlineRule = kind(check.Kind{
 })
 
 func checkMovesInline(n *nsgPlan, found *findings) {
-	for _, block := range lists.Partition(n.movedInline(), (*resource).block) {
+	recovery := "Nothing brings that back before the next apply."
+	if n.overwrites {
+		recovery = "The NSG's update brings that back only if it comes afterwards."
+	}
+	for _, block := range lists.Partition(movedInline(n), (*resource).block) {
 		rules := oldRules(block)
-		message := fmt.Sprintf("Destroying %s deletes %s, which %s now declares inline.",
-			block[0].block(), quoteRules(rules...), n.address())
-		if n.overwrites {
-			message += " The NSG's update brings that back only if it comes afterwards."
-		} else {
-			message += " Nothing brings that back before the next apply."
-		}
+		message := fmt.Sprintf("Destroying %s deletes %s, which %s now declares inline. %s",
+			block[0].block(), quote(rules...), n.address, recovery)
 		found.add(block[0].Address, n.in.adviseRelease(deletesInlineRule.New(message, "", labels(rules)...), block...))
 	}
 }
 
 // movedInline returns the resources that are destroyed while the NSG's block takes over their rules.
-func (n *nsgPlan) movedInline() []*resource {
-	if !n.enforcesInline() {
-		return nil
-	}
-	inline := byName(n.inline)
-	standalone := byName(newRules(n.standalone))
+func movedInline(n *nsgPlan) []*resource {
+	isInline := namedIn(n.inline)
+	isStandalone := namedIn(newRules(n.standalone))
 	return lists.Filter(n.deleters(), func(r *resource) bool {
-		return inline[r.key()] != nil && standalone[r.key()] == nil
+		return n.enforcesInline() && isInline(r.before) && !isStandalone(r.before)
 	})
 }
 
@@ -72,50 +68,45 @@ var wipesRules = kind(check.Kind{
 		"with it, by `replace_triggered_by`.",
 })
 
-// checkWipes finds the rules that the NSG's own resource takes from others.
+// checkWipes finds the rules that the NSG's own resource takes from other owners.
 func checkWipes(n *nsgPlan, found *findings) {
-	isUnnamed := func(r *rule) bool { return r.key == "" }
-	if !n.overwrites || n.inlineUnknown || slices.ContainsFunc(n.inline, isUnnamed) {
+	if !n.overwrites || n.inlineUnknown || slices.ContainsFunc(n.inline, (*rule).isNameless) {
 		return
 	}
-	kept := byName(oldRules(lists.Filter(n.standalone, (*resource).keeps)))
+	isKept := namedIn(oldRules(lists.Filter(n.standalone, (*resource).keeps)))
 	owner := func(r *rule) string {
 		switch {
-		case kept[r.key] != nil:
+		case isKept(r):
 			return "standalone resources"
-		case r.owner == nil && n.remains() && n.finalName[r.key] == nil:
+		case r.owner == nil && n.remains() && n.finalByName[r.key] == nil:
 			return n.controller(r)
 		}
 		return ""
 	}
-	wiped := lists.Filter(notNamedLike(n.live, n.inline), func(r *rule) bool { return owner(r) != "" })
+	wiped := lists.Filter(except(n.live, namedIn(n.inline)), func(r *rule) bool { return owner(r) != "" })
 	if len(wiped) == 0 {
 		return
 	}
 	whose := lists.Map(lists.Partition(wiped, owner), func(rules []*rule) string {
-		return fmt.Sprintf("%s of %s (%s)", count(len(rules), "rule"), owner(rules[0]), quoteRules(rules...))
+		return fmt.Sprintf("%s of %s (%s)", count(len(rules), "rule"), owner(rules[0]), quote(rules...))
 	})
-	verb, hint := n.wipeCause()
-	message := fmt.Sprintf("%s %s deletes %s.", verb, n.address(), JoinWords(whose))
+	verb, hint := wipeCause(n)
+	message := fmt.Sprintf("%s %s deletes %s.", verb, n.address, JoinWords(whose))
 	if effects := n.ownTransition().lost(wiped); n.remains() && len(effects) > 0 {
 		message += " That " + joinChanges(effects) + "."
 	}
-	found.add(n.address(), wipesRules.New(message, hint, labels(wiped)...))
+	found.add(n.address, wipesRules.New(message, hint, labels(wiped)...))
 }
 
-// mergeArgument makes azapi send the live rules back with an update.
-const mergeArgument = `ignore_body_changes = ["properties.securityRules"]`
-
-func (n *nsgPlan) wipeCause() (verb, hint string) {
+func wipeCause(n *nsgPlan) (verb, hint string) {
 	switch {
 	case !n.remains():
 		return "Destroying", "Keep the NSG, or remove the resources of its rules in the same change."
-	case n.action().Replaces():
+	case n.action.Replaces():
 		return "Replacing", "Avoid the replacement, or add `replace_triggered_by = [" + localBlock(n.own.Resource) +
 			".id]` to the lifecycle of each standalone rule."
 	case n.own.Type == tfconfig.AzAPIType:
-		return "Updating", "azapi sends the whole body on any update. " +
-			"To keep the live rules, add `" + mergeArgument + "`."
+		return "Updating", "azapi sends the whole body on any update. " + keepLiveRules
 	case len(n.inline) == 0:
 		return "Updating", "Leave security_rule out: an empty list means that the NSG must have no rules at all."
 	}

@@ -34,10 +34,17 @@ func TestSecretsOfPlacesAndOldValues(t *testing.T) {
 		"type": "Microsoft.Network/networkSecurityGroups/securityRules@2024-05-01", "name": "r", "parent_id": groupID + secret,
 	}
 	old := a.with("description", secret)
+	applicationGroup := providerID + "applicationSecurityGroups/" + secret
+	fromGroup := a.with("source_address_prefix", nil, "source_application_security_group_ids", []string{applicationGroup})
+	prior := object{"prior_state": object{"values": object{"root_module": object{"resources": plan{{
+		"mode": "managed", "type": "azurerm_application_security_group", "name": "x",
+		"values": object{"id": applicationGroup}, "sensitive_values": object{"name": true},
+	}}}}}}
 	for name, p := range map[string]plan{
 		"an azapi group's name":    {marked(entry("azapi_resource", "g", "create", nil, armGroupIn("s", secret)), "name")},
 		"an azapi group's parent":  {marked(entry("azapi_resource", "g", "create", nil, armGroupIn(secret, "g")), "parent_id")},
 		"an azapi rule's parent":   {marked(entry("azapi_resource", "r", "create", nil, armRule), "parent_id")},
+		"a name in an id":          {live(), creates("a", fromGroup), prior},
 		"a renamed inline rule":    {marked(rewrite(plan{old}, b.with("description", secret)), "security_rule")},
 		"a rule that leaves group": {live(old), marked(standalone("a", "delete,create", old, old.with("network_security_group_name", "o", "resource_group_name", "rg")), "description")},
 	} {

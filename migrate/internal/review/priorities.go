@@ -3,6 +3,7 @@ package review
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -10,53 +11,53 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// checkPriorities finds the priorities that two rules have at some point.
+// checkPriorities finds the priorities that two rules have at some point. A slot that two final rules
+// share is all that can go wrong among inline rules, which are written in one request.
 func checkPriorities(n *nsgPlan, found *findings) {
-	contested := checkFinalPriorities(n, found)
+	stays := func(r *rule) bool { return n.liveByName[r.key] != nil && n.liveByName[r.key].slot() == r.slot() }
+	contested := map[slot]bool{}
+	for _, rivals := range lists.Partition(n.final, (*rule).slot) {
+		newcomers := except(rivals, stays)
+		if len(rivals) < 2 || len(newcomers) == 0 || rivals[0].slot() == (slot{}) {
+			continue
+		}
+		contested[rivals[0].slot()] = true
+		holder := rivals[max(slices.IndexFunc(rivals, stays), 0)]
+		last := newcomers[len(newcomers)-1]
+		switch {
+		case n.inlineUnknown && holder == n.liveByName[holder.key]: // the holder may be on its way out
+		case len(newcomers) > 1:
+			message := fmt.Sprintf("The rules %s are all planned with %s.", quote(rivals...), slotText(rivals...))
+			hint := giveFreePriority(n, last, rivals...) + "."
+			if len(rivals) > 2 {
+				hint += " Each of the others needs a priority of its own too."
+			}
+			found.add(n.addressOf(last), check.PriorityConflict.New(message, hint, labels(rivals)...))
+		default:
+			found.add(n.addressOf(last), describeHeldSlot(n, last, holder))
+		}
+	}
 	checkHandovers(n, contested, found)
 }
 
-// checkFinalPriorities finds the slots that no order of writes can settle, and
-// returns them. This is all that can go wrong among inline rules, which are
-// written in one request.
-func checkFinalPriorities(n *nsgPlan, found *findings) map[slot]bool {
-	stays := func(r *rule) bool { return n.liveName[r.key] != nil && n.liveName[r.key].slot() == r.slot() }
-	contested := map[slot]bool{}
-	for _, same := range lists.Partition(n.final, (*rule).slot) {
-		newcomers := slices.DeleteFunc(slices.Clone(same), stays)
-		if len(same) < 2 || len(newcomers) == 0 || same[0].slot() == (slot{}) {
-			continue
-		}
-		contested[same[0].slot()] = true
-		holder := same[max(slices.IndexFunc(same, stays), 0)]
-		switch {
-		case n.inlineUnknown && holder == n.liveName[holder.key]: // it may be on its way out
-		case len(newcomers) > 1:
-			last := newcomers[len(newcomers)-1]
-			found.add(n.addressOf(last), n.sharedSlot(last, same))
-		default:
-			found.add(n.addressOf(newcomers[0]), n.heldSlot(newcomers[0], holder))
-		}
+// slotText names the slot that some rules share, unless it is sensitive in one of them.
+func slotText(rules ...*rule) string {
+	if slices.ContainsFunc(rules, func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority | nsg.FieldDirection) }) {
+		return "a sensitive priority"
 	}
-	return contested
+	return fmt.Sprintf("%s priority %d", strings.ToLower(string(rules[0].Direction)), rules[0].Priority)
 }
 
-func (o *outcome) sharedSlot(last *rule, all []*rule) nsg.Finding {
-	free := o.freePriority(last, all...)
-	hint := fmt.Sprintf("Give %q %s.", last.Name, free)
-	if len(all) > 2 {
-		hint = fmt.Sprintf("Give each rule a priority of its own: %q can have %s.", last.Name, free)
-	}
-	message := fmt.Sprintf("The rules %s are all planned with %s.", quoteRules(all...), slotText(all...))
-	return check.PriorityConflict.New(message, hint, labels(all)...)
+func giveFreePriority(n *nsgPlan, r *rule, rivals ...*rule) string {
+	return fmt.Sprintf("Give %q %s", r.Name, freePriority(n, r, rivals...))
 }
 
-func (n *nsgPlan) heldSlot(newcomer, holder *rule) nsg.Finding {
+func describeHeldSlot(n *nsgPlan, newcomer, holder *rule) nsg.Finding {
 	message := fmt.Sprintf("The rule %q takes %s, which %q holds.",
 		newcomer.Name, slotText(newcomer, holder), holder.Name)
-	hint := fmt.Sprintf("Give %q %s.", newcomer.Name, n.freePriority(newcomer, holder))
+	hint := giveFreePriority(n, newcomer, holder) + "."
 	switch {
-	case holder.owner != nil && holder.owner.declared(), n.enforcesInline():
+	case holder.owner != nil && holder.owner.after != nil, n.enforcesInline():
 	case n.controller(holder) != "":
 		message += " That rule belongs to " + n.controller(holder) + "."
 	case n.own == nil:
@@ -68,16 +69,10 @@ func (n *nsgPlan) heldSlot(newcomer, holder *rule) nsg.Finding {
 	return check.PriorityConflict.New(message, hint, newcomer.Name, holder.Name)
 }
 
-// handover is a slot that one standalone rule takes and a live rule gives up in
-// the same apply.
-type handover struct {
-	taker  *resource
-	holder *rule
-	// ordered is set if the holder is sure to have gone in time.
-	ordered bool
-}
+// handover is a slot that a standalone rule takes, and that a live rule gives up in the same apply.
+type handover struct{ taker, holder *rule }
 
-// checkHandovers reports each chain of handovers that is not ordered throughout.
+// checkHandovers reports each chain of handovers in which some holder may not have gone in time.
 func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 	holders := map[slot]*rule{}
 	for _, r := range n.live {
@@ -87,17 +82,14 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 	byTaker := map[*resource]*handover{}
 	for _, r := range n.writers() {
 		s := r.after.slot()
-		holder := holders[s]
-		// A rule that meets its own name has a finding for that, or no conflict.
-		if s == (slot{}) || contested[s] || holder == nil || holder.key == r.after.key || n.isClearedBefore(r) {
-			continue
+		switch holder := holders[s]; {
+		case s == (slot{}) || contested[s] || holder == nil || n.isClearedBefore(r):
+		case holder.key == r.after.key: // a rule that meets its own name has a finding for that, or no conflict
+		case r.after.isNameless() && (holder.owner == nil || holder.owner == r): // the name may be the holder's
+		default:
+			byTaker[r] = &handover{taker: r.after, holder: holder}
+			all = append(all, byTaker[r])
 		}
-		if r.after.key == "" && (holder.owner == nil || holder.owner == r) {
-			continue // the unknown name may be the holder's
-		}
-		h := &handover{taker: r, holder: holder, ordered: holder.owner != nil && n.order.goneBefore(holder.owner, r)}
-		all = append(all, h)
-		byTaker[r] = h
 	}
 	// next returns the handover that must succeed before the holder lets go. A
 	// holder that is destroyed first waits for nothing.
@@ -107,12 +99,11 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 		}
 		return nil
 	}
-	hasPredecessor := map[*handover]bool{}
-	for _, h := range all {
-		hasPredecessor[next(h)] = true
+	isUnordered := func(h *handover) bool {
+		return h.holder.owner == nil || !n.order.goneBefore(h.holder.owner, h.taker.owner)
 	}
 	// Chains are followed from their heads. What remains after them is cycles.
-	heads := lists.Filter(all, func(h *handover) bool { return !hasPredecessor[h] })
+	heads := lists.Without(all, lists.Map(all, next)...)
 	seen := map[*handover]bool{}
 	for _, head := range append(heads, all...) {
 		var chain []*handover
@@ -121,46 +112,43 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 			seen[h] = true
 			chain = append(chain, h)
 		}
-		if slices.ContainsFunc(chain, func(h *handover) bool { return !h.ordered }) {
-			found.add(head.taker.Address, n.unorderedChain(chain, h == head))
+		if slices.ContainsFunc(chain, isUnordered) {
+			found.add(n.addressOf(head.taker), describeChain(n, chain, h == head))
 		}
 	}
 }
 
-func (n *nsgPlan) unorderedChain(chain []*handover, isCycle bool) nsg.Finding {
-	mover := chain[0].taker.after
+func describeChain(n *nsgPlan, chain []*handover, isCycle bool) nsg.Finding {
+	mover := chain[0].taker
 	lastHolder := chain[len(chain)-1].holder
-	rules := lists.Map(chain, func(h *handover) *rule { return h.taker.after })
+	rules := lists.Map(chain, func(h *handover) *rule { return h.taker })
+	// From the far end, each write frees the slot that the next write needs.
+	targets := lists.Map(rules, n.addressOf)
+	slices.Reverse(targets)
 	if !isCycle || len(chain) == 1 {
 		rules = append(rules, lastHolder)
 	}
 	takes := "The rule " + JoinWords(lists.Map(chain, func(h *handover) string {
-		taker := h.taker.after
-		return fmt.Sprintf("%q takes %s from %q", taker.Name, slotText(taker, h.holder), h.holder.Name)
+		return fmt.Sprintf("%q takes %s from %q", h.taker.Name, slotText(h.taker, h.holder), h.holder.Name)
 	}))
-	// From the far end, each write frees the slot that the next one needs.
-	steps := lists.Map(chain, func(h *handover) string { return h.taker.Address })
-	slices.Reverse(steps)
 
 	f := check.PriorityConflict.New("", "", labels(rules)...)
 	switch {
 	case isCycle && len(chain) == 1:
 		f.Message = fmt.Sprintf("The rule %q is created before %q is destroyed, and both have %s.",
-			mover.Name, lastHolder.Name, slotText(mover, lastHolder))
-		f.Hint = fmt.Sprintf("Give %q %s. A later apply can move it back.",
-			mover.Name, n.freePriority(mover, lastHolder))
+			mover.Name, lastHolder.Name, slotText(rules...))
+		f.Hint = giveFreePriority(n, mover, rules...) + ". A later apply can move it back."
 		return f
 	case isCycle:
 		f.Message = takes + ". Each is written on its own, so none can go first."
 		f.Hint = fmt.Sprintf("First give %q %s, and apply that change alone. Then apply with -target, one at a time:",
-			mover.Name, n.freePriority(mover, rules...))
-		return f.WithSnippet(steps...)
+			mover.Name, freePriority(n, mover, rules...))
+		return f.WithSnippet(targets...)
+	case len(chain) == 1:
+		f.Hint = giveFreePriority(n, mover, rules...) + ", or apply with -target, one at a time:"
+	default:
+		f.Hint = "Apply with -target, one at a time:"
 	}
 	f.Message = takes + ". Nothing makes a write wait until its priority is free, so the apply can fail."
-	f.Hint = "Apply with -target, one at a time:"
-	if len(chain) == 1 {
-		f.Hint = fmt.Sprintf("Give %q %s, or apply with -target, one at a time:",
-			mover.Name, n.freePriority(mover, lastHolder))
-	}
-	return f.WithSnippet(append([]string{n.addressOf(lastHolder)}, steps...)...)
+	return f.WithSnippet(append([]string{n.addressOf(lastHolder)}, targets...)...)
 }

@@ -62,7 +62,8 @@ func (read reading) add(name string, addresses ...string) {
 	read.members[key] = append(read.members[key], addresses...)
 }
 
-// rules also reads ports as people mean them: they narrow a rule to TCP and UDP.
+// rules replaces each name in the rules by its addresses. It also reads ports as people mean
+// them: a rule for any protocol and some ports is for TCP and UDP.
 func (read reading) rules(rules ...nsg.Rule) []nsg.Rule {
 	var out []nsg.Rule
 	for _, r := range rules {
@@ -100,11 +101,11 @@ func (read reading) addresses(a nsg.Addresses, isProtectedEnd bool) nsg.Addresse
 }
 
 func (read reading) passing(rules []*passingRule) []nsg.Rule {
-	return read.rules(lists.Map(rules, func(r *passingRule) nsg.Rule { return r.values })...)
+	return read.rules(lists.Map(rules, func(r *passingRule) nsg.Rule { return r.assumed })...)
 }
 
 // defaults returns the default rules as read. A space puts them into every list, ahead of
-// the real ones, which [outsideDefaultTags] keeps from matching.
+// its built-in default rules, which [outsideDefaultTags] keeps from matching.
 func (read reading) defaults() []nsg.Rule { return read.rules(traffic.Defaults()...) }
 
 func outsideDefaultTags() []traffic.Membership {
@@ -127,8 +128,8 @@ func (read reading) describe(flow nsg.Flow) string {
 	return service + " from " + end(flow.Source) + " to " + end(flow.Destination)
 }
 
-// intersect returns rules for the flows that match one of a and one of b. Each stands where
-// the later of the two does, since a rule helps only ahead of the one that gives the wrong verdict.
+// intersect returns rules for the flows that match both a rule of a and a rule of b. Each gets the later
+// of the two priorities, since a rule helps only if it is ahead of the rule that gives the wrong verdict.
 func intersect(a, b []nsg.Rule) []nsg.Rule {
 	var both []nsg.Rule
 	for _, r := range a {
@@ -176,23 +177,16 @@ func intersectAddresses(a, b nsg.Addresses) nsg.Addresses {
 	case b.Any():
 		return a
 	}
-	builder := setOf(a)
-	other, _ := setOf(b).IPSet() // fails only for invalid ranges
-	builder.Intersect(other)
-	shared, _ := builder.IPSet()
 	values := lists.Filter(a.Names(), func(name string) bool { // only the platform's tags are left
 		return slices.ContainsFunc(b.Names(), func(other string) bool { return strings.EqualFold(name, other) })
 	})
-	for _, prefix := range shared.Prefixes() {
-		values = append(values, prefix.String())
+	for _, x := range a.Ranges() {
+		for _, y := range b.Ranges() {
+			first := slices.MaxFunc([]netip.Addr{x.First, y.First}, netip.Addr.Compare)
+			last := slices.MinFunc([]netip.Addr{x.Last, y.Last}, netip.Addr.Compare)
+			// Ranges that are apart give an invalid range, which has no prefixes.
+			values = append(values, lists.Map(netipx.IPRangeFrom(first, last).Prefixes(), netip.Prefix.String)...)
+		}
 	}
 	return nsg.ParseAddresses(values...)
-}
-
-func setOf(a nsg.Addresses) *netipx.IPSetBuilder {
-	var builder netipx.IPSetBuilder
-	for _, r := range a.Ranges() {
-		builder.AddRange(netipx.IPRangeFrom(r.First, r.Last))
-	}
-	return &builder
 }

@@ -9,7 +9,7 @@
 // A false alarm costs as much as a miss. So a check reports nothing that rests on a
 // value or a live rule that the plan does not show, and calls [findings.doubt] instead.
 // Text about a rule comes only from its label and from [nsg.PartialRule.Show], which
-// keep sensitive values back.
+// hide sensitive values.
 package review
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
@@ -36,42 +37,56 @@ type Options struct {
 	UnreadPolicies []error
 	// Replay is nil if there are no flow logs.
 	Replay Replay
-	// History asks Git which of some NSGs' rules were once declared inline. It may be nil.
+	// History asks Git which rules of some NSGs were once declared inline. It may be nil.
 	History func([]leftbehind.NSG) []declared.History
 	// Dir is the configuration's folder, for the commands that hints suggest.
 	Dir string
-	// Base is the folder that the paths of the plan's Config start from, if that
-	// is not the working folder.
+	// Base is the folder that the paths of the plan's Config start from. It is empty for the working folder.
 	Base string
 }
 
-// checks each add what they find in the plan for one NSG. None changes that plan or
-// reads another's findings, so their order is only the order of the report.
+// input is what the plans of all NSGs share.
+type input struct {
+	*terraform.Plan
+	Options
+	index        terraform.Index[*nsgPlan]
+	enforcements claims.Enforcements
+	graph        graph
+	secrets      sensitive.Secrets
+	// recorded holds, by address, the rules that a resource had in the state before the refresh changed it.
+	recorded map[string][]*rule
+	// locks holds the management locks that stay in place throughout the apply.
+	locks []networkChange
+}
+
+// checks each add what they find in the plan for one NSG. No check changes that plan or
+// reads another check's findings, so their order is only the order of the report.
 var checks = []func(*nsgPlan, *findings){
+	compareTraffic,
 	noteInfluences,
 	checkValidity,
 	checkImports,
 	checkAttachments,
 	checkResourceGroup,
-	onceIdentified(checkWipes),
-	onceIdentified(checkMixedOwnership),
-	onceIdentified(checkMovesInline),
-	onceIdentified(checkNSGName),
-	onceIdentified(checkRuleNames),
-	onceIdentified(checkRace),
-	onceIdentified(checkPriorities),
-	onceIdentified(checkLimits),
-	onceIdentified(checkLocks),
-	onceIdentified(checkLeftovers),
-	onceIdentified(checkGaps),
-	onceIdentified(checkRestores),
-	onceIdentified(noteRevertedDrift),
+	ifPlaced(checkWipes),
+	ifPlaced(checkMixedOwnership),
+	ifPlaced(checkMovesInline),
+	ifPlaced(checkNSGName),
+	ifPlaced(checkRuleNames),
+	ifPlaced(checkRace),
+	ifPlaced(checkPriorities),
+	ifPlaced(checkLimits),
+	ifPlaced(checkLocks),
+	ifPlaced(checkLeftovers),
+	ifPlaced(checkGaps),
+	ifPlaced(checkRestores),
+	ifPlaced(noteRevertedDrift),
 	judgeRules,
 	noteBlindSpots,
 }
 
-// onceIdentified skips a check for rules whose NSG is unknown, since those may be in several.
-func onceIdentified(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
+// ifPlaced skips a check for rules whose NSG is unknown, since they may be in several NSGs.
+func ifPlaced(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
 	return func(n *nsgPlan, found *findings) {
 		if !n.unplaced {
 			check(n, found)
@@ -83,125 +98,101 @@ func onceIdentified(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
 func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, error) {
 	in := &input{
 		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
-		needs: dependencies(plan), drift: driftOf(plan), locks: lastingLocks(plan),
+		index: terraform.NewIndex(func(n *nsgPlan) nsg.ID { return n.id }),
+		graph: newGraph(plan), recorded: recordedRules(plan), locks: lastingLocks(plan), secrets: sensitive.Secrets{},
 	}
+	in.secrets.Add(plan.SecretIDs...)
 	plans := place(in)
 	for _, n := range plans {
-		n.play()
+		play(n)
 	}
 	findDroppedRules(plans, opts.History)
-	influences := shareInfluences(in, plans)
 
 	// The solver cannot be interrupted, and one NSG can keep it busy for seconds.
-	reviews := make([]*nsgReview, len(plans))
 	err := parallel.Until(ctx, func() error {
 		return parallel.Try(ctx, len(plans), 1, func(_ context.Context, i int) error {
-			reviews[i] = reviewNSG(plans[i])
+			for _, check := range checks {
+				check(plans[i], &plans[i].found)
+			}
 			return nil
 		})
 	})
+	if err == nil && opts.Replay != nil {
+		err = checkCuts(plans, opts.Replay)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if opts.Replay != nil {
-		if err := checkCuts(reviews, opts.Replay); err != nil {
-			return nil, err
-		}
-	}
 
-	groups := lists.Map(reviews, (*nsgReview).result)
+	groups := lists.Map(plans, resultOf)
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(strings.Compare(a.ResourceGroup, b.ResourceGroup), strings.Compare(a.Name, b.Name))
 	})
 	// An evaluation that was cut short gives unknown values, so its result is void.
-	return append(groups, reviewRest(in, plans, influences)...), context.Cause(ctx)
+	return append(groups, reviewRest(in, plans)...), context.Cause(ctx)
 }
 
-// input is what the plans of all NSGs share.
-type input struct {
-	*terraform.Plan
-	Options
-	enforcements claims.Enforcements
-	needs        needs
-	drift        drift
-	locks        []networkChange
+func resultOf(n *nsgPlan) Group {
+	id := n.shownID()
+	imports := lists.Filter(n.standalone, func(r *resource) bool { return r.Importing && r.before != nil })
+	doubts := n.found.doubts
+	if !n.remains() {
+		doubts = append(doubts, "the NSG is destroyed, so it no longer filters anything")
+	}
+	group := Group{
+		ID: id.String(), Name: id.Name, ResourceGroup: id.ResourceGroup, Address: n.address, Action: actionName(n),
+		Changes: n.changes, Imports: len(imports), Coverage: n.found.coverage,
+		Traffic: n.found.traffic, TrafficKnown: len(doubts) == 0, TrafficNote: strings.Join(doubts, "; "),
+	}
+	for _, f := range n.found.list {
+		f.File, f.Line = locate(n, f.address)
+		group.Findings = append(group.Findings, f.Finding)
+		group.Unchecked = group.Unchecked || f.Code == notChecked.Code
+	}
+	group.Findings = check.Waive(n.in.Policy, n.id, group.Findings)
+	slices.SortStableFunc(group.Findings, func(a, b nsg.Finding) int { return b.Severity.Compare(a.Severity) })
+	group.Cosmetic, group.CosmeticCure = countCosmetic(n)
+	group.Contracts, group.ContractResults = contractResults(n, group.Findings)
+	return group
 }
 
-// nsgReview is what was found in the plan for one NSG.
-type nsgReview struct {
-	*nsgPlan
-	found    findings
+func actionName(n *nsgPlan) string {
+	switch {
+	case n.action.Creates() && n.existed():
+		return "replace"
+	case n.action.Creates():
+		return "create"
+	case n.action.Deletes():
+		return "destroy"
+	case n.action == terraform.Update, n.action == terraform.Forget:
+		return string(n.action)
+	}
+	return "none"
+}
+
+// findings collects what the checks find in one NSG.
+type findings struct {
+	list []finding
+	// traffic holds the flows whose verdict changes. Each doubt is a reason why there may be more.
 	traffic  []Traffic
+	doubts   []string
 	coverage *nsg.Coverage
 }
 
-func reviewNSG(n *nsgPlan) *nsgReview {
-	r := &nsgReview{nsgPlan: n, found: slices.Clone(n.placementFindings)}
-	r.traffic = compareTraffic(n, &r.found)
-	for _, check := range checks {
-		check(n, &r.found)
-	}
-	return r
-}
-
-func (r *nsgReview) result() Group {
-	id := r.shownID()
-	imports := lists.Filter(r.standalone, func(s *resource) bool { return s.Importing && s.before != nil })
-	out := Group{
-		ID: id.String(), Name: id.Name, ResourceGroup: id.ResourceGroup, Address: r.address(), Action: r.actionName(),
-		Changes: r.changes, Imports: len(imports), Traffic: r.traffic, Coverage: r.coverage,
-		Findings: r.conclude(r.found),
-	}
-	out.Cosmetic, out.CosmeticCure = r.countCosmetic()
-	out.Unchecked = slices.ContainsFunc(out.Findings, func(f nsg.Finding) bool { return f.Code == notChecked.Code })
-	out.Contracts, out.ContractResults = r.contractResults(out.Findings)
-	notes := r.found.doubts()
-	if !r.remains() {
-		notes = append(notes, "the NSG is destroyed, so it no longer filters anything")
-	}
-	out.TrafficKnown = len(notes) == 0
-	out.TrafficNote = strings.Join(notes, "; ")
-	return out
-}
-
-// conclude gives findings their place in the HCL, applies the waivers, and puts the gravest first.
-func (n *nsgPlan) conclude(found findings) []nsg.Finding {
-	var located []nsg.Finding
-	for _, f := range found {
-		if f.Code != "" {
-			f.File, f.Line = n.locate(f.address)
-			located = append(located, f.Finding)
-		}
-	}
-	located = check.Waive(n.in.Policy, n.id, located)
-	slices.SortStableFunc(located, func(a, b nsg.Finding) int { return b.Severity.Compare(a.Severity) })
-	return located
-}
-
-// findings collects what checks find.
-type findings []finding
-
+// finding is a finding with the address of the resource to blame.
 type finding struct {
-	// Finding is zero for a doubt that is not worth one.
 	nsg.Finding
-	// address is that of the resource to blame.
 	address string
-	// doubt is set if the finding is a reason why traffic is not fully known.
-	doubt string
 }
 
 func (found *findings) add(address string, f nsg.Finding) {
-	*found = append(*found, finding{Finding: f, address: address})
+	found.list = append(found.list, finding{Finding: f, address: address})
 }
 
 // doubt adds a reason why the NSG's traffic is not fully known. The reason is a clause in lower case.
 func (found *findings) doubt(address, reason, hint string) {
-	f := notChecked.New("Traffic was not fully checked: "+reason+".", hint)
-	*found = append(*found, finding{Finding: f, address: address, doubt: reason})
-}
-
-func (found findings) doubts() []string {
-	return lists.Without(lists.Map(found, func(f finding) string { return f.doubt }), "")
+	found.doubts = append(found.doubts, reason)
+	found.add(address, notChecked.New("Traffic was not fully checked: "+reason+".", hint))
 }
 
 // kind registers a kind of finding that only a review reports.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -16,19 +17,16 @@ import (
 type rule struct {
 	// PartialRule's Name is a label that can be shown, even if the real name is unknown or sensitive.
 	nsg.PartialRule
+	// values has the real name.
 	values *terraform.RuleValues
-	// key is the real name in lower case, and empty if that is unknown.
+	// key is the real name in lower case, and empty if the name is unknown.
 	key string
-	// isReadable is unset if a known priority, direction or access makes no sense.
-	isReadable bool
-	// owner is the standalone resource that it comes from, if any.
+	// owner is nil unless the rule comes from a standalone resource.
 	owner *resource
 }
 
 func newRule(v *terraform.RuleValues, owner *resource) *rule {
-	partial, err := v.Partial()
-	partial.Name = cmp.Or(partial.Name, nsg.UnknownText)
-	return &rule{PartialRule: partial, values: v, key: strings.ToLower(v.Name), isReadable: err == nil, owner: owner}
+	return &rule{PartialRule: v.PartialRule, values: v, key: v.Key(), owner: owner}
 }
 
 // inlineRules returns the security_rule of an NSG's values, which may be nil.
@@ -36,59 +34,68 @@ func inlineRules(v *terraform.GroupValues) []*rule {
 	if v == nil {
 		return nil
 	}
-	rules := make([]*rule, len(v.Rules))
-	for i := range v.Rules {
-		rules[i] = newRule(&v.Rules[i], nil)
-	}
-	sortRules(rules)
+	return sorted(lists.Map(v.Rules, func(values terraform.RuleValues) *rule { return newRule(&values, nil) }))
+}
+
+// sorted puts rules into the order in which Azure evaluates them.
+func sorted(rules []*rule) []*rule {
+	slices.SortStableFunc(rules, func(a, b *rule) int { return nsg.Compare(a.Rule, b.Rule) })
 	return rules
 }
 
-func sortRules(rules []*rule) {
-	slices.SortStableFunc(rules, func(a, b *rule) int { return nsg.Compare(a.Rule, b.Rule) })
-}
-
-// isPlaceable reports whether the rule is known, but for its addresses and ports.
-func (r *rule) isPlaceable() bool {
-	return r.isReadable && !r.Unknown().Has(nsg.FieldPriority|nsg.FieldDirection|nsg.FieldAccess|nsg.FieldProtocol)
-}
-
-// isExact reports whether all is known that decides the rule's traffic.
-func (r *rule) isExact() bool { return r.isPlaceable() && !r.Unknown().Has(nsg.MatchFields) }
-
-// exact returns the rules that are exact, for the traffic solver.
-func exact(rules []*rule) []nsg.Rule {
-	return lists.Map(lists.Filter(rules, (*rule).isExact), func(r *rule) nsg.Rule { return r.Rule })
-}
-
-// possible returns the rules that are placeable. Each unknown value stands as a name, which may match anything.
-func possible(rules []*rule) []nsg.Rule {
-	return lists.Map(lists.Filter(rules, (*rule).isPlaceable), (*rule).possible)
-}
-
-func (r *rule) possible() nsg.Rule {
-	if r.isExact() {
-		return r.Rule
-	}
-	values := func(field nsg.Fields, known []string) []string {
-		if r.Known.Has(field) {
-			return known
+// conceal gives each rule its label, and marks the fields that a report hides. A mark must reach every
+// copy of a rule, since an NSG's security_rule repeats a standalone rule's values unmarked.
+func conceal(in *input, rules []*rule) {
+	var marked []nsg.PartialRule
+	for _, r := range rules {
+		r.Sensitive |= in.secrets.In(&r.Rule)
+		if r.Sensitive != 0 && !in.Policy.ShowSensitive {
+			marked = append(marked, r.PartialRule)
 		}
-		return append(slices.Clone(known), fmt.Sprintf("the unknown %s of %s", field, r.Name))
 	}
-	p := r.Rule
-	p.Source = nsg.ParseAddresses(values(nsg.FieldSource, r.Source.Values())...)
-	p.SourcePorts = nsg.ParsePorts(values(nsg.FieldSourcePorts, r.SourcePorts.Values())...)
-	p.Destination = nsg.ParseAddresses(values(nsg.FieldDestination, r.Destination.Values())...)
-	p.DestinationPorts = nsg.ParsePorts(values(nsg.FieldDestinationPorts, r.DestinationPorts.Values())...)
-	return p
+	mask := sensitive.For(lists.Map(rules, (*rule).withRealName), marked)
+	for _, r := range rules {
+		r.PartialRule = mask.Rule(r.PartialRule)
+		r.Name = cmp.Or(r.Name, nsg.UnknownText)
+	}
 }
 
 // withRealName returns the rule for a judgement that goes by names. That name must not be shown.
-func (r *rule) withRealName() nsg.PartialRule {
-	named := r.PartialRule
-	named.Name = r.values.Name
-	return named
+func (r *rule) withRealName() nsg.Rule { return r.values.Rule }
+
+// isVague reports whether more than the rule's addresses and ports is unknown or invalid.
+func (r *rule) isVague() bool {
+	return r.values.Err != nil ||
+		r.Unknown().Has(nsg.FieldPriority|nsg.FieldDirection|nsg.FieldAccess|nsg.FieldProtocol)
+}
+
+// isInexact reports whether anything that decides the rule's traffic is unknown or invalid.
+func (r *rule) isInexact() bool { return r.isVague() || r.Unknown().Has(nsg.MatchFields) }
+
+// exact returns the rules for the traffic solver, less the inexact rules.
+func exact(rules []*rule) []nsg.Rule {
+	return lists.Map(except(rules, (*rule).isInexact), func(r *rule) nsg.Rule { return r.Rule })
+}
+
+// possible returns the rules for the traffic solver, less the vague rules. An unknown address
+// or port stands as a name, which may match anything.
+func possible(rules []*rule) []nsg.Rule {
+	return lists.Map(except(rules, (*rule).isVague), func(r *rule) nsg.Rule {
+		widened := r.Rule
+		for _, field := range (r.Unknown() & nsg.MatchFields).Each() {
+			values := append(strings.Split(r.Text(field), ","), fmt.Sprintf("the unknown %s of %s", field, r.Name))
+			addresses := nsg.ParseAddresses(values...)
+			ports := nsg.ParsePorts(values...)
+			standIn := nsg.Rule{Source: addresses, Destination: addresses, SourcePorts: ports, DestinationPorts: ports}
+			widened = widened.With(field, standIn)
+		}
+		return widened
+	})
+}
+
+// except returns the rules that fail a test.
+func except(rules []*rule, test func(*rule) bool) []*rule {
+	return slices.DeleteFunc(slices.Clone(rules), test)
 }
 
 func labels(rules []*rule) []string { return lists.Map(rules, func(r *rule) string { return r.Name }) }
@@ -97,9 +104,8 @@ func labels(rules []*rule) []string { return lists.Map(rules, func(r *rule) stri
 func (r *rule) summary() string {
 	priority := r.Show(nsg.FieldPriority)
 	switch {
-	case r.isExact() && !r.Sensitive.Has(nsg.MatchFields):
-		access := strings.ToLower(string(r.Access))
-		return fmt.Sprintf("%s %s, priority %s", access, traffic.Describe(r.Rule), priority)
+	case !r.isInexact() && !r.Sensitive.Has(nsg.MatchFields):
+		return fmt.Sprintf("%s %s, priority %s", strings.ToLower(string(r.Access)), traffic.Describe(r.Rule), priority)
 	case r.Sensitive&nsg.MatchFields == nsg.MatchFields:
 		return nsg.SensitiveText
 	}
@@ -113,21 +119,26 @@ func (r *rule) isDuplicateOf(other *rule) bool {
 	return !(r.Unknown() | other.Unknown()).Has(nsg.MatchFields) && r.Equivalent(other.Rule)
 }
 
-// applicationGroups returns the known ids of the application security groups that the rule names.
-func (r *rule) applicationGroups() []string {
-	return lists.Without(slices.Concat(r.values.SourceGroups, r.values.DestinationGroups), "")
+// applicationGroups returns the ids of the application security groups that the rules name, each once.
+func applicationGroups(rules []*rule) []string {
+	var names []string
+	for _, r := range rules {
+		names = append(append(names, r.Source.Names()...), r.Destination.Names()...)
+	}
+	isID := func(name string) bool { return strings.HasPrefix(name, "/") }
+	return lists.Unique(lists.Map(lists.Filter(names, isID), strings.ToLower))
 }
 
-// diff lists the fields that differ by meaning, or may.
+// diff lists the fields that differ by meaning, or may differ.
 func diff(from, to *rule) []nsg.Difference { return nsg.DiffPartial(from.PartialRule, to.PartialRule) }
 
-// slot is what only one rule of an NSG can have at a time.
+// slot is a direction and a priority. Only one rule of an NSG can have a slot at a time.
 type slot struct {
 	direction nsg.Direction
 	priority  int
 }
 
-// slot returns the zero value if a part is unknown.
+// slot returns the zero value if the direction or the priority is unknown.
 func (r *rule) slot() slot {
 	if r.Priority == 0 || r.Direction == "" {
 		return slot{}
@@ -135,36 +146,7 @@ func (r *rule) slot() slot {
 	return slot{r.Direction, r.Priority}
 }
 
-// slotText names the slot that some rules share, unless it is sensitive in one of them.
-func slotText(rules ...*rule) string {
-	for _, r := range rules {
-		if r.Sensitive.Has(nsg.FieldPriority | nsg.FieldDirection) {
-			return "a sensitive priority"
-		}
-	}
-	return fmt.Sprintf("%s priority %d", strings.ToLower(string(rules[0].Direction)), rules[0].Priority)
-}
-
-// conceal spreads a sensitive mark to every copy of its rule, since the mirror repeats a
-// standalone rule's values unmarked. A rule whose name is sensitive gets a number as its label.
-func conceal(rules []*rule, showSensitive bool) {
-	sensitive := map[string]nsg.Fields{}
-	for _, r := range rules {
-		if !showSensitive {
-			sensitive[r.key] |= r.Sensitive
-		}
-	}
-	numbers := map[string]int{}
-	for _, r := range rules {
-		r.Sensitive = sensitive[r.key]
-		if r.key != "" && r.Sensitive.Has(nsg.FieldName) {
-			numbers[r.key] = cmp.Or(numbers[r.key], len(numbers)+1)
-			r.Name = fmt.Sprintf("(sensitive %d)", numbers[r.key])
-		}
-	}
-}
-
-// byName indexes the rules whose names are known. The first of a name counts.
+// byName indexes the rules whose names are known. The first rule of a name counts.
 func byName(rules []*rule) map[string]*rule {
 	index := make(map[string]*rule, len(rules))
 	for _, r := range slices.Backward(rules) {
@@ -175,13 +157,8 @@ func byName(rules []*rule) map[string]*rule {
 	return index
 }
 
-// namedLike returns the rules that have the name of one of the others, and notNamedLike the rest.
-func namedLike(rules, others []*rule) []*rule {
-	index := byName(others)
-	return lists.Filter(rules, func(r *rule) bool { return index[r.key] != nil })
-}
-
-func notNamedLike(rules, others []*rule) []*rule {
-	index := byName(others)
-	return lists.Filter(rules, func(r *rule) bool { return index[r.key] == nil })
+// namedIn returns a test for the rules that have the name of one of these rules.
+func namedIn(rules []*rule) func(*rule) bool {
+	index := byName(rules)
+	return func(r *rule) bool { return index[r.key] != nil }
 }

@@ -2,6 +2,7 @@ package review
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,42 +14,42 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Several resources can speak of one subnet or interface: its own, an association, and the virtual network, whose
-// list of subnets mirrors what is live. So this file gathers all mentions of each place, and then asks which NSG
-// the place has before and after the apply.
-
-type networkChange = terraform.Change[terraform.NetworkValues]
+// A place is a subnet or a network interface. Several resources can mention one place: its own resource, an
+// association, and the virtual network, whose list of subnets shows what is live. So this file gathers all
+// mentions of each place, and then asks which NSG the place has before and after the apply.
 
 // mention is a place as one resource has it before and after the apply. Either side may be nil.
 type mention struct {
 	*networkChange
+	// key is the same in all mentions of a place: its id in lower case or, until that is known, an address.
+	key           string
 	before, after *terraform.Place
-	// keepsGroup is set if the resource's update sends back the NSG that is live.
-	keepsGroup bool
+	// keepsNSG is set if the resource's update sends back the NSG that is live.
+	keepsNSG bool
 }
 
-func (m mention) patches() bool { return m.Type == tfconfig.AzAPIUpdateType }
+func (m *mention) isPatch() bool { return m.Type == tfconfig.AzAPIUpdateType }
 
-// attached reports whether the resource shows an NSG on the place today.
-func (m mention) attached() bool { return m.before != nil && m.before.Group != nil }
+// hasNSG reports whether the resource shows an NSG on the place today.
+func (m *mention) hasNSG() bool { return m.before != nil && m.before.Group != nil }
 
 // makesPlace reports whether the place starts afresh, with only the NSG that is then written to it.
-func (m mention) makesPlace() bool {
+func (m *mention) makesPlace() bool {
 	return m.after != nil && m.after.Owned && (m.before == nil || m.Action.Creates())
 }
 
-func (m mention) destroysPlace() bool {
+func (m *mention) destroysPlace() bool {
 	return m.before != nil && m.before.Owned && m.after == nil && !m.Action.Forgets()
 }
 
-// setsGroup reports whether the apply sends the NSG that the resource names, or sends that it has none.
-func (m mention) setsGroup() bool {
+// sendsNSG reports whether the apply sends the NSG that the resource names, or sends that the place has none.
+func (m *mention) sendsNSG() bool {
 	switch {
-	case m.after == nil || !m.Action.Writes() || m.keepsGroup:
+	case m.after == nil || !m.Action.Writes() || m.keepsNSG:
 		return false
 	case m.Action.Creates() || m.before == nil:
-		return m.after.Group != nil || m.patches()
-	case m.Type == tfconfig.AzAPIType: // it sends its whole body on any update
+		return m.after.Group != nil || m.isPatch()
+	case m.Type == tfconfig.AzAPIType: // azapi sends its whole body on any update
 		return true
 	case m.before.Group == nil || m.after.Group == nil:
 		return m.before.Group != m.after.Group
@@ -56,68 +57,101 @@ func (m mention) setsGroup() bool {
 	return !strings.EqualFold(m.before.Group.ID, m.after.Group.ID)
 }
 
-// lifts reports whether the apply destroys an association. Destroying a patch undoes nothing.
-func (m mention) lifts() bool {
-	return m.attached() && !m.before.Owned && m.Action.Deletes() && !m.patches()
+// dissociates reports whether the apply destroys an association. Destroying a patch undoes nothing.
+func (m *mention) dissociates() bool {
+	return m.hasNSG() && !m.before.Owned && m.Action.Deletes() && !m.isPatch()
 }
 
 // associates reports whether the apply creates an association.
-func (m mention) associates() bool {
-	return m.after != nil && !m.after.Owned && m.Action.Creates() && !m.patches()
+func (m *mention) associates() bool {
+	return m.after != nil && m.after.Group != nil && !m.after.Owned && m.Action.Creates() && !m.isPatch()
 }
 
-// clears reports whether the resource leaves the place without an NSG, at least for a moment.
-func (m mention) clears() bool {
-	return m.lifts() || m.makesPlace() || m.setsGroup() && m.after.Group == nil
+// clearsNSG reports whether the resource leaves the place without an NSG, at least for a moment.
+func (m *mention) clearsNSG() bool {
+	return m.dissociates() || m.makesPlace() || m.sendsNSG() && m.after.Group == nil
 }
 
 // site is all mentions of one place.
-type site []mention
+type site []*mention
 
-func (s site) first(test func(mention) bool) (mention, bool) {
-	if i := slices.IndexFunc(s, test); i >= 0 {
-		return s[i], true
-	}
-	return mention{}, false
-}
+// first returns nil if no mention passes the test.
+func (s site) first(test func(*mention) bool) *mention { return cmp.Or(lists.Filter(s, test)...) }
 
-func (s site) any(test func(mention) bool) bool { return slices.ContainsFunc(s, test) }
+func (s site) any(test func(*mention) bool) bool { return slices.ContainsFunc(s, test) }
 
-// name is empty if it is not known yet.
+// name is empty if the place's name is not known yet.
 func (s site) name() string {
-	return cmp.Or(lists.Map(s, func(m mention) string { return cmp.Or(m.before, m.after).Name })...)
+	return cmp.Or(lists.Map(s, func(m *mention) string { return cmp.Or(m.before, m.after).Name })...)
 }
 
+// label is as in "the subnet app".
 func (s site) label() string {
 	name := cmp.Or(s.name(), nsg.UnknownText)
-	if s.any(func(m mention) bool { return cmp.Or(m.after, m.before).Sensitive }) {
+	if s.any(func(m *mention) bool { return cmp.Or(m.after, m.before).Sensitive }) {
 		name = nsg.SensitiveText
 	}
 	return "the " + cmp.Or(s[0].before, s[0].after).Kind + " " + name
 }
 
-// sites gathers the mentions of each place, by [placer.placeKey], and returns the keys in the plan's order.
-func (p *placer) sites() (keys []string, sites map[string]site) {
-	sites = map[string]site{}
-	mentionOf := func(c *networkChange, key string) *mention {
-		if sites[key] == nil {
-			keys = append(keys, key)
-		}
-		if n := len(sites[key]); n == 0 || sites[key][n-1].networkChange != c {
-			sites[key] = append(sites[key], mention{networkChange: c, keepsGroup: p.in.KeepsGroups(*c)})
-		}
-		return &sites[key][len(sites[key])-1]
-	}
-	for i := range p.in.Network {
-		c := &p.in.Network[i]
-		for _, place := range placesIn(c.Before) {
-			mentionOf(c, p.placeKey(c, place)).before = &place
-		}
+// network works out what a plan does to the NSG of each place.
+type network struct {
+	*placer
+	byAddress map[string]*networkChange
+	// replaced holds the keys of the places that are replaced under the same id.
+	replaced map[string]bool
+}
+
+// placeAttachments tells each NSG of the places that it gains, loses and keeps.
+func placeAttachments(p *placer) {
+	net := network{placer: p, byAddress: map[string]*networkChange{}, replaced: map[string]bool{}}
+	for _, c := range p.Network {
+		net.byAddress[c.Address] = &c
 		for _, place := range placesIn(c.After) {
-			mentionOf(c, p.placeKey(c, place)).after = &place
+			if place.Owned && place.ID != "" && c.Action.Replaces() {
+				net.replaced[strings.ToLower(place.ID)] = true
+			}
 		}
 	}
-	return keys, sites
+	var mentions site
+	gateways := map[string]*networkChange{}
+	for _, c := range p.Network {
+		mentions = append(mentions, net.mentionsIn(&c)...)
+		if c.After != nil && c.After.GatewaySubnet != nil {
+			gateways[net.keyOf(&c, terraform.Place{Link: *c.After.GatewaySubnet})] = &c
+		}
+	}
+	makesPlaces := mentions.any((*mention).makesPlace)
+	for _, s := range lists.Partition(mentions, func(m *mention) string { return m.key }) {
+		net.checkAssociations(s)
+		if n, isNew := net.settle(s, makesPlaces); n != nil {
+			n.attached = true
+			n.services = append(n.services, check.ServicesIn(site(s).name(), isNew)...)
+			if gateway := gateways[s[0].key]; gateway != nil {
+				n.services = append(n.services, check.Gateway(gateway.Address, isNew || gateway.Action.Creates()))
+			}
+		}
+	}
+}
+
+func (net network) mentionsIn(c *networkChange) []*mention {
+	var mentions []*mention
+	byKey := map[string]*mention{}
+	mentionOf := func(place terraform.Place) *mention {
+		key := net.keyOf(c, place)
+		if byKey[key] == nil {
+			byKey[key] = &mention{networkChange: c, key: key, keepsNSG: net.KeepsGroups(*c)}
+			mentions = append(mentions, byKey[key])
+		}
+		return byKey[key]
+	}
+	for _, place := range placesIn(c.Before) {
+		mentionOf(place).before = &place
+	}
+	for _, place := range placesIn(c.After) {
+		mentionOf(place).after = &place
+	}
+	return mentions
 }
 
 func placesIn(v *terraform.NetworkValues) []terraform.Place {
@@ -127,185 +161,145 @@ func placesIn(v *terraform.NetworkValues) []terraform.Place {
 	return v.Places
 }
 
-// placeKey is a place's id in lower case or, until that is known, the address of its resource.
-func (p *placer) placeKey(c *networkChange, place terraform.Place) string {
+// keyOf returns the [mention.key] of one of a resource's places.
+func (net network) keyOf(c *networkChange, place terraform.Place) string {
 	switch {
-	case !place.Owned:
-		return p.linkKey(c, place.Link)
 	case place.ID != "":
 		return strings.ToLower(place.ID)
-	case len(placesIn(c.After)) > 1:
+	case place.Owned && len(placesIn(c.After)) > 1:
 		return c.Address + "/" + place.Name
+	case place.Owned:
+		return c.Address
 	}
-	return c.Address
-}
-
-// linkKey is the [placer.placeKey] of the place that a link leads to.
-func (p *placer) linkKey(c *networkChange, link terraform.Link) string {
-	if link.ID != "" {
-		return strings.ToLower(link.ID)
-	}
-	if owner := p.network[p.linked(c.Resource, link)]; owner != nil {
+	if owner := net.byAddress[net.linkedAddress(c.Resource, place.Link)]; owner != nil {
 		if places := placesIn(owner.After); len(places) == 1 && places[0].Owned {
-			return p.placeKey(owner, places[0])
+			return net.keyOf(owner, places[0])
 		}
 	}
-	// The id is unknown because the place is replaced, if the configuration does not tell otherwise.
-	if before := placesIn(c.Before); len(before) == 1 && p.remade[strings.ToLower(before[0].ID)] {
+	// The configuration does not tell, so the id is most likely unknown because the place is replaced.
+	if before := placesIn(c.Before); len(before) == 1 && net.replaced[strings.ToLower(before[0].ID)] {
 		return strings.ToLower(before[0].ID)
 	}
 	return c.Address
 }
 
-// linked returns the address of the instance whose id a link is, or "" if the configuration does not show that.
-func (p *placer) linked(r terraform.Resource, link terraform.Link) string {
-	if d := p.in.Declaration(r.Address); d != nil && d.IDs[link.Argument] != "" {
+// linkedAddress returns the address of the instance whose id a link is, or "" if the configuration does not show it.
+func (net network) linkedAddress(r terraform.Resource, link terraform.Link) string {
+	if d := net.Declaration(r.Address); d != nil && d.IDs[link.Argument] != "" {
 		return tfconfig.JoinAddress(r.Module, d.IDs[link.Argument])
 	}
 	return ""
 }
 
-// indexNetwork fills the indexes that [placer.linkKey] uses.
-func (p *placer) indexNetwork() {
-	p.network = map[string]*networkChange{}
-	p.remade = map[string]bool{}
-	for i := range p.in.Network {
-		c := &p.in.Network[i]
-		p.network[c.Address] = c
-		for _, place := range placesIn(c.After) {
-			if place.Owned && place.ID != "" && c.Action.Replaces() {
-				p.remade[strings.ToLower(place.ID)] = true
-			}
-		}
-	}
-}
-
-// placeAttachments tells each NSG of the places that it gains, loses and keeps.
-func (p *placer) placeAttachments() {
-	p.indexNetwork()
-	keys, sites := p.sites()
-	p.makesPlaces = slices.ContainsFunc(keys, func(key string) bool { return sites[key].any(mention.makesPlace) })
-	gateways := map[string]*networkChange{}
-	for i := range p.in.Network {
-		if c := &p.in.Network[i]; c.After != nil && c.After.GatewaySubnet != nil {
-			gateways[p.linkKey(c, *c.After.GatewaySubnet)] = c
-		}
-	}
-	for _, key := range keys {
-		p.checkAssociations(sites[key])
-		if n, fresh := p.settleSite(sites[key]); n != nil {
-			n.attached = true
-			n.services = append(n.services, check.ServicesIn(sites[key].name(), fresh)...)
-			if gateway := gateways[key]; gateway != nil {
-				n.services = append(n.services, check.Gateway(gateway.Address, fresh || gateway.Action.Creates()))
-			}
-		}
-	}
-}
-
-// settleSite returns the plan's NSG that a place has after the apply, if any, and whether it is new there.
-func (p *placer) settleSite(s site) (after *nsgPlan, fresh bool) {
-	if s.any(mention.destroysPlace) && !s.any(mention.makesPlace) {
-		return nil, false
-	}
-	holder, attached := s.first(mention.attached)
-	setter, set := s.first(func(m mention) bool { return m.setsGroup() && m.after.Group != nil })
-	remover, removed := s.first(mention.clears)
+// settle returns the plan's NSG that a place has after the apply, if any, and whether that NSG is new there.
+// If the plan makes places, an association with an unknown place is taken to be for a new place.
+func (net network) settle(s site, makesPlaces bool) (after *nsgPlan, isNew bool) {
+	holder := s.first((*mention).hasNSG)
+	setter := s.first(func(m *mention) bool { return m.sendsNSG() && m.after.Group != nil })
+	remover := s.first((*mention).clearsNSG)
 	switch {
-	case !attached && !set:
+	case holder == nil && setter == nil, s.any((*mention).destroysPlace) && !s.any((*mention).makesPlace):
 		return nil, false
-	case !set && !removed:
-		return p.keepAttached(s, holder), false
+	case setter == nil && remover == nil:
+		return net.keepAttached(s, holder), false
 	}
-	change := reattachment{address: cmp.Or(setter, remover).Address, place: s.label()}
-	if attached {
-		change.from = p.nsgOn(holder.before, holder.Resource, (*nsgPlan).existed)
+	var from, to *nsgPlan
+	if holder != nil {
+		from = net.nsgOn(holder.before, holder.Resource, (*nsgPlan).existed)
 	}
-	if set {
-		change.to = p.nsgOn(setter.after, setter.Resource, (*nsgPlan).remains)
+	if setter != nil {
+		to = net.nsgOn(setter.after, setter.Resource, (*nsgPlan).remains)
 	}
-	isNew := s.any(mention.makesPlace) || set && setter.after.ID == "" && p.makesPlaces
+	address := cmp.Or(setter, remover).Address
+	isNewPlace := s.any((*mention).makesPlace) || setter != nil && setter.after.ID == "" && makesPlaces
+	kind := swaps
 	switch {
-	case set && !change.to.remains():
-		change.fate = fate{kind: staysOnDestroyed, from: change.to}
-	case !attached && isNew: // it has no traffic yet
-		return change.to, true
-	case !attached:
-		change.kind = attaches
-	case !set:
-		change.kind = detaches
-	case change.to.unplaced && !s.any(mention.lifts): // it may well be the same NSG
-		reason := "the plan does not show which NSG " + change.place + " will have"
-		change.from.placementFindings.doubt(setter.Address, reason, "")
+	case to != nil && !to.remains():
+		addMove(fate{kind: staysOnDestroyed, from: to}, address, s.label())
 		return nil, false
-	case change.from != change.to:
-		change.kind = swaps
-	case s.any(mention.lifts) && !isNew:
-		change.kind = lapses
-	default:
-		return change.to, isNew
+	case from == nil && isNewPlace: // a new place has no traffic yet
+		return to, true
+	case from == nil:
+		kind = attaches
+		if setter.isPatch() {
+			to.found.doubt(address, "the plan does not show which NSG "+s.label()+" has today", "")
+		}
+	case to == nil:
+		kind = detaches
+	case to.unplaced && !s.any((*mention).dissociates): // it may well be the same NSG
+		from.found.doubt(address, "the plan does not show which NSG "+s.label()+" will have", "")
+		return nil, false
+	case from == to && s.any((*mention).dissociates) && !isNewPlace:
+		kind = lapses
+	case from == to:
+		return to, isNewPlace
 	}
-	n := cmp.Or(change.from, change.to)
-	n.reattachments = append(n.reattachments, change)
-	if change.kind == attaches && setter.patches() {
-		n.placementFindings.doubt(setter.Address, "the plan does not show which NSG "+change.place+" has today", "")
-	}
-	return change.to, change.kind != lapses
+	addMove(fate{kind: kind, from: from, to: to}, address, s.label())
+	return to, kind != lapses
 }
 
-// keepAttached returns the NSG that stays on a place, or nil if the plan has nothing else of it.
-func (p *placer) keepAttached(s site, holder mention) *nsgPlan {
+// keepAttached returns the NSG that stays on a place, or nil if the plan has nothing else of that NSG.
+func (net network) keepAttached(s site, holder *mention) *nsgPlan {
 	id, _ := nsg.ParseID(holder.before.Group.ID)
-	for _, n := range p.byName[strings.ToLower(id.Name)] {
-		if n.unplaced || !n.existed() || !n.id.Matches(id) {
-			continue
-		}
-		if n.action().Deletes() {
-			stuck := fate{kind: staysOnDestroyed, from: n}
-			n.reattachments = append(n.reattachments, reattachment{holder.Address, s.label(), stuck})
-		}
-		return n
-	}
-	return nil
-}
-
-// nsgOn returns the NSG that a resource puts on a place, and adds it if the plan has nothing else of it.
-func (p *placer) nsgOn(place *terraform.Place, r terraform.Resource, preferred func(*nsgPlan) bool) *nsgPlan {
-	link := *place.Group
-	id, _ := nsg.ParseID(link.ID)
-	if link.ID == "" {
-		if n := p.resolveUnknownID(r, link); n != nil {
-			return n
-		}
-	}
-	n := p.find(r, id, preferred)
-	if place.Sensitive && n.own == nil {
-		n.secretName = true
-		n.secretResourceGroup = true
+	n := cmp.Or(lists.Filter(net.index.Named(id), (*nsgPlan).existed)...)
+	if n != nil && n.action.Deletes() {
+		addMove(fate{kind: staysOnDestroyed, from: n}, holder.Address, s.label())
 	}
 	return n
 }
 
-// resolveUnknownID returns the NSG whose id a link will be, if the configuration leaves only one.
-func (p *placer) resolveUnknownID(r terraform.Resource, link terraform.Link) *nsgPlan {
-	// Only the id of a new NSG is unknown, but no plan shows a write-only argument.
-	blocks := slices.Collect(maps.Keys(p.in.needs.reach(tfconfig.StripKeys(r.Address))))
-	fits := func(n *nsgPlan) bool { return n.action().Creates() }
-	if link.IsWriteOnly {
-		blocks = nil
-		if d := p.in.Declaration(r.Address); d != nil {
-			blocks = d.References[link.Argument]
-		}
-		fits = (*nsgPlan).remains
+// nsgOn returns the NSG that a resource puts on a place. It adds the NSG if the plan has nothing else of it.
+func (net network) nsgOn(place *terraform.Place, r terraform.Resource, preferred func(*nsgPlan) bool) *nsgPlan {
+	if candidates := net.resolveUnknownID(r, *place.Group); len(candidates) == 1 {
+		return candidates[0]
 	}
-	var candidates []*nsgPlan
-	for _, block := range blocks {
-		candidates = append(candidates, lists.Filter(p.byBlock[block], fits)...)
+	id, _ := nsg.ParseID(place.Group.ID)
+	n := net.find(r, id, preferred)
+	if place.Sensitive && n.own == nil {
+		n.secret = terraform.SensitiveName | terraform.SensitiveScope
 	}
-	candidates = narrow(candidates, func(n *nsgPlan) bool { return n.address() == p.linked(r, link) })
-	candidates = narrow(candidates, func(n *nsgPlan) bool { return n.own.Module == r.Module })
-	if len(candidates) != 1 {
+	return n
+}
+
+// resolveUnknownID returns the NSGs whose id a link may turn out to be, as far as the configuration shows.
+func (net network) resolveUnknownID(r terraform.Resource, link terraform.Link) []*nsgPlan {
+	if link.ID != "" {
 		return nil
 	}
-	return candidates[0]
+	// Only the id of a new NSG is unknown, but no plan shows a write-only argument.
+	blocks := slices.Collect(maps.Keys(net.graph.reach(tfconfig.StripKeys(r.Address))))
+	fits := func(n *nsgPlan) bool { return n.action.Creates() }
+	if link.IsWriteOnly {
+		blocks = cmp.Or(net.Declaration(r.Address), &terraform.Declaration{}).References[link.Argument]
+		fits = (*nsgPlan).remains
+	}
+	isLinked := func(n *nsgPlan) bool { return n.address == net.linkedAddress(r, link) }
+	return narrow(lists.Filter(net.index.Referred(blocks, nsg.ID{}), fits), isLinked, inModule(r.Module))
+}
+
+// checkAssociations finds an association that is created for a place that has an NSG. The provider refuses
+// that, even for the same NSG.
+func (net network) checkAssociations(s site) {
+	creators := lists.Filter(s, (*mention).associates)
+	if len(creators) == 0 {
+		return
+	}
+	last := creators[len(creators)-1]
+	var cause, hint string
+	switch {
+	case len(creators) > 1:
+		cause = creators[0].Address + " gives it one too"
+		hint = "Keep only one of the associations."
+	case last.Action == terraform.CreateThenDelete && last.hasNSG() && !s.any((*mention).makesPlace):
+		cause = "the old association is still there"
+		hint = "Do without create_before_destroy."
+	case s.any((*mention).hasNSG) && !s.any((*mention).clearsNSG):
+		cause = s.first((*mention).hasNSG).Address + " shows that it has one"
+		hint = "Import the live association, or remove this resource if another resource has that association."
+	default:
+		return
+	}
+	message := fmt.Sprintf("Creating %s fails if %s has an NSG, and %s.", last.Address, s.label(), cause)
+	n := net.nsgOn(last.after, last.Resource, (*nsgPlan).remains)
+	n.found.add(last.Address, check.NameConflict.New(message, hint))
 }

@@ -11,13 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// mostSuggestions bounds the work for one NSG, since each suggestion is held against all its rules.
+// mostSuggestions bounds the work for one NSG, since each suggestion is checked against all its rules.
 const mostSuggestions = 20
-
-// window is the priorities from first to last. It is empty if first is the greater.
-type window struct{ first, last int }
-
-func (w window) and(o window) window { return window{max(w.first, o.first), min(w.last, o.last)} }
 
 // priorityBook holds the slots that are in use at some point of the apply, or were suggested.
 type priorityBook struct {
@@ -33,115 +28,77 @@ func newPriorityBook(rules []*rule) *priorityBook {
 	return book
 }
 
-// freePriority suggests a priority that is free throughout the apply, and that it has not suggested before. The
-// number would betray the priority of r and of the others, so it is left out if one of those is sensitive.
-func (o *outcome) freePriority(r *rule, others ...*rule) string {
-	book := o.priorities
+// freePriority suggests the nearest priority that is free throughout the apply, and was not suggested before.
+// The number would give away the priority of r and of its rivals, so it is left out if any of those is sensitive.
+func freePriority(n *nsgPlan, r *rule, rivals ...*rule) string {
+	book := n.priorities
 	isSecret := func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority) }
-	reveals := isSecret(r) || slices.ContainsFunc(others, isSecret)
-	if !o.liveKnown || r.slot() == (slot{}) || reveals || book.suggestions == mostSuggestions {
+	reveals := isSecret(r) || slices.ContainsFunc(rivals, isSecret)
+	if !n.liveKnown || r.slot() == (slot{}) || reveals || book.suggestions == mostSuggestions {
 		return "a free priority"
 	}
 	book.suggestions++
-	for _, w := range o.windows(r) {
-		if s, ok := book.nearestFree(r.slot(), w); ok {
-			book.taken[s] = true
-			return fmt.Sprintf("a free priority, such as %d", s.priority)
+	for _, w := range windowsFor(r, n.final) {
+		for distance := 1; distance <= check.MaxPriority; distance++ {
+			for _, priority := range []int{r.Priority + distance, r.Priority - distance} {
+				if s := (slot{r.Direction, priority}); w.first <= priority && priority <= w.last && !book.taken[s] {
+					book.taken[s] = true
+					return fmt.Sprintf("a free priority, such as %d", priority)
+				}
+			}
 		}
 	}
 	return "a free priority"
 }
 
-func (book *priorityBook) nearestFree(to slot, w window) (slot, bool) {
-	for distance := 1; distance <= check.MaxPriority; distance++ {
-		for _, p := range []int{to.priority + distance, to.priority - distance} {
-			s := slot{to.direction, p}
-			if w.first <= p && p <= w.last && !book.taken[s] {
-				return s, true
-			}
+// window is the priorities from first to last. It is empty if first is the greater.
+type window struct{ first, last int }
+
+// windowsFor returns where r may go among the NSG's rules, the best window first. Each window lies within
+// the next. A question that reaches the solver's work limit sets no bound.
+func windowsFor(r *rule, all []*rule) []window {
+	harmless := window{first: check.MinPriority, last: check.MaxPriority}
+	if r.isInexact() {
+		return []window{harmless}
+	}
+	others := exact(lists.Filter(all, func(other *rule) bool { return other != r && other.Direction == r.Direction }))
+	front := r.With(nsg.FieldPriority, nsg.Rule{Priority: check.MinPriority - 1})
+	back := r.With(nsg.FieldPriority, nsg.Rule{Priority: check.MaxPriority + 1})
+	space := traffic.NewSpace(others, []nsg.Rule{front, back})
+	listOf := func(rules []nsg.Rule, more ...nsg.Rule) traffic.List { return space.List(slices.Concat(rules, more)) }
+	isShadowed := func(r nsg.Rule, in traffic.List) bool {
+		cover, _ := space.Cover(in, r)
+		return len(cover) > 0
+	}
+
+	// A harmless priority is behind every rule that r would keep from ever matching.
+	without := listOf(others)
+	with := listOf(others, front)
+	for _, other := range others {
+		if isShadowed(other, with) && !isShadowed(other, without) {
+			harmless.first = max(harmless.first, other.Priority+1)
 		}
 	}
-	return slot{}, false
-}
-
-// windows returns where r may go, the best place first. In all of them the other rules can still match.
-func (o *outcome) windows(r *rule) []window {
-	if !r.isExact() {
-		return []window{{check.MinPriority, check.MaxPriority}}
+	// A useful priority is also ahead of the rule at which all of r's traffic has been taken.
+	useful := harmless
+	i := sort.Search(len(others), func(i int) bool { return isShadowed(back, listOf(others[:i+1], back)) })
+	if i < len(others) {
+		useful.last = min(useful.last, others[i].Priority-1)
 	}
-	others := exact(lists.Filter(o.final, func(other *rule) bool {
-		return other != r && other.Direction == r.Direction
-	}))
-	m := newShift(r.Rule, others)
-	harmless := m.sparesOthers()
-	useful := harmless.and(m.canMatch())
-	return []window{useful.and(m.keepsVerdicts()), useful, harmless}
-}
-
-// shift asks what other priorities would do to a rule. A question that reaches the work limit sets no bound.
-type shift struct {
-	space *traffic.Space
-	// front and back are the rule ahead of all others, and behind them.
-	rule, front, back nsg.Rule
-	// others are in the order of their priorities.
-	others []nsg.Rule
-}
-
-func newShift(r nsg.Rule, others []nsg.Rule) shift {
-	m := shift{rule: r, front: r, back: r, others: others}
-	m.front.Priority = check.MinPriority - 1
-	m.back.Priority = check.MaxPriority + 1
-	m.space = traffic.NewSpace(others, []nsg.Rule{m.front, m.back})
-	return m
-}
-
-func (m shift) covered(r nsg.Rule, in traffic.List) bool {
-	cover, _ := m.space.Cover(in, r)
-	return len(cover) > 0
-}
-
-// sparesOthers is behind every rule that would never match again with the rule ahead of it.
-func (m shift) sparesOthers() window {
-	without := m.space.List(m.others)
-	with := m.space.List(append(slices.Clone(m.others), m.front))
-	for _, o := range slices.Backward(m.others) {
-		if m.covered(o, with) && !m.covered(o, without) {
-			return window{max(o.Priority+1, check.MinPriority), check.MaxPriority}
-		}
-	}
-	return window{check.MinPriority, check.MaxPriority}
-}
-
-// canMatch is ahead of the rule that, with those before it, takes all of the rule's traffic.
-func (m shift) canMatch() window {
-	i := sort.Search(len(m.others), func(i int) bool {
-		return m.covered(m.back, m.space.List(append(slices.Clone(m.others[:i+1]), m.back)))
-	})
-	if i == len(m.others) {
-		return window{check.MinPriority, check.MaxPriority}
-	}
-	return window{check.MinPriority, m.others[i].Priority - 1}
-}
-
-// keepsVerdicts is between the nearest rules that give some of the rule's flows the other verdict.
-func (m shift) keepsVerdicts() window {
-	w := window{check.MinPriority, check.MaxPriority}
-	for _, o := range m.others {
-		if o.Access == m.rule.Access || o.Priority == m.rule.Priority {
+	// The best priority also keeps r's place among the rules that give some of its flows the other verdict.
+	best := useful
+	for _, other := range others {
+		if other.Access == r.Access || other.Priority == r.Priority || other.Priority > max(best.last, r.Priority) {
 			continue
 		}
-		both := []traffic.Clause{matching(m.space, m.front), matching(m.space, o)}
-		shared, _ := m.space.Find(traffic.Query{Clauses: both})
-		switch {
+		both := []traffic.Clause{listOf(nil, front).By(front), listOf(nil, other).By(other)}
+		switch shared, _ := space.Find(traffic.Query{Clauses: both}); {
 		case shared == nil:
-		case o.Priority < m.rule.Priority:
-			w = w.and(window{o.Priority + 1, check.MaxPriority})
+		case other.Priority < r.Priority:
+			best.first = max(best.first, other.Priority+1)
 		default:
-			return w.and(window{check.MinPriority, o.Priority - 1})
+			best.last = min(best.last, other.Priority-1)
 		}
 	}
-	return w
+	return []window{best, useful, harmless}
 }
-
-// matching demands a flow that r matches, whatever other rules do.
-func matching(s *traffic.Space, r nsg.Rule) traffic.Clause { return s.List([]nsg.Rule{r}).By(r) }

@@ -3,25 +3,24 @@ package review
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// transition is the rules that some traffic meets before and after the apply: an NSG's own,
-// or those of a subnet or an interface that gets another NSG. Only exact rules are compared.
+// transition is the rules that some traffic meets before and after the apply: an NSG's own rules, or the
+// rules of a subnet or an interface that gets another NSG. Only exact rules are compared.
 type transition struct{ before, after []*rule }
 
-// ownTransition takes a rule whose new values are unknown to stay as it is.
-func (o *outcome) ownTransition() transition {
-	t := transition{before: o.live}
-	for _, p := range o.pairs {
-		if p.to == nil {
-			continue
-		}
-		t.after = append(t.after, p.to)
-		if !p.to.isExact() && p.from != nil {
+// ownTransition assumes that a rule whose new values are unknown stays as it is.
+func (n *nsgPlan) ownTransition() transition {
+	t := transition{before: n.live, after: slices.Clone(n.final)}
+	for _, p := range n.pairs {
+		if p.from != nil && p.to != nil && p.to.isInexact() {
 			t.after = append(t.after, p.from)
 		}
 	}
@@ -41,7 +40,7 @@ func (t transition) isSecret(direction nsg.Direction) bool {
 	return slices.ContainsFunc(t.before, hides) || slices.ContainsFunc(t.after, hides)
 }
 
-// shown keeps the details of a change back if they may be secret.
+// shown drops the details of a change if they could give a sensitive value away.
 func (t transition) shown(c traffic.Change) traffic.Change {
 	if !t.isSecret(c.Example.Direction) {
 		return c
@@ -67,77 +66,66 @@ func (t transition) lost(rules []*rule) []traffic.Change {
 	return effects
 }
 
-// compareTraffic returns the flows whose verdict changes, and adds a doubt for each reason why there may be more.
-func compareTraffic(n *nsgPlan, found *findings) []Traffic {
+// compareTraffic adds the flows whose verdict changes, and a doubt for each reason why there may be more.
+func compareTraffic(n *nsgPlan, found *findings) {
 	if n.mayWipe {
 		const reason = "the update deletes the rules that its body lacks, unless ignore_body_changes spares them"
-		found.doubt(n.address(), reason, passHCL)
+		found.doubt(n.address, reason, passHCL)
 	}
-	var changes []Traffic
 	isUntouched := len(n.changes) == 0 && !slices.ContainsFunc(n.standalone, (*resource).creates) && !n.overwrites
 	switch {
 	case !n.remains():
+		return
 	case len(n.patches) > 0:
 		found.doubt(n.patches[0], "the plan does not show the result of a patch", n.in.auditAfter())
 	case n.inlineUnknown:
-		found.doubt(n.address(), "the inline rules are not known until the apply", n.in.auditAfter())
-	case n.action().Creates() && len(n.final) == 0 && !n.hclSeen() && n.rulesUnknown():
-		doubtEmptyNSG(n, found)
+		found.doubt(n.address, "the inline rules are not known until the apply", n.in.auditAfter())
+	case n.action.Creates() && len(n.final) == 0 && n.hcl() == nil && n.rulesUnknown():
+		// The NSG most likely has no rules. That is worth a finding only if it will filter.
+		const reason = "the new NSG has no rules, or none that are known before the apply"
+		if n.attached {
+			found.doubt(n.address, reason, passHCL)
+		} else {
+			found.doubts = append(found.doubts, reason)
+		}
 	case isUntouched || n.liveKnown && len(n.changes) == 0:
 	case n.unplaced:
 		found.doubt(n.anchor(), "the plan does not tell which NSG these rules are for", "")
 	case !n.liveKnown && n.overwrites:
-		const reason = "the update deletes every live rule that its body lacks, and the plan does not show those"
-		found.doubt(n.address(), reason, "To keep the live rules, add `"+mergeArgument+"`.")
+		const reason = "the update deletes every live rule that its body lacks, and the plan does not show those rules"
+		found.doubt(n.address, reason, keepLiveRules)
 	case !n.liveKnown:
 		found.doubt(n.anchor(), "the plan does not show the NSG's live rules", "")
 	default:
-		changes = compareOwnRules(n, found)
+		compareOwnRules(n, found)
 	}
-	if n.mayGain && n.remains() {
+	if n.mayGain {
 		found.doubt(n.anchor(), "rules whose NSG is not known until the apply may be for this NSG", "")
 	}
-	for _, move := range n.moves() {
-		if t, known := move.transition(); known && move.isLasting() {
-			moved, _ := t.changes() // checkAttachments tells of a work limit
-			changes = append(changes, describeTraffic(moved, move.where())...)
-		}
-	}
-	return changes
 }
 
-// doubtEmptyNSG is for a new NSG that most likely has no rules. That is worth a finding only if it will filter.
-func doubtEmptyNSG(n *nsgPlan, found *findings) {
-	const reason = "the new NSG has no rules, or none that are known before the apply"
-	if n.attached {
-		found.doubt(n.address(), reason, passHCL)
-	} else {
-		*found = append(*found, finding{doubt: reason})
-	}
-}
-
-func compareOwnRules(n *nsgPlan, found *findings) []Traffic {
+func compareOwnRules(n *nsgPlan, found *findings) {
 	changes, err := n.ownTransition().changes()
 	if err != nil {
 		found.doubt(n.anchor(), err.Error(), "")
-		return nil
+		return
 	}
-	inexact := lists.Filter(slices.Concat(n.live, n.final), func(r *rule) bool { return !r.isExact() })
-	if len(inexact) > 0 {
+	if inexact := lists.Filter(slices.Concat(n.live, n.final), (*rule).isInexact); len(inexact) > 0 {
 		what := "unknown"
-		if slices.ContainsFunc(inexact, func(r *rule) bool { return !r.isReadable }) {
+		if slices.ContainsFunc(inexact, func(r *rule) bool { return r.values.Err != nil }) {
 			what = "unknown or invalid"
 		}
-		found.doubt(n.addressOf(inexact[0]), "it depends on "+what+" values in "+quoteRules(inexact...), "")
+		found.doubt(n.addressOf(inexact[0]), "it depends on "+what+" values in "+quote(inexact...), "")
 		for i := range changes {
 			changes[i].DependsOn = append(changes[i].DependsOn, "no rule with unknown values decides it")
 		}
 	}
-	return describeTraffic(changes, "")
+	found.addTraffic(changes, "")
 }
 
-func describeTraffic(changes []traffic.Change, where string) []Traffic {
-	return lists.Map(changes, func(c traffic.Change) Traffic {
+// addTraffic ends each description with where, as in " on the subnet app".
+func (found *findings) addTraffic(changes []traffic.Change, where string) {
+	for _, c := range changes {
 		t := Traffic{
 			Effect: c.Effect, Description: c.Description + where,
 			Before: c.Before, After: c.After, DependsOn: c.DependsOn,
@@ -145,6 +133,72 @@ func describeTraffic(changes []traffic.Change, where string) []Traffic {
 		if c.Example != (nsg.Flow{}) {
 			t.Example = &c.Example
 		}
-		return t
+		found.traffic = append(found.traffic, t)
+	}
+}
+
+// Replay checks changes against flow logs, and has an answer for each change.
+type Replay func([]usage.Change) ([]Cuts, error)
+
+// Cuts is what flow logs say of the change to one NSG.
+type Cuts struct {
+	Coverage nsg.Coverage
+	Findings []nsg.Finding
+}
+
+// checkCuts finds the logged flows that the plan would deny. It comes after the other checks, so that
+// all NSGs whose traffic may close share one pass over the logs.
+func checkCuts(plans []*nsgPlan, replay Replay) error {
+	replayed := lists.Filter(plans, func(n *nsgPlan) bool {
+		closes := func(t Traffic) bool { return t.Effect == nsg.EffectCloses }
+		mayClose := len(n.found.doubts) > 0 || slices.ContainsFunc(n.found.traffic, closes)
+		return mayClose && n.existed() && len(n.changes) > 0 && n.showsAllRules()
 	})
+	answers, err := replay(lists.Map(replayed, func(n *nsgPlan) usage.Change {
+		return usage.Change{Group: nsg.Group{ID: n.id}, Before: possible(n.live), After: possible(n.final)}
+	}))
+	if err != nil {
+		return err
+	}
+	for i, n := range replayed {
+		n.found.coverage = &answers[i].Coverage
+		for _, f := range answers[i].Findings {
+			addCut(n, f)
+		}
+	}
+	for _, n := range plans {
+		noteUnreplayedCuts(n)
+	}
+	return nil
+}
+
+func addCut(n *nsgPlan, f nsg.Finding) {
+	address := n.anchor()
+	if len(f.Rules) > 0 {
+		if i := slices.IndexFunc(n.changes, func(c Change) bool { return c.Name == f.Rules[0] }); i >= 0 {
+			address = n.changes[i].Address
+		}
+		// The logged addresses and ports would show what a sensitive rule matches.
+		if t := n.ownTransition(); t.isSecret(nsg.Inbound) || t.isSecret(nsg.Outbound) {
+			const format = "The plan would deny logged traffic that %q allows today %s."
+			f.Message = fmt.Sprintf(format, f.Rules[0], nsg.SensitiveText)
+		}
+	}
+	n.found.add(address, f)
+}
+
+// noteUnreplayedCuts tells of the traffic that may be cut, and that no replay can show.
+func noteUnreplayedCuts(n *nsgPlan) {
+	var reasons []string
+	if n.existed() && n.remains() && !n.showsAllRules() && len(n.found.doubts) > 0 {
+		reasons = append(reasons, "the plan does not show all of the NSG's rules")
+	}
+	for _, m := range n.moves {
+		if m.kind == attaches || m.kind == swaps {
+			reasons = append(reasons, "the logs are read by NSG, and the plan puts another NSG on "+m.placeNames())
+		}
+	}
+	if len(reasons) > 0 {
+		n.found.add(n.anchor(), check.CutsUnknown(strings.Join(reasons, "; ")))
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -45,16 +46,14 @@ func For(rules []nsg.Rule, marked []nsg.PartialRule) *Mask {
 		fields: map[string]nsg.Fields{}, labels: map[string]string{},
 		standIns: map[string]string{}, shown: map[string]bool{},
 	}
-	secrets := map[string]bool{}
+	secrets := Secrets{}
 	for _, rule := range marked {
 		m.fields[rule.Key()] |= rule.Sensitive
 		m.all |= rule.Sensitive
-		for _, address := range specificAddresses(rule.Rule, rule.Sensitive) {
-			secrets[address] = true
-		}
+		secrets.Add(specificAddresses(rule.Rule, rule.Sensitive)...)
 	}
 	for _, rule := range rules {
-		m.fields[rule.Key()] |= repeatedFields(rule, marked, secrets)
+		m.fields[rule.Key()] |= duplicatedFields(rule, marked) | secrets.In(&rule)
 		for _, value := range valuesOf(rule, (addressFields|portFields)&^m.fields[rule.Key()]) {
 			m.shown[value] = true
 		}
@@ -92,33 +91,44 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 	return marked
 }
 
-// repeatedFields returns the fields in which a rule gives a marked rule away: as its duplicate, or by
-// listing one of the secret addresses.
-func repeatedFields(rule nsg.Rule, marked []nsg.PartialRule, secrets map[string]bool) nsg.Fields {
-	var fields nsg.Fields
+// duplicatedFields returns the fields in which a rule gives a marked rule away, by being its duplicate.
+func duplicatedFields(rule nsg.Rule, marked []nsg.PartialRule) (fields nsg.Fields) {
 	for _, secret := range marked {
 		if rule.Equivalent(secret.Rule) {
 			fields |= secret.Sensitive & nsg.MatchFields
 		}
 	}
-	for _, field := range addressFields.Each() {
-		if slices.ContainsFunc(specificAddresses(rule, field), func(address string) bool { return secrets[address] }) {
-			fields |= field
-		}
+	return fields
+}
+
+// Secrets is a set of addresses and ids that no rule may show.
+type Secrets map[string]bool
+
+// Add adds addresses or ids.
+func (s Secrets) Add(values ...string) {
+	for _, value := range values {
+		s[strings.ToLower(value)] = true
+	}
+}
+
+// In returns the fields of a rule that list one of the secrets.
+func (s Secrets) In(rule *nsg.Rule) (fields nsg.Fields) {
+	isSecret := func(value string) bool { return s[strings.ToLower(value)] }
+	if len(s) > 0 && slices.ContainsFunc(rule.Source.Values(), isSecret) {
+		fields |= nsg.FieldSource
+	}
+	if len(s) > 0 && slices.ContainsFunc(rule.Destination.Values(), isSecret) {
+		fields |= nsg.FieldDestination
 	}
 	return fields
 }
 
-// specificAddresses returns the addresses, the prefixes and the ids of application security groups in some
-// fields, in lower case. It leaves out "*" and service tags, which unrelated rules share.
+// specificAddresses returns the addresses, the prefixes and the ids of application security groups
+// in some fields. It leaves out "*" and service tags, which unrelated rules share.
 func specificAddresses(rule nsg.Rule, fields nsg.Fields) []string {
-	var specific []string
-	for _, value := range valuesOf(rule, fields&addressFields) {
-		if isAddress(value) || strings.Contains(value, "/") {
-			specific = append(specific, strings.ToLower(value))
-		}
-	}
-	return specific
+	return lists.Filter(valuesOf(rule, fields&addressFields), func(value string) bool {
+		return isAddress(value) || strings.Contains(value, "/")
+	})
 }
 
 // valuesOf returns the elements of some of a rule's addresses and ports.

@@ -49,7 +49,7 @@ func standaloneCodeRule(r *tfconfig.Resource, in tfconfig.Instance) CodeRule {
 	values := terraform.StandaloneFromHCL(r, in)
 	rule := CodeRule{
 		PartialRule: ruleInCode(values), Origin: nsg.Origin{Address: in.Address},
-		Group: values.Group(), GroupBlocks: terraform.Addresses(r.Groups()), Uncertain: in.Open,
+		Group: values.Group, GroupBlocks: terraform.Addresses(r.Groups()), Uncertain: in.Open,
 	}
 	rule.Origin.File, rule.Origin.Line = r.Position()
 	return rule
@@ -81,8 +81,8 @@ func inlineCodeRules(r *tfconfig.Resource, in tfconfig.Instance) []CodeRule {
 
 // ruleInCode keeps only the name of a rule whose values the provider would refuse.
 func ruleInCode(values *terraform.RuleValues) nsg.PartialRule {
-	rule, err := values.Partial()
-	if err != nil {
+	rule := values.PartialRule
+	if values.Err != nil {
 		rule.Known &= nsg.FieldName
 	}
 	return rule

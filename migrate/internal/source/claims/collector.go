@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -41,6 +42,8 @@ type Collector struct {
 	pending []pendingClaim
 	loose   []declared.LooseClaim
 	notes   []string
+	// secrets holds the ids that are sensitive although Terraform does not mark them in a rule.
+	secrets sensitive.Secrets
 	// absent holds the NSGs that only the code has, and expected the rules that it has for
 	// another root's NSG, where the state has none. scopes gives both their subscription.
 	absent    []*declared.Group
@@ -77,7 +80,7 @@ func NewCollector() *Collector {
 		absentByName: map[nsg.ID][]*declared.Group{},
 		named:        map[nsg.ID][]*declared.Group{}, blocks: map[string][]*declared.Group{},
 		hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, plan: &terraform.Plan{},
-		isPlanned: map[string]bool{}, scopes: map[scope]bool{},
+		isPlanned: map[string]bool{}, scopes: map[scope]bool{}, secrets: sensitive.Secrets{},
 	}
 }
 
@@ -114,6 +117,9 @@ func (c *Collector) AddBlock(address string) { c.hasBlock[address] = true }
 // AddObject implements [terraform.StateSink].
 func (c *Collector) AddObject(object terraform.StateObject) error {
 	c.addScope(object)
+	if object.SecretID != "" {
+		c.secrets.Add(object.SecretID)
+	}
 	if object.IsLookup {
 		c.lookups = append(c.lookups, object)
 		return nil
@@ -206,6 +212,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 		c.hcl.locate(&g.Resource)
 		for j := range g.Claims {
 			c.hcl.locate(&g.Claims[j].Origin)
+			g.Claims[j].Sensitive |= c.secrets.In(&g.Claims[j].Rule)
 		}
 		s.Groups[i] = *g
 	}
@@ -304,12 +311,8 @@ func (c *Collector) groupsFor(p pendingClaim) (groups []*declared.Group, elsewhe
 // claimOf makes a claim of a rule in a state or a plan. Values that make no sense are an
 // error, or the rule would pass for declared whatever is live.
 func claimOf(v *terraform.RuleValues, kind declared.Kind, address string) (declared.Claim, error) {
-	rule, err := v.Partial()
-	if err != nil {
-		if rule.IsWhole() {
-			return declared.Claim{}, terraform.UnreadableRule(address, err)
-		}
-		rule.Known &= nsg.FieldName
+	if v.Err != nil && v.IsWhole() {
+		return declared.Claim{}, terraform.UnreadableRule(address, v.Err)
 	}
-	return declared.Claim{PartialRule: rule, Origin: nsg.Origin{Address: address}, Kind: kind}, nil
+	return declared.Claim{PartialRule: ruleInCode(v), Origin: nsg.Origin{Address: address}, Kind: kind}, nil
 }

@@ -85,7 +85,7 @@ func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name 
 		return planSigns{}
 	}
 	planned := c.After.Rules
-	s := planSigns{showsNone: planned != nil && len(planned) == 0, unknown: c.After.RulesUnknown()}
+	s := planSigns{showsNone: planned != nil && len(planned) == 0, unknown: c.After.RulesUnknown}
 	if c.After.NamesKnown() {
 		s.names = lists.Map(planned, func(r terraform.RuleValues) string { return r.Name })
 	}
@@ -103,14 +103,12 @@ func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name 
 
 // sameRules is false if any value is unknown.
 func sameRules(before, after []terraform.RuleValues) bool {
-	byName := map[string]nsg.PartialRule{}
-	for i := range before {
-		rule, _ := before[i].Partial()
-		byName[rule.Key()] = rule
+	byName := map[string]nsg.Rule{}
+	for _, v := range before {
+		byName[v.Key()] = v.Rule
 	}
 	return len(before) == len(after) && !slices.ContainsFunc(after, func(v terraform.RuleValues) bool {
-		rule, err := v.Partial()
-		return err != nil || !rule.IsWhole() || !rule.Equal(byName[rule.Key()].Rule)
+		return v.Err != nil || !v.IsWhole() || !v.Equal(byName[v.Key()])
 	})
 }
 
@@ -141,7 +139,7 @@ func (e Enforcements) Of(c *terraform.Change[terraform.GroupValues], ownedByOthe
 	if c.After == nil {
 		return Verdict{Enforcement: declared.NoInlineRules}
 	}
-	hcl := e.hcl.inline(c.Resource, c.After.Group())
+	hcl := e.hcl.inline(c.Resource, c.After.Group)
 	if c.Type != tfconfig.GroupType {
 		hcl.addBody(c.After)
 	}

@@ -28,7 +28,7 @@ type holder struct {
 
 func holderOf(r terraform.Resource, v *terraform.GroupValues) holder {
 	values := func() (*terraform.GroupValues, error) { return v, nil }
-	return holder{Resource: r, id: v.Group(), values: values, sensitiveTags: v.Sensitive.Has("tags")}
+	return holder{Resource: r, id: v.Group, values: values, sensitiveTags: v.SensitiveTags}
 }
 
 func (h *holder) isPatch() bool { return h.Type == tfconfig.AzAPIUpdateType }

@@ -105,7 +105,7 @@ func (c *configuration) explain(result *inlineHCL, block *tfconfig.Resource, add
 
 // isWhole reports whether all names and values are known.
 func (h *inlineHCL) isWhole() bool {
-	return h.complete && !slices.ContainsFunc(h.rules, func(r configuredRule) bool { return !r.Known() })
+	return h.complete && !slices.ContainsFunc(h.rules, func(r configuredRule) bool { return !r.IsWhole() })
 }
 
 // groupAt returns the instance of an NSG's resource. It returns false if that is gone from the
@@ -177,12 +177,12 @@ func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
 	v := terraform.GroupBodyFromHCL(in)
 	h.attribute = true
 	h.ignored = h.ignored || v.MergesLive
-	h.hasNameless = v.RulesUnknown()
+	h.hasNameless = v.RulesUnknown
 	switch {
-	case v.RulesUnknown() && block.Inline().Present():
+	case v.RulesUnknown && block.Inline().Present():
 		h.presence = present
 		h.complete = false
-	case v.RulesUnknown():
+	case v.RulesUnknown:
 		h.complete = false // the state's body tells whether there are rules
 	case v.Rules != nil:
 		h.presence = present
@@ -198,7 +198,7 @@ func (h *inlineHCL) readBody(block *tfconfig.Resource, in tfconfig.Instance) {
 func (h *inlineHCL) addBody(v *terraform.GroupValues) {
 	h.attribute = true
 	h.ignored = h.ignored || v.MergesLive
-	switch hasRules := v.Rules != nil || v.RulesUnknown(); {
+	switch hasRules := v.Rules != nil || v.RulesUnknown; {
 	case h.presence == present:
 	case hasRules:
 		h.presence = present

@@ -39,13 +39,13 @@ func (h *holder) claims(kind declared.Kind, hcl inlineHCL, verdict Verdict) clai
 	}
 	if !list.complete {
 		list.addMirror(v.Rules, hcl)
-		if h.change != nil && h.change.Before != nil && h.change.Before.Group().Matches(h.id) {
+		if h.change != nil && h.change.Before != nil && h.change.Before.Group.Matches(h.id) {
 			list.addMirror(h.change.Before.Rules, hcl)
 		}
 	}
 	// A plan leaves the rules of every new NSG unknown, be there any or not.
 	mayHaveRules := verdict.Enforcement == declared.Enforced || hcl.presence == possible
-	if !list.complete && v.RulesUnknown() && mayHaveRules {
+	if !list.complete && v.RulesUnknown && mayHaveRules {
 		list.claims = append(list.claims, declared.Claim{Origin: nsg.Origin{Address: h.Address}, Kind: kind})
 	}
 	return list

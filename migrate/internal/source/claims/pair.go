@@ -116,7 +116,7 @@ func (s *Source) learnFrom(plan *Source) {
 	for _, c := range plan.plan.Groups {
 		if c.Before != nil {
 			for _, r := range c.Before.Rules {
-				judged[keyOf(c.Before.Group(), r.Name)] = true
+				judged[keyOf(c.Before.Group, r.Name)] = true
 			}
 		}
 	}

@@ -23,16 +23,17 @@ func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*So
 	c := NewCollector()
 	c.isPlan = true
 	c.plan = p
+	c.secrets.Add(p.SecretIDs...)
 	c.owned = ownedRules(p)
 	c.deletedFrom = map[string]string{}
 	for _, drift := range p.Drift.Groups {
 		if drift.Before != nil && drift.After == nil {
-			c.deletedFrom[drift.Address] = drift.Before.Group().Subscription
+			c.deletedFrom[drift.Address] = drift.Before.Group.Subscription
 		}
 	}
 	for _, drift := range p.Drift.Rules {
 		if drift.Before != nil && drift.After == nil {
-			c.deletedFrom[drift.Address] = drift.Before.Group().Subscription
+			c.deletedFrom[drift.Address] = drift.Before.Group.Subscription
 		}
 	}
 	partial, err := c.addUnchanged(p)
@@ -127,8 +128,8 @@ func (c *Collector) addRuleBefore(change terraform.Change[terraform.RuleValues])
 		return c.addRule(change.Resource, change.Before, standing{kind: fateOf(change.Action), planned: true})
 	}
 	kept := *change.After
-	kept.ID = cmp.Or(change.Before.ID, kept.ID) // which has the subscription
-	kept.Sensitive = slices.Concat(kept.Sensitive, change.Before.Sensitive)
+	kept.Group = change.Before.Group // which has the subscription
+	kept.Sensitive |= change.Before.Sensitive
 	return c.addRule(change.Resource, &kept, asPlanned)
 }
 
@@ -142,14 +143,14 @@ func fateOf(action terraform.Action) declared.Kind {
 
 // keepsRule reports whether the NSG has a rule of the same name before and after.
 func keepsRule(c terraform.Change[terraform.RuleValues]) bool {
-	return c.Before != nil && c.After != nil && c.Before.Group().Matches(c.After.Group()) &&
+	return c.Before != nil && c.After != nil && c.Before.Group.Matches(c.After.Group) &&
 		strings.EqualFold(c.Before.Name, c.After.Name)
 }
 
 func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValues]) {
 	before := change.Before
 	after := change.After
-	stays := before != nil && after != nil && before.Group().Matches(after.Group())
+	stays := before != nil && after != nil && before.Group.Matches(after.Group)
 	// A patch's rules count as standalone, so those that it drops are claimed too.
 	patchesAnew := change.Type == tfconfig.AzAPIUpdateType && change.Action.Writes()
 	if before != nil && (!stays || patchesAnew) {
@@ -162,7 +163,7 @@ func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValue
 		h.change = change
 		h.id.Subscription = cmp.Or(h.id.Subscription, c.deletedFrom[change.Address])
 		if stays {
-			h.id = before.Group()
+			h.id = before.Group
 		}
 		c.addHolder(h)
 	}
@@ -182,13 +183,13 @@ func ownedRules(p *terraform.Plan) map[ruleKey]bool {
 	owned := map[ruleKey]bool{}
 	for _, in := range p.Prior {
 		if in.Rule != nil && in.Type != tfconfig.AzAPIUpdateType {
-			owned[keyOf(in.Rule.Group(), in.Rule.Name)] = true
+			owned[keyOf(in.Rule.Group, in.Rule.Name)] = true
 		}
 	}
 	for _, c := range p.Rules {
 		// One that is let go may have been made inline in the same change.
 		if c.Before != nil && c.Type != tfconfig.AzAPIUpdateType {
-			owned[keyOf(c.Before.Group(), c.Before.Name)] = !c.Importing && c.After != nil
+			owned[keyOf(c.Before.Group, c.Before.Name)] = !c.Importing && c.After != nil
 		}
 	}
 	return owned

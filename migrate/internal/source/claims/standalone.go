@@ -36,7 +36,7 @@ func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, stand
 	if !claim.Planned {
 		claim.FromState = claim.Known
 	}
-	id := v.Group()
+	id := v.Group
 	id.Subscription = cmp.Or(id.Subscription, c.deletedFrom[r.Address])
 	if !identifies(id) {
 		unplaced := terraform.Write{Kind: declared.Unapplied, Group: id, Name: v.Name}
@@ -125,7 +125,7 @@ func (c *configuration) standaloneAt(address string, group nsg.ID) (tfconfig.Ins
 		}
 		// Variables that lead to another NSG are not those of the apply, so try without them.
 		values := terraform.StandaloneFromHCL(c.Resource(address), in)
-		if declared.Fits(values.Group(), group) {
+		if declared.Fits(values.Group, group) {
 			return in, values
 		}
 	}

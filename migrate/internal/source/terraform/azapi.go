@@ -6,12 +6,30 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file translates azapi's resources, whose bodies are in ARM's spelling, to azurerm's.
+// This file reads azapi's resources, whose bodies are in ARM's spelling.
+
+func isAzAPI(resourceType string) bool { return strings.HasPrefix(resourceType, "azapi_") }
+
+// kindOf returns a resource's type or, for azapi, the ARM type that it manages, in lower case and
+// without its version. The first side that knows that type counts. A side may be nil.
+func kindOf(resourceType string, sides ...*tree) string {
+	if !isAzAPI(resourceType) {
+		return resourceType
+	}
+	var versioned string
+	for _, t := range sides {
+		versioned = cmp.Or(versioned, t.text("type"))
+	}
+	armType, _, _ := strings.Cut(strings.ToLower(versioned), "@")
+	return armType
+}
 
 // typeUnknown reports whether a plan or the HCL leaves an azapi resource's ARM type open.
 func (t *tree) typeUnknown() bool {
@@ -19,178 +37,189 @@ func (t *tree) typeUnknown() bool {
 	return Known(name) == ""
 }
 
-// kind says whether a resource is azapi's form of an NSG or a rule. t may be nil.
-func (t *tree) kind(resourceType string) tfconfig.Kind {
-	if t == nil {
-		return tfconfig.KindOther
-	}
-	return tfconfig.KindOf(resourceType, t.partialText("type"))
-}
-
 // armID returns an azapi resource's id, or "" if that is unknown.
 func (t *tree) armID() string { return cmp.Or(t.text("resource_id"), t.text("id")) }
 
-// target returns as much as is known of the NSG and the rule that an azapi resource is. The
-// segments are those that lie between its parent's id and its name.
-func (t *tree) target(segments string) (group nsg.ID, rule string) {
-	id := t.partialText("resource_id")
-	if parent := t.partialText("parent_id"); parent != "" || id == "" {
-		id = parent + segments + t.partialText("name")
-	}
-	return parseTarget(cmp.Or(t.armID(), id))
-}
-
+// The segments that lie between the id of a resource's parent and the resource's name.
 const (
 	beforeGroupName = "/providers/Microsoft.Network/" + groupsSegment + "/"
 	beforeRuleName  = "/" + rulesSegment + "/"
 )
 
-func (t *tree) hidesParent() bool { return t.isSensitive("parent_id") || t.isSensitive("resource_id") }
+// targetOf returns as much as is known of the NSG and the rule that an azapi resource is.
+func targetOf(t *tree, beforeName string) (group nsg.ID, rule string) {
+	id := t.partialText("resource_id")
+	if parent := t.partialText("parent_id"); parent != "" || id == "" {
+		id = parent + beforeName + t.partialText("name")
+	}
+	return parseTarget(cmp.Or(t.armID(), id))
+}
 
-// armRule translates a resource of the rule's type.
-func (t *tree) armRule() *RuleValues {
-	group, name := t.target(beforeRuleName)
-	r := ruleInBody(&tree{value: name, sensitive: t.sensitive.field("name")}, t.member("body").member("properties"))
-	r.ID = t.armID()
-	r.subscription = group.Subscription
-	r.ResourceGroup = group.ResourceGroup
-	r.GroupName = group.Name
-	groupAttributes := []string{"resource_group_name", "network_security_group_name"}
-	if group.Name == "" {
-		r.Unknown = append(r.Unknown, groupAttributes...)
+func hidesParent(t *tree) bool { return t.isSensitive("parent_id") || t.isSensitive("resource_id") }
+
+// translate returns an azapi resource as an NSG or as a rule, or as neither. t may be nil.
+func translate(resourceType string, t *tree) (*GroupValues, *RuleValues) {
+	if t == nil {
+		return nil, nil
 	}
-	if t.hidesParent() {
-		r.Sensitive = append(r.Sensitive, groupAttributes...)
+	switch tfconfig.KindOf(resourceType, t.partialText("type")) {
+	case tfconfig.KindGroup:
+		return armGroup(t), nil
+	case tfconfig.KindRule:
+		return nil, armRule(t)
+	default:
+		return nil, nil
 	}
+}
+
+func armRule(t *tree) *RuleValues {
+	group, name := targetOf(t, beforeRuleName)
+	r := ruleInBody(&tree{value: name, sensitive: t.sensitive.below("name")}, t.member("body", "properties"))
+	r.Group = group
+	r.SensitiveID = sensitiveID(hidesParent(t), hidesParent(t))
 	return &r
 }
 
-// armGroup translates a resource of the NSG's type.
-func (t *tree) armGroup() *GroupValues {
-	id, _ := t.target(beforeGroupName)
+func armGroup(t *tree) *GroupValues {
 	g := &GroupValues{
-		ID: t.armID(), Name: id.Name, ResourceGroup: id.ResourceGroup, subscription: id.Subscription,
-		MergesLive: slices.ContainsFunc(t.texts(mergeArgument), coversRules),
+		SensitiveID:   sensitiveID(t.isSensitive("name"), hidesParent(t)),
+		SensitiveTags: t.sensitive.Has("tags"),
+		MergesLive:    covers(t.texts(mergeArgument), rulesPath),
 	}
-	rules := t.member("body").member("properties").member(rulesSegment)
+	g.Group, _ = targetOf(t, beforeGroupName)
+	rules := t.member("body", "properties", rulesSegment)
 	if _, isList := rules.value.([]any); isList {
 		g.Rules = []RuleValues{}
-	} else if rules.value != nil {
-		g.Unknown = Attributes{"security_rule"}
 	}
+	g.RulesUnknown = g.Rules == nil && rules.value != nil
 	for _, rule := range rules.elements() {
 		g.Rules = append(g.Rules, ruleInBody(rule.member("name"), rule.member("properties")))
-	}
-	if t.isSensitive("name") {
-		g.Sensitive = append(g.Sensitive, "name")
-	}
-	if t.hidesParent() {
-		g.Sensitive = append(g.Sensitive, "resource_group_name")
 	}
 	return g
 }
 
-// ruleInBody cannot use [nsg.ParseRule], since a body may be a patch, or be unknown or sensitive in part.
 func ruleInBody(name, properties *tree) RuleValues {
-	return decodeRule(func(attribute ruleAttribute) *tree {
-		if attribute.field == nsg.FieldName {
-			return name
-		}
-		return properties.member(attribute.property)
-	})
+	return parseRule(name, func(attribute ruleAttribute) *tree { return properties.member(attribute.property) })
 }
 
-// decodeRule gathers a rule from the value of each attribute. If a required one is absent, all
-// but the name is unknown: a patch takes the rest from what is live, and a body may have it in
-// sensitive_body.
-func decodeRule(valueOf func(ruleAttribute) *tree) RuleValues {
-	var v RuleValues
+// parseRule gathers a rule's ARM properties, and has package nsg read them as it reads a live rule's.
+// If a required property is absent, all but the name is unknown: a patch takes the rest from what
+// is live, and a body may have the rest in sensitive_body.
+func parseRule(name *tree, valueOf func(ruleAttribute) *tree) RuleValues {
+	v := RuleValues{Spelling: new(Spelling)}
+	var nameText string
+	var unknown, sensitive nsg.Fields
 	for _, attribute := range ruleAttributes {
-		part := valueOf(attribute)
-		if fits := store(attribute.in(&v), part.value); !fits || part.isUnknown("") {
-			v.Unknown = append(v.Unknown, attribute.name)
+		part := name
+		var field any = &nameText
+		if attribute.field != nsg.FieldName {
+			part = valueOf(attribute)
+			field = v.Spelling.field(attribute.property)
 		}
-		if part.sensitive.any() {
-			v.Sensitive = append(v.Sensitive, attribute.name)
+		if part.value == nil {
+			v.Spelling.Nulls++
+		} else if !store(field, part.value) {
+			unknown |= attribute.field
+		}
+		if len(part.sensitive) > 0 {
+			sensitive |= attribute.field
 		}
 	}
-	if v.Known() && !v.complete() {
-		v.Unknown = AttributesOf(nsg.ValueFields)
+	text := v.Spelling.Text(nameText)
+	if unknown == 0 && !text.IsComplete() {
+		unknown = nsg.ValueFields
 	}
-	if v.Name == "" {
-		v.Unknown = append(v.Unknown, "name")
+	if nameText == "" {
+		unknown |= nsg.FieldName
 	}
+	v.PartialRule, v.Err = nsg.NewPartialRule(text, nsg.AllFields&^unknown)
+	v.Sensitive = sensitive
 	return v
 }
 
-// store puts a value into a field of [RuleValues], and reports whether it is of the right kind.
-func store(field, value any) (fits bool) {
-	if value == nil {
-		return true
+// store puts a value into a field of a [Spelling]. It reports whether the value is known, and of the right kind.
+func store(field, value any) bool {
+	text, known := scalarText(value)
+	list, isKnownList := value.([]any)
+	texts := make([]string, len(list))
+	for i, element := range list {
+		texts[i], known = scalarText(element)
+		isKnownList = isKnownList && known
 	}
-	text, fits := scalarText(value)
 	switch field := field.(type) {
 	case *string:
 		*field = text
-	case **string:
-		if value != tfconfig.Gap {
-			*field = &text
-		}
 	case *int:
 		number, err := strconv.Atoi(text)
 		*field = number
 		return err == nil
 	case *[]string:
-		list, isList := value.([]any)
-		for _, element := range list {
-			text, fits := scalarText(element)
-			*field = append(*field, text)
-			isList = isList && fits
-		}
-		return isList
+		*field = texts
+		return isKnownList
+	case *[]nsg.Reference:
+		*field = references(texts)
+		return isKnownList
 	}
-	return fits
+	return known && list == nil
 }
 
 // scalarText gives "" for what is unknown. ARM takes a number for a string, and refers to an
-// application security group by an object.
-func scalarText(value any) (text string, fits bool) {
+// application security group by an object with its id.
+func scalarText(value any) (text string, known bool) {
 	switch v := value.(type) {
 	case nil:
 		return "", true
 	case string:
-		return Known(v), true
+		return Known(v), !hasGap(v)
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64), true
 	case map[string]any:
-		text, fits = armtemplate.Member(v, "id").(string)
-		return Known(text), fits
+		if id, isText := armtemplate.Member(v, "id").(string); isText {
+			return scalarText(id)
+		}
 	}
 	return "", false
 }
 
-// instanceOf sets neither Group nor Rule for a resource of another kind.
-func instanceOf(r Resource, values markable) Instance {
-	in := Instance{Resource: r}
-	switch v := values.(type) {
-	case *GroupValues:
-		in.Group = v
-	case *RuleValues:
-		in.Rule = v
-	case *tree:
-		in.Group, in.Rule = v.translate(r.Type)
-	}
-	return in
+const (
+	// mergeArgument lists the paths in a body for which azapi sends the live values back, and not the body's.
+	mergeArgument = "ignore_body_changes"
+	rulesPath     = "body.properties.securityRules"
+)
+
+// covers reports whether one of the paths in a body leads to a resource's attribute, or to something that holds it.
+func covers(bodyPaths []string, attribute string) bool {
+	return slices.ContainsFunc(bodyPaths, func(path string) bool {
+		return strings.HasPrefix(strings.ToLower(attribute)+".", "body."+strings.ToLower(path)+".")
+	})
 }
 
-// translate returns an azapi resource as an NSG or as a rule, or neither. t may be nil.
-func (t *tree) translate(resourceType string) (*GroupValues, *RuleValues) {
-	switch t.kind(resourceType) {
-	case tfconfig.KindGroup:
-		return t.armGroup(), nil
-	case tfconfig.KindRule:
-		return nil, t.armRule()
-	default:
-		return nil, nil
+// MergesLive reports whether azapi's update of an NSG sends the live rules back.
+func (p *Plan) MergesLive(c Change[GroupValues]) (merges, known bool) {
+	paths, known := p.mergedPaths(c.Address)
+	return c.After.MergesLive || covers(paths, rulesPath), c.After.MergesLive || known
+}
+
+// KeepsGroups reports whether azapi's update of a resource surely sends back the NSGs that its places have.
+func (p *Plan) KeepsGroups(c Change[NetworkValues]) bool {
+	if c.Type != tfconfig.AzAPIType || c.Action != Update || c.After == nil {
+		return false
 	}
+	configured, _ := p.mergedPaths(c.Address)
+	return covers(slices.Concat(c.After.merged, configured), c.After.groupPath)
+}
+
+// mergedPaths reads [mergeArgument] from the configuration. From azapi 2.12 it is write-only, so no values have it.
+func (p *Plan) mergedPaths(address string) (paths []string, known bool) {
+	if r := p.Config.Resource(address); r != nil && r.Attr(mergeArgument) != nil {
+		if list := treeOf(r.Module.Eval(r.Attr(mergeArgument).Expr)); !list.isUnknown("") {
+			return list.texts(""), true
+		}
+		return nil, false
+	}
+	if d := p.Declaration(address); d.Sets(mergeArgument) {
+		err := json.Unmarshal(d.constants[mergeArgument], &paths)
+		return paths, err == nil
+	}
+	return nil, true
 }

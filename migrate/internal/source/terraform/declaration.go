@@ -30,18 +30,18 @@ type Declaration struct {
 	// module that it refers to, by address without instance keys. An argument
 	// of a nested block is there as "block.argument".
 	References map[string][]string
-	// Indirect is set if it may depend on more than References and DependsOn show:
+	// Indirect is set if it may depend on more than DependsOn shows:
 	// by a local value, a module, a data source, count or for_each.
 	Indirect bool
-	// Constants has a key for each argument that an NSG or a rule sets, with
-	// its value if that is a constant.
-	Constants map[string]jsontext.Value
 	// IDs gives, for each argument that is the id of one resource instance and
 	// refers to nothing else, that instance's address within the module.
 	IDs map[string]string
-	// DependsOn holds the resources and modules that its depends_on names, or
-	// that of a module call above it, by address without instance keys.
+	// DependsOn holds the resources and modules that the block refers to, or that its depends_on or
+	// that of a module call above it names, by address without instance keys.
 	DependsOn []string
+
+	// constants has a key for each argument that an NSG or a rule sets, with its value if that is a constant.
+	constants map[string]jsontext.Value
 }
 
 // Sets reports whether an NSG's or a rule's block has an argument that is not plainly null. d may be nil.
@@ -49,7 +49,7 @@ func (d *Declaration) Sets(argument string) bool {
 	if d == nil {
 		return false
 	}
-	_, set := d.Constants[argument]
+	_, set := d.constants[argument]
 	return set
 }
 
@@ -77,61 +77,22 @@ func Addresses(resources []*tfconfig.Resource) []string {
 	return lists.Map(resources, (*tfconfig.Resource).Address)
 }
 
-func (p *Plan) readConfiguration(dec *jsontext.Decoder) error {
-	all, err := configuredModule(dec, "")
-	p.Declarations = make(map[string]*Declaration, len(all))
-	for _, d := range all {
-		p.Declarations[d.Address] = d
-	}
-	return err
+// configuredModule is a module in a plan's "configuration".
+type configuredModule struct {
+	Resources []configuredBlock          `json:"resources"`
+	Calls     map[string]configuredBlock `json:"module_calls"`
 }
 
-func configuredModule(dec *jsontext.Decoder, module string) ([]*Declaration, error) {
-	var all []*Declaration
-	err := members(dec, func(key string) error {
-		switch key {
-		case "resources":
-			return elements(dec, func() error {
-				e, err := readAnyEntry(dec, "expressions")
-				if e != nil {
-					e.module = module
-					all = append(all, declare(e))
-				}
-				return err
-			})
-		case "module_calls":
-			return members(dec, func(name string) error {
-				called, err := configuredCall(dec, module, name)
-				all = append(all, called...)
-				return err
-			})
-		}
-		return dec.SkipValue()
-	})
-	return all, err
-}
-
-func configuredCall(dec *jsontext.Decoder, parent, name string) ([]*Declaration, error) {
-	var all []*Declaration
-	var dependsOn []string
-	repeated := false
-	err := members(dec, func(key string) (err error) {
-		switch key {
-		case "module":
-			all, err = configuredModule(dec, tfconfig.JoinAddress(parent, "module."+name))
-			return err
-		case "depends_on":
-			return json.UnmarshalDecode(dec, &dependsOn)
-		}
-		repeated = repeated || key == "count_expression" || key == "for_each_expression"
-		return dec.SkipValue()
-	})
-	for _, d := range all {
-		d.Repeated = d.Repeated || repeated
-		d.Indirect = d.Indirect || repeated
-		d.DependsOn = append(d.DependsOn, blocksIn(parent, dependsOn)...)
-	}
-	return all, err
+// configuredBlock is a resource, or the call of a module.
+type configuredBlock struct {
+	Mode        string           `json:"mode"`
+	Type        string           `json:"type"`
+	Name        string           `json:"name"`
+	Expressions jsontext.Value   `json:"expressions"`
+	Module      configuredModule `json:"module"`
+	DependsOn   []string         `json:"depends_on"`
+	Count       jsontext.Value   `json:"count_expression"`
+	ForEach     jsontext.Value   `json:"for_each_expression"`
 }
 
 type expression struct {
@@ -139,30 +100,58 @@ type expression struct {
 	References []string       `json:"references"`
 }
 
-// declare reads what it can, and passes over an argument of another shape.
-func declare(e *entry) *Declaration {
-	d := &Declaration{
-		Address: e.block(), Repeated: e.repeated, Indirect: e.repeated, DependsOn: blocksIn(e.module, e.dependsOn),
-		References: map[string][]string{}, IDs: map[string]string{}, Constants: map[string]jsontext.Value{},
-	}
-	var arguments map[string]jsontext.Value
-	_ = e.decodePayload(&arguments)
-	d.addArguments(e.module, "", arguments)
+func (p *Plan) readConfiguration(dec *jsontext.Decoder) error {
+	var root configuredModule
+	err := json.UnmarshalDecode(dec, &root)
+	p.Declarations = map[string]*Declaration{}
+	p.declareModule(root, "", Declaration{})
+	return err
+}
 
-	var armType string
-	_ = json.Unmarshal(d.Constants["type"], &armType, lenient)
-	d.Kind = tfconfig.KindOf(e.kind, armType)
-	if d.Kind == tfconfig.KindOther { // the rest are of no use, and may be large or secret
-		maps.DeleteFunc(d.Constants, func(name string, _ jsontext.Value) bool { return name != mergeArgument })
+// declareModule adds a module's managed resources. Each inherits what the calls above it say.
+func (p *Plan) declareModule(m configuredModule, module string, inherited Declaration) {
+	declare := func(b configuredBlock) Declaration {
+		repeated := inherited.Repeated || b.Count != nil || b.ForEach != nil
+		dependsOn := lists.Map(b.DependsOn, func(address string) string {
+			return tfconfig.JoinAddress(module, tfconfig.StripKeys(address))
+		})
+		return Declaration{Repeated: repeated, Indirect: repeated, DependsOn: append(dependsOn, inherited.DependsOn...)}
 	}
-	if constant, set := d.Constants["security_rule"]; set {
-		d.Inline = true
-		var rules []RuleValues
-		if json.Unmarshal(constant, &rules, lenient) == nil {
-			d.InlineNames = lists.Map(rules, func(r RuleValues) string { return r.Name })
+	for _, b := range m.Resources {
+		if b.Mode == "" || b.Mode == "managed" {
+			d := declare(b)
+			d.readResource(b, module)
+			p.Declarations[d.Address] = &d
 		}
 	}
-	return d
+	for name, call := range m.Calls {
+		p.declareModule(call.Module, tfconfig.JoinAddress(module, "module."+name), declare(call))
+	}
+}
+
+// readResource reads what it can, and passes over an argument of another shape.
+func (d *Declaration) readResource(b configuredBlock, module string) {
+	d.Address = tfconfig.JoinAddress(module, b.Type+"."+b.Name)
+	d.References = map[string][]string{}
+	d.IDs = map[string]string{}
+	d.constants = map[string]jsontext.Value{}
+	var arguments map[string]jsontext.Value
+	_ = json.Unmarshal(b.Expressions, &arguments, lenient)
+	d.addArguments(module, "", arguments)
+
+	var armType string
+	_ = json.Unmarshal(d.constants["type"], &armType, lenient)
+	d.Kind = tfconfig.KindOf(b.Type, armType)
+	if d.Kind == tfconfig.KindOther { // the rest are of no use, and may be large or secret
+		maps.DeleteFunc(d.constants, func(name string, _ jsontext.Value) bool { return name != mergeArgument })
+	}
+	if constant, set := d.constants["security_rule"]; set {
+		d.Inline = true
+		var rules []providerRule
+		if json.Unmarshal(constant, &rules, lenient) == nil {
+			d.InlineNames = lists.Map(rules, func(r providerRule) string { return r.Name })
+		}
+	}
 }
 
 func (d *Declaration) addArguments(module, prefix string, arguments map[string]jsontext.Value) {
@@ -179,13 +168,14 @@ func (d *Declaration) addArguments(module, prefix string, arguments map[string]j
 			d.addArguments(module, name+".", block)
 		}
 		if x.Constant.Kind() != 'n' {
-			d.Constants[name] = x.Constant
+			d.constants[name] = x.Constant
 		}
 		d.Indirect = d.Indirect || slices.ContainsFunc(x.References, func(ref string) bool {
 			return isIndirect(module, ref)
 		})
 		if to := resourcesIn(module, x.References); to != nil {
 			d.References[name] = append(d.References[name], to...)
+			d.DependsOn = append(d.DependsOn, to...)
 			if instance, ok := soleID(x.References); ok {
 				d.IDs[name] = instance
 			}
@@ -204,16 +194,12 @@ func isIndirect(module, reference string) bool {
 	return false
 }
 
-// soleID reads the references of an expression such as a.b[0].id, which are
-// that and then each of its beginnings.
+// soleID returns the instance a.b[0] for an expression that is only a.b[0].id. Terraform lists
+// that expression's references as a.b[0].id, a.b[0] and a.b.
 func soleID(references []string) (instance string, ok bool) {
 	instance, ok = strings.CutSuffix(references[0], ".id")
 	toAnother := func(ref string) bool { return !strings.HasPrefix(references[0], ref) }
 	return instance, ok && !slices.ContainsFunc(references, toAnother)
-}
-
-func blocksIn(module string, addresses []string) []string {
-	return lists.Map(addresses, func(a string) string { return tfconfig.JoinAddress(module, tfconfig.StripKeys(a)) })
 }
 
 // resourcesIn picks the managed resources from a list of references.

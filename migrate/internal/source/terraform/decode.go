@@ -1,3 +1,9 @@
+// Package terraform is the one reading of what Terraform and OpenTofu write about NSGs: state files, and the
+// JSON of `terraform show` for a state or a plan. Values that were evaluated from HCL get the same form.
+// Every rule leaves the package as an [nsg.PartialRule], which says what is unknown and what is sensitive.
+//
+// Start with [Decode]. It streams its input and keeps nothing of resources of other
+// types. States hold secrets, so no error quotes its input or a JSON library's message.
 package terraform
 
 import (
@@ -7,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,9 +26,12 @@ import (
 // lenient accepts what Terraform's own JSON library does.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// headSize is how much of the input is kept to say what it is, if it is not
-// something that we read.
-const headSize = 64 << 10
+const (
+	// headSize is how much of the input is kept to say what it is, if it is no state or plan.
+	headSize = 64 << 10
+	// maxInputSize bounds a state or plan. Memory does not grow with it, but time does, and an endless pipe must end.
+	maxInputSize int64 = 4 << 30
+)
 
 // Document is one JSON input. Its keys come in any order, so what it is shows
 // only at the end.
@@ -33,12 +44,10 @@ type Document struct {
 	Serial  int64
 	// Plan is empty unless [Document.IsPlan].
 	Plan Plan
-	// plansOurs is set if planned_values holds a type that we read.
-	plansOurs bool
+	// plansRules is set if planned_values holds a resource that may have rules.
+	plansRules bool
 	// state receives the instances of a state as they are read. It may be nil.
 	state StateSink
-	// resources counts those of a state file, of any type.
-	resources int
 }
 
 // IsShown reports whether `terraform show -json` wrote the document.
@@ -47,6 +56,21 @@ func (d *Document) IsShown() bool { return d.formatVersion != "" }
 // IsPlan tells a plan from a state.
 func (d *Document) IsPlan() bool {
 	return d.keys["resource_changes"] || d.formatVersion != "" && (d.keys["planned_values"] || d.keys["prior_state"])
+}
+
+// DecodeFile is [Decode] for a file.
+func DecodeFile(ctx context.Context, path string, state StateSink) (*Document, error) {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &nsg.Error{Message: path + " does not exist", Hint: "check the path", Err: err}
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Size() > maxInputSize {
+		return nil, tooLarge(path)
+	}
+	return Decode(ctx, f, path, state)
 }
 
 // Decode reads a state or a plan in JSON, and refuses anything else by name.
@@ -71,9 +95,11 @@ func Decode(ctx context.Context, r io.Reader, name string, state StateSink) (*Do
 	if err := d.check(name, head); err != nil {
 		return nil, err
 	}
-	if _, err := dec.ReadToken(); in.err != nil {
+	_, err = dec.ReadToken()
+	if in.err != nil {
 		return nil, in.err
-	} else if !errors.Is(err, io.EOF) {
+	}
+	if !errors.Is(err, io.EOF) {
 		return nil, &nsg.Error{
 			Message: name + " goes on after the end of its JSON",
 			Hint:    "give each state or plan as a source of its own, with no other output mixed in",
@@ -82,9 +108,11 @@ func Decode(ctx context.Context, r io.Reader, name string, state StateSink) (*Do
 	return d, nil
 }
 
+// member reads one of the top-level members. Other formats use the same keys for other things, so it goes by the
+// kind of value too.
 func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	d.keys[key] = true
-	// Other formats use the same keys for other things, so go by the kind too.
+	p := &d.Plan
 	switch kind := dec.PeekKind(); {
 	case key == "version" && kind == '0':
 		return json.UnmarshalDecode(dec, &d.stateVersion)
@@ -95,23 +123,72 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	case key == "format_version" && kind == '"':
 		return json.UnmarshalDecode(dec, &d.formatVersion)
 	case key == "resources" && kind == '[' && d.state != nil:
-		return elements(dec, func() error {
-			d.resources++
-			return stateResource(dec, d.state)
-		})
+		return elements(dec, func() error { return readStateResource(dec, d.state) })
 	case key == "values" && kind == '{' && d.state != nil:
-		return shownState(dec, func(e *entry, values markable) error {
-			return d.state.AddObject(stateObject(e, values))
-		})
+		return readShownState(dec, d.state.AddObject)
 	case key == "prior_state":
-		return member(dec, "values", func() error { return shownState(dec, d.Plan.addPrior) })
+		return member(dec, "values", func() error { return readShownState(dec, p.addPrior) })
 	case key == "planned_values":
-		return shownEntries(dec, func(e *entry) error {
-			d.plansOurs = d.plansOurs || !e.isData() && !isSurrounding(e.kind)
+		return readShownEntries(dec, func(e *entry) error {
+			d.plansRules = d.plansRules || !e.isData() && !isSurrounding(e.kind)
 			return nil
 		})
+	case key == "resource_changes":
+		return elements(dec, func() error { return p.read(dec) })
+	case key == "resource_drift" && kind == '[':
+		return elements(dec, func() error { return p.Drift.read(dec) })
+	case key == "deferred_changes" && kind == '[':
+		return elements(dec, func() error {
+			return member(dec, "resource_change", func() error { return p.Deferred.read(dec) })
+		})
+	case key == "action_invocations" && kind == '[':
+		return elements(dec, func() error { return p.readInvocation(dec) })
+	case key == "configuration" && kind == '{':
+		return member(dec, "root_module", func() error { return p.readConfiguration(dec) })
+	case key == "variables" && kind == '{':
+		return json.UnmarshalDecode(dec, &p.Variables)
+	case key == "errored" && kind == 't':
+		p.Errored = true
+		p.Incomplete = true
+	case key == "complete" && kind == 'f':
+		p.Incomplete = true
 	}
-	return d.Plan.readMember(dec, key)
+	return dec.SkipValue()
+}
+
+func tooLarge(name string) error {
+	return &nsg.Error{
+		Message: fmt.Sprintf("%s is larger than the limit of %d GiB", name, maxInputSize>>30),
+		Hint:    "check that it is a Terraform state or plan; if so, keep only its network resources, for example with jq",
+	}
+}
+
+// boundedReader ends a read at a size limit or when the context is done. It
+// keeps its failure, to tell that apart from the faults of the content.
+type boundedReader struct {
+	ctx  context.Context
+	r    io.Reader
+	name string
+	left int64
+	err  error
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if b.err == nil {
+		b.err = b.ctx.Err()
+	}
+	if b.err != nil {
+		return 0, b.err
+	}
+	n, err := b.r.Read(p)
+	b.left -= int64(n)
+	if b.left < 0 {
+		err = tooLarge(b.name)
+	}
+	if !errors.Is(err, io.EOF) {
+		b.err = err
+	}
+	return n, err
 }
 
 // malformed says where the input went wrong, and drops the library's error,

@@ -45,7 +45,7 @@ const groupWord = "networksecuritygroup"
 // watch says when a resource type has an influence.
 type watch struct {
 	way Way
-	// paths lead to the attributes that matter. With none, every change does.
+	// paths lead to the attributes that matter. With no paths, every change matters.
 	paths []string
 	// notWhenNew is set if a new resource changes nothing for what exists.
 	notWhenNew bool
@@ -60,7 +60,7 @@ const (
 	armMembers      = "body.properties.ipConfigurations.properties.applicationSecurityGroups.id"
 )
 
-// watches has the types that bear on NSGs from outside, by [typeOf].
+// watches has the types that bear on NSGs from outside, by [kindOf].
 var watches = map[string]watch{
 	"azurerm_network_interface_application_security_group_association": {
 		way: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
@@ -116,7 +116,7 @@ var watches = map[string]watch{
 	"microsoft.resources/resourcegroups": whenAltered(DeletesContainer, "id"),
 }
 
-// observers name NSGs and leave them as they are. Each is the start of a [typeOf].
+// observers name NSGs and leave them as they are. Each is the start of a [kindOf].
 var observers = []string{
 	"azurerm_network_watcher_flow_log", "microsoft.network/networkwatchers",
 	"microsoft.insights/", "microsoft.authorization/",
@@ -129,21 +129,12 @@ func mayConcernGroups(e *entry) bool {
 		strings.HasPrefix(e.kind, "azurerm_") && bytes.Contains(e.payload, []byte(`"`+groupArgument))
 }
 
-func (all *Changes) addInfluence(c Change[tree]) {
-	if c.Action == NoOp || c.Action == Forget {
-		return
-	}
-	if way, paths, ok := influenceOf(c); ok {
-		all.addIDs(Influence{Address: c.Address, Way: way}, paths, c.Before, c.After)
-	}
-}
-
-// influenceOf judges a change. The paths lead to the ids that it concerns.
-func influenceOf(c Change[tree]) (way Way, paths []string, ok bool) {
-	kind := typeOf(c)
+// influenceOf judges a change, whose [kindOf] is given. The paths lead to the ids that it concerns.
+func influenceOf(c Change[tree], kind string) (way Way, paths []string, isInfluence bool) {
 	values := cmp.Or(c.After, c.Before)
 	w, watched := watches[kind]
 	switch {
+	case c.Action == NoOp || c.Action == Forget:
 	case c.Type == tfconfig.AzAPIActionType:
 		runs := c.Action.Writes()
 		if strings.EqualFold(values.text("when"), "destroy") {
@@ -186,15 +177,14 @@ func actsOnGroups(t *tree) bool {
 		return false
 	case t.mentions("", groupWord):
 		return true
-	default: // to put a place back without its group detaches that
-		armType, _, _ := strings.Cut(strings.ToLower(t.text("type")), "@")
-		_, isPlace := placeLayouts[armType]
-		return isPlace && method == "PUT" || armType == ""
+	default: // to put a subnet or an interface back without its NSG detaches the NSG
+		armType := kindOf(tfconfig.AzAPIActionType, t)
+		return hasPlaces(armType) && method == "PUT" || armType == ""
 	}
 }
 
-// templateInfluence judges a deployment. Destroying one counts too: the provider then deletes what it deployed.
-func templateInfluence(c Change[tree]) (way Way, paths []string, ok bool) {
+// templateInfluence judges a deployment. Destroying a deployment counts too: the provider then deletes what it deployed.
+func templateInfluence(c Change[tree]) (way Way, paths []string, isInfluence bool) {
 	t := c.After
 	switch {
 	case c.Before.mentions("", groupWord) || t.mentions("", groupWord):
@@ -206,7 +196,8 @@ func templateInfluence(c Change[tree]) (way Way, paths []string, ok bool) {
 	return MayWrite, nil, linked || t.isUnknown("template_content") || t.isUnknown("body")
 }
 
-func (all *Changes) addIDs(in Influence, paths []string, sides ...*tree) {
+// addInfluence adds an influence with the ids that the paths lead to in any of the sides.
+func (all *Changes) addInfluence(in Influence, paths []string, sides ...*tree) {
 	for _, t := range sides {
 		for _, path := range paths {
 			if !t.isSensitive(path) {
@@ -223,15 +214,15 @@ func (p *Plan) readInvocation(dec *jsontext.Decoder) error {
 		Address   string `json:"address"`
 		Type      string `json:"type"`
 		Values    tree   `json:"config_values"`
-		Unknown   mask   `json:"config_unknown"`
-		Sensitive mask   `json:"config_sensitive"`
+		Unknown   Marks  `json:"config_unknown"`
+		Sensitive Marks  `json:"config_sensitive"`
 	}
 	if err := json.UnmarshalDecode(dec, &action); err != nil {
 		return err
 	}
-	action.Values.mark(action.Unknown, action.Sensitive)
-	if action.Type == tfconfig.AzAPIActionType && actsOnGroups(&action.Values) {
-		p.addIDs(Influence{Address: action.Address, Way: Writes}, []string{"resource_id"}, &action.Values)
+	values, _ := action.Values.values(marking{Unknown: action.Unknown, Sensitive: action.Sensitive})
+	if action.Type == tfconfig.AzAPIActionType && actsOnGroups(values) {
+		p.addInfluence(Influence{Address: action.Address, Way: Writes}, []string{"resource_id"}, values)
 	}
 	return nil
 }

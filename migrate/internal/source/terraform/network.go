@@ -27,7 +27,7 @@ type Place struct {
 	Kind, Name string
 	// Owned is set if the place comes and goes with this resource. Otherwise the resource only attaches an NSG.
 	Owned bool
-	// Group is nil if the resource names none.
+	// Group is nil if the resource names no NSG.
 	Group *Link
 	// Sensitive is set if the plan marks the place or its NSG.
 	Sensitive bool
@@ -35,11 +35,16 @@ type Place struct {
 	HasInstances bool
 }
 
+// IsTemplate reports whether a place stands for the interfaces that a scale set or a machine makes.
+func (p Place) IsTemplate() bool {
+	return p.Kind == interfaceKind && strings.HasSuffix(p.ID, "/interfaces/"+p.Name)
+}
+
 // Link is an argument that names another resource by its ARM id.
 type Link struct {
 	// ID is empty if it is not known until the apply.
 	ID string
-	// Argument is its key in a [Declaration].
+	// Argument is the argument's name in a [Declaration].
 	Argument string
 	// IsWriteOnly is set if no plan or state ever shows the ID.
 	IsWriteOnly bool
@@ -73,8 +78,8 @@ const (
 	armGroupPath     = "properties.networkSecurityGroup.id"
 )
 
-// placeLayouts has every type that can attach an NSG, by [typeOf]. Only azurerm 1 lets a subnet or an interface
-// name one itself.
+// placeLayouts has every type that can attach an NSG, by [kindOf]. Only azurerm 1 lets a subnet or an interface
+// name its NSG itself.
 var placeLayouts = map[string]placeLayout{
 	"azurerm_subnet_network_security_group_association": {kind: subnetKind, link: "subnet_id", group: groupArgument},
 	"azurerm_network_interface_security_group_association": {
@@ -107,7 +112,7 @@ func armMachineLayout(profile string) placeLayout {
 	return placeLayout{kind: interfaceKind, list: list, group: armGroupPath}
 }
 
-// gatewayPaths gives, by [typeOf], the paths to an Application Gateway's tier and to its subnet.
+// gatewayPaths gives, by [kindOf], the paths to an Application Gateway's tier and to its subnet.
 var gatewayPaths = map[string]struct{ tier, subnet string }{
 	"azurerm_application_gateway": {"sku.tier", "gateway_ip_configuration.subnet_id"},
 	"microsoft.network/applicationgateways": {
@@ -115,7 +120,7 @@ var gatewayPaths = map[string]struct{ tier, subnet string }{
 	},
 }
 
-// lockPaths gives, by [typeOf], the paths to a lock's scope and to its level.
+// lockPaths gives, by [kindOf], the paths to a lock's scope and to its level.
 var lockPaths = map[string]struct{ scope, level string }{
 	"azurerm_management_lock":       {"scope", "lock_level"},
 	"microsoft.authorization/locks": {"parent_id", "body.properties.level"},
@@ -132,11 +137,10 @@ func hasPlaces(kind string) bool {
 	return found
 }
 
-func (all *Changes) addNetwork(c Change[tree]) {
-	if !isNetwork(typeOf(c)) || c.Type == tfconfig.AzAPIActionType {
-		return
-	}
-	all.Network = append(all.Network, withValues(c, networkValues(c, c.Before), networkValues(c, c.After)))
+// MirrorsGroup reports whether a state of a resource type shows the NSG that is live, whoever attached it.
+func MirrorsGroup(resourceType string) bool {
+	mirrors := []string{"azurerm_virtual_network", "azurerm_subnet", "azurerm_network_interface"}
+	return slices.Contains(mirrors, resourceType)
 }
 
 // networkValues reads one side of a change. It keeps nil as nil.
@@ -144,13 +148,13 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 	if t == nil {
 		return nil
 	}
-	kind := typeOf(c)
+	kind := kindOf(c.Type, c.After, c.Before)
 	if paths, ok := lockPaths[kind]; ok {
 		return &NetworkValues{Lock: &Lock{t.text(paths.scope), t.text(paths.level)}}
 	}
 	if paths, ok := gatewayPaths[kind]; ok {
 		if tier := strings.ToLower(t.text(paths.tier)); strings.HasSuffix(tier, "_v2") || tier == "basic" {
-			return &NetworkValues{GatewaySubnet: t.link(paths.subnet, paths.subnet)}
+			return &NetworkValues{GatewaySubnet: linkAt(t, paths.subnet, paths.subnet)}
 		}
 		return &NetworkValues{}
 	}
@@ -160,7 +164,7 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 		id = c.Before.text("id")
 	}
 	places := placeLayouts[kind].places(t, id)
-	if t == c.After && t.hasMember(writeOnlyVersion) {
+	if _, isWriteOnly := t.members()[writeOnlyVersion]; isWriteOnly && t == c.After {
 		places[0].Group = writeOnlyLink(c, places[0].Group)
 	}
 	if c.Type == tfconfig.AzAPIUpdateType { // a patch owns nothing, and leaves alone what it does not name
@@ -177,15 +181,12 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 // writeOnlyLink returns the NSG of a subnet of azurerm 5 after the apply. The plan's own value is
 // unknown for a new subnet, and otherwise stays the live one whatever the apply sends.
 func writeOnlyLink(c Change[tree], planned *Link) *Link {
-	version := func(t *tree) float64 {
-		number, _ := t.member(writeOnlyVersion).value.(float64) // a state has 0 or null for none
-		return number
-	}
+	version := c.After.number(writeOnlyVersion) // a state has 0 or null for no version
 	isUnknown := c.After.isUnknown(writeOnlyVersion)
 	switch {
-	case c.Before != nil && !c.Action.Creates() && !isUnknown && version(c.Before) == version(c.After):
+	case c.Before != nil && !c.Action.Creates() && !isUnknown && version == c.Before.number(writeOnlyVersion):
 		return planned
-	case version(c.After) == 0 && !isUnknown:
+	case version == 0 && !isUnknown:
 		return nil
 	}
 	return &Link{Argument: writeOnlyGroup, IsWriteOnly: true}
@@ -209,22 +210,13 @@ func (l placeLayout) places(t *tree, id string) []Place {
 	var places []Place
 	for _, element := range t.at(l.list) {
 		p := l.place(element)
-		p.HasInstances = t.hasInstances()
+		p.HasInstances = max(t.number("instances"), t.number("sku.capacity"), t.number("body.sku.capacity")) > 0
 		if id != "" && p.Name != "" {
 			p.ID = id + "/" + l.kind + "s/" + p.Name // a subnet's real id, and a stand-in for a scale set's interfaces
 		}
 		places = append(places, p)
 	}
 	return slices.DeleteFunc(places, func(p Place) bool { return p.Name == "" })
-}
-
-// hasInstances reports whether a scale set's capacity is known and above zero.
-func (t *tree) hasInstances() bool {
-	return slices.ContainsFunc(slices.Concat(t.at("instances"), t.at("sku.capacity"), t.at("body.sku.capacity")),
-		func(capacity *tree) bool {
-			count, _ := capacity.value.(float64)
-			return count > 0
-		})
 }
 
 // hidesPlaces reports whether a resource has places inside it that are not even known by name.
@@ -236,13 +228,13 @@ func (l placeLayout) groupPath() string { return strings.TrimPrefix(l.list+"."+l
 func (l placeLayout) place(t *tree) Place {
 	return Place{
 		Kind: l.kind, Name: t.text("name"), Owned: true,
-		Group:     t.link(l.group, l.groupPath()),
+		Group:     linkAt(t, l.group, l.groupPath()),
 		Sensitive: t.isSensitive("name") || t.isSensitive(l.group),
 	}
 }
 
-// link returns nil if the path leads to no id, known or unknown.
-func (t *tree) link(path, argument string) *Link {
+// linkAt returns nil if the path leads to no id, known or unknown.
+func linkAt(t *tree, path, argument string) *Link {
 	if t.text(path) == "" && !t.isUnknown(path) {
 		return nil
 	}

@@ -1,11 +1,14 @@
 package terraform
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -17,12 +20,12 @@ type Plan struct {
 	Drift Changes
 	// Deferred is what Terraform leaves to a later plan.
 	Deferred Changes
-	// Prior is the refreshed state that the plan starts from, with what it
-	// imports. A trimmed plan has none, and a targeted one has more here than
-	// among its changes.
+	// Prior is the refreshed state that the plan starts from, with what it imports. A trimmed plan has none.
 	Prior []Instance
 	// Lookups holds the NSGs that data sources have read, with their live rules.
 	Lookups []*GroupValues
+	// SecretIDs holds the prior state's [StateObject.SecretID]s.
+	SecretIDs []string
 	// Declarations is what the plan's "configuration" shows, by address without
 	// instance keys. A trimmed plan has none.
 	Declarations map[string]*Declaration
@@ -37,10 +40,19 @@ type Plan struct {
 	Errored bool
 }
 
-// Changes holds resources in the plan's order, with those that do not change.
+// Instance is an NSG or a rule in a plan's prior state: exactly one of Group and Rule is set.
+type Instance struct {
+	Resource
+	Group *GroupValues
+	Rule  *RuleValues
+	// DependsOn holds every resource that the instance depends on, directly or not, without instance keys.
+	DependsOn []string
+}
+
+// Changes holds resources in the plan's order, even the resources that do not change.
 type Changes struct {
-	// Groups and Rules hold the azurerm resources and their azapi equivalents. A
-	// group of type azapi_update_resource patches an NSG that something else owns.
+	// Groups and Rules hold the azurerm resources and their azapi equivalents. A change of
+	// type azapi_update_resource patches an NSG or a rule that something else owns.
 	Groups   []Change[GroupValues]
 	Rules    []Change[RuleValues]
 	AWSRules []Change[AWSRuleValues]
@@ -48,17 +60,7 @@ type Changes struct {
 	Network []Change[NetworkValues]
 	// Influences holds the other resources whose change may bear on an NSG.
 	Influences []Influence
-
-	// Writers holds the actions and the template deployments.
-	Writers []Writer
-}
-
-// Writer is an action or a template deployment in a plan.
-type Writer struct {
-	Address string
-	Writes  []Write
-	// Places are the subnets and interfaces that the planned action or template puts an NSG on.
-	Places []Place
+	Writers    []Writer
 }
 
 // Change is what a plan does to one instance.
@@ -68,7 +70,7 @@ type Change[V any] struct {
 	// Importing is set if the instance is imported first.
 	Importing bool
 	// ReplacePaths names the attributes that force a replacement.
-	ReplacePaths Attributes
+	ReplacePaths []string
 	// Before is nil on create, and After on delete and forget.
 	Before, After *V
 	// HidesOthers is set for an azapi NSG whose plan shows only the live rules that its body lists. An update
@@ -79,7 +81,7 @@ type Change[V any] struct {
 // Action is what happens to an instance.
 type Action string
 
-// The actions. One that a later Terraform adds is its steps joined by commas.
+// The actions. An action that a later Terraform adds is its steps, joined by commas.
 const (
 	NoOp   Action = "no-op"
 	Create Action = "create"
@@ -123,122 +125,165 @@ func (a Action) has(step Action) bool {
 	return slices.Contains(strings.Split(string(a), ","), string(step))
 }
 
-// Declaration returns what the configuration shows for an address, which may
-// have instance keys, or nil.
+// Declaration returns what the configuration shows for an address, which may have instance keys, or nil.
 func (p *Plan) Declaration(address string) *Declaration {
 	return p.Declarations[tfconfig.StripKeys(address)]
 }
 
-// read reads one element of a list of changes.
-func (all *Changes) read(dec *jsontext.Decoder) error {
-	e, err := readAnyEntry(dec, "change")
-	if e == nil {
-		return err
-	}
-	switch e.kind {
-	case tfconfig.GroupType:
-		return appendChange(&all.Groups, e)
-	case tfconfig.RuleType:
-		return appendChange(&all.Rules, e)
-	case awsRuleType:
-		return appendChange(&all.AWSRules, e)
-	}
-	if !mayConcernGroups(e) {
-		return nil
-	}
-	c, err := decodeChange[tree](e)
-	if err != nil {
-		return err
-	}
-	all.addNetwork(c)
-	all.addInfluence(c)
-	all.addAzAPI(c)
-	for _, values := range []*tree{c.Before, c.After} {
-		if values != nil && (isAzAPI(c.Type) || tfconfig.IsDeployment(c.Type)) {
-			writer := Writer{Address: c.Address, Writes: writesOf(c.Type, values)}
-			if values == c.After {
-				writer.Places = values.writtenPlaces(c.Type)
-			}
-			all.Writers = append(all.Writers, writer)
-		}
-	}
-	return nil
+// Addresses returns the addresses of all that may concern an NSG, each address once.
+func (all *Changes) Addresses() []string {
+	resources := slices.Concat(resourcesOf(all.Groups), resourcesOf(all.Rules), resourcesOf(all.Network))
+	return lists.Unique(slices.Concat(
+		lists.Map(resources, func(r Resource) string { return r.Address }),
+		lists.Map(all.Influences, func(i Influence) string { return i.Address })))
 }
 
-// addAzAPI adds a resource if it is an NSG or a rule. A replacement can change the ARM type, so each side is
-// judged alone.
-func (all *Changes) addAzAPI(c Change[tree]) {
-	groupBefore, ruleBefore := c.Before.translate(c.Type)
-	groupAfter, ruleAfter := c.After.translate(c.Type)
+func resourcesOf[V any](changes []Change[V]) []Resource {
+	return lists.Map(changes, func(c Change[V]) Resource { return c.Resource })
+}
+
+// Skipped returns the instances of the prior state for which a targeted plan has no change.
+func (p *Plan) Skipped() []Instance {
+	isPlanned := map[Resource]bool{}
+	for _, r := range slices.Concat(resourcesOf(p.Groups), resourcesOf(p.Rules)) {
+		isPlanned[r] = true
+	}
+	return lists.Filter(p.Prior, func(prior Instance) bool { return !isPlanned[prior.Resource] })
+}
+
+// SkippedBlocks returns the blocks of NSGs and rules that surely have an instance which the plan leaves out.
+func (p *Plan) SkippedBlocks() []string {
+	skipped := map[string]bool{}
+	for block, d := range p.Declarations {
+		if d.Kind != tfconfig.KindOther && !d.Repeated {
+			skipped[block] = true
+		}
+	}
+	for _, r := range slices.Concat(resourcesOf(p.Groups), resourcesOf(p.Rules)) {
+		delete(skipped, tfconfig.StripKeys(r.Address))
+	}
+	for _, prior := range p.Skipped() {
+		skipped[tfconfig.StripKeys(prior.Address)] = true
+	}
+	return slices.Sorted(maps.Keys(skipped))
+}
+
+// addPrior takes an instance of the prior state.
+func (p *Plan) addPrior(object StateObject) (err error) {
+	instance := Instance{Resource: object.Resource, Rule: object.Rule, DependsOn: object.dependsOn}
+	switch {
+	case object.SecretID != "":
+		p.SecretIDs = append(p.SecretIDs, object.SecretID)
+	case object.lookup != nil:
+		instance.Group, err = object.lookup()
+		p.Lookups = append(p.Lookups, instance.Group)
+	case object.Group != nil:
+		instance.Group, err = object.Group()
+		p.Prior = append(p.Prior, instance)
+	case object.Rule != nil:
+		p.Prior = append(p.Prior, instance)
+	case !isSurrounding(object.Type):
+		p.Writers = append(p.Writers, Writer{Address: object.Address, Writes: object.Writes})
+	}
+	return err
+}
+
+// read reads one element of a list of changes.
+func (all *Changes) read(dec *jsontext.Decoder) error {
+	e, err := entry{}.read(dec, "change", nil)
+	switch {
+	case e == nil:
+		return err
+	case e.kind == tfconfig.GroupType:
+		c, err := decodeChange(e, (*providerGroup).values)
+		all.Groups = append(all.Groups, c)
+		return err
+	case e.kind == tfconfig.RuleType:
+		c, err := decodeChange(e, (*providerRule).values)
+		all.Rules = append(all.Rules, c)
+		return err
+	case e.kind == awsRuleType:
+		c, err := decodeChange(e, (*AWSRuleValues).values)
+		all.AWSRules = append(all.AWSRules, c)
+		return err
+	case !mayConcernGroups(e):
+		return nil
+	}
+	c, err := decodeChange(e, (*tree).values)
+	if err == nil {
+		all.addOther(c)
+	}
+	return err
+}
+
+// addOther takes the change of anything but azurerm's own NSGs and rules.
+func (all *Changes) addOther(c Change[tree]) {
+	kind := kindOf(c.Type, c.After, c.Before)
+	if isNetwork(kind) && c.Type != tfconfig.AzAPIActionType {
+		all.Network = append(all.Network, withValues(c, networkValues(c, c.Before), networkValues(c, c.After)))
+	}
+	if way, paths, isInfluence := influenceOf(c, kind); isInfluence {
+		all.addInfluence(Influence{Address: c.Address, Way: way}, paths, c.Before, c.After)
+	}
+	// A replacement can change the ARM type, so each side is judged alone.
+	groupBefore, ruleBefore := translate(c.Type, c.Before)
+	groupAfter, ruleAfter := translate(c.Type, c.After)
 	if groupBefore != nil || groupAfter != nil {
 		group := withValues(c, groupBefore, groupAfter)
-		group.HidesOthers = hidesOthers(c.After)
+		group.HidesOthers = covers(c.After.texts("ignore_other_items_in_list"), rulesPath)
 		all.Groups = append(all.Groups, group)
 	}
 	if ruleBefore != nil || ruleAfter != nil {
 		all.Rules = append(all.Rules, withValues(c, ruleBefore, ruleAfter))
 	}
-}
-
-// valuesPointer is the pointer to a type of values.
-type valuesPointer[V any] interface {
-	*V
-	markable
-}
-
-func appendChange[V any, P valuesPointer[V]](changes *[]Change[V], e *entry) error {
-	c, err := decodeChange[V, P](e)
-	if err == nil {
-		*changes = append(*changes, c)
+	for _, side := range []*tree{c.Before, c.After} {
+		if side != nil && (isAzAPI(c.Type) || tfconfig.IsDeployment(c.Type)) {
+			writer := writerOf(c.Type, side)
+			writer.Address = c.Address
+			if side != c.After {
+				writer.Places = nil
+			}
+			all.Writers = append(all.Writers, writer)
+		}
 	}
-	return err
 }
 
-func decodeChange[V any, P valuesPointer[V]](e *entry) (Change[V], error) {
+// decodeChange decodes each side of a change as JSON, and converts it.
+func decodeChange[JSON, V any](e *entry, convert func(*JSON, marking) (*V, error)) (c Change[V], err error) {
 	var in struct {
 		Actions         []string  `json:"actions"`
-		Before          *V        `json:"before"`
-		After           *V        `json:"after"`
-		AfterUnknown    mask      `json:"after_unknown"`
-		BeforeSensitive mask      `json:"before_sensitive"`
-		AfterSensitive  mask      `json:"after_sensitive"`
+		Before          *JSON     `json:"before"`
+		After           *JSON     `json:"after"`
+		AfterUnknown    Marks     `json:"after_unknown"`
+		BeforeSensitive Marks     `json:"before_sensitive"`
+		AfterSensitive  Marks     `json:"after_sensitive"`
 		ReplacePaths    [][]any   `json:"replace_paths"`
 		Importing       *struct{} `json:"importing"`
 	}
-	if err := e.decodePayload(&in); err != nil {
-		return Change[V]{}, err
+	if err := e.decodePayload(&in); err != nil || len(in.Actions) == 0 {
+		return c, errShape
 	}
-	if len(in.Actions) == 0 {
-		return Change[V]{}, errShape
-	}
-	c := Change[V]{
-		Resource: e.resource(), Importing: in.Importing != nil,
-		Action: Action(strings.Join(in.Actions, ",")), Before: in.Before, After: in.After,
-	}
-	if c.Action == Forget {
-		c.After = nil
-	}
-	if c.Before != nil {
-		P(c.Before).mark(mask{}, in.BeforeSensitive.union(in.AfterSensitive)) // as Terraform hides both sides
-	}
-	if c.After != nil {
-		P(c.After).mark(in.AfterUnknown, in.AfterSensitive)
-	}
+	c = Change[V]{Resource: e.resource(), Action: Action(strings.Join(in.Actions, ",")), Importing: in.Importing != nil}
 	for _, path := range in.ReplacePaths {
 		if len(path) > 0 {
-			if name, ok := path[0].(string); ok {
-				c.ReplacePaths = append(c.ReplacePaths, name)
-			}
+			c.ReplacePaths = append(c.ReplacePaths, fmt.Sprint(path[0]))
 		}
 	}
 	c.ReplacePaths = slices.Compact(slices.Sorted(slices.Values(c.ReplacePaths)))
-	return c, nil
+	if in.Before != nil { // Terraform hides the old value too if the new value is sensitive
+		sensitive := slices.Concat(in.BeforeSensitive, in.AfterSensitive)
+		c.Before, err = convert(in.Before, marking{Sensitive: sensitive, isChange: true})
+	}
+	if in.After != nil && c.Action != Forget && err == nil {
+		m := marking{Unknown: in.AfterUnknown, Sensitive: in.AfterSensitive, isChange: true}
+		c.After, err = convert(in.After, m)
+	}
+	return c, err
 }
 
 func withValues[From, To any](c Change[From], before, after *To) Change[To] {
 	return Change[To]{
-		Resource: c.Resource, Action: c.Action,
-		Importing: c.Importing, ReplacePaths: c.ReplacePaths,
+		Resource: c.Resource, Action: c.Action, Importing: c.Importing, ReplacePaths: c.ReplacePaths,
 		Before: before, After: after,
 	}
 }

@@ -21,7 +21,7 @@ var (
 	ErrEmpty     = errors.New("empty")
 )
 
-// check refuses a document that is not a state or plan that we read.
+// check refuses a document that is not a state or a plan in a known format.
 func (d *Document) check(name string, head []byte) error {
 	refuse := func(what, hint string, kind error) error {
 		return &nsg.Error{Message: name + " is " + what, Hint: hint, Err: kind}
@@ -45,7 +45,7 @@ func (d *Document) check(name string, head []byte) error {
 			"pass the output of `terraform show -json` for it", nil)
 	case d.formatVersion != "" && major != "0" && major != "1":
 		return refuse("in a newer JSON format than this version of nsgtidy reads", "upgrade nsgtidy", nil)
-	case d.plansOurs && !d.keys["resource_changes"] && !d.keys["prior_state"]:
+	case d.plansRules && !d.keys["resource_changes"] && !d.keys["prior_state"]:
 		return refuse("a plan whose resource_changes have been cut out", PlanHint, nil)
 	case d.IsPlan(), d.isStateFile(), d.isShownState():
 		return nil
@@ -72,8 +72,8 @@ func (d *Document) isShownState() bool {
 	return d.formatVersion != "" && (d.keys["values"] || len(d.keys) == 1)
 }
 
-// foreignFormats is what people pass by mistake, as told by how it begins. The
-// first that fits counts. An empty hint stands for the one that says what is wanted.
+// foreignFormats is what people pass by mistake, as told by how it begins. The first
+// pattern that fits counts. An empty hint stands for the hint that says which input is wanted.
 var foreignFormats = []struct{ pattern, what, hint string }{
 	{`^\{\s*"@level"`, "the log of `terraform plan -json`, not the plan", PlanHint},
 	{

@@ -1,7 +1,9 @@
 package terraform
 
 import (
-	"cmp"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -11,85 +13,171 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-const awsRuleType = "aws_security_group_rule"
+const (
+	awsRuleType          = "aws_security_group_rule"
+	applicationGroupType = "azurerm_application_security_group"
+)
 
 // Resource names one instance of a resource.
 type Resource struct {
 	// Address and Module have their instance keys. The root's Module is empty.
 	Address, Module string
 	Type            string
-	// Deposed is the key of an object that a create-first replacement has yet
-	// to destroy, and empty for a current one.
+	// Deposed is the key of an object that a create-first replacement has yet to destroy, and otherwise empty.
 	Deposed string
 }
 
-// Instance is an NSG or a rule in a state: exactly one of the two is set. A
-// tainted instance is there like any other, since it is still live.
-type Instance struct {
-	Resource
-	Group *GroupValues
-	Rule  *RuleValues
-	// DependsOn holds every resource that it depends on, directly or not, by
-	// address without instance keys. Only `terraform show -json` fills it.
-	DependsOn []string
+// StateSink receives a state's resources as they are read, so that a large state is never held in memory.
+type StateSink interface {
+	// AddBlock takes the address, without instance keys, of a resource that the state has.
+	AddBlock(address string)
+	// AddObject takes one instance. A tainted instance is like any other, since it is still live.
+	AddObject(StateObject) error
 }
 
-// entry is an element of any of the lists of resources that Terraform writes.
-// Each list fills some of the fields.
+// OtherBlockSink is a [StateSink] that also wants the addresses of the resources that are not read.
+type OtherBlockSink interface{ AddOtherBlock(address string) }
+
+// StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write
+// rules or attach an NSG.
+type StateObject struct {
+	Resource
+	Rule *RuleValues
+	// Group is set for an NSG, whose id is GroupID. It decodes the NSG's rules, which most runs never need.
+	Group   func() (*GroupValues, error)
+	GroupID nsg.ID
+	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
+	SensitiveTags bool
+	// SecretID is the id of an application security group whose name or resource group is sensitive.
+	// Terraform does not mark that id in the rules that have it.
+	SecretID string
+	Writes   []Write
+	// Network is set for a resource that has subnets or interfaces.
+	Network *NetworkObject
+	// Scope has the subscription and the resource group that the object is in, if the state shows them.
+	Scope nsg.ID
+	// IsLookup is set for a data source, which declares nothing.
+	IsLookup bool
+
+	dependsOn []string
+	// lookup takes the place of Group in a data source.
+	lookup func() (*GroupValues, error)
+}
+
+// NetworkObject is a subnet, an interface, or a resource that holds or attaches some, in a state.
+type NetworkObject struct {
+	tfconfig.Object
+	Places []Place
+}
+
+// isSurrounding reports whether a type is read from a state although it writes no rule.
+func isSurrounding(kind string) bool {
+	return hasPlaces(kind) || kind == tfconfig.ResourceGroupType || kind == applicationGroupType
+}
+
+// newAttributes returns what the attributes of a resource type are decoded into.
+func newAttributes(resourceType string) any {
+	switch resourceType {
+	case tfconfig.GroupType:
+		return new(providerGroup)
+	case tfconfig.RuleType:
+		return new(providerRule)
+	}
+	return new(tree)
+}
+
+// object converts an instance's decoded attributes, which are nil if it has none.
+func (e *entry) object(attributes any) StateObject {
+	object := StateObject{Resource: e.resource(), IsLookup: e.isData(), dependsOn: e.dependsOn}
+	object.SensitiveTags = e.sensitive.Has("tags")
+	m := marking{Sensitive: e.sensitive}
+	switch attributes := attributes.(type) {
+	case *providerRule:
+		object.Rule, _ = attributes.values(m)
+		object.Scope = object.Rule.Group
+	case *providerGroup:
+		object.Group = func() (*GroupValues, error) { return attributes.values(m) }
+		object.GroupID = attributes.id()
+		object.Scope = object.GroupID
+	case *tree:
+		attributes.sensitive = e.sensitive
+		object.readTree(attributes)
+	}
+	if object.IsLookup {
+		object.lookup = object.Group
+		object.Group = nil
+	}
+	return object
+}
+
+func (object *StateObject) readTree(t *tree) {
+	object.Scope, _ = parseTarget(t.armID())
+	kind := kindOf(object.Type, t)
+	isApplicationGroup := kind == applicationGroupType || kind == "microsoft.network/applicationsecuritygroups"
+	if isApplicationGroup && t.sensitive.Has("name", "resource_group_name", "parent_id") {
+		object.SecretID = t.armID()
+	}
+	var group *GroupValues
+	group, object.Rule = translate(object.Type, t)
+	if group != nil {
+		object.Group = func() (*GroupValues, error) { return group, nil }
+		object.GroupID = group.Group
+	}
+	writer := writerOf(object.Type, t)
+	object.Writes = writer.Writes
+	places := writer.Places
+	if !isWriter(object.Type, kind) {
+		if !hasPlaces(kind) {
+			return
+		}
+		places = networkValues(Change[tree]{Resource: object.Resource, Action: NoOp, Before: t, After: t}, t).Places
+	}
+	attributes := slices.Collect(maps.Keys(t.members()))
+	object.Network = &NetworkObject{
+		Object: tfconfig.Object{ID: t.armID(), Name: t.text("name"), Attributes: attributes}, Places: places,
+	}
+}
+
+// entry is an element of any of the lists of resources that Terraform writes. Each list fills some of the fields.
 type entry struct {
 	address, module  string
 	mode, kind, name string
 	deposed          string
 	index            jsontext.Value
-	// payload is the instances, values, change or expressions, as the list has it.
+	// payload is the instances, the values or the change, as the list has it.
 	payload   jsontext.Value
-	sensitive mask
+	sensitive Marks
 	dependsOn []string
-	repeated  bool // by count or for_each
-	// anyType makes a managed entry of every type wanted.
-	anyType bool
-	// lookups makes a resource group wanted, and a data source of an NSG, a subnet or an interface.
-	lookups bool
+	// inState is set for an entry of a state. In a plan's changes, every managed resource is wanted.
+	inState bool
 	// others, if set, is told of a managed entry that is not wanted.
 	others OtherBlockSink
 }
 
 func (e *entry) isData() bool { return e.mode == "data" }
 
-// wanted reports whether the entry is, or may yet prove to be, one that we read.
+// wanted reports whether the entry is, or may yet prove to be, of a type that is read.
 func (e *entry) wanted() bool {
-	managed := e.mode == "" || e.mode == "managed"
+	isManaged := e.mode == "" || e.mode == "managed"
 	switch e.kind {
-	case "", tfconfig.GroupType, "azurerm_subnet", "azurerm_network_interface":
-		return managed || e.lookups && e.isData()
-	case tfconfig.ResourceGroupType:
-		return e.lookups || managed && e.anyType
-	case tfconfig.RuleType, awsRuleType,
-		tfconfig.AzAPIType, tfconfig.AzAPIUpdateType, tfconfig.AzAPIActionType:
-		return managed
+	case "", tfconfig.GroupType, tfconfig.ResourceGroupType, applicationGroupType,
+		"azurerm_subnet", "azurerm_network_interface":
+		return isManaged || e.inState && e.isData()
+	case tfconfig.RuleType, awsRuleType, tfconfig.AzAPIType, tfconfig.AzAPIUpdateType, tfconfig.AzAPIActionType:
+		return isManaged
 	}
-	return managed && (e.anyType || tfconfig.IsDeployment(e.kind) || hasPlaces(e.kind))
+	return isManaged && (!e.inState || tfconfig.IsDeployment(e.kind) || hasPlaces(e.kind))
 }
 
-// readStateEntry reads one entry of a state, and returns nil if it is not wanted. Terraform
-// writes the type first, so the bulk of other resources is skipped unbuffered.
-func readStateEntry(dec *jsontext.Decoder, payload string) (*entry, error) {
-	return entry{lookups: true}.read(dec, payload, nil)
-}
-
-// readAnyEntry is [readStateEntry] for a managed resource of any type.
-func readAnyEntry(dec *jsontext.Decoder, payload string) (*entry, error) {
-	return entry{anyType: true}.read(dec, payload, nil)
-}
-
-// read lets stream, if it is not nil, take the payload straight from dec.
-func (e entry) read(dec *jsontext.Decoder, payload string, stream func(*entry) error) (*entry, error) {
+// read reads one entry, and returns nil if it is not wanted. Terraform writes the type first, so the bulk
+// of other resources is skipped unbuffered. If stream is not nil, it may take the payload straight from dec.
+func (e entry) read(dec *jsontext.Decoder, payload string, stream func(*jsontext.Decoder, string) error) (*entry, error) {
 	err := members(dec, func(key string) error {
 		var into any
 		switch {
 		case !e.wanted() && (key == payload || e.others == nil):
 		case key == payload && stream != nil && e.mode != "" && e.kind != "" && e.name != "":
-			return stream(&e)
+			return stream(dec, e.kind)
 		case key == payload:
 			into = &e.payload
 		default:
@@ -129,8 +217,6 @@ func (e *entry) field(key string) any {
 		return &e.sensitive
 	case "depends_on":
 		return &e.dependsOn
-	case "count_expression", "for_each_expression":
-		e.repeated = true
 	}
 	return nil
 }
@@ -144,26 +230,22 @@ func (e *entry) block() string {
 
 func (e *entry) resource() Resource {
 	address := e.address
-	// A state file has no addresses, and Terraform 0.12 shows partial ones.
+	// A state file has no addresses, and Terraform 0.12 shows partial addresses.
 	if address == "" || !strings.HasPrefix(address, e.module) || e.index != nil && !strings.HasSuffix(address, "]") {
 		address = e.block() + indexSuffix(e.index)
 	}
 	return Resource{Address: address, Module: e.module, Type: e.kind, Deposed: e.deposed}
 }
 
-// shownState reads the "values" of `terraform show -json`.
-func shownState(dec *jsontext.Decoder, add func(*entry, markable) error) error {
-	return shownEntries(dec, func(e *entry) error {
-		if e.kind == awsRuleType {
-			return nil
-		}
-		values := newValues(e.kind)
-		if err := e.decodePayload(values); err != nil {
-			return err
-		}
-		values.mark(mask{}, e.sensitive)
-		return add(e, values)
-	})
+func indexSuffix(index jsontext.Value) string {
+	if index.Kind() == '0' {
+		return "[" + string(index) + "]"
+	}
+	var key string
+	if index.Kind() == '"' && json.Unmarshal(index, &key, lenient) == nil {
+		return "[" + strconv.Quote(key) + "]"
+	}
+	return ""
 }
 
 // decodePayload keeps an absent payload from passing for the end of the input.
@@ -173,108 +255,3 @@ func (e *entry) decodePayload(into any) error {
 	}
 	return json.Unmarshal(e.payload, into, lenient)
 }
-
-func shownEntries(dec *jsontext.Decoder, each func(*entry) error) error {
-	return member(dec, "root_module", func() error { return shownModule(dec, each) })
-}
-
-func shownModule(dec *jsontext.Decoder, each func(*entry) error) error {
-	var module string
-	var entries []*entry // held back, since the module's address follows them
-	err := members(dec, func(key string) error {
-		switch key {
-		case "address":
-			return json.UnmarshalDecode(dec, &module)
-		case "child_modules":
-			return elements(dec, func() error { return shownModule(dec, each) })
-		case "resources":
-			return elements(dec, func() error {
-				e, err := readStateEntry(dec, "values")
-				if e != nil {
-					entries = append(entries, e)
-				}
-				return err
-			})
-		}
-		return dec.SkipValue()
-	})
-	for i := 0; err == nil && i < len(entries); i++ {
-		entries[i].module = cmp.Or(entries[i].module, module)
-		err = each(entries[i])
-		entries[i] = nil
-	}
-	return err
-}
-
-// markable is the values of any type that we read.
-type markable interface{ mark(unknown, sensitive mask) }
-
-func newValues(resourceType string) markable {
-	switch resourceType {
-	case tfconfig.GroupType:
-		return new(GroupValues)
-	case tfconfig.RuleType:
-		return new(RuleValues)
-	}
-	return new(tree)
-}
-
-// StateSink receives a state's resources as they are read, so that a large state is never held in memory.
-type StateSink interface {
-	// AddBlock takes the address, without instance keys, of a resource that the state has.
-	AddBlock(address string)
-	// AddObject takes one instance.
-	AddObject(StateObject) error
-}
-
-// OtherBlockSink is a [StateSink] that also wants the addresses of the resources that are not read.
-type OtherBlockSink interface{ AddOtherBlock(address string) }
-
-// StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write
-// rules or attach an NSG.
-type StateObject struct {
-	Resource
-	Rule *RuleValues
-	// Group is set for an NSG, whose id is GroupID. It decodes the NSG's rules, which most runs never need.
-	Group   func() (*GroupValues, error)
-	GroupID nsg.ID
-	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
-	SensitiveTags bool
-	Writes        []Write
-	// Network is set for a resource that has subnets or interfaces.
-	Network *NetworkObject
-	// Scope has the subscription and the resource group that the object is in, if the state shows them.
-	Scope nsg.ID
-	// IsLookup is set for a data source, which declares nothing.
-	IsLookup bool
-}
-
-func stateObject(e *entry, values markable) StateObject {
-	in := instanceOf(e.resource(), values)
-	object := StateObject{
-		Resource: in.Resource, Rule: in.Rule, Writes: writesOf(e.kind, values),
-		Network: networkObject(e.kind, values), IsLookup: e.isData(),
-	}
-	if group, ok := values.(*stateGroup); ok {
-		object.Group = group.decode
-		object.GroupID = group.Group()
-		object.SensitiveTags = group.sensitive.field("tags").any()
-	} else if in.Group != nil {
-		object.Group = func() (*GroupValues, error) { return in.Group, nil }
-		object.GroupID = in.Group.Group()
-		object.SensitiveTags = in.Group.Sensitive.Has("tags")
-	}
-	if object.IsLookup {
-		object.Group = nil
-	}
-	object.Scope = object.GroupID
-	if in.Rule != nil {
-		object.Scope = in.Rule.Group()
-	} else if t, isTree := values.(*tree); isTree && t != nil {
-		object.Scope, _ = parseTarget(t.armID())
-	}
-	return object
-}
-
-// isSurrounding reports whether a type is read from a state although it writes no rule.
-func isSurrounding(kind string) bool { return hasPlaces(kind) || kind == tfconfig.ResourceGroupType }

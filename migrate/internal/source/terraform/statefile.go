@@ -2,7 +2,7 @@ package terraform
 
 import (
 	"bytes"
-	"strconv"
+	"cmp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,22 +11,29 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// stateResource reads one element of a state file's resources.
-func stateResource(dec *jsontext.Decoder, into StateSink) error {
+// A state comes in two forms: the state file, and the output of `terraform show -json`.
+
+// readStateResource reads one element of a state file's resources.
+func readStateResource(dec *jsontext.Decoder, into StateSink) error {
 	// Instances are held back, since the module may follow them in a state that a
 	// script has edited. Under the wrong address they would get another block's HCL.
 	var instances []stateInstance
+	readInstances := func(dec *jsontext.Decoder, kind string) error {
+		if kind == awsRuleType {
+			return dec.SkipValue()
+		}
+		return elements(dec, func() error {
+			instances = append(instances, stateInstance{})
+			return instances[len(instances)-1].read(dec, kind)
+		})
+	}
 	others, _ := into.(OtherBlockSink)
-	e, err := entry{lookups: true, others: others}.read(dec, "instances", func(e *entry) (err error) {
-		instances, err = stateInstances(dec, e.kind)
-		return err
-	})
+	e, err := entry{inState: true, others: others}.read(dec, "instances", readInstances)
 	if e == nil {
 		return err
 	}
 	if e.payload != nil {
-		instances, err = stateInstances(jsontext.NewDecoder(bytes.NewBuffer(e.payload), lenient), e.kind)
-		if err != nil {
+		if err := readInstances(jsontext.NewDecoder(bytes.NewBuffer(e.payload), lenient), e.kind); err != nil {
 			return err
 		}
 	}
@@ -36,7 +43,8 @@ func stateResource(dec *jsontext.Decoder, into StateSink) error {
 	for i, in := range instances {
 		e.index = in.index
 		e.deposed = in.deposed
-		if err := into.AddObject(stateObject(e, in.values)); err != nil {
+		e.sensitive = in.sensitive
+		if err := into.AddObject(e.object(in.attributes)); err != nil {
 			return err
 		}
 		instances[i] = stateInstance{}
@@ -46,27 +54,13 @@ func stateResource(dec *jsontext.Decoder, into StateSink) error {
 
 // stateInstance is an element of a resource's instances in a state file.
 type stateInstance struct {
-	index   jsontext.Value
-	deposed string
-	values  markable
+	index      jsontext.Value
+	deposed    string
+	attributes any
+	sensitive  Marks
 }
 
-func stateInstances(dec *jsontext.Decoder, kind string) ([]stateInstance, error) {
-	if kind == awsRuleType {
-		return nil, dec.SkipValue()
-	}
-	var instances []stateInstance
-	err := elements(dec, func() error {
-		in, err := readStateInstance(dec, kind)
-		instances = append(instances, in)
-		return err
-	})
-	return instances, err
-}
-
-func readStateInstance(dec *jsontext.Decoder, kind string) (stateInstance, error) {
-	var in stateInstance
-	var sensitive mask
+func (in *stateInstance) read(dec *jsontext.Decoder, kind string) error {
 	err := members(dec, func(key string) error {
 		switch key {
 		case "index_key":
@@ -74,98 +68,89 @@ func readStateInstance(dec *jsontext.Decoder, kind string) (stateInstance, error
 			in.index = index.Clone()
 			return err
 		case "deposed":
-			var deposed string // a pointer into the instance would move each one to the heap
-			err := json.UnmarshalDecode(dec, &deposed)
-			in.deposed = deposed
-			return err
+			return json.UnmarshalDecode(dec, &in.deposed)
 		case "attributes":
-			in.values = newValues(kind)
-			if kind == tfconfig.GroupType {
-				in.values = new(stateGroup)
-			}
-			return json.UnmarshalDecode(dec, in.values)
+			in.attributes = newAttributes(kind)
+			return json.UnmarshalDecode(dec, in.attributes)
 		case "sensitive_attributes":
-			return elements(dec, func() error { return readSensitivePath(dec, &sensitive) })
+			return elements(dec, func() error { return in.readSensitivePath(dec) })
 		}
 		return dec.SkipValue()
 	})
-	switch {
-	case err != nil:
-		return in, err
-	case in.values == nil && isSurrounding(kind): // it says nothing about rules, so it stops no run
-		return in, nil
-	case in.values == nil:
-		return in, &nsg.Error{
-			Message: "has an instance of " + kind + " with no attributes, or with those of Terraform 0.11",
+	// A surrounding resource says nothing about rules, so it stops no run.
+	if err == nil && in.attributes == nil && !isSurrounding(kind) {
+		return &nsg.Error{
+			Message: "has an instance of " + kind + " with no attributes, or with the attributes of Terraform 0.11",
 			Hint:    "run `terraform apply -refresh-only` to bring the state up to date",
 		}
 	}
-	if sensitive.any() {
-		in.values.mark(mask{}, sensitive)
-	}
-	return in, nil
-}
-
-// pathStep is one step to a sensitive value. It names an attribute as "x", and an
-// element as {"value": 0, "type": "number"}.
-type pathStep struct {
-	Value tree `json:"value"`
-}
-
-func readSensitivePath(dec *jsontext.Decoder, into *mask) error {
-	var path []pathStep
-	err := json.UnmarshalDecode(dec, &path)
-	*into = withPath(*into, path)
 	return err
 }
 
-// withPath marks one more part. It marks all that is below a step that it cannot follow.
-func withPath(m mask, path []pathStep) mask {
-	if len(path) == 0 || m.whole {
-		return mask{whole: true}
+// readSensitivePath reads steps that name an attribute as "x", and an element as {"value": 0, "type": "number"}.
+// It marks all that is below a step which it cannot follow.
+func (in *stateInstance) readSensitivePath(dec *jsontext.Decoder) error {
+	var steps []struct {
+		Value any `json:"value"`
 	}
-	key := path[0].Value.value
-	if _, isAttribute := key.(string); !isAttribute {
-		key = path[0].Value.member("value").value
+	err := json.UnmarshalDecode(dec, &steps)
+	var path []string
+	for _, step := range steps {
+		if element, isElement := step.Value.(map[string]any); isElement {
+			step.Value = element["value"]
+		}
+		key, _ := scalarText(step.Value)
+		if key == "" {
+			break
+		}
+		path = append(path, key)
 	}
-	switch key := key.(type) {
-	case string:
-		keep(&m.fields, key, withPath(m.fields[key], path[1:]))
-	case float64:
-		keep(&m.elements, int(key), withPath(m.elements[int(key)], path[1:]))
-	default:
-		return mask{whole: true}
-	}
-	return m
+	in.sensitive = append(in.sensitive, path)
+	return err
 }
 
-// stateGroup is an azurerm NSG in a state file, with its mirror left undecoded.
-// That is half of a large state, and where rules are standalone nothing needs it.
-type stateGroup struct {
-	GroupValues
-	Mirror jsontext.Value `json:"security_rule"`
-
-	sensitive mask
+// readShownState reads the "values" of `terraform show -json`.
+func readShownState(dec *jsontext.Decoder, add func(StateObject) error) error {
+	return readShownEntries(dec, func(e *entry) error {
+		if e.kind == awsRuleType {
+			return nil
+		}
+		attributes := newAttributes(e.kind)
+		if err := e.decodePayload(attributes); err != nil {
+			return err
+		}
+		return add(e.object(attributes))
+	})
 }
 
-func (g *stateGroup) mark(_, sensitive mask) { g.sensitive = sensitive }
-
-func (g *stateGroup) decode() (*GroupValues, error) {
-	v := g.GroupValues
-	if len(g.Mirror) > 0 && json.Unmarshal(g.Mirror, &v.Rules, lenient) != nil {
-		return nil, errShape
-	}
-	v.mark(mask{}, g.sensitive)
-	return &v, nil
+func readShownEntries(dec *jsontext.Decoder, each func(*entry) error) error {
+	return member(dec, "root_module", func() error { return readShownModule(dec, each) })
 }
 
-func indexSuffix(index jsontext.Value) string {
-	if index.Kind() == '0' {
-		return "[" + string(index) + "]"
+func readShownModule(dec *jsontext.Decoder, each func(*entry) error) error {
+	var module string
+	var entries []*entry // held back, since the module's address follows them
+	err := members(dec, func(key string) error {
+		switch key {
+		case "address":
+			return json.UnmarshalDecode(dec, &module)
+		case "child_modules":
+			return elements(dec, func() error { return readShownModule(dec, each) })
+		case "resources":
+			return elements(dec, func() error {
+				e, err := entry{inState: true}.read(dec, "values", nil)
+				if e != nil {
+					entries = append(entries, e)
+				}
+				return err
+			})
+		}
+		return dec.SkipValue()
+	})
+	for i := 0; err == nil && i < len(entries); i++ {
+		entries[i].module = cmp.Or(entries[i].module, module)
+		err = each(entries[i])
+		entries[i] = nil
 	}
-	var key string
-	if index.Kind() == '"' && json.Unmarshal(index, &key, lenient) == nil {
-		return "[" + strconv.Quote(key) + "]"
-	}
-	return ""
+	return err
 }

@@ -13,15 +13,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// deployed is what a template writes.
-type deployed struct {
-	writes []Write
-	places []Place
-}
-
-// deployment judges one of azurerm's template deployments. The attributes that end in
+// providerDeployment reads one of azurerm's template deployments. The attributes that end in
 // _body, and parameters, belong to azurerm_template_deployment, which azurerm 4 dropped.
-func (t *tree) deployment() *deployed {
+func providerDeployment(t *tree) Writer {
 	scope, _ := parseTarget(t.text("id"))
 	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, t.text("resource_group_name"))
 	parameters := t.member("parameters").value
@@ -38,24 +32,17 @@ func (t *tree) deployment() *deployed {
 	return walkTemplate(parseOrGap(cmp.Or(t.text("template_content"), t.text("template_body"))), parameters, scope)
 }
 
-// armDeployment judges an azapi resource that is a deployment.
-func (t *tree) armDeployment() *deployed {
-	scope, _ := parseTarget(cmp.Or(t.armID(), t.partialText("parent_id")))
-	properties := t.member("body").member("properties")
-	return walkTemplate(properties.member("template").value, properties.member("parameters").value, scope)
-}
-
 // walkTemplate finds the rules and the attachments that an ARM template names. The scope is the
 // subscription and the resource group that it is deployed to.
-func walkTemplate(template, parameters any, scope nsg.ID) *deployed {
-	w := templateWalker{Scope: armtemplate.NewScope(template, parameters), deployed: new(deployed), home: scope}
+func walkTemplate(template, parameters any, scope nsg.ID) Writer {
+	w := templateWalker{Scope: armtemplate.NewScope(template, parameters), Writer: new(Writer), home: scope}
 	w.template(template, scope)
-	return w.deployed
+	return *w.Writer
 }
 
 type templateWalker struct {
 	*armtemplate.Scope
-	*deployed
+	*Writer
 	// home is the subscription and the resource group that resourceId() takes by default.
 	home nsg.ID
 	// mayBeSkipped is set at and below a resource whose condition is not known to be true.
@@ -63,10 +50,10 @@ type templateWalker struct {
 }
 
 func (w templateWalker) add(group nsg.ID, name string) {
-	w.writes = append(w.writes, Write{Kind: declared.Template, Group: group, Name: Known(name)})
+	w.Writes = append(w.Writes, Write{Kind: declared.Template, Group: group, Name: Known(name)})
 }
 
-// template takes a linked template, which we cannot read, as nil.
+// template walks a template. A linked template cannot be read, so it comes as nil.
 func (w templateWalker) template(template any, scope nsg.ID) {
 	if _, ok := template.(map[string]any); !ok {
 		w.add(scope, "")
@@ -178,7 +165,7 @@ func (w templateWalker) addPlaces(resource any, armType, name string, scope nsg.
 		group.Subscription = cmp.Or(group.Subscription, w.home.Subscription)
 		group.ResourceGroup = cmp.Or(group.ResourceGroup, w.home.ResourceGroup)
 		place.Group.ID = group.String()
-		w.places = append(w.places, place)
+		w.Places = append(w.Places, place)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func written(template, parameters string) string {
 	template = strings.NewReplacer("GROUP", "Microsoft.Network/networkSecurityGroups", "RULE", "Microsoft.Network/networkSecurityGroups/securityRules").Replace(template)
 	v := &tree{value: map[string]any{"resource_group_name": "rg", "template_content": template, "parameters_content": parameters}}
-	return strings.Join(lists.Map(v.deployment().writes, func(w Write) string {
+	return strings.Join(lists.Map(providerDeployment(v).Writes, func(w Write) string {
 		return cmp.Or(w.Group.ResourceGroup, "?") + "/" + cmp.Or(w.Group.Name, "?") + "/" + cmp.Or(w.Name, "?")
 	}), " ")
 }

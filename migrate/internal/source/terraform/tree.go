@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -12,14 +13,83 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// tree is a partly known value: a resource's attributes, or a part of them, from a plan, a state
-// or the HCL. It serves for the many types of which we read only a few attributes, by path.
+// Marks holds the paths to the parts of a value that are unknown, or that are sensitive. Each step is
+// an attribute's name or an element's index. An empty path marks the whole value.
+type Marks [][]string
+
+// UnmarshalJSONFrom reads Terraform's form, which has the shape of the value, with true where a part is marked.
+func (m *Marks) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return m.read(dec, make([]string, 0, 4))
+}
+
+func (m *Marks) read(dec *jsontext.Decoder, path []string) error {
+	switch dec.PeekKind() {
+	case '{':
+		return members(dec, func(name string) error { return m.read(dec, append(path, name)) })
+	case '[':
+		index := -1
+		return elements(dec, func() error {
+			index++
+			return m.read(dec, append(path, strconv.Itoa(index)))
+		})
+	}
+	token, err := dec.ReadToken()
+	if token.Kind() == 't' {
+		*m = append(*m, slices.Clone(path))
+	}
+	return err
+}
+
+// below returns the marks of one attribute or element. It ignores case, as ARM does in an azapi body.
+func (m Marks) below(step string) Marks {
+	var marks Marks
+	for _, path := range m {
+		if len(path) == 0 {
+			return Marks{nil}
+		}
+		if strings.EqualFold(path[0], step) {
+			marks = append(marks, path[1:])
+		}
+	}
+	return marks
+}
+
+// Has reports whether any part of any of the attributes is marked.
+func (m Marks) Has(attributes ...string) bool {
+	return slices.ContainsFunc(attributes, func(name string) bool { return m.below(name) != nil })
+}
+
+// ruleFields returns the fields that are marked in a rule of azurerm's.
+func (m Marks) ruleFields() (fields nsg.Fields) {
+	for _, path := range m {
+		if len(path) == 0 {
+			return nsg.AllFields
+		}
+		fields |= FieldsOf(path[0])
+	}
+	return fields
+}
+
+// marking is what Terraform's JSON says beside a resource's values.
+type marking struct {
+	Unknown, Sensitive Marks
+	// isChange is set for the values of a plan's change.
+	isChange bool
+}
+
+func (m marking) below(step string) marking {
+	return marking{Unknown: m.Unknown.below(step), Sensitive: m.Sensitive.below(step), isChange: m.isChange}
+}
+
+// tree is input that is still to be parsed: a resource's attributes, or a part of them, from a plan, a state
+// or the HCL. It serves for the many types of which only a few attributes are read, by path.
 type tree struct {
 	// value is plain JSON. Whatever is unknown in it is a string that has a [tfconfig.Gap].
 	value     any
-	sensitive mask
+	sensitive Marks
 }
 
 func (t *tree) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -31,7 +101,7 @@ func (t *tree) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 // parseBody makes a plain object of an azapi resource's body. Before azapi 1.13 that was a string
 // of JSON, and a state file wraps either form as {"value": …, "type": …}.
 func (t *tree) parseBody() {
-	attributes, _ := t.value.(map[string]any)
+	attributes := t.members()
 	if wrapper, _ := attributes["body"].(map[string]any); len(wrapper) == 2 && wrapper["type"] != nil {
 		if body, isWrapped := wrapper["value"]; isWrapped {
 			attributes["body"] = body
@@ -49,49 +119,52 @@ func parseOrGap(text string) (value any) {
 	return value
 }
 
-func (t *tree) mark(unknown, sensitive mask) {
-	t.value = withGaps(t.value, unknown)
-	t.sensitive = sensitive
-}
-
-// withGaps puts a gap in the place of each part that a plan marks unknown.
-func withGaps(value any, unknown mask) any {
-	members, isObject := value.(map[string]any)
-	list, isList := value.([]any)
-	switch {
-	case !unknown.any():
-		return value
-	case isObject && !unknown.whole:
-		for name, part := range unknown.fields {
-			members[name] = withGaps(members[name], part)
-		}
-		return members
-	case isList && !unknown.whole:
-		for i := range list {
-			list[i] = withGaps(list[i], unknown.element(i))
-		}
-		return list
+// values puts the marks into the tree.
+func (t *tree) values(m marking) (*tree, error) {
+	for _, path := range m.Unknown {
+		t.value = withGap(t.value, path)
 	}
-	return tfconfig.Gap
+	t.sensitive = m.Sensitive
+	return t, nil
 }
 
-// member returns an object's member, in any case, as ARM does in a body. Anything but an object
-// or null is unknown in the object's place, and so is its member.
-func (t *tree) member(name string) *tree {
-	part := &tree{sensitive: t.sensitive.field(name)}
-	if _, isObject := t.value.(map[string]any); isObject {
-		part.value = armtemplate.Member(t.value, name)
-	} else if t.value != nil {
-		part.value = tfconfig.Gap
+// withGap puts a gap at the end of a path, or as far as the path can be followed.
+func withGap(value any, path []string) any {
+	if len(path) == 0 {
+		return tfconfig.Gap
 	}
-	return part
+	switch v := value.(type) {
+	case map[string]any:
+		v[path[0]] = withGap(v[path[0]], path[1:])
+	case []any:
+		if i, err := strconv.Atoi(path[0]); err == nil && 0 <= i && i < len(v) {
+			v[i] = withGap(v[i], path[1:])
+		}
+	default:
+		return tfconfig.Gap
+	}
+	return value
 }
 
-// hasMember reports whether an object has an attribute, even one that is null or unknown.
-func (t *tree) hasMember(name string) bool {
+// members is nil unless the tree is an object.
+func (t *tree) members() map[string]any {
 	members, _ := t.value.(map[string]any)
-	_, has := members[name]
-	return has
+	return members
+}
+
+// member follows names through objects, in any case, as ARM does in a body. Where anything but an object or null
+// stands in an object's place, the member is unknown.
+func (t *tree) member(names ...string) *tree {
+	part := *t
+	for _, name := range names {
+		part.sensitive = part.sensitive.below(name)
+		if part.members() != nil {
+			part.value = armtemplate.Member(part.value, name)
+		} else if part.value != nil {
+			part.value = tfconfig.Gap
+		}
+	}
+	return &part
 }
 
 // elements returns the elements of a list, with their marks.
@@ -99,7 +172,7 @@ func (t *tree) elements() []*tree {
 	list, _ := t.value.([]any)
 	elements := make([]*tree, len(list))
 	for i, value := range list {
-		elements[i] = &tree{value: value, sensitive: t.sensitive.element(i)}
+		elements[i] = &tree{value: value, sensitive: t.sensitive.below(strconv.Itoa(i))}
 	}
 	return elements
 }
@@ -144,37 +217,48 @@ func (t *tree) partialText(name string) string {
 	return text
 }
 
+// number returns the first number at a path, or 0.
+func (t *tree) number(path string) float64 {
+	for _, part := range t.at(path) {
+		if number, isNumber := part.value.(float64); isNumber {
+			return number
+		}
+	}
+	return 0
+}
+
 // isUnknown reports whether any part of what a path leads to is unknown.
 func (t *tree) isUnknown(path string) bool { return t.mentions(path, tfconfig.Gap) }
 
-// isSensitive reports whether the value at path, or any part of it, is sensitive.
+// isSensitive reports whether any part of what a path leads to is sensitive.
 func (t *tree) isSensitive(path string) bool {
-	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return part.sensitive.any() })
+	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return len(part.sensitive) > 0 })
 }
 
 // mentions reports whether a key or a string at a path holds a word, which must be in lower case.
 func (t *tree) mentions(path, word string) bool {
-	has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
-	var search func(value any) bool
-	search = func(value any) bool {
-		switch v := value.(type) {
-		case string:
-			return has(v)
-		case []any:
-			return slices.ContainsFunc(v, search)
-		case map[string]any:
-			return slices.ContainsFunc(slices.Collect(maps.Keys(v)), has) || search(slices.Collect(maps.Values(v)))
-		}
-		return false
+	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return holdsWord(part.value, word) })
+}
+
+func holdsWord(value any, word string) bool {
+	switch v := value.(type) {
+	case string:
+		return strings.Contains(strings.ToLower(v), word)
+	case []any:
+		return slices.ContainsFunc(v, func(element any) bool { return holdsWord(element, word) })
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Keys(v)), func(key string) bool {
+			return holdsWord(key, word) || holdsWord(v[key], word)
+		})
 	}
-	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return search(part.value) })
+	return false
 }
 
 // differs reports whether a change alters, or may alter, what is at any of the paths. Null, "" and [] are alike.
 func differs(c Change[tree], paths ...string) bool {
 	values := func(t *tree, path string) (set []any) {
 		for _, part := range t.at(path) {
-			if part.value != nil && part.value != "" {
+			if part.value != "" {
 				set = append(set, part.value)
 			}
 		}
@@ -185,14 +269,12 @@ func differs(c Change[tree], paths ...string) bool {
 	})
 }
 
-// typeOf returns a resource's type or, for azapi, the ARM type that it manages, in lower case and without version.
-func typeOf(c Change[tree]) string {
-	if !isAzAPI(c.Type) {
-		return c.Type
+// Known returns a text that has no gap, and otherwise "".
+func Known(text string) string {
+	if hasGap(text) {
+		return ""
 	}
-	versioned := append(c.After.texts("type"), c.Before.text("type"))[0]
-	armType, _, _ := strings.Cut(strings.ToLower(versioned), "@")
-	return armType
+	return text
 }
 
-func isAzAPI(resourceType string) bool { return strings.HasPrefix(resourceType, "azapi_") }
+func hasGap(text string) bool { return strings.Contains(text, tfconfig.Gap) }

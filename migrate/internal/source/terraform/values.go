@@ -1,33 +1,157 @@
 package terraform
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strconv"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Attributes is a list of attribute names, in the azurerm provider's spelling.
-type Attributes []string
-
-// Has reports whether any of the names is in a.
-func (a Attributes) Has(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(a, name) })
-}
-
-// Marks says which attributes a plan cannot or must not show. A list is marked
-// if any element is; an unknown element reads as "".
-type Marks struct {
-	Unknown   Attributes `json:"-"`
-	Sensitive Attributes `json:"-"`
-}
-
-// RuleValues is a standalone or inline rule as the provider spells it. A nil
-// pointer or slice is null, absent or unknown, and so differs from "" and [].
-// An azapi body is translated to the same fields.
+// RuleValues is a standalone or an inline rule, from a state, a plan or the HCL.
 type RuleValues struct {
+	nsg.PartialRule
+	// Err is set if a known name, priority, direction or access makes no sense. It quotes no value.
+	Err error
+	// Group has the known parts of a standalone rule's NSG. The subscription is unknown until the rule exists.
+	Group       nsg.ID
+	SensitiveID SensitiveID
+	// Spelling is nil for a rule of azurerm's in a state.
+	Spelling *Spelling
+}
+
+// GroupValues is an NSG's own resource, or a patch of an NSG.
+type GroupValues struct {
+	// Group has the known parts of the NSG's id.
+	Group         nsg.ID
+	SensitiveID   SensitiveID
+	SensitiveTags bool
+	// Rules is the mirror, or the planned inline rules. It is nil if it is absent, or if RulesUnknown
+	// says that not even the number of rules is known.
+	Rules        []RuleValues
+	RulesUnknown bool
+	// MergesLive is set if an azapi resource's ignore_body_changes covers the rules.
+	MergesLive bool
+}
+
+// NamesKnown reports whether there is a list of rules, and each rule has its name.
+func (v *GroupValues) NamesKnown() bool {
+	return v.Rules != nil && !slices.ContainsFunc(v.Rules, func(r RuleValues) bool { return r.Name == "" })
+}
+
+// SensitiveID is the set of the parts of an NSG's id that Terraform marks sensitive.
+type SensitiveID uint8
+
+// The parts. The scope is the subscription and the resource group, which azapi has in one argument.
+const (
+	SensitiveName SensitiveID = 1 << iota
+	SensitiveScope
+)
+
+func sensitiveID(name, scope bool) (parts SensitiveID) {
+	if name {
+		parts |= SensitiveName
+	}
+	if scope {
+		parts |= SensitiveScope
+	}
+	return parts
+}
+
+// ruleAttribute is one of the azurerm provider's attributes of a rule.
+type ruleAttribute struct {
+	name string
+	// property is the attribute's name in ARM, and so in an azapi body.
+	property string
+	// field is the field of an [nsg.Rule] that the attribute goes into.
+	field nsg.Fields
+}
+
+// ruleAttributes lists, for each field, the attribute for a single value before the attributes for lists.
+var ruleAttributes = []ruleAttribute{
+	{"name", "name", nsg.FieldName},
+	{"description", "description", nsg.FieldDescription},
+	{"priority", "priority", nsg.FieldPriority},
+	{"direction", "direction", nsg.FieldDirection},
+	{"access", "access", nsg.FieldAccess},
+	{"protocol", "protocol", nsg.FieldProtocol},
+	{"source_address_prefix", "sourceAddressPrefix", nsg.FieldSource},
+	{"source_address_prefixes", "sourceAddressPrefixes", nsg.FieldSource},
+	{"source_application_security_group_ids", "sourceApplicationSecurityGroups", nsg.FieldSource},
+	{"source_port_range", "sourcePortRange", nsg.FieldSourcePorts},
+	{"source_port_ranges", "sourcePortRanges", nsg.FieldSourcePorts},
+	{"destination_address_prefix", "destinationAddressPrefix", nsg.FieldDestination},
+	{"destination_address_prefixes", "destinationAddressPrefixes", nsg.FieldDestination},
+	{"destination_application_security_group_ids", "destinationApplicationSecurityGroups", nsg.FieldDestination},
+	{"destination_port_range", "destinationPortRange", nsg.FieldDestinationPorts},
+	{"destination_port_ranges", "destinationPortRanges", nsg.FieldDestinationPorts},
+}
+
+// AttributesOf returns the provider's attributes for some fields of a rule, in the order of [ruleAttributes].
+func AttributesOf(fields nsg.Fields) []string {
+	matching := lists.Filter(ruleAttributes, func(a ruleAttribute) bool { return fields.Has(a.field) })
+	return lists.Map(matching, func(a ruleAttribute) string { return a.name })
+}
+
+// PropertyOf returns ARM's name for one of the provider's attributes of a rule, or "".
+func PropertyOf(name string) string { return attributeNamed(name).property }
+
+// FieldsOf returns the field that an attribute goes into, or 0: source_address_prefixes gives [nsg.FieldSource].
+func FieldsOf(name string) nsg.Fields { return attributeNamed(name).field }
+
+func attributeNamed(name string) ruleAttribute {
+	if i := slices.IndexFunc(ruleAttributes, func(a ruleAttribute) bool { return a.name == name }); i >= 0 {
+		return ruleAttributes[i]
+	}
+	return ruleAttribute{}
+}
+
+// Spelling is how a rule is written: which attributes are set, and to what. An unknown value reads as "".
+type Spelling struct {
+	nsg.RuleProperties
+	// Nulls counts the attributes that are null. Terraform shows a change from null to "" or [].
+	Nulls int
+}
+
+// propertyIndex has the index in [nsg.RuleProperties] of each property's field.
+var propertyIndex = func() map[string]int {
+	index := map[string]int{}
+	for field := range reflect.TypeFor[nsg.RuleProperties]().Fields() {
+		index[field.Tag.Get("json")] = field.Index[0]
+	}
+	return index
+}()
+
+// field returns a pointer to the field of an ARM property.
+func (s *Spelling) field(property string) any {
+	return reflect.ValueOf(&s.RuleProperties).Elem().Field(propertyIndex[property]).Addr().Interface()
+}
+
+// Values returns what one of the provider's attributes for addresses or ports is set to.
+func (s *Spelling) Values(attribute string) []string {
+	switch value := s.field(PropertyOf(attribute)).(type) {
+	case *string:
+		return lists.Without([]string{*value}, "")
+	case *[]string:
+		return *value
+	case *[]nsg.Reference:
+		return lists.Map(*value, func(r nsg.Reference) string { return r.ID })
+	}
+	return nil
+}
+
+func references(ids []string) []nsg.Reference {
+	return lists.Map(ids, func(id string) nsg.Reference { return nsg.Reference{ID: id} })
+}
+
+// providerRule is a rule in azurerm's JSON. It is decoded without a [tree], since rules are the bulk of a large state.
+type providerRule struct {
 	// ID, ResourceGroup and GroupName are empty in an inline rule.
 	ID            string `json:"id"`
 	ResourceGroup string `json:"resource_group_name"`
@@ -50,99 +174,86 @@ type RuleValues struct {
 	DestinationGroups   []string `json:"destination_application_security_group_ids"`
 	DestinationPort     *string  `json:"destination_port_range"`
 	DestinationPorts    []string `json:"destination_port_ranges"`
-
-	Marks `json:"-"`
-
-	subscription string // from an azapi parent_id
 }
 
-// Known reports whether the name and every value of the rule are known. Its
-// NSG may still be unknown.
-func (v *RuleValues) Known() bool { return FieldsOf(v.Unknown...) == 0 }
-
-// Partial returns the rule in canonical values, with its marks. It fails as [nsg.NewPartialRule] does.
-func (v *RuleValues) Partial() (nsg.PartialRule, error) {
-	rule, err := nsg.NewPartialRule(v.Text(), nsg.AllFields&^FieldsOf(v.Unknown...))
-	rule.Sensitive = FieldsOf(v.Sensitive...)
-	return rule, err
-}
-
-// complete reports whether every part of a rule is given.
-func (v *RuleValues) complete() bool {
-	t := v.Text()
-	return t.Priority > 0 && t.Direction != "" && t.Access != "" && t.Protocol != "" &&
-		len(t.Source) > 0 && len(t.SourcePorts) > 0 && len(t.Destination) > 0 && len(t.DestinationPorts) > 0
-}
-
-// Text returns the values as they stand; unknown ones are empty.
-func (v *RuleValues) Text() nsg.RuleText {
-	return nsg.RuleText{
-		Name: v.Name, Description: orEmpty(v.Description), Priority: v.Priority,
-		Direction: v.Direction, Access: v.Access, Protocol: v.Protocol,
-		Source:           join(v.SourcePrefix, v.SourcePrefixes, v.SourceGroups),
-		SourcePorts:      join(v.SourcePort, v.SourcePorts, nil),
-		Destination:      join(v.DestinationPrefix, v.DestinationPrefixes, v.DestinationGroups),
-		DestinationPorts: join(v.DestinationPort, v.DestinationPorts, nil),
+func (r *providerRule) values(m marking) (*RuleValues, error) {
+	var spelling Spelling
+	text := func(value *string) string {
+		if value == nil {
+			spelling.Nulls++
+			return ""
+		}
+		return *value
 	}
+	list := func(values []string) []string {
+		if values == nil {
+			spelling.Nulls++
+		}
+		return values
+	}
+	spelling.RuleProperties = nsg.RuleProperties{
+		Description: text(r.Description), Priority: r.Priority,
+		Direction: r.Direction, Access: r.Access, Protocol: r.Protocol,
+		SourcePrefix: text(r.SourcePrefix), SourcePrefixes: list(r.SourcePrefixes),
+		SourcePort: text(r.SourcePort), SourcePorts: list(r.SourcePorts),
+		DestinationPrefix: text(r.DestinationPrefix), DestinationPrefixes: list(r.DestinationPrefixes),
+		DestinationPort: text(r.DestinationPort), DestinationPorts: list(r.DestinationPorts),
+		SourceGroups: references(list(r.SourceGroups)), DestinationGroups: references(list(r.DestinationGroups)),
+	}
+	v := &RuleValues{
+		Group:       nsg.ID{ResourceGroup: r.ResourceGroup, Name: r.GroupName},
+		SensitiveID: sensitiveID(m.Sensitive.Has("network_security_group_name"), m.Sensitive.Has("resource_group_name")),
+	}
+	v.PartialRule, v.Err = nsg.NewPartialRule(spelling.Text(r.Name), nsg.AllFields&^m.Unknown.ruleFields())
+	v.Sensitive = m.Sensitive.ruleFields()
+	if m.isChange {
+		v.Spelling = new(spelling)
+	}
+	if r.ID != "" {
+		if id, _, err := nsg.ParseRuleID(r.ID); err == nil {
+			v.Group = id
+		}
+	}
+	return v, nil
 }
 
-// Group returns the NSG of a standalone rule. Parts that are not known are
-// empty, as the subscription is until the rule exists.
-func (v *RuleValues) Group() nsg.ID {
-	if id, _, err := nsg.ParseRuleID(v.ID); err == nil {
+// providerGroup is an NSG in azurerm's JSON. Its rules are decoded only on demand: they are half of
+// a large state, and where rules are standalone nothing needs them.
+type providerGroup struct {
+	ID            string         `json:"id"`
+	Name          string         `json:"name"`
+	ResourceGroup string         `json:"resource_group_name"`
+	Rules         jsontext.Value `json:"security_rule"`
+}
+
+func (g *providerGroup) id() nsg.ID {
+	if id, err := nsg.ParseID(g.ID); err == nil {
 		return id
 	}
-	return nsg.ID{Subscription: v.subscription, ResourceGroup: v.ResourceGroup, Name: v.GroupName}
+	return nsg.ID{ResourceGroup: g.ResourceGroup, Name: g.Name}
 }
 
-func (v *RuleValues) mark(unknown, sensitive mask) { v.Marks = marks(unknown, sensitive) }
-
-// GroupValues is an NSG's resource as the provider spells it.
-type GroupValues struct {
-	ID            string `json:"id"`
-	Name          string `json:"name"`
-	ResourceGroup string `json:"resource_group_name"`
-	// Rules is the mirror, or the planned inline rules. It is nil if it is absent
-	// or unknown as a whole. Only then is "security_rule" among the NSG's own
-	// unknown fields; otherwise each rule has its marks.
-	Rules []RuleValues `json:"security_rule"`
-
-	Marks `json:"-"`
-
-	subscription string // from an azapi parent_id
-	// MergesLive is set if an azapi resource's ignore_body_changes covers the rules.
-	MergesLive bool
-}
-
-// Group returns the NSG's id. Parts that are not known are empty.
-func (v *GroupValues) Group() nsg.ID {
-	if id, err := nsg.ParseID(v.ID); err == nil {
-		return id
+func (g *providerGroup) values(m marking) (*GroupValues, error) {
+	var rules []providerRule
+	if len(g.Rules) > 0 && json.Unmarshal(g.Rules, &rules, lenient) != nil {
+		return nil, errShape
 	}
-	return nsg.ID{Subscription: v.subscription, ResourceGroup: v.ResourceGroup, Name: v.Name}
-}
-
-// RulesUnknown reports whether not even the number of rules is known.
-func (v *GroupValues) RulesUnknown() bool { return v.Unknown.Has("security_rule") }
-
-// NamesKnown reports whether there is a list of rules, and each has its name.
-func (v *GroupValues) NamesKnown() bool {
-	return v.Rules != nil && !slices.ContainsFunc(v.Rules, func(r RuleValues) bool { return r.Name == "" })
-}
-
-func (v *GroupValues) mark(unknown, sensitive mask) {
-	v.Marks = marks(unknown, sensitive)
-	unknown = unknown.field("security_rule")
-	sensitive = sensitive.field("security_rule")
-	for i := range v.Rules {
-		v.Rules[i].mark(unknown.element(i), sensitive.element(i))
+	v := &GroupValues{
+		Group: g.id(), SensitiveID: sensitiveID(m.Sensitive.Has("name"), m.Sensitive.Has("resource_group_name")),
+		SensitiveTags: m.Sensitive.Has("tags"), RulesUnknown: rules == nil && m.Unknown.Has("security_rule"),
 	}
-	if v.Rules != nil {
-		v.Unknown = slices.DeleteFunc(v.Unknown, func(f string) bool { return f == "security_rule" })
+	if rules != nil {
+		v.Rules = make([]RuleValues, len(rules))
 	}
+	m = m.below("security_rule")
+	for i := range rules {
+		rule, _ := rules[i].values(m.below(strconv.Itoa(i)))
+		v.Rules[i] = *rule
+	}
+	return v, nil
 }
 
-// AWSRuleValues is an aws_security_group_rule. Nil is as in [RuleValues].
+// AWSRuleValues is an aws_security_group_rule. A nil Description is null, absent or unknown.
 type AWSRuleValues struct {
 	GroupID string `json:"security_group_id"`
 	// Type is "ingress" or "egress".
@@ -157,21 +268,15 @@ type AWSRuleValues struct {
 	Self           bool     `json:"self"`
 	Description    *string  `json:"description"`
 
-	Marks `json:"-"`
+	marking `json:"-"`
 }
 
-func (v *AWSRuleValues) mark(unknown, sensitive mask) { v.Marks = marks(unknown, sensitive) }
-
-func orEmpty(s *string) string { return *cmp.Or(s, new("")) }
-
-func join(one *string, many, more []string) []string {
-	if one == nil {
-		return slices.Concat(many, more)
-	}
-	return slices.Concat([]string{*one}, many, more)
+func (v *AWSRuleValues) values(m marking) (*AWSRuleValues, error) {
+	v.marking = m
+	return v, nil
 }
 
-// UnreadableRule takes a cause that quotes no value.
+// UnreadableRule returns the error for a rule whose values make no sense. The cause must quote no value.
 func UnreadableRule(address string, cause error) error {
 	return &nsg.Error{
 		Message: fmt.Sprintf("a rule of %s cannot be read: %v", address, cause),

@@ -7,12 +7,21 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+// Writer is an azapi action or a template deployment.
+type Writer struct {
+	Address string
+	Writes  []Write
+	// Places are the subnets and interfaces of known id that it puts an NSG on.
+	Places []Place
+}
+
 // Write is a rule that something other than an applied resource makes or takes
-// over. Whatever is not known of it is empty.
+// over. Whatever is not known of the rule is empty.
 type Write struct {
 	Kind  declared.Kind
 	Group nsg.ID
@@ -22,24 +31,35 @@ type Write struct {
 // IsNameless reports whether the rule's name is unknown.
 func (w Write) IsNameless() bool { return w.Name == "" }
 
-// writesOf returns the rules that an action or a template deployment writes.
-func writesOf(resourceType string, values markable) []Write {
-	t, _ := values.(*tree)
-	switch {
-	case t == nil:
-		return nil
-	case tfconfig.IsDeployment(resourceType):
-		return t.deployment().writes
-	case tfconfig.IsDeployment(t.partialText("type")):
-		return t.armDeployment().writes
-	case resourceType == tfconfig.AzAPIActionType:
-		return t.actionWrites()
-	}
-	return nil
+// isWriter takes a resource's type and its [kindOf].
+func isWriter(resourceType, kind string) bool {
+	return resourceType == tfconfig.AzAPIActionType || tfconfig.IsDeployment(kind)
 }
 
-// actionWrites judges an azapi_resource_action, which sends a request of any kind.
-func (t *tree) actionWrites() []Write {
+// writerOf returns what an action or a template deployment writes. Any other resource gives the zero value.
+func writerOf(resourceType string, t *tree) Writer {
+	var w Writer
+	switch {
+	case tfconfig.IsDeployment(resourceType):
+		w = providerDeployment(t)
+	case tfconfig.IsDeployment(t.partialText("type")):
+		scope, _ := parseTarget(cmp.Or(t.armID(), t.partialText("parent_id")))
+		properties := t.member("body", "properties")
+		w = walkTemplate(properties.member("template").value, properties.member("parameters").value, scope)
+	case resourceType == tfconfig.AzAPIActionType:
+		w.Writes = actionWrites(t)
+		layout, hasLayout := placeLayouts[kindOf(resourceType, t)]
+		setsBody := slices.Contains([]string{"PUT", "PATCH"}, t.text("method")) && t.partialText("action") == ""
+		if hasLayout && setsBody && t.partialText("when") != "destroy" {
+			w.Places = layout.places(t, t.text("resource_id"))
+		}
+	}
+	w.Places = slices.DeleteFunc(w.Places, func(p Place) bool { return p.ID == "" })
+	return w
+}
+
+// actionWrites reads an azapi_resource_action, which sends a request of any kind.
+func actionWrites(t *tree) []Write {
 	action := t.partialText("action")
 	method := t.text("method")
 	path := strings.TrimSuffix(cmp.Or(t.partialText("resource_id"), tfconfig.Gap)+"/"+action, "/")
@@ -53,20 +73,18 @@ func (t *tree) actionWrites() []Write {
 	switch {
 	case kind == tfconfig.KindOther, method == http.MethodGet, method == http.MethodHead:
 		return nil
-	case method == http.MethodDelete && t.text("when") != "destroy": // one that deletes at destroy time owns its rule
+	case method == http.MethodDelete && t.text("when") != "destroy": // deleting at destroy time means owning the rule
 		return nil
 	case kind == tfconfig.KindRule, hasSegment(path, rulesSegment), hasGap(action):
 		return []Write{{Kind: declared.Action, Group: group, Name: name}}
 	}
-	var writes []Write
-	body := t.armGroup()
-	for _, r := range body.Rules {
-		writes = append(writes, Write{Kind: declared.Action, Group: group, Name: r.Name})
+	body := armGroup(t)
+	if body.RulesUnknown {
+		return []Write{{Kind: declared.Action, Group: group}}
 	}
-	if body.RulesUnknown() {
-		writes = append(writes, Write{Kind: declared.Action, Group: group})
-	}
-	return writes
+	return lists.Map(body.Rules, func(r RuleValues) Write {
+		return Write{Kind: declared.Action, Group: group, Name: r.Name}
+	})
 }
 
 // The segments of an ARM id that come before an NSG's name and a rule's.
@@ -91,7 +109,7 @@ func segments(id string) []string {
 }
 
 // segmentAfter returns the name that follows a keyword, or "" if that is unknown.
-// A name may be spelled like the keyword, so the first one counts.
+// A name may be spelled like the keyword, so the first such segment counts.
 func segmentAfter(id, keyword string) string {
 	all := segments(id)
 	i := slices.IndexFunc(all, func(s string) bool { return strings.EqualFold(s, keyword) })
@@ -120,52 +138,4 @@ func mayBeInGroup(id string) bool {
 		return false
 	}
 	return segmentAfter(id, "Microsoft.Network") == "" // or it names another type
-}
-
-// WritesFromHCL returns the rules that an instance of anything but an NSG would write.
-func WritesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []Write {
-	if r.Type == tfconfig.RuleType {
-		rule := StandaloneFromHCL(r, in)
-		return []Write{{Kind: declared.Unapplied, Group: rule.Group(), Name: rule.Name}}
-	}
-	t := treeOfArguments(in, armArguments...)
-	// An NSG has no other children than rules.
-	if t.kind(r.Type) == tfconfig.KindRule || t.typeUnknown() && isGroupID(t.partialText("parent_id")) {
-		group, name := t.target(beforeRuleName)
-		return []Write{{Kind: declared.Unapplied, Group: group, Name: name}}
-	}
-	return writesOf(r.Type, t)
-}
-
-// GroupFromHCL returns what is known of the id of an NSG's resource, or of a patch's NSG.
-func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
-	if r.Type == tfconfig.GroupType {
-		return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("name"))}
-	}
-	group, _ := treeOfArguments(in, "resource_id", "parent_id", "name").target(beforeGroupName)
-	return group
-}
-
-// Known returns a text that has no gap, and otherwise "".
-func Known(text string) string {
-	if hasGap(text) {
-		return ""
-	}
-	return text
-}
-
-func hasGap(text string) bool { return strings.Contains(text, tfconfig.Gap) }
-
-// ImportedRule reads an import's id, or its identity.
-func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
-	identity := treeOf(in.Arguments("identity")).member("identity")
-	id := cmp.Or(in.Text("id"), identity.text("id"))
-	if id == "" {
-		group := nsg.ID{
-			ResourceGroup: identity.text("resource_group_name"), Name: identity.text("network_security_group_name"),
-		}
-		return Write{Kind: declared.Import, Group: group, Name: identity.text("name")}, true
-	}
-	group, name := parseTarget(id)
-	return Write{Kind: declared.Import, Group: group, Name: name}, mayBeInGroup(id) && !isGroupID(id)
 }

@@ -112,12 +112,13 @@ func TestReadPlan(t *testing.T) {
 	p := mustReadPlan(t, fixture(t, "plans/import-case/plan.json"))
 	c := p.Rules[0]
 	got := []any{
-		c.Address, c.Action, c.ReplacePaths, c.Importing, c.After.Unknown, c.Before.Sensitive,
-		c.Before.Description, c.After.Description, c.Before.SourcePrefixes, c.After.SourcePrefixes, p.GroupsOf(c.Address), len(p.Prior),
+		c.Address, c.Action, c.ReplacePaths, c.Importing, c.After.Unknown(), c.Before.Sensitive,
+		c.Before.Spelling.Nulls, c.After.Spelling.Nulls, c.Before.Spelling.SourcePrefixes, c.After.Spelling.SourcePrefixes,
+		p.GroupsOf(c.Address), len(p.Prior),
 	}
 	want := []any{
-		ruleType + `.port["bootstrapper"]`, terraform.DeleteThenCreate, terraform.Attributes{"name"}, true, terraform.Attributes{"id"}, terraform.Attributes(nil),
-		new(""), (*string)(nil), []string{}, []string(nil), []string{groupType + ".main"}, 9,
+		ruleType + `.port["bootstrapper"]`, terraform.DeleteThenCreate, []string{"name"}, true, nsg.Fields(0), nsg.Fields(0),
+		0, 7, []string{}, []string(nil), []string{groupType + ".main"}, 9,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -139,7 +140,7 @@ func TestMarks(t *testing.T) {
 	values := groupValues("g", "a", "b")
 	g := mustReadPlan(t, plan("{}", change(groupType, "update", values, values,
 		`{"security_rule":[{"source_port_ranges":[]},{"priority":true}]},"after_sensitive":{"security_rule":true}`))).Groups[0].After
-	if !g.Rules[0].Known() || g.Rules[1].Known() || g.RulesUnknown() || !g.Rules[0].Sensitive.Has("source_address_prefix") {
+	if !g.Rules[0].IsWhole() || g.Rules[1].IsWhole() || g.RulesUnknown || !g.Rules[0].Sensitive.Has(nsg.FieldSource) {
 		t.Errorf("got %+v", g)
 	}
 }

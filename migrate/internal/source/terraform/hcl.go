@@ -1,0 +1,199 @@
+package terraform
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// This file gives the values that were evaluated from HCL the form that they have in a plan.
+
+func treeOf(v cty.Value) *tree {
+	t := &tree{}
+	t.value = plainValue(v, make([]string, 0, 4), &t.sensitive)
+	return t
+}
+
+// plainValue converts the part of a value that a path leads to, and records the paths that are sensitive.
+func plainValue(v cty.Value, path []string, sensitive *Marks) any {
+	v, marks := v.Unmark()
+	if len(marks) > 0 {
+		*sensitive = append(*sensitive, slices.Clone(path))
+	}
+	switch kind := v.Type(); {
+	case !v.IsKnown():
+		return tfconfig.Gap
+	case v.IsNull():
+		return nil
+	case kind == cty.String:
+		return v.AsString()
+	case kind == cty.Number:
+		number, _ := v.AsBigFloat().Float64()
+		return number
+	case kind == cty.Bool:
+		return v.True()
+	case kind.IsObjectType() || kind.IsMapType():
+		members := map[string]any{}
+		for name, member := range v.AsValueMap() {
+			members[name] = plainValue(member, append(path, name), sensitive)
+		}
+		return members
+	}
+	list := []any{}
+	for i, element := range v.AsValueSlice() {
+		list = append(list, plainValue(element, append(path, strconv.Itoa(i)), sensitive))
+	}
+	return list
+}
+
+// armArguments say what an azapi resource or a template deployment writes.
+var armArguments = []string{
+	"type", "resource_id", "parent_id", "name", "action", "method", "when", "body", mergeArgument,
+	"resource_group_name", "template_content", "template_body", "parameters_content", "parameters_body", "parameters",
+}
+
+// treeOfArguments evaluates some arguments of an instance. A string keeps its known parts.
+func treeOfArguments(in tfconfig.Instance, names ...string) *tree {
+	t := treeOf(in.Arguments(names...))
+	for name, value := range t.members() {
+		if _, isNumber := value.(float64); isNumber || value == tfconfig.Gap {
+			t.members()[name] = in.Text(name)
+		}
+	}
+	t.parseBody()
+	return t
+}
+
+// RuleFromHCL reads the evaluated arguments of a rule's block.
+func RuleFromHCL(arguments cty.Value) RuleValues {
+	t := treeOf(arguments)
+	return parseRule(t.member("name"), func(attribute ruleAttribute) *tree { return t.member(attribute.name) })
+}
+
+// GroupBodyFromHCL reads the arguments of an azapi resource that is an NSG.
+func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues {
+	return armGroup(treeOfArguments(in, armArguments...))
+}
+
+var allAttributes = AttributesOf(nsg.AllFields)
+
+// StandaloneFromHCL reads an instance of a rule's own resource, be that azurerm's or azapi's.
+func StandaloneFromHCL(r *tfconfig.Resource, in tfconfig.Instance) *RuleValues {
+	if r.Type != tfconfig.RuleType {
+		return armRule(treeOfArguments(in, armArguments...))
+	}
+	rule := RuleFromHCL(in.Arguments(allAttributes...))
+	rule.Group.ResourceGroup = Known(in.Text("resource_group_name"))
+	rule.Group.Name = Known(in.Text("network_security_group_name"))
+	return &rule
+}
+
+// GroupFromHCL returns what is known of the id of an NSG's resource, or of a patch's NSG.
+func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
+	if r.Type == tfconfig.GroupType {
+		return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("name"))}
+	}
+	group, _ := targetOf(treeOfArguments(in, "resource_id", "parent_id", "name"), beforeGroupName)
+	return group
+}
+
+// IgnoredFields returns the fields of a standalone rule that an apply leaves as they are live.
+func IgnoredFields(r *tfconfig.Resource, in tfconfig.Instance) nsg.Fields {
+	merged := treeOf(in.Arguments(mergeArgument)).texts(mergeArgument)
+	var ignored nsg.Fields
+	for _, attribute := range ruleAttributes {
+		path := []string{attribute.name}
+		if r.Type != tfconfig.RuleType && attribute.field != nsg.FieldName {
+			path = []string{"body", "properties", attribute.property}
+		}
+		if r.Ignores(path...) || covers(merged, strings.Join(path, ".")) {
+			ignored |= attribute.field
+		}
+	}
+	return ignored
+}
+
+// WritesFromHCL returns the rules that an instance of anything but an NSG would write.
+func WritesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []Write {
+	if r.Type == tfconfig.RuleType {
+		rule := StandaloneFromHCL(r, in)
+		return []Write{{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}}
+	}
+	t := treeOfArguments(in, armArguments...)
+	// An NSG has no other children than rules.
+	isChildOfNSG := t.typeUnknown() && isGroupID(t.partialText("parent_id"))
+	if isChildOfNSG || tfconfig.KindOf(r.Type, t.partialText("type")) == tfconfig.KindRule {
+		group, name := targetOf(t, beforeRuleName)
+		return []Write{{Kind: declared.Unapplied, Group: group, Name: name}}
+	}
+	return writerOf(r.Type, t).Writes
+}
+
+// ImportedRule reads an import block's id, or its identity.
+func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
+	identity := treeOf(in.Arguments("identity")).member("identity")
+	id := cmp.Or(in.Text("id"), identity.text("id"))
+	if id == "" {
+		group := nsg.ID{
+			ResourceGroup: identity.text("resource_group_name"), Name: identity.text("network_security_group_name"),
+		}
+		return Write{Kind: declared.Import, Group: group, Name: identity.text("name")}, true
+	}
+	group, name := parseTarget(id)
+	return Write{Kind: declared.Import, Group: group, Name: name}, mayBeInGroup(id) && !isGroupID(id)
+}
+
+func kindInHCL(r *tfconfig.Resource) string {
+	if isAzAPI(r.Type) {
+		return r.ARMType()
+	}
+	return r.Type
+}
+
+// MayAttach reports whether a block may put an NSG on a subnet or an interface. A block that leaves
+// the NSG to others with ignore_changes does not.
+func MayAttach(r *tfconfig.Resource) bool {
+	if isWriter(r.Type, kindInHCL(r)) {
+		return true
+	}
+	layout, hasLayout := placeLayouts[kindInHCL(r)]
+	path := strings.Split(layout.groupPath(), ".")
+	return hasLayout && !r.Ignores(path...) &&
+		(r.Attr(path[0]) != nil || r.Attr(writeOnlyGroup) != nil || r.HasBlocks(path[0]))
+}
+
+// PlacesFromHCL returns the places of an instance that [MayAttach]. The id is the instance's
+// own, or empty. Complete is unset if the instance may have further places, whose names are unknown.
+func PlacesFromHCL(r *tfconfig.Resource, in tfconfig.Instance, id string) (places []Place, complete bool) {
+	if isWriter(r.Type, kindInHCL(r)) {
+		t := treeOfArguments(in, armArguments...)
+		if t.members() != nil {
+			t.members()["id"] = id // which has the subscription
+		}
+		return writerOf(r.Type, t).Places, false
+	}
+	layout := placeLayouts[kindInHCL(r)]
+	arguments := map[string]cty.Value{}
+	given := in.Arguments("name", "body", "resource_id", mergeArgument, groupArgument, layout.link)
+	maps.Copy(arguments, given.AsValueMap())
+	if writeOnly := in.Arguments(writeOnlyGroup); writeOnly.LengthInt() > 0 {
+		arguments[groupArgument] = writeOnly.GetAttr(writeOnlyGroup)
+	}
+	if layout.list != "" && !isAzAPI(r.Type) {
+		arguments[layout.list] = in.Blocks(layout.list)
+	}
+	t := treeOf(cty.ObjectVal(arguments))
+	t.parseBody()
+	if covers(t.texts(mergeArgument), layout.groupPath()) {
+		return nil, true
+	}
+	return layout.places(t, cmp.Or(t.text("resource_id"), id)), !layout.hidesPlaces(t)
+}
