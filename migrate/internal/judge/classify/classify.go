@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Status is what a rule is to its NSG's owner. Package migrate describes each.
+// Status says how a rule relates to Terraform. Package migrate describes each status.
 type Status string
 
 // The statuses.
@@ -26,7 +26,7 @@ const (
 	Unmanaged Status = "unmanaged"
 )
 
-// Basis is the ground on which a rule is taken for an orphan.
+// Basis says why a rule is an orphan.
 type Basis int
 
 // The bases.
@@ -47,8 +47,7 @@ type Input struct {
 	Live   nsg.Group
 	Owner  declared.Ownership
 	Policy *policy.Policy
-	// Consented is nil in a dry run. Afterwards it holds that run's orphans, and no
-	// other rule becomes one.
+	// Consented is nil in a dry run. In the real run it holds the dry run's orphans, and no other rule is an orphan.
 	Consented []nsg.Rule
 }
 
@@ -57,8 +56,7 @@ type Group struct {
 	Input
 	// Rules are the live and the missing ones, in evaluation order.
 	Rules []Rule
-	// Declared holds one version of each rule that the NSG is meant to have. Those
-	// of sources that only protect are left out.
+	// Declared holds each rule that the NSG is meant to have, according to the sources that the user asked for.
 	Declared []nsg.Rule
 	// Orphans are in the order of their deletion.
 	Orphans []nsg.Rule
@@ -68,14 +66,14 @@ type Group struct {
 	NotUpgraded bool
 }
 
-// Rule is a rule with its status. It is the live one unless it is missing.
+// Rule is a rule with its status. It has the live values, or the declared values if it is missing.
 type Rule struct {
 	nsg.Rule
 	Status Status
 	Reason string
 	// Claims holds each resource, import or state entry that names the rule.
 	Claims []*declared.Claim
-	// Wanted is the claim that a managed, drifted or missing rule is held against.
+	// Wanted is the claim that a managed, drifted or missing rule is compared with.
 	Wanted *declared.Claim
 	// Drift goes from the declared values to the live ones.
 	Drift []nsg.Difference
@@ -95,9 +93,14 @@ func Run(in Input) *Group {
 	g := &Group{Input: in}
 	_, tagged := in.Live.Tag(constellation.Tag)
 	g.IsCluster = tagged || in.Policy.Constellation
-	c := newClassifier(g)
+	c := &classifier{
+		Group:    g,
+		keep:     in.Policy.Keeps.In(in.Live.ID, in.Owner.Sources),
+		external: in.Policy.Externals.In(in.Live.ID, in.Owner.Sources),
+		legacy:   in.Policy.Legacies.In(in.Live.ID, in.Owner.Sources),
+	}
 
-	// What is declared comes first, since an orphan is judged against it.
+	// The declared rules come first, since an undeclared rule may be a duplicate of a declared one.
 	g.Rules = c.claimedRules()
 	g.Declared = make([]nsg.Rule, 0, len(g.Rules))
 	for i := range g.Rules {
@@ -132,15 +135,6 @@ type classifier struct {
 	successors []*Rule
 }
 
-func newClassifier(g *Group) *classifier {
-	return &classifier{
-		Group:    g,
-		keep:     g.Policy.Keeps.In(g.Live.ID, g.Owner.Sources),
-		external: g.Policy.Externals.In(g.Live.ID, g.Owner.Sources),
-		legacy:   g.Policy.Legacies.In(g.Live.ID, g.Owner.Sources),
-	}
-}
-
 // IsRetired reports whether r is a cluster's legacy rule that nothing is meant to replace.
 func (g *Group) IsRetired(r nsg.Rule) bool {
 	return g.IsCluster && constellation.IsRetired(r, g.Declared, g.Policy.DebugCluster)
@@ -157,8 +151,7 @@ func (g *Group) OrphansBy(bases ...Basis) []string {
 	return names
 }
 
-// Unexplained returns the live rules that nothing declares, names or keeps. Only for
-// those can Git's history make a difference.
+// Unexplained returns the live rules that no source names, and that are neither kept nor external.
 func (g *Group) Unexplained() []nsg.Rule {
 	var rules []nsg.Rule
 	for _, r := range g.Rules {

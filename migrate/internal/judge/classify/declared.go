@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -26,7 +27,7 @@ func (c *classifier) claimedRules() []Rule {
 		case claim.Kind == declared.Mirrored && c.externalReason(claim.Name) != "":
 			continue // a refresh copies other controllers' rules too
 		case !listed && !isMissed(claim):
-			continue // it protects a rule that is not there
+			continue // the claim only protects, and its rule is not live
 		case !listed:
 			indexOf[claim.Key()] = len(rules)
 			rules = append(rules, Rule{Rule: claim.Rule, Status: Missing})
@@ -45,21 +46,20 @@ func isMissed(claim *declared.Claim) bool {
 	return (claim.Kind.Declares() || claim.Expected) && claim.Known.Has(nsg.FieldName) && !claim.OnlyProtects
 }
 
-// allClaims lets Constellation's own table speak for a cluster that no source has.
+// allClaims adds the rules of Constellation's own table, for a cluster that no source has.
 func (c *classifier) allClaims() []declared.Claim {
 	if !c.IsCluster || c.Owner.Certainty.HasGroup() {
 		return c.Owner.Claims
 	}
 	table, upgraded := constellation.Declared(c.Live.Rules, c.Policy.DebugCluster)
 	c.NotUpgraded = !upgraded
-	var claims []declared.Claim
-	for _, r := range table {
-		claims = append(claims, declared.Claim{PartialRule: r.Whole(), Kind: declared.Standalone})
-	}
+	claims := lists.Map(table, func(r nsg.Rule) declared.Claim {
+		return declared.Claim{PartialRule: r.Whole(), Kind: declared.Standalone}
+	})
 	return append(claims, c.Owner.Claims...)
 }
 
-// chooseWanted picks the claim that the rule is held against, if any declares it.
+// chooseWanted picks the claim to compare the rule with, if any claim declares the rule.
 func (r *Rule) chooseWanted() {
 	for _, claim := range r.Claims {
 		counts := claim.Vouches() && !r.isOutdated(claim)
@@ -72,7 +72,7 @@ func (r *Rule) chooseWanted() {
 	}
 }
 
-// isOutdated reports whether a claim is only a state's, and the code or a plan has dropped its resource.
+// isOutdated reports whether only a state has the claim, and another source's code or plan has dropped the rule.
 func (r *Rule) isOutdated(claim *declared.Claim) bool {
 	return claim.FromState == nsg.AllFields && slices.ContainsFunc(r.Claims, func(other *declared.Claim) bool {
 		return other.Kind.IsLeaving() && !other.OnlyProtects && other.Origin.Source != claim.Origin.Source &&
@@ -80,8 +80,7 @@ func (r *Rule) isOutdated(claim *declared.Claim) bool {
 	})
 }
 
-// prefers reports whether r is to be held against claim a, and not b. A plan comes
-// before the HCL, and that before a state.
+// prefers reports whether claim a says better than b what r should be: a plan, then the HCL, then a state.
 func (r *Rule) prefers(a, b *declared.Claim) bool {
 	switch {
 	case a.OnlyProtects != b.OnlyProtects:
@@ -116,7 +115,8 @@ func (c *classifier) classifyDeclared(r *Rule) {
 	case !r.Equal(r.Wanted.Rule):
 		r.Status = Drifted
 		r.Drift = nsg.Diff(r.Wanted.Rule, r.Rule)
-		r.Reason = "differs in " + fieldsOf(r.Drift)
+		fields := lists.Map(r.Drift, func(d nsg.Difference) string { return d.Field })
+		r.Reason = "differs in " + strings.Join(fields, ", ")
 	default:
 		r.Status = Managed
 		r.Reason = managedReason(wanted)
@@ -161,18 +161,10 @@ func (r *Rule) isLeaving() bool {
 	})
 }
 
-// isDisputed reports whether another owner's apply would give the rule other traffic.
+// isDisputed reports whether another state declares the rule with another match or access.
 func (r *Rule) isDisputed() bool {
 	return slices.ContainsFunc(r.Claims, func(c *declared.Claim) bool {
 		owns := c.Kind == declared.Standalone || c.Kind == declared.Inline || c.Expected
 		return owns && !c.Fill(r.Whole()).Equivalent(r.Rule)
 	})
-}
-
-func fieldsOf(drift []nsg.Difference) string {
-	fields := make([]string, len(drift))
-	for i, d := range drift {
-		fields[i] = d.Field
-	}
-	return strings.Join(fields, ", ")
 }

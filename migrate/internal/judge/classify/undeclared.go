@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// classifyUndeclared asks everything that protects a rule before anything that makes an orphan.
+// classifyUndeclared applies every protection before anything that could make the rule an orphan.
 func (c *classifier) classifyUndeclared(r *Rule) {
 	external := c.externalReason(r.Name)
 	keep := c.keep.First(r.Name)
@@ -26,9 +26,9 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 		c.classifyUnprotected(r)
 		c.applySheet(r)
 	}
-	if _, consented := nsg.Find(c.Consented, r.Name); r.Status == Orphan && c.Consented != nil && !consented {
+	_, isConsented := nsg.Find(c.Consented, r.Name)
+	if r.Status == Orphan && c.Consented != nil && !isConsented {
 		r.set(Unmanaged, "not an orphan of the dry run")
-		r.Basis = 0
 	}
 }
 
@@ -43,18 +43,17 @@ func (c *classifier) applySheet(r *Rule) {
 	switch {
 	case choice == policy.Adopt:
 		r.set(Unmanaged, row.String())
-		r.Basis = 0
 	case choice == policy.Delete && r.Basis == Proved:
 		r.Reason += "; " + row.String()
 	case choice != policy.Delete && c.Policy.OnlyDecided && r.Basis != 0:
 		r.set(Unmanaged, r.Reason+`; the decision sheet does not say "delete"`)
-		r.Basis = 0
 	}
 }
 
 func (r *Rule) set(status Status, reason string) {
 	r.Status = status
 	r.Reason = reason
+	r.Basis = 0
 }
 
 func (r *Rule) setOrphan(basis Basis, reason string) {
@@ -62,8 +61,8 @@ func (r *Rule) setOrphan(basis Basis, reason string) {
 	r.Basis = basis
 }
 
-// classifyUnprotected makes an orphan only of a rule that is shown to be left over, or that
-// the user picks. That nobody else claims a rule does not show whose it is.
+// classifyUnprotected makes an orphan only of a rule that is shown to be left over, or that the user
+// picks. Any other rule may belong to a tool or a team that no source shows.
 func (c *classifier) classifyUnprotected(r *Rule) {
 	history := c.Owner.History
 	if evidence, found := history.LeftBehind[r.Key()]; found {

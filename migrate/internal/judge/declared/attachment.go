@@ -10,11 +10,10 @@ import (
 
 // Attachment says that a subnet or a network interface is to have an NSG.
 type Attachment struct {
-	// Place is the ARM id of the subnet or the interface. For a template it is the id of the scale
-	// set or the machine, then "/interfaces/" and the name of the interface's configuration.
-	// It is empty for an association that the state lacks and whose ids are not all known. Group may then be zero.
+	// Place is the ARM id of the subnet or the interface, or SCALE_SET_ID/interfaces/NAME. It is empty
+	// for an association that the state lacks and whose ids are not all known. Group may then be zero.
 	Place string
-	// IsTemplate is set if Place stands for however many interfaces are made from it, maybe none.
+	// IsTemplate is set if Place stands for the interfaces that a scale set or a virtual machine makes.
 	IsTemplate bool
 	// HasInstances is set if the state or the plan shows that the scale set has instances.
 	HasInstances bool
@@ -25,12 +24,12 @@ type Attachment struct {
 	OnlyProtects bool
 }
 
-// Basis is what an attachment rests on. A higher one overrules a lower one.
+// Basis says where an attachment was read. A higher basis overrules a lower one.
 type Basis int
 
 // The bases.
 const (
-	// InMirror is a virtual network's list of subnets, which shows what was live whoever set it.
+	// InMirror is a virtual network's list of subnets, which a refresh fills with whatever is live.
 	InMirror Basis = iota
 	InState
 	InCode
@@ -46,7 +45,7 @@ func PlaceKey(id string) string {
 }
 
 // Attachments returns, by [PlaceKey], the attachments that have the highest basis for each place.
-// Those of sources that only protect count only where no other source speaks of the place.
+// A source that only protects counts only where no other source has the place.
 // The key "" has all those whose place is not known.
 func (s *Set) Attachments() map[string][]Attachment {
 	rank := func(a Attachment) int {

@@ -1,12 +1,13 @@
 package declared
 
-import "slices"
+import (
+	"slices"
 
-// Certainty says how far an NSG's claims can be taken for all its declared
-// rules, and why no further. Saved plans hold these words.
-//
-// The trap is the mirror. An NSG's security_rule in state holds whatever was
-// live at the last refresh, strays included.
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+)
+
+// Certainty says whether an NSG's claims are exactly its declared rules, and if not, why.
+// Saved plans hold these words.
 type Certainty string
 
 // The certainties, from none to full.
@@ -15,8 +16,7 @@ const (
 	// none of them has the NSG.
 	NoSource     Certainty = "no-source"
 	NotInSources Certainty = "not-in-sources"
-	// InlineIgnored means that inline rules are under ignore_changes, so any live
-	// rule may be one of them.
+	// InlineIgnored means that inline rules are under ignore_changes, so any live rule may be inline.
 	InlineIgnored Certainty = "inline-ignored"
 	// NamesFromVariables means that the apply may have had other values for the
 	// variables that name the inline rules.
@@ -27,10 +27,10 @@ const (
 	// rules beside the standalone ones.
 	StandaloneOnly Certainty = "standalone-only"
 	// GroupElsewhere means that the sources have rules for the NSG, but not the
-	// group itself.
+	// NSG's own resource.
 	GroupElsewhere Certainty = "group-elsewhere"
 	// PlanOnly means that a plan shows the rules, but the HCL that made the live
-	// group was not seen.
+	// NSG was not seen.
 	PlanOnly Certainty = "plan-only"
 	// NamesFromMirror means that the HCL has inline rules whose names could not be
 	// evaluated. The mirror stands in for them, so no rule is lacking.
@@ -48,76 +48,73 @@ var Certainties = []Certainty{
 // HasGroup reports whether a source that was asked for has the NSG.
 func (c Certainty) HasGroup() bool { return c != NoSource && c != NotInSources }
 
-// AnyRuleMayBeDeclared reports whether even a rule that looks left over may be a
-// declared one. Only the user's word then makes an orphan.
+// AnyRuleMayBeDeclared reports whether even a rule that looks left over may be declared.
+// A rule is then an orphan only if the user names it.
 func (c Certainty) AnyRuleMayBeDeclared() bool { return c == InlineIgnored || c == NamesFromVariables }
 
 // LacksNoRule reports whether a rule without a claim is sure to be undeclared.
 func (c Certainty) LacksNoRule() bool { return c == Certain || c == NamesFromMirror }
 
-// certainty weighs the sources that have an NSG. One that only protects can
-// lower the result, and never raises it.
-func certainty(asked, protecting []entry) Certainty {
-	all := slices.Concat(asked, protecting)
+// certainty weighs an NSG's entries. Those of sources that only protect can lower the result, and never raise it.
+func (s *Set) certainty(asked, all []entry) Certainty {
 	// A plan that creates the NSG lacks the subscription. Its HCL did not make
-	// the live NSG, which may be a namesake in another one.
-	hclSeen := slices.ContainsFunc(asked, func(e entry) bool { return e.HCLSeen && e.ID.Subscription != "" })
-	mirrored := slices.ContainsFunc(asked, func(e entry) bool { return e.MirrorCounts || e.claims(Mirrored) })
+	// the live NSG, which may be a namesake in another subscription.
+	hclSeen := slices.ContainsFunc(asked, func(e entry) bool { return e.HCLSeen && e.hasSubscription() })
+	mirrorCounts := slices.ContainsFunc(asked, entry.usesMirror)
 	switch {
+	case !s.asked:
+		return NoSource
+	case len(asked) == 0:
+		return NotInSources
 	case slices.ContainsFunc(all, func(e entry) bool { return e.Enforcement == Ignored }):
 		return InlineIgnored
 	case slices.ContainsFunc(all, func(e entry) bool { return e.NamesFromVariables }):
 		return NamesFromVariables
-	case hclSeen && mirrored:
+	case hclSeen && mirrorCounts:
 		return NamesFromMirror
 	case hclSeen:
 		return Certain
-	case mirrored:
+	case mirrorCounts:
 		return MirrorOnly
 	case slices.ContainsFunc(asked, func(e entry) bool { return e.Enforcement != EnforcementUnknown }):
 		return PlanOnly
-	case slices.ContainsFunc(asked, func(e entry) bool { return e.Resource.Address != "" }):
+	case slices.ContainsFunc(asked, entry.hasResource):
 		return StandaloneOnly
 	}
 	return GroupElsewhere
 }
 
-func (g *Group) claims(kind Kind) bool {
-	return slices.ContainsFunc(g.Claims, func(c Claim) bool { return c.Kind == kind })
+func (e entry) hasResource() bool    { return e.Resource.Address != "" }
+func (e entry) enforcesInline() bool { return e.Enforcement == Enforced && !e.EmptyByDefault }
+
+func (e entry) usesMirror() bool {
+	return e.MirrorCounts || slices.ContainsFunc(e.Claims, func(c Claim) bool { return c.Kind == Mirrored })
 }
 
-// hasStandalone reports whether the source declares a rule as a resource of its own.
 func (e entry) hasStandalone() bool {
 	return slices.ContainsFunc(e.Claims, func(c Claim) bool { return c.Kind == Standalone || c.Expected })
 }
 
-// dropEmptyMirrors is for an NSG whose inline block a variable's default leaves empty. Beside
-// standalone rules, that default is most likely what the apply used, so the mirror does not count.
-func dropEmptyMirrors(entries []entry) {
-	if !slices.ContainsFunc(entries, func(e entry) bool { return e.EmptyByDefault }) ||
-		!slices.ContainsFunc(entries, entry.hasStandalone) {
-		return
-	}
-	isClaimed := map[string]bool{}
-	for _, e := range entries {
-		for _, c := range e.Claims {
-			isClaimed[c.Key()] = isClaimed[c.Key()] || c.Kind != Mirrored
-		}
-	}
+// withoutEmptyMirrors drops the mirror of an NSG whose inline block a variable's default leaves empty, if the
+// NSG has standalone rules. The apply then most likely used that default.
+func withoutEmptyMirrors(entries []entry) []entry {
 	for i, e := range entries {
-		if !e.EmptyByDefault {
+		if !e.EmptyByDefault || !slices.ContainsFunc(entries, entry.hasStandalone) {
 			continue
+		}
+		isClaimed := map[string]bool{}
+		for _, other := range entries {
+			for _, c := range other.Claims {
+				isClaimed[c.Key()] = isClaimed[c.Key()] || c.Kind != Mirrored
+			}
 		}
 		group := *e.Group
 		group.MirrorCounts = false
-		group.Claims = nil
-		for _, c := range e.Claims {
-			if c.Kind != Mirrored {
-				group.Claims = append(group.Claims, c)
-			} else if !isClaimed[c.Key()] {
-				group.NamesFromVariables = true // other values for the variable may declare it
-			}
-		}
+		group.Claims = lists.Filter(e.Claims, func(c Claim) bool { return c.Kind != Mirrored })
+		// Other values for the variable may declare a rule that only the mirror has.
+		isOnlyMirrored := func(c Claim) bool { return !isClaimed[c.Key()] }
+		group.NamesFromVariables = e.NamesFromVariables || slices.ContainsFunc(e.Claims, isOnlyMirrored)
 		entries[i].Group = &group
 	}
+	return entries
 }

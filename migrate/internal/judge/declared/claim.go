@@ -1,7 +1,7 @@
-// Package declared says who lays claim to an NSG's rules, and how sure that is.
+// Package declared says which sources name an NSG's rules, and how sure that is.
 // It knows no Terraform type.
 //
-// An adapter turns each folder, state or plan into a [Source] of [Claim] values.
+// Package claims turns each folder, state or plan into a [Source] of [Claim] values.
 // A [Set] holds the sources of a run, and [Set.Ownership] merges what they say
 // about one NSG.
 package declared
@@ -12,11 +12,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Claim is a rule with its origin. Whatever its kind, it keeps the live rule of
-// its name from becoming an orphan.
+// Claim is a rule that a source names. A claim of any kind keeps the live rule of that name from becoming an orphan.
 type Claim struct {
-	// PartialRule's Name is empty if it cannot be evaluated. A claim that only protects
-	// needs no other field.
+	// PartialRule's Name is empty if it cannot be evaluated.
 	nsg.PartialRule
 	// Origin's Source is filled in by [Set.Add].
 	Origin nsg.Origin
@@ -26,12 +24,11 @@ type Claim struct {
 	FromState nsg.Fields
 	// Blocker is what kept the code from giving the rule's name or values. It may be nil.
 	Blocker *Expression
-	// Planned is set if this is what a plan does with the rule.
+	// Planned is set if the claim comes from a plan's change, and not from its prior state.
 	Planned bool
 	// Expected is set on an [Unapplied] claim if the code surely declares the rule for this NSG.
 	Expected bool
-	// OnlyProtects is set by [Set.Add] from the source. So is OtherRoot, to the Path of a
-	// source that IsOtherRoot.
+	// [Set.Add] copies OnlyProtects from the source, and sets OtherRoot to the Path of a source that IsOtherRoot.
 	OnlyProtects bool
 	OtherRoot    string
 }
@@ -47,7 +44,7 @@ type Expression struct {
 	IsVariable, HasVarFile bool
 }
 
-// String gives it as in "var.rules (infra/main.tf:12)".
+// String returns a text such as "var.rules (infra/main.tf:12)".
 func (e Expression) String() string { return fmt.Sprintf("%s (%s:%d)", e.Text, e.File, e.Line) }
 
 // Named returns a rule of which only the name is known. With an empty name, no field is known.
@@ -67,8 +64,8 @@ const (
 	Standalone Kind = "standalone"
 	// Inline is a rule that the NSG's HCL, or a plan, shows in the NSG's block.
 	Inline Kind = "inline"
-	// Mirrored is a rule in the NSG's state, where a refresh also puts strays.
-	// An adapter gives these only where it cannot tell which are inline.
+	// Mirrored is a rule in the NSG's security_rule in a state, where a refresh also copies rules
+	// that were made by hand. It is used only where nothing shows which rules are inline.
 	Mirrored Kind = "mirrored"
 )
 
@@ -94,8 +91,8 @@ func (c *Claim) Vouches() bool {
 	if !c.OnlyProtects {
 		return c.Kind.Declares()
 	}
-	// A mirror that nobody asked for may hold any rule made by hand. And such a source was
-	// evaluated without its own variables, so a rule that seems dropped is still its state's.
+	// The mirror of a source that only protects may hold any rule made by hand. Such a source was evaluated
+	// without its own variables, so a rule that seems dropped from its code may well be declared.
 	return c.Kind == Standalone || c.Kind == Inline || c.Kind == Dropped && !c.Planned
 }
 
@@ -111,16 +108,14 @@ type Source struct {
 	Environment string
 	// Rewritable is set if Path is a root module that "nsgtidy migrate" takes as it is.
 	Rewritable bool
-	// Owner is the same for a folder and its own state file. Empty stands for Name.
-	Owner string
-	// IsPlan is set for a plan, which is one owner with any source that has its
-	// rules at the same addresses.
+	// Owner identifies the state, and is the same for a folder and its state file. It defaults to Name.
+	Owner  string
 	IsPlan bool
 	// OnlyProtects is set if the user did not ask for the source. It then chooses
 	// no NSG and supersedes nothing.
 	OnlyProtects bool
-	// IsOtherRoot is set for a root of the repository that nobody named, of which only the
-	// HCL and a local state were read. What it does not show is a [Doubt].
+	// IsOtherRoot is set for a root module of the repository that the user did not name. Only its
+	// HCL and a local state were read, and any gap in those becomes a [Doubt].
 	IsOtherRoot bool
 	// IsVarFile is set if Path is a var-file that nobody named and that cannot be read.
 	IsVarFile bool
@@ -128,7 +123,7 @@ type Source struct {
 	Unread error
 	// Locked is set while an apply holds the lock of a local state.
 	Locked bool
-	// MayBeStale is set for a state file that lies where a remote backend has replaced it.
+	// MayBeStale is set for a terraform.tfstate in a folder that has a remote backend.
 	MayBeStale bool
 	// Groups has one element for each NSG that the source declares, or declares
 	// rules for.
@@ -136,7 +131,7 @@ type Source struct {
 	// Absent holds the NSGs that the code surely declares and the state lacks. They declare
 	// nothing for a live NSG, and count only if Azure lacks the NSG too.
 	Absent []*Group
-	// Unlocated holds such NSGs whose name, resource group or subscription is not known.
+	// Unlocated is like Absent, for NSGs whose name, resource group or subscription is not known.
 	Unlocated []nsg.Origin
 	// Attachments may be for NSGs that are not among Groups.
 	Attachments []Attachment
@@ -144,7 +139,7 @@ type Source struct {
 	Loose []LooseClaim
 }
 
-// LooseClaim is a claim on any NSG that fits, be it another source's.
+// LooseClaim is a claim on every NSG that fits, even in another source.
 type LooseClaim struct {
 	Claim
 	// Group has the parts of the NSG's id that are known. An empty part fits all.
@@ -157,7 +152,7 @@ type LooseClaim struct {
 type Group struct {
 	// ID lacks the subscription where a plan does not know it yet.
 	ID nsg.ID
-	// Resource is the NSG's own. Its Address is empty if the source only has
+	// Resource is the NSG's own resource. Its Address is empty if the source only has
 	// rules for the NSG.
 	Resource nsg.Origin
 	// HCLSeen is set if the block of that resource was read.
@@ -168,7 +163,7 @@ type Group struct {
 	NamesFromVariables bool
 	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
 	SensitiveTags bool
-	// MirrorCounts is set if the mirror, be it empty, stands in for inline rules
+	// MirrorCounts is set if the mirror, even an empty one, stands in for inline rules
 	// whose names are not known. Any [Mirrored] claim says the same.
 	MirrorCounts bool
 	// EmptyByDefault is set if a variable's default leaves the NSG without inline rules.

@@ -3,25 +3,27 @@ package declared
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Ownership is what the sources together say about one NSG.
 type Ownership struct {
 	Certainty Certainty
-	// Sources holds the paths of the sources that were asked for and have the NSG.
+	// Sources holds the paths of the sources that the user asked for and that have the NSG.
 	Sources []string
 	// Resource is the NSG's own resource, in one of Sources. Its Address may be empty.
 	Resource nsg.Origin
-	// Folder is one of Sources that migrate can rewrite, if any. The folder of Resource comes first.
+	// Folder is one of Sources that migrate can rewrite, if any. The folder of Resource is preferred.
 	Folder string
 	// Environment is the environment of Folder that has the NSG, if any.
 	Environment string
 	Claims      []Claim
 	// Planned is set if one of Sources is a plan.
 	Planned bool
-	// Mixed is set if an apply enforces inline rules beside standalone ones.
+	// Mixed is set if an apply enforces inline rules beside standalone rules.
 	Mixed bool
 	// Locked and Deposed are the two signs of an apply that has not finished.
 	Locked, Deposed bool
@@ -32,106 +34,131 @@ type Ownership struct {
 	Conflicts   []Conflict
 	Unread      []Unread
 	Doubts      []Doubt
-	// History is not the set's to give, since it depends on the live rules.
+	// History depends on the live rules, so the caller fills it in.
 	History History
 }
 
-// Conflict is a rule that two owners declare.
+// Conflict is a rule that two states declare.
 type Conflict struct{ First, Second Claim }
 
-// Ownership merges what the sources say about an NSG.
-func (s *Set) Ownership(id nsg.ID) Ownership {
-	asked, protecting := s.entriesFor(id)
-	return s.merge(id, asked, protecting)
+// Doubt is another root module of the repository that may have a rule of unknown name in an NSG.
+type Doubt struct {
+	Root, Why string
+	// IsVarFile is set if Root is an unreadable var-file, with which another environment may be applied.
+	IsVarFile bool
 }
+
+// History is what Git shows about the undeclared rules of one NSG. Its maps are keyed by [nsg.Rule.Key].
+type History struct {
+	LeftBehind map[string]nsg.LeftBehind
+	// Remarks say why a rule that old code declared is not left behind.
+	Remarks map[string]string
+	// Gap says why some of the history was not read, and GapHint how to get it.
+	Gap, GapHint string
+	// NotRequired is set for a saved plan of version 1 or 2, whose release read no history.
+	// The duplicates that such a plan lists count as left behind.
+	NotRequired bool
+}
+
+// Ownership merges what the sources say about an NSG.
+func (s *Set) Ownership(id nsg.ID) Ownership { return s.orEmpty().merge(id, s.askedFor(id)) }
 
 // OwnershipOfMissing is [Set.Ownership] for an NSG that Azure does not have. The code
 // then counts even if a refresh has dropped the NSG from its state.
 func (s *Set) OwnershipOfMissing(id nsg.ID) Ownership {
-	asked, protecting := s.entriesFor(id)
-	if s != nil {
-		for _, e := range s.absent[NameKey(id)] {
-			if e.ID.Matches(id) {
-				asked = append(asked, e)
-			}
-		}
-	}
-	return s.merge(id, asked, protecting)
+	s = s.orEmpty()
+	return s.merge(id, append(s.askedFor(id), entriesIn(s.absent, id, false)...))
 }
 
-func (s *Set) merge(id nsg.ID, asked, protecting []entry) Ownership {
-	o := Ownership{Unread: s.Unread(), Conflicts: conflicts(asked)}
-	switch {
-	case len(asked) > 0:
-		o.Certainty = certainty(asked, protecting)
-	case s.Asked():
-		o.Certainty = NotInSources
-	default:
-		o.Certainty = NoSource
+func (s *Set) merge(id nsg.ID, asked []entry) Ownership {
+	all := append(slices.Clip(asked), entriesIn(s.groups, id, true)...)
+	o := Ownership{
+		Certainty: s.certainty(asked, all), Unread: s.unread, Doubts: s.doubts, Conflicts: conflicts(asked),
+		Planned: slices.ContainsFunc(asked, entry.isPlan),
+		Mixed:   slices.ContainsFunc(asked, entry.enforcesInline) && slices.ContainsFunc(asked, entry.hasStandalone),
 	}
-	enforced := false
 	for _, e := range asked {
 		if path := cmp.Or(e.source.Path, e.source.Name); !slices.Contains(o.Sources, path) {
 			o.Sources = append(o.Sources, path)
 		}
-		if e.Resource.Address != "" {
+		if e.hasResource() {
 			o.Resource = e.Resource
 		}
-		if e.source.Rewritable && (o.Folder == "" || e.Resource.Address != "") {
+		if e.source.Rewritable && (o.Folder == "" || e.hasResource()) {
 			o.Folder = e.source.Path
 			o.Environment = e.source.Environment
 		}
 		if e.source.MayBeStale {
 			o.StaleStates = append(o.StaleStates, e.source.Name)
 		}
-		o.Planned = o.Planned || e.source.IsPlan
-		enforced = enforced || e.Enforcement == Enforced && !e.EmptyByDefault
 	}
-	o.Mixed = enforced && slices.ContainsFunc(asked, entry.hasStandalone)
-	for _, e := range slices.Concat(asked, protecting) {
-		o.addClaims(e.Claims...)
-		o.Locked = o.Locked || e.source.Locked
-		o.SensitiveTags = o.SensitiveTags || e.SensitiveTags
-		o.Deposed = o.Deposed || e.Deposed
+	for _, e := range all {
+		o.protect(Ownership{
+			Claims: e.Claims, Locked: e.source.Locked, Deposed: e.Deposed, SensitiveTags: e.SensitiveTags,
+		})
 	}
-	o.addClaims(slices.DeleteFunc(s.looseClaims(id, o.Resource.Address != ""), func(c Claim) bool {
-		// A resource that says nothing of its rule or its NSG casts doubt only
-		// where something is declared, or it would be noted on every NSG there is.
-		return c.Name == "" && c.Kind == Unapplied && len(asked) == 0 && c.OtherRoot == ""
-	})...)
-	if s != nil {
-		o.Doubts = s.doubts
-	}
+	o.protect(Ownership{Claims: s.looseClaims(id, len(asked) > 0, o.Resource.Address != "")})
 	o.doubtOtherRoots()
 	return o
 }
 
-// addClaims shares the first source's list, which in most NSGs is the only one.
-func (o *Ownership) addClaims(claims ...Claim) {
+// protect adds the claims and the signs of a running apply that another ownership has.
+func (o *Ownership) protect(other Ownership) {
 	if o.Claims == nil {
-		o.Claims = slices.Clip(claims)
-	} else if len(claims) > 0 {
-		o.Claims = append(slices.Clip(o.Claims), claims...)
+		o.Claims = slices.Clip(other.Claims) // most NSGs have one source, whose list need not be copied
+	} else {
+		o.Claims = append(slices.Clip(o.Claims), other.Claims...)
 	}
+	o.Locked = o.Locked || other.Locked
+	o.Deposed = o.Deposed || other.Deposed
+	o.SensitiveTags = o.SensitiveTags || other.SensitiveTags
 }
 
-// ProtectedBy adds a later read's claims, locks and unread sources to o. Use it when that
-// read lacks the NSG.
+// ProtectedBy adds a later read's claims, locks and unread sources to o. Use it when that read lacks the NSG.
 func (o Ownership) ProtectedBy(later Ownership) Ownership {
-	o.addClaims(later.Claims...)
-	o.Locked = o.Locked || later.Locked
-	o.SensitiveTags = o.SensitiveTags || later.SensitiveTags
-	o.Deposed = o.Deposed || later.Deposed
+	o.protect(later)
 	o.Unread = later.Unread
 	o.Doubts = later.Doubts
 	return o
 }
 
-// Nameless returns the addresses of the claims of these kinds whose rules' names
-// are not known.
+// looseClaims returns the loose claims that may be for an NSG. isDeclared is set if a source that
+// the user asked for has the NSG or rules for it, and isOwned if such a source has the NSG's own resource.
+func (s *Set) looseClaims(id nsg.ID, isDeclared, isOwned bool) []Claim {
+	var claims []Claim
+	for _, c := range slices.Concat(s.loose[strings.ToLower(id.Name)], s.loose[""]) {
+		// A rule in another root's own NSG, whose name is unknown, is not in an NSG that this run's sources own.
+		isElsewhere := c.OtherRoot != "" && c.InOwnGroup && c.Group.Name == "" && (isOwned || c.Name == "")
+		// An unapplied rule of unknown name would otherwise be noted on every NSG of the subscription.
+		isTooVague := c.OtherRoot == "" && c.Name == "" && c.Kind == Unapplied && !isDeclared
+		if Fits(c.Group, id) && !isElsewhere && !isTooVague {
+			claims = append(claims, c.Claim)
+		}
+	}
+	return claims
+}
+
+// doubtOtherRoots turns the other roots' rules of unknown name into doubts. As claims, they
+// would suggest that this run's own code waits for an apply.
+func (o *Ownership) doubtOtherRoots() {
+	isNameless := func(c Claim) bool { return c.OtherRoot != "" && c.Name == "" }
+	nameless := lists.Filter(o.Claims, isNameless)
+	for _, c := range nameless {
+		if !slices.ContainsFunc(o.Doubts, func(d Doubt) bool { return d.Root == c.OtherRoot }) {
+			why := "the name of the rule in its " + c.Origin.Address + " is not known"
+			o.Doubts = append(slices.Clip(o.Doubts), Doubt{Root: c.OtherRoot, Why: why})
+		}
+	}
+	if len(nameless) > 0 {
+		o.Claims = slices.DeleteFunc(slices.Clone(o.Claims), isNameless)
+	}
+}
+
+// Nameless returns the addresses of the claims of these kinds whose rules' names are not known.
 func (o Ownership) Nameless(kinds ...Kind) []string {
 	var addresses []string
-	for _, c := range o.Claims {
+	for i := range o.Claims {
+		c := &o.Claims[i]
 		if c.Name == "" && slices.Contains(kinds, c.Kind) && !slices.Contains(addresses, c.Origin.Address) {
 			addresses = append(addresses, c.Origin.Address)
 		}
@@ -142,36 +169,34 @@ func (o Ownership) Nameless(kinds ...Kind) []string {
 // Unapplied returns the addresses of the rule resources whose names are not known.
 func (o Ownership) Unapplied() []string { return o.Nameless(Unapplied, Standalone, Inline, Mirrored) }
 
-// conflicts finds the rules that more than one owner declares. A mirror owns
-// nothing: it holds every other state's rules too.
+// conflicts finds the rules that more than one state declares. A mirror does not
+// count, since it holds every other state's rules too.
 func conflicts(entries []entry) []Conflict {
 	if len(entries) < 2 {
 		return nil
 	}
-	type holder struct {
-		Claim
+	type sourcedClaim struct {
+		*Claim
 		source *Source
 	}
-	var found []Conflict
-	first := map[string]holder{}
-	reported := map[string]bool{}
+	var claims []sourcedClaim
 	for _, e := range entries {
-		for _, c := range e.Claims {
-			if c.Name == "" || c.Kind != Standalone && c.Kind != Inline {
-				continue
+		for i, c := range e.Claims {
+			if c.Name != "" && (c.Kind == Standalone || c.Kind == Inline) {
+				claims = append(claims, sourcedClaim{&e.Claims[i], e.source})
 			}
-			key := c.Key()
-			h, held := first[key]
-			switch {
-			case !held:
-				first[key] = holder{c, e.source}
-			case reported[key], h.source.owner() == e.source.owner():
-			case (h.source.IsPlan || e.source.IsPlan) && h.Origin.Address == c.Origin.Address:
-				// A plan does not say which state it is for, but has that state's addresses.
-			default:
-				found = append(found, Conflict{h.Claim, c})
-				reported[key] = true
-			}
+		}
+	}
+	var found []Conflict
+	for _, namesakes := range lists.Partition(claims, sourcedClaim.Key) {
+		first := namesakes[0]
+		second := slices.IndexFunc(namesakes, func(c sourcedClaim) bool {
+			// A plan does not say which state it is for, but has that state's addresses.
+			isItsPlan := (first.source.IsPlan || c.source.IsPlan) && first.Origin.Address == c.Origin.Address
+			return first.source.owner() != c.source.owner() && !isItsPlan
+		})
+		if second > 0 {
+			found = append(found, Conflict{*first.Claim, *namesakes[second].Claim})
 		}
 	}
 	return found

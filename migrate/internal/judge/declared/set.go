@@ -1,9 +1,11 @@
 package declared
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -11,11 +13,9 @@ import (
 // It is safe for concurrent reads while no source is being added.
 type Set struct {
 	sources []*Source
-	// byName is keyed without the subscription, which a plan may not know.
-	byName map[nsg.ID][]entry
-	// absent holds the [Source.Absent] NSGs of the sources that were asked for, by [NameKey].
-	absent map[nsg.ID][]entry
-	// loose is keyed by the NSG's name in lower case, or by "" if that is unknown.
+	// groups and absent hold the sources' Groups and Absent NSGs, by [NameKey].
+	groups, absent map[nsg.ID][]entry
+	// loose is keyed by the NSG's name in lower case, or by "" if that name is unknown.
 	loose  map[string][]*LooseClaim
 	unread []Unread
 	doubts []Doubt
@@ -47,12 +47,10 @@ func Fits(a, b nsg.ID) bool {
 	return agree(a.Subscription, b.Subscription) && agree(a.ResourceGroup, b.ResourceGroup) && agree(a.Name, b.Name)
 }
 
-// Add takes over a source, and marks its claims as that source's.
+// Add takes over a source, and writes the source's name into each of its claims and origins.
 func (s *Set) Add(source *Source) {
-	if s.byName == nil {
-		s.byName = map[nsg.ID][]entry{}
-		s.absent = map[nsg.ID][]entry{}
-		s.loose = map[string][]*LooseClaim{}
+	if s.groups == nil {
+		*s = Set{groups: map[nsg.ID][]entry{}, absent: map[nsg.ID][]entry{}, loose: map[string][]*LooseClaim{}}
 	}
 	s.sources = append(s.sources, source)
 	s.asked = s.asked || !source.OnlyProtects
@@ -62,28 +60,18 @@ func (s *Set) Add(source *Source) {
 	case source.Unread != nil:
 		s.unread = append(s.unread, Unread{source.Name, source.Unread, source.OnlyProtects})
 	}
-	mark := func(c *Claim) {
-		c.Origin.Source = source.Name
-		c.OnlyProtects = source.OnlyProtects
-		if source.IsOtherRoot {
-			c.OtherRoot = source.Path
-		}
-	}
-	entryOf := func(g *Group) entry {
+	addTo := func(index map[nsg.ID][]entry, g *Group) {
 		g.Resource.Source = source.Name
-		for j := range g.Claims {
-			mark(&g.Claims[j])
+		for i := range g.Claims {
+			source.sign(&g.Claims[i])
 		}
-		return entry{g, source}
+		index[NameKey(g.ID)] = append(index[NameKey(g.ID)], entry{g, source})
 	}
 	for i := range source.Groups {
-		key := NameKey(source.Groups[i].ID)
-		s.byName[key] = append(s.byName[key], entryOf(&source.Groups[i]))
+		addTo(s.groups, &source.Groups[i])
 	}
 	for _, g := range source.Absent {
-		if !source.OnlyProtects {
-			s.absent[NameKey(g.ID)] = append(s.absent[NameKey(g.ID)], entryOf(g))
-		}
+		addTo(s.absent, g)
 	}
 	for i := range source.Unlocated {
 		source.Unlocated[i].Source = source.Name
@@ -93,73 +81,67 @@ func (s *Set) Add(source *Source) {
 		source.Attachments[i].OnlyProtects = source.OnlyProtects
 	}
 	for i := range source.Loose {
-		c := &source.Loose[i]
-		mark(&c.Claim)
-		key := strings.ToLower(c.Group.Name)
-		s.loose[key] = append(s.loose[key], c)
+		claim := &source.Loose[i]
+		source.sign(&claim.Claim)
+		key := strings.ToLower(claim.Group.Name)
+		s.loose[key] = append(s.loose[key], claim)
 	}
 }
+
+func (s *Source) sign(c *Claim) {
+	c.Origin.Source = s.Name
+	c.OnlyProtects = s.OnlyProtects
+	if s.IsOtherRoot {
+		c.OtherRoot = s.Path
+	}
+}
+
+var emptySet Set
+
+func (s *Set) orEmpty() *Set { return cmp.Or(s, &emptySet) }
 
 // Sources returns the sources in the order in which they were added.
-func (s *Set) Sources() []*Source {
-	if s == nil {
-		return nil
-	}
-	return s.sources
-}
+func (s *Set) Sources() []*Source { return s.orEmpty().sources }
 
 // Unread returns the sources that could not be read.
-func (s *Set) Unread() []Unread {
-	if s == nil {
-		return nil
-	}
-	return s.unread
+func (s *Set) Unread() []Unread { return s.orEmpty().unread }
+
+// Asked reports whether the user asked for any of the sources.
+func (s *Set) Asked() bool { return s.orEmpty().asked }
+
+// entriesIn returns an index's entries for an NSG, from the sources that only protect or else from the others.
+func entriesIn(index map[nsg.ID][]entry, id nsg.ID, onlyProtects bool) []entry {
+	return lists.Filter(index[NameKey(id)], func(e entry) bool {
+		return e.source.OnlyProtects == onlyProtects && e.ID.Matches(id)
+	})
 }
 
-// Asked reports whether any source does more than protect.
-func (s *Set) Asked() bool { return s != nil && s.asked }
-
-// entriesFor returns what the sources say about an NSG: first the sources that the user
-// asked for, and then the sources that were read only to protect their rules.
-func (s *Set) entriesFor(id nsg.ID) (asked, protecting []entry) {
-	if s == nil {
-		return nil, nil
-	}
-	for _, e := range s.byName[NameKey(id)] {
-		switch {
-		case !e.ID.Matches(id):
-		case e.source.OnlyProtects:
-			protecting = append(protecting, e)
-		default:
-			asked = append(asked, e)
-		}
-	}
-	dropEmptyMirrors(asked)
-	return asked, protecting
+// askedFor returns what the sources that the user asked for say about an NSG.
+func (s *Set) askedFor(id nsg.ID) []entry {
+	return withoutEmptyMirrors(entriesIn(s.orEmpty().groups, id, false))
 }
 
-// Has reports whether a source that was asked for declares the NSG, or rules for it.
-func (s *Set) Has(id nsg.ID) bool {
-	asked, _ := s.entriesFor(id)
-	return len(asked) > 0
-}
+// Has reports whether a source that the user asked for declares the NSG, or rules for the NSG.
+func (s *Set) Has(id nsg.ID) bool { return len(s.askedFor(id)) > 0 }
 
-// IsOnlyPlanned reports whether the NSG is known from nothing but a plan that creates it.
+// IsOnlyPlanned reports whether a plan creates the NSG, and no source shows that it ever existed.
 func (s *Set) IsOnlyPlanned(id nsg.ID) bool {
 	id.Subscription = ""
-	asked, _ := s.entriesFor(id)
-	hasPlan := slices.ContainsFunc(asked, func(e entry) bool { return e.source.IsPlan })
-	return hasPlan && !s.hasSubscriptionElsewhere(id)
+	asked := s.askedFor(id)
+	return slices.ContainsFunc(asked, entry.isPlan) && !slices.ContainsFunc(asked, entry.hasSubscription)
 }
 
-// Groups returns each NSG that [Set.Has], once. An id lacks the subscription
-// if only a plan knows the NSG, and it is new.
+func (e entry) isPlan() bool          { return e.source.IsPlan }
+func (e entry) hasSubscription() bool { return e.ID.Subscription != "" }
+
+// Groups returns each NSG that [Set.Has], once. An id lacks the subscription only if no source knows it.
 func (s *Set) Groups() []nsg.ID {
 	var ids []nsg.ID
 	seen := map[nsg.ID]bool{}
 	for _, source := range s.Sources() {
 		for _, g := range source.Groups {
-			if !source.OnlyProtects && !seen[g.ID.Key()] && !s.hasSubscriptionElsewhere(g.ID) {
+			isKnownBetter := g.ID.Subscription == "" && slices.ContainsFunc(s.askedFor(g.ID), entry.hasSubscription)
+			if !source.OnlyProtects && !seen[g.ID.Key()] && !isKnownBetter {
 				seen[g.ID.Key()] = true
 				ids = append(ids, g.ID)
 			}
@@ -168,55 +150,25 @@ func (s *Set) Groups() []nsg.ID {
 	return ids
 }
 
-// Mentioned returns the NSGs of every source, even of one that only protects.
+// Mentioned returns the NSGs of every source, even of a source that only protects.
 func (s *Set) Mentioned() []nsg.ID {
 	var ids []nsg.ID
 	for _, source := range s.Sources() {
-		for _, g := range source.Groups {
-			ids = append(ids, g.ID)
-		}
+		ids = append(ids, lists.Map(source.Groups, func(g Group) nsg.ID { return g.ID })...)
 	}
 	return ids
 }
 
-// hasSubscriptionElsewhere reports whether id lacks a subscription that some source has.
-func (s *Set) hasSubscriptionElsewhere(id nsg.ID) bool {
-	if id.Subscription != "" {
-		return false
-	}
-	asked, _ := s.entriesFor(id)
-	return slices.ContainsFunc(asked, func(e entry) bool { return e.ID.Subscription != "" })
-}
-
-// looseClaims returns the loose claims that may be for an NSG. If a source that was asked for
-// has the NSG's own resource, isOwned is set.
-func (s *Set) looseClaims(id nsg.ID, isOwned bool) []Claim {
-	if s == nil {
-		return nil
-	}
-	var claims []Claim
-	for _, c := range slices.Concat(s.loose[strings.ToLower(id.Name)], s.loose[""]) {
-		// Another root's NSG of unknown name is not one that this run's sources own. Its rules
-		// of unknown name would be doubted in every NSG there is.
-		isElsewhere := c.OtherRoot != "" && c.InOwnGroup && c.Group.Name == "" && (isOwned || c.Name == "")
-		if Fits(c.Group, id) && !isElsewhere {
-			claims = append(claims, c.Claim)
-		}
-	}
-	return claims
-}
-
-// HasStray reports whether an NSG has a rule that none of the sources that were
-// asked for declares. Only then can a source that protects make a difference.
+// HasStray reports whether an NSG has a live rule that no source which the user asked for declares.
+// Only then can Git's history, or a source that only protects, make a difference.
 func (s *Set) HasStray(live nsg.Group) bool {
-	declared := make(map[string]bool, len(live.Rules))
-	asked, _ := s.entriesFor(live.ID)
-	for _, e := range asked {
+	isDeclared := make(map[string]bool, len(live.Rules))
+	for _, e := range s.askedFor(live.ID) {
 		for i := range e.Claims {
 			if e.Claims[i].Kind.Declares() {
-				declared[e.Claims[i].Key()] = true
+				isDeclared[e.Claims[i].Key()] = true
 			}
 		}
 	}
-	return slices.ContainsFunc(live.Rules, func(r nsg.Rule) bool { return !declared[r.Key()] })
+	return slices.ContainsFunc(live.Rules, func(r nsg.Rule) bool { return !isDeclared[r.Key()] })
 }
