@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -157,4 +158,13 @@ func keys(rules []nsg.Rule) map[string]bool {
 		set[r.Key()] = true
 	}
 	return set
+}
+
+// InQuotes is [List] with each name in quotes, as a rule's name stands within a sentence.
+func InQuotes(names ...string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
+	}
+	return List(quoted)
 }
