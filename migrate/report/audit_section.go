@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// pageSection has everything about an NSG.
+// pageSection has everything about an NSG, for HTML and Markdown.
 func (l *layout) pageSection(g *migrate.GroupPlan) section {
 	s := section{
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: summarize(g).tally(),
@@ -124,6 +124,7 @@ func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []list)
 	return lists
 }
 
+// effects has an item for each rule whose deletion changes traffic, and one item for all the others.
 func effects(g *migrate.GroupPlan, rules []migrate.RulePlan) (items []item) {
 	var harmless []string
 	for i := range rules {

@@ -28,7 +28,7 @@ var StatusMeaning = map[migrate.Status]string{
 	migrate.External:  "owned by another service, such as Kubernetes",
 }
 
-// isSettled reports whether a rule's status needs neither a decision nor a waiver.
+// isSettled reports whether a rule has a status that fails no audit, such as managed or kept.
 func isSettled(r *migrate.RulePlan) bool { return !slices.Contains(Troubling, r.Status) }
 
 func needsDecision(r *migrate.RulePlan) bool { return r.Waived == nil && !isSettled(r) }
@@ -39,7 +39,7 @@ type Summary struct {
 	// Attention is the number of NSGs that need attention.
 	Attention int                    `json:"groupsNeedingAttention"`
 	Rules     map[migrate.Status]int `json:"rules"`
-	// FromState counts the managed rules that have values which only a state gives.
+	// FromState counts the managed rules with a value that came from the state, and not from the code.
 	FromState int `json:"rulesFromState,omitzero"`
 	// Findings leaves out the waived findings. Waived counts them, and the rules whose status is waived.
 	Findings map[nsg.Severity]int    `json:"findings"`

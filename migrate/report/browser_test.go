@@ -63,16 +63,16 @@ func TestInABrowser(t *testing.T) {
 		report              *Report
 		frame, script, want string
 	}{
-		{"by status", sample(t), "", `filter("status", "orphan"); return rows()`, "allow-https,ftp"},
-		{"by text", sample(t), "", `filter("text", "SHOP-web 443"); filter("status", "managed"); return rows()`, "https"},
-		{"unfiltered again", sample(t), "", `filter("text", "ftp"); filter("text", ""); return rows().length`, "9"},
-		{"without scripts", sample(t), `sandbox="allow-same-origin"`, `return [rows().length, doc.getElementById("filter").checkVisibility()]`, "9,false"},
-		{"dark", sample(t), `style="color-scheme: dark"`, colors, "rgb(228, 232, 237) on rgb(18, 22, 27)"},
-		{"on a phone", sample(t), `style="width: 375px"`, `return [...doc.querySelectorAll("td")].filter((c) => c.getBoundingClientRect().right > 375).length`, "0"},
-		{"filtered in print", sample(t), "", `for (const rule of doc.styleSheets[0].cssRules) if (rule.media?.mediaText === "print") rule.media.mediaText = "all";
-			filter("text", "ftp"); const shown = doc.getElementById("shown"); return [shown.checkVisibility(), getComputedStyle(shown, "::before").content.includes("Filtered")]`, "true,true"},
-		{"hostile", hostile(t), "", `return [doc.title.startsWith("nsgtidy"), doc.images.length, doc.scripts.length, doc.defaultView.performance.getEntriesByType("resource").length]`, "true,0,1,0"},
-		{"5,000 groups", estate(t, 5000, 2500), "", `const first = rows().length; filter("text", "group3333 app-7"); return [first, rows(), doc.getElementById("shown").value]`, "42,app-7,Rules: 1. NSGs: 1 of 5000."},
+		{name: "by status", report: sample(t), frame: "", script: `filter("status", "orphan"); return rows()`, want: "allow-https,ftp"},
+		{name: "by text", report: sample(t), frame: "", script: `filter("text", "SHOP-web 443"); filter("status", "managed"); return rows()`, want: "https"},
+		{name: "unfiltered again", report: sample(t), frame: "", script: `filter("text", "ftp"); filter("text", ""); return rows().length`, want: "9"},
+		{name: "without scripts", report: sample(t), frame: `sandbox="allow-same-origin"`, script: `return [rows().length, doc.getElementById("filter").checkVisibility()]`, want: "9,false"},
+		{name: "dark", report: sample(t), frame: `style="color-scheme: dark"`, script: colors, want: "rgb(228, 232, 237) on rgb(18, 22, 27)"},
+		{name: "on a phone", report: sample(t), frame: `style="width: 375px"`, script: `return [...doc.querySelectorAll("td")].filter((c) => c.getBoundingClientRect().right > 375).length`, want: "0"},
+		{name: "filtered in print", report: sample(t), frame: "", script: `for (const rule of doc.styleSheets[0].cssRules) if (rule.media?.mediaText === "print") rule.media.mediaText = "all";
+			filter("text", "ftp"); const shown = doc.getElementById("shown"); return [shown.checkVisibility(), getComputedStyle(shown, "::before").content.includes("Filtered")]`, want: "true,true"},
+		{name: "hostile", report: hostile(t), frame: "", script: `return [doc.title.startsWith("nsgtidy"), doc.images.length, doc.scripts.length, doc.defaultView.performance.getEntriesByType("resource").length]`, want: "true,0,1,0"},
+		{name: "5,000 groups", report: estate(t, 5000, 2500), frame: "", script: `const first = rows().length; filter("text", "group3333 app-7"); return [first, rows(), doc.getElementById("shown").value]`, want: "42,app-7,Rules: 1. NSGs: 1 of 5000."},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := strings.TrimSpace(inBrowser(t, c.report, c.frame, c.script)); got != c.want {

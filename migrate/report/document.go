@@ -9,7 +9,7 @@ import (
 type medium int
 
 const (
-	// terminal is text that scrolls by: short rows, and each thing said once.
+	// terminal is text that scrolls by: short rows, and each finding said once.
 	terminal medium = iota
 	// page is HTML or Markdown: what needs a decision on top, and every NSG in full below.
 	page
@@ -74,10 +74,12 @@ type section struct {
 	// Advice says what to do about the rows of the tables.
 	Advice []paragraph
 	Lists  []list
-	Topics []*topic
+	// Remarks say what the tables and lists leave out.
+	Remarks []string
+	Topics  []*topic
 }
 
-// table has a title for each cell of a row. A terminal shows Heading over the first columns.
+// table has a title for each column. On a terminal, Heading stands in for the titles of the first columns.
 type table struct {
 	Heading string
 	Titles  []string
@@ -100,7 +102,6 @@ type cell struct {
 	Days  *dayPicture
 }
 
-// list is drawn with bullets if it has a heading, and as paragraphs otherwise.
 type list struct {
 	Heading string
 	Items   []item

@@ -10,8 +10,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-// The agents of CI systems obey what a job prints. Azure Pipelines takes ##vso[ for a command anywhere in a line,
-// both it and GitHub Actions take ##[, and GitHub takes ::name at the start of one.
+// The agents of CI systems obey commands that a job prints. Azure Pipelines obeys ##vso[ and ##[ anywhere
+// in a line. GitHub Actions obeys ##[ anywhere, and ::name at the start of a line.
 var (
 	bracketCommand = regexp.MustCompile(`(?i)(##(?:vso)?)\[`)
 	colonCommand   = regexp.MustCompile(`^(\pZ*)(::\pL)`)
@@ -48,7 +48,7 @@ func spellOutHidden(s string) string {
 
 // Command joins words so that a POSIX shell takes each as it is.
 func Command(words ...string) string {
-	// A bracket is always within single quotes, where two more break up a logging command and change no word.
+	// A bracket always ends up within single quotes. There '' breaks up a logging command, and changes no word.
 	return bracketCommand.ReplaceAllString(shellescape.QuoteCommand(words), `$1''[`)
 }
 

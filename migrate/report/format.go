@@ -2,13 +2,13 @@
 //
 // Each command turns its result into one document (document.go): a verdict, facts, findings, a section for
 // each NSG, and next steps. The files audit*.go do that for audit, clean and restore, and review.go, rewrite.go
-// and explain.go for the other commands. Each format then draws any document. It is one file, and one entry
-// in the table of format.go.
+// and explain.go for the other commands. Each format then draws any document. A format is one file, and one
+// entry in the table below.
 //
 // To show a new detail in text, Markdown and HTML, add it to ruleDetails, nsgFacts or runFacts.
 //
-// Rule names, descriptions and tags are other people's text. A document holds them unescaped, and every
-// format passes them through one function, in which they stay text.
+// Rule names, descriptions and tags are other people's text. A document holds them unescaped, so
+// every format must escape all that it takes from a document.
 package report
 
 import (
@@ -18,9 +18,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// Version is that of the JSON. Fields may be added without a new one.
+// Version is the version of the JSON reports. A new field needs no new version.
 const Version = 1
 
 // Format is a value of --output.
@@ -36,13 +38,15 @@ const (
 	SARIF    Format = "sarif"
 )
 
-// formats lists every format, the default first.
-var formats = []struct {
+type formatEntry struct {
 	name Format
-	// endings are those of a file in this format, the usual one first.
+	// endings are the file extensions of this format, the usual extension first.
 	endings []string
 	write   func(io.Writer, Result, Style) error
-}{
+}
+
+// formats lists every format, the default first.
+var formats = []formatEntry{
 	{Text, []string{".txt"}, writeText},
 	{JSON, []string{".json"}, writeJSON},
 	{Markdown, []string{".md", ".markdown"}, writeMarkdown},
@@ -74,19 +78,11 @@ func Write(w io.Writer, result Result, format Format, style Style) error {
 }
 
 // Formats returns every format, the default first.
-func Formats() (names []Format) {
-	for _, f := range formats {
-		names = append(names, f.name)
-	}
-	return names
-}
+func Formats() []Format { return lists.Map(formats, func(f formatEntry) Format { return f.name }) }
 
-// Endings returns the usual ending of a file's name, for each format.
-func Endings() (endings []string) {
-	for _, f := range formats {
-		endings = append(endings, f.endings[0])
-	}
-	return endings
+// Endings returns the usual file extension of each format.
+func Endings() []string {
+	return lists.Map(formats, func(f formatEntry) string { return f.endings[0] })
 }
 
 // FormatOf returns the format that the ending of a file's name stands for, or "" if there is none.

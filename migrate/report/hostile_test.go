@@ -37,7 +37,7 @@ func hostile(t *testing.T) *Report {
 	t.Helper()
 	var live []nsg.Group
 	for _, text := range hostileTexts {
-		named, described := rule(t, text, 100, "22"), rule(t, "orphan"+text, 101, "80")
+		named, described := rule(text, 100, "22"), rule("orphan"+text, 101, "80")
 		described.Description, described.Source = text, nsg.ParseAddresses(text)
 		live = append(live, nsg.Group{
 			ID: nsg.ID{Subscription: text, ResourceGroup: text, Name: text}, Tags: map[string]string{text: text},

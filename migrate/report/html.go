@@ -53,8 +53,8 @@ func writeHTML(w io.Writer, result Result, _ Style) error {
 	return out.Flush()
 }
 
-// htmlBuilder makes the parts that a page has for each rule. They are nearly all of a large page, and
-// the template would take ten times as long over them.
+// htmlBuilder writes the markup for each rule. That is nearly all of a large page, and the template
+// would take ten times as long to write it.
 type htmlBuilder struct{ strings.Builder }
 
 // add appends constant markup, and then text, which it escapes for an element or a quoted attribute.

@@ -13,7 +13,7 @@ import (
 // mdBudget keeps a report within a pull-request comment of 65,536 characters.
 const mdBudget = 56_000
 
-// A word joiner shows as nothing, and keeps a forge from making a link, a
+// A word joiner shows as nothing, and keeps GitHub and its like from making a link, a
 // mention, an issue reference or an emoji out of the text around it.
 const mdJoiner = "&#8288;"
 
@@ -106,7 +106,7 @@ func (m *mdPage) sections(d *document) {
 	}
 }
 
-// section starts with the findings, so that a cut takes them last.
+// section starts with the findings, so that they are the last thing to be left out.
 func (m *mdPage) section(s section) {
 	m.printf("### %s\n\n", s.Title())
 	m.facts("", s.Facts)
@@ -116,6 +116,9 @@ func (m *mdPage) section(s section) {
 	}
 	for _, l := range s.Lists {
 		m.list(l)
+	}
+	for _, remark := range s.Remarks {
+		m.paragraph(step(remark))
 	}
 	for _, advice := range s.Advice {
 		m.paragraph(advice)
@@ -155,17 +158,13 @@ func (m *mdPage) table(t table) {
 }
 
 func (m *mdPage) list(l list) {
-	format := "%s\n\n"
-	if l.Heading != "" {
-		m.printf("%s:\n\n", l.Heading)
-		format = "- %s\n"
-		defer m.WriteString("\n")
-	}
+	m.printf("%s:\n\n", l.Heading)
 	for _, it := range l.Items {
 		if !m.full() {
-			m.printf(format, joinFilled(", ", it.Text, it.Note))
+			m.printf("- %s\n", joinFilled(", ", it.Text, it.Note))
 		}
 	}
+	m.WriteString("\n")
 }
 
 func (m *mdPage) topics(heading string, topics []*topic) {
@@ -176,11 +175,7 @@ func (m *mdPage) topics(heading string, topics []*topic) {
 		if m.full() {
 			return
 		}
-		m.printf("**%s**", t.Label)
-		if t.Position != "" {
-			m.printf(" at %s", t.Position)
-		}
-		m.WriteString("\n\n")
+		m.WriteString("**" + mdText(t.Label) + "**" + prefixed(" at ", mdText(t.Position)) + "\n\n")
 		m.entries(t.Entries)
 		if len(t.More) > 0 {
 			// Half of the room that is left is kept for the next topics.

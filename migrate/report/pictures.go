@@ -13,8 +13,8 @@ import (
 // mostBars keeps the picture of an NSG with hundreds of ports readable.
 const mostBars = 48
 
-// portPicture shows a [migrate.Reach]. It has a bar for each run of ports. It has no scale, on which a
-// single port would vanish.
+// portPicture shows a [migrate.Reach]. It has a bar for each run of ports. The bars are not to
+// scale, or a single port would vanish.
 type portPicture struct {
 	Bars []portBar
 	// More counts the bars that were left out.
@@ -39,7 +39,7 @@ const (
 
 func (a audience) String() string { return [...]string{"nobody", "some", "anyone"}[a] }
 
-// caption says in words what the bar's colours do.
+// caption says in words what the bar's colours show.
 func (b portBar) caption() string {
 	words := [...]string{"closed", "some addresses", "anyone"}
 	if b.Today == b.After {
@@ -48,7 +48,7 @@ func (b portBar) caption() string {
 	return words[b.Today] + ", then " + words[b.After]
 }
 
-// rank is higher for a bar that matters more: one that changes, and then one that is open to anyone.
+// rank is highest for a bar that changes, and next for a bar that is open to anyone.
 func (b portBar) rank() audience {
 	if b.Today != b.After {
 		return anyone + 1
@@ -67,7 +67,7 @@ func drawPorts(reach migrate.Reach) *portPicture {
 	bars := slices.Concat(portBars("tcp/", reach.Today.TCP, after.TCP), portBars("udp/", reach.Today.UDP, after.UDP))
 	more := max(0, len(bars)-mostBars)
 	if more > 0 {
-		slices.SortStableFunc(bars, func(a, b portBar) int { return int(b.rank() - a.rank()) })
+		sortByRank(bars, func(b portBar) int { return -int(b.rank()) })
 	}
 	return &portPicture{Bars: bars[:len(bars)-more], More: more, HasAfter: reach.After != nil, Unknown: reach.Unknown}
 }
@@ -106,8 +106,8 @@ func audienceOf(open migrate.OpenPorts, port uint16) audience {
 // dayHeight is the height of a dayPicture, in which a day is 1 wide.
 const dayHeight = 24
 
-// dayPicture shows a rule's hits by day. A day without logs must not look like
-// one without hits, so it is shaded.
+// dayPicture shows a rule's hits by day. A day without logs is shaded, so that it
+// does not look like a day without hits.
 type dayPicture struct {
 	ViewBox string
 	// These are SVG paths. Hits has a bar for each day with hits. Unlogged covers the days
@@ -116,7 +116,7 @@ type dayPicture struct {
 	Label                   string
 }
 
-// drawDays returns nil if there is no rule or time to draw.
+// drawDays returns nil if no logs were read.
 func drawDays(c *nsg.Coverage, u *nsg.Usage) *dayPicture {
 	if c == nil || u == nil || len(c.HoursByDay) == 0 {
 		return nil

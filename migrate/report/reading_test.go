@@ -60,7 +60,7 @@ func TestWithoutASourceTheNextStepIsToGiveOne(t *testing.T) {
 }
 
 func TestTheClosingNamesTheGuards(t *testing.T) {
-	live := []nsg.Group{{Rules: []nsg.Rule{rule(t, "a", 100, "80"), rule(t, "b", 110, "81")}}}
+	live := []nsg.Group{{Rules: []nsg.Rule{rule("a", 100, "80"), rule("b", 110, "81")}}}
 	plan, err := migrate.NewPlan(live, nil, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "*"}}})
 	if err != nil {
 		t.Fatal(err)

@@ -20,6 +20,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/azure"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files and the sample reports")
@@ -216,15 +217,10 @@ func TestJSONFitsItsSchema(t *testing.T) {
 	}
 }
 
-func rule(t testing.TB, name string, priority int, port string) nsg.Rule {
-	t.Helper()
-	r, err := nsg.NewRule(nsg.RuleText{
-		Name: name, Priority: priority, Direction: "Inbound", Access: "Allow", Protocol: "Tcp",
-		Source: []string{"*"}, SourcePorts: []string{"*"}, Destination: []string{"*"}, DestinationPorts: []string{port},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+// rule returns an inbound Allow for a port. The name may be any text.
+func rule(name string, priority int, port string) nsg.Rule {
+	r := nsgtest.Rule(fmt.Sprint("name ", priority, " allow ", port))
+	r.Name = name
 	return r
 }
 
@@ -233,13 +229,13 @@ func estate(t testing.TB, groups, stray int) *Report {
 	t.Helper()
 	var kept []nsg.Rule
 	for i := range 20 {
-		kept = append(kept, rule(t, fmt.Sprint("app-", i), 100+i, fmt.Sprint(20100+2*i)))
+		kept = append(kept, rule(fmt.Sprint("app-", i), 100+i, fmt.Sprint(20100+2*i)))
 	}
 	live := make([]nsg.Group, groups)
 	for i := range live {
 		live[i] = nsg.Group{ID: nsg.ID{Subscription: "s", ResourceGroup: "rg", Name: fmt.Sprintf("group%04d", i)}, Rules: kept}
 		if i%stray == stray-1 {
-			live[i].Rules = append(slices.Clone(kept), rule(t, "stray", 300, "22"))
+			live[i].Rules = append(slices.Clone(kept), rule("stray", 300, "22"))
 		}
 	}
 	plan, err := migrate.NewPlan(live, nil, migrate.Policy{Keep: []migrate.Glob{{Pattern: "app-*"}}})

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -62,11 +63,9 @@ type reviewSummary struct {
 
 func (r *Review) summary() reviewSummary {
 	s := reviewSummary{Groups: len(r.Groups), Changes: map[string]int{}, Findings: map[nsg.Severity]int{}}
-	contracts := map[string]bool{}
+	var contracts []string
 	for _, g := range r.Groups {
-		for _, name := range g.Contracts {
-			contracts[name] = true
-		}
+		contracts = append(contracts, g.Contracts...)
 		s.Cosmetic += g.Cosmetic
 		s.Imports += g.Imports
 		for _, c := range g.Changes {
@@ -77,7 +76,7 @@ func (r *Review) summary() reviewSummary {
 			s.Unchecked++
 		}
 	}
-	s.ContractsChecked = len(contracts)
+	s.ContractsChecked = len(lists.Unique(contracts))
 	return s
 }
 
@@ -114,7 +113,8 @@ func gravity(g migrate.ReviewedGroup) nsg.Severity {
 }
 
 func (r *Review) verdict(s reviewSummary) string {
-	switch faults := r.faults(); {
+	faults := r.faults()
+	switch {
 	case len(faults) > 0:
 		return "The review found problems: " + listCounts(countByCode(faults)) + "."
 	case s.Groups == 0:
@@ -136,8 +136,8 @@ func (s reviewSummary) tally() string {
 		return count{Number: s.Changes[action], Label: "to " + action}
 	})...)
 	findings := append(countsInOrder(s.Findings, Severities), withoutZeros(count{Number: s.Waived, Label: "waived"})...)
-	text := "Rules: " + cmp.Or(listCounts(changes), "no change") + ". "
-	text += cmp.Or(listCounts(findings), "No problems found") + "."
+	text := fmt.Sprintf("Rules: %s. %s.",
+		cmp.Or(listCounts(changes), "no change"), cmp.Or(listCounts(findings), "No problems found"))
 	if s.ContractsChecked > 0 {
 		text += " " + Count(s.ContractsChecked, "contract") + " checked."
 	}
@@ -147,6 +147,7 @@ func (s reviewSummary) tally() string {
 	return text
 }
 
+// resourceFates completes a sentence about the NSG's own resource, for each action of a plan.
 var resourceFates = map[string]string{
 	"create":  "is created",
 	"update":  "is updated",
@@ -156,7 +157,7 @@ var resourceFates = map[string]string{
 }
 
 func reviewSection(g migrate.ReviewedGroup, m medium) section {
-	s := section{Name: g.Name, ResourceGroup: g.ResourceGroup}
+	s := section{Name: g.Name, ResourceGroup: g.ResourceGroup, Remarks: reviewRemarks(g)}
 	s.Topics = topicForEach(findingEntries(place{}, g.Findings))
 	fate := prefixed(g.Address+" ", resourceFates[g.Action])
 	s.Facts = withValues([]fact{{"Resource", fate}, {"Flow logs", coverage(g.Coverage)}})
@@ -176,12 +177,11 @@ func reviewSection(g migrate.ReviewedGroup, m medium) section {
 	if len(changes.Rows) > 0 {
 		s.Tables = []table{changes}
 	}
-	traffic := list{Heading: "Traffic"}
-	for _, t := range g.Traffic {
-		traffic.Items = append(traffic.Items, item{Text: t.Description, Tone: tone(t.Effect)})
+	if len(g.Traffic) > 0 {
+		s.Lists = []list{{"Traffic", lists.Map(g.Traffic, func(t migrate.ReviewedTraffic) item {
+			return item{Text: t.Description, Tone: tone(t.Effect)}
+		})}}
 	}
-	remarks := list{Items: lists.Map(reviewRemarks(g), func(text string) item { return item{Text: text} })}
-	s.Lists = lists.Filter([]list{traffic, remarks}, func(l list) bool { return len(l.Items) > 0 })
 	return s
 }
 

@@ -102,7 +102,7 @@ func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 	case migrate.Unchanged:
 		d.Verdict = "Nothing to " + verb + "."
 	case migrate.Refused:
-		d.Verdict = "Nothing was written, as not every NSG can be " + participle + "."
+		d.Verdict = "Nothing was written, because not every NSG can be " + participle + "."
 		if len(r.Groups) > 0 && r.GoAhead != nil {
 			d.Steps = []paragraph{step("To rewrite only the other NSGs, run:", r.GoAhead)}
 		}
@@ -123,7 +123,7 @@ func (r *Rewrite) patchStep() paragraph {
 	}
 	text := "Run this again with --write, or apply the diff with " + patch + "."
 	if r.HasLoggingCommand() {
-		text += " The diff is exact only if you redirect it to a file, as it holds a logging command of CI."
+		text += " The diff is exact only if you redirect it to a file, since it has text that a CI agent would obey."
 	}
 	return step(text)
 }

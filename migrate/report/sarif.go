@@ -23,7 +23,7 @@ type scan struct {
 	// root is the absolute path of the repository, where paths start. It may be empty.
 	root   string
 	alerts []alert
-	// failures make the run incomplete, so that the service closes no alert for it.
+	// failures make the run incomplete, so that the service does not close the alerts that this run lacks.
 	failures []Failure
 }
 

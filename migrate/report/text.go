@@ -39,10 +39,7 @@ func drawText(w io.Writer, d *document, style Style) error {
 		}
 	}
 	p.topics(d.Topics)
-	p.gap()
-	for _, remark := range d.Remarks {
-		p.say(0, faint, remark)
-	}
+	p.remarks(faint, d.Remarks)
 	p.gap()
 	p.say(0, normal, d.Tally)
 	p.say(0, bold, d.Verdict)
@@ -77,6 +74,13 @@ func (p *printer) heading(text string) {
 	}
 }
 
+func (p *printer) remarks(color ink, remarks []string) {
+	p.gap()
+	for _, remark := range remarks {
+		p.say(0, color, remark)
+	}
+}
+
 func (p *printer) section(s section) {
 	p.gap()
 	p.say(0, bold, joinFilled(": ", s.Title(), s.Tally))
@@ -94,8 +98,13 @@ func (p *printer) section(s section) {
 		p.hint([]paragraph{advice})
 	}
 	for _, l := range s.Lists {
-		p.list(l)
+		p.heading(l.Heading)
+		for _, it := range l.Items {
+			p.wrap("- ", len("- "), toneInk[it.Tone], it.Text)
+			p.say(len("- "), faint, it.Note)
+		}
 	}
+	p.remarks(normal, s.Remarks)
 	p.topics(s.Topics)
 }
 
@@ -166,26 +175,10 @@ func (p *printer) row(r row, widths []int) {
 	}
 }
 
-func (p *printer) list(l list) {
-	p.heading(l.Heading)
-	bullet := "- "
-	if l.Heading == "" {
-		bullet = ""
-	}
-	for _, it := range l.Items {
-		p.wrap(bullet, len(bullet), toneInk[it.Tone], it.Text)
-		p.say(len(bullet), faint, it.Note)
-	}
-}
-
 func (p *printer) topics(topics []*topic) {
 	for _, t := range topics {
-		heading := p.paint(toneInk[t.Tone], t.Label)
-		if t.Position != "" {
-			heading += " at " + Plain(t.Position)
-		}
 		p.gap()
-		p.line(heading)
+		p.line(p.paint(toneInk[t.Tone], t.Label), prefixed(" at ", Plain(t.Position)))
 		bullet := "  "
 		if len(t.Entries) > 1 {
 			bullet = "- "
@@ -207,7 +200,7 @@ func (p *printer) hint(paragraphs []paragraph) {
 	p.advise("  "+p.paint(bold, "->")+" ", len("  -> "), paragraphs)
 }
 
-// advise writes paragraphs after a lead that takes up indent columns. It never wraps their code.
+// advise is [printer.wrap] for paragraphs. It never wraps their code, which must stay fit to copy.
 func (p *printer) advise(lead string, indent int, paragraphs []paragraph) {
 	for _, part := range paragraphs {
 		p.wrap(lead, indent, normal, part.Text)
@@ -232,7 +225,7 @@ func WriteError(w io.Writer, style Style, err error) {
 	_ = p.Flush() // there is nowhere left to report this
 }
 
-// Style says what the place where text goes can do.
+// Style says whether text gets colours, and where it wraps.
 type Style struct {
 	Color bool
 	// Width is where to wrap. Zero, for files and pipes, wraps nothing, so that
@@ -262,7 +255,7 @@ var toneInk = map[tone]ink{
 	"note": cyan, "kept": cyan, "external": cyan, "rename": cyan, waivedTone: cyan,
 }
 
-// printer writes lines of text. Everything but a constant goes through [Plain], as it does in paint and wrap.
+// printer writes lines of text. Any text that is not a constant must go through [Plain]. paint and wrap do that.
 type printer struct {
 	*bufio.Writer
 	Style
@@ -297,8 +290,8 @@ func (p *printer) line(parts ...string) {
 	_, _ = p.WriteString(strings.TrimRight(strings.Join(parts, ""), " ") + "\n")
 }
 
-// wrap writes text after a lead that is escaped already and takes up indent
-// columns. Further lines hang at that indent.
+// wrap writes a lead, such as a bullet, and then the text. The lead is escaped already, and is indent
+// columns wide. Further lines of the text are indented as far.
 func (p *printer) wrap(lead string, indent int, color ink, text string) {
 	for _, line := range Fold(Plain(text), p.Width-indent) {
 		p.line(lead, p.paint(color, line))

@@ -19,8 +19,8 @@ func untidy(t *testing.T, command string, groups int) *Report {
 	for i := range live {
 		live[i].ID = nsg.ID{Subscription: "s", ResourceGroup: "rg", Name: fmt.Sprintf("web%03d", i)}
 		live[i].Rules = []nsg.Rule{
-			rule(t, "old-http", 100, "80"), rule(t, fmt.Sprintf("old-%03d", i), 110, "81"),
-			rule(t, "temp-ssh", 200, "22"), rule(t, fmt.Sprintf("own-%03d", i), 210, fmt.Sprint(9300+i)),
+			rule("old-http", 100, "80"), rule(fmt.Sprintf("old-%03d", i), 110, "81"),
+			rule("temp-ssh", 200, "22"), rule(fmt.Sprintf("own-%03d", i), 210, fmt.Sprint(9300+i)),
 		}
 	}
 	policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "old-*"}}, AllowClose: []string{"old-*"}}
@@ -81,7 +81,7 @@ func TestADryRunListsEveryRuleThatItWouldDelete(t *testing.T) {
 func TestEveryRefusalOfACleanupKeepsItsHint(t *testing.T) {
 	var rules []nsg.Rule
 	for i := range 10 {
-		rules = append(rules, rule(t, fmt.Sprint("old-", i), 100+i, "80"))
+		rules = append(rules, rule(fmt.Sprint("old-", i), 100+i, "80"))
 		rules[i].Source = nsg.ParseAddresses(fmt.Sprintf("198.51.100.%d", i))
 	}
 	plan, err := migrate.NewPlan([]nsg.Group{{Rules: rules}}, nil, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "*"}}})
@@ -184,7 +184,7 @@ func TestTheEndsOfARule(t *testing.T) {
 }
 
 func TestTheMatchOfAnOutboundRuleNamesItsDestination(t *testing.T) {
-	r := rule(t, "mail", 100, "25")
+	r := rule("mail", 100, "25")
 	r.Direction = nsg.Outbound
 	if got := match(&r); got != "allow outbound tcp/25 to any destination" {
 		t.Errorf("got %q", got)
@@ -201,9 +201,9 @@ func TestTheReleasedColumnsOfTheCSVKeepTheirPlaces(t *testing.T) {
 		t.Fatalf("%v:\n%s", err, text)
 	}
 	for _, c := range []struct{ rule, column, want string }{
-		{"admin", "ticket", "NET-142"}, {"http", "expires", "2026-03-31"}, {"office-vpn", "owner", "network-team"},
-		{"https", "ticket", ""}, {"temp-ssh", "since", "new"}, {"temp-ssh", "last_write_by", "ana@example.com"},
-		{"ftp", "hits", "412"}, {"ftp", "last_seen", "2026-01-14T01:00:00Z"}, {"postgres", "usage", "unknown"},
+		{rule: "admin", column: "ticket", want: "NET-142"}, {rule: "http", column: "expires", want: "2026-03-31"}, {rule: "office-vpn", column: "owner", want: "network-team"},
+		{rule: "https", column: "ticket", want: ""}, {rule: "temp-ssh", column: "since", want: "new"}, {rule: "temp-ssh", column: "last_write_by", want: "ana@example.com"},
+		{rule: "ftp", column: "hits", want: "412"}, {rule: "ftp", column: "last_seen", want: "2026-01-14T01:00:00Z"}, {rule: "postgres", column: "usage", want: "unknown"},
 	} {
 		row := rows[slices.IndexFunc(rows, func(row []string) bool { return row[3] == c.rule })]
 		if got := row[slices.Index(rows[0], c.column)]; got != c.want {

@@ -61,7 +61,7 @@ func findingLabel(f nsg.Finding) string {
 	return string(f.Severity) + ": " + f.Code
 }
 
-// subject names what a finding is about: its first rule, or else a contract, a glob or a source. It may be "".
+// subject returns the name of a finding's first rule, or else of its contract, glob or source. It may be "".
 func subject(f nsg.Finding) string {
 	if len(f.Rules) == 0 {
 		return f.Subject
@@ -90,7 +90,7 @@ func approvalTerms(a *nsg.Approval) string {
 	return joinFilled(", ", prefixed("owner ", a.Owner), prefixed("ticket ", a.Ticket), prefixed("until ", a.Expires))
 }
 
-// enclosed puts a text between two others, unless the text is empty.
+// enclosed returns before+text+after, or "" if the text is empty.
 func enclosed(before, text, after string) string {
 	if text == "" {
 		return ""

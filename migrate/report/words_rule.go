@@ -44,7 +44,8 @@ func ends(r *nsg.Rule, brief bool) string {
 	far := r.Source
 	near := r.Destination
 	if r.Direction == nsg.Outbound {
-		far, near = near, far
+		far = r.Destination
+		near = r.Source
 	}
 	text := addresses(far, brief)
 	if !near.Any() {
@@ -57,7 +58,7 @@ func ends(r *nsg.Rule, brief bool) string {
 	return text
 }
 
-// addresses lists one end of a rule. If brief, it gives the first value and counts the others.
+// addresses lists a rule's source or destination. If brief, it gives the first value and counts the others.
 func addresses(end nsg.Addresses, brief bool) string {
 	values := end.Values()
 	if end.Any() || len(values) == 0 {
@@ -168,7 +169,7 @@ func example(c *nsg.TrafficChange) string {
 	return "such as " + c.Example.String() + prefixed(", if ", strings.Join(c.DependsOn, " and "))
 }
 
-// action says what a run did to one rule, or "" if nothing.
+// action is "deleted", "restored" or "in flight" for a rule that the run wrote, and otherwise "".
 func action(g *migrate.GroupPlan, r *migrate.RulePlan) string {
 	switch {
 	case slices.Contains(g.Deleted, r.Name):

@@ -12,12 +12,13 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// controllers holds only patterns that cannot be a user's own name. Cluster
-// API's allow_ssh, for one, is left out: people call their own rules that.
-// So is Defender's adaptive hardening, which is retired and tends no rule any more.
+// controllers are the services that write rules, with the names that they use. A pattern must not fit a name that
+// a person would choose, so Cluster API's allow_ssh is left out. Defender's adaptive hardening is left out
+// because it is retired, and no service looks after its rules.
 var controllers = []struct {
 	name    string
 	pattern *regexp.Regexp
@@ -31,7 +32,7 @@ var controllers = []struct {
 	{"a Microsoft policy", regexp.MustCompile(`^(nrms-rule|cleanuptool-(allow|deny))-\d+$`)},
 }
 
-// Controller returns who writes rules of this name, or "" if anyone might.
+// Controller names the service that writes rules of this name. It is "" if the name is no service's.
 func Controller(rule string) string {
 	rule = strings.ToLower(rule)
 	for _, c := range controllers {
@@ -49,14 +50,14 @@ func Match(glob, name string) bool {
 	return ok
 }
 
-// pattern gives a shell's [!a] its meaning. To package path that is "! or a":
-// the very names that the user meant to leave out.
+// pattern translates a glob for [path.Match], which writes a shell's [!a] as [^a]. Left as it
+// is, [!a] would match "!" and "a": the very names that the user meant to leave out.
 func pattern(glob string) string { return shellNegation.Replace(strings.ToLower(glob)) }
 
 var shellNegation = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^")
 
 // SplitScope splits a glob for NSG/RULE or RESOURCE_GROUP/NSG/RULE before its last part.
-// The group is empty for a bare RULE.
+// The part for the NSG is empty for a bare RULE.
 func SplitScope(glob string) (group, rule string) {
 	group, rule = path.Split(glob)
 	return strings.TrimSuffix(group, "/"), rule
@@ -81,8 +82,7 @@ func MatchAnyRule(globs []string, id nsg.ID, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return MatchRule(glob, id, name) })
 }
 
-// CheckGlob refuses a glob that could never match a rule: one that protects
-// nothing must not pass in silence.
+// CheckGlob refuses a glob that could never match a rule, since a --keep with such a glob would protect nothing.
 func CheckGlob(glob string) error {
 	group, rule := SplitScope(glob)
 	if strings.Contains(glob, "/") && (rule == "" || CheckGroupGlob(group) != nil) {
@@ -91,7 +91,7 @@ func CheckGlob(glob string) error {
 	return checkSyntax(rule)
 }
 
-// CheckGroupGlob is [CheckGlob] for a group's NAME or RESOURCE_GROUP/NAME.
+// CheckGroupGlob is [CheckGlob] for an NSG's NAME or RESOURCE_GROUP/NAME.
 func CheckGroupGlob(glob string) error {
 	if parts := strings.Split(glob, "/"); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(glob, " ") {
 		return fmt.Errorf("%q is neither an NSG's NAME nor RESOURCE_GROUP/NAME", glob)
@@ -103,9 +103,9 @@ func checkSyntax(glob string) error {
 	if _, err := path.Match(pattern(glob), ""); err != nil || glob == "" {
 		return fmt.Errorf("%q is not a valid glob", glob)
 	}
-	// Old rules have spaces and commas in their names, but a bare comma is a list.
+	// An old rule may have a comma in its name, but an unescaped comma more likely means a list.
 	if strings.Contains(escaped.ReplaceAllString(glob, ""), ",") {
-		return fmt.Errorf("the glob %q holds a comma, and would not be read as a list", glob)
+		return fmt.Errorf("the glob %q holds a comma, but a glob cannot be a list", glob)
 	}
 	return nil
 }
@@ -140,31 +140,21 @@ func List(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// Without returns rules less those that have the name of one in others.
-func Without(rules, others []nsg.Rule) []nsg.Rule {
-	named := keys(others)
-	return slices.DeleteFunc(slices.Clone(rules), func(r nsg.Rule) bool { return named[r.Key()] })
-}
-
-// Among returns those of rules that have the name of one in others.
-func Among(rules, others []nsg.Rule) []nsg.Rule {
-	named := keys(others)
-	return slices.DeleteFunc(slices.Clone(rules), func(r nsg.Rule) bool { return !named[r.Key()] })
-}
-
-func keys(rules []nsg.Rule) map[string]bool {
-	set := make(map[string]bool, len(rules))
-	for _, r := range rules {
-		set[r.Key()] = true
-	}
-	return set
-}
-
 // InQuotes is [List] with each name in quotes, as a rule's name stands within a sentence.
-func InQuotes(names ...string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = strconv.Quote(name)
+func InQuotes(names ...string) string { return List(lists.Map(names, strconv.Quote)) }
+
+// Without returns the rules whose names are not among the names of the other rules.
+func Without(rules, others []nsg.Rule) []nsg.Rule {
+	return slices.DeleteFunc(slices.Clone(rules), hasNameIn(others))
+}
+
+// Among returns the rules whose names are among the names of the other rules.
+func Among(rules, others []nsg.Rule) []nsg.Rule { return lists.Filter(rules, hasNameIn(others)) }
+
+func hasNameIn(rules []nsg.Rule) func(nsg.Rule) bool {
+	keys := make(map[string]bool, len(rules))
+	for _, r := range rules {
+		keys[r.Key()] = true
 	}
-	return List(quoted)
+	return func(r nsg.Rule) bool { return keys[r.Key()] }
 }

@@ -38,9 +38,9 @@ func TestMatch(t *testing.T) {
 		glob, name string
 		want       bool
 	}{
-		{"old-*", "OLD-web", true}, {"OLD-?", "old-1", true}, {"[a-c]x", "Bx", true},
-		{"old", "old-web", false}, {"web", "old-web", false}, {"a.b", "axb", false}, {"[", "[", false},
-		{"[!k]*", "keep", false}, {"[!k]*", "old", true}, {"[^k]*", "keep", false}, {`\[!k]`, "[!k]", true},
+		{glob: "old-*", name: "OLD-web", want: true}, {glob: "OLD-?", name: "old-1", want: true}, {glob: "[a-c]x", name: "Bx", want: true},
+		{glob: "old", name: "old-web", want: false}, {glob: "web", name: "old-web", want: false}, {glob: "a.b", name: "axb", want: false}, {glob: "[", name: "[", want: false},
+		{glob: "[!k]*", name: "keep", want: false}, {glob: "[!k]*", name: "old", want: true}, {glob: "[^k]*", name: "keep", want: false}, {glob: `\[!k]`, name: "[!k]", want: true},
 	} {
 		if Match(c.glob, c.name) != c.want {
 			t.Errorf("%s on %s: want %t", c.glob, c.name, c.want)
