@@ -16,16 +16,16 @@ func TestCleanAfterAnUpgrade(t *testing.T) {
 	const clusterGroupID = "/subscriptions/" + subscriptionID + "/resourceGroups/demo-rg/providers/Microsoft.Network/networkSecurityGroups/demo-12345e67"
 	const named = "--cluster demo --cluster-id 1a2b3c4d"
 	for _, tc := range []struct{ workspace, args, groupID string }{
-		{"upgraded", named, demoGroupID},
-		{"upgraded", named + " --terraform .", demoGroupID},
-		{"upgraded", named + " --terraform terraform.tfstate", demoGroupID},
-		{"refreshed", named, demoGroupID},
-		{"refreshed", named + " --terraform .", demoGroupID},
-		{"refreshed", named + " --terraform terraform.tfstate", demoGroupID},
-		{"cluster", "", clusterGroupID},
-		{"cluster", "--cluster demo", clusterGroupID},
-		{"cluster", "--cluster-id 12345E67", clusterGroupID},
-		{"cluster", "-g DEMO-RG --nsg-name Demo-12345e67", clusterGroupID},
+		{workspace: "upgraded", args: named, groupID: demoGroupID},
+		{workspace: "upgraded", args: named + " --terraform .", groupID: demoGroupID},
+		{workspace: "upgraded", args: named + " --terraform terraform.tfstate", groupID: demoGroupID},
+		{workspace: "refreshed", args: named, groupID: demoGroupID},
+		{workspace: "refreshed", args: named + " --terraform .", groupID: demoGroupID},
+		{workspace: "refreshed", args: named + " --terraform terraform.tfstate", groupID: demoGroupID},
+		{workspace: "cluster", args: "", groupID: clusterGroupID},
+		{workspace: "cluster", args: "--cluster demo", groupID: clusterGroupID},
+		{workspace: "cluster", args: "--cluster-id 12345E67", groupID: clusterGroupID},
+		{workspace: "cluster", args: "-g DEMO-RG --nsg-name Demo-12345e67", groupID: clusterGroupID},
 	} {
 		t.Run(tc.workspace+" "+tc.args, func(t *testing.T) {
 			t.Parallel()
@@ -184,30 +184,30 @@ func TestMistakesExitOneAndWriteNothing(t *testing.T) {
 		name, args, cause string
 		prepare           func(c *cloud, dir string)
 	}{
-		{"mistyped group", "-g demo-rg --nsg-name demo-1a2b3c4e", "demo-1a2b3c4e", nil},
-		{"mistyped resource group", "-g demo --nsg-name demo-1a2b3c4d", "ResourceGroupNotFound", nil},
-		{"mistyped cluster", "--cluster demo --cluster-id 1a2b3c4e", "no NSG in subscription", nil},
-		{"two clusters fit", "--cluster demo", "demo-12345e67 in one, demo-12345e67 in two", func(c *cloud, _ string) {
+		{name: "mistyped group", args: "-g demo-rg --nsg-name demo-1a2b3c4e", cause: "demo-1a2b3c4e", prepare: nil},
+		{name: "mistyped resource group", args: "-g demo --nsg-name demo-1a2b3c4d", cause: "ResourceGroupNotFound", prepare: nil},
+		{name: "mistyped cluster", args: "--cluster demo --cluster-id 1a2b3c4e", cause: "no NSG in subscription", prepare: nil},
+		{name: "two clusters fit", args: "--cluster demo", cause: "demo-12345e67 in one, demo-12345e67 in two", prepare: func(c *cloud, _ string) {
 			c.copyGroup("cluster", subscriptionID, "one", "demo-12345e67")
 			c.copyGroup("cluster", subscriptionID, "two", "demo-12345e67")
 		}},
-		{"forbidden", "--ids " + demoGroupID, "networkSecurityGroups/read", func(c *cloud, _ string) {
+		{name: "forbidden", args: "--ids " + demoGroupID, cause: "networkSecurityGroups/read", prepare: func(c *cloud, _ string) {
 			c.Intercept(func(armsim.Request) armsim.Fault {
 				return armsim.Fault{Status: http.StatusForbidden, Code: "AuthorizationFailed", Message: "No."}
 			})
 		}},
-		{"empty state", named + "empty.tfstate", "no NSG at all", func(c *cloud, dir string) {
+		{name: "empty state", args: named + "empty.tfstate", cause: "no NSG at all", prepare: func(c *cloud, dir string) {
 			writeFile(c.t, dir+"/empty.tfstate", `{"version": 4, "terraform_version": "1.11.5", "serial": 1, "lineage": "x", "resources": []}`)
 		}},
-		{"wrong state", named + "wrong.tfstate", "is not in the Terraform of wrong.tfstate", func(c *cloud, dir string) {
+		{name: "wrong state", args: named + "wrong.tfstate", cause: "is not in the Terraform of wrong.tfstate", prepare: func(c *cloud, dir string) {
 			writeFile(c.t, dir+"/wrong.tfstate", readFile(c.t, workspaces+"/cluster/constellation-terraform/terraform.tfstate"))
 		}},
-		{"broken state", named + ".", "terraform.tfstate", func(c *cloud, dir string) {
+		{name: "broken state", args: named + ".", cause: "terraform.tfstate", prepare: func(c *cloud, dir string) {
 			writeFile(c.t, dir+"/terraform.tfstate", readFile(c.t, dir+"/terraform.tfstate")[:3000])
 		}},
-		{"broken HCL", named + ".", "broken.tf", func(c *cloud, dir string) { writeFile(c.t, dir+"/broken.tf", `resource "x" {`) }},
-		{"no backup", "--cluster demo --cluster-id 1a2b3c4d --backup-dir main.tf/backups", "cannot save the backup", nil},
-		{"no report", "--cluster demo --cluster-id 1a2b3c4d --report main.tf/r.html", "cannot write the report", nil},
+		{name: "broken HCL", args: named + ".", cause: "broken.tf", prepare: func(c *cloud, dir string) { writeFile(c.t, dir+"/broken.tf", `resource "x" {`) }},
+		{name: "no backup", args: "--cluster demo --cluster-id 1a2b3c4d --backup-dir main.tf/backups", cause: "cannot save the backup", prepare: nil},
+		{name: "no report", args: "--cluster demo --cluster-id 1a2b3c4d --report main.tf/r.html", cause: "cannot write the report", prepare: nil},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			c, dir := upgraded(t, armsim.Options{})

@@ -115,11 +115,11 @@ func TestTheFlagsThatARefusalOffers(t *testing.T) {
 		access, source, port string
 		stays                bool
 	}{
-		{"closes-traffic", "--allow-close", "Allow", "*", "8080", false},
-		{"closes-traffic", "--keep", "Allow", "*", "8080", true},
-		{"opens-traffic", "--allow-open", "Deny", "10.0.0.0/8", "8080", false},
-		{"opens-traffic", "--keep", "Deny", "10.0.0.0/8", "8080", true},
-		{"no-undo", "--keep", "Allow", "198.51.100.7/24", "6443", true},
+		{code: "closes-traffic", flag: "--allow-close", access: "Allow", source: "*", port: "8080", stays: false},
+		{code: "closes-traffic", flag: "--keep", access: "Allow", source: "*", port: "8080", stays: true},
+		{code: "opens-traffic", flag: "--allow-open", access: "Deny", source: "10.0.0.0/8", port: "8080", stays: false},
+		{code: "opens-traffic", flag: "--keep", access: "Deny", source: "10.0.0.0/8", port: "8080", stays: true},
+		{code: "no-undo", flag: "--keep", access: "Allow", source: "198.51.100.7/24", port: "6443", stays: true},
 	} {
 		t.Run(tc.code+" "+tc.flag, func(t *testing.T) {
 			o := newOperator(t, "cleaned")
@@ -198,9 +198,9 @@ func TestTheChoicesForAnUnmanagedRule(t *testing.T) {
 
 func TestTheWaysToSettleAStrayThatAFindingNames(t *testing.T) {
 	for _, tc := range []struct{ code, access, source, port string }{
-		{"exposed", "Allow", "*", "22"},
-		{"overrides-declared", "Deny", "198.51.100.0/24", "6443"},
-		{"shadowed", "Allow", "*", "6443-6444"},
+		{code: "exposed", access: "Allow", source: "*", port: "22"},
+		{code: "overrides-declared", access: "Deny", source: "198.51.100.0/24", port: "6443"},
+		{code: "shadowed", access: "Allow", source: "*", port: "6443-6444"},
 	} {
 		t.Run(tc.code, func(t *testing.T) {
 			o := newOperator(t, "cleaned")

@@ -101,7 +101,7 @@ func TestMigrateWorkspaces(t *testing.T) {
 	for _, tc := range []struct {
 		name             string
 		imports, managed int
-	}{{"inline", 8, 8}, {"nested-dynamic", 6, 6}, {"styles", 3, 3}, {"mixed", 1, 7}} {
+	}{{name: "inline", imports: 8, managed: 8}, {name: "nested-dynamic", imports: 6, managed: 6}, {name: "styles", imports: 3, managed: 3}, {name: "mixed", imports: 1, managed: 7}} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
 			c, dir := newCloud(t, armsim.Options{}), t.TempDir()

@@ -16,10 +16,10 @@ func TestTheRefreshCommandNamesItsFolder(t *testing.T) {
 		args                       []string
 		want                       string
 	}{
-		{"a cluster's folder", "cluster", "terraform", nil, "\n  terraform -chdir=constellation-terraform apply -refresh-only\n"},
-		{"only OpenTofu", "upgraded", "tofu", []string{"--terraform", "."}, "\n  tofu apply -refresh-only\n"},
-		{"a chosen program", "upgraded", "terraform", []string{"--terraform", ".", "--terraform-bin", "tofu"}, "\n  tofu apply -refresh-only\n"},
-		{"no folder", "upgraded", "terraform", []string{"--terraform", "terraform.tfstate"}, "In Terraform's folder, run"},
+		{name: "a cluster's folder", workspace: "cluster", installed: "terraform", args: nil, want: "\n  terraform -chdir=constellation-terraform apply -refresh-only\n"},
+		{name: "only OpenTofu", workspace: "upgraded", installed: "tofu", args: []string{"--terraform", "."}, want: "\n  tofu apply -refresh-only\n"},
+		{name: "a chosen program", workspace: "upgraded", installed: "terraform", args: []string{"--terraform", ".", "--terraform-bin", "tofu"}, want: "\n  tofu apply -refresh-only\n"},
+		{name: "no folder", workspace: "upgraded", installed: "terraform", args: []string{"--terraform", "terraform.tfstate"}, want: "In Terraform's folder, run"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()

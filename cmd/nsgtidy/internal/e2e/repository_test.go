@@ -153,13 +153,13 @@ func TestASavedPlanLooksForProtectionAgain(t *testing.T) {
 		file, text string
 		code       int
 	}{
-		"keep in the source's folder":  {"stacks/web/.nsgtidy.yaml", "keep: office-*", 3},
-		"external further up":          {"stacks/.nsgtidy.yaml", "external: office-*", 3},
-		"the file of --config":         {"settings.yaml", "keep: office-*", 3},
-		"a new root":                   {"", "", 3},
-		"a broken file":                {"stacks/web/.nsgtidy.yaml", "keep: [office", 3},
-		"a keep for another rule":      {"stacks/web/.nsgtidy.yaml", "keep: bastion", 0},
-		"a state that is out of reach": {"stacks/web/backend.tf", remoteBackend, 0},
+		"keep in the source's folder":  {file: "stacks/web/.nsgtidy.yaml", text: "keep: office-*", code: 3},
+		"external further up":          {file: "stacks/.nsgtidy.yaml", text: "external: office-*", code: 3},
+		"the file of --config":         {file: "settings.yaml", text: "keep: office-*", code: 3},
+		"a new root":                   {file: "", text: "", code: 3},
+		"a broken file":                {file: "stacks/web/.nsgtidy.yaml", text: "keep: [office", code: 3},
+		"a keep for another rule":      {file: "stacks/web/.nsgtidy.yaml", text: "keep: bastion", code: 0},
+		"a state that is out of reach": {file: "stacks/web/backend.tf", text: remoteBackend, code: 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRepository(t)

@@ -17,10 +17,10 @@ func TestASavedPlanReadsItsSourcesAgain(t *testing.T) {
 		hcl  string
 		code int
 	}{
-		"an orphan is imported":    {importOf(`"` + webGroupID + `/securityRules/office-vpn"`), 3},
-		"any rule may be imported": {importOf("data.external.x.result.id"), 3},
-		"another rule is imported": {importOf(`"` + webGroupID + `/securityRules/bastion"`), 0},
-		"the state has moved away": {remoteBackend, 0},
+		"an orphan is imported":    {hcl: importOf(`"` + webGroupID + `/securityRules/office-vpn"`), code: 3},
+		"any rule may be imported": {hcl: importOf("data.external.x.result.id"), code: 3},
+		"another rule is imported": {hcl: importOf(`"` + webGroupID + `/securityRules/bastion"`), code: 0},
+		"the state has moved away": {hcl: remoteBackend, code: 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRepository(t)
