@@ -1,15 +1,22 @@
 package migrate
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // The values of [RulePlan.Since].
@@ -33,7 +40,7 @@ type RuleNews struct {
 type GroupNews struct {
 	// GoneRules are the rules of [GroupPlan.Gone] that were live, with their last values.
 	GoneRules []nsg.Rule `json:"goneRules"`
-	// Traffic is what the difference did. If it is empty, traffic is unchanged unless TrafficUnknown says why not.
+	// Traffic is what the difference did. An empty list means no change, unless TrafficUnknown is set.
 	Traffic        []nsg.TrafficChange `json:"traffic"`
 	TrafficUnknown string              `json:"trafficUnknown,omitempty"`
 }
@@ -48,7 +55,7 @@ type GoneGroup struct {
 }
 
 // CompareWith marks what is news since a baseline: in each rule, finding and NSG, and in [Plan.GoneGroups].
-// A rule whose values are the same keeps the baseline's last write, unless a later one is known.
+// A rule whose values are the same keeps the baseline's last write, unless a later write is known.
 //
 // Evidence that is added later is compared too. A second baseline replaces the first.
 func (p *Plan) CompareWith(b *Baseline) {
@@ -90,7 +97,7 @@ func (b *Baseline) groupsGoneFrom(p *Plan) (gone []GoneGroup) {
 	for _, g := range unmatched {
 		gone = append(gone, GoneGroup{g.ID, nsg.Names(g.liveRules()), g.Subnets, g.Interfaces})
 	}
-	slices.SortFunc(gone, func(a, b GoneGroup) int { return strings.Compare(a.ID.String(), b.ID.String()) })
+	slices.SortFunc(gone, func(a, b GoneGroup) int { return a.ID.Compare(b.ID) })
 	return gone
 }
 
@@ -144,7 +151,7 @@ func (g *GroupPlan) newsSince(earlier reportedGroup) *GroupNews {
 		if slices.Contains(g.Gone, was.Name) {
 			news.GoneRules = append(news.GoneRules, was)
 		}
-		// The baseline lacks a masked value. And a description of traffic would give an old secret away.
+		// The baseline lacks any value that it masked, and a description of traffic could give an old secret away.
 		now, _ := nsg.Find(after, was.Name)
 		hadSecret := mask != nil && !now.With(mask.Fields(was.Name), was).Equal(now)
 		if hadSecret || sensitive.HiddenIn(was).Has(nsg.MatchFields|nsg.FieldPriority) {
@@ -160,4 +167,120 @@ func (g *GroupPlan) newsSince(earlier reportedGroup) *GroupNews {
 		news.TrafficUnknown = err.Error()
 	}
 	return news
+}
+
+const (
+	// reportVersion is the latest version of the JSON report. Fields are added without a new version.
+	reportVersion = 1
+	maxReportSize = 1 << 30
+
+	baselineHint = "to make a baseline, add --report baseline.json to an audit"
+)
+
+// Baseline is an earlier report, for [Plan.CompareWith].
+type Baseline struct {
+	time     time.Time
+	findings []nsg.Finding
+	groups   map[nsg.ID]reportedGroup
+}
+
+// reportedGroup and reportedRule are what a comparison needs of a report.
+type reportedGroup struct {
+	ID         nsg.ID         `json:"id"`
+	Rules      []reportedRule `json:"rules"`
+	Findings   []nsg.Finding  `json:"findings"`
+	Deleted    []string       `json:"deleted"`
+	Outcome    Outcome        `json:"outcome"`
+	Subnets    []string       `json:"subnets"`
+	Interfaces []string       `json:"networkInterfaces"`
+}
+
+func (g reportedGroup) wasUnread() bool { return g.Outcome == Failed && len(g.Rules) == 0 }
+
+type reportedRule struct {
+	nsg.Rule
+	Status    Status         `json:"status"`
+	Waived    *nsg.Approval  `json:"waived"`
+	LastWrite *nsg.LastWrite `json:"lastWrite"`
+}
+
+// ReadBaseline reads the JSON report of an audit or a cleanup, as this or any
+// earlier release wrote it.
+func ReadBaseline(path string) (*Baseline, error) {
+	data, err := textfile.ReadFile(path, maxReportSize)
+	if err != nil {
+		return nil, failureFrom(err, "cannot read the baseline: ", baselineHint)
+	}
+	b, err := parseBaseline(data)
+	if err != nil {
+		return nil, failureFrom(err, "cannot use "+path+" as a baseline: ", baselineHint)
+	}
+	return b, nil
+}
+
+// Time returns when the report was made.
+func (b *Baseline) Time() time.Time { return b.time }
+
+// parseBaseline quotes nothing of data in its errors, since data may be a Terraform state.
+func parseBaseline(data []byte) (*Baseline, error) {
+	var report struct {
+		Version  int             `json:"version"`
+		Command  string          `json:"command"`
+		Time     time.Time       `json:"time"`
+		Findings []nsg.Finding   `json:"findings"`
+		Groups   []reportedGroup `json:"groups"`
+	}
+	// A description saved through a legacy code page is no reason to refuse a report.
+	err := json.Unmarshal(data, &report, jsontext.AllowInvalidUTF8(true))
+	badField, hasBadField := errors.AsType[*json.SemanticError](err)
+	switch {
+	case len(data) == 0:
+		return nil, errors.New("it is empty")
+	case err != nil && !hasBadField:
+		return nil, errors.New("it is not JSON, or is cut off")
+	case report.Command != "audit" && report.Command != "clean", err == nil && report.Version < 1:
+		return nil, errors.New("it is not a report of nsgtidy audit or nsgtidy clean")
+	case report.Version > reportVersion:
+		return nil, fmt.Errorf("it has version %d, and this nsgtidy reads up to %d", report.Version, reportVersion)
+	case hasBadField:
+		return nil, fmt.Errorf("its field %s has a bad value", badField.JSONPointer)
+	case report.Groups == nil:
+		return nil, errors.New("it has no list of NSGs")
+	}
+	b := &Baseline{time: report.Time, findings: report.Findings, groups: map[nsg.ID]reportedGroup{}}
+	for _, g := range report.Groups {
+		if slices.ContainsFunc(g.liveRules(), isIncomplete) {
+			return nil, fmt.Errorf("a rule of the NSG %s has no direction or no access", g.ID.Name)
+		}
+		b.groups[g.ID.Key()] = g.afterCleanup()
+	}
+	return b, nil
+}
+
+func isIncomplete(r nsg.Rule) bool {
+	hasDirection := r.Direction == nsg.Inbound || r.Direction == nsg.Outbound || r.Direction == nsg.SensitiveText
+	hasAccess := r.Access == nsg.Allow || r.Access == nsg.Deny || r.Access == nsg.SensitiveText
+	return !hasDirection || !hasAccess
+}
+
+func (g reportedGroup) liveRules() (live []nsg.Rule) {
+	for _, r := range g.Rules {
+		if r.Status != Missing {
+			live = append(live, r.Rule)
+		}
+	}
+	return live
+}
+
+// afterCleanup leaves out the rules that the reported run deleted, and the
+// findings about them. If such a rule is back, that is news.
+func (g reportedGroup) afterCleanup() reportedGroup {
+	isDeleted := func(name string) bool {
+		return slices.ContainsFunc(g.Deleted, func(deleted string) bool { return strings.EqualFold(deleted, name) })
+	}
+	g.Rules = slices.DeleteFunc(g.Rules, func(r reportedRule) bool { return isDeleted(r.Name) })
+	g.Findings = slices.DeleteFunc(g.Findings, func(f nsg.Finding) bool {
+		return slices.ContainsFunc(f.Rules, isDeleted)
+	})
+	return g
 }

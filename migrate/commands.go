@@ -9,7 +9,6 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config/sheet"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
@@ -56,8 +55,8 @@ type AuditRequest struct {
 }
 
 // Audit gives every rule of the chosen NSGs a status and a reason, and says what deleting
-// the orphans would do. It writes nothing to Azure. What it finds is no error, and nor is
-// one NSG among several that cannot be read: both are in the result.
+// the orphans would do. It writes nothing to Azure. A finding is no error, and nor is
+// one unreadable NSG among several: both are in the result.
 func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 	r, err := newRun("audit", request.Request)
 	if err != nil {
@@ -116,7 +115,7 @@ type CleanRequest struct {
 	Writing
 	// SavePlan is the file in which a dry run saves its plan.
 	SavePlan string
-	// SavedPlan is such a file, to carry out. It chooses the NSGs and the rules, so the
+	// SavedPlan is a saved plan to carry out. That plan chooses the NSGs and the rules, so the
 	// request can only protect more: by its sources, and by the keeps, externals and
 	// contracts of its policy. A plan older than 24 hours needs its sources again.
 	SavedPlan string
@@ -125,11 +124,8 @@ type CleanRequest struct {
 // Clean is [Audit] followed by [Apply], once the request's Confirm agrees. Each
 // NSG's Outcome says how it ended: a refusal or a failed write is no error.
 func Clean(ctx context.Context, request CleanRequest) (*Result, error) {
-	if err := request.check(); err != nil {
-		return nil, err
-	}
 	r, err := newRun("clean", request.Request)
-	if err != nil {
+	if err := cmp.Or(request.check(), err); err != nil {
 		return nil, err
 	}
 	var result *Result
@@ -157,10 +153,7 @@ func (r CleanRequest) check() error {
 	case r.SavePlan != "" && r.SavedPlan != "":
 		return live.Conflict("--save-plan", "--saved-plan", "save a plan in one run, and carry it out in another")
 	case r.SavePlan != "" && r.Confirm != nil:
-		return &nsg.Error{
-			Message: "--save-plan needs --dry-run",
-			Hint:    "add --dry-run; to carry out a plan, use --saved-plan",
-		}
+		return failure("--save-plan needs --dry-run", "add --dry-run; to carry out a plan, use --saved-plan")
 	case r.SavedPlan != "" && r.Decisions != "":
 		return live.Conflict("--saved-plan", "--decisions", "the plan holds the decisions that it was made from")
 	case r.SavedPlan != "" && !reflect.ValueOf(r.NSGs).IsZero():
@@ -232,8 +225,7 @@ func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	err = r.withFlowLogs(ctx, func(logs FlowLogs) error { return plan.lookBack(ctx, logs, backups, request.Backups) })
-	if err != nil {
+	if err := r.withFlowLogs(ctx, func(logs FlowLogs) error { return plan.lookBack(ctx, logs) }); err != nil {
 		return nil, err
 	}
 	result := r.newResult(plan, "the rules in "+strings.Join(request.Backups, ", "))
@@ -249,7 +241,7 @@ type ExplainRequest struct {
 
 // ExplainFlow is [Explain] for each NSG that the request chooses.
 func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
-	_, _, badQuestion := request.Question.parse()
+	_, badQuestion := request.Question.probe()
 	r, err := newRun("explain", request.Request)
 	if err := cmp.Or(badQuestion, err); err != nil {
 		return nil, err
@@ -258,11 +250,8 @@ func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var logged map[nsg.ID]*nsg.Usage
-	err = r.withFlowLogs(ctx, func(logs FlowLogs) (err error) {
-		logged, err = result.explainUsage(ctx, logs, request.Question)
-		return err
-	})
+	probe := request.Question.asRule()
+	err = r.withFlowLogs(ctx, func(logs FlowLogs) error { return result.checkUsage(ctx, logs, &probe) })
 	if err != nil {
 		return nil, err
 	}
@@ -278,7 +267,7 @@ func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
 			g.fail(err)
 			continue
 		}
-		answer.Usage = logged[g.ID]
+		answer.Usage = g.probeUsage
 		result.Explanations = append(result.Explanations, answer)
 	}
 	return result.Masked(), nil

@@ -14,6 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -35,32 +36,22 @@ func (r *run) readDecisions(ctx context.Context) error {
 		return nil
 	}
 	r.listed = &live.List{Description: `the NSGs with a "delete" in ` + r.Decisions}
-	seen := map[nsg.ID]bool{}
-	for _, row := range file.Decisions {
-		if row.Choice == policy.Delete && !seen[row.NSG.Key()] {
-			seen[row.NSG.Key()] = true
-			r.listed.IDs = append(r.listed.IDs, row.NSG)
-		}
-	}
+	deletions := lists.Filter(file.Decisions, func(row policy.Decision) bool { return row.Choice == policy.Delete })
+	r.listed.IDs = lists.UniqueBy(lists.Map(deletions, func(row policy.Decision) nsg.ID { return row.NSG }), nsg.ID.Key)
 	return nil
 }
 
 // saveDecisions writes a row for each rule that needs a decision, the most urgent first.
 func (r *Result) saveDecisions(path string) error {
-	for _, g := range r.Groups {
-		if g.input.Live.GUID == "" && g.mask() != nil && len(g.sheetRows()) > 0 {
-			return &nsg.Error{
-				Message: "the NSG " + g.ID.Name + " has sensitive values, and the export lacks its resourceGuid, " +
-					"without which a sheet's fingerprints would give them away",
-				Hint: "export with `az network nsg list` and no --query, read from Azure, or add --show-sensitive",
-			}
-		}
-	}
 	rowsByNSG := make([][]sheet.Row, len(r.Groups))
 	parallel.For(len(r.Groups), runtime.GOMAXPROCS(0), func(i int) { rowsByNSG[i] = r.Groups[i].sheetRows() })
-
 	read := map[nsg.ID]*GroupPlan{}
-	for _, g := range r.Groups {
+	for i, g := range r.Groups {
+		if len(rowsByNSG[i]) > 0 && g.input.Live.GUID == "" && g.mask() != nil {
+			return failure("the NSG "+g.ID.Name+" has sensitive values, and the export lacks its resourceGuid, "+
+				"without which a sheet's fingerprints would give them away",
+				"export with `az network nsg list` and no --query, read from Azure, or add --show-sensitive")
+		}
 		if g.wasClassified() {
 			read[g.ID.Key()] = g
 		}
@@ -129,7 +120,7 @@ func (g *GroupPlan) sheetRows() []sheet.Row {
 	return rows
 }
 
-// urgencyOf puts open ports first, and then what can simply be deleted.
+// urgencyOf ranks the rules that expose a port highest, and then the rules that can simply be deleted.
 func (g *GroupPlan) urgencyOf(r *RulePlan, proposal policy.Choice) int {
 	switch {
 	case len(r.Exposes) > 0 && g.input.Live.MayBeAttached():

@@ -1,10 +1,12 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -31,13 +33,13 @@ type Explanation struct {
 	// Assumptions say what was taken for granted about the addresses.
 	Assumptions []string `json:"assumptions"`
 	Today       Decision `json:"today"`
-	// AfterClean is with all the plan's orphans gone. Refused is set if a guard
-	// would not let clean get there.
+	// AfterClean is the decision once all orphans are gone. Refused is set if a guard
+	// would refuse to delete them.
 	AfterClean Decision `json:"afterClean"`
 	Refused    bool     `json:"refused"`
 	// Coverage says what the flow logs cover, if they were asked for.
 	Coverage *nsg.Coverage `json:"coverage,omitzero"`
-	// Usage is what they show of the flow itself.
+	// Usage is what the logs show of the flow itself.
 	Usage *nsg.Usage `json:"usage,omitzero"`
 }
 
@@ -45,8 +47,8 @@ type Explanation struct {
 type Decision struct {
 	// Verdict is "allow", "deny" or "depends".
 	Verdict string `json:"verdict" mask:"-"`
-	// Rules are all that may decide, in priority order. The first whose
-	// conditions hold does; the last has none.
+	// Rules are the rules that may decide, in priority order. The first rule whose
+	// conditions hold decides. The last rule has no condition.
 	Rules []Decider `json:"rules"`
 }
 
@@ -62,84 +64,75 @@ type Decider struct {
 	Usage *nsg.Usage `json:"usage,omitzero"`
 }
 
-// Explain follows a flow through a group, as it is and as clean would leave it.
+// Explain follows a flow through an NSG, as the NSG is and as clean would leave it.
 func Explain(g *GroupPlan, q Question) (Explanation, error) {
-	groups := traffic.ApplicationGroups(g.input.Live.Rules...)
-	q.Source = traffic.ResolveEnd(q.Source, groups)
-	q.Destination = traffic.ResolveEnd(q.Destination, groups)
-	probe, q, err := q.parse()
+	live := g.input.Live.Rules
+	applicationGroups := traffic.ApplicationGroups(live...)
+	q.Source = traffic.ResolveEnd(strings.TrimSpace(q.Source), applicationGroups)
+	q.Destination = traffic.ResolveEnd(strings.TrimSpace(q.Destination), applicationGroups)
+	probe, err := q.probe()
 	if err != nil {
 		return Explanation{}, err
 	}
 	if g.absent {
-		return Explanation{}, &nsg.Error{
-			Message: "the NSG is declared, but is not in Azure, so it decides no flow",
-			Hint:    "apply Terraform to make it again",
-		}
+		return Explanation{}, failure("the NSG is declared, but is not in Azure, so it decides no flow",
+			"apply Terraform to make it again")
 	}
-	e := Explanation{ID: g.ID, Question: q, Assumptions: probe.Assumptions, Refused: g.refused(), Coverage: g.Coverage}
-	live := g.input.Live.Rules
-	if e.Today, err = g.decide(probe, live); err != nil {
+	today, errToday := g.decide(probe, live)
+	afterClean, errAfter := g.decide(probe, names.Without(live, g.orphans))
+	if err := cmp.Or(errToday, errAfter); err != nil {
 		return Explanation{}, err
 	}
-	if e.AfterClean, err = g.decide(probe, names.Without(live, g.orphans)); err != nil {
-		return Explanation{}, err
-	}
-	return e, nil
-}
-
-// parse returns a question's probe, and the question in canonical spelling.
-func (q Question) parse() (traffic.Probe, Question, error) {
-	q.Source = strings.TrimSpace(q.Source)
-	q.Destination = strings.TrimSpace(q.Destination)
-	probe, err := q.probe()
 	q.Direction = probe.Rule.Direction
 	q.Protocol = probe.Rule.Protocol
-	return probe, q, err
+	return Explanation{
+		ID: g.ID, Question: q, Assumptions: probe.Assumptions, Today: today, AfterClean: afterClean,
+		Refused: g.refused(), Coverage: g.Coverage,
+	}, nil
 }
 
+// probe checks the question, and puts it into the solver's terms.
 func (q Question) probe() (traffic.Probe, error) {
 	probe, err := traffic.NewProbe(q.Direction, q.Protocol)
-	if err != nil {
-		return probe, err
-	}
 	protocol := probe.Rule.Protocol
-	switch hasPorts := protocol == nsg.TCP || protocol == nsg.UDP; {
+	hasPorts := protocol == nsg.TCP || protocol == nsg.UDP
+	switch {
+	case err != nil:
+		return probe, err
 	case !hasPorts && !slices.Contains([]nsg.Protocol{nsg.ICMP, nsg.ESP, nsg.AH}, protocol):
-		return probe, notAFlow(fmt.Sprintf("%q is not a protocol", protocol), "use tcp, udp, icmp, esp or ah")
+		return probe, failure(fmt.Sprintf("%q is not a protocol", protocol), "use tcp, udp, icmp, esp or ah")
 	case hasPorts && q.Port == 0:
-		return probe, notAFlow("the flow has no port", "give the destination port with --port")
+		return probe, failure("the flow has no port", "give the destination port with --port")
 	case hasPorts:
 		probe.Rule.DestinationPorts = nsg.PortsOf(nsg.PortRange{First: q.Port, Last: q.Port})
 	case q.Port != 0:
-		return probe, notAFlow(strings.ToLower(string(protocol))+" has no ports", "leave out --port")
+		return probe, failure(strings.ToLower(string(protocol))+" has no ports", "leave out --port")
 	}
-	if probe, err = withEnd(probe, traffic.Source, q.Source); err != nil {
-		return probe, err
-	}
-	if probe, err = withEnd(probe, traffic.Destination, q.Destination); err != nil {
-		return probe, err
+	ends := map[traffic.Side]string{traffic.Source: q.Source, traffic.Destination: q.Destination}
+	for _, side := range []traffic.Side{traffic.Source, traffic.Destination} {
+		end := strings.TrimSpace(ends[side])
+		if end == "" && !probe.IsProtected(side) {
+			return probe, failure("the flow has no "+side.String(),
+				"give an address or a service tag with --"+side.String())
+		}
+		if err := traffic.CheckEnd(side, end); end != "" && err != nil {
+			return probe, err
+		}
+		probe = probe.WithEnd(side, end)
 	}
 	if probe.MixesFamilies() {
-		return probe, notAFlow("no flow goes between an IPv4 and an IPv6 address", "give both ends in one family")
+		return probe, failure("no flow goes between an IPv4 and an IPv6 address", "give both ends in one family")
 	}
 	return probe, nil
 }
 
-func withEnd(probe traffic.Probe, side traffic.Side, text string) (traffic.Probe, error) {
-	switch {
-	case text != "":
-		if err := traffic.CheckEnd(side, text); err != nil {
-			return probe, err
-		}
-	case !probe.IsProtected(side):
-		word := side.String()
-		return probe, notAFlow("the flow has no "+word, "give an address or a service tag with --"+word)
-	}
-	return probe.WithEnd(side, text), nil
+// asRule returns a rule that matches the flows of a valid question. Unlike a probe's rule, it keeps the service tags.
+func (q Question) asRule() nsg.Rule {
+	probe, _ := q.probe()
+	probe.Rule.Source = nsg.ParseAddresses(cmp.Or(strings.TrimSpace(q.Source), "*"))
+	probe.Rule.Destination = nsg.ParseAddresses(cmp.Or(strings.TrimSpace(q.Destination), "*"))
+	return probe.Rule
 }
-
-func notAFlow(message, hint string) error { return &nsg.Error{Message: message, Hint: hint} }
 
 func (g *GroupPlan) decide(probe traffic.Probe, rules []nsg.Rule) (Decision, error) {
 	candidates, err := traffic.Explain(rules, probe.Rule, probe.Given)
@@ -159,4 +152,41 @@ func (g *GroupPlan) decide(probe traffic.Probe, rules []nsg.Rule) (Decision, err
 		d.Rules = append(d.Rules, decider)
 	}
 	return d, nil
+}
+
+// Reach says which of an NSG's ports the internet can reach. A public address is taken to be
+// in the tag Internet, and outside the virtual network.
+type Reach struct {
+	Today Openings
+	// After is with every orphan deleted. It is nil if there is no orphan.
+	After *Openings
+	// Unknown is a sentence that says why there is no answer. The other fields are then empty.
+	Unknown string
+	// Hidden is set if some of the NSG's ports are sensitive. The other fields are then empty.
+	Hidden bool
+}
+
+type (
+	// Openings has the [OpenPorts] of TCP and of UDP.
+	Openings = check.Openings
+	// OpenPorts has the ports that are open ToSome public address, and the ports that are open ToAnyone.
+	OpenPorts = check.OpenPorts
+)
+
+// Reach works out which ports the internet can reach.
+func (g *GroupPlan) Reach() Reach {
+	if mask := g.marks(); mask != nil && mask.HidesPorts() {
+		return Reach{Unknown: "Some ports are sensitive, so none are shown."}
+	}
+	var reach Reach
+	var err error
+	reach.Today, err = check.FindOpenings(g.input.Live.Rules)
+	if err == nil && len(g.orphans) > 0 {
+		reach.After = new(Openings)
+		*reach.After, err = check.FindOpenings(names.Without(g.input.Live.Rules, g.orphans))
+	}
+	if err != nil {
+		return Reach{Unknown: "The rules are too complex to work this out."}
+	}
+	return reach
 }

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
@@ -14,7 +15,7 @@ import (
 type UnreadGroup = live.Unread
 
 func NewPlanOfUnread(declared *Declared, unread ...UnreadGroup) (*Plan, error) {
-	return newPlan(context.Background(), live.Found{Unread: unread}, declared, Policy{})
+	return newPlan(context.Background(), live.Found{Unread: unread}, cmp.Or(declared, &Declared{}), Policy{})
 }
 
 func CheckPolicy(p Policy) error {
@@ -23,7 +24,7 @@ func CheckPolicy(p Policy) error {
 }
 
 func (q Question) Check() error {
-	_, _, err := q.parse()
+	_, err := q.probe()
 	return err
 }
 
@@ -36,7 +37,12 @@ func (p *Plan) Save(path string) error { return p.save(path) }
 func (p *Plan) CheckLocks(ctx context.Context, store Store) { p.checkLocks(ctx, store) }
 
 func (p *Plan) ExplainUsage(ctx context.Context, logs FlowLogs, q Question) (map[nsg.ID]*nsg.Usage, error) {
-	return p.explainUsage(ctx, logs, q)
+	err := p.checkUsage(ctx, logs, new(q.asRule()))
+	logged := map[nsg.ID]*nsg.Usage{}
+	for _, g := range p.Groups {
+		logged[g.ID] = g.probeUsage
+	}
+	return logged, err
 }
 
 type SavedPlan struct{ file stored.Plan }
@@ -47,7 +53,7 @@ func ReadSavedPlan(path string) (*SavedPlan, error) {
 }
 
 func (s *SavedPlan) ResumeUnder(ctx context.Context, store Store, declared *Declared, later Policy) *Plan {
-	return resumePlan(ctx, store, s.file, declared, later)
+	return resumePlan(ctx, store, s.file, cmp.Or(declared, &Declared{}), later)
 }
 
 func (s *SavedPlan) Resume(ctx context.Context, store Store, declared *Declared, keep []Glob) *Plan {

@@ -14,7 +14,7 @@ import (
 )
 
 // addGitHistory gives each NSG what Git shows about its undeclared rules. It runs git
-// only for a root module that has such a rule. d may be nil.
+// only for a root module that has such a rule.
 func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	// byName is keyed without the subscription, which a plan may not know.
 	byName := map[nsg.ID][]*classify.Input{}
@@ -28,9 +28,6 @@ func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 			input.Owner.History.Gap = "no Terraform code was read for this NSG"
 			input.Owner.History.GapHint = "Pass its configuration folder as --terraform"
 		}
-	}
-	if d == nil {
-		return
 	}
 
 	searches := make([]historySearch, len(d.results))

@@ -3,7 +3,6 @@ package migrate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"time"
 
@@ -13,9 +12,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// ActivityLog reads Azure's Activity Log, or an export of it. It calls visit,
-// one call at a time and in any order, for the events about the NSGs, and may
-// for others. The ActivityLog method of the client in package azure is one.
+// ActivityLog reads Azure's Activity Log, or an export of that log. It calls visit, one call at a time
+// and in any order, for each event about the NSGs, and maybe for other events. The method of that
+// name in package azure is an ActivityLog.
 type ActivityLog func(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
 
 // AddHistory says of each rule who last wrote it, or why the logs cannot tell.
@@ -47,8 +46,7 @@ func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 			g.addHistory(h, history.ReachOf(g.ID, readings))
 		}
 	}
-	p.add(check.ActivityLogCut(readings)...)
-	p.evidenceAdded()
+	p.addEvidence(check.ActivityLogCut(readings))
 	return nil
 }
 
@@ -126,10 +124,8 @@ func (r *run) activityExport(files ...logfile.File) ActivityLog {
 		for _, file := range files {
 			content, err := file.OpenText(ctx, nil)
 			if err != nil {
-				return whole, &nsg.Error{
-					Message: fmt.Sprintf("cannot read %s: %v", file.Name, err), Err: err,
-					Hint: "export the Activity Log again, or read it from Azure with --history",
-				}
+				return whole, failureFrom(err, "cannot read "+file.Name+": ",
+					"export the Activity Log again, or read it from Azure with --history")
 			}
 			part, err := r.Environment.ReadActivityLog(content, file.Name, visit)
 			if err := cmp.Or(context.Cause(ctx), err, content.Close()); err != nil {

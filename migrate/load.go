@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
@@ -32,24 +31,35 @@ type LoadOptions struct {
 	States StateStore
 }
 
+// StateStore reads the state blobs of the azurerm backend. Package azure implements it.
+type StateStore = tfrun.StateStore
+
+// PublicBackendConfig returns a backend-config as a hint may show it: a value that may be secret is replaced.
+func PublicBackendConfig(entry string) string {
+	if name, _, _ := tfrun.CutSetting(entry); tfrun.MayBeSecret(entry) {
+		return name + "=YOUR_VALUE"
+	}
+	return entry
+}
+
 // SourceState says what became of a source.
 type SourceState string
 
-// The states of a source. One that is unreadable may declare any rule.
+// The states of a source. An unreadable source may declare any rule.
 const (
 	SourceRead       SourceState = "read"
 	SourceSkipped    SourceState = "skipped"
 	SourceUnreadable SourceState = "unreadable"
 )
 
-// Source describes a file, or a folder in one workspace, that [Load] came to.
+// Source describes a file, or a folder in one workspace, that [Load] found.
 type Source struct {
 	Name string `json:"name"`
 	Kind string `json:"kind"`
-	// Notes say what could not be seen in it.
+	// Notes say what could not be seen in the source.
 	Notes []string    `json:"notes"`
 	State SourceState `json:"state"`
-	// Reason says why it was not read, and Hint what to do about that.
+	// Reason says why the source was not read, and Hint what to do about that.
 	Reason string `json:"reason,omitempty"`
 	Hint   string `json:"hint,omitempty"`
 	// OnlyProtects is set if the user did not ask for the source, as for a folder's other
@@ -63,9 +73,9 @@ type Source struct {
 	// the selected one, whose Name then has the workspace too.
 	Path     string `json:"-"`
 	Selected bool   `json:"-"`
-	// Files are those that were read for it.
+	// Files are the files that were read for the source.
 	Files []string `json:"-"`
-	// Groups are those that it declares, or declares rules for.
+	// Groups are the NSGs that the source declares, or declares rules for.
 	Groups []nsg.ID `json:"-"`
 	// Program is the terraform, tofu or terragrunt that a folder is run with.
 	// It is empty for any other source.
@@ -80,8 +90,7 @@ type Source struct {
 // Declared is what some Terraform sources say about NSGs. Nil means that there
 // is no source, which is not the same as a source that declares nothing.
 type Declared struct {
-	sources []Source
-	// results has what was read for each of the sources.
+	// results has the sources that were asked for, in order, and then the sources that only protect.
 	results []source.Result
 	// otherRoots holds the repository's remaining root modules, once they have been read.
 	otherRoots []*claims.Source
@@ -110,11 +119,8 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 	if opts.States != nil {
 		loader.reader.Options.States = func() (StateStore, error) { return opts.States, nil }
 	}
-	d, err := loader.readAll(ctx, settings.Sources)
+	d, err := loader.readWithOtherRoots(ctx, settings)
 	if err != nil {
-		return nil, err
-	}
-	if err := loader.readOtherRoots(ctx, settings); err != nil {
 		return nil, err
 	}
 	d.protections = settings.Policy
@@ -146,13 +152,17 @@ func (l *loader) readAll(ctx context.Context, refs []source.Ref) (*Declared, err
 	if err := l.readAsked(ctx, refs); err != nil {
 		return nil, err
 	}
-	if err := l.readProtecting(ctx); err != nil {
-		return nil, err
-	}
-	return l.declared, nil
+	return l.declared, l.readProtecting(ctx)
 }
 
-// readAsked leaves the sources that only protect for readProtecting or skipProtecting.
+func (l *loader) readWithOtherRoots(ctx context.Context, settings *config.Settings) (*Declared, error) {
+	if _, err := l.readAll(ctx, settings.Sources); err != nil {
+		return nil, err
+	}
+	return l.declared, l.readOtherRoots(ctx, settings)
+}
+
+// readAsked leaves the sources that only protect for later.
 func (l *loader) readAsked(ctx context.Context, refs []source.Ref) error {
 	defer l.environment.report(ReadingSources, 0, 0)
 	results, err := l.reader.Read(ctx, refs)
@@ -170,9 +180,9 @@ func (l *loader) readProtecting(ctx context.Context) error {
 // readOtherRoots lets the repository's remaining root modules and var-files protect their rules.
 func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) error {
 	var knownDirs []string
-	for _, source := range l.declared.sources {
-		if paths.IsFolder(source.Path) || paths.IsFile(source.Path) {
-			knownDirs = append(knownDirs, config.FolderOf(source.Path))
+	for _, r := range l.declared.results {
+		if paths.IsFolder(r.Path) || paths.IsFile(r.Path) {
+			knownDirs = append(knownDirs, config.FolderOf(r.Path))
 		}
 	}
 	l.declared.otherRoots = l.reader.ReadOtherRoots(ctx, knownDirs, settings.Lists)
@@ -185,37 +195,34 @@ func (l *loader) readOtherRoots(ctx context.Context, settings *config.Settings) 
 	return context.Cause(ctx)
 }
 
-func (l *loader) skipProtecting() {
-	l.declared.add(l.reader.SkipProtecting("no NSG has an undeclared rule"))
-}
-
 func (d *Declared) add(results []source.Result) {
 	d.results = append(d.results, results...)
 	for _, r := range results {
-		source := Source{
-			Name: r.Name, Kind: r.Kind, Notes: r.Notes, State: SourceRead, OnlyProtects: r.OnlyProtects,
-			Workspace: r.Workspace, Path: r.Path, Selected: r.Selected, Files: r.Files, Program: r.Program,
-			Environment: r.Environment, VarFiles: r.VarFiles, NeedsInit: r.NeedsInit(),
-			BackendConfig: lists.Map(r.BackendConfig, PublicBackendConfig),
-		}
-		switch {
-		case r.Skipped != "":
-			source.State = SourceSkipped
-			source.Reason = r.Skipped
-		case r.Unread != nil:
-			source.State = SourceUnreadable
-			source.Reason = r.Unread.Error()
-			source.Hint = nsg.Hint(r.Unread)
-		}
-		if r.Path == "-" {
-			source.Name = r.Path // as it was typed
-		}
-		for _, g := range r.Groups {
-			source.Groups = append(source.Groups, g.ID)
-		}
-		d.sources = append(d.sources, source)
 		d.set.Add(&r.Source.Source)
 	}
+}
+
+func describeSource(r source.Result) Source {
+	s := Source{
+		Name: r.Name, Kind: r.Kind, Notes: r.Notes, State: SourceRead, OnlyProtects: r.OnlyProtects,
+		Workspace: r.Workspace, Path: r.Path, Selected: r.Selected, Files: r.Files, Program: r.Program,
+		Environment: r.Environment, VarFiles: r.VarFiles, NeedsInit: r.NeedsInit(),
+		BackendConfig: lists.Map(r.BackendConfig, PublicBackendConfig),
+		Groups:        lists.Map(r.Groups, func(g declared.Group) nsg.ID { return g.ID }),
+	}
+	switch {
+	case r.Skipped != "":
+		s.State = SourceSkipped
+		s.Reason = r.Skipped
+	case r.Unread != nil:
+		s.State = SourceUnreadable
+		s.Reason = r.Unread.Error()
+		s.Hint = nsg.Hint(r.Unread)
+	}
+	if r.Path == "-" {
+		s.Name = r.Path // as it was typed
+	}
+	return s
 }
 
 // claims returns nil, which is an empty set, for a nil d.
@@ -226,30 +233,30 @@ func (d *Declared) claims() *declared.Set {
 	return &d.set
 }
 
-// Sources describes the sources that were asked for, in order, and then those that only protect.
+// Sources describes the sources that were asked for, in order, and then the sources that only protect.
 func (d *Declared) Sources() []Source {
 	if d == nil {
 		return nil
 	}
-	return slices.Clone(d.sources)
+	return lists.Map(d.results, describeSource)
 }
 
 // nsgs says which NSGs the sources have, and which of those the run is about.
 func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	nsgs := live.Declared{All: d.set.Groups(), Err: d.unreadError()}
 	isChosen := map[nsg.ID]bool{}
-	for i, source := range d.sources {
-		choosing := lists.Filter(d.results[i].GivenPaths(), settings.ChoosesNSGs)
-		if source.OnlyProtects || len(choosing) == 0 {
+	for _, r := range d.results {
+		choosing := lists.Filter(r.GivenPaths(), settings.ChoosesNSGs)
+		if r.OnlyProtects || len(choosing) == 0 {
 			continue
 		}
 		nsgs.ChosenBy = append(nsgs.ChosenBy, choosing[0])
-		nsgs.Err = cmp.Or(nsgs.Err, d.results[i].NoState)
-		for _, id := range source.Groups {
-			isChosen[id.Key()] = true
+		nsgs.Err = cmp.Or(nsgs.Err, r.NoState)
+		for _, g := range r.Groups {
+			isChosen[g.ID.Key()] = true
 		}
-		nsgs.Unlocated = append(nsgs.Unlocated, d.results[i].Unlocated...)
-		for _, absent := range d.results[i].Absent {
+		nsgs.Unlocated = append(nsgs.Unlocated, r.Unlocated...)
+		for _, absent := range r.Absent {
 			if !d.set.Has(absent.ID) && !isChosen[absent.ID.Key()] {
 				isChosen[absent.ID.Key()] = true
 				nsgs.OnlyInCode = append(nsgs.OnlyInCode, absent.ID)
@@ -269,14 +276,14 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 // unreadError says, once for each cause, why sources that were asked for could not be read.
 func (d *Declared) unreadError() error {
 	unread := lists.Filter(d.Sources(), func(s Source) bool { return s.State == SourceUnreadable && !s.OnlyProtects })
-	cause := func(s Source) string { return strings.ReplaceAll(s.Reason, s.Path, "") } // it usually quotes the path
+	cause := func(s Source) string { return strings.ReplaceAll(s.Reason, s.Path, "") } // an error quotes its path
 	var errs []error
 	for _, alike := range lists.Partition(unread, cause) {
 		message := alike[0].Name + " was not read: " + alike[0].Reason
 		if len(alike) > 1 {
 			message += ". The same for " + names.List(lists.Map(alike[1:], func(s Source) string { return s.Name }))
 		}
-		errs = append(errs, &nsg.Error{Message: message, Hint: alike[0].Hint})
+		errs = append(errs, failure(message, alike[0].Hint))
 	}
 	return errors.Join(errs...)
 }

@@ -1,9 +1,9 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
@@ -21,11 +21,10 @@ import (
 // a rule is undeclared, and nothing else. It fails only for an entry of the policy
 // that is incomplete or could never match.
 func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (*Plan, error) {
-	if declared != nil {
-		policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
-		policy.External = slices.Concat(policy.External, declared.protections.External)
-		policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
-	}
+	declared = cmp.Or(declared, &Declared{})
+	policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
+	policy.External = slices.Concat(policy.External, declared.protections.External)
+	policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
 	return newPlan(context.Background(), live.Found{Groups: groups}, declared, policy)
 }
 
@@ -36,31 +35,23 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	}
 	claims := declared.claims()
 	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules, declared: declared}
-	inputs := make([]classify.Input, len(found.Groups))
-	for i, group := range found.Groups {
-		inputs[i] = newInput(group, claims.Ownership(group.ID), rules)
-	}
+	inputs := lists.Map(found.Groups,
+		func(g nsg.Group) classify.Input { return newInput(g, claims.Ownership(g.ID), rules) })
 	declared.addGitHistory(ctx, inputs)
 	attachments := check.NewAttachments(claims, found.Groups)
-	err = parallel.Until(ctx, func() error {
-		return parallel.Try(ctx, len(inputs), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-			p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(inputs[i])})
-			p.Groups[i].add(attachments.Findings(found.Groups[i])...)
-			return nil
-		})
+	err = parallel.Each(ctx, len(inputs), func(i int) {
+		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(inputs[i])})
+		p.Groups[i].add(attachments.Findings(found.Groups[i])...)
 	})
 	if err != nil {
 		return nil, err
 	}
-	p.checkUnused(claims, rules.Keeps, rules.Externals, rules.Legacies)
-	p.countContracts()
+	p.checkUnused(rules.Keeps, rules.Externals, rules.Legacies)
 	for _, unread := range found.Unread {
-		p.addUnread(unread, claims)
+		p.addUnread(unread)
 	}
 	p.sort()
-	for _, origin := range found.Unlocated {
-		p.add(check.GroupNotInState(origin))
-	}
+	p.add(lists.Map(found.Unlocated, check.GroupNotInState)...)
 	if !found.Named {
 		p.add(attachments.OfUnknownNSGs()...)
 	}
@@ -76,8 +67,9 @@ func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) cl
 
 // addUnread adds an NSG that could not be read. If it is declared and does not exist,
 // its rules are [Missing]. Otherwise it has [Failed].
-func (p *Plan) addUnread(unread live.Unread, claims *declared.Set) {
+func (p *Plan) addUnread(unread live.Unread) {
 	id := unread.ID
+	claims := p.declared.claims()
 	owner := claims.OwnershipOfMissing(id)
 	switch {
 	case unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) || !owner.Certainty.HasGroup():
@@ -85,17 +77,16 @@ func (p *Plan) addUnread(unread live.Unread, claims *declared.Set) {
 	case claims.IsOnlyPlanned(id):
 		p.add(check.NotCreated(id))
 	default:
-		input := newInput(nsg.Group{ID: id}, owner, p.policy)
-		g := newGroupPlan(input.Live)
-		g.input = input
+		g := newGroupPlan(nsg.Group{ID: id})
+		g.input = newInput(g.input.Live, owner, p.policy)
 		g.absent = true
-		g.add(check.GroupMissing(input.Owner))
+		g.add(check.GroupMissing(owner))
 		g.setRules(g.facts())
 		p.Groups = append(p.Groups, g)
 	}
 }
 
-// planGroup runs the checks on a classified group, and puts it all into a plan.
+// planGroup runs the checks on a classified NSG, and returns its plan.
 func planGroup(facts *check.Facts) *GroupPlan {
 	g := newGroupPlan(facts.Live)
 	g.input = facts.Input
@@ -166,34 +157,25 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 	return plan
 }
 
-// facts classifies the group again. That is cheaper than keeping the result, with
-// its solver, for each group of an estate.
+// facts classifies the NSG again. That is cheaper than keeping the facts, with
+// their solver, for each NSG of an estate.
 func (g *GroupPlan) facts() *check.Facts {
 	return &check.Facts{Group: classify.Run(g.input), Usage: g.usage}
 }
 
-// checkUnused finds the globs that pick no rule in any group, and has each judged.
-func (p *Plan) checkUnused(claims *declared.Set, globs ...*policy.Globs) {
-	inputs := make([]classify.Input, len(p.Groups))
-	for i, g := range p.Groups {
-		inputs[i] = g.input
-	}
-	unused := check.FindUnused(globs, inputs, claims.Mentioned())
+// checkUnused judges the globs that pick no rule in any NSG, and the contracts that are for no NSG that was read.
+func (p *Plan) checkUnused(globs ...*policy.Globs) {
+	inputs := lists.Map(p.Groups, func(g *GroupPlan) classify.Input { return g.input })
+	unused := check.FindUnused(globs, inputs, p.declared.claims().Mentioned())
+	var read []nsg.ID
 	for _, g := range p.Groups {
 		g.add(unused.Guard(g.input, g.orphans)...)
-	}
-	p.add(unused.Notes()...)
-}
-
-// countContracts notes those that are for no group that was read.
-func (p *Plan) countContracts() {
-	var ids []nsg.ID
-	for _, g := range p.Groups {
 		if g.Outcome != Failed {
-			ids = append(ids, g.ID)
+			read = append(read, g.ID)
 		}
 	}
-	unused := check.UnusedContracts(p.policy, ids)
-	p.ContractsChecked = len(p.policy.Contracts) - len(unused)
-	p.add(unused...)
+	p.add(unused.Notes()...)
+	unusedContracts := check.UnusedContracts(p.policy, read)
+	p.ContractsChecked = len(p.policy.Contracts) - len(unusedContracts)
+	p.add(unusedContracts...)
 }

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,13 +9,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Status is what a rule is to its group's owner.
+// Status says how a rule relates to its Terraform code.
 type Status = classify.Status
 
-// The statuses. A rule has the first that fits.
+// The statuses. A rule has the first status that fits.
 const (
 	// Managed is declared, and live as declared.
 	Managed = classify.Managed
@@ -28,7 +28,7 @@ const (
 	External = classify.External
 	// Kept is protected by [Policy.Keep].
 	Kept = classify.Kept
-	// Orphan is left over, for a reason that can be given. Only these are deleted.
+	// Orphan is left over, for a stated reason. Only orphans are deleted.
 	Orphan = classify.Orphan
 	// Unmanaged is anything else.
 	Unmanaged = classify.Unmanaged
@@ -36,10 +36,10 @@ const (
 	Present Status = "present"
 )
 
-// Outcome is where a group's plan stands.
+// Outcome is where an NSG's plan stands.
 type Outcome string
 
-// The outcomes. Only a group that is Planned is written to.
+// The outcomes. Only an NSG that is Planned is written to.
 const (
 	Unchanged Outcome = "unchanged"
 	Planned   Outcome = "planned"
@@ -56,30 +56,30 @@ const (
 type Plan struct {
 	// Groups are in the order of their ids.
 	Groups []*GroupPlan
-	// Findings are those that concern no one group.
+	// Findings are about the whole run.
 	Findings []nsg.Finding
-	// ContractsChecked counts the policy's contracts that apply to some group.
+	// ContractsChecked counts the policy's contracts that apply to some NSG.
 	ContractsChecked int
 	// GoneGroups are the NSGs of a baseline that the run did not find.
 	GoneGroups []GoneGroup
 
 	policy *policy.Policy
-	// declared is nil if the plan was made without sources.
+	// declared is empty if the plan was made without sources.
 	declared *Declared
 	// usageErr and historyErr say why the latest read of each kind of evidence failed.
 	usageErr   error
 	historyErr error
-	// baseline is nil unless the plan was compared with one.
+	// baseline is nil unless the plan was compared with a baseline.
 	baseline *Baseline
 }
 
-// GroupPlan is the plan for one group, and later its result. The exported
-// fields are a report: changing them, the outcome aside, changes no write.
+// GroupPlan is the plan for one NSG, and later its result. The exported fields are a
+// report. To skip the NSG, set another Outcome; changing any other field changes no write.
 type GroupPlan struct {
 	ID      nsg.ID            `json:"id"`
 	Outcome Outcome           `json:"outcome"`
 	Tags    map[string]string `json:"tags"`
-	// Subnets and Interfaces are the ids of what the group protects.
+	// Subnets and Interfaces hold the ids of what the NSG is attached to.
 	Subnets    []string `json:"subnets" mask:"-"`
 	Interfaces []string `json:"networkInterfaces" mask:"-"`
 	// DeclaredBy is the NSG's own resource, if a source has it.
@@ -93,7 +93,7 @@ type GroupPlan struct {
 	Traffic []nsg.TrafficChange `json:"traffic"`
 
 	// Deleted and Restored are the planned rules that Azure was seen to lose or
-	// gain during the run. Remaining are those still to write, in writing order.
+	// gain during the run. Remaining are the rules still to write, in writing order.
 	Deleted   []string `json:"deleted"`
 	Restored  []string `json:"restored"`
 	Remaining []string `json:"remaining"`
@@ -106,7 +106,7 @@ type GroupPlan struct {
 	// Error and Hint say why the outcome is [Failed], and what to do.
 	Error string `json:"error,omitempty"`
 	Hint  string `json:"hint,omitempty"`
-	// Gone names the rules that a baseline has and the group no longer does.
+	// Gone names the rules that a baseline has and the NSG no longer does.
 	Gone []string `json:"gone,omitempty"`
 	// News is set if the live rules differ from a baseline's.
 	News *GroupNews `json:"sinceBaseline,omitzero"`
@@ -119,19 +119,23 @@ type GroupPlan struct {
 	// input and usage are what the plan was made from. A restore has only Live.
 	input classify.Input
 	usage map[string]nsg.Usage
-	// absent is set for a declared group that Azure does not have.
+	// probeUsage is what the flow logs show of the flow that [ExplainFlow] asks about.
+	probeUsage *nsg.Usage
+	// absent is set for a declared NSG that Azure does not have.
 	absent bool
 	// backupMarks are a restore's rules with sensitive values. A restore reads no Terraform.
 	backupMarks []nsg.PartialRule
+	// backupOf holds the backup that each rule of a restore comes from, by [nsg.Rule.Key].
+	backupOf map[string]*Backup
 	// isMasked is set on the result of [GroupPlan.Masked].
 	isMasked bool
-	// orphans are to be deleted, or additions restored. Both are in writing order.
+	// orphans are the rules to delete, and additions the rules to restore. Both are in writing order.
 	orphans, additions []nsg.Rule
 	// refusals holds the codes of the guards that refused.
 	refusals []string
 }
 
-// RulePlan is a rule with its status. The rule is the live one unless it is missing.
+// RulePlan is a rule with its status. It has the live values, unless the rule is missing.
 type RulePlan struct {
 	nsg.Rule
 	Status Status `json:"status"`
@@ -141,19 +145,19 @@ type RulePlan struct {
 	// LeftBehind is set if Git shows that the Terraform code once declared the rule inline.
 	LeftBehind *nsg.LeftBehind `json:"leftBehind,omitzero"`
 	// Effect is what happens to the flows that the rule decides today: for an
-	// orphan once all orphans are gone, for an unmanaged rule if it alone went.
+	// orphan once all orphans are gone, for an unmanaged rule if that rule alone is deleted.
 	// Other rules have none. Change describes an effect that closes or opens.
 	Effect nsg.Effect         `json:"effect,omitempty"`
 	Change *nsg.TrafficChange `json:"change,omitempty"`
 	// Drift goes from the declared values to the live ones.
 	Drift []nsg.Difference `json:"drift,omitempty"`
-	// DeclaredBy holds all that lays claim to the rule.
+	// DeclaredBy holds each Terraform block or state entry that names the rule.
 	DeclaredBy []nsg.Origin `json:"declaredBy,omitempty"`
 	// FromState names the fields of a declared rule that only a state gives. A refresh copies
 	// changes made by hand there, so the rule is not known to be as declared in these.
 	// It holds only "*" if that is so for every field. Do not change the slice.
 	FromState []string `json:"fromState,omitempty" mask:"-"`
-	// Exposes lists the sensitive ports that it opens to the internet, as in "SSH (tcp/22)".
+	// Exposes lists the sensitive ports that the rule opens to the internet, as in "SSH (tcp/22)".
 	Exposes []string `json:"exposes,omitempty"`
 	// Keep is what a [Kept] rule's glob says about it, if anything.
 	Keep *nsg.Approval `json:"keep,omitzero"`
@@ -172,7 +176,7 @@ type RulePlan struct {
 	LastWriteUnknown string `json:"lastWriteUnknown,omitempty"`
 }
 
-// add records findings about the group. A guard's refusal stops every write to it.
+// add records findings about the NSG. A guard's refusal stops every write to it.
 func (g *GroupPlan) add(findings ...nsg.Finding) {
 	for _, f := range findings {
 		if f.Refuses {
@@ -183,30 +187,18 @@ func (g *GroupPlan) add(findings ...nsg.Finding) {
 	g.Findings = append(g.Findings, check.Waive(g.input.Policy, g.ID, findings)...)
 }
 
-// add records findings that concern no one group.
+// add records findings about the whole run.
 func (p *Plan) add(findings ...nsg.Finding) {
 	p.Findings = append(p.Findings, check.Waive(p.policy, nsg.ID{}, findings)...)
 }
 
 func (p *Plan) sort() {
-	slices.SortStableFunc(p.Groups, func(x, y *GroupPlan) int {
-		a := x.ID.Key()
-		b := y.ID.Key()
-		return cmp.Or(
-			cmp.Compare(a.Subscription, b.Subscription),
-			cmp.Compare(a.ResourceGroup, b.ResourceGroup),
-			cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortStableFunc(p.Groups, func(a, b *GroupPlan) int { return a.ID.Compare(b.ID) })
 }
 
-// Count returns how many groups have the outcome.
-func (p *Plan) Count(outcome Outcome) (n int) {
-	for _, g := range p.Groups {
-		if g.Outcome == outcome {
-			n++
-		}
-	}
-	return n
+// Count returns how many NSGs have the outcome.
+func (p *Plan) Count(outcome Outcome) int {
+	return len(lists.Filter(p.Groups, func(g *GroupPlan) bool { return g.Outcome == outcome }))
 }
 
 func newGroupPlan(live nsg.Group) *GroupPlan {
@@ -230,7 +222,7 @@ func (g *GroupPlan) fail(err error) {
 	g.Hint = nsg.Hint(err)
 }
 
-// stop ends a group's run for a guard's refusal or an error.
+// stop ends an NSG's run for a guard's refusal or an error.
 func (g *GroupPlan) stop(err error) {
 	if refusal, ok := errors.AsType[*check.Refused](err); ok {
 		g.add(nsg.Finding(*refusal))
@@ -239,22 +231,10 @@ func (g *GroupPlan) stop(err error) {
 	}
 }
 
-// evidenceError returns the error from reading the flow logs or the Activity Log, if any.
-// Unread logs might have stopped a deletion, so such a plan cannot be carried out.
-func (p *Plan) evidenceError() error {
-	cause := cmp.Or(p.usageErr, p.historyErr)
-	if cause == nil {
-		return nil
-	}
-	return &nsg.Error{
-		Message: "nothing is deleted, since the logs for this plan could not be read: " + cause.Error(),
-		Hint:    nsg.Hint(cause), Err: cause,
-	}
-}
-
-// evidenceAdded lets evidence come in any order, and more than once. It drops the
-// findings that were made twice, and compares the new ones with the baseline.
-func (p *Plan) evidenceAdded() {
+// addEvidence ends a read of logs, with its notes. Evidence may come in any order and more than once,
+// so this drops the findings that were made twice, and compares the new findings with the baseline.
+func (p *Plan) addEvidence(notes []nsg.Finding) {
+	p.add(notes...)
 	p.Findings = withoutRepeats(p.Findings)
 	for _, g := range p.Groups {
 		g.Findings = withoutRepeats(g.Findings)
@@ -265,11 +245,7 @@ func (p *Plan) evidenceAdded() {
 }
 
 func withoutRepeats(findings []nsg.Finding) []nsg.Finding {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(findings, func(f nsg.Finding) bool {
-		key := fmt.Sprintf("%q %q %q %q", f.Code, f.Subject, f.Rules, f.Message)
-		isRepeat := seen[key]
-		seen[key] = true
-		return isRepeat
+	return lists.UniqueBy(findings, func(f nsg.Finding) string {
+		return fmt.Sprintf("%q %q %q %q", f.Code, f.Subject, f.Rules, f.Message)
 	})
 }

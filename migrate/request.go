@@ -9,6 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -51,7 +52,7 @@ type (
 type Evidence struct {
 	// FlowLogs are files and folder trees of flow logs, or "-" for standard input.
 	FlowLogs []string
-	// Usage reads the flow logs that Azure has. UsageFrom and Days are as in [FlowLogs].
+	// Usage reads the flow logs from Azure. UsageFrom and Days are as in [FlowLogs].
 	Usage     bool
 	UsageFrom string
 	Days      int
@@ -77,7 +78,7 @@ type Environment struct {
 	Progress func(stage Stage, done, total int64)
 }
 
-// Client is all that the commands ask of Azure. Package azure has one.
+// Client is all that the commands ask of Azure. Package azure implements it.
 type Client interface {
 	live.Reader
 	Store
@@ -90,6 +91,12 @@ type Client interface {
 	// Principal names who signed in.
 	Principal() string
 }
+
+// FindingKind describes one code of [nsg.Finding].
+type FindingKind = check.Kind
+
+// FindingKinds returns every code that this release can report, in order.
+func FindingKinds() []FindingKind { return check.Catalog() }
 
 // Stage is a part of a run that may take long.
 type Stage string
@@ -108,40 +115,38 @@ func (e Environment) report(stage Stage, done, total int64) {
 
 // check refuses fields that contradict each other, before anything is opened.
 func (r Request) check() error {
-	_, badPolicy := check.NewPolicy(r.Policy)
-	if err := cmp.Or(r.Evidence.check(), r.NSGs.Check(), badPolicy); err != nil {
-		return err
-	}
+	logs := r.Evidence
 	isOffline := len(r.NSGs.From) > 0
+	inputs := slices.Concat(r.NSGs.From, r.Sources.Terraform, logs.FlowLogs, logs.ActivityLogs)
+	stdinUses := len(inputs) - len(lists.Without(inputs, "-"))
+	_, badPolicy := check.NewPolicy(r.Policy)
+	err := cmp.Or(FlowLogs{From: logs.UsageFrom, Days: logs.Days}.check(), r.NSGs.Check(), badPolicy)
 	switch {
+	case logs.UsageFrom != "" && !logs.Usage:
+		return live.Needs("--usage-from", "--usage")
+	case logs.Days > 0 && !logs.wantsFlowLogs():
+		return failure("--days needs --usage or --flow-logs", "add one, or leave out --days")
+	case logs.Usage && len(logs.FlowLogs) > 0:
+		return live.Conflict("--usage", "--flow-logs",
+			"read the logs from Azure or from files; a flow that is in both would count twice")
+	case err != nil:
+		return err
 	case r.Sources.Recursive && len(r.Sources.Terraform) == 0:
 		return live.Needs("--recursive", "--terraform DIR")
-	case isOffline && r.Evidence.Usage:
+	case isOffline && logs.Usage:
 		return live.Conflict("--usage", "--from",
 			"--from stays away from Azure; download the logs and use --flow-logs, or leave out --from")
-	case isOffline && r.Evidence.History:
-		return &nsg.Error{
-			Message: "--history reads from Azure, and --from works offline",
-			Hint:    "leave out --from, or pass an export of the log as --activity-log PATH",
-		}
+	case isOffline && logs.History:
+		return failure("--history reads from Azure, and --from works offline",
+			"leave out --from, or pass an export of the log as --activity-log PATH")
 	case isOffline && r.Environment.ReadExport == nil:
 		return live.Needs("reading an export", "Environment.ReadExport")
-	case len(r.Evidence.ActivityLogs) > 0 && r.Environment.ReadActivityLog == nil:
+	case len(logs.ActivityLogs) > 0 && r.Environment.ReadActivityLog == nil:
 		return live.Needs("reading an Activity Log", "Environment.ReadActivityLog")
-	}
-	return r.checkStdin()
-}
-
-func (r Request) checkStdin() error {
-	inputs := slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
-	uses := len(slices.DeleteFunc(inputs, func(path string) bool { return path != "-" }))
-	switch {
-	case uses > 1:
-		return &nsg.Error{
-			Message: `"-" is given twice, but standard input can be read only once`,
-			Hint:    "save one of the inputs to a file",
-		}
-	case uses == 1 && r.Environment.Stdin == nil:
+	case stdinUses > 1:
+		return failure(`"-" is given twice, but standard input can be read only once`,
+			"save one of the inputs to a file")
+	case stdinUses == 1 && r.Environment.Stdin == nil:
 		return live.Needs(`the path "-"`, "Environment.Stdin")
 	}
 	return nil
@@ -149,15 +154,10 @@ func (r Request) checkStdin() error {
 
 func (e Evidence) wantsFlowLogs() bool { return e.Usage || len(e.FlowLogs) > 0 }
 
-func (e Evidence) check() error {
-	switch {
-	case e.UsageFrom != "" && !e.Usage:
-		return live.Needs("--usage-from", "--usage")
-	case e.Days > 0 && !e.wantsFlowLogs():
-		return &nsg.Error{Message: "--days needs --usage or --flow-logs", Hint: "add one, or leave out --days"}
-	case e.Usage && len(e.FlowLogs) > 0:
-		return live.Conflict("--usage", "--flow-logs",
-			"read the logs from Azure or from files; a flow that is in both would count twice")
-	}
-	return FlowLogs{From: e.UsageFrom, Days: e.Days}.check()
+// failure returns an error with the user's next step.
+func failure(message, hint string) error { return &nsg.Error{Message: message, Hint: hint} }
+
+// failureFrom returns an error that ends with its cause. An empty hint stands for the cause's own hint.
+func failureFrom(cause error, message, hint string) error {
+	return &nsg.Error{Message: message + cause.Error(), Hint: cmp.Or(hint, nsg.Hint(cause)), Err: cause}
 }

@@ -7,101 +7,125 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Backup is a file that [Apply] saved: when it was Created, its Group, and the Rules
+// Backup is a file that [Apply] saved: its Path, when it was Created, its Group, and the Rules
 // that the run set out to delete.
 type Backup = stored.Backup
 
 // ReadBackup reads a backup that this or any earlier release wrote.
 func ReadBackup(path string) (Backup, error) { return stored.ReadBackup(path) }
 
-// NewRestorePlan plans to put back the backups' rules that are absent now: all
-// of them, or those that match a glob in only. Where backups of one group hold
-// the same name, the latest wins.
+// NewRestorePlan plans to put back the backups' rules that are absent now: all of them, or the rules
+// that match a glob in only. If several backups of an NSG have a rule of one name, the latest counts.
 //
-// No traffic guard applies, since this is used in an outage. But it never
-// overwrites: a name or priority that something else has taken refuses the group.
-// It waits for a running operation, which may be the delete that is to be undone.
+// No traffic guard applies, since a restore is for an outage. But it never overwrites: a name
+// or a priority that another rule has taken refuses the NSG. It waits for a running operation,
+// which may be the deletion that is to be undone.
 func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []string) (*Plan, error) {
-	var ids []nsg.ID
-	var all []nsg.Rule
-	rules := map[nsg.ID][]nsg.Rule{}
-	marks := map[nsg.ID][]nsg.PartialRule{}
-	latestFirst := func(a, b Backup) int { return b.Created.Compare(a.Created) }
-	for _, b := range slices.SortedStableFunc(slices.Values(backups), latestFirst) {
-		all = append(all, b.Rules...)
-		key := b.Group.Key()
-		marks[key] = append(marks[key], b.Sensitive...)
-		for _, r := range names.Without(b.Rules, rules[key]) {
-			if len(only) > 0 && !names.MatchAnyRule(only, b.Group, r.Name) {
-				continue
-			}
-			if len(rules[key]) == 0 {
-				ids = append(ids, b.Group)
-			}
-			rules[key] = append(rules[key], r)
-		}
-	}
 	for _, glob := range only {
-		isInBackup := func(b Backup) bool {
-			return slices.ContainsFunc(b.Rules, func(r nsg.Rule) bool { return names.MatchRule(glob, b.Group, r.Name) })
-		}
-		if !slices.ContainsFunc(backups, isInBackup) {
-			return nil, &nsg.Error{
-				Message: fmt.Sprintf("--only %q matches no deleted rule", glob),
-				Hint:    "the backup has " + names.List(nsg.Names(all)),
-			}
+		if !slices.ContainsFunc(backups, func(b Backup) bool { return len(pickRules(b, glob)) > 0 }) {
+			all := slices.Concat(lists.Map(backups, func(b Backup) []string { return nsg.Names(b.Rules) })...)
+			return nil, failure(fmt.Sprintf("--only %q matches no deleted rule", glob),
+				"the backup has "+names.List(all))
 		}
 	}
-	p := &Plan{Groups: make([]*GroupPlan, len(ids))}
-	parallel.For(len(ids), parallelGroups, func(i int) {
-		if live, err := writer.Settled(ctx, store, ids[i]); err != nil {
-			p.Groups[i] = failedGroup(ids[i], err)
-		} else {
-			p.Groups[i] = planRestore(live, rules[ids[i].Key()])
-			p.Groups[i].backupMarks = marks[ids[i].Key()]
-		}
+	latestFirst := slices.SortedStableFunc(slices.Values(backups),
+		func(a, b Backup) int { return b.Created.Compare(a.Created) })
+	byNSG := lists.Partition(latestFirst, func(b Backup) nsg.ID { return b.Group.Key() })
+	byNSG = lists.Filter(byNSG, func(ofNSG []Backup) bool {
+		return slices.ContainsFunc(ofNSG, func(b Backup) bool { return len(pickRules(b, only...)) > 0 })
 	})
-	p.sort()
-	return p, nil
+	ids := lists.Map(byNSG, func(ofNSG []Backup) nsg.ID { return ofNSG[0].Group })
+	plan := func(i int, live nsg.Group) *GroupPlan { return planRestore(live, byNSG[i], only) }
+	return planEach(ctx, store, ids, plan), nil
 }
 
-func planRestore(live nsg.Group, rules []nsg.Rule) *GroupPlan {
+// pickRules returns a backup's rules that match one of the globs. Without globs it returns all.
+func pickRules(b Backup, globs ...string) []nsg.Rule {
+	return lists.Filter(b.Rules, func(r nsg.Rule) bool {
+		return len(globs) == 0 || names.MatchAnyRule(globs, b.Group, r.Name)
+	})
+}
+
+// planRestore takes an NSG's backups with the latest first.
+func planRestore(live nsg.Group, backups []Backup, only []string) *GroupPlan {
 	g := newGroupPlan(live)
-	// The reverse of the deletion order, and as safe to stop halfway.
+	g.backupOf = map[string]*Backup{}
+	var rules []nsg.Rule
+	for _, backup := range backups {
+		g.backupMarks = append(g.backupMarks, backup.Sensitive...)
+		for _, r := range names.Without(pickRules(backup, only...), rules) {
+			rules = append(rules, r)
+			g.backupOf[r.Key()] = &backup
+		}
+	}
+	// This is the reverse of the order of deletion, and so as safe to stop halfway.
 	slices.SortStableFunc(rules, func(a, b nsg.Rule) int { return a.Priority - b.Priority })
 	g.additions = absentFrom(live, rules)
 	g.Remaining = nsg.Names(g.additions)
 	for _, r := range slices.SortedStableFunc(slices.Values(rules), nsg.Compare) {
-		if _, absent := nsg.Find(g.additions, r.Name); absent {
+		if slices.Contains(g.Remaining, r.Name) {
 			g.Rules = append(g.Rules, RulePlan{Rule: r, Status: Missing, Reason: "in the backup, not in Azure"})
 		} else {
 			g.Rules = append(g.Rules, RulePlan{Rule: r, Status: Present, Reason: "in Azure as in the backup"})
 		}
 	}
-	if len(g.additions) == 0 {
-		return g
+	if len(g.additions) > 0 {
+		findings, changes := check.JudgeRestore(live, g.additions)
+		g.Outcome = Planned
+		g.Traffic = changes
+		g.add(findings...)
 	}
-	g.Outcome = Planned
-	findings, changes := check.JudgeRestore(live, g.additions)
-	g.add(findings...)
-	g.Traffic = changes
 	return g
 }
 
-// absentFrom returns the rules that group does not hold as they are.
-func absentFrom(group nsg.Group, rules []nsg.Rule) []nsg.Rule {
-	isLive := func(r nsg.Rule) bool { return slices.ContainsFunc(group.Rules, r.Equal) }
-	return slices.DeleteFunc(slices.Clone(rules), isLive)
+// lookBack gives each missing rule of a restore the logged flows since its backup that the rule
+// would have decided otherwise.
+func (p *Plan) lookBack(ctx context.Context, logs FlowLogs) error {
+	groups := lists.Filter(p.Groups, func(g *GroupPlan) bool { return len(g.additions) > 0 })
+	if len(groups) == 0 {
+		return nil
+	}
+	changes := make([]usage.Change, len(groups))
+	for i, g := range groups {
+		live := g.input.Live
+		changes[i] = usage.Change{Group: live, Before: live.Rules, After: slices.Concat(live.Rules, g.additions)}
+		for _, r := range g.additions {
+			deleted := g.backupOf[r.Key()].Created
+			changes[i].Restored = append(changes[i].Restored, usage.RestoredRule{Rule: r, Deleted: deleted})
+			if logs.since.IsZero() || deleted.Before(logs.since) {
+				logs.since = deleted
+			}
+		}
+	}
+	results, notes, err := logs.replay(ctx, changes)
+	if err != nil {
+		return err
+	}
+	p.add(notes...)
+	for i, g := range groups {
+		g.setUsage(results[i])
+		for _, r := range g.Rules {
+			if r.Usage != nil && r.Usage.Hits > 0 {
+				g.add(check.MissedSinceBackup(r.Rule, r.Usage, g.backupOf[r.Key()].Path))
+			}
+		}
+	}
+	return nil
 }
 
-// Restore carries out a plan from [NewRestorePlan], as [Apply] does one from [NewPlan].
+// absentFrom returns the rules that the NSG lacks, or has with other values.
+func absentFrom(group nsg.Group, rules []nsg.Rule) []nsg.Rule {
+	return lists.Filter(rules, func(r nsg.Rule) bool { return !slices.ContainsFunc(group.Rules, r.Equal) })
+}
+
+// Restore carries out a plan from [NewRestorePlan], as [Apply] carries out a plan from [NewPlan].
 func Restore(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	plan.writeEach(func(g *GroupPlan) (err error) {
 		if len(g.additions) == 0 {
@@ -113,7 +137,7 @@ func Restore(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	})
 }
 
-// restoration is the job of putting back one group's rules.
+// restoration is the job of putting back one NSG's rules.
 type restoration struct {
 	store Store
 	rules []nsg.Rule

@@ -9,7 +9,12 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -46,7 +51,7 @@ func newRun(command string, request Request) (*run, error) {
 }
 
 // readInput reads a file that the user named. It gives up when ctx ends, since the
-// file may be a pipe that never does.
+// file may be a pipe that never ends.
 func readInput[T any](ctx context.Context, read func(path string) (T, error), path string) (T, error) {
 	return parallel.Await(ctx, 0, func() (T, error) { return read(path) })
 }
@@ -79,8 +84,8 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 	return r.newResult(plan, r.found.Description), nil
 }
 
-// read reads files first, so that a broken one costs no request to Azure. The sources
-// that only protect come last, since most runs find no rule for them to protect.
+// read reads files first, so that a broken file costs no request to Azure. The sources
+// that only protect come last, since most runs find no undeclared rule to protect.
 func (r *run) read(ctx context.Context) error {
 	ctx = tfconfig.ShareBudget(ctx)
 	if err := r.readDecisions(ctx); err != nil {
@@ -109,17 +114,14 @@ func (r *run) read(ctx context.Context) error {
 		r.settings.Policy.DebugCluster = true
 	}
 	if r.found.Named && r.command != "import" {
-		var ids []nsg.ID
-		for _, group := range r.found.Groups {
-			ids = append(ids, group.ID)
-		}
+		ids := lists.Map(r.found.Groups, func(g nsg.Group) nsg.ID { return g.ID })
 		if err := r.checkDeclared(ids); err != nil {
 			return err
 		}
 	}
 	// An import takes whole NSGs, which another root may declare even if they have no rule.
 	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, r.declared.set.HasStray) {
-		loader.skipProtecting()
+		r.declared.add(loader.reader.SkipProtecting("no NSG has an undeclared rule"))
 		return nil
 	}
 	if err := loader.readProtecting(ctx); err != nil {
@@ -150,9 +152,7 @@ func (r *run) readSettings(ctx context.Context) error {
 			ownDirs = []string{dir}
 		}
 	}
-	if r.cluster != nil || r.NSGs.NamesCluster() {
-		r.Policy.Constellation = true
-	}
+	r.Policy.Constellation = r.Policy.Constellation || r.cluster != nil || r.NSGs.NamesCluster()
 	if r.into != "" {
 		ownDirs = append(ownDirs, r.into)
 	}
@@ -171,7 +171,7 @@ func (r *run) noNSGChosen() error {
 	if r.NSGs.ResourceGroup != "" {
 		hint = "add --nsg-name NAME or, to audit the whole resource group, --all"
 	}
-	return &nsg.Error{Message: "no NSG was chosen, and this is not a Constellation folder", Hint: hint}
+	return failure("no NSG was chosen, and this is not a Constellation folder", hint)
 }
 
 func (r *run) newFinder() *live.Finder {
@@ -199,7 +199,7 @@ func (r *run) newLoader(ctx context.Context) *loader {
 }
 
 // checkDeclared refuses sources that lack a named NSG. They are probably the wrong
-// ones, and would make all its rules look undeclared.
+// sources, and would make all its rules look undeclared.
 func (r *run) checkDeclared(named []nsg.ID) error {
 	claims := r.declared.claims()
 	asked := r.settings.AskedPaths()
@@ -218,12 +218,9 @@ func (r *run) checkDeclared(named []nsg.ID) error {
 			found += fmt.Sprintf(", and %d more", len(ids)-1)
 		}
 	}
-	return &nsg.Error{
-		Message: fmt.Sprintf("NSG %s in %s is not in the Terraform of %s, which has %s",
-			named[i].Name, named[i].ResourceGroup, live.DescribeFiles(asked), found),
-		Hint: "pass the folder, workspace or state that declares it; " +
-			"the wrong one would make its rules look undeclared",
-	}
+	return failure(fmt.Sprintf("NSG %s in %s is not in the Terraform of %s, which has %s",
+		named[i].Name, named[i].ResourceGroup, live.DescribeFiles(asked), found),
+		"pass the folder, workspace or state that declares it; the wrong one would make its rules look undeclared")
 }
 
 func (r *run) newResult(plan *Plan, target string) *Result {
@@ -278,4 +275,55 @@ func (r *run) withFlowLogs(ctx context.Context, replay func(FlowLogs) error) err
 	}
 	defer logs.Progress(0, 0)
 	return replay(logs)
+}
+
+// noteSourceGaps says which states, workspaces, environments and NSGs the run did not see.
+func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
+	results := r.declared.results
+	missing := make([][]nsg.Finding, len(results))
+	parallel.For(len(results), parallelGroups, func(i int) {
+		if result := results[i]; result.NoState != nil {
+			live := r.liveAmong(ctx, source.NSGsInCode(ctx, &result.Source))
+			missing[i] = []nsg.Finding{check.StateMissing(result.Name, result.NoState, live)}
+		}
+	})
+	plan.add(slices.Concat(missing...)...)
+	for _, result := range results {
+		if len(result.UnaskedWorkspaces) > 0 && r.settings.ChoosesNSGs(result.Path) {
+			plan.add(check.OtherWorkspaces(result.Name, result.UnaskedWorkspaces))
+		}
+	}
+	if roots, draft := source.OtherEnvironments(ctx, results); len(roots) > 0 {
+		plan.add(check.OtherEnvironments(roots, draft))
+	}
+}
+
+// liveAmong returns the names of the NSGs that exist. The ids come from HCL and have no
+// subscription, so each NSG is looked for in the subscriptions of the run's NSGs.
+func (r *run) liveAmong(ctx context.Context, ids []nsg.ID) (live []string) {
+	subscriptions := map[string]bool{}
+	for _, group := range r.found.Groups {
+		subscriptions[group.ID.Key().Subscription] = true
+	}
+	isLive := func(id nsg.ID) bool {
+		if slices.ContainsFunc(r.found.Groups, func(g nsg.Group) bool { return declared.Fits(id, g.ID) }) {
+			return true
+		}
+		if len(r.NSGs.From) > 0 || id.ResourceGroup == "" {
+			return false
+		}
+		for id.Subscription = range subscriptions {
+			if _, err := r.client.Group(ctx, id); err == nil {
+				return true
+			}
+		}
+		return false
+	}
+	for _, id := range ids {
+		id = nsg.ID{ResourceGroup: terraform.Known(id.ResourceGroup), Name: terraform.Known(id.Name)}
+		if id.Name != "" && !slices.Contains(live, id.Name) && isLive(id) {
+			live = append(live, id.Name)
+		}
+	}
+	return live
 }

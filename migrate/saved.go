@@ -4,19 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/stored"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
-	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
@@ -26,28 +26,20 @@ const maxPlanAge = 24 * time.Hour
 // savePlan saves the plan, unless some of the chosen NSGs are not in it. It replaces
 // only an empty file or another plan.
 func (r *Result) savePlan(path string) error {
+	overwrites := "--save-plan would overwrite " + path
 	if len(r.Errors) > 0 {
-		return &nsg.Error{Message: "the plan is not saved, since " + r.Errors[0].Error(), Hint: nsg.Hint(r.Errors[0])}
+		return failureFrom(r.Errors[0], "the plan is not saved, since ", "")
 	}
-	if why := r.whyNotReplace(path); why != "" {
-		return &nsg.Error{Message: "--save-plan would overwrite " + path + ", " + why, Hint: "choose another name"}
+	if slices.ContainsFunc(r.Inputs, func(input string) bool { return paths.SameFile(input, path) }) {
+		return failure(overwrites+", which this run has read", "choose another name")
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		if _, err := stored.ReadPlan(path); err != nil {
+			return failure(overwrites+", which is not a saved plan", "choose another name")
+		}
 	}
 	r.SavedPlan = path
 	return r.save(path)
-}
-
-// whyNotReplace is empty if a saved plan may take the place of what is at path.
-func (r *Result) whyNotReplace(path string) string {
-	if slices.ContainsFunc(r.Inputs, func(input string) bool { return paths.SameFile(input, path) }) {
-		return "which this run has read"
-	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return ""
-	}
-	if _, err := stored.ReadPlan(path); err != nil {
-		return "which is not a saved plan"
-	}
-	return ""
 }
 
 // save writes a plan from [NewPlan] to a file, with the declared rules and the
@@ -62,8 +54,7 @@ func (p *Plan) save(path string) error {
 		case g.absent:
 			continue
 		case g.Outcome == Failed && len(g.input.Live.Raw) == 0:
-			message := "the plan is not saved, since " + g.ID.Name + " was not read: " + g.Error
-			return &nsg.Error{Message: message, Hint: g.Hint}
+			return failure("the plan is not saved, since "+g.ID.Name+" was not read: "+g.Error, g.Hint)
 		case len(g.input.Live.Raw) == 0 || len(g.additions) > 0:
 			return fmt.Errorf("the plan for %s is not a cleanup of an NSG that was read whole", g.ID.Name)
 		}
@@ -72,12 +63,24 @@ func (p *Plan) save(path string) error {
 		})
 	}
 	if err := stored.SavePlan(path, file); err != nil {
-		return &nsg.Error{
-			Message: "cannot save the plan: " + err.Error(),
-			Hint:    "name a file in a folder that can be written", Err: err,
-		}
+		return failureFrom(err, "cannot save the plan: ", "name a file in a folder that can be written")
 	}
 	return nil
+}
+
+// savedEnvironments returns what a saved plan needs to find each root's state again.
+// A root that needs nothing but its path is left out.
+func (d *Declared) savedEnvironments() (saved []stored.Source) {
+	for _, result := range d.results {
+		e := result.PublicEnvironment()
+		if result.Selected && len(result.Groups) > 0 && !reflect.ValueOf(e).IsZero() {
+			saved = append(saved, stored.Source{
+				Path: result.Path, Environment: e.Name, Workspace: e.Workspace, State: e.State,
+				VarFiles: e.VarFiles, BackendConfig: e.BackendConfig,
+			})
+		}
+	}
+	return saved
 }
 
 // resume reads a saved plan and its NSGs, and returns what is left to do.
@@ -91,18 +94,11 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	r.settings = *settings
-	loader := r.newLoader(ctx)
-	r.declared, err = loader.readAll(ctx, settings.Sources)
+	r.declared, err = r.newLoader(ctx).readWithOtherRoots(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
-	if err := loader.readOtherRoots(ctx, settings); err != nil {
-		return nil, err
-	}
-	var ids []nsg.ID
-	for _, group := range saved.Groups {
-		ids = append(ids, group.Live.ID)
-	}
+	ids := saved.IDs()
 	// One declared NSG is enough, since some of an AKS cluster's are in no source.
 	if !slices.ContainsFunc(ids, r.declared.set.Has) {
 		if err := r.checkDeclared(ids); err != nil {
@@ -128,37 +124,28 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 //
 // Someone may have imported an orphan since, so the rules must also be orphans by what
 // is declared now. Unless all of an NSG's sources were read again, a plan older than
-// maxPlanAge is refused. Of the added policy, only what protects is used, and the waivers.
+// maxPlanAge is refused. Of the added policy, only the protections and the waivers are used.
 func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *Declared, added Policy) *Plan {
-	saved := file.Policy
-	claims := declared.claims()
-	rules, badPolicy := check.NewPolicy(saved.ProtectedBy(added))
-	p := &Plan{Groups: make([]*GroupPlan, len(file.Groups)), policy: rules, declared: declared}
-	parallel.For(len(p.Groups), parallelGroups, func(i int) {
-		seen := file.Groups[i]
-		if badPolicy != nil {
-			p.Groups[i] = failedGroup(seen.Live.ID, badPolicy)
-		} else if live, err := writer.Settled(ctx, store, seen.Live.ID); err != nil {
-			p.Groups[i] = failedGroup(seen.Live.ID, err)
-		} else {
-			p.Groups[i] = resumeGroup(seen, file.Created, live, claims, rules)
-		}
-	})
-	p.sort()
-	if badPolicy == nil {
-		// The dry run has judged its own globs, against all of its NSGs.
-		keep := policy.NewGlobs("keep", policy.Newer(added.Keep, saved.Keep))
-		external := policy.NewGlobs("external", policy.Newer(added.External, saved.External))
-		p.checkUnused(claims, keep, external)
-		p.countContracts()
+	rules, err := check.NewPolicy(file.Policy.ProtectedBy(added))
+	if err != nil {
+		fail := func(id nsg.ID) *GroupPlan { return failedGroup(id, err) }
+		return &Plan{Groups: lists.Map(file.IDs(), fail), declared: declared}
 	}
+	p := planEach(ctx, store, file.IDs(), func(i int, live nsg.Group) *GroupPlan {
+		return resumeGroup(file.Groups[i], file.Created, live, declared.claims(), rules)
+	})
+	p.policy = rules
+	p.declared = declared
+	// The dry run has judged its own globs, against all of its NSGs.
+	p.checkUnused(policy.NewGlobs("keep", policy.Newer(added.Keep, file.Policy.Keep)),
+		policy.NewGlobs("external", policy.Newer(added.External, file.Policy.External)))
 	return p
 }
 
 func resumeGroup(
 	seen stored.Group, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
 ) *GroupPlan {
-	// Sources that lack the NSG say nothing new, unless the plan's own did too.
+	// Sources that lack the NSG do not count as reading it again, unless the plan's sources lacked it too.
 	readAgain := claims.Has(live.ID) || claims.Asked() && seen.Owner.Certainty == declared.NotInSources
 	owner := claims.Ownership(live.ID)
 	allReadAgain := readAgain && len(owner.Sources) >= len(seen.Owner.Sources)
@@ -199,20 +186,16 @@ func resumeGroup(
 	return g
 }
 
-// withoutMirrorsOf drops what only the mirrors of the dry run's sources claim. That
-// run has judged them, maybe with variables or a plan that this one lacks.
+// withoutMirrorsOf drops the rules that only an NSG's security_rule shows, in the states that the dry run
+// read. That run has judged those rules, maybe with variables or a plan that this run lacks.
 func withoutMirrorsOf(sources []string, o declared.Ownership) declared.Ownership {
-	// Following links touches the disk, and a source's claims are many.
-	judged := map[string]bool{}
-	for _, c := range o.Claims {
-		if _, asked := judged[c.Origin.Source]; !asked && c.Kind == declared.Mirrored {
-			own := paths.Real(c.Origin.Source)
-			isOwn := func(path string) bool { return paths.Real(path) == own }
-			judged[c.Origin.Source] = slices.ContainsFunc(sources, isOwn)
+	realSources := lists.Map(sources, paths.Real)
+	realPath := map[string]string{} // following links touches the disk, and a source has many claims
+	o.Claims = lists.Filter(o.Claims, func(c declared.Claim) bool {
+		if realPath[c.Origin.Source] == "" {
+			realPath[c.Origin.Source] = paths.Real(c.Origin.Source)
 		}
-	}
-	o.Claims = slices.DeleteFunc(slices.Clone(o.Claims), func(c declared.Claim) bool {
-		return c.Kind == declared.Mirrored && judged[c.Origin.Source]
+		return c.Kind != declared.Mirrored || !slices.Contains(realSources, realPath[c.Origin.Source])
 	})
 	return o
 }

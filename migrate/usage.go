@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
 	"time"
 
@@ -14,11 +13,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// LogStore is where Azure keeps flow logs. The client in package azure is one.
+// LogStore is where Azure keeps flow logs. The client in package azure implements it.
 type LogStore = usage.Store
 
 // FlowLogs says which flow logs to replay.
@@ -38,7 +38,7 @@ type FlowLogs struct {
 	// total grows if some logs must be read again.
 	Progress func(done, total int64)
 
-	// since, if set, is the start of the period where Days gives no later one.
+	// since, if set, is the earliest start of the period.
 	since time.Time
 }
 
@@ -52,15 +52,10 @@ const (
 func (l FlowLogs) check() error {
 	switch {
 	case l.Days < 0 || l.Days > maxUsageDays:
-		return &nsg.Error{
-			Message: fmt.Sprintf("flow logs cannot be read for %d days", l.Days),
-			Hint:    fmt.Sprintf("give --days a number from 1 to %d", maxUsageDays),
-		}
+		return failure(fmt.Sprintf("flow logs cannot be read for %d days", l.Days),
+			fmt.Sprintf("give --days a number from 1 to %d", maxUsageDays))
 	case l.From != "" && l.From != usage.FromStorage && l.From != usage.FromAnalytics:
-		return &nsg.Error{
-			Message: fmt.Sprintf("flow logs are not kept in %q", l.From),
-			Hint:    "use storage or analytics",
-		}
+		return failure(fmt.Sprintf("flow logs are not kept in %q", l.From), "use storage or analytics")
 	}
 	return nil
 }
@@ -73,66 +68,43 @@ func (l FlowLogs) check() error {
 // If a log cannot be read whole it returns an error, and [Apply] refuses the plan
 // until a later call succeeds.
 func (p *Plan) CheckUsage(ctx context.Context, logs FlowLogs) error {
-	_, err := p.checkUsage(ctx, logs, nil)
-	return err
+	return p.checkUsage(ctx, logs, nil)
 }
 
-// explainUsage is [Plan.CheckUsage], and also returns for each NSG what the
-// logs show of the flows that a question describes, whichever rule decides them.
-func (p *Plan) explainUsage(ctx context.Context, logs FlowLogs, q Question) (map[nsg.ID]*nsg.Usage, error) {
-	asked, q, err := q.parse()
-	if err != nil {
-		return nil, err
-	}
-	// The solver's probe turns a tag into "anywhere", and keeps the tag beside it.
-	probe := asked.Rule
-	probe.Source = nsg.ParseAddresses(cmp.Or(q.Source, "*"))
-	probe.Destination = nsg.ParseAddresses(cmp.Or(q.Destination, "*"))
-	return p.checkUsage(ctx, logs, &probe)
-}
-
-func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) (map[nsg.ID]*nsg.Usage, error) {
-	var groups []*GroupPlan
-	var changes []usage.Change
-	for _, g := range p.Groups {
-		if !g.wasClassified() {
-			continue
-		}
+// checkUsage also counts the logged flows that probe matches, unless probe is nil.
+func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) error {
+	groups := lists.Filter(p.Groups, (*GroupPlan).wasClassified)
+	results, notes, err := logs.replay(ctx, lists.Map(groups, func(g *GroupPlan) usage.Change {
 		live := g.input.Live
-		groups = append(groups, g)
-		changes = append(changes, usage.Change{
+		return usage.Change{
 			Group: live, Before: live.Rules, After: names.Without(live.Rules, g.orphans),
 			Later: check.StrictestRules(g.facts()), Probe: probe,
-		})
-	}
-	results, notes, err := logs.replay(ctx, changes)
+		}
+	}))
 	if err == nil {
-		err = parallel.Try(ctx, len(groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-			groups[i].addUsage(results[i])
-			return nil
-		})
+		err = parallel.Each(ctx, len(groups), func(i int) { groups[i].addUsage(results[i]) })
 	}
 	p.usageErr = err
-	if err != nil {
-		return nil, err
+	if err == nil {
+		p.addEvidence(notes)
 	}
-	p.add(notes...)
-	p.evidenceAdded()
-	probed := map[nsg.ID]*nsg.Usage{}
-	for i, g := range groups {
-		probed[g.ID] = results[i].Probe
-	}
-	return probed, nil
+	return err
 }
 
 // wasClassified is false for an NSG that could not be read, and in a restore.
 func (g *GroupPlan) wasClassified() bool { return g.input.Policy != nil }
 
-func (g *GroupPlan) addUsage(result usage.Result) {
+// setUsage gives each replayed rule its Usage, and nil to any other rule.
+func (g *GroupPlan) setUsage(result usage.Result) {
 	g.Coverage = &result.Coverage
+	g.probeUsage = result.Probe
 	for i := range g.Rules {
-		g.Rules[i].Usage = result.Rules[g.Rules[i].Key()] // nil for a missing rule
+		g.Rules[i].Usage = result.Rules[g.Rules[i].Key()]
 	}
+}
+
+func (g *GroupPlan) addUsage(result usage.Result) {
+	g.setUsage(result)
 	g.usage = map[string]nsg.Usage{}
 	for _, r := range g.orphans {
 		g.usage[r.Key()] = *result.Rules[r.Key()]
@@ -163,16 +135,12 @@ func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.R
 	return replayed.Results, notes, nil
 }
 
-// period is in whole hours, and ends with the current one. It is zero for all time.
+// period is in whole hours, and ends with the current hour. It is zero for all time.
 func (l FlowLogs) period() nsg.Period {
-	days := l.Days
-	switch {
-	case days > 0:
-	case !l.since.IsZero():
-		days = maxUsageDays
-	case l.Store != nil:
-		days = defaultUsageDays
-	default:
+	days := cmp.Or(l.Days, defaultUsageDays)
+	if !l.since.IsZero() {
+		days = cmp.Or(l.Days, maxUsageDays)
+	} else if l.Days == 0 && l.Store == nil {
 		return nsg.Period{}
 	}
 	thisHour := time.Now().UTC().Truncate(time.Hour)

@@ -1,6 +1,7 @@
 package nsg
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -65,6 +66,14 @@ func (id ID) String() string {
 // Key returns id in lower case, for use as a map key.
 func (id ID) Key() ID {
 	return ID{strings.ToLower(id.Subscription), strings.ToLower(id.ResourceGroup), strings.ToLower(id.Name)}
+}
+
+// Compare orders ids by subscription, resource group and name, without regard to case.
+func (id ID) Compare(other ID) int {
+	a := id.Key()
+	b := other.Key()
+	return cmp.Or(cmp.Compare(a.Subscription, b.Subscription), cmp.Compare(a.ResourceGroup, b.ResourceGroup),
+		cmp.Compare(a.Name, b.Name))
 }
 
 // Matches reports whether both ids can name the same group. An empty

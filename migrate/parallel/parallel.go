@@ -2,7 +2,9 @@
 package parallel
 
 import (
+	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 
@@ -32,4 +34,31 @@ func For(n, limit int, do func(i int)) {
 	if panicked := calls.Wait(); panicked != nil {
 		panic(panicked)
 	}
+}
+
+// Try is [For] for calls that can fail. The first error cancels the other calls'
+// context, keeps more from starting, and is the one returned.
+func Try(ctx context.Context, n, limit int, do func(ctx context.Context, i int) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	For(n, limit, func(i int) {
+		if ctx.Err() != nil {
+			return
+		}
+		if err := do(ctx, i); err != nil {
+			stop(err)
+		}
+	})
+	return context.Cause(ctx)
+}
+
+// Each is [For] for computations, with one call at a time for each processor. Once ctx has
+// ended it returns the context's cause at once, as [Until] does.
+func Each(ctx context.Context, n int, do func(i int)) error {
+	return Until(ctx, func() error {
+		return Try(ctx, n, runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+			do(i)
+			return nil
+		})
+	})
 }

@@ -39,8 +39,11 @@ func Partition[T any, K comparable](all []T, key func(T) K) [][]T {
 }
 
 // Unique returns the first of each set of equal elements.
-func Unique[T comparable](all []T) []T {
-	return Map(Partition(all, func(v T) T { return v }), func(same []T) T { return same[0] })
+func Unique[T comparable](all []T) []T { return UniqueBy(all, func(v T) T { return v }) }
+
+// UniqueBy returns the first element for each key.
+func UniqueBy[T any, K comparable](all []T, key func(T) K) []T {
+	return Map(Partition(all, key), func(alike []T) T { return alike[0] })
 }
 
 // Without returns the elements that are not among the others.

@@ -34,6 +34,8 @@ type backupV2 struct {
 
 // Backup is an NSG as it was, and the rules that a run set out to delete.
 type Backup struct {
+	// Path is the file that the backup was read from.
+	Path    string
 	Created time.Time
 	Group   nsg.ID
 	// Rules have the JSON that Azure sent as their Raw.
@@ -53,7 +55,7 @@ func SaveBackup(dir string, group nsg.Group, toDelete []string, sensitive []nsg.
 		return "", err
 	}
 	head := backupFormat.header()
-	// The random part keeps groups of one name, and runs in one second, apart.
+	// The random part keeps NSGs of one name, and runs in one second, apart.
 	name := fmt.Sprintf("%s-%s-%s.json", unsafeInFileName.ReplaceAllString(group.ID.Name, "_"),
 		head.Created.Format("20060102T150405Z"), strings.ToLower(rand.Text()[:6]))
 	path := filepath.Join(dir, name)
@@ -87,7 +89,7 @@ func ReadBackup(path string) (Backup, error) {
 	if err != nil {
 		return Backup{}, backupFormat.damaged(path, err)
 	}
-	backup := Backup{Created: f.Created, Group: group.ID, Rules: rules}
+	backup := Backup{Path: path, Created: f.Created, Group: group.ID, Rules: rules}
 	for _, rule := range group.Rules {
 		if fields := nsg.FieldsNamed(f.Sensitive[rule.Name]...); fields != 0 {
 			marked := rule.Whole()

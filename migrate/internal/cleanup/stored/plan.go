@@ -27,11 +27,11 @@ type Plan struct {
 	Groups  []Group
 }
 
+// IDs returns the id of each NSG, in order.
+func (p Plan) IDs() []nsg.ID { return lists.Map(p.Groups, func(g Group) nsg.ID { return g.Live.ID }) }
+
 // Source says how to read one of the dry run's sources again. It holds no secret.
-type Source struct {
-	Path, Environment, Workspace, State string
-	VarFiles, BackendConfig             []string
-}
+type Source = sourceV3
 
 // Group is one NSG of a [Plan].
 type Group struct {
@@ -47,12 +47,7 @@ type Group struct {
 
 // SavePlan writes a plan in the latest version.
 func SavePlan(path string, p Plan) error {
-	file := planV3{
-		header:  planFormat.header(),
-		Policy:  storePolicy(p.Policy),
-		Sources: lists.Map(p.Sources, func(s Source) sourceV3 { return sourceV3(s) }),
-		Groups:  lists.Map(p.Groups, storeGroup),
-	}
+	file := planV3{planFormat.header(), storePolicy(p.Policy), p.Sources, lists.Map(p.Groups, storeGroup)}
 	if !p.Created.IsZero() {
 		file.Created = p.Created
 	}
@@ -73,11 +68,7 @@ func ReadPlan(path string) (Plan, error) {
 	case version == 2:
 		file = v2.upgrade()
 	}
-	p := Plan{
-		Created: file.Created,
-		Policy:  file.Policy.open(),
-		Sources: lists.Map(file.Sources, func(s sourceV3) Source { return Source(s) }),
-	}
+	p := Plan{Created: file.Created, Policy: file.Policy.open(), Sources: file.Sources}
 	if _, err := policy.New(p.Policy); err != nil {
 		return Plan{}, planFormat.damaged(path, err)
 	}

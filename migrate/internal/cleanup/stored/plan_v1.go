@@ -19,7 +19,7 @@ type planV1 struct {
 }
 
 type ownerV1 struct {
-	// Known is set if some source has the group, and Absent if there are sources and none has.
+	// Known is set if some source has the NSG, and Absent if there are sources and none has.
 	Known      bool     `json:"known"`
 	Absent     bool     `json:"absent"`
 	Sources    []string `json:"sources"`

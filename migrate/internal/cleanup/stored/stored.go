@@ -18,7 +18,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// maxSize is above a plan for 5,000 groups of 20 rules.
+// maxSize is above a plan for 5,000 NSGs of 20 rules.
 const maxSize = 1 << 30
 
 // header opens every stored file.
