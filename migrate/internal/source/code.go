@@ -67,7 +67,7 @@ func varFileSources(
 			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
 				claim := declared.Claim{Origin: rule.Origin, Kind: declared.Unapplied}
 				claim.PartialRule = declared.Named(rule.Name)
-				// The run's own root may well mean the run's NSG, even under a name that is not known.
+				// Another root's own NSG is none of the run's NSGs, even if its name is not known.
 				isElsewhere := root.IsOtherRoot && len(rule.GroupBlocks) > 0
 				loose := declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: isElsewhere}
 				source.Loose = append(source.Loose, loose)

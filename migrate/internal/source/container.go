@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// distinctRoots returns one folder for each root. A root has a folder for each of its environments.
+// distinctRoots returns the first folder of each root module, which is opened once for each environment.
 func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
 	byRoot := lists.Partition(lists.Without(folders, nil), func(folder *tfrun.Folder) string { return folder.Dir })
 	return lists.Map(byRoot, func(same []*tfrun.Folder) *tfrun.Folder { return same[0] })

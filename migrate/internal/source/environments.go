@@ -14,8 +14,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// suggestEnvironments gives the first root that lacks its backend's key the .nsgtidy.yaml
-// to fill in. It covers all such roots, so that the user writes one file.
+// suggestEnvironments adds a draft of .nsgtidy.yaml to the error of the first root that lacks
+// its backend's key. The draft covers all such roots, so that the user writes one file.
 func suggestEnvironments(ctx context.Context, results []Result) {
 	var first *Result
 	var folders []*tfrun.Folder
@@ -33,8 +33,8 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 	}
 	first.Unread = &nsg.Error{
 		Message: first.Unread.Error(),
-		Hint: "give --backend-config what `init` gets, or list the environments in .nsgtidy.yaml in this folder. " +
-			"Check this draft, and fill in any ACCOUNT, CONTAINER and KEY:",
+		Hint: "run for a single root module with the --backend-config that `init` gets, or list the environments " +
+			"in .nsgtidy.yaml in this folder. Check this draft, and fill in any ACCOUNT, CONTAINER and KEY:",
 		Snippet: draftEnvironments(ctx, folders),
 		Err:     first.Unread,
 	}

@@ -50,7 +50,9 @@ func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists [
 		}
 	}
 	sources := make([][]*claims.Source, len(others))
-	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) { sources[i] = r.readOtherRoot(ctx, others[i], lists) })
+	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) {
+		sources[i] = r.readOtherRoot(ctx, others[i], lists)
+	})
 	return slices.Concat(sources...)
 }
 
@@ -96,11 +98,11 @@ func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root, lists []roo
 	return sources
 }
 
-// aboutNSGs matches a call that may give its module an NSG to write to. Most roots call
+// aboutNSGs matches a module call that may give its module an NSG to write to. Most roots call
 // modules that are not installed, and doubting them all would refuse every --prune.
 var aboutNSGs = regexp.MustCompile(`(?i)nsg|security.?(group|rule)`)
 
-// missingModule returns an error for a module that is not installed, if its call speaks of NSGs.
+// missingModule returns an error for a module that is not installed, if its call mentions NSGs.
 func missingModule(config *tfconfig.Config) error {
 	if config == nil {
 		return nil

@@ -185,9 +185,9 @@ func (r *Result) readWorkspace(ctx context.Context) error {
 	return nil
 }
 
-// markUnusedWorkspace is for an empty workspace beside others. The rules that its HCL
-// names stay protected. Its unapplied rules of unknown name are dropped: no apply is
-// coming there, so they would refuse deletions for ever.
+// markUnusedWorkspace makes an empty workspace beside others only protect the rules that its
+// HCL names. Its unapplied rules of unknown name are dropped: nobody applies in that
+// workspace, so those rules would refuse deletions for ever.
 func (r *Result) markUnusedWorkspace() {
 	isNameless := func(c declared.Claim) bool { return c.Kind == declared.Unapplied && c.Name == "" }
 	r.OnlyProtects = true

@@ -1,4 +1,4 @@
-// Package source reads many sources side by side, and says what became of each.
+// Package source reads many Terraform sources side by side, and says what became of each.
 //
 // [Reader.Read] reads the sources that the user asked for. The sources that only
 // protect, such as a folder's other workspaces, wait for [Reader.ReadProtecting]: most runs

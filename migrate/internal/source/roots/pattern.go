@@ -22,7 +22,7 @@ type pattern struct {
 	base string
 	// glob is the rest, with slashes. It is empty for a plain path.
 	glob string
-	// takesFiles is set if the glob ends in a file ending.
+	// takesFiles is set if the glob ends in a file extension, as in *.tfstate.
 	takesFiles bool
 	// descends is set if everything under a matching folder matches too.
 	descends bool
@@ -94,7 +94,7 @@ func (p pattern) matches(name string) bool {
 	if err != nil || !filepath.IsLocal(relative) {
 		return false
 	}
-	// A final ** may stand for no folder at all, which the library misses after a star.
+	// "a*/**" must match the folder "ab" itself, which the library misses.
 	parent := strings.TrimSuffix(p.glob, "/**")
 	for at := filepath.ToSlash(relative); at != "."; at = path.Dir(at) {
 		if doublestar.MatchUnvalidated(p.glob, at) || doublestar.MatchUnvalidated(parent, at) {
@@ -153,7 +153,7 @@ func (p pattern) leadsThrough(dir string) bool {
 	return paths.Absolute(dir) == paths.Absolute(p.base)
 }
 
-// matchesOnDisk reports whether anything matches, be it a source or not.
+// matchesOnDisk reports whether any file or folder matches, even one that is no source.
 func (p pattern) matchesOnDisk(ctx context.Context) bool {
 	if p.glob == "**" {
 		return isThere(p.base)

@@ -34,7 +34,7 @@ const (
 )
 
 var (
-	// blobSettings name an azurerm state.
+	// blobSettings together name an azurerm state.
 	blobSettings = []string{"storage_account_name", "container_name", "key"}
 	// placeSettings say which state a backend holds.
 	placeSettings = slices.Concat(blobSettings, []string{
@@ -180,7 +180,7 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	case isConfigured:
 		maps.Copy(b.settings, given)
 	case f.opts.Name != "" && f.opts.Workspace == "":
-		// The record is of whichever environment was initialised last.
+		// init's record is not used: it is of whichever environment was initialised last.
 	case recordApplies:
 		b.kind = recorded.kind
 		maps.Copy(b.settings, recorded.settings)
@@ -243,7 +243,7 @@ func backendOfState(state string) (backend, error) {
 
 var settingName = regexp.MustCompile(`^\w+$`)
 
-// CutSetting splits a backend-config of the form KEY=VALUE. Any other is a file.
+// CutSetting splits a backend-config of the form KEY=VALUE. Any other entry is a file.
 func CutSetting(entry string) (name, value string, isSetting bool) {
 	name, value, isSetting = strings.Cut(entry, "=")
 	name = strings.TrimSpace(name)

@@ -102,7 +102,7 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 	return environments
 }
 
-// VarFilesUnder returns the var-files under a root's folder that Terraform reads only if it is asked to.
+// VarFilesUnder returns the var-files under a root's folder that Terraform reads only with -var-file.
 func VarFilesUnder(dir string) []string {
 	return slices.DeleteFunc(valueFiles(dir), func(path string) bool {
 		return !strings.HasSuffix(strings.TrimSuffix(path, ".json"), ".tfvars")
@@ -110,7 +110,7 @@ func VarFilesUnder(dir string) []string {
 }
 
 // valueFiles returns the files under a folder that may be var-files or backend files.
-// It leaves out other modules' folders, and what Terraform reads unasked.
+// It leaves out other modules' folders, and the var-files that Terraform reads automatically.
 func valueFiles(dir string) (files []string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == dir {

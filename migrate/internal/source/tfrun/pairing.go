@@ -18,7 +18,7 @@ import (
 // An address has no instance keys.
 type nsgNames map[string][]string
 
-// inventory passes a state's contents on, and records what may tell its root.
+// inventory passes a state's contents on, and records what may identify its root module.
 type inventory struct {
 	terraform.StateSink
 	// blocks holds the addresses of all its managed resources.

@@ -137,7 +137,7 @@ func decodeBinaryPlan(ctx context.Context, path string, opts Options) (*terrafor
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	// An absolute TF_DATA_DIR is that of every folder, so only the lock file shows where init has run.
+	// An absolute TF_DATA_DIR is shared by every folder, so only the lock file shows where init has run.
 	dir := filepath.Dir(path)
 	if !paths.IsFile(filepath.Join(dir, lockName)) || !paths.IsFolder(tfconfig.DataDir(dir)) {
 		dir = "."

@@ -50,7 +50,7 @@ func (p puller) list(ctx context.Context) ([]string, error) {
 func (p puller) read(ctx context.Context, workspace string) (*loadedState, error) {
 	state, err := p.pull(ctx, workspace, false)
 	if err == nil && p.unit != nil {
-		// Terragrunt has not told us the backend, but its init has now recorded it.
+		// `terragrunt render` did not give the backend, but the pull has run init, which records it.
 		if recorded, _ := recordedBackend(p.workDir); recorded.hasBlobs() {
 			blobs, err := recorded.listBlobs(ctx, p.Dir, p.opts)
 			state.watchLease(recorded.blobName(workspace), blobs, err)

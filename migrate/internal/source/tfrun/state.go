@@ -16,7 +16,7 @@ import (
 // loadedState is a state that has been read, and may yet be joined with a root's HCL.
 type loadedState struct {
 	*claims.Collector
-	// kind says where it came from, such as "local state".
+	// kind says where the state came from, such as "local state".
 	kind     string
 	document *terraform.Document
 	notes    []string
@@ -33,7 +33,7 @@ func newState(kind string) *loadedState {
 	return &loadedState{Collector: claims.NewCollector(), kind: kind}
 }
 
-// finish takes the result of decoding into s.
+// finish records the document that was decoded into s, and refuses a plan.
 func (s *loadedState) finish(document *terraform.Document, err error) error {
 	if err == nil && document.IsPlan() {
 		return &nsg.Error{

@@ -163,7 +163,7 @@ func stateIn(output []byte, name string) (state []byte, err error) {
 	return state, nil
 }
 
-// firstObject decodes the first JSON object in an output that is the wanted one, and not a hook's.
+// firstObject decodes the first JSON object in an output that isWanted accepts, since hooks may print JSON too.
 // Names match without regard to case and underscores, which differ between versions.
 func firstObject[T any](output []byte, isWanted func(T) bool) *T {
 	for _, object := range objectsIn(output) {

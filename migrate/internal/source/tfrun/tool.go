@@ -134,7 +134,7 @@ func (t tool) decode(ctx context.Context, sink terraform.StateSink, args ...stri
 // noWorkspaces is what the programs say of a backend that has only one state.
 const noWorkspaces = "workspaces not supported"
 
-// causes are told by what a program writes to stderr. The first that fits counts.
+// causes holds what a program may write to stderr, with the likely cause. The first that matches counts.
 var causes = []struct{ pattern, cause string }{
 	{`detected no outputs`, "a unit that it depends on has not been applied"},
 	{`error running hook|running \w+_hooks`, "one of its hooks failed"},
@@ -193,8 +193,8 @@ func programPath(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// programName returns the program that the user names. Otherwise it is the one that the
-// folder uses, unless only the other of Terraform and OpenTofu is installed.
+// programName returns the program that the user names. Otherwise it returns terraform or
+// tofu, whichever the folder uses, unless only the other program is installed.
 func programName(binary, dir string, config *tfconfig.Config) string {
 	if binary != "" {
 		return binary
@@ -212,7 +212,9 @@ func programName(binary, dir string, config *tfconfig.Config) string {
 }
 
 func usesOpenTofu(dir string, config *tfconfig.Config) bool {
-	isTofuFile := func(file *tfconfig.File) bool { return filepath.Ext(strings.TrimSuffix(file.Path, ".json")) == ".tofu" }
+	isTofuFile := func(file *tfconfig.File) bool {
+		return strings.HasSuffix(strings.TrimSuffix(file.Path, ".json"), ".tofu")
+	}
 	// A configuration may serve both programs, so the lock file outranks its .tofu files.
 	return usesEncryption(config) || isLockedBy("tofu", dir) ||
 		!isLockedBy("terraform", dir) && slices.ContainsFunc(config.Root.Files, isTofuFile)
