@@ -20,6 +20,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
@@ -86,7 +87,9 @@ func ReadPlan(ctx context.Context, path string, opts Options) (*terraform.Plan, 
 	if paths.IsFolder(path) {
 		return nil, &nsg.Error{Message: path + " is a folder, not a plan", Hint: terraform.PlanHint}
 	}
-	document, err := decodeFile(ctx, path, opts, nil)
+	// Options.Stdin may never end.
+	decode := func() (*terraform.Document, error) { return decodeFile(ctx, path, opts, nil) }
+	document, err := parallel.Await(ctx, 0, decode)
 	if err != nil {
 		return nil, err
 	}
