@@ -55,13 +55,13 @@ func TestWhichFileCountsForWhat(t *testing.T) {
 	})
 	t.Chdir("here")
 	for _, c := range []struct{ config, sources, want string }{
-		{"", "", "keep=everywhere keep=far legacy=run waive=exposed (../far)"},
-		{"", "shop", "keep=vpn keep=everywhere keep=far external=bot legacy=run legacy=own@shop legacy=named waive=exposed shop hub (../far)"},
-		{"", "shop/tfplan", "keep=vpn keep=everywhere keep=far external=bot legacy=run waive=exposed shop/tfplan (hub) (../far)"},
-		{"", "shop/tfplan shop", "keep=vpn keep=everywhere keep=far external=bot legacy=run legacy=own@shop legacy=named waive=exposed shop/tfplan shop hub (../far)"},
-		{"", "../far", "keep=far keep=everywhere legacy=run legacy=far@../far waive=shadowed waive=exposed ../far"},
-		{"shop/" + configName, "", "keep=vpn keep=everywhere keep=far external=bot legacy=own legacy=named waive=exposed hub (../far)"},
-		{"other.yaml", "tfplan -", "keep=everywhere keep=far waive=exposed tfplan - (../far)"},
+		{want: "keep=everywhere keep=far legacy=run waive=exposed (../far)"},
+		{sources: "shop", want: "keep=vpn keep=everywhere keep=far external=bot legacy=run legacy=own@shop legacy=named waive=exposed shop hub (../far)"},
+		{sources: "shop/tfplan", want: "keep=vpn keep=everywhere keep=far external=bot legacy=run waive=exposed shop/tfplan (hub) (../far)"},
+		{sources: "shop/tfplan shop", want: "keep=vpn keep=everywhere keep=far external=bot legacy=run legacy=own@shop legacy=named waive=exposed shop/tfplan shop hub (../far)"},
+		{sources: "../far", want: "keep=far keep=everywhere legacy=run legacy=far@../far waive=shadowed waive=exposed ../far"},
+		{config: "shop/" + configName, want: "keep=vpn keep=everywhere keep=far external=bot legacy=own legacy=named waive=exposed hub (../far)"},
+		{config: "other.yaml", sources: "tfplan -", want: "keep=everywhere keep=far waive=exposed tfplan - (../far)"},
 	} {
 		s, err := Load(t.Context(), SourceOptions{Config: c.config, Terraform: strings.Fields(c.sources)}, policy.Spec{})
 		if err != nil {

@@ -73,29 +73,29 @@ var repository = map[string]string{
 func TestPatterns(t *testing.T) {
 	enter(t, repository)
 	for _, c := range []struct{ entries, want string }{
-		{"stacks/a,absent,-", "=stacks/a =absent =-"},
-		{"stacks/*", "stacks/a stacks/b"},
-		{"stacks/*/", "stacks/a stacks/b"},
-		{"stacks/b/*", "-stacks/b/eu"},
-		{"stacks/b/**", "stacks/b -stacks/b/eu"},
-		{"**", "odd [1]/r stacks/a stacks/b -stacks/b/eu"},
-		{"odd [1]/*", "odd [1]/r"},
-		{"**/*.tfstate", "stacks/a/terraform.tfstate states/x.tfstate"},
-		{"stacks/**,./stacks/a/", "=stacks/a stacks/b -stacks/b/eu"},
-		{"stacks/**,!stacks/b", "stacks/a"},
-		{"stacks/**,!stacks/b*", "stacks/a"},
-		{"stacks/a*/**", "stacks/a"},
-		{"!**/eu,stacks/**", "stacks/a stacks/b"},
-		{"stacks/**,!stacks/a", "stacks/b -stacks/b/eu"},
-		{"stacks/a,stacks/b,!stacks/a", "=stacks/b"}, // as a shell expands stacks/*
-		{"stacks/*,!**/.terraform/**", "stacks/a stacks/b"},
-		{"states/*", "error: states/* matches no root module, Terragrunt unit or file"},
-		{"stack/**", "error: stack/** matches no root module, Terragrunt unit or file"},
-		{"stacks/*,!stacks/c", "error: !stacks/c matches nothing"},
-		{"stacks/*,!stacks/c*", "error: !stacks/c* matches nothing"},
-		{"stacks/*,!stacks", ""},
-		{"stacks/*[", "error: stacks/*[ is not a valid pattern"},
-		{"!", "error: ! is not a valid pattern"},
+		{entries: "stacks/a,absent,-", want: "=stacks/a =absent =-"},
+		{entries: "stacks/*", want: "stacks/a stacks/b"},
+		{entries: "stacks/*/", want: "stacks/a stacks/b"},
+		{entries: "stacks/b/*", want: "-stacks/b/eu"},
+		{entries: "stacks/b/**", want: "stacks/b -stacks/b/eu"},
+		{entries: "**", want: "odd [1]/r stacks/a stacks/b -stacks/b/eu"},
+		{entries: "odd [1]/*", want: "odd [1]/r"},
+		{entries: "**/*.tfstate", want: "stacks/a/terraform.tfstate states/x.tfstate"},
+		{entries: "stacks/**,./stacks/a/", want: "=stacks/a stacks/b -stacks/b/eu"},
+		{entries: "stacks/**,!stacks/b", want: "stacks/a"},
+		{entries: "stacks/**,!stacks/b*", want: "stacks/a"},
+		{entries: "stacks/a*/**", want: "stacks/a"},
+		{entries: "!**/eu,stacks/**", want: "stacks/a stacks/b"},
+		{entries: "stacks/**,!stacks/a", want: "stacks/b -stacks/b/eu"},
+		{entries: "stacks/a,stacks/b,!stacks/a", want: "=stacks/b"}, // as a shell expands stacks/*
+		{entries: "stacks/*,!**/.terraform/**", want: "stacks/a stacks/b"},
+		{entries: "states/*", want: "error: states/* matches no root module, Terragrunt unit or file"},
+		{entries: "stack/**", want: "error: stack/** matches no root module, Terragrunt unit or file"},
+		{entries: "stacks/*,!stacks/c", want: "error: !stacks/c matches nothing"},
+		{entries: "stacks/*,!stacks/c*", want: "error: !stacks/c* matches nothing"},
+		{entries: "stacks/*,!stacks", want: ""},
+		{entries: "stacks/*[", want: "error: stacks/*[ is not a valid pattern"},
+		{entries: "!", want: "error: ! is not a valid pattern"},
 	} {
 		if got := find(t, List{Entries: strings.Split(c.entries, ",")}); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.entries, got, c.want)
@@ -116,14 +116,14 @@ func TestWhatIsARoot(t *testing.T) {
 		files map[string]string
 		want  string
 	}{
-		"a called module":          {map[string]string{"a/m.tf": call("../m"), "m/m.tf": group}, "a"},
-		"called, with a state":     {map[string]string{"a/m.tf": call("../m"), "m/m.tf": group, "m/terraform.tfstate": ""}, "a m"},
-		"called, with a backend":   {map[string]string{"a/m.tf": call("../m"), "m/m.tf": group + backend}, "a m"},
-		"broken HCL":               {map[string]string{"a/m.tf": "{"}, "a"},
-		"a module that is missing": {map[string]string{"a/m.tf": call("acme/nsg/azurerm")}, "a"},
-		"a hidden folder":          {map[string]string{".infra/m.tf": group, ".git/m.tf": group}, ".infra"},
-		"a link to a root":         {map[string]string{"a": "-> z", "z/m.tf": group, "z/up": "-> .."}, "z"},
-		"units and their modules": {map[string]string{
+		"a called module":          {files: map[string]string{"a/m.tf": call("../m"), "m/m.tf": group}, want: "a"},
+		"called, with a state":     {files: map[string]string{"a/m.tf": call("../m"), "m/m.tf": group, "m/terraform.tfstate": ""}, want: "a m"},
+		"called, with a backend":   {files: map[string]string{"a/m.tf": call("../m"), "m/m.tf": group + backend}, want: "a m"},
+		"broken HCL":               {files: map[string]string{"a/m.tf": "{"}, want: "a"},
+		"a module that is missing": {files: map[string]string{"a/m.tf": call("acme/nsg/azurerm")}, want: "a"},
+		"a hidden folder":          {files: map[string]string{".infra/m.tf": group, ".git/m.tf": group}, want: ".infra"},
+		"a link to a root":         {files: map[string]string{"a": "-> z", "z/m.tf": group, "z/up": "-> .."}, want: "z"},
+		"units and their modules": {files: map[string]string{
 			"live/terragrunt.hcl":                  "remote_state {}",
 			"live/a/terragrunt.hcl":                unit("../../modules//nsg"),
 			"live/a/.terragrunt-cache/x/y/main.tf": group,
@@ -134,14 +134,14 @@ func TestWhatIsARoot(t *testing.T) {
 			"modules/rule/m.tf":                    group,
 			"modules/hub/m.tf":                     group,
 			"modules/storage/m.tf":                 storage,
-		}, "live/a live/b live/c -live/d"},
-		"a unit above another": {map[string]string{"a/terragrunt.hcl": "include {}", "a/b/terragrunt.hcl": ""}, "a a/b"},
-		"stacks": {map[string]string{
+		}, want: "live/a live/b live/c -live/d"},
+		"a unit above another": {files: map[string]string{"a/terragrunt.hcl": "include {}", "a/b/terragrunt.hcl": ""}, want: "a a/b"},
+		"stacks": {files: map[string]string{
 			"a/terragrunt.stack.hcl":               `unit "u" { source = "../catalog/u" }`,
 			"a/.terragrunt-stack/u/terragrunt.hcl": "",
 			"b/terragrunt.stack.hcl":               "",
 			"catalog/u/terragrunt.hcl":             "",
-		}, "a/.terragrunt-stack/u ?b"},
+		}, want: "a/.terragrunt-stack/u ?b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			enter(t, c.files)

@@ -79,27 +79,27 @@ func TestInlineRulesAgainstTheMirror(t *testing.T) {
 		more files
 		want string
 	}{
-		"static":             {static(`"a"`), nil, exact},
-		"not applied yet":    {static(`"a"`) + static(`"new"`), nil, "g: enforced hcl inline=2"},
-		"a local":            {dynamic("local.l"), files{"l.tf": `locals { l = ["a"] }`}, exact},
-		"a file":             {dynamic(`yamldecode(file("${path.module}/r.yaml"))`), files{"r.yaml": "- a\n"}, exact},
-		"the workspace":      {dynamic(`terraform.workspace == "default" ? ["a"] : []`), nil, exact},
-		"its own iterator":   {nested(`dynamic "security_rule"`, `for_each = {a = 1}`, "iterator = r", nested("content", hclRule("r.key", `"*"`))), nil, exact},
-		"an attribute":       {attribute("[{\n" + hclRule(`"a"`, `"*"`) + "\n}]"), nil, exact},
-		"an empty attribute": {attribute("[]"), nil, "g: enforced hcl"},
-		"over nothing":       {dynamic("[]"), nil, "g: none hcl"},
-		"supplied":           {dynamic("var.v"), files{"terraform.tfvars": `v = ["a"]`}, "g: enforced hcl variables inline=1"},
-		"supplied as none":   {dynamic("var.v"), files{"terraform.tfvars": `v = []`}, "g: none hcl variables"},
-		"supplied as null":   {attribute("var.v"), files{"terraform.tfvars": `v = null`}, "g: none hcl variables"},
-		"supplied, unused":   {static(`"a"`), files{"terraform.tfvars": `v = []`}, exact},
-		"a default":          {dynamic("var.v"), nil, "g: enforced hcl variables mirrored=1"},
-		"a default's guess":  {dynamic(`concat(var.v, ["new"])`), nil, mirrored + " unapplied(new)"},
-		"a data source":      {dynamic("data.a.b.c"), nil, mirrored},
-		"one unknown name":   {static(`"a"`) + static("data.a.b.c"), nil, "g: enforced hcl inline=1 mirrored=1"},
-		"perhaps one more":   {static(`"a"`) + dynamic("data.a.b.c"), nil, "g: enforced hcl inline=1 mirrored=1"},
-		"ignored":            {static(`"new"`) + nested("lifecycle", "ignore_changes = [security_rule]"), nil, "g: ignored hcl"},
-		"another group's":    {`name = var.v[0]` + "\n" + dynamic("var.v"), files{"terraform.tfvars": `v = ["a"]`}, mirrored},
-		"overridden":         {static(`"x"`), files{"override.tf": block(groupType, "g", static(`"a"`))}, exact},
+		"static":             {body: static(`"a"`), want: exact},
+		"not applied yet":    {body: static(`"a"`) + static(`"new"`), want: "g: enforced hcl inline=2"},
+		"a local":            {body: dynamic("local.l"), more: files{"l.tf": `locals { l = ["a"] }`}, want: exact},
+		"a file":             {body: dynamic(`yamldecode(file("${path.module}/r.yaml"))`), more: files{"r.yaml": "- a\n"}, want: exact},
+		"the workspace":      {body: dynamic(`terraform.workspace == "default" ? ["a"] : []`), want: exact},
+		"its own iterator":   {body: nested(`dynamic "security_rule"`, `for_each = {a = 1}`, "iterator = r", nested("content", hclRule("r.key", `"*"`))), want: exact},
+		"an attribute":       {body: attribute("[{\n" + hclRule(`"a"`, `"*"`) + "\n}]"), want: exact},
+		"an empty attribute": {body: attribute("[]"), want: "g: enforced hcl"},
+		"over nothing":       {body: dynamic("[]"), want: "g: none hcl"},
+		"supplied":           {body: dynamic("var.v"), more: files{"terraform.tfvars": `v = ["a"]`}, want: "g: enforced hcl variables inline=1"},
+		"supplied as none":   {body: dynamic("var.v"), more: files{"terraform.tfvars": `v = []`}, want: "g: none hcl variables"},
+		"supplied as null":   {body: attribute("var.v"), more: files{"terraform.tfvars": `v = null`}, want: "g: none hcl variables"},
+		"supplied, unused":   {body: static(`"a"`), more: files{"terraform.tfvars": `v = []`}, want: exact},
+		"a default":          {body: dynamic("var.v"), want: "g: enforced hcl variables mirrored=1"},
+		"a default's guess":  {body: dynamic(`concat(var.v, ["new"])`), want: mirrored + " unapplied(new)"},
+		"a data source":      {body: dynamic("data.a.b.c"), want: mirrored},
+		"one unknown name":   {body: static(`"a"`) + static("data.a.b.c"), want: "g: enforced hcl inline=1 mirrored=1"},
+		"perhaps one more":   {body: static(`"a"`) + dynamic("data.a.b.c"), want: "g: enforced hcl inline=1 mirrored=1"},
+		"ignored":            {body: static(`"new"`) + nested("lifecycle", "ignore_changes = [security_rule]"), want: "g: ignored hcl"},
+		"another group's":    {body: `name = var.v[0]` + "\n" + dynamic("var.v"), more: files{"terraform.tfvars": `v = ["a"]`}, want: mirrored},
+		"overridden":         {body: static(`"x"`), more: files{"override.tf": block(groupType, "g", static(`"a"`))}, want: exact},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := files{"main.tf": variable + block(groupType, "g", c.body)}
@@ -182,13 +182,13 @@ func TestAzAPIBodies(t *testing.T) {
 		files    files
 		resource string
 	}{
-		"g: enforced hcl inline=1":           {hcl(own, body), applied(own, "")},
-		"g: enforced hcl inline=2":           {hcl(own, "body = jsonencode("+armBody("a", "b")+")"), applied(own, "")},
-		"g: enforced hcl mirrored=2":         {hcl(own, "body = var.body"), applied(own, "")},
-		"g: ignored hcl":                     {hcl(own, body, "ignore_body_changes = "+merges), applied(own, "")},
-		"g: ignored":                         {files{"main.tf": ""}, applied(own, `,"ignore_body_changes":`+merges)},
-		"g: unknown rules-only standalone=1": {hcl(patch, body), applied(patch, "")},
-		"g: unknown rules-only mirrored=2":   {hcl(patch, "body = var.body"), applied(patch, "")},
+		"g: enforced hcl inline=1":           {files: hcl(own, body), resource: applied(own, "")},
+		"g: enforced hcl inline=2":           {files: hcl(own, "body = jsonencode("+armBody("a", "b")+")"), resource: applied(own, "")},
+		"g: enforced hcl mirrored=2":         {files: hcl(own, "body = var.body"), resource: applied(own, "")},
+		"g: ignored hcl":                     {files: hcl(own, body, "ignore_body_changes = "+merges), resource: applied(own, "")},
+		"g: ignored":                         {files: files{"main.tf": ""}, resource: applied(own, `,"ignore_body_changes":`+merges)},
+		"g: unknown rules-only standalone=1": {files: hcl(patch, body), resource: applied(patch, "")},
+		"g: unknown rules-only mirrored=2":   {files: hcl(patch, "body = var.body"), resource: applied(patch, "")},
 	} {
 		t.Run(want, func(t *testing.T) { expectClaims(t, want, c.files, c.resource) })
 	}
@@ -211,46 +211,46 @@ func TestWhatIsNotApplied(t *testing.T) {
 		return block("azurerm_resource_group_template_deployment", "t", `resource_group_name = "rg2"`, "template_content = "+template)
 	}
 	for name, c := range map[string]struct{ hcl, want string }{
-		"a rule":                    {rule(of("a"), `name = "x"`), inA("expected(x)")},
-		"of unknown name":           {rule(of("a")), inA("unapplied(? RULE.r)")},
-		"named by a default":        {rule(of("a"), "name = var.v"), inA("unapplied(? RULE.r) unapplied(guess)")},
-		"in a loop":                 {rule(of("a"), `for_each = toset(["x", "y"])`, "name = each.key"), inA("expected(x) expected(y)")},
-		"perhaps switched off":      {rule(of("a"), `count = data.a.b.c`, `name = "x"`), inA("unapplied(x)")},
-		"switched off":              {rule("count = 0"), none},
-		"for any group":             {rule(), none + "; */*: unapplied(? RULE.r)"},
-		"for a data source's group": {nested(`data "`+groupType+`" "d"`, `name = "d"`) + rule(strings.Replace(of("d"), "= ", "= data.", 1)), none + "; */d: unapplied(? RULE.r)"},
-		"for a new group":           {block(groupType, "c") + rule(of("c")), none},
-		"for a new group by name":   {block(groupType, "c", `name = "c"`) + rule(of("c"), `name = "x"`), none + "; */c: unapplied(x)"},
-		"inline in a new group":     {block(groupType, "c", `name = "c"`, static(`"x"`)), none + "; */c: unapplied(x)"},
-		"an azapi rule":             {block(tfconfig.AzAPIType, "r", `type = "`+armRuleType+`@1"`, `name = "x"`, `parent_id = "`+aID+`"`), inA("expected(x)")},
+		"a rule":                    {hcl: rule(of("a"), `name = "x"`), want: inA("expected(x)")},
+		"of unknown name":           {hcl: rule(of("a")), want: inA("unapplied(? RULE.r)")},
+		"named by a default":        {hcl: rule(of("a"), "name = var.v"), want: inA("unapplied(? RULE.r) unapplied(guess)")},
+		"in a loop":                 {hcl: rule(of("a"), `for_each = toset(["x", "y"])`, "name = each.key"), want: inA("expected(x) expected(y)")},
+		"perhaps switched off":      {hcl: rule(of("a"), `count = data.a.b.c`, `name = "x"`), want: inA("unapplied(x)")},
+		"switched off":              {hcl: rule("count = 0"), want: none},
+		"for any group":             {hcl: rule(), want: none + "; */*: unapplied(? RULE.r)"},
+		"for a data source's group": {hcl: nested(`data "`+groupType+`" "d"`, `name = "d"`) + rule(strings.Replace(of("d"), "= ", "= data.", 1)), want: none + "; */d: unapplied(? RULE.r)"},
+		"for a new group":           {hcl: block(groupType, "c") + rule(of("c")), want: none},
+		"for a new group by name":   {hcl: block(groupType, "c", `name = "c"`) + rule(of("c"), `name = "x"`), want: none + "; */c: unapplied(x)"},
+		"inline in a new group":     {hcl: block(groupType, "c", `name = "c"`, static(`"x"`)), want: none + "; */c: unapplied(x)"},
+		"an azapi rule":             {hcl: block(tfconfig.AzAPIType, "r", `type = "`+armRuleType+`@1"`, `name = "x"`, `parent_id = "`+aID+`"`), want: inA("expected(x)")},
 
-		"an import alone":         {imports(ruleType+".r", ruleID(groupID("a"), "x")), inA("import(x)")},
-		"with its resource":       {imports(ruleType+".r", ruleID(aID, "x")) + rule(of("a"), `name = "x"`), inA("import(x) expected(x)")},
-		"in a loop of imports":    {imports(ruleType+".r[each.key]", ruleID(aID, "${each.value}"), `for_each = ["x", "y"]`), inA("import(x) import(y)")},
-		"in an unknown loop":      {imports(applied+"[each.key]", ruleID(aID, "${each.key}"), "for_each = data.a.b.c"), inA("import(? RULE.applied)")},
-		"of unknown subscription": {imports(ruleType+".r", ruleID(strings.Replace(groupID("a"), "/s/", "/${var.s}/", 1), "x")), inA("import(x)")},
-		"of unknown id":           {imports(ruleType+".r", "data.a.b.c"), none + "; */*: import(? RULE.r)"},
-		"of its resource's group": {imports(ruleType+".r", "data.a.b.c") + rule(`network_security_group_name = "z"`, `name = "x"`), none + "; */z: import(? RULE.r); */z: unapplied(x)"},
-		"for another group":       {imports(ruleType+".r", ruleID(groupID("z"), "${data.a.b.c}")), none + "; rg/z: import(? RULE.r)"},
-		"by identity":             {nested("import", "to = "+ruleType+".r", `identity = {name = "x", resource_group_name = "rg", network_security_group_name = "a"}`), inA("import(x)")},
-		"to azapi":                {imports("azapi_resource.r", ruleID(aID, "x?api-version=1")), inA("import(x)")},
-		"of a network to azapi":   {imports("azapi_resource.r", `"${var.s}/providers/Microsoft.Network/virtualNetworks/v"`), none},
-		"of another type":         {imports("azurerm_subnet.s", "data.a.b.c"), none},
-		"that was applied":        {imports(applied, "data.a.b.c"), none},
+		"an import alone":         {hcl: imports(ruleType+".r", ruleID(groupID("a"), "x")), want: inA("import(x)")},
+		"with its resource":       {hcl: imports(ruleType+".r", ruleID(aID, "x")) + rule(of("a"), `name = "x"`), want: inA("import(x) expected(x)")},
+		"in a loop of imports":    {hcl: imports(ruleType+".r[each.key]", ruleID(aID, "${each.value}"), `for_each = ["x", "y"]`), want: inA("import(x) import(y)")},
+		"in an unknown loop":      {hcl: imports(applied+"[each.key]", ruleID(aID, "${each.key}"), "for_each = data.a.b.c"), want: inA("import(? RULE.applied)")},
+		"of unknown subscription": {hcl: imports(ruleType+".r", ruleID(strings.Replace(groupID("a"), "/s/", "/${var.s}/", 1), "x")), want: inA("import(x)")},
+		"of unknown id":           {hcl: imports(ruleType+".r", "data.a.b.c"), want: none + "; */*: import(? RULE.r)"},
+		"of its resource's group": {hcl: imports(ruleType+".r", "data.a.b.c") + rule(`network_security_group_name = "z"`, `name = "x"`), want: none + "; */z: import(? RULE.r); */z: unapplied(x)"},
+		"for another group":       {hcl: imports(ruleType+".r", ruleID(groupID("z"), "${data.a.b.c}")), want: none + "; rg/z: import(? RULE.r)"},
+		"by identity":             {hcl: nested("import", "to = "+ruleType+".r", `identity = {name = "x", resource_group_name = "rg", network_security_group_name = "a"}`), want: inA("import(x)")},
+		"to azapi":                {hcl: imports("azapi_resource.r", ruleID(aID, "x?api-version=1")), want: inA("import(x)")},
+		"of a network to azapi":   {hcl: imports("azapi_resource.r", `"${var.s}/providers/Microsoft.Network/virtualNetworks/v"`), want: none},
+		"of another type":         {hcl: imports("azurerm_subnet.s", "data.a.b.c"), want: none},
+		"that was applied":        {hcl: imports(applied, "data.a.b.c"), want: none},
 
-		"an action":         {action(armRuleType, ruleID(aID, "x"), `method = "PUT"`), inA("action(x)")},
-		"an action block":   {nested(`action "azapi_resource_action" "x"`, `for_each = toset(["x"])`, nested("config", `type = "`+armRuleType+`@1"`, "resource_id = "+ruleID(aID, "${each.key}"))), inA("action(x)")},
-		"by its path":       {action(armGroupType, `"`+aID+`"`, `action = "securityRules/x"`), inA("action(x)")},
-		"on the whole":      {action(armGroupType, `"`+aID+`"`, "body = "+armBody("x")), inA("action(x)")},
-		"of unknown rule":   {action(armRuleType, ruleID(aID, "${var.s}")), inA("action(? azapi_resource_action.x)")},
-		"of unknown body":   {action(armGroupType, `"`+aID+`"`, "body = var.s"), inA("action(? azapi_resource_action.x)")},
-		"that reads":        {action(armRuleType, ruleID(aID, "x"), `method = "GET"`), none},
-		"that deletes":      {action(armRuleType, ruleID(aID, "x"), `method = "DELETE"`), none},
-		"that sets tags":    {action(armGroupType, `"`+aID+`"`, "body = {tags = var.s}"), none},
-		"on something else": {action("Microsoft.Web/sites", "var.s", "body = var.s"), none},
+		"an action":         {hcl: action(armRuleType, ruleID(aID, "x"), `method = "PUT"`), want: inA("action(x)")},
+		"an action block":   {hcl: nested(`action "azapi_resource_action" "x"`, `for_each = toset(["x"])`, nested("config", `type = "`+armRuleType+`@1"`, "resource_id = "+ruleID(aID, "${each.key}"))), want: inA("action(x)")},
+		"by its path":       {hcl: action(armGroupType, `"`+aID+`"`, `action = "securityRules/x"`), want: inA("action(x)")},
+		"on the whole":      {hcl: action(armGroupType, `"`+aID+`"`, "body = "+armBody("x")), want: inA("action(x)")},
+		"of unknown rule":   {hcl: action(armRuleType, ruleID(aID, "${var.s}")), want: inA("action(? azapi_resource_action.x)")},
+		"of unknown body":   {hcl: action(armGroupType, `"`+aID+`"`, "body = var.s"), want: inA("action(? azapi_resource_action.x)")},
+		"that reads":        {hcl: action(armRuleType, ruleID(aID, "x"), `method = "GET"`), want: none},
+		"that deletes":      {hcl: action(armRuleType, ruleID(aID, "x"), `method = "DELETE"`), want: none},
+		"that sets tags":    {hcl: action(armGroupType, `"`+aID+`"`, "body = {tags = var.s}"), want: none},
+		"on something else": {hcl: action("Microsoft.Web/sites", "var.s", "body = var.s"), want: none},
 
-		"a template":          {deployment(`jsonencode({resources = [{type = "` + armRuleType + `", name = "g/x"}]})`), none + "; rg2/g: template(x)"},
-		"an unknown template": {deployment("var.s"), none + "; rg2/*: template(? azurerm_resource_group_template_deployment.t)"},
+		"a template":          {hcl: deployment(`jsonencode({resources = [{type = "` + armRuleType + `", name = "g/x"}]})`), want: none + "; rg2/g: template(x)"},
+		"an unknown template": {hcl: deployment("var.s"), want: none + "; rg2/*: template(? azurerm_resource_group_template_deployment.t)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hcl := block(groupType, "a") + block(groupType, "b") + nested(`variable "v"`, `default = "guess"`) + c.hcl
@@ -266,11 +266,11 @@ func TestBlocksThatTheStateHas(t *testing.T) {
 	const inG = "resource_group_name = \"rg\"\nnetwork_security_group_name = \"g\""
 	withKey := strings.Replace(resource("", ruleType, "r", ruleValues("g", "a")), `"attributes"`, `"index_key":"a","attributes"`, 1)
 	for name, c := range map[string]struct{ hcl, resource, want string }{
-		"a new key":         {`for_each = toset(["a", "b"])` + "\nname = each.key", withKey, " standalone=1 expected(b)"},
-		"a new name":        {`for_each = toset(["a"])` + "\nname = \"${each.key}2\"", withKey, " dropped(a) expected(a2)"},
-		"an unknown loop":   {"for_each = var.x\nname = each.key", withKey, " standalone=1"},
-		"an unknown name":   {"name = var.x", resource("", ruleType, "r", ruleValues("g", "a")), " standalone=1"},
-		"with no instances": {"name = var.x", resource("", ruleType, "r"), ""},
+		"a new key":         {hcl: `for_each = toset(["a", "b"])` + "\nname = each.key", resource: withKey, want: " standalone=1 expected(b)"},
+		"a new name":        {hcl: `for_each = toset(["a"])` + "\nname = \"${each.key}2\"", resource: withKey, want: " dropped(a) expected(a2)"},
+		"an unknown loop":   {hcl: "for_each = var.x\nname = each.key", resource: withKey, want: " standalone=1"},
+		"an unknown name":   {hcl: "name = var.x", resource: resource("", ruleType, "r", ruleValues("g", "a")), want: " standalone=1"},
+		"with no instances": {hcl: "name = var.x", resource: resource("", ruleType, "r"), want: ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hcl := block(groupType, "g") + block(ruleType, "r", inG, c.hcl)
@@ -308,12 +308,12 @@ func TestWhatAPlanDestroys(t *testing.T) {
 		action, after string
 		want          []declared.Kind
 	}{
-		{"no-op", a, []declared.Kind{declared.Standalone}},
-		{"delete", "null", []declared.Kind{declared.Dropped}},
-		{"forget", "null", []declared.Kind{declared.Released}},
-		{"update", changed, []declared.Kind{declared.Standalone}},
-		{`delete","create`, a, []declared.Kind{declared.Standalone}},
-		{`delete","create`, ruleValues("g", "b"), []declared.Kind{declared.Dropped, declared.Standalone}},
+		{action: "no-op", after: a, want: []declared.Kind{declared.Standalone}},
+		{action: "delete", after: "null", want: []declared.Kind{declared.Dropped}},
+		{action: "forget", after: "null", want: []declared.Kind{declared.Released}},
+		{action: "update", after: changed, want: []declared.Kind{declared.Standalone}},
+		{action: `delete","create`, after: a, want: []declared.Kind{declared.Standalone}},
+		{action: `delete","create`, after: ruleValues("g", "b"), want: []declared.Kind{declared.Dropped, declared.Standalone}},
 	} {
 		s, err := Read(t.Context(), "-", stdin(plan("{}", change(ruleType, c.action, a, c.after, "{}"))))
 		if err != nil {
@@ -331,10 +331,10 @@ func TestWhatAPlanDestroys(t *testing.T) {
 
 func TestAPlanAndItsFolder(t *testing.T) {
 	for name, c := range map[string]struct{ over, planned, variable, want string }{
-		"emptied":              {"var.v", groupValues("g", "a", "b"), "[]", "g: none hcl"},
-		"a stray dropped":      {"data.a.b.c", groupValues("g", "a"), "[]", "g: enforced hcl"},
-		"perhaps emptied":      {"data.a.b.c", groupValues("g", "a", "b"), "[]", "g: enforced hcl mirrored=2"},
-		"another group's plan": {"var.v", groupValues("h"), "[]", "g: enforced hcl mirrored=2"},
+		"emptied":              {over: "var.v", planned: groupValues("g", "a", "b"), variable: "[]", want: "g: none hcl"},
+		"a stray dropped":      {over: "data.a.b.c", planned: groupValues("g", "a"), variable: "[]", want: "g: enforced hcl"},
+		"perhaps emptied":      {over: "data.a.b.c", planned: groupValues("g", "a", "b"), variable: "[]", want: "g: enforced hcl mirrored=2"},
+		"another group's plan": {over: "var.v", planned: groupValues("h"), variable: "[]", want: "g: enforced hcl mirrored=2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before, action := groupValues("g", "a", "b"), "update"

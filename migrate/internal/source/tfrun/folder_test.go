@@ -31,11 +31,11 @@ func TestLocalStates(t *testing.T) {
 		workspace string
 		kind      string
 	}{
-		"path":          {files{"b.tf": backendBlock(`backend "local" { path = "x/y" }`), "x/y": stateOf("right")}, "", ""},
-		"recorded path": {files{".terraform/terraform.tfstate": `{"backend":{"type":"local","config":{"path":"y"}}}`, "y": stateOf("right")}, "", ""},
-		"selected":      {files{".terraform/environment": "prod\r\n", prod: stateOf("right")}, "", ", workspace prod"},
-		"TF_WORKSPACE":  {files{".terraform/environment": "dev", prod: stateOf("right")}, "prod", ", workspace prod"},
-		"workspace_dir": {files{"b.tf": backendBlock(`backend "local" { workspace_dir = "w" }`), "w/prod/" + stateName: stateOf("right")}, "prod", ", workspace prod"},
+		"path":          {files: files{"b.tf": backendBlock(`backend "local" { path = "x/y" }`), "x/y": stateOf("right")}},
+		"recorded path": {files: files{".terraform/terraform.tfstate": `{"backend":{"type":"local","config":{"path":"y"}}}`, "y": stateOf("right")}},
+		"selected":      {files: files{".terraform/environment": "prod\r\n", prod: stateOf("right")}, kind: ", workspace prod"},
+		"TF_WORKSPACE":  {files: files{".terraform/environment": "dev", prod: stateOf("right")}, workspace: "prod", kind: ", workspace prod"},
+		"workspace_dir": {files: files{"b.tf": backendBlock(`backend "local" { workspace_dir = "w" }`), "w/prod/" + stateName: stateOf("right")}, workspace: "prod", kind: ", workspace prod"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("TF_WORKSPACE", c.workspace)
@@ -101,15 +101,15 @@ func TestBackends(t *testing.T) {
 		binary     string
 		tool, kind string
 	}{
-		"backend":       {files{"b.tf": azurerm, ".terraform/environment": "prod"}, "", "terraform", "azurerm backend, workspace prod"},
-		"cloud":         {files{"b.tf": backendBlock("cloud {}")}, "", "terraform", "cloud backend"},
-		"state store":   {files{"b.tf": backendBlock(`state_store "acme_blob" {}`)}, "", "terraform", "acme_blob backend"},
-		"only recorded": {files{".terraform/terraform.tfstate": `{"backend":{"type":"s3","config":{"key":1}}}`}, "", "terraform", "s3 backend"},
-		"encrypted":     {files{stateName: `{"encrypted_data":"x"}`}, "", "tofu", "encrypted local state"},
-		"computed path": {files{"b.tofu": backendBlock(`backend "local" { path = var.x }`)}, "", "tofu", "local state"},
-		"tofu's lock":   {files{"b.tf": azurerm, ".terraform.lock.hcl": `# by "tofu init".`}, "", "tofu", "azurerm backend"},
-		"for both":      {files{"b.tf": azurerm, "b.tofu": azurerm, lockName: `# by "terraform init".`}, "", "terraform", "azurerm backend"},
-		"chosen":        {files{"b.tf": azurerm}, "./tofu", "tofu", "azurerm backend"},
+		"backend":       {files: files{"b.tf": azurerm, ".terraform/environment": "prod"}, tool: "terraform", kind: "azurerm backend, workspace prod"},
+		"cloud":         {files: files{"b.tf": backendBlock("cloud {}")}, tool: "terraform", kind: "cloud backend"},
+		"state store":   {files: files{"b.tf": backendBlock(`state_store "acme_blob" {}`)}, tool: "terraform", kind: "acme_blob backend"},
+		"only recorded": {files: files{".terraform/terraform.tfstate": `{"backend":{"type":"s3","config":{"key":1}}}`}, tool: "terraform", kind: "s3 backend"},
+		"encrypted":     {files: files{stateName: `{"encrypted_data":"x"}`}, tool: "tofu", kind: "encrypted local state"},
+		"computed path": {files: files{"b.tofu": backendBlock(`backend "local" { path = var.x }`)}, tool: "tofu", kind: "local state"},
+		"tofu's lock":   {files: files{"b.tf": azurerm, ".terraform.lock.hcl": `# by "tofu init".`}, tool: "tofu", kind: "azurerm backend"},
+		"for both":      {files: files{"b.tf": azurerm, "b.tofu": azurerm, lockName: `# by "terraform init".`}, tool: "terraform", kind: "azurerm backend"},
+		"chosen":        {files: files{"b.tf": azurerm}, binary: "./tofu", tool: "tofu", kind: "azurerm backend"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(tools)
