@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Masked returns the result without the values that Terraform marks sensitive, unless the
-// policy has ShowSensitive. The commands return their results so, and every report calls it.
+// policy has ShowSensitive. Every command and every report calls Masked.
 func (r *Result) Masked() *Result {
 	if r.Plan == nil || !slices.ContainsFunc(r.Groups, func(g *GroupPlan) bool { return g.mask() != nil }) {
 		return r
@@ -59,7 +60,7 @@ func maskedTags(tags map[string]string) map[string]string {
 	return masked
 }
 
-// mask is nil if g has nothing left to hide.
+// mask is [GroupPlan.marks], or nil if g has been masked already.
 func (g *GroupPlan) mask() *sensitive.Mask {
 	if g.isMasked {
 		return nil
@@ -67,7 +68,7 @@ func (g *GroupPlan) mask() *sensitive.Mask {
 	return g.marks()
 }
 
-// marks returns what a report hides of the NSG, or nil.
+// marks returns what this run's reports hide of the NSG, or nil.
 func (g *GroupPlan) marks() *sensitive.Mask {
 	if g.input.Policy != nil && g.input.Policy.ShowSensitive {
 		return nil
@@ -82,12 +83,8 @@ func (g *GroupPlan) defaultMask() *sensitive.Mask {
 }
 
 // sensitiveAmong returns the rules that have masked values, with those fields marked.
-func (g *GroupPlan) sensitiveAmong(rules []nsg.Rule) []nsg.PartialRule {
+func (g *GroupPlan) sensitiveAmong(rules []nsg.Rule) (marked []nsg.PartialRule) {
 	mask := g.defaultMask()
-	if mask == nil {
-		return nil
-	}
-	var marked []nsg.PartialRule
 	for _, rule := range rules {
 		if fields := mask.Fields(rule.Name); fields != 0 {
 			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: fields})
@@ -110,8 +107,8 @@ func (e Explanation) masked(mask *sensitive.Mask) Explanation {
 	return masked
 }
 
-// unmasked gives a baseline's rules today's values where its report masked them, so that
-// masking alone makes no news.
+// unmasked puts today's values in place of the values that a baseline's report masked, so that
+// masking alone does not count as a change.
 func (earlier reportedGroup) unmasked(g *GroupPlan) reportedGroup {
 	mask := g.defaultMask()
 	if mask == nil {
@@ -127,10 +124,7 @@ func (earlier reportedGroup) unmasked(g *GroupPlan) reportedGroup {
 	}
 	earlier.Findings = slices.Clone(earlier.Findings)
 	for i, finding := range earlier.Findings {
-		earlier.Findings[i].Rules = nil
-		for _, name := range finding.Rules {
-			earlier.Findings[i].Rules = append(earlier.Findings[i].Rules, mask.RealName(name))
-		}
+		earlier.Findings[i].Rules = lists.Map(finding.Rules, mask.RealName)
 	}
 	return earlier
 }

@@ -87,12 +87,12 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 		return leftbehind.Find(ctx, leftbehind.Root{Config: folder, Run: tfconfig.Run{Variables: plan.Variables}}, nsgs)
 	}
 	if r.Evidence.wantsFlowLogs() {
-		known.Replay = func(changes []usage.Change) (cuts []review.Cuts, err error) {
+		known.Replay = func(changes []usage.Change) (results []usage.Result, notes []nsg.Finding, err error) {
 			err = r.withFlowLogs(ctx, func(logs FlowLogs) error {
-				cuts, err = logs.cuts(ctx, changes)
+				results, notes, err = logs.replay(ctx, changes)
 				return err
 			})
-			return cuts, err
+			return results, notes, err
 		}
 	}
 	groups, err := review.Run(ctx, plan, known)

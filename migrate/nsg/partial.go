@@ -11,7 +11,7 @@ const (
 // PartialRule is a rule as a plan, a state or a configuration gives it: some fields may
 // be unknown, and some must not be shown. In the zero value nothing is known.
 type PartialRule struct {
-	// Rule's other fields than the Known ones mean nothing.
+	// Rule's fields have a meaning only if they are among Known.
 	Rule
 	Known, Sensitive Fields
 }
@@ -37,7 +37,7 @@ func (p PartialRule) Fill(from PartialRule) PartialRule {
 	return p
 }
 
-// Show returns one field's value, or the text that stands for it.
+// Show returns the value of a single field, or [UnknownText] or [SensitiveText] in its place.
 func (p PartialRule) Show(field Fields) string {
 	switch {
 	case p.Sensitive.Has(field):

@@ -2,7 +2,6 @@ package review
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -166,7 +165,7 @@ func noteRevertedDrift(n *nsgPlan, found *findings) {
 	}
 	note := func(rules []*rule, does, cause, hint string) {
 		if len(rules) > 0 {
-			message := fmt.Sprintf("The apply %s %s, which %s outside this configuration.", does, quote(rules...), cause)
+			message := "The apply " + does + " " + quote(rules...) + ", which " + cause + " outside this configuration."
 			found.add(n.addressOf(rules[0]), revertsDrift.New(message, hint, labels(rules)...))
 		}
 	}

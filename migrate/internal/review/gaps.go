@@ -108,7 +108,8 @@ func reportReplacements(n *nsgPlan, gaps []gap, found *findings) {
 			". Give it a for_each keyed by name, and add beside it:"
 		staying := lists.Filter(oldRules(instances), namedIn(newRules(instances)))
 		f = f.WithSnippet(lists.Map(staying, func(old *rule) string {
-			return movedBlock(localAddress(old.owner.Resource), localBlock(old.owner.Resource)+"["+quoteHCL(old.Name)+"]")
+			from := old.owner.Resource
+			return movedBlock(localAddress(from), localBlock(from)+"["+quoteHCL(old.Name)+"]")
 		})...)
 	default:
 		f.Hint = "Settle the conflict over the name " + quote(replaced[i].after) + " first."

@@ -238,8 +238,8 @@ func checkImports(n *nsgPlan, found *findings) {
 		const hint = "Import the rule that the configuration names, " +
 			"or make the configuration name the rule that is imported."
 		f := importReplaces.New(message, hint, labels(rules)...)
-		respelled := lists.Filter(block, func(r *resource) bool { return r.after != nil && r.after.key == r.before.key })
-		if len(respelled) > 0 {
+		keepsName := func(r *resource) bool { return r.after != nil && r.after.key == r.before.key }
+		if respelled := lists.Filter(block, keepsName); len(respelled) > 0 {
 			f.Hint = "Spell each id as the configuration does, in the same case:"
 			f = f.WithSnippet(lists.Map(respelled, func(r *resource) string { return importID(n, r) })...)
 		}

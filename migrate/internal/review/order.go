@@ -154,8 +154,8 @@ func (o order) goneBefore(holder, taker *resource) bool {
 // isClearedBefore reports whether the NSG's own write is sure to have replaced the live rules
 // when a standalone rule is written. A rule cannot be written to a new NSG any earlier.
 func (n *nsgPlan) isClearedBefore(r *resource) bool {
-	comesFirst := n.action.Creates() || n.order.before(writeOf(n.address), writeOf(r.Address))
-	return (n.overwrites || n.inlineUnknown) && comesFirst
+	return (n.overwrites || n.inlineUnknown) &&
+		(n.action.Creates() || n.order.before(writeOf(n.address), writeOf(r.Address)))
 }
 
 var racesNSG = kind(check.Kind{

@@ -19,11 +19,60 @@ func TestGroupsThatCannotBeWritten(t *testing.T) {
 	copied := func(values object) object { return entry(groupType, "copy", "create", nil, values).unknown("id") }
 	inSubscription := func(id string) object { return entry("azapi_resource", "copy", "create", nil, armGroupIn(id, "g")) }
 	reviewAll(t, []scenario{
-		{"a rule for a group that is destroyed", plan{entry(groupType, "g", "delete", holding("g"), nil), creates("a", a)}, "add a; races-group a", ""},
-		{"a group is declared twice", plan{live(), copied(holding("g"))}, "not-checked", "unless their subscriptions differ"},
-		{"in another resource group", plan{live(), copied(holding("g").with("resource_group_name", "other"))}, "", ""},
-		{"in the same subscription", plan{live(), inSubscription("s")}, "name-conflict", ""},
-		{"in another subscription", plan{live(), inSubscription("t")}, "", ""},
+		{name: "a rule for a group that is destroyed", plan: plan{entry(groupType, "g", "delete", holding("g"), nil), creates("a", a)}, want: "add a; races-group a"},
+		{name: "a group is declared twice", plan: plan{live(), copied(holding("g"))}, want: "not-checked", says: "unless their subscriptions differ"},
+		{name: "in another resource group", plan: plan{live(), copied(holding("g").with("resource_group_name", "other"))}, want: ""},
+		{name: "in the same subscription", plan: plan{live(), inSubscription("s")}, want: "name-conflict"},
+		{name: "in another subscription", plan: plan{live(), inSubscription("t")}, want: ""},
+	})
+}
+
+func TestWhereRulesArePlaced(t *testing.T) {
+	inState := func(kind, name string, values object) object {
+		resource := object{"address": kind + "." + name, "mode": "managed", "type": kind, "name": name, "values": values}
+		return object{"prior_state": object{"values": object{"root_module": object{"resources": plan{resource}}}}}
+	}
+	inGroup := func(resourceGroup string) object {
+		rule := a.with("resource_group_name", resourceGroup, "network_security_group_name", "g")
+		return creates("a", rule).refers("network_security_group_name", ownAddress+".name")
+	}
+	patch := armGroupIn("s", "g").with("resource_id", groupID+"g")
+	armRule := object{"name": "a", "properties": object{
+		"priority": "100", "direction": "Inbound", "access": "Allow", "protocol": "Tcp", "sourcePortRange": "*",
+		"SourceAddressPrefixes": []any{"10.0.0.1", nil}, "destinationAddressPrefix": "*", "destinationPortRange": 80,
+	}}
+	armGroup := entry("azapi_resource", "g", "create", nil,
+		armGroupIn("s", "g").with("body", object{"properties": object{"securityRules": plan{armRule}}}))
+	unknownSource := object{"properties": object{"SourceAddressPrefixes": []bool{false, true}}}
+	reviewAll(t, []scenario{
+		{name: "the resource group of its NSG", plan: plan{live(), inGroup("RG")}, want: "add a"},
+		{
+			name: "another resource group", plan: plan{live(), inGroup("other")},
+			want: "add a; wrong-resource-group a; not-checked; live-rules-unseen", says: ownAddress + ".resource_group_name",
+		},
+		{
+			name: "a rule that a targeted plan skips keeps its priority",
+			plan: plan{inState(ruleType, "a", a.with("id", groupID+"g/securityRules/a")), creates("b", b.with("priority", 100))},
+			want: "add b; priority-conflict b,a; not-checked; live-rules-unseen; not-checked",
+		},
+		{
+			name: "a patch of an NSG's rules", plan: plan{live(a), entry("azapi_update_resource", "p", "create", nil, patch)},
+			want: "not-checked; not-reviewed",
+		},
+		{
+			name: "an import spells the NSG as the rule does",
+			plan: plan{live(a), creates("a", a.with("resource_group_name", "rg", "network_security_group_name", "G"))},
+			want: "add a; name-conflict a", says: `id = "` + groupID + `G/securityRules/a"`,
+		},
+		{
+			name: "a body is read as ARM reads it", plan: plan{armGroup},
+			want: "add a", says: "allow inbound tcp/80 from 10.0.0.1, priority 100",
+		},
+		{
+			name: "one address in a body is unknown",
+			plan: plan{armGroup.in("after_unknown", object{"body": object{"properties": object{"securityRules": plan{unknownSource}}}})},
+			want: "add a; not-checked", says: "tcp/80 from (known after apply)",
+		},
 	})
 }
 

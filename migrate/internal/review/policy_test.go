@@ -19,15 +19,15 @@ func TestExposures(t *testing.T) {
 	blocked := ssh.with("name", "no", "priority", 100, "access", "Deny")
 	oneHost := ssh.with("destination_address_prefix", "10.0.0.4")
 	reviewAll(t, []scenario{
-		{"a new rule", plan{live(), creates("s", ssh)}, "add ssh; exposed ssh", "opens SSH (tcp/22) to the internet"},
-		{"for an office", plan{live(), creates("s", officeSSH)}, "add ssh", ""},
-		{"a wider source", plan{rewrite(plan{officeSSH}, ssh)}, "change ssh; exposed ssh", ""},
-		{"a wider destination", plan{rewrite(plan{oneHost}, ssh)}, "change ssh; exposed ssh", ""},
-		{"a deny ahead of it goes", plan{rewrite(plan{blocked, ssh}, ssh)}, "remove no; exposed ssh", ""},
-		{"it was open before", plan{rewrite(plan{ssh}, ssh.with("name", "s2", "priority", 300), a)}, "add a; rename s2", ""},
-		{"only the new port counts", plan{rewrite(plan{ssh}, ssh.with("destination_port_range", "22-23"))}, "change ssh; exposed ssh", "opens Telnet (tcp/23) to"},
-		{"a subnet gets a laxer group", plan{live(), otherGroup(ssh), association("delete,create", on(appSubnet, "g"), on(appSubnet, "other"))},
-			"detaches-group; exposed ssh", "to the internet on the subnet app"},
+		{name: "a new rule", plan: plan{live(), creates("s", ssh)}, want: "add ssh; exposed ssh", says: "opens SSH (tcp/22) to the internet"},
+		{name: "for an office", plan: plan{live(), creates("s", officeSSH)}, want: "add ssh"},
+		{name: "a wider source", plan: plan{rewrite(plan{officeSSH}, ssh)}, want: "change ssh; exposed ssh"},
+		{name: "a wider destination", plan: plan{rewrite(plan{oneHost}, ssh)}, want: "change ssh; exposed ssh"},
+		{name: "a deny ahead of it goes", plan: plan{rewrite(plan{blocked, ssh}, ssh)}, want: "remove no; exposed ssh"},
+		{name: "it was open before", plan: plan{rewrite(plan{ssh}, ssh.with("name", "s2", "priority", 300), a)}, want: "add a; rename s2"},
+		{name: "only the new port counts", plan: plan{rewrite(plan{ssh}, ssh.with("destination_port_range", "22-23"))}, want: "change ssh; exposed ssh", says: "opens Telnet (tcp/23) to"},
+		{name: "a subnet gets a laxer group", plan: plan{live(), otherGroup(ssh), association("delete,create", on(appSubnet, "g"), on(appSubnet, "other"))},
+			want: "detaches-group; exposed ssh", says: "to the internet on the subnet app"},
 	})
 }
 
@@ -45,16 +45,16 @@ func TestContracts(t *testing.T) {
 		plan plan
 		want string
 	}{
-		{"both hold", plan{rewrite(plan{a, sealed}, a, b, sealed)}, ""},
-		{"an allow is deleted", plan{rewrite(plan{a, sealed}, sealed)}, "error web"},
-		{"a deny is overtaken", plan{rewrite(plan{a, sealed}, a, admin, sealed)}, "error private"},
-		{"an older break", plan{rewrite(plan{half, sealed}, half, b, sealed)}, "note web"},
-		{"an older break gets worse", plan{rewrite(plan{half, sealed}, sealed)}, "error web"},
-		{"a new break beside an older one", plan{rewrite(plan{a, oneHost, sealed}, a, oneHost, admin, sealed)}, "error private, note private"},
-		{"an older break is mended", plan{rewrite(plan{half, sealed}, a, sealed)}, ""},
-		{"a new group", plan{entry(groupType, "g", "create", nil, holding("g", sealed))}, "error web"},
-		{"an unknown source may break one", plan{live(a, sealed), creates("x", admin).unknown("source_address_prefix")}, "error private"},
-		{"a subnet loses the group", plan{live(a, sealed), association("delete", on(appSubnet, "g"), nil)}, "error private"},
+		{name: "both hold", plan: plan{rewrite(plan{a, sealed}, a, b, sealed)}, want: ""},
+		{name: "an allow is deleted", plan: plan{rewrite(plan{a, sealed}, sealed)}, want: "error web"},
+		{name: "a deny is overtaken", plan: plan{rewrite(plan{a, sealed}, a, admin, sealed)}, want: "error private"},
+		{name: "an older break", plan: plan{rewrite(plan{half, sealed}, half, b, sealed)}, want: "note web"},
+		{name: "an older break gets worse", plan: plan{rewrite(plan{half, sealed}, sealed)}, want: "error web"},
+		{name: "a new break beside an older one", plan: plan{rewrite(plan{a, oneHost, sealed}, a, oneHost, admin, sealed)}, want: "error private, note private"},
+		{name: "an older break is mended", plan: plan{rewrite(plan{half, sealed}, a, sealed)}, want: ""},
+		{name: "a new group", plan: plan{entry(groupType, "g", "create", nil, holding("g", sealed))}, want: "error web"},
+		{name: "an unknown source may break one", plan: plan{live(a, sealed), creates("x", admin).unknown("source_address_prefix")}, want: "error private"},
+		{name: "a subnet loses the group", plan: plan{live(a, sealed), association("delete", on(appSubnet, "g"), nil)}, want: "error private"},
 	} {
 		var got []string
 		g := run(t, opts, tt.plan...)[0]
@@ -68,8 +68,8 @@ func TestContracts(t *testing.T) {
 		}
 	}
 	reviewAllWith(t, opts, []scenario{
-		{"a group of another state", plan{stays("a", a)}, "not-checked", "Contracts:[]"},
-		{"another group", plan{otherGroup()}, "unused-contract; unused-contract", "(any NSG)"},
+		{name: "a group of another state", plan: plan{stays("a", a)}, want: "not-checked", says: "Contracts:[]"},
+		{name: "another group", plan: plan{otherGroup()}, want: "unused-contract; unused-contract", says: "(any NSG)"},
 	})
 }
 
@@ -83,11 +83,11 @@ func TestWaivers(t *testing.T) {
 		waived bool
 		want   string
 	}{
-		"for the group":   {waiver("wipes-rules", ""), true, "wipes-rules 2, mixed-ownership 2"},
-		"for both rules":  {waiver("wipes-rules", "", "a", "b"), true, "wipes-rules 2, mixed-ownership 2"},
-		"for one of them": {waiver("wipes-rules", "", "a"), false, "wipes-rules 2, mixed-ownership 2"},
-		"of another code": {waiver("exposed", ""), false, "wipes-rules 2, mixed-ownership 2"},
-		"expired":         {waiver("wipes-rules", "2020-01-01"), false, "wipes-rules 2, mixed-ownership 2, waiver-expired 1"},
+		"for the group":   {opts: waiver("wipes-rules", ""), waived: true, want: "wipes-rules 2, mixed-ownership 2"},
+		"for both rules":  {opts: waiver("wipes-rules", "", "a", "b"), waived: true, want: "wipes-rules 2, mixed-ownership 2"},
+		"for one of them": {opts: waiver("wipes-rules", "", "a"), waived: false, want: "wipes-rules 2, mixed-ownership 2"},
+		"of another code": {opts: waiver("exposed", ""), waived: false, want: "wipes-rules 2, mixed-ownership 2"},
+		"expired":         {opts: waiver("wipes-rules", "2020-01-01"), waived: false, want: "wipes-rules 2, mixed-ownership 2, waiver-expired 1"},
 	} {
 		groups := run(t, tt.opts, wipe...)
 		if waived := groups[0].Findings[0].Waived != nil; waived != tt.waived || tally(groups) != tt.want {
@@ -98,18 +98,22 @@ func TestWaivers(t *testing.T) {
 
 func TestWhatIsReplayed(t *testing.T) {
 	opts := under(t, policy.Spec{})
-	opts.Replay = func(changes []usage.Change) ([]Cuts, error) {
-		return lists.Map(changes, func(c usage.Change) Cuts {
-			message := "from 192.0.2.1 to " + strings.Join(lists.Map(c.After, func(r nsg.Rule) string { return r.Source.String() }), " ")
-			return Cuts{Findings: []nsg.Finding{{Code: "replayed", Message: message, Rules: nsg.Names(c.Before)}}}
-		}), nil
+	opts.Replay = func(changes []usage.Change) ([]usage.Result, []nsg.Finding, error) {
+		return lists.Map(changes, func(c usage.Change) usage.Result {
+			// The peer repeats the sources after the change, so that a scenario can check them.
+			peer := "192.0.2.1 to " + strings.Join(lists.Map(c.After, func(r nsg.Rule) string { return r.Source.String() }), " ")
+			cut := usage.Cut{Rule: c.Before[0], Usage: &nsg.Usage{Hits: 1, Cut: 1, Peers: []nsg.Tally{{Name: peer, Hits: 1}}}}
+			return usage.Result{
+				Coverage: nsg.Coverage{Interfaces: 1}, Cuts: []usage.Cut{cut}, Rules: map[string]*nsg.Usage{"a": cut.Usage},
+			}
+		}), nil, nil
 	}
 	reviewAllWith(t, opts, []scenario{
-		{"a plan that closes", plan{live(a), deletes("a", a)}, "remove a; replayed a", "192.0.2.1"},
-		{"one that only opens", plan{live(a), creates("b", b)}, "add b", ""},
-		{"an unknown source", plan{live(a), moves("a", a, 100).unknown("source_address_prefix")}, "change a; not-checked; replayed a", "to the unknown source of a"},
-		{"a sensitive one", plan{live(a), deletes("a", a).in("before_sensitive", object{"source_address_prefix": true})}, "remove a; replayed a", "allows today (sensitive)"},
-		{"a group of another state", plan{deletes("a", a)}, "remove a; not-checked; usage-unknown", ""},
-		{"a subnet gets a group", plan{live(a), association("create", nil, on(appSubnet, "g"))}, "attaches-group; usage-unknown", ""},
+		{name: "a plan that closes", plan: plan{live(a), deletes("a", a)}, want: "remove a; cuts-traffic a", says: "192.0.2.1"},
+		{name: "one that only opens", plan: plan{live(a), creates("b", b)}, want: "add b"},
+		{name: "an unknown source", plan: plan{live(a), moves("a", a, 100).unknown("source_address_prefix")}, want: "change a; cuts-traffic a; not-checked", says: "to the unknown source of a"},
+		{name: "a sensitive one", plan: plan{live(a), deletes("a", a).in("before_sensitive", object{"source_address_prefix": true})}, want: "remove a; cuts-traffic a", says: "allows today (sensitive)"},
+		{name: "a group of another state", plan: plan{deletes("a", a)}, want: "remove a; not-checked; usage-unknown"},
+		{name: "a subnet gets a group", plan: plan{live(a), association("create", nil, on(appSubnet, "g"))}, want: "attaches-group; usage-unknown"},
 	})
 }

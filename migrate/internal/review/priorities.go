@@ -42,7 +42,8 @@ func checkPriorities(n *nsgPlan, found *findings) {
 
 // slotText names the slot that some rules share, unless it is sensitive in one of them.
 func slotText(rules ...*rule) string {
-	if slices.ContainsFunc(rules, func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority | nsg.FieldDirection) }) {
+	isSecret := func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority | nsg.FieldDirection) }
+	if slices.ContainsFunc(rules, isSecret) {
 		return "a sensitive priority"
 	}
 	return fmt.Sprintf("%s priority %d", strings.ToLower(string(rules[0].Direction)), rules[0].Priority)

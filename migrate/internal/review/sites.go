@@ -80,7 +80,7 @@ func (s site) first(test func(*mention) bool) *mention { return cmp.Or(lists.Fil
 
 func (s site) any(test func(*mention) bool) bool { return slices.ContainsFunc(s, test) }
 
-// name is empty if the place's name is not known yet.
+// name returns the place's name, or "" if that is not known yet.
 func (s site) name() string {
 	return cmp.Or(lists.Map(s, func(m *mention) string { return cmp.Or(m.before, m.after).Name })...)
 }

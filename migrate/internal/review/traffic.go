@@ -3,10 +3,7 @@ package review
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -134,71 +131,5 @@ func (found *findings) addTraffic(changes []traffic.Change, where string) {
 			t.Example = &c.Example
 		}
 		found.traffic = append(found.traffic, t)
-	}
-}
-
-// Replay checks changes against flow logs, and has an answer for each change.
-type Replay func([]usage.Change) ([]Cuts, error)
-
-// Cuts is what flow logs say of the change to one NSG.
-type Cuts struct {
-	Coverage nsg.Coverage
-	Findings []nsg.Finding
-}
-
-// checkCuts finds the logged flows that the plan would deny. It comes after the other checks, so that
-// all NSGs whose traffic may close share one pass over the logs.
-func checkCuts(plans []*nsgPlan, replay Replay) error {
-	replayed := lists.Filter(plans, func(n *nsgPlan) bool {
-		closes := func(t Traffic) bool { return t.Effect == nsg.EffectCloses }
-		mayClose := len(n.found.doubts) > 0 || slices.ContainsFunc(n.found.traffic, closes)
-		return mayClose && n.existed() && len(n.changes) > 0 && n.showsAllRules()
-	})
-	answers, err := replay(lists.Map(replayed, func(n *nsgPlan) usage.Change {
-		return usage.Change{Group: nsg.Group{ID: n.id}, Before: possible(n.live), After: possible(n.final)}
-	}))
-	if err != nil {
-		return err
-	}
-	for i, n := range replayed {
-		n.found.coverage = &answers[i].Coverage
-		for _, f := range answers[i].Findings {
-			addCut(n, f)
-		}
-	}
-	for _, n := range plans {
-		noteUnreplayedCuts(n)
-	}
-	return nil
-}
-
-func addCut(n *nsgPlan, f nsg.Finding) {
-	address := n.anchor()
-	if len(f.Rules) > 0 {
-		if i := slices.IndexFunc(n.changes, func(c Change) bool { return c.Name == f.Rules[0] }); i >= 0 {
-			address = n.changes[i].Address
-		}
-		// The logged addresses and ports would show what a sensitive rule matches.
-		if t := n.ownTransition(); t.isSecret(nsg.Inbound) || t.isSecret(nsg.Outbound) {
-			const format = "The plan would deny logged traffic that %q allows today %s."
-			f.Message = fmt.Sprintf(format, f.Rules[0], nsg.SensitiveText)
-		}
-	}
-	n.found.add(address, f)
-}
-
-// noteUnreplayedCuts tells of the traffic that may be cut, and that no replay can show.
-func noteUnreplayedCuts(n *nsgPlan) {
-	var reasons []string
-	if n.existed() && n.remains() && !n.showsAllRules() && len(n.found.doubts) > 0 {
-		reasons = append(reasons, "the plan does not show all of the NSG's rules")
-	}
-	for _, m := range n.moves {
-		if m.kind == attaches || m.kind == swaps {
-			reasons = append(reasons, "the logs are read by NSG, and the plan puts another NSG on "+m.placeNames())
-		}
-	}
-	if len(reasons) > 0 {
-		n.found.add(n.anchor(), check.CutsUnknown(strings.Join(reasons, "; ")))
 	}
 }

@@ -26,48 +26,48 @@ func TestWhatIsNotChecked(t *testing.T) {
 	}}}}}
 
 	reviewAll(t, []scenario{
-		{"an action on a group", plan{live(a), create("azapi_resource_action", action)}, "not-checked", "TrafficKnown:false"},
-		{"on a group of another state", plan{create("azapi_resource_action", action)}, "not-checked", anyGroup},
-		{"an action that reads", plan{live(a), create("azapi_resource_action", action.with("method", "GET"))}, "", ""},
-		{"an action on destroy is created", plan{live(a), create("azapi_resource_action", action.with("when", "destroy"))}, "", ""},
-		{"and destroyed", plan{live(a), entry("azapi_resource_action", "x", "delete", action.with("when", "destroy"), nil)}, "not-checked", ""},
-		{"an action that puts a subnet", plan{create("azapi_resource_action", action.with("type", armSubnetType, "resource_id", appSubnet))}, "not-checked", anyGroup},
-		{"an action on something else", plan{live(a), create("azapi_resource_action", object{"type": "Microsoft.Web/sites@1", "method": "POST"})}, "", ""},
-		{"an invoked action", plan{live(a), {"action_invocations": plan{{"address": "action.azapi_resource_action.x", "type": "azapi_resource_action", "config_values": action}}}}, "not-checked", "action.azapi"},
+		{name: "an action on a group", plan: plan{live(a), create("azapi_resource_action", action)}, want: "not-checked", says: "TrafficKnown:false"},
+		{name: "on a group of another state", plan: plan{create("azapi_resource_action", action)}, want: "not-checked", says: anyGroup},
+		{name: "an action that reads", plan: plan{live(a), create("azapi_resource_action", action.with("method", "GET"))}, want: ""},
+		{name: "an action on destroy is created", plan: plan{live(a), create("azapi_resource_action", action.with("when", "destroy"))}, want: ""},
+		{name: "and destroyed", plan: plan{live(a), entry("azapi_resource_action", "x", "delete", action.with("when", "destroy"), nil)}, want: "not-checked"},
+		{name: "an action that puts a subnet", plan: plan{create("azapi_resource_action", action.with("type", armSubnetType, "resource_id", appSubnet))}, want: "not-checked", says: anyGroup},
+		{name: "an action on something else", plan: plan{live(a), create("azapi_resource_action", object{"type": "Microsoft.Web/sites@1", "method": "POST"})}, want: ""},
+		{name: "an invoked action", plan: plan{live(a), {"action_invocations": plan{{"address": "action.azapi_resource_action.x", "type": "azapi_resource_action", "config_values": action}}}}, want: "not-checked", says: "action.azapi"},
 
-		{"a template with a group", plan{create(template, object{"template_content": `{"type": "Microsoft.Network/networkSecurityGroups"}`})}, "not-checked", anyGroup},
-		{"a template without", plan{live(a), create(template, object{"template_content": "{}", "deployment_mode": "Incremental"})}, "", ""},
-		{"in complete mode", plan{live(a), create(template, object{"template_content": "{}", "deployment_mode": "Complete"})}, "not-checked", ""},
-		{"an unknown template", plan{live(a), create(template, object{}).unknown("template_content")}, "not-checked", ""},
-		{"a template spec, far from any group", plan{create(template, object{"template_spec_version_id": "/spec"})}, "", ""},
-		{"an admin rule", plan{create("azurerm_network_manager_admin_rule", object{})}, "not-checked", "admin rules"},
-		{"an ARM type that names a group", plan{create("azapi_resource", object{"type": "Microsoft.Batch/x@1", "body": object{"networkSecurityGroup": "x"}})}, "not-checked", ""},
-		{"an unknown ARM type", plan{live(a), create("azapi_resource", object{}).unknown("type")}, "not-checked", ""},
-		{"a type of a later provider", plan{live(a), create("azurerm_novelty", object{"network_security_group_id": groupID + "g"})}, "not-checked", ""},
-		{"a flow log", plan{live(a), create("azurerm_network_watcher_flow_log", object{"network_security_group_id": groupID + "g"})}, "", ""},
-		{"a storage account", plan{live(a), create("azurerm_storage_account", object{})}, "", ""},
+		{name: "a template with a group", plan: plan{create(template, object{"template_content": `{"type": "Microsoft.Network/networkSecurityGroups"}`})}, want: "not-checked", says: anyGroup},
+		{name: "a template without", plan: plan{live(a), create(template, object{"template_content": "{}", "deployment_mode": "Incremental"})}, want: ""},
+		{name: "in complete mode", plan: plan{live(a), create(template, object{"template_content": "{}", "deployment_mode": "Complete"})}, want: "not-checked"},
+		{name: "an unknown template", plan: plan{live(a), create(template, object{}).unknown("template_content")}, want: "not-checked"},
+		{name: "a template spec, far from any group", plan: plan{create(template, object{"template_spec_version_id": "/spec"})}, want: ""},
+		{name: "an admin rule", plan: plan{create("azurerm_network_manager_admin_rule", object{})}, want: "not-checked", says: "admin rules"},
+		{name: "an ARM type that names a group", plan: plan{create("azapi_resource", object{"type": "Microsoft.Batch/x@1", "body": object{"networkSecurityGroup": "x"}})}, want: "not-checked"},
+		{name: "an unknown ARM type", plan: plan{live(a), create("azapi_resource", object{}).unknown("type")}, want: "not-checked"},
+		{name: "a type of a later provider", plan: plan{live(a), create("azurerm_novelty", object{"network_security_group_id": groupID + "g"})}, want: "not-checked"},
+		{name: "a flow log", plan: plan{live(a), create("azurerm_network_watcher_flow_log", object{"network_security_group_id": groupID + "g"})}, want: ""},
+		{name: "a storage account", plan: plan{live(a), create("azurerm_storage_account", object{})}, want: ""},
 
-		{"an interface joins an application security group", plan{live(toWeb), otherGroup(a), create(member, membership)}, "not-checked", "Name:g ResourceGroup:rg Address:" + ownAddress + " Action:none Changes:[] Cosmetic:0 CosmeticCure: Imports:0 Traffic:[] TrafficKnown:false"},
-		{"or leaves it", plan{live(toWeb), entry(member, "x", "delete", membership, nil)}, "not-checked", ""},
-		{"a new interface joins it", plan{live(toWeb), create(member, membership).unknown("network_interface_id")}, "", ""},
-		{"a network grows", plan{live(a), change("azurerm_virtual_network", space("10.0.0.0/16"), space("10.0.0.0/8"))}, "not-checked", "VirtualNetwork"},
-		{"a network is tagged", plan{live(a), change("azurerm_virtual_network", space("10.0.0.0/16"), space("10.0.0.0/16").with("tags", object{}))}, "", ""},
-		{"a new network", plan{live(a), create("azurerm_virtual_network", space("10.0.0.0/16"))}, "", ""},
-		{"a peering", plan{live(a), create("azurerm_virtual_network_peering", object{}).unknown("id")}, "not-checked", ""},
-		{"the resource group goes", plan{live(a), entry("azurerm_resource_group", "x", "delete", resourceGroup, nil)}, "not-checked", ""},
-		{"with the group", plan{entry(groupType, "g", "delete", holding("g"), nil), entry("azurerm_resource_group", "x", "delete", resourceGroup, nil)}, "", ""},
+		{name: "an interface joins an application security group", plan: plan{live(toWeb), otherGroup(a), create(member, membership)}, want: "not-checked", says: "Name:g ResourceGroup:rg Address:" + ownAddress + " Action:none Changes:[] Cosmetic:0 CosmeticCure: Imports:0 Traffic:[] TrafficKnown:false"},
+		{name: "or leaves it", plan: plan{live(toWeb), entry(member, "x", "delete", membership, nil)}, want: "not-checked"},
+		{name: "a new interface joins it", plan: plan{live(toWeb), create(member, membership).unknown("network_interface_id")}, want: ""},
+		{name: "a network grows", plan: plan{live(a), change("azurerm_virtual_network", space("10.0.0.0/16"), space("10.0.0.0/8"))}, want: "not-checked", says: "VirtualNetwork"},
+		{name: "a network is tagged", plan: plan{live(a), change("azurerm_virtual_network", space("10.0.0.0/16"), space("10.0.0.0/16").with("tags", object{}))}, want: ""},
+		{name: "a new network", plan: plan{live(a), create("azurerm_virtual_network", space("10.0.0.0/16"))}, want: ""},
+		{name: "a peering", plan: plan{live(a), create("azurerm_virtual_network_peering", object{}).unknown("id")}, want: "not-checked"},
+		{name: "the resource group goes", plan: plan{live(a), entry("azurerm_resource_group", "x", "delete", resourceGroup, nil)}, want: "not-checked"},
+		{name: "with the group", plan: plan{entry(groupType, "g", "delete", holding("g"), nil), entry("azurerm_resource_group", "x", "delete", resourceGroup, nil)}, want: ""},
 
-		{"an action of a later Terraform", plan{live(a), standalone("a", "teleport", a, a)}, "not-checked", `"teleport"`},
-		{"a deferred rule", plan{live(a), {"deferred_changes": plan{{"reason": "instance_count_unknown", "resource_change": creates("b", b)}}}}, "not-checked", "defers " + addressB},
-		{"an incomplete plan", plan{live(a), {"complete": false}}, "not-checked", "not complete"},
-		{"one without groups", plan{create("random_id", object{}), {"complete": false}}, "", ""},
-		{"a targeted plan", plan{create("random_id", object{}), prior}, "not-checked", "skips " + ownAddress},
-		{"a whole one", plan{live(a), prior}, "", ""},
-		{"a new group that filters with unseen rules", plan{
+		{name: "an action of a later Terraform", plan: plan{live(a), standalone("a", "teleport", a, a)}, want: "not-checked", says: `"teleport"`},
+		{name: "a deferred rule", plan: plan{live(a), {"deferred_changes": plan{{"reason": "instance_count_unknown", "resource_change": creates("b", b)}}}}, want: "not-checked", says: "defers " + addressB},
+		{name: "an incomplete plan", plan: plan{live(a), {"complete": false}}, want: "not-checked", says: "not complete"},
+		{name: "one without groups", plan: plan{create("random_id", object{}), {"complete": false}}, want: ""},
+		{name: "a targeted plan", plan: plan{create("random_id", object{}), prior}, want: "not-checked", says: "skips " + ownAddress},
+		{name: "a whole one", plan: plan{live(a), prior}, want: ""},
+		{name: "a new group that filters with unseen rules", plan: plan{
 			entry("azurerm_subnet", "app", "create", nil, object{"name": "app"}).unknown("id"),
 			entry(groupType, "g", "create", nil, holding("g")).unknown("id", "security_rule"),
 			association("create", nil, object{}).unknown("subnet_id", "network_security_group_id").refers("network_security_group_id", ownAddress+".id"),
-		}, "not-checked", "--terraform DIR"},
+		}, want: "not-checked", says: "--terraform DIR"},
 	})
 }
 
@@ -81,15 +81,15 @@ func TestAzAPIUpdates(t *testing.T) {
 	}
 	rules, empty := []string{"properties.securityRules"}, values.with("body", object{"properties": object{"securityRules": plan{}}})
 	reviewAll(t, []scenario{
-		{"a body without rules", plan{update(values), stays("a", a)}, "remove a; wipes-rules a; not-checked", "ignore_body_changes"},
-		{"and none that the plan knows of", plan{update(values)}, "not-checked", "deletes every live rule"},
-		{"a body that shows the live rules", plan{update(empty)}, "", "TrafficKnown:true"},
-		{"one that hides them", plan{update(empty.with("ignore_other_items_in_list", rules))}, "not-checked", ""},
-		{"live rules are merged", plan{update(values.with("ignore_body_changes", rules)), stays("a", a)}, "", ""},
-		{"by a write-only argument", plan{argument("ignore_body_changes", object{"constant_value": rules}), stays("a", a)}, "", ""},
-		{"whose value is not shown", plan{argument("ignore_body_changes", object{"references": []string{"var.x"}}), stays("a", a)}, "not-checked", ""},
-		{"only tags are merged", plan{argument("ignore_body_changes", object{"constant_value": []string{"tags"}}), stays("a", a)}, "remove a; wipes-rules a; not-checked", ""},
-		{"a sensitive body", plan{argument("sensitive_body", object{}).in("before", empty, "after", empty)}, "not-checked", "sensitive_body"},
+		{name: "a body without rules", plan: plan{update(values), stays("a", a)}, want: "remove a; wipes-rules a; not-checked", says: "ignore_body_changes"},
+		{name: "and none that the plan knows of", plan: plan{update(values)}, want: "not-checked", says: "deletes every live rule"},
+		{name: "a body that shows the live rules", plan: plan{update(empty)}, want: "", says: "TrafficKnown:true"},
+		{name: "one that hides them", plan: plan{update(empty.with("ignore_other_items_in_list", rules))}, want: "not-checked"},
+		{name: "live rules are merged", plan: plan{update(values.with("ignore_body_changes", rules)), stays("a", a)}, want: ""},
+		{name: "by a write-only argument", plan: plan{argument("ignore_body_changes", object{"constant_value": rules}), stays("a", a)}, want: ""},
+		{name: "whose value is not shown", plan: plan{argument("ignore_body_changes", object{"references": []string{"var.x"}}), stays("a", a)}, want: "not-checked"},
+		{name: "only tags are merged", plan: plan{argument("ignore_body_changes", object{"constant_value": []string{"tags"}}), stays("a", a)}, want: "remove a; wipes-rules a; not-checked"},
+		{name: "a sensitive body", plan: plan{argument("sensitive_body", object{}).in("before", empty, "after", empty)}, want: "not-checked", says: "sensitive_body"},
 	})
 }
 
@@ -97,14 +97,14 @@ func TestRevertedDrift(t *testing.T) {
 	drift := func(entries ...object) object { return object{"resource_drift": entries} }
 	edited := a.with("destination_port_range", "81")
 	reviewAll(t, []scenario{
-		{"a rule arrived", plan{drift(rewrite(plan{a}, a, b)), rewrite(plan{a, b}, a)}, "remove b; reverts-drift b", "came from outside"},
-		{"it stays", plan{drift(rewrite(plan{a}, a, b)), live(a, b)}, "", ""},
-		{"another is removed", plan{drift(rewrite(plan{a}, a, b)), rewrite(plan{a, b}, b)}, "remove a", ""},
-		{"the mirror only caught up", plan{drift(rewrite(nil, a)), live(a), deletes("a", a)}, "remove a", ""},
-		{"an inline rule was edited", plan{drift(rewrite(plan{a}, edited)), rewrite(plan{edited}, a)}, "change a; reverts-drift a", `overwrites "a"`},
-		{"a standalone one", plan{drift(standalone("a", "update", a, edited)), live(edited), standalone("a", "update", edited, a)}, "change a; reverts-drift a", ""},
-		{"a rule was deleted", plan{drift(deletes("a", a)), live(), creates("a", a)}, "add a; reverts-drift a", `brings back "a"`},
-		{"drift that means nothing", plan{drift(standalone("a", "update", a, a.with("description", ""))), live(a), moves("a", a, 200)}, "change a", ""},
+		{name: "a rule arrived", plan: plan{drift(rewrite(plan{a}, a, b)), rewrite(plan{a, b}, a)}, want: "remove b; reverts-drift b", says: "came from outside"},
+		{name: "it stays", plan: plan{drift(rewrite(plan{a}, a, b)), live(a, b)}, want: ""},
+		{name: "another is removed", plan: plan{drift(rewrite(plan{a}, a, b)), rewrite(plan{a, b}, b)}, want: "remove a"},
+		{name: "the mirror only caught up", plan: plan{drift(rewrite(nil, a)), live(a), deletes("a", a)}, want: "remove a"},
+		{name: "an inline rule was edited", plan: plan{drift(rewrite(plan{a}, edited)), rewrite(plan{edited}, a)}, want: "change a; reverts-drift a", says: `overwrites "a"`},
+		{name: "a standalone one", plan: plan{drift(standalone("a", "update", a, edited)), live(edited), standalone("a", "update", edited, a)}, want: "change a; reverts-drift a"},
+		{name: "a rule was deleted", plan: plan{drift(deletes("a", a)), live(), creates("a", a)}, want: "add a; reverts-drift a", says: `brings back "a"`},
+		{name: "drift that means nothing", plan: plan{drift(standalone("a", "update", a, a.with("description", ""))), live(a), moves("a", a, 200)}, want: "change a"},
 	})
 }
 

@@ -159,7 +159,7 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 func tooLarge(name string) error {
 	return &nsg.Error{
 		Message: fmt.Sprintf("%s is larger than the limit of %d GiB", name, maxInputSize>>30),
-		Hint:    "check that it is a Terraform state or plan; if so, keep only its network resources, for example with jq",
+		Hint:    "check that it is a Terraform state or plan; if so, use jq to keep only its network resources",
 	}
 }
 

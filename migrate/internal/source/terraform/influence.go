@@ -183,7 +183,7 @@ func actsOnGroups(t *tree) bool {
 	}
 }
 
-// templateInfluence judges a deployment. Destroying a deployment counts too: the provider then deletes what it deployed.
+// templateInfluence judges a deployment, even its destruction: the provider then deletes what was deployed.
 func templateInfluence(c Change[tree]) (way Way, paths []string, isInfluence bool) {
 	t := c.After
 	switch {

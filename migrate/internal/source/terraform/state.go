@@ -171,7 +171,9 @@ func (e *entry) wanted() bool {
 
 // read reads one entry, and returns nil if it is not wanted. Terraform writes the type first, so the bulk
 // of other resources is skipped unbuffered. If stream is not nil, it may take the payload straight from dec.
-func (e entry) read(dec *jsontext.Decoder, payload string, stream func(*jsontext.Decoder, string) error) (*entry, error) {
+func (e entry) read(
+	dec *jsontext.Decoder, payload string, stream func(dec *jsontext.Decoder, kind string) error,
+) (*entry, error) {
 	err := members(dec, func(key string) error {
 		var into any
 		switch {

@@ -200,10 +200,8 @@ func (r *providerRule) values(m marking) (*RuleValues, error) {
 		DestinationPort: text(r.DestinationPort), DestinationPorts: list(r.DestinationPorts),
 		SourceGroups: references(list(r.SourceGroups)), DestinationGroups: references(list(r.DestinationGroups)),
 	}
-	v := &RuleValues{
-		Group:       nsg.ID{ResourceGroup: r.ResourceGroup, Name: r.GroupName},
-		SensitiveID: sensitiveID(m.Sensitive.Has("network_security_group_name"), m.Sensitive.Has("resource_group_name")),
-	}
+	v := &RuleValues{Group: nsg.ID{ResourceGroup: r.ResourceGroup, Name: r.GroupName}}
+	v.SensitiveID = sensitiveID(m.Sensitive.Has("network_security_group_name"), m.Sensitive.Has("resource_group_name"))
 	v.PartialRule, v.Err = nsg.NewPartialRule(spelling.Text(r.Name), nsg.AllFields&^m.Unknown.ruleFields())
 	v.Sensitive = m.Sensitive.ruleFields()
 	if m.isChange {
