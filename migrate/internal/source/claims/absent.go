@@ -3,91 +3,115 @@ package claims
 import (
 	"cmp"
 	"slices"
-
-	"github.com/hashicorp/hcl/v2"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A refresh drops from the state whatever was deleted by hand. If that leaves nothing of an NSG
-// there, the code must name the NSG, or the run would pass without looking for it.
+// A refresh drops from the state whatever was deleted by hand. So this file finds what the code surely
+// declares and the state lacks, and where to look for it. Otherwise a refresh would turn a failing audit green.
 
-// wasApplied tells a state that a refresh has emptied from the one that init creates, whose serial is at most 1.
-func (c *Collector) wasApplied() bool {
-	return !c.isPlan && (len(c.hasBlock) > 0 || len(c.scopes) > 0 || c.Serial > 1)
+// wasApplied tells a state that a refresh has emptied from the state that init creates, whose serial is at most 1.
+func (i *inventory) wasApplied() bool {
+	return !i.isPlan && (len(i.hasBlock) > 0 || len(i.scopes) > 0 || i.Serial > 1)
 }
 
-// addAbsent records the instances of an NSG's resource that the code surely has and the state lacks.
-func (c *Collector) addAbsent(r *tfconfig.Resource) {
-	if r.Kind() != tfconfig.KindGroup || r.Type == tfconfig.AzAPIUpdateType || !c.wasApplied() {
-		return
-	}
-	for _, in := range c.hcl.Supplied.Instances(r) {
-		if in.Open || c.hasInstance[in.Address] {
+// isImported reports whether an import block fills a resource, which may then be live although the state lacks it.
+func (c *codeOnly) isImported(r *tfconfig.Resource) bool {
+	return slices.ContainsFunc(c.Imports, func(i *tfconfig.Import) bool { return i.Resource == r })
+}
+
+func (c *codeOnly) addAbsentNSGs(resources []*tfconfig.Resource) {
+	var addresses []string
+	for _, r := range resources {
+		if r.Kind() != tfconfig.KindGroup || isPatch(r.Type) || !c.wasApplied() {
 			continue
 		}
-		c.absentAddresses = append(c.absentAddresses, in.Address)
-		if len(c.hcl.hasOtherVariables) > 0 {
-			continue
-		}
-		origin := nsg.Origin{Address: in.Address}
-		c.hcl.locate(&origin)
-		id, isLocated := c.locateNSG(terraform.GroupFromHCL(r, in), r)
-		if !isLocated {
-			if !c.hcl.isImported(r) {
-				c.unlocated = append(c.unlocated, origin)
+		for _, in := range c.Supplied.Instances(r) {
+			if !in.Open && !c.hasInstance[in.Address] {
+				addresses = append(addresses, in.Address)
+				c.addAbsentNSG(r, in)
 			}
-			continue
 		}
-		group := &declared.Group{ID: id, Resource: origin, HCLSeen: true}
-		for _, rule := range inlineCodeRules(r, in) {
+	}
+	if len(addresses) > 0 {
+		c.note("not in the state, so not applied yet or deleted in Azure: " + names.List(addresses))
+	}
+}
+
+func (c *codeOnly) note(text string) { c.source.Notes = append(c.source.Notes, text) }
+
+func (c *codeOnly) addAbsentNSG(r *tfconfig.Resource, in tfconfig.Instance) {
+	id, isLocated := c.locateNSG(terraform.GroupFromHCL(r, in), r)
+	switch {
+	case len(c.hasOtherVariables) > 0: // the apply's variables may give no such instance
+	case isLocated:
+		group := &declared.Group{ID: id, Resource: originIn(&r.Block, in.Address), HCLSeen: true}
+		for _, rule := range inlineOf(r, in).rules {
 			if !rule.Uncertain {
 				group.Claims = append(group.Claims, expectedClaim(rule))
 			}
 		}
-		c.absent = append(c.absent, group)
-		c.absentByName[declared.NameKey(id)] = append(c.absentByName[declared.NameKey(id)], group)
+		c.source.Absent = append(c.source.Absent, group)
+		c.absent.Add(group)
+	case !c.isImported(r):
+		c.source.Unlocated = append(c.source.Unlocated, originIn(&r.Block, in.Address))
 	}
-}
-
-// isImported reports whether an import block fills the resource, which may then be live although the state lacks it.
-func (c *configuration) isImported(r *tfconfig.Resource) bool {
-	return slices.ContainsFunc(c.Imports, func(i *tfconfig.Import) bool { return i.Resource == r })
 }
 
 func expectedClaim(rule CodeRule) declared.Claim {
 	return declared.Claim{PartialRule: rule.PartialRule, Origin: rule.Origin, Kind: declared.Unapplied, Expected: true}
 }
 
-// expectElsewhere takes a rule that the code surely declares for an NSG of which the state has nothing.
-// It reports whether the rule is still to be expected in any NSG of that name.
-func (c *Collector) expectElsewhere(p pendingClaim) bool {
-	if len(p.refers) > 0 {
-		for _, group := range c.absentByName[declared.NameKey(p.Group)] {
-			if group.ID.Matches(p.Group) {
-				group.Claims = append(group.Claims, p.Claim)
-			}
-		}
-		return false // its NSG waits for an apply itself
+// addExpectedRules claims the instances of a rule's resource that the state lacks. Each is missing unless it is live.
+func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
+	if r.Kind() != tfconfig.KindRule || isPatch(r.Type) || c.NoState {
+		return
 	}
-	id, isLocated := c.locateNSG(p.Group, c.hcl.Resource(p.Origin.Address))
-	if !isLocated {
-		c.notes = append(c.notes, "the state does not show the subscription of the NSG "+id.Name+
-			", so the code's rules for it are checked only if another source or --ids brings that NSG into the run")
+	for _, in := range c.Supplied.Instances(r) {
+		if in.Open || c.settled[in.Address] || c.isPlanned[in.Address] {
+			continue
+		}
+		rule := standaloneCodeRule(r, in)
+		if rule.Name == "" || rule.Group.Name == "" || c.hasOtherVariables[declared.NameKey(rule.Group)] {
+			continue
+		}
+		c.settled[in.Address] = true
+		claim := declared.LooseClaim{Claim: expectedClaim(rule), Group: rule.Group}
+		if identifies(rule.Group) && len(c.nsgs.index.Named(rule.Group)) == 0 {
+			claim.Expected = !c.expectInAbsentNSG(rule, r)
+		}
+		c.nsgs.pending = append(c.nsgs.pending, pendingClaim{LooseClaim: claim, refers: rule.GroupBlocks})
+	}
+}
+
+// expectInAbsentNSG takes a rule for an NSG of which the state has nothing, and reports whether it found that NSG.
+func (c *codeOnly) expectInAbsentNSG(rule CodeRule, r *tfconfig.Resource) (found bool) {
+	if len(rule.GroupBlocks) > 0 { // the NSG is this root's own
+		for _, group := range c.absent.Named(rule.Group) {
+			group.Claims = append(group.Claims, expectedClaim(rule))
+		}
 		return true
 	}
-	c.expected = append(c.expected, declared.LooseClaim{Claim: p.Claim, Group: id})
-	return false
+	id, found := c.locateNSG(rule.Group, r)
+	if found {
+		c.nsgs.inferred = append(c.nsgs.inferred, declared.LooseClaim{Claim: expectedClaim(rule), Group: id})
+	} else {
+		c.note("the state does not show the subscription of the NSG " + id.Name +
+			", so the code's rules for it are checked only if another source or --ids brings that NSG into the run")
+	}
+	return found
 }
 
 // locateNSG completes the id of the NSG that a block names. The subscription is the one that the state shows for
-// the same resource group or provider configuration, or else the provider block's. It stays empty for the
-// default provider, which takes it from the environment as nsgtidy does.
-func (c *Collector) locateNSG(id nsg.ID, r *tfconfig.Resource) (located nsg.ID, isLocated bool) {
-	if c.subscriptions == nil {
+// the same resource group or provider configuration, or else the provider block's. It may stay empty for the
+// default provider, which takes its subscription from the environment as nsgtidy does.
+func (c *codeOnly) locateNSG(id nsg.ID, r *tfconfig.Resource) (located nsg.ID, isLocated bool) {
+	if c.subscriptions == nil && c.wasApplied() {
 		c.subscriptions = c.indexSubscriptions()
 	}
 	id.Subscription = cmp.Or(id.Subscription,
@@ -97,45 +121,11 @@ func (c *Collector) locateNSG(id nsg.ID, r *tfconfig.Resource) (located nsg.ID, 
 	return id, identifies(id) && (id.Subscription != "" || usesEnvironment)
 }
 
-var (
-	providerBlocks    = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"name"}}}}
-	providerArguments = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "alias"}, {Name: "subscription_id"}}}
-)
-
-// providerSubscriptions returns the subscription_id of each provider block of the root module, by
-// [tfconfig.Resource.Provider]. It is "" unless it is a constant or a variable that has a value.
-func (c *configuration) providerSubscriptions() map[string]string {
-	subscriptions := map[string]string{}
-	for _, file := range c.Root.Files {
-		content, _, _ := file.Body.PartialContent(providerBlocks)
-		for _, block := range content.Blocks {
-			arguments, _, _ := block.Body.PartialContent(providerArguments)
-			name := block.Labels[0]
-			if alias, hasAlias := c.Root.String(arguments.Attributes["alias"]); hasAlias {
-				name += "." + alias
-			}
-			if argument := arguments.Attributes["subscription_id"]; argument != nil {
-				subscriptions[name] = c.rootText(argument.Expr)
-			}
-		}
-	}
-	return subscriptions
-}
-
-func (c *configuration) rootText(expression hcl.Expression) string {
-	value := c.Root.Eval(expression)
-	if all := c.Root.Definitions(expression); len(all) == 1 && all[0].Variable() != nil {
-		value = c.Supplied.Variable(tfconfig.Steps(tfconfig.AsReference(all[0].Expr))[1])
-	}
-	text, _ := tfconfig.AsString(value)
-	return text
-}
-
-// subscriptionClue is a resource group or a provider configuration.
+// subscriptionClue is a resource group, or a provider configuration as [tfconfig.Resource.Provider] names it.
 type subscriptionClue struct{ resourceGroup, provider string }
 
-// indexSubscriptions gives the subscription that the state shows for each clue, or "" if it shows several.
-func (c *Collector) indexSubscriptions() map[subscriptionClue]string {
+// indexSubscriptions gives the subscription for each clue, or "" if the state shows several.
+func (c *codeOnly) indexSubscriptions() map[subscriptionClue]string {
 	index := map[subscriptionClue]string{}
 	add := func(clue subscriptionClue, subscription string) {
 		if earlier, isKnown := index[clue]; isKnown && earlier != subscription {
@@ -145,23 +135,28 @@ func (c *Collector) indexSubscriptions() map[subscriptionClue]string {
 	}
 	for scope := range c.scopes {
 		add(subscriptionClue{resourceGroup: scope.resourceGroup}, scope.subscription)
-		if resource := c.hcl.Resource(scope.block); resource != nil {
+		if resource := c.Resource(scope.block); resource != nil {
 			add(subscriptionClue{provider: resource.Provider()}, scope.subscription)
 		}
 	}
-	for provider, subscription := range c.hcl.providerSubscriptions() {
-		if clue := (subscriptionClue{provider: provider}); index[clue] == "" && c.wasApplied() {
-			index[clue] = subscription
-		}
+	for _, block := range c.Root.Blocks("provider", "azurerm") {
+		alias, _ := c.Root.String(block.Attr("alias"))
+		clue := subscriptionClue{provider: strings.TrimSuffix("azurerm."+alias, ".")}
+		index[clue] = cmp.Or(index[clue], c.subscriptionOf(block))
 	}
 	return index
 }
 
-// scope says where in Azure a block of the state has an instance.
-type scope struct{ block, subscription, resourceGroup string }
-
-func (c *Collector) addScope(object terraform.StateObject) {
-	if id := object.Scope.Key(); id.Subscription != "" {
-		c.scopes[scope{tfconfig.StripKeys(object.Address), id.Subscription, id.ResourceGroup}] = true
+// subscriptionOf returns a provider block's subscription_id, if that is a constant or a variable with a value.
+func (c *codeOnly) subscriptionOf(provider *tfconfig.Block) string {
+	expression := provider.Expr("subscription_id")
+	if expression == nil {
+		return ""
 	}
+	value := c.Root.Eval(expression)
+	if all := c.Root.Definitions(expression); len(all) == 1 && all[0].Variable() != nil {
+		value = c.Supplied.Variable(tfconfig.Steps(tfconfig.AsReference(all[0].Expr))[1])
+	}
+	text, _ := tfconfig.AsString(value)
+	return text
 }

@@ -12,101 +12,78 @@ import (
 )
 
 // A refresh copies a swapped NSG into an association's state, and drops the association if the
-// NSG was taken off. So attachments, like rules, come from the code where it gives them.
+// NSG was taken off. So attachments, like rules, come from the code wherever it can be evaluated.
 
-// attachments returns all that the source declares.
-func (c *Collector) attachments() []declared.Attachment {
-	var all []declared.Attachment
+// recordedAttachments returns the attachments of a plan, and those of a state whose HCL was not read.
+func (c *Collector) recordedAttachments() []declared.Attachment {
+	var all attachmentList
+	add := func(r terraform.Resource, places []terraform.Place, basis declared.Basis) {
+		if terraform.MirrorsGroup(r.Type) {
+			basis = declared.InMirror
+		}
+		all.add(nsg.Origin{Address: r.Address}, basis, places...)
+	}
 	for _, change := range c.plan.Network {
 		if change.After != nil {
-			all = append(all, recordedAttachments(change.Resource, change.After.Places, declared.InPlan)...)
+			add(change.Resource, change.After.Places, declared.InPlan)
 		}
 	}
 	for _, writer := range c.plan.Writers {
-		resource := terraform.Resource{Address: writer.Address}
-		all = append(all, recordedAttachments(resource, writer.Places, declared.InPlan)...)
+		add(terraform.Resource{Address: writer.Address}, writer.Places, declared.InPlan)
 	}
-	inState := map[string]*terraform.NetworkObject{}
-	for _, instance := range c.network {
-		if c.hcl != nil && c.hcl.Sees(instance.Address) {
-			inState[instance.Address] = instance.Network
-		} else {
-			all = append(all, recordedAttachments(instance.Resource, instance.Network.Places, declared.InState)...)
-		}
-	}
-	if c.hcl == nil || c.isPlan {
-		return all
-	}
-	for _, instance := range c.network {
-		all = append(all, c.hcl.attachmentsAt(instance.Address, inState[instance.Address])...)
-	}
-	for r := range c.hcl.Resources() {
-		if c.wasApplied() && terraform.MayAttach(r) {
-			all = append(all, c.attachmentsOnlyInCode(r, inState)...)
+	for _, object := range c.network {
+		if c.hcl == nil || !c.hcl.Sees(object.Address) {
+			add(object.Resource, object.Network.Places, declared.InState)
 		}
 	}
 	return all
 }
 
-// attachmentsOnlyInCode evaluates the instances of a block that the state lacks. It notes an
-// association that may have such instances, if it cannot tell what they attach.
-func (c *Collector) attachmentsOnlyInCode(
-	r *tfconfig.Resource, inState map[string]*terraform.NetworkObject,
-) []declared.Attachment {
-	var attachments []declared.Attachment
-	isAssociation := strings.HasSuffix(r.Type, "_association")
-	isComplete := true
-	for _, in := range c.hcl.Supplied.Instances(r) {
-		switch {
-		case in.Open:
-			// An optional block that is off by default, and not in the state, is most likely off.
-			isComplete = isComplete && !c.hasBlock[r.Address()] && len(c.hcl.Defaulted.Instances(r)) == 0
-		case inState[in.Address] == nil:
-			own := c.hcl.attachmentsAt(in.Address, &terraform.NetworkObject{})
-			if len(own) == 0 && isAssociation && !c.hcl.isImported(r) && len(c.hcl.hasOtherVariables) == 0 {
-				unplaced := declared.Attachment{Origin: nsg.Origin{Address: in.Address}}
-				unplaced.Group, _ = nsg.ParseID(terraform.Known(in.Text("network_security_group_id")))
-				c.hcl.locate(&unplaced.Origin)
-				own = append(own, unplaced)
+// addAttachments evaluates each instance that the state has, and then each that only the code has.
+func (c *codeOnly) addAttachments() {
+	for _, object := range c.network {
+		if r := c.Resource(object.Address); r != nil && terraform.MayAttach(r) {
+			if in, found := c.Supplied.Instance(object.Address); found {
+				c.source.Attachments = append(c.source.Attachments, attachmentsOf(r, in, object.Network)...)
 			}
-			attachments = append(attachments, own...)
-			isComplete = isComplete && len(own) > 0
 		}
 	}
-	if !isComplete && isAssociation {
-		c.notes = append(c.notes, r.Address()+" cannot be fully evaluated, so an attachment that a refresh has "+
-			"dropped from the state is not checked without a plan")
+	for r := range c.Resources() {
+		if c.wasApplied() && terraform.MayAttach(r) {
+			c.addAbsentAttachments(r)
+		}
 	}
-	return attachments
 }
 
-// recordedAttachments returns those that a state or a plan shows, without the HCL.
-func recordedAttachments(r terraform.Resource, places []terraform.Place, basis declared.Basis) []declared.Attachment {
-	if terraform.MirrorsGroup(r.Type) {
-		basis = declared.InMirror
+func (c *codeOnly) addAbsentAttachments(r *tfconfig.Resource) {
+	isAssociation := strings.HasSuffix(r.Type, "_association")
+	for _, in := range c.Supplied.Instances(r) {
+		// An optional block that is off by default, and not in the state, is most likely off.
+		if c.hasInstance[in.Address] || in.Open && !c.hasBlock[r.Address()] && len(c.Defaulted.Instances(r)) == 0 {
+			continue
+		}
+		var attachments attachmentList
+		if !in.Open {
+			attachments = attachmentsOf(r, in, &terraform.NetworkObject{})
+		}
+		switch {
+		case len(attachments) > 0 || !isAssociation:
+		case in.Open || c.isImported(r) || len(c.hasOtherVariables) > 0:
+			c.note(r.Address() + " cannot be fully evaluated, so an attachment that a refresh has " +
+				"dropped from the state is not checked without a plan")
+		default:
+			group, _ := nsg.ParseID(terraform.Known(in.Text("network_security_group_id")))
+			attachments = attachmentList{{Group: group, Origin: originIn(&r.Block, in.Address)}}
+		}
+		c.source.Attachments = append(c.source.Attachments, attachments...)
 	}
-	var attachments []declared.Attachment
-	for _, place := range places {
-		attachments = appendAttachment(attachments, place, nsg.Origin{Address: r.Address}, basis)
-	}
-	return attachments
 }
 
-// attachmentsAt evaluates one instance. Its object in the state fills in the ids that the HCL leaves open.
-func (c *configuration) attachmentsAt(address string, state *terraform.NetworkObject) []declared.Attachment {
-	block := c.Resource(address)
-	if block == nil || !terraform.MayAttach(block) {
-		return nil
-	}
-	in, found := c.Supplied.Instance(address)
-	if !found {
-		return nil
-	}
-	origin := nsg.Origin{Address: address}
-	c.locate(&origin)
-	places, complete := terraform.PlacesFromHCL(block, in, state.ID)
+// attachmentsOf evaluates one instance. Its object in the state fills in the ids that the HCL leaves open.
+func attachmentsOf(r *tfconfig.Resource, in tfconfig.Instance, state *terraform.NetworkObject) (all attachmentList) {
+	origin := originIn(&r.Block, in.Address)
+	places, isComplete := terraform.PlacesFromHCL(r, in, state.ID)
 	recorded := slices.Clone(state.Places)
-	var attachments []declared.Attachment
 	for _, place := range places {
 		basis := declared.InCode
 		isTwin := func(twin terraform.Place) bool { return place.ID == "" || strings.EqualFold(twin.ID, place.ID) }
@@ -120,40 +97,27 @@ func (c *configuration) attachmentsAt(address string, state *terraform.NetworkOb
 				basis = declared.InState
 			}
 		}
-		attachments = appendAttachment(attachments, place, origin, basis)
+		all.add(origin, basis, place)
 	}
-	if !complete {
-		for _, place := range recorded {
-			attachments = appendAttachment(attachments, place, origin, declared.InMirror)
-		}
+	if !isComplete {
+		all.add(origin, declared.InMirror, recorded...)
 	}
-	return attachments
+	return all
 }
 
-// appendAttachment passes over a place that has no NSG, or whose own id or NSG is not known.
-func appendAttachment(
-	attachments []declared.Attachment, place terraform.Place, origin nsg.Origin, basis declared.Basis,
-) []declared.Attachment {
-	if place.ID == "" || place.Group == nil {
-		return attachments
-	}
-	group, err := nsg.ParseID(place.Group.ID)
-	if err != nil {
-		return attachments
-	}
-	return append(attachments, declared.Attachment{
-		Place: place.ID, IsTemplate: place.IsTemplate(), HasInstances: place.HasInstances,
-		Group: group, Basis: basis, Origin: origin,
-	})
-}
+type attachmentList []declared.Attachment
 
-// objects returns what the HCL can learn from the state about subnets and interfaces, by address.
-func (c *Collector) objects() map[string]tfconfig.Object {
-	objects := make(map[string]tfconfig.Object, len(c.network))
-	for _, instance := range slices.Concat(c.network, c.lookups) {
-		if instance.Network != nil {
-			objects[instance.Address] = instance.Network.Object
+// add passes over a place that has no NSG, or whose own id or NSG is not known.
+func (l *attachmentList) add(origin nsg.Origin, basis declared.Basis, places ...terraform.Place) {
+	for _, place := range places {
+		if place.ID == "" || place.Group == nil {
+			continue
+		}
+		if group, err := nsg.ParseID(place.Group.ID); err == nil {
+			*l = append(*l, declared.Attachment{
+				Place: place.ID, IsTemplate: place.IsTemplate(), HasInstances: place.HasInstances,
+				Group: group, Basis: basis, Origin: origin,
+			})
 		}
 	}
-	return objects
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -13,7 +15,7 @@ import (
 type CodeRule struct {
 	// PartialRule's Name is empty if it cannot be evaluated.
 	nsg.PartialRule
-	// Origin's Address is the NSG's instance for an inline rule, and otherwise the rule's own.
+	// Origin's Address is that of the NSG's instance for an inline rule, and otherwise the rule's own.
 	Origin nsg.Origin
 	Inline bool
 	// Group has the parts of the NSG's id that can be evaluated.
@@ -21,7 +23,8 @@ type CodeRule struct {
 	// GroupBlocks holds the addresses, without instance keys, of the configuration's own
 	// NSG resources that the rule may be in. It is empty if the NSG is declared elsewhere.
 	GroupBlocks []string
-	// Uncertain is set if a count or a for_each is unknown, or switches the rule off.
+	// Uncertain is set if a count or a for_each is unknown or switches the rule off,
+	// and for an inline rule of unknown name.
 	Uncertain bool
 }
 
@@ -45,58 +48,57 @@ func CodeRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) (
 	return rules, ctx.Err()
 }
 
-func standaloneCodeRule(r *tfconfig.Resource, in tfconfig.Instance) CodeRule {
-	values := terraform.StandaloneFromHCL(r, in)
-	rule := CodeRule{
-		PartialRule: ruleInCode(values), Origin: nsg.Origin{Address: in.Address},
-		Group: values.Group, GroupBlocks: terraform.Addresses(r.Groups()), Uncertain: in.Open,
-	}
-	rule.Origin.File, rule.Origin.Line = r.Position()
-	return rule
-}
-
-func inlineCodeRules(r *tfconfig.Resource, in tfconfig.Instance) []CodeRule {
-	inline := inlineOf(r, in)
-	shared := CodeRule{
-		Origin: nsg.Origin{Address: in.Address}, Inline: r.Type != tfconfig.AzAPIUpdateType,
-		Group: terraform.GroupFromHCL(r, in), GroupBlocks: []string{r.Address()}, Uncertain: true,
-	}
-	shared.Origin.File, shared.Origin.Line = r.Position()
-	if !shared.Inline {
-		shared.GroupBlocks = terraform.Addresses(r.Groups())
-	}
-	var rules []CodeRule
-	for i, configured := range slices.Concat(inline.rules, inline.maybe) {
-		rule := shared
-		rule.PartialRule = ruleInCode(&configured.RuleValues)
-		rule.Origin = configured.origin(in.Address)
-		rule.Uncertain = in.Open || i >= len(inline.rules)
-		rules = append(rules, rule)
-	}
-	if inline.hasNameless {
-		rules = append(rules, shared)
-	}
-	return rules
-}
-
-// ruleInCode keeps only the name of a rule whose values the provider would refuse.
-func ruleInCode(values *terraform.RuleValues) nsg.PartialRule {
-	rule := values.PartialRule
-	if values.Err != nil {
-		rule.Known &= nsg.FieldName
-	}
-	return rule
-}
-
 // NamesMayVary reports whether the names of a configuration's rules may depend on its root variables.
 func NamesMayVary(ctx context.Context, config *tfconfig.Config) bool {
 	view := config.Evaluate(ctx, tfconfig.Run{}, nil).Certain
 	for r := range config.Resources() {
-		if r.MayWriteRules() && slices.ContainsFunc(view.Instances(r), func(in tfconfig.Instance) bool {
+		hasNameless := func(in tfconfig.Instance) bool {
 			return slices.ContainsFunc(writesFromHCL(r, in), terraform.Write.IsNameless)
-		}) {
+		}
+		if r.MayWriteRules() && slices.ContainsFunc(view.Instances(r), hasNameless) {
 			return true
 		}
 	}
 	return false
+}
+
+func standaloneCodeRule(r *tfconfig.Resource, in tfconfig.Instance) CodeRule {
+	values := terraform.StandaloneFromHCL(r, in)
+	return CodeRule{
+		PartialRule: usableValues(values), Origin: originIn(&r.Block, in.Address),
+		Group: values.Group, GroupBlocks: terraform.Addresses(r.Groups()), Uncertain: in.Open,
+	}
+}
+
+func inlineCodeRules(r *tfconfig.Resource, in tfconfig.Instance) []CodeRule {
+	group := terraform.GroupFromHCL(r, in)
+	blocks := terraform.Addresses(groupBlocksOf(r))
+	return lists.Map(inlineOf(r, in).rules, func(rule CodeRule) CodeRule {
+		rule.Inline = !isPatch(r.Type)
+		rule.Group = group
+		rule.GroupBlocks = blocks
+		rule.Uncertain = rule.Uncertain || in.Open
+		return rule
+	})
+}
+
+// isPatch reports whether a resource type changes something that another resource owns.
+func isPatch(resourceType string) bool { return resourceType == tfconfig.AzAPIUpdateType }
+
+// groupBlocksOf returns the NSG blocks that a block's rules may be in.
+func groupBlocksOf(r *tfconfig.Resource) []*tfconfig.Resource {
+	if r.Kind() == tfconfig.KindGroup && !isPatch(r.Type) {
+		return []*tfconfig.Resource{r}
+	}
+	return r.Groups()
+}
+
+// writesFromHCL returns the rules that an instance would write.
+func writesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
+	if tfconfig.KindOf(r.Type, in.Text("type")) != tfconfig.KindGroup {
+		return terraform.WritesFromHCL(r, in)
+	}
+	return lists.Map(inlineCodeRules(r, in), func(rule CodeRule) terraform.Write {
+		return terraform.Write{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// configuration is a source's HCL, in the run that goes with its state or plan.
+// configuration is a source's HCL, evaluated with the workspace and the variables of its state or plan.
 type configuration struct {
 	*tfconfig.Config
 	tfconfig.Evaluation
@@ -19,13 +19,13 @@ type configuration struct {
 	run tfconfig.Run
 	// settled holds the addresses of the instances whose HCL has nothing more to claim.
 	settled map[string]bool
-	// hasOtherVariables holds, by [declared.NameKey], the NSGs that the given variables name
-	// otherwise than the state does. The apply must have had other values.
+	// hasOtherVariables holds, by [declared.NameKey], the NSGs to which the given variables give
+	// another name than the state does. The apply must have had other values.
 	hasOtherVariables map[nsg.ID]bool
 	// allPlanned is set if a plan accounts for every instance.
 	allPlanned bool
 	released   func() []string
-	// blockers caches the first cause found in each block, since a search is slow.
+	// blockers caches [configuration.blocker], since each search is slow.
 	blockers map[blockerKey]*declared.Expression
 }
 
@@ -36,57 +36,45 @@ type blockerKey struct {
 
 // newConfiguration takes the ids of the source's NSGs, by the address of their instance.
 func newConfiguration(
-	ctx context.Context, config *tfconfig.Config, run tfconfig.Run, groups map[string]nsg.ID,
+	ctx context.Context, config *tfconfig.Config, run tfconfig.Run, ids map[string]nsg.ID,
 ) *configuration {
 	return &configuration{
-		Config: config, Evaluation: config.Evaluate(ctx, run, groups),
+		Config: config, Evaluation: config.Evaluate(ctx, run, ids),
 		ctx: ctx, run: run, settled: map[string]bool{}, hasOtherVariables: map[nsg.ID]bool{},
 		released: sync.OnceValue(config.Released), blockers: map[blockerKey]*declared.Expression{},
 	}
 }
 
-// AddConfig takes the HCL, once the state has been read or found to be missing.
-func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) {
-	if !c.isPlan { // a plan has made its moves
-		c.followMoves(config)
-	}
-	groups := make(map[string]nsg.ID, len(c.holders))
-	for _, h := range c.holders {
-		if h.Deposed == "" {
-			groups[h.Address] = h.id
-		}
-	}
-	for _, lookup := range c.lookups {
-		if identifies(lookup.GroupID) {
-			groups[lookup.Address] = lookup.GroupID
-		}
-	}
-	c.hcl = newConfiguration(ctx, config, run, groups)
-	c.hcl.KnowObjects(c.objects())
-	if c.hcl.Supplied == c.hcl.Certain {
+// checkVariables records if the given variables make a state's NSG into another NSG.
+func (c *configuration) checkVariables(address string, id nsg.ID) {
+	if c.Supplied == c.Certain {
 		return
 	}
-	for _, h := range c.holders {
-		_, fitsWith := groupAt(c.hcl.Supplied, h.Address, h.id)
-		_, fitsWithout := groupAt(c.hcl.Certain, h.Address, h.id)
-		if fitsWithout && !fitsWith {
-			c.hcl.hasOtherVariables[declared.NameKey(h.id)] = true
-		}
+	_, fitsWith := groupAt(c.Supplied, address, id)
+	_, fitsWithout := groupAt(c.Certain, address, id)
+	if fitsWithout && !fitsWith {
+		c.hasOtherVariables[declared.NameKey(id)] = true
 	}
 }
 
-// blocker finds the expression that keeps some fields of an instance's rules unknown. It may return nil.
+// groupAt returns the instance of an NSG's resource. It returns false if the HCL has no such instance, or
+// gives it another name: the variables are not those of the apply, or a list has shifted under a count.
+func groupAt(view *tfconfig.View, address string, id nsg.ID) (tfconfig.Instance, bool) {
+	in, found := view.Instance(address)
+	return in, found && declared.Fits(nsg.ID{Name: terraform.Known(in.Text("name"))}, id)
+}
+
+// blocker finds the expression that keeps some fields of a block's rules unknown, or returns nil.
 func (c *configuration) blocker(r *tfconfig.Resource, in tfconfig.Instance, fields nsg.Fields) *declared.Expression {
 	key := blockerKey{block: r, fields: fields}
-	if found, searched := c.blockers[key]; searched {
-		return found
+	if _, isSearched := c.blockers[key]; !isSearched {
+		c.blockers[key] = c.firstUnknown(in, append(terraform.AttributesOf(fields), "security_rule", "body"))
 	}
-	c.blockers[key] = c.expression(in.FirstUnknown(append(terraform.AttributesOf(fields), "security_rule", "body")...))
 	return c.blockers[key]
 }
 
-// expression keeps nil as nil.
-func (c *configuration) expression(unknown *tfconfig.Unknown) *declared.Expression {
+func (c *configuration) firstUnknown(in tfconfig.Instance, arguments []string) *declared.Expression {
+	unknown := in.FirstUnknown(arguments...)
 	if unknown == nil {
 		return nil
 	}
@@ -96,17 +84,22 @@ func (c *configuration) expression(unknown *tfconfig.Unknown) *declared.Expressi
 	}
 }
 
-// locate gives an origin the place of its block, unless it has one. c may be nil.
-func (c *configuration) locate(o *nsg.Origin) {
-	if c == nil || o.File != "" {
+// locate gives an origin the file and the line of its block, unless it has a file. c may be nil.
+func (c *configuration) locate(origin *nsg.Origin) {
+	if c == nil || origin.File != "" {
 		return
 	}
-	if r := c.Resource(o.Address); r != nil {
-		o.File, o.Line = r.Position()
+	if r := c.Resource(origin.Address); r != nil {
+		*origin = originIn(&r.Block, origin.Address)
 	}
 }
 
-// notes says what could not be seen.
+func originIn(block *tfconfig.Block, address string) nsg.Origin {
+	file, line := block.Position()
+	return nsg.Origin{Address: address, File: file, Line: line}
+}
+
+// notes says what could not be seen of the HCL.
 func (c *configuration) notes() []string {
 	notes := slices.Concat(c.run.Variables.Notes, c.Config.Unevaluated(), c.Evaluation.Unevaluated())
 	if len(c.Missing) == 0 {

@@ -25,10 +25,10 @@ import (
 // Verdict says what an apply does about the rules in an NSG's own block.
 type Verdict struct {
 	Enforcement declared.Enforcement
-	// Proven is set if that rests on the HCL or on what the plan does. Plan JSON
+	// Proven is set if the verdict rests on the HCL or on what the plan does. Plan JSON
 	// alone shows neither dynamic blocks nor ignore_changes.
 	Proven bool
-	// MayBeEmpty is set if it rests on a dynamic block that may give no rules.
+	// MayBeEmpty is set if the verdict rests on a dynamic block that may give no rules.
 	MayBeEmpty bool
 	// exact is set if the planned rules are the inline ones and no others.
 	exact bool
@@ -36,18 +36,17 @@ type Verdict struct {
 
 // planSigns is what a plan does to an NSG's rules. A state gives the zero value.
 type planSigns struct {
-	// overwrites is set if an update changes them, and creates if a new NSG has any.
+	// overwrites is set if an update changes the rules, and creates if a new NSG has rules.
 	overwrites, creates bool
-	// keepsOthers is set if they stay and include another owner's rule.
+	// keepsOthers is set if the rules stay, and include a standalone rule or another controller's.
 	keepsOthers bool
-	// showsNone is set if the plan has no rules for the NSG, and unknown if it
-	// cannot say.
+	// showsNone is set if the plan has no rules for the NSG, and unknown if the plan cannot say.
 	showsNone, unknown bool
-	// names is nil unless all are known.
+	// names is nil unless all planned names are known.
 	names []string
 }
 
-// judge takes the plan's declaration of the block, which may be nil.
+// judge weighs the HCL and the plan. d is what plan JSON shows of the NSG's block, and may be nil.
 func judge(hcl inlineHCL, plan planSigns, d *terraform.Declaration) Verdict {
 	declaresInline := d != nil && d.Inline
 	switch {
@@ -101,7 +100,7 @@ func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name 
 	return s
 }
 
-// sameRules is false if any value is unknown.
+// sameRules compares two lists in any order. An unknown value counts as a difference.
 func sameRules(before, after []terraform.RuleValues) bool {
 	byName := map[string]nsg.Rule{}
 	for _, v := range before {
@@ -112,7 +111,7 @@ func sameRules(before, after []terraform.RuleValues) bool {
 	})
 }
 
-// sameNames is false if either is nil, which stands for unknown.
+// sameNames compares two lists in any order. A nil list is unknown, and equals nothing.
 func sameNames(a, b []string) bool {
 	return a != nil && b != nil && slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
@@ -139,7 +138,7 @@ func (e Enforcements) Of(c *terraform.Change[terraform.GroupValues], ownedByOthe
 	if c.After == nil {
 		return Verdict{Enforcement: declared.NoInlineRules}
 	}
-	hcl := e.hcl.inline(c.Resource, c.After.Group)
+	hcl := e.hcl.inline(c.Address, c.After.Group)
 	if c.Type != tfconfig.GroupType {
 		hcl.addBody(c.After)
 	}

@@ -1,133 +1,233 @@
 package claims
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// holder is a resource that holds an NSG's list of rules: the NSG's own, or an
-// azapi_update_resource that patches it.
+// holder is a resource that holds an NSG's list of rules: the NSG's own resource, or an
+// azapi_update_resource that patches the NSG.
 //
-// In a state that list is a mirror of whatever was live at the last refresh. So
-// the rules that it declares are taken from the HCL or from a plan, and the mirror
-// fills in only what those leave open.
+// In a state, that list mirrors whatever was live at the last refresh. So the declared rules
+// come from the HCL or from a plan, and the mirror fills in only what those leave open.
 type holder struct {
 	terraform.Resource
-	id            nsg.ID
-	sensitiveTags bool
-	// values are the state's, or the planned ones if there is a change.
+	id nsg.ID
+	// values are the state's, or the planned values if there is a change.
 	values func() (*terraform.GroupValues, error)
 	change *terraform.Change[terraform.GroupValues]
-	// fate is set if a plan destroys or forgets the resource. Its rules then get that kind.
+	// fate is set if a plan destroys or forgets the resource. Its claims then get that kind.
 	fate declared.Kind
 }
 
-func holderOf(r terraform.Resource, v *terraform.GroupValues) holder {
-	values := func() (*terraform.GroupValues, error) { return v, nil }
-	return holder{Resource: r, id: v.Group, values: values, sensitiveTags: v.SensitiveTags}
-}
-
-func (h *holder) isPatch() bool { return h.Type == tfconfig.AzAPIUpdateType }
-
-// addHolder keeps a holder for [collector.settle].
-func (c *Collector) addHolder(h holder) {
+// addHolder keeps a holder for [Collector.settle].
+func (c *Collector) addHolder(h holder, hasSensitiveTags bool) {
 	switch {
-	case h.isPatch():
+	case isPatch(h.Type):
 	case !identifies(h.id):
 		c.notes = append(c.notes, h.Address+" is left out: its name or resource group is not known")
 		return
 	default:
-		g := c.group(h.id)
+		g := c.nsgs.group(h.id)
 		g.Deposed = g.Deposed || h.Deposed != ""
-		g.SensitiveTags = g.SensitiveTags || h.sensitiveTags
+		g.SensitiveTags = g.SensitiveTags || hasSensitiveTags
 	}
 	c.holders = append(c.holders, h)
 }
 
-// settle works out what a holder claims.
-func (c *Collector) settle(h holder) error {
-	hcl := c.hcl.inline(h.Resource, h.id)
-	if h.Type != tfconfig.GroupType {
-		v, err := h.values()
-		if err != nil {
-			return err
-		}
-		hcl.addBody(v)
-	}
-	if h.isPatch() {
-		return c.settlePatch(h, hcl)
-	}
-	g := c.group(h.id)
-	block := tfconfig.StripKeys(h.Address)
-	c.blocks[block] = append(c.blocks[block], g)
-	isStandalone := func(name string) bool { return c.owned[keyOf(h.id, name)] }
-	verdict := judge(hcl, signsOf(h.change, isStandalone), c.plan.Declaration(h.Address))
-	describe(g, h, hcl, verdict.Enforcement)
-
-	switch verdict.Enforcement {
-	case declared.NoInlineRules, declared.Ignored:
-		return nil
-	case declared.EnforcementUnknown:
-		// An NSG with standalone rules hardly has inline ones, and its mirror is
-		// just where their orphans would be.
-		if slices.ContainsFunc(g.Claims, isStandaloneRule) {
-			return nil
-		}
-	case declared.Enforced:
-	}
-	list := h.claims(declared.Inline, hcl, verdict)
-	g.Claims = append(g.Claims, list.claims...)
-	g.MirrorCounts = g.MirrorCounts || !list.complete
-	g.NamesFromVariables = g.NamesFromVariables || list.leftOutRules
-	g.EmptyByDefault = hcl.emptyByDefault && !verdict.exact
-	return list.err
-}
-
-func isStandaloneRule(c declared.Claim) bool {
-	return (c.Kind == declared.Standalone || c.Kind.IsLeaving()) && c.IsWhole()
-}
-
-// settlePatch counts a patch's rules as standalone, since it is not the NSG's own resource.
-func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
-	overwrites := h.change != nil && h.change.Action.Writes()
-	list := h.claims(declared.Standalone, hcl, Verdict{Enforcement: declared.Enforced, exact: overwrites})
-	switch {
-	case len(list.claims) == 0:
-	case identifies(h.id):
-		for _, g := range c.candidates(h.id) {
-			g.Claims = append(g.Claims, list.claims...)
-			g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables || list.leftOutRules
-		}
-	default:
-		for _, claim := range list.claims {
-			unplaced := terraform.Write{Kind: declared.Unapplied, Group: h.id, Name: claim.Name}
-			c.addWrite(declared.Claim{Origin: claim.Origin}, unplaced, c.plan.GroupsOf(h.Address))
-		}
-	}
-	return list.err
-}
-
-// byCaution orders the enforcements by how much they let an NSG declare.
+// byCaution orders the enforcements by how many rules they let an NSG declare.
 var byCaution = []declared.Enforcement{
 	declared.NoInlineRules, declared.Ignored, declared.EnforcementUnknown, declared.Enforced,
 }
 
-// describe notes an NSG's own resource. If two hold one NSG, the more cautious counts.
-func describe(g *declared.Group, h holder, hcl inlineHCL, enforcement declared.Enforcement) {
-	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
+// settle works out what a holder claims.
+func (c *Collector) settle(h holder) error {
+	hcl := c.hcl.inline(h.Address, h.id)
+	if h.Type != tfconfig.GroupType {
+		body, err := h.values()
+		if err != nil {
+			return err
+		}
+		hcl.addBody(body)
+	}
+	if isPatch(h.Type) {
+		return c.settlePatch(h, hcl)
+	}
+	isStandalone := func(name string) bool { return c.isStandalone[keyOf(h.id, name)] }
+	verdict := judge(hcl, signsOf(h.change, isStandalone), c.plan.Declaration(h.Address))
+
+	g := c.nsgs.group(h.id)
+	c.nsgs.index.AddResource(h.Address, g)
 	if g.Resource.Address == "" {
 		g.ID = h.id
 		g.Resource.Address = h.Address
-		g.HCLSeen = hcl.seen
-		g.Enforcement = enforcement
-		return
+		g.HCLSeen = true
+		g.Enforcement = verdict.Enforcement
 	}
+	// Two resources may hold one NSG, and then the more cautious reading counts.
 	g.HCLSeen = g.HCLSeen && hcl.seen
-	if slices.Index(byCaution, enforcement) > slices.Index(byCaution, g.Enforcement) {
-		g.Enforcement = enforcement
+	g.Enforcement = byCaution[max(slices.Index(byCaution, g.Enforcement), slices.Index(byCaution, verdict.Enforcement))]
+	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
+
+	// An NSG with standalone rules hardly has inline rules too, and its mirror is just where the orphans would be.
+	mayHaveInline := verdict.Enforcement == declared.EnforcementUnknown && !slices.ContainsFunc(g.Claims, isOwnResource)
+	if verdict.Enforcement != declared.Enforced && !mayHaveInline {
+		return nil
+	}
+	list := listClaims(&h, declared.Inline, hcl, verdict)
+	g.Claims = append(g.Claims, list.claims...)
+	g.MirrorCounts = g.MirrorCounts || !list.complete
+	g.NamesFromVariables = g.NamesFromVariables || list.leavesOutRules
+	g.EmptyByDefault = hcl.emptyByDefault && !verdict.exact
+	return list.err
+}
+
+func isOwnResource(c declared.Claim) bool {
+	return (c.Kind == declared.Standalone || c.Kind.IsLeaving()) && c.IsWhole()
+}
+
+// settlePatch counts a patch's rules as standalone, since a patch is not the NSG's own resource.
+func (c *Collector) settlePatch(h holder, hcl inlineHCL) error {
+	overwrites := h.change != nil && h.change.Action.Writes()
+	list := listClaims(&h, declared.Standalone, hcl, Verdict{Enforcement: declared.Enforced, exact: overwrites})
+	if !identifies(h.id) {
+		for _, claim := range list.claims {
+			c.addWrites(h.Address, terraform.Write{Kind: declared.Unapplied, Group: h.id, Name: claim.Name})
+		}
+	} else if len(list.claims) > 0 {
+		for _, g := range c.nsgs.candidates(h.id) {
+			g.Claims = append(g.Claims, list.claims...)
+			g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables || list.leavesOutRules
+		}
+	}
+	return list.err
+}
+
+// claimList gathers a holder's claims, one for each name, and keeps the first error.
+type claimList struct {
+	*holder
+	hcl    inlineHCL
+	claims []declared.Claim
+	hasKey map[string]bool
+	// complete is unset if the mirror has to stand in for some names.
+	complete bool
+	// leavesOutRules is set if the mirror has rules that a variable's default lacks.
+	leavesOutRules bool
+	err            error
+}
+
+// listClaims returns a holder's rules. A rule that the HCL or the plan shows gets the given kind.
+func listClaims(h *holder, kind declared.Kind, hcl inlineHCL, verdict Verdict) claimList {
+	v, err := h.values()
+	if err != nil {
+		return claimList{err: terraform.UnreadableRule(h.Address, err)}
+	}
+	list := claimList{holder: h, hcl: hcl, hasKey: map[string]bool{}, complete: hcl.complete}
+	if h.change != nil && verdict.exact {
+		list.addPlanned(kind, v.Rules)
+		list.complete = v.NamesKnown()
+	} else {
+		list.addConfigured(kind, v.Rules)
+	}
+	if list.complete {
+		return list
+	}
+	list.addMirror(v.Rules)
+	if h.change != nil && h.change.Before != nil && h.change.Before.Group.Matches(h.id) {
+		list.addMirror(h.change.Before.Rules)
+	}
+	// A plan leaves the rules of every new NSG unknown, even if the NSG has none.
+	if v.RulesUnknown && (verdict.Enforcement == declared.Enforced || hcl.presence == possible) {
+		list.claims = append(list.claims, declared.Claim{Origin: nsg.Origin{Address: h.Address}, Kind: kind})
+	}
+	return list
+}
+
+func (l *claimList) add(claim declared.Claim) {
+	if l.fate != "" {
+		claim.Kind = l.fate
+		claim.Planned = true
+	}
+	if !l.hasKey[claim.Key()] {
+		l.hasKey[claim.Key()] = true
+		l.claims = append(l.claims, claim)
+	}
+}
+
+// recorded makes a claim of a rule in the holder's state or plan.
+func (l *claimList) recorded(v *terraform.RuleValues, kind declared.Kind) declared.Claim {
+	claim, err := claimOf(v, kind, l.Address)
+	l.err = cmp.Or(l.err, err)
+	return claim
+}
+
+// addPlanned adds the rules that a plan shows to be the inline rules.
+func (l *claimList) addPlanned(kind declared.Kind, planned []terraform.RuleValues) {
+	inCode := make(map[string]*CodeRule, len(l.hcl.rules))
+	for i, rule := range l.hcl.rules {
+		if !rule.Uncertain {
+			inCode[rule.Key()] = &l.hcl.rules[i]
+		}
+	}
+	for i := range planned {
+		claim := l.recorded(&planned[i], kind)
+		claim.Planned = true
+		if code := inCode[claim.Key()]; code != nil {
+			// Terraform marks the whole list for one sensitive value. The HCL tells which value that is.
+			claim.Sensitive = code.Sensitive | claim.Sensitive&^code.Known
+			claim.Origin = code.Origin
+		}
+		l.add(claim)
+	}
+}
+
+// addConfigured adds the HCL's rules, with the mirror's values where the HCL's are unknown.
+func (l *claimList) addConfigured(kind declared.Kind, mirror []terraform.RuleValues) {
+	mirrored := make(map[string]*terraform.RuleValues, len(mirror))
+	for i := range mirror {
+		mirrored[mirror[i].Key()] = &mirror[i]
+	}
+	uses := make(map[string]int, len(l.hcl.rules))
+	for _, rule := range l.hcl.rules {
+		uses[rule.Key()]++
+	}
+	for _, rule := range l.hcl.rules {
+		twin := mirrored[rule.Key()]
+		// An uncertain rule was switched on if the mirror has its name, and no other block gives that name.
+		if rule.Uncertain && (rule.Name == "" || twin == nil || uses[rule.Key()] > 1) {
+			continue
+		}
+		claim := declared.Claim{PartialRule: rule.PartialRule, Origin: rule.Origin, Kind: kind}
+		if twin != nil && !claim.IsWhole() {
+			state := l.recorded(twin, kind).PartialRule
+			claim.FromState = state.Known &^ claim.Known
+			claim.PartialRule = claim.Fill(state)
+			claim.Blocker = l.hcl.blocker
+		}
+		l.add(claim)
+	}
+}
+
+// addMirror lets the mirror stand in for the rules whose names the HCL leaves open. If the mirror
+// has all the names that a variable's default gives, the apply most likely used that default,
+// and the mirror's other rules are left out.
+func (l *claimList) addMirror(mirror []terraform.RuleValues) {
+	isDefault := func(v terraform.RuleValues) bool { return l.hcl.defaultNames[v.Key()] }
+	followsDefault := len(l.hcl.defaultNames) > 0 && len(lists.Filter(mirror, isDefault)) == len(l.hcl.defaultNames)
+	for i := range mirror {
+		claim := l.recorded(&mirror[i], declared.Mirrored)
+		claim.FromState = claim.Known
+		claim.Blocker = l.hcl.blocker
+		if followsDefault && !isDefault(mirror[i]) && !l.hasKey[claim.Key()] {
+			l.leavesOutRules = true
+		} else {
+			l.add(claim)
+		}
 	}
 }

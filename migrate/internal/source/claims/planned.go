@@ -16,124 +16,116 @@ import (
 // FromPlan claims the prior state plus what is planned, since the plan may be
 // partial or never be applied.
 func FromPlan(ctx context.Context, p *terraform.Plan) (*Source, error) {
-	return planClaimsIn(ctx, p, tfconfig.Run{Variables: p.Variables})
+	return fromPlanIn(ctx, p, "")
 }
 
-func planClaimsIn(ctx context.Context, p *terraform.Plan, run tfconfig.Run) (*Source, error) {
+func fromPlanIn(ctx context.Context, p *terraform.Plan, workspace string) (*Source, error) {
 	c := NewCollector()
 	c.isPlan = true
 	c.plan = p
 	c.secrets.Add(p.SecretIDs...)
-	c.owned = ownedRules(p)
-	c.deletedFrom = map[string]string{}
-	for _, drift := range p.Drift.Groups {
-		if drift.Before != nil && drift.After == nil {
-			c.deletedFrom[drift.Address] = drift.Before.Group.Subscription
-		}
-	}
-	for _, drift := range p.Drift.Rules {
-		if drift.Before != nil && drift.After == nil {
-			c.deletedFrom[drift.Address] = drift.Before.Group.Subscription
-		}
-	}
-	partial, err := c.addUnchanged(p)
-	if err != nil {
+	c.isStandalone = standaloneRules(p)
+	isPartial, priorErr := c.addUnchanged()
+	if err := cmp.Or(priorErr, c.addChanges()); err != nil {
 		return nil, err
 	}
-	if err := c.addChanges(p); err != nil {
-		return nil, err
-	}
-	for _, w := range p.Writers {
-		c.addInstance(w.Address)
-		c.addWrites(w.Address, w.Writes)
-	}
-	// In a full plan, a resource with no instances has a count of zero.
+	// In a full plan, only a resource with a count or a for_each can have no instance.
 	for _, d := range p.Declarations {
-		partial = partial || d.Kind != tfconfig.KindOther && !d.Repeated && !c.hasBlock[d.Address]
+		isPartial = isPartial || d.Kind != tfconfig.KindOther && !d.Repeated && !c.hasBlock[d.Address]
 	}
 	if p.Config != nil {
-		c.AddConfig(ctx, p.Config, run)
-		c.hcl.allPlanned = !partial
+		c.AddConfig(ctx, p.Config, tfconfig.Run{Workspace: workspace, Variables: p.Variables})
+		c.hcl.allPlanned = !isPartial
 		return c.Source("plan and its configuration")
 	}
-	if partial {
-		c.addUntargeted(p)
+	// A rule resource that a targeted plan passes over may have any name.
+	for _, address := range slices.Sorted(maps.Keys(p.Declarations)) {
+		if isPartial && p.Declarations[address].Kind == tfconfig.KindRule && !c.hasBlock[address] {
+			c.addWrites(address, terraform.Write{Kind: declared.Unapplied})
+		}
 	}
 	return c.Source("plan")
 }
 
-func (c *Collector) addInstance(address string) {
-	c.hasBlock[tfconfig.StripKeys(address)] = true
-	c.hasInstance[address] = true
+func (i *inventory) addInstance(address string) {
+	i.hasBlock[tfconfig.StripKeys(address)] = true
+	i.hasInstance[address] = true
 }
 
-// addUnchanged adds what the prior state has and the changes lack, and reports
-// whether the plan leaves anything out.
-func (c *Collector) addUnchanged(p *terraform.Plan) (partial bool, err error) {
-	changed := map[terraform.Resource]bool{}
-	for _, change := range p.Groups {
-		changed[change.Resource] = true
+// addUnchanged adds what the prior state has and the changes lack, and reports whether the plan leaves anything out.
+func (c *Collector) addUnchanged() (isPartial bool, err error) {
+	isChanged := map[terraform.Resource]bool{}
+	for _, change := range c.plan.Groups {
+		isChanged[change.Resource] = true
+		c.addInstance(change.Address)
 	}
-	for _, change := range p.Rules {
-		changed[change.Resource] = true
+	for _, change := range c.plan.Rules {
+		isChanged[change.Resource] = true
+		c.addInstance(change.Address)
 		c.isPlanned[change.Address] = true
 	}
-	for r := range changed {
-		c.addInstance(r.Address)
-	}
-	partial = p.Incomplete
-	for _, in := range p.Prior {
+	for _, in := range c.plan.Prior {
 		c.addInstance(in.Address)
-		if changed[in.Resource] {
-			continue
-		}
-		partial = true
-		if in.Group != nil {
-			c.addHolder(holderOf(in.Resource, in.Group))
-		} else if err := c.addRule(in.Resource, in.Rule, inState); err != nil {
-			return false, err
+		isPartial = isPartial || !isChanged[in.Resource]
+		switch {
+		case isChanged[in.Resource]:
+		case in.Group != nil:
+			c.addPlannedHolder(holder{Resource: in.Resource, id: in.Group.Group}, in.Group)
+		default:
+			err = cmp.Or(err, c.addRule(in.Resource, in.Rule, declared.Standalone, fromState))
 		}
 	}
-	return partial, nil
+	return isPartial || c.plan.Incomplete, err
 }
 
-// addChanges takes existing rules and NSGs first: they bring the subscriptions.
-func (c *Collector) addChanges(p *terraform.Plan) error {
-	for _, change := range p.Rules {
-		if err := c.addRuleBefore(change); err != nil {
-			return err
-		}
-	}
-	for i := range p.Groups {
-		c.addGroupChange(&p.Groups[i])
-	}
-	for _, change := range p.Rules {
-		if change.After == nil || keepsRule(change) {
-			continue
-		}
-		if err := c.addRule(change.Resource, change.After, asPlanned); err != nil {
-			return err
-		}
-	}
-	return nil
+func (c *Collector) addPlannedHolder(h holder, v *terraform.GroupValues) {
+	h.values = func() (*terraform.GroupValues, error) { return v, nil }
+	c.addHolder(h, v.SensitiveTags)
 }
 
-// addRuleBefore takes a rule that is live before the apply. If it stays, only its planned values
-// count: the others are those of the refreshed state, drift and all.
-func (c *Collector) addRuleBefore(change terraform.Change[terraform.RuleValues]) error {
-	switch {
-	case change.Before == nil:
-		return nil
-	case !keepsRule(change):
-		return c.addRule(change.Resource, change.Before, standing{kind: fateOf(change.Action), planned: true})
+// addChanges takes the rules and NSGs that exist before the new rules, since only the former have subscriptions.
+func (c *Collector) addChanges() (err error) {
+	// What the plan's refresh found deleted has existed. Its subscription tells it from a new resource.
+	deletedFrom := map[string]string{}
+	for _, drift := range c.plan.Drift.Groups {
+		if drift.Before != nil && drift.After == nil {
+			deletedFrom[drift.Address] = drift.Before.Group.Subscription
+		}
 	}
-	kept := *change.After
-	kept.Group = change.Before.Group // which has the subscription
-	kept.Sensitive |= change.Before.Sensitive
-	return c.addRule(change.Resource, &kept, asPlanned)
+	for _, drift := range c.plan.Drift.Rules {
+		if drift.Before != nil && drift.After == nil {
+			deletedFrom[drift.Address] = drift.Before.Group.Subscription
+		}
+	}
+	for _, change := range c.plan.Rules {
+		if keepsRule(change) {
+			// Only the planned values count. The earlier values are the refreshed state's, drift and all.
+			kept := *change.After
+			kept.Group = change.Before.Group
+			kept.Sensitive |= change.Before.Sensitive
+			err = cmp.Or(err, c.addRule(change.Resource, &kept, declared.Standalone, fromPlan))
+		} else if change.Before != nil {
+			err = cmp.Or(err, c.addRule(change.Resource, change.Before, fateOf(change.Action), fromPlan))
+		}
+	}
+	for i, change := range c.plan.Groups {
+		c.addGroupChange(&c.plan.Groups[i], deletedFrom[change.Address])
+	}
+	for _, change := range c.plan.Rules {
+		if change.After != nil && !keepsRule(change) {
+			created := *change.After
+			created.Group.Subscription = cmp.Or(created.Group.Subscription, deletedFrom[change.Address])
+			err = cmp.Or(err, c.addRule(change.Resource, &created, declared.Standalone, fromPlan))
+		}
+	}
+	for _, writer := range c.plan.Writers {
+		c.addInstance(writer.Address)
+		c.addWrites(writer.Address, writer.Writes...)
+	}
+	return err
 }
 
-// fateOf returns the kind of claim for a rule that an action does away with.
+// fateOf returns the kind of claim for a rule that an action takes out of the state.
 func fateOf(action terraform.Action) declared.Kind {
 	if action.Forgets() {
 		return declared.Released
@@ -141,35 +133,31 @@ func fateOf(action terraform.Action) declared.Kind {
 	return declared.Dropped
 }
 
-// keepsRule reports whether the NSG has a rule of the same name before and after.
+// keepsRule reports whether the same NSG has a rule of the same name before and after a change.
 func keepsRule(c terraform.Change[terraform.RuleValues]) bool {
 	return c.Before != nil && c.After != nil && c.Before.Group.Matches(c.After.Group) &&
 		strings.EqualFold(c.Before.Name, c.After.Name)
 }
 
-func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValues]) {
+func (c *Collector) addGroupChange(change *terraform.Change[terraform.GroupValues], deletedFrom string) {
 	before := change.Before
 	after := change.After
 	stays := before != nil && after != nil && before.Group.Matches(after.Group)
-	// A patch's rules count as standalone, so those that it drops are claimed too.
-	patchesAnew := change.Type == tfconfig.AzAPIUpdateType && change.Action.Writes()
-	if before != nil && (!stays || patchesAnew) {
-		h := holderOf(change.Resource, before)
-		h.fate = fateOf(change.Action)
-		c.addHolder(h)
+	// A patch's rules count as standalone, so the rules that a new patch drops are claimed too.
+	if before != nil && (!stays || isPatch(change.Type) && change.Action.Writes()) {
+		c.addPlannedHolder(holder{Resource: change.Resource, id: before.Group, fate: fateOf(change.Action)}, before)
 	}
 	if after != nil {
-		h := holderOf(change.Resource, after)
-		h.change = change
-		h.id.Subscription = cmp.Or(h.id.Subscription, c.deletedFrom[change.Address])
+		id := after.Group
+		id.Subscription = cmp.Or(id.Subscription, deletedFrom)
 		if stays {
-			h.id = before.Group
+			id = before.Group
 		}
-		c.addHolder(h)
+		c.addPlannedHolder(holder{Resource: change.Resource, id: id, change: change}, after)
 	}
 }
 
-// ruleKey names a rule, in lower case.
+// ruleKey names a rule in an NSG, in lower case.
 type ruleKey struct {
 	group nsg.ID
 	name  string
@@ -177,29 +165,19 @@ type ruleKey struct {
 
 func keyOf(group nsg.ID, name string) ruleKey { return ruleKey{group.Key(), strings.ToLower(name)} }
 
-// ownedRules returns the rules that standalone resources own already. One that
-// is only now imported may still be inline as well, so it proves nothing.
-func ownedRules(p *terraform.Plan) map[ruleKey]bool {
-	owned := map[ruleKey]bool{}
+// standaloneRules returns the rules that standalone resources own both before and after a plan.
+// A rule that the plan imports, destroys or forgets may be inline too.
+func standaloneRules(p *terraform.Plan) map[ruleKey]bool {
+	isStandalone := map[ruleKey]bool{}
 	for _, in := range p.Prior {
-		if in.Rule != nil && in.Type != tfconfig.AzAPIUpdateType {
-			owned[keyOf(in.Rule.Group, in.Rule.Name)] = true
+		if in.Rule != nil && !isPatch(in.Type) {
+			isStandalone[keyOf(in.Rule.Group, in.Rule.Name)] = true
 		}
 	}
 	for _, c := range p.Rules {
-		// One that is let go may have been made inline in the same change.
-		if c.Before != nil && c.Type != tfconfig.AzAPIUpdateType {
-			owned[keyOf(c.Before.Group, c.Before.Name)] = !c.Importing && c.After != nil
+		if c.Before != nil && !isPatch(c.Type) {
+			isStandalone[keyOf(c.Before.Group, c.Before.Name)] = !c.Importing && c.After != nil
 		}
 	}
-	return owned
-}
-
-// addUntargeted claims for the rule resources that a partial plan has passed over.
-func (c *Collector) addUntargeted(p *terraform.Plan) {
-	for _, address := range slices.Sorted(maps.Keys(p.Declarations)) {
-		if p.Declarations[address].Kind == tfconfig.KindRule && !c.hasBlock[address] {
-			c.addWrites(address, []terraform.Write{{Kind: declared.Unapplied}})
-		}
-	}
+	return isStandalone
 }

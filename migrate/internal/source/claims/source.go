@@ -24,7 +24,7 @@ type Source struct {
 	Program string
 	// CodeDir is the folder from which Terragrunt copies a unit's code, if that is on this disk.
 	CodeDir string
-	// Files are those that were read for it.
+	// Files are the files that were read for the source.
 	Files []string
 	// Empty is set for a folder whose state has no NSG and no rule.
 	Empty bool

@@ -11,95 +11,111 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// addConfigured claims what the HCL names and the source lacks. Such a rule may be
-// live all the same: it may wait for an import, or belong to another environment.
-func (c *Collector) addConfigured() {
-	resources := slices.AppendSeq(slices.Clone(c.hcl.Actions), c.hcl.Resources())
-	resources = slices.DeleteFunc(resources, func(r *tfconfig.Resource) bool { return !r.MayWriteRules() })
-	if !c.hcl.allPlanned {
-		applied := c.appliedRules()
-		// An import says more than the resource that it fills, so it goes first.
-		for _, i := range c.hcl.Imports {
-			if i.MayBeOfRule() {
-				c.addBlock(c.importClaimant(i, applied))
-			}
-		}
+// codeOnly finds what the HCL has and the state or the plan lacks. Such a rule may be live all
+// the same: it may wait for an import, or belong to another environment. So its name is protected.
+type codeOnly struct {
+	*configuration
+	*inventory
+	nsgs   *placer
+	source *Source
+	// absent indexes the source's Absent NSGs.
+	absent terraform.Index[*declared.Group]
+	// subscriptions is nil until [codeOnly.locateNSG] needs it.
+	subscriptions map[subscriptionClue]string
+}
+
+func (c *codeOnly) read() {
+	resources := slices.AppendSeq(slices.Clone(c.Actions), c.Resources())
+	resources = lists.Filter(resources, (*tfconfig.Resource).MayWriteRules)
+	if !c.allPlanned {
+		c.addAbsentNSGs(resources)
+		c.addImports() // an import says more than the resource that it fills, so it goes first
 		for _, r := range resources {
-			c.addExpected(r)
-			c.addAbsent(r)
-			c.addBlock(c.resourceClaimant(r))
+			c.addExpectedRules(r)
+			c.addResource(r)
 		}
 	}
+	// Another environment of the same root may switch a block on, and share the NSG.
 	for _, r := range resources {
-		c.addSwitchedOff(r)
-	}
-}
-
-// appliedRules returns the addresses of the standalone rules that the source has.
-func (c *Collector) appliedRules() map[string]bool {
-	applied := map[string]bool{}
-	for _, g := range c.groups {
-		for _, claim := range g.Claims {
-			if claim.Kind == declared.Standalone || claim.Kind.IsLeaving() {
-				applied[claim.Origin.Address] = true
+		refers := sync.OnceValue(func() []*tfconfig.Resource { return groupBlocksOf(r) })
+		for _, in := range c.Supplied.SwitchedOff(r) {
+			for _, w := range slices.DeleteFunc(writesFromHCL(r, in), terraform.Write.IsNameless) {
+				c.addWrite(&r.Block, in, w, refers())
 			}
 		}
 	}
-	return applied
+	if !c.isPlan {
+		c.addAttachments()
+	}
 }
 
-// addSwitchedOff protects the names that a block gives whatever its count. Another
-// environment of the same root may switch the block on, and share the NSG.
-func (c *Collector) addSwitchedOff(r *tfconfig.Resource) {
-	b := c.resourceClaimant(r)
-	for _, in := range c.hcl.Supplied.SwitchedOff(r) {
-		for _, w := range writesFromHCL(r, in) {
-			if !w.IsNameless() {
-				c.addBlockWrite(b, declared.Claim{Origin: nsg.Origin{Address: in.Address}}, w)
+func (c *codeOnly) addResource(r *tfconfig.Resource) {
+	hasRules := r.Kind() != tfconfig.KindOther
+	refers := func() []*tfconfig.Resource { return groupBlocksOf(r) }
+	c.addBlock(&r.Block, refers, func(view *tfconfig.View) (found blockWrites) {
+		for _, in := range view.Instances(r) {
+			switch {
+			case in.Open && c.hasBlock[r.Address()]: // the state knows the block's instances, and the HCL does not
+				found.add(in, nil)
+			case c.settled[in.Address], hasRules && c.isPlanned[in.Address]:
+			default:
+				// The state has the names that cannot be evaluated. It speaks for the whole block
+				// of a rule or an NSG, but only for each instance of an action or a template.
+				found.stateHasNames = c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()]
+				found.add(in, writesFromHCL(r, in))
 			}
 		}
-	}
+		return found
+	})
 }
 
-// claimant is a block that may claim rules.
-type claimant struct {
-	block *tfconfig.Block
-	// refers returns the NSG resources that it takes its NSG from.
-	refers    func() []*tfconfig.Resource
-	instances func(*tfconfig.View) []tfconfig.Instance
-	// writes returns what an instance claims beyond what the source shows of it.
-	// Sure is unset if defaults might add to that.
-	writes func(*tfconfig.View, tfconfig.Instance) (writes []terraform.Write, sure bool)
-}
-
-// addBlock makes the claims of every instance. A variable's default is only a guess at a
-// name. The guess is protected, but lifts the doubt only if it gives no rule at all.
-func (c *Collector) addBlock(b claimant) {
-	supplied, sure := b.writesIn(c.hcl.Supplied)
-	var guessed []instanceWrite
-	if !sure {
-		guessed, _ = b.writesIn(c.hcl.Defaulted)
-	}
-	seen := map[terraform.Write]bool{}
-	for i, w := range slices.Concat(supplied, guessed) {
-		isGuess := i >= len(supplied)
-		offByDefault := len(guessed) == 0 && w.Kind == declared.Unapplied && !c.NoState
-		if seen[w.Write] || w.IsNameless() && (isGuess || offByDefault) {
-			continue
+func (c *codeOnly) addImports() {
+	imports := lists.Filter(c.Imports, (*tfconfig.Import).MayBeOfRule)
+	isApplied := map[string]bool{}
+	for _, claim := range c.nsgs.claims {
+		if len(imports) > 0 && (claim.Kind == declared.Standalone || claim.Kind.IsLeaving()) {
+			isApplied[claim.Origin.Address] = true
 		}
-		seen[w.Write] = true
-		claim := declared.Claim{Origin: nsg.Origin{Address: w.instance.Address}}
-		if w.IsNameless() {
-			claim.Blocker = c.hcl.expression(w.instance.FirstUnknown(namingArguments...))
-		}
-		c.addBlockWrite(b, claim, w.Write)
+	}
+	for _, i := range imports {
+		c.addBlock(&i.Block, i.Groups, func(view *tfconfig.View) (found blockWrites) {
+			for _, in := range view.ImportInstances(i) {
+				// Terraform ignores an import whose address is in the state.
+				address := withImpliedMove(c.Config, in.Address)
+				if in.Open || !isApplied[address] && !c.hasInstance[address] {
+					found.add(in, importedRule(view, i, in))
+				}
+			}
+			return found
+		})
 	}
 }
 
-// namingArguments are those that a rule's name may come from, in a block of any type.
-var namingArguments = []string{
-	"name", "id", "identity", "resource_id", "action", "security_rule", "body",
-	"template_content", "template_body", "parameters_content", "parameters_body", "parameters",
+// importedRule returns the rule that an import takes over, if any. Where the import's
+// id does not show the NSG, the resource that the import fills may.
+func importedRule(view *tfconfig.View, i *tfconfig.Import, in tfconfig.Instance) []terraform.Write {
+	w, mayBeRule := terraform.ImportedRule(in)
+	if !mayBeRule {
+		return nil
+	}
+	if w.Group != (nsg.ID{}) || i.Resource == nil {
+		return []terraform.Write{w}
+	}
+	if target, found := view.Instance(in.Address); found {
+		if writes := writesFromHCL(i.Resource, target); len(writes) == 1 {
+			w.Group = writes[0].Group
+		}
+	}
+	return []terraform.Write{w}
+}
+
+// blockWrites gathers the rules that a block's instances write.
+type blockWrites struct {
+	writes []instanceWrite
+	// hasUnknown is set if a count or a name is unknown, so that the variables' defaults may give more.
+	hasUnknown bool
+	// stateHasNames makes add leave out the rules of unknown name.
+	stateHasNames bool
 }
 
 type instanceWrite struct {
@@ -107,106 +123,55 @@ type instanceWrite struct {
 	instance tfconfig.Instance
 }
 
-// writesIn returns the writes of all instances. Sure is unset if defaults might add to them.
-func (b claimant) writesIn(view *tfconfig.View) (writes []instanceWrite, sure bool) {
-	sure = true
-	for _, in := range b.instances(view) {
-		own, ownSure := b.writes(view, in)
-		sure = sure && ownSure && !in.Open
-		for _, w := range own {
-			writes = append(writes, instanceWrite{Write: w, instance: in})
+func (b *blockWrites) add(in tfconfig.Instance, writes []terraform.Write) {
+	b.hasUnknown = b.hasUnknown || in.Open || slices.ContainsFunc(writes, terraform.Write.IsNameless)
+	for _, w := range writes {
+		if !w.IsNameless() || !b.stateHasNames {
+			b.writes = append(b.writes, instanceWrite{Write: w, instance: in})
 		}
 	}
-	return writes, sure
 }
 
-func (c *Collector) addBlockWrite(b claimant, claim declared.Claim, w terraform.Write) {
-	refers := b.refers()
-	if w.Group.Name == "" {
-		if referred := c.soleNewGroup(refers); referred.Name != "" {
-			w.Group = referred
+// addBlock claims the rules of every instance of a block. A variable's default is only a guess at a name.
+// The guessed name is protected too, but the unknown name stays a doubt unless the default gives no rule at all.
+func (c *codeOnly) addBlock(
+	block *tfconfig.Block, refers func() []*tfconfig.Resource, writesIn func(*tfconfig.View) blockWrites,
+) {
+	refers = sync.OnceValue(refers)
+	supplied := writesIn(c.Supplied)
+	var guessed []instanceWrite
+	if supplied.hasUnknown {
+		guessed = writesIn(c.Defaulted).writes
+	}
+	seen := map[terraform.Write]bool{}
+	for i, w := range slices.Concat(supplied.writes, guessed) {
+		isGuess := i >= len(supplied.writes)
+		isOffByDefault := len(guessed) == 0 && w.Kind == declared.Unapplied && !c.NoState
+		if !seen[w.Write] && (!w.IsNameless() || !isGuess && !isOffByDefault) {
+			seen[w.Write] = true
+			c.addWrite(block, w.instance, w.Write, refers())
 		}
 	}
-	claim.Origin.File, claim.Origin.Line = b.block.Position()
-	c.addWrite(claim, w, terraform.Addresses(refers))
 }
 
-// soleNewGroup returns what is known of the one NSG that is referred to, if the
-// source lacks it. A reference to its id says nothing, since that is unknown.
-func (c *Collector) soleNewGroup(refers []*tfconfig.Resource) nsg.ID {
-	if len(refers) != 1 || c.hasBlock[refers[0].Address()] {
-		return nsg.ID{}
-	}
-	if instances := c.hcl.Supplied.Instances(refers[0]); len(instances) == 1 {
-		return terraform.GroupFromHCL(refers[0], instances[0])
-	}
-	return nsg.ID{}
+// namingArguments are the arguments that a rule's name may come from, in a block of any type.
+var namingArguments = []string{
+	"name", "id", "identity", "resource_id", "action", "security_rule", "body",
+	"template_content", "template_body", "parameters_content", "parameters_body", "parameters",
 }
 
-func (c *Collector) resourceClaimant(r *tfconfig.Resource) claimant {
-	refers := sync.OnceValue(r.Groups)
-	hasRules := r.Kind() != tfconfig.KindOther
-	if r.Kind() == tfconfig.KindGroup && r.Type != tfconfig.AzAPIUpdateType {
-		refers = func() []*tfconfig.Resource { return []*tfconfig.Resource{r} }
-	}
-	writes := func(_ *tfconfig.View, in tfconfig.Instance) ([]terraform.Write, bool) {
-		switch {
-		case in.Open && c.hasBlock[r.Address()]: // the state knows its instances, and we do not
-			return nil, false
-		case c.hcl.settled[in.Address], hasRules && c.isPlanned[in.Address]:
-			return nil, true
+func (c *codeOnly) addWrite(b *tfconfig.Block, in tfconfig.Instance, w terraform.Write, refers []*tfconfig.Resource) {
+	// A reference to the id of an NSG that the state lacks is unknown, but that NSG's block may give its name.
+	if w.Group.Name == "" && len(refers) == 1 && !c.hasBlock[refers[0].Address()] {
+		if instances := c.Supplied.Instances(refers[0]); len(instances) == 1 {
+			if id := terraform.GroupFromHCL(refers[0], instances[0]); id.Name != "" {
+				w.Group = id
+			}
 		}
-		writes := writesFromHCL(r, in)
-		sure := !slices.ContainsFunc(writes, terraform.Write.IsNameless)
-		// The state has the names that we cannot evaluate. It speaks for the whole block
-		// of a rule or an NSG, but only for each instance of an action or a template.
-		if c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()] {
-			writes = slices.DeleteFunc(writes, terraform.Write.IsNameless)
-		}
-		return writes, sure
 	}
-	instances := func(view *tfconfig.View) []tfconfig.Instance { return view.Instances(r) }
-	return claimant{block: &r.Block, refers: refers, instances: instances, writes: writes}
-}
-
-func (c *Collector) importClaimant(i *tfconfig.Import, applied map[string]bool) claimant {
-	writes := func(view *tfconfig.View, in tfconfig.Instance) ([]terraform.Write, bool) {
-		// Terraform ignores an import whose address is in the state.
-		address := withImpliedMove(c.hcl.Config, in.Address)
-		if !in.Open && (applied[address] || c.hasInstance[address]) {
-			return nil, true
-		}
-		w, mayBeRule := terraform.ImportedRule(in)
-		if !mayBeRule {
-			return nil, true
-		}
-		if w.Group == (nsg.ID{}) && i.Resource != nil {
-			w.Group = groupOfTarget(view, i.Resource, in)
-		}
-		return []terraform.Write{w}, !w.IsNameless()
+	claim := declared.Claim{Origin: originIn(b, in.Address)}
+	if w.IsNameless() {
+		claim.Blocker = c.firstUnknown(in, namingArguments)
 	}
-	instances := func(view *tfconfig.View) []tfconfig.Instance { return view.ImportInstances(i) }
-	return claimant{block: &i.Block, refers: sync.OnceValue(i.Groups), instances: instances, writes: writes}
-}
-
-// groupOfTarget returns what is known of the NSG of the resource that an import fills.
-func groupOfTarget(view *tfconfig.View, r *tfconfig.Resource, imported tfconfig.Instance) nsg.ID {
-	target, found := view.Instance(imported.Address)
-	if !found {
-		return nsg.ID{}
-	}
-	if writes := writesFromHCL(r, target); len(writes) == 1 {
-		return writes[0].Group
-	}
-	return nsg.ID{}
-}
-
-// writesFromHCL returns the rules that an instance would write.
-func writesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
-	if tfconfig.KindOf(r.Type, in.Text("type")) == tfconfig.KindGroup {
-		return lists.Map(inlineCodeRules(r, in), func(rule CodeRule) terraform.Write {
-			return terraform.Write{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}
-		})
-	}
-	return terraform.WritesFromHCL(r, in)
+	c.nsgs.addWrite(claim, w, terraform.Addresses(refers))
 }

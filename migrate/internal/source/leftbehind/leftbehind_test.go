@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git/gittest"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 type files = map[string]string
@@ -69,15 +70,7 @@ func (s search) run(t testing.TB) declared.History {
 	if err != nil {
 		t.Fatal(err)
 	}
-	all := []string{"*"}
-	live, err := nsg.NewRule(nsg.RuleText{
-		Name: "HTTPS", Priority: 100, Direction: "Inbound", Access: "Allow", Protocol: "Tcp",
-		Source: all, SourcePorts: all, Destination: all, DestinationPorts: []string{"443"},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	target := NSG{ID: nsg.ID{Subscription: "s", ResourceGroup: "rg", Name: "web"}, Address: webAddress, Undeclared: []nsg.Rule{live}}
+	target := NSG{ID: nsg.ID{Subscription: "s", ResourceGroup: "rg", Name: "web"}, Address: webAddress, Undeclared: nsgtest.Rules("HTTPS 100 allow 443")}
 	if s.name != "" {
 		target.ID.Name = s.name
 	}

@@ -1,0 +1,169 @@
+package claims
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// placer holds a source's NSGs, and gives each claim to the NSGs that it may be for.
+type placer struct {
+	groups []*declared.Group
+	index  terraform.Index[*declared.Group]
+	// latest is the NSG of the last standalone rule, which that rule gave as latestID.
+	latest   *declared.Group
+	latestID nsg.ID
+	// pending holds the claims that wait for all NSGs to be known.
+	pending []pendingClaim
+	// inferred holds the rules that the code declares in an NSG of which the state has nothing.
+	inferred []declared.LooseClaim
+}
+
+type pendingClaim struct {
+	declared.LooseClaim
+	// refers holds the addresses of the NSG blocks from which the claim's resource takes its NSG.
+	refers []string
+}
+
+func newIndex() terraform.Index[*declared.Group] {
+	return terraform.NewIndex(func(g *declared.Group) nsg.ID { return g.ID })
+}
+
+func identifies(id nsg.ID) bool { return id.ResourceGroup != "" && id.Name != "" }
+
+// group returns the NSG with exactly this id, and adds it if it is new.
+func (p *placer) group(id nsg.ID) *declared.Group {
+	for _, g := range p.index.Named(id) {
+		if strings.EqualFold(g.ID.Subscription, id.Subscription) {
+			return g
+		}
+	}
+	g := &declared.Group{ID: id}
+	p.groups = append(p.groups, g)
+	p.index.Add(g)
+	return g
+}
+
+// candidates returns every NSG that id may mean: several if id lacks the subscription and the source spans several.
+func (p *placer) candidates(id nsg.ID) []*declared.Group {
+	if groups := p.index.Named(id); len(groups) > 0 && id.Subscription == "" {
+		return groups
+	}
+	return []*declared.Group{p.group(id)}
+}
+
+// addRule gives a standalone rule to its NSG. This is the hot path of a large state.
+func (p *placer) addRule(id nsg.ID, claim *declared.Claim, isDeposed bool) {
+	groups := []*declared.Group{p.latest}
+	if id != p.latestID || id.Subscription == "" {
+		groups = p.candidates(id)
+	}
+	for _, g := range groups {
+		// An NSG's rules mostly come together. A new NSG takes over the last NSG's buffer and leaves an
+		// exact copy behind, since growing each list anew would allocate three times as much.
+		if g.Claims == nil && p.latest != nil {
+			g.Claims = p.latest.Claims[:0]
+			p.latest.Claims = slices.Clone(p.latest.Claims)
+		}
+		g.Claims = append(g.Claims, *claim)
+		g.Deposed = g.Deposed || isDeposed
+		p.latest = g
+	}
+	p.latestID = id
+}
+
+// claims yields each claim that has been given to an NSG.
+func (p *placer) claims(yield func(*declared.Group, *declared.Claim) bool) {
+	for _, g := range p.groups {
+		for i := range g.Claims {
+			if !yield(g, &g.Claims[i]) {
+				return
+			}
+		}
+	}
+}
+
+// addWrite completes a claim from a write, and keeps it for [placer.place].
+func (p *placer) addWrite(claim declared.Claim, w terraform.Write, refers []string) {
+	claim.PartialRule = declared.Named(w.Name)
+	claim.Kind = w.Kind
+	// The name may be cut from a sensitive id or template. The mark keeps it out of files unless it is live.
+	claim.Sensitive = nsg.FieldName
+	p.pending = append(p.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
+}
+
+// place gives the pending claims to their NSGs. It returns those that may be for another source's NSG.
+func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
+	// An NSG keeps one claim for each name and block.
+	type claimKey struct {
+		name, block string
+		expected    bool
+	}
+	keyOf := func(c *declared.Claim) claimKey {
+		return claimKey{c.Key(), tfconfig.StripKeys(c.Origin.Address), c.Expected}
+	}
+	claimed := map[*declared.Group]map[claimKey]bool{}
+	give := func(g *declared.Group, claim declared.Claim) {
+		if claimed[g] == nil {
+			claimed[g] = map[claimKey]bool{}
+			for i := range g.Claims {
+				claimed[g][keyOf(&g.Claims[i])] = true
+			}
+		}
+		if key := keyOf(&claim); !claimed[g][key] {
+			claimed[g][key] = true
+			g.Claims = append(g.Claims, claim)
+		}
+	}
+	for _, claim := range p.pending {
+		groups, isLoose := p.groupsFor(claim, hasBlock)
+		// A rule can be missing only where its NSG is sure.
+		claim.Expected = claim.Expected && (len(groups) == 1 || isLoose && identifies(claim.Group))
+		if isLoose {
+			claim.InOwnGroup = len(claim.refers) > 0
+			loose = append(loose, claim.LooseClaim)
+		}
+		for _, g := range groups {
+			give(g, claim.Claim)
+		}
+	}
+	// These come last, so that no other claim is tied to a subscription that was only inferred.
+	for _, rule := range p.inferred {
+		give(p.group(rule.Group), rule.Claim)
+	}
+	return loose
+}
+
+// groupsFor returns the source's own NSGs that a claim may be for, or else reports that the claim is loose.
+func (p *placer) groupsFor(claim pendingClaim, hasBlock map[string]bool) (groups []*declared.Group, isLoose bool) {
+	if identifies(claim.Group) {
+		groups = p.index.Named(claim.Group)
+		return groups, len(groups) == 0
+	}
+	groups = p.index.Referred(claim.refers, claim.Group)
+	isUnapplied := func(block string) bool { return !hasBlock[block] }
+	switch {
+	case len(claim.refers) > 0 && !slices.ContainsFunc(claim.refers, isUnapplied):
+		return groups, false
+	case len(claim.refers) == 0, claim.Group.Name != "", len(p.groups) == 0:
+		return nil, true
+	}
+	// The state may have the NSG under an old address, which is then the address of no block.
+	hasNoBlock := func(g *declared.Group) bool { return !g.HCLSeen && declared.Fits(claim.Group, g.ID) }
+	return append(groups, lists.Filter(p.groups, hasNoBlock)...), false
+}
+
+func (p *placer) sorted() []*declared.Group {
+	return slices.SortedFunc(slices.Values(p.groups), func(x, y *declared.Group) int {
+		a := x.ID.Key()
+		b := y.ID.Key()
+		return cmp.Or(cmp.Compare(a.Subscription, b.Subscription),
+			cmp.Compare(a.ResourceGroup, b.ResourceGroup), cmp.Compare(a.Name, b.Name))
+	})
+}
