@@ -13,8 +13,10 @@ type Record struct {
 	// Interface is the MAC address.
 	Interface string
 	// Time is when the record was written, in seconds since 1970.
-	Time    int64
-	Batches []Batch
+	Time int64
+	// InNSGFlowLog is false for a record of a virtual network flow log.
+	InNSGFlowLog bool
+	Batches      []Batch
 }
 
 // Batch is the tuples of a record that are credited to one rule.
@@ -66,6 +68,8 @@ type recordJSON struct {
 	} `json:"properties"`
 }
 
+const nsgCategory = "NetworkSecurityGroupFlowEvent"
+
 // errNoFlows keeps a record whose flows are in some field that is not known
 // here from passing for a minute without traffic.
 var errNoFlows = errors.New("a record lacks its list of flows")
@@ -81,7 +85,7 @@ func (d *decoder) decode(data []byte) ([]Record, error) {
 	switch in.Category {
 	case "FlowLogFlowEvent":
 		records = d.networkRecords
-	case "NetworkSecurityGroupFlowEvent":
+	case nsgCategory:
 		records = d.groupRecords
 	case "":
 		return nil, errNoFlowLog
@@ -140,7 +144,7 @@ func (d *decoder) groupRecords(in *recordJSON) ([]Record, error) {
 }
 
 func (in *recordJSON) newRecord(mac string) Record {
-	return Record{Interface: strings.ToUpper(mac), Time: in.Time.Unix()}
+	return Record{Interface: strings.ToUpper(mac), Time: in.Time.Unix(), InNSGFlowLog: in.Category == nsgCategory}
 }
 
 func (d *decoder) addBatch(r *Record, group, rule string, list *uint) error {

@@ -2,7 +2,11 @@ package usage
 
 import (
 	"cmp"
+	"encoding/binary"
+	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -21,14 +25,13 @@ func weight(hits, bytes int64) int64 {
 	return hits + bytes/bytesPerHit
 }
 
-// busiest finds the keys of most weight in bounded memory, as Misra and Gries
-// do. Up to maxKeys keys, it is exact. Beyond that, the counts are lower bounds,
+// busiest finds the keys of most weight in bounded memory, by the Misra-Gries
+// algorithm. Up to maxKeys keys, it is exact. Beyond that, the counts are lower bounds,
 // and no key with more than 2/maxKeys of all the weight is lost.
 type busiest[K key] struct {
 	entries []entry[K]
-	// slots is a hash table with linear probing. A slot holds 0, or an entry's
-	// index plus 1. Scanners bring a new key with each hit, at which a map is slow.
-	// Its length is a power of two, and at least twice that of entries.
+	// slots is a hash table with linear probing, since Go's map is slow when scanners bring a new key with
+	// each hit. A slot holds 0, or an entry's index plus 1. The length is a power of two, and half stay empty.
 	slots []uint16
 	// approximate is set once a key was dropped.
 	approximate bool
@@ -39,18 +42,33 @@ const maxKeys = 512
 type entry[K key] struct {
 	key         K
 	hits, bytes int64
-	// credit is the weight less what each purge took. The key goes when it is spent.
+	// credit is the weight, less what makeRoom has taken. A key without credit is dropped.
 	credit int64
 }
 
 func (b *busiest[K]) add(k K, hits, bytes int64) { b.credit(k, hits, bytes, weight(hits, bytes)) }
 
-// merge keeps the bound above, since it brings only the credit that is left.
+// merge keeps the algorithm's guarantee, since it adds only the credit that each key has left.
 func (b *busiest[K]) merge(other *busiest[K]) {
 	for _, e := range other.entries {
 		b.credit(e.key, e.hits, e.bytes, e.credit)
 	}
 	b.approximate = b.approximate || other.approximate
+}
+
+// countOnce is [counter.countOnce] for each key.
+func (b *busiest[K]) countOnce(parts []*busiest[K]) {
+	for i, e := range b.entries {
+		b.entries[i].hits = keepLargest(e.hits, parts, func(part *busiest[K]) int64 { return part.find(e.key).hits })
+		b.entries[i].bytes = keepLargest(e.bytes, parts, func(part *busiest[K]) int64 { return part.find(e.key).bytes })
+	}
+}
+
+func (b *busiest[K]) find(k K) entry[K] {
+	if b.slots == nil || *b.slotOf(k) == 0 {
+		return entry[K]{}
+	}
+	return b.entries[*b.slotOf(k)-1]
 }
 
 func (b *busiest[K]) credit(k K, hits, bytes, credit int64) {
@@ -117,7 +135,7 @@ func (b *busiest[K]) reindex(size int) {
 	}
 }
 
-// top returns the busiest keys, in that order. Nothing may be added afterwards.
+// top returns the ten busiest keys, in order. Nothing may be added afterwards.
 func (b *busiest[K]) top() (tallies []nsg.Tally) {
 	const shown = 10
 	slices.SortFunc(b.entries, func(x, y entry[K]) int {
@@ -130,4 +148,44 @@ func (b *busiest[K]) top() (tallies []nsg.Tally) {
 		tallies = append(tallies, nsg.Tally{Name: e.key.String(), Hits: e.hits, Bytes: e.bytes})
 	}
 	return tallies
+}
+
+// peer is an address. IPv4 is mapped into IPv6, and an unknown address is zero.
+type peer struct{ high, low uint64 }
+
+func peerOf(a netip.Addr) peer {
+	if a.Is4() {
+		return peer{low: 0xffff<<32 | uint64(asNumber(a))}
+	}
+	b := a.As16()
+	return peer{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])}
+}
+
+func (p peer) fold() uint64 { return p.high*31 + p.low }
+
+func (p peer) String() string {
+	if p == (peer{}) {
+		return "an unknown address"
+	}
+	a, _ := netip.AddrFromSlice(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, p.high), p.low))
+	return a.Unmap().String()
+}
+
+// port has a protocol's number in its upper 16 bits, and a port in the lower.
+type port uint32
+
+func (p port) fold() uint64 { return uint64(p) }
+
+func (p port) String() string {
+	number := uint8(p >> 16)
+	name := "protocol " + strconv.Itoa(int(number))
+	for protocol, n := range protocolNumbers {
+		if n == number {
+			name = strings.ToLower(string(protocol))
+		}
+	}
+	if !hasPorts(number) {
+		return name
+	}
+	return name + "/" + strconv.Itoa(int(uint16(p)))
 }

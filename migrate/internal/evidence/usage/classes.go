@@ -12,19 +12,18 @@ import (
 )
 
 // class stands for all the flows that an NSG cannot tell apart. Millions of
-// scanners fall into a few classes, and each class is decided once.
+// scanners' flows fall into a few classes, and each class is decided once.
 type class struct {
-	group int32
-	// logged is the index of the rule that the log credits in this NSG, or -1.
+	nsg int32
+	// logged is the index of the rule that the log credits in this NSG, or noRule.
 	logged int32
-	// These count the edges at or below the value.
+	// Each of these four is the number of edges at or below the flow's value.
 	own, peer, sourcePort, destinationPort int32
 	protocol                               uint8
 	inbound, allowed, summed, toItself     bool
 }
 
-// edges are the values at which some set that matters to an NSG starts or
-// stops. Each list is sorted.
+// edges are the addresses and ports at which a rule or a zone starts or stops to match. Each list is sorted.
 type edges struct {
 	own, peer                   addressEdges
 	sourcePort, destinationPort []uint32
@@ -103,10 +102,10 @@ func rank(edges []uint32, value uint32) int32 {
 	return int32(sort.Search(len(edges), func(i int) bool { return value < edges[i] }))
 }
 
-func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int32) class {
+func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int) class {
 	own, peer := ends(t)
 	return class{
-		group: g.number, logged: logged,
+		nsg: g.number, logged: int32(logged),
 		own: g.edges.own.rank(own), peer: g.edges.peer.rank(peer),
 		sourcePort:      rank(g.edges.sourcePort, uint32(t.SourcePort)),
 		destinationPort: rank(g.edges.destinationPort, uint32(t.DestinationPort)),
@@ -125,7 +124,7 @@ type decisions struct {
 
 const maxDecisions = 1 << 15
 
-func (ds *decisions) of(g *nsgReplay, t *flowlog.Tuple, logged int32) *decision {
+func (ds *decisions) of(g *nsgReplay, t *flowlog.Tuple, logged int) *decision {
 	c := g.classOf(t, logged)
 	if c == ds.lastClass && ds.last != nil {
 		return ds.last
@@ -135,7 +134,7 @@ func (ds *decisions) of(g *nsgReplay, t *flowlog.Tuple, logged int32) *decision 
 		if ds.known == nil || len(ds.known) == maxDecisions {
 			ds.known = map[class]*decision{}
 		}
-		d = g.decide(newFlow(t, g.network), int(logged))
+		d = g.decide(newFlow(t, g.network), logged)
 		ds.known[c] = d
 	}
 	ds.lastClass = c

@@ -6,9 +6,16 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+const (
+	secondsPerHour = 60 * 60
+	secondsPerDay  = 24 * secondsPerHour
 )
 
 // hourSet holds hours, counted from 1970.
@@ -16,16 +23,9 @@ type hourSet = map[int64]bool
 
 func hourOf(t time.Time) int64 { return t.Unix() / secondsPerHour }
 
-// addHours adds the hours in which a sum's flow was seen, from a time in seconds on.
-func addHours(hours hourSet, sum nsg.FlowSum, since int64) {
-	hours[hourOf(sum.Last)] = true
-	for hourOfDay := range int64(24) {
-		hour := dayOf(sum.Last)*24 + hourOfDay
-		if sum.Hours&(1<<hourOfDay) != 0 && hour*secondsPerHour >= since {
-			hours[hour] = true
-		}
-	}
-}
+func dayOf(t time.Time) int64 { return t.Unix() / secondsPerDay }
+
+func timeOf(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
 
 // countIn returns how many of the hours lie in a period.
 func countIn(p nsg.Period, hours hourSet) (count int) {
@@ -49,11 +49,10 @@ type contents struct {
 
 func (c *contents) name() string { return "flow log " + path.Base(c.log.ID) }
 
-// fetch asks the workspace and the storage account. An error is fatal only from
-// the first of them that a log in force has: the other merely fills gaps, and a
-// former log's account may be gone. The coverage then shows what is missing.
-func (l Logs) fetch(ctx context.Context, c *contents) error {
-	c.hours = hourSet{}
+// fetch asks the workspace and the storage account. Only the main source of a log that is in force
+// must be readable. Storage beside a workspace merely fills gaps, and a former log's account may be
+// gone: the coverage then shows what is missing.
+func (c *contents) fetch(ctx context.Context, l Logs) error {
 	askWorkspace := l.From != FromStorage && c.log.Workspace != ""
 	var err error
 	switch {
@@ -65,14 +64,16 @@ func (l Logs) fetch(ctx context.Context, c *contents) error {
 			Hint:    "leave out --usage-from, to read its storage account",
 		}
 	}
+	if err != nil && !c.log.Former {
+		return err
+	}
 	if err != nil {
-		if !c.log.Former {
-			return err
-		}
 		c.unread = append(c.unread, fmt.Sprintf("the workspace of %s was not read (%v)", c.name(), err))
 	}
 	for _, sum := range c.sums {
-		addHours(c.hours, sum, l.During.From.Unix())
+		for _, hour := range hoursOf(sum) {
+			c.hours[hour] = true
+		}
 	}
 	if l.From == FromAnalytics {
 		return nil
@@ -97,9 +98,9 @@ func lacksSettledHours(hours hourSet, during nsg.Period) bool {
 	return countIn(during, hours) < int(during.To.Sub(during.From)/time.Hour)
 }
 
-// addBlobs adds the blobs of the hours that the workspace lacks. An hour beside a
-// gap may be there only in part, and sums are by the day. So a day with a gap is
-// taken from storage alone if storage has all of it, and no flow counts twice.
+// addBlobs adds the blobs of the hours that the workspace lacks. The workspace may have only a part of
+// the hour beside a gap, and its sums are by the day. So a day with a gap is taken from storage alone,
+// provided that storage has all of that day. Thus no flow of this log is read twice.
 func (c *contents) addBlobs(blobs []nsg.LogBlob) {
 	inStorage := hourSet{}
 	fromStorage := map[int64]bool{} // by days since 1970
@@ -125,9 +126,39 @@ func (c *contents) addBlobs(blobs []nsg.LogBlob) {
 	maps.Copy(c.hours, inStorage)
 }
 
-// silence words the blind spot of a log that has stopped, or is "". A log can stop
-// without a word, as when its storage keys are rotated, and the hours of the
-// NSG's other logs would hide that.
+// hoursOf returns the hours in which a sum's flow was seen, in order.
+func hoursOf(sum nsg.FlowSum) (hours []int64) {
+	for hour := dayOf(sum.Last) * 24; hour < hourOf(sum.Last); hour++ {
+		if sum.Hours&(1<<(hour%24)) != 0 {
+			hours = append(hours, hour)
+		}
+	}
+	return append(hours, hourOf(sum.Last))
+}
+
+// recordOf gives a workspace's sum the shape of a file's record. It spreads the sum evenly over its hours.
+func (c *contents) recordOf(sum nsg.FlowSum) flowlog.Record {
+	batch := flowlog.Batch{Rule: flowlog.RuleName(sum.Rule)}
+	if sum.Group != (nsg.ID{}) {
+		batch.Group = sum.Group.String()
+	}
+	f := sum.Flow
+	hours := hoursOf(sum)
+	for i, hour := range hours {
+		part := func(whole int64) int64 { return (whole + int64(i)) / int64(len(hours)) } // the parts add up
+		batch.Tuples = append(batch.Tuples, flowlog.Tuple{
+			Source: f.Source.Unmap(), Destination: f.Destination.Unmap(), DestinationPort: f.DestinationPort,
+			Protocol: protocolNumbers[f.Protocol], Inbound: f.Direction == nsg.Inbound, Allowed: sum.Access != nsg.Deny,
+			Time:  min(sum.Last.Unix(), (hour+1)*secondsPerHour-1),
+			Bytes: part(sum.Bytes), Summed: max(1, part(sum.Hits)),
+		})
+	}
+	isOfNSG := strings.Contains(strings.ToLower(c.log.Target), "/networksecuritygroups/")
+	return flowlog.Record{Interface: sum.Interface, InNSGFlowLog: isOfNSG, Batches: []flowlog.Batch{batch}}
+}
+
+// silence returns the blind spot of a log that has stopped, or "". A log can stop unnoticed,
+// as when its storage keys are rotated, and the hours of the NSG's other logs would hide that.
 func (c *contents) silence(during nsg.Period) string {
 	const longestPause = 24 * time.Hour
 	if len(c.hours) == 0 {

@@ -1,134 +1,193 @@
 package usage
 
 import (
-	"encoding/binary"
-	"net/netip"
-	"strconv"
-	"strings"
+	"slices"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
+// A ledger counts the hits of one NSG. A worker borrows a set of counters for
+// each record, so that workers that meet in one NSG do not wait for each other.
+type ledger struct {
+	mu sync.Mutex
+	// idle holds the sets that no worker is adding to. [nsgReplay.counterCount] describes a set.
+	idle [][]counter
+}
+
+func (l *ledger) borrow(g *nsgReplay) []counter {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.idle) == 0 {
+		return make([]counter, g.counterCount())
+	}
+	counters := l.idle[0]
+	l.idle = slices.Delete(l.idle, 0, 1)
+	return counters
+}
+
+func (l *ledger) add(g *nsgReplay, hits []hit) {
+	counters := l.borrow(g)
+	for _, h := range hits {
+		for _, s := range h.shares {
+			if h.tuple.Time >= s.since {
+				counters[s.counter].add(h.tuple, s)
+			}
+		}
+		for _, heir := range h.heirs {
+			counters[heir].on(h.tuple.Time / secondsPerDay)[inheritedHits] += hitsOf(h.tuple)
+		}
+	}
+	clear(hits) // the hits would keep a large record in memory
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.idle = append(l.idle, counters)
+}
+
+// sum merges the sets of counters, once all workers have ended.
+func (l *ledger) sum(g *nsgReplay) []counter {
+	counters := l.borrow(g)
+	for _, other := range l.idle {
+		for i := range other {
+			counters[i].merge(&other[i])
+		}
+	}
+	return counters
+}
+
+// counters returns the NSG's final counters, in which a flow that several sources have recorded counts once.
+//
+// Logs give a flow no id, and any source may lack flows: it may be filtered, or have begun within the hour.
+// So no source is left out. Each figure of the shared hours is that of the source that has the most.
+// A rule with a hit in any log thus keeps a hit, and keeps each of its peers and ports.
+func (g *nsgReplay) counters() []counter {
+	counters := g.all.sum(g)
+	var bySource [][]counter
+	for s := range g.shared {
+		if len(g.shared[s].idle) > 0 {
+			bySource = append(bySource, g.shared[s].sum(g))
+		}
+	}
+	for i := range counters {
+		counters[i].countOnce(lists.Map(bySource, func(set []counter) *counter { return &set[i] }))
+	}
+	return counters
+}
+
+// figures are one rule's counts, by the indexes below.
+type figures [5]int64
+
 const (
-	secondsPerHour = 60 * 60
-	secondsPerDay  = 24 * secondsPerHour
+	allHits = iota
+	allBytes
+	cutHits
+	unsureHits    // which another rule may have decided
+	inheritedHits // of other rules, which this rule may take over
 )
+
+func (f *figures) add(more *figures) {
+	for i := range f {
+		f[i] += more[i]
+	}
+}
 
 // counter adds up the hits of one rule.
 type counter struct {
-	hits, bytes, cut int64
-	// unsure counts the hits that another rule may have decided.
-	unsure int64
-	// inherited counts the hits of other rules that this one may take over.
-	inherited int64
-	last      int64
-	// byDay is by days since 1970. Hits come in runs of one day, so the latest
-	// day's count is at hand.
-	byDay map[int64]*int64
-	day   int64
-	ofDay *int64
-	// Once a hit is cut, peers and ports hold only hits that are.
+	// byDay is by days since 1970. Hits come in runs of one day, so the latest day is kept at hand.
+	byDay       map[int64]*figures
+	day         int64
+	ofDay       *figures
+	last        int64
+	hasCutFlows bool
+	// With hasCutFlows, peers and ports hold only the hits that are cut.
 	peers busiest[peer]
 	ports busiest[port]
 }
 
 func hitsOf(t *flowlog.Tuple) int64 { return max(1, t.Summed) }
 
+// on returns the figures of a day.
+func (c *counter) on(day int64) *figures {
+	if day != c.day {
+		if c.byDay == nil {
+			c.byDay = map[int64]*figures{}
+		}
+		if c.byDay[day] == nil {
+			c.byDay[day] = new(figures)
+		}
+		c.day = day
+		c.ofDay = c.byDay[day]
+	}
+	return c.ofDay
+}
+
 func (c *counter) add(t *flowlog.Tuple, s share) {
 	hits := hitsOf(t)
-	if day := t.Time / secondsPerDay; day != c.day {
-		c.turnTo(day)
-	}
-	c.hits += hits
-	c.bytes += t.Bytes
+	today := c.on(t.Time / secondsPerDay)
+	today[allHits] += hits
+	today[allBytes] += t.Bytes
 	c.last = max(c.last, t.Time)
-	*c.ofDay += hits
 	if s.unsure {
-		c.unsure += hits
+		today[unsureHits] += hits
 	}
 	if s.cut {
-		if c.cut == 0 {
-			c.peers = busiest[peer]{}
-			c.ports = busiest[port]{}
-		}
-		c.cut += hits
+		today[cutHits] += hits
 	}
-	if s.cut || c.cut == 0 {
+	if c.admits(s.cut) {
 		_, address := ends(t)
 		c.peers.add(peerOf(address), hits, t.Bytes)
 		c.ports.add(port(t.Protocol)<<16|port(t.DestinationPort), hits, t.Bytes)
 	}
 }
 
+// admits reports whether hits belong among the peers and ports. The first hit that is cut empties both.
+func (c *counter) admits(isCut bool) bool {
+	if isCut && !c.hasCutFlows {
+		c.hasCutFlows = true
+		c.peers = busiest[peer]{}
+		c.ports = busiest[port]{}
+	}
+	return isCut == c.hasCutFlows
+}
+
 // merge adds what another worker has counted for the same rule.
 func (c *counter) merge(other *counter) {
-	switch {
-	case c.cut == 0 && other.cut > 0:
-		c.peers = other.peers
-		c.ports = other.ports
-	case c.cut == 0 || other.cut > 0:
+	if c.admits(other.hasCutFlows) {
 		c.peers.merge(&other.peers)
 		c.ports.merge(&other.ports)
 	}
-	c.hits += other.hits
-	c.bytes += other.bytes
-	c.cut += other.cut
-	c.unsure += other.unsure
-	c.inherited += other.inherited
 	c.last = max(c.last, other.last)
-	for day, hits := range other.byDay {
-		c.turnTo(day)
-		*c.ofDay += *hits
+	for day, counted := range other.byDay {
+		c.on(day).add(counted)
 	}
 }
 
-func (c *counter) turnTo(day int64) {
-	if c.byDay == nil {
-		c.byDay = map[int64]*int64{}
-	}
-	if c.byDay[day] == nil {
-		c.byDay[day] = new(int64)
-	}
-	c.day = day
-	c.ofDay = c.byDay[day]
-}
-
-// peer is an address. IPv4 is mapped into IPv6, and an unknown one is zero.
-type peer struct{ high, low uint64 }
-
-func peerOf(a netip.Addr) peer {
-	if a.Is4() {
-		return peer{low: 0xffff<<32 | uint64(asNumber(a))}
-	}
-	b := a.As16()
-	return peer{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])}
-}
-
-func (p peer) fold() uint64 { return p.high*31 + p.low }
-
-func (p peer) String() string {
-	if p == (peer{}) {
-		return "an unknown address"
-	}
-	a, _ := netip.AddrFromSlice(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, p.high), p.low))
-	return a.Unmap().String()
-}
-
-// port is a protocol's number, above 16 bits of a port.
-type port uint32
-
-func (p port) fold() uint64 { return uint64(p) }
-
-func (p port) String() string {
-	number := uint8(p >> 16)
-	name := "protocol " + strconv.Itoa(int(number))
-	for protocol, n := range protocolNumbers {
-		if n == number {
-			name = strings.ToLower(string(protocol))
+// countOnce takes the parts of c that several sources have counted, and leaves only the largest part in each figure.
+func (c *counter) countOnce(parts []*counter) {
+	for day, counted := range c.byDay {
+		for i := range counted {
+			counted[i] = keepLargest(counted[i], parts, func(part *counter) int64 { return part.on(day)[i] })
 		}
 	}
-	if !hasPorts(number) {
-		return name
+	parts = lists.Filter(parts, func(part *counter) bool { return part.hasCutFlows == c.hasCutFlows })
+	c.peers.countOnce(lists.Map(parts, func(part *counter) *busiest[peer] { return &part.peers }))
+	c.ports.countOnce(lists.Map(parts, func(part *counter) *busiest[port] { return &part.ports }))
+}
+
+// keepLargest takes all but the largest of some parts out of a total.
+func keepLargest[Part any](total int64, parts []Part, sizeOf func(Part) int64) int64 {
+	var largest int64
+	for _, part := range parts {
+		total -= sizeOf(part)
+		largest = max(largest, sizeOf(part))
 	}
-	return name + "/" + strconv.Itoa(int(uint16(p)))
+	return max(0, total) + largest // an approximate total may be less than its parts
+}
+
+func (c *counter) total() (total figures) {
+	for _, counted := range c.byDay {
+		total.add(counted)
+	}
+	return total
 }

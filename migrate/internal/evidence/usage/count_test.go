@@ -11,11 +11,11 @@ import (
 
 func TestCountersOfTwoWorkersAddUpAsOne(t *testing.T) {
 	summary := func(c *counter) string {
-		days := map[int64]int64{}
-		for day, hits := range c.byDay {
-			days[day] = *hits
+		days := map[int64]figures{}
+		for day, counted := range c.byDay {
+			days[day] = *counted
 		}
-		return fmt.Sprint(c.hits, c.bytes, c.cut, c.unsure, c.last, days, c.peers.top(), c.ports.top())
+		return fmt.Sprint(c.last, days, c.peers.top(), c.ports.top())
 	}
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -5,20 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-func timeOf(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
-
-func dayOf(t time.Time) int64 { return t.Unix() / secondsPerDay }
-
 // period widens the period that was asked for, to take in all the logs. An
 // NSG's logs may end weeks before the others', and that is a gap too.
-func (r *replay) period(p nsg.Period) nsg.Period {
+func (r *replay) period() nsg.Period {
+	p := r.During
 	for _, nic := range r.interfaces {
 		for hour := range nic.hours {
 			start := timeOf(hour * secondsPerHour)
@@ -33,18 +29,17 @@ func (r *replay) period(p nsg.Period) nsg.Period {
 	return p
 }
 
-// coverage says what the logs show of an NSG. It takes the hours of the NSG's
-// interfaces by their MAC addresses. An hour counts as logged if any of them logged in it.
-func (g *nsgReplay) coverage(p nsg.Period, interfaces map[string]hourSet, found *gathered) nsg.Coverage {
+// coverage says what the logs show of an NSG. An hour counts as logged if any of the NSG's interfaces logged in it.
+func (g *nsgReplay) coverage(p nsg.Period, found *gathered) nsg.Coverage {
 	if len(g.Restored) > 0 {
 		first := slices.MinFunc(g.Restored, func(a, b RestoredRule) int { return a.Deleted.Compare(b.Deleted) })
 		if start := first.Deleted.UTC().Truncate(time.Hour); start.After(p.From) && start.Before(p.To) {
 			p.From = start
 		}
 	}
-	c := nsg.Coverage{Period: p}
+	c := nsg.Coverage{Period: p, PlacesChecked: found.Store != nil}
 	hours := hourSet{}
-	for _, own := range interfaces {
+	for _, own := range g.interfaces {
 		if countIn(p, own) > 0 {
 			c.Interfaces++
 			maps.Copy(hours, own)
@@ -53,17 +48,17 @@ func (g *nsgReplay) coverage(p nsg.Period, interfaces map[string]hourSet, found 
 	if !p.From.IsZero() {
 		c.HoursByDay, c.Gaps = layOut(p, hours)
 	}
-	c.Omissions = g.omissions(c, interfaces)
-	if g.logging != nil {
-		c.PlacesChecked = true
-		c.BlindSpots = g.blindSpots(c, interfaces, found)
-		for _, log := range g.logging.Logs {
-			c.Omissions = append(c.Omissions, found.contentsOf(log.ID).unread...)
-		}
+	c.Omissions = g.omissions(c)
+	for _, log := range g.logging.Logs {
+		c.Omissions = append(c.Omissions, found.contentsOf(log.ID).unread...)
+	}
+	if c.PlacesChecked {
+		c.BlindSpots = g.blindSpots(c, found)
 	}
 	return c
 }
 
+// layOut counts the logged hours of each day of a period, and lists the gaps between them.
 func layOut(p nsg.Period, hours hourSet) (byDay []int, gaps []nsg.Period) {
 	byDay = make([]int, dayOf(p.To.Add(-time.Second))-dayOf(p.From)+1)
 	loggedUntil := p.From
@@ -83,21 +78,19 @@ func layOut(p nsg.Period, hours hourSet) (byDay []int, gaps []nsg.Period) {
 	return byDay, gaps
 }
 
-// omissions words the hours that no interface logged, and those that only some did.
-func (g *nsgReplay) omissions(c nsg.Coverage, interfaces map[string]hourSet) (clauses []string) {
+// omissions has a clause for the hours that no interface logged, and one for the hours that only some interfaces did.
+func (g *nsgReplay) omissions(c nsg.Coverage) (clauses []string) {
 	logged, all := c.Hours()
 	if 0 < logged && logged < all {
 		clauses = append(clauses, fmt.Sprintf("there are no logs for %d of the %d hours", all-logged, all))
 	}
 	nameOf := map[string]string{}
-	if g.logging != nil {
-		for _, nic := range g.logging.Interfaces {
-			nameOf[nic.MAC] = nic.Name
-		}
+	for _, nic := range g.logging.Interfaces {
+		nameOf[nic.MAC] = nic.Name
 	}
 	var partial []string
-	for _, mac := range slices.Sorted(maps.Keys(interfaces)) {
-		if own := countIn(c.Period, interfaces[mac]); own < logged {
+	for _, mac := range slices.Sorted(maps.Keys(g.interfaces)) {
+		if own := countIn(c.Period, g.interfaces[mac]); own < logged {
 			partial = append(partial, fmt.Sprintf("%s (%d of %d hours)", cmp.Or(nameOf[mac], mac), own, all))
 		}
 	}
@@ -108,7 +101,7 @@ func (g *nsgReplay) omissions(c nsg.Coverage, interfaces map[string]hourSet) (cl
 }
 
 // blindSpots adds what the logs' contents show to what Azure said about them.
-func (g *nsgReplay) blindSpots(c nsg.Coverage, interfaces map[string]hourSet, found *gathered) []string {
+func (g *nsgReplay) blindSpots(c nsg.Coverage, found *gathered) []string {
 	clauses := slices.Clone(g.logging.BlindSpots)
 	for _, log := range g.logging.Logs {
 		if clause := found.contentsOf(log.ID).silence(c.Period); clause != "" && !log.Former {
@@ -116,7 +109,7 @@ func (g *nsgReplay) blindSpots(c nsg.Coverage, interfaces map[string]hourSet, fo
 		}
 	}
 	if len(clauses) > 0 {
-		return clauses // the rest would only be their consequences
+		return clauses // the blind spots below would only follow from these
 	}
 
 	logged, all := c.Hours()
@@ -130,12 +123,12 @@ func (g *nsgReplay) blindSpots(c nsg.Coverage, interfaces map[string]hourSet, fo
 		}
 		if logged := countIn(c.Period, hours); 2*logged < all {
 			clause := fmt.Sprintf("the logs of %s cover only %d of the %d hours", place.Name, logged, all)
-			clauses = union(clauses, []string{clause})
+			clauses = union(clauses, clause)
 		}
 	}
 	var silent []string
 	for _, nic := range g.logging.Interfaces {
-		if nic.InMachine && countIn(c.Period, interfaces[nic.MAC]) == 0 {
+		if nic.InMachine && countIn(c.Period, g.interfaces[nic.MAC]) == 0 {
 			silent = append(silent, nic.Name)
 		}
 	}
@@ -145,6 +138,3 @@ func (g *nsgReplay) blindSpots(c nsg.Coverage, interfaces map[string]hourSet, fo
 	}
 	return clauses
 }
-
-// isGUID tells a GUID from a resource id, as a log names an NSG.
-func isGUID(logged string) bool { return !strings.Contains(logged, "/") }

@@ -9,13 +9,12 @@ import (
 
 // decision is what an NSG does with a flow, before and after the change.
 //
-// A log does not say what a service tag holds, so several rules may decide one
-// flow. Each of those gets the hit, and a hit is cut if it is in any one world.
-// Before and after are judged in the same world: a rule for a tag loses nothing
-// if a twin of it stays.
+// A log does not say what a service tag holds, so several rules may decide one flow. Each of those
+// rules gets the hit, and the hit is cut if the change denies it in any [world]. Before and after
+// are judged in the same world: a rule for a tag loses nothing if a copy of that rule stays.
 type decision struct {
 	shares []share
-	// heirs are the rules, in the list from before, that may take the flow over.
+	// heirs are the indexes, in before, of the rules that may take the flow over from a deleted rule.
 	heirs []int
 }
 
@@ -35,8 +34,8 @@ type candidate struct {
 	worlds []world
 }
 
-// candidates are in the order of evaluation, and end with the first that is sure
-// to match. Only traffic to the platform can pass them all, and is then allowed.
+// candidates are in the order of evaluation, and end with the first rule that is sure to
+// match. Only traffic to the platform may match no rule at all, and is then allowed.
 type candidates []candidate
 
 func (f flow) candidates(rules []nsg.Rule) (list candidates) {
@@ -53,7 +52,7 @@ func (f flow) candidates(rules []nsg.Rule) (list candidates) {
 	return list
 }
 
-// decides reports whether c is the first of the list to match in a world in which it matches.
+// decides reports whether no earlier candidate than c matches in a world.
 func (list candidates) decides(c candidate, w world) bool {
 	for _, earlier := range list {
 		if earlier.index == c.index {
@@ -71,7 +70,7 @@ func (w world) includes(other world) bool {
 }
 
 // deciders returns the candidates that decide in some world. If the rule that
-// the log names is one of them, that settles it.
+// the log names is among them, it is the only decider.
 func (list candidates) deciders(logged int) (deciders candidates) {
 	for _, c := range list {
 		if !slices.ContainsFunc(c.worlds, func(w world) bool { return list.decides(c, w) }) {
@@ -85,9 +84,9 @@ func (list candidates) deciders(logged int) (deciders candidates) {
 	return deciders
 }
 
-// handsOver reports whether, in some world, the rule from decides the flow before
-// the change and the rule to decides it afterwards. A further guess can only make
-// an earlier rule match, so the smallest worlds of the two are the only ones to try.
+// handsOver reports whether, in some world, the rule "from" decides the flow before the
+// change, and the rule "to" decides it afterwards. A further guess can only make an
+// earlier rule match, so it is enough to try the smallest worlds in which both rules match.
 func handsOver(before candidates, from candidate, after candidates, to candidate) bool {
 	for _, a := range from.worlds {
 		for _, b := range to.worlds {
@@ -106,30 +105,20 @@ func cuts(before candidates, from candidate, after candidates) bool {
 	})
 }
 
-// heirs returns the indexes, in before, of the rules that may take a flow over from a deleted rule.
-func (g *nsgReplay) heirs(before candidates, from candidate, after candidates) (heirs []int) {
-	for _, to := range after {
-		if heir, ok := g.indexBefore[to.rule.Key()]; ok && handsOver(before, from, after, to) {
-			heirs = append(heirs, heir)
-		}
-	}
-	return heirs
-}
-
 // otherZones says where else a peer may be than the table of tags assumes: a route
 // can bring a public address into the virtual network.
 var otherZones = map[nsg.Zone]nsg.Zone{nsg.ZonePublic: nsg.ZoneNetwork, nsg.ZoneHost: nsg.ZoneProbe}
 
-// credits reports whether the rule at the index may be the one that decides the flow.
+// credits reports whether the logged rule may decide the flow.
 func (g *nsgReplay) credits(f flow, logged int) bool {
 	deciders := f.candidates(g.before).deciders(logged)
 	return len(deciders) == 1 && deciders[0].index == logged
 }
 
-// decide takes the index of the rule that the log credits, or -1.
+// decide takes the index of the rule that the log credits, or noRule.
 func (g *nsgReplay) decide(f flow, logged int) *decision {
-	if logged >= 0 && f.Allowed != (g.before[logged].Access == nsg.Allow) {
-		logged = -1 // the name was another rule's then
+	if logged != noRule && f.Allowed != (g.before[logged].Access == nsg.Allow) {
+		logged = noRule // another rule had this name when the flow was logged
 	}
 	if g.Restored != nil {
 		return g.decideRestored(f, logged)
@@ -137,11 +126,11 @@ func (g *nsgReplay) decide(f flow, logged int) *decision {
 	var d decision
 	moved := f
 	moved.peer = otherZones[f.peer]
-	if logged >= 0 && moved.peer != nsg.ZoneUnknown && !g.credits(f, logged) && g.credits(moved, logged) {
+	if logged != noRule && moved.peer != nsg.ZoneUnknown && !g.credits(f, logged) && g.credits(moved, logged) {
 		// The log outranks what is assumed of the tags. But the rules may also have
 		// changed since, so a rule that would give the same verdict keeps its share.
 		g.addShares(&d, moved, logged, false)
-		g.addShares(&d, f, -1, true)
+		g.addShares(&d, f, noRule, true)
 	} else {
 		g.addShares(&d, f, logged, false)
 	}
@@ -156,8 +145,8 @@ func (g *nsgReplay) decide(f flow, logged int) *decision {
 	return &d
 }
 
-// addShares gives a share to each rule that may decide the flow. With disputed,
-// the log says otherwise, and only the rules that agree with its verdict get one.
+// addShares gives a share to each rule that may decide the flow. With disputed, the log
+// credits another rule, and only the rules that agree with the logged verdict get a share.
 func (g *nsgReplay) addShares(d *decision, f flow, logged int, disputed bool) {
 	before := f.candidates(g.before)
 	after := f.candidates(g.after)
@@ -170,7 +159,12 @@ func (g *nsgReplay) addShares(d *decision, f flow, logged int, disputed bool) {
 		s := share{counter: from.index, unsure: disputed || len(deciders) > 1, cut: cuts(before, from, after)}
 		if _, stays := g.indexAfter[from.rule.Key()]; !stays {
 			s.cut = s.cut || cuts(before, from, later)
-			d.heirs = union(d.heirs, g.heirs(before, from, after))
+			for _, to := range after {
+				heir, existsToday := g.indexBefore[to.rule.Key()]
+				if existsToday && handsOver(before, from, after, to) {
+					d.heirs = union(d.heirs, heir)
+				}
+			}
 		}
 		// Most flows fall to a default rule, where nobody asks for a count.
 		if s.cut || from.index < len(g.Before) {
@@ -179,7 +173,7 @@ func (g *nsgReplay) addShares(d *decision, f flow, logged int, disputed bool) {
 	}
 }
 
-// decideRestored gives a share to each restored rule that may have turned the logged verdict around.
+// decideRestored gives a share to each restored rule that may have reversed the logged verdict.
 func (g *nsgReplay) decideRestored(f flow, logged int) *decision {
 	var d decision
 	before := f.candidates(g.before)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -36,9 +35,8 @@ const (
 // Logs are the flow logs to replay.
 type Logs struct {
 	Files []logfile.File
-	// Store, if set, adds the logs that Azure has for each NSG. From picks the
-	// way; if it is empty, Traffic Analytics is asked wherever it is on, and the
-	// storage account for the rest.
+	// Store, if set, adds the logs that Azure has for each NSG. If From is empty,
+	// Traffic Analytics is asked wherever it is on, and the storage account for the rest.
 	Store Store
 	From  string
 	// During is in whole hours. It may be zero without a Store, for all time.
@@ -50,29 +48,31 @@ type Logs struct {
 
 // gathered is the logs, ready to be read.
 type gathered struct {
+	Logs
+	// files has the files of Logs, and then the blobs.
 	files []logfile.File
-	sums  []nsg.FlowSum
-	// logging has an element for each change, which is nil without a Store.
-	logging []*nsg.Logging
-	// logs has what each flow log in Azure holds, by its id in lower case.
-	logs map[string]*contents
+	// logging has an element for each change, which is zero without a Store.
+	logging []nsg.Logging
+	// inAzure has what each flow log holds, and byID has the same by the log's id in lower case.
+	inAzure []*contents
+	byID    map[string]*contents
 }
 
 const (
-	groupsAtOnce = 8
+	nsgsAtOnce = 8
 	// logsAtOnce stays below the five queries at a time that a workspace takes from one user.
 	logsAtOnce = 4
 )
 
 func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
-	found := &gathered{files: slices.Clone(l.Files), logging: make([]*nsg.Logging, len(changes))}
-	found.logs = map[string]*contents{}
+	found := &gathered{
+		Logs: l, files: slices.Clone(l.Files), logging: make([]nsg.Logging, len(changes)), byID: map[string]*contents{},
+	}
 	if l.Store == nil {
 		return found, nil
 	}
-	err := parallel.Try(ctx, len(changes), groupsAtOnce, func(ctx context.Context, i int) error {
-		logging, err := l.Store.Logging(ctx, changes[i].Group)
-		found.logging[i] = &logging
+	err := parallel.Try(ctx, len(changes), nsgsAtOnce, func(ctx context.Context, i int) (err error) {
+		found.logging[i], err = l.Store.Logging(ctx, changes[i].Group)
 		return err
 	})
 	if err != nil {
@@ -80,56 +80,31 @@ func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
 	}
 
 	// The NSGs of one network share its flow log, which is read once.
-	var logs []*contents
 	for _, logging := range found.logging {
 		for _, log := range logging.Logs {
 			c := found.contentsOf(log.ID)
 			if c == nil {
-				c = &contents{log: log}
-				found.logs[strings.ToLower(log.ID)] = c
-				logs = append(logs, c)
+				c = &contents{log: log, hours: hourSet{}}
+				found.byID[strings.ToLower(log.ID)] = c
+				found.inAzure = append(found.inAzure, c)
 			}
 			c.log.Former = c.log.Former && log.Former
 		}
 	}
-	err = parallel.Try(ctx, len(logs), logsAtOnce, func(ctx context.Context, i int) error {
-		return l.fetch(ctx, logs[i])
+	err = parallel.Try(ctx, len(found.inAzure), logsAtOnce, func(ctx context.Context, i int) error {
+		return found.inAzure[i].fetch(ctx, l)
 	})
-	if err != nil {
-		return nil, err
-	}
-	found.add(l.Store, logs)
-	return found, nil
-}
-
-func (found *gathered) contentsOf(logID string) *contents { return found.logs[strings.ToLower(logID)] }
-
-func (found *gathered) add(store Store, logs []*contents) {
-	seen := map[string]bool{}
-	for _, c := range logs {
-		found.sums = append(found.sums, c.sums...)
+	isListed := map[string]bool{}
+	for _, c := range found.inAzure {
 		for _, blob := range c.blobs {
-			if seen[blob.URL] {
-				continue
+			open := func(ctx context.Context) (io.ReadCloser, error) { return l.Store.OpenLogBlob(ctx, blob) }
+			if !isListed[blob.URL] {
+				found.files = append(found.files, logfile.File{Name: blob.URL, Size: blob.Size, Open: open})
 			}
-			seen[blob.URL] = true
-			open := func(ctx context.Context) (io.ReadCloser, error) { return store.OpenLogBlob(ctx, blob) }
-			found.files = append(found.files, logfile.File{Name: blob.URL, Size: blob.Size, Open: open})
+			isListed[blob.URL] = true
 		}
 	}
+	return found, err
 }
 
-// recordOf gives a workspace's sum the shape of a file's record.
-func recordOf(sum nsg.FlowSum) flowlog.Record {
-	f := sum.Flow
-	batch := flowlog.Batch{Rule: flowlog.RuleName(sum.Rule), Tuples: []flowlog.Tuple{{
-		Source: f.Source.Unmap(), Destination: f.Destination.Unmap(), DestinationPort: f.DestinationPort,
-		Protocol: protocolNumbers[f.Protocol],
-		Inbound:  f.Direction == nsg.Inbound, Allowed: sum.Access != nsg.Deny,
-		Time: sum.Last.Unix(), Bytes: sum.Bytes, Summed: max(1, sum.Hits),
-	}}}
-	if sum.Group != (nsg.ID{}) {
-		batch.Group = sum.Group.String()
-	}
-	return flowlog.Record{Interface: sum.Interface, Batches: []flowlog.Batch{batch}}
-}
+func (found *gathered) contentsOf(logID string) *contents { return found.byID[strings.ToLower(logID)] }

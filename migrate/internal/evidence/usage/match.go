@@ -10,20 +10,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// guess is something that a log does not say about a flow: that one of its
-// fields is in the set of this name, such as a service tag.
+// guess is something that a log does not say about a flow, such as "the source is in Storage".
 type guess struct {
 	field string
 	set   string
 }
 
-// world is the guesses that are taken to hold. All others are taken not to.
+// A world is one way that things may be: its guesses are true, and all other guesses are false.
 type world []guess
 
 // condition is what one field of a rule asks of a flow. The zero value is never met.
 type condition struct {
 	met bool
-	// anyOf are the guesses of which any one would meet it.
+	// anyOf are guesses, each of which would meet the condition.
 	anyOf []guess
 }
 
@@ -63,14 +62,6 @@ func newFlow(t *flowlog.Tuple, network nsg.Addresses) flow {
 	return f
 }
 
-// zones returns the zones of the flow's source and destination.
-func (f flow) zones() (from, to nsg.Zone) {
-	if f.Inbound {
-		return f.peer, f.own
-	}
-	return f.own, f.peer
-}
-
 // ends returns the address on the interface's side, and its peer's.
 func ends(t *flowlog.Tuple) (own, peer netip.Addr) {
 	if t.Inbound {
@@ -100,7 +91,12 @@ func (f flow) worlds(r nsg.Rule) []world {
 	if !port.met && len(port.anyOf) == 0 {
 		return nil
 	}
-	from, to := f.zones()
+	from := f.own
+	to := f.peer
+	if f.Inbound {
+		from = f.peer
+		to = f.own
+	}
 	worlds := []world{nil}
 	for _, c := range [...]condition{
 		f.protocolIn(r.Protocol),

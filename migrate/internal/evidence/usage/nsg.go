@@ -1,12 +1,14 @@
 package usage
 
 import (
+	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -15,8 +17,8 @@ type Change struct {
 	// Group needs only its ID. With more, [Store.Logging] has less to read.
 	Group         nsg.Group
 	Before, After []nsg.Rule
-	// Later, unless it is nil, is what After will become once its passing rules
-	// are gone. A flow of a deleted rule is also cut if it is denied then.
+	// Later, unless it is nil, is After without the rules that come and go, such as another
+	// controller's. A flow of a deleted rule is also cut if Later denies it.
 	Later []nsg.Rule
 	// Probe, if set, is a rule that is not in the NSG. The flows that it
 	// matches are counted too.
@@ -36,41 +38,36 @@ type RestoredRule struct {
 type nsgReplay struct {
 	Change
 	number int32
-	// logging is nil unless Azure was asked.
-	logging *nsg.Logging
-	// These are the custom rules in order, and then the default rules. later may be nil.
+	// logging is zero unless Azure was asked.
+	logging nsg.Logging
+	// Each of these lists has the custom rules in order, and then the default rules. later may be nil.
 	before, after, later    []nsg.Rule
 	indexBefore, indexAfter map[string]int
 	network                 nsg.Addresses
 	edges                   edges
-	// lastLogged is the time of the latest flow on the NSG's interfaces, in seconds since 1970.
-	lastLogged int64
 	// space is made when the results first need the solver.
 	space *traffic.Space
 
-	// counters has one for each rule of before, one for the probe, and one for each
-	// restored rule. It is filled by [nsgReplay.sumUp].
-	counters []counter
-	// partial holds the sets of counters that no worker is adding to. Workers that
-	// meet in one NSG each get a set, and do not wait for each other.
-	partial [][]counter
-	mu      sync.Mutex
+	// all counts every hit. shared counts again the hits of the hours that several sources have, by source.
+	all    ledger
+	shared [sourceCount]ledger
+	// interfaces has the hours of each of the NSG's interfaces, by MAC address, and lastLogged is
+	// the time of their latest flow, in seconds since 1970. Both are set after the readings.
+	interfaces map[string]hourSet
+	lastLogged int64
 }
 
-func newNSGReplay(c Change, number int, logging *nsg.Logging) *nsgReplay {
-	g := &nsgReplay{Change: c, number: int32(number), logging: logging}
+func newNSGReplay(c Change, number int, logging nsg.Logging) *nsgReplay {
+	g := &nsgReplay{Change: c, number: int32(number), logging: logging, interfaces: map[string]hourSet{}}
+	g.Group.GUID = cmp.Or(logging.GUID, c.Group.GUID)
 	g.before, g.indexBefore = withDefaults(c.Before)
 	g.after, g.indexAfter = withDefaults(c.After)
 	if c.Later != nil {
 		g.later, _ = withDefaults(c.Later)
 	}
-	if logging != nil {
-		var prefixes []string
-		for _, p := range logging.AddressSpace {
-			prefixes = append(prefixes, p.Masked().String())
-		}
-		g.network = nsg.ParseAddresses(prefixes...)
-	}
+	g.network = nsg.ParseAddresses(lists.Map(logging.AddressSpace, func(p netip.Prefix) string {
+		return p.Masked().String()
+	})...)
 	all := slices.Concat(c.Before, c.After, c.Later)
 	if c.Probe != nil {
 		all = append(all, *c.Probe)
@@ -91,73 +88,41 @@ func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
 	return rules, index
 }
 
+// counterCount is the size of a set of counters: one for each rule of before,
+// then one for the probe, then one for each restored rule.
+func (g *nsgReplay) counterCount() int { return g.restoredCounter(len(g.Restored)) }
+
 func (g *nsgReplay) probeCounter() int { return len(g.before) }
 
 func (g *nsgReplay) restoredCounter(i int) int { return g.probeCounter() + 1 + i }
 
-func (g *nsgReplay) borrow() []counter {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if len(g.partial) == 0 {
-		return make([]counter, g.restoredCounter(len(g.Restored)))
+// noRule is the index of a logged rule that the NSG does not have.
+const noRule = -1
+
+// ruleNamed returns the index of a rule in before.
+func (g *nsgReplay) ruleNamed(name string) int {
+	if i, exists := g.indexBefore[strings.ToLower(name)]; exists {
+		return i
 	}
-	counters := g.partial[0]
-	g.partial = slices.Delete(g.partial, 0, 1)
-	return counters
+	return noRule
 }
 
-func (g *nsgReplay) giveBack(counters []counter) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.partial = append(g.partial, counters)
-}
-
-// sumUp merges the workers' counters, once all workers have ended.
-func (g *nsgReplay) sumUp() {
-	g.counters = g.borrow()
-	for _, other := range g.partial {
-		for i := range other {
-			g.counters[i].merge(&other[i])
-		}
-	}
-	g.partial = nil
-}
-
-// ruleNamed returns the index of a rule in before, or -1.
-func (g *nsgReplay) ruleNamed(name string) int32 {
-	if i, ok := g.indexBefore[strings.ToLower(name)]; ok {
-		return int32(i)
-	}
-	return -1
-}
-
-// guid returns the NSG's resourceGuid, or "" if that is not known.
-func (g *nsgReplay) guid() string {
-	if g.logging != nil && g.logging.GUID != "" {
-		return g.logging.GUID
-	}
-	return g.Group.GUID
-}
-
-// groupIndex finds NSGs by what logs call them. Its keys are in lower case: a
+// nsgIndex finds NSGs by what logs call them. Its keys are in lower case: a
 // GUID, or "resource group/name", since an export may lack the subscription.
-type groupIndex map[string][]*nsgReplay
+type nsgIndex map[string][]*nsgReplay
 
 func indexKey(id nsg.ID) string { return strings.ToLower(id.ResourceGroup + "/" + id.Name) }
 
-func (index groupIndex) add(g *nsgReplay) {
-	for _, key := range []string{indexKey(g.Group.ID), strings.ToLower(g.guid())} {
-		if key != "" {
-			index[key] = append(index[key], g)
-		}
+func (index nsgIndex) add(g *nsgReplay) {
+	for _, key := range lists.Without([]string{indexKey(g.Group.ID), strings.ToLower(g.Group.GUID)}, "") {
+		index[key] = append(index[key], g)
 	}
 }
 
-func (index groupIndex) find(logged string) []*nsgReplay {
+func (index nsgIndex) find(logged string) []*nsgReplay {
 	id, err := nsg.ParseID(logged)
 	if err != nil {
 		return index[strings.ToLower(logged)]
 	}
-	isElsewhere := func(g *nsgReplay) bool { return !g.Group.ID.Matches(id) }
-	return slices.DeleteFunc(slices.Clone(index[indexKey(id)]), isElsewhere)
+	return lists.Filter(index[indexKey(id)], func(g *nsgReplay) bool { return g.Group.ID.Matches(id) })
 }

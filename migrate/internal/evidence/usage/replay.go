@@ -1,25 +1,28 @@
 // Package usage replays flow logs against an NSG's rules, before and after a
 // change, and says which rules are used and which flows the change would cut.
 //
-// Start with [Replay]. It does not count the names in the log, which are reused
+// Start with [Replay]. It does not count the rule names in the log, which are reused
 // and go stale: it evaluates each flow against today's rules (decide.go).
 //
-// Azure may credit an allowed flow to only one of the two NSGs on its path,
-// so such a flow counts for every NSG of its interface: those that Azure says
-// it has, and those that the logs show on it. The latter are known only at the
-// end. The first reading therefore replays each record for the NSGs known from
-// that record. A second one, of only the files that need it, replays it for the rest.
+// Two facts about a network interface are known only once all logs have been read:
+//
+//   - Its NSGs. Azure may credit an allowed flow to only one of the two NSGs on
+//     its path, so the flow counts for every NSG that Azure or any log shows on the interface.
+//   - The hours in which two logs recorded it. Their flows must count once.
+//
+// So the first reading counts each record for the NSGs that are known from that
+// record. A second reading, of only the files that need it, makes up for the two.
 package usage
 
 import (
 	"context"
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 // Replayed is the outcome of a replay.
@@ -39,161 +42,102 @@ func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error)
 		return nil, err
 	}
 	r := &replay{
-		since: math.MinInt64, progress: logs.Progress,
-		index: groupIndex{}, attached: map[string][]*nsgReplay{}, interfaces: map[string]*networkInterface{},
+		gathered: found, since: math.MinInt64,
+		index: nsgIndex{}, attached: map[string][]*nsgReplay{}, interfaces: map[string]*networkInterface{},
 	}
 	if !logs.During.From.IsZero() {
 		r.since = logs.During.From.Unix()
 	}
-	for i, c := range changes {
+	for i, change := range changes {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		g := newNSGReplay(c, i, found.logging[i])
+		g := newNSGReplay(change, i, found.logging[i])
 		r.index.add(g)
-		r.groups = append(r.groups, g)
-		if g.logging != nil {
-			for _, nic := range g.logging.Interfaces {
-				r.attached[nic.MAC] = append(r.attached[nic.MAC], g)
-			}
+		r.nsgs = append(r.nsgs, g)
+		for _, nic := range g.logging.Interfaces {
+			r.attached[nic.MAC] = append(r.attached[nic.MAC], g)
 		}
 	}
-	if err := r.run(ctx, found); err != nil {
+	if err := r.read(ctx, func(int) bool { return true }, (*worker).readFirst); err != nil {
 		return nil, err
 	}
-	return r.results(ctx, logs.During, found)
+	again := map[int]bool{}
+	for _, nic := range r.interfaces {
+		nic.finish(again)
+	}
+	if err := r.read(ctx, func(file int) bool { return again[file] }, (*worker).readAgain); err != nil {
+		return nil, err
+	}
+	return r.results(ctx)
 }
 
 type replay struct {
-	groups []*nsgReplay
-	index  groupIndex
+	*gathered
+	nsgs  []*nsgReplay
+	index nsgIndex
 	// attached holds the NSGs that Azure says an interface has, by its MAC address.
 	attached map[string][]*nsgReplay
 	// since is the earliest time that counts, in seconds since 1970.
-	since int64
-
-	progress    func(done, total int64)
-	done, total atomic.Int64
+	since               int64
+	bytesRead, allBytes atomic.Int64
 
 	// mu guards interfaces during the first reading. Later they do not change.
 	mu         sync.Mutex
 	interfaces map[string]*networkInterface
 }
 
-// networkInterface is what the logs show of one interface.
-type networkInterface struct {
-	groups []*nsgReplay
-	// hours holds those with logs, counted from 1970.
-	hours hourSet
-	// last is the time of the latest flow, in seconds since 1970.
-	last int64
-	// served has an entry for each file with allowed flows of the interface. It lists
-	// the NSGs for which the first reading replayed all of those flows.
-	served map[int][]*nsgReplay
-	// unmatched counts the records that name none of the run's NSGs, and otherNSGs are those that they do name.
-	unmatched int
-	otherNSGs []string
-}
+// workspaceFile stands in for the index of a file, for the sums of all workspaces.
+const workspaceFile = -1
 
-func (r *replay) run(ctx context.Context, found *gathered) error {
-	if err := r.read(ctx, found.files, (*worker).replayForRecord); err != nil {
-		return err
-	}
-	w := r.newWorker()
-	for _, replayRecord := range []flowlog.Handler{w.replayForRecord, w.replayForOthers} {
-		for _, sum := range found.sums {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
+// read passes the records of the wanted files to handle, with the index of their file.
+func (r *replay) read(ctx context.Context, isWanted func(int) bool, handle func(*worker, int, flowlog.Record)) error {
+	if isWanted(workspaceFile) {
+		w := r.newWorker()
+		for _, log := range r.inAzure {
+			for _, sum := range log.sums {
+				if ctx.Err() != nil {
+					return context.Cause(ctx)
+				}
+				handle(w, workspaceFile, log.recordOf(sum))
 			}
-			replayRecord(noFile, recordOf(sum))
 		}
 	}
-	for _, sum := range found.sums {
-		if nic := r.interfaces[sum.Interface]; nic != nil {
-			addHours(nic.hours, sum, r.since)
+	var wanted []int
+	for i, file := range r.files {
+		if isWanted(i) {
+			wanted = append(wanted, i)
+			r.allBytes.Add(file.Size)
 		}
-	}
-	return r.read(ctx, r.toReadAgain(found.files), (*worker).replayForOthers)
-}
-
-// noFile stands for the file of a workspace's sum.
-const noFile = -1
-
-func (r *replay) read(ctx context.Context, files []logfile.File, handle func(*worker, int, flowlog.Record)) error {
-	for _, f := range files {
-		r.total.Add(f.Size)
 	}
 	newHandler := func() flowlog.Handler {
 		w := r.newWorker()
-		return func(file int, record flowlog.Record) { handle(w, file, record) }
+		return func(i int, record flowlog.Record) { handle(w, wanted[i], record) }
 	}
+	files := lists.Map(wanted, func(i int) logfile.File { return r.files[i] })
 	return flowlog.Read(ctx, files, newHandler, func(bytes int) {
-		if r.progress != nil {
-			r.progress(r.done.Add(int64(bytes)), r.total.Load())
+		if r.Progress != nil {
+			r.Progress(r.bytesRead.Add(int64(bytes)), r.allBytes.Load())
 		}
 	})
 }
 
-func (r *replay) toReadAgain(files []logfile.File) (again []logfile.File) {
-	needed := map[int]bool{}
-	for _, nic := range r.interfaces {
-		for file, served := range nic.served {
-			needed[file] = needed[file] || len(served) < len(nic.groups)
-		}
-	}
-	for i, f := range files {
-		if needed[i] {
-			again = append(again, f)
-		}
-	}
-	return again
-}
+// A source is a set of logs that records each flow once. Several sources may record the same flow.
+type source uint8
 
-// note records what a record shows of its interface.
-func (r *replay) note(file int, record flowlog.Record, shown []*nsgReplay, seen sighting) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	nic := r.interfaces[record.Interface]
-	if nic == nil {
-		nic = &networkInterface{hours: hourSet{}, served: map[int][]*nsgReplay{}}
-		r.interfaces[record.Interface] = nic
-	}
-	nic.groups = union(nic.groups, shown)
-	if len(shown) == 0 {
-		nic.noteUnmatched(record)
-	}
-	nic.last = max(nic.last, seen.last)
-	for _, hour := range seen.hours {
-		nic.hours[hour] = true
-	}
-	if !seen.allowed {
-		return
-	}
-	served, ok := nic.served[file]
-	if !ok {
-		served = slices.Clone(shown)
-	}
-	nic.served[file] = slices.DeleteFunc(served, func(g *nsgReplay) bool { return !slices.Contains(shown, g) })
-}
+// A source is a combination of these bits.
+const (
+	nsgFlowLogs source = 1 << iota // and not virtual network flow logs
+	readFromAzure
+	sourceCount
+)
 
-func (nic *networkInterface) noteUnmatched(record flowlog.Record) {
-	if slices.ContainsFunc(record.Batches, flowlog.Batch.NamesNSG) {
-		nic.unmatched++
+func (r *replay) sourceOf(file int, record flowlog.Record) (s source) {
+	if record.InNSGFlowLog {
+		s |= nsgFlowLogs
 	}
-	// An interface has two NSGs at a time, so this is room for all that real logs name.
-	const mostNames = 16
-	for _, batch := range record.Batches {
-		if batch.NamesNSG() && len(nic.otherNSGs) < mostNames {
-			nic.otherNSGs = union(nic.otherNSGs, []string{batch.Group})
-		}
+	if file == workspaceFile || file >= len(r.Files) {
+		s |= readFromAzure
 	}
-}
-
-func union[T comparable](set, more []T) []T {
-	for _, v := range more {
-		if !slices.Contains(set, v) {
-			set = append(set, v)
-		}
-	}
-	return set
+	return s
 }

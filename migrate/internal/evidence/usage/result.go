@@ -16,7 +16,7 @@ import (
 // Result is what the logs say of one [Change].
 type Result struct {
 	Coverage nsg.Coverage
-	// Rules has the usage of each rule of Before or, in a restore, of Restored, by its key.
+	// Rules has the usage of each rule of Before or, in a restore, of Restored, by the rule's key.
 	Rules map[string]*nsg.Usage
 	// Cuts are the rules of today, default ones too, that lose hits to a denial.
 	Cuts []Cut
@@ -30,36 +30,33 @@ type Cut struct {
 	Usage *nsg.Usage
 }
 
-func (r *replay) results(ctx context.Context, asked nsg.Period, found *gathered) (*Replayed, error) {
-	replayed := &Replayed{Results: make([]Result, len(r.groups))}
-	interfaces := make([]map[string]hourSet, len(r.groups))
-	for i := range interfaces {
-		interfaces[i] = map[string]hourSet{}
-	}
+func (r *replay) results(ctx context.Context) (*Replayed, error) {
+	replayed := &Replayed{Results: make([]Result, len(r.nsgs))}
 	for mac, nic := range r.interfaces {
-		for _, g := range nic.groups {
-			interfaces[g.number][mac] = nic.hours
+		for _, g := range nic.nsgs {
+			g.interfaces[mac] = nic.hours
 			g.lastLogged = max(g.lastLogged, nic.last)
 		}
-		if len(nic.groups) == 0 {
+		if len(nic.nsgs) == 0 {
 			replayed.Unmatched += nic.unmatched
 			replayed.UnmatchedNSGs = append(replayed.UnmatchedNSGs, nic.otherNSGs...)
 		}
 	}
 	slices.Sort(replayed.UnmatchedNSGs)
 	replayed.UnmatchedNSGs = slices.Compact(replayed.UnmatchedNSGs)
+	isGUID := func(logged string) bool { return !strings.Contains(logged, "/") }
 	unknownGUID := slices.IndexFunc(replayed.UnmatchedNSGs, isGUID)
 
-	period := r.period(asked)
-	err := parallel.Try(ctx, len(r.groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		g := r.groups[i]
-		coverage := g.coverage(period, interfaces[i], found)
-		if unknownGUID >= 0 && g.guid() == "" {
+	period := r.period()
+	err := parallel.Try(ctx, len(r.nsgs), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		g := r.nsgs[i]
+		coverage := g.coverage(period, r.gathered)
+		if unknownGUID >= 0 && g.Group.GUID == "" {
 			coverage.BlindSpots = append(coverage.BlindSpots, "some records name their NSG only as "+
 				replayed.UnmatchedNSGs[unknownGUID]+", and the resourceGuid of this NSG is not known")
 		}
 		replayed.Results[i] = g.result(coverage)
-		r.groups[i] = nil
+		r.nsgs[i] = nil // frees the counters
 		return nil
 	})
 	if err != nil {
@@ -69,17 +66,17 @@ func (r *replay) results(ctx context.Context, asked nsg.Period, found *gathered)
 }
 
 func (g *nsgReplay) result(coverage nsg.Coverage) Result {
-	g.sumUp()
+	counters := g.counters()
 	result := Result{Coverage: coverage, Rules: map[string]*nsg.Usage{}}
 	for i, restored := range g.Restored {
-		result.Rules[restored.Key()] = g.usageSinceBackup(&g.counters[g.restoredCounter(i)], restored, coverage)
+		result.Rules[restored.Key()] = g.usageSinceBackup(&counters[g.restoredCounter(i)], restored, coverage)
 	}
 	for i, rule := range g.before {
 		isCustom := i < len(g.Before)
-		if g.Restored != nil || !isCustom && g.counters[i].cut == 0 {
+		if g.Restored != nil || !isCustom && !counters[i].hasCutFlows {
 			continue
 		}
-		u := g.usage(&g.counters[i], rule, coverage)
+		u := g.usage(&counters[i], rule, coverage)
 		if isCustom {
 			result.Rules[rule.Key()] = u
 		}
@@ -88,42 +85,43 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 		}
 	}
 	if g.Probe != nil {
-		result.Probe = g.usage(&g.counters[g.probeCounter()], *g.Probe, coverage)
+		result.Probe = g.usage(&counters[g.probeCounter()], *g.Probe, coverage)
 	}
 	return result
 }
 
 func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
+	total := c.total()
 	u := &nsg.Usage{
-		Hits: c.hits, Bytes: c.bytes, Cut: c.cut, Inherited: c.inherited,
+		Hits: total[allHits], Bytes: total[allBytes], Cut: total[cutHits], Inherited: total[inheritedHits],
 		Peers: c.peers.top(), Ports: c.ports.top(), Approximate: c.peers.approximate || c.ports.approximate,
 		BlindSpot: cmp.Or(g.unlogged(rule), strings.Join(coverage.BlindSpots, "; ")),
 	}
 	if u.BlindSpot == "" && coverage.Interfaces == 0 {
 		u.BlindSpot = "no log has this NSG"
 	}
-	u.Verdict, u.Reason = c.verdict(rule, coverage, u.BlindSpot)
-	if c.hits > 0 {
+	u.Verdict, u.Reason = verdict(u, total[unsureHits], rule, coverage)
+	if u.Hits > 0 {
 		u.LastSeen = timeOf(c.last)
 		u.HitsByDay = make([]int64, len(coverage.HoursByDay))
-		for day, hits := range c.byDay {
-			u.HitsByDay[day-dayOf(coverage.From)] = *hits
+		for day, counted := range c.byDay {
+			u.HitsByDay[day-dayOf(coverage.From)] = counted[allHits]
 		}
 	}
 	return u
 }
 
-func (c *counter) verdict(rule nsg.Rule, coverage nsg.Coverage, blindSpot string) (nsg.UsageVerdict, string) {
+func verdict(u *nsg.Usage, unsure int64, rule nsg.Rule, coverage nsg.Coverage) (nsg.UsageVerdict, string) {
 	switch {
-	case c.unsure > 0:
-		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; %d of these may belong to another rule",
-			check.Hits(c.hits), coverage, c.unsure)
-	case c.hits > 0:
-		return nsg.UsageUsed, fmt.Sprintf("%s in %s", check.Hits(c.hits), coverage)
-	case c.inherited > 0:
-		return nsg.UsageUsed, fmt.Sprintf("takes over %s once the orphans are gone", check.Hits(c.inherited))
-	case blindSpot != "":
-		return nsg.UsageUnknown, blindSpot
+	case unsure > 0:
+		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; %d of these hits may belong to another rule",
+			check.Hits(u.Hits), coverage, unsure)
+	case u.Hits > 0:
+		return nsg.UsageUsed, fmt.Sprintf("%s in %s", check.Hits(u.Hits), coverage)
+	case u.Inherited > 0:
+		return nsg.UsageUsed, fmt.Sprintf("takes over %s once the orphans are gone", check.Hits(u.Inherited))
+	case u.BlindSpot != "":
+		return nsg.UsageUnknown, u.BlindSpot
 	case rule.Protocol == nsg.AnyProtocol:
 		return nsg.UsageUnseen, fmt.Sprintf("no TCP or UDP hits in the flow logs, which cover %s", coverage)
 	}
@@ -139,10 +137,10 @@ func (g *nsgReplay) usageSinceBackup(c *counter, rule RestoredRule, coverage nsg
 	}
 	switch {
 	case u.Verdict == nsg.UsageUnknown:
-	case c.unsure > 0:
-		u.Reason = fmt.Sprintf("would have %s up to %s %s", check.Verb(rule.Access), check.Hits(c.hits), since)
-	case c.hits > 0:
-		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), check.Hits(c.hits), since)
+	case c.total()[unsureHits] > 0:
+		u.Reason = fmt.Sprintf("would have %s up to %s %s", check.Verb(rule.Access), check.Hits(u.Hits), since)
+	case u.Hits > 0:
+		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), check.Hits(u.Hits), since)
 	case g.lastLogged < rule.Deleted.Unix():
 		u.Verdict = nsg.UsageUnknown
 		u.Reason = "the logs end before the backup"

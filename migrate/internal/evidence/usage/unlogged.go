@@ -16,7 +16,7 @@ func (g *nsgReplay) unlogged(r nsg.Rule) string {
 	if !IsLogged(r.Protocol) {
 		return "flow logs do not record " + strings.ToUpper(string(r.Protocol))
 	}
-	if g.logging != nil && r.Direction == nsg.Outbound {
+	if r.Direction == nsg.Outbound {
 		for _, name := range r.Destination.Names() {
 			service, _, _ := strings.Cut(name, ".") // Storage.WestEurope
 			isService := func(tag string) bool { return strings.EqualFold(tag, service) }
@@ -31,9 +31,9 @@ func (g *nsgReplay) unlogged(r nsg.Rule) string {
 	return ""
 }
 
-// mattersOnlyWithoutPorts reports whether a rule decides some traffic, but none
-// of TCP or UDP. For an allow rule that goes, it is also enough that its deletion
-// closes only such traffic. If the solver gives up, the answer is yes.
+// mattersOnlyWithoutPorts reports whether a rule decides some traffic, but no TCP or UDP traffic.
+// The answer is also yes if the change deletes an allow rule, and that closes only other protocols,
+// or if the solver gives up.
 func (g *nsgReplay) mattersOnlyWithoutPorts(r nsg.Rule) bool {
 	with := g.Before
 	without := g.After

@@ -6,12 +6,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
 )
 
-// worker replays records on one goroutine. It borrows a set of an NSG's counters
-// for each record, so that workers do not wait for each other.
+// worker replays records on one goroutine.
 type worker struct {
 	*replay
 	decisions decisions
-	// called remembers the NSGs for each name in the logs.
+	// called remembers the NSGs for each id or GUID in the logs.
 	called map[string][]*nsgReplay
 	// hits is reused from record to record.
 	hits []hit
@@ -22,101 +21,106 @@ type hit struct {
 	*decision
 }
 
-func (r *replay) newWorker() *worker {
-	return &worker{replay: r, called: map[string][]*nsgReplay{}}
-}
+func (r *replay) newWorker() *worker { return &worker{replay: r, called: map[string][]*nsgReplay{}} }
 
-// replayForRecord is the first reading: it replays a record for the NSGs that the record or Azure names.
-func (w *worker) replayForRecord(file int, record flowlog.Record) {
-	seen := w.sight(record)
-	if len(seen.hours) == 0 {
+// readFirst counts a record for the NSGs that the record or Azure names, and notes what it shows of its interface.
+func (w *worker) readFirst(file int, record flowlog.Record) {
+	var hours []int64
+	var last int64
+	hasAllowedFlow := false
+	note := func(time int64) {
+		last = max(last, time)
+		if time >= w.since && !slices.Contains(hours, time/secondsPerHour) {
+			hours = append(hours, time/secondsPerHour)
+		}
+	}
+	for _, batch := range record.Batches {
+		for i := range batch.Tuples {
+			note(batch.Tuples[i].Time)
+			hasAllowedFlow = hasAllowedFlow || batch.Tuples[i].Allowed
+		}
+	}
+	if last == 0 {
+		note(record.Time) // a minute without traffic was logged too
+	}
+	if len(hours) == 0 {
 		return
 	}
-	shown := w.groupsIn(record)
-	w.note(file, record, shown, seen)
-	for _, g := range shown {
-		w.replayFor(g, record)
+	named := w.nsgsOf(record)
+	for _, g := range named {
+		g.all.add(g, w.hitsIn(g, record))
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	nic := w.interfaces[record.Interface]
+	if nic == nil {
+		nic = &networkInterface{sightings: map[sighting]bool{}}
+		w.interfaces[record.Interface] = nic
+	}
+	nic.nsgs = union(nic.nsgs, named...)
+	nic.last = max(nic.last, last)
+	for _, hour := range hours {
+		nic.sightings[sighting{hour, file, w.sourceOf(file, record), hasAllowedFlow, len(named)}] = true
+	}
+	if len(named) == 0 {
+		nic.noteUnmatched(record)
 	}
 }
 
-// replayForOthers is the second reading: it replays a record for its interface's other NSGs.
-func (w *worker) replayForOthers(_ int, record flowlog.Record) {
+// readAgain counts a record for the other NSGs of its interface. It also counts
+// the flows of hours that several sources have, for each source apart.
+func (w *worker) readAgain(file int, record flowlog.Record) {
 	nic := w.interfaces[record.Interface]
 	if nic == nil {
 		return
 	}
-	shown := w.groupsIn(record)
-	for _, g := range nic.groups {
-		if !slices.Contains(shown, g) {
-			w.replayFor(g, record)
+	isInOneSource := func(h hit) bool { return !nic.sharedHours[h.tuple.Time/secondsPerHour] }
+	named := w.nsgsOf(record)
+	for _, g := range nic.nsgs {
+		if !slices.Contains(named, g) {
+			g.all.add(g, w.hitsIn(g, record))
+		}
+		if len(nic.sharedHours) > 0 {
+			g.shared[w.sourceOf(file, record)].add(g, slices.DeleteFunc(w.hitsIn(g, record), isInOneSource))
 		}
 	}
 }
 
-// sighting is the hours of the period that a record shows, and whether it has an allowed flow.
-type sighting struct {
-	hours   []int64
-	allowed bool
-	// last is the time of the latest flow, in seconds since 1970.
-	last int64
-}
-
-func (w *worker) sight(record flowlog.Record) (s sighting) {
-	note := func(time int64) {
-		s.last = max(s.last, time)
-		if hour := time / secondsPerHour; time >= w.since && !slices.Contains(s.hours, hour) {
-			s.hours = append(s.hours, hour)
-		}
-	}
-	idle := true
+// nsgsOf returns the NSGs that a record names, and the NSGs that Azure says its interface has.
+func (w *worker) nsgsOf(record flowlog.Record) []*nsgReplay {
+	nsgs := union(nil, w.attached[record.Interface]...)
 	for _, batch := range record.Batches {
-		for i := range batch.Tuples {
-			t := &batch.Tuples[i]
-			note(t.Time)
-			idle = false
-			s.allowed = s.allowed || t.Allowed
-		}
+		nsgs = union(nsgs, w.nsgsCalled(batch.Group)...)
 	}
-	if idle {
-		note(record.Time)
-	}
-	return s
+	return nsgs
 }
 
-// groupsIn returns the NSGs that a record names, and those attached to its interface.
-func (w *worker) groupsIn(record flowlog.Record) []*nsgReplay {
-	groups := union(nil, w.attached[record.Interface])
-	for _, batch := range record.Batches {
-		groups = union(groups, w.groupsCalled(batch.Group))
+func (w *worker) nsgsCalled(name string) []*nsgReplay {
+	nsgs, isKnown := w.called[name]
+	if !isKnown {
+		nsgs = w.index.find(name)
+		w.called[name] = nsgs
 	}
-	return groups
+	return nsgs
 }
 
-func (w *worker) groupsCalled(name string) []*nsgReplay {
-	groups, known := w.called[name]
-	if !known {
-		groups = w.index.find(name)
-		w.called[name] = groups
-	}
-	return groups
-}
-
-// replayFor counts the flows that passed an NSG: all that an NSG allowed, and
-// those that this NSG denied.
-func (w *worker) replayFor(g *nsgReplay, record flowlog.Record) {
+// hitsIn decides the flows that passed an NSG: all that any NSG allowed, and the
+// flows that this NSG denied. The result is valid until the next call.
+func (w *worker) hitsIn(g *nsgReplay, record flowlog.Record) []hit {
 	w.hits = w.hits[:0]
 	for _, batch := range record.Batches {
 		if batch.ByPlatform() {
 			continue
 		}
-		credited := slices.Contains(w.groupsCalled(batch.Group), g)
-		logged := int32(-1)
-		if credited {
+		isCredited := slices.Contains(w.nsgsCalled(batch.Group), g)
+		logged := noRule
+		if isCredited {
 			logged = g.ruleNamed(batch.Rule)
 		}
 		for i := range batch.Tuples {
 			t := &batch.Tuples[i]
-			if t.Time < w.since || !t.Allowed && !credited {
+			if t.Time < w.since || !t.Allowed && !isCredited {
 				continue
 			}
 			if d := w.decisions.of(g, t, logged); len(d.shares) > 0 {
@@ -124,21 +128,70 @@ func (w *worker) replayFor(g *nsgReplay, record flowlog.Record) {
 			}
 		}
 	}
-	g.count(w.hits)
-	clear(w.hits) // they would keep a large record in memory
+	return w.hits
 }
 
-func (g *nsgReplay) count(hits []hit) {
-	counters := g.borrow()
-	defer g.giveBack(counters)
-	for _, h := range hits {
-		for _, s := range h.shares {
-			if h.tuple.Time >= s.since {
-				counters[s.counter].add(h.tuple, s)
-			}
+// networkInterface is what the logs show of one interface.
+type networkInterface struct {
+	nsgs      []*nsgReplay
+	sightings map[sighting]bool
+	// hours have logs, and sharedHours have logs from several sources. Both are set by finish.
+	hours, sharedHours hourSet
+	// last is the time of the latest flow, in seconds since 1970.
+	last int64
+	// unmatched counts the records that name none of the run's NSGs, and otherNSGs are the NSGs that they do name.
+	unmatched int
+	otherNSGs []string
+}
+
+// A sighting says that a file has a record of an interface in an hour.
+type sighting struct {
+	hour           int64
+	file           int
+	source         source
+	hasAllowedFlow bool
+	// countedFor is the number of NSGs for which the first reading counted the record.
+	countedFor int
+}
+
+// finish sums up the first reading, and marks the files that must be read again.
+func (nic *networkInterface) finish(again map[int]bool) {
+	nic.hours = hourSet{}
+	nic.sharedHours = hourSet{}
+	sources := map[int64]source{}
+	for s := range nic.sightings {
+		if nic.hours[s.hour] && sources[s.hour] != s.source {
+			nic.sharedHours[s.hour] = true
 		}
-		for _, heir := range h.heirs {
-			counters[heir].inherited += hitsOf(h.tuple)
+		nic.hours[s.hour] = true
+		sources[s.hour] = s.source
+	}
+	for s := range nic.sightings {
+		if nic.sharedHours[s.hour] || s.hasAllowedFlow && s.countedFor < len(nic.nsgs) {
+			again[s.file] = true
 		}
 	}
+	nic.sightings = nil
+}
+
+func (nic *networkInterface) noteUnmatched(record flowlog.Record) {
+	if slices.ContainsFunc(record.Batches, flowlog.Batch.NamesNSG) {
+		nic.unmatched++
+	}
+	// An interface has two NSGs at a time, so this is room for all that real logs name.
+	const mostNames = 16
+	for _, batch := range record.Batches {
+		if batch.NamesNSG() && len(nic.otherNSGs) < mostNames {
+			nic.otherNSGs = union(nic.otherNSGs, batch.Group)
+		}
+	}
+}
+
+func union[T comparable](set []T, more ...T) []T {
+	for _, v := range more {
+		if !slices.Contains(set, v) {
+			set = append(set, v)
+		}
+	}
+	return set
 }
