@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +15,8 @@ import (
 
 // decoder turns JSON into records. Each call overwrites what the last returned.
 //
-// It takes the tuples and the time out of a record. What is left, the frame,
-// names an interface and some rules. That is much the same from minute to
-// minute, so each frame goes through the JSON decoder once.
+// For speed, it takes the tuples and the time out of a record. The rest is the "frame", which names an
+// interface and some rules. Frames repeat from minute to minute, so each goes through the JSON decoder once.
 type decoder struct {
 	tuples []Tuple
 	// lists are parts of tuples, one for each "flowTuples" of the record.
@@ -24,7 +24,7 @@ type decoder struct {
 	frame []byte
 
 	frames map[string]recordJSON
-	// framesSize is the length of all its keys.
+	// framesSize is the length of all the keys of frames.
 	framesSize int
 }
 
@@ -53,8 +53,8 @@ func (d *decoder) unmarshal(data []byte) (*recordJSON, error) {
 	return &in, nil
 }
 
-// takeTime puts null in place of a time that is spelled as Azure does. It leaves
-// any other to the JSON decoder, and returns zero.
+// takeTime returns the frame's time, and puts null in its place. If the time is not
+// spelled as Azure spells it, takeTime leaves it to the JSON decoder and returns zero.
 func (d *decoder) takeTime() (t time.Time) {
 	const key = `"time":`
 	before, after, _ := bytes.Cut(d.frame, []byte(key+`"`))
@@ -66,18 +66,17 @@ func (d *decoder) takeTime() (t time.Time) {
 	return t
 }
 
-// takeTuples parses the lists of tuples, and makes the frame with each list's
-// index in its place. Their grammar is stricter than JSON's, so checking them as
-// JSON too would only cost time.
+// takeTuples parses the lists of tuples, and makes the frame, which has each list's index in place
+// of the list. The grammar of tuples is stricter than JSON's, so they need no check as JSON.
 func (d *decoder) takeTuples(data []byte) (err error) {
 	key := []byte(`flowTuples"`)
 	d.tuples = d.tuples[:0]
 	d.lists = d.lists[:0]
 	d.frame = d.frame[:0]
-	if len(data) > largeChunk {
+	if len(data) > largeRecord {
 		// Growing by steps would leave several times the memory behind. No tuple is shorter than this.
 		const shortestTuple = len(`"1451606400,::,::,1,1,T,I,A",`)
-		d.tuples = make([]Tuple, 0, min(bytes.Count(data, []byte{'"'})/2, len(data)/shortestTuple))
+		d.tuples = slices.Grow(d.tuples, min(bytes.Count(data, []byte{'"'})/2, len(data)/shortestTuple))
 	}
 	for {
 		before, after, found := bytes.Cut(data, key)

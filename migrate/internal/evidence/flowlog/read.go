@@ -1,5 +1,4 @@
-// Package flowlog reads Azure's flow logs: those of virtual networks (version 4)
-// and of NSGs (versions 1 and 2).
+// Package flowlog reads virtual network flow logs (version 4) and NSG flow logs (versions 1 and 2).
 //
 // Start with [Read]. A few goroutines each take a file and cut it into chunks
 // of whole records; one worker for each core decodes the chunks. So one large
@@ -31,6 +30,8 @@ var Kind = logfile.Kind{
 const (
 	// openAtOnce is enough files to hide the latency of a storage account.
 	openAtOnce = 16
+	// chunkSize is how many bytes of records a worker gets at a time.
+	chunkSize = 256 << 10
 	// mostBroken is how many broken files one error names before the reading stops.
 	mostBroken = 10
 )
@@ -48,15 +49,15 @@ func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	r := &reading{
-		files: files, progress: progress, stop: stop,
-		chunks: make(chan *chunk), largeTurn: make(chan struct{}, 1), broken: map[int]error{},
+		files: files, newHandler: newHandler, progress: progress, stop: stop,
+		chunks: make(chan *chunk), broken: map[int]error{},
 	}
 	jobs := 1 + runtime.GOMAXPROCS(0)
 	parallel.For(jobs, jobs, func(i int) {
 		if i == 0 {
 			r.cutFiles(running)
 		} else {
-			r.decodeChunks(running, newHandler())
+			r.decodeChunks(running)
 		}
 	})
 	if ctx.Err() != nil {
@@ -67,13 +68,14 @@ func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, 
 
 // reading is one call of [Read].
 type reading struct {
-	files    []logfile.File
-	progress func(bytes int)
-	stop     func()
-	chunks   chan *chunk
-	// largeTurn admits one file at a time to chunks of more than [largeChunk]
-	// bytes. So the limit on a record bounds the memory of all the readers together.
-	largeTurn chan struct{}
+	files      []logfile.File
+	newHandler func() Handler
+	progress   func(bytes int)
+	stop       func()
+	chunks     chan *chunk
+	// largeTurn admits one file at a time to records beyond [largeRecord]. So
+	// the limit on one record bounds the memory of all the open files together.
+	largeTurn sync.Mutex
 
 	mu sync.Mutex
 	// broken has the first error of each file, by its index.
@@ -89,53 +91,82 @@ func (r *reading) cutFiles(ctx context.Context) {
 	})
 }
 
+// chunk is some records of a file.
+type chunk struct {
+	file int
+	// records are parts of data.
+	records [][]byte
+	data    []byte
+}
+
+var spareChunks = sync.Pool{New: func() any { return &chunk{data: make([]byte, 0, chunkSize)} }}
+
 func (r *reading) cutFile(ctx context.Context, file int) error {
 	content, err := r.files[file].OpenText(ctx, r.progress)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	hasTurn := false
+
+	// From its first large record on, a file is decoded right here, which spares a copy of each such record.
+	var large *worker
+	takeTurn := func() {
+		if large == nil {
+			r.largeTurn.Lock()
+			large = &worker{handle: r.newHandler()}
+		}
+	}
 	defer func() {
-		if hasTurn {
-			<-r.largeTurn
+		if large != nil {
+			large = nil
+			runtime.GC() // the memory must be free before the next file takes as much
+			r.largeTurn.Unlock()
 		}
 	}()
-	return split(content, func(c *chunk, nextSize int) bool {
-		if nextSize > largeChunk && !hasTurn {
-			hasTurn = send(ctx, r.largeTurn, struct{}{})
-			if !hasTurn {
-				return false
-			}
-		}
+
+	c := spareChunks.Get().(*chunk)
+	send := func() {
 		c.file = file
-		if !hasTurn {
-			return send(ctx, r.chunks, c)
+		select {
+		case r.chunks <- c:
+		case <-ctx.Done(): // the next read fails
 		}
-		// The turn covers a chunk until it is decoded.
-		decoded := make(chan struct{})
-		c.decoded = decoded
-		if send(ctx, r.chunks, c) {
-			select {
-			case <-decoded:
-			case <-ctx.Done():
-			}
+	}
+	defer send()
+	return split(content, takeTurn, func(record []byte) error {
+		if large != nil {
+			return large.take(file, record)
 		}
-		return ctx.Err() == nil
+		if len(c.data)+len(record) > chunkSize {
+			send()
+			c = spareChunks.Get().(*chunk)
+		}
+		c.data = append(c.data, record...)
+		c.records = append(c.records, c.data[len(c.data)-len(record):])
+		return nil
 	})
 }
 
-// send reports whether the channel took the value before ctx ended.
-func send[T any](ctx context.Context, to chan<- T, value T) bool {
-	select {
-	case to <- value:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// worker decodes records on one goroutine.
+type worker struct {
+	decoder
+	handle Handler
 }
 
-func (r *reading) decodeChunks(ctx context.Context, handle Handler) {
+func (w *worker) take(file int, texts ...[]byte) error {
+	for _, text := range texts {
+		records, err := w.decode(text)
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			w.handle(file, record)
+		}
+	}
+	return nil
+}
+
+func (r *reading) decodeChunks(ctx context.Context) {
 	// After a panic, the files must not wait for a worker that is gone.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -143,50 +174,19 @@ func (r *reading) decodeChunks(ctx context.Context, handle Handler) {
 			panic(cause)
 		}
 	}()
-	d := &decoder{}
+	w := worker{handle: r.newHandler()}
 	for c := range r.chunks {
-		r.noteError(ctx, c.file, d.decodeChunk(ctx, c, handle))
-		if c.decoded == nil {
-			spareChunks.Put(c)
-			continue
-		}
-		// A large chunk's memory goes back before the next such chunk is read.
-		d = &decoder{}
-		isLarge := cap(c.data) > largeChunk
-		c.data = nil
-		c.records = nil
-		if isLarge {
-			runtime.GC()
-		}
-		close(c.decoded)
+		r.noteError(ctx, c.file, w.take(c.file, c.records...))
+		spareChunks.Put(&chunk{data: c.data[:0], records: c.records[:0]})
 	}
-}
-
-func (d *decoder) decodeChunk(ctx context.Context, c *chunk, handle Handler) error {
-	for _, data := range c.records {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		records, err := d.decode(data)
-		if err != nil {
-			return err
-		}
-		for _, r := range records {
-			handle(c.file, r)
-		}
-	}
-	return nil
 }
 
 // noteError goes on after a broken file, so that one run names them all. It stops
 // at Azure's own errors, which have a hint, since other blobs would meet them too.
 func (r *reading) noteError(ctx context.Context, file int, err error) {
-	if err == nil {
-		return
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if ctx.Err() != nil || r.broken[file] != nil {
+	if err == nil || ctx.Err() != nil || r.broken[file] != nil {
 		return
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {

@@ -234,8 +234,8 @@ func TestReadNamesEveryBrokenFile(t *testing.T) {
 	}
 }
 
-// largeRecord gives a log with a record of about the size, and calls reading before each of its megabytes.
-func largeRecord(size int, reading func(megabyte int)) logfile.File {
+// withLargeRecord gives a log with a record of about the size, and calls reading before each of its megabytes.
+func withLargeRecord(size int, reading func(megabyte int)) logfile.File {
 	head, tail, _ := strings.Cut(record4, `"`+tuple4+`"`)
 	megabyte := `"` + tuple4 + `",` + strings.Repeat(" ", 1<<20)
 	parts := []io.Reader{strings.NewReader(`{"records":[` + head)}
@@ -255,13 +255,13 @@ func (f readerFunc) Read([]byte) (int, error) {
 }
 
 func TestOnlyOneFileAtATimeHoldsALargeRecord(t *testing.T) {
-	const files, size = 4, 4 * largeChunk
+	const files, size = 4, 4 * largeRecord
 	var holding, most atomic.Int32
 	var logs []logfile.File
 	for range files {
-		logs = append(logs, largeRecord(size, func(megabyte int) {
+		logs = append(logs, withLargeRecord(size, func(megabyte int) {
 			switch megabyte {
-			case largeChunk>>20 + 1:
+			case largeRecord>>20 + 1:
 				most.Store(max(most.Load(), holding.Add(1)))
 				time.Sleep(10 * time.Millisecond) // time for another file to get as far
 			case size>>20 - 1:
@@ -277,7 +277,7 @@ func TestOnlyOneFileAtATimeHoldsALargeRecord(t *testing.T) {
 
 func TestARecordPastTheLimitIsRefused(t *testing.T) {
 	tooltest.Long(t)
-	if _, err := lines(largeRecord(maxRecord, func(int) {})); !errors.Is(err, errRecordTooLarge) {
+	if _, err := lines(withLargeRecord(maxRecord, func(int) {})); !errors.Is(err, errRecordTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -317,13 +317,13 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		d, records, bad := new(decoder), 0, error(nil)
-		err := split(bytes.NewReader(data), func(c *chunk, _ int) bool {
-			records += len(c.records)
-			bad = d.decodeChunk(context.Background(), c, func(int, Record) {})
-			return bad == nil
+		w := worker{handle: func(int, Record) {}}
+		records := 0
+		err := split(bytes.NewReader(data), func() {}, func(record []byte) error {
+			records++
+			return w.take(0, record)
 		})
-		if err != nil || bad != nil {
+		if err != nil {
 			return
 		}
 		for in := jsontext.NewDecoder(bytes.NewReader(data)); ; {

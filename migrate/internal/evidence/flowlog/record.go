@@ -21,7 +21,7 @@ type Record struct {
 
 // Batch is the tuples of a record that are credited to one rule.
 type Batch struct {
-	// Group is a resource id in any case, a GUID or "unspecified".
+	// Group is an NSG's resource id in any case, a GUID or "unspecified".
 	Group string
 	// Rule is the name as logged, less its prefix "UserRule_" or "DefaultRule_".
 	Rule   string
@@ -70,23 +70,21 @@ type recordJSON struct {
 
 const nsgCategory = "NetworkSecurityGroupFlowEvent"
 
-// errNoFlows keeps a record whose flows are in some field that is not known
-// here from passing for a minute without traffic.
+// errNoFlows refuses a record whose flows may be in an unknown field. It must not pass for a minute without traffic.
 var errNoFlows = errors.New("a record lacks its list of flows")
 
-// decode reads one element of "records". In an NSG flow log that may hold
-// several interfaces.
+// decode reads one element of "records". In an NSG flow log, one element may
+// hold several interfaces.
 func (d *decoder) decode(data []byte) ([]Record, error) {
 	in, err := d.unmarshal(data)
 	if err != nil {
 		return nil, err
 	}
-	var records func(*recordJSON) ([]Record, error)
+	readRecords := d.networkRecords
 	switch in.Category {
 	case "FlowLogFlowEvent":
-		records = d.networkRecords
 	case nsgCategory:
-		records = d.groupRecords
+		readRecords = d.nsgRecords
 	case "":
 		return nil, errNoFlowLog
 	default:
@@ -95,7 +93,7 @@ func (d *decoder) decode(data []byte) ([]Record, error) {
 	if t := in.Time.Unix(); t < earliestTime || t > latestTime {
 		return nil, errors.New("a record has no time, or a wrong one")
 	}
-	return records(in)
+	return readRecords(in)
 }
 
 func (d *decoder) networkRecords(in *recordJSON) ([]Record, error) {
@@ -117,7 +115,7 @@ func (d *decoder) networkRecords(in *recordJSON) ([]Record, error) {
 	return []Record{record}, nil
 }
 
-func (d *decoder) groupRecords(in *recordJSON) ([]Record, error) {
+func (d *decoder) nsgRecords(in *recordJSON) ([]Record, error) {
 	if in.Properties.Flows == nil {
 		return nil, errNoFlows
 	}

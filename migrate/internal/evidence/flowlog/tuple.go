@@ -126,7 +126,7 @@ func hasPrefix(text []byte, at int, twoBytes string) bool {
 	return byteAt(text, at) == twoBytes[0] && byteAt(text, at+1) == twoBytes[1]
 }
 
-// digits reads as many as there are, and returns where they end.
+// digits reads all the digits at a position, and returns where they end.
 func digits(text []byte, at int) (value uint64, end int) {
 	for ; uint(at) < uint(len(text)) && text[at]-'0' <= 9; at++ {
 		value = value*10 + uint64(text[at]-'0')

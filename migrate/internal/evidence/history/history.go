@@ -16,18 +16,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Group gathers the events of one NSG. It keeps a few words for each, and
-// for a body one byte a rule.
+// Group gathers the events of one NSG. To save memory, it keeps of an event's body only one byte for each rule.
 type Group struct {
-	// rules are the live ones and then the missing ones. index holds their
-	// positions by key.
+	// rules has the live rules first, and then the missing rules. index holds their positions by key.
 	rules  []nsg.Rule
 	live   int
 	index  map[string]int
 	events []event
 }
 
-// wholeGroup stands in for the position of a rule.
+// wholeGroup stands in for a rule's position, in a write of the whole NSG.
 const wholeGroup = -1
 
 // event is what matters of an [nsg.WriteEvent].
@@ -65,7 +63,7 @@ const (
 	different
 )
 
-// New starts the history of an NSG's live rules, and of those that it lacks.
+// New starts the history of an NSG's live rules, and of the declared rules that it lacks.
 func New(live, missing []nsg.Rule) *Group {
 	g := &Group{rules: slices.Concat(live, missing), live: len(live), index: map[string]int{}}
 	for i, r := range g.rules {
@@ -78,10 +76,11 @@ func New(live, missing []nsg.Rule) *Group {
 func (g *Group) Add(e nsg.WriteEvent) {
 	rule := wholeGroup
 	if e.Rule != "" {
-		var asked bool
-		if rule, asked = g.index[strings.ToLower(e.Rule)]; !asked {
+		i, asked := g.index[strings.ToLower(e.Rule)]
+		if !asked {
 			return
 		}
+		rule = i
 	}
 	g.events = append(g.events, event{
 		target:    target{rule: rule, deletes: e.Deletes, correlation: unique.Make(e.Correlation)},
@@ -93,7 +92,7 @@ func (g *Group) Add(e nsg.WriteEvent) {
 	})
 }
 
-// compare reduces the body of a write of rule to states.
+// compare reduces the body of a write to the state of the written rule, or of every rule.
 func (g *Group) compare(body []nsg.Rule, rule int) []state {
 	if body == nil {
 		return nil
@@ -121,8 +120,8 @@ type Answer struct {
 	Unknown string
 }
 
-// Answers returns an answer for each rule, by its key. The events must be all
-// those of the given reach.
+// Answers returns an answer for each rule, by the rule's key. All events
+// within the reach must have been added.
 func (g *Group) Answers(reach Reach) map[string]Answer {
 	trails := g.replay(join(g.events), reach.resumes)
 	answers := make(map[string]Answer, len(trails))

@@ -9,13 +9,13 @@ import (
 
 // Reach is the time for which an NSG's events are known.
 type Reach struct {
-	// Since is zero if nothing that was read tells of the NSG.
+	// Since is zero if no reading covers the NSG's resource group.
 	Since time.Time
 	// resumes are the times, in order, at which the log takes up again after a gap.
 	resumes []time.Time
 }
 
-// ReachOf joins the readings that tell of an NSG.
+// ReachOf joins the readings that cover an NSG's resource group.
 func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	resourceGroup := nsg.ID{Subscription: group.Subscription, ResourceGroup: group.ResourceGroup}.Key()
 	readings = slices.DeleteFunc(slices.Clone(readings), func(e nsg.LogExtent) bool {
@@ -28,7 +28,7 @@ func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	reach := Reach{Since: readings[0].From}
 	until := readings[0].To
 	for _, e := range readings[1:] {
-		// A page is taken to go on in the file before it.
+		// Pages run from new to old, so a page with a next page continues in the reading before it, with no gap.
 		if e.From.After(until) && !e.HasNextPage {
 			reach.resumes = append(reach.resumes, e.From)
 		}

@@ -11,7 +11,7 @@ import (
 // request is one write or deletion, as its events show it.
 type request struct {
 	target
-	// began is when Azure took it up, and ended the time of its last event.
+	// began is when Azure accepted the request, and ended is the time of its last event.
 	began, ended time.Time
 	stage        nsg.WriteStage
 	accepted     bool
@@ -49,7 +49,7 @@ func (r *request) continuesWith(e event) bool {
 	case e.stage == r.stage && e.at.Sub(r.ended) < time.Microsecond:
 		return true // two readings overlap; the Azure CLI drops a time's seventh decimal
 	case r.stage == nsg.WriteSucceeded:
-		// Azure may log the end more than once, but a body is another write's.
+		// Azure may log the end more than once, but an event with a body belongs to another write.
 		return e.stage == nsg.WriteSucceeded && e.body == nil && e.correlation.Value() != ""
 	}
 	return e.stage > r.stage
@@ -67,7 +67,7 @@ func (r *request) add(e event) {
 		r.caller = e.caller.Value()
 	}
 	if e.body != nil {
-		r.body = e.body // Azure's answer comes after the request, and is the better witness
+		r.body = e.body // Azure's answer comes after the request, and shows what was really stored
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 type trail struct {
 	// now is the rule's state, unless something may have changed it unseen.
 	now state
-	// writer is the latest request known to have written the rule, with what it
-	// did and the state that it left.
+	// writer is the latest request known to have written the rule. action is what
+	// that request did, and left is the state in which it left the rule.
 	writer *request
 	action nsg.WriteAction
 	left   state
@@ -19,7 +19,7 @@ type trail struct {
 	overtaken bool
 }
 
-// follow takes in a request that covers the rule, and is to leave it in state next.
+// follow takes in a request that covers the rule, and is meant to leave the rule in the state next.
 func (t *trail) follow(r *request, next state) {
 	before := t.now
 	if r.wasAbsent && !r.deletes {
@@ -27,8 +27,8 @@ func (t *trail) follow(r *request, next state) {
 	}
 	switch {
 	case r.stage != nsg.WriteSucceeded:
-		// It is nobody's write, yet it may have taken effect. The next writer of
-		// the NSG must not get the credit for that.
+		// A write that did not succeed names no writer, yet it may have taken
+		// effect. The next writer of the NSG must not get the credit for that effect.
 		if next != before {
 			t.now = unknown
 		}

@@ -21,8 +21,8 @@ type File struct {
 	Open func(context.Context) (io.ReadCloser, error)
 }
 
-func onDisk(path string, size int64) File {
-	return File{Name: path, Size: size, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
+func onDisk(name, path string, size int64) File {
+	return File{Name: name, Size: size, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
 }
 
 // OpenText opens the file as UTF-8, gzipped or not. Reading fails once ctx has

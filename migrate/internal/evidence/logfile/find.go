@@ -19,7 +19,7 @@ import (
 type Kind struct {
 	// Name is in the plural, as in "flow logs", and Flag is the option that takes them.
 	Name, Flag string
-	// Markers are texts of which every such log has one near its start.
+	// Every such log has one of the Markers near its start.
 	Markers []string
 	// HowToGet is the hint for a folder without logs.
 	HowToGet string
@@ -29,7 +29,7 @@ type Kind struct {
 type Found struct {
 	Files []File
 	// Skipped names the files in folders that are empty or plainly no logs.
-	// Copies names those whose whole content is in one of Files.
+	// Copies names the files whose whole content is also in one of Files.
 	Skipped, Copies []string
 	temporary       []string
 }
@@ -44,10 +44,10 @@ func (f *Found) Close() {
 // Find returns the logs at or under the paths, where "-" is stdin. It follows
 // links. It returns each log once, however often it is reached or was copied.
 func Find(ctx context.Context, kind Kind, paths []string, stdin io.Reader) (*Found, error) {
-	f := &finder{Found: &Found{}, stdin: stdin, seen: map[string]bool{}}
+	f := &finder{Found: &Found{}, kind: kind, stdin: stdin, seen: map[string]bool{}}
 	var entries []entry
 	for _, path := range paths {
-		found, err := f.findUnder(ctx, kind, path)
+		found, err := f.findUnder(ctx, path)
 		if err != nil {
 			f.Close()
 			return nil, err
@@ -62,26 +62,27 @@ const stdinName = "standard input"
 
 type finder struct {
 	*Found
+	kind  Kind
 	stdin io.Reader
 	// seen holds absolute paths without links.
 	seen map[string]bool
-	// entries are the files under the current path. metAgain is set if that also
-	// leads to something that an earlier path did.
+	// entries are the files under the current path. metAgain is set if the
+	// current path also leads to a file or folder that was seen before.
 	entries  []entry
 	metAgain bool
 }
 
-func (f *finder) findUnder(ctx context.Context, kind Kind, path string) ([]entry, error) {
+func (f *finder) findUnder(ctx context.Context, path string) ([]entry, error) {
 	f.entries = nil
 	f.metAgain = false
 	err := f.follow(ctx, path)
 	if err == nil {
-		err = readHeads(ctx, kind, f.entries)
+		err = readHeads(ctx, f.kind, f.entries)
 	}
 	if err != nil {
 		return nil, &nsg.Error{
-			Message: "cannot read the " + kind.Name + ": " + err.Error(), Err: err,
-			Hint: cmp.Or(nsg.Hint(err), "give "+kind.Flag+" a file or a folder that you can read"),
+			Message: "cannot read the " + f.kind.Name + ": " + err.Error(), Err: err,
+			Hint: cmp.Or(nsg.Hint(err), "give "+f.kind.Flag+" a file or a folder that you can read"),
 		}
 	}
 	logs := slices.DeleteFunc(f.entries, func(e entry) bool {
@@ -93,7 +94,7 @@ func (f *finder) findUnder(ctx context.Context, kind Kind, path string) ([]entry
 		return skip
 	})
 	if len(logs) == 0 && !f.metAgain {
-		return nil, &nsg.Error{Message: path + " holds no " + kind.Name, Hint: kind.HowToGet}
+		return nil, &nsg.Error{Message: path + " holds no " + f.kind.Name, Hint: f.kind.HowToGet}
 	}
 	return logs, nil
 }
@@ -124,34 +125,25 @@ func (f *finder) visit(ctx context.Context, path, target string, info fs.FileInf
 	}
 	f.seen[target] = true
 	if !info.IsDir() {
-		f.entries = append(f.entries, entry{File: onDisk(path, info.Size())})
+		f.entries = append(f.entries, entry{File: onDisk(path, path, info.Size())})
 		return nil
 	}
 	children, err := os.ReadDir(path)
-	if err != nil {
-		return err
-	}
 	for _, child := range children {
-		if err := f.visitChild(ctx, path, target, child); err != nil {
-			return err
+		if err == nil && !isClutter(child.Name()) {
+			err = f.visitChild(ctx, filepath.Join(path, child.Name()), filepath.Join(target, child.Name()), child)
 		}
 	}
-	return nil
+	return err
 }
 
-func (f *finder) visitChild(ctx context.Context, dir, target string, child fs.DirEntry) error {
-	name := child.Name()
-	switch {
-	case isClutter(name):
-		return nil
-	case !child.Type().IsRegular() && !child.IsDir():
-		return f.follow(ctx, filepath.Join(dir, name))
-	}
+// visitChild resolves links only where there is one, since a tree may have a million files.
+func (f *finder) visitChild(ctx context.Context, path, target string, child fs.DirEntry) error {
 	info, err := child.Info()
-	if err != nil {
-		return err
+	if err != nil || !info.Mode().IsRegular() && !info.IsDir() {
+		return f.follow(ctx, path)
 	}
-	return f.visit(ctx, filepath.Join(dir, name), filepath.Join(target, name), info)
+	return f.visit(ctx, path, target, info)
 }
 
 // isClutter knows the files that systems leave in folders, which are not worth a note.
@@ -165,39 +157,32 @@ func isClutter(name string) bool {
 
 // spool copies a pipe to a temporary file, since a log may have to be read twice.
 func (f *finder) spool(ctx context.Context, path string, open func() (io.ReadCloser, error)) error {
+	var size int64
 	temp, err := os.CreateTemp("", "nsgtidy-log-")
-	if err != nil {
-		return notSpooled(path, err)
+	if err == nil {
+		f.temporary = append(f.temporary, temp.Name())
+		size, err = parallel.Await(ctx, 0, func() (int64, error) {
+			pipe, err := open()
+			if err != nil {
+				return 0, err
+			}
+			defer pipe.Close()
+			return io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
+		})
+		err = cmp.Or(err, temp.Close())
 	}
-	defer temp.Close()
-	f.temporary = append(f.temporary, temp.Name())
-
-	size, err := parallel.Await(ctx, 0, func() (int64, error) {
-		pipe, err := open()
-		if err != nil {
-			return 0, err
-		}
-		defer pipe.Close()
-		return io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
-	})
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return &nsg.Error{
 			Message: path + " did not end: " + context.Cause(ctx).Error(), Err: context.Cause(ctx),
 			Hint: "check the command that writes to the pipe, or save the logs to a folder first",
 		}
+	case err != nil:
+		return &nsg.Error{
+			Message: path + " was not copied to a temporary file: " + err.Error(), Err: err,
+			Hint: "save the logs to a folder first, or point TMPDIR at a folder with room",
+		}
 	}
-	if err := cmp.Or(err, temp.Close()); err != nil {
-		return notSpooled(path, err)
-	}
-	file := onDisk(temp.Name(), size)
-	file.Name = path
-	f.entries = append(f.entries, entry{File: file})
+	f.entries = append(f.entries, entry{File: onDisk(path, temp.Name(), size)})
 	return nil
-}
-
-func notSpooled(path string, err error) error {
-	return &nsg.Error{
-		Message: path + " was not copied to a temporary file: " + err.Error(), Err: err,
-		Hint: "save the logs to a folder first, or point TMPDIR at a folder with room",
-	}
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// markersWithin is how far into a file its kind must show.
 	markersWithin = 4 << 10
-	// headSize is less than one record of Azure's, and takes in its time and its interface.
+	// headSize is less than one of Azure's records, and yet includes the record's time and interface.
 	headSize = 256
 	// mostCompared bounds the work where many different files start alike.
 	mostCompared = 4
