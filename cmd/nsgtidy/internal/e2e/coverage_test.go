@@ -113,6 +113,19 @@ func TestALogThatIsSwitchedOffIsRead(t *testing.T) {
 	l.wantCleanup("--days", "3")
 }
 
+func TestAFlowInTwoLogsCountsOnce(t *testing.T) {
+	l := newLoggedCluster(t)
+	client := inbound(3, "198.51.100.7", 31234, "nodeports")
+	l.putFlowLog(`"enabled":true`)
+	l.inStorage(append(apiCalls(0, 23), client)...)
+	l.putNSGFlowLog(`"enabled":true`, client)
+	l.wantRefusal("in-use", ruleUsage{"used", 1, 1}, "--days", "1")
+
+	// A client that only the replaced log has still stops the deletion.
+	l.inStorage(apiCalls(0, 23)...)
+	l.wantRefusal("in-use", ruleUsage{"used", 1, 1}, "--days", "1")
+}
+
 func TestAReplacedLogMayBeSilent(t *testing.T) {
 	l := newLoggedCluster(t)
 	l.putFlowLog(`"enabled":true`)
