@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -176,7 +177,7 @@ func storeClaim(c declared.Claim, live *nsg.Rule) claimV3 {
 		},
 		FromState: c.FromState.Names(), Planned: c.Planned, Expected: c.Expected,
 	}
-	unknown := c.Unknown() | c.Secrets(live)
+	unknown := c.Unknown() | sensitive.NotLive(c.PartialRule, live)
 	switch {
 	case unknown == 0:
 		saved.Rule = storeRule(c.Rule)

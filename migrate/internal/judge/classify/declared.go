@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -100,6 +101,15 @@ func (r *Rule) prefers(a, b *declared.Claim) bool {
 // fieldsFromCode counts the fields that a plan or the HCL gives.
 func fieldsFromCode(c *declared.Claim) int { return bits.OnesCount16(uint16(c.Known &^ c.FromState)) }
 
+// marked returns a declared rule with the marks that count in this run. Only a report masks live values,
+// but a sensitive value that is not live stays out of a plan altogether.
+func (c *classifier) marked(wanted *declared.Claim) nsg.PartialRule {
+	if c.Policy.ShowSensitive {
+		return nsg.PartialRule{Rule: wanted.Rule, Known: wanted.Known}
+	}
+	return wanted.PartialRule
+}
+
 func (c *classifier) classifyDeclared(r *Rule) {
 	wanted := r.Wanted
 	isLive := r.Status != Missing
@@ -110,19 +120,20 @@ func (c *classifier) classifyDeclared(r *Rule) {
 	}
 	switch {
 	case !isLive:
-		r.Rule = nsg.PartialRule{Rule: wanted.Rule, Known: wanted.Known}.Masked()
+		marked := c.marked(wanted)
+		r.Rule = marked.Masked()
+		r.HasSecrets = marked.Sensitive != 0
 		r.Reason = "declared, but not in Azure"
 	case !r.Equal(r.Wanted.Rule):
 		r.Status = Drifted
-		r.Drift = nsg.Diff(r.Wanted.Rule, r.Rule)
+		marked := c.marked(r.Wanted)
+		r.Drift = nsg.DiffPartial(marked, r.Whole())
+		r.HasSecrets = sensitive.NotLive(marked, &r.Rule) != 0
 		fields := lists.Map(r.Drift, func(d nsg.Difference) string { return d.Field })
 		r.Reason = "differs in " + strings.Join(fields, ", ")
 	default:
 		r.Status = Managed
 		r.Reason = managedReason(wanted)
-	}
-	if !c.Policy.ShowSensitive {
-		r.maskSecrets()
 	}
 	if wanted.OnlyProtects || !r.Wanted.IsWhole() {
 		return

@@ -187,3 +187,12 @@ const (
 	// Ignored means that there are inline rules, under ignore_changes.
 	Ignored
 )
+
+// Marks returns the fields that Terraform marks sensitive. A claim that only protects a name
+// sets Sensitive as a precaution, to keep that name out of stored files, and has no marks.
+func (c *Claim) Marks() nsg.Fields {
+	if c.Kind.Declares() || c.Kind.IsLeaving() || c.Expected {
+		return c.Sensitive
+	}
+	return 0
+}

@@ -91,6 +91,16 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 	return marked
 }
 
+// NotLive returns the sensitive fields of a declared rule whose values Azure does not hold, and which
+// therefore no plan or file may keep. The live rule is nil if there is none.
+func NotLive(rule nsg.PartialRule, live *nsg.Rule) nsg.Fields {
+	if live == nil || rule.Sensitive == 0 {
+		return rule.Sensitive
+	}
+	differing := lists.Map(nsg.Diff(rule.Rule, *live), func(d nsg.Difference) string { return d.Field })
+	return rule.Sensitive & nsg.FieldsNamed(differing...)
+}
+
 // duplicatedFields returns the fields in which a rule gives a marked rule away, by being its duplicate.
 func duplicatedFields(rule nsg.Rule, marked []nsg.PartialRule) (fields nsg.Fields) {
 	for _, secret := range marked {
