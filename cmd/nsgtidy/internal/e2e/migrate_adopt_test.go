@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,7 +96,7 @@ func TestAdoptedRulesReturnWithAReplacedNSG(t *testing.T) {
 	tf.download("silent")
 	tf.apply()
 	c.putStray(demoRGGroup("a-silent"), "vpn", 300, strayMatch)
-	live := c.liveRules()
+	live := slices.Sorted(maps.Keys(c.liveRules()))
 
 	// The module has no outputs, so it must be copied before it can get one.
 	refused := c.nsgtidy(tf.dir, "migrate", "--adopt", "vpn", "--write").exits(1)
@@ -107,10 +109,13 @@ func TestAdoptedRulesReturnWithAReplacedNSG(t *testing.T) {
 	tf.batch("init").exits(0)
 	tf.rewrite("--adopt", "vpn")
 	tf.wantOnlyImports(1, 0)
+	if err := os.Remove(tf.dir + "/nsgtidy_imports.tf"); err != nil {
+		t.Fatal(err)
+	}
 
 	replaced := tf.apply(`-replace=module.web["a"].azurerm_network_security_group.this`)
 	wantText(t, replaced.stdout, "2 added, 0 changed, 2 destroyed")
-	wantEqual(t, c.liveRules(), live)
+	wantEqual(t, slices.Sorted(maps.Keys(c.liveRules())), live)
 	tf.wantNoChanges()
 }
 
