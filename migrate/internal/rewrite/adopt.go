@@ -30,7 +30,7 @@ type Adoption struct {
 
 // Pending is a resource, import or action that no state has yet, and that may give the NSG a rule.
 type Pending struct {
-	// Name is the rule's. It is empty if it is not known.
+	// Name is the rule's name, or empty if that is not known.
 	Name     string
 	Origin   nsg.Origin
 	IsImport bool
@@ -68,8 +68,8 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 	return byBlock
 }
 
-// prepare drops the rules that the code has already, and looks for a reason to refuse the others. It cannot go by the
-// state, which lags behind the code until the next apply.
+// prepare drops the rules that the code has already, and looks for a reason to refuse the other rules.
+// It cannot go by the state, which lags behind the code until the next apply.
 func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *refusal) {
 	a := adoption{Adoption: asked, use: use, path: pathTo(use, asked.Address)}
 	a.Rules = nil
@@ -80,17 +80,12 @@ func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *r
 			continue
 		}
 		if open != nil {
-			return adoption{}, &refusal{
-				why:   fmt.Sprintf("%s is not applied yet, and may declare the rule %q", open.Address, r.Name),
-				steps: "Apply Terraform first, and run this again.",
-				at:    position{open.File, open.Line},
-			}
+			return a, refuse(fmt.Sprintf("%s is not applied yet, and may declare the rule %q", open.Address, r.Name),
+				"Apply Terraform first, and run this again.").at(position{open.File, open.Line})
 		}
 		if side := r.Unread(); side != "" {
-			return adoption{}, &refusal{
-				why:   fmt.Sprintf("the %s of the live rule %q cannot be read", side, r.Name),
-				steps: "Export the NSG again in full, or give --adopt a glob that leaves the rule out.",
-			}
+			return a, refuse(fmt.Sprintf("the %s of the live rule %q cannot be read", side, r.Name),
+				"Export the NSG again in full, or give --adopt a glob that leaves the rule out.")
 		}
 		a.Rules = append(a.Rules, r)
 	}
@@ -101,28 +96,20 @@ func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *r
 	a.provider, isNamed = a.path.provider()
 	switch hiding := a.path.moduleHidingID(); {
 	case use.Type != tfconfig.GroupType:
-		return a, &refusal{
-			why:   "it is an azapi resource",
-			steps: "Declare and import each rule by hand, as an azapi resource of its own.",
-		}
+		return a, refuse("it is an azapi resource",
+			"Declare and import each rule by hand, as an azapi resource of its own.")
 	case !isNamed:
-		return a, &refusal{
-			why:   "the root module cannot name the provider that the NSG is made with",
-			steps: "Configure the provider in the root module, pass it with providers = { ... }, and run this again.",
-		}
+		return a, refuse("the root module cannot name the provider that the NSG is made with",
+			"Configure the provider in the root module, pass it with providers = { ... }, and run this again.")
 	case isRenamed(use, "name", a.Group.Name), isRenamed(use, "resource_group_name", a.Group.ResourceGroup):
-		return a, &refusal{
-			why:   "the state has it as " + a.Group.ResourceGroup + "/" + a.Group.Name + ", but its code names another",
-			steps: "Check that this is the folder's own state. If so, apply first, and run this again.",
-		}
+		return a, refuse("the state has it as "+a.Group.ResourceGroup+"/"+a.Group.Name+", but its code names another",
+			"Check that this is the folder's own state. If so, apply first, and run this again.")
 	case hiding != nil:
-		return a, &refusal{
-			why: "the downloaded " + hiding.Address + " has no output that is seen to give the NSG's id. " +
-				"Without the id, an apply that replaces the NSG would leave it without the adopted rules",
-			steps: "Use a version of the module with such an output, or copy the module into this repository " +
+		return a, refuse("the downloaded "+hiding.Address+" has no output that is seen to give the NSG's id. "+
+			"Without the id, an apply that replaces the NSG would leave it without the adopted rules",
+			"Use a version of the module with such an output, or copy the module into this repository "+
 				"and point its source at the copy. Then run `terraform init`, and this command again.",
-			at: positionOf(&hiding.Call.Block),
-		}
+		).at(positionOf(&hiding.Call.Block))
 	}
 	return a, nil
 }
@@ -133,8 +120,7 @@ func isRenamed(use *tfconfig.Resource, argument, live string) bool {
 	return isConstant && !strings.EqualFold(written, live)
 }
 
-// pendingNames returns the names of the rules that the next apply gives an NSG, and a block that may give
-// more.
+// pendingNames returns the names of the rules that the next apply gives an NSG, and a block that may give more.
 func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin) {
 	for _, r := range w.config.Root.Resources {
 		if name, ok := r.Module.String(r.Attr("name")); ok && holds(r, adoptedComment(a.Group)) {
@@ -144,11 +130,11 @@ func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin)
 	for _, p := range a.Pending {
 		switch r := w.config.Resource(p.Origin.Address); {
 		case r != nil && holds(r, adoptedFrom):
-			continue // it is for the NSG in its comment, even if its condition cannot be evaluated
+			continue // an adopted rule is only for the NSG in its comment, which the loop above has matched
 		case p.Name != "":
 			pending = append(pending, p.Name)
 		case r != nil && p.IsImport:
-			continue // its resource says which rule it is, and is either applied or pending itself
+			continue // the import's resource names the rule, and is either applied or pending itself
 		default:
 			open = &p.Origin
 		}
@@ -199,7 +185,7 @@ func (w *rewriter) adopt(a adoption) {
 	condition, isVague := w.condition(a, resourceGroup, a.path.nameHandle(a.use, "name", a.Group.Name))
 	if condition != "" {
 		name := root.localName(label("has", a.Group.Name))
-		root.add(adoptedFile, localsBlock(name+" = "+condition))
+		root.add(adoptedFile, block("locals", name+" = "+condition))
 		writer.condition = "local." + name
 		finding.Message += " To keep the rules out of other environments, they are declared only where " +
 			writer.condition + " in " + adoptedFile + " is true."
@@ -208,7 +194,7 @@ func (w *rewriter) adopt(a adoption) {
 		finding = adopted.As(nsg.SeverityWarning,
 			finding.Message+" The root module cannot work out the NSG's name, so that may hold elsewhere too.",
 			"Another state of this folder that meets the condition would import these same rules, and could destroy "+
-				"them. If there is such a state, add a condition of your own to that local before it applies.", rules...)
+				"them. If there is such a state, add a test of your own to that local before it applies.", rules...)
 	}
 	w.report(at, finding)
 
@@ -216,35 +202,4 @@ func (w *rewriter) adopt(a adoption) {
 	done.Instances = append(done.Instances, a.Address)
 	done.Adopted = append(done.Adopted, rules...)
 	done.Resources = append(done.Resources, lists.Map(a.Rules, writer.declare)...)
-}
-
-// liveRuleWriter declares and imports live rules of one NSG. Its texts are HCL.
-type liveRuleWriter struct {
-	folder *folder
-	file   string
-	// label starts the labels of the rules.
-	label string
-	// nsg is the arguments that name the NSG, and nsgID is its id as a part of a quoted string.
-	nsg, nsgID string
-	// These may be empty.
-	comment, condition, provider string
-	// idText returns the HCL for the id of an application security group.
-	idText func(id string) string
-}
-
-// declare returns the address of the new resource.
-func (w liveRuleWriter) declare(rule nsg.Rule) string {
-	r := ruleResource{label: w.folder.resourceLabel(tfconfig.RuleType, label(w.label, rule.Name))}
-	to := r.address()
-	var count, importIf string
-	if w.condition != "" {
-		count = w.condition + " ? 1 : 0"
-		importIf = "toset(" + w.condition + ` ? ["once"] : [])`
-		to += "[0]"
-	}
-	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
-	body := liveArguments(rule, w.idText)
-	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body))
-	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
-	return r.address()
 }

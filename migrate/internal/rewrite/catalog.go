@@ -15,7 +15,7 @@ var (
 	CannotRewrite = registerForMigrate(check.Kind{
 		Code: "cannot-rewrite", Severity: nsg.SeverityError, Guard: true,
 		Title: "An NSG cannot be rewritten safely",
-		Meaning: "`migrate` cannot move the NSG's inline rules, or adopt its live ones. " +
+		Meaning: "`migrate` cannot move the NSG's inline rules, or adopt its live rules. " +
 			"`--write` then changes no file.",
 		Advice: "Take the steps in the finding, or go ahead with the other NSGs by `--target`.",
 	})
@@ -66,7 +66,7 @@ var (
 		Code: "priority-by-position", Severity: nsg.SeverityWarning,
 		Title: "Priorities follow a list's order",
 		Meaning: "A change in the middle of the list renumbers the rules behind it. " +
-			"Inline rules were written at once. Standalone ones are written one by one, " +
+			"Inline rules were written at once. Standalone rules are written one by one, " +
 			"and Azure refuses a priority that is still taken.",
 		Advice: "Give each element a priority of its own, or change only the end of the list.",
 	})

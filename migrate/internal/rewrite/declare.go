@@ -10,12 +10,13 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// The ids that Import writes are literals, unlike those of a rewrite. So its folder must have only one environment.
+// The ids that Import writes are literals, unlike the ids of a rewrite. So the folder must have one environment.
 
 const providersFile = "providers.tf"
 
@@ -93,13 +94,11 @@ func (w *importer) refuseIncomplete(g nsg.Group) bool {
 // chooseProviders finds or adds a provider for each subscription. A provider whose subscription is not in the code
 // serves only if the folder then has one subscription in all.
 func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
-	var wanted []string
-	for _, g := range groups {
-		wanted = append(wanted, g.ID.Key().Subscription)
-	}
+	wanted := lists.Unique(lists.Map(groups, func(g nsg.Group) string { return g.ID.Key().Subscription }))
 	slices.Sort(wanted)
-	wanted = slices.Compact(wanted)
-
+	if len(inState) == 0 {
+		inState = wanted
+	}
 	configs := providerConfigs(w.folder.module)
 	w.providers = map[string]string{}
 	for _, config := range slices.Backward(configs) {
@@ -108,14 +107,8 @@ func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
 		}
 	}
 	hasDefault := slices.ContainsFunc(configs, func(c providerConfig) bool { return c.reference == "" })
-	if hasDefault && fixedSubscription(w.folder.module, "") == "" {
-		candidates := inState
-		if len(candidates) == 0 {
-			candidates = wanted
-		}
-		if len(candidates) == 1 {
-			w.providers[candidates[0]] = ""
-		}
+	if hasDefault && fixedSubscription(w.folder.module, "") == "" && len(inState) == 1 {
+		w.providers[inState[0]] = ""
 	}
 	for _, subscription := range wanted {
 		if _, ok := w.providers[subscription]; ok {
@@ -123,7 +116,7 @@ func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
 		}
 		var alias string
 		w.providers[subscription] = ""
-		if hasDefault || len(w.folder.module.Resources) > 0 { // those resources must keep their subscription
+		if hasDefault || len(w.folder.module.Resources) > 0 { // a new default would move the existing resources
 			name := label("subscription", subscription)
 			alias = quote(name)
 			w.providers[subscription] = defaultProvider + "." + name
@@ -141,8 +134,8 @@ func (w *importer) declare(g nsg.Group, nsgLabel string) {
 	address := tfconfig.GroupType + "." + nsgLabel
 
 	resourceGroup := quote(g.ID.ResourceGroup)
-	if declared, ok := w.resources.find("/resourceGroups/"+g.ID.ResourceGroup, provider); ok && declared.hasSameCase {
-		resourceGroup = declared.address + ".name"
+	if declared, hasSameCase := w.resources.find("/resourceGroups/"+g.ID.ResourceGroup, provider); hasSameCase {
+		resourceGroup = declared + ".name"
 	}
 	arguments := "name = " + quote(g.ID.Name) + "\nresource_group_name = " + resourceGroup +
 		"\nlocation = " + quote(g.Location)
@@ -150,10 +143,6 @@ func (w *importer) declare(g nsg.Group, nsgLabel string) {
 		assignment("provider", provider), arguments, assignment("tags", tagsText(g.Tags))))
 	w.folder.addImport("", address, quote(g.ID.String()))
 
-	done := Group{
-		Address: address, File: filepath.Join(w.folder.dir, file), Line: 1,
-		Resources: []string{address}, Adopted: nsg.Names(g.Rules), Instances: []string{address},
-	}
 	writer := liveRuleWriter{
 		folder:   w.folder,
 		file:     file,
@@ -162,17 +151,17 @@ func (w *importer) declare(g nsg.Group, nsgLabel string) {
 		nsg:      nsgArguments(address+".resource_group_name", address+".id"),
 		nsgID:    withinQuotes(g.ID.String()),
 		idText: func(id string) string {
-			if declared, ok := w.resources.find(id, provider); ok && declared.hasSameCase {
-				return declared.address + ".id"
+			if declared, hasSameCase := w.resources.find(id, provider); hasSameCase {
+				return declared + ".id"
 			}
 			return quote(id)
 		},
 	}
-	for _, rule := range g.Rules {
-		done.Resources = append(done.Resources, writer.declare(rule))
-	}
-	done.Resources = append(done.Resources, w.attach(g, writer)...)
-	w.Groups = append(w.Groups, done)
+	w.Groups = append(w.Groups, Group{
+		Address: address, File: filepath.Join(w.folder.dir, file), Line: 1,
+		Resources: slices.Concat([]string{address}, lists.Map(g.Rules, writer.declare), w.attach(g, writer)),
+		Adopted:   nsg.Names(g.Rules), Instances: []string{address},
+	})
 }
 
 func tagsText(tags map[string]string) string {
@@ -195,13 +184,13 @@ func (w *importer) attach(g nsg.Group, rules liveRuleWriter) (addresses []string
 	var skipped []string
 	for _, id := range slices.Concat(g.Subnets, g.Interfaces) {
 		kind, canonicalID := parseResourceID(id)
-		if kind == nil || kind.association == "" {
+		if kind.association == "" {
 			skipped = append(skipped, id)
 			continue
 		}
 		placeID := quote(canonicalID)
-		if declared, ok := w.resources.find(id, rules.provider); ok {
-			placeID = declared.address + ".id"
+		if declared, _ := w.resources.find(id, rules.provider); declared != "" {
+			placeID = declared + ".id"
 		}
 		name := w.folder.resourceLabel(kind.association, label(rules.label, id[strings.LastIndex(id, "/"):]))
 		arguments := kind.argument + " = " + placeID +

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 	"slices"
@@ -14,8 +13,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Equal inline rules collapse into one, and an inline rule may repeat a standalone one, as in Azure's Terraform export.
-// After a rewrite two resources would own the one live rule, and removing either would delete it.
+// Terraform merges equal inline rules, and Azure's Terraform export declares a rule both inline and standalone.
+// After a rewrite, two resources would own that live rule, and removing either resource would delete the rule.
 
 const nsgNameArgument = "network_security_group_name"
 
@@ -48,10 +47,8 @@ func (w *rewriter) checkRepeatedNames(use *tfconfig.Resource, rules []*inlineRul
 
 // repeatedName blames the lines that spell out the name.
 func repeatedName(use *tfconfig.Resource, rules []*inlineRule, name string) *refusal {
-	refused := &refusal{
-		why:   fmt.Sprintf("its rule %q is declared twice", name),
-		steps: "Delete one of the two, which changes nothing if they are equal, and run this again.",
-	}
+	refused := refuse(fmt.Sprintf("its rule %q is declared twice", name),
+		"Delete one of the two, which changes nothing if they are equal, and run this again.")
 	for _, r := range rules {
 		for _, d := range r.origin(use, "name").Definitions {
 			if written, _ := tfconfig.AsString(d.Module.Eval(d.Expr)); !strings.EqualFold(written, name) {
@@ -61,10 +58,10 @@ func repeatedName(use *tfconfig.Resource, rules []*inlineRule, name string) *ref
 			if r.loop != nil {
 				at = startOf(d.Expr.Range())
 			}
-			if refused.at != at && refused.at != (position{}) {
-				refused.why = fmt.Sprintf("its rule %q is also declared at %s", name, refused.at)
+			if earlier := refused.place; earlier != at && earlier.file != "" {
+				refused.why = fmt.Sprintf("its rule %q is also declared at %s:%d", name, earlier.file, earlier.line)
 			}
-			refused.at = at
+			refused.place = at
 		}
 	}
 	return refused
@@ -125,12 +122,10 @@ func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refu
 				}
 				i := slices.IndexFunc(rules, func(r *inlineRule) bool { return w.isCopy(r, use, other.Resource) })
 				if i < 0 {
-					return &refusal{
-						why: fmt.Sprintf("its rule %q is also declared by %s, and the two may differ",
-							name, other.Address()),
-						steps: "Put the right values in that resource, remove the inline rule, and run this again.",
-						at:    startOf(rule.At),
-					}
+					return refuse(
+						fmt.Sprintf("its rule %q is also declared by %s, which may differ", name, other.Address()),
+						"Put the right values in that resource, remove the inline rule, and run this again.",
+					).at(startOf(rule.At))
 				}
 				rules[i].copyOf = other.Resource
 			}
@@ -141,9 +136,8 @@ func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refu
 
 // isCopy reports whether an inline rule and a standalone resource are the same rule in every run.
 func (w *rewriter) isCopy(r *inlineRule, use, other *tfconfig.Resource) bool {
-	file := other.Parts[0].File
-	isEditable := len(other.Parts) == 1 && file.Syntax != nil && bytes.HasSuffix(file.Raw, file.Text)
-	if r.loop != nil || use.Repeated() || other.Repeated() || other.Module != use.Module || !isEditable {
+	canBeEdited := len(other.Parts) == 1 && isEditable(other.Parts[0].File)
+	if r.loop != nil || use.Repeated() || other.Repeated() || other.Module != use.Module || !canBeEdited {
 		return false
 	}
 	differs := func(name string) bool { return !isSameValue(use.Module, r.field(name), other.Expr(name)) }
@@ -155,9 +149,6 @@ func (w *rewriter) isCopy(r *inlineRule, use, other *tfconfig.Resource) bool {
 // namesNSG reports whether an argument of a rule resource equals an argument of an NSG in every run.
 func (w *rewriter) namesNSG(rule *tfconfig.Resource, argument string, use *tfconfig.Resource, nsgArgument string) bool {
 	e := rule.Expr(argument)
-	if e == nil {
-		return false
-	}
 	if uses(e, use.Type+"."+use.Name) || isSameText(use.Module, e, use.Expr(nsgArgument)) {
 		return true
 	}
@@ -192,8 +183,7 @@ func isSameValue(m *tfconfig.Module, a, b hcl.Expression) bool {
 // dropCopy leaves an inline rule to the resource that declares it too. That resource then names its NSG as the new
 // resources do, since the inline rule no longer brings the rule back into a replaced NSG.
 func (w *rewriter) dropCopy(g *nsgResource, r *inlineRule) {
-	file := r.copyOf.Parts[0].File
-	w.edits[file] = append(w.edits[file], replaceExpr(r.copyOf.Expr(nsgNameArgument), nameFromID(g.reference()+".id")))
+	w.edit(r.copyOf.Parts[0].File, replaceExpr(r.copyOf.Expr(nsgNameArgument), nameFromID(g.reference()+".id")))
 	w.report(r.at, inlineCopyRemoved.New(
 		"An inline rule of "+g.Address()+" is removed, because "+r.copyOf.Address()+" declares the same rule.", ""))
 }

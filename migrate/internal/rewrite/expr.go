@@ -66,7 +66,7 @@ func isReferenceTo(e hcl.Expression, path string) bool {
 	return ref != nil && len(referencePrefix(ref, path)) == len(ref)
 }
 
-// parse reads an expression that we have written.
+// parse reads an expression that is known to be valid.
 func parse(text string) hcl.Expression {
 	e, _ := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
 	return e
@@ -150,10 +150,12 @@ func forExpr(open, header, body, end string) string {
 	return strings.Join([]string{open, header, body, end}, "\n")
 }
 
-// boundNames returns the variables of the for expressions in e.
-func boundNames(e hcl.Expression) (bound []string) {
-	for _, loop := range tfconfig.Nodes[*hclsyntax.ForExpr](e) {
-		bound = append(bound, loop.KeyVar, loop.ValVar)
+// boundNames returns the variables of the for expressions within some expressions.
+func boundNames(exprs ...hcl.Expression) (bound []string) {
+	for _, e := range exprs {
+		for _, loop := range tfconfig.Nodes[*hclsyntax.ForExpr](e) {
+			bound = append(bound, loop.KeyVar, loop.ValVar)
+		}
 	}
 	return bound
 }

@@ -9,17 +9,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// addressAndPortFields each have several attributes. A standalone rule sets exactly one of them, and the others must
+// addressAndPortFields each have several attributes. A standalone rule sets exactly one attribute, and the others must
 // be null. An inline rule also takes "" and [] for the others.
 const addressAndPortFields = nsg.FieldSource | nsg.FieldSourcePorts | nsg.FieldDestination | nsg.FieldDestinationPorts
 
 var fieldNames = terraform.AttributesOf(nsg.AllFields)
 
-func isListField(name string) bool { return strings.HasSuffix(name, "s") }
-
 // markUnused finds the fields that are empty in every rule, which are then left out. It goes by a loop's elements only
-// for addresses and ports: if an element later sets one of those, the apply fails, but a description would be lost
-// in silence.
+// for addresses and ports: if an element later sets such a field, the apply fails. A description would be lost unseen.
 func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	for i, f := range r.fields {
 		isAddressOrPort := terraform.FieldsOf(f.name).Has(addressAndPortFields)
@@ -76,7 +73,7 @@ func (r *inlineRule) body(name string, renames []rename) string {
 		case f.unused:
 			value = "null"
 		case r.hasRival(f.name):
-			value = r.emptyAsNull(f.expr, isListField(f.name), renames)
+			value = r.emptyAsNull(f.expr, strings.HasSuffix(f.name, "s"), renames)
 		}
 		out.WriteString(f.name + " = " + value)
 	}
@@ -89,8 +86,8 @@ func (r *inlineRule) body(name string, renames []rename) string {
 	return body
 }
 
-// hasComment reports whether a comment follows a field on its line. Without the
-// field it would seem to be about the next one.
+// hasComment reports whether a comment follows a field on its line. Without the field,
+// the comment would seem to be about the next field.
 func (r *inlineRule) hasComment(i int) bool {
 	after := r.tail
 	if i+1 < len(r.fields) {

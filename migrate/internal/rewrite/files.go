@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -90,13 +91,21 @@ type staged struct {
 	before, after string // before is empty for a new file
 }
 
+// stage fails unless the file is still as it was read. It writes hidden files, which Terraform does not read.
 func (f File) stage() (s staged, err error) {
-	s.path = realPath(f.Path) // so that a link stays one
-	mode, err := f.mode(s.path)
-	if err == nil && f.isNew {
+	s.path = realPath(f.Path) // so that a link stays a link
+	mode := fs.FileMode(0o644)
+	info, err := os.Lstat(s.path)
+	switch {
+	case f.isNew && err == nil:
+		return s, fs.ErrExist
+	case f.isNew:
 		err = os.MkdirAll(filepath.Dir(s.path), 0o755)
-	}
-	if err == nil && !f.isNew {
+	case err == nil:
+		if now, err := os.ReadFile(s.path); err != nil || !bytes.Equal(now, f.before) {
+			return s, cmp.Or(err, errors.New("it has changed since it was read"))
+		}
+		mode = info.Mode().Perm()
 		s.before, err = writeBeside(s.path, f.before, mode)
 	}
 	if err == nil {
@@ -117,13 +126,14 @@ func (files Files) write(rename func(from, to string) error) error {
 	all := make([]staged, len(files))
 	defer func() {
 		for _, s := range all {
-			_ = os.Remove(s.before) // gone, if it was renamed
+			_ = os.Remove(s.before) // a file that was renamed is gone already
 			_ = os.Remove(s.after)
 		}
 	}()
 	for i, f := range files {
 		var err error
-		if all[i], err = f.stage(); err != nil {
+		all[i], err = f.stage()
+		if err != nil {
 			return cannotWrite(f, err, nothingChanged)
 		}
 	}
@@ -146,27 +156,6 @@ func (files Files) write(rename func(from, to string) error) error {
 	return nil
 }
 
-var errChanged = errors.New("it has changed since it was read")
-
-// mode returns the permissions to write with, if the file is still as it was read.
-func (f File) mode(path string) (fs.FileMode, error) {
-	info, err := os.Lstat(path)
-	switch {
-	case f.isNew && errors.Is(err, fs.ErrNotExist):
-		return 0o644, nil
-	case err != nil:
-		return 0, err
-	case f.isNew:
-		return 0, fs.ErrExist
-	}
-	now, err := os.ReadFile(path)
-	if err == nil && !bytes.Equal(now, f.before) {
-		err = errChanged
-	}
-	return info.Mode().Perm(), err
-}
-
-// writeBeside writes a hidden file, which Terraform does not read, and returns its path.
 func writeBeside(path string, content []byte, mode fs.FileMode) (string, error) {
 	return textfile.Stage(path, mode, func(w io.Writer) error {
 		_, err := w.Write(content)
@@ -177,7 +166,7 @@ func writeBeside(path string, content []byte, mode fs.FileMode) (string, error) 
 func cannotWrite(f File, err error, hint string) error {
 	cause := err
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		cause = e.Err // its path is that of a temporary file
+		cause = e.Err // the path in the error is a temporary file's
 	}
 	return &nsg.Error{Message: fmt.Sprintf("cannot write %s: %v", f.Path, cause), Hint: hint, Err: err}
 }

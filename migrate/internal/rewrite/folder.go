@@ -17,28 +17,33 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-const (
-	rootHeader = `# Imports what exists already, so that declaring it writes nothing to Azure.
+// rootHeaders and moduleHeaders hold the first lines of our files in a root module and in a called module.
+var (
+	rootHeaders = map[string]string{
+		ImportFile: `# Imports what exists already, so that declaring it writes nothing to Azure.
 # Delete this file once every workspace has applied it.
-`
-	moduleHeader = `# The ids that the root module's import blocks read. Delete this file once every
-# root module that calls this one has deleted its own ` + ImportFile + `.
-`
-	idOutputsHeader = `# The ids of NSGs that a root module declares rules for, in its own
-# ` + adoptedFile + `. Keep this file, or move its blocks to another.
-`
-	adoptedHeader = `# Rules that were made outside Terraform. Keep this file, or move its blocks to
+`,
+		adoptedFile: `# Rules that were made outside Terraform. Keep this file, or move its blocks to
 # another: without them, an apply deletes the rules.
-`
+`,
+	}
+	moduleHeaders = map[string]string{
+		ImportFile: `# The ids that the root module's import blocks read. Delete this file once every
+# root module that calls this one has deleted its own ` + ImportFile + `.
+`,
+		adoptedFile: `# The ids of NSGs that a root module declares rules for, in its own
+# ` + adoptedFile + `. Keep this file, or move its blocks to another.
+`,
+	}
 )
 
 // folder holds the names in use in one module's folder, and the blocks that it gains.
 type folder struct {
 	module *tfconfig.Module
 	dir    string
-	// addresses holds those of the resources, and locals the names of the new locals.
+	// addresses holds the resources' addresses, and locals the names of the new locals.
 	addresses, locals map[string]bool
-	outputs           map[string]string // each one's value, as text
+	outputs           map[string]string // the text of each output's value
 	additions         map[string][]byte // by the file's name
 }
 
@@ -66,10 +71,7 @@ func newFolder(m *tfconfig.Module, dir string) *folder {
 		}
 	}
 	for name, output := range m.Outputs {
-		f.outputs[name] = ""
-		if value := output.Expr("value"); value != nil && len(output.Parts) == 1 {
-			f.outputs[name] = copyExpr(output.Parts[0].File.Text, value)
-		}
+		f.outputs[name] = textOf(m, output.Expr("value"))
 	}
 	return f
 }
@@ -122,8 +124,8 @@ func (f *folder) output(file, want, value string) string {
 	return name
 }
 
-// subscription returns an expression for the subscription of a provider, which is empty for the default one. It adds
-// the data source to the file of adopted rules, unless that has it.
+// subscription returns an expression for the subscription of a provider, which is "" for the default provider.
+// It adds the data source to the file of adopted rules, unless that file has it.
 func (f *folder) subscription(provider string) string {
 	const kind = "azurerm_client_config"
 	isForeign := func(name string) bool {
@@ -150,16 +152,9 @@ func (f *folder) file(name string) *tfconfig.File {
 
 // newFile returns a file that holds only what is added to it.
 func (f *folder) newFile(name string) File {
-	var header string
-	switch {
-	case name == adoptedFile && f.module.Call != nil:
-		header = idOutputsHeader
-	case name == adoptedFile:
-		header = adoptedHeader
-	case name == ImportFile && f.module.Call != nil:
-		header = moduleHeader
-	case name == ImportFile:
-		header = rootHeader
+	header := rootHeaders[name]
+	if f.module.Call != nil {
+		header = moduleHeaders[name]
 	}
 	text := strings.TrimPrefix(header+string(f.additions[name]), "\n")
 	if len(f.module.Files) > 0 {

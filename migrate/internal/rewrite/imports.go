@@ -9,9 +9,9 @@ import (
 )
 
 // Only the root module may have import blocks. No id in them is a literal, because a second workspace would then import
-// the first one's rule and destroy it. So a called module exports its rules' ids as outputs, and the modules above pass
-// them on. Each instance of a module is named by a constant key: a reference to all instances would depend on the
-// resources to import, which is a cycle.
+// the first workspace's rule and destroy it. So a called module exports its rules' ids as outputs, and the modules
+// above pass the ids on. Each instance of a module is named by a constant key: a reference to all instances would
+// depend on the resources to import, which is a cycle.
 
 // ImportFile holds a folder's import blocks, or the outputs that they read.
 const ImportFile = "nsgtidy_imports.tf"
@@ -61,7 +61,7 @@ func (f *folder) addImport(forEach, to, id string) {
 	f.add(ImportFile, block("import", assignment("for_each", forEach), "to = "+to+"\nid = "+id))
 }
 
-// importExport imports a called module's resource in one instance of it, unless that is done.
+// importExport imports a resource in one instance of a called module, unless an import block does so already.
 func (w *rewriter) importExport(route path, r ruleResource) {
 	to := route.address(r.address())
 	if r.keyed {

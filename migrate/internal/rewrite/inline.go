@@ -16,16 +16,15 @@ const inlineName = "security_rule"
 // inlineRules is an NSG's inline rules, whichever form they are written in.
 type inlineRules struct {
 	rules []*inlineRule
-	// removals take them out of the NSG's file.
-	removals  []edit
-	emptyList bool
+	// removals take the rules out of the NSG's file.
+	removals []edit
 }
 
-// inlineRule is the text of one rule, or of one for each element of a collection.
+// inlineRule is the text of one rule, or of a loop that gives a rule for each element of a collection.
 type inlineRule struct {
 	text     []byte // the file that holds the fields
 	at       position
-	comments string // around the rule; those among its fields are in lead and tail
+	comments string // around the rule
 	fields   []field
 	tail     string // the comments and line breaks after the last field
 	loop     *loop
@@ -37,7 +36,7 @@ type field struct {
 	lead string // the comments and line breaks since the field before
 	name string
 	expr hcl.Expression
-	// unused is set if it is empty in every rule.
+	// unused is set if the field is empty in every rule.
 	unused bool
 }
 
@@ -59,14 +58,7 @@ func (r *inlineRule) field(name string) hcl.Expression {
 }
 
 func (r *inlineRule) expressions() []hcl.Expression {
-	var all []hcl.Expression
-	for _, f := range r.fields {
-		all = append(all, f.expr)
-	}
-	if r.loop != nil {
-		all = append(all, r.loop.Collection, r.loop.Filter)
-	}
-	return slices.DeleteFunc(all, func(e hcl.Expression) bool { return e == nil })
+	return lists.Map(r.fields, func(f field) hcl.Expression { return f.expr })
 }
 
 // origin traces some fields of the rule, and what decides how many rules it gives, in one call of its module.
@@ -92,16 +84,10 @@ func (r *inlineRule) collectionAt(m *tfconfig.Module) position {
 	return r.at
 }
 
-func isInline(b *hclsyntax.Block) bool {
-	return b.Type == inlineName || b.Type == "dynamic" && slices.Equal(b.Labels, []string{inlineName})
-}
-
-func (w *rewriter) readInline(g *nsgResource) (inlineRules, *refusal) {
-	var in inlineRules
+func (s *lexedFile) readInline(g *nsgResource) (in inlineRules, refused *refusal) {
 	part := g.Parts[0]
-	s := w.source(part.File)
 	for _, b := range part.Syntax.Body.Blocks {
-		if !isInline(b) {
+		if b.Type != inlineName && (b.Type != "dynamic" || !slices.Equal(b.Labels, []string{inlineName})) {
 			continue
 		}
 		start, end := s.lines(b.Range())
@@ -114,14 +100,12 @@ func (w *rewriter) readInline(g *nsgResource) (inlineRules, *refusal) {
 	}
 	if a := part.Syntax.Body.Attributes[inlineName]; a != nil {
 		if len(in.rules) > 0 {
-			return inlineRules{}, invalid(startOf(a.SrcRange), "it has security_rule as an argument and as a block")
+			return inlineRules{}, invalid("it has security_rule as an argument and as a block").at(startOf(a.SrcRange))
 		}
 		start, end := s.lines(a.SrcRange)
 		in.rules = s.readAttribute(g, a.Expr, start, end)
 		in.removals = []edit{{start: start, end: end}}
-		in.emptyList = len(in.rules) == 0
-		if in.emptyList {
-			// With no resource to move to, the comments stay.
+		if len(in.rules) == 0 { // with no resource to move to, the comments stay
 			for line := range strings.Lines(s.comments(start, end)) {
 				in.removals[0].text += "  " + line
 			}
@@ -145,13 +129,13 @@ func (s *lexedFile) readBlock(b *hclsyntax.Block, start, end int) (*inlineRule, 
 			iterator = hcl.ExprAsKeyword(a.Expr)
 		}
 		if forEach == nil || iterator == "" || len(b.Body.Blocks) != 1 || b.Body.Blocks[0].Type != "content" {
-			return nil, invalid(r.at, "its dynamic block is not valid")
+			return nil, invalid("its dynamic block is not valid").at(r.at)
 		}
 		content = b.Body.Blocks[0]
 		r.loop = s.loop(tfconfig.Loop{Collection: forEach.Expr, Key: iterator + ".key", Value: iterator + ".value"})
 	}
 	if len(content.Body.Blocks) > 0 {
-		return nil, invalid(startOf(content.Body.Blocks[0].TypeRange), "a rule has a nested block")
+		return nil, invalid("a rule has a nested block").at(startOf(content.Body.Blocks[0].TypeRange))
 	}
 	for name, a := range content.Body.Attributes {
 		r.fields = append(r.fields, field{name: name, expr: a.Expr})
@@ -236,11 +220,8 @@ func (s *lexedFile) readObject(e hcl.Expression) *inlineRule {
 // because the attribute form demands every field of every element.
 func (s *lexedFile) readComputedList(g *nsgResource, list hcl.Expression, start, end int) *inlineRule {
 	const element = "rule"
-	text := "{\n"
-	for _, name := range fieldNames {
-		text += name + " = " + element + "." + name + "\n"
-	}
-	text += "}"
+	lines := lists.Map(fieldNames, func(name string) string { return name + " = " + element + "." + name })
+	text := "{\n" + strings.Join(lines, "\n") + "\n}"
 	object := parse(text)
 	fields := lex([]byte(text))
 	r := fields.readObject(object)

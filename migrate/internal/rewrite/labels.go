@@ -67,13 +67,7 @@ func fixedWords(name hcl.Expression) (words string) {
 
 // freshVariable returns a name for a new loop variable that no for expression in the fields, or in others, binds.
 func (r *inlineRule) freshVariable(name string, others ...hcl.Expression) string {
-	var taken []string
-	for _, f := range r.fields {
-		taken = append(taken, boundNames(f.expr)...)
-	}
-	for _, e := range others {
-		taken = append(taken, boundNames(e)...)
-	}
+	taken := boundNames(append(r.expressions(), others...)...)
 	return unique(name, func(name string) bool { return slices.Contains(taken, name) })
 }
 

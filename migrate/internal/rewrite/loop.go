@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -14,7 +15,7 @@ import (
 // name, so that removing an element later touches no other rule.
 type loopWriter struct {
 	*inlineRule
-	group  *nsgResource
+	nsg    *nsgResource
 	folder *folder
 	label  string
 	// locals are the definitions that the resource needs, in order.
@@ -24,30 +25,30 @@ type loopWriter struct {
 // collection is the for_each of a loop's resource, and how the resource's body refers to its elements.
 type collection struct {
 	text string
-	// isShort is set if text can be repeated in the import. Otherwise it gets a local.
+	// isShort is set if text can be repeated in the import. A longer text moves to a local.
 	isShort bool
-	// group and name are expressions for the NSG's instance and the rule's name.
-	group, name string
-	// renames are for the rule's fields, and groupRenames for the NSG's arguments.
-	renames, groupRenames []rename
+	// nsg and name are expressions for the NSG's instance and the rule's name.
+	nsg, name string
+	// renames are for the rule's fields, and nsgRenames for the NSG's arguments.
+	renames, nsgRenames []rename
 }
 
 func (g *nsgResource) fromLoop(r *inlineRule, f *folder) ruleResource {
-	w := &loopWriter{inlineRule: r, group: g, folder: f, label: g.loopLabel(r, f)}
+	w := &loopWriter{inlineRule: r, nsg: g, folder: f, label: g.loopLabel(r, f)}
 	var c collection
 	if g.Repeated() {
 		c = w.acrossInstances()
 	} else {
 		c = w.byName()
 	}
-	out := ruleResource{label: w.label, keyed: true, forEach: c.text, id: ruleID(c.group, "${"+c.name+"}")}
+	out := ruleResource{label: w.label, keyed: true, forEach: c.text, id: ruleID(c.nsg, "${"+c.name+"}")}
 	if !c.isShort {
 		out.forEach = w.addLocal("rules", r.loop.nullGuard.comment(), c.text)
 	}
 	if len(w.locals) > 0 {
-		out.text = localsBlock(w.locals...) + "\n"
+		out.text = block("locals", w.locals...) + "\n"
 	}
-	head := g.head("for_each = "+out.forEach, c.group, c.groupRenames)
+	head := g.head("for_each = "+out.forEach, c.nsg, c.nsgRenames)
 	out.text += r.comments + resourceBlock(tfconfig.RuleType, out.label, head, r.body(c.name, c.renames))
 
 	idByKey := strings.NewReplacer("each.key", "key", "each.value", "rule").Replace(out.id)
@@ -62,7 +63,7 @@ func (w *loopWriter) addLocal(suffix, comment, value string) string {
 	return "local." + name
 }
 
-// outerLoop is the loop over an NSG's instances. The zero value is for an NSG that has one.
+// outerLoop is the loop over an NSG's instances. The zero value is for an NSG that is not repeated.
 type outerLoop struct {
 	header     string // as in "for group_key, group in var.groups :"
 	key, value string // its variables; a count has no value
@@ -71,14 +72,14 @@ type outerLoop struct {
 
 func (w *loopWriter) outerLoop() outerLoop {
 	fresh := func(name string) string { return w.freshVariable(name, w.loop.Collection, w.loop.Filter) }
-	if w.group.count != nil {
+	if w.nsg.Attr("count") != nil {
 		index := fresh("group_index")
-		header := forHeader(index, "range("+w.group.instances+")")
+		header := forHeader(index, "range("+w.nsg.instances+")")
 		return outerLoop{header: header, key: index, renames: []rename{{"count.index", index}}}
 	}
 	key := fresh("group_key")
 	value := fresh("group")
-	header := forHeader(key+", "+value, w.group.instances)
+	header := forHeader(key+", "+value, w.nsg.instances)
 	return outerLoop{header, key, value, []rename{{"each.key", key}, {"each.value", value}}}
 }
 
@@ -93,7 +94,7 @@ func (w *loopWriter) input(outer outerLoop) string {
 	switch {
 	case len(text) <= maxInline && !strings.Contains(text, "\n"):
 		return l.nullGuard.wrap(text)
-	case len(renameEdits(l.Collection, outer.renames)) > 0: // each instance has its own
+	case len(renameEdits(l.Collection, outer.renames)) > 0: // each instance of the NSG has its own collection
 		text = w.addLocal("input", "", forMap(outer.header, outer.key+" => "+text)) + "[" + outer.key + "]"
 	default:
 		text = w.addLocal("input", "", text)
@@ -103,7 +104,6 @@ func (w *loopWriter) input(outer outerLoop) string {
 
 // element describes a loop's variables in the new for expression.
 type element struct {
-	shape      tfconfig.Shape
 	key, value string // the new names, which are the same for a set
 	renames    []rename
 	// keepKey is set if a field other than the name needs the key.
@@ -120,10 +120,8 @@ func (r *inlineRule) bodyUses(path string) bool {
 
 func (w *loopWriter) element(outer outerLoop) element {
 	l := w.loop
-	e := element{shape: w.group.Module.ShapeOf(l.Collection)}
-	e.key = w.freshVariable("key", l.Filter)
-	e.value = w.freshVariable("rule", l.Filter)
-	switch e.shape {
+	e := element{key: w.freshVariable("key", l.Filter), value: w.freshVariable("rule", l.Filter)}
+	switch w.nsg.Module.ShapeOf(l.Collection) {
 	case tfconfig.ListShape:
 		e.key = w.freshVariable("index", l.Filter)
 	case tfconfig.SetShape, tfconfig.StringSetShape:
@@ -150,7 +148,7 @@ func (w *loopWriter) byName() collection {
 	l := w.loop
 	name := tfconfig.Unwrap(w.field("name"))
 	c := collection{
-		group:   w.group.reference(),
+		nsg:     w.nsg.reference(),
 		name:    "each.key",
 		renames: []rename{{l.Key, "each.key"}, {l.Value, "each.value"}},
 	}
@@ -159,7 +157,11 @@ func (w *loopWriter) byName() collection {
 		c.isShort = !strings.Contains(text, "\n")
 		return c
 	}
-	if w.isKeyedByName() {
+	// The user's own collection will do if its keys are the rules' names.
+	shape := w.nsg.Module.ShapeOf(l.Collection)
+	isNameKey := shape == tfconfig.MapShape && isReferenceTo(name, l.Key) ||
+		shape == tfconfig.StringSetShape && (isReferenceTo(name, l.Key) || isReferenceTo(name, l.Value))
+	if isNameKey && l.Filter == nil {
 		c.text = copyExpr(l.text, l.Collection)
 		c.isShort = tfconfig.AsReference(l.Collection) != nil
 		return c
@@ -168,7 +170,7 @@ func (w *loopWriter) byName() collection {
 	e := w.element(outerLoop{})
 	value := e.value
 	// As a key of for_each, a list's index would become a string.
-	nameStandsForKey := isReferenceTo(name, l.Key) && e.shape != tfconfig.ListShape
+	nameStandsForKey := isReferenceTo(name, l.Key) && shape != tfconfig.ListShape
 	switch {
 	case e.key == e.value:
 		c.renames = []rename{{l.Key, "each.value"}, {l.Value, "each.value"}}
@@ -178,22 +180,6 @@ func (w *loopWriter) byName() collection {
 	}
 	c.text = forMap(e.header, operand(copyExpr(w.text, name, e.renames...))+" => "+value+e.filter)
 	return c
-}
-
-// isKeyedByName reports whether the user's own collection will do as the resource's for_each.
-func (w *loopWriter) isKeyedByName() bool {
-	l := w.loop
-	name := w.field("name")
-	if l.Filter != nil {
-		return false
-	}
-	switch w.group.Module.ShapeOf(l.Collection) {
-	case tfconfig.MapShape:
-		return isReferenceTo(name, l.Key)
-	case tfconfig.StringSetShape:
-		return isReferenceTo(name, l.Key) || isReferenceTo(name, l.Value)
-	}
-	return false
 }
 
 // toggle handles for_each = condition ? [1] : [], by which a dynamic block makes one rule optional. It returns the same
@@ -234,30 +220,22 @@ func (w *loopWriter) acrossInstances() collection {
 	if e.keepKey {
 		members = append(members, e.key+" = "+e.key)
 	}
-	if w.needsGroupValue() {
+	isHidden := l.Value == "each.value" // an iterator that is called each hides the NSG's own each.value
+	if !isHidden && w.bodyUses("each.value") || uses(w.nsg.Expr("provider"), "each.value") {
 		members = append(members, outer.value+" = "+outer.value)
 	}
 	key := `"${` + outer.key + "}/" + interpolate(nameText) + `"`
 	ofOneGroup := e.header + " " + key + " => {\n" + strings.Join(members, "\n") + "\n}" + e.filter
 	return collection{
-		text:         "merge([\n" + outer.header + " {\n" + ofOneGroup + "\n}\n]...)",
-		group:        w.group.reference() + "[each.value." + outer.key + "]",
-		name:         "each.value.name",
-		renames:      inEachValue(e.renames),
-		groupRenames: inEachValue(outer.renames),
+		text:       "merge([\n" + outer.header + " {\n" + ofOneGroup + "\n}\n]...)",
+		nsg:        w.nsg.reference() + "[each.value." + outer.key + "]",
+		name:       "each.value.name",
+		renames:    inEachValue(e.renames),
+		nsgRenames: inEachValue(outer.renames),
 	}
-}
-
-// needsGroupValue reports whether the resource refers to the each.value of the NSG's own block.
-func (w *loopWriter) needsGroupValue() bool {
-	isHidden := w.loop.Value == "each.value" // by an iterator that is called each
-	return !isHidden && w.bodyUses("each.value") || uses(w.group.Expr("provider"), "each.value")
 }
 
 // inEachValue returns the renames for variables that have become members of each.value.
-func inEachValue(renames []rename) (members []rename) {
-	for _, r := range renames {
-		members = append(members, rename{r.path, "each.value." + r.to})
-	}
-	return members
+func inEachValue(renames []rename) []rename {
+	return lists.Map(renames, func(r rename) rename { return rename{r.path, "each.value." + r.to} })
 }

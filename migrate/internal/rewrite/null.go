@@ -14,11 +14,10 @@ type nullGuard int
 
 const (
 	neverNull nullGuard = iota
-	// byCoalesce is only for a variable whose type is spelled out in full. Any other
-	// list is converted by coalesce(), and comes out empty if a field is known in one
-	// rule and not yet in another. The apply would then delete every rule.
+	// byCoalesce is only for a variable whose type is spelled out in full. coalesce() converts any other list, and
+	// empties it if a field is known in one rule and not yet in another. The apply would then delete every rule.
 	byCoalesce
-	// byFlatten converts nothing.
+	// byFlatten is for any other list, since flatten() converts no element.
 	byFlatten
 )
 

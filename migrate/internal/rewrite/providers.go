@@ -19,7 +19,7 @@ type providerConfig struct {
 	subscription string
 }
 
-// providerConfigs returns the configurations in a module. A block in an override file comes after the one it overrides.
+// providerConfigs returns the configurations in a module. An override comes after the block that it overrides.
 func providerConfigs(m *tfconfig.Module) (configs []providerConfig) {
 	for _, b := range m.Blocks("provider", defaultProvider) {
 		var config providerConfig
@@ -43,7 +43,7 @@ func fixedSubscription(m *tfconfig.Module, provider string) (subscription string
 }
 
 // provider returns the root module's configuration of the provider that the NSG is made with, or "" for the default
-// one. It fails if a called module has its own.
+// configuration. It fails if a called module configures the provider itself.
 func (p path) provider() (provider string, ok bool) {
 	provider = defaultProvider
 	for i, l := range slices.Backward(p) {
@@ -67,13 +67,12 @@ func (p path) provider() (provider string, ok bool) {
 
 // passedProvider returns what a module call passes for one of the module's providers, or nil.
 func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
-	if call.Attr("providers") == nil {
-		return nil
-	}
-	pairs, _ := hcl.ExprMap(call.Expr("providers"))
-	for _, pair := range pairs {
-		if dotted(pair.Key) == provider {
-			return pair.Value
+	if passed := call.Expr("providers"); passed != nil {
+		pairs, _ := hcl.ExprMap(passed)
+		for _, pair := range pairs {
+			if dotted(pair.Key) == provider {
+				return pair.Value
+			}
 		}
 	}
 	return nil

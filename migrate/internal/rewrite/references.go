@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -33,81 +34,72 @@ var resourceKinds = []resourceKind{
 	},
 }
 
+// fillID returns the kind's id with a name in the place of each argument.
+func (k resourceKind) fillID(name func(position int, argument string) string) string {
+	parts := strings.Split(k.id, "/")
+	for i, part := range parts {
+		if strings.HasPrefix(part, "{") {
+			parts[i] = name(i, strings.Trim(part, "{}"))
+		}
+	}
+	return strings.Join(parts, "/")
+}
+
 // cutSubscription splits a resource id into "/subscriptions/ID" and the rest.
 func cutSubscription(id string) (subscription, rest string) {
 	i := max(0, strings.Index(strings.ToLower(id), "/resourcegroups/"))
 	return id[:i], id[i:]
 }
 
-// parseResourceID returns the kind of a resource, or nil, and its id with the fixed words in the provider's case.
-// Azure spells those words in several ways.
-func parseResourceID(id string) (kind *resourceKind, canonicalID string) {
+// parseResourceID returns the kind of a resource, and its id with the fixed words in the provider's case.
+// Azure spells those words in several ways. The kind is the zero value for any other id.
+func parseResourceID(id string) (kind resourceKind, canonicalID string) {
 	subscription, rest := cutSubscription(id)
 	parts := strings.Split(rest, "/")
-	for i, kind := range resourceKinds {
-		pattern := strings.Split(kind.id, "/")
-		for j := range min(len(pattern), len(parts)) {
-			if strings.HasPrefix(pattern[j], "{") {
-				pattern[j] = parts[j]
-			}
-		}
-		if canonical := strings.Join(pattern, "/"); strings.EqualFold(canonical, rest) {
-			return &resourceKinds[i], strings.ToLower(subscription) + canonical
+	for _, kind := range resourceKinds {
+		canonical := kind.fillID(func(i int, _ string) string { return parts[min(i, len(parts)-1)] })
+		if strings.EqualFold(canonical, rest) {
+			return kind, strings.ToLower(subscription) + canonical
 		}
 	}
-	return nil, ""
+	return resourceKind{}, ""
 }
 
 // declaredResources holds the root module's resources of those kinds, by their provider and their id in lower case.
 type declaredResources map[[2]string]declaredResource
 
-type declaredResource struct {
-	address string
-	// id is below the subscription, as the code spells it.
-	id string
-	// hasSameCase is set by [declaredResources.find]. Where the case differs, the provider would plan a change.
-	hasSameCase bool
-}
+// declaredResource has its id below the subscription, as the code spells it.
+type declaredResource struct{ address, id string }
 
 func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredResources {
 	all := declaredResources{}
-	for _, kind := range resourceKinds {
-		for _, r := range root.Resources {
-			if r.Type != kind.resourceType {
-				continue
-			}
-			for _, instance := range view.Instances(r) {
-				parts := strings.Split(kind.id, "/")
-				for i, part := range parts {
-					if strings.HasPrefix(part, "{") {
-						parts[i] = argumentText(view, r, instance, strings.Trim(part, "{}"))
+	for _, r := range root.Resources {
+		i := slices.IndexFunc(resourceKinds, func(k resourceKind) bool { return k.resourceType == r.Type })
+		if i < 0 {
+			continue
+		}
+		for _, instance := range view.Instances(r) {
+			id := resourceKinds[i].fillID(func(_ int, argument string) string {
+				// The evaluator takes another resource's argument, such as a virtual network's name, for unknown.
+				if steps := tfconfig.Steps(tfconfig.AsReference(r.Expr(argument))); len(steps) == 3 {
+					if other, ok := view.Instance(steps[0] + "." + steps[1]); ok {
+						return other.Text(steps[2])
 					}
 				}
-				id := strings.Join(parts, "/")
-				if !instance.Open {
-					key := [2]string{dotted(r.Expr("provider")), strings.ToLower(id)}
-					all[key] = declaredResource{address: instance.Address, id: id}
-				}
+				return instance.Text(argument)
+			})
+			if !instance.Open {
+				all[[2]string{dotted(r.Expr("provider")), strings.ToLower(id)}] = declaredResource{instance.Address, id}
 			}
 		}
 	}
 	return all
 }
 
-// argumentText evaluates an argument. It also follows one reference to an argument of another resource, such as a
-// virtual network's name, which the evaluator takes for unknown.
-func argumentText(view *tfconfig.View, r *tfconfig.Resource, instance tfconfig.Instance, name string) string {
-	if steps := tfconfig.Steps(tfconfig.AsReference(r.Expr(name))); len(steps) == 3 {
-		if other, ok := view.Instance(steps[0] + "." + steps[1]); ok {
-			return other.Text(steps[2])
-		}
-	}
-	return instance.Text(name)
-}
-
-func (all declaredResources) find(id, provider string) (declaredResource, bool) {
+// find returns the address of the resource with an id, or "". Where an argument refers to a resource
+// whose id differs in case, the provider plans a change.
+func (all declaredResources) find(id, provider string) (address string, hasSameCase bool) {
 	_, rest := cutSubscription(id)
-	found, ok := all[[2]string{provider, strings.ToLower(rest)}]
-	found.hasSameCase = found.id == rest
-	return found, ok
+	found := all[[2]string{provider, strings.ToLower(rest)}]
+	return found.address, found.address != "" && found.id == rest
 }

@@ -3,86 +3,73 @@ package rewrite
 import (
 	"bytes"
 	"cmp"
-	"fmt"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // refusal says why an NSG is left as it is, and what a person can do.
 type refusal struct {
 	why, steps string
-	// use is the module call to blame. It is nil if the block's own text is the cause.
+	// use is the NSG in the module call to blame. It is nil if the block's own text is the cause.
 	use *tfconfig.Resource
-	// at is the line to blame. The zero value stands for the NSG's block.
-	at position
+	// place is the line to blame. The zero value stands for the NSG's block.
+	place position
 }
 
-func (refused *refusal) about(use *tfconfig.Resource) *refusal {
-	refused.use = use
-	return refused
+func refuse(why, steps string) *refusal { return &refusal{why: why, steps: steps} }
+
+func invalid(why string) *refusal {
+	return refuse(why, "Correct the configuration; `terraform validate` says more.")
 }
 
-type position struct {
-	file string
-	line int
+func (r *refusal) at(place position) *refusal {
+	r.place = place
+	return r
 }
 
-func (p position) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
-
-func startOf(r hcl.Range) position { return position{r.Filename, r.Start.Line} }
-
-func positionOf(b *tfconfig.Block) position {
-	file, line := b.Position()
-	return position{file, line}
+func (r *refusal) about(use *tfconfig.Resource) *refusal {
+	r.use = use
+	return r
 }
 
 const byHand = "\nOr by hand, in one change: remove the inline rules, without writing `security_rule = []`; add one " +
 	tfconfig.RuleType + " for each, with network_security_group_name = basename(NSG.id); " +
 	`and import each in the root module with the id "${NSG.id}/securityRules/NAME".`
 
-func invalid(at position, why string) *refusal {
-	return &refusal{why: why, steps: "Correct the configuration; `terraform validate` says more.", at: at}
-}
-
 // rulesToMove returns the NSG's inline rules, if moving them is sure to work.
 func (w *rewriter) rulesToMove(g *nsgResource) (inlineRules, *refusal) {
-	if !g.hasInline() {
-		return inlineRules{}, nil
-	}
-	checks := []func(*nsgResource) *refusal{
-		checkLocal, checkFile, checkOverrides, checkLifecycle, w.checkLinks, w.checkCalls,
-	}
-	for _, check := range checks {
+	for _, check := range []func(*nsgResource) *refusal{checkLocal, w.checkFile, checkBlock, w.checkCalls} {
 		if refused := check(g); refused != nil {
 			return inlineRules{}, refused
 		}
 	}
-	in, refused := w.readInline(g)
+	in, refused := w.source(g.Parts[0].File).readInline(g)
 	if refused != nil {
-		return inlineRules{}, refused
+		return in, refused
 	}
 	for _, r := range in.rules {
-		if refused := checkRule(r); refused != nil {
-			refused.at = r.at
-			return inlineRules{}, refused
+		if refused := cmp.Or(checkFields(r), checkRenames(r)); refused != nil {
+			return in, refused.at(r.at)
 		}
 	}
 	for _, use := range g.uses {
-		if refused := w.checkUse(use, in.rules); refused != nil {
-			return inlineRules{}, refused.about(use)
+		if refused := w.checkValues(use, in.rules); refused != nil {
+			return in, refused.about(use)
 		}
 	}
 	return in, nil
 }
 
-// checkLocal refuses a block that init downloads. It blames a call that gives rules, if there is one.
+// checkLocal refuses a block that init downloads. It blames a call that gives rules, if there is such a call.
 func checkLocal(g *nsgResource) *refusal {
-	installed := slices.DeleteFunc(slices.Clone(g.uses), func(r *tfconfig.Resource) bool { return !r.Module.Installed })
+	installed := lists.Filter(g.uses, func(r *tfconfig.Resource) bool { return r.Module.Installed })
 	if len(installed) == 0 {
 		return nil
 	}
@@ -91,102 +78,64 @@ func checkLocal(g *nsgResource) *refusal {
 	for m.Call.Parent.Installed {
 		m = m.Call.Parent
 	}
-	return &refusal{
-		why:   "it is in " + m.Address + ", which `terraform init` downloads, so an edit would be lost",
-		steps: "Copy the module into this repository, point its source at the copy, and run this again." + byHand,
-		use:   use,
-		at:    positionOf(&m.Call.Block),
-	}
+	return refuse("it is in "+m.Address+", which `terraform init` downloads, so an edit would be lost",
+		"Copy the module into this repository, point its source at the copy, and run this again."+byHand,
+	).about(use).at(positionOf(&m.Call.Block))
 }
 
-func checkFile(g *nsgResource) *refusal {
+func (w *rewriter) checkFile(g *nsgResource) *refusal {
 	file := g.Parts[0].File
+	stem := strings.TrimSuffix(file.Path, filepath.Ext(file.Path))
 	switch {
 	case g.Type != tfconfig.GroupType:
-		return &refusal{
-			why:   "it is an azapi resource",
-			steps: "In one change, take securityRules out of its body, and declare and import each rule by itself.",
-		}
+		return refuse("it is an azapi resource",
+			"In one change, take securityRules out of its body, and declare and import each rule by itself.")
 	case file.Syntax == nil:
-		return &refusal{why: "it is written in JSON", steps: "Change the program that generates the file." + byHand}
-	case !bytes.HasSuffix(file.Raw, file.Text):
-		return &refusal{
-			why:   "its file is not in UTF-8, which is all that Terraform reads",
-			steps: "Save the file as UTF-8, and run this again.",
-		}
-	case hasTwin(file.Path):
-		return &refusal{
-			why:   "its file exists as .tofu, which OpenTofu reads, and as .tf, which Terraform reads",
-			steps: "Keep one of the two files, and run this again.",
+		return refuse("it is written in JSON", "Change the program that generates the file."+byHand)
+	case !isEditable(file):
+		return refuse("its file is not in UTF-8, which is all that Terraform reads",
+			"Save the file as UTF-8, and run this again.")
+	case paths.Exists(stem+".tf") && paths.Exists(stem+".tofu"):
+		return refuse("its file exists as .tofu, which OpenTofu reads, and as .tf, which Terraform reads",
+			"Keep one of the two files, and run this again.")
+	}
+	for _, m := range w.config.Modules {
+		// A name that is free in one of the two modules may be taken in the other.
+		twin := m.Resource(g.Type, g.Name)
+		if twin != nil && twin.Parts[0].File != file && realPath(twin.Parts[0].File.Path) == realPath(file.Path) {
+			return refuse("its file is linked into another module, as "+twin.Parts[0].File.Path,
+				"Replace the link with a copy, and run this again.")
 		}
 	}
 	return nil
 }
 
-// hasTwin reports whether a file is there both as NAME.tf and as NAME.tofu.
-func hasTwin(path string) bool {
-	stem := strings.TrimSuffix(strings.TrimSuffix(path, ".tf"), ".tofu")
-	_, tfErr := os.Lstat(stem + ".tf")
-	_, tofuErr := os.Lstat(stem + ".tofu")
-	return tfErr == nil && tofuErr == nil
+// isEditable reports whether a file is native syntax in UTF-8.
+func isEditable(file *tfconfig.File) bool {
+	return file.Syntax != nil && bytes.HasSuffix(file.Raw, file.Text)
 }
 
-func checkOverrides(g *nsgResource) *refusal {
-	if i := slices.IndexFunc(g.Parts[1:], bearsOnRules); i >= 0 {
-		part := g.Parts[1+i]
-		return &refusal{
-			why:   "an override file may change its rules, instances or provider",
-			steps: "Merge the override into the NSG's own block, and run this again." + byHand,
-			at:    position{part.File.Path, part.Line},
+// checkBlock looks at the NSG's overrides and its lifecycle.
+func checkBlock(g *nsgResource) *refusal {
+	for _, override := range g.Parts[1:] {
+		alone := tfconfig.Block{Parts: []tfconfig.Part{override}}
+		isJSON := override.Syntax == nil // whose blocks cannot be told without the schema
+		if isJSON || alone.HasBlocks(inlineName) || alone.Repeated() ||
+			alone.Attr(inlineName) != nil || alone.Attr("provider") != nil {
+			return refuse("an override file may change its rules, instances or provider",
+				"Merge the override into the NSG's own block, and run this again."+byHand).at(positionOf(&alone))
 		}
 	}
-	return nil
-}
-
-func bearsOnRules(override tfconfig.Part) bool {
-	if override.Syntax == nil { // in JSON, blocks cannot be told without the schema
-		return true
-	}
-	body := override.Syntax.Body
-	isSet := func(name string) bool { return body.Attributes[name] != nil }
-	return slices.ContainsFunc(body.Blocks, isInline) ||
-		slices.ContainsFunc([]string{inlineName, "count", "for_each", "provider"}, isSet)
-}
-
-func checkLifecycle(g *nsgResource) *refusal {
-	if g.Inline().Ignored {
-		return &refusal{
-			why: "its inline rules are under ignore_changes, so their live values may differ from the code",
-			steps: "Take security_rule out of ignore_changes, edit the rules until `terraform plan` shows no change, " +
-				"and run this again.\n" +
-				"Or remove the inline rules, which deletes nothing, and declare the live ones with " +
-				"`nsgtidy migrate --adopt '*' --write`.",
-		}
+	if g.IgnoresRules() {
+		return refuse("its inline rules are under ignore_changes, so their live values may differ from the code",
+			"Take security_rule out of ignore_changes, edit the rules until `terraform plan` shows no change, "+
+				"and run this again.\nOr remove the inline rules, which deletes nothing, and declare the live rules "+
+				"with `nsgtidy migrate --adopt '*' --write`.")
 	}
 	for _, b := range g.Parts[0].Syntax.Body.Blocks {
 		if a := b.Body.Attributes["enabled"]; a != nil && b.Type == "lifecycle" {
-			return &refusal{
-				why:   "it has the lifecycle argument enabled",
-				steps: "Use count in its place, and run this again." + byHand,
-				at:    startOf(a.SrcRange),
-			}
-		}
-	}
-	return nil
-}
-
-// checkLinks refuses a file that two of the modules hold, as the names that are
-// free in one may be taken in the other.
-func (w *rewriter) checkLinks(g *nsgResource) *refusal {
-	own := g.Parts[0].File
-	path := realPath(own.Path)
-	for r := range w.config.Resources() {
-		other := r.Parts[0].File
-		if r.Name == g.Name && r.Type == g.Type && other != own && realPath(other.Path) == path {
-			return &refusal{
-				why:   "its file is linked into another module, as " + other.Path,
-				steps: "Replace the link with a copy, and run this again.",
-			}
+			return refuse("it has the lifecycle argument enabled",
+				"Use count in its place, and run this again."+byHand).at(startOf(a.SrcRange))
 		}
 	}
 	return nil
@@ -196,122 +145,92 @@ func (w *rewriter) checkLinks(g *nsgResource) *refusal {
 func (w *rewriter) checkCalls(g *nsgResource) *refusal {
 	for _, use := range g.uses {
 		if _, open := w.routes(use.Module); open != nil {
-			return &refusal{
-				why:   "the instances of " + open.Address() + " are not known, and each needs an import of its own",
-				steps: w.stepsToName(open),
-				use:   use,
-				at:    positionOf(&open.Block),
-			}
+			return refuse("the instances of "+open.Address()+" are not known, and each needs an import of its own",
+				w.stepsToName(open)).about(use).at(positionOf(&open.Block))
 		}
 	}
 	return nil
 }
 
-// checkRule looks at a rule's text, which is the same in every call of its module.
-func checkRule(r *inlineRule) *refusal {
+// checkFields looks at a rule's text, which is the same in every call of its module.
+func checkFields(r *inlineRule) *refusal {
 	if r.field("name") == nil {
-		return invalid(r.at, "a rule has no name")
+		return invalid("a rule has no name")
 	}
+	// HCL allows nothing after a heredoc on its last line, and only a description is never wrapped in a call.
+	l := r.loop
+	hasHeredoc := l != nil && (endsInHeredoc(l.text, l.Collection) || endsInHeredoc(l.text, l.Filter))
 	for _, f := range r.fields {
 		if !slices.Contains(fieldNames, f.name) {
-			return invalid(r.at, "a rule has the unknown argument "+f.name)
+			return invalid("a rule has the unknown argument " + f.name)
 		}
+		hasHeredoc = hasHeredoc || f.name != "description" && endsInHeredoc(r.text, f.expr)
 	}
-	if r.hasHeredocToWrap() {
-		return &refusal{
-			why:   "a rule has a heredoc elsewhere than in its description",
-			steps: "Write it as a quoted string, and run this again.",
-		}
+	if hasHeredoc {
+		return refuse("a rule has a heredoc elsewhere than in its description",
+			"Write it as a quoted string, and run this again.")
 	}
-	return checkRenames(r)
+	return nil
 }
 
-// hasHeredocToWrap looks for a heredoc that we might have to wrap in a call. HCL allows nothing after a heredoc on its
-// last line, and only a description is always copied as it is.
-func (r *inlineRule) hasHeredocToWrap() bool {
-	if l := r.loop; l != nil && (endsInHeredoc(l.text, l.Collection) || endsInHeredoc(l.text, l.Filter)) {
-		return true
-	}
-	return slices.ContainsFunc(r.fields, func(f field) bool {
-		return f.name != "description" && endsInHeredoc(r.text, f.expr)
-	})
-}
-
-// checkRenames makes sure that the loops' variables can be renamed, and that a
-// new name means what it should wherever it lands.
+// checkRenames makes sure that the loops' variables can be renamed, and that no for expression captures a new name.
 func checkRenames(r *inlineRule) *refusal {
-	paths := []string{"each.key", "each.value", "count.index"}
+	renamed := []string{"each.key", "each.value", "count.index"}
+	exprs := r.expressions()
 	if r.loop != nil {
-		paths = append(paths, r.loop.Key, r.loop.Value)
+		renamed = append(renamed, r.loop.Key, r.loop.Value)
+		exprs = append(exprs, lists.Without([]hcl.Expression{r.loop.Collection, r.loop.Filter}, nil)...)
 	}
-	for _, e := range r.expressions() {
-		if r.loop != nil && slices.Contains(boundNames(e), "each") {
-			return &refusal{
-				why:   "a for expression in a rule has a variable named each",
-				steps: "Rename that variable, and run this again.",
-			}
-		}
+	if r.loop != nil && slices.Contains(boundNames(exprs...), "each") {
+		return refuse("a for expression in a rule has a variable named each",
+			"Rename that variable, and run this again.")
+	}
+	for _, e := range exprs {
 		for _, ref := range e.Variables() {
 			root := ref.RootName()
-			isIterator := slices.ContainsFunc(paths, func(p string) bool { return strings.HasPrefix(p, root+".") })
-			isRenamed := slices.ContainsFunc(paths, func(p string) bool { return referencePrefix(ref, p) != nil })
+			isIterator := slices.ContainsFunc(renamed, func(p string) bool { return strings.HasPrefix(p, root+".") })
+			isRenamed := slices.ContainsFunc(renamed, func(p string) bool { return referencePrefix(ref, p) != nil })
 			if isIterator && !isRenamed {
-				return &refusal{
-					why:   "a rule uses " + root + " as a whole",
-					steps: "Refer to its key and its value instead, and run this again.",
-				}
+				return refuse("a rule uses "+root+" as a whole",
+					"Refer to its key and its value instead, and run this again.")
 			}
 		}
 	}
 	return nil
 }
 
-// checkUse looks at the values that one call gives the rules.
-func (w *rewriter) checkUse(use *tfconfig.Resource, rules []*inlineRule) *refusal {
+// checkValues looks at the values that one call of the NSG's module gives the rules.
+func (w *rewriter) checkValues(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	const namesComeFrom = "the names or the number of its rules come from "
 	for _, r := range rules {
 		switch from := r.origin(use, "name"); {
 		case from.Sensitive != "":
-			return &refusal{
-				why: namesComeFrom + from.Sensitive + ", which is sensitive, " +
-					"and neither a resource's for_each nor an import's id may be",
-				steps: "If the names are no secret, keep only the secret fields sensitive, " +
-					"or wrap the value in nonsensitive(); then run this again." + byHand,
-				at: r.collectionAt(use.Module),
-			}
+			return refuse(namesComeFrom+from.Sensitive+", which is sensitive, "+
+				"and neither a resource's for_each nor an import's id may be",
+				"If the names are no secret, keep only the secret fields sensitive, or wrap the value in "+
+					"nonsensitive(); then run this again."+byHand).at(r.collectionAt(use.Module))
 		case from.AfterApply != "" && r.loop != nil:
-			return &refusal{
-				why: namesComeFrom + from.AfterApply + ", which a new workspace does not know when it plans, " +
-					"and a resource's for_each must be known",
-				steps: "Take the names and the number of the rules from variables or constants, and run this again. " +
-					"Mind that try() and toset() are unknown as a whole if any part is; " +
-					"lookup() and optional() are not." + byHand,
-				at: r.collectionAt(use.Module),
-			}
+			return refuse(namesComeFrom+from.AfterApply+", which a new workspace does not know when it plans, "+
+				"and a resource's for_each must be known",
+				"Take the names and the number of the rules from variables or constants, and run this again. "+
+					"Mind that try() and toset() are unknown as a whole if any part is; "+
+					"lookup() and optional() are not."+byHand).at(r.collectionAt(use.Module))
 		}
 	}
-	return cmp.Or(w.checkRepeatedNames(use, rules), w.findCopies(use, rules), w.checkSensitive(use, rules))
+	refused := cmp.Or(w.checkRepeatedNames(use, rules), w.findCopies(use, rules))
+	if secret := describeSecret(use, rules); refused == nil && secret != "" && !w.AllowSensitive {
+		return refuse("a rule "+secret, "If plans may print the value, run this again with --allow-sensitive.")
+	}
+	return refused
 }
 
-// sensitiveSource names a sensitive value in the rules, or returns "". The NSG's security_rule attribute keeps a copy
-// of such a value after the rewrite, and Terraform no longer hides it there.
-func sensitiveSource(use *tfconfig.Resource, rules []*inlineRule) string {
+// describeSecret returns the end of a sentence about a rule that has a sensitive value, or "" if no rule has.
+func describeSecret(use *tfconfig.Resource, rules []*inlineRule) string {
 	for _, r := range rules {
 		if source := r.origin(use, fieldNames...).Sensitive; source != "" {
-			return source
+			return "has a value from " + source + ", which is sensitive. After the rewrite, the NSG's security_rule " +
+				"attribute keeps a copy that Terraform does not hide, so later plans may print it"
 		}
 	}
 	return ""
-}
-
-func (w *rewriter) checkSensitive(use *tfconfig.Resource, rules []*inlineRule) *refusal {
-	source := sensitiveSource(use, rules)
-	if source == "" || w.AllowSensitive {
-		return nil
-	}
-	return &refusal{
-		why: "a rule has a value from " + source + ", which is sensitive. The NSG's security_rule attribute would " +
-			"keep a copy that Terraform does not hide, so later plans could print it",
-		steps: "If plans may print the value, run this again with --allow-sensitive.",
-	}
 }

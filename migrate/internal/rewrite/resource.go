@@ -3,11 +3,11 @@ package rewrite
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -15,9 +15,9 @@ import (
 type ruleResource struct {
 	label string
 	text  string
-	// keyed is set if it has count or for_each.
+	// keyed is set if the resource has count or for_each.
 	keyed bool
-	// ids is an expression for its id or, if it is keyed, for the ids by key.
+	// ids is an expression for the rule's id or, if the resource is keyed, for the ids by key.
 	ids string
 	// forEach and id are the arguments of a simpler import block, for a resource in the root module. They may be empty.
 	forEach, id string
@@ -36,8 +36,6 @@ func block(header string, paragraphs ...string) string {
 	}
 	return header + " {\n" + body + "\n}\n"
 }
-
-func localsBlock(paragraphs ...string) string { return block("locals", paragraphs...) }
 
 func resourceBlock(resourceType, label string, paragraphs ...string) string {
 	return block(fmt.Sprintf("resource %q %q", resourceType, label), paragraphs...)
@@ -63,14 +61,14 @@ func nsgArguments(resourceGroup, id string) string {
 func nameFromID(id string) string { return "basename(" + id + ")" }
 
 func joinFilled(separator string, texts ...string) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(s string) bool { return s == "" }), separator)
+	return strings.Join(lists.Without(texts, ""), separator)
 }
 
 // head returns the first paragraphs of a rule's resource. instance refers to its NSG, and renames apply to what is
 // copied from the NSG's block. The NSG's depends_on needs no copy, since the reference passes it on.
 func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	if provider := g.Expr("provider"); provider != nil {
-		repeat = joinFilled("\n", repeat, "provider = "+g.copy(provider, renames...))
+		repeat = joinFilled("\n", repeat, "provider = "+copyExpr(g.Parts[0].File.Text, provider, renames...))
 	}
 	return joinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", instance+".id"))
 }
@@ -89,7 +87,7 @@ func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 	var repeat string
 	instance := g.reference()
 	switch {
-	case g.forEach != nil:
+	case g.Attr("for_each") != nil:
 		repeat = "for_each = " + g.instances
 		instance += "[each.key]"
 		out.forEach = g.instances
@@ -98,7 +96,7 @@ func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
 		value := r.freshVariable("group")
 		idByKey := id(g.reference()+"["+key+"]", rename{"each.key", key}, rename{"each.value", value})
 		out.ids = forMap(forHeader(key+", "+value, g.instances), key+" => "+idByKey)
-	case g.count != nil:
+	case g.Attr("count") != nil:
 		repeat = "count = " + g.instances
 		instance += "[count.index]"
 		index := r.freshVariable("index")

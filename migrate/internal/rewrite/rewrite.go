@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -96,7 +97,8 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 			Hint:    "pass the folder in which you run `terraform apply`",
 		}
 	}
-	if err := checkTargets(opts.Targets, config); err != nil {
+	nsgs := findNSGs(config)
+	if err := checkTargets(opts.Targets, nsgs); err != nil {
 		return nil, err
 	}
 	if opts.State == nil {
@@ -118,34 +120,35 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 		imported:        existingImports(config),
 	}
 	adoptions := w.assign(opts.Adopt)
-	for _, g := range findGroups(config) {
-		if slices.ContainsFunc(g.uses, func(r *tfconfig.Resource) bool { return w.isTargeted(r.Address()) }) {
-			w.rewrite(g, adoptions)
+	for _, g := range nsgs {
+		if !slices.ContainsFunc(g.uses, func(r *tfconfig.Resource) bool { return w.isTargeted(r.Address()) }) {
+			continue
+		}
+		if refused := w.rewrite(g, adoptions); refused != nil {
+			address := cmp.Or(refused.use, g.Resource).Address()
+			finding := CannotRewrite.Refusal(address+" cannot be rewritten: "+refused.why+".", refused.steps)
+			finding.Subject = address
+			w.report(cmp.Or(refused.place, positionOf(&g.Block)), finding)
 		}
 	}
 	w.importEarlierExports()
 	w.noteMissingModules()
 	w.Files, err = editedFiles(w.edits, slices.Collect(maps.Values(w.folders))...)
-	if err != nil {
-		return nil, err
-	}
 	if len(w.Files) > 0 {
 		w.noteAssumedInstances()
 	}
-	if err := context.Cause(ctx); err != nil {
-		return nil, err // whatever was evaluated since has come out unknown
+	if err := cmp.Or(context.Cause(ctx), err); err != nil { // once ctx has ended, every value has come out unknown
+		return nil, err
 	}
 	return &w.Result, nil
 }
 
-func checkTargets(targets []string, config *tfconfig.Config) error {
-	var nsgs []string
-	for r := range config.Resources() {
-		if r.Kind() == tfconfig.KindGroup {
-			nsgs = append(nsgs, r.Address())
-		}
+func checkTargets(targets []string, nsgs []*nsgResource) error {
+	var addresses []string
+	for _, g := range nsgs {
+		addresses = append(addresses, lists.Map(g.uses, (*tfconfig.Resource).Address)...)
 	}
-	slices.Sort(nsgs)
+	slices.Sort(addresses)
 	for _, target := range targets {
 		if _, diags := hclsyntax.ParseTraversalAbs([]byte(target), "", hcl.InitialPos); diags.HasErrors() {
 			return &nsg.Error{
@@ -153,10 +156,10 @@ func checkTargets(targets []string, config *tfconfig.Config) error {
 				Hint:    `write it as for Terraform, and quote it for the shell: 'module.net["a"]'`,
 			}
 		}
-		if !slices.ContainsFunc(nsgs, Options{Targets: []string{target}}.isTargeted) {
+		if !slices.ContainsFunc(addresses, Options{Targets: []string{target}}.isTargeted) {
 			return &nsg.Error{
 				Message: fmt.Sprintf("the target %q matches no NSG", target),
-				Hint:    "the configuration has " + cmp.Or(strings.Join(nsgs, ", "), "no NSGs"),
+				Hint:    "the configuration has " + cmp.Or(strings.Join(addresses, ", "), "no NSGs"),
 			}
 		}
 	}
@@ -169,23 +172,25 @@ func (o Options) isTargeted(block string) bool {
 	return len(o.Targets) == 0 || slices.ContainsFunc(o.Targets, covers)
 }
 
-// rewrite does all that is asked for one NSG, or refuses and does none of it.
-func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adoption) {
-	in, refused := w.rulesToMove(g)
-	if refused != nil && g.givesRules() {
-		w.refuse(g, refused)
-		return
+// rewrite does all that is asked for one NSG, or else none of it.
+func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adoption) *refusal {
+	var in inlineRules
+	var refused *refusal
+	isMovable := slices.ContainsFunc(g.uses, hasInline)
+	if isMovable {
+		in, refused = w.rulesToMove(g)
+		isMovable = refused == nil
 	}
-	// An NSG that has no rule to move is no reason to hold the others up.
-	isMovable := refused == nil && g.hasInline()
-
+	// An NSG that has no rule in any run is no reason to hold the other NSGs up.
+	if refused != nil && slices.ContainsFunc(g.uses, givesRules) {
+		return refused
+	}
 	var adoptions []adoption
 	for _, use := range g.uses {
 		for _, a := range asked[use] {
 			prepared, refused := w.prepare(a, use)
 			if refused != nil {
-				w.refuse(g, refused.about(use))
-				return
+				return refused.about(use)
 			}
 			adoptions = append(adoptions, prepared)
 		}
@@ -196,56 +201,57 @@ func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adopti
 	for _, a := range adoptions {
 		w.adopt(a)
 	}
+	return nil
 }
 
-// move replaces an NSG's inline rules with resources.
-func (w *rewriter) move(g *nsgResource, in inlineRules) {
-	f := w.folder(g.Module)
-	part := g.Parts[0]
-	edits := in.removals
-	var blocks []string
-	if len(in.rules) > 0 {
-		if local, replace := g.shareInstances(f); local != "" {
-			blocks = append(blocks, local)
-			edits = append(edits, replace)
-		}
+// noteMissingModules gives a single warning for the modules that are not installed, since init installs them all.
+func (w *rewriter) noteMissingModules() {
+	missing := lists.Filter(w.config.Missing, func(c *tfconfig.Call) bool { return w.isTargeted(c.Address()) })
+	if len(missing) == 0 {
+		return
 	}
-	var made []ruleResource
-	for _, r := range in.rules {
-		if r.copyOf != nil {
-			w.dropCopy(g, r)
-			continue
-		}
-		standalone := g.standalone(r, f)
-		made = append(made, standalone)
-		blocks = append(blocks, standalone.text)
-		w.addImports(g, standalone)
+	modules := missing[0].Address()
+	if len(missing) > 1 {
+		modules = fmt.Sprintf("%d modules, such as %s,", len(missing), modules)
 	}
-	edits = append(edits, w.source(part.File).insertAfter(part.Syntax, blocks))
-	w.edits[part.File] = append(w.edits[part.File], edits...)
+	w.report(positionOf(&missing[0].Block), moduleNotSeen.New(
+		"The code of "+modules+" was not found, so any inline rules there stay as they are.",
+		"Run `terraform init`, and then this command again."))
+}
 
-	for _, use := range g.uses {
-		done := w.record(use)
-		for _, r := range made {
-			done.Resources = append(done.Resources, tfconfig.JoinAddress(use.Module.Address, r.address()))
-		}
-		routes, _ := w.routes(use.Module)
-		for _, route := range routes {
-			done.Instances = append(done.Instances, route.address(g.reference()))
-		}
+type position struct {
+	file string
+	line int
+}
+
+func startOf(r hcl.Range) position { return position{r.Filename, r.Start.Line} }
+
+func positionOf(b *tfconfig.Block) position { return position{b.Parts[0].File.Path, b.Parts[0].Line} }
+
+// report adds a finding, unless the same has been said already.
+func (r *Result) report(at position, f nsg.Finding) {
+	f.File = at.file
+	f.Line = at.line
+	isSame := func(other nsg.Finding) bool { return other.Message == f.Message && other.Line == f.Line }
+	if !slices.ContainsFunc(r.Findings, isSame) {
+		r.Findings = append(r.Findings, f)
 	}
-	w.noteMoved(g, in)
+}
+
+func (w *rewriter) edit(file *tfconfig.File, edits ...edit) {
+	w.edits[file] = append(w.edits[file], edits...)
 }
 
 // record returns the result's entry for an NSG, which is valid until the next call.
 func (w *rewriter) record(use *tfconfig.Resource) *Group {
 	address := use.Address()
-	if i := slices.IndexFunc(w.Groups, func(g Group) bool { return g.Address == address }); i >= 0 {
-		return &w.Groups[i]
+	i := slices.IndexFunc(w.Groups, func(g Group) bool { return g.Address == address })
+	if i < 0 {
+		i = len(w.Groups)
+		file, line := use.Position()
+		w.Groups = append(w.Groups, Group{Address: address, File: file, Line: line})
 	}
-	file, line := use.Position()
-	w.Groups = append(w.Groups, Group{Address: address, File: file, Line: line})
-	return &w.Groups[len(w.Groups)-1]
+	return &w.Groups[i]
 }
 
 func (w *rewriter) source(f *tfconfig.File) *lexedFile {

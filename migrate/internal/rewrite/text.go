@@ -30,7 +30,7 @@ func apply(text []byte, start, end int, edits []edit) string {
 	return out.String()
 }
 
-// lexedFile is HCL with its tokens, which are needed to tell a comment from a string that looks like one.
+// lexedFile is HCL with its tokens, which are needed to tell a comment from a string with a # in it.
 type lexedFile struct {
 	text   []byte
 	tokens hclsyntax.Tokens
@@ -98,7 +98,7 @@ func (s *lexedFile) lines(item hcl.Range) (start, end int) {
 	return lineStart(s.text, s.tokens[first].Range.Start.Byte), s.tokens[last].Range.End.Byte
 }
 
-// endsLine is true of a line break, and of a comment that runs up to one.
+// endsLine is true of a line break, and of a comment that includes its line break.
 func endsLine(t hclsyntax.Token) bool { return bytes.HasSuffix(t.Bytes, []byte("\n")) }
 
 func lineStart(text []byte, at int) int { return bytes.LastIndexByte(text[:at], '\n') + 1 }

@@ -1,0 +1,97 @@
+package rewrite
+
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+)
+
+// liveRuleWriter declares and imports live rules of one NSG. Its texts are HCL.
+type liveRuleWriter struct {
+	folder *folder
+	file   string
+	// label starts the labels of the rules.
+	label string
+	// nsg is the arguments that name the NSG, and nsgID is its id as a part of a quoted string.
+	nsg, nsgID string
+	// These may be empty.
+	comment, condition, provider string
+	// idText returns the HCL for the id of an application security group.
+	idText func(id string) string
+}
+
+// declare returns the address of the new resource.
+func (w liveRuleWriter) declare(rule nsg.Rule) string {
+	r := ruleResource{label: w.folder.resourceLabel(tfconfig.RuleType, label(w.label, rule.Name))}
+	to := r.address()
+	var count, importIf string
+	if w.condition != "" {
+		count = w.condition + " ? 1 : 0"
+		importIf = "toset(" + w.condition + ` ? ["once"] : [])`
+		to += "[0]"
+	}
+	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
+	body := liveArguments(rule, w.idText)
+	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body))
+	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
+	return r.address()
+}
+
+// liveArguments returns a live rule as a resource's arguments, without the empty ones. Addresses and ports keep Azure's
+// spelling, because the provider plans a change for any other. idText returns the HCL for a resource id.
+func liveArguments(r nsg.Rule, idText func(id string) string) string {
+	// nsg.ParseRule has checked the types in Raw.
+	var properties map[string]any
+	_ = json.Unmarshal(r.Raw, &properties, jsontext.AllowInvalidUTF8(true))
+	if nested, ok := properties["properties"].(map[string]any); ok { // as in ARM; the Azure CLI flattens it
+		properties = nested
+	}
+	var lines []string
+	for _, name := range fieldNames {
+		field := terraform.FieldsOf(name)
+		var value string
+		switch {
+		case field == nsg.FieldPriority:
+			value = r.Text(field)
+		case field.Has(addressAndPortFields):
+			value = propertyText(properties[terraform.PropertyOf(name)], idText)
+		case r.Text(field) != "":
+			value = quote(r.Text(field))
+		}
+		lines = append(lines, assignment(name, value))
+	}
+	return joinFilled("\n", lines...)
+}
+
+// propertyText returns HCL for a string, a reference to a resource, or a list of either.
+// It is empty for an empty value.
+func propertyText(property any, idText func(id string) string) string {
+	switch property := property.(type) {
+	case string:
+		if property != "" {
+			return quote(property)
+		}
+	case map[string]any:
+		id, _ := property["id"].(string)
+		return idText(id)
+	case []any:
+		return listText(lists.Map(property, func(element any) string { return propertyText(element, idText) }))
+	}
+	return ""
+}
+
+// listText returns a list of the elements that are not empty, on one line if that is short. It is "" if there are none.
+func listText(elements []string) string {
+	const maxLine = 70
+	switch lines := joinFilled("\n", elements...); {
+	case lines == "":
+		return ""
+	case len(lines) <= maxLine:
+		return "[" + joinFilled(", ", elements...) + "]"
+	}
+	return "[\n" + joinFilled(",\n", elements...) + ",\n]"
+}
