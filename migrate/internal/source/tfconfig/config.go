@@ -24,7 +24,7 @@ import (
 type Config struct {
 	Root *Module
 	// Modules has one element for each path of calls, parents first. A folder
-	// that is called twice is there twice, and both share their Files.
+	// that is called twice is there twice, and both share their Contents.
 	Modules []*Module
 	// Missing holds the calls whose HCL was not found.
 	Missing []*Call
@@ -64,7 +64,7 @@ type Module struct {
 	Call *Call
 	// Installed is set for a module that init has downloaded, and for the modules inside it. An edit there is lost.
 	Installed bool
-	// Resources are the managed ones. Data sources are left out.
+	// Resources leaves out the data sources.
 	Resources []*Resource
 	Calls     []*Call
 	*Contents

@@ -81,7 +81,8 @@ func (c *Contents) declare(file *File, b *hcl.Block, named map[string]*Block) er
 		return nil
 	case earlier != nil:
 		path, line := earlier.Position()
-		return invalid(file.Path, part.Line, fmt.Sprintf("%s %q is already declared at %s:%d", b.Type, name, path, line))
+		problem := fmt.Sprintf("%s %q is already declared at %s:%d", b.Type, name, path, line)
+		return invalid(file.Path, part.Line, problem)
 	case isOverride(file.Path):
 		return invalid(file.Path, part.Line, fmt.Sprintf("there is no %s %q to override", b.Type, name))
 	default:

@@ -2,9 +2,11 @@ package tfconfig
 
 import (
 	"errors"
+	"math/big"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-cty-funcs/cidr"
@@ -109,6 +111,17 @@ func asList(v cty.Value) cty.Value {
 		return v
 	}
 	return cty.ListVal(v.AsValueSlice())
+}
+
+// integerAsText turns a positive whole number into a string. cty treats it as a float of 512 bits, which is slow.
+func integerAsText(v cty.Value) cty.Value {
+	if v.Type() != cty.Number || v.IsMarked() || !v.IsKnown() || v.IsNull() {
+		return v
+	}
+	if n, accuracy := v.AsBigFloat().Int64(); accuracy == big.Exact && n > 0 {
+		return cty.StringVal(strconv.FormatInt(n, 10))
+	}
+	return v
 }
 
 // basenameFunc gives the last part of a path, and so the name in a resource id.

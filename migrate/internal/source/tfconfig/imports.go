@@ -44,7 +44,7 @@ func (v *View) ImportInstances(i *Import) []Instance {
 	return all
 }
 
-// Groups returns the NSG resources from which the import takes its id. If there are none, it asks the import's resource.
+// Groups returns the NSG resources from which the import takes its id, or else the NSGs of the import's resource.
 func (i *Import) Groups() []*Resource {
 	if groups := i.Module.groupsBehind(&i.Block, "id"); len(groups) > 0 || i.Resource == nil {
 		return groups

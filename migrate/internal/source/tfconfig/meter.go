@@ -111,7 +111,8 @@ func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 		if e.IsStringLiteral() {
 			return e.Parts[0]
 		}
-		return &hclsyntax.TemplateExpr{Parts: lists.Map(e.Parts, m.operand)}
+		part := func(e hclsyntax.Expression) hclsyntax.Expression { return converted(m.operand(e), e, integerAsText) }
+		return &hclsyntax.TemplateExpr{Parts: lists.Map(e.Parts, part)}
 	case *hclsyntax.TemplateJoinExpr:
 		return &hclsyntax.TemplateJoinExpr{Tuple: m.operand(e.Tuple)}
 	}
@@ -127,7 +128,7 @@ func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	call.Args = lists.Map(call.Args, func(arg hclsyntax.Expression) hclsyntax.Expression {
 		switch {
 		case slices.Contains(listFunctions, call.Name):
-			return m.meterFor(toPass, listArgument(m.copyNode(arg), arg))
+			return m.meterFor(toPass, converted(m.copyNode(arg), arg, asList))
 		case slices.Contains(parsingFunctions, call.Name):
 			return m.meterFor(toParse, arg)
 		}
@@ -149,11 +150,11 @@ func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	}}
 }
 
-// listArgument applies [asList] to the copy of an argument.
-func listArgument(node, original hclsyntax.Expression) hclsyntax.Expression {
+// converted applies a conversion of ours to the copy of a node, where cty's conversion would be slow.
+func converted(node, original hclsyntax.Expression, convert func(cty.Value) cty.Value) hclsyntax.Expression {
 	return customNode{original, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		v, diags := node.Value(ctx)
-		return asList(v), diags
+		return convert(v), diags
 	}}
 }
 
