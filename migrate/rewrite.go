@@ -8,6 +8,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
@@ -23,10 +24,10 @@ const ImportFile = rewrite.ImportFile
 // RewriteOptions says what [Migrate] takes on. The zero value moves every inline rule.
 type RewriteOptions struct {
 	// Request says how to read the folder, and where the rules to adopt come from. Its Decisions adopt rules too.
-	// Its Terraform sources are further ones, whose rules are never adopted.
+	// Its Terraform sources are read beside the folder, and their rules are never adopted.
 	Request
-	// Targets narrows it to some NSGs, by their addresses or those of modules. An instance key of a module adds that
-	// instance to those that are imported, where the configuration does not settle which there are.
+	// Targets narrows the rewrite to some NSGs, by their addresses or their modules' addresses. Where the code does
+	// not settle a module's instances, a target such as module.net["a"] also adds the imports for that instance.
 	Targets []string
 	// Adopt holds globs for the [Unmanaged] rules to declare as well.
 	Adopt []string
@@ -143,7 +144,7 @@ func checkIsRoot(ctx context.Context, dir string) error {
 }
 
 // nsgAddresses returns the addresses of the NSGs in the states of all a folder's workspaces and environments. Beside an
-// error it returns those that could be read.
+// error it returns the addresses that could be read.
 func nsgAddresses(ctx context.Context, dir string, request Request) (addresses []string, err error) {
 	request.Sources.AllWorkspaces = true
 	r := &run{Request: request}
@@ -162,12 +163,11 @@ func nsgAddresses(ctx context.Context, dir string, request Request) (addresses [
 }
 
 func newEdits(command, dir string, result *rewrite.Result, more []nsg.Finding) *Edits {
-	e := &Edits{
-		Command: command, Dir: dir, Groups: result.Groups, Findings: append(result.Findings, more...),
-		files: result.Files,
+	findings := append(result.Findings, more...)
+	return &Edits{
+		Command: command, Dir: dir, Groups: result.Groups, Findings: findings, files: result.Files,
+		refused: slices.ContainsFunc(findings, func(f nsg.Finding) bool { return f.Refuses }),
 	}
-	e.refused = slices.ContainsFunc(e.Findings, func(f nsg.Finding) bool { return f.Refuses })
-	return e
 }
 
 // Refused reports whether some NSG cannot be done safely.
@@ -175,19 +175,15 @@ func (e *Edits) Refused() bool { return e.refused }
 
 // Files returns the paths of the files that change or are new.
 func (e *Edits) Files() []string {
-	paths := make([]string, len(e.files))
-	for i, f := range e.files {
-		paths[i] = f.Path
-	}
-	return paths
+	return lists.Map(e.files, func(f rewrite.File) string { return f.Path })
 }
 
 // Diff returns the edits as a unified diff, and the folder in which `patch -p1` applies it. That is "." unless a file
 // lies outside the working folder.
 func (e *Edits) Diff() (diff, dir string) { return e.files.Diff() }
 
-// Write changes all the files or none. It changes none if an NSG was refused, or if a file has changed since it was
-// read.
+// Write changes all the files or none. It changes no file if an NSG was refused, or if a file has changed since
+// it was read.
 func (e *Edits) Write() error {
 	if e.refused {
 		return &nsg.Error{

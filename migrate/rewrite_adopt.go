@@ -13,6 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -73,10 +74,10 @@ func doubtRefusals(g *GroupPlan, kind *check.Kind, otherWay string) (refusals []
 type adoptionPicker struct {
 	*run
 	dir string
-	// patterns are the globs as they were typed.
+	// patterns are the globs as they were typed, with any NSG/ before them.
 	patterns []string
 	globs    *policy.Globs
-	// state is that of the folder's selected workspace, or of its chosen environment.
+	// state is the state of the folder's selected workspace, or of its chosen environment.
 	state *source.Result
 
 	owners    ownerIndex
@@ -86,11 +87,8 @@ type adoptionPicker struct {
 }
 
 func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) (*adoptionPicker, error) {
-	var asKeeps Policy
-	for _, pattern := range patterns {
-		asKeeps.Keep = append(asKeeps.Keep, Glob{Pattern: pattern})
-	}
-	parsed, err := check.NewPolicy(asKeeps)
+	// The globs have the syntax of --keep.
+	parsed, err := check.NewPolicy(Policy{Keep: lists.Map(patterns, func(p string) Glob { return Glob{Pattern: p} })})
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +132,7 @@ func (p *adoptionPicker) isAsked(g *GroupPlan, rule string) (isAsked, byName boo
 
 func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 	i := slices.IndexFunc(p.state.Groups, func(own declared.Group) bool { return own.ID.Matches(g.ID) })
+	isInState := i >= 0
 	var rules []nsg.Rule
 	var refusals []nsg.Finding
 	hasWildcard := false
@@ -144,9 +143,9 @@ func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 		case !isAsked:
 		case !byName && (rule.SupersededBy != "" || rule.LeftBehind != nil):
 			// A wildcard is not meant to declare a rule twice, or to bring back one that the code dropped.
-		case i >= 0 && declarer != "":
+		case isInState && declarer != "":
 			p.note(g, "is declared by "+declarer, rule.Name)
-		case i >= 0 && rule.Status != Unmanaged && len(rule.DeclaredBy) == 0 && byName:
+		case isInState && rule.Status != Unmanaged && len(rule.DeclaredBy) == 0 && byName:
 			p.note(g, "is "+string(rule.Status)+": "+rule.Reason, rule.Name)
 		case rule.Status == Unmanaged:
 			rules = append(rules, rule.Rule)
@@ -158,10 +157,10 @@ func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 		return
 	}
 	switch owner := p.owners.of(g.ID); {
-	case owner != "" && i < 0: // the rules are for a run in another folder
+	case owner != "" && !isInState: // the rules are for a run in another folder
 		return
-	case i < 0 || p.state.Groups[i].Resource.Address == "":
-		p.pointElsewhere(g.ID, nsg.Names(rules), owner, i >= 0)
+	case !isInState || p.state.Groups[i].Resource.Address == "":
+		p.pointElsewhere(g.ID, nsg.Names(rules), owner, isInState)
 		return
 	}
 	p.markUsed(g.ID, nsg.Names(rules)...)

@@ -80,7 +80,7 @@ func Import(ctx context.Context, request ImportRequest) (*Edits, error) {
 	return newEdits("import", dir, result, picker.findings), nil
 }
 
-// protectFromInto makes the folder that an import writes to a source, which need not have a state.
+// protectFromInto adds the --into folder to the sources. The folder need not have a state.
 func (r *run) protectFromInto() {
 	isInto := func(ref source.Ref) bool { return paths.SameFile(ref.Path, r.into) }
 	if r.into != "" && !slices.ContainsFunc(r.settings.Sources, isInto) {
@@ -126,14 +126,13 @@ func (r *run) checkOneEnvironment(ctx context.Context) error {
 // subscriptionsOf returns the subscriptions of the NSGs in a folder's state, in lower case.
 func (r *run) subscriptionsOf(dir string) (subscriptions []string) {
 	for _, state := range r.declared.allSources() {
-		for _, g := range state.Groups {
-			subscription := g.ID.Key().Subscription
-			if subscription != "" && !slices.Contains(subscriptions, subscription) && paths.SameFile(state.Path, dir) {
-				subscriptions = append(subscriptions, subscription)
+		if paths.SameFile(state.Path, dir) {
+			for _, g := range state.Groups {
+				subscriptions = append(subscriptions, g.ID.Key().Subscription)
 			}
 		}
 	}
-	return subscriptions
+	return lists.Without(lists.Unique(subscriptions), "")
 }
 
 // allSources returns every source that was read, the repository's other root modules included.
@@ -151,7 +150,7 @@ type owner struct {
 	path string
 }
 
-// ownerIndex holds the owners by the NSG's name in lower case. Those whose id has a [tfconfig.Gap] are under "".
+// ownerIndex holds the owners by the NSG's name in lower case. An id with a [tfconfig.Gap] is under "".
 type ownerIndex map[string][]owner
 
 func (d *Declared) owners(ctx context.Context) ownerIndex {
@@ -196,7 +195,7 @@ func (p *importPicker) note(message string, rules ...string) {
 }
 
 func (p *importPicker) pick(ctx context.Context, all []*GroupPlan) ([]nsg.Group, error) {
-	groups := slices.DeleteFunc(slices.Clone(all), func(g *GroupPlan) bool { return p.owners.of(g.ID) != "" })
+	groups := lists.Filter(all, func(g *GroupPlan) bool { return p.owners.of(g.ID) == "" })
 	if count := len(all) - len(groups); count > 0 {
 		p.note(fmt.Sprintf("Terraform declares %d of the %d NSGs already.", count, len(all)))
 	}
@@ -242,32 +241,27 @@ func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*Grou
 			"Leave out --from, or check that no service manages these NSGs."))
 		return groups, nil
 	}
-	resourceGroup := func(g *GroupPlan) nsg.ID {
+	byResourceGroup := lists.Partition(groups, func(g *GroupPlan) nsg.ID {
 		return nsg.ID{Subscription: g.ID.Subscription, ResourceGroup: g.ID.ResourceGroup}.Key()
-	}
-	// The NSGs are sorted by their ids.
-	firsts := slices.CompactFunc(slices.Clone(groups), func(a, b *GroupPlan) bool {
-		return resourceGroup(a) == resourceGroup(b)
 	})
-	managers := make([]string, len(firsts))
-	errs := make([]error, len(firsts))
-	parallel.For(len(firsts), parallelGroups, func(i int) {
-		managers[i], errs[i] = p.client.ManagedBy(ctx, firsts[i].ID)
+	managers := make([]string, len(byResourceGroup))
+	errs := make([]error, len(managers))
+	parallel.For(len(managers), parallelGroups, func(i int) {
+		managers[i], errs[i] = p.client.ManagedBy(ctx, byResourceGroup[i][0].ID)
 	})
-
-	isManaged := map[nsg.ID]bool{}
-	for i, manager := range managers {
-		if manager != "" {
-			isManaged[resourceGroup(firsts[i])] = true
-			p.note("The resource group " + firsts[i].ID.ResourceGroup + " is left out: " + manager + " manages it.")
+	var unmanaged []*GroupPlan
+	for i, nsgs := range byResourceGroup {
+		if managers[i] == "" {
+			unmanaged = append(unmanaged, nsgs...)
+		} else {
+			p.note("The resource group " + nsgs[0].ID.ResourceGroup + " is left out: " + managers[i] + " manages it.")
 		}
 	}
-	groups = slices.DeleteFunc(groups, func(g *GroupPlan) bool { return isManaged[resourceGroup(g)] })
-	return groups, errors.Join(errs...)
+	return unmanaged, errors.Join(errs...)
 }
 
 // refuseUnknownOwners refuses the NSGs that a root module may declare, where no state of that root shows their names.
-// It returns the others.
+// It returns the other NSGs.
 func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 	hasState := map[string]bool{}
 	for _, root := range p.declared.allSources() {
@@ -282,17 +276,14 @@ func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 			why = root.Unread.Error()
 		}
 		unnamed := lists.Filter(p.owners[""], func(o owner) bool { return o.path == root.Path })
-		var doubted []string
-		groups = slices.DeleteFunc(groups, func(g *GroupPlan) bool {
-			isDoubted := root.Unread != nil || slices.ContainsFunc(unnamed, func(o owner) bool {
+		isDoubted := func(g *GroupPlan) bool {
+			return root.Unread != nil || slices.ContainsFunc(unnamed, func(o owner) bool {
 				return tfconfig.FitsGaps(o.id.Name, g.ID.Name) &&
 					tfconfig.FitsGaps(o.id.ResourceGroup, g.ID.ResourceGroup)
 			})
-			if isDoubted {
-				doubted = append(doubted, g.ID.Name)
-			}
-			return isDoubted
-		})
+		}
+		doubted := lists.Map(lists.Filter(groups, isDoubted), func(g *GroupPlan) string { return g.ID.Name })
+		groups = slices.DeleteFunc(groups, isDoubted)
 		if len(doubted) > 0 {
 			p.findings = append(p.findings, rewrite.CannotImport.Refusal(
 				"The root module "+root.Path+" may declare "+names.List(doubted)+": "+why+".",
