@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"runtime"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
@@ -12,6 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -63,6 +66,25 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 
 func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) classify.Input {
 	return classify.Input{Live: live, Owner: owner, Policy: rules.ForGroupOf(owner.Sources)}
+}
+
+// addGitHistory gives each NSG that has an undeclared rule what Git shows about that rule.
+func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
+	hasStray := make([]bool, len(inputs))
+	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) { hasStray[i] = d.set.HasStray(inputs[i].Live) })
+	withStrays := map[nsg.ID]*classify.Input{}
+	for i := range inputs {
+		if hasStray[i] {
+			withStrays[inputs[i].Live.ID] = &inputs[i]
+			inputs[i].Owner.History.Gap = "no Terraform code was read for this NSG"
+			inputs[i].Owner.History.GapHint = "Pass its configuration folder as --terraform"
+		}
+	}
+	ids := slices.SortedFunc(maps.Keys(withStrays), nsg.ID.Compare)
+	undeclared := func(id nsg.ID) []nsg.Rule { return classify.Run(*withStrays[id]).Unexplained() }
+	for id, history := range source.ReadGitHistories(ctx, d.results, ids, undeclared) {
+		withStrays[id].Owner.History = history
+	}
 }
 
 // addUnread adds an NSG that could not be read. If it is declared and does not exist,

@@ -15,9 +15,9 @@ import (
 // family.
 type AddressRange struct{ First, Last netip.Addr }
 
-// Addresses is one side of a rule: "*", or a union of IP addresses and names.
-// A name is a service tag, the id of an application security group, or a value
-// that was not understood; it stands for an unknown set that equals itself.
+// Addresses is a rule's source or destination: "*", or a union of IP addresses and names. A name is a
+// service tag, the id of an application security group, or a value that was not understood. The addresses
+// behind a name are not known, so a name matches only the same name or "*".
 // The value is immutable, and the zero value is empty.
 type Addresses struct{ set *addressSet }
 
@@ -27,7 +27,10 @@ type addressSet struct {
 	names  []string       // sorted and unique without regard to case
 }
 
-var anyAddress = Addresses{&addressSet{values: []string{"*"}}}
+var (
+	anyAddress = Addresses{&addressSet{values: []string{"*"}}}
+	noAddress  = &addressSet{}
+)
 
 // ParseAddresses reads addresses, prefixes, names and "*". It cannot fail.
 // Empty values are skipped.
@@ -94,8 +97,8 @@ func (s *addressSet) add(p netip.Prefix) {
 	}
 }
 
-// parsePrefix leaves a prefix with host bits unread: Azure rejects it today,
-// and nobody documents what an old one matches.
+// parsePrefix refuses a prefix with host bits, such as 10.0.0.68/27. Azure rejects such a prefix
+// today, and does not document what it matches in an old rule.
 func parsePrefix(s string) (netip.Prefix, bool) {
 	if strings.Contains(s, "/") {
 		p, err := netip.ParsePrefix(s)
@@ -110,12 +113,7 @@ func (a Addresses) Any() bool { return a.set == anyAddress.set }
 
 // Ranges returns the IP addresses, sorted and merged; none for "*". Do not
 // change the slice.
-func (a Addresses) Ranges() []AddressRange {
-	if a.set == nil {
-		return nil
-	}
-	return a.set.ranges
-}
+func (a Addresses) Ranges() []AddressRange { return cmp.Or(a.set, noAddress).ranges }
 
 // Contains reports whether the IP addresses of a hold all of r. It is false for "*".
 func (a Addresses) Contains(r AddressRange) bool {
@@ -126,22 +124,12 @@ func (a Addresses) Contains(r AddressRange) bool {
 	return i < len(ranges) && ranges[i].First.Compare(r.First) <= 0
 }
 
-// Names returns the unknown sets. Do not change the slice.
-func (a Addresses) Names() []string {
-	if a.set == nil {
-		return nil
-	}
-	return a.set.names
-}
+// Names returns the service tags and the other values that are not IP addresses. Do not change the slice.
+func (a Addresses) Names() []string { return cmp.Or(a.set, noAddress).names }
 
-// Values returns the canonical spelling, one element for each that was listed.
+// Values returns the canonical spelling, one element for each value that was listed.
 // Do not change the slice.
-func (a Addresses) Values() []string {
-	if a.set == nil {
-		return nil
-	}
-	return a.set.values
-}
+func (a Addresses) Values() []string { return cmp.Or(a.set, noAddress).values }
 
 // Equal reports whether both are the same set, however they were spelled.
 func (a Addresses) Equal(b Addresses) bool {

@@ -1,4 +1,4 @@
-// Package nsg holds the values that the rest of nsgtidy passes around: groups,
+// Package nsg holds the values that the rest of nsgtidy passes around: NSGs,
 // rules, flows, findings, and the errors that a store returns. It does no I/O.
 //
 // Start with [Rule]. Text becomes canonical values once, in [ParseGroup] or

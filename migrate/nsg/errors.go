@@ -2,6 +2,7 @@ package nsg
 
 import (
 	"errors"
+	"strings"
 	"time"
 )
 
@@ -10,19 +11,21 @@ import (
 var (
 	// ErrNotFound means that the NSG, or the rule to delete, does not exist.
 	ErrNotFound = errors.New("not found")
+	// ErrNoResourceGroup comes with [ErrNotFound] if the subscription can be read, and lacks the resource group.
+	ErrNoResourceGroup = errors.New("no such resource group")
 	// ErrChanged means that the NSG is no longer as it was read, so the
 	// write was not made.
 	ErrChanged = errors.New("the NSG has changed")
-	// ErrBusy means a passing failure: throttling, another operation, a server
+	// ErrBusy means a temporary failure: throttling, another operation, a server
 	// error, a canceled operation or a lost reply. A write may or may not have
 	// taken effect, so read again before repeating it.
 	ErrBusy = errors.New("the service is busy")
 	// ErrUnconfirmed means that a write was accepted but its operation cannot
-	// be watched. Only reading the NSG tells how it ends.
+	// be watched. Only reading the NSG tells how the write ends.
 	ErrUnconfirmed = errors.New("the write is unconfirmed")
 	// ErrHalted comes with a failure that every other request would meet too: a
 	// failed sign-in, a refused token, or throttling that outlasted the retries.
-	// Those requests then fail at once with the same message, so say it once.
+	// Those requests then fail at once with the same message, so report that message once.
 	ErrHalted = errors.New("the store takes no more requests")
 )
 
@@ -42,3 +45,20 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// Hint returns the next step that err suggests, as one text like [Finding.FullHint]. It is "" if there is none.
+func Hint(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return joinHint(e.Hint, e.Command, e.Snippet)
+	}
+	return ""
+}
+
+func joinHint(text string, verbatim ...string) string {
+	for _, block := range verbatim {
+		for line := range strings.Lines(block) {
+			text += "\n  " + strings.TrimSuffix(line, "\n")
+		}
+	}
+	return text
+}

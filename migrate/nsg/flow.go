@@ -9,7 +9,7 @@ import (
 // Flow is one concrete connection attempt.
 type Flow struct {
 	Direction Direction `json:"direction"`
-	// Protocol is "other" for one that no rule can name.
+	// Protocol is "other" for a protocol that no rule can name.
 	Protocol Protocol   `json:"protocol"`
 	Source   netip.Addr `json:"source"`
 	// The ports are zero unless the protocol is TCP or UDP.
@@ -64,6 +64,6 @@ type TrafficChange struct {
 	Before  string `json:"before"`
 	After   string `json:"after"`
 	// DependsOn lists what must be true of the example, and cannot be read from
-	// the group: "the source is outside VirtualNetwork".
+	// the NSG: "the source is outside VirtualNetwork".
 	DependsOn []string `json:"dependsOn"`
 }

@@ -5,7 +5,7 @@ import "strings"
 // Group is a network security group as it was read at one moment.
 type Group struct {
 	ID ID
-	// Etag changes with every write to the group or to any of its rules.
+	// Etag changes with every write to the NSG or to any of its rules.
 	Etag string
 	// GUID is Azure's resourceGuid, by which some flow logs name the NSG. An export may lack it.
 	GUID string
@@ -15,13 +15,13 @@ type Group struct {
 	Location string
 	Tags     map[string]string
 	// Rules are the custom rules in the order of [Compare]. The default rules
-	// are the same in every group and are left out.
+	// are the same in every NSG and are left out.
 	Rules []Rule
-	// Subnets and Interfaces are the ids of what the group protects.
+	// Subnets and Interfaces hold the ids of what the NSG is attached to.
 	Subnets, Interfaces []string
-	// AttachmentsUnknown is set if the group comes from an export that cannot show those.
+	// AttachmentsUnknown is set if the NSG comes from an export that does not show its subnets and interfaces.
 	AttachmentsUnknown bool
-	// Raw is the JSON that the group was read from. It is nil for a group from
+	// Raw is the JSON that the NSG was read from. It is nil for an NSG from
 	// an export.
 	Raw []byte
 }
@@ -41,7 +41,7 @@ func (g Group) MayBeAttached() bool {
 	return g.AttachmentsUnknown || len(g.Subnets)+len(g.Interfaces) > 0
 }
 
-// Lock is a management lock that covers a group.
+// Lock is a management lock that covers an NSG.
 type Lock struct {
 	// ID is the lock's resource id, which shows its scope.
 	ID string

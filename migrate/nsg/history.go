@@ -31,16 +31,16 @@ const (
 // WriteAction says what a write did to a rule.
 type WriteAction string
 
-// The actions of a write. One that the log does not show to have created the
-// rule counts as a change.
+// The actions of a write. A write counts as a change unless the log shows
+// that it created the rule.
 const (
 	RuleCreated WriteAction = "created"
 	RuleChanged WriteAction = "changed"
 	RuleDeleted WriteAction = "deleted"
 )
 
-// WriteEvent is an event of the Activity Log about a write or a deletion of a
-// group or of one rule. One request leaves an event for each of its stages.
+// WriteEvent is an event of the Activity Log about a write or a deletion of an
+// NSG or of one rule. One request leaves an event for each of its stages.
 type WriteEvent struct {
 	At    time.Time
 	Group ID
@@ -60,8 +60,8 @@ type WriteEvent struct {
 	// WasAbsent is set if Azure's answer shows that the NSG or rule did not
 	// exist: 201 to a write, or 204 to a deletion.
 	WasAbsent bool
-	// Body holds the rules in the request or its answer: one, or all of the
-	// group's. It is nil if the log does not show them.
+	// Body holds the rules in the request or its answer: one rule, or all of the
+	// NSG's rules. It is nil if the log does not show them.
 	Body []Rule
 }
 
@@ -76,17 +76,50 @@ const (
 	WriteFailed
 )
 
-// LogExtent says what one reading of the Activity Log took in.
+// LogExtent says what one reading of the Activity Log covers.
 type LogExtent struct {
-	// Name is that of the file, if it was one.
+	// Name is the file's name, if the log came from a file.
 	Name     string
 	From, To time.Time
-	// ResourceGroups holds those that it tells of, each as the [ID.Key] of an
-	// id without a name.
+	// ResourceGroups holds the resource groups that the reading covers, each as the
+	// [ID.Key] of an id without a name.
 	ResourceGroups map[ID]bool
 	// Capped is set for an export that has just as many events as the Azure CLI
 	// gives by default.
 	Capped bool
 	// HasNextPage is set for a file whose last page links to older events.
 	HasNextPage bool
+}
+
+// LeftBehind is Git's evidence that a live rule is a leftover of this Terraform
+// code: an earlier commit declared the rule inline, and today's code does not.
+type LeftBehind struct {
+	// Commit is the full hash of the commit after which no code declared the rule's
+	// name. Commit, Date and Subject are empty while that edit is uncommitted.
+	Commit string `json:"commit,omitempty"`
+	// Date is the day of the commit, as in 2024-11-04.
+	Date string `json:"date,omitempty"`
+	// Subject is the first line of the commit's message, and may hold any text.
+	Subject string `json:"subject,omitempty"`
+	// File is the file that last declared the rule, from the top of the repository.
+	File string `json:"file"`
+}
+
+// ShortCommit returns the start of the commit's hash, as Git shows it.
+func (l LeftBehind) ShortCommit() string { return l.Commit[:min(len(l.Commit), 7)] }
+
+// Short returns "left behind by 54058ee", for places with little room.
+func (l LeftBehind) Short() string {
+	if l.Commit == "" {
+		return "left behind by an uncommitted edit"
+	}
+	return "left behind by " + l.ShortCommit()
+}
+
+// String returns "left behind by 54058ee (2024-11-04), " and the commit's subject.
+func (l LeftBehind) String() string {
+	if l.Commit == "" {
+		return l.Short() + " of " + l.File
+	}
+	return l.Short() + " (" + l.Date + "), " + l.Subject
 }

@@ -9,14 +9,14 @@ import (
 // ID names a network security group. Azure ignores the case of all three
 // parts, so compare with [ID.Key] or [ID.Matches], never with ==.
 type ID struct {
-	// Subscription is empty where a source does not say, as in the plan for a
-	// group that does not exist yet.
+	// Subscription is empty where a source does not say, as in the plan for an
+	// NSG that does not exist yet.
 	Subscription  string
 	ResourceGroup string
 	Name          string
 }
 
-// ParseID reads the ARM resource id of a group.
+// ParseID reads the ARM resource id of an NSG.
 func ParseID(s string) (ID, error) {
 	id, rest, ok := cutID(s)
 	if !ok || id.Subscription == "" || rest != "" {
@@ -29,7 +29,7 @@ func ParseID(s string) (ID, error) {
 }
 
 // ParseRuleID reads the ARM resource id of a custom rule. It returns the
-// rule's group and name.
+// rule's NSG and name.
 func ParseRuleID(s string) (ID, string, error) {
 	id, rest, ok := cutID(s)
 	kind, name, _ := strings.Cut(rest, "/")
@@ -40,7 +40,7 @@ func ParseRuleID(s string) (ID, string, error) {
 	return id, name, nil
 }
 
-// cutID splits a resource id into a group and the path below it.
+// cutID splits a resource id into an NSG and the path below it.
 func cutID(s string) (id ID, rest string, ok bool) {
 	rest = strings.Trim(strings.TrimSpace(s), "/")
 	var p [8]string
@@ -76,7 +76,7 @@ func (id ID) Compare(other ID) int {
 		cmp.Compare(a.Name, b.Name))
 }
 
-// Matches reports whether both ids can name the same group. An empty
+// Matches reports whether both ids can name the same NSG. An empty
 // subscription matches any.
 func (id ID) Matches(other ID) bool {
 	return strings.EqualFold(id.Name, other.Name) &&

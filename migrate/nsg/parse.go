@@ -14,7 +14,7 @@ import (
 // ARM nests most fields under "properties" and the Azure CLI flattens them.
 // Each type below therefore has its fields in both places.
 
-// groupJSON has its rules as R, which is decoded or raw.
+// groupJSON is an NSG as JSON. R is the type of a rule: decoded, or raw JSON.
 type groupJSON[R any] struct {
 	ID       string            `json:"id"`
 	Etag     string            `json:"etag"`
@@ -32,7 +32,7 @@ type groupFields[R any] struct {
 	Interfaces attachments `json:"networkInterfaces"`
 }
 
-// attachments tell a field that is null, which means none, from one that is absent.
+// attachments is a list of subnets or interfaces. A null list means none, and an absent list may mean unknown.
 type attachments struct {
 	given bool
 	list  []Reference
@@ -43,10 +43,10 @@ func (a *attachments) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, &a.list)
 }
 
-// showsAttachments reports whether a group that names none has none. Azure
-// leaves an empty list out, and so does a query that did not ask for it.
+// showsAttachments reports whether the JSON would show any attachment that the NSG has. Azure
+// leaves an empty list out, and so does a --query that did not ask for the list.
 func (in *groupJSON[R]) showsAttachments() bool {
-	// No query of a person's picks these.
+	// A hand-written --query rarely selects these fields, so they mark a complete object.
 	isWhole := in.Properties != nil || in.GUID != "" || in.Etag != "" && in.State != ""
 	return isWhole || in.Subnets.given && in.Interfaces.given
 }
@@ -121,8 +121,8 @@ func ids(refs []Reference) []string {
 // A description saved through a legacy code page is no reason to refuse a rule.
 var lenient = jsontext.AllowInvalidUTF8(true)
 
-// wrongType words a decoder's error by the field, and not by the Go type. The
-// name is empty if the decoder did not get that far.
+// wrongType makes a decoder's error name the JSON field, and not the Go type. name is the
+// NSG's or the rule's, and is empty if the decoder did not get that far.
 func wrongType(what, name string, err error) error {
 	e, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
@@ -137,7 +137,7 @@ func wrongType(what, name string, err error) error {
 	return fmt.Errorf("%s has a value of the wrong type in %s", what, strings.TrimPrefix(string(e.JSONPointer), "/"))
 }
 
-// ParseGroup reads one group in the JSON of ARM or of the Azure CLI. The
+// ParseGroup reads one NSG in the JSON of ARM or of the Azure CLI. The
 // result keeps data as its Raw.
 func ParseGroup(data []byte) (Group, error) {
 	g, err := parseGroup(data, func(raw jsontext.Value) (Rule, error) { return ParseRule(raw) })
@@ -147,8 +147,8 @@ func ParseGroup(data []byte) (Group, error) {
 	return g, err
 }
 
-// ParseGroupValues is [ParseGroup] for a group that is only to be judged. It
-// keeps no Raw, of the group or of its rules, and so reads data only once.
+// ParseGroupValues is [ParseGroup] for an NSG that is only to be judged. It
+// keeps no Raw, of the NSG or of its rules, and so reads data only once.
 func ParseGroupValues(data []byte) (Group, error) { return parseGroup(data, (*ruleJSON).rule) }
 
 func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, error) {

@@ -28,7 +28,10 @@ type portSet struct {
 	names  []string    // sorted and in lower case
 }
 
-var anyPort = Ports{&portSet{ranges: []PortRange{{0, 65535}}}}
+var (
+	anyPort = Ports{&portSet{ranges: []PortRange{{0, 65535}}}}
+	noPort  = &portSet{}
+)
 
 // ParsePorts reads ports, ranges and "*". It cannot fail: a value that it does
 // not understand becomes a name for an unknown set. Empty values are skipped.
@@ -91,20 +94,10 @@ func isAny(s string) bool {
 func (p Ports) Any() bool { return slices.Equal(p.Ranges(), anyPort.set.ranges) }
 
 // Ranges returns the ports, sorted and merged. Do not change the slice.
-func (p Ports) Ranges() []PortRange {
-	if p.set == nil {
-		return nil
-	}
-	return p.set.ranges
-}
+func (p Ports) Ranges() []PortRange { return cmp.Or(p.set, noPort).ranges }
 
 // Names returns the values that were not understood. Do not change the slice.
-func (p Ports) Names() []string {
-	if p.set == nil {
-		return nil
-	}
-	return p.set.names
-}
+func (p Ports) Names() []string { return cmp.Or(p.set, noPort).names }
 
 // Equal reports whether both hold the same ports, however they were spelled.
 func (p Ports) Equal(q Ports) bool {

@@ -63,11 +63,11 @@ func parseProtocol(s string) Protocol {
 
 // Rule is a security rule in canonical values.
 type Rule struct {
-	// Name is unique in its group, across both directions and without regard
+	// Name is unique in its NSG, across both directions and without regard
 	// to case.
 	Name        string `json:"name"`
 	Description string `json:"description"`
-	// Priority is unique within a direction. The lowest matching one decides.
+	// Priority is unique within a direction. The matching rule with the lowest number decides.
 	Priority         int       `json:"priority"`
 	Direction        Direction `json:"direction"`
 	Access           Access    `json:"access"`
@@ -136,7 +136,7 @@ func NewPartialRule(text RuleText, known Fields) (PartialRule, error) {
 	return PartialRule{Rule: r, Known: known}, err
 }
 
-// canonicalCase returns the known spelling that s equals but for case, or s.
+// canonicalCase returns the known spelling of s, as "Inbound" for "INBOUND". It returns an unknown s as it is.
 func canonicalCase[S ~string](s S, known ...S) S {
 	for _, k := range known {
 		if strings.EqualFold(string(s), string(k)) {
@@ -163,7 +163,7 @@ func (r Rule) Equal(o Rule) bool {
 		r.Description == o.Description && r.Equivalent(o)
 }
 
-// Compare orders rules as Azure evaluates them, inbound ones first.
+// Compare orders rules as Azure evaluates them, inbound rules first.
 func Compare(a, b Rule) int {
 	return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Priority, b.Priority))
 }

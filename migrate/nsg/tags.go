@@ -8,7 +8,7 @@ import (
 	"go4.org/netipx"
 )
 
-// The service tags of which something is known. Any other tag is an unknown set.
+// The service tags of which something is known. The addresses of any other tag are not known.
 const (
 	TagVirtualNetwork = "VirtualNetwork"
 	TagLoadBalancer   = "AzureLoadBalancer"
@@ -28,7 +28,7 @@ const (
 	ZoneNetwork
 	// ZoneHost is [HostAddress].
 	ZoneHost
-	// ZoneProbe is [HostAddress] where a log shows that it is not in all of its usual tags.
+	// ZoneProbe is [HostAddress] where a log shows that it may be outside VirtualNetwork or Internet.
 	ZoneProbe
 	// ZonePublic is a public address outside the virtual network.
 	ZonePublic
@@ -82,8 +82,8 @@ func TagsHolding(tag string) []string {
 	return ParseAddresses(append(tags, inside...)...).Names()
 }
 
-// IsAzureCloud reports whether a tag is AzureCloud or AzureCloud.REGION. Those
-// hold the public addresses of all of Azure's customers.
+// IsAzureCloud reports whether a tag is AzureCloud or AzureCloud.REGION. Such a tag
+// holds the public addresses of all of Azure's customers.
 func IsAzureCloud(tag string) bool {
 	name, _, _ := strings.Cut(tag, ".")
 	return strings.EqualFold(name, TagAzureCloud)
@@ -112,7 +112,7 @@ func ZoneBorders() []Addresses { return []Addresses{hostAddresses, publicAddress
 func HostAddress() netip.Addr { return netip.AddrFrom4([4]byte{168, 63, 129, 16}) }
 
 // PublicAddresses returns the addresses that can be reached over the internet.
-// The documentation ranges are among them, because examples use those.
+// The documentation ranges are among them, because examples use those ranges.
 func PublicAddresses() Addresses { return publicAddresses }
 
 // PrivateAddresses returns the ranges of RFC 1918, and IPv6's unique local addresses.

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Await runs work that may not heed ctx, such as a long computation or a read from a pipe.
+// Await runs work that may ignore ctx, such as a long computation or a read from a pipe.
 // Once ctx has ended, work gets stopTime to return, and Await returns the context's cause.
 // Work may then still be running, so after an error the caller must not use what it touches.
 // A panic is raised again in the caller, as in [For].

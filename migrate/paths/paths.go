@@ -14,34 +14,34 @@ import (
 // BlobScheme starts the address of states in a blob container: azurerm://ACCOUNT/CONTAINER.
 const BlobScheme = "azurerm://"
 
-// IsBlobAddress tells such an address from a path on disk.
+// IsBlobAddress reports whether path starts with [BlobScheme].
 func IsBlobAddress(path string) bool { return strings.HasPrefix(path, BlobScheme) }
 
-// Exists counts a file that cannot be looked at, so that reading it fails aloud.
+// Exists also reports true for a file that cannot be looked at, so that reading the file gives the error.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// IsFolder follows links.
+// IsFolder reports whether path is a folder, or a link to a folder.
 func IsFolder(path string) bool {
 	info, err := os.Stat(path)
 	return path != "-" && err == nil && info.IsDir()
 }
 
-// IsFile is false for standard input and for a pipe, which are in no folder of the user's.
+// IsFile reports whether path is a regular file. Standard input and a pipe are not.
 func IsFile(path string) bool {
 	info, err := os.Stat(path)
 	return path != "-" && err == nil && info.Mode().IsRegular()
 }
 
-// Absolute follows no links.
+// Absolute returns the absolute path, and follows no links.
 func Absolute(path string) string {
-	full, _ := filepath.Abs(path) // it fails only without a working folder, and so does all else
+	full, _ := filepath.Abs(path) // Abs fails only if there is no working folder
 	return cmp.Or(full, path)
 }
 
-// Real is the same however a file or folder is reached.
+// Real returns the absolute path without links, which is the same however a file or folder is reached.
 func Real(path string) string {
 	followed, _ := filepath.EvalSymlinks(path)
 	if followed == "" || filepath.IsAbs(followed) {
@@ -58,7 +58,7 @@ func Contains(dir, path string) bool {
 	return IsUnder(Absolute(dir), Absolute(path)) || IsUnder(Real(dir), Real(path))
 }
 
-// IsUnder is [Below] for a caller that needs no path.
+// IsUnder reports whether path is dir or under dir, as they are spelled.
 func IsUnder(dir, path string) bool {
 	_, ok := Below(dir, path)
 	return ok
@@ -70,7 +70,7 @@ func Below(dir, path string) (below string, ok bool) {
 	return below, err == nil && filepath.IsLocal(below)
 }
 
-// From returns a path that was given from within dir. An absolute one stays as it is.
+// From joins dir and a path that is relative to dir. An absolute path stays as it is.
 func From(dir, path string) string {
 	if filepath.IsAbs(path) || IsBlobAddress(path) {
 		return path

@@ -13,7 +13,7 @@ import (
 )
 
 // Write creates or replaces a file that only its owner can read. When it returns, the file
-// is on disk. A failure or a crash leaves the old file, and never a part of the new one.
+// is on disk. A failure or a crash leaves the old file, and never a part of the new file.
 func Write(path string, content func(io.Writer) error) error { return write(path, 0o600, content) }
 
 // Replace is [Write] for a file that the user may have set up: it follows a link, and
