@@ -51,7 +51,7 @@ func (r *Result) NeedsInit() bool {
 func (r *Result) PublicEnvironment() tfrun.Environment {
 	switch {
 	case r.pairedRoot != nil:
-		return tfrun.Environment{State: r.job.blob.Address(), Workspace: r.Workspace}
+		return tfrun.Environment{State: r.job.blob.Address(), Workspace: r.Workspace, VarFiles: r.VarFiles}
 	case r.job.folder != nil:
 		return r.job.folder.PublicEnvironment()
 	}
@@ -126,6 +126,9 @@ func (r Result) labelled() Result {
 		r.Path = r.pairedRoot.Dir
 		r.Name = r.Path + " (" + j.blob.Address() + ")"
 		r.Workspace = j.blob.Workspace()
+		flags := r.pairedRoot.EnvironmentOf(*j.blob)
+		r.VarFiles = flags.VarFiles
+		r.BackendConfig = flags.BackendConfig
 	case j.blob != nil:
 		r.Path = j.blob.Address()
 		r.Name = r.Path

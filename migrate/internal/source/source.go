@@ -171,6 +171,10 @@ func (r *Reader) readAll(ctx context.Context, jobs []*job) []Result {
 		}
 	}
 	report(0)
+	audited := lists.Filter(jobs, func(j *job) bool { return j.blob != nil && !j.OnlyProtects })
+	if len(audited) == 1 {
+		audited[0].blob.IsOnlyBlob = true
+	}
 	candidates := rootsToPair(ctx, jobs)
 	results := make([]Result, len(jobs))
 	parallel.For(len(jobs), parallelReads, func(i int) {

@@ -142,3 +142,26 @@ func TestHintsLeadToTheStateThatWasRead(t *testing.T) {
 	done := r.in(".", "clean --yes --terraform web"+flags+cleanByHand).exits(0)
 	wantText(t, done.stdout, "run init", "apply -refresh-only -var-file=", filepath.Base(r.dir)+"/prod.tfvars")
 }
+
+func TestAVarFileCountsForARootsOnlyBlob(t *testing.T) {
+	r := newRepository(t)
+	code := strings.Replace(r.data("web/main.tf"), `"443"`, "var.port", 1)
+	r.write("web/main.tf", code+azurermBackend("")+`variable "port" {}`)
+	r.write("prod.tfvars", `port = "8443"`)
+	state := r.data("web/terraform.tfstate")
+	r.serveStates(plainContainer{blobs: map[string]string{"prod": state, "prodenv:blue": state, "dev": state}})
+	const audit = "audit -o json --terraform web --var-file prod.tfvars --terraform " + stateContainer
+
+	oneBlob := r.in(".", audit+"/prod").exits(2)
+	wantEqual(t, oneBlob.group(t).with("drifted"), []string{"web"})
+	wantEqual(t, strings.Contains(oneBlob.stdout, "was not used"), false)
+
+	text := r.in(".", strings.Replace(audit, " -o json", "", 1)+"/prod").exits(2).stdout
+	_, adopt, _ := strings.Cut(text, "nsgtidy migrate")
+	adopt, _, _ = strings.Cut(strings.ReplaceAll(adopt, "\\\n", ""), "\n")
+	wantText(t, r.in(".", "migrate"+strings.Replace(adopt, "NAME", "by-hand", 1)).exits(0).stdout, "203.0.113.7")
+
+	allBlobs := r.in(".", audit).exits(2)
+	wantEqual(t, len(allBlobs.group(t).with("drifted")), 0)
+	wantText(t, allBlobs.stdout, "--var-file was not used")
+}

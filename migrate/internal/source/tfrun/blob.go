@@ -42,6 +42,8 @@ type Blob struct {
 	nsg.StateBlob
 	// IsOtherWorkspace is set if the pattern matches the blob's key, but not its workspace.
 	IsOtherWorkspace bool
+	// IsOnlyBlob is set by the caller if the run audits no other blob.
+	IsOnlyBlob bool
 
 	store     StateStore
 	container nsg.StateContainer
@@ -174,7 +176,12 @@ func (b Blob) Read(ctx context.Context, roots []Candidate) (source *claims.Sourc
 		source, err = state.source()
 		return source, nil, err
 	}
-	// Nothing says which environment the state is, so no environment's var-files apply.
-	source, err = owners[0].folder.evaluate(ctx, state, b.Workspace(), false)
-	return source, owners[0].folder, err
+	root = owners[0].folder
+	hasVarFiles := len(root.EnvironmentOf(b).VarFiles) > 0
+	if !hasVarFiles && len(root.opts.VarFiles) > 0 && root.opts.Name == "" && !b.IsOtherWorkspace {
+		state.notes = append(state.notes, "--var-file was not used, since it may be meant for another state; "+
+			"name this blob alone, or list the environments in .nsgtidy.yaml")
+	}
+	source, err = root.evaluate(ctx, state, b.Workspace(), hasVarFiles)
+	return source, root, err
 }

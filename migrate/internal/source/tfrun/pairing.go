@@ -104,3 +104,22 @@ func (c Candidate) mayNameAny(address string, names []string) bool {
 	}
 	return len(c.names[address]) == 0
 }
+
+// EnvironmentOf returns the flags with which the folder reads a blob that was paired with it. Nothing says
+// which environment the blob is, so the folder's var-files apply only if they can be meant for no other state.
+func (f *Folder) EnvironmentOf(blob Blob) (flags Environment) {
+	if f.backend.kind != "azurerm" {
+		return flags
+	}
+	if blob.IsOnlyBlob && f.opts.Name == "" && !f.backend.hasBlobs() {
+		flags.VarFiles = f.opts.VarFiles
+	}
+	if blob.Workspace() == DefaultWorkspace {
+		flags.BackendConfig = []string{
+			"storage_account_name=" + blob.container.Account,
+			"container_name=" + blob.container.Name,
+			"key=" + blob.Name,
+		}
+	}
+	return flags
+}
