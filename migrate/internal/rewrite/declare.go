@@ -48,8 +48,10 @@ func Import(ctx context.Context, dir string, opts ImportOptions) (*Result, error
 	if err != nil {
 		return nil, err
 	}
+	config.Root.Dir = dir
+	edits := newEditor()
 	w := &importer{
-		folder:    newFolder(config.Root, dir),
+		folder:    edits.folder(config.Root),
 		resources: newDeclaredResources(config.Root, config.Evaluate(ctx, opts.Run, nil).Defaulted),
 	}
 	groups := slices.DeleteFunc(slices.Clone(opts.NSGs), w.refuseIncomplete)
@@ -66,8 +68,11 @@ func Import(ctx context.Context, dir string, opts ImportOptions) (*Result, error
 		}
 		w.declare(g, w.folder.resourceLabel(tfconfig.GroupType, newLabel(name)))
 	}
-	w.Files, err = editedFiles(map[*tfconfig.File][]edit{}, w.folder)
-	return &w.Result, cmp.Or(context.Cause(ctx), err)
+	w.Files, err = edits.editedFiles()
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return nil, err
+	}
+	return &w.Result, nil
 }
 
 // refuseIncomplete refuses an NSG whose export lacks something that its code needs.
@@ -158,7 +163,7 @@ func (w *importer) declare(g nsg.Group, nsgLabel string) {
 		},
 	}
 	w.Groups = append(w.Groups, Group{
-		Address: address, File: filepath.Join(w.folder.dir, file), Line: 1,
+		Address: address, File: filepath.Join(w.folder.module.Dir, file), Line: 1,
 		Resources: slices.Concat([]string{address}, lists.Map(g.Rules, writer.declare), w.attach(g, writer)),
 		Adopted:   nsg.Names(g.Rules), Instances: []string{address},
 	})

@@ -37,37 +37,49 @@ var (
 	}
 )
 
+// editor gathers the changes to a configuration's files.
+type editor struct {
+	folders map[*tfconfig.Contents]*folder
+	sources map[*tfconfig.File]*lexedFile
+	edits   map[*tfconfig.File][]edit
+}
+
+func newEditor() editor {
+	return editor{map[*tfconfig.Contents]*folder{}, map[*tfconfig.File]*lexedFile{}, map[*tfconfig.File][]edit{}}
+}
+
+func (w editor) edit(file *tfconfig.File, edits ...edit) {
+	w.edits[file] = append(w.edits[file], edits...)
+}
+
+func (w editor) source(file *tfconfig.File) *lexedFile {
+	if w.sources[file] == nil {
+		w.sources[file] = lex(file.Text)
+	}
+	return w.sources[file]
+}
+
 // folder holds the names in use in one module's folder, and the blocks that it gains.
 type folder struct {
 	module *tfconfig.Module
-	dir    string
-	// addresses holds the resources' addresses, and locals the names of the new locals.
-	addresses, locals map[string]bool
-	outputs           map[string]string // the text of each output's value
-	additions         map[string][]byte // by the file's name
+	// taken holds the addresses that the text mentions, and the addresses of the new blocks and locals.
+	taken     map[string]bool
+	outputs   map[string]string // the text of each output's value
+	additions map[string][]byte // by the file's name
 }
 
 var resourceReference = regexp.MustCompile(`azurerm_\w+\.[\w-]+`)
 
-func (w *rewriter) folder(m *tfconfig.Module) *folder {
-	if w.folders[m.Contents] == nil {
-		w.folders[m.Contents] = newFolder(m, m.Dir)
+func (w editor) folder(m *tfconfig.Module) *folder {
+	if f := w.folders[m.Contents]; f != nil {
+		return f
 	}
-	return w.folders[m.Contents]
-}
-
-func newFolder(m *tfconfig.Module, dir string) *folder {
-	f := &folder{
-		module: m, dir: dir, addresses: map[string]bool{}, locals: map[string]bool{},
-		outputs: map[string]string{}, additions: map[string][]byte{},
-	}
-	for _, r := range m.Resources {
-		f.addresses[r.Type+"."+r.Name] = true
-	}
+	f := &folder{module: m, taken: map[string]bool{}, outputs: map[string]string{}, additions: map[string][]byte{}}
+	w.folders[m.Contents] = f
 	// A moved or removed block reserves an address that no resource has.
 	for _, file := range m.Files {
 		for _, address := range resourceReference.FindAll(file.Text, -1) {
-			f.addresses[string(address)] = true
+			f.taken[string(address)] = true
 		}
 	}
 	for name, output := range m.Outputs {
@@ -82,13 +94,14 @@ func (f *folder) hasOutput(name string) bool {
 }
 
 func (f *folder) hasLabel(resourceType, label string) bool {
-	return f.addresses[resourceType+"."+label] || f.hasOutput(exportPrefix+label)
+	return f.taken[resourceType+"."+label] || f.module.Resource(resourceType, label) != nil ||
+		f.hasOutput(exportPrefix+label)
 }
 
 // resourceLabel and localName reserve a free name.
 func (f *folder) resourceLabel(resourceType, want string) string {
 	name := unique(want, func(label string) bool { return f.hasLabel(resourceType, label) })
-	f.addresses[resourceType+"."+name] = true
+	f.taken[resourceType+"."+name] = true
 	return name
 }
 
@@ -99,14 +112,14 @@ func (f *folder) nsgFileName(label string) string {
 		stem = "nsg-" + stem
 	}
 	return unique(stem, func(stem string) bool {
-		path := filepath.Join(f.dir, stem)
+		path := filepath.Join(f.module.Dir, stem)
 		return f.additions[stem+".tf"] != nil || paths.Exists(path+".tf") || paths.Exists(path+".tofu")
 	}) + ".tf"
 }
 
 func (f *folder) localName(want string) string {
-	name := unique(want, func(name string) bool { return f.locals[name] || f.module.Locals[name] != nil })
-	f.locals[name] = true
+	name := unique(want, func(name string) bool { return f.taken["local."+name] || f.module.Locals[name] != nil })
+	f.taken["local."+name] = true
 	return name
 }
 
@@ -133,11 +146,12 @@ func (f *folder) subscription(provider string) string {
 		return existing != nil && existing.Parts[0].File != f.file(adoptedFile)
 	}
 	name := unique(label("nsgtidy", strings.TrimPrefix(provider, defaultProvider)), isForeign)
-	header := fmt.Sprintf("data %q %q", kind, name)
-	if f.module.DataSource(kind, name) == nil && !bytes.Contains(f.additions[adoptedFile], []byte(header)) {
-		f.add(adoptedFile, block(header, assignment("provider", provider)))
+	address := "data." + kind + "." + name
+	if f.module.DataSource(kind, name) == nil && !f.taken[address] {
+		f.taken[address] = true
+		f.add(adoptedFile, block(fmt.Sprintf("data %q %q", kind, name), assignment("provider", provider)))
 	}
-	return "data." + kind + "." + name + ".subscription_id"
+	return address + ".subscription_id"
 }
 
 // file returns the module's file of some name, or nil.
@@ -160,23 +174,23 @@ func (f *folder) newFile(name string) File {
 	if len(f.module.Files) > 0 {
 		text = withLineEndings(f.module.Files[0].Text, text)
 	}
-	return File{Path: filepath.Join(f.dir, name), isNew: true, after: []byte(text)}
+	return File{Path: filepath.Join(f.module.Dir, name), isNew: true, after: []byte(text)}
 }
 
 // editedFiles carries out the edits, and the additions to the folders, in memory.
-func editedFiles(edits map[*tfconfig.File][]edit, folders ...*folder) (Files, error) {
+func (w editor) editedFiles() (Files, error) {
 	var files Files
-	for _, f := range folders {
+	for _, f := range w.folders {
 		for name, blocks := range f.additions {
 			if file := f.file(name); file != nil {
-				edits[file] = append(edits[file], edit{len(file.Text), len(file.Text), string(blocks)})
+				w.edit(file, edit{len(file.Text), len(file.Text), string(blocks)})
 			} else {
 				files = append(files, f.newFile(name))
 			}
 		}
 	}
-	for file := range edits {
-		files = append(files, edited(file, edits[file]))
+	for file, edits := range w.edits {
+		files = append(files, edited(file, edits))
 	}
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	for _, f := range files {

@@ -73,7 +73,7 @@ func (p path) moduleHidingID() *tfconfig.Module {
 }
 
 // idReference returns a reference to the NSG's id from the path's first module. It adds the outputs that are missing.
-func (w *rewriter) idReference(p path) string {
+func (w editor) idReference(p path) string {
 	if id := p.outputs()["id"]; id != "" {
 		return id
 	}

@@ -44,7 +44,7 @@ func (w *rewriter) routes(m *tfconfig.Module) (routes []path, open *tfconfig.Cal
 	return routes, nil
 }
 
-// instanceKeys returns the one key cty.NilVal for a call without count or for_each.
+// instanceKeys returns the keys of a call's instances. A call without count or for_each has the key cty.NilVal.
 func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool) {
 	if !c.Repeated() {
 		return []cty.Value{cty.NilVal}, true

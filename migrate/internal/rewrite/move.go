@@ -16,7 +16,7 @@ type nsgResource struct {
 	*tfconfig.Resource
 	// uses has the block once for each call of its module.
 	uses []*tfconfig.Resource
-	// instances is a reference to the value of the block's count or for_each. See [rewriter.shareInstances].
+	// instances is a reference to the value of the block's count or for_each. See [editor.shareInstances].
 	instances string
 }
 
@@ -79,7 +79,7 @@ func (w *rewriter) move(g *nsgResource, in inlineRules) {
 
 // shareInstances makes the NSG and its rules repeat over one value. If each had a copy of the expression, an instance
 // that is later added to the NSG would get no rules. So anything but a reference moves to a local, in a new block.
-func (w *rewriter) shareInstances(g *nsgResource) (newBlocks []string) {
+func (w editor) shareInstances(g *nsgResource) (newBlocks []string) {
 	repeat := g.Repetition()
 	text := textOf(g.Module, repeat)
 	if tfconfig.AsReference(repeat) != nil {

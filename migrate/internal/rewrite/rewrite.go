@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -66,6 +65,7 @@ type Group struct {
 type rewriter struct {
 	Options
 	Result
+	editor
 	config *tfconfig.Config
 	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
 	run, constants *tfconfig.View
@@ -78,9 +78,6 @@ type rewriter struct {
 	// assumedKeys holds the instance keys of each call whose text leaves them open.
 	assumedKeys map[*tfconfig.Call][]cty.Value
 
-	folders map[*tfconfig.Contents]*folder
-	sources map[*tfconfig.File]*lexedFile
-	edits   map[*tfconfig.File][]edit
 	// imported holds the "to" of each import block, old or new.
 	imported map[string]bool
 }
@@ -114,9 +111,7 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 		state:           sync.OnceValues(opts.State),
 		moduleInstances: sync.OnceValue(run.ModuleInstances),
 		assumedKeys:     map[*tfconfig.Call][]cty.Value{},
-		folders:         map[*tfconfig.Contents]*folder{},
-		sources:         map[*tfconfig.File]*lexedFile{},
-		edits:           map[*tfconfig.File][]edit{},
+		editor:          newEditor(),
 		imported:        existingImports(config),
 	}
 	adoptions := w.assign(opts.Adopt)
@@ -133,7 +128,7 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	}
 	w.importEarlierExports()
 	w.noteMissingModules()
-	w.Files, err = editedFiles(w.edits, slices.Collect(maps.Values(w.folders))...)
+	w.Files, err = w.editedFiles()
 	if len(w.Files) > 0 {
 		w.noteAssumedInstances()
 	}
@@ -238,10 +233,6 @@ func (r *Result) report(at position, f nsg.Finding) {
 	}
 }
 
-func (w *rewriter) edit(file *tfconfig.File, edits ...edit) {
-	w.edits[file] = append(w.edits[file], edits...)
-}
-
 // record returns the result's entry for an NSG, which is valid until the next call.
 func (w *rewriter) record(use *tfconfig.Resource) *Group {
 	address := use.Address()
@@ -252,11 +243,4 @@ func (w *rewriter) record(use *tfconfig.Resource) *Group {
 		w.Groups = append(w.Groups, Group{Address: address, File: file, Line: line})
 	}
 	return &w.Groups[i]
-}
-
-func (w *rewriter) source(f *tfconfig.File) *lexedFile {
-	if w.sources[f] == nil {
-		w.sources[f] = lex(f.Text)
-	}
-	return w.sources[f]
 }

@@ -79,8 +79,8 @@ var jsonDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return stdlib.JSONDecode(args[0])
 }, cty.String)
 
-// yamlDecodeFunc uses Terraform's decoder, which has no limits. The other YAML
-// library refuses deep nesting and leaves aliases as they are, so that goes first.
+// yamlDecodeFunc uses Terraform's decoder, which has no limits. So package yaml measures
+// the text first: it refuses deep nesting, and does not expand aliases.
 var yamlDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	text := []byte(args[0].AsString())
 	var document yaml.Node

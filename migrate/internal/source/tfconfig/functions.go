@@ -131,42 +131,38 @@ var basenameFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 
 var errNotEvaluated = errors.New("not evaluated")
 
+// anyArgument may be null or unknown.
+var anyArgument = function.Parameter{
+	Type: cty.DynamicPseudoType, AllowNull: true, AllowUnknown: true, AllowDynamicType: true,
+}
+
+type implementation func(args []cty.Value) (cty.Value, error)
+
 // newFunc makes a function whose result is unknown if one of its arguments is.
 // The arguments come without their marks, which go to the result.
-func newFunc(impl func(args []cty.Value) (cty.Value, error), params ...cty.Type) function.Function {
-	return function.New(newSpec(impl, params))
+func newFunc(impl implementation, types ...cty.Type) function.Function {
+	params := lists.Map(types, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} })
+	return newVariadicFunc(impl, nil, params...)
 }
 
-// newVariadicFunc is [newFunc] with any further arguments, which may be null or unknown.
-func newVariadicFunc(impl func(args []cty.Value) (cty.Value, error), params ...cty.Type) function.Function {
-	spec := newSpec(impl, params)
-	spec.VarParam = &function.Parameter{
-		Type: cty.DynamicPseudoType, AllowNull: true, AllowUnknown: true, AllowDynamicType: true,
-	}
-	return function.New(spec)
-}
-
-func newSpec(impl func(args []cty.Value) (cty.Value, error), params []cty.Type) *function.Spec {
-	return &function.Spec{
-		Params: lists.Map(params, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} }),
-		Type:   function.StaticReturnType(cty.DynamicPseudoType),
-		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return impl(args) },
-	}
+// newVariadicFunc takes the parameter for any further arguments, which may be nil.
+func newVariadicFunc(impl implementation, further *function.Parameter, params ...function.Parameter) function.Function {
+	return function.New(&function.Spec{
+		Params: params, VarParam: further,
+		Type: function.StaticReturnType(cty.DynamicPseudoType),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return impl(args) },
+	})
 }
 
 // bounded guards a function whose work or result can be far larger than its arguments.
 // The estimate is in bytes.
 func bounded(f function.Function, estimate func(args []cty.Value) float64) function.Function {
-	return function.New(&function.Spec{
-		Params: f.Params(), VarParam: f.VarParam(),
-		Type: function.StaticReturnType(cty.DynamicPseudoType),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			if estimate(args) > maxValueSize*bytesPerStep {
-				return cty.NilVal, errOverLimit
-			}
-			return f.Call(args)
-		},
-	})
+	return newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
+		if estimate(args) > maxValueSize*bytesPerStep {
+			return cty.NilVal, errOverLimit
+		}
+		return f.Call(args)
+	}, f.VarParam(), f.Params()...)
 }
 
 func productOfLengths(args []cty.Value) float64 {
@@ -233,7 +229,9 @@ var lengthFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 
 // lookupFunc takes a null default, or none.
 var lookupFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
-	switch in, key, t := args[0], args[1], args[0].Type(); {
+	in := args[0]
+	key := args[1]
+	switch t := in.Type(); {
 	case t.IsObjectType() && t.HasAttribute(key.AsString()):
 		return in.GetAttr(key.AsString()), nil
 	case t.IsMapType() && in.HasIndex(key).True():
@@ -244,7 +242,7 @@ var lookupFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 		return convert.Convert(args[2], t.ElementType())
 	}
 	return cty.NilVal, errNotEvaluated
-}, cty.DynamicPseudoType, cty.String)
+}, &anyArgument, function.Parameter{Type: cty.DynamicPseudoType}, function.Parameter{Type: cty.String})
 
 // coalesceFunc also passes over empty strings.
 var coalesceFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
@@ -254,7 +252,7 @@ var coalesceFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 		}
 	}
 	return stdlib.Coalesce(args...)
-})
+}, &anyArgument)
 
 // replaceFunc takes a regular expression between slashes.
 var replaceFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
@@ -312,11 +310,7 @@ var markFunctions = map[string]function.Function{
 }
 
 func markFunc(change func(cty.Value) cty.Value) function.Function {
-	return function.New(&function.Spec{
-		Params: []function.Parameter{{
-			Type: cty.DynamicPseudoType, AllowMarked: true, AllowNull: true, AllowUnknown: true, AllowDynamicType: true,
-		}},
-		Type: func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return change(args[0]), nil },
-	})
+	marked := anyArgument
+	marked.AllowMarked = true
+	return newVariadicFunc(func(args []cty.Value) (cty.Value, error) { return change(args[0]), nil }, nil, marked)
 }

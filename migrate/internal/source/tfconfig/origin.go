@@ -49,9 +49,9 @@ type Loop struct {
 	Key, Value string
 }
 
-// Follow takes one step from a reference to the expression behind it: a local's, the argument that the module's call
-// passes for a variable, or the argument of a resource or data source that is not repeated. It also returns how many
-// names of the reference that expression replaces. Expr is nil if the text has no such expression.
+// Follow returns the expression directly behind a reference: a local's value, what the module's call passes for a
+// variable, or the argument of a resource or data source that is not repeated. It also returns how many names of the
+// reference that expression replaces. Expr is nil if the text has no such expression.
 func (m *Module) Follow(names []string) (target Definition, length int) {
 	switch {
 	case len(names) < 2:

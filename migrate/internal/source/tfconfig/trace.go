@@ -41,7 +41,7 @@ const (
 	maxPartDepth = 16
 )
 
-// under returns the query for a value that holds the current value at the given steps.
+// under returns the query for a value that holds the current value: under("a") asks x for what q asks of x.a.
 func (q query) under(steps ...string) query { return query{slices.Concat(steps, q.part), q.traits} }
 
 // input returns the query for an operand, which bears on the result without defining it.
@@ -112,7 +112,7 @@ func (s traceScope) enterLoop(loop Loop, q query) traceScope {
 	return body
 }
 
-// define records e as a definition if q asks for those, and returns the query for e's operands.
+// define records e as a definition if q asks for definitions, and returns the query for e's operands.
 func (s traceScope) define(e hcl.Expression, q query) query {
 	if q.traits&definition != 0 {
 		s.Definitions = append(s.Definitions, Definition{Module: s.module, Owner: s.owner, Expr: e})
@@ -196,7 +196,7 @@ func (s traceScope) followAll(q query, exprs ...hclsyntax.Expression) {
 	}
 }
 
-// element follows one element of a collection, if the query leads into it. An empty name may be any.
+// element follows one element of a collection, if the query leads into it. The name is empty if it is not known.
 func (s traceScope) element(e hcl.Expression, name string, q query) {
 	step, rest := q.next()
 	if selects(step, name) {
@@ -231,15 +231,15 @@ func (s traceScope) operation(e *hclsyntax.BinaryOpExpr, q query) {
 	s.followAll(q, e.LHS, e.RHS)
 }
 
-// elementFunctions return elements of their arguments. Each has the traits that spread from any part of an argument to
-// the whole result.
+// elementFunctions return elements of their arguments. For each, the table has the traits that spread from any part of
+// an argument to the whole result: try(x, []) is unknown as a whole if any part of x is.
 var elementFunctions = map[string]trait{
 	"concat": 0, "merge": 0, "tolist": 0, "tomap": 0, "values": 0, "slice": 0, "reverse": 0,
 	"try": afterApply, "coalesce": sensitivity, "coalescelist": sensitivity,
 	"toset": sensitivity | afterApply, "distinct": sensitivity | afterApply,
 }
 
-// call takes the result of a function that it does not know to depend on all of each argument.
+// call follows a function's arguments. The result of a function that is not named here depends on all their parts.
 func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	spreading, returnsElements := elementFunctions[e.Name]
 	switch {
