@@ -56,60 +56,60 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 		files, address string
 		want           []string
 	}{
-		"in the root": {named(`"${var.env}-web"`), groupAddress, []string{
+		"in the root": {files: named(`"${var.env}-web"`), address: groupAddress, want: []string{
 			`has_prod_web = azurerm_network_security_group.g.name == "prod-web" }`, "count = local.has_prod_web ? 1 : 0",
 			`id = "${azurerm_network_security_group.g.id}/securityRules/ssh"`, "!depends_on", "!terraform.workspace",
 		}},
-		"one of a count": {named("var.names[count.index]\ncount = var.n"), groupAddress + "[1]", []string{
+		"one of a count": {files: named("var.names[count.index]\ncount = var.n"), address: groupAddress + "[1]", want: []string{
 			`= var.n > 1 ? azurerm_network_security_group.g[1].name == "prod-web" : false`,
 		}},
-		"outputs": {call("name = var.n") + named("var.name") + output("id", groupAddress+".id") + output("n", groupAddress+".name"), inModule, []string{
+		"outputs": {files: call("name = var.n") + named("var.name") + output("id", groupAddress+".id") + output("n", groupAddress+".name"), address: inModule, want: []string{
 			`= module.x.n == "prod-web" }`, `resource_group_name = "rg" network_security_group_name = basename(module.x.id)`,
 			`id = "${module.x.id}/securityRules/ssh"`, "!depends_on", "!azurerm_client_config", "!output",
 		}},
-		"the whole resource as an output": {call("name = var.n") + named("var.name") + output("resource", groupAddress), inModule, []string{
+		"the whole resource as an output": {files: call("name = var.n") + named("var.name") + output("resource", groupAddress), address: inModule, want: []string{
 			"= module.x.resource.resource_group_name", `"${module.x.resource.id}/`,
 		}},
-		"an optional group": {call("name = var.n") + named("var.name\ncount = 1") + output("n", "try("+groupAddress+"[0].name, null)"), inModule + "[0]", []string{
+		"an optional group": {files: call("name = var.n") + named("var.name\ncount = 1") + output("n", "try("+groupAddress+"[0].name, null)"), address: inModule + "[0]", want: []string{
 			`= module.x.n == "prod-web" }`,
 		}},
 		"a map of outputs": {
-			call("name = var.n") + named("each.value\nfor_each = var.name") + output("names", "{ for k, g in "+groupAddress+" : k => g.name }"), inModule + `["a b"]`,
-			[]string{`= try(module.x.names["a b"] == "prod-web", false)`},
+			files: call("name = var.n") + named("each.value\nfor_each = var.name") + output("names", "{ for k, g in "+groupAddress+" : k => g.name }"), address: inModule + `["a b"]`,
+			want: []string{`= try(module.x.names["a b"] == "prod-web", false)`},
 		},
 		"outputs that only look right": {
-			call("name = var.n") + named("var.name\nfor_each = var.name") + output("first", "values("+groupAddress+")[0].name") +
-				output("all", "values("+groupAddress+")[*].name") + output("lower", "lower("+groupAddress+`["a"].name)`), inModule + `["a"]`,
-			[]string{`= try(var.n == "prod-web", false)`, "basename(module.x.nsgtidy_g_a_id)", `value = try(` + groupAddress + `["a"].id, null)`},
+			files: call("name = var.n") + named("var.name\nfor_each = var.name") + output("first", "values("+groupAddress+")[0].name") +
+				output("all", "values("+groupAddress+")[*].name") + output("lower", "lower("+groupAddress+`["a"].name)`), address: inModule + `["a"]`,
+			want: []string{`= try(var.n == "prod-web", false)`, "basename(module.x.nsgtidy_g_a_id)", `value = try(` + groupAddress + `["a"].id, null)`},
 		},
 		"two modules deep": {
-			call("name = var.n") + "module \"y\" {\nsource = \"./y\"\nname = var.name\n}\n" + output("up", "module.y.n") +
+			files: call("name = var.n") + "module \"y\" {\nsource = \"./y\"\nname = var.name\n}\n" + output("up", "module.y.n") +
 				"-- net/y/main.tf --\nvariable \"name\" {}\n" + named("var.name") + output("n", groupAddress+".name"),
-			"module.x.module.y." + groupAddress, []string{`= module.x.up == "prod-web" }`, "basename(module.x.nsgtidy_y_g_id)", "value = module.y.nsgtidy_g_id"},
+			address: "module.x.module.y." + groupAddress, want: []string{`= module.x.up == "prod-web" }`, "basename(module.x.nsgtidy_y_g_id)", "value = module.y.nsgtidy_g_id"},
 		},
-		"no outputs": {call(`name = "${var.env}-w"`) + "locals { name = \"${var.name}eb\" }\n" + named("local.name"), inModule, []string{
+		"no outputs": {files: call(`name = "${var.env}-w"`) + "locals { name = \"${var.name}eb\" }\n" + named("local.name"), address: inModule, want: []string{
 			`= "${var.env}-web" == "prod-web" }`, "network_security_group_name = basename(module.x.nsgtidy_g_id)",
 			`"${module.x.nsgtidy_g_id}/securityRules/ssh"`, `output "nsgtidy_g_id" { value = ` + groupAddress + ".id }",
 		}},
 		"through a data source": {
-			call("name = var.a ? var.b : var.c") + "data \"t\" \"d\" { name = var.name }\n" + named("data.t.d.name"), inModule,
-			[]string{`= (var.a ? var.b : var.c) == "prod-web" }`},
+			files: call("name = var.a ? var.b : var.c") + "data \"t\" \"d\" { name = var.name }\n" + named("data.t.d.name"), address: inModule,
+			want: []string{`= (var.a ? var.b : var.c) == "prod-web" }`},
 		},
-		"an instance of a module": {call("for_each = toset(var.s)\nname = \"${var.env}-${each.value}\"") + named("var.name"), `module.x["web"].` + groupAddress, []string{
+		"an instance of a module": {files: call("for_each = toset(var.s)\nname = \"${var.env}-${each.value}\"") + named("var.name"), address: `module.x["web"].` + groupAddress, want: []string{
 			`contains(toset(var.s), "web") ? "${var.env}-web" == "prod-web" : false`, `"x_web_ssh"`,
 		}},
-		"an instance's value": {call("for_each = { a = var.n }\nname = each.value") + named("var.name"), `module.x["a"].` + groupAddress, []string{
+		"an instance's value": {files: call("for_each = { a = var.n }\nname = each.value") + named("var.name"), address: `module.x["a"].` + groupAddress, want: []string{
 			`contains(keys({ a = var.n }), "a") ? { a = var.n }["a"] == "prod-web"`,
 		}},
-		"a collection of unknown type": {call("for_each = var.s\nname = each.key") + named(`"prod-${var.name}"`), `module.x["web"].` + groupAddress, []string{
+		"a collection of unknown type": {files: call("for_each = var.s\nname = each.key") + named(`"prod-${var.name}"`), address: `module.x["web"].` + groupAddress, want: []string{
 			`contains([for key, value in var.s : key], "web") }`,
 		}},
 		"a name that only the apply tells": {
-			"variable \"env\" { default = \"prod\" }\nvariable \"stale\" { default = \"dev\" }\n" + call(`name = "${var.env}${var.stale}"`) + random + named(`"${var.name}-${random_id.r.hex}"`), inModule,
-			[]string{`= var.env == "prod" && terraform.workspace == "default" }`, "basename(module.x.nsgtidy_g_id)", "may hold elsewhere too"},
+			files: "variable \"env\" { default = \"prod\" }\nvariable \"stale\" { default = \"dev\" }\n" + call(`name = "${var.env}${var.stale}"`) + random + named(`"${var.name}-${random_id.r.hex}"`), address: inModule,
+			want: []string{`= var.env == "prod" && terraform.workspace == "default" }`, "basename(module.x.nsgtidy_g_id)", "may hold elsewhere too"},
 		},
-		"a sensitive name": {"variable \"n\" { sensitive = true }\n" + named("var.n"), groupAddress, []string{`= terraform.workspace == "default" }`}},
-		"an aliased provider": {call("name = var.n\nproviders = { azurerm.inner = azurerm.hub }") + named("var.name\nprovider = azurerm.inner"), inModule, []string{
+		"a sensitive name": {files: "variable \"n\" { sensitive = true }\n" + named("var.n"), address: groupAddress, want: []string{`= terraform.workspace == "default" }`}},
+		"an aliased provider": {files: call("name = var.n\nproviders = { azurerm.inner = azurerm.hub }") + named("var.name\nprovider = azurerm.inner"), address: inModule, want: []string{
 			"? 1 : 0 provider = azurerm.hub", `"nsgtidy_hub" { provider = azurerm.hub }`, "lower(data.azurerm_client_config.nsgtidy_hub.subscription_id)",
 		}},
 	} {
@@ -183,9 +183,9 @@ func TestAdoptRelaysTheIDOfADownloadedModule(t *testing.T) {
 
 func TestAdoptRefusals(t *testing.T) {
 	for want, tc := range map[string]struct{ files, address string }{
-		"its code was not found":   {nsgBlock(""), "module.gone." + groupAddress},
-		"its code names another":   {named(`"other"`), groupAddress},
-		"cannot name the provider": {call("") + "provider \"azurerm\" {}\n" + nsgBlock(""), "module.x." + groupAddress},
+		"its code was not found":   {files: nsgBlock(""), address: "module.gone." + groupAddress},
+		"its code names another":   {files: named(`"other"`), address: groupAddress},
+		"cannot name the provider": {files: call("") + "provider \"azurerm\" {}\n" + nsgBlock(""), address: "module.x." + groupAddress},
 	} {
 		wantRefusal(t, write(t, tc.files), adopting(t, tc.address, "g", "ssh"), want)
 	}

@@ -28,42 +28,42 @@ const downloaded = `
 func TestRefusals(t *testing.T) {
 	a := static(`name = "a"`)
 	for name, tc := range map[string]struct{ files, want string }{
-		"ignore_changes":     {nsgBlock(a + "\nlifecycle { ignore_changes = [security_rule] }"), "main.tf:1 azurerm_network_security_group.g cannot be rewritten: its inline rules are under ignore_changes"},
-		"ignore_changes all": {nsgBlock(a + "\nlifecycle { ignore_changes = all }"), "under ignore_changes"},
-		"enabled":            {nsgBlock(a + "\nlifecycle { enabled = var.on }"), "main.tf:8"},
-		"JSON":               {"-- g.tf.json --\n" + `{"resource": {"azurerm_network_security_group": {"g": {"security_rule": []}}}}`, "g.tf.json:1"},
-		"an override":        {nsgBlock(a) + "-- override.tf --\n" + nsgBlock(static(`name = "b"`)), "override.tf:1"},
-		"a .tofu twin":       {nsgBlock(a) + "-- main.tofu --\n" + nsgBlock(a), "main.tofu:1"},
+		"ignore_changes":     {files: nsgBlock(a + "\nlifecycle { ignore_changes = [security_rule] }"), want: "main.tf:1 azurerm_network_security_group.g cannot be rewritten: its inline rules are under ignore_changes"},
+		"ignore_changes all": {files: nsgBlock(a + "\nlifecycle { ignore_changes = all }"), want: "under ignore_changes"},
+		"enabled":            {files: nsgBlock(a + "\nlifecycle { enabled = var.on }"), want: "main.tf:8"},
+		"JSON":               {files: "-- g.tf.json --\n" + `{"resource": {"azurerm_network_security_group": {"g": {"security_rule": []}}}}`, want: "g.tf.json:1"},
+		"an override":        {files: nsgBlock(a) + "-- override.tf --\n" + nsgBlock(static(`name = "b"`)), want: "override.tf:1"},
+		"a .tofu twin":       {files: nsgBlock(a) + "-- main.tofu --\n" + nsgBlock(a), want: "main.tofu:1"},
 		"azapi": {
-			"resource \"azapi_resource\" \"g\" {\ntype = \"Microsoft.Network/networkSecurityGroups@1\"\nbody = { properties = { securityRules = [] } }\n}\n",
-			"it is an azapi resource",
+			files: "resource \"azapi_resource\" \"g\" {\ntype = \"Microsoft.Network/networkSecurityGroups@1\"\nbody = { properties = { securityRules = [] } }\n}\n",
+			want:  "it is an azapi resource",
 		},
 		"a registry module": {
-			"\nmodule \"m\" { source = \"a/b/c\" }" + downloaded + nsgBlock(a),
-			"main.tf:2 module.m.azurerm_network_security_group.g cannot be rewritten: it is in module.m, which `terraform init` downloads",
+			files: "\nmodule \"m\" { source = \"a/b/c\" }" + downloaded + nsgBlock(a),
+			want:  "main.tf:2 module.m.azurerm_network_security_group.g cannot be rewritten: it is in module.m, which `terraform init` downloads",
 		},
-		"open instances":                {"module \"x\" {\nsource = \"./net\"\ncount = var.n\n}\n" + netModule, "--target 'module.x[0]'"},
-		"a sensitive collection":        {nsgBlock(dynamic("var.secret", "name = r.key")) + surroundings, "main.tf:5 azurerm_network_security_group.g cannot be rewritten: the names or the number of its rules come from var.secret"},
-		"sensitive through calls":       {"module \"x\" {\nsource = \"./net\"\nrules = local.a\n}\nlocals { a = merge({}, var.secret) }" + surroundings + netModule, "var.secret, which is sensitive"},
-		"a sensitive name":              {nsgBlock(static(`name = "a-${sensitive("b")}"`)), "a call of sensitive()"},
-		"a late name":                   {nsgBlock(dynamic(`[{ n = random_id.x.hex }]`, "name = r.value.n")) + surroundings, "random_id.x.hex, which a new workspace"},
-		"a late filter":                 {nsgBlock(dynamic(`[for s in azurerm_subnet.s : s if s.id != ""]`, "name = r.value.name")) + surroundings, "azurerm_subnet.s.id"},
-		"try around a late value":       {nsgBlock(dynamic(`try([{ n = "a", id = random_id.x.hex }], [])`, "name = r.value.n")) + surroundings, "try() and toset() are unknown as a whole"},
-		"a late value that may be null": {nsgBlock(dynamic(`random_id.x.hex != null ? [1] : []`, `name = "a"`)) + surroundings, "random_id.x.hex"},
-		"a secret beside null":          {nsgBlock(dynamic(`[var.secret] != null ? [1] : []`, `name = "a"`)) + surroundings, "var.secret"},
-		"coalesce around a secret":      {nsgBlock(dynamic(`coalesce([{ n = "a", from = var.secret }], [])`, "name = r.value.n")) + surroundings, "var.secret"},
-		"the whole iterator":            {nsgBlock(dynamic("var.a", `name = lookup(r, "key")`)), "uses r as a whole"},
-		"each would be captured":        {nsgBlock(dynamic("var.a", "name = r.key\nsource_port_ranges = [for each in var.b : r.value]")), "a variable named each"},
-		"equal blocks":                  {nsgBlock(a + "\n" + a), `main.tf:8 azurerm_network_security_group.g cannot be rewritten: its rule "a" is also declared at main.tf:5`},
-		"equal elements":                {nsgBlock(dynamic(`["a", "A"]`, "name = r.value")), `"A" is declared twice`},
+		"open instances":                {files: "module \"x\" {\nsource = \"./net\"\ncount = var.n\n}\n" + netModule, want: "--target 'module.x[0]'"},
+		"a sensitive collection":        {files: nsgBlock(dynamic("var.secret", "name = r.key")) + surroundings, want: "main.tf:5 azurerm_network_security_group.g cannot be rewritten: the names or the number of its rules come from var.secret"},
+		"sensitive through calls":       {files: "module \"x\" {\nsource = \"./net\"\nrules = local.a\n}\nlocals { a = merge({}, var.secret) }" + surroundings + netModule, want: "var.secret, which is sensitive"},
+		"a sensitive name":              {files: nsgBlock(static(`name = "a-${sensitive("b")}"`)), want: "a call of sensitive()"},
+		"a late name":                   {files: nsgBlock(dynamic(`[{ n = random_id.x.hex }]`, "name = r.value.n")) + surroundings, want: "random_id.x.hex, which a new workspace"},
+		"a late filter":                 {files: nsgBlock(dynamic(`[for s in azurerm_subnet.s : s if s.id != ""]`, "name = r.value.name")) + surroundings, want: "azurerm_subnet.s.id"},
+		"try around a late value":       {files: nsgBlock(dynamic(`try([{ n = "a", id = random_id.x.hex }], [])`, "name = r.value.n")) + surroundings, want: "try() and toset() are unknown as a whole"},
+		"a late value that may be null": {files: nsgBlock(dynamic(`random_id.x.hex != null ? [1] : []`, `name = "a"`)) + surroundings, want: "random_id.x.hex"},
+		"a secret beside null":          {files: nsgBlock(dynamic(`[var.secret] != null ? [1] : []`, `name = "a"`)) + surroundings, want: "var.secret"},
+		"coalesce around a secret":      {files: nsgBlock(dynamic(`coalesce([{ n = "a", from = var.secret }], [])`, "name = r.value.n")) + surroundings, want: "var.secret"},
+		"the whole iterator":            {files: nsgBlock(dynamic("var.a", `name = lookup(r, "key")`)), want: "uses r as a whole"},
+		"each would be captured":        {files: nsgBlock(dynamic("var.a", "name = r.key\nsource_port_ranges = [for each in var.b : r.value]")), want: "a variable named each"},
+		"equal blocks":                  {files: nsgBlock(a + "\n" + a), want: `main.tf:8 azurerm_network_security_group.g cannot be rewritten: its rule "a" is also declared at main.tf:5`},
+		"equal elements":                {files: nsgBlock(dynamic(`["a", "A"]`, "name = r.value")), want: `"A" is declared twice`},
 		"inline and standalone": {
-			nsgBlock(a) + "resource \"azurerm_network_security_rule\" \"r\" {\nfor_each = toset([\"a\"])\nname = each.key\nnetwork_security_group_name = azurerm_network_security_group.g.name\n}\n",
-			"also declared by azurerm_network_security_rule.r",
+			files: nsgBlock(a) + "resource \"azurerm_network_security_rule\" \"r\" {\nfor_each = toset([\"a\"])\nname = each.key\nnetwork_security_group_name = azurerm_network_security_group.g.name\n}\n",
+			want:  "also declared by azurerm_network_security_rule.r",
 		},
-		"a heredoc name": {nsgBlock(dynamic("var.a", "name = <<E\na\nE")), "has a heredoc"},
-		"a heredoc port": {nsgBlock(static("name = \"a\"\nsource_port_range = var.a ? \"\" : <<E\n1\nE")), "has a heredoc"},
-		"no name":        {nsgBlock(static("priority = 1")), "a rule has no name"},
-		"no content":     {nsgBlock("dynamic \"security_rule\" {\nfor_each = var.a\n}"), "its dynamic block is not valid"},
+		"a heredoc name": {files: nsgBlock(dynamic("var.a", "name = <<E\na\nE")), want: "has a heredoc"},
+		"a heredoc port": {files: nsgBlock(static("name = \"a\"\nsource_port_range = var.a ? \"\" : <<E\n1\nE")), want: "has a heredoc"},
+		"no name":        {files: nsgBlock(static("priority = 1")), want: "a rule has no name"},
+		"no content":     {files: nsgBlock("dynamic \"security_rule\" {\nfor_each = var.a\n}"), want: "its dynamic block is not valid"},
 	} {
 		t.Run(name, func(t *testing.T) { wantRefusal(t, write(t, tc.files), Options{}, tc.want) })
 	}
@@ -96,15 +96,15 @@ func TestARefusalBlamesTheCallThatCausesIt(t *testing.T) {
 func TestFollowingAHintLiftsTheRefusal(t *testing.T) {
 	a := static(`name = "a"`)
 	for _, tc := range []struct{ hint, files, old, new string }{
-		{"wrap the value in nonsensitive()", nsgBlock(dynamic("var.secret", "name = r.key")) + surroundings, "var.secret", "nonsensitive(var.secret)"},
-		{"lookup() and optional() are not", nsgBlock(dynamic(`try(local.a.rules, [])`, "name = r.value.n")) + surroundings +
-			`locals { a = { rules = [{ n = "a", id = random_id.x.hex }] } }`, `try(local.a.rules, [])`, `lookup(local.a, "rules", [])`},
-		{"Take security_rule out of ignore_changes", nsgBlock(a + "\nlifecycle { ignore_changes = [security_rule] }"), "[security_rule]", "[]"},
-		{"Use count in its place", nsgBlock(a + "\nlifecycle { enabled = var.on }"), "lifecycle { enabled = var.on }", "count = var.on ? 1 : 0"},
-		{"point its source at the copy", `module "m" { source = "a/b/c" }` + downloaded + nsgBlock(a) + "-- copy/g.tf --\n" + nsgBlock(a), "a/b/c", "./copy"},
-		{"Refer to its key and its value", nsgBlock(dynamic("var.a", `name = lookup(r, "key")`)), `lookup(r, "key")`, "r.key"},
-		{"Write it as a quoted string", nsgBlock(dynamic("var.a", "name = <<E\na\nE")), "<<E\na\nE", `"a"`},
-		{"Delete one of the two", nsgBlock(a + "\n" + a), a, ""},
+		{hint: "wrap the value in nonsensitive()", files: nsgBlock(dynamic("var.secret", "name = r.key")) + surroundings, old: "var.secret", new: "nonsensitive(var.secret)"},
+		{hint: "lookup() and optional() are not", files: nsgBlock(dynamic(`try(local.a.rules, [])`, "name = r.value.n")) + surroundings +
+			`locals { a = { rules = [{ n = "a", id = random_id.x.hex }] } }`, old: `try(local.a.rules, [])`, new: `lookup(local.a, "rules", [])`},
+		{hint: "Take security_rule out of ignore_changes", files: nsgBlock(a + "\nlifecycle { ignore_changes = [security_rule] }"), old: "[security_rule]", new: "[]"},
+		{hint: "Use count in its place", files: nsgBlock(a + "\nlifecycle { enabled = var.on }"), old: "lifecycle { enabled = var.on }", new: "count = var.on ? 1 : 0"},
+		{hint: "point its source at the copy", files: `module "m" { source = "a/b/c" }` + downloaded + nsgBlock(a) + "-- copy/g.tf --\n" + nsgBlock(a), old: "a/b/c", new: "./copy"},
+		{hint: "Refer to its key and its value", files: nsgBlock(dynamic("var.a", `name = lookup(r, "key")`)), old: `lookup(r, "key")`, new: "r.key"},
+		{hint: "Write it as a quoted string", files: nsgBlock(dynamic("var.a", "name = <<E\na\nE")), old: "<<E\na\nE", new: `"a"`},
+		{hint: "Delete one of the two", files: nsgBlock(a + "\n" + a), old: a, new: ""},
 	} {
 		wantRefusal(t, write(t, tc.files), Options{}, tc.hint)
 		if r := migrate(t, write(t, strings.Replace(tc.files, tc.old, tc.new, 1)), Options{}); len(r.Groups) != 1 {

@@ -144,18 +144,18 @@ func TestVariables(t *testing.T) {
 		// want is the value when certain, supplied and defaulted.
 		want string
 	}{
-		"default":            {list, nil, "", "unknown unknown [0]"},
-		"environment":        {list, nil, "[1]", "unknown [1] [1]"},
-		"text, with no type": {"", nil, "[1]", `unknown "[1]" "[1]"`},
-		"of the wrong type":  {list, nil, "{a=1}", "unknown unknown unknown"},
-		"tfvars wins":        {list, files{"terraform.tfvars": `v = ["2"]`}, "[1]", "unknown [2] [2]"},
-		"then its JSON":      {list, files{"terraform.tfvars": "v = [2]", "terraform.tfvars.json": `{"v":[3]}`}, "", "unknown [3] [3]"},
-		"then auto, by name": {list, files{"terraform.tfvars": "v = [2]", "a.auto.tfvars": "v = [4]", "b.auto.tfvars.json": `{"v":[5]}`}, "", "unknown [5] [5]"},
-		"then --var-file":    {list, files{"z.auto.tfvars": "v = [4]", "named.tfvars": "\ufeffv = [6]\r\n"}, "", "unknown [6] [6]"},
-		"no other file":      {list, files{"prod.tfvars": "v = [7]"}, "", "unknown unknown [0]"},
-		"no JSON template":   {"", files{"terraform.tfvars.json": `{"v":"${x}"}`}, "", `unknown "${x}" "${x}"`},
-		"not nullable":       {list + "\nnullable = false", files{"terraform.tfvars": "v = null"}, "", "unknown [0] [0]"},
-		"an encrypted file":  {list, files{"terraform.tfvars": "v = [2]", "s.auto.tfvars": "\x00GITCRYPT s3cret"}, "", "unknown unknown [0]"},
+		"default":            {declaration: list, files: nil, environ: "", want: "unknown unknown [0]"},
+		"environment":        {declaration: list, files: nil, environ: "[1]", want: "unknown [1] [1]"},
+		"text, with no type": {declaration: "", files: nil, environ: "[1]", want: `unknown "[1]" "[1]"`},
+		"of the wrong type":  {declaration: list, files: nil, environ: "{a=1}", want: "unknown unknown unknown"},
+		"tfvars wins":        {declaration: list, files: files{"terraform.tfvars": `v = ["2"]`}, environ: "[1]", want: "unknown [2] [2]"},
+		"then its JSON":      {declaration: list, files: files{"terraform.tfvars": "v = [2]", "terraform.tfvars.json": `{"v":[3]}`}, environ: "", want: "unknown [3] [3]"},
+		"then auto, by name": {declaration: list, files: files{"terraform.tfvars": "v = [2]", "a.auto.tfvars": "v = [4]", "b.auto.tfvars.json": `{"v":[5]}`}, environ: "", want: "unknown [5] [5]"},
+		"then --var-file":    {declaration: list, files: files{"z.auto.tfvars": "v = [4]", "named.tfvars": "\ufeffv = [6]\r\n"}, environ: "", want: "unknown [6] [6]"},
+		"no other file":      {declaration: list, files: files{"prod.tfvars": "v = [7]"}, environ: "", want: "unknown unknown [0]"},
+		"no JSON template":   {declaration: "", files: files{"terraform.tfvars.json": `{"v":"${x}"}`}, environ: "", want: `unknown "${x}" "${x}"`},
+		"not nullable":       {declaration: list + "\nnullable = false", files: files{"terraform.tfvars": "v = null"}, environ: "", want: "unknown [0] [0]"},
+		"an encrypted file":  {declaration: list, files: files{"terraform.tfvars": "v = [2]", "s.auto.tfvars": "\x00GITCRYPT s3cret"}, environ: "", want: "unknown unknown [0]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := files{"main.tf": block(`variable "v"`, c.declaration)}
