@@ -20,13 +20,13 @@ var harmful = map[string]struct {
 	change func(*cloud)
 	says   string
 }{
-	"replacement deleted":      {func(c *cloud) { c.deleteRule("kubernetes-new") }, "it is not in Azure"},
-	"replacement narrowed":     {func(c *cloud) { c.putRule("kubernetes-new 110 allow 6443 from=10.0.0.1") }, "it has drifted"},
-	"Deny added":               {func(c *cloud) { c.putRule("block 108 deny 6443") }, `"block" is ahead`},
-	"orphan edited":            {func(c *cloud) { c.putRule("kubernetes 100 allow 6444") }, `"kubernetes" was edited`},
-	"orphan moved":             {func(c *cloud) { c.putRule("kubernetes 300 allow 6443") }, `"kubernetes" was edited`},
-	"only just in time cover":  {func(c *cloud) { c.deleteRule("kubernetes-new"); c.putRule(jitRule + " 110 allow 6443") }, "Once external rules are gone"},
-	"an optional rule deleted": {func(c *cloud) { c.deleteRule("debugd-new") }, "traffic that the dry run did not show"},
+	"replacement deleted":      {change: func(c *cloud) { c.deleteRule("kubernetes-new") }, says: "it is not in Azure"},
+	"replacement narrowed":     {change: func(c *cloud) { c.putRule("kubernetes-new 110 allow 6443 from=10.0.0.1") }, says: "it has drifted"},
+	"Deny added":               {change: func(c *cloud) { c.putRule("block 108 deny 6443") }, says: `"block" is ahead`},
+	"orphan edited":            {change: func(c *cloud) { c.putRule("kubernetes 100 allow 6444") }, says: `"kubernetes" was edited`},
+	"orphan moved":             {change: func(c *cloud) { c.putRule("kubernetes 300 allow 6443") }, says: `"kubernetes" was edited`},
+	"only just in time cover":  {change: func(c *cloud) { c.deleteRule("kubernetes-new"); c.putRule(jitRule + " 110 allow 6443") }, says: "Once external rules are gone"},
+	"an optional rule deleted": {change: func(c *cloud) { c.deleteRule("debugd-new") }, says: "traffic that the dry run did not show"},
 }
 
 func TestStalePlan(t *testing.T) {
@@ -155,8 +155,8 @@ func TestRaceIsReported(t *testing.T) {
 		write      int
 		lost, want string
 	}{
-		{3, "join-new", "failed stale-plan(join join-new) 3/5/0"},
-		{8, "kubernetes-new", "failed breaks-declared(kubernetes kubernetes-new) 8/0/0"},
+		{write: 3, lost: "join-new", want: "failed stale-plan(join join-new) 3/5/0"},
+		{write: 8, lost: "kubernetes-new", want: "failed breaks-declared(kubernetes kubernetes-new) 8/0/0"},
 	} {
 		onCloud(t, c.lost, armsim.Options{IgnoreIfMatchOnRules: true}, false, func(t *testing.T, azure *cloud) {
 			azure.beforeWrite(c.write, func() { azure.deleteRule(c.lost) })

@@ -60,20 +60,20 @@ func TestNewsSinceABaseline(t *testing.T) {
 		live        specs
 		flags, want string
 	}{
-		"nothing":            {earlier, "", ""},
-		"another spelling":   {earlier.less("no-rdp").with("NO-RDP 110 deny 3389-3389"), "", ""},
-		"a portal rule":      {earlier.with("portal 300 allow 8080"), "", "portal:new"},
-		"a new exposure":     {earlier.with("sql 300 allow 1433"), "", "sql:new exposed(sql)"},
-		"drift":              {earlier.with("web 100 allow 444"), "", "web:changed"},
-		"a missing rule":     {earlier.less("web"), "", "web:changed"},
-		"another status":     {earlier, "keep=block", "block:changed"},
-		"a fix":              {earlier.less("admin"), "", "admin:gone"},
-		"a further port":     {admin("22,3389,1433 from=0.0.0.0/0"), "", "admin:changed exposed(admin)"},
-		"a harmless port":    {admin("22,3389,8080 from=0.0.0.0/0"), "", "admin:changed"},
-		"a wider source":     {admin("22,3389"), "", "admin:changed exposed(admin)"},
-		"a narrower source":  {admin("22,3389 from=0.0.0.0/2"), "", "admin:changed"},
-		"a port unblocked":   {earlier.less("no-rdp"), "", "no-rdp:gone exposed(admin)"},
-		"a source unblocked": {earlier.less("block"), "", "block:gone exposed(admin)"},
+		"nothing":            {live: earlier, flags: "", want: ""},
+		"another spelling":   {live: earlier.less("no-rdp").with("NO-RDP 110 deny 3389-3389"), flags: "", want: ""},
+		"a portal rule":      {live: earlier.with("portal 300 allow 8080"), flags: "", want: "portal:new"},
+		"a new exposure":     {live: earlier.with("sql 300 allow 1433"), flags: "", want: "sql:new exposed(sql)"},
+		"drift":              {live: earlier.with("web 100 allow 444"), flags: "", want: "web:changed"},
+		"a missing rule":     {live: earlier.less("web"), flags: "", want: "web:changed"},
+		"another status":     {live: earlier, flags: "keep=block", want: "block:changed"},
+		"a fix":              {live: earlier.less("admin"), flags: "", want: "admin:gone"},
+		"a further port":     {live: admin("22,3389,1433 from=0.0.0.0/0"), flags: "", want: "admin:changed exposed(admin)"},
+		"a harmless port":    {live: admin("22,3389,8080 from=0.0.0.0/0"), flags: "", want: "admin:changed"},
+		"a wider source":     {live: admin("22,3389"), flags: "", want: "admin:changed exposed(admin)"},
+		"a narrower source":  {live: admin("22,3389 from=0.0.0.0/2"), flags: "", want: "admin:changed"},
+		"a port unblocked":   {live: earlier.less("no-rdp"), flags: "", want: "no-rdp:gone exposed(admin)"},
+		"a source unblocked": {live: earlier.less("block"), flags: "", want: "block:gone exposed(admin)"},
 	} {
 		same(t, name, newsLine(auditOf(t, tc.live, tc.flags, source), b), tc.want)
 	}
@@ -128,18 +128,18 @@ func TestWhichFindingsAreNew(t *testing.T) {
 		return p
 	}
 	for name, tc := range map[string]struct{ earlier, now, want string }{
-		"other words":          {"x error old a", "x error new A", "[false]"},
-		"another code":         {"x error m a", "y error m a", "[true]"},
-		"another rule":         {"x error m a b", "x error m b", "[true]"},
-		"a further rule":       {"x error m a b", "x error m a b c", "[true]"},
-		"fewer rules":          {"x error m a b c", "x error m a c", "[false]"},
-		"graver":               {"x note m a", "x warning m a", "[true]"},
-		"milder":               {"x error m a", "x note m a", "[false]"},
-		"still waived":         {"x error m a waived", "x error m a waived", "[false]"},
-		"no longer waived":     {"x error m a waived", "x error m a", "[true]"},
-		"another subject":      {"x error m a @db", "x error m a @api", "[true]"},
-		"no subject back then": {"x error m", "x error n @api", "[false]"},
-		"one more of its kind": {"x note m1; x note m3", "x note m1; x note m2; x note m3", "[false true false]"},
+		"other words":          {earlier: "x error old a", now: "x error new A", want: "[false]"},
+		"another code":         {earlier: "x error m a", now: "y error m a", want: "[true]"},
+		"another rule":         {earlier: "x error m a b", now: "x error m b", want: "[true]"},
+		"a further rule":       {earlier: "x error m a b", now: "x error m a b c", want: "[true]"},
+		"fewer rules":          {earlier: "x error m a b c", now: "x error m a c", want: "[false]"},
+		"graver":               {earlier: "x note m a", now: "x warning m a", want: "[true]"},
+		"milder":               {earlier: "x error m a", now: "x note m a", want: "[false]"},
+		"still waived":         {earlier: "x error m a waived", now: "x error m a waived", want: "[false]"},
+		"no longer waived":     {earlier: "x error m a waived", now: "x error m a", want: "[true]"},
+		"another subject":      {earlier: "x error m a @db", now: "x error m a @api", want: "[true]"},
+		"no subject back then": {earlier: "x error m", now: "x error n @api", want: "[false]"},
+		"one more of its kind": {earlier: "x note m1; x note m3", now: "x note m1; x note m2; x note m3", want: "[false true false]"},
 	} {
 		now := planWith(tc.now)
 		now.CompareWith(baselineOf(t, planWith(tc.earlier)))

@@ -16,19 +16,19 @@ var largestGroups = []struct {
 	name string
 	spec func(i int, random *rand.Rand) string
 }{
-	{"a block list before open ports", func(i int, _ *rand.Rand) string {
+	{name: "a block list before open ports", spec: func(i int, _ *rand.Rand) string {
 		if i < 1000 {
 			return "deny * proto=* from=" + hosts(5*i, 5)
 		}
 		return fmt.Sprint("allow ", 2*i)
 	}},
-	{"one rule with most addresses", func(i int, _ *rand.Rand) string {
+	{name: "one rule with most addresses", spec: func(i int, _ *rand.Rand) string {
 		if i == 0 {
 			return "deny * proto=* from=" + hosts(0, 4000)
 		}
 		return fmt.Sprint("allow ", 2*i)
 	}},
-	{"an allow list before closed ports", func(i int, _ *rand.Rand) string {
+	{name: "an allow list before closed ports", spec: func(i int, _ *rand.Rand) string {
 		switch {
 		case i < 1000:
 			return "allow * from=" + hosts(5*i, 5)
@@ -37,7 +37,7 @@ var largestGroups = []struct {
 		}
 		return "allow *"
 	}},
-	{"one rule with most ports", func(i int, _ *rand.Rand) string {
+	{name: "one rule with most ports", spec: func(i int, _ *rand.Rand) string {
 		if i > 0 {
 			return "allow * from=" + hosts(3*i, 3)
 		}
@@ -47,14 +47,14 @@ var largestGroups = []struct {
 		}
 		return "deny " + strings.Join(ports, ",")
 	}},
-	{"twins", func(i int, _ *rand.Rand) string { return fmt.Sprintf("allow %d from=%s", i%1000, hosts(3*(i%1000), 3)) }},
-	{"twins behind one rule", func(i int, _ *rand.Rand) string {
+	{name: "twins", spec: func(i int, _ *rand.Rand) string { return fmt.Sprintf("allow %d from=%s", i%1000, hosts(3*(i%1000), 3)) }},
+	{name: "twins behind one rule", spec: func(i int, _ *rand.Rand) string {
 		if i == 0 {
 			return "deny * proto=*"
 		}
 		return fmt.Sprintf("allow %d from=%s", i%1000, hosts(3*(i%1000), 3))
 	}},
-	{"application security groups", func(_ int, random *rand.Rand) string {
+	{name: "application security groups", spec: func(_ int, random *rand.Rand) string {
 		side := func() string {
 			var groups []string
 			for _, n := range random.Perm(100)[:1+random.IntN(10)] {
@@ -64,7 +64,7 @@ var largestGroups = []struct {
 		}
 		return fmt.Sprintf("%s %d from=%s to=%s", []string{"allow", "allow", "deny"}[random.IntN(3)], 8000+random.IntN(10), side(), side())
 	}},
-	{"tags and addresses", func(i int, random *rand.Rand) string {
+	{name: "tags and addresses", spec: func(i int, random *rand.Rand) string {
 		from := []string{hosts(3*i, 3), fmt.Sprint("Tag", random.IntN(80))}[random.IntN(2)]
 		return fmt.Sprintf("%s %d from=%s to=10.0.%d.0/24", []string{"allow", "allow", "deny"}[random.IntN(3)], 8000+random.IntN(10), from, random.IntN(8))
 	}},

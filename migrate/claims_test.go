@@ -159,11 +159,11 @@ func TestAnImportThatCannotBeEvaluated(t *testing.T) {
 	}
 	unknown := importOf("${data.external.x.result.id}")
 	for _, c := range []struct{ source, flags, want string }{
-		{unknown, "", "refused unevaluated-claim(web-copy)"},
-		{unknown, "legacy=web-cop?", "refused unevaluated-claim(web-copy)"},
-		{unknown, "legacy=web-copy", "planned"},
-		{unknown, "keep=web-copy", "unchanged"},
-		{importOf(idOf("other").String() + "/securityRules/${data.external.x.result.name}"), "", "planned"},
+		{source: unknown, flags: "", want: "refused unevaluated-claim(web-copy)"},
+		{source: unknown, flags: "legacy=web-cop?", want: "refused unevaluated-claim(web-copy)"},
+		{source: unknown, flags: "legacy=web-copy", want: "planned"},
+		{source: unknown, flags: "keep=web-copy", want: "unchanged"},
+		{source: importOf(idOf("other").String() + "/securityRules/${data.external.x.result.name}"), flags: "", want: "planned"},
 	} {
 		same(t, c.flags, verdictLine(planFor(t, live, "duplicates "+c.flags, c.source)), c.want)
 	}
@@ -179,11 +179,11 @@ func TestDeclaredTwice(t *testing.T) {
 		other, want string
 		origins     int
 	}{
-		{stateOf(declaring(webSpec).folder(t)), "note:declared-twice(web)", 2},
-		{stateOf(declaring("web 100 allow 80").folder(t)), "error:declared-twice(web)", 2},
-		{stateOf(folder), "", 2},
-		{stateOf(tfSource{mirror: specs{webSpec}}.folder(t)), "", 2},
-		{stateOf(declaring(straySpec).folder(t)), "", 1},
+		{other: stateOf(declaring(webSpec).folder(t)), want: "note:declared-twice(web)", origins: 2},
+		{other: stateOf(declaring("web 100 allow 80").folder(t)), want: "error:declared-twice(web)", origins: 2},
+		{other: stateOf(folder), want: "", origins: 2},
+		{other: stateOf(tfSource{mirror: specs{webSpec}}.folder(t)), want: "", origins: 2},
+		{other: stateOf(declaring(straySpec).folder(t)), want: "", origins: 1},
 	} {
 		g := planFor(t, specs{webSpec}, "", folder, c.other)
 		same(t, "finding", findingLine(g, "declared-twice"), c.want)
@@ -230,9 +230,9 @@ func TestGroupsThatWereNotRead(t *testing.T) {
 		unread migrate.UnreadGroup
 		want   string
 	}{
-		{migrate.UnreadGroup{ID: demoID, Err: notFound}, "unchanged web:missing managed=0 error:group-missing()"},
-		{migrate.UnreadGroup{ID: demoID, Err: notFound, Named: true}, "failed managed=0 "},
-		{migrate.UnreadGroup{ID: demoID, Err: denied}, "failed managed=0 "},
+		{unread: migrate.UnreadGroup{ID: demoID, Err: notFound}, want: "unchanged web:missing managed=0 error:group-missing()"},
+		{unread: migrate.UnreadGroup{ID: demoID, Err: notFound, Named: true}, want: "failed managed=0 "},
+		{unread: migrate.UnreadGroup{ID: demoID, Err: denied}, want: "failed managed=0 "},
 	} {
 		p, err := migrate.NewPlanOfUnread(declared, c.unread)
 		noError(t, err)

@@ -43,24 +43,24 @@ func TestContracts(t *testing.T) {
 		live     specs
 		brokenBy string
 	}{
-		{api, specs{"a 100 allow 6443 from=Internet"}, ""},
-		{"allow 443 AzureCloud.westeurope,GatewayManager", specs{"a 100 allow 443 from=AzureCloud"}, ""},
-		{"allow 443 AzureCloud", specs{"a 100 allow 443 from=AzureCloud.westeurope"}, "DenyAllInBound"},
-		{"allow 443 AzureCloud.westeurope,Sql,Storage", specs{"a 100 allow 443 from=AzureCloud"}, "DenyAllInBound"},
-		{"allow 443 Sql,storage,EventHub", specs{"a 100 allow 443 from=Sql", "b 101 allow 443 from=Storage"}, "DenyAllInBound"},
-		{"allow 443 Sql,Storage,EventHub Sql", specs{"a 100 allow 443 from=Storage"}, "DenyAllInBound"},
-		{"allow 443 Sql,EventHub Sql", specs{"a 100 allow 443 from=Storage"}, "DenyAllInBound"},
-		{"allow 443 Sql,Storage,EventHub", specs{"a 100 allow 443"}, ""},
-		{api, specs{"a 100 allow 6443 from=198.51.100.0/25", "b 101 allow 6443 from=198.51.100.128/25"}, ""},
-		{api, specs{"a 100 allow 6443 from=198.51.100.0/25"}, "DenyAllInBound"},
-		{api, specs{"a 200 allow 6443", "b 100 deny 6443 from=198.51.100.9"}, "b"},
-		{api, specs{"a 200 allow 6443", "b 100 deny 6443 from=AzureCloud"}, "b"}, // merely possible
-		{db, specs{app}, "AllowVnetInBound AllowAzureLoadBalancerInBound"},
-		{db, specs{"a 100 allow 5432 from=8.8.8.8", "b 101 allow 5432 from=9.9.9.9", "rest 200 deny 5432"}, "a b"},
-		{db, specs{app, "rest 200 deny 5432"}, ""},
-		{db, specs{app, "rest 200 deny 5432", "more 150 allow 5000-6000 from=10.1.3.7"}, "more"},
-		{"deny 22 Internet", specs{"a 100 allow 22 from=10.0.0.0/8"}, ""},
-		{"deny 22 * Internet", specs{"a 100 allow 22 from=8.8.8.8", "rest 200 deny 22"}, ""},
+		{contract: api, live: specs{"a 100 allow 6443 from=Internet"}, brokenBy: ""},
+		{contract: "allow 443 AzureCloud.westeurope,GatewayManager", live: specs{"a 100 allow 443 from=AzureCloud"}, brokenBy: ""},
+		{contract: "allow 443 AzureCloud", live: specs{"a 100 allow 443 from=AzureCloud.westeurope"}, brokenBy: "DenyAllInBound"},
+		{contract: "allow 443 AzureCloud.westeurope,Sql,Storage", live: specs{"a 100 allow 443 from=AzureCloud"}, brokenBy: "DenyAllInBound"},
+		{contract: "allow 443 Sql,storage,EventHub", live: specs{"a 100 allow 443 from=Sql", "b 101 allow 443 from=Storage"}, brokenBy: "DenyAllInBound"},
+		{contract: "allow 443 Sql,Storage,EventHub Sql", live: specs{"a 100 allow 443 from=Storage"}, brokenBy: "DenyAllInBound"},
+		{contract: "allow 443 Sql,EventHub Sql", live: specs{"a 100 allow 443 from=Storage"}, brokenBy: "DenyAllInBound"},
+		{contract: "allow 443 Sql,Storage,EventHub", live: specs{"a 100 allow 443"}, brokenBy: ""},
+		{contract: api, live: specs{"a 100 allow 6443 from=198.51.100.0/25", "b 101 allow 6443 from=198.51.100.128/25"}, brokenBy: ""},
+		{contract: api, live: specs{"a 100 allow 6443 from=198.51.100.0/25"}, brokenBy: "DenyAllInBound"},
+		{contract: api, live: specs{"a 200 allow 6443", "b 100 deny 6443 from=198.51.100.9"}, brokenBy: "b"},
+		{contract: api, live: specs{"a 200 allow 6443", "b 100 deny 6443 from=AzureCloud"}, brokenBy: "b"}, // merely possible
+		{contract: db, live: specs{app}, brokenBy: "AllowVnetInBound AllowAzureLoadBalancerInBound"},
+		{contract: db, live: specs{"a 100 allow 5432 from=8.8.8.8", "b 101 allow 5432 from=9.9.9.9", "rest 200 deny 5432"}, brokenBy: "a b"},
+		{contract: db, live: specs{app, "rest 200 deny 5432"}, brokenBy: ""},
+		{contract: db, live: specs{app, "rest 200 deny 5432", "more 150 allow 5000-6000 from=10.1.3.7"}, brokenBy: "more"},
+		{contract: "deny 22 Internet", live: specs{"a 100 allow 22 from=10.0.0.0/8"}, brokenBy: ""},
+		{contract: "deny 22 * Internet", live: specs{"a 100 allow 22 from=8.8.8.8", "rest 200 deny 22"}, brokenBy: ""},
 	} {
 		p := planUnder(t, migrate.Policy{Contracts: []migrate.Contract{contract(c.contract)}}, nil, c.live)
 		var want []string
@@ -162,10 +162,10 @@ func TestContractsOfASavedPlan(t *testing.T) {
 		atDryRun, later []migrate.Contract
 		want            string
 	}{
-		"added later": {nil, needed, "refused"},
-		"unrelated":   {nil, []migrate.Contract{contract("allow 443 198.51.100.7")}, "planned"},
+		"added later": {atDryRun: nil, later: needed, want: "refused"},
+		"unrelated":   {atDryRun: nil, later: []migrate.Contract{contract("allow 443 198.51.100.7")}, want: "planned"},
 		// The cover is there at the dry run, and goes afterwards.
-		"saved": {[]migrate.Contract{contract("allow 8081 198.51.100.7")}, nil, "refused"},
+		"saved": {atDryRun: []migrate.Contract{contract("allow 8081 198.51.100.7")}, later: nil, want: "refused"},
 	} {
 		onCloud(t, name, armsim.Options{}, false, func(t *testing.T, cloud *cloud) {
 			live := specs{webSpec, "stray 200 allow 8080-8081", "cover 300 allow 8081"}

@@ -28,17 +28,17 @@ func TestExplainFlows(t *testing.T) {
 		question     q
 		today, after string
 	}{
-		{q{Source: "8.8.8.8", Port: 6443}, "allow kubernetes", "allow kubernetes-new"},
-		{q{Source: "203.0.113.7", Port: 8132}, "allow konnectivity", "deny DenyAllInBound"},
-		{q{Source: "internet", Port: 31000}, "allow nodeports", "deny DenyAllInBound"},
-		{q{Source: "VirtualNetwork", Port: 8132}, "allow konnectivity", "allow AllowVnetInBound"},
-		{q{Source: "10.1.2.3", Port: 8132}, "allow konnectivity", "depends AllowVnetInBound? DenyAllInBound"},
-		{q{Source: "168.63.129.16/32", Port: 8132}, "allow konnectivity", "allow AllowVnetInBound"},
-		{q{Source: "8.8.8.8", Port: 6443, Protocol: "udp"}, "deny DenyAllInBound", "deny DenyAllInBound"},
-		{q{Source: "8.8.8.8", Protocol: "ICMP"}, "deny DenyAllInBound", "deny DenyAllInBound"},
-		{q{Source: "8.8.8.8", Port: 445}, "depends blobs? DenyAllInBound", "depends blobs? DenyAllInBound"},
-		{q{Source: "storage", Port: 445}, "allow blobs", "allow blobs"},
-		{q{Direction: "outbound", Destination: "8.8.8.8", Port: 25}, "deny mail", "deny mail"},
+		{question: q{Source: "8.8.8.8", Port: 6443}, today: "allow kubernetes", after: "allow kubernetes-new"},
+		{question: q{Source: "203.0.113.7", Port: 8132}, today: "allow konnectivity", after: "deny DenyAllInBound"},
+		{question: q{Source: "internet", Port: 31000}, today: "allow nodeports", after: "deny DenyAllInBound"},
+		{question: q{Source: "VirtualNetwork", Port: 8132}, today: "allow konnectivity", after: "allow AllowVnetInBound"},
+		{question: q{Source: "10.1.2.3", Port: 8132}, today: "allow konnectivity", after: "depends AllowVnetInBound? DenyAllInBound"},
+		{question: q{Source: "168.63.129.16/32", Port: 8132}, today: "allow konnectivity", after: "allow AllowVnetInBound"},
+		{question: q{Source: "8.8.8.8", Port: 6443, Protocol: "udp"}, today: "deny DenyAllInBound", after: "deny DenyAllInBound"},
+		{question: q{Source: "8.8.8.8", Protocol: "ICMP"}, today: "deny DenyAllInBound", after: "deny DenyAllInBound"},
+		{question: q{Source: "8.8.8.8", Port: 445}, today: "depends blobs? DenyAllInBound", after: "depends blobs? DenyAllInBound"},
+		{question: q{Source: "storage", Port: 445}, today: "allow blobs", after: "allow blobs"},
+		{question: q{Direction: "outbound", Destination: "8.8.8.8", Port: 25}, today: "deny mail", after: "deny mail"},
 	} {
 		e, err := migrate.Explain(g, c.question)
 		noError(t, err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 // demoID is the group of the recorded workspaces and plans.
@@ -24,8 +25,7 @@ func idOf(name string) nsg.ID {
 	return nsg.ID{Subscription: "00000000-0000-0000-0000-000000000001", ResourceGroup: "demo-rg", Name: name}
 }
 
-// specs are rules, each written "NAME PRIORITY ACCESS PORT [from=A] [to=A]
-// [proto=P] [dir=D]". The rest is inbound TCP between any addresses. Commas make lists.
+// specs are rules, each written as a line of package nsgtest.
 type specs []string
 
 var (
@@ -65,13 +65,9 @@ func (s specs) with(more ...string) specs {
 // spell fills a format with a spec's name, priority, direction, access,
 // protocol, source, destination and port.
 func spell(format, spec string) string {
-	f := strings.Fields(spec)
-	v := map[string]string{"from": "*", "to": "*", "proto": "Tcp", "dir": "Inbound"}
-	for _, option := range f[4:] {
-		key, value, _ := strings.Cut(option, "=")
-		v[key] = value
-	}
-	return fmt.Sprintf(format, f[0], f[1], v["dir"], strings.ToUpper(f[2][:1])+f[2][1:], v["proto"], v["from"], v["to"], f[3])
+	r := nsgtest.Text(spec)
+	return fmt.Sprintf(format, r.Name, strconv.Itoa(r.Priority), r.Direction, r.Access, r.Protocol,
+		strings.Join(r.Source, ","), strings.Join(r.Destination, ","), strings.Join(r.DestinationPorts, ","))
 }
 
 // armRule has a one-element plural and an unknown property, which every write must keep.

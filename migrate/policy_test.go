@@ -36,15 +36,15 @@ func TestWaivers(t *testing.T) {
 		expires          string
 		waived, warnings string
 	}{
-		{migrate.Waiver{Code: "exposed"}, "", "exposed(ssh) exposed(rdp)", ""},
-		{migrate.Waiver{Code: "exposed", Rules: []string{"SS?"}, Groups: []string{"demo-rg/*"}}, day(1), "exposed(ssh)", ""},
+		{waiver: migrate.Waiver{Code: "exposed"}, expires: "", waived: "exposed(ssh) exposed(rdp)", warnings: ""},
+		{waiver: migrate.Waiver{Code: "exposed", Rules: []string{"SS?"}, Groups: []string{"demo-rg/*"}}, expires: day(1), waived: "exposed(ssh)", warnings: ""},
 		{waiver: migrate.Waiver{Code: "exposed", Rules: []string{"demo-*/ssh", "other/rdp"}}, waived: "exposed(ssh)"},
 		{waiver: migrate.Waiver{Code: "unmanaged", Rules: []string{"other/*/ssh", "demo-rg/*/rdp"}}, waived: "unmanaged(rdp)"},
-		{migrate.Waiver{Code: "exposed", Groups: []string{"other/*"}}, "", "", ""},
-		{migrate.Waiver{Code: "exposed", Rules: []string{"ssh"}}, day(-1), "", "warning:waiver-expired(ssh)"},
-		{migrate.Waiver{Code: "unmanaged", Rules: []string{"rdp"}}, "", "unmanaged(rdp)", ""},
-		{migrate.Waiver{Code: "unmanaged", Rules: []string{"rdp"}}, day(-1), "", "warning:waiver-expired(rdp)"},
-		{migrate.Waiver{Code: "unattached", Rules: []string{"*"}}, "", "", ""}, // it is about no rule
+		{waiver: migrate.Waiver{Code: "exposed", Groups: []string{"other/*"}}, expires: "", waived: "", warnings: ""},
+		{waiver: migrate.Waiver{Code: "exposed", Rules: []string{"ssh"}}, expires: day(-1), waived: "", warnings: "warning:waiver-expired(ssh)"},
+		{waiver: migrate.Waiver{Code: "unmanaged", Rules: []string{"rdp"}}, expires: "", waived: "unmanaged(rdp)", warnings: ""},
+		{waiver: migrate.Waiver{Code: "unmanaged", Rules: []string{"rdp"}}, expires: day(-1), waived: "", warnings: "warning:waiver-expired(rdp)"},
+		{waiver: migrate.Waiver{Code: "unattached", Rules: []string{"*"}}, expires: "", waived: "", warnings: ""}, // it is about no rule
 	} {
 		c.waiver.Approval = nsg.Approval{Reason: "meant", Expires: c.expires}
 		g := planUnder(t, migrate.Policy{Waivers: []migrate.Waiver{c.waiver}}, nil, specs{"ssh 100 allow 22", "rdp 101 allow 3389"}).Groups[0]
@@ -89,14 +89,14 @@ func TestAFilesEntryThatMatchesNothing(t *testing.T) {
 		pattern, group string
 		refuses        bool
 	}{
-		{"“office-vpn”", "", true}, {"office-vpn\u00a0", "", true}, {"-office-vpn", "", true},
-		{"^office-.*$", "", true}, {"office.*", "", true}, {`office-\w\w\w`, "", true},
-		{"ofice-vpn", "", true}, {"offcie-*", "", true}, {"office_vpn", "", true}, {"office vpn", "", true},
-		{"office-vpn", "demo-gr/*", true}, {"office-*", "demo-1a2b3c4", true}, {"office-vpn", "demo-rg", true},
-		{"office-vpn", "demo-rg/*\u00a0", true}, {"ofice-vpn", "demo-rg/*", true},
+		{pattern: "“office-vpn”", group: "", refuses: true}, {pattern: "office-vpn\u00a0", group: "", refuses: true}, {pattern: "-office-vpn", group: "", refuses: true},
+		{pattern: "^office-.*$", group: "", refuses: true}, {pattern: "office.*", group: "", refuses: true}, {pattern: `office-\w\w\w`, group: "", refuses: true},
+		{pattern: "ofice-vpn", group: "", refuses: true}, {pattern: "offcie-*", group: "", refuses: true}, {pattern: "office_vpn", group: "", refuses: true}, {pattern: "office vpn", group: "", refuses: true},
+		{pattern: "office-vpn", group: "demo-gr/*", refuses: true}, {pattern: "office-*", group: "demo-1a2b3c4", refuses: true}, {pattern: "office-vpn", group: "demo-rg", refuses: true},
+		{pattern: "office-vpn", group: "demo-rg/*\u00a0", refuses: true}, {pattern: "ofice-vpn", group: "demo-rg/*", refuses: true},
 
-		{"bastion", "", false}, {"db-*", "", false}, {"v1.2-*", "", false}, {"[a-c]*", "", false},
-		{"office-vpn", "prod-rg/*", false}, {"ofice-vpn", "prod-rg/*", false}, {"“db”", "prod-rg/*", false},
+		{pattern: "bastion", group: "", refuses: false}, {pattern: "db-*", group: "", refuses: false}, {pattern: "v1.2-*", group: "", refuses: false}, {pattern: "[a-c]*", group: "", refuses: false},
+		{pattern: "office-vpn", group: "prod-rg/*", refuses: false}, {pattern: "ofice-vpn", group: "prod-rg/*", refuses: false}, {pattern: "“db”", group: "prod-rg/*", refuses: false},
 	} {
 		glob := migrate.Glob{Pattern: c.pattern, File: ".nsgtidy.yaml"}
 		if c.group != "" {

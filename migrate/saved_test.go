@@ -75,21 +75,21 @@ func TestSavedPlanAndItsSources(t *testing.T) {
 		keep      string
 		want      string
 	}{
-		{"a day old", unchanged, nil, day, "", "done"},
-		{"older", unchanged, nil, day + time.Second, "", "refused stale-plan()"},
-		{"older, read again", unchanged, unchanged, 30 * day, "", "done"},
-		{"one of two read again", two, unchanged, day, "", "done"},
-		{"older, and one of two read again", two, unchanged, 2 * day, "", "refused stale-plan()"},
-		{"older, and both read again", two, two, 2 * day, "", "done"},
-		{"an orphan imported", unchanged, imported, 0, "", "refused stale-plan(nodeports)"},
-		{"an orphan imported, and first read now", nil, imported, 0, "", "refused stale-plan(nodeports)"},
-		{"an apply running", unchanged, applying, 0, "", "refused apply-running() stale-plan()"},
-		{"the wrong source", unchanged, unrelated, 0, "", "refused stale-plan()"},
-		{"older, with a source that lacks the group", nil, unrelated, 2 * day, "", "refused stale-plan()"},
-		{"older, and never in Terraform", unrelated, unrelated, 2 * day, "", "done"},
-		{"an orphan kept since", unchanged, nil, 0, "node*", "refused stale-plan(nodeports)"},
-		{"another rule kept since", unchanged, nil, 0, "*-new", "done"},
-		{"a broken glob", unchanged, nil, 0, "node[", "failed"},
+		{name: "a day old", then: unchanged, now: nil, age: day, keep: "", want: "done"},
+		{name: "older", then: unchanged, now: nil, age: day + time.Second, keep: "", want: "refused stale-plan()"},
+		{name: "older, read again", then: unchanged, now: unchanged, age: 30 * day, keep: "", want: "done"},
+		{name: "one of two read again", then: two, now: unchanged, age: day, keep: "", want: "done"},
+		{name: "older, and one of two read again", then: two, now: unchanged, age: 2 * day, keep: "", want: "refused stale-plan()"},
+		{name: "older, and both read again", then: two, now: two, age: 2 * day, keep: "", want: "done"},
+		{name: "an orphan imported", then: unchanged, now: imported, age: 0, keep: "", want: "refused stale-plan(nodeports)"},
+		{name: "an orphan imported, and first read now", then: nil, now: imported, age: 0, keep: "", want: "refused stale-plan(nodeports)"},
+		{name: "an apply running", then: unchanged, now: applying, age: 0, keep: "", want: "refused apply-running() stale-plan()"},
+		{name: "the wrong source", then: unchanged, now: unrelated, age: 0, keep: "", want: "refused stale-plan()"},
+		{name: "older, with a source that lacks the group", then: nil, now: unrelated, age: 2 * day, keep: "", want: "refused stale-plan()"},
+		{name: "older, and never in Terraform", then: unrelated, now: unrelated, age: 2 * day, keep: "", want: "done"},
+		{name: "an orphan kept since", then: unchanged, now: nil, age: 0, keep: "node*", want: "refused stale-plan(nodeports)"},
+		{name: "another rule kept since", then: unchanged, now: nil, age: 0, keep: "*-new", want: "done"},
+		{name: "a broken glob", then: unchanged, now: nil, age: 0, keep: "node[", want: "failed"},
 	} {
 		onCloud(t, k.name, slowAzure, true, func(t *testing.T, c *cloud) {
 			s := saveAndRead(t, dryRun(t, allEight, k.then, c.group(demoID)))

@@ -56,16 +56,16 @@ func TestPassingFaults(t *testing.T) {
 		says    string
 		repeats int
 	}{
-		{"429", slowAzure, armsim.Fault{Status: 429, Code: "TooManyRequests", RetryAfter: 90 * time.Second}, "waiting 1m30s", 1},
-		{"409", slowAzure, armsim.Fault{Status: 409, Code: "AnotherOperationInProgress"}, "AnotherOperationInProgress", 1},
-		{"503", slowAzure, armsim.Fault{Status: 503, Code: "ServiceUnavailable"}, "503", 1},
-		{"412", slowAzure, armsim.Fault{Status: 412, Code: "PreconditionFailed"}, "someone else", 1},
-		{"canceled", slowAzure, armsim.Fault{Cancel: true}, "Canceled", 1},
-		{"canceled but effective", effective, armsim.Fault{Cancel: true}, "Canceled", 0},
-		{"lost reply", slowAzure, armsim.Fault{LoseReply: true}, "still Updating", 0},
-		{"lost reply, hidden, then canceled", hidden, armsim.Fault{LoseReply: true, Cancel: true}, "still Updating", 1},
-		{"no effect", slowAzure, armsim.Fault{NoEffect: true}, "does not show it", 1},
-		{"no effect, unwatched", armsim.Options{DenyPolling: true}, armsim.Fault{NoEffect: true}, "watching the NSG itself", 1},
+		{name: "429", opts: slowAzure, fault: armsim.Fault{Status: 429, Code: "TooManyRequests", RetryAfter: 90 * time.Second}, says: "waiting 1m30s", repeats: 1},
+		{name: "409", opts: slowAzure, fault: armsim.Fault{Status: 409, Code: "AnotherOperationInProgress"}, says: "AnotherOperationInProgress", repeats: 1},
+		{name: "503", opts: slowAzure, fault: armsim.Fault{Status: 503, Code: "ServiceUnavailable"}, says: "503", repeats: 1},
+		{name: "412", opts: slowAzure, fault: armsim.Fault{Status: 412, Code: "PreconditionFailed"}, says: "someone else", repeats: 1},
+		{name: "canceled", opts: slowAzure, fault: armsim.Fault{Cancel: true}, says: "Canceled", repeats: 1},
+		{name: "canceled but effective", opts: effective, fault: armsim.Fault{Cancel: true}, says: "Canceled", repeats: 0},
+		{name: "lost reply", opts: slowAzure, fault: armsim.Fault{LoseReply: true}, says: "still Updating", repeats: 0},
+		{name: "lost reply, hidden, then canceled", opts: hidden, fault: armsim.Fault{LoseReply: true, Cancel: true}, says: "still Updating", repeats: 1},
+		{name: "no effect", opts: slowAzure, fault: armsim.Fault{NoEffect: true}, says: "does not show it", repeats: 1},
+		{name: "no effect, unwatched", opts: armsim.Options{DenyPolling: true}, fault: armsim.Fault{NoEffect: true}, says: "watching the NSG itself", repeats: 1},
 	} {
 		everyTask(t, c.name, c.opts, func(t *testing.T, k task) {
 			k.onWrite(func(n int) armsim.Fault {
@@ -90,13 +90,13 @@ func TestLastingFaults(t *testing.T) {
 		tries int
 		says  string
 	}{
-		{final(403, "AuthorizationFailed"), 1, "a role with Microsoft.Network/networkSecurityGroups/"},
-		{final(409, "ScopeLocked"), 1, "management lock"},
-		{final(403, "RequestDisallowedByPolicy"), 1, "Azure Policy"},
-		{final(400, "NetworkSecurityGroupNotCompliantForAzureBastionSubnet"), 1, "Bastion"},
-		{final(500, "InternalServerError"), 12, "less busy"},
-		{final(412, "PreconditionFailed"), 25, "fewer others"},
-		{armsim.Fault{NoEffect: true}, 3, "does not show it"},
+		{fault: final(403, "AuthorizationFailed"), tries: 1, says: "a role with Microsoft.Network/networkSecurityGroups/"},
+		{fault: final(409, "ScopeLocked"), tries: 1, says: "management lock"},
+		{fault: final(403, "RequestDisallowedByPolicy"), tries: 1, says: "Azure Policy"},
+		{fault: final(400, "NetworkSecurityGroupNotCompliantForAzureBastionSubnet"), tries: 1, says: "Bastion"},
+		{fault: final(500, "InternalServerError"), tries: 12, says: "less busy"},
+		{fault: final(412, "PreconditionFailed"), tries: 25, says: "fewer others"},
+		{fault: armsim.Fault{NoEffect: true}, tries: 3, says: "does not show it"},
 	} {
 		everyTask(t, c.says, slowAzure, func(t *testing.T, k task) {
 			k.onWrite(func(n int) armsim.Fault {

@@ -13,10 +13,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Rule returns the rule that a line describes.
-func Rule(line string) nsg.Rule {
+// Text returns a line's values as they are written, for a test that spells the rule as JSON or HCL.
+func Text(line string) nsg.RuleText {
 	words := strings.Fields(line)
-	options := map[string]string{"from": "*", "to": "*", "proto": "tcp", "dir": "in", "sport": "*"}
+	options := map[string]string{"from": "*", "to": "*", "proto": "Tcp", "dir": "Inbound", "sport": "*"}
 	for _, option := range words[4:] {
 		key, value, _ := strings.Cut(option, "=")
 		if options[key] == "" || value == "" {
@@ -24,15 +24,21 @@ func Rule(line string) nsg.Rule {
 		}
 		options[key] = value
 	}
-	priority, _ := strconv.Atoi(words[1]) // NewRule refuses 0
-	rule, err := nsg.NewRule(nsg.RuleText{
-		Name: words[0], Priority: priority, Access: words[2], Protocol: options["proto"],
+	priority, _ := strconv.Atoi(words[1]) // nsg.NewRule refuses 0
+	return nsg.RuleText{
+		Name: words[0], Priority: priority, Protocol: options["proto"],
+		Access:           strings.ToUpper(words[2][:1]) + words[2][1:],
 		Direction:        strings.TrimSuffix(options["dir"], "bound") + "bound",
 		Source:           strings.Split(options["from"], ","),
 		SourcePorts:      strings.Split(options["sport"], ","),
 		Destination:      strings.Split(options["to"], ","),
 		DestinationPorts: strings.Split(words[3], ","),
-	})
+	}
+}
+
+// Rule returns the rule that a line describes.
+func Rule(line string) nsg.Rule {
+	rule, err := nsg.NewRule(Text(line))
 	if err != nil {
 		panic("nsgtest: " + line + ": " + err.Error())
 	}

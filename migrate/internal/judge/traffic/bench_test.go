@@ -38,7 +38,7 @@ func BenchmarkEveryEffect(b *testing.B) {
 	for _, shape := range []struct {
 		name                        string
 		shortestPrefix, widestPorts int
-	}{{"light", 22, 500}, {"medium", 19, 2000}, {"heavy", 17, 5000}, {"nested", 16, 5000}} {
+	}{{name: "light", shortestPrefix: 22, widestPorts: 500}, {name: "medium", shortestPrefix: 19, widestPorts: 2000}, {name: "heavy", shortestPrefix: 17, widestPorts: 5000}, {name: "nested", shortestPrefix: 16, widestPorts: 5000}} {
 		list := overlapping(2000, shape.shortestPrefix, shape.widestPorts)
 		b.Run(shape.name, func(b *testing.B) {
 			var changing int

@@ -17,37 +17,37 @@ import (
 func TestDescriptions(t *testing.T) {
 	const asg = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/applicationSecurityGroups/"
 	for _, c := range []struct{ before, after, want string }{
-		{"a 100 allow 8132", "", "closes inbound tcp/8132 from any source outside the virtual network"},
-		{"", "a 100 allow 443", "opens inbound tcp/443 from any source outside the virtual network"},
-		{"a 100 allow 80", "b 110 allow 80", ""},
-		{"a 100 allow 80-90", "b 110 allow 80-85; c 120 allow 86-90", ""},
-		{"a 100 allow 80", "b 110 allow 80 from=0.0.0.0/0; c 120 allow 80 from=::/0", ""},
-		{"a 100 allow 80", "b 110 allow 80 from=0.0.0.0/0", "closes inbound tcp/80 from ::/0 (unless in the virtual network)"},
-		{"a 100 allow 80", "b 110 allow 80 from=Internet", "closes inbound tcp/80 from any source outside the virtual network (except Internet)"},
-		{"v 100 allow 30081; n 200 allow 30000-32767", "v 100 allow 30081", "closes inbound tcp/30000-32767 (except 30081) from any source outside the virtual network"},
-		{"a 100 allow 6443", "a 100 allow 6443 from=198.51.100.0/24", "closes inbound tcp/6443 from any source outside the virtual network (except 198.51.100.0/24)"},
-		{"a 100 allow 22 from=1.1.1.1,2.2.2.2", "a 100 allow 22 from=1.1.1.1", "closes inbound tcp/22 from 2.2.2.2 (unless in the virtual network)"},
-		{"a 100 allow 22 from=Internet to=10.0.1.0/24", "", "closes inbound tcp/22 from Internet to 10.0.1.0/24"},
-		{"a 100 allow 22 from=VirtualNetwork", "", "closes inbound tcp/22 from the virtual network to any destination outside the virtual network"},
-		{"a 100 deny 22", "", "opens inbound tcp/22 from the virtual network"},
-		{"a 100 deny 22 from=1.2.3.4; b 200 allow 1-1000", "b 200 allow 1-1000", "opens inbound tcp/22 from 1.2.3.4"},
-		{"a 100 deny * dir=out proto=* to=Internet", "", "opens outbound traffic to Internet"},
-		{"a 100 allow * proto=*", "t 110 allow *; u 120 allow * proto=udp", "closes inbound traffic other than tcp and udp from any source outside the virtual network"},
-		{"a 100 allow 80 to=" + asg + "Web sport=1024-65535", "", "closes inbound tcp/80 from any source outside the virtual network to ASG Web with source port 1024-65535"},
-		{"a 100 allow 80-90", "b 110 allow 80 from=1.1.1.1", "closes some inbound tcp/80-90 from any source outside the virtual network"},
-		{"a 100 allow * proto=*", "b 110 allow 0-1023 proto=*", "closes inbound traffic on port * (except 0-1023) from any source outside the virtual network"},
-		{"a 100 allow 22 from=" + asg + "Web," + asg + "Db", "b 110 allow 22 from=" + asg + "Web", "closes inbound tcp/22 from ASG Db (unless in ASG Web or the virtual network)"},
-		{"a 100 deny 22 proto=*; c 120 deny *; d 130 deny * proto=udp; e 140 allow 80 proto=*", "c 120 deny *; d 130 deny * proto=udp; e 140 allow 80 proto=*", "opens some inbound traffic other than tcp and udp on port 22 from any source"},
-		{"a 100 allow 22 from=1.1.1.1,1.1.1.3,1.1.1.5,1.1.1.7,1.1.1.9,1.1.1.11", "", "closes inbound tcp/22 from 1.1.1.1, 1.1.1.3, 1.1.1.5, 1.1.1.7 and 2 more (unless in the virtual network)"},
-		{"", "d 4000 deny * proto=*", "closes inbound traffic from the virtual network, including the load balancer's health probes"},
-		{"a 100 allow 80; d 4000 deny * proto=*", "d 4000 deny * proto=*", "closes inbound tcp/80 from any source, including the load balancer's health probes"},
-		{"p 100 allow * proto=* from=AzureLoadBalancer", "p 100 allow * proto=* from=AzureLoadBalancer; d 4000 deny * proto=*", "closes inbound traffic from the virtual network (unless in AzureLoadBalancer)"},
-		{"p 100 allow * proto=* from=AzureLoadBalancer; d 4000 deny * proto=*", "d 4000 deny * proto=*", "closes inbound traffic from AzureLoadBalancer"},
-		{"", "d 100 deny 53 proto=udp", "closes inbound udp/53 from the virtual network"},
-		{"", "d 100 deny 22 from=10.1.0.0/16", "closes inbound tcp/22 from 10.1.0.0/16 (if in the virtual network)"},
-		{"", "d 100 deny * dir=out proto=* to=AzurePlatformDNS", "closes outbound traffic to AzurePlatformDNS"},
-		{"d 200 deny * dir=out proto=* to=AzurePlatformIMDS; w 100 allow 80 dir=out", "w 100 allow 80 dir=out", "opens outbound traffic to AzurePlatformIMDS"},
-		{"a 100 allow 80 from=111", "b 110 allow 80 from=111", ""},
+		{before: "a 100 allow 8132", after: "", want: "closes inbound tcp/8132 from any source outside the virtual network"},
+		{before: "", after: "a 100 allow 443", want: "opens inbound tcp/443 from any source outside the virtual network"},
+		{before: "a 100 allow 80", after: "b 110 allow 80", want: ""},
+		{before: "a 100 allow 80-90", after: "b 110 allow 80-85; c 120 allow 86-90", want: ""},
+		{before: "a 100 allow 80", after: "b 110 allow 80 from=0.0.0.0/0; c 120 allow 80 from=::/0", want: ""},
+		{before: "a 100 allow 80", after: "b 110 allow 80 from=0.0.0.0/0", want: "closes inbound tcp/80 from ::/0 (unless in the virtual network)"},
+		{before: "a 100 allow 80", after: "b 110 allow 80 from=Internet", want: "closes inbound tcp/80 from any source outside the virtual network (except Internet)"},
+		{before: "v 100 allow 30081; n 200 allow 30000-32767", after: "v 100 allow 30081", want: "closes inbound tcp/30000-32767 (except 30081) from any source outside the virtual network"},
+		{before: "a 100 allow 6443", after: "a 100 allow 6443 from=198.51.100.0/24", want: "closes inbound tcp/6443 from any source outside the virtual network (except 198.51.100.0/24)"},
+		{before: "a 100 allow 22 from=1.1.1.1,2.2.2.2", after: "a 100 allow 22 from=1.1.1.1", want: "closes inbound tcp/22 from 2.2.2.2 (unless in the virtual network)"},
+		{before: "a 100 allow 22 from=Internet to=10.0.1.0/24", after: "", want: "closes inbound tcp/22 from Internet to 10.0.1.0/24"},
+		{before: "a 100 allow 22 from=VirtualNetwork", after: "", want: "closes inbound tcp/22 from the virtual network to any destination outside the virtual network"},
+		{before: "a 100 deny 22", after: "", want: "opens inbound tcp/22 from the virtual network"},
+		{before: "a 100 deny 22 from=1.2.3.4; b 200 allow 1-1000", after: "b 200 allow 1-1000", want: "opens inbound tcp/22 from 1.2.3.4"},
+		{before: "a 100 deny * dir=out proto=* to=Internet", after: "", want: "opens outbound traffic to Internet"},
+		{before: "a 100 allow * proto=*", after: "t 110 allow *; u 120 allow * proto=udp", want: "closes inbound traffic other than tcp and udp from any source outside the virtual network"},
+		{before: "a 100 allow 80 to=" + asg + "Web sport=1024-65535", after: "", want: "closes inbound tcp/80 from any source outside the virtual network to ASG Web with source port 1024-65535"},
+		{before: "a 100 allow 80-90", after: "b 110 allow 80 from=1.1.1.1", want: "closes some inbound tcp/80-90 from any source outside the virtual network"},
+		{before: "a 100 allow * proto=*", after: "b 110 allow 0-1023 proto=*", want: "closes inbound traffic on port * (except 0-1023) from any source outside the virtual network"},
+		{before: "a 100 allow 22 from=" + asg + "Web," + asg + "Db", after: "b 110 allow 22 from=" + asg + "Web", want: "closes inbound tcp/22 from ASG Db (unless in ASG Web or the virtual network)"},
+		{before: "a 100 deny 22 proto=*; c 120 deny *; d 130 deny * proto=udp; e 140 allow 80 proto=*", after: "c 120 deny *; d 130 deny * proto=udp; e 140 allow 80 proto=*", want: "opens some inbound traffic other than tcp and udp on port 22 from any source"},
+		{before: "a 100 allow 22 from=1.1.1.1,1.1.1.3,1.1.1.5,1.1.1.7,1.1.1.9,1.1.1.11", after: "", want: "closes inbound tcp/22 from 1.1.1.1, 1.1.1.3, 1.1.1.5, 1.1.1.7 and 2 more (unless in the virtual network)"},
+		{before: "", after: "d 4000 deny * proto=*", want: "closes inbound traffic from the virtual network, including the load balancer's health probes"},
+		{before: "a 100 allow 80; d 4000 deny * proto=*", after: "d 4000 deny * proto=*", want: "closes inbound tcp/80 from any source, including the load balancer's health probes"},
+		{before: "p 100 allow * proto=* from=AzureLoadBalancer", after: "p 100 allow * proto=* from=AzureLoadBalancer; d 4000 deny * proto=*", want: "closes inbound traffic from the virtual network (unless in AzureLoadBalancer)"},
+		{before: "p 100 allow * proto=* from=AzureLoadBalancer; d 4000 deny * proto=*", after: "d 4000 deny * proto=*", want: "closes inbound traffic from AzureLoadBalancer"},
+		{before: "", after: "d 100 deny 53 proto=udp", want: "closes inbound udp/53 from the virtual network"},
+		{before: "", after: "d 100 deny 22 from=10.1.0.0/16", want: "closes inbound tcp/22 from 10.1.0.0/16 (if in the virtual network)"},
+		{before: "", after: "d 100 deny * dir=out proto=* to=AzurePlatformDNS", want: "closes outbound traffic to AzurePlatformDNS"},
+		{before: "d 200 deny * dir=out proto=* to=AzurePlatformIMDS; w 100 allow 80 dir=out", after: "w 100 allow 80 dir=out", want: "opens outbound traffic to AzurePlatformIMDS"},
+		{before: "a 100 allow 80 from=111", after: "b 110 allow 80 from=111", want: ""},
 	} {
 		changes, err := Compare(nsgtest.Rules(c.before), nsgtest.Rules(c.after))
 		var got []string
@@ -75,9 +75,9 @@ func TestDescriptionStopsCuttingAndSaysSo(t *testing.T) {
 
 func TestChangeSaysWhatItDependsOn(t *testing.T) {
 	for _, c := range []struct{ before, after, example, dependsOn string }{
-		{"a 100 allow 22", "z 100 deny 1 dir=out proto=udp to=1.1.1.1", "tcp 203.0.113.7:49152 -> 10.0.0.4:22", "the source is outside AzureLoadBalancer and VirtualNetwork"},
-		{"a 100 deny 22", "z 100 deny 1 dir=out proto=udp to=1.1.1.1", "tcp 10.0.0.5:49152 -> 10.0.0.4:22", "the source is in VirtualNetwork; the destination is in VirtualNetwork"},
-		{"a 100 deny * proto=icmp", "b 110 allow 80 proto=*", "icmp 203.0.113.7 -> 10.0.0.4", dependsOnPorts},
+		{before: "a 100 allow 22", after: "z 100 deny 1 dir=out proto=udp to=1.1.1.1", example: "tcp 203.0.113.7:49152 -> 10.0.0.4:22", dependsOn: "the source is outside AzureLoadBalancer and VirtualNetwork"},
+		{before: "a 100 deny 22", after: "z 100 deny 1 dir=out proto=udp to=1.1.1.1", example: "tcp 10.0.0.5:49152 -> 10.0.0.4:22", dependsOn: "the source is in VirtualNetwork; the destination is in VirtualNetwork"},
+		{before: "a 100 deny * proto=icmp", after: "b 110 allow 80 proto=*", example: "icmp 203.0.113.7 -> 10.0.0.4", dependsOn: dependsOnPorts},
 	} {
 		changes, err := Compare(nsgtest.Rules(c.before), nsgtest.Rules(c.after))
 		if err != nil || changes[0].Example.String() != c.example || strings.Join(changes[0].DependsOn, "; ") != c.dependsOn {
@@ -91,12 +91,12 @@ func TestRealNeedsNoCoincidence(t *testing.T) {
 		a, b                   string
 		possible, real, public bool
 	}{
-		{"VirtualNetwork", "Internet", true, false, false},
-		{"10.0.0.0/8", "Internet", true, false, false},
-		{"203.0.113.0/24", "Internet", true, false, true},
-		{"*", "Storage", true, true, false},
-		{"Storage", "storage", true, true, false},
-		{"10.0.0.0/8", "11.0.0.0/8", false, false, false},
+		{a: "VirtualNetwork", b: "Internet", possible: true, real: false, public: false},
+		{a: "10.0.0.0/8", b: "Internet", possible: true, real: false, public: false},
+		{a: "203.0.113.0/24", b: "Internet", possible: true, real: false, public: true},
+		{a: "*", b: "Storage", possible: true, real: true, public: false},
+		{a: "Storage", b: "storage", possible: true, real: true, public: false},
+		{a: "10.0.0.0/8", b: "11.0.0.0/8", possible: false, real: false, public: false},
 	} {
 		a, b := nsgtest.Rules("a 100 allow 22 from="+c.a), nsgtest.Rules("b 100 deny 22 from="+c.b)
 		s := NewSpace(a, b)
