@@ -64,7 +64,7 @@ func ReadFile(ctx context.Context, path string, opts Options) (*claims.Source, e
 	case document.IsShown():
 		state.kind = "state JSON"
 	}
-	state.document = document
+	_ = state.finish(document, nil) // the document is no plan
 	source, err := state.source()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", DisplayName(path), err)

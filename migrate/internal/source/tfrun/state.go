@@ -17,9 +17,9 @@ import (
 type loadedState struct {
 	*claims.Collector
 	// kind says where the state came from, such as "local state".
-	kind     string
-	document *terraform.Document
-	notes    []string
+	kind    string
+	lineage string
+	notes   []string
 	// owner is the real path of its file or the address of its blob. It is empty if neither is known.
 	owner string
 	// file is the path of a local state.
@@ -33,16 +33,20 @@ func newState(kind string) *loadedState {
 	return &loadedState{Collector: claims.NewCollector(), kind: kind}
 }
 
-// finish records the document that was decoded into s, and refuses a plan.
+// finish takes the outcome of decoding a document into s, and refuses a plan.
 func (s *loadedState) finish(document *terraform.Document, err error) error {
-	if err == nil && document.IsPlan() {
+	if err != nil {
+		return err
+	}
+	if document.IsPlan() {
 		return &nsg.Error{
 			Message: "the folder's state has been overwritten by a plan",
 			Hint:    "put the state back, or pass the plan itself",
 		}
 	}
-	s.document = document
-	return err
+	s.lineage = document.Lineage
+	s.Serial = document.Serial
+	return nil
 }
 
 // watchFile records that the state is a file, and looks at its lock.
@@ -89,23 +93,18 @@ func (s *loadedState) watchLease(name string, blobs []Blob, listErr error) {
 
 // source returns what the state declares, with any HCL that has been added.
 func (s *loadedState) source() (*claims.Source, error) {
-	if s.document != nil {
-		s.Serial = s.document.Serial
-	}
 	source, err := s.Source(s.kind)
 	if err != nil {
 		return nil, err
 	}
+	source.Lineage = s.lineage
+	source.Serial = s.Serial
 	source.Owner = s.owner
 	source.Locked = s.locked
 	source.ApplyStarted = s.applyStarted
 	source.Notes = append(source.Notes, s.notes...)
 	if s.file != "" {
 		source.Files = []string{s.file}
-	}
-	if s.document != nil {
-		source.Lineage = s.document.Lineage
-		source.Serial = s.document.Serial
 	}
 	return source, nil
 }
