@@ -298,6 +298,8 @@ func TestPrioritiesByPositionAreWarnedOf(t *testing.T) {
 		dynamic("var.list", "name = r.value\npriority = 100 + index(var.list, r.value)"):                     true,
 		dynamic("[for i, n in var.list : { n = n, p = 100 + i }]", "name = r.value.n\npriority = r.value.p"): true,
 		dynamic("[for i, n in var.list : { n = i, p = n }]", "name = r.value.n\npriority = r.value.p"):       false,
+		dynamic("var.list", "name = r.value\npriority = [100, 200][r.key]"):                                  true,
+		dynamic("var.any", "name = r.key\npriority = lookup({ a = 100 }, r.key)"):                            false,
 		dynamic(`{ "100" = "a" }`, "name = r.value\npriority = r.key"):                                       false,
 		"count = 2\n" + static("name = \"a\"\npriority = 100 + count.index"):                                 false,
 	} {

@@ -130,17 +130,17 @@ func evaluateRules(ctx context.Context, dir string) (named int, err error) {
 
 func TestRootsShareOneBudget(t *testing.T) {
 	ordinary := files{
-		"main.tf": call("m", "./m", `rules = { for i in range(100) : "r${i}" => { port = 1000 + i, from = "10.0.${i}.0/24" } }`),
+		"main.tf": call("m", "./m", `rules = { for i in range(40) : "r${i}" => { port = 1000 + i, from = "10.0.${i}.0/24" } }`),
 		"m/main.tf": block(`variable "rules"`, "type = map(object({ port = number, from = string }))") +
 			rule("for_each = var.rules", "name = each.key", `description = "${each.value.from}:${each.value.port}"`),
 	}.write(t)
 	ctx := ShareBudget(t.Context())
 	for i := range 300 {
-		if named, err := evaluateRules(ctx, ordinary); named != 100 || err != nil {
+		if named, err := evaluateRules(ctx, ordinary); named != 40 || err != nil {
 			t.Fatalf("root %d: got %d rules, and %v", i, named, err)
 		}
 	}
-	if spent := newBudget(ctx).shared.spent.Load(); spent > maxSharedSteps/10 {
+	if spent := newBudget(ctx).shared.spent.Load(); spent > maxSharedSteps/25 {
 		t.Errorf("300 ordinary roots took %d steps", spent)
 	}
 

@@ -140,7 +140,7 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 	case *hclsyntax.RelativeTraversalExpr:
 		s.follow(e.Source, q.under(Steps(e.Traversal)...))
 	case *hclsyntax.IndexExpr:
-		s.follow(e.Key, q.input())
+		s.selector(e.Collection, e.Key, q)
 		s.follow(e.Collection, q.under(anyElement))
 	case *hclsyntax.ConditionalExpr:
 		s.follow(e.Condition, q.input())
@@ -194,6 +194,14 @@ func (s traceScope) followAll(q query, exprs ...hclsyntax.Expression) {
 	for _, e := range exprs {
 		s.follow(e, q)
 	}
+}
+
+// selector follows the key that picks an element of a collection. The key of a map is no position in a list.
+func (s traceScope) selector(collection, key hcl.Expression, q query) {
+	if q.traits&position != 0 && s.module.ShapeOf(collection) == MapShape {
+		q = q.without(position)
+	}
+	s.follow(key, q.input())
 }
 
 // element follows one element of a collection, if the query leads into it. The name is empty if it is not known.
@@ -263,7 +271,7 @@ func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	case (e.Name == "lookup" || e.Name == "element") && len(e.Args) > 1:
 		name, _ := Constant(e.Args[1])
 		s.follow(e.Args[0], q.under(cmp.Or(name, anyElement)))
-		s.follow(e.Args[1], q.input())
+		s.selector(e.Args[0], e.Args[1], q)
 		s.followAll(q, e.Args[2:]...)
 	default:
 		s.ByPosition = s.ByPosition || e.Name == "index" && q.traits&position != 0
