@@ -47,7 +47,7 @@ linters:
           deny:
             - { pkg: github.com/nsgtidy/nsgtidy, desc: the simulator shares no code with what it tests }
         values:
-          files: ["**/migrate/nsg/**", "!$test"]
+          files: ["**/migrate/nsg/*.go", "!$test"]
           deny:
             - { pkg: os, desc: nsg does no I/O }
             - { pkg: net/http, desc: nsg does no I/O }

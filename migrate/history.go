@@ -1,9 +1,7 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/history"
@@ -75,33 +73,22 @@ func (g *GroupPlan) addHistory(h *history.Group, reach history.Reach) {
 	}
 }
 
-var activityLogs = logfile.Kind{
-	Name: "Activity Log exports", Flag: "--activity-log",
-	Markers:  []string{`"operationName"`, `"authorization"`, `"caller"`, `"eventTimestamp"`},
-	HowToGet: "download the container insights-activity-logs into it, or use --history",
-}
-
 // addHistory reads the Activity Log from Azure and from files, if the request asks for it.
 func (r *run) addHistory(ctx context.Context, plan *Plan) error {
 	var logs []ActivityLog
 	// Each path is searched by itself, since its hourly files are taken for one unbroken export.
 	for _, path := range r.Evidence.ActivityLogs {
-		found, err := logfile.Find(ctx, activityLogs, []string{path}, r.Environment.Stdin)
+		found, err := logfile.Find(ctx, history.Kind, []string{path}, r.Environment.Stdin)
 		if err != nil {
 			return err
 		}
 		defer found.Close() //nolint:gocritic // the files are read after the loop
-		plan.add(check.FilesLeftOut(activityLogs.Name, found.Skipped, found.Copies)...)
-		var hourly []logfile.File
-		for _, file := range found.Files {
-			if logfile.IsHourly(file.Name) {
-				hourly = append(hourly, file)
-			} else {
-				logs = append(logs, r.activityExport(file))
+		plan.add(check.FilesLeftOut(history.Kind.Name, found.Skipped, found.Copies)...)
+		for _, export := range history.Exports(found.Files) {
+			read := func(ctx context.Context, _ []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
+				return export.Read(ctx, r.Environment.ReadActivityLog, visit)
 			}
-		}
-		if len(hourly) > 0 {
-			logs = append(logs, r.activityExport(hourly...))
+			logs = append(logs, read)
 		}
 	}
 	if r.Evidence.History {
@@ -115,33 +102,4 @@ func (r *run) addHistory(ctx context.Context, plan *Plan) error {
 		return nil
 	}
 	return plan.AddHistory(ctx, logs...)
-}
-
-// activityExport reads files as one export. Azure writes no file for an hour
-// without events, so the time between them is no gap.
-func (r *run) activityExport(files ...logfile.File) ActivityLog {
-	return func(ctx context.Context, _ []nsg.ID, visit func(nsg.WriteEvent)) (whole nsg.LogExtent, err error) {
-		for _, file := range files {
-			content, err := file.OpenText(ctx, nil)
-			if err != nil {
-				return whole, failureFrom(err, "cannot read "+file.Name+": ",
-					"export the Activity Log again, or read it from Azure with --history")
-			}
-			part, err := r.Environment.ReadActivityLog(content, file.Name, visit)
-			if err := cmp.Or(context.Cause(ctx), err, content.Close()); err != nil {
-				return whole, err
-			}
-			if whole.From.IsZero() {
-				whole = part
-			}
-			if part.From.Before(whole.From) && !part.From.IsZero() {
-				whole.From = part.From
-			}
-			if part.To.After(whole.To) {
-				whole.To = part.To
-			}
-			maps.Copy(whole.ResourceGroups, part.ResourceGroups)
-		}
-		return whole, nil
-	}
 }
