@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ type event struct {
 	members  object
 }
 
-// loggedWrite is a write of a group or a rule. Its events are made when the log is read.
+// loggedWrite is a write of an NSG or a rule. Its events are made when the log is read.
 type loggedWrite struct {
 	*call
 	reply       *reply
@@ -29,28 +30,23 @@ type loggedWrite struct {
 }
 
 // logWrite notes a request if the Activity Log is to show it.
-func (s *Server) logWrite(c *call, rep *reply) {
-	if !c.IsWrite() || c.kind != kindGroup && c.kind != kindRule || rep.status == http.StatusUnauthorized {
+func (c *call) logWrite(rep *reply) {
+	if !c.IsWrite() || !c.is(nsgPath) && !c.is(rulePath) || rep.status == http.StatusUnauthorized {
 		return
 	}
-	// Even on a clock that stands still, the three events of a write come before the next one's.
+	// Even on a clock that stands still, the three events of a write come before the next one'c.
 	at := time.Now().UTC().Truncate(tick)
-	if n := len(s.writes); n > 0 {
-		at = later(at, s.writes[n-1].at.Add(3*tick))
+	if n := len(c.writes); n > 0 {
+		at = later(at, c.writes[n-1].at.Add(3*tick))
 	}
-	correlation := cmp.Or(c.Header.Get("x-ms-correlation-request-id"), guidOf(uint64(len(s.writes)+1)))
-	s.writes = append(s.writes, loggedWrite{call: c, reply: rep, at: at, correlation: correlation})
+	correlation := cmp.Or(c.Header.Get("x-ms-correlation-request-id"), guidOf(uint64(len(c.writes)+1)))
+	c.writes = append(c.writes, loggedWrite{call: c, reply: rep, at: at, correlation: correlation})
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
+func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-// events returns the events of w so far. Only Started shows the request's
-// body, and only the event of Azure's answer shows that answer's.
+// events returns the events of w so far. The first event has the
+// request's body, and the second has the body of Azure's answer.
 func (w loggedWrite) events() []event {
 	started := w.event(w.at, "Started", "", map[string]string{"requestbody": string(w.Body)})
 	code := strings.ReplaceAll(http.StatusText(w.reply.status), " ", "")
@@ -72,13 +68,9 @@ func (w loggedWrite) events() []event {
 }
 
 func (w loggedWrite) event(at time.Time, status, subStatus string, properties map[string]string) event {
-	resourceType := groupType
-	action := "write"
-	if w.kind == kindRule {
+	resourceType := nsgType
+	if w.is(rulePath) {
 		resourceType += "/securityRules"
-	}
-	if w.Method == http.MethodDelete {
-		action = "delete"
 	}
 	word := func(value string) []byte { return encode(map[string]string{"value": value, "localizedValue": value}) }
 	caller, claims := callerOf(w.Header)
@@ -90,7 +82,7 @@ func (w loggedWrite) event(at time.Time, status, subStatus string, properties ma
 		"claims":               encode(claims),
 		"correlationId":        encode(w.correlation),
 		"eventTimestamp":       encode(at.UTC()),
-		"operationName":        word(resourceType + "/" + action),
+		"operationName":        word(resourceType + "/" + w.action()),
 		"properties":           encode(properties),
 		"resourceGroupName":    encode(w.parts[3]),
 		"resourceId":           encode(w.Path),
@@ -120,7 +112,7 @@ func callerOf(header http.Header) (caller string, claims map[string]string) {
 
 // parseEvent reads an event whose id, at a, is that of its resource and then /events/ID/ticks/N.
 func parseEvent(a address, data []byte) (e event, err error) {
-	e.resource = parseAddress(a.prefix(len(a.parts) - len(eventSuffix)))
+	e.resource = a.prefix(len(a.parts) - 4)
 	if e.members, err = parseObject(data); err != nil {
 		return event{}, err
 	}

@@ -1,142 +1,102 @@
 package armsim
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
-
-const (
-	activityRetention = 90 * 24 * time.Hour
-	activityPageSize  = 200
-
-	// The page's offset stands between these. Azure does not escape their
-	// semicolons, which some URL parsers do not survive.
-	skipTokenPrefix = "US1:"
-	skipTokenSuffix = ";EU1:-1:FFFFFFFF;AS1:-1:FFFFFFFF"
-)
-
-var filterClause = regexp.MustCompile(`^(\w+ (?:ge|le|eq)) '?(.*?)'?$`)
-
-// activityFilter is the $filter of a query: a time and at most one further condition.
-type activityFilter struct {
-	from, to time.Time
-	admits   func(event) bool
-}
-
-func parseActivityFilter(filter string) (f activityFilter, err error) {
-	for clause := range strings.SplitSeq(filter, " and ") {
-		match := filterClause.FindStringSubmatch(clause)
-		if match == nil {
-			return f, fmt.Errorf("%q is not a condition", clause)
-		}
-		switch test, value := match[1], match[2]; test {
-		case "eventTimestamp ge":
-			f.from, err = parseFilterTime(value)
-		case "eventTimestamp le":
-			f.to, err = parseFilterTime(value)
-		case "eventChannels eq":
-		default:
-			if f.admits != nil {
-				return f, errors.New("it has too many conditions")
-			}
-			f.admits, err = condition(test, value)
-		}
-		if err != nil {
-			return f, err
-		}
-	}
-	if f.from.IsZero() {
-		return f, errors.New("it has no start time")
-	}
-	return f, nil
-}
-
-func parseFilterTime(value string) (time.Time, error) {
-	if at, err := time.Parse(time.DateTime, value); err == nil {
-		return at, nil
-	}
-	return time.Parse(time.RFC3339, value)
-}
-
-func condition(test, value string) (admits func(event) bool, err error) {
-	part := func(i int) func(event) bool {
-		return func(e event) bool { return len(e.resource.parts) > i && strings.EqualFold(e.resource.parts[i], value) }
-	}
-	switch test {
-	case "resourceGroupName eq":
-		return part(3), nil
-	case "resourceProvider eq":
-		return part(5), nil
-	case "resourceUri eq":
-		return func(e event) bool { return strings.EqualFold(e.resource.key, value) }, nil
-	}
-	return nil, fmt.Errorf("%q is not supported", test)
-}
-
-func (f activityFilter) matches(e event) bool {
-	inTime := !e.at.Before(f.from) && (f.to.IsZero() || !e.at.After(f.to))
-	return inTime && (f.admits == nil || f.admits(e))
-}
 
 // listEvents answers a query of the Activity Log, newest event first.
-func (s *Server) listEvents(c *call) *reply {
-	filter, err := parseActivityFilter(c.Query.Get("$filter"))
-	if err != nil {
-		return activityRefusal("The filter is invalid: " + err.Error() + ".")
-	}
-	if time.Since(filter.from) > activityRetention {
+func (c *call) listEvents() *reply {
+	filter, isValid := parseActivityFilter(c.Query.Get("$filter"))
+	switch {
+	case !isValid:
+		return activityRefusal(fmt.Sprintf("The filter %q is invalid.", c.Query.Get("$filter")))
+	case time.Since(filter.from) > 90*24*time.Hour:
 		return activityRefusal("The start time cannot be more than 90 days in the past.")
 	}
-	events := slices.Clone(s.events)
-	for _, w := range s.writes {
+	events := slices.Clone(c.events)
+	for _, w := range c.writes {
 		events = append(events, w.events()...)
 	}
-	subscription := strings.ToLower(c.prefix(2))
+	subscription := c.prefix(subscriptionParts).key
 	events = slices.DeleteFunc(events, func(e event) bool {
 		return !within(e.resource.key, subscription) || !filter.matches(e)
 	})
 	slices.SortStableFunc(events, func(a, b event) int { return b.at.Compare(a.at) })
 
-	offset := strings.TrimSuffix(strings.TrimPrefix(c.Query.Get("$skipToken"), skipTokenPrefix), skipTokenSuffix)
-	events, next, refusal := cut(events, offset, min(s.opts.PageSize, activityPageSize))
-	if refusal != nil {
-		return refusal
+	// Azure does not escape the semicolons of its tokens, which some URL parsers do not survive.
+	pages := paging{
+		size:      min(c.opts.PageSize, 200),
+		parameter: "$skipToken", beforeOffset: "US1:", afterOffset: ";EU1:-1:FFFFFFFF;AS1:-1:FFFFFFFF",
 	}
-	b := appendArray([]byte(`{"value":`), events, func(b []byte, e event) []byte {
-		return append(b, encode(selectMembers(e.members, c.Query.Get("$select")))...)
+	selected := strings.Fields(strings.ReplaceAll(c.Query.Get("$select"), ",", " "))
+	return page(c, pages, events, func(b []byte, e event) []byte {
+		members := maps.Clone(e.members)
+		maps.DeleteFunc(members, func(name string, _ jsontext.Value) bool {
+			return len(selected) > 0 && name != "id" && !slices.Contains(selected, name)
+		})
+		return appendEncoded(b, members)
 	})
-	if next != "" {
-		query := maps.Clone(c.Query)
-		query.Del("$skipToken")
-		link := url.URL{Path: c.Path, RawQuery: query.Encode()}
-		link.RawQuery += "&$skipToken=" + skipTokenPrefix + next + skipTokenSuffix
-		b = appendString(append(b, `,"nextLink":`...), c.origin+link.String())
-	}
-	return answer(http.StatusOK, append(b, '}'))
-}
-
-// selectMembers returns the id and the members that a $select lists. An empty one lists all.
-func selectMembers(members object, list string) object {
-	if list == "" {
-		return members
-	}
-	selected := object{"id": members["id"]}
-	for name := range strings.SplitSeq(strings.ReplaceAll(list, " ", ""), ",") {
-		if value, ok := members[name]; ok {
-			selected[name] = value
-		}
-	}
-	return selected
 }
 
 // activityRefusal is an error from the Activity Log, which does not use ARM's envelope.
 func activityRefusal(message string) *reply {
 	return answer(http.StatusBadRequest, encode(map[string]string{"Code": "BadRequest", "Message": message}))
+}
+
+// activityFilter is the $filter of a query: a period, and at most one field that must have a value.
+type activityFilter struct {
+	from, to     time.Time
+	field, value string
+}
+
+var filterClause = regexp.MustCompile(
+	`^(eventTimestamp [gl]e|(?:eventChannels|resourceGroupName|resourceProvider|resourceUri) eq) '?(.*?)'?$`)
+
+func parseActivityFilter(text string) (f activityFilter, isValid bool) {
+	for clause := range strings.SplitSeq(text, " and ") {
+		match := filterClause.FindStringSubmatch(clause)
+		switch {
+		case match == nil:
+			return f, false
+		case match[1] == "eventTimestamp ge":
+			f.from = parseFilterTime(match[2])
+		case match[1] == "eventTimestamp le":
+			f.to = parseFilterTime(match[2])
+			if f.to.IsZero() {
+				return f, false
+			}
+		case match[1] == "eventChannels eq":
+		case f.field != "":
+			return f, false
+		default:
+			f.field = strings.TrimSuffix(match[1], " eq")
+			f.value = match[2]
+		}
+	}
+	return f, !f.from.IsZero()
+}
+
+// parseFilterTime returns zero for a text that is no time.
+func parseFilterTime(text string) time.Time {
+	plain, _ := time.Parse(time.DateTime, text)
+	zoned, _ := time.Parse(time.RFC3339, text)
+	return cmp.Or(plain, zoned)
+}
+
+func (f activityFilter) matches(e event) bool {
+	// The id is /subscriptions/S/resourceGroups/G/providers/P/..., or shorter.
+	parts := slices.Concat(e.resource.parts, make([]string, nsgParts))
+	fields := map[string]string{
+		"resourceGroupName": parts[3], "resourceProvider": parts[5], "resourceUri": e.resource.key,
+	}
+	return !e.at.Before(f.from) && (f.to.IsZero() || !e.at.After(f.to)) && strings.EqualFold(fields[f.field], f.value)
 }

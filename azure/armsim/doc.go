@@ -3,7 +3,7 @@
 // Terraform provider to run against it.
 //
 // Start with [New]. A [Server] is an [net/http.RoundTripper] for use in
-// process, and an [net/http.Handler] for use on loopback. It serves groups,
+// process, and an [net/http.Handler] for use on loopback. It serves NSGs,
 // rules and their long-running operations, management locks, AKS clusters,
 // subnets, interfaces, resource groups, Resource Graph and the Activity Log,
 // and also cloud metadata and a token endpoint that admits anyone.
@@ -11,11 +11,11 @@
 // injects faults, and [Options] chooses among the behaviours for which there is
 // no public evidence.
 //
-// A write changes the group's etag, which all its rules share, twice: when it
+// A write changes the NSG's etag, which all its rules share, twice: when it
 // is accepted and when its operation ends. Paths and names are compared without
 // regard to case. Unknown JSON properties and the singular or plural spelling
 // of a rule's fields are kept. A resource group exists once something has been
-// put into it. The Activity Log shows each request to write a group or a rule
+// put into it. The Activity Log shows each request to write an NSG or a rule
 // at once, with the caller that its token names if that is a JWT.
 //
 // The simulator is an oracle for the rest of this module, so it shares no code

@@ -1,6 +1,7 @@
 package armsim
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -13,7 +14,7 @@ import (
 )
 
 // Of the query language, only these two clauses are understood. Every query is
-// taken to ask for whole groups, ordered by id.
+// taken to ask for whole NSGs, ordered by id.
 var (
 	resourceGroupClause = regexp.MustCompile(`\bresourceGroup\s*=~\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")`)
 	limitClause         = regexp.MustCompile(`\|\s*(?:limit|take)\s+(\d{1,9})\b`)
@@ -46,24 +47,24 @@ type graphRequest struct {
 }
 
 // queryGraph answers Resource Graph within its quota.
-func (s *Server) queryGraph(c *call) *reply {
+func (c *call) queryGraph() *reply {
 	now := time.Now()
-	if !now.Before(s.quota.resets) {
-		s.quota = graphQuota{resets: now.Add(graphWindow)}
+	if !now.Before(c.quota.resets) {
+		c.quota = graphQuota{resets: now.Add(graphWindow)}
 	}
-	left := s.quota.resets.Sub(now)
+	left := c.quota.resets.Sub(now)
 	var r *reply
-	if s.quota.used < graphQueries {
-		s.quota.used++
-		r = s.runQuery(c)
+	if c.quota.used < graphQueries {
+		c.quota.used++
+		r = c.runQuery()
 	} else {
 		r = failure(http.StatusTooManyRequests, "RateLimiting", "Too many queries in %v.", graphWindow).retryAfter(left)
 	}
-	return r.with("x-ms-user-quota-remaining", strconv.Itoa(graphQueries-s.quota.used)).
+	return r.with("x-ms-user-quota-remaining", strconv.Itoa(graphQueries-c.quota.used)).
 		with("x-ms-user-quota-resets-after", fmt.Sprintf("00:00:%02d", wholeSeconds(left)))
 }
 
-func (s *Server) runQuery(c *call) *reply {
+func (c *call) runQuery() *reply {
 	var q graphRequest
 	switch err := json.Unmarshal(c.Body, &q); {
 	case err != nil:
@@ -76,13 +77,13 @@ func (s *Server) runQuery(c *call) *reply {
 		return badRequest("BadRequest", "The query has too many scopes.")
 	}
 
-	subscriptions, everywhere := s.graphScope(q)
+	subscriptions, everywhere := c.graphScope(q)
 	clause := resourceGroupClause.FindStringSubmatch(q.Query)
 	var resourceGroup string
 	if clause != nil {
 		resourceGroup = escapedCharacter.ReplaceAllString(clause[1][1:len(clause[1])-1], "$1")
 	}
-	groups := s.groupsWhere(func(g *group) bool {
+	groups := where(c.nsgs, func(g *nsg) bool {
 		return (everywhere || subscriptions[strings.ToLower(g.parts[1])]) &&
 			(clause == nil || strings.EqualFold(g.parts[3], resourceGroup))
 	})
@@ -92,10 +93,7 @@ func (s *Server) runQuery(c *call) *reply {
 		groups = groups[:min(n, len(groups))]
 	}
 
-	size := min(s.opts.PageSize, maxPageSize)
-	if q.Options.Top > 0 {
-		size = min(size, q.Options.Top)
-	}
+	size := min(c.opts.PageSize, maxPageSize, cmp.Or(max(0, q.Options.Top), maxPageSize))
 	rows, next, refusal := cut(groups, q.Options.SkipToken, size)
 	if refusal != nil {
 		return refusal
@@ -117,13 +115,11 @@ func (s *Server) runQuery(c *call) *reply {
 
 // graphScope returns the subscriptions that q covers, in lower case, or that it
 // covers all. A management group that was given no subscriptions is the root.
-func (s *Server) graphScope(q graphRequest) (subscriptions map[string]bool, everywhere bool) {
+func (c *call) graphScope(q graphRequest) (subscriptions map[string]bool, everywhere bool) {
 	names := slices.Clone(q.Subscriptions)
 	for _, name := range q.ManagementGroups {
 		scope := managementRoot + strings.ToLower(name)
-		members := s.documentsWhere(func(doc *document) bool {
-			return doc.kind == kindDocument && within(doc.key, scope)
-		})
+		members := where(c.documents, func(doc *document) bool { return !doc.is(lockPath) && within(doc.key, scope) })
 		if len(members) == 0 {
 			return nil, true
 		}
@@ -138,13 +134,11 @@ func (s *Server) graphScope(q graphRequest) (subscriptions map[string]bool, ever
 	return subscriptions, len(names) == 0
 }
 
-// appendRow appends a group as Resource Graph shows it: without an etag of its
+// appendRow appends an NSG as Resource Graph shows it: without an etag of its
 // own, and with its type and resource group in lower case.
-func appendRow(b []byte, g *group) []byte {
-	b = appendString(append(b, `{"id":`...), g.id)
-	b = appendString(append(b, `,"name":`...), g.name())
-	b = appendString(append(b, `,"type":`...), strings.ToLower(groupType))
-	b = appendString(append(b, `,"subscriptionId":`...), g.parts[1])
-	b = appendString(append(b, `,"resourceGroup":`...), strings.ToLower(g.parts[3]))
+func appendRow(b []byte, g *nsg) []byte {
+	b = fmt.Appendf(b, `{"id":%s,"name":%s,"type":%q,"subscriptionId":%s,"resourceGroup":%s`,
+		encode(g.id), encode(g.name()), strings.ToLower(nsgType),
+		encode(g.parts[1]), encode(strings.ToLower(g.parts[3])))
 	return append(g.appendBody(b), '}')
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -11,35 +12,35 @@ import (
 
 const asyncOperation = "Azure-AsyncOperation"
 
-// operation is a long-running write. A PUT changes the group when it is
+// operation is a long-running write. A PUT changes the NSG when it is
 // accepted; a DELETE removes its resource when it ends.
 type operation struct {
 	id     string
 	status string
 	ends   time.Time
 
-	group   *group // nil if the write does not touch the stored group
-	rule    *rule  // nil for a write of the whole group
-	state   string // of what it writes, while it runs: updating or deleting
-	creates bool   // the group
-	outcome string // the status that it is to end with
+	nsg     *nsg   // nil if the write does not touch the stored NSG
+	rule    *rule  // nil for a write of the whole NSG
+	state   string // the provisioning state of the written resource meanwhile: updating or deleting
+	creates bool   // set if the write creates the NSG
+	outcome string // the status with which the operation will end
 
-	before, after content // around its acceptance, in case it has to be undone
+	before, after content // the NSG before and after the write was accepted, for undoing the write
 }
 
-func (s *Server) register(op *operation) *operation {
-	op.id = s.guid()
+func (s *store) register(op *operation) *operation {
+	op.id = s.newGUID()
 	s.operations[op.id] = op
 	return op
 }
 
-// begin starts op, which changes g by edit. It returns the group as the reply
+// begin starts op, which changes g by edit. It returns the NSG as the reply
 // shows it, which is a copy if the write is to have no effect.
-func (s *Server) begin(c *call, g *group, op *operation, edit func(content) content) *group {
-	c.begun = s.register(op)
+func (c *call) begin(g *nsg, op *operation, edit func(content) content) *nsg {
+	c.begun = c.register(op)
 	op.status = inProgress
 	op.outcome = succeeded
-	op.ends = time.Now().Add(s.opts.OperationTime)
+	op.ends = time.Now().Add(c.opts.OperationTime)
 	if c.fault.Cancel {
 		op.outcome = canceled
 	}
@@ -48,14 +49,14 @@ func (s *Server) begin(c *call, g *group, op *operation, edit func(content) cont
 		view.running = nil
 		g = &view
 	} else {
-		op.group = g
+		op.nsg = g
 		if op.creates {
-			s.add(g)
+			c.add(g)
 		}
 	}
-	// Newest first, so that each is undone onto what it found.
-	for s.opts.Supersede && len(g.running) > 0 {
-		s.end(g.running[len(g.running)-1], canceled, true)
+	// The newest operation is undone first, so that each finds the NSG as it left it.
+	for c.opts.Supersede && len(g.running) > 0 {
+		c.end(g.running[len(g.running)-1], canceled, true)
 	}
 	op.before = g.content
 	op.after = edit(g.content)
@@ -65,13 +66,13 @@ func (s *Server) begin(c *call, g *group, op *operation, edit func(content) cont
 	if op.rule == nil {
 		g.state = op.state
 	}
-	s.touch(g)
-	s.running = append(s.running, op)
+	c.touch(g)
+	c.running = append(c.running, op)
 	return g
 }
 
 // settle ends the operations whose time has come.
-func (s *Server) settle() {
+func (s *store) settle() {
 	for len(s.running) > 0 && !time.Now().Before(s.running[0].ends) {
 		if op := s.running[0]; op.status == inProgress {
 			s.end(op, op.outcome, false)
@@ -80,10 +81,10 @@ func (s *Server) settle() {
 	}
 }
 
-// end gives op its final status. If superseded, a later write needs the group.
-func (s *Server) end(op *operation, status string, superseded bool) {
+// end gives op its final status. If superseded, a later write needs the NSG.
+func (s *store) end(op *operation, status string, superseded bool) {
 	op.status = status
-	g := op.group
+	g := op.nsg
 	if g == nil {
 		return
 	}
@@ -92,8 +93,8 @@ func (s *Server) end(op *operation, status string, superseded bool) {
 		g.content = op.undo(g.content)
 	case effective && op.state == deleting && op.rule != nil:
 		g.content = g.withoutRule(op.rule)
-	case (!effective || op.state == deleting) && !superseded:
-		s.remove(g)
+	case (!effective || op.state == deleting) && !superseded && s.nsgs[g.key] == g:
+		delete(s.nsgs, g.key)
 	}
 	g.running = slices.DeleteFunc(g.running, func(other *operation) bool { return other == op })
 	if len(g.running) == 0 {
@@ -127,38 +128,38 @@ func (op *operation) undo(now content) content {
 	return now
 }
 
-// url returns where op is polled. Azure signs these URLs, so the simulator adds
+// pollURL returns where op is polled. Azure signs these URLs, so the simulator adds
 // a parameter that a client has to pass back.
-func (op *operation) url(c *call, g *group, collection string) string {
-	region := strings.ToLower(strings.ReplaceAll(text(g.outer["location"]), " ", ""))
-	location := c.prefix(2) + "/providers/Microsoft.Network/locations/" + cmp.Or(region, "global")
-	u := url.URL{
-		Path:     location + "/" + collection + "/" + op.id,
+func (c *call) pollURL(g *nsg, op *operation, collection string) string {
+	region := cmp.Or(strings.ToLower(strings.ReplaceAll(text(g.outer["location"]), " ", "")), "global")
+	locations := c.prefix(subscriptionParts).id + "/providers/Microsoft.Network/locations"
+	link := url.URL{
+		Path:     path.Join(locations, region, collection, op.id),
 		RawQuery: url.Values{"api-version": {c.Query.Get("api-version")}, "s": {op.id}}.Encode(),
 	}
-	return c.origin + u.String()
+	return c.origin + link.String()
 }
 
-// accepted answers the write that began op.
-func (s *Server) accepted(c *call, g *group, op *operation, status int, body []byte) *reply {
-	r := answer(status, body).with(asyncOperation, op.url(c, g, "operations")).retryAfter(s.opts.RetryAfter)
+// accepted answers a write whose operation has begun.
+func (c *call) accepted(g *nsg, status int, body []byte) *reply {
+	r := answer(status, body).with(asyncOperation, c.pollURL(g, c.begun, "operations")).retryAfter(c.opts.RetryAfter)
 	if status == http.StatusAccepted {
-		r.with("Location", op.url(c, g, "operationResults"))
+		r.with("Location", c.pollURL(g, c.begun, "operationResults"))
 	}
 	return r
 }
 
-func (s *Server) poll(c *call) *reply {
-	op := s.operations[strings.ToLower(c.name())]
+func (c *call) poll() *reply {
+	op := c.operations[strings.ToLower(c.name())]
 	switch {
-	case s.opts.DenyPolling:
+	case c.opts.DenyPolling:
 		return gatewayFailure(http.StatusForbidden, "AuthorizationFailed",
 			"The client does not have authorization to perform action "+
 				"'Microsoft.Network/locations/%s/read' over scope '%s'.", c.parts[6], c.Path)
 	case op == nil || c.Query.Get("s") != op.id:
-		return s.notFound(c.address)
-	case c.Header.Get("If-Match") != "" && !s.opts.IgnoreIfMatchOnGet:
-		return checkIfMatch(c, "")
+		return c.notFound()
+	case c.Header.Get("If-Match") != "" && !c.opts.IgnoreIfMatchOnGet:
+		return c.checkIfMatch("")
 	}
 
 	result := struct {
@@ -171,19 +172,17 @@ func (s *Server) poll(c *call) *reply {
 			Message: "Operation " + op.id + " was canceled and superseded by another operation.",
 		}}}
 	}
-	var r *reply
+	pause := c.opts.RetryAfter
+	if op.status != inProgress {
+		pause = 0
+	}
 	switch {
-	case c.kind == kindOperation:
-		r = answer(http.StatusOK, encode(result))
+	case strings.EqualFold(c.parts[6], "operations"):
+		return answer(http.StatusOK, encode(result)).retryAfter(pause)
 	case op.status == inProgress:
-		r = answer(http.StatusAccepted, nil)
+		return answer(http.StatusAccepted, nil).retryAfter(pause)
 	case op.status == canceled:
-		r = result.Error.reply(http.StatusConflict)
-	default:
-		r = answer(http.StatusNoContent, nil)
+		return result.Error.reply(http.StatusConflict)
 	}
-	if op.status == inProgress {
-		r.retryAfter(s.opts.RetryAfter)
-	}
-	return r
+	return answer(http.StatusNoContent, nil)
 }

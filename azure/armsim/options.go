@@ -10,7 +10,7 @@ import (
 // Options configures a [Server]. The zero value gives instant operations and
 // the likeliest answer to each question that Azure leaves open.
 type Options struct {
-	// OperationTime is how long a group stays Updating after a write.
+	// OperationTime is how long an NSG stays Updating after a write.
 	OperationTime time.Duration
 	// RetryAfter is sent with accepted writes and unfinished polls, rounded up
 	// to whole seconds. Zero sends no header.
@@ -25,7 +25,7 @@ type Options struct {
 	// IgnoreIfMatchOnGet makes reads ignore If-Match. Otherwise a stale etag
 	// fails a GET with 412, and any etag fails a poll.
 	IgnoreIfMatchOnGet bool
-	// IgnoreIfMatchOnDeleted lets a PUT with If-Match recreate a group that is
+	// IgnoreIfMatchOnDeleted lets a PUT with If-Match recreate an NSG that is
 	// gone. Otherwise it fails with 412.
 	IgnoreIfMatchOnDeleted bool
 
@@ -38,17 +38,17 @@ type Options struct {
 	// Otherwise it shows as Deleting until the operation ends.
 	HideDeleting bool
 
-	// BusyStatus refuses a write to a group that is Updating: 429 with
+	// BusyStatus refuses a write to an NSG that is Updating: 429 with
 	// RetryableError, or 409 with AnotherOperationInProgress. Zero accepts it.
 	BusyStatus int
-	// Supersede makes an accepted write cancel the group's running operations.
+	// Supersede makes an accepted write cancel the NSG's running operations.
 	Supersede bool
 	// CanceledTakesEffect keeps the change of an operation that ends Canceled.
 	CanceledTakesEffect bool
 
 	// DenyPolling answers every poll with 403. The write still completes.
 	DenyPolling bool
-	// KeepOmitted makes a group PUT keep the securityRules, tags and
+	// KeepOmitted makes an NSG PUT keep the securityRules, tags and
 	// flushConnection that its body leaves out. Otherwise it clears them.
 	KeepOmitted bool
 }
@@ -68,6 +68,14 @@ type Request struct {
 func (r Request) IsWrite() bool {
 	return r.Method != http.MethodGet && r.Method != http.MethodHead &&
 		strings.HasPrefix(strings.ToLower(r.Path), "/subscriptions/")
+}
+
+// action names a write as roles and the Activity Log do.
+func (r Request) action() string {
+	if r.Method == http.MethodDelete {
+		return "delete"
+	}
+	return "write"
 }
 
 // Fault is what goes wrong with one request. The zero value is nothing.

@@ -10,105 +10,115 @@ import (
 )
 
 // read answers the GET of one resource.
-func (s *Server) read(c *call) *reply {
-	body, etag := s.render(c.address)
-	if body == nil {
-		return s.notFound(c.address)
-	}
-	if etag == "" {
+func (c *call) read() *reply {
+	body, etag := c.render(c.address)
+	switch {
+	case body == nil:
+		return c.notFound()
+	case etag == "":
 		return answer(http.StatusOK, body)
+	case c.opts.IgnoreIfMatchOnGet:
+		return answer(http.StatusOK, body).with("ETag", etag)
 	}
-	if !s.opts.IgnoreIfMatchOnGet {
-		if refusal := checkIfMatch(c, etag); refusal != nil {
-			return refusal
-		}
-	}
-	return answer(http.StatusOK, body).with("ETag", etag)
+	return cmp.Or(c.checkIfMatch(etag), answer(http.StatusOK, body).with("ETag", etag))
 }
 
-// notFound names the outermost part of a that is missing.
-func (s *Server) notFound(a address) *reply {
-	key, ok := a.resourceGroupKey()
+func (c *call) lacksResourceGroup() bool {
+	return c.hasResourceGroup() && !c.resourceGroups[c.prefix(resourceGroupParts).key]
+}
+
+// notFound names the outermost part of the path that is missing.
+func (c *call) notFound() *reply {
 	switch {
-	case ok && !s.resourceGroups[key]:
+	case c.lacksResourceGroup():
 		return gatewayFailure(http.StatusNotFound, "ResourceGroupNotFound",
-			"Resource group '%s' could not be found.", a.parts[3])
-	case !ok || len(a.parts) < 8 || s.groups[a.group().key] != nil:
-		return failure(http.StatusNotFound, "NotFound", "Resource %s not found.", a.prefix(len(a.parts)))
+			"Resource group '%s' could not be found.", c.parts[3])
+	case !c.hasResourceGroup() || len(c.parts) < nsgParts || c.nsgOf(c.address) != nil:
+		return failure(http.StatusNotFound, "NotFound", "Resource %s not found.", c.id)
 	}
 	return gatewayFailure(http.StatusNotFound, "ResourceNotFound",
 		"The Resource '%s' under resource group '%s' was not found. "+
 			"For more details please go to https://aka.ms/ARMResourceNotFoundFix",
-		strings.Join(a.parts[5:8], "/"), a.parts[3])
+		strings.Join(c.parts[5:nsgParts], "/"), c.parts[3])
 }
 
-func (s *Server) listGroups(c *call) *reply {
-	if key, ok := c.resourceGroupKey(); ok && !s.resourceGroups[key] {
-		return s.notFound(c.address)
-	}
-	scope := strings.TrimSuffix(c.key, groupsSuffix)
-	groups := s.groupsWhere(func(g *group) bool { return within(g.key, scope) })
-	return page(c, s.opts.PageSize, groups, func(b []byte, g *group) []byte { return g.appendJSON(b) })
+func (c *call) listNSGs() *reply {
+	scope := strings.TrimSuffix(c.key, nsgsSuffix)
+	nsgs := where(c.nsgs, func(g *nsg) bool { return within(g.key, scope) })
+	return list(c, nsgs, func(b []byte, g *nsg) []byte { return g.appendJSON(b) })
 }
 
-func (s *Server) listRules(c *call) *reply {
-	g := s.groups[c.group().key]
+func (c *call) listRules() *reply {
+	g := c.nsgOf(c.address)
 	if g == nil {
-		return s.notFound(c.address)
+		return c.notFound()
 	}
-	return page(c, s.opts.PageSize, g.rules, g.appendRule)
+	return list(c, g.rules, g.appendRule)
 }
 
-// listResources lists the ids of the groups and documents in a resource group.
-func (s *Server) listResources(c *call) *reply {
-	scope, _ := c.resourceGroupKey()
-	if !s.resourceGroups[scope] {
-		return s.notFound(c.address)
+// listResources lists the ids of the NSGs and documents in a resource group.
+func (c *call) listResources() *reply {
+	inside := c.prefix(resourceGroupParts).key + "/"
+	var links []link
+	for _, g := range where(c.nsgs, func(g *nsg) bool { return strings.HasPrefix(g.key, inside) }) {
+		links = append(links, link{g.id})
 	}
-	var ids []string
-	for _, g := range s.groupsWhere(func(g *group) bool { return within(g.key, scope) }) {
-		ids = append(ids, g.id)
+	for _, doc := range where(c.documents, func(doc *document) bool { return strings.HasPrefix(doc.key, inside) }) {
+		links = append(links, link{doc.id})
 	}
-	for _, doc := range s.documentsWhere(func(doc *document) bool { return strings.HasPrefix(doc.key, scope+"/") }) {
-		ids = append(ids, doc.prefix(len(doc.parts)))
-	}
-	return page(c, s.opts.PageSize, ids, func(b []byte, id string) []byte {
-		return append(appendString(append(b, `{"id":`...), id), '}')
-	})
+	return list(c, links, appendEncoded)
 }
 
-// listLocks lists the locks at and above a scope and, unless the filter is
-// atScope(), those below it too.
-func (s *Server) listLocks(c *call) *reply {
+// listLocks lists the locks at and above a scope and, unless the filter is atScope(), the locks below it too.
+func (c *call) listLocks() *reply {
 	scope := c.lockScope()
-	below := !strings.EqualFold(c.Query.Get("$filter"), "atScope()")
-	locks := s.documentsWhere(func(doc *document) bool {
-		return doc.kind == kindLock && (within(scope, doc.lockScope()) || below && within(doc.lockScope(), scope))
+	alsoBelow := !strings.EqualFold(c.Query.Get("$filter"), "atScope()")
+	locks := where(c.documents, func(doc *document) bool {
+		return doc.is(lockPath) && (within(scope, doc.lockScope()) || alsoBelow && within(doc.lockScope(), scope))
 	})
-	return page(c, s.opts.PageSize, locks, func(b []byte, doc *document) []byte { return append(b, doc.body...) })
+	return list(c, locks, func(b []byte, doc *document) []byte { return append(b, doc.body...) })
+}
+
+func listProviders(*call) *reply {
+	const providers = `{"value":[{"namespace":"Microsoft.Network","registrationState":"Registered"}]}`
+	return answer(http.StatusOK, []byte(providers))
+}
+
+// paging is how one service splits a list.
+type paging struct {
+	size int
+	// The link to the next page has this query parameter, whose value is the page's offset between the two texts.
+	parameter, beforeOffset, afterOffset string
+}
+
+// list answers with a page of one of ARM's lists.
+func list[T any](c *call, items []T, appendItem func([]byte, T) []byte) *reply {
+	if c.lacksResourceGroup() {
+		return c.notFound()
+	}
+	return page(c, paging{size: c.opts.PageSize, parameter: "$skiptoken"}, items, appendItem)
 }
 
 // page answers with the items that the request's token asks for.
-func page[T any](c *call, size int, items []T, appendItem func([]byte, T) []byte) *reply {
-	items, next, refusal := cut(items, c.Query.Get("$skiptoken"), size)
-	if refusal != nil {
-		return refusal
-	}
+func page[T any](c *call, p paging, items []T, appendItem func([]byte, T) []byte) *reply {
+	offset := strings.TrimSuffix(strings.TrimPrefix(c.Query.Get(p.parameter), p.beforeOffset), p.afterOffset)
+	items, next, refusal := cut(items, offset, p.size)
 	b := appendArray([]byte(`{"value":`), items, appendItem)
 	if next != "" {
 		query := maps.Clone(c.Query)
-		query.Set("$skiptoken", next)
+		query.Del(p.parameter)
 		link := url.URL{Path: c.Path, RawQuery: query.Encode()}
+		link.RawQuery += "&" + p.parameter + "=" + p.beforeOffset + next + p.afterOffset
 		b = appendString(append(b, `,"nextLink":`...), c.origin+link.String())
 	}
-	return answer(http.StatusOK, append(b, '}'))
+	return cmp.Or(refusal, answer(http.StatusOK, append(b, '}')))
 }
 
-// cut returns the page that starts at token, and the token of the next if any.
-func cut[T any](items []T, token string, size int) (page []T, next string, refusal *reply) {
-	start, err := strconv.Atoi(cmp.Or(token, "0"))
+// cut returns the page that starts at an offset, and the offset of the next page, if there is one.
+func cut[T any](items []T, offset string, size int) (page []T, next string, refusal *reply) {
+	start, err := strconv.Atoi(cmp.Or(offset, "0"))
 	if err != nil || start < 0 {
-		return nil, "", badRequest("InvalidSkipToken", "The skip token %q was not issued by this server.", token)
+		return nil, "", badRequest("InvalidSkipToken", "The skip token %q was not issued by this server.", offset)
 	}
 	items = items[min(start, len(items)):]
 	if len(items) <= size {

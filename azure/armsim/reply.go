@@ -82,29 +82,23 @@ func encode(v any) []byte {
 }
 
 // object is a JSON object whose members are kept as they were sent, so that
-// those unknown to the simulator survive. It holds no nulls, as Azure drops them.
+// unknown members survive. It holds no nulls, as Azure drops them.
 type object map[string]jsontext.Value
 
-// parseObject reads data, of which none at all is an empty object.
+// parseObject takes no data at all for an empty object.
 func parseObject(data []byte) (object, error) {
-	var o object
-	if len(data) > 0 {
+	o := object{}
+	if len(data) > 0 && string(data) != "null" {
 		if err := json.Unmarshal(data, &o); err != nil {
 			return nil, err
 		}
 	}
-	if o == nil {
-		return object{}, nil
-	}
 	for name, value := range o {
+		_ = value.Compact() // the value has just been decoded
+		o[name] = value
 		if value.Kind() == 'n' {
 			delete(o, name)
-			continue
 		}
-		if err := value.Compact(); err != nil {
-			return nil, err
-		}
-		o[name] = value
 	}
 	return o, nil
 }
@@ -135,6 +129,8 @@ func appendString(b []byte, s string) []byte {
 	b, _ = jsontext.AppendQuote(b, s) // invalid UTF-8 is replaced
 	return b
 }
+
+func appendEncoded[T any](b []byte, v T) []byte { return append(b, encode(v)...) }
 
 // appendArray appends a JSON array of the items.
 func appendArray[T any](b []byte, items []T, appendItem func([]byte, T) []byte) []byte {

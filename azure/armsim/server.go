@@ -5,105 +5,77 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 )
 
-const (
-	maxPageSize  = 1000
-	providerList = `{"value":[{"namespace":"Microsoft.Network","registrationState":"Registered"}]}`
-)
+const maxPageSize = 1000
 
 // Server is a simulated Azure Resource Manager. It is safe for concurrent use.
 // It starts no goroutines: operations end when a later call finds that their
 // time has come, so it runs on the fake clock of testing/synctest.
 type Server struct {
-	opts Options
-
 	mu        sync.Mutex
+	store     store
 	log       []Request
 	intercept func(Request) Fault
-	serial    uint64 // the source of every GUID, so that runs repeat exactly
-
-	// These are keyed by [address.key].
-	groups         map[string]*group
-	documents      map[string]*document
-	resourceGroups map[string]bool
-	sorted         []*group // groups in key order, or nil when out of date
-
-	operations map[string]*operation
-	running    []*operation // in the order in which they end
-	quota      graphQuota
-
-	// The Activity Log shows the events of these writes, and those that were put.
-	writes []loggedWrite
-	events []event
 }
 
 // New returns a server that holds no resources.
 func New(opts Options) *Server {
-	if opts.PageSize <= 0 {
-		opts.PageSize = maxPageSize
-	}
+	opts.PageSize = cmp.Or(max(0, opts.PageSize), maxPageSize)
 	opts.MissingRuleStatus = cmp.Or(opts.MissingRuleStatus, http.StatusNoContent)
-	return &Server{
-		opts:           opts,
-		groups:         map[string]*group{},
-		documents:      map[string]*document{},
-		resourceGroups: map[string]bool{},
-		operations:     map[string]*operation{},
-	}
+	return &Server{store: store{
+		opts: opts, nsgs: map[string]*nsg{}, documents: map[string]*document{},
+		resourceGroups: map[string]bool{}, operations: map[string]*operation{},
+	}}
 }
 
-// ServeHTTP answers one request. Every URL in the answer has the request's host.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	origin := "https://" + r.Host
-	if r.TLS == nil {
-		origin = "http://" + r.Host
+// enter locks the server and brings it up to the present. It returns the function that unlocks it.
+func (s *Server) enter() (leave func()) {
+	s.mu.Lock()
+	s.store.settle()
+	return s.mu.Unlock
+}
+
+// Put creates or replaces the resource that the "id" in resourceJSON names, as
+// another writer would, but at once, past any lock and without validation.
+//
+// It takes an NSG, a rule, a management lock, an AKS cluster, a subnet, an
+// interface, a resource group, a management group's subscription, or an event of the
+// Activity Log. An NSG gets a new etag, and keeps the provisioningState that
+// it is given until the next write. Put leaves no events of its own.
+func (s *Server) Put(resourceJSON []byte) error {
+	defer s.enter()()
+	resource, err := parseObject(resourceJSON)
+	if err == nil {
+		err = s.store.put(parseAddress(text(resource["id"])), resourceJSON)
 	}
-	rep, err := s.exchange(r, origin)
 	if err != nil {
-		panic(http.ErrAbortHandler) // how a handler breaks its connection
+		return fmt.Errorf("armsim: cannot put %s: %w", resource["id"], err)
 	}
-	for name, values := range rep.header {
-		w.Header()[name] = values
-	}
-	w.WriteHeader(rep.status)
-	_, _ = w.Write(rep.body) // the client may have gone
+	return nil
 }
 
-// RoundTrip answers one request in process, whichever host it names.
-func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Body != nil {
-		defer r.Body.Close()
-	}
-	if err := r.Context().Err(); err != nil {
-		return nil, err
-	}
-	rep, err := s.exchange(r, r.URL.Scheme+"://"+r.URL.Host)
-	// As on a network, a client that gives up on a request does not recall it.
-	if err := cmp.Or(r.Context().Err(), err); err != nil {
-		return nil, err
-	}
-	return &http.Response{
-		Status:        strconv.Itoa(rep.status) + " " + http.StatusText(rep.status),
-		StatusCode:    rep.status,
-		Proto:         "HTTP/1.1",
-		ProtoMajor:    1,
-		ProtoMinor:    1,
-		Header:        rep.header,
-		Body:          io.NopCloser(bytes.NewReader(rep.body)),
-		ContentLength: int64(len(rep.body)),
-		Request:       r,
-	}, nil
+// Delete removes a resource as [Server.Put] adds one. It is an error if there is no such resource.
+func (s *Server) Delete(id string) error {
+	defer s.enter()()
+	return s.store.delete(parseAddress(id))
 }
 
-// Requests returns every request so far in order of arrival, those for
-// metadata and tokens included.
+// Get returns the body that a GET of the resource would return now, and whether the resource exists.
+func (s *Server) Get(id string) ([]byte, bool) {
+	defer s.enter()()
+	body, _ := s.store.render(parseAddress(id))
+	return body, body != nil
+}
+
+// Requests returns every request so far in order of arrival, those for metadata and tokens included.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -119,26 +91,57 @@ func (s *Server) Intercept(f func(Request) Fault) {
 	s.intercept = f
 }
 
-// call is a request on its way through the server.
+// ServeHTTP answers one request. Every URL in the answer has the request's host.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	origin := "https://" + r.Host
+	if r.TLS == nil {
+		origin = "http://" + r.Host
+	}
+	rep, err := s.exchange(r, origin)
+	if err != nil {
+		panic(http.ErrAbortHandler) // how a handler breaks its connection
+	}
+	maps.Copy(w.Header(), rep.header)
+	w.WriteHeader(rep.status)
+	_, _ = w.Write(rep.body) // the client may have gone
+}
+
+// RoundTrip answers one request in process, whichever host it names.
+func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	rep, err := s.exchange(r, r.URL.Scheme+"://"+r.URL.Host)
+	// As on a network, a client that gives up on a request does not recall it.
+	if err := cmp.Or(r.Context().Err(), err); err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		Status: fmt.Sprint(rep.status, " ", http.StatusText(rep.status)), StatusCode: rep.status, Header: rep.header,
+		Body: io.NopCloser(bytes.NewReader(rep.body)), ContentLength: int64(len(rep.body)), Request: r,
+	}, nil
+}
+
+// call is a request on its way through the server. Its methods that return a reply answer it.
 type call struct {
 	Request
 	address
+	*store
 	origin string // scheme and host, for the URLs in the answer
 	fault  Fault
-	begun  *operation // nil unless it is a write that was accepted
+	begun  *operation // nil unless the call is a write that was accepted
 }
 
 // exchange logs and answers r. An error means that the connection breaks.
-func (s *Server) exchange(r *http.Request, origin string) (*reply, error) {
+func (s *Server) exchange(r *http.Request, origin string) (rep *reply, err error) {
 	// To Azure a semicolon is plain text. Any other pair that does not parse is dropped.
 	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
 	c := &call{
 		Request: Request{Method: r.Method, Path: r.URL.Path, Query: query, Header: r.Header.Clone()},
-		address: parseAddress(r.URL.Path),
-		origin:  origin,
+		address: parseAddress(r.URL.Path), store: &s.store, origin: origin,
 	}
 	if r.Body != nil {
-		var err error
+		defer r.Body.Close()
 		if c.Body, err = io.ReadAll(r.Body); err != nil {
 			return nil, err
 		}
@@ -150,32 +153,49 @@ func (s *Server) exchange(r *http.Request, origin string) (*reply, error) {
 	s.log = append(s.log, c.Request)
 	s.mu.Unlock()
 
-	rep := signIn(c)
+	rep = signIn(c)
 	if rep == nil && intercept != nil {
 		c.fault = intercept(c.Request)
 	}
 
 	defer s.enter()()
 	if rep == nil {
-		rep = s.serve(c)
-		s.logWrite(c, rep)
+		rep = c.serve()
+		c.logWrite(rep)
 	}
 	s.log[entry].Status = rep.status
 	if c.fault.LoseReply {
 		return nil, fmt.Errorf("connection lost before the reply: %w", io.ErrUnexpectedEOF)
 	}
-	return rep.with("x-ms-request-id", s.guid()), nil
+	return rep.with("x-ms-request-id", c.newGUID()), nil
 }
 
-// enter locks the server and brings it up to the present. It returns the unlock.
-func (s *Server) enter() (leave func()) {
-	s.mu.Lock()
-	s.settle()
-	return s.mu.Unlock
+var routes = []struct {
+	method string
+	path   *regexp.Regexp
+	answer func(*call) *reply
+}{
+	{http.MethodGet, nsgPath, (*call).read},
+	{http.MethodPut, nsgPath, (*call).putNSG},
+	{http.MethodDelete, nsgPath, (*call).deleteNSG},
+	{http.MethodGet, rulePath, (*call).read},
+	{http.MethodPut, rulePath, (*call).putRule},
+	{http.MethodDelete, rulePath, (*call).deleteRule},
+	{http.MethodGet, pathPattern(inSubscription + "/providers/microsoft.network/locations/*/operation(s|results)/*"),
+		(*call).poll},
+	{http.MethodGet, documentPath, (*call).read},
+	{http.MethodGet, pathPattern(inSubscription+nsgsSuffix, inResourceGroup+nsgsSuffix), (*call).listNSGs},
+	{http.MethodGet, pathPattern(inResourceGroup + nsgsSuffix + "/*/securityrules"), (*call).listRules},
+	{http.MethodGet, pathPattern(inResourceGroup + "/resources"), (*call).listResources},
+	{http.MethodGet, pathPattern("**" + locksSuffix), (*call).listLocks},
+	{http.MethodGet, pathPattern(inSubscription + "/providers"), listProviders},
+	{http.MethodGet, pathPattern(inSubscription + "/providers/microsoft.insights/eventtypes/management/values"),
+		(*call).listEvents},
+	{http.MethodPost, pathPattern("/providers/microsoft.resourcegraph/resources"), (*call).queryGraph},
 }
 
 // serve answers an ARM request.
-func (s *Server) serve(c *call) *reply {
+func (c *call) serve() *reply {
 	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
 	switch {
 	case c.fault.Status != 0:
@@ -187,56 +207,15 @@ func (s *Server) serve(c *call) *reply {
 		return gatewayFailure(http.StatusBadRequest, "MissingApiVersionParameter",
 			"The api-version query parameter is required.")
 	}
-	if c.IsWrite() {
-		if refusal := s.checkLocks(c); refusal != nil {
-			return refusal
-		}
+	if refusal := c.checkLocks(); refusal != nil {
+		return refusal
 	}
-
-	switch (route{c.Method, c.kind}) {
-	case route{http.MethodGet, kindGroup}, route{http.MethodGet, kindRule}, route{http.MethodGet, kindDocument},
-		route{http.MethodGet, kindLock}:
-		return s.read(c)
-	case route{http.MethodGet, kindGroupList}:
-		return s.listGroups(c)
-	case route{http.MethodGet, kindRuleList}:
-		return s.listRules(c)
-	case route{http.MethodGet, kindResourceList}:
-		return s.listResources(c)
-	case route{http.MethodGet, kindLockList}:
-		return s.listLocks(c)
-	case route{http.MethodGet, kindOperation}, route{http.MethodGet, kindOperationResult}:
-		return s.poll(c)
-	case route{http.MethodGet, kindProviderList}:
-		return answer(http.StatusOK, []byte(providerList))
-	case route{http.MethodGet, kindEventList}:
-		return s.listEvents(c)
-	case route{http.MethodPut, kindGroup}:
-		return s.putGroup(c)
-	case route{http.MethodDelete, kindGroup}:
-		return s.deleteGroup(c)
-	case route{http.MethodPut, kindRule}:
-		return s.putRule(c)
-	case route{http.MethodDelete, kindRule}:
-		return s.deleteRule(c)
-	case route{http.MethodPost, kindGraph}:
-		return s.queryGraph(c)
+	for _, route := range routes {
+		if route.method == c.Method && c.is(route.path) {
+			return route.answer(c)
+		}
 	}
 	// Not a 404, which a client would take for a fact about the resource.
 	return gatewayFailure(http.StatusBadRequest, "NotSimulated",
 		"The simulator does not serve %s %s.", c.Method, c.Path)
-}
-
-type route struct {
-	method string
-	kind   kind
-}
-
-func (s *Server) guid() string {
-	s.serial++
-	return guidOf(s.serial)
-}
-
-func guidOf(serial uint64) string {
-	return fmt.Sprintf("%08x-0000-4000-8000-%012x", uint32(serial*2654435761), serial)
 }

@@ -6,35 +6,33 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 var (
-	metadataPath  = segments("metadata/endpoints")
-	discoveryPath = segments("*/v2.0/.well-known/openid-configuration")
-	tokenPath     = segments("*/oauth2/v2.0/token")
+	metadataPath  = pathPattern("/metadata/endpoints")
+	discoveryPath = pathPattern("/*/v2.0/.well-known/openid-configuration")
+	tokenPath     = pathPattern("/*/oauth2/v2.0/token")
 )
 
 // signIn answers the requests by which a client finds the cloud and gets a
-// token. It returns nil for any other.
+// token. It returns nil for any other request.
 func signIn(c *call) *reply {
 	switch {
-	case c.Method == http.MethodGet && c.matches(metadataPath):
+	case c.Method == http.MethodGet && c.is(metadataPath):
 		return answer(http.StatusOK, fmt.Appendf(nil,
 			`{"name":"Sim","resourceManager":%[1]s,"microsoftGraphResourceId":%[1]s,"graph":%[1]s,`+
 				`"suffixes":{"keyVaultDns":"vault.invalid","storage":"storage.invalid"},`+
 				`"authentication":{"loginEndpoint":%[1]s,"audiences":[%[1]s],`+
 				`"tenant":"common","identityProvider":"AAD"}}`,
 			encode(c.origin)))
-	case c.Method == http.MethodGet && c.matches(discoveryPath):
-		tenant := c.origin + c.prefix(1)
+	case c.Method == http.MethodGet && c.is(discoveryPath):
+		tenant := c.origin + c.prefix(1).id
 		return answer(http.StatusOK, encode(map[string]string{
 			"issuer":                 tenant + "/v2.0",
 			"token_endpoint":         tenant + "/oauth2/v2.0/token",
 			"authorization_endpoint": tenant + "/oauth2/v2.0/authorize",
 		}))
-	case c.Method == http.MethodPost && c.matches(tokenPath):
+	case c.Method == http.MethodPost && c.is(tokenPath):
 		form, _ := url.ParseQuery(string(c.Body)) // anyone is admitted, so whatever parses will do
 		return answer(http.StatusOK, fmt.Appendf(nil, `{"token_type":"Bearer","expires_in":3600,"access_token":%q}`,
 			unsignedToken(c.parts[0], form.Get("client_id"))))
@@ -55,11 +53,8 @@ func tokenClaims(header http.Header) map[string]string {
 	claims := map[string]string{}
 	_, rest, _ := strings.Cut(header.Get("Authorization"), ".")
 	encoded, _, _ := strings.Cut(rest, ".")
-	var members object
-	payload, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil || json.Unmarshal(payload, &members) != nil {
-		return claims
-	}
+	payload, _ := base64.RawURLEncoding.DecodeString(encoded)
+	members, _ := parseObject(payload)
 	for name, value := range members {
 		if value.Kind() == '"' {
 			claims[name] = text(value)

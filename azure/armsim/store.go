@@ -3,6 +3,7 @@ package armsim
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,45 +12,50 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// document is a resource that is served as it was put.
-type document struct {
-	address
-	body      []byte
-	lockLevel string
-	// groupID is that of the NSG on a subnet or an interface.
-	groupID string
+// store is all that the simulated Azure holds. [Server.mu] guards it.
+type store struct {
+	opts   Options
+	serial uint64 // the source of every GUID, so that runs repeat exactly
+
+	// These three are keyed by [address.key].
+	nsgs           map[string]*nsg
+	documents      map[string]*document
+	resourceGroups map[string]bool
+
+	operations map[string]*operation
+	running    []*operation // in the order in which they end
+	quota      graphQuota
+
+	// The Activity Log shows the events of these writes, and the events that were put.
+	writes []loggedWrite
+	events []event
 }
 
-// Put creates or replaces the resource that the "id" in resourceJSON names, as
-// another writer would, but at once, past any lock and without validation.
-//
-// It takes a group, a rule, a management lock, an AKS cluster, a subnet, an
-// interface, a resource group, a management group's subscription, or an event of the
-// Activity Log. A group gets a new etag, and keeps the provisioningState that
-// it is given until the next write. Put leaves no events of its own.
-func (s *Server) Put(resourceJSON []byte) error {
-	var head struct {
-		ID         string `json:"id"`
-		Properties struct {
-			Level string `json:"level"`
-			Group link   `json:"networkSecurityGroup"`
-		} `json:"properties"`
-	}
-	if err := json.Unmarshal(resourceJSON, &head); err != nil {
-		return fmt.Errorf("armsim: %w", err)
-	}
-	a := parseAddress(head.ID)
+// document is a resource that is served as it was put.
+type document struct {
+	address    `json:"-"`
+	body       []byte
+	Properties struct {
+		Level string `json:"level"`                // of a lock
+		NSG   link   `json:"networkSecurityGroup"` // of a subnet or an interface
+	} `json:"properties"`
+}
 
-	defer s.enter()()
-	switch a.kind {
-	case kindGroup:
-		c, state, guid, err := parseContent(resourceJSON)
+// link is how one resource refers to another.
+type link struct {
+	ID string `json:"id"`
+}
+
+func (s *store) put(a address, data []byte) error {
+	g := s.nsgOf(a)
+	switch {
+	case a.is(nsgPath):
+		c, state, guid, err := parseContent(data)
 		if err != nil {
-			return fmt.Errorf("armsim: %s: %w", head.ID, err)
+			return err
 		}
-		g := s.groups[a.key]
 		if g == nil {
-			g = s.newGroup(a)
+			g = s.newNSG(a)
 			s.add(g)
 		}
 		g.content = c
@@ -58,138 +64,126 @@ func (s *Server) Put(resourceJSON []byte) error {
 			g.state = cmp.Or(state, succeeded)
 		}
 		s.touch(g)
-	case kindRule:
-		g := s.groups[a.group().key]
-		if g == nil {
-			return fmt.Errorf("armsim: the group of %s does not exist", head.ID)
-		}
-		r, err := parseRule(a.name(), resourceJSON)
+	case a.is(rulePath) && g != nil:
+		r, err := parseRule(a.name(), data)
 		if err != nil {
-			return fmt.Errorf("armsim: %s: %w", head.ID, err)
+			return err
 		}
 		g.content = g.withRule(r)
 		s.touch(g)
-	case kindLock, kindDocument:
-		s.setDocument(a, &document{a, bytes.Clone(resourceJSON), head.Properties.Level, head.Properties.Group.ID})
-		s.noteResourceGroup(a)
-	case kindEvent:
-		e, err := parseEvent(a, resourceJSON)
+	case a.is(documentPath):
+		doc := &document{address: a, body: bytes.Clone(data)}
+		if err := json.Unmarshal(data, doc); err != nil {
+			return err
+		}
+		s.setAttached(s.documents[a.key], false)
+		s.setAttached(doc, true)
+		s.documents[a.key] = doc
+		s.resourceGroups[a.prefix(resourceGroupParts).key] = a.hasResourceGroup()
+	case a.is(eventPath):
+		e, err := parseEvent(a, data)
 		if err != nil {
-			return fmt.Errorf("armsim: %s: %w", head.ID, err)
+			return err
 		}
 		s.events = append(s.events, e)
 	default:
-		return fmt.Errorf("armsim: %q is not the id of a resource that the simulator holds", head.ID)
+		return errors.New("the simulator holds no such kind of resource, or the rule's NSG does not exist")
 	}
 	return nil
 }
 
-// Delete removes a resource as [Server.Put] adds one. It is an error if there
-// is no such resource.
-func (s *Server) Delete(id string) error {
-	a := parseAddress(id)
-	defer s.enter()()
-	g, r, doc := s.find(a)
+func (s *store) delete(a address) error {
+	g := s.nsgOf(a)
 	switch {
-	case r != nil:
-		g.content = g.withoutRule(r)
+	case s.documents[a.key] != nil:
+		s.setAttached(s.documents[a.key], false)
+		delete(s.documents, a.key)
+	case g != nil && a.is(nsgPath):
+		delete(s.nsgs, a.key)
+	case g != nil && a.is(rulePath) && g.rule(a.name()) != nil:
+		g.content = g.withoutRule(g.rule(a.name()))
 		s.touch(g)
-	case g != nil:
-		s.remove(g)
-	case doc != nil:
-		s.setDocument(a, nil)
 	default:
-		return fmt.Errorf("armsim: %s does not exist", id)
+		return fmt.Errorf("armsim: %s does not exist", a.id)
 	}
 	return nil
 }
 
-// Get returns the body that a GET of the resource would return now, and
-// whether it exists.
-func (s *Server) Get(id string) ([]byte, bool) {
-	defer s.enter()()
-	body, _ := s.render(parseAddress(id))
-	return body, body != nil
+// render returns the JSON of a resource, or nil, and its etag if it has one.
+func (s *store) render(a address) (body []byte, etag string) {
+	g := s.nsgOf(a)
+	switch {
+	case s.documents[a.key] != nil:
+		return bytes.Clone(s.documents[a.key].body), ""
+	case g != nil && a.is(nsgPath):
+		return g.appendJSON(nil), g.etag
+	case g != nil && a.is(rulePath) && g.rule(a.name()) != nil:
+		return g.appendRule(nil, g.rule(a.name())), g.etag
+	case s.resourceGroups[a.key]: // it exists because something was put into it
+		const format = `{"id":%s,"name":%s,"location":"westeurope","properties":{"provisioningState":"Succeeded"}}`
+		return fmt.Appendf(nil, format, encode(a.id), encode(a.name())), ""
+	}
+	return nil, ""
 }
 
-// find returns the group, the rule with its group, or the document at a. All
-// are nil if there is nothing.
-func (s *Server) find(a address) (*group, *rule, *document) {
-	if a.kind != kindRule {
-		return s.groups[a.key], nil, s.documents[a.key]
+// setAttached adds a subnet or an interface to the list of the NSG that it names, or takes it off that list.
+func (s *store) setAttached(doc *document, isAttached bool) {
+	if doc == nil {
+		return
 	}
-	if g := s.groups[a.group().key]; g != nil {
-		if r := g.rule(a.name()); r != nil {
-			return g, r, nil
+	g := s.nsgs[strings.ToLower(doc.Properties.NSG.ID)]
+	if g == nil {
+		return
+	}
+	list := "networkInterfaces"
+	if strings.Contains(doc.key, "/subnets/") {
+		list = "subnets"
+	}
+	g.properties = maps.Clone(g.properties) // a running operation may share the map
+	var links []link
+	_ = json.Unmarshal(g.properties.take(list), &links) // the list may be absent
+	links = slices.DeleteFunc(links, func(l link) bool { return strings.EqualFold(l.ID, doc.key) })
+	if isAttached {
+		links = append(links, link{ID: doc.id})
+	}
+	if len(links) > 0 {
+		g.properties[list] = encode(links)
+	}
+	s.touch(g)
+}
+
+// nsgOf returns the NSG that an address names or lies in, or nil.
+func (s *store) nsgOf(a address) *nsg { return s.nsgs[a.prefix(nsgParts).key] }
+
+// newNSG returns an empty NSG that is not stored yet.
+func (s *store) newNSG(a address) *nsg {
+	id := "/subscriptions/" + a.parts[1] + "/resourceGroups/" + a.parts[3] + "/providers/" + nsgType + "/" + a.name()
+	return &nsg{address: parseAddress(id), guid: s.newGUID(), state: succeeded}
+}
+
+func (s *store) add(g *nsg) {
+	s.nsgs[g.key] = g
+	s.resourceGroups[g.prefix(resourceGroupParts).key] = true
+}
+
+// touch gives an NSG a new etag.
+func (s *store) touch(g *nsg) { g.etag = `W/"` + s.newGUID() + `"` }
+
+func (s *store) newGUID() string {
+	s.serial++
+	return guidOf(s.serial)
+}
+
+func guidOf(serial uint64) string {
+	return fmt.Sprintf("%08x-0000-4000-8000-%012x", uint32(serial*2654435761), serial)
+}
+
+// where returns the resources that keep accepts, ordered by id.
+func where[T any](byKey map[string]T, keep func(T) bool) (kept []T) {
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		if keep(byKey[key]) {
+			kept = append(kept, byKey[key])
 		}
 	}
-	return nil, nil, nil
-}
-
-// render returns the JSON of the resource at a, or nil, and its etag if any.
-func (s *Server) render(a address) (body []byte, etag string) {
-	switch g, r, doc := s.find(a); {
-	case r != nil:
-		return g.appendRule(nil, r), g.etag
-	case g != nil:
-		return g.appendJSON(make([]byte, 0, 1024*(len(g.rules)+len(defaultRules)))), g.etag
-	case doc != nil:
-		return bytes.Clone(doc.body), ""
-	}
-	return s.impliedResourceGroup(a), ""
-}
-
-// newGroup returns an empty group that is not stored yet.
-func (s *Server) newGroup(a address) *group {
-	id := "/subscriptions/" + a.parts[1] + "/resourceGroups/" + a.parts[3] + "/providers/" + groupType + "/" + a.name()
-	return &group{address: a, id: id, guid: s.guid(), state: succeeded}
-}
-
-func (s *Server) add(g *group) {
-	s.groups[g.key] = g
-	s.sorted = nil
-	s.noteResourceGroup(g.address)
-}
-
-// remove removes g, but not a successor under the same name.
-func (s *Server) remove(g *group) {
-	if s.groups[g.key] == g {
-		delete(s.groups, g.key)
-		s.sorted = nil
-	}
-}
-
-func (s *Server) noteResourceGroup(a address) {
-	if key, ok := a.resourceGroupKey(); ok {
-		s.resourceGroups[key] = true
-	}
-}
-
-func (s *Server) touch(g *group) { g.etag = `W/"` + s.guid() + `"` }
-
-// groupsWhere returns the groups that keep accepts, ordered by id.
-func (s *Server) groupsWhere(keep func(*group) bool) []*group {
-	if s.sorted == nil {
-		byKey := func(a, b *group) int { return strings.Compare(a.key, b.key) }
-		s.sorted = slices.SortedFunc(maps.Values(s.groups), byKey)
-	}
-	var kept []*group
-	for _, g := range s.sorted {
-		if keep(g) {
-			kept = append(kept, g)
-		}
-	}
-	return kept
-}
-
-// documentsWhere returns the documents that keep accepts, ordered by id.
-func (s *Server) documentsWhere(keep func(*document) bool) []*document {
-	var kept []*document
-	for _, doc := range s.documents {
-		if keep(doc) {
-			kept = append(kept, doc)
-		}
-	}
-	slices.SortFunc(kept, func(a, b *document) int { return strings.Compare(a.key, b.key) })
 	return kept
 }

@@ -1,7 +1,6 @@
 package armsim
 
 import (
-	"cmp"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -12,15 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Azure's codes are used where they are on record. Those for a bad name, enum or
-// rule count, and for a field that is given in two forms, are guesses.
-
-const (
-	minPriority    = 100
-	maxPriority    = 4096
-	maxDescription = 140
-	maxRules       = 2000
-)
+// Azure's error codes are used where they are on record. The codes for a bad name, enum
+// or rule count, and for a field that is given in two forms, are guesses.
 
 var (
 	ruleName    = regexp.MustCompile(`^\w([\w.-]{0,78}\w)?$`)
@@ -40,199 +32,135 @@ type ruleProperties struct {
 	SourceAddressPrefix, DestinationAddressPrefix     string
 	SourceAddressPrefixes, DestinationAddressPrefixes []string
 
-	SourceApplicationSecurityGroups, DestinationApplicationSecurityGroups []struct{ ID string }
+	SourceApplicationSecurityGroups, DestinationApplicationSecurityGroups []link
 }
 
-// validateGroup judges every rule, even one that Azure already holds.
-func validateGroup(g *group, c content) *reply {
-	for i, r := range c.rules {
-		if refusal := cmp.Or(validateRule(g, r), validateRules(c.rules[:i+1], r)); refusal != nil {
-			return refusal
+// A validation keeps the first refusal of a series of checks.
+type validation struct {
+	refusal *reply
+	// ruleID and families are about the rule that is being checked. families has the sizes of its addresses, in bits.
+	ruleID   string
+	families map[int]bool
+}
+
+func (v *validation) refuseIf(isWrong bool, code, format string, args ...any) {
+	if isWrong && v.refusal == nil {
+		v.refusal = badRequest(code, format, args...)
+	}
+}
+
+// validate checks the written rules, which are among all the rules that the NSG is to have.
+func validate(g *nsg, all []*rule, written ...*rule) *reply {
+	const maxRules = 2000
+	var v validation
+	for _, r := range written {
+		v.checkRule(g, r)
+		for _, other := range all {
+			if other == r {
+				continue
+			}
+			v.refuseIf(strings.EqualFold(other.name, r.name), "InvalidRequestFormat", "Two rules have one name.")
+			if other.priority == r.priority {
+				v.refuseIf(strings.EqualFold(other.direction, r.direction), "SecurityRuleConflict",
+					"Security rule %s conflicts with rule %s. Rules cannot have the same Priority and Direction.",
+					other.name, r.name)
+			}
 		}
 	}
-	return nil
+	v.refuseIf(len(all) > maxRules, "SecurityRuleCountLimitReached",
+		"A network security group cannot have more than %d rules.", maxRules)
+	return v.refusal
 }
 
-// validateRules checks that r, which is among rules, can stand beside the rest.
-func validateRules(rules []*rule, r *rule) *reply {
-	if len(rules) > maxRules {
-		return badRequest("SecurityRuleCountLimitReached",
-			"A network security group cannot have more than %d rules.", maxRules)
-	}
-	for _, other := range rules {
-		switch {
-		case other == r:
-		case strings.EqualFold(other.name, r.name):
-			return badRequest("InvalidRequestFormat", "Two security rules are named %s.", r.name)
-		case other.priority == r.priority && strings.EqualFold(other.direction, r.direction):
-			return badRequest("SecurityRuleConflict",
-				"Security rule %s conflicts with rule %s. Rules cannot have the same Priority and Direction.",
-				other.name, r.name)
-		}
-	}
-	return nil
-}
-
-// validateRule checks a rule's own content.
-func validateRule(g *group, r *rule) *reply {
+// checkRule checks a rule's own content.
+func (v *validation) checkRule(g *nsg, r *rule) {
+	v.ruleID = g.id + "/securityRules/" + r.name
+	v.families = map[int]bool{}
 	var p ruleProperties
 	members := r.properties[1:] // less the comma; the plural fields are always there
-	properties := slices.Concat([]byte("{"), members, []byte("}"))
-	if err := json.Unmarshal(properties, &p, json.MatchCaseInsensitiveNames(true)); err != nil {
-		return malformed(err)
+	err := json.Unmarshal(slices.Concat([]byte("{"), members, []byte("}")), &p, json.MatchCaseInsensitiveNames(true))
+	v.refuseIf(err != nil, "InvalidRequestFormat", "Cannot parse the request: %v.", err)
+	v.refuseIf(!ruleName.MatchString(r.name), "InvalidResourceName", "Resource name %s is invalid.", r.name)
+	v.refuseIf(p.Priority < 100 || p.Priority > 4096, "SecurityRuleInvalidPriority",
+		"Security rule has invalid Priority. Value provided: %d Allowed range 100-4096.", p.Priority)
+	v.refuseIf(utf8.RuneCountInString(p.Description) > 140, "SecurityRuleDescriptionTooLong",
+		"Security rule description cannot exceed 140 chars.")
+	v.checkEnum("Protocol", p.Protocol, "Tcp", "Udp", "Icmp", "Esp", "Ah", "*")
+	v.checkEnum("Access", p.Access, "Allow", "Deny")
+	v.checkEnum("Direction", p.Direction, "Inbound", "Outbound")
+	v.checkPorts("Source", p.SourcePortRange, p.SourcePortRanges)
+	v.checkPorts("Destination", p.DestinationPortRange, p.DestinationPortRanges)
+	v.checkAddresses("Source", p.SourceAddressPrefix, p.SourceAddressPrefixes, p.SourceApplicationSecurityGroups)
+	v.checkAddresses("Destination", p.DestinationAddressPrefix, p.DestinationAddressPrefixes,
+		p.DestinationApplicationSecurityGroups)
+	v.refuseIf(len(v.families) > 1, "ResourceCannotContainAddressPrefixesFromDifferentAddressFamilies",
+		"Resource %s cannot contain address prefixes from different address families.", v.ruleID)
+	if tag := p.DestinationAddressPrefix; platformTag.MatchString(tag) {
+		v.refuseIf(!strings.EqualFold(p.Access, "Deny"), "SecurityRuleInvalidAccessType",
+			"Security rule %s can only deny %s.", v.ruleID, tag)
+		v.refuseIf(p.SourceAddressPrefix != "*", "InvalidDNSExfilSourceTag",
+			"Security rule %s must have the source * with %s.", v.ruleID, tag)
 	}
-	switch {
-	case !ruleName.MatchString(r.name):
-		return badRequest("InvalidResourceName", "Resource name %s is invalid.", r.name)
-	case p.Priority < minPriority || p.Priority > maxPriority:
-		return badRequest("SecurityRuleInvalidPriority",
-			"Security rule has invalid Priority. Value provided: %d Allowed range %d-%d.",
-			p.Priority, minPriority, maxPriority)
-	case utf8.RuneCountInString(p.Description) > maxDescription:
-		return badRequest("SecurityRuleDescriptionTooLong",
-			"Security rule description cannot exceed %d chars.", maxDescription)
-	}
-	id := g.ruleID(r.name)
-	return cmp.Or(
-		validateEnum("Protocol", p.Protocol, "Tcp", "Udp", "Icmp", "Esp", "Ah", "*"),
-		validateEnum("Access", p.Access, "Allow", "Deny"),
-		validateEnum("Direction", p.Direction, "Inbound", "Outbound"),
-		validatePorts(id, "Source", p.SourcePortRange, p.SourcePortRanges),
-		validatePorts(id, "Destination", p.DestinationPortRange, p.DestinationPortRanges),
-		validateAddresses(id, "Source", p.SourceAddressPrefix, p.SourceAddressPrefixes,
-			len(p.SourceApplicationSecurityGroups) > 0),
-		validateAddresses(id, "Destination", p.DestinationAddressPrefix, p.DestinationAddressPrefixes,
-			len(p.DestinationApplicationSecurityGroups) > 0),
-		validateFamilies(id, p),
-		validatePlatformTag(id, p),
-	)
 }
 
-// validateFamilies refuses IPv4 and IPv6 in one rule.
-func validateFamilies(id string, p ruleProperties) *reply {
-	singles := []string{p.SourceAddressPrefix, p.DestinationAddressPrefix}
-	addressBits := map[int]bool{}
-	for _, s := range slices.Concat(singles, p.SourceAddressPrefixes, p.DestinationAddressPrefixes) {
-		if prefix, ok := parsePrefix(s); ok {
-			addressBits[prefix.Addr().BitLen()] = true
-		}
-	}
-	if len(addressBits) < 2 {
-		return nil
-	}
-	return badRequest("ResourceCannotContainAddressPrefixesFromDifferentAddressFamilies",
-		"Resource %s cannot contain address prefixes from different address families.", id)
-}
-
-// validatePlatformTag refuses a rule for one of the platform's own services,
-// unless it denies that service to every source.
-func validatePlatformTag(id string, p ruleProperties) *reply {
-	switch {
-	case !platformTag.MatchString(p.DestinationAddressPrefix):
-		return nil
-	case !strings.EqualFold(p.Access, "Deny"):
-		return badRequest("SecurityRuleInvalidAccessType",
-			"Security rule %s can only deny %s.", id, p.DestinationAddressPrefix)
-	case p.SourceAddressPrefix != "*":
-		return badRequest("InvalidDNSExfilSourceTag",
-			"Security rule %s must have the source * with %s.", id, p.DestinationAddressPrefix)
-	}
-	return nil
-}
-
-func validateEnum(field, value string, allowed ...string) *reply {
-	if slices.ContainsFunc(allowed, func(s string) bool { return strings.EqualFold(s, value) }) {
-		return nil
-	}
-	return badRequest("SecurityRuleInvalid"+field,
+func (v *validation) checkEnum(field, value string, allowed ...string) {
+	isAllowed := slices.ContainsFunc(allowed, func(word string) bool { return strings.EqualFold(word, value) })
+	v.refuseIf(!isAllowed, "SecurityRuleInvalid"+field,
 		"Security rule has invalid %s. Value provided: %s Allowed values: %s.",
 		field, value, strings.Join(allowed, ", "))
 }
 
-func validatePorts(id, side, one string, many []string) *reply {
-	switch {
-	case one == "" && len(many) == 0:
-		return badRequest("SecurityRuleParametersMissingForPortRanges",
-			"Security rule %s must have %sPortRange or %[2]sPortRanges.", id, side)
-	case one != "" && len(many) > 0:
-		return badRequest("SecurityRuleParametersConflict",
-			"Security rule %s cannot have both %sPortRange and %[2]sPortRanges.", id, side)
-	case slices.Contains(many, "*"):
-		return badRequest("SecurityRuleParameterContainsInvalidPortRanges",
-			"Security rule %s cannot have * in %sPortRanges.", id, side)
-	case one != "" && one != "*":
-		many = []string{one}
+func (v *validation) checkPorts(side, single string, list []string) {
+	v.refuseIf(single == "" && len(list) == 0, "SecurityRuleParametersMissingForPortRanges",
+		"Security rule %s must have %sPortRange or %[2]sPortRanges.", v.ruleID, side)
+	v.refuseIf(single != "" && len(list) > 0, "SecurityRuleParametersConflict",
+		"Security rule %s cannot have both %sPortRange and %[2]sPortRanges.", v.ruleID, side)
+	v.refuseIf(slices.Contains(list, "*"), "SecurityRuleParameterContainsInvalidPortRanges",
+		"Security rule %s cannot have * in %sPortRanges.", v.ruleID, side)
+	if single != "" && single != "*" {
+		list = []string{single}
 	}
-	for _, ports := range many {
-		if !isPortRange(ports) {
-			return badRequest("SecurityRuleInvalidPortRange",
-				"Security rule has invalid Port range. Value provided: %s. "+
-					"Value should be an integer OR integer range with '-' delimiter. Valid range 0-65535.", ports)
-		}
+	for _, ports := range list {
+		ends := strings.SplitN(ports, "-", 2)
+		low, lowErr := strconv.ParseUint(ends[0], 10, 16)
+		high, highErr := strconv.ParseUint(ends[len(ends)-1], 10, 16)
+		v.refuseIf(lowErr != nil || highErr != nil || low > high, "SecurityRuleInvalidPortRange",
+			"Security rule has invalid Port range. Value provided: %s. "+
+				"Value should be an integer OR integer range with '-' delimiter. Valid range 0-65535.", ports)
 	}
-	return nil
 }
 
-func isPortRange(s string) bool {
-	from, to, isRange := strings.Cut(s, "-")
-	if !isRange {
-		to = from
-	}
-	low, errLow := strconv.ParseUint(from, 10, 16)
-	high, errHigh := strconv.ParseUint(to, 10, 16)
-	return errLow == nil && errHigh == nil && low <= high
-}
-
-func validateAddresses(id, side, one string, many []string, hasGroups bool) *reply {
-	hasAddresses := one != "" || len(many) > 0
-	switch {
-	case !hasAddresses && !hasGroups:
-		return badRequest("SecurityRuleParametersMissing",
-			"Security rule %s must have %sAddressPrefix, %[2]sAddressPrefixes or %[2]sApplicationSecurityGroups.",
-			id, side)
-	case hasAddresses && hasGroups, one != "" && len(many) > 0:
-		return badRequest("SecurityRuleParametersConflict",
-			"Security rule %s can have only one of %sAddressPrefix, %[2]sAddressPrefixes "+
-				"and %[2]sApplicationSecurityGroups.", id, side)
-	case isTag(one):
-		return nil
-	case one != "":
-		many = []string{one}
+func (v *validation) checkAddresses(side, single string, list []string, groups []link) {
+	const forms = "%sAddressPrefix, %[2]sAddressPrefixes and %[2]sApplicationSecurityGroups."
+	given := min(1, len(single)) + min(1, len(list)) + min(1, len(groups))
+	v.refuseIf(given == 0, "SecurityRuleParametersMissing", "Security rule %s must have one of "+forms, v.ruleID, side)
+	v.refuseIf(given > 1, "SecurityRuleParametersConflict",
+		"Security rule %s can have only one of "+forms, v.ruleID, side)
+	if single != "" && !isTag(single) {
+		list = []string{single}
 	}
 
-	prefixes := make([]netip.Prefix, len(many))
-	for i, s := range many {
-		if isTag(s) {
-			return badRequest("SecurityRuleParameterContainsUnsupportedValue",
-				"Security rule %s cannot have %s in %sAddressPrefixes.", id, s, side)
+	prefixes := make([]netip.Prefix, len(list))
+	for i, text := range list {
+		v.refuseIf(isTag(text), "SecurityRuleParameterContainsUnsupportedValue",
+			"Security rule %s cannot have %s in %sAddressPrefixes.", v.ruleID, text, side)
+		prefixes[i], _ = netip.ParsePrefix(text)
+		if address, err := netip.ParseAddr(text); err == nil && address.Zone() == "" {
+			prefixes[i] = netip.PrefixFrom(address, address.BitLen())
 		}
-		var ok bool
-		if prefixes[i], ok = parsePrefix(s); !ok {
-			return badRequest("SecurityRuleInvalidAddressPrefix",
-				"Security rule %s has invalid Address prefix. Value provided: %s", id, s)
-		}
+		v.refuseIf(!prefixes[i].IsValid() || prefixes[i] != prefixes[i].Masked(), "SecurityRuleInvalidAddressPrefix",
+			"Security rule %s has invalid Address prefix. Value provided: %s", v.ruleID, text)
+		v.families[prefixes[i].Addr().BitLen()] = true
 	}
 	// Prefixes nest or are apart, so in address order any overlap shows between neighbours.
-	slices.SortFunc(prefixes, func(a, b netip.Prefix) int { return a.Addr().Compare(b.Addr()) })
+	slices.SortFunc(prefixes, netip.Prefix.Compare)
 	for i := 1; i < len(prefixes); i++ {
-		if prefixes[i-1].Overlaps(prefixes[i]) {
-			return badRequest("OverlappingSubnetsNotPermittedInSecurityRule",
-				"Security rule %s has overlapping prefixes %s and %s in %sAddressPrefixes.",
-				id, prefixes[i-1], prefixes[i], side)
-		}
+		v.refuseIf(prefixes[i-1].Overlaps(prefixes[i]), "OverlappingSubnetsNotPermittedInSecurityRule",
+			"Security rule %s has overlapping prefixes %s and %s in %sAddressPrefixes.",
+			v.ruleID, prefixes[i-1], prefixes[i], side)
 	}
-	return nil
 }
 
-func isTag(s string) bool {
-	return s == "*" || serviceTag.MatchString(s) && !strings.EqualFold(s, "any")
-}
-
-// parsePrefix reads an address, or a prefix with no host bits set.
-func parsePrefix(s string) (netip.Prefix, bool) {
-	if addr, err := netip.ParseAddr(s); err == nil {
-		return netip.PrefixFrom(addr, addr.BitLen()), addr.Zone() == ""
-	}
-	prefix, err := netip.ParsePrefix(s)
-	return prefix, err == nil && prefix == prefix.Masked()
+func isTag(text string) bool {
+	return text == "*" || serviceTag.MatchString(text) && !strings.EqualFold(text, "any")
 }

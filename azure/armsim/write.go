@@ -7,19 +7,19 @@ import (
 	"strings"
 )
 
-func (s *Server) putGroup(c *call) *reply {
+func (c *call) putNSG() *reply {
 	next, _, _, err := parseContent(c.Body)
 	if err != nil {
 		return malformed(err)
 	}
-	g := s.groups[c.key]
+	g := c.nsgs[c.key]
 	status := http.StatusOK
 	if g == nil {
-		g = s.newGroup(c.address)
+		g = c.newNSG(c.address)
 		status = http.StatusCreated
 	}
-	if status == http.StatusOK || !s.opts.IgnoreIfMatchOnDeleted {
-		if refusal := checkConditions(c, g.etag); refusal != nil {
+	if status == http.StatusOK || !c.opts.IgnoreIfMatchOnDeleted {
+		if refusal := c.checkConditions(g.etag); refusal != nil {
 			return refusal
 		}
 	}
@@ -27,23 +27,24 @@ func (s *Server) putGroup(c *call) *reply {
 		return gatewayFailure(http.StatusBadRequest, "LocationRequired",
 			"The location property is required for this definition.")
 	}
-	next = s.carryOver(g.content, next)
-	if refusal := cmp.Or(s.checkBusy(g), validateGroup(g, next)); refusal != nil {
+	next = c.carryOver(g.content, next)
+	// Every rule is validated, even a rule that Azure already holds.
+	if refusal := cmp.Or(c.checkBusy(g), validate(g, next.rules, next.rules...)); refusal != nil {
 		return refusal
 	}
 
 	if status == http.StatusOK && g.state == succeeded && next.equal(g.content) {
-		op := s.register(&operation{status: succeeded})
-		return answer(status, g.appendJSON(nil)).with(asyncOperation, op.url(c, g, "operations"))
+		op := c.register(&operation{status: succeeded})
+		return answer(status, g.appendJSON(nil)).with(asyncOperation, c.pollURL(g, op, "operations"))
 	}
 	op := &operation{state: updating, creates: status == http.StatusCreated}
-	view := s.begin(c, g, op, func(content) content { return next })
-	return s.accepted(c, view, op, status, view.appendJSON(nil))
+	view := c.begin(g, op, func(content) content { return next })
+	return c.accepted(view, status, view.appendJSON(nil))
 }
 
-// carryOver completes the body of a group PUT with what a PUT cannot change, or
-// does not when it leaves it out.
-func (s *Server) carryOver(old, next content) content {
+// carryOver adds to the body of an NSG's PUT what a PUT cannot change. With
+// [Options.KeepOmitted], it also adds what the body leaves out.
+func (c *call) carryOver(old, next content) content {
 	keep := func(from, to object, name string) {
 		if to[name] == nil && from[name] != nil {
 			to[name] = from[name]
@@ -58,7 +59,7 @@ func (s *Server) carryOver(old, next content) content {
 			next.rules[i] = r.renamed(was.name) // a change of case alone is not applied
 		}
 	}
-	if s.opts.KeepOmitted {
+	if c.opts.KeepOmitted {
 		keep(old.outer, next.outer, "tags")
 		keep(old.properties, next.properties, "flushConnection")
 		if next.rules == nil {
@@ -68,23 +69,22 @@ func (s *Server) carryOver(old, next content) content {
 	return next
 }
 
-func (s *Server) deleteGroup(c *call) *reply {
-	g := s.groups[c.key]
+func (c *call) deleteNSG() *reply {
+	g := c.nsgs[c.key]
 	if g == nil {
 		return answer(http.StatusNoContent, nil)
 	}
-	if refusal := cmp.Or(checkConditions(c, g.etag), s.checkBusy(g)); refusal != nil {
+	if refusal := cmp.Or(c.checkConditions(g.etag), c.checkBusy(g)); refusal != nil {
 		return refusal
 	}
-	op := &operation{state: deleting}
-	view := s.begin(c, g, op, func(now content) content { return now })
-	return s.accepted(c, view, op, http.StatusAccepted, nil)
+	view := c.begin(g, &operation{state: deleting}, func(now content) content { return now })
+	return c.accepted(view, http.StatusAccepted, nil)
 }
 
-func (s *Server) putRule(c *call) *reply {
-	g := s.groups[c.group().key]
+func (c *call) putRule() *reply {
+	g := c.nsgOf(c.address)
 	if g == nil {
-		return s.notFound(c.address)
+		return c.notFound()
 	}
 	r, err := parseRule(c.name(), c.Body)
 	if err != nil {
@@ -96,103 +96,97 @@ func (s *Server) putRule(c *call) *reply {
 		status = http.StatusOK
 		r = r.renamed(was.name)
 	}
-	invalid := cmp.Or(validateRule(g, r), validateRules(g.withRule(r).rules, r))
-	if refusal := cmp.Or(s.checkRuleConditions(c, g, was != nil), s.checkBusy(g), invalid); refusal != nil {
+	invalid := validate(g, g.withRule(r).rules, r)
+	if refusal := cmp.Or(c.checkRuleConditions(g, was != nil), c.checkBusy(g), invalid); refusal != nil {
 		return refusal
 	}
-	op := &operation{rule: r, state: updating}
-	view := s.begin(c, g, op, func(now content) content { return now.withRule(r) })
-	return s.accepted(c, view, op, status, view.appendRule(nil, r))
+	view := c.begin(g, &operation{rule: r, state: updating}, func(now content) content { return now.withRule(r) })
+	return c.accepted(view, status, view.appendRule(nil, r))
 }
 
-func (s *Server) deleteRule(c *call) *reply {
-	g := s.groups[c.group().key]
-	if g == nil {
-		return s.notFound(c.address)
+func (c *call) deleteRule() *reply {
+	g := c.nsgOf(c.address)
+	if g == nil || g.rule(c.name()) == nil && c.opts.MissingRuleStatus == http.StatusNotFound {
+		return c.notFound()
 	}
 	r := g.rule(c.name())
 	if r == nil {
-		if s.opts.MissingRuleStatus == http.StatusNotFound {
-			return s.notFound(c.address)
-		}
-		return answer(s.opts.MissingRuleStatus, nil)
+		return answer(c.opts.MissingRuleStatus, nil)
 	}
-	if refusal := cmp.Or(s.checkRuleConditions(c, g, true), s.checkBusy(g)); refusal != nil {
+	if refusal := cmp.Or(c.checkRuleConditions(g, true), c.checkBusy(g)); refusal != nil {
 		return refusal
 	}
-	c.fault.NoEffect = c.fault.NoEffect || s.opts.DeleteHasNoEffect
-	op := &operation{rule: r, state: deleting}
-	view := s.begin(c, g, op, func(now content) content {
-		if s.opts.HideDeleting {
+	c.fault.NoEffect = c.fault.NoEffect || c.opts.DeleteHasNoEffect
+	view := c.begin(g, &operation{rule: r, state: deleting}, func(now content) content {
+		if c.opts.HideDeleting {
 			return now.withoutRule(r)
 		}
 		return now
 	})
-	return s.accepted(c, view, op, http.StatusAccepted, nil)
+	return c.accepted(view, http.StatusAccepted, nil)
 }
 
 // checkLocks refuses a write that a management lock covers. CanNotDelete looks
-// only at the method, so a group PUT that drops rules gets past it.
-func (s *Server) checkLocks(c *call) *reply {
+// only at the method, so an NSG PUT that drops rules gets past it.
+func (c *call) checkLocks() *reply {
+	if !c.IsWrite() {
+		return nil
+	}
 	var scopes []string
-	for _, lock := range s.documentsWhere(func(doc *document) bool { return doc.kind == kindLock }) {
-		blocks := strings.EqualFold(lock.lockLevel, "ReadOnly") ||
-			strings.EqualFold(lock.lockLevel, "CanNotDelete") && c.Method == http.MethodDelete
+	for _, lock := range where(c.documents, func(doc *document) bool { return doc.is(lockPath) }) {
+		blocks := strings.EqualFold(lock.Properties.Level, "ReadOnly") ||
+			strings.EqualFold(lock.Properties.Level, "CanNotDelete") && c.Method == http.MethodDelete
 		if blocks && within(c.key, lock.lockScope()) {
-			scopes = append(scopes, lock.prefix(len(lock.parts)-4))
+			scopes = append(scopes, lock.prefix(len(lock.parts)-4).id)
 		}
 	}
 	if scopes == nil {
 		return nil
 	}
-	action := "write"
-	if c.Method == http.MethodDelete {
-		action = "delete"
-	}
 	return gatewayFailure(http.StatusConflict, "ScopeLocked",
 		"The scope '%s' cannot perform %s operation because following scope(s) are locked: '%s'. "+
 			"Please remove the lock and try again.",
-		c.Path, action, strings.Join(scopes, ","))
+		c.Path, c.action(), strings.Join(scopes, ","))
 }
 
-func (s *Server) checkBusy(g *group) *reply {
-	if s.opts.BusyStatus == 0 || g.state != updating && g.state != deleting {
+func (c *call) checkBusy(g *nsg) *reply {
+	if c.opts.BusyStatus == 0 || g.state != updating && g.state != deleting {
 		return nil
 	}
 	message := fmt.Sprintf("Another operation on %s is in progress.", g.id)
-	if s.opts.BusyStatus == http.StatusTooManyRequests {
+	if c.opts.BusyStatus == http.StatusTooManyRequests {
 		details := []armError{{Code: "RetryableErrorDueToAnotherOperation", Message: message}}
 		refusal := armError{"RetryableError", "A retryable error occurred.", details}
-		return refusal.reply(s.opts.BusyStatus).retryAfter(s.opts.RetryAfter)
+		return refusal.reply(c.opts.BusyStatus).retryAfter(c.opts.RetryAfter)
 	}
-	return failure(s.opts.BusyStatus, "AnotherOperationInProgress", "%s", message)
+	return failure(c.opts.BusyStatus, "AnotherOperationInProgress", "%s", message)
 }
 
-// checkRuleConditions holds If-Match against the group's etag even if the rule
-// is yet to come, since every rule bears that etag.
-func (s *Server) checkRuleConditions(c *call, g *group, exists bool) *reply {
+// checkRuleConditions compares If-Match with the NSG's etag even if the rule
+// does not exist yet, since every rule has that etag.
+func (c *call) checkRuleConditions(g *nsg, exists bool) *reply {
 	switch {
-	case s.opts.IgnoreIfMatchOnRules:
+	case c.opts.IgnoreIfMatchOnRules:
 		return nil
 	case exists:
-		return checkConditions(c, g.etag)
+		return c.checkConditions(g.etag)
 	case c.Header.Get("If-Match") == "*":
-		return checkIfMatch(c, "")
+		return c.checkIfMatch("")
 	}
-	return checkIfMatch(c, g.etag)
+	return c.checkIfMatch(g.etag)
 }
 
 // checkConditions checks a write against the etag of its resource, which is
 // empty if that does not exist.
-func checkConditions(c *call, etag string) *reply {
+func (c *call) checkConditions(etag string) *reply {
 	if etag != "" && c.Header.Get("If-None-Match") == "*" {
 		return failure(http.StatusPreconditionFailed, "PreconditionFailed",
 			"Precondition failed: %s already exists.", c.Path)
 	}
-	return checkIfMatch(c, etag)
+	return c.checkIfMatch(etag)
 }
 
-func checkIfMatch(c *call, etag string) *reply {
+func (c *call) checkIfMatch(etag string) *reply {
 	want := c.Header.Get("If-Match")
 	if want == "" || etag != "" && want == "*" {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -21,29 +22,28 @@ const (
 	canceled   = "Canceled"
 )
 
-const groupType = "Microsoft.Network/networkSecurityGroups"
+const nsgType = "Microsoft.Network/networkSecurityGroups"
 
-// rule is a security rule. It never changes: a write replaces the pointer, which
-// is how an operation knows whether the rule is still the one that it met.
+// rule is a security rule. It never changes: a write replaces the pointer. So
+// an operation can tell by the pointer whether someone has written the rule since.
 type rule struct {
 	name      string
 	priority  string // as JSON, since a rule from Put may hold anything
 	direction string
-	// The members that the server does not work out itself, ready to append.
+	// outer and properties are the JSON members that the server does not set itself, each after a comma.
 	outer, properties []byte
 }
 
-// content is the part of a group that a PUT replaces. A write makes new maps
+// content is the part of an NSG that a PUT replaces. A write makes new maps
 // and slices, so a copy is a snapshot.
 type content struct {
 	outer, properties object
 	rules             []*rule
 }
 
-type group struct {
-	address
+type nsg struct {
+	address // in the case in which the NSG was created
 	content
-	id      string // in the case in which it was created
 	guid    string
 	etag    string
 	state   string
@@ -53,11 +53,7 @@ type group struct {
 // parseRule reads the JSON of a rule. A name that is not empty overrides the
 // one in data.
 func parseRule(name string, data []byte) (*rule, error) {
-	outer, err := parseObject(data)
-	if err != nil {
-		return nil, err
-	}
-	properties, err := parseObject(outer.take("properties"))
+	outer, properties, err := parseResource(data)
 	if err != nil {
 		return nil, err
 	}
@@ -86,13 +82,10 @@ func parseRule(name string, data []byte) (*rule, error) {
 	}, nil
 }
 
-// parseContent reads the JSON of a group. The rules are nil if it has no such
+// parseContent reads the JSON of an NSG. The rules are nil if it has no such
 // key. Of the read-only properties, only the links to other resources remain.
 func parseContent(data []byte) (c content, state, guid string, err error) {
-	if c.outer, err = parseObject(data); err != nil {
-		return content{}, "", "", err
-	}
-	if c.properties, err = parseObject(c.outer.take("properties")); err != nil {
+	if c.outer, c.properties, err = parseResource(data); err != nil {
 		return content{}, "", "", err
 	}
 	if list := c.properties.take("securityRules"); list != nil {
@@ -110,6 +103,14 @@ func parseContent(data []byte) (c content, state, guid string, err error) {
 	dropIdentity(c.outer)
 	delete(c.properties, "defaultSecurityRules")
 	return c, text(c.properties.take("provisioningState")), text(c.properties.take("resourceGuid")), nil
+}
+
+// parseResource returns a resource's own members, and its properties.
+func parseResource(data []byte) (outer, properties object, err error) {
+	if outer, err = parseObject(data); err == nil {
+		properties, err = parseObject(outer.take("properties"))
+	}
+	return outer, properties, err
 }
 
 func dropIdentity(o object) {
@@ -130,8 +131,7 @@ func (r *rule) renamed(name string) *rule {
 
 func (c content) equal(other content) bool {
 	return slices.EqualFunc(c.rules, other.rules, (*rule).equal) &&
-		bytes.Equal(c.outer.appendMembers(nil), other.outer.appendMembers(nil)) &&
-		bytes.Equal(c.properties.appendMembers(nil), other.properties.appendMembers(nil))
+		reflect.DeepEqual(c.outer, other.outer) && reflect.DeepEqual(c.properties, other.properties)
 }
 
 func (c content) index(name string) int {
@@ -146,7 +146,7 @@ func (c content) rule(name string) *rule {
 	return nil
 }
 
-// withRule returns c with r in place of its namesake, or else at the end.
+// withRule returns c with r in place of the rule of the same name, or else at the end.
 func (c content) withRule(r *rule) content {
 	c.rules = slices.Clone(c.rules)
 	if i := c.index(r.name); i >= 0 {
@@ -157,16 +157,14 @@ func (c content) withRule(r *rule) content {
 	return c
 }
 
-// withoutRule returns c without that very rule.
+// withoutRule returns c without r. A later rule of the same name stays.
 func (c content) withoutRule(r *rule) content {
 	c.rules = slices.DeleteFunc(slices.Clone(c.rules), func(other *rule) bool { return other == r })
 	return c
 }
 
-func (g *group) ruleID(name string) string { return g.id + "/securityRules/" + name }
-
 // stateOf returns the provisioning state of one of g's rules.
-func (g *group) stateOf(r *rule) string {
+func (g *nsg) stateOf(r *rule) string {
 	state := succeeded
 	for _, op := range g.running {
 		if op.rule == nil || op.rule == r {
@@ -184,27 +182,27 @@ func appendHead(b []byte, name, id, etag, typ string) []byte {
 	return appendString(append(b, `,"type":`...), typ)
 }
 
-func (g *group) appendJSON(b []byte) []byte {
-	b = appendHead(b, g.name(), g.id, g.etag, groupType)
+func (g *nsg) appendJSON(b []byte) []byte {
+	b = appendHead(b, g.name(), g.id, g.etag, nsgType)
 	return append(g.appendBody(b), '}')
 }
 
 // appendBody appends the members that follow the head.
-func (g *group) appendBody(b []byte) []byte {
+func (g *nsg) appendBody(b []byte) []byte {
 	b = g.outer.appendMembers(b)
 	b = appendString(append(b, `,"properties":{"provisioningState":`...), g.state)
 	b = appendString(append(b, `,"resourceGuid":`...), g.guid)
 	b = appendArray(append(b, `,"securityRules":`...), g.rules, g.appendRule)
-	b = appendArray(append(b, `,"defaultSecurityRules":`...), defaultRules, func(b []byte, r *rule) []byte {
-		return g.appendChild(b, "defaultSecurityRules", r)
-	})
+	b = appendArray(append(b, `,"defaultSecurityRules":`...), defaultRules, g.appendRule)
 	return append(g.properties.appendMembers(b), '}')
 }
 
-func (g *group) appendRule(b []byte, r *rule) []byte { return g.appendChild(b, "securityRules", r) }
-
-func (g *group) appendChild(b []byte, collection string, r *rule) []byte {
-	b = appendHead(b, r.name, g.id+"/"+collection+"/"+r.name, g.etag, groupType+"/"+collection)
+func (g *nsg) appendRule(b []byte, r *rule) []byte {
+	collection := "/securityRules"
+	if slices.Contains(defaultRules, r) {
+		collection = "/defaultSecurityRules"
+	}
+	b = appendHead(b, r.name, g.id+collection+"/"+r.name, g.etag, nsgType+collection)
 	b = append(b, r.outer...)
 	b = appendString(append(b, `,"properties":{"provisioningState":`...), g.stateOf(r))
 	return append(append(b, r.properties...), "}}"...)
