@@ -266,9 +266,9 @@ func TestActivityLog(t *testing.T) {
 		resourceGroups, queries int
 		denied                  string
 	}{
-		"few resource groups":          {20, 20, "nothing"},
-		"many resource groups":         {21, 1, "nothing"},
-		"no right to the subscription": {21, 22, "resourceProvider"},
+		"few resource groups":          {resourceGroups: 20, queries: 20, denied: "nothing"},
+		"many resource groups":         {resourceGroups: 21, queries: 1, denied: "nothing"},
+		"no right to the subscription": {resourceGroups: 21, queries: 22, denied: "resourceProvider"},
 	} {
 		simulate(t, name, armsim.Options{}, func(t *testing.T, r *rig) {
 			must(t, r.DeleteRule(t.Context(), r.web(), "a"))

@@ -64,18 +64,18 @@ func TestAPartOfAnAnswerIsAnError(t *testing.T) {
 		status int
 		body   string
 	}{
-		"only partial":              {200, withError(whole, "E_LOW_MEMORY_CONDITION")},
-		"one minute do not fit":     {200, withError(whole, "E_QUERY_RESULT_SET_TOO_LARGE")},
-		"holds no table":            {200, `{"tables":[]}`},
-		"not understood":            {200, whole[:len(whole)/2]},
-		"does not fit the columns":  {200, edited(`"Inbound",`, "")},
-		"unknown direction":         {200, edited("Inbound", "Sideways")},
-		"unknown status":            {200, edited("Allowed", "")},
-		"unknown protocol":          {200, edited("TCP", "6")},
-		"lacks its count":           {200, edited(`"Hits"`, `"Other"`)},
-		"/Source":                   {200, edited("203.0.113.7", "several")},
-		"Log Analytics Data Reader": {403, `{"error":{"code":"InsufficientAccessError"}}`},
-		"may not have written":      {400, `{"error":{"code":"BadArgumentError","innererror":{"code":"SemanticError"}}}`},
+		"only partial":              {status: 200, body: withError(whole, "E_LOW_MEMORY_CONDITION")},
+		"one minute do not fit":     {status: 200, body: withError(whole, "E_QUERY_RESULT_SET_TOO_LARGE")},
+		"holds no table":            {status: 200, body: `{"tables":[]}`},
+		"not understood":            {status: 200, body: whole[:len(whole)/2]},
+		"does not fit the columns":  {status: 200, body: edited(`"Inbound",`, "")},
+		"unknown direction":         {status: 200, body: edited("Inbound", "Sideways")},
+		"unknown status":            {status: 200, body: edited("Allowed", "")},
+		"unknown protocol":          {status: 200, body: edited("TCP", "6")},
+		"lacks its count":           {status: 200, body: edited(`"Hits"`, `"Other"`)},
+		"/Source":                   {status: 200, body: edited("203.0.113.7", "several")},
+		"Log Analytics Data Reader": {status: 403, body: `{"error":{"code":"InsufficientAccessError"}}`},
+		"may not have written":      {status: 400, body: `{"error":{"code":"BadArgumentError","innererror":{"code":"SemanticError"}}}`},
 	} {
 		simulateLogs(t, want, func(t *testing.T, r *logRig) {
 			r.logs.OnQuery(func(string) (int, string) { return c.status, c.body })

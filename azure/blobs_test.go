@@ -112,17 +112,17 @@ func TestStorageRefusals(t *testing.T) {
 		kind       error
 		want       string // "" if the read outlasts one such refusal
 	}{
-		{"comp=list", 403, "AuthorizationPermissionMismatch", "", nil, "flows: Azure answered 403 AuthorizationPermissionMismatch: No.\ngive the signed-in principal the role Storage Blob Data Reader"},
-		{"comp=list", 403, "AuthorizationFailure", "", nil, "firewall"},
-		{"d%3D31", 403, "AuthorizationFailure", "", nil, "firewall"},
-		{"/PT1H", 409, "BlobArchived", "", nil, "archived"},
-		{"/PT1H", 404, "BlobNotFound", "", nsg.ErrNotFound, "retention"},
-		{"d%3D31", 200, "Proxy", "", nil, "not understood"},
-		{"marker=", 503, "ServerBusy", "", nil, ""},
-		{"/PT1H", 500, "OperationTimedOut", "", nil, ""},
-		{"/PT1H", 401, "InvalidAuthenticationInfo", expired, nil, ""},
-		{"/PT1H", 403, "AuthenticationFailed", expired, nil, ""},
-		{"RESOURCEGROUPS", 404, "ContainerNotFound", "", nil, ""},
+		{request: "comp=list", status: 403, code: "AuthorizationPermissionMismatch", want: "flows: Azure answered 403 AuthorizationPermissionMismatch: No.\ngive the signed-in principal the role Storage Blob Data Reader"},
+		{request: "comp=list", status: 403, code: "AuthorizationFailure", want: "firewall"},
+		{request: "d%3D31", status: 403, code: "AuthorizationFailure", want: "firewall"},
+		{request: "/PT1H", status: 409, code: "BlobArchived", want: "archived"},
+		{request: "/PT1H", status: 404, code: "BlobNotFound", kind: nsg.ErrNotFound, want: "retention"},
+		{request: "d%3D31", status: 200, code: "Proxy", want: "not understood"},
+		{request: "marker=", status: 503, code: "ServerBusy", want: ""},
+		{request: "/PT1H", status: 500, code: "OperationTimedOut", want: ""},
+		{request: "/PT1H", status: 401, code: "InvalidAuthenticationInfo", more: expired, want: ""},
+		{request: "/PT1H", status: 403, code: "AuthenticationFailed", more: expired, want: ""},
+		{request: "RESOURCEGROUPS", status: 404, code: "ContainerNotFound", want: ""},
 	} {
 		simulateLogs(t, c.code, func(t *testing.T, r *logRig) {
 			refused := false
@@ -151,9 +151,9 @@ func TestALargeBlobComesInParts(t *testing.T) {
 		requests int
 		failure  string
 	}{
-		"retried": {func(w http.ResponseWriter, _ blobStore) bool { return storageError(w, 503, "ServerBusy", "") }, 4, ""},
-		"changed": {func(_ http.ResponseWriter, s blobStore) bool { s[shortFolder+anHour] = content[1:]; return false }, 2, "changed while"},
-		"no part": {func(w http.ResponseWriter, _ blobStore) bool { fmt.Fprint(w, "all"); return true }, 2, "not the part"},
+		"retried": {second: func(w http.ResponseWriter, _ blobStore) bool { return storageError(w, 503, "ServerBusy", "") }, requests: 4},
+		"changed": {second: func(_ http.ResponseWriter, s blobStore) bool { s[shortFolder+anHour] = content[1:]; return false }, requests: 2, failure: "changed while"},
+		"no part": {second: func(w http.ResponseWriter, _ blobStore) bool { fmt.Fprint(w, "all"); return true }, requests: 2, failure: "not the part"},
 	} {
 		simulateLogs(t, name, func(t *testing.T, r *logRig) {
 			store := blobStore{shortFolder + anHour: content}
@@ -183,11 +183,11 @@ func TestALargeBlobComesInParts(t *testing.T) {
 
 func TestEachTokenGoesOnlyToItsService(t *testing.T) {
 	for _, c := range []struct{ cloud, blobs, foreign, analytics string }{
-		{"public", "flows.blob.core.windows.net", "flows.blob.core.usgovcloudapi.net", "api.loganalytics.io"},
-		{"public", "flows.z01.blob.storage.azure.net", "management.azure.com", "api.loganalytics.io"},
-		{"usgovernment", "flows.blob.core.usgovcloudapi.net", "flows.blob.core.windows.net", "api.loganalytics.us"},
-		{"china", "flows.blob.core.chinacloudapi.cn", "flows.blob.core.chinacloudapi.cn.invalid", "api.loganalytics.azure.cn"},
-		{"", "flows.blob.storage.invalid", "flowsblob.storage.invalid", "arm.invalid"},
+		{cloud: "public", blobs: "flows.blob.core.windows.net", foreign: "flows.blob.core.usgovcloudapi.net", analytics: "api.loganalytics.io"},
+		{cloud: "public", blobs: "flows.z01.blob.storage.azure.net", foreign: "management.azure.com", analytics: "api.loganalytics.io"},
+		{cloud: "usgovernment", blobs: "flows.blob.core.usgovcloudapi.net", foreign: "flows.blob.core.windows.net", analytics: "api.loganalytics.us"},
+		{cloud: "china", blobs: "flows.blob.core.chinacloudapi.cn", foreign: "flows.blob.core.chinacloudapi.cn.invalid", analytics: "api.loganalytics.azure.cn"},
+		{blobs: "flows.blob.storage.invalid", foreign: "flowsblob.storage.invalid", analytics: "arm.invalid"},
 	} {
 		env := vars{"ARM_ENVIRONMENT": c.cloud}
 		if c.cloud == "" {

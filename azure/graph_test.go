@@ -92,7 +92,7 @@ func TestGraphRefusesPartialResults(t *testing.T) {
 	}{
 		"cut its result short": {body: `{"data":[],"resultTruncated":"true"}`},
 		"would be missed":      {body: `{"data":[],"totalRecords":1,"resultTruncated":"false"}`},
-		"more subscriptions":   {`{"data":[],"resultTruncated":"false"}`, []string{"x-ms-tenant-subscription-limit-hit", "true"}},
+		"more subscriptions":   {body: `{"data":[],"resultTruncated":"false"}`, header: []string{"x-ms-tenant-subscription-limit-hit", "true"}},
 		"never end":            {body: `{"data":[],"$skipToken":"same"}`},
 		"no rows":              {body: `{}`},
 	} {

@@ -42,11 +42,11 @@ func TestAFailureOfEveryRequestIsMetOnce(t *testing.T) {
 		tries  int
 		halted int
 	}{
-		"bad token":  {armsim.Fault{Status: 401, Code: "InvalidAuthenticationToken"}, 1, 500},
-		"expired":    {expiredToken, 2, 500},
-		"throttling": {armsim.Fault{Status: 429, Code: "TooManyRequests", RetryAfter: time.Second}, readTries, 500},
-		"an outage":  {armsim.Fault{Status: 503}, readTries + 1, 500 - (outageAfter - 1)},
-		"no network": {armsim.Fault{LoseReply: true}, readTries + 1, 500 - (outageAfter - 1)},
+		"bad token":  {fault: armsim.Fault{Status: 401, Code: "InvalidAuthenticationToken"}, tries: 1, halted: 500},
+		"expired":    {fault: expiredToken, tries: 2, halted: 500},
+		"throttling": {fault: armsim.Fault{Status: 429, Code: "TooManyRequests", RetryAfter: time.Second}, tries: readTries, halted: 500},
+		"an outage":  {fault: armsim.Fault{Status: 503}, tries: readTries + 1, halted: 500 - (outageAfter - 1)},
+		"no network": {fault: armsim.Fault{LoseReply: true}, tries: readTries + 1, halted: 500 - (outageAfter - 1)},
 	} {
 		simulate(t, name, armsim.Options{}, func(t *testing.T, r *rig) {
 			r.sim.Intercept(func(armsim.Request) armsim.Fault { return c.fault })
@@ -156,10 +156,10 @@ func TestAWriteWithoutMFA(t *testing.T) {
 		body, challenge string
 		want            string
 	}{
-		"challenge":     {401, refused, `Bearer error="insufficient_claims", claims="e30="`, "`az login --claims-challenge e30=`"},
-		"no challenge":  {401, `{"error":{"code":"RequestDisallowedByAzure"}}`, "", "(MFA): run `az logout`, then `az login` and"},
-		"odd challenge": {401, refused, `Bearer claims="$(x)"`, "then `az login` and"},
-		"as a policy":   {403, strings.Replace(refused, "ByAzure", "ByPolicy", 1), "", "(MFA)"},
+		"challenge":     {status: 401, body: refused, challenge: `Bearer error="insufficient_claims", claims="e30="`, want: "`az login --claims-challenge e30=`"},
+		"no challenge":  {status: 401, body: `{"error":{"code":"RequestDisallowedByAzure"}}`, want: "(MFA): run `az logout`, then `az login` and"},
+		"odd challenge": {status: 401, body: refused, challenge: `Bearer claims="$(x)"`, want: "then `az login` and"},
+		"as a policy":   {status: 403, body: strings.Replace(refused, "ByAzure", "ByPolicy", 1), want: "(MFA)"},
 	} {
 		simulate(t, name, armsim.Options{}, func(t *testing.T, r *rig) {
 			writes := 0

@@ -49,10 +49,10 @@ func TestReadsRetry(t *testing.T) {
 		took  time.Duration
 		why   string
 	}{
-		"throttled":  {armsim.Fault{Status: 429, Code: "TooManyRequests", RetryAfter: 90 * time.Second}, 3 * time.Minute, "again in 1m30s"},
-		"operation":  {armsim.Fault{Status: 409, Code: "AnotherOperationInProgress"}, 1500 * time.Millisecond, "AnotherOperationInProgress"},
-		"server":     {armsim.Fault{Status: 503}, 1500 * time.Millisecond, "503"},
-		"lost reply": {armsim.Fault{LoseReply: true}, 1500 * time.Millisecond, "connection lost"},
+		"throttled":  {fault: armsim.Fault{Status: 429, Code: "TooManyRequests", RetryAfter: 90 * time.Second}, took: 3 * time.Minute, why: "again in 1m30s"},
+		"operation":  {fault: armsim.Fault{Status: 409, Code: "AnotherOperationInProgress"}, took: 1500 * time.Millisecond, why: "AnotherOperationInProgress"},
+		"server":     {fault: armsim.Fault{Status: 503}, took: 1500 * time.Millisecond, why: "503"},
+		"lost reply": {fault: armsim.Fault{LoseReply: true}, took: 1500 * time.Millisecond, why: "connection lost"},
 	} {
 		simulate(t, name, armsim.Options{}, func(t *testing.T, r *rig) {
 			r.failNext(2, c.fault)
@@ -72,12 +72,12 @@ func TestReadsGiveUp(t *testing.T) {
 		kind  error
 		want  string
 	}{
-		"always busy":     {armsim.Fault{Status: 500}, readTries, nsg.ErrBusy, "500"},
-		"a day's pause":   {armsim.Fault{Status: 429, RetryAfter: 24 * time.Hour}, 1, nsg.ErrBusy, "24h"},
-		"forbidden":       {armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, 1, nil, "networkSecurityGroups/read"},
-		"wrong tenant":    {armsim.Fault{Status: 401, Code: "InvalidAuthenticationTokenTenant"}, 1, nil, "ARM_TENANT_ID"},
-		"no registration": {armsim.Fault{Status: 409, Code: "MissingSubscriptionRegistration"}, 1, nil, "check the subscription"},
-		"escape codes":    {armsim.Fault{Status: 400, Code: "Bad", Message: "a\x1b[2J\r\nb"}, 1, nil, "Bad: a [2J b"},
+		"always busy":     {fault: armsim.Fault{Status: 500}, tries: readTries, kind: nsg.ErrBusy, want: "500"},
+		"a day's pause":   {fault: armsim.Fault{Status: 429, RetryAfter: 24 * time.Hour}, tries: 1, kind: nsg.ErrBusy, want: "24h"},
+		"forbidden":       {fault: armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, tries: 1, want: "networkSecurityGroups/read"},
+		"wrong tenant":    {fault: armsim.Fault{Status: 401, Code: "InvalidAuthenticationTokenTenant"}, tries: 1, want: "ARM_TENANT_ID"},
+		"no registration": {fault: armsim.Fault{Status: 409, Code: "MissingSubscriptionRegistration"}, tries: 1, want: "check the subscription"},
+		"escape codes":    {fault: armsim.Fault{Status: 400, Code: "Bad", Message: "a\x1b[2J\r\nb"}, tries: 1, want: "Bad: a [2J b"},
 	} {
 		simulate(t, name, armsim.Options{}, func(t *testing.T, r *rig) {
 			r.failNext(100, c.fault)

@@ -170,24 +170,24 @@ func TestSignIn(t *testing.T) {
 		env                   vars
 		tenant, client, proof string
 	}{
-		"secret":            {armApp.with("ARM_CLIENT_SECRET", "hush"), "arm-tenant", "arm-app", "hush"},
-		"files":             {custom.with("ARM_CLIENT_ID_FILE_PATH", tempFile(t, "app\n"), "ARM_CLIENT_SECRET_FILE_PATH", tempFile(t, "\xff\xfeh\x00u\x00s\x00h\x00\r\x00\n\x00")), "folder-tenant", "app", "hush"},
-		"PEM":               {armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), "arm-tenant", "arm-app", signed},
-		"PKCS#12":           {armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pfx), "ARM_CLIENT_CERTIFICATE_PASSWORD", "hush-password"), "arm-tenant", "arm-app", signed},
-		"base64":            {armApp.with("ARM_CLIENT_CERTIFICATE", base64.StdEncoding.EncodeToString([]byte(pfx)), "ARM_CLIENT_CERTIFICATE_PASSWORD", "hush-password"), "arm-tenant", "arm-app", signed},
-		"OIDC token":        {oidc.with("ARM_OIDC_TOKEN", "hush-id"), "arm-tenant", "arm-app", "hush-id"},
-		"OIDC file":         {oidc.with("ARM_OIDC_TOKEN_FILE_PATH", tempFile(t, "hush-id\n")), "arm-tenant", "arm-app", "hush-id"},
-		"GitHub Actions":    {oidc.with("ACTIONS_ID_TOKEN_REQUEST_URL", "https://ci.invalid/id?job=7", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "hush-ci"), "arm-tenant", "arm-app", "hush-github 7 api://AzureADTokenExchange"},
-		"Azure Pipelines":   {oidc.with("SYSTEM_OIDCREQUESTURI", "https://ci.invalid/id", "SYSTEM_ACCESSTOKEN", "hush-ci", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "a&b"), "arm-tenant", "arm-app", "hush-pipelines a&b"},
-		"connection in URL": {oidc.with("ARM_OIDC_REQUEST_URL", "https://ci.invalid/id?serviceConnectionId=c", "SYSTEM_ACCESSTOKEN", "hush-ci", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "a"), "arm-tenant", "arm-app", "hush-pipelines c"},
-		"AKS workload":      {azureApp.with("ARM_USE_AKS_WORKLOAD_IDENTITY", "true", "AZURE_FEDERATED_TOKEN_FILE", tempFile(t, "hush-pod")), "azure-tenant", "azure-app", "hush-pod"},
-		"AZURE secret":      {azureApp.with("AZURE_CLIENT_SECRET", "hush", "ARM_CLIENT_SECRET", ""), "azure-tenant", "azure-app", "hush"},
-		"AZURE certificate": {azureApp.with("AZURE_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), "azure-tenant", "azure-app", signed},
-		"AZURE workload":    {azureApp.with("AZURE_FEDERATED_TOKEN_FILE", tempFile(t, "hush-pod")), "azure-tenant", "azure-app", "hush-pod"},
+		"secret":            {env: armApp.with("ARM_CLIENT_SECRET", "hush"), tenant: "arm-tenant", client: "arm-app", proof: "hush"},
+		"files":             {env: custom.with("ARM_CLIENT_ID_FILE_PATH", tempFile(t, "app\n"), "ARM_CLIENT_SECRET_FILE_PATH", tempFile(t, "\xff\xfeh\x00u\x00s\x00h\x00\r\x00\n\x00")), tenant: "folder-tenant", client: "app", proof: "hush"},
+		"PEM":               {env: armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), tenant: "arm-tenant", client: "arm-app", proof: signed},
+		"PKCS#12":           {env: armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pfx), "ARM_CLIENT_CERTIFICATE_PASSWORD", "hush-password"), tenant: "arm-tenant", client: "arm-app", proof: signed},
+		"base64":            {env: armApp.with("ARM_CLIENT_CERTIFICATE", base64.StdEncoding.EncodeToString([]byte(pfx)), "ARM_CLIENT_CERTIFICATE_PASSWORD", "hush-password"), tenant: "arm-tenant", client: "arm-app", proof: signed},
+		"OIDC token":        {env: oidc.with("ARM_OIDC_TOKEN", "hush-id"), tenant: "arm-tenant", client: "arm-app", proof: "hush-id"},
+		"OIDC file":         {env: oidc.with("ARM_OIDC_TOKEN_FILE_PATH", tempFile(t, "hush-id\n")), tenant: "arm-tenant", client: "arm-app", proof: "hush-id"},
+		"GitHub Actions":    {env: oidc.with("ACTIONS_ID_TOKEN_REQUEST_URL", "https://ci.invalid/id?job=7", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "hush-ci"), tenant: "arm-tenant", client: "arm-app", proof: "hush-github 7 api://AzureADTokenExchange"},
+		"Azure Pipelines":   {env: oidc.with("SYSTEM_OIDCREQUESTURI", "https://ci.invalid/id", "SYSTEM_ACCESSTOKEN", "hush-ci", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "a&b"), tenant: "arm-tenant", client: "arm-app", proof: "hush-pipelines a&b"},
+		"connection in URL": {env: oidc.with("ARM_OIDC_REQUEST_URL", "https://ci.invalid/id?serviceConnectionId=c", "SYSTEM_ACCESSTOKEN", "hush-ci", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "a"), tenant: "arm-tenant", client: "arm-app", proof: "hush-pipelines c"},
+		"AKS workload":      {env: azureApp.with("ARM_USE_AKS_WORKLOAD_IDENTITY", "true", "AZURE_FEDERATED_TOKEN_FILE", tempFile(t, "hush-pod")), tenant: "azure-tenant", client: "azure-app", proof: "hush-pod"},
+		"AZURE secret":      {env: azureApp.with("AZURE_CLIENT_SECRET", "hush", "ARM_CLIENT_SECRET", ""), tenant: "azure-tenant", client: "azure-app", proof: "hush"},
+		"AZURE certificate": {env: azureApp.with("AZURE_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), tenant: "azure-tenant", client: "azure-app", proof: signed},
+		"AZURE workload":    {env: azureApp.with("AZURE_FEDERATED_TOKEN_FILE", tempFile(t, "hush-pod")), tenant: "azure-tenant", client: "azure-app", proof: "hush-pod"},
 
-		"certificate before secret": {armApp.with("ARM_CLIENT_SECRET", "hush", "ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), "arm-tenant", "arm-app", signed},
-		"secret before OIDC":        {oidc.with("ARM_CLIENT_SECRET", "hush-arm", "ARM_OIDC_TOKEN", "hush-id", "ARM_USE_MSI", "true"), "arm-tenant", "arm-app", "hush-arm"},
-		"ARM before AZURE":          {armApp.with("ARM_CLIENT_SECRET", "hush-arm", "AZURE_TENANT_ID", "t", "AZURE_CLIENT_ID", "c", "AZURE_CLIENT_SECRET", "hush-azure"), "arm-tenant", "arm-app", "hush-arm"},
+		"certificate before secret": {env: armApp.with("ARM_CLIENT_SECRET", "hush", "ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), tenant: "arm-tenant", client: "arm-app", proof: signed},
+		"secret before OIDC":        {env: oidc.with("ARM_CLIENT_SECRET", "hush-arm", "ARM_OIDC_TOKEN", "hush-id", "ARM_USE_MSI", "true"), tenant: "arm-tenant", client: "arm-app", proof: "hush-arm"},
+		"ARM before AZURE":          {env: armApp.with("ARM_CLIENT_SECRET", "hush-arm", "AZURE_TENANT_ID", "t", "AZURE_CLIENT_ID", "c", "AZURE_CLIENT_SECRET", "hush-azure"), tenant: "arm-tenant", client: "arm-app", proof: "hush-arm"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDirectory(t)
@@ -218,32 +218,32 @@ func TestSignInNeverFallsThrough(t *testing.T) {
 		env  vars
 		want string
 	}{
-		{armApp, "ARM_CLIENT_ID is set, but no credential"},
-		{azureApp, "AZURE_CLIENT_ID is set, but no credential"},
-		{azureApp.with("AZURE_CLIENT_SECRET", "hush", "ARM_CLIENT_ID", "another"), "ARM_CLIENT_ID is set, but no credential"},
-		{custom.with("ARM_CLIENT_SECRET", "hush"), "without ARM_TENANT_ID and ARM_CLIENT_ID"},
-		{custom.with("AZURE_CLIENT_SECRET", "hush", "AZURE_TENANT_ID", "t"), "without AZURE_CLIENT_ID"},
-		{custom.with("ARM_USE_CLI", "false"), "no way to sign in"},
-		{custom.with("ARM_USE_MSI", "please"), "ARM_USE_MSI is neither true nor false"},
-		{custom.with("ARM_USE_MSI", "true", "ARM_MSI_ENDPOINT", "nowhere"), "not a URL"},
-		{armApp.with("ARM_CLIENT_SECRET_FILE_PATH", filepath.Join(t.TempDir(), "hush")), "cannot read the file in ARM_CLIENT_SECRET_FILE_PATH"},
-		{armApp.with("ARM_CLIENT_SECRET_FILE_PATH", tempFile(t, "\n")), "is empty"},
-		{armApp.with("ARM_CLIENT_SECRET_FILE_PATH", tempFile(t, "hush1"), "ARM_CLIENT_SECRET", "hush2"), "differs"},
-		{armApp.with("ARM_CLIENT_CERTIFICATE", "hush!"), "not base64"},
-		{armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, "hush")), "neither PEM nor PKCS#12"},
-		{armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pfx), "ARM_CLIENT_CERTIFICATE_PASSWORD", "hush-wrong"), "password incorrect"},
-		{armApp.with("ARM_OIDC_TOKEN", "hush"), "ARM_USE_OIDC is not"},
-		{armApp.with("ARM_USE_AKS_WORKLOAD_IDENTITY", "true"), "AZURE_FEDERATED_TOKEN_FILE is not set"},
-		{oidc, "id-token: write"},
-		{oidc.with("SYSTEM_OIDCREQUESTURI", "https://ci.invalid/id", "SYSTEM_ACCESSTOKEN", "hush-ci"), "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID"},
-		{github, "ci.invalid answered 401"},
-		{github.with("ARM_OIDC_REQUEST_URL", "http://ci.invalid/?sig=hush"), "not an https URL"},
-		{armApp.with("ARM_CLIENT_SECRET", "hush"), "the client secret in ARM_CLIENT_SECRET: AADSTS7000215: [secret] is wrong.\ncheck ARM_TENANT_ID"},
-		{armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), "AADSTS7000215: [secret] is wrong."},
-		{oidc.with("ARM_OIDC_TOKEN", "hush"), "the OIDC token in ARM_OIDC_TOKEN: AADSTS7000215"},
-		{vars{"ARM_ENVIRONMENT": "german"}, "not a known cloud"},
-		{vars{"AZURE_AUTHORITY_HOST": "https://login.invalid/"}, "no known cloud"},
-		{vars{"ARM_METADATA_HOSTNAME": "http://arm.invalid"}, "not a host name"},
+		{env: armApp, want: "ARM_CLIENT_ID is set, but no credential"},
+		{env: azureApp, want: "AZURE_CLIENT_ID is set, but no credential"},
+		{env: azureApp.with("AZURE_CLIENT_SECRET", "hush", "ARM_CLIENT_ID", "another"), want: "ARM_CLIENT_ID is set, but no credential"},
+		{env: custom.with("ARM_CLIENT_SECRET", "hush"), want: "without ARM_TENANT_ID and ARM_CLIENT_ID"},
+		{env: custom.with("AZURE_CLIENT_SECRET", "hush", "AZURE_TENANT_ID", "t"), want: "without AZURE_CLIENT_ID"},
+		{env: custom.with("ARM_USE_CLI", "false"), want: "no way to sign in"},
+		{env: custom.with("ARM_USE_MSI", "please"), want: "ARM_USE_MSI is neither true nor false"},
+		{env: custom.with("ARM_USE_MSI", "true", "ARM_MSI_ENDPOINT", "nowhere"), want: "not a URL"},
+		{env: armApp.with("ARM_CLIENT_SECRET_FILE_PATH", filepath.Join(t.TempDir(), "hush")), want: "cannot read the file in ARM_CLIENT_SECRET_FILE_PATH"},
+		{env: armApp.with("ARM_CLIENT_SECRET_FILE_PATH", tempFile(t, "\n")), want: "is empty"},
+		{env: armApp.with("ARM_CLIENT_SECRET_FILE_PATH", tempFile(t, "hush1"), "ARM_CLIENT_SECRET", "hush2"), want: "differs"},
+		{env: armApp.with("ARM_CLIENT_CERTIFICATE", "hush!"), want: "not base64"},
+		{env: armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, "hush")), want: "neither PEM nor PKCS#12"},
+		{env: armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pfx), "ARM_CLIENT_CERTIFICATE_PASSWORD", "hush-wrong"), want: "password incorrect"},
+		{env: armApp.with("ARM_OIDC_TOKEN", "hush"), want: "ARM_USE_OIDC is not"},
+		{env: armApp.with("ARM_USE_AKS_WORKLOAD_IDENTITY", "true"), want: "AZURE_FEDERATED_TOKEN_FILE is not set"},
+		{env: oidc, want: "id-token: write"},
+		{env: oidc.with("SYSTEM_OIDCREQUESTURI", "https://ci.invalid/id", "SYSTEM_ACCESSTOKEN", "hush-ci"), want: "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID"},
+		{env: github, want: "ci.invalid answered 401"},
+		{env: github.with("ARM_OIDC_REQUEST_URL", "http://ci.invalid/?sig=hush"), want: "not an https URL"},
+		{env: armApp.with("ARM_CLIENT_SECRET", "hush"), want: "the client secret in ARM_CLIENT_SECRET: AADSTS7000215: [secret] is wrong.\ncheck ARM_TENANT_ID"},
+		{env: armApp.with("ARM_CLIENT_CERTIFICATE_PATH", tempFile(t, pemText)), want: "AADSTS7000215: [secret] is wrong."},
+		{env: oidc.with("ARM_OIDC_TOKEN", "hush"), want: "the OIDC token in ARM_OIDC_TOKEN: AADSTS7000215"},
+		{env: vars{"ARM_ENVIRONMENT": "german"}, want: "not a known cloud"},
+		{env: vars{"AZURE_AUTHORITY_HOST": "https://login.invalid/"}, want: "no known cloud"},
+		{env: vars{"ARM_METADATA_HOSTNAME": "http://arm.invalid"}, want: "not a host name"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			d := newDirectory(t)
@@ -300,7 +300,7 @@ func TestExpiredTokenIsRenewedWithAFreshIDToken(t *testing.T) {
 		for _, step := range []struct {
 			pause   time.Duration
 			signIns int
-		}{{30 * time.Minute, 1}, {29 * time.Minute, 2}, {24 * time.Hour, 3}} {
+		}{{pause: 30 * time.Minute, signIns: 1}, {pause: 29 * time.Minute, signIns: 2}, {pause: 24 * time.Hour, signIns: 3}} {
 			time.Sleep(step.pause)
 			_, err := c.Group(t.Context(), web)
 			must(t, err)
@@ -312,10 +312,10 @@ func TestExpiredTokenIsRenewedWithAFreshIDToken(t *testing.T) {
 
 func TestClouds(t *testing.T) {
 	for _, c := range []struct{ name, value, login, arm, audience string }{
-		{"ARM_ENVIRONMENT", "", "login.microsoftonline.com", "management.azure.com", "management.core.windows.net"},
-		{"ARM_ENVIRONMENT", "USGovernment", "login.microsoftonline.us", "management.usgovcloudapi.net", "management.core.usgovcloudapi.net"},
-		{"ARM_ENVIRONMENT", "china", "login.chinacloudapi.cn", "management.chinacloudapi.cn", "management.core.chinacloudapi.cn"},
-		{"AZURE_AUTHORITY_HOST", "https://login.microsoftonline.us/", "login.microsoftonline.us", "management.usgovcloudapi.net", "management.core.usgovcloudapi.net"},
+		{name: "ARM_ENVIRONMENT", login: "login.microsoftonline.com", arm: "management.azure.com", audience: "management.core.windows.net"},
+		{name: "ARM_ENVIRONMENT", value: "USGovernment", login: "login.microsoftonline.us", arm: "management.usgovcloudapi.net", audience: "management.core.usgovcloudapi.net"},
+		{name: "ARM_ENVIRONMENT", value: "china", login: "login.chinacloudapi.cn", arm: "management.chinacloudapi.cn", audience: "management.core.chinacloudapi.cn"},
+		{name: "AZURE_AUTHORITY_HOST", value: "https://login.microsoftonline.us/", login: "login.microsoftonline.us", arm: "management.usgovcloudapi.net", audience: "management.core.usgovcloudapi.net"},
 	} {
 		d := newDirectory(t)
 		_, err := d.read(t, vars{c.name: c.value, "ARM_CLIENT_ID": "app", "ARM_CLIENT_SECRET": "hush"}, "tenant")
@@ -398,13 +398,13 @@ func TestAzureCLIAccount(t *testing.T) {
 		env                   vars
 		folder, script, calls string
 	}{
-		{vars{}, "", answer, ask + " --subscription sub"},
-		{both, "", answer, ask + " --subscription sub"},
-		{vars{}, "", lacks + answer, ask + " --subscription sub\n" + ask},
-		{both, "", lacks + answer, ask + " --subscription sub\n" + ask + " --subscription s"},
-		{vars{"ARM_TENANT_ID": "t"}, "", lacks + answer, ask + " --subscription sub\n" + ask + " --tenant t"},
-		{vars{"ARM_SUBSCRIPTION_ID": "s"}, "f", answer, ask + " --tenant f"},
-		{vars{}, "f", refuses + answer, ask + " --tenant f\n" + ask},
+		{env: vars{}, script: answer, calls: ask + " --subscription sub"},
+		{env: both, script: answer, calls: ask + " --subscription sub"},
+		{env: vars{}, script: lacks + answer, calls: ask + " --subscription sub\n" + ask},
+		{env: both, script: lacks + answer, calls: ask + " --subscription sub\n" + ask + " --subscription s"},
+		{env: vars{"ARM_TENANT_ID": "t"}, script: lacks + answer, calls: ask + " --subscription sub\n" + ask + " --tenant t"},
+		{env: vars{"ARM_SUBSCRIPTION_ID": "s"}, folder: "f", script: answer, calls: ask + " --tenant f"},
+		{env: vars{}, folder: "f", script: refuses + answer, calls: ask + " --tenant f\n" + ask},
 	} {
 		calls := fakeCLI(t, c.script)
 		_, err := newDirectory(t).read(t, c.env, c.folder)
@@ -427,12 +427,12 @@ func TestDefaultSubscription(t *testing.T) {
 		script        string
 		want, failure string
 	}{
-		{vars{"ARM_SUBSCRIPTION_ID": "arm", "AZURE_SUBSCRIPTION_ID": "azure"}, "echo cli", "arm", ""},
-		{vars{"ARM_SUBSCRIPTION_ID": "", "AZURE_SUBSCRIPTION_ID": "azure"}, "echo cli", "azure", ""},
-		{vars{}, `printf 'cli\r\n'`, "cli", ""},
-		{vars{"ARM_USE_CLI": "false"}, "echo cli", "", "--subscription"},
-		{vars{}, "echo signed out >&2; exit 1", "", "signed out"},
-		{vars{}, "", "", "printed no subscription"},
+		{env: vars{"ARM_SUBSCRIPTION_ID": "arm", "AZURE_SUBSCRIPTION_ID": "azure"}, script: "echo cli", want: "arm"},
+		{env: vars{"ARM_SUBSCRIPTION_ID": "", "AZURE_SUBSCRIPTION_ID": "azure"}, script: "echo cli", want: "azure"},
+		{env: vars{}, script: `printf 'cli\r\n'`, want: "cli"},
+		{env: vars{"ARM_USE_CLI": "false"}, script: "echo cli", want: "", failure: "--subscription"},
+		{env: vars{}, script: "echo signed out >&2; exit 1", want: "", failure: "signed out"},
+		{env: vars{}, want: "", failure: "printed no subscription"},
 	} {
 		fakeCLI(t, c.script)
 		client, err := NewClient(t.Context(), Options{

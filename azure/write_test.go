@@ -33,9 +33,9 @@ func eachWrite(t *testing.T, name string, opts armsim.Options, f func(t *testing
 
 func TestWritesWaitForTheOperation(t *testing.T) {
 	for name, c := range map[string]struct{ retryAfter, took time.Duration }{
-		"no Retry-After": {0, 3 * time.Second},
-		"Retry-After 1":  {time.Second, 3 * time.Second},
-		"Retry-After 10": {10 * time.Second, 10 * time.Second},
+		"no Retry-After": {retryAfter: 0, took: 3 * time.Second},
+		"Retry-After 1":  {retryAfter: time.Second, took: 3 * time.Second},
+		"Retry-After 10": {retryAfter: 10 * time.Second, took: 10 * time.Second},
 	} {
 		opts := armsim.Options{OperationTime: 3 * time.Second, RetryAfter: c.retryAfter}
 		eachWrite(t, name, opts, func(t *testing.T, r *rig, write func(context.Context) error, want []string) {
@@ -59,23 +59,23 @@ func TestWritesAreSentOnce(t *testing.T) {
 		kind  error
 		want  string
 	}{
-		"429":        {armsim.Fault{Status: 429, Code: "RetryableError", RetryAfter: 90 * time.Second}, nsg.ErrBusy, "RetryableError"},
-		"408":        {armsim.Fault{Status: 408}, nsg.ErrBusy, "408"},
-		"409":        {armsim.Fault{Status: 409, Code: "AnotherOperationInProgress"}, nsg.ErrBusy, "AnotherOperationInProgress"},
-		"502":        {armsim.Fault{Status: 502}, nsg.ErrBusy, "502"},
-		"lost reply": {armsim.Fault{LoseReply: true}, nsg.ErrBusy, "connection lost"},
-		"canceled":   {armsim.Fault{Cancel: true}, nsg.ErrBusy, "ended Canceled"},
-		"412":        {armsim.Fault{Status: 412, Code: "PreconditionFailed"}, nsg.ErrChanged, "someone else"},
-		"404":        {armsim.Fault{Status: 404, Code: "ResourceNotFound"}, nsg.ErrNotFound, "ResourceNotFound"},
-		"401":        {armsim.Fault{Status: 401, Code: "InvalidAuthenticationToken"}, nil, "sign in again"},
-		"403":        {armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, nil, "a role with Microsoft.Network/networkSecurityGroups/"},
-		"linked":     {armsim.Fault{Status: 403, Code: "LinkedAuthorizationFailed"}, nil, "joinNetworkSecurityRule/action"},
-		"lock":       {armsim.Fault{Status: 409, Code: "ScopeLocked", Message: "scope(s) are locked: '/subscriptions/sub'."}, nil, "lock on /subscriptions/sub;"},
-		"policy":     {armsim.Fault{Status: 403, Code: "RequestDisallowedByPolicy"}, nil, "exemption"},
-		"deny":       {armsim.Fault{Status: 403, Code: "DenyAssignmentAuthorizationFailed"}, nil, "deny assignment"},
-		"bastion":    {armsim.Fault{Status: 400, Code: "NetworkSecurityGroupNotCompliantForAzureBastionSubnet"}, nil, "--keep"},
-		"intent":     {armsim.Fault{Status: 400, Code: "ConflictWithNetworkIntentPolicy"}, nil, "--keep"},
-		"validation": {armsim.Fault{Status: 400, Code: "SecurityRuleInvalidPortRange", Message: "Bad port."}, nil, "SecurityRuleInvalidPortRange: Bad port."},
+		"429":        {fault: armsim.Fault{Status: 429, Code: "RetryableError", RetryAfter: 90 * time.Second}, kind: nsg.ErrBusy, want: "RetryableError"},
+		"408":        {fault: armsim.Fault{Status: 408}, kind: nsg.ErrBusy, want: "408"},
+		"409":        {fault: armsim.Fault{Status: 409, Code: "AnotherOperationInProgress"}, kind: nsg.ErrBusy, want: "AnotherOperationInProgress"},
+		"502":        {fault: armsim.Fault{Status: 502}, kind: nsg.ErrBusy, want: "502"},
+		"lost reply": {fault: armsim.Fault{LoseReply: true}, kind: nsg.ErrBusy, want: "connection lost"},
+		"canceled":   {fault: armsim.Fault{Cancel: true}, kind: nsg.ErrBusy, want: "ended Canceled"},
+		"412":        {fault: armsim.Fault{Status: 412, Code: "PreconditionFailed"}, kind: nsg.ErrChanged, want: "someone else"},
+		"404":        {fault: armsim.Fault{Status: 404, Code: "ResourceNotFound"}, kind: nsg.ErrNotFound, want: "ResourceNotFound"},
+		"401":        {fault: armsim.Fault{Status: 401, Code: "InvalidAuthenticationToken"}, want: "sign in again"},
+		"403":        {fault: armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, want: "a role with Microsoft.Network/networkSecurityGroups/"},
+		"linked":     {fault: armsim.Fault{Status: 403, Code: "LinkedAuthorizationFailed"}, want: "joinNetworkSecurityRule/action"},
+		"lock":       {fault: armsim.Fault{Status: 409, Code: "ScopeLocked", Message: "scope(s) are locked: '/subscriptions/sub'."}, want: "lock on /subscriptions/sub;"},
+		"policy":     {fault: armsim.Fault{Status: 403, Code: "RequestDisallowedByPolicy"}, want: "exemption"},
+		"deny":       {fault: armsim.Fault{Status: 403, Code: "DenyAssignmentAuthorizationFailed"}, want: "deny assignment"},
+		"bastion":    {fault: armsim.Fault{Status: 400, Code: "NetworkSecurityGroupNotCompliantForAzureBastionSubnet"}, want: "--keep"},
+		"intent":     {fault: armsim.Fault{Status: 400, Code: "ConflictWithNetworkIntentPolicy"}, want: "--keep"},
+		"validation": {fault: armsim.Fault{Status: 400, Code: "SecurityRuleInvalidPortRange", Message: "Bad port."}, want: "SecurityRuleInvalidPortRange: Bad port."},
 	} {
 		eachWrite(t, name, armsim.Options{}, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
 			r.failNext(1, c.fault)
@@ -91,16 +91,16 @@ func TestWritesAreSentOnce(t *testing.T) {
 		kind  error
 		want  string
 	}{
-		"timeout": {func(req *http.Request) (*http.Response, error) {
+		"timeout": {front: func(req *http.Request) (*http.Response, error) {
 			<-req.Context().Done()
 			return nil, req.Context().Err()
-		}, nsg.ErrBusy, "no reply within 1m"},
-		"redirect": {func(req *http.Request) (*http.Response, error) {
+		}, kind: nsg.ErrBusy, want: "no reply within 1m"},
+		"redirect": {front: func(req *http.Request) (*http.Response, error) {
 			return respond(req, 307, "", "Location", "https://other.invalid/")
-		}, nil, "redirects are not followed"},
-		"challenge": {func(req *http.Request) (*http.Response, error) {
+		}, want: "redirects are not followed"},
+		"challenge": {front: func(req *http.Request) (*http.Response, error) {
 			return respond(req, 401, "", "WWW-Authenticate", `Bearer error="insufficient_claims", claims="e30="`)
-		}, nil, "401"},
+		}, want: "401"},
 	} {
 		eachWrite(t, name, armsim.Options{}, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
 			r.front, r.trace = c.front, nil
@@ -122,20 +122,20 @@ func TestOperationOutcomes(t *testing.T) {
 		kind   error
 		want   string // "" for success
 	}{
-		"location only":   {[]string{"Location", operation}, 204, "", nil, ""},
-		"failed":          {[]string{async, operation}, 200, `{"status":"Failed","error":{"code":"SecurityRuleConflict"}}`, nil, "ended Failed: SecurityRuleConflict"},
-		"failed for now":  {[]string{async, operation}, 200, `{"status":"Failed","error":{"code":"X","details":[{"code":"RetryableError"}]}}`, nsg.ErrBusy, "X (RetryableError)"},
-		"poll forbidden":  {[]string{async, operation}, 403, "", nsg.ErrUnconfirmed, "locations/operations/read"},
-		"poll signed out": {[]string{async, operation}, 401, "", nsg.ErrUnconfirmed, "401"},
-		"a proxy's page":  {[]string{async, operation}, 200, "<html>", nsg.ErrUnconfirmed, "no status"},
-		"completed":       {[]string{async, operation}, 200, `{"status":"Completed"}`, nil, ""},
-		"with two ls":     {[]string{async, operation}, 200, `{"status":"Cancelled"}`, nsg.ErrBusy, "ended Cancel"},
-		"poll not found":  {[]string{async, operation}, 404, "", nsg.ErrUnconfirmed, "404"},
-		"poll busy":       {[]string{async, operation}, 503, "", nsg.ErrUnconfirmed, "503"},
-		"no status":       {[]string{async, operation}, 200, `{}`, nsg.ErrUnconfirmed, "no status"},
-		"endless":         {[]string{async, operation, "Retry-After", "1790"}, 200, `{"status":"InProgress"}`, nsg.ErrUnconfirmed, "does not end"},
-		"foreign host":    {[]string{async, "https://other.invalid/1?s=signed"}, 200, `{"status":"Succeeded"}`, nsg.ErrUnconfirmed, "other.invalid"},
-		"no operation":    {nil, 0, "", nsg.ErrUnconfirmed, "names no operation"},
+		"location only":   {header: []string{"Location", operation}, status: 204, want: ""},
+		"failed":          {header: []string{async, operation}, status: 200, body: `{"status":"Failed","error":{"code":"SecurityRuleConflict"}}`, want: "ended Failed: SecurityRuleConflict"},
+		"failed for now":  {header: []string{async, operation}, status: 200, body: `{"status":"Failed","error":{"code":"X","details":[{"code":"RetryableError"}]}}`, kind: nsg.ErrBusy, want: "X (RetryableError)"},
+		"poll forbidden":  {header: []string{async, operation}, status: 403, kind: nsg.ErrUnconfirmed, want: "locations/operations/read"},
+		"poll signed out": {header: []string{async, operation}, status: 401, kind: nsg.ErrUnconfirmed, want: "401"},
+		"a proxy's page":  {header: []string{async, operation}, status: 200, body: "<html>", kind: nsg.ErrUnconfirmed, want: "no status"},
+		"completed":       {header: []string{async, operation}, status: 200, body: `{"status":"Completed"}`, want: ""},
+		"with two ls":     {header: []string{async, operation}, status: 200, body: `{"status":"Cancelled"}`, kind: nsg.ErrBusy, want: "ended Cancel"},
+		"poll not found":  {header: []string{async, operation}, status: 404, kind: nsg.ErrUnconfirmed, want: "404"},
+		"poll busy":       {header: []string{async, operation}, status: 503, kind: nsg.ErrUnconfirmed, want: "503"},
+		"no status":       {header: []string{async, operation}, status: 200, body: `{}`, kind: nsg.ErrUnconfirmed, want: "no status"},
+		"endless":         {header: []string{async, operation, "Retry-After", "1790"}, status: 200, body: `{"status":"InProgress"}`, kind: nsg.ErrUnconfirmed, want: "does not end"},
+		"foreign host":    {header: []string{async, "https://other.invalid/1?s=signed"}, status: 200, body: `{"status":"Succeeded"}`, kind: nsg.ErrUnconfirmed, want: "other.invalid"},
+		"no operation":    {status: 0, kind: nsg.ErrUnconfirmed, want: "names no operation"},
 	} {
 		eachWrite(t, name, armsim.Options{}, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
 			r.front = func(req *http.Request) (*http.Response, error) {

@@ -70,11 +70,11 @@ func TestSDKInProcess(t *testing.T) {
 		code, writes, rules string
 		atLeast             time.Duration
 	}{
-		{armsim.Fault{}, "", "[202]", "b", 3 * time.Second},
-		{armsim.Fault{Status: 429, RetryAfter: 20 * time.Second}, "", "[429 202]", "b", 23 * time.Second},
-		{armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, "AuthorizationFailed", "[403]", "a b", 0},
-		{armsim.Fault{LoseReply: true}, "", "[202 202]", "b", 3 * time.Second},
-		{armsim.Fault{Cancel: true}, "Canceled", "[202]", "a b", 3 * time.Second},
+		{fault: armsim.Fault{}, writes: "[202]", rules: "b", atLeast: 3 * time.Second},
+		{fault: armsim.Fault{Status: 429, RetryAfter: 20 * time.Second}, writes: "[429 202]", rules: "b", atLeast: 23 * time.Second},
+		{fault: armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, code: "AuthorizationFailed", writes: "[403]", rules: "a b", atLeast: 0},
+		{fault: armsim.Fault{LoseReply: true}, writes: "[202 202]", rules: "b", atLeast: 3 * time.Second},
+		{fault: armsim.Fault{Cancel: true}, code: "Canceled", writes: "[202]", rules: "a b", atLeast: 3 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSim(t, armsim.Options{OperationTime: 3 * time.Second, RetryAfter: time.Second})

@@ -45,21 +45,21 @@ func TestConditions(t *testing.T) {
 		opts                                  armsim.Options
 		method, id, body, header, value, want string
 	}{
-		{armsim.Options{}, "DELETE", ruleID("a"), "", "If-Match", fresh, "202"},
-		{armsim.Options{}, "DELETE", ruleID("a"), "", "If-Match", stale, failed},
-		{ignoring, "DELETE", ruleID("a"), "", "If-Match", stale, "202"},
-		{armsim.Options{}, "PUT", ruleID("c"), ruleJSON("c", 102, ""), "If-Match", fresh, "201"},
-		{armsim.Options{}, "PUT", ruleID("c"), ruleJSON("c", 102, ""), "If-Match", stale, failed},
-		{armsim.Options{}, "PUT", ruleID("c"), ruleJSON("c", 102, ""), "If-Match", "*", failed},
-		{armsim.Options{}, "PUT", ruleID("c"), ruleJSON("c", 102, ""), "If-None-Match", "*", "201"},
-		{armsim.Options{}, "PUT", ruleID("a"), ruleJSON("a", 102, ""), "If-None-Match", "*", failed},
-		{ignoring, "PUT", ruleID("a"), ruleJSON("a", 102, ""), "If-None-Match", "*", "200"},
-		{ignoring, "PUT", groupID, groupJSON(groupID), "If-Match", stale, failed},
-		{armsim.Options{}, "PUT", groupID, groupJSON(groupID), "If-Match", fresh, "200"},
-		{armsim.Options{}, "PUT", groupID + "2", groupJSON(groupID), "If-Match", stale, failed},
-		{armsim.Options{IgnoreIfMatchOnDeleted: true}, "PUT", groupID + "2", groupJSON(groupID), "If-Match", stale, "201"},
-		{armsim.Options{}, "GET", groupID, "", "If-Match", stale, failed},
-		{armsim.Options{IgnoreIfMatchOnGet: true}, "GET", groupID, "", "If-Match", stale, "200"},
+		{method: "DELETE", id: ruleID("a"), header: "If-Match", value: fresh, want: "202"},
+		{method: "DELETE", id: ruleID("a"), header: "If-Match", value: stale, want: failed},
+		{opts: ignoring, method: "DELETE", id: ruleID("a"), header: "If-Match", value: stale, want: "202"},
+		{method: "PUT", id: ruleID("c"), body: ruleJSON("c", 102, ""), header: "If-Match", value: fresh, want: "201"},
+		{method: "PUT", id: ruleID("c"), body: ruleJSON("c", 102, ""), header: "If-Match", value: stale, want: failed},
+		{method: "PUT", id: ruleID("c"), body: ruleJSON("c", 102, ""), header: "If-Match", value: "*", want: failed},
+		{method: "PUT", id: ruleID("c"), body: ruleJSON("c", 102, ""), header: "If-None-Match", value: "*", want: "201"},
+		{method: "PUT", id: ruleID("a"), body: ruleJSON("a", 102, ""), header: "If-None-Match", value: "*", want: failed},
+		{opts: ignoring, method: "PUT", id: ruleID("a"), body: ruleJSON("a", 102, ""), header: "If-None-Match", value: "*", want: "200"},
+		{opts: ignoring, method: "PUT", id: groupID, body: groupJSON(groupID), header: "If-Match", value: stale, want: failed},
+		{method: "PUT", id: groupID, body: groupJSON(groupID), header: "If-Match", value: fresh, want: "200"},
+		{method: "PUT", id: groupID + "2", body: groupJSON(groupID), header: "If-Match", value: stale, want: failed},
+		{opts: armsim.Options{IgnoreIfMatchOnDeleted: true}, method: "PUT", id: groupID + "2", body: groupJSON(groupID), header: "If-Match", value: stale, want: "201"},
+		{method: "GET", id: groupID, header: "If-Match", value: stale, want: failed},
+		{opts: armsim.Options{IgnoreIfMatchOnGet: true}, method: "GET", id: groupID, header: "If-Match", value: stale, want: "200"},
 	} {
 		s := newSim(t, tc.opts)
 		before := s.get(groupID)
@@ -98,12 +98,12 @@ func TestOverlappingWrites(t *testing.T) {
 		opts                 armsim.Options
 		second, first, rules string
 	}{
-		{armsim.Options{}, "201", "Succeeded", "b c"},
-		{armsim.Options{BusyStatus: 429}, "429 RetryableError", "Succeeded", "b"},
-		{armsim.Options{BusyStatus: 409}, "409 AnotherOperationInProgress", "Succeeded", "b"},
-		{armsim.Options{Supersede: true}, "201", "Canceled", "a b c"},
-		{armsim.Options{Supersede: true, HideDeleting: true}, "201", "Canceled", "a b c"},
-		{armsim.Options{Supersede: true, CanceledTakesEffect: true}, "201", "Canceled", "b c"},
+		{second: "201", first: "Succeeded", rules: "b c"},
+		{opts: armsim.Options{BusyStatus: 429}, second: "429 RetryableError", first: "Succeeded", rules: "b"},
+		{opts: armsim.Options{BusyStatus: 409}, second: "409 AnotherOperationInProgress", first: "Succeeded", rules: "b"},
+		{opts: armsim.Options{Supersede: true}, second: "201", first: "Canceled", rules: "a b c"},
+		{opts: armsim.Options{Supersede: true, HideDeleting: true}, second: "201", first: "Canceled", rules: "a b c"},
+		{opts: armsim.Options{Supersede: true, CanceledTakesEffect: true}, second: "201", first: "Canceled", rules: "b c"},
 	} {
 		for _, write := range [][3]string{{"DELETE", ruleID("a")}, {"PUT", groupID, groupJSON(groupID, ruleJSON("b", 101, ""))}} {
 			synctest.Test(t, func(t *testing.T) {
@@ -127,9 +127,9 @@ func TestWritesThatDoNotTake(t *testing.T) {
 		fault         armsim.Fault
 		status, rules string
 	}{
-		{armsim.Options{}, armsim.Fault{NoEffect: true}, "Succeeded", "a b other"},
-		{armsim.Options{}, armsim.Fault{Cancel: true}, "Canceled", "a b other"},
-		{armsim.Options{CanceledTakesEffect: true}, armsim.Fault{Cancel: true}, "Canceled", "b other"},
+		{fault: armsim.Fault{NoEffect: true}, status: "Succeeded", rules: "a b other"},
+		{fault: armsim.Fault{Cancel: true}, status: "Canceled", rules: "a b other"},
+		{opts: armsim.Options{CanceledTakesEffect: true}, fault: armsim.Fault{Cancel: true}, status: "Canceled", rules: "b other"},
 	} {
 		for _, write := range [][3]string{{"DELETE", ruleID("a")}, {"PUT", groupID, groupJSON(groupID, ruleJSON("b", 101, ""))}} {
 			synctest.Test(t, func(t *testing.T) {
@@ -181,12 +181,12 @@ func TestSpellingsSurvive(t *testing.T) {
 func TestLocks(t *testing.T) {
 	const locked = "409 ScopeLocked"
 	for _, tc := range []struct{ scope, level, deleteRule, putGroup, atScope string }{
-		{groupID, "CanNotDelete", locked, "200", "l"},
-		{resourceGroup, "CanNotDelete", locked, "200", "l"},
-		{strings.ToUpper(subscription), "ReadOnly", locked, locked, "l"},
-		{ruleID("a"), "CanNotDelete", locked, "200", ""},
-		{groupID + "2", "ReadOnly", "202", "200", ""},
-		{resourceGroup + "2", "ReadOnly", "202", "200", ""},
+		{scope: groupID, level: "CanNotDelete", deleteRule: locked, putGroup: "200", atScope: "l"},
+		{scope: resourceGroup, level: "CanNotDelete", deleteRule: locked, putGroup: "200", atScope: "l"},
+		{scope: strings.ToUpper(subscription), level: "ReadOnly", deleteRule: locked, putGroup: locked, atScope: "l"},
+		{scope: ruleID("a"), level: "CanNotDelete", deleteRule: locked, putGroup: "200"},
+		{scope: groupID + "2", level: "ReadOnly", deleteRule: "202", putGroup: "200"},
+		{scope: resourceGroup + "2", level: "ReadOnly", deleteRule: "202", putGroup: "200"},
 	} {
 		s := newSim(t, armsim.Options{})
 		s.put(fmt.Sprintf(`{"id":%q,"name":"l","properties":{"level":%q}}`, tc.scope+locks+"/l", tc.level))

@@ -48,24 +48,24 @@ func TestTableShowsEachDifference(t *testing.T) {
 		change func(*armsim.Options)
 		differ []string
 	}{
-		"none": {func(*armsim.Options) {}, nil},
+		"none": {change: func(*armsim.Options) {}},
 		"If-Match on rules": {
-			func(o *armsim.Options) { o.IgnoreIfMatchOnRules = true },
-			[]string{"rule DELETE, stale If-Match", "rule PUT, stale If-Match", "rule PUT, If-None-Match, name taken"},
+			change: func(o *armsim.Options) { o.IgnoreIfMatchOnRules = true },
+			differ: []string{"rule DELETE, stale If-Match", "rule PUT, stale If-Match", "rule PUT, If-None-Match, name taken"},
 		},
 		"If-Match elsewhere": {
-			func(o *armsim.Options) { o.IgnoreIfMatchOnGet, o.IgnoreIfMatchOnDeleted = true, true },
-			[]string{"NSG PUT, If-Match, NSG deleted", "NSG GET, stale If-Match", "poll with the write's If-Match"},
+			change: func(o *armsim.Options) { o.IgnoreIfMatchOnGet, o.IgnoreIfMatchOnDeleted = true, true },
+			differ: []string{"NSG PUT, If-Match, NSG deleted", "NSG GET, stale If-Match", "poll with the write's If-Match"},
 		},
 		"deletions": {
-			func(o *armsim.Options) {
+			change: func(o *armsim.Options) {
 				o.MissingRuleStatus, o.RetryAfter, o.HideDeleting, o.BusyStatus = http.StatusNotFound, 0, true, http.StatusConflict
 			},
-			[]string{"DELETE of a missing rule", "Retry-After", "GET of a rule during", "rule PUT during"},
+			differ: []string{"DELETE of a missing rule", "Retry-After", "GET of a rule during", "rule PUT during"},
 		},
 		"omissions": {
-			func(o *armsim.Options) { o.KeepOmitted = true },
-			[]string{"NSG PUT without securityRules", "NSG PUT without tags", "NSG PUT without flushConnection"},
+			change: func(o *armsim.Options) { o.KeepOmitted = true },
+			differ: []string{"NSG PUT without securityRules", "NSG PUT without tags", "NSG PUT without flushConnection"},
 		},
 	} {
 		opts := likelyAzure
@@ -88,9 +88,9 @@ func TestTableShowsEachDifference(t *testing.T) {
 
 func TestRefusesAResourceGroupThatIsNotEmpty(t *testing.T) {
 	for _, tc := range []struct{ resourceGroup, holds, want string }{
-		{"trial-rg", "Microsoft.Network/networkSecurityGroups/web", "is not empty"},
-		{"trial-rg", "Microsoft.ContainerService/managedClusters/shop", "is not empty"},
-		{"other-rg", "Microsoft.Network/networkSecurityGroups/web", "ResourceGroupNotFound"},
+		{resourceGroup: "trial-rg", holds: "Microsoft.Network/networkSecurityGroups/web", want: "is not empty"},
+		{resourceGroup: "trial-rg", holds: "Microsoft.ContainerService/managedClusters/shop", want: "is not empty"},
+		{resourceGroup: "other-rg", holds: "Microsoft.Network/networkSecurityGroups/web", want: "ResourceGroupNotFound"},
 	} {
 		sim := newSimulator(t, likelyAzure)
 		if err := sim.Put([]byte(`{"id":"` + simulatedScope + "/providers/" + tc.holds + `"}`)); err != nil {
@@ -113,24 +113,24 @@ func TestTidiesUpAfterAFailure(t *testing.T) {
 		want  string
 		left  int
 	}{
-		"a lost reply to a creation": {func(n int32, _ armsim.Request, _ func()) armsim.Fault {
+		"a lost reply to a creation": {fault: func(n int32, _ armsim.Request, _ func()) armsim.Fault {
 			return armsim.Fault{LoseReply: n == 1}
-		}, "connection lost", 0},
-		"deletions have no effect": {func(_ int32, r armsim.Request, _ func()) armsim.Fault {
+		}, want: "connection lost", left: 0},
+		"deletions have no effect": {fault: func(_ int32, r armsim.Request, _ func()) armsim.Fault {
 			return armsim.Fault{NoEffect: r.Method == http.MethodDelete && !isGroupDeletion(r)}
-		}, "the cleanup ended as failed", 0},
-		"Ctrl-C": {func(n int32, _ armsim.Request, interrupt func()) armsim.Fault {
+		}, want: "the cleanup ended as failed", left: 0},
+		"Ctrl-C": {fault: func(n int32, _ armsim.Request, interrupt func()) armsim.Fault {
 			if n == 15 {
 				interrupt()
 			}
 			return armsim.Fault{}
-		}, "canceled", 0},
-		"one group cannot be removed": {func(_ int32, r armsim.Request, _ func()) armsim.Fault {
+		}, want: "canceled", left: 0},
+		"one group cannot be removed": {fault: func(_ int32, r armsim.Request, _ func()) armsim.Fault {
 			if isGroupDeletion(r) && strings.HasSuffix(r.Path, "-3") {
 				return armsim.Fault{Status: http.StatusConflict, Code: "ScopeLocked"}
 			}
 			return armsim.Fault{}
-		}, "az network nsg delete -g trial-rg -n nsgtidy-", 1},
+		}, want: "az network nsg delete -g trial-rg -n nsgtidy-", left: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			// A group that is being written refuses its deletion at first.
