@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -422,6 +423,9 @@ func BenchmarkModuleTree(b *testing.B) {
 		dir := files{"main.tf": calls.String(), "leaf/main.tf": leaf, stateName: state(resources...)}.write(b)
 		b.Run(fmt.Sprint(leaves), func(b *testing.B) {
 			for b.Loop() {
+				b.StopTimer()
+				runtime.GC() // or the small tree would find its files still parsed, and the large tree would not
+				b.StartTimer()
 				s, err := Read(b.Context(), dir, Options{})
 				if err != nil || len(s.Loose) != leaves/2 || s.Loose[0].Group == (nsg.ID{}) || len(s.Notes) != 1 {
 					b.Fatalf("the tree was not evaluated: %v", err)
