@@ -180,7 +180,7 @@ func TestSavingOverASheetDoesNotRaiseTheCutThatWasApproved(t *testing.T) {
 			return bySheet(s, logged(t, demoID, slices.Repeat([]string{"203.0.113.7 21"}, hits)...).Paths...)
 		}
 		c.saveSheet(s, migrate.Request{Evidence: withHits(2).Evidence})
-		mentions(t, s.column("usage"), "may cut 2 hits", "allows up to twice as many")
+		mentions(t, s.column("usage"), "may block 2 flows", "more than 4 flows")
 		s.set("decision", "ftp=delete")
 
 		c.saveSheet(s, withHits(4).Request)

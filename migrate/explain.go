@@ -162,8 +162,6 @@ type Reach struct {
 	After *Openings
 	// Unknown is a sentence that says why there is no answer. The other fields are then empty.
 	Unknown string
-	// Hidden is set if some of the NSG's ports are sensitive. The other fields are then empty.
-	Hidden bool
 }
 
 type (

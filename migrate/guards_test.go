@@ -74,8 +74,8 @@ func TestTrafficGuards(t *testing.T) {
 		{name: "closes once an --external rule goes", live: specs{old, "bot 300 allow 80"}, declared: nil, flags: "external=bot", want: "refused closes-traffic(old)", says: later},
 		{name: "a kept rule stays", live: specs{old, "bot 300 allow 80"}, declared: nil, flags: "keep=bot", want: "planned", says: ""},
 		{name: "opens once an external rule goes", live: specs{wall, jitRule + " 300 deny 25"}, declared: nil, flags: "", want: "refused opens-traffic(old)", says: later},
-		{name: "closes once drift is undone", live: specs{old, "web 100 allow 80-443"}, declared: specs{webSpec}, flags: "", want: "refused closes-traffic(old)", says: "Once drift is undone"},
-		{name: "opens once drift is undone", live: specs{wall, "wall 300 deny 20-30"}, declared: specs{"wall 300 deny 20"}, flags: "", want: "refused opens-traffic(old)", says: "Once drift is undone"},
+		{name: "closes once drift is undone", live: specs{old, "web 100 allow 80-443"}, declared: specs{webSpec}, flags: "", want: "refused closes-traffic(old)", says: "Once Terraform has undone the drift"},
+		{name: "opens once drift is undone", live: specs{wall, "wall 300 deny 20-30"}, declared: specs{"wall 300 deny 20"}, flags: "", want: "refused opens-traffic(old)", says: "Once Terraform has undone the drift"},
 		{
 			name: "closes once a just-in-time Allow expires", live: specs{jitRule + " 100 allow 80", old, jitRule + "0 300 deny 80", "cover 400 allow 80"},
 			declared: nil, flags: "", want: "refused closes-traffic(old)", says: "Once external Allow rules are gone",

@@ -80,6 +80,10 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
+	if r.listed != nil { // a glob may well be for an NSG that the sheet does not choose
+		isUnused := func(f nsg.Finding) bool { return f.Code == check.UnusedGlob.Code }
+		plan.Findings = slices.DeleteFunc(plan.Findings, isUnused)
+	}
 	r.noteSourceGaps(ctx, plan)
 	return r.newResult(plan, r.found.Description), nil
 }

@@ -124,7 +124,7 @@ func TestARefusalSaysThatAPrivatePeerIsInDoubt(t *testing.T) {
 	for source, want := range map[string]bool{"10.0.0.5": true, "203.0.113.7": false} {
 		g := planWithUsage(t, upgradedSpecs, policyOf(allEight), logged(t, demoID, source+" 31443")).Groups[0]
 		same(t, source, verdictLine(g), "refused in-use(nodeports)")
-		same(t, source+" is in doubt", strings.Contains(prose(g), "only might be outside"), want)
+		same(t, source+" is in doubt", strings.Contains(prose(g), "may be outside the virtual"), want)
 	}
 }
 

@@ -35,10 +35,10 @@ func (a *app) auditCommand() *cli.Command {
 		Flags: commandFlags(readFlags(&request.Request), evidenceFlags(&request.Evidence), a.output.flags(), []*option{
 			a.output.fullFlag(),
 			textFlag(aboutOutput, "save-decisions", &request.SaveDecisions,
-				"write the CSV `FILE`, in which owners mark each undeclared rule delete, keep or adopt"),
+				"write a CSV `FILE`, in which the rules' owners choose delete, keep or adopt for each undeclared rule"),
 			failOnFlag(&failOn, "audit", report.Troubling...),
 			textFlag(aboutOutput, "baseline", &a.output.baseline,
-				"exit 2 only for what is new or changed since the JSON report `FILE`; use the last report that passed"),
+				"exit 2 only for what is new since the JSON report `FILE`; give the last report that passed"),
 		}, a.connection.flags()),
 		Action: a.underTimeout(func(ctx context.Context, _ *cli.Context) error {
 			return a.audit(ctx, request, failOn)
@@ -62,6 +62,7 @@ func (a *app) audit(ctx context.Context, request migrate.AuditRequest, failOn re
 	}
 	r.FailOn = failOn
 	request.Decisions = cmp.Or(request.SaveDecisions, request.Decisions)
+	r.Decisions = request.Decisions
 	r.SaveSheet = sheetCommandFor(request.Request)
 	r.Next = cleanCommandFor(request.Request, result.Plan)
 	r.Wider = widerAuditFor(request.Request, result.Plan)

@@ -38,7 +38,7 @@ func (a *app) cleanCommand() *cli.Command {
 			"save backups in `DIR` (default "+migrate.DefaultBackupDir+")"),
 		textFlag(aboutWriting, "save-plan", &request.SavePlan, "with --dry-run, save the plan to `FILE`"),
 		textFlag(aboutWriting, "saved-plan", &request.SavedPlan,
-			"carry out the plan in `FILE`; with --terraform it may be older than 24 hours"),
+			"apply the plan in `FILE`; a plan expires after 24 hours, unless you also pass --terraform"),
 	}
 	return &cli.Command{
 		Name:        "clean",
@@ -52,6 +52,7 @@ func (a *app) cleanCommand() *cli.Command {
 			}
 			request.Environment = a.environment()
 			run.goAhead = func(plan *migrate.Plan) []string { return goAheadCommandFor(request, plan) }
+			run.decisions = request.Decisions
 			if request.SavedPlan == "" {
 				run.saveSheet = sheetCommandFor(request.Request)
 			}

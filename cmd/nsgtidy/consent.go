@@ -22,6 +22,8 @@ type writeRun struct {
 	goAhead func(*migrate.Plan) []string
 	// saveSheet is the command that starts a decision sheet, or nil.
 	saveSheet []string
+	// decisions is the decision sheet that the run follows. It may be empty.
+	decisions string
 
 	yes, dryRun, detailedExitCode bool
 	// report is nil until the dry run has been shown.
@@ -95,6 +97,7 @@ func (w *writeRun) showDryRun(dryRun *migrate.Result) (err error) {
 	if w.report, err = w.output.newReport(dryRun); err != nil {
 		return err
 	}
+	w.report.Decisions = w.decisions
 	w.report.SaveSheet = w.saveSheet
 	w.report.Next = w.goAhead(dryRun.Plan)
 	if dryRun.Atomic {

@@ -22,11 +22,10 @@ const (
 // nsgFlags choose NSGs in Azure, by name.
 func nsgFlags(f *migrate.Selection) []*option {
 	return []*option{
-		textFlag(aboutNSGs, "cluster", &f.Cluster, "the Constellation cluster of this `NAME`"),
+		textFlag(aboutNSGs, "cluster", &f.Cluster, "the NSG of the Constellation (Kubernetes) cluster of this `NAME`"),
 		textFlag(aboutNSGs, "cluster-id", &f.ClusterID, "the Constellation cluster with this `UID`"),
 		textFlag(aboutNSGs, "cluster-dir", &f.ClusterDir,
-			"the Constellation cluster that was created in `DIR`; "+
-				"the working folder is tried if nothing else chooses NSGs"),
+			"the Constellation cluster that was created in `DIR` (default: the working folder)"),
 		textFlag(aboutNSGs, "resource-group g", &f.ResourceGroup, "look only in the resource group `NAME`"),
 		textFlag(aboutNSGs, "nsg-name", &f.Name, "the NSG of this `NAME`, in --resource-group"),
 		listFlag(aboutNSGs, "ids", &f.IDs, "the NSG with this resource `ID`"),
@@ -51,31 +50,31 @@ func surveyFlags(f *migrate.Selection) []*option {
 func planFlags(r *migrate.Request) []*option {
 	return []*option{
 		listFlag(aboutDeclared, "terraform", &r.Sources.Terraform,
-			"read the declared rules from `SOURCE`: a configuration folder, a Terragrunt unit, a state, a plan, "+
-				"azurerm://ACCOUNT/CONTAINER, - for stdin, a pattern with * or **, or !PATTERN to leave some out; "+
-				"it also chooses the NSGs, unless a flag does"),
+			"read the declared rules from `SOURCE`: a Terraform or Terragrunt folder, a state, a plan, "+
+				"azurerm://ACCOUNT/CONTAINER, or - for stdin. * and ** match many paths, and !PATTERN leaves some "+
+				"out. Unless a flag chooses NSGs, the run covers the NSGs that the sources declare"),
 		switchFlag(aboutDeclared, "recursive", &r.Sources.Recursive,
 			"read every root module and Terragrunt unit at or under each --terraform folder"),
 		switchFlag(aboutDeclared, "all-workspaces", &r.Sources.AllWorkspaces,
-			"read every workspace of each folder; without it, the others are read only to keep their rules"),
+			"cover every workspace of each folder, and not only the selected workspace"),
 		listFlag(aboutDeclared, "var-file", &r.Sources.VarFiles,
 			"evaluate the root module with the variables in `FILE`, as terraform's -var-file does"),
 		repeatedFlag(aboutDeclared, "backend-config", &r.Sources.BackendConfig,
 			"complete the root module's backend with a `FILE` or KEY=VALUE, as terraform init does",
 			asTyped, migrate.PublicBackendConfig), // no hint repeats a secret
 		listFlag(aboutDeclared, "environment", &r.Sources.Environments,
-			"choose the environment `NAME` of .nsgtidy.yaml; the others are read only to keep their rules"),
+			"cover only the environment `NAME` of .nsgtidy.yaml; the other environments' rules are never deleted"),
 		terraformBinFlag(&r.Sources.Binary),
 		showSensitiveFlag(&r.Policy.ShowSensitive),
 		textFlag(aboutDeclared, "config", &r.Sources.Config,
 			"read `FILE` in place of the working folder's .nsgtidy.yaml"),
 		textFlag(aboutRules, "decisions", &r.Decisions,
-			"follow the decision sheet `FILE`; clean then deletes only the rules that it marks, in their NSGs"),
+			"follow the CSV `FILE` from audit --save-decisions; clean then deletes only the rules marked delete"),
 		globFlag("keep", &r.Policy.Keep,
-			"keep the undeclared rules that match `GLOB`; any GLOB may be NSG/RULE or RESOURCE_GROUP/NSG/RULE"),
+			"never delete the rules that match `GLOB`, such as 'office-*'; write NSG/GLOB for only one NSG"),
 		externalFlag(&r.Policy),
 		globFlag("orphan legacy", &r.Policy.Legacy,
-			"make the undeclared rules that match `GLOB` orphans, which clean deletes"),
+			"treat the undeclared rules that match `GLOB` as orphans, which clean deletes"),
 		switchFlag(aboutRules, "duplicates", &r.Policy.Duplicates,
 			"make every duplicate of a managed rule an orphan, even if Git does not show that it was left behind"),
 		switchFlag(aboutRules, "prune", &r.Policy.Prune,
@@ -90,7 +89,8 @@ func planFlags(r *migrate.Request) []*option {
 }
 
 func externalFlag(policy *migrate.Policy) *option {
-	return globFlag("external", &policy.External, "treat the rules that match `GLOB` as written by another controller")
+	return globFlag("external", &policy.External,
+		"treat the rules that match `GLOB` as owned by another service, such as AKS")
 }
 
 func showSensitiveFlag(isOn *bool) *option {
@@ -117,8 +117,8 @@ func usageFlags(e *migrate.Evidence) []*option {
 		choiceFlag(aboutUsage, "usage-from", &e.UsageFrom,
 			"with --usage, read only from this `PLACE`: storage or analytics", "storage", "analytics"),
 		numberFlag(aboutUsage, "days", &e.Days,
-			"read the last `N` days of flow logs; the default is 30 with --usage, "+
-				"all days with --flow-logs, and in restore the days since the backup",
+			"read the last `N` days of flow logs. The default is 30 with --usage, and all with --flow-logs. "+
+				"restore starts at the backup",
 			"give a whole number of days, such as 30"),
 	}
 }
@@ -126,7 +126,7 @@ func usageFlags(e *migrate.Evidence) []*option {
 // evidenceFlags ask for flow logs and for the Activity Log.
 func evidenceFlags(e *migrate.Evidence) []*option {
 	return append(usageFlags(e),
-		switchFlag(aboutHistory, "history", &e.History, "say who last wrote each rule, by Azure's Activity Log"),
+		switchFlag(aboutHistory, "history", &e.History, "say who last wrote each rule, from Azure's Activity Log"),
 		listFlag(aboutHistory, "activity-log", &e.ActivityLogs,
 			"like --history, from an exported Activity Log at `PATH`: a file, a folder tree, or - for stdin"))
 }

@@ -32,6 +32,7 @@ Commands:
 To see it work without Azure:     nsgtidy demo
 For examples and flags:           nsgtidy COMMAND --help
 To look up a finding or a status: nsgtidy help CODE
+To write .nsgtidy.yaml:           nsgtidy help keep|waiver|contract
 For the version:                  nsgtidy --version
 `)
 	return b.String()
@@ -85,11 +86,42 @@ func fillText(paragraph string) string {
 	return strings.Join(report.Fold(strings.ReplaceAll(paragraph, "\n", " "), helpWidth), "\n")
 }
 
-// helpTopics returns what nsgtidy help says about each command, each code of a finding and each status.
+// terms explains the words of a report that are neither a status nor a finding's code.
+var terms = map[string]string{
+	"guard": "A guard is a safety check that can refuse a write. Its refusal has a code, such as " +
+		"closes-traffic, which nsgtidy help CODE explains.",
+	"used":    "The flow logs have flows that the rule allowed or denied, or that it will get from a deleted orphan.",
+	"unseen":  "The flow logs have no flow for the rule. It may still be needed, say for a yearly job.",
+	"unknown": "The flow logs cannot show whether the rule is used. nsgtidy help usage-unknown gives the causes.",
+	"waiver": `A waiver accepts a finding or a status, which then fails no run. Put it in .nsgtidy.yaml:
+
+  waive:
+    - code: exposed           # a finding's code, or a status
+      rules: [temp-ssh]
+      groups: [shop-web]      # the NSGs; all if this is left out
+      reason: the jump host   # required
+      expires: 2099-03-31     # optional, as are owner and ticket`,
+	"contract": `A contract says what an NSG must allow or deny. Put it in .nsgtidy.yaml:
+
+  contracts:
+    - name: no-public-ssh
+      groups: [shop-web]      # the NSGs; all if this is left out
+      deny: {ports: [22], from: [Internet]}   # or allow`,
+	"keep": `To keep undeclared rules in every run, as --keep does in one, list them in .nsgtidy.yaml:
+
+  keep:
+    - glob: office-*
+      reason: the office's VPN`,
+}
+
+// helpTopics returns what nsgtidy help says about each term, status, finding and command.
 func helpTopics(commands []*cli.Command) map[string]string {
-	const guard = "A guard is a safety check that can refuse a write. Its refusal has a code, such as " +
-		"closes-traffic, which nsgtidy help CODE explains."
-	topics := map[string]string{"guard": fillText(guard) + "\n"}
+	topics := map[string]string{}
+	for term, text := range terms {
+		prose, example, _ := strings.Cut(text, "\n\n")
+		topics[term] = strings.TrimSpace(fillText(prose)+"\n\n"+example) + "\n"
+	}
+	topics["waive"] = topics["waiver"]
 	for status, meaning := range report.StatusMeaning {
 		topics[string(status)] = fillText(fmt.Sprintf("A rule with the status %s is %s.", status, meaning)) + "\n"
 	}

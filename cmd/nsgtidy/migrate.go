@@ -50,7 +50,12 @@ func (a *app) migrateCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return a.showEdits(edits, write, migrateCommandFor(options, edits.Groups))
+			r := report.NewRewrite(edits, version())
+			r.GoAhead = migrateCommandFor(options, edits.Groups)
+			audit := migrate.Request{Sources: request.Sources}
+			audit.Sources.Terraform = append([]string{request.Dir}, request.Sources.Terraform...)
+			r.Audit = append([]string{"nsgtidy", "audit"}, flagArgs(planFlags(&audit))...)
+			return a.showEdits(edits, r, write)
 		}),
 	}
 }
@@ -61,7 +66,7 @@ func migrateFlags(o *migrate.RewriteOptions) []*option {
 	return slices.Concat([]*option{
 		listFlag(aboutNSGs, "terraform", &o.Sources.Terraform,
 			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder); "+
-				"further sources only keep their rules from being adopted"),
+				"the rules of any further source are never adopted"),
 		listFlag(aboutNSGs, "target", &o.Targets,
 			"only the NSG, or the NSGs in the module, at this Terraform `ADDRESS`"),
 		listFlag(aboutRules, "adopt", &o.Adopt,
@@ -90,7 +95,7 @@ func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdi
 
 const importHelp = `Writes Terraform code for the NSGs that no root module declares: a file for each NSG, with its tags,
 its rules and its associations, and the import blocks with which one apply takes them over and changes nothing in Azure.
-The diff goes to stdout, and the rest to stderr. It leaves out other controllers' rules, and NSGs that a service
+The diff goes to stdout, and the rest to stderr. It leaves out other services' rules, and NSGs that a service
 manages.
 
 Exits 0, or 1 on an error or if an NSG cannot be imported safely. Then --write changes no file.
@@ -118,16 +123,13 @@ func (a *app) importCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return a.showEdits(edits, write, nil)
+			return a.showEdits(edits, report.NewRewrite(edits, version()), write)
 		}),
 	}
 }
 
-// showEdits writes the files if that was asked for, and prints the diff and the summary. goAhead is the command that
-// leaves out the refused NSGs, or nil.
-func (a *app) showEdits(edits *migrate.Edits, write bool, goAhead []string) error {
-	r := report.NewRewrite(edits, version())
-	r.GoAhead = goAhead
+// showEdits writes the files if that was asked for, and prints the diff and the summary.
+func (a *app) showEdits(edits *migrate.Edits, r *report.Rewrite, write bool) error {
 	if write && !edits.Refused() {
 		a.writeLock.Lock()
 		if err := edits.Write(); err != nil {

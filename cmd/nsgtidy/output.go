@@ -36,7 +36,7 @@ func (o *output) formatFlag(formats ...report.Format) []*option {
 
 func (o *output) flags() []*option {
 	return append(o.formatFlag(report.Formats()...), listFlag(aboutOutput, "report", &o.files,
-		"also write the report to `FILE`, in the format of its ending: "+strings.Join(report.Endings(), ", ")))
+		"also write the report to `FILE`, in the format of its extension: "+strings.Join(report.Endings(), ", ")))
 }
 
 func (o *output) fullFlag() *option {

@@ -39,7 +39,7 @@ func (a *app) reviewCommand() *cli.Command {
 			terraformBinFlag(&options.Binary),
 			showSensitiveFlag(&options.Policy.ShowSensitive),
 			textFlag(aboutDeclared, "config", &options.Config,
-				"read `FILE` in place of the working folder's .nsgtidy.yaml, for contracts, waivers and externals"),
+				"read contracts, waivers and external rules from `FILE`, and not from ./.nsgtidy.yaml"),
 			externalFlag(&options.Policy),
 			failOnFlag(&r.FailOn, "review"),
 		}, a.output.flags(), usageFlags(&options.Evidence), a.connection.flags()),

@@ -116,10 +116,10 @@ func (l LeftBehind) Short() string {
 	return "left behind by " + l.ShortCommit()
 }
 
-// String returns "left behind by 54058ee (2024-11-04), " and the commit's subject.
+// String returns "left behind by 54058ee (2024-11-04), " and the commit's subject in quotes.
 func (l LeftBehind) String() string {
 	if l.Commit == "" {
 		return l.Short() + " of " + l.File
 	}
-	return l.Short() + " (" + l.Date + "), " + l.Subject
+	return l.Short() + " (" + l.Date + `), "` + l.Subject + `"`
 }

@@ -49,6 +49,8 @@ type Report struct {
 	Wider []string `json:"-"`
 	// SaveSheet is the command that starts a decision sheet for these NSGs, or nil if the run has a sheet.
 	SaveSheet []string `json:"-"`
+	// Decisions is the decision sheet that the run follows or has written. It may be empty.
+	Decisions string `json:"-"`
 	// SavedDecisions is the sheet that the run wrote.
 	SavedDecisions string `json:"-"`
 	// Full makes text show every rule and finding in full.

@@ -75,8 +75,8 @@ func (r *Report) document(m medium) *document {
 	l := r.newLayout(m)
 	d := &document{
 		Command: r.Command, Date: minute(r.Time) + " UTC", Scope: r.Target, Verdict: l.verdict(),
-		Tally: l.summary.tallySentence(), Counts: slices.Concat(l.summary.counts()), Legend: l.summary.legend(),
-		Facts: l.runFacts(), Panels: l.panels(), Steps: l.nextSteps(),
+		Tally: enclosed("Totals: ", l.summary.tally(), "."), Counts: slices.Concat(l.summary.counts()),
+		Legend: l.summary.legend(), Facts: l.runFacts(), Panels: l.panels(), Steps: l.nextSteps(),
 	}
 	switch {
 	case m == page:
@@ -98,13 +98,22 @@ func (r *Report) document(m medium) *document {
 // topics folds the entries, unless the text is to show each in full.
 func (l *layout) topics(entries []*entry, most int) []*topic {
 	if l.medium == terminal && l.Full {
-		return topicForEach(entries)
+		return topicForEach(l.forCommand(entries))
 	}
+	return foldedTopics(l.forCommand(entries), most)
+}
+
+// forCommand adapts the refusals. An audit only foretells them. In clean and restore, each refusal
+// stands between the user and a write, so none may be hidden.
+func (l *layout) forCommand(entries []*entry) []*entry {
 	for _, e := range entries {
-		// In clean and restore, each refusal stands between the user and a write.
-		e.alwaysShown = e.alwaysShown || e.Refuses && l.Command != "audit"
+		if e.Refuses && l.Command == "audit" {
+			e.label = "clean would refuse: " + e.Code
+		} else if e.Refuses {
+			e.alwaysShown = true
+		}
 	}
-	return foldedTopics(entries, most)
+	return entries
 }
 
 // runEntries returns the failures and findings that concern the whole run.

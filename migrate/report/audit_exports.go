@@ -40,7 +40,7 @@ func (r csvRow) cells() []fact {
 		{"group", g.ID.Name},
 		{"rule", r.Name},
 		{"status", string(r.Status)},
-		{"reason", r.Reason},
+		{"reason", r.reason()},
 		{"effect", string(r.Effect)},
 		{"traffic", trafficChange(g, r.RulePlan)},
 		{"drift", barred(drift(r.RulePlan))},
@@ -89,6 +89,15 @@ func (r csvRow) cells() []fact {
 		{"last_write_unknown", r.LastWriteUnknown},
 		{"left_behind", leftBehind(r.RulePlan)},
 	}
+}
+
+// reason also explains the outcome "refused" of an orphan that no guard objects to.
+func (r csvRow) reason() string {
+	hasRefusal := slices.ContainsFunc(r.findings, func(f nsg.Finding) bool { return f.Refuses })
+	if r.outcome() == migrate.Refused && !hasRefusal {
+		return r.Reason + "; a refusal of another rule stops the whole NSG"
+	}
+	return r.Reason
 }
 
 // outcome is the NSG's outcome only for a rule that the run sets out to write, or if the NSG failed.

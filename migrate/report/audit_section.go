@@ -15,7 +15,8 @@ func (l *layout) pageSection(g *migrate.GroupPlan) section {
 	s := section{
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: summarize(g).tally(),
 		Quiet: !l.needsAttention(g), Essential: len(writeFacts(g)) > 0 || len(l.Groups) == 1,
-		Facts: l.nsgFacts(g), Advice: l.adviceOn(g, g.Rules), Topics: topicForEach(nsgEntries(place{}, g, g.Findings)),
+		Facts: l.nsgFacts(g), Advice: l.adviceOn(g, g.Rules),
+		Topics: topicForEach(l.forCommand(nsgEntries(place{}, g, g.Findings))),
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Tags)) {
 		s.Facts = append(s.Facts, fact{"Tag", name + " = " + g.Tags[name]})
@@ -173,15 +174,20 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		return step("Terraform code names this rule, so no flag deletes it. " +
 			"Apply that code, or pass its folder with --terraform.")
 	}
-	const choices = "Keep a rule with --keep NAME, or let clean delete it with --orphan NAME."
+	choices := "Keep a rule with --keep NAME, or let clean delete it with --orphan NAME."
+	adoptFlags := []string{"--adopt", "NAME"}
+	if l.Decisions != "" {
+		choices = "Each rule's row in " + l.Decisions + " takes delete, keep or adopt."
+		adoptFlags = []string{"--decisions", PathWord(l.Decisions)}
+	}
 	if len(l.Sources) == 0 && !hasDeclaredRules(g) {
 		return step("Pass --terraform to learn which rules are declared. " + choices)
 	}
 	for _, source := range l.sources.of(g.ID) {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
-		// migrate --adopt edits only a root module's folder, in its selected workspace.
+		// migrate edits only a root module's folder, in its selected workspace.
 		if declaresNSG && isFolder(source) && source.Program != terragrunt && source.Selected {
-			return step(choices+" To declare it, run:", adoptCommand(source))
+			return step(choices+" To adopt rules into Terraform, run:", adoptCommand(source, adoptFlags))
 		}
 	}
 	if len(g.DeclaredBy) == 0 {
@@ -192,8 +198,8 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 }
 
 // adoptCommand declares a rule in a folder. Its flags choose the state that this run read there.
-func adoptCommand(folder *migrate.Source) []string {
-	command := []string{"nsgtidy", "migrate", "--terraform", PathWord(folder.Path), "--adopt", "NAME"}
+func adoptCommand(folder *migrate.Source, adoptFlags []string) []string {
+	command := append([]string{"nsgtidy", "migrate", "--terraform", PathWord(folder.Path)}, adoptFlags...)
 	if folder.Environment != "" {
 		return append(command, "--environment", folder.Environment)
 	}

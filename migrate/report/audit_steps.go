@@ -24,7 +24,11 @@ func (l *layout) nextSteps() (steps []paragraph) {
 		steps = l.stepsAfterWrites()
 	}
 	if l.SavedPlan != "" && !l.Resumed {
-		steps = append(steps, step("The plan is saved in "+l.SavedPlan+"."))
+		saved := "The plan is saved in " + l.SavedPlan + "."
+		if l.summary.Outcomes[migrate.Refused] > 0 {
+			saved += " It cannot be applied to an NSG that was refused, so save a new plan once nothing is refused."
+		}
+		steps = append(steps, step(saved))
 	}
 	switch {
 	case l.summary.Outcomes[migrate.Refused] > 0: // the same command would be refused again

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -47,6 +46,9 @@ type Summary struct {
 	Outcomes map[migrate.Outcome]int `json:"outcomes"`
 	Deleted  int                     `json:"deleted"`
 	Restored int                     `json:"restored"`
+
+	// refusals counts the errors among Findings that are a guard's refusal.
+	refusals int
 }
 
 // Summary counts NSGs, rules and findings.
@@ -80,6 +82,7 @@ func summarize(groups ...*migrate.GroupPlan) Summary {
 			}
 		}
 		s.Waived += countFindings(s.Findings, g.Findings)
+		s.refusals += len(lists.Filter(g.Findings, func(f nsg.Finding) bool { return f.Refuses }))
 	}
 	return s
 }
@@ -98,12 +101,14 @@ func countFindings(counts map[nsg.Severity]int, findings []nsg.Finding) (waived 
 
 // counts returns the figures that are not zero: the rules by status, and all the others.
 func (s Summary) counts() (rules, others []count) {
+	errs := s.Findings[nsg.SeverityError] - s.refusals
+	warnings := s.Findings[nsg.SeverityWarning]
 	failed := s.Outcomes[migrate.Failed]
-	problems := countsInOrder(s.Findings, []nsg.Severity{nsg.SeverityError, nsg.SeverityWarning})
-	rest := withoutZeros(count{"", s.FromState, "with values from the state"}, count{waivedTone, s.Waived, "waived"},
-		count{"", s.Deleted, "deleted"}, count{"", s.Restored, "restored"},
+	return countsInOrder(s.Rules, statuses), withoutZeros(
+		count{"error", errs, plural(errs, "error")}, count{"error", s.refusals, plural(s.refusals, "refusal")},
+		count{"warning", warnings, plural(warnings, "warning")}, count{"", s.FromState, "with values from the state"},
+		count{waivedTone, s.Waived, "waived"}, count{"", s.Deleted, "deleted"}, count{"", s.Restored, "restored"},
 		count{"error", failed, plural(failed, "NSG") + " failed"})
-	return countsInOrder(s.Rules, statuses), append(problems, rest...)
 }
 
 // countsInOrder gives a figure for each of the statuses or severities that occur.
@@ -129,15 +134,10 @@ func listCounts(counts []count) string {
 func (s Summary) tally() string {
 	rules, others := s.counts()
 	text := listCounts(rules)
-	if text == "" && s.Outcomes[migrate.Failed] == 0 { // an NSG that could not be read may well have rules
+	if text == "" && s.Outcomes[migrate.Failed] < s.Groups { // an NSG that could not be read may well have rules
 		text = "no rules"
 	}
 	return joinFilled("; ", text, listCounts(others))
-}
-
-// tallySentence is the tally as a sentence, which starts with a digit or a capital.
-func (s Summary) tallySentence() string {
-	return strings.Replace(s.tally(), "no rules", "No rules", 1) + "."
 }
 
 // legend explains the words of the counts.

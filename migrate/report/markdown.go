@@ -64,7 +64,8 @@ func writeMarkdown(w io.Writer, result Result, _ Style) error {
 	m := &mdPage{limit: mdBudget / 2} // the other half is for the sections
 	m.printf("## nsgtidy %s\n\n", d.Command)
 	m.paragraph(paragraph{Text: joinFilled(", ", d.Date, d.Scope)})
-	m.printf("**%s** %s\n\n", d.Verdict, d.Tally)
+	m.printf("**%s**\n\n", d.Verdict)
+	m.paragraph(step(d.Tally))
 	m.facts("", d.Legend)
 	m.topics("Needs a decision", d.Topics)
 	for _, p := range d.Panels {

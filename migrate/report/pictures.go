@@ -57,9 +57,6 @@ func (b portBar) rank() audience {
 }
 
 func drawPorts(reach migrate.Reach) *portPicture {
-	if reach.Hidden {
-		return nil
-	}
 	after := reach.Today
 	if reach.After != nil {
 		after = *reach.After
@@ -141,7 +138,7 @@ func drawDays(c *nsg.Coverage, u *nsg.Usage) *dayPicture {
 	return &dayPicture{
 		ViewBox: fmt.Sprintf("0 0 %d %d", len(c.HoursByDay), dayHeight),
 		Hits:    hits.String(), Unlogged: unlogged.String(), Partial: partial.String(),
-		Label: fmt.Sprintf("Hits by day, at most %d. The logs cover %s.", most, c),
+		Label: fmt.Sprintf("Flows by day, at most %d. The logs cover %s.", most, c),
 	}
 }
 

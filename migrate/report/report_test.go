@@ -103,7 +103,7 @@ func nightly(t *testing.T) *Report {
 	for _, g := range r.Groups {
 		for i := range g.Rules {
 			g.Rules[i].Since = "same"
-			g.Rules[i].Usage = &nsg.Usage{Verdict: nsg.UsageUnseen, Reason: "no hits in the flow logs, which cover 8 of 10 days"}
+			g.Rules[i].Usage = &nsg.Usage{Verdict: nsg.UsageUnseen, Reason: "no flows in the logs, which cover 8 of 10 days"}
 		}
 	}
 	db.Coverage, db.Rules[0].Usage = &nsg.Coverage{}, &nsg.Usage{Verdict: nsg.UsageUnknown, Reason: "no log has the group"}
@@ -117,7 +117,7 @@ func nightly(t *testing.T) *Report {
 	ssh.Since = "new"
 	ssh.LastWrite = &nsg.LastWrite{At: day(13), By: "ana@example.com", ByKind: nsg.CallerPerson, Action: nsg.RuleCreated}
 	ruleOf(t, web, "ftp").Usage = &nsg.Usage{
-		Verdict: nsg.UsageUsed, Reason: "412 hits in 8 of 10 days", Hits: 412, Bytes: 1_234_567, Cut: 400, LastSeen: day(14).Add(time.Hour),
+		Verdict: nsg.UsageUsed, Reason: "412 flows in 8 of 10 days", Hits: 412, Bytes: 1_234_567, Cut: 400, LastSeen: day(14).Add(time.Hour),
 		Peers: []nsg.Tally{{Name: "203.0.113.7", Hits: 390, Bytes: 1_100_000}}, Ports: []nsg.Tally{{Name: "tcp/21", Hits: 400, Bytes: 1_200_000}},
 		Approximate: true, HitsByDay: []int64{100, 80, 1, 0, 0, 11, 0, 60, 90, 70},
 	}

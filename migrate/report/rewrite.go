@@ -28,6 +28,8 @@ type Rewrite struct {
 	DiffDir string `json:"diffDir"`
 	// GoAhead is the command that rewrites only Groups, for after a refusal. It may be nil.
 	GoAhead []string `json:"-"`
+	// Audit is the command that audits the rewritten folder.
+	Audit []string `json:"-"`
 }
 
 // NewRewrite reports edits as not yet written.
@@ -136,18 +138,19 @@ func (r *Rewrite) stepsAfterWrite() []paragraph {
 			step("Delete " + filepath.Join(r.Dir, migrate.ImportFile) + "."),
 		}
 	}
-	steps := []paragraph{
-		step("In every workspace, plan with Terraform or OpenTofu 1.7 or later. " +
-			`It must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply. ` +
-			"An import fails for an NSG or a rule that a workspace does not have yet, " +
-			"so apply the old configuration there first."),
-		step("An apply no longer deletes the rules that nobody declared. To find those, run:",
-			[]string{"nsgtidy", "audit", "--terraform", r.Dir}),
+	steps := []paragraph{step("In every workspace, plan with Terraform or OpenTofu 1.7 or later. " +
+		`The plan must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply.`)}
+	untilDeleted := ""
+	if slices.ContainsFunc(r.Groups, func(g migrate.GroupEdit) bool { return len(g.Resources) > len(g.Adopted) }) {
+		steps[0].Text += " An import fails for an NSG or a rule that a workspace does not have yet, " +
+			"so apply the old configuration there first."
+		const undeclared = "An apply no longer deletes the rules that nobody declared. To find those, run:"
+		steps = append(steps, step(undeclared, r.Audit))
+		untilDeleted = " Until then, the imports make a plan fail for a new workspace or a new rule."
 	}
 	imports := lists.Filter(r.Files, func(path string) bool { return filepath.Base(path) == migrate.ImportFile })
 	if len(imports) > 0 {
-		steps = append(steps, step("Once every workspace has applied, delete "+spaced(imports)+". "+
-			"Until then, a plan fails for a new workspace or a new rule in these loops."))
+		steps = append(steps, step("Once every workspace has applied, delete "+spaced(imports)+"."+untilDeleted))
 	}
 	return steps
 }

@@ -42,7 +42,7 @@ func topTraffic(u *nsg.Usage) string {
 
 func tallies(all []nsg.Tally, bound string) string {
 	return spaced(lists.Map(all[:min(len(all), mostPlaces)], func(t nsg.Tally) string {
-		return fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, Count(int(t.Hits), "hit"), bytesize.Format(t.Bytes))
+		return fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, Count(int(t.Hits), "flow"), bytesize.Format(t.Bytes))
 	}))
 }
 

@@ -108,7 +108,7 @@ func checkAttachments(n *nsgPlan, found *findings) {
 }
 
 func (m *move) describe() (kind *check.Kind, does, hint string) {
-	const waive = "If that is intended, waive detaches-group for this NSG in .nsgtidy.yaml."
+	const waive = "If that is intended, waive detaches-group for this NSG (see nsgtidy help waiver)."
 	switch m.kind {
 	case attaches:
 		return attachesNSG, "puts this NSG on " + m.placeNames(), ""

@@ -32,9 +32,10 @@ func upgradedInGit(t *testing.T) (c *cloud, dir string, git func(dir string, arg
 func TestPlainCleanDeletesWhatGitShowsToBeLeftBehind(t *testing.T) {
 	c, dir, git := upgradedInGit(t)
 	c.putRule("partner", 300, "Allow", "*", "6443")
-	by := "left behind by " + git(dir, "rev-parse", "--short=7", "HEAD") + " (2024-11-04), Apply "
+	by := "left behind by " + git(dir, "rev-parse", "--short=7", "HEAD") + " (2024-11-04), "
 	for format, want := range map[string]string{
-		"text": by + "<upgraded>", "csv": by + "<upgraded>", "html": by + "&lt;upgraded&gt;", "markdown": by[:22],
+		"text": by + `"Apply <upgraded>"`, "csv": by + `""Apply <upgraded>""`, "markdown": by[:22],
+		"html": by + "&#34;Apply &lt;upgraded&gt;&#34;",
 		"json": git(dir, "rev-parse", "HEAD"),
 	} {
 		output := c.nsgtidy(dir, "audit", "--terraform", ".", "--full", "-o", format).exits(2).stdout

@@ -114,18 +114,18 @@ func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg
 func verdict(u *nsg.Usage, unsure int64, rule nsg.Rule, coverage nsg.Coverage) (nsg.UsageVerdict, string) {
 	switch {
 	case unsure > 0:
-		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; %d of these hits may belong to another rule",
+		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; %d of these flows may belong to another rule",
 			check.Hits(u.Hits), coverage, unsure)
 	case u.Hits > 0:
 		return nsg.UsageUsed, fmt.Sprintf("%s in %s", check.Hits(u.Hits), coverage)
 	case u.Inherited > 0:
-		return nsg.UsageUsed, fmt.Sprintf("takes over %s once the orphans are gone", check.Hits(u.Inherited))
+		return nsg.UsageUsed, fmt.Sprintf("once the orphans are gone, it gets their %s", check.Hits(u.Inherited))
 	case u.BlindSpot != "":
 		return nsg.UsageUnknown, u.BlindSpot
 	case rule.Protocol == nsg.AnyProtocol:
-		return nsg.UsageUnseen, fmt.Sprintf("no TCP or UDP hits in the flow logs, which cover %s", coverage)
+		return nsg.UsageUnseen, fmt.Sprintf("no TCP or UDP flows in the logs, which cover %s", coverage)
 	}
-	return nsg.UsageUnseen, fmt.Sprintf("no hits in the flow logs, which cover %s", coverage)
+	return nsg.UsageUnseen, fmt.Sprintf("no flows in the logs, which cover %s", coverage)
 }
 
 // usageSinceBackup is the usage of a restored rule: the flows that it would have decided otherwise.

@@ -16,10 +16,10 @@ import (
 var attachmentDrift = Register(Kind{
 	Code: "attachment-drift", Severity: nsg.SeverityError,
 	Title: "A subnet or an interface lacks its declared NSG",
-	Meaning: "Terraform attaches the NSG to a subnet or a network interface, and in Azure that has no NSG or " +
-		"another. The NSG's rules do not filter its traffic. An association that the state lacks counts too, " +
-		"if its ids cannot be evaluated.",
-	Advice: "Apply Terraform to attach the NSG again, or declare what is live.",
+	Meaning: "Terraform attaches the NSG to a subnet or a network interface, but in Azure that subnet or interface " +
+		"has no NSG, or another NSG. So this NSG's rules do not filter its traffic. It is also reported for an " +
+		"association that the code has and the state lacks, if its ids cannot be evaluated.",
+	Advice: "Apply Terraform to attach the NSG again, or change the code to match Azure.",
 })
 
 var undeclaredAttachment = Register(Kind{

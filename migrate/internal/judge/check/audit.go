@@ -54,7 +54,7 @@ func inspectLiveRules(f *Facts) []nsg.Finding {
 		switch {
 		case finding.Code == brokenContract.Code:
 		case culprit >= 0:
-			finding.Hint, finding.Command = adviseOnUndeclared(&f.Owner, rules[culprit])
+			finding.Hint, finding.Command = adviseOnUndeclared(f, rules[culprit])
 		case finding.Code == exposed.Code:
 			gradeExposure(f, finding, rules[0])
 		}
@@ -101,8 +101,10 @@ func isOpenedByDrift(f *Facts, r *classify.Rule) bool {
 }
 
 // adviseOnUndeclared says how to delete an undeclared rule, or to keep it.
-func adviseOnUndeclared(owner *declared.Ownership, r *classify.Rule) (hint, command string) {
+func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
+	owner := &f.Owner
 	glob := names.Quote(r.Name)
+	row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 	switch {
 	case r.Status == classify.Orphan:
 		hint = fmt.Sprintf("The rule %q is an orphan, which clean deletes. To keep it, add --keep %s.", r.Name, glob)
@@ -114,17 +116,34 @@ func adviseOnUndeclared(owner *declared.Ownership, r *classify.Rule) (hint, comm
 	case len(r.Claims) > 0:
 		hint = fmt.Sprintf("Apply Terraform to have %s take over %q, or remove that block.",
 			r.Claims[0].Origin.Address, r.Name)
+	case row != nil && row.Choice == policy.Adopt:
+		hint = fmt.Sprintf(`The rule %q is marked "adopt" in %s.`, r.Name, row.Place())
+	case row != nil:
+		hint = fmt.Sprintf(`Write delete, keep or adopt for %q in %s.`, r.Name, row.Place())
 	case owner.Folder == "":
-		hint = fmt.Sprintf("To delete %q, add --orphan %s. To keep it, declare it in Terraform, or add --keep %[2]s.",
-			r.Name, glob)
+		hint = howToDelete(f, r) + " To keep it, declare it in Terraform, or add --keep " + glob + "."
 	default:
-		hint = fmt.Sprintf("To delete %q, add --orphan %s. To declare it, run:", r.Name, glob)
+		hint = howToDelete(f, r) + " To declare it, run:"
 		command = migrateCommand(owner) + " --adopt " + glob
 		if owner.Environment != "" {
 			command += " --environment " + shellescape.Quote(owner.Environment)
 		}
 	}
 	return hint, command
+}
+
+// howToDelete gives all the flags that clean needs to delete an unmanaged rule.
+func howToDelete(f *Facts, r *classify.Rule) string {
+	glob := names.Quote(r.Name)
+	switch f.effect(r).Effect {
+	case nsg.EffectCloses:
+		return fmt.Sprintf("To delete %q and close its traffic, run clean with --orphan %s --allow-close %[2]s.",
+			r.Name, glob)
+	case nsg.EffectOpens:
+		return fmt.Sprintf("To delete %q and open its traffic, run clean with --orphan %s --allow-open %[2]s.",
+			r.Name, glob)
+	}
+	return fmt.Sprintf("To delete %q, run clean with --orphan %s.", r.Name, glob)
 }
 
 func migrateCommand(owner *declared.Ownership) string {
@@ -134,9 +153,9 @@ func migrateCommand(owner *declared.Ownership) string {
 var declaredTwice = Register(Kind{
 	Code: "declared-twice", Severity: nsg.SeverityError,
 	Title: "Two states own one rule",
-	Meaning: "Each apply undoes the other's values, and a destroy of either removes the rule. " +
-		"It is a note while their values agree.",
-	Advice: "Let one of them forget it, with a `removed` block that has `destroy = false`.",
+	Meaning: "Each state's apply undoes the other's values, and a destroy of either state deletes the rule. It is " +
+		"a note while their values agree.",
+	Advice: "Remove the rule from one of the states, with a `removed` block that has `destroy = false`.",
 })
 
 func findConflicts(f *Facts) (findings []nsg.Finding) {
@@ -167,8 +186,8 @@ var nodePorts = Register(Kind{
 
 var keepExpired = Register(Kind{
 	Code: "keep-expired", Severity: nsg.SeverityWarning,
-	Title:   "A keep has expired",
-	Meaning: "Its last day has passed. It still protects its rules.",
+	Title:   "A `keep` entry has expired",
+	Meaning: "The entry's `expires` date has passed. Its rules are still kept.",
 	Advice:  "Review the rule. Then give the entry a later `expires`, or remove it.",
 })
 
@@ -189,9 +208,11 @@ func inspectKeptRules(f *Facts) (findings []nsg.Finding) {
 
 var overruledGlob = Register(Kind{
 	Code: "overruled-glob", Severity: nsg.SeverityNote,
-	Title:   "`--orphan` does not apply to a rule",
-	Meaning: "Terraform code names the rule, or it is kept or external. Such a rule is never deleted.",
-	Advice:  "Remove it through its owner.",
+	Title: "A rule that `--orphan` names is not deleted",
+	Meaning: "`--orphan` or a `legacy` entry names the rule. But Terraform code names it too, or it is kept or " +
+		"external, and that wins.",
+	Advice: "To delete the rule, remove it from the Terraform code, from `keep` or `external`, or from the " +
+		"service that writes it.",
 })
 
 // noteOverruledGlobs says why --orphan leaves a rule alone. A wildcard is meant to pass over
@@ -204,20 +225,25 @@ func noteOverruledGlobs(f *Facts) (findings []nsg.Finding) {
 		globs := f.LegacyGlobs(r.Name)
 		controller := names.Controller(r.Name)
 		isNamed := slices.ContainsFunc(globs, isLiteral)
+		why := fmt.Sprintf("%s (%s)", r.Status, r.Reason)
 		var hint string
 		switch {
 		case len(globs) > 0 && r.Status == classify.External && controller != "":
-			hint = "Remove it through " + controller + ", which would write it again. If that is gone for good: " +
+			hint = "Remove the rule through " + controller + ", or it will come back. If that service is gone, run: " +
 				"az network nsg rule delete --ids " + shellescape.Quote(f.Live.ID.String()+"/securityRules/"+r.Name)
-		case isNamed && (r.Status == classify.External || r.Status == classify.Kept):
-			hint = "To delete it, take it out of that list."
+		case isNamed && r.Status == classify.Kept && r.Keep != nil:
+			why = "kept by " + f.Policy.Keeps.Label(r.Keep)
+			hint = "To delete the rule, remove " + f.Policy.Keeps.Label(r.Keep) + "."
+		case isNamed && r.Status == classify.External:
+			hint = "To delete the rule, remove the glob that makes it external."
 		case isNamed && len(r.Claims) > 0:
-			hint = "To delete it, remove it from Terraform and apply."
+			hint = "To delete the rule, remove it from Terraform and apply."
 		default:
 			continue
 		}
-		findings = append(findings, overruledGlob.New(fmt.Sprintf("%s does not apply to %s, which is %s: %s.",
-			f.Policy.Legacies.Label(globs[0]), r.Name, r.Status, r.Reason), hint, r.Name))
+		overruled := f.Policy.Legacies.Label(globs[0])
+		message := fmt.Sprintf("The rule %q is %s, and that overrides %s.", r.Name, why, overruled)
+		findings = append(findings, overruledGlob.New(message, hint, r.Name))
 	}
 	return findings
 }
@@ -227,8 +253,9 @@ func isLiteral(g *policy.Glob) bool { return names.IsLiteral(g.Pattern) }
 var needsMember = Register(Kind{
 	Code: "needs-member", Severity: nsg.SeverityNote, IsAboutFirstRule: true,
 	Title: "No change, if an application security group has a member",
-	Meaning: "The rule that takes over from an orphan also names another application security group. Users report " +
-		"that a rule which names an empty one matches nothing, and an NSG does not show the members.",
+	Meaning: "After the deletion, another rule decides the orphan's traffic, and that rule also names a further " +
+		"application security group. Users report that a rule with an empty application security group matches " +
+		"nothing. nsgtidy cannot see the members.",
 	Advice: "Check that the application security group holds a network interface or an address prefix " +
 		"before you delete the orphan.",
 })

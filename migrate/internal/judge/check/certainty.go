@@ -15,7 +15,7 @@ import (
 var notInTerraform = Register(Kind{
 	Code: "not-in-terraform", Severity: nsg.SeverityNote,
 	Title:   "No source has the NSG",
-	Meaning: "The NSG was chosen in another way, and none of the Terraform sources declares it or rules for it.",
+	Meaning: "A flag such as `--all` chose the NSG, and no Terraform source declares the NSG or any of its rules.",
 	Advice:  "Add the source that declares it with `--terraform`.",
 })
 
@@ -122,8 +122,8 @@ func warnOfStaleStates(f *Facts) []nsg.Finding {
 var historyMissing = Register(Kind{
 	Code: "history-missing", Severity: nsg.SeverityNote,
 	Title: "Git history cannot show who owns a duplicate",
-	Meaning: "A duplicate of a managed rule is an orphan only if an earlier commit declared it inline. " +
-		"Some of the history was not read, as in a shallow clone, so the rule is left alone.",
+	Meaning: "A duplicate of a managed rule is an orphan only if an earlier commit declared it inline. Some of the " +
+		"Git history could not be read, as in a shallow clone, so the rule stays.",
 	Advice: "Run in a full clone. If no other tool or team writes to the NSG, add `--duplicates`.",
 })
 

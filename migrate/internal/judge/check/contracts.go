@@ -17,8 +17,9 @@ var brokenContract = Register(Kind{
 	Code: "broken-contract", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A flow breaks a contract",
-	Meaning: "Some flow gets, or may get, another verdict than a contract in `.nsgtidy.yaml` demands. " +
-		"No flag lets `clean` cause that. In `review`, a break that is older than the plan is a note.",
+	Meaning: "The rules deny, or may deny, a flow that a contract in `.nsgtidy.yaml` says to allow; or the other " +
+		"way round. No flag lets `clean` break a contract. In `review` it is a note if the contract was broken " +
+		"before the plan.",
 	Advice: "Change the rule that the finding names, `--keep` the orphan, or correct the contract.",
 })
 

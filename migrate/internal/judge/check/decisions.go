@@ -19,8 +19,8 @@ import (
 var staleDecision = Register(Kind{
 	Code: "stale-decision", Severity: nsg.SeverityError, Guard: true,
 	Title: "A rule has changed since its row in the decision sheet",
-	Meaning: "The decision was made about other values than the rule has now. A rule marked `delete` is not deleted. " +
-		"For `keep` and `adopt` it is a warning, and the rule is still spared.",
+	Meaning: "The rule has other values now than the sheet showed. If it is marked `delete`, `clean` refuses. If " +
+		"it is marked `keep` or `adopt`, this is a warning, and the rule stays.",
 	Advice: "Run `audit --save-decisions` on the same sheet, which renews that row, and decide again.",
 })
 
@@ -184,8 +184,9 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 	}
 	if a.Shown.Cut > 0 {
 		a.Shown.Peers = policy.HashPeers(usage.Peers)
-		a.Usage += ". Deleting it may cut " + Hits(a.Shown.Cut) + describeFlows(r.Direction, usage, a.Shown.Cut) +
-			`. As counts vary from day to day, "delete" allows up to twice as many from the same peers`
+		a.Usage += ". Deleting it may block " + Hits(a.Shown.Cut) + describeFlows(r.Direction, usage, a.Shown.Cut) +
+			`. If you write "delete", clean still refuses if the logs then show more than ` + Hits(2*a.Shown.Cut) +
+			", or a new address among the busiest"
 	}
 	a.Shown.UsageUnknown = blindSpotOf(*usage) != ""
 	if a.Shown.UsageUnknown && usage.Verdict != nsg.UsageUnknown {

@@ -40,7 +40,7 @@ func notInState(kind *Kind, origin nsg.Origin, cause string) nsg.Finding {
 var notCreated = Register(Kind{
 	Code: "not-created", Severity: nsg.SeverityNote,
 	Title:   "A planned NSG does not exist yet",
-	Meaning: "A plan that was given as a source creates it, so there is nothing to audit.",
+	Meaning: "A Terraform plan that you passed will create the NSG, so there is nothing to audit yet.",
 	Advice:  "Audit again after the apply.",
 })
 
@@ -51,23 +51,25 @@ func NotCreated(id nsg.ID) nsg.Finding {
 
 var notInExport = Register(Kind{
 	Code: "not-in-export", Severity: nsg.SeverityNote,
-	Title:   "The export lacks declared NSGs",
-	Meaning: "They were not checked. An export may be partial, so they may exist all the same.",
-	Advice:  "If they should exist, export them too, or audit without `--from`.",
+	Title: "The export lacks declared NSGs",
+	Meaning: "Terraform declares NSGs that the `--from` file does not have, so they were not checked. They may " +
+		"still exist in Azure.",
+	Advice: "If they should exist, export them too, or audit without `--from`.",
 })
 
 var graphLag = Register(Kind{
 	Code: "graph-lag", Severity: nsg.SeverityNote,
-	Title:   "The NSGs come from Azure Resource Graph",
-	Meaning: "Its data may lag, and it silently skips subscriptions that you cannot read and did not name.",
-	Advice:  "Audit an NSG by `--ids` before you act on it.",
+	Title: "The NSGs come from Azure Resource Graph",
+	Meaning: "Resource Graph's data may be out of date. It also skips, without an error, the subscriptions that " +
+		"you cannot read, unless you name them.",
+	Advice: "Audit an NSG by `--ids` before you act on it.",
 })
 
 var otherNSGs = Register(Kind{
 	Code: "other-nsgs", Severity: nsg.SeverityNote,
 	Title: "The same resource groups have other NSGs",
-	Meaning: "The Terraform sources chose the NSGs, so these were not audited. They are seen only in a run " +
-		"with enough NSGs to list them.",
+	Meaning: "Terraform does not declare these NSGs, so they were not audited. nsgtidy notices them only in a run " +
+		"that is large enough to list whole resource groups.",
 	Advice: "To audit them too, run `audit` with `--all`.",
 })
 

@@ -19,11 +19,12 @@ var exposed = Register(Kind{
 	Code: "exposed", Severity: nsg.SeverityError,
 	Commands: []string{"audit", "clean", "restore", "review"},
 	Title:    "A sensitive port is open to the internet",
-	Meaning: "A port for remote administration, a cluster's nodes, file sharing, a directory or a database is open " +
-		"to `*`, `Internet`, `AzureCloud` (any Azure customer), or public addresses that add up to more than a /8 " +
-		"(IPv6: a /16). It is an error for an orphan, an unmanaged rule, or drift that opens the port. Otherwise " +
-		"it is a note. A public address is taken to be in `Internet` and outside the virtual network.",
-	Advice: "Narrow the rule's source, or delete the rule. If the port must be open, waive the finding with a reason.",
+	Meaning: "The port is for remote administration, a cluster's nodes, file sharing, a directory or a database. " +
+		"It is open to `*`, `Internet`, `AzureCloud` (any Azure customer), or more public addresses than a /8 has " +
+		"(IPv6: a /16). That is an error if an orphan, an unmanaged rule or drift opens the port, and a note if " +
+		"your code does.",
+	Advice: "Narrow the rule's source, or delete the rule. If the port must be open, waive the finding: see " +
+		"`nsgtidy help waiver`.",
 })
 
 // port is a port that should not be open to the internet.
@@ -69,7 +70,7 @@ func portsOf(service string, protocol nsg.Protocol, numbers []uint16) []port {
 // NoNSG is the name of the rules that stand for a subnet or an interface without an NSG.
 const NoNSG = "(no NSG)"
 
-const waiveExposedHint = "If the port must be open, waive exposed in .nsgtidy.yaml."
+const waiveExposedHint = "If the port must be open, waive exposed in .nsgtidy.yaml (see nsgtidy help waiver)."
 
 func findExposures(c *Change) (findings []nsg.Finding) {
 	for i, r := range c.After.Rules {

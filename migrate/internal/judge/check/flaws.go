@@ -148,15 +148,16 @@ func (f *flawFinder) checkPlatformTag() {
 
 var noUndo = Register(Kind{
 	Code: "no-undo", Severity: nsg.SeverityError, Guard: true,
-	Title:   "An orphan's deletion could not be undone",
-	Meaning: "It has a prefix with host bits, such as `10.0.0.68/27`, which Azure no longer accepts.",
-	Advice:  "Correct the rule first, or `--keep` it.",
+	Title: "An orphan's deletion could not be undone",
+	Meaning: "The orphan has a prefix with host bits, such as `10.0.0.68/27`. Azure no longer accepts that, so " +
+		"`restore` would fail.",
+	Advice: "Correct the rule first, or `--keep` it.",
 })
 
 var undoUnsure = Register(Kind{
 	Code: "undo-unsure", Severity: nsg.SeverityNote,
 	Title:   "`restore` may not be able to put an orphan back",
-	Meaning: "The rule is live, but Azure refuses a new rule with such a name or such values.",
+	Meaning: "The rule exists, but Azure would refuse to create a rule with that name or those values today.",
 	Advice:  "If you may need the undo, correct the rule first, or `--keep` it. The backup has its values either way.",
 })
 

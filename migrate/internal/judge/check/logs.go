@@ -59,10 +59,9 @@ var logsLeftOut = Register(Kind{
 	Code: "logs-left-out", Severity: nsg.SeverityNote,
 	Commands: []string{"audit", "clean", "explain", "restore", "review"},
 	Title:    "Some files or records were not counted",
-	Meaning: "A folder of logs has files that are empty or plainly no logs, or copies of other files there. Or some " +
-		"records of a flow log name only NSGs that are not in this run, which is usual for a virtual network's log.",
-	Advice: "Download an empty file again, since its hour is otherwise a gap. Check that the other NSGs are not " +
-		"the ones that you meant.",
+	Meaning: "A folder of logs has empty files, copies, or files that are not logs. Or some records are for NSGs " +
+		"outside this run, which is usual in a virtual network's log.",
+	Advice: "Download an empty file again, or its hour counts as missing. Check that you chose the right NSGs.",
 })
 
 // FilesLeftOut notes the files in folders of logs that were not read. logs is a plural, such as "flow logs".

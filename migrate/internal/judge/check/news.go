@@ -15,9 +15,10 @@ import (
 // GroupsGone is the kind of [NoteGroupsGone].
 var GroupsGone = Register(Kind{
 	Code: "groups-gone", Severity: nsg.SeverityNote,
-	Title:   "NSGs of the baseline are gone",
-	Meaning: "They were deleted, or this run chose other NSGs, or it could not list them.",
-	Advice:  "Check that this is intended. Use a baseline that was made for the same NSGs.",
+	Title: "NSGs of the baseline are gone",
+	Meaning: "The baseline has NSGs that this run did not find. They were deleted, or this run chose other NSGs, " +
+		"or it could not list them.",
+	Advice: "Check that this is intended. Use a baseline that was made for the same NSGs.",
 })
 
 // NoteGroupsGone tells of one or more NSGs that a baseline has and this run did not find. The note

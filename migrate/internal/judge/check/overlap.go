@@ -15,9 +15,10 @@ var shadowed = Register(Kind{
 	Code: "shadowed", Severity: nsg.SeverityWarning, IsAboutFirstRule: true,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A declared rule can never match",
-	Meaning: "Rules with lower priority numbers take all its traffic first. A rule that only waits behind the " +
-		"orphans, duplicates or kept rules that it replaces is not reported.",
-	Advice: "Delete or narrow the rules ahead of it. Or give it a lower priority number, or remove it.",
+	Meaning: "Rules with lower priority numbers match all its traffic first. It is not reported if those are only " +
+		"the old rules that it replaces.",
+	Advice: "Delete or narrow the rules ahead of the declared rule. Or give the declared rule a lower priority " +
+		"number, or remove it.",
 })
 
 func findShadows(c *Change) []nsg.Finding {
@@ -74,7 +75,7 @@ var overridesDeclared = Register(Kind{
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "An undeclared rule reverses a declared rule",
 	Meaning:  "An orphan or an unmanaged rule allows traffic that Terraform denies, or denies what it allows.",
-	Advice:   "Delete it with `clean --orphan`. If it is needed, declare it, for example with `migrate --adopt`.",
+	Advice:   "Delete the undeclared rule with `clean --orphan`. If it is needed, declare it with `migrate --adopt`.",
 })
 
 func findOverrides(c *Change) []nsg.Finding {

@@ -28,9 +28,10 @@ var MixedOwnership = Register(Kind{
 
 var applyRunning = Register(Kind{
 	Code: "apply-running", Severity: nsg.SeverityNote, Guard: true,
-	Title:   "An apply has not finished",
-	Meaning: "The state is locked, or holds a deposed rule of the NSG. With nothing to delete, it is a note.",
-	Advice:  "Finish the apply. If none is running, remove the stale lock.",
+	Title: "An apply has not finished",
+	Meaning: "The state is locked, or an apply stopped while it replaced a rule (a deposed object). This is only a " +
+		"note if there is nothing to delete.",
+	Advice: "Finish the apply. If none is running, remove the stale lock.",
 })
 
 // guardOwnership refuses if there is anything to delete, and only reports otherwise.
@@ -83,9 +84,9 @@ func guardNotUpgraded(f *Facts) []nsg.Finding {
 var sourceUnread = Register(Kind{
 	Code: "source-unread", Severity: nsg.SeverityError, Guard: true,
 	Title: "A source could not be read",
-	Meaning: "It may declare any rule, so `clean` deletes none. For a source that is not audited, such as another " +
-		"workspace, it is a note.",
-	Advice: "Make it readable, often with `init`, or leave it out with `!PATTERN`.",
+	Meaning: "The source may declare any of the rules, so `clean` deletes nothing. In an audit it is a note if the " +
+		"source is not itself audited, such as another workspace.",
+	Advice: "Make the source readable, often with `terraform init`. Or leave it out with `--terraform '!PATH'`.",
 })
 
 // SourceUnread is the finding about a whole run for a source that could not be read.
@@ -119,8 +120,8 @@ func guardUnread(f *Facts) []nsg.Finding {
 var unevaluatedClaim = Register(Kind{
 	Code: "unevaluated-claim", Severity: nsg.SeverityError, Guard: true,
 	Title: "An import, action or template may be for an orphan",
-	Meaning: "It may be for this NSG, and the name of its rule could not be worked out. " +
-		"Any rule could be that one, even a superseded or retired rule.",
+	Meaning: "An `import` block, an `azapi` action or a template writes a rule, perhaps in this NSG, and its name " +
+		"cannot be worked out. So any orphan could be that rule.",
 	Advice: "Give its variables with `--var-file`, remove an applied import, or name each rule with `--orphan`.",
 })
 
@@ -150,8 +151,8 @@ func orphanFlags(rules []string) string {
 var unsafePrune = Register(Kind{
 	Code: "unsafe-prune", Severity: nsg.SeverityError, Guard: true,
 	Title: "`--prune` might delete a declared rule",
-	Meaning: "The HCL that made the NSG was not seen, nothing is declared for the NSG, or a source has " +
-		"unapplied rules of unknown name that may be for it.",
+	Meaning: "nsgtidy cannot be sure which rules are declared. The NSG's Terraform code was not read, or it " +
+		"declares no rule, or it has unapplied rules whose names cannot be worked out.",
 	Advice: "Pass the applied configuration folder, or name the rules with `--orphan`.",
 })
 
@@ -181,8 +182,9 @@ func guardPrune(f *Facts) []nsg.Finding {
 var otherRoots = Register(Kind{
 	Code: "other-roots", Severity: nsg.SeverityNote, Guard: true,
 	Title: "Another root module may declare a rule",
-	Meaning: "Another root module or a var-file cannot be read, or a root has a rule of unknown name that may be " +
-		"in this NSG. It is a note, unless `--prune` or `--duplicates` would delete a rule there.",
+	Meaning: "Another root module or a var-file of the repository cannot be read, or has a rule whose name cannot " +
+		"be worked out. So an undeclared rule may be theirs. It is a note, unless `--prune` or `--duplicates` would " +
+		"delete a rule in this NSG.",
 	Advice: "Add that root with `--terraform`, leave it out with `--terraform '!PATH'`, " +
 		"or name the rules with `--orphan`.",
 })

@@ -16,8 +16,8 @@ var stalePlan = Register(Kind{
 	Code: "stale-plan", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean"},
 	Title:    "The dry run is out of date",
-	Meaning: "The NSG, its sources or what protects its rules has changed since the dry run; or a saved plan is " +
-		"more than 24 hours old, and its sources or its flow logs were not read again.",
+	Meaning: "Since the dry run, the NSG, its Terraform code or its `keep` list has changed. Or the saved plan is " +
+		"more than 24 hours old, and you did not pass its `--terraform` sources or its flow logs again.",
 	Advice: "Make a new dry run.",
 })
 
@@ -147,8 +147,8 @@ var locked = Register(Kind{
 	Code: "locked", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean", "restore"},
 	Title:    "`--atomic` would bypass a lock",
-	Meaning: "A lock against deletion does not stop a write of the whole NSG, so nsgtidy refuses. " +
-		"It also refuses if the locks cannot be read.",
+	Meaning: "The NSG has a management lock against deletion. Azure would still accept a write of the whole NSG, " +
+		"so nsgtidy refuses in its place. It also refuses if the locks cannot be read.",
 	Advice: "Have the lock removed, grant the right to read locks, or leave out `--atomic`.",
 })
 

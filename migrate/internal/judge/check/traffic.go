@@ -19,9 +19,11 @@ import (
 var breaksDeclared = Register(Kind{
 	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
 	Title: "A deletion would break a declared rule",
-	Meaning: "The orphan does the work of a declared rule that is missing, has drifted or is overruled; or it opens " +
-		"a port that Constellation needs, and no declared rule does. No flag lifts this.",
-	Advice: "Apply Terraform, declare the rule that takes over, or `--keep` the orphan.",
+	Meaning: "Traffic that your code allows or denies depends on the orphan, because the declared rule is missing, " +
+		"has drifted, or is behind a rule that contradicts it. It is also reported if only the orphan opens a port " +
+		"that Constellation needs. No flag lifts this refusal.",
+	Advice: "Apply Terraform, or move the declared rule ahead of the rule that contradicts it, or `--keep` the " +
+		"orphan.",
 })
 
 var closesTraffic = Register(Kind{
@@ -41,7 +43,7 @@ var opensTraffic = Register(Kind{
 // scenario is the cleanup of an NSG in one of the states that the NSG may get into.
 type scenario struct {
 	*Facts
-	// condition names the state, as in "drift is undone". It is empty for the NSG as it is today.
+	// condition names the state, as in "external rules are gone". It is empty for the NSG as it is today.
 	condition string
 	// rules are the NSG's rules in that state. before has the same rules, and after lacks the orphans.
 	rules         []nsg.Rule
@@ -71,7 +73,7 @@ func (f *Facts) scenarios() []scenario {
 	if len(f.with(classify.External, classify.Drifted)) == 0 {
 		return f.cache.scenarios
 	}
-	for _, drift := range []string{"", " and drift is undone"} {
+	for _, drift := range []string{"", " and Terraform has undone the drift"} {
 		for _, state := range externalStates {
 			rules := laterRules(f, drift != "", state.remaining...)
 			hasSameRules := func(s scenario) bool { return slices.EqualFunc(rules, s.rules, nsg.Rule.Equal) }

@@ -15,10 +15,10 @@ import (
 var unusedKeep = Register(Kind{
 	Code: "unused-keep", Severity: nsg.SeverityError, Guard: true,
 	Title: "A `keep` entry matches no rule, and may be a typo",
-	Meaning: "A `keep` or `external` entry matches no rule, and nearly matches an orphan's name or NSG, or has " +
-		"characters that no name has. A `--keep` flag that matches nothing also stops `--prune` and `--orphan`.",
-	Advice: "Correct the entry, limit it to its own `groups`, or remove it. For an entry in a file, it is also " +
-		"enough to name the rule in full with `--orphan`.",
+	Meaning: "A `keep` or `external` entry matches no rule, but looks like a typo for an orphan's name or NSG. " +
+		"Beside `--prune` or `--orphan`, any `--keep` flag that matches no rule is refused.",
+	Advice: "Correct the entry, list its NSGs under its key `groups`, or remove it. If the entry is in a file and " +
+		"is not meant for the orphan, name the orphan in full with `--orphan`.",
 })
 
 // UnusedGlob is the kind of a glob that picks no rule.
@@ -26,8 +26,8 @@ var UnusedGlob = Register(Kind{
 	Code: "unused-glob", Severity: nsg.SeverityNote,
 	Commands: []string{"audit", "clean", "migrate"},
 	Title:    "A glob matches no rule",
-	Meaning:  "A flag or an entry in `.nsgtidy.yaml` picks nothing in this run.",
-	Advice:   "Correct it, or remove it if its rule is gone.",
+	Meaning:  "A flag or an entry in `.nsgtidy.yaml` matches no rule in the NSGs of this run.",
+	Advice:   "Correct the glob, or remove it if its rule is gone.",
 })
 
 // Unused holds the globs that pick no live rule in a whole run.
@@ -157,7 +157,7 @@ func (g *unusedGlob) mayBeMeantFor(group *classify.Group) (orphans []string, why
 
 func (g *unusedGlob) message() string {
 	if g.File != "" {
-		return fmt.Sprintf("The `%s` entry %q in %s matches no rule.", g.list.Kind, g.Pattern, g.File)
+		return fmt.Sprintf("The `%s` entry %q in %s matches no rule in this run.", g.list.Kind, g.Pattern, g.File)
 	}
 	return "No rule matches " + g.list.Label(g.Glob) + "."
 }

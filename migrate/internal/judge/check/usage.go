@@ -19,22 +19,23 @@ import (
 var inUse = Register(Kind{
 	Code: "in-use", Severity: nsg.SeverityError, Guard: true,
 	Title: "An orphan is in use",
-	Meaning: "The flow logs hold flows that the orphan allows today and that would, or might, be denied after " +
-		"the cleanup, or once external rules are gone and drift is undone. `--allow-close` does not lift this refusal.",
-	Advice: "Spare the rule with `--keep`. Scanners hit any open port, so look at who sent the flows and how " +
-		"many bytes; if none is needed, add `--allow-in-use GLOB`.",
+	Meaning: "The flow logs show flows that the orphan allows, and that would or might be denied without it. A " +
+		"drifted or external rule does not count as a replacement, since it may go away. `--allow-close` does not " +
+		"lift this refusal.",
+	Advice: "Spare the rule with `--keep`. Port scanners reach any open port, so look at the addresses and the " +
+		"bytes. If you need none of these flows, add `--allow-in-use GLOB`.",
 })
 
 var usageUnknown = Register(Kind{
 	Code: "usage-unknown", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "The flow logs cannot tell",
-	Meaning: "The deletion closes traffic, and the flow logs could not show whether that traffic exists. No log " +
-		"has the NSG, or the rule's traffic is never logged (ICMP, ESP, AH, perhaps service endpoints). With " +
-		"`--usage`, it is also enough that the logs cover fewer than half of the hours, that a machine's network " +
-		"interface never logged, that a log is off, failed, filtered or silent for a day, or that a subnet holds " +
-		"a private endpoint, a service that Azure manages, or interfaces that you may not read. NSG flow logs " +
-		"also miss gateways, and flows that a second NSG on the path logs. In `review` it is a note.",
+	Meaning: "The deletion closes traffic, and the flow logs cannot show whether anyone uses that traffic. Either " +
+		"no log has the NSG, or such traffic is never logged: ICMP, ESP, AH, and perhaps service endpoints. " +
+		"`--usage` finds further causes. The logs may cover fewer than half of the hours. A machine may never have " +
+		"logged. A log may be off, failed, filtered or silent for a day. A subnet may hold a private endpoint, a " +
+		"service that Azure manages, or interfaces that you may not read. NSG flow logs also miss gateways, and " +
+		"flows that a second NSG on the path logs. In `review` it is a note.",
 	Advice: "Spare the rule with `--keep` until the logs cover it. If the logs began recently and their " +
 		"days are enough for you, ask for fewer `--days`. If you know that nobody needs the rule, add " +
 		"`--allow-in-use GLOB`.",
@@ -43,9 +44,9 @@ var usageUnknown = Register(Kind{
 var logsIncomplete = Register(Kind{
 	Code: "logs-incomplete", Severity: nsg.SeverityNote,
 	Title: "The flow logs have gaps",
-	Meaning: "A deletion closes traffic, and no logged flow would be cut. But some hours, or some hours of a " +
-		"network interface, have no logs, or a log could not be read. Flows of those hours were not checked.",
-	Advice: "Check that the traffic does not fall into the gaps, as that of a nightly or monthly job may.",
+	Meaning: "A deletion closes traffic, and would have blocked no logged flow. But some hours have no logs, for " +
+		"the NSG or for one network interface, or a log could not be read.",
+	Advice: "Check that no nightly or monthly job used the rule in those hours.",
 })
 
 // Usage returns the findings of a replay. f.Usage has the orphans' usage, and
@@ -59,8 +60,9 @@ func Usage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) []nsg.Fin
 		}
 	}
 	if len(passed) > 0 && len(coverage.Omissions) > 0 {
-		findings = append(findings, logsIncomplete.advised(fmt.Sprintf("Deleting %s would cut no logged flow, but %s.",
-			names.InQuotes(passed...), strings.Join(coverage.Omissions, "; ")), passed...))
+		message := fmt.Sprintf("Deleting %s would have blocked no logged flow, but %s.",
+			names.InQuotes(passed...), strings.Join(coverage.Omissions, "; "))
+		findings = append(findings, logsIncomplete.advised(message, passed...))
 	}
 	return append(findings, noteUsage(f, all, coverage)...)
 }
@@ -101,7 +103,7 @@ func guardUsage(f *Facts) (findings []nsg.Finding) {
 		switch {
 		case o.usage.Cut > 0:
 			findings = append(findings, inUse.Refusal(
-				fmt.Sprintf("%s %q would cut %s%s",
+				fmt.Sprintf("%s %q would have blocked %s%s",
 					cmp.Or(o.deleting, "Deleting"), o.Name, describeCut(o.Direction, &o.usage), o.beyondRow),
 				"If that traffic is needed, add --keep "+glob+
 					". If you accept losing it (port scans, for example), add --allow-in-use "+glob+".", o.Name))
@@ -177,7 +179,7 @@ func Verb(access nsg.Access) string {
 }
 
 // Hits words a number of logged flows.
-func Hits(n int64) string { return count(n, "hit") }
+func Hits(n int64) string { return count(n, "flow") }
 
 func count(n int64, noun string) string {
 	if n == 1 {
@@ -189,19 +191,19 @@ func count(n int64, noun string) string {
 // describeCut ends a sentence with the flows that a change would cut. It adds the bytes, which
 // tell a client from a scanner.
 func describeCut(direction nsg.Direction, u *nsg.Usage) string {
-	flows := strings.TrimSuffix(Hits(u.Cut)+" in the flow logs,"+describeFlows(direction, u, u.Cut), ",")
+	flows := strings.TrimSuffix(count(u.Cut, "logged flow")+","+describeFlows(direction, u, u.Cut), ",")
 	text := fmt.Sprintf("%s. The rule carried %s in total, last on %s.", flows, bytesize.Format(u.Bytes), lastSeen(u))
 	isPrivate := func(peer nsg.Tally) bool {
 		address, err := netip.ParseAddr(peer.Name)
 		return err == nil && address.IsPrivate()
 	}
 	if slices.ContainsFunc(u.Peers, isPrivate) {
-		text += " A flow counts as cut even if its private addresses only might be outside the virtual network."
+		text += " Flows from private addresses count too, since those may be outside the virtual network."
 	}
 	return text
 }
 
-// describeFlows gives the busiest ports and peers, as in " on tcp/21, from 203.0.113.7 (2 hits, 1.2 kB)".
+// describeFlows gives the busiest ports and peers, as in " on tcp/21, from 203.0.113.7 (2 flows, 1.2 kB)".
 // It returns "" for a saved plan, which keeps neither.
 func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
 	if len(u.Peers) == 0 {

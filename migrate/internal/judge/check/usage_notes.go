@@ -19,7 +19,7 @@ import (
 var unseenRule = Register(Kind{
 	Code: "unseen-rule", Severity: nsg.SeverityNote,
 	Title:   "A declared rule was not seen in use",
-	Meaning: "The flow logs cover the NSG, and hold no flow that this declared allow rule decides.",
+	Meaning: "The flow logs cover the NSG, but have no flow for this declared Allow rule.",
 	Advice: "Ask its owner whether it is still needed, and if not, remove it in Terraform. A rule for a " +
 		"yearly job or for an emergency is unseen too.",
 })
@@ -27,10 +27,10 @@ var unseenRule = Register(Kind{
 var wideRule = Register(Kind{
 	Code: "wider-than-use", Severity: nsg.SeverityNote,
 	Title: "A rule is much wider than its use",
-	Meaning: "A declared allow rule opens 100 ports or more, and the flow logs show 10 or fewer in use; or it " +
-		"is open to a /16 or more, and its 100 hits or more have 5 peers or fewer.",
-	Advice: "The hint has the narrower values that would have passed every logged flow. Put them in Terraform " +
-		"if the rule is for nothing else. `review --flow-logs` shows whether the narrower rule would cut anything.",
+	Meaning: "A declared Allow rule opens 100 ports or more, and the flow logs show at most 10 in use. Or it is " +
+		"open to a /16 or more, and its 100 or more flows have at most 5 remote addresses.",
+	Advice: "The hint has narrower values that would have allowed every logged flow. If the rule has no other " +
+		"purpose, put them in Terraform. `review --flow-logs` shows whether that would block any logged flow.",
 })
 
 // The bounds that the meaning of wideRule states.
@@ -72,7 +72,7 @@ func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding
 	}
 	if openPorts >= widePorts && len(u.Ports) <= fewPorts && hitsOf(u.Ports) == u.Hits {
 		used := lists.Map(u.Ports, nameOf)
-		excess = append(excess, fmt.Sprintf("of %d ports, only %s had hits", openPorts, strings.Join(used, ", ")))
+		excess = append(excess, fmt.Sprintf("of %d ports, only %s were used", openPorts, strings.Join(used, ", ")))
 		// A name is "tcp/443", or has no port.
 		if ports := nsg.ParsePorts(lists.Map(used, path.Base)...); len(ports.Names()) == 0 {
 			narrower = append(narrower, hclArgument("destination_port_range", "s", ports.Values()))

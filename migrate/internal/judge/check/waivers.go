@@ -18,8 +18,8 @@ var waiverExpired = Register(Kind{
 	Code: "waiver-expired", Severity: nsg.SeverityWarning,
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A waiver has expired",
-	Meaning:  "Its last day has passed, so what it accepted counts again.",
-	Advice:   "Fix the finding, or give the waiver a later `expires`.",
+	Meaning:  "The waiver's `expires` date has passed, so the finding that it accepted fails runs again.",
+	Advice:   "Fix the finding, or give the waiver a later `expires`. `nsgtidy help waiver` shows the syntax.",
 })
 
 // NewPolicy is [policy.New] that also refuses a waiver of an unknown code, which would accept nothing.
