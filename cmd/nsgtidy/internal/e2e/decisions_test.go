@@ -92,3 +92,20 @@ func TestTheHintsLeadThroughASheet(t *testing.T) {
 	refused := c.nsgtidy(dir, "audit", "--terraform", ".", "--save-decisions", "main.tf").exits(1)
 	wantText(t, refused.stderr, "main.tf, which is not a decision sheet")
 }
+
+func TestACleanupSaysWhatTheSheetLeavesToDo(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, armsim.Options{})
+	dir := c.shop()
+	c.nsgtidy(dir, "audit", "--terraform", "infra", "--save-decisions", "rules.csv").exits(2)
+	clean := []string{"clean", "--terraform", "infra", "--decisions", "rules.csv", "--dry-run"}
+	blank := c.nsgtidy(dir, clean...).exits(0).stdout
+	wantText(t, blank, `no row of rules.csv has "delete"`)
+	wantEqual(t, strings.Contains(blank, "unused-glob") || strings.Contains(blank, "Totals"), false)
+
+	decide(t, dir+"/rules.csv", "delete", "allow-https")
+	decide(t, dir+"/rules.csv", "adopt", "temp-ssh")
+	decided := c.nsgtidy(dir, clean...).exits(0).stdout
+	wantText(t, decided, "nsgtidy migrate --terraform infra --decisions rules.csv")
+	wantEqual(t, strings.Contains(decided, "--adopt"), false)
+}

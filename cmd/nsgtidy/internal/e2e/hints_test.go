@@ -401,3 +401,13 @@ func TestTheAuditsThatAReviewAsksFor(t *testing.T) {
 		wantText(t, o.types(o.find(hints, "(nsgtidy audit[^`\n]*)"), 2).stdout, "110 kubernetes-new")
 	}
 }
+
+func TestTheHintForAnOpenPortHasEveryFlagThatCleanNeeds(t *testing.T) {
+	o := newOperator(t, "cleaned")
+	o.putRule("temp-ssh", 300, "Allow", "*", "22")
+	hint := o.hint("nsgtidy audit --terraform .", "exposed")
+	clean := "nsgtidy clean --terraform ." + o.flag(hint, "--orphan")
+	wantText(t, o.types(clean+" --dry-run --save-plan plan.json", 3).stdout, "It cannot be applied")
+	o.types(clean+o.flag(hint, "--allow-close")+" --yes", 0)
+	o.wantLive("temp-ssh", false)
+}
