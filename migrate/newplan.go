@@ -43,7 +43,9 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	declared.addGitHistory(ctx, inputs)
 	attachments := check.NewAttachments(claims, found.Groups)
 	err = parallel.Each(ctx, len(inputs), func(i int) {
-		p.Groups[i] = planGroup(&check.Facts{Group: classify.Run(inputs[i])})
+		facts := &check.Facts{Group: classify.Run(inputs[i])}
+		defer facts.Release()
+		p.Groups[i] = planGroup(facts)
 		p.Groups[i].add(attachments.Findings(found.Groups[i])...)
 	})
 	if err != nil {

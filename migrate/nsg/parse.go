@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,22 +15,60 @@ import (
 // ARM nests most fields under "properties" and the Azure CLI flattens them.
 // Each type below therefore has its fields in both places.
 
-// groupJSON is an NSG as JSON. R is the type of a rule: decoded, or raw JSON.
-type groupJSON[R any] struct {
+// groupJSON is an NSG as JSON.
+type groupJSON struct {
 	ID       string            `json:"id"`
 	Etag     string            `json:"etag"`
 	Location string            `json:"location"`
 	Tags     map[string]string `json:"tags"`
-	groupFields[R]
-	Properties *groupFields[R] `json:"properties"`
+	groupFields
+	Properties groupFields `json:"properties"`
 }
 
-type groupFields[R any] struct {
+type groupFields struct {
 	State      string      `json:"provisioningState"`
 	GUID       string      `json:"resourceGuid"`
-	Rules      *[]R        `json:"securityRules"`
+	Rules      ruleList    `json:"securityRules"`
 	Subnets    attachments `json:"subnets"`
 	Interfaces attachments `json:"networkInterfaces"`
+}
+
+// ruleList decodes each rule as it comes, into memory that the next rule reuses.
+type ruleList struct {
+	keepsRaw bool
+	// rules is nil if the list is null or absent. err is about the first rule that makes no sense.
+	rules []Rule
+	err   error
+}
+
+func (l *ruleList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '[' {
+		return json.UnmarshalDecode(dec, new([]ruleJSON)) // takes null, and words the error for the rest
+	}
+	_, err := dec.ReadToken()
+	rules := make([]Rule, 0, 32) // on the stack
+	var in ruleJSON
+	for err == nil && dec.PeekKind() != ']' {
+		var rule Rule
+		var ruleErr error
+		if l.keepsRaw {
+			var raw jsontext.Value
+			raw, err = dec.ReadValue()
+			rule, ruleErr = ParseRule(raw.Clone())
+		} else {
+			in = ruleJSON{}
+			err = json.UnmarshalDecode(dec, &in)
+			rule, ruleErr = in.rule()
+		}
+		rules = append(rules, rule)
+		l.err = cmp.Or(l.err, ruleErr)
+	}
+	if err != nil {
+		return err
+	}
+	l.rules = append([]Rule{}, rules...)
+	_, err = dec.ReadToken()
+	return err
 }
 
 // attachments is a list of subnets or interfaces. A null list means none, and an absent list may mean unknown.
@@ -43,18 +82,21 @@ func (a *attachments) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, &a.list)
 }
 
+// isNested tells ARM's form from the Azure CLI's.
+func (in *groupJSON) isNested() bool { return in.Properties.Rules.rules != nil }
+
 // showsAttachments reports whether the JSON would show any attachment that the NSG has. Azure
 // leaves an empty list out, and so does a --query that did not ask for the list.
-func (in *groupJSON[R]) showsAttachments() bool {
+func (in *groupJSON) showsAttachments() bool {
 	// A hand-written --query rarely selects these fields, so they mark a complete object.
-	isWhole := in.Properties != nil || in.GUID != "" || in.Etag != "" && in.State != ""
+	isWhole := in.isNested() || in.GUID != "" || in.Etag != "" && in.State != ""
 	return isWhole || in.Subnets.given && in.Interfaces.given
 }
 
 type ruleJSON struct {
-	Name       string          `json:"name"`
-	Flat       *RuleProperties `json:",embed"` //nolint:staticcheck // it knows only the options of encoding/json
-	Properties *RuleProperties `json:"properties"`
+	Name string `json:"name"`
+	RuleProperties
+	Properties RuleProperties `json:"properties"`
 }
 
 // RuleProperties is a rule, less its name, as ARM's JSON spells it.
@@ -140,7 +182,7 @@ func wrongType(what, name string, err error) error {
 // ParseGroup reads one NSG in the JSON of ARM or of the Azure CLI. The
 // result keeps data as its Raw.
 func ParseGroup(data []byte) (Group, error) {
-	g, err := parseGroup(data, func(raw jsontext.Value) (Rule, error) { return ParseRule(raw) })
+	g, err := parseGroup(data, ruleList{keepsRaw: true})
 	if err == nil {
 		g.Raw = data
 	}
@@ -149,10 +191,10 @@ func ParseGroup(data []byte) (Group, error) {
 
 // ParseGroupValues is [ParseGroup] for an NSG that is only to be judged. It
 // keeps no Raw, of the NSG or of its rules, and so reads data only once.
-func ParseGroupValues(data []byte) (Group, error) { return parseGroup(data, (*ruleJSON).rule) }
+func ParseGroupValues(data []byte) (Group, error) { return parseGroup(data, ruleList{}) }
 
-func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, error) {
-	var in groupJSON[R]
+func parseGroup(data []byte, list ruleList) (Group, error) {
+	in := groupJSON{groupFields: groupFields{Rules: list}, Properties: groupFields{Rules: list}}
 	if err := json.Unmarshal(data, &in, lenient); err != nil {
 		return Group{}, wrongType("an NSG", in.ID, err)
 	}
@@ -161,24 +203,24 @@ func parseGroup[R any](data []byte, parseRule func(R) (Rule, error)) (Group, err
 		return Group{}, err
 	}
 	f := &in.groupFields
-	if in.Properties != nil {
-		f = in.Properties
+	if in.isNested() {
+		f = &in.Properties
 	}
-	if f.Rules == nil {
+	if f.Rules.rules == nil {
 		// Azure always sends the list, so a query has cut it off.
 		return Group{}, fmt.Errorf("NSG %s has no securityRules field, so its rules are unknown", id.Name)
+	}
+	if f.Rules.err != nil {
+		return Group{}, fmt.Errorf("NSG %s: %w", id.Name, f.Rules.err)
 	}
 	g := Group{
 		ID: id, Etag: in.Etag, GUID: f.GUID, State: f.State, Location: in.Location, Tags: in.Tags,
 		Subnets: ids(f.Subnets.list), Interfaces: ids(f.Interfaces.list),
-		Rules: make([]Rule, len(*f.Rules)),
+		Rules: f.Rules.rules,
 	}
 	g.AttachmentsUnknown = len(g.Subnets)+len(g.Interfaces) == 0 && !in.showsAttachments()
 	seen := make(map[string]bool, len(g.Rules))
-	for i, rule := range *f.Rules {
-		if g.Rules[i], err = parseRule(rule); err != nil {
-			return Group{}, fmt.Errorf("NSG %s: %w", id.Name, err)
-		}
+	for i := range g.Rules {
 		key := g.Rules[i].Key()
 		if seen[key] {
 			return Group{}, fmt.Errorf("NSG %s has two rules named %q", id.Name, g.Rules[i].Name)
@@ -204,10 +246,14 @@ func ParseRule(data []byte) (Rule, error) {
 }
 
 func (in *ruleJSON) rule() (Rule, error) {
-	if in == nil || strings.TrimSpace(in.Name) == "" {
+	if strings.TrimSpace(in.Name) == "" {
 		return Rule{}, errors.New("a rule has no name")
 	}
-	text := cmp.Or(in.Properties, in.Flat, &RuleProperties{}).Text(in.Name)
+	properties := &in.Properties
+	if reflect.ValueOf(properties).Elem().IsZero() {
+		properties = &in.RuleProperties
+	}
+	text := properties.Text(in.Name)
 	// Azure takes no rule with an empty side, so an empty side is in a field that is missing or not
 	// known here. It gets a stand-in name, or it would pass for a side that matches nothing.
 	var unread Fields

@@ -9,6 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -102,7 +103,7 @@ func Run(in Input) *Group {
 
 	// The declared rules come first, since an undeclared rule may be a duplicate of a declared one.
 	g.Rules = c.claimedRules()
-	g.Declared = make([]nsg.Rule, 0, len(g.Rules))
+	g.Declared = declaredPool.Get(len(g.Rules))[:0]
 	for i := range g.Rules {
 		if g.Rules[i].Wanted != nil {
 			c.classifyDeclared(&g.Rules[i])
@@ -125,6 +126,19 @@ func Run(in Input) *Group {
 	// old verdict to its final one, so a run is safe to stop anywhere.
 	slices.SortStableFunc(g.Orphans, func(a, b nsg.Rule) int { return b.Priority - a.Priority })
 	return g
+}
+
+var (
+	rulePool     lists.Pool[Rule]
+	declaredPool lists.Pool[nsg.Rule]
+)
+
+// Release lets a later NSG reuse the memory of Rules and Declared, which become nil.
+func (g *Group) Release() {
+	rulePool.Put(g.Rules)
+	declaredPool.Put(g.Declared)
+	g.Rules = nil
+	g.Declared = nil
 }
 
 // classifier holds what the steps of [Run] share.

@@ -14,7 +14,7 @@ import (
 
 // claimedRules returns the live rules and then the missing ones, with their claims.
 func (c *classifier) claimedRules() []Rule {
-	rules := make([]Rule, len(c.Live.Rules))
+	rules := rulePool.Get(len(c.Live.Rules))
 	indexOf := make(map[string]int, len(rules))
 	for i, live := range c.Live.Rules {
 		rules[i].Rule = live

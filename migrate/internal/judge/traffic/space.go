@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -67,16 +68,16 @@ type axis struct {
 
 // NewSpace indexes the rules of all the lists. A rule that is in several is one
 // rule. Of two rules with one priority, the one given first is evaluated first.
-func NewSpace(lists ...[]nsg.Rule) *Space {
+func NewSpace(ruleLists ...[]nsg.Rule) *Space {
 	s := &Space{}
-	hasPlatformRule := slices.ContainsFunc(lists, func(list []nsg.Rule) bool {
+	hasPlatformRule := slices.ContainsFunc(ruleLists, func(list []nsg.Rule) bool {
 		return slices.ContainsFunc(list, namesPlatform)
 	})
-	lists = append(slices.Clip(lists), defaultRules)
+	ruleLists = append(slices.Clip(ruleLists), defaultRules)
 	if hasPlatformRule {
-		lists = append(lists, []nsg.Rule{platformDefault})
+		ruleLists = append(ruleLists, []nsg.Rule{platformDefault})
 	}
-	s.addRules(lists)
+	s.addRules(ruleLists)
 
 	s.none = s.newBitset()
 	s.defaults = s.newBitset()
@@ -100,6 +101,18 @@ func NewSpace(lists ...[]nsg.Rule) *Space {
 		s.separatePlatform()
 	}
 	return s
+}
+
+var (
+	rulePool lists.Pool[nsg.Rule]
+	boxPool  lists.Pool[box]
+)
+
+// Release lets a later space reuse the memory. The space, its lists and its witnesses are then unusable.
+func (s *Space) Release() {
+	rulePool.Put(s.rules)
+	boxPool.Put(s.boxes)
+	*s = Space{}
 }
 
 // Renew resets the count of work, so that later questions get the whole work limit.
@@ -130,11 +143,11 @@ func rank(r *nsg.Rule) int {
 }
 
 // addRules puts the rules in evaluation order, each once. It orders pointers, since a rule is large.
-func (s *Space) addRules(lists [][]nsg.Rule) {
-	room := len(lists[0]) + len(defaultRules) + 1 // the other lists mostly repeat the first
+func (s *Space) addRules(ruleLists [][]nsg.Rule) {
+	room := len(ruleLists[0]) + len(defaultRules) + 1 // the other lists mostly repeat the first
 	ordered := make([]*nsg.Rule, 0, room)
 	s.ranks = make([]int, 0, room)
-	for _, list := range lists {
+	for _, list := range ruleLists {
 		for i := range list {
 			r := &list[i]
 			first, end := s.withRank(rank(r))
@@ -144,7 +157,7 @@ func (s *Space) addRules(lists [][]nsg.Rule) {
 			}
 		}
 	}
-	s.rules = make([]nsg.Rule, len(ordered))
+	s.rules = rulePool.Get(len(ordered))
 	for i, r := range ordered {
 		s.rules[i] = *r
 	}
@@ -187,7 +200,7 @@ func (s *Space) cut() {
 		s.all[d] = spans{{0, int32(size)}}
 	}
 	s.findWorlds()
-	s.boxes = make([]box, len(s.rules))
+	s.boxes = boxPool.Get(len(s.rules))
 	for i := range s.rules {
 		r := &s.rules[i]
 		b := &s.boxes[i]

@@ -212,6 +212,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 		c.hcl.locate(&claim.Origin)
 		claim.Sensitive |= c.secrets.In(&claim.Rule)
 	}
+	s.Groups = make([]declared.Group, 0, len(c.nsgs.groups))
 	for _, g := range c.nsgs.sorted() {
 		c.hcl.locate(&g.Resource)
 		s.Groups = append(s.Groups, *g)

@@ -48,6 +48,8 @@ type Document struct {
 	plansRules bool
 	// state receives the instances of a state as they are read. It may be nil.
 	state StateSink
+	// instances is the memory for one resource's instances.
+	instances []stateInstance
 }
 
 // IsShown reports whether `terraform show -json` wrote the document.
@@ -123,7 +125,7 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	case key == "format_version" && kind == '"':
 		return json.UnmarshalDecode(dec, &d.formatVersion)
 	case key == "resources" && kind == '[' && d.state != nil:
-		return elements(dec, func() error { return readStateResource(dec, d.state) })
+		return elements(dec, func() error { return d.readStateResource(dec) })
 	case key == "values" && kind == '{' && d.state != nil:
 		return readShownState(dec, d.state.AddObject)
 	case key == "prior_state":

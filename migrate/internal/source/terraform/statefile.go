@@ -3,6 +3,7 @@ package terraform
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,16 +15,17 @@ import (
 // A state comes in two forms: the state file, and the output of `terraform show -json`.
 
 // readStateResource reads one element of a state file's resources.
-func readStateResource(dec *jsontext.Decoder, into StateSink) error {
+func (d *Document) readStateResource(dec *jsontext.Decoder) error {
+	into := d.state
 	// Instances are held back, since the module may follow them in a state that a
 	// script has edited. Under the wrong address they would get another block's HCL.
-	var instances []stateInstance
+	instances := d.instances[:0]
 	readInstances := func(dec *jsontext.Decoder, kind string) error {
 		if kind == awsRuleType {
 			return dec.SkipValue()
 		}
 		return elements(dec, func() error {
-			instances = append(instances, stateInstance{})
+			instances = slices.Grow(instances, 1)[:len(instances)+1] // append would overwrite what read reuses
 			return instances[len(instances)-1].read(dec, kind)
 		})
 	}
@@ -40,14 +42,14 @@ func readStateResource(dec *jsontext.Decoder, into StateSink) error {
 	if !e.isData() {
 		into.AddBlock(tfconfig.StripKeys(e.block()))
 	}
-	for i, in := range instances {
+	d.instances = instances
+	for _, in := range instances {
 		e.index = in.index
 		e.deposed = in.deposed
 		e.sensitive = in.sensitive
 		if err := into.AddObject(e.object(in.attributes)); err != nil {
 			return err
 		}
-		instances[i] = stateInstance{}
 	}
 	return nil
 }
@@ -60,7 +62,10 @@ type stateInstance struct {
 	sensitive  Marks
 }
 
+// read overwrites the instance. Rules are the bulk of a large state, so it reuses an earlier rule's memory.
 func (in *stateInstance) read(dec *jsontext.Decoder, kind string) error {
+	spareRule, hasSpare := in.attributes.(*providerRule)
+	*in = stateInstance{}
 	err := members(dec, func(key string) error {
 		switch key {
 		case "index_key":
@@ -70,7 +75,12 @@ func (in *stateInstance) read(dec *jsontext.Decoder, kind string) error {
 		case "deposed":
 			return json.UnmarshalDecode(dec, &in.deposed)
 		case "attributes":
-			in.attributes = newAttributes(kind)
+			if hasSpare && kind == tfconfig.RuleType {
+				*spareRule = providerRule{}
+				in.attributes = spareRule
+			} else {
+				in.attributes = newAttributes(kind)
+			}
 			return json.UnmarshalDecode(dec, in.attributes)
 		case "sensitive_attributes":
 			return elements(dec, func() error { return in.readSensitivePath(dec) })

@@ -1,0 +1,21 @@
+package lists
+
+import "sync"
+
+// Pool hands out slices, and takes them back for reuse. Judging each NSG of an estate in the
+// last NSG's memory saves most of the garbage collections. The zero value is ready to use.
+type Pool[T any] struct{ free sync.Pool }
+
+// Get returns a slice of zero values.
+func (p *Pool[T]) Get(length int) []T {
+	if list, ok := p.free.Get().(*[]T); ok && cap(*list) >= length {
+		return (*list)[:length]
+	}
+	return make([]T, length)
+}
+
+// Put takes a slice back. Nothing may use the slice, or a pointer into it, afterwards.
+func (p *Pool[T]) Put(list []T) {
+	clear(list)
+	p.free.Put(&list)
+}
