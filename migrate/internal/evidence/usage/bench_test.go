@@ -29,12 +29,12 @@ const (
 	benchHours     = 5_000_000/tuplesPerHour + 1
 )
 
-func benchCleanup(b *testing.B) Change {
+func benchCleanup() Change {
 	var lines []string
 	for i := range 50 {
 		lines = append(lines, fmt.Sprintf("app%d In allow tcp 10.%[1]d.0.0/16,Storage * * %d", i, 8000+i))
 	}
-	return cleanup(b, "g", append(lines,
+	return cleanup("g", append(lines,
 		"old-api In allow tcp * * * 6443", "api In allow tcp * * * 6443", "old-nodeports In allow tcp * * * 30000-32767")...)
 }
 
@@ -48,19 +48,19 @@ func writeHours(out io.Writer, first, count int) error {
 		rule string
 		flow func() string
 	}{
-		{"DefaultRule_DenyAllInBound", func() string {
+		{rule: "DefaultRule_DenyAllInBound", flow: func() string {
 			return fmt.Sprintf("%s,10.0.0.4,%d,%d,6,I,D,NX,0,0,0,0", public(), 1024+random.IntN(64000), random.IntN(6000))
 		}},
-		{"DefaultRule_AllowInternetOutBound", func() string {
+		{rule: "DefaultRule_AllowInternetOutBound", flow: func() string {
 			return fmt.Sprintf("10.0.0.4,%s,%d,443,6,O,E,NX,12,2506,17,13998", public(), 1024+random.IntN(64000))
 		}},
-		{"UserRule_old-api", func() string {
+		{rule: "UserRule_old-api", flow: func() string {
 			return fmt.Sprintf("%s,10.0.0.4,%d,6443,6,I,E,NX,8,5183,9,6707", public(), 1024+random.IntN(64000))
 		}},
-		{"UserRule_old-nodeports", func() string {
+		{rule: "UserRule_old-nodeports", flow: func() string {
 			return fmt.Sprintf("%s,10.0.0.4,%d,%d,6,I,B,NX,0,0,0,0", public(), 1024+random.IntN(64000), 30000+random.IntN(2768))
 		}},
-		{"UserRule_app7", func() string {
+		{rule: "UserRule_app7", flow: func() string {
 			return fmt.Sprintf("10.7.0.%d,10.0.0.4,%d,8007,6,I,C,NX,40,36000,44,52800", random.IntN(200), 1024+random.IntN(64000))
 		}},
 	}
@@ -100,7 +100,7 @@ func writeLogs(b *testing.B, files int) (dir string) {
 }
 
 func benchReplay(b *testing.B, files []logfile.File, hours int) {
-	change := benchCleanup(b)
+	change := benchCleanup()
 	for b.Loop() {
 		u := mustReplay(b, inFiles(files...), change)[0].Rules["old-nodeports"]
 		if want := int64(hours * tuplesPerHour / 5); u.Hits != want || u.Cut != want {
@@ -129,7 +129,7 @@ GROUP BY 1`
 // BenchmarkFiveMillion replays 5 million tuples, in hourly files as Azure writes them and in one file.
 func BenchmarkFiveMillion(b *testing.B) {
 	hourly := writeLogs(b, benchHours)
-	for _, c := range []struct{ name, dir string }{{"hourly", hourly}, {"one-file", writeLogs(b, 1)}} {
+	for _, c := range []struct{ name, dir string }{{name: "hourly", dir: hourly}, {name: "one-file", dir: writeLogs(b, 1)}} {
 		found, err := logfile.Find(b.Context(), flowlog.Kind, []string{c.dir}, nil)
 		if err != nil {
 			b.Fatal(err)
@@ -179,7 +179,7 @@ func BenchmarkManyNSGs(b *testing.B) {
 	log := strings.Join(records[:10], "") + "]}"
 	for _, count := range []int{300, 3000} {
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			changes := slices.Repeat([]Change{benchCleanup(b)}, count)
+			changes := slices.Repeat([]Change{benchCleanup()}, count)
 			files := make([]logfile.File, count)
 			for i := range count {
 				changes[i].Group.ID = idOf(fmt.Sprint("g", i))

@@ -74,7 +74,7 @@ func TestWhatMakesARuleUnknown(t *testing.T) {
 			Store:  hourlyStore{fakeStore{logging: c.logging}, c.hours},
 			During: nsg.Period{From: newYear, To: newYear.Add(24 * time.Hour)},
 		}
-		result := mustReplay(t, logs, cleanup(t, "g", c.rule))[0]
+		result := mustReplay(t, logs, cleanup("g", c.rule))[0]
 		u := result.Rules["old"]
 		if (u.Verdict == nsg.UsageUnknown) != (c.blindSpot != "") || !strings.Contains(u.Reason, c.blindSpot) {
 			t.Errorf("%s: got %s, %q", c.name, u.Verdict, u.Reason)
@@ -98,7 +98,7 @@ func TestALogMayNameAnNSGByItsGUID(t *testing.T) {
 		{guid: "another", want: "old unseen 0/0", unmatched: 1},
 		{guid: "", want: "old unknown 0/0", unmatched: 1},
 	} {
-		change := cleanup(t, "g", "old In allow tcp * * * 443")
+		change := cleanup("g", "old In allow tcp * * * 443")
 		change.Group.GUID = c.guid
 		replayed, err := Replay(t.Context(), []Change{change}, inFiles(file(byGUID, byID)))
 		if err != nil {
@@ -132,7 +132,7 @@ func TestARestoredRuleCountsWhatItWouldHaveDecidedOtherwise(t *testing.T) {
 			rules: []string{"old In deny tcp * * * 443", "web In allow tcp * * * *"}, event: event{1, "g", "web", allowed}, want: 1,
 		},
 	} {
-		deletion := cleanup(t, "g", c.rules...)
+		deletion := cleanup("g", c.rules...)
 		rule, _ := nsg.Find(deletion.Before, "old")
 		restore := Change{
 			Group: deletion.Group, Before: deletion.After, After: deletion.Before,
@@ -166,7 +166,7 @@ func TestALookBackVouchesOnlyForWhatTheLogsCouldShow(t *testing.T) {
 		},
 		{name: "the rule decided all protocols", rules: []string{"old In allow * * * * *"}, backup: -time.Minute, want: "unseen"},
 	} {
-		deletion := cleanup(t, "g", c.rules...)
+		deletion := cleanup("g", c.rules...)
 		rule, _ := nsg.Find(deletion.Before, "old")
 		restore := Change{
 			Group: deletion.Group, Before: deletion.After, After: deletion.Before,

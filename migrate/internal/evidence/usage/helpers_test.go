@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 var newYear = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -21,26 +22,18 @@ func idOf(name string) nsg.ID { return nsg.ID{Subscription: "s", ResourceGroup: 
 
 // parseRules reads lines of "name direction access protocol source ports
 // destination ports", in the order of their priorities.
-func parseRules(t fataler, lines ...string) []nsg.Rule {
-	var rules []nsg.Rule
+func parseRules(lines ...string) (rules []nsg.Rule) {
 	for i, line := range lines {
 		f := strings.Fields(line)
-		list := func(i int) []string { return strings.Split(f[i], ",") }
-		r, err := nsg.NewRule(nsg.RuleText{
-			Name: f[0], Priority: 100 + i, Direction: f[1] + "bound", Access: f[2], Protocol: f[3],
-			Source: list(4), SourcePorts: list(5), Destination: list(6), DestinationPorts: list(7),
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		rules = append(rules, r)
+		rules = append(rules, nsgtest.Rule(fmt.Sprintf("%s %d %s %s dir=%s proto=%s from=%s sport=%s to=%s",
+			f[0], 100+i, f[2], f[7], f[1], f[3], f[4], f[5], f[6])))
 	}
 	return rules
 }
 
 // cleanup is the change that deletes the rules whose names start with "old".
-func cleanup(t fataler, group string, lines ...string) Change {
-	c := Change{Group: nsg.Group{ID: idOf(group)}, Before: parseRules(t, lines...)}
+func cleanup(group string, lines ...string) Change {
+	c := Change{Group: nsg.Group{ID: idOf(group)}, Before: parseRules(lines...)}
 	for _, r := range c.Before {
 		if !strings.HasPrefix(r.Name, "old") {
 			c.After = append(c.After, r)

@@ -34,7 +34,7 @@ func (c client) inNSGLog() string {
 }
 
 func usageOfOld(t fataler, logs Logs) *nsg.Usage {
-	return mustReplay(t, logs, cleanup(t, "g", "old In allow tcp * * * 443"))[0].Rules["old"]
+	return mustReplay(t, logs, cleanup("g", "old In allow tcp * * * 443"))[0].Rules["old"]
 }
 
 func TestAFlowThatTwoLogsRecordCountsOnce(t *testing.T) {

@@ -206,7 +206,7 @@ func TestReplayAgreesWithFirstMatch(t *testing.T) {
 		var changes []Change
 		for _, name := range groups {
 			changes = append(changes,
-				Change{Group: nsg.Group{ID: idOf(name)}, Before: parseRules(t, before...), After: parseRules(t, after...)})
+				Change{Group: nsg.Group{ID: idOf(name)}, Before: parseRules(before...), After: parseRules(after...)})
 		}
 		for i, result := range mustReplay(t, inFiles(files...), changes...) {
 			want := model(groups[i], before, after, flows)

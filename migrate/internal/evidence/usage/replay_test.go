@@ -44,84 +44,84 @@ func TestVerdicts(t *testing.T) {
 		event event
 		want  string
 	}{
-		"a flow is cut":         {[]string{old}, event{0, "g", "old", fromInternet}, "old used 1/1"},
-		"the name has moved on": {[]string{old}, event{0, "g", "renamed", fromInternet}, "old used 1/1"},
-		"the name was reused":   {[]string{"old In allow tcp * * * 22"}, event{0, "g", "old", fromInternet}, "old unseen 0/0"},
-		"a twin takes over":     {[]string{old, twin}, event{0, "g", "old", fromInternet}, "old used 1/0, twin used 0/0"},
-		"a probe passes anyway": {[]string{old}, event{0, "g", "old", fromProbe}, "old used 1/0"},
+		"a flow is cut":         {rules: []string{old}, event: event{0, "g", "old", fromInternet}, want: "old used 1/1"},
+		"the name has moved on": {rules: []string{old}, event: event{0, "g", "renamed", fromInternet}, want: "old used 1/1"},
+		"the name was reused":   {rules: []string{"old In allow tcp * * * 22"}, event: event{0, "g", "old", fromInternet}, want: "old unseen 0/0"},
+		"a twin takes over":     {rules: []string{old, twin}, event: event{0, "g", "old", fromInternet}, want: "old used 1/0, twin used 0/0"},
+		"a probe passes anyway": {rules: []string{old}, event: event{0, "g", "old", fromProbe}, want: "old used 1/0"},
 		"a private peer might be outside the network": {
-			[]string{old}, event{0, "g", "old", fromPrivate}, "old used 1/1",
+			rules: []string{old}, event: event{0, "g", "old", fromPrivate}, want: "old used 1/1",
 		},
 		"the name puts the peer in the network": {
-			[]string{"old In allow tcp VirtualNetwork * VirtualNetwork 443"}, event{0, "g", "old", fromPrivate}, "old used 1/0",
+			rules: []string{"old In allow tcp VirtualNetwork * VirtualNetwork 443"}, event: event{0, "g", "old", fromPrivate}, want: "old used 1/0",
 		},
 		"a router's flow may be for an address outside the network": {
-			[]string{old, "lan In allow * 10.9.0.0/24 * VirtualNetwork *"}, event{0, "g", "old", fromPrivate},
-			"old used 1/1, lan used 0/0",
+			rules: []string{old, "lan In allow * 10.9.0.0/24 * VirtualNetwork *"}, event: event{0, "g", "old", fromPrivate},
+			want: "old used 1/1, lan used 0/0",
 		},
 		"a flow from the internet is for the network": {
-			[]string{old, "web In allow * * * VirtualNetwork *"}, event{0, "g", "old", fromInternet}, "old used 1/0, web used 0/0",
+			rules: []string{old, "web In allow * * * VirtualNetwork *"}, event: event{0, "g", "old", fromInternet}, want: "old used 1/0, web used 0/0",
 		},
 		"a probe is in Internet": {
-			[]string{"old In allow tcp Internet * * 443", "wall In deny * * * * *"}, event{0, "g", "gone", fromProbe},
-			"old used 1/1, wall used 0/0",
+			rules: []string{"old In allow tcp Internet * * 443", "wall In deny * * * * *"}, event: event{0, "g", "gone", fromProbe},
+			want: "old used 1/1, wall used 0/0",
 		},
 		"unless the log says otherwise": {
-			[]string{"block In deny tcp Internet * * 443", old, "wall In deny * * * * *"}, event{0, "g", "old", fromProbe},
-			"block unseen 0/0, old used 1/1, wall used 0/0",
+			rules: []string{"block In deny tcp Internet * * 443", old, "wall In deny * * * * *"}, event: event{0, "g", "old", fromProbe},
+			want: "block unseen 0/0, old used 1/1, wall used 0/0",
 		},
 		"a newer rule for the probes takes them": {
-			[]string{"probes In allow tcp AzureLoadBalancer * * 443", old}, event{0, "g", "old", fromProbe},
-			"probes used 1/0, old unseen 0/0",
+			rules: []string{"probes In allow tcp AzureLoadBalancer * * 443", old}, event: event{0, "g", "old", fromProbe},
+			want: "probes used 1/0, old unseen 0/0",
 		},
 		"other rules decide all that is logged": {
-			[]string{"tcp In allow tcp * * * *", "udp In allow udp * * * *", "old In allow * * * * *"},
-			event{0, "g", "tcp", fromInternet}, "tcp used 1/0, udp unseen 0/0, old unknown 0/0",
+			rules: []string{"tcp In allow tcp * * * *", "udp In allow udp * * * *", "old In allow * * * * *"},
+			event: event{0, "g", "tcp", fromInternet}, want: "tcp used 1/0, udp unseen 0/0, old unknown 0/0",
 		},
 		"other rules decide only TCP": {
-			[]string{"tcp In allow tcp * * * *", "old In allow * * * * *"}, event{0, "g", "tcp", fromInternet},
-			"tcp used 1/0, old unseen 0/0",
+			rules: []string{"tcp In allow tcp * * * *", "old In allow * * * * *"}, event: event{0, "g", "tcp", fromInternet},
+			want: "tcp used 1/0, old unseen 0/0",
 		},
 		"other rules would take over all that is logged": {
-			[]string{"old In allow * 10.9.0.1 * * *", "tcp In allow tcp * * * *", "udp In allow udp * * * *"},
-			event{0, "g", "tcp", fromInternet}, "old unknown 0/0, tcp used 1/0, udp unseen 0/0",
+			rules: []string{"old In allow * 10.9.0.1 * * *", "tcp In allow tcp * * * *", "udp In allow udp * * * *"},
+			event: event{0, "g", "tcp", fromInternet}, want: "old unknown 0/0, tcp used 1/0, udp unseen 0/0",
 		},
 		"the name puts the peer outside a tag": {
-			[]string{oldTag, twin}, event{0, "g", "twin", fromInternet}, "old unseen 0/0, twin used 1/0",
+			rules: []string{oldTag, twin}, event: event{0, "g", "twin", fromInternet}, want: "old unseen 0/0, twin used 1/0",
 		},
 		"a tag's twin takes over": {
-			[]string{oldTag, "twin In allow tcp storage * * 443"}, event{0, "g", "gone", fromInternet},
-			"old used 1/0, twin used 0/0",
+			rules: []string{oldTag, "twin In allow tcp storage * * 443"}, event: event{0, "g", "gone", fromInternet},
+			want: "old used 1/0, twin used 0/0",
 		},
 		"a forwarded flow may be for the internet": {
-			[]string{"old In allow tcp * * Internet 443"}, event{0, "g", "old", "10.0.0.9,20.1.2.3,50000,443,6,I,B"}, "old used 1/1",
+			rules: []string{"old In allow tcp * * Internet 443"}, event: event{0, "g", "old", "10.0.0.9,20.1.2.3,50000,443,6,I,B"}, want: "old used 1/1",
 		},
 		"a public network's own flow is settled by its name": {
-			[]string{"old In allow tcp VirtualNetwork * VirtualNetwork 443"},
-			event{0, "g", "old", "10.0.0.9,20.1.2.3,50000,443,6,I,B"}, "old used 1/0",
+			rules: []string{"old In allow tcp VirtualNetwork * VirtualNetwork 443"},
+			event: event{0, "g", "old", "10.0.0.9,20.1.2.3,50000,443,6,I,B"}, want: "old used 1/0",
 		},
 		"a route may bring a public peer in": {
-			[]string{"old In allow tcp VirtualNetwork * * 443", "block In deny * * * * *"}, event{0, "g", "old", fromInternet},
-			"old used 1/1, block used 0/0",
+			rules: []string{"old In allow tcp VirtualNetwork * * 443", "block In deny * * * * *"}, event: event{0, "g", "old", fromInternet},
+			want: "old used 1/1, block used 0/0",
 		},
 		"or the rule was wider then": {
-			[]string{"narrowed In allow tcp VirtualNetwork * * 443", old}, event{0, "g", "narrowed", fromInternet},
-			"narrowed used 1/0, old used 1/1",
+			rules: []string{"narrowed In allow tcp VirtualNetwork * * 443", old}, event: event{0, "g", "narrowed", fromInternet},
+			want: "narrowed used 1/0, old used 1/1",
 		},
 		"a deny rule has allowed nothing": {
-			[]string{"block In deny tcp Storage * * 443", old}, event{0, "g", "block", fromInternet},
-			"block used 1/0, old used 1/1",
+			rules: []string{"block In deny tcp Storage * * 443", old}, event: event{0, "g", "block", fromInternet},
+			want: "block used 1/0, old used 1/1",
 		},
-		"another group's log": {[]string{old}, event{0, "other", "old", fromInternet}, "old unknown 0/0"},
+		"another group's log": {rules: []string{old}, event: event{0, "other", "old", fromInternet}, want: "old unknown 0/0"},
 		"ICMP is never logged": {
-			[]string{"old In allow icmp * * * *"}, event{0, "g", "x", fromInternet}, "old unknown 0/0",
+			rules: []string{"old In allow icmp * * * *"}, event: event{0, "g", "x", fromInternet}, want: "old unknown 0/0",
 		},
 		"the platform's DNS is not within *": {
-			[]string{"old Out allow * * * * *", "dns Out deny * * * AzurePlatformDNS *"},
-			event{0, "g", "x", "10.0.0.4,168.63.129.16,50000,53,17,O,D"}, "old unseen 0/0, dns used 1/0",
+			rules: []string{"old Out allow * * * * *", "dns Out deny * * * AzurePlatformDNS *"},
+			event: event{0, "g", "x", "10.0.0.4,168.63.129.16,50000,53,17,O,D"}, want: "old unseen 0/0, dns used 1/0",
 		},
 	} {
-		change := cleanup(t, "g", c.rules...)
+		change := cleanup("g", c.rules...)
 		if got := summary(change, mustReplay(t, inFiles(file(record("A", c.event))), change)[0]); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -133,8 +133,8 @@ func TestAProbeFindsThePlatformByTagOrAddress(t *testing.T) {
 		event{0, "g", "x", "10.0.0.4,168.63.129.16,50000,53,17,O,B"},
 		event{0, "g", "x", "10.0.0.4,168.63.129.16,50000,54,17,O,B"})))
 	for destination, want := range map[string]int64{"AzurePlatformDNS": 1, "168.63.129.16": 2, "AzurePlatformLKM": 0} {
-		change := cleanup(t, "g")
-		change.Probe = &parseRules(t, "probe Out allow udp * * "+destination+" *")[0]
+		change := cleanup("g")
+		change.Probe = &parseRules("probe Out allow udp * * " + destination + " *")[0]
 		if got := mustReplay(t, logs, change)[0].Probe.Hits; got != want {
 			t.Errorf("%s: got %d hits, want %d", destination, got, want)
 		}
@@ -151,7 +151,7 @@ func TestNeighboursAcrossAnEdgeAreDecidedApart(t *testing.T) {
 			events = append(events, event{0, "g", "x", fmt.Sprintf(format, n) + ",6,I,B"})
 		}
 	}
-	change := cleanup(t, "g", "old In allow tcp 203.0.113.8/30,2001:db8::8/126 8-11 10.0.0.8/30 8-11")
+	change := cleanup("g", "old In allow tcp 203.0.113.8/30,2001:db8::8/126 8-11 10.0.0.8/30 8-11")
 	if got := summary(change, mustReplay(t, inFiles(file(record("A", events...))), change)[0]); got != "old used 20/20" {
 		t.Errorf("got %q, want 4 values of each of 5 fields", got)
 	}
@@ -170,7 +170,7 @@ func TestAFileIsReadAgainOnlyForASecondGroup(t *testing.T) {
 			return f.Open(ctx)
 		}
 	}
-	change := cleanup(t, "g", "old In allow tcp * * * 443")
+	change := cleanup("g", "old In allow tcp * * * 443")
 	if got := summary(change, mustReplay(t, inFiles(files...), change)[0]); got != "old used 2/2" || opened != [3]int{2, 1, 1} {
 		t.Errorf("got %q, with the files opened %v times", got, opened)
 	}
@@ -185,7 +185,7 @@ func TestCoverageAndHitsByDay(t *testing.T) {
 		record("C", event{40, "other", "old", fromInternet}),
 	))
 	logs.During = nsg.Period{From: hour(12), To: hour(84)}
-	got := mustReplay(t, logs, cleanup(t, "g", "old In allow tcp * * * 443", "any In allow * * * * 22"))[0]
+	got := mustReplay(t, logs, cleanup("g", "old In allow tcp * * * 443", "any In allow * * * * 22"))[0]
 	want := Result{
 		Coverage: nsg.Coverage{
 			Period: logs.During, HoursByDay: []int{2, 0, 1, 0}, Interfaces: 2,
@@ -290,34 +290,34 @@ func TestLogsFromAzure(t *testing.T) {
 		sums: []nsg.FlowSum{sum("nic", "203.0.113.7", 443), sum("g", "", 22)},
 	}
 	during := nsg.Period{From: newYear.Add(-time.Hour), To: newYear.Add(time.Hour)}
-	change := cleanup(t, "g", "old In allow tcp * * * 443", "old-ssh In allow tcp 198.51.100.0/24 1024-65535 * 22")
+	change := cleanup("g", "old In allow tcp * * * 443", "old-ssh In allow tcp 198.51.100.0/24 1024-65535 * 22")
 	for name, c := range map[string]struct {
 		logging    nsg.Logging
 		from, want string
 	}{
-		"storage":   {nsg.Logging{Logs: []nsg.FlowLog{storage}}, "", "old used 1/1, old-ssh unseen 0/0"},
-		"analytics": {nsg.Logging{Logs: []nsg.FlowLog{analytics}}, "", "old used 7/7, old-ssh used 7/7"},
+		"storage":   {logging: nsg.Logging{Logs: []nsg.FlowLog{storage}}, want: "old used 1/1, old-ssh unseen 0/0"},
+		"analytics": {logging: nsg.Logging{Logs: []nsg.FlowLog{analytics}}, want: "old used 7/7, old-ssh used 7/7"},
 		"storage by choice": {
-			nsg.Logging{Logs: []nsg.FlowLog{analytics}}, FromStorage, "old used 1/1, old-ssh unseen 0/0",
+			logging: nsg.Logging{Logs: []nsg.FlowLog{analytics}}, from: FromStorage, want: "old used 1/1, old-ssh unseen 0/0",
 		},
 		"the peer is in the address space": {
-			nsg.Logging{Logs: []nsg.FlowLog{storage}, AddressSpace: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
-			"", "old used 1/0, old-ssh unseen 0/0",
+			logging: nsg.Logging{Logs: []nsg.FlowLog{storage}, AddressSpace: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
+			want:    "old used 1/0, old-ssh unseen 0/0",
 		},
 		"a blind spot": {
-			nsg.Logging{Logs: []nsg.FlowLog{storage}, BlindSpots: []string{"x"}}, "", "old used 1/1, old-ssh unknown 0/0",
+			logging: nsg.Logging{Logs: []nsg.FlowLog{storage}, BlindSpots: []string{"x"}}, want: "old used 1/1, old-ssh unknown 0/0",
 		},
 		"a silent log": {
-			nsg.Logging{Logs: []nsg.FlowLog{storage, {ID: "/silent"}}}, "", "old used 1/1, old-ssh unknown 0/0",
+			logging: nsg.Logging{Logs: []nsg.FlowLog{storage, {ID: "/silent"}}}, want: "old used 1/1, old-ssh unknown 0/0",
 		},
 		"a log that has stopped": {
-			nsg.Logging{Logs: []nsg.FlowLog{storage, {ID: "/stopped"}}}, "", "old used 1/1, old-ssh unknown 0/0",
+			logging: nsg.Logging{Logs: []nsg.FlowLog{storage, {ID: "/stopped"}}}, want: "old used 1/1, old-ssh unknown 0/0",
 		},
-		"no log": {nsg.Logging{}, "", "old unknown 0/0, old-ssh unknown 0/0"},
+		"no log": {logging: nsg.Logging{}, want: "old unknown 0/0, old-ssh unknown 0/0"},
 	} {
 		store.logging = c.logging
 		// The second group shares the log, which must not count twice.
-		results := mustReplay(t, Logs{Store: store, From: c.from, During: during}, change, cleanup(t, "second"))
+		results := mustReplay(t, Logs{Store: store, From: c.from, During: during}, change, cleanup("second"))
 		if got := summary(change, results[0]); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -342,7 +342,7 @@ func TestAFlowCountsForAGroupThatOnlyAzureKnowsOnItsInterface(t *testing.T) {
 	store := fakeStore{blob: document(
 		record("A", event{0, "subnet", "x", "203.0.113.7,10.0.0.5,50000,22,6,I,D"}),
 		record("B", event{0, "nic", "web", fromInternet}))}
-	change := cleanup(t, "subnet", "old In allow tcp * * * 443")
+	change := cleanup("subnet", "old In allow tcp * * * 443")
 	for interfaces, want := range map[string]string{"A": "old unseen 0/0", "A B B": "old used 1/1"} {
 		store.logging = nsg.Logging{Logs: []nsg.FlowLog{{ID: "/log"}}}
 		for mac := range strings.FieldsSeq(interfaces) {
@@ -371,7 +371,7 @@ func TestReplayAgreesWithRecordingsOfAzure(t *testing.T) {
 			t.Fatal(err)
 		}
 		files := found.Files
-		change := Change{Before: parseRules(t, rule)}
+		change := Change{Before: parseRules(rule)}
 		credited := make(chan flowlog.Batch, 1000)
 		collect := func(_ int, r flowlog.Record) {
 			for _, b := range r.Batches {

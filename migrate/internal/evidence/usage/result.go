@@ -56,7 +56,6 @@ func (r *replay) results(ctx context.Context) (*Replayed, error) {
 				replayed.UnmatchedNSGs[unknownGUID]+", and the resourceGuid of this NSG is not known")
 		}
 		replayed.Results[i] = g.result(coverage)
-		r.nsgs[i] = nil // frees the counters
 		return nil
 	})
 	if err != nil {
