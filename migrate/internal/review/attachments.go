@@ -14,10 +14,10 @@ import (
 var detachesNSG = kind(check.Kind{
 	Code: "detaches-group", Severity: nsg.SeverityWarning,
 	Title: "A subnet or an interface loses its NSG",
-	Meaning: "The plan takes an NSG off a subnet or a network interface that stays, for good or for a moment, " +
-		"swaps it for another, or destroys it while it is attached. A subnet without an NSG lets everything pass, " +
-		"though an NSG on the interface may still filter, and the other way round.",
-	Advice: "Keep the attachment. If the change is intended, waive the finding with a reason.",
+	Meaning: "The plan takes the NSG off a subnet or a network interface, for good or for a moment. Or it attaches " +
+		"another NSG there, or destroys the NSG while it is attached. Without an NSG, a subnet or an interface " +
+		"filters nothing. An NSG on the other of the two still filters.",
+	Advice: "Keep the attachment. If the change is intended, waive the finding: see `nsgtidy help waiver`.",
 })
 
 var attachesNSG = kind(check.Kind{

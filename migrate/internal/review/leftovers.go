@@ -22,11 +22,12 @@ var leavesOrphans = kind(check.Kind{
 
 var staysLive = kind(check.Kind{
 	Code: "stays-live", Severity: nsg.SeverityWarning,
-	Title: "Rules that the HCL no longer has stay live",
-	Meaning: "With no inline rule left, the provider leaves an NSG's rules alone, so removing the last one deletes " +
-		"nothing. Nor does a move to standalone rules that leaves one out. It is a warning if a `dynamic` block or " +
-		"a null `security_rule` gives no rules, or if Git shows that the rule was inline. It is a note otherwise, " +
-		"and for a rule that was added outside Terraform or stands beside older standalone rules.",
+	Title: "Rules that you removed from the code stay in Azure",
+	Meaning: "If an NSG has no inline rule left, the provider no longer touches its rules. So removing the last " +
+		"inline rule does not delete it. Nor does a move to standalone rules delete a rule that it leaves out. It " +
+		"is a warning if the rule was surely inline: Git shows that, or a `dynamic` block or a null `security_rule` " +
+		"now gives no rules. Otherwise it is a note, as it is for a rule that was added outside Terraform or stands " +
+		"beside older standalone rules.",
 	Advice: "Delete the rules with `nsgtidy clean --orphan`. If another configuration owns them, list them " +
 		"under `external` in `.nsgtidy.yaml`.",
 })

@@ -161,10 +161,10 @@ func (n *nsgPlan) isClearedBefore(r *resource) bool {
 var racesNSG = kind(check.Kind{
 	Code: "races-group", Severity: nsg.SeverityError,
 	Title: "A rule does not wait for its NSG",
-	Meaning: "The rule names its NSG by a literal or a variable, so Terraform writes both at once. The rule " +
-		"fails if the NSG is not there yet, or is destroyed. An update of the NSG can undo it, which is a " +
-		"warning.",
-	Advice: "Take the name from the NSG's resource.",
+	Meaning: "The rule gives its NSG's name as a literal or a variable, so Terraform does not know that it depends " +
+		"on the NSG, and writes both at once. The rule fails if the NSG does not exist yet, or is being destroyed. " +
+		"It is a warning if the NSG is only updated, which can undo the rule.",
+	Advice: "In the rule, refer to the NSG's resource for its name.",
 })
 
 // checkRace finds the rules that nothing makes wait for the write to their NSG.
@@ -209,8 +209,8 @@ func adviseReference(f nsg.Finding, r *resource, own *groupChange) nsg.Finding {
 var mayRestore = kind(check.Kind{
 	Code: "may-restore", Severity: nsg.SeverityWarning,
 	Title: "An update of an NSG can restore a deleted rule",
-	Meaning: "The apply deletes a rule and updates its NSG. The provider reads the whole NSG and writes it " +
-		"back, with no check that it is unchanged.",
+	Meaning: "The apply deletes a rule and also updates its NSG. For the update, the provider reads the whole NSG " +
+		"and writes it back. If the deletion happens in between, the rule comes back.",
 	Advice: "Use two applies: one for the rules, and one for the NSG.",
 })
 

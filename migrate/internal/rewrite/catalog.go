@@ -22,9 +22,9 @@ var (
 	sharedModule = registerForMigrate(check.Kind{
 		Code: "shared-module", Severity: nsg.SeverityWarning,
 		Title: "An edit also affects other modules",
-		Meaning: "`migrate` edits a file outside the root module's folder, so other root modules may get the new " +
-			"resources without imports. It is a note if only other calls in this root change, " +
-			"as they are imported too.",
+		Meaning: "`migrate` edits a module outside the root module's folder. Other root modules that call that " +
+			"module get the new resources, but no imports. It is a note if only other calls in this root module " +
+			"change, since those get imports too.",
 		Advice: "Run `nsgtidy migrate --write` in each of those root modules before its next apply.",
 	})
 	moduleNotSeen = registerForMigrate(check.Kind{
@@ -35,9 +35,10 @@ var (
 	})
 	notImported = registerForMigrate(check.Kind{
 		Code: "not-imported", Severity: nsg.SeverityWarning,
-		Title:   "A rewritten module's rules get no import",
-		Meaning: "The module was rewritten earlier, and neither state nor variables show its instances in this root.",
-		Advice:  "Run `migrate` again with `--var-file`, or with a `--target` for each instance.",
+		Title: "A rewritten module's rules get no import",
+		Meaning: "The module was rewritten earlier and has `count` or `for_each`. Neither the state nor the " +
+			"variables show its instances in this root module, so no imports were written for them.",
+		Advice: "Run `migrate` again with `--var-file`, or with a `--target` for each instance.",
 	})
 	instancesAssumed = registerForMigrate(check.Kind{
 		Code: "instances-assumed", Severity: nsg.SeverityNote,
@@ -79,8 +80,9 @@ var (
 	adopted = registerForMigrate(check.Kind{
 		Code: "adopted", Severity: nsg.SeverityNote,
 		Title: "Live rules were adopted",
-		Meaning: "`migrate --adopt` has declared them, and says what keeps them out of other environments. " +
-			"It is a warning if the root module cannot work out the NSG's name, and so tests the workspace instead.",
+		Meaning: "`migrate` has declared the rules in `nsgtidy_adopted.tf`, under a condition that keeps them out " +
+			"of other environments. It is a warning if the root module cannot work out the NSG's name, so that the " +
+			"condition tests the workspace instead.",
 		Advice: "If other environments use the folder, check that the condition is false in them.",
 	})
 	NotAdopted = registerForMigrate(check.Kind{
