@@ -40,7 +40,7 @@ type (
 	// ReviewedChange is a change to what one rule means, or to its name.
 	ReviewedChange = review.Change
 	// ReviewedTraffic describes flows whose verdict changes.
-	ReviewedTraffic = review.Traffic
+	ReviewedTraffic = nsg.TrafficChange
 )
 
 // Review says what a Terraform plan really does to security rules, and whether its apply
@@ -71,7 +71,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	if plan.Config == nil {
 		plan.Config = folder
 	} else {
-		// A binary plan's own HCL is the one that counts, since the folder may have moved on.
+		// A binary plan's own HCL counts, since the folder may have changed after the plan was made.
 		if known.Dir == "" && holdsConfig(filepath.Dir(planFile), plan.Config) {
 			known.Dir = filepath.Dir(planFile)
 		}
@@ -79,7 +79,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	}
 	known.History = func(nsgs []leftbehind.NSG) []declared.History {
 		if folder == nil {
-			folder, _ = reviewConfig(ctx, known.Dir, opts.Binary) // history only makes a note a warning
+			folder, _ = reviewConfig(ctx, known.Dir, opts.Binary) // without the HCL, stays-live is only a note
 		}
 		if folder == nil {
 			return make([]declared.History, len(nsgs))
@@ -102,7 +102,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	return append(groups, aws.Run(plan, known)...), nil
 }
 
-// readReviewPolicy joins the typed policy with that of the .nsgtidy.yaml files.
+// readReviewPolicy joins the typed policy with the policy of the .nsgtidy.yaml files.
 func readReviewPolicy(ctx context.Context, opts ReviewOptions) (known review.Options, err error) {
 	var ownDirs []string
 	if paths.IsFolder(opts.Dir) { // reviewConfig refuses anything else
@@ -124,7 +124,7 @@ func readReviewPolicy(ctx context.Context, opts ReviewOptions) (known review.Opt
 func readPlan(ctx context.Context, file string, opts ReviewOptions) (*terraform.Plan, error) {
 	options := tfrun.Options{Binary: opts.Binary, Stdin: opts.Environment.Stdin}
 	if opts.Dir != "" && paths.IsFolder(tfconfig.DataDir(opts.Dir)) {
-		options.Dir = opts.Dir // it has the providers that decode a binary plan
+		options.Dir = opts.Dir // that folder has the providers that decode a binary plan
 	}
 	plan, err := tfrun.ReadPlan(ctx, file, options)
 	if err == nil && plan.Errored {
@@ -136,7 +136,7 @@ func readPlan(ctx context.Context, file string, opts ReviewOptions) (*terraform.
 	return plan, err
 }
 
-// reviewConfig returns nil for no folder.
+// reviewConfig reads the HCL in a folder. It returns nil if dir is empty.
 func reviewConfig(ctx context.Context, dir, binary string) (*tfconfig.Config, error) {
 	if dir == "" {
 		return nil, nil

@@ -38,7 +38,7 @@ func (p *parser) next() string {
 	return token
 }
 
-// take skips the next token if it is the given one.
+// take skips the next token if it equals the given token, and reports whether it did.
 func (p *parser) take(token string) bool {
 	return len(p.tokens) > 0 && p.tokens[0] == token && p.next() == token
 }
@@ -152,8 +152,8 @@ func format(layout string, args []any) string {
 	})
 }
 
-// resourceID takes [subscription,] [resource group,] type and names. In a deployment, the id
-// starts at the first part that is given, as in /providers/Microsoft.Network/….
+// resourceID is the function resourceId, which takes [subscription,] [resource group,] a type and
+// names. In a deployment, the id starts at the first part that is given, as in /providers/Microsoft.Network/….
 func (s *Scope) resourceID(args []any) string {
 	prefix := s.exportedFrom
 	typeAt := slices.IndexFunc(args, func(arg any) bool { return strings.Contains(asText(arg), "/") })

@@ -31,7 +31,7 @@ type Scope struct {
 	outer *Scope
 	// exportedFrom is the id of the resource group of an export, and "" for any other template.
 	exportedFrom string
-	// steps is the work that is left, and is shared with the inner scopes.
+	// steps is how much of maxSteps is left. It is shared with the inner scopes.
 	steps *int
 	depth int
 }
@@ -90,8 +90,8 @@ func asText(value any) string {
 	return Unknown
 }
 
-// Member returns an object's member, whose name may be in any case, or nil. A
-// string in the object's place was not evaluated, so its member is unknown.
+// Member returns an object's member, whose name may be in any case, or nil. If the
+// object is a string, it is an expression that could not be evaluated, so the member is unknown.
 func Member(object any, name string) any {
 	if _, isText := object.(string); isText {
 		return Unknown
@@ -108,7 +108,7 @@ func Member(object any, name string) any {
 	return nil
 }
 
-// required evaluates a member that must be there.
+// required evaluates an object's member. An absent member is unknown.
 func (s *Scope) required(object any, name string) any {
 	if value := s.Evaluate(Member(object, name)); value != nil {
 		return value

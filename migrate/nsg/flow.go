@@ -59,8 +59,8 @@ type TrafficChange struct {
 	Description string `json:"description"`
 	// Partial is set if only some of the described flows change.
 	Partial bool `json:"-"`
-	// Example is one of the flows. Before and After name the rules that decide it.
-	Example Flow   `json:"example"`
+	// Example is one of the flows, or zero if a review hides it. Before and After name the rules that decide it.
+	Example Flow   `json:"example,omitzero"`
 	Before  string `json:"before"`
 	After   string `json:"after"`
 	// DependsOn lists what must be true of the example, and cannot be read from

@@ -18,7 +18,7 @@ type Replay func([]usage.Change) ([]usage.Result, []nsg.Finding, error)
 // all NSGs whose traffic may close share one pass over the logs.
 func checkCuts(plans []*nsgPlan, replay Replay) error {
 	replayed := lists.Filter(plans, func(n *nsgPlan) bool {
-		closes := func(t Traffic) bool { return t.Effect == nsg.EffectCloses }
+		closes := func(t nsg.TrafficChange) bool { return t.Effect == nsg.EffectCloses }
 		mayClose := len(n.found.doubts) > 0 || slices.ContainsFunc(n.found.traffic, closes)
 		return mayClose && n.existed() && len(n.changes) > 0 && n.showsAllRules()
 	})

@@ -35,8 +35,10 @@ type passingRule struct {
 
 // meanwhile holds an NSG's rules by what the apply does to them.
 type meanwhile struct {
-	*nsgPlan
-	stable []nsg.Rule
+	order order
+	// ownWrite is the write of the NSG's own resource, which changes all inline rules in one request.
+	ownWrite step
+	stable   []nsg.Rule
 	// passing holds the old rules, which go, and the fresh rules, which come.
 	passing, old, fresh []*passingRule
 }
@@ -51,7 +53,7 @@ type gap struct {
 }
 
 func newMeanwhile(n *nsgPlan) meanwhile {
-	m := meanwhile{nsgPlan: n}
+	m := meanwhile{order: n.order, ownWrite: writeOf(n.address)}
 	for _, p := range n.pairs {
 		hasOld := p.from != nil && !p.from.isInexact()
 		// An import that is replaced has a finding and a cure of its own.
@@ -95,8 +97,7 @@ func removalOf(n *nsgPlan, r *rule) step {
 
 // noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
 func (m meanwhile) noLater(a, b step) bool {
-	isOneRequest := a == b && a == writeOf(m.address) // the NSG's own write changes all inline rules at once
-	return isOneRequest || m.order.before(a, b)
+	return a == m.ownWrite && b == m.ownWrite || m.order.before(a, b)
 }
 
 // overlaps reports whether a new rule is sure to be written by the time that an old rule goes.

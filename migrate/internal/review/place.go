@@ -147,7 +147,10 @@ func (p *placer) addPatch(r terraform.Resource, action terraform.Action, id nsg.
 // unknown. It would rather leave a rule unplaced than put it in a wrong NSG.
 func (p *placer) find(r terraform.Resource, id nsg.ID, preferred func(*nsgPlan) bool) *nsgPlan {
 	isNamed := id.Name != "" && id.ResourceGroup != ""
-	candidates := narrow(p.index.Find(id, p.GroupsOf(r.Address)), preferred, inModule(r.Module))
+	candidates := p.index.Find(id, nil)
+	if len(candidates) != 1 { // references are slow to trace through the HCL
+		candidates = narrow(p.index.Find(id, p.GroupsOf(r.Address)), preferred, inModule(r.Module))
+	}
 	switch {
 	case len(candidates) == 1:
 		n := candidates[0]

@@ -11,12 +11,12 @@ type Group struct {
 	// Name is the id again for an AWS security group, which has no ResourceGroup.
 	Name          string `json:"name"`
 	ResourceGroup string `json:"resourceGroup,omitempty"`
-	// Address is that of the NSG's own resource, if the plan has one.
+	// Address is the address of the NSG's own resource, if the plan has that resource.
 	Address string `json:"address,omitempty"`
 	// Action is what happens to that resource: "none", "create", "update",
 	// "replace", "destroy" or "forget".
 	Action string `json:"action"`
-	// Changes and Traffic are those of an apply that succeeds.
+	// Changes and Traffic assume that the apply succeeds.
 	Changes []Change `json:"changes"`
 	// Cosmetic counts the rules that Terraform shows as changed although they
 	// mean the same. CosmeticCure says how to be rid of them, if there is a way.
@@ -26,12 +26,12 @@ type Group struct {
 	Imports int `json:"imports"`
 	// Traffic holds the flows whose verdict changes. If it is empty, traffic is
 	// unchanged only if TrafficKnown is set; otherwise TrafficNote says why not.
-	Traffic      []Traffic `json:"traffic"`
-	TrafficKnown bool      `json:"trafficKnown"`
-	TrafficNote  string    `json:"trafficNote,omitempty"`
+	Traffic      []nsg.TrafficChange `json:"traffic"`
+	TrafficKnown bool                `json:"trafficKnown"`
+	TrafficNote  string              `json:"trafficNote,omitempty"`
 	// Findings say what will fail or do harm, the gravest first.
 	Findings []nsg.Finding `json:"findings"`
-	// Unchecked is set if one of them says that something was not checked.
+	// Unchecked is set if a finding says that something was not checked.
 	Unchecked bool `json:"unchecked,omitzero"`
 	// Contracts names the contracts that were checked. ContractResults has every contract for the NSG.
 	Contracts       []string             `json:"contracts,omitempty"`
@@ -50,9 +50,9 @@ type Change struct {
 	PreviousName string `json:"previousName,omitempty"`
 	// Summary puts an added or removed rule into words.
 	Summary string `json:"summary,omitempty"`
-	// Fields holds those that differ: all of them for an added or removed rule.
+	// Fields holds the fields that differ, or all fields of an added or removed rule.
 	Fields []nsg.Difference `json:"fields"`
-	// Address is that of the resource that makes the change, and File and Line
+	// Address names the resource that makes the change, and File and Line
 	// locate its HCL, where that is known.
 	Address string `json:"address,omitempty"`
 	File    string `json:"file,omitempty"`
@@ -66,14 +66,3 @@ const (
 	Changed = "change"
 	Renamed = "rename"
 )
-
-// Traffic describes flows whose verdict changes. It is an
-// [nsg.TrafficChange] whose Example is nil where that could give a sensitive value away.
-type Traffic struct {
-	Effect      nsg.Effect `json:"effect"`
-	Description string     `json:"description"`
-	Example     *nsg.Flow  `json:"example,omitzero"`
-	Before      string     `json:"before"`
-	After       string     `json:"after"`
-	DependsOn   []string   `json:"dependsOn"`
-}

@@ -174,7 +174,7 @@ func actionName(n *nsgPlan) string {
 type findings struct {
 	list []finding
 	// traffic holds the flows whose verdict changes. Each doubt is a reason why there may be more.
-	traffic  []Traffic
+	traffic  []nsg.TrafficChange
 	doubts   []string
 	coverage *nsg.Coverage
 }

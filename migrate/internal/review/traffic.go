@@ -123,13 +123,7 @@ func compareOwnRules(n *nsgPlan, found *findings) {
 // addTraffic ends each description with where, as in " on the subnet app".
 func (found *findings) addTraffic(changes []traffic.Change, where string) {
 	for _, c := range changes {
-		t := Traffic{
-			Effect: c.Effect, Description: c.Description + where,
-			Before: c.Before, After: c.After, DependsOn: c.DependsOn,
-		}
-		if c.Example != (nsg.Flow{}) {
-			t.Example = &c.Example
-		}
-		found.traffic = append(found.traffic, t)
+		c.Description += where
+		found.traffic = append(found.traffic, c.TrafficChange)
 	}
 }

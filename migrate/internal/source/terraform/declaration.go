@@ -19,9 +19,9 @@ type Declaration struct {
 	Address string
 	// Kind is KindOther where an azapi type is not constant.
 	Kind tfconfig.Kind
-	// Repeated is set if it, or a module call above it, has count or for_each.
+	// Repeated is set if the block, or a module call above it, has count or for_each.
 	Repeated bool
-	// Inline is set if an NSG has security_rule. Unset, it proves nothing.
+	// Inline is set if an NSG sets security_rule. A dynamic block does not show here.
 	Inline bool
 	// InlineNames holds the names of the inline rules, if they are constants. It
 	// is nil if not, and empty for "= []".
@@ -30,7 +30,7 @@ type Declaration struct {
 	// module that it refers to, by address without instance keys. An argument
 	// of a nested block is there as "block.argument".
 	References map[string][]string
-	// Indirect is set if it may depend on more than DependsOn shows:
+	// Indirect is set if the block may depend on more than DependsOn shows:
 	// by a local value, a module, a data source, count or for_each.
 	Indirect bool
 	// IDs gives, for each argument that is the id of one resource instance and
@@ -142,7 +142,7 @@ func (d *Declaration) readResource(b configuredBlock, module string) {
 	var armType string
 	_ = json.Unmarshal(d.constants["type"], &armType, lenient)
 	d.Kind = tfconfig.KindOf(b.Type, armType)
-	if d.Kind == tfconfig.KindOther { // the rest are of no use, and may be large or secret
+	if d.Kind == tfconfig.KindOther { // other constants are of no use, and may be large or secret
 		maps.DeleteFunc(d.constants, func(name string, _ jsontext.Value) bool { return name != mergeArgument })
 	}
 	if constant, set := d.constants["security_rule"]; set {

@@ -16,7 +16,7 @@ import (
 type Influence struct {
 	Address string
 	Way     Way
-	// IDs holds the ARM ids that it is known to concern. It is empty if they are unknown or sensitive.
+	// IDs holds the ARM ids that the change concerns, less any that are unknown or sensitive.
 	IDs []string
 }
 
@@ -25,7 +25,7 @@ type Way int
 
 // The ways.
 const (
-	// Writes means that it may write to an NSG or attach one: a template, an action, a service that adds rules.
+	// Writes may write to an NSG or attach an NSG: a template, an action, or a service that adds rules.
 	Writes Way = iota
 	// MayWrite is [Writes] by a resource whose content the plan does not show at all.
 	MayWrite
@@ -51,6 +51,7 @@ type watch struct {
 	notWhenNew bool
 }
 
+// whenChanged watches a resource from its creation on, and whenAltered only once it exists.
 func whenChanged(way Way, paths ...string) watch { return watch{way: way, paths: paths} }
 func whenAltered(way Way, paths ...string) watch { return watch{way, paths, true} }
 
@@ -116,7 +117,7 @@ var watches = map[string]watch{
 	"microsoft.resources/resourcegroups": whenAltered(DeletesContainer, "id"),
 }
 
-// observers name NSGs and leave them as they are. Each is the start of a [kindOf].
+// observers are the types that name an NSG without changing it. Each is a prefix of a [kindOf].
 var observers = []string{
 	"azurerm_network_watcher_flow_log", "microsoft.network/networkwatchers",
 	"microsoft.insights/", "microsoft.authorization/",
@@ -162,6 +163,7 @@ func influenceOf(c Change[tree], kind string) (way Way, paths []string, isInflue
 	return 0, nil, false
 }
 
+// fires reports whether a change matters. A new interface that joins an application security group does not.
 func (w watch) fires(c Change[tree]) bool {
 	newMember := w.way == Membership && slices.ContainsFunc(w.paths, c.After.isUnknown)
 	if c.Before == nil && (w.notWhenNew || newMember) {
@@ -170,7 +172,7 @@ func (w watch) fires(c Change[tree]) bool {
 	return len(w.paths) == 0 || differs(c, w.paths...)
 }
 
-// actsOnGroups judges the arguments of azapi's action.
+// actsOnGroups reports whether an azapi action with these arguments may change an NSG or an attachment.
 func actsOnGroups(t *tree) bool {
 	switch method := strings.ToUpper(t.text("method")); {
 	case method == "GET" || method == "HEAD":

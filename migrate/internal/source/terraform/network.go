@@ -52,11 +52,11 @@ type Link struct {
 
 // Lock is a management lock.
 type Lock struct {
-	// Scope is the id of what it covers, with all below that. Level is CanNotDelete or ReadOnly.
+	// Scope is the id of the locked resource; all below it is locked too. Level is CanNotDelete or ReadOnly.
 	Scope, Level string
 }
 
-// placeLayout says where a resource type has its places. The fields but kind are paths.
+// placeLayout says where a resource type has its places. All fields but kind are attribute paths.
 type placeLayout struct {
 	kind string
 	// list leads to the places inside the resource. If it is empty, the resource is a place or links to one.
@@ -143,7 +143,7 @@ func MirrorsGroup(resourceType string) bool {
 	return slices.Contains(mirrors, resourceType)
 }
 
-// networkValues reads one side of a change. It keeps nil as nil.
+// networkValues reads one side of a change. It returns nil for a side that is nil.
 func networkValues(c Change[tree], t *tree) *NetworkValues {
 	if t == nil {
 		return nil
@@ -219,7 +219,7 @@ func (l placeLayout) places(t *tree, id string) []Place {
 	return slices.DeleteFunc(places, func(p Place) bool { return p.Name == "" })
 }
 
-// hidesPlaces reports whether a resource has places inside it that are not even known by name.
+// hidesPlaces reports whether a resource holds subnets or interfaces whose names are unknown.
 func (l placeLayout) hidesPlaces(t *tree) bool { return l.list != "" && t.isUnknown(l.list+".name") }
 
 // groupPath leads from the resource to the NSGs of its places.
