@@ -139,7 +139,7 @@ func (r *Report) records() iter.Seq[[]string] {
 	inputsOf := r.inputsByNSG()
 	// A row shows only a finding's label, so one of the run's findings stands for all that look the same.
 	look := func(f nsg.Finding) string { return findingLabel(f) + strings.Join(f.Rules, ",") }
-	runFindings := lists.Map(lists.Partition(r.Findings, look), func(same []nsg.Finding) nsg.Finding { return same[0] })
+	runFindings := lists.UniqueBy(r.Findings, look)
 	return func(yield func([]string) bool) {
 		cells := csvRow{RulePlan: &migrate.RulePlan{}, group: &migrate.GroupPlan{}, report: r}.cells()
 		if !yield(lists.Map(cells, func(c fact) string { return c.Label })) {

@@ -15,8 +15,9 @@ import (
 var trafficGap = kind(check.Kind{
 	Code: "traffic-gap", Severity: nsg.SeverityWarning,
 	Title: "The apply can change traffic for a moment",
-	Meaning: "A flow has the same verdict before and after the apply, and can have the other verdict in between. " +
-		"Terraform destroys a rule before it creates the replacement, and writes unrelated rules in any order.",
+	Meaning: "A flow that is allowed before and after the apply can be denied during the apply, or the other way " +
+		"round. Terraform destroys a rule before it creates the replacement, and writes unrelated rules in any " +
+		"order.",
 	Advice: "Create a replacement first, under a new name and at a free priority. If rules only shift along a " +
 		"`count`, key them by name and add `moved` blocks. For unrelated rules, use two applies. Between " +
 		"the two, a new rule may be `shadowed` by the rule that it will replace.",

@@ -15,8 +15,8 @@ import (
 var leavesOrphans = kind(check.Kind{
 	Code: "leaves-orphans", Severity: nsg.SeverityWarning,
 	Title: "New rules duplicate live rules that nothing deletes",
-	Meaning: "A created rule has the same match and access as a live rule that nobody owns. Without the HCL, " +
-		"inline rules of a `dynamic` block look the same.",
+	Meaning: "The plan creates a rule with the same match and access as a live rule that no resource manages, so " +
+		"both will exist. Without `--terraform`, this is also reported for the inline rules of a `dynamic` block.",
 	Advice: "Run `nsgtidy clean` after the apply.",
 })
 
@@ -34,9 +34,10 @@ var staysLive = kind(check.Kind{
 
 var forgetsRules = kind(check.Kind{
 	Code: "forgets-rules", Severity: nsg.SeverityNote,
-	Title:   "Rules leave the state and stay live",
-	Meaning: "A `removed` block or `destroy = false` makes Terraform let go of rules. They stay in force.",
-	Advice:  "Declare them elsewhere, or delete them with `nsgtidy clean`.",
+	Title: "Rules leave the state and stay live",
+	Meaning: "With a `removed` block or `destroy = false`, Terraform stops managing the rules. They stay in Azure, " +
+		"and still filter traffic.",
+	Advice: "Declare them elsewhere, or delete them with `nsgtidy clean`.",
 })
 
 // checkLeftovers finds the live rules that the apply leaves without an owner.

@@ -62,8 +62,8 @@ func movedInline(n *nsgPlan) []*resource {
 var wipesRules = kind(check.Kind{
 	Code: "wipes-rules", Severity: nsg.SeverityError,
 	Title: "A write to an NSG deletes rules that others own",
-	Meaning: "The plan updates, replaces or destroys an NSG, and that drops rules of standalone resources that " +
-		"stay, or of another controller. Terraform shows no change to those resources.",
+	Meaning: "The plan updates, replaces or destroys an NSG. That also deletes rules which belong to standalone " +
+		"resources, or to another service. Terraform's plan does not show this.",
 	Advice: "Make every rule standalone with `nsgtidy migrate`. If the NSG must be replaced, replace its rules " +
 		"with it, by `replace_triggered_by`.",
 })

@@ -170,9 +170,10 @@ var NameConflict = Register(Kind{
 	Code: "name-conflict", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"restore", "review"},
 	Title:    "A rule's name is taken",
-	Meaning: "A plan or a restore needs a name that another rule of the NSG has. In `review` it is " +
-		"also an NSG that exists, or an association for a subnet or interface that has an NSG.",
-	Advice: "Import, rename or remove one of the two. `restore --only` leaves a rule out.",
+	Meaning: "A plan or a restore would create a rule whose name the NSG already has. `review` also reports a plan " +
+		"that creates an NSG which already exists, or attaches an NSG to a subnet or an interface that already has " +
+		"one.",
+	Advice: "Import, rename or remove one of the two. With `restore --only`, you can restore the other rules.",
 })
 
 // PriorityConflict is the kind of a priority that a restore or an apply needs, and that is taken.
@@ -181,7 +182,7 @@ var PriorityConflict = Register(Kind{
 	Commands: []string{"restore", "review"},
 	Title:    "A rule's priority is taken",
 	Meaning:  "A plan or a restore gives two rules of one direction the same priority, if only for a moment.",
-	Advice:   "Give one of them a free priority. `restore --only` leaves a rule out.",
+	Advice:   "Give one of the rules a free priority. With `restore --only`, you can restore the other rules.",
 })
 
 // RestoreConflicts refuses each addition whose name or priority a live rule, or an earlier addition, has taken.
