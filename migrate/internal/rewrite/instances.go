@@ -50,7 +50,7 @@ func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool)
 		return []cty.Value{cty.NilVal}, true
 	}
 	if keys, known := writtenKeys(c); known {
-		return uniqueKeys(keys), true
+		return lists.UniqueBy(keys, index), true
 	}
 	fromState, stateErr := w.state()
 	for _, address := range slices.Concat(w.Targets, w.moduleInstances(), fromState) {
@@ -65,12 +65,8 @@ func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool)
 	if len(keys) == 0 && stateErr != nil {
 		return nil, false
 	}
-	w.assumedKeys[c] = uniqueKeys(keys)
+	w.assumedKeys[c] = lists.UniqueBy(keys, index)
 	return w.assumedKeys[c], true
-}
-
-func uniqueKeys(keys []cty.Value) []cty.Value {
-	return lists.Map(lists.Partition(keys, index), func(same []cty.Value) cty.Value { return same[0] })
 }
 
 // writtenKeys returns every key that a call's count or for_each can give. It takes both branches
@@ -112,7 +108,7 @@ func keysIn(v cty.Value) (keys []cty.Value, known bool) {
 	return keys, cty.TupleVal(keys).IsWhollyKnown()
 }
 
-// keySources returns simpler expressions that together have all the keys of e. It returns none if there are no such.
+// keySources returns simpler expressions that together have all the keys of e. It returns nil if it finds none.
 func keySources(m *tfconfig.Module, e hcl.Expression) []hcl.Expression {
 	switch e := e.(type) {
 	case *hclsyntax.FunctionCallExpr:

@@ -19,7 +19,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// configFiles lists the files that the program would load, with overrides last.
+// configFiles lists the files that Terraform or OpenTofu would load, with overrides last.
 func configFiles(f folder, dialect Dialect) ([]string, error) {
 	entries, err := fs.ReadDir(f.files, ".")
 	if err != nil {
@@ -33,13 +33,13 @@ func configFiles(f folder, dialect Dialect) ([]string, error) {
 	for _, e := range entries {
 		name := e.Name()
 		stem, language, encoding := splitName(name)
-		// An editor's backup, "main.tf~" or "#main.tf#", fails on its extension.
-		counts := language == ".tf"
+		// An editor's backup, such as "main.tf~" or "#main.tf#", has another extension.
+		isLoaded := language == ".tf"
 		if dialect == OpenTofu {
-			counts = language == ".tofu" || counts && !isFile[stem+".tofu"+encoding]
+			isLoaded = language == ".tofu" || isLoaded && !isFile[stem+".tofu"+encoding]
 		}
 		switch {
-		case !counts, e.IsDir(), strings.HasPrefix(name, "."):
+		case !isLoaded, e.IsDir(), strings.HasPrefix(name, "."):
 		case isOverride(name):
 			overrides = append(overrides, name)
 		default:
@@ -95,8 +95,8 @@ func (f *File) parse() error {
 	f.Syntax = &hclsyntax.Body{}
 	f.Body = f.Syntax
 
-	// Parsing block by block is twice as fast: HCL holds all the tokens of what it parses, and a short text needs no
-	// check of its nesting. A piece that was cut in the wrong place fails, and the rest is then parsed as a whole.
+	// Parsing block by block is faster: HCL holds all the tokens of what it parses, and a short text needs no check
+	// of its nesting. A piece that was cut in the wrong place fails, and the rest is then parsed as a whole.
 	start := hcl.InitialPos
 	for _, end := range blockEnd.FindAllIndex(f.Text, -1) {
 		piece := f.Text[start.Byte:end[1]]

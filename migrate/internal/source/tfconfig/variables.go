@@ -38,8 +38,8 @@ type given struct {
 	text string
 }
 
-// ReadVariables gathers the values that Terraform would use in dir. Later ones
-// win: TF_VAR_ entries of environ, terraform.tfvars, *.auto.tfvars, varFiles.
+// ReadVariables gathers the values that Terraform would use in dir. A later value
+// wins: TF_VAR_ entries of environ, terraform.tfvars, *.auto.tfvars, varFiles.
 func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 	v := Variables{given: map[string]given{}}
 	for _, entry := range environ {
@@ -108,7 +108,7 @@ func (v *Variables) readFileIn(dir folder, name string) error {
 
 // InTree returns the values that the files of v had in another version of the code, whose
 // root module is in dir. nameInTree maps a path on disk to the tree. A file that the tree
-// lacks, such as one that is never committed, is read from disk.
+// lacks, such as a file that is never committed, is read from disk.
 func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
 	old := Variables{given: map[string]given{}}
 	if root, err := fs.Sub(tree, dir); err == nil {
@@ -166,7 +166,7 @@ func (g given) value(decl *Block, b *budget) cty.Value {
 	return b.constant(parseExpression(g.text, "the environment", hcl.InitialPos))
 }
 
-// constant evaluates an expression that refers to nothing, so a JSON string is no template. A nil one is unknown.
+// constant evaluates an expression that refers to nothing, so a JSON string is no template. nil gives unknown.
 func (b *budget) constant(expr hcl.Expression) cty.Value {
 	switch expr := expr.(type) {
 	case nil:
