@@ -42,7 +42,7 @@ type splitter struct {
 func split(r io.Reader, beforeLargeRecord func(), emit func(record []byte) error) error {
 	s := splitter{beforeLargeRecord: beforeLargeRecord}
 	records := bufio.NewScanner(r)
-	records.Buffer(make([]byte, 64<<10), maxRecord)
+	records.Buffer(make([]byte, 16<<10), maxRecord)
 	records.Split(s.next)
 	for records.Scan() {
 		if err := emit(records.Bytes()); err != nil {
