@@ -233,7 +233,7 @@ func TestSavingOverASheet(t *testing.T) {
 		s := newSheet(t)
 		c.saveSheet(s, migrate.Request{})
 		same(t, "proposals, most urgent first", s.column("proposal"), "ssh=; second=delete; never=delete; same=; edited=; gone=; kept=; first=; wanted=")
-		mentions(t, s.column("why"), "never=can never match", "first=needed once the other rules")
+		mentions(t, s.column("why"), "never=can never match", "first=no proposal: needed once the other rules")
 
 		s.set("decision", "*=delete", "ssh=", "never=", "second=", "wanted=keep")
 		s.set("ticket", "*=CHG-7")

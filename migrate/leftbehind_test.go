@@ -202,7 +202,7 @@ func TestASavedPlansUsageExpires(t *testing.T) {
 			noError(t, err)
 			g := result.Groups[0]
 			same(t, "verdict", verdictLine(g), test.want)
-			same(t, "the usage is dated", strings.HasSuffix(g.Rules[0].Usage.Reason, "as of "+savedOn), !test.newLogs)
+			same(t, "the usage is dated", strings.HasSuffix(g.Rules[0].Usage.Reason, "saved, on "+savedOn+")"), !test.newLogs)
 		})
 	}
 }

@@ -160,7 +160,7 @@ func resumeGroup(
 		owner.Doubts = nil // the release that saved the plan had no such guard
 	}
 	for key, usage := range seen.Usage {
-		usage.Reason += ", as of " + savedAt.Format(time.DateOnly)
+		usage.Reason += " (counted when the plan was saved, on " + savedAt.Format(time.DateOnly) + ")"
 		seen.Usage[key] = usage
 	}
 	// The rules must be orphans both by what was declared then and by what is now.

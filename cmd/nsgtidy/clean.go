@@ -38,7 +38,8 @@ func (a *app) cleanCommand() *cli.Command {
 			"save backups in `DIR` (default "+migrate.DefaultBackupDir+")"),
 		textFlag(aboutWriting, "save-plan", &request.SavePlan, "with --dry-run, save the plan to `FILE`"),
 		textFlag(aboutWriting, "saved-plan", &request.SavedPlan,
-			"apply the plan in `FILE`; a plan expires after 24 hours, unless you also pass --terraform"),
+			"apply the plan in `FILE`. If it is older than 24 hours, add --terraform, "+
+				"so that it is checked against the current code"),
 	}
 	return &cli.Command{
 		Name:        "clean",

@@ -86,7 +86,7 @@ func playDemo(ctx context.Context, stage *stream, cleanupFlags string) error {
 		return err
 	}
 	source := "--terraform ."
-	evidence := `Git shows the rules that it left behind. "partner-https" is a mere duplicate.`
+	evidence := `Git history shows which rules those are. "partner-https" only looks like one.`
 	if !hasHistory {
 		source += " --orphan allow-https"
 		evidence = "Git would show that. It is not installed here, so --orphan names a leftover."

@@ -117,8 +117,7 @@ func usageFlags(e *migrate.Evidence) []*option {
 		choiceFlag(aboutUsage, "usage-from", &e.UsageFrom,
 			"with --usage, read only from this `PLACE`: storage or analytics", "storage", "analytics"),
 		numberFlag(aboutUsage, "days", &e.Days,
-			"read the last `N` days of flow logs. The default is 30 with --usage, and all with --flow-logs. "+
-				"restore starts at the backup",
+			"read the last `N` days of flow logs. The default is 30 with --usage, and all with --flow-logs",
 			"give a whole number of days, such as 30"),
 	}
 }

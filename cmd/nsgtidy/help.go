@@ -32,7 +32,8 @@ Commands:
 To see it work without Azure:     nsgtidy demo
 For examples and flags:           nsgtidy COMMAND --help
 To look up a finding or a status: nsgtidy help CODE
-To write .nsgtidy.yaml:           nsgtidy help keep|waiver|contract
+To write .nsgtidy.yaml:           nsgtidy help keep|legacy|waiver|contract
+To read or fill in a CSV file:    nsgtidy help csv|decisions
 For the version:                  nsgtidy --version
 `)
 	return b.String()
@@ -107,6 +108,21 @@ var terms = map[string]string{
     - name: no-public-ssh
       groups: [shop-web]      # the NSGs; all if this is left out
       deny: {ports: [22], from: [Internet]}   # or allow`,
+	"legacy": `To treat rules as orphans in every run, as --orphan does in one, list them in .nsgtidy.yaml:
+
+  legacy: [ftp, "*-old"]`,
+	"decisions": "audit --save-decisions FILE writes a spreadsheet with a row for each undeclared rule. Under " +
+		`"decision", write delete, keep or adopt. Then clean --decisions FILE deletes the rules that are marked ` +
+		"delete, and migrate --decisions FILE writes Terraform code for those that are marked adopt.",
+	"csv": `A CSV report has a row for each rule. These columns need a word:
+
+  group     the NSG
+  effect    whether deleting the rule closes or opens traffic
+  outcome   what clean did or would do with an orphan, such as refused
+  action    deleted or restored, if this run wrote the rule
+  since     new, changed or same, compared with --baseline
+  hits      how many logged flows the rule decided
+  cut       how many of those flows the cleanup would have blocked`,
 	"keep": `To keep undeclared rules in every run, as --keep does in one, list them in .nsgtidy.yaml:
 
   keep:

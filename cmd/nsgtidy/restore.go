@@ -29,13 +29,13 @@ func (a *app) restoreCommand() *cli.Command {
 	run := &writeRun{app: a, writing: &request.Writing}
 	only := []*option{listFlag(aboutRules, "only", &request.Only, "restore only the rules that match `GLOB`")}
 	run.goAhead = func(*migrate.Plan) []string {
-		command := []string{"nsgtidy", "restore"}
+		words := []string{"nsgtidy", "restore"}
 		for _, path := range request.Backups {
-			command = append(command, report.PathWord(path))
+			words = append(words, report.PathWord(path))
 		}
-		return append(command, flagArgs(only)...)
+		return append(words, flagArgs(only)...)
 	}
-	return &cli.Command{
+	command := &cli.Command{
 		Name:        "restore",
 		Usage:       "put back the rules that clean deleted",
 		ArgsUsage:   "BACKUP...",
@@ -53,6 +53,8 @@ func (a *app) restoreCommand() *cli.Command {
 			return run.carryOut(ctx, func() (*migrate.Result, error) { return migrate.RestoreBackups(ctx, request) })
 		}),
 	}
+	findFlag(command, "days").usage = "read the last `N` days of flow logs. The default is all days since the backup"
+	return command
 }
 
 // backupFiles expands the patterns among the operands, since the shells of Windows do not.

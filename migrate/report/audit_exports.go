@@ -95,7 +95,7 @@ func (r csvRow) cells() []fact {
 func (r csvRow) reason() string {
 	hasRefusal := slices.ContainsFunc(r.findings, func(f nsg.Finding) bool { return f.Refuses })
 	if r.outcome() == migrate.Refused && !hasRefusal {
-		return r.Reason + "; a refusal of another rule stops the whole NSG"
+		return r.Reason + "; clean deletes nothing in this NSG, because a guard refuses " + refusedRules(r.group)
 	}
 	return r.Reason
 }

@@ -83,7 +83,7 @@ func (r *Report) loggedNSGs() string {
 		return ""
 	}
 	logged := lists.Filter(asked, func(g *migrate.GroupPlan) bool { return g.Coverage.Interfaces > 0 })
-	return fmt.Sprintf("cover %d of %d NSGs", len(logged), len(r.Groups))
+	return fmt.Sprintf("found for %d of the %d NSGs", len(logged), len(r.Groups))
 }
 
 // sourceFacts accounts for every source, with one line for all the sources of which the same is to be said.
@@ -118,7 +118,7 @@ func describeSource(s *migrate.Source) (label, remark string) {
 	case s.State == migrate.SourceUnreadable:
 		return "Unreadable", "so its rules may look undeclared"
 	case s.OnlyProtects:
-		return "Also read", s.Kind + "; not audited, and its rules are never deleted"
+		return "Also read", s.Kind + "; read only so that no rule that it declares is deleted"
 	}
 	return "Declared", s.Kind
 }

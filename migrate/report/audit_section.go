@@ -44,7 +44,7 @@ func (l *layout) pageTable(g *migrate.GroupPlan) table {
 		cells := []cell{
 			{Text: string(r.Status), Tone: tone(r.Status), Notes: nonEmpty(action(g, r))},
 			{Text: strconv.Itoa(r.Priority)},
-			{Text: r.Name, Notes: nonEmpty(r.Description)},
+			{Text: r.Name, Notes: nonEmpty(description(r))},
 			{Text: match(&r.Rule)},
 			{Text: r.Reason, Notes: ruleDetails(r, true)},
 			{Text: effect(g, r), Notes: nonEmpty(example(r.Change))},
@@ -175,19 +175,25 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 			"Apply that code, or pass its folder with --terraform.")
 	}
 	choices := "Keep a rule with --keep NAME, or let clean delete it with --orphan NAME."
+	adopt := " To declare it in Terraform, run:"
 	adoptFlags := []string{"--adopt", "NAME"}
-	if l.Decisions != "" {
-		choices = "Each rule's row in " + l.Decisions + " takes delete, keep or adopt."
-		adoptFlags = []string{"--decisions", PathWord(l.Decisions)}
-	}
-	if len(l.Sources) == 0 && !hasDeclaredRules(g) {
+	switch {
+	case l.Resumed: // a saved plan takes none of these flags
+		return paragraph{}
+	case r.Decision != nil && r.Decision.Choice == "adopt":
+		choices = "A rule is marked adopt in " + r.Decision.File + "."
+		adopt = " To write its Terraform code, run:"
+		adoptFlags = []string{"--decisions", PathWord(r.Decision.File)}
+	case l.Decisions != "":
+		return step("In " + l.Decisions + ", write delete, keep or adopt for each rule.")
+	case len(l.Sources) == 0 && !hasDeclaredRules(g):
 		return step("Pass --terraform to learn which rules are declared. " + choices)
 	}
 	for _, source := range l.sources.of(g.ID) {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
 		// migrate edits only a root module's folder, in its selected workspace.
 		if declaresNSG && isFolder(source) && source.Program != terragrunt && source.Selected {
-			return step(choices+" To adopt rules into Terraform, run:", adoptCommand(source, adoptFlags))
+			return step(choices+adopt, adoptCommand(source, adoptFlags))
 		}
 	}
 	if len(g.DeclaredBy) == 0 {

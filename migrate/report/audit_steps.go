@@ -51,7 +51,7 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
 	}
 	if n := l.summary.Outcomes[migrate.Refused]; n > 0 {
-		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+l.refusalCodes()+"."))
+		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+l.refusalCauses()))
 	}
 	if l.Wider != nil {
 		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", l.Wider))
@@ -71,7 +71,7 @@ func (r *Report) sheetOffer() []paragraph {
 	if toType <= nsg.MostRulesToType || r.SaveSheet == nil {
 		return nil
 	}
-	return []paragraph{step("To decide about these "+Count(toType, "rule")+" in a spreadsheet:", r.SaveSheet)}
+	return []paragraph{step("To decide about all orphans and unmanaged rules in a spreadsheet:", r.SaveSheet)}
 }
 
 // Wrote reports whether the run changed anything in Azure, or has sent a write that may still take effect.

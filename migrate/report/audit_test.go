@@ -56,7 +56,7 @@ func TestTheVerdictAgreesWithTheExitCode(t *testing.T) {
 		{name: "a note", report: notesOnly(), verdict: "The audit of 7 NSGs passed."},
 		{
 			name: "a note that --fail-on names", report: notesOnly("warning", "exposed"), fails: true,
-			verdict: "The audit found problems in 1 of 7 NSGs: 1 exposed.",
+			verdict: "The audit found problems in 1 of 7 NSGs. A sensitive port is open to the internet (exposed).",
 		},
 		{name: "errors that --fail-on leaves out", report: lenient, verdict: "but --fail-on names none of them."},
 	} {

@@ -19,8 +19,8 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 	return r.FailOn.failsOnFinding(f) && (r.Baseline == "" || f.New)
 }
 
-// faults describes all that fails an audit, as in "problems in 1 of 2 NSGs: 2 orphans, 1 exposed".
-// It is "" if nothing does.
+// faults describes all that fails an audit, as
+// in "problems in 1 of 2 NSGs: 2 orphans. An orphan is in use (in-use)." It is "" if nothing does.
 func (r *Report) faults() string {
 	rules := map[migrate.Status]int{}
 	findings := lists.Filter(r.Findings, r.failsOnFinding)
@@ -40,6 +40,9 @@ func (r *Report) faults() string {
 			faultyNSGs++
 		}
 	}
+	if len(rules)+len(findings) == 0 {
+		return ""
+	}
 	heading := "problems"
 	if r.Baseline != "" {
 		heading = "new problems"
@@ -47,7 +50,7 @@ func (r *Report) faults() string {
 	if faultyNSGs > 0 && len(r.Groups) > 1 {
 		heading += fmt.Sprintf(" in %d of %d NSGs", faultyNSGs, len(r.Groups))
 	}
-	return prefixed(heading+": ", listCounts(append(countsInOrder(rules, statuses), countByCode(findings)...)))
+	return heading + prefixed(": ", listCounts(countsInOrder(rules, statuses))) + "." + describeFindings(findings)
 }
 
 // Fails reports whether an audit found something that [Report.FailOn] names.
@@ -70,9 +73,9 @@ func (l *layout) verdict() string {
 	faults := l.faults()
 	switch {
 	case unread != "":
-		return "The audit is incomplete: " + unread + enclosed(" It found ", faults, ".")
+		return "The audit is incomplete: " + unread + prefixed(" It found ", faults)
 	case faults != "":
-		return "The audit found " + faults + "."
+		return "The audit found " + faults
 	case len(l.Groups) == 0:
 		return "No NSGs were found."
 	}
@@ -100,7 +103,7 @@ func (l *layout) writeVerdict() string {
 		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, Count(s.Groups, "NSG")))
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
-		sentences = append(sentences, "A guard refused to change "+Count(n, "NSG")+l.refusalCodes()+".")
+		sentences = append(sentences, "A guard refused to change "+Count(n, "NSG")+l.refusalCauses())
 	}
 	if pending := l.withOutcome(migrate.Planned, migrate.Declined); len(pending) > 0 {
 		sentences = append(sentences, "The plan is to "+verb+" "+l.rulesToWrite(pending)+".")
@@ -138,8 +141,8 @@ func (r *Report) rulesToWrite(nsgs []*migrate.GroupPlan) string {
 	return Count(rules, "rule") + " in " + Count(len(nsgs), "NSG")
 }
 
-// refusalCodes names the guards that refused, as in " (in-use, locked)", since their findings may have scrolled by.
-func (r *Report) refusalCodes() string {
+// refusalCauses ends a sentence with the guards that refused and their rules, since the findings may have scrolled by.
+func (r *Report) refusalCauses() string {
 	var codes []string
 	for _, g := range r.Groups {
 		for _, f := range g.Findings {
@@ -148,7 +151,21 @@ func (r *Report) refusalCodes() string {
 			}
 		}
 	}
-	return enclosed(" (", spaced(lists.Unique(codes)), ")")
+	because := enclosed(", because of ", refusedRules(r.Groups...), ". One refusal stops the whole NSG")
+	return enclosed(" (", spaced(lists.Unique(codes)), ")") + because + "."
+}
+
+// refusedRules names, in quotes, the first few rules that a guard objects to.
+func refusedRules(nsgs ...*migrate.GroupPlan) string {
+	var names []string
+	for _, g := range nsgs {
+		for _, f := range g.Findings {
+			if f.Refuses && len(f.Rules) > 0 {
+				names = append(names, strconv.Quote(f.Rules[0]))
+			}
+		}
+	}
+	return firstFew(lists.Unique(names), mostPlaces)
 }
 
 // WriteQuestion asks for consent to the plan. It first repeats what the plan does to traffic, which may have

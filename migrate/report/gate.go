@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
@@ -33,13 +34,36 @@ func (g Gate) failsOnRule(r *migrate.RulePlan) bool {
 // isProblem reports whether a finding is an error or a warning that nobody has waived.
 func isProblem(f nsg.Finding) bool { return f.Waived == nil && f.Severity != nsg.SeverityNote }
 
-// countByCode counts findings as in "2 exposed", the gravest first and then the commonest.
-func countByCode(findings []nsg.Finding) []count {
+// describeFindings gives a sentence for each code, after a space, as in " An orphan is in use (in-use, 2 times)."
+// The gravest and commonest codes come first. The rest are only counted.
+func describeFindings(findings []nsg.Finding) (text string) {
+	const mostSentences = 3
 	findings = slices.Clone(findings)
 	sortByRank(findings, func(f nsg.Finding) int { return slices.Index(Severities, f.Severity) })
 	sameCode := lists.Partition(findings, func(f nsg.Finding) string { return f.Code })
 	slices.SortFunc(sameCode, func(a, b []nsg.Finding) int {
 		return cmp.Or(b[0].Severity.Compare(a[0].Severity), len(b)-len(a), cmp.Compare(a[0].Code, b[0].Code))
 	})
-	return lists.Map(sameCode, func(same []nsg.Finding) count { return count{Number: len(same), Label: same[0].Code} })
+	var others []count
+	for i, same := range sameCode {
+		kind, isKnown := findingKind(same[0].Code)
+		switch {
+		case i >= mostSentences || !isKnown:
+			others = append(others, count{Number: len(same), Label: same[0].Code})
+		case len(same) == 1:
+			text += fmt.Sprintf(" %s (%s).", kind.Title, kind.Code)
+		default:
+			text += fmt.Sprintf(" %s (%s, %d times).", kind.Title, kind.Code, len(same))
+		}
+	}
+	return text + enclosed(" Other findings: ", listCounts(others), ".")
+}
+
+func findingKind(code string) (kind migrate.FindingKind, isKnown bool) {
+	for _, kind := range migrate.FindingKinds() {
+		if kind.Code == code {
+			return kind, true
+		}
+	}
+	return kind, false
 }

@@ -66,12 +66,12 @@ func TestTheClosingNamesTheGuards(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, command := range []string{"audit", "clean"} {
-		wantAll(t, render(t, newReport(command, plan), Text, Style{}), " 1 NSG (closes-traffic).")
+		wantAll(t, render(t, newReport(command, plan), Text, Style{}), ` 1 NSG (closes-traffic), because of "a", "b".`)
 	}
 }
 
 func TestTheClosingCountsTheNews(t *testing.T) {
-	wantAll(t, render(t, nightly(t), Text, Style{}), "found new problems in 1 of 2 NSGs: 1 unmanaged, 1 exposed.")
+	wantAll(t, render(t, nightly(t), Text, Style{}), "found new problems in 1 of 2 NSGs: 1 unmanaged. A sensitive port is open to the internet (exposed).")
 	r := sample(t)
 	r.Baseline = "old.json"
 	wantAll(t, render(t, r, Text, Style{}), "passed. It has problems, but none is new since the baseline.")

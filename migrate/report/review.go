@@ -116,7 +116,7 @@ func (r *Review) verdict(s reviewSummary) string {
 	faults := r.faults()
 	switch {
 	case len(faults) > 0:
-		return "The review found problems: " + listCounts(countByCode(faults)) + "."
+		return "The review found problems." + describeFindings(faults)
 	case s.Groups == 0:
 		return "The plan has no NSGs or security rules."
 	case s.Findings[nsg.SeverityError]+s.Findings[nsg.SeverityWarning] > 0:

@@ -77,11 +77,9 @@ func sarifRule(code string) *sarif.ReportingDescriptor {
 		return sarif.NewMultiformatMessageString().WithText(s).WithMarkdown(s)
 	}
 	rule := sarif.NewRule(code)
-	for _, kind := range migrate.FindingKinds() {
-		if kind.Code == code {
-			return rule.WithDescription(kind.Title).WithFullDescription(text(kind.Meaning)).
-				WithHelp(text(kind.Advice)).WithHelpURI(projectURL + "/blob/main/docs/findings.md#" + code)
-		}
+	if kind, isKnown := findingKind(code); isKnown {
+		return rule.WithDescription(kind.Title).WithFullDescription(text(kind.Meaning)).
+			WithHelp(text(kind.Advice)).WithHelpURI(projectURL + "/blob/main/docs/findings.md#" + code)
 	}
 	meaning := text("The rule is " + StatusMeaning[migrate.Status(code)] + ".")
 	return rule.WithDescription("A rule has the status " + code).WithFullDescription(meaning).

@@ -92,12 +92,16 @@ func (e *entry) Also() string {
 	if len(e.Others) == 0 {
 		return ""
 	}
-	total := fmt.Sprintf("(%d in all)", len(e.Others)+1)
+	total := ""
+	if len(e.Others) > mostPlaces || listPlaces(e.Others) == "" {
+		total = fmt.Sprintf("(%d in all)", len(e.Others)+1)
+	}
 	hasOtherSubject := func(p place) bool { return p.Subject != e.Place.Subject }
 	if e.Place.NSG == "" || slices.ContainsFunc(e.Others, hasOtherSubject) {
 		return joinFilled(" ", "The same for", listPlaces(e.Others), total)
 	}
-	return "Also in " + firstFew(lists.Map(e.Others, func(p place) string { return p.NSG }), mostPlaces) + " " + total
+	nsgs := lists.Map(e.Others, func(p place) string { return p.NSG })
+	return joinFilled(" ", "Also in", firstFew(nsgs, mostPlaces), total)
 }
 
 // MoreText counts the occurrences in More, and names the first few.

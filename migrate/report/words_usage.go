@@ -19,9 +19,12 @@ func usageText(u *nsg.Usage) string {
 	case u.Hits == 0:
 		return string(u.Verdict) + ": " + u.Reason
 	}
-	size := bytesize.Format(u.Bytes)
-	text := fmt.Sprintf("%s: %s, %s, last seen %s UTC", u.Verdict, u.Reason, size, minute(u.LastSeen))
-	return text + enclosed("; ", nonZero(u.Cut), " would be denied")
+	text := fmt.Sprintf("%s: %s. They carried %s, and the last was at %s UTC.",
+		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
+	if u.Cut > 0 {
+		text += " The cleanup would have blocked " + Count(int(u.Cut), "flow") + "."
+	}
+	return text
 }
 
 // topTraffic names the addresses and the ports that use a rule most. It is "" without hits.
@@ -32,7 +35,7 @@ func topTraffic(u *nsg.Usage) string {
 	heading := "top addresses: "
 	bound := ""
 	if u.Cut > 0 {
-		heading = "top addresses that would be denied: "
+		heading = "top addresses of the blocked flows: "
 	}
 	if u.Approximate {
 		bound = "at least "
@@ -54,13 +57,15 @@ func coverage(c *nsg.Coverage) string {
 	if c.Interfaces == 0 {
 		return strings.Join(append([]string{"none for this NSG"}, c.BlindSpots...), "; ")
 	}
-	parts := []string{fmt.Sprintf("%s, %s UTC, on %s", c, period(c.Period), Count(c.Interfaces, "network interface"))}
-	parts = append(parts, prefixed("no logs for ", firstFew(lists.Map(c.Gaps, period), mostPlaces)))
+	interfaces := Count(c.Interfaces, "network interface")
+	parts := []string{fmt.Sprintf("%s (%s to %s UTC), from %s", c, minute(c.From), minute(c.To), interfaces)}
+	if logged, all := c.Hours(); len(c.Gaps) > 0 {
+		const gaps = "there are no logs for %d of the %d hours (the first gap starts at %s)"
+		parts = append(parts, fmt.Sprintf(gaps, all-logged, all, minute(c.Gaps[0].From)))
+	}
 	parts = append(parts, c.BlindSpots...)
 	if !c.PlacesChecked {
 		parts = append(parts, "private endpoints and delegated services are never logged")
 	}
 	return joinFilled("; ", parts...)
 }
-
-func period(p nsg.Period) string { return minute(p.From) + " to " + minute(p.To) }

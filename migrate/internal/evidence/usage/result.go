@@ -118,7 +118,8 @@ func verdict(u *nsg.Usage, unsure int64, rule nsg.Rule, coverage nsg.Coverage) (
 	case u.Hits > 0:
 		return nsg.UsageUsed, fmt.Sprintf("%s in %s", check.Hits(u.Hits), coverage)
 	case u.Inherited > 0:
-		return nsg.UsageUsed, fmt.Sprintf("once the orphans are gone, it gets their %s", check.Hits(u.Inherited))
+		return nsg.UsageUsed, "no flows today, but after the cleanup this rule gets " + check.Hits(u.Inherited) +
+			" from the deleted rules"
 	case u.BlindSpot != "":
 		return nsg.UsageUnknown, u.BlindSpot
 	case rule.Protocol == nsg.AnyProtocol:

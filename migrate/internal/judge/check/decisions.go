@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -141,8 +140,11 @@ func Advise(f *Facts, rules []nsg.Rule, usageOf func(nsg.Rule) *nsg.Usage) []Adv
 		if f.isUndecided {
 			*a = Advice{Why: "too complex to analyse", IfDeleted: "not known", Usage: a.Usage}
 		}
-		if a.Proposal == policy.Delete {
+		switch a.Proposal {
+		case policy.Delete:
 			proposed = append(proposed, rule)
+		case policy.Undecided:
+			a.Why = "no proposal: " + a.Why
 		}
 	}
 	return advice
@@ -185,8 +187,8 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 	if a.Shown.Cut > 0 {
 		a.Shown.Peers = policy.HashPeers(usage.Peers)
 		a.Usage += ". Deleting it may block " + Hits(a.Shown.Cut) + describeFlows(r.Direction, usage, a.Shown.Cut) +
-			`. If you write "delete", clean still refuses if the logs then show more than ` + Hits(2*a.Shown.Cut) +
-			", or a new address among the busiest"
+			`. "delete" accepts losing these flows. clean refuses if they grow to more than ` + Hits(2*a.Shown.Cut) +
+			", or if a new address becomes a top source"
 	}
 	a.Shown.UsageUnknown = blindSpotOf(*usage) != ""
 	if a.Shown.UsageUnknown && usage.Verdict != nsg.UsageUnknown {
@@ -209,9 +211,10 @@ func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTr
 	case r.Access == nsg.Deny:
 		return policy.Adopt, "deleting it would open traffic"
 	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0 && f.isSecret(r.Direction):
-		return policy.Undecided, "in use, but it opens a sensitive port to the internet"
+		return policy.Undecided, "the rule is in use, but it opens a sensitive port to the internet"
 	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0:
-		return policy.Undecided, "in use, but it opens " + strings.Join(f.Exposes(r), ", ") + " to the internet"
+		ports := describePorts(f.today().exposuresOf(f.today().After)[r.Name])
+		return policy.Undecided, "the rule is in use, but it opens " + ports + " to the internet"
 	case a.Shown.Cut > 0:
 		return policy.Adopt, "in use"
 	case len(a.Shown.Changes) == 0:

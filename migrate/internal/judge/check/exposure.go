@@ -19,10 +19,10 @@ var exposed = Register(Kind{
 	Code: "exposed", Severity: nsg.SeverityError,
 	Commands: []string{"audit", "clean", "restore", "review"},
 	Title:    "A sensitive port is open to the internet",
-	Meaning: "The port is for remote administration, a cluster's nodes, file sharing, a directory or a database. " +
-		"It is open to `*`, `Internet`, `AzureCloud` (any Azure customer), or more public addresses than a /8 has " +
-		"(IPv6: a /16). That is an error if an orphan, an unmanaged rule or drift opens the port, and a note if " +
-		"your code does.",
+	Meaning: "A rule opens a port for remote administration, a cluster's nodes, file sharing, a directory or a " +
+		"database. Its source is `*`, `Internet`, `AzureCloud` (any Azure customer), or public ranges that together " +
+		"are larger than a /8 (IPv6: a /16). This is an error if an orphan, an unmanaged rule or drift opens the " +
+		"port, and a note if your code does.",
 	Advice: "Narrow the rule's source, or delete the rule. If the port must be open, waive the finding: see " +
 		"`nsgtidy help waiver`.",
 })
@@ -83,8 +83,13 @@ func findExposures(c *Change) (findings []nsg.Finding) {
 	return findings
 }
 
+// describePorts is as in "FTP (tcp/20, tcp/21), SSH (tcp/22)".
+func describePorts(ports []port) string {
+	return names.List(lists.Map(lists.Partition(ports, func(p port) string { return p.service }), describeService))
+}
+
 func (c *Change) reportExposure(r nsg.Rule, role Role, ports []port) nsg.Finding {
-	what := names.List(lists.Map(lists.Partition(ports, func(p port) string { return p.service }), describeService))
+	what := describePorts(ports)
 	whom := "the internet"
 	if c.isSecret(nsg.Inbound) {
 		what = "a port (sensitive)"

@@ -129,7 +129,7 @@ func (c *classifier) unmanagedReason(r *Rule) string {
 	case c.IsCluster && constellation.HasLegacyName(r.Rule):
 		reason = "legacy name, but other values"
 	case r.LeftBehind != nil:
-		reason = "no longer declared"
+		reason = "no longer declared, but no managed rule replaces it"
 	case certainty.HasGroup() || c.IsCluster:
 		reason = "not declared"
 	}
