@@ -70,10 +70,15 @@ func (id ID) Key() ID {
 
 // Compare orders ids by subscription, resource group and name, without regard to case.
 func (id ID) Compare(other ID) int {
-	a := id.Key()
-	b := other.Key()
-	return cmp.Or(cmp.Compare(a.Subscription, b.Subscription), cmp.Compare(a.ResourceGroup, b.ResourceGroup),
-		cmp.Compare(a.Name, b.Name))
+	return cmp.Or(compareFolded(id.Subscription, other.Subscription),
+		compareFolded(id.ResourceGroup, other.ResourceGroup), compareFolded(id.Name, other.Name))
+}
+
+func compareFolded(a, b string) int {
+	if a == b { // a shortcut, since many NSGs share a subscription and a resource group
+		return 0
+	}
+	return strings.Compare(strings.ToLower(a), strings.ToLower(b))
 }
 
 // Matches reports whether both ids can name the same NSG. An empty

@@ -62,7 +62,12 @@ func ParsePorts(values ...string) Ports {
 
 // PortsOf returns the union of the ranges.
 func PortsOf(ranges ...PortRange) Ports {
-	sorted := append([]PortRange(nil), ranges...) // slices.Clone would move ranges to the heap
+	// Most sets have a single range, which then needs no allocation of its own.
+	set := new(struct {
+		portSet
+		onlyRange [1]PortRange
+	})
+	sorted := append(set.onlyRange[:0], ranges...)
 	slices.SortFunc(sorted, func(a, b PortRange) int { return cmp.Compare(a.First, b.First) })
 	merged := sorted[:0]
 	for _, r := range sorted {
@@ -72,7 +77,8 @@ func PortsOf(ranges ...PortRange) Ports {
 			merged = append(merged, r)
 		}
 	}
-	return Ports{&portSet{ranges: merged}}
+	set.ranges = merged
+	return Ports{&set.portSet}
 }
 
 func parsePortRange(s string) (PortRange, bool) {

@@ -162,7 +162,7 @@ func isVirtualNetwork(name string) bool { return strings.EqualFold(name, nsg.Tag
 func (s *Space) spell(d int, names []string) []string {
 	spelled := make([]string, len(names))
 	for i, name := range names {
-		spelled[i] = s.axes[d].spelling[name]
+		spelled[i] = s.axes[d].byName[name].spelling
 		if strings.Contains(name, "/applicationsecuritygroups/") {
 			spelled[i] = "ASG " + spelled[i][strings.LastIndex(spelled[i], "/")+1:]
 		}

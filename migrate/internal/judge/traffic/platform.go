@@ -61,7 +61,7 @@ type lane struct {
 // of their own.
 func (s *Space) separatePlatform() {
 	for _, service := range platformServices {
-		named := s.axes[dimDestination].byName[strings.ToLower(service.tag)]
+		named := s.axes[dimDestination].byName[strings.ToLower(service.tag)].rules
 		if named == nil {
 			continue
 		}

@@ -164,7 +164,7 @@ func sides(direction nsg.Direction) (remote, local int) {
 // grant returns granted plus the rules that have the name in dimension d.
 func (q *search) grant(granted bitset, d int, name string) bitset {
 	granted = slices.Clone(granted)
-	if rules := q.axes[d].byName[name]; rules != nil {
+	if rules := q.axes[d].byName[name].rules; rules != nil {
 		granted.addBefore(rules, len(q.rules))
 	}
 	return granted

@@ -60,10 +60,16 @@ type box struct {
 type axis struct {
 	size    int32
 	byClass []uint64 // size bitsets, end to end
-	byName  map[string]bitset
-	named   bitset // the rules that have any name
-	// spelling maps a lower-case name to how a rule wrote it.
-	spelling map[string]string
+	// byName is keyed by the name in lower case.
+	byName map[string]namedSet
+	named  bitset // the rules that have any name
+}
+
+// namedSet is a service tag or another set whose members are unknown.
+type namedSet struct {
+	// spelling is the name as a rule wrote it.
+	spelling string
+	rules    bitset
 }
 
 // NewSpace indexes the rules of all the lists. A rule that is in several is one
@@ -302,14 +308,14 @@ func (s *Space) name(i, d int, names []string) {
 	for _, name := range names {
 		key := strings.ToLower(name)
 		if ax.byName == nil {
-			ax.byName = map[string]bitset{}
-			ax.spelling = map[string]string{}
+			ax.byName = map[string]namedSet{}
 		}
-		if ax.byName[key] == nil {
-			ax.byName[key] = s.newBitset()
-			ax.spelling[key] = name
+		set, isKnown := ax.byName[key]
+		if !isKnown {
+			set = namedSet{spelling: name, rules: s.newBitset()}
+			ax.byName[key] = set
 		}
-		ax.byName[key].add(i)
+		set.rules.add(i)
 		ax.named.add(i)
 		s.boxes[i].names[d] = append(s.boxes[i].names[d], key)
 	}
