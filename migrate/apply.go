@@ -45,7 +45,7 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 // checkNoApplyStarted looks again at the locks of the states that have an NSG, just
 // before its first write. The user may have taken minutes to agree.
 func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
-	for _, result := range d.results {
+	for _, result := range cmp.Or(d, &Declared{}).results { // d is nil if a caller has built the Plan
 		hasNSG := slices.ContainsFunc(result.Groups, func(g declared.Group) bool { return g.ID.Matches(id) })
 		if !hasNSG || result.ApplyStarted == nil {
 			continue

@@ -59,6 +59,13 @@ func TestStalePlan(t *testing.T) {
 	}
 }
 
+func TestAPlanThatACallerBuildsFromSomeNSGsIsApplied(t *testing.T) {
+	onCloud(t, "one NSG", slowAzure, false, func(t *testing.T, c *cloud) {
+		part := &migrate.Plan{Groups: c.plan(allEight).Groups[:1]}
+		same(t, "outcome", c.apply(t.Context(), part).Outcome, migrate.Done)
+	})
+}
+
 func TestAllowanceCoversOnlyWhatWasShown(t *testing.T) {
 	for flags, live := range map[string]specs{
 		"close=old": {"old 100 allow 80-81", "cover 200 allow 81"},
