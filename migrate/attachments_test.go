@@ -197,15 +197,29 @@ func TestATemplatesAttachments(t *testing.T) {
 		properties = `"properties":{"networkSecurityGroup":{"id":"[resourceId('Microsoft.Network/networkSecurityGroups', parameters('nsg'))]"}}`
 		subnet     = `{"type":"Microsoft.Network/virtualNetworks/subnets","name":"hub/db",` + properties + "}"
 	)
-	for _, c := range []struct{ name, resource, want string }{
+	network := func(members string) string {
+		return `{"type":"Microsoft.Network/virtualNetworks","name":"hub","properties":{` + members + "}}"
+	}
+	for _, c := range []struct {
+		name, resource, want string
+		isUnchecked          bool
+	}{
 		{name: "a subnet", resource: subnet, want: "db:attachment-drift"},
 		{
 			name: "a virtual network", want: "db:attachment-drift",
-			resource: `{"type":"Microsoft.Network/virtualNetworks","name":"hub","properties":{"subnets":[{"name":"[parameters('nsg')]",` + properties + "}]}}",
+			resource: network(`"subnets":[{"name":"[parameters('nsg')]",` + properties + "}]"),
 		},
 		{name: "a named resource group", resource: strings.Replace(subnet, "resourceId(", "resourceId('demo-rg', ", 1), want: "db:attachment-drift"},
 		{name: "an NSG of another resource group", resource: strings.Replace(subnet, "resourceId(", "resourceId('hub-rg', ", 1)},
-		{name: "under a condition", resource: `{"condition":"[equals(1, 2)]",` + subnet[1:]},
+		{name: "under a condition", resource: `{"condition":"[equals(1, 2)]",` + subnet[1:], isUnchecked: true},
+		{name: "switched off", resource: `{"condition":false,` + subnet[1:]},
+		{name: "in a loop", resource: `{"copy":{"name":"each","count":0},` + subnet[1:], isUnchecked: true},
+		{name: "a loop of subnets", resource: network(`"copy":[{"name":"subnets","count":2,"input":{}}]`), isUnchecked: true},
+		{name: "an unknown list", resource: network(`"subnets":"[reference('a')]"`), isUnchecked: true},
+		{name: "an unknown name", resource: network(`"subnets":[{"name":"[reference('a')]",` + properties + "}]"), isUnchecked: true},
+		{name: "an unknown NSG", resource: strings.Replace(subnet, "parameters('nsg')", "reference('a')", 1), isUnchecked: true},
+		{name: "a condition, and no NSG", resource: `{"condition":"[equals(1, 2)]",` + network(`"subnets":[{"name":"db"}]`)[1:]},
+		{name: "a loop of something else", resource: network(`"copy":[{"name":"virtualNetworkPeerings"}]`)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			template := `{"parameters":{"nsg":{"defaultValue":"db"}},"resources":[` + c.resource + "]}"
@@ -214,6 +228,8 @@ func TestATemplatesAttachments(t *testing.T) {
 			plan := tempFile(t, `{"format_version":"1.2",`+oneChange(kind, "resource_changes", `"actions":["no-op"],"after":{`+attributes+"}")+"}")
 			for _, source := range []string{dir, stateOf(dir), plan} {
 				same(t, "taken off", attachmentLine(t, []string{source}, attachedTo("db")), c.want)
+				notes := words(loaded(t, source).Sources()[0].Notes)
+				same(t, "noted", strings.Contains(notes, "were not checked"), c.isUnchecked)
 				if c.want != "" {
 					same(t, "as declared", attachmentLine(t, []string{source}, attachedTo("db", dbSubnetID)), "")
 				}

@@ -14,7 +14,11 @@ import (
 // A refresh copies a swapped NSG into an association's state, and drops the association if the
 // NSG was taken off. So attachments, like rules, come from the code wherever it can be evaluated.
 
-// recordedAttachments returns the attachments of a plan, and those of a state whose HCL was not read.
+// uncheckedTemplate follows the address of a template deployment.
+const uncheckedTemplate = " attaches NSGs under a condition, in a loop or by ids that cannot be evaluated, " +
+	"so those attachments were not checked"
+
+// recordedAttachments returns a plan's attachments, or a state's attachments whose HCL was not read.
 func (c *Collector) recordedAttachments() []declared.Attachment {
 	var all attachmentList
 	add := func(r terraform.Resource, places []terraform.Place, basis declared.Basis) {
@@ -30,10 +34,16 @@ func (c *Collector) recordedAttachments() []declared.Attachment {
 	}
 	for _, writer := range c.plan.Writers {
 		add(terraform.Resource{Address: writer.Address}, writer.Places, declared.InPlan)
+		if writer.HasUnknownPlaces() {
+			c.notes = append(c.notes, writer.Address+uncheckedTemplate)
+		}
 	}
 	for _, object := range c.network {
 		if c.hcl == nil || !c.hcl.Sees(object.Address) {
 			add(object.Resource, object.Network.Places, declared.InState)
+		}
+		if object.Network.HasUnknownPlaces {
+			c.notes = append(c.notes, object.Address+uncheckedTemplate)
 		}
 	}
 	return all

@@ -241,7 +241,7 @@ func (all *Changes) addOther(c Change[tree]) {
 			writer := writerOf(c.Type, side)
 			writer.Address = c.Address
 			if side != c.After {
-				writer.Places = nil
+				writer = Writer{Address: c.Address, Writes: writer.Writes}
 			}
 			all.Writers = append(all.Writers, writer)
 		}

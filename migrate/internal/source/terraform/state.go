@@ -68,6 +68,8 @@ type StateObject struct {
 type NetworkObject struct {
 	tfconfig.Object
 	Places []Place
+	// HasUnknownPlaces is from [Writer.HasUnknownPlaces].
+	HasUnknownPlaces bool
 }
 
 // isSurrounding reports whether a type is read from a state although it writes no rule.
@@ -135,6 +137,7 @@ func (object *StateObject) readTree(t *tree) {
 	attributes := slices.Collect(maps.Keys(t.members()))
 	object.Network = &NetworkObject{
 		Object: tfconfig.Object{ID: t.armID(), Name: t.text("name"), Attributes: attributes}, Places: places,
+		HasUnknownPlaces: writer.HasUnknownPlaces(),
 	}
 }
 

@@ -45,7 +45,7 @@ type templateWalker struct {
 	*Writer
 	// home is the subscription and the resource group that resourceId() takes by default.
 	home nsg.ID
-	// mayBeSkipped is set at and below a resource whose condition is not known to be true.
+	// mayBeSkipped is set at and below a resource that is in a loop, or whose condition is not known to be true.
 	mayBeSkipped bool
 }
 
@@ -99,7 +99,8 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 	group.Name = Known(groupName)
 	properties := w.Evaluate(armtemplate.Member(resource, "properties"))
 	condition := w.Evaluate(armtemplate.Member(resource, "condition"))
-	w.mayBeSkipped = w.mayBeSkipped || condition != nil && condition != true
+	isRepeated := armtemplate.Member(resource, "copy") != nil
+	w.mayBeSkipped = w.mayBeSkipped || isRepeated || condition != nil && condition != true
 	switch kind := tfconfig.KindInARM(armType); {
 	case hasGap(armType):
 		w.add(scope, "")
@@ -109,7 +110,7 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 		w.add(group, ruleName)
 	case tfconfig.IsDeployment(armType):
 		w.nested(properties, scope)
-	case hasPlaces(strings.ToLower(armType)) && !w.mayBeSkipped:
+	case hasPlaces(strings.ToLower(armType)) && condition != false:
 		w.addPlaces(resource, armType, name, scope)
 	}
 	if _, isObject := resource.(map[string]any); isObject {
@@ -146,17 +147,18 @@ func (w templateWalker) nested(properties any, scope nsg.ID) {
 
 // addPlaces reads a subnet, an interface, or a resource that holds some, as it would an azapi resource's body.
 func (w templateWalker) addPlaces(resource any, armType, name string, scope nsg.ID) {
+	layout := placeLayouts[strings.ToLower(armType)]
+	body := w.evaluateAlong(resource, strings.Split(layout.groupPath(), ".")[1:])
 	types := strings.Split(armType, "/")
 	names := strings.Split(name, "/")
-	if len(types) != len(names)+1 || hasGap(name) || scope.Subscription == "" || scope.ResourceGroup == "" {
+	if w.mayBeSkipped || len(types) != len(names)+1 || hasGap(name) || scope.Subscription == "" ||
+		scope.ResourceGroup == "" {
 		return
 	}
 	id := "/subscriptions/" + scope.Subscription + "/resourceGroups/" + scope.ResourceGroup + "/providers/" + types[0]
 	for i, name := range names {
 		id += "/" + types[i+1] + "/" + name
 	}
-	layout := placeLayouts[strings.ToLower(armType)]
-	body := w.evaluateAlong(resource, strings.Split(layout.groupPath(), ".")[1:])
 	for _, place := range layout.places(&tree{value: map[string]any{"body": body}}, id) {
 		if place.Group == nil || place.Group.ID == "" {
 			continue
@@ -169,14 +171,24 @@ func (w templateWalker) addPlaces(resource any, armType, name string, scope nsg.
 	}
 }
 
-// evaluateAlong evaluates the members that lie on a path, and the name of each object on the way.
+// evaluateAlong evaluates the members on the path to an NSG's id, and the name of each object on the way.
+// It counts an attachment wherever the path ends in an id, an unknown value or a loop.
 func (w templateWalker) evaluateAlong(value any, path []string) any {
 	value = w.Evaluate(value)
 	if list, isList := value.([]any); isList {
 		return lists.Map(list, func(element any) any { return w.evaluateAlong(element, path) })
 	}
 	if _, isObject := value.(map[string]any); !isObject || len(path) == 0 {
+		if w.Text(value) != "" {
+			w.attachments++
+		}
 		return value
+	}
+	loops, _ := armtemplate.Member(value, "copy").([]any)
+	for _, loop := range loops {
+		if strings.EqualFold(w.Text(armtemplate.Member(w.Evaluate(loop), "name")), path[0]) {
+			w.attachments++
+		}
 	}
 	return map[string]any{
 		"name":  w.Text(armtemplate.Member(value, "name")),

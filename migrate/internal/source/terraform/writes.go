@@ -18,7 +18,12 @@ type Writer struct {
 	Writes  []Write
 	// Places are the subnets and interfaces of known id that it puts an NSG on.
 	Places []Place
+	// attachments counts a template's attachments, whether or not they could be evaluated.
+	attachments int
 }
+
+// HasUnknownPlaces reports whether a template has attachments that Places lacks.
+func (w Writer) HasUnknownPlaces() bool { return w.attachments > len(w.Places) }
 
 // Write is a rule that something other than an applied resource makes or takes
 // over. Whatever is not known of the rule is empty.
