@@ -56,7 +56,7 @@ func TestPlainCleanDeletesWhatGitShowsToBeLeftBehind(t *testing.T) {
 	wantEqual(t, git(dir, "status", "--porcelain"), "")
 }
 
-func TestATerragruntUnitHasTheHistoryOfItsLocalCode(t *testing.T) {
+func TestATerragruntUnitHasTheHistoryOfItsLocalCodeOnly(t *testing.T) {
 	tooltest.Long(t)
 	bin := filepath.Dir(requireTofu(t))
 	tooltest.Installed(t, "bin/terragrunt")
@@ -69,6 +69,11 @@ func TestATerragruntUnitHasTheHistoryOfItsLocalCode(t *testing.T) {
 		}`)
 	audit := c.nsgtidy(dir, "audit", "--terraform", "live").withEnv("PATH=" + bin + ":/usr/bin:/bin")
 	wantText(t, audit.exits(2).stdout, "6 orphans", "left behind by")
+
+	downloaded := strings.Replace(readFile(t, dir+"/live/terragrunt.hcl"), `".."`, `"git::file://`+dir+`"`, 1)
+	writeFile(t, dir+"/remote/terragrunt.hcl", downloaded)
+	audit = c.nsgtidy(dir, "audit", "--terraform", "remote").withEnv("PATH=" + bin + ":/usr/bin:/bin")
+	wantText(t, audit.exits(2).stdout, "Terragrunt downloads the unit's code", "--duplicates", "8 unmanaged")
 }
 
 func TestTheWaysOutOfAShallowClone(t *testing.T) {

@@ -316,3 +316,48 @@ func init() {
 		return []string{r.dir}
 	}
 }
+
+// destroy leaves a root as "terraform destroy" does, or a refresh after its NSG was deleted by hand.
+func (r repository) destroy(name, groupID string) {
+	r.write("stacks/"+name+"/terraform.tfstate", `{"version": 4, "serial": 7, "resources": []}`)
+	if err := r.Delete(groupID); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func TestTheWaysPastADestroyedRoot(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web")
+	r.addApp("app")
+	r.destroy("web", webGroupID)
+	wantText(t, r.in(".", "audit --terraform stacks/*").exits(2).stdout, "group-missing", "--terraform '!PATH'")
+	r.in(".", "audit --terraform stacks/* --terraform !stacks/web").exits(0)
+	r.write(".nsgtidy.yaml", "terraform: [stacks/*]")
+	r.in(".", "audit").exits(2)
+	r.in(".", "audit --terraform !stacks/web").exits(0)
+	r.write("stacks/web/main.tf", `provider "azurerm" {}`)
+	r.in(".", "audit").exits(0)
+}
+
+func TestADroppedNSGWithoutAnySubscriptionIsNoAllClear(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web")
+	r.addApp("app")
+	r.destroy("web", webGroupID)
+	audit := func(roots string) result {
+		return r.in(".", "audit --terraform "+roots).withEnv("ARM_SUBSCRIPTION_ID", "ARM_USE_CLI=false").exits(1)
+	}
+	wantText(t, audit("stacks/web").stderr, "no subscription is given", "--subscription")
+	wantText(t, audit("stacks/*").stdout, "no subscription is given", "--subscription", "1 managed")
+}
+
+func TestAPlanAfterASavedRefreshSaysThatTheNSGMayBeDeleted(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web")
+	r.destroy("web", webGroupID)
+	r.write("plan.json", `{"format_version": "1.2", "resource_changes": [{"address": "azurerm_network_security_group.web",
+		"mode": "managed", "type": "azurerm_network_security_group", "name": "web",
+		"change": {"actions": ["create"], "after": {"name": "web", "resource_group_name": "rg"}}}]}`)
+	output := r.in(".", "audit --terraform plan.json --terraform stacks/web").exits(0).stdout
+	wantText(t, output, "not-created", "was not audited", "or it was deleted")
+}

@@ -15,7 +15,8 @@ var groupMissing = Register(Kind{
 	Code: "group-missing", Severity: nsg.SeverityError,
 	Title:   "A declared NSG is not in Azure",
 	Meaning: "Terraform's state or code has the NSG or rules for it, and Azure says that it does not exist.",
-	Advice:  "Apply Terraform to make it again, or remove it from the configuration.",
+	Advice: "Apply Terraform to make the NSG again. If it was destroyed on purpose, remove its code, or leave " +
+		"its root module out with `--terraform '!PATH'`.",
 })
 
 // GroupMissing is the finding for a declared NSG that Azure does not have.
@@ -33,20 +34,23 @@ func GroupNotInState(origin nsg.Origin) nsg.Finding {
 func notInState(kind *Kind, origin nsg.Origin, cause string) nsg.Finding {
 	message := fmt.Sprintf("%s is declared in %s, but is not in its state: %s, or the code was never applied. "+
 		"Its id cannot be evaluated, so Azure was not asked.", origin.Address, origin.Source, cause)
-	const hint = "Apply Terraform, or remove the block. Before its first apply, pass the plan too with --terraform."
+	const hint = "Apply Terraform, remove the block, or leave its root module out with --terraform '!PATH'. " +
+		"Before the first apply, pass the plan too with --terraform."
 	return kind.New(message, hint).About(origin.Address).At(origin)
 }
 
 var notCreated = Register(Kind{
 	Code: "not-created", Severity: nsg.SeverityNote,
-	Title:   "A planned NSG does not exist yet",
-	Meaning: "A Terraform plan that you passed will create the NSG, so there is nothing to audit yet.",
-	Advice:  "Audit again after the apply.",
+	Title: "A planned NSG is not in Azure",
+	Meaning: "A Terraform plan that you passed will create the NSG, so it was not audited. The plan looks the same " +
+		"for an NSG that was deleted by hand, once a refresh has dropped that NSG from the state.",
+	Advice: "If the NSG is not new, apply the plan now: what it was attached to may be unprotected.",
 })
 
 // NotCreated is the note for an NSG that only a plan knows, and Azure does not have.
 func NotCreated(id nsg.ID) nsg.Finding {
-	return notCreated.New("The planned NSG "+id.Name+" does not exist yet.", "").About(shortID(id))
+	return notCreated.advised("The planned NSG " + id.Name + " is not in Azure, so it was not audited. " +
+		"It is new, or it was deleted and a refresh has dropped it from the state.").About(shortID(id))
 }
 
 var notInExport = Register(Kind{

@@ -72,7 +72,7 @@ func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding
 	}
 	if openPorts >= widePorts && len(u.Ports) <= fewPorts && hitsOf(u.Ports) == u.Hits {
 		used := lists.Map(u.Ports, nameOf)
-		excess = append(excess, fmt.Sprintf("of %d ports, only %s were used", openPorts, strings.Join(used, ", ")))
+		excess = append(excess, fmt.Sprintf("of %d ports, the logs show only %s", openPorts, strings.Join(used, ", ")))
 		// A name is "tcp/443", or has no port.
 		if ports := nsg.ParsePorts(lists.Map(used, path.Base)...); len(ports.Names()) == 0 {
 			narrower = append(narrower, hclArgument("destination_port_range", "s", ports.Values()))
