@@ -227,14 +227,15 @@ func TestGroupsThatWereNotRead(t *testing.T) {
 	declared := loaded(t, declaring(webSpec).folder(t))
 	notFound, denied := fmt.Errorf("no such group: %w", nsg.ErrNotFound), fmt.Errorf("denied")
 	for _, c := range []struct {
-		unread migrate.UnreadGroup
-		want   string
+		unread  migrate.UnreadGroup
+		isNamed bool
+		want    string
 	}{
 		{unread: migrate.UnreadGroup{ID: demoID, Err: notFound}, want: "unchanged web:missing managed=0 error:group-missing()"},
-		{unread: migrate.UnreadGroup{ID: demoID, Err: notFound, Named: true}, want: "failed managed=0 "},
+		{unread: migrate.UnreadGroup{ID: demoID, Err: notFound}, isNamed: true, want: "failed managed=0 "},
 		{unread: migrate.UnreadGroup{ID: demoID, Err: denied}, want: "failed managed=0 "},
 	} {
-		p, err := migrate.NewPlanOfUnread(declared, c.unread)
+		p, err := migrate.NewPlanOfUnread(declared, c.isNamed, c.unread)
 		noError(t, err)
 		g := p.Groups[0]
 		same(t, "group", words([]string{string(g.Outcome), statusLine(g), findingLine(g, "group-missing", "unattached")}), c.want)

@@ -14,8 +14,8 @@ import (
 
 type UnreadGroup = live.Unread
 
-func NewPlanOfUnread(declared *Declared, unread ...UnreadGroup) (*Plan, error) {
-	return newPlan(context.Background(), live.Found{Unread: unread}, cmp.Or(declared, &Declared{}), Policy{})
+func NewPlanOfUnread(declared *Declared, isNamed bool, unread ...UnreadGroup) (*Plan, error) {
+	return newPlan(context.Background(), live.Found{Unread: unread, Named: isNamed}, cmp.Or(declared, &Declared{}), Policy{})
 }
 
 func CheckPolicy(p Policy) error {

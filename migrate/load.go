@@ -225,13 +225,8 @@ func describeSource(r source.Result) Source {
 	return s
 }
 
-// claims returns nil, which is an empty set, for a nil d.
-func (d *Declared) claims() *declared.Set {
-	if d == nil {
-		return nil
-	}
-	return &d.set
-}
+// claims returns an empty set for a nil d.
+func (d *Declared) claims() *declared.Set { return &cmp.Or(d, &Declared{}).set }
 
 // Sources describes the sources that were asked for, in order, and then the sources that only protect.
 func (d *Declared) Sources() []Source {

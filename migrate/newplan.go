@@ -53,7 +53,7 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	}
 	p.checkUnused(rules.Keeps, rules.Externals, rules.Legacies)
 	for _, unread := range found.Unread {
-		p.addUnread(unread)
+		p.addUnread(unread, found.Named)
 	}
 	p.sort()
 	p.add(lists.Map(found.Unlocated, check.GroupNotInState)...)
@@ -89,14 +89,14 @@ func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	}
 }
 
-// addUnread adds an NSG that could not be read. If it is declared and does not exist,
-// its rules are [Missing]. Otherwise it has [Failed].
-func (p *Plan) addUnread(unread live.Unread) {
+// addUnread adds an NSG that could not be read. If it is declared, does not exist and
+// was not named by the user, its rules are [Missing]. Otherwise it has [Failed].
+func (p *Plan) addUnread(unread live.Unread, isNamed bool) {
 	id := unread.ID
 	claims := p.declared.claims()
 	owner := claims.OwnershipOfMissing(id)
 	switch {
-	case unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) || !owner.Certainty.HasGroup():
+	case isNamed || !errors.Is(unread.Err, nsg.ErrNotFound) || !owner.Certainty.HasGroup():
 		p.Groups = append(p.Groups, failedGroup(id, unread.Err))
 	case claims.IsOnlyPlanned(id):
 		p.add(check.NotCreated(id))

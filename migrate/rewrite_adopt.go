@@ -32,7 +32,7 @@ func (r *run) planForCode(ctx context.Context) (*Plan, error) {
 		errs = append(errs, fmt.Errorf("%s may declare the same rules: %w", unread.Source, unread.Err))
 	}
 	for _, unread := range r.found.Unread {
-		if unread.Named || !errors.Is(unread.Err, nsg.ErrNotFound) { // an NSG that is gone has no rules
+		if r.found.Named || !errors.Is(unread.Err, nsg.ErrNotFound) { // an NSG that is gone has no rules
 			errs = append(errs, fmt.Errorf("in %s: %w", unread.ID.ResourceGroup, unread.Err))
 		}
 	}

@@ -153,7 +153,7 @@ func (f *Finder) readEach(ctx context.Context, wanted []nsg.ID) (beside []nsg.ID
 		if err == nil {
 			f.found.Groups = append(f.found.Groups, groups[i])
 		} else if !isHalted(err) {
-			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err, Named: f.found.Named})
+			f.found.Unread = append(f.found.Unread, Unread{ID: ids[i], Err: err})
 		}
 	}
 	f.noteHalted(errs, "NSGs")
@@ -188,7 +188,7 @@ func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) (listed map[nsg.ID]
 			}
 		}
 	}
-	slices.SortFunc(beside, func(a, b nsg.ID) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(beside, nsg.ID.Compare)
 	return listed, beside
 }
 

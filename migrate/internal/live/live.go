@@ -74,7 +74,7 @@ type Found struct {
 	// Description says in words which NSGs were asked for.
 	Description string
 	Groups      []nsg.Group
-	// Named is set if the user named each NSG, so that a source should declare it.
+	// Named is set if the user named each NSG, which must then exist and be declared.
 	Named bool
 	// Unread holds single NSGs that could not be read, and Errors the failures that
 	// affect many, such as a subscription's. The other NSGs are still worth a report.
@@ -94,8 +94,6 @@ type Found struct {
 type Unread struct {
 	ID  nsg.ID
 	Err error
-	// Named is set if the user named the NSG, so that it has to exist.
-	Named bool
 }
 
 // Find reads the NSGs.
@@ -134,5 +132,5 @@ func (f *Finder) namedIDs() []nsg.ID {
 		id, _ := nsg.ParseID(text) // Selection.Check has refused a bad id
 		return id
 	})
-	return lists.Map(lists.Partition(ids, nsg.ID.Key), func(same []nsg.ID) nsg.ID { return same[0] })
+	return lists.UniqueBy(ids, nsg.ID.Key)
 }

@@ -85,6 +85,14 @@ func Run(f *Facts) []nsg.Finding {
 	return findings
 }
 
+// Release lets the next NSG reuse the memory. The facts are then unusable, but their findings stay valid.
+func (f *Facts) Release() {
+	if f.cache.all != nil {
+		f.cache.all.space.Release()
+	}
+	f.Group.Release()
+}
+
 // Guard runs the guards alone.
 func Guard(f *Facts) []nsg.Finding {
 	findings := runAll(f, guards)

@@ -46,7 +46,7 @@ func PlaceKey(id string) string {
 
 // Attachments returns, by [PlaceKey], the attachments that have the highest basis for each place.
 // A source that only protects counts only where no other source has the place.
-// The key "" has all those whose place is not known.
+// The key "" has all attachments whose place is not known.
 func (s *Set) Attachments() map[string][]Attachment {
 	rank := func(a Attachment) int {
 		if a.OnlyProtects {

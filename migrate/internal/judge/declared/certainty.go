@@ -33,7 +33,7 @@ const (
 	// NSG was not seen.
 	PlanOnly Certainty = "plan-only"
 	// NamesFromMirror means that the HCL has inline rules whose names could not be
-	// evaluated. The mirror stands in for them, so no rule is lacking.
+	// evaluated. Every rule in the mirror then counts as declared.
 	NamesFromMirror Certainty = "names-from-mirror"
 	// Certain means that the HCL was seen, and the claims are exactly its rules.
 	Certain Certainty = "certain"
@@ -55,7 +55,7 @@ func (c Certainty) AnyRuleMayBeDeclared() bool { return c == InlineIgnored || c 
 // LacksNoRule reports whether a rule without a claim is sure to be undeclared.
 func (c Certainty) LacksNoRule() bool { return c == Certain || c == NamesFromMirror }
 
-// certainty weighs an NSG's entries. Those of sources that only protect can lower the result, and never raise it.
+// certainty weighs an NSG's entries. A source that only protects can lower the result, and never raise it.
 func (s *Set) certainty(asked, all []entry) Certainty {
 	// A plan that creates the NSG lacks the subscription. Its HCL did not make
 	// the live NSG, which may be a namesake in another subscription.

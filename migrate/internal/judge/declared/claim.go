@@ -86,7 +86,7 @@ const (
 // Declares reports whether a rule that is claimed so is meant to be live.
 func (k Kind) Declares() bool { return k == Standalone || k == Inline || k == Mirrored }
 
-// Vouches reports whether the claim makes its rule a declared one.
+// Vouches reports whether the claim is enough to call its rule declared.
 func (c *Claim) Vouches() bool {
 	if !c.OnlyProtects {
 		return c.Kind.Declares()

@@ -61,12 +61,11 @@ type History struct {
 }
 
 // Ownership merges what the sources say about an NSG.
-func (s *Set) Ownership(id nsg.ID) Ownership { return s.orEmpty().merge(id, s.askedFor(id)) }
+func (s *Set) Ownership(id nsg.ID) Ownership { return s.merge(id, s.askedFor(id)) }
 
 // OwnershipOfMissing is [Set.Ownership] for an NSG that Azure does not have. The code
 // then counts even if a refresh has dropped the NSG from its state.
 func (s *Set) OwnershipOfMissing(id nsg.ID) Ownership {
-	s = s.orEmpty()
 	return s.merge(id, append(s.askedFor(id), entriesIn(s.absent, id, false)...))
 }
 

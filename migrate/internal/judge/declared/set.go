@@ -1,7 +1,6 @@
 package declared
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -9,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Set holds the sources of a run. The zero value has none, and so has nil.
+// Set holds the sources of a run. The zero value has none.
 // It is safe for concurrent reads while no source is being added.
 type Set struct {
 	sources []*Source
@@ -63,7 +62,7 @@ func (s *Set) Add(source *Source) {
 	addTo := func(index map[nsg.ID][]entry, g *Group) {
 		g.Resource.Source = source.Name
 		for i := range g.Claims {
-			source.sign(&g.Claims[i])
+			source.label(&g.Claims[i])
 		}
 		index[NameKey(g.ID)] = append(index[NameKey(g.ID)], entry{g, source})
 	}
@@ -82,13 +81,13 @@ func (s *Set) Add(source *Source) {
 	}
 	for i := range source.Loose {
 		claim := &source.Loose[i]
-		source.sign(&claim.Claim)
+		source.label(&claim.Claim)
 		key := strings.ToLower(claim.Group.Name)
 		s.loose[key] = append(s.loose[key], claim)
 	}
 }
 
-func (s *Source) sign(c *Claim) {
+func (s *Source) label(c *Claim) {
 	c.Origin.Source = s.Name
 	c.OnlyProtects = s.OnlyProtects
 	if s.IsOtherRoot {
@@ -96,18 +95,14 @@ func (s *Source) sign(c *Claim) {
 	}
 }
 
-var emptySet Set
-
-func (s *Set) orEmpty() *Set { return cmp.Or(s, &emptySet) }
-
 // Sources returns the sources in the order in which they were added.
-func (s *Set) Sources() []*Source { return s.orEmpty().sources }
+func (s *Set) Sources() []*Source { return s.sources }
 
 // Unread returns the sources that could not be read.
-func (s *Set) Unread() []Unread { return s.orEmpty().unread }
+func (s *Set) Unread() []Unread { return s.unread }
 
 // Asked reports whether the user asked for any of the sources.
-func (s *Set) Asked() bool { return s.orEmpty().asked }
+func (s *Set) Asked() bool { return s.asked }
 
 // entriesIn returns an index's entries for an NSG, from the sources that only protect or else from the others.
 func entriesIn(index map[nsg.ID][]entry, id nsg.ID, onlyProtects bool) []entry {
@@ -118,7 +113,7 @@ func entriesIn(index map[nsg.ID][]entry, id nsg.ID, onlyProtects bool) []entry {
 
 // askedFor returns what the sources that the user asked for say about an NSG.
 func (s *Set) askedFor(id nsg.ID) []entry {
-	return withoutEmptyMirrors(entriesIn(s.orEmpty().groups, id, false))
+	return withoutEmptyMirrors(entriesIn(s.groups, id, false))
 }
 
 // Has reports whether a source that the user asked for declares the NSG, or rules for the NSG.

@@ -143,7 +143,7 @@ func distinctEnds(texts []string, rules []nsg.Rule) []string {
 			isUsed[strings.ToLower(name)] = true
 		}
 	}
-	alike := lists.Partition(texts, func(text string) string {
+	return lists.UniqueBy(texts, func(text string) string {
 		end := nsg.ParseAddresses(text)
 		isPlatform := traffic.IsForPlatform(nsg.Rule{Direction: nsg.Outbound, Destination: end})
 		if len(end.Names()) != 1 || isUsed[strings.ToLower(text)] || isPlatform {
@@ -152,7 +152,6 @@ func distinctEnds(texts []string, rules []nsg.Rule) []string {
 		name := end.Names()[0]
 		return fmt.Sprint("within ", lists.Without(nsg.TagsHolding(name), name))
 	})
-	return lists.Map(alike, func(same []string) string { return same[0] })
 }
 
 // ForMembersOf narrows the contract's protected end to an application security group, and returns the key

@@ -155,7 +155,7 @@ func (p Picker) Matching(rule string) []*Glob {
 // First returns the first entry that picks a rule, or nil.
 func (p Picker) First(rule string) *Glob { return cmp.Or(p.Matching(rule)...) }
 
-// reaches reports whether an entry's limit has one of an NSG's sources. An empty limit reaches every NSG.
+// reaches reports whether an entry's Sources, given as limit, are empty or include one of an NSG's sources.
 func reaches(limit, sources []string) bool {
 	isAmongThem := func(source string) bool { return slices.Contains(sources, source) }
 	return len(limit) == 0 || slices.ContainsFunc(limit, isAmongThem)

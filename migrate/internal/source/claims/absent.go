@@ -15,7 +15,7 @@ import (
 // A refresh drops from the state whatever was deleted by hand. So this file finds what the code surely
 // declares and the state lacks, and where to look for it. Otherwise a refresh would turn a failing audit green.
 
-// wasApplied tells a state that a refresh has emptied from the state that init creates, whose serial is at most 1.
+// wasApplied is true even for a state that a refresh has emptied. The empty state of init has a serial of 0 or 1.
 func (i *inventory) wasApplied() bool {
 	return !i.isPlan && (len(i.hasBlock) > 0 || len(i.scopes) > 0 || i.Serial > 1)
 }
@@ -89,7 +89,7 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 	}
 }
 
-// expectInAbsentNSG takes a rule for an NSG of which the state has nothing, and reports whether it found that NSG.
+// expectInAbsentNSG claims a rule in an NSG that the state lacks. It returns false if that NSG cannot be located.
 func (c *codeOnly) expectInAbsentNSG(rule CodeRule, r *tfconfig.Resource) (found bool) {
 	if len(rule.GroupBlocks) > 0 { // the NSG is this root's own
 		for _, group := range c.absent.Named(rule.Group) {

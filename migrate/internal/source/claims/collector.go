@@ -31,7 +31,7 @@ type Collector struct {
 	isStandalone map[ruleKey]bool
 }
 
-// inventory says which resources a state or a plan has, so that the HCL can be held against it.
+// inventory says which resources a state or a plan has, for comparison with the HCL.
 type inventory struct {
 	// NoState is set if the HCL comes without its state, which may then have any rule.
 	NoState bool
@@ -172,7 +172,7 @@ func withImpliedMove(config *tfconfig.Config, address string) string {
 	return address
 }
 
-// Source finishes the work. The kind says what was read.
+// Source returns the claims. kind says what was read, as in "state file".
 func (c *Collector) Source(kind string) (*Source, error) {
 	s := &Source{Kind: kind}
 	s.IsPlan = c.isPlan
@@ -213,9 +213,10 @@ func (c *Collector) Source(kind string) (*Source, error) {
 		claim.Sensitive |= c.secrets.In(&claim.Rule)
 	}
 	s.Groups = make([]declared.Group, 0, len(c.nsgs.groups))
-	for _, g := range c.nsgs.sorted() {
+	for _, g := range c.nsgs.groups {
 		c.hcl.locate(&g.Resource)
 		s.Groups = append(s.Groups, *g)
 	}
+	slices.SortFunc(s.Groups, func(a, b declared.Group) int { return a.ID.Compare(b.ID) })
 	return s, nil
 }

@@ -41,7 +41,7 @@ func (c *Collector) addHolder(h holder, hasSensitiveTags bool) {
 	c.holders = append(c.holders, h)
 }
 
-// byCaution orders the enforcements by how many rules they let an NSG declare.
+// byCaution orders the enforcements by how many of an NSG's live rules may be declared, fewest first.
 var byCaution = []declared.Enforcement{
 	declared.NoInlineRules, declared.Ignored, declared.EnforcementUnknown, declared.Enforced,
 }
@@ -75,8 +75,8 @@ func (c *Collector) settle(h holder) error {
 	g.Enforcement = byCaution[max(slices.Index(byCaution, g.Enforcement), slices.Index(byCaution, verdict.Enforcement))]
 	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
 
-	// An NSG with standalone rules hardly has inline rules too, and its mirror is just where the orphans would be.
-	mayHaveInline := verdict.Enforcement == declared.EnforcementUnknown && !slices.ContainsFunc(g.Claims, isOwnResource)
+	// An NSG with standalone rules rarely has inline rules too. Believing its mirror would protect every orphan.
+	mayHaveInline := verdict.Enforcement == declared.EnforcementUnknown && !slices.ContainsFunc(g.Claims, hasOwnResource)
 	if verdict.Enforcement != declared.Enforced && !mayHaveInline {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (c *Collector) settle(h holder) error {
 	return list.err
 }
 
-func isOwnResource(c declared.Claim) bool {
+func hasOwnResource(c declared.Claim) bool {
 	return (c.Kind == declared.Standalone || c.Kind.IsLeaving()) && c.IsWhole()
 }
 

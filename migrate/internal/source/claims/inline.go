@@ -53,7 +53,7 @@ func (c *configuration) inline(address string, id nsg.ID) inlineHCL {
 	}
 	result := evaluate(c.Certain)
 	if !result.seen {
-		result = inlineInEveryRun(block)
+		result = inlineFromSyntax(block)
 		c.settled[address] = result.complete || result.ignored
 		return result
 	}
@@ -93,8 +93,8 @@ func (h *inlineHCL) addDefaults(defaulted inlineHCL) {
 	}
 }
 
-// inlineInEveryRun is for an NSG whose instance the HCL no longer has. Only the block's text is then of use.
-func inlineInEveryRun(block *tfconfig.Resource) inlineHCL {
+// inlineFromSyntax reads an NSG's block without evaluating it, since the HCL no longer has the NSG's instance.
+func inlineFromSyntax(block *tfconfig.Resource) inlineHCL {
 	in := block.Inline()
 	result := inlineHCL{seen: true, attribute: in.Attribute, ignored: in.Ignored, presence: possible}
 	switch {

@@ -102,8 +102,8 @@ func (s *Source) learnFrom(plan *Source) {
 		for j := range g.Claims {
 			g.Claims[j].Expected = false
 		}
-		sure := planned[resourceKey{g.ID.Key(), g.Resource.Address}]
-		if sure == nil || !sure.HCLSeen || sure.MirrorCounts || sure.Enforcement == declared.EnforcementUnknown {
+		twin := planned[resourceKey{g.ID.Key(), g.Resource.Address}]
+		if twin == nil || !twin.HCLSeen || twin.MirrorCounts || twin.Enforcement == declared.EnforcementUnknown {
 			continue
 		}
 		isMirrored := func(c declared.Claim) bool {
@@ -116,7 +116,7 @@ func (s *Source) learnFrom(plan *Source) {
 			g.MirrorCounts = false
 			g.NamesFromVariables = false
 			g.EmptyByDefault = false
-			g.Enforcement = sure.Enforcement
+			g.Enforcement = twin.Enforcement
 		}
 	}
 }

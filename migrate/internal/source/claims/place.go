@@ -1,7 +1,6 @@
 package claims
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 type placer struct {
 	groups []*declared.Group
 	index  terraform.Index[*declared.Group]
-	// latest is the NSG of the last standalone rule, which that rule gave as latestID.
+	// latest is the NSG of the previous standalone rule, and latestID is the id by which that rule named it.
 	latest   *declared.Group
 	latestID nsg.ID
 	// pending holds the claims that wait for all NSGs to be known.
@@ -98,14 +97,14 @@ func (p *placer) addWrite(claim declared.Claim, w terraform.Write, refers []stri
 	p.pending = append(p.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
 }
 
-// place gives the pending claims to their NSGs. It returns those that may be for another source's NSG.
+// place gives the pending claims to their NSGs. It returns the claims that may be for another source's NSG.
 func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
 	// An NSG keeps one claim for each name and block.
 	type claimKey struct {
 		name, block string
 		expected    bool
 	}
-	keyOf := func(c *declared.Claim) claimKey {
+	claimKeyOf := func(c *declared.Claim) claimKey {
 		return claimKey{c.Key(), tfconfig.StripKeys(c.Origin.Address), c.Expected}
 	}
 	claimed := map[*declared.Group]map[claimKey]bool{}
@@ -113,17 +112,17 @@ func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
 		if claimed[g] == nil {
 			claimed[g] = map[claimKey]bool{}
 			for i := range g.Claims {
-				claimed[g][keyOf(&g.Claims[i])] = true
+				claimed[g][claimKeyOf(&g.Claims[i])] = true
 			}
 		}
-		if key := keyOf(&claim); !claimed[g][key] {
+		if key := claimKeyOf(&claim); !claimed[g][key] {
 			claimed[g][key] = true
 			g.Claims = append(g.Claims, claim)
 		}
 	}
 	for _, claim := range p.pending {
 		groups, isLoose := p.groupsFor(claim, hasBlock)
-		// A rule can be missing only where its NSG is sure.
+		// A rule is reported as missing only if it is certain which NSG the rule is for.
 		claim.Expected = claim.Expected && (len(groups) == 1 || isLoose && identifies(claim.Group))
 		if isLoose {
 			claim.InOwnGroup = len(claim.refers) > 0
@@ -154,16 +153,7 @@ func (p *placer) groupsFor(claim pendingClaim, hasBlock map[string]bool) (groups
 	case len(claim.refers) == 0, claim.Group.Name != "", len(p.groups) == 0:
 		return nil, true
 	}
-	// The state may have the NSG under an old address, which is then the address of no block.
+	// The NSG's block may have been renamed since the apply, so any NSG without a block may be meant.
 	hasNoBlock := func(g *declared.Group) bool { return !g.HCLSeen && declared.Fits(claim.Group, g.ID) }
 	return append(groups, lists.Filter(p.groups, hasNoBlock)...), false
-}
-
-func (p *placer) sorted() []*declared.Group {
-	return slices.SortedFunc(slices.Values(p.groups), func(x, y *declared.Group) int {
-		a := x.ID.Key()
-		b := y.ID.Key()
-		return cmp.Or(cmp.Compare(a.Subscription, b.Subscription),
-			cmp.Compare(a.ResourceGroup, b.ResourceGroup), cmp.Compare(a.Name, b.Name))
-	})
 }

@@ -83,9 +83,9 @@ func (c *Collector) addPlannedHolder(h holder, v *terraform.GroupValues) {
 	c.addHolder(h, v.SensitiveTags)
 }
 
-// addChanges takes the rules and NSGs that exist before the new rules, since only the former have subscriptions.
+// addChanges adds the new rules last. They lack a subscription, and get it from the existing rules and NSGs.
 func (c *Collector) addChanges() (err error) {
-	// What the plan's refresh found deleted has existed. Its subscription tells it from a new resource.
+	// A resource that the plan's refresh found deleted keeps its subscription, so that it does not pass for new.
 	deletedFrom := map[string]string{}
 	for _, drift := range c.plan.Drift.Groups {
 		if drift.Before != nil && drift.After == nil {

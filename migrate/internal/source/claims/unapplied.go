@@ -59,8 +59,8 @@ func (c *codeOnly) addResource(r *tfconfig.Resource) {
 				found.add(in, nil)
 			case c.settled[in.Address], hasRules && c.isPlanned[in.Address]:
 			default:
-				// The state has the names that cannot be evaluated. It speaks for the whole block
-				// of a rule or an NSG, but only for each instance of an action or a template.
+				// A name that cannot be evaluated is no doubt if the state has it. For a rule or an NSG, any
+				// instance of the block in the state will do. An action or a template needs this very instance.
 				found.stateHasNames = c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()]
 				found.add(in, writesFromHCL(r, in))
 			}
