@@ -137,12 +137,6 @@ func joinSide(singular string, plural []string, groups []Reference) []string {
 	return slices.Concat(plural, []string{singular}, ids(groups))
 }
 
-// IsComplete reports whether the text has every value that Azure demands of a rule, the name aside.
-func (t RuleText) IsComplete() bool {
-	return t.Priority > 0 && t.Direction != "" && t.Access != "" && t.Protocol != "" &&
-		hasValue(t.Source) && hasValue(t.SourcePorts) && hasValue(t.Destination) && hasValue(t.DestinationPorts)
-}
-
 func hasValue(side []string) bool {
 	return slices.ContainsFunc(side, func(value string) bool { return strings.TrimSpace(value) != "" })
 }

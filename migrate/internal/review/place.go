@@ -93,7 +93,7 @@ func (p *placer) addGroup(c groupChange) {
 			old.Action = terraform.Forget
 		}
 		p.addGroup(old)
-		c = groupChange{Resource: c.Resource, Action: terraform.Create, After: c.After}
+		c = groupChange{Resource: c.Resource, Action: terraform.Create, After: c.After, HidesOthers: c.HidesOthers}
 	}
 	first := cmp.Or(c.Before, c.After)
 	n := p.add(first.Group)

@@ -76,6 +76,39 @@ func TestWhereRulesArePlaced(t *testing.T) {
 	})
 }
 
+func TestAzAPIRuleWithAnEmptySide(t *testing.T) {
+	withSource := func(members ...any) plan {
+		properties := object{
+			"priority": 100, "direction": "Inbound", "access": "Allow", "protocol": "Tcp",
+			"sourcePortRange": "*", "destinationAddressPrefix": "*", "destinationPortRange": "80",
+		}
+		return plan{live(), entry("azapi_resource", "r", "create", nil, object{
+			"type": "Microsoft.Network/networkSecurityGroups/securityRules@2024-05-01", "name": "r",
+			"parent_id": groupID + "g", "body": object{"properties": properties.with(members...)},
+		})}
+	}
+	reviewAll(t, []scenario{
+		{name: "an empty source", plan: withSource("sourceAddressPrefix", ""), want: "add r; invalid-rule r", says: "it sets none of"},
+		{name: "beside a list", plan: withSource("sourceAddressPrefix", "", "sourceAddressPrefixes", []string{"10.0.0.1"}), want: "add r"},
+		{name: "an absent source may be in sensitive_body", plan: withSource(), want: "add r; not-checked"},
+		{name: "even beside an empty list", plan: withSource("sourceAddressPrefixes", []string{}), want: "add r; not-checked"},
+	})
+}
+
+func TestRenamedAzAPINSGStillIgnoresOtherRules(t *testing.T) {
+	ignoring := func(name string) object {
+		return armGroupIn("s", name).with("ignore_other_items_in_list", []string{"properties.securityRules"})
+	}
+	renamed := func(values func(string) object) plan {
+		nsg := entry("azapi_resource", "g", "delete,create", values("old"), values("g"))
+		return plan{nsg, creates("a", a).needs("azapi_resource.g")}
+	}
+	reviewAll(t, []scenario{
+		{name: "with the argument", plan: renamed(ignoring), want: "add a"},
+		{name: "without", plan: renamed(func(name string) object { return armGroupIn("s", name) }), want: "add a; mixed-ownership a"},
+	})
+}
+
 func TestSecretsOfPlacesAndOldValues(t *testing.T) {
 	const secret = "hush"
 	marked := func(e object, attribute string) object { return e.in("after_sensitive", object{attribute: true}) }

@@ -104,11 +104,11 @@ func ruleInBody(name, properties *tree) RuleValues {
 
 // parseRule gathers a rule's ARM properties, and has package nsg read them as it reads a live rule's.
 // If a required property is absent, all but the name is unknown: a patch takes the rest from what
-// is live, and a body may have the rest in sensitive_body.
+// is live, and a body may have the rest in sensitive_body. An address or a port of "" is not absent, but invalid.
 func parseRule(name *tree, valueOf func(ruleAttribute) *tree) RuleValues {
 	v := RuleValues{Spelling: new(Spelling)}
 	var nameText string
-	var unknown, sensitive nsg.Fields
+	var given, unknown, sensitive nsg.Fields
 	for _, attribute := range ruleAttributes {
 		part := name
 		var field any = &nameText
@@ -121,12 +121,17 @@ func parseRule(name *tree, valueOf func(ruleAttribute) *tree) RuleValues {
 		} else if !store(field, part.value) {
 			unknown |= attribute.field
 		}
+		if len(part.at("")) > 0 { // neither null nor []
+			given |= attribute.field
+		}
 		if len(part.sensitive) > 0 {
 			sensitive |= attribute.field
 		}
 	}
 	text := v.Spelling.Text(nameText)
-	if unknown == 0 && !text.IsComplete() {
+	isComplete := given&nsg.MatchFields == nsg.MatchFields &&
+		text.Priority > 0 && text.Direction != "" && text.Access != "" && text.Protocol != ""
+	if unknown == 0 && !isComplete {
 		unknown = nsg.ValueFields
 	}
 	if nameText == "" {
