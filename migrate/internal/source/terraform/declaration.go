@@ -79,8 +79,9 @@ func Addresses(resources []*tfconfig.Resource) []string {
 
 // configuredModule is a module in a plan's "configuration".
 type configuredModule struct {
-	Resources []configuredBlock          `json:"resources"`
-	Calls     map[string]configuredBlock `json:"module_calls"`
+	address string
+	// declarations holds the managed resources of the module and of all modules that it calls.
+	declarations []*Declaration
 }
 
 // configuredBlock is a resource, or the call of a module.
@@ -102,39 +103,55 @@ type expression struct {
 
 func (p *Plan) readConfiguration(dec *jsontext.Decoder) error {
 	var root configuredModule
-	err := json.UnmarshalDecode(dec, &root)
-	p.Declarations = map[string]*Declaration{}
-	p.declareModule(root, "", Declaration{})
+	err := root.UnmarshalJSONFrom(dec)
+	p.Declarations = make(map[string]*Declaration, len(root.declarations))
+	for _, d := range root.declarations {
+		p.Declarations[d.Address] = d
+	}
 	return err
 }
 
-// declareModule adds a module's managed resources. Each inherits what the calls above it say.
-func (p *Plan) declareModule(m configuredModule, module string, inherited Declaration) {
-	declare := func(b configuredBlock) Declaration {
-		repeated := inherited.Repeated || b.Count != nil || b.ForEach != nil
-		dependsOn := lists.Map(b.DependsOn, func(address string) string {
-			return tfconfig.JoinAddress(module, tfconfig.StripKeys(address))
-		})
-		return Declaration{Repeated: repeated, Indirect: repeated, DependsOn: append(dependsOn, inherited.DependsOn...)}
-	}
-	for _, b := range m.Resources {
-		if b.Mode == "" || b.Mode == "managed" {
-			d := declare(b)
-			d.readResource(b, module)
-			p.Declarations[d.Address] = &d
+// UnmarshalJSONFrom holds only one block's expressions at a time, since their constants can be large.
+func (m *configuredModule) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return members(dec, func(key string) error {
+		switch key {
+		case "resources":
+			return elements(dec, func() error { return m.readBlock(dec, "") })
+		case "module_calls":
+			return members(dec, func(name string) error {
+				return m.readBlock(dec, tfconfig.JoinAddress(m.address, "module."+name))
+			})
 		}
-	}
-	for name, call := range m.Calls {
-		p.declareModule(call.Module, tfconfig.JoinAddress(module, "module."+name), declare(call))
-	}
+		return dec.SkipValue()
+	})
 }
 
-// readResource reads what it can, and passes over an argument of another shape.
-func (d *Declaration) readResource(b configuredBlock, module string) {
-	d.Address = tfconfig.JoinAddress(module, b.Type+"."+b.Name)
-	d.References = map[string][]string{}
-	d.IDs = map[string]string{}
-	d.constants = map[string]jsontext.Value{}
+// readBlock reads a resource or, if called is not empty, the call of the module with that address.
+// A call's count, for_each and depends_on hold for every resource below the call.
+func (m *configuredModule) readBlock(dec *jsontext.Decoder, called string) error {
+	b := configuredBlock{Module: configuredModule{address: called}}
+	err := json.UnmarshalDecode(dec, &b)
+	declarations := b.Module.declarations
+	if called == "" && (b.Mode == "" || b.Mode == "managed") {
+		declarations = []*Declaration{newDeclaration(b, m.address)}
+	}
+	for _, d := range declarations {
+		d.Repeated = d.Repeated || b.Count != nil || b.ForEach != nil
+		d.Indirect = d.Indirect || d.Repeated
+		for _, address := range b.DependsOn {
+			d.DependsOn = append(d.DependsOn, tfconfig.JoinAddress(m.address, tfconfig.StripKeys(address)))
+		}
+	}
+	m.declarations = append(m.declarations, declarations...)
+	return err
+}
+
+// newDeclaration reads a resource's arguments. It skips an argument whose JSON has an unexpected shape.
+func newDeclaration(b configuredBlock, module string) *Declaration {
+	d := &Declaration{
+		Address:    tfconfig.JoinAddress(module, b.Type+"."+b.Name),
+		References: map[string][]string{}, IDs: map[string]string{}, constants: map[string]jsontext.Value{},
+	}
 	var arguments map[string]jsontext.Value
 	_ = json.Unmarshal(b.Expressions, &arguments, lenient)
 	d.addArguments(module, "", arguments)
@@ -152,6 +169,7 @@ func (d *Declaration) readResource(b configuredBlock, module string) {
 			d.InlineNames = lists.Map(rules, func(r providerRule) string { return r.Name })
 		}
 	}
+	return d
 }
 
 func (d *Declaration) addArguments(module, prefix string, arguments map[string]jsontext.Value) {
