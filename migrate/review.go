@@ -48,6 +48,7 @@ type (
 // returns every NSG that the plan has or has rules for, changed or not. Only flow logs are
 // read from Azure. A plan that will fail is no error: it has findings of [nsg.SeverityError].
 func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]ReviewedGroup, error) {
+	ctx = tfconfig.ShareBudget(ctx)
 	r, err := newRun("review", Request{
 		Sources: SourceOptions{Terraform: []string{planFile}},
 		Policy:  opts.Policy, Evidence: opts.Evidence, Environment: opts.Environment,

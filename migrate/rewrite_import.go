@@ -37,6 +37,7 @@ type ImportRequest struct {
 // Import writes the code and the import blocks for the chosen NSGs that no root module declares, with their rules and
 // their attachments. Applying the result writes nothing to Azure. It changes no file itself.
 func Import(ctx context.Context, request ImportRequest) (*Edits, error) {
+	ctx = tfconfig.ShareBudget(ctx)
 	dir := request.Into
 	switch {
 	case dir == "":

@@ -73,6 +73,7 @@ func (r *run) connect(ctx context.Context) (Client, error) {
 
 // plan reads what the request names, and plans the cleanup.
 func (r *run) plan(ctx context.Context) (*Result, error) {
+	ctx = tfconfig.ShareBudget(ctx)
 	if err := r.read(ctx); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,6 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 // read reads files first, so that a broken file costs no request to Azure. The sources
 // that only protect come last, since most runs find no undeclared rule to protect.
 func (r *run) read(ctx context.Context) error {
-	ctx = tfconfig.ShareBudget(ctx)
 	if err := r.readDecisions(ctx); err != nil {
 		return err
 	}

@@ -77,7 +77,22 @@ func (s search) run(t testing.TB) declared.History {
 	if s.address != "" {
 		target.Address = s.address
 	}
-	return Find(t.Context(), Root{Config: config, Run: tfconfig.Run{Variables: variables}}, []NSG{target})[0]
+	run := tfconfig.Run{Variables: variables, Complete: len(s.varFiles) > 0}
+	return Find(tfconfig.ShareBudget(t.Context()), Root{Config: config, Run: run}, []NSG{target})[0]
+}
+
+func TestTheHintAsksForNoVarFileThatWasGiven(t *testing.T) {
+	t.Parallel()
+	repository := gittest.New(t)
+	repository.Commit("first", files{"main.tf": block(`variable "env"`, `default = "dev"`) + group("web", "var.env", ""), "a.tfvars": "other = 1"})
+	for want, varFiles := range map[string][]string{
+		"with --var-file":              nil,
+		"Check that the variable file": {filepath.Join(repository.Dir, "a.tfvars")},
+	} {
+		if hint := (search{dir: repository.Dir, varFiles: varFiles}).run(t).GapHint; !strings.Contains(hint, want) {
+			t.Errorf("got %q, want %q", hint, want)
+		}
+	}
 }
 
 // outcome gives the subject of the commit that left the rule behind, or else the remark or the gap.

@@ -72,7 +72,7 @@ func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsg
 		}
 	}
 	t.globs = codeIn(dir)
-	t.today = t.evaluate(root.Config, root.Run.Variables)
+	t.today = t.evaluate(ctx, root.Config, root.Run.Variables)
 	for _, file := range slices.Concat(root.Config.Paths(), root.Run.Variables.Paths) {
 		if name, inside := repository.Path(file); inside {
 			t.watch(name)
@@ -227,10 +227,11 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 	case len(t.commits) == 0:
 		return &nsg.Error{Message: "no commit has the code in " + t.root.CodeDir}
 	case block != nil && !t.variablesDescribe(block, target):
-		return &nsg.Error{
-			Message: "with the variables of this run, the code gives the NSG another name",
-			Hint:    "Pass its variables with --var-file",
+		hint := "Pass the apply's variables with --var-file"
+		if t.root.Run.Complete {
+			hint = "Check that the variable file is the one that this state was applied with"
 		}
+		return &nsg.Error{Message: "with the variables of this run, the code gives the NSG another name", Hint: hint}
 	}
 	for _, index := range t.sample {
 		commit := t.commits[index]

@@ -1,6 +1,7 @@
 package leftbehind
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -34,8 +35,10 @@ func (t *timeline) read(commit string) *version {
 
 // load evaluates the first of the root's folders that has code in a commit.
 func (t *timeline) load(files fs.FS) *version {
+	ctx, repay := tfconfig.BorrowBudget(t.ctx)
+	defer repay()
 	for _, dir := range t.rootDirs {
-		config, err := tfconfig.ReadTree(t.ctx, files, dir, t.root.Config.Dialect)
+		config, err := tfconfig.ReadTree(ctx, files, dir, t.root.Config.Dialect)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), err == nil && len(config.Root.Files) == 0:
 			continue
@@ -51,7 +54,7 @@ func (t *timeline) load(files fs.FS) *version {
 		if len(today.Paths) > 0 {
 			readings = append(readings, then.Over(today))
 		}
-		v := t.evaluate(config, readings...)
+		v := t.evaluate(ctx, config, readings...)
 		for _, file := range config.Paths() {
 			t.watch(filepath.ToSlash(file))
 		}
@@ -60,12 +63,12 @@ func (t *timeline) load(files fs.FS) *version {
 	return &version{}
 }
 
-func (t *timeline) evaluate(config *tfconfig.Config, readings ...tfconfig.Variables) *version {
+func (t *timeline) evaluate(ctx context.Context, config *tfconfig.Config, readings ...tfconfig.Variables) *version {
 	v := &version{byName: map[string][]claims.CodeRule{}, moves: config.Moves()}
 	for _, variables := range readings {
 		run := t.root.Run
 		run.Variables = variables
-		rules, err := claims.CodeRules(t.ctx, config, run)
+		rules, err := claims.CodeRules(ctx, config, run)
 		if err != nil {
 			return &version{err: err}
 		}

@@ -40,8 +40,10 @@ const (
 )
 
 type sharedBudget struct {
-	spent  atomic.Int64
+	spent  *atomic.Int64
 	cancel context.CancelCauseFunc
+	// borrowed is the part of spent that was charged through this value. See [BorrowBudget].
+	borrowed atomic.Int64
 }
 
 type sharedBudgetKey struct{}
@@ -53,7 +55,18 @@ func ShareBudget(ctx context.Context) context.Context {
 		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	return context.WithValue(ctx, sharedBudgetKey{}, &sharedBudget{cancel: cancel})
+	return context.WithValue(ctx, sharedBudgetKey{}, &sharedBudget{spent: new(atomic.Int64), cancel: cancel})
+}
+
+// BorrowBudget returns a context for a configuration that is soon dropped, such as that of an old commit. The
+// configuration draws on the shared budget until repay is called, so a long history does not use the budget up.
+func BorrowBudget(ctx context.Context) (_ context.Context, repay func()) {
+	lender := newBudget(ctx).shared
+	if lender == nil {
+		return ctx, func() {}
+	}
+	loan := &sharedBudget{spent: lender.spent, cancel: lender.cancel}
+	return context.WithValue(ctx, sharedBudgetKey{}, loan), func() { loan.spent.Add(-loan.borrowed.Swap(0)) }
 }
 
 // budget limits one evaluation. What it does not pay for is unknown, which is always a safe answer.
@@ -91,7 +104,11 @@ func (b *budget) spendOnInstances(count int, at hcl.Range) bool {
 }
 
 func (b *budget) spendShared(steps int) {
-	if b.shared != nil && b.shared.spent.Add(int64(steps)) > maxSharedSteps && b.ctx.Err() == nil {
+	if b.shared == nil {
+		return
+	}
+	b.shared.borrowed.Add(int64(steps))
+	if b.shared.spent.Add(int64(steps)) > maxSharedSteps && b.ctx.Err() == nil {
 		b.shared.cancel(overLimit(
 			fmt.Sprintf("evaluating the root modules takes more than the limit of %d steps", maxSharedSteps)))
 	}

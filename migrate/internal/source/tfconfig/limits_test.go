@@ -144,6 +144,15 @@ func TestRootsShareOneBudget(t *testing.T) {
 		t.Errorf("300 ordinary roots took %d steps", spent)
 	}
 
+	before := newBudget(ctx).shared.spent.Load()
+	borrowing, repay := BorrowBudget(ctx)
+	_, _ = evaluateRules(borrowing, ordinary)
+	during := newBudget(ctx).shared.spent.Load()
+	repay()
+	if after := newBudget(ctx).shared.spent.Load(); during <= before || after != before {
+		t.Errorf("steps before, during and after a loan: %d, %d, %d", before, during, after)
+	}
+
 	// Each of these roots is within its own limit, and keeps 16 MB.
 	greedy := files{"main.tf": doubling(`"ab"`, `"${@}${@}"`) + rule("name = local.l22")}.write(t)
 	var err error
