@@ -8,6 +8,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
@@ -63,6 +64,7 @@ type GroupEdit = rewrite.Group
 // with import blocks. Applying the result writes nothing to Azure. It changes no file itself. An NSG that cannot be
 // rewritten is no error: see [Edits.Refused].
 func Migrate(ctx context.Context, request MigrateRequest) (*Edits, error) {
+	ctx = tfconfig.ShareBudget(ctx)
 	dir := request.Dir
 	if err := request.check(); err != nil {
 		return nil, err
@@ -80,7 +82,11 @@ func Migrate(ctx context.Context, request MigrateRequest) (*Edits, error) {
 	if err != nil {
 		return nil, err
 	}
-	variables, err := tfconfig.ReadVariables(dir, r.Sources.VarFiles, os.Environ())
+	varFiles, err := r.varFilesOf(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	variables, err := tfconfig.ReadVariables(dir, varFiles, os.Environ())
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +94,7 @@ func Migrate(ctx context.Context, request MigrateRequest) (*Edits, error) {
 		Targets:        request.Targets,
 		AllowSensitive: request.AllowSensitive,
 		Dialect:        tfrun.DialectOf(r.Sources.Binary, dir),
-		Run:            tfconfig.Run{Workspace: workspace, Variables: variables},
+		Run:            tfconfig.Run{Workspace: workspace, Variables: variables, Complete: len(varFiles) > 0},
 		State:          func() ([]string, error) { return nsgAddresses(ctx, dir, request.Request) },
 	}
 	var notes []nsg.Finding
@@ -141,6 +147,23 @@ func checkIsRoot(ctx context.Context, dir string) error {
 		Message: dir + " is a module that " + caller + " calls, and only a root module may have import blocks",
 		Hint:    "pass " + shellescape.Quote(caller) + ", or another folder in which you run `terraform apply`",
 	}
+}
+
+// varFilesOf returns the variable files of the folder's first chosen environment, and then the files of --var-file.
+func (r *run) varFilesOf(ctx context.Context, dir string) ([]string, error) {
+	if len(r.Sources.Environments) == 0 {
+		return r.Sources.VarFiles, nil
+	}
+	settings, err := config.Load(ctx, r.Sources, r.Policy)
+	if err != nil {
+		return nil, err
+	}
+	for _, ref := range settings.Sources {
+		if !ref.OnlyProtects && paths.SameFile(ref.Path, dir) {
+			return ref.VarFiles, nil
+		}
+	}
+	return r.Sources.VarFiles, nil
 }
 
 // nsgAddresses returns the addresses of the NSGs in the states of all a folder's workspaces and environments. Beside an

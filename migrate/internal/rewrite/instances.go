@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -130,7 +131,7 @@ func keySources(m *tfconfig.Module, e hcl.Expression) []hcl.Expression {
 	return lists.Without(definitions, e)
 }
 
-// stepsToName tells the user how to supply the instances of a call.
+// stepsToName tells the user how to supply the instances of a call. It asks for no flag that the run was given.
 func (w *rewriter) stepsToName(c *tfconfig.Call) string {
 	key := `["KEY"]`
 	if c.Attr("count") != nil {
@@ -140,8 +141,22 @@ func (w *rewriter) stepsToName(c *tfconfig.Call) string {
 	if _, err := w.state(); err != nil {
 		cause = "The state was not read: " + strings.TrimSuffix(err.Error(), ".") + ". "
 	}
-	return cause + "Run `nsgtidy migrate --write` with the --var-file that you apply with, " +
-		"or with --target " + shellescape.Quote(c.Address()+key) + " for each instance."
+	unknown := w.run.UnknownInCall(c)
+	if unknown != nil {
+		cause += fmt.Sprintf("The value of %s at %s:%d is not known. ",
+			unknown.Text, unknown.At.Filename, unknown.At.Start.Line)
+	}
+	steps := "Run `nsgtidy migrate --write` with "
+	switch {
+	case unknown != nil && !unknown.IsVariable: // no variable would help
+	case !w.Run.Complete:
+		steps += "the --var-file that you apply with, or with "
+	case unknown != nil:
+		steps = "Add that value to the variable file, or run this command with "
+	default:
+		steps = "Run this command for each other environment too, or run it with "
+	}
+	return cause + steps + "--target " + shellescape.Quote(c.Address()+key) + " for each instance."
 }
 
 func (w *rewriter) noteAssumedInstances() {

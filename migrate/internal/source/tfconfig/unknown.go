@@ -38,6 +38,16 @@ func (in Instance) FirstUnknown(names ...string) *Unknown {
 	return nil
 }
 
+// UnknownInCall finds out why the count or for_each of a module call is unknown. It returns nil if it finds no cause.
+func (v *View) UnknownInCall(c *Call) *Unknown {
+	for _, caller := range v.moduleInstances(c.Parent) {
+		if caller.expand(&c.Block).open {
+			return unknownSearch{}.inExpression(caller, nil, c.Repetition())
+		}
+	}
+	return nil
+}
+
 // unknownSearch holds the expressions that were searched, so that a cycle of locals ends.
 type unknownSearch map[searchedExpression]bool
 
