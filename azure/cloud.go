@@ -50,7 +50,7 @@ func (s *service) checkHost(link *url.URL) error {
 	isOwn := host == s.emulatorHost ||
 		isSingle && strings.EqualFold(host, endpoint.Hostname()) && httpsPort(link) == httpsPort(endpoint) ||
 		slices.ContainsFunc(s.domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
-	if isOwn && link.Scheme == "https" {
+	if isOwn && host != "" && link.Scheme == "https" { // Go would send https://:443 to this machine
 		return nil
 	}
 	domains := cmp.Or(strings.Join(s.domains, " or "), "the cloud's storage suffix")

@@ -36,7 +36,9 @@ func (c *connection) awaitWrite(ctx context.Context, write request, accepted *re
 	pipeline := runtime.NewPipeline("nsgtidy", "", runtime.PipelineOptions{}, &options)
 	// After a PUT, azcore would also read the resource. Our caller does that, so each write is polled as a DELETE.
 	asDelete := &http.Request{Method: http.MethodDelete, URL: &url.URL{}}
-	poller, err := runtime.NewPoller[any](accepted.responseTo(asDelete), pipeline, nil) //nolint:bodyclose // in memory
+	// The body is left out, or azcore would take its provisioningState for the operation's status.
+	started := &reply{status: http.StatusAccepted, header: accepted.header}
+	poller, err := runtime.NewPoller[any](started.responseTo(asDelete), pipeline, nil) //nolint:bodyclose // in memory
 	if err != nil || !hasOperation {
 		return unconfirmed(ctx, write, errors.New("the reply names no operation"))
 	}
@@ -46,7 +48,7 @@ func (c *connection) awaitWrite(ctx context.Context, write request, accepted *re
 	switch {
 	case err == nil:
 		return nil
-	case hasFailed:
+	case hasFailed && poller.Done():
 		body, _ := runtime.Payload(failed.RawResponse) // the body is in memory
 		last := &reply{header: failed.RawResponse.Header, body: body, token: accepted.token}
 		return cannot(write.what, last.failedOperation(write))

@@ -135,6 +135,8 @@ func TestOperationOutcomes(t *testing.T) {
 		"no status":       {header: []string{async, operation}, status: 200, body: `{}`, kind: nsg.ErrUnconfirmed, want: "no status"},
 		"endless":         {header: []string{async, operation, "Retry-After", "1790"}, status: 200, body: `{"status":"InProgress"}`, kind: nsg.ErrUnconfirmed, want: "does not end"},
 		"foreign host":    {header: []string{async, "https://other.invalid/1?s=signed"}, status: 200, body: `{"status":"Succeeded"}`, kind: nsg.ErrUnconfirmed, want: "other.invalid"},
+		"no host name":    {header: []string{async, "https://:8443/1?s=signed"}, status: 200, body: `{"status":"Succeeded"}`, kind: nsg.ErrUnconfirmed, want: "token is only for"},
+		"odd status":      {header: []string{async, operation}, status: 203, body: `{"status":"InProgress"}`, kind: nsg.ErrUnconfirmed, want: "no status"},
 		"no operation":    {status: 0, kind: nsg.ErrUnconfirmed, want: "names no operation"},
 	} {
 		eachWrite(t, name, armsim.Options{}, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
@@ -167,6 +169,21 @@ func TestAWriteWithoutAnOperationEndsAsItsReplySays(t *testing.T) {
 			if err := write(t.Context()); !errors.Is(err, kind) {
 				t.Errorf("got %v, want %v", err, kind)
 			}
+		})
+	}
+}
+
+func TestAWriteWithAnOperationEndsAsTheOperationSays(t *testing.T) {
+	for state, status := range map[string]string{"Succeeded": "Failed", "Failed": "Succeeded"} {
+		eachWrite(t, state, armsim.Options{}, func(t *testing.T, r *rig, write func(context.Context) error, _ []string) {
+			r.front = func(req *http.Request) (*http.Response, error) {
+				if req.Method == http.MethodGet {
+					return respond(req, 200, `{"status":"`+status+`"}`)
+				}
+				return respond(req, 200, `{"properties":{"provisioningState":"`+state+`"}}`,
+					"Azure-AsyncOperation", "https://management.azure.com/operations/1")
+			}
+			equal(t, "success", write(t.Context()) == nil, status == "Succeeded")
 		})
 	}
 }
