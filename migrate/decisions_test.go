@@ -151,6 +151,31 @@ func TestARowAllowsTheCutThatItShowed(t *testing.T) {
 	}
 }
 
+func TestARowCountsTheFlowsOfTwoLogsInFull(t *testing.T) {
+	const first, second = "203.0.113.7 21", "203.0.113.8 21"
+	inTwoLogs := func(t *testing.T, each int) []string {
+		const tuple = `"1767225600,203.0.113.8,10.0.0.4,50000,21,T,I,A",`
+		nsgLog := `{"records": [{"time": "2026-01-01T00:01:00Z", "category": "NetworkSecurityGroupFlowEvent", "resourceId": "` + demoID.String() +
+			`", "properties": {"flows": [{"rule": "UserRule_ftp", "flows": [{"mac": "A", "flowTuples": [` +
+			strings.TrimSuffix(strings.Repeat(tuple, each), ",") + `]}]}]}}]}`
+		return append(logged(t, demoID, slices.Repeat([]string{first}, each)...).Paths, tempFile(t, nsgLog))
+	}
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		c.put(armGroup(demoID, specs{"ftp 300 Allow 21"}))
+		s := newSheet(t)
+		c.saveSheet(s, bySheet(sheetFile{}, logged(t, demoID, first, second).Paths...).Request)
+		s.set("decision", "ftp=delete")
+		g := c.cleanBy(bySheet(s, inTwoLogs(t, 4)...)).Groups[0]
+		same(t, "2 flows were shown, and each log has 4 of its own", verdictLine(g), "refused in-use(ftp)")
+		mentions(t, reportOf(t, g), "at least 4 logged flows")
+
+		c.saveSheet(s, bySheet(s, inTwoLogs(t, 4)...).Request)
+		mentions(t, s.column("usage"), "at least 4 flows", "may block up to 8 flows")
+		s.set("decision", "ftp=delete")
+		same(t, "both logs were shown, and have grown a little", verdictLine(c.cleanBy(bySheet(s, inTwoLogs(t, 5)...)).Groups[0]), "done")
+	})
+}
+
 func TestARowDoesNotAllowABlindSpotThatItDidNotShow(t *testing.T) {
 	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
 		const partner = "203.0.113.7 21"

@@ -35,13 +35,17 @@ type Usage struct {
 	// Cut is how many hits of an orphan would, or might, be denied after the
 	// cleanup.
 	Cut int64 `json:"cut"`
+	// Repeats counts the further hits that a second log has in the same hours, and CutRepeats those of them that
+	// are cut. They are left out as copies, but logs give a flow no id. So Hits and Cut are then lower bounds.
+	Repeats    int64 `json:"repeats,omitzero"`
+	CutRepeats int64 `json:"-"`
 	// Peers are the busiest remote addresses, and Ports the busiest destination
 	// ports ("tcp/443"), ranked by hits and bytes together. If Cut is above 0,
 	// they are those of the hits that are cut.
 	Peers []Tally `json:"peers,omitempty"`
 	Ports []Tally `json:"ports,omitempty"`
-	// Approximate means that there were too many peers or ports to count each.
-	// The figures in those lists are then lower bounds; all others stay exact.
+	// Approximate means that the figures of Peers and Ports are lower bounds:
+	// there were too many to count each, or there are Repeats.
 	Approximate bool `json:"approximate,omitzero"`
 	// HitsByDay is nil without hits, and otherwise matches [Coverage.HoursByDay].
 	HitsByDay []int64 `json:"hitsByDay,omitempty"`
@@ -49,6 +53,14 @@ type Usage struct {
 	Inherited int64 `json:"-"`
 	// BlindSpot says why the logs may miss some of the rule's traffic, whatever hits it has.
 	BlindSpot string `json:"-"`
+}
+
+// AtLeastIf returns the words that go before a number which is only a lower bound, or else "".
+func AtLeastIf(isLowerBound bool) string {
+	if isLowerBound {
+		return "at least "
+	}
+	return ""
 }
 
 // Tally is the share that one peer or one port has in a rule's hits.

@@ -22,7 +22,7 @@ func usageText(u *nsg.Usage) string {
 	text := fmt.Sprintf("%s: %s. They carried %s, and the last was at %s UTC.",
 		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
 	if u.Cut > 0 {
-		text += " The cleanup would have blocked " + Count(int(u.Cut), "flow") + "."
+		text += " The cleanup would have blocked " + nsg.AtLeastIf(u.CutRepeats > 0) + Count(int(u.Cut), "flow") + "."
 	}
 	return text
 }
@@ -33,12 +33,9 @@ func topTraffic(u *nsg.Usage) string {
 		return ""
 	}
 	heading := "top addresses: "
-	bound := ""
+	bound := nsg.AtLeastIf(u.Approximate)
 	if u.Cut > 0 {
 		heading = "top addresses of the blocked flows: "
-	}
-	if u.Approximate {
-		bound = "at least "
 	}
 	return joinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), prefixed("top ports: ", tallies(u.Ports, "")))
 }

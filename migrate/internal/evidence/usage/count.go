@@ -100,6 +100,8 @@ type counter struct {
 	ofDay       *figures
 	last        int64
 	hasCutFlows bool
+	// repeats is what [counter.countOnce] has taken out.
+	repeats figures
 	// With hasCutFlows, peers and ports hold only the hits that are cut.
 	peers busiest[peer]
 	ports busiest[port]
@@ -166,8 +168,9 @@ func (c *counter) merge(other *counter) {
 // countOnce takes the parts of c that several sources have counted, and leaves only the largest part in each figure.
 func (c *counter) countOnce(parts []*counter) {
 	for day, counted := range c.byDay {
-		for i := range counted {
-			counted[i] = keepLargest(counted[i], parts, func(part *counter) int64 { return part.on(day)[i] })
+		for i, sum := range *counted {
+			counted[i] = keepLargest(sum, parts, func(part *counter) int64 { return part.on(day)[i] })
+			c.repeats[i] += max(0, sum-counted[i])
 		}
 	}
 	parts = lists.Filter(parts, func(part *counter) bool { return part.hasCutFlows == c.hasCutFlows })

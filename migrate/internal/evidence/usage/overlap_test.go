@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
@@ -103,9 +104,15 @@ func TestASecondLogNeverTakesAHitOrAPeerAway(t *testing.T) {
 			}
 		}
 
-		// A log that holds only some of the other's flows changes nothing.
+		if both.Hits+both.Repeats != int64(len(first)+len(second)) || both.CutRepeats != both.Repeats ||
+			strings.HasPrefix(both.Reason, "at least ") != (both.Repeats > 0) || both.Approximate != (both.Repeats > 0) {
+			t.Fatalf("%d and %d flows give %+v", len(first), len(second), both)
+		}
+
+		// A log that holds only some of the other's flows changes no count.
+		bounds := cmpopts.IgnoreFields(nsg.Usage{}, "Reason", "Repeats", "CutRepeats", "Approximate")
 		some := first[:rapid.IntRange(1, len(first)).Draw(t, "some")]
-		if diff := cmp.Diff(usageOfOld(t, inFiles(twoLogs(first, nil)...)), usageOfOld(t, inFiles(twoLogs(first, some)...))); diff != "" {
+		if diff := cmp.Diff(usageOfOld(t, inFiles(twoLogs(first, nil)...)), usageOfOld(t, inFiles(twoLogs(first, some)...)), bounds); diff != "" {
 			t.Fatal(diff)
 		}
 	})

@@ -91,15 +91,17 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 
 func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
 	total := c.total()
+	isApproximate := c.peers.approximate || c.ports.approximate || c.repeats[allHits] > 0
 	u := &nsg.Usage{
 		Hits: total[allHits], Bytes: total[allBytes], Cut: total[cutHits], Inherited: total[inheritedHits],
-		Peers: c.peers.top(), Ports: c.ports.top(), Approximate: c.peers.approximate || c.ports.approximate,
+		Repeats: c.repeats[allHits], CutRepeats: c.repeats[cutHits],
+		Peers: c.peers.top(), Ports: c.ports.top(), Approximate: isApproximate,
 		BlindSpot: cmp.Or(g.unlogged(rule), strings.Join(coverage.BlindSpots, "; ")),
 	}
 	if u.BlindSpot == "" && coverage.Interfaces == 0 {
 		u.BlindSpot = "no log has this NSG"
 	}
-	u.Verdict, u.Reason = verdict(u, total[unsureHits], rule, coverage)
+	u.Verdict, u.Reason = c.verdict(u, rule, coverage)
 	if u.Hits > 0 {
 		u.LastSeen = timeOf(c.last)
 		u.HitsByDay = make([]int64, len(coverage.HoursByDay))
@@ -110,15 +112,25 @@ func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg
 	return u
 }
 
-func verdict(u *nsg.Usage, unsure int64, rule nsg.Rule, coverage nsg.Coverage) (nsg.UsageVerdict, string) {
+// flows words one of the counts, and says if it is only an upper or a lower bound.
+func (c *counter) flows(figure int) string {
+	total := c.total()
+	if total[unsureHits] > 0 {
+		return "up to " + check.Hits(total[figure]+c.repeats[figure])
+	}
+	return nsg.AtLeastIf(c.repeats[figure] > 0) + check.Hits(total[figure])
+}
+
+func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (nsg.UsageVerdict, string) {
+	unsure := c.total()[unsureHits] + c.repeats[unsureHits]
 	switch {
 	case unsure > 0:
-		return nsg.UsageUsed, fmt.Sprintf("up to %s in %s; %d of these flows may belong to another rule",
-			check.Hits(u.Hits), coverage, unsure)
+		return nsg.UsageUsed, fmt.Sprintf("%s in %s; %d of these flows may belong to another rule",
+			c.flows(allHits), coverage, unsure)
 	case u.Hits > 0:
-		return nsg.UsageUsed, fmt.Sprintf("%s in %s", check.Hits(u.Hits), coverage)
+		return nsg.UsageUsed, fmt.Sprintf("%s in %s", c.flows(allHits), coverage)
 	case u.Inherited > 0:
-		return nsg.UsageUsed, "no flows today, but after the cleanup this rule gets " + check.Hits(u.Inherited) +
+		return nsg.UsageUsed, "no flows today, but after the cleanup this rule gets " + c.flows(inheritedHits) +
 			" from the deleted rules"
 	case u.BlindSpot != "":
 		return nsg.UsageUnknown, u.BlindSpot
@@ -137,10 +149,8 @@ func (g *nsgReplay) usageSinceBackup(c *counter, rule RestoredRule, coverage nsg
 	}
 	switch {
 	case u.Verdict == nsg.UsageUnknown:
-	case c.total()[unsureHits] > 0:
-		u.Reason = fmt.Sprintf("would have %s up to %s %s", check.Verb(rule.Access), check.Hits(u.Hits), since)
 	case u.Hits > 0:
-		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), check.Hits(u.Hits), since)
+		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), c.flows(allHits), since)
 	case g.lastLogged < rule.Deleted.Unix():
 		u.Verdict = nsg.UsageUnknown
 		u.Reason = "the logs end before the backup"

@@ -96,7 +96,8 @@ func judgeRowUsage(row *policy.Decision, usage nsg.Usage, guid string) (showed b
 	}
 	blindSpot := blindSpotOf(usage)
 	isRecent := row.Shown.HasRecentUsage(time.Now())
-	now := policy.Fingerprint{Cut: usage.Cut, Peers: policy.HashPeers(usage.Peers), UsageUnknown: blindSpot != ""}
+	mostCut := usage.Cut + usage.CutRepeats
+	now := policy.Fingerprint{Cut: mostCut, Peers: policy.HashPeers(usage.Peers), UsageUnknown: blindSpot != ""}
 	switch {
 	case isRecent && usage.Cut == 0 && row.Shown.UsageUnknown, isRecent && usage.Cut > 0 && row.Shown.Covers(now, guid):
 		return true, ""
@@ -180,13 +181,17 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 		return
 	}
 	// The logs are replayed without the orphans only. For any other rule, every hit may be cut.
-	a.Shown.Cut = usage.Hits
+	a.Shown.Cut = usage.Hits + usage.Repeats
 	if r.Status == classify.Orphan {
-		a.Shown.Cut = usage.Cut
+		a.Shown.Cut = usage.Cut + usage.CutRepeats
 	}
 	if a.Shown.Cut > 0 {
+		flows := Hits(a.Shown.Cut)
+		if usage.Repeats > 0 {
+			flows = "up to " + flows + " (the sum of logs that overlap)"
+		}
 		a.Shown.Peers = policy.HashPeers(usage.Peers)
-		a.Usage += ". Deleting it may block " + Hits(a.Shown.Cut) + describeFlows(r.Direction, usage, a.Shown.Cut) +
+		a.Usage += ". Deleting it may block " + flows + describeFlows(r.Direction, usage, min(a.Shown.Cut, usage.Hits)) +
 			`. "delete" accepts losing these flows. clean refuses if they grow to more than ` + Hits(2*a.Shown.Cut) +
 			", or if a new address becomes a top source"
 	}

@@ -191,7 +191,8 @@ func count(n int64, noun string) string {
 // describeCut ends a sentence with the flows that a change would cut. It adds the bytes, which
 // tell a client from a scanner.
 func describeCut(direction nsg.Direction, u *nsg.Usage) string {
-	flows := strings.TrimSuffix(count(u.Cut, "logged flow")+","+describeFlows(direction, u, u.Cut), ",")
+	flows := nsg.AtLeastIf(u.CutRepeats > 0) + count(u.Cut, "logged flow")
+	flows = strings.TrimSuffix(flows+","+describeFlows(direction, u, u.Cut), ",")
 	text := fmt.Sprintf("%s. The rule carried %s in total, last on %s.", flows, bytesize.Format(u.Bytes), lastSeen(u))
 	isPrivate := func(peer nsg.Tally) bool {
 		address, err := netip.ParseAddr(peer.Name)
@@ -213,21 +214,16 @@ func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
 	if direction == nsg.Outbound {
 		toward = " to "
 	}
-	atLeast := ""
-	if u.Approximate {
-		atLeast = "at least "
-	}
 	ports := busiest(u.Ports, hits, func(t nsg.Tally) string { return t.Name })
 	return " on " + ports + "," + toward + busiest(u.Peers, hits, func(t nsg.Tally) string {
-		return fmt.Sprintf("%s (%s%s, %s)", t.Name, atLeast, Hits(t.Hits), bytesize.Format(t.Bytes))
+		return fmt.Sprintf("%s (%s%s, %s)", t.Name, nsg.AtLeastIf(u.Approximate), Hits(t.Hits), bytesize.Format(t.Bytes))
 	})
 }
 
 // busiest lists the first three tallies, and says if they leave some of the hits out.
 func busiest(tallies []nsg.Tally, hits int64, describe func(nsg.Tally) string) string {
-	tallies = tallies[:min(3, len(tallies))]
-	text := strings.Join(lists.Map(tallies, describe), ", ")
-	if hitsOf(tallies) < hits {
+	text := strings.Join(lists.Map(tallies[:min(3, len(tallies))], describe), ", ")
+	if len(tallies) > 3 || hitsOf(tallies) < hits {
 		text += " and others"
 	}
 	return text
