@@ -20,7 +20,7 @@ const (
 	// activityReach is an hour short of the 90 days beyond which Azure refuses a
 	// query. Every page repeats the start time, and clocks differ.
 	activityReach = 90*day - time.Hour
-	// fewResourceGroups is the most that get a query each. For more, one query of the whole subscription is cheaper.
+	// Up to fewResourceGroups get a query each. For more, one query of the whole subscription is cheaper.
 	fewResourceGroups = 20
 	parallelQueries   = 4
 )

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -38,17 +37,14 @@ func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, 
 	var found nsgSet
 	found.add(groups...)
 
-	// A pool without a subnet is in AKS's own network, in the node resource group.
-	done := map[string]bool{"": true}
+	var subnets []string
 	for _, pool := range cluster.Properties.Pools {
-		for _, subnet := range []string{pool.text("vnetSubnetID"), pool.text("podSubnetID")} {
-			if done[strings.ToLower(subnet)] {
-				continue
-			}
-			done[strings.ToLower(subnet)] = true
-			if err := c.addNSGOfSubnet(ctx, &found, subnet); err != nil {
-				return nil, err
-			}
+		subnets = append(subnets, pool.text("vnetSubnetID"), pool.text("podSubnetID"))
+	}
+	// A pool without a subnet is in AKS's own network, in the node resource group.
+	for _, subnet := range filter(distinct(subnets), func(id string) bool { return id != "" }) {
+		if err := c.addNSGOfSubnet(ctx, &found, subnet); err != nil {
+			return nil, err
 		}
 	}
 	return found.groups, nil

@@ -35,7 +35,7 @@ func (c *Client) FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	if err := cmp.Or(checkPeriod(during), checkNames(w.what, log.Workspace)); err != nil {
 		return nil, err
 	}
-	if isNSGFlowLog(log) {
+	if log.IsNSGFlowLog() {
 		return w.sums(ctx, during) // the older table does not report lost flows
 	}
 	losses, err := query[struct {

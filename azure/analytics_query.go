@@ -67,7 +67,7 @@ const lostRows = `NTANetAnalytics
 // sumsQuery asks for one row more than maxSums, to show when there are more.
 func sumsQuery(log nsg.FlowLog, during nsg.Period) string {
 	rows := networkRows
-	if isNSGFlowLog(log) {
+	if log.IsNSGFlowLog() {
 		rows = nsgRows
 	}
 	return parameters(log, during) + rows + sums + fmt.Sprintf("| take %d", maxSums+1)
@@ -79,7 +79,7 @@ func lossQuery(log nsg.FlowLog, during nsg.Period) string { return parameters(lo
 // resource by its id, or by the names in its id.
 func parameters(log nsg.FlowLog, during nsg.Period) string {
 	id := log.ID
-	if isNSGFlowLog(log) {
+	if log.IsNSGFlowLog() {
 		id = log.Target
 	}
 	const lets = `let PeriodStart = datetime(%s);

@@ -19,10 +19,10 @@ func (s *signIn) useCLI(oneTenant bool) {
 	if s.tenant != "" {
 		login = "run `az login --tenant " + oneLine(s.tenant) + "`"
 	}
-	var usual string
+	var defaultSubscription string
 	if !oneTenant {
 		login += " as someone who has the subscription"
-		usual = s.env.get("ARM_SUBSCRIPTION_ID") // as for the azurerm provider
+		defaultSubscription = s.env.get("ARM_SUBSCRIPTION_ID") // as for the azurerm provider
 	}
 	s.name = "the Azure CLI (no ARM_* or AZURE_* credential is set)"
 	s.hint = login + ", or set ARM_TENANT_ID, ARM_CLIENT_ID and ARM_CLIENT_SECRET"
@@ -36,21 +36,21 @@ func (s *signIn) useCLI(oneTenant bool) {
 			}
 			return credential.GetToken(ctx, account.service.tokenOptions())
 		}
-		if account.subscription != "" && !strings.EqualFold(account.subscription, usual) {
+		if account.subscription != "" && !strings.EqualFold(account.subscription, defaultSubscription) {
 			token, err := ask(azidentity.AzureCLICredentialOptions{Subscription: account.subscription})
 			// az does not know a subscription that is newer than its sign-in.
 			if err == nil || !unknownSubscription.MatchString(err.Error()) {
 				return token, err
 			}
 		}
-		if usual == "" && s.tenant != "" {
+		if defaultSubscription == "" && s.tenant != "" {
 			token, err := ask(azidentity.AzureCLICredentialOptions{TenantID: s.tenant})
 			// In Cloud Shell and after `az login --identity`, az refuses to be told any tenant, even its own.
 			if err == nil || !strings.Contains(err.Error(), "shouldn't be specified for") {
 				return token, err
 			}
 		}
-		return ask(azidentity.AzureCLICredentialOptions{Subscription: usual})
+		return ask(azidentity.AzureCLICredentialOptions{Subscription: defaultSubscription})
 	}
 }
 

@@ -50,7 +50,7 @@ func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, e
 type container struct {
 	*connection
 	url *url.URL
-	// request lacks only its URL.
+	// request is the pattern of each call, which adds its URL.
 	request request
 }
 
@@ -126,7 +126,7 @@ type blobParts struct {
 	container
 	ctx  context.Context
 	part bytes.Reader
-	// fetched is the offset of the end of part, and size is the whole blob's.
+	// fetched counts the bytes of all parts so far, and size the bytes of the whole blob.
 	fetched, size int64
 }
 

@@ -28,7 +28,7 @@ const (
 
 // A connection sends every request to Azure, with its token and its retries.
 //
-// Two of azcore's policies are not used. The bearer policy sends the token to any host that a reply
+// It replaces two of azcore's policies. The bearer policy sends the token to any host that a reply
 // names, and repeats a write after a challenge. The retry policy waits without telling the user why.
 type connection struct {
 	wire                  *wire

@@ -16,7 +16,7 @@ const (
 	flowLogType = watcherType + "/flowLogs"
 )
 
-// A flowLog is a flow log with its settings. Azure leaves a log enabled that it has failed to set up.
+// A flowLog is a flow log with its settings. A log that Azure failed to set up may still be enabled.
 type flowLog struct {
 	nsg.FlowLog
 	enabled, failed, filtered bool
@@ -40,7 +40,7 @@ func newFlowLog(resource armnetwork.FlowLog) flowLog {
 	return log
 }
 
-// defects has a clause for each log that misses traffic of its target.
+// defects says, for each log that misses some of its target's traffic, why it does.
 func defects(logs []flowLog) (clauses []string) {
 	for _, log := range logs {
 		name := "flow log " + lastName(log.ID)

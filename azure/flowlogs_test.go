@@ -337,5 +337,5 @@ func TestRecordedFlowLogs(t *testing.T) {
 	must(t, err)
 	equal(t, "GUID", logging.GUID, "f0e98d08-44d6-4d3e-9b3c-9d327c352a23")
 	equal(t, "logs", logNames(logging.Logs), "(b90898c96b6945298b451436)") // the NSG is attached to nothing
-	equal(t, "is an NSG flow log", isNSGFlowLog(logging.Logs[0]), true)
+	equal(t, "is an NSG flow log", logging.Logs[0].IsNSGFlowLog(), true)
 }

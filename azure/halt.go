@@ -9,8 +9,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A wrong secret, a bad token or throttling is no fault of one NSG, and the requests for 499 more
-// would only fail alike. So the connection remembers such a failure, and answers with it in Azure's place.
+// After a wrong secret, a bad token or throttling, the requests for all other NSGs would fail too.
+// So the connection remembers such a failure, a "halt", and returns it without asking Azure again.
 
 const (
 	// haltTime outlasts the rest of a run, and yet lets a client that lives for days recover.
@@ -84,29 +84,30 @@ func (h *halts) isOutage(s *service) bool {
 // that would fail alike. The reply is nil if Azure did not answer.
 func (c *connection) giveUp(r request, rep *reply, cause nsg.Error) error {
 	isBusy := errors.Is(cause.Err, nsg.ErrBusy)
-	alike := scope{service: r.service}
-	isShared := true
+	affected := scope{service: r.service}
+	affectsOthers := true
 	switch {
 	case r.service == nil, r.sasToken != "", r.typedHost && !isBusy:
-		isShared = false
+		affectsOthers = false
 	case rep != nil && rep.wantsMFA():
-		alike = c.accountOf(r)
-		alike.onlyWrites = r.writes()
+		affected = c.accountOf(r)
+		affected.onlyWrites = r.writes()
 	case hasCode(cause.Err, "InvalidAuthenticationTokenTenant"):
-		alike.subscription = r.subscription
-		isShared = r.subscription != ""
+		affected.subscription = r.subscription
+		affectsOthers = r.subscription != ""
 	case rep != nil && rep.tokenRefused():
-		alike = c.accountOf(r)
-	case cause.Hint != tlsHint:
+		affected = c.accountOf(r)
+	case cause.Hint == tlsHint: // every request would meet the same certificate
+	default:
 		// A busy resource answers 429 too, with RetryableError. A busy write has had only one try.
 		isThrottled := rep != nil && rep.status == http.StatusTooManyRequests && !rep.cause().has("RetryableError")
-		isShared = isBusy && !r.writes() && (isThrottled || c.halts.isOutage(r.service))
+		affectsOthers = isBusy && !r.writes() && (isThrottled || c.halts.isOutage(r.service))
 	}
 	switch {
-	case !isShared:
+	case !affectsOthers:
 		return cannot(r.what, cause)
-	case alike.onlyWrites:
-		return c.halts.begin(alike, cannot("write to "+r.service.name, cause))
+	case affected.onlyWrites:
+		return c.halts.begin(affected, cannot("write to "+r.service.name, cause))
 	}
-	return c.halts.begin(alike, cannot("use "+r.service.name, cause))
+	return c.halts.begin(affected, cannot("use "+r.service.name, cause))
 }

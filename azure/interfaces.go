@@ -12,8 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Network interfaces are listed and not read one by one, since ARM allows only
-// 250 reads at once and 25 more a second.
+// Network interfaces are listed and not read one by one, since ARM allows only 25 reads a second after the first 250.
 
 const (
 	interfaceType = "Microsoft.Network/networkInterfaces"

@@ -89,7 +89,7 @@ func checkPeriod(p nsg.Period) error {
 
 // logFolders returns the container of a flow log, and the folders in it that may hold the log's blobs.
 func logFolders(log nsg.FlowLog) (container string, folders []string) {
-	if isNSGFlowLog(log) {
+	if log.IsNSGFlowLog() {
 		return "insights-logs-networksecuritygroupflowevent", []string{"resourceId=" + strings.ToUpper(log.Target)}
 	}
 	// Microsoft documents two forms.
@@ -99,10 +99,4 @@ func logFolders(log nsg.FlowLog) (container string, folders []string) {
 		folders = append(folders, "flowLogResourceID="+strings.ToUpper(short))
 	}
 	return "insights-logs-flowlogflowevent", folders
-}
-
-// isNSGFlowLog tells the older kind of log, which records an NSG, from a virtual network flow log.
-func isNSGFlowLog(log nsg.FlowLog) bool {
-	_, err := nsg.ParseID(log.Target)
-	return err == nil
 }

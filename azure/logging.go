@@ -102,10 +102,10 @@ func (s *survey) describe(p place) {
 	}
 }
 
-// chooseLogs adds the logs that record a place, and says which of them are in force.
+// chooseLogs adds the logs that record a place. A log is "in force" if today's traffic goes to it.
 func (s *survey) chooseLogs(p place) {
-	// Azure records an interface in the narrowest virtual network flow log that
-	// has it. A wider log is read all the same, for the time before the narrower log began.
+	// An interface's flow log takes precedence over its subnet's, and that over the virtual
+	// network's. The wider logs are read too, for the time before the narrower log began.
 	ofWhole := s.logs.of(p.targets...)
 	ofMembers := s.logs.of(p.memberIDs...)
 	ofNSG := s.logs.of(s.nsgID)
@@ -118,7 +118,7 @@ func (s *survey) chooseLogs(p place) {
 	switch {
 	case len(inForce) > 0 && len(defects(inForce)) == 0:
 		// All of the place is recorded.
-	case len(defects(ofNSG)) < len(ofNSG):
+	case len(defects(ofNSG)) < len(ofNSG): // an NSG flow log works
 		inForce = ofNSG
 		s.relyOnNSGFlowLog(p)
 	case len(inForce) > 0:
@@ -183,11 +183,6 @@ func appendNew[T comparable](list []T, values ...T) []T {
 	return list
 }
 
-func filter[T any](list []T, keep func(T) bool) (kept []T) {
-	for _, v := range list {
-		if keep(v) {
-			kept = append(kept, v)
-		}
-	}
-	return kept
+func filter[T any](list []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(v T) bool { return !keep(v) })
 }

@@ -20,11 +20,11 @@ const subnetType = "Microsoft.Network/virtualNetworks/subnets"
 // The functions that find a place return [nsg.ErrNotFound] if ARM does not say which subnet
 // it is in: it has just gone, or belongs to a service that hides its interfaces.
 type place struct {
-	// name fits into a sentence. Interfaces go by their subnet, so that a thousand of them make one sentence.
+	// name fits into a sentence. An interface is named by its subnet, so that a thousand share one name.
 	name    string
 	network armnetwork.VirtualNetwork
 	subnet  armnetwork.SubnetPropertiesFormat
-	// targets are the ids of the resources that hold the whole place, narrowest first.
+	// targets are the ids whose flow log would record the whole place: the interface, subnet and virtual network.
 	targets []string
 	// memberIDs name what has an address in a whole subnet. Nearly all members are network interfaces.
 	memberIDs []string

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// errForbidden marks a request that the caller's roles do not allow. Other packages do not see it.
+// errForbidden marks a request that the caller's roles do not allow.
 var errForbidden = errors.New("forbidden")
 
 // refusal explains a reply that is not a success.

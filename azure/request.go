@@ -33,8 +33,8 @@ type request struct {
 	subscription string
 	// sasToken, if set, is sent in place of an access token.
 	sasToken string
-	// typedHost is set if the user, and not Azure, has named the host. The host may then
-	// not exist or be another tenant's, which says nothing about the service's other hosts.
+	// typedHost is set if the user, and not Azure, has named the host. Such a host may not
+	// exist or be another tenant's, so its refusal does not halt the requests to other hosts.
 	typedHost bool
 	// hints replace the usual next step after a refusal, by Azure's error code.
 	hints map[string]string

@@ -56,7 +56,7 @@ func (s *signIn) choose(oneTenant bool) error {
 	oidcToken := env.first("ARM_OIDC_TOKEN", "ARM_OIDC_TOKEN_FILE_PATH", "ARM_OIDC_REQUEST_TOKEN")
 	partial := env.first("ARM_CLIENT_ID", "ARM_CLIENT_ID_FILE_PATH", "ARM_CLIENT_CERTIFICATE_PASSWORD",
 		"AZURE_CLIENT_ID", "AZURE_CLIENT_CERTIFICATE_PASSWORD")
-	// The AZURE_* variables may complete ARM_CLIENT_ID, but not replace it.
+	// An AZURE_* credential is not used if ARM_CLIENT_ID names another application.
 	isSameClient := s.client == "" || strings.EqualFold(s.client, env.get("AZURE_CLIENT_ID"))
 	switch {
 	case env.has("ARM_CLIENT_CERTIFICATE", "ARM_CLIENT_CERTIFICATE_PATH"):
@@ -99,7 +99,7 @@ func (s *signIn) withSDKVariables() *signIn {
 
 type newCredential func() (azcore.TokenCredential, error)
 
-// use signs in with a new credential each time. It reports wrong settings now, before any request.
+// use builds a new credential for each sign-in, to avoid its cache, and one now, to report wrong settings early.
 func (s *signIn) use(name, hint string, build newCredential) error {
 	s.name = name
 	s.hint = hint

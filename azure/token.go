@@ -28,7 +28,7 @@ type identity struct {
 	perSubscription bool
 	// name completes "cannot sign in with ...", and hint follows a failure.
 	name, hint string
-	// secrets has the strings that sign-in has sent as its keys. They are struck from every error.
+	// secrets is the set of secrets that sign-in has sent. Errors show "[secret]" in their place.
 	secrets sync.Map
 }
 
@@ -96,7 +96,7 @@ func (c *connection) signIn(ctx context.Context, account scope) (azcore.AccessTo
 	return token, c.halts.begin(account, c.identity.failure(err))
 }
 
-// jwt matches the tokens that the SDK signs or receives out of our sight.
+// jwt matches the tokens that only the SDK sees, and that [identity.secrets] therefore lacks.
 var jwt = regexp.MustCompile(`eyJ[\w-]+\.[\w.-]+`)
 
 // failure explains why no token came. It drops err itself, which may hold the request with its secret.
@@ -134,7 +134,7 @@ func (id *identity) keepSecret(secret string) string {
 	return secret
 }
 
-// claims say whose a token is.
+// claims are the fields of a JWT, which say who has signed in.
 type claims struct{ object }
 
 // claimsOf does not verify a token, since its claims are only shown to the user. A token that is no JWT has none.

@@ -34,7 +34,7 @@ func (c *call) logWrite(rep *reply) {
 	if !c.IsWrite() || !c.is(nsgPath) && !c.is(rulePath) || rep.status == http.StatusUnauthorized {
 		return
 	}
-	// Even on a clock that stands still, the three events of a write come before the next one'c.
+	// Even on a clock that stands still, the three events of a write come before those of the next.
 	at := time.Now().UTC().Truncate(tick)
 	if n := len(c.writes); n > 0 {
 		at = later(at, c.writes[n-1].at.Add(3*tick))

@@ -87,7 +87,7 @@ func listProviders(*call) *reply {
 // paging is how one service splits a list.
 type paging struct {
 	size int
-	// The link to the next page has this query parameter, whose value is the page's offset between the two texts.
+	// The link to the next page ends in &parameter=beforeOffset+OFFSET+afterOffset.
 	parameter, beforeOffset, afterOffset string
 }
 

@@ -58,7 +58,7 @@ func failure(status int, code, format string, args ...any) *reply {
 	return armError{code, fmt.Sprintf(format, args...), []armError{}}.reply(status)
 }
 
-// gatewayFailure is an error from ARM itself, which sends none.
+// gatewayFailure is an error from ARM itself, which sends no details.
 func gatewayFailure(status int, code, format string, args ...any) *reply {
 	refusal := armError{Code: code, Message: fmt.Sprintf(format, args...)}
 	return refusal.reply(status).with("x-ms-failure-cause", "gateway")
@@ -85,7 +85,7 @@ func encode(v any) []byte {
 // unknown members survive. It holds no nulls, as Azure drops them.
 type object map[string]jsontext.Value
 
-// parseObject takes no data at all for an empty object.
+// parseObject returns an empty object for empty data or null.
 func parseObject(data []byte) (object, error) {
 	o := object{}
 	if len(data) > 0 && string(data) != "null" {

@@ -137,7 +137,7 @@ func (c *call) checkLocks() *reply {
 		blocks := strings.EqualFold(lock.Properties.Level, "ReadOnly") ||
 			strings.EqualFold(lock.Properties.Level, "CanNotDelete") && c.Method == http.MethodDelete
 		if blocks && within(c.key, lock.lockScope()) {
-			scopes = append(scopes, lock.prefix(len(lock.parts)-4).id)
+			scopes = append(scopes, lock.prefix(len(lock.parts)-4).id) // less /providers/P/locks/NAME
 		}
 	}
 	if scopes == nil {

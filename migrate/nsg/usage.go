@@ -193,6 +193,12 @@ type FlowLog struct {
 	Former bool
 }
 
+// IsNSGFlowLog tells the older kind of log, which records an NSG, from a virtual network flow log.
+func (l FlowLog) IsNSGFlowLog() bool {
+	_, err := ParseID(l.Target)
+	return err == nil
+}
+
 // LogBlob is one hour of one interface's flow log.
 type LogBlob struct {
 	// URL holds no secret.

@@ -73,8 +73,7 @@ type reading struct {
 	progress   func(bytes int)
 	stop       func()
 	chunks     chan *chunk
-	// largeTurn admits one file at a time to records beyond [largeRecord]. So
-	// the limit on one record bounds the memory of all the open files together.
+	// largeTurn is held by the one file that may have a record larger than [largeRecord] in memory.
 	largeTurn sync.Mutex
 
 	mu sync.Mutex

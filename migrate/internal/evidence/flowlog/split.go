@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// largeRecord is the most that each of the open files may hold of one record at the same time.
+	// largeRecord is the size from which only one file at a time may hold such a record in memory.
 	largeRecord = 4 << 20
 	// maxRecord is room for three million tuples in one minute.
 	maxRecord = 256 << 20
@@ -30,10 +30,10 @@ var (
 // A JSON decoder would keep one core busy and the others waiting, so the splitter only jumps from
 // brace to brace. Every byte is still decoded: each record by a worker, and the envelope here.
 type splitter struct {
-	// envelope is the open document so far, with a 0 for each run of records: {"records":[0]}.
+	// envelope is the text around the records so far. A 0 stands for each run of records: {"records":[0]}.
 	envelope        []byte
 	runs, documents int
-	// scanned is how far the current record has been scanned, and quotes and depth are what was found there.
+	// scanned counts the bytes of the current record so far, quotes its quotes, and depth its open braces.
 	scanned, quotes, depth int
 	beforeLargeRecord      func()
 }
@@ -114,6 +114,7 @@ func (s *splitter) cutRecord(data []byte) []byte {
 	return nil
 }
 
+// noteRecord starts a run in the envelope, or drops the comma that joins a record to the last run.
 func (s *splitter) noteRecord() {
 	if s.runs > 0 && bytes.HasSuffix(s.envelope, []byte("0,")) {
 		s.envelope = s.envelope[:len(s.envelope)-1]

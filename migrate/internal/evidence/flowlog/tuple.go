@@ -24,8 +24,7 @@ type Tuple struct {
 	Time int64
 	// Bytes adds up both directions, since the flow's previous tuple.
 	Bytes int64
-	// Summed is 0 in a file. Above that, this is a workspace's sum of so many
-	// tuples, and its source port is not known.
+	// Summed is how many tuples a workspace has merged into this one, which then has no source port. A file has 0.
 	Summed                      int64
 	SourcePort, DestinationPort uint16
 	Protocol                    uint8

@@ -28,7 +28,7 @@ func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	reach := Reach{Since: readings[0].From}
 	until := readings[0].To
 	for _, e := range readings[1:] {
-		// Pages run from new to old, so a page with a next page continues in the reading before it, with no gap.
+		// A page's next page has the older events, so there is no gap before a page that has a next page.
 		if e.From.After(until) && !e.HasNextPage {
 			reach.resumes = append(reach.resumes, e.From)
 		}

@@ -55,7 +55,7 @@ func (t *trail) credit(r *request, before, next state) {
 	}
 }
 
-// observe takes in a write of the NSG that may or may not have changed the rule.
+// observe takes in a write of the whole NSG, of which the log does not show whether it changed the rule.
 func (t *trail) observe(seen state) {
 	t.now = seen
 	switch {

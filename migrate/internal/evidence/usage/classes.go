@@ -76,7 +76,7 @@ func asNumber(a netip.Addr) uint32 {
 	return binary.BigEndian.Uint32(octets[:])
 }
 
-// rank numbers the stretches between edges: IPv4 first, and -1 for an unknown address.
+// rank returns the same number for addresses that no edge separates, and -1 for an unknown address.
 func (e *addressEdges) rank(a netip.Addr) int32 {
 	switch {
 	case a.Is4():
@@ -117,7 +117,7 @@ func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int) class {
 // decisions remembers the decision for each class, up to a bound.
 type decisions struct {
 	known map[class]*decision
-	// The flows of a batch are much alike, so the last class is often the next.
+	// The flows of a batch are much alike, so the next flow often has the class of the last.
 	lastClass class
 	last      *decision
 }

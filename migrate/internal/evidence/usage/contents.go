@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/flowlog"
@@ -49,9 +48,8 @@ type contents struct {
 
 func (c *contents) name() string { return "flow log " + path.Base(c.log.ID) }
 
-// fetch asks the workspace and the storage account. Only the main source of a log that is in force
-// must be readable. Storage beside a workspace merely fills gaps, and a former log's account may be
-// gone: the coverage then shows what is missing.
+// fetch asks the workspace and the storage account. Two failures only go into unread: storage that
+// merely fills a workspace's gaps, and any source of a former log, whose account may be gone.
 func (c *contents) fetch(ctx context.Context, l Logs) error {
 	askWorkspace := l.From != FromStorage && c.log.Workspace != ""
 	var err error
@@ -91,16 +89,16 @@ func (c *contents) fetch(ctx context.Context, l Logs) error {
 	return nil
 }
 
-// lacksSettledHours reports whether hours are missing that a workspace has had the time to take in.
+// lacksSettledHours reports whether any hour is missing but the last two, which a workspace may not have yet.
 func lacksSettledHours(hours hourSet, during nsg.Period) bool {
 	const delay = 2 * time.Hour
 	during.To = during.To.Add(-delay)
 	return countIn(during, hours) < int(during.To.Sub(during.From)/time.Hour)
 }
 
-// addBlobs adds the blobs of the hours that the workspace lacks. The workspace may have only a part of
-// the hour beside a gap, and its sums are by the day. So a day with a gap is taken from storage alone,
-// provided that storage has all of that day. Thus no flow of this log is read twice.
+// addBlobs adds the blobs of the hours that the workspace lacks. The hour after such a gap may be
+// incomplete too, and a day's sums cannot be split. So if storage has all of a day that has a gap,
+// its blobs replace that day's sums. Either way, no flow of this log is read twice.
 func (c *contents) addBlobs(blobs []nsg.LogBlob) {
 	inStorage := hourSet{}
 	fromStorage := map[int64]bool{} // by days since 1970
@@ -153,8 +151,7 @@ func (c *contents) recordOf(sum nsg.FlowSum) flowlog.Record {
 			Bytes: part(sum.Bytes), Summed: max(1, part(sum.Hits)),
 		})
 	}
-	isOfNSG := strings.Contains(strings.ToLower(c.log.Target), "/networksecuritygroups/")
-	return flowlog.Record{Interface: sum.Interface, InNSGFlowLog: isOfNSG, Batches: []flowlog.Batch{batch}}
+	return flowlog.Record{Interface: sum.Interface, InNSGFlowLog: c.log.IsNSGFlowLog(), Batches: []flowlog.Batch{batch}}
 }
 
 // silence returns the blind spot of a log that has stopped, or "". A log can stop unnoticed,

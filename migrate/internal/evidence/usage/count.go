@@ -36,7 +36,7 @@ func (l *ledger) add(g *nsgReplay, hits []hit) {
 			}
 		}
 		for _, heir := range h.heirs {
-			counters[heir].on(h.tuple.Time / secondsPerDay)[inheritedHits] += hitsOf(h.tuple)
+			counters[heir].figuresOn(h.tuple.Time / secondsPerDay)[inheritedHits] += hitsOf(h.tuple)
 		}
 	}
 	clear(hits) // the hits would keep a large record in memory
@@ -59,7 +59,7 @@ func (l *ledger) sum(g *nsgReplay) []counter {
 // counters returns the NSG's final counters, in which a flow that several sources have recorded counts once.
 //
 // Logs give a flow no id, and any source may lack flows: it may be filtered, or have begun within the hour.
-// So no source is left out. Each figure of the shared hours is that of the source that has the most.
+// So no source is left out. Of a day's shared hours, each figure takes the highest count of any source.
 // A rule with a hit in any log thus keeps a hit, and keeps each of its peers and ports.
 func (g *nsgReplay) counters() []counter {
 	counters := g.all.sum(g)
@@ -109,8 +109,8 @@ type counter struct {
 
 func hitsOf(t *flowlog.Tuple) int64 { return max(1, t.Summed) }
 
-// on returns the figures of a day.
-func (c *counter) on(day int64) *figures {
+// figuresOn returns the figures of a day.
+func (c *counter) figuresOn(day int64) *figures {
 	if day != c.day {
 		if c.byDay == nil {
 			c.byDay = map[int64]*figures{}
@@ -126,7 +126,7 @@ func (c *counter) on(day int64) *figures {
 
 func (c *counter) add(t *flowlog.Tuple, s share) {
 	hits := hitsOf(t)
-	today := c.on(t.Time / secondsPerDay)
+	today := c.figuresOn(t.Time / secondsPerDay)
 	today[allHits] += hits
 	today[allBytes] += t.Bytes
 	c.last = max(c.last, t.Time)
@@ -136,15 +136,15 @@ func (c *counter) add(t *flowlog.Tuple, s share) {
 	if s.cut {
 		today[cutHits] += hits
 	}
-	if c.admits(s.cut) {
+	if c.tallies(s.cut) {
 		_, address := ends(t)
 		c.peers.add(peerOf(address), hits, t.Bytes)
 		c.ports.add(port(t.Protocol)<<16|port(t.DestinationPort), hits, t.Bytes)
 	}
 }
 
-// admits reports whether hits belong among the peers and ports. The first hit that is cut empties both.
-func (c *counter) admits(isCut bool) bool {
+// tallies reports whether a hit goes into peers and ports. Once a hit is cut, they start again with only such hits.
+func (c *counter) tallies(isCut bool) bool {
 	if isCut && !c.hasCutFlows {
 		c.hasCutFlows = true
 		c.peers = busiest[peer]{}
@@ -155,21 +155,21 @@ func (c *counter) admits(isCut bool) bool {
 
 // merge adds what another worker has counted for the same rule.
 func (c *counter) merge(other *counter) {
-	if c.admits(other.hasCutFlows) {
+	if c.tallies(other.hasCutFlows) {
 		c.peers.merge(&other.peers)
 		c.ports.merge(&other.ports)
 	}
 	c.last = max(c.last, other.last)
 	for day, counted := range other.byDay {
-		c.on(day).add(counted)
+		c.figuresOn(day).add(counted)
 	}
 }
 
-// countOnce takes the parts of c that several sources have counted, and leaves only the largest part in each figure.
+// countOnce removes the repeats from c. Each part is what one source has added to c in the shared hours.
 func (c *counter) countOnce(parts []*counter) {
 	for day, counted := range c.byDay {
 		for i, sum := range *counted {
-			counted[i] = keepLargest(sum, parts, func(part *counter) int64 { return part.on(day)[i] })
+			counted[i] = keepLargest(sum, parts, func(part *counter) int64 { return part.figuresOn(day)[i] })
 			c.repeats[i] += max(0, sum-counted[i])
 		}
 	}

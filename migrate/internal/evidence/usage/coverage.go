@@ -78,7 +78,7 @@ func layOut(p nsg.Period, hours hourSet) (byDay []int, gaps []nsg.Period) {
 	return byDay, gaps
 }
 
-// omissions has a clause for the hours that no interface logged, and one for the hours that only some interfaces did.
+// omissions says how many hours have no logs at all, and which interfaces lack further hours.
 func (g *nsgReplay) omissions(c nsg.Coverage) (clauses []string) {
 	logged, all := c.Hours()
 	if 0 < logged && logged < all {

@@ -109,8 +109,8 @@ func cuts(before candidates, from candidate, after candidates) bool {
 // can bring a public address into the virtual network.
 var otherZones = map[nsg.Zone]nsg.Zone{nsg.ZonePublic: nsg.ZoneNetwork, nsg.ZoneHost: nsg.ZoneProbe}
 
-// credits reports whether the logged rule may decide the flow.
-func (g *nsgReplay) credits(f flow, logged int) bool {
+// mayDecide reports whether the logged rule may decide the flow.
+func (g *nsgReplay) mayDecide(f flow, logged int) bool {
 	deciders := f.candidates(g.before).deciders(logged)
 	return len(deciders) == 1 && deciders[0].index == logged
 }
@@ -126,9 +126,9 @@ func (g *nsgReplay) decide(f flow, logged int) *decision {
 	var d decision
 	moved := f
 	moved.peer = otherZones[f.peer]
-	if logged != noRule && moved.peer != nsg.ZoneUnknown && !g.credits(f, logged) && g.credits(moved, logged) {
-		// The log outranks what is assumed of the tags. But the rules may also have
-		// changed since, so a rule that would give the same verdict keeps its share.
+	if logged != noRule && moved.peer != nsg.ZoneUnknown && !g.mayDecide(f, logged) && g.mayDecide(moved, logged) {
+		// The logged rule fits only if the peer is in the other zone, so believe the log. But the rules may
+		// have changed since, so a rule that gives the same verdict in the usual zone gets a share too.
 		g.addShares(&d, moved, logged, false)
 		g.addShares(&d, f, noRule, true)
 	} else {

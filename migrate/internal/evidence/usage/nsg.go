@@ -45,10 +45,10 @@ type nsgReplay struct {
 	indexBefore, indexAfter map[string]int
 	network                 nsg.Addresses
 	edges                   edges
-	// space is made when the results first need the solver.
+	// space is the solver's workspace. It is nil until a result needs it.
 	space *traffic.Space
 
-	// all counts every hit. shared counts again the hits of the hours that several sources have, by source.
+	// all counts every hit, repeats too. shared has each source's hits in the hours that several sources cover.
 	all    ledger
 	shared [sourceCount]ledger
 	// interfaces has the hours of each of the NSG's interfaces, by MAC address, and lastLogged is

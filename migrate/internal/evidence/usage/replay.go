@@ -10,13 +10,12 @@
 //     its path, so the flow counts for every NSG that Azure or any log shows on the interface.
 //   - The hours in which two logs recorded it. Their flows must count once.
 //
-// So the first reading counts each record for the NSGs that are known from that
-// record. A second reading, of only the files that need it, makes up for the two.
+// So the first reading counts each record for the NSGs that are known by then. A second reading, of
+// only the files that need it, adds the other NSGs and finds the flows that were counted twice.
 package usage
 
 import (
 	"context"
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -42,11 +41,8 @@ func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error)
 		return nil, err
 	}
 	r := &replay{
-		gathered: found, since: math.MinInt64,
+		gathered: found, since: logs.During.From.Unix(),
 		index: nsgIndex{}, attached: map[string][]*nsgReplay{}, interfaces: map[string]*networkInterface{},
-	}
-	if !logs.During.From.IsZero() {
-		r.since = logs.During.From.Unix()
 	}
 	for i, change := range changes {
 		if ctx.Err() != nil {
@@ -87,7 +83,7 @@ type replay struct {
 	interfaces map[string]*networkInterface
 }
 
-// workspaceFile stands in for the index of a file, for the sums of all workspaces.
+// workspaceFile is the file index of the records that come from a workspace, and so from no file.
 const workspaceFile = -1
 
 // read passes the records of the wanted files to handle, with the index of their file.
@@ -123,12 +119,12 @@ func (r *replay) read(ctx context.Context, isWanted func(int) bool, handle func(
 }
 
 // A source is a set of logs that records each flow once. Several sources may record the same flow.
+// The four sources are the combinations of the two bits below.
 type source uint8
 
-// A source is a combination of these bits.
 const (
-	nsgFlowLogs source = 1 << iota // and not virtual network flow logs
-	readFromAzure
+	nsgFlowLogs   source = 1 << iota // unset for virtual network flow logs
+	readFromAzure                    // unset for the user's files
 	sourceCount
 )
 

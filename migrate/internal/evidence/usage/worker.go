@@ -10,8 +10,8 @@ import (
 type worker struct {
 	*replay
 	decisions decisions
-	// called remembers the NSGs for each id or GUID in the logs.
-	called map[string][]*nsgReplay
+	// byLoggedID caches [nsgIndex.find].
+	byLoggedID map[string][]*nsgReplay
 	// hits is reused from record to record.
 	hits []hit
 }
@@ -21,7 +21,9 @@ type hit struct {
 	*decision
 }
 
-func (r *replay) newWorker() *worker { return &worker{replay: r, called: map[string][]*nsgReplay{}} }
+func (r *replay) newWorker() *worker {
+	return &worker{replay: r, byLoggedID: map[string][]*nsgReplay{}}
+}
 
 // readFirst counts a record for the NSGs that the record or Azure names, and notes what it shows of its interface.
 func (w *worker) readFirst(file int, record flowlog.Record) {
@@ -68,8 +70,8 @@ func (w *worker) readFirst(file int, record flowlog.Record) {
 	}
 }
 
-// readAgain counts a record for the other NSGs of its interface. It also counts
-// the flows of hours that several sources have, for each source apart.
+// readAgain counts a record for the other NSGs of its interface. If several sources
+// cover the record's hour, it also counts the record in the ledger of its own source.
 func (w *worker) readAgain(file int, record flowlog.Record) {
 	nic := w.interfaces[record.Interface]
 	if nic == nil {
@@ -91,21 +93,21 @@ func (w *worker) readAgain(file int, record flowlog.Record) {
 func (w *worker) nsgsOf(record flowlog.Record) []*nsgReplay {
 	nsgs := union(nil, w.attached[record.Interface]...)
 	for _, batch := range record.Batches {
-		nsgs = union(nsgs, w.nsgsCalled(batch.Group)...)
+		nsgs = union(nsgs, w.nsgsWithID(batch.Group)...)
 	}
 	return nsgs
 }
 
-func (w *worker) nsgsCalled(name string) []*nsgReplay {
-	nsgs, isKnown := w.called[name]
+func (w *worker) nsgsWithID(id string) []*nsgReplay {
+	nsgs, isKnown := w.byLoggedID[id]
 	if !isKnown {
-		nsgs = w.index.find(name)
-		w.called[name] = nsgs
+		nsgs = w.index.find(id)
+		w.byLoggedID[id] = nsgs
 	}
 	return nsgs
 }
 
-// hitsIn decides the flows that passed an NSG: all that any NSG allowed, and the
+// hitsIn decides the flows that reached an NSG: the flows that any NSG allowed, and the
 // flows that this NSG denied. The result is valid until the next call.
 func (w *worker) hitsIn(g *nsgReplay, record flowlog.Record) []hit {
 	w.hits = w.hits[:0]
@@ -113,7 +115,7 @@ func (w *worker) hitsIn(g *nsgReplay, record flowlog.Record) []hit {
 		if batch.ByPlatform() {
 			continue
 		}
-		isCredited := slices.Contains(w.nsgsCalled(batch.Group), g)
+		isCredited := slices.Contains(w.nsgsWithID(batch.Group), g)
 		logged := noRule
 		if isCredited {
 			logged = g.ruleNamed(batch.Rule)

@@ -190,8 +190,9 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 		if usage.Repeats > 0 {
 			flows = "up to " + flows + " (the sum of logs that overlap)"
 		}
+		flows += describeFlows(r.Direction, usage, min(a.Shown.Cut, usage.Hits))
 		a.Shown.Peers = policy.HashPeers(usage.Peers)
-		a.Usage += ". Deleting it may block " + flows + describeFlows(r.Direction, usage, min(a.Shown.Cut, usage.Hits)) +
+		a.Usage += ". Deleting it may block " + flows +
 			`. "delete" accepts losing these flows. clean refuses if they grow to more than ` + Hits(2*a.Shown.Cut) +
 			", or if a new address becomes a top source"
 	}

@@ -214,9 +214,10 @@ func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
 	if direction == nsg.Outbound {
 		toward = " to "
 	}
+	atLeast := nsg.AtLeastIf(u.Approximate)
 	ports := busiest(u.Ports, hits, func(t nsg.Tally) string { return t.Name })
 	return " on " + ports + "," + toward + busiest(u.Peers, hits, func(t nsg.Tally) string {
-		return fmt.Sprintf("%s (%s%s, %s)", t.Name, nsg.AtLeastIf(u.Approximate), Hits(t.Hits), bytesize.Format(t.Bytes))
+		return fmt.Sprintf("%s (%s%s, %s)", t.Name, atLeast, Hits(t.Hits), bytesize.Format(t.Bytes))
 	})
 }
 
