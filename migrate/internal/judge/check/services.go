@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -43,11 +44,8 @@ func ServicesIn(subnet string, isNew bool) []Service {
 	return []Service{{"Azure Bastion", bastionNeeds, isNew}}
 }
 
-func servicesOn(subnets []string) (services []Service) {
-	for _, id := range subnets {
-		services = append(services, ServicesIn(id, false)...)
-	}
-	return services
+func servicesOn(subnets []string) []Service {
+	return slices.Concat(lists.Map(subnets, func(id string) []Service { return ServicesIn(id, false) })...)
 }
 
 // need is TCP flows that a service must have allowed. The protected end is in the virtual network.

@@ -52,19 +52,18 @@ func (c *configuration) inline(address string, id nsg.ID) inlineHCL {
 		return inlineHCL{}
 	}
 	result := evaluate(c.Certain)
-	if !result.seen {
+	isEvaluated := result.seen
+	if !isEvaluated {
 		result = inlineFromSyntax(block)
-		c.settled[address] = result.complete || result.ignored
-		return result
-	}
-	if c.Supplied != c.Certain {
+	} else if c.Supplied != c.Certain {
 		if supplied := evaluate(c.Supplied); supplied.seen {
 			supplied.fromVariables = supplied.complete && !result.complete
 			result = supplied
 		}
 	}
 	c.settled[address] = result.complete || result.ignored
-	if result.complete && !slices.ContainsFunc(result.rules, func(r CodeRule) bool { return !r.IsWhole() }) {
+	isWhole := result.complete && !slices.ContainsFunc(result.rules, func(r CodeRule) bool { return !r.IsWhole() })
+	if isWhole || !isEvaluated {
 		return result
 	}
 	if in, found := c.Supplied.Instance(address); found {

@@ -3,6 +3,7 @@ package claims
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -59,12 +60,8 @@ func (s *Source) resources() map[resourceKey]*declared.Group {
 }
 
 func (s *Source) hasAny(resources map[resourceKey]*declared.Group) bool {
-	for key := range s.resources() {
-		if resources[key] != nil {
-			return true
-		}
-	}
-	return false
+	isShared := func(key resourceKey) bool { return resources[key] != nil }
+	return slices.ContainsFunc(slices.Collect(maps.Keys(s.resources())), isShared)
 }
 
 // leaveToPlan drops the NSGs and associations that cannot be looked for in Azure, if a plan has them.
