@@ -62,10 +62,7 @@ func (r *run) connect(ctx context.Context) (Client, error) {
 		return nil, live.Needs("reading from Azure", "Environment.Connect")
 	}
 	r.connectOnce.Do(func() {
-		tenant := ""
-		if r.cluster != nil {
-			tenant = r.cluster.Tenant
-		}
+		tenant := cmp.Or(r.cluster, &config.Cluster{}).Tenant
 		r.client, r.connectErr = r.Environment.Connect(ctx, tenant)
 	})
 	return r.client, r.connectErr
@@ -305,10 +302,7 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 // liveAmong returns the names of the NSGs that exist. The ids come from HCL and have no
 // subscription, so each NSG is looked for in the subscriptions of the run's NSGs.
 func (r *run) liveAmong(ctx context.Context, ids []nsg.ID) (live []string) {
-	subscriptions := map[string]bool{}
-	for _, group := range r.found.Groups {
-		subscriptions[group.ID.Key().Subscription] = true
-	}
+	subscriptions := lists.Unique(lists.Map(r.found.Groups, func(g nsg.Group) string { return g.ID.Subscription }))
 	isLive := func(id nsg.ID) bool {
 		if slices.ContainsFunc(r.found.Groups, func(g nsg.Group) bool { return declared.Fits(id, g.ID) }) {
 			return true
@@ -316,7 +310,7 @@ func (r *run) liveAmong(ctx context.Context, ids []nsg.ID) (live []string) {
 		if len(r.NSGs.From) > 0 || id.ResourceGroup == "" {
 			return false
 		}
-		for id.Subscription = range subscriptions {
+		for _, id.Subscription = range subscriptions {
 			if _, err := r.client.Group(ctx, id); err == nil {
 				return true
 			}
