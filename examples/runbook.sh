@@ -12,7 +12,7 @@
 # runner, as a mounted file share does. A backup is written there before the first
 # delete, so it survives a runner that dies; an upload at the end would not.
 #
-# Exit codes: 0 done, or nothing to do. 3 a guard refused and nothing was written.
+# Exit codes: 0 done, or nothing to do. 3 a safety check refused and nothing was written.
 # 1 an error; some rules may be gone, and it is safe to run the step again.
 set -euo pipefail
 
@@ -55,7 +55,7 @@ esac
 
 case $status in
 0) echo "$done_message" ;;
-3) echo "A guard refused, and nothing was written. The report says what to do; then plan again." ;;
+3) echo "A safety check refused, and nothing was written. The report says what to do; then plan again." ;;
 *) echo "$failed_message" ;;
 esac >&2
 exit "$status"

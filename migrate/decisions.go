@@ -38,7 +38,7 @@ func (r *run) readDecisions(ctx context.Context) error {
 	r.listed = &live.List{Description: `the NSGs with a "delete" in ` + r.Decisions}
 	deletions := lists.Filter(file.Decisions, func(row policy.Decision) bool { return row.Choice == policy.Delete })
 	if len(deletions) == 0 {
-		r.listed.Description = "no NSG, since no row of " + r.Decisions + ` has "delete" under "decision"`
+		r.listed.Description = "none: no row of " + r.Decisions + ` has "delete" under "decision"`
 	}
 	r.listed.IDs = lists.UniqueBy(lists.Map(deletions, func(row policy.Decision) nsg.ID { return row.NSG }), nsg.ID.Key)
 	return nil

@@ -205,7 +205,7 @@ func TestSavingOverASheetDoesNotRaiseTheCutThatWasApproved(t *testing.T) {
 			return bySheet(s, logged(t, demoID, slices.Repeat([]string{"203.0.113.7 21"}, hits)...).Paths...)
 		}
 		c.saveSheet(s, migrate.Request{Evidence: withHits(2).Evidence})
-		mentions(t, s.column("usage"), "may block 2 flows", "more than 4 flows")
+		mentions(t, s.column("usage"), "may block 2 flows")
 		s.set("decision", "ftp=delete")
 
 		c.saveSheet(s, withHits(4).Request)
@@ -228,7 +228,7 @@ func TestASheetChoosesItsNSGsAndDeletesOnlyWhatItMarks(t *testing.T) {
 		s.set("decision", "verify= Delete ", "old=delete", "join=keep", "recovery=adopt")
 		s.set("approver", "verify=network team")
 		s.set("ticket", "verify=CHG-7")
-		s.set("reason", "verify=replaced")
+		s.set("your_reason", "verify=replaced")
 		noError(t, c.Delete(idOf("gone").String()))
 		want := c.holdings().less("verify")
 

@@ -130,6 +130,9 @@ func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.R
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(changes) == 0 { // in a run without NSGs, every record is for another NSG
+		replayed.Unmatched = 0
+	}
 	notes := append(check.FilesLeftOut(flowlog.Kind.Name, found.Skipped, found.Copies),
 		check.RecordsLeftOut(replayed.Unmatched, replayed.UnmatchedNSGs)...)
 	return replayed.Results, notes, nil

@@ -36,7 +36,7 @@ func (w *writeRun) flags() []*option {
 		switchFlag(aboutWriting, "yes y auto-approve", &w.yes, "do not ask; every safety check still applies"),
 		switchFlag(aboutWriting, "dry-run", &w.dryRun, "show the plan and write nothing, even with --yes"),
 		switchFlag(aboutWriting, "detailed-exitcode", &w.detailedExitCode,
-			"with --dry-run, exit 2 if there is something to write, 0 if not, and 3 if a guard refuses"),
+			"with --dry-run, exit 2 if there is something to write, 0 if not, and 3 if a safety check refuses"),
 		switchFlag(aboutWriting, "atomic", &w.writing.Atomic,
 			"change each NSG in one write; this needs permission to write the whole NSG"),
 	}

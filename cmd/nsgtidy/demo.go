@@ -20,7 +20,7 @@ import (
 )
 
 const demoHelp = `Runs the real audit, clean and restore against a simulated Azure inside this process: an audit,
-a cleanup, its undo, and a cleanup that the guards refuse. It uses no network and leaves no file.
+a cleanup, its undo, and a cleanup that safety checks refuse. It uses no network and leaves no file.
 
 In another format than text, the story goes to stderr and the cleanup's report to stdout.
 
@@ -86,7 +86,7 @@ func playDemo(ctx context.Context, stage *stream, cleanupFlags string) error {
 		return err
 	}
 	source := "--terraform ."
-	evidence := `Git history shows which rules those are. "partner-https" only looks like one.`
+	evidence := `Git history shows which. "partner-https" looks similar, but was never in the code.`
 	if !hasHistory {
 		source += " --orphan allow-https"
 		evidence = "Git would show that. It is not installed here, so --orphan names a leftover."
@@ -101,8 +101,8 @@ func playDemo(ctx context.Context, stage *stream, cleanupFlags string) error {
 		title:   "3. Every cleanup can be undone.",
 		command: "restore nsgtidy-backups/*.json --yes", shownFrom: "restoring allow-https",
 	}, {
-		title: "4. Guards refuse a harmful cleanup. Someone has put a Deny rule ahead of\n" +
-			`    "https", and the flow logs show that "allow-https" is in use.`,
+		title: "4. Safety checks refuse a harmful cleanup. Someone has put a Deny rule\n" +
+			`    ahead of "https", and the flow logs show that "allow-https" is in use.`,
 		command: "clean " + source + " --yes --flow-logs " + logs, shownFrom: "refused: ", exitCode: exitRefused,
 		addedRules: []demoRule{demoBlockingRule},
 	}}

@@ -91,7 +91,7 @@ func fillText(paragraph string) string {
 var terms = map[string]string{
 	"guard": "A guard is a safety check that can refuse a write. Its refusal has a code, such as " +
 		"closes-traffic, which nsgtidy help CODE explains.",
-	"used":    "The flow logs have flows that the rule allowed or denied, or that it will get from a deleted orphan.",
+	"used":    "The flow logs have flows that the rule allowed or denied, or that it will handle after a cleanup.",
 	"unseen":  "The flow logs have no flow for the rule. It may still be needed, say for a yearly job.",
 	"unknown": "The flow logs cannot show whether the rule is used. nsgtidy help usage-unknown gives the causes.",
 	"waiver": `A waiver accepts a finding or a status, which then fails no run. Put it in .nsgtidy.yaml:
@@ -113,16 +113,36 @@ var terms = map[string]string{
   legacy: [ftp, "*-old"]`,
 	"decisions": "audit --save-decisions FILE writes a spreadsheet with a row for each undeclared rule. Under " +
 		`"decision", write delete, keep or adopt. Then clean --decisions FILE deletes the rules that are marked ` +
-		"delete, and migrate --decisions FILE writes Terraform code for those that are marked adopt.",
-	"csv": `A CSV report has a row for each rule. These columns need a word:
+		"delete, and migrate --decisions FILE writes Terraform code for those that are marked adopt. " +
+		`A "delete" accepts the effects that its row shows. If you give clean flow logs, it refuses a rule whose ` +
+		"flows have more than doubled since, or that has a new address among its top sources.",
+	"csv": `A CSV report has a row for each rule, with its values as Azure has them. The other columns are:
 
-  group     the NSG
-  effect    whether deleting the rule closes or opens traffic
-  outcome   what clean did or would do with an orphan, such as refused
-  action    deleted or restored, if this run wrote the rule
-  since     new, changed or same, compared with --baseline
-  hits      how many logged flows the rule decided
-  cut       how many of those flows the cleanup would have blocked`,
+  group            the NSG
+  status, reason   such as orphan or unmanaged, and why
+  effect, traffic  whether deleting the rule closes or opens traffic, and which
+  drift            how the rule differs from the Terraform code
+  findings         the findings about the rule, its NSG or the whole run
+  action           deleted or restored, if this run wrote the rule
+  superseded_by    the managed rule that does the same
+  outcome          for an orphan: planned (clean would delete it), refused
+                   (a safety check stops clean in this NSG), done, declined
+                   or failed. Any other rule is unchanged
+  error, backup    why the NSG failed; the file that undoes the deletions
+  protects         the subnets and network interfaces that have the NSG
+  target, sources  the NSGs that the run asked for; the files that it read
+  principal        who was signed in to Azure
+  file, line       where terraform_address declares the rule
+  exposure         the sensitive ports that the rule opens to the internet
+  approval_reason  with owner, ticket and expires: from a keep or a waiver
+  since            new, changed or same, compared with --baseline
+  usage            used, unseen or unknown; usage_reason says why. A rule with
+                   no hits is used if it will handle a deleted rule's flows
+  hits, bytes      the logged flows that the rule decided, and their size
+  cut              how many of those flows the cleanup would have blocked
+  coverage         the hours and interfaces that the flow logs cover
+  last_write_*     who last changed the rule, and when, with --history
+  left_behind      the commit that removed the rule from the code`,
 	"keep": `To keep undeclared rules in every run, as --keep does in one, list them in .nsgtidy.yaml:
 
   keep:
@@ -165,7 +185,8 @@ func (a *app) printHelp(commands []*cli.Command, topic string) error {
 	if text, ok := topics[strings.ToLower(topic)]; ok {
 		return a.print(text)
 	}
-	const fallback = "see nsgtidy --help for the commands; a report shows each finding's code"
+	fallback := "give a command, a status, a finding's code, or one of " +
+		strings.Join(slices.Sorted(maps.Keys(terms)), ", ")
 	hint := suggest(topic, slices.Sorted(maps.Keys(topics)), fallback)
 	return errorWithHint(fmt.Sprintf("%q is not a command, a finding or a status", topic), hint)
 }

@@ -91,13 +91,13 @@ func (r csvRow) cells() []fact {
 	}
 }
 
-// reason also explains the outcome "refused" of an orphan that no guard objects to.
+// reason also explains the outcome "refused", which every orphan of a refused NSG has.
 func (r csvRow) reason() string {
-	hasRefusal := slices.ContainsFunc(r.findings, func(f nsg.Finding) bool { return f.Refuses })
-	if r.outcome() == migrate.Refused && !hasRefusal {
-		return r.Reason + "; clean deletes nothing in this NSG, because a guard refuses " + refusedRules(r.group)
+	if r.outcome() != migrate.Refused || r.Status != migrate.Orphan {
+		return r.Reason
 	}
-	return r.Reason
+	cause := cmp.Or(prefixed("delete ", refusedRules(r.group)), "clean this NSG")
+	return r.Reason + "; clean would not delete it yet, because a safety check refuses to " + cause
 }
 
 // outcome is the NSG's outcome only for a rule that the run sets out to write, or if the NSG failed.

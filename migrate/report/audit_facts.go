@@ -19,7 +19,7 @@ func (l *layout) runFacts() []fact {
 		{"Contracts", enclosed("", nonZero(l.ContractsChecked), " checked")},
 		{"Baseline", enclosed("", l.Baseline, ", made "+timestamp(l.BaselineTime))},
 		{"Signed in", l.Principal},
-		{"Made", timestamp(l.Time) + " by nsgtidy " + l.ToolVersion},
+		{"Generated", timestamp(l.Time) + " by nsgtidy " + l.ToolVersion},
 	}))
 }
 
@@ -89,7 +89,7 @@ func (r *Report) loggedNSGs() string {
 // sourceFacts accounts for every source, with one line for all the sources of which the same is to be said.
 func (l *layout) sourceFacts() []fact {
 	if len(l.Sources) == 0 && l.Command != "restore" {
-		return []fact{{"Declared", l.declaredWithoutSources()}}
+		return []fact{{"Terraform", l.declaredWithoutSources()}}
 	}
 	var mentions []mention
 	for i := range l.Sources {
@@ -105,7 +105,7 @@ func (l *layout) sourceFacts() []fact {
 		}
 	}
 	facts := mergeMentions(mentions, l.shortened(mostInFull))
-	return sortByLabel(facts, "Declared", "Also read", "Skipped", "Unreadable", "Note")
+	return sortByLabel(facts, "Terraform", "Also read", "Skipped", "Unreadable", "Note")
 }
 
 // describeSource leaves out why a source is unreadable, since a finding says that.
@@ -120,19 +120,19 @@ func describeSource(s *migrate.Source) (label, remark string) {
 	case s.OnlyProtects:
 		return "Also read", s.Kind + "; read only so that no rule that it declares is deleted"
 	}
-	return "Declared", s.Kind
+	return "Terraform", s.Kind
 }
 
 func (r *Report) declaredWithoutSources() string {
 	switch {
 	case r.Resumed:
-		return "as saved in the plan"
+		return "as it was when the plan was saved"
 	case !slices.ContainsFunc(r.Groups, hasDeclaredRules):
-		return "unknown, since no --terraform source was given"
+		return "not read, since no --terraform source was given"
 	case len(r.Groups) == 1:
-		return "Constellation's built-in rules"
+		return "not read; Constellation's built-in rules count as declared"
 	}
-	return "Constellation's built-in rules for its NSGs, and unknown for the others"
+	return "not read; in Constellation's NSGs, its built-in rules count as declared"
 }
 
 func hasDeclaredRules(g *migrate.GroupPlan) bool {

@@ -31,6 +31,8 @@ func (l *layout) nextSteps() (steps []paragraph) {
 		steps = append(steps, step(saved))
 	}
 	switch {
+	case l.Decisions != "" && len(l.Groups) == 0:
+		return append(steps, step("In "+l.Decisions+`, write "delete" for each rule to delete. Then run this again.`))
 	case l.summary.Outcomes[migrate.Refused] > 0: // the same command would be refused again
 		return slices.Concat([]paragraph{step("Each refusal above says how to go on.")}, l.sheetOffer(), steps)
 	case l.summary.Outcomes[migrate.Planned]+l.summary.Outcomes[migrate.Declined] > 0 && l.Next != nil:
@@ -51,7 +53,7 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
 	}
 	if n := l.summary.Outcomes[migrate.Refused]; n > 0 {
-		steps = append(steps, step("A guard would refuse to clean "+Count(n, "NSG")+l.refusalCauses()))
+		steps = append(steps, step("A safety check would refuse to clean "+Count(n, "NSG")+l.refusalCauses()))
 	}
 	if l.Wider != nil {
 		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", l.Wider))

@@ -21,7 +21,7 @@ var StatusMeaning = map[migrate.Status]string{
 	migrate.Drifted:   "declared in Terraform, but has other values in Azure",
 	migrate.Missing:   "declared in Terraform or saved in a backup, but not in Azure",
 	migrate.Unmanaged: "in Azure, but not managed by the Terraform code that was read",
-	migrate.Managed:   "managed by Terraform",
+	migrate.Managed:   "declared in Terraform, and in Azure",
 	migrate.Present:   "in the backup, and already in Azure",
 	migrate.Kept:      "outside Terraform on purpose, and never deleted",
 	migrate.External:  "owned by another service, such as Kubernetes",
@@ -146,6 +146,9 @@ func (s Summary) legend() (legend []fact) {
 		if s.Rules[status] > 0 {
 			legend = append(legend, fact{string(status), StatusMeaning[status]})
 		}
+	}
+	if s.refusals > 0 {
+		legend = append(legend, fact{"refusal", "a safety check stops nsgtidy from changing that NSG"})
 	}
 	if s.Waived > 0 {
 		legend = append(legend, fact{string(waivedTone), "accepted with a recorded reason, so it fails no run"})

@@ -103,7 +103,7 @@ func (l *layout) writeVerdict() string {
 		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, Count(s.Groups, "NSG")))
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
-		sentences = append(sentences, "A guard refused to change "+Count(n, "NSG")+l.refusalCauses())
+		sentences = append(sentences, "A safety check refused to change "+Count(n, "NSG")+l.refusalCauses())
 	}
 	if pending := l.withOutcome(migrate.Planned, migrate.Declined); len(pending) > 0 {
 		sentences = append(sentences, "The plan is to "+verb+" "+l.rulesToWrite(pending)+".")
@@ -151,8 +151,11 @@ func (r *Report) refusalCauses() string {
 			}
 		}
 	}
-	because := enclosed(", because of ", refusedRules(r.Groups...), ". One refusal stops the whole NSG")
-	return enclosed(" (", spaced(lists.Unique(codes)), ")") + because + "."
+	causes := enclosed(" (", spaced(lists.Unique(codes)), ")") + prefixed(", because of ", refusedRules(r.Groups...))
+	if r.Command == "restore" {
+		return causes + "."
+	}
+	return causes + ". Until that is resolved, clean deletes no rule there."
 }
 
 // refusedRules names, in quotes, the first few rules that a guard objects to.

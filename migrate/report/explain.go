@@ -54,7 +54,7 @@ func answerSection(e migrate.Explanation) section {
 	if !slices.Equal(deciders(e.Today), deciders(e.AfterClean)) {
 		rows = append(rows, decisionRows("after clean", e.AfterClean)...)
 		if e.Refused {
-			rows = append(rows, answerRow("", "", "a guard would refuse that cleanup; audit says why"))
+			rows = append(rows, answerRow("", "", "a safety check would refuse that cleanup; audit says why"))
 		}
 	}
 	usage := joinFilled("; ", usageText(e.Usage), topTraffic(e.Usage))
@@ -72,7 +72,7 @@ func decisionRows(when string, d migrate.Decision) (rows []row) {
 	for i, text := range deciders(d) {
 		rows = append(rows, answerRow(when, verdict, text))
 		if rule := d.Rules[i]; rule.Usage != nil {
-			rows = append(rows, answerRow("", "", "("+rule.Name+" as a whole, "+usageText(rule.Usage)+")"))
+			rows = append(rows, answerRow("", "", "for all of this rule's traffic, "+usageText(rule.Usage)))
 		}
 		when = ""
 		verdict = ""

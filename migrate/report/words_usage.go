@@ -16,6 +16,8 @@ func usageText(u *nsg.Usage) string {
 		return ""
 	case u.Verdict == nsg.UsageUnknown:
 		return "usage unknown: " + u.Reason
+	case u.Hits == 0 && u.Verdict == nsg.UsageUsed: // "used" would contradict the lack of flows
+		return u.Reason
 	case u.Hits == 0:
 		return string(u.Verdict) + ": " + u.Reason
 	}

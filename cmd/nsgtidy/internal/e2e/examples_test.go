@@ -23,7 +23,7 @@ func TestRunbook(t *testing.T) {
 	step("apply").exits(1)
 
 	c.deleteRule(demoGroupID, "kubernetes-new")
-	wantText(t, step("plan", "demo", "1a2b3c4d").exits(3).stderr, "A guard refused")
+	wantText(t, step("plan", "demo", "1a2b3c4d").exits(3).stderr, "A safety check refused")
 	c.workspace("upgraded")
 	step("apply").exits(3)
 

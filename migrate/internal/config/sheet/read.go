@@ -31,7 +31,7 @@ const (
 	columnDecision    = "decision"
 	columnNSG         = "nsg"
 	columnRule        = "rule"
-	columnReason      = "reason"
+	columnReason      = "your_reason"
 	columnApprover    = "approver"
 	columnTicket      = "ticket"
 	columnID          = "id"

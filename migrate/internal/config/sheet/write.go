@@ -19,7 +19,7 @@ import (
 // headers are those of a new sheet, in order.
 var headers = []string{
 	columnDecision, columnNSG, columnRule, "proposal", "why",
-	"does", "description", "if_deleted", "usage", "last_write", "git_history",
+	"rule_summary", "description", "if_deleted", "usage", "last_write", "git_history",
 	columnReason, columnApprover, columnTicket, columnID, columnFingerprint,
 }
 
@@ -146,7 +146,7 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 		columnRule:        row.Rule.Name,
 		"proposal":        string(row.Proposal),
 		"why":             row.Why,
-		"does":            row.Does,
+		"rule_summary":    row.Does,
 		"description":     row.Description,
 		"if_deleted":      row.IfDeleted,
 		"usage":           row.Usage,

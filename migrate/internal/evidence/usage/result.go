@@ -99,7 +99,7 @@ func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg
 		BlindSpot: cmp.Or(g.unlogged(rule), strings.Join(coverage.BlindSpots, "; ")),
 	}
 	if u.BlindSpot == "" && coverage.Interfaces == 0 {
-		u.BlindSpot = "no log has this NSG"
+		u.BlindSpot = "no flow logs were found for this NSG"
 	}
 	u.Verdict, u.Reason = c.verdict(u, rule, coverage)
 	if u.Hits > 0 {
@@ -130,8 +130,8 @@ func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (n
 	case u.Hits > 0:
 		return nsg.UsageUsed, fmt.Sprintf("%s in %s", c.flows(allHits), coverage)
 	case u.Inherited > 0:
-		return nsg.UsageUsed, "no flows today, but after the cleanup this rule gets " + c.flows(inheritedHits) +
-			" from the deleted rules"
+		return nsg.UsageUsed, "after the cleanup, this rule will handle " + c.flows(inheritedHits) +
+			" that the deleted rules handle now"
 	case u.BlindSpot != "":
 		return nsg.UsageUnknown, u.BlindSpot
 	case rule.Protocol == nsg.AnyProtocol:

@@ -107,7 +107,7 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
 	row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 	switch {
 	case r.Status == classify.Orphan:
-		hint = fmt.Sprintf("The rule %q is an orphan, which clean deletes. To keep it, add --keep %s.", r.Name, glob)
+		hint = howToDelete(f, r) + " To keep it, add --keep " + glob + "."
 	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
 		hint = fmt.Sprintf("To tell whether %q is declared, add the folder that has %s with --terraform, "+
 			"and its variables%s.", r.Name, r.Claims[0].Origin.Address, unlessPlan(owner))
@@ -132,18 +132,29 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
 	return hint, command
 }
 
-// howToDelete gives all the flags that clean needs to delete an unmanaged rule.
+// howToDelete gives all the flags that clean still needs to delete an undeclared rule.
 func howToDelete(f *Facts, r *classify.Rule) string {
 	glob := names.Quote(r.Name)
-	switch f.effect(r).Effect {
-	case nsg.EffectCloses:
-		return fmt.Sprintf("To delete %q and close its traffic, run clean with --orphan %s --allow-close %[2]s.",
-			r.Name, glob)
-	case nsg.EffectOpens:
-		return fmt.Sprintf("To delete %q and open its traffic, run clean with --orphan %s --allow-open %[2]s.",
-			r.Name, glob)
+	lacks := func(allowed []string) bool {
+		return deleteRow(f, r.Name) == nil && !names.MatchAnyRule(allowed, f.Live.ID, r.Name)
 	}
-	return fmt.Sprintf("To delete %q, run clean with --orphan %s.", r.Name, glob)
+	var flags, consequence string
+	if r.Status != classify.Orphan {
+		flags = " --orphan " + glob
+	}
+	effect := f.effect(r).Effect
+	switch {
+	case effect == nsg.EffectCloses && lacks(f.Policy.AllowClose):
+		consequence = " and close its traffic"
+		flags += " --allow-close " + glob
+	case effect == nsg.EffectOpens && lacks(f.Policy.AllowOpen):
+		consequence = " and open its traffic"
+		flags += " --allow-open " + glob
+	}
+	if flags != "" {
+		flags = " with" + flags
+	}
+	return fmt.Sprintf("To delete %q%s, run clean%s.", r.Name, consequence, flags)
 }
 
 func migrateCommand(owner *declared.Ownership) string {
@@ -225,12 +236,16 @@ func noteOverruledGlobs(f *Facts) (findings []nsg.Finding) {
 		globs := f.LegacyGlobs(r.Name)
 		controller := names.Controller(r.Name)
 		isNamed := slices.ContainsFunc(globs, isLiteral)
+		row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 		why := fmt.Sprintf("%s (%s)", r.Status, r.Reason)
 		var hint string
 		switch {
 		case len(globs) > 0 && r.Status == classify.External && controller != "":
 			hint = "Remove the rule through " + controller + ", or it will come back. If that service is gone, run: " +
 				"az network nsg rule delete --ids " + shellescape.Quote(f.Live.ID.String()+"/securityRules/"+r.Name)
+		case isNamed && r.Status == classify.Kept && row != nil && row.Choice == policy.Keep:
+			why = `marked "keep" in ` + row.Place()
+			hint = `To delete the rule, change "keep" to "delete" in that row.`
 		case isNamed && r.Status == classify.Kept && r.Keep != nil:
 			why = "kept by " + f.Policy.Keeps.Label(r.Keep)
 			hint = "To delete the rule, remove " + f.Policy.Keeps.Label(r.Keep) + "."
@@ -241,8 +256,11 @@ func noteOverruledGlobs(f *Facts) (findings []nsg.Finding) {
 		default:
 			continue
 		}
-		overruled := f.Policy.Legacies.Label(globs[0])
-		message := fmt.Sprintf("The rule %q is %s, and that overrides %s.", r.Name, why, overruled)
+		overruled := f.Policy.Legacies.Label(globs[0]) + " asks to delete it"
+		if globs[0].File != "" && deleteRow(f, r.Name) == nil {
+			overruled = globs[0].File + ` lists it under "legacy"`
+		}
+		message := fmt.Sprintf("The rule %q stays, although %s. It is %s.", r.Name, overruled, why)
 		findings = append(findings, overruledGlob.New(message, hint, r.Name))
 	}
 	return findings

@@ -106,7 +106,7 @@ func judgeRowUsage(row *policy.Decision, usage nsg.Usage, guid string) (showed b
 	case usage.Cut > 0 && blindSpot != "" && !row.Shown.UsageUnknown:
 		return false, fmt.Sprintf(" The logs may miss more, which %s did not show: %s.", row.Place(), blindSpot)
 	}
-	return false, moreThanShown(row)
+	return false, moreThanShown(row) + ` A "delete" accepts up to twice its row's flows, from the same top addresses.`
 }
 
 // Advice is what a decision sheet says about deleting one rule.
@@ -192,9 +192,7 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 		}
 		flows += describeFlows(r.Direction, usage, min(a.Shown.Cut, usage.Hits))
 		a.Shown.Peers = policy.HashPeers(usage.Peers)
-		a.Usage += ". Deleting it may block " + flows +
-			`. "delete" accepts losing these flows. clean refuses if they grow to more than ` + Hits(2*a.Shown.Cut) +
-			", or if a new address becomes a top source"
+		a.Usage += ". Deleting the rule may block " + flows
 	}
 	a.Shown.UsageUnknown = blindSpotOf(*usage) != ""
 	if a.Shown.UsageUnknown && usage.Verdict != nsg.UsageUnknown {

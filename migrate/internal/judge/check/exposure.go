@@ -22,7 +22,7 @@ var exposed = Register(Kind{
 	Meaning: "A rule opens a port for remote administration, a cluster's nodes, file sharing, a directory or a " +
 		"database. Its source is `*`, `Internet`, `AzureCloud` (any Azure customer), or public ranges that together " +
 		"are larger than a /8 (IPv6: a /16). This is an error if an orphan, an unmanaged rule or drift opens the " +
-		"port, and a note if your code does.",
+		"port. It is a note if your Terraform code, a kept rule or an external rule opens it.",
 	Advice: "Narrow the rule's source, or delete the rule. If the port must be open, waive the finding: see " +
 		"`nsgtidy help waiver`.",
 })
