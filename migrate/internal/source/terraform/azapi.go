@@ -83,7 +83,7 @@ func armRule(t *tree) *RuleValues {
 func armGroup(t *tree) *GroupValues {
 	g := &GroupValues{
 		SensitiveID:   sensitiveID(t.isSensitive("name"), hidesParent(t)),
-		SensitiveTags: t.sensitive.Has("tags"),
+		SensitiveTags: t.sensitive.Has("tags") || t.isSensitive("body.tags"),
 		MergesLive:    covers(t.texts(mergeArgument), rulesPath),
 	}
 	g.Group, _ = targetOf(t, beforeGroupName)

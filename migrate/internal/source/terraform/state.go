@@ -124,6 +124,7 @@ func (object *StateObject) readTree(t *tree) {
 	if group != nil {
 		object.Group = func() (*GroupValues, error) { return group, nil }
 		object.GroupID = group.Group
+		object.SensitiveTags = group.SensitiveTags
 	}
 	writer := writerOf(object.Type, t)
 	object.Writes = writer.Writes
