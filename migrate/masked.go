@@ -60,7 +60,7 @@ func maskedTags(tags map[string]string) map[string]string {
 	return masked
 }
 
-// mask is [GroupPlan.marks], or nil if g has been masked already.
+// mask returns what is still to be hidden: [GroupPlan.marks], or nil if g is the result of [GroupPlan.Masked].
 func (g *GroupPlan) mask() *sensitive.Mask {
 	if g.isMasked {
 		return nil

@@ -15,7 +15,7 @@ import (
 // Unknown stands for a value, or a part of a string, that cannot be evaluated.
 const Unknown = "\x00"
 
-// Variables can refer to each other without end, or double a value each time.
+// These limits stop a template whose variables refer to each other in a cycle, or grow exponentially.
 const (
 	maxSteps  = 1_000_000
 	maxDepth  = 100
@@ -36,9 +36,8 @@ type Scope struct {
 	depth int
 }
 
-// NewScope returns the scope of a deployment, which knows the functions
-// parameters, variables, concat and format. Its parameters have the form
-// {"name": {"value": ...}}.
+// NewScope returns the scope of a deployment, which knows the functions parameters, variables, concat,
+// format and resourceId. Its parameters have the form {"name": {"value": ...}}.
 func NewScope(template, parameters any) *Scope {
 	return &Scope{template: template, given: parameters, steps: new(maxSteps)}
 }

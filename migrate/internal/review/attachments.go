@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var detachesNSG = kind(check.Kind{
+var detachesNSG = newKind(check.Kind{
 	Code: "detaches-group", Severity: nsg.SeverityWarning,
 	Title: "A subnet or an interface loses its NSG",
 	Meaning: "The plan takes the NSG off a subnet or a network interface, for good or for a moment. Or it attaches " +
@@ -20,7 +20,7 @@ var detachesNSG = kind(check.Kind{
 	Advice: "Keep the attachment. If the change is intended, waive the finding: see `nsgtidy help waiver`.",
 })
 
-var attachesNSG = kind(check.Kind{
+var attachesNSG = newKind(check.Kind{
 	Code: "attaches-group", Severity: nsg.SeverityNote,
 	Title: "A subnet or an interface gets an NSG",
 	Meaning: "The plan puts an NSG on a subnet or a network interface that exists and had none, " +
@@ -28,15 +28,15 @@ var attachesNSG = kind(check.Kind{
 	Advice: "Check that the NSG allows all the traffic that is needed there.",
 })
 
-// move is the subnets and interfaces whose NSG changes in the same way.
+// move holds the subnets and interfaces whose NSG changes in the same way. It has nothing to do with moved blocks.
 type move struct {
-	fate
+	nsgSwitch
 	// addresses holds the resources that cause the move. Each place is as in "the subnet app".
 	addresses, places []string
 }
 
-// fate is what happens to the NSG of a subnet or an interface.
-type fate struct {
+// nsgSwitch says which NSG a subnet or an interface has before and after the apply.
+type nsgSwitch struct {
 	kind moveKind
 	// from and to are nil for no NSG.
 	from, to *nsgPlan
@@ -48,19 +48,19 @@ const (
 	attaches moveKind = iota
 	detaches
 	swaps
-	// lapses means that the same NSG is taken off and put back.
-	lapses
+	// reattaches means that the same NSG is taken off and put back.
+	reattaches
 	// staysOnDestroyed means that nothing takes the NSG off before it is destroyed.
 	staysOnDestroyed
 )
 
 // addMove records a move with the NSG that the place loses, or else with the NSG that it gains.
-func addMove(f fate, address, place string) {
+func addMove(f nsgSwitch, address, place string) {
 	n := cmp.Or(f.from, f.to)
-	i := slices.IndexFunc(n.moves, func(m *move) bool { return m.fate == f })
+	i := slices.IndexFunc(n.moves, func(m *move) bool { return m.nsgSwitch == f })
 	if i < 0 {
 		i = len(n.moves)
-		n.moves = append(n.moves, &move{fate: f})
+		n.moves = append(n.moves, &move{nsgSwitch: f})
 	}
 	n.moves[i].addresses = append(n.moves[i].addresses, address)
 	n.moves[i].places = append(n.moves[i].places, place)
@@ -68,10 +68,7 @@ func addMove(f fate, address, place string) {
 
 func (m *move) placeNames() string { return JoinWords(lists.Unique(m.places)) }
 
-// isLasting reports whether the places have other rules after the apply.
-func (m *move) isLasting() bool { return m.kind != lapses && m.kind != staysOnDestroyed }
-
-// transition returns the rules that the places go from and to, and whether all of them are known.
+// transition returns the rules that filter the places before and after the move, and whether all are known.
 func (m *move) transition() (t transition, known bool) {
 	t = transition{before: noNSG, after: noNSG}
 	known = true
@@ -79,7 +76,7 @@ func (m *move) transition() (t transition, known bool) {
 		t.before = m.from.live
 		known = m.from.knowsExactly(t.before)
 	}
-	if m.to != nil && m.kind != lapses {
+	if m.to != nil && m.kind != reattaches {
 		t.after = m.to.final
 		known = known && m.to.knowsExactly(t.after)
 	}
@@ -116,7 +113,7 @@ func (m *move) describe() (kind *check.Kind, does, hint string) {
 		return detachesNSG, "takes this NSG off " + m.placeNames(), waive
 	case swaps:
 		return detachesNSG, "swaps this NSG for " + m.to.shownID().Name + " on " + m.placeNames(), waive
-	case lapses:
+	case reattaches:
 		return detachesNSG, "takes this NSG off " + m.placeNames() + " and then puts it back",
 			"Avoid the replacement. If only the association's address changes, add a moved block."
 	}
@@ -124,7 +121,8 @@ func (m *move) describe() (kind *check.Kind, does, hint string) {
 		"Keep the NSG, or let the association take its id from the NSG's resource, so that both change together."
 }
 
-// compareTraffic adds the traffic that the move changes, or a doubt. It returns a sentence on that traffic, or "".
+// compareTraffic records the traffic that the move changes, or why that is unknown. It returns a sentence on
+// that traffic, or "".
 func (m *move) compareTraffic(found *findings) string {
 	t, known := m.transition()
 	if !known {
@@ -138,7 +136,7 @@ func (m *move) compareTraffic(found *findings) string {
 		return ""
 	case len(changes) == 0:
 		return " That changes no traffic."
-	case m.kind == lapses:
+	case m.kind == reattaches:
 		return " For that moment it " + joinChanges(changes) + "."
 	}
 	found.addTraffic(changes, " on "+m.placeNames())

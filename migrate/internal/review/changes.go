@@ -20,9 +20,9 @@ func (p pair) latest() *rule { return cmp.Or(p.to, p.from) }
 // by resource, and then by what they do.
 func pairUp(n *nsgPlan) []pair {
 	matchers := []func(from, to *rule) bool{
-		func(from, to *rule) bool { return !n.unplaced && from.key == to.key },
+		func(from, to *rule) bool { return !n.isStandIn && from.key == to.key },
 		func(from, to *rule) bool { return to.owner != nil && to.owner == from.owner },
-		func(from, to *rule) bool { return !n.unplaced && from.isDuplicateOf(to) },
+		func(from, to *rule) bool { return !n.isStandIn && from.isDuplicateOf(to) },
 	}
 	pairs := lists.Map(n.final, func(to *rule) pair { return pair{to: to} })
 	unpaired := slices.Clone(n.live)
@@ -42,7 +42,7 @@ func pairUp(n *nsgPlan) []pair {
 	return pairs
 }
 
-// describeChanges describes the pairs that differ in their meaning or their name.
+// describeChanges returns a change for each rule that is added, removed, renamed or changed in its meaning.
 func describeChanges(n *nsgPlan) []Change {
 	var changes []Change
 	for _, p := range n.pairs {
@@ -107,14 +107,14 @@ func countCosmetic(n *nsgPlan) (cosmetic int, cure string) {
 	return cosmetic, cure
 }
 
-// isRespelled reports whether two rules mean the same and are written otherwise.
+// isRespelled reports whether two rules mean the same but are written differently, as with null and [].
 func isRespelled(from, to *rule) bool {
 	isWrittenAlike := from.values.Name == to.values.Name && reflect.DeepEqual(from.values.Spelling, to.values.Spelling)
 	return from.key == to.key && !isWrittenAlike && len(diff(from, to)) == 0
 }
 
-// recordedRules returns [input.recorded].
-func recordedRules(p *terraform.Plan) map[string][]*rule {
+// rulesBeforeRefresh reads [input.beforeRefresh] from the plan's drift.
+func rulesBeforeRefresh(p *terraform.Plan) map[string][]*rule {
 	recorded := map[string][]*rule{}
 	for _, c := range p.Drift.Groups {
 		if c.Before != nil && c.After != nil && c.Before.Rules != nil {
@@ -129,15 +129,15 @@ func recordedRules(p *terraform.Plan) map[string][]*rule {
 	return recorded
 }
 
-// mayHaveBeenInline reports whether the NSG's block may have declared a live rule before this plan. No plan
-// shows that. But inline rules cannot last beside standalone rules, and the state has each rule that was applied.
+// mayHaveBeenInline reports whether the NSG's block may have declared a live rule before this plan, which no plan
+// shows. The answer is no if the NSG had standalone rules, or if the refresh was the first to see the rule.
 func (n *nsgPlan) mayHaveBeenInline(r *rule) bool {
-	recorded, drifted := n.in.recorded[n.address]
+	recorded, drifted := n.in.beforeRefresh[n.address]
 	isRecorded := slices.ContainsFunc(recorded, func(other *rule) bool { return other.key == r.key })
 	return !n.hadStandalone() && (!drifted || isRecorded)
 }
 
-var revertsDrift = kind(check.Kind{
+var revertsDrift = newKind(check.Kind{
 	Code: "reverts-drift", Severity: nsg.SeverityNote,
 	Title: "The apply undoes a change made elsewhere",
 	Meaning: "The plan's refresh shows that a rule was added, changed or deleted outside this configuration, " +
@@ -150,7 +150,7 @@ var revertsDrift = kind(check.Kind{
 func noteRevertedDrift(n *nsgPlan, found *findings) {
 	var arrived, edited, deleted []*rule
 	for _, p := range n.pairs {
-		recorded, drifted := n.in.recorded[n.addressOf(p.latest())]
+		recorded, drifted := n.in.beforeRefresh[n.addressOf(p.latest())]
 		was := byName(recorded)[p.latest().key]
 		switch {
 		case !drifted || p.from == p.to:

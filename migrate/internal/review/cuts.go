@@ -23,7 +23,7 @@ func checkCuts(plans []*nsgPlan, replay Replay) error {
 		return mayClose && n.existed() && len(n.changes) > 0 && n.showsAllRules()
 	})
 	changes := lists.Map(replayed, func(n *nsgPlan) usage.Change {
-		return usage.Change{Group: nsg.Group{ID: n.id}, Before: possible(n.live), After: possible(n.final)}
+		return usage.Change{Group: nsg.Group{ID: n.id}, Before: widenedRules(n.live), After: widenedRules(n.final)}
 	})
 	results, notes, err := replay(changes)
 	if err != nil {
@@ -33,7 +33,7 @@ func checkCuts(plans []*nsgPlan, replay Replay) error {
 		addCuts(n, results[i])
 		noteUnknownCuts(n, shortfallsOfLogs(changes[i], results[i]))
 		for _, note := range notes {
-			n.found.add(n.anchor(), note)
+			n.found.add(n.mainAddress(), note)
 		}
 		notes = nil // they concern the whole run, so only the first NSG has them
 	}
@@ -52,7 +52,7 @@ func addCuts(n *nsgPlan, result usage.Result) {
 			const format = "The plan would deny logged traffic that %q allows today %s."
 			f.Message = fmt.Sprintf(format, cut.Rule.Name, nsg.SensitiveText)
 		}
-		address := n.anchor()
+		address := n.mainAddress()
 		if i := slices.IndexFunc(n.changes, func(c Change) bool { return c.Name == cut.Rule.Name }); i >= 0 {
 			address = n.changes[i].Address
 		}
@@ -60,10 +60,10 @@ func addCuts(n *nsgPlan, result usage.Result) {
 	}
 }
 
-// noteUnknownCuts keeps the lack of a finding from passing for the lack of harm.
+// noteUnknownCuts says why the logs prove nothing, so that a review without cuts-traffic is not taken for safe.
 func noteUnknownCuts(n *nsgPlan, reasons []string) {
 	if len(reasons) > 0 {
-		n.found.add(n.anchor(), check.CutsUnknown(strings.Join(reasons, "; ")))
+		n.found.add(n.mainAddress(), check.CutsUnknown(strings.Join(reasons, "; ")))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var trafficGap = kind(check.Kind{
+var trafficGap = newKind(check.Kind{
 	Code: "traffic-gap", Severity: nsg.SeverityWarning,
 	Title: "The apply can change traffic for a moment",
 	Meaning: "A flow that is allowed before and after the apply can be denied during the apply, or the other way " +
@@ -29,14 +29,14 @@ func checkGaps(n *nsgPlan, found *findings) {
 	if isAtomic || !n.liveKnown || n.inlineUnknown || !n.existed() || n.action.Deletes() {
 		return
 	}
-	m := newMeanwhile(n)
-	readings := readingsOf(exact(slices.Concat(n.live, n.final)))
+	m := newApplyModel(n)
+	readings := readingsOf(exactRules(slices.Concat(n.live, n.final)))
 	var gaps []gap
 	for _, verdict := range []nsg.Access{nsg.Allow, nsg.Deny} {
 		for _, read := range readings {
 			more, err := m.gaps(verdict, read)
 			if err != nil {
-				found.doubt(n.anchor(), "for the time of the apply, "+err.Error(), "")
+				found.doubt(n.mainAddress(), "for the time of the apply, "+err.Error(), "")
 				return
 			}
 			gaps = append(gaps, more...)
@@ -56,7 +56,7 @@ func (r *resource) destroysFirst() bool {
 	return r != nil && r.Action == terraform.DeleteThenCreate && r.after != nil
 }
 
-// replacedBlock returns the block whose replacement is the whole cause of the gap, or "".
+// replacedBlock returns the block that causes the gap by destroying its rules before it replaces them, or "".
 func (g gap) replacedBlock() string {
 	if g.before != nil && g.after != nil && g.before.owner.destroysFirst() && g.after.owner.destroysFirst() &&
 		g.before.owner.block() == g.after.owner.block() {
@@ -96,7 +96,7 @@ func reportReplacements(n *nsgPlan, gaps []gap, found *findings) {
 	replaced := lists.Filter(instances, func(r *resource) bool { return r.destroysFirst() && r.before != nil })
 	f := trafficGap.New(message, "", labels(rules)...)
 
-	// To create first works only if each new rule can stand beside all the old rules.
+	// create_before_destroy cannot help if a replacement takes the name of another live rule.
 	i := slices.IndexFunc(replaced, func(r *resource) bool {
 		holder := n.liveByName[r.after.key]
 		return holder != nil && holder != r.before
@@ -136,11 +136,12 @@ func adviseCreatingFirst(n *nsgPlan, replaced []*resource) string {
 	return strings.Join(steps, " ")
 }
 
-// reportUnorderedWrites tells the writes that keep a verdict, which must come early, from the writes that end it.
+// reportUnorderedWrites advises two applies. If an allowed flow can be denied for a moment, the first apply must
+// add the allow rules and remove the deny rules. The second apply does the rest.
 func reportUnorderedWrites(n *nsgPlan, gaps []gap, found *findings) {
 	var early, late []*rule
 	for _, g := range gaps {
-		for _, r := range lists.Without([]*passingRule{g.before, g.during, g.after}, nil) {
+		for _, r := range lists.Without([]*changingRule{g.before, g.during, g.after}, nil) {
 			if r.isNew == (r.assumed.Access == g.verdict) {
 				early = append(early, r.rule)
 			} else {
@@ -151,7 +152,7 @@ func reportUnorderedWrites(n *nsgPlan, gaps []gap, found *findings) {
 	all := slices.Concat(sorted(late), sorted(early))
 	message := fmt.Sprintf("Nothing makes the change to %s wait for the change to %s. %s",
 		quote(late...), quote(early...), describeGaps(n, gaps))
-	hint := fmt.Sprintf("Use two applies. In the first, %s. In the second, %s.", toDo(n, early), toDo(n, late))
+	hint := fmt.Sprintf("Use two applies. In the first, %s. In the second, %s.", edits(n, early), edits(n, late))
 	waiting := lists.Filter(early, func(r *rule) bool {
 		return slices.ContainsFunc(n.live, func(old *rule) bool { return old.slot() == r.slot() && old.key != r.key })
 	})
@@ -162,11 +163,11 @@ func reportUnorderedWrites(n *nsgPlan, gaps []gap, found *findings) {
 	case len(waiting) > 0:
 		hint += " For that, give " + quote(waiting...) + " a priority that is free today."
 	}
-	found.add(cmp.Or(n.addressOf(all[0]), n.anchor()), trafficGap.New(message, hint, lists.Unique(labels(all))...))
+	found.add(cmp.Or(n.addressOf(all[0]), n.mainAddress()), trafficGap.New(message, hint, lists.Unique(labels(all))...))
 }
 
-// toDo says what the apply does to some rules, as in `add "a" and remove "b"`.
-func toDo(n *nsgPlan, rules []*rule) string {
+// edits says what the apply does to some rules, as in `add "a", and remove "b"`.
+func edits(n *nsgPlan, rules []*rule) string {
 	verb := func(r *rule) string {
 		switch {
 		case n.liveByName[r.key] == nil:

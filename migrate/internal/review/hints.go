@@ -27,7 +27,7 @@ const (
 	keepLiveRules = "To keep the live rules, add `ignore_body_changes = [\"properties.securityRules\"]`."
 )
 
-// JoinWords joins words as in "a, b and c". Past a screenful it counts the rest.
+// JoinWords joins words as in "a, b and c". A long list ends in a count, as in "and 5 more".
 func JoinWords(words []string) string {
 	const most = 12
 	if n := len(words); n > most {
@@ -107,7 +107,7 @@ func locate(n *nsgPlan, address string) (file string, line int) {
 	return paths.From(n.in.Base, config.Root.Files[0].Path), 1
 }
 
-// blockPosition locates a block of a module. A downloaded module is in no repository, so its call stands for it.
+// blockPosition locates a block. For a downloaded module, it locates the call, since only that is in the repository.
 func (o Options) blockPosition(m *tfconfig.Module, b *tfconfig.Block) (file string, line int) {
 	for m.Installed {
 		b = &m.Call.Block
@@ -150,7 +150,7 @@ func (in *input) adviseRelease(f nsg.Finding, resources ...*resource) nsg.Findin
 	block := resources[0].block()
 	if in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
 		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
-		addresses := lists.Map(resources, (*resource).address)
+		addresses := lists.Map(resources, func(r *resource) string { return r.Address })
 		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)
 	}
 	f.Hint = "Remove the old resource from the state with a block that deletes nothing:"

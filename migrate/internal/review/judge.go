@@ -37,7 +37,7 @@ func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownersh
 		Live:  nsg.Group{ID: n.id, Rules: lists.Map(rules, (*rule).withRealName)},
 		Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy,
 	}
-	// As in an audit, the mirror counts as declared only if nothing else is.
+	// As in an audit, the NSG's security_rule in the state counts as declared only if no other rule is declared.
 	kind := declared.Standalone
 	if n.own != nil && n.verdict.Enforcement == declared.EnforcementUnknown && len(n.standalone) == 0 {
 		kind = declared.Mirrored
@@ -83,9 +83,9 @@ func versionOf(n *nsgPlan, rules []*rule, role func(*rule) check.Role) *check.Ve
 	for _, r := range rules {
 		holders[r.slot()]++
 	}
-	v := &check.Version{Rules: possible(rules), Roles: make([]check.Role, len(rules))}
+	v := &check.Version{Rules: widenedRules(rules), Roles: make([]check.Role, len(rules))}
 	for i, r := range rules {
-		// A rule that Azure will refuse has a finding of its own, and no place in the order.
+		// A rule that Azure will refuse has a finding of its own, so the shared checks must not report it too.
 		isRefused := holders[r.slot()] > 1 || n.liveByName[r.key] == nil && len(r.flaws()) > 0
 		if !isRefused {
 			v.Roles[i] = role(r)
@@ -102,9 +102,9 @@ func versionOf(n *nsgPlan, rules []*rule, role func(*rule) check.Role) *check.Ve
 func judgeRules(n *nsgPlan, found *findings) {
 	contracts := n.in.Policy.DemandsOn(n.id)
 	for _, m := range n.moves {
-		if t, known := m.transition(); known && m.isLasting() {
+		if t, known := m.transition(); known && m.kind != reattaches && m.kind != staysOnDestroyed {
 			change := &check.Change{
-				Before: &check.Version{Rules: exact(t.before)}, After: &check.Version{Rules: exact(t.after)},
+				Before: &check.Version{Rules: exactRules(t.before)}, After: &check.Version{Rules: exactRules(t.after)},
 				Contracts: contracts, Where: " on " + m.placeNames(),
 			}
 			for _, f := range t.judge(change) {
@@ -127,15 +127,15 @@ func judgeRules(n *nsgPlan, found *findings) {
 	const notAllShown = " were not checked: the plan does not show all of the NSG's rules."
 	if n.showsAllRules() {
 		change.Contracts = contracts
-	} else if len(contracts) > 0 && !n.unplaced {
-		found.add(n.anchor(), notChecked.New("The NSG's contracts"+notAllShown, n.in.auditAfter()))
+	} else if len(contracts) > 0 && !n.isStandIn {
+		found.add(n.mainAddress(), notChecked.New("The NSG's contracts"+notAllShown, n.in.auditAfter()))
 	}
 	if n.knowsExactly(n.final) {
 		change.Services = n.services
 	} else if slices.ContainsFunc(n.services, check.Service.IsNew) {
-		found.add(n.anchor(), notChecked.New("The needs of a gateway or of Bastion"+notAllShown, ""))
+		found.add(n.mainAddress(), notChecked.New("The needs of a gateway or of Bastion"+notAllShown, ""))
 	}
-	if n.inlineUnknown || n.unplaced {
+	if n.inlineUnknown || n.isStandIn {
 		return
 	}
 	for _, f := range (transition{before: n.live, after: n.final}).judge(change) {
@@ -163,12 +163,12 @@ func blame(n *nsgPlan, f nsg.Finding) string {
 			return n.addressOf(n.final[i])
 		}
 	}
-	return n.anchor()
+	return n.mainAddress()
 }
 
 // contractResults returns the names of the contracts that were checked, and the verdicts of all the NSG's contracts.
 func contractResults(n *nsgPlan, findings []nsg.Finding) (checked []string, results []nsg.ContractResult) {
-	if n.unplaced || !n.remains() {
+	if n.isStandIn || !n.remains() {
 		return nil, nil
 	}
 	contracts := n.in.Policy.DemandsOn(n.id)

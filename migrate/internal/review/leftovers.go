@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-var leavesOrphans = kind(check.Kind{
+var leavesOrphans = newKind(check.Kind{
 	Code: "leaves-orphans", Severity: nsg.SeverityWarning,
 	Title: "New rules duplicate live rules that nothing deletes",
 	Meaning: "The plan creates a rule with the same match and access as a live rule that no resource manages, so " +
@@ -20,7 +20,7 @@ var leavesOrphans = kind(check.Kind{
 	Advice: "Run `nsgtidy clean` after the apply.",
 })
 
-var staysLive = kind(check.Kind{
+var staysLive = newKind(check.Kind{
 	Code: "stays-live", Severity: nsg.SeverityWarning,
 	Title: "Rules that you removed from the code stay in Azure",
 	Meaning: "If an NSG has no inline rule left, the provider no longer touches its rules. So removing the last " +
@@ -32,7 +32,7 @@ var staysLive = kind(check.Kind{
 		"under `external` in `.nsgtidy.yaml`.",
 })
 
-var forgetsRules = kind(check.Kind{
+var forgetsRules = newKind(check.Kind{
 	Code: "forgets-rules", Severity: nsg.SeverityNote,
 	Title: "Rules leave the state and stay live",
 	Meaning: "With a `removed` block or `destroy = false`, Terraform stops managing the rules. They stay in Azure, " +

@@ -24,8 +24,8 @@ import (
 // So the worst moment is one list of rules for each step that adds or removes deny
 // rules, and the solver can compare each list with the rules before and after.
 
-// passingRule is a rule that the apply writes or removes.
-type passingRule struct {
+// changingRule is a rule that the apply writes or removes.
+type changingRule struct {
 	*rule
 	// assumed has the rule's own values or, if its new values are unknown, its old values.
 	assumed nsg.Rule
@@ -33,47 +33,48 @@ type passingRule struct {
 	step    step
 }
 
-// meanwhile holds an NSG's rules by what the apply does to them.
-type meanwhile struct {
+// applyModel holds an NSG's rules by what the apply does to them.
+type applyModel struct {
 	order order
 	// ownWrite is the write of the NSG's own resource, which changes all inline rules in one request.
 	ownWrite step
 	stable   []nsg.Rule
-	// passing holds the old rules, which go, and the fresh rules, which come.
-	passing, old, fresh []*passingRule
+	// changing holds both the old rules, which the apply removes, and the fresh rules, which it writes.
+	changing, old, fresh []*changingRule
 }
 
-// gap is a flow that loses its verdict for a moment.
+// gap is a flow that has one verdict before and after the apply, and can have the other in between.
 type gap struct {
 	verdict nsg.Access
 	example string
 	// before, during and after are the rules that decide it. Each is nil if the apply leaves that rule alone.
-	before, during, after *passingRule
+	before, during, after *changingRule
 	direction             nsg.Direction
 }
 
-func newMeanwhile(n *nsgPlan) meanwhile {
-	m := meanwhile{order: n.order, ownWrite: writeOf(n.address)}
+func newApplyModel(n *nsgPlan) applyModel {
+	m := applyModel{order: n.order, ownWrite: writeOf(n.address)}
 	for _, p := range n.pairs {
 		hasOld := p.from != nil && !p.from.isInexact()
-		// An import that is replaced has a finding and a cure of its own.
+		// checkImports reports an import that is replaced, so that is no gap here.
 		if hasOld && p.to != nil && (staysInForce(p.from, p.to) || p.from.owner != nil && p.from.owner.Importing) {
 			m.stable = append(m.stable, p.from.Rule)
 			continue
 		}
 		if hasOld {
-			m.passing = append(m.passing, &passingRule{rule: p.from, assumed: p.from.Rule, step: removalOf(n, p.from)})
+			removed := &changingRule{rule: p.from, assumed: p.from.Rule, step: removalOf(n, p.from)}
+			m.changing = append(m.changing, removed)
 		}
 		if p.to != nil && (hasOld || !p.to.isInexact()) {
-			written := &passingRule{rule: p.to, assumed: p.to.Rule, isNew: true, step: writeOf(n.addressOf(p.to))}
+			written := &changingRule{rule: p.to, assumed: p.to.Rule, isNew: true, step: writeOf(n.addressOf(p.to))}
 			if p.to.isInexact() {
 				written.assumed = p.from.With(nsg.FieldName, p.to.Rule)
 			}
-			m.passing = append(m.passing, written)
+			m.changing = append(m.changing, written)
 		}
 	}
-	m.old = lists.Filter(m.passing, func(r *passingRule) bool { return !r.isNew })
-	m.fresh = lists.Filter(m.passing, func(r *passingRule) bool { return r.isNew })
+	m.old = lists.Filter(m.changing, func(r *changingRule) bool { return !r.isNew })
+	m.fresh = lists.Filter(m.changing, func(r *changingRule) bool { return r.isNew })
 	return m
 }
 
@@ -96,12 +97,12 @@ func removalOf(n *nsgPlan, r *rule) step {
 }
 
 // noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
-func (m meanwhile) noLater(a, b step) bool {
+func (m applyModel) noLater(a, b step) bool {
 	return a == m.ownWrite && b == m.ownWrite || m.order.before(a, b)
 }
 
 // overlaps reports whether a new rule is sure to be written by the time that an old rule goes.
-func (m meanwhile) overlaps(old, fresh *passingRule) bool {
+func (m applyModel) overlaps(old, fresh *changingRule) bool {
 	if fresh.owner != nil && fresh.owner == old.owner {
 		return fresh.owner.Action != terraform.DeleteThenCreate
 	}
@@ -112,11 +113,11 @@ func (m meanwhile) overlaps(old, fresh *passingRule) bool {
 // moment is a list of rules that can be live together, with the rules in it that give the wrong verdict.
 type moment struct{ rules, culprits []nsg.Rule }
 
-// worstMoments returns the moments at which a flow is most likely to lack a verdict.
-func (m meanwhile) worstMoments(verdict nsg.Access, read reading) []moment {
-	helps := func(r *passingRule) bool { return r.assumed.Access == verdict }
-	helpers := lists.Filter(m.passing, helps)
-	culprits := slices.DeleteFunc(slices.Clone(m.passing), helps)
+// worstMoments returns the moments at which a flow is most likely to get the opposite of a verdict.
+func (m applyModel) worstMoments(verdict nsg.Access, read reading) []moment {
+	helps := func(r *changingRule) bool { return r.assumed.Access == verdict }
+	helpers := lists.Filter(m.changing, helps)
+	culprits := slices.DeleteFunc(slices.Clone(m.changing), helps)
 	always := read.rules(m.stable...)
 	for _, old := range lists.Filter(m.old, helps) {
 		for _, fresh := range m.fresh {
@@ -130,24 +131,24 @@ func (m meanwhile) worstMoments(verdict nsg.Access, read reading) []moment {
 		step  step
 		isNew bool
 	}
-	for _, together := range lists.Partition(culprits, func(r *passingRule) event { return event{r.step, r.isNew} }) {
+	for _, together := range lists.Partition(culprits, func(r *changingRule) event { return event{r.step, r.isNew} }) {
 		first := together[0]
-		present := lists.Filter(helpers, func(r *passingRule) bool {
+		present := lists.Filter(helpers, func(r *changingRule) bool {
 			return r.isNew && first.isNew && m.noLater(r.step, first.step) ||
 				!r.isNew && !first.isNew && m.noLater(first.step, r.step)
 		})
-		wrong := read.passing(together)
-		moments = append(moments, moment{slices.Concat(always, read.passing(present), wrong), wrong})
+		wrong := read.changing(together)
+		moments = append(moments, moment{slices.Concat(always, read.changing(present), wrong), wrong})
 	}
 	return moments
 }
 
 // gaps returns flows that have a verdict before and after, and may lack it in between. It finds
 // one flow for each rule that decides such flows before the apply, and one for each such rule afterwards.
-func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
+func (m applyModel) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 	ends := [2][]nsg.Rule{
-		slices.Concat(read.rules(m.stable...), read.passing(m.old)),
-		slices.Concat(read.rules(m.stable...), read.passing(m.fresh)),
+		slices.Concat(read.rules(m.stable...), read.changing(m.old)),
+		slices.Concat(read.rules(m.stable...), read.changing(m.fresh)),
 	}
 	moments := m.worstMoments(verdict, read)
 	// Every rule of the other moments is in one of these lists.
@@ -175,8 +176,8 @@ func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 				}
 				gaps = append(gaps, gap{
 					verdict: verdict, example: read.describe(witness.Flow()), direction: witness.Flow().Direction,
-					during: findPassing(m.passing, witness.Decider(0)),
-					before: findPassing(m.old, witness.Decider(1)), after: findPassing(m.fresh, witness.Decider(2)),
+					during: findChanging(m.changing, witness.Decider(0)),
+					before: findChanging(m.old, witness.Decider(1)), after: findChanging(m.fresh, witness.Decider(2)),
 				})
 				decider := witness.Decider(1 + side)
 				suspects = slices.DeleteFunc(suspects, func(r nsg.Rule) bool { return isReadingOf(r, decider) })
@@ -186,11 +187,11 @@ func (m meanwhile) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 	return gaps, nil
 }
 
-func findPassing(rules []*passingRule, decider nsg.Rule) *passingRule {
-	return cmp.Or(lists.Filter(rules, func(r *passingRule) bool { return isReadingOf(r.assumed, decider) })...)
+func findChanging(rules []*changingRule, decider nsg.Rule) *changingRule {
+	return cmp.Or(lists.Filter(rules, func(r *changingRule) bool { return isReadingOf(r.assumed, decider) })...)
 }
 
-// isReadingOf reports whether both are the same rule, perhaps with other addresses and ports from a [reading].
+// isReadingOf reports whether a and b are one rule. A [reading] may have rewritten its addresses and ports.
 func isReadingOf(a, b nsg.Rule) bool {
 	return a.Name == b.Name && a.Priority == b.Priority && a.Direction == b.Direction && a.Access == b.Access
 }

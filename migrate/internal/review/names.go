@@ -40,12 +40,10 @@ func checkRuleNames(n *nsgPlan, found *findings) {
 	checkDeletedNames(n, found)
 }
 
-// sameNames partitions the rules whose names are known by name.
+// sameNames returns the rules of each name together. It leaves out the rules whose names are unknown.
 func sameNames(rules []*rule) [][]*rule {
 	return lists.Partition(except(rules, (*rule).isNameless), func(r *rule) string { return r.key })
 }
-
-func (r *rule) isNameless() bool { return r.key == "" }
 
 // checkCreatedNames finds the creates that meet a rule of their name, which the provider refuses.
 func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
@@ -86,7 +84,7 @@ func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
 
 // meetsLiveRule reports whether r creates a rule under the name of a live rule that nothing deletes.
 func meetsLiveRule(n *nsgPlan, r *resource) bool {
-	if !r.creates() || n.unplaced || n.isClearedBefore(r) {
+	if !r.creates() || n.isStandIn || n.isClearedBefore(r) {
 		return false
 	}
 	live := n.liveByName[r.after.key]
@@ -99,7 +97,7 @@ const (
 		"rules with this command, and then make the change again:"
 )
 
-// takenNameHint returns the way out for a create that meets a live rule.
+// takenNameHint returns the hint for a create whose name a live rule has.
 func takenNameHint(n *nsgPlan, r *resource) string {
 	live := n.liveByName[r.after.key]
 	switch {
@@ -111,7 +109,7 @@ func takenNameHint(n *nsgPlan, r *resource) string {
 	return importHint
 }
 
-// describeTakenNames describes creates that meet live rules, and have the same way out.
+// describeTakenNames gives one finding for creates that have the same [takenNameHint].
 func describeTakenNames(n *nsgPlan, alike []*resource) nsg.Finding {
 	rules := newRules(alike)
 	message := "A create fails if its name is taken, and the NSG already has " + quote(rules...) + "."
@@ -127,7 +125,7 @@ func describeTakenNames(n *nsgPlan, alike []*resource) nsg.Finding {
 	return f
 }
 
-// checkDeletedNames finds the deletions that take the rule of a resource that stays.
+// checkDeletedNames finds a resource that is destroyed while another resource keeps a rule of the same name.
 func checkDeletedNames(n *nsgPlan, found *findings) {
 	keptRules := byName(newRules(lists.Filter(n.standalone, (*resource).keeps)))
 	for _, r := range n.deleters() {
@@ -179,7 +177,7 @@ func checkNSGName(n *nsgPlan, found *findings) {
 	}
 }
 
-var wrongResourceGroup = kind(check.Kind{
+var wrongResourceGroup = newKind(check.Kind{
 	Code: "wrong-resource-group", Severity: nsg.SeverityWarning,
 	Title: "A rule names another resource group than its NSG has",
 	Meaning: "A new rule takes its NSG's name from a resource in one resource group, and sets " +
@@ -187,7 +185,7 @@ var wrongResourceGroup = kind(check.Kind{
 	Advice: "Take `resource_group_name` from the NSG's resource as well.",
 })
 
-// checkResourceGroup finds new rules that miss the NSG which they refer to by their resource group alone.
+// checkResourceGroup finds new rules that take their NSG's name from its resource, but set another resource group.
 func checkResourceGroup(n *nsgPlan, found *findings) {
 	// A rule or a data source that exists shows that the NSG exists too.
 	if n.own != nil || n.lookup != nil || len(oldRules(n.standalone)) > 0 {
@@ -207,7 +205,7 @@ func checkResourceGroup(n *nsgPlan, found *findings) {
 	}
 }
 
-// intendedNSG returns the NSG that a new rule refers to, if only the rule's resource group speaks against it.
+// intendedNSG returns the NSG that a new rule refers to, if the rule names another resource group than that NSG's.
 func intendedNSG(in *input, r *resource) *nsgPlan {
 	id := r.After.Group
 	namesakes := lists.Filter(in.index.Referred(in.GroupsOf(r.Address), nsg.ID{Name: id.Name}), (*nsgPlan).remains)
@@ -217,7 +215,7 @@ func intendedNSG(in *input, r *resource) *nsgPlan {
 	return cmp.Or(narrow(namesakes, inModule(r.Module))...)
 }
 
-var importReplaces = kind(check.Kind{
+var importReplaces = newKind(check.Kind{
 	Code: "import-replaces", Severity: nsg.SeverityError,
 	Title: "An import is followed by a replacement",
 	Meaning: "The imported id differs from the configuration, if only in case, so the apply destroys what it " +

@@ -17,13 +17,13 @@ type (
 	networkChange = terraform.Change[terraform.NetworkValues]
 )
 
-// nsgPlan is the part of a plan that concerns one NSG. [place] and [play] fill it in. The checks only read it.
+// nsgPlan is the part of a plan that concerns one NSG. [sortByNSG] and [computeOutcome] fill it in.
 type nsgPlan struct {
 	in *input
 	// id lacks the parts that are not known until the apply.
 	id nsg.ID
-	// unplaced is set if this is no real NSG, but holds rules whose NSG is unknown.
-	unplaced bool
+	// isStandIn is set if this is no real NSG, but only holds the rules of one block whose NSG is unknown.
+	isStandIn bool
 	// secret says which parts of the id are sensitive.
 	secret terraform.SensitiveID
 
@@ -36,8 +36,8 @@ type nsgPlan struct {
 	standalone []*resource
 	// patches holds the addresses of the azapi_update_resources that change the NSG.
 	patches []string
-	// mayGain is set if the apply writes an unplaced rule that may be for this NSG.
-	mayGain bool
+	// mayGainRules is set if the apply writes a rule whose NSG is unknown, and may be this NSG.
+	mayGainRules bool
 
 	// attached is set if the plan shows the NSG on a subnet or an interface after the apply.
 	attached bool
@@ -62,6 +62,7 @@ func (n *nsgPlan) shownID() nsg.ID {
 	}
 }
 
+// existed and remains report whether the NSG is in Azure before and after the apply.
 func (n *nsgPlan) existed() bool { return n.own == nil || n.own.Before != nil }
 func (n *nsgPlan) remains() bool { return n.action != terraform.Delete }
 
@@ -81,8 +82,8 @@ func (n *nsgPlan) addressOf(r *rule) string {
 	return n.address
 }
 
-// anchor is the resource to blame for the NSG as a whole: the first rule that changes, or else the NSG's own.
-func (n *nsgPlan) anchor() string {
+// mainAddress returns the resource to blame for the whole NSG: the first rule that changes, or else the NSG's own.
+func (n *nsgPlan) mainAddress() string {
 	for _, r := range n.standalone {
 		if r.writes() || r.deletes() {
 			return r.Address
@@ -110,8 +111,8 @@ func (r *resource) writes() bool { return r.after != nil && r.Action != terrafor
 // keeps reports whether the resource has the same live rule before and after.
 func (r *resource) keeps() bool { return r.before != nil && r.after != nil && !r.Action.Creates() }
 
-func (r *resource) address() string { return r.Address }
-func (r *resource) block() string   { return tfconfig.StripKeys(r.Address) }
+// block returns the resource's address without instance keys.
+func (r *resource) block() string { return tfconfig.StripKeys(r.Address) }
 
 // byBlock returns the resources that pass a test, with the instances of each block together.
 func byBlock(resources []*resource, test func(*resource) bool) [][]*resource {

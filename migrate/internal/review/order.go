@@ -21,7 +21,7 @@ import (
 //   - Whatever either destroys is gone before the other is written. With
 //     create_before_destroy it is the other way round.
 //
-// Instances of one block wait for each other only by way of another block.
+// The instances of one block do not wait for each other, unless another block comes between them.
 
 // graph holds the dependencies between Terraform blocks.
 type graph struct {
@@ -30,8 +30,8 @@ type graph struct {
 	reach func(block string) map[string]bool
 }
 
-// newGraph joins what the state records, which is complete for a resource that exists, to what the
-// configuration shows, which is all that a new resource has.
+// newGraph takes dependencies from the state, which has all those of an existing resource, and from the
+// configuration, which is the only source for a new resource.
 func newGraph(p *terraform.Plan) graph {
 	recorded := map[string][]string{}
 	for _, prior := range p.Prior {
@@ -98,7 +98,7 @@ type step struct {
 func writeOf(address string) step   { return step{tfconfig.StripKeys(address), false} }
 func destroyOf(address string) step { return step{tfconfig.StripKeys(address), true} }
 
-// order returns the steps of one NSG that are sure to start only after a step has ended.
+// order takes a step, and returns the steps of the same NSG that are sure to start only after it has ended.
 type order func(step) map[step]bool
 
 func newOrder(n *nsgPlan) order {
@@ -158,7 +158,7 @@ func (n *nsgPlan) isClearedBefore(r *resource) bool {
 		(n.action.Creates() || n.order.before(writeOf(n.address), writeOf(r.Address)))
 }
 
-var racesNSG = kind(check.Kind{
+var racesNSG = newKind(check.Kind{
 	Code: "races-group", Severity: nsg.SeverityError,
 	Title: "A rule does not wait for its NSG",
 	Meaning: "The rule gives its NSG's name as a literal or a variable, so Terraform does not know that it depends " +
@@ -206,7 +206,7 @@ func adviseReference(f nsg.Finding, r *resource, own *groupChange) nsg.Finding {
 	return f.WithSnippet("network_security_group_name = " + localAddress(own.Resource) + ".name")
 }
 
-var mayRestore = kind(check.Kind{
+var mayRestore = newKind(check.Kind{
 	Code: "may-restore", Severity: nsg.SeverityWarning,
 	Title: "An update of an NSG can restore a deleted rule",
 	Meaning: "The apply deletes a rule and also updates its NSG. For the update, the provider reads the whole NSG " +

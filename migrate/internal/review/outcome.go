@@ -14,7 +14,7 @@ import (
 
 // outcome is what an apply that succeeds does to an NSG's rules.
 type outcome struct {
-	// mirror and inline are the security_rule of the NSG's own resource, before and after.
+	// mirror and inline are the security_rule of the NSG's own resource, before and after the apply.
 	// Without that resource, mirror is what a data source shows.
 	mirror, inline []*rule
 	// live and final are the rules before and after the apply. Unless liveKnown is set,
@@ -39,12 +39,13 @@ type outcome struct {
 	mayWipe bool
 
 	order order
-	// priorities hands out the free priorities that hints suggest.
-	priorities *priorityBook
+	// taken holds the slots in use at any point of the apply. [freePriority] adds its suggestions, and counts them.
+	taken       map[slot]bool
+	suggestions int
 }
 
-// play works out an NSG's outcome.
-func play(n *nsgPlan) {
+// computeOutcome fills in n's [outcome].
+func computeOutcome(n *nsgPlan) {
 	n.mirror = inlineRules(n.lookup)
 	n.liveKnown = n.lookup != nil
 	if n.own != nil {
@@ -54,17 +55,20 @@ func play(n *nsgPlan) {
 	}
 	all := slices.Concat(n.mirror, n.inline, oldRules(n.standalone), newRules(n.standalone))
 	conceal(n.in, all)
-	n.priorities = newPriorityBook(all)
+	n.taken = map[slot]bool{}
+	for _, r := range all {
+		n.taken[r.slot()] = true
+	}
 	n.order = newOrder(n)
 
 	// A standalone rule comes before its copy in the mirror, because it knows its owner.
 	copies := slices.Concat(oldRules(n.standalone), n.mirror)
 	n.liveByName = byName(copies)
-	n.live = sorted(lists.Filter(copies, func(r *rule) bool { return n.unplaced || n.liveByName[r.key] == r }))
+	n.live = sorted(lists.Filter(copies, func(r *rule) bool { return n.isStandIn || n.liveByName[r.key] == r }))
 
 	// References order the apply: deletions, the NSG's own write, and then the standalone rules' writes.
 	n.verdict = enforcementOf(n)
-	playOwnWrite(n)
+	decideOwnWrite(n)
 	rest := n.inline
 	if !n.overwrites {
 		rest = except(n.live, namedIn(oldRules(n.deleters())))
@@ -78,12 +82,12 @@ func play(n *nsgPlan) {
 	n.changes = describeChanges(n)
 }
 
-// enforcementOf asks whether the NSG's resource insists on its inline rules.
+// enforcementOf says whether the NSG's resource deletes every rule that it does not declare inline.
 func enforcementOf(n *nsgPlan) claims.Verdict {
-	if n.own == nil || n.own.HidesOthers { // such an azapi body lets other rules be, until an update
+	if n.own == nil || n.own.HidesOthers { // azapi then shows no drift for other rules
 		return claims.Verdict{}
 	}
-	// A rule that is imported or forgotten may be inline as well, so it proves nothing.
+	// A standalone rule that stays explains its copy in the mirror. An imported or forgotten rule may be inline too.
 	stays := func(r *resource) bool { return !r.Importing && r.after != nil }
 	staying := byName(oldRules(lists.Filter(n.standalone, stays)))
 	return n.in.enforcements.Of(n.own, func(name string) bool {
@@ -91,9 +95,9 @@ func enforcementOf(n *nsgPlan) claims.Verdict {
 	})
 }
 
-// playOwnWrite decides whether the NSG's own resource writes its rules. In an
+// decideOwnWrite decides whether the NSG's own resource writes its rules. In an
 // update, azurerm sends them only if they differ from the mirror, and azapi always.
-func playOwnWrite(n *nsgPlan) {
+func decideOwnWrite(n *nsgPlan) {
 	switch {
 	case n.action.Creates():
 		// A new NSG without inline rules has an unknown security_rule too.
@@ -140,10 +144,10 @@ func (n *nsgPlan) sentInline() []*rule {
 
 // mayHaveMoreRules reports whether the NSG may have rules, before or after the apply, that the plan does not list.
 func (n *nsgPlan) mayHaveMoreRules() bool {
-	return !n.liveKnown || n.inlineUnknown || n.mayGain || len(n.patches) > 0
+	return !n.liveKnown || n.inlineUnknown || n.mayGainRules || len(n.patches) > 0
 }
 
-// showsAllRules reports whether the plan shows every rule before and after, at least as [possible] needs them.
+// showsAllRules reports whether the plan shows every rule before and after, if only without its addresses and ports.
 func (n *nsgPlan) showsAllRules() bool {
 	return n.remains() && !n.mayHaveMoreRules() && !slices.ContainsFunc(slices.Concat(n.live, n.final), (*rule).isVague)
 }

@@ -29,7 +29,7 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 	found.add(n.address, check.MixedOwnership.New(message, hint, labels(standalone)...))
 }
 
-var deletesInlineRule = kind(check.Kind{
+var deletesInlineRule = newKind(check.Kind{
 	Code: "deletes-inline-rule", Severity: nsg.SeverityWarning,
 	Title: "A rule that moves into its NSG's block is deleted",
 	Meaning: "The plan destroys a rule's own resource, and the NSG now declares that rule inline. Terraform " +
@@ -59,7 +59,7 @@ func movedInline(n *nsgPlan) []*resource {
 	})
 }
 
-var wipesRules = kind(check.Kind{
+var wipesRules = newKind(check.Kind{
 	Code: "wipes-rules", Severity: nsg.SeverityError,
 	Title: "A write to an NSG deletes rules that others own",
 	Meaning: "The plan updates, replaces or destroys an NSG. That also deletes rules which belong to standalone " +

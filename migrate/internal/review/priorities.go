@@ -11,8 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// checkPriorities finds the priorities that two rules have at some point. A slot that two final rules
-// share is all that can go wrong among inline rules, which are written in one request.
+// checkPriorities finds the priorities that two rules have after the apply, or during it. Inline rules are
+// written in one request, so they can conflict only after the apply.
 func checkPriorities(n *nsgPlan, found *findings) {
 	stays := func(r *rule) bool { return n.liveByName[r.key] != nil && n.liveByName[r.key].slot() == r.slot() }
 	contested := map[slot]bool{}
@@ -25,7 +25,7 @@ func checkPriorities(n *nsgPlan, found *findings) {
 		holder := rivals[max(slices.IndexFunc(rivals, stays), 0)]
 		last := newcomers[len(newcomers)-1]
 		switch {
-		case n.inlineUnknown && holder == n.liveByName[holder.key]: // the holder may be on its way out
+		case n.inlineUnknown && holder == n.liveByName[holder.key]: // the unknown inline rules may drop the holder
 		case len(newcomers) > 1:
 			message := fmt.Sprintf("The rules %s are all planned with %s.", quote(rivals...), slotText(rivals...))
 			hint := giveFreePriority(n, last, rivals...) + "."
@@ -42,8 +42,7 @@ func checkPriorities(n *nsgPlan, found *findings) {
 
 // slotText names the slot that some rules share, unless it is sensitive in one of them.
 func slotText(rules ...*rule) string {
-	isSecret := func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority | nsg.FieldDirection) }
-	if slices.ContainsFunc(rules, isSecret) {
+	if anySensitive(rules, nsg.FieldPriority|nsg.FieldDirection) {
 		return "a sensitive priority"
 	}
 	return fmt.Sprintf("%s priority %d", strings.ToLower(string(rules[0].Direction)), rules[0].Priority)
@@ -85,7 +84,7 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 		s := r.after.slot()
 		switch holder := holders[s]; {
 		case s == (slot{}) || contested[s] || holder == nil || n.isClearedBefore(r):
-		case holder.key == r.after.key: // a rule that meets its own name has a finding for that, or no conflict
+		case holder.key == r.after.key: // an update, or a conflict that checkRuleNames reports
 		case r.after.isNameless() && (holder.owner == nil || holder.owner == r): // the name may be the holder's
 		default:
 			byTaker[r] = &handover{taker: r.after, holder: holder}
@@ -103,7 +102,7 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 	isUnordered := func(h *handover) bool {
 		return h.holder.owner == nil || !n.order.goneBefore(h.holder.owner, h.taker.owner)
 	}
-	// Chains are followed from their heads. What remains after them is cycles.
+	// Follow each chain from its head. A handover that no head leads to is in a cycle.
 	heads := lists.Without(all, lists.Map(all, next)...)
 	seen := map[*handover]bool{}
 	for _, head := range append(heads, all...) {

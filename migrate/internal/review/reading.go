@@ -25,7 +25,7 @@ type reading struct {
 	names map[netip.Addr]string
 }
 
-// readingsOf takes private addresses to be outside the virtual network, and then inside it.
+// readingsOf returns two readings: private addresses are outside the virtual network in one, and inside in the other.
 func readingsOf(rules []nsg.Rule) []reading {
 	var names []string
 	for _, r := range slices.Concat(rules, traffic.Defaults()) {
@@ -86,6 +86,8 @@ func (read reading) rules(rules ...nsg.Rule) []nsg.Rule {
 	return out
 }
 
+// addresses expands one side of a rule. The protected end is the side that the NSG is attached to, which is
+// always in the virtual network.
 func (read reading) addresses(a nsg.Addresses, isProtectedEnd bool) nsg.Addresses {
 	if len(a.Names()) == 0 {
 		return a
@@ -100,12 +102,12 @@ func (read reading) addresses(a nsg.Addresses, isProtectedEnd bool) nsg.Addresse
 	return nsg.ParseAddresses(values...)
 }
 
-func (read reading) passing(rules []*passingRule) []nsg.Rule {
-	return read.rules(lists.Map(rules, func(r *passingRule) nsg.Rule { return r.assumed })...)
+func (read reading) changing(rules []*changingRule) []nsg.Rule {
+	return read.rules(lists.Map(rules, func(r *changingRule) nsg.Rule { return r.assumed })...)
 }
 
-// defaults returns the default rules as read. A space puts them into every list, ahead of
-// its built-in default rules, which [outsideDefaultTags] keeps from matching.
+// defaults returns Azure's default rules with addresses in place of their tags. They replace the solver's own
+// default rules, which match no flow that is [outsideDefaultTags].
 func (read reading) defaults() []nsg.Rule { return read.rules(traffic.Defaults()...) }
 
 func outsideDefaultTags() []traffic.Membership {
@@ -118,7 +120,7 @@ func outsideDefaultTags() []traffic.Membership {
 	return given
 }
 
-// describe gives a flow as in "tcp/80 from VirtualNetwork to 10.0.0.4".
+// describe gives a flow as in "inbound tcp/80 from VirtualNetwork to 10.0.0.4".
 func (read reading) describe(flow nsg.Flow) string {
 	end := func(address netip.Addr) string { return cmp.Or(read.names[address], address.String()) }
 	service := strings.ToLower(string(flow.Direction) + " " + string(flow.Protocol))

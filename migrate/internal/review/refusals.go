@@ -16,7 +16,7 @@ import (
 
 // This file finds the requests that Azure refuses in any order: for a value, a limit or a lock.
 
-var invalidRule = kind(check.Kind{
+var invalidRule = newKind(check.Kind{
 	Code: "invalid-rule", Severity: nsg.SeverityError,
 	Title: "Azure or the provider will refuse a rule",
 	Meaning: "The plan writes a rule with a bad name; a priority outside 100-4096; a description over 140 " +
@@ -27,7 +27,7 @@ var invalidRule = kind(check.Kind{
 	Advice: "Correct the value that the finding names.",
 })
 
-var resendsInvalidRule = kind(check.Kind{
+var resendsInvalidRule = newKind(check.Kind{
 	Code: "resends-invalid-rule", Severity: nsg.SeverityWarning,
 	Title: "An update sends back a live rule that Azure may now refuse",
 	Meaning: "The rule has a value that Azure refuses today, such as a prefix with host bits. Every update of " +
@@ -102,7 +102,7 @@ func (r *rule) flaws() []check.Flaw {
 	return flaws
 }
 
-var overLimit = kind(check.Kind{
+var overLimit = newKind(check.Kind{
 	Code: "over-limit", Severity: nsg.SeverityError,
 	Title: "An NSG exceeds one of Azure's limits",
 	Meaning: "An NSG can have 2,000 rules, 6,000 source and 6,000 destination addresses and prefixes, and 100 " +
@@ -144,12 +144,12 @@ func checkLimits(n *nsgPlan, found *findings) {
 	for i, limit := range measureLimits(n.final) {
 		if limit.size > max(limit.most, today[i].size) {
 			message := fmt.Sprintf("The NSG would have %d %s, and Azure allows %d.", limit.size, limit.what, limit.most)
-			found.add(n.anchor(), overLimit.New(message, overLimit.Advice))
+			found.add(n.mainAddress(), overLimit.New(message, overLimit.Advice))
 		}
 	}
 }
 
-var lockRefuses = kind(check.Kind{
+var lockRefuses = newKind(check.Kind{
 	Code: "lock-refuses", Severity: nsg.SeverityWarning,
 	Title: "A management lock refuses a change",
 	Meaning: "A lock that the plan keeps covers an NSG or a rule that it deletes or, with `ReadOnly`, " +

@@ -1,10 +1,10 @@
 // Package review says what a Terraform plan does to security rules, and whether
 // its apply will fail. It does no I/O.
 //
-// Start with [Run]. It sorts the plan's resources by NSG (place.go, sites.go), plays
-// each NSG's apply (outcome.go), and runs the [checks] on the result. The checks here
-// are about the apply itself: its order, and its failures. judge.go hands the rules
-// before and after to the checks that every command shares.
+// Start with [Run]. It sorts the plan's resources by NSG (sort.go, places.go), works out
+// each NSG's rules after the apply (outcome.go), and runs the [checks] on the result. The
+// checks here are about the apply itself: its order, and its failures. judge.go hands the
+// rules before and after to the checks that every command shares.
 //
 // A false alarm costs as much as a miss. So a check reports nothing that rests on a
 // value or a live rule that the plan does not show, and calls [findings.doubt] instead.
@@ -45,7 +45,7 @@ type Options struct {
 	Base string
 }
 
-// input is what the plans of all NSGs share.
+// input is the whole Terraform plan, with the indexes that every [nsgPlan] shares.
 type input struct {
 	*terraform.Plan
 	Options
@@ -53,14 +53,14 @@ type input struct {
 	enforcements claims.Enforcements
 	graph        graph
 	secrets      sensitive.Secrets
-	// recorded holds, by address, the rules that a resource had in the state before the refresh changed it.
-	recorded map[string][]*rule
+	// beforeRefresh holds, by address, the rules that a resource had in the state before the refresh changed it.
+	beforeRefresh map[string][]*rule
 	// locks holds the management locks that stay in place throughout the apply.
 	locks []networkChange
 }
 
-// checks each add what they find in the plan for one NSG. No check changes that plan or
-// reads another check's findings, so their order is only the order of the report.
+// checks run on each NSG. No check reads another check's findings, so their order decides only
+// the order of the report, and which hint gets which free priority.
 var checks = []func(*nsgPlan, *findings){
 	compareTraffic,
 	noteInfluences,
@@ -68,27 +68,27 @@ var checks = []func(*nsgPlan, *findings){
 	checkImports,
 	checkAttachments,
 	checkResourceGroup,
-	ifPlaced(checkWipes),
-	ifPlaced(checkMixedOwnership),
-	ifPlaced(checkMovesInline),
-	ifPlaced(checkNSGName),
-	ifPlaced(checkRuleNames),
-	ifPlaced(checkRace),
-	ifPlaced(checkPriorities),
-	ifPlaced(checkLimits),
-	ifPlaced(checkLocks),
-	ifPlaced(checkLeftovers),
-	ifPlaced(checkGaps),
-	ifPlaced(checkRestores),
-	ifPlaced(noteRevertedDrift),
+	ifNSGKnown(checkWipes),
+	ifNSGKnown(checkMixedOwnership),
+	ifNSGKnown(checkMovesInline),
+	ifNSGKnown(checkNSGName),
+	ifNSGKnown(checkRuleNames),
+	ifNSGKnown(checkRace),
+	ifNSGKnown(checkPriorities),
+	ifNSGKnown(checkLimits),
+	ifNSGKnown(checkLocks),
+	ifNSGKnown(checkLeftovers),
+	ifNSGKnown(checkGaps),
+	ifNSGKnown(checkRestores),
+	ifNSGKnown(noteRevertedDrift),
 	judgeRules,
 	noteBlindSpots,
 }
 
-// ifPlaced skips a check for rules whose NSG is unknown, since they may be in several NSGs.
-func ifPlaced(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
+// ifNSGKnown skips a check for rules whose NSG is unknown, since they may be in several NSGs.
+func ifNSGKnown(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
 	return func(n *nsgPlan, found *findings) {
-		if !n.unplaced {
+		if !n.isStandIn {
 			check(n, found)
 		}
 	}
@@ -99,12 +99,13 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 	in := &input{
 		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
 		index: terraform.NewIndex(func(n *nsgPlan) nsg.ID { return n.id }),
-		graph: newGraph(plan), recorded: recordedRules(plan), locks: lastingLocks(plan), secrets: sensitive.Secrets{},
+		graph: newGraph(plan), beforeRefresh: rulesBeforeRefresh(plan), locks: lastingLocks(plan),
+		secrets: sensitive.Secrets{},
 	}
 	in.secrets.Add(plan.SecretIDs...)
-	plans := place(in)
+	plans := sortByNSG(in)
 	for _, n := range plans {
-		play(n)
+		computeOutcome(n)
 	}
 	findDroppedRules(plans, opts.History)
 
@@ -128,7 +129,7 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(strings.Compare(a.ResourceGroup, b.ResourceGroup), strings.Compare(a.Name, b.Name))
 	})
-	// An evaluation that was cut short gives unknown values, so its result is void.
+	// HCL that is evaluated after ctx has ended gives unknown values, so the result must not be used then.
 	return append(groups, reviewRest(in, plans)...), context.Cause(ctx)
 }
 
@@ -195,8 +196,8 @@ func (found *findings) doubt(address, reason, hint string) {
 	found.add(address, notChecked.New("Traffic was not fully checked: "+reason+".", hint))
 }
 
-// kind registers a kind of finding that only a review reports.
-func kind(k check.Kind) *check.Kind {
+// newKind registers a kind of finding that only a review reports.
+func newKind(k check.Kind) *check.Kind {
 	k.Commands = []string{"review"}
 	return check.Register(k)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// rule is a rule at one moment, with where it comes from.
+// rule is a rule before or after the apply.
 type rule struct {
 	// PartialRule's Name is a label that can be shown, even if the real name is unknown or sensitive.
 	nsg.PartialRule
@@ -60,26 +60,32 @@ func conceal(in *input, rules []*rule) {
 	}
 }
 
-// withRealName returns the rule for a judgement that goes by names. That name must not be shown.
+// withRealName returns the rule with its name in place of its label. That name must not be shown.
 func (r *rule) withRealName() nsg.Rule { return r.values.Rule }
 
-// isVague reports whether more than the rule's addresses and ports is unknown or invalid.
+func anySensitive(rules []*rule, fields nsg.Fields) bool {
+	return slices.ContainsFunc(rules, func(r *rule) bool { return r.Sensitive.Has(fields) })
+}
+
+func (r *rule) isNameless() bool { return r.key == "" }
+
+// isVague reports whether the rule's priority, direction, access or protocol is unknown or invalid.
 func (r *rule) isVague() bool {
 	return r.values.Err != nil ||
 		r.Unknown().Has(nsg.FieldPriority|nsg.FieldDirection|nsg.FieldAccess|nsg.FieldProtocol)
 }
 
-// isInexact reports whether anything that decides the rule's traffic is unknown or invalid.
+// isInexact reports whether the rule is vague, or has an unknown address or port.
 func (r *rule) isInexact() bool { return r.isVague() || r.Unknown().Has(nsg.MatchFields) }
 
-// exact returns the rules for the traffic solver, less the inexact rules.
-func exact(rules []*rule) []nsg.Rule {
+// exactRules returns the rules that are not inexact, for the traffic solver.
+func exactRules(rules []*rule) []nsg.Rule {
 	return lists.Map(except(rules, (*rule).isInexact), func(r *rule) nsg.Rule { return r.Rule })
 }
 
-// possible returns the rules for the traffic solver, less the vague rules. An unknown address
-// or port stands as a name, which may match anything.
-func possible(rules []*rule) []nsg.Rule {
+// widenedRules returns the rules that are not vague, for the traffic solver. An unknown address
+// or port becomes a made-up name, which the solver treats as a set that may hold anything.
+func widenedRules(rules []*rule) []nsg.Rule {
 	return lists.Map(except(rules, (*rule).isVague), func(r *rule) nsg.Rule {
 		widened := r.Rule
 		for _, field := range (r.Unknown() & nsg.MatchFields).Each() {
@@ -119,14 +125,8 @@ func (r *rule) isDuplicateOf(other *rule) bool {
 	return !(r.Unknown() | other.Unknown()).Has(nsg.MatchFields) && r.Equivalent(other.Rule)
 }
 
-// applicationGroups returns the ids of the application security groups that the rules name, each once.
 func applicationGroups(rules []*rule) []string {
-	var names []string
-	for _, r := range rules {
-		names = append(append(names, r.Source.Names()...), r.Destination.Names()...)
-	}
-	isID := func(name string) bool { return strings.HasPrefix(name, "/") }
-	return lists.Unique(lists.Map(lists.Filter(names, isID), strings.ToLower))
+	return traffic.ApplicationGroups(lists.Map(rules, (*rule).withRealName)...)
 }
 
 // diff lists the fields that differ by meaning, or may differ.

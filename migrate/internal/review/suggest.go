@@ -7,42 +7,25 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // mostSuggestions bounds the work for one NSG, since each suggestion is checked against all its rules.
 const mostSuggestions = 20
 
-// priorityBook holds the slots that are in use at some point of the apply, or were suggested.
-type priorityBook struct {
-	taken       map[slot]bool
-	suggestions int
-}
-
-func newPriorityBook(rules []*rule) *priorityBook {
-	book := &priorityBook{taken: map[slot]bool{}}
-	for _, r := range rules {
-		book.taken[r.slot()] = true
-	}
-	return book
-}
-
 // freePriority suggests the nearest priority that is free throughout the apply, and was not suggested before.
 // The number would give away the priority of r and of its rivals, so it is left out if any of those is sensitive.
 func freePriority(n *nsgPlan, r *rule, rivals ...*rule) string {
-	book := n.priorities
-	isSecret := func(r *rule) bool { return r.Sensitive.Has(nsg.FieldPriority) }
-	reveals := isSecret(r) || slices.ContainsFunc(rivals, isSecret)
-	if !n.liveKnown || r.slot() == (slot{}) || reveals || book.suggestions == mostSuggestions {
+	isSecret := r.Sensitive.Has(nsg.FieldPriority) || anySensitive(rivals, nsg.FieldPriority)
+	if !n.liveKnown || r.slot() == (slot{}) || isSecret || n.suggestions == mostSuggestions {
 		return "a free priority"
 	}
-	book.suggestions++
+	n.suggestions++
 	for _, w := range windowsFor(r, n.final) {
 		for distance := 1; distance <= check.MaxPriority; distance++ {
 			for _, priority := range []int{r.Priority + distance, r.Priority - distance} {
-				if s := (slot{r.Direction, priority}); w.first <= priority && priority <= w.last && !book.taken[s] {
-					book.taken[s] = true
+				if s := (slot{r.Direction, priority}); w.first <= priority && priority <= w.last && !n.taken[s] {
+					n.taken[s] = true
 					return fmt.Sprintf("a free priority, such as %d", priority)
 				}
 			}
@@ -61,7 +44,7 @@ func windowsFor(r *rule, all []*rule) []window {
 	if r.isInexact() {
 		return []window{harmless}
 	}
-	others := exact(lists.Filter(all, func(other *rule) bool { return other != r && other.Direction == r.Direction }))
+	others := exactRules(except(all, func(other *rule) bool { return other == r || other.Direction != r.Direction }))
 	front := r.With(nsg.FieldPriority, nsg.Rule{Priority: check.MinPriority - 1})
 	back := r.With(nsg.FieldPriority, nsg.Rule{Priority: check.MaxPriority + 1})
 	space := traffic.NewSpace(others, []nsg.Rule{front, back})
@@ -71,7 +54,7 @@ func windowsFor(r *rule, all []*rule) []window {
 		return len(cover) > 0
 	}
 
-	// A harmless priority is behind every rule that r would keep from ever matching.
+	// A harmless priority comes after every rule that r would shadow.
 	without := listOf(others)
 	with := listOf(others, front)
 	for _, other := range others {
@@ -79,13 +62,13 @@ func windowsFor(r *rule, all []*rule) []window {
 			harmless.first = max(harmless.first, other.Priority+1)
 		}
 	}
-	// A useful priority is also ahead of the rule at which all of r's traffic has been taken.
+	// A useful priority is also early enough that the rules before it do not shadow r.
 	useful := harmless
 	i := sort.Search(len(others), func(i int) bool { return isShadowed(back, listOf(others[:i+1], back)) })
 	if i < len(others) {
 		useful.last = min(useful.last, others[i].Priority-1)
 	}
-	// The best priority also keeps r's place among the rules that give some of its flows the other verdict.
+	// The best priority also keeps r's order with each rule that overlaps r and has the other access.
 	best := useful
 	for _, other := range others {
 		if other.Access == r.Access || other.Priority == r.Priority || other.Priority > max(best.last, r.Priority) {

@@ -25,11 +25,12 @@ func (n *nsgPlan) ownTransition() transition {
 }
 
 func (t transition) changes() ([]traffic.Change, error) {
-	changes, err := traffic.Changes(exact(t.before), exact(t.after))
+	changes, err := traffic.Changes(exactRules(t.before), exactRules(t.after))
 	return lists.Map(changes, t.shown), err
 }
 
-// isSecret reports whether any rule of a direction has a sensitive match. Any rule may shape an example.
+// isSecret reports whether any rule of a direction has a sensitive match. An example flow could reveal that match,
+// even if another rule decides the flow.
 func (t transition) isSecret(direction nsg.Direction) bool {
 	hides := func(r *rule) bool {
 		return r.Sensitive.Has(nsg.FieldDirection) || r.Direction == direction && r.Sensitive.Has(nsg.MatchFields)
@@ -51,12 +52,12 @@ func (t transition) shown(c traffic.Change) traffic.Change {
 
 // lost describes what becomes of the flows that some of the old rules decide.
 func (t transition) lost(rules []*rule) []traffic.Change {
-	space := traffic.NewSpace(exact(t.before), exact(t.after))
-	before := space.List(exact(t.before))
-	after := space.List(exact(t.after))
+	space := traffic.NewSpace(exactRules(t.before), exactRules(t.after))
+	before := space.List(exactRules(t.before))
+	after := space.List(exactRules(t.after))
 	var effects []traffic.Change
-	for _, r := range exact(rules) {
-		if c, _ := space.Change(r, before, after); c != nil { // compareTraffic tells of a work limit
+	for _, r := range exactRules(rules) {
+		if c, _ := space.Change(r, before, after); c != nil { // compareTraffic reports the solver's errors
 			effects = append(effects, t.shown(*c))
 		}
 	}
@@ -86,25 +87,25 @@ func compareTraffic(n *nsgPlan, found *findings) {
 			found.doubts = append(found.doubts, reason)
 		}
 	case isUntouched || n.liveKnown && len(n.changes) == 0:
-	case n.unplaced:
-		found.doubt(n.anchor(), "the plan does not tell which NSG these rules are for", "")
+	case n.isStandIn:
+		found.doubt(n.mainAddress(), "the plan does not tell which NSG these rules are for", "")
 	case !n.liveKnown && n.overwrites:
 		const reason = "the update deletes every live rule that its body lacks, and the plan does not show those rules"
 		found.doubt(n.address, reason, keepLiveRules)
 	case !n.liveKnown:
-		found.doubt(n.anchor(), "the plan does not show the NSG's live rules", "")
+		found.doubt(n.mainAddress(), "the plan does not show the NSG's live rules", "")
 	default:
 		compareOwnRules(n, found)
 	}
-	if n.mayGain {
-		found.doubt(n.anchor(), "rules whose NSG is not known until the apply may be for this NSG", "")
+	if n.mayGainRules {
+		found.doubt(n.mainAddress(), "rules whose NSG is not known until the apply may be for this NSG", "")
 	}
 }
 
 func compareOwnRules(n *nsgPlan, found *findings) {
 	changes, err := n.ownTransition().changes()
 	if err != nil {
-		found.doubt(n.anchor(), err.Error(), "")
+		found.doubt(n.mainAddress(), err.Error(), "")
 		return
 	}
 	if inexact := lists.Filter(slices.Concat(n.live, n.final), (*rule).isInexact); len(inexact) > 0 {

@@ -12,9 +12,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Whatever bears on an NSG and is not understood ends here, so that it never passes for "no problems".
+// This file reports whatever affects an NSG and cannot be checked, so that the review does not say "No problems found".
 
-var notChecked = kind(check.Kind{
+var notChecked = newKind(check.Kind{
 	Code: "not-checked", Severity: nsg.SeverityNote,
 	Title: "Something that affects an NSG was not checked",
 	Meaning: "The plan does not show enough: values unknown until the apply, another state's rules, a patch, an " +
@@ -24,7 +24,7 @@ var notChecked = kind(check.Kind{
 		"`--fail-on warning,not-checked` makes it fail a review.",
 })
 
-var liveRulesUnseen = kind(check.Kind{
+var liveRulesUnseen = newKind(check.Kind{
 	Code: "live-rules-unseen", Severity: nsg.SeverityNote,
 	Title: "The plan does not show an NSG's live rules",
 	Meaning: "The NSG is in another state, or is not known until the apply. Its planned rules were checked " +
@@ -32,7 +32,7 @@ var liveRulesUnseen = kind(check.Kind{
 	Advice: "Read the NSG with an `azurerm_network_security_group` data source, so that the plan has its rules.",
 })
 
-var notReviewed = kind(check.Kind{
+var notReviewed = newKind(check.Kind{
 	Code: "not-reviewed", Severity: nsg.SeverityNote,
 	Title:   "The plan does not show the result of a patch",
 	Meaning: "An `azapi_update_resource` merges its body into an NSG's rules during the apply.",
@@ -55,7 +55,7 @@ func noteBlindSpots(n *nsgPlan, found *findings) {
 }
 
 func describeUnseenRules(n *nsgPlan) nsg.Finding {
-	if n.unplaced {
+	if n.isStandIn {
 		const message = "The plan does not tell which NSG these rules are for, so each was checked only on its own."
 		return liveRulesUnseen.New(message, "")
 	}
@@ -85,13 +85,13 @@ func doubtResource(in *input, address string, action terraform.Action, found *fi
 }
 
 // influenceClauses end a sentence that starts with the addresses of some resources.
-var influenceClauses = map[terraform.Way]string{
-	terraform.Writes:           "can write to an NSG or attach one, and the plan does not show how",
-	terraform.MayWrite:         "can deploy anything, and the plan does not show what",
-	terraform.Membership:       "can change what is in an application security group",
-	terraform.Addressing:       "can change which addresses are in VirtualNetwork",
-	terraform.AdminRules:       "can change the admin rules that come before every NSG",
-	terraform.DeletesContainer: "can destroy the resource group that this NSG is in",
+var influenceClauses = map[terraform.Effect]string{
+	terraform.Writes:               "can write to an NSG or attach one, and the plan does not show how",
+	terraform.MayDeploy:            "can deploy anything, and the plan does not show what",
+	terraform.Membership:           "can change what is in an application security group",
+	terraform.Addressing:           "can change which addresses are in VirtualNetwork",
+	terraform.AdminRules:           "can change the admin rules that come before every NSG",
+	terraform.DeletesResourceGroup: "can destroy the resource group that this NSG is in",
 }
 
 // noteInfluences tells of the other resources whose change is known to concern the NSG.
@@ -101,19 +101,20 @@ func noteInfluences(n *nsgPlan, found *findings) {
 }
 
 func doubtInfluences(influences []terraform.Influence, found *findings) {
-	for _, alike := range lists.Partition(influences, func(i terraform.Influence) terraform.Way { return i.Way }) {
+	effectOf := func(i terraform.Influence) terraform.Effect { return i.Effect }
+	for _, alike := range lists.Partition(influences, effectOf) {
 		addresses := lists.Map(alike, func(i terraform.Influence) string { return i.Address })
-		found.doubt(addresses[0], JoinWords(addresses)+" "+influenceClauses[alike[0].Way], "")
+		found.doubt(addresses[0], JoinWords(addresses)+" "+influenceClauses[alike[0].Effect], "")
 	}
 }
 
 func concerns(influence terraform.Influence, n *nsgPlan) bool {
 	return slices.ContainsFunc(influence.IDs, func(id string) bool {
-		switch influence.Way {
+		switch influence.Effect {
 		case terraform.Membership:
 			named := applicationGroups(slices.Concat(n.live, n.final))
 			return slices.ContainsFunc(named, func(named string) bool { return within(named, id) })
-		case terraform.DeletesContainer:
+		case terraform.DeletesResourceGroup:
 			return n.existed() && !n.action.Deletes() && within(n.id.String(), id)
 		}
 		return within(id, n.id.String())
@@ -125,10 +126,10 @@ func reviewRest(in *input, plans []*nsgPlan) []Group {
 	rest := &nsgPlan{in: in}
 	hasNSGInUse := slices.ContainsFunc(plans, func(n *nsgPlan) bool { return n.existed() && n.remains() })
 	doubtInfluences(lists.Filter(in.Influences, func(influence terraform.Influence) bool {
-		// The vaguer ways are so common that they count only where the plan has an NSG that is in use.
-		isVague := influence.Way == terraform.MayWrite || influence.Way == terraform.Addressing
-		isPlaced := slices.ContainsFunc(plans, func(n *nsgPlan) bool { return concerns(influence, n) })
-		return !isPlaced && influence.Way != terraform.DeletesContainer && (hasNSGInUse || !isVague)
+		// These two effects are so common that they count only if the plan has an NSG that is in use.
+		isCommon := influence.Effect == terraform.MayDeploy || influence.Effect == terraform.Addressing
+		hasNSG := slices.ContainsFunc(plans, func(n *nsgPlan) bool { return concerns(influence, n) })
+		return !hasNSG && influence.Effect != terraform.DeletesResourceGroup && (hasNSGInUse || !isCommon)
 	}), &rest.found)
 	noteOmissions(in, &rest.found)
 	noteUnappliedPolicy(in, plans, &rest.found)
@@ -148,12 +149,12 @@ func noteUnappliedPolicy(in *input, plans []*nsgPlan, found *findings) {
 		message := "A file that may hold contracts or external rules was not read: " + err.Error()
 		found.add("", notChecked.New(message, "").WithHintOf(err))
 	}
-	placed := lists.Filter(plans, func(n *nsgPlan) bool { return !n.unplaced })
-	if len(placed) == 0 {
+	identified := lists.Filter(plans, func(n *nsgPlan) bool { return !n.isStandIn })
+	if len(identified) == 0 {
 		return
 	}
-	for _, f := range check.UnusedContracts(in.Policy, lists.Map(placed, func(n *nsgPlan) nsg.ID { return n.id })) {
-		if slices.ContainsFunc(placed, func(n *nsgPlan) bool { return n.secret != 0 }) {
+	for _, f := range check.UnusedContracts(in.Policy, lists.Map(identified, func(n *nsgPlan) nsg.ID { return n.id })) {
+		if slices.ContainsFunc(identified, func(n *nsgPlan) bool { return n.secret != 0 }) {
 			f.Hint = "" // the hint may name an NSG
 		}
 		found.add("", f)

@@ -124,7 +124,7 @@ func TestLimits(t *testing.T) {
 		return from(a, addresses...)
 	}
 	ownGroup := func(i int) object {
-		return a.with("source_address_prefix", nil, "source_application_security_group_ids", []string{fmt.Sprint("/asg", i)})
+		return a.with("source_address_prefix", nil, "source_application_security_group_ids", []string{fmt.Sprint(providerID, "applicationSecurityGroups/asg", i)})
 	}
 	for most, rule := range map[int]func(int) object{2000: plain, 60: hundredSources, 100: ownGroup} {
 		rules := many(most+1, rule)

@@ -12,7 +12,7 @@ import (
 )
 
 // Apply returns a deep copy of a part of a report, with every rule, flow and sentence masked.
-// It goes through all exported fields, so that a new one is safe from the start. A field
+// It goes through all exported fields, so that a new field is masked by default. A field
 // that cannot hold a rule's value, and must stay exact, has the tag `mask:"-"`.
 func Apply[T any](m *Mask, value T) T {
 	m.maskInPlace(reflect.ValueOf(&value).Elem(), 0)
@@ -20,7 +20,7 @@ func Apply[T any](m *Mask, value T) T {
 }
 
 // maskInPlace masks v. It clones pointers and slices first, so the original stays as it is.
-// The hidden fields belong to the rule that v describes, if any.
+// If v is part of a struct that has a Rule, hidden holds that rule's sensitive fields.
 func (m *Mask) maskInPlace(v reflect.Value, hidden nsg.Fields) {
 	switch value := v.Addr().Interface().(type) {
 	case *string:
@@ -88,9 +88,8 @@ func (m *Mask) maskFlow(flow nsg.Flow) nsg.Flow {
 	return flow
 }
 
-// The solver cuts ranges and picks examples at the edges of rules, so an address next to a
-// sensitive one gives that away too. Text therefore keeps only the addresses and ports that
-// the report shows anyway.
+// The solver picks its examples at the edges of rules: 10.0.1.0 can reveal a sensitive 10.0.0.0/24.
+// So if any address or port is sensitive, a sentence keeps only those that are in [Mask.shown].
 var (
 	// addressPattern finds what may be an IPv4 or an IPv6 address, with any prefix length.
 	addressPattern = regexp.MustCompile(`(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)` +

@@ -33,7 +33,7 @@ type Mask struct {
 	standIns map[string]string
 	// words holds the keys of standIns, the longest first.
 	words []string
-	// shown holds the addresses and ports that the report spells out anyway, in another rule.
+	// shown holds the addresses and ports that are not secret, because a rule without marks has them too.
 	shown map[string]bool
 }
 
@@ -91,8 +91,8 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 	return marked
 }
 
-// NotLive returns the sensitive fields of a declared rule whose values Azure does not hold, and which
-// therefore no plan or file may keep. The live rule is nil if there is none.
+// NotLive returns the sensitive fields in which a declared rule differs from the live rule, which may be nil.
+// Only Terraform has those values, so no saved plan or other file may store them.
 func NotLive(rule nsg.PartialRule, live *nsg.Rule) nsg.Fields {
 	if live == nil || rule.Sensitive == 0 {
 		return rule.Sensitive
@@ -101,7 +101,7 @@ func NotLive(rule nsg.PartialRule, live *nsg.Rule) nsg.Fields {
 	return rule.Sensitive & nsg.FieldsNamed(differing...)
 }
 
-// duplicatedFields returns the fields in which a rule gives a marked rule away, by being its duplicate.
+// duplicatedFields returns the fields to hide in a rule because the rule is a duplicate of a marked rule.
 func duplicatedFields(rule nsg.Rule, marked []nsg.PartialRule) (fields nsg.Fields) {
 	for _, secret := range marked {
 		if rule.Equivalent(secret.Rule) {
@@ -141,7 +141,7 @@ func specificAddresses(rule nsg.Rule, fields nsg.Fields) []string {
 	})
 }
 
-// valuesOf returns the elements of some of a rule's addresses and ports.
+// valuesOf returns the single addresses and ports in some fields of a rule.
 func valuesOf(rule nsg.Rule, fields nsg.Fields) []string {
 	var values []string
 	for _, field := range fields.Each() {

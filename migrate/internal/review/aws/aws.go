@@ -1,5 +1,5 @@
 // Package aws reviews a plan's aws_security_group_rule resources. AWS keeps one permission for
-// each source of such a rule, and refuses to grant one that it has already. That is the only check.
+// each source of such a rule, and refuses a permission that it has already. That is the only check.
 package aws
 
 import (
@@ -26,56 +26,49 @@ var duplicatePermission = check.Register(check.Kind{
 	Advice: "Give each source a resource of its own, and only one.",
 })
 
-// input is a plan, with what a review knows besides.
-type input struct {
-	*terraform.Plan
-	review.Options
-}
+type ruleChange = terraform.Change[terraform.AWSRuleValues]
 
-type awsChange = terraform.Change[terraform.AWSRuleValues]
-
-// awsRule is the part of a resource that is in one group.
-type awsRule struct {
-	*awsChange
+// rule is a resource as one security group sees it. A side that is absent, or in another group, is nil.
+type rule struct {
+	*ruleChange
 	group         string
 	before, after *terraform.AWSRuleValues
 }
 
 var (
-	awsServiceAttributes = []string{"type", "protocol", "from_port", "to_port"}
-	awsSourceAttributes  = []string{
+	serviceAttributes = []string{"type", "protocol", "from_port", "to_port"}
+	sourceAttributes  = []string{
 		"cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "source_security_group_id", "self",
 	}
-	awsProtocolNames = map[string]string{"-1": "all", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
+	protocolNames = map[string]string{"-1": "all", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
 )
 
 // Run reviews each AWS security group that the plan has rules for.
 func Run(plan *terraform.Plan, opts review.Options) []review.Group {
-	in := &input{plan, opts}
-	var rules []awsRule
-	for i := range in.AWSRules {
-		c := &in.AWSRules[i]
-		from := awsGroup(in, c, c.Before)
-		to := awsGroup(in, c, c.After)
+	var rules []rule
+	for i := range plan.AWSRules {
+		c := &plan.AWSRules[i]
+		from := groupOf(plan, c, c.Before)
+		to := groupOf(plan, c, c.After)
 		if from == to {
-			rules = append(rules, awsRule{c, from, c.Before, c.After})
+			rules = append(rules, rule{c, from, c.Before, c.After})
 		} else {
-			rules = append(rules, awsRule{c, from, c.Before, nil}, awsRule{c, to, nil, c.After})
+			rules = append(rules, rule{c, from, c.Before, nil}, rule{c, to, nil, c.After})
 		}
 	}
-	rules = lists.Filter(rules, func(r awsRule) bool { return r.group != "" })
-	byGroup := lists.Partition(rules, func(r awsRule) string { return r.group })
-	return lists.Map(byGroup, func(rules []awsRule) review.Group {
+	rules = lists.Filter(rules, func(r rule) bool { return r.group != "" })
+	byGroup := lists.Partition(rules, func(r rule) string { return r.group })
+	return lists.Map(byGroup, func(rules []rule) review.Group {
 		g := review.Group{ID: rules[0].group, Action: "none"}
 		for _, r := range rules {
-			if r.hidden("security_group_id") {
+			if r.isSensitive("security_group_id") {
 				g.ID = nsg.SensitiveText
 			}
 			if r.Importing && r.before != nil {
 				g.Imports++
 			}
 			if c, ok := r.change(); ok {
-				c.File, c.Line = in.Position(in.Plan, r.Address)
+				c.File, c.Line = opts.Position(plan, r.Address)
 				g.Changes = append(g.Changes, c)
 			}
 		}
@@ -84,34 +77,34 @@ func Run(plan *terraform.Plan, opts review.Options) []review.Group {
 		if !g.TrafficKnown {
 			g.TrafficNote = "that is done only for Azure"
 		}
-		g.Findings = check.Waive(in.Policy, nsg.ID{Name: rules[0].group}, awsDuplicates(in, rules))
+		g.Findings = check.Waive(opts.Policy, nsg.ID{Name: rules[0].group}, findDuplicates(plan, opts, rules))
 		return g
 	})
 }
 
-// awsGroup names a rule's group: by id, by the resource that will give the id,
+// groupOf names a rule's group: by id, by the resource that will give the id,
 // or else as a group of its own.
-func awsGroup(in *input, c *awsChange, v *terraform.AWSRuleValues) string {
+func groupOf(plan *terraform.Plan, c *ruleChange, v *terraform.AWSRuleValues) string {
 	if v == nil {
 		return ""
 	}
-	if d := in.Declaration(c.Address); v.GroupID == "" && d != nil && d.IDs["security_group_id"] != "" {
+	if d := plan.Declaration(c.Address); v.GroupID == "" && d != nil && d.IDs["security_group_id"] != "" {
 		return tfconfig.JoinAddress(c.Module, d.IDs["security_group_id"])
 	}
 	return cmp.Or(v.GroupID, "the group of "+c.Address)
 }
 
-func (r awsRule) hidden(attributes ...string) bool {
+func (r rule) isSensitive(attributes ...string) bool {
 	marked := func(v *terraform.AWSRuleValues) bool { return v != nil && v.Sensitive.Has(attributes...) }
 	return marked(r.Before) || marked(r.After)
 }
 
-// awsService gives a permission less its source, as in "ingress tcp/443".
-func awsService(v *terraform.AWSRuleValues) string {
-	if v.Unknown.Has(awsServiceAttributes...) {
+// serviceOf gives a permission without its source, as in "ingress tcp/443".
+func serviceOf(v *terraform.AWSRuleValues) string {
+	if v.Unknown.Has(serviceAttributes...) {
 		return nsg.UnknownText
 	}
-	protocol := cmp.Or(awsProtocolNames[v.Protocol], strings.ToLower(v.Protocol))
+	protocol := cmp.Or(protocolNames[v.Protocol], strings.ToLower(v.Protocol))
 	switch {
 	case !slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, protocol):
 		return v.Type + " " + protocol // AWS ignores the ports
@@ -121,8 +114,8 @@ func awsService(v *terraform.AWSRuleValues) string {
 	return fmt.Sprintf("%s %s/%d-%d", v.Type, protocol, v.FromPort, v.ToPort)
 }
 
-// awsSources returns the known sources of a rule.
-func awsSources(v *terraform.AWSRuleValues) []string {
+// sourcesOf returns the known sources of a rule.
+func sourcesOf(v *terraform.AWSRuleValues) []string {
 	sources := slices.Concat(v.CIDRBlocks, v.IPv6CIDRBlocks, v.PrefixListIDs)
 	if v.Self || v.SourceGroupID != "" && v.SourceGroupID == v.GroupID {
 		sources = append(sources, "self")
@@ -134,35 +127,33 @@ func awsSources(v *terraform.AWSRuleValues) []string {
 	return slices.Compact(sources)
 }
 
-// awsSourcesUnknown ignores source_security_group_id beside another source,
+// hasUnknownSources ignores source_security_group_id beside another source,
 // since the provider leaves that unknown in every new rule.
-func awsSourcesUnknown(v *terraform.AWSRuleValues) bool {
+func hasUnknownSources(v *terraform.AWSRuleValues) bool {
 	return v.Unknown.Has("cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "self") ||
-		v.Unknown.Has("source_security_group_id") && len(awsSources(v)) == 0
+		v.Unknown.Has("source_security_group_id") && len(sourcesOf(v)) == 0
 }
 
 // show returns one side's service, sources and description as they may be shown.
-func (r awsRule) show(v *terraform.AWSRuleValues) (service, sources, description string) {
+func (r rule) show(v *terraform.AWSRuleValues) (service, sources, description string) {
 	if v == nil {
 		return "", "", ""
 	}
 	text := func(value string, unknown bool, attributes ...string) string {
 		switch {
-		case r.hidden(attributes...):
+		case r.isSensitive(attributes...):
 			return nsg.SensitiveText
 		case unknown:
 			return nsg.UnknownText
 		}
 		return value
 	}
-	return text(awsService(v), false, awsServiceAttributes...),
-		text(strings.Join(awsSources(v), ","), awsSourcesUnknown(v), awsSourceAttributes...),
-		text(awsDescription(v), v.Unknown.Has("description"), "description")
+	return text(serviceOf(v), false, serviceAttributes...),
+		text(strings.Join(sourcesOf(v), ","), hasUnknownSources(v), sourceAttributes...),
+		text(v.Description, v.Unknown.Has("description"), "description")
 }
 
-func awsDescription(v *terraform.AWSRuleValues) string { return *cmp.Or(v.Description, new("")) }
-
-func (r awsRule) change() (c review.Change, ok bool) {
+func (r rule) change() (c review.Change, ok bool) {
 	if r.Action == terraform.NoOp || r.Action == terraform.Forget {
 		return c, false
 	}
@@ -182,53 +173,53 @@ func (r awsRule) change() (c review.Change, ok bool) {
 		c.Fields = lists.Filter([]nsg.Difference{service, sources, description}, given)
 		return c, true
 	}
-	from := awsSources(r.before)
-	to := awsSources(r.after)
-	if !r.hidden(awsSourceAttributes...) && !awsSourcesUnknown(r.after) {
+	from := sourcesOf(r.before)
+	to := sourcesOf(r.after)
+	if !r.isSensitive(sourceAttributes...) && !hasUnknownSources(r.after) {
 		sources.Added = lists.Without(to, from...)
 		sources.Removed = lists.Without(from, to...)
 	}
-	if awsService(r.before) != awsService(r.after) {
+	if serviceOf(r.before) != serviceOf(r.after) {
 		c.Fields = append(c.Fields, service)
 	}
-	if !slices.Equal(from, to) || awsSourcesUnknown(r.after) {
+	if !slices.Equal(from, to) || hasUnknownSources(r.after) {
 		c.Fields = append(c.Fields, sources)
 	}
-	if awsDescription(r.before) != awsDescription(r.after) || r.after.Unknown.Has("description") {
+	if r.before.Description != r.after.Description || r.after.Unknown.Has("description") {
 		c.Fields = append(c.Fields, description)
 	}
 	return c, len(c.Fields) > 0
 }
 
-// awsShared returns the sources for which both grant the same permission.
-func awsShared(a, b *terraform.AWSRuleValues) []string {
-	if a == nil || b == nil || awsService(a) != awsService(b) || awsService(a) == nsg.UnknownText {
+// overlap returns the sources for which both grant the same permission.
+func overlap(a, b *terraform.AWSRuleValues) []string {
+	if a == nil || b == nil || serviceOf(a) != serviceOf(b) || serviceOf(a) == nsg.UnknownText {
 		return nil
 	}
-	others := awsSources(b)
-	return lists.Filter(awsSources(a), func(source string) bool { return slices.Contains(others, source) })
+	others := sourcesOf(b)
+	return lists.Filter(sourcesOf(a), func(source string) bool { return slices.Contains(others, source) })
 }
 
-func awsDuplicates(in *input, rules []awsRule) []nsg.Finding {
+func findDuplicates(plan *terraform.Plan, opts review.Options, rules []rule) []nsg.Finding {
 	var findings []nsg.Finding
-	report := func(r awsRule, message, hint string, others ...string) {
+	report := func(r rule, message, hint string, others ...string) {
 		f := duplicatePermission.New(message, hint, append(others, r.Address)...)
-		f.File, f.Line = in.Position(in.Plan, r.Address)
+		f.File, f.Line = opts.Position(plan, r.Address)
 		findings = append(findings, f)
 	}
 	for i, r := range rules {
-		if shared := awsShared(r.after, r.before); r.Action == terraform.CreateThenDelete && len(shared) > 0 {
+		if shared := overlap(r.after, r.before); r.Action == terraform.CreateThenDelete && len(shared) > 0 {
 			message := fmt.Sprintf("%s is created before the old rule is destroyed, and both grant %s. "+
-				"AWS refuses that as InvalidPermission.Duplicate.", r.Address, awsPermission(r, r, shared))
-			report(r, message+r.realChange(), "Give each source a resource of its own with for_each, best as "+
+				"AWS refuses that as InvalidPermission.Duplicate.", r.Address, describePermission(r, r, shared))
+			report(r, message+r.sourceChanges(), "Give each source a resource of its own with for_each, best as "+
 				"aws_vpc_security_group_ingress_rule or aws_vpc_security_group_egress_rule. "+
 				"Or drop create_before_destroy, and accept a short gap in traffic.")
 		}
 		for _, o := range rules[:i] {
-			if shared := awsShared(r.after, o.after); len(shared) > 0 && (r.Action.Creates() || o.Action.Creates()) {
+			if shared := overlap(r.after, o.after); len(shared) > 0 && (r.Action.Creates() || o.Action.Creates()) {
 				message := fmt.Sprintf(
 					"%s and %s both grant %s. AWS refuses the second as InvalidPermission.Duplicate.",
-					o.Address, r.Address, awsPermission(r, o, shared))
+					o.Address, r.Address, describePermission(r, o, shared))
 				report(r, message, "Keep each source in only one of them.", o.Address)
 			}
 		}
@@ -236,17 +227,17 @@ func awsDuplicates(in *input, rules []awsRule) []nsg.Finding {
 	return findings
 }
 
-// awsPermission spells what two rules both grant, unless one keeps it secret.
-func awsPermission(a, b awsRule, sources []string) string {
-	attributes := slices.Concat(awsServiceAttributes, awsSourceAttributes)
-	if a.hidden(attributes...) || b.hidden(attributes...) {
+// describePermission says what two rules both grant, unless that is sensitive in either rule.
+func describePermission(a, b rule, sources []string) string {
+	attributes := slices.Concat(serviceAttributes, sourceAttributes)
+	if a.isSensitive(attributes...) || b.isSensitive(attributes...) {
 		return "a sensitive permission"
 	}
-	return awsService(a.after) + " for " + review.JoinWords(sources)
+	return serviceOf(a.after) + " for " + review.JoinWords(sources)
 }
 
-// realChange says which sources a replacement adds and removes, if any.
-func (r awsRule) realChange() string {
+// sourceChanges says which sources a replacement adds and removes, if any.
+func (r rule) sourceChanges() string {
 	c, _ := r.change()
 	var parts []string
 	for _, d := range c.Fields {

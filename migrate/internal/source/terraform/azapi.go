@@ -31,7 +31,7 @@ func kindOf(resourceType string, sides ...*tree) string {
 	return armType
 }
 
-// typeUnknown reports whether a plan or the HCL leaves an azapi resource's ARM type open.
+// typeUnknown reports whether an azapi resource's ARM type is unknown. Its API version does not matter.
 func (t *tree) typeUnknown() bool {
 	name, _, _ := strings.Cut(t.partialText("type"), "@")
 	return Known(name) == ""
@@ -46,7 +46,7 @@ const (
 	beforeRuleName  = "/" + rulesSegment + "/"
 )
 
-// targetOf returns as much as is known of the NSG and the rule that an azapi resource is.
+// targetOf returns the known parts of the id of an azapi NSG or rule. beforeName is one of the constants above.
 func targetOf(t *tree, beforeName string) (group nsg.ID, rule string) {
 	id := t.partialText("resource_id")
 	if parent := t.partialText("parent_id"); parent != "" || id == "" {
@@ -55,10 +55,12 @@ func targetOf(t *tree, beforeName string) (group nsg.ID, rule string) {
 	return parseTarget(cmp.Or(t.armID(), id))
 }
 
-func hidesParent(t *tree) bool { return t.isSensitive("parent_id") || t.isSensitive("resource_id") }
+func hasSensitiveParent(t *tree) bool {
+	return t.isSensitive("parent_id") || t.isSensitive("resource_id")
+}
 
-// translate returns an azapi resource as an NSG or as a rule, or as neither. t may be nil.
-func translate(resourceType string, t *tree) (*GroupValues, *RuleValues) {
+// armGroupOrRule reads an azapi resource. Both results are nil if t is nil, or has another ARM type.
+func armGroupOrRule(resourceType string, t *tree) (*GroupValues, *RuleValues) {
 	if t == nil {
 		return nil, nil
 	}
@@ -76,13 +78,13 @@ func armRule(t *tree) *RuleValues {
 	group, name := targetOf(t, beforeRuleName)
 	r := ruleInBody(&tree{value: name, sensitive: t.sensitive.below("name")}, t.member("body", "properties"))
 	r.Group = group
-	r.SensitiveID = sensitiveID(hidesParent(t), hidesParent(t))
+	r.SensitiveID = sensitiveID(hasSensitiveParent(t), hasSensitiveParent(t))
 	return &r
 }
 
 func armGroup(t *tree) *GroupValues {
 	g := &GroupValues{
-		SensitiveID:   sensitiveID(t.isSensitive("name"), hidesParent(t)),
+		SensitiveID:   sensitiveID(t.isSensitive("name"), hasSensitiveParent(t)),
 		SensitiveTags: t.sensitive.Has("tags") || t.isSensitive("body.tags"),
 		MergesLive:    covers(t.texts(mergeArgument), rulesPath),
 	}
@@ -142,7 +144,7 @@ func parseRule(name *tree, valueOf func(ruleAttribute) *tree) RuleValues {
 	return v
 }
 
-// store puts a value into a field of a [Spelling]. It reports whether the value is known, and of the right kind.
+// store sets a field of a [Spelling] through a pointer. It reports whether the value is known, and of the right kind.
 func store(field, value any) bool {
 	text, known := scalarText(value)
 	list, isKnownList := value.([]any)
@@ -168,8 +170,8 @@ func store(field, value any) bool {
 	return known && list == nil
 }
 
-// scalarText gives "" for what is unknown. ARM takes a number for a string, and refers to an
-// application security group by an object with its id.
+// scalarText returns the text of a string, of a number, or of a reference such as {"id": …}, all of which ARM
+// accepts in a rule. It returns "" for an unknown value.
 func scalarText(value any) (text string, known bool) {
 	switch v := value.(type) {
 	case nil:
@@ -192,7 +194,7 @@ const (
 	rulesPath     = "body.properties.securityRules"
 )
 
-// covers reports whether one of the paths in a body leads to a resource's attribute, or to something that holds it.
+// covers reports whether one of azapi's body paths includes an attribute: "properties" covers "body.properties.access".
 func covers(bodyPaths []string, attribute string) bool {
 	return slices.ContainsFunc(bodyPaths, func(path string) bool {
 		return strings.HasPrefix(strings.ToLower(attribute)+".", "body."+strings.ToLower(path)+".")

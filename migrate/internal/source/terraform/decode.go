@@ -1,4 +1,4 @@
-// Package terraform is the one reading of what Terraform and OpenTofu write about NSGs: state files, and the
+// Package terraform is the only reader of what Terraform and OpenTofu write about NSGs: state files, and the
 // JSON of `terraform show` for a state or a plan. Values that were evaluated from HCL get the same form.
 // Every rule leaves the package as an [nsg.PartialRule], which says what is unknown and what is sensitive.
 //
@@ -27,14 +27,13 @@ import (
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 const (
-	// headSize is how much of the input is kept to say what it is, if it is no state or plan.
+	// headSize is how many leading bytes are kept, to name the format of an input that is no state or plan.
 	headSize = 64 << 10
 	// maxInputSize bounds a state or plan. Memory does not grow with it, but time does, and an endless pipe must end.
 	maxInputSize int64 = 4 << 30
 )
 
-// Document is one JSON input. Its keys come in any order, so what it is shows
-// only at the end.
+// Document is one JSON input. Its keys come in any order, so only at its end is it known to be a state or a plan.
 type Document struct {
 	keys          map[string]bool
 	stateVersion  int
@@ -48,7 +47,7 @@ type Document struct {
 	plansRules bool
 	// state receives the instances of a state as they are read. It may be nil.
 	state StateSink
-	// instances is the memory for one resource's instances.
+	// instances is a buffer that each resource of a state file reuses.
 	instances []stateInstance
 }
 
@@ -166,7 +165,7 @@ func tooLarge(name string) error {
 }
 
 // boundedReader ends a read at a size limit or when the context is done. It
-// keeps its failure, to tell that apart from the faults of the content.
+// remembers its error, so that a failed read is not reported as bad JSON.
 type boundedReader struct {
 	ctx  context.Context
 	r    io.Reader
@@ -218,7 +217,7 @@ func malformed(name string, dec *jsontext.Decoder, err error) error {
 
 var errShape = errors.New("it has a value of a kind that Terraform does not write there")
 
-// members calls each for every member of an object, which must read the value.
+// members calls each for every member of an object. each must read or skip the member's value.
 // Null counts as an empty object.
 func members(dec *jsontext.Decoder, each func(name string) error) error {
 	return container(dec, '{', '}', func() error {

@@ -1,8 +1,6 @@
 package terraform
 
 import (
-	"slices"
-
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -61,5 +59,5 @@ func (x Index[T]) Find(id nsg.ID, blocks []string) []T {
 }
 
 func (x Index[T]) fitting(groups []T, id nsg.ID) []T {
-	return slices.DeleteFunc(slices.Clone(groups), func(group T) bool { return !declared.Fits(x.idOf(group), id) })
+	return lists.Filter(groups, func(group T) bool { return declared.Fits(x.idOf(group), id) })
 }

@@ -12,31 +12,31 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Influence is a change that may bear on NSGs, in a way that a plan does not spell out.
+// Influence is a change to another resource that may affect NSGs, although the plan does not show how.
 type Influence struct {
 	Address string
-	Way     Way
+	Effect  Effect
 	// IDs holds the ARM ids that the change concerns, less any that are unknown or sensitive.
 	IDs []string
 }
 
-// Way is how an [Influence] works.
-type Way int
+// Effect is what an [Influence] may do.
+type Effect int
 
-// The ways.
+// The effects.
 const (
 	// Writes may write to an NSG or attach an NSG: a template, an action, or a service that adds rules.
-	Writes Way = iota
-	// MayWrite is [Writes] by a resource whose content the plan does not show at all.
-	MayWrite
+	Writes Effect = iota
+	// MayDeploy may deploy anything: a linked template, a blueprint or a policy remediation.
+	MayDeploy
 	// Membership changes what is in an application security group.
 	Membership
 	// Addressing changes what the tag VirtualNetwork stands for.
 	Addressing
 	// AdminRules changes the rules that Virtual Network Manager puts ahead of every NSG.
 	AdminRules
-	// DeletesContainer destroys a resource group.
-	DeletesContainer
+	// DeletesResourceGroup destroys a resource group.
+	DeletesResourceGroup
 )
 
 // groupWord is in every ARM id, type and property that has to do with NSGs.
@@ -44,16 +44,19 @@ const groupWord = "networksecuritygroup"
 
 // watch says when a resource type has an influence.
 type watch struct {
-	way Way
+	effect Effect
 	// paths lead to the attributes that matter. With no paths, every change matters.
 	paths []string
 	// notWhenNew is set if a new resource changes nothing for what exists.
 	notWhenNew bool
 }
 
-// whenChanged watches a resource from its creation on, and whenAltered only once it exists.
-func whenChanged(way Way, paths ...string) watch { return watch{way: way, paths: paths} }
-func whenAltered(way Way, paths ...string) watch { return watch{way, paths, true} }
+// always watches every change to the paths. unlessNew ignores the resource's creation.
+func always(effect Effect, paths ...string) watch { return watch{effect: effect, paths: paths} }
+
+func unlessNew(effect Effect, paths ...string) watch {
+	return watch{effect: effect, paths: paths, notWhenNew: true}
+}
 
 const (
 	scaleSetMembers = ".ip_configuration.application_security_group_ids"
@@ -64,57 +67,57 @@ const (
 // watches has the types that bear on NSGs from outside, by [kindOf].
 var watches = map[string]watch{
 	"azurerm_network_interface_application_security_group_association": {
-		way: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
+		effect: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
 	},
 	"azurerm_private_endpoint_application_security_group_association": {
-		way: Membership, paths: []string{"application_security_group_id", "private_endpoint_id"},
+		effect: Membership, paths: []string{"application_security_group_id", "private_endpoint_id"},
 	},
-	"azurerm_application_security_group":             whenAltered(Membership, "id"),
-	"azurerm_linux_virtual_machine_scale_set":        whenAltered(Membership, "network_interface"+scaleSetMembers),
-	"azurerm_windows_virtual_machine_scale_set":      whenAltered(Membership, "network_interface"+scaleSetMembers),
-	"azurerm_orchestrated_virtual_machine_scale_set": whenAltered(Membership, "network_interface"+scaleSetMembers),
-	"azurerm_virtual_machine_scale_set":              whenAltered(Membership, "network_profile"+scaleSetMembers),
-	"azurerm_kubernetes_cluster":                     whenAltered(Membership, "default_node_pool."+nodePoolMembers),
-	"azurerm_kubernetes_cluster_node_pool":           whenAltered(Membership, nodePoolMembers),
-	"microsoft.network/applicationsecuritygroups":    whenAltered(Membership, "id"),
-	"microsoft.network/networkinterfaces":            whenAltered(Membership, armMembers),
+	"azurerm_application_security_group":             unlessNew(Membership, "id"),
+	"azurerm_linux_virtual_machine_scale_set":        unlessNew(Membership, "network_interface"+scaleSetMembers),
+	"azurerm_windows_virtual_machine_scale_set":      unlessNew(Membership, "network_interface"+scaleSetMembers),
+	"azurerm_orchestrated_virtual_machine_scale_set": unlessNew(Membership, "network_interface"+scaleSetMembers),
+	"azurerm_virtual_machine_scale_set":              unlessNew(Membership, "network_profile"+scaleSetMembers),
+	"azurerm_kubernetes_cluster":                     unlessNew(Membership, "default_node_pool."+nodePoolMembers),
+	"azurerm_kubernetes_cluster_node_pool":           unlessNew(Membership, nodePoolMembers),
+	"microsoft.network/applicationsecuritygroups":    unlessNew(Membership, "id"),
+	"microsoft.network/networkinterfaces":            unlessNew(Membership, armMembers),
 	"microsoft.network/privateendpoints": {
-		way: Membership, paths: []string{"body.properties.applicationSecurityGroups.id"}, notWhenNew: true,
+		effect: Membership, paths: []string{"body.properties.applicationSecurityGroups.id"}, notWhenNew: true,
 	},
 
-	"azurerm_virtual_network":                    whenAltered(Addressing, "address_space"),
-	"azurerm_virtual_network_peering":            whenChanged(Addressing, "id", "use_remote_gateways"),
-	"azurerm_databricks_virtual_network_peering": whenChanged(Addressing, "id", "use_remote_gateways"),
-	"azurerm_virtual_hub_connection":             whenChanged(Addressing, "id", "routing"),
-	"azurerm_virtual_network_gateway_connection": whenChanged(Addressing, "id"),
-	"azurerm_local_network_gateway":              whenAltered(Addressing, "address_space"),
-	"azurerm_route":                              whenChanged(Addressing, "address_prefix"),
-	"azurerm_route_table":                        whenAltered(Addressing, "route.address_prefix"),
-	"azurerm_subnet_route_table_association":     whenChanged(Addressing, "route_table_id"),
-	"microsoft.network/virtualnetworks":          whenAltered(Addressing, "body.properties.addressSpace"),
-	"microsoft.network/virtualnetworks/subnets":  whenAltered(Addressing, "body.properties.routeTable.id"),
-	"microsoft.network/routetables":              whenAltered(Addressing, "body.properties.routes"),
-	"microsoft.network/routetables/routes":       whenChanged(Addressing, "body"),
+	"azurerm_virtual_network":                    unlessNew(Addressing, "address_space"),
+	"azurerm_virtual_network_peering":            always(Addressing, "id", "use_remote_gateways"),
+	"azurerm_databricks_virtual_network_peering": always(Addressing, "id", "use_remote_gateways"),
+	"azurerm_virtual_hub_connection":             always(Addressing, "id", "routing"),
+	"azurerm_virtual_network_gateway_connection": always(Addressing, "id"),
+	"azurerm_local_network_gateway":              unlessNew(Addressing, "address_space"),
+	"azurerm_route":                              always(Addressing, "address_prefix"),
+	"azurerm_route_table":                        unlessNew(Addressing, "route.address_prefix"),
+	"azurerm_subnet_route_table_association":     always(Addressing, "route_table_id"),
+	"microsoft.network/virtualnetworks":          unlessNew(Addressing, "body.properties.addressSpace"),
+	"microsoft.network/virtualnetworks/subnets":  unlessNew(Addressing, "body.properties.routeTable.id"),
+	"microsoft.network/routetables":              unlessNew(Addressing, "body.properties.routes"),
+	"microsoft.network/routetables/routes":       always(Addressing, "body"),
 
-	"microsoft.network/virtualnetworks/virtualnetworkpeerings": whenChanged(Addressing, "body"),
+	"microsoft.network/virtualnetworks/virtualnetworkpeerings": always(Addressing, "body"),
 
-	"azurerm_network_manager_admin_rule":            whenChanged(AdminRules),
-	"azurerm_network_manager_admin_rule_collection": whenChanged(AdminRules),
-	"azurerm_network_manager_static_member":         whenChanged(AdminRules),
-	"azurerm_network_manager_deployment":            whenChanged(AdminRules),
+	"azurerm_network_manager_admin_rule":            always(AdminRules),
+	"azurerm_network_manager_admin_rule_collection": always(AdminRules),
+	"azurerm_network_manager_static_member":         always(AdminRules),
+	"azurerm_network_manager_deployment":            always(AdminRules),
 
-	"azurerm_databricks_workspace": whenChanged(Writes,
+	"azurerm_databricks_workspace": always(Writes,
 		"network_security_group_rules_required", "custom_parameters.virtual_network_id"),
-	"microsoft.security/locations/jitnetworkaccesspolicies": whenChanged(Writes),
+	"microsoft.security/locations/jitnetworkaccesspolicies": always(Writes),
 
-	"azurerm_blueprint_assignment":                whenChanged(MayWrite),
-	"azurerm_resource_policy_remediation":         whenChanged(MayWrite),
-	"azurerm_resource_group_policy_remediation":   whenChanged(MayWrite),
-	"azurerm_subscription_policy_remediation":     whenChanged(MayWrite),
-	"azurerm_management_group_policy_remediation": whenChanged(MayWrite),
+	"azurerm_blueprint_assignment":                always(MayDeploy),
+	"azurerm_resource_policy_remediation":         always(MayDeploy),
+	"azurerm_resource_group_policy_remediation":   always(MayDeploy),
+	"azurerm_subscription_policy_remediation":     always(MayDeploy),
+	"azurerm_management_group_policy_remediation": always(MayDeploy),
 
-	"azurerm_resource_group":             whenAltered(DeletesContainer, "id"),
-	"microsoft.resources/resourcegroups": whenAltered(DeletesContainer, "id"),
+	"azurerm_resource_group":             unlessNew(DeletesResourceGroup, "id"),
+	"microsoft.resources/resourcegroups": unlessNew(DeletesResourceGroup, "id"),
 }
 
 // observers are the types that name an NSG without changing it. Each is a prefix of a [kindOf].
@@ -123,7 +126,7 @@ var observers = []string{
 	"microsoft.insights/", "microsoft.authorization/",
 }
 
-// mayConcernGroups spares the bulk of a plan's resources from being decoded.
+// mayConcernGroups reports whether an entry is worth decoding. Most of a plan's resources are not.
 func mayConcernGroups(e *entry) bool {
 	_, watched := watches[e.kind]
 	return watched || isNetwork(e.kind) || isAzAPI(e.kind) || tfconfig.IsDeployment(e.kind) ||
@@ -131,7 +134,7 @@ func mayConcernGroups(e *entry) bool {
 }
 
 // influenceOf judges a change, whose [kindOf] is given. The paths lead to the ids that it concerns.
-func influenceOf(c Change[tree], kind string) (way Way, paths []string, isInfluence bool) {
+func influenceOf(c Change[tree], kind string) (effect Effect, paths []string, isInfluence bool) {
 	values := cmp.Or(c.After, c.Before)
 	w, watched := watches[kind]
 	switch {
@@ -150,11 +153,11 @@ func influenceOf(c Change[tree], kind string) (way Way, paths []string, isInflue
 	case c.Action == Update && placeLayouts[kind].hidesPlaces(c.After):
 		return Writes, nil, true
 	case watched:
-		return w.way, w.paths, w.fires(c)
+		return w.effect, w.paths, w.matters(c)
 	case isNetwork(kind), tfconfig.KindOf(c.Type, kind) != tfconfig.KindOther: // these are read in full
 	case slices.ContainsFunc(observers, func(start string) bool { return strings.HasPrefix(kind, start) }):
 	case kind == "":
-		return MayWrite, nil, true
+		return MayDeploy, nil, true
 	case isAzAPI(c.Type):
 		return Writes, nil, c.Before.mentions("body", groupWord) || c.After.mentions("body", groupWord)
 	default: // a type of a later provider
@@ -163,9 +166,9 @@ func influenceOf(c Change[tree], kind string) (way Way, paths []string, isInflue
 	return 0, nil, false
 }
 
-// fires reports whether a change matters. A new interface that joins an application security group does not.
-func (w watch) fires(c Change[tree]) bool {
-	newMember := w.way == Membership && slices.ContainsFunc(w.paths, c.After.isUnknown)
+// matters reports whether a change has the effect. Adding a new interface to an application security group has none.
+func (w watch) matters(c Change[tree]) bool {
+	newMember := w.effect == Membership && slices.ContainsFunc(w.paths, c.After.isUnknown)
 	if c.Before == nil && (w.notWhenNew || newMember) {
 		return false
 	}
@@ -179,23 +182,23 @@ func actsOnGroups(t *tree) bool {
 		return false
 	case t.mentions("", groupWord):
 		return true
-	default: // to put a subnet or an interface back without its NSG detaches the NSG
+	default: // a PUT of a subnet or an interface without an NSG detaches its NSG
 		armType := kindOf(tfconfig.AzAPIActionType, t)
 		return hasPlaces(armType) && method == "PUT" || armType == ""
 	}
 }
 
 // templateInfluence judges a deployment, even its destruction: the provider then deletes what was deployed.
-func templateInfluence(c Change[tree]) (way Way, paths []string, isInfluence bool) {
+func templateInfluence(c Change[tree]) (effect Effect, paths []string, isInfluence bool) {
 	t := c.After
 	switch {
 	case c.Before.mentions("", groupWord) || t.mentions("", groupWord):
 		return Writes, nil, true
 	case t.mentions("deployment_mode", "complete") || t.mentions("body.properties.mode", "complete"):
-		return MayWrite, nil, true
+		return MayDeploy, nil, true
 	}
 	linked := t.text("template_spec_version_id") != "" || t.mentions("", "templatelink")
-	return MayWrite, nil, linked || t.isUnknown("template_content") || t.isUnknown("body")
+	return MayDeploy, nil, linked || t.isUnknown("template_content") || t.isUnknown("body")
 }
 
 // addInfluence adds an influence with the ids that the paths lead to in any of the sides.
@@ -224,7 +227,7 @@ func (p *Plan) readInvocation(dec *jsontext.Decoder) error {
 	}
 	values, _ := action.Values.values(marking{Unknown: action.Unknown, Sensitive: action.Sensitive})
 	if action.Type == tfconfig.AzAPIActionType && actsOnGroups(values) {
-		p.addInfluence(Influence{Address: action.Address, Way: Writes}, []string{"resource_id"}, values)
+		p.addInfluence(Influence{Address: action.Address, Effect: Writes}, []string{"resource_id"}, values)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// NetworkValues is what a resource says about the surroundings of NSGs. Each type fills one of the fields.
+// NetworkValues is a resource that attaches NSGs, an Application Gateway or a lock. Only one exported field is set.
 type NetworkValues struct {
 	Places []Place
 	// GatewaySubnet is the subnet of an Application Gateway v2.
@@ -35,7 +35,7 @@ type Place struct {
 	HasInstances bool
 }
 
-// IsTemplate reports whether a place stands for the interfaces that a scale set or a machine makes.
+// IsTemplate reports whether a place is the interface configuration of a scale set or a virtual machine.
 func (p Place) IsTemplate() bool {
 	return p.Kind == interfaceKind && strings.HasSuffix(p.ID, "/interfaces/"+p.Name)
 }
@@ -126,16 +126,12 @@ var lockPaths = map[string]struct{ scope, level string }{
 	"microsoft.authorization/locks": {"parent_id", "body.properties.level"},
 }
 
+// isNetwork reports whether a [kindOf] has [NetworkValues].
 func isNetwork(kind string) bool {
-	_, gateway := gatewayPaths[kind]
-	_, lock := lockPaths[kind]
-	return hasPlaces(kind) || gateway || lock
+	return hasPlaces(kind) || gatewayPaths[kind].tier != "" || lockPaths[kind].scope != ""
 }
 
-func hasPlaces(kind string) bool {
-	_, found := placeLayouts[kind]
-	return found
-}
+func hasPlaces(kind string) bool { return placeLayouts[kind].kind != "" }
 
 // MirrorsGroup reports whether a state of a resource type shows the NSG that is live, whoever attached it.
 func MirrorsGroup(resourceType string) bool {
@@ -178,8 +174,8 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 	return &NetworkValues{Places: places, groupPath: placeLayouts[kind].groupPath(), merged: t.texts(mergeArgument)}
 }
 
-// writeOnlyLink returns the NSG of a subnet of azurerm 5 after the apply. The plan's own value is
-// unknown for a new subnet, and otherwise stays the live one whatever the apply sends.
+// writeOnlyLink returns the NSG of a subnet of azurerm 5 after the apply. The planned value is no guide:
+// it is unknown for a new subnet, and otherwise is the live NSG, whatever the apply sends.
 func writeOnlyLink(c Change[tree], planned *Link) *Link {
 	version := c.After.number(writeOnlyVersion) // a state has 0 or null for no version
 	isUnknown := c.After.isUnknown(writeOnlyVersion)

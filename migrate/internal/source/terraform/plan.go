@@ -92,18 +92,15 @@ const (
 	// DeleteThenCreate and CreateThenDelete are the two orders of a replacement.
 	DeleteThenCreate Action = "delete,create"
 	CreateThenDelete Action = "create,delete"
-	// A replacement under "destroy = false" leaves the old object live. The order is that of the tool.
+	// A replacement under "destroy = false" leaves the old object live. Plans list its two steps in either order.
 	createThenForget Action = "create,forget"
 	forgetThenCreate Action = "forget,create"
 )
 
 // Known reports whether a is one of the actions above.
 func (a Action) Known() bool {
-	switch a {
-	case NoOp, Create, Update, Delete, Forget, DeleteThenCreate, CreateThenDelete, createThenForget, forgetThenCreate:
-		return true
-	}
-	return false
+	return a.Replaces() ||
+		slices.Contains([]Action{NoOp, Create, Update, Delete, Forget, createThenForget, forgetThenCreate}, a)
 }
 
 // Forgets reports whether the old object leaves the state and stays live, alone or in a replacement.
@@ -216,18 +213,18 @@ func (all *Changes) read(dec *jsontext.Decoder) error {
 	return err
 }
 
-// addOther takes the change of anything but azurerm's own NSGs and rules.
+// addOther adds the change of any resource but azurerm's NSGs and rules, and AWS's rules.
 func (all *Changes) addOther(c Change[tree]) {
 	kind := kindOf(c.Type, c.After, c.Before)
 	if isNetwork(kind) && c.Type != tfconfig.AzAPIActionType {
 		all.Network = append(all.Network, withValues(c, networkValues(c, c.Before), networkValues(c, c.After)))
 	}
-	if way, paths, isInfluence := influenceOf(c, kind); isInfluence {
-		all.addInfluence(Influence{Address: c.Address, Way: way}, paths, c.Before, c.After)
+	if effect, paths, isInfluence := influenceOf(c, kind); isInfluence {
+		all.addInfluence(Influence{Address: c.Address, Effect: effect}, paths, c.Before, c.After)
 	}
 	// A replacement can change the ARM type, so each side is judged alone.
-	groupBefore, ruleBefore := translate(c.Type, c.Before)
-	groupAfter, ruleAfter := translate(c.Type, c.After)
+	groupBefore, ruleBefore := armGroupOrRule(c.Type, c.Before)
+	groupAfter, ruleAfter := armGroupOrRule(c.Type, c.After)
 	if groupBefore != nil || groupAfter != nil {
 		group := withValues(c, groupBefore, groupAfter)
 		group.HidesOthers = covers(c.After.texts("ignore_other_items_in_list"), rulesPath)

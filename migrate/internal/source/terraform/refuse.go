@@ -14,7 +14,7 @@ import (
 // PlanHint says how to make a plan that can be read.
 const PlanHint = "run `terraform plan -out=tfplan`, and pass tfplan or the output of `terraform show -json tfplan`"
 
-// The refusals that a caller can get round.
+// These errors let a caller try another way, such as `terraform show` for a binary plan.
 var (
 	ErrArchive   = errors.New("a zip archive")
 	ErrEncrypted = errors.New("encrypted")
@@ -67,7 +67,7 @@ func (d *Document) check(name string, head []byte) error {
 
 func (d *Document) isStateFile() bool { return d.stateVersion == 4 && d.keys["resources"] }
 
-// isShownState knows that an empty state is shown as a version alone.
+// isShownState also accepts a format_version alone, which is how `terraform show -json` prints an empty state.
 func (d *Document) isShownState() bool {
 	return d.formatVersion != "" && (d.keys["values"] || len(d.keys) == 1)
 }

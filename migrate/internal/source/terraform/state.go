@@ -72,7 +72,7 @@ type NetworkObject struct {
 	HasUnknownPlaces bool
 }
 
-// isSurrounding reports whether a type is read from a state although it writes no rule.
+// isSurrounding reports whether a type, such as a subnet, is read from a state although it writes no rule.
 func isSurrounding(kind string) bool {
 	return hasPlaces(kind) || kind == tfconfig.ResourceGroupType || kind == applicationGroupType
 }
@@ -120,7 +120,7 @@ func (object *StateObject) readTree(t *tree) {
 		object.SecretID = t.armID()
 	}
 	var group *GroupValues
-	group, object.Rule = translate(object.Type, t)
+	group, object.Rule = armGroupOrRule(object.Type, t)
 	if group != nil {
 		object.Group = func() (*GroupValues, error) { return group, nil }
 		object.GroupID = group.Group
@@ -254,7 +254,7 @@ func indexSuffix(index jsontext.Value) string {
 	return ""
 }
 
-// decodePayload keeps an absent payload from passing for the end of the input.
+// decodePayload fails with errShape for an absent payload, which the JSON library would report as a truncated input.
 func (e *entry) decodePayload(into any) error {
 	if e.payload == nil {
 		return errShape

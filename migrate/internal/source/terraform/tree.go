@@ -73,7 +73,7 @@ func (m Marks) ruleFields() (fields nsg.Fields) {
 	return fields
 }
 
-// marking is what Terraform's JSON says beside a resource's values.
+// marking says which of a resource's values are unknown, and which are sensitive.
 type marking struct {
 	Unknown, Sensitive Marks
 	// isChange is set for the values of a plan's change.
@@ -84,8 +84,8 @@ func (m marking) below(step string) marking {
 	return marking{Unknown: m.Unknown.below(step), Sensitive: m.Sensitive.below(step), isChange: m.isChange}
 }
 
-// tree is input that is still to be parsed: a resource's attributes, or a part of them, from a plan, a state
-// or the HCL. It serves for the many types of which only a few attributes are read, by path.
+// tree is a resource's attributes, or a part of them, as untyped JSON from a plan, a state or the HCL.
+// It is for the many resource types of which only a few attributes are read, by path.
 type tree struct {
 	// value is plain JSON. Whatever is unknown in it is a string that has a [tfconfig.Gap].
 	value     any
@@ -119,7 +119,7 @@ func parseOrGap(text string) (value any) {
 	return value
 }
 
-// values puts the marks into the tree.
+// values applies the marks to t, and returns t. It has the signature that [decodeChange] takes.
 func (t *tree) values(m marking) (*tree, error) {
 	for _, path := range m.Unknown {
 		t.value = withGap(t.value, path)
@@ -152,8 +152,8 @@ func (t *tree) members() map[string]any {
 	return members
 }
 
-// member follows names through objects, in any case, as ARM does in a body. Where anything but an object or null
-// stands in an object's place, the member is unknown.
+// member follows names through objects, in any case, as ARM does in a body. The member of a string, a number
+// or a list is unknown.
 func (t *tree) member(names ...string) *tree {
 	part := *t
 	for _, name := range names {
@@ -269,7 +269,7 @@ func differs(c Change[tree], paths ...string) bool {
 	})
 }
 
-// Known returns a text that has no gap, and otherwise "".
+// Known returns text, or "" if any part of it is unknown.
 func Known(text string) string {
 	if hasGap(text) {
 		return ""

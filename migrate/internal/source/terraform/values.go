@@ -22,7 +22,7 @@ type RuleValues struct {
 	// Group has the known parts of a standalone rule's NSG. The subscription is unknown until the rule exists.
 	Group       nsg.ID
 	SensitiveID SensitiveID
-	// Spelling is nil for a rule of azurerm's in a state.
+	// Spelling is nil for an azurerm rule in a state, since only the rules of a plan's changes need it.
 	Spelling *Spelling
 }
 
@@ -32,8 +32,8 @@ type GroupValues struct {
 	Group         nsg.ID
 	SensitiveID   SensitiveID
 	SensitiveTags bool
-	// Rules is the mirror, or the planned inline rules. It is nil if it is absent, or if RulesUnknown
-	// says that not even the number of rules is known.
+	// Rules is security_rule: the live rules in a state, or the planned inline rules. It is nil if security_rule
+	// is absent, or if RulesUnknown says that not even the number of rules is known.
 	Rules        []RuleValues
 	RulesUnknown bool
 	// MergesLive is set if an azapi resource's ignore_body_changes covers the rules.
@@ -251,7 +251,7 @@ func (g *providerGroup) values(m marking) (*GroupValues, error) {
 	return v, nil
 }
 
-// AWSRuleValues is an aws_security_group_rule. A nil Description is null, absent or unknown.
+// AWSRuleValues is an aws_security_group_rule.
 type AWSRuleValues struct {
 	GroupID string `json:"security_group_id"`
 	// Type is "ingress" or "egress".
@@ -264,7 +264,7 @@ type AWSRuleValues struct {
 	PrefixListIDs  []string `json:"prefix_list_ids"`
 	SourceGroupID  string   `json:"source_security_group_id"`
 	Self           bool     `json:"self"`
-	Description    *string  `json:"description"`
+	Description    string   `json:"description"`
 
 	marking `json:"-"`
 }

@@ -25,8 +25,8 @@ type Writer struct {
 // HasUnknownPlaces reports whether a template has attachments that Places lacks.
 func (w Writer) HasUnknownPlaces() bool { return w.attachments > len(w.Places) }
 
-// Write is a rule that something other than an applied resource makes or takes
-// over. Whatever is not known of the rule is empty.
+// Write is a rule that an action, a template, an import block or a block that is not yet applied
+// creates or takes over. Whatever is not known of the rule is empty.
 type Write struct {
 	Kind  declared.Kind
 	Group nsg.ID
@@ -36,7 +36,7 @@ type Write struct {
 // IsNameless reports whether the rule's name is unknown.
 func (w Write) IsNameless() bool { return w.Name == "" }
 
-// isWriter takes a resource's type and its [kindOf].
+// isWriter reports whether a resource of this type and [kindOf] is a [Writer].
 func isWriter(resourceType, kind string) bool {
 	return resourceType == tfconfig.AzAPIActionType || tfconfig.IsDeployment(kind)
 }
@@ -107,7 +107,7 @@ func parseTarget(id string) (group nsg.ID, rule string) {
 	}, segmentAfter(id, rulesSegment)
 }
 
-// segments drops the API version that azapi's ids may end in.
+// segments splits an id at its slashes. It drops the ?api-version=… that azapi's ids may end in.
 func segments(id string) []string {
 	path, _, _ := strings.Cut(strings.TrimSpace(id), "?")
 	return strings.Split(strings.Trim(path, "/"), "/")
@@ -142,5 +142,5 @@ func mayBeInGroup(id string) bool {
 	case Known(id) != "", provider != "" && !strings.EqualFold(provider, "Microsoft.Network"):
 		return false
 	}
-	return segmentAfter(id, "Microsoft.Network") == "" // or it names another type
+	return segmentAfter(id, "Microsoft.Network") == "" // a known segment there is another resource type
 }

@@ -33,7 +33,7 @@ func (m *mention) isPatch() bool { return m.Type == tfconfig.AzAPIUpdateType }
 // hasNSG reports whether the resource shows an NSG on the place today.
 func (m *mention) hasNSG() bool { return m.before != nil && m.before.Group != nil }
 
-// makesPlace reports whether the place starts afresh, with only the NSG that is then written to it.
+// makesPlace reports whether the apply creates or replaces the place, which then loses any NSG that it had.
 func (m *mention) makesPlace() bool {
 	return m.after != nil && m.after.Owned && (m.before == nil || m.Action.Creates())
 }
@@ -72,7 +72,7 @@ func (m *mention) clearsNSG() bool {
 	return m.dissociates() || m.makesPlace() || m.sendsNSG() && m.after.Group == nil
 }
 
-// site is all mentions of one place.
+// site is all mentions of one subnet or interface.
 type site []*mention
 
 // first returns nil if no mention passes the test.
@@ -85,7 +85,7 @@ func (s site) name() string {
 	return cmp.Or(lists.Map(s, func(m *mention) string { return cmp.Or(m.before, m.after).Name })...)
 }
 
-// label is as in "the subnet app".
+// label names the place for a sentence, as in "the subnet app".
 func (s site) label() string {
 	name := cmp.Or(s.name(), nsg.UnknownText)
 	if s.any(func(m *mention) bool { return cmp.Or(m.after, m.before).Sensitive }) {
@@ -96,15 +96,15 @@ func (s site) label() string {
 
 // network works out what a plan does to the NSG of each place.
 type network struct {
-	*placer
+	*sorter
 	byAddress map[string]*networkChange
 	// replaced holds the keys of the places that are replaced under the same id.
 	replaced map[string]bool
 }
 
-// placeAttachments tells each NSG of the places that it gains, loses and keeps.
-func placeAttachments(p *placer) {
-	net := network{placer: p, byAddress: map[string]*networkChange{}, replaced: map[string]bool{}}
+// sortAttachments tells each NSG of the places that it gains, loses and keeps.
+func sortAttachments(p *sorter) {
+	net := network{sorter: p, byAddress: map[string]*networkChange{}, replaced: map[string]bool{}}
 	for _, c := range p.Network {
 		net.byAddress[c.Address] = &c
 		for _, place := range placesIn(c.After) {
@@ -124,7 +124,7 @@ func placeAttachments(p *placer) {
 	makesPlaces := mentions.any((*mention).makesPlace)
 	for _, s := range lists.Partition(mentions, func(m *mention) string { return m.key }) {
 		net.checkAssociations(s)
-		if n, isNew := net.settle(s, makesPlaces); n != nil {
+		if n, isNew := net.recordMove(s, makesPlaces); n != nil {
 			n.attached = true
 			n.services = append(n.services, check.ServicesIn(site(s).name(), isNew)...)
 			if gateway := gateways[s[0].key]; gateway != nil {
@@ -176,14 +176,14 @@ func (net network) keyOf(c *networkChange, place terraform.Place) string {
 			return net.keyOf(owner, places[0])
 		}
 	}
-	// The configuration does not tell, so the id is most likely unknown because the place is replaced.
+	// The configuration does not show the link. Its id is most likely unknown because the old place is replaced.
 	if before := placesIn(c.Before); len(before) == 1 && net.replaced[strings.ToLower(before[0].ID)] {
 		return strings.ToLower(before[0].ID)
 	}
 	return c.Address
 }
 
-// linkedAddress returns the address of the instance whose id a link is, or "" if the configuration does not show it.
+// linkedAddress returns azurerm_subnet.a for a link such as subnet_id = azurerm_subnet.a.id, or else "".
 func (net network) linkedAddress(r terraform.Resource, link terraform.Link) string {
 	if d := net.Declaration(r.Address); d != nil && d.IDs[link.Argument] != "" {
 		return tfconfig.JoinAddress(r.Module, d.IDs[link.Argument])
@@ -191,9 +191,10 @@ func (net network) linkedAddress(r terraform.Resource, link terraform.Link) stri
 	return ""
 }
 
-// settle returns the plan's NSG that a place has after the apply, if any, and whether that NSG is new there.
+// recordMove records any [move] of a place. It returns the place's NSG after the apply, if the plan has that NSG,
+// and whether the NSG is new there.
 // If the plan makes places, an association with an unknown place is taken to be for a new place.
-func (net network) settle(s site, makesPlaces bool) (after *nsgPlan, isNew bool) {
+func (net network) recordMove(s site, makesPlaces bool) (after *nsgPlan, isNew bool) {
 	holder := s.first((*mention).hasNSG)
 	setter := s.first(func(m *mention) bool { return m.sendsNSG() && m.after.Group != nil })
 	remover := s.first((*mention).clearsNSG)
@@ -215,7 +216,7 @@ func (net network) settle(s site, makesPlaces bool) (after *nsgPlan, isNew bool)
 	kind := swaps
 	switch {
 	case to != nil && !to.remains():
-		addMove(fate{kind: staysOnDestroyed, from: to}, address, s.label())
+		addMove(nsgSwitch{kind: staysOnDestroyed, from: to}, address, s.label())
 		return nil, false
 	case from == nil && isNewPlace: // a new place has no traffic yet
 		return to, true
@@ -226,16 +227,16 @@ func (net network) settle(s site, makesPlaces bool) (after *nsgPlan, isNew bool)
 		}
 	case to == nil:
 		kind = detaches
-	case to.unplaced && !s.any((*mention).dissociates): // it may well be the same NSG
+	case to.isStandIn && !s.any((*mention).dissociates): // it may well be the same NSG
 		from.found.doubt(address, "the plan does not show which NSG "+s.label()+" will have", "")
 		return nil, false
 	case from == to && s.any((*mention).dissociates) && !isNewPlace:
-		kind = lapses
+		kind = reattaches
 	case from == to:
 		return to, isNewPlace
 	}
-	addMove(fate{kind: kind, from: from, to: to}, address, s.label())
-	return to, kind != lapses
+	addMove(nsgSwitch{kind: kind, from: from, to: to}, address, s.label())
+	return to, kind != reattaches
 }
 
 // keepAttached returns the NSG that stays on a place, or nil if the plan has nothing else of that NSG.
@@ -243,7 +244,7 @@ func (net network) keepAttached(s site, holder *mention) *nsgPlan {
 	id, _ := nsg.ParseID(holder.before.Group.ID)
 	n := cmp.Or(lists.Filter(net.index.Named(id), (*nsgPlan).existed)...)
 	if n != nil && n.action.Deletes() {
-		addMove(fate{kind: staysOnDestroyed, from: n}, holder.Address, s.label())
+		addMove(nsgSwitch{kind: staysOnDestroyed, from: n}, holder.Address, s.label())
 	}
 	return n
 }
@@ -266,7 +267,7 @@ func (net network) resolveUnknownID(r terraform.Resource, link terraform.Link) [
 	if link.ID != "" {
 		return nil
 	}
-	// Only the id of a new NSG is unknown, but no plan shows a write-only argument.
+	// An unknown id must be that of a new NSG. A write-only argument is never shown, so it may name any NSG.
 	blocks := slices.Collect(maps.Keys(net.graph.reach(tfconfig.StripKeys(r.Address))))
 	fits := func(n *nsgPlan) bool { return n.action.Creates() }
 	if link.IsWriteOnly {
