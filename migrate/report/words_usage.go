@@ -39,7 +39,8 @@ func topTraffic(u *nsg.Usage) string {
 	if u.Cut > 0 {
 		heading = "top addresses of the blocked flows: "
 	}
-	return joinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), prefixed("top ports: ", tallies(u.Ports, "")))
+	ports := prefixed("top ports: ", tallies(u.Ports, bound))
+	return joinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), ports)
 }
 
 func tallies(all []nsg.Tally, bound string) string {
