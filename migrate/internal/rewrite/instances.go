@@ -120,10 +120,11 @@ func keySources(m *tfconfig.Module, e hcl.Expression) []hcl.Expression {
 		if isReferenceTo(e.KeyExpr, e.KeyVar) && m.ShapeOf(e.CollExpr) == tfconfig.MapShape {
 			return []hcl.Expression{e.CollExpr}
 		}
-		if e.CondExpr != nil {
+		if e.CondExpr != nil && e.KeyExpr != nil {
 			unfiltered := *e
 			unfiltered.CondExpr = nil
-			unfiltered.Group = true // the filter may have kept two keys apart
+			unfiltered.Group = true        // without the filter, two elements may have the same key
+			unfiltered.ValExpr = e.KeyExpr // the value may fail for an element that the filter drops
 			return []hcl.Expression{&unfiltered}
 		}
 	}

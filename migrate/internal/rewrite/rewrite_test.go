@@ -318,14 +318,15 @@ func TestInstancesAreReadFromTheText(t *testing.T) {
 	for forEach, want := range map[string]string{ // empty if they must be named
 		`local.sites`:               "a b",
 		`var.on ? local.sites : {}`: "a b",
-		`merge(local.sites, var.on ? { c = uuid() } : {})`:      "a b c",
-		`{ for k, v in local.sites : k => v if v.on }`:          "a b",
-		`{ for s in ["a", "b"] : "${s}-1" => format("%s", s) }`: "a-1 b-1",
-		`{ for k, v in local.sites : v.net => v }`:              "",
-		`{ for k, v in var.sites : k => v }`:                    "",
-		`merge(local.sites, var.more)`:                          "",
-		`{ (var.key) = 1 }`:                                     "",
-		`local.cycle`:                                           "",
+		`merge(local.sites, var.on ? { c = uuid() } : {})`:                          "a b c",
+		`{ for k, v in local.sites : k => v if v.on }`:                              "a b",
+		`{ for s in ["a", "b"] : "${s}-1" => format("%s", s) }`:                     "a-1 b-1",
+		`{ for k, v in local.sites : v.net => v }`:                                  "",
+		`{ for k, v in var.sites : k => v }`:                                        "",
+		`merge(local.sites, var.more)`:                                              "",
+		`{ (var.key) = 1 }`:                                                         "",
+		`{ for k, v in [{ n = 1 }, null] : "s${k}" => v.n if v != null && var.on }`: "s0 s1",
+		`local.cycle`: "",
 	} {
 		dir := write(t, locals+"module \"x\" {\nsource = \"./net\"\nfor_each = "+forEach+"\n}\n"+netModule)
 		if want == "" {

@@ -109,6 +109,11 @@ func TestInline(t *testing.T) {
 			files: files{"a.tf.json": jsonGroup(`{"dynamic":{"security_rule":{"for_each":"${var.x}"}},"lifecycle":{"ignore_changes":["security_rule"]}}`)},
 			want:  Inline{Dynamic: 1, Ignored: true},
 		},
+		"JSON ignores a part of the body by its key": {
+			files: files{"a.tf.json": `{"resource":{"azapi_resource":{"g":{"type":"Microsoft.Network/networkSecurityGroups@1",` +
+				`"lifecycle":{"ignore_changes":["body[\"properties\"]"]}}}}}`},
+			want: Inline{Ignored: true},
+		},
 		"tofu twin":          {files: files{"a.tf": group(), "a.tofu": group(static)}, want: Inline{Static: 1}},
 		"tofu JSON twin":     {files: files{"a.tf.json": jsonGroup(`{"security_rule":[]}`), "a.tofu.json": jsonGroup(`{}`)}, want: Inline{}},
 		"skipped files":      {files: files{"a.tf": group(), ".a.tf": "{", "a.tf~": "{", "#a.tf#": "{", "a.tf.bak": "{", "a.json": "{", "d.tf/x": ""}, want: Inline{}},

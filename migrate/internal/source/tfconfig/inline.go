@@ -115,7 +115,7 @@ func covers(entry hcl.Expression, path []string) bool {
 	ref, _ := hcl.AbsTraversalForExpr(entry)
 	steps := Steps(ref)
 	text, isQuoted := Constant(entry) // Terraform 0.11 quoted the entries, and wrote "*" for all
-	if isQuoted {
+	if isQuoted && ref == nil {
 		steps = strings.Split(text, ".")
 	}
 	return text == "*" || len(steps) > 0 && len(steps) <= len(path) && slices.Equal(steps, path[:len(steps)])
