@@ -151,16 +151,15 @@ func checkIsRoot(ctx context.Context, dir string) error {
 
 // varFilesOf returns the variable files of the folder's first chosen environment, and then the files of --var-file.
 func (r *run) varFilesOf(ctx context.Context, dir string) ([]string, error) {
-	if len(r.Sources.Environments) == 0 {
-		return r.Sources.VarFiles, nil
-	}
-	settings, err := config.Load(ctx, r.Sources, r.Policy)
-	if err != nil {
-		return nil, err
-	}
-	for _, ref := range settings.Sources {
-		if !ref.OnlyProtects && paths.SameFile(ref.Path, dir) {
-			return ref.VarFiles, nil
+	if len(r.Sources.Environments) > 0 {
+		settings, err := config.Load(ctx, r.Sources, r.Policy)
+		if err != nil {
+			return nil, err
+		}
+		for _, ref := range settings.Sources {
+			if !ref.OnlyProtects && paths.SameFile(ref.Path, dir) {
+				return ref.VarFiles, nil
+			}
 		}
 	}
 	return r.Sources.VarFiles, nil

@@ -58,7 +58,7 @@ func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag s
 	return refusals
 }
 
-// doubtRefusals refuses to take rules that nobody named, where another root module may declare them.
+// doubtRefusals refuses the rules that a wildcard picked, if another root module may declare them.
 func doubtRefusals(g *GroupPlan, kind *check.Kind, otherWay string) (refusals []nsg.Finding) {
 	for _, doubt := range g.input.Owner.Doubts {
 		note := check.OtherRoot(doubt)
@@ -121,7 +121,7 @@ func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) 
 	return p, nil
 }
 
-// isAsked reports whether the user asked for a rule, and whether that was by its own name. The sheet has the last word.
+// isAsked reports whether the user asked for a rule, and whether that was by its own name. A sheet's row beats a glob.
 func (p *adoptionPicker) isAsked(g *GroupPlan, rule string) (isAsked, byName bool) {
 	if row := g.input.Policy.Sheet.Find(g.ID, rule); row != nil {
 		return row.Choice == policy.Adopt, true
@@ -206,8 +206,8 @@ func (p *adoptionPicker) note(g *GroupPlan, why, rule string) {
 	p.findings = append(p.findings, rewrite.NotAdopted.New(message, "", rule))
 }
 
-// pointElsewhere gives the command for rules of an NSG that the folder does not declare. That is a refusal if --adopt
-// picked them in an NSG in which the folder has other rules.
+// pointElsewhere gives the command that declares rules whose NSG is not this folder's. The finding is a refusal if the
+// rules were picked by --adopt, and the folder has other rules in that NSG.
 func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner string, hasOtherRules bool) {
 	p.markUsed(id, rules...)
 	why := "no root module that was read declares that NSG"

@@ -95,15 +95,13 @@ func (r *run) checkOneEnvironment(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var environments, guessed []string
+	var environments []string
 	for _, ref := range r.settings.Sources {
 		if ref.Name != "" && paths.SameFile(ref.Path, r.into) {
 			environments = append(environments, ref.Name)
 		}
 	}
-	for _, environment := range folder.GuessEnvironments(ctx) {
-		guessed = append(guessed, environment.Name)
-	}
+	guessed := lists.Map(folder.GuessEnvironments(ctx), func(e tfrun.Environment) string { return e.Name })
 	several := func(what string, all []string) error {
 		return &nsg.Error{
 			Message: fmt.Sprintf("%s has %s (%s), and each would import the same NSGs", r.into, what, names.List(all)),

@@ -52,6 +52,14 @@ func Real(path string) string {
 	return filepath.Join(working, followed)
 }
 
+// Cause returns a file system's error without its path, for a message that names the file in the user's own words.
+func Cause(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
+}
+
 // Contains reports whether path is dir or under it, as they are spelled or once
 // their links are followed.
 func Contains(dir, path string) bool {

@@ -36,7 +36,7 @@ type Pending struct {
 	IsImport bool
 }
 
-// adoption is an [Adoption] that is sure to work.
+// adoption is an [Adoption] that has passed every check.
 type adoption struct {
 	Adoption
 	use  *tfconfig.Resource
@@ -47,7 +47,7 @@ type adoption struct {
 	declared []string
 }
 
-// assign sorts the targeted adoptions by the block of their NSG, and refuses an NSG that has no block.
+// assign groups the targeted adoptions by the block of their NSG, and refuses an NSG that has no block.
 func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoption {
 	byBlock := map[*tfconfig.Resource][]Adoption{}
 	for _, a := range adoptions {
@@ -69,7 +69,7 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 }
 
 // prepare drops the rules that the code has already, and looks for a reason to refuse the other rules.
-// It cannot go by the state, which lags behind the code until the next apply.
+// The state does not show those rules, since it lags behind the code until the next apply.
 func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *refusal) {
 	a := adoption{Adoption: asked, use: use, path: pathTo(use, asked.Address)}
 	a.Rules = nil
@@ -123,13 +123,13 @@ func isRenamed(use *tfconfig.Resource, argument, live string) bool {
 // pendingNames returns the names of the rules that the next apply gives an NSG, and a block that may give more.
 func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin) {
 	for _, r := range w.config.Root.Resources {
-		if name, ok := r.Module.String(r.Attr("name")); ok && holds(r, adoptedComment(a.Group)) {
+		if name, ok := r.Module.String(r.Attr("name")); ok && blockContains(r, adoptedComment(a.Group)) {
 			pending = append(pending, name)
 		}
 	}
 	for _, p := range a.Pending {
 		switch r := w.config.Resource(p.Origin.Address); {
-		case r != nil && holds(r, adoptedFrom):
+		case r != nil && blockContains(r, adoptedFrom):
 			continue // an adopted rule is only for the NSG in its comment, which the loop above has matched
 		case p.Name != "":
 			pending = append(pending, p.Name)
@@ -150,8 +150,7 @@ func adoptedComment(id nsg.ID) string {
 	return adoptedFrom + withinQuotes(text)
 }
 
-// holds reports whether a resource's block has some text in it.
-func holds(r *tfconfig.Resource, text string) bool {
+func blockContains(r *tfconfig.Resource, text string) bool {
 	part := r.Parts[0]
 	return part.Syntax != nil && bytes.Contains(part.Syntax.Range().SliceBytes(part.File.Text), []byte(text))
 }
@@ -166,11 +165,10 @@ func (w *rewriter) adopt(a adoption) {
 	if len(a.Rules) == 0 {
 		return
 	}
-	root := w.folder(w.config.Root)
 	id := w.idReference(a.path)
 	resourceGroup := a.path.nameHandle(a.use, "resource_group_name", a.Group.ResourceGroup)
 	writer := liveRuleWriter{
-		folder:   root,
+		folder:   w.root,
 		file:     adoptedFile,
 		label:    a.path[0].label(),
 		comment:  adoptedComment(a.Group),
@@ -184,8 +182,8 @@ func (w *rewriter) adopt(a adoption) {
 	finding := adopted.New("Adopted from "+nsgName+": "+names.InQuotes(rules...)+".", "", rules...)
 	condition, isVague := w.condition(a, resourceGroup, a.path.nameHandle(a.use, "name", a.Group.Name))
 	if condition != "" {
-		name := root.localName(label("has", a.Group.Name))
-		root.add(adoptedFile, block("locals", name+" = "+condition))
+		name := w.root.localName(label("has", a.Group.Name))
+		w.root.add(adoptedFile, block("locals", name+" = "+condition))
 		writer.condition = "local." + name
 		finding.Message += " To keep the rules out of other environments, they are declared only where " +
 			writer.condition + " in " + adoptedFile + " is true."

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -96,8 +98,8 @@ func (w *importer) refuseIncomplete(g nsg.Group) bool {
 	return true
 }
 
-// chooseProviders finds or adds a provider for each subscription. A provider whose subscription is not in the code
-// serves only if the folder then has one subscription in all.
+// chooseProviders finds or adds a provider for each subscription. A default provider without a constant
+// subscription_id is used only if the state's NSGs, or else the imported NSGs, are all in one subscription.
 func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
 	wanted := lists.Unique(lists.Map(groups, func(g nsg.Group) string { return g.ID.Key().Subscription }))
 	slices.Sort(wanted)
@@ -175,7 +177,7 @@ func tagsText(tags map[string]string) string {
 	}
 	var lines []string
 	for name, value := range tags {
-		if !isBareKey(name) {
+		if !hclsyntax.ValidIdentifier(name) || name == "for" { // a bare "for" would start a for expression
 			name = quote(name)
 		}
 		lines = append(lines, name+" = "+quote(value))

@@ -45,7 +45,7 @@ func (w *rewriter) checkRepeatedNames(use *tfconfig.Resource, rules []*inlineRul
 	return nil
 }
 
-// repeatedName blames the lines that spell out the name.
+// repeatedName returns the refusal for a repeated name, at the lines that spell out the name.
 func repeatedName(use *tfconfig.Resource, rules []*inlineRule, name string) *refusal {
 	refused := refuse(fmt.Sprintf("its rule %q is declared twice", name),
 		"Delete one of the two, which changes nothing if they are equal, and run this again.")
@@ -91,7 +91,7 @@ func standaloneRules(config *tfconfig.Config, run *tfconfig.View) map[string][]s
 
 func isKnown(text string) bool { return text != "" && !strings.Contains(text, tfconfig.Gap) }
 
-// isIn reports whether the rule is in one instance of an NSG. Where the names are not known, it goes by the text.
+// isIn reports whether the rule is in one instance of an NSG. For unknown names, it compares the code.
 func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance) bool {
 	differ := func(ruleArgument, nsgArgument string) bool {
 		a := s.instance.Text(ruleArgument)
@@ -102,7 +102,7 @@ func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance)
 	switch {
 	case differ(nsgNameArgument, "name"), differ("resource_group_name", "resource_group_name"):
 		return false
-	case isInSameModule && dotted(s.Expr("provider")) != dotted(use.Expr("provider")):
+	case isInSameModule && referenceText(s.Expr("provider")) != referenceText(use.Expr("provider")):
 		return false
 	case isKnown(s.instance.Text(nsgNameArgument)) && isKnown(instance.Text("name")):
 		return true
@@ -149,7 +149,7 @@ func (w *rewriter) isCopy(r *inlineRule, use, other *tfconfig.Resource) bool {
 // namesNSG reports whether an argument of a rule resource equals an argument of an NSG in every run.
 func (w *rewriter) namesNSG(rule *tfconfig.Resource, argument string, use *tfconfig.Resource, nsgArgument string) bool {
 	e := rule.Expr(argument)
-	if uses(e, use.Type+"."+use.Name) || isSameText(use.Module, e, use.Expr(nsgArgument)) {
+	if refersTo(e, use.Type+"."+use.Name) || isSameText(use.Module, e, use.Expr(nsgArgument)) {
 		return true
 	}
 	rules := w.constants.Instances(rule)

@@ -12,9 +12,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// An inline rule takes "" or [] for a field that it does not use, and a standalone
-// rule takes only null. People must read the result, so an expression is wrapped
-// only where its text leaves open whether it can be empty.
+// An inline rule takes "" or [] for a field that it does not use, but a standalone rule takes only null. To keep the
+// result readable, an expression is wrapped in a conversion to null only if it may be empty.
 
 // isUnused reports whether e is a literal null, "" or [].
 func isUnused(e hcl.Expression) bool {
@@ -78,7 +77,7 @@ func (r *inlineRule) filledBy(condition hcl.Expression) (ifTrue, ifFalse []strin
 		right, _ := r.filledBy(test.RHS)
 		return append(left, right...), nil
 	}
-	// Run the comparison on an empty subject. In the branch that an empty subject does not take, it is not empty.
+	// Try the comparison with an empty value. In the branch that it does not take, the subject is not empty.
 	subject := tfconfig.Unwrap(test.LHS)
 	empty := cty.StringVal("")
 	if call, ok := subject.(*hclsyntax.FunctionCallExpr); ok && call.Name == "length" && len(call.Args) == 1 {

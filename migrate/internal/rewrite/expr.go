@@ -33,7 +33,7 @@ func copyExpr(text []byte, e hcl.Expression, renames ...rename) string {
 }
 
 func editExpr(text []byte, e hcl.Expression, edits []edit) string {
-	return apply(text, e.Range().Start.Byte, e.Range().End.Byte, edits)
+	return applyEdits(text, e.Range().Start.Byte, e.Range().End.Byte, edits)
 }
 
 func replaceExpr(e hcl.Expression, text string) edit {
@@ -54,8 +54,8 @@ func renameEdits(e hcl.Expression, renames []rename) (edits []edit) {
 	return edits
 }
 
-// uses reports whether e, which may be nil, refers to a path.
-func uses(e hcl.Expression, path string) bool {
+// refersTo reports whether e, which may be nil, refers to a path.
+func refersTo(e hcl.Expression, path string) bool {
 	startsWithPath := func(ref hcl.Traversal) bool { return referencePrefix(ref, path) != nil }
 	return e != nil && slices.ContainsFunc(e.Variables(), startsWithPath)
 }
@@ -120,19 +120,19 @@ func traversalText(path cty.Path) (text string) {
 	for _, step := range path {
 		switch step := step.(type) {
 		case cty.IndexStep:
-			text += index(step.Key)
+			text += indexText(step.Key)
 		case cty.GetAttrStep:
 			if hclsyntax.ValidIdentifier(step.Name) {
 				text += "." + step.Name
 			} else {
-				text += index(cty.StringVal(step.Name))
+				text += indexText(cty.StringVal(step.Name))
 			}
 		}
 	}
 	return text
 }
 
-func index(key cty.Value) string { return "[" + literal(key) + "]" }
+func indexText(key cty.Value) string { return "[" + literal(key) + "]" }
 
 func forHeader(variables, collection string) string {
 	return "for " + variables + " in " + collection + " :"

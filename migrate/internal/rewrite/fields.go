@@ -15,8 +15,8 @@ const addressAndPortFields = nsg.FieldSource | nsg.FieldSourcePorts | nsg.FieldD
 
 var fieldNames = terraform.AttributesOf(nsg.AllFields)
 
-// markUnused finds the fields that are empty in every rule, which are then left out. It goes by a loop's elements only
-// for addresses and ports: if an element later sets such a field, the apply fails. A description would be lost unseen.
+// markUnused marks the fields to leave out, which are empty in every rule. Only for addresses and ports does it look at
+// a loop's elements: if an element sets such a field later, the apply fails, but a description would be lost silently.
 func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	for i, f := range r.fields {
 		isAddressOrPort := terraform.FieldsOf(f.name).Has(addressAndPortFields)
@@ -24,9 +24,9 @@ func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	}
 }
 
-// isEmptyInEveryElement reports whether a field takes a member that the module's own text leaves empty in all elements.
+// isEmptyInEveryElement reports whether the module's own code makes a field empty for every element of the loop.
 func (r *inlineRule) isEmptyInEveryElement(use *tfconfig.Resource, field string) bool {
-	if r.loop == nil || !uses(r.field(field), r.loop.Value) {
+	if r.loop == nil || !refersTo(r.field(field), r.loop.Value) {
 		return false
 	}
 	definitions := r.origin(use, field).Definitions
@@ -34,9 +34,9 @@ func (r *inlineRule) isEmptyInEveryElement(use *tfconfig.Resource, field string)
 	return len(definitions) > 0 && !slices.ContainsFunc(definitions, mayBeSet)
 }
 
-// hasRival reports whether the rule also uses the field's alternative, as source_port_ranges is to source_port_range.
-// Otherwise the field cannot be empty, or Azure would have refused the rule.
-func (r *inlineRule) hasRival(name string) bool {
+// hasAlternative reports whether the rule also sets a field's other form: source_port_ranges for source_port_range.
+// A field without an alternative cannot be empty, or Azure would have refused the rule.
+func (r *inlineRule) hasAlternative(name string) bool {
 	return slices.ContainsFunc(r.fields, func(other field) bool {
 		return other.name != name && !other.unused && terraform.FieldsOf(other.name) == terraform.FieldsOf(name)
 	})
@@ -72,7 +72,7 @@ func (r *inlineRule) body(name string, renames []rename) string {
 			value = name
 		case f.unused:
 			value = "null"
-		case r.hasRival(f.name):
+		case r.hasAlternative(f.name):
 			value = r.emptyAsNull(f.expr, strings.HasSuffix(f.name, "s"), renames)
 		}
 		out.WriteString(f.name + " = " + value)
@@ -86,8 +86,7 @@ func (r *inlineRule) body(name string, renames []rename) string {
 	return body
 }
 
-// hasComment reports whether a comment follows a field on its line. Without the field,
-// the comment would seem to be about the next field.
+// hasComment reports whether a comment follows a field on its line. Such a field stays, to keep the comment's subject.
 func (r *inlineRule) hasComment(i int) bool {
 	after := r.tail
 	if i+1 < len(r.fields) {

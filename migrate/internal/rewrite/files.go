@@ -54,10 +54,8 @@ func (files Files) Diff() (diff, dir string) {
 	}
 	var out strings.Builder
 	for _, f := range files {
-		name, err := filepath.Rel(base, realPath(f.Path))
-		if err != nil { // another drive
-			name = f.Path
-		}
+		name, _ := filepath.Rel(base, realPath(f.Path))
+		name = cmp.Or(name, f.Path) // a file on another drive has no relative path
 		from := diffName("a/", name)
 		if f.isNew {
 			from = "/dev/null"
@@ -164,9 +162,5 @@ func writeBeside(path string, content []byte, mode fs.FileMode) (string, error) 
 }
 
 func cannotWrite(f File, err error, hint string) error {
-	cause := err
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		cause = e.Err // the path in the error is a temporary file's
-	}
-	return &nsg.Error{Message: fmt.Sprintf("cannot write %s: %v", f.Path, cause), Hint: hint, Err: err}
+	return &nsg.Error{Message: fmt.Sprintf("cannot write %s: %v", f.Path, paths.Cause(err)), Hint: hint, Err: err}
 }

@@ -64,6 +64,7 @@ type folder struct {
 	module *tfconfig.Module
 	// taken holds the addresses that the text mentions, and the addresses of the new blocks and locals.
 	taken     map[string]bool
+	imported  map[string]bool   // the "to" of each import block, old or new, that is not written in JSON
 	outputs   map[string]string // the text of each output's value
 	additions map[string][]byte // by the file's name
 }
@@ -74,13 +75,19 @@ func (w editor) folder(m *tfconfig.Module) *folder {
 	if f := w.folders[m.Contents]; f != nil {
 		return f
 	}
-	f := &folder{module: m, taken: map[string]bool{}, outputs: map[string]string{}, additions: map[string][]byte{}}
+	f := &folder{
+		module: m, taken: map[string]bool{}, imported: map[string]bool{},
+		outputs: map[string]string{}, additions: map[string][]byte{},
+	}
 	w.folders[m.Contents] = f
 	// A moved or removed block reserves an address that no resource has.
 	for _, file := range m.Files {
 		for _, address := range resourceReference.FindAll(file.Text, -1) {
 			f.taken[string(address)] = true
 		}
+	}
+	for _, b := range m.Blocks("import", "") {
+		f.imported[textOf(m, b.Expr("to"))] = true
 	}
 	for name, output := range m.Outputs {
 		f.outputs[name] = textOf(m, output.Expr("value"))
@@ -98,7 +105,7 @@ func (f *folder) hasLabel(resourceType, label string) bool {
 		f.hasOutput(exportPrefix+label)
 }
 
-// resourceLabel and localName reserve a free name.
+// resourceLabel reserves a free label for a new resource.
 func (f *folder) resourceLabel(resourceType, want string) string {
 	name := unique(want, func(label string) bool { return f.hasLabel(resourceType, label) })
 	f.taken[resourceType+"."+name] = true
@@ -208,13 +215,13 @@ func edited(file *tfconfig.File, edits []edit) File {
 	for i, e := range edits {
 		edits[i].text = withLineEndings(file.Text, e.text)
 	}
-	text := []byte(apply(file.Text, 0, len(file.Text), edits))
+	text := []byte(applyEdits(file.Text, 0, len(file.Text), edits))
 	// Removing an argument can change how its neighbours align.
 	if bytes.Equal(hclwrite.Format(file.Text), file.Text) {
 		text = hclwrite.Format(text)
 	}
-	mark, _ := bytes.CutSuffix(file.Raw, file.Text)
-	return File{Path: file.Path, before: file.Raw, after: slices.Concat(mark, text)}
+	byteOrderMark, _ := bytes.CutSuffix(file.Raw, file.Text)
+	return File{Path: file.Path, before: file.Raw, after: slices.Concat(byteOrderMark, text)}
 }
 
 // withLineEndings gives text the line endings that most lines of a file have.

@@ -14,8 +14,8 @@ import (
 // An adopted rule is declared in the root module, so the root module has to refer to the rule's NSG. It needs the id,
 // to replace the rule along with the NSG, and the names, to keep the rule out of other environments.
 
-// outputs returns references to the NSG's id, name and resource_group_name from the path's first module, for each of
-// the three that the modules' outputs pass up. It evaluates the outputs with stand-ins, and looks where those come out.
+// outputs maps id, name and resource_group_name to a reference from the path's first module, such as module.net.nsg_id,
+// if an output passes the attribute up. It gives the NSG marker values, and looks for them in the evaluated outputs.
 func (p path) outputs() map[string]string {
 	standIns := map[string]cty.Value{}
 	for _, name := range []string{"id", "name", "resource_group_name"} {
@@ -44,7 +44,7 @@ func (p path) outputs() map[string]string {
 func (l level) moduleValue(instance cty.Value) cty.Value {
 	block := instance
 	switch {
-	case l.isKeyedByString(): // the empty key keeps "the first instance" from passing for this instance
+	case l.isKeyedByString(): // with an unknown first element, values(x)[0] is not taken for this instance
 		block = cty.ObjectVal(map[string]cty.Value{"": cty.DynamicVal, l.key.AsString(): instance})
 	case l.isRepeated():
 		position, _ := l.key.AsBigFloat().Int64()
@@ -90,7 +90,7 @@ type nameHandle struct {
 	live string
 	// text is an output if one has the name, or else an expression of the call's arguments, or else a literal.
 	text string
-	// isTestable is set if text varies with the NSG, and a count may use it.
+	// isTestable is set if text is no mere copy of the live name, and is known at plan time and not sensitive.
 	isTestable bool
 	isConstant bool
 	// variables are the root variables that the name is made from.
@@ -117,8 +117,8 @@ func (p path) nameHandle(use *tfconfig.Resource, argument, live string) nameHand
 // know when it plans. isVague is set if the condition may hold for another NSG too.
 func (w *rewriter) condition(a adoption, names ...nameHandle) (condition string, isVague bool) {
 	var tests []string
-	if root := w.config.Root; fixedSubscription(root, a.provider) == "" {
-		subscription := w.folder(root).subscription(a.provider)
+	if fixedSubscription(w.config.Root, a.provider) == "" {
+		subscription := w.root.subscription(a.provider)
 		tests = append(tests, "lower("+subscription+") == "+quote(strings.ToLower(a.Group.Subscription)))
 	}
 	for _, n := range names {
@@ -137,8 +137,8 @@ func (w *rewriter) condition(a adoption, names ...nameHandle) (condition string,
 	return a.path.ifPresent(strings.Join(slices.Compact(tests), " && ")), isVague
 }
 
-// variableTests pins the root variables that a name is made from. The apply may have had other values than we see, so a
-// variable counts only if the live name contains its value.
+// variableTests returns a test such as var.env == "prod" for each root variable that a name is made from. The apply may
+// have had other values than we see, so a variable counts only if the live name contains its value.
 func (w *rewriter) variableTests(n nameHandle) (tests []string) {
 	for _, name := range n.variables {
 		if value, _ := tfconfig.AsString(w.run.Variable(name)); value != "" && strings.Contains(n.live, value) {

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,9 +42,14 @@ func must(t testing.TB, err error) {
 	}
 }
 
+func noState() ([]string, error) { return nil, errors.New("it was not given") }
+
 func run(t *testing.T, dir string, opts Options) *Result {
 	t.Helper()
 	opts.Run.Workspace = cmp.Or(opts.Run.Workspace, "default")
+	if opts.State == nil {
+		opts.State = noState
+	}
 	r, err := Run(t.Context(), dir, opts)
 	must(t, err)
 	return r

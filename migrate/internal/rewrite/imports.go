@@ -21,17 +21,6 @@ const (
 	relayPrefix  = "nsgtidy_relay"
 )
 
-// existingImports returns the "to" of each import block that is not written in JSON.
-func existingImports(config *tfconfig.Config) map[string]bool {
-	imported := map[string]bool{}
-	for _, i := range config.Imports {
-		if i.Module == config.Root {
-			imported[textOf(i.Module, i.Expr("to"))] = true
-		}
-	}
-	return imported
-}
-
 func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 	switch {
 	case g.Module.Call != nil:
@@ -43,21 +32,17 @@ func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 			}
 		}
 	case r.forEach != "":
-		w.addImport(r.forEach, r.address()+"[each.key]", r.id)
+		w.root.addImport(r.forEach, r.address()+"[each.key]", r.id)
 	case r.keyed:
-		w.addImport(r.ids, r.address()+"[each.key]", "each.value")
+		w.root.addImport(r.ids, r.address()+"[each.key]", "each.value")
 	default:
-		w.addImport("", r.address(), r.ids)
+		w.root.addImport("", r.address(), r.ids)
 	}
-}
-
-func (w *rewriter) addImport(forEach, to, id string) {
-	w.imported[to] = true
-	w.folder(w.config.Root).addImport(forEach, to, id)
 }
 
 // addImport writes an import block. forEach may be empty.
 func (f *folder) addImport(forEach, to, id string) {
+	f.imported[to] = true
 	f.add(ImportFile, block("import", assignment("for_each", forEach), "to = "+to+"\nid = "+id))
 }
 
@@ -67,7 +52,7 @@ func (w *rewriter) importExport(route path, r ruleResource) {
 	if r.keyed {
 		to += "[each.key]"
 	}
-	if w.imported[to] {
+	if w.root.imported[to] {
 		return
 	}
 	output := exportPrefix + r.label
@@ -89,9 +74,9 @@ func (w *rewriter) importExport(route path, r ruleResource) {
 		}
 	}
 	if isCollection {
-		w.addImport(ids, to, "each.value")
+		w.root.addImport(ids, to, "each.value")
 	} else {
-		w.addImport("", to, ids)
+		w.root.addImport("", to, ids)
 	}
 }
 
@@ -99,7 +84,7 @@ func (w *rewriter) importExport(route path, r ruleResource) {
 // them, or without knowing all their instances.
 func (w *rewriter) importEarlierExports() {
 	hasImport := map[string]bool{}
-	for to := range w.imported {
+	for to := range w.root.imported {
 		hasImport[tfconfig.StripKeys(to)] = true
 	}
 	for _, m := range w.config.Modules[1:] {

@@ -16,14 +16,13 @@ import (
 )
 
 // Each instance of a repeated module needs an import of its own. An extra key does no harm, because a workspace skips
-// an instance that it lacks. So we take every key that the text can give or, where the text does not settle the keys,
+// an instance that it lacks. So we take every key that the text can give or, where the text does not show the keys,
 // every key that --target, the variables or a state has.
 
 // maxInstances bounds the import blocks that one count can ask for.
 const maxInstances = 1000
 
-// routes returns the ways from the root to each instance of a module.
-// If the instances of a call on the way are not known, it returns that call.
+// routes returns a path to each instance of a module, or else the call on the way whose instances are not known.
 func (w *rewriter) routes(m *tfconfig.Module) (routes []path, open *tfconfig.Call) {
 	if m.Call == nil {
 		return []path{nil}, nil
@@ -51,7 +50,7 @@ func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool)
 		return []cty.Value{cty.NilVal}, true
 	}
 	if keys, known := writtenKeys(c); known {
-		return lists.UniqueBy(keys, index), true
+		return lists.UniqueBy(keys, indexText), true
 	}
 	fromState, stateErr := w.state()
 	for _, address := range slices.Concat(w.Targets, w.moduleInstances(), fromState) {
@@ -66,7 +65,7 @@ func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool)
 	if len(keys) == 0 && stateErr != nil {
 		return nil, false
 	}
-	w.assumedKeys[c] = lists.UniqueBy(keys, index)
+	w.assumedKeys[c] = lists.UniqueBy(keys, indexText)
 	return w.assumedKeys[c], true
 }
 
@@ -163,9 +162,9 @@ func (w *rewriter) stepsToName(c *tfconfig.Call) string {
 func (w *rewriter) noteAssumedInstances() {
 	for _, m := range w.config.Modules[1:] {
 		if keys, isAssumed := w.assumedKeys[m.Call]; isAssumed {
+			known := cmp.Or(strings.Join(lists.Map(keys, indexText), ", "), "none")
 			w.report(positionOf(&m.Call.Block), instancesAssumed.New(
-				"The instances of "+m.Address+" can differ from run to run. "+
-					"The known instances get imports: "+cmp.Or(strings.Join(lists.Map(keys, index), ", "), "none")+".",
+				"The instances of "+m.Address+" can differ between runs. The known instances get imports: "+known+".",
 				"If a plan has rules to add, do not apply it. "+w.stepsToName(m.Call)))
 		}
 	}

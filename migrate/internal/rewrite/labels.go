@@ -19,7 +19,7 @@ var (
 	afterAcronym = regexp.MustCompile(`([A-Z]{2})([A-Z][a-z]{2})`)
 )
 
-// label appends any text to an identifier, in snake case, unless the identifier ends with it already.
+// label appends text to base in snake case, unless base ends with it: "web" and "AllowSSH" give web_allow_ssh.
 func label(base, text string) string {
 	text = afterAcronym.ReplaceAllString(afterWord.ReplaceAllString(text, "$1 $2"), "$1 $2")
 	words := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(text), "_"), "_")
@@ -38,11 +38,8 @@ func newLabel(name string) string {
 	return prefixed
 }
 
-// isBareKey reports whether a key of an object needs no quotes. A bare "for" would start a for expression.
-func isBareKey(key string) bool { return hclsyntax.ValidIdentifier(key) && key != "for" }
-
-// loopLabel names a loop's resource after its NSG. If the collection has no name, it adds the literal part of the
-// rule's name. If the label is taken, it adds the collection's name.
+// loopLabel names a loop's resource after its NSG. Unless the collection is a plain reference, the label also gets
+// the literal part of the rule's name. If that label is taken, it gets the collection's name instead.
 func (g *nsgResource) loopLabel(r *inlineRule, f *folder) string {
 	name := g.Name
 	if tfconfig.AsReference(r.loop.Collection) == nil {

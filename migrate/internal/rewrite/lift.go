@@ -84,10 +84,10 @@ func (p path) liftOwnInstance(member string, depth int) string {
 	case collection == "":
 		return ""
 	case shape == tfconfig.MapShape:
-		return operand(collection) + index(here.key)
+		return operand(collection) + indexText(here.key)
 	}
 	// The for_each value may be a set, which cannot be indexed, so turn it into a map first.
-	return "{ " + forHeader("key, value", operand(collection)) + " key => value }" + index(here.key)
+	return "{ " + forHeader("key, value", operand(collection)) + " key => value }" + indexText(here.key)
 }
 
 // substitute puts an expression in the place of a reference, which is a part of whole.

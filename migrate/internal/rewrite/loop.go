@@ -11,8 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// loopWriter writes one resource for all the rules of a loop. It is keyed by rule
-// name, so that removing an element later touches no other rule.
+// loopWriter writes one resource for a loop's rules. Its keys are rule names, so removing a rule touches no other.
 type loopWriter struct {
 	*inlineRule
 	nsg    *nsgResource
@@ -33,7 +32,7 @@ type collection struct {
 	renames, nsgRenames []rename
 }
 
-func (g *nsgResource) fromLoop(r *inlineRule, f *folder) ruleResource {
+func (g *nsgResource) resourceForLoop(r *inlineRule, f *folder) ruleResource {
 	w := &loopWriter{inlineRule: r, nsg: g, folder: f, label: g.loopLabel(r, f)}
 	var c collection
 	if g.Repeated() {
@@ -86,8 +85,7 @@ func (w *loopWriter) outerLoop() outerLoop {
 // maxInline is the longest collection that reads well in the header of a for expression.
 const maxInline = 50
 
-// input returns what the new for expression loops over: the user's collection or,
-// if that is long, a local for it.
+// input returns what the new for expression loops over: the user's collection, or a local if the collection is long.
 func (w *loopWriter) input(outer outerLoop) string {
 	l := w.loop
 	text := copyExpr(l.text, l.Collection, outer.renames...)
@@ -112,10 +110,9 @@ type element struct {
 	filter  string // as in " if rule.enabled"
 }
 
-// bodyUses reports whether the resource's body refers to a path. The name does not
-// count, as it is worked out in the collection.
-func (r *inlineRule) bodyUses(path string) bool {
-	return slices.ContainsFunc(r.fields, func(f field) bool { return f.name != "name" && uses(f.expr, path) })
+// bodyRefersTo reports whether a field refers to a path. The name field does not count, as it moves into the for_each.
+func (r *inlineRule) bodyRefersTo(path string) bool {
+	return slices.ContainsFunc(r.fields, func(f field) bool { return f.name != "name" && refersTo(f.expr, path) })
 }
 
 func (w *loopWriter) element(outer outerLoop) element {
@@ -131,8 +128,8 @@ func (w *loopWriter) element(outer outerLoop) element {
 
 	variables := e.value
 	if e.key != e.value {
-		e.keepKey = w.bodyUses(l.Key)
-		if e.keepKey || uses(w.field("name"), l.Key) || uses(l.Filter, l.Key) {
+		e.keepKey = w.bodyRefersTo(l.Key)
+		if e.keepKey || refersTo(w.field("name"), l.Key) || refersTo(l.Filter, l.Key) {
 			variables = e.key + ", " + e.value
 		}
 	}
@@ -186,7 +183,7 @@ func (w *loopWriter) byName() collection {
 // condition with the rule's name as the element.
 func (r *inlineRule) toggle() (collection string, ok bool) {
 	l := r.loop
-	usesElement := func(f field) bool { return uses(f.expr, l.Key) || uses(f.expr, l.Value) }
+	usesElement := func(f field) bool { return refersTo(f.expr, l.Key) || refersTo(f.expr, l.Value) }
 	choice, isChoice := tfconfig.Unwrap(l.Collection).(*hclsyntax.ConditionalExpr)
 	if !isChoice || l.Filter != nil || slices.ContainsFunc(r.fields, usesElement) {
 		return "", false
@@ -214,14 +211,14 @@ func (w *loopWriter) acrossInstances() collection {
 	nameText := copyExpr(w.text, name, e.renames...)
 
 	members := []string{outer.key + " = " + outer.key, "name = " + nameText}
-	if w.bodyUses(l.Value) || e.key == e.value && w.bodyUses(l.Key) {
+	if w.bodyRefersTo(l.Value) || e.key == e.value && w.bodyRefersTo(l.Key) {
 		members = append(members, e.value+" = "+e.value)
 	}
 	if e.keepKey {
 		members = append(members, e.key+" = "+e.key)
 	}
 	isHidden := l.Value == "each.value" // an iterator that is called each hides the NSG's own each.value
-	if !isHidden && w.bodyUses("each.value") || uses(w.nsg.Expr("provider"), "each.value") {
+	if !isHidden && w.bodyRefersTo("each.value") || refersTo(w.nsg.Expr("provider"), "each.value") {
 		members = append(members, outer.value+" = "+outer.value)
 	}
 	key := `"${` + outer.key + "}/" + interpolate(nameText) + `"`

@@ -10,11 +10,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// nsgResource is the block of an NSG. A module that is called twice has the block twice in the configuration, but there
-// is only one text to edit.
+// nsgResource is the block of an NSG, which is edited once however often its module is called.
 type nsgResource struct {
 	*tfconfig.Resource
-	// uses has the block once for each call of its module.
+	// uses holds the block once for each call of its module. Throughout the package, a "use" is one of these.
 	uses []*tfconfig.Resource
 	// instances is a reference to the value of the block's count or for_each. See [editor.shareInstances].
 	instances string
@@ -55,7 +54,7 @@ func (w *rewriter) move(g *nsgResource, in inlineRules) {
 			w.dropCopy(g, r)
 			continue
 		}
-		standalone := g.standalone(r, f)
+		standalone := g.resourceFor(r, f)
 		blocks = append(blocks, standalone.text)
 		addresses = append(addresses, standalone.address())
 		w.addImports(g, standalone)
@@ -117,7 +116,7 @@ func (w *rewriter) noteSharing(g *nsgResource) {
 	w.report(at, finding)
 }
 
-// noteDifferences says what behaves otherwise once the rules are standalone. It names one call of the module for each.
+// noteDifferences reports each change in behaviour that standalone rules bring, for the first module call that has it.
 func (w *rewriter) noteDifferences(g *nsgResource, in inlineRules) {
 	for _, use := range g.uses {
 		if secret := describeSecret(use, in.rules); secret != "" {

@@ -32,7 +32,7 @@ func (guard nullGuard) wrap(text string) string {
 	return operand(text)
 }
 
-// comment keeps a later reader from making the guard simpler.
+// comment returns an HCL comment that warns against replacing the guard with coalesce().
 func (guard nullGuard) comment() string {
 	if guard == byFlatten {
 		return "# The list may be null. coalesce() would empty it while some values are unknown.\n"
@@ -54,7 +54,7 @@ func (g *nsgResource) nullGuardFor(list hcl.Expression) nullGuard {
 	return byFlatten
 }
 
-// mayBeNull reports whether the text suggests that a definition can be null.
+// mayBeNull guesses from the code whether a definition can be null.
 func mayBeNull(d tfconfig.Definition) bool {
 	if fallback := d.Variable().Expr("default"); fallback != nil {
 		return tfconfig.IsNull(fallback)

@@ -25,7 +25,7 @@ func (l level) isKeyedByString() bool { return l.isRepeated() && l.key.Type() ==
 // instance returns a reference to the level within its module.
 func (l level) instance() string {
 	if l.isRepeated() {
-		return l.reference + index(l.key)
+		return l.reference + indexText(l.key)
 	}
 	return l.reference
 }
@@ -69,7 +69,7 @@ func (p path) address(resource string) string {
 
 func (p path) last() level { return p[len(p)-1] }
 
-// ifPresent makes a condition false, and no error, where a workspace lacks the instance.
+// ifPresent guards a condition, so that it is false, and does not fail, in a workspace that lacks the instance.
 func (p path) ifPresent(condition string) string {
 	isPresent, canTell := p.rootIsPresent()
 	// try() would also hide a mistake and delete the rule, so it is used only where no test is possible.

@@ -56,7 +56,7 @@ func (p path) provider() (provider string, ok bool) {
 			return provider, provider != ""
 		}
 		if chosen != nil {
-			provider = dotted(chosen)
+			provider = referenceText(chosen)
 		}
 		if i > 0 && len(providerConfigs(l.module)) > 0 {
 			return "", false
@@ -70,7 +70,7 @@ func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
 	if passed := call.Expr("providers"); passed != nil {
 		pairs, _ := hcl.ExprMap(passed)
 		for _, pair := range pairs {
-			if dotted(pair.Key) == provider {
+			if referenceText(pair.Key) == provider {
 				return pair.Value
 			}
 		}
@@ -78,8 +78,8 @@ func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
 	return nil
 }
 
-// dotted returns a reference such as azurerm.hub as text, or "" if e is nil or no reference.
-func dotted(e hcl.Expression) string {
+// referenceText returns a reference such as azurerm.hub as text, or "" if e is nil or no reference.
+func referenceText(e hcl.Expression) string {
 	if e == nil {
 		return ""
 	}

@@ -12,7 +12,7 @@ type resourceKind struct {
 	resourceType string
 	// id is the resource id below the subscription, with the name of an argument in braces for each name.
 	id string
-	// association is the resource type that puts an NSG on such a resource, by argument. It may be empty.
+	// association is the resource type that attaches an NSG, or "". Its argument for this resource's id is argument.
 	association, argument string
 	// importsWithNSG is set if the association's id is "ID|NSG_ID", and not the resource's id alone.
 	importsWithNSG bool
@@ -78,6 +78,7 @@ func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredRe
 		if i < 0 {
 			continue
 		}
+		provider := referenceText(r.Expr("provider"))
 		for _, instance := range view.Instances(r) {
 			id := resourceKinds[i].fillID(func(_ int, argument string) string {
 				// The evaluator takes another resource's argument, such as a virtual network's name, for unknown.
@@ -89,7 +90,7 @@ func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredRe
 				return instance.Text(argument)
 			})
 			if !instance.Open {
-				all[[2]string{dotted(r.Expr("provider")), strings.ToLower(id)}] = declaredResource{instance.Address, id}
+				all[[2]string{provider, strings.ToLower(id)}] = declaredResource{instance.Address, id}
 			}
 		}
 	}

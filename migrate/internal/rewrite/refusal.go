@@ -67,7 +67,7 @@ func (w *rewriter) rulesToMove(g *nsgResource) (inlineRules, *refusal) {
 	return in, nil
 }
 
-// checkLocal refuses a block that init downloads. It blames a call that gives rules, if there is such a call.
+// checkLocal refuses an NSG in a module that init downloads. The refusal names a call that has rules, if any has.
 func checkLocal(g *nsgResource) *refusal {
 	installed := lists.Filter(g.uses, func(r *tfconfig.Resource) bool { return r.Module.Installed })
 	if len(installed) == 0 {
@@ -119,7 +119,7 @@ func isEditable(file *tfconfig.File) bool {
 func checkBlock(g *nsgResource) *refusal {
 	for _, override := range g.Parts[1:] {
 		alone := tfconfig.Block{Parts: []tfconfig.Part{override}}
-		isJSON := override.Syntax == nil // whose blocks cannot be told without the schema
+		isJSON := override.Syntax == nil // in JSON, nested blocks look like arguments
 		if isJSON || alone.HasBlocks(inlineName) || alone.Repeated() ||
 			alone.Attr(inlineName) != nil || alone.Attr("provider") != nil {
 			return refuse("an override file may change its rules, instances or provider",
@@ -157,7 +157,7 @@ func checkFields(r *inlineRule) *refusal {
 	if r.field("name") == nil {
 		return invalid("a rule has no name")
 	}
-	// HCL allows nothing after a heredoc on its last line, and only a description is never wrapped in a call.
+	// Any field but the description may get wrapped in a call, and HCL allows no ")" on a heredoc's last line.
 	l := r.loop
 	hasHeredoc := l != nil && (endsInHeredoc(l.text, l.Collection) || endsInHeredoc(l.text, l.Filter))
 	for _, f := range r.fields {

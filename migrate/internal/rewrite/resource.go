@@ -25,7 +25,7 @@ type ruleResource struct {
 
 func (r ruleResource) address() string { return tfconfig.RuleType + "." + r.label }
 
-// ruleID returns an expression for a rule's id. The name is text for within quotes.
+// ruleID returns an expression for a rule's id. The name is a part of a quoted string, such as ${each.key}.
 func ruleID(group, name string) string { return `"${` + group + `.id}/securityRules/` + name + `"` }
 
 // block returns a block with a blank line between its paragraphs. Empty paragraphs are left out.
@@ -73,9 +73,9 @@ func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	return joinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", instance+".id"))
 }
 
-func (g *nsgResource) standalone(r *inlineRule, f *folder) ruleResource {
+func (g *nsgResource) resourceFor(r *inlineRule, f *folder) ruleResource {
 	if r.loop != nil {
-		return g.fromLoop(r, f)
+		return g.resourceForLoop(r, f)
 	}
 	name := r.field("name")
 	out := ruleResource{label: f.resourceLabel(tfconfig.RuleType, label(g.Name, fixedWords(name))), keyed: g.Repeated()}

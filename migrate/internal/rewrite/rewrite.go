@@ -9,7 +9,6 @@ package rewrite
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,9 +33,8 @@ type Options struct {
 	Dialect        tfconfig.Dialect
 	// Run holds the selected workspace and the variables.
 	Run tfconfig.Run
-	// State returns the addresses of the NSGs in every workspace's state. It is
-	// called at most once, if the text leaves a module's instances open. What it
-	// returns beside an error is used too. It may be nil.
+	// State returns the addresses of the NSGs in every workspace's state, or with an error those that it could read.
+	// It is called at most once, and only if the code does not show a module's instances.
 	State func() ([]string, error)
 }
 
@@ -67,6 +65,7 @@ type rewriter struct {
 	Result
 	editor
 	config *tfconfig.Config
+	root   *folder
 	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
 	run, constants *tfconfig.View
 	// standalone holds the rule resources of the run, by the rule's name in lower case.
@@ -75,11 +74,8 @@ type rewriter struct {
 	// These two return addresses with instance keys, from the states and from the variables.
 	state           func() ([]string, error)
 	moduleInstances func() []string
-	// assumedKeys holds the instance keys of each call whose text leaves them open.
+	// assumedKeys holds the instance keys that were taken from --target, variables or states, by module call.
 	assumedKeys map[*tfconfig.Call][]cty.Value
-
-	// imported holds the "to" of each import block, old or new.
-	imported map[string]bool
 }
 
 // Run works out the rewrite of the root module in dir. It changes no file.
@@ -98,9 +94,6 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	if err := checkTargets(opts.Targets, nsgs); err != nil {
 		return nil, err
 	}
-	if opts.State == nil {
-		opts.State = func() ([]string, error) { return nil, errors.New("it was not given") }
-	}
 	run := config.Evaluate(ctx, opts.Run, nil).Defaulted
 	w := &rewriter{
 		Options:         opts,
@@ -112,8 +105,8 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 		moduleInstances: sync.OnceValue(run.ModuleInstances),
 		assumedKeys:     map[*tfconfig.Call][]cty.Value{},
 		editor:          newEditor(),
-		imported:        existingImports(config),
 	}
+	w.root = w.folder(config.Root)
 	adoptions := w.assign(opts.Adopt)
 	for _, g := range nsgs {
 		if !slices.ContainsFunc(g.uses, func(r *tfconfig.Resource) bool { return w.isTargeted(r.Address()) }) {
@@ -161,7 +154,7 @@ func checkTargets(targets []string, nsgs []*nsgResource) error {
 	return nil
 }
 
-// isTargeted takes an address without instance keys.
+// isTargeted reports whether the targets cover a block's address, which has no instance keys.
 func (o Options) isTargeted(block string) bool {
 	covers := func(target string) bool { return tfconfig.IsWithin(block, tfconfig.StripKeys(target)) }
 	return len(o.Targets) == 0 || slices.ContainsFunc(o.Targets, covers)
@@ -176,7 +169,7 @@ func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adopti
 		in, refused = w.rulesToMove(g)
 		isMovable = refused == nil
 	}
-	// An NSG that has no rule in any run is no reason to hold the other NSGs up.
+	// A refusal blocks the whole write, so an NSG that has no rules in any run is skipped instead.
 	if refused != nil && slices.ContainsFunc(g.uses, givesRules) {
 		return refused
 	}

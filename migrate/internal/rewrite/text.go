@@ -17,8 +17,8 @@ type edit struct {
 	text       string
 }
 
-// apply returns text[start:end] after the edits, which lie within and do not overlap.
-func apply(text []byte, start, end int, edits []edit) string {
+// applyEdits returns text[start:end] after the edits, which must lie in that range and must not overlap.
+func applyEdits(text []byte, start, end int, edits []edit) string {
 	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
 	var out strings.Builder
 	for _, e := range edits {

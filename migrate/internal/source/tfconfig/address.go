@@ -107,7 +107,7 @@ func (s *scope) spell(e hcl.Expression, bound bindings) (address string, known b
 // Gap stands for an unknown part in the result of [Instance.Text].
 const Gap = "\x00"
 
-// FitsGaps reports whether a name may be a text of which some parts are a [Gap]. An empty text fits any name.
+// FitsGaps reports whether a name matches a text in which each [Gap] is a wildcard. An empty text fits any name.
 func FitsGaps(text, name string) bool {
 	if !strings.Contains(text, Gap) {
 		return text == "" || strings.EqualFold(text, name)

@@ -22,10 +22,10 @@ const (
 	bytesPerStep   = 16            // of a string
 )
 
-// The costs in steps follow the time and the memory that each kind of work was seen to take.
+// These costs, in steps, are in proportion to the measured time and memory of each kind of work.
 const (
 	nodeCost       = 3   // of an expression
-	turnCost       = 15  // of a for expression
+	turnCost       = 15  // for each element of a for expression
 	callCost       = 30  // of a function
 	argumentCost   = 3   // for each element of a function's argument
 	parsedByteCost = 5   // of the text that a function takes apart
@@ -62,28 +62,28 @@ func ShareBudget(ctx context.Context) context.Context {
 // configuration draws on the shared budget until repay is called, so a long history does not use the budget up.
 func BorrowBudget(ctx context.Context) (_ context.Context, repay func()) {
 	lender := newBudget(ctx).shared
-	if lender == nil {
-		return ctx, func() {}
-	}
 	loan := &sharedBudget{spent: lender.spent, cancel: lender.cancel}
 	return context.WithValue(ctx, sharedBudgetKey{}, loan), func() { loan.spent.Add(-loan.borrowed.Swap(0)) }
 }
 
-// budget limits one evaluation. What it does not pay for is unknown, which is always a safe answer.
+// budget limits one evaluation. A value that would cost too much is unknown, which is always a safe answer.
 type budget struct {
 	ctx          context.Context
-	shared       *sharedBudget // may be nil
+	shared       *sharedBudget
 	spent, depth int
 	// notes names the first expression that met a limit.
 	notes []string
 }
 
 func newBudget(ctx context.Context) *budget {
-	shared, _ := ctx.Value(sharedBudgetKey{}).(*sharedBudget)
+	shared, isShared := ctx.Value(sharedBudgetKey{}).(*sharedBudget)
+	if !isShared {
+		shared = &sharedBudget{spent: new(atomic.Int64), cancel: func(error) {}}
+	}
 	return &budget{ctx: ctx, shared: shared}
 }
 
-// spend reports whether the work may be done.
+// spend charges for some steps, and reports whether the work may be done.
 func (b *budget) spend(steps int, at hcl.Range) bool {
 	if steps > maxSteps-b.spent {
 		b.noteLimit(at)
@@ -104,9 +104,6 @@ func (b *budget) spendOnInstances(count int, at hcl.Range) bool {
 }
 
 func (b *budget) spendShared(steps int) {
-	if b.shared == nil {
-		return
-	}
 	b.shared.borrowed.Add(int64(steps))
 	if b.shared.spent.Add(int64(steps)) > maxSharedSteps && b.ctx.Err() == nil {
 		b.shared.cancel(overLimit(
@@ -135,7 +132,7 @@ func toPass(v cty.Value, w weight) int { return callCost + argumentCost*w.size +
 
 func toParse(v cty.Value, w weight) int { return parsedByteCost*length(v) + toPass(v, w) }
 
-// toKeep is for the value of a whole argument or local.
+// toKeep charges the shared budget for the memory of a whole argument or local, which may stay cached.
 func (b *budget) toKeep(_ cty.Value, w weight) int {
 	b.spendShared(w.size * keptElementCost)
 	return 0
@@ -144,9 +141,9 @@ func (b *budget) toKeep(_ cty.Value, w weight) int {
 // length counts the elements of a collection or the bytes of a string. It is 1 for any other value.
 func length(v cty.Value) int {
 	v, _ = v.Unmark()
-	switch {
-	case isString(v):
-		return len(v.AsString())
+	switch text, isString := AsString(v); {
+	case isString:
+		return len(text)
 	case isCollection(v):
 		return v.LengthInt()
 	}
@@ -159,7 +156,7 @@ func (b *budget) admit(v cty.Value, use surcharge, at hcl.Range) cty.Value {
 	w.add(v)
 	if w.size > min(maxValueSize, maxSteps-b.spent) {
 		b.noteLimit(at)
-		b.spend(min(w.size, maxValueSize, maxSteps-b.spent), at) // for the weighing
+		b.spend(min(w.size, maxValueSize, maxSteps-b.spent), at) // measuring the value was work too
 		return cty.DynamicVal
 	}
 	if !b.spend(w.size, at) || !b.spend(use(v, w), at) {
@@ -174,7 +171,7 @@ type weight struct{ size, pairs int }
 // hugeNumber matches a short string that would convert to millions of digits.
 var hugeNumber = regexp.MustCompile(`^[-+]?[\d.]+[eEpP][-+]?\d{7,}$`)
 
-// add stops at maxValueSize. Values share their parts, so a value that is small in memory can be endless to walk.
+// add weighs a value, and stops at maxValueSize. Values share parts, so a walk can be far longer than memory suggests.
 func (w *weight) add(v cty.Value) {
 	if w.size > maxValueSize {
 		return

@@ -23,8 +23,7 @@ import (
 // Config is a root module and all that it calls. It is safe for concurrent use.
 type Config struct {
 	Root *Module
-	// Modules has one element for each path of calls, parents first. A folder
-	// that is called twice is there twice, and both share their Contents.
+	// Modules lists callers before the modules that they call. A folder that is called twice is listed twice.
 	Modules []*Module
 	// Missing holds the calls whose HCL was not found.
 	Missing []*Call
@@ -171,8 +170,7 @@ func (c *Config) Paths() []string {
 	return slices.Sorted(maps.Keys(paths))
 }
 
-// Resource returns the block behind an address, which may have instance keys.
-// It returns nil if there is none, or if c is nil.
+// Resource returns the block at an address, or nil. The address may have instance keys, and c may be nil.
 func (c *Config) Resource(address string) *Resource {
 	if c == nil {
 		return nil
@@ -188,8 +186,8 @@ func (m *Module) Resource(resourceType, name string) *Resource {
 // DataSource returns the block of a data source of the module, or nil.
 func (m *Module) DataSource(dataType, name string) *Block { return m.data[dataType+"."+name] }
 
-// Blocks returns the module's top-level blocks of a type, such as "provider", each without its overrides.
-// The label is that of the blocks wanted, or "" for a type that has none.
+// Blocks returns the module's top-level blocks with a type and a label, such as "provider" and "azurerm". The label
+// is "" for a type without labels. An override is returned as a block of its own.
 func (m *Module) Blocks(kind, label string) []*Block {
 	var all []*Block
 	for _, f := range m.Files {

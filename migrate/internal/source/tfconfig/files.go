@@ -17,8 +17,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// fileFunctions returns the functions that read files. As in Terraform, a path
-// is relative to the root module's folder.
+// fileFunctions returns file() and templatefile(). As in Terraform, their paths start from the root module's folder.
 func (c *Config) fileFunctions(b *budget) map[string]function.Function {
 	read := func(path cty.Value) ([]byte, error) {
 		if strings.HasPrefix(path.AsString(), "~") {

@@ -97,11 +97,10 @@ var listFunctions = []string{
 	"chunklist", "compact", "distinct", "join", "setintersection", "setsubtract", "setunion", "sort", "tolist", "toset",
 }
 
-// parsingFunctions take a text apart.
+// parsingFunctions cost steps for each byte of their arguments.
 var parsingFunctions = []string{"csvdecode", "jsondecode", "regex", "regexall", "split", "yamldecode"}
 
-// asList makes a list of a tuple whose elements have one primitive type. That
-// takes linear time, where cty's conversion takes quadratic.
+// asList turns a tuple of one primitive type into a list in linear time. cty's conversion takes quadratic time.
 func asList(v cty.Value) cty.Value {
 	if !v.Type().IsTupleType() || v.IsMarked() || !v.IsKnown() || v.IsNull() || v.LengthInt() == 0 {
 		return v
@@ -244,7 +243,7 @@ var lookupFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 	return cty.NilVal, errNotEvaluated
 }, &anyArgument, function.Parameter{Type: cty.DynamicPseudoType}, function.Parameter{Type: cty.String})
 
-// coalesceFunc also passes over empty strings.
+// coalesceFunc also skips empty strings.
 var coalesceFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 	for i, arg := range args {
 		if arg.RawEquals(cty.StringVal("")) {

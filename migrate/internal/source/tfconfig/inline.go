@@ -23,7 +23,7 @@ type Inline struct {
 	// Attribute is set by "security_rule = …", even "= []", unless that is null.
 	// For azapi it is set if the body provably has securityRules.
 	Attribute bool
-	// Ignored is set if ignore_changes covers the rules, be there any or not.
+	// Ignored is set if ignore_changes covers the rules, even if there are none.
 	Ignored bool
 }
 
@@ -65,7 +65,7 @@ func (b *Block) nestedBlocks(kind string) hcl.Blocks {
 		own := slices.DeleteFunc(blocks(p.Body, "dynamic", "type"), func(b *hcl.Block) bool {
 			return b.Labels[0] != kind
 		})
-		if p.Syntax != nil { // in JSON, static blocks look like the attribute, and pass for it
+		if p.Syntax != nil { // in JSON, static blocks look like the attribute, and are read as the attribute
 			own = append(blocks(p.Body, kind), own...)
 		}
 		if len(own) > 0 {
@@ -89,8 +89,7 @@ func (r *Resource) bodyHasRules() bool {
 	return !v.IsNull()
 }
 
-// Ignores reports whether ignore_changes covers the whole of an attribute. An
-// entry for a part of it, such as one rule, leaves the rest enforced.
+// Ignores reports whether ignore_changes covers a whole attribute. An entry such as security_rule[0] does not count.
 func (r *Resource) Ignores(path ...string) bool {
 	ignored := false
 	for _, p := range r.Parts {
@@ -100,18 +99,18 @@ func (r *Resource) Ignores(path ...string) bool {
 				continue
 			}
 			if hcl.ExprAsKeyword(a.Expr) == "all" {
-				return true // no override takes this back
+				return true // an override file cannot undo "all"
 			}
 			if entries, _ := hcl.ExprList(a.Expr); len(entries) > 0 {
-				ignored = slices.ContainsFunc(entries, func(e hcl.Expression) bool { return covers(e, path) })
+				ignored = slices.ContainsFunc(entries, func(e hcl.Expression) bool { return ignoresPath(e, path) })
 			}
 		}
 	}
 	return ignored
 }
 
-// covers reports whether an entry of ignore_changes is the attribute at path, or holds that attribute.
-func covers(entry hcl.Expression, path []string) bool {
+// ignoresPath reports whether an entry of ignore_changes is the attribute at path, or holds that attribute.
+func ignoresPath(entry hcl.Expression, path []string) bool {
 	ref, _ := hcl.AbsTraversalForExpr(entry)
 	steps := Steps(ref)
 	text, isQuoted := Constant(entry) // Terraform 0.11 quoted the entries, and wrote "*" for all
@@ -134,8 +133,8 @@ type InlineRule struct {
 // The second result tells "security_rule = []" from having no rules.
 func (in Instance) InlineRules() (rules []InlineRule, attribute bool) { return in.nested(ruleArgument) }
 
-// Blocks evaluates the nested blocks of a type, or the attribute that stands for them, as a tuple
-// of their arguments. The tuple has an unknown element where the number of blocks is not known.
+// Blocks evaluates the nested blocks of a type, or the attribute of that name, to a tuple with an object for each
+// block. The tuple has an unknown element where the number of blocks is not known.
 func (in Instance) Blocks(kind string) cty.Value {
 	nested, _ := in.nested(kind)
 	return cty.TupleVal(lists.Map(nested, func(b InlineRule) cty.Value {
@@ -196,7 +195,7 @@ func (in Instance) dynamicRules(b *hcl.Block) []InlineRule {
 	})
 }
 
-// object evaluates the arguments of a body, and passes over its blocks.
+// object evaluates the arguments of a body, and ignores its nested blocks.
 func (s *scope) object(body hcl.Body, bound bindings) cty.Value {
 	attrs, diags := body.JustAttributes()
 	if diags.HasErrors() && len(attrs) == 0 {

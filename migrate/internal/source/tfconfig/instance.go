@@ -31,7 +31,7 @@ func (v *View) Instances(r *Resource) []Instance {
 
 func (v *View) instancesOf(m *Module, b *Block, name string) []Instance {
 	var all []Instance
-	for _, s := range v.affordable(m, b) {
+	for _, s := range v.instancesWithinBudget(m, b) {
 		for _, t := range s.expand(b).turns {
 			all = append(all, s.instance(b, name, t))
 		}
@@ -39,18 +39,16 @@ func (v *View) instancesOf(m *Module, b *Block, name string) []Instance {
 	return all
 }
 
-// SwitchedOff returns an open instance of a resource for each place where a count or a
-// for_each, its own or a module call's, gives it none. Other variables may switch it on.
+// SwitchedOff returns an open instance wherever a resource has none because of an empty count or for_each, on the
+// resource or on a module call above it. A run with other variables may have instances there.
 func (v *View) SwitchedOff(r *Resource) []Instance {
-	var instances []Instance
-	for _, s := range v.scopesWithout(r.Module, &r.Block) {
-		instances = append(instances, s.instance(&r.Block, r.Type+"."+r.Name, turn{open: true}))
-	}
-	return instances
+	return lists.Map(v.scopesWithout(r.Module, &r.Block), func(s *scope) Instance {
+		return s.instance(&r.Block, r.Type+"."+r.Name, turn{open: true})
+	})
 }
 
-// scopesWithout returns the instances of a module in which a block has no instance, with
-// a stand-in for each place where the module itself has none.
+// scopesWithout returns the instances of a module in which a block has no instance. Where the module's call has no
+// instance either, it returns an open instance of the module.
 func (v *View) scopesWithout(m *Module, b *Block) []*scope {
 	var scopes []*scope
 	for _, s := range v.moduleInstances(m) {
@@ -81,7 +79,7 @@ func (v *View) moduleInstances(m *Module) []*scope {
 		return all
 	}
 	var all []*scope
-	for _, caller := range v.affordable(m.Call.Parent, &m.Call.Block) {
+	for _, caller := range v.instancesWithinBudget(m.Call.Parent, &m.Call.Block) {
 		for _, t := range caller.expand(&m.Call.Block).turns {
 			all = append(all, caller.call(m.Call, t))
 		}
@@ -103,9 +101,9 @@ func (v *View) ModuleInstances() []string {
 	return addresses
 }
 
-// affordable returns the instances of a module, if the budget pays for a block in each of them.
+// instancesWithinBudget returns the instances of a module, if the budget pays for a block in each of them.
 // Otherwise it returns one open instance that stands for them all.
-func (v *View) affordable(m *Module, b *Block) []*scope {
+func (v *View) instancesWithinBudget(m *Module, b *Block) []*scope {
 	all := v.moduleInstances(m)
 	file, line := b.Position()
 	if v.budget.spend(len(all)*blockCost, hcl.Range{Filename: file, Start: hcl.Pos{Line: line}}) {
@@ -149,7 +147,7 @@ func (v *View) locate(m *Module, b *Block, address string, keys map[string]strin
 	if i, found := all.index[keys[address]]; found {
 		return s, all.turns[i], true
 	}
-	key := ParseKey(keys[address]) // Terraform escapes some characters otherwise than spellKey
+	key := ParseKey(keys[address]) // Terraform and spellKey escape some characters differently
 	switch i, found := all.index[spellKey(key)]; {
 	case found && key != cty.NilVal:
 		return s, all.turns[i], true
@@ -198,7 +196,7 @@ func (s *scope) expand(b *Block) expansion {
 	if s.expansions == nil {
 		s.expansions = map[*Block]expansion{}
 	}
-	s.expansions[b] = unknownExpansion // a cycle sees this too
+	s.expansions[b] = unknownExpansion // a count or for_each that refers to its own block is unknown
 	turnsOf := s.countTurns
 	if b.Attr("count") == nil {
 		turnsOf = func(forEach hcl.Expression) ([]turn, bool) { return s.eachTurns(forEach, nil) }
@@ -232,7 +230,7 @@ func (s *scope) countTurns(count hcl.Expression) (turns []turn, known bool) {
 // eachTurns evaluates a for_each, which may be nil. Each key and value gets the marks of the collection.
 func (s *scope) eachTurns(forEach hcl.Expression, bound bindings) (turns []turn, known bool) {
 	v, marks := s.eval(forEach, bound).Unmark()
-	mayShrink := v.Type().IsSetType() && !v.IsWhollyKnown() // its unknown elements may turn out equal
+	mayShrink := v.Type().IsSetType() && !v.IsWhollyKnown() // a set's unknown elements may turn out equal
 	if !isCollection(v) || mayShrink || !s.view.budget.spendOnInstances(v.LengthInt(), forEach.Range()) {
 		return nil, false
 	}

@@ -8,17 +8,15 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// The resource types that hold NSGs and rules.
+// The resource types of NSGs, of their rules and of their resource groups.
 const (
-	GroupType       = "azurerm_network_security_group"
-	RuleType        = "azurerm_network_security_rule"
-	AzAPIType       = "azapi_resource"
-	AzAPIUpdateType = "azapi_update_resource"
-	AzAPIActionType = "azapi_resource_action"
+	GroupType         = "azurerm_network_security_group"
+	RuleType          = "azurerm_network_security_rule"
+	AzAPIType         = "azapi_resource"
+	AzAPIUpdateType   = "azapi_update_resource"
+	AzAPIActionType   = "azapi_resource_action"
+	ResourceGroupType = "azurerm_resource_group"
 )
-
-// ResourceGroupType is read for the names and the subscription that it gives.
-const ResourceGroupType = "azurerm_resource_group"
 
 // Kind says whether a resource is an NSG, a rule or neither.
 type Kind int
@@ -30,7 +28,7 @@ const (
 	KindRule
 )
 
-// KindOf judges a resource type. An azapi resource goes by its type argument,
+// KindOf returns the kind of a resource type. For an azapi resource, that depends on its type argument,
 // armType, such as "Microsoft.Network/networkSecurityGroups@2024-05-01".
 func KindOf(resourceType, armType string) Kind {
 	switch resourceType {
@@ -44,7 +42,7 @@ func KindOf(resourceType, armType string) Kind {
 	return KindOther
 }
 
-// KindInARM judges an ARM type, which may have an API version.
+// KindInARM returns the kind of an ARM type, which may have an API version.
 func KindInARM(armType string) Kind {
 	switch withoutVersion(armType) {
 	case "microsoft.network/networksecuritygroups":
@@ -90,8 +88,7 @@ func (r *Resource) armType() string {
 // ARMType returns an azapi resource's type in lower case and without version, as far as it is known.
 func (r *Resource) ARMType() string { return withoutVersion(r.armType()) }
 
-// typeKnown reports whether it is known what the resource manages. For azapi, the
-// part before the API version is enough.
+// typeKnown is false for an azapi resource whose type argument is not known up to the "@" of its API version.
 func (r *Resource) typeKnown() bool { return !r.isAzAPI() || strings.Contains(r.armType(), "@") }
 
 // MayWriteRules reports whether the resource is an NSG or a rule, or may write
@@ -101,8 +98,7 @@ func (r *Resource) MayWriteRules() bool {
 		IsDeployment(r.Type) || IsDeployment(r.armType()) || !r.typeKnown()
 }
 
-// ConcernsGroups reports whether the configuration may declare an NSG or a rule.
-// It may if any of its HCL was not found.
+// ConcernsGroups reports whether the configuration, or a module that was not found, may declare an NSG or a rule.
 func (c *Config) ConcernsGroups() bool {
 	ofGroupOrRule := func(i *Import) bool { return i.Type == GroupType || i.MayBeOfRule() }
 	return len(c.Missing) > 0 || slices.ContainsFunc(c.Imports, ofGroupOrRule) ||

@@ -28,8 +28,7 @@ const (
 	maxOpenTokens = 5_000_000
 	// maxDataNesting is for what jsondecode reads, which it copies at every level.
 	maxDataNesting = 50
-	// maxModules bounds the tree: calls multiply, so a few files can describe more
-	// modules than any apply could handle.
+	// maxModules bounds the module calls. Nested calls multiply, so a few files can describe millions.
 	maxModules = 50_000
 )
 
@@ -145,8 +144,8 @@ func nestsTooDeep(tokens hclsyntax.Tokens) bool {
 	return false
 }
 
-// lastingLevels returns what an opening token adds to the depth even after it is
-// closed. An index nests what comes before it, and a template's if what comes after.
+// lastingLevels returns the depth that an opening token adds even after it is closed. In a[0][1], each index wraps all
+// that comes before it. In a template, %{if} wraps all that follows, up to %{endif}.
 func lastingLevels(tokens hclsyntax.Tokens, i int) int {
 	switch kind := tokens[i].Type; {
 	case kind == hclsyntax.TokenOBrack && i > 0 && tokens[i-1].Type != hclsyntax.TokenColon:

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,8 +29,7 @@ const (
 )
 
 // Read reads the configuration whose root module is in dir. A folder with no
-// configuration files gives a root with no Files. The context also ends whatever
-// [Module.Eval] is asked later.
+// configuration files gives a root with no Files. Once the context ends, [Module.Eval] gives only unknown values.
 func Read(ctx context.Context, dir string, dialect Dialect) (*Config, error) {
 	data := DataDir(dir)
 	installed, err := readManifest(os.DirFS(data), "modules/modules.json")
@@ -57,7 +57,7 @@ func ReadTree(ctx context.Context, tree fs.FS, dir string, dialect Dialect) (*Co
 	return readFolders(ctx, openFolder, dir, nil, dialect)
 }
 
-// readFolders takes the folders of the modules that init has downloaded, by their keys.
+// readFolders reads the root module in dir. installed maps the key of each downloaded module to its folder.
 func readFolders(
 	ctx context.Context, open func(string) (folder, error), dir string, installed map[string]string, dialect Dialect,
 ) (*Config, error) {
@@ -66,7 +66,7 @@ func readFolders(
 		path := dir
 		switch {
 		case c == nil:
-		case isLocal(c.Source):
+		case localSource.MatchString(c.Source):
 			path = filepath.Join(c.Parent.Dir, filepath.FromSlash(strings.ReplaceAll(c.Source, `\`, "/")))
 		case installed[c.key()] != "":
 			path = paths.From(dir, filepath.FromSlash(installed[c.key()]))
@@ -104,8 +104,7 @@ func ReadPlan(ctx context.Context, archive fs.FS, dialect Dialect) (*Config, err
 	})
 }
 
-// DataDir returns the folder where init keeps its records for the root module
-// in dir: .terraform, unless TF_DATA_DIR says otherwise.
+// DataDir returns the folder that init writes for the root module in dir: TF_DATA_DIR, or else .terraform.
 func DataDir(dir string) string {
 	return paths.From(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
 }
@@ -152,24 +151,20 @@ func (c *Call) key() string {
 	return JoinAddress(c.Parent.Call.key(), c.Name)
 }
 
-func isLocal(source string) bool {
-	return slices.ContainsFunc([]string{"./", "../", `.\`, `..\`}, func(prefix string) bool {
-		return strings.HasPrefix(source, prefix)
-	})
-}
+var localSource = regexp.MustCompile(`^\.\.?[/\\]`)
 
 type loader struct {
 	*Config
 	budget *budget
 	// locate finds the folder of a call, or of the root module for a nil call.
-	locate func(*Call) (folder, error)
-	parsed map[string]*Contents // by the folder's identity
-	open   map[string]bool      // the folders on the current path of calls
+	locate  func(*Call) (folder, error)
+	parsed  map[string]*Contents // by the folder's identity
+	callers map[string]bool      // the folders on the current path of calls, to detect a cycle
 }
 
 func load(ctx context.Context, c *Config, locate func(*Call) (folder, error)) (*Config, error) {
 	l := loader{
-		Config: c, budget: newBudget(ctx), locate: locate, parsed: map[string]*Contents{}, open: map[string]bool{},
+		Config: c, budget: newBudget(ctx), locate: locate, parsed: map[string]*Contents{}, callers: map[string]bool{},
 	}
 	at, contents, err := l.read(ctx, nil)
 	if err != nil {
@@ -220,8 +215,8 @@ func (l *loader) add(ctx context.Context, m *Module, at folder) error {
 	for _, c := range m.Calls {
 		m.calls[c.Name] = c
 	}
-	l.open[at.identity] = true
-	defer delete(l.open, at.identity)
+	l.callers[at.identity] = true
+	defer delete(l.callers, at.identity)
 	for _, c := range m.Calls {
 		if err := l.follow(ctx, c); err != nil {
 			return err
@@ -239,13 +234,13 @@ func (l *loader) follow(ctx context.Context, c *Call) error {
 	case err != nil || len(contents.Files) == 0: // not installed, or a Git submodule that is not checked out
 		l.Missing = append(l.Missing, c)
 		return nil
-	case l.open[at.identity]:
+	case l.callers[at.identity]:
 		file, line := c.Position()
 		return invalid(file, line, fmt.Sprintf("module %q calls a folder that leads back to it", c.Name))
 	}
 	c.Module = &Module{
-		Address: c.Address(), Dir: at.dir, Call: c, Installed: c.Parent.Installed || !isLocal(c.Source),
-		Contents: contents, config: l.Config,
+		Address: c.Address(), Dir: at.dir, Call: c, Contents: contents, config: l.Config,
+		Installed: c.Parent.Installed || !localSource.MatchString(c.Source),
 	}
 	c.Module.everyRun = c.Parent.everyRun.call(c, turn{})
 	return l.add(ctx, c.Module, at)

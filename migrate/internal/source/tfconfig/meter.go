@@ -63,7 +63,7 @@ func (m meter) operand(expr hclsyntax.Expression) hclsyntax.Expression {
 	return m.meterFor(toHold, expr)
 }
 
-// copyNode meters the operands of a node. A collection that is only indexed is not weighed,
+// copyNode copies a node with metered operands. A collection that is only indexed is not weighed,
 // or a look-up would cost as much as the whole collection.
 func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 	switch e := Unwrap(expr).(type) {
@@ -158,8 +158,8 @@ func converted(node, original hclsyntax.Expression, convert func(cty.Value) cty.
 	}}
 }
 
-// nsgNameBehind returns NSG.name for the call basename(NSG.id), and otherwise nil. Rules name their NSG
-// by that call to follow its replacement. The name can be evaluated without a state, and the id cannot.
+// nsgNameBehind returns NSG.name for the call basename(NSG.id), and otherwise nil. A rule names its NSG in that way
+// to be replaced along with the NSG. The name can be evaluated without a state, and the id cannot.
 func nsgNameBehind(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	if call.Name != "basename" || len(call.Args) != 1 {
 		return nil

@@ -16,7 +16,7 @@ import (
 
 // Origin says where a value comes from.
 type Origin struct {
-	// Sensitive names a sensitive source, and AfterApply a source that only an apply tells. Either may be empty.
+	// Sensitive names a sensitive source, and AfterApply a source that is "known after apply". Either may be empty.
 	Sensitive, AfterApply string
 	// ByPosition is set if the value depends on an element's position in a list.
 	ByPosition bool
@@ -49,9 +49,9 @@ type Loop struct {
 	Key, Value string
 }
 
-// Follow returns the expression directly behind a reference: a local's value, what the module's call passes for a
-// variable, or the argument of a resource or data source that is not repeated. It also returns how many names of the
-// reference that expression replaces. Expr is nil if the text has no such expression.
+// Follow returns the expression that a reference points to: a local's value, what the module's call passes for a
+// variable, or an argument of a resource or data source without count or for_each. length says how many names of the
+// reference the expression replaces, such as 2 for local.a.b. Expr is nil if the code has no such expression.
 func (m *Module) Follow(names []string) (target Definition, length int) {
 	switch {
 	case len(names) < 2:
@@ -133,7 +133,7 @@ var functionShapes = map[string]Shape{
 	"keys": ListShape, "values": ListShape, "range": ListShape, "split": ListShape, "sort": ListShape,
 }
 
-// ShapeOf judges a collection by its text and by declared types, not by what the module's callers happen to pass.
+// ShapeOf works out a collection's shape from the module's own code and declared types. Callers may pass anything.
 func (m *Module) ShapeOf(e hcl.Expression) Shape {
 	if shapes := lists.Unique(lists.Map(m.OwnDefinitions(e), Definition.shape)); len(shapes) == 1 {
 		return shapes[0]
@@ -186,7 +186,7 @@ func (m *Module) groupsBehind(b *Block, arguments ...string) []*Resource {
 
 // DependsOn returns the addresses, without instance keys, of what the resource's arguments refer to, and of what
 // depends_on names here or in a module call above. The list includes data sources and modules whose HCL is missing,
-// although either may lead further.
+// although either may depend on further resources.
 func (r *Resource) DependsOn() []string {
 	scope := newTrace(r.Module, &r.Block)
 	q := query{traits: dependency}

@@ -16,6 +16,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
@@ -23,7 +24,7 @@ import (
 func configFiles(f folder, dialect Dialect) ([]string, error) {
 	entries, err := fs.ReadDir(f.files, ".")
 	if err != nil {
-		return nil, &nsg.Error{Message: fmt.Sprintf("cannot list %s: %v", f.dir, cause(err)), Err: err}
+		return nil, &nsg.Error{Message: fmt.Sprintf("cannot list %s: %v", f.dir, paths.Cause(err)), Err: err}
 	}
 	isFile := map[string]bool{}
 	for _, e := range entries {
@@ -61,12 +62,12 @@ func isOverride(name string) bool {
 	return stem == "override" || strings.HasSuffix(stem, "_override")
 }
 
-// readFile returns a file on which the caller has to call parseOnce.
+// readFile does not parse the file. The caller does that with parseOnce.
 func readFile(f folder, name string) (*File, error) {
 	path := filepath.Join(f.dir, name)
 	raw, text, err := readText(f.files, name)
 	if err != nil {
-		return nil, unreadable(path, cause(err))
+		return nil, unreadable(path, paths.Cause(err))
 	}
 	file := &File{Path: path, Raw: raw, Text: text}
 	file.parseOnce = sync.OnceValue(file.parse)
@@ -137,7 +138,7 @@ func parseExpression(text, path string, start hcl.Pos) hclsyntax.Expression {
 	return expr
 }
 
-// unreadable does not wrap err, since a dangling link must not pass for a module that is absent.
+// unreadable does not wrap err: with fs.ErrNotExist inside, a dangling link would look like a missing module.
 func unreadable(path string, err error) error {
 	if e, ok := errors.AsType[*jsonError](err); ok {
 		return invalid(path, e.line, "Invalid JSON")
@@ -167,14 +168,6 @@ func readText(files fs.FS, name string) (raw, text []byte, err error) {
 		text = raw // one copy in memory is enough
 	}
 	return raw, text, err
-}
-
-// cause drops the path from a file system's error, since that path is relative to the folder.
-func cause(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }
 
 // diagnose returns the first of HCL's errors, or nil. It leaves out the detail, which may quote a secret.

@@ -23,7 +23,7 @@ type Run struct {
 
 // Evaluation is a configuration in one run. It is not safe for concurrent use.
 //
-// To learn how sure a value is, ask each view in turn. The first view that knows the value says what it rests on.
+// Each view assumes more than the view before it. So the first view that knows a value tells how sure the value is.
 type Evaluation struct {
 	// Certain knows what follows from constants, files and a plan's variables.
 	Certain *View
@@ -39,7 +39,7 @@ type View struct {
 	root      *scope
 	budget    *budget
 	functions map[string]function.Function
-	// run is nil for the view of what holds in every run.
+	// run is nil in the view behind [Module.Eval], which knows only what is the same in every run.
 	run                      *runState
 	useSupplied, useDefaults bool
 	// instances caches the instances of each module.
@@ -55,7 +55,7 @@ type runState struct {
 	hasObjects map[string]bool
 }
 
-// Object is what a state shows of a resource or a data source that no refresh can change.
+// Object holds the id and the name of a resource or data source in a state. No refresh can change those two.
 type Object struct {
 	ID, Name string
 	// Attributes names all its attributes. Only id and name are known.
@@ -63,7 +63,7 @@ type Object struct {
 }
 
 // Evaluate prepares the evaluation of a run. applied holds the NSGs in the run's state, by the address
-// of their instance. All is unknown once the context has ended.
+// of their instance. Every value is unknown once the context has ended.
 func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.ID) Evaluation {
 	if c.Backend != nil && c.Backend.Type == "remote" {
 		run.Workspace = "" // terraform.workspace depends on where the apply runs
@@ -79,7 +79,7 @@ func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.I
 		return v
 	}
 	e := Evaluation{Supplied: view(true, false), Defaulted: view(true, true)}
-	// A file of values that could not be read may replace any default.
+	// A variable file that could not be read may replace any default.
 	complete := run.Complete && len(run.Variables.Notes) == 0
 	if complete {
 		e.Supplied = e.Defaulted

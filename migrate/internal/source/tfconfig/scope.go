@@ -37,7 +37,7 @@ type scope struct {
 // For a module, the member is the one output that is needed, or "" for all of them.
 type reference struct{ root, name, member string }
 
-// outputRoot lets a module cache its own outputs. No expression can spell it.
+// outputRoot is the root of the references under which a scope caches its module's outputs. It is no valid name.
 const outputRoot = "(output)"
 
 // eval never fails: an expression that is nil or cannot be evaluated is unknown.
@@ -59,7 +59,7 @@ func (s *scope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.
 	ref := reference{root: t.RootName(), name: step(t, 1)}
 	switch {
 	case s == nil:
-		return t.TraverseAbs(ctx) // for its error
+		return t.TraverseAbs(ctx) // which reports the unknown name
 	case ref.name == "", ref.root == "data" && step(t, 2) == "":
 		return cty.DynamicVal, nil
 	case ref.root == "data":
@@ -82,7 +82,7 @@ func (s *scope) value(ref reference) cty.Value {
 	if s.values == nil {
 		s.values = map[reference]cty.Value{}
 	}
-	s.values[ref] = cty.DynamicVal // what a cycle sees
+	s.values[ref] = cty.DynamicVal // a value that refers to itself is unknown
 	s.values[ref] = s.resolve(ref)
 	return s.values[ref]
 }
@@ -139,7 +139,7 @@ func (s *scope) outputs(call *Call, wanted string) cty.Value {
 }
 
 // namedResources has every attribute of the types that a rule takes its NSG's name and resource group from.
-// If an attribute were missing, try() would take a reference to it for a failure.
+// A reference to a missing attribute would be an error, and try() would wrongly go on to its next argument.
 var namedResources = map[string][]string{
 	GroupType:         {"id", "name", "resource_group_name", "location", "tags", "security_rule", "timeouts"},
 	ResourceGroupType: {"id", "name", "location", "tags", "managed_by", "timeouts"},
@@ -161,7 +161,11 @@ func (s *scope) resource(b *Block, resourceType, address string) cty.Value {
 		case attributes == nil && object.ID == "":
 			return cty.DynamicVal
 		case attributes == nil:
-			return partlyKnown(object.Attributes, bindings{"id": knownText(object.ID), "name": knownText(object.Name)})
+			known := bindings{"id": cty.StringVal(object.ID)}
+			if object.Name != "" {
+				known["name"] = cty.StringVal(object.Name)
+			}
+			return partlyKnown(object.Attributes, known)
 		case !isApplied:
 			return partlyKnown(attributes, in.Arguments("name", "resource_group_name").AsValueMap())
 		}
@@ -173,15 +177,7 @@ func (s *scope) resource(b *Block, resourceType, address string) cty.Value {
 	})
 }
 
-// knownText takes "" for unknown.
-func knownText(text string) cty.Value {
-	if text == "" {
-		return cty.DynamicVal
-	}
-	return cty.StringVal(text)
-}
-
-// partlyKnown returns an object whose attributes are unknown, but for the known ones.
+// partlyKnown returns an object with the known values, in which each other attribute is unknown.
 func partlyKnown(attributes []string, known map[string]cty.Value) cty.Value {
 	values := make(map[string]cty.Value, len(attributes))
 	for _, name := range attributes {
@@ -275,7 +271,7 @@ func (s *scope) given(name string, decl *Block) (cty.Value, bool) {
 }
 
 // markIfSensitive heeds the sensitive argument of a variable or an output, whose block may be nil.
-// What holds in every run is never shown, so it gets no marks.
+// The results of [Module.Eval] are never shown to the user, so they get no marks.
 func (s *scope) markIfSensitive(decl *Block, v cty.Value) cty.Value {
 	flag := decl.Expr("sensitive")
 	if s.view.run == nil || flag == nil || s.view.budget.constant(flag).RawEquals(cty.False) {

@@ -77,8 +77,7 @@ func (c *Config) Moves() []Move {
 	return moves
 }
 
-// FollowMoves returns the address that an instance has after the moves. Chains are
-// followed in any order, and each move applies at most once.
+// FollowMoves returns an instance's address after the moves, which may be in any order. No move applies twice.
 func FollowMoves(address string, moves []Move) string {
 	for i, move := range moves {
 		if moved, applies := move.apply(address); applies {
@@ -89,7 +88,7 @@ func FollowMoves(address string, moves []Move) string {
 }
 
 func (m Move) apply(address string) (moved string, applies bool) {
-	// A move that names an instance on either side is of that instance alone.
+	// A move with an instance key on either side moves only that instance.
 	namesInstance := strings.HasSuffix(m.From, "]") || strings.HasSuffix(m.To, "]")
 	// A move within a module applies to each instance of that module.
 	for start := range len(address) {
@@ -107,9 +106,8 @@ func (m Move) apply(address string) (moved string, applies bool) {
 	return "", false
 }
 
-// Released returns the addresses that removed blocks take out of the state without
-// destroying them. Terraform and OpenTofu have different defaults for that, so only
-// an explicit "destroy = true" counts as destroying.
+// Released returns the addresses that removed blocks take out of the state without destroying them. Terraform and
+// OpenTofu have different defaults for destroy, so only an explicit "destroy = true" counts as destroying.
 func (c *Config) Released() []string {
 	var addresses []string
 	for _, m := range c.Modules {
@@ -136,7 +134,7 @@ func (m *Module) addressIn(b *Block, argument string) string {
 	return ""
 }
 
-// Sees reports whether the HCL that would have a block for an address was read.
+// Sees reports whether the code of the module that an address belongs to was found.
 func (c *Config) Sees(address string) bool {
 	isInside := func(call *Call) bool { return IsWithin(StripKeys(address), call.Address()) }
 	return len(c.Root.Files) > 0 && !slices.ContainsFunc(c.Missing, isInside)

@@ -85,17 +85,15 @@ func IsNull(e hcl.Expression) bool {
 // AsString returns v if it is a known string, sensitive or not.
 func AsString(v cty.Value) (string, bool) {
 	v, _ = v.Unmark()
-	if !isString(v) {
+	if v.IsNull() || !v.IsKnown() || v.Type() != cty.String {
 		return "", false
 	}
 	return v.AsString(), true
 }
 
-func isString(v cty.Value) bool { return !v.IsNull() && v.IsKnown() && v.Type() == cty.String }
-
 func isCollection(v cty.Value) bool { return v.IsKnown() && !v.IsNull() && v.CanIterateElements() }
 
-// native gives an expression of a JSON file the native syntax that it stands for.
+// native converts an expression of a JSON file to native syntax. It returns any other expression as it is.
 func native(expr hcl.Expression) hclsyntax.Expression {
 	if e, ok := expr.(hclsyntax.Expression); ok {
 		return e

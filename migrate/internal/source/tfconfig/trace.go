@@ -44,7 +44,7 @@ const (
 // under returns the query for a value that holds the current value: under("a") asks x for what q asks of x.a.
 func (q query) under(steps ...string) query { return query{slices.Concat(steps, q.part), q.traits} }
 
-// input returns the query for an operand, which bears on the result without defining it.
+// input returns the query for an operand. An operand affects the result, but is not among its definitions.
 func (q query) input(part ...string) query { return query{part, q.traits &^ definition} }
 
 func (q query) only(traits trait) query    { return query{q.part, q.traits & traits} }
@@ -94,7 +94,7 @@ func (s traceScope) enter(d Definition, q query) {
 	}
 }
 
-// enterLoop traces what decides a loop's turns, and returns the scope of its body.
+// enterLoop traces a loop's keys and filter, and returns the scope of the loop's body.
 func (s traceScope) enterLoop(loop Loop, q query) traceScope {
 	body := s
 	body.loopVariables = map[string]func(query){}
@@ -204,7 +204,7 @@ func (s traceScope) selector(collection, key hcl.Expression, q query) {
 	s.follow(key, q.input())
 }
 
-// element follows one element of a collection, if the query leads into it. The name is empty if it is not known.
+// element follows one element of a collection, if the query asks for that element. name is "" for an unknown key.
 func (s traceScope) element(e hcl.Expression, name string, q query) {
 	step, rest := q.next()
 	if selects(step, name) {
@@ -365,7 +365,7 @@ func (s traceScope) outputs(call *Call, q query) {
 	}
 }
 
-// resource takes any attribute that a resource's block does not set to be known only after the apply.
+// resource traces an attribute of a resource. An attribute that the block does not set is "known after apply".
 func (s traceScope) resource(r *Resource, q query) {
 	if r == nil {
 		return

@@ -18,9 +18,8 @@ type Unknown struct {
 	IsVariable bool
 }
 
-// FirstUnknown finds out why some arguments of an instance are unknown. It follows locals,
-// module arguments and for_each to the expression where the cause lies. The argument
-// security_rule stands for the inline rules too. It returns nil if it finds no cause.
+// FirstUnknown finds the expression that makes some arguments of an instance unknown, or returns nil. It follows
+// locals, module arguments and for_each. For the name security_rule, it searches the inline rules' blocks too.
 func (in Instance) FirstUnknown(names ...string) *Unknown {
 	exprs := lists.Map(names, in.block.Expr)
 	if slices.Contains(names, ruleArgument) {
@@ -56,7 +55,7 @@ type searchedExpression struct {
 	at    hcl.Range
 }
 
-// inExpression takes an owner as in [Definition]. The expression may be nil.
+// inExpression searches e, which may be nil. owner is the block whose count or for_each e may refer to, or nil.
 func (u unknownSearch) inExpression(s *scope, owner *Block, e hcl.Expression) *Unknown {
 	if e == nil || u[searchedExpression{s, e.Range()}] {
 		return nil

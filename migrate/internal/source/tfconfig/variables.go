@@ -26,9 +26,9 @@ type Variables struct {
 	given map[string]given
 	// planned is set if the values come from a plan, so that its apply has the same values.
 	planned bool
-	// Notes name the files of values that could not be read.
+	// Notes name the variable files that could not be read.
 	Notes []string
-	// Paths are the files of values.
+	// Paths are the variable files.
 	Paths []string
 }
 
@@ -68,7 +68,7 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 	return v, nil
 }
 
-// automaticFiles lists the files that Terraform reads unasked, in its order.
+// automaticFiles lists the variable files that Terraform reads without -var-file, in the order that it reads them.
 func automaticFiles(files fs.FS, dir string) []string {
 	entries, _ := fs.ReadDir(files, ".") // reading the configuration reports a failure
 	var standard, auto []string
@@ -106,9 +106,8 @@ func (v *Variables) readFileIn(dir folder, name string) error {
 	return nil
 }
 
-// InTree returns the values that the files of v had in another version of the code, whose
-// root module is in dir. nameInTree maps a path on disk to the tree. A file that the tree
-// lacks, such as a file that is never committed, is read from disk.
+// InTree reads the variable files of v from a Git commit's tree, in which the root module is at dir. nameInTree maps
+// a path on disk to the tree. A file that the tree lacks, perhaps because it is never committed, is read from disk.
 func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
 	old := Variables{given: map[string]given{}}
 	if root, err := fs.Sub(tree, dir); err == nil {
@@ -166,7 +165,7 @@ func (g given) value(decl *Block, b *budget) cty.Value {
 	return b.constant(parseExpression(g.text, "the environment", hcl.InitialPos))
 }
 
-// constant evaluates an expression that refers to nothing, so a JSON string is no template. nil gives unknown.
+// constant evaluates an expression without references, or nil as unknown. A JSON string is not read as a template.
 func (b *budget) constant(expr hcl.Expression) cty.Value {
 	switch expr := expr.(type) {
 	case nil:
@@ -184,9 +183,6 @@ func (b *budget) constant(expr hcl.Expression) cty.Value {
 // BackendSetting returns an argument of the backend block as text, or "" if it is absent or not known.
 // OpenTofu lets the argument depend on variables.
 func (c *Config) BackendSetting(ctx context.Context, name string, variables Variables) string {
-	if c.Backend.Attr(name) == nil {
-		return ""
-	}
 	view := c.Evaluate(ctx, Run{Variables: variables}, nil).Defaulted
 	return settingText(view.root.eval(c.Backend.Expr(name), nil))
 }
