@@ -120,21 +120,25 @@ type RuleProperties struct {
 
 // Text joins the singular and the plural properties of each side.
 func (p *RuleProperties) Text(name string) RuleText {
+	singulars := []string{p.SourcePrefix, p.SourcePort, p.DestinationPrefix, p.DestinationPort} // one allocation
 	return RuleText{
 		Name: name, Description: p.Description, Priority: p.Priority,
 		Direction: p.Direction, Access: p.Access, Protocol: p.Protocol,
-		Source:           joinSide(p.SourcePrefix, p.SourcePrefixes, p.SourceGroups),
-		SourcePorts:      joinSide(p.SourcePort, p.SourcePorts, nil),
-		Destination:      joinSide(p.DestinationPrefix, p.DestinationPrefixes, p.DestinationGroups),
-		DestinationPorts: joinSide(p.DestinationPort, p.DestinationPorts, nil),
+		Source:           joinSide(singulars[0:1:1], p.SourcePrefixes, p.SourceGroups),
+		SourcePorts:      joinSide(singulars[1:2:2], p.SourcePorts, nil),
+		Destination:      joinSide(singulars[2:3:3], p.DestinationPrefixes, p.DestinationGroups),
+		DestinationPorts: joinSide(singulars[3:], p.DestinationPorts, nil),
 	}
 }
 
-func joinSide(singular string, plural []string, groups []Reference) []string {
-	if singular == "" && len(groups) == 0 {
+func joinSide(singular, plural []string, groups []Reference) []string {
+	switch {
+	case singular[0] == "" && len(groups) == 0:
 		return plural
+	case len(plural)+len(groups) == 0:
+		return singular
 	}
-	return slices.Concat(plural, []string{singular}, ids(groups))
+	return slices.Concat(plural, singular, ids(groups))
 }
 
 func hasValue(side []string) bool {

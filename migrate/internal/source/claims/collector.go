@@ -47,10 +47,18 @@ type inventory struct {
 	// network holds the resources that have subnets or interfaces, and lookups the data sources.
 	network, lookups []terraform.StateObject
 	scopes           map[scope]bool
+	lastScope        scope
 }
 
 // scope says that a block has an instance in a resource group.
 type scope struct{ block, subscription, resourceGroup string }
+
+func (i *inventory) addScope(s scope) {
+	if s.subscription != "" && s != i.lastScope { // a block's instances come together
+		i.lastScope = s
+		i.scopes[scope{s.block, strings.ToLower(s.subscription), strings.ToLower(s.resourceGroup)}] = true
+	}
+}
 
 // NewCollector returns an empty collector.
 func NewCollector() *Collector {
@@ -68,9 +76,7 @@ func (c *Collector) AddBlock(address string) { c.hasBlock[address] = true }
 
 // AddObject implements [terraform.StateSink].
 func (c *Collector) AddObject(object terraform.StateObject) error {
-	if id := object.Scope.Key(); id.Subscription != "" {
-		c.scopes[scope{tfconfig.StripKeys(object.Address), id.Subscription, id.ResourceGroup}] = true
-	}
+	c.addScope(scope{tfconfig.StripKeys(object.Address), object.Scope.Subscription, object.Scope.ResourceGroup})
 	if object.SecretID != "" {
 		c.secrets.Add(object.SecretID)
 	}

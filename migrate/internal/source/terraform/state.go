@@ -42,6 +42,7 @@ type OtherBlockSink interface{ AddOtherBlock(address string) }
 // rules or attach an NSG.
 type StateObject struct {
 	Resource
+	// Rule is overwritten by the resource's next instance, so a [StateSink] must copy it.
 	Rule *RuleValues
 	// Group is set for an NSG, whose id is GroupID. It decodes the NSG's rules, which most runs never need.
 	Group   func() (*GroupValues, error)
@@ -95,7 +96,8 @@ func (e *entry) object(attributes any) StateObject {
 	m := marking{Sensitive: e.sensitive}
 	switch attributes := attributes.(type) {
 	case *providerRule:
-		object.Rule, _ = attributes.values(m)
+		e.rule = attributes.rule(m)
+		object.Rule = &e.rule
 		object.Scope = object.Rule.Group
 	case *providerGroup:
 		object.Group = func() (*GroupValues, error) { return attributes.values(m) }
@@ -156,6 +158,8 @@ type entry struct {
 	inState bool
 	// others, if set, is told of a managed entry that is not wanted.
 	others OtherBlockSink
+	// rule is the memory for [StateObject.Rule], which a state file's instances share.
+	rule RuleValues
 }
 
 func (e *entry) isData() bool { return e.mode == "data" }

@@ -176,7 +176,9 @@ type providerRule struct {
 	DestinationPorts    []string `json:"destination_port_ranges"`
 }
 
-func (r *providerRule) values(m marking) (*RuleValues, error) {
+func (r *providerRule) values(m marking) (*RuleValues, error) { return new(r.rule(m)), nil }
+
+func (r *providerRule) rule(m marking) RuleValues {
 	var spelling Spelling
 	text := func(value *string) string {
 		if value == nil {
@@ -200,7 +202,7 @@ func (r *providerRule) values(m marking) (*RuleValues, error) {
 		DestinationPort: text(r.DestinationPort), DestinationPorts: list(r.DestinationPorts),
 		SourceGroups: references(list(r.SourceGroups)), DestinationGroups: references(list(r.DestinationGroups)),
 	}
-	v := &RuleValues{Group: nsg.ID{ResourceGroup: r.ResourceGroup, Name: r.GroupName}}
+	v := RuleValues{Group: nsg.ID{ResourceGroup: r.ResourceGroup, Name: r.GroupName}}
 	v.SensitiveID = sensitiveID(m.Sensitive.Has("network_security_group_name"), m.Sensitive.Has("resource_group_name"))
 	v.PartialRule, v.Err = nsg.NewPartialRule(spelling.Text(r.Name), nsg.AllFields&^m.Unknown.ruleFields())
 	v.Sensitive = m.Sensitive.ruleFields()
@@ -212,7 +214,7 @@ func (r *providerRule) values(m marking) (*RuleValues, error) {
 			v.Group = id
 		}
 	}
-	return v, nil
+	return v
 }
 
 // providerGroup is an NSG in azurerm's JSON. Its rules are decoded only on demand: they are half of
@@ -245,8 +247,7 @@ func (g *providerGroup) values(m marking) (*GroupValues, error) {
 	}
 	m = m.below("security_rule")
 	for i := range rules {
-		rule, _ := rules[i].values(m.below(strconv.Itoa(i)))
-		v.Rules[i] = *rule
+		v.Rules[i] = rules[i].rule(m.below(strconv.Itoa(i)))
 	}
 	return v, nil
 }
