@@ -3,14 +3,17 @@ package tfrun
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func stateOf(group string) string { return state(resource("", groupType, "g", groupValues(group))) }
@@ -182,6 +185,27 @@ func TestPlanOutsideItsFolderWithASharedDataDir(t *testing.T) {
 	})}.write(t)
 	t.Chdir(files{lockName: "", "decoded": fixture(t, "plans/upgrade/plan.json")}.write(t))
 	expect(t, filepath.Join(elsewhere, "tfplan"), Options{}, demo+"none hcl standalone=6")
+}
+
+func TestACanceledReadPlanWaitsForItsProgramToEnd(t *testing.T) {
+	fakeTools(t, `trap '' TERM; echo $$ > pid; : > started; while :; do :; done`, "exit 1")
+	t.Chdir(files{"tfplan": archive(t, files{
+		"tfplan": "", "tfconfig/modules.json": `[{"Key":"","Dir":"."}]`, "tfconfig/m-/main.tf": "",
+	})}.write(t))
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		defer cancel()
+		for _, err := os.Stat("started"); err != nil && ctx.Err() == nil; _, err = os.Stat("started") {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	if _, err := ReadPlan(ctx, "tfplan", Options{}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	pid, _ := os.ReadFile("pid")
+	if exec.Command("/bin/sh", "-c", "kill -KILL "+string(pid)).Run() == nil {
+		t.Error("the program was still running")
+	}
 }
 
 func archive(t *testing.T, f files) string {

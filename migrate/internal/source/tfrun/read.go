@@ -87,9 +87,7 @@ func ReadPlan(ctx context.Context, path string, opts Options) (*terraform.Plan, 
 	if paths.IsFolder(path) {
 		return nil, &nsg.Error{Message: path + " is a folder, not a plan", Hint: terraform.PlanHint}
 	}
-	// Options.Stdin may never end.
-	decode := func() (*terraform.Document, error) { return decodeFile(ctx, path, opts, nil) }
-	document, err := parallel.Await(ctx, 0, decode)
+	document, err := decodeFile(ctx, path, opts, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -112,11 +110,14 @@ func decodeFile(ctx context.Context, path string, opts Options, sink terraform.S
 	if path == "-" && opts.Stdin == nil {
 		return nil, errors.New("there is no standard input to read")
 	}
-	if path == "-" {
-		return terraform.Decode(ctx, opts.Stdin, DisplayName(path), sink)
-	}
-	document, err := terraform.DecodeFile(ctx, path, sink)
-	if errors.Is(err, terraform.ErrArchive) && paths.IsFile(path) { // a pipe cannot be read again
+	// A read from a pipe may never end, so it is abandoned with ctx. A program is waited for, or it would outlive us.
+	document, err := parallel.Await(ctx, 0, func() (*terraform.Document, error) {
+		if path == "-" {
+			return terraform.Decode(ctx, opts.Stdin, DisplayName(path), sink)
+		}
+		return terraform.DecodeFile(ctx, path, sink)
+	})
+	if errors.Is(err, terraform.ErrArchive) && path != "-" && paths.IsFile(path) { // a pipe cannot be read again
 		return decodeBinaryPlan(ctx, path, opts)
 	}
 	return document, err
