@@ -95,6 +95,17 @@ func TestAliasesThatMultiply(t *testing.T) {
 	}
 }
 
+func TestEmptyDocumentsHideNoKeepList(t *testing.T) {
+	if c, err := parseConfig([]byte("---\n---\nkeep: a\n---\n")); err != nil || len(c.Keep) != 1 {
+		t.Errorf("one document among empty ones: %+v, %v", c.Keep, err)
+	}
+	for _, text := range []string{"legacy: a\n---\n---\nkeep: b", "keep: !!null {a: b}"} {
+		if _, err := parseConfig([]byte(text)); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
 func TestContractsAndWaivers(t *testing.T) {
 	c, err := parseConfig([]byte(`
 keep: {glob: vpn, owner: net, ticket: 142, expires: 2027-03-31}

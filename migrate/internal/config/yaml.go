@@ -30,28 +30,30 @@ const (
 	valueSize = 32
 )
 
-// parseDocument returns the only document of a file, or nil if the file is empty.
-func parseDocument(content []byte) (*yaml.Node, error) {
+// parseDocument returns a file's only document that is not empty, or nil if there is none.
+func parseDocument(content []byte) (root *yaml.Node, _ error) {
 	for i, line := range bytes.Split(content, []byte("\n")) {
 		if !utf8.Valid(line) {
 			return nil, slip(i+1, "the file is not UTF-8 text", "save it as UTF-8")
 		}
 	}
-	var first, second yaml.Node
-	documents := yaml.NewDecoder(bytes.NewReader(content))
-	if err := cmp.Or(documents.Decode(&first), documents.Decode(&second)); err != nil && !errors.Is(err, io.EOF) {
-		return nil, explainSyntax(content, err)
+	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document yaml.Node
+		err := documents.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, explainSyntax(content, err)
+		case isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document would be ignored", document.Line)
+		case spendOnAliases(&document, false, maxAliased) < 0:
+			return nil, fmt.Errorf("its aliases stand for more than the limit of %d MiB", maxAliased>>20)
+		default:
+			root = document.Content[0]
+		}
 	}
-	isEmpty := func(document yaml.Node) bool { return len(document.Content) == 0 || isNull(document.Content[0]) }
-	switch {
-	case !isEmpty(second):
-		return nil, fmt.Errorf("line %d: a second YAML document would be ignored", second.Line)
-	case isEmpty(first):
-		return nil, nil
-	case spendOnAliases(&first, false, maxAliased) < 0:
-		return nil, fmt.Errorf("its aliases stand for more than the limit of %d MiB", maxAliased>>20)
-	}
-	return first.Content[0], nil
 }
 
 // spendOnAliases charges a budget for each value that is reached through an alias, and returns
@@ -71,7 +73,7 @@ func spendOnAliases(node *yaml.Node, isAliased bool, budget int) int {
 
 func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
-func isNull(node *yaml.Node) bool { return resolved(node).Tag == "!!null" }
+func isNull(node *yaml.Node) bool { return resolved(node).Tag == "!!null" && len(resolved(node).Content) == 0 }
 
 // decoder reads the value of one key.
 type decoder func(key, value *yaml.Node) error
