@@ -76,6 +76,9 @@ func (o *output) checkTrees(inputs []string) error {
 	}
 	var files []string
 	for _, input := range inputs {
+		if input == "" { // a flag that was not given, and not the working folder
+			continue
+		}
 		_ = filepath.WalkDir(paths.Real(input), func(path string, _ fs.DirEntry, _ error) error {
 			files = append(files, path)
 			return nil
