@@ -28,7 +28,7 @@ func (c *connection) flags() []*option {
 	}
 }
 
-// stopTime is how long a command gets to end by itself after --timeout or a signal.
+// stopTime is how long a command gets after --timeout or a signal to end by itself, and to end its child processes.
 const stopTime = 800 * time.Millisecond
 
 // underTimeout returns a command's action, which --timeout and signals end.

@@ -145,7 +145,7 @@ func LoadForSavedPlan(
 	if err != nil {
 		return nil, err
 	}
-	// A job that only carries out plans may have no access to the states.
+	// A pipeline job that only carries out plans may have no access to the states.
 	for i, ref := range settings.Sources {
 		settings.Sources[i].Optional = ref.OnlyProtects && ref.Err == nil && ofDryRun[paths.Real(ref.Path)]
 	}
@@ -154,7 +154,7 @@ func LoadForSavedPlan(
 	return settings, nil
 }
 
-// inSavedEnvironment leaves out the files that only the dry run's job had.
+// inSavedEnvironment returns a dry run's source, without the var-files and backend files that this checkout lacks.
 func inSavedEnvironment(saved stored.Source) source.Ref {
 	isAvailable := func(entry string) bool {
 		_, _, isSetting := tfrun.CutSetting(entry)

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// addEnvironments records the environments of an entry. They hold for that root however the run came to it.
+// addEnvironments records the environments of an entry. They apply even if --terraform names the root.
 func (g *gatherer) addEnvironments(file *configFile, entry sourceEntry) error {
 	root := paths.Real(file.resolve(entry.path))
 	for _, environment := range entry.environments {
@@ -103,10 +103,10 @@ func (g *gatherer) expandEnvironments() error {
 	if len(chosen) > 0 {
 		g.typed = choosesNSGs
 	}
-	return checkChosen(chosen, known)
+	return checkEnvironmentNames(chosen, known)
 }
 
-func checkChosen(chosen, known []string) error {
+func checkEnvironmentNames(chosen, known []string) error {
 	unknown := lists.Without(chosen, known...)
 	if len(unknown) == 0 {
 		return nil

@@ -49,7 +49,7 @@ func readConfig(path string) (*configFile, error) {
 	file := &configFile{path: path}
 	if err := file.parse(content); err != nil {
 		hint := cmp.Or(nsg.Hint(err), `correct the file; the simplest is keep: ["office-*"]`)
-		return nil, &nsg.Error{Message: path + ": " + problemOf(err), Hint: hint, Err: err}
+		return nil, &nsg.Error{Message: path + ": " + oneLineMessage(err), Hint: hint, Err: err}
 	}
 	_, err = check.NewPolicy(file.Spec)
 	return file, err
@@ -89,7 +89,7 @@ func (f *configFile) parse(content []byte) error {
 func (f *configFile) glob(node *yaml.Node) (policy.Glob, error) {
 	glob := policy.Glob{File: f.path}
 	err := decodeEntry(node, "glob", &glob.Pattern, keys{
-		"groups":  limit(&glob.Groups),
+		"groups":  nonEmptyList(&glob.Groups),
 		"reason":  text(&glob.Reason),
 		"owner":   text(&glob.Owner),
 		"ticket":  text(&glob.Ticket),
@@ -103,8 +103,8 @@ func (f *configFile) waiver(node *yaml.Node) (policy.Waiver, error) {
 	waiver := policy.Waiver{File: f.path}
 	err := decodeKeys(node, keys{
 		"code":    text(&waiver.Code),
-		"rules":   limit(&waiver.Rules),
-		"groups":  limit(&waiver.Groups),
+		"rules":   nonEmptyList(&waiver.Rules),
+		"groups":  nonEmptyList(&waiver.Groups),
 		"reason":  text(&waiver.Reason),
 		"owner":   text(&waiver.Owner),
 		"ticket":  text(&waiver.Ticket),
@@ -118,32 +118,32 @@ func (f *configFile) contract(node *yaml.Node) (policy.Contract, error) {
 	contract := policy.Contract{File: f.path}
 	// These keys may stand beside allow or deny, or inside it.
 	inEitherPlace := keys{
-		"direction": once(text(&contract.Direction)),
-		"protocol":  once(text(&contract.Protocol)),
-		"to":        once(limit(&contract.To)),
+		"direction": inOnePlace(text(&contract.Direction)),
+		"protocol":  inOnePlace(text(&contract.Protocol)),
+		"to":        inOnePlace(nonEmptyList(&contract.To)),
 	}
-	var demands []nsg.Access
+	var accessKeys []nsg.Access
 	flows := func(access nsg.Access) decoder {
 		return func(_, value *yaml.Node) error {
 			if isNull(value) {
 				return nil
 			}
-			demands = append(demands, access)
+			accessKeys = append(accessKeys, access)
 			contract.Access = access
 			return decodeKeys(value, inEitherPlace.with(keys{
-				"ports":  limit(&contract.Ports),
-				"from":   limit(&contract.From),
+				"ports":  nonEmptyList(&contract.Ports),
+				"from":   nonEmptyList(&contract.From),
 				"except": listOf(&contract.Except, textEntry),
 			}))
 		}
 	}
 	err := decodeKeys(node, inEitherPlace.with(keys{
 		"name":   text(&contract.Name),
-		"groups": limit(&contract.Groups),
+		"groups": nonEmptyList(&contract.Groups),
 		"allow":  flows(nsg.Allow),
 		"deny":   flows(nsg.Deny),
 	}))
-	if len(demands) > 1 || len(demands) == 0 && err == nil {
+	if len(accessKeys) > 1 || len(accessKeys) == 0 && err == nil {
 		err = fmt.Errorf("line %d: a contract takes either allow or deny; write two for both", node.Line)
 	}
 	return contract, err
@@ -153,7 +153,7 @@ func (f *configFile) source(node *yaml.Node) (sourceEntry, error) {
 	var entry sourceEntry
 	environments := func(_, value *yaml.Node) error {
 		if value.Kind != yaml.MappingNode && !isNull(value) {
-			return slip(value.Line, "environments must map each name to its settings",
+			return errorAtLine(value.Line, "environments must map each name to its settings",
 				"write it without dashes, as in environments: {prod: {var-files: [prod.tfvars]}}")
 		}
 		var byName map[string]yaml.Node

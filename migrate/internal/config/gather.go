@@ -34,13 +34,12 @@ const (
 	// behindConfig is the working folder's file when --config names another. Its waivers are
 	// not used either: --config replaces what a file allows, and adds to what a file protects.
 	behindConfig
-	// ofProtector is the file of a source that only protects. Its contracts are not used
-	// either, since they are for that folder's own runs.
+	// ofProtector is the file of a source that only protects. Its contracts, too, are only for that folder's runs.
 	ofProtector
 )
 
 // gatherer reads configuration files in the order of their roles, so that a file
-// which is found in two ways gets the role that counts for more.
+// which is found in two ways gets the role that uses more of the file.
 type gatherer struct {
 	Settings
 	options SourceOptions
@@ -48,8 +47,8 @@ type gatherer struct {
 	sourceAt map[string]int
 	// visited holds the folders that were searched, each with a final slash, and the files that were read.
 	visited map[string]bool
-	// protecting holds the real paths of the Files. Several folders may link to one file.
-	protecting map[string]bool
+	// realFiles holds the real paths of the Files. Several folders may link to one file.
+	realFiles map[string]bool
 	// environments holds the entries of all files, by the real path of their root.
 	environments map[string][]tfrun.Environment
 	// localWaivers name no NSGs, and come from files that are not the run's own.
@@ -66,7 +65,7 @@ func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
 		options:      options,
 		sourceAt:     map[string]int{},
 		visited:      map[string]bool{},
-		protecting:   map[string]bool{},
+		realFiles:    map[string]bool{},
 		environments: map[string][]tfrun.Environment{},
 	}
 }
@@ -275,7 +274,7 @@ func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.Li
 }
 
 func (g *gatherer) addPolicy(file *configFile, role fileRole, folder string) {
-	if isFirst(g.protecting, paths.Real(file.path)) {
+	if isFirst(g.realFiles, paths.Real(file.path)) {
 		g.Files = append(g.Files, file.path)
 		g.Policy.Keep = append(g.Policy.Keep, file.Keep...)
 		g.Policy.External = append(g.Policy.External, file.External...)

@@ -43,7 +43,7 @@ func (g *gatherer) foldersAbove(start string) (dirs []string) {
 	return dirs
 }
 
-// byAncestor files each path under its own real path, and under that of each folder above it.
+// byAncestor maps the real path of each folder to the given paths that are at or under that folder.
 func byAncestor(all []string) map[string][]string {
 	under := map[string][]string{}
 	for _, path := range all {
@@ -64,7 +64,7 @@ func byAncestor(all []string) map[string][]string {
 const shortName = ".nsgtidy.yml"
 
 var (
-	// addedEnding is what an editor that hides endings puts after the name that was typed.
+	// addedEnding matches the extensions of a name such as .nsgtidy.yaml.txt, which Notepad may save.
 	addedEnding = regexp.MustCompile(`(\.yaml|\.yml)?(\.txt|\.rtf|\.yaml|\.yml)+$`)
 	// protectingKey shows that a hidden file was meant as a configuration. A visible file
 	// such as nsgtidy.yml may define a pipeline, so there only a top-level key shows that.

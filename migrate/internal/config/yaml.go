@@ -24,9 +24,9 @@ import (
 const (
 	// maxYAML is for configuration and cluster files, which run to a few kilobytes.
 	maxYAML = 4 << 20
-	// maxAliased bounds what the aliases of a file stand for, in bytes.
+	// maxAliased bounds the bytes to which the aliases of a file expand.
 	maxAliased = 32 << 20
-	// valueSize is what a value counts for, besides its text.
+	// valueSize is what each aliased value costs against maxAliased, on top of its text.
 	valueSize = 32
 )
 
@@ -34,7 +34,7 @@ const (
 func parseDocument(content []byte) (root *yaml.Node, _ error) {
 	for i, line := range bytes.Split(content, []byte("\n")) {
 		if !utf8.Valid(line) {
-			return nil, slip(i+1, "the file is not UTF-8 text", "save it as UTF-8")
+			return nil, errorAtLine(i+1, "the file is not UTF-8 text", "save it as UTF-8")
 		}
 	}
 	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
@@ -73,7 +73,9 @@ func spendOnAliases(node *yaml.Node, isAliased bool, budget int) int {
 
 func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
-func isNull(node *yaml.Node) bool { return resolved(node).Tag == "!!null" && len(resolved(node).Content) == 0 }
+func isNull(node *yaml.Node) bool {
+	return resolved(node).Tag == "!!null" && len(resolved(node).Content) == 0
+}
 
 // decoder reads the value of one key.
 type decoder func(key, value *yaml.Node) error
@@ -132,7 +134,7 @@ func text[T ~string](into *T) decoder {
 			return needsQuotes(key.Line, key.Value+" is empty, since YAML takes "+comment+" for a comment")
 		case isEmpty && (key.Value == "ticket" || key.Value == "expires"):
 			// An empty expires would make a waiver last for ever.
-			return slip(key.Line, key.Value+" is empty", "give it a value, or leave out the key")
+			return errorAtLine(key.Line, key.Value+" is empty", "give it a value, or leave out the key")
 		}
 		return value.Decode(into)
 	}
@@ -172,9 +174,9 @@ func textEntry(node *yaml.Node) (entry string, err error) {
 	return entry, err
 }
 
-// limit reads a list that narrows its entry, such as groups. An empty list is refused: it
+// nonEmptyList reads a list that narrows its entry, such as groups. An empty list is refused: it
 // would read as if the key were absent, and so widen the entry to everything.
-func limit(into *[]string) decoder {
+func nonEmptyList(into *[]string) decoder {
 	return func(key, value *yaml.Node) error {
 		err := listOf(into, textEntry)(key, value)
 		if err == nil && len(*into) == 0 {
@@ -184,8 +186,8 @@ func limit(into *[]string) decoder {
 	}
 }
 
-// once is for a key that may stand in either of two mappings, but not in both.
-func once(decode decoder) decoder {
+// inOnePlace is for a key that may stand in either of two mappings, but not in both.
+func inOnePlace(decode decoder) decoder {
 	isSet := false
 	return func(key, value *yaml.Node) error {
 		if isSet {
@@ -196,17 +198,17 @@ func once(decode decoder) decoder {
 	}
 }
 
-// problemOf returns an error's text on one line, without the library's prefix.
-func problemOf(err error) string {
+// oneLineMessage returns an error's text on one line, without the library's prefix.
+func oneLineMessage(err error) string {
 	return strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
 }
 
-func slip(line int, problem, hint string) error {
+func errorAtLine(line int, problem, hint string) error {
 	return &nsg.Error{Message: fmt.Sprintf("line %d: %s", line, problem), Hint: hint}
 }
 
 func needsQuotes(line int, problem string) error {
-	return slip(line, problem, `put the value in quotes, as in "*-vpn", "#142" or "see: wiki"`)
+	return errorAtLine(line, problem, `put the value in quotes, as in "*-vpn", "#142" or "see: wiki"`)
 }
 
 var (
@@ -218,19 +220,19 @@ var (
 	colonInValue = regexp.MustCompile(`^[ -]*[\w-]+: +[^"'\[{#][^#]*:(\s|$)`)
 )
 
-// explainSyntax names the usual slips, since the library's errors speak of tokens and tags. It looks in the
-// line that the error names. If the error names none, as for a glob taken for an alias, it looks in every line.
+// explainSyntax names the usual mistakes, since the library's errors speak of tokens and tags. It looks in the
+// line that the error names, or in every line if there is no such line, as when *-vpn is taken for an alias.
 func explainSyntax(content []byte, err error) error {
 	named, _ := strconv.Atoi(strings.TrimPrefix(yamlLine.FindString(err.Error()), "line "))
 	for i, line := range strings.Split(string(content), "\n") {
-		// For some errors the library names the line before the slip.
+		// For some errors the library names the line before the mistake.
 		if named > 0 && i+1 != named && i != named {
 			continue
 		}
 		mark := markAtStart.FindStringSubmatch(line)
 		switch {
 		case tabIndent.MatchString(line):
-			return slip(i+1, "it is indented with a tab, which YAML does not allow", "indent with spaces")
+			return errorAtLine(i+1, "it is indented with a tab, which YAML does not allow", "indent with spaces")
 		case mark != nil:
 			return needsQuotes(i+1, "a value that starts with "+mark[1]+" needs its quotes")
 		case colonInValue.MatchString(line):
@@ -238,7 +240,7 @@ func explainSyntax(content []byte, err error) error {
 		}
 	}
 	return &nsg.Error{
-		Message: "it is not valid YAML: " + problemOf(err),
+		Message: "it is not valid YAML: " + oneLineMessage(err),
 		Hint:    "check the indentation there, and that each quote and bracket is closed", Err: err,
 	}
 }

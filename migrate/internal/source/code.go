@@ -59,9 +59,7 @@ func varFileSources(
 		if known == nil {
 			known = namedRules(ctx, config, run)
 		}
-		source := &declared.Source{Name: dir + " (with " + path + ")", Path: dir}
-		source.OnlyProtects = true
-		source.IsOtherRoot = true
+		source := &declared.Source{Name: dir + " (with " + path + ")", Path: dir, OnlyProtects: true, IsOtherRoot: true}
 		rules, _ := claims.CodeRules(ctx, config, tfconfig.Run{Variables: variables.Over(run.Variables)})
 		for _, rule := range rules {
 			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
@@ -95,9 +93,8 @@ func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) 
 	return named
 }
 
-// readNamedRules returns the rules that the HCL beside a given state names, which that state
-// may lack: imports, and rules that are newer than the state. A folder that cannot be read gives
-// no rules, since nobody asked for it, and the report already says that no HCL was seen.
+// readNamedRules reads the HCL beside a state file for the rules that the state may lack: imports and new rules.
+// An unreadable folder is no error: nobody asked for the folder, and the report says that no HCL was seen.
 func (r *Reader) readNamedRules(ctx context.Context, dir string) Result {
 	result := Result{job: &job{Ref: Ref{Path: dir, OnlyProtects: true}}}
 	if roots.IsUnit(dir) { // opening a unit would run the user's hooks

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// distinctRoots returns the first folder of each root module, which is opened once for each environment.
+// distinctRoots keeps one folder for each root module. A root module has a folder for each of its environments.
 func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
 	byRoot := lists.Partition(lists.Without(folders, nil), func(folder *tfrun.Folder) string { return folder.Dir })
 	return lists.Map(byRoot, func(same []*tfrun.Folder) *tfrun.Folder { return same[0] })
@@ -41,8 +41,8 @@ func (r *Result) readBlob(ctx context.Context, roots []tfrun.Candidate) error {
 	return nil
 }
 
-// settleContainers finishes the results once every blob has been read. It counts the
-// blobs that are no states, and drops the failure of a root whose state was in a container.
+// settleContainers finishes the results once every blob has been read. It replaces the blobs that are
+// not states with one note, and drops the "no key" error of a root whose state was found in a container.
 func settleContainers(results []Result) []Result {
 	isPaired := map[string]bool{}
 	for _, result := range results {

@@ -23,7 +23,7 @@ type job struct {
 	workspace string
 	// hasSiblings is set if the folder's other workspaces are read too.
 	hasSiblings bool
-	// givenFile is the state or plan that was given in place of this folder. Its workspace is left out.
+	// givenFile is a state or plan from this folder that was read already, so the job skips that file's workspace.
 	givenFile string
 	// alsoGivenAs holds the addresses of the other containers that have the job's state.
 	alsoGivenAs []string
@@ -41,7 +41,7 @@ func (j *job) isOneBlobOfMany() bool { return j.blob != nil && j.blob.Address() 
 
 func (j *job) isSelected() bool { return j.workspace == "" || j.workspace == j.folder.Selected }
 
-// rank orders the jobs that may lead to one state. The job that knows the most about the state comes first.
+// rank orders the jobs that may lead to one state: a folder, which has the HCL too, comes before a bare blob.
 func (j *job) rank() int {
 	switch {
 	case j.blob == nil && j.isSelected():
@@ -62,17 +62,17 @@ func (r *Reader) splitAll(ctx context.Context, whole []job) []*job {
 	byRank := func(a, b *job) int { return a.rank() - b.rank() }
 	isFirst := map[*job]bool{}
 	for _, j := range slices.SortedStableFunc(slices.Values(jobs), byRank) {
-		isFirst[j] = r.take(j)
+		isFirst[j] = r.reserveState(j)
 	}
 	return lists.Filter(jobs, func(j *job) bool { return isFirst[j] })
 }
 
-// stateKey names a state as one root reads it, or as any source does if root is empty.
+// stateKey names a state and the root module that reads it. An empty root stands for any source.
 // Two roots with one state are both read, since their HCL differs.
 type stateKey struct{ state, root string }
 
-// take reports whether a job is the first for its state.
-func (r *Reader) take(j *job) bool {
+// reserveState records a job as the reader of its state. It returns false for a duplicate, which is dropped.
+func (r *Reader) reserveState(j *job) bool {
 	var key stateKey
 	switch {
 	case j.blob != nil:

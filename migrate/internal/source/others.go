@@ -123,7 +123,7 @@ func missingModule(config *tfconfig.Config) error {
 // missingUnitCode is [missingModule] for a Terragrunt unit whose module is not in the repository.
 func missingUnitCode(dir string) error {
 	const maxSize = 4 << 20
-	text, _ := textfile.ReadFile(filepath.Join(dir, "terragrunt.hcl"), maxSize)
+	text, _ := textfile.ReadFile(filepath.Join(dir, roots.UnitFile), maxSize)
 	if aboutNSGs.Match(text) || aboutNSGs.MatchString(filepath.Base(dir)) {
 		return errors.New("only Terragrunt can fetch its code")
 	}

@@ -76,38 +76,38 @@ func (r *Reader) read(ctx context.Context, j *job, candidates []tfrun.Candidate)
 	if err != nil && j.Optional {
 		result.Skipped = "the saved plan speaks for it, since " + err.Error()
 	} else if err != nil {
-		result.Unread = j.withWayOut(err)
+		result.Unread = j.withSkipHint(err)
 	}
 	return result.labelled()
 }
 
-// withWayOut adds to an error's hint how the run can do without the job's source.
-func (j *job) withWayOut(err error) error {
+// withSkipHint adds to an error's hint how the run can do without the job's source.
+func (j *job) withSkipHint(err error) error {
 	cause, _ := errors.AsType[*nsg.Error](err)
-	var wayOut string
+	var skipHint string
 	switch {
 	case j.Name != "" && errors.Is(err, tfrun.ErrNoState):
-		cause = nil // its hint names flags that an environment does not heed
-		wayOut = "correct the environment's backend-config, state or workspace in .nsgtidy.yaml, " +
+		cause = nil // the cause's hint names flags that do not apply to an environment
+		skipHint = "correct the environment's backend-config, state or workspace in .nsgtidy.yaml, " +
 			"or remove the environment there until it is applied"
-	case cause != nil && cause.Command != "": // the hint's last words lead to the command
+	case cause != nil && cause.Command != "": // the hint ends in a command, so nothing can follow
 		return err
 	case j.isOneBlobOfMany():
-		wayOut = "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match"
+		skipHint = "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match"
 	case j.Found && j.Path == ".": // '!.' would leave out all the others too
-		wayOut = "--terraform '*/**' reads only the root modules below"
+		skipHint = "--terraform '*/**' reads only the root modules below"
 	case j.Found:
-		wayOut = "--terraform " + shellescape.Quote("!"+j.Path) + " leaves it out"
+		skipHint = "--terraform " + shellescape.Quote("!"+j.Path) + " leaves it out"
 	default:
 		return err
 	}
 	if cause != nil && cause.Hint != "" {
-		wayOut = cause.Hint + "; " + wayOut
+		skipHint = cause.Hint + "; " + skipHint
 	}
-	return &nsg.Error{Message: err.Error(), Hint: wayOut, Err: err}
+	return &nsg.Error{Message: err.Error(), Hint: skipHint, Err: err}
 }
 
-// labelled returns the result with its name, its path, and what else its job says.
+// labelled returns the result with the name, path, environment and workspace of its job.
 func (r Result) labelled() Result {
 	j := r.job
 	r.Path = j.Path
@@ -188,9 +188,8 @@ func (r *Result) readWorkspace(ctx context.Context) error {
 	return nil
 }
 
-// markUnusedWorkspace makes an empty workspace beside others only protect the rules that its
-// HCL names. Its unapplied rules of unknown name are dropped: nobody applies in that
-// workspace, so those rules would refuse deletions for ever.
+// markUnusedWorkspace makes an empty workspace only protect the rules that its HCL names. Rules of unknown
+// name are dropped: nobody applies in that workspace, so they would refuse deletions for ever.
 func (r *Result) markUnusedWorkspace() {
 	isNameless := func(c declared.Claim) bool { return c.Kind == declared.Unapplied && c.Name == "" }
 	r.OnlyProtects = true

@@ -58,7 +58,7 @@ type Reader struct {
 	postponed []job
 	// besideStates holds the folders of the states and plans that were given without their folders.
 	besideStates []string
-	// taken holds a job for each state that has one.
+	// taken holds the job that reads each state.
 	taken map[stateKey]*job
 }
 
@@ -105,7 +105,7 @@ func (r *Reader) postponeOtherWorkspaces(results []Result) {
 		others.OnlyProtects = true
 		dir, _ := tfrun.FolderOf(others.Path)
 		switch {
-		case result.Unread != nil: // that refuses all deletions already
+		case result.Unread != nil: // an unread source refuses all deletions already
 		case others.folder != nil && !r.AllWorkspaces:
 			r.postponed = append(r.postponed, others)
 		case paths.IsFile(others.Path) && !hasJob[paths.Real(dir)]:
@@ -120,8 +120,8 @@ func (r *Reader) postponeOtherWorkspaces(results []Result) {
 	}
 }
 
-// SkipProtecting takes the place of [Reader.ReadProtecting]. Other workspaces get
-// no result, since it may not be known whether there are any.
+// SkipProtecting marks the sources that only protect as skipped, in place of [Reader.ReadProtecting].
+// A folder's other workspaces get no result, since they may not have been listed.
 func (r *Reader) SkipProtecting(why string) (results []Result) {
 	for _, j := range r.postponed {
 		result := Result{job: &j}
@@ -194,9 +194,8 @@ func (r *Reader) readAll(ctx context.Context, jobs []*job) []Result {
 	return results
 }
 
-// retryUnits pulls failed Terragrunt units again, one at a time. For a dependency,
-// Terragrunt works in the other unit's cache, where that unit's own pull may have been
-// running. A unit that fails again has another cause, which ends the retries.
+// retryUnits pulls failed Terragrunt units again, one at a time: a unit and its dependency share a cache,
+// so their parallel pulls may have collided. A second failure has another cause, and ends the retries.
 func (r *Reader) retryUnits(ctx context.Context, results []Result) {
 	for i, failed := range results {
 		if failed.Unread != nil && failed.job.Err == nil && roots.IsUnit(failed.job.Path) {

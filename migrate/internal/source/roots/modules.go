@@ -22,7 +22,8 @@ import (
 // module is not read, and its rules could be deleted.
 
 const (
-	unitFile       = "terragrunt.hcl"
+	// UnitFile makes its folder a Terragrunt unit.
+	UnitFile       = "terragrunt.hcl"
 	stackFile      = "terragrunt.stack.hcl"
 	stackFolder    = ".terragrunt-stack"
 	maxSettingsHCL = 4 << 20
@@ -30,7 +31,7 @@ const (
 
 // IsUnit reports whether Terragrunt runs in a folder.
 func IsUnit(dir string) bool {
-	return isThere(filepath.Join(dir, unitFile)) || isThere(filepath.Join(dir, unitFile+".json"))
+	return isThere(filepath.Join(dir, UnitFile)) || isThere(filepath.Join(dir, UnitFile+".json"))
 }
 
 // code is what a folder's files say.
@@ -48,7 +49,7 @@ type code struct {
 type unitSource struct {
 	// dir is the real path of the folder, if the source names it outright.
 	dir string
-	// ending is what follows an expression or an address: "modules/nsg" for "${get_repo_root()}/modules//nsg".
+	// ending is the path after any expression or URL: "modules/nsg" for "${get_repo_root()}/modules//nsg".
 	ending string
 }
 

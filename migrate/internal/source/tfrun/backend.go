@@ -58,11 +58,11 @@ type backend struct {
 	settings map[string]string
 	// keyInHCL is the block's own key. It is empty if a variable or init gives the key.
 	keyInHCL string
-	// isOneState is set if the settings name the state itself, whatever the workspace.
+	// isOneState is set for an environment's state setting: one file or blob, whatever the workspace.
 	isOneState bool
 	// isInitialised is set if init has recorded this very backend in the folder.
 	isInitialised bool
-	// mayPull is unset if the user named another state than a pull would give.
+	// mayPull is false if `state pull` would give a different state from the one that the user named.
 	mayPull bool
 	// dependsOnInit is set if the HCL alone does not say which state it is.
 	dependsOnInit bool
@@ -303,8 +303,8 @@ func checkSpelling(settings map[string]string) error {
 	return nil
 }
 
-// lenient accepts what Terraform's own JSON library does.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// lenientJSON accepts what Terraform's own JSON library does.
+var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // recordedBackend returns the backend that init has recorded in a folder. Its kind is empty if there is none.
 func recordedBackend(dir string) (backend, error) {
@@ -319,7 +319,7 @@ func recordedBackend(dir string) (backend, error) {
 			Config map[string]any `json:"config"`
 		} `json:"backend"`
 	}
-	err = json.Unmarshal(text, &record, lenient)
+	err = json.Unmarshal(text, &record, lenientJSON)
 	if kind := record.Backend.Type; err != nil || kind != "" && !settingName.MatchString(kind) {
 		return backend{}, &nsg.Error{
 			Message: path + " is damaged, so it is not known where the state is kept",

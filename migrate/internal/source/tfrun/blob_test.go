@@ -160,7 +160,7 @@ func TestWhatTerragruntRenders(t *testing.T) {
 		{settings: `"exclude": {"if": false, "no_run": true, "actions": ["all"]}`, want: "has no state"},
 	} {
 		t.Setenv("SETTINGS", c.settings)
-		dir := files{unitFile: "", "main.tf": hcl, "pulled": c.pulled, "x.tfvars": `names = ["file"]`}.write(t)
+		dir := files{"terragrunt.hcl": "", "main.tf": hcl, "pulled": c.pulled, "x.tfvars": `names = ["file"]`}.write(t)
 		if got := summary(Read(t.Context(), dir, Options{})); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %q", c.settings, got, c.want)
 		}

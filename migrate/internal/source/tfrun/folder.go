@@ -182,10 +182,10 @@ func (f *Folder) readVariables(varFiles []string) (tfconfig.Variables, error) {
 	return tfconfig.ReadVariables(f.workDir, append(unitFiles, varFiles...), append(inputs, os.Environ()...))
 }
 
-// runIn says what the HCL is evaluated with. The environment's var-files apply only to its own state.
-func (f *Folder) runIn(workspace string, isOwnState bool) (run tfconfig.Run, err error) {
+// runIn returns the workspace and variables for evaluating the HCL. The var-files apply only if usesVarFiles is set.
+func (f *Folder) runIn(workspace string, usesVarFiles bool) (run tfconfig.Run, err error) {
 	run.Workspace = workspace
-	if !isOwnState {
+	if !usesVarFiles {
 		run.Variables, err = f.readVariables(nil)
 		return run, err
 	}
@@ -204,9 +204,9 @@ var evaluating = make(chan struct{}, 2)
 
 // evaluate joins a workspace's state with the HCL.
 func (f *Folder) evaluate(
-	ctx context.Context, state *loadedState, workspace string, isOwnState bool,
+	ctx context.Context, state *loadedState, workspace string, usesVarFiles bool,
 ) (*claims.Source, error) {
-	run, err := f.runIn(workspace, isOwnState)
+	run, err := f.runIn(workspace, usesVarFiles)
 	if err != nil {
 		return nil, err
 	}

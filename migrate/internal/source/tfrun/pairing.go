@@ -105,8 +105,8 @@ func (c Candidate) mayNameAny(address string, names []string) bool {
 	return len(c.names[address]) == 0
 }
 
-// EnvironmentOf returns the flags with which the folder reads a blob that was paired with it. Nothing says
-// which environment the blob is, so the folder's var-files apply only if they can be meant for no other state.
+// EnvironmentOf returns the --backend-config and --var-file that lead from the folder to a paired blob. A blob
+// does not say which environment it is, so the var-files apply only if the run has no other state for them.
 func (f *Folder) EnvironmentOf(blob Blob) (flags Environment) {
 	if f.backend.kind != "azurerm" {
 		return flags

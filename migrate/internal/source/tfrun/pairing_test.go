@@ -135,7 +135,7 @@ func TestAPulledStateSeesItsLease(t *testing.T) {
 	hcl := backendBlock(`backend "azurerm" {}`)
 	for name, contents := range map[string]files{
 		"encrypted":  {"b.tf": hcl, ".terraform/terraform.tfstate": record},
-		"Terragrunt": {unitFile: "", "cache/b.tf": hcl, "cache/.terraform/terraform.tfstate": record},
+		"Terragrunt": {"terragrunt.hcl": "", "cache/b.tf": hcl, "cache/.terraform/terraform.tfstate": record},
 	} {
 		t.Run(name, func(t *testing.T) {
 			contents["pulled"] = stateOf("pulled")

@@ -182,8 +182,8 @@ func (b blobReader) list(ctx context.Context) ([]string, error) {
 func (b blobReader) read(ctx context.Context, workspace string) (state *loadedState, _ error) {
 	blobs, listErr := b.blobs()
 	directErr := listErr
-	// A unit is pulled if Terragrunt has more to do, unless a wrong key would make the pull create an empty state.
-	preferPull := b.unit != nil && !b.unit.isPlain(b.config) && len(b.backend.workspacesAmong(blobs)) > 0
+	// A unit with hooks or generated code is pulled, but only if its key has a blob: a pull would create one.
+	preferPull := b.unit != nil && !b.unit.blobIsEnough(b.config) && len(b.backend.workspacesAmong(blobs)) > 0
 	if listErr == nil && !preferPull {
 		state, directErr = b.readBlob(ctx, blobs, workspace)
 		if directErr == nil || errors.Is(directErr, ErrNoState) { // a pull would create the missing state
@@ -227,7 +227,7 @@ func (b blobReader) afterFallback(directErr, toolErr error) error {
 	switch {
 	case toolErr == nil || errors.Is(toolErr, ErrNoState):
 		return toolErr
-	case !b.backend.isInitialised: // the program had to fail
+	case !b.backend.isInitialised: // without init, the program's failure says nothing
 		return directErr
 	case errors.Is(directErr, errOffline) || errors.Is(directErr, ErrNoKey):
 		return toolErr

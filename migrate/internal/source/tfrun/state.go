@@ -81,8 +81,7 @@ func (s *loadedState) watchBlob(blob Blob) {
 const leaseUnseen = "the state was pulled and its lease could not be read, so a running apply would not be noticed; " +
 	"the role Storage Blob Data Reader allows that"
 
-// watchLease lets a state that a program has pulled see the lease of the blob with this name.
-// Without the right to list the container it cannot, and then gets a note.
+// watchLease is watchBlob for a state that a program has pulled. If the container could not be listed, it adds a note.
 func (s *loadedState) watchLease(name string, blobs []Blob, listErr error) {
 	if i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name }); i >= 0 {
 		s.watchBlob(blobs[i])

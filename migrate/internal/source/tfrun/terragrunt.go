@@ -21,13 +21,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// Terragrunt runs in one unit at a time, since "run --all" labels no state and passes over
-// excluded units. Its versions are told apart by trying their commands, since some builds print no version.
+// Terragrunt runs in one unit at a time, since "run --all" does not say which state is whose, and skips
+// excluded units. Some builds print no version, so we try a new command first and then its old name.
 
-const (
-	terragrunt = "terragrunt"
-	unitFile   = "terragrunt.hcl"
-)
+const terragrunt = "terragrunt"
 
 // unit is a folder that Terragrunt runs.
 type unit struct {
@@ -38,7 +35,7 @@ type unit struct {
 	settings *unitSettings
 }
 
-// needsTerragrunt is false for a unit that Terraform can read in place.
+// needsTerragrunt reports whether the folder is a unit whose backend only Terragrunt knows.
 func (f *Folder) needsTerragrunt() bool {
 	recorded, _ := recordedBackend(f.Dir)
 	return !f.opts.runsNothing && roots.IsUnit(f.Dir) && recorded.kind == "" && f.backend.kind != "local"
@@ -149,7 +146,7 @@ func stateIn(output []byte, name string) (state []byte, err error) {
 			Version   int         `json:"version"`
 			Resources *[]struct{} `json:"resources"`
 		}
-		if json.Unmarshal(object, &keys, lenient) != nil || keys.Version == 0 || keys.Resources == nil {
+		if json.Unmarshal(object, &keys, lenientJSON) != nil || keys.Version == 0 || keys.Resources == nil {
 			continue
 		}
 		if state != nil && !bytes.Equal(state, object) {
@@ -184,7 +181,7 @@ func objectsIn(text []byte) (objects [][]byte) {
 		}
 		text = text[start:]
 		length := 1
-		decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenientJSON)
 		if decoder.SkipValue() == nil {
 			length = int(decoder.InputOffset())
 			objects = append(objects, text[:length])
@@ -195,9 +192,8 @@ func objectsIn(text []byte) (objects [][]byte) {
 
 var dependencyPath = regexp.MustCompile(`\bconfig_path\s*=\s*"(?:\$\{get_terragrunt_dir\(\)\}/)?([^"$]+)"`)
 
-// KeepLockFiles returns a function that puts back the lock files of the units among dirs,
-// and of their dependencies. Terragrunt runs init where it sees the need, and then
-// copies the lock file into the unit's folder.
+// KeepLockFiles saves the .terraform.lock.hcl of each unit among dirs, and of its dependencies.
+// Terragrunt may run init and overwrite that file, so the caller must call putBack afterwards.
 func KeepLockFiles(dirs []string) (putBack func() error) {
 	before := map[string][]byte{} // nil for a file that was absent
 	for dirs = slices.Clone(dirs); len(dirs) > 0; dirs = dirs[1:] {
@@ -211,7 +207,7 @@ func KeepLockFiles(dirs []string) (putBack func() error) {
 			continue
 		}
 		before[path] = lock
-		settings, _ := readOptional(filepath.Join(dir, unitFile))
+		settings, _ := readOptional(filepath.Join(dir, roots.UnitFile))
 		for _, match := range dependencyPath.FindAllSubmatch(settings, -1) {
 			dirs = append(dirs, paths.From(dir, string(match[1])))
 		}

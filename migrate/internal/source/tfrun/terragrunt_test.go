@@ -100,7 +100,7 @@ func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rendered := fmt.Sprintf(`{"terraform": {%s}, "generate": {%s}, "remote_state": {"backend": "azurerm", "config":
 				{"storage_account_name": "acme", "container_name": "tfstate", "key": %q}}}`, c.terraform, c.generate, c.key)
-			dir := files{unitFile: "", "main.tf": c.hcl, "rendered": rendered, "pulled": stateOf("pulled")}.write(t)
+			dir := files{"terragrunt.hcl": "", "main.tf": c.hcl, "rendered": rendered, "pulled": stateOf("pulled")}.write(t)
 			opts := storedIn(store)
 			if c.isRefused {
 				opts = storedIn(memoryStore(nil))

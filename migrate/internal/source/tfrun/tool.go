@@ -57,7 +57,7 @@ func (t tool) run(ctx context.Context, args []string, consume func(io.Reader) er
 	cmd := program.Command(running, t.path, slices.Concat(args, t.lastArgs)...)
 	cmd.Dir = t.dir
 	cmd.Env = slices.Concat(cmd.Environ(), quietEnvironment(), t.env)
-	var log logStart
+	var log limitedLog
 	output, stdout := io.Pipe()
 	cmd.Stdout = stdout
 	cmd.Stderr = &log
@@ -71,7 +71,7 @@ func (t tool) run(ctx context.Context, args []string, consume func(io.Reader) er
 	}()
 
 	err := consume(output)
-	// The program's own failure explains bad output better than we can. So let it finish, unless it is endless.
+	// Let the program finish, since its failure may explain bad output. Stop it only if it goes on printing.
 	_, end := io.CopyN(io.Discard, output, 1<<20)
 	isEndless := end == nil
 	if isEndless {
@@ -105,10 +105,10 @@ func quietEnvironment() []string {
 	return env
 }
 
-// logStart keeps the first maxLogSize bytes that are written to it.
-type logStart []byte
+// limitedLog keeps the first maxLogSize bytes that are written to it.
+type limitedLog []byte
 
-func (l *logStart) Write(p []byte) (int, error) {
+func (l *limitedLog) Write(p []byte) (int, error) {
 	*l = append(*l, p[:min(len(p), maxLogSize-len(*l))]...)
 	return len(p), nil
 }

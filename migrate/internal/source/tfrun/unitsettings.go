@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -27,7 +28,7 @@ type unitSettings struct {
 		Backend string
 		Config  map[string]any
 	}
-	// Generate is nil in any other JSON, such as a hook's.
+	// Generate is never nil in the output of render, which tells that output from a hook's JSON.
 	Generate *map[string]struct{ Path, Contents string }
 	// Inputs may be secret.
 	Inputs  map[string]jsontext.Value
@@ -61,12 +62,12 @@ func (u *unit) backend() backend {
 }
 
 var (
-	// declaringBlock matches generated code that may declare a rule, and valueBlock also what may give a value.
+	// declaringBlock matches generated code that may declare a rule. valueBlock also matches what may set a value.
 	declaringBlock = regexp.MustCompile(`\b(resource|module|import)"?\s*["{:]`)
 	valueBlock     = regexp.MustCompile(declaringBlock.String() + `|\b(locals|variable|data)"?\s*["{:]|\.tfvars`)
 )
 
-// mayAddCode reports whether a pull may add a file that matches, by its path or its contents, to the working folder.
+// mayAddCode reports whether a pull may generate or fetch a file whose path or contents match the pattern.
 func (u *unit) mayAddCode(pattern *regexp.Regexp) bool {
 	if u.settings == nil {
 		return true
@@ -80,9 +81,9 @@ func (u *unit) mayAddCode(pattern *regexp.Regexp) bool {
 	return u.settings.Terraform.Source != "" && u.workDir == filepath.Clean(u.dir)
 }
 
-// isPlain reports whether a pull would give nothing but the blob: it would generate no code
+// blobIsEnough reports whether a pull would give nothing but the blob: it would generate no code
 // and download no module, and no hook or variable could select another workspace.
-func (u *unit) isPlain(config *tfconfig.Config) bool {
+func (u *unit) blobIsEnough(config *tfconfig.Config) bool {
 	if u.mayAddCode(valueBlock) || len(config.Missing) > 0 {
 		return false
 	}
@@ -99,7 +100,7 @@ var skipArgument = regexp.MustCompile(`(?m)^\s*(skip|no_run)\s*=`)
 // mayBeSkipped reports whether Terragrunt may answer `state pull` with nothing, without running it.
 func (u *unit) mayBeSkipped() bool {
 	if u.settings == nil {
-		text, _ := readOptional(filepath.Join(u.dir, unitFile))
+		text, _ := readOptional(filepath.Join(u.dir, roots.UnitFile))
 		return skipArgument.Match(text)
 	}
 	exclude := u.settings.Exclude
