@@ -12,7 +12,7 @@ import (
 )
 
 const cleanHelp = `Shows what it would delete, asks you to type yes, saves a backup, and deletes the orphans.
-Safety checks, called guards, refuse any deletion that would change traffic in a way that you have not allowed.
+Safety checks refuse any deletion that would change traffic in a way that you have not allowed.
 
 Exits 0 when done or if there is nothing to delete, 3 if a safety check refused or you did not consent (nothing was
 written), and 1 on an error, or if the run stopped after a write.

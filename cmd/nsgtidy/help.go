@@ -89,7 +89,7 @@ func fillText(paragraph string) string {
 
 // terms explains the words of a report that are neither a status nor a finding's code.
 var terms = map[string]string{
-	"guard": "A guard is a safety check that can refuse a write. Its refusal has a code, such as " +
+	"refusal": "A safety check can refuse a write. Its refusal has a code, such as " +
 		"closes-traffic, which nsgtidy help CODE explains.",
 	"used":    "The flow logs have flows that the rule allowed or denied, or that it will handle after a cleanup.",
 	"unseen":  "The flow logs have no flow for the rule. It may still be needed, say for a yearly job.",
@@ -164,7 +164,7 @@ func helpTopics(commands []*cli.Command) map[string]string {
 	for _, k := range migrate.FindingKinds() {
 		where := fmt.Sprintf("Severity: %s. Reported by: %s.", k.Severity, strings.Join(k.Commands, ", "))
 		if k.Guard {
-			where += " It is a guard: it can refuse a write, even with a waiver."
+			where += " It is a safety check: it can refuse a write, even with a waiver."
 		}
 		paragraphs := []string{k.Code + ": " + k.Title, k.Meaning, "What to do: " + k.Advice, where}
 		for i, paragraph := range paragraphs {

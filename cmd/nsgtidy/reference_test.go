@@ -42,7 +42,7 @@ func TestThePageOfFindingsIsCurrent(t *testing.T) {
 		}
 		severity := string(k.Severity)
 		if k.Guard {
-			severity += ", guard"
+			severity += ", safety check"
 		}
 		severity += "; in " + strings.Join(k.Commands, ", ")
 		fmt.Fprintf(&b, "\n## %s\n\n**%s** (%s). %s\n\n%s\n", k.Code, k.Title, severity, k.Meaning, k.Advice)
@@ -53,8 +53,8 @@ func TestThePageOfFindingsIsCurrent(t *testing.T) {
 const findingsIntroduction = `# Findings
 
 Every report names a finding by its code. Codes are stable, so use them in scripts, in ` + "`--fail-on`" + ` and in
-[waivers](audit.md#accept-a-finding). Errors and warnings give exit code 2, and notes do not. A guard can also refuse a
-write, and is then an error that no waiver lifts.
+[waivers](audit.md#accept-a-finding). Errors and warnings give exit code 2, and notes do not. A safety check can also
+refuse a write, and is then an error that no waiver lifts.
 
 This page is generated from the program's own catalog.
 `

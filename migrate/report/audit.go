@@ -126,7 +126,7 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 			sections = append(sections, s)
 		}
 	}
-	if sections != nil {
+	if sections != nil || len(r.Groups) == 0 {
 		_, _ = io.WriteString(w, "\n") // drawText reports a broken writer
 	}
 	l := r.newLayout(terminal)
