@@ -151,10 +151,10 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 		consequence = " and open its traffic"
 		flags += " --allow-open " + glob
 	}
-	if flags != "" {
-		flags = " with" + flags
+	if flags == "" {
+		return fmt.Sprintf("The rule %q is an orphan, which clean deletes.", r.Name)
 	}
-	return fmt.Sprintf("To delete %q%s, run clean%s.", r.Name, consequence, flags)
+	return fmt.Sprintf("To delete %q%s, run clean with%s.", r.Name, consequence, flags)
 }
 
 func migrateCommand(owner *declared.Ownership) string {
