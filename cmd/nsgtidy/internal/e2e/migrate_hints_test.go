@@ -89,7 +89,8 @@ func TestMigrateHintsForGroupsThatItRefuses(t *testing.T) {
 
 	// The other groups go ahead.
 	refused := c.nsgtidy(dir, "migrate", "--write").exits(1)
-	wantText(t, c.follow(dir, refused.stderr, `(nsgtidy migrate --write --target .*)`).stderr, "Wrote ")
+	moved := c.follow(dir, refused.stderr, `(nsgtidy migrate --write --target .*)`)
+	wantText(t, moved.stderr, "Wrote ")
 
 	// One is moved by hand.
 	hint := c.migrateHint(dir, 1, "cannot-rewrite", "--target", "azurerm_network_security_group.by_hand")
@@ -103,10 +104,10 @@ func TestMigrateHintsForGroupsThatItRefuses(t *testing.T) {
 	// The one under ignore_changes loses its inline rules, and has its live ones adopted.
 	hint = c.migrateHint(dir, 1, "cannot-rewrite")
 	tf.replace(inlineSSH+ignore, ignore)
-	done := c.follow(dir, hint, "`(nsgtidy migrate --adopt [^`]*)`")
+	c.follow(dir, hint, "`(nsgtidy migrate --adopt [^`]*)`")
 	tf.wantOnlyImports(3, 0)
 
-	c.follow(dir, done.stderr, `(nsgtidy audit .*)`)
+	c.follow(dir, moved.stderr, `(nsgtidy audit .*)`)
 	tf.deleteImports()
 	tf.wantNoChanges()
 }
