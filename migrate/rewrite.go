@@ -185,7 +185,7 @@ func nsgAddresses(ctx context.Context, dir string, request Request) (addresses [
 }
 
 func newEdits(command, dir string, result *rewrite.Result, more []nsg.Finding) *Edits {
-	findings := append(result.Findings, more...)
+	findings := slices.Concat(result.Findings, more)
 	return &Edits{
 		Command: command, Dir: dir, Groups: result.Groups, Findings: findings, files: result.Files,
 		refused: slices.ContainsFunc(findings, func(f nsg.Finding) bool { return f.Refuses }),

@@ -111,7 +111,7 @@ func checkEnvironmentNames(chosen, known []string) error {
 	if len(unknown) == 0 {
 		return nil
 	}
-	hint := "list each root module's environments in .nsgtidy.yaml, or use --backend-config and --var-file"
+	hint := "list each root module's environments in .nsgtidy.yaml, or leave out --environment"
 	if len(known) > 0 {
 		slices.Sort(known)
 		hint = "choose among " + strings.Join(slices.Compact(known), ", ")

@@ -167,7 +167,8 @@ func TestARefreshHidesNoRemovedAttachmentAndNoDeletedNSG(t *testing.T) {
 	group := networkID("demo-rg", "networkSecurityGroups/db")
 	header, _, _ := strings.Cut(refreshedRoot, `variable "admin"`)
 	dir := t.TempDir()
-	writeFile(t, dir+"/main.tf", header+attachedRoot[:strings.Index(attachedRoot, "variable")])
+	beforeVariable, _, _ := strings.Cut(attachedRoot, "variable")
+	writeFile(t, dir+"/main.tf", header+beforeVariable)
 	tf := c.tofu(dir)
 	tf.apply()
 	// The simulator has no virtual networks, which the provider needs to create an association.
@@ -175,7 +176,8 @@ func TestARefreshHidesNoRemovedAttachmentAndNoDeletedNSG(t *testing.T) {
 	tf.configure(header + attachedRoot)
 	variable := "-var=subnet_id=" + subnet // which nsgtidy does not see
 	tf.apply(variable)
-	tf.configure(header + attachedRoot[:strings.Index(attachedRoot, "import")])
+	beforeImport, _, _ := strings.Cut(attachedRoot, "import")
+	tf.configure(header + beforeImport)
 	audit := func(code int, source string) []string {
 		t.Helper()
 		return auditLines(t, c.nsgtidy(dir, "audit", "-o", "json", "--terraform", source).exits(code).stdout)

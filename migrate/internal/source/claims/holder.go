@@ -76,7 +76,8 @@ func (c *Collector) settle(h holder) error {
 	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
 
 	// An NSG with standalone rules rarely has inline rules too. Believing its mirror would protect every orphan.
-	mayHaveInline := verdict.Enforcement == declared.EnforcementUnknown && !slices.ContainsFunc(g.Claims, hasOwnResource)
+	mayHaveInline := verdict.Enforcement == declared.EnforcementUnknown &&
+		!slices.ContainsFunc(g.Claims, hasOwnResource)
 	if verdict.Enforcement != declared.Enforced && !mayHaveInline {
 		return nil
 	}

@@ -229,11 +229,12 @@ func (l *loader) follow(ctx context.Context, c *Call) error {
 	c.Source, _ = c.Parent.String(c.Attr("source"))
 	at, contents, err := l.read(ctx, c)
 	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return err
-	case err != nil || len(contents.Files) == 0: // not installed, or a Git submodule that is not checked out
+	case errors.Is(err, fs.ErrNotExist), err == nil && len(contents.Files) == 0:
+		// The module is not installed, or is a Git submodule that is not checked out.
 		l.Missing = append(l.Missing, c)
 		return nil
+	case err != nil:
+		return err
 	case l.callers[at.identity]:
 		file, line := c.Position()
 		return invalid(file, line, fmt.Sprintf("module %q calls a folder that leads back to it", c.Name))
