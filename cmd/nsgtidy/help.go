@@ -114,8 +114,9 @@ var terms = map[string]string{
 	"decisions": "audit --save-decisions FILE writes a spreadsheet with a row for each undeclared rule. Under " +
 		`"decision", write delete, keep or adopt. Then clean --decisions FILE deletes the rules that are marked ` +
 		"delete, and migrate --decisions FILE writes Terraform code for those that are marked adopt. " +
-		`A "delete" accepts the effects that its row shows. If you give clean flow logs, it refuses a rule whose ` +
-		"flows have more than doubled since, or that has a new address among its top sources.",
+		`Writing "delete" accepts the traffic change in the if_deleted column, so you do not need --allow-close. ` +
+		"If you give clean flow logs, it refuses to delete a rule if its flows have more than doubled since " +
+		"the sheet was saved, or if a new address is among its top sources.",
 	"csv": `A CSV report has a row for each rule, with its values as Azure has them. The other columns are:
 
   group            the NSG
@@ -137,9 +138,10 @@ var terms = map[string]string{
   approval_reason  with owner, ticket and expires: from a keep or a waiver
   since            new, changed or same, compared with --baseline
   usage            used, unseen or unknown; usage_reason says why. A rule with
-                   no hits is used if it will handle a deleted rule's flows
+                   0 hits is still marked "used" if it will handle the traffic
+                   of a rule that clean deletes
   hits, bytes      the logged flows that the rule decided, and their size
-  cut              how many of those flows the cleanup would have blocked
+  cut              how many of those flows would be denied without the rule
   coverage         the hours and interfaces that the flow logs cover
   last_write_*     who last changed the rule, and when, with --history
   left_behind      the commit that removed the rule from the code`,
@@ -158,6 +160,7 @@ func helpTopics(commands []*cli.Command) map[string]string {
 		topics[term] = strings.TrimSpace(fillText(prose)+"\n\n"+example) + "\n"
 	}
 	topics["waive"] = topics["waiver"]
+	topics["safety-check"] = topics["refusal"]
 	for status, meaning := range report.StatusMeaning {
 		topics[string(status)] = fillText(fmt.Sprintf("A rule with the status %s is %s.", status, meaning)) + "\n"
 	}

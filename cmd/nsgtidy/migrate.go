@@ -65,8 +65,9 @@ func migrateFlags(o *migrate.RewriteOptions) []*option {
 	isNotShared := func(flag *option) bool { return !slices.Contains(shared, flag.name()) }
 	return slices.Concat([]*option{
 		listFlag(aboutNSGs, "terraform", &o.Sources.Terraform,
-			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder); "+
-				"the rules of any further source are never adopted"),
+			"rewrite the root module in `DIR` and the local modules that it calls (default: the working folder). "+
+				"If you repeat --terraform, only the first folder is rewritten. Rules that the others declare "+
+				"are not adopted"),
 		listFlag(aboutNSGs, "target", &o.Targets,
 			"only the NSG, or the NSGs in the module, at this Terraform `ADDRESS`"),
 		listFlag(aboutRules, "adopt", &o.Adopt,

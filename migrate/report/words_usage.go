@@ -24,7 +24,8 @@ func usageText(u *nsg.Usage) string {
 	text := fmt.Sprintf("%s: %s. They carried %s, and the last was at %s UTC.",
 		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
 	if u.Cut > 0 {
-		text += " The cleanup would have blocked " + nsg.AtLeastIf(u.CutRepeats > 0) + Count(int(u.Cut), "flow") + "."
+		const denied = " Without this rule, %s%d of these flows would have been denied."
+		text += fmt.Sprintf(denied, nsg.AtLeastIf(u.CutRepeats > 0), u.Cut)
 	}
 	return text
 }
@@ -37,7 +38,7 @@ func topTraffic(u *nsg.Usage) string {
 	heading := "top addresses: "
 	bound := nsg.AtLeastIf(u.Approximate)
 	if u.Cut > 0 {
-		heading = "top addresses of the blocked flows: "
+		heading = "top addresses of those flows: "
 	}
 	ports := prefixed("top ports: ", tallies(u.Ports, bound))
 	return joinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), ports)

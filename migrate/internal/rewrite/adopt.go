@@ -185,12 +185,13 @@ func (w *rewriter) adopt(a adoption) {
 		name := w.root.localName(label("has", a.Group.Name))
 		w.root.add(adoptedFile, block("locals", name+" = "+condition))
 		writer.condition = "local." + name
-		finding.Message += " To keep the rules out of other environments, they are declared only where " +
-			writer.condition + " in " + adoptedFile + " is true."
+		finding.Message += " The condition " + writer.condition + " in " + adoptedFile +
+			" limits these rules to this NSG, so that other environments do not get them."
 	}
 	if isVague {
 		finding = adopted.As(nsg.SeverityWarning,
-			finding.Message+" The root module cannot work out the NSG's name, so that may hold elsewhere too.",
+			finding.Message+" But the root module cannot work out the NSG's name, "+
+				"so that condition may hold elsewhere too.",
 			"Another state of this folder that meets the condition would import these same rules, and could destroy "+
 				"them. If there is such a state, add a test of your own to that local before it applies.", rules...)
 	}

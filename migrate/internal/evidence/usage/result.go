@@ -89,6 +89,8 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 	return result
 }
 
+const noLogs = "no flow logs were found for this NSG"
+
 func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
 	total := c.total()
 	isApproximate := c.peers.approximate || c.ports.approximate || c.repeats[allHits] > 0
@@ -99,7 +101,7 @@ func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg
 		BlindSpot: cmp.Or(g.unlogged(rule), strings.Join(coverage.BlindSpots, "; ")),
 	}
 	if u.BlindSpot == "" && coverage.Interfaces == 0 {
-		u.BlindSpot = "no flow logs were found for this NSG"
+		u.BlindSpot = noLogs
 	}
 	u.Verdict, u.Reason = c.verdict(u, rule, coverage)
 	if u.Hits > 0 {
@@ -148,6 +150,8 @@ func (g *nsgReplay) usageSinceBackup(c *counter, rule RestoredRule, coverage nsg
 		since = "since " + coverage.From.UTC().Format("2006-01-02 15:04 UTC")
 	}
 	switch {
+	case u.Verdict == nsg.UsageUnknown && u.Reason == noLogs:
+		u.Reason += " " + since
 	case u.Verdict == nsg.UsageUnknown:
 	case u.Hits > 0:
 		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), c.flows(allHits), since)

@@ -151,8 +151,13 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 		consequence = " and open its traffic"
 		flags += " --allow-open " + glob
 	}
-	if flags == "" {
+	switch {
+	case flags == "":
 		return fmt.Sprintf("The rule %q is an orphan, which clean deletes.", r.Name)
+	case f.Consented != nil: // --saved-plan takes none of these flags
+		return fmt.Sprintf("To delete %q%s, save a new plan with%s.", r.Name, consequence, flags)
+	case r.Status == classify.Orphan: // its refusals say whether the flow logs call for more
+		return fmt.Sprintf("To delete %q%s, clean needs at least%s.", r.Name, consequence, flags)
 	}
 	return fmt.Sprintf("To delete %q%s, run clean with%s.", r.Name, consequence, flags)
 }
@@ -220,8 +225,8 @@ func inspectKeptRules(f *Facts) (findings []nsg.Finding) {
 var overruledGlob = Register(Kind{
 	Code: "overruled-glob", Severity: nsg.SeverityNote,
 	Title: "A rule that `--orphan` names is not deleted",
-	Meaning: "`--orphan` or a `legacy` entry names the rule. But Terraform code names it too, or it is kept or " +
-		"external, and that wins.",
+	Meaning: "`--orphan` or a `legacy` entry names the rule. The rule is not deleted, because it is declared in " +
+		"Terraform, kept or external.",
 	Advice: "To delete the rule, remove it from the Terraform code, from `keep` or `external`, or from the " +
 		"service that writes it.",
 })
@@ -306,16 +311,17 @@ func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
 
 var unattached = Register(Kind{
 	Code: "unattached", Severity: nsg.SeverityNote,
-	Title:   "The NSG protects nothing",
-	Meaning: "It is on no subnet or network interface. A scale set with no instances may still use it.",
-	Advice:  "Attach it, or delete it if no scale set uses it.",
+	Title: "The NSG protects nothing",
+	Meaning: "The NSG is not associated with any subnet or network interface. A scale set with no instances may " +
+		"still use it.",
+	Advice: "Attach it, or delete it if no scale set uses it.",
 })
 
 var idleContract = Register(Kind{
 	Code: "idle-contract", Severity: nsg.SeverityNote,
 	Title: "A contract is on an NSG that protects nothing",
-	Meaning: "The NSG is on no subnet and no network interface, so its rules neither allow nor stop any real " +
-		"traffic. A scale set with no instances may still use the NSG.",
+	Meaning: "The NSG is not associated with any subnet or network interface, so its rules neither allow nor stop " +
+		"any real traffic. A scale set with no instances may still use the NSG.",
 	Advice: "Attach the NSG, or point the contract's `groups` at the NSG that filters the traffic.",
 })
 
@@ -324,10 +330,11 @@ func noteUnattached(f *Facts) []nsg.Finding {
 		return nil
 	}
 	findings := one(unattached.New(
-		"The NSG is on no subnet and no interface. A scale set with no instances may still use it.", ""))
+		"The NSG is not associated with any subnet or network interface. "+
+			"A scale set with no instances may still use it.", ""))
 	for _, contract := range f.today().Contracts {
 		findings = append(findings, idleContract.advised("The contract "+contract.Name+" says nothing about real "+
-			"traffic here: this NSG is on no subnet and no network interface.").About(contract.Name))
+			"traffic here: this NSG is not associated with any subnet or network interface.").About(contract.Name))
 	}
 	return findings
 }
