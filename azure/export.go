@@ -172,6 +172,7 @@ func (e *export) list() (int, error) {
 			}
 		}
 	})
+	e.found.groups = slices.Grow(e.found.groups, len(slots))
 	for _, slot := range slots {
 		if err := cmp.Or(slot.err, e.add(slot.item)); err != nil {
 			return 0, err

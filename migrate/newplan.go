@@ -38,8 +38,10 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	}
 	claims := declared.claims()
 	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules, declared: declared}
-	inputs := lists.Map(found.Groups,
-		func(g nsg.Group) classify.Input { return newInput(g, claims.Ownership(g.ID), rules) })
+	inputs := make([]classify.Input, len(found.Groups))
+	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) {
+		inputs[i] = newInput(found.Groups[i], claims.Ownership(found.Groups[i].ID), rules)
+	})
 	declared.addGitHistory(ctx, inputs)
 	attachments := check.NewAttachments(claims, found.Groups)
 	err = parallel.Each(ctx, len(inputs), func(i int) {

@@ -43,19 +43,19 @@ func ParseRuleID(s string) (ID, string, error) {
 // cutID splits a resource id into an NSG and the path below it.
 func cutID(s string) (id ID, rest string, ok bool) {
 	rest = strings.Trim(strings.TrimSpace(s), "/")
-	var p [8]string
-	for i := range p {
-		p[i], rest, _ = strings.Cut(rest, "/")
+	var parts [len(idLabels)]string
+	for i, label := range idLabels {
+		// The exact spelling is by far the commonest, and much quicker to compare.
+		if !strings.HasPrefix(rest, label) && !strings.EqualFold(rest[:min(len(label), len(rest))], label) {
+			return ID{}, "", false
+		}
+		parts[i], rest, _ = strings.Cut(rest[len(label):], "/")
 	}
-	if !strings.EqualFold(p[0], "subscriptions") ||
-		!strings.EqualFold(p[2], "resourceGroups") ||
-		!strings.EqualFold(p[4], "providers") ||
-		!strings.EqualFold(p[5], "Microsoft.Network") ||
-		!strings.EqualFold(p[6], "networkSecurityGroups") {
-		return ID{}, "", false
-	}
-	return ID{p[1], p[3], p[7]}, rest, p[3] != "" && p[7] != ""
+	return ID{parts[0], parts[1], parts[2]}, rest, parts[1] != "" && parts[2] != ""
 }
+
+// idLabels stand before the subscription, the resource group and the name in an NSG's resource id.
+var idLabels = [...]string{"subscriptions/", "resourceGroups/", "providers/Microsoft.Network/networkSecurityGroups/"}
 
 // String returns the ARM resource id.
 func (id ID) String() string {

@@ -117,7 +117,6 @@ type groupEncoder struct {
 	err error
 	// These are reused from one value to the next.
 	frame, value bytes.Buffer
-	scratchRule  migrate.RulePlan
 }
 
 func (e *groupEncoder) addGroup(group *migrate.GroupPlan) {
@@ -130,7 +129,7 @@ func (e *groupEncoder) addGroup(group *migrate.GroupPlan) {
 	for i := range group.Rules {
 		rule := &group.Rules[i]
 		e.out = append(e.out, ruleBreak...)
-		if isPlainRule(rule, &e.scratchRule) {
+		if isPlainRule(rule) {
 			e.out = appendPlainRule(e.out, rule)
 		} else {
 			e.out = append(e.out, e.encode(&e.value, rule, ruleBreak)...)

@@ -1,13 +1,11 @@
 package report
 
 import (
-	"reflect"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
-	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Most rules of a large report are declared, with nothing more to say. This file writes those
@@ -22,16 +20,11 @@ const (
 )
 
 // isPlainRule reports whether a rule has only the fields that [appendPlainRule] writes.
-// It overwrites scratch, which saves an allocation for each rule.
-func isPlainRule(rule, scratch *migrate.RulePlan) bool {
-	*scratch = *rule
-	scratch.Rule = nsg.Rule{}
-	scratch.Status = ""
-	scratch.Reason = ""
-	scratch.DeclaredBy = nil
-	scratch.FromState = nil
-	scratch.Exposes = nil
-	return len(rule.DeclaredBy) == 1 && len(rule.Exposes) == 0 && reflect.ValueOf(scratch).Elem().IsZero()
+func isPlainRule(r *migrate.RulePlan) bool {
+	return len(r.DeclaredBy) == 1 && len(r.Drift) == 0 && len(r.Exposes) == 0 &&
+		r.SupersededBy == "" && r.LeftBehind == nil && r.Effect == "" && r.Change == nil &&
+		r.Keep == nil && r.Decision == nil && r.Waived == nil &&
+		r.Since == "" && r.News == nil && r.Usage == nil && r.LastWrite == nil && r.LastWriteUnknown == ""
 }
 
 func appendPlainRule(out []byte, rule *migrate.RulePlan) []byte {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"reflect"
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
@@ -17,12 +18,13 @@ func TestTheFastJSONIsTheEncodersJSON(t *testing.T) {
 		rule.Name = text
 		rule.Source = nsg.ParseAddresses(text, "10.0.0.0/8")
 		rule.FromState = []string{"source", "priority"}[:i%3]
-		if !isPlainRule(&rule, new(migrate.RulePlan)) {
+		if !isPlainRule(&rule) {
 			t.Fatalf("%q takes the slow way, so the test shows nothing", text)
 		}
 		group.Rules = append(group.Rules, rule)
 	}
 	plain.Groups[69].Rules = nil
+	plain.Groups[68].Rules = eachFieldAlone()
 	reports := map[string]*Report{
 		"plain": plain, "sample": sample(t), "stopped": stopped(t), "nightly": nightly(t), "hostile": hostile(t),
 		"empty": newReport("audit", &migrate.Plan{}),
@@ -36,4 +38,23 @@ func TestTheFastJSONIsTheEncodersJSON(t *testing.T) {
 			t.Errorf("%s: got\n%s\nwant\n%s", name, got, &want)
 		}
 	}
+}
+
+// eachFieldAlone returns a plain rule for each field of a rule's plan, with that field set. A new field
+// then fails the test until the fast way writes it or steps aside.
+func eachFieldAlone() []migrate.RulePlan {
+	rules := make([]migrate.RulePlan, reflect.TypeFor[migrate.RulePlan]().NumField())
+	for i := range rules {
+		rules[i].DeclaredBy = []nsg.Origin{{Source: "infra"}}
+		switch field := reflect.ValueOf(&rules[i]).Elem().Field(i); field.Kind() {
+		case reflect.Pointer:
+			field.Set(reflect.New(field.Type().Elem()))
+		case reflect.Slice:
+			field.Set(reflect.MakeSlice(field.Type(), 2, 2))
+		case reflect.Struct: // the rule itself
+		default:
+			field.SetString("text")
+		}
+	}
+	return rules
 }

@@ -113,6 +113,7 @@ func (f *Finder) readExports() ([]nsg.Group, error) {
 		if err != nil {
 			return nil, err
 		}
+		all = slices.Grow(all, len(groups))
 		for _, g := range groups {
 			i, isRepeat := indexOf[g.ID.Key()]
 			switch {

@@ -59,10 +59,10 @@ func (s estateShape) liveGroup(g int) string {
 		unused := ""
 		if s.full {
 			identity += `,"etag":"W/\"2784216a-e3d4-415c-a6f2-3cc4bbdda4d5\"","type":"Microsoft.Network/networkSecurityGroups/securityRules"`
-			unused = `,"provisioningState":"Succeeded","sourcePortRanges":[],"destinationPortRanges":[],"sourceAddressPrefixes":[],"destinationAddressPrefixes":[]`
+			unused = `,"sourcePortRanges":[],"destinationPortRanges":[],"sourceAddressPrefixes":[],"destinationAddressPrefixes":[]`
 		}
 		rules[r] = fmt.Sprintf(`{%s,"properties":{"protocol":"Tcp","sourcePortRange":"*","destinationPortRange":"%d","sourceAddressPrefix":%q,`+
-			`"destinationAddressPrefix":"*","access":"Allow","priority":%d,"direction":"Inbound"%s}}`, identity, port, source, 100+r, unused)
+			`"destinationAddressPrefix":"*","access":"Allow","priority":%d,"direction":"Inbound","provisioningState":"Succeeded"%s}}`, identity, port, source, 100+r, unused)
 	}
 	return fmt.Sprintf(`{"id":%q,"location":"westeurope","properties":{"securityRules":[%s]%s}}`,
 		estateGroupID(g), strings.Join(rules, ","), s.defaultRules)
@@ -86,8 +86,8 @@ func (s estateShape) stateResources(g int) string {
 		if s.full {
 			mirror = append(mirror, "{"+s.stateFields(g, r)+"}")
 		}
-		instances = append(instances, fmt.Sprintf(`{"index_key":%[1]d,"attributes":{"id":"%[2]s/securityRules/rule%[1]d",`+
-			`"resource_group_name":"demo-rg","network_security_group_name":"group%[3]d",%[4]s}}`, r, estateGroupID(g), g, s.stateFields(g, r)))
+		instances = append(instances, fmt.Sprintf(`{"index_key":%[1]d,"schema_version":0,"attributes":{"id":"%[2]s/securityRules/rule%[1]d",`+
+			`"resource_group_name":"demo-rg","network_security_group_name":"group%[3]d",%[4]s},"sensitive_attributes":[]}`, r, estateGroupID(g), g, s.stateFields(g, r)))
 	}
 	return fmt.Sprintf(`{"mode":"managed","type":"azurerm_network_security_group","name":"g%[1]d","instances":[{"attributes":`+
 		`{"id":%[2]q,"name":"group%[1]d","resource_group_name":"demo-rg","security_rule":[%[3]s]}}]},`+

@@ -158,6 +158,8 @@ type entry struct {
 	inState bool
 	// others, if set, is told of a managed entry that is not wanted.
 	others OtherBlockSink
+	// blockAddress caches [entry.block] for a state file's instances.
+	blockAddress string
 	// rule is the memory for [StateObject.Rule], which a state file's instances share.
 	rule RuleValues
 }
@@ -231,7 +233,15 @@ func (e *entry) field(key string) any {
 	return nil
 }
 
+// block returns the address without the instance's key. Call it only once the whole entry is read.
 func (e *entry) block() string {
+	if e.blockAddress == "" {
+		e.blockAddress = e.joinBlock()
+	}
+	return e.blockAddress
+}
+
+func (e *entry) joinBlock() string {
 	if e.isData() {
 		return tfconfig.JoinAddress(e.module, "data."+e.kind+"."+e.name)
 	}
