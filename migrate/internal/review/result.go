@@ -5,7 +5,7 @@ import "github.com/nsgtidy/nsgtidy/migrate/nsg"
 // Group is what a plan does to one NSG. In it, a value that
 // cannot be shown reads "(known after apply)" or "(sensitive)".
 type Group struct {
-	// ID is the ARM resource id, or the id of an AWS security group. It is "(any NSG)"
+	// ID is the ARM resource id, or the id of an AWS security group. It is "(any group)"
 	// for what the plan may do to NSGs that it does not name.
 	ID string `json:"id"`
 	// Name is the id again for an AWS security group, which has no ResourceGroup.

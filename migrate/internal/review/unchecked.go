@@ -138,7 +138,7 @@ func reviewRest(in *input, plans []*nsgPlan) []Group {
 	}
 	group := resultOf(rest)
 	return []Group{{
-		ID: "(any NSG)", Name: "(any NSG)", Action: group.Action,
+		ID: "(any group)", Name: "(any NSG)", Action: group.Action,
 		Findings: group.Findings, Unchecked: group.Unchecked, TrafficNote: group.TrafficNote,
 	}}
 }
