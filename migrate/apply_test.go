@@ -20,9 +20,9 @@ var harmful = map[string]struct {
 	change func(*cloud)
 	says   string
 }{
-	"replacement deleted":      {change: func(c *cloud) { c.deleteRule("kubernetes-new") }, says: "it is not in Azure"},
-	"replacement narrowed":     {change: func(c *cloud) { c.putRule("kubernetes-new 110 allow 6443 from=10.0.0.1") }, says: "it has drifted"},
-	"Deny added":               {change: func(c *cloud) { c.putRule("block 108 deny 6443") }, says: `"block" is ahead`},
+	"replacement deleted":      {change: func(c *cloud) { c.deleteRule("kubernetes-new") }, says: "is not in Azure"},
+	"replacement narrowed":     {change: func(c *cloud) { c.putRule("kubernetes-new 110 allow 6443 from=10.0.0.1") }, says: "has drifted"},
+	"Deny added":               {change: func(c *cloud) { c.putRule("block 108 deny 6443") }, says: `Azure evaluates "block" before`},
 	"orphan edited":            {change: func(c *cloud) { c.putRule("kubernetes 100 allow 6444") }, says: `"kubernetes" was edited`},
 	"orphan moved":             {change: func(c *cloud) { c.putRule("kubernetes 300 allow 6443") }, says: `"kubernetes" was edited`},
 	"only just in time cover":  {change: func(c *cloud) { c.deleteRule("kubernetes-new"); c.putRule(jitRule + " 110 allow 6443") }, says: "Once external rules are gone"},

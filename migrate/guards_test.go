@@ -25,9 +25,9 @@ func TestClusterGuards(t *testing.T) {
 		flags, source, want, says string
 	}{
 		{name: "replacement deleted", live: lost, flags: "close=* open=*", source: "", want: breaks, says: `Apply Terraform to create "kubernetes-new"`},
-		{name: "replacement narrowed", live: upgradedSpecs.with(narrowed), flags: "close=* open=*", source: "", want: breaks, says: "it has drifted"},
-		{name: "behind a Deny", live: upgradedSpecs.with("block 108 deny 6443"), flags: "close=* open=*", source: "", want: breaks, says: `"block" is ahead of it`},
-		{name: "behind a Deny for a tag", live: upgradedSpecs.with("block 108 deny 6443 from=Storage"), flags: "close=*", source: "", want: breaks, says: `"block" is ahead of it`},
+		{name: "replacement narrowed", live: upgradedSpecs.with(narrowed), flags: "close=* open=*", source: "", want: breaks, says: "has drifted"},
+		{name: "behind a Deny", live: upgradedSpecs.with("block 108 deny 6443"), flags: "close=* open=*", source: "", want: breaks, says: `Azure evaluates "block" before "`},
+		{name: "behind a Deny for a tag", live: upgradedSpecs.with("block 108 deny 6443 from=Storage"), flags: "close=*", source: "", want: breaks, says: `Azure evaluates "block" before "`},
 		{name: "covered just in time", live: lost.with(jitRule + " 109 allow 6443"), flags: "close=*", source: "", want: breaks, says: "Once external rules are gone"},
 		{name: "gone from state too", live: lost, flags: "close=*", source: forgot, want: "refused breaks-declared(kubernetes)", says: `Declare "kubernetes-new"`},
 		{name: "an undeclared successor", live: lost.with("api 300 allow 6443"), flags: "close=*", source: forgot, want: "refused breaks-declared(kubernetes)", says: `"api" would take over`},
@@ -68,7 +68,7 @@ func TestTrafficGuards(t *testing.T) {
 		{name: "IPv6 is left", live: specs{old, "a 300 allow 80 from=0.0.0.0/0"}, declared: nil, flags: "", want: "refused closes-traffic(old)", says: ""},
 		{name: "other protocols are left", live: specs{old + " proto=*", "a 300 allow 80", "b 301 allow 80 proto=Udp"}, declared: nil, flags: "", want: "refused closes-traffic(old)", says: ""},
 		{name: "a declared Deny is missing", live: specs{wall}, declared: specs{"wall 300 deny 25"}, flags: "open=*", want: "refused breaks-declared(old wall)", says: "would allow traffic"},
-		{name: "a declared Deny is behind an Allow", live: specs{wall, "a 250 allow 25", "wall 300 deny 25"}, declared: specs{"wall 300 deny 25"}, flags: "open=*", want: "refused breaks-declared(old wall)", says: `"a" is ahead`},
+		{name: "a declared Deny is behind an Allow", live: specs{wall, "a 250 allow 25", "wall 300 deny 25"}, declared: specs{"wall 300 deny 25"}, flags: "open=*", want: "refused breaks-declared(old wall)", says: `Azure evaluates "a" before`},
 		{name: "a default rule is not declared", live: specs{"old 200 allow 80 from=VirtualNetwork to=VirtualNetwork", "a 300 deny 80"}, declared: specs{webSpec}, flags: "close=old", want: "planned", says: ""},
 		{name: "closes once an external rule goes", live: specs{old, jitRule + " 100 allow 80"}, declared: nil, flags: "", want: "refused closes-traffic(old)", says: later},
 		{name: "closes once an --external rule goes", live: specs{old, "bot 300 allow 80"}, declared: nil, flags: "external=bot", want: "refused closes-traffic(old)", says: later},
@@ -91,7 +91,7 @@ func TestTrafficGuards(t *testing.T) {
 		{name: "breaks only while an external rule stays", live: specs{old, jitRule + " 250 deny 80", "www 300 allow 80"}, declared: specs{"www 300 allow 80"}, flags: "close=*", want: "refused breaks-declared(old www)", says: `Deleting "old"`},
 		{name: "Azure would not take it back", live: specs{old + " to=10.0.0.1,10.0.0.68/27"}, declared: nil, flags: "close=*", want: "refused no-undo(old)", says: "10.0.0.64/27"},
 		{name: "such a rule stays", live: specs{old, "odd 300 allow 1 from=10.0.0.68/27"}, declared: nil, flags: "close=*", want: "planned", says: ""},
-		{name: "a missing rule is no cover", live: specs{old}, declared: specs{"www 300 allow 80"}, flags: "close=*", want: "refused breaks-declared(old www)", says: "it is not in Azure"},
+		{name: "a missing rule is no cover", live: specs{old}, declared: specs{"www 300 allow 80"}, flags: "close=*", want: "refused breaks-declared(old www)", says: "is not in Azure"},
 	} {
 		g := planFor(t, c.live, "legacy=old "+c.flags, declaring(c.declared...).folder(t))
 		same(t, c.name, verdictLine(g), c.want)

@@ -64,7 +64,7 @@ func TestExamplesInFindingsSayWhatTheyAssume(t *testing.T) {
 		{others: specs{"a 200 deny 80"}, code: "overrides-declared", want: flow + "."},
 		{others: specs{"a 200 deny 80 from=Internet"}, code: "overrides-declared", want: flow + "."},
 		{others: specs{"a 200 deny 80 from=Storage"}, code: "overrides-declared", want: flow + " (if the source is in Storage)."},
-		{others: specs{"old 100 allow 80", "a 200 deny 80 from=111"}, code: "breaks-declared", want: flow + ` (if the source is in 111): "a" is ahead of it.`},
+		{others: specs{"old 100 allow 80", "a 200 deny 80 from=111"}, code: "breaks-declared", want: flow + ` (if the source is in 111): Azure evaluates "a" before "www".`},
 	} {
 		var got string
 		for _, f := range planFor(t, c.others.with(www), "duplicates", source).Findings {

@@ -119,8 +119,8 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 	return result, nil
 }
 
-// resumePlan reads the NSGs again and plans what is left of a saved plan. An NSG is
-// refused if that is not a part of what was saved.
+// resumePlan reads the NSGs again and plans the saved deletions that remain. It refuses an NSG if a rule to
+// delete was edited or is no longer an orphan, or if the deletions would change traffic that was not shown.
 //
 // Someone may have imported an orphan since, so the rules must also be orphans by what
 // is declared now. Unless all of an NSG's sources were read again, a plan older than

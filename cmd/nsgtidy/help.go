@@ -114,9 +114,10 @@ var terms = map[string]string{
 	"decisions": "audit --save-decisions FILE writes a spreadsheet with a row for each undeclared rule. Under " +
 		`"decision", write delete, keep or adopt. Then clean --decisions FILE deletes the rules that are marked ` +
 		"delete, and migrate --decisions FILE writes Terraform code for those that are marked adopt. " +
-		`Writing "delete" accepts the traffic change in the if_deleted column, so you do not need --allow-close. ` +
-		"If you give clean flow logs, it refuses to delete a rule if its flows have more than doubled since " +
-		"the sheet was saved, or if a new address is among its top sources.",
+		`Writing "delete" accepts the traffic change in the if_deleted column, and the loss of the flows ` +
+		"in the usage column. You then need neither --allow-close nor --allow-in-use. With --flow-logs or --usage, " +
+		"nsgtidy clean still refuses if a rule's flows have more than doubled since the sheet was saved, " +
+		"or if a new address is among its top sources.",
 	"csv": `A CSV report has a row for each rule, with its values as Azure has them. The other columns are:
 
   group            the NSG

@@ -20,8 +20,8 @@ func (a *app) editFlags(write *bool) []*option {
 
 const migrateHelp = `Moves each NSG's inline rules into resources of their own, keeping your expressions and comments,
 and writes the import blocks with which the apply changes nothing in Azure. The diff goes to stdout, for patch -p1 or
-git apply, and the rest to stderr. Only --adopt and --decisions read NSGs from Azure. Without them, the state is read
-only for the keys of a repeated module.
+git apply, and the rest to stderr. Only --adopt and --decisions read NSGs from Azure. Otherwise migrate reads the state
+only to find the instances of a module that has count or for_each.
 
 Exits 0, or 1 on an error or if an NSG cannot be rewritten safely. Then --write changes no file.
 

@@ -136,11 +136,11 @@ func (c Coverage) String() string {
 	case logged > 20*withLogs:
 		return fmt.Sprintf("%d of %d days", withLogs, days)
 	case withLogs == days:
-		return fmt.Sprintf("%d logged hours over %d days", logged, days)
+		return fmt.Sprintf("%d hours out of %d days", logged, days)
 	case logged == 1:
-		return fmt.Sprintf("1 logged hour on 1 of %d days", days)
+		return fmt.Sprintf("1 hour on 1 of %d days", days)
 	}
-	return fmt.Sprintf("%d logged hours on %d of %d days", logged, withLogs, days)
+	return fmt.Sprintf("%d hours on %d of %d days", logged, withLogs, days)
 }
 
 // Logging says how the traffic of one NSG is logged.

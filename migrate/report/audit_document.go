@@ -108,7 +108,7 @@ func (l *layout) topics(entries []*entry, most int) []*topic {
 func (l *layout) forCommand(entries []*entry) []*entry {
 	for _, e := range entries {
 		if e.Refuses && l.Command == "audit" {
-			e.label = "nsgtidy clean would refuse: " + e.Code
+			e.label = "cleanup blocked: " + e.Code
 		} else if e.Refuses {
 			e.alwaysShown = true
 		}

@@ -96,8 +96,8 @@ func (r csvRow) reason() string {
 	if r.outcome() != migrate.Refused || r.Status != migrate.Orphan {
 		return r.Reason
 	}
-	cause := cmp.Or(prefixed("delete ", refusedRules(r.group)), "clean this NSG")
-	return r.Reason + "; clean would not delete it yet, because a safety check refuses to " + cause
+	rules := prefixed(" because of ", refusedRules(r.group))
+	return r.Reason + "; a safety check blocks the cleanup of this NSG" + rules
 }
 
 // outcome is the NSG's outcome only for a rule that the run sets out to write, or if the NSG failed.

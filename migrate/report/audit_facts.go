@@ -118,7 +118,7 @@ func describeSource(s *migrate.Source) (label, remark string) {
 	case s.State == migrate.SourceUnreadable:
 		return "Unreadable", "so its rules may look undeclared"
 	case s.OnlyProtects:
-		return "Also read", s.Kind + "; read only so that no rule that it declares is deleted"
+		return "Also read", s.Kind + "; checked so that no declared rule is deleted"
 	}
 	return "Terraform", s.Kind
 }

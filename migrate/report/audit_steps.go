@@ -52,7 +52,8 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	default:
 		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
 	}
-	if n := l.summary.Outcomes[migrate.Refused]; n > 0 {
+	// With a sheet, clean has other orphans and allows what the rows show, so this audit's refusals do not tell.
+	if n := l.summary.Outcomes[migrate.Refused]; n > 0 && l.SavedDecisions == "" {
 		steps = append(steps, step("A safety check would refuse to clean "+Count(n, "NSG")+l.refusalCauses()))
 	}
 	if l.Wider != nil {

@@ -82,7 +82,7 @@ func summarize(groups ...*migrate.GroupPlan) Summary {
 			}
 		}
 		s.Waived += countFindings(s.Findings, g.Findings)
-		s.refusals += len(lists.Filter(g.Findings, func(f nsg.Finding) bool { return f.Refuses }))
+		s.refusals += len(refusals(g))
 	}
 	return s
 }

@@ -106,6 +106,9 @@ func TestTheQuestionRepeatsWhatCloses(t *testing.T) {
 	wantAll(t, ask(), "This closes inbound tcp/20-21 from any source", ` in shop-web? Only "yes" goes ahead: `)
 	r.Groups[1].Traffic = nil
 	wantAll(t, ask(), "This changes no traffic.\nDelete ")
+	ruleOf(t, r.Groups[1], "ftp").Usage = &nsg.Usage{Verdict: nsg.UsageUsed, Hits: 4, Cut: 4}
+	wantAll(t, ask(), `The flow logs show traffic that this will block, through "ftp".`)
+	wantNone(t, ask(), "changes no traffic")
 }
 
 func TestARefusedRunDoesNotOfferTheSameCommand(t *testing.T) {

@@ -20,7 +20,7 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 }
 
 // faults describes all that fails an audit, as
-// in "problems in 1 of 2 NSGs: 2 orphans. An orphan is in use (in-use)." It is "" if nothing does.
+// in `problems in 1 of 2 NSGs: 2 orphans. An orphan is in use: "ftp" (in-use).` It is "" if nothing does.
 func (r *Report) faults() string {
 	rules := map[migrate.Status]int{}
 	findings := lists.Filter(r.Findings, r.failsOnFinding)
@@ -143,14 +143,7 @@ func (r *Report) rulesToWrite(nsgs []*migrate.GroupPlan) string {
 
 // refusalCauses ends a sentence with the guards that refused and their rules, since the findings may have scrolled by.
 func (r *Report) refusalCauses() string {
-	var codes []string
-	for _, g := range r.Groups {
-		for _, f := range g.Findings {
-			if f.Refuses {
-				codes = append(codes, f.Code)
-			}
-		}
-	}
+	codes := lists.Map(refusals(r.Groups...), func(f nsg.Finding) string { return f.Code })
 	causes := enclosed(" (", spaced(lists.Unique(codes)), ")") + prefixed(", because of ", refusedRules(r.Groups...))
 	if r.Command == "restore" {
 		return causes + "."
@@ -158,17 +151,16 @@ func (r *Report) refusalCauses() string {
 	return causes + ". Until that is resolved, clean deletes no rule there."
 }
 
+func refusals(nsgs ...*migrate.GroupPlan) (findings []nsg.Finding) {
+	for _, g := range nsgs {
+		findings = append(findings, lists.Filter(g.Findings, func(f nsg.Finding) bool { return f.Refuses })...)
+	}
+	return findings
+}
+
 // refusedRules names, in quotes, the first few rules that a guard objects to.
 func refusedRules(nsgs ...*migrate.GroupPlan) string {
-	var names []string
-	for _, g := range nsgs {
-		for _, f := range g.Findings {
-			if f.Refuses && len(f.Rules) > 0 {
-				names = append(names, strconv.Quote(f.Rules[0]))
-			}
-		}
-	}
-	return firstFew(lists.Unique(names), mostPlaces)
+	return firstFew(rulesOf(refusals(nsgs...), true), mostPlaces)
 }
 
 // WriteQuestion asks for consent to the plan. It first repeats what the plan does to traffic, which may have
@@ -177,6 +169,7 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 	const mostOfOneKind = 3
 	planned := r.withOutcome(migrate.Planned)
 	changes := map[nsg.Effect][]string{}
+	var inUse []string
 	for _, g := range planned {
 		for _, c := range g.Traffic {
 			changes[c.Effect] = append(changes[c.Effect], c.Description)
@@ -186,6 +179,9 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 			if rule.Effect == nsg.EffectUndecided && slices.Contains(g.Remaining, rule.Name) {
 				doubt := "may change the traffic of the rule " + strconv.Quote(rule.Name)
 				changes[rule.Effect] = append(changes[rule.Effect], doubt)
+			}
+			if rule.Usage != nil && rule.Usage.Cut > 0 && slices.Contains(g.Remaining, rule.Name) {
+				inUse = append(inUse, strconv.Quote(rule.Name))
 			}
 		}
 	}
@@ -198,7 +194,9 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 		}
 		p.say(0, toneInk[tone(effect)], enclosed("This ", strings.Join(texts, "; "), "."))
 	}
-	if len(changes) == 0 {
+	p.say(0, toneInk[tone(nsg.EffectCloses)],
+		enclosed("The flow logs show traffic that this will block, through ", firstFew(inUse, mostPlaces), "."))
+	if len(changes)+len(inUse) == 0 {
 		p.say(0, green, "This changes no traffic.")
 	}
 	_, _ = p.WriteString(Plain(r.verb()+" "+r.rulesToWrite(planned)) + `? Only "yes" goes ahead: `)

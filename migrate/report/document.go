@@ -28,8 +28,8 @@ type document struct {
 	Facts, Legend []fact
 	// Panels are further lists of facts, such as what changed since a baseline.
 	Panels []panel
-	// Topics are the findings of the run. In a large result they also sum up the findings of the sections.
-	// A page moves the topics that need no decision into Notes.
+	// Topics are the findings about the whole run. An audit adds each NSG's findings in HTML and Markdown,
+	// and in text that sums up many NSGs. In HTML and Markdown, findings that need no decision are in Notes.
 	Topics, Notes []*topic
 	// Sections builds one section at a time, so that a large estate is never held twice. It may be nil.
 	Sections iter.Seq[section]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -34,7 +35,7 @@ func (g Gate) failsOnRule(r *migrate.RulePlan) bool {
 // isProblem reports whether a finding is an error or a warning that nobody has waived.
 func isProblem(f nsg.Finding) bool { return f.Waived == nil && f.Severity != nsg.SeverityNote }
 
-// describeFindings gives a sentence for each code, after a space, as in " An orphan is in use (in-use, 2 times)."
+// describeFindings gives a sentence for each code, after a space, as in ` An orphan is in use: "ftp" (in-use).`
 // The gravest and commonest codes come first. The rest are only counted.
 func describeFindings(findings []nsg.Finding) (text string) {
 	const mostSentences = 3
@@ -47,14 +48,16 @@ func describeFindings(findings []nsg.Finding) (text string) {
 	var others []count
 	for i, same := range sameCode {
 		kind, isKnown := findingKind(same[0].Code)
-		switch {
-		case i >= mostSentences || !isKnown:
+		if i >= mostSentences || !isKnown {
 			others = append(others, count{Number: len(same), Label: same[0].Code})
-		case len(same) == 1:
-			text += fmt.Sprintf(" %s (%s).", kind.Title, kind.Code)
-		default:
-			text += fmt.Sprintf(" %s (%s, %d times).", kind.Title, kind.Code, len(same))
+			continue
 		}
+		rules := rulesOf(same, kind.IsAboutFirstRule)
+		label := kind.Code
+		if len(same) > max(len(rules), 1) {
+			label += fmt.Sprintf(", %d times", len(same))
+		}
+		text += fmt.Sprintf(" %s%s (%s).", kind.Title, prefixed(": ", firstFew(rules, mostPlaces)), label)
 	}
 	return text + enclosed(" Other findings: ", listCounts(others), ".")
 }
@@ -66,4 +69,16 @@ func findingKind(code string) (kind migrate.FindingKind, isKnown bool) {
 		}
 	}
 	return kind, false
+}
+
+// rulesOf returns the names of the findings' rules, in quotes and each once.
+func rulesOf(findings []nsg.Finding, onlyFirst bool) []string {
+	var names []string
+	for _, f := range findings {
+		if onlyFirst {
+			f.Rules = f.Rules[:min(len(f.Rules), 1)]
+		}
+		names = append(names, f.Rules...)
+	}
+	return lists.Map(lists.Unique(names), strconv.Quote)
 }

@@ -71,7 +71,7 @@ func TestTheClosingNamesTheGuards(t *testing.T) {
 }
 
 func TestTheClosingCountsTheNews(t *testing.T) {
-	wantAll(t, render(t, nightly(t), Text, Style{}), "found new problems in 1 of 2 NSGs: 1 unmanaged. A sensitive port is open to the internet (exposed).")
+	wantAll(t, render(t, nightly(t), Text, Style{}), `found new problems in 1 of 2 NSGs: 1 unmanaged. A sensitive port is open to the internet: "temp-ssh" (exposed).`)
 	r := sample(t)
 	r.Baseline = "old.json"
 	wantAll(t, render(t, r, Text, Style{}), "passed. It has problems, but none is new since the baseline.")

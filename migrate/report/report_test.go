@@ -258,7 +258,8 @@ func TestALargeEstateShowsWhatNeedsAttention(t *testing.T) {
 	r := estate(t, 5000, 2500)
 	text := render(t, r, Text, Style{})
 	wantAll(t, text, "group2499", "group4999",
-		"2 unmanaged, 100000 kept; 2 errors.\nThe audit found problems in 2 of 5000 NSGs: 2 unmanaged. A sensitive port is open to the internet (exposed, 2 times).")
+		"2 unmanaged, 100000 kept; 2 errors.\nThe audit found problems in 2 of 5000 NSGs: 2 unmanaged. ",
+		`A sensitive port is open to the internet: "stray" (exposed, 2 times).`)
 	if lines := strings.Count(text, "\n"); lines > 40 || strings.Contains(text, "app-") {
 		t.Errorf("%d lines:\n%.2000s", lines, text)
 	}

@@ -21,7 +21,7 @@ func usageText(u *nsg.Usage) string {
 	case u.Hits == 0:
 		return string(u.Verdict) + ": " + u.Reason
 	}
-	text := fmt.Sprintf("%s: %s. They carried %s, and the last was at %s UTC.",
+	text := fmt.Sprintf("%s: %s. The flows carried %s, and the last was at %s UTC.",
 		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
 	if u.Cut > 0 {
 		const denied = " Without this rule, %s%d of these flows would have been denied."

@@ -43,8 +43,8 @@ var (
 	instancesAssumed = registerForMigrate(check.Kind{
 		Code: "instances-assumed", Severity: nsg.SeverityNote,
 		Title: "A module may have more instances",
-		Meaning: "`migrate` took the keys of a repeated module from the state and the variables. " +
-			"Other runs may have more.",
+		Meaning: "`migrate` took the instances of a module with `count` or `for_each` from the state " +
+			"and the variables. Other runs may have more instances.",
 		Advice: "If a plan has rules to add, do not apply it. " +
 			"Run `migrate --write` again with that run's `--var-file`.",
 	})

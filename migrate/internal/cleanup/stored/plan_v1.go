@@ -25,8 +25,8 @@ type ownerV1 struct {
 	Sources    []string `json:"sources"`
 	Standalone []ruleV1 `json:"standalone"`
 	Inline     []ruleV1 `json:"inline"`
-	// Reserved names rules whose values are not known. Unapplied holds the addresses
-	// of rule resources whose names are not.
+	// Reserved holds the names of declared rules whose values are unknown. Unapplied holds the
+	// addresses of rule resources that the state lacks, and whose rule names are unknown.
 	Reserved  []string `json:"reserved"`
 	Unapplied []string `json:"unapplied"`
 	HCLSeen   bool     `json:"hclSeen"`

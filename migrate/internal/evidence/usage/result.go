@@ -127,13 +127,13 @@ func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (n
 	unsure := c.total()[unsureHits] + c.repeats[unsureHits]
 	switch {
 	case unsure > 0:
-		return nsg.UsageUsed, fmt.Sprintf("%s in %s; %d of these flows may belong to another rule",
-			c.flows(allHits), coverage, unsure)
+		return nsg.UsageUsed, fmt.Sprintf("%s, of which %d may belong to another rule. The logs cover %s",
+			c.flows(allHits), unsure, coverage)
 	case u.Hits > 0:
-		return nsg.UsageUsed, fmt.Sprintf("%s in %s", c.flows(allHits), coverage)
+		return nsg.UsageUsed, fmt.Sprintf("%s. The logs cover %s", c.flows(allHits), coverage)
 	case u.Inherited > 0:
-		return nsg.UsageUsed, "after the cleanup, this rule will handle " + c.flows(inheritedHits) +
-			" that the deleted rules handle now"
+		return nsg.UsageUsed, "no flows yet. Once the orphans are deleted, this rule will handle their traffic (" +
+			c.flows(inheritedHits) + ")"
 	case u.BlindSpot != "":
 		return nsg.UsageUnknown, u.BlindSpot
 	case rule.Protocol == nsg.AnyProtocol:

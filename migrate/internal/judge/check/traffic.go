@@ -196,14 +196,14 @@ func (s scenario) refuseLostVerdict(r nsg.Rule) *nsg.Finding {
 	var cause, cure string
 	switch {
 	case wanted.Status == classify.Missing:
-		cause = "it is not in Azure"
+		cause = fmt.Sprintf("%q is not in Azure", wanted.Name)
 		cure = fmt.Sprintf("Apply Terraform to create %q", wanted.Name)
 	case wanted.Status == classify.Drifted && !s.after.Has(flow.Decider(1)):
-		cause = "it has drifted"
+		cause = fmt.Sprintf("%q has drifted", wanted.Name)
 		cure = fmt.Sprintf("Apply Terraform to put %q back as declared", wanted.Name)
 	default:
 		// The rule in the way may be another controller's, so the hint does not ask to delete that rule.
-		cause = fmt.Sprintf("%q is ahead of it", flow.Decider(2).Name)
+		cause = fmt.Sprintf("Azure evaluates %q before %q", flow.Decider(2).Name, wanted.Name)
 		cure = fmt.Sprintf("Give %q a priority number below %d", wanted.Name, flow.Decider(2).Priority)
 	}
 	message := fmt.Sprintf("%s %q would %s traffic that %q is declared to %s%s: %s.",

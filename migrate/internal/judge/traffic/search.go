@@ -117,8 +117,8 @@ func (q *search) runLane(l lane, within region) *Witness {
 	return nil
 }
 
-// mayDecideIn reports whether a rule that the first clause wants can match in a
-// world. That saves work, since most rules match in only one of the four worlds.
+// mayDecideIn reports whether a rule that satisfies the first clause can match a flow of world. The four
+// worlds are IPv4 and IPv6, each with and without ports. Most rules match in only one, so the others are skipped.
 func (q *search) mayDecideIn(world region) bool {
 	for i := range q.query.Clauses[0].wanted.all() {
 		if q.mayMatch(&world, i) {
