@@ -123,7 +123,8 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
 		}
 	}
 	var commands [][]string
-	const advice = "Refresh Terraform's state, so that no apply brings the rules back"
+	const advice = "Terraform's state may still list the deleted rules. " +
+		"Refresh the state, so that no apply creates them again"
 	initFirst := ""
 	for i := range l.Sources {
 		source := &l.Sources[i]

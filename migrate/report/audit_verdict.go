@@ -20,7 +20,7 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 }
 
 // faults describes all that fails an audit, as
-// in `problems in 1 of 2 NSGs: 2 orphans. An orphan is in use: "ftp" (in-use).` It is "" if nothing does.
+// in `problems in 1 of 2 NSGs: 2 orphans.`, and then [describeFindings]. It is "" if nothing does.
 func (r *Report) faults() string {
 	rules := map[migrate.Status]int{}
 	findings := lists.Filter(r.Findings, r.failsOnFinding)

@@ -35,7 +35,7 @@ func (g Gate) failsOnRule(r *migrate.RulePlan) bool {
 // isProblem reports whether a finding is an error or a warning that nobody has waived.
 func isProblem(f nsg.Finding) bool { return f.Waived == nil && f.Severity != nsg.SeverityNote }
 
-// describeFindings gives a sentence for each code, after a space, as in ` An orphan is in use: "ftp" (in-use).`
+// describeFindings gives a sentence for each code, after a space, as in ` A rule can never match: "ftp" (shadowed).`
 // The gravest and commonest codes come first. The rest are only counted.
 func describeFindings(findings []nsg.Finding) (text string) {
 	const mostSentences = 3

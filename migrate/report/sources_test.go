@@ -32,7 +32,7 @@ func TestTheRefreshHintNamesOnlyTheStatesOfChangedGroups(t *testing.T) {
 		{Path: ".", Program: "terraform", Workspace: "prod", Groups: web},
 		{Path: "live/web", Program: "terragrunt", Selected: true, Groups: web},
 	}
-	const want = `back:
+	const want = `again:
   tofu '-chdir=web tier' apply -refresh-only
   env TF_WORKSPACE=prod terraform apply -refresh-only
   terragrunt --working-dir live/web apply -refresh-only

@@ -59,10 +59,11 @@ func coverage(c *nsg.Coverage) string {
 		return strings.Join(append([]string{"none for this NSG"}, c.BlindSpots...), "; ")
 	}
 	interfaces := Count(c.Interfaces, "network interface")
-	parts := []string{fmt.Sprintf("%s (%s to %s UTC), from %s", c, minute(c.From), minute(c.To), interfaces)}
-	if logged, all := c.Hours(); len(c.Gaps) > 0 {
-		const gaps = "there are no logs for %d of the %d hours (the first gap starts at %s)"
-		parts = append(parts, fmt.Sprintf(gaps, all-logged, all, minute(c.Gaps[0].From)))
+	logged, all := c.Hours()
+	const covered = "%d of the %d hours from %s to %s UTC are logged, on %s"
+	parts := []string{fmt.Sprintf(covered, logged, all, minute(c.From), minute(c.To), interfaces)}
+	if len(c.Gaps) > 0 {
+		parts = append(parts, "the first gap starts at "+minute(c.Gaps[0].From))
 	}
 	parts = append(parts, c.BlindSpots...)
 	if !c.PlacesChecked {

@@ -157,7 +157,7 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 	case f.Consented != nil: // --saved-plan takes none of these flags
 		return fmt.Sprintf("To delete %q%s, save a new plan with%s.", r.Name, consequence, flags)
 	case r.Status == classify.Orphan: // its refusals say whether the flow logs call for more
-		return fmt.Sprintf("To delete %q%s, clean needs at least%s.", r.Name, consequence, flags)
+		flags += ", and with any other flag that a safety check asks for"
 	}
 	return fmt.Sprintf("To delete %q%s, run clean with%s.", r.Name, consequence, flags)
 }

@@ -203,6 +203,7 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 // propose returns a choice and its reason. changesTraffic says whether deleting the rule changes
 // traffic once the rules proposed so far are gone.
 func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTraffic bool) (policy.Choice, string) {
+	const deletingBlocks = "deleting the rule blocks logged traffic, and keeping it leaves "
 	switch {
 	case len(r.Claims) > 0:
 		return policy.Undecided, r.Reason
@@ -215,10 +216,10 @@ func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTr
 	case r.Access == nsg.Deny:
 		return policy.Adopt, "deleting it would open traffic"
 	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0 && f.isSecret(r.Direction):
-		return policy.Undecided, "the rule is in use, but it opens a sensitive port to the internet"
+		return policy.Undecided, deletingBlocks + "a sensitive port open to the internet"
 	case a.Shown.Cut > 0 && len(f.Exposes(r)) > 0:
 		ports := describePorts(f.today().exposuresOf(f.today().After)[r.Name])
-		return policy.Undecided, "the rule is in use, but it opens " + ports + " to the internet"
+		return policy.Undecided, deletingBlocks + ports + " open to the internet"
 	case a.Shown.Cut > 0:
 		return policy.Adopt, "in use"
 	case len(a.Shown.Changes) == 0:

@@ -103,7 +103,11 @@ func (c *Change) reportExposure(r nsg.Rule, role Role, ports []port) nsg.Finding
 	case role.isUndeclared():
 		return exposed.New(message, undeclaredHint, r.Name)
 	}
-	return exposed.As(nsg.SeverityNote, message, "Narrow the rule's source. "+waiveExposedHint, r.Name)
+	hint := "Narrow the rule's source. "
+	if c.Cause == Restore {
+		hint = "Once the rule is restored, narrow its source. "
+	}
+	return exposed.As(nsg.SeverityNote, message, hint+waiveExposedHint, r.Name)
 }
 
 // wasExposed reports whether all that r lets through to a port got through before the change too.

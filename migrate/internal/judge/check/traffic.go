@@ -28,14 +28,14 @@ var breaksDeclared = Register(Kind{
 
 var closesTraffic = Register(Kind{
 	Code: "closes-traffic", Severity: nsg.SeverityError, Guard: true,
-	Title:   "A deletion would close traffic",
+	Title:   "Deleting an orphan would close traffic",
 	Meaning: "Some flow that the orphan allows would, or might, be denied without it.",
 	Advice:  "If that is meant, name the orphan with `--allow-close`. If not, `--keep` it.",
 })
 
 var opensTraffic = Register(Kind{
 	Code: "opens-traffic", Severity: nsg.SeverityError, Guard: true,
-	Title:   "A deletion would open traffic",
+	Title:   "Deleting an orphan would open traffic",
 	Meaning: "Some flow that the orphan denies would, or might, be allowed without it.",
 	Advice:  "If that is meant, name the orphan with `--allow-open`. If not, `--keep` it.",
 })

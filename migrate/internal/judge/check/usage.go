@@ -18,7 +18,7 @@ import (
 
 var inUse = Register(Kind{
 	Code: "in-use", Severity: nsg.SeverityError, Guard: true,
-	Title: "An orphan is in use",
+	Title: "Deleting an orphan would block logged flows",
 	Meaning: "The flow logs show flows that the orphan allows, and that would or might be denied without it. A " +
 		"drifted or external rule does not count as a replacement, since it may go away. `--allow-close` does not " +
 		"lift this refusal.",
@@ -60,7 +60,7 @@ func Usage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) []nsg.Fin
 		}
 	}
 	if len(passed) > 0 && len(coverage.Omissions) > 0 {
-		message := fmt.Sprintf("Deleting %s would have blocked no logged flow, but %s.",
+		message := fmt.Sprintf("The logs show no traffic that needs %s, but %s.",
 			names.InQuotes(passed...), strings.Join(coverage.Omissions, "; "))
 		findings = append(findings, logsIncomplete.advised(message, passed...))
 	}
