@@ -157,7 +157,7 @@ func (m applyModel) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 	var gaps []gap
 	for _, moment := range moments {
 		list := space.List(moment.rules)
-		during := list.Gives(verdict.Opposite())
+		during := list.Verdict(verdict.Opposite())
 		if moment.culprits != nil {
 			during = list.By(moment.culprits...)
 		}
@@ -165,7 +165,7 @@ func (m applyModel) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 			suspects := lists.Filter(slices.Concat(rules, read.defaults(), traffic.Defaults()),
 				func(r nsg.Rule) bool { return r.Access == verdict })
 			for {
-				clauses := []traffic.Clause{during, sides[0].Gives(verdict), sides[1].Gives(verdict)}
+				clauses := []traffic.Clause{during, sides[0].Verdict(verdict), sides[1].Verdict(verdict)}
 				clauses[1+side] = sides[side].By(suspects...)
 				witness, err := space.Find(traffic.Query{Clauses: clauses, Given: outsideDefaultTags()})
 				if err != nil {

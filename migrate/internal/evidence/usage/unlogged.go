@@ -51,7 +51,7 @@ func (g *nsgReplay) mattersOnlyWithoutPorts(r nsg.Rule) bool {
 	decides := g.space.List(with).By(r)
 	questions := [][]traffic.Clause{{decides}}
 	if _, stays := nsg.Find(without, r.Name); !stays && r.Access == nsg.Allow {
-		questions = append(questions, []traffic.Clause{decides, g.space.List(without).Gives(nsg.Deny)})
+		questions = append(questions, []traffic.Clause{decides, g.space.List(without).Verdict(nsg.Deny)})
 	}
 	isLogged := g.space.List(loggedProtocols).By(loggedProtocols...)
 	for _, clauses := range questions {

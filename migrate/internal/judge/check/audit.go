@@ -295,7 +295,7 @@ func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
 		// This asks for a flow that would lose its verdict if the doubtful rules matched nothing.
 		all := f.all()
 		flow := f.find(all.today.Without(doubtful...).By(r.Rule), all.cleaned.By(doubtful...),
-			all.cleaned.Without(doubtful...).Gives(r.Access.Opposite()))
+			all.cleaned.Without(doubtful...).Verdict(r.Access.Opposite()))
 		if flow == nil {
 			continue
 		}

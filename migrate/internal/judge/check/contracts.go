@@ -54,7 +54,7 @@ func findBreaches(space *traffic.Space, contract *policy.Demand, rules []nsg.Rul
 	after := space.List(rules)
 	var complied []traffic.Clause
 	if before != nil {
-		complied = append(complied, space.List(before.Rules).Gives(contract.Access))
+		complied = append(complied, space.List(before.Rules).Verdict(contract.Access))
 	}
 	var found []breach
 	for _, probe := range contract.Probes {

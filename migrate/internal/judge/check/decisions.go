@@ -65,7 +65,7 @@ func (s scenario) rowShowedChange(r nsg.Rule) bool {
 	// The row of an unmanaged rule shows what deleting that rule alone does. Together
 	// with the other deletions it may do less, but not more.
 	return showed(s.Orphans...) || showed(r) &&
-		s.find(s.before.By(r), s.after.Gives(r.Access.Opposite()), s.before.Without(r).Gives(r.Access)) == nil
+		s.find(s.before.By(r), s.after.Verdict(r.Access.Opposite()), s.before.Without(r).Verdict(r.Access)) == nil
 }
 
 // changeWithout describes what becomes of r's flows once some rules are deleted, and hashes that.

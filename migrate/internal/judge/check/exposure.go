@@ -123,7 +123,7 @@ func (c *Change) wasExposed(r nsg.Rule, role Role, p port) bool {
 			return false
 		}
 	}
-	return !c.reaches(r, p, c.After, c.list(c.Before).Gives(nsg.Deny))
+	return !c.reaches(r, p, c.After, c.list(c.Before).Verdict(nsg.Deny))
 }
 
 // reaches reports whether r lets a public address reach a port, in a flow that also satisfies further clauses.

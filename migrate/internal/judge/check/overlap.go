@@ -96,7 +96,7 @@ func findOverrides(c *Change) []nsg.Finding {
 // overrideBy looks for a flow that r decides against a declared rule. The flow must not depend on
 // a guess at what a service tag holds.
 func (c *Change) overrideBy(r nsg.Rule, all, declared traffic.List) []nsg.Finding {
-	clauses := []traffic.Clause{all.By(r), declared.Says(r.Access.Opposite())}
+	clauses := []traffic.Clause{all.By(r), declared.VerdictByCustomRule(r.Access.Opposite())}
 	for _, query := range []traffic.Query{{Clauses: clauses, Real: true}, {Clauses: clauses, Public: true}} {
 		flow, err := c.solver().Find(query)
 		c.noteLimit(err)

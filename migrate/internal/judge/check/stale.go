@@ -98,8 +98,8 @@ func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *tra
 	shownAfter := shownBefore.Without(d.Orphans...)
 	for _, r := range deleted {
 		// The dry run showed a flow's change if the flow had r's verdict before, and not after.
-		for _, unshown := range []traffic.Clause{shownBefore.Gives(r.Access.Opposite()), shownAfter.Gives(r.Access)} {
-			clauses := []traffic.Clause{before.By(r), after.Gives(r.Access.Opposite()), unshown}
+		for _, unshown := range []traffic.Clause{shownBefore.Verdict(r.Access.Opposite()), shownAfter.Verdict(r.Access)} {
+			clauses := []traffic.Clause{before.By(r), after.Verdict(r.Access.Opposite()), unshown}
 			flow, err := space.Find(traffic.Query{Clauses: clauses})
 			if flow != nil || err != nil {
 				return r.Name, flow, err

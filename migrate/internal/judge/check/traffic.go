@@ -184,7 +184,7 @@ func guardTraffic(f *Facts) (findings []nsg.Finding) {
 // lostVerdict asks for a flow that gets its declared verdict from r before, and the opposite after.
 // The flow's Decider(1) is the declared rule, and its Decider(2) is the rule that takes over.
 func lostVerdict(r nsg.Rule, before, declared, after traffic.List) []traffic.Clause {
-	return []traffic.Clause{before.By(r), declared.Says(r.Access), after.Gives(r.Access.Opposite())}
+	return []traffic.Clause{before.By(r), declared.VerdictByCustomRule(r.Access), after.Verdict(r.Access.Opposite())}
 }
 
 func (s scenario) refuseLostVerdict(r nsg.Rule) *nsg.Finding {
@@ -267,13 +267,13 @@ func refuseWithoutSuccessor(f *Facts, r nsg.Rule) *nsg.Finding {
 	}
 	all := f.all()
 	itsFlows := all.space.List([]nsg.Rule{r}).By(r)
-	if f.find(itsFlows, all.declared.Gives(nsg.Deny)) == nil {
+	if f.find(itsFlows, all.declared.Verdict(nsg.Deny)) == nil {
 		return nil
 	}
 	message := fmt.Sprintf("The rule %q allows %s, which the cluster needs, and no declared rule replaces it.",
 		r.Name, traffic.Describe(r))
 	successor := constellation.Successor(r.Name)
-	takenOver := traffic.Query{Clauses: []traffic.Clause{itsFlows, all.cleaned.Says(nsg.Allow)}, Real: true}
+	takenOver := traffic.Query{Clauses: []traffic.Clause{itsFlows, all.cleaned.VerdictByCustomRule(nsg.Allow)}, Real: true}
 	if flow, _ := all.space.Find(takenOver); flow != nil { // the refusal stands even past the work limit
 		successor = flow.Decider(1).Name
 		message += fmt.Sprintf(" The rule %q would take over.", successor)

@@ -16,7 +16,7 @@ type Change struct {
 // Change says what becomes, in after, of the flows that r decides in before.
 // It returns nil if they all keep their verdict.
 func (s *Space) Change(r nsg.Rule, before, after List) (*Change, error) {
-	w, err := s.Find(Query{Clauses: []Clause{before.By(r), after.Gives(r.Access.Opposite())}})
+	w, err := s.Find(Query{Clauses: []Clause{before.By(r), after.Verdict(r.Access.Opposite())}})
 	if w == nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (s *Space) Change(r nsg.Rule, before, after List) (*Change, error) {
 
 // overtaking describes the flows that the added rule r takes from a remaining rule of the other verdict.
 func (s *Space) overtaking(r nsg.Rule, before, after List) (*Change, error) {
-	overtaken := before.Gives(r.Access.Opposite())
+	overtaken := before.Verdict(r.Access.Opposite())
 	overtaken.wanted.and(after.members)
 	w, err := s.Find(Query{Clauses: []Clause{after.By(r), overtaken}})
 	if w == nil {

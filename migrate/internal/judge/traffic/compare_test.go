@@ -117,7 +117,7 @@ func TestOpenPorts(t *testing.T) {
 		"c 120 allow 80 proto=* from=10.0.0.0/8", "d 130 allow 53 proto=udp from=203.0.113.7")
 	s := NewSpace(list)
 	for protocol, want := range map[nsg.Protocol]string{nsg.TCP: "20-21,23-25,443", nsg.UDP: "53"} {
-		if got, err := s.OpenPorts(Query{Clauses: []Clause{s.List(list).Gives(nsg.Allow)}}, protocol, nsg.ParsePorts("*")); err != nil || got.String() != want {
+		if got, err := s.OpenPorts(Query{Clauses: []Clause{s.List(list).Verdict(nsg.Allow)}}, protocol, nsg.ParsePorts("*")); err != nil || got.String() != want {
 			t.Errorf("%s: got %s, %v; want %s", protocol, got, err, want)
 		}
 	}

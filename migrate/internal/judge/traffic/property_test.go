@@ -80,7 +80,7 @@ func TestThreeClausesAgreeWithBruteForce(t *testing.T) {
 		}
 		s := NewSpace(all)
 		w, err := s.Find(Query{Clauses: []Clause{
-			s.List(lists[0]).Says(verdict), s.List(lists[1]).Gives(verdict), s.List(lists[2]).Gives(verdict.Opposite()),
+			s.List(lists[0]).VerdictByCustomRule(verdict), s.List(lists[1]).Verdict(verdict), s.List(lists[2]).Verdict(verdict.Opposite()),
 		}})
 		if want := slices.ContainsFunc(universe[direction], holds); err != nil || (w != nil) != want {
 			t.Fatalf("Find = %v, %v; brute force says %v", w, err, want)

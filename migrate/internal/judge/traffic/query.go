@@ -56,16 +56,16 @@ func (l List) By(rules ...nsg.Rule) Clause {
 	return c
 }
 
-// Gives demands a verdict.
-func (l List) Gives(verdict nsg.Access) Clause {
+// Verdict demands that the list allow, or deny, the flow.
+func (l List) Verdict(verdict nsg.Access) Clause {
 	c := Clause{l.members, slices.Clone(l.members)}
 	c.wanted.and(l.space.withAccess(verdict))
 	return c
 }
 
-// Says is [List.Gives] without the default rules.
-func (l List) Says(verdict nsg.Access) Clause {
-	c := l.Gives(verdict)
+// VerdictByCustomRule is [List.Verdict], but a default rule must not be what decides.
+func (l List) VerdictByCustomRule(verdict nsg.Access) Clause {
+	c := l.Verdict(verdict)
 	for w := range c.wanted {
 		c.wanted[w] &^= l.space.defaults[w]
 	}
