@@ -77,7 +77,7 @@ func (l *layout) baselineFacts() (facts []fact) {
 	return []fact{{"Changed", "nothing"}}
 }
 
-// change is as in "temp-ssh in shop-web (error: exposed)". The subject and its container may be empty.
+// change returns a text such as "temp-ssh in shop-web (error: exposed)". The subject and its container may be empty.
 func change(label, subject, container, what string) mention {
 	name := joinFilled(" in ", subject, container)
 	if name != "" {

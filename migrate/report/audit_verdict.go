@@ -19,8 +19,8 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 	return r.FailOn.failsOnFinding(f) && (r.Baseline == "" || f.New)
 }
 
-// faults describes all that fails an audit, as
-// in `problems in 1 of 2 NSGs: 2 orphans.`, and then [describeFindings]. It is "" if nothing does.
+// faults describes the rules and findings that fail an audit, starting with a text such as
+// "problems in 1 of 2 NSGs: 2 orphans." It returns "" if the audit passes.
 func (r *Report) faults() string {
 	rules := map[migrate.Status]int{}
 	findings := lists.Filter(r.Findings, r.failsOnFinding)
@@ -56,7 +56,7 @@ func (r *Report) faults() string {
 // Fails reports whether an audit found something that [Report.FailOn] names.
 func (r *Report) Fails() bool { return r.faults() != "" }
 
-// unreadParts is as in "1 source and 2 NSGs could not be read." It is "" if everything was read.
+// unreadParts returns a text such as "1 source and 2 NSGs could not be read." It is "" if everything was read.
 func (r *Report) unreadParts() string {
 	unread := withoutZeros(count{Number: len(r.unreadSources()), Label: "source"},
 		count{Number: len(r.Errors), Label: "subscription"},
@@ -129,7 +129,7 @@ func (r *Report) verb() string {
 	return "Delete"
 }
 
-// rulesToWrite is as in "3 rules in web", or "5 rules in 2 NSGs".
+// rulesToWrite returns a text such as "3 rules in web", or "5 rules in 2 NSGs".
 func (r *Report) rulesToWrite(nsgs []*migrate.GroupPlan) string {
 	rules := 0
 	for _, g := range nsgs {

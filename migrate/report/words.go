@@ -50,7 +50,7 @@ func timestamp(t time.Time) string {
 
 func minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
 
-// findingLabel is as in "error: exposed".
+// findingLabel returns a text such as "error: exposed".
 func findingLabel(f nsg.Finding) string {
 	switch {
 	case f.Refuses:
@@ -103,7 +103,7 @@ func prefixed(before, text string) string { return enclosed(before, text, "") }
 // mention is a sentence about one named thing, such as a source, an NSG or a rule. Its text is before+name+after.
 type mention struct{ label, before, name, after string }
 
-// mergeMentions returns one fact for all the mentions that differ only in their names.
+// mergeMentions returns a single fact for each set of mentions that differ only in their names.
 func mergeMentions(mentions []mention, listNames func([]string) string) (facts []fact) {
 	withoutName := func(m mention) mention { return mention{m.label, m.before, "", m.after} }
 	for _, same := range lists.Partition(mentions, withoutName) {

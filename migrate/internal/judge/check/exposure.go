@@ -83,7 +83,7 @@ func findExposures(c *Change) (findings []nsg.Finding) {
 	return findings
 }
 
-// describePorts is as in "FTP (tcp/20, tcp/21), SSH (tcp/22)".
+// describePorts returns a text such as "FTP (tcp/20, tcp/21), SSH (tcp/22)".
 func describePorts(ports []port) string {
 	return names.List(lists.Map(lists.Partition(ports, func(p port) string { return p.service }), describeService))
 }

@@ -98,7 +98,8 @@ func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *tra
 	shownAfter := shownBefore.Without(d.Orphans...)
 	for _, r := range deleted {
 		// The dry run showed a flow's change if the flow had r's verdict before, and not after.
-		for _, unshown := range []traffic.Clause{shownBefore.Verdict(r.Access.Opposite()), shownAfter.Verdict(r.Access)} {
+		unshownVerdicts := []traffic.Clause{shownBefore.Verdict(r.Access.Opposite()), shownAfter.Verdict(r.Access)}
+		for _, unshown := range unshownVerdicts {
 			clauses := []traffic.Clause{before.By(r), after.Verdict(r.Access.Opposite()), unshown}
 			flow, err := space.Find(traffic.Query{Clauses: clauses})
 			if flow != nil || err != nil {

@@ -273,7 +273,8 @@ func refuseWithoutSuccessor(f *Facts, r nsg.Rule) *nsg.Finding {
 	message := fmt.Sprintf("The rule %q allows %s, which the cluster needs, and no declared rule replaces it.",
 		r.Name, traffic.Describe(r))
 	successor := constellation.Successor(r.Name)
-	takenOver := traffic.Query{Clauses: []traffic.Clause{itsFlows, all.cleaned.VerdictByCustomRule(nsg.Allow)}, Real: true}
+	allowedAfter := all.cleaned.VerdictByCustomRule(nsg.Allow)
+	takenOver := traffic.Query{Clauses: []traffic.Clause{itsFlows, allowedAfter}, Real: true}
 	if flow, _ := all.space.Find(takenOver); flow != nil { // the refusal stands even past the work limit
 		successor = flow.Decider(1).Name
 		message += fmt.Sprintf(" The rule %q would take over.", successor)

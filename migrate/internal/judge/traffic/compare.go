@@ -112,7 +112,7 @@ func (w *Witness) holdsForProbes() bool {
 		in := slices.ContainsFunc(hostTags, func(tag string) bool { return strings.EqualFold(tag, name) })
 		query.Given = append(query.Given, Membership{Side: Source, Name: name, In: in})
 	}
-	probes := s.everything()
+	probes := s.all
 	source := s.sources.class(nsg.HostAddress())
 	probes[dimProtocol] = protocolSpans(nsg.TCP)
 	probes[dimSource] = spans{{source, source + 1}}

@@ -73,7 +73,7 @@ func (o outline) service() (text string, listable bool) {
 	ports, plain := o.ports(dimDestinationPort)
 	if unnamed := s.axes[dimProtocol].size - 1; classes.has(unnamed) {
 		text = "traffic"
-		if rest := subtract(nil, s.everything()[dimProtocol], classes); len(rest) > 0 {
+		if rest := subtract(nil, s.all[dimProtocol], classes); len(rest) > 0 {
 			text += " other than " + enumerate(protocolNames(rest), "and")
 		}
 		if !allPorts {
@@ -122,7 +122,7 @@ func (o outline) addresses(d int, isRemote bool) string {
 	s := o.space
 	line := o.space.addressLine(d)
 	left := line.list(o.classes[d])
-	removed := line.list(subtract(make(spans, 0, len(o.classes[d])+1), s.everything()[d], o.classes[d]))
+	removed := line.list(subtract(make(spans, 0, len(o.classes[d])+1), s.all[d], o.classes[d]))
 	outside := o.outside[d]
 	if left.count == 0 && slices.Equal(o.names[d], []string{strings.ToLower(nsg.TagInternet)}) {
 		outside = slices.DeleteFunc(slices.Clone(outside), isVirtualNetwork) // goes without saying

@@ -12,7 +12,7 @@ func (s *Space) OpenPorts(query Query, protocol nsg.Protocol, among nsg.Ports) (
 	for _, x := range s.destinationPorts.cover(among.Ranges()) {
 		for class := x.lo; class < x.hi; class++ {
 			one := span{class, class + 1}
-			within := s.everything()
+			within := s.all
 			within[dimProtocol] = protocolSpans(protocol)
 			within[dimDestinationPort] = spans{one}
 			if q.run(nsg.Inbound, within) != nil {

@@ -64,7 +64,7 @@ func (q *search) err() error {
 }
 
 func (q *search) anywhere() *Witness {
-	all := q.everything()
+	all := q.all
 	if w := q.run(nsg.Inbound, all); w != nil {
 		return w
 	}

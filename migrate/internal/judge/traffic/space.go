@@ -32,7 +32,8 @@ type Space struct {
 	axes  [dims]axis
 	// ranks holds the [rank] of each rule, to find a rule by.
 	ranks []int
-	// all is the whole of each dimension. worlds are the parts of it that can occur: see [Space.findWorlds].
+	// all is the whole of each dimension. Its spans are shared, so replace them and do not edit them.
+	// worlds are the parts of it that can occur: see [Space.findWorlds].
 	all    region
 	worlds [4]region
 
@@ -227,9 +228,6 @@ func (s *Space) cut() {
 		}
 	}
 }
-
-// everything returns all flows. Its spans are shared: replace them, and do not edit them.
-func (s *Space) everything() region { return s.all }
 
 // findWorlds finds the four boxes of flows that can occur. Both addresses of a flow are of one
 // family, and TCP and UDP always have ports. The order is: IPv4 with ports, IPv6 with ports,
