@@ -136,7 +136,8 @@ var terms = map[string]string{
   principal        who was signed in to Azure
   file, line       where terraform_address declares the rule
   exposure         the sensitive ports that the rule opens to the internet
-  approval_reason  with owner, ticket and expires: from a keep or a waiver
+  approval_reason  copied from the rule's keep or waiver in .nsgtidy.yaml, as
+                   are owner, ticket and expires
   since            new, changed or same, compared with --baseline
   usage            used, unseen or unknown; usage_reason says why. A rule with
                    0 hits is still marked "used" if it will handle the traffic

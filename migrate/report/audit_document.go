@@ -125,12 +125,34 @@ func (l *layout) runEntries() []*entry {
 // nsgEntries returns an NSG's failure, if it has one, and the given findings.
 func nsgEntries(at place, g *migrate.GroupPlan, findings []nsg.Finding) []*entry {
 	entries := findingEntries(at, findings)
+	for _, e := range entries {
+		if isAboutDeletedRules(e.Finding, g) {
+			e.Severity = nsg.SeverityNote
+			e.label = "before the cleanup: " + e.Code
+			e.tone = tone(e.Severity)
+			e.Details = append(e.Details, "This run has deleted the rule.")
+			e.Advice = nil
+		}
+	}
 	if g.Outcome != migrate.Failed {
 		return entries
 	}
 	// Azure's messages quote the NSG's name, which is no part of the cause.
 	failure := Failure{Message: g.Error, Hint: g.Hint, cause: strings.ReplaceAll(g.Error, g.ID.Name, "")}
 	return append([]*entry{failure.entry(at)}, entries...)
+}
+
+// isAboutDeletedRules reports whether a problem lay in live rules that the run has since deleted.
+// What a guard or the writing itself found still counts afterwards.
+func isAboutDeletedRules(f nsg.Finding, g *migrate.GroupPlan) bool {
+	if len(g.Deleted) == 0 || len(f.Rules) == 0 || !isProblem(f) {
+		return false
+	}
+	kind, _ := findingKind(f.Code)
+	if kind.IsAboutFirstRule {
+		f.Rules = f.Rules[:1]
+	}
+	return !kind.Guard && slices.Contains(kind.Commands, "audit") && len(lists.Without(f.Rules, g.Deleted...)) == 0
 }
 
 // addAgenda sums up the whole report for the top of a page. The advice about an NSG is left to its section.

@@ -120,7 +120,8 @@ func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []list)
 		lists = append(lists, restored)
 	}
 	if unmanaged := withStatus(rules, migrate.Unmanaged); len(unmanaged) > 0 {
-		lists = append(lists, list{"Unmanaged rules stay. Effect of deleting each rule", effects(g, unmanaged)})
+		const title = "clean keeps the unmanaged rules. Effect if you delete each one"
+		lists = append(lists, list{title, effects(g, unmanaged)})
 	}
 	return lists
 }

@@ -147,8 +147,11 @@ func (s Summary) legend() (legend []fact) {
 			legend = append(legend, fact{string(status), StatusMeaning[status]})
 		}
 	}
+	if s.Findings[nsg.SeverityError] > s.refusals {
+		legend = append(legend, fact{"error", "a finding of the highest severity"})
+	}
 	if s.refusals > 0 {
-		legend = append(legend, fact{"refusal", "a safety check stops nsgtidy from changing that NSG"})
+		legend = append(legend, fact{"refusal", "a safety check blocks the cleanup or the restore of that NSG"})
 	}
 	if s.Waived > 0 {
 		legend = append(legend, fact{string(waivedTone), "accepted with a recorded reason, so it fails no run"})

@@ -255,3 +255,13 @@ func TestEveryContractIsNamedWithItsVerdict(t *testing.T) {
 	review.Groups[0].ContractResults = []nsg.ContractResult{{Name: "no-ssh", Verdict: nsg.ContractHolds, Unattached: true}}
 	wantAll(t, render(t, review, Markdown, Style{}), "**holds:** no-ssh, in web (attached to nothing)")
 }
+
+func TestADeletedRuleNeedsNoDecision(t *testing.T) {
+	r := stopped(t) // it has deleted ftp, and left temp-ssh
+	_, page, _ := strings.Cut(render(t, r, Markdown, Style{}), "## Needs a decision")
+	toDecide, rest, _ := strings.Cut(page, "### Notes")
+	wantAll(t, toDecide, `"temp-ssh" opens SSH`)
+	wantNone(t, toDecide, `"ftp" opens FTP`)
+	wantAll(t, rest, "before the cleanup: exposed", `"ftp" opens FTP`, "This run has deleted the rule.")
+	wantNone(t, rest, "--keep ftp")
+}

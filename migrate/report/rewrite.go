@@ -131,15 +131,14 @@ func (r *Rewrite) patchStep() paragraph {
 }
 
 func (r *Rewrite) stepsAfterWrite() []paragraph {
+	const onlyImports = `The plan must show only imports, and "0 to add, 0 to change, 0 to destroy". Then apply it.`
 	if r.Command == "import" {
 		return []paragraph{
-			step("In " + r.Dir + ", run init and plan with Terraform or OpenTofu 1.7 or later. " +
-				`The plan must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply.`),
+			step("In " + r.Dir + ", run init and plan with Terraform or OpenTofu 1.7 or later. " + onlyImports),
 			step("Delete " + filepath.Join(r.Dir, migrate.ImportFile) + "."),
 		}
 	}
-	steps := []paragraph{step("In every workspace, plan with Terraform or OpenTofu 1.7 or later. " +
-		`The plan must say "0 to add, 0 to change, 0 to destroy" beside the imports; then apply.`)}
+	steps := []paragraph{step("In every workspace, plan with Terraform or OpenTofu 1.7 or later. " + onlyImports)}
 	untilDeleted := ""
 	if slices.ContainsFunc(r.Groups, func(g migrate.GroupEdit) bool { return len(g.Resources) > len(g.Adopted) }) {
 		steps[0].Text += " An import fails for an NSG or a rule that a workspace does not have yet, " +

@@ -56,11 +56,11 @@ func coverage(c *nsg.Coverage) string {
 		return ""
 	}
 	if c.Interfaces == 0 {
-		return strings.Join(append([]string{"none for this NSG"}, c.BlindSpots...), "; ")
+		return strings.Join(append([]string{"none for this NSG in this period"}, c.BlindSpots...), "; ")
 	}
 	interfaces := Count(c.Interfaces, "network interface")
 	logged, all := c.Hours()
-	const covered = "%d of the %d hours from %s to %s UTC are logged, on %s"
+	const covered = "the logs cover %d of %d hours (%s to %s UTC), on %s"
 	parts := []string{fmt.Sprintf(covered, logged, all, minute(c.From), minute(c.To), interfaces)}
 	if len(c.Gaps) > 0 {
 		parts = append(parts, "the first gap starts at "+minute(c.Gaps[0].From))

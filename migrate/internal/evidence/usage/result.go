@@ -132,8 +132,8 @@ func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (n
 	case u.Hits > 0:
 		return nsg.UsageUsed, fmt.Sprintf("%s. The logs cover %s", c.flows(allHits), coverage)
 	case u.Inherited > 0:
-		return nsg.UsageUsed, "no flows yet. Once the orphans are deleted, this rule will handle their traffic (" +
-			c.flows(inheritedHits) + ")"
+		return nsg.UsageUsed, "this rule will be needed once the orphans are deleted, to handle their " +
+			c.flows(inheritedHits)
 	case u.BlindSpot != "":
 		return nsg.UsageUnknown, u.BlindSpot
 	case rule.Protocol == nsg.AnyProtocol:

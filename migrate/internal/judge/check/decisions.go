@@ -225,7 +225,7 @@ func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTr
 	case len(a.Shown.Changes) == 0:
 		return policy.Undecided, "needed once the other rules that are proposed for deletion are gone"
 	case usage != nil && usage.Verdict == nsg.UsageUnseen:
-		return policy.Delete, usage.Reason
+		return policy.Delete, usage.Reason + ". Check that no nightly or monthly job needs the rule"
 	case r.Basis == classify.Proved:
 		return policy.Delete, r.Reason
 	}
