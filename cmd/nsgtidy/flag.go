@@ -218,7 +218,7 @@ func failOnFlag(gate *report.Gate, command string, statuses ...migrate.Status) *
 		return nil
 	}
 	usage := "exit 2 only for what the comma-separated `LIST` names: codes of findings, or " + offered +
-		". A severity includes the higher ones, and none never exits 2"
+		". A severity includes the higher ones. With none, nothing gives exit 2"
 	return &option{category: aboutOutput, names: "fail-on", usage: usage, choices: words, set: set}
 }
 

@@ -114,8 +114,8 @@ var terms = map[string]string{
 	"decisions": "audit --save-decisions FILE writes a spreadsheet with a row for each undeclared rule. Under " +
 		`"decision", write delete, keep or adopt. Then clean --decisions FILE deletes the rules that are marked ` +
 		"delete, and migrate --decisions FILE writes Terraform code for those that are marked adopt. " +
-		`By writing "delete" you accept the change shown under if_deleted, even for the traffic ` +
-		"shown under usage. You then need neither --allow-close nor --allow-in-use. With --flow-logs or --usage, " +
+		`Read the columns if_deleted and usage first: a rule marked "delete" is deleted even if that blocks ` +
+		"traffic that is in use. It needs neither --allow-close nor --allow-in-use. With --flow-logs or --usage, " +
 		"nsgtidy clean still refuses if a rule's flows have more than doubled since the sheet was saved, " +
 		"or if a new address is among its top sources.",
 	"csv": `A CSV report has a row for each rule, with its values as Azure has them. The other columns are:

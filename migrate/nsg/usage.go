@@ -107,19 +107,17 @@ func (c Coverage) Hours() (logged, all int) {
 	return logged, int(c.To.Sub(c.From) / time.Hour)
 }
 
-// String says how much of the period has logs: "29 of 30 days", or "3 of 4
-// hours" for a short one. Where those days are far from whole, it adds the hours.
+// String says how much of the period has logs: "29 of 30 days". It counts
+// hours instead, as in "3 of 4 hours", if the period is short or the logged days are far from whole.
 func (c Coverage) String() string {
 	const day = 24 * time.Hour
-	logged, _ := c.Hours()
+	logged, all := c.Hours()
 	span := c.To.Sub(c.From)
 	switch {
 	case logged == 0:
 		return "no logs"
 	case span == time.Hour:
 		return "1 hour"
-	case span <= day:
-		return fmt.Sprintf("%d of %d hours", logged, span/time.Hour)
 	}
 	// Days run from the start of the period, so that 30 days are not 31 dates.
 	daysUntil := func(t time.Time) int { return int((t.Sub(c.From) + day - 1) / day) }
@@ -132,15 +130,10 @@ func (c Coverage) String() string {
 		}
 		withLogs -= max(0, wholeUntil-daysUntil(gap.From))
 	}
-	switch {
-	case logged > 20*withLogs:
+	if span > day && logged > 20*withLogs {
 		return fmt.Sprintf("%d of %d days", withLogs, days)
-	case withLogs == days:
-		return fmt.Sprintf("%d hours out of %d days", logged, days)
-	case logged == 1:
-		return fmt.Sprintf("1 hour on 1 of %d days", days)
 	}
-	return fmt.Sprintf("%d hours on %d of %d days", logged, withLogs, days)
+	return fmt.Sprintf("%d of %d hours", logged, all)
 }
 
 // Logging says how the traffic of one NSG is logged.

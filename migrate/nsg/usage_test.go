@@ -18,13 +18,13 @@ func TestCoverageInWords(t *testing.T) {
 		"3 of 4 hours":  {Period: hours(0, 4), HoursByDay: []int{3}, Gaps: []nsg.Period{hours(1, 2)}},
 		"30 of 30 days": {Period: hours(0, 720), HoursByDay: []int{719}, Gaps: []nsg.Period{hours(719, 720)}},
 		"29 of 30 days": {Period: hours(0, 720), HoursByDay: []int{690}, Gaps: []nsg.Period{hours(20, 50)}},
-		"1 hour on 1 of 3 days": {
+		"1 of 50 hours": {
 			Period: hours(0, 50), HoursByDay: []int{1}, Gaps: []nsg.Period{hours(1, 50)},
 		},
-		"2 hours out of 2 days": {
+		"2 of 30 hours": {
 			Period: hours(0, 30), HoursByDay: []int{1, 1}, Gaps: []nsg.Period{hours(1, 29)},
 		},
-		"2 hours on 1 of 3 days": {
+		"2 of 50 hours": {
 			Period: hours(0, 50), HoursByDay: []int{2}, Gaps: []nsg.Period{hours(2, 50)},
 		},
 	} {

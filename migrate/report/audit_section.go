@@ -120,7 +120,7 @@ func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []list)
 		lists = append(lists, restored)
 	}
 	if unmanaged := withStatus(rules, migrate.Unmanaged); len(unmanaged) > 0 {
-		const title = "clean keeps the unmanaged rules. Effect if you delete each one"
+		const title = "Effect of deleting each unmanaged rule (the cleanup does not delete these)"
 		lists = append(lists, list{title, effects(g, unmanaged)})
 	}
 	return lists

@@ -33,6 +33,10 @@ func (l *layout) nextSteps() (steps []paragraph) {
 	switch {
 	case l.Decisions != "" && len(l.Groups) == 0:
 		return append(steps, step("In "+l.Decisions+`, write "delete" for each rule to delete. Then run this again.`))
+	case l.summary.Outcomes[migrate.Refused] > 0 && l.Resumed:
+		const newPlan = "Each refusal above says how to go on. A saved plan cannot be changed, " +
+			"so give any --keep or --allow flag to a new dry run, and save a new plan."
+		return append([]paragraph{step(newPlan)}, steps...)
 	case l.summary.Outcomes[migrate.Refused] > 0: // the same command would be refused again
 		return slices.Concat([]paragraph{step("Each refusal above says how to go on.")}, l.sheetOffer(), steps)
 	case l.summary.Outcomes[migrate.Planned]+l.summary.Outcomes[migrate.Declined] > 0 && l.Next != nil:

@@ -151,7 +151,8 @@ func (s Summary) legend() (legend []fact) {
 		legend = append(legend, fact{"error", "a finding of the highest severity"})
 	}
 	if s.refusals > 0 {
-		legend = append(legend, fact{"refusal", "a safety check blocks the cleanup or the restore of that NSG"})
+		const meaning = `a safety check blocks changes to the NSG; see "blocked" or "refused" below`
+		legend = append(legend, fact{"refusal", meaning})
 	}
 	if s.Waived > 0 {
 		legend = append(legend, fact{string(waivedTone), "accepted with a recorded reason, so it fails no run"})

@@ -265,3 +265,11 @@ func TestADeletedRuleNeedsNoDecision(t *testing.T) {
 	wantAll(t, rest, "before the cleanup: exposed", `"ftp" opens FTP`, "This run has deleted the rule.")
 	wantNone(t, rest, "--keep ftp")
 }
+
+func TestARefusedSavedPlanAsksForANewOne(t *testing.T) {
+	r := untidy(t, "clean", 2)
+	r.Groups[0].Outcome = migrate.Refused
+	wantNone(t, render(t, r, Text, Style{}), "save a new plan")
+	r.Resumed = true
+	wantAll(t, render(t, r, Text, Style{}), "to a new dry run, and save a new plan.")
+}

@@ -197,7 +197,7 @@ func TestCoverageAndHitsByDay(t *testing.T) {
 		},
 		Rules: map[string]*nsg.Usage{
 			"old": {
-				Verdict: nsg.UsageUsed, Reason: "4 flows. The logs cover 3 hours on 2 of 3 days",
+				Verdict: nsg.UsageUsed, Reason: "4 flows. The logs cover 3 of 72 hours",
 				Hits: 4, Bytes: 400, Cut: 3,
 				LastSeen: hour(70), HitsByDay: []int64{3, 0, 1, 0},
 				Peers: []nsg.Tally{{Name: "203.0.113.7", Hits: 3, Bytes: 300}},
@@ -205,7 +205,7 @@ func TestCoverageAndHitsByDay(t *testing.T) {
 			},
 			"any": {
 				Verdict: nsg.UsageUnseen,
-				Reason:  "no TCP or UDP flows in the logs, which cover 3 hours on 2 of 3 days",
+				Reason:  "no TCP or UDP flows in the logs, which cover 3 of 72 hours",
 			},
 		},
 	}

@@ -71,7 +71,7 @@ func (d DryRun) Stale(now *Facts, findings []nsg.Finding) *Refused {
 			return Changed(fmt.Sprintf("The rule %q was edited.", r.Name), hint, r.Name)
 		case r.Status != classify.Orphan:
 			cause := fmt.Sprintf("The rule %q is no longer an orphan, but %s: %s.", r.Name, r.Status, r.Reason)
-			return Changed(cause, hint, r.Name)
+			return stalePlan.stop(cause, hint, r.Name) // the NSG itself may be unchanged
 		}
 	}
 	if i := slices.IndexFunc(findings, refuses); i >= 0 {
