@@ -149,10 +149,8 @@ func isAboutDeletedRules(f nsg.Finding, g *migrate.GroupPlan) bool {
 		return false
 	}
 	kind, _ := findingKind(f.Code)
-	if kind.IsAboutFirstRule {
-		f.Rules = f.Rules[:1]
-	}
-	return !kind.Guard && slices.Contains(kind.Commands, "audit") && len(lists.Without(f.Rules, g.Deleted...)) == 0
+	stillLive := lists.Without(kind.SubjectRules(f), g.Deleted...)
+	return !kind.Guard && slices.Contains(kind.Commands, "audit") && len(stillLive) == 0
 }
 
 // addAgenda sums up the whole report for the top of a page. The advice about an NSG is left to its section.

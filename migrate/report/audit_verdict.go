@@ -160,7 +160,8 @@ func refusals(nsgs ...*migrate.GroupPlan) (findings []nsg.Finding) {
 
 // refusedRules names, in quotes, the first few rules that a guard objects to.
 func refusedRules(nsgs ...*migrate.GroupPlan) string {
-	return firstFew(rulesOf(refusals(nsgs...), true), mostPlaces)
+	firstRule := func(f nsg.Finding) []string { return f.Rules[:min(len(f.Rules), 1)] }
+	return firstFew(rulesOf(refusals(nsgs...), firstRule), mostPlaces)
 }
 
 // WriteQuestion asks for consent to the plan. It first repeats what the plan does to traffic, which may have

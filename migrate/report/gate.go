@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -52,7 +53,7 @@ func describeFindings(findings []nsg.Finding) (text string) {
 			others = append(others, count{Number: len(same), Label: same[0].Code})
 			continue
 		}
-		rules := rulesOf(same, kind.IsAboutFirstRule)
+		rules := rulesOf(same, kind.SubjectRules)
 		label := kind.Code
 		if len(same) > max(len(rules), 1) {
 			label += fmt.Sprintf(", %d times", len(same))
@@ -62,8 +63,11 @@ func describeFindings(findings []nsg.Finding) (text string) {
 	return text + enclosed(" Other findings: ", listCounts(others), ".")
 }
 
+// findingKinds sorts the catalog once, and not for each finding of an estate.
+var findingKinds = sync.OnceValue(migrate.FindingKinds)
+
 func findingKind(code string) (kind migrate.FindingKind, isKnown bool) {
-	for _, kind := range migrate.FindingKinds() {
+	for _, kind := range findingKinds() {
 		if kind.Code == code {
 			return kind, true
 		}
@@ -71,14 +75,7 @@ func findingKind(code string) (kind migrate.FindingKind, isKnown bool) {
 	return kind, false
 }
 
-// rulesOf returns the names of the findings' rules, in quotes and each once.
-func rulesOf(findings []nsg.Finding, onlyFirst bool) []string {
-	var names []string
-	for _, f := range findings {
-		if onlyFirst {
-			f.Rules = f.Rules[:min(len(f.Rules), 1)]
-		}
-		names = append(names, f.Rules...)
-	}
-	return lists.Map(lists.Unique(names), strconv.Quote)
+// rulesOf returns the names that pick takes from the findings, in quotes and each once.
+func rulesOf(findings []nsg.Finding, pick func(nsg.Finding) []string) []string {
+	return lists.Map(lists.Unique(slices.Concat(lists.Map(findings, pick)...)), strconv.Quote)
 }

@@ -28,6 +28,14 @@ type Kind struct {
 
 var catalog = map[string]*Kind{}
 
+// SubjectRules returns the rules that a finding of this kind is about, without those that only cause it.
+func (k Kind) SubjectRules(f nsg.Finding) []string {
+	if k.IsAboutFirstRule && len(f.Rules) > 0 {
+		return f.Rules[:1]
+	}
+	return f.Rules
+}
+
 // Register adds a kind to the catalog. Call it beside the check that reports the kind, in any package.
 func Register(k Kind) *Kind {
 	if k.Commands == nil {

@@ -51,8 +51,8 @@ func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) (judged []nsg
 		rules := f.Rules
 		if len(rules) == 0 {
 			rules = []string{""}
-		} else if kind := catalog[f.Code]; kind != nil && kind.IsAboutFirstRule {
-			rules = rules[:1]
+		} else if kind := catalog[f.Code]; kind != nil {
+			rules = kind.SubjectRules(f)
 		}
 		var warnings []nsg.Finding
 		for _, rule := range rules { // each rule needs a waiver
