@@ -15,6 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -22,13 +23,13 @@ import (
 // NewPlan gives every rule of the NSGs a status, works out what deleting the
 // orphans does to traffic, and applies the guards. It reads the sources' Git history if
 // a rule is undeclared, and nothing else. It fails only for an entry of the policy
-// that is incomplete or could never match.
+// that is incomplete or could never match, or if that history is past the limits for HCL.
 func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (*Plan, error) {
 	declared = cmp.Or(declared, &Declared{})
 	policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
 	policy.External = slices.Concat(policy.External, declared.protections.External)
 	policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
-	return newPlan(context.Background(), live.Found{Groups: groups}, declared, policy)
+	return newPlan(tfconfig.ShareBudget(context.Background()), live.Found{Groups: groups}, declared, policy)
 }
 
 func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Policy) (*Plan, error) {
