@@ -218,6 +218,8 @@ func TestATemplatesAttachments(t *testing.T) {
 		{name: "an unknown list", resource: network(`"subnets":"[reference('a')]"`), isUnchecked: true},
 		{name: "an unknown name", resource: network(`"subnets":[{"name":"[reference('a')]",` + properties + "}]"), isUnchecked: true},
 		{name: "an unknown NSG", resource: strings.Replace(subnet, "parameters('nsg')", "reference('a')", 1), isUnchecked: true},
+		{name: "a linked template", resource: `{"type":"Microsoft.Resources/deployments","name":"n","properties":{"templateLink":{"uri":"u"}}}`, isUnchecked: true},
+		{name: "an unknown type", resource: `{"type":"[reference('a')]","name":"n"}`, isUnchecked: true},
 		{name: "a condition, and no NSG", resource: `{"condition":"[equals(1, 2)]",` + network(`"subnets":[{"name":"db"}]`)[1:]},
 		{name: "a loop of something else", resource: network(`"copy":[{"name":"virtualNetworkPeerings"}]`)},
 	} {

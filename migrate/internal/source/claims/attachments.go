@@ -15,8 +15,8 @@ import (
 // NSG was taken off. So attachments, like rules, come from the code wherever it can be evaluated.
 
 // uncheckedTemplate follows the address of a template deployment.
-const uncheckedTemplate = " attaches NSGs under a condition, in a loop or by ids that cannot be evaluated, " +
-	"so those attachments were not checked"
+const uncheckedTemplate = " may attach NSGs under a condition, in a loop, in a linked template " +
+	"or by values that cannot be evaluated, so those attachments were not checked"
 
 // recordedAttachments returns a plan's attachments, or a state's attachments whose HCL was not read.
 func (c *Collector) recordedAttachments() []declared.Attachment {

@@ -53,10 +53,16 @@ func (w templateWalker) add(group nsg.ID, name string) {
 	w.Writes = append(w.Writes, Write{Kind: declared.Template, Group: group, Name: Known(name)})
 }
 
+// addUnreadable records a part of a template that may hold any rule, and any attachment.
+func (w templateWalker) addUnreadable(scope nsg.ID) {
+	w.add(scope, "")
+	w.attachments++
+}
+
 // template walks a template. A linked template cannot be read, so it comes as nil.
 func (w templateWalker) template(template any, scope nsg.ID) {
 	if _, ok := template.(map[string]any); !ok {
-		w.add(scope, "")
+		w.addUnreadable(scope)
 		return
 	}
 	w.resources(armtemplate.Member(template, "resources"), scope, "", "")
@@ -66,7 +72,7 @@ func (w templateWalker) template(template any, scope nsg.ID) {
 func (w templateWalker) resources(list any, scope nsg.ID, parentType, parentName string) {
 	switch resources := list.(type) {
 	case string:
-		w.add(scope, "")
+		w.addUnreadable(scope)
 	case []any:
 		for _, resource := range resources {
 			w.resource(resource, scope, parentType, parentName)
@@ -103,7 +109,7 @@ func (w templateWalker) resource(resource any, scope nsg.ID, parentType, parentN
 	w.mayBeSkipped = w.mayBeSkipped || isRepeated || condition != nil && condition != true
 	switch kind := tfconfig.KindInARM(armType); {
 	case hasGap(armType):
-		w.add(scope, "")
+		w.addUnreadable(scope)
 	case kind == tfconfig.KindGroup:
 		w.inlineRules(properties, group)
 	case kind == tfconfig.KindRule:
