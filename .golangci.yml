@@ -58,6 +58,7 @@ linters:
           allow:
             - github.com/nsgtidy/nsgtidy/migrate/internal/judge
             - github.com/nsgtidy/nsgtidy/migrate/internal/lists
+            - github.com/nsgtidy/nsgtidy/migrate/internal/phrase
           deny:
             - { pkg: os, desc: judging does no I/O }
             - { pkg: io, desc: judging does no I/O }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -66,7 +67,7 @@ func addMove(f nsgSwitch, address, place string) {
 	n.moves[i].places = append(n.moves[i].places, place)
 }
 
-func (m *move) placeNames() string { return JoinWords(lists.Unique(m.places)) }
+func (m *move) placeNames() string { return phrase.And(lists.Unique(m.places)) }
 
 // transition returns the rules that filter the places before and after the move, and whether all are known.
 func (m *move) transition() (t transition, known bool) {
@@ -96,7 +97,7 @@ var noNSG = lists.Map([]nsg.Direction{nsg.Inbound, nsg.Outbound}, func(direction
 func checkAttachments(n *nsgPlan, found *findings) {
 	for _, m := range n.moves {
 		kind, does, hint := m.describe()
-		message := fmt.Sprintf("The apply %s (%s).", does, JoinWords(lists.Unique(m.addresses)))
+		message := fmt.Sprintf("The apply %s (%s).", does, phrase.And(lists.Unique(m.addresses)))
 		if m.kind != staysOnDestroyed {
 			message += m.compareTraffic(found)
 		}

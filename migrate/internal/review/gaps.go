@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -130,7 +131,7 @@ func adviseCreatingFirst(n *nsgPlan, replaced []*resource) string {
 			needs = append(needs, freePriority(n, r.after))
 		}
 		if len(needs) > 0 {
-			steps = append(steps, "Give the replacement of "+quote(r.before)+" "+JoinWords(needs)+".")
+			steps = append(steps, "Give the replacement of "+quote(r.before)+" "+phrase.And(needs)+".")
 		}
 	}
 	return strings.Join(steps, " ")

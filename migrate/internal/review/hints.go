@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -27,29 +28,9 @@ const (
 	keepLiveRules = "To keep the live rules, add `ignore_body_changes = [\"properties.securityRules\"]`."
 )
 
-// JoinWords joins words as in "a, b and c". A long list ends in a count, as in "and 5 more".
-func JoinWords(words []string) string {
-	const most = 12
-	if n := len(words); n > most {
-		words = append(words[:most-1:most-1], fmt.Sprintf("%d more", n-most+1))
-	}
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
-}
-
-// count gives "1 rule" or "2 rules".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // quote lists the labels of rules for a sentence, each label once.
 func quote(rules ...*rule) string {
-	return JoinWords(lists.Map(lists.Unique(labels(rules)), strconv.Quote))
+	return phrase.And(lists.Map(lists.Unique(labels(rules)), strconv.Quote))
 }
 
 // joinChanges joins changes to traffic. Changes that differ only in the service
@@ -69,7 +50,7 @@ func joinChanges(changes []traffic.Change) string {
 			return alike[0].Description
 		}
 		services := lists.Map(alike, func(c traffic.Change) string { return c.Flows.Service })
-		flows.Service = JoinWords(lists.Unique(services))
+		flows.Service = phrase.And(lists.Unique(services))
 		return string(alike[0].Effect) + " " + flows.String()
 	})
 	if n := len(clauses); n > most {

@@ -8,6 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -64,7 +65,7 @@ func checkLeftovers(n *nsgPlan, found *findings) {
 	}
 	message := fmt.Sprintf(
 		"The apply leaves %s live that no standalone resource owns: %s. Declared rules duplicate %d of them.",
-		count(len(unowned), "rule"), quote(unowned...), len(duplicates))
+		phrase.Count(len(unowned), "rule"), quote(unowned...), len(duplicates))
 	if !n.verdict.Proven && n.own != nil {
 		message += " They are either orphans, or inline rules of a dynamic block, which would be mixed ownership: " +
 			"--terraform DIR tells which."

@@ -8,6 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -24,7 +25,7 @@ func checkRuleNames(n *nsgPlan, found *findings) {
 	for _, namesakes := range sameNames(newRules(n.standalone)) {
 		last := namesakes[len(namesakes)-1]
 		if len(namesakes) > 1 {
-			message := fmt.Sprintf("%s share the name %q.", JoinWords(lists.Map(namesakes, n.addressOf)), last.Name)
+			message := fmt.Sprintf("%s share the name %q.", phrase.And(lists.Map(namesakes, n.addressOf)), last.Name)
 			found.add(last.owner.Address, nameConflict(message, ownNameHint, last))
 		} else if last.owner.creates() {
 			creators = append(creators, last.owner)
@@ -229,9 +230,9 @@ func checkImports(n *nsgPlan, found *findings) {
 	for _, block := range byBlock(n.standalone, isReplaced) {
 		rules := lists.Map(block, func(r *resource) *rule { return cmp.Or(r.after, r.before) })
 		message := fmt.Sprintf("The apply imports %s only to destroy and create each again: %s.",
-			count(len(rules), "rule"), quote(rules...))
+			phrase.Count(len(rules), "rule"), quote(rules...))
 		if paths := block[0].ReplacePaths; len(paths) > 0 {
-			message += fmt.Sprintf(" The id differs from the configuration in %s.", JoinWords(paths))
+			message += fmt.Sprintf(" The id differs from the configuration in %s.", phrase.And(paths))
 		}
 		const hint = "Import the rule that the configuration names, " +
 			"or make the configuration name the rule that is imported."
@@ -246,6 +247,6 @@ func checkImports(n *nsgPlan, found *findings) {
 	if n.action.Deletes() && n.own.Importing {
 		found.add(n.address, importReplaces.New(
 			"The apply imports the NSG only to destroy it, with its rules, and create it again.",
-			"Make the id, in its case too, and the configuration agree in "+JoinWords(n.own.ReplacePaths)+"."))
+			"Make the id, in its case too, and the configuration agree in "+phrase.And(n.own.ReplacePaths)+"."))
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -16,7 +17,7 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 		return
 	}
 	message := fmt.Sprintf("%s sets security_rule, and the NSG also has %s. They undo each other at every apply.",
-		n.address, count(len(standalone), "standalone rule"))
+		n.address, phrase.Count(len(standalone), "standalone rule"))
 	hint := "Run `nsgtidy migrate` to make every rule standalone."
 	switch {
 	case !n.verdict.Proven:
@@ -88,10 +89,10 @@ func checkWipes(n *nsgPlan, found *findings) {
 		return
 	}
 	whose := lists.Map(lists.Partition(wiped, owner), func(rules []*rule) string {
-		return fmt.Sprintf("%s of %s (%s)", count(len(rules), "rule"), owner(rules[0]), quote(rules...))
+		return fmt.Sprintf("%s of %s (%s)", phrase.Count(len(rules), "rule"), owner(rules[0]), quote(rules...))
 	})
 	verb, hint := wipeCause(n)
-	message := fmt.Sprintf("%s %s deletes %s.", verb, n.address, JoinWords(whose))
+	message := fmt.Sprintf("%s %s deletes %s.", verb, n.address, phrase.And(whose))
 	if effects := n.ownTransition().lost(wiped); n.remains() && len(effects) > 0 {
 		message += " That " + joinChanges(effects) + "."
 	}

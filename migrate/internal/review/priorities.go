@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -128,7 +129,7 @@ func describeChain(n *nsgPlan, chain []*handover, isCycle bool) nsg.Finding {
 	if !isCycle || len(chain) == 1 {
 		rules = append(rules, lastHolder)
 	}
-	takes := "The rule " + JoinWords(lists.Map(chain, func(h *handover) string {
+	takes := "The rule " + phrase.And(lists.Map(chain, func(h *handover) string {
 		return fmt.Sprintf("%q takes %s from %q", h.taker.Name, slotText(h.taker, h.holder), h.holder.Name)
 	}))
 

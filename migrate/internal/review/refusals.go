@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -84,10 +85,10 @@ func (r *rule) flaws() []check.Flaw {
 		attributes := terraform.AttributesOf(field)
 		given := lists.Filter(attributes, func(name string) bool { return len(r.values.Spelling.Values(name)) > 0 })
 		if len(given) > 1 {
-			add("it sets %s, and may set only one", JoinWords(given))
+			add("it sets %s, and may set only one", phrase.And(given))
 		}
 		if len(given) == 0 && r.Known.Has(field) {
-			add("it sets none of %s", JoinWords(attributes))
+			add("it sets none of %s", phrase.And(attributes))
 		}
 		for _, value := range r.values.Spelling.Values(attributes[1]) {
 			if value == "*" || serviceTag.MatchString(value) {
@@ -182,7 +183,7 @@ func checkLocks(n *nsgPlan, found *findings) {
 			}
 		}
 		if len(refused) > 0 {
-			message := c.Address + " stays in place, so Azure will refuse the change to " + JoinWords(refused) + "."
+			message := c.Address + " stays in place, so Azure will refuse the change to " + phrase.And(refused) + "."
 			found.add(refused[0], lockRefuses.New(message, lockRefuses.Advice))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -104,7 +105,7 @@ func doubtInfluences(influences []terraform.Influence, found *findings) {
 	effectOf := func(i terraform.Influence) terraform.Effect { return i.Effect }
 	for _, alike := range lists.Partition(influences, effectOf) {
 		addresses := lists.Map(alike, func(i terraform.Influence) string { return i.Address })
-		found.doubt(addresses[0], JoinWords(addresses)+" "+influenceClauses[alike[0].Effect], "")
+		found.doubt(addresses[0], phrase.And(addresses)+" "+influenceClauses[alike[0].Effect], "")
 	}
 }
 
@@ -165,7 +166,7 @@ func noteUnappliedPolicy(in *input, plans []*nsgPlan, found *findings) {
 func noteOmissions(in *input, found *findings) {
 	deferred := in.Deferred.Addresses()
 	if len(deferred) > 0 {
-		found.doubt(deferred[0], "the plan defers "+JoinWords(deferred), "Review the next plan too.")
+		found.doubt(deferred[0], "the plan defers "+phrase.And(deferred), "Review the next plan too.")
 	}
 	const hint = "Review a plan made without -target, -exclude or -refresh-only."
 	hasRules := len(in.Groups)+len(in.Rules) > 0
@@ -174,7 +175,7 @@ func noteOmissions(in *input, found *findings) {
 	}
 	switch skipped := lists.Without(in.SkippedBlocks(), lists.Map(deferred, tfconfig.StripKeys)...); {
 	case len(skipped) > 0:
-		found.doubt(skipped[0], "the plan skips "+JoinWords(skipped), hint)
+		found.doubt(skipped[0], "the plan skips "+phrase.And(skipped), hint)
 	case in.Incomplete && len(deferred) == 0 && hasRules:
 		found.doubt("", "the plan says that it is not complete", hint)
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -79,7 +79,7 @@ func (a *Attachments) Findings(live nsg.Group) (findings []nsg.Finding) {
 	if live.AttachmentsUnknown && len(own) > 0 {
 		places := lists.Map(own, func(at declared.Attachment) string { return describePlace(at.Place) })
 		return one(attachmentsNotChecked.New(
-			"The export does not show attachments, so it was not checked that the NSG is on "+names.List(places)+".",
+			"The export does not show attachments, so it was not checked that the NSG is on "+phrase.List(places)+".",
 			"Leave out --from, or make the export with:").WithCommand("az", "network", "nsg", "list"))
 	}
 	for _, attachment := range own {
@@ -95,12 +95,12 @@ func (a *Attachments) Findings(live nsg.Group) (findings []nsg.Finding) {
 		// If this NSG has replaced an NSG that the run cannot judge, the drift is reported here.
 		for _, wanted := range a.byPlace[declared.PlaceKey(place)] {
 			if !wanted.OnlyProtects && !a.isShown[wanted.Group.Key()] {
-				findings = append(findings, drifted(wanted, "it has the NSG "+names.InQuotes(live.ID.Name))...)
+				findings = append(findings, drifted(wanted, "it has the NSG "+phrase.InQuotes(live.ID.Name))...)
 			}
 		}
 	}
 	if len(undeclared) > 0 {
-		message := "The NSG is also on " + names.List(undeclared) + ", which no source declares."
+		message := "The NSG is also on " + phrase.List(undeclared) + ", which no source declares."
 		findings = append(findings, undeclaredAttachment.advised(message))
 	}
 	return findings
@@ -113,7 +113,7 @@ func (a *Attachments) judge(attachment declared.Attachment, live nsg.Group) []ns
 	case attachment.Place == "":
 		return one(associationNotInState(attachment))
 	case hasNSG && liveID.Key() != live.ID.Key():
-		return drifted(attachment, "it has the NSG "+names.InQuotes(liveID.Name))
+		return drifted(attachment, "it has the NSG "+phrase.InQuotes(liveID.Name))
 	case hasNSG:
 		return nil
 	case !attachment.IsTemplate:

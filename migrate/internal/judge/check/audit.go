@@ -15,6 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -305,7 +306,7 @@ func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
 		findings = append(findings, needsMember.New(
 			fmt.Sprintf("Deleting %q changes nothing only if "+
 				"each further application security group of %q has a member (an interface or a prefix): %s.",
-				r.Name, successor.Name, names.List(lists.Map(furtherGroups(successor), path.Base))),
+				r.Name, successor.Name, phrase.List(lists.Map(furtherGroups(successor), path.Base))),
 			"Check that"+orKeep(r.Name), r.Name, successor.Name))
 	}
 	return findings

@@ -5,8 +5,8 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -75,7 +75,7 @@ func noteValuesFromState(f *Facts) (findings []nsg.Finding) {
 		rules := lists.Map(alike, func(r *classify.Rule) string { return r.Name })
 		blocker := alike[0].Wanted.Blocker
 		findings = append(findings, ownershipUnproven.New(
-			"Some values of "+names.InQuotes(rules...)+" are read from the state, "+
+			"Some values of "+phrase.InQuotes(rules...)+" are read from the state, "+
 				"where a refresh also puts changes made by hand."+blockedBy(blocker),
 			howToEvaluate(&f.Owner, blocker), rules...))
 	}
@@ -101,7 +101,7 @@ func noteUnapplied(f *Facts) []nsg.Finding {
 		hint = "Apply the plan first: it does not know these rules' names or NSGs either."
 	}
 	return one(notApplied.New("The configuration has rules whose names the state does not show yet: "+
-		names.List(unapplied)+"."+blockedBy(blocker), hint))
+		phrase.List(unapplied)+"."+blockedBy(blocker), hint))
 }
 
 var staleState = Register(Kind{

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -21,7 +21,7 @@ var groupMissing = Register(Kind{
 
 // GroupMissing is the finding for a declared NSG that Azure does not have.
 func GroupMissing(owner declared.Ownership) nsg.Finding {
-	message := "The NSG is declared in " + names.List(owner.Sources) + ", but is not in Azure."
+	message := "The NSG is declared in " + phrase.List(owner.Sources) + ", but is not in Azure."
 	return groupMissing.advised(message).At(owner.Resource)
 }
 
@@ -81,7 +81,7 @@ var otherNSGs = Register(Kind{
 // whatever Resource Graph skipped, and the NSGs that lie beside the audited NSGs.
 func UnseenNSGs(unexported []nsg.ID, isFromGraph bool, beside []nsg.ID) (findings []nsg.Finding) {
 	list := func(ids []nsg.ID) string {
-		return names.List(lists.Map(ids, func(id nsg.ID) string { return id.Name }))
+		return phrase.List(lists.Map(ids, func(id nsg.ID) string { return id.Name }))
 	}
 	if len(unexported) > 0 {
 		findings = append(findings, notInExport.advised(fmt.Sprintf(
@@ -111,7 +111,7 @@ func StateMissing(source string, cause error, live []string) nsg.Finding {
 	message := cause.Error() + ". Only its HCL was read"
 	f := stateMissing.As(nsg.SeverityNote, message+".", "")
 	if len(live) > 0 {
-		f = stateMissing.New(message+", but NSGs that it declares are live: "+names.List(live)+".", "")
+		f = stateMissing.New(message+", but NSGs that it declares are live: "+phrase.List(live)+".", "")
 	}
 	return f.WithHintOf(cause).About(source)
 }
@@ -125,7 +125,7 @@ var otherWorkspaces = Register(Kind{
 
 // OtherWorkspaces is the note for the workspaces of a folder that the run did not audit.
 func OtherWorkspaces(source string, workspaces []string) nsg.Finding {
-	cause := "has other workspaces, which were not audited: " + names.List(workspaces) + "."
+	cause := "has other workspaces, which were not audited: " + phrase.List(workspaces) + "."
 	f := otherWorkspaces.advised(source + " " + cause).About(source)
 	f.Cause = cause
 	return f
@@ -141,8 +141,8 @@ var otherEnvironments = Register(Kind{
 
 // OtherEnvironments is the note for the roots whose state init chose. draft is a .nsgtidy.yaml for those roots.
 func OtherEnvironments(roots []string, draft string) nsg.Finding {
-	return otherEnvironments.New(
-		"The backend's key comes from init, so other environments may exist, and were not read: "+names.List(roots)+".",
+	const cause = "The backend's key comes from init, so other environments may exist, and were not read: "
+	return otherEnvironments.New(cause+phrase.List(roots)+".",
 		"To read them all, list them in .nsgtidy.yaml. Check this draft, and fill in any ACCOUNT, CONTAINER and KEY:",
 	).WithSnippet(draft)
 }

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -85,7 +85,7 @@ func findExposures(c *Change) (findings []nsg.Finding) {
 
 // describePorts returns a text such as "FTP (tcp/20, tcp/21), SSH (tcp/22)".
 func describePorts(ports []port) string {
-	return names.List(lists.Map(lists.Partition(ports, func(p port) string { return p.service }), describeService))
+	return phrase.List(lists.Map(lists.Partition(ports, func(p port) string { return p.service }), describeService))
 }
 
 func (c *Change) reportExposure(r nsg.Rule, role Role, ports []port) nsg.Finding {

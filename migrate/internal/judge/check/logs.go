@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -68,11 +68,11 @@ var logsLeftOut = Register(Kind{
 func FilesLeftOut(logs string, skipped, copies []string) (findings []nsg.Finding) {
 	const notRead = "These files were not read, since they are "
 	if len(skipped) > 0 {
-		findings = append(findings, logsLeftOut.New(notRead+"empty or not "+logs+": "+names.List(skipped)+".",
+		findings = append(findings, logsLeftOut.New(notRead+"empty or not "+logs+": "+phrase.List(skipped)+".",
 			"If such a file should hold a log, download it again."))
 	}
 	if len(copies) > 0 {
-		findings = append(findings, logsLeftOut.New(notRead+"copies of other "+logs+": "+names.List(copies)+".", ""))
+		findings = append(findings, logsLeftOut.New(notRead+"copies of other "+logs+": "+phrase.List(copies)+".", ""))
 	}
 	return findings
 }
@@ -84,5 +84,5 @@ func RecordsLeftOut(records int, otherNSGs []string) []nsg.Finding {
 	}
 	shortNames := slices.Compact(slices.Sorted(slices.Values(lists.Map(otherNSGs, path.Base))))
 	return one(logsLeftOut.New(fmt.Sprintf("The flow logs have %s for NSGs that are not in this run: %s.",
-		count(int64(records), "record"), names.List(shortNames)), ""))
+		phrase.Count(records, "record"), phrase.List(shortNames)), ""))
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -24,7 +24,7 @@ var GroupsGone = Register(Kind{
 // NoteGroupsGone tells of one or more NSGs that a baseline has and this run did not find. The note
 // has a subject, since the baseline may have such a note of its own about other NSGs.
 func NoteGroupsGone(ids []nsg.ID) nsg.Finding {
-	return GroupsGone.New("The baseline has NSGs that this run did not find: "+names.List(lists.Map(ids, shortID))+".",
+	return GroupsGone.New("The baseline has NSGs that this run did not find: "+phrase.List(lists.Map(ids, shortID))+".",
 		"Check that they were deleted, or left out, on purpose.").About(shortID(ids[0]))
 }
 

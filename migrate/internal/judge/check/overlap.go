@@ -3,8 +3,8 @@ package check
 import (
 	"slices"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -35,7 +35,7 @@ func findShadows(c *Change) []nsg.Finding {
 				name := v.Rules[i].Name
 				findings = append(findings, shadowed.New(
 					c.sentence("the rule %q can never match: %s %s all its traffic first",
-						name, names.InQuotes(ahead...), takes),
+						name, phrase.InQuotes(ahead...), takes),
 					"Give it a lower priority number, or remove it.", slices.Insert(ahead, 0, name)...))
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -139,7 +140,7 @@ func guardUnevaluated(f *Facts) []nsg.Finding {
 		func(c *declared.Claim) bool { return c.Name == "" && slices.Contains(blocks, c.Origin.Address) })
 	return one(unevaluatedClaim.Refusal(
 		fmt.Sprintf("nsgtidy cannot tell which rule is meant by %s, and it may be one that would be deleted: %s.%s",
-			names.List(blocks), names.InQuotes(doubtful...), blockedBy(blocker)),
+			phrase.List(blocks), phrase.InQuotes(doubtful...), blockedBy(blocker)),
 		variableHint(blocker)+"Remove the block if it is an import that was applied. "+
 			"If it is for none of these rules, add "+orphanFlags(doubtful)+".", doubtful...))
 }
@@ -159,7 +160,7 @@ var unsafePrune = Register(Kind{
 func guardPrune(f *Facts) []nsg.Finding {
 	pruned := f.OrphansBy(classify.Pruned)
 	refuse := func(doubt, cure string) []nsg.Finding {
-		return one(unsafePrune.Refusal("--prune would delete "+names.List(pruned)+", but "+doubt+".",
+		return one(unsafePrune.Refusal("--prune would delete "+phrase.List(pruned)+", but "+doubt+".",
 			cure+", or name the rules with --orphan GLOB.", pruned...))
 	}
 	switch {
@@ -199,7 +200,7 @@ func guardOtherRoots(f *Facts) []nsg.Finding {
 		return notes
 	}
 	return lists.Map(notes, func(note nsg.Finding) nsg.Finding {
-		return otherRoots.Refusal(note.Message+" It may be one that would be deleted: "+names.InQuotes(picked...)+".",
+		return otherRoots.Refusal(note.Message+" It may be one that would be deleted: "+phrase.InQuotes(picked...)+".",
 			note.Hint+" Or name each rule with --orphan.", picked...).About(note.Subject)
 	})
 }

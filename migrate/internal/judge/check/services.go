@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -80,7 +80,7 @@ func findBlockedServices(c *Change) (findings []nsg.Finding) {
 			}
 		}
 		if len(unmet) > 0 {
-			message := c.sentence("this NSG denies %s, which %s needs", names.List(unmet), service.name)
+			message := c.sentence("this NSG denies %s, which %s needs", phrase.List(unmet), service.name)
 			const hint = "Allow that traffic, ahead of any rule that denies it."
 			findings = append(findings, blocksService.New(message+" Azure will refuse that.", hint))
 		}

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -42,7 +42,7 @@ func UsageTooOld(f *Facts) []nsg.Finding {
 		return nil
 	}
 	return one(stalePlan.Refusal("The plan's flow logs were read more than 24 hours ago, and deleting "+
-		names.InQuotes(rules...)+" closes traffic that may have started since.",
+		phrase.InQuotes(rules...)+" closes traffic that may have started since.",
 		"Add --usage or --flow-logs, so that new logs are read, or make a new dry run.", rules...))
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -124,7 +125,7 @@ func (u *Unused) Guard(input classify.Input, orphans []nsg.Rule) (findings []nsg
 		}
 		if len(meant) > 0 {
 			g.hasRefused = true
-			message := g.message() + " " + why + " a rule that would be deleted: " + names.InQuotes(meant...) + "."
+			message := g.message() + " " + why + " a rule that would be deleted: " + phrase.InQuotes(meant...) + "."
 			findings = append(findings, unusedKeep.Refusal(message, hint, meant...).About(g.Pattern))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -61,7 +62,7 @@ func Usage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) []nsg.Fin
 	}
 	if len(passed) > 0 && len(coverage.Omissions) > 0 {
 		message := fmt.Sprintf("The logs show no traffic that needs %s, but %s.",
-			names.InQuotes(passed...), strings.Join(coverage.Omissions, "; "))
+			phrase.InQuotes(passed...), strings.Join(coverage.Omissions, "; "))
 		findings = append(findings, logsIncomplete.advised(message, passed...))
 	}
 	return append(findings, noteUsage(f, all, coverage)...)
@@ -179,19 +180,12 @@ func Verb(access nsg.Access) string {
 }
 
 // Hits words a number of logged flows.
-func Hits(n int64) string { return count(n, "flow") }
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func Hits(n int64) string { return phrase.Count(n, "flow") }
 
 // describeCut ends a sentence with the flows that a change would cut. It adds the bytes, which
 // tell a client from a scanner.
 func describeCut(direction nsg.Direction, u *nsg.Usage) string {
-	flows := nsg.AtLeastIf(u.CutRepeats > 0) + count(u.Cut, "logged flow")
+	flows := nsg.AtLeastIf(u.CutRepeats > 0) + phrase.Count(u.Cut, "logged flow")
 	flows = strings.TrimSuffix(flows+","+describeFlows(direction, u, u.Cut), ",")
 	text := fmt.Sprintf("%s. The rule carried %s in total, last on %s.", flows, bytesize.Format(u.Bytes), lastSeen(u))
 	isPrivate := func(peer nsg.Tally) bool {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -57,7 +57,7 @@ func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (find
 	if len(unseen) > 0 {
 		findings = append(findings, unseenRule.New(
 			fmt.Sprintf("The flow logs cover %s, and show no use of these declared rules: %s.",
-				coverage, names.InQuotes(unseen...)),
+				coverage, phrase.InQuotes(unseen...)),
 			"Ask the owner before you remove such a rule: it may be for a yearly job or an emergency.", unseen...))
 	}
 	return findings
@@ -88,7 +88,7 @@ func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding
 	if isWide(far) && u.Hits >= enoughHits && len(u.Peers) <= fewPeers && hitsOf(u.Peers) == u.Hits {
 		used := lists.Map(u.Peers, nameOf)
 		excess = append(excess, fmt.Sprintf("its %s is %s, and the only address seen there was %s",
-			side, names.List(far.Values()), strings.Join(used, " or ")))
+			side, phrase.List(far.Values()), strings.Join(used, " or ")))
 		// A workspace may lack an address, and Azure takes no rule with both IPv4 and IPv6.
 		if peers := nsg.ParseAddresses(used...); len(peers.Names()) == 0 && !mixesFamilies(peers.Ranges()) {
 			narrower = append(narrower, hclArgument(side.String()+"_address_prefix", "es", peers.Values()))

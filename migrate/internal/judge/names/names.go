@@ -7,12 +7,12 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -131,17 +131,11 @@ func Quote(name string) string { return shellescape.Quote(Escape(name)) }
 // Escape returns a glob that matches only name.
 func Escape(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
 
-// List joins names for a message, and keeps a long list short.
-func List(names []string) string {
-	const most = 8
-	if len(names) > most+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+// List is [phrase.List].
+func List(names []string) string { return phrase.List(names) }
 
-// InQuotes is [List] with each name in quotes, as a rule's name stands within a sentence.
-func InQuotes(names ...string) string { return List(lists.Map(names, strconv.Quote)) }
+// InQuotes is [phrase.InQuotes].
+func InQuotes(names ...string) string { return phrase.InQuotes(names...) }
 
 // Without returns the rules whose names are not among the names of the other rules.
 func Without(rules, others []nsg.Rule) []nsg.Rule {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -233,7 +234,7 @@ func describePermission(a, b rule, sources []string) string {
 	if a.isSensitive(attributes...) || b.isSensitive(attributes...) {
 		return "a sensitive permission"
 	}
-	return serviceOf(a.after) + " for " + review.JoinWords(sources)
+	return serviceOf(a.after) + " for " + phrase.And(sources)
 }
 
 // sourceChanges says which sources a replacement adds and removes, if any.
@@ -242,10 +243,10 @@ func (r rule) sourceChanges() string {
 	var parts []string
 	for _, d := range c.Fields {
 		if len(d.Added) > 0 {
-			parts = append(parts, "adds "+review.JoinWords(d.Added))
+			parts = append(parts, "adds "+phrase.And(d.Added))
 		}
 		if len(d.Removed) > 0 {
-			parts = append(parts, "removes "+review.JoinWords(d.Removed))
+			parts = append(parts, "removes "+phrase.And(d.Removed))
 		}
 	}
 	if len(parts) == 0 {
