@@ -11,7 +11,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/cleanup/writer"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
@@ -45,9 +44,8 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 // checkNoApplyStarted looks again at the locks of the states that have an NSG, just
 // before its first write. The user may have taken minutes to agree.
 func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
-	for _, result := range cmp.Or(d, &Declared{}).results { // d is nil if a caller has built the Plan
-		hasNSG := slices.ContainsFunc(result.Groups, func(g declared.Group) bool { return g.ID.Matches(id) })
-		if !hasNSG || result.ApplyStarted == nil {
+	for _, result := range cmp.Or(d, &Declared{}).reading.Results { // d is nil if a caller has built the Plan
+		if result.ApplyStarted == nil || !slices.ContainsFunc(result.SourceSummary.Groups, id.Matches) {
 			continue
 		}
 		started, err := result.ApplyStarted(ctx)

@@ -76,7 +76,7 @@ func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) cl
 // addGitHistory gives each NSG that has an undeclared rule what Git shows about that rule.
 func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	hasStray := make([]bool, len(inputs))
-	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) { hasStray[i] = d.set.HasStray(inputs[i].Live) })
+	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) { hasStray[i] = d.claims().HasStray(inputs[i].Live) })
 	withStrays := map[nsg.ID]*classify.Input{}
 	for i := range inputs {
 		if hasStray[i] {
@@ -87,7 +87,7 @@ func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	}
 	ids := slices.SortedFunc(maps.Keys(withStrays), nsg.ID.Compare)
 	undeclared := func(id nsg.ID) []nsg.Rule { return classify.Run(*withStrays[id]).Unexplained() }
-	for id, history := range source.ReadGitHistories(ctx, d.results, ids, undeclared) {
+	for id, history := range source.ReadGitHistories(ctx, d.reading.Results, ids, undeclared) {
 		withStrays[id].Owner.History = history
 	}
 }

@@ -174,8 +174,11 @@ func nsgAddresses(ctx context.Context, dir string, request Request) (addresses [
 		return nil, err
 	}
 	refs := slices.DeleteFunc(r.settings.Sources, func(ref source.Ref) bool { return !paths.SameFile(ref.Path, dir) })
-	d, err := r.newLoader(ctx).readAll(ctx, refs)
-	for _, state := range d.claims().Sources() {
+	for i := range refs {
+		refs[i].OnlyProtects = false // the code is rewritten for the environments that were not chosen too
+	}
+	reading, err := source.Read(ctx, refs, r.sourceOptions(ctx))
+	for _, state := range reading.Results {
 		err = cmp.Or(err, state.Unread)
 		for _, g := range state.Groups {
 			addresses = append(addresses, g.Resource.Address)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
@@ -16,6 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -98,7 +98,7 @@ func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) 
 	}
 	p := &adoptionPicker{run: r, dir: dir, patterns: patterns, globs: parsed.Keeps, isUsed: map[*Glob]bool{}}
 	p.owners = r.declared.owners(ctx)
-	for i, result := range r.declared.results {
+	for i, result := range r.declared.reading.Results {
 		switch {
 		case !result.Selected || result.Ref().OnlyProtects || !paths.SameFile(result.Path, dir):
 		case p.state != nil:
@@ -107,7 +107,7 @@ func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) 
 				Hint:    "add --environment " + p.state.Ref().Name + ", and then run this for the next",
 			}
 		default:
-			p.state = &r.declared.results[i]
+			p.state = &r.declared.reading.Results[i]
 		}
 	}
 	if p.state == nil {
@@ -185,7 +185,7 @@ func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 func (p *adoptionPicker) otherOwner(rule RulePlan) string {
 	for _, origin := range rule.DeclaredBy {
 		isOwn := func(r source.Result) bool { return r.Name == origin.Source && paths.SameFile(r.Path, p.dir) }
-		if !slices.ContainsFunc(p.declared.results, isOwn) {
+		if !slices.ContainsFunc(p.declared.reading.Results, isOwn) {
 			return origin.Address + " in " + origin.Source
 		}
 	}
@@ -216,7 +216,7 @@ func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner string,
 	if owner != "" {
 		why = owner + " declares that NSG"
 		hint = "To adopt them there, run:"
-		command = p.command("migrate", "--terraform", config.FolderOf(owner))
+		command = p.command("migrate", "--terraform", tfrun.FolderOf(owner))
 		for _, glob := range p.patterns {
 			command = append(command, "--adopt", glob)
 		}

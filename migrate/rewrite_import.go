@@ -18,7 +18,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -91,7 +90,7 @@ func (r *run) protectFromInto() {
 
 // checkOneEnvironment refuses a folder that is applied more than once: each of its states would import the same NSGs.
 func (r *run) checkOneEnvironment(ctx context.Context) error {
-	folder, err := tfrun.OpenFolder(ctx, r.into, r.newLoader(ctx).reader.Options)
+	folder, err := tfrun.OpenFolder(ctx, r.into, r.sourceOptions(ctx).Options)
 	if err != nil {
 		return err
 	}
@@ -124,7 +123,7 @@ func (r *run) checkOneEnvironment(ctx context.Context) error {
 
 // subscriptionsOf returns the subscriptions of the NSGs in a folder's state, in lower case.
 func (r *run) subscriptionsOf(dir string) (subscriptions []string) {
-	for _, state := range r.declared.allSources() {
+	for _, state := range r.declared.reading.WithOtherRoots() {
 		if paths.SameFile(state.Path, dir) {
 			for _, g := range state.Groups {
 				subscriptions = append(subscriptions, g.ID.Key().Subscription)
@@ -132,15 +131,6 @@ func (r *run) subscriptionsOf(dir string) (subscriptions []string) {
 		}
 	}
 	return lists.Without(lists.Unique(subscriptions), "")
-}
-
-// allSources returns every source that was read, the repository's other root modules included.
-func (d *Declared) allSources() []*claims.Source {
-	var all []*claims.Source
-	for i := range d.results {
-		all = append(all, &d.results[i].Source)
-	}
-	return append(all, d.otherRoots...)
 }
 
 // owner is a source that has an NSG's own resource, in its state or in its code.
@@ -154,7 +144,7 @@ type ownerIndex map[string][]owner
 
 func (d *Declared) owners(ctx context.Context) ownerIndex {
 	index := ownerIndex{}
-	for _, read := range d.allSources() {
+	for _, read := range d.reading.WithOtherRoots() {
 		ids := source.NSGsInCode(ctx, read)
 		for _, g := range read.Groups {
 			if g.Resource.Address != "" {
@@ -263,10 +253,10 @@ func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*Grou
 // It returns the other NSGs.
 func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 	hasState := map[string]bool{}
-	for _, root := range p.declared.allSources() {
+	for _, root := range p.declared.reading.WithOtherRoots() {
 		hasState[root.Path] = hasState[root.Path] || !root.Empty && root.Unread == nil
 	}
-	for _, root := range p.declared.allSources() {
+	for _, root := range p.declared.reading.WithOtherRoots() {
 		if hasState[root.Path] || paths.SameFile(root.Path, p.into) && p.into != "" {
 			continue
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -99,14 +100,17 @@ func (r *run) read(ctx context.Context) error {
 		return r.noNSGChosen()
 	}
 	finder := r.newFinder()
-	loader := r.newLoader(ctx)
+	r.declared = &Declared{}
+	reading := &r.declared.reading
 	var err error
-	tasks := []func(){func() { finder.Prefetch(ctx) }, func() { err = loader.readAsked(ctx, r.settings.Sources) }}
+	tasks := []func(){
+		func() { finder.Prefetch(ctx) },
+		func() { *reading, err = source.Read(ctx, r.settings.Sources, r.sourceOptions(ctx)) },
+	}
 	parallel.For(len(tasks), len(tasks), func(i int) { tasks[i]() })
 	if err != nil {
 		return err
 	}
-	r.declared = loader.declared
 	r.found, err = finder.Find(ctx, r.declared.nsgs(&r.settings))
 	if err != nil {
 		return err
@@ -121,14 +125,11 @@ func (r *run) read(ctx context.Context) error {
 		}
 	}
 	// An import takes whole NSGs, which another root may declare even if they have no rule.
-	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, r.declared.set.HasStray) {
-		r.declared.add(loader.reader.SkipProtecting("no NSG has an undeclared rule"))
+	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, reading.Claims.HasStray) {
+		reading.SkipProtecting("no NSG has an undeclared rule")
 		return nil
 	}
-	if err := loader.readProtecting(ctx); err != nil {
-		return err
-	}
-	return loader.readOtherRoots(ctx, &r.settings)
+	return reading.ReadProtecting(ctx, r.settings.Lists)
 }
 
 func (r *run) choosesNSGs() bool { return r.NSGs.ChoosesNSGs() || r.listed != nil }
@@ -190,13 +191,17 @@ func (r *run) newFinder() *live.Finder {
 	return finder
 }
 
-func (r *run) newLoader(ctx context.Context) *loader {
-	loader := newLoader(r.Sources, r.Environment)
-	loader.reader.KeepsAllCode = r.command == "import"
-	if r.Environment.Connect != nil {
-		loader.reader.Options.States = func() (StateStore, error) { return r.connect(ctx) }
+func (r *run) sourceOptions(ctx context.Context) source.Options {
+	options := source.Options{
+		Options:       tfrun.Options{Binary: r.Sources.Binary, Stdin: r.Environment.Stdin},
+		AllWorkspaces: r.Sources.AllWorkspaces,
+		KeepsAllCode:  r.command == "import",
+		Progress:      func(done, total int) { r.Environment.report(ReadingSources, int64(done), int64(total)) },
 	}
-	return loader
+	if r.Environment.Connect != nil {
+		options.States = func() (StateStore, error) { return r.connect(ctx) }
+	}
+	return options
 }
 
 // checkDeclared refuses sources that lack a named NSG. They are probably the wrong
@@ -280,7 +285,7 @@ func (r *run) withFlowLogs(ctx context.Context, replay func(FlowLogs) error) err
 
 // noteSourceGaps says which states, workspaces, environments and NSGs the run did not see.
 func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
-	results := r.declared.results
+	results := r.declared.reading.Results
 	missing := make([][]nsg.Finding, len(results))
 	parallel.For(len(results), parallelGroups, func(i int) {
 		if result := results[i]; result.NoState != nil {
@@ -294,7 +299,7 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 			plan.add(check.OtherWorkspaces(result.Name, result.UnaskedWorkspaces))
 		}
 	}
-	if roots, draft := source.OtherEnvironments(ctx, results); len(roots) > 0 {
+	if roots, draft := r.declared.reading.OtherEnvironments(ctx); len(roots) > 0 {
 		plan.add(check.OtherEnvironments(roots, draft))
 	}
 }

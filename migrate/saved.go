@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"time"
 
@@ -45,7 +44,7 @@ func (r *Result) savePlan(path string) error {
 // save writes a plan from [NewPlan] to a file, with the declared rules and the
 // policy behind it. The file holds nothing from Terraform's state but rules.
 func (p *Plan) save(path string) error {
-	file := stored.Plan{Sources: p.declared.savedEnvironments()}
+	file := stored.Plan{Sources: p.declared.reading.PublicRefs()}
 	if p.policy != nil {
 		file.Policy = p.policy.Spec
 	}
@@ -68,21 +67,6 @@ func (p *Plan) save(path string) error {
 	return nil
 }
 
-// savedEnvironments returns what a saved plan needs to find each root's state again.
-// A root that needs nothing but its path is left out.
-func (d *Declared) savedEnvironments() (saved []stored.Source) {
-	for _, result := range d.results {
-		e := result.PublicEnvironment()
-		if result.Selected && len(result.Groups) > 0 && !reflect.ValueOf(e).IsZero() {
-			saved = append(saved, stored.Source{
-				Path: result.Path, Environment: e.Name, Workspace: e.Workspace, State: e.State,
-				VarFiles: e.VarFiles, BackendConfig: e.BackendConfig,
-			})
-		}
-	}
-	return saved
-}
-
 // resume reads a saved plan and its NSGs, and returns what is left to do.
 func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 	saved, err := readInput(ctx, stored.ReadPlan, path)
@@ -94,13 +78,13 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	r.settings = *settings
-	r.declared, err = r.newLoader(ctx).readWithOtherRoots(ctx, settings)
+	r.declared, err = readAllSources(ctx, settings, r.sourceOptions(ctx))
 	if err != nil {
 		return nil, err
 	}
 	ids := saved.IDs()
 	// One declared NSG is enough, since some of an AKS cluster's are in no source.
-	if !slices.ContainsFunc(ids, r.declared.set.Has) {
+	if !slices.ContainsFunc(ids, r.declared.claims().Has) {
 		if err := r.checkDeclared(ids); err != nil {
 			return nil, err
 		}

@@ -155,16 +155,12 @@ func LoadForSavedPlan(
 }
 
 // inSavedEnvironment returns a dry run's source, without the var-files and backend files that this checkout lacks.
-func inSavedEnvironment(saved stored.Source) source.Ref {
-	isAvailable := func(entry string) bool {
-		_, _, isSetting := tfrun.CutSetting(entry)
-		return isSetting || paths.IsFile(entry)
-	}
-	return source.Ref{Path: saved.Path, OnlyProtects: true, Optional: true, Environment: tfrun.Environment{
-		Name:          saved.Environment,
-		VarFiles:      lists.Filter(saved.VarFiles, paths.IsFile),
-		BackendConfig: lists.Filter(saved.BackendConfig, isAvailable),
-		State:         saved.State,
-		Workspace:     saved.Workspace,
-	}}
+func inSavedEnvironment(ref source.Ref) source.Ref {
+	ref.OnlyProtects = true
+	ref.Optional = true
+	ref.VarFiles = lists.Filter(ref.VarFiles, paths.IsFile)
+	ref.BackendConfig = lists.Filter(ref.BackendConfig, func(entry string) bool {
+		return !tfrun.IsBackendFile(entry) || paths.IsFile(entry)
+	})
+	return ref
 }

@@ -190,7 +190,7 @@ func (f *configFile) environment(name string, node *yaml.Node) (tfrun.Environmen
 		env.VarFiles[i] = f.resolve(path)
 	}
 	for i, entry := range env.BackendConfig {
-		if _, _, isSetting := tfrun.CutSetting(entry); !isSetting {
+		if tfrun.IsBackendFile(entry) {
 			env.BackendConfig[i] = f.resolve(entry)
 		}
 	}

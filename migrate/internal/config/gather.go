@@ -150,19 +150,20 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 	files := lists.Filter(g.AskedPaths(), paths.IsFile)
 	for _, path := range files {
 		// A workspace's state lies below its root module, so these may be two folders.
-		err := cmp.Or(g.readFolder(ctx, filepath.Dir(path), nearSource), g.readFolder(ctx, FolderOf(path), nearSource))
+		root := tfrun.FolderOf(path)
+		err := cmp.Or(g.readFolder(ctx, filepath.Dir(path), nearSource), g.readFolder(ctx, root, nearSource))
 		if err != nil {
 			return nil, err
 		}
 	}
 	folders := lists.Filter(g.AskedPaths(), paths.IsFolder)
-	for _, dir := range slices.Concat(ownDirs, folders, lists.Map(files, FolderOf)) {
+	for _, dir := range slices.Concat(ownDirs, folders, lists.Map(files, tfrun.FolderOf)) {
 		g.protectFrom(ctx, nearSource, g.foldersAbove(dir)...)
 	}
 	for i := 0; i < len(g.Sources); i++ { // reading a folder may add sources
 		ref := g.Sources[i]
 		if ref.OnlyProtects && ref.Err == nil {
-			dir := FolderOf(ref.Path)
+			dir := tfrun.FolderOf(ref.Path)
 			g.protectFrom(ctx, ofProtector, dir)
 			g.protectFrom(ctx, ofProtector, g.foldersAbove(dir)...)
 		}

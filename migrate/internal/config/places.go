@@ -10,19 +10,9 @@ import (
 	"github.com/agext/levenshtein"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
-
-// FolderOf returns the folder that a source is, or that a state or a plan comes from.
-func FolderOf(source string) string {
-	if paths.IsFolder(source) {
-		return source
-	}
-	dir, _ := tfrun.FolderOf(source)
-	return dir
-}
 
 // foldersAbove returns a folder's ancestors up to the root of its repository. Outside a
 // repository they end at the folder where --recursive started. A linked folder has two

@@ -13,23 +13,22 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ReadOtherVarFiles returns a source for each var-file under a root that the run was not given.
+// readOtherVarFiles adds a source for each var-file under a root that the run was not given.
 // Another environment may be applied with that file and share an NSG, so the rule names that it gives protect.
-func ReadOtherVarFiles(ctx context.Context, results []Result, lists []roots.List) []*declared.Source {
+func (r *Reading) readOtherVarFiles(ctx context.Context, lists []roots.List) {
 	var given []string
-	for _, result := range results {
+	for _, result := range r.Results {
 		given = append(given, result.VarFiles...)
 	}
-	var sources []*declared.Source
 	isDone := map[string]bool{}
-	for i := range results {
-		result := &results[i]
+	for _, result := range r.Results {
 		if config, _ := result.Code(); config != nil && !isDone[result.Path] {
 			isDone[result.Path] = true
-			sources = append(sources, varFileSources(ctx, result.Path, &result.Source, given, lists)...)
+			for _, source := range varFileSources(ctx, result.Path, &result.Source, given, lists) {
+				r.Claims.Add(source)
+			}
 		}
 	}
-	return sources
 }
 
 // varFileSources evaluates a root's code with each var-file under dir, except the files that were given.
@@ -46,20 +45,22 @@ func varFileSources(
 		if slices.ContainsFunc(given, func(other string) bool { return paths.SameFile(other, path) }) {
 			continue
 		}
+		source := &declared.Source{}
 		// Nobody named the file, and it may be encrypted or a pipeline's template.
 		variables, err := tfconfig.ReadVariables(dir, []string{path}, nil)
 		if err != nil {
 			if !roots.IsLeftOut(path, lists) && claims.NamesMayVary(ctx, config) {
-				sources = append(sources, &declared.Source{
-					Name: path, Path: path, OnlyProtects: true, IsOtherRoot: true, IsVarFile: true, Unread: err,
-				})
+				labelOtherRoot(source, path, path)
+				source.IsVarFile = true
+				source.Unread = err
+				sources = append(sources, source)
 			}
 			continue
 		}
 		if known == nil {
 			known = namedRules(ctx, config, run)
 		}
-		source := &declared.Source{Name: dir + " (with " + path + ")", Path: dir, OnlyProtects: true, IsOtherRoot: true}
+		labelOtherRoot(source, dir, dir+" (with "+path+")")
 		rules, _ := claims.CodeRules(ctx, config, tfconfig.Run{Variables: variables.Over(run.Variables)})
 		for _, rule := range rules {
 			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
@@ -95,12 +96,12 @@ func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) 
 
 // readNamedRules reads the HCL beside a state file for the rules that the state may lack: imports and new rules.
 // An unreadable folder is no error: nobody asked for the folder, and the report says that no HCL was seen.
-func (r *Reader) readNamedRules(ctx context.Context, dir string) Result {
+func (r *Reading) readNamedRules(ctx context.Context, dir string) Result {
 	result := Result{job: &job{Ref: Ref{Path: dir, OnlyProtects: true}}}
 	if roots.IsUnit(dir) { // opening a unit would run the user's hooks
 		return result
 	}
-	folder, err := tfrun.OpenFolder(ctx, dir, r.Options)
+	folder, err := tfrun.OpenFolder(ctx, dir, r.options.Options)
 	if err != nil {
 		return result
 	}

@@ -36,7 +36,7 @@ func (r *Result) readBlob(ctx context.Context, roots []tfrun.Candidate) error {
 	r.Source = *source
 	r.pairedRoot = root
 	if len(source.Groups)+len(source.Loose) == 0 {
-		r.Skipped = "its state has no NSG and no rule"
+		r.skip("its state has no NSG and no rule")
 	}
 	return nil
 }

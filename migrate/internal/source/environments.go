@@ -31,20 +31,20 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 	if first == nil {
 		return
 	}
-	first.Unread = &nsg.Error{
+	first.fail(&nsg.Error{
 		Message: first.Unread.Error(),
 		Hint: "run for a single root module with the --backend-config that `init` gets, or list the environments " +
 			"in .nsgtidy.yaml in this folder. Check this draft, and fill in any ACCOUNT, CONTAINER and KEY:",
 		Snippet: draftEnvironments(ctx, folders),
 		Err:     first.Unread,
-	}
+	})
 }
 
 // OtherEnvironments returns the roots that were read with a state that init chose, and
 // a .nsgtidy.yaml that lists the environments which their files suggest.
-func OtherEnvironments(ctx context.Context, results []Result) (roots []string, draft string) {
+func (r *Reading) OtherEnvironments(ctx context.Context) (roots []string, draft string) {
 	var folders []*tfrun.Folder
-	for _, result := range results {
+	for _, result := range r.Results {
 		if result.Unread == nil && !result.OnlyProtects {
 			folders = append(folders, cmp.Or(result.pairedRoot, result.job.folder))
 		}

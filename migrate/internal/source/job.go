@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -55,7 +54,7 @@ func (j *job) rank() int {
 }
 
 // splitAll returns a job for each state that has no job yet.
-func (r *Reader) splitAll(ctx context.Context, whole []job) []*job {
+func (r *Reading) splitAll(ctx context.Context, whole []job) []*job {
 	parts := make([][]*job, len(whole))
 	parallel.For(len(whole), parallelReads, func(i int) { parts[i] = r.split(ctx, whole[i]) })
 	jobs := slices.Concat(parts...)
@@ -72,7 +71,7 @@ func (r *Reader) splitAll(ctx context.Context, whole []job) []*job {
 type stateKey struct{ state, root string }
 
 // reserveState records a job as the reader of its state. It returns false for a duplicate, which is dropped.
-func (r *Reader) reserveState(j *job) bool {
+func (r *Reading) reserveState(j *job) bool {
 	var key stateKey
 	switch {
 	case j.blob != nil:
@@ -102,7 +101,7 @@ func (r *Reader) reserveState(j *job) bool {
 }
 
 // split returns a job for each blob of a container, or for each workspace to read in a folder.
-func (r *Reader) split(ctx context.Context, j job) (jobs []*job) {
+func (r *Reading) split(ctx context.Context, j job) (jobs []*job) {
 	switch {
 	case j.Err != nil:
 	case paths.IsBlobAddress(j.Path):
@@ -118,19 +117,19 @@ func (r *Reader) split(ctx context.Context, j job) (jobs []*job) {
 	return jobs
 }
 
-func (r *Reader) splitContainer(ctx context.Context, whole job) ([]*job, error) {
-	blobs, err := tfrun.ListContainer(ctx, whole.Path, r.Options)
+func (r *Reading) splitContainer(ctx context.Context, whole job) ([]*job, error) {
+	blobs, err := tfrun.ListContainer(ctx, whole.Path, r.options.Options)
 	return lists.Map(blobs, func(blob tfrun.Blob) *job {
 		part := whole
 		part.blob = &blob
-		part.OnlyProtects = whole.OnlyProtects || blob.IsOtherWorkspace && !r.AllWorkspaces
+		part.OnlyProtects = whole.OnlyProtects || blob.IsOtherWorkspace && !r.options.AllWorkspaces
 		return &part
 	}), err
 }
 
-func (r *Reader) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
+func (r *Reading) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 	if whole.folder == nil {
-		opts := r.Options
+		opts := r.options.Options
 		opts.Environment = whole.Environment
 		folder, err := tfrun.OpenFolder(ctx, whole.Path, opts)
 		if err != nil {
@@ -142,7 +141,7 @@ func (r *Reader) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 		}
 		whole.folder = folder
 	}
-	if !r.AllWorkspaces && !whole.OnlyProtects {
+	if !r.options.AllWorkspaces && !whole.OnlyProtects {
 		whole.workspace = whole.folder.Selected
 		return []*job{whole}, nil
 	}
@@ -152,8 +151,7 @@ func (r *Reader) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 	}
 	whole.hasSiblings = len(workspaces) > 1
 	if whole.givenFile != "" {
-		_, ofFile := tfrun.FolderOf(whole.givenFile)
-		workspaces = lists.Without(workspaces, cmp.Or(ofFile, whole.folder.Selected))
+		workspaces = lists.Without(workspaces, whole.folder.WorkspaceOf(whole.givenFile))
 	}
 	return lists.Map(workspaces, func(workspace string) *job {
 		part := *whole
@@ -163,7 +161,7 @@ func (r *Reader) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 }
 
 // unaskedWorkspaces returns the workspaces of a job's folder that no job reads and no environment names.
-func (r *Reader) unaskedWorkspaces(j *job) []string {
+func (r *Reading) unaskedWorkspaces(j *job) []string {
 	workspaces, _ := j.folder.Workspaces() // a failure is reported if their states are needed
 	return lists.Filter(workspaces, func(workspace string) bool {
 		isEnvironment := func(other job) bool { return other.Path == j.Path && other.Workspace == workspace }

@@ -21,8 +21,8 @@ func TestAPipeWithoutAWriterDoesNotOutlastTheRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	reader := Reader{Progress: func(int, int) { cancel() }}
-	if _, err := reader.Read(ctx, []Ref{{Path: pipe}}); !errors.Is(err, context.Canceled) {
+	options := Options{Progress: func(int, int) { cancel() }}
+	if _, err := Read(ctx, []Ref{{Path: pipe}}, options); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -43,12 +43,13 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	in := func(name, workspace string) Ref {
 		return Ref{Path: "root", Environment: tfrun.Environment{Name: name, Workspace: workspace}}
 	}
-	var reader Reader
-	asked, err := reader.Read(t.Context(), []Ref{in("dev", "dev"), in("prod", "prod"), in("copy", "prod")})
+	reading, err := Read(t.Context(), []Ref{in("dev", "dev"), in("prod", "prod"), in("copy", "prod")}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	protecting, err := reader.ReadProtecting(t.Context())
+	asked := reading.Results
+	err = reading.ReadProtecting(t.Context(), nil)
+	protecting := reading.Results[len(asked):]
 	if err != nil || len(protecting) != 1 || protecting[0].Workspace != "default" {
 		t.Errorf("the other workspaces gave %d results and %v", len(protecting), err)
 	}

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -20,17 +21,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// ReadOtherRoots reads the remaining root modules of the Git repositories that the working
-// folder and the known folders are in. It reads only their HCL and their local states. A
-// root that one of the lists leaves out with !PATTERN is not read.
-//
-// A source has Unread set if its root may have further rules, and may have claims even then.
-func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists []roots.List) []*claims.Source {
+// readOtherRoots adds the remaining root modules of the Git repositories that the working
+// folder and the sources are in. It reads only their HCL and their local states.
+func (r *Reading) readOtherRoots(ctx context.Context, lists []roots.List) {
 	seen := map[string]bool{}
 	tops := []string{paths.RepositoryRoot(".")}
-	for _, dir := range knownDirs {
-		seen[paths.Real(dir)] = true
-		tops = append(tops, paths.RepositoryRoot(paths.Real(dir)))
+	for _, result := range r.Results {
+		if paths.IsFolder(result.Path) || paths.IsFile(result.Path) {
+			dir := paths.Real(tfrun.FolderOf(result.Path))
+			seen[dir] = true
+			tops = append(tops, paths.RepositoryRoot(dir))
+		}
 	}
 	slices.Sort(tops)
 	var others []roots.Root
@@ -53,14 +54,19 @@ func (r *Reader) ReadOtherRoots(ctx context.Context, knownDirs []string, lists [
 	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) {
 		sources[i] = r.readOtherRoot(ctx, others[i], lists)
 	})
-	return slices.Concat(sources...)
+	r.otherRoots = slices.Concat(sources...)
+	for _, root := range r.otherRoots {
+		r.Claims.Add(&root.Source)
+	}
 }
 
-func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root, lists []roots.List) []*claims.Source {
+// readOtherRoot returns a source for each of the root's local states. The first has Unread
+// set if the root may have further rules, and may have claims even then.
+func (r *Reading) readOtherRoot(ctx context.Context, root roots.Root, lists []roots.List) []*claims.Source {
 	var sources []*claims.Source
 	unread := root.Err
 	for _, dir := range append([]string{root.Path}, root.Modules...) {
-		read, err := tfrun.ReadLocally(ctx, dir, r.Options.Binary)
+		read, err := tfrun.ReadLocally(ctx, dir, r.options.Binary)
 		if len(read) > 0 {
 			read[0].IsOtherRoot = true
 			for _, other := range varFileSources(ctx, dir, read[0], nil, lists) {
@@ -79,23 +85,27 @@ func (r *Reader) readOtherRoot(ctx context.Context, root roots.Root, lists []roo
 		unread = cmp.Or(unread, missingModule(config))
 		// The copy lacks the parsed HCL, which would fill the memory in a large repository.
 		source := &claims.Source{Source: whole.Source, Empty: whole.Empty}
-		if r.KeepsAllCode {
+		if r.options.KeepsAllCode {
 			source = whole
 		}
 		sources[i] = source
-		source.Name = root.Path
+		labelOtherRoot(&source.Source, root.Path, root.Path)
 		if source.Workspace != "" && source.Workspace != tfrun.DefaultWorkspace {
 			source.Name += " (workspace " + source.Workspace + ")"
 		}
-		source.Path = root.Path
-		source.OnlyProtects = true
-		source.IsOtherRoot = true
 	}
 	if roots.IsUnit(root.Path) && len(root.Modules) == 0 {
 		unread = cmp.Or(unread, missingUnitCode(root.Path))
 	}
 	sources[0].Unread = unread
 	return sources
+}
+
+func labelOtherRoot(source *declared.Source, path, name string) {
+	source.Name = name
+	source.Path = path
+	source.OnlyProtects = true
+	source.IsOtherRoot = true
 }
 
 // aboutNSGs matches a module call that may give its module an NSG to write to. Most roots call

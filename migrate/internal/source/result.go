@@ -1,13 +1,16 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -19,12 +22,6 @@ import (
 type Result struct {
 	// Source has no claims if the source was skipped or could not be read.
 	claims.Source
-	// Skipped is why there was no need to read the source.
-	Skipped string
-	// Selected is false only for a folder's other workspaces.
-	Selected bool
-	// VarFiles and BackendConfig are what a folder was read with. BackendConfig may hold secrets.
-	VarFiles, BackendConfig []string
 	// NoState says where the state was looked for, if a root was read from its HCL alone.
 	NoState error
 	// UnaskedWorkspaces are the folder's workspaces that the run does not audit.
@@ -41,42 +38,57 @@ func (r *Result) Ref() Ref { return r.job.Ref }
 // GivenPaths returns the paths and container addresses that led to the state.
 func (r *Result) GivenPaths() []string { return append([]string{r.job.Path}, r.job.alsoGivenAs...) }
 
-// NeedsInit reports whether the state is in a backend that init has not set up in its root's folder.
-func (r *Result) NeedsInit() bool {
-	return r.pairedRoot != nil || r.job.folder != nil && r.job.folder.NeedsInit()
-}
-
-// PublicEnvironment returns the settings that lead from the root to the same state, even in
-// another checkout. They hold no secret.
-func (r *Result) PublicEnvironment() tfrun.Environment {
-	switch {
-	case r.pairedRoot != nil:
-		return tfrun.Environment{State: r.job.blob.Address(), Workspace: r.Workspace, VarFiles: r.VarFiles}
-	case r.job.folder != nil:
-		return r.job.folder.PublicEnvironment()
+// PublicRefs returns what leads from each root to the same state again, even in another checkout.
+// It holds no secret. A root that needs nothing but its path is left out.
+func (r *Reading) PublicRefs() (refs []Ref) {
+	for _, result := range r.Results {
+		ref := Ref{Path: result.Path}
+		switch j := result.job; {
+		case result.pairedRoot != nil:
+			ref.State = j.blob.Address()
+			ref.Workspace = result.Workspace
+			ref.VarFiles = result.VarFiles
+		case j.folder != nil:
+			ref.Environment = j.folder.PublicEnvironment()
+		}
+		if result.Selected && len(result.Groups) > 0 && !reflect.ValueOf(ref.Environment).IsZero() {
+			refs = append(refs, ref)
+		}
 	}
-	return tfrun.Environment{}
+	return refs
 }
 
-func (r *Reader) read(ctx context.Context, j *job, candidates []tfrun.Candidate) Result {
+func (r *Result) skip(why string) {
+	r.State = declared.SourceSkipped
+	r.Reason = why
+}
+
+func (r *Result) fail(err error) {
+	r.Unread = err
+	r.State = declared.SourceUnreadable
+	r.Reason = err.Error()
+	r.Hint = nsg.Hint(err)
+}
+
+func (r *Reading) read(ctx context.Context, j *job, candidates []tfrun.Candidate) Result {
 	result := Result{job: j}
 	err := j.Err
 	switch {
 	case err != nil:
 	case j.unrelatedFiles != nil:
-		result.Skipped = "its configuration has nothing to do with NSGs"
+		result.skip("its configuration has nothing to do with NSGs")
 		result.Files = j.unrelatedFiles
 	case j.blob != nil:
 		err = result.readBlob(ctx, candidates)
 	case j.folder != nil:
 		err = result.readWorkspace(ctx)
 	default:
-		err = result.readFile(ctx, r.Options)
+		err = result.readFile(ctx, r.options.Options)
 	}
 	if err != nil && j.Optional {
-		result.Skipped = "the saved plan speaks for it, since " + err.Error()
+		result.skip("the saved plan speaks for it, since " + err.Error())
 	} else if err != nil {
-		result.Unread = j.withSkipHint(err)
+		result.fail(j.withSkipHint(err))
 	}
 	return result.labelled()
 }
@@ -110,6 +122,7 @@ func (j *job) withSkipHint(err error) error {
 // labelled returns the result with the name, path, environment and workspace of its job.
 func (r Result) labelled() Result {
 	j := r.job
+	r.State = cmp.Or(r.State, declared.SourceRead)
 	r.Path = j.Path
 	r.Name = tfrun.DisplayName(j.Path)
 	r.Environment = j.Name
@@ -117,6 +130,7 @@ func (r Result) labelled() Result {
 	r.OnlyProtects = r.OnlyProtects || j.OnlyProtects
 	r.Selected = j.isSelected()
 	r.Rewritable = j.folder != nil && r.Selected && !roots.IsUnit(j.Path)
+	r.NeedsInit = r.pairedRoot != nil || j.folder != nil && j.folder.NeedsInit()
 	if r.Selected {
 		r.VarFiles = j.VarFiles
 		r.BackendConfig = j.BackendConfig
@@ -139,6 +153,7 @@ func (r Result) labelled() Result {
 	case !r.Selected:
 		r.Name += " (workspace " + j.workspace + ")"
 	}
+	r.BackendConfig = lists.Map(r.BackendConfig, tfrun.PublicBackendConfig)
 	return r
 }
 

@@ -1,22 +1,23 @@
 // Package source reads many Terraform sources side by side, and says what became of each.
 //
-// [Reader.Read] reads the sources that the user asked for. The sources that only
-// protect, such as a folder's other workspaces, wait for [Reader.ReadProtecting]: most runs
+// [Read] reads the sources that the user asked for. The sources that only
+// protect, such as a folder's other workspaces, wait for [Reading.ReadProtecting]: most runs
 // find no undeclared rule, and need not fetch forty more states.
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -45,16 +46,26 @@ type Ref struct {
 	Err error
 }
 
-// Reader reads the sources of one run.
-type Reader struct {
-	Options       tfrun.Options
+// Options say how to read the sources of a run.
+type Options struct {
+	tfrun.Options
 	AllWorkspaces bool
-	// KeepsAllCode makes [Reader.ReadOtherRoots] keep the parsed HCL, for [NSGsInCode].
+	// KeepsAllCode keeps the parsed HCL of the repository's other root modules, for [NSGsInCode].
 	KeepsAllCode bool
-	// Progress may be nil. Its calls never overlap.
+	// Progress may be nil. A total of 0 means that a round of reads has ended.
 	Progress func(done, total int)
+}
 
-	// postponed holds the jobs for [Reader.ReadProtecting].
+// Reading is what the sources of one run say. The zero value has no source.
+type Reading struct {
+	// Results has the sources that were asked for, in order, and then the sources that only protect.
+	Results []Result
+	// Claims holds all that was read, the repository's other root modules and var-files included.
+	Claims declared.Set
+
+	options    Options
+	otherRoots []*claims.Source
+	// postponed holds the jobs for [Reading.ReadProtecting].
 	postponed []job
 	// besideStates holds the folders of the states and plans that were given without their folders.
 	besideStates []string
@@ -62,9 +73,10 @@ type Reader struct {
 	taken map[stateKey]*job
 }
 
-// Read reads the sources that do more than protect. It fails if a source that was typed cannot be read.
-func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
-	r.taken = map[stateKey]*job{}
+// Read reads the sources that do more than protect, and fails if a source that was typed cannot be read.
+// Any other unreadable source is a result, and refuses deletions.
+func Read(ctx context.Context, refs []Ref, options Options) (Reading, error) {
+	r := Reading{options: options, taken: map[stateKey]*job{}}
 	var asked []job
 	for _, ref := range refs {
 		if ref.OnlyProtects {
@@ -75,24 +87,43 @@ func (r *Reader) Read(ctx context.Context, refs []Ref) ([]Result, error) {
 	}
 	results, err := r.run(ctx, asked)
 	if err != nil {
-		return nil, err
+		return Reading{}, err
 	}
 	var read []*claims.Source
 	for i, result := range results {
 		switch {
 		case result.Unread != nil && result.job.mustBeRead():
-			return nil, result.Unread
-		case result.Unread == nil && result.Skipped == "" && result.Selected:
+			return Reading{}, result.Unread
+		case result.State == declared.SourceRead && result.Selected:
 			read = append(read, &results[i].Source)
 		}
 	}
 	r.postponeOtherWorkspaces(results)
-	return results, claims.Pair(ctx, read)
+	err = claims.Pair(ctx, read)
+	r.add(results...)
+	return r, err
+}
+
+func (r *Reading) add(results ...Result) {
+	for _, result := range results {
+		result.SourceSummary.Groups = lists.Map(result.Groups, func(g declared.Group) nsg.ID { return g.ID })
+		r.Results = append(r.Results, result)
+		r.Claims.Add(&result.Source.Source)
+	}
+}
+
+// WithOtherRoots returns the source of each result, and then the repository's other root modules.
+func (r *Reading) WithOtherRoots() []*claims.Source {
+	var all []*claims.Source
+	for i := range r.Results {
+		all = append(all, &r.Results[i].Source)
+	}
+	return append(all, r.otherRoots...)
 }
 
 // postponeOtherWorkspaces adds a job for the remaining workspaces of each folder,
 // and of each folder that a given state or plan is from.
-func (r *Reader) postponeOtherWorkspaces(results []Result) {
+func (r *Reading) postponeOtherWorkspaces(results []Result) {
 	hasJob := map[string]bool{}
 	for _, result := range results {
 		hasJob[paths.Real(result.Path)] = true
@@ -103,10 +134,10 @@ func (r *Reader) postponeOtherWorkspaces(results []Result) {
 	for _, result := range results {
 		others := job{Ref: result.job.Ref, folder: result.job.folder}
 		others.OnlyProtects = true
-		dir, _ := tfrun.FolderOf(others.Path)
+		dir := tfrun.FolderOf(others.Path)
 		switch {
 		case result.Unread != nil: // an unread source refuses all deletions already
-		case others.folder != nil && !r.AllWorkspaces:
+		case others.folder != nil && !r.options.AllWorkspaces:
 			r.postponed = append(r.postponed, others)
 		case paths.IsFile(others.Path) && !hasJob[paths.Real(dir)]:
 			hasJob[paths.Real(dir)] = true
@@ -120,35 +151,44 @@ func (r *Reader) postponeOtherWorkspaces(results []Result) {
 	}
 }
 
-// SkipProtecting marks the sources that only protect as skipped, in place of [Reader.ReadProtecting].
+// SkipProtecting marks the sources that only protect as skipped, in place of [Reading.ReadProtecting].
 // A folder's other workspaces get no result, since they may not have been listed.
-func (r *Reader) SkipProtecting(why string) (results []Result) {
+func (r *Reading) SkipProtecting(why string) {
 	for _, j := range r.postponed {
 		result := Result{job: &j}
-		result.Unread = j.Err
 		if j.Err == nil {
-			result.Skipped = why
+			result.skip(why)
+		} else {
+			result.fail(j.Err)
 		}
 		if j.folder == nil && j.givenFile == "" {
-			results = append(results, result.labelled())
+			r.add(result.labelled())
 		}
 	}
-	return results
 }
 
-// ReadProtecting reads the sources that only protect.
-func (r *Reader) ReadProtecting(ctx context.Context) ([]Result, error) {
+// ReadProtecting adds the sources that only protect: those among the refs, other workspaces, the
+// HCL beside states and plans, and the repository's other root modules and var-files. Of the last
+// two, it does not read what one of the lists leaves out with !PATTERN.
+func (r *Reading) ReadProtecting(ctx context.Context, lists []roots.List) error {
 	results, err := r.run(ctx, r.postponed)
+	if err != nil {
+		return err
+	}
+	r.add(results...)
 	for _, dir := range r.besideStates {
 		if result := r.readNamedRules(ctx, dir); len(result.Loose) > 0 {
-			results = append(results, result)
+			r.add(result)
 		}
 	}
-	return results, cmp.Or(err, ctx.Err())
+	r.readOtherRoots(ctx, lists)
+	r.readOtherVarFiles(ctx, lists)
+	return context.Cause(ctx)
 }
 
 // run splits the jobs into one for each state, and reads the states.
-func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
+func (r *Reading) run(ctx context.Context, whole []job) ([]Result, error) {
+	defer r.report(0, 0)
 	putBack := tfrun.KeepLockFiles(lists.Map(whole, func(j job) string { return j.Path }))
 	results, err := parallel.Await(ctx, stopTime, func() ([]Result, error) {
 		return r.readAll(ctx, r.splitAll(ctx, whole)), nil
@@ -159,16 +199,20 @@ func (r *Reader) run(ctx context.Context, whole []job) ([]Result, error) {
 	return results, err
 }
 
-func (r *Reader) readAll(ctx context.Context, jobs []*job) []Result {
+func (r *Reading) report(done, total int) {
+	if r.options.Progress != nil {
+		r.options.Progress(done, total)
+	}
+}
+
+func (r *Reading) readAll(ctx context.Context, jobs []*job) []Result {
 	var progress sync.Mutex
 	done := 0
 	report := func(finished int) {
 		progress.Lock()
 		defer progress.Unlock()
 		done += finished
-		if r.Progress != nil && len(jobs) > 0 {
-			r.Progress(done, len(jobs))
-		}
+		r.report(done, len(jobs))
 	}
 	report(0)
 	audited := lists.Filter(jobs, func(j *job) bool { return j.blob != nil && !j.OnlyProtects })
@@ -196,7 +240,7 @@ func (r *Reader) readAll(ctx context.Context, jobs []*job) []Result {
 
 // retryUnits pulls failed Terragrunt units again, one at a time: a unit and its dependency share a cache,
 // so their parallel pulls may have collided. A second failure has another cause, and ends the retries.
-func (r *Reader) retryUnits(ctx context.Context, results []Result) {
+func (r *Reading) retryUnits(ctx context.Context, results []Result) {
 	for i, failed := range results {
 		if failed.Unread != nil && failed.job.Err == nil && roots.IsUnit(failed.job.Path) {
 			results[i] = r.read(ctx, failed.job, nil)

@@ -9,6 +9,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -23,16 +25,13 @@ type Plan struct {
 	// Created is when the declared rules and the flow logs were read. Zero is saved as now.
 	Created time.Time
 	Policy  policy.Spec
-	// Sources is empty in a plan before version 3.
-	Sources []Source
+	// Sources say how to read the dry run's states again. They hold no secret, and are absent before version 3.
+	Sources []source.Ref
 	Groups  []Group
 }
 
 // IDs returns the id of each NSG, in order.
 func (p Plan) IDs() []nsg.ID { return lists.Map(p.Groups, func(g Group) nsg.ID { return g.Live.ID }) }
-
-// Source says how to read one of the dry run's sources again. It holds no secret.
-type Source = sourceV3
 
 // Group is one NSG of a [Plan].
 type Group struct {
@@ -48,7 +47,8 @@ type Group struct {
 
 // SavePlan writes a plan in the latest version.
 func SavePlan(path string, p Plan) error {
-	file := planV3{planFormat.header(), storePolicy(p.Policy), p.Sources, lists.Map(p.Groups, storeGroup)}
+	sources := lists.Map(p.Sources, storeSource)
+	file := planV3{planFormat.header(), storePolicy(p.Policy), sources, lists.Map(p.Groups, storeGroup)}
 	if !p.Created.IsZero() {
 		file.Created = p.Created
 	}
@@ -69,7 +69,7 @@ func ReadPlan(path string) (Plan, error) {
 	case version == 2:
 		file = v2.upgrade()
 	}
-	p := Plan{Created: file.Created, Policy: file.Policy.open(), Sources: file.Sources}
+	p := Plan{Created: file.Created, Policy: file.Policy.open(), Sources: lists.Map(file.Sources, sourceV3.open)}
 	if _, err := policy.New(p.Policy); err != nil {
 		return Plan{}, planFormat.damaged(path, err)
 	}
@@ -82,6 +82,20 @@ func ReadPlan(path string) (Plan, error) {
 		p.Groups = append(p.Groups, g)
 	}
 	return p, nil
+}
+
+func storeSource(ref source.Ref) sourceV3 {
+	return sourceV3{
+		Path: ref.Path, Environment: ref.Name, Workspace: ref.Workspace, State: ref.State,
+		VarFiles: ref.VarFiles, BackendConfig: ref.BackendConfig,
+	}
+}
+
+func (saved sourceV3) open() source.Ref {
+	return source.Ref{Path: saved.Path, Environment: tfrun.Environment{
+		Name: saved.Environment, Workspace: saved.Workspace, State: saved.State,
+		VarFiles: saved.VarFiles, BackendConfig: saved.BackendConfig,
+	}}
 }
 
 func storeGroup(g Group) groupV3 {

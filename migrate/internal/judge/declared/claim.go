@@ -99,21 +99,60 @@ func (c *Claim) Vouches() bool {
 // IsLeaving reports whether the next apply takes the rule out of Terraform.
 func (k Kind) IsLeaving() bool { return k == Dropped || k == Released }
 
+// SourceState says what became of a source.
+type SourceState string
+
+// The states of a source.
+const (
+	SourceRead       SourceState = "read"
+	SourceSkipped    SourceState = "skipped"
+	SourceUnreadable SourceState = "unreadable"
+)
+
+// SourceSummary is the part of a [Source] that reports show. It holds no secret.
+type SourceSummary struct {
+	Name string `json:"name"`
+	// Kind says what was read, such as "state file" or "configuration and azurerm backend, workspace prod".
+	Kind string `json:"kind"`
+	// Notes say what could not be seen, such as a module's HCL.
+	Notes []string    `json:"notes"`
+	State SourceState `json:"state"`
+	// Reason says why the source was not read, and Hint what to do about that.
+	Reason string `json:"reason,omitempty"`
+	Hint   string `json:"hint,omitempty"`
+	// OnlyProtects is set if the user did not ask for the source, as for a folder's other
+	// workspaces. Its rules are never orphans, but it chooses no NSG and supersedes no rule.
+	OnlyProtects bool `json:"onlyProtects,omitzero"`
+	// Environment is the name of its entry in .nsgtidy.yaml, if it has one.
+	Environment string `json:"environment,omitempty"`
+	// Workspace is empty for a file.
+	Workspace string `json:"workspace,omitempty"`
+	// Path is the file or the folder. Selected is false only for a workspace other than
+	// the selected one, whose Name then has the workspace too.
+	Path     string `json:"-"`
+	Selected bool   `json:"-"`
+	// Files are the files that were read for the source.
+	Files []string `json:"-"`
+	// Groups are the ids of [Source.Groups].
+	Groups []nsg.ID `json:"-"`
+	// Program is the terraform, tofu or terragrunt that a folder is run with.
+	// It is empty for any other source.
+	Program string `json:"-"`
+	// VarFiles and BackendConfig are what a folder was read with.
+	VarFiles      []string `json:"-"`
+	BackendConfig []string `json:"-"`
+	// NeedsInit is set if Program would not reach this state in the folder as it is now.
+	NeedsInit bool `json:"-"`
+}
+
 // Source is what one folder in one workspace, one state or one plan says.
 type Source struct {
-	Name string
-	// Path is the same for all workspaces of a folder. Workspace is empty for a file.
-	Path, Workspace string
-	// Environment is the name of its entry in .nsgtidy.yaml, if it has one.
-	Environment string
+	SourceSummary
 	// Rewritable is set if Path is a root module that "nsgtidy migrate" takes as it is.
 	Rewritable bool
 	// Owner identifies the state, and is the same for a folder and its state file. It defaults to Name.
 	Owner  string
 	IsPlan bool
-	// OnlyProtects is set if the user did not ask for the source. It then chooses
-	// no NSG and supersedes nothing.
-	OnlyProtects bool
 	// IsOtherRoot is set for a root module of the repository that the user did not name. Only its
 	// HCL and a local state were read, and any gap in those becomes a [Doubt].
 	IsOtherRoot bool

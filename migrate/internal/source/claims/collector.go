@@ -18,6 +18,9 @@ import (
 // A standalone rule is a claim as soon as it is read. What an NSG's own resource
 // claims depends on all the rest, so that waits for [Collector.Source].
 type Collector struct {
+	// Draft is what [Collector.Source] starts from. The caller fills in what it knows, such as the state's lock.
+	Draft Source
+
 	inventory
 	nsgs    placer
 	holders []holder
@@ -180,7 +183,8 @@ func withImpliedMove(config *tfconfig.Config, address string) string {
 
 // Source returns the claims. kind says what was read, as in "state file".
 func (c *Collector) Source(kind string) (*Source, error) {
-	s := &Source{Kind: kind}
+	s := new(c.Draft)
+	s.Kind = kind
 	s.IsPlan = c.isPlan
 	s.Attachments = c.recordedAttachments()
 	if c.hcl != nil {

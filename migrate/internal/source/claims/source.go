@@ -15,17 +15,8 @@ import (
 // Source is what one folder, state or plan shows about NSGs.
 type Source struct {
 	declared.Source
-	// Kind says what was read, for the report: "state file", "plan",
-	// "configuration and local state", "configuration and azurerm backend,
-	// workspace prod".
-	Kind string
-	// Program is the terraform, tofu or terragrunt that a folder is run with. It is
-	// empty for any other source.
-	Program string
 	// CodeDir is the folder from which Terragrunt copies a unit's code, if that is on this disk.
 	CodeDir string
-	// Files are the files that were read for the source.
-	Files []string
 	// Empty is set for a folder whose state has no NSG and no rule.
 	Empty bool
 	// Lineage and Serial are the state's.
@@ -34,8 +25,6 @@ type Source struct {
 	// ApplyStarted reports whether the state is locked now, or was written since it was
 	// read. It is nil if that cannot be seen.
 	ApplyStarted func(context.Context) (bool, error)
-	// Notes tell the user what could not be seen, such as a module's HCL.
-	Notes []string
 
 	// A plan's source keeps the plan for [Pair], and a folder's its HCL.
 	plan   *terraform.Plan

@@ -243,16 +243,30 @@ func backendOfState(state string) (backend, error) {
 
 var settingName = regexp.MustCompile(`^\w+$`)
 
-// CutSetting splits a backend-config of the form KEY=VALUE. Any other entry is a file.
-func CutSetting(entry string) (name, value string, isSetting bool) {
+// cutSetting splits a backend-config of the form KEY=VALUE. Any other entry is a file.
+func cutSetting(entry string) (name, value string, isSetting bool) {
 	name, value, isSetting = strings.Cut(entry, "=")
 	name = strings.TrimSpace(name)
 	return name, strings.TrimSpace(value), isSetting && settingName.MatchString(name)
 }
 
-// MayBeSecret reports whether a backend-config must be neither shown nor stored.
-func MayBeSecret(entry string) bool {
-	name, value, isSetting := CutSetting(entry)
+// IsBackendFile reports whether a backend-config is a file's path, and not KEY=VALUE.
+func IsBackendFile(entry string) bool {
+	_, _, isSetting := cutSetting(entry)
+	return !isSetting
+}
+
+// PublicBackendConfig returns a backend-config as a hint may show it: a value that may be secret is replaced.
+func PublicBackendConfig(entry string) string {
+	if name, _, _ := cutSetting(entry); mayBeSecret(entry) {
+		return name + "=YOUR_VALUE"
+	}
+	return entry
+}
+
+// mayBeSecret reports whether a backend-config must be neither shown nor stored.
+func mayBeSecret(entry string) bool {
+	name, value, isSetting := cutSetting(entry)
 	isSwitch := value == "true" || value == "false"
 	return isSetting && !isSwitch && !slices.Contains(publicSettings, name)
 }
@@ -261,7 +275,7 @@ func MayBeSecret(entry string) bool {
 func readBackendConfig(ctx context.Context, entries []string) (map[string]string, error) {
 	settings := map[string]string{}
 	for _, entry := range entries {
-		name, value, isSetting := CutSetting(entry)
+		name, value, isSetting := cutSetting(entry)
 		if name != "sas_token" && strings.Contains(entry, "&sig=") {
 			return nil, &nsg.Error{Message: "a backend-config holds a bare SAS token", Hint: "write sas_token=TOKEN"}
 		}

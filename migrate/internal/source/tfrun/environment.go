@@ -30,17 +30,10 @@ type Environment struct {
 // choosesWorkspace reports whether the workspace that is selected in the folder does not count.
 func (e Environment) choosesWorkspace() bool { return e.Name != "" || e.Workspace != "" }
 
-func (e Environment) backendFiles() []string {
-	return lists.Filter(e.BackendConfig, func(entry string) bool {
-		_, _, isSetting := CutSetting(entry)
-		return !isSetting
-	})
-}
-
 // PublicEnvironment returns the settings that lead to the folder's states without init, less any secret.
 func (f *Folder) PublicEnvironment() Environment {
 	public := f.opts.Environment
-	public.BackendConfig = slices.DeleteFunc(slices.Clone(public.BackendConfig), MayBeSecret)
+	public.BackendConfig = slices.DeleteFunc(slices.Clone(public.BackendConfig), mayBeSecret)
 	if !f.backend.hasBlobs() || !f.backend.dependsOnInit {
 		return public
 	}
@@ -65,7 +58,7 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 		environment := byName[name]
 		values, _ := tfconfig.ReadBackendConfig(ctx, path)
 		switch {
-		case isBackendFile(path, values):
+		case holdsBackendSettings(path, values):
 			environment.BackendConfig = append(environment.BackendConfig, path)
 			settings[name] = values
 		case strings.Contains(filepath.Base(path), ".tfvars"):
@@ -132,7 +125,7 @@ func valueFiles(dir string) (files []string) {
 	return files
 }
 
-func isBackendFile(path string, values map[string]string) bool {
+func holdsBackendSettings(path string, values map[string]string) bool {
 	namesAPlace := slices.ContainsFunc(placeSettings, func(name string) bool { return values[name] != "" })
 	return namesAPlace && strings.Contains(filepath.Base(path), "backend") ||
 		values["key"] != "" && values["container_name"] != ""

@@ -225,7 +225,8 @@ func (f *Folder) evaluate(
 		return nil, fmt.Errorf("%s: %w", f.Dir, err)
 	}
 	source.Empty = isEmpty
-	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, f.opts.backendFiles(), source.Files)
+	backendFiles := lists.Filter(f.opts.BackendConfig, IsBackendFile)
+	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, backendFiles, source.Files)
 	source.Program = programName(f.opts.Binary, f.Dir, config)
 	if f.unit != nil {
 		source.Program = terragrunt

@@ -17,16 +17,8 @@ import (
 type loadedState struct {
 	*claims.Collector
 	// kind says where the state came from, such as "local state".
-	kind    string
-	lineage string
-	notes   []string
-	// owner is the real path of its file or the address of its blob. It is empty if neither is known.
-	owner string
-	// file is the path of a local state.
-	file   string
-	locked bool
-	// applyStarted is as in [claims.Source].
-	applyStarted func(context.Context) (bool, error)
+	kind  string
+	notes []string
 }
 
 func newState(kind string) *loadedState {
@@ -44,7 +36,8 @@ func (s *loadedState) finish(document *terraform.Document, err error) error {
 			Hint:    "put the state back, or pass the plan itself",
 		}
 	}
-	s.lineage = document.Lineage
+	s.Draft.Lineage = document.Lineage
+	s.Draft.Serial = document.Serial
 	s.Serial = document.Serial
 	return nil
 }
@@ -57,14 +50,14 @@ func (s *loadedState) watchFile(path string) {
 		_, err := os.Lstat(lockInfo)
 		return err == nil
 	}
-	s.owner = paths.Real(path)
-	s.file = path
-	s.locked = isLocked()
+	s.Draft.Owner = paths.Real(path)
+	s.Draft.Files = []string{path}
+	s.Draft.Locked = isLocked()
 	before, err := os.Stat(path)
 	if err != nil || !before.Mode().IsRegular() {
 		return
 	}
-	s.applyStarted = func(context.Context) (bool, error) {
+	s.Draft.ApplyStarted = func(context.Context) (bool, error) {
 		now, err := os.Stat(path)
 		isUnchanged := err == nil && now.ModTime().Equal(before.ModTime())
 		return isLocked() || !isUnchanged, nil
@@ -73,9 +66,9 @@ func (s *loadedState) watchFile(path string) {
 
 // watchBlob records that the state is a blob, and looks at its lease.
 func (s *loadedState) watchBlob(blob Blob) {
-	s.owner = blob.Address()
-	s.locked = blob.Leased
-	s.applyStarted = blob.hasChanged
+	s.Draft.Owner = blob.Address()
+	s.Draft.Locked = blob.Leased
+	s.Draft.ApplyStarted = blob.hasChanged
 }
 
 const leaseUnseen = "the state was pulled and its lease could not be read, so a running apply would not be noticed; " +
@@ -96,14 +89,6 @@ func (s *loadedState) source() (*claims.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source.Lineage = s.lineage
-	source.Serial = s.Serial
-	source.Owner = s.owner
-	source.Locked = s.locked
-	source.ApplyStarted = s.applyStarted
 	source.Notes = append(source.Notes, s.notes...)
-	if s.file != "" {
-		source.Files = []string{s.file}
-	}
 	return source, nil
 }

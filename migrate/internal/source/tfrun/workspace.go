@@ -68,9 +68,17 @@ func (t tool) workspaces(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-// FolderOf returns the folder that a state or a plan is from, going by where the
-// file is. The workspace is empty unless the path shows it.
-func FolderOf(file string) (dir, workspace string) {
+// FolderOf returns the folder that a source is, or that a state or a plan is from, going by where the file is.
+func FolderOf(source string) string {
+	if paths.IsFolder(source) {
+		return source
+	}
+	dir, _ := placeOf(source)
+	return dir
+}
+
+// placeOf returns a file's root module, and its workspace if the path shows that.
+func placeOf(file string) (dir, workspace string) {
 	dir = filepath.Dir(file)
 	if filepath.Base(file) != stateName {
 		return dir, ""
@@ -80,6 +88,12 @@ func FolderOf(file string) (dir, workspace string) {
 		return filepath.Join(dir, "..", ".."), filepath.Base(full)
 	}
 	return dir, DefaultWorkspace
+}
+
+// WorkspaceOf returns the workspace that a state or a plan in the folder is for.
+func (f *Folder) WorkspaceOf(file string) string {
+	_, workspace := placeOf(file)
+	return cmp.Or(workspace, f.Selected)
 }
 
 // MayHaveWorkspaces reports whether a folder has local workspaces, or init has given it a backend.
