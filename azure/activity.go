@@ -40,30 +40,35 @@ func (c *Client) ActivityLog(ctx context.Context, groups []nsg.ID, visit func(ns
 			bySubscription[scope.Subscription] = append(bySubscription[scope.Subscription], id.ResourceGroup)
 		}
 	}
-	reader := &activityReader{connection: c.connection, since: extent.From, visit: visit}
+	visit = serialized(new(sync.Mutex), visit)
 	for _, subscription := range slices.Sorted(maps.Keys(bySubscription)) {
-		if err := reader.readSubscription(ctx, subscription, bySubscription[subscription]); err != nil {
+		if err := c.readActivity(ctx, subscription, bySubscription[subscription], extent.From, visit); err != nil {
 			return nsg.LogExtent{}, err
 		}
 	}
 	return extent, nil
 }
 
-// activityReader runs the queries of one [Client.ActivityLog].
-type activityReader struct {
-	*connection
-	since time.Time
-
-	visiting sync.Mutex
-	visit    func(nsg.WriteEvent)
-}
-
-func (a *activityReader) readSubscription(ctx context.Context, subscription string, resourceGroups []string) error {
+// readActivity reads the events of some resource groups of one subscription.
+// armmonitor is not used: it takes every property for a string, so one number would fail a whole page.
+func (c *connection) readActivity(
+	ctx context.Context, subscription string, resourceGroups []string, since time.Time, visit func(nsg.WriteEvent),
+) error {
 	if err := checkNames("read the Activity Log", append(resourceGroups, subscription)...); err != nil {
 		return err
 	}
+	// query reads the events that meet a condition. The scope names those events in an error.
+	query := func(ctx context.Context, scope, condition string) error {
+		r := c.managerRequest("read the Activity Log of "+scope, "Microsoft.Insights/eventtypes/values/read",
+			"/subscriptions/"+subscription+"/providers/Microsoft.Insights/eventtypes/management/values", "2015-04-01")
+		filter := fmt.Sprintf("eventTimestamp ge '%s' and %s", since.Format(time.RFC3339), condition)
+		r.url += "&$filter=" + strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
+		r.header = http.Header{"Prefer": {"wait=75"}} // the most seconds that Azure will work on one page
+		r.timeout = c.queryTimeout
+		return eachItem(ctx, c, r, func(event logEvent) error { return event.report(visit) })
+	}
 	if len(resourceGroups) > fewResourceGroups {
-		err := a.query(ctx, subscription, "subscription "+subscription, "resourceProvider eq 'Microsoft.Network'")
+		err := query(ctx, "subscription "+subscription, "resourceProvider eq 'Microsoft.Network'")
 		// A role may cover each of the resource groups, and not their subscription.
 		if !errors.Is(err, errForbidden) {
 			return err
@@ -71,22 +76,6 @@ func (a *activityReader) readSubscription(ctx context.Context, subscription stri
 	}
 	return parallel.Try(ctx, len(resourceGroups), parallelQueries, func(ctx context.Context, i int) error {
 		condition := "resourceGroupName eq '" + strings.ReplaceAll(resourceGroups[i], "'", "''") + "'"
-		return a.query(ctx, subscription, "resource group "+resourceGroups[i], condition)
-	})
-}
-
-// query reads the events that meet a condition. The scope names those events in an error.
-// armmonitor is not used: it takes every property for a string, so one number would fail a whole page.
-func (a *activityReader) query(ctx context.Context, subscription, scope, condition string) error {
-	r := a.managerRequest("read the Activity Log of "+scope, "Microsoft.Insights/eventtypes/values/read",
-		"/subscriptions/"+subscription+"/providers/Microsoft.Insights/eventtypes/management/values", "2015-04-01")
-	filter := fmt.Sprintf("eventTimestamp ge '%s' and %s", a.since.Format(time.RFC3339), condition)
-	r.url += "&$filter=" + strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
-	r.header = http.Header{"Prefer": {"wait=75"}} // the most seconds that Azure will work on one page
-	r.timeout = a.queryTimeout
-	return eachItem(ctx, a.connection, r, func(event logEvent) error {
-		a.visiting.Lock()
-		defer a.visiting.Unlock()
-		return event.report(a.visit)
+		return query(ctx, "resource group "+resourceGroups[i], condition)
 	})
 }

@@ -48,22 +48,17 @@ type logEntry struct{}
 
 func (f *activityFile) read(r io.Reader) error {
 	dec := jsontext.NewDecoder(r, lenient, json.WithUnmarshalers(json.UnmarshalFromFunc(f.readEntry)))
-	for dec.PeekKind() != jsontext.KindInvalid {
-		var err error
-		if dec.PeekKind() == '[' {
-			before := f.events
-			err = json.UnmarshalDecode(dec, new([]logEntry))
-			f.extent.Capped = f.extent.Capped || f.events-before == cliDefaultEvents
-		} else {
-			err = f.readEntry(dec, nil)
+	err := eachDocument(dec, func() error {
+		if dec.PeekKind() != '[' {
+			return f.readEntry(dec, nil)
 		}
-		if err != nil {
-			return err
-		}
-	}
-	_, err := dec.ReadToken()
+		before := f.events
+		err := json.UnmarshalDecode(dec, new([]logEntry))
+		f.extent.Capped = f.extent.Capped || f.events-before == cliDefaultEvents
+		return err
+	})
 	switch {
-	case !errors.Is(err, io.EOF):
+	case err != nil:
 		return err
 	case dec.InputOffset() == 0:
 		return errors.New("it is empty")

@@ -57,12 +57,11 @@ func (c *Client) addNSGOfSubnet(ctx context.Context, found *nsgSet, subnetID str
 		return unreadable("read a subnet of the cluster", fmt.Errorf("%q is not the id of a subnet", subnetID))
 	}
 	r := request{what: "read subnet " + id.Name, permission: subnetType + "/read", subscription: id.SubscriptionID}
-	attached, err := callNetwork(ctx, c.connection, r, networkAPIVersion, func(clients networkClients) (string, error) {
-		subnet, err := clients.NewSubnetsClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
-		return value(value(value(subnet.Properties).NetworkSecurityGroup).ID), err
-	})
+	subnets := c.network(ctx, r, networkAPIVersion).NewSubnetsClient()
+	subnet, err := subnets.Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
+	attached := value(value(value(subnet.Properties).NetworkSecurityGroup).ID)
 	if err != nil || attached == "" {
-		return err
+		return sdkError(ctx, r.what, err)
 	}
 	nsgID, err := nsg.ParseID(attached)
 	if err != nil || found.has(nsgID) {

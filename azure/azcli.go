@@ -30,11 +30,8 @@ func (s *signIn) useCLI(oneTenant bool) {
 	s.getToken = func(ctx context.Context, account scope) (azcore.AccessToken, error) {
 		// ask picks one of az's accounts. az refuses a subscription and a tenant together.
 		ask := func(options azidentity.AzureCLICredentialOptions) (azcore.AccessToken, error) {
-			credential, err := azidentity.NewAzureCLICredential(&options)
-			if err != nil {
-				return azcore.AccessToken{}, err
-			}
-			return credential.GetToken(ctx, account.service.tokenOptions())
+			build := func() (azcore.TokenCredential, error) { return azidentity.NewAzureCLICredential(&options) }
+			return newCredential(build).getToken(ctx, account)
 		}
 		if account.subscription != "" && !strings.EqualFold(account.subscription, defaultSubscription) {
 			token, err := ask(azidentity.AzureCLICredentialOptions{Subscription: account.subscription})

@@ -46,26 +46,13 @@ func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, e
 	})
 }
 
-// A container is one container of a storage account.
-type container struct {
-	*connection
-	url *url.URL
-	// request is the pattern of each call, which adds its URL.
-	request request
-}
-
-func (c *connection) container(link *url.URL, what, subscription string) container {
-	return container{connection: c, url: link, request: request{
+// storageRequest returns a GET of a container or a blob.
+func (c *connection) storageRequest(what, link, subscription string) request {
+	return request{
 		what: what, permission: accountType + "/blobServices/containers/blobs/read",
-		service: c.cloud.storage, subscription: subscription,
+		service: c.cloud.storage, url: link, subscription: subscription,
 		header: http.Header{"X-Ms-Version": {"2021-12-02"}, "Accept": {"*/*"}},
-	}}
-}
-
-func (b container) blobURL(name string) string {
-	link := *b.url
-	link.Path += "/" + name
-	return link.String()
+	}
 }
 
 type listedBlob struct {
@@ -81,14 +68,14 @@ type blobPage struct {
 	NextMarker string
 }
 
-// list returns the blobs whose names start with prefix.
-func (b container) list(ctx context.Context, prefix string) (blobs []listedBlob, err error) {
-	err = eachPage(b.request.what, "", func(marker string) (string, error) {
+// listBlobs returns the blobs of a container whose names start with prefix.
+func (c *connection) listBlobs(ctx context.Context, container request, prefix string) (blobs []listedBlob, err error) {
+	err = eachPage(container.what, "", func(marker string) (string, error) {
 		query := url.Values{"prefix": {prefix}}
 		if marker != "" {
 			query.Set("marker", marker)
 		}
-		page, err := b.page(ctx, query)
+		page, err := c.readBlobPage(ctx, container, query)
 		blobs = append(blobs, page.Blobs...)
 		return page.NextMarker, err
 	})
@@ -98,23 +85,22 @@ func (b container) list(ctx context.Context, prefix string) (blobs []listedBlob,
 	return blobs, nil
 }
 
-func (b container) page(ctx context.Context, query url.Values) (page blobPage, err error) {
-	b.request.url = b.url.String() + "?restype=container&comp=list&" + query.Encode()
-	rep, err := b.send(ctx, b.request)
+func (c *connection) readBlobPage(ctx context.Context, container request, query url.Values) (page blobPage, err error) {
+	container.url += "?restype=container&comp=list&" + query.Encode()
+	rep, err := c.send(ctx, container)
 	if err == nil {
-		err = unreadable(b.request.what, xml.Unmarshal(rep.body, &page))
+		err = unreadable(container.what, xml.Unmarshal(rep.body, &page))
 	}
 	return page, err
 }
 
-// open reads a blob. With inParts, each part has the retries of any read, and reading fails if the blob changes.
-func (b container) open(ctx context.Context, link string, inParts bool) (io.Reader, error) {
-	b.request.url = link
+// openBlob reads a blob. With inParts, each part has the retries of any read, and reading fails if the blob changes.
+func (c *connection) openBlob(ctx context.Context, blob request, inParts bool) (io.Reader, error) {
 	if inParts {
-		parts := &blobParts{container: b, ctx: ctx}
+		parts := &blobParts{connection: c, request: blob, ctx: ctx}
 		return parts, parts.fetch()
 	}
-	rep, err := b.send(ctx, b.request)
+	rep, err := c.send(ctx, blob)
 	if err != nil {
 		return nil, err
 	}
@@ -123,9 +109,10 @@ func (b container) open(ctx context.Context, link string, inParts bool) (io.Read
 
 // blobParts reads a blob a part at a time.
 type blobParts struct {
-	container
-	ctx  context.Context
-	part bytes.Reader
+	*connection
+	request request
+	ctx     context.Context
+	part    bytes.Reader
 	// fetched counts the bytes of all parts so far, and size the bytes of the whole blob.
 	fetched, size int64
 }

@@ -106,12 +106,12 @@ func (c *Client) Principal() string {
 }
 
 // serialized returns a function that calls report, unless that is nil, while it holds mu.
-func serialized(mu *sync.Mutex, report func(string)) func(string) {
-	return func(line string) {
+func serialized[T any](mu *sync.Mutex, report func(T)) func(T) {
+	return func(news T) {
 		mu.Lock()
 		defer mu.Unlock()
 		if report != nil {
-			report(line)
+			report(news)
 		}
 	}
 }

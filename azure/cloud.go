@@ -119,7 +119,7 @@ func customCloud(ctx context.Context, c *connection, host string) (*azureCloud, 
 	what := "read the cloud's endpoints from " + host
 	link := origin.String() + "/metadata/endpoints?api-version=2022-09-01"
 	_, err := c.decode(ctx, request{what: what, url: link}, &metadata)
-	if errors.Is(err, nsg.ErrNotFound) || nsg.Hint(err) == proxyHint {
+	if errors.Is(err, nsg.ErrNotFound) || errors.Is(err, errUnreadable) {
 		return nil, failure(hint, "%v", err)
 	}
 	if err != nil {

@@ -20,6 +20,13 @@ const (
 		"set SSL_CERT_FILE to its certificate authority"
 )
 
+var (
+	// errUnreadable marks a successful reply whose body makes no sense.
+	errUnreadable = errors.New("the reply is not understood")
+	// errTLS marks a host with which no secure connection could be made.
+	errTLS = errors.New("no secure connection")
+)
+
 // failure returns an error that is of none of the kinds in package nsg.
 func failure(hint, format string, args ...any) *nsg.Error {
 	return &nsg.Error{Message: fmt.Sprintf(format, args...), Hint: hint}
@@ -42,7 +49,7 @@ func noReply(r request, err error) nsg.Error {
 	case errors.As(err, new(*tls.CertificateVerificationError)), errors.As(err, new(tls.RecordHeaderError)),
 		errors.Is(err, http.ErrSchemeMismatch),
 		strings.Contains(message, "remote error: tls:"): // a TLS alert has no exported type
-		return nsg.Error{Message: message, Hint: tlsHint, Err: err}
+		return nsg.Error{Message: message, Hint: tlsHint, Err: errors.Join(errTLS, err)}
 	case errors.Is(err, context.DeadlineExceeded):
 		message = "no reply within " + r.timeout.String()
 	}
@@ -61,7 +68,8 @@ func unreadable(what string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return failure(proxyHint, "cannot %s: Azure's reply is not understood: %s", what, oneLine(describeError(err)))
+	message := "Azure's reply is not understood: " + oneLine(describeError(err))
+	return cannot(what, nsg.Error{Message: message, Hint: proxyHint, Err: errUnreadable})
 }
 
 // oneLine makes another party's text short, and safe to print.

@@ -75,7 +75,7 @@ func (o exportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
 	}
 	err := checkStart(text)
 	if err == nil {
-		err = e.documents()
+		err = eachDocument(e.dec, e.document)
 	}
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
@@ -118,23 +118,17 @@ type export struct {
 	hasDefaultRules bool
 }
 
-// documents reads JSON values until the file ends.
-func (e *export) documents() (err error) {
-	for err == nil {
-		switch e.dec.PeekKind() {
-		case '[':
-			_, err = e.list()
-		case '{':
-			err = e.document()
-		default:
-			_, err = e.dec.ReadToken()
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return cmp.Or[error](err, errNotAnExport)
-		}
+// document reads one of the file's JSON values.
+func (e *export) document() error {
+	switch e.dec.PeekKind() {
+	case '[':
+		_, err := e.list()
+		return err
+	case '{':
+		return e.object()
 	}
-	return err
+	_, err := e.dec.ReadToken()
+	return cmp.Or[error](err, errNotAnExport)
 }
 
 // list reads an array of NSGs or rules, and returns its length. Each core
@@ -187,8 +181,8 @@ type itemSlot struct {
 	err  error
 }
 
-// document reads an object: one NSG, a template, or the envelope of a list.
-func (e *export) document() error {
+// object reads one NSG, a template, or the envelope of a list.
+func (e *export) object() error {
 	members := object{}
 	rows := -1 // the length of the list, in an envelope
 	_, err := e.dec.ReadToken()

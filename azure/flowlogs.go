@@ -75,10 +75,8 @@ func flowLogsIn(ctx context.Context, c *connection, subscription, region string)
 		permission: watcherType + "/read", subscription: subscription,
 	}
 	// A watcher may have any name, and be in any resource group.
-	all, err := callNetwork(ctx, c, r, networkAPIVersion, func(clients networkClients) (watchers, error) {
-		return sdkList(ctx, r.what, clients.NewWatchersClient().NewListAllPager(nil),
-			func(p armnetwork.WatchersClientListAllResponse) (watchers, *string) { return p.Value, p.NextLink })
-	})
+	all, err := sdkList(ctx, r.what, c.network(ctx, r, networkAPIVersion).NewWatchersClient().NewListAllPager(nil),
+		func(p armnetwork.WatchersClientListAllResponse) (watchers, *string) { return p.Value, p.NextLink })
 	if err != nil {
 		return nil, err
 	}
@@ -111,9 +109,7 @@ func listFlowLogs(ctx context.Context, c *connection, watcher *arm.ResourceID) (
 		what:       "list the flow logs of " + watcher.Name,
 		permission: flowLogType + "/read", subscription: watcher.SubscriptionID,
 	}
-	return callNetwork(ctx, c, r, networkAPIVersion, func(clients networkClients) (logs, error) {
-		pager := clients.NewFlowLogsClient().NewListPager(watcher.ResourceGroupName, watcher.Name, nil)
-		return sdkList(ctx, r.what, pager,
-			func(p armnetwork.FlowLogsClientListResponse) (logs, *string) { return p.Value, p.NextLink })
-	})
+	client := c.network(ctx, r, networkAPIVersion).NewFlowLogsClient()
+	return sdkList(ctx, r.what, client.NewListPager(watcher.ResourceGroupName, watcher.Name, nil),
+		func(p armnetwork.FlowLogsClientListResponse) (logs, *string) { return p.Value, p.NextLink })
 }

@@ -97,7 +97,7 @@ func (c *connection) giveUp(r request, rep *reply, cause nsg.Error) error {
 		affectsOthers = r.subscription != ""
 	case rep != nil && rep.tokenRefused():
 		affected = c.accountOf(r)
-	case cause.Hint == tlsHint: // every request would meet the same certificate
+	case errors.Is(cause.Err, errTLS): // every request would meet the same certificate
 	default:
 		// A busy resource answers 429 too, with RetryableError. A busy write has had only one try.
 		isThrottled := rep != nil && rep.status == http.StatusTooManyRequests && !rep.cause().has("RetryableError")

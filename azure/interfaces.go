@@ -60,7 +60,7 @@ func (c *Client) findInterface(ctx context.Context, interfaceID string) (network
 	var refusal error
 	for _, owner := range owners {
 		list, err := c.interfaces.get(ctx, owner.String(), func() (interfaceList, error) {
-			return listInterfaces(ctx, c.connection, owner)
+			return indexInterfaces(ctx, c.connection, owner)
 		})
 		nic, isFound := list.byID[strings.ToLower(interfaceID)]
 		if isFound || err != nil {
@@ -71,35 +71,8 @@ func (c *Client) findInterface(ctx context.Context, interfaceID string) (network
 	return networkInterface{}, cmp.Or(refusal, nsg.ErrNotFound)
 }
 
-func listInterfaces(ctx context.Context, c *connection, owner *arm.ResourceID) (interfaceList, error) {
-	type (
-		items        = []*armnetwork.Interface
-		scaleSetPage = armnetwork.InterfacesClientListVirtualMachineScaleSetNetworkInterfacesResponse
-	)
-	r := request{
-		what:       "list the network interfaces of " + owner.Name,
-		permission: interfaceType + "/read", subscription: owner.SubscriptionID,
-	}
-	apiVersion := networkAPIVersion
-	isScaleSet := strings.EqualFold(owner.ResourceType.String(), scaleSetType)
-	if isScaleSet {
-		r.permission = scaleSetType + "/networkInterfaces/read"
-		apiVersion = "" // this list belongs to Microsoft.Compute, and the SDK knows its version
-	}
-	resources, err := callNetwork(ctx, c, r, apiVersion, func(clients networkClients) (items, error) {
-		client := clients.NewInterfacesClient()
-		resourceGroup := owner.ResourceGroupName
-		switch {
-		case isScaleSet:
-			pager := client.NewListVirtualMachineScaleSetNetworkInterfacesPager(resourceGroup, owner.Name, nil)
-			return sdkList(ctx, r.what, pager, func(p scaleSetPage) (items, *string) { return p.Value, p.NextLink })
-		case resourceGroup != "":
-			return sdkList(ctx, r.what, client.NewListPager(owner.Name, nil),
-				func(p armnetwork.InterfacesClientListResponse) (items, *string) { return p.Value, p.NextLink })
-		}
-		return sdkList(ctx, r.what, client.NewListAllPager(nil),
-			func(p armnetwork.InterfacesClientListAllResponse) (items, *string) { return p.Value, p.NextLink })
-	})
+func indexInterfaces(ctx context.Context, c *connection, owner *arm.ResourceID) (interfaceList, error) {
+	resources, err := listInterfaces(ctx, c, owner)
 	if errors.Is(err, errForbidden) || errors.Is(err, nsg.ErrNotFound) {
 		return interfaceList{refusal: err}, nil
 	}
@@ -108,4 +81,27 @@ func listInterfaces(ctx context.Context, c *connection, owner *arm.ResourceID) (
 		list.byID[strings.ToLower(value(value(resource).ID))] = newInterface(value(resource))
 	}
 	return list, err
+}
+
+func listInterfaces(ctx context.Context, c *connection, owner *arm.ResourceID) ([]*armnetwork.Interface, error) {
+	type items = []*armnetwork.Interface
+	r := request{
+		what:       "list the network interfaces of " + owner.Name,
+		permission: interfaceType + "/read", subscription: owner.SubscriptionID,
+	}
+	if strings.EqualFold(owner.ResourceType.String(), scaleSetType) {
+		type page = armnetwork.InterfacesClientListVirtualMachineScaleSetNetworkInterfacesResponse
+		r.permission = scaleSetType + "/networkInterfaces/read"
+		// This list belongs to Microsoft.Compute, and the SDK knows its API version.
+		client := c.network(ctx, r, "").NewInterfacesClient()
+		pager := client.NewListVirtualMachineScaleSetNetworkInterfacesPager(owner.ResourceGroupName, owner.Name, nil)
+		return sdkList(ctx, r.what, pager, func(p page) (items, *string) { return p.Value, p.NextLink })
+	}
+	client := c.network(ctx, r, networkAPIVersion).NewInterfacesClient()
+	if owner.ResourceGroupName != "" {
+		return sdkList(ctx, r.what, client.NewListPager(owner.Name, nil),
+			func(p armnetwork.InterfacesClientListResponse) (items, *string) { return p.Value, p.NextLink })
+	}
+	return sdkList(ctx, r.what, client.NewListAllPager(nil),
+		func(p armnetwork.InterfacesClientListAllResponse) (items, *string) { return p.Value, p.NextLink })
 }

@@ -24,6 +24,19 @@ func (o object) text(name string) string {
 	return string(text)
 }
 
+// eachDocument calls read for each of the JSON values that follow each other in a file.
+func eachDocument(dec *jsontext.Decoder, read func() error) error {
+	for dec.PeekKind() != jsontext.KindInvalid {
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
 // isTrue reads a flag that Resource Graph writes as a string, and some of its clients as a boolean.
 func isTrue(flag jsontext.Value) bool {
 	return strings.EqualFold(strings.Trim(string(flag), `"`), "true")

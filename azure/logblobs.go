@@ -32,10 +32,10 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	}
 	name, folders := logFolders(log)
 	what := "list the flow logs in storage account " + lastName(log.Storage)
-	box := c.container(service.JoinPath(name), what, subscriptionOf(log.Storage))
+	container := c.storageRequest(what, service.JoinPath(name).String(), subscriptionOf(log.Storage))
 	var prefixes []string
 	for _, folder := range folders {
-		first, err := box.page(ctx, url.Values{"prefix": {folder + "/y="}, "maxresults": {"1"}})
+		first, err := c.readBlobPage(ctx, container, url.Values{"prefix": {folder + "/y="}, "maxresults": {"1"}})
 		// Azure makes the container with the first blob.
 		if err != nil && !hasCode(err, "ContainerNotFound") {
 			return nil, err
@@ -47,7 +47,7 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	}
 	days := make([][]listedBlob, len(prefixes))
 	err = parallel.Try(ctx, len(prefixes), parallelReads, func(ctx context.Context, i int) (err error) {
-		days[i], err = box.list(ctx, prefixes[i])
+		days[i], err = c.listBlobs(ctx, container, prefixes[i])
 		return err
 	})
 	if err != nil {
@@ -61,7 +61,7 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 		case err != nil:
 			return nil, unreadable(what, fmt.Errorf("the blob %q names no hour", blob.Name))
 		case hour.Before(during.To) && hour.Add(time.Hour).After(during.From):
-			link := box.blobURL(blob.Name)
+			link := container.url + escapePath("/"+blob.Name)
 			logs = append(logs, nsg.LogBlob{URL: link, Size: blob.Size, Hour: hour, Storage: log.Storage})
 		}
 	}
@@ -73,7 +73,7 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 func (c *Client) OpenLogBlob(ctx context.Context, blob nsg.LogBlob) (io.ReadCloser, error) {
 	// The blob of this hour changes every minute, so its parts might not fit together.
 	inParts := blob.Size > partSize && time.Since(blob.Hour) > 2*time.Hour
-	content, err := c.container(nil, "read "+blob.URL, subscriptionOf(blob.Storage)).open(ctx, blob.URL, inParts)
+	content, err := c.openBlob(ctx, c.storageRequest("read "+blob.URL, blob.URL, subscriptionOf(blob.Storage)), inParts)
 	if err != nil {
 		return nil, err
 	}

@@ -102,16 +102,14 @@ func (c *Client) findSubnet(ctx context.Context, subnetID string) (place, error)
 	if !isSubnet {
 		return place{}, nsg.ErrNotFound
 	}
-	read := func(clients networkClients) (armnetwork.VirtualNetwork, error) {
-		response, err := clients.NewVirtualNetworksClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, nil)
-		return response.VirtualNetwork, err
-	}
 	r := request{
 		what:       "read virtual network " + id.Parent.Name,
 		permission: "Microsoft.Network/virtualNetworks/read", subscription: id.SubscriptionID,
 	}
 	network, err := c.networks.get(ctx, id.Parent.String(), func() (armnetwork.VirtualNetwork, error) {
-		return callNetwork(ctx, c.connection, r, networkAPIVersion, read)
+		networks := c.network(ctx, r, networkAPIVersion).NewVirtualNetworksClient()
+		response, err := networks.Get(ctx, id.ResourceGroupName, id.Parent.Name, nil)
+		return response.VirtualNetwork, sdkError(ctx, r.what, err)
 	})
 	for _, subnet := range value(network.Properties).Subnets {
 		if err == nil && strings.EqualFold(value(value(subnet).ID), subnetID) {

@@ -47,9 +47,11 @@ func (r request) writes() bool { return r.method == http.MethodPut || r.method =
 
 // managerRequest returns a GET of an ARM path, which holds the given names.
 func (c *connection) managerRequest(what, permission, armPath, apiVersion string, names ...string) request {
-	link := c.cloud.manager.endpoint + (&url.URL{Path: armPath}).EscapedPath() + "?api-version=" + apiVersion
+	link := c.cloud.manager.endpoint + escapePath(armPath) + "?api-version=" + apiVersion
 	return request{what: what, permission: permission, service: c.cloud.manager, url: link, names: names}
 }
+
+func escapePath(path string) string { return (&url.URL{Path: path}).EscapedPath() }
 
 // decode sends r, and decodes the reply's JSON into out.
 func (c *connection) decode(ctx context.Context, r request, out any) (*reply, error) {

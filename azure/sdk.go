@@ -49,23 +49,16 @@ func (r *reply) responseTo(req *http.Request) *http.Response {
 	return &http.Response{StatusCode: r.status, Header: r.header, Body: body, Request: req}
 }
 
-// networkClients are armnetwork's clients for one subscription.
-type networkClients = *armnetwork.ClientFactory
-
-// callNetwork returns what call gets from armnetwork's clients for r's subscription. They ask for
-// the given API version, since the SDK's own, which "" stands for, is newer than some clouds have.
-func callNetwork[T any](
-	ctx context.Context, c *connection, r request, apiVersion string, call func(networkClients) (T, error),
-) (result T, err error) {
+// network returns armnetwork's clients for r's subscription. They ask for the given API
+// version, since the SDK's own, which "" stands for, is newer than some clouds have.
+func (c *connection) network(ctx context.Context, r request, apiVersion string) *armnetwork.ClientFactory {
 	r.service = c.cloud.manager
 	// With provider registration on, the SDK may write in the middle of a read.
 	options := arm.ClientOptions{ClientOptions: c.sdkOptions(ctx, r), DisableRPRegistration: true}
 	options.APIVersion = apiVersion
-	clients, err := armnetwork.NewClientFactory(r.subscription, nil, &options)
-	if err == nil {
-		result, err = call(clients)
-	}
-	return result, sdkError(ctx, r.what, err)
+	// This fails only in a cloud without Resource Manager, which findCloud has refused.
+	clients, _ := armnetwork.NewClientFactory(r.subscription, nil, &options)
+	return clients
 }
 
 // sdkError words the error of an SDK client. An error that is not from
@@ -90,7 +83,7 @@ func sdkList[Page, Item any](
 		all = append(all, items...)
 		return value(nextLink), err
 	})
-	return all, err
+	return all, sdkError(ctx, what, err)
 }
 
 // value returns what p points to, or the zero value. All fields of the SDK's models are pointers.

@@ -97,19 +97,24 @@ func (s *signIn) withSDKVariables() *signIn {
 	return s
 }
 
+// newCredential builds one of azidentity's credentials.
 type newCredential func() (azcore.TokenCredential, error)
 
-// use builds a new credential for each sign-in, to avoid its cache, and one now, to report wrong settings early.
+// getToken signs in with a credential of its own, since a credential caches its tokens.
+func (build newCredential) getToken(ctx context.Context, account scope) (azcore.AccessToken, error) {
+	credential, err := build()
+	if err != nil {
+		return azcore.AccessToken{}, err
+	}
+	scopes := []string{account.service.audience + "/.default"}
+	return credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: scopes})
+}
+
+// use chooses a credential. It builds one now, to report wrong settings before any request.
 func (s *signIn) use(name, hint string, build newCredential) error {
 	s.name = name
 	s.hint = hint
-	s.getToken = func(ctx context.Context, account scope) (azcore.AccessToken, error) {
-		credential, err := build()
-		if err != nil {
-			return azcore.AccessToken{}, err
-		}
-		return credential.GetToken(ctx, account.service.tokenOptions())
-	}
+	s.getToken = build.getToken
 	if _, err := build(); err != nil {
 		return s.failure(err)
 	}

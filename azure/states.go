@@ -20,11 +20,11 @@ var (
 
 // StateBlobs lists the blobs whose names start with prefix.
 func (c *Client) StateBlobs(ctx context.Context, in nsg.StateContainer, prefix string) ([]nsg.StateBlob, error) {
-	box, err := c.stateContainer(ctx, in)
+	container, err := c.stateRequest(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := box.list(ctx, prefix)
+	listed, err := c.listBlobs(ctx, container, prefix)
 	var blobs []nsg.StateBlob
 	for _, b := range listed {
 		blobs = append(blobs, nsg.StateBlob{Name: b.Name, Size: b.Size, Checksum: b.MD5, Leased: b.Lease == "locked"})
@@ -34,23 +34,25 @@ func (c *Client) StateBlobs(ctx context.Context, in nsg.StateContainer, prefix s
 
 // OpenStateBlob reads a blob of [Client.StateBlobs]. It takes no lease.
 func (c *Client) OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob nsg.StateBlob) (io.Reader, error) {
-	box, err := c.stateContainer(ctx, in)
+	r, err := c.stateRequest(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	box.request.what = "read " + in.String() + "/" + blob.Name
-	return box.open(ctx, box.blobURL(blob.Name), blob.Size > partSize)
+	r.what = "read " + in.String() + "/" + blob.Name
+	r.url += escapePath("/" + blob.Name)
+	return c.openBlob(ctx, r, blob.Size > partSize)
 }
 
-func (c *Client) stateContainer(ctx context.Context, in nsg.StateContainer) (container, error) {
+// stateRequest returns a GET of a backend's container.
+func (c *Client) stateRequest(ctx context.Context, in nsg.StateContainer) (request, error) {
 	service, err := c.stateService(ctx, in)
 	if err != nil {
-		return container{}, err
+		return request{}, err
 	}
-	box := c.container(service.JoinPath(in.Name), "list the states in "+in.String(), in.Subscription)
-	box.request.typedHost = true
-	box.request.sasToken = strings.TrimPrefix(strings.TrimSpace(in.SASToken), "?")
-	hints := map[string]string{
+	r := c.storageRequest("list the states in "+in.String(), service.JoinPath(in.Name).String(), in.Subscription)
+	r.typedHost = true
+	r.sasToken = strings.TrimPrefix(strings.TrimSpace(in.SASToken), "?")
+	r.hints = map[string]string{
 		"AuthorizationFailure": "the firewall of storage account " + in.Account + " keeps this machine out; run from " +
 			"a network that it admits, or add this machine's address with `az storage account network-rule add`",
 		"BlobArchived": "the state is in the archive tier; rehydrate it with `az storage blob set-tier --tier Hot`",
@@ -58,15 +60,14 @@ func (c *Client) stateContainer(ctx context.Context, in nsg.StateContainer) (con
 		"ContainerNotFound": "check container_name; `az storage container list --auth-mode login --account-name " +
 			in.Account + " -o table` shows the containers",
 	}
-	if box.request.sasToken != "" {
+	if r.sasToken != "" {
 		const renew = "use a SAS token that has not expired and may read and list the container, or leave out " +
 			"sas_token and ARM_SAS_TOKEN to sign in as usual"
-		hints["AuthorizationFailure"] += "; failing that, " + renew
-		hints["AuthenticationFailed"] = renew
-		hints["AuthorizationPermissionMismatch"] = renew
+		r.hints["AuthorizationFailure"] += "; failing that, " + renew
+		r.hints["AuthenticationFailed"] = renew
+		r.hints["AuthorizationPermissionMismatch"] = renew
 	}
-	box.request.hints = hints
-	return box, nil
+	return r, nil
 }
 
 // stateService returns where the container's storage account serves blobs.

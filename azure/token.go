@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/go-json-experiment/json"
@@ -42,10 +41,6 @@ func givenIdentity(token func(context.Context) (string, error), manager *service
 		return azcore.AccessToken{Token: text}, err
 	}
 	return &identity{name: "the given token function", getToken: getToken}
-}
-
-func (s *service) tokenOptions() policy.TokenRequestOptions {
-	return policy.TokenRequestOptions{Scopes: []string{s.audience + "/.default"}}
 }
 
 // accountOf returns the requests that get the same token as r.

@@ -24,13 +24,11 @@ func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error
 	if g.Etag == "" {
 		return notFromARM(r.what, "the NSG")
 	}
-	_, err := callNetwork(ctx, c.connection, r, networkAPIVersion, func(clients networkClients) (any, error) {
-		// The transport waits for the operation, and only the transport may see ctx end:
-		// azcore would report the end of ctx in place of "the write is unconfirmed".
-		rules := clients.NewSecurityRulesClient()
-		return rules.BeginDelete(context.WithoutCancel(ctx), g.ID.ResourceGroup, g.ID.Name, name, nil)
-	})
-	return err
+	// The transport waits for the operation, and only the transport may see ctx end:
+	// azcore would report the end of ctx in place of "the write is unconfirmed".
+	rules := c.network(ctx, r, networkAPIVersion).NewSecurityRulesClient()
+	_, err := rules.BeginDelete(context.WithoutCancel(ctx), g.ID.ResourceGroup, g.ID.Name, name, nil)
+	return sdkError(ctx, r.what, err)
 }
 
 // CreateRule adds a rule from its Raw, on condition that the NSG has no rule of
