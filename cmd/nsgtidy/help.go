@@ -163,6 +163,7 @@ func helpTopics(commands []*cli.Command) map[string]string {
 	}
 	topics["waive"] = topics["waiver"]
 	topics["safety-check"] = topics["refusal"]
+	topics["guard"] = topics["refusal"]
 	for status, meaning := range report.StatusMeaning {
 		topics[string(status)] = fillText(fmt.Sprintf("A rule with the status %s is %s.", status, meaning)) + "\n"
 	}

@@ -30,6 +30,9 @@ func (l *layout) nsgFacts(g *migrate.GroupPlan) []fact {
 		{"Protects", l.shortened(mostPlaces)(attachments(g.Subnets, g.Interfaces))},
 		{"Flow logs", coverage(g.Coverage)},
 	}
+	if !l.isBrief() {
+		facts = append(facts, fact{"Log gaps", logGaps(g.Coverage)})
+	}
 	var unknownWriters []mention
 	for i := range g.Rules {
 		if r := &g.Rules[i]; r.LastWrite == nil && r.LastWriteUnknown != "" {

@@ -47,8 +47,8 @@ type Summary struct {
 	Deleted  int                     `json:"deleted"`
 	Restored int                     `json:"restored"`
 
-	// refusals counts the errors among Findings that are a guard's refusal.
-	refusals int
+	// refusals counts the guards' refusals. Most are also errors among Findings, and refusingErrors counts those.
+	refusals, refusingErrors int
 }
 
 // Summary counts NSGs, rules and findings.
@@ -82,8 +82,10 @@ func summarize(groups ...*migrate.GroupPlan) Summary {
 			}
 		}
 		s.Waived += countFindings(s.Findings, g.Findings)
-		s.refusals += len(refusals(g))
 	}
+	refused := refusals(groups...)
+	s.refusals = len(refused)
+	s.refusingErrors = len(lists.Filter(refused, isError))
 	return s
 }
 
@@ -101,7 +103,7 @@ func countFindings(counts map[nsg.Severity]int, findings []nsg.Finding) (waived 
 
 // counts returns the figures that are not zero: the rules by status, and all the others.
 func (s Summary) counts() (rules, others []count) {
-	errs := s.Findings[nsg.SeverityError] - s.refusals
+	errs := s.Findings[nsg.SeverityError] - s.refusingErrors
 	warnings := s.Findings[nsg.SeverityWarning]
 	failed := s.Outcomes[migrate.Failed]
 	return countsInOrder(s.Rules, statuses), withoutZeros(
@@ -134,7 +136,7 @@ func listCounts(counts []count) string {
 func (s Summary) tally() string {
 	rules, others := s.counts()
 	text := listCounts(rules)
-	if text == "" && s.Outcomes[migrate.Failed] < s.Groups { // an NSG that could not be read may well have rules
+	if text == "" && s.Groups > 0 && s.Outcomes[migrate.Failed] == 0 { // an NSG that could not be read may have rules
 		text = "no rules"
 	}
 	return joinFilled("; ", text, listCounts(others))
@@ -147,7 +149,7 @@ func (s Summary) legend() (legend []fact) {
 			legend = append(legend, fact{string(status), StatusMeaning[status]})
 		}
 	}
-	if s.Findings[nsg.SeverityError] > s.refusals {
+	if s.Findings[nsg.SeverityError] > s.refusingErrors {
 		legend = append(legend, fact{"error", "a finding of the highest severity"})
 	}
 	if s.refusals > 0 {
@@ -162,7 +164,6 @@ func (s Summary) legend() (legend []fact) {
 
 // urgency ranks an NSG for the top of a report. It is 0 if the NSG needs no attention.
 func (r *Report) urgency(g *migrate.GroupPlan) int {
-	isError := func(f nsg.Finding) bool { return isProblem(f) && f.Severity == nsg.SeverityError }
 	switch {
 	case slices.ContainsFunc(g.Findings, isError):
 		return 3

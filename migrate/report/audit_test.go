@@ -273,3 +273,36 @@ func TestARefusedSavedPlanAsksForANewOne(t *testing.T) {
 	r.Resumed = true
 	wantAll(t, render(t, r, Text, Style{}), "to a new dry run, and save a new plan.")
 }
+
+func TestARefusalThatIsNoErrorHidesNoError(t *testing.T) {
+	for name, refusal := range map[string]nsg.Finding{
+		"waived": {Code: "closes-traffic", Severity: nsg.SeverityError, Refuses: true, Waived: &nsg.Approval{Reason: "x"}},
+		"a note": {Code: "source-unreadable", Severity: nsg.SeverityNote, Refuses: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := &migrate.GroupPlan{Outcome: migrate.Refused, Findings: []nsg.Finding{refusal}}
+			r := newReport("audit", &migrate.Plan{Groups: []*migrate.GroupPlan{g}})
+			wantAll(t, render(t, r, Text, Style{}), "Totals: no rules; 1 refusal")
+			g.Findings = append(g.Findings, nsg.Finding{Code: "exposed", Severity: nsg.SeverityError})
+			wantAll(t, render(t, r, Text, Style{}), "Totals: no rules; 1 error, 1 refusal")
+			wantAll(t, render(t, r, Markdown, Style{}), "**error:** a finding of the highest severity")
+		})
+	}
+}
+
+func TestAnUnreadNSGMayHaveRules(t *testing.T) {
+	empty := &migrate.GroupPlan{ID: nsg.ID{Name: "empty"}, Outcome: migrate.Unchanged}
+	unread := &migrate.GroupPlan{ID: nsg.ID{Name: "unread"}, Outcome: migrate.Failed, Error: "403"}
+	r := newReport("audit", &migrate.Plan{Groups: []*migrate.GroupPlan{empty, unread}})
+	wantAll(t, render(t, r, Text, Style{}), "Totals: 1 NSG failed.")
+}
+
+func TestAFullReportSaysWhenThereAreNoLogs(t *testing.T) {
+	const gap = "2026-01-08 00:00 to 2026-01-10 12:00"
+	r := nightly(t)
+	wantNone(t, render(t, r, Text, Style{}), gap)
+	r.Full = true
+	for _, format := range []Format{Text, Markdown, HTML} {
+		wantAll(t, render(t, r, format, Style{}), gap)
+	}
+}

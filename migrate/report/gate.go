@@ -36,6 +36,8 @@ func (g Gate) failsOnRule(r *migrate.RulePlan) bool {
 // isProblem reports whether a finding is an error or a warning that nobody has waived.
 func isProblem(f nsg.Finding) bool { return f.Waived == nil && f.Severity != nsg.SeverityNote }
 
+func isError(f nsg.Finding) bool { return isProblem(f) && f.Severity == nsg.SeverityError }
+
 // describeFindings gives a sentence for each code, after a space, as in ` A rule can never match: "ftp" (shadowed).`
 // The gravest and commonest codes come first. The rest are only counted.
 func describeFindings(findings []nsg.Finding) (text string) {

@@ -71,3 +71,13 @@ func coverage(c *nsg.Coverage) string {
 	}
 	return joinFilled("; ", parts...)
 }
+
+// logGaps lists the first periods without logs. It is "" if there are none, or no logs at all.
+func logGaps(c *nsg.Coverage) string {
+	const mostGaps = 8
+	if c == nil || c.Interfaces == 0 {
+		return ""
+	}
+	gaps := lists.Map(c.Gaps, func(gap nsg.Period) string { return minute(gap.From) + " to " + minute(gap.To) })
+	return firstFew(gaps, mostGaps)
+}
