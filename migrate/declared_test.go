@@ -66,7 +66,7 @@ func reasonLine(g *migrate.GroupPlan) string {
 
 func TestTheCodeSaysWhatAStandaloneRuleIs(t *testing.T) {
 	const (
-		drifted = "ssh drifted: differs in source"
+		drifted = "ssh drifted: differs in source address"
 		dropped = "ssh unmanaged: dropped from the code; the next apply destroys it"
 		moved   = "moved {\nfrom = azurerm_network_security_rule.%s\nto = azurerm_network_security_rule.%s\n}\n"
 	)
@@ -91,19 +91,19 @@ func TestTheCodeSaysWhatAStandaloneRuleIs(t *testing.T) {
 		{name: "given a count", hcl: ruleBlock("r0", officeSSH, "count = 1"), want: drifted},
 		{
 			name: "ignore_changes", hcl: ruleBlock("r0", officeSSH, "lifecycle { ignore_changes = [source_address_prefix] }"),
-			want: "ssh managed: declared; source as in the state",
+			want: "ssh managed: declared; source address as in the state",
 		},
 		{
 			name: "a data source", hcl: ruleBlock("r0", "ssh 300 allow 22 from=$data.http.office.body"),
-			want: "ssh managed: declared; source as in the state",
+			want: "ssh managed: declared; source address as in the state",
 		},
 		{
 			name: "a data source beside drift", hcl: ruleBlock("r0", "ssh 300 allow 2222 from=$data.http.office.body"),
-			want: "ssh drifted: differs in destinationPorts",
+			want: "ssh drifted: differs in destination ports",
 		},
 		{
 			name: "a default", hcl: ruleBlock("r0", "ssh 300 allow 22 from=$var.office") + `variable "office" { default = "10.0.0.1" }`,
-			want: "ssh managed: declared; source as in the state",
+			want: "ssh managed: declared; source address as in the state",
 		},
 		{
 			name: "refreshed away, with a value unknown",

@@ -117,7 +117,7 @@ func TestStatuses(t *testing.T) {
 	source := declaring(webSpec).folder(t)
 	for _, c := range []struct{ live, flags, want string }{
 		{live: "WEB 100 allow 443-443", flags: "", want: "managed: as declared"},
-		{live: "web 101 allow 443 from=10.0.0.0/8", flags: "prune legacy=web keep=web", want: "drifted: differs in priority, source"},
+		{live: "web 101 allow 443 from=10.0.0.0/8", flags: "prune legacy=web keep=web", want: "drifted: differs in priority, source address"},
 		{live: "web 100 allow 443", flags: "external=web", want: "managed: as declared"},
 		{live: k8sSpec, flags: "prune legacy=* keep=*", want: "external: written by Kubernetes"},
 		{live: "old 90 allow 443", flags: "external=O* keep=old", want: "external: matches --external O*"},
@@ -217,7 +217,7 @@ func TestInlineRuleWithUnknownValuesIsNotMixedOwnership(t *testing.T) {
 		`"before":`+group(web)+`,"after":`+group(strings.Replace(web, `"source_address_prefix":"*",`, "", 1))+`,`+
 		`"after_unknown":{"security_rule":[{"source_address_prefix":true}]}}}]}`)
 	g := planFor(t, specs{webSpec}, "legacy=*", plan)
-	same(t, "status", statusLine(g)+": "+g.Rules[0].Reason, "managed=1: declared; source known after apply")
+	same(t, "status", statusLine(g)+": "+g.Rules[0].Reason, "managed=1: declared; source address known after apply")
 	same(t, "finding", findingLine(g, "mixed-ownership"), "")
 }
 

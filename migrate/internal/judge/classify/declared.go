@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"strings"
@@ -130,7 +131,7 @@ func (c *classifier) classifyDeclared(r *Rule) {
 		r.Drift = nsg.DiffPartial(marked, r.Whole())
 		r.HasSecrets = sensitive.NotLive(marked, &r.Rule) != 0
 		fields := lists.Map(r.Drift, func(d nsg.Difference) string { return d.Field })
-		r.Reason = "differs in " + strings.Join(fields, ", ")
+		r.Reason = "differs in " + inWords(fields)
 	default:
 		r.Status = Managed
 		r.Reason = managedReason(wanted)
@@ -145,17 +146,30 @@ func (c *classifier) classifyDeclared(r *Rule) {
 	}
 }
 
+// fieldWords has the fields that a sentence names otherwise than the JSON. A bare "source" would read as
+// a Terraform source.
+var fieldWords = map[string]string{
+	"source":           "source address",
+	"sourcePorts":      "source ports",
+	"destination":      "destination address",
+	"destinationPorts": "destination ports",
+}
+
+func inWords(fields []string) string {
+	return strings.Join(lists.Map(fields, func(field string) string { return cmp.Or(fieldWords[field], field) }), ", ")
+}
+
 // managedReason says "as declared" only where the code gives every field.
 func managedReason(c *declared.Claim) string {
 	switch {
 	case c.Kind == declared.Mirrored, c.FromState&nsg.ValueFields == nsg.ValueFields:
 		return "as in the state"
 	case c.FromState != 0:
-		return "declared; " + c.FromState.String() + " as in the state"
+		return "declared; " + inWords(c.FromState.Names()) + " as in the state"
 	case c.Unknown().Has(c.Sensitive):
 		return "declared; sensitive values not compared"
 	case !c.IsWhole():
-		return "declared; " + c.Unknown().String() + " known after apply"
+		return "declared; " + inWords(c.Unknown().Names()) + " known after apply"
 	case c.OnlyProtects:
 		return "as declared in " + c.Origin.Source
 	}
