@@ -25,7 +25,7 @@ type layout struct {
 }
 
 func (r *Report) newLayout(m medium) *layout {
-	l := &layout{Report: r, medium: m, summary: r.Summary(), ordered: r.byUrgency(), sources: indexSources(r.Sources)}
+	l := &layout{Report: r, medium: m, summary: r.Summary(), ordered: r.byUrgency(), sources: r.indexSources()}
 	if len(r.Groups) > 1 {
 		names := Names(r.Groups)
 		l.places = make(map[*migrate.GroupPlan]place, len(r.Groups))
@@ -46,14 +46,15 @@ type declaration struct {
 
 func indexKey(id nsg.ID) nsg.ID { return nsg.ID{ResourceGroup: id.ResourceGroup, Name: id.Name}.Key() }
 
-func indexSources(sources []migrate.Source) sourceIndex {
+func (r *Report) indexSources() sourceIndex {
 	index := sourceIndex{}
-	for i := range sources {
-		if sources[i].OnlyProtects {
+	for i := range r.Sources {
+		source := &r.Sources[i]
+		if source.OnlyProtects && !r.Resumed { // a saved plan's own sources are read again only to protect
 			continue
 		}
-		for _, id := range sources[i].Groups {
-			index[indexKey(id)] = append(index[indexKey(id)], declaration{id, &sources[i]})
+		for _, id := range source.Groups {
+			index[indexKey(id)] = append(index[indexKey(id)], declaration{id, source})
 		}
 	}
 	return index

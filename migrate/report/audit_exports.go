@@ -166,7 +166,7 @@ func (r *Report) records() iter.Seq[[]string] {
 
 // inputsByNSG returns a function that names an NSG's own sources, and the configuration files in and above them.
 func (r *Report) inputsByNSG() func(nsg.ID) string {
-	sources := indexSources(r.Sources)
+	sources := r.indexSources()
 	configIn := map[string]string{}
 	for _, config := range r.Configs {
 		configIn[filepath.Dir(config)] = config

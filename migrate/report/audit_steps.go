@@ -115,38 +115,62 @@ func closedAPort(g *migrate.GroupPlan) bool {
 
 // refreshSteps say how to bring Terraform's states up to date with the changed
 // NSGs. There are none if Terraform manages none of them.
-func (l *layout) refreshSteps(changed []*migrate.GroupPlan) []paragraph {
+func (l *layout) refreshSteps(changed []*migrate.GroupPlan) (steps []paragraph) {
 	inItsFolder := []string{"terraform", "apply", "-refresh-only"}
 	if l.Command == "restore" { // a backup does not tell who manages the NSG
 		return []paragraph{step("If Terraform manages the NSG, update the state in its folder:", inItsFolder)}
 	}
 	declaring := map[*migrate.Source]bool{}
+	// For an NSG from a state file, or from a folder that only the dry run could read, there is no exact command.
+	var withoutFolder []*migrate.GroupPlan
 	for _, g := range changed {
-		for _, source := range l.sources.of(g.ID) {
+		sources := l.sources.of(g.ID)
+		for _, source := range sources {
 			declaring[source] = true
 		}
+		isInTerraform := len(sources)+len(g.DeclaredBy) > 0 || hasDeclaredRules(g)
+		if isInTerraform && !slices.ContainsFunc(sources, isFolder) {
+			withoutFolder = append(withoutFolder, g)
+		}
 	}
-	var commands [][]string
 	const advice = "Terraform's state may still list the deleted rules. " +
 		"Refresh the state, so that no apply creates them again"
-	initFirst := ""
+	exact := step(advice + ":")
 	for i := range l.Sources {
 		source := &l.Sources[i]
 		if !declaring[source] || !isFolder(source) {
 			continue
 		}
-		commands = append(commands, refreshCommand(source))
+		exact.Code = append(exact.Code, Command(refreshCommand(source)...))
 		if source.NeedsInit {
-			initFirst = ". Before each command, run init with the backend-config of that state"
+			exact.Text = advice + ". Before each command, run init with the backend-config of that state:"
 		}
 	}
-	switch {
-	case commands != nil:
-		return []paragraph{step(advice+initFirst+":", commands...)}
-	case len(declaring) > 0 || slices.ContainsFunc(changed, hasDeclaredRules):
-		return []paragraph{step(advice+". In Terraform's folder, run:", inItsFolder)}
+	lead := advice + ". In"
+	if exact.Code != nil {
+		steps = append(steps, exact)
+		lead = "Also, in"
 	}
-	return nil
+	if withoutFolder == nil {
+		return steps
+	}
+	folder := " Terraform's folder"
+	if l.Resumed || exact.Code != nil { // otherwise the user has just named the file
+		folder += prefixed(" for ", firstFew(declaringSources(withoutFolder), mostInFull))
+	}
+	return append(steps, step(lead+folder+", run:", inItsFolder))
+}
+
+// declaringSources names the sources that declare the NSGs or their rules, as the dry run knew them.
+func declaringSources(nsgs []*migrate.GroupPlan) []string {
+	var origins []nsg.Origin
+	for _, g := range nsgs {
+		origins = append(origins, g.DeclaredBy...)
+		for _, r := range withStatus(g.Rules, migrate.Managed, migrate.Drifted, migrate.Missing) {
+			origins = append(origins, r.DeclaredBy...)
+		}
+	}
+	return lists.Unique(lists.Map(origins, func(origin nsg.Origin) string { return origin.Source }))
 }
 
 // refreshCommand refreshes the state of a folder in its workspace, from the working folder.

@@ -41,3 +41,17 @@ To undo:`
 		t.Errorf("got:\n%s", text)
 	}
 }
+
+func TestTheRefreshHintLeavesOutNoChangedNSG(t *testing.T) {
+	r := stopped(t)
+	db, web := r.Groups[0], r.Groups[1]
+	db.Deleted = []string{"old"}
+	db.DeclaredBy = []nsg.Origin{{Source: "db.tfstate"}}
+	db.Rules = nil
+	r.Sources = []migrate.Source{
+		{Path: "db.tfstate", Groups: []nsg.ID{db.ID}},
+		{Path: "web", Program: "tofu", Selected: true, Groups: []nsg.ID{web.ID}},
+	}
+	wantAll(t, render(t, r, Text, Style{}),
+		"again:\n  tofu -chdir=web apply -refresh-only\nAlso, in Terraform's folder for db.tfstate, run:\n")
+}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,6 +28,43 @@ func TestTheRefreshCommandNamesItsFolder(t *testing.T) {
 			writeScript(t, filepath.Join(path, tc.installed), "exit 1")
 			clean := c.nsgtidy(c.workspace(tc.workspace), append([]string{"clean", "--yes", "--duplicates"}, tc.args...)...)
 			wantText(t, clean.withEnv("PATH="+path).exits(0).stdout, tc.want)
+		})
+	}
+}
+
+func TestTheRefreshCommandOfASavedPlanNamesItsFolder(t *testing.T) {
+	const exact = "again:\n  terraform -chdir=infra apply -refresh-only"
+	for _, tc := range []struct {
+		name          string
+		dryRun, apply []string
+		// isGone stands for a job that has the plan, and no checkout.
+		isGone bool
+		want   string
+	}{
+		{name: "the plan alone", want: exact + "\nTo undo"},
+		{name: "with its source again", apply: []string{"--terraform", "infra"}, want: exact + "\nTo undo"},
+		{name: "with a var-file", dryRun: []string{"--var-file", "prod.tfvars"}, want: "prod.tfvars\nTo undo"},
+		{name: "without the folder", isGone: true, want: "In Terraform's folder for infra, run:"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			c, infra := upgraded(t, armsim.Options{})
+			dir, path := t.TempDir(), t.TempDir()
+			writeScript(t, path+"/terraform", "exit 1")
+			writeFile(t, dir+"/prod.tfvars", "")
+			if err := os.Rename(infra, dir+"/infra"); err != nil {
+				t.Fatal(err)
+			}
+			save := []string{"clean", "--terraform", "infra", "--duplicates", "--dry-run", "--save-plan", "plan.json"}
+			c.nsgtidy(dir, append(save, tc.dryRun...)...).exits(0)
+			if tc.isGone {
+				if err := os.RemoveAll(dir + "/infra"); err != nil {
+					t.Fatal(err)
+				}
+			}
+			apply := c.nsgtidy(dir, append([]string{"clean", "--saved-plan", "plan.json", "--yes"}, tc.apply...)...)
+			stdout := apply.withEnv("PATH=" + path).exits(0).stdout
+			wantText(t, stdout, tc.want)
+			wantEqual(t, strings.Count(stdout, "-refresh-only"), 1)
 		})
 	}
 }
