@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -148,7 +149,7 @@ func (r *Report) Failures() []error {
 		}
 	}
 	return lists.Map(foldAlike(entries), func(e *entry) error {
-		return &nsg.Error{Message: joinFilled("\n", e.Sentence(), e.Also()), Hint: e.Hint}
+		return &nsg.Error{Message: phrase.JoinFilled("\n", e.Sentence(), e.Also()), Hint: e.Hint}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -23,7 +24,7 @@ func sinceText(r *migrate.RulePlan) string {
 	case migrate.SinceNew:
 		return newSinceBaseline
 	case migrate.SinceChanged:
-		return joinFilled(": ", "changed since the baseline", ruleChanges(r))
+		return phrase.JoinFilled(": ", "changed since the baseline", ruleChanges(r))
 	}
 	return ""
 }
@@ -40,7 +41,7 @@ func ruleChanges(r *migrate.RulePlan) string {
 	if r.News.WaiverEnded {
 		changes = append(changes, "its waiver ended")
 	}
-	return joinFilled("; ", changes...)
+	return phrase.JoinFilled("; ", changes...)
 }
 
 // baselineFacts say what differs from the baseline, the most urgent NSGs first.
@@ -52,7 +53,7 @@ func (l *layout) baselineFacts() (facts []fact) {
 	var changes []mention
 	for _, g := range l.GoneGroups {
 		attached := l.shortened(mostPlaces)(attachments(g.Subnets, g.Interfaces))
-		had := Count(len(g.Rules), "rule") + prefixed(", protected ", attached)
+		had := phrase.Count(len(g.Rules), "rule") + prefixed(", protected ", attached)
 		changes = append(changes, change(goneLabel, "NSG "+g.ID.Name, g.ID.ResourceGroup, had))
 	}
 	findings := lists.Filter(l.Findings, func(f nsg.Finding) bool { return f.Code != "groups-gone" })
@@ -64,7 +65,7 @@ func (l *layout) baselineFacts() (facts []fact) {
 	all = sortByLabel(all, "New", "Changed", goneLabel, "Gone", "Traffic", "Finding")
 	for _, same := range lists.Partition(all, func(f fact) string { return f.Label }) {
 		if more := len(same) - mostChanges; more > 0 && l.isBrief() {
-			same = append(same[:mostChanges], fact{same[0].Label, Count(more, "more line") + " (see --full)"})
+			same = append(same[:mostChanges], fact{same[0].Label, phrase.Count(more, "more line") + " (see --full)"})
 		}
 		facts = append(facts, same...)
 	}
@@ -79,7 +80,7 @@ func (l *layout) baselineFacts() (facts []fact) {
 
 // change returns a text such as "temp-ssh in shop-web (error: exposed)". The subject and its container may be empty.
 func change(label, subject, container, what string) mention {
-	name := joinFilled(" in ", subject, container)
+	name := phrase.JoinFilled(" in ", subject, container)
 	if name != "" {
 		what = " (" + what + ")"
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -202,7 +203,7 @@ func (l *layout) sumUpEstate(d *document) {
 	d.Sections = slices.Values(sections)
 	d.Topics = l.topics(entries, mostEntries)
 	d.Remarks = []string{
-		enclosed("Nothing to decide in "+Count(len(quiet), "NSG")+": ", firstFew(quiet, mostInFull), "."),
+		enclosed("Nothing to decide in "+phrase.Count(len(quiet), "NSG")+": ", phrase.FirstFew(quiet, mostInFull), "."),
 		"Add --full to see every NSG, rule and finding.",
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -65,7 +66,7 @@ func (l *layout) shortened(most int) func([]string) string {
 	if !l.isBrief() {
 		return spaced
 	}
-	return func(names []string) string { return firstFew(names, most) }
+	return func(names []string) string { return phrase.FirstFew(names, most) }
 }
 
 // attachments names the subnets and network interfaces with the given ids.
@@ -176,7 +177,7 @@ func contractPanels(results []mention) []panel {
 	}
 	gravestFirst := []nsg.ContractVerdict{nsg.ContractBroken, nsg.ContractNotChecked, nsg.ContractHolds}
 	sortByRank(results, func(m mention) int { return slices.Index(gravestFirst, nsg.ContractVerdict(m.label)) })
-	listNSGs := func(names []string) string { return firstFew(names, mostChanges) }
+	listNSGs := func(names []string) string { return phrase.FirstFew(names, mostChanges) }
 	sameContract := lists.Partition(results, func(m mention) string { return m.before })
 	gravest := func(results []mention) fact { return mergeMentions(results, listNSGs)[0] }
 	return []panel{{"Contracts", lists.Map(sameContract, gravest)}}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -58,7 +59,7 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	}
 	// With a sheet, clean has other orphans and allows what the rows show, so this audit's refusals do not tell.
 	if n := l.summary.Outcomes[migrate.Refused]; n > 0 && l.SavedDecisions == "" {
-		steps = append(steps, step("A safety check would refuse to clean "+Count(n, "NSG")+l.refusalCauses()))
+		steps = append(steps, step("A safety check would refuse to clean "+phrase.Count(n, "NSG")+l.refusalCauses()))
 	}
 	if l.Wider != nil {
 		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", l.Wider))
@@ -156,7 +157,7 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) (steps []paragraph) 
 	}
 	folder := " Terraform's folder"
 	if l.Resumed || exact.Code != nil { // otherwise the user has just named the file
-		folder += prefixed(" for ", firstFew(declaringSources(withoutFolder), mostInFull))
+		folder += prefixed(" for ", phrase.FirstFew(declaringSources(withoutFolder), mostInFull))
 	}
 	return append(steps, step(lead+folder+", run:", inItsFolder))
 }

@@ -1,11 +1,11 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -103,24 +103,27 @@ func countFindings(counts map[nsg.Severity]int, findings []nsg.Finding) (waived 
 
 // counts returns the figures that are not zero: the rules by status, and all the others.
 func (s Summary) counts() (rules, others []count) {
-	errs := s.Findings[nsg.SeverityError] - s.refusingErrors
-	warnings := s.Findings[nsg.SeverityWarning]
 	failed := s.Outcomes[migrate.Failed]
 	return countsInOrder(s.Rules, statuses), withoutZeros(
-		count{"error", errs, plural(errs, "error")}, count{"error", s.refusals, plural(s.refusals, "refusal")},
-		count{"warning", warnings, plural(warnings, "warning")}, count{"", s.FromState, "with values from the state"},
+		countOf("error", s.Findings[nsg.SeverityError]-s.refusingErrors, "error"),
+		countOf("error", s.refusals, "refusal"),
+		countOf("warning", s.Findings[nsg.SeverityWarning], "warning"),
+		count{"", s.FromState, "with values from the state"},
 		count{waivedTone, s.Waived, "waived"}, count{"", s.Deleted, "deleted"}, count{"", s.Restored, "restored"},
-		count{"error", failed, plural(failed, "NSG") + " failed"})
+		count{"error", failed, phrase.Plural(failed, "NSG") + " failed"})
+}
+
+func countOf(t tone, number int, noun string) count {
+	return count{t, number, phrase.Plural(number, noun)}
 }
 
 // countsInOrder gives a figure for each of the statuses or severities that occur.
 func countsInOrder[T ~string](numbers map[T]int, order []T) []count {
 	return withoutZeros(lists.Map(order, func(word T) count {
-		c := count{tone(word), numbers[word], string(word)}
-		if slices.Contains([]string{"orphan", "error", "warning", "note"}, c.Label) { // the others are adjectives
-			c.Label = plural(c.Number, c.Label)
+		if slices.Contains([]T{"orphan", "error", "warning", "note"}, word) { // the others are adjectives
+			return countOf(tone(word), numbers[word], string(word))
 		}
-		return c
+		return count{tone(word), numbers[word], string(word)}
 	})...)
 }
 
@@ -128,9 +131,7 @@ func withoutZeros(counts ...count) []count {
 	return slices.DeleteFunc(counts, func(c count) bool { return c.Number == 0 })
 }
 
-func listCounts(counts []count) string {
-	return spaced(lists.Map(counts, func(c count) string { return fmt.Sprint(c.Number, " ", c.Label) }))
-}
+func listCounts(counts []count) string { return spaced(lists.Map(counts, count.String)) }
 
 // tally gives the counts in a line, as in "8 orphans, 6 managed; 1 error".
 func (s Summary) tally() string {
@@ -139,7 +140,7 @@ func (s Summary) tally() string {
 	if text == "" && s.Groups > 0 && s.Outcomes[migrate.Failed] == 0 { // an NSG that could not be read may have rules
 		text = "no rules"
 	}
-	return joinFilled("; ", text, listCounts(others))
+	return phrase.JoinFilled("; ", text, listCounts(others))
 }
 
 // legend explains the words of the counts.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -58,17 +59,15 @@ func (r *Report) Fails() bool { return r.faults() != "" }
 
 // unreadParts returns a text such as "1 source and 2 NSGs could not be read." It is "" if everything was read.
 func (r *Report) unreadParts() string {
-	unread := withoutZeros(count{Number: len(r.unreadSources()), Label: "source"},
-		count{Number: len(r.Errors), Label: "subscription"},
-		count{Number: len(lists.Filter(r.Groups, isUnread)), Label: "NSG"})
-	parts := lists.Map(unread, func(c count) string { return Count(c.Number, c.Label) })
-	return enclosed("", strings.Join(parts, " and "), " could not be read.")
+	unread := withoutZeros(countOf("", len(r.unreadSources()), "source"), countOf("", len(r.Errors), "subscription"),
+		countOf("", len(lists.Filter(r.Groups, isUnread)), "NSG"))
+	return enclosed("", strings.Join(lists.Map(unread, count.String), " and "), " could not be read.")
 }
 
 func (l *layout) verdict() string {
 	unread := l.unreadParts()
 	if l.Command != "audit" {
-		return joinFilled(" ", l.writeVerdict(), unread)
+		return phrase.JoinFilled(" ", l.writeVerdict(), unread)
 	}
 	faults := l.faults()
 	switch {
@@ -79,9 +78,9 @@ func (l *layout) verdict() string {
 	case len(l.Groups) == 0:
 		return "No NSGs were found."
 	}
-	passed := "The audit of " + Count(len(l.Groups), "NSG") + " passed."
+	passed := "The audit of " + phrase.Count(len(l.Groups), "NSG") + " passed."
 	if n := len(l.GoneGroups); n > 0 {
-		passed += " It did not find " + Count(n, "NSG") + " of the baseline."
+		passed += " It did not find " + phrase.Count(n, "NSG") + " of the baseline."
 	}
 	switch {
 	case l.summary.Attention == 0 && !slices.ContainsFunc(l.Findings, isProblem):
@@ -100,17 +99,17 @@ func (l *layout) writeVerdict() string {
 	verb := strings.ToLower(l.verb())
 	var sentences []string
 	if n := s.Outcomes[migrate.Failed]; n > len(lists.Filter(l.Groups, isUnread)) {
-		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, Count(s.Groups, "NSG")))
+		sentences = append(sentences, fmt.Sprintf("The run failed in %d of %s.", n, phrase.Count(s.Groups, "NSG")))
 	}
 	if n := s.Outcomes[migrate.Refused]; n > 0 {
-		sentences = append(sentences, "A safety check refused to change "+Count(n, "NSG")+l.refusalCauses())
+		sentences = append(sentences, "A safety check refused to change "+phrase.Count(n, "NSG")+l.refusalCauses())
 	}
 	if pending := l.withOutcome(migrate.Planned, migrate.Declined); len(pending) > 0 {
 		sentences = append(sentences, "The plan is to "+verb+" "+l.rulesToWrite(pending)+".")
 	}
 	switch {
 	case s.Deleted+s.Restored > 0:
-		sentences = append(sentences, l.verb()+"d "+Count(s.Deleted+s.Restored, "rule")+".")
+		sentences = append(sentences, l.verb()+"d "+phrase.Count(s.Deleted+s.Restored, "rule")+".")
 	case l.Wrote(): // a write is in flight, which the next steps say
 	case slices.ContainsFunc(l.Groups, func(g *migrate.GroupPlan) bool { return g.WriteSent }):
 		sentences = append(sentences, "A write was sent, but the last read from Azure shows no change.")
@@ -136,9 +135,9 @@ func (r *Report) rulesToWrite(nsgs []*migrate.GroupPlan) string {
 		rules += len(g.Remaining)
 	}
 	if len(nsgs) == 1 {
-		return Count(rules, "rule") + " in " + Names(r.Groups)[nsgs[0].ID]
+		return phrase.Count(rules, "rule") + " in " + Names(r.Groups)[nsgs[0].ID]
 	}
-	return Count(rules, "rule") + " in " + Count(len(nsgs), "NSG")
+	return phrase.Count(rules, "rule") + " in " + phrase.Count(len(nsgs), "NSG")
 }
 
 // refusalCauses ends a sentence with the guards that refused and their rules, since the findings may have scrolled by.
@@ -161,7 +160,7 @@ func refusals(nsgs ...*migrate.GroupPlan) (findings []nsg.Finding) {
 // refusedRules names, in quotes, the first few rules that a guard objects to.
 func refusedRules(nsgs ...*migrate.GroupPlan) string {
 	firstRule := func(f nsg.Finding) []string { return f.Rules[:min(len(f.Rules), 1)] }
-	return firstFew(rulesOf(refusals(nsgs...), firstRule), mostPlaces)
+	return phrase.FirstFew(rulesOf(refusals(nsgs...), firstRule), mostPlaces)
 }
 
 // WriteQuestion asks for consent to the plan. It first repeats what the plan does to traffic, which may have
@@ -191,12 +190,12 @@ func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 	for _, effect := range []nsg.Effect{nsg.EffectCloses, nsg.EffectOpens, nsg.EffectUndecided} {
 		texts := lists.Unique(changes[effect])
 		if more := len(texts) - mostOfOneKind; more > 0 {
-			texts = append(texts[:mostOfOneKind], "and "+Count(more, "more change")+" of this kind")
+			texts = append(texts[:mostOfOneKind], "and "+phrase.Count(more, "more change")+" of this kind")
 		}
 		p.say(0, toneInk[tone(effect)], enclosed("This ", strings.Join(texts, "; "), "."))
 	}
 	p.say(0, toneInk[tone(nsg.EffectCloses)],
-		enclosed("The flow logs show traffic that this will block, through ", firstFew(inUse, mostPlaces), "."))
+		enclosed("The flow logs show traffic that this will block, through ", phrase.FirstFew(inUse, mostPlaces), "."))
 	if len(changes)+len(inUse) == 0 {
 		p.say(0, green, "This changes no traffic.")
 	}

@@ -1,8 +1,11 @@
 package report
 
 import (
+	"fmt"
 	"iter"
 	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 )
 
 // medium is where a document will be read. It decides how much the document holds.
@@ -49,6 +52,8 @@ type count struct {
 	Number int
 	Label  string
 }
+
+func (c count) String() string { return fmt.Sprint(c.Number, " ", c.Label) }
 
 // fact is a labelled line.
 type fact struct{ Label, Value string }
@@ -159,4 +164,4 @@ func lazily[T any](values []T, build func(T) section) iter.Seq[section] {
 }
 
 // Title names the section's NSG, as in "web in shop-rg".
-func (s section) Title() string { return joinFilled(" in ", s.Name, s.ResourceGroup) }
+func (s section) Title() string { return phrase.JoinFilled(" in ", s.Name, s.ResourceGroup) }

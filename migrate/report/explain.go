@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 )
 
 // WriteExplanations writes the answers of explain, as text or JSON.
@@ -57,7 +58,7 @@ func answerSection(e migrate.Explanation) section {
 			rows = append(rows, answerRow("", "", "a safety check would refuse that cleanup; audit says why"))
 		}
 	}
-	usage := joinFilled("; ", usageText(e.Usage), topTraffic(e.Usage))
+	usage := phrase.JoinFilled("; ", usageText(e.Usage), topTraffic(e.Usage))
 	facts := withValues([]fact{{"Flow logs", coverage(e.Coverage)}, {"This flow", usage}})
 	return section{Facts: facts, Tables: []table{{Rows: rows}}}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -60,7 +61,7 @@ func describeFindings(findings []nsg.Finding) (text string) {
 		if len(same) > max(len(rules), 1) {
 			label += fmt.Sprintf(", %d times", len(same))
 		}
-		text += fmt.Sprintf(" %s%s (%s).", kind.Title, prefixed(": ", firstFew(rules, mostPlaces)), label)
+		text += fmt.Sprintf(" %s%s (%s).", kind.Title, prefixed(": ", phrase.FirstFew(rules, mostPlaces)), label)
 	}
 	return text + enclosed(" Other findings: ", listCounts(others), ".")
 }

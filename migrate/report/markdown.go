@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 )
 
 // mdBudget keeps a report within a pull-request comment of 65,536 characters.
@@ -63,7 +65,7 @@ func writeMarkdown(w io.Writer, result Result, _ Style) error {
 	d := result.document(page)
 	m := &mdPage{limit: mdBudget / 2} // the other half is for the sections
 	m.printf("## nsgtidy %s\n\n", d.Command)
-	m.paragraph(paragraph{Text: joinFilled(", ", d.Date, d.Scope)})
+	m.paragraph(paragraph{Text: phrase.JoinFilled(", ", d.Date, d.Scope)})
 	m.printf("**%s**\n\n", d.Verdict)
 	m.paragraph(step(d.Tally))
 	m.facts("", d.Legend)
@@ -162,7 +164,7 @@ func (m *mdPage) list(l list) {
 	m.printf("%s:\n\n", l.Heading)
 	for _, it := range l.Items {
 		if !m.full() {
-			m.printf("- %s\n", joinFilled(", ", it.Text, it.Note))
+			m.printf("- %s\n", phrase.JoinFilled(", ", it.Text, it.Note))
 		}
 	}
 	m.WriteString("\n")

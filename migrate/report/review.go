@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -139,7 +140,7 @@ func (s reviewSummary) tally() string {
 	text := fmt.Sprintf("Rules: %s. %s.",
 		cmp.Or(listCounts(changes), "no change"), cmp.Or(listCounts(findings), "No problems found"))
 	if s.ContractsChecked > 0 {
-		text += " " + Count(s.ContractsChecked, "contract") + " checked."
+		text += " " + phrase.Count(s.ContractsChecked, "contract") + " checked."
 	}
 	if s.Unchecked > 0 {
 		text += " Not everything was checked."
@@ -201,10 +202,11 @@ func changeDetails(c migrate.ReviewedChange, m medium) []string {
 func reviewRemarks(g migrate.ReviewedGroup) []string {
 	remarks := nonEmpty(trafficVerdict(g))
 	if g.Imports > 0 {
-		remarks = append(remarks, Count(g.Imports, "rule")+" to import.")
+		remarks = append(remarks, phrase.Count(g.Imports, "rule")+" to import.")
 	}
 	if g.Cosmetic > 0 {
-		remarks = append(remarks, strings.TrimSpace(Count(g.Cosmetic, "cosmetic change")+" hidden. "+g.CosmeticCure))
+		hidden := phrase.Count(g.Cosmetic, "cosmetic change") + " hidden."
+		remarks = append(remarks, phrase.JoinFilled(" ", hidden, g.CosmeticCure))
 	}
 	return remarks
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -91,8 +91,8 @@ func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 	topics := foldedTopics(findingEntries(place{}, r.Findings), len(r.Findings)) // there is no --full for the rest
 	d := &document{Topics: topics, StepsInOrder: r.Outcome != migrate.Refused}
 	for _, g := range r.Groups {
-		text := fmt.Sprintf("%s (%s): %s", g.Address, position(g.File, g.Line), Count(len(g.Resources), "new resource"))
-		d.Facts = append(d.Facts, fact{Value: text})
+		added := phrase.Count(len(g.Resources), "new resource")
+		d.Facts = append(d.Facts, fact{Value: g.Address + " (" + position(g.File, g.Line) + "): " + added})
 	}
 	verb := "rewrite"
 	participle := "rewritten"
@@ -109,7 +109,7 @@ func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 			d.Steps = []paragraph{step("To rewrite only the other NSGs, run:", r.GoAhead)}
 		}
 	case migrate.Planned:
-		d.Verdict = Count(len(r.Files), "file") + " would change. Nothing was written."
+		d.Verdict = phrase.Count(len(r.Files), "file") + " would change. Nothing was written."
 		d.Steps = append([]paragraph{r.patchStep()}, r.stepsAfterWrite()...)
 	default:
 		d.Verdict = "Wrote " + spaced(r.Files) + "."

@@ -11,6 +11,7 @@ import (
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -96,7 +97,7 @@ func (s scan) sarifResult(a alert) *sarif.Result {
 		identity += a.Subject
 	}
 	fingerprint := sha256.Sum256([]byte(identity))
-	message := joinFilled(": ", a.nsgName, a.Message)
+	message := phrase.JoinFilled(": ", a.nsgName, a.Message)
 	result := sarif.NewRuleResult(a.Code).
 		WithLevel(string(a.Severity)).
 		WithMessage(sarif.NewTextMessage(sarifText(message, a.FullHint()))).

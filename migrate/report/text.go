@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -83,7 +84,7 @@ func (p *printer) remarks(color ink, remarks []string) {
 
 func (p *printer) section(s section) {
 	p.gap()
-	p.say(0, bold, joinFilled(": ", s.Title(), s.Tally))
+	p.say(0, bold, phrase.JoinFilled(": ", s.Title(), s.Tally))
 	p.facts(s.Facts)
 	widths := columnWidths(s.Tables)
 	for _, t := range s.Tables {

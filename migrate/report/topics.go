@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -56,7 +57,7 @@ type place struct {
 	Anchor int
 }
 
-func (p place) String() string { return joinFilled(" in ", p.Subject, p.NSG) }
+func (p place) String() string { return phrase.JoinFilled(" in ", p.Subject, p.NSG) }
 
 // findingEntries returns an entry for each finding of the NSG at a place. The zero place stands for the whole run.
 func findingEntries(at place, findings []nsg.Finding) []*entry {
@@ -85,7 +86,7 @@ func (f Failure) entry(at place) *entry {
 }
 
 // Sentence returns the entry's message, after the name of its NSG.
-func (e *entry) Sentence() string { return joinFilled(": ", e.Place.NSG, e.Message) }
+func (e *entry) Sentence() string { return phrase.JoinFilled(": ", e.Place.NSG, e.Message) }
 
 // Also names the first few other places of an entry. It is "" if there are none.
 func (e *entry) Also() string {
@@ -98,10 +99,10 @@ func (e *entry) Also() string {
 	}
 	hasOtherSubject := func(p place) bool { return p.Subject != e.Place.Subject }
 	if e.Place.NSG == "" || slices.ContainsFunc(e.Others, hasOtherSubject) {
-		return joinFilled(" ", "The same for", listPlaces(e.Others), total)
+		return phrase.JoinFilled(" ", "The same for", listPlaces(e.Others), total)
 	}
 	nsgs := lists.Map(e.Others, func(p place) string { return p.NSG })
-	return joinFilled(" ", "Also in", firstFew(nsgs, mostPlaces), total)
+	return phrase.JoinFilled(" ", "Also in", phrase.FirstFew(nsgs, mostPlaces), total)
 }
 
 // MoreText counts the occurrences in More, and names the first few.
@@ -110,11 +111,11 @@ func (t *topic) MoreText() string {
 	for _, e := range t.More {
 		places = append(append(places, e.Place), e.Others...)
 	}
-	return joinFilled(": ", fmt.Sprintf("%d more", len(places)), listPlaces(places))
+	return phrase.JoinFilled(": ", fmt.Sprintf("%d more", len(places)), listPlaces(places))
 }
 
 func listPlaces(places []place) string {
-	return firstFew(nonEmpty(lists.Map(places, place.String)...), mostPlaces)
+	return phrase.FirstFew(nonEmpty(lists.Map(places, place.String)...), mostPlaces)
 }
 
 // foldAlike keeps the first of the entries that say the same, and gives it the places of the others.

@@ -10,35 +10,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Count gives a number with its noun, as in "1 rule" and "2 rules".
-func Count(n int, noun string) string { return fmt.Sprintf("%d %s", n, plural(n, noun)) }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return noun + "s"
-}
-
 // spaced joins values with ", ". Without the space, a spreadsheet would read 80,443 as a number.
 func spaced(values []string) string { return strings.Join(values, ", ") }
 
-// firstFew lists at most that many of the names, and counts the others.
-func firstFew(names []string, most int) string {
-	if len(names) <= most {
-		return spaced(names)
-	}
-	return fmt.Sprintf("%s and %d more", spaced(names[:most]), len(names)-most)
-}
-
-func nonEmpty(texts ...string) []string {
-	return lists.Filter(texts, func(text string) bool { return text != "" })
-}
-
-// joinFilled joins the texts that are not empty.
-func joinFilled(separator string, texts ...string) string {
-	return strings.Join(nonEmpty(texts...), separator)
-}
+func nonEmpty(texts ...string) []string { return lists.Without(texts, "") }
 
 // timestamp is "" for the zero time.
 func timestamp(t time.Time) string {
@@ -87,7 +62,7 @@ func approvalTerms(a *nsg.Approval) string {
 	if a == nil {
 		return ""
 	}
-	return joinFilled(", ", prefixed("owner ", a.Owner), prefixed("ticket ", a.Ticket), prefixed("until ", a.Expires))
+	return spaced(nonEmpty(prefixed("owner ", a.Owner), prefixed("ticket ", a.Ticket), prefixed("until ", a.Expires)))
 }
 
 // enclosed returns before+text+after, or "" if the text is empty.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -110,7 +111,7 @@ func drift(r *migrate.RulePlan) []string {
 	return lists.Map(r.Drift, func(d nsg.Difference) string {
 		if changesSomeElements(d) {
 			declared := prefixed("only declared ", spaced(d.Removed))
-			return d.Field + ": " + joinFilled("; ", declared, prefixed("only live ", spaced(d.Added)))
+			return d.Field + ": " + phrase.JoinFilled("; ", declared, prefixed("only live ", spaced(d.Added)))
 		}
 		return d.Field + ": declared " + fieldValue(d.Field, d.From) + ", live " + fieldValue(d.Field, d.To)
 	})

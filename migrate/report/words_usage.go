@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -41,12 +42,12 @@ func topTraffic(u *nsg.Usage) string {
 		heading = "top addresses of those flows: "
 	}
 	ports := prefixed("top ports: ", tallies(u.Ports, bound))
-	return joinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), ports)
+	return phrase.JoinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), ports)
 }
 
 func tallies(all []nsg.Tally, bound string) string {
 	return spaced(lists.Map(all[:min(len(all), mostPlaces)], func(t nsg.Tally) string {
-		return fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, Count(int(t.Hits), "flow"), bytesize.Format(t.Bytes))
+		return fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, phrase.Count(t.Hits, "flow"), bytesize.Format(t.Bytes))
 	}))
 }
 
@@ -58,7 +59,7 @@ func coverage(c *nsg.Coverage) string {
 	if c.Interfaces == 0 {
 		return strings.Join(append([]string{"none for this NSG in this period"}, c.BlindSpots...), "; ")
 	}
-	interfaces := Count(c.Interfaces, "network interface")
+	interfaces := phrase.Count(c.Interfaces, "network interface")
 	logged, all := c.Hours()
 	const covered = "the logs cover %d of %d hours (%s to %s UTC), on %s"
 	parts := []string{fmt.Sprintf(covered, logged, all, minute(c.From), minute(c.To), interfaces)}
@@ -69,7 +70,7 @@ func coverage(c *nsg.Coverage) string {
 	if !c.PlacesChecked {
 		parts = append(parts, "private endpoints and delegated services are never logged")
 	}
-	return joinFilled("; ", parts...)
+	return phrase.JoinFilled("; ", parts...)
 }
 
 // logGaps lists the first periods without logs. It is "" if there are none, or no logs at all.
@@ -79,5 +80,5 @@ func logGaps(c *nsg.Coverage) string {
 		return ""
 	}
 	gaps := lists.Map(c.Gaps, func(gap nsg.Period) string { return minute(gap.From) + " to " + minute(gap.To) })
-	return firstFew(gaps, mostGaps)
+	return phrase.FirstFew(gaps, mostGaps)
 }
