@@ -46,6 +46,9 @@ type Finding struct {
 	// Cause is the part of Message that other subjects may share, and may be empty. A report says findings
 	// with one code and one cause once, with a count.
 	Cause string `json:"-"`
+	// MayOutlastRule is set if deleting the orphan concerned may not resolve the finding, since
+	// another rule takes over some of the orphan's traffic.
+	MayOutlastRule bool `json:"-"`
 	// Refuses is set by a guard: nothing is written to the NSG.
 	Refuses bool `json:"refuses,omitzero"`
 	// File and Line locate the HCL concerned, where it is known.

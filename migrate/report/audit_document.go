@@ -128,13 +128,19 @@ func (l *layout) runEntries() []*entry {
 func nsgEntries(at place, g *migrate.GroupPlan, findings []nsg.Finding) []*entry {
 	entries := findingEntries(at, findings)
 	for _, e := range entries {
-		if isAboutDeletedRules(e.Finding, g) {
-			e.Severity = nsg.SeverityNote
-			e.label = "before the cleanup: " + e.Code
-			e.tone = tone(e.Severity)
-			e.Details = append(e.Details, "This run has deleted the rule.")
-			e.Advice = nil
+		if !isAboutDeletedRules(e.Finding, g) {
+			continue
 		}
+		e.Advice = nil
+		if e.MayOutlastRule {
+			const takenOver = "This run has deleted the rule, but another rule may have taken over its traffic."
+			e.Details = append(e.Details, takenOver+" Run the audit again.")
+			continue
+		}
+		e.Severity = nsg.SeverityNote
+		e.label = "before the cleanup: " + e.Code
+		e.tone = tone(e.Severity)
+		e.Details = append(e.Details, "This run has deleted the rule.")
 	}
 	if g.Outcome != migrate.Failed {
 		return entries

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
 
 func wantNone(t *testing.T, text string, parts ...string) {
@@ -304,5 +305,37 @@ func TestAFullReportSaysWhenThereAreNoLogs(t *testing.T) {
 	r.Full = true
 	for _, format := range []Format{Text, Markdown, HTML} {
 		wantAll(t, render(t, r, format, Style{}), gap)
+	}
+}
+
+func TestADeletionResolvesNothingThatAnotherRuleTakesOver(t *testing.T) {
+	for _, c := range []struct {
+		name, other string
+		isResolved  bool
+	}{
+		{name: "the same port", other: "other 200 allow 22"},
+		{name: "a wider range", other: "other 200 allow 20-30"},
+		{name: "another port", other: "other 200 allow 443", isResolved: true},
+		{name: "a deny rule", other: "other 200 deny 22", isResolved: true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			live := nsg.Group{ID: nsg.ID{Name: "web"}, Rules: nsgtest.Rules("old 100 allow 22", c.other)}
+			policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "old"}}, AllowClose: []string{"old"}}
+			plan, err := migrate.NewPlan([]nsg.Group{live}, nil, policy)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r := newReport("clean", plan)
+			dryRun := render(t, r, Text, Style{})
+			r.Groups[0].Deleted = []string{"old"}
+			done := render(t, r, Markdown, Style{})
+			if c.isResolved {
+				wantAll(t, dryRun+done, "deletes it and resolves this", "before the cleanup: exposed")
+				return
+			}
+			wantAll(t, dryRun, "Another rule may then take over its traffic")
+			wantAll(t, done, "error: exposed", "another rule may have taken over its traffic")
+			wantNone(t, dryRun+done, "resolves this", "before the cleanup")
+		})
 	}
 }

@@ -56,11 +56,24 @@ func inspectLiveRules(f *Facts) []nsg.Finding {
 		case finding.Code == brokenContract.Code:
 		case culprit >= 0:
 			finding.Hint, finding.Command = adviseOnUndeclared(f, rules[culprit])
+			finding.MayOutlastRule = isTakenOver(f, rules[culprit])
 		case finding.Code == exposed.Code:
 			gradeExposure(f, finding, rules[0])
 		}
 	}
 	return findings
+}
+
+// isTakenOver reports whether another rule may give some of an orphan's flows the same verdict after the cleanup.
+// The checks see only the rule that decides a flow today, so that other rule may have the orphan's fault too.
+func isTakenOver(f *Facts, r *classify.Rule) bool {
+	if r.Status != classify.Orphan {
+		return false
+	}
+	live := f.live()
+	clauses := []traffic.Clause{live.today.By(r.Rule), live.cleaned.VerdictByCustomRule(r.Access)}
+	flow, err := live.space.Find(traffic.Query{Clauses: clauses})
+	return flow != nil || err != nil
 }
 
 // gradeExposure makes an exposure an error unless the rule's owner is known to want the port open.
@@ -155,6 +168,9 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 		flags += " --allow-open " + glob
 	}
 	switch {
+	case flags == "" && isTakenOver(f, r):
+		return fmt.Sprintf("The rule %q is an orphan, so the cleanup deletes it. "+
+			"Another rule may then take over its traffic, so audit again afterwards.", r.Name)
 	case flags == "":
 		return fmt.Sprintf("The rule %q is an orphan, so the cleanup deletes it and resolves this.", r.Name)
 	case f.Consented != nil: // --saved-plan takes none of these flags
