@@ -20,7 +20,8 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 	var first *Result
 	var folders []*tfrun.Folder
 	for i, result := range results {
-		if !errors.Is(result.Unread, tfrun.ErrNoKey) || result.job.Name != "" {
+		hasBetterHint := errors.Is(result.Unread, tfrun.ErrEmptyBackendFile) || result.job.Name != ""
+		if !errors.Is(result.Unread, tfrun.ErrNoKey) || hasBetterHint {
 			continue
 		}
 		if first == nil || result.job.mustBeRead() && !first.job.mustBeRead() {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func TestAPipeWithoutAWriterDoesNotOutlastTheRun(t *testing.T) {
@@ -24,6 +25,43 @@ func TestAPipeWithoutAWriterDoesNotOutlastTheRun(t *testing.T) {
 	options := Options{Progress: func(int, int) { cancel() }}
 	if _, err := Read(ctx, []Ref{{Path: pipe}}, options); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheHintForABackendFileThatGivesNoSetting(t *testing.T) {
+	const (
+		partial  = `backend "azurerm" {}`
+		fileHint = "write the settings in prod.hcl; a file has one setting on each line"
+	)
+	for name, c := range map[string]struct{ backend, file, environment, wantHint string }{
+		"empty":                    {backend: partial, wantHint: fileHint},
+		"empty, in an environment": {backend: partial, environment: "prod", wantHint: fileHint},
+		"only a comment":           {backend: partial, file: "# to do\n", wantHint: fileHint},
+		"lone CRs":                 {backend: partial, file: "container_name = \"c\"\rkey = \"k\"\r", wantHint: "LF or CRLF"},
+		"lone CRs after a comment": {backend: partial, file: "# prod\rkey = \"k\"\r", wantHint: fileHint},
+		"some of the settings":     {backend: partial, file: `container_name = "c"`, wantHint: "Check this draft"},
+		"empty, and not needed":    {backend: `backend "local" {}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			for path, text := range map[string]string{
+				"main.tf":           "terraform {\n" + c.backend + "\n}\n",
+				"prod.hcl":          c.file,
+				"terraform.tfstate": `{"version": 4, "resources": []}`,
+			} {
+				if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			ref := Ref{Path: ".", Environment: tfrun.Environment{Name: c.environment, BackendConfig: []string{"prod.hcl"}}}
+			reading, err := Read(t.Context(), []Ref{ref}, Options{})
+			if err == nil {
+				err = reading.Results[0].Unread
+			}
+			if (err == nil) != (c.wantHint == "") || !strings.Contains(nsg.Hint(err), c.wantHint) {
+				t.Errorf("got %v, with the hint %q", err, nsg.Hint(err))
+			}
+		})
 	}
 }
 

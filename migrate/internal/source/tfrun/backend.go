@@ -56,6 +56,8 @@ type backend struct {
 	kind string
 	// settings may hold credentials. A value that is not known is "".
 	settings map[string]string
+	// emptyFile is a backend file that the user gave, and that has no setting.
+	emptyFile string
 	// keyInHCL is the block's own key. It is empty if a variable or init gives the key.
 	keyInHCL string
 	// isOneState is set for an environment's state setting: one file or blob, whatever the workspace.
@@ -126,11 +128,16 @@ func (b backend) listBlobs(ctx context.Context, dir string, opts Options) ([]Blo
 	if missing == "" {
 		return listBlobs(ctx, opts, b.container(), b.settings["key"])
 	}
+	message := "the azurerm backend of " + dir + " lacks settings that `init` gives it: " + missing
+	if b.emptyFile != "" {
+		message += "; " + b.emptyFile + " holds no setting"
+		hint := "write the settings in " + b.emptyFile + "; " + backendFileForm
+		return nil, &nsg.Error{Message: message, Hint: hint, Err: ErrEmptyBackendFile}
+	}
 	hint := "give --backend-config what `init` gets, or list the root module's environments in .nsgtidy.yaml"
 	if opts.Name != "" {
 		hint = "add the settings to the environment's backend-config in .nsgtidy.yaml"
 	}
-	message := "the azurerm backend of " + dir + " lacks settings that `init` gives it: " + missing
 	return nil, &nsg.Error{Message: message, Hint: hint, Err: ErrNoKey}
 }
 
@@ -178,7 +185,8 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 			Hint:    "leave out the backend-config, or name the root module that it is for",
 		}
 	case isConfigured:
-		maps.Copy(b.settings, given)
+		maps.Copy(b.settings, given.settings)
+		b.emptyFile = given.emptyFile
 	case f.opts.Name != "" && f.opts.Workspace == "":
 		// init's record is not used: it is of whichever environment was initialised last.
 	case recordApplies:
@@ -188,7 +196,9 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	if !b.usesVariables && inHCL["key"] == b.settings["key"] {
 		b.keyInHCL = inHCL["key"]
 	}
-	differs := func(name string) bool { return given[name] != "" && given[name] != recorded.settings[name] }
+	differs := func(name string) bool {
+		return given.settings[name] != "" && given.settings[name] != recorded.settings[name]
+	}
 	b.isInitialised = recorded.kind == b.kind && isSamePlace(b.settings, recorded.settings) &&
 		!slices.ContainsFunc(remoteSettings, differs)
 	b.mayPull = b.isInitialised || !isConfigured && !recordApplies
@@ -271,38 +281,43 @@ func mayBeSecret(entry string) bool {
 	return isSetting && !isSwitch && !slices.Contains(publicSettings, name)
 }
 
-// readBackendConfig merges files and KEY=VALUE settings. Later ones win.
-func readBackendConfig(ctx context.Context, entries []string) (map[string]string, error) {
-	settings := map[string]string{}
+// readBackendConfig merges files and KEY=VALUE settings into a backend of no kind. Later ones win.
+func readBackendConfig(ctx context.Context, entries []string) (backend, error) {
+	given := backend{settings: map[string]string{}}
 	for _, entry := range entries {
 		name, value, isSetting := cutSetting(entry)
 		if name != "sas_token" && strings.Contains(entry, "&sig=") {
-			return nil, &nsg.Error{Message: "a backend-config holds a bare SAS token", Hint: "write sas_token=TOKEN"}
+			return given, &nsg.Error{Message: "a backend-config holds a bare SAS token", Hint: "write sas_token=TOKEN"}
 		}
 		if isSetting {
-			settings[name] = value
+			given.settings[name] = value
 			continue
 		}
 		inFile, err := tfconfig.ReadBackendConfig(ctx, entry)
 		if err != nil {
-			return nil, &nsg.Error{
-				Message: err.Error(),
-				Hint:    "a backend-config is a file or KEY=VALUE, as for `terraform init -backend-config`",
-			}
+			const hint = "a backend-config is a file or KEY=VALUE, as for `terraform init -backend-config`; "
+			return given, &nsg.Error{Message: err.Error(), Hint: hint + backendFileForm}
 		}
-		maps.Copy(settings, inFile)
+		if len(inFile) == 0 { // init accepts such a file, so it matters only if a setting is missing
+			given.emptyFile = entry
+		}
+		maps.Copy(given.settings, inFile)
 	}
 	// With an empty path, the local backend would fall back on a state that the user did not name.
 	for _, name := range append([]string{"path"}, blobSettings...) {
-		if value, isSet := settings[name]; isSet && value == "" {
-			return nil, &nsg.Error{
+		if value, isSet := given.settings[name]; isSet && value == "" {
+			return given, &nsg.Error{
 				Message: "the backend-config gives " + name + " a value that is empty, or is not a constant",
 				Hint:    fmt.Sprintf(`write %s = "VALUE" in a file, or pass %[1]s=VALUE`, name),
 			}
 		}
 	}
-	return settings, checkSpelling(settings)
+	return given, checkSpelling(given.settings)
 }
+
+// backendFileForm ends the hint for a file from which no setting can be read. Terraform does not end a line at a lone
+// carriage return, so such a file is invalid, or one long comment, although an editor shows its settings.
+const backendFileForm = `a file has one setting on each line, as in key = "prod.tfstate", and LF or CRLF line endings`
 
 // checkSpelling refuses a mistyped setting, which would leave the block's own value in
 // force. Other unknown names pass, since each release of Terraform adds some.

@@ -104,6 +104,11 @@ func TestWhichStateIsRead(t *testing.T) {
 			environment: Environment{BackendConfig: []string{"use_oidc=true", "key=prod"}},
 			want:        "prod: ",
 		},
+		"an empty file beside a whole block": {
+			files:       files{"b.tf": azurerm(`key = "dev"`), "prod.hcl": ""},
+			environment: Environment{BackendConfig: []string{"prod.hcl"}},
+			want:        "dev: ",
+		},
 		"a missing file": {files: files{}, environment: Environment{BackendConfig: []string{"absent"}}, want: "cannot read absent"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,6 +24,8 @@ var (
 	ErrNoBlob = fmt.Errorf("%w blob", ErrNoState)
 	// ErrNoKey is in the error for an azurerm backend that only init can complete.
 	ErrNoKey = errors.New("the backend is partial")
+	// ErrEmptyBackendFile is an [ErrNoKey] for which the user did give a backend file.
+	ErrEmptyBackendFile = fmt.Errorf("%w, and its file has no setting", ErrNoKey)
 )
 
 // Folder is a root module or a Terragrunt unit, in one environment, whose states are
