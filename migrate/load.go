@@ -9,9 +9,9 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -152,7 +152,7 @@ func (d *Declared) unreadError() error {
 	for _, alike := range lists.Partition(unread, cause) {
 		message := alike[0].Name + " was not read: " + alike[0].Reason
 		if len(alike) > 1 {
-			message += ". The same for " + names.List(lists.Map(alike[1:], func(s Source) string { return s.Name }))
+			message += ". The same for " + phrase.List(lists.Map(alike[1:], func(s Source) string { return s.Name }))
 		}
 		errs = append(errs, failure(message, alike[0].Hint))
 	}

@@ -17,6 +17,14 @@ const BlobScheme = "azurerm://"
 // IsBlobAddress reports whether path starts with [BlobScheme].
 func IsBlobAddress(path string) bool { return strings.HasPrefix(path, BlobScheme) }
 
+// DisplayName returns the path, or "standard input" for "-".
+func DisplayName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
 // Exists also reports true for a file that cannot be looked at, so that reading the file gives the error.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)

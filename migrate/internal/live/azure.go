@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -92,7 +92,7 @@ func (f *Finder) readList(ctx context.Context) error {
 	f.found.Unread = slices.DeleteFunc(f.found.Unread, isGone)
 	f.found.Description = f.List.Description
 	if len(gone) > 0 {
-		f.found.Description += " (no longer in Azure: " + names.List(gone) + ")"
+		f.found.Description += " (no longer in Azure: " + phrase.List(gone) + ")"
 	}
 	return err
 }

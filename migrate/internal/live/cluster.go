@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -40,7 +40,7 @@ func (s Selection) isCluster(g nsg.Group) bool {
 func (f *Finder) pickCluster(candidates []nsg.Group, where string) error {
 	describe := func(groups []nsg.Group) string {
 		labels := lists.Map(groups, func(g nsg.Group) string { return g.ID.Name + " in " + g.ID.ResourceGroup })
-		return names.List(labels)
+		return phrase.List(labels)
 	}
 	cluster := "the cluster " + f.Cluster
 	if f.Cluster == "" {

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 const exportHint = "make one with: az network nsg list -o json > nsgs.json"
@@ -92,14 +94,11 @@ func (f *Finder) pickNamed(named []nsg.ID, fitting func(nsg.ID) []*nsg.Group, wh
 }
 
 // DescribeFiles names the first few paths, and counts the rest.
-func DescribeFiles(paths []string) string {
+func DescribeFiles(files []string) string {
 	const few = 3
-	names := slices.Clone(paths)
-	if i := slices.Index(names, "-"); i >= 0 {
-		names[i] = "standard input"
-	}
+	names := lists.Map(files, paths.DisplayName)
 	if len(names) > few+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+		return phrase.FirstFew(names, few)
 	}
 	return strings.Join(names, " and ")
 }
@@ -123,7 +122,7 @@ func (f *Finder) readExports() ([]nsg.Group, error) {
 			case !slices.EqualFunc(all[i].Rules, g.Rules, nsg.Rule.Equal):
 				return nil, &nsg.Error{
 					Message: fmt.Sprintf("%s holds NSG %s with other rules than an export before it",
-						DescribeFiles([]string{path}), g.ID.Name),
+						paths.DisplayName(path), g.ID.Name),
 					Hint: "pass only the latest export of each NSG",
 				}
 			case all[i].AttachmentsUnknown && (!g.AttachmentsUnknown || len(all[i].Tags) == 0):
@@ -144,7 +143,7 @@ func (f *Finder) readExport(path string) ([]nsg.Group, error) {
 		options.Subscription = subscriptions[0]
 	}
 	if path == "-" {
-		return f.ReadExport(f.Stdin, "standard input", options)
+		return f.ReadExport(f.Stdin, paths.DisplayName(path), options)
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -18,7 +18,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
-	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
 // readOtherRoots adds the remaining root modules of the Git repositories that the working
@@ -132,9 +131,7 @@ func missingModule(config *tfconfig.Config) error {
 
 // missingUnitCode is [missingModule] for a Terragrunt unit whose module is not in the repository.
 func missingUnitCode(dir string) error {
-	const maxSize = 4 << 20
-	text, _ := textfile.ReadFile(filepath.Join(dir, roots.UnitFile), maxSize)
-	if aboutNSGs.Match(text) || aboutNSGs.MatchString(filepath.Base(dir)) {
+	if aboutNSGs.Match(roots.UnitText(dir)) || aboutNSGs.MatchString(filepath.Base(dir)) {
 		return errors.New("only Terragrunt can fetch its code")
 	}
 	return nil

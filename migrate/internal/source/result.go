@@ -124,7 +124,7 @@ func (r Result) labelled() Result {
 	j := r.job
 	r.State = cmp.Or(r.State, declared.SourceRead)
 	r.Path = j.Path
-	r.Name = tfrun.DisplayName(j.Path)
+	r.Name = paths.DisplayName(j.Path)
 	r.Environment = j.Name
 	r.Workspace = j.workspace
 	r.OnlyProtects = r.OnlyProtects || j.OnlyProtects

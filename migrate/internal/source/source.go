@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,10 +66,8 @@ type Reading struct {
 
 	options    Options
 	otherRoots []*claims.Source
-	// postponed holds the jobs for [Reading.ReadProtecting].
+	// postponed holds the jobs for the refs that only protect.
 	postponed []job
-	// besideStates holds the folders of the states and plans that were given without their folders.
-	besideStates []string
 	// taken holds the job that reads each state.
 	taken map[stateKey]*job
 }
@@ -98,7 +97,6 @@ func Read(ctx context.Context, refs []Ref, options Options) (Reading, error) {
 			read = append(read, &results[i].Source)
 		}
 	}
-	r.postponeOtherWorkspaces(results)
 	err = claims.Pair(ctx, read)
 	r.add(results...)
 	return r, err
@@ -121,34 +119,35 @@ func (r *Reading) WithOtherRoots() []*claims.Source {
 	return append(all, r.otherRoots...)
 }
 
-// postponeOtherWorkspaces adds a job for the remaining workspaces of each folder,
-// and of each folder that a given state or plan is from.
-func (r *Reading) postponeOtherWorkspaces(results []Result) {
+// otherWorkspaces returns a job for the remaining workspaces of each folder, and of each folder that
+// a state or a plan is from. besideFiles are the folders of the second kind that were not given themselves.
+func (r *Reading) otherWorkspaces() (jobs []job, besideFiles []string) {
 	hasJob := map[string]bool{}
-	for _, result := range results {
+	for _, result := range r.Results {
 		hasJob[paths.Real(result.Path)] = true
 	}
 	for _, j := range r.postponed {
 		hasJob[paths.Real(j.Path)] = true
 	}
-	for _, result := range results {
+	for _, result := range r.Results {
 		others := job{Ref: result.job.Ref, folder: result.job.folder}
 		others.OnlyProtects = true
 		dir := tfrun.FolderOf(others.Path)
 		switch {
 		case result.Unread != nil: // an unread source refuses all deletions already
 		case others.folder != nil && !r.options.AllWorkspaces:
-			r.postponed = append(r.postponed, others)
+			jobs = append(jobs, others)
 		case paths.IsFile(others.Path) && !hasJob[paths.Real(dir)]:
 			hasJob[paths.Real(dir)] = true
-			r.besideStates = append(r.besideStates, dir)
+			besideFiles = append(besideFiles, dir)
 			if tfrun.MayHaveWorkspaces(dir) {
 				others.givenFile = others.Path
 				others.Path = dir
-				r.postponed = append(r.postponed, others)
+				jobs = append(jobs, others)
 			}
 		}
 	}
+	return jobs, besideFiles
 }
 
 // SkipProtecting marks the sources that only protect as skipped, in place of [Reading.ReadProtecting].
@@ -161,9 +160,7 @@ func (r *Reading) SkipProtecting(why string) {
 		} else {
 			result.fail(j.Err)
 		}
-		if j.folder == nil && j.givenFile == "" {
-			r.add(result.labelled())
-		}
+		r.add(result.labelled())
 	}
 }
 
@@ -171,12 +168,13 @@ func (r *Reading) SkipProtecting(why string) {
 // HCL beside states and plans, and the repository's other root modules and var-files. Of the last
 // two, it does not read what one of the lists leaves out with !PATTERN.
 func (r *Reading) ReadProtecting(ctx context.Context, lists []roots.List) error {
-	results, err := r.run(ctx, r.postponed)
+	jobs, besideFiles := r.otherWorkspaces()
+	results, err := r.run(ctx, slices.Concat(r.postponed, jobs))
 	if err != nil {
 		return err
 	}
 	r.add(results...)
-	for _, dir := range r.besideStates {
+	for _, dir := range besideFiles {
 		if result := r.readNamedRules(ctx, dir); len(result.Loose) > 0 {
 			r.add(result)
 		}

@@ -22,8 +22,8 @@ import (
 // module is not read, and its rules could be deleted.
 
 const (
-	// UnitFile makes its folder a Terragrunt unit.
-	UnitFile       = "terragrunt.hcl"
+	// unitFile makes its folder a Terragrunt unit.
+	unitFile       = "terragrunt.hcl"
 	stackFile      = "terragrunt.stack.hcl"
 	stackFolder    = ".terragrunt-stack"
 	maxSettingsHCL = 4 << 20
@@ -31,7 +31,13 @@ const (
 
 // IsUnit reports whether Terragrunt runs in a folder.
 func IsUnit(dir string) bool {
-	return isThere(filepath.Join(dir, UnitFile)) || isThere(filepath.Join(dir, UnitFile+".json"))
+	return isThere(filepath.Join(dir, unitFile)) || isThere(filepath.Join(dir, unitFile+".json"))
+}
+
+// UnitText returns the text of a unit's terragrunt.hcl, or nothing if that cannot be read.
+func UnitText(dir string) []byte {
+	text, _ := textfile.ReadFile(filepath.Join(dir, unitFile), maxSettingsHCL)
+	return text
 }
 
 // code is what a folder's files say.

@@ -28,7 +28,7 @@ type folder struct {
 
 func (f *folder) has(file string) bool { return slices.Contains(f.files, file) }
 
-func (f *folder) isUnit() bool { return f.has(UnitFile) || f.has(UnitFile+".json") }
+func (f *folder) isUnit() bool { return f.has(unitFile) || f.has(unitFile+".json") }
 
 func (f *folder) hasHCL() bool {
 	return slices.ContainsFunc(f.files, func(name string) bool { return hasEnding(name, ".tf", ".tofu") })

@@ -67,7 +67,7 @@ func ReadFile(ctx context.Context, path string, opts Options) (*claims.Source, e
 	_ = state.finish(document, nil) // the document is no plan
 	source, err := state.source()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", DisplayName(path), err)
+		return nil, fmt.Errorf("%s: %w", paths.DisplayName(path), err)
 	}
 	source.MayBeStale = filepath.Base(path) == stateName && hasRemoteBackend(ctx, filepath.Dir(path), opts)
 	return source, nil
@@ -92,17 +92,9 @@ func ReadPlan(ctx context.Context, path string, opts Options) (*terraform.Plan, 
 		return nil, err
 	}
 	if !document.IsPlan() {
-		return nil, &nsg.Error{Message: DisplayName(path) + " is a state, not a plan", Hint: terraform.PlanHint}
+		return nil, &nsg.Error{Message: paths.DisplayName(path) + " is a state, not a plan", Hint: terraform.PlanHint}
 	}
 	return &document.Plan, nil
-}
-
-// DisplayName is a source's path, or "standard input" for "-".
-func DisplayName(path string) string {
-	if path == "-" {
-		return "standard input"
-	}
-	return path
 }
 
 // decodeFile sends a state's contents to sink, which may be nil.
@@ -113,7 +105,7 @@ func decodeFile(ctx context.Context, path string, opts Options, sink terraform.S
 	// A read from a pipe may never end, so it is abandoned with ctx. A program is waited for, or it would outlive us.
 	document, err := parallel.Await(ctx, 0, func() (*terraform.Document, error) {
 		if path == "-" {
-			return terraform.Decode(ctx, opts.Stdin, DisplayName(path), sink)
+			return terraform.Decode(ctx, opts.Stdin, paths.DisplayName(path), sink)
 		}
 		return terraform.DecodeFile(ctx, path, sink)
 	})

@@ -207,8 +207,7 @@ func KeepLockFiles(dirs []string) (putBack func() error) {
 			continue
 		}
 		before[path] = lock
-		settings, _ := readOptional(filepath.Join(dir, roots.UnitFile))
-		for _, match := range dependencyPath.FindAllSubmatch(settings, -1) {
+		for _, match := range dependencyPath.FindAllSubmatch(roots.UnitText(dir), -1) {
 			dirs = append(dirs, paths.From(dir, string(match[1])))
 		}
 	}

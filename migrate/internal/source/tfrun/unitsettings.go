@@ -100,8 +100,7 @@ var skipArgument = regexp.MustCompile(`(?m)^\s*(skip|no_run)\s*=`)
 // mayBeSkipped reports whether Terragrunt may answer `state pull` with nothing, without running it.
 func (u *unit) mayBeSkipped() bool {
 	if u.settings == nil {
-		text, _ := readOptional(filepath.Join(u.dir, roots.UnitFile))
-		return skipArgument.Match(text)
+		return skipArgument.Match(roots.UnitText(u.dir))
 	}
 	exclude := u.settings.Exclude
 	coversPull := func(action string) bool { return action == "state" || strings.HasPrefix(action, "all") }
