@@ -178,8 +178,8 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 	if row := facts.Policy.Sheet.Find(facts.Live.ID, r.Name); row != nil && row.Choice != policy.Undecided {
 		plan.Decision = row
 	}
-	if k := r.Keep; k != nil && k.Reason+k.Owner+k.Ticket+k.Expires != "" {
-		plan.Keep = &nsg.Approval{Reason: k.Reason, Owner: k.Owner, Ticket: k.Ticket, Expires: k.Expires}
+	if r.Keep != nil && r.Keep.Approval != (nsg.Approval{}) {
+		plan.Keep = new(r.Keep.Approval)
 	}
 	return plan
 }

@@ -190,7 +190,7 @@ func TestUnreadSideIsNoProof(t *testing.T) {
 func TestGlobsAreScopedAndChecked(t *testing.T) {
 	groups := []nsg.Group{parsedGroup(t, armGroup(idOf("b"), specs{straySpec})), parsedGroup(t, armGroup(idOf("A"), specs{straySpec}))}
 	for _, scope := range []string{"a", "demo-*/a"} {
-		p, err := migrate.NewPlan(groups, nil, migrate.Policy{Keep: []migrate.Glob{{Pattern: "stray", Groups: []string{scope}, Reason: "ticket 7", File: "x.yaml"}}})
+		p, err := migrate.NewPlan(groups, nil, migrate.Policy{Keep: []migrate.Glob{{Pattern: "stray", Groups: []string{scope}, Approval: nsg.Approval{Reason: "ticket 7"}, File: "x.yaml"}}})
 		noError(t, err)
 		same(t, scope, p.Groups[0].Rules[0].Reason+"; "+statusLine(p.Groups[1]), "ticket 7 (keep: stray in x.yaml); stray:unmanaged managed=0")
 	}

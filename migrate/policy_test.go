@@ -74,7 +74,7 @@ func TestBadWaivers(t *testing.T) {
 func TestAnExpiredKeepStillProtects(t *testing.T) {
 	for expires, want := range map[string]string{day(1): "", day(-1): "warning:keep-expired(stray)"} {
 		policy := policyOf("legacy=stray")
-		policy.Keep = []migrate.Glob{{Pattern: "stray", Owner: "net", Expires: expires}}
+		policy.Keep = []migrate.Glob{{Pattern: "stray", Approval: nsg.Approval{Owner: "net", Expires: expires}}}
 		g := planUnder(t, policy, nil, specs{straySpec}).Groups[0]
 		same(t, "statuses", statusLine(g), "stray:kept managed=0")
 		same(t, "approval", *g.Rules[0].Keep, nsg.Approval{Owner: "net", Expires: expires})

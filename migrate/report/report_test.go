@@ -63,8 +63,8 @@ func sample(t *testing.T) *Report {
 		t.Fatal(err)
 	}
 	policy := migrate.Policy{
-		Keep:       []migrate.Glob{{Pattern: "office-*", Reason: "the network team's VPN", File: ".nsgtidy.yaml"}},
-		Legacy:     []migrate.Glob{{Pattern: "ftp", Groups: []string{"shop-web"}, Reason: "the FTP server is gone", File: ".nsgtidy.yaml"}},
+		Keep:       []migrate.Glob{{Pattern: "office-*", Approval: nsg.Approval{Reason: "the network team's VPN"}, File: ".nsgtidy.yaml"}},
+		Legacy:     []migrate.Glob{{Pattern: "ftp", Groups: []string{"shop-web"}, Approval: nsg.Approval{Reason: "the FTP server is gone"}, File: ".nsgtidy.yaml"}},
 		AllowClose: []string{"ftp"},
 	}
 	plan, err := migrate.NewPlan(groups, declared, policy)

@@ -78,40 +78,44 @@ func (f *configFile) parse(content []byte) error {
 		"waive":     listOf(&f.Waivers, f.waiver),
 	})
 	for _, glob := range slices.Concat(f.External, f.Legacy) {
-		if glob.Owner != "" || glob.Ticket != "" || glob.Expires != "" {
+		if glob.Approval != (nsg.Approval{Reason: glob.Reason}) {
 			return fmt.Errorf("%s has an owner, a ticket or an expiry, which only keep and waive take", glob.Pattern)
 		}
 	}
 	return err
 }
 
-// glob reads a bare glob, or a glob with its NSGs and its reason.
+// glob reads a bare glob, or a glob with its NSGs and its approval.
 func (f *configFile) glob(node *yaml.Node) (policy.Glob, error) {
 	glob := policy.Glob{File: f.path}
-	err := decodeEntry(node, "glob", &glob.Pattern, keys{
-		"groups":  nonEmptyList(&glob.Groups),
-		"reason":  text(&glob.Reason),
-		"owner":   text(&glob.Owner),
-		"ticket":  text(&glob.Ticket),
-		"expires": text(&glob.Expires),
-	})
-	glob.Reason = strings.TrimSpace(glob.Reason)
+	err := decodeEntry(node, "glob", &glob.Pattern, approvalKeys(&glob.Approval).with(keys{
+		"groups": nonEmptyList(&glob.Groups),
+	}))
 	return glob, err
 }
 
 func (f *configFile) waiver(node *yaml.Node) (policy.Waiver, error) {
 	waiver := policy.Waiver{File: f.path}
-	err := decodeKeys(node, keys{
-		"code":    text(&waiver.Code),
-		"rules":   nonEmptyList(&waiver.Rules),
-		"groups":  nonEmptyList(&waiver.Groups),
-		"reason":  text(&waiver.Reason),
-		"owner":   text(&waiver.Owner),
-		"ticket":  text(&waiver.Ticket),
-		"expires": text(&waiver.Expires),
-	})
-	waiver.Reason = strings.TrimSpace(waiver.Reason)
+	err := decodeKeys(node, approvalKeys(&waiver.Approval).with(keys{
+		"code":   text(&waiver.Code),
+		"rules":  nonEmptyList(&waiver.Rules),
+		"groups": nonEmptyList(&waiver.Groups),
+	}))
 	return waiver, err
+}
+
+func approvalKeys(approval *nsg.Approval) keys {
+	reason := func(key, value *yaml.Node) error {
+		err := text(&approval.Reason)(key, value)
+		approval.Reason = strings.TrimSpace(approval.Reason) // a folded text ends in a line break
+		return err
+	}
+	return keys{
+		"reason":  reason,
+		"owner":   text(&approval.Owner),
+		"ticket":  text(&approval.Ticket),
+		"expires": text(&approval.Expires),
+	}
 }
 
 func (f *configFile) contract(node *yaml.Node) (policy.Contract, error) {

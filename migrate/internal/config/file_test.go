@@ -115,7 +115,7 @@ contracts:
 waive: {code: exposed, rules: ssh, reason: the jump host, expires: 2027-03-31}
 `))
 	want := policy.Spec{
-		Keep: []policy.Glob{{Pattern: "vpn", Owner: "net", Ticket: "142", Expires: "2027-03-31", File: "f"}},
+		Keep: []policy.Glob{{Pattern: "vpn", Approval: nsg.Approval{Owner: "net", Ticket: "142", Expires: "2027-03-31"}, File: "f"}},
 		Contracts: []policy.Contract{{
 			Name: "api", Groups: []string{"rg/*"}, Access: nsg.Allow, Protocol: "udp",
 			Ports: []string{"6443", "80-90"}, From: []string{"10.0.0.0/8"}, File: "f",
@@ -128,7 +128,7 @@ waive: {code: exposed, rules: ssh, reason: the jump host, expires: 2027-03-31}
 			Approval: nsg.Approval{Reason: "the jump host", Expires: "2027-03-31"},
 		}},
 	}
-	if diff := cmp.Diff(want, c.Spec); err != nil || diff != "" {
+	if diff := cmp.Diff(want, c.Spec, cmp.AllowUnexported(policy.Glob{})); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 

@@ -256,7 +256,12 @@ func storeRule(r nsg.Rule) *ruleV1 {
 }
 
 func storePolicy(p policy.Spec) policyV3 {
-	glob := func(g policy.Glob) globV2 { return globV2(g) }
+	glob := func(g policy.Glob) globV2 {
+		return globV2{
+			Pattern: g.Pattern, Groups: g.Groups, Sources: g.Sources, File: g.File,
+			Reason: g.Reason, Owner: g.Owner, Ticket: g.Ticket, Expires: g.Expires,
+		}
+	}
 	decided := slices.DeleteFunc(slices.Clone(p.Decisions), func(d policy.Decision) bool { return d.Choice == "" })
 	decisions := lists.Map(decided, func(d policy.Decision) decisionV3 { return decisionV3(d) })
 	return policyV3{Duplicates: p.Duplicates, Decisions: decisions, OnlyDecided: p.OnlyDecided, policyV2: policyV2{
@@ -269,7 +274,10 @@ func storePolicy(p policy.Spec) policyV3 {
 }
 
 func (p policyV3) open() policy.Spec {
-	glob := func(g globV2) policy.Glob { return policy.Glob(g) }
+	glob := func(g globV2) policy.Glob {
+		approval := nsg.Approval{Reason: g.Reason, Owner: g.Owner, Ticket: g.Ticket, Expires: g.Expires}
+		return policy.Glob{Pattern: g.Pattern, Groups: g.Groups, Sources: g.Sources, Approval: approval, File: g.File}
+	}
 	return policy.Spec{
 		Duplicates: p.Duplicates, OnlyDecided: p.OnlyDecided,
 		Decisions: lists.Map(p.Decisions, func(d decisionV3) policy.Decision { return policy.Decision(d) }),

@@ -19,15 +19,14 @@ type Glob struct {
 	Groups []string
 	// Sources limits the glob to the NSGs of the Terraform sources with these paths.
 	Sources []string
-	// Reason is shown beside the rules that the glob picks.
-	Reason string
+	// The approval's Reason is shown beside the rules that the glob picks. Its other fields
+	// are for a keep. A keep that has expired gives a warning, and still protects.
+	nsg.Approval
 	// File is the configuration file that has the glob. It is empty for a flag.
 	File string
-	// Owner, Ticket and Expires are for a keep, as in an [nsg.Approval]. A keep that
-	// has expired gives a warning, and still protects.
-	Owner   string
-	Ticket  string
-	Expires string
+
+	// row is set if the glob stands for a row of a decision sheet.
+	row *Decision
 }
 
 // Globs is a policy's keep, external or legacy list, with an index.
@@ -40,11 +39,10 @@ type Globs struct {
 	byRule  PrefixIndex
 	byScope scopeIndex
 
-	// Each row of the sheet with this list's choice stands for an entry that names one rule in
-	// one NSG. Those entries are not in All, since a row whose rule is gone is no typo.
-	sheet   Decisions
-	entryOf map[*Decision]*Glob
-	rowOf   map[*Glob]*Decision
+	// Each row of the sheet with this choice stands for an entry that names one rule in one
+	// NSG. Those entries are not in All, since a row whose rule is gone is no typo.
+	sheet  Decisions
+	choice Choice
 }
 
 // NewGlobs indexes a list.
@@ -65,17 +63,10 @@ func NewGlobs(kind string, all []Glob) *Globs {
 	return gs
 }
 
-func (gs *Globs) addRows(sheet Decisions, choice Choice) {
+func (gs *Globs) withRows(sheet Decisions, choice Choice) *Globs {
 	gs.sheet = sheet
-	gs.entryOf = map[*Decision]*Glob{}
-	gs.rowOf = map[*Glob]*Decision{}
-	for _, row := range sheet {
-		if row.Choice == choice {
-			entry := &Glob{Pattern: names.Escape(row.Rule), Reason: row.Reason, Owner: row.Approver, Ticket: row.Ticket}
-			gs.entryOf[row] = entry
-			gs.rowOf[entry] = row
-		}
-	}
+	gs.choice = choice
+	return gs
 }
 
 // Newer returns the globs that earlier lacks. It ignores File, whose spelling depends on the working folder.
@@ -90,8 +81,8 @@ func Newer(globs, earlier []Glob) []Glob {
 
 // Label names an entry as the user wrote it.
 func (gs *Globs) Label(g *Glob) string {
-	if row := gs.rowOf[g]; row != nil {
-		return fmt.Sprintf("%q in %s", row.Choice, row.Place())
+	if g.row != nil {
+		return fmt.Sprintf("%q in %s", g.row.Choice, g.row.Place())
 	}
 	if g.File != "" {
 		return gs.Kind + ": " + g.Pattern + " in " + g.File
@@ -109,8 +100,8 @@ func (gs *Globs) Label(g *Glob) string {
 // Reason says why an entry picks a rule.
 func (gs *Globs) Reason(g *Glob) string {
 	switch {
-	case gs.rowOf[g] != nil:
-		return gs.rowOf[g].String()
+	case g.row != nil:
+		return g.row.String()
 	case g.Reason != "":
 		return g.Reason + " (" + gs.Label(g) + ")"
 	}
@@ -141,8 +132,9 @@ func (p Picker) Matching(rule string) []*Glob {
 	candidates := append(p.byRule.Candidates(rule), p.scoped...)
 	slices.Sort(candidates)
 	var globs []*Glob
-	if entry := p.entryOf[p.sheet.Find(p.group, rule)]; entry != nil {
-		globs = append(globs, entry)
+	if row := p.sheet.Find(p.group, rule); row != nil && row.Choice == p.choice {
+		approval := nsg.Approval{Reason: row.Reason, Owner: row.Approver, Ticket: row.Ticket}
+		globs = append(globs, &Glob{Pattern: names.Escape(row.Rule), Approval: approval, row: row})
 	}
 	for _, i := range slices.Compact(candidates) {
 		if g := &p.All[i]; names.Match(g.Pattern, rule) && reaches(g.Sources, p.sources) {

@@ -99,14 +99,13 @@ type Policy struct {
 
 // New returns an error for an entry that is incomplete, or could never match.
 func New(spec Spec) (*Policy, error) {
+	sheet := NewDecisions(spec.Decisions)
 	p := &Policy{
-		Spec: spec, today: time.Now().UTC().Format(time.DateOnly),
-		Keeps: NewGlobs("keep", spec.Keep), Externals: NewGlobs("external", spec.External),
-		Legacies: NewGlobs("legacy", spec.Legacy),
-		Sheet:    NewDecisions(spec.Decisions), waivers: map[string]*scopeIndex{},
+		Spec: spec, Sheet: sheet, today: time.Now().UTC().Format(time.DateOnly), waivers: map[string]*scopeIndex{},
+		Keeps:     NewGlobs("keep", spec.Keep).withRows(sheet, Keep),
+		Externals: NewGlobs("external", spec.External),
+		Legacies:  NewGlobs("legacy", spec.Legacy).withRows(sheet, Delete),
 	}
-	p.Keeps.addRows(p.Sheet, Keep)
-	p.Legacies.addRows(p.Sheet, Delete)
 	for _, g := range slices.Concat(spec.Keep, spec.External, spec.Legacy) {
 		if strings.Contains(g.Pattern, "/") && len(g.Groups) > 0 {
 			return nil, invalid(g.File, fmt.Sprintf("the glob %q names an NSG, and so does its `groups`", g.Pattern),
