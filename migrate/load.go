@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -147,9 +146,8 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 // unreadError says, once for each cause, why sources that were asked for could not be read.
 func (d *Declared) unreadError() error {
 	unread := lists.Filter(d.Sources(), func(s Source) bool { return s.State == SourceUnreadable && !s.OnlyProtects })
-	cause := func(s Source) string { return strings.ReplaceAll(s.Reason, s.Path, "") } // an error quotes its path
 	var errs []error
-	for _, alike := range lists.Partition(unread, cause) {
+	for _, alike := range lists.Partition(unread, Source.Cause) {
 		message := alike[0].Name + " was not read: " + alike[0].Reason
 		if len(alike) > 1 {
 			message += ". The same for " + phrase.List(lists.Map(alike[1:], func(s Source) string { return s.Name }))

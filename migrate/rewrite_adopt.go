@@ -29,7 +29,7 @@ func (r *run) planForCode(ctx context.Context) (*Plan, error) {
 	}
 	errs := r.found.Errors
 	for _, unread := range r.declared.claims().Unread() {
-		errs = append(errs, fmt.Errorf("%s may declare the same rules: %w", unread.Source, unread.Err))
+		errs = append(errs, fmt.Errorf("%s may declare the same rules: %w", unread.Name, unread.Unread))
 	}
 	for _, unread := range r.found.Unread {
 		if r.found.Named || !errors.Is(unread.Err, nsg.ErrNotFound) { // an NSG that is gone has no rules

@@ -161,8 +161,7 @@ func (r *Report) unreadSources() []migrate.Source {
 }
 
 func sourceFailure(s migrate.Source) Failure {
-	cause := strings.ReplaceAll(s.Reason, s.Name, "") // an error usually quotes its source's path
-	return Failure{Message: s.Name + " could not be read: " + s.Reason, Hint: s.Hint, cause: cause}
+	return Failure{Message: s.Name + " could not be read: " + s.Reason, Hint: s.Hint, cause: s.Cause()}
 }
 
 // runFailures returns everything that could not be read, the NSGs aside.

@@ -91,14 +91,14 @@ var sourceUnread = Register(Kind{
 })
 
 // SourceUnread is the finding about a whole run for a source that could not be read.
-func SourceUnread(u declared.Unread) nsg.Finding {
+func SourceUnread(u *declared.Source) nsg.Finding {
 	return unreadFinding(u, "may declare rules that look undeclared")
 }
 
-func unreadFinding(u declared.Unread, consequence string) nsg.Finding {
-	f := sourceUnread.New(fmt.Sprintf("%s was not read, and %s: %v", u.Source, consequence, u.Err),
-		cmp.Or(nsg.Hint(u.Err), "Make it readable, and run again.")).About(u.Source)
-	f.Cause = strings.ReplaceAll(u.Err.Error(), u.Source, "") // an error usually quotes its source's path
+func unreadFinding(u *declared.Source, consequence string) nsg.Finding {
+	f := sourceUnread.New(fmt.Sprintf("%s was not read, and %s: %s", u.Name, consequence, u.Reason),
+		cmp.Or(u.Hint, "Make it readable, and run again.")).About(u.Name)
+	f.Cause = u.Cause()
 	if u.OnlyProtects {
 		f.Severity = nsg.SeverityNote
 	}
@@ -111,7 +111,7 @@ func guardUnread(f *Facts) []nsg.Finding {
 	if len(f.Orphans) == 0 || len(unread) == 0 {
 		return nil
 	}
-	gravest := max(0, slices.IndexFunc(unread, func(u declared.Unread) bool { return !u.OnlyProtects }))
+	gravest := max(0, slices.IndexFunc(unread, func(u *declared.Source) bool { return !u.OnlyProtects }))
 	refusal := unreadFinding(unread[gravest], "may declare a rule that would go")
 	refusal.Refuses = true
 	refusal.Rules = nsg.Names(f.Orphans)

@@ -8,6 +8,7 @@ package declared
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -143,6 +144,12 @@ type SourceSummary struct {
 	BackendConfig []string `json:"-"`
 	// NeedsInit is set if Program would not reach this state in the folder as it is now.
 	NeedsInit bool `json:"-"`
+}
+
+// Cause is the Reason without the source's own name and path, which an error usually
+// quotes. Sources that failed alike have the same cause.
+func (s SourceSummary) Cause() string {
+	return strings.ReplaceAll(strings.ReplaceAll(s.Reason, s.Name, ""), s.Path, "")
 }
 
 // Source is what one folder in one workspace, one state or one plan says.

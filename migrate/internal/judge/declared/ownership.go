@@ -32,7 +32,7 @@ type Ownership struct {
 	// StaleStates names the state files that may be out of date.
 	StaleStates []string
 	Conflicts   []Conflict
-	Unread      []Unread
+	Unread      []*Source
 	Doubts      []Doubt
 	// History depends on the live rules, so the caller fills it in.
 	History History

@@ -16,7 +16,7 @@ type Set struct {
 	groups, absent map[nsg.ID][]entry
 	// loose is keyed by the NSG's name in lower case, or by "" if that name is unknown.
 	loose  map[string][]*LooseClaim
-	unread []Unread
+	unread []*Source
 	doubts []Doubt
 	asked  bool
 }
@@ -25,13 +25,6 @@ type Set struct {
 type entry struct {
 	*Group
 	source *Source
-}
-
-// Unread is a source that could not be read.
-type Unread struct {
-	Source       string
-	Err          error
-	OnlyProtects bool
 }
 
 // NameKey keys an NSG without its subscription, which a plan may not know.
@@ -57,7 +50,7 @@ func (s *Set) Add(source *Source) {
 	case source.Unread != nil && source.IsOtherRoot:
 		s.doubts = append(s.doubts, Doubt{Root: source.Path, Why: source.Unread.Error(), IsVarFile: source.IsVarFile})
 	case source.Unread != nil:
-		s.unread = append(s.unread, Unread{source.Name, source.Unread, source.OnlyProtects})
+		s.unread = append(s.unread, source)
 	}
 	addTo := func(index map[nsg.ID][]entry, g *Group) {
 		g.Resource.Source = source.Name
@@ -99,7 +92,7 @@ func (s *Source) label(c *Claim) {
 func (s *Set) Sources() []*Source { return s.sources }
 
 // Unread returns the sources that could not be read.
-func (s *Set) Unread() []Unread { return s.unread }
+func (s *Set) Unread() []*Source { return s.unread }
 
 // Asked reports whether the user asked for any of the sources.
 func (s *Set) Asked() bool { return s.asked }
