@@ -30,8 +30,8 @@ const (
 	maxFolderMoves     = 10
 )
 
-// codeFiles match a module's HCL, in both syntaxes, and its var-files.
-var codeFiles = []string{"*.tf", "*.tofu", "*.tf.json", "*.tofu.json", "*.tfvars", "*.tfvars.json"}
+// codeLanguages are those of a module's HCL and its var-files.
+var codeLanguages = []string{".tf", ".tofu", ".tfvars"}
 
 // timeline holds the ancestors of HEAD that changed a root module's code. A commit
 // is known by its index in commits, where children come before their parents.
@@ -84,7 +84,7 @@ func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsg
 // watch adds a file to those whose commits are listed. For HCL or a var-file, it adds all code in that folder.
 func (t *timeline) watch(file string) {
 	globs := []string{git.Glob(file, "")}
-	if isCode(file) {
+	if slices.Contains(codeLanguages, tfconfig.Language(file)) {
 		globs = codeIn(path.Dir(file))
 	}
 	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
@@ -95,15 +95,12 @@ func (t *timeline) watch(file string) {
 	t.globs = append(t.globs, lists.Without(globs, t.globs...)...)
 }
 
-func isCode(file string) bool {
-	return slices.ContainsFunc(codeFiles, func(pattern string) bool {
-		matches, _ := path.Match(pattern, path.Base(file))
-		return matches
-	})
-}
-
-func codeIn(dir string) []string {
-	return lists.Map(codeFiles, func(pattern string) string { return git.Glob(dir, pattern) })
+// codeIn returns the globs for a folder's code, in both syntaxes.
+func codeIn(dir string) (globs []string) {
+	for _, language := range codeLanguages {
+		globs = append(globs, git.Glob(dir, "*"+language), git.Glob(dir, "*"+language+".json"))
+	}
+	return globs
 }
 
 // findEarlierFolders follows the root back through the commits that moved it. A copy

@@ -36,7 +36,7 @@ func (f *folder) hasHCL() bool {
 
 // hasEnding reports whether a file that is not hidden has one of the endings, with or without .json after it.
 func hasEnding(name string, endings ...string) bool {
-	return !strings.HasPrefix(name, ".") && slices.Contains(endings, filepath.Ext(strings.TrimSuffix(name, ".json")))
+	return !strings.HasPrefix(name, ".") && slices.Contains(endings, tfconfig.Language(name))
 }
 
 // walk lists the folders at and under the bases, except for those with a name to skip. Linked folders

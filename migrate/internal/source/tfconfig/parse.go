@@ -57,6 +57,12 @@ func splitName(name string) (stem, language, encoding string) {
 	return strings.TrimSuffix(base, language), language, name[len(base):]
 }
 
+// Language returns a file's extension, leaving aside a final .json: ".tf" for "main.tf" and for "main.tf.json".
+func Language(name string) string {
+	_, language, _ := splitName(name)
+	return language
+}
+
 func isOverride(name string) bool {
 	stem, _, _ := splitName(filepath.Base(name))
 	return stem == "override" || strings.HasSuffix(stem, "_override")

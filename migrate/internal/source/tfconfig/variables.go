@@ -48,7 +48,7 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 			v.given[name] = given{text: text}
 		}
 	}
-	for _, path := range automaticFiles(os.DirFS(dir), dir) {
+	for _, path := range AutomaticVarFiles(os.DirFS(dir), dir) {
 		switch err := v.readFile(path); {
 		case errors.Is(err, errOverLimit):
 			return Variables{}, err
@@ -68,8 +68,8 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 	return v, nil
 }
 
-// automaticFiles lists the variable files that Terraform reads without -var-file, in the order that it reads them.
-func automaticFiles(files fs.FS, dir string) []string {
+// AutomaticVarFiles lists the files that Terraform reads without -var-file, in the order that it reads them.
+func AutomaticVarFiles(files fs.FS, dir string) []string {
 	entries, _ := fs.ReadDir(files, ".") // reading the configuration reports a failure
 	var standard, auto []string
 	for _, e := range entries {
@@ -111,7 +111,7 @@ func (v *Variables) readFileIn(dir folder, name string) error {
 func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
 	old := Variables{given: map[string]given{}}
 	if root, err := fs.Sub(tree, dir); err == nil {
-		for _, path := range automaticFiles(root, dir) {
+		for _, path := range AutomaticVarFiles(root, dir) {
 			_ = old.readFileIn(folder{files: tree}, filepath.ToSlash(path)) // a broken file gives no values
 		}
 	}

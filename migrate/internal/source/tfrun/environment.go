@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -97,9 +98,7 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 
 // VarFilesUnder returns the var-files under a root's folder that Terraform reads only with -var-file.
 func VarFilesUnder(dir string) []string {
-	return slices.DeleteFunc(valueFiles(dir), func(path string) bool {
-		return !strings.HasSuffix(strings.TrimSuffix(path, ".json"), ".tfvars")
-	})
+	return lists.Filter(valueFiles(dir), func(path string) bool { return tfconfig.Language(path) == ".tfvars" })
 }
 
 // valueFiles returns the files under a folder that may be var-files or backend files.
@@ -109,20 +108,18 @@ func valueFiles(dir string) (files []string) {
 		if err != nil || path == dir {
 			return nil //nolint:nilerr // a guess can do without a folder that cannot be listed
 		}
-		name := strings.TrimSuffix(entry.Name(), ".json")
-		isAutomatic := filepath.Dir(path) == filepath.Clean(dir) &&
-			(name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars"))
 		switch {
 		case entry.IsDir():
-			if hcl, _ := filepath.Glob(filepath.Join(path, "*.tf")); len(hcl) > 0 || strings.HasPrefix(name, ".") {
+			isHidden := strings.HasPrefix(entry.Name(), ".")
+			if hcl, _ := filepath.Glob(filepath.Join(path, "*.tf")); len(hcl) > 0 || isHidden {
 				return fs.SkipDir
 			}
-		case !isAutomatic && slices.Contains([]string{".tfvars", ".tfbackend", ".hcl", ".conf"}, filepath.Ext(name)):
+		case slices.Contains([]string{".tfvars", ".tfbackend", ".hcl", ".conf"}, tfconfig.Language(path)):
 			files = append(files, path)
 		}
 		return nil
 	})
-	return files
+	return lists.Without(files, tfconfig.AutomaticVarFiles(os.DirFS(dir), dir)...)
 }
 
 func holdsBackendSettings(path string, values map[string]string) bool {

@@ -212,9 +212,7 @@ func programName(binary, dir string, config *tfconfig.Config) string {
 }
 
 func usesOpenTofu(dir string, config *tfconfig.Config) bool {
-	isTofuFile := func(file *tfconfig.File) bool {
-		return strings.HasSuffix(strings.TrimSuffix(file.Path, ".json"), ".tofu")
-	}
+	isTofuFile := func(file *tfconfig.File) bool { return tfconfig.Language(file.Path) == ".tofu" }
 	// A configuration may serve both programs, so the lock file outranks its .tofu files.
 	return usesEncryption(config) || isLockedBy("tofu", dir) ||
 		!isLockedBy("terraform", dir) && slices.ContainsFunc(config.Root.Files, isTofuFile)
