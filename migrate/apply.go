@@ -120,9 +120,8 @@ func (c *cleanup) judgeChange(group nsg.Group, pending []nsg.Rule) *check.Refuse
 	if harm != nil {
 		return check.Changed(harm.Message, harm.Hint, harm.Rules...)
 	}
-	input := c.plan.input
+	input := c.plan.input.LimitedTo(c.rules)
 	input.Live = group
-	input.Consented = c.rules
 	now := &check.Facts{Group: classify.Run(input), Usage: c.plan.usage}
 	return check.DryRun{Live: c.plan.input.Live.Rules, Orphans: c.plan.orphans}.Stale(now, check.Guard(now))
 }

@@ -70,7 +70,7 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 }
 
 func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) classify.Input {
-	return classify.Input{Live: live, Owner: owner, Policy: rules.ForGroupOf(owner.Sources)}
+	return classify.Input{Live: live, Owner: owner, Policy: rules.ForGroupOf(owner.Sources), IsDryRun: true}
 }
 
 // addGitHistory gives each NSG that has an undeclared rule what Git shows about that rule.

@@ -186,8 +186,7 @@ func withoutMirrorsOf(sources []string, o declared.Ownership) declared.Ownership
 
 // replan plans the saved deletions of an NSG again. It returns a refusal if they no longer stand.
 func replan(seen stored.Group, input classify.Input) (*GroupPlan, *check.Refused) {
-	input.Consented = append([]nsg.Rule{}, seen.Orphans...) // never nil, which would consent to all
-	facts := &check.Facts{Group: classify.Run(input), Usage: seen.Usage}
+	facts := &check.Facts{Group: classify.Run(input.LimitedTo(seen.Orphans)), Usage: seen.Usage}
 	g := planGroup(facts)
 	return g, check.DryRun{Live: seen.Live.Rules, Orphans: seen.Orphans}.Stale(facts, g.Findings)
 }

@@ -35,7 +35,7 @@ func classifyRules(n *nsgPlan) (live, final ownership) {
 func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownership {
 	input := classify.Input{
 		Live:  nsg.Group{ID: n.id, Rules: lists.Map(rules, (*rule).withRealName)},
-		Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy,
+		Owner: declared.Ownership{Certainty: declared.Certain}, Policy: n.in.Policy, IsDryRun: true,
 	}
 	// As in an audit, the NSG's security_rule in the state counts as declared only if no other rule is declared.
 	kind := declared.Standalone

@@ -120,7 +120,7 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
 	glob := names.Quote(r.Name)
 	row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 	switch {
-	case r.Status == classify.Orphan && f.Consented != nil: // --keep would only make the saved plan stale
+	case r.Status == classify.Orphan && !f.IsDryRun: // --keep would only make the saved plan stale
 		hint = howToDelete(f, r) + " To keep it, save a new plan with --keep " + glob + "."
 	case r.Status == classify.Orphan:
 		hint = howToDelete(f, r) + " To keep it, add --keep " + glob + "."
@@ -173,7 +173,7 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 			"Another rule may then take over its traffic, so audit again afterwards.", r.Name)
 	case flags == "":
 		return fmt.Sprintf("The rule %q is an orphan, so the cleanup deletes it and resolves this.", r.Name)
-	case f.Consented != nil: // --saved-plan takes none of these flags
+	case !f.IsDryRun: // --saved-plan takes none of these flags
 		return fmt.Sprintf("To delete %q%s, save a new plan with%s.", r.Name, consequence, flags)
 	case r.Status == classify.Orphan: // its refusals say whether the flow logs call for more
 		flags += ", and with any other flag that a safety check asks for"

@@ -119,7 +119,7 @@ func (u *Unused) Guard(input classify.Input, orphans []nsg.Rule) (findings []nsg
 		}
 		// A file's entry may be for another root's NSG, and the user may not own the file, so --orphan overrules
 		// the entry. But the flags of a saved plan never overrule an entry that is newer than the plan.
-		if g.File != "" && input.Consented == nil {
+		if g.File != "" && input.IsDryRun {
 			meant = slices.DeleteFunc(meant, isTypedInFull)
 			hint += " If it is not meant for these rules, add " + orphanFlags(meant) + "."
 		}

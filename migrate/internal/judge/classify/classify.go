@@ -48,8 +48,16 @@ type Input struct {
 	Live   nsg.Group
 	Owner  declared.Ownership
 	Policy *policy.Policy
-	// Consented is nil in a dry run. In the real run it holds the dry run's orphans, and no other rule is an orphan.
+	// Unless IsDryRun is set, only the rules in Consented can be orphans.
+	IsDryRun  bool
 	Consented []nsg.Rule
+}
+
+// LimitedTo returns the input of the real run that follows a dry run with these orphans.
+func (in Input) LimitedTo(consented []nsg.Rule) Input {
+	in.IsDryRun = false
+	in.Consented = consented
+	return in
 }
 
 // Group is an NSG whose rules have their statuses.

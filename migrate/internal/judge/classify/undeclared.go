@@ -27,7 +27,7 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 		c.applySheet(r)
 	}
 	_, isConsented := nsg.Find(c.Consented, r.Name)
-	if r.Status == Orphan && c.Consented != nil && !isConsented {
+	if r.Status == Orphan && !c.IsDryRun && !isConsented {
 		r.set(Unmanaged, "not an orphan of the dry run")
 	}
 }
