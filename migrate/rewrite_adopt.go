@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -43,7 +42,7 @@ func (r *run) planForCode(ctx context.Context) (*Plan, error) {
 // accepts a sensitive value.
 func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag string) (refusals []nsg.Finding) {
 	for _, f := range g.Findings {
-		if f.Code == "stale-decision" && slices.Contains(f.Rules, rule.Name) {
+		if f.Code == check.StaleDecision.Code && slices.Contains(f.Rules, rule.Name) {
 			f.Severity = nsg.SeverityError
 			f.Refuses = true
 			refusals = append(refusals, f)
@@ -61,8 +60,8 @@ func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag s
 // doubtRefusals refuses the rules that a wildcard picked, if another root module may declare them.
 func doubtRefusals(g *GroupPlan, kind *check.Kind, otherWay string) (refusals []nsg.Finding) {
 	for _, doubt := range g.input.Owner.Doubts {
-		note := check.OtherRoot(doubt)
-		refusal := kind.Refusal(strings.Replace(note.Message, "this NSG", g.ID.Name, 1), note.Hint+" "+otherWay)
+		note := check.OtherRoot(doubt, g.ID.Name)
+		refusal := kind.Refusal(note.Message, note.Hint+" "+otherWay)
 		refusal.Subject = g.ID.Name
 		refusal.Cause = doubt.Root
 		refusals = append(refusals, refusal)

@@ -110,12 +110,13 @@ func cleanCommand(n *nsgPlan, rules ...*rule) []string {
 	return words
 }
 
-// adviseDeleting gives a finding the command that deletes the rules. For many rules it also offers a sheet.
-func adviseDeleting(n *nsgPlan, f nsg.Finding, rules []*rule) nsg.Finding {
+// adviseDeleting gives a finding a hint, and the command that deletes the rules. For many rules it also
+// offers a sheet. steps is the hint's text, without its final colon.
+func adviseDeleting(n *nsgPlan, f nsg.Finding, steps string, rules []*rule) nsg.Finding {
 	if len(rules) > nsg.MostRulesToType {
-		f.Hint = strings.TrimSuffix(f.Hint, ":") + " (to decide in a spreadsheet instead, run `" +
-			n.in.auditCommand() + " --save-decisions rules.csv`):"
+		steps += " (to decide in a spreadsheet instead, run `" + n.in.auditCommand() + " --save-decisions rules.csv`)"
 	}
+	f.Hint = steps + ":"
 	return f.WithCommand(cleanCommand(n, rules...)...)
 }
 

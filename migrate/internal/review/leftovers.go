@@ -143,7 +143,7 @@ func checkEmptiedBlock(n *nsgPlan, found *findings) {
 	}
 	message := fmt.Sprintf("The HCL gives %s no inline rules, so the apply leaves its live rules alone. "+
 		"It does not delete %s.", n.address, quote(rules...))
-	const hint = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
-		"Otherwise declare it, or delete it after the apply with this command and the plan's --var-file, if any:"
-	found.add(n.address, adviseDeleting(n, staysLive.As(severity, message, hint, labels(rules)...), rules))
+	const steps = "If another configuration owns such a rule, list it under external in .nsgtidy.yaml. " +
+		"Otherwise declare it, or delete it after the apply with this command and the plan's --var-file, if any"
+	found.add(n.address, adviseDeleting(n, staysLive.As(severity, message, "", labels(rules)...), steps, rules))
 }

@@ -77,7 +77,7 @@ func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
 		}
 	}
 	for _, block := range lists.Partition(blocked, (*resource).block) {
-		for _, alike := range lists.Partition(block, func(r *resource) string { return takenNameHint(n, r) }) {
+		for _, alike := range lists.Partition(block, func(r *resource) nameCure { return cureForTakenName(n, r) }) {
 			found.add(alike[0].Address, describeTakenNames(n, alike))
 		}
 	}
@@ -92,38 +92,42 @@ func meetsLiveRule(n *nsgPlan, r *resource) bool {
 	return live != nil && (live.owner == nil || !live.owner.deletes())
 }
 
+// nameCure is what helps a create whose name a live rule has.
+type nameCure int
+
 const (
-	importHint     = "To take over the live rules, add:"
-	cleanFirstHint = "An import cannot help a resource that is in the state. Undo this change, delete the live " +
-		"rules with this command, and then make the change again:"
+	chooseOtherName nameCure = iota
+	importLiveRule
+	deleteLiveRule
 )
 
-// takenNameHint returns the hint for a create whose name a live rule has.
-func takenNameHint(n *nsgPlan, r *resource) string {
+func cureForTakenName(n *nsgPlan, r *resource) nameCure {
 	live := n.liveByName[r.after.key]
 	switch {
 	case live.owner == r || n.controller(live) != "" || n.lookup != nil && live.owner == nil:
-		return ownNameHint
+		return chooseOtherName
 	case r.Before != nil: // Terraform ignores an import to an address that is in the state
-		return cleanFirstHint
+		return deleteLiveRule
 	}
-	return importHint
+	return importLiveRule
 }
 
-// describeTakenNames gives one finding for creates that have the same [takenNameHint].
+// describeTakenNames gives a single finding for creates that have the same [nameCure].
 func describeTakenNames(n *nsgPlan, alike []*resource) nsg.Finding {
 	rules := newRules(alike)
 	message := "A create fails if its name is taken, and the NSG already has " + quote(rules...) + "."
-	f := nameConflict(message, takenNameHint(n, alike[0]), rules...)
-	switch f.Hint {
-	case importHint:
-		return f.WithSnippet(lists.Map(alike, func(r *resource) string {
+	switch cureForTakenName(n, alike[0]) {
+	case importLiveRule:
+		imports := lists.Map(alike, func(r *resource) string {
 			return fmt.Sprintf("import {\n  to = %s\n  id = %s\n}", r.Address, importID(n, r))
-		})...)
-	case cleanFirstHint:
-		return adviseDeleting(n, f, rules)
+		})
+		return nameConflict(message, "To take over the live rules, add:", rules...).WithSnippet(imports...)
+	case deleteLiveRule:
+		const steps = "An import cannot help a resource that is in the state. Undo this change, delete the live " +
+			"rules with this command, and then make the change again"
+		return adviseDeleting(n, nameConflict(message, "", rules...), steps, rules)
 	}
-	return f
+	return nameConflict(message, ownNameHint, rules...)
 }
 
 // checkDeletedNames finds a resource that is destroyed while another resource keeps a rule of the same name.

@@ -134,9 +134,9 @@ func noteMissingHistory(f *Facts) []nsg.Finding {
 	if history.Gap == "" || len(duplicates) == 0 {
 		return nil
 	}
-	hint := history.GapHint + ". If you know that the duplicates are leftovers, add --duplicates."
+	const otherWay = "If you know that the duplicates are leftovers, add --duplicates."
 	message := "Git history cannot show whether this code left the duplicates behind: " + history.Gap + "."
-	return one(historyMissing.New(message, strings.TrimPrefix(hint, ". "), duplicates...))
+	return one(historyMissing.New(message, phrase.JoinFilled(". ", history.GapHint, otherWay), duplicates...))
 }
 
 // firstBlocker returns the first expression that could not be evaluated in the claims that pass a test, or nil.

@@ -15,7 +15,8 @@ import (
 // A row of a decision sheet allows only what the row showed. Its fingerprint has a hash
 // of each change to traffic, and a summary of the logged flows.
 
-var staleDecision = Register(Kind{
+// StaleDecision is the kind of a row whose rule has changed. migrate and import refuse such a rule too.
+var StaleDecision = Register(Kind{
 	Code: "stale-decision", Severity: nsg.SeverityError, Guard: true,
 	Title: "A rule has changed since its row in the decision sheet",
 	Meaning: "The rule has other values now than the sheet showed. If it is marked `delete`, `clean` refuses. If " +
@@ -32,9 +33,9 @@ func guardStaleDecisions(f *Facts) (findings []nsg.Finding) {
 		message := fmt.Sprintf("The rule %q has changed since it was marked %q in %s.", r.Name, row.Choice, row.Place())
 		hint := "Renew the row with audit --save-decisions " + shellescape.Quote(row.File) + ", and decide again."
 		if r.Status == classify.Orphan && row.Choice == policy.Delete {
-			findings = append(findings, staleDecision.Refusal(message, hint, r.Name))
+			findings = append(findings, StaleDecision.Refusal(message, hint, r.Name))
 		} else {
-			findings = append(findings, staleDecision.As(nsg.SeverityWarning, message, hint, r.Name))
+			findings = append(findings, StaleDecision.As(nsg.SeverityWarning, message, hint, r.Name))
 		}
 	}
 	return findings

@@ -194,7 +194,7 @@ func guardOtherRoots(f *Facts) []nsg.Finding {
 	if len(f.Owner.Doubts) == 0 || len(f.Unexplained()) == 0 {
 		return nil
 	}
-	notes := lists.Map(f.Owner.Doubts, OtherRoot)
+	notes := lists.Map(f.Owner.Doubts, func(doubt declared.Doubt) nsg.Finding { return OtherRoot(doubt, "this NSG") })
 	picked := f.OrphansBy(classify.Duplicate, classify.Pruned)
 	if len(picked) == 0 {
 		return notes
@@ -206,16 +206,17 @@ func guardOtherRoots(f *Facts) []nsg.Finding {
 }
 
 // OtherRoot is the note on a root module or a var-file that may declare any of an NSG's undeclared rules.
-func OtherRoot(doubt declared.Doubt) nsg.Finding {
+// group is what the message calls that NSG.
+func OtherRoot(doubt declared.Doubt, group string) nsg.Finding {
 	leaveOut := ", or leave it out with --terraform " + shellescape.Quote("!"+doubt.Root)
 	if doubt.Root == "." { // that pattern would leave out every root below too
 		leaveOut = ""
 	}
 	if doubt.IsVarFile {
 		return otherRoots.New(
-			"A var-file cannot be read, so another environment may declare a rule in this NSG: "+doubt.Why+".",
+			"A var-file cannot be read, so another environment may declare a rule in "+group+": "+doubt.Why+".",
 			"Correct the file"+leaveOut+".").About(doubt.Root)
 	}
-	return otherRoots.New("The root module "+doubt.Root+" may declare a rule in this NSG: "+doubt.Why+".",
+	return otherRoots.New("The root module "+doubt.Root+" may declare a rule in "+group+": "+doubt.Why+".",
 		"Read its state by adding --terraform "+shellescape.Quote(doubt.Root)+leaveOut+".").About(doubt.Root)
 }

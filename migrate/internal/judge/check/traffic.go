@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -73,12 +73,12 @@ func (f *Facts) scenarios() []scenario {
 	if len(f.with(classify.External, classify.Drifted)) == 0 {
 		return f.cache.scenarios
 	}
-	for _, drift := range []string{"", " and Terraform has undone the drift"} {
+	for _, drift := range []string{"", "Terraform has undone the drift"} {
 		for _, state := range externalStates {
 			rules := laterRules(f, drift != "", state.remaining...)
 			hasSameRules := func(s scenario) bool { return slices.EqualFunc(rules, s.rules, nsg.Rule.Equal) }
 			if !slices.ContainsFunc(f.cache.scenarios, hasSameRules) {
-				condition := strings.TrimPrefix(state.condition+drift, " and ")
+				condition := phrase.JoinFilled(" and ", state.condition, drift)
 				before := all.space.List(rules)
 				later := scenario{f, condition, rules, before, before.Without(f.Orphans...)}
 				f.cache.scenarios = append(f.cache.scenarios, later)

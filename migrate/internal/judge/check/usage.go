@@ -186,7 +186,7 @@ func Hits(n int64) string { return phrase.Count(n, "flow") }
 // tell a client from a scanner.
 func describeCut(direction nsg.Direction, u *nsg.Usage) string {
 	flows := nsg.AtLeastIf(u.CutRepeats > 0) + phrase.Count(u.Cut, "logged flow")
-	flows = strings.TrimSuffix(flows+","+describeFlows(direction, u, u.Cut), ",")
+	flows = phrase.JoinFilled(",", flows, describeFlows(direction, u, u.Cut))
 	text := fmt.Sprintf("%s. The rule carried %s in total, last on %s.", flows, bytesize.Format(u.Bytes), lastSeen(u))
 	isPrivate := func(peer nsg.Tally) bool {
 		address, err := netip.ParseAddr(peer.Name)

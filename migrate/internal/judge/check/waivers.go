@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -35,8 +36,8 @@ func NewPolicy(spec policy.Spec) (*policy.Policy, error) {
 		nearest := slices.MinFunc(codes, func(a, b string) int {
 			return levenshtein.Distance(code, a, nil) - levenshtein.Distance(code, b, nil)
 		})
-		message := fmt.Sprintf("%s: a waiver has the unknown code %q", w.File, w.Code)
-		return nil, &nsg.Error{Message: strings.TrimPrefix(message, ": "), Hint: "did you mean " + nearest + "?"}
+		message := phrase.JoinFilled(": ", w.File, fmt.Sprintf("a waiver has the unknown code %q", w.Code))
+		return nil, &nsg.Error{Message: message, Hint: "did you mean " + nearest + "?"}
 	}
 	return policy.New(spec)
 }
@@ -78,7 +79,7 @@ func Waived(p *policy.Policy, group nsg.ID, code, rule string) (*nsg.Approval, [
 	case !p.Expired(w.Expires):
 		return &w.Approval, nil
 	}
-	what := strings.TrimSuffix(code+" for "+rule, " for ")
+	what := phrase.JoinFilled(" for ", code, rule)
 	message := fmt.Sprintf("The waiver of %s expired on %s: %s", what, w.Expires, w.Reason)
 	return nil, one(waiverExpired.advised(message, lists.Without([]string{rule}, "")...).About(code))
 }
