@@ -19,24 +19,24 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
-var aSum = logsim.Sum{Time: newYearsEve.From, Source: "203.0.113.7", Destination: "10.0.0.4", Port: 443, Hits: 3, Group: web.String(), Rule: "a"}
+var aSum = armsim.Sum{Time: newYearsEve.From, Source: "203.0.113.7", Destination: "10.0.0.4", Port: 443, Hits: 3, Group: web.String(), Rule: "a"}
 
 func TestFlowSums(t *testing.T) {
 	simulateLogs(t, "both tables' words", func(t *testing.T, r *logRig) {
-		older := logsim.Sum{Time: aSum.Time, Source: "fd00::4", Port: 53, Hits: 1, Group: "sub/rg/web", Direction: "O", Protocol: "U", Status: "D"}
+		older := armsim.Sum{Time: aSum.Time, Source: "fd00::4", Port: 53, Hits: 1, Group: "sub/rg/web", Direction: "O", Protocol: "U", Status: "D"}
 		platform := aSum
 		platform.Group, platform.Protocol = "Unspecified", "ICMP"
 		busy := true
-		r.logs.OnQuery(func(query string) (int, string) {
+		r.sim.OnQuery(func(query string) (int, string) {
 			if busy = !busy; !busy {
 				return http.StatusTooManyRequests, ""
 			}
-			return http.StatusOK, logsim.Answer(query, aSum, older, platform)
+			return http.StatusOK, armsim.Answer(query, aSum, older, platform)
 		})
 		got, err := r.FlowSums(t.Context(), networkLog, newYearsEve)
 		must(t, err)
@@ -58,7 +58,7 @@ func withError(answer, code string) string {
 }
 
 func TestAPartOfAnAnswerIsAnError(t *testing.T) {
-	whole := logsim.Answer("| summarize", aSum)
+	whole := armsim.Answer("| summarize", aSum)
 	edited := func(old, replacement string) string { return strings.Replace(whole, old, replacement, 1) }
 	for want, c := range map[string]struct {
 		status int
@@ -78,7 +78,7 @@ func TestAPartOfAnAnswerIsAnError(t *testing.T) {
 		"may not have written":      {status: 400, body: `{"error":{"code":"BadArgumentError","innererror":{"code":"SemanticError"}}}`},
 	} {
 		simulateLogs(t, want, func(t *testing.T, r *logRig) {
-			r.logs.OnQuery(func(string) (int, string) { return c.status, c.body })
+			r.sim.OnQuery(func(string) (int, string) { return c.status, c.body })
 			sums, err := r.FlowSums(t.Context(), groupLog, newYearsEve)
 			wantError(t, err, nil, want)
 			equal(t, "sums", len(sums), 0)
@@ -95,19 +95,19 @@ var datetime = regexp.MustCompile(`datetime\((.*)\)`)
 
 func TestTooManySumsAreAskedForInParts(t *testing.T) {
 	for name, tooMany := range map[string]string{
-		"the workspace's limit": withError(logsim.Answer("| summarize", aSum), "E_QUERY_RESULT_SET_TOO_LARGE"),
+		"the workspace's limit": withError(armsim.Answer("| summarize", aSum), "E_QUERY_RESULT_SET_TOO_LARGE"),
 		"ours":                  `{"tables":[{"rows":[` + strings.Repeat("[],", maxSums) + `[]]}]}`,
 	} {
 		simulateLogs(t, name, func(t *testing.T, r *logRig) {
 			var answered []string
-			r.logs.OnQuery(func(query string) (int, string) {
+			r.sim.OnQuery(func(query string) (int, string) {
 				times := datetime.FindAllStringSubmatch(query, 2)
 				from, to := times[0][1][11:16], times[1][1][11:16]
 				if from == "22:00" && to != "23:00" {
 					return http.StatusOK, tooMany
 				}
 				answered = append(answered, from+"-"+to)
-				return http.StatusOK, logsim.Answer(query, aSum)
+				return http.StatusOK, armsim.Answer(query, aSum)
 			})
 			sums, err := r.FlowSums(t.Context(), groupLog, newYearsEve)
 			must(t, err)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -112,7 +111,7 @@ func TestStorageRefusals(t *testing.T) {
 		kind       error
 		want       string // "" if the read outlasts one such refusal
 	}{
-		{request: "comp=list", status: 403, code: "AuthorizationPermissionMismatch", want: "flows: Azure answered 403 AuthorizationPermissionMismatch: No.\ngive the signed-in principal the role Storage Blob Data Reader"},
+		{request: "comp=list", status: 403, code: "AuthorizationPermissionMismatch", want: "flows: Azure answered 403 AuthorizationPermissionMismatch: No.\ngive app the role Storage Blob Data Reader"},
 		{request: "comp=list", status: 403, code: "AuthorizationFailure", want: "firewall"},
 		{request: "d%3D31", status: 403, code: "AuthorizationFailure", want: "firewall"},
 		{request: "/PT1H", status: 409, code: "BlobArchived", want: "archived"},
@@ -195,9 +194,9 @@ func TestEachTokenGoesOnlyToItsService(t *testing.T) {
 		}
 		r := newLogRig(t, env)
 		r.front = blobStore{shortFolder + anHour: nil}.serve
-		r.logs.OnQuery(func(query string) (int, string) { return 200, logsim.Answer(query) })
+		r.sim.OnQuery(func(query string) (int, string) { return 200, armsim.Answer(query) })
 		for account, host := range map[string]string{testAccount: c.blobs, testAccount + "2": c.foreign} {
-			r.logs.Put(account, `"properties":{"primaryEndpoints":{"blob":"https://`+host+`/"}}`)
+			r.putResource(account, `"properties":{"primaryEndpoints":{"blob":"https://`+host+`/"}}`)
 		}
 		_, blobErr := r.readBlobs(t.Context(), networkLog)
 		_, sumErr := r.FlowSums(t.Context(), networkLog, newYearsEve)
@@ -213,7 +212,7 @@ func TestEachTokenGoesOnlyToItsService(t *testing.T) {
 		}
 		equal(t, "hosts and audiences", got, map[string]bool{
 			hostOf(r.cloud.manager.endpoint) + " " + r.cloud.manager.audience: true,
-			c.blobs + " " + logsim.StorageAudience:                            true,
+			c.blobs + " " + "https://storage.azure.com":                       true,
 			c.analytics + " https://" + c.analytics:                           true,
 		})
 	}

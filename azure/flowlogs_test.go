@@ -17,7 +17,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -33,11 +32,11 @@ const (
 )
 
 // logRig is a client that signs in to the public cloud, all of which is
-// simulated in process.
+// simulated in process. Each page of a list has one item.
 type logRig struct {
 	*Client
-	logs *logsim.Server
-	sim  *armsim.Server
+	t   *testing.T
+	sim *armsim.Server
 	// front, if set, may answer a request first.
 	front func(http.ResponseWriter, *http.Request) (answered bool)
 
@@ -54,7 +53,8 @@ func simulateLogs(t *testing.T, name string, f func(*testing.T, *logRig)) {
 
 func newLogRig(t *testing.T, env vars) *logRig {
 	d := newDirectory(t)
-	r := &logRig{sim: d.sim, logs: &logsim.Server{Simulator: d.sim}}
+	r := &logRig{t: t, sim: armsim.New(armsim.Options{PageSize: 1})}
+	must(t, r.sim.Put([]byte(groupJSON(web))))
 	transport := roundTripFunc(func(req *http.Request) (*http.Response, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -65,7 +65,7 @@ func newLogRig(t *testing.T, env vars) *logRig {
 		r.requests = append(r.requests, req)
 		w := httptest.NewRecorder()
 		if r.front == nil || !r.front(w, req) {
-			r.logs.ServeHTTP(w, req)
+			r.sim.ServeHTTP(w, req)
 		}
 		resp := w.Result()
 		resp.Request = req
@@ -75,11 +75,15 @@ func newLogRig(t *testing.T, env vars) *logRig {
 	env = env.with("ARM_TENANT_ID", "tenant", "ARM_CLIENT_ID", "app", "ARM_CLIENT_SECRET", "hush")
 	r.Client, err = NewClient(t.Context(), Options{Getenv: env.get, Transport: transport})
 	must(t, err)
-	r.logs.Put(testWatcher, `"location":"West Europe"`)
-	r.logs.Put(testAccount, `"properties":{"primaryEndpoints":{"blob":"https://flows.blob.core.windows.net/"}}`)
-	r.logs.Put(testNIC, inSubnet(testSubnet))
+	r.putResource(testWatcher, `"location":"West Europe"`)
+	r.putResource(testAccount, `"properties":{"primaryEndpoints":{"blob":"https://flows.blob.core.windows.net/"}}`)
+	r.putResource(testNIC, inSubnet(testSubnet))
 	r.putSubnet("")
 	return r
+}
+
+func (r *logRig) putResource(id, members string) {
+	must(r.t, r.sim.Put(fmt.Appendf(nil, `{"id":%q,%s}`, id, members)))
 }
 
 func inSubnet(id string) string {
@@ -88,7 +92,7 @@ func inSubnet(id string) string {
 
 // putSubnet gives the subnet apps more properties, each followed by a comma.
 func (r *logRig) putSubnet(more string) {
-	r.logs.Put(testNetwork, fmt.Sprintf(`"properties":{"addressSpace":{"addressPrefixes":["10.0.0.0/16","fd00::/48"]},
+	r.putResource(testNetwork, fmt.Sprintf(`"properties":{"addressSpace":{"addressPrefixes":["10.0.0.0/16","fd00::/48"]},
 		"subnets":[{"id":%q,"properties":{%s"ipConfigurations":[{"id":"%s/ipConfigurations/1"}]}},{"id":%q}]}`,
 		testSubnet, more, strings.ToUpper(testNIC), otherSubnet))
 }
@@ -182,7 +186,7 @@ func TestLogging(t *testing.T) {
 		simulateLogs(t, name, func(t *testing.T, r *logRig) {
 			r.putSubnet(c.holds)
 			for target, settings := range c.logs {
-				r.logs.Put(testWatcher+"/flowLogs/"+lastName(target), fmt.Sprintf(`"properties":{"targetResourceId":%q,%s}`, target, settings))
+				r.putResource(testWatcher+"/flowLogs/"+lastName(target), fmt.Sprintf(`"properties":{"targetResourceId":%q,%s}`, target, settings))
 			}
 			got, err := r.Logging(t.Context(), c.group)
 			must(t, err)
@@ -195,8 +199,8 @@ func TestLogging(t *testing.T) {
 func TestAnNSGFlowLogMissesWhatAnInterfacesGroupIsCreditedWith(t *testing.T) {
 	for other, blindSpots := range map[nsg.ID]int{web: 0, db: 1} {
 		simulateLogs(t, other.Name, func(t *testing.T, r *logRig) {
-			r.logs.Put(testNIC, fmt.Sprintf(`"properties":{"networkSecurityGroup":{"id":%q}}`, other))
-			r.logs.Put(testWatcher+"/flowLogs/old", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, web))
+			r.putResource(testNIC, fmt.Sprintf(`"properties":{"networkSecurityGroup":{"id":%q}}`, other))
+			r.putResource(testWatcher+"/flowLogs/old", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, web))
 			got, err := r.Logging(t.Context(), attachedTo([]string{testSubnet}, nil))
 			must(t, err)
 			equal(t, "blind spots", len(got.BlindSpots), blindSpots)
@@ -216,8 +220,8 @@ func TestLoggingKnowsTheInterfacesBehindAGroup(t *testing.T) {
 		"of another team": {group: subnet, forbidden: true, want: "[] [your role cannot read the interfaces in subnet apps, whose flows may be logged under another NSG]"},
 	} {
 		simulateLogs(t, name, func(t *testing.T, r *logRig) {
-			r.logs.Put(testNIC, strings.Replace(inSubnet(testSubnet), "{", `{"macAddress":"00-0D-3A-00-00-ab",`, 1))
-			r.logs.Put(testWatcher+"/flowLogs/all", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, testNetwork))
+			r.putResource(testNIC, strings.Replace(inSubnet(testSubnet), "{", `{"macAddress":"00-0D-3A-00-00-ab",`, 1))
+			r.putResource(testWatcher+"/flowLogs/all", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, testNetwork))
 			r.front = func(w http.ResponseWriter, q *http.Request) bool {
 				refuse := c.forbidden && strings.Contains(q.URL.Path, "/networkInterfaces")
 				if refuse {
@@ -237,10 +241,10 @@ func TestLoggingReadsWhatGroupsShareOnce(t *testing.T) {
 		var nics []string
 		for i := range 3 {
 			nics = append(nics, fmt.Sprint(testSet, "/virtualMachines/", i, "/networkInterfaces/eth"))
-			r.logs.Put(nics[i], inSubnet(testSubnet))
+			r.putResource(nics[i], inSubnet(testSubnet))
 		}
-		r.logs.Put(inNetwork+"networkWatchers/elsewhere", `"location":"eastus"`)
-		r.logs.Put(testWatcher+"/flowLogs/all", fmt.Sprintf(`"properties":{"targetResourceId":%q,"storageId":%q,"enabled":true,
+		r.putResource(inNetwork+"networkWatchers/elsewhere", `"location":"eastus"`)
+		r.putResource(testWatcher+"/flowLogs/all", fmt.Sprintf(`"properties":{"targetResourceId":%q,"storageId":%q,"enabled":true,
 			"flowAnalyticsConfiguration":{"networkWatcherFlowAnalyticsConfiguration":{"enabled":true,"workspaceId":"w"}}}`, testNetwork, testAccount))
 		for range 5 {
 			got, err := r.Logging(t.Context(), attachedTo(nil, nics))
@@ -249,7 +253,7 @@ func TestLoggingReadsWhatGroupsShareOnce(t *testing.T) {
 			equal(t, "the rest", fmt.Sprint(got.BlindSpots, got.AddressSpace, got.GUID), "[] [10.0.0.0/16 fd00::/48]guid")
 		}
 		equal(t, "reads of the network", len(r.sent("/vnet?api-version="+networkAPIVersion)), 1)
-		equal(t, "lists of the scale set", len(r.sent("/networkInterfaces?api-version=2018-10-01")), 1)
+		equal(t, "lists of the scale set", len(r.sent("/networkInterfaces?api-version=2018-10-01"))-len(r.sent("2018-10-01&$skiptoken=")), 1)
 		equal(t, "requests for another region", len(r.sent("/elsewhere/")), 0)
 	})
 }
@@ -257,9 +261,10 @@ func TestLoggingReadsWhatGroupsShareOnce(t *testing.T) {
 func TestLoggingFailsWhole(t *testing.T) {
 	for part, permission := range map[string]string{
 		"/virtualNetworks/": "virtualNetworks/read", "/networkInterfaces?": "networkInterfaces/read",
-		"/networkWatchers?": "networkWatchers/read", "/flowLogs?": "flowLogs/read", "networkWatchers?after=": "networkWatchers/read",
+		"/networkWatchers?": "networkWatchers/read", "/flowLogs?": "flowLogs/read", "skiptoken=": "networkWatchers/read",
 	} {
 		simulateLogs(t, part, func(t *testing.T, r *logRig) {
+			r.putResource(testWatcher+"2", `"location":"eastus"`) // for a second page
 			busy := 2
 			r.front = func(w http.ResponseWriter, q *http.Request) bool {
 				if !strings.Contains(q.URL.String(), part) {
@@ -331,7 +336,7 @@ func TestRecordedFlowLogs(t *testing.T) {
 	must(t, json.Unmarshal(recorded(t, "arm-nsg-and-its-flowlog.json", 0), &list))
 	group := groups[0]
 	group.Raw = list.Value[0]
-	r.logs.Put("/subscriptions/"+group.ID.Subscription+"/resourceGroups/any/providers/"+watcherType+"/w", `"location":"eastus"`)
+	r.putResource("/subscriptions/"+group.ID.Subscription+"/resourceGroups/any/providers/"+watcherType+"/w", `"location":"eastus"`)
 	r.answer("/flowLogs", `{"value":[`+string(recorded(t, "arm-nsg-and-its-flowlog.json", 1))+`]}`)
 	logging, err := r.Logging(t.Context(), group)
 	must(t, err)

@@ -13,12 +13,12 @@ func (r *logRig) putMembers(more string, ids ...string) {
 	for _, id := range ids {
 		addresses = append(addresses, fmt.Sprintf(`{"id":"%s/ipConfigurations/1"}`, id))
 	}
-	r.logs.Put(testNetwork, fmt.Sprintf(`"properties":{"subnets":[{"id":%q,"properties":{%s"ipConfigurations":[%s]}}]}`,
+	r.putResource(testNetwork, fmt.Sprintf(`"properties":{"subnets":[{"id":%q,"properties":{%s"ipConfigurations":[%s]}}]}`,
 		testSubnet, more, strings.Join(addresses, ",")))
 }
 
 func (r *logRig) putWorkingLog(target string) {
-	r.logs.Put(testWatcher+"/flowLogs/log", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, target))
+	r.putResource(testWatcher+"/flowLogs/log", fmt.Sprintf(`"properties":{"targetResourceId":%q,"enabled":true}`, target))
 }
 
 func TestInterfacesAreListed(t *testing.T) {

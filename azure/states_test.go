@@ -53,7 +53,7 @@ func TestNoBackendSettingChoosesTheHost(t *testing.T) {
 	} {
 		for _, c.in.SASToken = range []string{"", "sig=hush"} {
 			simulateLogs(t, c.want, func(t *testing.T, r *logRig) {
-				r.logs.Put("/subscriptions/s/resourceGroups/rg/providers/Microsoft.Storage/storageAccounts/moved",
+				r.putResource("/subscriptions/s/resourceGroups/rg/providers/Microsoft.Storage/storageAccounts/moved",
 					`"properties":{"primaryEndpoints":{"blob":"https://elsewhere.invalid/"}}`)
 				_, err := r.readState(t, c.in)
 				wantError(t, err, nil, c.want)

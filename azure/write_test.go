@@ -68,7 +68,7 @@ func TestWritesAreSentOnce(t *testing.T) {
 		"412":        {fault: armsim.Fault{Status: 412, Code: "PreconditionFailed"}, kind: nsg.ErrChanged, want: "someone else"},
 		"404":        {fault: armsim.Fault{Status: 404, Code: "ResourceNotFound"}, kind: nsg.ErrNotFound, want: "ResourceNotFound"},
 		"401":        {fault: armsim.Fault{Status: 401, Code: "InvalidAuthenticationToken"}, want: "sign in again"},
-		"403":        {fault: armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, want: "a role with Microsoft.Network/networkSecurityGroups/"},
+		"403":        {fault: armsim.Fault{Status: 403, Code: "AuthorizationFailed"}, want: "give the signed-in principal a role with Microsoft.Network/networkSecurityGroups/"},
 		"linked":     {fault: armsim.Fault{Status: 403, Code: "LinkedAuthorizationFailed"}, want: "joinNetworkSecurityRule/action"},
 		"lock":       {fault: armsim.Fault{Status: 409, Code: "ScopeLocked", Message: "scope(s) are locked: '/subscriptions/sub'."}, want: "lock on /subscriptions/sub;"},
 		"policy":     {fault: armsim.Fault{Status: 403, Code: "RequestDisallowedByPolicy"}, want: "exemption"},

@@ -8,7 +8,8 @@ import (
 const (
 	inSubscription  = "/subscriptions/*"
 	inResourceGroup = inSubscription + "/resourcegroups/*"
-	nsgsSuffix      = "/providers/microsoft.network/networksecuritygroups"
+	networkSuffix   = "/providers/microsoft.network"
+	nsgsSuffix      = networkSuffix + "/networksecuritygroups"
 	locksSuffix     = "/providers/microsoft.authorization/locks"
 	managementRoot  = "/providers/microsoft.management/managementgroups/"
 )
@@ -24,8 +25,10 @@ var (
 		"**"+locksSuffix+"/*",
 		inResourceGroup,
 		inResourceGroup+"/providers/microsoft.containerservice/managedclusters/*",
-		inResourceGroup+"/providers/microsoft.network/virtualnetworks/*/subnets/*",
-		inResourceGroup+"/providers/microsoft.network/networkinterfaces/*",
+		inResourceGroup+"/providers/microsoft.storage/storageaccounts/*",
+		inResourceGroup+"/providers/microsoft.compute/virtualmachinescalesets/**/networkinterfaces/*",
+		inResourceGroup+networkSuffix+"/(virtualnetworks|networkinterfaces|networkwatchers)/*",
+		inResourceGroup+networkSuffix+"/(virtualnetworks/*/subnets|networkwatchers/*/flowlogs)/*",
 		managementRoot+"*/subscriptions/*")
 )
 

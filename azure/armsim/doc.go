@@ -4,9 +4,10 @@
 //
 // Start with [New]. A [Server] is an [net/http.RoundTripper] for use in
 // process, and an [net/http.Handler] for use on loopback. It serves NSGs,
-// rules and their long-running operations, management locks, AKS clusters,
-// subnets, interfaces, resource groups, Resource Graph and the Activity Log,
-// and also cloud metadata and a token endpoint that admits anyone.
+// rules and their long-running operations, Resource Graph, the Activity Log,
+// cloud metadata, and a token endpoint that admits anyone. It returns as they were put:
+// resource groups, a management group's subscriptions, management locks, AKS clusters,
+// virtual networks, subnets, interfaces, network watchers, flow logs and storage accounts.
 // [Server.Put] and [Server.Delete] play another writer, [Server.Intercept]
 // injects faults, and [Options] chooses among the behaviours for which there is
 // no public evidence.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 )
@@ -76,8 +77,22 @@ func (c *call) listLocks() *reply {
 	locks := where(c.documents, func(doc *document) bool {
 		return doc.is(lockPath) && (within(scope, doc.lockScope()) || alsoBelow && within(doc.lockScope(), scope))
 	})
-	return list(c, locks, func(b []byte, doc *document) []byte { return append(b, doc.body...) })
+	return list(c, locks, appendDocument)
 }
+
+// listDocuments lists the documents of one kind in a subscription, a resource group or another resource.
+func (c *call) listDocuments() *reply {
+	parent := strings.TrimSuffix(path.Dir(c.key), networkSuffix)
+	// A scale set's interfaces are in no list but its own.
+	inScaleSet := func(key string) bool { return strings.Contains(key, "/virtualmachinescalesets/") }
+	documents := where(c.documents, func(doc *document) bool {
+		isOfKind := strings.EqualFold(path.Base(path.Dir(doc.key)), c.name())
+		return isOfKind && within(doc.key, parent) && inScaleSet(doc.key) == inScaleSet(parent)
+	})
+	return list(c, documents, appendDocument)
+}
+
+func appendDocument(b []byte, doc *document) []byte { return append(b, doc.body...) }
 
 func listProviders(*call) *reply {
 	const providers = `{"value":[{"namespace":"Microsoft.Network","registrationState":"Registered"}]}`

@@ -46,9 +46,8 @@ func (s *Server) enter() (leave func()) {
 // Put creates or replaces the resource that the "id" in resourceJSON names, as
 // another writer would, but at once, past any lock and without validation.
 //
-// It takes an NSG, a rule, a management lock, an AKS cluster, a subnet, an
-// interface, a resource group, a management group's subscription, or an event of the
-// Activity Log. An NSG gets a new etag, and keeps the provisioningState that
+// It takes an NSG, a rule, an event of the Activity Log, or any other resource that the
+// package comment lists. An NSG gets a new etag, and keeps the provisioningState that
 // it is given until the next write. Put leaves no events of its own.
 func (s *Server) Put(resourceJSON []byte) error {
 	defer s.enter()()
@@ -188,6 +187,8 @@ var routes = []struct {
 	{http.MethodGet, pathPattern(inResourceGroup + nsgsSuffix + "/*/securityrules"), (*call).listRules},
 	{http.MethodGet, pathPattern(inResourceGroup + "/resources"), (*call).listResources},
 	{http.MethodGet, pathPattern("**" + locksSuffix), (*call).listLocks},
+	{http.MethodGet, pathPattern(inSubscription + "/**/(networkwatchers|flowlogs|networkinterfaces)"),
+		(*call).listDocuments},
 	{http.MethodGet, pathPattern(inSubscription + "/providers"), listProviders},
 	{http.MethodGet, pathPattern(inSubscription + "/providers/microsoft.insights/eventtypes/management/values"),
 		(*call).listEvents},
@@ -203,6 +204,8 @@ func (c *call) serve() *reply {
 			retryAfter(c.fault.RetryAfter)
 	case !strings.EqualFold(scheme, "Bearer") || strings.TrimSpace(token) == "":
 		return gatewayFailure(http.StatusUnauthorized, "AuthenticationFailed", "The request has no bearer token.")
+	case c.Method == http.MethodPost && c.is(workspacePath):
+		return c.queryWorkspace()
 	case c.Query.Get("api-version") == "":
 		return gatewayFailure(http.StatusBadRequest, "MissingApiVersionParameter",
 			"The api-version query parameter is required.")

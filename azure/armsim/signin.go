@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 var (
@@ -21,6 +22,7 @@ func signIn(c *call) *reply {
 	case c.Method == http.MethodGet && c.is(metadataPath):
 		return answer(http.StatusOK, fmt.Appendf(nil,
 			`{"name":"Sim","resourceManager":%[1]s,"microsoftGraphResourceId":%[1]s,"graph":%[1]s,`+
+				`"logAnalyticsResourceId":%[1]s,`+
 				`"suffixes":{"keyVaultDns":"vault.invalid","storage":"storage.invalid"},`+
 				`"authentication":{"loginEndpoint":%[1]s,"audiences":[%[1]s],`+
 				`"tenant":"common","identityProvider":"AAD"}}`,
@@ -34,16 +36,21 @@ func signIn(c *call) *reply {
 		}))
 	case c.Method == http.MethodPost && c.is(tokenPath):
 		form, _ := url.ParseQuery(string(c.Body)) // anyone is admitted, so whatever parses will do
+		audience, _, _ := strings.Cut(form.Get("scope"), "/.default")
 		return answer(http.StatusOK, fmt.Appendf(nil, `{"token_type":"Bearer","expires_in":3600,"access_token":%q}`,
-			unsignedToken(c.parts[0], form.Get("client_id"))))
+			Token(c.parts[0], form.Get("client_id"), audience)))
 	}
 	return nil
 }
 
-// unsignedToken returns a JWT with the claims that the azurerm provider reads.
-func unsignedToken(tenant, client string) string {
+// Token returns an unsigned JWT, with the claims that the azurerm provider and Azurite read.
+func Token(tenant, client, audience string) string {
 	part := base64.RawURLEncoding.EncodeToString
-	claims := encode(map[string]string{"tid": tenant, "appid": client, "oid": "00000000-0000-0000-0000-0000000000ff"})
+	now := time.Now().Unix()
+	claims := encode(map[string]any{
+		"tid": tenant, "appid": client, "oid": "00000000-0000-0000-0000-0000000000ff", "aud": audience,
+		"iss": "https://sts.windows.net/" + tenant + "/", "iat": now - 60, "nbf": now - 60, "exp": now + 3600,
+	})
 	return part([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + part(claims) + "." + part([]byte("unsigned"))
 }
 

@@ -25,6 +25,8 @@ type store struct {
 	operations map[string]*operation
 	running    []*operation // in the order in which they end
 	quota      graphQuota
+	// answerQuery is set by [Server.OnQuery].
+	answerQuery func(query string) (status int, body string)
 
 	// The Activity Log shows the events of these writes, and the events that were put.
 	writes []loggedWrite

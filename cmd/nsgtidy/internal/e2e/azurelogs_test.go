@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
-	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
 	"github.com/nsgtidy/nsgtidy/migrate/tooltest"
 )
 
@@ -31,16 +30,15 @@ const (
 type loggedCluster struct {
 	*cloud
 	dir    string
-	logs   *logsim.Server
 	server *httptest.Server
 	blobs  blobStore
 }
 
 func newLoggedCluster(t *testing.T) *loggedCluster {
 	c, dir := upgraded(t, armsim.Options{})
-	l := &loggedCluster{cloud: c, dir: dir, logs: &logsim.Server{Simulator: c.Server}}
+	l := &loggedCluster{cloud: c, dir: dir}
 	mux := http.NewServeMux()
-	mux.Handle("/", l.logs)
+	mux.Handle("/", c.Server)
 	mux.Handle(blobRoot, &l.blobs)
 	l.server = httptest.NewTLSServer(mux)
 	t.Cleanup(l.server.Close)
@@ -48,19 +46,23 @@ func newLoggedCluster(t *testing.T) *loggedCluster {
 
 	subnets := fmt.Sprintf(`"subnets":[{"id":"%s/subnets/nodes"}]`, demoNetworkID)
 	c.put(strings.Replace(readFile(t, filepath.Join(dir, "nsg.arm.json")), `"securityRules"`, subnets+`,"securityRules"`, 1))
-	l.logs.Put(demoNetworkID, `"properties":{"addressSpace":{"addressPrefixes":["10.9.0.0/16"]},`+subnets+`}`)
-	l.logs.Put(demoWatcherID, `"location":"westeurope"`)
+	l.putResource(demoNetworkID, `"properties":{"addressSpace":{"addressPrefixes":["10.9.0.0/16"]},`+subnets+`}`)
+	l.putResource(demoWatcherID, `"location":"westeurope"`)
 	return l
 }
 
+func (l *loggedCluster) putResource(id, members string) {
+	l.put(fmt.Sprintf(`{"id":%q,%s}`, id, members))
+}
+
 func (l *loggedCluster) putFlowLog(settings string) {
-	l.logs.Put(demoFlowLogID, fmt.Sprintf(`"properties":{"targetResourceId":%q,"storageId":%q,%s}`, demoNetworkID, demoStorageID, settings))
+	l.putResource(demoFlowLogID, fmt.Sprintf(`"properties":{"targetResourceId":%q,"storageId":%q,%s}`, demoNetworkID, demoStorageID, settings))
 }
 
 const withAnalytics = `"enabled":true,"flowAnalyticsConfiguration":{"networkWatcherFlowAnalyticsConfiguration":{"enabled":true,"workspaceId":"w"}}`
 
 // apiCalls returns a harmless flow for each hour from the first to the last, counted back from now.
-func apiCalls(first, last int) (flows []logsim.Sum) {
+func apiCalls(first, last int) (flows []armsim.Sum) {
 	for hoursAgo := first; hoursAgo <= last; hoursAgo++ {
 		flows = append(flows, inbound(hoursAgo, "198.51.100.7", 6443, "kubernetes"))
 	}
@@ -68,23 +70,23 @@ func apiCalls(first, last int) (flows []logsim.Sum) {
 }
 
 // inWorkspace gives Traffic Analytics the flows, and harmless ones in every hour of 30 days.
-func (l *loggedCluster) inWorkspace(flows ...logsim.Sum) {
+func (l *loggedCluster) inWorkspace(flows ...armsim.Sum) {
 	l.onlyInWorkspace(append(apiCalls(0, 719), flows...)...)
 }
 
-func (l *loggedCluster) onlyInWorkspace(flows ...logsim.Sum) {
-	l.logs.OnQuery(func(query string) (int, string) { return http.StatusOK, logsim.Answer(query, flows...) })
+func (l *loggedCluster) onlyInWorkspace(flows ...armsim.Sum) {
+	l.OnQuery(func(query string) (int, string) { return http.StatusOK, armsim.Answer(query, flows...) })
 }
 
 // inbound is one flow to the node, some hours ago.
-func inbound(hoursAgo int, source string, port int, rule string) logsim.Sum {
+func inbound(hoursAgo int, source string, port int, rule string) armsim.Sum {
 	at := time.Now().UTC().Add(-time.Duration(hoursAgo) * time.Hour)
-	return logsim.Sum{Time: at, Source: source, Destination: demoNode, Port: port, Hits: 1, Group: demoGroupID, Rule: rule}
+	return armsim.Sum{Time: at, Source: source, Destination: demoNode, Port: port, Hits: 1, Group: demoGroupID, Rule: rule}
 }
 
 var (
 	toNodePort    = inbound(5, "198.51.100.7", 31234, "nodeports")
-	harmlessFlows = []logsim.Sum{inbound(3, "198.51.100.7", 6443, "kubernetes"), inbound(4, "168.63.129.16", 31234, "nodeports")}
+	harmlessFlows = []armsim.Sum{inbound(3, "198.51.100.7", 6443, "kubernetes"), inbound(4, "168.63.129.16", 31234, "nodeports")}
 )
 
 type ruleUsage struct {
@@ -135,8 +137,8 @@ func TestUsageFromTrafficAnalytics(t *testing.T) {
 	l.inWorkspace(append(harmlessFlows, toNodePort)...)
 	l.wantRefusal("in-use", ruleUsage{"used", 2, 1})
 
-	l.logs.OnQuery(func(query string) (int, string) {
-		return http.StatusOK, `{"error":{"code":"PartialError"},` + logsim.Answer(query, harmlessFlows...)[1:]
+	l.OnQuery(func(query string) (int, string) {
+		return http.StatusOK, `{"error":{"code":"PartialError"},` + armsim.Answer(query, harmlessFlows...)[1:]
 	})
 	wantText(t, l.cleanCluster(l.dir, "--usage", "--yes").exits(1).stderr, "only partial")
 	l.wantNoWrite()
@@ -148,8 +150,8 @@ func TestUsageFromTrafficAnalytics(t *testing.T) {
 func TestUsageCountsAFlowThatIsCreditedToTheInterfacesGroup(t *testing.T) {
 	l := newLoggedCluster(t)
 	const nic = demoProviders + "Microsoft.Network/networkInterfaces/node"
-	l.logs.Put(nic, `"properties":{"macAddress":"00-0D-3A-00-00-01"}`)
-	l.logs.Put(demoNetworkID, fmt.Sprintf(`"properties":{"subnets":[{"id":"%s/subnets/nodes",
+	l.putResource(nic, `"properties":{"macAddress":"00-0D-3A-00-00-01"}`)
+	l.putResource(demoNetworkID, fmt.Sprintf(`"properties":{"subnets":[{"id":"%s/subnets/nodes",
 		"properties":{"ipConfigurations":[{"id":"%s/ipConfigurations/1"}]}}]}`, demoNetworkID, nic))
 	l.putFlowLog(withAnalytics)
 	client, probe := toNodePort, harmlessFlows[1]
@@ -204,12 +206,12 @@ func TestUsageFromAzurite(t *testing.T) {
 	l.wantCleanup("--days", "1")
 }
 
-func blobOf(flow logsim.Sum) string {
+func blobOf(flow armsim.Sum) string {
 	return "/flowLogResourceID=/" + subscriptionID + "_DEMO-RG/WATCHER_DEMO" +
 		flow.Time.Format("/y=2006/m=01/d=02/h=15") + "/m=00/macAddress=000D3A000001/PT1H.json"
 }
 
-func recordsOf(flow logsim.Sum) string {
+func recordsOf(flow armsim.Sum) string {
 	return fmt.Sprintf(`{"records":[{"time":%q,"macAddress":"000D3A000001","category":"FlowLogFlowEvent","flowLogVersion":4,`+
 		`"flowLogResourceID":%q,"targetResourceID":%q,"flowRecords":{"flows":[{"aclID":%q,"flowGroups":[{"rule":"UserRule_%s",`+
 		`"flowTuples":["%d,%s,%s,50000,%d,6,I,B,NX,0,0,0,0"]}]}]}}]}`, flow.Time.Format(time.RFC3339), demoFlowLogID, demoNetworkID,
@@ -245,7 +247,7 @@ func (l *loggedCluster) startAzurite() azurite {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if _, origin, ok := strings.Cut(lines.Text(), "listens on "); ok {
 			account := origin + "/devstoreaccount1/"
-			l.logs.Put(demoStorageID, fmt.Sprintf(`"properties":{"primaryEndpoints":{"blob":%q}}`, account))
+			l.putResource(demoStorageID, fmt.Sprintf(`"properties":{"primaryEndpoints":{"blob":%q}}`, account))
 			return azurite{t, l.server.Client(), account + "insights-logs-flowlogflowevent"}
 		}
 	}
@@ -259,7 +261,7 @@ func (a azurite) send(method, path, body string) {
 	if err != nil {
 		a.t.Fatal(err)
 	}
-	req.Header.Set("Authorization", "Bearer "+logsim.Token(logsim.StorageAudience))
+	req.Header.Set("Authorization", "Bearer "+armsim.Token("tenant", "app", "https://storage.azure.com"))
 	req.Header.Set("x-ms-version", "2021-12-02")
 	req.Header.Set("x-ms-blob-type", "BlockBlob")
 	resp, err := a.client.Do(req)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim"
 )
 
 const blobRoot = "/blobs/"
@@ -40,7 +40,7 @@ func (b *blobStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (l *loggedCluster) putBlob(path, content string) {
-	l.logs.Put(demoStorageID, fmt.Sprintf(`"properties":{"primaryEndpoints":{"blob":%q}}`, l.server.URL+blobRoot))
+	l.putResource(demoStorageID, fmt.Sprintf(`"properties":{"primaryEndpoints":{"blob":%q}}`, l.server.URL+blobRoot))
 	l.blobs.mu.Lock()
 	defer l.blobs.mu.Unlock()
 	if l.blobs.byPath == nil {
@@ -50,15 +50,15 @@ func (l *loggedCluster) putBlob(path, content string) {
 }
 
 // inStorage gives the virtual network's flow log a blob for the hour of each flow. A later flow replaces an earlier one.
-func (l *loggedCluster) inStorage(flows ...logsim.Sum) {
+func (l *loggedCluster) inStorage(flows ...armsim.Sum) {
 	for _, flow := range flows {
 		l.putBlob("insights-logs-flowlogflowevent"+blobOf(flow), recordsOf(flow))
 	}
 }
 
 // putNSGFlowLog adds the older kind of log, with a blob for each flow.
-func (l *loggedCluster) putNSGFlowLog(settings string, flows ...logsim.Sum) {
-	l.logs.Put(demoWatcherID+"/flowLogs/old",
+func (l *loggedCluster) putNSGFlowLog(settings string, flows ...armsim.Sum) {
+	l.putResource(demoWatcherID+"/flowLogs/old",
 		fmt.Sprintf(`"properties":{"targetResourceId":%q,"storageId":%q,%s}`, demoGroupID, demoStorageID, settings))
 	for _, flow := range flows {
 		l.putBlob("insights-logs-networksecuritygroupflowevent/resourceId="+strings.ToUpper(demoGroupID)+
@@ -75,14 +75,14 @@ func (l *loggedCluster) putMembers(ids ...string) {
 	for _, id := range ids {
 		addresses = append(addresses, fmt.Sprintf(`{"id":"%s/ipConfigurations/1"}`, id))
 	}
-	l.logs.Put(demoNetworkID, fmt.Sprintf(`"properties":{"subnets":[{"id":"%s/subnets/nodes","properties":{"ipConfigurations":[%s]}}]}`,
+	l.putResource(demoNetworkID, fmt.Sprintf(`"properties":{"subnets":[{"id":"%s/subnets/nodes","properties":{"ipConfigurations":[%s]}}]}`,
 		demoNetworkID, strings.Join(addresses, ",")))
 }
 
 // putMachine returns the id of a new machine's interface. Machine 1 is the one that the logs show.
 func (l *loggedCluster) putMachine(number int) string {
 	id := fmt.Sprint(demoProviders, "Microsoft.Network/networkInterfaces/node", number)
-	l.logs.Put(id, fmt.Sprintf(`"properties":{"macAddress":"00-0D-3A-00-00-%02d","virtualMachine":{"id":"vm"}}`, number))
+	l.putResource(id, fmt.Sprintf(`"properties":{"macAddress":"00-0D-3A-00-00-%02d","virtualMachine":{"id":"vm"}}`, number))
 	return id
 }
 
@@ -166,8 +166,8 @@ func TestTheLookBackNamesTheClientAndPutsBackItsRule(t *testing.T) {
 	l.putRule("vpn", 900, "Allow", "*", "1194")
 	second := l.cleanCluster(l.dir, "--orphan", "vpn", "--allow-close", "vpn", "--yes", "-o", "json").exits(0).group(t)
 
-	denied := func(after time.Duration, source string, port int) logsim.Sum {
-		return logsim.Sum{
+	denied := func(after time.Duration, source string, port int) armsim.Sum {
+		return armsim.Sum{
 			Time: time.Now().UTC().Add(after), Source: source, Destination: demoNode, Port: port, Hits: 3,
 			Group: demoGroupID, Rule: "denyallinbound", Status: "Denied",
 		}

@@ -27,7 +27,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/azure/armsim/logsim"
+	"github.com/nsgtidy/nsgtidy/azure/armsim"
 )
 
 const (
@@ -142,7 +142,7 @@ func (b *backendRepository) lease(name, action string) {
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	request.Header.Set("Authorization", "Bearer "+logsim.Token(logsim.StorageAudience))
+	request.Header.Set("Authorization", "Bearer "+armsim.Token("tenant", "app", "https://storage.azure.com"))
 	request.Header.Set("x-ms-version", "2021-12-02")
 	request.Header.Set("x-ms-lease-action", action)
 	request.Header.Set("x-ms-lease-duration", "-1")

@@ -16,7 +16,7 @@ func TestUsageIsUnknownForAServiceEndpoint(t *testing.T) {
 		"securityRules":[%s,%s]}}`, demoGroupID, demoNetworkID,
 		fmt.Sprintf(rule, "to-storage", 100, "Allow", "Storage.WestEurope"), fmt.Sprintf(rule, "wall", 200, "Deny", "*")))
 	putEndpoint := func(service string) {
-		l.logs.Put(demoNetworkID, fmt.Sprintf(`"properties":{"subnets":[{"id":"%s/subnets/nodes",
+		l.putResource(demoNetworkID, fmt.Sprintf(`"properties":{"subnets":[{"id":"%s/subnets/nodes",
 			"properties":{"serviceEndpoints":[{"service":%q}]}}]}`, demoNetworkID, service))
 	}
 	clean := append(strings.Fields("clean --orphan to-storage --allow-close to-storage --usage --yes --ids"), demoGroupID)
