@@ -181,7 +181,7 @@ func (r *reading) decodeChunks(ctx context.Context) {
 }
 
 // noteError goes on after a broken file, so that one run names them all. It stops
-// at Azure's own errors, which have a hint, since other blobs would meet them too.
+// at an error from Azure, which is an [nsg.Error], since other blobs would meet it too.
 func (r *reading) noteError(ctx context.Context, file int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -192,7 +192,7 @@ func (r *reading) noteError(ctx context.Context, file int, err error) {
 		err = errCutShort
 	}
 	r.broken[file] = err
-	if len(r.broken) == mostBroken || nsg.Hint(err) != "" {
+	if len(r.broken) == mostBroken || errors.As(err, new(*nsg.Error)) {
 		r.stop()
 	}
 }

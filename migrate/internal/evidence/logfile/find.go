@@ -75,7 +75,12 @@ type finder struct {
 func (f *finder) findUnder(ctx context.Context, path string) ([]entry, error) {
 	f.entries = nil
 	f.metAgain = false
-	err := f.follow(ctx, path)
+	var err error
+	if path == "-" && f.stdin != nil {
+		err = f.spool(ctx, stdinName, func() (io.ReadCloser, error) { return io.NopCloser(f.stdin), nil })
+	} else {
+		err = f.visit(ctx, path, paths.Real(path))
+	}
 	if err == nil {
 		err = readHeads(ctx, f.kind, f.entries)
 	}
@@ -99,24 +104,14 @@ func (f *finder) findUnder(ctx context.Context, path string) ([]entry, error) {
 	return logs, nil
 }
 
-// follow visits a path that may be or pass through a link.
-func (f *finder) follow(ctx context.Context, path string) error {
-	if path == "-" && f.stdin != nil {
-		return f.spool(ctx, stdinName, func() (io.ReadCloser, error) { return io.NopCloser(f.stdin), nil })
-	}
+// visit takes a file, a folder or a pipe. The target is its absolute path without links.
+func (f *finder) visit(ctx context.Context, path, target string) error {
 	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if !info.Mode().IsRegular() && !info.IsDir() {
-		return f.spool(ctx, path, func() (io.ReadCloser, error) { return os.Open(path) })
-	}
-	return f.visit(ctx, path, paths.Real(path), info)
-}
-
-// visit takes a file or a folder. The target is its absolute path without links.
-func (f *finder) visit(ctx context.Context, path, target string, info fs.FileInfo) error {
 	switch {
+	case err != nil:
+		return err
+	case !isFileOrFolder(info.Mode()):
+		return f.spool(ctx, path, func() (io.ReadCloser, error) { return os.Open(path) })
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case f.seen[target]:
@@ -130,21 +125,19 @@ func (f *finder) visit(ctx context.Context, path, target string, info fs.FileInf
 	}
 	children, err := os.ReadDir(path)
 	for _, child := range children {
-		if err == nil && !isClutter(child.Name()) {
-			err = f.visitChild(ctx, filepath.Join(path, child.Name()), filepath.Join(target, child.Name()), child)
+		childPath := filepath.Join(path, child.Name())
+		switch {
+		case err != nil || isClutter(child.Name()):
+		case isFileOrFolder(child.Type()): // no link to resolve, which saves time in a tree of a million files
+			err = f.visit(ctx, childPath, filepath.Join(target, child.Name()))
+		default:
+			err = f.visit(ctx, childPath, paths.Real(childPath))
 		}
 	}
 	return err
 }
 
-// visitChild resolves links only where there is one, since a tree may have a million files.
-func (f *finder) visitChild(ctx context.Context, path, target string, child fs.DirEntry) error {
-	info, err := child.Info()
-	if err != nil || !info.Mode().IsRegular() && !info.IsDir() {
-		return f.follow(ctx, path)
-	}
-	return f.visit(ctx, path, target, info)
-}
+func isFileOrFolder(mode fs.FileMode) bool { return mode.IsRegular() || mode.IsDir() }
 
 // isClutter knows the files that systems leave in folders, which are not worth a note.
 func isClutter(name string) bool {

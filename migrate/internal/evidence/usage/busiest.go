@@ -135,16 +135,17 @@ func (b *busiest[K]) reindex(size int) {
 	}
 }
 
-// top returns the ten busiest keys, in order. Nothing may be added afterwards.
+// top returns the ten busiest keys, in order.
 func (b *busiest[K]) top() (tallies []nsg.Tally) {
 	const shown = 10
-	slices.SortFunc(b.entries, func(x, y entry[K]) int {
+	ranked := slices.Clone(b.entries)
+	slices.SortFunc(ranked, func(x, y entry[K]) int {
 		return cmp.Or(
 			cmp.Compare(weight(y.hits, y.bytes), weight(x.hits, x.bytes)),
 			cmp.Compare(y.bytes, x.bytes),
 			cmp.Compare(x.key.fold(), y.key.fold()))
 	})
-	for _, e := range b.entries[:min(shown, len(b.entries))] {
+	for _, e := range ranked[:min(shown, len(ranked))] {
 		tallies = append(tallies, nsg.Tally{Name: e.key.String(), Hits: e.hits, Bytes: e.bytes})
 	}
 	return tallies

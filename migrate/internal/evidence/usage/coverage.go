@@ -30,14 +30,14 @@ func (r *replay) period() nsg.Period {
 }
 
 // coverage says what the logs show of an NSG. An hour counts as logged if any of the NSG's interfaces logged in it.
-func (g *nsgReplay) coverage(p nsg.Period, found *gathered) nsg.Coverage {
+func (g *nsgReplay) coverage(p nsg.Period, r *replay) nsg.Coverage {
 	if len(g.Restored) > 0 {
 		first := slices.MinFunc(g.Restored, func(a, b RestoredRule) int { return a.Deleted.Compare(b.Deleted) })
 		if start := first.Deleted.UTC().Truncate(time.Hour); start.After(p.From) && start.Before(p.To) {
 			p.From = start
 		}
 	}
-	c := nsg.Coverage{Period: p, PlacesChecked: found.Store != nil}
+	c := nsg.Coverage{Period: p, PlacesChecked: r.Store != nil}
 	hours := hourSet{}
 	for _, own := range g.interfaces {
 		if countIn(p, own) > 0 {
@@ -50,10 +50,10 @@ func (g *nsgReplay) coverage(p nsg.Period, found *gathered) nsg.Coverage {
 	}
 	c.Omissions = g.omissions(c)
 	for _, log := range g.logging.Logs {
-		c.Omissions = append(c.Omissions, found.contentsOf(log.ID).unread...)
+		c.Omissions = append(c.Omissions, r.contentsOf(log.ID).unread...)
 	}
 	if c.PlacesChecked {
-		c.BlindSpots = g.blindSpots(c, found)
+		c.BlindSpots = g.blindSpots(c, r)
 	}
 	return c
 }
@@ -101,10 +101,10 @@ func (g *nsgReplay) omissions(c nsg.Coverage) (clauses []string) {
 }
 
 // blindSpots adds what the logs' contents show to what Azure said about them.
-func (g *nsgReplay) blindSpots(c nsg.Coverage, found *gathered) []string {
+func (g *nsgReplay) blindSpots(c nsg.Coverage, r *replay) []string {
 	clauses := slices.Clone(g.logging.BlindSpots)
 	for _, log := range g.logging.Logs {
-		if clause := found.contentsOf(log.ID).silence(c.Period); clause != "" && !log.Former {
+		if clause := r.contentsOf(log.ID).silence(c.Period); clause != "" && !log.Former {
 			clauses = append(clauses, clause)
 		}
 	}
@@ -119,7 +119,7 @@ func (g *nsgReplay) blindSpots(c nsg.Coverage, found *gathered) []string {
 	for _, place := range g.logging.Places {
 		hours := hourSet{}
 		for _, id := range place.Logs {
-			maps.Copy(hours, found.contentsOf(id).hours)
+			maps.Copy(hours, r.contentsOf(id).hours)
 		}
 		if logged := countIn(c.Period, hours); 2*logged < all {
 			clause := fmt.Sprintf("the logs of %s cover only %d of the %d hours", place.Name, logged, all)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/logfile"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -46,33 +47,20 @@ type Logs struct {
 	Progress func(done, total int64)
 }
 
-// gathered is the logs, ready to be read.
-type gathered struct {
-	Logs
-	// files has the files of Logs, and then the blobs.
-	files []logfile.File
-	// logging has an element for each change, which is zero without a Store.
-	logging []nsg.Logging
-	// inAzure has what each flow log holds, and byID has the same by the log's id in lower case.
-	inAzure []*contents
-	byID    map[string]*contents
-}
-
 const (
 	nsgsAtOnce = 8
 	// logsAtOnce stays below the five queries at a time that a workspace takes from one user.
 	logsAtOnce = 4
 )
 
-func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
-	found := &gathered{
-		Logs: l, files: slices.Clone(l.Files), logging: make([]nsg.Logging, len(changes)), byID: map[string]*contents{},
-	}
-	if l.Store == nil {
-		return found, nil
+// askAzure returns how each change's NSG is logged, and adds what those logs hold to the replay.
+func (r *replay) askAzure(ctx context.Context, changes []Change) ([]nsg.Logging, error) {
+	logging := make([]nsg.Logging, len(changes))
+	if r.Store == nil {
+		return logging, nil
 	}
 	err := parallel.Try(ctx, len(changes), nsgsAtOnce, func(ctx context.Context, i int) (err error) {
-		found.logging[i], err = l.Store.Logging(ctx, changes[i].Group)
+		logging[i], err = r.Store.Logging(ctx, changes[i].Group)
 		return err
 	})
 	if err != nil {
@@ -80,31 +68,26 @@ func (l Logs) gather(ctx context.Context, changes []Change) (*gathered, error) {
 	}
 
 	// The NSGs of one network share its flow log, which is read once.
-	for _, logging := range found.logging {
-		for _, log := range logging.Logs {
-			c := found.contentsOf(log.ID)
+	for _, ofNSG := range logging {
+		for _, log := range ofNSG.Logs {
+			c := r.contentsOf(log.ID)
 			if c == nil {
 				c = &contents{log: log, hours: hourSet{}}
-				found.byID[strings.ToLower(log.ID)] = c
-				found.inAzure = append(found.inAzure, c)
+				r.contentsByID[strings.ToLower(log.ID)] = c
+				r.inAzure = append(r.inAzure, c)
 			}
 			c.log.Former = c.log.Former && log.Former
 		}
 	}
-	err = parallel.Try(ctx, len(found.inAzure), logsAtOnce, func(ctx context.Context, i int) error {
-		return found.inAzure[i].fetch(ctx, l)
+	err = parallel.Try(ctx, len(r.inAzure), logsAtOnce, func(ctx context.Context, i int) error {
+		return r.inAzure[i].fetch(ctx, r.Logs)
 	})
-	isListed := map[string]bool{}
-	for _, c := range found.inAzure {
-		for _, blob := range c.blobs {
-			open := func(ctx context.Context) (io.ReadCloser, error) { return l.Store.OpenLogBlob(ctx, blob) }
-			if !isListed[blob.URL] {
-				found.files = append(found.files, logfile.File{Name: blob.URL, Size: blob.Size, Open: open})
-			}
-			isListed[blob.URL] = true
-		}
+	blobs := slices.Concat(lists.Map(r.inAzure, func(c *contents) []nsg.LogBlob { return c.blobs })...)
+	for _, blob := range lists.UniqueBy(blobs, func(blob nsg.LogBlob) string { return blob.URL }) {
+		open := func(ctx context.Context) (io.ReadCloser, error) { return r.Store.OpenLogBlob(ctx, blob) }
+		r.files = append(r.files, logfile.File{Name: blob.URL, Size: blob.Size, Open: open})
 	}
-	return found, err
+	return logging, err
 }
 
-func (found *gathered) contentsOf(logID string) *contents { return found.byID[strings.ToLower(logID)] }
+func (r *replay) contentsOf(logID string) *contents { return r.contentsByID[strings.ToLower(logID)] }

@@ -16,6 +16,7 @@ package usage
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -36,19 +37,20 @@ type Replayed struct {
 
 // Replay fails if any log that the NSGs rely on cannot be read whole.
 func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error) {
-	found, err := logs.gather(ctx, changes)
+	r := &replay{
+		Logs: logs, files: slices.Clone(logs.Files), since: logs.During.From.Unix(), index: nsgIndex{},
+		contentsByID: map[string]*contents{}, attached: map[string][]*nsgReplay{},
+		interfaces: map[string]*networkInterface{},
+	}
+	logging, err := r.askAzure(ctx, changes)
 	if err != nil {
 		return nil, err
-	}
-	r := &replay{
-		gathered: found, since: logs.During.From.Unix(),
-		index: nsgIndex{}, attached: map[string][]*nsgReplay{}, interfaces: map[string]*networkInterface{},
 	}
 	for i, change := range changes {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		g := newNSGReplay(change, i, found.logging[i])
+		g := newNSGReplay(change, i, logging[i])
 		r.index.add(g)
 		r.nsgs = append(r.nsgs, g)
 		for _, nic := range g.logging.Interfaces {
@@ -68,8 +70,15 @@ func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error)
 	return r.results(ctx)
 }
 
+// replay is one call of [Replay].
 type replay struct {
-	*gathered
+	Logs
+	// files has the user's Files, and then the blobs.
+	files []logfile.File
+	// inAzure has what each flow log holds. contentsByID has the same, by the log's id in lower case.
+	inAzure      []*contents
+	contentsByID map[string]*contents
+
 	nsgs  []*nsgReplay
 	index nsgIndex
 	// attached holds the NSGs that Azure says an interface has, by its MAC address.

@@ -50,7 +50,7 @@ func (r *replay) results(ctx context.Context) (*Replayed, error) {
 	period := r.period()
 	err := parallel.Try(ctx, len(r.nsgs), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
 		g := r.nsgs[i]
-		coverage := g.coverage(period, r.gathered)
+		coverage := g.coverage(period, r)
 		if unknownGUID >= 0 && g.Group.GUID == "" {
 			coverage.BlindSpots = append(coverage.BlindSpots, "some records name their NSG only as "+
 				replayed.UnmatchedNSGs[unknownGUID]+", and the resourceGuid of this NSG is not known")
@@ -75,7 +75,7 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 		if g.Restored != nil || !isCustom && !counters[i].hasCutFlows {
 			continue
 		}
-		u := g.usage(&counters[i], rule, coverage)
+		u := g.usage(&counters[i], rule, coverage, noLogs)
 		if isCustom {
 			result.Rules[rule.Key()] = u
 		}
@@ -84,14 +84,15 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 		}
 	}
 	if g.Probe != nil {
-		result.Probe = g.usage(&counters[g.probeCounter()], *g.Probe, coverage)
+		result.Probe = g.usage(&counters[g.probeCounter()], *g.Probe, coverage, noLogs)
 	}
 	return result
 }
 
 const noLogs = "no flow logs were found for this NSG"
 
-func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg.Usage {
+// usage sums up a rule's counter. withoutLogs is the blind spot to give if no log has the NSG.
+func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage, withoutLogs string) *nsg.Usage {
 	total := c.total()
 	isApproximate := c.peers.approximate || c.ports.approximate || c.repeats[allHits] > 0
 	u := &nsg.Usage{
@@ -101,7 +102,7 @@ func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage) *nsg
 		BlindSpot: cmp.Or(g.unlogged(rule), strings.Join(coverage.BlindSpots, "; ")),
 	}
 	if u.BlindSpot == "" && coverage.Interfaces == 0 {
-		u.BlindSpot = noLogs
+		u.BlindSpot = withoutLogs
 	}
 	u.Verdict, u.Reason = c.verdict(u, rule, coverage)
 	if u.Hits > 0 {
@@ -144,14 +145,12 @@ func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (n
 
 // usageSinceBackup is the usage of a restored rule: the flows that it would have decided otherwise.
 func (g *nsgReplay) usageSinceBackup(c *counter, rule RestoredRule, coverage nsg.Coverage) *nsg.Usage {
-	u := g.usage(c, rule.Rule, coverage)
 	since := "since the backup"
 	if coverage.From.After(rule.Deleted) { // --days leaves the first days out
 		since = "since " + coverage.From.UTC().Format("2006-01-02 15:04 UTC")
 	}
+	u := g.usage(c, rule.Rule, coverage, noLogs+" "+since)
 	switch {
-	case u.Verdict == nsg.UsageUnknown && u.Reason == noLogs:
-		u.Reason += " " + since
 	case u.Verdict == nsg.UsageUnknown:
 	case u.Hits > 0:
 		u.Reason = fmt.Sprintf("would have %s %s %s", check.Verb(rule.Access), c.flows(allHits), since)
