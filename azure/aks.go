@@ -19,8 +19,8 @@ func (c *Client) AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, 
 	}
 	var cluster struct {
 		Properties struct {
-			NodeResourceGroup string   `json:"nodeResourceGroup"`
-			Pools             []object `json:"agentPoolProfiles"`
+			NodeResourceGroup string       `json:"nodeResourceGroup"`
+			Pools             []jsonObject `json:"agentPoolProfiles"`
 		} `json:"properties"`
 	}
 	r := c.managerRequest("read AKS cluster "+id.Name, clusterType+"/read", id.String(), "2024-05-01")
@@ -56,7 +56,7 @@ func (c *Client) addNSGOfSubnet(ctx context.Context, found *nsgSet, subnetID str
 	if !isSubnet {
 		return unreadable("read a subnet of the cluster", fmt.Errorf("%q is not the id of a subnet", subnetID))
 	}
-	r := request{what: "read subnet " + id.Name, permission: subnetType + "/read", subscription: id.SubscriptionID}
+	r := apiRequest{what: "read subnet " + id.Name, permission: subnetType + "/read", subscription: id.SubscriptionID}
 	subnets := c.network(ctx, r, networkAPIVersion).NewSubnetsClient()
 	subnet, err := subnets.Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
 	attached := value(value(value(subnet.Properties).NetworkSecurityGroup).ID)

@@ -94,7 +94,7 @@ func (w workspace) sums(ctx context.Context, during nsg.Period) ([]nsg.FlowSum, 
 
 // query returns the whole answer to a query, each row as a struct whose fields are named as the columns.
 func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error) {
-	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: w.sdkOptions(ctx, request{
+	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: w.sdkOptions(ctx, apiRequest{
 		what: w.what, permission: "Microsoft.OperationalInsights/workspaces/query/read",
 		service: w.cloud.analytics, subscription: subscriptionOf(w.log.ID), timeout: w.queryTimeout,
 	})})

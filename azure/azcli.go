@@ -27,7 +27,7 @@ func (s *signIn) useCLI(oneTenant bool) {
 	s.name = "the Azure CLI (no ARM_* or AZURE_* credential is set)"
 	s.hint = login + ", or set ARM_TENANT_ID, ARM_CLIENT_ID and ARM_CLIENT_SECRET"
 	s.perSubscription = !oneTenant
-	s.getToken = func(ctx context.Context, account scope) (azcore.AccessToken, error) {
+	s.getToken = func(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
 		// ask picks one of az's accounts. az refuses a subscription and a tenant together.
 		ask := func(options azidentity.AzureCLICredentialOptions) (azcore.AccessToken, error) {
 			build := func() (azcore.TokenCredential, error) { return azidentity.NewAzureCLICredential(&options) }

@@ -34,7 +34,7 @@ func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, e
 		}
 		var account struct {
 			Properties struct {
-				Endpoints object `json:"primaryEndpoints"`
+				Endpoints jsonObject `json:"primaryEndpoints"`
 			} `json:"properties"`
 		}
 		_, err := c.decode(ctx, c.managerRequest(what, accountType+"/read", id.String(), "2023-05-01"), &account)
@@ -47,8 +47,8 @@ func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, e
 }
 
 // storageRequest returns a GET of a container or a blob.
-func (c *connection) storageRequest(what, link, subscription string) request {
-	return request{
+func (c *connection) storageRequest(what, link, subscription string) apiRequest {
+	return apiRequest{
 		what: what, permission: accountType + "/blobServices/containers/blobs/read",
 		service: c.cloud.storage, url: link, subscription: subscription,
 		header: http.Header{"X-Ms-Version": {"2021-12-02"}, "Accept": {"*/*"}},
@@ -69,8 +69,9 @@ type blobPage struct {
 }
 
 // listBlobs returns the blobs of a container whose names start with prefix.
-func (c *connection) listBlobs(ctx context.Context, container request, prefix string) (blobs []listedBlob, err error) {
-	err = eachPage(container.what, "", func(marker string) (string, error) {
+func (c *connection) listBlobs(ctx context.Context, container apiRequest, prefix string) ([]listedBlob, error) {
+	var blobs []listedBlob
+	err := eachPage(container.what, "", func(marker string) (string, error) {
 		query := url.Values{"prefix": {prefix}}
 		if marker != "" {
 			query.Set("marker", marker)
@@ -85,7 +86,8 @@ func (c *connection) listBlobs(ctx context.Context, container request, prefix st
 	return blobs, nil
 }
 
-func (c *connection) readBlobPage(ctx context.Context, container request, query url.Values) (page blobPage, err error) {
+func (c *connection) readBlobPage(ctx context.Context, container apiRequest, query url.Values) (blobPage, error) {
+	var page blobPage
 	container.url += "?restype=container&comp=list&" + query.Encode()
 	rep, err := c.send(ctx, container)
 	if err == nil {
@@ -95,7 +97,7 @@ func (c *connection) readBlobPage(ctx context.Context, container request, query 
 }
 
 // openBlob reads a blob. With inParts, each part has the retries of any read, and reading fails if the blob changes.
-func (c *connection) openBlob(ctx context.Context, blob request, inParts bool) (io.Reader, error) {
+func (c *connection) openBlob(ctx context.Context, blob apiRequest, inParts bool) (io.Reader, error) {
 	if inParts {
 		parts := &blobParts{connection: c, request: blob, ctx: ctx}
 		return parts, parts.fetch()
@@ -110,7 +112,7 @@ func (c *connection) openBlob(ctx context.Context, blob request, inParts bool) (
 // blobParts reads a blob a part at a time.
 type blobParts struct {
 	*connection
-	request request
+	request apiRequest
 	ctx     context.Context
 	part    bytes.Reader
 	// fetched counts the bytes of all parts so far, and size the bytes of the whole blob.

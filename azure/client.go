@@ -56,7 +56,7 @@ type Options struct {
 // concurrent use.
 type Client struct {
 	*connection
-	env environment
+	env variables
 
 	// Many NSGs share these resources, so each is read once.
 	networks     memo[armnetwork.VirtualNetwork]
@@ -68,7 +68,7 @@ type Client struct {
 // NewClient picks the cloud and the identity. It sends a request only to learn
 // the endpoints of a custom cloud; sign-in waits for the first ARM request.
 func NewClient(ctx context.Context, opts Options) (*Client, error) {
-	env := environment(opts.Getenv)
+	env := variables(opts.Getenv)
 	if env == nil {
 		env = os.Getenv
 	}
@@ -84,7 +84,7 @@ func NewClient(ctx context.Context, opts Options) (*Client, error) {
 		queryTimeout: cmp.Or(opts.RequestTimeout, 4*time.Minute),
 		userAgent:    "nsgtidy/" + cmp.Or(opts.Version, "devel"),
 		waiting:      serialized(&output, opts.Waiting),
-		halts:        halts{active: map[scope]halt{}, exhausted: map[*service]int{}},
+		halts:        halts{active: map[requestScope]halt{}, exhausted: map[*service]int{}},
 	}
 	if c.cloud, err = findCloud(ctx, c, env); err != nil {
 		return nil, err

@@ -75,7 +75,7 @@ func cloudNamed(name string) *azureCloud {
 }
 
 // findCloud returns the cloud that the environment names.
-func findCloud(ctx context.Context, c *connection, env environment) (*azureCloud, error) {
+func findCloud(ctx context.Context, c *connection, env variables) (*azureCloud, error) {
 	const hint = "set ARM_ENVIRONMENT to public, usgovernment or china, or ARM_METADATA_HOSTNAME for another cloud"
 	if host := env.get("ARM_METADATA_HOSTNAME"); host != "" {
 		return customCloud(ctx, c, hostOf(host))
@@ -118,7 +118,7 @@ func customCloud(ctx context.Context, c *connection, host string) (*azureCloud, 
 	}
 	what := "read the cloud's endpoints from " + host
 	link := origin.String() + "/metadata/endpoints?api-version=2022-09-01"
-	_, err := c.decode(ctx, request{what: what, url: link}, &metadata)
+	_, err := c.decode(ctx, apiRequest{what: what, url: link}, &metadata)
 	if errors.Is(err, nsg.ErrNotFound) || errors.Is(err, errUnreadable) {
 		return nil, failure(hint, "%v", err)
 	}

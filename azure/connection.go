@@ -45,7 +45,7 @@ type connection struct {
 
 // send repeats a read until it succeeds, fails for good or has had its tries. It sends a
 // write once, and waits for the write's operation. A reply that is no success is an error.
-func (c *connection) send(ctx context.Context, r request) (*reply, error) {
+func (c *connection) send(ctx context.Context, r apiRequest) (*reply, error) {
 	if err := c.prepare(&r); err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (c *connection) send(ctx context.Context, r request) (*reply, error) {
 }
 
 // prepare completes a request, and refuses one that must not be sent.
-func (c *connection) prepare(r *request) error {
+func (c *connection) prepare(r *apiRequest) error {
 	if err := checkNames(r.what, r.names...); err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (c *connection) prepare(r *request) error {
 }
 
 // roundTrip signs a request with any token but the expired one, sends it, and reads the whole reply.
-func (c *connection) roundTrip(ctx context.Context, r request, expired string) (*reply, error) {
+func (c *connection) roundTrip(ctx context.Context, r apiRequest, expired string) (*reply, error) {
 	req, err := http.NewRequest(r.method, r.url, bytes.NewReader(r.body))
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err

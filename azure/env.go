@@ -10,17 +10,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// environment reads variables. An empty variable counts as unset, since that is how
+// variables reads the environment. An empty variable counts as unset, since that is how
 // CI systems pass a secret that does not exist.
-type environment func(string) string
+type variables func(string) string
 
 // get returns the value of the first variable that is set.
-func (e environment) get(names ...string) string { return strings.TrimSpace(e(e.first(names...))) }
+func (e variables) get(names ...string) string { return strings.TrimSpace(e(e.first(names...))) }
 
-func (e environment) has(names ...string) bool { return e.get(names...) != "" }
+func (e variables) has(names ...string) bool { return e.get(names...) != "" }
 
 // first returns the name of the first variable that is set, or else the last name.
-func (e environment) first(names ...string) string {
+func (e variables) first(names ...string) string {
 	for _, name := range names {
 		if strings.TrimSpace(e(name)) != "" {
 			return name
@@ -30,13 +30,13 @@ func (e environment) first(names ...string) string {
 }
 
 // is reports whether a boolean variable is set, and has the wanted value.
-func (e environment) is(name string, want bool) bool {
+func (e variables) is(name string, want bool) bool {
 	value, err := strconv.ParseBool(e.get(name))
 	return err == nil && value == want
 }
 
 // checkBooleans refuses a variable that is set to neither true nor false.
-func (e environment) checkBooleans(names ...string) error {
+func (e variables) checkBooleans(names ...string) error {
 	for _, name := range names {
 		if e.has(name) && !e.is(name, true) && !e.is(name, false) {
 			return failure("set it to true or false, or unset it", "%s is neither true nor false", name)
@@ -47,7 +47,7 @@ func (e environment) checkBooleans(names ...string) error {
 
 // valueOrFile returns the variable NAME, or the text of the file in NAME_FILE_PATH.
 // If both are set they must agree, as for the azurerm provider.
-func (e environment) valueOrFile(name string) (string, error) {
+func (e variables) valueOrFile(name string) (string, error) {
 	pathName := name + "_FILE_PATH"
 	if !e.has(pathName) {
 		return e.get(name), nil
@@ -60,7 +60,7 @@ func (e environment) valueOrFile(name string) (string, error) {
 }
 
 // text returns the trimmed text of the file that a variable names.
-func (e environment) text(name string) (string, error) {
+func (e variables) text(name string) (string, error) {
 	data, err := e.file(name)
 	text := strings.TrimSpace(string(data))
 	if err == nil && text == "" {
@@ -71,7 +71,7 @@ func (e environment) text(name string) (string, error) {
 
 // file reads the file that a variable names. Its errors leave the path out, in
 // case the variable holds the secret itself.
-func (e environment) file(name string) (data []byte, err error) {
+func (e variables) file(name string) (data []byte, err error) {
 	const limit = 1 << 20
 	f, err := os.Open(e.get(name))
 	if err == nil {

@@ -39,7 +39,7 @@ func cannot(what string, cause nsg.Error) *nsg.Error {
 }
 
 // noReply says why a request got no answer.
-func noReply(r request, err error) nsg.Error {
+func noReply(r apiRequest, err error) nsg.Error {
 	message := oneLine(err.Error())
 	lookup, isLookup := errors.AsType[*net.DNSError](err)
 	switch {

@@ -177,13 +177,13 @@ func (e *export) list() (int, error) {
 }
 
 type itemSlot struct {
-	item item
+	item exportItem
 	err  error
 }
 
 // object reads one NSG, a template, or the envelope of a list.
 func (e *export) object() error {
-	members := object{}
+	members := jsonObject{}
 	rows := -1 // the length of the list, in an envelope
 	_, err := e.dec.ReadToken()
 	for err == nil && e.dec.PeekKind() != '}' {
@@ -222,7 +222,7 @@ func (e *export) object() error {
 }
 
 // checkComplete refuses a list whose envelope says that there is more.
-func checkComplete(envelope object, rows int) error {
+func checkComplete(envelope jsonObject, rows int) error {
 	given := func(key string) bool { return envelope.text(key) != "" }
 	exceeds := func(key string) bool {
 		var total int
@@ -240,7 +240,7 @@ func checkComplete(envelope object, rows int) error {
 	return nil
 }
 
-func (e *export) add(it item) error {
+func (e *export) add(it exportItem) error {
 	id := it.group.ID
 	i, isListed := e.ruleLists[id.Key()]
 	switch {

@@ -11,9 +11,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// An item is one element of an export. A custom rule comes as an NSG that has
+// exportItem is one element of an export. A custom rule comes as an NSG that has
 // only that rule.
-type item struct {
+type exportItem struct {
 	kind  itemKind
 	group nsg.Group
 }
@@ -27,40 +27,40 @@ const (
 )
 
 // parseItem reads an NSG or a rule. It keeps no part of raw.
-func (o exportOptions) parseItem(raw jsontext.Value) (item, error) {
+func (o exportOptions) parseItem(raw jsontext.Value) (exportItem, error) {
 	// Nearly all the bytes of a large export are NSGs, so try that first.
 	g, groupErr := o.parseGroup(raw)
 	if groupErr == nil {
-		return item{wholeGroup, g}, nil
+		return exportItem{wholeGroup, g}, nil
 	}
 	if raw.Kind() != '{' {
-		return item{}, errNotAnExport
+		return exportItem{}, errNotAnExport
 	}
-	var members object
+	var members jsonObject
 	if err := json.Unmarshal(raw, &members, lenient); err != nil {
-		return item{}, err
+		return exportItem{}, err
 	}
 	id := members.text("id")
 	if _, err := nsg.ParseID(id); err == nil {
-		return item{}, groupErr
+		return exportItem{}, groupErr
 	}
 	if group, _, err := nsg.ParseRuleID(id); err == nil {
 		return parseListedRule(group, raw.Clone())
 	}
 	if strings.Contains(strings.ToLower(id), "/defaultsecurityrules/") {
-		return item{kind: defaultRule}, nil
+		return exportItem{kind: defaultRule}, nil
 	}
 	if members["id"] == nil && members.text("Id") != "" {
 		return o.parsePowerShell(raw)
 	}
-	return item{}, describeObject(members)
+	return exportItem{}, describeObject(members)
 }
 
 // parseValue is [exportOptions.parseItem] for decoded JSON.
-func (o exportOptions) parseValue(value any) (item, error) {
+func (o exportOptions) parseValue(value any) (exportItem, error) {
 	raw, err := marshal(value)
 	if err != nil {
-		return item{}, err
+		return exportItem{}, err
 	}
 	return o.parseItem(raw)
 }
@@ -82,13 +82,13 @@ func (o exportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
 	return g, checkUntrimmed(g)
 }
 
-func parseListedRule(id nsg.ID, raw jsontext.Value) (item, error) {
+func parseListedRule(id nsg.ID, raw jsontext.Value) (exportItem, error) {
 	r, err := nsg.ParseRule(raw)
 	if err != nil {
-		return item{}, fmt.Errorf("NSG %s: %w", id.Name, err)
+		return exportItem{}, fmt.Errorf("NSG %s: %w", id.Name, err)
 	}
 	g := nsg.Group{ID: id, Rules: []nsg.Rule{r}, AttachmentsUnknown: true}
-	return item{customRule, g}, checkUntrimmed(g)
+	return exportItem{customRule, g}, checkUntrimmed(g)
 }
 
 func lacksField(r nsg.Rule) bool { return r.Protocol == "" || r.Unread() != "" }

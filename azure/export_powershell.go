@@ -17,15 +17,15 @@ const powerShellHint = "export with `Get-AzNetworkSecurityGroup | ConvertTo-Json
 
 // parsePowerShell reads an object of Get-AzResource, Get-AzNetworkSecurityGroup
 // or Get-AzNetworkSecurityRuleConfig.
-func (o exportOptions) parsePowerShell(raw jsontext.Value) (item, error) {
+func (o exportOptions) parsePowerShell(raw jsontext.Value) (exportItem, error) {
 	var dump any
 	if err := json.Unmarshal(raw, &dump, lenient); err != nil {
-		return item{}, err
+		return exportItem{}, err
 	}
 	it, err := o.parseValue(fromPowerShell(dump))
 	if err != nil && !errors.As(err, new(*unusable)) {
 		const predicate = "is a dump of PowerShell objects that lacks their rules, or parts of them: "
-		return item{}, &unusable{predicate + err.Error(), powerShellHint}
+		return exportItem{}, &unusable{predicate + err.Error(), powerShellHint}
 	}
 	return it, err
 }

@@ -39,7 +39,7 @@ type templateResource struct {
 }
 
 // template adds the NSGs of a template.
-func (e *export) template(members object) error {
+func (e *export) template(members jsonObject) error {
 	t := template{exportOptions: e.options}
 	var resources []templateResource
 	err := json.Unmarshal(members["resources"], &resources, lenient)
@@ -67,7 +67,7 @@ func (e *export) template(members object) error {
 	}
 	for _, resource := range groups {
 		g, err := t.group(resource, separate)
-		if err := cmp.Or(err, e.add(item{wholeGroup, g})); err != nil {
+		if err := cmp.Or(err, e.add(exportItem{wholeGroup, g})); err != nil {
 			return err
 		}
 	}

@@ -70,7 +70,7 @@ func (all flowLogsByTarget) of(targets ...string) (logs []flowLog) {
 // flowLogsIn lists the flow logs of a region or, if that is "", of all regions.
 func flowLogsIn(ctx context.Context, c *connection, subscription, region string) (flowLogsByTarget, error) {
 	type watchers = []*armnetwork.Watcher
-	r := request{
+	r := apiRequest{
 		what:       "list the network watchers of subscription " + subscription,
 		permission: watcherType + "/read", subscription: subscription,
 	}
@@ -105,7 +105,7 @@ func flowLogsIn(ctx context.Context, c *connection, subscription, region string)
 
 func listFlowLogs(ctx context.Context, c *connection, watcher *arm.ResourceID) ([]*armnetwork.FlowLog, error) {
 	type logs = []*armnetwork.FlowLog
-	r := request{
+	r := apiRequest{
 		what:       "list the flow logs of " + watcher.Name,
 		permission: flowLogType + "/read", subscription: watcher.SubscriptionID,
 	}

@@ -19,8 +19,8 @@ const (
 	outageAfter = 3
 )
 
-// A scope is a set of requests to one service.
-type scope struct {
+// requestScope is a set of requests to one service.
+type requestScope struct {
 	service *service
 	// subscription is in lower case. "" stands for all subscriptions.
 	subscription string
@@ -30,7 +30,7 @@ type scope struct {
 // halts are the failures that a connection remembers.
 type halts struct {
 	mu     sync.Mutex
-	active map[scope]halt
+	active map[requestScope]halt
 	// exhausted counts the reads that have used up their tries since the last success.
 	exhausted map[*service]int
 }
@@ -41,12 +41,12 @@ type halt struct {
 }
 
 // check returns the failure that halts a request, or nil.
-func (h *halts) check(r request) error {
+func (h *halts) check(r apiRequest) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, subscription := range []string{"", r.subscription} {
 		for _, onlyWrites := range []bool{false, r.writes()} {
-			if halt := h.active[scope{r.service, subscription, onlyWrites}]; time.Now().Before(halt.until) {
+			if halt := h.active[requestScope{r.service, subscription, onlyWrites}]; time.Now().Before(halt.until) {
 				return halt.err
 			}
 		}
@@ -56,7 +56,7 @@ func (h *halts) check(r request) error {
 
 // begin halts the requests of a scope, and returns the error that they all get. If
 // several requests have failed side by side, that is the error of the first.
-func (h *halts) begin(s scope, cause *nsg.Error) error {
+func (h *halts) begin(s requestScope, cause *nsg.Error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !time.Now().Before(h.active[s].until) {
@@ -82,9 +82,9 @@ func (h *halts) isOutage(s *service) bool {
 
 // giveUp returns the error of a request's last try, and halts the other requests
 // that would fail alike. The reply is nil if Azure did not answer.
-func (c *connection) giveUp(r request, rep *reply, cause nsg.Error) error {
+func (c *connection) giveUp(r apiRequest, rep *reply, cause nsg.Error) error {
 	isBusy := errors.Is(cause.Err, nsg.ErrBusy)
-	affected := scope{service: r.service}
+	affected := requestScope{service: r.service}
 	affectsOthers := true
 	switch {
 	case r.service == nil, r.sasToken != "", r.typedHost && !isBusy:

@@ -85,7 +85,7 @@ func indexInterfaces(ctx context.Context, c *connection, owner *arm.ResourceID) 
 
 func listInterfaces(ctx context.Context, c *connection, owner *arm.ResourceID) ([]*armnetwork.Interface, error) {
 	type items = []*armnetwork.Interface
-	r := request{
+	r := apiRequest{
 		what:       "list the network interfaces of " + owner.Name,
 		permission: interfaceType + "/read", subscription: owner.SubscriptionID,
 	}

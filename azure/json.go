@@ -15,11 +15,11 @@ var lenient = jsontext.AllowInvalidUTF8(true)
 
 func marshal(v any) ([]byte, error) { return json.Marshal(v, lenient, json.Deterministic(true)) }
 
-// object is a JSON object whose members stay as they were written.
-type object map[string]jsontext.Value
+// jsonObject is a JSON object whose members stay as they were written.
+type jsonObject map[string]jsontext.Value
 
 // text returns a member, or "" if the member is not a string.
-func (o object) text(name string) string {
+func (o jsonObject) text(name string) string {
 	text, _ := jsontext.AppendUnquote(nil, o[name])
 	return string(text)
 }

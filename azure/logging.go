@@ -35,7 +35,7 @@ func (c *Client) Logging(ctx context.Context, group nsg.Group) (_ nsg.Logging, e
 
 	var unplaced string
 	for i, id := range slices.Concat(group.Subnets, group.Interfaces) {
-		var p place
+		var p protectedPlace
 		switch {
 		case !strings.EqualFold(subscriptionOf(id), group.ID.Subscription):
 			err = nsg.ErrNotFound
@@ -80,7 +80,7 @@ var endpointTags = map[string]string{
 }
 
 // describe adds a place's addresses, service endpoints and interfaces, and what no flow log shows of it.
-func (s *survey) describe(p place) {
+func (s *survey) describe(p protectedPlace) {
 	s.addBlindSpots(p.blindSpots...)
 	for _, text := range value(value(p.network.Properties).AddressSpace).AddressPrefixes {
 		if prefix, err := netip.ParsePrefix(value(text)); err == nil {
@@ -103,7 +103,7 @@ func (s *survey) describe(p place) {
 }
 
 // chooseLogs adds the logs that record a place. A log is "in force" if today's traffic goes to it.
-func (s *survey) chooseLogs(p place) {
+func (s *survey) chooseLogs(p protectedPlace) {
 	// An interface's flow log takes precedence over its subnet's, and that over the virtual
 	// network's. The wider logs are read too, for the time before the narrower log began.
 	ofWhole := s.logs.of(p.targets...)
@@ -140,7 +140,7 @@ func (s *survey) chooseLogs(p place) {
 }
 
 // relyOnNSGFlowLog adds what the older kind of log misses of a place.
-func (s *survey) relyOnNSGFlowLog(p place) {
+func (s *survey) relyOnNSGFlowLog(p protectedPlace) {
 	if p.gateway != "" {
 		s.addBlindSpots(p.name + " holds " + p.gateway + ", which an NSG flow log does not record")
 	}

@@ -67,7 +67,7 @@ func (s *signIn) requestIDToken(ctx context.Context, method string, issuer *url.
 		return "", fmt.Errorf("requesting an ID token from %s: %w", issuer.Host, err)
 	}
 	defer resp.Body.Close()
-	var body object
+	var body jsonObject
 	err = runtime.UnmarshalAsJSON(resp, &body)
 	token := cmp.Or(body.text("value"), body.text("oidcToken")) // GitHub's name, and Azure Pipelines' name
 	if err != nil || resp.StatusCode != http.StatusOK || token == "" {

@@ -22,14 +22,14 @@ const longestOperation = 30 * time.Minute
 
 // awaitWrite waits for the operation that an accepted write has started, and does nothing after
 // a read. It tells an operation that has failed from an operation that cannot be watched.
-func (c *connection) awaitWrite(ctx context.Context, write request, accepted *reply) error {
+func (c *connection) awaitWrite(ctx context.Context, write apiRequest, accepted *reply) error {
 	hasOperation := accepted.header.Get("Azure-AsyncOperation")+accepted.header.Get("Location") != ""
 	if !write.writes() || !hasOperation && accepted.isComplete() {
 		return nil
 	}
 	limited, cancel := context.WithTimeout(ctx, longestOperation)
 	defer cancel()
-	poll := request{
+	poll := apiRequest{
 		what: "watch the operation", permission: "Microsoft.Network/locations/operations/read", service: write.service,
 	}
 	options := c.sdkOptions(limited, poll)
@@ -72,8 +72,8 @@ func (r *reply) isComplete() bool {
 }
 
 // failedOperation explains the last status of an operation that has failed or was canceled.
-func (r *reply) failedOperation(write request) nsg.Error {
-	var operation object
+func (r *reply) failedOperation(write apiRequest) nsg.Error {
+	var operation jsonObject
 	_ = json.Unmarshal(r.body, &operation, lenient) // azcore has read this JSON
 	status := cmp.Or(operation.text("status"), "Failed")
 	e := nsg.Error{Message: "the operation ended " + status, Hint: r.hintFor(write)}
@@ -94,7 +94,7 @@ func (r *reply) failedOperation(write request) nsg.Error {
 
 // unconfirmed reports a write whose end is unknown. It hides the kind of the
 // cause: a poll that is not found says nothing about the rule.
-func unconfirmed(ctx context.Context, write request, cause error) error {
+func unconfirmed(ctx context.Context, write apiRequest, cause error) error {
 	e := failure("read the NSG to see what it holds",
 		"Azure accepted the request to %s, but its end is unknown: %v", write.what, cause)
 	e.Err = errors.Join(nsg.ErrUnconfirmed, ctx.Err())

@@ -15,11 +15,11 @@ import (
 
 const subnetType = "Microsoft.Network/virtualNetworks/subnets"
 
-// A place is where an NSG applies: a whole subnet, or one network interface in a subnet.
+// protectedPlace is where an NSG applies: a whole subnet, or one network interface in a subnet.
 //
 // The functions that find a place return [nsg.ErrNotFound] if ARM does not say which subnet
 // it is in: it has just gone, or belongs to a service that hides its interfaces.
-type place struct {
+type protectedPlace struct {
 	// name fits into a sentence. An interface is named by its subnet, so that a thousand share one name.
 	name    string
 	network armnetwork.VirtualNetwork
@@ -36,10 +36,10 @@ type place struct {
 	blindSpots []string
 }
 
-func (c *Client) interfacePlace(ctx context.Context, interfaceID string) (place, error) {
+func (c *Client) interfacePlace(ctx context.Context, interfaceID string) (protectedPlace, error) {
 	nic, err := c.findInterface(ctx, interfaceID)
 	if err != nil {
-		return place{}, err
+		return protectedPlace{}, err
 	}
 	p, err := c.findSubnet(ctx, nic.subnetID)
 	p.name = "the NSG's interfaces in " + p.name
@@ -48,10 +48,10 @@ func (c *Client) interfacePlace(ctx context.Context, interfaceID string) (place,
 	return p, err
 }
 
-func (c *Client) subnetPlace(ctx context.Context, subnetID string) (place, error) {
+func (c *Client) subnetPlace(ctx context.Context, subnetID string) (protectedPlace, error) {
 	p, err := c.findSubnet(ctx, subnetID)
 	if err != nil {
-		return place{}, err
+		return protectedPlace{}, err
 	}
 	for _, address := range p.subnet.IPConfigurations {
 		p.memberIDs = append(p.memberIDs, path.Dir(path.Dir(value(value(address).ID))))
@@ -77,7 +77,7 @@ func (c *Client) subnetPlace(ctx context.Context, subnetID string) (place, error
 				"your role cannot read the interfaces in " + p.name + ", whose flows may be logged under another NSG",
 			}
 		case !errors.Is(err, nsg.ErrNotFound):
-			return place{}, err
+			return protectedPlace{}, err
 		}
 	}
 
@@ -97,12 +97,12 @@ func (c *Client) subnetPlace(ctx context.Context, subnetID string) (place, error
 }
 
 // findSubnet reads the subnet's virtual network, which comes with all its subnets.
-func (c *Client) findSubnet(ctx context.Context, subnetID string) (place, error) {
+func (c *Client) findSubnet(ctx context.Context, subnetID string) (protectedPlace, error) {
 	id, isSubnet := parseResourceID(subnetID, subnetType)
 	if !isSubnet {
-		return place{}, nsg.ErrNotFound
+		return protectedPlace{}, nsg.ErrNotFound
 	}
-	r := request{
+	r := apiRequest{
 		what:       "read virtual network " + id.Parent.Name,
 		permission: "Microsoft.Network/virtualNetworks/read", subscription: id.SubscriptionID,
 	}
@@ -113,11 +113,11 @@ func (c *Client) findSubnet(ctx context.Context, subnetID string) (place, error)
 	})
 	for _, subnet := range value(network.Properties).Subnets {
 		if err == nil && strings.EqualFold(value(value(subnet).ID), subnetID) {
-			return place{
+			return protectedPlace{
 				name: "subnet " + lastName(*subnet.ID), network: network, subnet: value(subnet.Properties),
 				targets: []string{subnetID, id.Parent.String()},
 			}, nil
 		}
 	}
-	return place{}, cmp.Or(err, nsg.ErrNotFound)
+	return protectedPlace{}, cmp.Or(err, nsg.ErrNotFound)
 }

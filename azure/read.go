@@ -58,7 +58,7 @@ func (c *Client) ManagedBy(ctx context.Context, id nsg.ID) (string, error) {
 	const permission = "Microsoft.Resources/subscriptions/resourceGroups/read"
 	path := "/subscriptions/" + id.Subscription + "/resourceGroups/" + id.ResourceGroup
 	r := c.managerRequest("read resource group "+id.ResourceGroup, permission, path, "2021-04-01", namesOf(id)[:2]...)
-	var resourceGroup object
+	var resourceGroup jsonObject
 	_, err := c.decode(ctx, r, &resourceGroup)
 	return resourceGroup.text("managedBy"), err
 }
@@ -67,8 +67,8 @@ func (c *Client) ManagedBy(ctx context.Context, id nsg.ID) (string, error) {
 func (c *Client) Locks(ctx context.Context, id nsg.ID) (locks []nsg.Lock, err error) {
 	const lockType = "Microsoft.Authorization/locks"
 	type lockResource struct {
-		ID         string `json:"id"`
-		Properties object `json:"properties"`
+		ID         string     `json:"id"`
+		Properties jsonObject `json:"properties"`
 	}
 	own := strings.ToLower(id.String())
 	add := func(lock lockResource) error {

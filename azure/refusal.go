@@ -17,7 +17,7 @@ import (
 var errForbidden = errors.New("forbidden")
 
 // refusal explains a reply that is not a success.
-func (r *reply) refusal(refused request) nsg.Error {
+func (r *reply) refusal(refused apiRequest) nsg.Error {
 	cause := r.cause()
 	e := nsg.Error{Message: fmt.Sprintf("Azure answered %d %v", r.status, cause), Hint: r.hintFor(refused)}
 	switch status := r.status; {
@@ -99,7 +99,7 @@ var hints = []struct{ code, hint string }{
 var lockedScope = regexp.MustCompile(`locked: '([^']+)'`)
 
 // hintFor returns the next step for the reply's error code, or "".
-func (r *reply) hintFor(refused request) string {
+func (r *reply) hintFor(refused apiRequest) string {
 	cause := r.cause()
 	scope := "the NSG, its resource group or its subscription"
 	if match := lockedScope.FindStringSubmatch(cause.Message); match != nil {

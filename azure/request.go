@@ -17,8 +17,8 @@ import (
 
 const networkAPIVersion = "2025-05-01"
 
-// A request is one call to Azure.
-type request struct {
+// apiRequest is one call to Azure.
+type apiRequest struct {
 	// what completes "cannot ...", and permission is the action that a role must allow.
 	what, permission string
 	// service is nil for a request that needs no token.
@@ -43,18 +43,18 @@ type request struct {
 }
 
 // writes reports whether r changes something. This package uses POST only for queries.
-func (r request) writes() bool { return r.method == http.MethodPut || r.method == http.MethodDelete }
+func (r apiRequest) writes() bool { return r.method == http.MethodPut || r.method == http.MethodDelete }
 
 // managerRequest returns a GET of an ARM path, which holds the given names.
-func (c *connection) managerRequest(what, permission, armPath, apiVersion string, names ...string) request {
+func (c *connection) managerRequest(what, permission, armPath, apiVersion string, names ...string) apiRequest {
 	link := c.cloud.manager.endpoint + escapePath(armPath) + "?api-version=" + apiVersion
-	return request{what: what, permission: permission, service: c.cloud.manager, url: link, names: names}
+	return apiRequest{what: what, permission: permission, service: c.cloud.manager, url: link, names: names}
 }
 
 func escapePath(path string) string { return (&url.URL{Path: path}).EscapedPath() }
 
 // decode sends r, and decodes the reply's JSON into out.
-func (c *connection) decode(ctx context.Context, r request, out any) (*reply, error) {
+func (c *connection) decode(ctx context.Context, r apiRequest, out any) (*reply, error) {
 	rep, err := c.send(ctx, r)
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func eachPage(what, cursor string, read func(cursor string) (next string, err er
 }
 
 // eachItem calls visit for each item of one of ARM's lists.
-func eachItem[Item any](ctx context.Context, c *connection, r request, visit func(Item) error) error {
+func eachItem[Item any](ctx context.Context, c *connection, r apiRequest, visit func(Item) error) error {
 	return eachPage(r.what, r.url, func(link string) (string, error) {
 		var page struct {
 			Items    []Item `json:"value"`

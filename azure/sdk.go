@@ -25,7 +25,7 @@ type transportFunc func(*http.Request) (*http.Response, error)
 func (f transportFunc) Do(req *http.Request) (*http.Response, error) { return f(req) }
 
 // sdkOptions makes an SDK client send each of its requests as r, with the SDK's method, URL and body.
-func (c *connection) sdkOptions(ctx context.Context, r request) policy.ClientOptions {
+func (c *connection) sdkOptions(ctx context.Context, r apiRequest) policy.ClientOptions {
 	send := func(req *http.Request) (_ *http.Response, err error) {
 		r.method = req.Method
 		r.url = req.URL.String()
@@ -51,7 +51,7 @@ func (r *reply) responseTo(req *http.Request) *http.Response {
 
 // network returns armnetwork's clients for r's subscription. They ask for the given API
 // version, since the SDK's own, which "" stands for, is newer than some clouds have.
-func (c *connection) network(ctx context.Context, r request, apiVersion string) *armnetwork.ClientFactory {
+func (c *connection) network(ctx context.Context, r apiRequest, apiVersion string) *armnetwork.ClientFactory {
 	r.service = c.cloud.manager
 	// With provider registration on, the SDK may write in the middle of a read.
 	options := arm.ClientOptions{ClientOptions: c.sdkOptions(ctx, r), DisableRPRegistration: true}

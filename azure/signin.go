@@ -25,7 +25,7 @@ import (
 // signIn fills in an identity from the environment.
 type signIn struct {
 	*identity
-	env         environment
+	env         variables
 	options     policy.ClientOptions
 	customCloud bool
 	// tenant and client name the application, as far as they are known.
@@ -34,7 +34,7 @@ type signIn struct {
 }
 
 // findIdentity returns the identity that the environment asks for. The tenant is used if the environment names none.
-func findIdentity(c *connection, env environment, tenant string) (*identity, error) {
+func findIdentity(c *connection, env variables, tenant string) (*identity, error) {
 	booleansErr := env.checkBooleans("ARM_USE_OIDC", "ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_USE_MSI", "ARM_USE_CLI")
 	client, err := env.valueOrFile("ARM_CLIENT_ID")
 	if err := cmp.Or(booleansErr, err); err != nil {
@@ -101,7 +101,7 @@ func (s *signIn) withSDKVariables() *signIn {
 type newCredential func() (azcore.TokenCredential, error)
 
 // getToken signs in with a credential of its own, since a credential caches its tokens.
-func (build newCredential) getToken(ctx context.Context, account scope) (azcore.AccessToken, error) {
+func (build newCredential) getToken(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
 	credential, err := build()
 	if err != nil {
 		return azcore.AccessToken{}, err

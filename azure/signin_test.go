@@ -451,6 +451,6 @@ func TestDefaultSubscription(t *testing.T) {
 func TestAnOversizedCredentialFileIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	must(t, os.WriteFile(path, make([]byte, 1<<20+1), 0o600))
-	_, err := environment(func(string) string { return path }).file("ARM_CLIENT_SECRET_FILE_PATH")
+	_, err := variables(func(string) string { return path }).file("ARM_CLIENT_SECRET_FILE_PATH")
 	wantError(t, err, nil, "ARM_CLIENT_SECRET_FILE_PATH", "larger than the limit")
 }

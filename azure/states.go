@@ -44,10 +44,10 @@ func (c *Client) OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob 
 }
 
 // stateRequest returns a GET of a backend's container.
-func (c *Client) stateRequest(ctx context.Context, in nsg.StateContainer) (request, error) {
+func (c *Client) stateRequest(ctx context.Context, in nsg.StateContainer) (apiRequest, error) {
 	service, err := c.stateService(ctx, in)
 	if err != nil {
-		return request{}, err
+		return apiRequest{}, err
 	}
 	r := c.storageRequest("list the states in "+in.String(), service.JoinPath(in.Name).String(), in.Subscription)
 	r.typedHost = true

@@ -22,7 +22,7 @@ import (
 // An identity is the one way of signing in that a client uses.
 type identity struct {
 	// getToken must not answer from a cache, which may hold the very token that Azure has called expired.
-	getToken func(context.Context, scope) (azcore.AccessToken, error)
+	getToken func(context.Context, requestScope) (azcore.AccessToken, error)
 	// perSubscription means that each subscription may have an account of its own.
 	perSubscription bool
 	// name completes "cannot sign in with ...", and hint follows a failure.
@@ -33,7 +33,7 @@ type identity struct {
 
 // givenIdentity wraps [Options.Token]. Its tokens have no expiry, so they are not kept.
 func givenIdentity(token func(context.Context) (string, error), manager *service) *identity {
-	getToken := func(ctx context.Context, account scope) (azcore.AccessToken, error) {
+	getToken := func(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
 		if account.service != manager {
 			return azcore.AccessToken{}, errors.New("its tokens are only for Resource Manager")
 		}
@@ -44,16 +44,16 @@ func givenIdentity(token func(context.Context) (string, error), manager *service
 }
 
 // accountOf returns the requests that get the same token as r.
-func (c *connection) accountOf(r request) scope {
+func (c *connection) accountOf(r apiRequest) requestScope {
 	if c.identity.perSubscription {
-		return scope{service: r.service, subscription: r.subscription}
+		return requestScope{service: r.service, subscription: r.subscription}
 	}
-	return scope{service: r.service}
+	return requestScope{service: r.service}
 }
 
 // token returns the access token for a request, unless the request is halted. It signs in
 // if the last token expires within minutes, or is the one that Azure has called expired.
-func (c *connection) token(ctx context.Context, r request, expired string) (string, error) {
+func (c *connection) token(ctx context.Context, r apiRequest, expired string) (string, error) {
 	if err := c.halts.check(r); err != nil {
 		return "", err
 	}
@@ -76,7 +76,7 @@ func (c *connection) token(ctx context.Context, r request, expired string) (stri
 }
 
 // signIn gets a new token. If that fails, it halts the account's requests.
-func (c *connection) signIn(ctx context.Context, account scope) (azcore.AccessToken, error) {
+func (c *connection) signIn(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
 	limited, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	token, err := c.identity.getToken(limited, account)
@@ -99,7 +99,7 @@ func (id *identity) failure(err error) *nsg.Error {
 	reason := err.Error()
 	refused, isRefused := errors.AsType[*azidentity.AuthenticationFailedError](err)
 	if isRefused && refused.RawResponse != nil {
-		var body object
+		var body jsonObject
 		data, _ := runtime.Payload(refused.RawResponse)
 		_ = json.Unmarshal(data, &body) // without a JSON body, the status is the reason
 		reason = cmp.Or(body.text("error_description"), body.text("error"), refused.RawResponse.Status)
@@ -130,13 +130,13 @@ func (id *identity) keepSecret(secret string) string {
 }
 
 // claims are the fields of a JWT, which say who has signed in.
-type claims struct{ object }
+type claims struct{ jsonObject }
 
 // claimsOf does not verify a token, since its claims are only shown to the user. A token that is no JWT has none.
 func claimsOf(token string) (c claims) {
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
-		_ = json.Unmarshal(payload, &c.object)
+		_ = json.Unmarshal(payload, &c.jsonObject)
 	}
 	return c
 }

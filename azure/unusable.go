@@ -46,7 +46,7 @@ func describeKey(key string) error {
 }
 
 // describeObject says what an object is that is neither an NSG nor a rule.
-func describeObject(members object) error {
+func describeObject(members jsonObject) error {
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		if err := describeKey(key); err != nil {
 			return err

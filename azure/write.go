@@ -14,7 +14,7 @@ import (
 // DeleteRule deletes one rule, on condition that the NSG is still as g was
 // read, and waits for the operation to end.
 func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error {
-	r := request{
+	r := apiRequest{
 		what: fmt.Sprintf("delete rule %s of NSG %s", name, g.ID.Name), permission: ruleType + "/delete",
 		subscription: g.ID.Subscription, header: http.Header{"If-Match": {g.Etag}},
 	}
@@ -71,7 +71,7 @@ func (c *Client) ReplaceRules(ctx context.Context, g nsg.Group, rules []nsg.Rule
 }
 
 // put writes a resource that [splitResource] has opened.
-func (c *connection) put(ctx context.Context, r request, resource, properties object) (err error) {
+func (c *connection) put(ctx context.Context, r apiRequest, resource, properties jsonObject) (err error) {
 	r.method = http.MethodPut
 	if resource["properties"], err = marshal(properties); err != nil {
 		return err
@@ -90,7 +90,7 @@ func notFromARM(what, subject string) error {
 }
 
 // splitResource opens the two outer levels of a resource in ARM's form.
-func splitResource(raw []byte) (resource, properties object, isResource bool) {
+func splitResource(raw []byte) (resource, properties jsonObject, isResource bool) {
 	isRead := json.Unmarshal(raw, &resource, lenient) == nil &&
 		json.Unmarshal(resource["properties"], &properties, lenient) == nil
 	return resource, properties, isRead && properties != nil

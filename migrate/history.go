@@ -20,7 +20,7 @@ type ActivityLog func(ctx context.Context, groups []nsg.ID, visit func(nsg.Write
 // until a later call succeeds.
 func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 	var ids []nsg.ID
-	histories := map[nsg.ID]*history.Group{}
+	histories := map[nsg.ID]*history.Tracker{}
 	for _, g := range p.Groups {
 		if len(g.Rules) > 0 {
 			ids = append(ids, g.ID)
@@ -59,7 +59,7 @@ func (g *GroupPlan) liveAndMissing() (live, missing []nsg.Rule) {
 	return live, missing
 }
 
-func (g *GroupPlan) addHistory(h *history.Group, reach history.Reach) {
+func (g *GroupPlan) addHistory(h *history.Tracker, reach history.Reach) {
 	g.HistorySince = reach.Since.UTC().Truncate(time.Second)
 	answers := h.Answers(reach)
 	for i := range g.Rules {

@@ -14,11 +14,11 @@ import (
 // tick is the resolution of the Activity Log's times.
 const tick = 100 * time.Nanosecond
 
-// event is an entry of the Activity Log.
-type event struct {
+// activityEvent is an entry of the Activity Log.
+type activityEvent struct {
 	resource address
 	at       time.Time
-	members  object
+	members  rawObject
 }
 
 // loggedWrite is a write of an NSG or a rule. Its events are made when the log is read.
@@ -47,27 +47,27 @@ func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Tim
 
 // events returns the events of w so far. The first event has the
 // request's body, and the second has the body of Azure's answer.
-func (w loggedWrite) events() []event {
+func (w loggedWrite) events() []activityEvent {
 	started := w.event(w.at, "Started", "", map[string]string{"requestbody": string(w.Body)})
 	code := strings.ReplaceAll(http.StatusText(w.reply.status), " ", "")
-	answered := func(status, bodyName string) event {
+	answered := func(status, bodyName string) activityEvent {
 		properties := map[string]string{"statusCode": code, bodyName: string(w.reply.body)}
 		return w.event(w.at.Add(tick), status, code, properties)
 	}
 	switch {
 	case w.reply.status >= http.StatusBadRequest:
-		return []event{started, answered("Failed", "statusMessage")}
+		return []activityEvent{started, answered("Failed", "statusMessage")}
 	case w.begun == nil:
-		return []event{started, answered(succeeded, "responseBody")}
+		return []activityEvent{started, answered(succeeded, "responseBody")}
 	}
-	events := []event{started, answered("Accepted", "responseBody")}
+	events := []activityEvent{started, answered("Accepted", "responseBody")}
 	if w.begun.status != inProgress {
 		events = append(events, w.event(later(w.begun.ends, w.at.Add(2*tick)), w.begun.status, "", nil))
 	}
 	return events
 }
 
-func (w loggedWrite) event(at time.Time, status, subStatus string, properties map[string]string) event {
+func (w loggedWrite) event(at time.Time, status, subStatus string, properties map[string]string) activityEvent {
 	resourceType := nsgType
 	if w.is(rulePath) {
 		resourceType += "/securityRules"
@@ -75,7 +75,7 @@ func (w loggedWrite) event(at time.Time, status, subStatus string, properties ma
 	word := func(value string) []byte { return encode(map[string]string{"value": value, "localizedValue": value}) }
 	caller, claims := callerOf(w.Header)
 	id := fmt.Sprintf("%s/events/%s/ticks/%d", w.Path, w.correlation, at.UnixNano()/int64(tick))
-	return event{resource: w.address, at: at, members: object{
+	return activityEvent{resource: w.address, at: at, members: rawObject{
 		"id":                   encode(id),
 		"caller":               encode(caller),
 		"category":             word("Administrative"),
@@ -111,10 +111,10 @@ func callerOf(header http.Header) (caller string, claims map[string]string) {
 }
 
 // parseEvent reads an event whose id, at a, is that of its resource and then /events/ID/ticks/N.
-func parseEvent(a address, data []byte) (e event, err error) {
+func parseEvent(a address, data []byte) (e activityEvent, err error) {
 	e.resource = a.prefix(len(a.parts) - 4)
 	if e.members, err = parseObject(data); err != nil {
-		return event{}, err
+		return activityEvent{}, err
 	}
 	return e, json.Unmarshal(e.members["eventTimestamp"], &e.at)
 }

@@ -27,10 +27,10 @@ func (c *call) listEvents() *reply {
 		events = append(events, w.events()...)
 	}
 	subscription := c.prefix(subscriptionParts).key
-	events = slices.DeleteFunc(events, func(e event) bool {
+	events = slices.DeleteFunc(events, func(e activityEvent) bool {
 		return !within(e.resource.key, subscription) || !filter.matches(e)
 	})
-	slices.SortStableFunc(events, func(a, b event) int { return b.at.Compare(a.at) })
+	slices.SortStableFunc(events, func(a, b activityEvent) int { return b.at.Compare(a.at) })
 
 	// Azure does not escape the semicolons of its tokens, which some URL parsers do not survive.
 	pages := paging{
@@ -38,7 +38,7 @@ func (c *call) listEvents() *reply {
 		parameter: "$skipToken", beforeOffset: "US1:", afterOffset: ";EU1:-1:FFFFFFFF;AS1:-1:FFFFFFFF",
 	}
 	selected := strings.Fields(strings.ReplaceAll(c.Query.Get("$select"), ",", " "))
-	return page(c, pages, events, func(b []byte, e event) []byte {
+	return page(c, pages, events, func(b []byte, e activityEvent) []byte {
 		members := maps.Clone(e.members)
 		maps.DeleteFunc(members, func(name string, _ jsontext.Value) bool {
 			return len(selected) > 0 && name != "id" && !slices.Contains(selected, name)
@@ -92,7 +92,7 @@ func parseFilterTime(text string) time.Time {
 	return cmp.Or(plain, zoned)
 }
 
-func (f activityFilter) matches(e event) bool {
+func (f activityFilter) matches(e activityEvent) bool {
 	// The id is /subscriptions/S/resourceGroups/G/providers/P/..., or shorter.
 	parts := slices.Concat(e.resource.parts, make([]string, nsgParts))
 	fields := map[string]string{

@@ -119,7 +119,8 @@ func (c *call) graphScope(q graphRequest) (subscriptions map[string]bool, everyw
 	names := slices.Clone(q.Subscriptions)
 	for _, name := range q.ManagementGroups {
 		scope := managementRoot + strings.ToLower(name)
-		members := where(c.documents, func(doc *document) bool { return !doc.is(lockPath) && within(doc.key, scope) })
+		isMember := func(doc *armDocument) bool { return !doc.is(lockPath) && within(doc.key, scope) }
+		members := where(c.documents, isMember)
 		if len(members) == 0 {
 			return nil, true
 		}

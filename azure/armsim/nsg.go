@@ -24,9 +24,9 @@ const (
 
 const nsgType = "Microsoft.Network/networkSecurityGroups"
 
-// rule is a security rule. It never changes: a write replaces the pointer. So
+// securityRule is a security rule. It never changes: a write replaces the pointer. So
 // an operation can tell by the pointer whether someone has written the rule since.
-type rule struct {
+type securityRule struct {
 	name      string
 	priority  string // as JSON, since a rule from Put may hold anything
 	direction string
@@ -37,8 +37,8 @@ type rule struct {
 // content is the part of an NSG that a PUT replaces. A write makes new maps
 // and slices, so a copy is a snapshot.
 type content struct {
-	outer, properties object
-	rules             []*rule
+	outer, properties rawObject
+	rules             []*securityRule
 }
 
 type nsg struct {
@@ -52,7 +52,7 @@ type nsg struct {
 
 // parseRule reads the JSON of a rule. A name that is not empty overrides the
 // one in data.
-func parseRule(name string, data []byte) (*rule, error) {
+func parseRule(name string, data []byte) (*securityRule, error) {
 	outer, properties, err := parseResource(data)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func parseRule(name string, data []byte) (*rule, error) {
 			delete(properties, list)
 		}
 	}
-	return &rule{
+	return &securityRule{
 		name:       name,
 		priority:   string(properties["priority"]),
 		direction:  text(properties["direction"]),
@@ -93,7 +93,7 @@ func parseContent(data []byte) (c content, state, guid string, err error) {
 		if err := json.Unmarshal(list, &items); err != nil {
 			return content{}, "", "", err
 		}
-		c.rules = make([]*rule, len(items))
+		c.rules = make([]*securityRule, len(items))
 		for i, item := range items {
 			if c.rules[i], err = parseRule("", item); err != nil {
 				return content{}, "", "", err
@@ -106,40 +106,40 @@ func parseContent(data []byte) (c content, state, guid string, err error) {
 }
 
 // parseResource returns a resource's own members, and its properties.
-func parseResource(data []byte) (outer, properties object, err error) {
+func parseResource(data []byte) (outer, properties rawObject, err error) {
 	if outer, err = parseObject(data); err == nil {
 		properties, err = parseObject(outer.take("properties"))
 	}
 	return outer, properties, err
 }
 
-func dropIdentity(o object) {
+func dropIdentity(o rawObject) {
 	for _, name := range []string{"name", "id", "etag", "type"} {
 		delete(o, name)
 	}
 }
 
-func (r *rule) equal(other *rule) bool {
+func (r *securityRule) equal(other *securityRule) bool {
 	return r.name == other.name && bytes.Equal(r.outer, other.outer) && bytes.Equal(r.properties, other.properties)
 }
 
-func (r *rule) renamed(name string) *rule {
+func (r *securityRule) renamed(name string) *securityRule {
 	renamed := *r
 	renamed.name = name
 	return &renamed
 }
 
 func (c content) equal(other content) bool {
-	return slices.EqualFunc(c.rules, other.rules, (*rule).equal) &&
+	return slices.EqualFunc(c.rules, other.rules, (*securityRule).equal) &&
 		reflect.DeepEqual(c.outer, other.outer) && reflect.DeepEqual(c.properties, other.properties)
 }
 
 func (c content) index(name string) int {
-	return slices.IndexFunc(c.rules, func(r *rule) bool { return strings.EqualFold(r.name, name) })
+	return slices.IndexFunc(c.rules, func(r *securityRule) bool { return strings.EqualFold(r.name, name) })
 }
 
 // rule returns the rule of that name, or nil.
-func (c content) rule(name string) *rule {
+func (c content) rule(name string) *securityRule {
 	if i := c.index(name); i >= 0 {
 		return c.rules[i]
 	}
@@ -147,7 +147,7 @@ func (c content) rule(name string) *rule {
 }
 
 // withRule returns c with r in place of the rule of the same name, or else at the end.
-func (c content) withRule(r *rule) content {
+func (c content) withRule(r *securityRule) content {
 	c.rules = slices.Clone(c.rules)
 	if i := c.index(r.name); i >= 0 {
 		c.rules[i] = r
@@ -158,13 +158,13 @@ func (c content) withRule(r *rule) content {
 }
 
 // withoutRule returns c without r. A later rule of the same name stays.
-func (c content) withoutRule(r *rule) content {
-	c.rules = slices.DeleteFunc(slices.Clone(c.rules), func(other *rule) bool { return other == r })
+func (c content) withoutRule(r *securityRule) content {
+	c.rules = slices.DeleteFunc(slices.Clone(c.rules), func(other *securityRule) bool { return other == r })
 	return c
 }
 
 // stateOf returns the provisioning state of one of g's rules.
-func (g *nsg) stateOf(r *rule) string {
+func (g *nsg) stateOf(r *securityRule) string {
 	state := succeeded
 	for _, op := range g.running {
 		if op.rule == nil || op.rule == r {
@@ -197,7 +197,7 @@ func (g *nsg) appendBody(b []byte) []byte {
 	return append(g.properties.appendMembers(b), '}')
 }
 
-func (g *nsg) appendRule(b []byte, r *rule) []byte {
+func (g *nsg) appendRule(b []byte, r *securityRule) []byte {
 	collection := "/securityRules"
 	if slices.Contains(defaultRules, r) {
 		collection = "/defaultSecurityRules"
@@ -208,7 +208,7 @@ func (g *nsg) appendRule(b []byte, r *rule) []byte {
 	return append(append(b, r.properties...), "}}"...)
 }
 
-var defaultRules = []*rule{
+var defaultRules = []*securityRule{
 	defaultRule("AllowVnetInBound", "Inbound", 65000, "VirtualNetwork", "VirtualNetwork", "Allow",
 		"Allow inbound traffic from all VMs in VNET"),
 	defaultRule("AllowAzureLoadBalancerInBound", "Inbound", 65001, "AzureLoadBalancer", "*", "Allow",
@@ -223,8 +223,8 @@ var defaultRules = []*rule{
 		"Deny all outbound traffic"),
 }
 
-func defaultRule(name, direction string, priority int, source, destination, access, description string) *rule {
-	return &rule{name: name, properties: fmt.Appendf(nil,
+func defaultRule(name, direction string, priority int, source, destination, access, description string) *securityRule {
+	return &securityRule{name: name, properties: fmt.Appendf(nil,
 		`,"description":%q,"protocol":"*","sourcePortRange":"*","destinationPortRange":"*"`+
 			`,"sourceAddressPrefix":%q,"destinationAddressPrefix":%q,"access":%q,"priority":%d,"direction":%q`+
 			`,"sourcePortRanges":[],"destinationPortRanges":[]`+

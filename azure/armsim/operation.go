@@ -19,11 +19,11 @@ type operation struct {
 	status string
 	ends   time.Time
 
-	nsg     *nsg   // nil if the write does not touch the stored NSG
-	rule    *rule  // nil for a write of the whole NSG
-	state   string // the provisioning state of the written resource meanwhile: updating or deleting
-	creates bool   // set if the write creates the NSG
-	outcome string // the status with which the operation will end
+	nsg     *nsg          // nil if the write does not touch the stored NSG
+	rule    *securityRule // nil for a write of the whole NSG
+	state   string        // the provisioning state of the written resource meanwhile: updating or deleting
+	creates bool          // set if the write creates the NSG
+	outcome string        // the status with which the operation will end
 
 	before, after content // the NSG before and after the write was accepted, for undoing the write
 }

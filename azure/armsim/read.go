@@ -64,7 +64,7 @@ func (c *call) listResources() *reply {
 	for _, g := range where(c.nsgs, func(g *nsg) bool { return strings.HasPrefix(g.key, inside) }) {
 		links = append(links, link{g.id})
 	}
-	for _, doc := range where(c.documents, func(doc *document) bool { return strings.HasPrefix(doc.key, inside) }) {
+	for _, doc := range where(c.documents, func(doc *armDocument) bool { return strings.HasPrefix(doc.key, inside) }) {
 		links = append(links, link{doc.id})
 	}
 	return list(c, links, appendEncoded)
@@ -74,7 +74,7 @@ func (c *call) listResources() *reply {
 func (c *call) listLocks() *reply {
 	scope := c.lockScope()
 	alsoBelow := !strings.EqualFold(c.Query.Get("$filter"), "atScope()")
-	locks := where(c.documents, func(doc *document) bool {
+	locks := where(c.documents, func(doc *armDocument) bool {
 		return doc.is(lockPath) && (within(scope, doc.lockScope()) || alsoBelow && within(doc.lockScope(), scope))
 	})
 	return list(c, locks, appendDocument)
@@ -85,14 +85,14 @@ func (c *call) listDocuments() *reply {
 	parent := strings.TrimSuffix(path.Dir(c.key), networkSuffix)
 	// A scale set's interfaces are in no list but its own.
 	inScaleSet := func(key string) bool { return strings.Contains(key, "/virtualmachinescalesets/") }
-	documents := where(c.documents, func(doc *document) bool {
+	documents := where(c.documents, func(doc *armDocument) bool {
 		isOfKind := strings.EqualFold(path.Base(path.Dir(doc.key)), c.name())
 		return isOfKind && within(doc.key, parent) && inScaleSet(doc.key) == inScaleSet(parent)
 	})
 	return list(c, documents, appendDocument)
 }
 
-func appendDocument(b []byte, doc *document) []byte { return append(b, doc.body...) }
+func appendDocument(b []byte, doc *armDocument) []byte { return append(b, doc.body...) }
 
 func listProviders(*call) *reply {
 	const providers = `{"value":[{"namespace":"Microsoft.Network","registrationState":"Registered"}]}`

@@ -81,13 +81,13 @@ func encode(v any) []byte {
 	return b
 }
 
-// object is a JSON object whose members are kept as they were sent, so that
+// rawObject is a JSON object whose members are kept as they were sent, so that
 // unknown members survive. It holds no nulls, as Azure drops them.
-type object map[string]jsontext.Value
+type rawObject map[string]jsontext.Value
 
 // parseObject returns an empty object for empty data or null.
-func parseObject(data []byte) (object, error) {
-	o := object{}
+func parseObject(data []byte) (rawObject, error) {
+	o := rawObject{}
 	if len(data) > 0 && string(data) != "null" {
 		if err := json.Unmarshal(data, &o); err != nil {
 			return nil, err
@@ -104,7 +104,7 @@ func parseObject(data []byte) (object, error) {
 }
 
 // take removes a member and returns it, or nil.
-func (o object) take(name string) jsontext.Value {
+func (o rawObject) take(name string) jsontext.Value {
 	value := o[name]
 	delete(o, name)
 	return value
@@ -117,7 +117,7 @@ func text(value jsontext.Value) string {
 }
 
 // appendMembers appends the members in name order, each after a comma.
-func (o object) appendMembers(b []byte) []byte {
+func (o rawObject) appendMembers(b []byte) []byte {
 	for _, name := range slices.Sorted(maps.Keys(o)) {
 		b = append(appendString(append(b, ','), name), ':')
 		b = append(b, o[name]...)

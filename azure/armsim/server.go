@@ -31,7 +31,7 @@ func New(opts Options) *Server {
 	opts.PageSize = cmp.Or(max(0, opts.PageSize), maxPageSize)
 	opts.MissingRuleStatus = cmp.Or(opts.MissingRuleStatus, http.StatusNoContent)
 	return &Server{store: store{
-		opts: opts, nsgs: map[string]*nsg{}, documents: map[string]*document{},
+		opts: opts, nsgs: map[string]*nsg{}, documents: map[string]*armDocument{},
 		resourceGroups: map[string]bool{}, operations: map[string]*operation{},
 	}}
 }

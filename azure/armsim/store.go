@@ -19,7 +19,7 @@ type store struct {
 
 	// These three are keyed by [address.key].
 	nsgs           map[string]*nsg
-	documents      map[string]*document
+	documents      map[string]*armDocument
 	resourceGroups map[string]bool
 
 	operations map[string]*operation
@@ -30,11 +30,11 @@ type store struct {
 
 	// The Activity Log shows the events of these writes, and the events that were put.
 	writes []loggedWrite
-	events []event
+	events []activityEvent
 }
 
-// document is a resource that is served as it was put.
-type document struct {
+// armDocument is a resource that is served as it was put.
+type armDocument struct {
 	address    `json:"-"`
 	body       []byte
 	Properties struct {
@@ -74,7 +74,7 @@ func (s *store) put(a address, data []byte) error {
 		g.content = g.withRule(r)
 		s.touch(g)
 	case a.is(documentPath):
-		doc := &document{address: a, body: bytes.Clone(data)}
+		doc := &armDocument{address: a, body: bytes.Clone(data)}
 		if err := json.Unmarshal(data, doc); err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (s *store) render(a address) (body []byte, etag string) {
 }
 
 // setAttached adds a subnet or an interface to the list of the NSG that it names, or takes it off that list.
-func (s *store) setAttached(doc *document, isAttached bool) {
+func (s *store) setAttached(doc *armDocument, isAttached bool) {
 	if doc == nil {
 		return
 	}

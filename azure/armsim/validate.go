@@ -50,7 +50,7 @@ func (v *validation) refuseIf(isWrong bool, code, format string, args ...any) {
 }
 
 // validate checks the written rules, which are among all the rules that the NSG is to have.
-func validate(g *nsg, all []*rule, written ...*rule) *reply {
+func validate(g *nsg, all []*securityRule, written ...*securityRule) *reply {
 	const maxRules = 2000
 	var v validation
 	for _, r := range written {
@@ -73,7 +73,7 @@ func validate(g *nsg, all []*rule, written ...*rule) *reply {
 }
 
 // checkRule checks a rule's own content.
-func (v *validation) checkRule(g *nsg, r *rule) {
+func (v *validation) checkRule(g *nsg, r *securityRule) {
 	v.ruleID = g.id + "/securityRules/" + r.name
 	v.families = map[int]bool{}
 	var p ruleProperties

@@ -45,7 +45,7 @@ func (c *call) putNSG() *reply {
 // carryOver adds to the body of an NSG's PUT what a PUT cannot change. With
 // [Options.KeepOmitted], it also adds what the body leaves out.
 func (c *call) carryOver(old, next content) content {
-	keep := func(from, to object, name string) {
+	keep := func(from, to rawObject, name string) {
 		if to[name] == nil && from[name] != nil {
 			to[name] = from[name]
 		}
@@ -133,7 +133,7 @@ func (c *call) checkLocks() *reply {
 		return nil
 	}
 	var scopes []string
-	for _, lock := range where(c.documents, func(doc *document) bool { return doc.is(lockPath) }) {
+	for _, lock := range where(c.documents, func(doc *armDocument) bool { return doc.is(lockPath) }) {
 		blocks := strings.EqualFold(lock.Properties.Level, "ReadOnly") ||
 			strings.EqualFold(lock.Properties.Level, "CanNotDelete") && c.Method == http.MethodDelete
 		if blocks && within(c.key, lock.lockScope()) {

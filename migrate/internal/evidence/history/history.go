@@ -16,20 +16,20 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Group gathers the events of one NSG. To save memory, it keeps of an event's body only one byte for each rule.
-type Group struct {
+// Tracker gathers the events of one NSG. To save memory, it reduces an event's body to one byte for each rule.
+type Tracker struct {
 	// rules has the live rules first, and then the missing rules. index holds their positions by key.
 	rules  []nsg.Rule
 	live   int
 	index  map[string]int
-	events []event
+	events []briefEvent
 }
 
 // wholeGroup stands in for a rule's position, in a write of the whole NSG.
 const wholeGroup = -1
 
-// event is what matters of an [nsg.WriteEvent].
-type event struct {
+// briefEvent is what matters of an [nsg.WriteEvent].
+type briefEvent struct {
 	target
 	at        time.Time
 	stage     nsg.WriteStage
@@ -37,7 +37,7 @@ type event struct {
 	wasAbsent bool
 	// body has the state of the one rule, or of each of the NSG's rules. It
 	// is nil if the log does not show them.
-	body []state
+	body []ruleState
 }
 
 // target is what the events of one request have in common.
@@ -53,63 +53,63 @@ type caller struct {
 	resource string
 }
 
-// state is what a rule was at some time, compared with what it is today.
-type state uint8
+// ruleState is what a rule was at some time, compared with what it is today.
+type ruleState uint8
 
 const (
-	unknown state = iota
+	unknown ruleState = iota
 	absent
 	asToday
 	different
 )
 
 // New starts the history of an NSG's live rules, and of the declared rules that it lacks.
-func New(live, missing []nsg.Rule) *Group {
-	g := &Group{rules: slices.Concat(live, missing), live: len(live), index: map[string]int{}}
-	for i, r := range g.rules {
-		g.index[r.Key()] = i
+func New(live, missing []nsg.Rule) *Tracker {
+	t := &Tracker{rules: slices.Concat(live, missing), live: len(live), index: map[string]int{}}
+	for i, r := range t.rules {
+		t.index[r.Key()] = i
 	}
-	return g
+	return t
 }
 
 // Add takes in an event of the NSG.
-func (g *Group) Add(e nsg.WriteEvent) {
+func (t *Tracker) Add(e nsg.WriteEvent) {
 	rule := wholeGroup
 	if e.Rule != "" {
-		i, asked := g.index[strings.ToLower(e.Rule)]
+		i, asked := t.index[strings.ToLower(e.Rule)]
 		if !asked {
 			return
 		}
 		rule = i
 	}
-	g.events = append(g.events, event{
+	t.events = append(t.events, briefEvent{
 		target:    target{rule: rule, deletes: e.Deletes, correlation: unique.Make(e.Correlation)},
 		at:        e.At,
 		stage:     e.Stage,
 		caller:    unique.Make(caller{name: e.By, kind: e.ByKind, resource: e.ByResource}),
 		wasAbsent: e.WasAbsent,
-		body:      g.compare(e.Body, rule),
+		body:      t.compare(e.Body, rule),
 	})
 }
 
 // compare reduces the body of a write to the state of the written rule, or of every rule.
-func (g *Group) compare(body []nsg.Rule, rule int) []state {
+func (t *Tracker) compare(body []nsg.Rule, rule int) []ruleState {
 	if body == nil {
 		return nil
 	}
-	states := slices.Repeat([]state{absent}, len(g.rules))
+	states := slices.Repeat([]ruleState{absent}, len(t.rules))
 	for _, r := range body {
-		i, asked := g.index[r.Key()]
+		i, asked := t.index[r.Key()]
 		switch {
 		case !asked:
-		case i < g.live && r.Equal(g.rules[i]):
+		case i < t.live && r.Equal(t.rules[i]):
 			states[i] = asToday
 		default:
 			states[i] = different
 		}
 	}
 	if rule != wholeGroup {
-		return []state{states[rule]}
+		return []ruleState{states[rule]}
 	}
 	return states
 }
@@ -122,19 +122,19 @@ type Answer struct {
 
 // Answers returns an answer for each rule, by the rule's key. All events
 // within the reach must have been added.
-func (g *Group) Answers(reach Reach) map[string]Answer {
-	trails := g.replay(join(g.events), reach.resumes)
+func (t *Tracker) Answers(reach Reach) map[string]Answer {
+	trails := t.replay(join(t.events), reach.resumes)
 	answers := make(map[string]Answer, len(trails))
-	for i, t := range trails {
-		answers[g.rules[i].Key()] = t.answer(i < g.live, reach.Since)
+	for i, trail := range trails {
+		answers[t.rules[i].Key()] = trail.answer(i < t.live, reach.Since)
 	}
 	return answers
 }
 
 // replay follows each rule through the requests. At each time in resumes the
 // log takes up again after a gap, in which anything may have been written.
-func (g *Group) replay(requests []*request, resumes []time.Time) []trail {
-	trails := make([]trail, len(g.rules))
+func (t *Tracker) replay(requests []*writeRequest, resumes []time.Time) []trail {
+	trails := make([]trail, len(t.rules))
 	for _, r := range requests {
 		for ; len(resumes) > 0 && !r.began.Before(resumes[0]); resumes = resumes[1:] {
 			for i := range trails {

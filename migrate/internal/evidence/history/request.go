@@ -8,8 +8,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// request is one write or deletion, as its events show it.
-type request struct {
+// writeRequest is one write or deletion, as its events show it.
+type writeRequest struct {
 	target
 	// began is when Azure accepted the request, and ended is the time of its last event.
 	began, ended time.Time
@@ -17,31 +17,31 @@ type request struct {
 	accepted     bool
 	caller       caller
 	wasAbsent    bool
-	body         []state
+	body         []ruleState
 }
 
 // join sorts events into requests, in the order in which Azure took them up.
 // One Terraform run may write a resource twice under one correlation, so the
 // stages also tell requests apart.
-func join(events []event) []*request {
-	slices.SortFunc(events, func(a, b event) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.stage, b.stage)) })
-	var requests []*request
-	latest := map[target]*request{}
+func join(events []briefEvent) []*writeRequest {
+	slices.SortFunc(events, func(a, b briefEvent) int { return cmp.Or(a.at.Compare(b.at), int(a.stage-b.stage)) })
+	var requests []*writeRequest
+	latest := map[target]*writeRequest{}
 	for _, e := range events {
 		r := latest[e.target]
 		if r == nil || !r.continuesWith(e) {
-			r = &request{target: e.target, began: e.at}
+			r = &writeRequest{target: e.target, began: e.at}
 			latest[e.target] = r
 			requests = append(requests, r)
 		}
 		r.add(e)
 	}
-	slices.SortStableFunc(requests, func(a, b *request) int { return a.began.Compare(b.began) })
+	slices.SortStableFunc(requests, func(a, b *writeRequest) int { return a.began.Compare(b.began) })
 	return requests
 }
 
 // continuesWith reports whether e, which has r's target, is an event of r.
-func (r *request) continuesWith(e event) bool {
+func (r *writeRequest) continuesWith(e briefEvent) bool {
 	name := e.caller.Value().name
 	switch {
 	case name != "" && r.caller.name != "" && name != r.caller.name:
@@ -55,7 +55,7 @@ func (r *request) continuesWith(e event) bool {
 	return e.stage > r.stage
 }
 
-func (r *request) add(e event) {
+func (r *writeRequest) add(e briefEvent) {
 	r.stage = e.stage
 	r.ended = e.at
 	r.wasAbsent = r.wasAbsent || e.wasAbsent
@@ -72,12 +72,12 @@ func (r *request) add(e event) {
 }
 
 // changedNothing reports whether r was refused outright, or deleted what was not there.
-func (r *request) changedNothing() bool {
+func (r *writeRequest) changedNothing() bool {
 	return !r.accepted && (r.stage == nsg.WriteFailed || r.deletes && r.wasAbsent)
 }
 
 // leaves returns the state in which r, if it succeeds, leaves the ith rule of its body.
-func (r *request) leaves(i int) state {
+func (r *writeRequest) leaves(i int) ruleState {
 	switch {
 	case r.deletes:
 		return absent

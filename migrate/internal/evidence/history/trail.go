@@ -9,18 +9,18 @@ import (
 // trail is what the requests so far show of one rule. The zero value knows nothing.
 type trail struct {
 	// now is the rule's state, unless something may have changed it unseen.
-	now state
+	now ruleState
 	// writer is the latest request known to have written the rule. action is what
 	// that request did, and left is the state in which it left the rule.
-	writer *request
+	writer *writeRequest
 	action nsg.WriteAction
-	left   state
+	left   ruleState
 	// overtaken is set if the rule has since been seen in another state.
 	overtaken bool
 }
 
 // follow takes in a request that covers the rule, and is meant to leave the rule in the state next.
-func (t *trail) follow(r *request, next state) {
+func (t *trail) follow(r *writeRequest, next ruleState) {
 	before := t.now
 	if r.wasAbsent && !r.deletes {
 		before = absent
@@ -43,7 +43,7 @@ func (t *trail) follow(r *request, next state) {
 	}
 }
 
-func (t *trail) credit(r *request, before, next state) {
+func (t *trail) credit(r *writeRequest, before, next ruleState) {
 	*t = trail{now: next, writer: r, left: next}
 	switch {
 	case next == absent:
@@ -56,7 +56,7 @@ func (t *trail) credit(r *request, before, next state) {
 }
 
 // observe takes in a write of the whole NSG, of which the log does not show whether it changed the rule.
-func (t *trail) observe(seen state) {
+func (t *trail) observe(seen ruleState) {
 	t.now = seen
 	switch {
 	case seen == unknown:

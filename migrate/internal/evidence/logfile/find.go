@@ -45,7 +45,7 @@ func (f *Found) Close() {
 // links. It returns each log once, however often it is reached or was copied.
 func Find(ctx context.Context, kind Kind, paths []string, stdin io.Reader) (*Found, error) {
 	f := &finder{Found: &Found{}, kind: kind, stdin: stdin, seen: map[string]bool{}}
-	var entries []entry
+	var entries []foundFile
 	for _, path := range paths {
 		found, err := f.findUnder(ctx, path)
 		if err != nil {
@@ -68,11 +68,11 @@ type finder struct {
 	seen map[string]bool
 	// entries are the files under the current path. metAgain is set if the
 	// current path also leads to a file or folder that was seen before.
-	entries  []entry
+	entries  []foundFile
 	metAgain bool
 }
 
-func (f *finder) findUnder(ctx context.Context, path string) ([]entry, error) {
+func (f *finder) findUnder(ctx context.Context, path string) ([]foundFile, error) {
 	f.entries = nil
 	f.metAgain = false
 	var err error
@@ -90,7 +90,7 @@ func (f *finder) findUnder(ctx context.Context, path string) ([]entry, error) {
 			Hint: cmp.Or(nsg.Hint(err), "give "+f.kind.Flag+" a file or a folder that you can read"),
 		}
 	}
-	logs := slices.DeleteFunc(f.entries, func(e entry) bool {
+	logs := slices.DeleteFunc(f.entries, func(e foundFile) bool {
 		// A file that the user has named is never skipped.
 		skip := e.isOther && e.Name != path && e.Name != stdinName
 		if skip {
@@ -120,7 +120,7 @@ func (f *finder) visit(ctx context.Context, path, target string) error {
 	}
 	f.seen[target] = true
 	if !info.IsDir() {
-		f.entries = append(f.entries, entry{File: onDisk(path, path, info.Size())})
+		f.entries = append(f.entries, foundFile{File: onDisk(path, path, info.Size())})
 		return nil
 	}
 	children, err := os.ReadDir(path)
@@ -176,6 +176,6 @@ func (f *finder) spool(ctx context.Context, path string, open func() (io.ReadClo
 			Hint: "save the logs to a folder first, or point TMPDIR at a folder with room",
 		}
 	}
-	f.entries = append(f.entries, entry{File: onDisk(path, temp.Name(), size)})
+	f.entries = append(f.entries, foundFile{File: onDisk(path, temp.Name(), size)})
 	return nil
 }

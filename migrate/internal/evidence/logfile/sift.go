@@ -24,8 +24,8 @@ const (
 	mostCompared = 4
 )
 
-// entry is a file, with what its start shows.
-type entry struct {
+// foundFile is a file, with what its start shows.
+type foundFile struct {
 	File
 	// head is a hash that copies of the file share.
 	head uint64
@@ -37,7 +37,7 @@ var headSeed = maphash.MakeSeed()
 
 // readHeads looks at the start of each file. A file that cannot be read is left
 // for its reader to report.
-func readHeads(ctx context.Context, kind Kind, entries []entry) error {
+func readHeads(ctx context.Context, kind Kind, entries []foundFile) error {
 	return parallel.Try(ctx, len(entries), runtime.GOMAXPROCS(0), func(ctx context.Context, i int) error {
 		content, err := entries[i].OpenText(ctx, nil)
 		if err != nil {
@@ -65,7 +65,7 @@ func IsHourly(path string) bool { return strings.Contains(filepath.Base(path), "
 
 // keepOriginals fills Files and Copies. Names do not tell a copy: a browser calls
 // both a second download and the next hour's blob "PT1H (1).json".
-func (f *Found) keepOriginals(ctx context.Context, entries []entry) {
+func (f *Found) keepOriginals(ctx context.Context, entries []foundFile) {
 	byHead := map[uint64][]int{} // indexes into f.Files
 next:
 	for _, e := range entries {

@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-type key interface {
+type tallyKey interface {
 	comparable
 	String() string
 	// fold gives a number that differs between most keys.
@@ -28,8 +28,8 @@ func weight(hits, bytes int64) int64 {
 // busiest finds the keys of most weight in bounded memory, by the Misra-Gries
 // algorithm. Up to maxKeys keys, it is exact. Beyond that, the counts are lower bounds,
 // and no key with more than 2/maxKeys of all the weight is lost.
-type busiest[K key] struct {
-	entries []entry[K]
+type busiest[K tallyKey] struct {
+	entries []keyCount[K]
 	// slots is a hash table with linear probing, since Go's map is slow when scanners bring a new key with
 	// each hit. A slot holds 0, or an entry's index plus 1. The length is a power of two, and half stay empty.
 	slots []uint16
@@ -39,7 +39,7 @@ type busiest[K key] struct {
 
 const maxKeys = 512
 
-type entry[K key] struct {
+type keyCount[K tallyKey] struct {
 	key         K
 	hits, bytes int64
 	// credit is the weight, less what makeRoom has taken. A key without credit is dropped.
@@ -64,9 +64,9 @@ func (b *busiest[K]) countOnce(parts []*busiest[K]) {
 	}
 }
 
-func (b *busiest[K]) find(k K) entry[K] {
+func (b *busiest[K]) find(k K) keyCount[K] {
 	if b.slots == nil || *b.slotOf(k) == 0 {
-		return entry[K]{}
+		return keyCount[K]{}
 	}
 	return b.entries[*b.slotOf(k)-1]
 }
@@ -81,7 +81,7 @@ func (b *busiest[K]) credit(k K, hits, bytes, credit int64) {
 			b.makeRoom()
 			slot = b.slotOf(k)
 		}
-		b.entries = append(b.entries, entry[K]{key: k})
+		b.entries = append(b.entries, keyCount[K]{key: k})
 		*slot = uint16(len(b.entries))
 	}
 	e := &b.entries[*slot-1]
@@ -139,7 +139,7 @@ func (b *busiest[K]) reindex(size int) {
 func (b *busiest[K]) top() (tallies []nsg.Tally) {
 	const shown = 10
 	ranked := slices.Clone(b.entries)
-	slices.SortFunc(ranked, func(x, y entry[K]) int {
+	slices.SortFunc(ranked, func(x, y keyCount[K]) int {
 		return cmp.Or(
 			cmp.Compare(weight(y.hits, y.bytes), weight(x.hits, x.bytes)),
 			cmp.Compare(y.bytes, x.bytes),

@@ -11,9 +11,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// class stands for all the flows that an NSG cannot tell apart. Millions of
+// flowClass stands for all the flows that an NSG cannot tell apart. Millions of
 // scanners' flows fall into a few classes, and each class is decided once.
-type class struct {
+type flowClass struct {
 	nsg int32
 	// logged is the index of the rule that the log credits in this NSG, or noRule.
 	logged int32
@@ -102,9 +102,9 @@ func rank(edges []uint32, value uint32) int32 {
 	return int32(sort.Search(len(edges), func(i int) bool { return value < edges[i] }))
 }
 
-func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int) class {
+func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int) flowClass {
 	own, peer := ends(t)
-	return class{
+	return flowClass{
 		nsg: g.number, logged: int32(logged),
 		own: g.edges.own.rank(own), peer: g.edges.peer.rank(peer),
 		sourcePort:      rank(g.edges.sourcePort, uint32(t.SourcePort)),
@@ -114,17 +114,17 @@ func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int) class {
 	}
 }
 
-// decisions remembers the decision for each class, up to a bound.
-type decisions struct {
-	known map[class]*decision
+// decisionCache remembers the decision for each class, up to a bound.
+type decisionCache struct {
+	known map[flowClass]*flowDecision
 	// The flows of a batch are much alike, so the next flow often has the class of the last.
-	lastClass class
-	last      *decision
+	lastClass flowClass
+	last      *flowDecision
 }
 
 const maxDecisions = 1 << 15
 
-func (ds *decisions) of(g *nsgReplay, t *flowlog.Tuple, logged int) *decision {
+func (ds *decisionCache) of(g *nsgReplay, t *flowlog.Tuple, logged int) *flowDecision {
 	c := g.classOf(t, logged)
 	if c == ds.lastClass && ds.last != nil {
 		return ds.last
@@ -132,7 +132,7 @@ func (ds *decisions) of(g *nsgReplay, t *flowlog.Tuple, logged int) *decision {
 	d := ds.known[c]
 	if d == nil {
 		if ds.known == nil || len(ds.known) == maxDecisions {
-			ds.known = map[class]*decision{}
+			ds.known = map[flowClass]*flowDecision{}
 		}
 		d = g.decide(newFlow(t, g.network), logged)
 		ds.known[c] = d

@@ -36,8 +36,8 @@ func countIn(p nsg.Period, hours hourSet) (count int) {
 	return count
 }
 
-// contents is what one flow log holds of a period.
-type contents struct {
+// logContents is what one flow log holds of a period.
+type logContents struct {
 	log   nsg.FlowLog
 	blobs []nsg.LogBlob
 	sums  []nsg.FlowSum
@@ -46,11 +46,11 @@ type contents struct {
 	unread []string
 }
 
-func (c *contents) name() string { return "flow log " + path.Base(c.log.ID) }
+func (c *logContents) name() string { return "flow log " + path.Base(c.log.ID) }
 
 // fetch asks the workspace and the storage account. Two failures only go into unread: storage that
 // merely fills a workspace's gaps, and any source of a former log, whose account may be gone.
-func (c *contents) fetch(ctx context.Context, l Logs) error {
+func (c *logContents) fetch(ctx context.Context, l Logs) error {
 	askWorkspace := l.From != FromStorage && c.log.Workspace != ""
 	var err error
 	switch {
@@ -99,7 +99,7 @@ func lacksSettledHours(hours hourSet, during nsg.Period) bool {
 // addBlobs adds the blobs of the hours that the workspace lacks. The hour after such a gap may be
 // incomplete too, and a day's sums cannot be split. So if storage has all of a day that has a gap,
 // its blobs replace that day's sums. Either way, no flow of this log is read twice.
-func (c *contents) addBlobs(blobs []nsg.LogBlob) {
+func (c *logContents) addBlobs(blobs []nsg.LogBlob) {
 	inStorage := hourSet{}
 	fromStorage := map[int64]bool{} // by days since 1970
 	for _, blob := range blobs {
@@ -135,7 +135,7 @@ func hoursOf(sum nsg.FlowSum) (hours []int64) {
 }
 
 // recordOf gives a workspace's sum the shape of a file's record. It spreads the sum evenly over its hours.
-func (c *contents) recordOf(sum nsg.FlowSum) flowlog.Record {
+func (c *logContents) recordOf(sum nsg.FlowSum) flowlog.Record {
 	batch := flowlog.Batch{Rule: flowlog.RuleName(sum.Rule)}
 	if sum.Group != (nsg.ID{}) {
 		batch.Group = sum.Group.String()
@@ -156,7 +156,7 @@ func (c *contents) recordOf(sum nsg.FlowSum) flowlog.Record {
 
 // silence returns the blind spot of a log that has stopped, or "". A log can stop unnoticed,
 // as when its storage keys are rotated, and the hours of the NSG's other logs would hide that.
-func (c *contents) silence(during nsg.Period) string {
+func (c *logContents) silence(during nsg.Period) string {
 	const longestPause = 24 * time.Hour
 	if len(c.hours) == 0 {
 		return c.name() + " holds nothing from this period"

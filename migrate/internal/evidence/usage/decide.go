@@ -7,12 +7,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// decision is what an NSG does with a flow, before and after the change.
+// flowDecision is what an NSG does with a flow, before and after the change.
 //
 // A log does not say what a service tag holds, so several rules may decide one flow. Each of those
 // rules gets the hit, and the hit is cut if the change denies it in any [world]. Before and after
 // are judged in the same world: a rule for a tag loses nothing if a copy of that rule stays.
-type decision struct {
+type flowDecision struct {
 	shares []share
 	// heirs are the indexes, in before, of the rules that may take the flow over from a deleted rule.
 	heirs []int
@@ -27,24 +27,24 @@ type share struct {
 	since int64
 }
 
-// candidate is a rule that matches a flow in some worlds.
-type candidate struct {
+// ruleMatch is a rule that matches a flow in some worlds.
+type ruleMatch struct {
 	index  int
 	rule   *nsg.Rule
 	worlds []world
 }
 
-// candidates are in the order of evaluation, and end with the first rule that is sure to
+// ruleMatches are in the order of evaluation, and end with the first rule that is sure to
 // match. Only traffic to the platform may match no rule at all, and is then allowed.
-type candidates []candidate
+type ruleMatches []ruleMatch
 
-func (f flow) candidates(rules []nsg.Rule) (list candidates) {
+func (f flow) matches(rules []nsg.Rule) (list ruleMatches) {
 	for i := range rules {
 		worlds := f.worlds(rules[i])
 		if len(worlds) == 0 {
 			continue
 		}
-		list = append(list, candidate{i, &rules[i], worlds})
+		list = append(list, ruleMatch{i, &rules[i], worlds})
 		if len(worlds[0]) == 0 {
 			break
 		}
@@ -52,8 +52,8 @@ func (f flow) candidates(rules []nsg.Rule) (list candidates) {
 	return list
 }
 
-// decides reports whether no earlier candidate than c matches in a world.
-func (list candidates) decides(c candidate, w world) bool {
+// decides reports whether the rule c is the first to match in a world.
+func (list ruleMatches) decides(c ruleMatch, w world) bool {
 	for _, earlier := range list {
 		if earlier.index == c.index {
 			break
@@ -69,15 +69,15 @@ func (w world) includes(other world) bool {
 	return !slices.ContainsFunc(other, func(g guess) bool { return !slices.Contains(w, g) })
 }
 
-// deciders returns the candidates that decide in some world. If the rule that
+// deciders returns the rules that decide in some world. If the rule that
 // the log names is among them, it is the only decider.
-func (list candidates) deciders(logged int) (deciders candidates) {
+func (list ruleMatches) deciders(logged int) (deciders ruleMatches) {
 	for _, c := range list {
 		if !slices.ContainsFunc(c.worlds, func(w world) bool { return list.decides(c, w) }) {
 			continue
 		}
 		if c.index == logged {
-			return candidates{c}
+			return ruleMatches{c}
 		}
 		deciders = append(deciders, c)
 	}
@@ -87,7 +87,7 @@ func (list candidates) deciders(logged int) (deciders candidates) {
 // handsOver reports whether, in some world, the rule "from" decides the flow before the
 // change, and the rule "to" decides it afterwards. A further guess can only make an
 // earlier rule match, so it is enough to try the smallest worlds in which both rules match.
-func handsOver(before candidates, from candidate, after candidates, to candidate) bool {
+func handsOver(before ruleMatches, from ruleMatch, after ruleMatches, to ruleMatch) bool {
 	for _, a := range from.worlds {
 		for _, b := range to.worlds {
 			if w := slices.Concat(a, b); before.decides(from, w) && after.decides(to, w) {
@@ -99,8 +99,8 @@ func handsOver(before candidates, from candidate, after candidates, to candidate
 }
 
 // cuts reports whether, in some world, a rule allows the flow today and the change denies it.
-func cuts(before candidates, from candidate, after candidates) bool {
-	return from.rule.Access == nsg.Allow && slices.ContainsFunc(after, func(to candidate) bool {
+func cuts(before ruleMatches, from ruleMatch, after ruleMatches) bool {
+	return from.rule.Access == nsg.Allow && slices.ContainsFunc(after, func(to ruleMatch) bool {
 		return to.rule.Access == nsg.Deny && handsOver(before, from, after, to)
 	})
 }
@@ -111,19 +111,19 @@ var otherZones = map[nsg.Zone]nsg.Zone{nsg.ZonePublic: nsg.ZoneNetwork, nsg.Zone
 
 // mayDecide reports whether the logged rule may decide the flow.
 func (g *nsgReplay) mayDecide(f flow, logged int) bool {
-	deciders := f.candidates(g.before).deciders(logged)
+	deciders := f.matches(g.before).deciders(logged)
 	return len(deciders) == 1 && deciders[0].index == logged
 }
 
 // decide takes the index of the rule that the log credits, or noRule.
-func (g *nsgReplay) decide(f flow, logged int) *decision {
+func (g *nsgReplay) decide(f flow, logged int) *flowDecision {
 	if logged != noRule && f.Allowed != (g.before[logged].Access == nsg.Allow) {
 		logged = noRule // another rule had this name when the flow was logged
 	}
 	if g.Restored != nil {
 		return g.decideRestored(f, logged)
 	}
-	var d decision
+	var d flowDecision
 	moved := f
 	moved.peer = otherZones[f.peer]
 	if logged != noRule && moved.peer != nsg.ZoneUnknown && !g.mayDecide(f, logged) && g.mayDecide(moved, logged) {
@@ -147,10 +147,10 @@ func (g *nsgReplay) decide(f flow, logged int) *decision {
 
 // addShares gives a share to each rule that may decide the flow. With disputed, the log
 // credits another rule, and only the rules that agree with the logged verdict get a share.
-func (g *nsgReplay) addShares(d *decision, f flow, logged int, disputed bool) {
-	before := f.candidates(g.before)
-	after := f.candidates(g.after)
-	later := f.candidates(g.later)
+func (g *nsgReplay) addShares(d *flowDecision, f flow, logged int, disputed bool) {
+	before := f.matches(g.before)
+	after := f.matches(g.after)
+	later := f.matches(g.later)
 	deciders := before.deciders(logged)
 	for _, from := range deciders {
 		if disputed && f.Allowed != (from.rule.Access == nsg.Allow) {
@@ -174,13 +174,13 @@ func (g *nsgReplay) addShares(d *decision, f flow, logged int, disputed bool) {
 }
 
 // decideRestored gives a share to each restored rule that may have reversed the logged verdict.
-func (g *nsgReplay) decideRestored(f flow, logged int) *decision {
-	var d decision
-	before := f.candidates(g.before)
-	after := f.candidates(g.after)
+func (g *nsgReplay) decideRestored(f flow, logged int) *flowDecision {
+	var d flowDecision
+	before := f.matches(g.before)
+	after := f.matches(g.after)
 	for _, to := range after {
 		i := slices.IndexFunc(g.Restored, func(r RestoredRule) bool { return r.Equal(*to.rule) })
-		takesOver := func(from candidate) bool { return handsOver(before, from, after, to) }
+		takesOver := func(from ruleMatch) bool { return handsOver(before, from, after, to) }
 		if i < 0 || f.Allowed == (to.rule.Access == nsg.Allow) {
 			continue
 		}

@@ -72,7 +72,7 @@ func (r *replay) askAzure(ctx context.Context, changes []Change) ([]nsg.Logging,
 		for _, log := range ofNSG.Logs {
 			c := r.contentsOf(log.ID)
 			if c == nil {
-				c = &contents{log: log, hours: hourSet{}}
+				c = &logContents{log: log, hours: hourSet{}}
 				r.contentsByID[strings.ToLower(log.ID)] = c
 				r.inAzure = append(r.inAzure, c)
 			}
@@ -82,7 +82,7 @@ func (r *replay) askAzure(ctx context.Context, changes []Change) ([]nsg.Logging,
 	err = parallel.Try(ctx, len(r.inAzure), logsAtOnce, func(ctx context.Context, i int) error {
 		return r.inAzure[i].fetch(ctx, r.Logs)
 	})
-	blobs := slices.Concat(lists.Map(r.inAzure, func(c *contents) []nsg.LogBlob { return c.blobs })...)
+	blobs := slices.Concat(lists.Map(r.inAzure, func(c *logContents) []nsg.LogBlob { return c.blobs })...)
 	for _, blob := range lists.UniqueBy(blobs, func(blob nsg.LogBlob) string { return blob.URL }) {
 		open := func(ctx context.Context) (io.ReadCloser, error) { return r.Store.OpenLogBlob(ctx, blob) }
 		r.files = append(r.files, logfile.File{Name: blob.URL, Size: blob.Size, Open: open})
@@ -90,4 +90,4 @@ func (r *replay) askAzure(ctx context.Context, changes []Change) ([]nsg.Logging,
 	return logging, err
 }
 
-func (r *replay) contentsOf(logID string) *contents { return r.contentsByID[strings.ToLower(logID)] }
+func (r *replay) contentsOf(logID string) *logContents { return r.contentsByID[strings.ToLower(logID)] }

@@ -39,7 +39,7 @@ type Replayed struct {
 func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error) {
 	r := &replay{
 		Logs: logs, files: slices.Clone(logs.Files), since: logs.During.From.Unix(), index: nsgIndex{},
-		contentsByID: map[string]*contents{}, attached: map[string][]*nsgReplay{},
+		contentsByID: map[string]*logContents{}, attached: map[string][]*nsgReplay{},
 		interfaces: map[string]*networkInterface{},
 	}
 	logging, err := r.askAzure(ctx, changes)
@@ -76,8 +76,8 @@ type replay struct {
 	// files has the user's Files, and then the blobs.
 	files []logfile.File
 	// inAzure has what each flow log holds. contentsByID has the same, by the log's id in lower case.
-	inAzure      []*contents
-	contentsByID map[string]*contents
+	inAzure      []*logContents
+	contentsByID map[string]*logContents
 
 	nsgs  []*nsgReplay
 	index nsgIndex
@@ -127,17 +127,17 @@ func (r *replay) read(ctx context.Context, isWanted func(int) bool, handle func(
 	})
 }
 
-// A source is a set of logs that records each flow once. Several sources may record the same flow.
+// logSource is a set of logs that records each flow once. Several sources may record the same flow.
 // The four sources are the combinations of the two bits below.
-type source uint8
+type logSource uint8
 
 const (
-	nsgFlowLogs   source = 1 << iota // unset for virtual network flow logs
-	readFromAzure                    // unset for the user's files
+	nsgFlowLogs   logSource = 1 << iota // unset for virtual network flow logs
+	readFromAzure                       // unset for the user's files
 	sourceCount
 )
 
-func (r *replay) sourceOf(file int, record flowlog.Record) (s source) {
+func (r *replay) sourceOf(file int, record flowlog.Record) (s logSource) {
 	if record.InNSGFlowLog {
 		s |= nsgFlowLogs
 	}

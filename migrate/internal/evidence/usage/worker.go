@@ -9,7 +9,7 @@ import (
 // worker replays records on one goroutine.
 type worker struct {
 	*replay
-	decisions decisions
+	decisions decisionCache
 	// byLoggedID caches [nsgIndex.find].
 	byLoggedID map[string][]*nsgReplay
 	// hits is reused from record to record.
@@ -18,7 +18,7 @@ type worker struct {
 
 type hit struct {
 	tuple *flowlog.Tuple
-	*decision
+	*flowDecision
 }
 
 func (r *replay) newWorker() *worker {
@@ -150,7 +150,7 @@ type networkInterface struct {
 type sighting struct {
 	hour           int64
 	file           int
-	source         source
+	source         logSource
 	hasAllowedFlow bool
 	// countedFor is the number of NSGs for which the first reading counted the record.
 	countedFor int
@@ -160,7 +160,7 @@ type sighting struct {
 func (nic *networkInterface) finish(again map[int]bool) {
 	nic.hours = hourSet{}
 	nic.sharedHours = hourSet{}
-	sources := map[int64]source{}
+	sources := map[int64]logSource{}
 	for s := range nic.sightings {
 		if nic.hours[s.hour] && sources[s.hour] != s.source {
 			nic.sharedHours[s.hour] = true
