@@ -31,7 +31,8 @@ const (
 // come twice.
 func (c *Client) ActivityLog(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
 	now := time.Now().UTC()
-	extent := nsg.LogExtent{From: now.Add(-activityReach), To: now, ResourceGroups: map[nsg.ID]bool{}}
+	period := nsg.Period{From: now.Add(-activityReach), To: now}
+	extent := nsg.LogExtent{Period: period, ResourceGroups: map[nsg.ID]bool{}}
 	bySubscription := map[string][]string{}
 	for _, id := range groups {
 		scope := nsg.ID{Subscription: id.Subscription, ResourceGroup: id.ResourceGroup}.Key()

@@ -95,12 +95,7 @@ func (f *activityFile) add(e *logEvent) error {
 		return errors.New("it has no time or no operationName")
 	}
 	f.hasOperation = f.hasOperation || strings.Contains(string(e.Operation), "/")
-	if f.extent.From.IsZero() || at.Before(f.extent.From) {
-		f.extent.From = at
-	}
-	if at.After(f.extent.To) {
-		f.extent.To = at
-	}
+	f.extent.Period = f.extent.Join(nsg.Period{From: at, To: at})
 	// Any resource's id starts with /subscriptions/S/resourceGroups/G.
 	if parts := strings.Split(e.ResourceID, "/"); len(parts) > 4 && strings.EqualFold(parts[3], "resourceGroups") {
 		f.extent.ResourceGroups[nsg.ID{Subscription: parts[2], ResourceGroup: parts[4]}.Key()] = true

@@ -74,7 +74,7 @@ func TestActivityFileShapes(t *testing.T) {
 		e := events[1]
 		equal(t, name, []any{e.Group.Key(), strings.ToLower(e.Rule), e.Stage, e.At}, []any{web, "a", nsg.WriteSucceeded, at})
 		covered := map[nsg.ID]bool{{Subscription: "sub", ResourceGroup: "rg"}: true}
-		equal(t, name, extent, nsg.LogExtent{Name: "log.json", From: at, To: at, ResourceGroups: covered})
+		equal(t, name, extent, nsg.LogExtent{Name: "log.json", Period: nsg.Period{From: at, To: at}, ResourceGroups: covered})
 	}
 }
 

@@ -79,8 +79,9 @@ const (
 // LogExtent says what one reading of the Activity Log covers.
 type LogExtent struct {
 	// Name is the file's name, if the log came from a file.
-	Name     string
-	From, To time.Time
+	Name string
+	// Period of a file runs from its first event to its last.
+	Period
 	// ResourceGroups holds the resource groups that the reading covers, each as the
 	// [ID.Key] of an id without a name.
 	ResourceGroups map[ID]bool

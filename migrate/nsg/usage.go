@@ -76,6 +76,17 @@ type Period struct {
 	To   time.Time `json:"to,omitzero"`
 }
 
+// Join returns the shortest period that holds both p and other. A zero period holds nothing.
+func (p Period) Join(other Period) Period {
+	if p.From.IsZero() || !other.From.IsZero() && other.From.Before(p.From) {
+		p.From = other.From
+	}
+	if other.To.After(p.To) {
+		p.To = other.To
+	}
+	return p
+}
+
 // Coverage says which times and places the flow logs of an NSG show.
 type Coverage struct {
 	// Period is the time that was asked for or else, in whole hours, the time

@@ -57,12 +57,7 @@ func (e Export) Read(ctx context.Context, parse Parser, visit func(nsg.WriteEven
 		if whole.From.IsZero() {
 			whole = part
 		}
-		if part.From.Before(whole.From) && !part.From.IsZero() {
-			whole.From = part.From
-		}
-		if part.To.After(whole.To) {
-			whole.To = part.To
-		}
+		whole.Period = whole.Join(part.Period)
 		maps.Copy(whole.ResourceGroups, part.ResourceGroups)
 	}
 	return whole, nil

@@ -234,7 +234,7 @@ func TestAgainstAModel(t *testing.T) {
 func TestReach(t *testing.T) {
 	reading := func(resourceGroup string, from, to int, hasNextPage bool) nsg.LogExtent {
 		covered := map[nsg.ID]bool{{Subscription: "sub", ResourceGroup: resourceGroup}: true}
-		return nsg.LogExtent{From: hour(from), To: hour(to), ResourceGroups: covered, HasNextPage: hasNextPage}
+		return nsg.LogExtent{Period: nsg.Period{From: hour(from), To: hour(to)}, ResourceGroups: covered, HasNextPage: hasNextPage}
 	}
 	got := ReachOf(web, []nsg.LogExtent{
 		reading("rg", 8, 9, false), reading("other", 0, 20, false), reading("rg", 1, 5, false),

@@ -26,15 +26,13 @@ func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	}
 	slices.SortFunc(readings, func(a, b nsg.LogExtent) int { return a.From.Compare(b.From) })
 	reach := Reach{Since: readings[0].From}
-	until := readings[0].To
+	covered := readings[0].Period
 	for _, e := range readings[1:] {
 		// A page's next page has the older events, so there is no gap before a page that has a next page.
-		if e.From.After(until) && !e.HasNextPage {
+		if e.From.After(covered.To) && !e.HasNextPage {
 			reach.resumes = append(reach.resumes, e.From)
 		}
-		if e.To.After(until) {
-			until = e.To
-		}
+		covered = covered.Join(e.Period)
 	}
 	return reach
 }

@@ -18,12 +18,7 @@ func (r *replay) period() nsg.Period {
 	for _, nic := range r.interfaces {
 		for hour := range nic.hours {
 			start := timeOf(hour * secondsPerHour)
-			if p.From.IsZero() || start.Before(p.From) {
-				p.From = start
-			}
-			if !start.Before(p.To) {
-				p.To = start.Add(time.Hour)
-			}
+			p = p.Join(nsg.Period{From: start, To: start.Add(time.Hour)})
 		}
 	}
 	return p
