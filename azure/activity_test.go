@@ -14,6 +14,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 const (
@@ -315,7 +316,7 @@ func TestTheActivityLogIsGivenTimeToAnswer(t *testing.T) {
 	simulate(t, "70 seconds", armsim.Options{}, func(t *testing.T, r *rig) {
 		r.front = func(req *http.Request) (*http.Response, error) {
 			equal(t, "Prefer", req.Header.Get("Prefer"), "wait=75")
-			if !sleep(req.Context(), 70*time.Second) {
+			if parallel.Sleep(req.Context(), 70*time.Second) != nil {
 				return nil, req.Context().Err()
 			}
 			return respond(req, http.StatusOK, `{"value":[]}`)

@@ -17,6 +17,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 const (
@@ -74,7 +75,7 @@ func (c *connection) send(ctx context.Context, r apiRequest) (*reply, error) {
 		}
 		delay := cmp.Or(cause.RetryAfter, firstBackoff<<(try-1))
 		c.waiting(fmt.Sprintf("%v; trying again in %s", cannot(r.what, cause), delay))
-		if !sleep(ctx, delay) {
+		if parallel.Sleep(ctx, delay) != nil {
 			return nil, interrupted(ctx, r.what)
 		}
 	}
@@ -137,14 +138,4 @@ func (c *connection) roundTrip(ctx context.Context, r apiRequest, expired string
 		body = nil // the body may quote the SAS token, and a header has the error's code too
 	}
 	return &reply{status: resp.StatusCode, header: resp.Header, body: body, token: token}, nil
-}
-
-// sleep reports whether the delay passed before ctx ended.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

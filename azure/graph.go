@@ -131,7 +131,7 @@ func (s *graphSearch) run(ctx context.Context, q graphQuery) error {
 func (s *graphSearch) readPage(ctx context.Context, q graphQuery, page *graphPage) (rep *reply, err error) {
 	if s.pause > 0 {
 		s.waiting(fmt.Sprintf("Resource Graph's quota is used up; going on in %s", s.pause))
-		sleep(ctx, s.pause) // if ctx ends, the request below says so
+		_ = parallel.Sleep(ctx, s.pause) // if ctx ends, the request below says so
 		s.pause = 0
 	}
 	r := s.managerRequest(queryGraph, readGroups, "/providers/Microsoft.ResourceGraph/resources", "2024-04-01")

@@ -38,3 +38,13 @@ func Until(ctx context.Context, work func() error) error {
 	_, err := Await(ctx, 0, func() (struct{}, error) { return struct{}{}, work() })
 	return err
 }
+
+// Sleep waits for a delay. If ctx ends first, it returns the context's error.
+func Sleep(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(delay):
+		return nil
+	}
+}

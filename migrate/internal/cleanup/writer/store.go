@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // Store is the part of migrate.Store that does not depend on the job.
@@ -50,7 +51,7 @@ func settle(ctx context.Context, store Store, id nsg.ID, waiting func(state stri
 		case waiting != nil:
 			waiting(group.State)
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := parallel.Sleep(ctx, pollInterval); err != nil {
 			return nsg.Group{}, err
 		}
 	}
@@ -58,13 +59,4 @@ func settle(ctx context.Context, store Store, id nsg.ID, waiting func(state stri
 
 func isBusy(group nsg.Group) bool {
 	return strings.EqualFold(group.State, "Updating") || strings.EqualFold(group.State, "Deleting")
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
 // The bounds on patience. Each count is for one write, and starts again with the next.
@@ -228,7 +229,7 @@ func (w *writer) waitToRepeat(ctx context.Context, t *tries, rule nsg.Rule, caus
 		pause = e.RetryAfter
 	}
 	w.say("waiting %s: %v", pause, cause)
-	return sleep(ctx, pause)
+	return parallel.Sleep(ctx, pause)
 }
 
 // read waits until no operation is running on the NSG. With watch it also
@@ -249,7 +250,7 @@ func (w *writer) read(ctx context.Context, watch bool) error {
 			w.sent = nil
 			return nil
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := parallel.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
