@@ -84,6 +84,10 @@ func TestAPartOfAnAnswerIsAnError(t *testing.T) {
 			equal(t, "sums", len(sums), 0)
 		})
 	}
+	simulateLogs(t, "no workspace", func(t *testing.T, r *logRig) {
+		_, err := r.FlowSums(t.Context(), groupLog, newYearsEve)
+		wantError(t, err, nsg.ErrNotFound, "a workspace that is gone")
+	})
 	simulateLogs(t, "flows that never arrived", func(t *testing.T, r *logRig) {
 		r.answer("/query", `{"tables":[{"columns":[{"name":"Status"},{"name":"Arrived"}],"rows":[["Partial","1999-12-31T01:00:00.5Z"]]}]}`)
 		_, err := r.FlowSums(t.Context(), networkLog, newYearsEve)

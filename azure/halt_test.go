@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -205,4 +206,17 @@ func TestEachSubscriptionGetsItsOwnAccountOfTheCLI(t *testing.T) {
 	must(t, err)
 	equal(t, "token where no subscription is named", d.lastToken(), "for-usual")
 	equal(t, "calls of az", strings.Count(calls(), "\n"), 3)
+}
+
+func TestAnUntrustedCertificateIsMetOnce(t *testing.T) {
+	simulate(t, "", armsim.Options{}, func(t *testing.T, r *rig) {
+		r.front = func(*http.Request) (*http.Response, error) {
+			return nil, &tls.CertificateVerificationError{Err: errors.New("unknown authority")}
+		}
+		for range 2 {
+			_, err := r.Group(t.Context(), web)
+			wantError(t, err, nil, "cannot use Azure Resource Manager", "SSL_CERT_FILE")
+		}
+		equal(t, "requests", len(r.trace), 1)
+	})
 }

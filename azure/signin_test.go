@@ -454,3 +454,12 @@ func TestAnOversizedCredentialFileIsRefused(t *testing.T) {
 	_, err := variables(func(string) string { return path }).file("ARM_CLIENT_SECRET_FILE_PATH")
 	wantError(t, err, nil, "ARM_CLIENT_SECRET_FILE_PATH", "larger than the limit")
 }
+
+func TestAHostWithoutMetadataIsNotBlamedOnAProxy(t *testing.T) {
+	for _, status := range []int{http.StatusOK, http.StatusNotFound} {
+		d := newDirectory(t)
+		d.front = func(*http.Request) (int, string) { return status, "<html>" }
+		_, err := d.read(t, custom, "")
+		wantError(t, err, nil, "read the cloud's endpoints", "set ARM_METADATA_HOSTNAME")
+	}
+}

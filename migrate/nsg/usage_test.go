@@ -33,3 +33,18 @@ func TestCoverageInWords(t *testing.T) {
 		}
 	}
 }
+
+func TestPeriodJoin(t *testing.T) {
+	hours := func(from, to int64) nsg.Period {
+		return nsg.Period{From: time.Unix(from*3600, 0), To: time.Unix(to*3600, 0)}
+	}
+	for _, test := range []struct{ a, b, want nsg.Period }{
+		{a: hours(1, 2), b: nsg.Period{}, want: hours(1, 2)},
+		{a: hours(1, 2), b: hours(4, 5), want: hours(1, 5)},
+		{a: hours(1, 5), b: hours(2, 3), want: hours(1, 5)},
+	} {
+		if test.a.Join(test.b) != test.want || test.b.Join(test.a) != test.want {
+			t.Errorf("%v and %v: want %v", test.a, test.b, test.want)
+		}
+	}
+}

@@ -234,6 +234,16 @@ func TestReadNamesEveryBrokenFile(t *testing.T) {
 	}
 }
 
+func TestReadStopsAtAzuresFirstRefusal(t *testing.T) {
+	refused := logfile.File{Name: "blob", Open: func(context.Context) (io.ReadCloser, error) {
+		return nil, &nsg.Error{Message: "forbidden", Hint: "get a role"}
+	}}
+	_, err := lines(refused, refused, refused)
+	if fmt.Sprint(err) != "cannot read the flows in blob: forbidden" || nsg.Hint(err) != "get a role" {
+		t.Errorf("got %v, with the hint %q", err, nsg.Hint(err))
+	}
+}
+
 // withLargeRecord gives a log with a record of about the size, and calls reading before each of its megabytes.
 func withLargeRecord(size int, reading func(megabyte int)) logfile.File {
 	head, tail, _ := strings.Cut(record4, `"`+tuple4+`"`)

@@ -179,3 +179,20 @@ func TestALookBackVouchesOnlyForWhatTheLogsCouldShow(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoreWithoutLogsSaysSinceWhen(t *testing.T) {
+	rules := parseRules("ssh Inbound Allow Tcp * * * 22", "ping Inbound Allow Icmp * * * *")
+	change := Change{Group: nsg.Group{ID: idOf("g")}, After: rules}
+	for _, rule := range rules {
+		change.Restored = append(change.Restored, RestoredRule{Rule: rule, Deleted: newYear})
+	}
+	got := mustReplay(t, inFiles(file()), change)[0].Rules
+	for name, want := range map[string]string{
+		"ssh":  "no flow logs were found for this NSG since the backup",
+		"ping": "flow logs do not record ICMP",
+	} {
+		if got[name].Verdict != nsg.UsageUnknown || got[name].Reason != want {
+			t.Errorf("%s: got %s, %q; want unknown, %q", name, got[name].Verdict, got[name].Reason, want)
+		}
+	}
+}
