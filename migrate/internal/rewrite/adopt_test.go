@@ -108,6 +108,22 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 			files: "variable \"env\" { default = \"prod\" }\nvariable \"stale\" { default = \"dev\" }\n" + call(`name = "${var.env}${var.stale}"`) + random + named(`"${var.name}-${random_id.r.hex}"`), address: inModule,
 			want: []string{`= var.env == "prod" && terraform.workspace == "default" }`, "basename(module.x.nsgtidy_g_id)", "may hold elsewhere too"},
 		},
+		"a default, and a local that is used twice": {
+			files: call("name = var.n") + "variable \"tier\" { default = \"web\" }\nlocals { n = var.name }\n" + named(`"${local.n}-${var.tier}-${local.n}"`), address: inModule,
+			want: []string{`= "${var.n}-web-${var.n}" == "prod-web" }`},
+		},
+		"a cycle of locals": {
+			files: call("name = var.n") + "locals {\na = local.b\nb = \"${local.a}${var.name}\"\n}\n" + named("local.a"), address: inModule,
+			want: []string{`= terraform.workspace == "default" }`},
+		},
+		"an instance whose key is spelled like an argument": {
+			files: call("name = var.n") + "data \"t\" \"d\" {\nfor_each = var.all\nname = var.name\n}\n" + named(`data.t.d["name"].other`), address: inModule,
+			want: []string{`= terraform.workspace == "default" }`},
+		},
+		"an optional attribute": {
+			files: call("name = var.n\no = {}") + "variable \"o\" { type = object({ n = optional(string, \"x\") }) }\n" + named(`"${var.name}${var.o.n}"`), address: inModule,
+			want: []string{`= terraform.workspace == "default" }`},
+		},
 		"a sensitive name": {files: "variable \"n\" { sensitive = true }\n" + named("var.n"), address: groupAddress, want: []string{`= terraform.workspace == "default" }`}},
 		"an aliased provider": {files: call("name = var.n\nproviders = { azurerm.inner = azurerm.hub }") + named("var.name\nprovider = azurerm.inner"), address: inModule, want: []string{
 			"? 1 : 0 provider = azurerm.hub", `"nsgtidy_hub" { provider = azurerm.hub }`, "lower(data.azurerm_client_config.nsgtidy_hub.subscription_id)",

@@ -104,7 +104,7 @@ func (p path) nameHandle(use *tfconfig.Resource, argument, live string) nameHand
 	n := nameHandle{live: live, text: p.outputs()[argument], variables: origin.RootVariables}
 	_, n.isConstant = use.Module.String(use.Attr(argument))
 	if n.text == "" && isPlannable && !n.isConstant {
-		n.text = p.lift(use.Expr(argument), 0)
+		n.text = p.lift(use.Expr(argument))
 		_, n.isConstant = tfconfig.Constant(parse(n.text)) // true if only the instance's key varies
 	}
 	n.isTestable = n.text != "" && isPlannable

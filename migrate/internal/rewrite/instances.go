@@ -143,8 +143,7 @@ func (w *rewriter) stepsToName(c *tfconfig.Call) string {
 	}
 	unknown := w.run.UnknownInCall(c)
 	if unknown != nil {
-		cause += fmt.Sprintf("The value of %s at %s:%d is not known. ",
-			unknown.Text, unknown.At.Filename, unknown.At.Start.Line)
+		cause += fmt.Sprintf("The value of %s at %s:%d is not known. ", unknown.Text, unknown.File, unknown.Line)
 	}
 	steps := "Run `nsgtidy migrate --write` with "
 	switch {

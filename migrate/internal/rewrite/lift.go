@@ -11,83 +11,79 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-const (
-	// maxLifted is the longest expression that is worth repeating in the root module.
-	maxLifted = 120
-	// maxLiftDepth is the most references that are followed in a row, as locals may form a cycle.
-	maxLiftDepth = 16
-)
+// maxLifted is the longest expression that is worth repeating in the root module.
+const maxLifted = 120
 
 // lift rewrites an expression of the path's last block for the root module: the call's arguments replace variables, and
 // the instance's key replaces each.key. It returns "" for a value that only the module can work out.
-func (p path) lift(e hcl.Expression, depth int) string {
-	source := sourceOf(p.last().module, e)
+func (p path) lift(e hcl.Expression) string {
+	lifted := map[hcl.Expression]string{}
+	tfconfig.Walk([]tfconfig.Definition{{Module: p.last().module, Owner: p.last().block, Expr: e}},
+		func(to tfconfig.Referent, _ hcl.Traversal) bool { return needsLifting(to) && to.Call == nil },
+		func(d tfconfig.Definition) { lifted[d.Expr] = p.replaceReferences(d, lifted) })
+	return lifted[e]
+}
+
+// needsLifting reports whether a reference would mean something else, or nothing, in a new block of the root module.
+func needsLifting(to tfconfig.Referent) bool {
+	return to.IsInstance() || to.Module.Call != nil && to.Root != "terraform"
+}
+
+// replaceReferences lifts one expression, given the text for each expression that its references lead to.
+func (p path) replaceReferences(d tfconfig.Definition, lifted map[hcl.Expression]string) string {
+	source := sourceOf(d.Module, d.Expr)
 	// The variable of a for expression could capture a name that is put inside it.
-	if source == nil || depth > maxLiftDepth || len(p) > 1 && len(boundNames(e)) > 0 {
+	if source == nil || d.Module.Call != nil && len(boundNames(d.Expr)) > 0 {
 		return ""
 	}
 	var edits []edit
-	for _, ref := range e.Variables() {
-		names := tfconfig.Steps(ref)
-		isOwnInstance := len(names) >= 2 && (names[0] == "each" || names[0] == "count")
-		if !isOwnInstance && (len(p) == 1 || names[0] == "terraform") {
+	for _, ref := range d.Expr.Variables() {
+		to := d.Resolve(tfconfig.Steps(ref))
+		if !needsLifting(to) {
 			continue
 		}
-		text, length := p.liftReference(names, depth+1)
+		value, rest := to.Value()
+		text := lifted[value.Expr]
+		switch {
+		case to.IsInstance():
+			here := slices.IndexFunc(p, func(l level) bool { return l.module == d.Module })
+			text = p[here].instanceValue(to.Name, text)
+		case to.Block.Repeated(): // the other block's arguments have their own each or count
+			return ""
+		case to.Root == "var" && hasOptionalParts(to.Block): // the module fills in what the call leaves out
+			return ""
+		}
 		if text == "" {
 			return ""
 		}
-		edits = append(edits, substitute(source, ref[:length].SourceRange(), e.Range(), text))
+		edits = append(edits, substitute(source, ref[:len(ref)-len(rest)].SourceRange(), d.Expr.Range(), text))
 	}
-	if text := editExpr(source, e, edits); len(text) <= maxLifted && !strings.Contains(text, "\n") {
+	if text := editExpr(source, d.Expr, edits); len(text) <= maxLifted && !strings.Contains(text, "\n") {
 		return text
 	}
 	return ""
 }
 
-// liftReference returns the text that replaces the first names of a reference, and the number of those names.
-func (p path) liftReference(names []string, depth int) (text string, length int) {
-	m := p.last().module
-	target, length := m.Follow(names)
-	switch {
-	case len(names) < 2:
-		return "", 0
-	case names[0] == "each" || names[0] == "count":
-		return p.liftOwnInstance(names[1], depth), 2
-	case names[0] != "var":
-		return p.lift(target.Expr, depth), length
-	}
-	declaration := m.Variables[names[1]]
-	isOptional := func(call *hclsyntax.FunctionCallExpr) bool { return call.Name == "optional" }
-	switch {
-	case slices.ContainsFunc(tfconfig.Nodes[*hclsyntax.FunctionCallExpr](declaration.Expr("type")), isOptional):
-		return "", 0 // the module fills in what the call leaves out
-	case target.Expr == nil:
-		return p.lift(declaration.Expr("default"), depth), length
-	}
-	return p[:len(p)-1].lift(target.Expr, depth), length
+func hasOptionalParts(variable *tfconfig.Block) bool {
+	calls := tfconfig.Nodes[*hclsyntax.FunctionCallExpr](variable.Expr("type"))
+	return slices.ContainsFunc(calls, func(call *hclsyntax.FunctionCallExpr) bool { return call.Name == "optional" })
 }
 
-// liftOwnInstance returns the text for each.key, each.value or count.index.
-func (p path) liftOwnInstance(member string, depth int) string {
-	here := p.last()
-	forEach := here.block.Expr("for_each")
-	shape := here.module.ShapeOf(forEach)
-	switch {
-	case !here.isRepeated():
+// instanceValue returns the text for each.key, each.value or count.index. collection is the lifted for_each, or "".
+func (l level) instanceValue(member, collection string) string {
+	forEach := l.block.Expr("for_each")
+	switch shape := l.module.ShapeOf(forEach); {
+	case !l.isRepeated():
 		return ""
 	case member != "value" || forEach == nil || shape.IsSet():
-		return literal(here.key)
-	}
-	collection := p.lift(forEach, depth)
-	switch {
+		return literal(l.key)
 	case collection == "":
 		return ""
 	case shape == tfconfig.MapShape:
-		return operand(collection) + indexText(here.key)
+		return operand(collection) + indexText(l.key)
 	}
 	// The for_each value may be a set, which cannot be indexed, so turn it into a map first.
-	return "{ " + forHeader("key, value", operand(collection)) + " key => value }" + indexText(here.key)
+	return "{ " + forHeader("key, value", operand(collection)) + " key => value }" + indexText(l.key)
 }
 
 // substitute puts an expression in the place of a reference, which is a part of whole.

@@ -90,7 +90,7 @@ func (p path) rootIsPresent() (test string, ok bool) {
 		return "", true
 	}
 	repeat := root.block.Repetition()
-	text := p[:1].lift(repeat, 0)
+	text := p[:1].lift(repeat)
 	if text == "" {
 		return "", false
 	}

@@ -52,7 +52,7 @@ func (p path) provider() (provider string, ok bool) {
 			chosen = l.block.Expr("provider")
 		}
 		if i == 0 && chosen != nil {
-			provider = p[:1].lift(chosen, 0)
+			provider = p[:1].lift(chosen)
 			return provider, provider != ""
 		}
 		if chosen != nil {

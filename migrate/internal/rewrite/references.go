@@ -82,10 +82,10 @@ func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredRe
 		for _, instance := range view.Instances(r) {
 			id := resourceKinds[i].fillID(func(_ int, argument string) string {
 				// The evaluator takes another resource's argument, such as a virtual network's name, for unknown.
-				if steps := tfconfig.Steps(tfconfig.AsReference(r.Expr(argument))); len(steps) == 3 {
-					if other, ok := view.Instance(steps[0] + "." + steps[1]); ok {
-						return other.Text(steps[2])
-					}
+				steps := tfconfig.Steps(tfconfig.AsReference(r.Expr(argument)))
+				to := tfconfig.Definition{Module: root}.Resolve(steps)
+				if other, ok := view.Instance(to.String()); ok && len(steps) == 3 {
+					return other.Text(steps[2])
 				}
 				return instance.Text(argument)
 			})

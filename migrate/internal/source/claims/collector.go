@@ -136,8 +136,7 @@ func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run 
 			ids[object.Address] = object.GroupID
 		}
 	}
-	c.hcl = newConfiguration(ctx, config, run, ids)
-	c.hcl.KnowObjects(objects)
+	c.hcl = newConfiguration(ctx, config, run, &tfconfig.Applied{NSGs: ids, Objects: objects})
 	for _, h := range c.holders {
 		c.hcl.checkVariables(h.Address, h.id)
 	}

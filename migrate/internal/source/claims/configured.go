@@ -34,12 +34,11 @@ type blockerKey struct {
 	fields nsg.Fields
 }
 
-// newConfiguration takes the ids of the source's NSGs, by the address of their instance.
 func newConfiguration(
-	ctx context.Context, config *tfconfig.Config, run tfconfig.Run, ids map[string]nsg.ID,
+	ctx context.Context, config *tfconfig.Config, run tfconfig.Run, applied *tfconfig.Applied,
 ) *configuration {
 	return &configuration{
-		Config: config, Evaluation: config.Evaluate(ctx, run, ids),
+		Config: config, Evaluation: config.Evaluate(ctx, run, applied),
 		ctx: ctx, run: run, settled: map[string]bool{}, hasOtherVariables: map[nsg.ID]bool{},
 		released: sync.OnceValue(config.Released), blockers: map[blockerKey]*declared.Expression{},
 	}
@@ -68,20 +67,9 @@ func groupAt(view *tfconfig.View, address string, id nsg.ID) (tfconfig.Instance,
 func (c *configuration) blocker(r *tfconfig.Resource, in tfconfig.Instance, fields nsg.Fields) *declared.Expression {
 	key := blockerKey{block: r, fields: fields}
 	if _, isSearched := c.blockers[key]; !isSearched {
-		c.blockers[key] = c.firstUnknown(in, append(terraform.AttributesOf(fields), "security_rule", "body"))
+		c.blockers[key] = in.FirstUnknown(append(terraform.AttributesOf(fields), "security_rule", "body")...)
 	}
 	return c.blockers[key]
-}
-
-func (c *configuration) firstUnknown(in tfconfig.Instance, arguments []string) *declared.Expression {
-	unknown := in.FirstUnknown(arguments...)
-	if unknown == nil {
-		return nil
-	}
-	return &declared.Expression{
-		Text: unknown.Text, File: unknown.At.Filename, Line: unknown.At.Start.Line,
-		IsVariable: unknown.IsVariable, HasVarFile: c.run.Complete,
-	}
 }
 
 // locate gives an origin the file and the line of its block, unless it has a file. c may be nil.

@@ -171,7 +171,7 @@ func (c *codeOnly) addWrite(b *tfconfig.Block, in tfconfig.Instance, w terraform
 	}
 	claim := declared.Claim{Origin: originIn(b, in.Address)}
 	if w.IsNameless() {
-		claim.Blocker = c.firstUnknown(in, namingArguments)
+		claim.Blocker = in.FirstUnknown(namingArguments...)
 	}
 	c.nsgs.addWrite(claim, w, terraform.Addresses(refers))
 }

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -46,13 +47,18 @@ type View struct {
 	instances map[*Module][]*scope
 }
 
-// runState is a run with what its state shows. The maps are by the address of an instance.
+// runState is a run with what its state shows.
 type runState struct {
 	Run
-	nsgs    map[string]nsg.ID
-	objects map[string]Object
+	Applied
 	// hasObjects holds the addresses of the objects' blocks.
 	hasObjects map[string]bool
+}
+
+// Applied is what expressions may learn from a state, by the address of each instance.
+type Applied struct {
+	NSGs    map[string]nsg.ID
+	Objects map[string]Object
 }
 
 // Object holds the id and the name of a resource or data source in a state. No refresh can change those two.
@@ -62,14 +68,17 @@ type Object struct {
 	Attributes []string
 }
 
-// Evaluate prepares the evaluation of a run. applied holds the NSGs in the run's state, by the address
-// of their instance. Every value is unknown once the context has ended.
-func (c *Config) Evaluate(ctx context.Context, run Run, applied map[string]nsg.ID) Evaluation {
+// Evaluate prepares the evaluation of a run. applied is nil without a state.
+// Every value is unknown once the context has ended.
+func (c *Config) Evaluate(ctx context.Context, run Run, applied *Applied) Evaluation {
 	if c.Backend != nil && c.Backend.Type == "remote" {
 		run.Workspace = "" // terraform.workspace depends on where the apply runs
 	}
 	limits := newBudget(ctx)
-	state := &runState{Run: run, nsgs: applied, hasObjects: map[string]bool{}}
+	state := &runState{Run: run, Applied: *cmp.Or(applied, &Applied{}), hasObjects: map[string]bool{}}
+	for address := range state.Objects {
+		state.hasObjects[StripKeys(address)] = true
+	}
 	view := func(useSupplied, useDefaults bool) *View {
 		v := c.newView(limits)
 		v.run = state
@@ -100,21 +109,13 @@ func (c *Config) newView(b *budget) *View {
 	return v
 }
 
-// KnowObjects lets expressions refer to some of a state's objects, by the address of their instance.
-// Call it before anything is evaluated.
-func (e Evaluation) KnowObjects(objects map[string]Object) {
-	e.Supplied.run.objects = objects
-	for address := range objects {
-		e.Supplied.run.hasObjects[StripKeys(address)] = true
-	}
-}
-
 // Unevaluated tells the user where a limit has been met so far.
 func (e Evaluation) Unevaluated() []string { return e.Supplied.budget.notes }
 
 // Variable returns a root variable. It is unknown if any part of it is sensitive.
 func (v *View) Variable(name string) cty.Value {
-	if value := v.root.value(reference{root: "var", name: name}); !value.ContainsMarked() {
+	to := Definition{Module: v.root.module}.Resolve([]string{"var", name})
+	if value := v.root.value(to); !value.ContainsMarked() {
 		return value
 	}
 	return cty.DynamicVal

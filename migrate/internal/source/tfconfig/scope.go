@@ -3,7 +3,7 @@ package tfconfig
 import (
 	"maps"
 	"path/filepath"
-	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
@@ -28,17 +28,13 @@ type scope struct {
 	caller *scope
 	bound  bindings
 
-	values     map[reference]cty.Value
+	values     map[valueKey]cty.Value
 	expansions map[*Block]expansion
 	called     map[string]*scope // by address
 }
 
-// reference is the start of a traversal, such as local.x. For data.a.b, the member is b.
-// For a module, the member is the one output that is needed, or "" for all of them.
-type reference struct{ root, name, member string }
-
-// outputRoot is the root of the references under which a scope caches its module's outputs. It is no valid name.
-const outputRoot = "(output)"
+// valueKey names a cached value. For a module, output is the one output that is needed, or "" for all of them.
+type valueKey struct{ root, name, output string }
 
 // eval never fails: an expression that is nil or cannot be evaluated is unknown.
 func (s *scope) eval(expr hcl.Expression, bound bindings) cty.Value {
@@ -56,83 +52,68 @@ func (s *scope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.
 			return t[1:].TraverseRel(v)
 		}
 	}
-	ref := reference{root: t.RootName(), name: step(t, 1)}
-	switch {
-	case s == nil:
+	if s == nil {
 		return t.TraverseAbs(ctx) // which reports the unknown name
-	case ref.name == "", ref.root == "data" && step(t, 2) == "":
-		return cty.DynamicVal, nil
-	case ref.root == "data":
-		ref.member = step(t, 2)
-		return t[3:].TraverseRel(s.value(ref))
-	case ref.root == "module":
-		// The module's other outputs may depend on the very expression that is being evaluated.
-		ref.member = step(t, 2)
-		if call := s.module.calls[ref.name]; call != nil && call.Repeated() {
-			ref.member = step(t, 3) // after the instance key
-		}
 	}
-	return t[2:].TraverseRel(s.value(ref))
+	to := Definition{Module: s.module}.Resolve(Steps(t))
+	return t[len(t)-len(to.rest):].TraverseRel(s.value(to))
 }
 
-func (s *scope) value(ref reference) cty.Value {
-	if v, ok := s.values[ref]; ok {
+func (s *scope) value(to Referent) cty.Value {
+	key := valueKey{root: to.Root, name: to.Name}
+	if to.Call != nil {
+		key.output, _ = to.member()
+	}
+	if v, ok := s.values[key]; ok {
 		return v
 	}
 	if s.values == nil {
-		s.values = map[reference]cty.Value{}
+		s.values = map[valueKey]cty.Value{}
 	}
-	s.values[ref] = cty.DynamicVal // a value that refers to itself is unknown
-	s.values[ref] = s.resolve(ref)
-	return s.values[ref]
+	s.values[key] = cty.DynamicVal // a value that refers to itself is unknown
+	s.values[key] = s.compute(to)
+	return s.values[key]
 }
 
-func (s *scope) resolve(ref reference) cty.Value {
+func (s *scope) compute(to Referent) cty.Value {
 	m := s.module
-	switch ref.root {
-	case "local":
-		return s.eval(expression(m.Locals[ref.name]), nil)
+	switch to.Root {
+	case "local", outputRoot:
+		value, _ := to.Value()
+		return s.markIfSensitive(to.Block, s.eval(value.Expr, nil))
 	case "var":
-		if decl := m.Variables[ref.name]; decl != nil {
-			return s.markIfSensitive(decl, s.variable(ref.name, decl))
+		if to.Block != nil {
+			return s.markIfSensitive(to.Block, s.variable(to))
 		}
 	case "module":
-		if call := m.calls[ref.name]; call != nil && call.Module != nil {
-			return s.outputs(call, ref.member)
+		if to.Call != nil && to.Call.Module != nil {
+			return s.calledModule(to)
 		}
-	case outputRoot:
-		return s.markIfSensitive(m.Outputs[ref.name], s.eval(m.Outputs[ref.name].Expr("value"), nil))
 	case "path": // relative to the root module's folder, where Terraform runs
-		if ref.name == "root" {
+		if to.Name == "root" {
 			return cty.StringVal(".")
 		}
-		if dir, err := filepath.Rel(m.config.Root.Dir, m.Dir); err == nil && ref.name == "module" {
+		if dir, err := filepath.Rel(m.config.Root.Dir, m.Dir); err == nil && to.Name == "module" {
 			return cty.StringVal(filepath.ToSlash(dir))
 		}
 	case "terraform", "tofu":
-		if run := s.view.run; ref.name == "workspace" && run != nil && run.Workspace != "" {
+		if run := s.view.run; to.Name == "workspace" && run != nil && run.Workspace != "" {
 			return cty.StringVal(run.Workspace)
 		}
-	case "data":
-		return s.resource(m.DataSource(ref.name, ref.member), ref.name, "data."+ref.name+"."+ref.member)
 	default:
-		if r := m.Resource(ref.root, ref.name); r != nil {
-			return s.resource(&r.Block, r.Type, r.Type+"."+r.Name)
-		}
+		return s.resource(to)
 	}
 	return cty.DynamicVal
 }
 
-// outputs evaluates a called module with only one of its outputs, or with all of them if wanted is "".
-func (s *scope) outputs(call *Call, wanted string) cty.Value {
-	names := []string{wanted}
-	if wanted == "" {
-		names = slices.Sorted(maps.Keys(call.Module.Outputs))
-	}
-	return s.allInstances(&call.Block, func(t turn) cty.Value {
+// calledModule evaluates only the outputs that a reference picks. The module's other outputs may depend on
+// the very expression that is being evaluated.
+func (s *scope) calledModule(to Referent) cty.Value {
+	outputs := to.outputs()
+	return s.allInstances(to.Block, func(t turn) cty.Value {
 		values := map[string]cty.Value{}
-		for _, name := range names {
-			values[name] = s.call(call, t).value(reference{root: outputRoot, name: name})
+		for _, output := range outputs {
+			values[output.Name] = s.call(to.Call, t).value(output)
 		}
 		return cty.ObjectVal(values)
 	})
@@ -145,18 +126,20 @@ var namedResources = map[string][]string{
 	ResourceGroupType: {"id", "name", "location", "tags", "managed_by", "timeouts"},
 }
 
-// resource evaluates a reference to a resource or a data source, whose block may be nil. All that is known
-// are the names of the [namedResources], and the ids and names of what the state has.
-func (s *scope) resource(b *Block, resourceType, address string) cty.Value {
+// resource evaluates a reference to a resource or a data source. All that is known are
+// the names of the [namedResources], and the ids and names of what the state has.
+func (s *scope) resource(to Referent) cty.Value {
 	run := s.view.run
+	address := to.String()
+	resourceType, _, _ := strings.Cut(strings.TrimPrefix(address, "data."), ".")
 	attributes := namedResources[resourceType]
-	if b == nil || run == nil || attributes == nil && !run.hasObjects[JoinAddress(s.module.Address, address)] {
+	if to.Block == nil || run == nil || attributes == nil && !run.hasObjects[to.address()] {
 		return cty.DynamicVal
 	}
-	return s.allInstances(b, func(t turn) cty.Value {
-		in := s.instance(b, address, t)
-		id, isApplied := run.nsgs[in.Address]
-		object := run.objects[in.Address]
+	return s.allInstances(to.Block, func(t turn) cty.Value {
+		in := s.instance(to.Block, address, t)
+		id, isApplied := run.NSGs[in.Address]
+		object := run.Objects[in.Address]
 		switch {
 		case attributes == nil && object.ID == "":
 			return cty.DynamicVal
@@ -225,9 +208,10 @@ func (s *scope) call(c *Call, t turn) *scope {
 }
 
 // variable evaluates a variable, with its default and its type.
-func (s *scope) variable(name string, decl *Block) cty.Value {
+func (s *scope) variable(to Referent) cty.Value {
+	decl := to.Block
 	limits := s.view.budget
-	v, isGiven := s.given(name, decl)
+	v, isGiven := s.given(to)
 	if !isGiven || v.IsNull() && limits.constant(decl.Expr("nullable")).RawEquals(cty.False) {
 		v = limits.constant(decl.Expr("default"))
 	}
@@ -255,17 +239,17 @@ func (s *scope) variable(name string, decl *Block) cty.Value {
 
 // given returns what the module's call passes for a variable, or what the run gives to a root variable.
 // It returns false if the default applies.
-func (s *scope) given(name string, decl *Block) (cty.Value, bool) {
+func (s *scope) given(to Referent) (cty.Value, bool) {
 	if s.caller != nil {
-		passed := s.module.Call.Expr(name)
+		passed := to.argument().Expr
 		return s.caller.eval(passed, s.bound), passed != nil
 	}
 	if s.view.run == nil {
 		return cty.DynamicVal, true
 	}
-	value, isGiven := s.view.run.Variables.given[name]
+	value, isGiven := s.view.run.Variables.given[to.Name]
 	if isGiven && s.view.useSupplied {
-		return value.value(decl, s.view.budget), true
+		return value.value(to.Block, s.view.budget), true
 	}
 	return cty.DynamicVal, isGiven || !s.view.useDefaults
 }

@@ -22,9 +22,6 @@ const (
 	afterApply
 	position
 	definition
-	// dependency finds resources as Terraform's graph does: a reference to a part of a value depends on all of it.
-	// It is never combined with another trait.
-	dependency
 )
 
 // query asks for some traits of one part of a value.
@@ -36,7 +33,7 @@ type query struct {
 
 const (
 	anyElement = "*"
-	keysOnly   = "#"
+	keysOnly   = Gap + "keys" // which no reference has as a name or a key
 	// maxPartDepth ends the trace of a local that refers to a part of itself.
 	maxPartDepth = 16
 )
@@ -52,10 +49,8 @@ func (q query) without(traits trait) query { return q.only(^traits) }
 
 // next takes the first step off the part. The step is empty if there is none.
 func (q query) next() (step string, rest query) {
-	if len(q.part) == 0 {
-		return "", q
-	}
-	return q.part[0], query{q.part[1:], q.traits}
+	step, q.part = cutStep(q.part)
+	return step, q
 }
 
 // traceScope is a trace at the place of one expression.
@@ -68,6 +63,7 @@ type traceScope struct {
 	loopVariables map[string]func(query)
 }
 
+// visit is an expression in one module, with what a trace asks of it.
 type visit struct {
 	module *Module
 	at     hcl.Range
@@ -83,9 +79,6 @@ func newTrace(m *Module, owner *Block) traceScope {
 func (s traceScope) enter(d Definition, q query) {
 	if d.Expr == nil {
 		return
-	}
-	if q.traits == dependency {
-		q.part = nil
 	}
 	key := visit{module: d.Module, at: d.Expr.Range(), part: strings.Join(q.part, "."), traits: q.traits}
 	if !s.seen[key] {
@@ -122,10 +115,6 @@ func (s traceScope) define(e hcl.Expression, q query) query {
 
 func (s traceScope) follow(e hcl.Expression, q query) {
 	if e == nil || q.traits == 0 || len(q.part) > maxPartDepth {
-		return
-	}
-	if q.traits == dependency {
-		s.references(e, q)
 		return
 	}
 	e = Unwrap(e)
@@ -168,7 +157,10 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 	case *hclsyntax.FunctionCallExpr:
 		s.call(e, q)
 	default:
-		s.references(e, s.define(e, q))
+		q = s.define(e, q)
+		for _, ref := range e.Variables() {
+			s.reference(q.input(Steps(ref)...))
+		}
 	}
 }
 
@@ -207,14 +199,9 @@ func (s traceScope) selector(collection, key hcl.Expression, q query) {
 // element follows one element of a collection, if the query asks for that element. name is "" for an unknown key.
 func (s traceScope) element(e hcl.Expression, name string, q query) {
 	step, rest := q.next()
-	if selects(step, name) {
+	if step != keysOnly && (step == "" || step == anyElement || step == name || name == "") {
 		s.follow(e, rest)
 	}
-}
-
-// selects reports whether a step of a query's part leads into the element of some name.
-func selects(step, name string) bool {
-	return step != keysOnly && (step == "" || step == anyElement || step == name || name == "")
 }
 
 func (s traceScope) forExpression(e *hclsyntax.ForExpr, q query) {
@@ -285,13 +272,6 @@ func (s traceScope) foundSensitive(source string, q query) {
 	}
 }
 
-// references traces every reference in e.
-func (s traceScope) references(e hcl.Expression, q query) {
-	for _, ref := range e.Variables() {
-		s.reference(q.input(Steps(ref)...))
-	}
-}
-
 // reference traces a query whose part starts with a reference, such as local.rules. It reports whether this module's
 // text defines the value. A module's variable does not count, since another caller may pass anything.
 func (s traceScope) reference(q query) (isDefined bool) {
@@ -299,86 +279,48 @@ func (s traceScope) reference(q query) (isDefined bool) {
 		s.loopVariables[strings.Join(q.part[:length], ".")](query{q.part[length:], q.traits})
 		return true
 	}
-	m := s.module
-	target, _ := m.Follow(q.part[:min(2, len(q.part))])
-	root, q := q.next()
-	name, q := q.next()
-	switch root {
+	return s.referent(Definition{Module: s.module, Owner: s.owner}.Resolve(q.part), q.traits)
+}
+
+func (s traceScope) referent(to Referent, traits trait) (isDefined bool) {
+	value, rest := to.Value()
+	q := query{rest, traits}
+	switch to.Root {
 	case "local":
-		s.enter(target, q)
-		return target.Expr != nil
+		s.enter(value, q)
+		return value.Expr != nil
 	case "var":
-		if m.IsSensitive(m.Variables[name]) {
-			s.foundSensitive("var."+name, q)
+		if to.Module.IsSensitive(to.Block) {
+			s.foundSensitive(to.String(), q)
 		}
-		if m.Call == nil && !slices.Contains(s.RootVariables, name) {
-			s.RootVariables = append(s.RootVariables, name)
+		if to.Module.Call == nil && !slices.Contains(s.RootVariables, to.Name) {
+			s.RootVariables = append(s.RootVariables, to.Name)
 		}
-		s.enter(target, q)
+		s.enter(to.argument(), q)
 	case "each":
-		if name == "key" { // Terraform has checked that the keys are known and not sensitive
-			q = q.only(dependency)
+		if to.Name != "key" { // Terraform has checked that the keys are known and not sensitive
+			s.enter(value, q.under(anyElement))
 		}
-		s.enter(Definition{Module: m, Expr: s.owner.Expr("for_each")}, q.under(anyElement))
 	case "module":
-		s.outputs(m.calls[name], q)
-	case "data":
-		label, rest := q.next()
-		s.opaque = append(s.opaque, JoinAddress(m.Address, "data."+name+"."+label))
-		if name == "azurerm_key_vault_secret" && slices.Contains(rest.part, "value") {
-			s.foundSensitive("data."+name+"."+label, q)
+		for _, output := range to.outputs() {
+			s.referent(output, traits)
 		}
-	default:
-		s.resource(m.Resource(root, name), q)
+	case outputRoot:
+		if to.Module.IsSensitive(to.Block) {
+			s.foundSensitive(to.Module.Address+"."+to.Name, q)
+		}
+		s.enter(value, q)
+	case "data":
+		if strings.HasPrefix(to.Name, "azurerm_key_vault_secret.") && slices.Contains(to.rest, "value") {
+			s.foundSensitive(to.String(), q)
+		}
+	}
+	if to.Resource != nil {
+		s.enter(value, q)
+		// An attribute that the block does not set is "known after apply".
+		if name, _ := to.member(); value.Expr == nil && name != keysOnly && traits&afterApply != 0 {
+			s.AfterApply = strings.TrimSuffix(to.address()+"."+name, ".")
+		}
 	}
 	return false
-}
-
-// member returns the attribute or output that a query asks of a block's instances, and the query for its value.
-// The name is empty for all of them, and keysOnly if only the instances' keys are wanted.
-func member(b *Block, q query) (name string, rest query) {
-	name, rest = q.next()
-	if b.Repeated() && name != keysOnly {
-		return rest.next()
-	}
-	return name, rest
-}
-
-func (s traceScope) outputs(call *Call, q query) {
-	if call == nil {
-		return
-	}
-	if call.Module == nil {
-		s.opaque = append(s.opaque, call.Address())
-		return
-	}
-	wanted, rest := member(&call.Block, q)
-	for _, name := range slices.Sorted(maps.Keys(call.Module.Outputs)) {
-		if !selects(wanted, name) {
-			continue
-		}
-		output := call.Module.Outputs[name]
-		if call.Module.IsSensitive(output) {
-			s.foundSensitive(call.Address()+"."+name, q)
-		}
-		s.enter(Definition{Module: call.Module, Expr: output.Expr("value")}, rest)
-	}
-}
-
-// resource traces an attribute of a resource. An attribute that the block does not set is "known after apply".
-func (s traceScope) resource(r *Resource, q query) {
-	if r == nil {
-		return
-	}
-	name, rest := member(&r.Block, q)
-	switch {
-	case q.traits == dependency:
-		if !slices.Contains(s.resources, r) {
-			s.resources = append(s.resources, r)
-		}
-	case r.Attr(name) != nil:
-		s.enter(Definition{Module: r.Module, Owner: &r.Block, Expr: r.Expr(name)}, rest)
-	case name != keysOnly && q.traits&afterApply != 0:
-		s.AfterApply = strings.TrimSuffix(r.Address()+"."+name, ".")
-	}
 }

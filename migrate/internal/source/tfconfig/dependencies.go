@@ -1,0 +1,88 @@
+package tfconfig
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+)
+
+// GroupArguments are the arguments by which a rule's resource names its NSG.
+var GroupArguments = []string{"network_security_group_name", "parent_id", "resource_id"}
+
+// Groups returns the NSG resources from which a rule's resource takes the name of its NSG: directly, or through locals,
+// for_each, module arguments and outputs. It returns none if the name comes from anywhere else.
+func (r *Resource) Groups() []*Resource { return r.Module.groupsBehind(&r.Block, GroupArguments...) }
+
+// groupsBehind returns the NSG resources that some arguments of a block depend on.
+func (m *Module) groupsBehind(b *Block, arguments ...string) []*Resource {
+	resources, _ := dependencies(m.place(b, lists.Map(arguments, b.Expr)...))
+	return lists.Filter(resources, func(r *Resource) bool { return r.Kind() == KindGroup })
+}
+
+// dependencies finds resources as Terraform's graph does: a reference to a part of a value depends on all of it.
+// opaque holds the addresses of data sources, and of modules whose HCL is missing.
+func dependencies(starts []Definition) (resources []*Resource, opaque []string) {
+	Walk(starts, func(to Referent, _ hcl.Traversal) bool {
+		switch {
+		case to.Resource != nil:
+			resources = append(resources, to.Resource)
+		case to.Root == "data", to.Call != nil && to.Call.Module == nil:
+			opaque = append(opaque, to.address())
+		default:
+			return to.Root != "count" // an index takes nothing from what was counted
+		}
+		return false
+	}, nil)
+	return lists.Unique(resources), opaque
+}
+
+// DependsOn returns the addresses, without instance keys, of what the resource's arguments refer to, and of what
+// depends_on names here or in a module call above. The list includes data sources and modules whose HCL is missing,
+// although either may depend on further resources.
+func (r *Resource) DependsOn() []string {
+	isDependsOn := func(a *hcl.Attribute) bool { return a.Name == "depends_on" }
+	var starts []Definition
+	for _, part := range r.Parts {
+		arguments := slices.DeleteFunc(allArguments(part.Body), isDependsOn)
+		starts = append(starts, r.Module.place(&r.Block, lists.Map(arguments, expression)...)...)
+	}
+	addresses := dependsOn(r.Module, &r.Block)
+	for call := r.Module.Call; call != nil; call = call.Parent.Call {
+		starts = append(starts, Definition{Module: call.Parent, Expr: call.Repetition()})
+		addresses = append(addresses, dependsOn(call.Parent, &call.Block)...)
+	}
+	resources, opaque := dependencies(starts)
+	addresses = slices.Concat(addresses, opaque, lists.Map(resources, (*Resource).Address))
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+func dependsOn(m *Module, b *Block) (addresses []string) {
+	if a := b.Attr("depends_on"); a != nil {
+		entries, _ := hcl.ExprList(a.Expr)
+		for _, entry := range entries {
+			if ref, diags := hcl.AbsTraversalForExpr(entry); !diags.HasErrors() {
+				addresses = append(addresses, Definition{Module: m}.Resolve(Steps(ref)).address())
+			}
+		}
+	}
+	return addresses
+}
+
+// allArguments returns the arguments of a body by name, and then those of its nested blocks.
+func allArguments(body hcl.Body) (all []*hcl.Attribute) {
+	own, _ := body.JustAttributes()
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		all = append(all, own[name])
+	}
+	if syntax, ok := body.(*hclsyntax.Body); ok {
+		for _, nested := range syntax.Blocks {
+			all = append(all, allArguments(nested.Body)...)
+		}
+	}
+	return all
+}
