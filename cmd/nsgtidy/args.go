@@ -140,7 +140,7 @@ func suggest(typed string, candidates []string, fallback string) string {
 	return hint
 }
 
-// operand returns the one operand that a command takes.
+// operand returns the single operand that a command takes.
 func operand(c *cli.Context) (string, error) {
 	if c.NArg() != 1 {
 		message := fmt.Sprintf("%s takes one %s, and got %d", c.Command.Name, c.Command.ArgsUsage, c.NArg())

@@ -62,14 +62,14 @@ func (a *app) audit(ctx context.Context, request migrate.AuditRequest, failOn re
 	}
 	r.FailOn = failOn
 	request.Decisions = cmp.Or(request.SaveDecisions, request.Decisions)
-	r.Decisions = request.Decisions
-	r.SaveSheet = sheetCommandFor(request.Request)
+	addSheetHints(r, request.Request)
 	r.Next = cleanCommandFor(request.Request, result.Plan)
 	r.Wider = widerAuditFor(request.Request, result.Plan)
 	if err := a.writeReport(r); err != nil {
 		return err
 	}
-	if err := a.reportFailures(r, a.output.isText()); err != nil || !r.Fails() {
+	err = a.reportFailures(r, a.output.isText())
+	if err != nil || !r.Fails() {
 		return err
 	}
 	if slices.ContainsFunc(a.output.files, a.output.isBaseline) {
@@ -78,13 +78,13 @@ func (a *app) audit(ctx context.Context, request migrate.AuditRequest, failOn re
 	return exitFound
 }
 
-// sheetCommandFor returns the audit that starts a decision sheet for a request, or nil if the request has a sheet.
-func sheetCommandFor(request migrate.Request) []string {
-	if request.Decisions != "" {
-		return nil
+// addSheetHints gives a report the request's decision sheet, or else the audit that starts a sheet.
+func addSheetHints(r *report.Report, request migrate.Request) {
+	r.Decisions = request.Decisions
+	if request.Decisions == "" {
+		audit := commandLine("audit", readFlags(&request), evidenceFlags(&request.Evidence))
+		r.SaveSheet = append(audit, "--save-decisions", "rules.csv")
 	}
-	args := flagArgs(readFlags(&request), evidenceFlags(&request.Evidence))
-	return slices.Concat([]string{"nsgtidy", "audit"}, args, []string{"--save-decisions", "rules.csv"})
 }
 
 // widerAuditFor returns the audit that also covers the workspaces and NSGs that a plan's notes name, or nil.
@@ -104,5 +104,5 @@ func widerAuditFor(request migrate.Request, plan *migrate.Plan) []string {
 		request.NSGs.All = true
 		request.NSGs.Subscriptions = slices.Sorted(maps.Keys(subscriptions))
 	}
-	return append([]string{"nsgtidy", "audit"}, flagArgs(readFlags(&request))...)
+	return commandLine("audit", readFlags(&request))
 }

@@ -28,6 +28,12 @@ func (a *app) cleanCommand() *cli.Command {
 	var request migrate.CleanRequest
 	request.BackupDir = migrate.DefaultBackupDir
 	run := &writeRun{app: a, writing: &request.Writing}
+	run.addHints = func(r *report.Report, plan *migrate.Plan) {
+		r.Next = goAheadCommandFor(request, plan)
+		if request.SavedPlan == "" {
+			addSheetHints(r, request.Request)
+		}
+	}
 	// clean accepts these flags only to say why they are not for it.
 	refused := surveyFlags(&request.NSGs)
 	for _, o := range refused {
@@ -52,11 +58,6 @@ func (a *app) cleanCommand() *cli.Command {
 				return err
 			}
 			request.Environment = a.environment()
-			run.goAhead = func(plan *migrate.Plan) []string { return goAheadCommandFor(request, plan) }
-			run.decisions = request.Decisions
-			if request.SavedPlan == "" {
-				run.saveSheet = sheetCommandFor(request.Request)
-			}
 			return run.carryOut(ctx, func() (*migrate.Result, error) { return migrate.Clean(ctx, request) })
 		}),
 	}
@@ -123,8 +124,7 @@ func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 		selection.ResourceGroup = ids[0].ResourceGroup
 		selection.Subscriptions = []string{ids[0].Subscription}
 	}
-	args := flagArgs(nsgFlags(selection), planFlags(&request), evidenceFlags(&request.Evidence))
-	return append([]string{"nsgtidy", "clean"}, args...)
+	return commandLine("clean", nsgFlags(selection), planFlags(&request), evidenceFlags(&request.Evidence))
 }
 
 // nsgsWithKeptRules returns, for each --keep, an NSG without orphans in which the glob matches.

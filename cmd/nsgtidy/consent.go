@@ -18,12 +18,8 @@ type writeRun struct {
 	*app
 	// writing is a part of the command's request.
 	writing *migrate.Writing
-	// goAhead returns the command that carries out a plan.
-	goAhead func(*migrate.Plan) []string
-	// saveSheet is the command that starts a decision sheet, or nil.
-	saveSheet []string
-	// decisions is the decision sheet that the run follows. It may be empty.
-	decisions string
+	// addHints gives the report of a dry run the commands that its hints offer.
+	addHints func(*report.Report, *migrate.Plan)
 
 	yes, dryRun, detailedExitCode bool
 	// report is nil until the dry run has been shown.
@@ -97,13 +93,12 @@ func (w *writeRun) showDryRun(dryRun *migrate.Result) (err error) {
 	if w.report, err = w.output.newReport(dryRun); err != nil {
 		return err
 	}
-	w.report.Decisions = w.decisions
-	w.report.SaveSheet = w.saveSheet
-	w.report.Next = w.goAhead(dryRun.Plan)
+	w.addHints(w.report, dryRun.Plan)
 	if dryRun.Atomic {
 		w.report.Next = append(w.report.Next, "--atomic")
 	}
-	if err := w.output.writeFiles(w.report); err != nil || !w.output.isText() {
+	err = w.output.writeFiles(w.report)
+	if err != nil || !w.output.isText() {
 		return err
 	}
 	return w.report.WriteDryRun(w.stdout, w.stdout.style)

@@ -229,7 +229,7 @@ func writeDemoCode(ctx context.Context) (hasHistory bool, err error) {
 	return git("init", "--initial-branch=main") && git("fast-import"), nil
 }
 
-// demoFlowLog is one machine's log of the week before now. Every hour a customer calls port 443.
+// demoFlowLog returns a machine's log of the week before now. Every hour a customer calls port 443.
 func demoFlowLog(now time.Time) []byte {
 	const record = `{"time": %q, "category": "FlowLogFlowEvent", "flowLogVersion": 4, "macAddress": "000D3A000001",
 		"flowRecords": {"flows": [{"aclID": %q, "flowGroups": [{"rule": "UserRule_allow-https",

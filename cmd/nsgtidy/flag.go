@@ -84,7 +84,12 @@ func findFlag(c *cli.Command, typed string) *option {
 	return nil
 }
 
-// flagArgs turns the variables that flags are bound to back into arguments, for the command in a hint.
+// commandLine returns the words of a command for a hint.
+func commandLine(name string, lists ...[]*option) []string {
+	return append([]string{"nsgtidy", name}, flagArgs(lists...)...)
+}
+
+// flagArgs turns the variables that flags are bound to back into arguments.
 func flagArgs(lists ...[]*option) (args []string) {
 	for _, o := range slices.Concat(lists...) {
 		name := o.String()
@@ -154,7 +159,7 @@ func timeFlag(category, names string, duration *time.Duration, usage string) *op
 	})
 }
 
-// choiceFlag takes one of a few words, in any case.
+// choiceFlag takes a word from a short list, in any case.
 func choiceFlag[T ~string](category, names string, choice *T, usage string, choices ...string) *option {
 	o := valueFlag(category, names, choice, usage, func(word string) (T, error) {
 		if !slices.Contains(choices, strings.ToLower(word)) {
@@ -166,7 +171,7 @@ func choiceFlag[T ~string](category, names string, choice *T, usage string, choi
 	return o
 }
 
-// listFlag can be repeated. Unlike cli.StringSliceFlag, it does not split a value at commas.
+// listFlag can be repeated. Unlike cli.StringSliceFlag, the flag does not split a value at commas.
 func listFlag(category, names string, values *[]string, usage string) *option {
 	return repeatedFlag(category, names, values, usage, asTyped, asTyped)
 }

@@ -54,7 +54,7 @@ func (a *app) migrateCommand() *cli.Command {
 			r.GoAhead = migrateCommandFor(options, edits.Groups)
 			audit := migrate.Request{Sources: request.Sources}
 			audit.Sources.Terraform = append([]string{request.Dir}, request.Sources.Terraform...)
-			r.Audit = append([]string{"nsgtidy", "audit"}, flagArgs(planFlags(&audit))...)
+			r.Audit = commandLine("audit", planFlags(&audit))
 			return a.showEdits(edits, r, write)
 		}),
 	}
@@ -81,7 +81,7 @@ func migrateFlags(o *migrate.RewriteOptions) []*option {
 func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdit) []string {
 	namesInstances := strings.Contains(strings.Join(options.Targets, ""), "[")
 	options.Targets = nil
-	words := slices.Concat([]string{"nsgtidy", "migrate"}, flagArgs(migrateFlags(&options)), []string{"--write"})
+	words := append(commandLine("migrate", migrateFlags(&options)), "--write")
 	for _, g := range groups {
 		targets := []string{g.Address}
 		if namesInstances && len(g.Instances) > 0 { // only these flags may tell the next run the instances

@@ -28,12 +28,8 @@ func (a *app) restoreCommand() *cli.Command {
 	var request migrate.RestoreRequest
 	run := &writeRun{app: a, writing: &request.Writing}
 	only := []*option{listFlag(aboutRules, "only", &request.Only, "restore only the rules that match `GLOB`")}
-	run.goAhead = func(*migrate.Plan) []string {
-		words := []string{"nsgtidy", "restore"}
-		for _, path := range request.Backups {
-			words = append(words, report.PathWord(path))
-		}
-		return append(words, flagArgs(only)...)
+	run.addHints = func(r *report.Report, _ *migrate.Plan) {
+		r.Next = append(report.RestoreCommand(request.Backups), flagArgs(only)...)
 	}
 	command := &cli.Command{
 		Name:        "restore",

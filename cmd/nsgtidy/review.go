@@ -57,7 +57,8 @@ func (a *app) reviewCommand() *cli.Command {
 			}
 			r.Time = time.Now()
 			r.Root = paths.RepositoryRoot(".")
-			if err := a.writeReport(r); err != nil || !r.Fails() {
+			err = a.writeReport(r)
+			if err != nil || !r.Fails() {
 				return err
 			}
 			return exitFound

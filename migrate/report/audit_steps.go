@@ -96,16 +96,16 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 		steps = append(steps, step("Existing connections stay open, so a closed port may show its effect only later."))
 	}
 	steps = append(steps, l.refreshSteps(changed)...)
-	var backups []string
-	for _, g := range changed {
-		if g.Backup != "" {
-			backups = append(backups, PathWord(g.Backup))
-		}
-	}
+	backups := nonEmpty(lists.Map(changed, func(g *migrate.GroupPlan) string { return g.Backup })...)
 	if backups != nil {
-		steps = append(steps, step("To undo:", append([]string{"nsgtidy", "restore"}, backups...)))
+		steps = append(steps, step("To undo:", RestoreCommand(backups)))
 	}
 	return steps
+}
+
+// RestoreCommand returns the words of the command that restores some backups.
+func RestoreCommand(backups []string) []string {
+	return append([]string{"nsgtidy", "restore"}, lists.Map(backups, PathWord)...)
 }
 
 func closedAPort(g *migrate.GroupPlan) bool {

@@ -20,42 +20,51 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 	return r.FailOn.failsOnFinding(f) && (r.Baseline == "" || f.New)
 }
 
-// faults describes the rules and findings that fail an audit, starting with a text such as
-// "problems in 1 of 2 NSGs: 2 orphans." It returns "" if the audit passes.
-func (r *Report) faults() string {
-	rules := map[migrate.Status]int{}
-	findings := lists.Filter(r.Findings, r.failsOnFinding)
-	faultyNSGs := 0
+// faults is all that fails an audit.
+type faults struct {
+	rules    map[migrate.Status]int
+	findings []nsg.Finding
+	// nsgs counts the NSGs that have a fault.
+	nsgs int
+}
+
+func (r *Report) faults() faults {
+	all := faults{rules: map[migrate.Status]int{}, findings: lists.Filter(r.Findings, r.failsOnFinding)}
 	for _, g := range r.Groups {
 		own := lists.Filter(g.Findings, r.failsOnFinding)
-		findings = append(findings, own...)
+		all.findings = append(all.findings, own...)
 		hasFault := len(own) > 0
 		for i := range g.Rules {
 			rule := &g.Rules[i]
 			if r.FailOn.failsOnRule(rule) && (r.Baseline == "" || isNews(rule)) {
-				rules[rule.Status]++
+				all.rules[rule.Status]++
 				hasFault = true
 			}
 		}
 		if hasFault {
-			faultyNSGs++
+			all.nsgs++
 		}
 	}
-	if len(rules)+len(findings) == 0 {
-		return ""
-	}
-	heading := "problems"
-	if r.Baseline != "" {
-		heading = "new problems"
-	}
-	if faultyNSGs > 0 && len(r.Groups) > 1 {
-		heading += fmt.Sprintf(" in %d of %d NSGs", faultyNSGs, len(r.Groups))
-	}
-	return heading + prefixed(": ", listCounts(countsInOrder(rules, statuses))) + "." + describeFindings(findings)
+	return all
 }
 
+func (f faults) exist() bool { return len(f.rules)+len(f.findings) > 0 }
+
 // Fails reports whether an audit found something that [Report.FailOn] names.
-func (r *Report) Fails() bool { return r.faults() != "" }
+func (r *Report) Fails() bool { return r.faults().exist() }
+
+// describeFaults starts with a text such as "problems in 1 of 2 NSGs: 2 orphans."
+func (l *layout) describeFaults(found faults) string {
+	heading := "problems"
+	if l.Baseline != "" {
+		heading = "new problems"
+	}
+	if found.nsgs > 0 && len(l.Groups) > 1 {
+		heading += fmt.Sprintf(" in %d of %d NSGs", found.nsgs, len(l.Groups))
+	}
+	rules := listCounts(countsInOrder(found.rules, statuses))
+	return heading + prefixed(": ", rules) + "." + describeFindings(found.findings)
+}
 
 // unreadParts returns a text such as "1 source and 2 NSGs could not be read." It is "" if everything was read.
 func (r *Report) unreadParts() string {
@@ -69,12 +78,14 @@ func (l *layout) verdict() string {
 	if l.Command != "audit" {
 		return phrase.JoinFilled(" ", l.writeVerdict(), unread)
 	}
-	faults := l.faults()
+	found := l.faults()
 	switch {
+	case unread != "" && found.exist():
+		return "The audit is incomplete: " + unread + " It found " + l.describeFaults(found)
 	case unread != "":
-		return "The audit is incomplete: " + unread + prefixed(" It found ", faults)
-	case faults != "":
-		return "The audit found " + faults
+		return "The audit is incomplete: " + unread
+	case found.exist():
+		return "The audit found " + l.describeFaults(found)
 	case len(l.Groups) == 0:
 		return "No NSGs were found."
 	}

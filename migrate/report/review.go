@@ -228,32 +228,34 @@ func trafficVerdict(g migrate.ReviewedGroup) string {
 	return "Traffic is unchanged."
 }
 
+// reviewRow has the cells in which the rows of one NSG differ.
+type reviewRow struct {
+	rule, what, details, hint, waiver string
+	origin                            nsg.Origin
+}
+
 // records has a row for each NSG, each change of a rule, each change of traffic and each finding.
 func (r *Review) records() iter.Seq[[]string] {
 	header := "id resource_group group kind rule what details hint waiver terraform_address file line plan tool_version"
 	records := [][]string{strings.Fields(header)}
 	for _, g := range r.Groups {
-		type entry struct {
-			rule, what, details, hint, waiver string
-			origin                            nsg.Origin
-		}
-		add := func(kind string, e entry) {
+		add := func(kind string, e reviewRow) {
 			records = append(records, []string{
 				g.ID, g.ResourceGroup, g.Name, kind, e.rule, e.what, e.details, e.hint, e.waiver,
 				e.origin.Address, e.origin.File, nonZero(e.origin.Line), r.Plan, r.ToolVersion,
 			})
 		}
 		remarks := strings.Join(reviewRemarks(g), " ")
-		add("nsg", entry{what: g.Action, details: remarks, origin: nsg.Origin{Address: g.Address}})
+		add("nsg", reviewRow{what: g.Action, details: remarks, origin: nsg.Origin{Address: g.Address}})
 		for _, c := range g.Changes {
 			origin := nsg.Origin{Address: c.Address, File: c.File, Line: c.Line}
-			add("change", entry{rule: c.Name, what: c.Action, details: changeDetails(c, page)[0], origin: origin})
+			add("change", reviewRow{rule: c.Name, what: c.Action, details: changeDetails(c, page)[0], origin: origin})
 		}
 		for _, t := range g.Traffic {
-			add("traffic", entry{what: string(t.Effect), details: t.Description})
+			add("traffic", reviewRow{what: string(t.Effect), details: t.Description})
 		}
 		for _, f := range g.Findings {
-			add("finding", entry{
+			add("finding", reviewRow{
 				rule: barred(f.Rules), what: findingLabel(f), details: f.Message, waiver: waiverText(f.Waived),
 				hint: strings.Join(strings.Fields(f.FullHint()), " "), origin: nsg.Origin{File: f.File, Line: f.Line},
 			})

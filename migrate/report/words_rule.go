@@ -162,7 +162,7 @@ var effectsWithoutChange = map[nsg.Effect]string{
 	nsg.EffectUndecided: "unknown, as the rules are too complex to compare",
 }
 
-// example gives one flow that changes. It is "" where the change's description is exact already.
+// example gives a flow that changes. The text is "" where the change's description is exact already.
 func example(c *nsg.TrafficChange) string {
 	if c == nil || !c.Partial {
 		return ""
