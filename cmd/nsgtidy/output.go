@@ -116,11 +116,11 @@ func (o *output) newReport(result *migrate.Result) (*report.Report, error) {
 }
 
 // writeReport writes a whole report to stdout and to the --report files.
-func (a *app) writeReport(r report.Result) error {
+func (a *app) writeReport(r report.Reportable) error {
 	return cmp.Or(report.Write(a.stdout, r, a.output.format, a.stdout.style), a.output.writeFiles(r))
 }
 
-func (o *output) writeFiles(r report.Result) error {
+func (o *output) writeFiles(r report.Reportable) error {
 	var errs []error
 	for _, path := range o.files {
 		write := overwrite

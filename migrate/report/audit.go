@@ -121,7 +121,7 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 	for _, g := range r.Groups {
 		s := section{Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: string(g.Outcome), Facts: writeFacts(g)}
 		if !isUnread(g) { // the dry run has shown that failure
-			s.Topics = topicForEach(nsgEntries(place{}, g, g.Findings[r.findingsShown[g.ID]:]))
+			s.Topics = topicForEach(nsgEntries(topicPlace{}, g, g.Findings[r.findingsShown[g.ID]:]))
 		}
 		if len(s.Facts)+len(s.Topics) > 0 {
 			sections = append(sections, s)
@@ -136,19 +136,19 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 
 // Failures returns an error for each cause that kept something from being read or written.
 func (r *Report) Failures() []error {
-	entries := lists.Map(r.Errors, func(f Failure) *entry { return f.entry(place{}) })
+	entries := lists.Map(r.Errors, func(f Failure) *topicEntry { return f.entry(topicPlace{}) })
 	for _, s := range r.unreadSources() {
 		if r.Command != "clean" { // in clean a guard refuses, if the source could matter
-			entries = append(entries, sourceFailure(s).entry(place{Subject: s.Name}))
+			entries = append(entries, sourceFailure(s).entry(topicPlace{Subject: s.Name}))
 		}
 	}
 	if failed := r.withOutcome(migrate.Failed); len(failed) > 0 {
 		names := Names(r.Groups)
 		for _, g := range failed {
-			entries = append(entries, nsgEntries(place{NSG: names[g.ID]}, g, nil)...)
+			entries = append(entries, nsgEntries(topicPlace{NSG: names[g.ID]}, g, nil)...)
 		}
 	}
-	return lists.Map(foldAlike(entries), func(e *entry) error {
+	return lists.Map(foldAlike(entries), func(e *topicEntry) error {
 		return &nsg.Error{Message: phrase.JoinFilled("\n", e.Sentence(), e.Also()), Hint: e.Hint}
 	})
 }

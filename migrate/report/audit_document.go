@@ -21,7 +21,7 @@ type layout struct {
 	// ordered has the NSGs, the most urgent first.
 	ordered []*migrate.GroupPlan
 	// places names the NSGs. It is empty in a report of one NSG.
-	places  map[*migrate.GroupPlan]place
+	places  map[*migrate.GroupPlan]topicPlace
 	sources sourceIndex
 }
 
@@ -29,18 +29,18 @@ func (r *Report) newLayout(m medium) *layout {
 	l := &layout{Report: r, medium: m, summary: r.Summary(), ordered: r.byUrgency(), sources: r.indexSources()}
 	if len(r.Groups) > 1 {
 		names := Names(r.Groups)
-		l.places = make(map[*migrate.GroupPlan]place, len(r.Groups))
+		l.places = make(map[*migrate.GroupPlan]topicPlace, len(r.Groups))
 		for i, g := range l.ordered {
-			l.places[g] = place{NSG: names[g.ID], Anchor: i + 1}
+			l.places[g] = topicPlace{NSG: names[g.ID], Anchor: i + 1}
 		}
 	}
 	return l
 }
 
 // sourceIndex finds the sources that declare an NSG. Its keys have no subscription, which a source may not know.
-type sourceIndex map[nsg.ID][]declaration
+type sourceIndex map[nsg.ID][]declaringSource
 
-type declaration struct {
+type declaringSource struct {
 	id     nsg.ID
 	source *migrate.Source
 }
@@ -55,7 +55,7 @@ func (r *Report) indexSources() sourceIndex {
 			continue
 		}
 		for _, id := range source.Groups {
-			index[indexKey(id)] = append(index[indexKey(id)], declaration{id, source})
+			index[indexKey(id)] = append(index[indexKey(id)], declaringSource{id, source})
 		}
 	}
 	return index
@@ -90,7 +90,7 @@ func (r *Report) document(m medium) *document {
 		d.Topics = l.topics(l.runEntries(), mostEntriesOfOneNSG)
 		d.Sections = lazily(r.Groups, func(g *migrate.GroupPlan) section {
 			s := l.terminalSection(g, g.Rules)
-			s.Topics = l.topics(nsgEntries(place{}, g, g.Findings), mostEntriesOfOneNSG)
+			s.Topics = l.topics(nsgEntries(topicPlace{}, g, g.Findings), mostEntriesOfOneNSG)
 			return s
 		})
 	}
@@ -98,7 +98,7 @@ func (r *Report) document(m medium) *document {
 }
 
 // topics folds the entries, unless the text is to show each in full.
-func (l *layout) topics(entries []*entry, most int) []*topic {
+func (l *layout) topics(entries []*topicEntry, most int) []*topic {
 	if l.medium == terminal && l.Full {
 		return topicForEach(l.forCommand(entries))
 	}
@@ -107,7 +107,7 @@ func (l *layout) topics(entries []*entry, most int) []*topic {
 
 // forCommand adapts the refusals. An audit only foretells them. In clean and restore, each refusal
 // stands between the user and a write, so none may be hidden.
-func (l *layout) forCommand(entries []*entry) []*entry {
+func (l *layout) forCommand(entries []*topicEntry) []*topicEntry {
 	for _, e := range entries {
 		if e.Refuses && l.Command == "audit" {
 			e.label = "cleanup blocked: " + e.Code
@@ -119,13 +119,13 @@ func (l *layout) forCommand(entries []*entry) []*entry {
 }
 
 // runEntries returns the failures and findings that concern the whole run.
-func (l *layout) runEntries() []*entry {
-	failures := lists.Map(l.Errors, func(f Failure) *entry { return f.entry(place{}) })
-	return append(failures, findingEntries(place{}, l.Findings)...)
+func (l *layout) runEntries() []*topicEntry {
+	failures := lists.Map(l.Errors, func(f Failure) *topicEntry { return f.entry(topicPlace{}) })
+	return append(failures, findingEntries(topicPlace{}, l.Findings)...)
 }
 
 // nsgEntries returns an NSG's failure, if it has one, and the given findings.
-func nsgEntries(at place, g *migrate.GroupPlan, findings []nsg.Finding) []*entry {
+func nsgEntries(at topicPlace, g *migrate.GroupPlan, findings []nsg.Finding) []*topicEntry {
 	entries := findingEntries(at, findings)
 	for _, e := range entries {
 		if !isAboutDeletedRules(e.Finding, g) {
@@ -147,7 +147,7 @@ func nsgEntries(at place, g *migrate.GroupPlan, findings []nsg.Finding) []*entry
 	}
 	// Azure's messages quote the NSG's name, which is no part of the cause.
 	failure := Failure{Message: g.Error, Hint: g.Hint, cause: strings.ReplaceAll(g.Error, g.ID.Name, "")}
-	return append([]*entry{failure.entry(at)}, entries...)
+	return append([]*topicEntry{failure.entry(at)}, entries...)
 }
 
 // isAboutDeletedRules reports whether a problem lay in live rules that the run has since deleted.
@@ -163,7 +163,7 @@ func isAboutDeletedRules(f nsg.Finding, g *migrate.GroupPlan) bool {
 
 // addAgenda sums up the whole report for the top of a page. The advice about an NSG is left to its section.
 func (l *layout) addAgenda(d *document) {
-	var entries []*entry
+	var entries []*topicEntry
 	for _, g := range l.ordered {
 		entries = append(entries, nsgEntries(l.places[g], g, g.Findings)...)
 		entries = append(entries, l.ruleEntries(g, g.Rules)...)
@@ -176,7 +176,7 @@ func (l *layout) addAgenda(d *document) {
 	if len(l.Groups) == 1 {
 		most = mostEntriesOfOneNSG
 	}
-	isToDecide := func(e *entry) bool { return isProblem(e.Finding) || l.failsOnFinding(e.Finding) }
+	isToDecide := func(e *topicEntry) bool { return isProblem(e.Finding) || l.failsOnFinding(e.Finding) }
 	d.Topics = l.topics(lists.Filter(entries, isToDecide), most)
 	d.Notes = l.topics(slices.DeleteFunc(entries, isToDecide), most)
 }
@@ -215,15 +215,16 @@ func (l *layout) sumUpEstate(d *document) {
 }
 
 // ruleEntries returns the rules that need a decision or have a waiver, unless the run has written them.
-func (l *layout) ruleEntries(g *migrate.GroupPlan, rules []migrate.RulePlan) (entries []*entry) {
+func (l *layout) ruleEntries(g *migrate.GroupPlan, rules []migrate.RulePlan) (entries []*topicEntry) {
 	for i := range rules {
 		r := &rules[i]
 		if isSettled(r) || action(g, r) != "" {
 			continue
 		}
-		e := &entry{Finding: l.ruleFinding(g, r), Place: l.places[g], label: string(r.Status), tone: tone(r.Status)}
+		finding := l.ruleFinding(g, r)
+		e := &topicEntry{Finding: finding, Place: l.places[g], label: string(r.Status), tone: tone(r.Status)}
 		if r.Waived != nil {
-			e.label = findingLabel(e.Finding)
+			e.label = findingLabel(finding)
 			e.tone = waivedTone
 		}
 		e.Place.Subject = r.Name

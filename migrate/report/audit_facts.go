@@ -81,13 +81,13 @@ func attachments(subnets, interfaces []string) (names []string) {
 }
 
 // loggedNSGs says how many of a run's NSGs the flow logs cover. It is "" if no logs were read, or for one NSG.
-func (r *Report) loggedNSGs() string {
-	asked := lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return g.Coverage != nil })
-	if len(asked) == 0 || len(r.Groups) == 1 {
+func (l *layout) loggedNSGs() string {
+	asked := lists.Filter(l.Groups, func(g *migrate.GroupPlan) bool { return g.Coverage != nil })
+	if len(asked) == 0 || len(l.Groups) == 1 {
 		return ""
 	}
 	logged := lists.Filter(asked, func(g *migrate.GroupPlan) bool { return g.Coverage.Interfaces > 0 })
-	return fmt.Sprintf("found for %d of the %d NSGs", len(logged), len(r.Groups))
+	return fmt.Sprintf("found for %d of the %d NSGs", len(logged), len(l.Groups))
 }
 
 // sourceFacts accounts for every source, with one line for all the sources of which the same is to be said.
@@ -127,13 +127,13 @@ func describeSource(s *migrate.Source) (label, remark string) {
 	return "Terraform", s.Kind
 }
 
-func (r *Report) declaredWithoutSources() string {
+func (l *layout) declaredWithoutSources() string {
 	switch {
-	case r.Resumed:
+	case l.Resumed:
 		return "as it was when the plan was saved"
-	case !slices.ContainsFunc(r.Groups, hasDeclaredRules):
+	case !slices.ContainsFunc(l.Groups, hasDeclaredRules):
 		return "not read, since no --terraform source was given"
-	case len(r.Groups) == 1:
+	case len(l.Groups) == 1:
 		return "not read; Constellation's built-in rules count as declared"
 	}
 	return "not read; in Constellation's NSGs, its built-in rules count as declared"

@@ -16,7 +16,7 @@ func (l *layout) pageSection(g *migrate.GroupPlan) section {
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: summarize(g).tally(),
 		Quiet: !l.needsAttention(g), Essential: len(writeFacts(g)) > 0 || len(l.Groups) == 1,
 		Facts: l.nsgFacts(g), Advice: l.adviceOn(g, g.Rules),
-		Topics: topicForEach(l.forCommand(nsgEntries(place{}, g, g.Findings))),
+		Topics: topicForEach(l.forCommand(nsgEntries(topicPlace{}, g, g.Findings))),
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Tags)) {
 		s.Facts = append(s.Facts, fact{"Tag", name + " = " + g.Tags[name]})
@@ -108,12 +108,12 @@ func (l *layout) terminalRow(r *migrate.RulePlan) row {
 }
 
 // trafficLists say what the run would do to traffic, and what deleting each unmanaged rule would.
-func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []list) {
+func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []bulletList) {
 	orphans := withStatus(rules, migrate.Orphan)
 	if len(orphans) > 0 {
-		lists = append(lists, list{"Traffic, with the orphans deleted", effects(g, orphans)})
+		lists = append(lists, bulletList{"Traffic, with the orphans deleted", effects(g, orphans)})
 	} else if len(g.Traffic) > 0 {
-		restored := list{Heading: "Traffic, with the rules restored"}
+		restored := bulletList{Heading: "Traffic, with the rules restored"}
 		for _, c := range g.Traffic {
 			restored.Items = append(restored.Items, item{Text: c.After + ": " + c.Description})
 		}
@@ -121,7 +121,7 @@ func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []list)
 	}
 	if unmanaged := withStatus(rules, migrate.Unmanaged); len(unmanaged) > 0 {
 		const title = "Effect of deleting each unmanaged rule (the cleanup does not delete these)"
-		lists = append(lists, list{title, effects(g, unmanaged)})
+		lists = append(lists, bulletList{title, effects(g, unmanaged)})
 	}
 	return lists
 }

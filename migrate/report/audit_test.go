@@ -25,7 +25,7 @@ func wantNone(t *testing.T, text string, parts ...string) {
 }
 
 // csvCell returns a cell in the row of a rule.
-func csvCell(t *testing.T, r Result, rule, column string) string {
+func csvCell(t *testing.T, r Reportable, rule, column string) string {
 	t.Helper()
 	rows, err := csv.NewReader(strings.NewReader(render(t, r, CSV, Style{}))).ReadAll()
 	if err != nil {

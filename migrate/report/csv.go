@@ -13,7 +13,7 @@ import (
 // longestCell is the most characters that Excel holds in a cell, less room for a mark of the cut.
 const longestCell = 32_700
 
-func writeCSV(w io.Writer, result Result, _ Style) error {
+func writeCSV(w io.Writer, result Reportable, _ Style) error {
 	out := csv.NewWriter(w)
 	for record := range result.records() {
 		for i, text := range record {

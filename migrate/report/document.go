@@ -78,7 +78,7 @@ type section struct {
 	Tables    []table
 	// Advice says what to do about the rows of the tables.
 	Advice []paragraph
-	Lists  []list
+	Lists  []bulletList
 	// Remarks say what the tables and lists leave out.
 	Remarks []string
 	Topics  []*topic
@@ -107,7 +107,7 @@ type cell struct {
 	Days  *dayPicture
 }
 
-type list struct {
+type bulletList struct {
 	Heading string
 	Items   []item
 }

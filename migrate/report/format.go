@@ -42,7 +42,7 @@ type formatEntry struct {
 	name Format
 	// endings are the file extensions of this format, the usual extension first.
 	endings []string
-	write   func(io.Writer, Result, Style) error
+	write   func(io.Writer, Reportable, Style) error
 }
 
 // formats lists every format, the default first.
@@ -55,8 +55,8 @@ var formats = []formatEntry{
 	{SARIF, []string{".sarif"}, writeSARIF},
 }
 
-// Result is a [*Report] or a [*Review]. It can be written in every format.
-type Result interface {
+// Reportable is a [*Report] or a [*Review]. It can be written in every format.
+type Reportable interface {
 	// document returns what the formats for people draw.
 	document(medium) *document
 	// encodeJSON writes the command's JSON, whose shape is promised.
@@ -68,7 +68,7 @@ type Result interface {
 }
 
 // Write writes a whole result. Only text heeds the style.
-func Write(w io.Writer, result Result, format Format, style Style) error {
+func Write(w io.Writer, result Reportable, format Format, style Style) error {
 	for _, f := range formats {
 		if f.name == format {
 			return f.write(w, result, style)

@@ -32,7 +32,7 @@ type htmlPage struct {
 	Policy string
 }
 
-func writeHTML(w io.Writer, result Result, _ Style) error {
+func writeHTML(w io.Writer, result Reportable, _ Style) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"plain": Plain, "rows": htmlRows, "bars": htmlBars,
 		"startsOpen": func(s section) bool { return s.Anchor == 1 || s.Anchor <= mostOpen && !s.Quiet },

@@ -40,7 +40,7 @@ func encodeFinding(e *jsontext.Encoder, f *nsg.Finding) error {
 	return json.MarshalEncode(e, plainFinding(withFullHint(*f)))
 }
 
-func writeJSON(w io.Writer, result Result, _ Style) error { return result.encodeJSON(w) }
+func writeJSON(w io.Writer, result Reportable, _ Style) error { return result.encodeJSON(w) }
 
 // encodeValue writes one JSON document.
 func encodeValue(w io.Writer, v any) error {

@@ -61,7 +61,7 @@ func (m *mdPage) full() bool {
 	return isFull
 }
 
-func writeMarkdown(w io.Writer, result Result, _ Style) error {
+func writeMarkdown(w io.Writer, result Reportable, _ Style) error {
 	d := result.document(page)
 	m := &mdPage{limit: mdBudget / 2} // the other half is for the sections
 	m.printf("## nsgtidy %s\n\n", d.Command)
@@ -160,7 +160,7 @@ func (m *mdPage) table(t table) {
 	m.WriteString("\n")
 }
 
-func (m *mdPage) list(l list) {
+func (m *mdPage) list(l bulletList) {
 	m.printf("%s:\n\n", l.Heading)
 	for _, it := range l.Items {
 		if !m.full() {
@@ -192,7 +192,7 @@ func (m *mdPage) topics(heading string, topics []*topic) {
 	}
 }
 
-func (m *mdPage) entries(entries []*entry) {
+func (m *mdPage) entries(entries []*topicEntry) {
 	for _, e := range entries {
 		if m.full() {
 			break

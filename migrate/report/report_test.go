@@ -143,7 +143,7 @@ func ruleOf(t testing.TB, g *migrate.GroupPlan, name string) *migrate.RulePlan {
 	return &g.Rules[i]
 }
 
-func render(t testing.TB, r Result, format Format, style Style) string {
+func render(t testing.TB, r Reportable, format Format, style Style) string {
 	t.Helper()
 	var b bytes.Buffer
 	if err := Write(&b, r, format, style); err != nil {

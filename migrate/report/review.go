@@ -159,7 +159,7 @@ var resourceFates = map[string]string{
 
 func reviewSection(g migrate.ReviewedGroup, m medium) section {
 	s := section{Name: g.Name, ResourceGroup: g.ResourceGroup, Remarks: reviewRemarks(g)}
-	s.Topics = topicForEach(findingEntries(place{}, g.Findings))
+	s.Topics = topicForEach(findingEntries(topicPlace{}, g.Findings))
 	fate := prefixed(g.Address+" ", resourceFates[g.Action])
 	s.Facts = withValues([]fact{{"Resource", fate}, {"Flow logs", coverage(g.Coverage)}})
 	var changes table
@@ -179,7 +179,7 @@ func reviewSection(g migrate.ReviewedGroup, m medium) section {
 		s.Tables = []table{changes}
 	}
 	if len(g.Traffic) > 0 {
-		s.Lists = []list{{"Traffic", lists.Map(g.Traffic, func(t migrate.ReviewedTraffic) item {
+		s.Lists = []bulletList{{"Traffic", lists.Map(g.Traffic, func(t migrate.ReviewedTraffic) item {
 			return item{Text: t.Description, Tone: tone(t.Effect)}
 		})}}
 	}

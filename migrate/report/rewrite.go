@@ -88,7 +88,7 @@ func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 	if r.Diff != "" {
 		_, _ = io.WriteString(w, "\n") // drawText reports a broken writer
 	}
-	topics := foldedTopics(findingEntries(place{}, r.Findings), len(r.Findings)) // there is no --full for the rest
+	topics := foldedTopics(findingEntries(topicPlace{}, r.Findings), len(r.Findings)) // there is no --full for the rest
 	d := &document{Topics: topics, StepsInOrder: r.Outcome != migrate.Refused}
 	for _, g := range r.Groups {
 		added := phrase.Count(len(g.Resources), "new resource")

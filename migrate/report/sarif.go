@@ -34,7 +34,7 @@ type alert struct {
 	nsgID, nsgName string
 }
 
-func writeSARIF(w io.Writer, result Result, _ Style) error {
+func writeSARIF(w io.Writer, result Reportable, _ Style) error {
 	s := result.scan()
 	run := sarif.NewRunWithInformationURI("nsgtidy", projectURL)
 	driver := run.Tool.Driver.WithVersion(s.toolVersion)

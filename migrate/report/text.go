@@ -22,7 +22,7 @@ const (
 	noteIndent        = 4
 )
 
-func writeText(w io.Writer, result Result, style Style) error {
+func writeText(w io.Writer, result Reportable, style Style) error {
 	return drawText(w, result.document(terminal), style)
 }
 

@@ -31,17 +31,17 @@ type topic struct {
 	// Position locates the HCL of a topic that has one entry.
 	Position string
 	// Entries are shown at once, and More on request.
-	Entries, More []*entry
+	Entries, More []*topicEntry
 }
 
-// entry is one occurrence of a topic: a finding, a failure, or a rule that needs a decision.
-type entry struct {
+// topicEntry is one occurrence of a topic: a finding, a failure, or a rule that needs a decision.
+type topicEntry struct {
 	nsg.Finding
 	Details []string
 	Advice  []paragraph
 	// Place is where the entry is. Others are the places of the entries that were folded into this entry.
-	Place  place
-	Others []place
+	Place  topicPlace
+	Others []topicPlace
 
 	label string
 	tone  tone
@@ -49,20 +49,20 @@ type entry struct {
 	alwaysShown bool
 }
 
-// place is an NSG, a subject such as a rule, or a subject in an NSG.
-type place struct {
+// topicPlace is an NSG, a subject such as a rule, or a subject in an NSG.
+type topicPlace struct {
 	Subject string
 	// NSG is empty where it goes without saying. Anchor leads to the NSG's section.
 	NSG    string
 	Anchor int
 }
 
-func (p place) String() string { return phrase.JoinFilled(" in ", p.Subject, p.NSG) }
+func (p topicPlace) String() string { return phrase.JoinFilled(" in ", p.Subject, p.NSG) }
 
 // findingEntries returns an entry for each finding of the NSG at a place. The zero place stands for the whole run.
-func findingEntries(at place, findings []nsg.Finding) []*entry {
-	return lists.Map(findings, func(f nsg.Finding) *entry {
-		e := &entry{Finding: f, Place: at, label: findingLabel(f), tone: tone(f.Severity)}
+func findingEntries(at topicPlace, findings []nsg.Finding) []*topicEntry {
+	return lists.Map(findings, func(f nsg.Finding) *topicEntry {
+		e := &topicEntry{Finding: f, Place: at, label: findingLabel(f), tone: tone(f.Severity)}
 		e.Place.Subject = subject(f)
 		if f.New {
 			e.Details = []string{newSinceBaseline}
@@ -77,19 +77,19 @@ func findingEntries(at place, findings []nsg.Finding) []*entry {
 	})
 }
 
-func (f Failure) entry(at place) *entry {
+func (f Failure) entry(at topicPlace) *topicEntry {
 	finding := nsg.Finding{Severity: nsg.SeverityError, Message: f.Message, Hint: f.Hint, Cause: f.cause}
-	return &entry{
+	return &topicEntry{
 		Finding: finding, Advice: hintParagraphs(f.Hint), Place: at,
 		label: "failed", tone: "error", alwaysShown: true,
 	}
 }
 
 // Sentence returns the entry's message, after the name of its NSG.
-func (e *entry) Sentence() string { return phrase.JoinFilled(": ", e.Place.NSG, e.Message) }
+func (e *topicEntry) Sentence() string { return phrase.JoinFilled(": ", e.Place.NSG, e.Message) }
 
 // Also names the first few other places of an entry. It is "" if there are none.
-func (e *entry) Also() string {
+func (e *topicEntry) Also() string {
 	if len(e.Others) == 0 {
 		return ""
 	}
@@ -97,30 +97,30 @@ func (e *entry) Also() string {
 	if len(e.Others) > mostPlaces || listPlaces(e.Others) == "" {
 		total = fmt.Sprintf("(%d in all)", len(e.Others)+1)
 	}
-	hasOtherSubject := func(p place) bool { return p.Subject != e.Place.Subject }
+	hasOtherSubject := func(p topicPlace) bool { return p.Subject != e.Place.Subject }
 	if e.Place.NSG == "" || slices.ContainsFunc(e.Others, hasOtherSubject) {
 		return phrase.JoinFilled(" ", "The same for", listPlaces(e.Others), total)
 	}
-	nsgs := lists.Map(e.Others, func(p place) string { return p.NSG })
+	nsgs := lists.Map(e.Others, func(p topicPlace) string { return p.NSG })
 	return phrase.JoinFilled(" ", "Also in", phrase.FirstFew(nsgs, mostPlaces), total)
 }
 
 // MoreText counts the occurrences in More, and names the first few.
 func (t *topic) MoreText() string {
-	var places []place
+	var places []topicPlace
 	for _, e := range t.More {
 		places = append(append(places, e.Place), e.Others...)
 	}
 	return phrase.JoinFilled(": ", fmt.Sprintf("%d more", len(places)), listPlaces(places))
 }
 
-func listPlaces(places []place) string {
-	return phrase.FirstFew(nonEmpty(lists.Map(places, place.String)...), mostPlaces)
+func listPlaces(places []topicPlace) string {
+	return phrase.FirstFew(nonEmpty(lists.Map(places, topicPlace.String)...), mostPlaces)
 }
 
 // foldAlike keeps the first of the entries that say the same, and gives it the places of the others.
-func foldAlike(entries []*entry) (distinct []*entry) {
-	likeness := func(e *entry) string {
+func foldAlike(entries []*topicEntry) (distinct []*topicEntry) {
+	likeness := func(e *topicEntry) string {
 		key := fmt.Sprint(e.label, e.New, cmp.Or(e.Cause, e.Message), waiverText(e.Waived))
 		if e.Refuses {
 			key += e.FullHint() // the way forward may name a rule
@@ -128,21 +128,21 @@ func foldAlike(entries []*entry) (distinct []*entry) {
 		return key
 	}
 	for _, alike := range lists.Partition(entries, likeness) {
-		alike[0].Others = lists.Map(alike[1:], func(e *entry) place { return e.Place })
+		alike[0].Others = lists.Map(alike[1:], func(e *topicEntry) topicPlace { return e.Place })
 		distinct = append(distinct, alike[0])
 	}
 	return distinct
 }
 
 // topicForEach gives every entry a topic of its own, the gravest first.
-func topicForEach(entries []*entry) []*topic {
-	return byGravity(lists.Map(entries, func(e *entry) *topic { return newTopic([]*entry{e}, 1) }))
+func topicForEach(entries []*topicEntry) []*topic {
+	return byGravity(lists.Map(entries, func(e *topicEntry) *topic { return newTopic([]*topicEntry{e}, 1) }))
 }
 
 // foldedTopics says once what repeats. Each topic shows at most that many entries at once.
-func foldedTopics(entries []*entry, most int) []*topic {
-	sameLabel := lists.Partition(foldAlike(entries), func(e *entry) string { return e.label })
-	return byGravity(lists.Map(sameLabel, func(entries []*entry) *topic { return newTopic(entries, most) }))
+func foldedTopics(entries []*topicEntry, most int) []*topic {
+	sameLabel := lists.Partition(foldAlike(entries), func(e *topicEntry) string { return e.label })
+	return byGravity(lists.Map(sameLabel, func(entries []*topicEntry) *topic { return newTopic(entries, most) }))
 }
 
 func byGravity(topics []*topic) []*topic {
@@ -151,8 +151,8 @@ func byGravity(topics []*topic) []*topic {
 }
 
 // newTopic takes entries of one label. Those that are new since a baseline go first.
-func newTopic(entries []*entry, most int) *topic {
-	sortByRank(entries, func(e *entry) int { return firstIf(e.New) })
+func newTopic(entries []*topicEntry, most int) *topic {
+	sortByRank(entries, func(e *topicEntry) int { return firstIf(e.New) })
 	t := &topic{Label: entries[0].label, Tone: entries[0].tone, Entries: entries}
 	for _, e := range entries {
 		at := position(e.File, e.Line)
