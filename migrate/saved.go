@@ -57,7 +57,7 @@ func (p *Plan) save(path string) error {
 		case len(g.input.Live.Raw) == 0 || len(g.additions) > 0:
 			return fmt.Errorf("the plan for %s is not a cleanup of an NSG that was read whole", g.ID.Name)
 		}
-		file.Groups = append(file.Groups, stored.Group{
+		file.Groups = append(file.Groups, stored.PlannedNSG{
 			Live: g.input.Live, Owner: g.input.Owner, Orphans: g.orphans, Refused: g.refusals, Usage: g.usage,
 		})
 	}
@@ -127,7 +127,7 @@ func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *De
 }
 
 func resumeGroup(
-	seen stored.Group, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
+	seen stored.PlannedNSG, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
 ) *GroupPlan {
 	// Sources that lack the NSG do not count as reading it again, unless the plan's sources lacked it too.
 	readAgain := claims.Has(live.ID) || claims.Asked() && seen.Owner.Certainty == declared.NotInSources
@@ -185,7 +185,7 @@ func withoutMirrorsOf(sources []string, o declared.Ownership) declared.Ownership
 }
 
 // replan plans the saved deletions of an NSG again. It returns a refusal if they no longer stand.
-func replan(seen stored.Group, input classify.Input) (*GroupPlan, *check.Refused) {
+func replan(seen stored.PlannedNSG, input classify.Input) (*GroupPlan, *check.Refused) {
 	facts := &check.Facts{Group: classify.Run(input.LimitedTo(seen.Orphans)), Usage: seen.Usage}
 	g := planGroup(facts)
 	return g, check.DryRun{Live: seen.Live.Rules, Orphans: seen.Orphans}.Stale(facts, g.Findings)

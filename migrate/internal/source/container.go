@@ -20,15 +20,15 @@ func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
 }
 
 // rootsToPair returns the roots whose HCL may belong to a container's blobs.
-func rootsToPair(ctx context.Context, jobs []*job) []tfrun.Candidate {
+func rootsToPair(ctx context.Context, jobs []*job) []tfrun.CandidateRoot {
 	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.blob != nil }) {
 		return nil
 	}
 	folders := distinctRoots(lists.Map(jobs, func(j *job) *tfrun.Folder { return j.folder }))
-	return lists.Map(folders, func(folder *tfrun.Folder) tfrun.Candidate { return folder.Candidate(ctx) })
+	return lists.Map(folders, func(folder *tfrun.Folder) tfrun.CandidateRoot { return folder.Candidate(ctx) })
 }
 
-func (r *Result) readBlob(ctx context.Context, roots []tfrun.Candidate) error {
+func (r *Result) readBlob(ctx context.Context, roots []tfrun.CandidateRoot) error {
 	source, root, err := r.job.blob.Read(ctx, roots)
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func (r *Result) fail(err error) {
 	r.Hint = nsg.Hint(err)
 }
 
-func (r *Reading) read(ctx context.Context, j *job, candidates []tfrun.Candidate) Result {
+func (r *Reading) read(ctx context.Context, j *job, candidates []tfrun.CandidateRoot) Result {
 	result := Result{job: j}
 	err := j.Err
 	switch {

@@ -27,14 +27,16 @@ type Plan struct {
 	Policy  policy.Spec
 	// Sources say how to read the dry run's states again. They hold no secret, and are absent before version 3.
 	Sources []source.Ref
-	Groups  []Group
+	Groups  []PlannedNSG
 }
 
 // IDs returns the id of each NSG, in order.
-func (p Plan) IDs() []nsg.ID { return lists.Map(p.Groups, func(g Group) nsg.ID { return g.Live.ID }) }
+func (p Plan) IDs() []nsg.ID {
+	return lists.Map(p.Groups, func(g PlannedNSG) nsg.ID { return g.Live.ID })
+}
 
-// Group is one NSG of a [Plan].
-type Group struct {
+// PlannedNSG is one NSG of a [Plan].
+type PlannedNSG struct {
 	// Live has the JSON that Azure sent as its Raw.
 	Live    nsg.Group
 	Owner   declared.Ownership
@@ -98,7 +100,7 @@ func (saved sourceV3) open() source.Ref {
 	}}
 }
 
-func storeGroup(g Group) groupV3 {
+func storeGroup(g PlannedNSG) groupV3 {
 	saved := groupV3{
 		Delete: nsg.Names(g.Orphans), Refused: g.Refused, Declared: storeOwner(g.Owner, g.Live), Group: g.Live.Raw,
 	}
@@ -120,25 +122,25 @@ func storeGroup(g Group) groupV3 {
 	return saved
 }
 
-func (saved groupV3) open() (Group, error) {
+func (saved groupV3) open() (PlannedNSG, error) {
 	live, err := nsg.ParseGroup(saved.Group)
 	if err != nil {
-		return Group{}, err
+		return PlannedNSG{}, err
 	}
 	orphans, err := pick(live, saved.Delete)
 	if err != nil {
-		return Group{}, err
+		return PlannedNSG{}, err
 	}
 	owner, err := saved.Declared.open()
 	if err != nil {
-		return Group{}, err
+		return PlannedNSG{}, err
 	}
 	owner.History.LeftBehind = map[string]nsg.LeftBehind{}
 	for _, l := range saved.LeftBehind {
 		evidence := nsg.LeftBehind{Commit: l.Commit, Date: l.Date, Subject: l.Subject, File: l.File}
 		owner.History.LeftBehind[nsg.Rule{Name: l.Rule}.Key()] = evidence
 	}
-	g := Group{Live: live, Owner: owner, Orphans: orphans, Refused: saved.Refused}
+	g := PlannedNSG{Live: live, Owner: owner, Orphans: orphans, Refused: saved.Refused}
 	if len(saved.Usage) > 0 {
 		g.Usage = map[string]nsg.Usage{}
 	}

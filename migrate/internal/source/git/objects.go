@@ -23,11 +23,11 @@ type objectReader struct {
 	cmd       *exec.Cmd
 	requests  io.WriteCloser
 	replies   *bufio.Reader
-	cache     map[string]object
+	cache     map[string]rawObject
 	cacheSize int
 }
 
-type object struct {
+type rawObject struct {
 	hash string
 	data []byte
 }
@@ -35,12 +35,13 @@ type object struct {
 func startObjectReader(cmd *exec.Cmd) (*objectReader, error) {
 	requests, requestErr := cmd.StdinPipe()
 	replies, replyErr := cmd.StdoutPipe()
-	reader := &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: map[string]object{}}
+	cache := map[string]rawObject{}
+	reader := &objectReader{cmd: cmd, requests: requests, replies: bufio.NewReader(replies), cache: cache}
 	return reader, errors.Join(requestErr, replyErr, cmd.Start())
 }
 
 // object reads the object with a hash, or with a name such as "HASH^{tree}".
-func (r *Repository) object(name string) (object, error) {
+func (r *Repository) object(name string) (rawObject, error) {
 	o := r.objects
 	if cached, ok := o.cache[name]; ok {
 		return cached, nil
@@ -50,21 +51,21 @@ func (r *Repository) object(name string) (object, error) {
 	var hash, kind string
 	var size int
 	if _, err := fmt.Sscan(header, &hash, &kind, &size); err != nil {
-		return object{}, errMissingObject
+		return rawObject{}, errMissingObject
 	}
 	if size > maxObjectSize {
 		_, _ = o.replies.Discard(size + 1)
-		return object{}, fmt.Errorf("it is larger than %d MiB", maxObjectSize>>20)
+		return rawObject{}, fmt.Errorf("it is larger than %d MiB", maxObjectSize>>20)
 	}
 	reply := make([]byte, size+1) // a line end follows the content
 	if _, err := io.ReadFull(o.replies, reply); err != nil {
-		return object{}, err
+		return rawObject{}, err
 	}
 	o.cacheSize += size
 	if o.cacheSize > maxCacheSize {
 		clear(o.cache)
 		o.cacheSize = size
 	}
-	o.cache[name] = object{hash: hash, data: reply[:size]}
+	o.cache[name] = rawObject{hash: hash, data: reply[:size]}
 	return o.cache[name], nil
 }

@@ -27,10 +27,14 @@ const maxLinks = 16
 // Files returns the files of a commit. Symbolic links are followed within the
 // commit, and a submodule is entered if it is checked out.
 func (r *Repository) Files(commit string) fs.FS {
-	return tree{top: entry{repository: r, mode: modeFolder, object: commit + "^{tree}"}}
+	return tree{top: r.topOf(commit)}
 }
 
-type tree struct{ top entry }
+func (r *Repository) topOf(commit string) treeEntry {
+	return treeEntry{repository: r, mode: modeFolder, object: commit + "^{tree}"}
+}
+
+type tree struct{ top treeEntry }
 
 func (t tree) Open(name string) (fs.File, error) {
 	found, err := t.find(name, maxLinks)
@@ -38,7 +42,7 @@ func (t tree) Open(name string) (fs.File, error) {
 		return nil, err
 	}
 	content, err := found.repository.object(found.object)
-	return file{entry: found, Reader: bytes.NewReader(content.data)}, err
+	return openEntry{treeEntry: found, Reader: bytes.NewReader(content.data)}, err
 }
 
 func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
@@ -47,14 +51,14 @@ func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	children, err := folder.children()
-	return lists.Map(children, func(child entry) fs.DirEntry {
-		return fs.FileInfoToDirEntry(file{entry: child, Reader: new(bytes.Reader)})
+	return lists.Map(children, func(child treeEntry) fs.DirEntry {
+		return fs.FileInfoToDirEntry(openEntry{treeEntry: child, Reader: new(bytes.Reader)})
 	}), err
 }
 
-func (t tree) find(name string, linksLeft int) (entry, error) {
+func (t tree) find(name string, linksLeft int) (treeEntry, error) {
 	if !fs.ValidPath(name) || linksLeft == 0 {
-		return entry{}, fs.ErrNotExist
+		return treeEntry{}, fs.ErrNotExist
 	}
 	current := t.top
 	if name == "." {
@@ -64,27 +68,28 @@ func (t tree) find(name string, linksLeft int) (entry, error) {
 	for i, step := range steps {
 		children, err := current.children()
 		if err != nil {
-			return entry{}, err
+			return treeEntry{}, err
 		}
-		index := slices.IndexFunc(children, func(e entry) bool { return e.name == step })
+		index := slices.IndexFunc(children, func(e treeEntry) bool { return e.name == step })
 		if index < 0 {
-			return entry{}, fs.ErrNotExist
+			return treeEntry{}, fs.ErrNotExist
 		}
 		current = children[index]
 		switch current.mode {
 		case modeLink:
 			target, err := current.repository.object(current.object)
 			if err != nil || path.IsAbs(string(target.data)) {
-				return entry{}, errors.Join(err, errLinkLeaves)
+				return treeEntry{}, errors.Join(err, errLinkLeaves)
 			}
 			steps[i] = string(target.data)
 			return t.find(path.Join(steps...), linksLeft-1)
 		case modeSubmodule:
 			submodule, err := t.top.repository.submodule(path.Join(steps[:i+1]...))
 			if err != nil {
-				return entry{}, fs.ErrNotExist
+				return treeEntry{}, fs.ErrNotExist
 			}
-			current = entry{repository: submodule, name: step, mode: modeFolder, object: current.object + "^{tree}"}
+			current = submodule.topOf(current.object)
+			current.name = step
 		}
 	}
 	return current, nil
@@ -103,14 +108,14 @@ func (r *Repository) submodule(name string) (*Repository, error) {
 	return r.submodules[name], nil
 }
 
-// entry is a file, link, folder or submodule in a commit.
-type entry struct {
+// treeEntry is a file, link, folder or submodule in a commit.
+type treeEntry struct {
 	repository         *Repository
 	name, mode, object string
 }
 
 // children parses a tree object, in which each entry is "MODE NAME", a zero byte and a binary hash.
-func (e entry) children() ([]entry, error) {
+func (e treeEntry) children() ([]treeEntry, error) {
 	if e.mode != modeFolder {
 		return nil, fs.ErrNotExist
 	}
@@ -119,7 +124,7 @@ func (e entry) children() ([]entry, error) {
 		return nil, err
 	}
 	hashSize := hex.DecodedLen(len(folder.hash))
-	var children []entry
+	var children []treeEntry
 	for data := folder.data; len(data) > 0; data = data[hashSize:] {
 		var header []byte
 		header, data, _ = bytes.Cut(data, []byte{0})
@@ -128,26 +133,26 @@ func (e entry) children() ([]entry, error) {
 		}
 		mode, name, _ := strings.Cut(string(header), " ")
 		hash := hex.EncodeToString(data[:hashSize])
-		children = append(children, entry{repository: e.repository, name: name, mode: mode, object: hash})
+		children = append(children, treeEntry{repository: e.repository, name: name, mode: mode, object: hash})
 	}
-	slices.SortFunc(children, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(children, func(a, b treeEntry) int { return strings.Compare(a.name, b.name) })
 	return children, nil
 }
 
-// file is an open entry. It is its own [fs.FileInfo].
-type file struct {
-	entry
+// openEntry is an [fs.File], and its own [fs.FileInfo].
+type openEntry struct {
+	treeEntry
 	*bytes.Reader
 }
 
-func (f file) Stat() (fs.FileInfo, error) { return f, nil }
-func (f file) Close() error               { return nil }
-func (f file) Name() string               { return f.name }
-func (f file) IsDir() bool                { return f.mode == modeFolder || f.mode == modeSubmodule }
-func (f file) ModTime() time.Time         { return time.Time{} }
-func (f file) Sys() any                   { return nil }
+func (f openEntry) Stat() (fs.FileInfo, error) { return f, nil }
+func (f openEntry) Close() error               { return nil }
+func (f openEntry) Name() string               { return f.name }
+func (f openEntry) IsDir() bool                { return f.mode == modeFolder || f.mode == modeSubmodule }
+func (f openEntry) ModTime() time.Time         { return time.Time{} }
+func (f openEntry) Sys() any                   { return nil }
 
-func (f file) Mode() fs.FileMode {
+func (f openEntry) Mode() fs.FileMode {
 	if f.IsDir() {
 		return fs.ModeDir
 	}

@@ -40,8 +40,8 @@ func UnitText(dir string) []byte {
 	return text
 }
 
-// code is what a folder's files say.
-type code struct {
+// codeFacts is what a folder's files say.
+type codeFacts struct {
 	hasBackend, concernsNSGs bool
 	// calls holds the real paths of the modules that the HCL calls.
 	calls []string
@@ -82,7 +82,7 @@ var (
 	includeBlock   = regexp.MustCompile(`(?m)^\s*"?include\b`)
 )
 
-func (f *folder) readCode(ctx context.Context) {
+func (f *listing) readCode(ctx context.Context) {
 	if f.hasHCL() {
 		// If the HCL is broken, reading the source will say so.
 		config, err := tfconfig.Read(ctx, f.path, tfconfig.OpenTofu)
@@ -106,7 +106,7 @@ func (f *folder) readCode(ctx context.Context) {
 
 // survey is what the folders of a walk say about each other. Its keys are real paths.
 type survey struct {
-	byPath map[string]*folder
+	byPath map[string]*listing
 	// called holds the modules that Terraform calls, and wrapped the modules that Terragrunt copies.
 	called, wrapped map[string]bool
 	// endings holds the ending of each Terragrunt source that names no folder outright.
@@ -115,10 +115,10 @@ type survey struct {
 	aboveUnit map[string]bool
 }
 
-func newSurvey(ctx context.Context, folders []*folder) *survey {
+func newSurvey(ctx context.Context, folders []*listing) *survey {
 	parallel.For(len(folders), runtime.GOMAXPROCS(0), func(i int) { folders[i].readCode(ctx) })
 	s := &survey{
-		byPath: map[string]*folder{},
+		byPath: map[string]*listing{},
 		called: map[string]bool{}, wrapped: map[string]bool{}, endings: map[string]bool{}, aboveUnit: map[string]bool{},
 	}
 	for _, f := range folders {
@@ -141,7 +141,7 @@ func newSurvey(ctx context.Context, folders []*folder) *survey {
 }
 
 // rootsAmong returns the root modules, and the folders that may hide some.
-func rootsAmong(ctx context.Context, folders []*folder) (roots []Root) {
+func rootsAmong(ctx context.Context, folders []*listing) (roots []Root) {
 	s := newSurvey(ctx, folders)
 	for _, f := range folders {
 		root := Root{Path: f.path, Found: true}
@@ -173,7 +173,7 @@ func Caller(ctx context.Context, top, dir string) string {
 	folders := walk(ctx, nil, top)
 	s := newSurvey(ctx, folders)
 	dir = paths.Real(dir)
-	isCaller := func(f *folder) bool { return slices.Contains(f.calls, dir) && s.isRoot(f) }
+	isCaller := func(f *listing) bool { return slices.Contains(f.calls, dir) && s.isRoot(f) }
 	i := slices.IndexFunc(folders, isCaller)
 	if i < 0 || s.byPath[dir] != nil && s.isRoot(s.byPath[dir]) {
 		return ""
@@ -181,7 +181,7 @@ func Caller(ctx context.Context, top, dir string) string {
 	return folders[i].path
 }
 
-func (s *survey) isRoot(f *folder) bool {
+func (s *survey) isRoot(f *listing) bool {
 	switch {
 	case !f.isUnit() && !f.hasHCL():
 		return false
@@ -205,7 +205,7 @@ func (s *survey) isRoot(f *folder) bool {
 	return !s.called[f.realPath]
 }
 
-func (s *survey) modulesOf(unit *folder) (dirs []string) {
+func (s *survey) modulesOf(unit *listing) (dirs []string) {
 	for _, source := range unit.sources {
 		for dir, module := range s.byPath {
 			isSource := dir == source.dir || strings.HasSuffix(filepath.ToSlash(dir), "/"+source.ending)
@@ -218,7 +218,7 @@ func (s *survey) modulesOf(unit *folder) (dirs []string) {
 	return dirs
 }
 
-func (s *survey) isUnrelated(f *folder) bool {
+func (s *survey) isUnrelated(f *listing) bool {
 	mayConcernNSGs := func(source unitSource) bool {
 		return s.byPath[source.dir] == nil || s.byPath[source.dir].concernsNSGs
 	}

@@ -117,7 +117,7 @@ func anyCovers(patterns []pattern, path string) bool {
 }
 
 // selectFrom returns the sources that the pattern means, in the order of the walk.
-func (p pattern) selectFrom(roots []Root, folders []*folder) []Root {
+func (p pattern) selectFrom(roots []Root, folders []*listing) []Root {
 	if p.glob == "" {
 		return []Root{{Path: p.base}}
 	}
@@ -158,7 +158,7 @@ func (p pattern) matchesOnDisk(ctx context.Context) bool {
 	if p.glob == "**" {
 		return isThere(p.base)
 	}
-	return slices.ContainsFunc(walk(ctx, nil, p.base), func(f *folder) bool {
+	return slices.ContainsFunc(walk(ctx, nil, p.base), func(f *listing) bool {
 		return slices.ContainsFunc(slices.Concat(f.files, f.folders), func(name string) bool {
 			return p.matches(filepath.Join(f.path, name))
 		})

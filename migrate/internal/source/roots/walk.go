@@ -15,22 +15,22 @@ import (
 // caches are not searched: they hold downloaded copies, or no Terraform at all.
 var caches = []string{".git", ".terraform", ".terragrunt-cache", ".external_modules", "node_modules"}
 
-// folder is a folder that the walk has listed.
-type folder struct {
+// listing is a folder that the walk has listed.
+type listing struct {
 	// path is as shown to the user, and realPath has its links followed.
 	path, realPath string
 	files, folders []string
 	// err is why the folder cannot be listed.
 	err error
-	// code is empty until the folder is surveyed.
-	code
+	// codeFacts is empty until the folder is surveyed.
+	codeFacts
 }
 
-func (f *folder) has(file string) bool { return slices.Contains(f.files, file) }
+func (f *listing) has(file string) bool { return slices.Contains(f.files, file) }
 
-func (f *folder) isUnit() bool { return f.has(unitFile) || f.has(unitFile+".json") }
+func (f *listing) isUnit() bool { return f.has(unitFile) || f.has(unitFile+".json") }
 
-func (f *folder) hasHCL() bool {
+func (f *listing) hasHCL() bool {
 	return slices.ContainsFunc(f.files, func(name string) bool { return hasEnding(name, ".tf", ".tofu") })
 }
 
@@ -41,13 +41,13 @@ func hasEnding(name string, endings ...string) bool {
 
 // walk lists the folders at and under the bases, except for those with a name to skip. Linked folders
 // come last, so that a folder's own path is found first. Links inside linked folders are not followed.
-func walk(ctx context.Context, skip []string, bases ...string) (folders []*folder) {
+func walk(ctx context.Context, skip []string, bases ...string) (folders []*listing) {
 	skip = slices.Concat(caches, skip)
 	var links []string
 	var visit func(path, realPath string)
 	visit = func(path, realPath string) {
 		entries, err := os.ReadDir(path)
-		f := &folder{path: path, realPath: realPath, err: err}
+		f := &listing{path: path, realPath: realPath, err: err}
 		folders = append(folders, f)
 		for _, entry := range entries {
 			name := entry.Name()

@@ -142,7 +142,7 @@ func (b Blob) hasChanged(ctx context.Context) (bool, error) {
 // stateStart tells a damaged state from a blob that is no state at all.
 var stateStart = regexp.MustCompile(`"(lineage|terraform_version|encrypted_data)"\s*:`)
 
-func (b Blob) readState(ctx context.Context) (*loadedState, *inventory, error) {
+func (b Blob) readState(ctx context.Context) (*loadedState, *stateOutline, error) {
 	content, err := b.store.OpenStateBlob(ctx, b.container, b.StateBlob)
 	if err != nil {
 		return nil, nil, err
@@ -153,7 +153,7 @@ func (b Blob) readState(ctx context.Context) (*loadedState, *inventory, error) {
 
 	state := newState("azurerm backend")
 	state.watchBlob(b)
-	contents := &inventory{StateSink: state, names: nsgNames{}}
+	contents := &stateOutline{StateSink: state, names: nsgNames{}}
 	document, err := terraform.Decode(ctx, buffered, b.Address(), contents)
 	isOther := err != nil && !looksLikeAState || err == nil && document.IsPlan()
 	err = state.finish(document, err)
@@ -165,13 +165,13 @@ func (b Blob) readState(ctx context.Context) (*loadedState, *inventory, error) {
 
 // Read reads the blob. If exactly one of the roots may have written it, the state is
 // read with that root's HCL, and the root is returned too.
-func (b Blob) Read(ctx context.Context, roots []Candidate) (source *claims.Source, root *Folder, err error) {
+func (b Blob) Read(ctx context.Context, roots []CandidateRoot) (source *claims.Source, root *Folder, err error) {
 	state, contents, err := b.readState(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	state.kind = "state blob"
-	owners := lists.Filter(roots, func(root Candidate) bool { return root.mayOwn(b, contents) })
+	owners := lists.Filter(roots, func(root CandidateRoot) bool { return root.mayOwn(b, contents) })
 	if len(owners) != 1 {
 		source, err = state.source()
 		return source, nil, err

@@ -18,8 +18,8 @@ import (
 // An address has no instance keys.
 type nsgNames map[string][]string
 
-// inventory passes a state's contents on, and records what may identify its root module.
-type inventory struct {
+// stateOutline passes a state's contents on, and records what may identify its root module.
+type stateOutline struct {
 	terraform.StateSink
 	// blocks holds the addresses of all its managed resources.
 	blocks []string
@@ -27,34 +27,34 @@ type inventory struct {
 }
 
 // AddBlock implements [terraform.StateSink].
-func (i *inventory) AddBlock(address string) {
-	i.blocks = append(i.blocks, address)
-	i.StateSink.AddBlock(address)
+func (o *stateOutline) AddBlock(address string) {
+	o.blocks = append(o.blocks, address)
+	o.StateSink.AddBlock(address)
 }
 
 // AddOtherBlock implements [terraform.OtherBlockSink].
-func (i *inventory) AddOtherBlock(address string) { i.blocks = append(i.blocks, address) }
+func (o *stateOutline) AddOtherBlock(address string) { o.blocks = append(o.blocks, address) }
 
 // AddObject implements [terraform.StateSink].
-func (i *inventory) AddObject(object terraform.StateObject) error {
+func (o *stateOutline) AddObject(object terraform.StateObject) error {
 	address := tfconfig.StripKeys(object.Address)
 	if object.Rule != nil {
-		i.names[address] = append(i.names[address], object.Scope.Name)
+		o.names[address] = append(o.names[address], object.Scope.Name)
 	} else if object.Group != nil {
-		i.names[address] = append(i.names[address], object.GroupID.Name)
+		o.names[address] = append(o.names[address], object.GroupID.Name)
 	}
-	return i.StateSink.AddObject(object)
+	return o.StateSink.AddObject(object)
 }
 
-// Candidate is a root module whose state may be among a container's blobs.
-type Candidate struct {
+// CandidateRoot is a root module whose state may be among a container's blobs.
+type CandidateRoot struct {
 	folder *Folder
 	// names has a [tfconfig.Gap] for each part that an environment may choose.
 	names nsgNames
 }
 
 // Candidate evaluates the names of the folder's NSGs, without any environment's var-files.
-func (f *Folder) Candidate(ctx context.Context) Candidate {
+func (f *Folder) Candidate(ctx context.Context) CandidateRoot {
 	variables, _ := f.readVariables(nil) // reading a paired state reports the error
 	view := f.config.Evaluate(ctx, tfconfig.Run{Variables: variables}, nil).Supplied
 	names := nsgNames{}
@@ -70,11 +70,11 @@ func (f *Folder) Candidate(ctx context.Context) Candidate {
 			names[resource.Address()] = append(names[resource.Address()], instance.Text(argument))
 		}
 	}
-	return Candidate{folder: f, names: names}
+	return CandidateRoot{folder: f, names: names}
 }
 
 // mayOwn reports whether the root may have written a blob with this state.
-func (c Candidate) mayOwn(blob Blob, state *inventory) bool {
+func (c CandidateRoot) mayOwn(blob Blob, state *stateOutline) bool {
 	if key := c.folder.backend.keyInHCL; key != "" && key != blob.key() {
 		return false
 	}
@@ -88,7 +88,7 @@ func (c Candidate) mayOwn(blob Blob, state *inventory) bool {
 }
 
 // hasBlock reports whether the HCL has an address, or calls a module that was not downloaded and may have it.
-func (c Candidate) hasBlock(address string) bool {
+func (c CandidateRoot) hasBlock(address string) bool {
 	config := c.folder.config
 	mayHaveIt := func(call *tfconfig.Call) bool { return strings.HasPrefix(address, call.Address()+".") }
 	return config.Resource(address) != nil || slices.ContainsFunc(config.Missing, mayHaveIt)
@@ -96,7 +96,7 @@ func (c Candidate) hasBlock(address string) bool {
 
 // mayNameAny reports whether the block at an address may have one of these NSG names. One is
 // enough, since the code may have dropped an instance after the last apply.
-func (c Candidate) mayNameAny(address string, names []string) bool {
+func (c CandidateRoot) mayNameAny(address string, names []string) bool {
 	for _, text := range c.names[address] {
 		if slices.ContainsFunc(names, func(name string) bool { return tfconfig.FitsGaps(text, name) }) {
 			return true

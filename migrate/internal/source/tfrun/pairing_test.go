@@ -67,7 +67,7 @@ func TestWhichRootOwnsABlob(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			_, owner, err := blobs[0].Read(t.Context(), []Candidate{root.Candidate(t.Context())})
+			_, owner, err := blobs[0].Read(t.Context(), []CandidateRoot{root.Candidate(t.Context())})
 			if err != nil || (owner != nil) != c.want {
 				t.Errorf("paired: %t, error: %v", owner != nil, err)
 			}
