@@ -77,7 +77,7 @@ func (f *Finder) pickNamed(named []nsg.ID, fitting func(nsg.ID) []*nsg.Group, wh
 		groups := fitting(id)
 		if len(groups) == 0 {
 			return &nsg.Error{
-				Message: where + " holds no NSG " + strings.TrimSuffix(id.Name+" in "+id.ResourceGroup, " in "),
+				Message: where + " holds no NSG " + phrase.JoinFilled(" in ", id.Name, id.ResourceGroup),
 				Hint:    "check the name, or name no NSG to see all that the export holds",
 			}
 		}
