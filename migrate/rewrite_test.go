@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 )
@@ -53,4 +54,25 @@ func TestRewriteAdoptsNothingWithoutAWayToAzure(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "Environment.Connect") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestMigrateReadsEachWorkspaceOnceWhicheverEnvironmentIsChosen(t *testing.T) {
+	const state = `{"version": 4, "resources": []}`
+	dir := t.TempDir()
+	noError(t, os.CopyFS(filepath.Join(dir, "nsg"), os.DirFS(recorded("inline"))))
+	noError(t, os.Remove(stateOf(filepath.Join(dir, "nsg"))))
+	noError(t, os.CopyFS(dir, fstest.MapFS{
+		"main.tf": {Data: []byte("variable \"sites\" {}\nmodule \"nsg\" {\nsource = \"./nsg\"\nfor_each = var.sites\n}\n")},
+		".nsgtidy.yaml": {
+			Data: []byte("terraform: {path: ., environments: {dev: {workspace: dev}, prod: {workspace: prod}}}"),
+		},
+		"terraform.tfstate.d/dev/terraform.tfstate":  {Data: []byte(state)},
+		"terraform.tfstate.d/prod/terraform.tfstate": {Data: []byte(state)},
+	}))
+	var options migrate.RewriteOptions
+	options.Sources.Environments = []string{"dev"}
+	edits, err := migrate.Rewrite(dir, options)
+	noError(t, err)
+	same(t, "findings", len(edits.Findings), 1)
+	same(t, edits.Findings[0].Hint, edits.Findings[0].Code, "instances-assumed")
 }

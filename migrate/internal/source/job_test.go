@@ -11,7 +11,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/fstest"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -96,5 +98,28 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	}
 	if err := asked[2].Unread; asked[1].Unread != nil || err == nil || !strings.Contains(err.Error(), "the same state") {
 		t.Errorf("two environments with one state gave %v", err)
+	}
+}
+
+func TestEnvironmentsOfDifferentRootsThatFailAlikeHaveOneCause(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const partial = "terraform {\nbackend \"azurerm\" {}\n}\n"
+	roots := fstest.MapFS{
+		"stacks/a/main.tf": {Data: []byte(partial)},
+		"stacks/b/main.tf": {Data: []byte(partial)},
+		"stacks/c/main.tf": {Data: []byte("{")},
+	}
+	if err := os.CopyFS(".", roots); err != nil {
+		t.Fatal(err)
+	}
+	prod := tfrun.Environment{Name: "prod"}
+	refs := []Ref{{Path: "stacks/a", Environment: prod}, {Path: "stacks/b", Environment: prod}, {Path: "stacks/c", Environment: prod}}
+	reading, err := Read(t.Context(), refs, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	causes := lists.Map(reading.Results, Result.Cause)
+	if causes[0] != causes[1] || causes[0] == causes[2] {
+		t.Errorf("got the causes %q", causes)
 	}
 }
