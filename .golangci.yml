@@ -39,6 +39,7 @@ linters:
             - github.com/nsgtidy/nsgtidy/migrate/armtemplate
             - github.com/nsgtidy/nsgtidy/migrate/nsg
             - github.com/nsgtidy/nsgtidy/migrate/parallel
+            - github.com/nsgtidy/nsgtidy/migrate/paths
             - github.com/nsgtidy/nsgtidy/migrate/textfile
           deny:
             - { pkg: github.com/nsgtidy/nsgtidy/migrate, desc: azure knows the values of nsg and no stage }

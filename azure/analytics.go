@@ -38,10 +38,11 @@ func (c *Client) FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	if log.IsNSGFlowLog() {
 		return w.sums(ctx, during) // the older table does not report lost flows
 	}
-	losses, err := query[struct {
+	type lossRow struct {
 		Status  string
 		Arrived time.Time
-	}](ctx, w, lossQuery(log, during))
+	}
+	losses, err := query[lossRow](ctx, w, lossQuery(log, during))
 	switch {
 	case err != nil:
 		return nil, err

@@ -1,12 +1,11 @@
 package azure
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"strconv"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
@@ -78,11 +77,9 @@ func (e variables) file(name string) (data []byte, err error) {
 		defer f.Close()
 		data, err = textfile.Read(f, limit)
 	}
-	if withPath, hasPath := errors.AsType[*fs.PathError](err); hasPath {
-		err = withPath.Err
-	}
 	if err != nil {
-		return nil, failure("set it to the path of a readable file", "cannot read the file in %s: %v", name, err)
+		return nil, failure("set it to the path of a readable file",
+			"cannot read the file in %s: %v", name, paths.Cause(err))
 	}
 	return data, nil
 }

@@ -176,6 +176,7 @@ func (e *export) list() (int, error) {
 	return len(slots), err
 }
 
+// itemSlot keeps the place of a list's item while a core parses it.
 type itemSlot struct {
 	item exportItem
 	err  error
@@ -240,6 +241,7 @@ func checkComplete(envelope jsonObject, rows int) error {
 	return nil
 }
 
+// add takes in an NSG, or adds a listed rule to the NSG that its id names.
 func (e *export) add(it exportItem) error {
 	id := it.group.ID
 	i, isListed := e.ruleLists[id.Key()]

@@ -72,7 +72,7 @@ func (o exportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
 		if err != nil || !slices.ContainsFunc(g.Rules, lacksField) {
 			return g, err
 		}
-		// Only the rule's JSON shows whether the field is missing or new, so parse again with Raw.
+		// A rule lacks a field. Only its JSON shows whether a newer field stands in, so parse again with Raw.
 	}
 	g, err := nsg.ParseGroup(raw.Clone())
 	if err != nil {

@@ -21,6 +21,7 @@ func notExported(reason string) error {
 	return &unusable{"is an ARM template that does not say what is live: " + reason, hint}
 }
 
+// template evaluates the expressions of one exported template.
 type template struct {
 	exportOptions
 	parameters any

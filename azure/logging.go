@@ -79,7 +79,7 @@ var endpointTags = map[string]string{
 	"web":               "AppService",
 }
 
-// describe adds a place's addresses, service endpoints and interfaces, and what no flow log shows of it.
+// describe adds a place's blind spots, addresses, service endpoints and interfaces.
 func (s *survey) describe(p protectedPlace) {
 	s.addBlindSpots(p.blindSpots...)
 	for _, text := range value(value(p.network.Properties).AddressSpace).AddressPrefixes {
@@ -139,7 +139,7 @@ func (s *survey) chooseLogs(p protectedPlace) {
 	s.Places = append(s.Places, logged)
 }
 
-// relyOnNSGFlowLog adds what the older kind of log misses of a place.
+// relyOnNSGFlowLog adds the blind spots of a place that only the older kind of log records.
 func (s *survey) relyOnNSGFlowLog(p protectedPlace) {
 	if p.gateway != "" {
 		s.addBlindSpots(p.name + " holds " + p.gateway + ", which an NSG flow log does not record")
@@ -156,7 +156,7 @@ func (s *survey) relyOnNSGFlowLog(p protectedPlace) {
 }
 
 // addLogs adds logs to be read, since even a filtered or a stopped log holds
-// evidence. A log is former unless it is in force in some place.
+// evidence. A log is marked Former unless it records today's traffic of some place.
 func (s *survey) addLogs(logs, inForce []flowLog) {
 	for _, log := range logs {
 		i := slices.IndexFunc(s.Logs, func(known nsg.FlowLog) bool { return known.ID == log.ID })

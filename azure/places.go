@@ -26,13 +26,13 @@ type protectedPlace struct {
 	subnet  armnetwork.SubnetPropertiesFormat
 	// targets are the ids whose flow log would record the whole place: the interface, subnet and virtual network.
 	targets []string
-	// memberIDs name what has an address in a whole subnet. Nearly all members are network interfaces.
+	// memberIDs are the resources that have an address in the place, if it is a subnet. Nearly all are interfaces.
 	memberIDs []string
 	// interfaces are the network interfaces in the place that could be read.
 	interfaces []networkInterface
 	// gateway names the kind of gateway that the place holds, or is "".
 	gateway string
-	// blindSpots say what the place holds whose traffic no flow log shows for certain.
+	// blindSpots name the things in the place, such as a private endpoint, whose traffic flow logs may miss.
 	blindSpots []string
 }
 

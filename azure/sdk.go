@@ -16,8 +16,11 @@ import (
 )
 
 // The SDK's clients build requests, follow pages and decode replies. They have no credential, and
-// their transport is [connection.send], which adds the token, the retries and the errors. Only NSGs
-// and rules are not decoded by the SDK: its models drop unknown fields, which a backup and a write must keep.
+// their transport is [connection.send], which adds the token, the retries and the errors.
+//
+// NSGs and rules are not decoded by the SDK: its models drop unknown fields, which a backup and a write
+// must keep. Locks, resource groups, AKS clusters and storage accounts are plain GETs too, since
+// each would take another module of the SDK for a few fields.
 
 type transportFunc func(*http.Request) (*http.Response, error)
 

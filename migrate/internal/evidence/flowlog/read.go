@@ -197,6 +197,7 @@ func (r *reading) noteError(ctx context.Context, file int, err error) {
 	}
 }
 
+// failure returns one error that names every broken file, or nil.
 func (r *reading) failure() error {
 	if len(r.broken) == 0 {
 		return nil

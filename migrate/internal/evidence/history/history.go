@@ -40,7 +40,7 @@ type briefEvent struct {
 	body []ruleState
 }
 
-// target is what the events of one request have in common.
+// target is what the events of one request have in common. rule is an index into [Tracker.rules], or wholeGroup.
 type target struct {
 	rule        int
 	deletes     bool

@@ -76,7 +76,7 @@ func (r *writeRequest) changedNothing() bool {
 	return !r.accepted && (r.stage == nsg.WriteFailed || r.deletes && r.wasAbsent)
 }
 
-// leaves returns the state in which r, if it succeeds, leaves the ith rule of its body.
+// leaves returns the state that a rule is in after r has succeeded. The index is into r.body.
 func (r *writeRequest) leaves(i int) ruleState {
 	switch {
 	case r.deletes:

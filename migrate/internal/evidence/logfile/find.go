@@ -60,6 +60,7 @@ func Find(ctx context.Context, kind Kind, paths []string, stdin io.Reader) (*Fou
 
 const stdinName = "standard input"
 
+// finder is one call of [Find].
 type finder struct {
 	*Found
 	kind  Kind

@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
+// tallyKey is what hits are counted by: a [peer] or a [port].
 type tallyKey interface {
 	comparable
 	String() string

@@ -178,7 +178,7 @@ func (c *counter) countOnce(parts []*counter) {
 	c.ports.countOnce(lists.Map(parts, func(part *counter) *busiest[port] { return &part.ports }))
 }
 
-// keepLargest takes all but the largest of some parts out of a total.
+// keepLargest takes a total that includes the sum of some parts, and puts the largest part in place of that sum.
 func keepLargest[Part any](total int64, parts []Part, sizeOf func(Part) int64) int64 {
 	var largest int64
 	for _, part := range parts {

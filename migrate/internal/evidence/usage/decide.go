@@ -20,6 +20,7 @@ type flowDecision struct {
 
 // share is one rule's part in a decision: a hit for the rule's counter.
 type share struct {
+	// counter is an index into a set of counters; see [nsgReplay.counterCount].
 	counter int
 	// unsure is set if another rule may decide the flow, and cut if the change may deny it.
 	unsure, cut bool

@@ -16,6 +16,7 @@ type worker struct {
 	hits []hit
 }
 
+// hit is a flow that counts for at least one rule.
 type hit struct {
 	tuple *flowlog.Tuple
 	*flowDecision
