@@ -136,17 +136,17 @@ func (b *busiest[K]) reindex(size int) {
 	}
 }
 
-// top returns the ten busiest keys, in order.
+// top returns the ten busiest keys, in order. It sorts the entries in place, since a copy
+// for each rule of a large estate adds up. So nothing may be added afterwards.
 func (b *busiest[K]) top() (tallies []nsg.Tally) {
 	const shown = 10
-	ranked := slices.Clone(b.entries)
-	slices.SortFunc(ranked, func(x, y keyCount[K]) int {
+	slices.SortFunc(b.entries, func(x, y keyCount[K]) int {
 		return cmp.Or(
 			cmp.Compare(weight(y.hits, y.bytes), weight(x.hits, x.bytes)),
 			cmp.Compare(y.bytes, x.bytes),
 			cmp.Compare(x.key.fold(), y.key.fold()))
 	})
-	for _, e := range ranked[:min(shown, len(ranked))] {
+	for _, e := range b.entries[:min(shown, len(b.entries))] {
 		tallies = append(tallies, nsg.Tally{Name: e.key.String(), Hits: e.hits, Bytes: e.bytes})
 	}
 	return tallies
