@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -159,7 +159,7 @@ func blockContains(r *tfconfig.Resource, text string) bool {
 func (w *rewriter) adopt(a adoption) {
 	at := positionOf(&a.use.Block)
 	if len(a.declared) > 0 {
-		message := fmt.Sprintf("Declared for %s, and not applied yet: %s.", a.Group.Name, names.InQuotes(a.declared...))
+		message := fmt.Sprintf("Declared for %s, and not applied yet: %s.", a.Group.Name, phrase.InQuotes(a.declared...))
 		w.report(at, NotAdopted.New(message, "", a.declared...))
 	}
 	if len(a.Rules) == 0 {
@@ -179,7 +179,7 @@ func (w *rewriter) adopt(a adoption) {
 	}
 	rules := nsg.Names(a.Rules)
 	nsgName := a.Group.ResourceGroup + "/" + a.Group.Name
-	finding := adopted.New("Adopted from "+nsgName+": "+names.InQuotes(rules...)+".", "", rules...)
+	finding := adopted.New("Adopted from "+nsgName+": "+phrase.InQuotes(rules...)+".", "", rules...)
 	condition, isVague := w.condition(a, resourceGroup, a.path.nameHandle(a.use, "name", a.Group.Name))
 	if condition != "" {
 		name := w.root.localName(label("has", a.Group.Name))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
@@ -129,7 +129,7 @@ func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
 			w.providers[subscription] = defaultProvider + "." + name
 		}
 		hasDefault = true
-		arguments := joinFilled("\n", assignment("alias", alias), "subscription_id = "+quote(subscription))
+		arguments := phrase.JoinFilled("\n", assignment("alias", alias), "subscription_id = "+quote(subscription))
 		w.folder.add(providersFile, block("provider "+quote(defaultProvider), arguments, "features {}"))
 	}
 }
@@ -219,7 +219,7 @@ func (w *importer) attach(g nsg.Group, rules liveRuleWriter) (addresses []string
 			"Leave out --from, or export the NSGs in full with `az network nsg list`."))
 	case len(skipped) > 0:
 		w.report(position{}, LeftOut.New("Terraform has no association for these attachments of "+g.ID.Name+
-			", which a scale set or a service sets: "+names.List(skipped)+".", ""))
+			", which a scale set or a service sets: "+phrase.List(skipped)+".", ""))
 	}
 	return addresses
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -89,22 +91,17 @@ func standaloneRules(config *tfconfig.Config, run *tfconfig.View) map[string][]s
 	return byName
 }
 
-func isKnown(text string) bool { return text != "" && !strings.Contains(text, tfconfig.Gap) }
-
 // isIn reports whether the rule is in one instance of an NSG. For unknown names, it compares the code.
 func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance) bool {
-	differ := func(ruleArgument, nsgArgument string) bool {
-		a := s.instance.Text(ruleArgument)
-		b := instance.Text(nsgArgument)
-		return isKnown(a) && isKnown(b) && !strings.EqualFold(a, b)
-	}
+	named := terraform.NamedGroup(s.instance, nsgNameArgument)
+	actual := terraform.NamedGroup(instance, "name")
 	isInSameModule := s.Module == use.Module
 	switch {
-	case differ(nsgNameArgument, "name"), differ("resource_group_name", "resource_group_name"):
+	case !declared.Fits(named, actual):
 		return false
 	case isInSameModule && referenceText(s.Expr("provider")) != referenceText(use.Expr("provider")):
 		return false
-	case isKnown(s.instance.Text(nsgNameArgument)) && isKnown(instance.Text("name")):
+	case named.Name != "" && actual.Name != "":
 		return true
 	}
 	hasSameText := isInSameModule && isSameText(use.Module, s.Expr(nsgNameArgument), use.Expr("name"))
@@ -154,7 +151,8 @@ func (w *rewriter) namesNSG(rule *tfconfig.Resource, argument string, use *tfcon
 	}
 	rules := w.constants.Instances(rule)
 	nsgs := w.constants.Instances(use)
-	return len(rules) == 1 && isKnown(rules[0].Text(argument)) && rules[0].Text(argument) == nsgs[0].Text(nsgArgument)
+	return len(rules) == 1 && terraform.Known(rules[0].Text(argument)) != "" &&
+		rules[0].Text(argument) == nsgs[0].Text(nsgArgument)
 }
 
 func isSameText(m *tfconfig.Module, a, b hcl.Expression) bool {

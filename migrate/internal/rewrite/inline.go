@@ -11,8 +11,6 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-const inlineName = "security_rule"
-
 // inlineRules is an NSG's inline rules, whichever form they are written in.
 type inlineRules struct {
 	rules []*inlineRule
@@ -87,7 +85,8 @@ func (r *inlineRule) collectionAt(m *tfconfig.Module) position {
 func (s *lexedFile) readInline(g *nsgResource) (in inlineRules, refused *refusal) {
 	part := g.Parts[0]
 	for _, b := range part.Syntax.Body.Blocks {
-		if b.Type != inlineName && (b.Type != "dynamic" || !slices.Equal(b.Labels, []string{inlineName})) {
+		isDynamic := b.Type == "dynamic" && slices.Equal(b.Labels, []string{tfconfig.RulesArgument})
+		if b.Type != tfconfig.RulesArgument && !isDynamic {
 			continue
 		}
 		start, end := s.lines(b.Range())
@@ -98,7 +97,7 @@ func (s *lexedFile) readInline(g *nsgResource) (in inlineRules, refused *refusal
 		in.rules = append(in.rules, r)
 		in.removals = append(in.removals, edit{start: start, end: end})
 	}
-	if a := part.Syntax.Body.Attributes[inlineName]; a != nil {
+	if a := part.Syntax.Body.Attributes[tfconfig.RulesArgument]; a != nil {
 		if len(in.rules) > 0 {
 			return inlineRules{}, invalid("it has security_rule as an argument and as a block").at(startOf(a.SrcRange))
 		}
@@ -124,7 +123,7 @@ func (s *lexedFile) readBlock(b *hclsyntax.Block, start, end int) (*inlineRule, 
 	content := b
 	if b.Type == "dynamic" {
 		forEach := b.Body.Attributes["for_each"]
-		iterator := inlineName
+		iterator := tfconfig.RulesArgument
 		if a := b.Body.Attributes["iterator"]; a != nil {
 			iterator = hcl.ExprAsKeyword(a.Expr)
 		}

@@ -5,6 +5,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -34,7 +35,7 @@ func (w liveRuleWriter) declare(rule nsg.Rule) string {
 		importIf = "toset(" + w.condition + ` ? ["once"] : [])`
 		to += "[0]"
 	}
-	head := joinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
+	head := phrase.JoinFilled("\n", w.comment, assignment("count", count), assignment("provider", w.provider))
 	body := liveArguments(rule, w.idText)
 	w.folder.add(w.file, resourceBlock(tfconfig.RuleType, r.label, head, w.nsg, body))
 	w.folder.addImport(importIf, to, `"`+w.nsgID+"/securityRules/"+withinQuotes(rule.Name)+`"`)
@@ -64,7 +65,7 @@ func liveArguments(r nsg.Rule, idText func(id string) string) string {
 		}
 		lines = append(lines, assignment(name, value))
 	}
-	return joinFilled("\n", lines...)
+	return phrase.JoinFilled("\n", lines...)
 }
 
 // propertyText returns HCL for a string, a reference to a resource, or a list of either.
@@ -87,11 +88,11 @@ func propertyText(property any, idText func(id string) string) string {
 // listText returns a list of the elements that are not empty, on one line if that is short. It is "" if there are none.
 func listText(elements []string) string {
 	const maxLine = 70
-	switch lines := joinFilled("\n", elements...); {
+	switch lines := phrase.JoinFilled("\n", elements...); {
 	case lines == "":
 		return ""
 	case len(lines) <= maxLine:
-		return "[" + joinFilled(", ", elements...) + "]"
+		return "[" + phrase.JoinFilled(", ", elements...) + "]"
 	}
-	return "[\n" + joinFilled(",\n", elements...) + ",\n]"
+	return "[\n" + phrase.JoinFilled(",\n", elements...) + ",\n]"
 }

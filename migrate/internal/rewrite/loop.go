@@ -50,7 +50,7 @@ func (g *nsgResource) resourceForLoop(r *inlineRule, f *folder) ruleResource {
 	head := g.head("for_each = "+out.forEach, c.nsg, c.nsgRenames)
 	out.text += r.comments + resourceBlock(tfconfig.RuleType, out.label, head, r.body(c.name, c.renames))
 
-	idByKey := strings.NewReplacer("each.key", "key", "each.value", "rule").Replace(out.id)
+	idByKey := copyExpr([]byte(out.id), parse(out.id), rename{"each.key", "key"}, rename{"each.value", "rule"})
 	out.ids = forMap(forHeader("key, rule", out.forEach), "key => "+idByKey)
 	return out
 }

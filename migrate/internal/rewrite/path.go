@@ -7,6 +7,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -61,10 +62,7 @@ func pathTo(group *tfconfig.Resource, instance string) path {
 
 // address returns the full address of a resource in the module instance that the path leads to.
 func (p path) address(resource string) string {
-	for _, call := range slices.Backward(p) {
-		resource = call.instance() + "." + resource
-	}
-	return resource
+	return strings.Join(append(lists.Map(p, level.instance), resource), ".")
 }
 
 func (p path) last() level { return p[len(p)-1] }

@@ -120,8 +120,8 @@ func checkBlock(g *nsgResource) *refusal {
 	for _, override := range g.Parts[1:] {
 		alone := tfconfig.Block{Parts: []tfconfig.Part{override}}
 		isJSON := override.Syntax == nil // in JSON, nested blocks look like arguments
-		if isJSON || alone.HasBlocks(inlineName) || alone.Repeated() ||
-			alone.Attr(inlineName) != nil || alone.Attr("provider") != nil {
+		if isJSON || alone.HasBlocks(tfconfig.RulesArgument) || alone.Repeated() ||
+			alone.Attr(tfconfig.RulesArgument) != nil || alone.Attr("provider") != nil {
 			return refuse("an override file may change its rules, instances or provider",
 				"Merge the override into the NSG's own block, and run this again."+byHand).at(positionOf(&alone))
 		}

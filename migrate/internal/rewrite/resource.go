@@ -3,11 +3,10 @@ package rewrite
 import (
 	"bytes"
 	"fmt"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
@@ -30,7 +29,7 @@ func ruleID(group, name string) string { return `"${` + group + `.id}/securityRu
 
 // block returns a block with a blank line between its paragraphs. Empty paragraphs are left out.
 func block(header string, paragraphs ...string) string {
-	body := joinFilled("\n\n", paragraphs...)
+	body := phrase.JoinFilled("\n\n", paragraphs...)
 	if body == "" {
 		return header + " {}\n"
 	}
@@ -60,17 +59,13 @@ func nsgArguments(resourceGroup, id string) string {
 // an NSG's instance by any key other than the rule's own.
 func nameFromID(id string) string { return "basename(" + id + ")" }
 
-func joinFilled(separator string, texts ...string) string {
-	return strings.Join(lists.Without(texts, ""), separator)
-}
-
 // head returns the first paragraphs of a rule's resource. instance refers to its NSG, and renames apply to what is
 // copied from the NSG's block. The NSG's depends_on needs no copy, since the reference passes it on.
 func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	if provider := g.Expr("provider"); provider != nil {
-		repeat = joinFilled("\n", repeat, "provider = "+copyExpr(g.Parts[0].File.Text, provider, renames...))
+		repeat = phrase.JoinFilled("\n", repeat, "provider = "+copyExpr(g.Parts[0].File.Text, provider, renames...))
 	}
-	return joinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", instance+".id"))
+	return phrase.JoinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", instance+".id"))
 }
 
 func (g *nsgResource) resourceFor(r *inlineRule, f *folder) ruleResource {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -39,7 +39,7 @@ func (c *codeOnly) addAbsentNSGs(resources []*tfconfig.Resource) {
 		}
 	}
 	if len(addresses) > 0 {
-		c.note("not in the state, so not applied yet or deleted in Azure: " + names.List(addresses))
+		c.note("not in the state, so not applied yet or deleted in Azure: " + phrase.List(addresses))
 	}
 }
 

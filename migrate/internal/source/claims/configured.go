@@ -67,7 +67,7 @@ func groupAt(view *tfconfig.View, address string, id nsg.ID) (tfconfig.Instance,
 func (c *configuration) blocker(r *tfconfig.Resource, in tfconfig.Instance, fields nsg.Fields) *declared.Expression {
 	key := blockerKey{block: r, fields: fields}
 	if _, isSearched := c.blockers[key]; !isSearched {
-		c.blockers[key] = in.FirstUnknown(append(terraform.AttributesOf(fields), "security_rule", "body")...)
+		c.blockers[key] = in.FirstUnknown(append(terraform.AttributesOf(fields), tfconfig.RulesArgument, "body")...)
 	}
 	return c.blockers[key]
 }

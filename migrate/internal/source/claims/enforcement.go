@@ -48,7 +48,7 @@ type planSigns struct {
 
 // judge weighs the HCL and the plan. d is what plan JSON shows of the NSG's block, and may be nil.
 func judge(hcl inlineHCL, plan planSigns, d *terraform.Declaration) Verdict {
-	declaresInline := d != nil && d.Inline
+	declaresInline := d.Sets(tfconfig.RulesArgument) // a dynamic block does not show there
 	switch {
 	case plan.overwrites && hcl.ignored && hcl.attribute: // an azapi body may change, and its rules not be sent
 		return Verdict{Enforcement: declared.Ignored, Proven: true}

@@ -115,7 +115,7 @@ func inlineOf(block *tfconfig.Resource, in tfconfig.Instance) inlineHCL {
 	}
 	if block.Type == tfconfig.GroupType {
 		rules, isAttributeSet := in.InlineRules()
-		h.attribute = block.Attr("security_rule") != nil
+		h.attribute = block.Attr(tfconfig.RulesArgument) != nil
 		for _, r := range rules {
 			origin := nsg.Origin{Address: in.Address, File: r.At.Filename, Line: r.At.Start.Line}
 			add(terraform.RuleFromHCL(r.Value), origin, r.Open)

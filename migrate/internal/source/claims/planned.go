@@ -25,14 +25,10 @@ func fromPlanIn(ctx context.Context, p *terraform.Plan, workspace string) (*Sour
 	c.plan = p
 	c.secrets.Add(p.SecretIDs...)
 	c.isStandalone = standaloneRules(p)
-	isPartial, priorErr := c.addUnchanged()
-	if err := cmp.Or(priorErr, c.addChanges()); err != nil {
+	if err := cmp.Or(c.addUnchanged(), c.addChanges()); err != nil {
 		return nil, err
 	}
-	// In a full plan, only a resource with a count or a for_each can have no instance.
-	for _, d := range p.Declarations {
-		isPartial = isPartial || d.Kind != tfconfig.KindOther && !d.Repeated && !c.hasBlock[d.Address]
-	}
+	isPartial := p.Incomplete || len(p.SkippedBlocks()) > 0
 	if p.Config != nil {
 		c.AddConfig(ctx, p.Config, tfconfig.Run{Workspace: workspace, Variables: p.Variables})
 		c.hcl.allPlanned = !isPartial
@@ -52,30 +48,17 @@ func (i *inventory) addInstance(address string) {
 	i.hasInstance[address] = true
 }
 
-// addUnchanged adds what the prior state has and the changes lack, and reports whether the plan leaves anything out.
-func (c *Collector) addUnchanged() (isPartial bool, err error) {
-	isChanged := map[terraform.Resource]bool{}
-	for _, change := range c.plan.Groups {
-		isChanged[change.Resource] = true
-		c.addInstance(change.Address)
-	}
-	for _, change := range c.plan.Rules {
-		isChanged[change.Resource] = true
-		c.addInstance(change.Address)
-		c.isPlanned[change.Address] = true
-	}
-	for _, in := range c.plan.Prior {
+// addUnchanged adds what the prior state has and the changes lack.
+func (c *Collector) addUnchanged() (err error) {
+	for _, in := range c.plan.Skipped() {
 		c.addInstance(in.Address)
-		isPartial = isPartial || !isChanged[in.Resource]
-		switch {
-		case isChanged[in.Resource]:
-		case in.Group != nil:
+		if in.Group != nil {
 			c.addPlannedHolder(holder{Resource: in.Resource, id: in.Group.Group}, in.Group)
-		default:
+		} else {
 			err = cmp.Or(err, c.addRule(in.Resource, in.Rule, declared.Standalone, fromState))
 		}
 	}
-	return isPartial || c.plan.Incomplete, err
+	return err
 }
 
 func (c *Collector) addPlannedHolder(h holder, v *terraform.GroupValues) {
@@ -98,6 +81,8 @@ func (c *Collector) addChanges() (err error) {
 		}
 	}
 	for _, change := range c.plan.Rules {
+		c.addInstance(change.Address)
+		c.isPlanned[change.Address] = true
 		if keepsRule(change) {
 			// Only the planned values count. The earlier values are the refreshed state's, drift and all.
 			kept := *change.After
@@ -109,6 +94,7 @@ func (c *Collector) addChanges() (err error) {
 		}
 	}
 	for i, change := range c.plan.Groups {
+		c.addInstance(change.Address)
 		c.addGroupChange(&c.plan.Groups[i], deletedFrom[change.Address])
 	}
 	for _, change := range c.plan.Rules {

@@ -25,8 +25,7 @@ type codeOnly struct {
 }
 
 func (c *codeOnly) read() {
-	resources := slices.AppendSeq(slices.Clone(c.Actions), c.Resources())
-	resources = lists.Filter(resources, (*tfconfig.Resource).MayWriteRules)
+	resources := c.RuleWriters()
 	if !c.allPlanned {
 		c.addAbsentNSGs(resources)
 		c.addImports() // an import says more than the resource that it fills, so it goes first
@@ -155,10 +154,9 @@ func (c *codeOnly) addBlock(
 }
 
 // namingArguments are the arguments that a rule's name may come from, in a block of any type.
-var namingArguments = []string{
-	"name", "id", "identity", "resource_id", "action", "security_rule", "body",
-	"template_content", "template_body", "parameters_content", "parameters_body", "parameters",
-}
+var namingArguments = append(
+	[]string{"name", "id", "identity", "resource_id", "action", tfconfig.RulesArgument, "body"},
+	terraform.TemplateArguments...)
 
 func (c *codeOnly) addWrite(b *tfconfig.Block, in tfconfig.Instance, w terraform.Write, refers []*tfconfig.Resource) {
 	// A reference to the id of an NSG that the state lacks is unknown, but that NSG's block may give its name.

@@ -17,9 +17,9 @@ import (
 
 func isAzAPI(resourceType string) bool { return strings.HasPrefix(resourceType, "azapi_") }
 
-// kindOf returns a resource's type or, for azapi, the ARM type that it manages, in lower case and
-// without its version. The first side that knows that type counts. A side may be nil.
-func kindOf(resourceType string, sides ...*tree) string {
+// managedType returns a resource's type or, for azapi, the [tfconfig.ARMType] that it manages.
+// The first side that knows that type counts. A side may be nil.
+func managedType(resourceType string, sides ...*tree) string {
 	if !isAzAPI(resourceType) {
 		return resourceType
 	}
@@ -27,15 +27,11 @@ func kindOf(resourceType string, sides ...*tree) string {
 	for _, t := range sides {
 		versioned = cmp.Or(versioned, t.text("type"))
 	}
-	armType, _, _ := strings.Cut(strings.ToLower(versioned), "@")
-	return armType
+	return tfconfig.ARMType(versioned)
 }
 
 // typeUnknown reports whether an azapi resource's ARM type is unknown. Its API version does not matter.
-func (t *tree) typeUnknown() bool {
-	name, _, _ := strings.Cut(t.partialText("type"), "@")
-	return Known(name) == ""
-}
+func (t *tree) typeUnknown() bool { return Known(tfconfig.ARMType(t.partialText("type"))) == "" }
 
 // armID returns an azapi resource's id, or "" if that is unknown.
 func (t *tree) armID() string { return cmp.Or(t.text("resource_id"), t.text("id")) }

@@ -21,8 +21,6 @@ type Declaration struct {
 	Kind tfconfig.Kind
 	// Repeated is set if the block, or a module call above it, has count or for_each.
 	Repeated bool
-	// Inline is set if an NSG sets security_rule. A dynamic block does not show here.
-	Inline bool
 	// InlineNames holds the names of the inline rules, if they are constants. It
 	// is nil if not, and empty for "= []".
 	InlineNames []string
@@ -162,12 +160,9 @@ func newDeclaration(b configuredBlock, module string) *Declaration {
 	if d.Kind == tfconfig.KindOther { // other constants are of no use, and may be large or secret
 		maps.DeleteFunc(d.constants, func(name string, _ jsontext.Value) bool { return name != mergeArgument })
 	}
-	if constant, set := d.constants["security_rule"]; set {
-		d.Inline = true
-		var rules []providerRule
-		if json.Unmarshal(constant, &rules, lenient) == nil {
-			d.InlineNames = lists.Map(rules, func(r providerRule) string { return r.Name })
-		}
+	var rules []providerRule
+	if json.Unmarshal(d.constants[tfconfig.RulesArgument], &rules, lenient) == nil {
+		d.InlineNames = lists.Map(rules, func(r providerRule) string { return r.Name })
 	}
 	return d
 }

@@ -54,11 +54,16 @@ func plainValue(v cty.Value, path []string, sensitive *Marks) any {
 	return list
 }
 
-// armArguments say what an azapi resource or a template deployment writes.
-var armArguments = []string{
-	"type", "resource_id", "parent_id", "name", "action", "method", "when", "body", mergeArgument,
-	"resource_group_name", "template_content", "template_body", "parameters_content", "parameters_body", "parameters",
+// TemplateArguments hold the template and the parameters of azurerm's deployments.
+var TemplateArguments = []string{
+	"template_content", "template_body", "parameters_content", "parameters_body", "parameters",
 }
+
+// armArguments say what an azapi resource or a template deployment writes.
+var armArguments = append([]string{
+	"type", "resource_id", "parent_id", "name", "action", "method", "when", "body", mergeArgument,
+	"resource_group_name",
+}, TemplateArguments...)
 
 // treeOfArguments evaluates some arguments of an instance. A string keeps its known parts.
 func treeOfArguments(in tfconfig.Instance, names ...string) *tree {
@@ -91,15 +96,19 @@ func StandaloneFromHCL(r *tfconfig.Resource, in tfconfig.Instance) *RuleValues {
 		return armRule(treeOfArguments(in, armArguments...))
 	}
 	rule := RuleFromHCL(in.Arguments(allAttributes...))
-	rule.Group.ResourceGroup = Known(in.Text("resource_group_name"))
-	rule.Group.Name = Known(in.Text("network_security_group_name"))
+	rule.Group = NamedGroup(in, "network_security_group_name")
 	return &rule
+}
+
+// NamedGroup returns the known parts of the NSG that an azurerm resource names with an argument.
+func NamedGroup(in tfconfig.Instance, nameArgument string) nsg.ID {
+	return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text(nameArgument))}
 }
 
 // GroupFromHCL returns what is known of the id of an NSG's resource, or of a patch's NSG.
 func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
 	if r.Type == tfconfig.GroupType {
-		return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text("name"))}
+		return NamedGroup(in, "name")
 	}
 	group, _ := targetOf(treeOfArguments(in, "resource_id", "parent_id", "name"), beforeGroupName)
 	return group
@@ -151,20 +160,13 @@ func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
 	return Write{Kind: declared.Import, Group: group, Name: name}, mayBeInGroup(id) && !isGroupID(id)
 }
 
-func kindInHCL(r *tfconfig.Resource) string {
-	if isAzAPI(r.Type) {
-		return r.ARMType()
-	}
-	return r.Type
-}
-
 // MayAttach reports whether a block may put an NSG on a subnet or an interface. A block that leaves
 // the NSG to others with ignore_changes does not.
 func MayAttach(r *tfconfig.Resource) bool {
-	if isWriter(r.Type, kindInHCL(r)) {
+	if isWriter(r.Type, r.ManagedType()) {
 		return true
 	}
-	layout, hasLayout := placeLayouts[kindInHCL(r)]
+	layout, hasLayout := placeLayouts[r.ManagedType()]
 	path := strings.Split(layout.groupPath(), ".")
 	return hasLayout && !r.Ignores(path...) &&
 		(r.Attr(path[0]) != nil || r.Attr(writeOnlyGroup) != nil || r.HasBlocks(path[0]))
@@ -173,14 +175,14 @@ func MayAttach(r *tfconfig.Resource) bool {
 // PlacesFromHCL returns the places of an instance that [MayAttach]. The id is the instance's
 // own, or empty. Complete is unset if the instance may have further places, whose names are unknown.
 func PlacesFromHCL(r *tfconfig.Resource, in tfconfig.Instance, id string) (places []Place, complete bool) {
-	if isWriter(r.Type, kindInHCL(r)) {
+	if isWriter(r.Type, r.ManagedType()) {
 		t := treeOfArguments(in, armArguments...)
 		if t.members() != nil {
 			t.members()["id"] = id // which has the subscription
 		}
 		return writerOf(r.Type, t).Places, false
 	}
-	layout := placeLayouts[kindInHCL(r)]
+	layout := placeLayouts[r.ManagedType()]
 	arguments := map[string]cty.Value{}
 	given := in.Arguments("name", "body", "resource_id", mergeArgument, groupArgument, layout.link)
 	maps.Copy(arguments, given.AsValueMap())

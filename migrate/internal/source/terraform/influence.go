@@ -64,7 +64,7 @@ const (
 	armMembers      = "body.properties.ipConfigurations.properties.applicationSecurityGroups.id"
 )
 
-// watches has the types that bear on NSGs from outside, by [kindOf].
+// watches has the types that bear on NSGs from outside, by [managedType].
 var watches = map[string]watch{
 	"azurerm_network_interface_application_security_group_association": {
 		effect: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
@@ -120,7 +120,7 @@ var watches = map[string]watch{
 	"microsoft.resources/resourcegroups": unlessNew(DeletesResourceGroup, "id"),
 }
 
-// observers are the types that name an NSG without changing it. Each is a prefix of a [kindOf].
+// observers are the types that name an NSG without changing it. Each is a prefix of a [managedType].
 var observers = []string{
 	"azurerm_network_watcher_flow_log", "microsoft.network/networkwatchers",
 	"microsoft.insights/", "microsoft.authorization/",
@@ -133,7 +133,7 @@ func mayConcernGroups(e *entry) bool {
 		strings.HasPrefix(e.kind, "azurerm_") && bytes.Contains(e.payload, []byte(`"`+groupArgument))
 }
 
-// influenceOf judges a change, whose [kindOf] is given. The paths lead to the ids that it concerns.
+// influenceOf judges a change, whose [managedType] is given. The paths lead to the ids that it concerns.
 func influenceOf(c Change[tree], kind string) (effect Effect, paths []string, isInfluence bool) {
 	values := cmp.Or(c.After, c.Before)
 	w, watched := watches[kind]
@@ -183,7 +183,7 @@ func actsOnGroups(t *tree) bool {
 	case t.mentions("", groupWord):
 		return true
 	default: // a PUT of a subnet or an interface without an NSG detaches its NSG
-		armType := kindOf(tfconfig.AzAPIActionType, t)
+		armType := managedType(tfconfig.AzAPIActionType, t)
 		return hasPlaces(armType) && method == "PUT" || armType == ""
 	}
 }

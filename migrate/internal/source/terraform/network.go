@@ -78,7 +78,7 @@ const (
 	armGroupPath     = "properties.networkSecurityGroup.id"
 )
 
-// placeLayouts has every type that can attach an NSG, by [kindOf]. Only azurerm 1 lets a subnet or an interface
+// placeLayouts has every type that can attach an NSG, by [managedType]. Only azurerm 1 lets a subnet or an interface
 // name its NSG itself.
 var placeLayouts = map[string]placeLayout{
 	"azurerm_subnet_network_security_group_association": {kind: subnetKind, link: "subnet_id", group: groupArgument},
@@ -112,7 +112,7 @@ func armMachineLayout(profile string) placeLayout {
 	return placeLayout{kind: interfaceKind, list: list, group: armGroupPath}
 }
 
-// gatewayPaths gives, by [kindOf], the paths to an Application Gateway's tier and to its subnet.
+// gatewayPaths gives, by [managedType], the paths to an Application Gateway's tier and to its subnet.
 var gatewayPaths = map[string]struct{ tier, subnet string }{
 	"azurerm_application_gateway": {"sku.tier", "gateway_ip_configuration.subnet_id"},
 	"microsoft.network/applicationgateways": {
@@ -120,13 +120,13 @@ var gatewayPaths = map[string]struct{ tier, subnet string }{
 	},
 }
 
-// lockPaths gives, by [kindOf], the paths to a lock's scope and to its level.
+// lockPaths gives, by [managedType], the paths to a lock's scope and to its level.
 var lockPaths = map[string]struct{ scope, level string }{
 	"azurerm_management_lock":       {"scope", "lock_level"},
 	"microsoft.authorization/locks": {"parent_id", "body.properties.level"},
 }
 
-// isNetwork reports whether a [kindOf] has [NetworkValues].
+// isNetwork reports whether a [managedType] has [NetworkValues].
 func isNetwork(kind string) bool {
 	return hasPlaces(kind) || gatewayPaths[kind].tier != "" || lockPaths[kind].scope != ""
 }
@@ -144,7 +144,7 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 	if t == nil {
 		return nil
 	}
-	kind := kindOf(c.Type, c.After, c.Before)
+	kind := managedType(c.Type, c.After, c.Before)
 	if paths, ok := lockPaths[kind]; ok {
 		return &NetworkValues{Lock: &Lock{t.text(paths.scope), t.text(paths.level)}}
 	}

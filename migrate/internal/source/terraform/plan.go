@@ -215,7 +215,7 @@ func (all *Changes) read(dec *jsontext.Decoder) error {
 
 // addOther adds the change of any resource but azurerm's NSGs and rules, and AWS's rules.
 func (all *Changes) addOther(c Change[tree]) {
-	kind := kindOf(c.Type, c.After, c.Before)
+	kind := managedType(c.Type, c.After, c.Before)
 	if isNetwork(kind) && c.Type != tfconfig.AzAPIActionType {
 		all.Network = append(all.Network, withValues(c, networkValues(c, c.Before), networkValues(c, c.After)))
 	}
@@ -233,15 +233,16 @@ func (all *Changes) addOther(c Change[tree]) {
 	if ruleBefore != nil || ruleAfter != nil {
 		all.Rules = append(all.Rules, withValues(c, ruleBefore, ruleAfter))
 	}
-	for _, side := range []*tree{c.Before, c.After} {
-		if side != nil && (isAzAPI(c.Type) || tfconfig.IsDeployment(c.Type)) {
-			writer := writerOf(c.Type, side)
-			writer.Address = c.Address
-			if side != c.After {
-				writer = Writer{Address: c.Address, Writes: writer.Writes}
-			}
-			all.Writers = append(all.Writers, writer)
-		}
+	if !isAzAPI(c.Type) && !tfconfig.IsDeployment(c.Type) {
+		return
+	}
+	if c.Before != nil { // its rules stay protected, but only the planned values attach an NSG
+		all.Writers = append(all.Writers, Writer{Address: c.Address, Writes: writerOf(c.Type, c.Before).Writes})
+	}
+	if c.After != nil {
+		writer := writerOf(c.Type, c.After)
+		writer.Address = c.Address
+		all.Writers = append(all.Writers, writer)
 	}
 }
 

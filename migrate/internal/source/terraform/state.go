@@ -116,7 +116,7 @@ func (e *entry) object(attributes any) StateObject {
 
 func (object *StateObject) readTree(t *tree) {
 	object.Scope, _ = parseTarget(t.armID())
-	kind := kindOf(object.Type, t)
+	kind := managedType(object.Type, t)
 	isApplicationGroup := kind == applicationGroupType || kind == "microsoft.network/applicationsecuritygroups"
 	if isApplicationGroup && t.sensitive.Has("name", "resource_group_name", "parent_id") {
 		object.SecretID = t.armID()

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -240,12 +241,12 @@ func (g *providerGroup) values(m marking) (*GroupValues, error) {
 	}
 	v := &GroupValues{
 		Group: g.id(), SensitiveID: sensitiveID(m.Sensitive.Has("name"), m.Sensitive.Has("resource_group_name")),
-		SensitiveTags: m.Sensitive.Has("tags"), RulesUnknown: rules == nil && m.Unknown.Has("security_rule"),
+		SensitiveTags: m.Sensitive.Has("tags"), RulesUnknown: rules == nil && m.Unknown.Has(tfconfig.RulesArgument),
 	}
 	if rules != nil {
 		v.Rules = make([]RuleValues, len(rules))
 	}
-	m = m.below("security_rule")
+	m = m.below(tfconfig.RulesArgument)
 	for i := range rules {
 		v.Rules[i] = rules[i].rule(m.below(strconv.Itoa(i)))
 	}

@@ -36,7 +36,7 @@ type Write struct {
 // IsNameless reports whether the rule's name is unknown.
 func (w Write) IsNameless() bool { return w.Name == "" }
 
-// isWriter reports whether a resource of this type and [kindOf] is a [Writer].
+// isWriter reports whether a resource of this type and [managedType] is a [Writer].
 func isWriter(resourceType, kind string) bool {
 	return resourceType == tfconfig.AzAPIActionType || tfconfig.IsDeployment(kind)
 }
@@ -53,7 +53,7 @@ func writerOf(resourceType string, t *tree) Writer {
 		w = walkTemplate(properties.member("template").value, properties.member("parameters").value, scope)
 	case resourceType == tfconfig.AzAPIActionType:
 		w.Writes = actionWrites(t)
-		layout, hasLayout := placeLayouts[kindOf(resourceType, t)]
+		layout, hasLayout := placeLayouts[managedType(resourceType, t)]
 		setsBody := slices.Contains([]string{"PUT", "PATCH"}, t.text("method")) && t.partialText("action") == ""
 		if hasLayout && setsBody && t.partialText("when") != "destroy" {
 			w.Places = layout.places(t, t.text("resource_id"))

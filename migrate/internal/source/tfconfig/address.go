@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/armtemplate"
 )
 
 // JoinAddress puts a module's address, which may be empty, before another address.
@@ -104,8 +106,8 @@ func (s *scope) spell(e hcl.Expression, bound bindings) (address string, known b
 	return address, known
 }
 
-// Gap stands for an unknown part in the result of [Instance.Text].
-const Gap = "\x00"
+// Gap stands for an unknown part in the result of [Instance.Text], as it does in the text of an ARM template.
+const Gap = armtemplate.Unknown
 
 // FitsGaps reports whether a name matches a text in which each [Gap] is a wildcard. An empty text fits any name.
 func FitsGaps(text, name string) bool {

@@ -37,7 +37,8 @@ type Config struct {
 	Encrypted bool
 	Dialect   Dialect
 
-	resources map[string]*Resource // by address
+	resourceList []*Resource
+	resources    map[string]*Resource // by address
 	// openFolder finds the files that functions read. It is nil for a binary plan, which lacks such files.
 	openFolder func(dir string) (folder, error)
 	// mu guards what each module's everyRun has cached.
@@ -141,17 +142,7 @@ type Call struct {
 }
 
 // Resources yields the managed resources of every module.
-func (c *Config) Resources() iter.Seq[*Resource] {
-	return func(yield func(*Resource) bool) {
-		for _, m := range c.Modules {
-			for _, r := range m.Resources {
-				if !yield(r) {
-					return
-				}
-			}
-		}
-	}
-}
+func (c *Config) Resources() iter.Seq[*Resource] { return slices.Values(c.resourceList) }
 
 // Paths returns the files that have been read so far: the HCL, and what its functions have opened.
 func (c *Config) Paths() []string {

@@ -12,7 +12,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-const ruleArgument = "security_rule"
+// RulesArgument is the argument, or the type of block, that has an azurerm NSG's inline rules.
+const RulesArgument = "security_rule"
 
 // Inline is what an NSG's block says about rules, once overrides are applied.
 type Inline struct {
@@ -36,7 +37,7 @@ func (r *Resource) Inline() Inline {
 		return Inline{Attribute: r.bodyHasRules(), Ignored: r.IgnoresRules()}
 	}
 	in := Inline{Ignored: r.IgnoresRules()}
-	for _, b := range r.nestedBlocks(ruleArgument) {
+	for _, b := range r.nestedBlocks(RulesArgument) {
 		switch {
 		case b.Type != "dynamic":
 			in.Static++
@@ -46,14 +47,14 @@ func (r *Resource) Inline() Inline {
 			in.Dynamic++
 		}
 	}
-	in.Attribute = r.Attr(ruleArgument) != nil && !r.Module.Eval(r.Expr(ruleArgument)).IsNull()
+	in.Attribute = r.Attr(RulesArgument) != nil && !r.Module.Eval(r.Expr(RulesArgument)).IsNull()
 	return in
 }
 
 // IgnoresRules reports whether ignore_changes covers the rules of an NSG's resource.
 func (r *Resource) IgnoresRules() bool {
 	if r.Type == GroupType {
-		return r.Ignores(ruleArgument)
+		return r.Ignores(RulesArgument)
 	}
 	return r.Ignores("body", "properties", "securityRules")
 }
@@ -131,7 +132,9 @@ type InlineRule struct {
 
 // InlineRules evaluates the security_rule blocks of an azurerm NSG, or its attribute.
 // The second result tells "security_rule = []" from having no rules.
-func (in Instance) InlineRules() (rules []InlineRule, attribute bool) { return in.nested(ruleArgument) }
+func (in Instance) InlineRules() (rules []InlineRule, attribute bool) {
+	return in.nested(RulesArgument)
+}
 
 // Blocks evaluates the nested blocks of a type, or the attribute of that name, to a tuple with an object for each
 // block. The tuple has an unknown element where the number of blocks is not known.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
 // The resource types of NSGs, of their rules and of their resource groups.
@@ -44,7 +46,7 @@ func KindOf(resourceType, armType string) Kind {
 
 // KindInARM returns the kind of an ARM type, which may have an API version.
 func KindInARM(armType string) Kind {
-	switch withoutVersion(armType) {
+	switch ARMType(armType) {
 	case "microsoft.network/networksecuritygroups":
 		return KindGroup
 	case "microsoft.network/networksecuritygroups/securityrules":
@@ -53,14 +55,15 @@ func KindInARM(armType string) Kind {
 	return KindOther
 }
 
-func withoutVersion(armType string) string {
-	name, _, _ := strings.Cut(strings.ToLower(armType), "@")
+// ARMType returns an azapi resource's type argument in lower case, and without its API version.
+func ARMType(versioned string) string {
+	name, _, _ := strings.Cut(strings.ToLower(versioned), "@")
 	return name
 }
 
 // IsDeployment reports whether a resource type, or an ARM type, deploys a template.
 func IsDeployment(anyType string) bool {
-	switch withoutVersion(anyType) {
+	switch ARMType(anyType) {
 	case "microsoft.resources/deployments", "microsoft.resources/deploymentstacks":
 		return true
 	}
@@ -85,8 +88,13 @@ func (r *Resource) armType() string {
 	return ""
 }
 
-// ARMType returns an azapi resource's type in lower case and without version, as far as it is known.
-func (r *Resource) ARMType() string { return withoutVersion(r.armType()) }
+// ManagedType returns the resource's type or, for azapi, as much of its [ARMType] as is known.
+func (r *Resource) ManagedType() string {
+	if r.isAzAPI() {
+		return ARMType(r.armType())
+	}
+	return r.Type
+}
 
 // typeKnown is false for an azapi resource whose type argument is not known up to the "@" of its API version.
 func (r *Resource) typeKnown() bool { return !r.isAzAPI() || strings.Contains(r.armType(), "@") }
@@ -94,15 +102,19 @@ func (r *Resource) typeKnown() bool { return !r.isAzAPI() || strings.Contains(r.
 // MayWriteRules reports whether the resource is an NSG or a rule, or may write
 // rules in another way: by an action, by a template, or as an unknown azapi type.
 func (r *Resource) MayWriteRules() bool {
-	return r.Kind() != KindOther || KindInARM(r.armType()) != KindOther ||
-		IsDeployment(r.Type) || IsDeployment(r.armType()) || !r.typeKnown()
+	managed := r.ManagedType()
+	return r.Kind() != KindOther || KindInARM(managed) != KindOther || IsDeployment(managed) || !r.typeKnown()
+}
+
+// RuleWriters returns the actions and the resources that [Resource.MayWriteRules].
+func (c *Config) RuleWriters() []*Resource {
+	return lists.Filter(slices.Concat(c.Actions, c.resourceList), (*Resource).MayWriteRules)
 }
 
 // ConcernsGroups reports whether the configuration, or a module that was not found, may declare an NSG or a rule.
 func (c *Config) ConcernsGroups() bool {
 	ofGroupOrRule := func(i *Import) bool { return i.Type == GroupType || i.MayBeOfRule() }
-	return len(c.Missing) > 0 || slices.ContainsFunc(c.Imports, ofGroupOrRule) ||
-		slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.Actions), c.Resources()), (*Resource).MayWriteRules)
+	return len(c.Missing) > 0 || slices.ContainsFunc(c.Imports, ofGroupOrRule) || len(c.RuleWriters()) > 0
 }
 
 // Provider returns a text that is the same for resources that surely share a provider configuration.

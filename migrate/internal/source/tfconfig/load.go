@@ -202,6 +202,7 @@ func (l *loader) add(ctx context.Context, m *Module, at folder) error {
 		case "resource":
 			r := &Resource{Module: m, Type: d.labels[0], Name: d.labels[1], Block: *d.block}
 			m.Resources = append(m.Resources, r)
+			l.resourceList = append(l.resourceList, r)
 			l.resources[r.Address()] = r
 		case "action":
 			l.Actions = append(l.Actions, &Resource{Module: m, Type: d.labels[0], Name: d.labels[1], Block: *d.block})

@@ -13,8 +13,8 @@ import (
 // Import is an import block, in any module.
 type Import struct {
 	Module *Module
-	// Type and Name are those of the resource that it imports to. They are empty if "to" is no address.
-	Type, Name string
+	// Type is that of the resource that it imports to. It is empty if "to" is no address.
+	Type string
 	// Resource is nil if the HCL has no such block, as before -generate-config-out.
 	Resource *Resource
 	Block
@@ -27,7 +27,6 @@ func (c *Config) resolveImports() {
 		i.Resource = c.Resource(JoinAddress(i.Module.Address, to))
 		if names := strings.Split(StripKeys(to), "."); len(names) >= 2 {
 			i.Type = names[len(names)-2]
-			i.Name = names[len(names)-1]
 		}
 	}
 }

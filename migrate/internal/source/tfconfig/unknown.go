@@ -14,8 +14,8 @@ import (
 // locals, module arguments and for_each. For the name security_rule, it searches the inline rules' blocks too.
 func (in Instance) FirstUnknown(names ...string) *declared.Expression {
 	exprs := lists.Map(names, in.block.Expr)
-	if slices.Contains(names, ruleArgument) {
-		for _, b := range in.block.nestedBlocks(ruleArgument) {
+	if slices.Contains(names, RulesArgument) {
+		for _, b := range in.block.nestedBlocks(RulesArgument) {
 			exprs = append(exprs, expression(attribute(b.Body, "for_each")))
 			exprs = append(exprs, lists.Map(allArguments(b.Body), expression)...)
 		}
