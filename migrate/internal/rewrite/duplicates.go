@@ -69,43 +69,39 @@ func repeatedName(use *tfconfig.Resource, rules []*inlineRule, name string) *ref
 	return refused
 }
 
-// standaloneRule is one instance of a rule resource.
-type standaloneRule struct {
-	*tfconfig.Resource
-	instance tfconfig.Instance
-}
-
 // standaloneRules returns the instances of rule resources in one run, by the rule's name in lower case.
-func standaloneRules(config *tfconfig.Config, run *tfconfig.View) map[string][]standaloneRule {
-	byName := map[string][]standaloneRule{}
+func standaloneRules(config *tfconfig.Config, run *tfconfig.View) map[string][]tfconfig.Instance {
+	byName := map[string][]tfconfig.Instance{}
 	for r := range config.Resources() {
 		if r.Kind() != tfconfig.KindRule {
 			continue
 		}
 		for _, instance := range run.Instances(r) {
 			if name := strings.ToLower(instance.Text("name")); !instance.Open {
-				byName[name] = append(byName[name], standaloneRule{r, instance})
+				byName[name] = append(byName[name], instance)
 			}
 		}
 	}
 	return byName
 }
 
-// isIn reports whether the rule is in one instance of an NSG. For unknown names, it compares the code.
-func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance) bool {
-	named := terraform.NamedGroup(s.instance, nsgNameArgument)
-	actual := terraform.NamedGroup(instance, "name")
-	isInSameModule := s.Module == use.Module
+// isIn reports whether an instance of a rule is in an instance of an NSG. For unknown names, it compares the code.
+func isIn(ruleInstance, nsgInstance tfconfig.Instance) bool {
+	rule := ruleInstance.Resource
+	use := nsgInstance.Resource
+	named := terraform.NamedGroup(ruleInstance, nsgNameArgument)
+	actual := terraform.NamedGroup(nsgInstance, "name")
+	isInSameModule := rule.Module == use.Module
 	switch {
 	case !declared.Fits(named, actual):
 		return false
-	case isInSameModule && referenceText(s.Expr("provider")) != referenceText(use.Expr("provider")):
+	case isInSameModule && referenceText(rule.Expr("provider")) != referenceText(use.Expr("provider")):
 		return false
 	case named.Name != "" && actual.Name != "":
 		return true
 	}
-	hasSameText := isInSameModule && isSameText(use.Module, s.Expr(nsgNameArgument), use.Expr("name"))
-	return !use.Repeated() && (hasSameText || slices.Equal(s.Groups(), []*tfconfig.Resource{use}))
+	hasSameText := isInSameModule && isSameText(use.Module, rule.Expr(nsgNameArgument), use.Expr("name"))
+	return !use.Repeated() && (hasSameText || slices.Equal(rule.Groups(), []*tfconfig.Resource{use}))
 }
 
 // findCopies marks each inline rule that a standalone resource declares in the same way. It refuses any other rule that
@@ -113,18 +109,19 @@ func (s standaloneRule) isIn(use *tfconfig.Resource, instance tfconfig.Instance)
 func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	for _, instance := range w.run.Instances(use) {
 		for name, rule := range ruleNames(instance) {
-			for _, other := range w.standalone[strings.ToLower(name)] {
-				if !other.isIn(use, instance) {
+			for _, namesake := range w.standalone[strings.ToLower(name)] {
+				if !isIn(namesake, instance) {
 					continue
 				}
-				i := slices.IndexFunc(rules, func(r *inlineRule) bool { return w.isCopy(r, use, other.Resource) })
+				other := namesake.Resource
+				i := slices.IndexFunc(rules, func(r *inlineRule) bool { return w.isCopy(r, use, other) })
 				if i < 0 {
 					return refuse(
 						fmt.Sprintf("its rule %q is also declared by %s, which may differ", name, other.Address()),
 						"Put the right values in that resource, remove the inline rule, and run this again.",
 					).at(startOf(rule.At))
 				}
-				rules[i].copyOf = other.Resource
+				rules[i].copyOf = other
 			}
 		}
 	}

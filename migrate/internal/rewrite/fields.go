@@ -15,6 +15,10 @@ const addressAndPortFields = nsg.FieldSource | nsg.FieldSourcePorts | nsg.FieldD
 
 var fieldNames = terraform.AttributesOf(nsg.AllFields)
 
+func isListArgument(name string) bool {
+	return terraform.FieldsOf(name).Has(addressAndPortFields) && strings.HasSuffix(name, "s")
+}
+
 // markUnused marks the fields to leave out, which are empty in every rule. Only for addresses and ports does it look at
 // a loop's elements: if an element sets such a field later, the apply fails, but a description would be lost silently.
 func (r *inlineRule) markUnused(use *tfconfig.Resource) {
@@ -73,7 +77,7 @@ func (r *inlineRule) body(name string, renames []rename) string {
 		case f.unused:
 			value = "null"
 		case r.hasAlternative(f.name):
-			value = r.emptyAsNull(f.expr, strings.HasSuffix(f.name, "s"), renames)
+			value = r.emptyAsNull(f.expr, isListArgument(f.name), renames)
 		}
 		out.WriteString(f.name + " = " + value)
 	}

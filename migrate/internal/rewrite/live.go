@@ -1,6 +1,9 @@
 package rewrite
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -45,21 +48,26 @@ func (w liveRuleWriter) declare(rule nsg.Rule) string {
 // liveArguments returns a live rule as a resource's arguments, without the empty ones. Addresses and ports keep Azure's
 // spelling, because the provider plans a change for any other. idText returns the HCL for a resource id.
 func liveArguments(r nsg.Rule, idText func(id string) string) string {
-	// nsg.ParseRule has checked the types in Raw.
-	var properties map[string]any
-	_ = json.Unmarshal(r.Raw, &properties, jsontext.AllowInvalidUTF8(true))
-	if nested, ok := properties["properties"].(map[string]any); ok { // as in ARM; the Azure CLI flattens it
-		properties = nested
+	var raw struct {
+		nsg.RuleProperties                     // where the Azure CLI has them
+		Nested             *nsg.RuleProperties `json:"properties"`
 	}
+	_ = json.Unmarshal(r.Raw, &raw, jsontext.AllowInvalidUTF8(true)) // nsg.ParseRule has checked the types
+	spelling := terraform.Spelling{RuleProperties: *cmp.Or(raw.Nested, &raw.RuleProperties)}
 	var lines []string
 	for _, name := range fieldNames {
 		field := terraform.FieldsOf(name)
+		values := lists.Without(spelling.Values(name), "")
 		var value string
 		switch {
 		case field == nsg.FieldPriority:
 			value = r.Text(field)
+		case strings.HasSuffix(name, "_ids"):
+			value = listText(lists.Map(values, idText))
+		case isListArgument(name):
+			value = listText(lists.Map(values, quote))
 		case field.Has(addressAndPortFields):
-			value = propertyText(properties[terraform.PropertyOf(name)], idText)
+			value = cmp.Or(lists.Map(values, quote)...) // one value, or none
 		case r.Text(field) != "":
 			value = quote(r.Text(field))
 		}
@@ -68,31 +76,14 @@ func liveArguments(r nsg.Rule, idText func(id string) string) string {
 	return phrase.JoinFilled("\n", lines...)
 }
 
-// propertyText returns HCL for a string, a reference to a resource, or a list of either.
-// It is empty for an empty value.
-func propertyText(property any, idText func(id string) string) string {
-	switch property := property.(type) {
-	case string:
-		if property != "" {
-			return quote(property)
-		}
-	case map[string]any:
-		id, _ := property["id"].(string)
-		return idText(id)
-	case []any:
-		return listText(lists.Map(property, func(element any) string { return propertyText(element, idText) }))
-	}
-	return ""
-}
-
-// listText returns a list of the elements that are not empty, on one line if that is short. It is "" if there are none.
+// listText returns a list, on one line if that is short. It is "" if there are no elements.
 func listText(elements []string) string {
 	const maxLine = 70
-	switch lines := phrase.JoinFilled("\n", elements...); {
-	case lines == "":
+	switch {
+	case len(elements) == 0:
 		return ""
-	case len(lines) <= maxLine:
-		return "[" + phrase.JoinFilled(", ", elements...) + "]"
+	case len(strings.Join(elements, "\n")) <= maxLine:
+		return "[" + strings.Join(elements, ", ") + "]"
 	}
-	return "[\n" + phrase.JoinFilled(",\n", elements...) + ",\n]"
+	return "[\n" + strings.Join(elements, ",\n") + ",\n]"
 }

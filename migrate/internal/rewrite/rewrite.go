@@ -69,7 +69,7 @@ type rewriter struct {
 	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
 	run, constants *tfconfig.View
 	// standalone holds the rule resources of the run, by the rule's name in lower case.
-	standalone map[string][]standaloneRule
+	standalone map[string][]tfconfig.Instance
 
 	// These two return addresses with instance keys, from the states and from the variables.
 	state           func() ([]string, error)

@@ -34,7 +34,7 @@ func (c *codeOnly) addAbsentNSGs(resources []*tfconfig.Resource) {
 		for _, in := range c.Supplied.Instances(r) {
 			if !in.Open && !c.hasInstance[in.Address] {
 				addresses = append(addresses, in.Address)
-				c.addAbsentNSG(r, in)
+				c.addAbsentNSG(in)
 			}
 		}
 	}
@@ -45,21 +45,21 @@ func (c *codeOnly) addAbsentNSGs(resources []*tfconfig.Resource) {
 
 func (c *codeOnly) note(text string) { c.source.Notes = append(c.source.Notes, text) }
 
-func (c *codeOnly) addAbsentNSG(r *tfconfig.Resource, in tfconfig.Instance) {
-	id, isLocated := c.locateNSG(terraform.GroupFromHCL(r, in), r)
+func (c *codeOnly) addAbsentNSG(in tfconfig.Instance) {
+	id, isLocated := c.locateNSG(terraform.GroupFromHCL(in), in.Resource)
 	switch {
 	case len(c.hasOtherVariables) > 0: // the apply's variables may give no such instance
 	case isLocated:
-		group := &declared.Group{ID: id, Resource: originIn(&r.Block, in.Address), HCLSeen: true}
-		for _, rule := range inlineOf(r, in).rules {
+		group := &declared.Group{ID: id, Resource: in.Origin(), HCLSeen: true}
+		for _, rule := range inlineOf(in).rules {
 			if !rule.Uncertain {
 				group.Claims = append(group.Claims, expectedClaim(rule))
 			}
 		}
 		c.source.Absent = append(c.source.Absent, group)
 		c.absent.Add(group)
-	case !c.isImported(r):
-		c.source.Unlocated = append(c.source.Unlocated, originIn(&r.Block, in.Address))
+	case !c.isImported(in.Resource):
+		c.source.Unlocated = append(c.source.Unlocated, in.Origin())
 	}
 }
 
@@ -76,7 +76,7 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 		if in.Open || c.settled[in.Address] || c.isPlanned[in.Address] {
 			continue
 		}
-		rule := standaloneCodeRule(r, in)
+		rule := standaloneCodeRule(in)
 		if rule.Name == "" || rule.Group.Name == "" || c.hasOtherVariables[declared.NameKey(rule.Group)] {
 			continue
 		}

@@ -54,7 +54,7 @@ func (c *codeOnly) addAttachments() {
 	for _, object := range c.network {
 		if r := c.Resource(object.Address); r != nil && terraform.MayAttach(r) {
 			if in, found := c.Supplied.Instance(object.Address); found {
-				c.source.Attachments = append(c.source.Attachments, attachmentsOf(r, in, object.Network)...)
+				c.source.Attachments = append(c.source.Attachments, attachmentsOf(in, object.Network)...)
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func (c *codeOnly) addAbsentAttachments(r *tfconfig.Resource) {
 		}
 		var attachments attachmentList
 		if !in.Open {
-			attachments = attachmentsOf(r, in, &terraform.NetworkObject{})
+			attachments = attachmentsOf(in, &terraform.NetworkObject{})
 		}
 		switch {
 		case len(attachments) > 0 || !isAssociation:
@@ -83,16 +83,16 @@ func (c *codeOnly) addAbsentAttachments(r *tfconfig.Resource) {
 				"dropped from the state is not checked without a plan")
 		default:
 			group, _ := nsg.ParseID(terraform.Known(in.Text("network_security_group_id")))
-			attachments = attachmentList{{Group: group, Origin: originIn(&r.Block, in.Address)}}
+			attachments = attachmentList{{Group: group, Origin: in.Origin()}}
 		}
 		c.source.Attachments = append(c.source.Attachments, attachments...)
 	}
 }
 
 // attachmentsOf evaluates one instance. Its object in the state fills in the ids that the HCL leaves open.
-func attachmentsOf(r *tfconfig.Resource, in tfconfig.Instance, state *terraform.NetworkObject) (all attachmentList) {
-	origin := originIn(&r.Block, in.Address)
-	places, isComplete := terraform.PlacesFromHCL(r, in, state.ID)
+func attachmentsOf(in tfconfig.Instance, state *terraform.NetworkObject) (all attachmentList) {
+	origin := in.Origin()
+	places, isComplete := terraform.PlacesFromHCL(in, state.ID)
 	recorded := slices.Clone(state.Places)
 	for _, place := range places {
 		basis := declared.InCode

@@ -39,9 +39,9 @@ func CodeRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) (
 		}
 		for _, in := range append(view.Instances(r), view.SwitchedOff(r)...) {
 			if r.Kind() == tfconfig.KindGroup {
-				rules = append(rules, inlineCodeRules(r, in)...)
+				rules = append(rules, inlineCodeRules(in)...)
 			} else {
-				rules = append(rules, standaloneCodeRule(r, in))
+				rules = append(rules, standaloneCodeRule(in))
 			}
 		}
 	}
@@ -51,10 +51,10 @@ func CodeRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) (
 // NamesMayVary reports whether the names of a configuration's rules may depend on its root variables.
 func NamesMayVary(ctx context.Context, config *tfconfig.Config) bool {
 	view := config.Evaluate(ctx, tfconfig.Run{}, nil).Certain
+	hasNameless := func(in tfconfig.Instance) bool {
+		return slices.ContainsFunc(writesFromHCL(in), terraform.Write.IsNameless)
+	}
 	for r := range config.Resources() {
-		hasNameless := func(in tfconfig.Instance) bool {
-			return slices.ContainsFunc(writesFromHCL(r, in), terraform.Write.IsNameless)
-		}
 		if r.MayWriteRules() && slices.ContainsFunc(view.Instances(r), hasNameless) {
 			return true
 		}
@@ -62,19 +62,19 @@ func NamesMayVary(ctx context.Context, config *tfconfig.Config) bool {
 	return false
 }
 
-func standaloneCodeRule(r *tfconfig.Resource, in tfconfig.Instance) CodeRule {
-	values := terraform.StandaloneFromHCL(r, in)
+func standaloneCodeRule(in tfconfig.Instance) CodeRule {
+	values := terraform.StandaloneFromHCL(in)
 	return CodeRule{
-		PartialRule: usableValues(values), Origin: originIn(&r.Block, in.Address),
-		Group: values.Group, GroupBlocks: terraform.Addresses(r.Groups()), Uncertain: in.Open,
+		PartialRule: usableValues(values), Origin: in.Origin(),
+		Group: values.Group, GroupBlocks: terraform.Addresses(in.Resource.Groups()), Uncertain: in.Open,
 	}
 }
 
-func inlineCodeRules(r *tfconfig.Resource, in tfconfig.Instance) []CodeRule {
-	group := terraform.GroupFromHCL(r, in)
-	blocks := terraform.Addresses(groupBlocksOf(r))
-	return lists.Map(inlineOf(r, in).rules, func(rule CodeRule) CodeRule {
-		rule.Inline = !isPatch(r.Type)
+func inlineCodeRules(in tfconfig.Instance) []CodeRule {
+	group := terraform.GroupFromHCL(in)
+	blocks := terraform.Addresses(groupBlocksOf(in.Resource))
+	return lists.Map(inlineOf(in).rules, func(rule CodeRule) CodeRule {
+		rule.Inline = !isPatch(in.Resource.Type)
 		rule.Group = group
 		rule.GroupBlocks = blocks
 		rule.Uncertain = rule.Uncertain || in.Open
@@ -94,11 +94,11 @@ func groupBlocksOf(r *tfconfig.Resource) []*tfconfig.Resource {
 }
 
 // writesFromHCL returns the rules that an instance would write.
-func writesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []terraform.Write {
-	if tfconfig.KindOf(r.Type, in.Text("type")) != tfconfig.KindGroup {
-		return terraform.WritesFromHCL(r, in)
+func writesFromHCL(in tfconfig.Instance) []terraform.Write {
+	if tfconfig.KindOf(in.Resource.Type, in.Text("type")) != tfconfig.KindGroup {
+		return terraform.WritesFromHCL(in)
 	}
-	return lists.Map(inlineCodeRules(r, in), func(rule CodeRule) terraform.Write {
+	return lists.Map(inlineCodeRules(in), func(rule CodeRule) terraform.Write {
 		return terraform.Write{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}
 	})
 }

@@ -64,8 +64,8 @@ func groupAt(view *tfconfig.View, address string, id nsg.ID) (tfconfig.Instance,
 }
 
 // blocker finds the expression that keeps some fields of a block's rules unknown, or returns nil.
-func (c *configuration) blocker(r *tfconfig.Resource, in tfconfig.Instance, fields nsg.Fields) *declared.Expression {
-	key := blockerKey{block: r, fields: fields}
+func (c *configuration) blocker(in tfconfig.Instance, fields nsg.Fields) *declared.Expression {
+	key := blockerKey{block: in.Resource, fields: fields}
 	if _, isSearched := c.blockers[key]; !isSearched {
 		c.blockers[key] = in.FirstUnknown(append(terraform.AttributesOf(fields), tfconfig.RulesArgument, "body")...)
 	}
@@ -78,13 +78,8 @@ func (c *configuration) locate(origin *nsg.Origin) {
 		return
 	}
 	if r := c.Resource(origin.Address); r != nil {
-		*origin = originIn(&r.Block, origin.Address)
+		origin.File, origin.Line = r.Position()
 	}
-}
-
-func originIn(block *tfconfig.Block, address string) nsg.Origin {
-	file, line := block.Position()
-	return nsg.Origin{Address: address, File: file, Line: line}
 }
 
 // notes says what could not be seen of the HCL.

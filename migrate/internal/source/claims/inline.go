@@ -47,7 +47,7 @@ func (c *configuration) inline(address string, id nsg.ID) inlineHCL {
 	block := c.Resource(address)
 	evaluate := func(view *tfconfig.View) inlineHCL {
 		if in, found := groupAt(view, address, id); found {
-			return inlineOf(block, in)
+			return inlineOf(in)
 		}
 		return inlineHCL{}
 	}
@@ -67,7 +67,7 @@ func (c *configuration) inline(address string, id nsg.ID) inlineHCL {
 		return result
 	}
 	if in, found := c.Supplied.Instance(address); found {
-		result.blocker = c.blocker(block, in, 0)
+		result.blocker = c.blocker(in, 0)
 	}
 	if !result.complete {
 		result.addDefaults(evaluate(c.Defaulted))
@@ -106,7 +106,8 @@ func inlineFromSyntax(block *tfconfig.Resource) inlineHCL {
 	return result
 }
 
-func inlineOf(block *tfconfig.Resource, in tfconfig.Instance) inlineHCL {
+func inlineOf(in tfconfig.Instance) inlineHCL {
+	block := in.Resource
 	h := inlineHCL{seen: true, ignored: block.IgnoresRules(), presence: absent, complete: true}
 	add := func(values terraform.RuleValues, origin nsg.Origin, isOpen bool) {
 		isUncertain := isOpen || values.Name == ""
@@ -135,7 +136,7 @@ func inlineOf(block *tfconfig.Resource, in tfconfig.Instance) inlineHCL {
 		h.presence = present
 	}
 	if body.RulesUnknown {
-		add(terraform.RuleValues{}, originIn(&block.Block, in.Address), true)
+		add(terraform.RuleValues{}, in.Origin(), true)
 	}
 	for _, r := range body.Rules {
 		at := block.Attr("body").Range

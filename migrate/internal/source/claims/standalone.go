@@ -60,15 +60,14 @@ func (c *configuration) compareWithCode(claim *declared.Claim, group nsg.ID) {
 	if claim.Kind != declared.Standalone || !c.Sees(address) {
 		return
 	}
-	block := c.Resource(address)
 	if claim.Planned {
 		// Under ignore_changes, a plan only repeats the refreshed state.
 		if in, found := c.Supplied.Instance(address); found {
-			claim.FromState = claim.Known & terraform.IgnoredFields(block, in)
+			claim.FromState = claim.Known & terraform.IgnoredFields(in)
 		}
 		return
 	}
-	in, values := c.standaloneAt(block, address, group)
+	in, values := c.standaloneAt(address, group)
 	if values == nil {
 		claim.Kind = declared.Dropped
 		covers := func(released string) bool { return tfconfig.IsWithin(tfconfig.StripKeys(address), released) }
@@ -79,9 +78,9 @@ func (c *configuration) compareWithCode(claim *declared.Claim, group nsg.ID) {
 	}
 	code := usableValues(values)
 	if !code.IsWhole() {
-		claim.Blocker = c.blocker(block, in, code.Unknown())
+		claim.Blocker = c.blocker(in, code.Unknown())
 	}
-	code.Known &^= terraform.IgnoredFields(block, in)
+	code.Known &^= terraform.IgnoredFields(in)
 	if code.Known.Has(nsg.FieldName) && !strings.EqualFold(code.Name, claim.Name) {
 		claim.Kind = declared.Dropped // a new name replaces the rule
 		return
@@ -94,9 +93,7 @@ func (c *configuration) compareWithCode(claim *declared.Claim, group nsg.ID) {
 
 // standaloneAt evaluates the instance at an address. The values are nil if the HCL has no
 // such instance, or puts the rule in another NSG.
-func (c *configuration) standaloneAt(
-	block *tfconfig.Resource, address string, group nsg.ID,
-) (tfconfig.Instance, *terraform.RuleValues) {
+func (c *configuration) standaloneAt(address string, group nsg.ID) (tfconfig.Instance, *terraform.RuleValues) {
 	// Variables that lead to another NSG are not those of the apply, so the second try is without them.
 	views := []*tfconfig.View{c.Supplied, c.Certain}
 	if c.hasOtherVariables[declared.NameKey(group)] {
@@ -107,7 +104,7 @@ func (c *configuration) standaloneAt(
 		if !found {
 			break
 		}
-		if values := terraform.StandaloneFromHCL(block, in); declared.Fits(values.Group, group) {
+		if values := terraform.StandaloneFromHCL(in); declared.Fits(values.Group, group) {
 			return in, values
 		}
 	}

@@ -38,8 +38,8 @@ func (c *codeOnly) read() {
 	for _, r := range resources {
 		refers := sync.OnceValue(func() []*tfconfig.Resource { return groupBlocksOf(r) })
 		for _, in := range c.Supplied.SwitchedOff(r) {
-			for _, w := range slices.DeleteFunc(writesFromHCL(r, in), terraform.Write.IsNameless) {
-				c.addWrite(&r.Block, in, w, refers())
+			for _, w := range slices.DeleteFunc(writesFromHCL(in), terraform.Write.IsNameless) {
+				c.addWrite(in, w, refers())
 			}
 		}
 	}
@@ -51,7 +51,7 @@ func (c *codeOnly) read() {
 func (c *codeOnly) addResource(r *tfconfig.Resource) {
 	hasRules := r.Kind() != tfconfig.KindOther
 	refers := func() []*tfconfig.Resource { return groupBlocksOf(r) }
-	c.addBlock(&r.Block, refers, func(view *tfconfig.View) (found blockWrites) {
+	c.addBlock(refers, func(view *tfconfig.View) (found blockWrites) {
 		for _, in := range view.Instances(r) {
 			switch {
 			case in.Open && c.hasBlock[r.Address()]: // the state knows the block's instances, and the HCL does not
@@ -61,7 +61,7 @@ func (c *codeOnly) addResource(r *tfconfig.Resource) {
 				// A name that cannot be evaluated is no doubt if the state has it. For a rule or an NSG, any
 				// instance of the block in the state will do. An action or a template needs this very instance.
 				found.stateHasNames = c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()]
-				found.add(in, writesFromHCL(r, in))
+				found.add(in, writesFromHCL(in))
 			}
 		}
 		return found
@@ -77,7 +77,7 @@ func (c *codeOnly) addImports() {
 		}
 	}
 	for _, i := range imports {
-		c.addBlock(&i.Block, i.Groups, func(view *tfconfig.View) (found blockWrites) {
+		c.addBlock(i.Groups, func(view *tfconfig.View) (found blockWrites) {
 			for _, in := range view.ImportInstances(i) {
 				// Terraform ignores an import whose address is in the state.
 				address := withImpliedMove(c.Config, in.Address)
@@ -101,7 +101,7 @@ func importedRule(view *tfconfig.View, i *tfconfig.Import, in tfconfig.Instance)
 		return []terraform.Write{w}
 	}
 	if target, found := view.Instance(in.Address); found {
-		if writes := writesFromHCL(i.Resource, target); len(writes) == 1 {
+		if writes := writesFromHCL(target); len(writes) == 1 {
 			w.Group = writes[0].Group
 		}
 	}
@@ -133,9 +133,7 @@ func (b *blockWrites) add(in tfconfig.Instance, writes []terraform.Write) {
 
 // addBlock claims the rules of every instance of a block. A variable's default is only a guess at a name.
 // The guessed name is protected too, but the unknown name stays a doubt unless the default gives no rule at all.
-func (c *codeOnly) addBlock(
-	block *tfconfig.Block, refers func() []*tfconfig.Resource, writesIn func(*tfconfig.View) blockWrites,
-) {
+func (c *codeOnly) addBlock(refers func() []*tfconfig.Resource, writesIn func(*tfconfig.View) blockWrites) {
 	refers = sync.OnceValue(refers)
 	supplied := writesIn(c.Supplied)
 	var guessed []instanceWrite
@@ -148,7 +146,7 @@ func (c *codeOnly) addBlock(
 		isOffByDefault := len(guessed) == 0 && w.Kind == declared.Unapplied && !c.NoState
 		if !seen[w.Write] && (!w.IsNameless() || !isGuess && !isOffByDefault) {
 			seen[w.Write] = true
-			c.addWrite(block, w.instance, w.Write, refers())
+			c.addWrite(w.instance, w.Write, refers())
 		}
 	}
 }
@@ -158,16 +156,16 @@ var namingArguments = append(
 	[]string{"name", "id", "identity", "resource_id", "action", tfconfig.RulesArgument, "body"},
 	terraform.TemplateArguments...)
 
-func (c *codeOnly) addWrite(b *tfconfig.Block, in tfconfig.Instance, w terraform.Write, refers []*tfconfig.Resource) {
+func (c *codeOnly) addWrite(in tfconfig.Instance, w terraform.Write, refers []*tfconfig.Resource) {
 	// A reference to the id of an NSG that the state lacks is unknown, but that NSG's block may give its name.
 	if w.Group.Name == "" && len(refers) == 1 && !c.hasBlock[refers[0].Address()] {
 		if instances := c.Supplied.Instances(refers[0]); len(instances) == 1 {
-			if id := terraform.GroupFromHCL(refers[0], instances[0]); id.Name != "" {
+			if id := terraform.GroupFromHCL(instances[0]); id.Name != "" {
 				w.Group = id
 			}
 		}
 	}
-	claim := declared.Claim{Origin: originIn(b, in.Address)}
+	claim := declared.Claim{Origin: in.Origin()}
 	if w.IsNameless() {
 		claim.Blocker = in.FirstUnknown(namingArguments...)
 	}

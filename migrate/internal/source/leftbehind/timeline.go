@@ -223,7 +223,7 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 		}
 	case len(t.commits) == 0:
 		return &nsg.Error{Message: "no commit has the code in " + t.root.CodeDir}
-	case block != nil && !t.variablesDescribe(block, target):
+	case block != nil && !t.variablesDescribe(target):
 		hint := "Pass the apply's variables with --var-file"
 		if t.root.Run.Complete {
 			hint = "Check that the variable file is the one that this state was applied with"
@@ -244,7 +244,7 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 }
 
 // variablesDescribe reports whether the NSG's block, with this run's variables, may give the live NSG's name.
-func (t *timeline) variablesDescribe(block *tfconfig.Resource, target *NSG) bool {
+func (t *timeline) variablesDescribe(target *NSG) bool {
 	instance, found := t.root.Config.Evaluate(t.ctx, t.root.Run, nil).Defaulted.Instance(target.Address)
-	return found && declared.Fits(terraform.GroupFromHCL(block, instance), target.ID)
+	return found && declared.Fits(terraform.GroupFromHCL(instance), target.ID)
 }

@@ -91,8 +91,8 @@ func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues {
 var allAttributes = AttributesOf(nsg.AllFields)
 
 // StandaloneFromHCL reads an instance of a rule's own resource, be that azurerm's or azapi's.
-func StandaloneFromHCL(r *tfconfig.Resource, in tfconfig.Instance) *RuleValues {
-	if r.Type != tfconfig.RuleType {
+func StandaloneFromHCL(in tfconfig.Instance) *RuleValues {
+	if in.Resource.Type != tfconfig.RuleType {
 		return armRule(treeOfArguments(in, armArguments...))
 	}
 	rule := RuleFromHCL(in.Arguments(allAttributes...))
@@ -106,8 +106,8 @@ func NamedGroup(in tfconfig.Instance, nameArgument string) nsg.ID {
 }
 
 // GroupFromHCL returns what is known of the id of an NSG's resource, or of a patch's NSG.
-func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
-	if r.Type == tfconfig.GroupType {
+func GroupFromHCL(in tfconfig.Instance) nsg.ID {
+	if in.Resource.Type == tfconfig.GroupType {
 		return NamedGroup(in, "name")
 	}
 	group, _ := targetOf(treeOfArguments(in, "resource_id", "parent_id", "name"), beforeGroupName)
@@ -115,15 +115,15 @@ func GroupFromHCL(r *tfconfig.Resource, in tfconfig.Instance) nsg.ID {
 }
 
 // IgnoredFields returns the fields of a standalone rule that an apply leaves as they are live.
-func IgnoredFields(r *tfconfig.Resource, in tfconfig.Instance) nsg.Fields {
+func IgnoredFields(in tfconfig.Instance) nsg.Fields {
 	merged := treeOf(in.Arguments(mergeArgument)).texts(mergeArgument)
 	var ignored nsg.Fields
 	for _, attribute := range ruleAttributes {
 		path := []string{attribute.name}
-		if r.Type != tfconfig.RuleType && attribute.field != nsg.FieldName {
+		if in.Resource.Type != tfconfig.RuleType && attribute.field != nsg.FieldName {
 			path = []string{"body", "properties", attribute.property}
 		}
-		if r.Ignores(path...) || covers(merged, strings.Join(path, ".")) {
+		if in.Resource.Ignores(path...) || covers(merged, strings.Join(path, ".")) {
 			ignored |= attribute.field
 		}
 	}
@@ -131,19 +131,19 @@ func IgnoredFields(r *tfconfig.Resource, in tfconfig.Instance) nsg.Fields {
 }
 
 // WritesFromHCL returns the rules that an instance of anything but an NSG would write.
-func WritesFromHCL(r *tfconfig.Resource, in tfconfig.Instance) []Write {
-	if r.Type == tfconfig.RuleType {
-		rule := StandaloneFromHCL(r, in)
+func WritesFromHCL(in tfconfig.Instance) []Write {
+	if in.Resource.Type == tfconfig.RuleType {
+		rule := StandaloneFromHCL(in)
 		return []Write{{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}}
 	}
 	t := treeOfArguments(in, armArguments...)
 	// An NSG has no other children than rules.
 	isChildOfNSG := t.typeUnknown() && isGroupID(t.partialText("parent_id"))
-	if isChildOfNSG || tfconfig.KindOf(r.Type, t.partialText("type")) == tfconfig.KindRule {
+	if isChildOfNSG || tfconfig.KindOf(in.Resource.Type, t.partialText("type")) == tfconfig.KindRule {
 		group, name := targetOf(t, beforeRuleName)
 		return []Write{{Kind: declared.Unapplied, Group: group, Name: name}}
 	}
-	return writerOf(r.Type, t).Writes
+	return writerOf(in.Resource.Type, t).Writes
 }
 
 // ImportedRule reads an import block's id, or its identity.
@@ -174,7 +174,8 @@ func MayAttach(r *tfconfig.Resource) bool {
 
 // PlacesFromHCL returns the places of an instance that [MayAttach]. The id is the instance's
 // own, or empty. Complete is unset if the instance may have further places, whose names are unknown.
-func PlacesFromHCL(r *tfconfig.Resource, in tfconfig.Instance, id string) (places []Place, complete bool) {
+func PlacesFromHCL(in tfconfig.Instance, id string) (places []Place, complete bool) {
+	r := in.Resource
 	if isWriter(r.Type, r.ManagedType()) {
 		t := treeOfArguments(in, armArguments...)
 		if t.members() != nil {

@@ -100,9 +100,6 @@ func AttributesOf(fields nsg.Fields) []string {
 	return lists.Map(matching, func(a ruleAttribute) string { return a.name })
 }
 
-// PropertyOf returns ARM's name for one of the provider's attributes of a rule, or "".
-func PropertyOf(name string) string { return attributeNamed(name).property }
-
 // FieldsOf returns the field that an attribute goes into, or 0: source_address_prefixes gives [nsg.FieldSource].
 func FieldsOf(name string) nsg.Fields { return attributeNamed(name).field }
 
@@ -136,7 +133,7 @@ func (s *Spelling) field(property string) any {
 
 // Values returns what one of the provider's attributes for addresses or ports is set to.
 func (s *Spelling) Values(attribute string) []string {
-	switch value := s.field(PropertyOf(attribute)).(type) {
+	switch value := s.field(attributeNamed(attribute).property).(type) {
 	case *string:
 		return lists.Without([]string{*value}, "")
 	case *[]string:

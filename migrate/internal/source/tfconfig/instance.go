@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Instance is one instance of a block, as a [View] knows it.
@@ -18,22 +19,30 @@ type Instance struct {
 	// Open is set if the count or for_each of the block, or of a module call above
 	// it, is unknown. The instance then stands for however many there are.
 	Open bool
+	// Resource is nil for an import block.
+	Resource *Resource
 
 	block *Block
 	scope *scope
 	bound bindings
 }
 
-// Instances returns the instances of a resource, in every instance of its module.
-func (v *View) Instances(r *Resource) []Instance {
-	return v.instancesOf(r.Module, &r.Block, r.Type+"."+r.Name)
+// Origin returns the instance's address, with the position of its block.
+func (in Instance) Origin() nsg.Origin {
+	file, line := in.block.Position()
+	return nsg.Origin{Address: in.Address, File: file, Line: line}
 }
 
-func (v *View) instancesOf(m *Module, b *Block, name string) []Instance {
+// Instances returns the instances of a resource, in every instance of its module.
+func (v *View) Instances(r *Resource) []Instance {
+	return v.instancesOf(r.Module, &r.Block, r.instanceIn)
+}
+
+func (v *View) instancesOf(m *Module, b *Block, instanceIn func(*scope, turn) Instance) []Instance {
 	var all []Instance
 	for _, s := range v.instancesWithinBudget(m, b) {
 		for _, t := range s.expand(b).turns {
-			all = append(all, s.instance(b, name, t))
+			all = append(all, instanceIn(s, t))
 		}
 	}
 	return all
@@ -42,9 +51,8 @@ func (v *View) instancesOf(m *Module, b *Block, name string) []Instance {
 // SwitchedOff returns an open instance wherever a resource has none because of an empty count or for_each, on the
 // resource or on a module call above it. A run with other variables may have instances there.
 func (v *View) SwitchedOff(r *Resource) []Instance {
-	return lists.Map(v.scopesWithout(r.Module, &r.Block), func(s *scope) Instance {
-		return s.instance(&r.Block, r.Type+"."+r.Name, turn{open: true})
-	})
+	openInstance := func(s *scope) Instance { return r.instanceIn(s, turn{open: true}) }
+	return lists.Map(v.scopesWithout(r.Module, &r.Block), openInstance)
 }
 
 // scopesWithout returns the instances of a module in which a block has no instance. Where the module's call has no
@@ -69,6 +77,12 @@ func (s *scope) instance(b *Block, name string, t turn) Instance {
 		Address: JoinAddress(s.address, name+t.key), Open: s.open || t.open,
 		block: b, scope: s, bound: t.bound,
 	}
+}
+
+func (r *Resource) instanceIn(s *scope, t turn) Instance {
+	in := s.instance(&r.Block, r.Type+"."+r.Name, t)
+	in.Resource = r
+	return in
 }
 
 func (v *View) moduleInstances(m *Module) []*scope {
@@ -130,7 +144,7 @@ func (v *View) Instance(address string) (Instance, bool) {
 	if !found {
 		return Instance{}, false
 	}
-	return s.instance(&r.Block, r.Type+"."+r.Name, t), true
+	return r.instanceIn(s, t), true
 }
 
 // locate finds the instance of a block that the keys of an address lead to, and the scope of that instance's module.

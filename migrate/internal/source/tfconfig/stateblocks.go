@@ -42,13 +42,10 @@ func (i *Import) MayBeOfRule() bool {
 // ImportInstances returns the instances of an import block. Each has the address that it imports to,
 // and is open if a key in that address is unknown.
 func (v *View) ImportInstances(i *Import) []Instance {
-	all := v.instancesOf(i.Module, &i.Block, "")
-	for n, in := range all {
-		to, known := in.scope.spell(i.Expr("to"), in.bound)
-		all[n].Address = JoinAddress(in.scope.address, to)
-		all[n].Open = in.scope.open || !known
-	}
-	return all
+	return v.instancesOf(i.Module, &i.Block, func(s *scope, t turn) Instance {
+		to, known := s.spell(i.Expr("to"), t.bound)
+		return s.instance(&i.Block, to, turn{bound: t.bound, open: !known})
+	})
 }
 
 // Groups returns the NSG resources from which the import takes its id, or else the NSGs of the import's resource.
