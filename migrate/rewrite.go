@@ -58,7 +58,7 @@ type Edits struct {
 }
 
 // GroupEdit is what the edits do for one NSG's resource.
-type GroupEdit = rewrite.Group
+type GroupEdit = rewrite.RewrittenNSG
 
 // Migrate turns the inline rules of a root module, and of the local modules that it calls, into standalone resources
 // with import blocks. Applying the result writes nothing to Azure. It changes no file itself. An NSG that cannot be
@@ -200,7 +200,7 @@ func (e *Edits) Refused() bool { return e.refused }
 
 // Files returns the paths of the files that change or are new.
 func (e *Edits) Files() []string {
-	return lists.Map(e.files, func(f rewrite.File) string { return f.Path })
+	return lists.Map(e.files, func(f rewrite.EditedFile) string { return f.Path })
 }
 
 // Diff returns the edits as a unified diff, and the folder in which `patch -p1` applies it. That is "." unless a file

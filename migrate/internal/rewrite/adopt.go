@@ -159,7 +159,7 @@ func blockContains(r *tfconfig.Resource, text string) bool {
 func (w *rewriter) adopt(a adoption) {
 	at := positionOf(&a.use.Block)
 	if len(a.declared) > 0 {
-		message := fmt.Sprintf("Declared for %s, and not applied yet: %s.", a.Group.Name, phrase.InQuotes(a.declared...))
+		message := "Declared for " + a.Group.Name + ", and not applied yet: " + phrase.InQuotes(a.declared...) + "."
 		w.report(at, NotAdopted.New(message, "", a.declared...))
 	}
 	if len(a.Rules) == 0 {

@@ -33,7 +33,7 @@ type ImportOptions struct {
 }
 
 type importer struct {
-	folder *folder
+	folder *editedFolder
 	// providers holds the provider argument for each subscription, by its id in lower case.
 	providers map[string]string
 	resources declaredResources
@@ -164,7 +164,7 @@ func (w *importer) declare(g nsg.Group, nsgLabel string) {
 			return quote(id)
 		},
 	}
-	w.Groups = append(w.Groups, Group{
+	w.Groups = append(w.Groups, RewrittenNSG{
 		Address: address, File: filepath.Join(w.folder.module.Dir, file), Line: 1,
 		Resources: slices.Concat([]string{address}, lists.Map(g.Rules, writer.declare), w.attach(g, writer)),
 		Adopted:   nsg.Names(g.Rules), Instances: []string{address},

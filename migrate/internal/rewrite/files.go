@@ -19,15 +19,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// File is a file that a rewrite changes or adds.
-type File struct {
+// EditedFile is a file that a rewrite changes or adds.
+type EditedFile struct {
 	Path          string
 	before, after []byte
 	isNew         bool
 }
 
 // Files are in the order of their paths.
-type Files []File
+type Files []EditedFile
 
 // realPath returns the absolute path with links resolved, as far as it exists.
 func realPath(path string) string {
@@ -41,7 +41,7 @@ func realPath(path string) string {
 // and otherwise the nearest folder that does, since patch follows neither ".." nor a link.
 func (files Files) Diff() (diff, dir string) {
 	holdsAll := func(dir string) bool {
-		return !slices.ContainsFunc(files, func(f File) bool { return !paths.IsUnder(dir, realPath(f.Path)) })
+		return !slices.ContainsFunc(files, func(f EditedFile) bool { return !paths.IsUnder(dir, realPath(f.Path)) })
 	}
 	base := realPath(".")
 	dir = "."
@@ -90,7 +90,7 @@ type staged struct {
 }
 
 // stage fails unless the file is still as it was read. It writes hidden files, which Terraform does not read.
-func (f File) stage() (s staged, err error) {
+func (f EditedFile) stage() (s staged, err error) {
 	s.path = realPath(f.Path) // so that a link stays a link
 	mode := fs.FileMode(0o644)
 	info, err := os.Lstat(s.path)
@@ -161,6 +161,6 @@ func writeBeside(path string, content []byte, mode fs.FileMode) (string, error) 
 	})
 }
 
-func cannotWrite(f File, err error, hint string) error {
+func cannotWrite(f EditedFile, err error, hint string) error {
 	return &nsg.Error{Message: fmt.Sprintf("cannot write %s: %v", f.Path, paths.Cause(err)), Hint: hint, Err: err}
 }

@@ -39,13 +39,13 @@ var (
 
 // editor gathers the changes to a configuration's files.
 type editor struct {
-	folders map[*tfconfig.Contents]*folder
+	folders map[*tfconfig.Contents]*editedFolder
 	sources map[*tfconfig.File]*lexedFile
 	edits   map[*tfconfig.File][]edit
 }
 
 func newEditor() editor {
-	return editor{map[*tfconfig.Contents]*folder{}, map[*tfconfig.File]*lexedFile{}, map[*tfconfig.File][]edit{}}
+	return editor{map[*tfconfig.Contents]*editedFolder{}, map[*tfconfig.File]*lexedFile{}, map[*tfconfig.File][]edit{}}
 }
 
 func (w editor) edit(file *tfconfig.File, edits ...edit) {
@@ -59,8 +59,8 @@ func (w editor) source(file *tfconfig.File) *lexedFile {
 	return w.sources[file]
 }
 
-// folder holds the names in use in one module's folder, and the blocks that it gains.
-type folder struct {
+// editedFolder holds the names in use in one module's folder, and the blocks that it gains.
+type editedFolder struct {
 	module *tfconfig.Module
 	// taken holds the addresses that the text mentions, and the addresses of the new blocks and locals.
 	taken     map[string]bool
@@ -71,11 +71,11 @@ type folder struct {
 
 var resourceReference = regexp.MustCompile(`azurerm_\w+\.[\w-]+`)
 
-func (w editor) folder(m *tfconfig.Module) *folder {
+func (w editor) folder(m *tfconfig.Module) *editedFolder {
 	if f := w.folders[m.Contents]; f != nil {
 		return f
 	}
-	f := &folder{
+	f := &editedFolder{
 		module: m, taken: map[string]bool{}, imported: map[string]bool{},
 		outputs: map[string]string{}, additions: map[string][]byte{},
 	}
@@ -95,25 +95,25 @@ func (w editor) folder(m *tfconfig.Module) *folder {
 	return f
 }
 
-func (f *folder) hasOutput(name string) bool {
+func (f *editedFolder) hasOutput(name string) bool {
 	_, ok := f.outputs[name]
 	return ok
 }
 
-func (f *folder) hasLabel(resourceType, label string) bool {
+func (f *editedFolder) hasLabel(resourceType, label string) bool {
 	return f.taken[resourceType+"."+label] || f.module.Resource(resourceType, label) != nil ||
 		f.hasOutput(exportPrefix+label)
 }
 
 // resourceLabel reserves a free label for a new resource.
-func (f *folder) resourceLabel(resourceType, want string) string {
+func (f *editedFolder) resourceLabel(resourceType, want string) string {
 	name := unique(want, func(label string) bool { return f.hasLabel(resourceType, label) })
 	f.taken[resourceType+"."+name] = true
 	return name
 }
 
 // nsgFileName returns a free name for the file of an NSG. It has no underscore, so it cannot be an override file's.
-func (f *folder) nsgFileName(label string) string {
+func (f *editedFolder) nsgFileName(label string) string {
 	stem := strings.ReplaceAll(label, "_", "-")
 	if !strings.Contains(stem, "nsg") {
 		stem = "nsg-" + stem
@@ -124,18 +124,18 @@ func (f *folder) nsgFileName(label string) string {
 	}) + ".tf"
 }
 
-func (f *folder) localName(want string) string {
+func (f *editedFolder) localName(want string) string {
 	name := unique(want, func(name string) bool { return f.taken["local."+name] || f.module.Locals[name] != nil })
 	f.taken["local."+name] = true
 	return name
 }
 
-func (f *folder) add(file, block string) {
+func (f *editedFolder) add(file, block string) {
 	f.additions[file] = append(f.additions[file], "\n"+format(block)...)
 }
 
 // output returns the name of an output with this value, and adds the output to a file if need be.
-func (f *folder) output(file, want, value string) string {
+func (f *editedFolder) output(file, want, value string) string {
 	name := unique(want, func(name string) bool { return f.hasOutput(name) && f.outputs[name] != value })
 	if !f.hasOutput(name) {
 		f.outputs[name] = value
@@ -146,7 +146,7 @@ func (f *folder) output(file, want, value string) string {
 
 // subscription returns an expression for the subscription of a provider, which is "" for the default provider.
 // It adds the data source to the file of adopted rules, unless that file has it.
-func (f *folder) subscription(provider string) string {
+func (f *editedFolder) subscription(provider string) string {
 	const kind = "azurerm_client_config"
 	isForeign := func(name string) bool {
 		existing := f.module.DataSource(kind, name)
@@ -162,7 +162,7 @@ func (f *folder) subscription(provider string) string {
 }
 
 // file returns the module's file of some name, or nil.
-func (f *folder) file(name string) *tfconfig.File {
+func (f *editedFolder) file(name string) *tfconfig.File {
 	for _, file := range f.module.Files {
 		if filepath.Base(file.Path) == name {
 			return file
@@ -172,7 +172,7 @@ func (f *folder) file(name string) *tfconfig.File {
 }
 
 // newFile returns a file that holds only what is added to it.
-func (f *folder) newFile(name string) File {
+func (f *editedFolder) newFile(name string) EditedFile {
 	header := rootHeaders[name]
 	if f.module.Call != nil {
 		header = moduleHeaders[name]
@@ -181,7 +181,7 @@ func (f *folder) newFile(name string) File {
 	if len(f.module.Files) > 0 {
 		text = withLineEndings(f.module.Files[0].Text, text)
 	}
-	return File{Path: filepath.Join(f.module.Dir, name), isNew: true, after: []byte(text)}
+	return EditedFile{Path: filepath.Join(f.module.Dir, name), isNew: true, after: []byte(text)}
 }
 
 // editedFiles carries out the edits, and the additions to the folders, in memory.
@@ -199,7 +199,7 @@ func (w editor) editedFiles() (Files, error) {
 	for file, edits := range w.edits {
 		files = append(files, edited(file, edits))
 	}
-	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(files, func(a, b EditedFile) int { return strings.Compare(a.Path, b.Path) })
 	for _, f := range files {
 		if _, diags := hclsyntax.ParseConfig(f.after, f.Path, hcl.InitialPos); diags.HasErrors() {
 			return nil, &nsg.Error{
@@ -211,7 +211,7 @@ func (w editor) editedFiles() (Files, error) {
 	return files, nil
 }
 
-func edited(file *tfconfig.File, edits []edit) File {
+func edited(file *tfconfig.File, edits []edit) EditedFile {
 	for i, e := range edits {
 		edits[i].text = withLineEndings(file.Text, e.text)
 	}
@@ -221,7 +221,7 @@ func edited(file *tfconfig.File, edits []edit) File {
 		text = hclwrite.Format(text)
 	}
 	byteOrderMark, _ := bytes.CutSuffix(file.Raw, file.Text)
-	return File{Path: file.Path, before: file.Raw, after: slices.Concat(byteOrderMark, text)}
+	return EditedFile{Path: file.Path, before: file.Raw, after: slices.Concat(byteOrderMark, text)}
 }
 
 // withLineEndings gives text the line endings that most lines of a file have.

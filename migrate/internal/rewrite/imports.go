@@ -41,7 +41,7 @@ func (w *rewriter) addImports(g *nsgResource, r ruleResource) {
 }
 
 // addImport writes an import block. forEach may be empty.
-func (f *folder) addImport(forEach, to, id string) {
+func (f *editedFolder) addImport(forEach, to, id string) {
 	f.imported[to] = true
 	f.add(ImportFile, block("import", assignment("for_each", forEach), "to = "+to+"\nid = "+id))
 }

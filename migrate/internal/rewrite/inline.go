@@ -60,7 +60,7 @@ func (r *inlineRule) expressions() []hcl.Expression {
 }
 
 // origin traces some fields of the rule, and what decides how many rules it gives, in one call of its module.
-func (r *inlineRule) origin(use *tfconfig.Resource, fields ...string) tfconfig.Origin {
+func (r *inlineRule) origin(use *tfconfig.Resource, fields ...string) tfconfig.Provenance {
 	exprs := lists.Map(fields, r.field)
 	if r.loop == nil {
 		return use.Trace(nil, exprs...)

@@ -40,7 +40,7 @@ func newLabel(name string) string {
 
 // loopLabel names a loop's resource after its NSG. Unless the collection is a plain reference, the label also gets
 // the literal part of the rule's name. If that label is taken, it gets the collection's name instead.
-func (g *nsgResource) loopLabel(r *inlineRule, f *folder) string {
+func (g *nsgResource) loopLabel(r *inlineRule, f *editedFolder) string {
 	name := g.Name
 	if tfconfig.AsReference(r.loop.Collection) == nil {
 		name = label(g.Name, fixedWords(r.field("name")))

@@ -16,7 +16,7 @@ import (
 
 // liveRuleWriter declares and imports live rules of one NSG. Its texts are HCL.
 type liveRuleWriter struct {
-	folder *folder
+	folder *editedFolder
 	file   string
 	// label starts the labels of the rules.
 	label string

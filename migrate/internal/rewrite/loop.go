@@ -15,7 +15,7 @@ import (
 type loopWriter struct {
 	*inlineRule
 	nsg    *nsgResource
-	folder *folder
+	folder *editedFolder
 	label  string
 	// locals are the definitions that the resource needs, in order.
 	locals []string
@@ -32,7 +32,7 @@ type collection struct {
 	renames, nsgRenames []rename
 }
 
-func (g *nsgResource) resourceForLoop(r *inlineRule, f *folder) ruleResource {
+func (g *nsgResource) resourceForLoop(r *inlineRule, f *editedFolder) ruleResource {
 	w := &loopWriter{inlineRule: r, nsg: g, folder: f, label: g.loopLabel(r, f)}
 	var c collection
 	if g.Repeated() {

@@ -68,7 +68,7 @@ func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	return phrase.JoinFilled("\n\n", repeat, nsgArguments(instance+".resource_group_name", instance+".id"))
 }
 
-func (g *nsgResource) resourceFor(r *inlineRule, f *folder) ruleResource {
+func (g *nsgResource) resourceFor(r *inlineRule, f *editedFolder) ruleResource {
 	if r.loop != nil {
 		return g.resourceForLoop(r, f)
 	}

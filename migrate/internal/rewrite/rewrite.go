@@ -40,13 +40,13 @@ type Options struct {
 
 // Result is a rewrite that has not been written.
 type Result struct {
-	Groups   []Group
+	Groups   []RewrittenNSG
 	Findings []nsg.Finding
 	Files    Files
 }
 
-// Group is what a rewrite does to one NSG's resource block.
-type Group struct {
+// RewrittenNSG is what a rewrite does to one NSG's resource block.
+type RewrittenNSG struct {
 	// Address has no instance keys.
 	Address string `json:"address"`
 	// File and Line locate the NSG's block: before a rewrite, or after an import.
@@ -65,7 +65,7 @@ type rewriter struct {
 	Result
 	editor
 	config *tfconfig.Config
-	root   *folder
+	root   *editedFolder
 	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
 	run, constants *tfconfig.View
 	// standalone holds the rule resources of the run, by the rule's name in lower case.
@@ -227,13 +227,13 @@ func (r *Result) report(at position, f nsg.Finding) {
 }
 
 // record returns the result's entry for an NSG, which is valid until the next call.
-func (w *rewriter) record(use *tfconfig.Resource) *Group {
+func (w *rewriter) record(use *tfconfig.Resource) *RewrittenNSG {
 	address := use.Address()
-	i := slices.IndexFunc(w.Groups, func(g Group) bool { return g.Address == address })
+	i := slices.IndexFunc(w.Groups, func(g RewrittenNSG) bool { return g.Address == address })
 	if i < 0 {
 		i = len(w.Groups)
 		file, line := use.Position()
-		w.Groups = append(w.Groups, Group{Address: address, File: file, Line: line})
+		w.Groups = append(w.Groups, RewrittenNSG{Address: address, File: file, Line: line})
 	}
 	return &w.Groups[i]
 }

@@ -56,19 +56,19 @@ func (c Certainty) AnyRuleMayBeDeclared() bool { return c == InlineIgnored || c 
 func (c Certainty) LacksNoRule() bool { return c == Certain || c == NamesFromMirror }
 
 // certainty weighs an NSG's entries. A source that only protects can lower the result, and never raise it.
-func (s *Set) certainty(asked, all []entry) Certainty {
+func (s *Set) certainty(asked, all []nsgEntry) Certainty {
 	// A plan that creates the NSG lacks the subscription. Its HCL did not make
 	// the live NSG, which may be a namesake in another subscription.
-	hclSeen := slices.ContainsFunc(asked, func(e entry) bool { return e.HCLSeen && e.hasSubscription() })
-	mirrorCounts := slices.ContainsFunc(asked, entry.usesMirror)
+	hclSeen := slices.ContainsFunc(asked, func(e nsgEntry) bool { return e.HCLSeen && e.hasSubscription() })
+	mirrorCounts := slices.ContainsFunc(asked, nsgEntry.usesMirror)
 	switch {
 	case !s.asked:
 		return NoSource
 	case len(asked) == 0:
 		return NotInSources
-	case slices.ContainsFunc(all, func(e entry) bool { return e.Enforcement == Ignored }):
+	case slices.ContainsFunc(all, func(e nsgEntry) bool { return e.Enforcement == Ignored }):
 		return InlineIgnored
-	case slices.ContainsFunc(all, func(e entry) bool { return e.NamesFromVariables }):
+	case slices.ContainsFunc(all, func(e nsgEntry) bool { return e.NamesFromVariables }):
 		return NamesFromVariables
 	case hclSeen && mirrorCounts:
 		return NamesFromMirror
@@ -76,30 +76,30 @@ func (s *Set) certainty(asked, all []entry) Certainty {
 		return Certain
 	case mirrorCounts:
 		return MirrorOnly
-	case slices.ContainsFunc(asked, func(e entry) bool { return e.Enforcement != EnforcementUnknown }):
+	case slices.ContainsFunc(asked, func(e nsgEntry) bool { return e.Enforcement != EnforcementUnknown }):
 		return PlanOnly
-	case slices.ContainsFunc(asked, entry.hasResource):
+	case slices.ContainsFunc(asked, nsgEntry.hasResource):
 		return StandaloneOnly
 	}
 	return GroupElsewhere
 }
 
-func (e entry) hasResource() bool    { return e.Resource.Address != "" }
-func (e entry) enforcesInline() bool { return e.Enforcement == Enforced && !e.EmptyByDefault }
+func (e nsgEntry) hasResource() bool    { return e.Resource.Address != "" }
+func (e nsgEntry) enforcesInline() bool { return e.Enforcement == Enforced && !e.EmptyByDefault }
 
-func (e entry) usesMirror() bool {
+func (e nsgEntry) usesMirror() bool {
 	return e.MirrorCounts || slices.ContainsFunc(e.Claims, func(c Claim) bool { return c.Kind == Mirrored })
 }
 
-func (e entry) hasStandalone() bool {
+func (e nsgEntry) hasStandalone() bool {
 	return slices.ContainsFunc(e.Claims, func(c Claim) bool { return c.Kind == Standalone || c.Expected })
 }
 
 // withoutEmptyMirrors drops the mirror of an NSG whose inline block a variable's default leaves empty, if the
 // NSG has standalone rules. The apply then most likely used that default.
-func withoutEmptyMirrors(entries []entry) []entry {
+func withoutEmptyMirrors(entries []nsgEntry) []nsgEntry {
 	for i, e := range entries {
-		if !e.EmptyByDefault || !slices.ContainsFunc(entries, entry.hasStandalone) {
+		if !e.EmptyByDefault || !slices.ContainsFunc(entries, nsgEntry.hasStandalone) {
 			continue
 		}
 		isClaimed := map[string]bool{}

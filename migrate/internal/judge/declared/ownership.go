@@ -69,13 +69,13 @@ func (s *Set) OwnershipOfMissing(id nsg.ID) Ownership {
 	return s.merge(id, append(s.askedFor(id), entriesIn(s.absent, id, false)...))
 }
 
-func (s *Set) merge(id nsg.ID, asked []entry) Ownership {
+func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 	all := append(slices.Clip(asked), entriesIn(s.groups, id, true)...)
 	o := Ownership{
 		Certainty: s.certainty(asked, all), Unread: s.unread, Doubts: s.doubts, Conflicts: conflicts(asked),
-		Planned: slices.ContainsFunc(asked, entry.isPlan),
-		Mixed:   slices.ContainsFunc(asked, entry.enforcesInline) && slices.ContainsFunc(asked, entry.hasStandalone),
+		Planned: slices.ContainsFunc(asked, nsgEntry.isPlan),
 	}
+	o.Mixed = slices.ContainsFunc(asked, nsgEntry.enforcesInline) && slices.ContainsFunc(asked, nsgEntry.hasStandalone)
 	for _, e := range asked {
 		if path := cmp.Or(e.source.Path, e.source.Name); !slices.Contains(o.Sources, path) {
 			o.Sources = append(o.Sources, path)
@@ -170,7 +170,7 @@ func (o Ownership) Unapplied() []string { return o.Nameless(Unapplied, Standalon
 
 // conflicts finds the rules that more than one state declares. A mirror does not
 // count, since it holds every other state's rules too.
-func conflicts(entries []entry) []Conflict {
+func conflicts(entries []nsgEntry) []Conflict {
 	if len(entries) < 2 {
 		return nil
 	}

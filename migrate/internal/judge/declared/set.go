@@ -13,7 +13,7 @@ import (
 type Set struct {
 	sources []*Source
 	// groups and absent hold the sources' Groups and Absent NSGs, by [NameKey].
-	groups, absent map[nsg.ID][]entry
+	groups, absent map[nsg.ID][]nsgEntry
 	// loose is keyed by the NSG's name in lower case, or by "" if that name is unknown.
 	loose  map[string][]*LooseClaim
 	unread []*Source
@@ -21,8 +21,8 @@ type Set struct {
 	asked  bool
 }
 
-// entry is what one source says about one NSG.
-type entry struct {
+// nsgEntry is what one source says about one NSG.
+type nsgEntry struct {
 	*Group
 	source *Source
 }
@@ -42,7 +42,7 @@ func Fits(a, b nsg.ID) bool {
 // Add takes over a source, and writes the source's name into each of its claims and origins.
 func (s *Set) Add(source *Source) {
 	if s.groups == nil {
-		*s = Set{groups: map[nsg.ID][]entry{}, absent: map[nsg.ID][]entry{}, loose: map[string][]*LooseClaim{}}
+		*s = Set{groups: map[nsg.ID][]nsgEntry{}, absent: map[nsg.ID][]nsgEntry{}, loose: map[string][]*LooseClaim{}}
 	}
 	s.sources = append(s.sources, source)
 	s.asked = s.asked || !source.OnlyProtects
@@ -52,12 +52,12 @@ func (s *Set) Add(source *Source) {
 	case source.Unread != nil:
 		s.unread = append(s.unread, source)
 	}
-	addTo := func(index map[nsg.ID][]entry, g *Group) {
+	addTo := func(index map[nsg.ID][]nsgEntry, g *Group) {
 		g.Resource.Source = source.Name
 		for i := range g.Claims {
 			source.label(&g.Claims[i])
 		}
-		index[NameKey(g.ID)] = append(index[NameKey(g.ID)], entry{g, source})
+		index[NameKey(g.ID)] = append(index[NameKey(g.ID)], nsgEntry{g, source})
 	}
 	for i := range source.Groups {
 		addTo(s.groups, &source.Groups[i])
@@ -98,14 +98,14 @@ func (s *Set) Unread() []*Source { return s.unread }
 func (s *Set) Asked() bool { return s.asked }
 
 // entriesIn returns an index's entries for an NSG, from the sources that only protect or else from the others.
-func entriesIn(index map[nsg.ID][]entry, id nsg.ID, onlyProtects bool) []entry {
-	return lists.Filter(index[NameKey(id)], func(e entry) bool {
+func entriesIn(index map[nsg.ID][]nsgEntry, id nsg.ID, onlyProtects bool) []nsgEntry {
+	return lists.Filter(index[NameKey(id)], func(e nsgEntry) bool {
 		return e.source.OnlyProtects == onlyProtects && e.ID.Matches(id)
 	})
 }
 
 // askedFor returns what the sources that the user asked for say about an NSG.
-func (s *Set) askedFor(id nsg.ID) []entry {
+func (s *Set) askedFor(id nsg.ID) []nsgEntry {
 	return withoutEmptyMirrors(entriesIn(s.groups, id, false))
 }
 
@@ -116,11 +116,11 @@ func (s *Set) Has(id nsg.ID) bool { return len(s.askedFor(id)) > 0 }
 func (s *Set) IsOnlyPlanned(id nsg.ID) bool {
 	id.Subscription = ""
 	asked := s.askedFor(id)
-	return slices.ContainsFunc(asked, entry.isPlan) && !slices.ContainsFunc(asked, entry.hasSubscription)
+	return slices.ContainsFunc(asked, nsgEntry.isPlan) && !slices.ContainsFunc(asked, nsgEntry.hasSubscription)
 }
 
-func (e entry) isPlan() bool          { return e.source.IsPlan }
-func (e entry) hasSubscription() bool { return e.ID.Subscription != "" }
+func (e nsgEntry) isPlan() bool          { return e.source.IsPlan }
+func (e nsgEntry) hasSubscription() bool { return e.ID.Subscription != "" }
 
 // Groups returns each NSG that [Set.Has], once. An id lacks the subscription only if no source knows it.
 func (s *Set) Groups() []nsg.ID {
@@ -128,7 +128,7 @@ func (s *Set) Groups() []nsg.ID {
 	seen := map[nsg.ID]bool{}
 	for _, source := range s.Sources() {
 		for _, g := range source.Groups {
-			isKnownBetter := g.ID.Subscription == "" && slices.ContainsFunc(s.askedFor(g.ID), entry.hasSubscription)
+			isKnownBetter := g.ID.Subscription == "" && slices.ContainsFunc(s.askedFor(g.ID), nsgEntry.hasSubscription)
 			if !source.OnlyProtects && !seen[g.ID.Key()] && !isKnownBetter {
 				seen[g.ID.Key()] = true
 				ids = append(ids, g.ID)

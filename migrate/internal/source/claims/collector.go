@@ -49,17 +49,17 @@ type inventory struct {
 	isPlanned map[string]bool
 	// network holds the resources that have subnets or interfaces, and lookups the data sources.
 	network, lookups []terraform.StateObject
-	scopes           map[scope]bool
-	lastScope        scope
+	scopes           map[blockScope]bool
+	lastScope        blockScope
 }
 
-// scope says that a block has an instance in a resource group.
-type scope struct{ block, subscription, resourceGroup string }
+// blockScope says that a block has an instance in a resource group.
+type blockScope struct{ block, subscription, resourceGroup string }
 
-func (i *inventory) addScope(s scope) {
+func (i *inventory) addScope(s blockScope) {
 	if s.subscription != "" && s != i.lastScope { // a block's instances come together
 		i.lastScope = s
-		i.scopes[scope{s.block, strings.ToLower(s.subscription), strings.ToLower(s.resourceGroup)}] = true
+		i.scopes[blockScope{s.block, strings.ToLower(s.subscription), strings.ToLower(s.resourceGroup)}] = true
 	}
 }
 
@@ -68,7 +68,7 @@ func NewCollector() *Collector {
 	return &Collector{
 		inventory: inventory{
 			hasBlock: map[string]bool{}, hasInstance: map[string]bool{}, isPlanned: map[string]bool{},
-			scopes: map[scope]bool{},
+			scopes: map[blockScope]bool{},
 		},
 		nsgs: placer{index: newIndex()}, plan: &terraform.Plan{}, secrets: sensitive.Secrets{},
 	}
@@ -79,7 +79,7 @@ func (c *Collector) AddBlock(address string) { c.hasBlock[address] = true }
 
 // AddObject implements [terraform.StateSink].
 func (c *Collector) AddObject(object terraform.StateObject) error {
-	c.addScope(scope{tfconfig.StripKeys(object.Address), object.Scope.Subscription, object.Scope.ResourceGroup})
+	c.addScope(blockScope{tfconfig.StripKeys(object.Address), object.Scope.Subscription, object.Scope.ResourceGroup})
 	if object.SecretID != "" {
 		c.secrets.Add(object.SecretID)
 	}
@@ -128,10 +128,10 @@ func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run 
 			ids[h.Address] = h.id
 		}
 	}
-	objects := make(map[string]tfconfig.Object, len(c.network))
+	objects := make(map[string]tfconfig.Identity, len(c.network))
 	for _, object := range slices.Concat(c.network, c.lookups) {
 		if object.Network != nil {
-			objects[object.Address] = object.Network.Object
+			objects[object.Address] = object.Network.Identity
 		} else if identifies(object.GroupID) {
 			ids[object.Address] = object.GroupID
 		}

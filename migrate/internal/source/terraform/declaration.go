@@ -94,7 +94,7 @@ type configuredBlock struct {
 	ForEach     jsontext.Value   `json:"for_each_expression"`
 }
 
-type expression struct {
+type configuredExpression struct {
 	Constant   jsontext.Value `json:"constant_value"`
 	References []string       `json:"references"`
 }
@@ -170,7 +170,7 @@ func newDeclaration(b configuredBlock, module string) *Declaration {
 func (d *Declaration) addArguments(module, prefix string, arguments map[string]jsontext.Value) {
 	for name, raw := range arguments {
 		name = prefix + name
-		var x expression
+		var x configuredExpression
 		var blocks []map[string]jsontext.Value
 		if raw.Kind() == '[' {
 			_ = json.Unmarshal(raw, &blocks, lenient)

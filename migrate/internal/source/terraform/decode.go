@@ -130,7 +130,7 @@ func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	case key == "prior_state":
 		return member(dec, "values", func() error { return readShownState(dec, p.addPrior) })
 	case key == "planned_values":
-		return readShownEntries(dec, func(e *entry) error {
+		return readShownEntries(dec, func(e *listEntry) error {
 			d.plansRules = d.plansRules || !e.isData() && !isSurrounding(e.kind)
 			return nil
 		})

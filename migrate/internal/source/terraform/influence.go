@@ -127,7 +127,7 @@ var observers = []string{
 }
 
 // mayConcernGroups reports whether an entry is worth decoding. Most of a plan's resources are not.
-func mayConcernGroups(e *entry) bool {
+func mayConcernGroups(e *listEntry) bool {
 	_, watched := watches[e.kind]
 	return watched || isNetwork(e.kind) || isAzAPI(e.kind) || tfconfig.IsDeployment(e.kind) ||
 		strings.HasPrefix(e.kind, "azurerm_") && bytes.Contains(e.payload, []byte(`"`+groupArgument))

@@ -21,7 +21,7 @@ type Plan struct {
 	// Deferred is what Terraform leaves to a later plan.
 	Deferred Changes
 	// Prior is the refreshed state that the plan starts from, with what it imports. A trimmed plan has none.
-	Prior []Instance
+	Prior []PriorInstance
 	// Lookups holds the NSGs that data sources have read, with their live rules.
 	Lookups []*GroupValues
 	// SecretIDs holds the prior state's [StateObject.SecretID]s.
@@ -40,8 +40,8 @@ type Plan struct {
 	Errored bool
 }
 
-// Instance is an NSG or a rule in a plan's prior state: exactly one of Group and Rule is set.
-type Instance struct {
+// PriorInstance is an NSG or a rule in a plan's prior state: exactly one of Group and Rule is set.
+type PriorInstance struct {
 	Resource
 	Group *GroupValues
 	Rule  *RuleValues
@@ -140,12 +140,12 @@ func resourcesOf[V any](changes []Change[V]) []Resource {
 }
 
 // Skipped returns the instances of the prior state for which a targeted plan has no change.
-func (p *Plan) Skipped() []Instance {
+func (p *Plan) Skipped() []PriorInstance {
 	isPlanned := map[Resource]bool{}
 	for _, r := range slices.Concat(resourcesOf(p.Groups), resourcesOf(p.Rules)) {
 		isPlanned[r] = true
 	}
-	return lists.Filter(p.Prior, func(prior Instance) bool { return !isPlanned[prior.Resource] })
+	return lists.Filter(p.Prior, func(prior PriorInstance) bool { return !isPlanned[prior.Resource] })
 }
 
 // SkippedBlocks returns the blocks of NSGs and rules that surely have an instance which the plan leaves out.
@@ -167,7 +167,7 @@ func (p *Plan) SkippedBlocks() []string {
 
 // addPrior takes an instance of the prior state.
 func (p *Plan) addPrior(object StateObject) (err error) {
-	instance := Instance{Resource: object.Resource, Rule: object.Rule, DependsOn: object.dependsOn}
+	instance := PriorInstance{Resource: object.Resource, Rule: object.Rule, DependsOn: object.dependsOn}
 	switch {
 	case object.SecretID != "":
 		p.SecretIDs = append(p.SecretIDs, object.SecretID)
@@ -187,7 +187,7 @@ func (p *Plan) addPrior(object StateObject) (err error) {
 
 // read reads one element of a list of changes.
 func (all *Changes) read(dec *jsontext.Decoder) error {
-	e, err := entry{}.read(dec, "change", nil)
+	e, err := listEntry{}.read(dec, "change", nil)
 	switch {
 	case e == nil:
 		return err
@@ -247,7 +247,7 @@ func (all *Changes) addOther(c Change[tree]) {
 }
 
 // decodeChange decodes each side of a change as JSON, and converts it.
-func decodeChange[JSON, V any](e *entry, convert func(*JSON, marking) (*V, error)) (c Change[V], err error) {
+func decodeChange[JSON, V any](e *listEntry, convert func(*JSON, marking) (*V, error)) (c Change[V], err error) {
 	var in struct {
 		Actions         []string  `json:"actions"`
 		Before          *JSON     `json:"before"`

@@ -67,7 +67,7 @@ type StateObject struct {
 
 // NetworkObject is a subnet, an interface, or a resource that holds or attaches some, in a state.
 type NetworkObject struct {
-	tfconfig.Object
+	tfconfig.Identity
 	Places []Place
 	// HasUnknownPlaces is from [Writer.HasUnknownPlaces].
 	HasUnknownPlaces bool
@@ -90,7 +90,7 @@ func newAttributes(resourceType string) any {
 }
 
 // object converts an instance's decoded attributes, which are nil if it has none.
-func (e *entry) object(attributes any) StateObject {
+func (e *listEntry) object(attributes any) StateObject {
 	object := StateObject{Resource: e.resource(), IsLookup: e.isData(), dependsOn: e.dependsOn}
 	object.SensitiveTags = e.sensitive.Has("tags")
 	m := marking{Sensitive: e.sensitive}
@@ -139,13 +139,13 @@ func (object *StateObject) readTree(t *tree) {
 	}
 	attributes := slices.Collect(maps.Keys(t.members()))
 	object.Network = &NetworkObject{
-		Object: tfconfig.Object{ID: t.armID(), Name: t.text("name"), Attributes: attributes}, Places: places,
+		Identity: tfconfig.Identity{ID: t.armID(), Name: t.text("name"), Attributes: attributes}, Places: places,
 		HasUnknownPlaces: writer.HasUnknownPlaces(),
 	}
 }
 
-// entry is an element of any of the lists of resources that Terraform writes. Each list fills some of the fields.
-type entry struct {
+// listEntry is an element of any of the lists of resources that Terraform writes. Each list fills some of the fields.
+type listEntry struct {
 	address, module  string
 	mode, kind, name string
 	deposed          string
@@ -158,16 +158,16 @@ type entry struct {
 	inState bool
 	// others, if set, is told of a managed entry that is not wanted.
 	others OtherBlockSink
-	// blockAddress caches [entry.block] for a state file's instances.
+	// blockAddress caches [listEntry.block] for a state file's instances.
 	blockAddress string
 	// rule is the memory for [StateObject.Rule], which a state file's instances share.
 	rule RuleValues
 }
 
-func (e *entry) isData() bool { return e.mode == "data" }
+func (e *listEntry) isData() bool { return e.mode == "data" }
 
 // wanted reports whether the entry is, or may yet prove to be, of a type that is read.
-func (e *entry) wanted() bool {
+func (e *listEntry) wanted() bool {
 	isManaged := e.mode == "" || e.mode == "managed"
 	switch e.kind {
 	case "", tfconfig.GroupType, tfconfig.ResourceGroupType, applicationGroupType,
@@ -181,9 +181,9 @@ func (e *entry) wanted() bool {
 
 // read reads one entry, and returns nil if it is not wanted. Terraform writes the type first, so the bulk
 // of other resources is skipped unbuffered. If stream is not nil, it may take the payload straight from dec.
-func (e entry) read(
+func (e listEntry) read(
 	dec *jsontext.Decoder, payload string, stream func(dec *jsontext.Decoder, kind string) error,
-) (*entry, error) {
+) (*listEntry, error) {
 	err := members(dec, func(key string) error {
 		var into any
 		switch {
@@ -209,7 +209,7 @@ func (e entry) read(
 	return &e, nil
 }
 
-func (e *entry) field(key string) any {
+func (e *listEntry) field(key string) any {
 	switch key {
 	case "address":
 		return &e.address
@@ -234,21 +234,21 @@ func (e *entry) field(key string) any {
 }
 
 // block returns the address without the instance's key. Call it only once the whole entry is read.
-func (e *entry) block() string {
+func (e *listEntry) block() string {
 	if e.blockAddress == "" {
 		e.blockAddress = e.joinBlock()
 	}
 	return e.blockAddress
 }
 
-func (e *entry) joinBlock() string {
+func (e *listEntry) joinBlock() string {
 	if e.isData() {
 		return tfconfig.JoinAddress(e.module, "data."+e.kind+"."+e.name)
 	}
 	return tfconfig.JoinAddress(e.module, e.kind+"."+e.name)
 }
 
-func (e *entry) resource() Resource {
+func (e *listEntry) resource() Resource {
 	address := e.address
 	// A state file has no addresses, and Terraform 0.12 shows partial addresses.
 	if address == "" || !strings.HasPrefix(address, e.module) || e.index != nil && !strings.HasSuffix(address, "]") {
@@ -269,7 +269,7 @@ func indexSuffix(index jsontext.Value) string {
 }
 
 // decodePayload fails with errShape for an absent payload, which the JSON library would report as a truncated input.
-func (e *entry) decodePayload(into any) error {
+func (e *listEntry) decodePayload(into any) error {
 	if e.payload == nil {
 		return errShape
 	}

@@ -30,7 +30,7 @@ func (d *Document) readStateResource(dec *jsontext.Decoder) error {
 		})
 	}
 	others, _ := into.(OtherBlockSink)
-	e, err := entry{inState: true, others: others}.read(dec, "instances", readInstances)
+	e, err := listEntry{inState: true, others: others}.read(dec, "instances", readInstances)
 	if e == nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (in *stateInstance) readSensitivePath(dec *jsontext.Decoder) error {
 
 // readShownState reads the "values" of `terraform show -json`.
 func readShownState(dec *jsontext.Decoder, add func(StateObject) error) error {
-	return readShownEntries(dec, func(e *entry) error {
+	return readShownEntries(dec, func(e *listEntry) error {
 		if e.kind == awsRuleType {
 			return nil
 		}
@@ -133,13 +133,13 @@ func readShownState(dec *jsontext.Decoder, add func(StateObject) error) error {
 	})
 }
 
-func readShownEntries(dec *jsontext.Decoder, each func(*entry) error) error {
+func readShownEntries(dec *jsontext.Decoder, each func(*listEntry) error) error {
 	return member(dec, "root_module", func() error { return readShownModule(dec, each) })
 }
 
-func readShownModule(dec *jsontext.Decoder, each func(*entry) error) error {
+func readShownModule(dec *jsontext.Decoder, each func(*listEntry) error) error {
 	var module string
-	var entries []*entry // held back, since the module's address follows them
+	var entries []*listEntry // held back, since the module's address follows them
 	err := members(dec, func(key string) error {
 		switch key {
 		case "address":
@@ -148,7 +148,7 @@ func readShownModule(dec *jsontext.Decoder, each func(*entry) error) error {
 			return elements(dec, func() error { return readShownModule(dec, each) })
 		case "resources":
 			return elements(dec, func() error {
-				e, err := entry{inState: true}.read(dec, "values", nil)
+				e, err := listEntry{inState: true}.read(dec, "values", nil)
 				if e != nil {
 					entries = append(entries, e)
 				}

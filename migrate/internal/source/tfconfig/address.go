@@ -78,7 +78,7 @@ func IsWithin(address, outer string) bool {
 }
 
 // spell writes out an address such as module.a["x"].t.n[each.key], without the keys that are unknown. e may be nil.
-func (s *scope) spell(e hcl.Expression, bound bindings) (address string, known bool) {
+func (s *moduleScope) spell(e hcl.Expression, bound bindings) (address string, known bool) {
 	var steps hcl.Traversal
 	switch e := e.(type) {
 	case *hclsyntax.IndexExpr:

@@ -5,7 +5,7 @@
 // Start with [Read], [ReadTree] or [ReadPlan]. [Module.Eval] and [Resource.Inline] say what
 // holds in every run. [Config.Evaluate] goes further for one run, with its
 // workspace and variables, instance by instance. Whatever cannot be evaluated is
-// unknown, and never a guess.
+// unknown, and never a guess. [Definition.Resolve] says where a reference leads.
 package tfconfig
 
 import (
@@ -40,7 +40,7 @@ type Config struct {
 	resourceList []*Resource
 	resources    map[string]*Resource // by address
 	// openFolder finds the files that functions read. It is nil for a binary plan, which lacks such files.
-	openFolder func(dir string) (folder, error)
+	openFolder folderOpener
 	// mu guards what each module's everyRun has cached.
 	mu sync.Mutex
 	// opened holds, as keys, the paths of the files that functions have read.
@@ -72,7 +72,7 @@ type Module struct {
 	config *Config
 	calls  map[string]*Call // by name
 	// everyRun evaluates what is the same in every run.
-	everyRun *scope
+	everyRun *moduleScope
 }
 
 // Contents is what a folder's files declare. The modules of one folder share it.
@@ -84,10 +84,10 @@ type Contents struct {
 
 	data map[string]*Block // the data sources, by "type.name"
 	// declarations holds the resource, module, import and action blocks, in order.
-	declarations []declaration
+	declarations []declaredBlock
 }
 
-type declaration struct {
+type declaredBlock struct {
 	kind   string
 	labels []string
 	block  *Block

@@ -22,7 +22,7 @@ var topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "action", LabelNames: []string{"type", "name"}},
 }}
 
-func readContents(ctx context.Context, at folder, dialect Dialect) (*Contents, error) {
+func readContents(ctx context.Context, at moduleFolder, dialect Dialect) (*Contents, error) {
 	names, err := configFiles(at, dialect)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (c *Contents) declare(file *File, b *hcl.Block, named map[string]*Block) er
 		named[name] = block
 	}
 	if b.Type != "data" && b.Type != "variable" && b.Type != "output" {
-		c.declarations = append(c.declarations, declaration{kind: b.Type, labels: b.Labels, block: block})
+		c.declarations = append(c.declarations, declaredBlock{kind: b.Type, labels: b.Labels, block: block})
 	}
 	return nil
 }

@@ -199,7 +199,7 @@ func (in Instance) dynamicRules(b *hcl.Block) []InlineRule {
 }
 
 // object evaluates the arguments of a body, and ignores its nested blocks.
-func (s *scope) object(body hcl.Body, bound bindings) cty.Value {
+func (s *moduleScope) object(body hcl.Body, bound bindings) cty.Value {
 	attrs, diags := body.JustAttributes()
 	if diags.HasErrors() && len(attrs) == 0 {
 		return cty.DynamicVal

@@ -23,7 +23,7 @@ type Instance struct {
 	Resource *Resource
 
 	block *Block
-	scope *scope
+	scope *moduleScope
 	bound bindings
 }
 
@@ -38,7 +38,7 @@ func (v *View) Instances(r *Resource) []Instance {
 	return v.instancesOf(r.Module, &r.Block, r.instanceIn)
 }
 
-func (v *View) instancesOf(m *Module, b *Block, instanceIn func(*scope, turn) Instance) []Instance {
+func (v *View) instancesOf(m *Module, b *Block, instanceIn func(*moduleScope, turn) Instance) []Instance {
 	var all []Instance
 	for _, s := range v.instancesWithinBudget(m, b) {
 		for _, t := range s.expand(b).turns {
@@ -51,14 +51,14 @@ func (v *View) instancesOf(m *Module, b *Block, instanceIn func(*scope, turn) In
 // SwitchedOff returns an open instance wherever a resource has none because of an empty count or for_each, on the
 // resource or on a module call above it. A run with other variables may have instances there.
 func (v *View) SwitchedOff(r *Resource) []Instance {
-	openInstance := func(s *scope) Instance { return r.instanceIn(s, turn{open: true}) }
+	openInstance := func(s *moduleScope) Instance { return r.instanceIn(s, turn{open: true}) }
 	return lists.Map(v.scopesWithout(r.Module, &r.Block), openInstance)
 }
 
 // scopesWithout returns the instances of a module in which a block has no instance. Where the module's call has no
 // instance either, it returns an open instance of the module.
-func (v *View) scopesWithout(m *Module, b *Block) []*scope {
-	var scopes []*scope
+func (v *View) scopesWithout(m *Module, b *Block) []*moduleScope {
+	var scopes []*moduleScope
 	for _, s := range v.moduleInstances(m) {
 		if len(s.expand(b).turns) == 0 {
 			scopes = append(scopes, s)
@@ -72,27 +72,27 @@ func (v *View) scopesWithout(m *Module, b *Block) []*scope {
 	return scopes
 }
 
-func (s *scope) instance(b *Block, name string, t turn) Instance {
+func (s *moduleScope) instance(b *Block, name string, t turn) Instance {
 	return Instance{
 		Address: JoinAddress(s.address, name+t.key), Open: s.open || t.open,
 		block: b, scope: s, bound: t.bound,
 	}
 }
 
-func (r *Resource) instanceIn(s *scope, t turn) Instance {
+func (r *Resource) instanceIn(s *moduleScope, t turn) Instance {
 	in := s.instance(&r.Block, r.Type+"."+r.Name, t)
 	in.Resource = r
 	return in
 }
 
-func (v *View) moduleInstances(m *Module) []*scope {
+func (v *View) moduleInstances(m *Module) []*moduleScope {
 	if m.Call == nil {
-		return []*scope{v.root}
+		return []*moduleScope{v.root}
 	}
 	if all, ok := v.instances[m]; ok {
 		return all
 	}
-	var all []*scope
+	var all []*moduleScope
 	for _, caller := range v.instancesWithinBudget(m.Call.Parent, &m.Call.Block) {
 		for _, t := range caller.expand(&m.Call.Block).turns {
 			all = append(all, caller.call(m.Call, t))
@@ -117,16 +117,16 @@ func (v *View) ModuleInstances() []string {
 
 // instancesWithinBudget returns the instances of a module, if the budget pays for a block in each of them.
 // Otherwise it returns one open instance that stands for them all.
-func (v *View) instancesWithinBudget(m *Module, b *Block) []*scope {
+func (v *View) instancesWithinBudget(m *Module, b *Block) []*moduleScope {
 	all := v.moduleInstances(m)
 	file, line := b.Position()
 	if v.budget.spend(len(all)*blockCost, hcl.Range{Filename: file, Start: hcl.Pos{Line: line}}) {
 		return all
 	}
-	return []*scope{v.anyInstance(m)}
+	return []*moduleScope{v.anyInstance(m)}
 }
 
-func (v *View) anyInstance(m *Module) *scope {
+func (v *View) anyInstance(m *Module) *moduleScope {
 	if m.Call == nil {
 		return v.root
 	}
@@ -148,8 +148,8 @@ func (v *View) Instance(address string) (Instance, bool) {
 }
 
 // locate finds the instance of a block that the keys of an address lead to, and the scope of that instance's module.
-func (v *View) locate(m *Module, b *Block, address string, keys map[string]string) (s *scope, t turn, found bool) {
-	s = v.root
+func (v *View) locate(m *Module, b *Block, address string, keys map[string]string) (*moduleScope, turn, bool) {
+	s := v.root
 	if m.Call != nil {
 		caller, callTurn, found := v.locate(m.Call.Parent, &m.Call.Block, m.Address, keys)
 		if !found {
@@ -200,7 +200,7 @@ var (
 	unknownExpansion = expansion{turns: []turn{{open: true}}, open: true}
 )
 
-func (s *scope) expand(b *Block) expansion {
+func (s *moduleScope) expand(b *Block) expansion {
 	if e, ok := s.expansions[b]; ok {
 		return e
 	}
@@ -225,7 +225,7 @@ func (s *scope) expand(b *Block) expansion {
 	return s.expansions[b]
 }
 
-func (s *scope) countTurns(count hcl.Expression) (turns []turn, known bool) {
+func (s *moduleScope) countTurns(count hcl.Expression) (turns []turn, known bool) {
 	v, _ := s.eval(count, nil).Unmark()
 	v, err := convert.Convert(v, cty.Number)
 	if err != nil || !v.IsKnown() || v.IsNull() {
@@ -242,7 +242,7 @@ func (s *scope) countTurns(count hcl.Expression) (turns []turn, known bool) {
 }
 
 // eachTurns evaluates a for_each, which may be nil. Each key and value gets the marks of the collection.
-func (s *scope) eachTurns(forEach hcl.Expression, bound bindings) (turns []turn, known bool) {
+func (s *moduleScope) eachTurns(forEach hcl.Expression, bound bindings) (turns []turn, known bool) {
 	v, marks := s.eval(forEach, bound).Unmark()
 	mayShrink := v.Type().IsSetType() && !v.IsWhollyKnown() // a set's unknown elements may turn out equal
 	if !isCollection(v) || mayShrink || !s.view.budget.spendOnInstances(v.LengthInt(), forEach.Range()) {

@@ -46,23 +46,23 @@ func Read(ctx context.Context, dir string, dialect Dialect) (*Config, error) {
 // ReadTree is [Read] for files that are not on disk, such as those of a Git commit. The
 // root module is in dir, a path within tree. Only local modules inside tree are found.
 func ReadTree(ctx context.Context, tree fs.FS, dir string, dialect Dialect) (*Config, error) {
-	openFolder := func(dir string) (folder, error) {
+	openFolder := func(dir string) (moduleFolder, error) {
 		dir = filepath.Clean(dir)
 		files, err := fs.Sub(tree, filepath.ToSlash(dir))
 		if err != nil { // the path leads out of the tree
-			return folder{}, fs.ErrNotExist
+			return moduleFolder{}, fs.ErrNotExist
 		}
-		return folder{files: files, dir: dir, identity: dir}, nil
+		return moduleFolder{files: files, dir: dir, identity: dir}, nil
 	}
 	return readFolders(ctx, openFolder, dir, nil, dialect)
 }
 
 // readFolders reads the root module in dir. installed maps the key of each downloaded module to its folder.
 func readFolders(
-	ctx context.Context, open func(string) (folder, error), dir string, installed map[string]string, dialect Dialect,
+	ctx context.Context, open folderOpener, dir string, installed map[string]string, dialect Dialect,
 ) (*Config, error) {
-	opened := map[string]folder{} // thousands of calls may have one source
-	return load(ctx, &Config{Dialect: dialect, openFolder: open}, func(c *Call) (at folder, err error) {
+	opened := map[string]moduleFolder{} // thousands of calls may have one source
+	return load(ctx, &Config{Dialect: dialect, openFolder: open}, func(c *Call) (at moduleFolder, err error) {
 		path := dir
 		switch {
 		case c == nil:
@@ -71,7 +71,7 @@ func readFolders(
 		case installed[c.key()] != "":
 			path = paths.From(dir, filepath.FromSlash(installed[c.key()]))
 		default:
-			return folder{}, fs.ErrNotExist
+			return moduleFolder{}, fs.ErrNotExist
 		}
 		if at, ok := opened[path]; ok {
 			return at, nil
@@ -94,13 +94,13 @@ func ReadPlan(ctx context.Context, archive fs.FS, dialect Dialect) (*Config, err
 			Err:     err,
 		}
 	}
-	return load(ctx, &Config{Dialect: dialect}, func(c *Call) (folder, error) {
+	return load(ctx, &Config{Dialect: dialect}, func(c *Call) (moduleFolder, error) {
 		dir, ok := dirs[c.key()]
 		if !ok {
-			return folder{}, fmt.Errorf("the plan's module %q: %w", c.key(), fs.ErrNotExist)
+			return moduleFolder{}, fmt.Errorf("the plan's module %q: %w", c.key(), fs.ErrNotExist)
 		}
 		files, err := fs.Sub(archive, "tfconfig/m-"+c.key())
-		return folder{files: files, dir: filepath.Clean(dir), identity: c.key()}, err
+		return moduleFolder{files: files, dir: filepath.Clean(dir), identity: c.key()}, err
 	})
 }
 
@@ -109,16 +109,18 @@ func DataDir(dir string) string {
 	return paths.From(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
 }
 
-// folder is where one module's files are.
-type folder struct {
+// moduleFolder is where one module's files are.
+type moduleFolder struct {
 	files    fs.FS
 	dir      string // as shown to the user
 	identity string // the same however the folder was reached
 }
 
-func diskFolder(dir string) (folder, error) {
+type folderOpener func(dir string) (moduleFolder, error)
+
+func diskFolder(dir string) (moduleFolder, error) {
 	_, err := os.Stat(dir)
-	return folder{os.DirFS(dir), filepath.Clean(dir), paths.Real(dir)}, err
+	return moduleFolder{os.DirFS(dir), filepath.Clean(dir), paths.Real(dir)}, err
 }
 
 // readManifest maps the keys of modules to their folders. It returns nil if there is no manifest.
@@ -157,12 +159,12 @@ type loader struct {
 	*Config
 	budget *budget
 	// locate finds the folder of a call, or of the root module for a nil call.
-	locate  func(*Call) (folder, error)
+	locate  func(*Call) (moduleFolder, error)
 	parsed  map[string]*Contents // by the folder's identity
 	callers map[string]bool      // the folders on the current path of calls, to detect a cycle
 }
 
-func load(ctx context.Context, c *Config, locate func(*Call) (folder, error)) (*Config, error) {
+func load(ctx context.Context, c *Config, locate func(*Call) (moduleFolder, error)) (*Config, error) {
 	l := loader{
 		Config: c, budget: newBudget(ctx), locate: locate, parsed: map[string]*Contents{}, callers: map[string]bool{},
 	}
@@ -182,7 +184,7 @@ func load(ctx context.Context, c *Config, locate func(*Call) (folder, error)) (*
 }
 
 // read parses a folder once, however often it is called.
-func (l *loader) read(ctx context.Context, c *Call) (folder, *Contents, error) {
+func (l *loader) read(ctx context.Context, c *Call) (moduleFolder, *Contents, error) {
 	at, err := l.locate(c)
 	if err == nil && l.parsed[at.identity] == nil {
 		l.parsed[at.identity], err = readContents(ctx, at, l.Dialect)
@@ -191,7 +193,7 @@ func (l *loader) read(ctx context.Context, c *Call) (folder, *Contents, error) {
 }
 
 // add gives a module its own copy of the folder's declarations, and then reads the modules that it calls.
-func (l *loader) add(ctx context.Context, m *Module, at folder) error {
+func (l *loader) add(ctx context.Context, m *Module, at moduleFolder) error {
 	if len(l.Modules) == maxModules {
 		return overLimit(fmt.Sprintf("the configuration has more than the limit of %d module calls", maxModules))
 	}

@@ -17,7 +17,7 @@ import (
 // meter makes such copies. Without a scope, a reference can only be to a variable of the [hcl.EvalContext].
 type meter struct {
 	*budget
-	scope *scope
+	scope *moduleScope
 }
 
 // evaluate never fails: what cannot be evaluated is unknown.

@@ -21,7 +21,7 @@ import (
 )
 
 // configFiles lists the files that Terraform or OpenTofu would load, with overrides last.
-func configFiles(f folder, dialect Dialect) ([]string, error) {
+func configFiles(f moduleFolder, dialect Dialect) ([]string, error) {
 	entries, err := fs.ReadDir(f.files, ".")
 	if err != nil {
 		return nil, &nsg.Error{Message: fmt.Sprintf("cannot list %s: %v", f.dir, paths.Cause(err)), Err: err}
@@ -69,7 +69,7 @@ func isOverride(name string) bool {
 }
 
 // readFile does not parse the file. The caller does that with parseOnce.
-func readFile(f folder, name string) (*File, error) {
+func readFile(f moduleFolder, name string) (*File, error) {
 	path := filepath.Join(f.dir, name)
 	raw, text, err := readText(f.files, name)
 	if err != nil {

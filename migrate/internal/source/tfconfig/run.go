@@ -37,14 +37,14 @@ type Evaluation struct {
 
 // View evaluates a configuration with some of its root variables known.
 type View struct {
-	root      *scope
+	root      *moduleScope
 	budget    *budget
 	functions map[string]function.Function
 	// run is nil in the view behind [Module.Eval], which knows only what is the same in every run.
 	run                      *runState
 	useSupplied, useDefaults bool
 	// instances caches the instances of each module.
-	instances map[*Module][]*scope
+	instances map[*Module][]*moduleScope
 }
 
 // runState is a run with what its state shows.
@@ -58,11 +58,11 @@ type runState struct {
 // Applied is what expressions may learn from a state, by the address of each instance.
 type Applied struct {
 	NSGs    map[string]nsg.ID
-	Objects map[string]Object
+	Objects map[string]Identity
 }
 
-// Object holds the id and the name of a resource or data source in a state. No refresh can change those two.
-type Object struct {
+// Identity holds the id and the name of a resource or data source in a state. No refresh can change them.
+type Identity struct {
 	ID, Name string
 	// Attributes names all its attributes. Only id and name are known.
 	Attributes []string
@@ -101,8 +101,8 @@ func (c *Config) Evaluate(ctx context.Context, run Run, applied *Applied) Evalua
 }
 
 func (c *Config) newView(b *budget) *View {
-	v := &View{budget: b, functions: maps.Clone(functions), instances: map[*Module][]*scope{}}
-	v.root = &scope{view: v, module: c.Root}
+	v := &View{budget: b, functions: maps.Clone(functions), instances: map[*Module][]*moduleScope{}}
+	v.root = &moduleScope{view: v, module: c.Root}
 	if c.openFolder != nil {
 		maps.Copy(v.functions, c.fileFunctions(b))
 	}

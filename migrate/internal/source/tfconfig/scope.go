@@ -16,8 +16,8 @@ import (
 // bindings are the variables of the loops around an expression: each, count, or the iterator of a dynamic block.
 type bindings = map[string]cty.Value
 
-// scope is one instance of a module, and caches the values in it.
-type scope struct {
+// moduleScope is one instance of a module, and caches the values in it.
+type moduleScope struct {
 	view   *View
 	module *Module
 	// address has its instance keys. The root's is empty.
@@ -25,19 +25,19 @@ type scope struct {
 	// open is as in [Instance].
 	open bool
 	// caller is the scope of the module block, and bound holds each or count there.
-	caller *scope
+	caller *moduleScope
 	bound  bindings
 
 	values     map[valueKey]cty.Value
 	expansions map[*Block]expansion
-	called     map[string]*scope // by address
+	called     map[string]*moduleScope // by address
 }
 
 // valueKey names a cached value. For a module, output is the one output that is needed, or "" for all of them.
 type valueKey struct{ root, name, output string }
 
 // eval never fails: an expression that is nil or cannot be evaluated is unknown.
-func (s *scope) eval(expr hcl.Expression, bound bindings) cty.Value {
+func (s *moduleScope) eval(expr hcl.Expression, bound bindings) cty.Value {
 	if expr == nil {
 		return cty.DynamicVal
 	}
@@ -46,7 +46,7 @@ func (s *scope) eval(expr hcl.Expression, bound bindings) cty.Value {
 }
 
 // traverse evaluates a reference. A loop's variable in ctx hides the names of the scope, which may be nil.
-func (s *scope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+func (s *moduleScope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	for inner := ctx; inner != nil; inner = inner.Parent() {
 		if v, isBound := inner.Variables[t.RootName()]; isBound {
 			return t[1:].TraverseRel(v)
@@ -59,7 +59,7 @@ func (s *scope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.
 	return t[len(t)-len(to.rest):].TraverseRel(s.value(to))
 }
 
-func (s *scope) value(to Referent) cty.Value {
+func (s *moduleScope) value(to Referent) cty.Value {
 	key := valueKey{root: to.Root, name: to.Name}
 	if to.Call != nil {
 		key.output, _ = to.member()
@@ -75,7 +75,7 @@ func (s *scope) value(to Referent) cty.Value {
 	return s.values[key]
 }
 
-func (s *scope) compute(to Referent) cty.Value {
+func (s *moduleScope) compute(to Referent) cty.Value {
 	m := s.module
 	switch to.Root {
 	case "local", outputRoot:
@@ -108,7 +108,7 @@ func (s *scope) compute(to Referent) cty.Value {
 
 // calledModule evaluates only the outputs that a reference picks. The module's other outputs may depend on
 // the very expression that is being evaluated.
-func (s *scope) calledModule(to Referent) cty.Value {
+func (s *moduleScope) calledModule(to Referent) cty.Value {
 	outputs := to.outputs()
 	return s.allInstances(to.Block, func(t turn) cty.Value {
 		values := map[string]cty.Value{}
@@ -128,7 +128,7 @@ var namedResources = map[string][]string{
 
 // resource evaluates a reference to a resource or a data source. All that is known are
 // the names of the [namedResources], and the ids and names of what the state has.
-func (s *scope) resource(to Referent) cty.Value {
+func (s *moduleScope) resource(to Referent) cty.Value {
 	run := s.view.run
 	address := to.String()
 	resourceType, _, _ := strings.Cut(strings.TrimPrefix(address, "data."), ".")
@@ -172,7 +172,7 @@ func partlyKnown(attributes []string, known map[string]cty.Value) cty.Value {
 
 // allInstances returns what a reference to a whole block gives: its one instance,
 // a tuple of instances under count, or an object of them under for_each.
-func (s *scope) allInstances(b *Block, valueOf func(turn) cty.Value) cty.Value {
+func (s *moduleScope) allInstances(b *Block, valueOf func(turn) cty.Value) cty.Value {
 	instances := s.expand(b)
 	switch {
 	case instances.open:
@@ -194,13 +194,13 @@ func (s *scope) allInstances(b *Block, valueOf func(turn) cty.Value) cty.Value {
 }
 
 // call returns the scope of one instance of a called module.
-func (s *scope) call(c *Call, t turn) *scope {
+func (s *moduleScope) call(c *Call, t turn) *moduleScope {
 	address := JoinAddress(s.address, "module."+c.Name+t.key)
 	if s.called == nil {
-		s.called = map[string]*scope{}
+		s.called = map[string]*moduleScope{}
 	}
 	if s.called[address] == nil {
-		s.called[address] = &scope{
+		s.called[address] = &moduleScope{
 			view: s.view, module: c.Module, address: address, open: s.open || t.open, caller: s, bound: t.bound,
 		}
 	}
@@ -208,7 +208,7 @@ func (s *scope) call(c *Call, t turn) *scope {
 }
 
 // variable evaluates a variable, with its default and its type.
-func (s *scope) variable(to Referent) cty.Value {
+func (s *moduleScope) variable(to Referent) cty.Value {
 	decl := to.Block
 	limits := s.view.budget
 	v, isGiven := s.given(to)
@@ -239,7 +239,7 @@ func (s *scope) variable(to Referent) cty.Value {
 
 // given returns what the module's call passes for a variable, or what the run gives to a root variable.
 // It returns false if the default applies.
-func (s *scope) given(to Referent) (cty.Value, bool) {
+func (s *moduleScope) given(to Referent) (cty.Value, bool) {
 	if s.caller != nil {
 		passed := to.argument().Expr
 		return s.caller.eval(passed, s.bound), passed != nil
@@ -256,7 +256,7 @@ func (s *scope) given(to Referent) (cty.Value, bool) {
 
 // markIfSensitive heeds the sensitive argument of a variable or an output, whose block may be nil.
 // The results of [Module.Eval] are never shown to the user, so they get no marks.
-func (s *scope) markIfSensitive(decl *Block, v cty.Value) cty.Value {
+func (s *moduleScope) markIfSensitive(decl *Block, v cty.Value) cty.Value {
 	flag := decl.Expr("sensitive")
 	if s.view.run == nil || flag == nil || s.view.budget.constant(flag).RawEquals(cty.False) {
 		return v

@@ -42,7 +42,7 @@ func (i *Import) MayBeOfRule() bool {
 // ImportInstances returns the instances of an import block. Each has the address that it imports to,
 // and is open if a key in that address is unknown.
 func (v *View) ImportInstances(i *Import) []Instance {
-	return v.instancesOf(i.Module, &i.Block, func(s *scope, t turn) Instance {
+	return v.instancesOf(i.Module, &i.Block, func(s *moduleScope, t turn) Instance {
 		to, known := s.spell(i.Expr("to"), t.bound)
 		return s.instance(&i.Block, to, turn{bound: t.bound, open: !known})
 	})

@@ -55,7 +55,7 @@ func (q query) next() (step string, rest query) {
 
 // traceScope is a trace at the place of one expression.
 type traceScope struct {
-	*Origin
+	*Provenance
 	seen   map[visit]bool
 	module *Module
 	owner  *Block // as in [Definition]
@@ -72,7 +72,7 @@ type visit struct {
 }
 
 func newTrace(m *Module, owner *Block) traceScope {
-	return traceScope{Origin: &Origin{}, seen: map[visit]bool{}, module: m, owner: owner}
+	return traceScope{Provenance: &Provenance{}, seen: map[visit]bool{}, module: m, owner: owner}
 }
 
 // enter traces an expression in another place. It does so once for each query, so that a cycle ends.
@@ -83,7 +83,7 @@ func (s traceScope) enter(d Definition, q query) {
 	key := visit{module: d.Module, at: d.Expr.Range(), part: strings.Join(q.part, "."), traits: q.traits}
 	if !s.seen[key] {
 		s.seen[key] = true
-		traceScope{Origin: s.Origin, seen: s.seen, module: d.Module, owner: d.Owner}.follow(d.Expr, q)
+		traceScope{Provenance: s.Provenance, seen: s.seen, module: d.Module, owner: d.Owner}.follow(d.Expr, q)
 	}
 }
 

@@ -10,18 +10,18 @@ import (
 func TestTraceFollowsOnePartOfAValue(t *testing.T) {
 	surroundings := block(`variable "secret"`, "sensitive = true") + block(`resource "random_id" "x"`) + call("m", "./m", "in = var.secret") +
 		block("locals", `rules = [{ name = "a", from = var.secret, id = random_id.x.hex }]`)
-	secret := Origin{Sensitive: "var.secret", RootVariables: []string{"secret"}}
+	secret := Provenance{Sensitive: "var.secret", RootVariables: []string{"secret"}}
 	for _, tc := range []struct {
 		expr string
-		want Origin
+		want Provenance
 	}{
 		{expr: "local.rules[0].name"},
 		{expr: "local.rules[0].from", want: secret},
-		{expr: "local.rules[0].id", want: Origin{AfterApply: "random_id.x.hex"}},
+		{expr: "local.rules[0].id", want: Provenance{AfterApply: "random_id.x.hex"}},
 		{expr: "length(local.rules)"},
 		{expr: "{ for r in local.rules : r.name => r... }.a[0].from", want: secret},
 		{expr: "{ for r in local.rules : r.name => r... }.a[0].name"},
-		{expr: "[for i, r in local.rules : i][0]", want: Origin{ByPosition: true}},
+		{expr: "[for i, r in local.rules : i][0]", want: Provenance{ByPosition: true}},
 		{expr: "{ for i, r in local.rules : i => r.name }"},
 		{expr: "module.m.constant"},
 		{expr: "[for output in module.m : output]", want: secret},

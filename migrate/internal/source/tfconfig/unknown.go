@@ -34,7 +34,7 @@ func (v *View) UnknownInCall(c *Call) *declared.Expression {
 }
 
 // firstUnknown searches some expressions of a block, which may be nil.
-func (s *scope) firstUnknown(owner *Block, exprs ...hcl.Expression) (first *declared.Expression) {
+func (s *moduleScope) firstUnknown(owner *Block, exprs ...hcl.Expression) (first *declared.Expression) {
 	blame := func(text string, at hcl.Range) {
 		first = &declared.Expression{Text: text, File: at.Filename, Line: at.Start.Line}
 		first.HasVarFile = s.view.run.Complete
@@ -69,7 +69,7 @@ func (s *scope) firstUnknown(owner *Block, exprs ...hcl.Expression) (first *decl
 var outsideRoots = []string{"var", "module", "data", "ephemeral", "terraform", "path"}
 
 // above returns the instance of a module on the path of calls that leads to s. That may be s itself.
-func (s *scope) above(m *Module) *scope {
+func (s *moduleScope) above(m *Module) *moduleScope {
 	for s.module != m {
 		s = s.caller
 	}

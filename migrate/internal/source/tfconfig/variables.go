@@ -23,7 +23,7 @@ import (
 
 // Variables are the values given to a root module. The zero value gives none.
 type Variables struct {
-	given map[string]given
+	given map[string]givenValue
 	// planned is set if the values come from a plan, so that its apply has the same values.
 	planned bool
 	// Notes name the variable files that could not be read.
@@ -32,8 +32,8 @@ type Variables struct {
 	Paths []string
 }
 
-// given is one variable's value: an expression from a file, or the text of an environment variable.
-type given struct {
+// givenValue is one variable's value: an expression from a file, or the text of an environment variable.
+type givenValue struct {
 	expr hcl.Expression
 	text string
 }
@@ -41,11 +41,11 @@ type given struct {
 // ReadVariables gathers the values that Terraform would use in dir. A later value
 // wins: TF_VAR_ entries of environ, terraform.tfvars, *.auto.tfvars, varFiles.
 func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
-	v := Variables{given: map[string]given{}}
+	v := Variables{given: map[string]givenValue{}}
 	for _, entry := range environ {
 		name, text, _ := strings.Cut(entry, "=")
 		if name, ok := strings.CutPrefix(name, "TF_VAR_"); ok {
-			v.given[name] = given{text: text}
+			v.given[name] = givenValue{text: text}
 		}
 	}
 	for _, path := range AutomaticVarFiles(os.DirFS(dir), dir) {
@@ -85,10 +85,14 @@ func AutomaticVarFiles(files fs.FS, dir string) []string {
 
 func (v *Variables) readFile(path string) error {
 	v.Paths = append(v.Paths, path)
-	return v.readFileIn(folder{files: os.DirFS(filepath.Dir(path)), dir: filepath.Dir(path)}, filepath.Base(path))
+	return v.readFileIn(cutFileName(path))
 }
 
-func (v *Variables) readFileIn(dir folder, name string) error {
+func cutFileName(path string) (parent moduleFolder, name string) {
+	return moduleFolder{files: os.DirFS(filepath.Dir(path)), dir: filepath.Dir(path)}, filepath.Base(path)
+}
+
+func (v *Variables) readFileIn(dir moduleFolder, name string) error {
 	file, err := readFile(dir, name)
 	if err != nil {
 		return err
@@ -101,7 +105,7 @@ func (v *Variables) readFileIn(dir folder, name string) error {
 		return err
 	}
 	for name, a := range attrs {
-		v.given[name] = given{expr: a.Expr}
+		v.given[name] = givenValue{expr: a.Expr}
 	}
 	return nil
 }
@@ -109,15 +113,15 @@ func (v *Variables) readFileIn(dir folder, name string) error {
 // InTree reads the variable files of v from a Git commit's tree, in which the root module is at dir. nameInTree maps
 // a path on disk to the tree. A file that the tree lacks, perhaps because it is never committed, is read from disk.
 func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
-	old := Variables{given: map[string]given{}}
+	old := Variables{given: map[string]givenValue{}}
 	if root, err := fs.Sub(tree, dir); err == nil {
 		for _, path := range AutomaticVarFiles(root, dir) {
-			_ = old.readFileIn(folder{files: tree}, filepath.ToSlash(path)) // a broken file gives no values
+			_ = old.readFileIn(moduleFolder{files: tree}, filepath.ToSlash(path)) // a broken file gives no values
 		}
 	}
 	for _, path := range v.Paths {
 		name, inTree := nameInTree(path)
-		if !inTree || old.readFileIn(folder{files: tree}, name) != nil {
+		if !inTree || old.readFileIn(moduleFolder{files: tree}, name) != nil {
 			_ = old.readFile(path) // v.Notes names a broken file already
 		}
 	}
@@ -126,7 +130,7 @@ func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (strin
 
 // Over returns v, with the values of fallback for the variables that v lacks.
 func (v Variables) Over(fallback Variables) Variables {
-	merged := map[string]given{}
+	merged := map[string]givenValue{}
 	maps.Copy(merged, fallback.given)
 	maps.Copy(merged, v.given)
 	v.given = merged
@@ -141,21 +145,21 @@ func (v *Variables) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(dec, &all); err != nil {
 		return err
 	}
-	*v = Variables{given: map[string]given{}, planned: true}
+	*v = Variables{given: map[string]givenValue{}, planned: true}
 	for name, variable := range all {
 		// A plan shows an ephemeral variable with no value.
 		if checkJSON(variable.Value, maxNesting) != nil || len(variable.Value) == 0 {
 			continue
 		}
 		if expr, diags := hcljson.ParseExpression(variable.Value, "var."+name); !diags.HasErrors() {
-			v.given[name] = given{expr: expr}
+			v.given[name] = givenValue{expr: expr}
 		}
 	}
 	return nil
 }
 
 // value returns what is given for the variable that decl declares.
-func (g given) value(decl *Block, b *budget) cty.Value {
+func (g givenValue) value(decl *Block, b *budget) cty.Value {
 	switch {
 	case g.expr != nil:
 		return b.constant(g.expr)
@@ -190,7 +194,7 @@ func (c *Config) BackendSetting(ctx context.Context, name string, variables Vari
 // ReadBackendConfig reads a file that `init -backend-config` takes. A value that is not a constant
 // string, number or boolean is "". A workspaces block gives names such as "workspaces.name".
 func ReadBackendConfig(ctx context.Context, path string) (map[string]string, error) {
-	file, err := readFile(folder{files: os.DirFS(filepath.Dir(path)), dir: filepath.Dir(path)}, filepath.Base(path))
+	file, err := readFile(cutFileName(path))
 	if err == nil {
 		err = file.parseOnce()
 	}

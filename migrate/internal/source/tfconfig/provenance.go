@@ -11,8 +11,8 @@ import (
 
 // This file has the questions that the tracer answers about where a value comes from.
 
-// Origin says where a value comes from.
-type Origin struct {
+// Provenance says where a value comes from.
+type Provenance struct {
 	// Sensitive names a sensitive source, and AfterApply a source that is "known after apply". Either may be empty.
 	Sensitive, AfterApply string
 	// ByPosition is set if the value depends on an element's position in a list.
@@ -34,9 +34,9 @@ type Loop struct {
 	Key, Value string
 }
 
-// Trace returns the origin of expressions in the resource's block. If they are in the body of a loop, the origin also
+// Trace returns the provenance of expressions in the resource's block. If they are in the body of a loop, it also
 // covers the loop's keys and filter. The loop and any expression may be nil.
-func (r *Resource) Trace(loop *Loop, exprs ...hcl.Expression) Origin {
+func (r *Resource) Trace(loop *Loop, exprs ...hcl.Expression) Provenance {
 	scope := newTrace(r.Module, &r.Block)
 	q := query{traits: sensitivity | afterApply | position | definition}
 	if loop != nil {
@@ -45,10 +45,10 @@ func (r *Resource) Trace(loop *Loop, exprs ...hcl.Expression) Origin {
 	for _, e := range exprs {
 		scope.follow(e, q)
 	}
-	return *scope.Origin
+	return *scope.Provenance
 }
 
-// Definitions returns [Origin.Definitions] for an expression of the module.
+// Definitions returns [Provenance.Definitions] for an expression of the module.
 func (m *Module) Definitions(e hcl.Expression) []Definition {
 	scope := newTrace(m, nil)
 	scope.follow(e, query{traits: definition})
