@@ -156,7 +156,7 @@ func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 		return
 	}
 	switch owner := p.owners.of(g.ID); {
-	case owner != "" && !isInState: // the rules are for a run in another folder
+	case owner != nil && !isInState: // the rules are for a run in another folder
 		return
 	case !isInState || p.state.Groups[i].Resource.Address == "":
 		p.pointElsewhere(g.ID, nsg.Names(rules), owner, isInState)
@@ -207,15 +207,18 @@ func (p *adoptionPicker) note(g *GroupPlan, why, rule string) {
 
 // pointElsewhere gives the command that declares rules whose NSG is not this folder's. The finding is a refusal if the
 // rules were picked by --adopt, and the folder has other rules in that NSG.
-func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner string, hasOtherRules bool) {
+func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner *Source, hasOtherRules bool) {
 	p.markUsed(id, rules...)
 	why := "no root module that was read declares that NSG"
 	hint := "If another root module declares it, adopt them there. To declare the NSG with its rules, run:"
-	command := p.command("import", "--into", p.dir, "-g", id.ResourceGroup, "--nsg-name", id.Name)
-	if owner != "" {
-		why = owner + " declares that NSG"
+	command := p.withInputs("nsgtidy", "import", "--into", p.dir, "-g", id.ResourceGroup, "--nsg-name", id.Name)
+	if owner != nil {
+		why = owner.Path + " declares that NSG"
 		hint = "To adopt them there, run:"
-		command = p.command("migrate", "--terraform", tfrun.FolderOf(owner))
+		if !owner.Rewritable {
+			owner = &Source{Path: tfrun.FolderOf(owner.Path)}
+		}
+		command = p.withInputs(owner.MigrateCommand()...)
 		for _, glob := range p.patterns {
 			command = append(command, "--adopt", glob)
 		}
@@ -228,9 +231,8 @@ func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner string,
 	p.findings = append(p.findings, finding.WithCommand(command...))
 }
 
-// command returns a command that reads the same export and the same sheet as this run.
-func (p *adoptionPicker) command(args ...string) []string {
-	words := append([]string{"nsgtidy"}, args...)
+// withInputs makes a command read the same export and the same sheet as this run.
+func (p *adoptionPicker) withInputs(words ...string) []string {
 	for _, file := range p.NSGs.From {
 		words = append(words, "--from", file)
 	}
@@ -268,6 +270,6 @@ func (p *adoptionPicker) noteUnusedGlobs() {
 			"No unmanaged rule of this folder's NSGs matches --adopt "+pattern+".",
 			"If the names of inline rules cannot be evaluated, every rule in the state counts as declared: "+
 				"apply the migration first, then adopt. If the rule is in an NSG that no root module declares, run:",
-		).WithCommand(p.command("import", "--into", p.dir, "--all")...))
+		).WithCommand(p.withInputs("nsgtidy", "import", "--into", p.dir, "--all")...))
 	}
 }

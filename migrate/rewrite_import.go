@@ -135,8 +135,8 @@ func (r *run) subscriptionsOf(dir string) (subscriptions []string) {
 
 // owner is a source that has an NSG's own resource, in its state or in its code.
 type owner struct {
-	id   nsg.ID
-	path string
+	id nsg.ID
+	*Source
 }
 
 // ownerIndex holds the owners by the NSG's name in lower case. An id with a [tfconfig.Gap] is under "".
@@ -156,20 +156,20 @@ func (d *Declared) owners(ctx context.Context) ownerIndex {
 			if strings.Contains(id.ResourceGroup+id.Name, tfconfig.Gap) {
 				name = ""
 			}
-			index[name] = append(index[name], owner{id: id, path: read.Path})
+			index[name] = append(index[name], owner{id: id, Source: &read.SourceSummary})
 		}
 	}
 	return index
 }
 
-// of returns the path of a source that declares an NSG, or "".
-func (index ownerIndex) of(id nsg.ID) string {
+// of returns a source that declares an NSG, or nil.
+func (index ownerIndex) of(id nsg.ID) *Source {
 	for _, candidate := range index[id.Key().Name] {
 		if declared.Fits(candidate.id, id) {
-			return candidate.path
+			return candidate.Source
 		}
 	}
-	return ""
+	return nil
 }
 
 // importPicker chooses the NSGs, rules and attachments that import declares.
@@ -184,7 +184,7 @@ func (p *importPicker) note(message string, rules ...string) {
 }
 
 func (p *importPicker) pick(ctx context.Context, all []*GroupPlan) ([]nsg.Group, error) {
-	groups := lists.Filter(all, func(g *GroupPlan) bool { return p.owners.of(g.ID) == "" })
+	groups := lists.Filter(all, func(g *GroupPlan) bool { return p.owners.of(g.ID) == nil })
 	if count := len(all) - len(groups); count > 0 {
 		p.note(fmt.Sprintf("Terraform declares %d of the %d NSGs already.", count, len(all)))
 	}
@@ -264,7 +264,7 @@ func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 		if root.Unread != nil {
 			why = root.Unread.Error()
 		}
-		unnamed := lists.Filter(p.owners[""], func(o owner) bool { return o.path == root.Path })
+		unnamed := lists.Filter(p.owners[""], func(o owner) bool { return o.Path == root.Path })
 		isDoubted := func(g *GroupPlan) bool {
 			return root.Unread != nil || slices.ContainsFunc(unnamed, func(o owner) bool {
 				return tfconfig.FitsGaps(o.id.Name, g.ID.Name) &&

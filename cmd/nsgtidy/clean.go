@@ -84,12 +84,12 @@ func goAheadCommandFor(request migrate.CleanRequest, plan *migrate.Plan) []strin
 	switch {
 	case request.SavePlan != "":
 		// The file holds all the other flags.
-		command = []string{"nsgtidy", "clean", "--saved-plan", report.PathWord(request.SavePlan)}
+		command = []string{"nsgtidy", "clean", "--saved-plan", nsg.PathWord(request.SavePlan)}
 	case request.SavedPlan != "":
-		command = append(command, "--saved-plan", report.PathWord(request.SavedPlan))
+		command = append(command, "--saved-plan", nsg.PathWord(request.SavedPlan))
 	}
 	if request.BackupDir != migrate.DefaultBackupDir {
-		command = append(command, "--backup-dir", report.PathWord(request.BackupDir))
+		command = append(command, "--backup-dir", nsg.PathWord(request.BackupDir))
 	}
 	return command
 }

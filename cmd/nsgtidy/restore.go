@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
@@ -62,7 +63,7 @@ func backupFiles(operands []string) (paths []string, err error) {
 	for _, operand := range operands {
 		info, err := os.Stat(operand)
 		if err == nil && info.IsDir() {
-			all := report.Command(report.PathWord(filepath.Clean(operand))) + "/*.json"
+			all := report.Command(nsg.PathWord(filepath.Clean(operand))) + "/*.json"
 			return nil, errorWithHint(operand+" is a folder, not a backup",
 				"name the backup of the run to undo, or all of them with "+all)
 		}

@@ -79,6 +79,14 @@ func (f Finding) WithCommand(words ...string) Finding {
 	return f
 }
 
+// PathWord spells a path for a hint's command, so that the command does not take the path for a flag.
+func PathWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		return "./" + path
+	}
+	return path
+}
+
 // WithSnippet returns the finding with lines of HCL or YAML after its hint.
 func (f Finding) WithSnippet(lines ...string) Finding {
 	f.Snippet = strings.Join(lines, "\n")

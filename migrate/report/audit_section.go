@@ -184,7 +184,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	case r.Decision != nil && r.Decision.Choice == "adopt":
 		choices = "A rule is marked adopt in " + r.Decision.File + "."
 		adopt = " To write its Terraform code, run:"
-		adoptFlags = []string{"--decisions", PathWord(r.Decision.File)}
+		adoptFlags = []string{"--decisions", nsg.PathWord(r.Decision.File)}
 	case l.Decisions != "":
 		return step("In " + l.Decisions + ", write delete, keep or adopt for each rule.")
 	case len(l.Sources) == 0 && !hasDeclaredRules(g):
@@ -192,9 +192,8 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	}
 	for _, source := range l.sources.of(g.ID) {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
-		// migrate edits only a root module's folder, in its selected workspace.
-		if declaresNSG && isFolder(source) && source.Program != terragrunt && source.Selected {
-			return step(choices+adopt, adoptCommand(source, adoptFlags))
+		if declaresNSG && source.Rewritable {
+			return step(choices+adopt, source.MigrateCommand(adoptFlags...))
 		}
 	}
 	if len(g.DeclaredBy) == 0 {
@@ -202,19 +201,4 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 			[]string{"nsgtidy", "import", "--into", "DIR", "-g", "RESOURCE_GROUP", "--nsg-name", "NSG"})
 	}
 	return step(choices)
-}
-
-// adoptCommand declares a rule in a folder. Its flags choose the state that this run read there.
-func adoptCommand(folder *migrate.Source, adoptFlags []string) []string {
-	command := append([]string{"nsgtidy", "migrate", "--terraform", PathWord(folder.Path)}, adoptFlags...)
-	if folder.Environment != "" {
-		return append(command, "--environment", folder.Environment)
-	}
-	for _, entry := range folder.BackendConfig {
-		command = append(command, "--backend-config", entry)
-	}
-	for _, path := range folder.VarFiles {
-		command = append(command, "--var-file", PathWord(path))
-	}
-	return command
 }

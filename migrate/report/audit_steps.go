@@ -105,7 +105,7 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 
 // RestoreCommand returns the words of the command that restores some backups.
 func RestoreCommand(backups []string) []string {
-	return append([]string{"nsgtidy", "restore"}, lists.Map(backups, PathWord)...)
+	return append([]string{"nsgtidy", "restore"}, lists.Map(backups, nsg.PathWord)...)
 }
 
 func closedAPort(g *migrate.GroupPlan) bool {
@@ -184,7 +184,7 @@ func refreshCommand(folder *migrate.Source) []string {
 	switch {
 	case filepath.Clean(folder.Path) == ".":
 	case folder.Program == terragrunt:
-		command = append(command, "--working-dir", PathWord(folder.Path))
+		command = append(command, "--working-dir", nsg.PathWord(folder.Path))
 	default:
 		command = append(command, "-chdir="+folder.Path)
 	}

@@ -51,11 +51,3 @@ func Command(words ...string) string {
 	// A bracket always ends up within single quotes. There '' breaks up a logging command, and changes no word.
 	return bracketCommand.ReplaceAllString(shellescape.QuoteCommand(words), `$1''[`)
 }
-
-// PathWord spells a path so that no command takes it for a flag.
-func PathWord(path string) string {
-	if strings.HasPrefix(path, "-") {
-		return "./" + path
-	}
-	return path
-}

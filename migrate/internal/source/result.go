@@ -143,6 +143,7 @@ func (r Result) labelled() Result {
 		flags := r.pairedRoot.EnvironmentOf(*j.blob)
 		r.VarFiles = flags.VarFiles
 		r.BackendConfig = flags.BackendConfig
+		r.Rewritable = flags.BackendConfig != nil && !roots.IsUnit(r.Path) // no flag chooses another workspace
 	case j.blob != nil:
 		r.Path = j.blob.Address()
 		r.Name = r.Path

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -136,14 +135,11 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
 		hint = fmt.Sprintf(`The rule %q is marked "adopt" in %s.`, r.Name, row.Place())
 	case row != nil:
 		hint = fmt.Sprintf(`Write delete, keep or adopt for %q in %s.`, r.Name, row.Place())
-	case owner.Folder == "":
+	case owner.Folder == nil:
 		hint = howToDelete(f, r) + " To keep it, declare it in Terraform, or add --keep " + glob + "."
 	default:
 		hint = howToDelete(f, r) + " To declare it, run:"
-		command = migrateCommand(owner) + " --adopt " + glob
-		if owner.Environment != "" {
-			command += " --environment " + shellescape.Quote(owner.Environment)
-		}
+		command = shellescape.QuoteCommand(owner.Folder.MigrateCommand("--adopt", names.Escape(r.Name)))
 	}
 	return hint, command
 }
@@ -179,10 +175,6 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 		flags += ", and with any other flag that a safety check asks for"
 	}
 	return fmt.Sprintf("To delete %q%s, run clean with%s.", r.Name, consequence, flags)
-}
-
-func migrateCommand(owner *declared.Ownership) string {
-	return "nsgtidy migrate --terraform " + shellescape.Quote(cmp.Or(owner.Folder, "DIR"))
 }
 
 var declaredTwice = Register(Kind{

@@ -181,8 +181,8 @@ func howToEvaluate(owner *declared.Ownership, blocker *declared.Expression) stri
 
 // howToReadCode says how to let the run see the NSG's own block.
 func howToReadCode(owner *declared.Ownership) string {
-	if owner.Folder != "" && strings.HasPrefix(owner.Resource.Address, "module.") {
-		return "The NSG's module was not found. Run `terraform get` in " + owner.Folder +
+	if owner.Folder != nil && strings.HasPrefix(owner.Resource.Address, "module.") {
+		return "The NSG's module was not found. Run `terraform get` in " + owner.Folder.Path +
 			", or check out the folder that the module's source names."
 	}
 	return "Pass the configuration folder as --terraform."

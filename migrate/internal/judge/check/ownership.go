@@ -42,9 +42,10 @@ func guardOwnership(f *Facts) (findings []nsg.Finding) {
 		report = (*Kind).Refusal
 	}
 	if f.Owner.Mixed {
+		folder := cmp.Or(f.Owner.Folder, &declared.SourceSummary{Path: "DIR"})
 		findings = append(findings, report(MixedOwnership,
 			"The NSG has both inline and standalone rules, and an apply can delete the standalone rules.",
-			"Run "+migrateCommand(&f.Owner)+" to make them all standalone."))
+			"Run "+shellescape.QuoteCommand(folder.MigrateCommand())+" to make them all standalone."))
 	}
 	if f.Owner.Locked {
 		findings = append(findings, report(applyRunning, "The Terraform state is locked, so an apply may be running.",

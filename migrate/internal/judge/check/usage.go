@@ -139,13 +139,10 @@ var missedRule = Register(Kind{
 
 // MissedSinceBackup is the finding for a deleted rule that has hits. backup is the path of the file with the rule.
 func MissedSinceBackup(r nsg.Rule, u *nsg.Usage, backup string) nsg.Finding {
-	if strings.HasPrefix(backup, "-") {
-		backup = "./" + backup
-	}
 	message := fmt.Sprintf("The deleted rule %q %s. The NSG %s that traffic%s, last on %s.",
 		r.Name, u.Reason, Verb(r.Access.Opposite()), describeFlows(r.Direction, u, u.Hits), lastSeen(u))
 	return missedRule.New(message, "To put back only this rule, run:", r.Name).
-		WithCommand("nsgtidy", "restore", backup, "--only", names.Escape(r.Name))
+		WithCommand("nsgtidy", "restore", nsg.PathWord(backup), "--only", names.Escape(r.Name))
 }
 
 var cutsTraffic = Register(Kind{

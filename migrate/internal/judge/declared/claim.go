@@ -144,6 +144,24 @@ type SourceSummary struct {
 	BackendConfig []string `json:"-"`
 	// NeedsInit is set if Program would not reach this state in the folder as it is now.
 	NeedsInit bool `json:"-"`
+	// Rewritable is set if Path is a root module that "nsgtidy migrate" takes as it is.
+	Rewritable bool `json:"-"`
+}
+
+// MigrateCommand returns the words of "nsgtidy migrate" for a rewritable source. After the given
+// flags come the flags that choose the state and the variables that this run read.
+func (s SourceSummary) MigrateCommand(flags ...string) []string {
+	command := append([]string{"nsgtidy", "migrate", "--terraform", nsg.PathWord(s.Path)}, flags...)
+	if s.Environment != "" {
+		return append(command, "--environment", s.Environment)
+	}
+	for _, entry := range s.BackendConfig {
+		command = append(command, "--backend-config", entry)
+	}
+	for _, path := range s.VarFiles {
+		command = append(command, "--var-file", nsg.PathWord(path))
+	}
+	return command
 }
 
 // Cause is the Reason without the source's own name and path, which an error usually
@@ -155,8 +173,6 @@ func (s SourceSummary) Cause() string {
 // Source is what one folder in one workspace, one state or one plan says.
 type Source struct {
 	SourceSummary
-	// Rewritable is set if Path is a root module that "nsgtidy migrate" takes as it is.
-	Rewritable bool
 	// Owner identifies the state, and is the same for a folder and its state file. It defaults to Name.
 	Owner  string
 	IsPlan bool

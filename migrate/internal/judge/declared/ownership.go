@@ -16,11 +16,9 @@ type Ownership struct {
 	Sources []string
 	// Resource is the NSG's own resource, in one of Sources. Its Address may be empty.
 	Resource nsg.Origin
-	// Folder is one of Sources that migrate can rewrite, if any. The folder of Resource is preferred.
-	Folder string
-	// Environment is the environment of Folder that has the NSG, if any.
-	Environment string
-	Claims      []Claim
+	// Folder is one of Sources that migrate can rewrite, or nil. The folder of Resource is preferred.
+	Folder *SourceSummary
+	Claims []Claim
 	// Planned is set if one of Sources is a plan.
 	Planned bool
 	// Mixed is set if an apply enforces inline rules beside standalone rules.
@@ -83,9 +81,8 @@ func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 		if e.hasResource() {
 			o.Resource = e.Resource
 		}
-		if e.source.Rewritable && (o.Folder == "" || e.hasResource()) {
-			o.Folder = e.source.Path
-			o.Environment = e.source.Environment
+		if e.source.Rewritable && (o.Folder == nil || e.hasResource()) {
+			o.Folder = &e.source.SourceSummary
 		}
 		if e.source.MayBeStale {
 			o.StaleStates = append(o.StaleStates, e.source.Name)
