@@ -45,7 +45,7 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 // before its first write. The user may have taken minutes to agree.
 func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
 	for _, result := range cmp.Or(d, &Declared{}).reading.Results { // d is nil if a caller has built the Plan
-		if result.ApplyStarted == nil || !slices.ContainsFunc(result.SourceSummary.Groups, id.Matches) {
+		if result.ApplyStarted == nil || !slices.ContainsFunc(result.NSGs, id.Matches) {
 			continue
 		}
 		started, err := result.ApplyStarted(ctx)

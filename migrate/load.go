@@ -122,7 +122,7 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 		}
 		nsgs.ChosenBy = append(nsgs.ChosenBy, choosing[0])
 		nsgs.Err = cmp.Or(nsgs.Err, r.NoState)
-		for _, id := range r.SourceSummary.Groups {
+		for _, id := range r.NSGs {
 			isChosen[id.Key()] = true
 		}
 		nsgs.Unlocated = append(nsgs.Unlocated, r.Unlocated...)

@@ -54,7 +54,7 @@ func (r *Report) indexSources() sourceIndex {
 		if source.OnlyProtects && !r.Resumed { // a saved plan's own sources are read again only to protect
 			continue
 		}
-		for _, id := range source.Groups {
+		for _, id := range source.NSGs {
 			index[indexKey(id)] = append(index[indexKey(id)], declaringSource{id, source})
 		}
 	}

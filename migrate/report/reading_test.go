@@ -14,7 +14,7 @@ func inOwnRoots(r *Report) *Report {
 	for i, g := range r.Groups {
 		path := fmt.Sprintf("envs/%03d", i)
 		r.Sources = append(r.Sources, migrate.Source{
-			Name: path, Path: path, Program: "tofu", Selected: true, Groups: []nsg.ID{g.ID},
+			Name: path, Path: path, Program: "tofu", Selected: true, NSGs: []nsg.ID{g.ID},
 		})
 	}
 	return r

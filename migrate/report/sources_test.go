@@ -26,11 +26,11 @@ func TestTheRefreshHintNamesOnlyTheStatesOfChangedGroups(t *testing.T) {
 	r := stopped(t)
 	db, web := []nsg.ID{r.Groups[0].ID}, []nsg.ID{r.Groups[1].ID}
 	r.Sources = []migrate.Source{
-		{Path: "db", Program: "tofu", Selected: true, Groups: db},
-		{Path: "other", Program: "tofu", Selected: true, Groups: web, OnlyProtects: true},
-		{Path: "web tier", Program: "tofu", Selected: true, Groups: web},
-		{Path: ".", Program: "terraform", Workspace: "prod", Groups: web},
-		{Path: "live/web", Program: "terragrunt", Selected: true, Groups: web},
+		{Path: "db", Program: "tofu", Selected: true, NSGs: db},
+		{Path: "other", Program: "tofu", Selected: true, NSGs: web, OnlyProtects: true},
+		{Path: "web tier", Program: "tofu", Selected: true, NSGs: web},
+		{Path: ".", Program: "terraform", Workspace: "prod", NSGs: web},
+		{Path: "live/web", Program: "terragrunt", Selected: true, NSGs: web},
 	}
 	const want = `again:
   tofu '-chdir=web tier' apply -refresh-only
@@ -49,8 +49,8 @@ func TestTheRefreshHintLeavesOutNoChangedNSG(t *testing.T) {
 	db.DeclaredBy = []nsg.Origin{{Source: "db.tfstate"}}
 	db.Rules = nil
 	r.Sources = []migrate.Source{
-		{Path: "db.tfstate", Groups: []nsg.ID{db.ID}},
-		{Path: "web", Program: "tofu", Selected: true, Groups: []nsg.ID{web.ID}},
+		{Path: "db.tfstate", NSGs: []nsg.ID{db.ID}},
+		{Path: "web", Program: "tofu", Selected: true, NSGs: []nsg.ID{web.ID}},
 	}
 	wantAll(t, render(t, r, Text, Style{}),
 		"again:\n  tofu -chdir=web apply -refresh-only\nAlso, in Terraform's folder for db.tfstate, run:\n")

@@ -104,7 +104,7 @@ func Read(ctx context.Context, refs []Ref, options Options) (Reading, error) {
 
 func (r *Reading) add(results ...Result) {
 	for _, result := range results {
-		result.SourceSummary.Groups = lists.Map(result.Groups, func(g declared.Group) nsg.ID { return g.ID })
+		result.NSGs = lists.Map(result.Groups, func(g declared.Group) nsg.ID { return g.ID })
 		r.Results = append(r.Results, result)
 		r.Claims.Add(&result.Source.Source)
 	}

@@ -134,8 +134,8 @@ type SourceSummary struct {
 	Selected bool   `json:"-"`
 	// Files are the files that were read for the source.
 	Files []string `json:"-"`
-	// Groups are the ids of [Source.Groups].
-	Groups []nsg.ID `json:"-"`
+	// NSGs are the NSGs that the source declares, or declares rules for.
+	NSGs []nsg.ID `json:"-"`
 	// Program is the terraform, tofu or terragrunt that a folder is run with.
 	// It is empty for any other source.
 	Program string `json:"-"`
