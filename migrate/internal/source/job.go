@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -153,6 +154,9 @@ func (r *Reading) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 	if whole.givenFile != "" {
 		workspaces = lists.Without(workspaces, whole.folder.WorkspaceOf(whole.givenFile))
 	}
+	workspaces = slices.DeleteFunc(slices.Clone(workspaces), func(workspace string) bool {
+		return workspace != whole.folder.Selected && r.isPostponedEnvironment(whole, workspace)
+	})
 	return lists.Map(workspaces, func(workspace string) *job {
 		part := *whole
 		part.workspace = workspace
@@ -164,8 +168,17 @@ func (r *Reading) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 func (r *Reading) unaskedWorkspaces(j *job) []string {
 	workspaces, _ := j.folder.Workspaces() // a failure is reported if their states are needed
 	return lists.Filter(workspaces, func(workspace string) bool {
-		isEnvironment := func(other job) bool { return other.Path == j.Path && other.Workspace == workspace }
 		isTaken := r.taken[stateKey{state: j.folder.StateID(workspace)}] != nil
-		return !isTaken && !slices.ContainsFunc(r.postponed, isEnvironment)
+		return !isTaken && !r.isPostponedEnvironment(j, workspace)
+	})
+}
+
+// isPostponedEnvironment reports whether a workspace of a job's folder is an environment that only protects.
+// That environment reads the workspace itself, with its own variables.
+func (r *Reading) isPostponedEnvironment(j *job, workspace string) bool {
+	return slices.ContainsFunc(r.postponed, func(other job) bool {
+		hasSameBackend := other.Path == j.Path && other.State == j.State &&
+			slices.Equal(other.BackendConfig, j.BackendConfig)
+		return other.Name != "" && hasSameBackend && cmp.Or(other.Workspace, tfrun.DefaultWorkspace) == workspace
 	})
 }

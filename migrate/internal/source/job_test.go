@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -98,6 +99,23 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	}
 	if err := asked[2].Unread; asked[1].Unread != nil || err == nil || !strings.Contains(err.Error(), "the same state") {
 		t.Errorf("two environments with one state gave %v", err)
+	}
+
+	// With --environment dev --all-workspaces, prod's workspace is still read as prod.
+	prod := in("prod", "prod")
+	prod.OnlyProtects = true
+	reading, err = Read(t.Context(), []Ref{in("dev", "dev"), prod}, Options{AllWorkspaces: true})
+	if err := errors.Join(err, reading.ReadProtecting(t.Context(), nil)); err != nil {
+		t.Fatal(err)
+	}
+	got := lists.Map(reading.Results, func(r Result) string { return fmt.Sprint(r.Name, " ", r.Unread) })
+	want := []string{
+		"root (environment dev) <nil>",
+		"root (environment dev, workspace default) <nil>",
+		"root (environment prod) <nil>",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
