@@ -68,9 +68,7 @@ func (m meter) operand(expr hclsyntax.Expression) hclsyntax.Expression {
 func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 	switch e := Unwrap(expr).(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		return customNode{e, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-			return m.scope.traverse(e.Traversal, ctx)
-		}}
+		return customNode{e, m.scope.reference(e.Traversal)}
 	case *hclsyntax.RelativeTraversalExpr:
 		return &hclsyntax.RelativeTraversalExpr{Source: m.copyNode(e.Source), Traversal: e.Traversal}
 	case *hclsyntax.IndexExpr:

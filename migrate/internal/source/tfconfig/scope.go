@@ -45,18 +45,23 @@ func (s *moduleScope) eval(expr hcl.Expression, bound bindings) cty.Value {
 	return meter{s.view.budget, s}.evaluate(native(expr), ctx)
 }
 
-// traverse evaluates a reference. A loop's variable in ctx hides the names of the scope, which may be nil.
-func (s *moduleScope) traverse(t hcl.Traversal, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	for inner := ctx; inner != nil; inner = inner.Parent() {
-		if v, isBound := inner.Variables[t.RootName()]; isBound {
-			return t[1:].TraverseRel(v)
+// reference returns the evaluator of a reference. A loop's variable hides the names of the scope, which may be nil.
+func (s *moduleScope) reference(t hcl.Traversal) func(*hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	var to *Referent // resolved only once, since a loop evaluates the reference for each element
+	return func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		for inner := ctx; inner != nil; inner = inner.Parent() {
+			if v, isBound := inner.Variables[t.RootName()]; isBound {
+				return t[1:].TraverseRel(v)
+			}
 		}
+		if s == nil {
+			return t.TraverseAbs(ctx) // which reports the unknown name
+		}
+		if to == nil {
+			to = new(Definition{Module: s.module}.Resolve(Steps(t)))
+		}
+		return t[len(t)-len(to.rest):].TraverseRel(s.value(*to))
 	}
-	if s == nil {
-		return t.TraverseAbs(ctx) // which reports the unknown name
-	}
-	to := Definition{Module: s.module}.Resolve(Steps(t))
-	return t[len(t)-len(to.rest):].TraverseRel(s.value(to))
 }
 
 func (s *moduleScope) value(to Referent) cty.Value {
