@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -32,7 +33,7 @@ func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []s
 		if !slices.ContainsFunc(backups, func(b Backup) bool { return len(pickRules(b, glob)) > 0 }) {
 			all := slices.Concat(lists.Map(backups, func(b Backup) []string { return nsg.Names(b.Rules) })...)
 			return nil, failure(fmt.Sprintf("--only %q matches no deleted rule", glob),
-				"the backup has "+names.List(all))
+				"the backup has "+phrase.List(all))
 		}
 	}
 	latestFirst := slices.SortedStableFunc(slices.Values(backups),

@@ -12,6 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -223,7 +224,8 @@ func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner *Source
 			command = append(command, "--adopt", glob)
 		}
 	}
-	message := fmt.Sprintf("These rules of %s are not adopted here, as %s: %s.", id.Name, why, names.InQuotes(rules...))
+	const notAdopted = "These rules of %s are not adopted here, as %s: %s."
+	message := fmt.Sprintf(notAdopted, id.Name, why, phrase.InQuotes(rules...))
 	finding := rewrite.NotAdopted.New(message, hint, rules...)
 	if hasOtherRules && p.Decisions == "" {
 		finding = rewrite.CannotRewrite.Refusal(message, hint, rules...)
@@ -256,7 +258,7 @@ func (p *adoptionPicker) noteUnreadNSGs() {
 	}
 	if len(unread) > 0 {
 		p.findings = append(p.findings, rewrite.NotAdopted.New(
-			"The state has NSGs whose live rules were not read: "+names.List(unread)+".",
+			"The state has NSGs whose live rules were not read: "+phrase.List(unread)+".",
 			"If they are live, add them to the export, or leave out --from."))
 	}
 }

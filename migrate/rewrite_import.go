@@ -12,10 +12,10 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/rewrite"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -103,7 +103,7 @@ func (r *run) checkOneEnvironment(ctx context.Context) error {
 	guessed := lists.Map(folder.GuessEnvironments(ctx), func(e tfrun.Environment) string { return e.Name })
 	several := func(what string, all []string) error {
 		return &nsg.Error{
-			Message: fmt.Sprintf("%s has %s (%s), and each would import the same NSGs", r.into, what, names.List(all)),
+			Message: fmt.Sprintf("%s has %s (%s), and each would import the same NSGs", r.into, what, phrase.List(all)),
 			Hint:    "give --into a root module with one state, such as a new folder",
 		}
 	}
@@ -275,7 +275,7 @@ func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 		groups = slices.DeleteFunc(groups, isDoubted)
 		if len(doubted) > 0 {
 			p.findings = append(p.findings, rewrite.CannotImport.Refusal(
-				"The root module "+root.Path+" may declare "+names.List(doubted)+": "+why+".",
+				"The root module "+root.Path+" may declare "+phrase.List(doubted)+": "+why+".",
 				"Read its state with --terraform "+shellescape.Quote(root.Path)+". If it has none of these NSGs, "+
 					"leave it out with --terraform "+shellescape.Quote("!"+root.Path)+"."))
 		}
@@ -304,7 +304,7 @@ func (p *importPicker) pickRules(g *GroupPlan) (rules []nsg.Rule) {
 		reasons = append(reasons, fmt.Sprintf("%q (%s)", rule.Name, reason))
 	}
 	if len(left) > 0 {
-		p.note("These rules of "+g.ID.Name+" are left out: "+names.List(reasons)+".", left...)
+		p.note("These rules of "+g.ID.Name+" are left out: "+phrase.List(reasons)+".", left...)
 	}
 	if len(rules) > 0 && p.Decisions == "" {
 		const otherWay = "Or choose the rules with --decisions."

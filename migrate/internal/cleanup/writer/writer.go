@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -182,7 +183,7 @@ func (w *writer) write(ctx context.Context, pending []nsg.Rule) error {
 	var err error
 	if w.Atomic {
 		w.sent = pending
-		w.say("%s %s in one write", w.job.Verb(), names.List(nsg.Names(pending)))
+		w.say("%s %s in one write", w.job.Verb(), phrase.List(nsg.Names(pending)))
 		err = w.Store.ReplaceRules(ctx, *w.last, w.job.Final(*w.last))
 	} else {
 		w.sent = pending[:1]

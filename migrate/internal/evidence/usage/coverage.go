@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -90,7 +90,7 @@ func (g *nsgReplay) omissions(c nsg.Coverage) (clauses []string) {
 		}
 	}
 	if len(partial) > 0 {
-		clauses = append(clauses, "some network interfaces have fewer hours than the others: "+names.List(partial))
+		clauses = append(clauses, "some network interfaces have fewer hours than the others: "+phrase.List(partial))
 	}
 	return clauses
 }
@@ -129,7 +129,7 @@ func (g *nsgReplay) blindSpots(c nsg.Coverage, r *replay) []string {
 	}
 	slices.Sort(silent)
 	if len(silent) > 0 {
-		clauses = append(clauses, "nothing was logged for the network interface "+names.List(slices.Compact(silent)))
+		clauses = append(clauses, "nothing was logged for the network interface "+phrase.List(slices.Compact(silent)))
 	}
 	return clauses
 }

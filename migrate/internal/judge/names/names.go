@@ -12,7 +12,6 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -130,12 +129,6 @@ func Quote(name string) string { return shellescape.Quote(Escape(name)) }
 
 // Escape returns a glob that matches only name.
 func Escape(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
-
-// List is [phrase.List].
-func List(names []string) string { return phrase.List(names) }
-
-// InQuotes is [phrase.InQuotes].
-func InQuotes(names ...string) string { return phrase.InQuotes(names...) }
 
 // Without returns the rules whose names are not among the names of the other rules.
 func Without(rules, others []nsg.Rule) []nsg.Rule {
