@@ -44,7 +44,7 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 // checkNoApplyStarted looks again at the locks of the states that have an NSG, just
 // before its first write. The user may have taken minutes to agree.
 func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
-	for _, result := range cmp.Or(d, &Declared{}).reading.Results { // d is nil if a caller has built the Plan
+	for _, result := range cmp.Or(d, &Declared{}).inventory.Results { // d is nil if a caller has built the Plan
 		if result.ApplyStarted == nil || !slices.ContainsFunc(result.NSGs, id.Matches) {
 			continue
 		}

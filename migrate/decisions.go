@@ -35,7 +35,7 @@ func (r *run) readDecisions(ctx context.Context) error {
 	if !r.Policy.OnlyDecided || r.NSGs.ChoosesNSGs() {
 		return nil
 	}
-	r.listed = &live.List{Description: `the NSGs with a "delete" in ` + r.Decisions}
+	r.listed = &live.ListedNSGs{Description: `the NSGs with a "delete" in ` + r.Decisions}
 	deletions := lists.Filter(file.Decisions, func(row policy.Decision) bool { return row.Choice == policy.Delete })
 	if len(deletions) == 0 {
 		r.listed.Description = "none: no row of " + r.Decisions + ` has "delete" under "decision"`

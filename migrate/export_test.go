@@ -45,7 +45,7 @@ func (p *Plan) ExplainUsage(ctx context.Context, logs FlowLogs, q Question) (map
 	return logged, err
 }
 
-type SavedPlan struct{ file stored.Plan }
+type SavedPlan struct{ file stored.SavedPlan }
 
 func ReadSavedPlan(path string) (*SavedPlan, error) {
 	file, err := stored.ReadPlan(path)

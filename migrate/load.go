@@ -52,7 +52,7 @@ const (
 // Declared is what some Terraform sources say about NSGs. Nil means that there
 // is no source, which is not the same as a source that declares nothing.
 type Declared struct {
-	reading source.Reading
+	inventory source.Inventory
 	// protections are the keeps, externals and contracts of the files that [Load] found.
 	protections Policy
 }
@@ -88,22 +88,22 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 // readAllSources reads the sources that were asked for, and the sources that only protect.
 func readAllSources(ctx context.Context, settings *config.Settings, options source.Options) (*Declared, error) {
 	ctx = tfconfig.ShareBudget(ctx)
-	reading, err := source.Read(ctx, settings.Sources, options)
+	inventory, err := source.Read(ctx, settings.Sources, options)
 	if err == nil {
-		err = reading.ReadProtecting(ctx, settings.Lists)
+		err = inventory.ReadProtecting(ctx, settings.Lists)
 	}
-	return &Declared{reading: reading}, err
+	return &Declared{inventory: inventory}, err
 }
 
 // claims returns an empty set for a nil d.
-func (d *Declared) claims() *declared.Set { return &cmp.Or(d, &Declared{}).reading.Claims }
+func (d *Declared) claims() *declared.Set { return &cmp.Or(d, &Declared{}).inventory.Claims }
 
 // Sources describes the sources that were asked for, in order, and then the sources that only protect.
 func (d *Declared) Sources() []Source {
 	if d == nil {
 		return nil
 	}
-	return lists.Map(d.reading.Results, func(r source.Result) Source {
+	return lists.Map(d.inventory.Results, func(r source.Result) Source {
 		if r.Path == "-" {
 			r.Name = r.Path // as it was typed
 		}
@@ -115,7 +115,7 @@ func (d *Declared) Sources() []Source {
 func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	nsgs := live.Declared{All: d.claims().Groups(), Err: d.unreadError()}
 	isChosen := map[nsg.ID]bool{}
-	for _, r := range d.reading.Results {
+	for _, r := range d.inventory.Results {
 		choosing := lists.Filter(r.GivenPaths(), settings.ChoosesNSGs)
 		if r.OnlyProtects || len(choosing) == 0 {
 			continue

@@ -87,7 +87,7 @@ func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	}
 	ids := slices.SortedFunc(maps.Keys(withStrays), nsg.ID.Compare)
 	undeclared := func(id nsg.ID) []nsg.Rule { return classify.Run(*withStrays[id]).Unexplained() }
-	for id, history := range source.ReadGitHistories(ctx, d.reading.Results, ids, undeclared) {
+	for id, history := range source.ReadGitHistories(ctx, d.inventory.Results, ids, undeclared) {
 		withStrays[id].Owner.History = history
 	}
 }

@@ -93,10 +93,10 @@ func (p *Plan) lookBack(ctx context.Context, logs FlowLogs) error {
 	if len(groups) == 0 {
 		return nil
 	}
-	changes := make([]usage.Change, len(groups))
+	changes := make([]usage.Comparison, len(groups))
 	for i, g := range groups {
 		live := g.input.Live
-		changes[i] = usage.Change{Group: live, Before: live.Rules, After: slices.Concat(live.Rules, g.additions)}
+		changes[i] = usage.Comparison{Group: live, Before: live.Rules, After: slices.Concat(live.Rules, g.additions)}
 		for _, r := range g.additions {
 			deleted := g.backupOf[r.Key()].Created
 			changes[i].Restored = append(changes[i].Restored, usage.RestoredRule{Rule: r, Deleted: deleted})

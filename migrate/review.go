@@ -36,9 +36,9 @@ type ReviewOptions struct {
 
 type (
 	// ReviewedGroup is what a plan does to one NSG.
-	ReviewedGroup = review.Group
+	ReviewedGroup = review.NSGReview
 	// ReviewedChange is a change to what one rule means, or to its name.
-	ReviewedChange = review.Change
+	ReviewedChange = review.RuleDiff
 	// ReviewedTraffic describes flows whose verdict changes.
 	ReviewedTraffic = nsg.TrafficChange
 )
@@ -88,7 +88,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 		return leftbehind.Find(ctx, leftbehind.Root{Config: folder, Run: tfconfig.Run{Variables: plan.Variables}}, nsgs)
 	}
 	if r.Evidence.wantsFlowLogs() {
-		known.Replay = func(changes []usage.Change) (results []usage.Result, notes []nsg.Finding, err error) {
+		known.Replay = func(changes []usage.Comparison) (results []usage.Result, notes []nsg.Finding, err error) {
 			err = r.withFlowLogs(ctx, func(logs FlowLogs) error {
 				results, notes, err = logs.replay(ctx, changes)
 				return err

@@ -177,8 +177,8 @@ func nsgAddresses(ctx context.Context, dir string, request Request) (addresses [
 	for i := range refs {
 		refs[i].OnlyProtects = false // the code is rewritten for the environments that were not chosen too
 	}
-	reading, err := source.Read(ctx, refs, r.sourceOptions(ctx))
-	for _, state := range reading.Results {
+	inventory, err := source.Read(ctx, refs, r.sourceOptions(ctx))
+	for _, state := range inventory.Results {
 		err = cmp.Or(err, state.Unread)
 		for _, g := range state.Groups {
 			addresses = append(addresses, g.Resource.Address)

@@ -98,7 +98,7 @@ func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) 
 	}
 	p := &adoptionPicker{run: r, dir: dir, patterns: patterns, globs: parsed.Keeps, isUsed: map[*Glob]bool{}}
 	p.owners = r.declared.owners(ctx)
-	for i, result := range r.declared.reading.Results {
+	for i, result := range r.declared.inventory.Results {
 		switch {
 		case !result.Selected || result.Ref().OnlyProtects || !paths.SameFile(result.Path, dir):
 		case p.state != nil:
@@ -107,7 +107,7 @@ func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) 
 				Hint:    "add --environment " + p.state.Ref().Name + ", and then run this for the next",
 			}
 		default:
-			p.state = &r.declared.reading.Results[i]
+			p.state = &r.declared.inventory.Results[i]
 		}
 	}
 	if p.state == nil {
@@ -131,7 +131,7 @@ func (p *adoptionPicker) isAsked(g *GroupPlan, rule string) (isAsked, byName boo
 }
 
 func (p *adoptionPicker) pickFrom(g *GroupPlan) {
-	i := slices.IndexFunc(p.state.Groups, func(own declared.Group) bool { return own.ID.Matches(g.ID) })
+	i := slices.IndexFunc(p.state.Groups, func(own declared.GroupClaims) bool { return own.ID.Matches(g.ID) })
 	isInState := i >= 0
 	var rules []nsg.Rule
 	var refusals []nsg.Finding
@@ -185,7 +185,7 @@ func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 func (p *adoptionPicker) otherOwner(rule RulePlan) string {
 	for _, origin := range rule.DeclaredBy {
 		isOwn := func(r source.Result) bool { return r.Name == origin.Source && paths.SameFile(r.Path, p.dir) }
-		if !slices.ContainsFunc(p.declared.reading.Results, isOwn) {
+		if !slices.ContainsFunc(p.declared.inventory.Results, isOwn) {
 			return origin.Address + " in " + origin.Source
 		}
 	}

@@ -123,7 +123,7 @@ func (r *run) checkOneEnvironment(ctx context.Context) error {
 
 // subscriptionsOf returns the subscriptions of the NSGs in a folder's state, in lower case.
 func (r *run) subscriptionsOf(dir string) (subscriptions []string) {
-	for _, state := range r.declared.reading.WithOtherRoots() {
+	for _, state := range r.declared.inventory.WithOtherRoots() {
 		if paths.SameFile(state.Path, dir) {
 			for _, g := range state.Groups {
 				subscriptions = append(subscriptions, g.ID.Key().Subscription)
@@ -144,7 +144,7 @@ type ownerIndex map[string][]owner
 
 func (d *Declared) owners(ctx context.Context) ownerIndex {
 	index := ownerIndex{}
-	for _, read := range d.reading.WithOtherRoots() {
+	for _, read := range d.inventory.WithOtherRoots() {
 		ids := source.NSGsInCode(ctx, read)
 		for _, g := range read.Groups {
 			if g.Resource.Address != "" {
@@ -253,10 +253,10 @@ func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*Grou
 // It returns the other NSGs.
 func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 	hasState := map[string]bool{}
-	for _, root := range p.declared.reading.WithOtherRoots() {
+	for _, root := range p.declared.inventory.WithOtherRoots() {
 		hasState[root.Path] = hasState[root.Path] || !root.Empty && root.Unread == nil
 	}
-	for _, root := range p.declared.reading.WithOtherRoots() {
+	for _, root := range p.declared.inventory.WithOtherRoots() {
 		if hasState[root.Path] || paths.SameFile(root.Path, p.into) && p.into != "" {
 			continue
 		}

@@ -33,7 +33,7 @@ type run struct {
 	// cluster is nil unless the NSG is that of a Constellation cluster's folder.
 	cluster *config.Cluster
 	// listed is nil unless a decision sheet chooses the NSGs.
-	listed   *live.List
+	listed   *live.ListedNSGs
 	settings config.Settings
 	declared *Declared
 	found    live.Found
@@ -101,11 +101,11 @@ func (r *run) read(ctx context.Context) error {
 	}
 	finder := r.newFinder()
 	r.declared = &Declared{}
-	reading := &r.declared.reading
+	inventory := &r.declared.inventory
 	var err error
 	tasks := []func(){
 		func() { finder.Prefetch(ctx) },
-		func() { *reading, err = source.Read(ctx, r.settings.Sources, r.sourceOptions(ctx)) },
+		func() { *inventory, err = source.Read(ctx, r.settings.Sources, r.sourceOptions(ctx)) },
 	}
 	parallel.For(len(tasks), len(tasks), func(i int) { tasks[i]() })
 	if err != nil {
@@ -125,11 +125,11 @@ func (r *run) read(ctx context.Context) error {
 		}
 	}
 	// An import takes whole NSGs, which another root may declare even if they have no rule.
-	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, reading.Claims.HasStray) {
-		reading.SkipProtecting("no NSG has an undeclared rule")
+	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, inventory.Claims.HasStray) {
+		inventory.SkipProtecting("no NSG has an undeclared rule")
 		return nil
 	}
-	return reading.ReadProtecting(ctx, r.settings.Lists)
+	return inventory.ReadProtecting(ctx, r.settings.Lists)
 }
 
 func (r *run) choosesNSGs() bool { return r.NSGs.ChoosesNSGs() || r.listed != nil }
@@ -285,7 +285,7 @@ func (r *run) withFlowLogs(ctx context.Context, replay func(FlowLogs) error) err
 
 // noteSourceGaps says which states, workspaces, environments and NSGs the run did not see.
 func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
-	results := r.declared.reading.Results
+	results := r.declared.inventory.Results
 	missing := make([][]nsg.Finding, len(results))
 	parallel.For(len(results), parallelGroups, func(i int) {
 		if result := results[i]; result.NoState != nil {
@@ -299,7 +299,7 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 			plan.add(check.OtherWorkspaces(result.Name, result.UnaskedWorkspaces))
 		}
 	}
-	if roots, draft := r.declared.reading.OtherEnvironments(ctx); len(roots) > 0 {
+	if roots, draft := r.declared.inventory.OtherEnvironments(ctx); len(roots) > 0 {
 		plan.add(check.OtherEnvironments(roots, draft))
 	}
 }

@@ -44,7 +44,7 @@ func (r *Result) savePlan(path string) error {
 // save writes a plan from [NewPlan] to a file, with the declared rules and the
 // policy behind it. The file holds nothing from Terraform's state but rules.
 func (p *Plan) save(path string) error {
-	file := stored.Plan{Sources: p.declared.reading.PublicRefs()}
+	file := stored.SavedPlan{Sources: p.declared.inventory.PublicRefs()}
 	if p.policy != nil {
 		file.Policy = p.policy.Spec
 	}
@@ -109,7 +109,7 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 // Someone may have imported an orphan since, so the rules must also be orphans by what
 // is declared now. Unless all of an NSG's sources were read again, a plan older than
 // maxPlanAge is refused. Of the added policy, only the protections and the waivers are used.
-func resumePlan(ctx context.Context, store Store, file stored.Plan, declared *Declared, added Policy) *Plan {
+func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declared *Declared, added Policy) *Plan {
 	rules, err := check.NewPolicy(file.Policy.ProtectedBy(added))
 	if err != nil {
 		fail := func(id nsg.ID) *GroupPlan { return failedGroup(id, err) }

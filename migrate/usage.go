@@ -74,9 +74,9 @@ func (p *Plan) CheckUsage(ctx context.Context, logs FlowLogs) error {
 // checkUsage also counts the logged flows that probe matches, unless probe is nil.
 func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) error {
 	groups := lists.Filter(p.Groups, (*GroupPlan).wasClassified)
-	results, notes, err := logs.replay(ctx, lists.Map(groups, func(g *GroupPlan) usage.Change {
+	results, notes, err := logs.replay(ctx, lists.Map(groups, func(g *GroupPlan) usage.Comparison {
 		live := g.input.Live
-		return usage.Change{
+		return usage.Comparison{
 			Group: live, Before: live.Rules, After: names.Without(live.Rules, g.orphans),
 			Later: check.StrictestRules(g.facts()), Probe: probe,
 		}
@@ -113,7 +113,7 @@ func (g *GroupPlan) addUsage(result usage.Result) {
 }
 
 // replay returns a result for each change, and notes on what was not counted.
-func (l FlowLogs) replay(ctx context.Context, changes []usage.Change) ([]usage.Result, []nsg.Finding, error) {
+func (l FlowLogs) replay(ctx context.Context, changes []usage.Comparison) ([]usage.Result, []nsg.Finding, error) {
 	if err := l.check(); err != nil {
 		return nil, nil, err
 	}

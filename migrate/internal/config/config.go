@@ -51,7 +51,7 @@ type Settings struct {
 	Files []string
 	// Lists are the typed list of sources, and then the lists of the run's own files.
 	// No pattern finds a root that any of these lists leaves out with !PATTERN.
-	Lists []roots.List
+	Lists []roots.Patterns
 
 	// typed holds the paths of the Sources that --terraform means.
 	typed map[string]bool
@@ -104,7 +104,7 @@ func (s *Settings) ChoosesNSGs(path string) bool { return len(s.typed) == 0 || s
 // LoadForSavedPlan is [Load] for the run that carries out a saved plan. It also searches
 // the places that the dry run did, and adds the dry run's sources, which only protect.
 func LoadForSavedPlan(
-	ctx context.Context, options SourceOptions, typed policy.Spec, saved stored.Plan,
+	ctx context.Context, options SourceOptions, typed policy.Spec, saved stored.SavedPlan,
 ) (*Settings, error) {
 	g := newGatherer(options, typed)
 	if err := g.readRunFiles(nil); err != nil {

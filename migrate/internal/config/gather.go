@@ -59,7 +59,7 @@ func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
 	return &gatherer{
 		Settings: Settings{
 			Policy: typed.Clone(),
-			Lists:  []roots.List{{Entries: options.Terraform, Recursive: options.Recursive}},
+			Lists:  []roots.Patterns{{Entries: options.Terraform, Recursive: options.Recursive}},
 			typed:  map[string]bool{},
 		},
 		options:      options,
@@ -257,8 +257,8 @@ func (g *gatherer) remember(place string) {
 
 // readFile adds what counts of a file to the policy, and returns the file's terraform list.
 // It does nothing for an empty path, or for a path that it has read before.
-func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.List, error) {
-	list := roots.List{Dir: filepath.Dir(path)}
+func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.Patterns, error) {
+	list := roots.Patterns{Dir: filepath.Dir(path)}
 	if path == "" || !isFirst(g.visited, filepath.Join(paths.Real(list.Dir), filepath.Base(path))) {
 		return list, nil
 	}
@@ -303,7 +303,7 @@ func (g *gatherer) addPolicy(file *configFile, role fileRole, folder string) {
 }
 
 // addSources adds the sources of a list, and returns their paths as Sources spells them.
-func (g *gatherer) addSources(ctx context.Context, list roots.List, role fileRole) ([]string, error) {
+func (g *gatherer) addSources(ctx context.Context, list roots.Patterns, role fileRole) ([]string, error) {
 	if len(list.Entries) == 0 {
 		return nil, nil
 	}

@@ -29,7 +29,7 @@ type Finder struct {
 	// ClusterNSG is the NSG that the files in Selection.ClusterDir name.
 	ClusterNSG *nsg.ID
 	// List, if set, chooses the NSGs in place of the Terraform sources.
-	List *List
+	List *ListedNSGs
 	// Connect is called only if the NSGs come from Azure.
 	Connect func(ctx context.Context) (Reader, error)
 	// ReadExport and Stdin are used only for Selection.From.
@@ -47,8 +47,8 @@ type Finder struct {
 	exportErr error
 }
 
-// List holds NSGs that existed once, such as a decision sheet's. It is no error if some are gone.
-type List struct {
+// ListedNSGs holds NSGs that existed once, such as a decision sheet's. It is no error if some are gone.
+type ListedNSGs struct {
 	Description string
 	IDs         []nsg.ID
 }

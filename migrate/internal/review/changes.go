@@ -43,10 +43,10 @@ func pairUp(n *nsgPlan) []pair {
 }
 
 // describeChanges returns a change for each rule that is added, removed, renamed or changed in its meaning.
-func describeChanges(n *nsgPlan) []Change {
-	var changes []Change
+func describeChanges(n *nsgPlan) []RuleDiff {
+	var changes []RuleDiff
 	for _, p := range n.pairs {
-		c := Change{Name: p.latest().Name, Address: n.addressOf(p.latest())}
+		c := RuleDiff{Name: p.latest().Name, Address: n.addressOf(p.latest())}
 		switch {
 		case p.from == p.to:
 			continue
@@ -74,7 +74,7 @@ func describeChanges(n *nsgPlan) []Change {
 }
 
 // describeWhole describes a rule that is added or removed, with all its fields.
-func (c *Change) describeWhole(r *rule, action string) {
+func (c *RuleDiff) describeWhole(r *rule, action string) {
 	c.Action = action
 	c.Summary = r.summary()
 	for _, field := range nsg.ValueFields.Each() {

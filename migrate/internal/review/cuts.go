@@ -12,7 +12,7 @@ import (
 )
 
 // Replay checks changes against flow logs. It returns a result for each change, and notes on the logs as a whole.
-type Replay func([]usage.Change) ([]usage.Result, []nsg.Finding, error)
+type Replay func([]usage.Comparison) ([]usage.Result, []nsg.Finding, error)
 
 // checkCuts finds the logged flows that the plan would deny. It comes after the other checks, so that
 // all NSGs whose traffic may close share one pass over the logs.
@@ -22,8 +22,8 @@ func checkCuts(plans []*nsgPlan, replay Replay) error {
 		mayClose := len(n.found.doubts) > 0 || slices.ContainsFunc(n.found.traffic, closes)
 		return mayClose && n.existed() && len(n.changes) > 0 && n.showsAllRules()
 	})
-	changes := lists.Map(replayed, func(n *nsgPlan) usage.Change {
-		return usage.Change{Group: nsg.Group{ID: n.id}, Before: widenedRules(n.live), After: widenedRules(n.final)}
+	changes := lists.Map(replayed, func(n *nsgPlan) usage.Comparison {
+		return usage.Comparison{Group: nsg.Group{ID: n.id}, Before: widenedRules(n.live), After: widenedRules(n.final)}
 	})
 	results, notes, err := replay(changes)
 	if err != nil {
@@ -53,7 +53,7 @@ func addCuts(n *nsgPlan, result usage.Result) {
 			f.Message = fmt.Sprintf(format, cut.Rule.Name, nsg.SensitiveText)
 		}
 		address := n.mainAddress()
-		if i := slices.IndexFunc(n.changes, func(c Change) bool { return c.Name == cut.Rule.Name }); i >= 0 {
+		if i := slices.IndexFunc(n.changes, func(c RuleDiff) bool { return c.Name == cut.Rule.Name }); i >= 0 {
 			address = n.changes[i].Address
 		}
 		n.found.add(address, f)
@@ -68,7 +68,7 @@ func noteUnknownCuts(n *nsgPlan, reasons []string) {
 }
 
 // shortfallsOfLogs says why the logs may miss traffic that a change denies. It shows none of a rule's values.
-func shortfallsOfLogs(change usage.Change, result usage.Result) (reasons []string) {
+func shortfallsOfLogs(change usage.Comparison, result usage.Result) (reasons []string) {
 	switch coverage := result.Coverage; {
 	case len(coverage.BlindSpots) > 0:
 		return coverage.BlindSpots

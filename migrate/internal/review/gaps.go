@@ -53,7 +53,7 @@ func checkGaps(n *nsgPlan, found *findings) {
 }
 
 // destroysFirst reports whether the resource replaces a rule of this NSG by destroying the old rule first.
-func (r *resource) destroysFirst() bool {
+func (r *ruleResource) destroysFirst() bool {
 	return r != nil && r.Action == terraform.DeleteThenCreate && r.after != nil
 }
 
@@ -93,12 +93,12 @@ func reportReplacements(n *nsgPlan, gaps []gap, found *findings) {
 	rules := sorted(lists.Unique(lists.Map(gaps, func(g gap) *rule { return g.before.rule })))
 	message := fmt.Sprintf("The apply deletes %s first and creates the replacement afterwards. %s",
 		quote(rules...), describeGaps(n, gaps))
-	instances := lists.Filter(n.standalone, func(r *resource) bool { return r.block() == gaps[0].replacedBlock() })
-	replaced := lists.Filter(instances, func(r *resource) bool { return r.destroysFirst() && r.before != nil })
+	instances := lists.Filter(n.standalone, func(r *ruleResource) bool { return r.block() == gaps[0].replacedBlock() })
+	replaced := lists.Filter(instances, func(r *ruleResource) bool { return r.destroysFirst() && r.before != nil })
 	f := trafficGap.New(message, "", labels(rules)...)
 
 	// create_before_destroy cannot help if a replacement takes the name of another live rule.
-	i := slices.IndexFunc(replaced, func(r *resource) bool {
+	i := slices.IndexFunc(replaced, func(r *ruleResource) bool {
 		holder := n.liveByName[r.after.key]
 		return holder != nil && holder != r.before
 	})
@@ -120,7 +120,7 @@ func reportReplacements(n *nsgPlan, gaps []gap, found *findings) {
 }
 
 // adviseCreatingFirst says how to replace some instances of one block without a gap.
-func adviseCreatingFirst(n *nsgPlan, replaced []*resource) string {
+func adviseCreatingFirst(n *nsgPlan, replaced []*ruleResource) string {
 	steps := []string{"Set `create_before_destroy = true` in the lifecycle block of " + replaced[0].block() + "."}
 	for _, r := range replaced {
 		var needs []string

@@ -121,12 +121,12 @@ func rewrite(before []object, after ...object) object {
 	return entry(groupType, "g", "update", holding("g", before...), holding("g", after...))
 }
 
-func run(t testing.TB, opts Options, entries ...object) []Group {
+func run(t testing.TB, opts Options, entries ...object) []NSGReview {
 	t.Helper()
 	return reviewOf(t, planOf(t, entries...), opts)
 }
 
-func reviewOf(t testing.TB, p *terraform.Plan, opts Options) []Group {
+func reviewOf(t testing.TB, p *terraform.Plan, opts Options) []NSGReview {
 	t.Helper()
 	if opts.Policy == nil {
 		opts = under(t, policy.Spec{})
@@ -175,7 +175,7 @@ func planOf(t testing.TB, entries ...object) *terraform.Plan {
 }
 
 // outline gives the changes and findings, as in "add a; name-conflict a".
-func outline(groups []Group) string {
+func outline(groups []NSGReview) string {
 	var parts []string
 	for _, g := range groups {
 		for _, c := range g.Changes {
@@ -212,7 +212,7 @@ func reviewAllWith(t *testing.T, opts Options, scenarios []scenario) {
 }
 
 // prose returns everything that a report could print.
-func prose(groups []Group) string {
+func prose(groups []NSGReview) string {
 	text := fmt.Sprintf("%+v", groups)
 	for _, g := range groups {
 		for _, t := range g.Traffic {
@@ -222,7 +222,7 @@ func prose(groups []Group) string {
 	return text
 }
 
-func mentions(t testing.TB, groups []Group, wanted ...string) {
+func mentions(t testing.TB, groups []NSGReview, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if text := prose(groups); !strings.Contains(text, want) {

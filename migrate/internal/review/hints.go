@@ -35,21 +35,21 @@ func quote(rules ...*rule) string {
 
 // joinChanges joins changes to traffic. Changes that differ only in the service
 // become one clause, and clauses past the first few are counted.
-func joinChanges(changes []traffic.Change) string {
+func joinChanges(changes []traffic.ChangedFlows) string {
 	const most = 4
-	withoutService := func(c traffic.Change) string {
+	withoutService := func(c traffic.ChangedFlows) string {
 		if !c.Flows.Listable || c.Flows.Some {
 			return c.Description
 		}
 		c.Flows.Service = ""
 		return string(c.Effect) + " " + c.Flows.String()
 	}
-	clauses := lists.Map(lists.Partition(changes, withoutService), func(alike []traffic.Change) string {
+	clauses := lists.Map(lists.Partition(changes, withoutService), func(alike []traffic.ChangedFlows) string {
 		flows := alike[0].Flows
 		if !flows.Listable {
 			return alike[0].Description
 		}
-		services := lists.Map(alike, func(c traffic.Change) string { return c.Flows.Service })
+		services := lists.Map(alike, func(c traffic.ChangedFlows) string { return c.Flows.Service })
 		flows.Service = phrase.And(lists.Unique(services))
 		return string(alike[0].Effect) + " " + flows.String()
 	})
@@ -128,11 +128,11 @@ func (o Options) auditCommand() string {
 func (o Options) auditAfter() string { return "Run `" + o.auditCommand() + "` after the apply." }
 
 // adviseRelease says how to drop resources of one block from the state, and leave their rules live.
-func (in *input) adviseRelease(f nsg.Finding, resources ...*resource) nsg.Finding {
+func (in *input) adviseRelease(f nsg.Finding, resources ...*ruleResource) nsg.Finding {
 	block := resources[0].block()
 	if in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
 		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
-		addresses := lists.Map(resources, func(r *resource) string { return r.Address })
+		addresses := lists.Map(resources, func(r *ruleResource) string { return r.Address })
 		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)
 	}
 	f.Hint = "Remove the old resource from the state with a block that deletes nothing:"
@@ -145,7 +145,7 @@ func movedBlock(from, to string) string {
 
 // importID returns the HCL for a rule's id. It builds on the NSG's resource where an
 // import block can reach that resource, since a literal id is wrong in every other workspace.
-func importID(n *nsgPlan, r *resource) string {
+func importID(n *nsgPlan, r *ruleResource) string {
 	tail := "/securityRules/" + r.after.Name
 	configured := r.After.Group
 	if n.own != nil && n.own.Module == "" && n.own.Before != nil &&

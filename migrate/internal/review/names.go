@@ -21,7 +21,7 @@ func nameConflict(message, hint string, rules ...*rule) nsg.Finding {
 
 // checkRuleNames finds the names that two rules want at once.
 func checkRuleNames(n *nsgPlan, found *findings) {
-	var creators []*resource // of names that no other standalone resource wants
+	var creators []*ruleResource // of names that no other standalone resource wants
 	for _, namesakes := range sameNames(newRules(n.standalone)) {
 		last := namesakes[len(namesakes)-1]
 		if len(namesakes) > 1 {
@@ -47,9 +47,9 @@ func sameNames(rules []*rule) [][]*rule {
 }
 
 // checkCreatedNames finds the creates that meet a rule of their name, which the provider refuses.
-func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
+func checkCreatedNames(n *nsgPlan, creators []*ruleResource, found *findings) {
 	isInline := namedIn(n.sentInline())
-	var blocked []*resource // by a live rule that nothing deletes
+	var blocked []*ruleResource // by a live rule that nothing deletes
 	for _, r := range creators {
 		creates := fmt.Sprintf("%s creates the rule %q", r.Address, r.after.Name)
 		live := n.liveByName[r.after.key]
@@ -76,15 +76,15 @@ func checkCreatedNames(n *nsgPlan, creators []*resource, found *findings) {
 			found.add(r.Address, f)
 		}
 	}
-	for _, block := range lists.Partition(blocked, (*resource).block) {
-		for _, alike := range lists.Partition(block, func(r *resource) nameCure { return cureForTakenName(n, r) }) {
+	for _, block := range lists.Partition(blocked, (*ruleResource).block) {
+		for _, alike := range lists.Partition(block, func(r *ruleResource) nameCure { return cureForTakenName(n, r) }) {
 			found.add(alike[0].Address, describeTakenNames(n, alike))
 		}
 	}
 }
 
 // meetsLiveRule reports whether r creates a rule under the name of a live rule that nothing deletes.
-func meetsLiveRule(n *nsgPlan, r *resource) bool {
+func meetsLiveRule(n *nsgPlan, r *ruleResource) bool {
 	if !r.creates() || n.isStandIn || n.isClearedBefore(r) {
 		return false
 	}
@@ -101,7 +101,7 @@ const (
 	deleteLiveRule
 )
 
-func cureForTakenName(n *nsgPlan, r *resource) nameCure {
+func cureForTakenName(n *nsgPlan, r *ruleResource) nameCure {
 	live := n.liveByName[r.after.key]
 	switch {
 	case live.owner == r || n.controller(live) != "" || n.lookup != nil && live.owner == nil:
@@ -113,12 +113,12 @@ func cureForTakenName(n *nsgPlan, r *resource) nameCure {
 }
 
 // describeTakenNames gives a single finding for creates that have the same [nameCure].
-func describeTakenNames(n *nsgPlan, alike []*resource) nsg.Finding {
+func describeTakenNames(n *nsgPlan, alike []*ruleResource) nsg.Finding {
 	rules := newRules(alike)
 	message := "A create fails if its name is taken, and the NSG already has " + quote(rules...) + "."
 	switch cureForTakenName(n, alike[0]) {
 	case importLiveRule:
-		imports := lists.Map(alike, func(r *resource) string {
+		imports := lists.Map(alike, func(r *ruleResource) string {
 			return fmt.Sprintf("import {\n  to = %s\n  id = %s\n}", r.Address, importID(n, r))
 		})
 		return nameConflict(message, "To take over the live rules, add:", rules...).WithSnippet(imports...)
@@ -132,7 +132,7 @@ func describeTakenNames(n *nsgPlan, alike []*resource) nsg.Finding {
 
 // checkDeletedNames finds a resource that is destroyed while another resource keeps a rule of the same name.
 func checkDeletedNames(n *nsgPlan, found *findings) {
-	keptRules := byName(newRules(lists.Filter(n.standalone, (*resource).keeps)))
+	keptRules := byName(newRules(lists.Filter(n.standalone, (*ruleResource).keeps)))
 	for _, r := range n.deleters() {
 		kept := keptRules[r.before.key]
 		if kept == nil {
@@ -196,7 +196,7 @@ func checkResourceGroup(n *nsgPlan, found *findings) {
 	if n.own != nil || n.lookup != nil || len(oldRules(n.standalone)) > 0 {
 		return
 	}
-	for _, block := range byBlock(n.standalone, func(r *resource) bool { return intendedNSG(n.in, r) != nil }) {
+	for _, block := range byBlock(n.standalone, func(r *ruleResource) bool { return intendedNSG(n.in, r) != nil }) {
 		first := block[0]
 		intended := intendedNSG(n.in, first)
 		message := fmt.Sprintf("%s takes its NSG's name from %s, which is in the resource group %s, but sets "+
@@ -211,7 +211,7 @@ func checkResourceGroup(n *nsgPlan, found *findings) {
 }
 
 // intendedNSG returns the NSG that a new rule refers to, if the rule names another resource group than that NSG's.
-func intendedNSG(in *input, r *resource) *nsgPlan {
+func intendedNSG(in *input, r *ruleResource) *nsgPlan {
 	id := r.After.Group
 	namesakes := lists.Filter(in.index.Referred(in.GroupsOf(r.Address), nsg.ID{Name: id.Name}), (*nsgPlan).remains)
 	if slices.ContainsFunc(namesakes, func(n *nsgPlan) bool { return declared.Fits(n.id, id) }) {
@@ -230,9 +230,9 @@ var importReplaces = newKind(check.Kind{
 
 // checkImports finds the imports that Terraform follows with a replacement.
 func checkImports(n *nsgPlan, found *findings) {
-	isReplaced := func(r *resource) bool { return r.Importing && r.before != nil && r.Action.Replaces() }
+	isReplaced := func(r *ruleResource) bool { return r.Importing && r.before != nil && r.Action.Replaces() }
 	for _, block := range byBlock(n.standalone, isReplaced) {
-		rules := lists.Map(block, func(r *resource) *rule { return cmp.Or(r.after, r.before) })
+		rules := lists.Map(block, func(r *ruleResource) *rule { return cmp.Or(r.after, r.before) })
 		message := fmt.Sprintf("The apply imports %s only to destroy and create each again: %s.",
 			phrase.Count(len(rules), "rule"), quote(rules...))
 		if paths := block[0].ReplacePaths; len(paths) > 0 {
@@ -241,10 +241,10 @@ func checkImports(n *nsgPlan, found *findings) {
 		const hint = "Import the rule that the configuration names, " +
 			"or make the configuration name the rule that is imported."
 		f := importReplaces.New(message, hint, labels(rules)...)
-		keepsName := func(r *resource) bool { return r.after != nil && r.after.key == r.before.key }
+		keepsName := func(r *ruleResource) bool { return r.after != nil && r.after.key == r.before.key }
 		if respelled := lists.Filter(block, keepsName); len(respelled) > 0 {
 			f.Hint = "Spell each id as the configuration does, in the same case:"
-			f = f.WithSnippet(lists.Map(respelled, func(r *resource) string { return importID(n, r) })...)
+			f = f.WithSnippet(lists.Map(respelled, func(r *ruleResource) string { return importID(n, r) })...)
 		}
 		found.add(block[0].Address, f)
 	}

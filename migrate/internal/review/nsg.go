@@ -33,7 +33,7 @@ type nsgPlan struct {
 	action  terraform.Action
 	// lookup is the NSG as a data source read it. It is set only if own is nil.
 	lookup     *terraform.GroupValues
-	standalone []*resource
+	standalone []*ruleResource
 	// patches holds the addresses of the azapi_update_resources that change the NSG.
 	patches []string
 	// mayGainRules is set if the apply writes a rule whose NSG is unknown, and may be this NSG.
@@ -66,12 +66,16 @@ func (n *nsgPlan) shownID() nsg.ID {
 func (n *nsgPlan) existed() bool { return n.own == nil || n.own.Before != nil }
 func (n *nsgPlan) remains() bool { return n.action != terraform.Delete }
 
-func (n *nsgPlan) writers() []*resource  { return lists.Filter(n.standalone, (*resource).writes) }
-func (n *nsgPlan) deleters() []*resource { return lists.Filter(n.standalone, (*resource).deletes) }
+func (n *nsgPlan) writers() []*ruleResource {
+	return lists.Filter(n.standalone, (*ruleResource).writes)
+}
+func (n *nsgPlan) deleters() []*ruleResource {
+	return lists.Filter(n.standalone, (*ruleResource).deletes)
+}
 
 // hadStandalone reports whether a standalone resource owns one of the NSG's rules before the apply.
 func (n *nsgPlan) hadStandalone() bool {
-	return slices.ContainsFunc(n.standalone, func(r *resource) bool { return r.before != nil && !r.Importing })
+	return slices.ContainsFunc(n.standalone, func(r *ruleResource) bool { return r.before != nil && !r.Importing })
 }
 
 // addressOf returns the address of the resource that a rule comes from.
@@ -95,35 +99,35 @@ func (n *nsgPlan) mainAddress() string {
 // hcl returns the NSG's block, or nil if the HCL was not read.
 func (n *nsgPlan) hcl() *tfconfig.Resource { return n.in.Config.Resource(n.address) }
 
-// resource is a standalone rule's resource, as one NSG sees it.
-type resource struct {
+// ruleResource is a standalone rule's resource, as one NSG sees it.
+type ruleResource struct {
 	*ruleChange
 	// before and after are nil if that side is absent, or is in another NSG.
 	before, after *rule
 }
 
-func (r *resource) creates() bool { return r.after != nil && r.Action.Creates() }
-func (r *resource) deletes() bool { return r.before != nil && r.Action.Deletes() }
+func (r *ruleResource) creates() bool { return r.after != nil && r.Action.Creates() }
+func (r *ruleResource) deletes() bool { return r.before != nil && r.Action.Deletes() }
 
 // writes reports whether the apply sends the rule to Azure.
-func (r *resource) writes() bool { return r.after != nil && r.Action != terraform.NoOp }
+func (r *ruleResource) writes() bool { return r.after != nil && r.Action != terraform.NoOp }
 
 // keeps reports whether the resource has the same live rule before and after.
-func (r *resource) keeps() bool { return r.before != nil && r.after != nil && !r.Action.Creates() }
+func (r *ruleResource) keeps() bool { return r.before != nil && r.after != nil && !r.Action.Creates() }
 
 // block returns the resource's address without instance keys.
-func (r *resource) block() string { return tfconfig.StripKeys(r.Address) }
+func (r *ruleResource) block() string { return tfconfig.StripKeys(r.Address) }
 
 // byBlock returns the resources that pass a test, with the instances of each block together.
-func byBlock(resources []*resource, test func(*resource) bool) [][]*resource {
-	return lists.Partition(lists.Filter(resources, test), (*resource).block)
+func byBlock(resources []*ruleResource, test func(*ruleResource) bool) [][]*ruleResource {
+	return lists.Partition(lists.Filter(resources, test), (*ruleResource).block)
 }
 
 // oldRules and newRules return the rules that some resources have before and after the apply.
-func oldRules(resources []*resource) []*rule {
-	return lists.Without(lists.Map(resources, func(r *resource) *rule { return r.before }), nil)
+func oldRules(resources []*ruleResource) []*rule {
+	return lists.Without(lists.Map(resources, func(r *ruleResource) *rule { return r.before }), nil)
 }
 
-func newRules(resources []*resource) []*rule {
-	return lists.Without(lists.Map(resources, func(r *resource) *rule { return r.after }), nil)
+func newRules(resources []*ruleResource) []*rule {
+	return lists.Without(lists.Map(resources, func(r *ruleResource) *rule { return r.after }), nil)
 }

@@ -141,7 +141,7 @@ func (o order) before(a, b step) bool { return o(a)[b] }
 
 // goneBefore reports whether the holder's old rule is sure to have been deleted, or
 // updated, when the taker's rule is written.
-func (o order) goneBefore(holder, taker *resource) bool {
+func (o order) goneBefore(holder, taker *ruleResource) bool {
 	switch {
 	case holder == taker:
 		return holder.Action != terraform.CreateThenDelete && !holder.Action.Forgets()
@@ -153,7 +153,7 @@ func (o order) goneBefore(holder, taker *resource) bool {
 
 // isClearedBefore reports whether the NSG's own write is sure to have replaced the live rules
 // when a standalone rule is written. A rule cannot be written to a new NSG any earlier.
-func (n *nsgPlan) isClearedBefore(r *resource) bool {
+func (n *nsgPlan) isClearedBefore(r *ruleResource) bool {
 	return (n.overwrites || n.inlineUnknown) &&
 		(n.action.Creates() || n.order.before(writeOf(n.address), writeOf(r.Address)))
 }
@@ -169,12 +169,12 @@ var racesNSG = newKind(check.Kind{
 
 // checkRace finds the rules that nothing makes wait for the write to their NSG.
 func checkRace(n *nsgPlan, found *findings) {
-	if rules := newRules(lists.Filter(n.standalone, (*resource).creates)); len(rules) > 0 && !n.remains() {
+	if rules := newRules(lists.Filter(n.standalone, (*ruleResource).creates)); len(rules) > 0 && !n.remains() {
 		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).", quote(rules...), n.address)
 		const hint = "Keep the NSG, or put the rules in another NSG."
 		found.add(n.addressOf(rules[0]), racesNSG.New(message, hint, labels(rules)...))
 	}
-	for _, block := range byBlock(n.standalone, (*resource).writes) {
+	for _, block := range byBlock(n.standalone, (*ruleResource).writes) {
 		first := block[0]
 		rules := newRules(block)
 		independent := fmt.Sprintf("%s does not depend on %s, so ", first.block(), n.address)
@@ -194,7 +194,7 @@ func checkRace(n *nsgPlan, found *findings) {
 	}
 }
 
-func adviseReference(f nsg.Finding, r *resource, own *groupChange) nsg.Finding {
+func adviseReference(f nsg.Finding, r *ruleResource, own *groupChange) nsg.Finding {
 	if r.Module != own.Module {
 		f.Hint = "Pass the name of " + own.Address + " to the rule, through outputs and variables."
 		return f

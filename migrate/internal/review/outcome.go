@@ -27,7 +27,7 @@ type outcome struct {
 	// dropped holds the live rules that were inline, and that the HCL no longer has. [findDroppedRules] sets it.
 	dropped []*rule
 	pairs   []pair
-	changes []Change
+	changes []RuleDiff
 
 	// verdict says whether the NSG's own resource enforces inline rules.
 	verdict claims.Verdict
@@ -88,7 +88,7 @@ func enforcementOf(n *nsgPlan) claims.Verdict {
 		return claims.Verdict{}
 	}
 	// A standalone rule that stays explains its copy in the mirror. An imported or forgotten rule may be inline too.
-	stays := func(r *resource) bool { return !r.Importing && r.after != nil }
+	stays := func(r *ruleResource) bool { return !r.Importing && r.after != nil }
 	staying := byName(oldRules(lists.Filter(n.standalone, stays)))
 	return n.in.enforcements.Of(n.own, func(name string) bool {
 		return staying[strings.ToLower(name)] != nil || names.Controller(name) != ""

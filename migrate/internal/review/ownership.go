@@ -43,7 +43,7 @@ func checkMovesInline(n *nsgPlan, found *findings) {
 	if n.overwrites {
 		recovery = "The NSG's update brings that back only if it comes afterwards."
 	}
-	for _, block := range lists.Partition(movedInline(n), (*resource).block) {
+	for _, block := range lists.Partition(movedInline(n), (*ruleResource).block) {
 		rules := oldRules(block)
 		message := fmt.Sprintf("Destroying %s deletes %s, which %s now declares inline. %s",
 			block[0].block(), quote(rules...), n.address, recovery)
@@ -52,10 +52,10 @@ func checkMovesInline(n *nsgPlan, found *findings) {
 }
 
 // movedInline returns the resources that are destroyed while the NSG's block takes over their rules.
-func movedInline(n *nsgPlan) []*resource {
+func movedInline(n *nsgPlan) []*ruleResource {
 	isInline := namedIn(n.inline)
 	isStandalone := namedIn(newRules(n.standalone))
-	return lists.Filter(n.deleters(), func(r *resource) bool {
+	return lists.Filter(n.deleters(), func(r *ruleResource) bool {
 		return n.enforcesInline() && isInline(r.before) && !isStandalone(r.before)
 	})
 }
@@ -74,7 +74,7 @@ func checkWipes(n *nsgPlan, found *findings) {
 	if !n.overwrites || n.inlineUnknown || slices.ContainsFunc(n.inline, (*rule).isNameless) {
 		return
 	}
-	isKept := namedIn(oldRules(lists.Filter(n.standalone, (*resource).keeps)))
+	isKept := namedIn(oldRules(lists.Filter(n.standalone, (*ruleResource).keeps)))
 	owner := func(r *rule) string {
 		switch {
 		case isKept(r):

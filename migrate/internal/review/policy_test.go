@@ -98,8 +98,8 @@ func TestWaivers(t *testing.T) {
 
 func TestWhatIsReplayed(t *testing.T) {
 	opts := under(t, policy.Spec{})
-	opts.Replay = func(changes []usage.Change) ([]usage.Result, []nsg.Finding, error) {
-		return lists.Map(changes, func(c usage.Change) usage.Result {
+	opts.Replay = func(changes []usage.Comparison) ([]usage.Result, []nsg.Finding, error) {
+		return lists.Map(changes, func(c usage.Comparison) usage.Result {
 			// The peer repeats the sources after the change, so that a scenario can check them.
 			peer := "192.0.2.1 to " + strings.Join(lists.Map(c.After, func(r nsg.Rule) string { return r.Source.String() }), " ")
 			cut := usage.Cut{Rule: c.Before[0], Usage: &nsg.Usage{Hits: 1, Cut: 1, Peers: []nsg.Tally{{Name: peer, Hits: 1}}}}

@@ -80,7 +80,7 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 		holders[r.slot()] = r
 	}
 	var all []*handover
-	byTaker := map[*resource]*handover{}
+	byTaker := map[*ruleResource]*handover{}
 	for _, r := range n.writers() {
 		s := r.after.slot()
 		switch holder := holders[s]; {

@@ -2,9 +2,9 @@ package review
 
 import "github.com/nsgtidy/nsgtidy/migrate/nsg"
 
-// Group is what a plan does to one NSG. In it, a value that
+// NSGReview is what a plan does to one NSG. In it, a value that
 // cannot be shown reads "(known after apply)" or "(sensitive)".
-type Group struct {
+type NSGReview struct {
 	// ID is the ARM resource id, or the id of an AWS security group. It is "(any group)"
 	// for what the plan may do to NSGs that it does not name.
 	ID string `json:"id"`
@@ -17,7 +17,7 @@ type Group struct {
 	// "replace", "destroy" or "forget".
 	Action string `json:"action"`
 	// Changes and Traffic assume that the apply succeeds.
-	Changes []Change `json:"changes"`
+	Changes []RuleDiff `json:"changes"`
 	// Cosmetic counts the rules that Terraform shows as changed although they
 	// mean the same. CosmeticCure says how to be rid of them, if there is a way.
 	Cosmetic     int    `json:"cosmetic"`
@@ -40,8 +40,8 @@ type Group struct {
 	Coverage *nsg.Coverage `json:"coverage,omitzero"`
 }
 
-// Change is a change to what one rule means, or to its name.
-type Change struct {
+// RuleDiff is a change to what one rule means, or to its name.
+type RuleDiff struct {
 	// Name is the rule's name, or the address of an AWS rule.
 	Name string `json:"name"`
 	// Action is one of the constants below.
@@ -59,7 +59,7 @@ type Change struct {
 	Line    int    `json:"line,omitzero"`
 }
 
-// The values of [Change.Action].
+// The values of [RuleDiff.Action].
 const (
 	Added   = "add"
 	Removed = "remove"

@@ -95,7 +95,7 @@ func ifNSGKnown(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
 }
 
 // Run reviews every NSG that the plan has, has rules for, or attaches anew.
-func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, error) {
+func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]NSGReview, error) {
 	in := &input{
 		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
 		index: terraform.NewIndex(func(n *nsgPlan) nsg.ID { return n.id }),
@@ -126,21 +126,21 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]Group, erro
 	}
 
 	groups := lists.Map(plans, resultOf)
-	slices.SortStableFunc(groups, func(a, b Group) int {
+	slices.SortStableFunc(groups, func(a, b NSGReview) int {
 		return cmp.Or(strings.Compare(a.ResourceGroup, b.ResourceGroup), strings.Compare(a.Name, b.Name))
 	})
 	// HCL that is evaluated after ctx has ended gives unknown values, so the result must not be used then.
 	return append(groups, reviewRest(in, plans)...), context.Cause(ctx)
 }
 
-func resultOf(n *nsgPlan) Group {
+func resultOf(n *nsgPlan) NSGReview {
 	id := n.shownID()
-	imports := lists.Filter(n.standalone, func(r *resource) bool { return r.Importing && r.before != nil })
+	imports := lists.Filter(n.standalone, func(r *ruleResource) bool { return r.Importing && r.before != nil })
 	doubts := n.found.doubts
 	if !n.remains() {
 		doubts = append(doubts, "the NSG is destroyed, so it no longer filters anything")
 	}
-	group := Group{
+	group := NSGReview{
 		ID: id.String(), Name: id.Name, ResourceGroup: id.ResourceGroup, Address: n.address, Action: actionName(n),
 		Changes: n.changes, Imports: len(imports), Coverage: n.found.coverage,
 		Traffic: n.found.traffic, TrafficKnown: len(doubts) == 0, TrafficNote: strings.Join(doubts, "; "),

@@ -16,7 +16,7 @@ import (
 )
 
 // tally gives each finding's code and its number of rules.
-func tally(groups []Group) string {
+func tally(groups []NSGReview) string {
 	var parts []string
 	for _, g := range groups {
 		for _, f := range g.Findings {

@@ -22,10 +22,10 @@ type rule struct {
 	// key is the real name in lower case, and empty if the name is unknown.
 	key string
 	// owner is nil unless the rule comes from a standalone resource.
-	owner *resource
+	owner *ruleResource
 }
 
-func newRule(v *terraform.RuleValues, owner *resource) *rule {
+func newRule(v *terraform.RuleValues, owner *ruleResource) *rule {
 	return &rule{PartialRule: v.PartialRule, values: v, key: v.Key(), owner: owner}
 }
 

@@ -113,7 +113,7 @@ func (s *sorter) addRule(c *ruleChange) {
 		}
 		return
 	}
-	r := &resource{ruleChange: c}
+	r := &ruleResource{ruleChange: c}
 	var n *nsgPlan
 	if c.Before != nil {
 		n = s.find(c.Resource, c.Before.Group, (*nsgPlan).existed)
@@ -129,7 +129,7 @@ func (s *sorter) addRule(c *ruleChange) {
 	if !staysInNSG {
 		if next := s.find(c.Resource, id, (*nsgPlan).remains); next != n {
 			n = next
-			r = &resource{ruleChange: c}
+			r = &ruleResource{ruleChange: c}
 			n.standalone = append(n.standalone, r)
 		}
 	}

@@ -24,7 +24,7 @@ func (n *nsgPlan) ownTransition() transition {
 	return t
 }
 
-func (t transition) changes() ([]traffic.Change, error) {
+func (t transition) changes() ([]traffic.ChangedFlows, error) {
 	changes, err := traffic.Changes(exactRules(t.before), exactRules(t.after))
 	return lists.Map(changes, t.shown), err
 }
@@ -39,11 +39,11 @@ func (t transition) isSecret(direction nsg.Direction) bool {
 }
 
 // shown drops the details of a change if they could give a sensitive value away.
-func (t transition) shown(c traffic.Change) traffic.Change {
+func (t transition) shown(c traffic.ChangedFlows) traffic.ChangedFlows {
 	if !t.isSecret(c.Example.Direction) {
 		return c
 	}
-	return traffic.Change{TrafficChange: nsg.TrafficChange{
+	return traffic.ChangedFlows{TrafficChange: nsg.TrafficChange{
 		Effect: c.Effect, Before: c.Before, After: c.After,
 		Description: fmt.Sprintf("%s traffic that %q decides today and %q afterwards %s",
 			c.Effect, c.Before, c.After, nsg.SensitiveText),
@@ -51,11 +51,11 @@ func (t transition) shown(c traffic.Change) traffic.Change {
 }
 
 // lost describes what becomes of the flows that some of the old rules decide.
-func (t transition) lost(rules []*rule) []traffic.Change {
+func (t transition) lost(rules []*rule) []traffic.ChangedFlows {
 	space := traffic.NewSpace(exactRules(t.before), exactRules(t.after))
 	before := space.List(exactRules(t.before))
 	after := space.List(exactRules(t.after))
-	var effects []traffic.Change
+	var effects []traffic.ChangedFlows
 	for _, r := range exactRules(rules) {
 		if c, _ := space.Change(r, before, after); c != nil { // compareTraffic reports the solver's errors
 			effects = append(effects, t.shown(*c))
@@ -70,7 +70,7 @@ func compareTraffic(n *nsgPlan, found *findings) {
 		const reason = "the update deletes the rules that its body lacks, unless ignore_body_changes spares them"
 		found.doubt(n.address, reason, passHCL)
 	}
-	isUntouched := len(n.changes) == 0 && !slices.ContainsFunc(n.standalone, (*resource).creates) && !n.overwrites
+	isUntouched := len(n.changes) == 0 && !slices.ContainsFunc(n.standalone, (*ruleResource).creates) && !n.overwrites
 	switch {
 	case !n.remains():
 		return
@@ -122,7 +122,7 @@ func compareOwnRules(n *nsgPlan, found *findings) {
 }
 
 // addTraffic ends each description with where, as in " on the subnet app".
-func (found *findings) addTraffic(changes []traffic.Change, where string) {
+func (found *findings) addTraffic(changes []traffic.ChangedFlows, where string) {
 	for _, c := range changes {
 		c.Description += where
 		found.traffic = append(found.traffic, c.TrafficChange)

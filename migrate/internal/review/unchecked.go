@@ -86,7 +86,7 @@ func doubtResource(in *input, address string, action terraform.Action, found *fi
 }
 
 // influenceClauses end a sentence that starts with the addresses of some resources.
-var influenceClauses = map[terraform.Effect]string{
+var influenceClauses = map[terraform.InfluenceKind]string{
 	terraform.Writes:               "can write to an NSG or attach one, and the plan does not show how",
 	terraform.MayDeploy:            "can deploy anything, and the plan does not show what",
 	terraform.Membership:           "can change what is in an application security group",
@@ -102,16 +102,16 @@ func noteInfluences(n *nsgPlan, found *findings) {
 }
 
 func doubtInfluences(influences []terraform.Influence, found *findings) {
-	effectOf := func(i terraform.Influence) terraform.Effect { return i.Effect }
-	for _, alike := range lists.Partition(influences, effectOf) {
+	kindOf := func(i terraform.Influence) terraform.InfluenceKind { return i.Kind }
+	for _, alike := range lists.Partition(influences, kindOf) {
 		addresses := lists.Map(alike, func(i terraform.Influence) string { return i.Address })
-		found.doubt(addresses[0], phrase.And(addresses)+" "+influenceClauses[alike[0].Effect], "")
+		found.doubt(addresses[0], phrase.And(addresses)+" "+influenceClauses[alike[0].Kind], "")
 	}
 }
 
 func concerns(influence terraform.Influence, n *nsgPlan) bool {
 	return slices.ContainsFunc(influence.IDs, func(id string) bool {
-		switch influence.Effect {
+		switch influence.Kind {
 		case terraform.Membership:
 			named := applicationGroups(slices.Concat(n.live, n.final))
 			return slices.ContainsFunc(named, func(named string) bool { return within(named, id) })
@@ -123,14 +123,14 @@ func concerns(influence terraform.Influence, n *nsgPlan) bool {
 }
 
 // reviewRest returns the findings that concern no NSG in particular as one entry, if there are any.
-func reviewRest(in *input, plans []*nsgPlan) []Group {
+func reviewRest(in *input, plans []*nsgPlan) []NSGReview {
 	rest := &nsgPlan{in: in}
 	hasNSGInUse := slices.ContainsFunc(plans, func(n *nsgPlan) bool { return n.existed() && n.remains() })
 	doubtInfluences(lists.Filter(in.Influences, func(influence terraform.Influence) bool {
-		// These two effects are so common that they count only if the plan has an NSG that is in use.
-		isCommon := influence.Effect == terraform.MayDeploy || influence.Effect == terraform.Addressing
+		// These two kinds are so common that they count only if the plan has an NSG that is in use.
+		isCommon := influence.Kind == terraform.MayDeploy || influence.Kind == terraform.Addressing
 		hasNSG := slices.ContainsFunc(plans, func(n *nsgPlan) bool { return concerns(influence, n) })
-		return !hasNSG && influence.Effect != terraform.DeletesResourceGroup && (hasNSGInUse || !isCommon)
+		return !hasNSG && influence.Kind != terraform.DeletesResourceGroup && (hasNSGInUse || !isCommon)
 	}), &rest.found)
 	noteOmissions(in, &rest.found)
 	noteUnappliedPolicy(in, plans, &rest.found)
@@ -138,7 +138,7 @@ func reviewRest(in *input, plans []*nsgPlan) []Group {
 		return nil
 	}
 	group := resultOf(rest)
-	return []Group{{
+	return []NSGReview{{
 		ID: "(any group)", Name: "(any NSG)", Action: group.Action,
 		Findings: group.Findings, Unchecked: group.Unchecked, TrafficNote: group.TrafficNote,
 	}}

@@ -15,7 +15,7 @@ import (
 
 // readOtherVarFiles adds a source for each var-file under a root that the run was not given.
 // Another environment may be applied with that file and share an NSG, so the rule names that it gives protect.
-func (r *Reading) readOtherVarFiles(ctx context.Context, lists []roots.List) {
+func (r *Inventory) readOtherVarFiles(ctx context.Context, lists []roots.Patterns) {
 	var given []string
 	for _, result := range r.Results {
 		given = append(given, result.VarFiles...)
@@ -33,7 +33,7 @@ func (r *Reading) readOtherVarFiles(ctx context.Context, lists []roots.List) {
 
 // varFileSources evaluates a root's code with each var-file under dir, except the files that were given.
 func varFileSources(
-	ctx context.Context, dir string, root *claims.Source, given []string, lists []roots.List,
+	ctx context.Context, dir string, root *claims.Source, given []string, lists []roots.Patterns,
 ) []*declared.Source {
 	config, run := root.Code()
 	if config == nil {
@@ -96,7 +96,7 @@ func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) 
 
 // readNamedRules reads the HCL beside a state file for the rules that the state may lack: imports and new rules.
 // An unreadable folder is no error: nobody asked for the folder, and the report says that no HCL was seen.
-func (r *Reading) readNamedRules(ctx context.Context, dir string) Result {
+func (r *Inventory) readNamedRules(ctx context.Context, dir string) Result {
 	result := Result{job: &job{Ref: Ref{Path: dir, OnlyProtects: true}}}
 	if roots.IsUnit(dir) { // opening a unit would run the user's hooks
 		return result

@@ -82,7 +82,7 @@ func demoteOlderCopies(results []Result) {
 		}
 	}
 	identity := func(r *Result) string {
-		return fmt.Sprint(r.Lineage, lists.Map(r.Groups, func(g declared.Group) nsg.ID { return g.ID.Key() }))
+		return fmt.Sprint(r.Lineage, lists.Map(r.Groups, func(g declared.GroupClaims) nsg.ID { return g.ID.Key() }))
 	}
 	for _, copies := range lists.Partition(states, identity) {
 		slices.SortStableFunc(copies, func(a, b *Result) int {

@@ -43,7 +43,7 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 
 // OtherEnvironments returns the roots that were read with a state that init chose, and
 // a .nsgtidy.yaml that lists the environments which their files suggest.
-func (r *Reading) OtherEnvironments(ctx context.Context) (roots []string, draft string) {
+func (r *Inventory) OtherEnvironments(ctx context.Context) (roots []string, draft string) {
 	var folders []*tfrun.Folder
 	for _, result := range r.Results {
 		if result.Unread == nil && !result.OnlyProtects {

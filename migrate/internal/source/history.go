@@ -29,7 +29,7 @@ func ReadGitHistories(
 		if config == nil || root.OnlyProtects {
 			return
 		}
-		nameOf := func(g declared.Group) nsg.ID { return declared.NameKey(g.ID) }
+		nameOf := func(g declared.GroupClaims) nsg.ID { return declared.NameKey(g.ID) }
 		for _, namesakes := range lists.Partition(root.Groups, nameOf) {
 			for _, group := range namesakes {
 				for _, id := range lists.Filter(byName[nameOf(group)], group.ID.Matches) {

@@ -55,7 +55,7 @@ func (j *job) rank() int {
 }
 
 // splitAll returns a job for each state that has no job yet.
-func (r *Reading) splitAll(ctx context.Context, whole []job) []*job {
+func (r *Inventory) splitAll(ctx context.Context, whole []job) []*job {
 	parts := make([][]*job, len(whole))
 	parallel.For(len(whole), parallelReads, func(i int) { parts[i] = r.split(ctx, whole[i]) })
 	jobs := slices.Concat(parts...)
@@ -72,7 +72,7 @@ func (r *Reading) splitAll(ctx context.Context, whole []job) []*job {
 type stateKey struct{ state, root string }
 
 // reserveState records a job as the reader of its state. It returns false for a duplicate, which is dropped.
-func (r *Reading) reserveState(j *job) bool {
+func (r *Inventory) reserveState(j *job) bool {
 	var key stateKey
 	switch {
 	case j.blob != nil:
@@ -102,7 +102,7 @@ func (r *Reading) reserveState(j *job) bool {
 }
 
 // split returns a job for each blob of a container, or for each workspace to read in a folder.
-func (r *Reading) split(ctx context.Context, j job) (jobs []*job) {
+func (r *Inventory) split(ctx context.Context, j job) (jobs []*job) {
 	switch {
 	case j.Err != nil:
 	case paths.IsBlobAddress(j.Path):
@@ -118,7 +118,7 @@ func (r *Reading) split(ctx context.Context, j job) (jobs []*job) {
 	return jobs
 }
 
-func (r *Reading) splitContainer(ctx context.Context, whole job) ([]*job, error) {
+func (r *Inventory) splitContainer(ctx context.Context, whole job) ([]*job, error) {
 	blobs, err := tfrun.ListContainer(ctx, whole.Path, r.options.Options)
 	return lists.Map(blobs, func(blob tfrun.Blob) *job {
 		part := whole
@@ -128,7 +128,7 @@ func (r *Reading) splitContainer(ctx context.Context, whole job) ([]*job, error)
 	}), err
 }
 
-func (r *Reading) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
+func (r *Inventory) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 	if whole.folder == nil {
 		opts := r.options.Options
 		opts.Environment = whole.Environment
@@ -165,7 +165,7 @@ func (r *Reading) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 }
 
 // unaskedWorkspaces returns the workspaces of a job's folder that no job reads and no environment names.
-func (r *Reading) unaskedWorkspaces(j *job) []string {
+func (r *Inventory) unaskedWorkspaces(j *job) []string {
 	workspaces, _ := j.folder.Workspaces() // a failure is reported if their states are needed
 	return lists.Filter(workspaces, func(workspace string) bool {
 		isTaken := r.taken[stateKey{state: j.folder.StateID(workspace)}] != nil
@@ -175,7 +175,7 @@ func (r *Reading) unaskedWorkspaces(j *job) []string {
 
 // isPostponedEnvironment reports whether a workspace of a job's folder is an environment that only protects.
 // That environment reads the workspace itself, with its own variables.
-func (r *Reading) isPostponedEnvironment(j *job, workspace string) bool {
+func (r *Inventory) isPostponedEnvironment(j *job, workspace string) bool {
 	return slices.ContainsFunc(r.postponed, func(other job) bool {
 		hasSameBackend := other.Path == j.Path && other.State == j.State &&
 			slices.Equal(other.BackendConfig, j.BackendConfig)

@@ -57,9 +57,9 @@ func TestTheHintForABackendFileThatGivesNoSetting(t *testing.T) {
 				}
 			}
 			ref := Ref{Path: ".", Environment: tfrun.Environment{Name: c.environment, BackendConfig: []string{"prod.hcl"}}}
-			reading, err := Read(t.Context(), []Ref{ref}, Options{})
+			inventory, err := Read(t.Context(), []Ref{ref}, Options{})
 			if err == nil {
-				err = reading.Results[0].Unread
+				err = inventory.Results[0].Unread
 			}
 			if (err == nil) != (c.wantHint == "") || !strings.Contains(nsg.Hint(err), c.wantHint) {
 				t.Errorf("got %v, with the hint %q", err, nsg.Hint(err))
@@ -84,13 +84,13 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	in := func(name, workspace string) Ref {
 		return Ref{Path: "root", Environment: tfrun.Environment{Name: name, Workspace: workspace}}
 	}
-	reading, err := Read(t.Context(), []Ref{in("dev", "dev"), in("prod", "prod"), in("copy", "prod")}, Options{})
+	inventory, err := Read(t.Context(), []Ref{in("dev", "dev"), in("prod", "prod"), in("copy", "prod")}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	asked := reading.Results
-	err = reading.ReadProtecting(t.Context(), nil)
-	protecting := reading.Results[len(asked):]
+	asked := inventory.Results
+	err = inventory.ReadProtecting(t.Context(), nil)
+	protecting := inventory.Results[len(asked):]
 	if err != nil || len(protecting) != 1 || protecting[0].Workspace != "default" {
 		t.Errorf("the other workspaces gave %d results and %v", len(protecting), err)
 	}
@@ -104,11 +104,11 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	// With --environment dev --all-workspaces, prod's workspace is still read as prod.
 	prod := in("prod", "prod")
 	prod.OnlyProtects = true
-	reading, err = Read(t.Context(), []Ref{in("dev", "dev"), prod}, Options{AllWorkspaces: true})
-	if err := errors.Join(err, reading.ReadProtecting(t.Context(), nil)); err != nil {
+	inventory, err = Read(t.Context(), []Ref{in("dev", "dev"), prod}, Options{AllWorkspaces: true})
+	if err := errors.Join(err, inventory.ReadProtecting(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}
-	got := lists.Map(reading.Results, func(r Result) string { return fmt.Sprint(r.Name, " ", r.Unread) })
+	got := lists.Map(inventory.Results, func(r Result) string { return fmt.Sprint(r.Name, " ", r.Unread) })
 	want := []string{
 		"root (environment dev) <nil>",
 		"root (environment dev, workspace default) <nil>",
@@ -132,11 +132,11 @@ func TestEnvironmentsOfDifferentRootsThatFailAlikeHaveOneCause(t *testing.T) {
 	}
 	prod := tfrun.Environment{Name: "prod"}
 	refs := []Ref{{Path: "stacks/a", Environment: prod}, {Path: "stacks/b", Environment: prod}, {Path: "stacks/c", Environment: prod}}
-	reading, err := Read(t.Context(), refs, Options{})
+	inventory, err := Read(t.Context(), refs, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	causes := lists.Map(reading.Results, Result.Cause)
+	causes := lists.Map(inventory.Results, Result.Cause)
 	if causes[0] != causes[1] || causes[0] == causes[2] {
 		t.Errorf("got the causes %q", causes)
 	}

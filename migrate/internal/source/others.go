@@ -22,7 +22,7 @@ import (
 
 // readOtherRoots adds the remaining root modules of the Git repositories that the working
 // folder and the sources are in. It reads only their HCL and their local states.
-func (r *Reading) readOtherRoots(ctx context.Context, lists []roots.List) {
+func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) {
 	seen := map[string]bool{}
 	tops := []string{paths.RepositoryRoot(".")}
 	for _, result := range r.Results {
@@ -39,7 +39,7 @@ func (r *Reading) readOtherRoots(ctx context.Context, lists []roots.List) {
 			continue
 		}
 		// A test's fixture is never applied.
-		whole := roots.List{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{"testdata"}}
+		whole := roots.Patterns{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{"testdata"}}
 		// The error is for a repository without roots, or for a pattern that was refused earlier.
 		found, _ := roots.Find(ctx, whole, lists...)
 		for _, root := range found {
@@ -61,7 +61,7 @@ func (r *Reading) readOtherRoots(ctx context.Context, lists []roots.List) {
 
 // readOtherRoot returns a source for each of the root's local states. The first has Unread
 // set if the root may have further rules, and may have claims even then.
-func (r *Reading) readOtherRoot(ctx context.Context, root roots.Root, lists []roots.List) []*claims.Source {
+func (r *Inventory) readOtherRoot(ctx context.Context, root roots.Root, lists []roots.Patterns) []*claims.Source {
 	var sources []*claims.Source
 	unread := root.Err
 	for _, dir := range append([]string{root.Path}, root.Modules...) {

@@ -40,7 +40,7 @@ func (r *Result) GivenPaths() []string { return append([]string{r.job.Path}, r.j
 
 // PublicRefs returns what leads from each root to the same state again, even in another checkout.
 // It holds no secret. A root that needs nothing but its path is left out.
-func (r *Reading) PublicRefs() (refs []Ref) {
+func (r *Inventory) PublicRefs() (refs []Ref) {
 	for _, result := range r.Results {
 		ref := Ref{Path: result.Path}
 		switch j := result.job; {
@@ -70,7 +70,7 @@ func (r *Result) fail(err error) {
 	r.Hint = nsg.Hint(err)
 }
 
-func (r *Reading) read(ctx context.Context, j *job, candidates []tfrun.CandidateRoot) Result {
+func (r *Inventory) read(ctx context.Context, j *job, candidates []tfrun.CandidateRoot) Result {
 	result := Result{job: j}
 	err := j.Err
 	switch {

@@ -1,7 +1,7 @@
 // Package source reads many Terraform sources side by side, and says what became of each.
 //
 // [Read] reads the sources that the user asked for. The sources that only
-// protect, such as a folder's other workspaces, wait for [Reading.ReadProtecting]: most runs
+// protect, such as a folder's other workspaces, wait for [Inventory.ReadProtecting]: most runs
 // find no undeclared rule, and need not fetch forty more states.
 package source
 
@@ -57,8 +57,8 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// Reading is what the sources of one run say. The zero value has no source.
-type Reading struct {
+// Inventory is what the sources of one run say. The zero value has no source.
+type Inventory struct {
 	// Results has the sources that were asked for, in order, and then the sources that only protect.
 	Results []Result
 	// Claims holds all that was read, the repository's other root modules and var-files included.
@@ -74,8 +74,8 @@ type Reading struct {
 
 // Read reads the sources that do more than protect, and fails if a source that was typed cannot be read.
 // Any other unreadable source is a result, and refuses deletions.
-func Read(ctx context.Context, refs []Ref, options Options) (Reading, error) {
-	r := Reading{options: options, taken: map[stateKey]*job{}}
+func Read(ctx context.Context, refs []Ref, options Options) (Inventory, error) {
+	r := Inventory{options: options, taken: map[stateKey]*job{}}
 	var asked []job
 	for _, ref := range refs {
 		if ref.OnlyProtects {
@@ -86,13 +86,13 @@ func Read(ctx context.Context, refs []Ref, options Options) (Reading, error) {
 	}
 	results, err := r.run(ctx, asked)
 	if err != nil {
-		return Reading{}, err
+		return Inventory{}, err
 	}
 	var read []*claims.Source
 	for i, result := range results {
 		switch {
 		case result.Unread != nil && result.job.mustBeRead():
-			return Reading{}, result.Unread
+			return Inventory{}, result.Unread
 		case result.State == declared.SourceRead && result.Selected:
 			read = append(read, &results[i].Source)
 		}
@@ -102,16 +102,16 @@ func Read(ctx context.Context, refs []Ref, options Options) (Reading, error) {
 	return r, err
 }
 
-func (r *Reading) add(results ...Result) {
+func (r *Inventory) add(results ...Result) {
 	for _, result := range results {
-		result.NSGs = lists.Map(result.Groups, func(g declared.Group) nsg.ID { return g.ID })
+		result.NSGs = lists.Map(result.Groups, func(g declared.GroupClaims) nsg.ID { return g.ID })
 		r.Results = append(r.Results, result)
 		r.Claims.Add(&result.Source.Source)
 	}
 }
 
 // WithOtherRoots returns the source of each result, and then the repository's other root modules.
-func (r *Reading) WithOtherRoots() []*claims.Source {
+func (r *Inventory) WithOtherRoots() []*claims.Source {
 	var all []*claims.Source
 	for i := range r.Results {
 		all = append(all, &r.Results[i].Source)
@@ -121,7 +121,7 @@ func (r *Reading) WithOtherRoots() []*claims.Source {
 
 // otherWorkspaces returns a job for the remaining workspaces of each folder, and of each folder that
 // a state or a plan is from. besideFiles are the folders of the second kind that were not given themselves.
-func (r *Reading) otherWorkspaces() (jobs []job, besideFiles []string) {
+func (r *Inventory) otherWorkspaces() (jobs []job, besideFiles []string) {
 	hasJob := map[string]bool{}
 	for _, result := range r.Results {
 		hasJob[paths.Real(result.Path)] = true
@@ -150,9 +150,9 @@ func (r *Reading) otherWorkspaces() (jobs []job, besideFiles []string) {
 	return jobs, besideFiles
 }
 
-// SkipProtecting marks the sources that only protect as skipped, in place of [Reading.ReadProtecting].
+// SkipProtecting marks the sources that only protect as skipped, in place of [Inventory.ReadProtecting].
 // A folder's other workspaces get no result, since they may not have been listed.
-func (r *Reading) SkipProtecting(why string) {
+func (r *Inventory) SkipProtecting(why string) {
 	for _, j := range r.postponed {
 		result := Result{job: &j}
 		if j.Err == nil {
@@ -167,7 +167,7 @@ func (r *Reading) SkipProtecting(why string) {
 // ReadProtecting adds the sources that only protect: those among the refs, other workspaces, the
 // HCL beside states and plans, and the repository's other root modules and var-files. Of the last
 // two, it does not read what one of the lists leaves out with !PATTERN.
-func (r *Reading) ReadProtecting(ctx context.Context, lists []roots.List) error {
+func (r *Inventory) ReadProtecting(ctx context.Context, lists []roots.Patterns) error {
 	jobs, besideFiles := r.otherWorkspaces()
 	results, err := r.run(ctx, slices.Concat(r.postponed, jobs))
 	if err != nil {
@@ -185,7 +185,7 @@ func (r *Reading) ReadProtecting(ctx context.Context, lists []roots.List) error 
 }
 
 // run splits the jobs into one for each state, and reads the states.
-func (r *Reading) run(ctx context.Context, whole []job) ([]Result, error) {
+func (r *Inventory) run(ctx context.Context, whole []job) ([]Result, error) {
 	defer r.report(0, 0)
 	putBack := tfrun.KeepLockFiles(lists.Map(whole, func(j job) string { return j.Path }))
 	results, err := parallel.Await(ctx, stopTime, func() ([]Result, error) {
@@ -197,13 +197,13 @@ func (r *Reading) run(ctx context.Context, whole []job) ([]Result, error) {
 	return results, err
 }
 
-func (r *Reading) report(done, total int) {
+func (r *Inventory) report(done, total int) {
 	if r.options.Progress != nil {
 		r.options.Progress(done, total)
 	}
 }
 
-func (r *Reading) readAll(ctx context.Context, jobs []*job) []Result {
+func (r *Inventory) readAll(ctx context.Context, jobs []*job) []Result {
 	var progress sync.Mutex
 	done := 0
 	report := func(finished int) {
@@ -238,7 +238,7 @@ func (r *Reading) readAll(ctx context.Context, jobs []*job) []Result {
 
 // retryUnits pulls failed Terragrunt units again, one at a time: a unit and its dependency share a cache,
 // so their parallel pulls may have collided. A second failure has another cause, and ends the retries.
-func (r *Reading) retryUnits(ctx context.Context, results []Result) {
+func (r *Inventory) retryUnits(ctx context.Context, results []Result) {
 	for i, failed := range results {
 		if failed.Unread != nil && failed.job.Err == nil && roots.IsUnit(failed.job.Path) {
 			results[i] = r.read(ctx, failed.job, nil)

@@ -41,11 +41,11 @@ func TestUnitsAreRetriedAndKeepTheirLockFiles(t *testing.T) {
 	bin, _ := filepath.Abs("bin")
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 
-	reading, err := source.Read(t.Context(), []source.Ref{{Path: "a", Found: true}, {Path: "b", Found: true}}, source.Options{})
+	inventory, err := source.Read(t.Context(), []source.Ref{{Path: "a", Found: true}, {Path: "b", Found: true}}, source.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if busy, broken := reading.Results[0].Unread, reading.Results[1].Unread; busy != nil || broken == nil {
+	if busy, broken := inventory.Results[0].Unread, inventory.Results[1].Unread; busy != nil || broken == nil {
 		t.Errorf("the busy unit gave %v, and the broken one %v", busy, broken)
 	}
 	if lock, _ := os.ReadFile("network/.terraform.lock.hcl"); string(lock) != "old" {

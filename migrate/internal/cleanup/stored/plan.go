@@ -19,9 +19,9 @@ var planFormat = format{
 	madeBy: "make one with nsgtidy clean --dry-run --save-plan FILE",
 }
 
-// Plan holds a dry run's inputs and its deletions, not its report: the report
+// SavedPlan holds a dry run's inputs and its deletions, not its report: the report
 // follows from them, so an edited file cannot show one thing and do another.
-type Plan struct {
+type SavedPlan struct {
 	// Created is when the declared rules and the flow logs were read. Zero is saved as now.
 	Created time.Time
 	Policy  policy.Spec
@@ -31,11 +31,11 @@ type Plan struct {
 }
 
 // IDs returns the id of each NSG, in order.
-func (p Plan) IDs() []nsg.ID {
+func (p SavedPlan) IDs() []nsg.ID {
 	return lists.Map(p.Groups, func(g PlannedNSG) nsg.ID { return g.Live.ID })
 }
 
-// PlannedNSG is one NSG of a [Plan].
+// PlannedNSG is one NSG of a [SavedPlan].
 type PlannedNSG struct {
 	// Live has the JSON that Azure sent as its Raw.
 	Live    nsg.Group
@@ -48,7 +48,7 @@ type PlannedNSG struct {
 }
 
 // SavePlan writes a plan in the latest version.
-func SavePlan(path string, p Plan) error {
+func SavePlan(path string, p SavedPlan) error {
 	sources := lists.Map(p.Sources, storeSource)
 	file := planV3{planFormat.header(), storePolicy(p.Policy), sources, lists.Map(p.Groups, storeGroup)}
 	if !p.Created.IsZero() {
@@ -58,27 +58,27 @@ func SavePlan(path string, p Plan) error {
 }
 
 // ReadPlan reads a plan of any version so far.
-func ReadPlan(path string) (Plan, error) {
+func ReadPlan(path string) (SavedPlan, error) {
 	var v1 planV1
 	var v2 planV2
 	var file planV3
 	version, err := planFormat.read(path, &v1, &v2, &file)
 	switch {
 	case err != nil:
-		return Plan{}, err
+		return SavedPlan{}, err
 	case version == 1:
 		file = v1.upgrade().upgrade()
 	case version == 2:
 		file = v2.upgrade()
 	}
-	p := Plan{Created: file.Created, Policy: file.Policy.open(), Sources: lists.Map(file.Sources, sourceV3.open)}
+	p := SavedPlan{Created: file.Created, Policy: file.Policy.open(), Sources: lists.Map(file.Sources, sourceV3.open)}
 	if _, err := policy.New(p.Policy); err != nil {
-		return Plan{}, planFormat.damaged(path, err)
+		return SavedPlan{}, planFormat.damaged(path, err)
 	}
 	for _, saved := range file.Groups {
 		g, err := saved.open()
 		if err != nil {
-			return Plan{}, planFormat.damaged(path, err)
+			return SavedPlan{}, planFormat.damaged(path, err)
 		}
 		g.Owner.History.NotRequired = version < 3
 		p.Groups = append(p.Groups, g)
@@ -224,7 +224,7 @@ func (saved ownerV3) open() (declared.Ownership, error) {
 
 func (saved claimV3) open() (declared.Claim, error) {
 	claim := declared.Claim{
-		PartialRule: declared.Named(saved.Name), Kind: declared.Kind(saved.Kind),
+		PartialRule: declared.Named(saved.Name), Kind: declared.ClaimKind(saved.Kind),
 		Origin:    nsg.Origin{Source: saved.Source, Address: saved.Address, File: saved.File, Line: saved.Line},
 		FromState: nsg.FieldsNamed(saved.FromState...),
 		Planned:   saved.Planned, Expected: saved.Expected, OnlyProtects: saved.OnlyProtects,

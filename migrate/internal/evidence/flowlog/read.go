@@ -22,7 +22,7 @@ import (
 )
 
 // Kind tells [logfile.Find] about flow logs.
-var Kind = logfile.Kind{
+var Kind = logfile.Format{
 	Name: "flow logs", Flag: "--flow-logs", Markers: []string{`"records"`, "FlowEvent"},
 	HowToGet: "download the container insights-logs-flowlogflowevent into it, or use --usage",
 }
@@ -48,7 +48,7 @@ type Handler func(file int, r Record)
 func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, progress func(bytes int)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	r := &reading{
+	r := &readJob{
 		files: files, newHandler: newHandler, progress: progress, stop: stop,
 		chunks: make(chan *chunk), broken: map[int]error{},
 	}
@@ -66,8 +66,8 @@ func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, 
 	return r.failure()
 }
 
-// reading is one call of [Read].
-type reading struct {
+// readJob is one call of [Read].
+type readJob struct {
 	files      []logfile.File
 	newHandler func() Handler
 	progress   func(bytes int)
@@ -81,7 +81,7 @@ type reading struct {
 	broken map[int]error
 }
 
-func (r *reading) cutFiles(ctx context.Context) {
+func (r *readJob) cutFiles(ctx context.Context) {
 	defer close(r.chunks)
 	parallel.For(len(r.files), max(openAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
 		if ctx.Err() == nil {
@@ -100,7 +100,7 @@ type chunk struct {
 
 var spareChunks = sync.Pool{New: func() any { return &chunk{data: make([]byte, 0, chunkSize)} }}
 
-func (r *reading) cutFile(ctx context.Context, file int) error {
+func (r *readJob) cutFile(ctx context.Context, file int) error {
 	content, err := r.files[file].OpenText(ctx, r.progress)
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func (w *worker) take(file int, texts ...[]byte) error {
 	return nil
 }
 
-func (r *reading) decodeChunks(ctx context.Context) {
+func (r *readJob) decodeChunks(ctx context.Context) {
 	// After a panic, the files must not wait for a worker that is gone.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -182,7 +182,7 @@ func (r *reading) decodeChunks(ctx context.Context) {
 
 // noteError goes on after a broken file, so that one run names them all. It stops
 // at an error from Azure, which is an [nsg.Error], since other blobs would meet it too.
-func (r *reading) noteError(ctx context.Context, file int, err error) {
+func (r *readJob) noteError(ctx context.Context, file int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err == nil || ctx.Err() != nil || r.broken[file] != nil {
@@ -198,7 +198,7 @@ func (r *reading) noteError(ctx context.Context, file int, err error) {
 }
 
 // failure returns one error that names every broken file, or nil.
-func (r *reading) failure() error {
+func (r *readJob) failure() error {
 	if len(r.broken) == 0 {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Kind describes the files of the Activity Log, for [logfile.Find].
-var Kind = logfile.Kind{
+var Kind = logfile.Format{
 	Name: "Activity Log exports", Flag: "--activity-log",
 	Markers:  []string{`"operationName"`, `"authorization"`, `"caller"`, `"eventTimestamp"`},
 	HowToGet: "download the container insights-activity-logs into it, or use --history",

@@ -15,8 +15,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// Kind describes one kind of log.
-type Kind struct {
+// Format describes one kind of log.
+type Format struct {
 	// Name is in the plural, as in "flow logs", and Flag is the option that takes them.
 	Name, Flag string
 	// Every such log has one of the Markers near its start.
@@ -43,7 +43,7 @@ func (f *Found) Close() {
 
 // Find returns the logs at or under the paths, where "-" is stdin. It follows
 // links. It returns each log once, however often it is reached or was copied.
-func Find(ctx context.Context, kind Kind, paths []string, stdin io.Reader) (*Found, error) {
+func Find(ctx context.Context, kind Format, paths []string, stdin io.Reader) (*Found, error) {
 	f := &finder{Found: &Found{}, kind: kind, stdin: stdin, seen: map[string]bool{}}
 	var entries []foundFile
 	for _, path := range paths {
@@ -63,7 +63,7 @@ const stdinName = "standard input"
 // finder is one call of [Find].
 type finder struct {
 	*Found
-	kind  Kind
+	kind  Format
 	stdin io.Reader
 	// seen holds absolute paths without links.
 	seen map[string]bool

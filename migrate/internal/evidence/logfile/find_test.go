@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var testKind = Kind{Name: "logs", Flag: "--logs", Markers: []string{`"records"`}}
+var testKind = Format{Name: "logs", Flag: "--logs", Markers: []string{`"records"`}}
 
 // log starts with a record that is longer than a head, and goes on with the given ones.
 func log(hour string, more ...string) string {

@@ -37,7 +37,7 @@ var headSeed = maphash.MakeSeed()
 
 // readHeads looks at the start of each file. A file that cannot be read is left
 // for its reader to report.
-func readHeads(ctx context.Context, kind Kind, entries []foundFile) error {
+func readHeads(ctx context.Context, kind Format, entries []foundFile) error {
 	return parallel.Try(ctx, len(entries), runtime.GOMAXPROCS(0), func(ctx context.Context, i int) error {
 		content, err := entries[i].OpenText(ctx, nil)
 		if err != nil {
@@ -53,7 +53,7 @@ func readHeads(ctx context.Context, kind Kind, entries []foundFile) error {
 
 // mayBe reports whether a file may be a log or hold logs. An archive, or an error
 // page under a blob's name, must become an error and not a gap.
-func (k Kind) mayBe(path string, start []byte) bool {
+func (k Format) mayBe(path string, start []byte) bool {
 	extension := strings.ToLower(filepath.Ext(path))
 	return slices.ContainsFunc(k.Markers, func(marker string) bool { return bytes.Contains(start, []byte(marker)) }) ||
 		slices.Contains([]string{".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz", ".zst"}, extension) ||

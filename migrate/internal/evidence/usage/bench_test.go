@@ -29,7 +29,7 @@ const (
 	benchHours     = 5_000_000/tuplesPerHour + 1
 )
 
-func benchCleanup() Change {
+func benchCleanup() Comparison {
 	var lines []string
 	for i := range 50 {
 		lines = append(lines, fmt.Sprintf("app%d In allow tcp 10.%[1]d.0.0/16,Storage * * %d", i, 8000+i))
@@ -179,7 +179,7 @@ func BenchmarkManyNSGs(b *testing.B) {
 	log := strings.Join(records[:10], "") + "]}"
 	for _, count := range []int{300, 3000} {
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			changes := slices.Repeat([]Change{benchCleanup()}, count)
+			changes := slices.Repeat([]Comparison{benchCleanup()}, count)
 			files := make([]logfile.File, count)
 			for i := range count {
 				changes[i].Group.ID = idOf(fmt.Sprint("g", i))

@@ -100,7 +100,7 @@ func TestALogMayNameAnNSGByItsGUID(t *testing.T) {
 	} {
 		change := cleanup("g", "old In allow tcp * * * 443")
 		change.Group.GUID = c.guid
-		replayed, err := Replay(t.Context(), []Change{change}, inFiles(file(byGUID, byID)))
+		replayed, err := Replay(t.Context(), []Comparison{change}, inFiles(file(byGUID, byID)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -134,7 +134,7 @@ func TestARestoredRuleCountsWhatItWouldHaveDecidedOtherwise(t *testing.T) {
 	} {
 		deletion := cleanup("g", c.rules...)
 		rule, _ := nsg.Find(deletion.Before, "old")
-		restore := Change{
+		restore := Comparison{
 			Group: deletion.Group, Before: deletion.After, After: deletion.Before,
 			Restored: []RestoredRule{{Rule: rule, Deleted: newYear.Add(time.Hour)}},
 		}
@@ -168,7 +168,7 @@ func TestALookBackVouchesOnlyForWhatTheLogsCouldShow(t *testing.T) {
 	} {
 		deletion := cleanup("g", c.rules...)
 		rule, _ := nsg.Find(deletion.Before, "old")
-		restore := Change{
+		restore := Comparison{
 			Group: deletion.Group, Before: deletion.After, After: deletion.Before,
 			Restored: []RestoredRule{{Rule: rule, Deleted: newYear.Add(c.backup)}},
 		}
@@ -182,7 +182,7 @@ func TestALookBackVouchesOnlyForWhatTheLogsCouldShow(t *testing.T) {
 
 func TestARestoreWithoutLogsSaysSinceWhen(t *testing.T) {
 	rules := parseRules("ssh Inbound Allow Tcp * * * 22", "ping Inbound Allow Icmp * * * *")
-	change := Change{Group: nsg.Group{ID: idOf("g")}, After: rules}
+	change := Comparison{Group: nsg.Group{ID: idOf("g")}, After: rules}
 	for _, rule := range rules {
 		change.Restored = append(change.Restored, RestoredRule{Rule: rule, Deleted: newYear})
 	}

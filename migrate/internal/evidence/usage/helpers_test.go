@@ -32,8 +32,8 @@ func parseRules(lines ...string) (rules []nsg.Rule) {
 }
 
 // cleanup is the change that deletes the rules whose names start with "old".
-func cleanup(group string, lines ...string) Change {
-	c := Change{Group: nsg.Group{ID: idOf(group)}, Before: parseRules(lines...)}
+func cleanup(group string, lines ...string) Comparison {
+	c := Comparison{Group: nsg.Group{ID: idOf(group)}, Before: parseRules(lines...)}
 	for _, r := range c.Before {
 		if !strings.HasPrefix(r.Name, "old") {
 			c.After = append(c.After, r)
@@ -72,7 +72,7 @@ func file(records ...string) logfile.File {
 	return logfile.File{Name: "log", Size: int64(len(text)), Open: open}
 }
 
-func mustReplay(t fataler, logs Logs, changes ...Change) []Result {
+func mustReplay(t fataler, logs Logs, changes ...Comparison) []Result {
 	results, err := Replay(context.Background(), changes, logs)
 	if err != nil {
 		t.Fatal(err)

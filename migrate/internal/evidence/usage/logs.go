@@ -54,7 +54,7 @@ const (
 )
 
 // askAzure returns how each change's NSG is logged, and adds what those logs hold to the replay.
-func (r *replay) askAzure(ctx context.Context, changes []Change) ([]nsg.Logging, error) {
+func (r *replay) askAzure(ctx context.Context, changes []Comparison) ([]nsg.Logging, error) {
 	logging := make([]nsg.Logging, len(changes))
 	if r.Store == nil {
 		return logging, nil

@@ -12,8 +12,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Change is an NSG's custom rules, today and as they will be.
-type Change struct {
+// Comparison is an NSG's custom rules, today and as they will be.
+type Comparison struct {
 	// Group needs only its ID. With more, [Store.Logging] has less to read.
 	Group         nsg.Group
 	Before, After []nsg.Rule
@@ -36,7 +36,7 @@ type RestoredRule struct {
 
 // nsgReplay is one NSG with its change, prepared for the replay.
 type nsgReplay struct {
-	Change
+	Comparison
 	number int32
 	// logging is zero unless Azure was asked.
 	logging nsg.Logging
@@ -57,8 +57,8 @@ type nsgReplay struct {
 	lastLogged int64
 }
 
-func newNSGReplay(c Change, number int, logging nsg.Logging) *nsgReplay {
-	g := &nsgReplay{Change: c, number: int32(number), logging: logging, interfaces: map[string]hourSet{}}
+func newNSGReplay(c Comparison, number int, logging nsg.Logging) *nsgReplay {
+	g := &nsgReplay{Comparison: c, number: int32(number), logging: logging, interfaces: map[string]hourSet{}}
 	g.Group.GUID = cmp.Or(logging.GUID, c.Group.GUID)
 	g.before, g.indexBefore = withDefaults(c.Before)
 	g.after, g.indexAfter = withDefaults(c.After)

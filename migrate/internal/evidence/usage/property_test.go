@@ -203,10 +203,10 @@ func TestReplayAgreesWithFirstMatch(t *testing.T) {
 		}
 
 		groups := []string{"one", "two"}
-		var changes []Change
+		var changes []Comparison
 		for _, name := range groups {
 			changes = append(changes,
-				Change{Group: nsg.Group{ID: idOf(name)}, Before: parseRules(before...), After: parseRules(after...)})
+				Comparison{Group: nsg.Group{ID: idOf(name)}, Before: parseRules(before...), After: parseRules(after...)})
 		}
 		for i, result := range mustReplay(t, inFiles(files...), changes...) {
 			want := model(groups[i], before, after, flows)

@@ -36,7 +36,7 @@ type Replayed struct {
 }
 
 // Replay fails if any log that the NSGs rely on cannot be read whole.
-func Replay(ctx context.Context, changes []Change, logs Logs) (*Replayed, error) {
+func Replay(ctx context.Context, changes []Comparison, logs Logs) (*Replayed, error) {
 	r := &replay{
 		Logs: logs, files: slices.Clone(logs.Files), since: logs.During.From.Unix(), index: nsgIndex{},
 		contentsByID: map[string]*logContents{}, attached: map[string][]*nsgReplay{},

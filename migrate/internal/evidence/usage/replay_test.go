@@ -27,7 +27,7 @@ const (
 )
 
 // summary gives each rule as "name verdict hits/cut".
-func summary(c Change, r Result) string {
+func summary(c Comparison, r Result) string {
 	var parts []string
 	for _, rule := range c.Before {
 		u := r.Rules[rule.Key()]
@@ -326,12 +326,12 @@ func TestLogsFromAzure(t *testing.T) {
 	store.err = errors.New("forbidden")
 	for _, log := range []nsg.FlowLog{storage, analytics} {
 		store.logging.Logs = []nsg.FlowLog{log}
-		if _, err := Replay(t.Context(), []Change{change}, Logs{Store: store}); !errors.Is(err, store.err) {
+		if _, err := Replay(t.Context(), []Comparison{change}, Logs{Store: store}); !errors.Is(err, store.err) {
 			t.Errorf("%+v cannot be read, and got %v", log, err)
 		}
 	}
 	store.logging.Logs = []nsg.FlowLog{storage}
-	_, err := Replay(t.Context(), []Change{change}, Logs{Store: store, From: FromAnalytics})
+	_, err := Replay(t.Context(), []Comparison{change}, Logs{Store: store, From: FromAnalytics})
 	if !strings.Contains(nsg.Hint(err), "--usage-from") {
 		t.Errorf("Traffic Analytics is off, and got %v", err)
 	}
@@ -371,7 +371,7 @@ func TestReplayAgreesWithRecordingsOfAzure(t *testing.T) {
 			t.Fatal(err)
 		}
 		files := found.Files
-		change := Change{Before: parseRules(rule)}
+		change := Comparison{Before: parseRules(rule)}
 		credited := make(chan flowlog.Batch, 1000)
 		collect := func(_ int, r flowlog.Record) {
 			for _, b := range r.Batches {

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Result is what the logs say of one [Change].
+// Result is what the logs say of one [Comparison].
 type Result struct {
 	Coverage nsg.Coverage
 	// Rules has the usage of each rule of Before or, in a restore, of Restored, by the rule's key.

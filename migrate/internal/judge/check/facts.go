@@ -60,7 +60,7 @@ type Facts struct {
 	cache struct {
 		all, liveOnly *ruleLists
 		scenarios     []scenario
-		effects       map[string]Effect
+		effects       map[string]Consequence
 		today         *Change
 	}
 	// isUndecided is set once a question has reached the solver's work limit.
@@ -191,8 +191,8 @@ func (f *Facts) find(clauses ...traffic.Clause) *traffic.Witness {
 	return flow
 }
 
-// Effect is what becomes of the flows that a rule decides today.
-type Effect struct {
+// Consequence is what becomes of the flows that a rule decides today.
+type Consequence struct {
 	nsg.Effect
 	// Change describes an effect that closes or opens.
 	Change *nsg.TrafficChange
@@ -201,9 +201,9 @@ type Effect struct {
 // Effect returns what becomes of an orphan's flows once all orphans are gone, or of an unmanaged
 // rule's flows if that rule alone is deleted. If nothing changes only as long as drift or another
 // controller's rule lasts, it returns the later change with its condition.
-func (f *Facts) Effect(r *classify.Rule) Effect {
+func (f *Facts) Effect(r *classify.Rule) Consequence {
 	if r.Status != classify.Orphan && r.Status != classify.Unmanaged {
-		return Effect{}
+		return Consequence{}
 	}
 	effect := f.effect(r)
 	if effect.Effect != nsg.EffectNone {
@@ -226,9 +226,9 @@ func (f *Facts) Effect(r *classify.Rule) Effect {
 }
 
 // effect is [Facts.Effect] for the NSG as it is today.
-func (f *Facts) effect(r *classify.Rule) Effect {
+func (f *Facts) effect(r *classify.Rule) Consequence {
 	if f.cache.effects == nil {
-		f.cache.effects = map[string]Effect{}
+		f.cache.effects = map[string]Consequence{}
 	}
 	if _, isKnown := f.cache.effects[r.Name]; !isKnown {
 		live := f.live()
@@ -241,13 +241,13 @@ func (f *Facts) effect(r *classify.Rule) Effect {
 	return f.cache.effects[r.Name]
 }
 
-func (f *Facts) newEffect(change *nsg.TrafficChange, err error) Effect {
+func (f *Facts) newEffect(change *nsg.TrafficChange, err error) Consequence {
 	f.noteLimit(err)
 	switch {
 	case err != nil:
-		return Effect{Effect: nsg.EffectUndecided}
+		return Consequence{Effect: nsg.EffectUndecided}
 	case change == nil:
-		return Effect{Effect: nsg.EffectNone}
+		return Consequence{Effect: nsg.EffectNone}
 	}
-	return Effect{change.Effect, change}
+	return Consequence{change.Effect, change}
 }

@@ -122,7 +122,7 @@ func (s scenario) deleting() string {
 }
 
 // effect returns what becomes of the flows that r decides in this scenario.
-func (s scenario) effect(r nsg.Rule) Effect {
+func (s scenario) effect(r nsg.Rule) Consequence {
 	effect := s.newEffect(s.all().space.Effect(r, s.before, s.after))
 	if effect.Change != nil && s.hasSecrets() {
 		effect.Change = &nsg.TrafficChange{Effect: effect.Effect, Description: string(effect.Effect) + " some traffic"}

@@ -108,13 +108,13 @@ func withoutEmptyMirrors(entries []nsgEntry) []nsgEntry {
 				isClaimed[c.Key()] = isClaimed[c.Key()] || c.Kind != Mirrored
 			}
 		}
-		group := *e.Group
+		group := *e.GroupClaims
 		group.MirrorCounts = false
 		group.Claims = lists.Filter(e.Claims, func(c Claim) bool { return c.Kind != Mirrored })
 		// Other values for the variable may declare a rule that only the mirror has.
 		isOnlyMirrored := func(c Claim) bool { return !isClaimed[c.Key()] }
 		group.NamesFromVariables = e.NamesFromVariables || slices.ContainsFunc(e.Claims, isOnlyMirrored)
-		entries[i].Group = &group
+		entries[i].GroupClaims = &group
 	}
 	return entries
 }

@@ -19,7 +19,7 @@ type Claim struct {
 	nsg.PartialRule
 	// Origin's Source is filled in by [Set.Add].
 	Origin nsg.Origin
-	Kind   Kind
+	Kind   ClaimKind
 	// FromState holds the fields whose values only a state gives. A refresh copies changes
 	// made by hand there, so being equal to the live rule proves nothing for them.
 	FromState nsg.Fields
@@ -56,36 +56,36 @@ func Named(name string) nsg.PartialRule {
 	return nsg.PartialRule{Rule: nsg.Rule{Name: name}, Known: nsg.FieldName}
 }
 
-// Kind is how a rule is claimed. Saved plans hold these words.
-type Kind string
+// ClaimKind is how a rule is claimed. Saved plans hold these words.
+type ClaimKind string
 
 // The kinds that declare a rule, so that it is managed.
 const (
 	// Standalone is a rule's own resource, in a state or a plan.
-	Standalone Kind = "standalone"
+	Standalone ClaimKind = "standalone"
 	// Inline is a rule that the NSG's HCL, or a plan, shows in the NSG's block.
-	Inline Kind = "inline"
+	Inline ClaimKind = "inline"
 	// Mirrored is a rule in the NSG's security_rule in a state, where a refresh also copies rules
 	// that were made by hand. It is used only where nothing shows which rules are inline.
-	Mirrored Kind = "mirrored"
+	Mirrored ClaimKind = "mirrored"
 )
 
 // The kinds that only protect a rule.
 const (
 	// Dropped is a rule that a state has and the code or a plan no longer does, so the next
 	// apply destroys it. Released is one that the apply leaves live, and no longer manages.
-	Dropped  Kind = "dropped"
-	Released Kind = "released"
+	Dropped  ClaimKind = "dropped"
+	Released ClaimKind = "released"
 	// Unapplied is a rule's resource that the state lacks.
-	Unapplied Kind = "unapplied"
-	Import    Kind = "import"
+	Unapplied ClaimKind = "unapplied"
+	Import    ClaimKind = "import"
 	// Action is an azapi_resource_action, and Template a template deployment.
-	Action   Kind = "action"
-	Template Kind = "template"
+	Action   ClaimKind = "action"
+	Template ClaimKind = "template"
 )
 
 // Declares reports whether a rule that is claimed so is meant to be live.
-func (k Kind) Declares() bool { return k == Standalone || k == Inline || k == Mirrored }
+func (k ClaimKind) Declares() bool { return k == Standalone || k == Inline || k == Mirrored }
 
 // Vouches reports whether the claim is enough to call its rule declared.
 func (c *Claim) Vouches() bool {
@@ -98,7 +98,7 @@ func (c *Claim) Vouches() bool {
 }
 
 // IsLeaving reports whether the next apply takes the rule out of Terraform.
-func (k Kind) IsLeaving() bool { return k == Dropped || k == Released }
+func (k ClaimKind) IsLeaving() bool { return k == Dropped || k == Released }
 
 // SourceState says what became of a source.
 type SourceState string
@@ -189,10 +189,10 @@ type Source struct {
 	MayBeStale bool
 	// Groups has one element for each NSG that the source declares, or declares
 	// rules for.
-	Groups []Group
+	Groups []GroupClaims
 	// Absent holds the NSGs that the code surely declares and the state lacks. They declare
 	// nothing for a live NSG, and count only if Azure lacks the NSG too.
-	Absent []*Group
+	Absent []*GroupClaims
 	// Unlocated is like Absent, for NSGs whose name, resource group or subscription is not known.
 	Unlocated []nsg.Origin
 	// Attachments may be for NSGs that are not among Groups.
@@ -210,8 +210,8 @@ type LooseClaim struct {
 	InOwnGroup bool
 }
 
-// Group is what one source says about one NSG.
-type Group struct {
+// GroupClaims is what one source says about one NSG.
+type GroupClaims struct {
 	// ID lacks the subscription where a plan does not know it yet.
 	ID nsg.ID
 	// Resource is the NSG's own resource. Its Address is empty if the source only has

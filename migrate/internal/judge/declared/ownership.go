@@ -151,7 +151,7 @@ func (o *Ownership) doubtOtherRoots() {
 }
 
 // Nameless returns the addresses of the claims of these kinds whose rules' names are not known.
-func (o Ownership) Nameless(kinds ...Kind) []string {
+func (o Ownership) Nameless(kinds ...ClaimKind) []string {
 	var addresses []string
 	for i := range o.Claims {
 		c := &o.Claims[i]

@@ -23,7 +23,7 @@ type Set struct {
 
 // nsgEntry is what one source says about one NSG.
 type nsgEntry struct {
-	*Group
+	*GroupClaims
 	source *Source
 }
 
@@ -52,7 +52,7 @@ func (s *Set) Add(source *Source) {
 	case source.Unread != nil:
 		s.unread = append(s.unread, source)
 	}
-	addTo := func(index map[nsg.ID][]nsgEntry, g *Group) {
+	addTo := func(index map[nsg.ID][]nsgEntry, g *GroupClaims) {
 		g.Resource.Source = source.Name
 		for i := range g.Claims {
 			source.label(&g.Claims[i])
@@ -142,7 +142,7 @@ func (s *Set) Groups() []nsg.ID {
 func (s *Set) Mentioned() []nsg.ID {
 	var ids []nsg.ID
 	for _, source := range s.Sources() {
-		ids = append(ids, lists.Map(source.Groups, func(g Group) nsg.ID { return g.ID })...)
+		ids = append(ids, lists.Map(source.Groups, func(g GroupClaims) nsg.ID { return g.ID })...)
 	}
 	return ids
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Change is flows whose verdict changes, with their description in parts.
-type Change struct {
+// ChangedFlows is flows whose verdict changes, with their description in parts.
+type ChangedFlows struct {
 	nsg.TrafficChange
 	Flows Flows
 }
 
 // Change says what becomes, in after, of the flows that r decides in before.
 // It returns nil if they all keep their verdict.
-func (s *Space) Change(r nsg.Rule, before, after List) (*Change, error) {
+func (s *Space) Change(r nsg.Rule, before, after List) (*ChangedFlows, error) {
 	w, err := s.Find(Query{Clauses: []Clause{before.By(r), after.Verdict(r.Access.Opposite())}})
 	if w == nil {
 		return nil, err
@@ -24,7 +24,7 @@ func (s *Space) Change(r nsg.Rule, before, after List) (*Change, error) {
 }
 
 // overtaking describes the flows that the added rule r takes from a remaining rule of the other verdict.
-func (s *Space) overtaking(r nsg.Rule, before, after List) (*Change, error) {
+func (s *Space) overtaking(r nsg.Rule, before, after List) (*ChangedFlows, error) {
 	overtaken := before.Verdict(r.Access.Opposite())
 	overtaken.wanted.and(after.members)
 	w, err := s.Find(Query{Clauses: []Clause{after.By(r), overtaken}})
@@ -36,16 +36,16 @@ func (s *Space) overtaking(r nsg.Rule, before, after List) (*Change, error) {
 
 // Changes describes every flow whose verdict differs between two rule lists:
 // one change for each removed or added rule that makes a difference.
-func Changes(before, after []nsg.Rule) ([]Change, error) {
+func Changes(before, after []nsg.Rule) ([]ChangedFlows, error) {
 	s := NewSpace(before, after)
 	from := s.List(before)
 	to := s.List(after)
-	var changes []Change
+	var changes []ChangedFlows
 	// A flow that changes has either lost its old rule, or kept it while a new one got ahead.
 	for _, side := range []struct {
 		rules []nsg.Rule
 		other List
-		ask   func(r nsg.Rule, before, after List) (*Change, error)
+		ask   func(r nsg.Rule, before, after List) (*ChangedFlows, error)
 	}{{before, to, s.Change}, {after, from, s.overtaking}} {
 		for _, r := range side.rules {
 			if side.other.Has(r) {
@@ -84,7 +84,7 @@ func Compare(before, after []nsg.Rule) ([]nsg.TrafficChange, error) {
 
 // change describes the flows around w, whose first clause names one rule and
 // whose second demands the opposite verdict.
-func (w *Witness) change(before, after nsg.Rule) *Change {
+func (w *Witness) change(before, after nsg.Rule) *ChangedFlows {
 	effect := nsg.EffectCloses
 	if after.Access == nsg.Allow {
 		effect = nsg.EffectOpens
@@ -93,7 +93,7 @@ func (w *Witness) change(before, after nsg.Rule) *Change {
 	flows := o.flows()
 	namesProbes := slices.Contains(o.names[dimSource], strings.ToLower(nsg.TagLoadBalancer))
 	flows.Probes = effect == nsg.EffectCloses && !namesProbes && w.holdsForProbes()
-	return &Change{Flows: flows, TrafficChange: nsg.TrafficChange{
+	return &ChangedFlows{Flows: flows, TrafficChange: nsg.TrafficChange{
 		Effect: effect, Description: string(effect) + " " + flows.String(), Partial: flows.Some,
 		Example: w.Flow(), Before: before.Name, After: after.Name, DependsOn: w.DependsOn(),
 	}}

@@ -29,8 +29,8 @@ var duplicatePermission = check.Register(check.Kind{
 
 type ruleChange = terraform.Change[terraform.AWSRuleValues]
 
-// rule is a resource as one security group sees it. A side that is absent, or in another group, is nil.
-type rule struct {
+// ruleResource is a resource as one security group sees it. A side that is absent, or in another group, is nil.
+type ruleResource struct {
 	*ruleChange
 	group         string
 	before, after *terraform.AWSRuleValues
@@ -45,22 +45,22 @@ var (
 )
 
 // Run reviews each AWS security group that the plan has rules for.
-func Run(plan *terraform.Plan, opts review.Options) []review.Group {
-	var rules []rule
+func Run(plan *terraform.Plan, opts review.Options) []review.NSGReview {
+	var rules []ruleResource
 	for i := range plan.AWSRules {
 		c := &plan.AWSRules[i]
 		from := groupOf(plan, c, c.Before)
 		to := groupOf(plan, c, c.After)
 		if from == to {
-			rules = append(rules, rule{c, from, c.Before, c.After})
+			rules = append(rules, ruleResource{c, from, c.Before, c.After})
 		} else {
-			rules = append(rules, rule{c, from, c.Before, nil}, rule{c, to, nil, c.After})
+			rules = append(rules, ruleResource{c, from, c.Before, nil}, ruleResource{c, to, nil, c.After})
 		}
 	}
-	rules = lists.Filter(rules, func(r rule) bool { return r.group != "" })
-	byGroup := lists.Partition(rules, func(r rule) string { return r.group })
-	return lists.Map(byGroup, func(rules []rule) review.Group {
-		g := review.Group{ID: rules[0].group, Action: "none"}
+	rules = lists.Filter(rules, func(r ruleResource) bool { return r.group != "" })
+	byGroup := lists.Partition(rules, func(r ruleResource) string { return r.group })
+	return lists.Map(byGroup, func(rules []ruleResource) review.NSGReview {
+		g := review.NSGReview{ID: rules[0].group, Action: "none"}
 		for _, r := range rules {
 			if r.isSensitive("security_group_id") {
 				g.ID = nsg.SensitiveText
@@ -95,7 +95,7 @@ func groupOf(plan *terraform.Plan, c *ruleChange, v *terraform.AWSRuleValues) st
 	return cmp.Or(v.GroupID, "the group of "+c.Address)
 }
 
-func (r rule) isSensitive(attributes ...string) bool {
+func (r ruleResource) isSensitive(attributes ...string) bool {
 	marked := func(v *terraform.AWSRuleValues) bool { return v != nil && v.Sensitive.Has(attributes...) }
 	return marked(r.Before) || marked(r.After)
 }
@@ -136,7 +136,7 @@ func hasUnknownSources(v *terraform.AWSRuleValues) bool {
 }
 
 // show returns one side's service, sources and description as they may be shown.
-func (r rule) show(v *terraform.AWSRuleValues) (service, sources, description string) {
+func (r ruleResource) show(v *terraform.AWSRuleValues) (service, sources, description string) {
 	if v == nil {
 		return "", "", ""
 	}
@@ -154,7 +154,7 @@ func (r rule) show(v *terraform.AWSRuleValues) (service, sources, description st
 		text(v.Description, v.Unknown.Has("description"), "description")
 }
 
-func (r rule) change() (c review.Change, ok bool) {
+func (r ruleResource) change() (c review.RuleDiff, ok bool) {
 	if r.Action == terraform.NoOp || r.Action == terraform.Forget {
 		return c, false
 	}
@@ -163,7 +163,7 @@ func (r rule) change() (c review.Change, ok bool) {
 	description := nsg.Difference{Field: "description"}
 	service.From, sources.From, description.From = r.show(r.before)
 	service.To, sources.To, description.To = r.show(r.after)
-	c = review.Change{Name: r.Address, Address: r.Address, Action: review.Changed}
+	c = review.RuleDiff{Name: r.Address, Address: r.Address, Action: review.Changed}
 	if r.before == nil || r.after == nil {
 		c.Action = review.Added
 		if r.after == nil {
@@ -201,9 +201,9 @@ func overlap(a, b *terraform.AWSRuleValues) []string {
 	return lists.Filter(sourcesOf(a), func(source string) bool { return slices.Contains(others, source) })
 }
 
-func findDuplicates(plan *terraform.Plan, opts review.Options, rules []rule) []nsg.Finding {
+func findDuplicates(plan *terraform.Plan, opts review.Options, rules []ruleResource) []nsg.Finding {
 	var findings []nsg.Finding
-	report := func(r rule, message, hint string, others ...string) {
+	report := func(r ruleResource, message, hint string, others ...string) {
 		f := duplicatePermission.New(message, hint, append(others, r.Address)...)
 		f.File, f.Line = opts.Position(plan, r.Address)
 		findings = append(findings, f)
@@ -229,7 +229,7 @@ func findDuplicates(plan *terraform.Plan, opts review.Options, rules []rule) []n
 }
 
 // describePermission says what two rules both grant, unless that is sensitive in either rule.
-func describePermission(a, b rule, sources []string) string {
+func describePermission(a, b ruleResource, sources []string) string {
 	attributes := slices.Concat(serviceAttributes, sourceAttributes)
 	if a.isSensitive(attributes...) || b.isSensitive(attributes...) {
 		return "a sensitive permission"
@@ -238,7 +238,7 @@ func describePermission(a, b rule, sources []string) string {
 }
 
 // sourceChanges says which sources a replacement adds and removes, if any.
-func (r rule) sourceChanges() string {
+func (r ruleResource) sourceChanges() string {
 	c, _ := r.change()
 	var parts []string
 	for _, d := range c.Fields {

@@ -35,7 +35,7 @@ type resource struct {
 	references []string
 }
 
-func reviewOf(t *testing.T, resources ...resource) []review.Group {
+func reviewOf(t *testing.T, resources ...resource) []review.NSGReview {
 	t.Helper()
 	var changes, declarations []object
 	for _, r := range resources {
@@ -56,7 +56,7 @@ func reviewOf(t *testing.T, resources ...resource) []review.Group {
 	return reviewOfJSON(t, text)
 }
 
-func reviewOfJSON(t *testing.T, text []byte) []review.Group {
+func reviewOfJSON(t *testing.T, text []byte) []review.NSGReview {
 	t.Helper()
 	plan, err := tfrun.ReadPlan(t.Context(), "-", tfrun.Options{Stdin: strings.NewReader(string(text))})
 	if err != nil {

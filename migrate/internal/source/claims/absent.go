@@ -50,7 +50,7 @@ func (c *codeOnly) addAbsentNSG(in tfconfig.Instance) {
 	switch {
 	case len(c.hasOtherVariables) > 0: // the apply's variables may give no such instance
 	case isLocated:
-		group := &declared.Group{ID: id, Resource: in.Origin(), HCLSeen: true}
+		group := &declared.GroupClaims{ID: id, Resource: in.Origin(), HCLSeen: true}
 		for _, rule := range inlineOf(in).rules {
 			if !rule.Uncertain {
 				group.Claims = append(group.Claims, expectedClaim(rule))

@@ -221,11 +221,11 @@ func (c *Collector) Source(kind string) (*Source, error) {
 		c.hcl.locate(&claim.Origin)
 		claim.Sensitive |= c.secrets.In(&claim.Rule)
 	}
-	s.Groups = make([]declared.Group, 0, len(c.nsgs.groups))
+	s.Groups = make([]declared.GroupClaims, 0, len(c.nsgs.groups))
 	for _, g := range c.nsgs.groups {
 		c.hcl.locate(&g.Resource)
 		s.Groups = append(s.Groups, *g)
 	}
-	slices.SortFunc(s.Groups, func(a, b declared.Group) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(s.Groups, func(a, b declared.GroupClaims) int { return a.ID.Compare(b.ID) })
 	return s, nil
 }

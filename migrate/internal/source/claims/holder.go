@@ -23,7 +23,7 @@ type holder struct {
 	values func() (*terraform.GroupValues, error)
 	change *terraform.Change[terraform.GroupValues]
 	// fate is set if a plan destroys or forgets the resource. Its claims then get that kind.
-	fate declared.Kind
+	fate declared.ClaimKind
 }
 
 // addHolder keeps a holder for [Collector.settle].
@@ -124,7 +124,7 @@ type claimList struct {
 }
 
 // listClaims returns a holder's rules. A rule that the HCL or the plan shows gets the given kind.
-func listClaims(h *holder, kind declared.Kind, hcl inlineHCL, verdict Verdict) claimList {
+func listClaims(h *holder, kind declared.ClaimKind, hcl inlineHCL, verdict Verdict) claimList {
 	v, err := h.values()
 	if err != nil {
 		return claimList{err: terraform.UnreadableRule(h.Address, err)}
@@ -162,14 +162,14 @@ func (l *claimList) add(claim declared.Claim) {
 }
 
 // recorded makes a claim of a rule in the holder's state or plan.
-func (l *claimList) recorded(v *terraform.RuleValues, kind declared.Kind) declared.Claim {
+func (l *claimList) recorded(v *terraform.RuleValues, kind declared.ClaimKind) declared.Claim {
 	claim, err := claimOf(v, kind, l.Address)
 	l.err = cmp.Or(l.err, err)
 	return claim
 }
 
 // addPlanned adds the rules that a plan shows to be the inline rules.
-func (l *claimList) addPlanned(kind declared.Kind, planned []terraform.RuleValues) {
+func (l *claimList) addPlanned(kind declared.ClaimKind, planned []terraform.RuleValues) {
 	inCode := make(map[string]*CodeRule, len(l.hcl.rules))
 	for i, rule := range l.hcl.rules {
 		if !rule.Uncertain {
@@ -189,7 +189,7 @@ func (l *claimList) addPlanned(kind declared.Kind, planned []terraform.RuleValue
 }
 
 // addConfigured adds the HCL's rules, with the mirror's values where the HCL's are unknown.
-func (l *claimList) addConfigured(kind declared.Kind, mirror []terraform.RuleValues) {
+func (l *claimList) addConfigured(kind declared.ClaimKind, mirror []terraform.RuleValues) {
 	mirrored := make(map[string]*terraform.RuleValues, len(mirror))
 	for i := range mirror {
 		mirrored[mirror[i].Key()] = &mirror[i]

@@ -45,8 +45,8 @@ type resourceKey struct {
 }
 
 // resources maps the resource of each NSG to that NSG. Where a source lacks the NSG's resource, its rules stand in.
-func (s *Source) resources() map[resourceKey]*declared.Group {
-	groups := map[resourceKey]*declared.Group{}
+func (s *Source) resources() map[resourceKey]*declared.GroupClaims {
+	groups := map[resourceKey]*declared.GroupClaims{}
 	for i, g := range s.Groups {
 		if g.Resource.Address != "" {
 			groups[resourceKey{g.ID.Key(), g.Resource.Address}] = &s.Groups[i]
@@ -59,7 +59,7 @@ func (s *Source) resources() map[resourceKey]*declared.Group {
 	return groups
 }
 
-func (s *Source) hasAny(resources map[resourceKey]*declared.Group) bool {
+func (s *Source) hasAny(resources map[resourceKey]*declared.GroupClaims) bool {
 	isShared := func(key resourceKey) bool { return resources[key] != nil }
 	return slices.ContainsFunc(slices.Collect(maps.Keys(s.resources())), isShared)
 }

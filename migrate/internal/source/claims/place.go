@@ -13,10 +13,10 @@ import (
 
 // placer holds a source's NSGs, and gives each claim to the NSGs that it may be for.
 type placer struct {
-	groups []*declared.Group
-	index  terraform.Index[*declared.Group]
+	groups []*declared.GroupClaims
+	index  terraform.Index[*declared.GroupClaims]
 	// latest is the NSG of the previous standalone rule, and latestID is the id by which that rule named it.
-	latest   *declared.Group
+	latest   *declared.GroupClaims
 	latestID nsg.ID
 	// pending holds the claims that wait for all NSGs to be known.
 	pending []pendingClaim
@@ -30,36 +30,36 @@ type pendingClaim struct {
 	refers []string
 }
 
-func newIndex() terraform.Index[*declared.Group] {
-	return terraform.NewIndex(func(g *declared.Group) nsg.ID { return g.ID })
+func newIndex() terraform.Index[*declared.GroupClaims] {
+	return terraform.NewIndex(func(g *declared.GroupClaims) nsg.ID { return g.ID })
 }
 
 func identifies(id nsg.ID) bool { return id.ResourceGroup != "" && id.Name != "" }
 
 // group returns the NSG with exactly this id, and adds it if it is new.
-func (p *placer) group(id nsg.ID) *declared.Group {
+func (p *placer) group(id nsg.ID) *declared.GroupClaims {
 	for _, g := range p.index.Named(id) {
 		if strings.EqualFold(g.ID.Subscription, id.Subscription) {
 			return g
 		}
 	}
-	g := &declared.Group{ID: id}
+	g := &declared.GroupClaims{ID: id}
 	p.groups = append(p.groups, g)
 	p.index.Add(g)
 	return g
 }
 
 // candidates returns every NSG that id may mean: several if id lacks the subscription and the source spans several.
-func (p *placer) candidates(id nsg.ID) []*declared.Group {
+func (p *placer) candidates(id nsg.ID) []*declared.GroupClaims {
 	if groups := p.index.Named(id); len(groups) > 0 && id.Subscription == "" {
 		return groups
 	}
-	return []*declared.Group{p.group(id)}
+	return []*declared.GroupClaims{p.group(id)}
 }
 
 // addRule gives a standalone rule to its NSG. This is the hot path of a large state.
 func (p *placer) addRule(id nsg.ID, claim *declared.Claim, isDeposed bool) {
-	groups := []*declared.Group{p.latest}
+	groups := []*declared.GroupClaims{p.latest}
 	if id != p.latestID || id.Subscription == "" {
 		groups = p.candidates(id)
 	}
@@ -78,7 +78,7 @@ func (p *placer) addRule(id nsg.ID, claim *declared.Claim, isDeposed bool) {
 }
 
 // claims yields each claim that has been given to an NSG.
-func (p *placer) claims(yield func(*declared.Group, *declared.Claim) bool) {
+func (p *placer) claims(yield func(*declared.GroupClaims, *declared.Claim) bool) {
 	for _, g := range p.groups {
 		for i := range g.Claims {
 			if !yield(g, &g.Claims[i]) {
@@ -107,8 +107,8 @@ func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
 	claimKeyOf := func(c *declared.Claim) claimKey {
 		return claimKey{c.Key(), tfconfig.StripKeys(c.Origin.Address), c.Expected}
 	}
-	claimed := map[*declared.Group]map[claimKey]bool{}
-	give := func(g *declared.Group, claim declared.Claim) {
+	claimed := map[*declared.GroupClaims]map[claimKey]bool{}
+	give := func(g *declared.GroupClaims, claim declared.Claim) {
 		if claimed[g] == nil {
 			claimed[g] = map[claimKey]bool{}
 			for i := range g.Claims {
@@ -140,7 +140,9 @@ func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
 }
 
 // groupsFor returns the source's own NSGs that a claim may be for, or else reports that the claim is loose.
-func (p *placer) groupsFor(claim pendingClaim, hasBlock map[string]bool) (groups []*declared.Group, isLoose bool) {
+func (p *placer) groupsFor(
+	claim pendingClaim, hasBlock map[string]bool,
+) (groups []*declared.GroupClaims, isLoose bool) {
 	if identifies(claim.Group) {
 		groups = p.index.Named(claim.Group)
 		return groups, len(groups) == 0
@@ -154,6 +156,6 @@ func (p *placer) groupsFor(claim pendingClaim, hasBlock map[string]bool) (groups
 		return nil, true
 	}
 	// The NSG's block may have been renamed since the apply, so any NSG without a block may be meant.
-	hasNoBlock := func(g *declared.Group) bool { return !g.HCLSeen && declared.Fits(claim.Group, g.ID) }
+	hasNoBlock := func(g *declared.GroupClaims) bool { return !g.HCLSeen && declared.Fits(claim.Group, g.ID) }
 	return append(groups, lists.Filter(p.groups, hasNoBlock)...), false
 }

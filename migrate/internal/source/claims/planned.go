@@ -112,7 +112,7 @@ func (c *Collector) addChanges() (err error) {
 }
 
 // fateOf returns the kind of claim for a rule that an action takes out of the state.
-func fateOf(action terraform.Action) declared.Kind {
+func fateOf(action terraform.Action) declared.ClaimKind {
 	if action.Forgets() {
 		return declared.Released
 	}

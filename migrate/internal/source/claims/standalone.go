@@ -22,7 +22,9 @@ const (
 )
 
 // addRule takes a standalone rule of a state or a plan.
-func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, kind declared.Kind, from valueSource) error {
+func (c *Collector) addRule(
+	r terraform.Resource, v *terraform.RuleValues, kind declared.ClaimKind, from valueSource,
+) error {
 	claim, err := claimOf(v, kind, r.Address)
 	claim.Planned = from == fromPlan
 	if from == fromState {
@@ -38,7 +40,7 @@ func (c *Collector) addRule(r terraform.Resource, v *terraform.RuleValues, kind 
 
 // claimOf makes a claim of a rule in a state or a plan. Values that make no sense are an
 // error, or the rule would pass for declared whatever is live.
-func claimOf(v *terraform.RuleValues, kind declared.Kind, address string) (declared.Claim, error) {
+func claimOf(v *terraform.RuleValues, kind declared.ClaimKind, address string) (declared.Claim, error) {
 	if v.Err != nil && v.IsWhole() {
 		return declared.Claim{}, terraform.UnreadableRule(address, v.Err)
 	}

@@ -19,7 +19,7 @@ type codeOnly struct {
 	nsgs   *placer
 	source *Source
 	// absent indexes the source's Absent NSGs.
-	absent terraform.Index[*declared.Group]
+	absent terraform.Index[*declared.GroupClaims]
 	// subscriptions is nil until [codeOnly.locateNSG] needs it.
 	subscriptions map[subscriptionClue]string
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// pattern is one entry of a [List].
+// pattern is one entry of [Patterns].
 type pattern struct {
 	text     string
 	excludes bool

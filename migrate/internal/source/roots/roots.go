@@ -29,8 +29,8 @@ type Root struct {
 	Err error
 }
 
-// List is what a flag or a configuration file gives as sources.
-type List struct {
+// Patterns is what a flag or a configuration file gives as sources.
+type Patterns struct {
 	// Dir is what relative entries start from. Empty is the working folder.
 	Dir string
 	// Entries holds paths, patterns with * or **, and !PATTERN to leave some out.
@@ -43,7 +43,7 @@ type List struct {
 
 // Find returns the sources of a list, each once. A !PATTERN of the other lists also
 // leaves out what this list's patterns find, but not a path that it names outright.
-func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
+func Find(ctx context.Context, list Patterns, others ...Patterns) ([]Root, error) {
 	wanted, excluded, err := list.patterns()
 	if err != nil {
 		return nil, err
@@ -70,15 +70,15 @@ func Find(ctx context.Context, list List, others ...List) ([]Root, error) {
 }
 
 // IsLeftOut reports whether a !PATTERN of one of the lists covers a path.
-func IsLeftOut(path string, lists []List) bool {
-	return slices.ContainsFunc(lists, func(list List) bool {
+func IsLeftOut(path string, lists []Patterns) bool {
+	return slices.ContainsFunc(lists, func(list Patterns) bool {
 		_, excluded, _ := list.patterns() // Find has refused a bad pattern
 		return anyCovers(excluded, path)
 	})
 }
 
 // patterns parses the entries, and sets the exclusions apart.
-func (l List) patterns() (wanted, excluded []pattern, err error) {
+func (l Patterns) patterns() (wanted, excluded []pattern, err error) {
 	for _, entry := range l.Entries {
 		p, err := parsePattern(l.Dir, entry)
 		switch {

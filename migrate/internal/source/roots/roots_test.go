@@ -34,7 +34,7 @@ func enter(t testing.TB, files map[string]string) {
 }
 
 // find gives the roots in words, with = for one that is typed, - for unrelated and ? for an error.
-func find(t testing.TB, list List, others ...List) string {
+func find(t testing.TB, list Patterns, others ...Patterns) string {
 	roots, err := Find(t.Context(), list, others...)
 	if err != nil {
 		return "error: " + err.Error()
@@ -97,7 +97,7 @@ func TestPatterns(t *testing.T) {
 		{entries: "stacks/*[", want: "error: stacks/*[ is not a valid pattern"},
 		{entries: "!", want: "error: ! is not a valid pattern"},
 	} {
-		if got := find(t, List{Entries: strings.Split(c.entries, ",")}); got != c.want {
+		if got := find(t, Patterns{Entries: strings.Split(c.entries, ",")}); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.entries, got, c.want)
 		}
 	}
@@ -105,8 +105,8 @@ func TestPatterns(t *testing.T) {
 
 func TestAnotherListsExclusionSparesWhatIsTyped(t *testing.T) {
 	enter(t, repository)
-	other := List{Dir: "stacks", Entries: []string{"!a", "!b"}}
-	if got := find(t, List{Entries: []string{"stacks/*", "stacks/b"}}, other); got != "=stacks/b" {
+	other := Patterns{Dir: "stacks", Entries: []string{"!a", "!b"}}
+	if got := find(t, Patterns{Entries: []string{"stacks/*", "stacks/b"}}, other); got != "=stacks/b" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -145,7 +145,7 @@ func TestWhatIsARoot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			enter(t, c.files)
-			if got := find(t, List{Entries: []string{"."}, Recursive: true}); got != c.want {
+			if got := find(t, Patterns{Entries: []string{"."}, Recursive: true}); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
@@ -163,7 +163,7 @@ func FuzzPatterns(f *testing.F) {
 			t.Skip("not a pattern within the folder")
 		}
 		enter(t, repository)
-		roots, err := Find(t.Context(), List{Entries: []string{text}})
+		roots, err := Find(t.Context(), Patterns{Entries: []string{text}})
 		if err != nil {
 			return
 		}
@@ -173,7 +173,7 @@ func FuzzPatterns(f *testing.F) {
 				t.Errorf("found %s", r.Path)
 			}
 		}
-		left, _ := Find(t.Context(), List{Entries: []string{text, "../outside", "!" + text}})
+		left, _ := Find(t.Context(), Patterns{Entries: []string{text, "../outside", "!" + text}})
 		if len(left) != 1 || left[0].Path != "../outside" || left[0].Found {
 			t.Errorf("its exclusion left %v", left)
 		}

@@ -15,18 +15,18 @@ import (
 // Influence is a change to another resource that may affect NSGs, although the plan does not show how.
 type Influence struct {
 	Address string
-	Effect  Effect
+	Kind    InfluenceKind
 	// IDs holds the ARM ids that the change concerns, less any that are unknown or sensitive.
 	IDs []string
 }
 
-// Effect is what an [Influence] may do.
-type Effect int
+// InfluenceKind is what an [Influence] may do.
+type InfluenceKind int
 
 // The effects.
 const (
 	// Writes may write to an NSG or attach an NSG: a template, an action, or a service that adds rules.
-	Writes Effect = iota
+	Writes InfluenceKind = iota
 	// MayDeploy may deploy anything: a linked template, a blueprint or a policy remediation.
 	MayDeploy
 	// Membership changes what is in an application security group.
@@ -44,7 +44,7 @@ const groupWord = "networksecuritygroup"
 
 // watch says when a resource type has an influence.
 type watch struct {
-	effect Effect
+	effect InfluenceKind
 	// paths lead to the attributes that matter. With no paths, every change matters.
 	paths []string
 	// notWhenNew is set if a new resource changes nothing for what exists.
@@ -52,9 +52,9 @@ type watch struct {
 }
 
 // always watches every change to the paths. unlessNew ignores the resource's creation.
-func always(effect Effect, paths ...string) watch { return watch{effect: effect, paths: paths} }
+func always(effect InfluenceKind, paths ...string) watch { return watch{effect: effect, paths: paths} }
 
-func unlessNew(effect Effect, paths ...string) watch {
+func unlessNew(effect InfluenceKind, paths ...string) watch {
 	return watch{effect: effect, paths: paths, notWhenNew: true}
 }
 
@@ -134,7 +134,7 @@ func mayConcernGroups(e *listEntry) bool {
 }
 
 // influenceOf judges a change, whose [managedType] is given. The paths lead to the ids that it concerns.
-func influenceOf(c Change[tree], kind string) (effect Effect, paths []string, isInfluence bool) {
+func influenceOf(c Change[tree], kind string) (effect InfluenceKind, paths []string, isInfluence bool) {
 	values := cmp.Or(c.After, c.Before)
 	w, watched := watches[kind]
 	switch {
@@ -189,7 +189,7 @@ func actsOnGroups(t *tree) bool {
 }
 
 // templateInfluence judges a deployment, even its destruction: the provider then deletes what was deployed.
-func templateInfluence(c Change[tree]) (effect Effect, paths []string, isInfluence bool) {
+func templateInfluence(c Change[tree]) (effect InfluenceKind, paths []string, isInfluence bool) {
 	t := c.After
 	switch {
 	case c.Before.mentions("", groupWord) || t.mentions("", groupWord):
@@ -227,7 +227,7 @@ func (p *Plan) readInvocation(dec *jsontext.Decoder) error {
 	}
 	values, _ := action.Values.values(marking{Unknown: action.Unknown, Sensitive: action.Sensitive})
 	if action.Type == tfconfig.AzAPIActionType && actsOnGroups(values) {
-		p.addInfluence(Influence{Address: action.Address, Effect: Writes}, []string{"resource_id"}, values)
+		p.addInfluence(Influence{Address: action.Address, Kind: Writes}, []string{"resource_id"}, values)
 	}
 	return nil
 }

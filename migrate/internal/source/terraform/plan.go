@@ -220,7 +220,7 @@ func (all *Changes) addOther(c Change[tree]) {
 		all.Network = append(all.Network, withValues(c, networkValues(c, c.Before), networkValues(c, c.After)))
 	}
 	if effect, paths, isInfluence := influenceOf(c, kind); isInfluence {
-		all.addInfluence(Influence{Address: c.Address, Effect: effect}, paths, c.Before, c.After)
+		all.addInfluence(Influence{Address: c.Address, Kind: effect}, paths, c.Before, c.After)
 	}
 	// A replacement can change the ARM type, so each side is judged alone.
 	groupBefore, ruleBefore := armGroupOrRule(c.Type, c.Before)

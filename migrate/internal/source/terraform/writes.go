@@ -28,7 +28,7 @@ func (w Writer) HasUnknownPlaces() bool { return w.attachments > len(w.Places) }
 // Write is a rule that an action, a template, an import block or a block that is not yet applied
 // creates or takes over. Whatever is not known of the rule is empty.
 type Write struct {
-	Kind  declared.Kind
+	Kind  declared.ClaimKind
 	Group nsg.ID
 	Name  string
 }

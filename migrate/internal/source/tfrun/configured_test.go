@@ -307,20 +307,20 @@ func TestWhatAPlanDestroys(t *testing.T) {
 	a, changed := ruleValues("g", "a"), strings.Replace(ruleValues("g", "a"), "443", "22", 1)
 	for _, c := range []struct {
 		action, after string
-		want          []declared.Kind
+		want          []declared.ClaimKind
 	}{
-		{action: "no-op", after: a, want: []declared.Kind{declared.Standalone}},
-		{action: "delete", after: "null", want: []declared.Kind{declared.Dropped}},
-		{action: "forget", after: "null", want: []declared.Kind{declared.Released}},
-		{action: "update", after: changed, want: []declared.Kind{declared.Standalone}},
-		{action: `delete","create`, after: a, want: []declared.Kind{declared.Standalone}},
-		{action: `delete","create`, after: ruleValues("g", "b"), want: []declared.Kind{declared.Dropped, declared.Standalone}},
+		{action: "no-op", after: a, want: []declared.ClaimKind{declared.Standalone}},
+		{action: "delete", after: "null", want: []declared.ClaimKind{declared.Dropped}},
+		{action: "forget", after: "null", want: []declared.ClaimKind{declared.Released}},
+		{action: "update", after: changed, want: []declared.ClaimKind{declared.Standalone}},
+		{action: `delete","create`, after: a, want: []declared.ClaimKind{declared.Standalone}},
+		{action: `delete","create`, after: ruleValues("g", "b"), want: []declared.ClaimKind{declared.Dropped, declared.Standalone}},
 	} {
 		s, err := Read(t.Context(), "-", stdin(plan("{}", change(ruleType, c.action, a, c.after, "{}"))))
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got []declared.Kind
+		var got []declared.ClaimKind
 		for _, claim := range s.Groups[0].Claims {
 			got = append(got, claim.Kind)
 		}

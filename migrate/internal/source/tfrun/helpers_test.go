@@ -89,7 +89,7 @@ var shorten = strings.NewReplacer(groupType, "GROUP", ruleType, "RULE").Replace
 // claimSummary counts the claims that have values. It names those that have none,
 // and gives the address of those that have no name.
 func claimSummary(claims []declared.Claim) (words []string) {
-	for _, kind := range []declared.Kind{declared.Inline, declared.Mirrored, declared.Standalone} {
+	for _, kind := range []declared.ClaimKind{declared.Inline, declared.Mirrored, declared.Standalone} {
 		n := 0
 		for _, c := range claims {
 			if c.Kind == kind && c.IsWhole() && !c.Expected {
