@@ -82,8 +82,8 @@ func (a *app) audit(ctx context.Context, request migrate.AuditRequest, failOn re
 func addSheetHints(r *report.Report, request migrate.Request) {
 	r.Decisions = request.Decisions
 	if request.Decisions == "" {
-		audit := commandLine("audit", readFlags(&request), evidenceFlags(&request.Evidence))
-		r.SaveSheet = append(audit, "--save-decisions", "rules.csv")
+		r.SaveSheet = commandLine("audit", readFlags(&request), evidenceFlags(&request.Evidence))
+		r.SaveSheet = append(r.SaveSheet, "--save-decisions", "rules.csv")
 	}
 }
 
