@@ -128,11 +128,15 @@ func (r *Inventory) splitContainer(ctx context.Context, whole job) ([]*job, erro
 	}), err
 }
 
+func (r *Inventory) openFolder(ctx context.Context, ref Ref) (*tfrun.Folder, error) {
+	opts := r.options.Options
+	opts.Environment = ref.Environment
+	return tfrun.OpenFolder(ctx, ref.Path, opts)
+}
+
 func (r *Inventory) splitFolder(ctx context.Context, whole *job) ([]*job, error) {
 	if whole.folder == nil {
-		opts := r.options.Options
-		opts.Environment = whole.Environment
-		folder, err := tfrun.OpenFolder(ctx, whole.Path, opts)
+		folder, err := r.openFolder(ctx, whole.Ref)
 		if err != nil {
 			return nil, err
 		}
@@ -154,9 +158,12 @@ func (r *Inventory) splitFolder(ctx context.Context, whole *job) ([]*job, error)
 	if whole.givenFile != "" {
 		workspaces = lists.Without(workspaces, whole.folder.WorkspaceOf(whole.givenFile))
 	}
-	workspaces = slices.DeleteFunc(slices.Clone(workspaces), func(workspace string) bool {
-		return workspace != whole.folder.Selected && r.isPostponedEnvironment(whole, workspace)
-	})
+	// Jobs that only protect are split together, so their rank gives each environment its own workspace.
+	if !whole.OnlyProtects {
+		workspaces = slices.DeleteFunc(workspaces, func(workspace string) bool {
+			return workspace != whole.folder.Selected && r.isReadLater(ctx, whole, workspace)
+		})
+	}
 	return lists.Map(workspaces, func(workspace string) *job {
 		part := *whole
 		part.workspace = workspace
@@ -169,16 +176,24 @@ func (r *Inventory) unaskedWorkspaces(j *job) []string {
 	workspaces, _ := j.folder.Workspaces() // a failure is reported if their states are needed
 	return lists.Filter(workspaces, func(workspace string) bool {
 		isTaken := r.taken[stateKey{state: j.folder.StateID(workspace)}] != nil
-		return !isTaken && !r.isPostponedEnvironment(j, workspace)
+		return !isTaken && len(r.postponedEnvironments(j, workspace)) == 0
 	})
 }
 
-// isPostponedEnvironment reports whether a workspace of a job's folder is an environment that only protects.
-// That environment reads the workspace itself, with its own variables.
-func (r *Inventory) isPostponedEnvironment(j *job, workspace string) bool {
-	return slices.ContainsFunc(r.postponed, func(other job) bool {
-		hasSameBackend := other.Path == j.Path && other.State == j.State &&
+// postponedEnvironments returns the environments that only protect, and name a workspace of a job's folder.
+func (r *Inventory) postponedEnvironments(j *job, workspace string) []job {
+	return lists.Filter(r.postponed, func(other job) bool {
+		hasSameSettings := other.Path == j.Path && other.State == j.State &&
 			slices.Equal(other.BackendConfig, j.BackendConfig)
-		return other.Name != "" && hasSameBackend && cmp.Or(other.Workspace, tfrun.DefaultWorkspace) == workspace
+		return other.Name != "" && hasSameSettings && cmp.Or(other.Workspace, tfrun.DefaultWorkspace) == workspace
+	})
+}
+
+// isReadLater reports whether another environment reads a workspace's state, with its own variables.
+// Equal settings do not prove that: the backend may also depend on variables, or on the last init.
+func (r *Inventory) isReadLater(ctx context.Context, j *job, workspace string) bool {
+	return slices.ContainsFunc(r.postponedEnvironments(j, workspace), func(other job) bool {
+		folder, err := r.openFolder(ctx, other.Ref)
+		return err == nil && folder.StateID(workspace) == j.folder.StateID(workspace)
 	})
 }

@@ -119,6 +119,44 @@ func TestEachStateIsReadOnce(t *testing.T) {
 	}
 }
 
+func TestAWorkspaceIsReadIfTheEnvironmentThatNamesItHasAnotherState(t *testing.T) {
+	t.Chdir(t.TempDir())
+	empty := &fstest.MapFile{Data: []byte(`{"version": 4, "resources": []}`)}
+	const code = `
+		terraform {
+		  backend "local" { path = "${var.env}.tfstate" }
+		}
+		variable "env" {}
+		resource "azurerm_network_security_group" "g" {}`
+	err := os.CopyFS(".", fstest.MapFS{
+		"main.tf":      {Data: []byte(code)},
+		"dev.tfvars":   {Data: []byte(`env = "dev"`)},
+		"prod.tfvars":  {Data: []byte(`env = "prod"`)},
+		"dev.tfstate":  empty,
+		"prod.tfstate": empty,
+		"terraform.tfstate.d/blue/terraform.tfstate": empty,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Both have a default workspace: dev's is dev.tfstate, and prod's is prod.tfstate.
+	refs := []Ref{
+		{Path: ".", Environment: tfrun.Environment{Name: "dev", Workspace: "blue", VarFiles: []string{"dev.tfvars"}}},
+		{Path: ".", Environment: tfrun.Environment{Name: "prod", VarFiles: []string{"prod.tfvars"}}, OnlyProtects: true},
+	}
+	for _, allWorkspaces := range []bool{false, true} {
+		inventory, err := Read(t.Context(), refs, Options{AllWorkspaces: allWorkspaces})
+		if err := errors.Join(err, inventory.ReadProtecting(t.Context(), nil)); err != nil {
+			t.Fatal(err)
+		}
+		i := slices.IndexFunc(inventory.Results, func(r Result) bool { return slices.Contains(r.Files, "dev.tfstate") })
+		if i < 0 || inventory.Results[i].Ref().OnlyProtects == allWorkspaces {
+			names := lists.Map(inventory.Results, func(r Result) string { return fmt.Sprint(r.Name, " ", r.Ref().OnlyProtects) })
+			t.Errorf("with AllWorkspaces %t, got %q", allWorkspaces, names)
+		}
+	}
+}
+
 func TestEnvironmentsOfDifferentRootsThatFailAlikeHaveOneCause(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const partial = "terraform {\nbackend \"azurerm\" {}\n}\n"
