@@ -26,7 +26,7 @@ const (
 	unitFile       = "terragrunt.hcl"
 	stackFile      = "terragrunt.stack.hcl"
 	stackFolder    = ".terragrunt-stack"
-	maxSettingsHCL = 4 << 20
+	maxSettingsHCL = 64 << 20 // as for any other HCL file
 )
 
 // IsUnit reports whether Terragrunt runs in a folder.

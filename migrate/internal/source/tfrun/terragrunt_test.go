@@ -111,3 +111,15 @@ func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
 		})
 	}
 }
+
+// A skipped unit that is not noticed passes for a unit without a state, which refuses no deletion.
+func TestASkipIsNoticedInALargeUnit(t *testing.T) {
+	dir := t.TempDir()
+	text := "skip = true\n# " + strings.Repeat("x", 5<<20) + "\n"
+	if err := os.WriteFile(filepath.Join(dir, "terragrunt.hcl"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if !(&unit{tool: tool{dir: dir}}).mayBeSkipped() {
+		t.Error("the skip was not noticed")
+	}
+}
