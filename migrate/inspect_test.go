@@ -1,8 +1,11 @@
 package migrate_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func TestShadowed(t *testing.T) {
@@ -51,6 +54,42 @@ func TestOverridesDeclared(t *testing.T) {
 			c.want = "error:overrides-declared(" + c.want + ")"
 		}
 		same(t, c.other+" "+c.flags, findingLine(planFor(t, declared.with(c.other), c.flags, source), "overrides-declared"), c.want)
+	}
+}
+
+func TestACureIsClaimedOnlyIfTheFindingGoes(t *testing.T) {
+	for _, c := range []struct {
+		name, code       string
+		declared, others specs
+		isCured          bool
+	}{
+		{name: "only the web stays open", code: "exposed", isCured: true,
+			declared: specs{"web 300 allow 443"}, others: specs{"old 100 allow *"}},
+		{name: "only the office keeps SSH", code: "exposed", isCured: true,
+			declared: specs{"ssh 300 allow 22 from=198.51.100.0/24"}, others: specs{"old 100 allow 22"}},
+		{name: "another port is exposed on its own", code: "exposed", isCured: true,
+			declared: specs{"rdp 300 allow 3389"}, others: specs{"old 100 allow 22"}},
+		{name: "a declared rule opens the port too", code: "exposed",
+			declared: specs{"ssh 300 allow 22"}, others: specs{"old 100 allow 22"}},
+		{name: "a declared rule denies the other ports", code: "overrides-declared", isCured: true,
+			declared: specs{"web 300 allow 80", "wall 400 deny *"}, others: specs{"old 100 deny 80-90"}},
+		{name: "an unmanaged rule denies the port too", code: "overrides-declared",
+			declared: specs{"web 300 allow 80"}, others: specs{"old 100 deny 80", "a 200 deny 80"}},
+		{name: "only the orphan is ahead", code: "shadowed", isCured: true,
+			declared: specs{"web 300 allow 80", "wall 400 deny *"}, others: specs{"old 100 deny 80-90"}},
+		{name: "rules with the other verdict are ahead too", code: "shadowed",
+			declared: specs{"web 300 allow 80-81"}, others: specs{"old 100 deny 80-81", "a 200 allow 80", "b 201 allow 81"}},
+	} {
+		const flags = "legacy=old close=old open=old"
+		g := planFor(t, c.declared.with(c.others...), flags, declaring(c.declared...).folder(t))
+		i := slices.IndexFunc(g.Findings, func(f nsg.Finding) bool { return f.Code == c.code && slices.Contains(f.Rules, "old") })
+		if i < 0 {
+			t.Fatalf("%s: no finding %s", c.name, c.code)
+		}
+		f := g.Findings[i]
+		if strings.Contains(f.Hint, "resolves this") != c.isCured || f.MayOutlastRule == c.isCured {
+			t.Errorf("%s: %s: %s", c.name, c.code, f.Hint)
+		}
 	}
 }
 

@@ -47,7 +47,7 @@ type Finding struct {
 	// with one code and one cause once, with a count.
 	Cause string `json:"-"`
 	// MayOutlastRule is set if deleting the orphan concerned may not resolve the finding, since
-	// another rule takes over some of the orphan's traffic.
+	// another rule that stays has the same fault.
 	MayOutlastRule bool `json:"-"`
 	// Refuses is set by a guard: nothing is written to the NSG.
 	Refuses bool `json:"refuses,omitzero"`

@@ -51,7 +51,8 @@ func (r *Report) indexSources() sourceIndex {
 	index := sourceIndex{}
 	for i := range r.Sources {
 		source := &r.Sources[i]
-		if source.OnlyProtects && !r.Resumed { // a saved plan's own sources are read again only to protect
+		// The run that carries out a saved plan marks even the dry run's own sources as OnlyProtects.
+		if source.OnlyProtects && !r.Resumed {
 			continue
 		}
 		for _, id := range source.NSGs {

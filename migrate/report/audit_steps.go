@@ -156,7 +156,8 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) (steps []paragraph) 
 		return steps
 	}
 	folder := " Terraform's folder"
-	if l.Resumed || exact.Code != nil { // otherwise the user has just named the file
+	// Name the sources, unless they are all that this run's command line named.
+	if l.Resumed || exact.Code != nil {
 		folder += prefixed(" for ", phrase.FirstFew(declaringSources(withoutFolder), mostInFull))
 	}
 	return append(steps, step(lead+folder+", run:", inItsFolder))

@@ -317,6 +317,7 @@ func TestADeletionResolvesNothingThatAnotherRuleTakesOver(t *testing.T) {
 		{name: "a wider range", other: "other 200 allow 20-30"},
 		{name: "another port", other: "other 200 allow 443", isResolved: true},
 		{name: "a deny rule", other: "other 200 deny 22", isResolved: true},
+		{name: "the office alone", other: "other 200 allow 22 from=198.51.100.0/24", isResolved: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			live := nsg.Group{ID: nsg.ID{Name: "web"}, Rules: nsgtest.Rules("old 100 allow 22", c.other)}
@@ -338,4 +339,18 @@ func TestADeletionResolvesNothingThatAnotherRuleTakesOver(t *testing.T) {
 			wantNone(t, dryRun+done, "resolves this", "before the cleanup")
 		})
 	}
+}
+
+func TestACureInOneNSGIsNotClaimedForAnother(t *testing.T) {
+	live := []nsg.Group{{ID: nsg.ID{Name: "still-open"}, Rules: nsgtest.Rules("old 100 allow 22", "other 200 allow 22")}}
+	for _, name := range strings.Fields("a b c d e f") { // enough NSGs for like findings to be folded
+		live = append(live, nsg.Group{ID: nsg.ID{Name: name}, Rules: nsgtest.Rules("old 100 allow 22")})
+	}
+	policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "old"}}, AllowClose: []string{"old"}}
+	plan, err := migrate.NewPlan(live, nil, policy)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := render(t, newReport("audit", plan), Text, Style{})
+	wantAll(t, text, "deletes it and resolves this", "Another rule may then take over its traffic")
 }

@@ -121,7 +121,7 @@ func listPlaces(places []topicPlace) string {
 // foldAlike keeps the first of the entries that say the same, and gives it the places of the others.
 func foldAlike(entries []*topicEntry) (distinct []*topicEntry) {
 	likeness := func(e *topicEntry) string {
-		key := fmt.Sprint(e.label, e.New, cmp.Or(e.Cause, e.Message), waiverText(e.Waived))
+		key := fmt.Sprint(e.label, e.New, e.MayOutlastRule, cmp.Or(e.Cause, e.Message), waiverText(e.Waived))
 		if e.Refuses {
 			key += e.FullHint() // the way forward may name a rule
 		}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -54,8 +55,8 @@ func inspectLiveRules(f *Facts) []nsg.Finding {
 		switch {
 		case finding.Code == brokenContract.Code:
 		case culprit >= 0:
-			finding.Hint, finding.Command = adviseOnUndeclared(f, rules[culprit])
-			finding.MayOutlastRule = isTakenOver(f, rules[culprit])
+			finding.MayOutlastRule = mayOutlast(f, finding, rules[culprit])
+			finding.Hint, finding.Command = adviseOnUndeclared(f, rules[culprit], finding.MayOutlastRule)
 		case finding.Code == exposed.Code:
 			gradeExposure(f, finding, rules[0])
 		}
@@ -63,16 +64,33 @@ func inspectLiveRules(f *Facts) []nsg.Finding {
 	return findings
 }
 
-// isTakenOver reports whether another rule may give some of an orphan's flows the same verdict after the cleanup.
-// The checks see only the rule that decides a flow today, so that other rule may have the orphan's fault too.
-func isTakenOver(f *Facts, r *classify.Rule) bool {
+// afterCleanup judges the rules that the cleanup leaves, as the next audit will.
+func (f *Facts) afterCleanup() ([]nsg.Finding, error) {
+	if f.cache.afterCleanup == nil {
+		left := &Version{Rules: names.Without(f.Live.Rules, f.Orphans), Declared: f.Declared}
+		left.Roles = lists.Map(left.Rules, func(r nsg.Rule) Role { return RoleOf(f.Find(r.Name)) })
+		change := &Change{After: left, space: f.all().space}
+		f.cache.afterCleanup = sync.OnceValues(func() ([]nsg.Finding, error) { return Judge(change) })
+	}
+	return f.cache.afterCleanup()
+}
+
+// mayOutlast reports whether the next audit may repeat a finding that an orphan causes today: about
+// the same rule, or about a rule that takes over some of the orphan's traffic.
+func mayOutlast(f *Facts, finding *nsg.Finding, r *classify.Rule) bool {
 	if r.Status != classify.Orphan {
 		return false
 	}
-	live := f.live()
-	clauses := []traffic.Clause{live.today.By(r.Rule), live.cleaned.VerdictByCustomRule(r.Access)}
-	flow, err := live.space.Find(traffic.Query{Clauses: clauses})
-	return flow != nil || err != nil
+	next, judgeErr := f.afterCleanup()
+	faulty := lists.Filter(f.Live.Rules, func(rule nsg.Rule) bool {
+		return slices.ContainsFunc(next, func(later nsg.Finding) bool {
+			return later.Code == finding.Code && slices.Index(later.Rules, rule.Name) == 0
+		})
+	})
+	all := f.all()
+	clauses := []traffic.Clause{all.today.By(r.Rule), all.cleaned.By(faulty...)}
+	takenOver, err := all.space.Find(traffic.Query{Clauses: clauses})
+	return slices.Contains(nsg.Names(faulty), finding.Rules[0]) || takenOver != nil || judgeErr != nil || err != nil
 }
 
 // gradeExposure makes an exposure an error unless the rule's owner is known to want the port open.
@@ -114,15 +132,16 @@ func isOpenedByDrift(f *Facts, r *classify.Rule) bool {
 }
 
 // adviseOnUndeclared says how to delete an undeclared rule, or to keep it.
-func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
+// outlastsRule is the finding's [nsg.Finding.MayOutlastRule].
+func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, command string) {
 	owner := &f.Owner
 	glob := names.Quote(r.Name)
 	row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 	switch {
 	case r.Status == classify.Orphan && !f.IsDryRun: // --keep would only make the saved plan stale
-		hint = howToDelete(f, r) + " To keep it, save a new plan with --keep " + glob + "."
+		hint = howToDelete(f, r, outlastsRule) + " To keep it, save a new plan with --keep " + glob + "."
 	case r.Status == classify.Orphan:
-		hint = howToDelete(f, r) + " To keep it, add --keep " + glob + "."
+		hint = howToDelete(f, r, outlastsRule) + " To keep it, add --keep " + glob + "."
 	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
 		hint = fmt.Sprintf("To tell whether %q is declared, add the folder that has %s with --terraform, "+
 			"and its variables%s.", r.Name, r.Claims[0].Origin.Address, unlessPlan(owner))
@@ -136,16 +155,16 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule) (hint, command string) {
 	case row != nil:
 		hint = fmt.Sprintf(`Write delete, keep or adopt for %q in %s.`, r.Name, row.Place())
 	case owner.Folder == nil:
-		hint = howToDelete(f, r) + " To keep it, declare it in Terraform, or add --keep " + glob + "."
+		hint = howToDelete(f, r, outlastsRule) + " To keep it, declare it in Terraform, or add --keep " + glob + "."
 	default:
-		hint = howToDelete(f, r) + " To declare it, run:"
+		hint = howToDelete(f, r, outlastsRule) + " To declare it, run:"
 		command = shellescape.QuoteCommand(owner.Folder.MigrateCommand("--adopt", names.Escape(r.Name)))
 	}
 	return hint, command
 }
 
 // howToDelete gives all the flags that clean still needs to delete an undeclared rule.
-func howToDelete(f *Facts, r *classify.Rule) string {
+func howToDelete(f *Facts, r *classify.Rule, outlastsRule bool) string {
 	glob := names.Quote(r.Name)
 	lacks := func(allowed []string) bool {
 		return deleteRow(f, r.Name) == nil && !names.MatchAnyRule(allowed, f.Live.ID, r.Name)
@@ -164,7 +183,7 @@ func howToDelete(f *Facts, r *classify.Rule) string {
 		flags += " --allow-open " + glob
 	}
 	switch {
-	case flags == "" && isTakenOver(f, r):
+	case flags == "" && outlastsRule:
 		return fmt.Sprintf("The rule %q is an orphan, so the cleanup deletes it. "+
 			"Another rule may then take over its traffic, so audit again afterwards.", r.Name)
 	case flags == "":

@@ -62,6 +62,7 @@ type Facts struct {
 		scenarios     []scenario
 		effects       map[string]Consequence
 		today         *Change
+		afterCleanup  func() ([]nsg.Finding, error)
 	}
 	// isUndecided is set once a question has reached the solver's work limit.
 	isUndecided bool
