@@ -13,12 +13,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file reads azapi's resources, whose bodies are in ARM's spelling.
+// This file reads the azapi provider's resources, whose bodies use ARM's property names.
 
 func isAzAPI(resourceType string) bool { return strings.HasPrefix(resourceType, "azapi_") }
 
-// managedType returns a resource's type or, for azapi, the [tfconfig.ARMType] that it manages.
-// The first side that knows that type counts. A side may be nil.
+// managedType returns a resource's Terraform type or, for azapi, the [tfconfig.ARMType] that it manages. The
+// sides are a change's values before and after, and may be nil. The first side with a known type is used.
 func managedType(resourceType string, sides ...*tree) string {
 	if !isAzAPI(resourceType) {
 		return resourceType
@@ -100,9 +100,9 @@ func ruleInBody(name, properties *tree) RuleValues {
 	return parseRule(name, func(attribute ruleAttribute) *tree { return properties.member(attribute.property) })
 }
 
-// parseRule gathers a rule's ARM properties, and has package nsg read them as it reads a live rule's.
-// If a required property is absent, all but the name is unknown: a patch takes the rest from what
-// is live, and a body may have the rest in sensitive_body. An address or a port of "" is not absent, but invalid.
+// parseRule collects a rule's ARM properties, and parses them as package nsg parses a live rule. If a required
+// property is absent, every field but the name is unknown: a patch takes the rest from the live rule, and a body
+// may have the rest in sensitive_body. An address or a port of "" counts as invalid, not absent.
 func parseRule(name *tree, valueOf func(ruleAttribute) *tree) RuleValues {
 	v := RuleValues{Spelling: new(Spelling)}
 	var nameText string
@@ -185,7 +185,7 @@ func scalarText(value any) (text string, known bool) {
 }
 
 const (
-	// mergeArgument lists the paths in a body for which azapi sends the live values back, and not the body's.
+	// mergeArgument lists the paths in a body where azapi's update sends the live values, not the configured ones.
 	mergeArgument = "ignore_body_changes"
 	rulesPath     = "body.properties.securityRules"
 )
@@ -197,13 +197,13 @@ func covers(bodyPaths []string, attribute string) bool {
 	})
 }
 
-// MergesLive reports whether azapi's update of an NSG sends the live rules back.
+// MergesLive reports whether azapi's update of an NSG keeps the live rules, because of ignore_body_changes.
 func (p *Plan) MergesLive(c Change[GroupValues]) (merges, known bool) {
 	paths, known := p.mergedPaths(c.Address)
 	return c.After.MergesLive || covers(paths, rulesPath), c.After.MergesLive || known
 }
 
-// KeepsGroups reports whether azapi's update of a resource surely sends back the NSGs that its places have.
+// KeepsGroups reports whether azapi's update of a resource surely keeps the NSGs on its subnets or interfaces.
 func (p *Plan) KeepsGroups(c Change[NetworkValues]) bool {
 	if c.Type != tfconfig.AzAPIType || c.Action != Update || c.After == nil {
 		return false
@@ -212,7 +212,7 @@ func (p *Plan) KeepsGroups(c Change[NetworkValues]) bool {
 	return covers(slices.Concat(c.After.merged, configured), c.After.groupPath)
 }
 
-// mergedPaths reads [mergeArgument] from the configuration. From azapi 2.12 it is write-only, so no values have it.
+// mergedPaths reads [mergeArgument] from the configuration. It is write-only from azapi 2.12, so plan values lack it.
 func (p *Plan) mergedPaths(address string) (paths []string, known bool) {
 	if r := p.Config.Resource(address); r != nil && r.Attr(mergeArgument) != nil {
 		if list := treeOf(r.Module.Eval(r.Attr(mergeArgument).Expr)); !list.isUnknown("") {

@@ -12,8 +12,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Declaration is a resource block as a plan's "configuration" shows it. That
-// leaves out dynamic blocks and ignore_changes.
+// Declaration is a resource block from the "configuration" section of a plan's JSON. That section leaves out
+// dynamic blocks and ignore_changes.
 type Declaration struct {
 	// Address has no instance keys.
 	Address string
@@ -21,28 +21,27 @@ type Declaration struct {
 	Kind tfconfig.Kind
 	// Repeated is set if the block, or a module call above it, has count or for_each.
 	Repeated bool
-	// InlineNames holds the names of the inline rules, if they are constants. It
-	// is nil if not, and empty for "= []".
+	// InlineNames holds the names of the inline rules. It is nil unless the rules are constants, and empty for
+	// "security_rule = []".
 	InlineNames []string
-	// References gives, for each argument, the managed resources of the same
-	// module that it refers to, by address without instance keys. An argument
-	// of a nested block is there as "block.argument".
+	// References maps each argument to the managed resources of the same module that it refers to, by address
+	// without instance keys. The key for an argument of a nested block is "block.argument".
 	References map[string][]string
-	// Indirect is set if the block may depend on more than DependsOn shows:
-	// by a local value, a module, a data source, count or for_each.
+	// Indirect is set if the block may have dependencies that DependsOn lacks: through a local value, a module, a
+	// data source, count or for_each.
 	Indirect bool
-	// IDs gives, for each argument that is the id of one resource instance and
-	// refers to nothing else, that instance's address within the module.
+	// IDs maps each argument that refers only to one instance's id, such as a.b[0].id, to that instance's address
+	// within the module.
 	IDs map[string]string
-	// DependsOn holds the resources and modules that the block refers to, or that its depends_on or
-	// that of a module call above it names, by address without instance keys.
+	// DependsOn holds the resources and modules that the block refers to, by address without instance keys. It
+	// includes the depends_on entries of the block and of the module calls above it.
 	DependsOn []string
 
 	// constants has a key for each argument that an NSG or a rule sets, with its value if that is a constant.
 	constants map[string]jsontext.Value
 }
 
-// Sets reports whether an NSG's or a rule's block has an argument that is not plainly null. d may be nil.
+// Sets reports whether an NSG's or a rule's block sets an argument to anything but a constant null. d may be nil.
 func (d *Declaration) Sets(argument string) bool {
 	if d == nil {
 		return false
@@ -51,8 +50,8 @@ func (d *Declaration) Sets(argument string) bool {
 	return set
 }
 
-// GroupsOf returns the addresses, without instance keys, of the NSG resources
-// from which the rule at an address takes its NSG.
+// GroupsOf returns the addresses, without instance keys, of the NSG resources that the rule at the given address
+// refers to.
 func (p *Plan) GroupsOf(address string) []string {
 	if r := p.Config.Resource(address); r != nil {
 		return Addresses(r.Groups())
@@ -109,7 +108,7 @@ func (p *Plan) readConfiguration(dec *jsontext.Decoder) error {
 	return err
 }
 
-// UnmarshalJSONFrom holds only one block's expressions at a time, since their constants can be large.
+// UnmarshalJSONFrom decodes one block at a time, since the constants in a block's expressions can be large.
 func (m *configuredModule) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return members(dec, func(key string) error {
 		switch key {
@@ -124,8 +123,8 @@ func (m *configuredModule) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	})
 }
 
-// readBlock reads a resource or, if called is not empty, the call of the module with that address.
-// A call's count, for_each and depends_on hold for every resource below the call.
+// readBlock reads a resource or, if the address in called is set, a call of that module. A call's count,
+// for_each and depends_on apply to every resource below the call.
 func (m *configuredModule) readBlock(dec *jsontext.Decoder, called string) error {
 	b := configuredBlock{Module: configuredModule{address: called}}
 	err := json.UnmarshalDecode(dec, &b)
@@ -196,7 +195,7 @@ func (d *Declaration) addArguments(module, prefix string, arguments map[string]j
 	}
 }
 
-// isIndirect reports whether a reference may lead on to a resource. A root module's variable cannot.
+// isIndirect reports whether a reference may depend on a resource that it does not name. A root variable cannot.
 func isIndirect(module, reference string) bool {
 	switch root, _, _ := strings.Cut(reference, "."); root {
 	case "local", "module", "data", "ephemeral":
@@ -219,7 +218,7 @@ func soleID(references []string) (instance string, ok bool) {
 func resourcesIn(module string, references []string) []string {
 	var resources []string
 	for _, ref := range references {
-		// A provider's name and "_" begin every type, but not var, each or data.
+		// Every resource type has a "_" after the provider's name. Prefixes such as var, each and data have none.
 		if p := strings.Split(tfconfig.StripKeys(ref), "."); len(p) >= 2 && strings.Contains(p[0], "_") {
 			resources = append(resources, tfconfig.JoinAddress(module, p[0]+"."+p[1]))
 		}

@@ -1,9 +1,9 @@
-// Package terraform is the only reader of what Terraform and OpenTofu write about NSGs: state files, and the
-// JSON of `terraform show` for a state or a plan. Values that were evaluated from HCL get the same form.
-// Every rule leaves the package as an [nsg.PartialRule], which says what is unknown and what is sensitive.
+// Package terraform is the only reader of Terraform's and OpenTofu's output: state files, and the JSON of
+// `terraform show` for a state or a plan. It also converts values evaluated from HCL to the same types. Every
+// rule is returned as an [nsg.PartialRule], which records the unknown and the sensitive fields.
 //
-// Start with [Decode]. It streams its input and keeps nothing of resources of other
-// types. States hold secrets, so no error quotes its input or a JSON library's message.
+// Start with [Decode]. It streams its input, and discards resources that do not concern NSGs. States hold
+// secrets, so no error quotes its input or a JSON library's message.
 package terraform
 
 import (
@@ -23,22 +23,22 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// lenient accepts what Terraform's own JSON library does.
+// lenient makes the decoder accept the same input as Terraform's own JSON library.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 const (
-	// headSize is how many leading bytes are kept, to name the format of an input that is no state or plan.
+	// headSize is how many leading bytes are kept, to identify an input that is neither a state nor a plan.
 	headSize = 64 << 10
-	// maxInputSize bounds a state or plan. Memory does not grow with it, but time does, and an endless pipe must end.
+	// maxInputSize limits the time spent on a huge state or plan, or an endless pipe. Memory does not grow with size.
 	maxInputSize int64 = 4 << 30
 )
 
-// Document is one JSON input. Its keys come in any order, so only at its end is it known to be a state or a plan.
+// Document is a decoded state or plan. Its keys come in any order, so its kind is known only once it is fully read.
 type Document struct {
 	keys          map[string]bool
 	stateVersion  int
 	formatVersion string
-	// Lineage is the same in all versions of one state, and Serial counts them.
+	// Lineage is the same in all versions of one state, and Serial numbers those versions.
 	Lineage string
 	Serial  int64
 	// Plan is empty unless [Document.IsPlan].
@@ -54,7 +54,7 @@ type Document struct {
 // IsShown reports whether `terraform show -json` wrote the document.
 func (d *Document) IsShown() bool { return d.formatVersion != "" }
 
-// IsPlan tells a plan from a state.
+// IsPlan reports whether the document is a plan, not a state.
 func (d *Document) IsPlan() bool {
 	return d.keys["resource_changes"] || d.formatVersion != "" && (d.keys["planned_values"] || d.keys["prior_state"])
 }
@@ -74,7 +74,7 @@ func DecodeFile(ctx context.Context, path string, state StateSink) (*Document, e
 	return Decode(ctx, f, path, state)
 }
 
-// Decode reads a state or a plan in JSON, and refuses anything else by name.
+// Decode reads a state or a plan in JSON. For any other input, the error says what the input seems to be.
 func Decode(ctx context.Context, r io.Reader, name string, state StateSink) (*Document, error) {
 	in := &boundedReader{ctx: ctx, r: r, name: name, left: maxInputSize}
 	text := bufio.NewReaderSize(textfile.NewReader(bufio.NewReaderSize(in, headSize)), headSize)
@@ -109,8 +109,8 @@ func Decode(ctx context.Context, r io.Reader, name string, state StateSink) (*Do
 	return d, nil
 }
 
-// member reads one of the top-level members. Other formats use the same keys for other things, so it goes by the
-// kind of value too.
+// member reads one top-level member. Other formats use the same keys for other things, so it also checks the
+// kind of the value.
 func (d *Document) member(dec *jsontext.Decoder, key string) error {
 	d.keys[key] = true
 	p := &d.Plan
@@ -192,8 +192,8 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// malformed says where the input went wrong, and drops the library's error,
-// which quotes it.
+// malformed returns an error that says where the input is invalid. It drops the JSON library's error, which
+// quotes the input.
 func malformed(name string, dec *jsontext.Decoder, err error) error {
 	const hint = "make it again with `terraform state pull` or `terraform show -json`"
 	if errors.Is(err, errUnreadableRule) {
@@ -217,7 +217,7 @@ func malformed(name string, dec *jsontext.Decoder, err error) error {
 
 var errShape = errors.New("it has a value of a kind that Terraform does not write there")
 
-// members calls each for every member of an object. each must read or skip the member's value.
+// members calls the callback for every member of an object. The callback must read or skip the member's value.
 // Null counts as an empty object.
 func members(dec *jsontext.Decoder, each func(name string) error) error {
 	return container(dec, '{', '}', func() error {

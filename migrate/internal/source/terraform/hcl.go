@@ -14,7 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file gives the values that were evaluated from HCL the form that they have in a plan.
+// This file converts values evaluated from HCL to the types that a plan's values are decoded into.
 
 func treeOf(v cty.Value) *tree {
 	t := &tree{}
@@ -22,7 +22,7 @@ func treeOf(v cty.Value) *tree {
 	return t
 }
 
-// plainValue converts the part of a value that a path leads to, and records the paths that are sensitive.
+// plainValue converts v, which is at the given path, to untyped JSON. It records the paths of the sensitive parts.
 func plainValue(v cty.Value, path []string, sensitive *Marks) any {
 	v, marks := v.Unmark()
 	if len(marks) > 0 {
@@ -59,13 +59,13 @@ var TemplateArguments = []string{
 	"template_content", "template_body", "parameters_content", "parameters_body", "parameters",
 }
 
-// armArguments say what an azapi resource or a template deployment writes.
+// armArguments are the arguments that determine what an azapi resource or a template deployment writes.
 var armArguments = append([]string{
 	"type", "resource_id", "parent_id", "name", "action", "method", "when", "body", mergeArgument,
 	"resource_group_name",
 }, TemplateArguments...)
 
-// treeOfArguments evaluates some arguments of an instance. A string keeps its known parts.
+// treeOfArguments evaluates the named arguments of an instance. A partly unknown string keeps its known parts.
 func treeOfArguments(in tfconfig.Instance, names ...string) *tree {
 	t := treeOf(in.Arguments(names...))
 	for name, value := range t.members() {
@@ -90,7 +90,7 @@ func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues {
 
 var allAttributes = AttributesOf(nsg.AllFields)
 
-// StandaloneFromHCL reads an instance of a rule's own resource, be that azurerm's or azapi's.
+// StandaloneFromHCL reads an instance of a standalone rule, from the azurerm or the azapi provider.
 func StandaloneFromHCL(in tfconfig.Instance) *RuleValues {
 	if in.Resource.Type != tfconfig.RuleType {
 		return armRule(treeOfArguments(in, armArguments...))
@@ -100,12 +100,12 @@ func StandaloneFromHCL(in tfconfig.Instance) *RuleValues {
 	return &rule
 }
 
-// NamedGroup returns the known parts of the NSG that an azurerm resource names with an argument.
+// NamedGroup returns the known parts of an NSG's id, from an azurerm resource's resource_group_name and nameArgument.
 func NamedGroup(in tfconfig.Instance, nameArgument string) nsg.ID {
 	return nsg.ID{ResourceGroup: Known(in.Text("resource_group_name")), Name: Known(in.Text(nameArgument))}
 }
 
-// GroupFromHCL returns what is known of the id of an NSG's resource, or of a patch's NSG.
+// GroupFromHCL returns the known parts of the id of the NSG that an instance declares or patches.
 func GroupFromHCL(in tfconfig.Instance) nsg.ID {
 	if in.Resource.Type == tfconfig.GroupType {
 		return NamedGroup(in, "name")
@@ -114,7 +114,7 @@ func GroupFromHCL(in tfconfig.Instance) nsg.ID {
 	return group
 }
 
-// IgnoredFields returns the fields of a standalone rule that an apply leaves as they are live.
+// IgnoredFields returns the fields of a standalone rule that ignore_changes or ignore_body_changes covers.
 func IgnoredFields(in tfconfig.Instance) nsg.Fields {
 	merged := treeOf(in.Arguments(mergeArgument)).texts(mergeArgument)
 	var ignored nsg.Fields
@@ -137,7 +137,7 @@ func WritesFromHCL(in tfconfig.Instance) []Write {
 		return []Write{{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}}
 	}
 	t := treeOfArguments(in, armArguments...)
-	// An NSG has no other children than rules.
+	// Rules are an NSG's only child resources.
 	isChildOfNSG := t.typeUnknown() && isGroupID(t.partialText("parent_id"))
 	if isChildOfNSG || tfconfig.KindOf(in.Resource.Type, t.partialText("type")) == tfconfig.KindRule {
 		group, name := targetOf(t, beforeRuleName)
@@ -146,7 +146,7 @@ func WritesFromHCL(in tfconfig.Instance) []Write {
 	return writerOf(in.Resource.Type, t).Writes
 }
 
-// ImportedRule reads an import block's id, or its identity.
+// ImportedRule returns the rule that an import block's id or identity names, and whether it may be a rule at all.
 func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
 	identity := treeOf(in.Arguments("identity")).member("identity")
 	id := cmp.Or(in.Text("id"), identity.text("id"))
@@ -160,8 +160,8 @@ func ImportedRule(in tfconfig.Instance) (w Write, mayBeRule bool) {
 	return Write{Kind: declared.Import, Group: group, Name: name}, mayBeInGroup(id) && !isGroupID(id)
 }
 
-// MayAttach reports whether a block may put an NSG on a subnet or an interface. A block that leaves
-// the NSG to others with ignore_changes does not.
+// MayAttach reports whether a block may attach an NSG to a subnet or an interface. It returns false if
+// ignore_changes covers the NSG argument.
 func MayAttach(r *tfconfig.Resource) bool {
 	if isWriter(r.Type, r.ManagedType()) {
 		return true
@@ -172,14 +172,14 @@ func MayAttach(r *tfconfig.Resource) bool {
 		(r.Attr(path[0]) != nil || r.Attr(writeOnlyGroup) != nil || r.HasBlocks(path[0]))
 }
 
-// PlacesFromHCL returns the places of an instance that [MayAttach]. The id is the instance's
-// own, or empty. Complete is unset if the instance may have further places, whose names are unknown.
+// PlacesFromHCL returns the subnets and interfaces of an instance for which [MayAttach] is true. The id is the
+// instance's ARM id, or empty. The result is not complete if there may be more places, of unknown name.
 func PlacesFromHCL(in tfconfig.Instance, id string) (places []Place, complete bool) {
 	r := in.Resource
 	if isWriter(r.Type, r.ManagedType()) {
 		t := treeOfArguments(in, armArguments...)
 		if t.members() != nil {
-			t.members()["id"] = id // which has the subscription
+			t.members()["id"] = id // the id supplies the subscription
 		}
 		return writerOf(r.Type, t).Places, false
 	}

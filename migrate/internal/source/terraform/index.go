@@ -7,14 +7,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Index tells which of a state's or a plan's NSGs a resource belongs to. T is the caller's record of an NSG.
+// Index finds the NSG of a state or a plan that a resource belongs to. T is the caller's record of an NSG.
 type Index[T any] struct {
 	idOf    func(T) nsg.ID
 	byName  map[nsg.ID][]T
 	byBlock map[string][]T
 }
 
-// NewIndex returns an empty index. An NSG's id may gain its subscription later, so the index asks idOf each time.
+// NewIndex returns an empty index. It calls idOf on every lookup, since an NSG's id may gain its subscription later.
 func NewIndex[T any](idOf func(T) nsg.ID) Index[T] {
 	return Index[T]{idOf: idOf, byName: map[nsg.ID][]T{}, byBlock: map[string][]T{}}
 }
@@ -34,7 +34,7 @@ func (x Index[T]) AddResource(address string, group T) {
 // Named returns the NSGs that an id names. There may be several if a subscription is unknown.
 func (x Index[T]) Named(id nsg.ID) []T { return x.fitting(x.byName[declared.NameKey(id)], id) }
 
-// Referred returns the NSGs of some resource blocks that agree with the known parts of an id.
+// Referred returns the NSGs that the given resource blocks declare and that match the known parts of id.
 func (x Index[T]) Referred(blocks []string, id nsg.ID) []T {
 	var groups []T
 	for _, block := range lists.Unique(blocks) {
@@ -43,8 +43,8 @@ func (x Index[T]) Referred(blocks []string, id nsg.ID) []T {
 	return groups
 }
 
-// Find returns the NSGs that a resource may belong to, given what it shows of its NSG's id, and the
-// NSG blocks that it refers to. The references count only if the id does not name exactly one NSG.
+// Find returns the NSGs that a resource may belong to, given the known parts of its NSG's id and the NSG blocks
+// that it refers to. The blocks are used only if the id does not match exactly one NSG.
 func (x Index[T]) Find(id nsg.ID, blocks []string) []T {
 	var named []T
 	if id.Name != "" && id.ResourceGroup != "" {

@@ -16,14 +16,14 @@ import (
 type Influence struct {
 	Address string
 	Kind    InfluenceKind
-	// IDs holds the ARM ids that the change concerns, less any that are unknown or sensitive.
+	// IDs holds the ARM ids that the change concerns, except those that are unknown or sensitive.
 	IDs []string
 }
 
 // InfluenceKind is what an [Influence] may do.
 type InfluenceKind int
 
-// The effects.
+// The kinds of influence.
 const (
 	// Writes may write to an NSG or attach an NSG: a template, an action, or a service that adds rules.
 	Writes InfluenceKind = iota
@@ -31,7 +31,7 @@ const (
 	MayDeploy
 	// Membership changes what is in an application security group.
 	Membership
-	// Addressing changes what the tag VirtualNetwork stands for.
+	// Addressing changes the addresses that the service tag VirtualNetwork covers.
 	Addressing
 	// AdminRules changes the rules that Virtual Network Manager puts ahead of every NSG.
 	AdminRules
@@ -42,12 +42,12 @@ const (
 // groupWord is in every ARM id, type and property that has to do with NSGs.
 const groupWord = "networksecuritygroup"
 
-// watch says when a resource type has an influence.
+// watch describes which changes to a resource type count as an [Influence].
 type watch struct {
 	effect InfluenceKind
 	// paths lead to the attributes that matter. With no paths, every change matters.
 	paths []string
-	// notWhenNew is set if a new resource changes nothing for what exists.
+	// notWhenNew is set if creating the resource does not affect existing resources.
 	notWhenNew bool
 }
 
@@ -64,7 +64,7 @@ const (
 	armMembers      = "body.properties.ipConfigurations.properties.applicationSecurityGroups.id"
 )
 
-// watches has the types that bear on NSGs from outside, by [managedType].
+// watches lists the other resource types that can affect NSGs, by [managedType].
 var watches = map[string]watch{
 	"azurerm_network_interface_application_security_group_association": {
 		effect: Membership, paths: []string{"application_security_group_id", "network_interface_id"},
@@ -133,7 +133,7 @@ func mayConcernGroups(e *listEntry) bool {
 		strings.HasPrefix(e.kind, "azurerm_") && bytes.Contains(e.payload, []byte(`"`+groupArgument))
 }
 
-// influenceOf judges a change, whose [managedType] is given. The paths lead to the ids that it concerns.
+// influenceOf classifies a change, whose [managedType] is kind. The returned paths lead to the ARM ids concerned.
 func influenceOf(c Change[tree], kind string) (effect InfluenceKind, paths []string, isInfluence bool) {
 	values := cmp.Or(c.After, c.Before)
 	w, watched := watches[kind]
@@ -154,19 +154,19 @@ func influenceOf(c Change[tree], kind string) (effect InfluenceKind, paths []str
 		return Writes, nil, true
 	case watched:
 		return w.effect, w.paths, w.matters(c)
-	case isNetwork(kind), tfconfig.KindOf(c.Type, kind) != tfconfig.KindOther: // these are read in full
+	case isNetwork(kind), tfconfig.KindOf(c.Type, kind) != tfconfig.KindOther: // addOther records these in full
 	case slices.ContainsFunc(observers, func(start string) bool { return strings.HasPrefix(kind, start) }):
 	case kind == "":
 		return MayDeploy, nil, true
 	case isAzAPI(c.Type):
 		return Writes, nil, c.Before.mentions("body", groupWord) || c.After.mentions("body", groupWord)
-	default: // a type of a later provider
+	default: // an unlisted type, perhaps from a newer provider
 		return Writes, []string{groupArgument}, differs(c, groupArgument)
 	}
 	return 0, nil, false
 }
 
-// matters reports whether a change has the effect. Adding a new interface to an application security group has none.
+// matters reports whether a change has w's effect. Adding a new interface to an application security group does not.
 func (w watch) matters(c Change[tree]) bool {
 	newMember := w.effect == Membership && slices.ContainsFunc(w.paths, c.After.isUnknown)
 	if c.Before == nil && (w.notWhenNew || newMember) {
@@ -188,7 +188,7 @@ func actsOnGroups(t *tree) bool {
 	}
 }
 
-// templateInfluence judges a deployment, even its destruction: the provider then deletes what was deployed.
+// templateInfluence classifies a template deployment's change. Destroying one counts, since that deletes its resources.
 func templateInfluence(c Change[tree]) (effect InfluenceKind, paths []string, isInfluence bool) {
 	t := c.After
 	switch {
@@ -201,7 +201,7 @@ func templateInfluence(c Change[tree]) (effect InfluenceKind, paths []string, is
 	return MayDeploy, nil, linked || t.isUnknown("template_content") || t.isUnknown("body")
 }
 
-// addInfluence adds an influence with the ids that the paths lead to in any of the sides.
+// addInfluence adds an influence, with the ids found at the paths in any of the trees.
 func (all *Changes) addInfluence(in Influence, paths []string, sides ...*tree) {
 	for _, t := range sides {
 		for _, path := range paths {
@@ -213,7 +213,7 @@ func (all *Changes) addInfluence(in Influence, paths []string, sides ...*tree) {
 	all.Influences = append(all.Influences, in)
 }
 
-// readInvocation reads an action that the apply invokes, which Terraform has from 1.14.
+// readInvocation reads an element of "action_invocations", which plans have from Terraform 1.14.
 func (p *Plan) readInvocation(dec *jsontext.Decoder) error {
 	var action struct {
 		Address   string `json:"address"`

@@ -15,21 +15,21 @@ type NetworkValues struct {
 	GatewaySubnet *Link
 	Lock          *Lock
 
-	// groupPath leads to the NSGs of the Places, and merged is the resource's [mergeArgument].
+	// groupPath is the attribute path to the NSG ids of Places. merged is the value of [mergeArgument].
 	groupPath string
 	merged    []string
 }
 
-// Place is a subnet or an interface, as one resource has it.
+// Place is a subnet or a network interface, to which an NSG can be attached, as one resource describes it.
 type Place struct {
 	Link
 	// Kind is "subnet" or "interface". Name is empty if it is not known yet.
 	Kind, Name string
-	// Owned is set if the place comes and goes with this resource. Otherwise the resource only attaches an NSG.
+	// Owned is set if the resource creates and destroys the place. Otherwise the resource only attaches an NSG.
 	Owned bool
 	// Group is nil if the resource names no NSG.
 	Group *Link
-	// Sensitive is set if the plan marks the place or its NSG.
+	// Sensitive is set if the plan marks the place or its NSG as sensitive.
 	Sensitive bool
 	// HasInstances is set for the interface of a scale set that has at least one instance.
 	HasInstances bool
@@ -56,7 +56,7 @@ type Lock struct {
 	Scope, Level string
 }
 
-// placeLayout says where a resource type has its places. All fields but kind are attribute paths.
+// placeLayout locates the subnets or interfaces in a resource type. All fields but kind are attribute paths.
 type placeLayout struct {
 	kind string
 	// list leads to the places inside the resource. If it is empty, the resource is a place or links to one.
@@ -78,8 +78,8 @@ const (
 	armGroupPath     = "properties.networkSecurityGroup.id"
 )
 
-// placeLayouts has every type that can attach an NSG, by [managedType]. Only azurerm 1 lets a subnet or an interface
-// name its NSG itself.
+// placeLayouts lists every type that can attach an NSG, by [managedType]. Only azurerm 1 lets a subnet or an
+// interface set its NSG with [groupArgument].
 var placeLayouts = map[string]placeLayout{
 	"azurerm_subnet_network_security_group_association": {kind: subnetKind, link: "subnet_id", group: groupArgument},
 	"azurerm_network_interface_security_group_association": {
@@ -133,13 +133,13 @@ func isNetwork(kind string) bool {
 
 func hasPlaces(kind string) bool { return placeLayouts[kind].kind != "" }
 
-// MirrorsGroup reports whether a state of a resource type shows the NSG that is live, whoever attached it.
+// MirrorsGroup reports whether a refresh copies the attached NSG into this type's state, whoever attached it.
 func MirrorsGroup(resourceType string) bool {
 	mirrors := []string{"azurerm_virtual_network", "azurerm_subnet", "azurerm_network_interface"}
 	return slices.Contains(mirrors, resourceType)
 }
 
-// networkValues reads one side of a change. It returns nil for a side that is nil.
+// networkValues reads t, which is c.Before or c.After. It returns nil if t is nil.
 func networkValues(c Change[tree], t *tree) *NetworkValues {
 	if t == nil {
 		return nil
@@ -174,7 +174,7 @@ func networkValues(c Change[tree], t *tree) *NetworkValues {
 	return &NetworkValues{Places: places, groupPath: placeLayouts[kind].groupPath(), merged: t.texts(mergeArgument)}
 }
 
-// writeOnlyLink returns the NSG of a subnet of azurerm 5 after the apply. The planned value is no guide:
+// writeOnlyLink returns the NSG that an azurerm 5 subnet has after the apply. The planned value is unreliable:
 // it is unknown for a new subnet, and otherwise is the live NSG, whatever the apply sends.
 func writeOnlyLink(c Change[tree], planned *Link) *Link {
 	version := c.After.number(writeOnlyVersion) // a state has 0 or null for no version
@@ -208,7 +208,7 @@ func (l placeLayout) places(t *tree, id string) []Place {
 		p := l.place(element)
 		p.HasInstances = max(t.number("instances"), t.number("sku.capacity"), t.number("body.sku.capacity")) > 0
 		if id != "" && p.Name != "" {
-			p.ID = id + "/" + l.kind + "s/" + p.Name // a subnet's real id, and a stand-in for a scale set's interfaces
+			p.ID = id + "/" + l.kind + "s/" + p.Name // a real id for a subnet, a made-up one for an interface
 		}
 		places = append(places, p)
 	}
@@ -218,7 +218,7 @@ func (l placeLayout) places(t *tree, id string) []Place {
 // hidesPlaces reports whether a resource holds subnets or interfaces whose names are unknown.
 func (l placeLayout) hidesPlaces(t *tree) bool { return l.list != "" && t.isUnknown(l.list+".name") }
 
-// groupPath leads from the resource to the NSGs of its places.
+// groupPath returns the attribute path from the resource to the NSG ids of its places.
 func (l placeLayout) groupPath() string { return strings.TrimPrefix(l.list+"."+l.group, ".") }
 
 func (l placeLayout) place(t *tree) Place {
@@ -229,7 +229,7 @@ func (l placeLayout) place(t *tree) Place {
 	}
 }
 
-// linkAt returns nil if the path leads to no id, known or unknown.
+// linkAt returns the [Link] at a path. It returns nil if the path has no id, not even an unknown one.
 func linkAt(t *tree, path, argument string) *Link {
 	if t.text(path) == "" && !t.isUnknown(path) {
 		return nil

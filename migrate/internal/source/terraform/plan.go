@@ -16,25 +16,25 @@ import (
 type Plan struct {
 	// Changes is what the apply does.
 	Changes
-	// Drift is what the refresh found changed since the state was written.
+	// Drift holds the changes outside Terraform that the refresh found.
 	Drift Changes
 	// Deferred is what Terraform leaves to a later plan.
 	Deferred Changes
-	// Prior is the refreshed state that the plan starts from, with what it imports. A trimmed plan has none.
+	// Prior is the refreshed state that the plan starts from, including imports. It is empty if cut from the JSON.
 	Prior []PriorInstance
 	// Lookups holds the NSGs that data sources have read, with their live rules.
 	Lookups []*GroupValues
 	// SecretIDs holds the prior state's [StateObject.SecretID]s.
 	SecretIDs []string
-	// Declarations is what the plan's "configuration" shows, by address without
-	// instance keys. A trimmed plan has none.
+	// Declarations holds the resource blocks of the plan's "configuration", by address without instance keys. It is
+	// empty if that section was cut from the JSON.
 	Declarations map[string]*Declaration
 	// Config is the HCL inside a binary plan, and nil for JSON.
 	Config *tfconfig.Config
 	// Variables holds the values of the root module's variables.
 	Variables tfconfig.Variables
-	// Incomplete is set if the plan says that it failed or left something out.
-	// OpenTofu does not say so of a targeted plan.
+	// Incomplete is set if the plan says that it failed or left something out. OpenTofu does not mark a targeted
+	// plan as incomplete.
 	Incomplete bool
 	// Errored is set if planning failed. Such a plan cannot be applied.
 	Errored bool
@@ -56,9 +56,9 @@ type Changes struct {
 	Groups   []Change[GroupValues]
 	Rules    []Change[RuleValues]
 	AWSRules []Change[AWSRuleValues]
-	// Network holds what NSGs are attached to, and what stands on their subnets.
+	// Network holds the resources that have or attach an NSG, such as subnets, and Application Gateways and locks.
 	Network []Change[NetworkValues]
-	// Influences holds the other resources whose change may bear on an NSG.
+	// Influences holds the other resources whose change may affect an NSG.
 	Influences []Influence
 	Writers    []Writer
 }
@@ -73,15 +73,15 @@ type Change[V any] struct {
 	ReplacePaths []string
 	// Before is nil on create, and After on delete and forget.
 	Before, After *V
-	// HidesOthers is set for an azapi NSG whose plan shows only the live rules that its body lists. An update
-	// deletes the rest even so.
+	// HidesOthers is set for an azapi NSG with ignore_other_items_in_list on its rules. The plan then hides the live
+	// rules that the body does not list, but an update still deletes them.
 	HidesOthers bool
 }
 
 // Action is what happens to an instance.
 type Action string
 
-// The actions. An action that a later Terraform adds is its steps, joined by commas.
+// The actions. Any other action, from a later Terraform, is also written as its steps joined by commas.
 const (
 	NoOp   Action = "no-op"
 	Create Action = "create"
@@ -122,12 +122,12 @@ func (a Action) has(step Action) bool {
 	return slices.Contains(strings.Split(string(a), ","), string(step))
 }
 
-// Declaration returns what the configuration shows for an address, which may have instance keys, or nil.
+// Declaration returns the resource block for an address, or nil. The address may have instance keys.
 func (p *Plan) Declaration(address string) *Declaration {
 	return p.Declarations[tfconfig.StripKeys(address)]
 }
 
-// Addresses returns the addresses of all that may concern an NSG, each address once.
+// Addresses returns the addresses of all resources that may concern an NSG, without duplicates.
 func (all *Changes) Addresses() []string {
 	resources := slices.Concat(resourcesOf(all.Groups), resourcesOf(all.Rules), resourcesOf(all.Network))
 	return lists.Unique(slices.Concat(
@@ -148,7 +148,7 @@ func (p *Plan) Skipped() []PriorInstance {
 	return lists.Filter(p.Prior, func(prior PriorInstance) bool { return !isPlanned[prior.Resource] })
 }
 
-// SkippedBlocks returns the blocks of NSGs and rules that surely have an instance which the plan leaves out.
+// SkippedBlocks returns the addresses of the NSG and rule blocks of which the plan surely leaves out an instance.
 func (p *Plan) SkippedBlocks() []string {
 	skipped := map[string]bool{}
 	for block, d := range p.Declarations {
@@ -165,7 +165,6 @@ func (p *Plan) SkippedBlocks() []string {
 	return slices.Sorted(maps.Keys(skipped))
 }
 
-// addPrior takes an instance of the prior state.
 func (p *Plan) addPrior(object StateObject) (err error) {
 	instance := PriorInstance{Resource: object.Resource, Rule: object.Rule, DependsOn: object.dependsOn}
 	switch {
@@ -222,7 +221,7 @@ func (all *Changes) addOther(c Change[tree]) {
 	if effect, paths, isInfluence := influenceOf(c, kind); isInfluence {
 		all.addInfluence(Influence{Address: c.Address, Kind: effect}, paths, c.Before, c.After)
 	}
-	// A replacement can change the ARM type, so each side is judged alone.
+	// A replacement can change the ARM type, so Before and After are read separately.
 	groupBefore, ruleBefore := armGroupOrRule(c.Type, c.Before)
 	groupAfter, ruleAfter := armGroupOrRule(c.Type, c.After)
 	if groupBefore != nil || groupAfter != nil {
@@ -246,7 +245,7 @@ func (all *Changes) addOther(c Change[tree]) {
 	}
 }
 
-// decodeChange decodes each side of a change as JSON, and converts it.
+// decodeChange decodes a change's "before" and "after" into the type parameter JSON, and converts each to a V.
 func decodeChange[JSON, V any](e *listEntry, convert func(*JSON, marking) (*V, error)) (c Change[V], err error) {
 	var in struct {
 		Actions         []string  `json:"actions"`

@@ -72,8 +72,8 @@ func (d *Document) isShownState() bool {
 	return d.formatVersion != "" && (d.keys["values"] || len(d.keys) == 1)
 }
 
-// foreignFormats is what people pass by mistake, as told by how it begins. The first
-// pattern that fits counts. An empty hint stands for the hint that says which input is wanted.
+// foreignFormats lists the inputs that people pass by mistake, each with a pattern for its first bytes. The
+// first match wins. An empty hint means the default hint, which says what to pass instead.
 var foreignFormats = []struct{ pattern, what, hint string }{
 	{`^\{\s*"@level"`, "the log of `terraform plan -json`, not the plan", PlanHint},
 	{

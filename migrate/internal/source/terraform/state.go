@@ -20,22 +20,22 @@ const (
 
 // Resource names one instance of a resource.
 type Resource struct {
-	// Address and Module have their instance keys. The root's Module is empty.
+	// Address and Module include instance keys. Module is empty in the root module.
 	Address, Module string
 	Type            string
-	// Deposed is the key of an object that a create-first replacement has yet to destroy, and otherwise empty.
+	// Deposed is the key of an old object that create_before_destroy has yet to destroy, and otherwise empty.
 	Deposed string
 }
 
 // StateSink receives a state's resources as they are read, so that a large state is never held in memory.
 type StateSink interface {
-	// AddBlock takes the address, without instance keys, of a resource that the state has.
+	// AddBlock receives the address, without instance keys, of a resource in the state.
 	AddBlock(address string)
-	// AddObject takes one instance. A tainted instance is like any other, since it is still live.
+	// AddObject receives one instance. A tainted instance is treated like any other, since it is still live.
 	AddObject(StateObject) error
 }
 
-// OtherBlockSink is a [StateSink] that also wants the addresses of the resources that are not read.
+// OtherBlockSink is an optional extension of [StateSink] that receives the addresses of the skipped resources.
 type OtherBlockSink interface{ AddOtherBlock(address string) }
 
 // StateObject is an instance in a state: a standalone rule, an NSG, or anything else that may write
@@ -44,7 +44,7 @@ type StateObject struct {
 	Resource
 	// Rule is overwritten by the resource's next instance, so a [StateSink] must copy it.
 	Rule *RuleValues
-	// Group is set for an NSG, whose id is GroupID. It decodes the NSG's rules, which most runs never need.
+	// Group is set for an NSG, whose id is GroupID. It decodes the rules on demand, since most runs never need them.
 	Group   func() (*GroupValues, error)
 	GroupID nsg.ID
 	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
@@ -61,11 +61,11 @@ type StateObject struct {
 	IsLookup bool
 
 	dependsOn []string
-	// lookup takes the place of Group in a data source.
+	// lookup is set instead of Group for a data source.
 	lookup func() (*GroupValues, error)
 }
 
-// NetworkObject is a subnet, an interface, or a resource that holds or attaches some, in a state.
+// NetworkObject is a subnet or a network interface in a state, or a resource that contains them or attaches NSGs.
 type NetworkObject struct {
 	tfconfig.Identity
 	Places []Place
@@ -78,7 +78,7 @@ func isSurrounding(kind string) bool {
 	return hasPlaces(kind) || kind == tfconfig.ResourceGroupType || kind == applicationGroupType
 }
 
-// newAttributes returns what the attributes of a resource type are decoded into.
+// newAttributes returns a pointer to decode the attributes of a resource type into.
 func newAttributes(resourceType string) any {
 	switch resourceType {
 	case tfconfig.GroupType:
@@ -144,19 +144,19 @@ func (object *StateObject) readTree(t *tree) {
 	}
 }
 
-// listEntry is an element of any of the lists of resources that Terraform writes. Each list fills some of the fields.
+// listEntry is an element of any list of resources in a state or a plan. Each kind of list fills only some fields.
 type listEntry struct {
 	address, module  string
 	mode, kind, name string
 	deposed          string
 	index            jsontext.Value
-	// payload is the instances, the values or the change, as the list has it.
+	// payload is the entry's "instances", "values" or "change", depending on the list.
 	payload   jsontext.Value
 	sensitive Marks
 	dependsOn []string
-	// inState is set for an entry of a state. In a plan's changes, every managed resource is wanted.
+	// inState is set for an entry of a state, where [listEntry.wanted] accepts fewer managed types than in a plan.
 	inState bool
-	// others, if set, is told of a managed entry that is not wanted.
+	// others, if set, receives the address of each managed entry that is skipped.
 	others OtherBlockSink
 	// blockAddress caches [listEntry.block] for a state file's instances.
 	blockAddress string
@@ -166,7 +166,7 @@ type listEntry struct {
 
 func (e *listEntry) isData() bool { return e.mode == "data" }
 
-// wanted reports whether the entry is, or may yet prove to be, of a type that is read.
+// wanted reports whether the entry is of a type that this package reads, or its type has not been read yet.
 func (e *listEntry) wanted() bool {
 	isManaged := e.mode == "" || e.mode == "managed"
 	switch e.kind {
@@ -179,8 +179,8 @@ func (e *listEntry) wanted() bool {
 	return isManaged && (!e.inState || tfconfig.IsDeployment(e.kind) || hasPlaces(e.kind))
 }
 
-// read reads one entry, and returns nil if it is not wanted. Terraform writes the type first, so the bulk
-// of other resources is skipped unbuffered. If stream is not nil, it may take the payload straight from dec.
+// read reads one entry, and returns nil if it is not wanted. Terraform writes the type first, so an unwanted
+// payload is skipped without buffering. If stream is not nil, it may be called to read the payload from dec.
 func (e listEntry) read(
 	dec *jsontext.Decoder, payload string, stream func(dec *jsontext.Decoder, kind string) error,
 ) (*listEntry, error) {

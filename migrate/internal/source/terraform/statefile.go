@@ -17,15 +17,15 @@ import (
 // readStateResource reads one element of a state file's resources.
 func (d *Document) readStateResource(dec *jsontext.Decoder) error {
 	into := d.state
-	// Instances are held back, since the module may follow them in a state that a
-	// script has edited. Under the wrong address they would get another block's HCL.
+	// Buffer the instances, since "module" may come after them in a state that a script has edited. Without the
+	// module in their address, they would be matched with another block's HCL.
 	instances := d.instances[:0]
 	readInstances := func(dec *jsontext.Decoder, kind string) error {
 		if kind == awsRuleType {
 			return dec.SkipValue()
 		}
 		return elements(dec, func() error {
-			instances = slices.Grow(instances, 1)[:len(instances)+1] // append would overwrite what read reuses
+			instances = slices.Grow(instances, 1)[:len(instances)+1] // append would clear the memory that read reuses
 			return instances[len(instances)-1].read(dec, kind)
 		})
 	}
@@ -87,7 +87,7 @@ func (in *stateInstance) read(dec *jsontext.Decoder, kind string) error {
 		}
 		return dec.SkipValue()
 	})
-	// A surrounding resource says nothing about rules, so it stops no run.
+	// A resource such as a subnet has no rules, so its missing attributes are not an error.
 	if err == nil && in.attributes == nil && !isSurrounding(kind) {
 		return &nsg.Error{
 			Message: "has an instance of " + kind + " with no attributes, or with the attributes of Terraform 0.11",
@@ -97,8 +97,8 @@ func (in *stateInstance) read(dec *jsontext.Decoder, kind string) error {
 	return err
 }
 
-// readSensitivePath reads steps that name an attribute as "x", and an element as {"value": 0, "type": "number"}.
-// It marks all that is below a step which it cannot follow.
+// readSensitivePath reads one path of "sensitive_attributes". A step's value is "x" for an attribute, and
+// {"value": 0, "type": "number"} for an element. A step of another form ends the path, which marks all below it.
 func (in *stateInstance) readSensitivePath(dec *jsontext.Decoder) error {
 	var steps []struct {
 		Value any `json:"value"`
@@ -139,7 +139,7 @@ func readShownEntries(dec *jsontext.Decoder, each func(*listEntry) error) error 
 
 func readShownModule(dec *jsontext.Decoder, each func(*listEntry) error) error {
 	var module string
-	var entries []*listEntry // held back, since the module's address follows them
+	var entries []*listEntry // buffered, since the module's address comes after them
 	err := members(dec, func(key string) error {
 		switch key {
 		case "address":

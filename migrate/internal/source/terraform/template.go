@@ -13,8 +13,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// providerDeployment reads one of azurerm's template deployments. The attributes that end in
-// _body, and parameters, belong to azurerm_template_deployment, which azurerm 4 dropped.
+// providerDeployment reads one of azurerm's template deployments. The attributes template_body, parameters_body
+// and parameters belong to azurerm_template_deployment, which azurerm 4 dropped.
 func providerDeployment(t *tree) Writer {
 	scope, _ := parseTarget(t.text("id"))
 	scope.ResourceGroup = cmp.Or(scope.ResourceGroup, t.text("resource_group_name"))
@@ -59,7 +59,7 @@ func (w templateWalker) addUnreadable(scope nsg.ID) {
 	w.attachments++
 }
 
-// template walks a template. A linked template cannot be read, so it comes as nil.
+// template walks a template. A linked template cannot be read, and is passed as nil.
 func (w templateWalker) template(template any, scope nsg.ID) {
 	if _, ok := template.(map[string]any); !ok {
 		w.addUnreadable(scope)
@@ -68,7 +68,7 @@ func (w templateWalker) template(template any, scope nsg.ID) {
 	w.resources(armtemplate.Member(template, "resources"), scope, "", "")
 }
 
-// resources walks a list of resources, whose types and names may go on from their parent's.
+// resources walks a list of resources, whose types and names may be relative to their parent's.
 func (w templateWalker) resources(list any, scope nsg.ID, parentType, parentName string) {
 	switch resources := list.(type) {
 	case string:
@@ -77,7 +77,7 @@ func (w templateWalker) resources(list any, scope nsg.ID, parentType, parentName
 		for _, resource := range resources {
 			w.resource(resource, scope, parentType, parentName)
 		}
-	case map[string]any: // language version 2 gives each a symbolic name
+	case map[string]any: // language version 2 keys the resources by symbolic name
 		for _, symbol := range slices.Sorted(maps.Keys(resources)) {
 			w.resource(resources[symbol], scope, parentType, parentName)
 		}
@@ -139,8 +139,8 @@ func (w templateWalker) inlineRules(properties any, group nsg.ID) {
 	}
 }
 
-// nested walks a deployment in a template. Its expressions are the outer template's
-// unless it says otherwise, as Bicep's modules do.
+// nested walks a nested deployment. Its expressions are evaluated in the outer template's scope, unless it asks
+// for the "inner" scope, as Bicep's modules do.
 func (w templateWalker) nested(properties any, scope nsg.ID) {
 	template := armtemplate.Member(properties, "template")
 	options := armtemplate.Member(properties, "expressionEvaluationOptions")
@@ -151,7 +151,7 @@ func (w templateWalker) nested(properties any, scope nsg.ID) {
 	w.template(template, scope)
 }
 
-// addPlaces reads a subnet, an interface, or a resource that holds some, as it would an azapi resource's body.
+// addPlaces records the NSG attachments of a subnet, an interface, or a resource that contains them.
 func (w templateWalker) addPlaces(resource any, armType, name string, scope nsg.ID) {
 	layout := placeLayouts[strings.ToLower(armType)]
 	body := w.evaluateAlong(resource, strings.Split(layout.groupPath(), ".")[1:])

@@ -20,7 +20,7 @@ import (
 // an attribute's name or an element's index. An empty path marks the whole value.
 type Marks [][]string
 
-// UnmarshalJSONFrom reads Terraform's form, which has the shape of the value, with true where a part is marked.
+// UnmarshalJSONFrom reads Terraform's format: JSON in the shape of the value, with true for each marked part.
 func (m *Marks) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return m.read(dec, make([]string, 0, 4))
 }
@@ -84,10 +84,10 @@ func (m marking) below(step string) marking {
 	return marking{Unknown: m.Unknown.below(step), Sensitive: m.Sensitive.below(step), isChange: m.isChange}
 }
 
-// tree is a resource's attributes, or a part of them, as untyped JSON from a plan, a state or the HCL.
-// It is for the many resource types of which only a few attributes are read, by path.
+// tree holds a resource's attributes, or a part of them, as untyped JSON from a plan, a state or the HCL. It
+// serves the many resource types of which only a few attributes are read, by path.
 type tree struct {
-	// value is plain JSON. Whatever is unknown in it is a string that has a [tfconfig.Gap].
+	// value is plain JSON. An unknown value in it is a string that contains the placeholder [tfconfig.Gap].
 	value     any
 	sensitive Marks
 }
@@ -98,8 +98,8 @@ func (t *tree) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// parseBody makes a plain object of an azapi resource's body. Before azapi 1.13 that was a string
-// of JSON, and a state file wraps either form as {"value": …, "type": …}.
+// parseBody converts an azapi resource's body to a plain object. Before azapi 1.13 the body was a string of
+// JSON, and a state file wraps either form as {"value": …, "type": …}.
 func (t *tree) parseBody() {
 	attributes := t.members()
 	if wrapper, _ := attributes["body"].(map[string]any); len(wrapper) == 2 && wrapper["type"] != nil {
@@ -128,7 +128,7 @@ func (t *tree) values(m marking) (*tree, error) {
 	return t, nil
 }
 
-// withGap puts a gap at the end of a path, or as far as the path can be followed.
+// withGap marks the value at a path as unknown with [tfconfig.Gap], following the path as far as it can.
 func withGap(value any, path []string) any {
 	if len(path) == 0 {
 		return tfconfig.Gap
@@ -146,14 +146,14 @@ func withGap(value any, path []string) any {
 	return value
 }
 
-// members is nil unless the tree is an object.
+// members returns the members of an object, or nil for any other value.
 func (t *tree) members() map[string]any {
 	members, _ := t.value.(map[string]any)
 	return members
 }
 
-// member follows names through objects, in any case, as ARM does in a body. The member of a string, a number
-// or a list is unknown.
+// member returns the nested member at a sequence of names, ignoring case as ARM does. A member of a string, a
+// number or a list is unknown.
 func (t *tree) member(names ...string) *tree {
 	part := *t
 	for _, name := range names {
@@ -177,8 +177,8 @@ func (t *tree) elements() []*tree {
 	return elements
 }
 
-// at returns every value that a path such as "subnet.name" leads to. A list on the way stands
-// for each of its elements. A nil tree has no value.
+// at returns every value at a path such as "subnet.name". Where the path meets a list, it continues in each
+// element. A nil tree has no value.
 func (t *tree) at(path string) []*tree {
 	if t == nil || t.value == nil {
 		return nil
@@ -211,7 +211,7 @@ func (t *tree) texts(path string) []string {
 // text returns the first of [tree.texts], or "".
 func (t *tree) text(path string) string { return cmp.Or(t.texts(path)...) }
 
-// partialText returns a string attribute with its gaps, or "".
+// partialText returns a string attribute with a [tfconfig.Gap] for each unknown part, or "".
 func (t *tree) partialText(name string) string {
 	text, _ := t.member(name).value.(string)
 	return text
@@ -227,10 +227,10 @@ func (t *tree) number(path string) float64 {
 	return 0
 }
 
-// isUnknown reports whether any part of what a path leads to is unknown.
+// isUnknown reports whether any part of the values at a path is unknown.
 func (t *tree) isUnknown(path string) bool { return t.mentions(path, tfconfig.Gap) }
 
-// isSensitive reports whether any part of what a path leads to is sensitive.
+// isSensitive reports whether any part of the values at a path is sensitive.
 func (t *tree) isSensitive(path string) bool {
 	return slices.ContainsFunc(t.at(path), func(part *tree) bool { return len(part.sensitive) > 0 })
 }

@@ -18,7 +18,7 @@ import (
 // RuleValues is a standalone or an inline rule, from a state, a plan or the HCL.
 type RuleValues struct {
 	nsg.PartialRule
-	// Err is set if a known name, priority, direction or access makes no sense. It quotes no value.
+	// Err is set if a known name, priority, direction or access is invalid. It quotes no value.
 	Err error
 	// Group has the known parts of a standalone rule's NSG. The subscription is unknown until the rule exists.
 	Group       nsg.ID
@@ -33,15 +33,15 @@ type GroupValues struct {
 	Group         nsg.ID
 	SensitiveID   SensitiveID
 	SensitiveTags bool
-	// Rules is security_rule: the live rules in a state, or the planned inline rules. It is nil if security_rule
-	// is absent, or if RulesUnknown says that not even the number of rules is known.
+	// Rules is security_rule: the live rules in a state, or the planned inline rules. It is nil if security_rule is
+	// absent or RulesUnknown is set, which means that not even the number of rules is known.
 	Rules        []RuleValues
 	RulesUnknown bool
 	// MergesLive is set if an azapi resource's ignore_body_changes covers the rules.
 	MergesLive bool
 }
 
-// NamesKnown reports whether there is a list of rules, and each rule has its name.
+// NamesKnown reports whether there is a list of rules, and every rule's name is known.
 func (v *GroupValues) NamesKnown() bool {
 	return v.Rules != nil && !slices.ContainsFunc(v.Rules, func(r RuleValues) bool { return r.Name == "" })
 }
@@ -49,7 +49,7 @@ func (v *GroupValues) NamesKnown() bool {
 // SensitiveID is the set of the parts of an NSG's id that Terraform marks sensitive.
 type SensitiveID uint8
 
-// The parts. The scope is the subscription and the resource group, which azapi has in one argument.
+// The parts of an id. The scope is the subscription and the resource group, which share one argument in azapi.
 const (
 	SensitiveName SensitiveID = 1 << iota
 	SensitiveScope
@@ -113,11 +113,11 @@ func attributeNamed(name string) ruleAttribute {
 // Spelling is how a rule is written: which attributes are set, and to what. An unknown value reads as "".
 type Spelling struct {
 	nsg.RuleProperties
-	// Nulls counts the attributes that are null. Terraform shows a change from null to "" or [].
+	// Nulls counts the attributes that are null, since a plan shows a change from null to "" or [] as a difference.
 	Nulls int
 }
 
-// propertyIndex has the index in [nsg.RuleProperties] of each property's field.
+// propertyIndex maps each ARM property to the index of its field in [nsg.RuleProperties].
 var propertyIndex = func() map[string]int {
 	index := map[string]int{}
 	for field := range reflect.TypeFor[nsg.RuleProperties]().Fields() {
@@ -131,7 +131,7 @@ func (s *Spelling) field(property string) any {
 	return reflect.ValueOf(&s.RuleProperties).Elem().Field(propertyIndex[property]).Addr().Interface()
 }
 
-// Values returns what one of the provider's attributes for addresses or ports is set to.
+// Values returns the values of an azurerm address or port attribute, such as source_port_ranges.
 func (s *Spelling) Values(attribute string) []string {
 	switch value := s.field(attributeNamed(attribute).property).(type) {
 	case *string:
@@ -273,7 +273,7 @@ func (v *AWSRuleValues) values(m marking) (*AWSRuleValues, error) {
 	return v, nil
 }
 
-// UnreadableRule returns the error for a rule whose values make no sense. The cause must quote no value.
+// UnreadableRule returns the error for a rule with invalid values. The cause must quote no value.
 func UnreadableRule(address string, cause error) error {
 	return &nsg.Error{
 		Message: fmt.Sprintf("a rule of %s cannot be read: %v", address, cause),

@@ -16,7 +16,7 @@ import (
 type Writer struct {
 	Address string
 	Writes  []Write
-	// Places are the subnets and interfaces of known id that it puts an NSG on.
+	// Places are the subnets and interfaces that the writer attaches an NSG to, if their ids are known.
 	Places []Place
 	// attachments counts a template's attachments, whether or not they could be evaluated.
 	attachments int
@@ -25,8 +25,8 @@ type Writer struct {
 // HasUnknownPlaces reports whether a template has attachments that Places lacks.
 func (w Writer) HasUnknownPlaces() bool { return w.attachments > len(w.Places) }
 
-// Write is a rule that an action, a template, an import block or a block that is not yet applied
-// creates or takes over. Whatever is not known of the rule is empty.
+// Write is a rule that is created or imported by an azapi action, a template deployment, an import block or an
+// unapplied resource. Unknown fields are empty.
 type Write struct {
 	Kind  declared.ClaimKind
 	Group nsg.ID
@@ -98,7 +98,7 @@ const (
 	rulesSegment  = "securityRules"
 )
 
-// parseTarget takes what it can from an ARM id that may have gaps.
+// parseTarget returns the known parts of an NSG's or a rule's ARM id, which may contain a [tfconfig.Gap].
 func parseTarget(id string) (group nsg.ID, rule string) {
 	return nsg.ID{
 		Subscription:  segmentAfter(id, "subscriptions"),
@@ -113,8 +113,8 @@ func segments(id string) []string {
 	return strings.Split(strings.Trim(path, "/"), "/")
 }
 
-// segmentAfter returns the name that follows a keyword, or "" if that is unknown.
-// A name may be spelled like the keyword, so the first such segment counts.
+// segmentAfter returns the segment of an id that follows a keyword, or "" if that segment is unknown. A
+// resource's name may equal the keyword, so the first match is used.
 func segmentAfter(id, keyword string) string {
 	all := segments(id)
 	i := slices.IndexFunc(all, func(s string) bool { return strings.EqualFold(s, keyword) })
