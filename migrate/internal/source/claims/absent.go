@@ -12,15 +12,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A refresh drops from the state whatever was deleted by hand. So this file finds what the code surely
-// declares and the state lacks, and where to look for it. Otherwise a refresh would turn a failing audit green.
+// A refresh drops from the state whatever was deleted by hand, which would make a failing audit pass. So this
+// file finds the NSGs and rules that the code surely declares and the state lacks, and works out their ids.
 
-// wasApplied is true even for a state that a refresh has emptied. The empty state of init has a serial of 0 or 1.
+// wasApplied reports whether the state was ever applied, even if a refresh has emptied it since. The empty state
+// that `terraform init` writes has a serial of 0 or 1.
 func (i *inventory) wasApplied() bool {
 	return !i.isPlan && (len(i.hasBlock) > 0 || len(i.scopes) > 0 || i.Serial > 1)
 }
 
-// isImported reports whether an import block fills a resource, which may then be live although the state lacks it.
+// isImported reports whether an import block targets a resource, which may then be live although the state lacks it.
 func (c *codeOnly) isImported(r *tfconfig.Resource) bool {
 	return slices.ContainsFunc(c.Imports, func(i *tfconfig.Import) bool { return i.Resource == r })
 }
@@ -48,7 +49,7 @@ func (c *codeOnly) note(text string) { c.source.Notes = append(c.source.Notes, t
 func (c *codeOnly) addAbsentNSG(in tfconfig.Instance) {
 	id, isLocated := c.locateNSG(terraform.GroupFromHCL(in), in.Resource)
 	switch {
-	case len(c.hasOtherVariables) > 0: // the apply's variables may give no such instance
+	case len(c.hasOtherVariables) > 0: // the apply used other variables, so this instance may not exist
 	case isLocated:
 		group := &declared.GroupClaims{ID: id, Resource: in.Origin(), HCLSeen: true}
 		for _, rule := range inlineOf(in).rules {
@@ -67,7 +68,7 @@ func expectedClaim(rule CodeRule) declared.Claim {
 	return declared.Claim{PartialRule: rule.PartialRule, Origin: rule.Origin, Kind: declared.Unapplied, Expected: true}
 }
 
-// addExpectedRules claims the instances of a rule's resource that the state lacks. Each is missing unless it is live.
+// addExpectedRules claims a rule resource's instances that the state lacks. They are reported as missing unless live.
 func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 	if r.Kind() != tfconfig.KindRule || isPatch(r.Type) || c.NoState {
 		return
@@ -107,9 +108,9 @@ func (c *codeOnly) expectInAbsentNSG(rule CodeRule, r *tfconfig.Resource) (found
 	return found
 }
 
-// locateNSG completes the id of the NSG that a block names. The subscription is the one that the state shows for
-// the same resource group or provider configuration, or else the provider block's. It may stay empty for the
-// default provider, which takes its subscription from the environment as nsgtidy does.
+// locateNSG fills in the subscription of the NSG that a block names. It uses the state's subscription for the
+// same resource group or provider configuration, or else the provider block's subscription_id. The subscription
+// may stay empty for the default provider, which reads it from the environment as nsgtidy does.
 func (c *codeOnly) locateNSG(id nsg.ID, r *tfconfig.Resource) (located nsg.ID, isLocated bool) {
 	if c.subscriptions == nil && c.wasApplied() {
 		c.subscriptions = c.indexSubscriptions()
@@ -121,10 +122,10 @@ func (c *codeOnly) locateNSG(id nsg.ID, r *tfconfig.Resource) (located nsg.ID, i
 	return id, identifies(id) && (id.Subscription != "" || usesEnvironment)
 }
 
-// subscriptionClue is a resource group, or a provider configuration as [tfconfig.Resource.Provider] names it.
+// subscriptionClue is a key for finding a subscription: either a resource group or a [tfconfig.Resource.Provider].
 type subscriptionClue struct{ resourceGroup, provider string }
 
-// indexSubscriptions gives the subscription for each clue, or "" if the state shows several.
+// indexSubscriptions maps each clue to its subscription, or to "" if the state has several for the clue.
 func (c *codeOnly) indexSubscriptions() map[subscriptionClue]string {
 	index := map[subscriptionClue]string{}
 	add := func(clue subscriptionClue, subscription string) {

@@ -11,10 +11,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A refresh copies a swapped NSG into an association's state, and drops the association if the
-// NSG was taken off. So attachments, like rules, come from the code wherever it can be evaluated.
+// If someone swaps an attached NSG by hand, a refresh copies the new NSG into the association's state. If they
+// detach it, a refresh drops the association. So attachments come from the code wherever it can be evaluated.
 
-// uncheckedTemplate follows the address of a template deployment.
+// uncheckedTemplate is the text of a note. The address of a template deployment goes before it.
 const uncheckedTemplate = " may attach NSGs under a condition, in a loop, in a linked template " +
 	"or by values that cannot be evaluated, so those attachments were not checked"
 
@@ -49,7 +49,7 @@ func (c *Collector) recordedAttachments() []declared.Attachment {
 	return all
 }
 
-// addAttachments evaluates each instance that the state has, and then each that only the code has.
+// addAttachments evaluates the resources that attach NSGs: first those in the state, then those only in the code.
 func (c *codeOnly) addAttachments() {
 	for _, object := range c.network {
 		if r := c.Resource(object.Address); r != nil && terraform.MayAttach(r) {
@@ -89,7 +89,7 @@ func (c *codeOnly) addAbsentAttachments(r *tfconfig.Resource) {
 	}
 }
 
-// attachmentsOf evaluates one instance. Its object in the state fills in the ids that the HCL leaves open.
+// attachmentsOf evaluates one instance's attachments. Ids that are unknown in the HCL are taken from the state.
 func attachmentsOf(in tfconfig.Instance, state *terraform.NetworkObject) (all attachmentList) {
 	origin := in.Origin()
 	places, isComplete := terraform.PlacesFromHCL(in, state.ID)
@@ -117,7 +117,7 @@ func attachmentsOf(in tfconfig.Instance, state *terraform.NetworkObject) (all at
 
 type attachmentList []declared.Attachment
 
-// add passes over a place that has no NSG, or whose own id or NSG is not known.
+// add appends an attachment for each subnet or interface. It skips any whose id or NSG is absent or unknown.
 func (l *attachmentList) add(origin nsg.Origin, basis declared.Basis, places ...terraform.Place) {
 	for _, place := range places {
 		if place.ID == "" || place.Group == nil {

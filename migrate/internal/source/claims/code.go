@@ -11,11 +11,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// CodeRule is a rule as a configuration alone declares it.
+// CodeRule is a rule evaluated from the HCL alone, without a state or a plan.
 type CodeRule struct {
 	// PartialRule's Name is empty if it cannot be evaluated.
 	nsg.PartialRule
-	// Origin's Address is that of the NSG's instance for an inline rule, and otherwise the rule's own.
+	// Origin's Address is the NSG's address for an inline rule, and the rule's own for a standalone rule.
 	Origin nsg.Origin
 	Inline bool
 	// Group has the parts of the NSG's id that can be evaluated.
@@ -28,8 +28,8 @@ type CodeRule struct {
 	Uncertain bool
 }
 
-// CodeRules evaluates the rules of a configuration that comes with no state, such as an old
-// commit's. A root variable has the run's value, or else its default.
+// CodeRules evaluates the rules of a configuration that has no state, such as the code of an old commit. A root
+// variable takes its value from run, or else from its default.
 func CodeRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) ([]CodeRule, error) {
 	view := config.Evaluate(ctx, run, nil).Defaulted
 	var rules []CodeRule

@@ -15,10 +15,10 @@ import (
 
 // Collector turns one state or plan, and then its HCL, into claims.
 //
-// A standalone rule is a claim as soon as it is read. What an NSG's own resource
-// claims depends on all the rest, so that waits for [Collector.Source].
+// A standalone rule becomes a claim as soon as it is read. The claims of an NSG's own resource depend on
+// everything else, so [Collector.Source] works them out at the end.
 type Collector struct {
-	// Draft is what [Collector.Source] starts from. The caller fills in what it knows, such as the state's lock.
+	// Draft is the initial value of the [Source]. The caller fills in what it knows, such as the state's lock.
 	Draft Source
 
 	inventory
@@ -29,14 +29,14 @@ type Collector struct {
 	secrets sensitive.Secrets
 	hcl     *configuration // nil if there is none
 
-	// plan is empty for a state. isStandalone is from [standaloneRules].
+	// plan is empty for a state. isStandalone is the result of [standaloneRules].
 	plan         *terraform.Plan
 	isStandalone map[ruleKey]bool
 }
 
-// inventory says which resources a state or a plan has, for comparison with the HCL.
+// inventory records which resources a state or a plan has, for comparison with the HCL.
 type inventory struct {
-	// NoState is set if the HCL comes without its state, which may then have any rule.
+	// NoState is set if the HCL was read without its state. The unread state may have any rule.
 	NoState bool
 	// Serial counts the writes of the state.
 	Serial int64
@@ -53,11 +53,11 @@ type inventory struct {
 	lastScope        blockScope
 }
 
-// blockScope says that a block has an instance in a resource group.
+// blockScope records that a resource block has an instance in a resource group.
 type blockScope struct{ block, subscription, resourceGroup string }
 
 func (i *inventory) addScope(s blockScope) {
-	if s.subscription != "" && s != i.lastScope { // a block's instances come together
+	if s.subscription != "" && s != i.lastScope { // a block's instances are consecutive
 		i.lastScope = s
 		i.scopes[blockScope{s.block, strings.ToLower(s.subscription), strings.ToLower(s.resourceGroup)}] = true
 	}
@@ -117,9 +117,9 @@ func (c *Collector) addWrites(address string, writes ...terraform.Write) {
 	}
 }
 
-// AddConfig takes the HCL, once the state has been read or found to be missing.
+// AddConfig adds the HCL. Call it after the state has been read or found to be missing.
 func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) {
-	if !c.isPlan { // a plan has made its moves
+	if !c.isPlan { // a plan's addresses already reflect the moved blocks
 		c.followMoves(config)
 	}
 	ids := make(map[string]nsg.ID, len(c.holders))
@@ -142,7 +142,7 @@ func (c *Collector) AddConfig(ctx context.Context, config *tfconfig.Config, run 
 	}
 }
 
-// followMoves gives the state's instances the addresses that they have in the HCL.
+// followMoves applies the HCL's moved blocks to the addresses from the state.
 func (c *Collector) followMoves(config *tfconfig.Config) {
 	moves := config.Moves()
 	follow := func(address *string) {
@@ -180,7 +180,7 @@ func withImpliedMove(config *tfconfig.Config, address string) string {
 	return address
 }
 
-// Source returns the claims. kind says what was read, as in "state file".
+// Source returns the claims. The kind describes the input for reports, such as "state file".
 func (c *Collector) Source(kind string) (*Source, error) {
 	s := new(c.Draft)
 	s.Kind = kind
@@ -199,7 +199,7 @@ func (c *Collector) Source(kind string) (*Source, error) {
 	if c.hcl != nil {
 		code := codeOnly{configuration: c.hcl, inventory: &c.inventory, nsgs: &c.nsgs, source: s, absent: newIndex()}
 		code.read()
-		// An evaluation that was cut short gives unknown values, which must not pass for a result.
+		// A canceled evaluation yields unknown values, which must not be mistaken for a result.
 		if err := c.hcl.ctx.Err(); err != nil {
 			return nil, err
 		}

@@ -17,10 +17,10 @@ type configuration struct {
 	tfconfig.Evaluation
 	ctx context.Context
 	run tfconfig.Run
-	// settled holds the addresses of the instances whose HCL has nothing more to claim.
+	// settled holds the addresses of the instances that are fully claimed, so that [codeOnly] skips them.
 	settled map[string]bool
-	// hasOtherVariables holds, by [declared.NameKey], the NSGs to which the given variables give
-	// another name than the state does. The apply must have had other values.
+	// hasOtherVariables holds, by [declared.NameKey], the NSGs whose name with the user's variables differs from
+	// their name in the state. The apply must have used other values.
 	hasOtherVariables map[nsg.ID]bool
 	// allPlanned is set if a plan accounts for every instance.
 	allPlanned bool
@@ -44,7 +44,7 @@ func newConfiguration(
 	}
 }
 
-// checkVariables records if the given variables make a state's NSG into another NSG.
+// checkVariables adds an NSG to hasOtherVariables if the HCL matches the NSG only without the user's variables.
 func (c *configuration) checkVariables(address string, id nsg.ID) {
 	if c.Supplied == c.Certain {
 		return
@@ -56,14 +56,14 @@ func (c *configuration) checkVariables(address string, id nsg.ID) {
 	}
 }
 
-// groupAt returns the instance of an NSG's resource. It returns false if the HCL has no such instance, or
-// gives it another name: the variables are not those of the apply, or a list has shifted under a count.
+// groupAt returns the instance of an NSG's resource. It returns false if the HCL has no such instance, or names
+// the NSG differently. That happens if the apply used other variables, or the indexes of a count have shifted.
 func groupAt(view *tfconfig.View, address string, id nsg.ID) (tfconfig.Instance, bool) {
 	in, found := view.Instance(address)
 	return in, found && declared.Fits(nsg.ID{Name: terraform.Known(in.Text("name"))}, id)
 }
 
-// blocker finds the expression that keeps some fields of a block's rules unknown, or returns nil.
+// blocker returns the expression that makes the given fields of a block's rules unknown, or nil.
 func (c *configuration) blocker(in tfconfig.Instance, fields nsg.Fields) *declared.Expression {
 	key := blockerKey{block: in.Resource, fields: fields}
 	if _, isSearched := c.blockers[key]; !isSearched {
@@ -72,7 +72,7 @@ func (c *configuration) blocker(in tfconfig.Instance, fields nsg.Fields) *declar
 	return c.blockers[key]
 }
 
-// locate gives an origin the file and the line of its block, unless it has a file. c may be nil.
+// locate sets an origin's file and line to those of its block, unless the file is set. c may be nil.
 func (c *configuration) locate(origin *nsg.Origin) {
 	if c == nil || origin.File != "" {
 		return
@@ -82,7 +82,7 @@ func (c *configuration) locate(origin *nsg.Origin) {
 	}
 }
 
-// notes says what could not be seen of the HCL.
+// notes returns notes on the parts of the HCL that could not be read or evaluated.
 func (c *configuration) notes() []string {
 	notes := slices.Concat(c.run.Variables.Notes, c.Config.Unevaluated(), c.Evaluation.Unevaluated())
 	if len(c.Missing) == 0 {

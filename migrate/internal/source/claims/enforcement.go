@@ -11,46 +11,46 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Does an apply enforce an NSG's inline rules? The HCL says so where it can be
-// evaluated. A plan is Terraform's own comparison of the mirror with the
-// configuration, so it can prove what no state can:
+// This file decides whether an apply enforces an NSG's inline rules, and so deletes all other rules. The HCL
+// shows that where it can be evaluated. A plan compares the mirror with the configuration, so it can prove what
+// no state can:
 //
 //   - If the planned rules differ from the mirror, the configuration put them
 //     there: they are enforced, and they are all of the inline rules.
-//   - If they are the same and include another owner's rule, nothing is enforced,
+//   - If they equal the mirror and include another owner's rule, nothing is enforced,
 //     or that rule would have been dropped.
-//   - If they are the same and include none, they may be enforced and in step,
+//   - If they equal the mirror and include no such rule, they may be enforced and up to date,
 //     or ignored, or not in the configuration at all. Only HCL tells these apart.
 
-// Verdict says what an apply does about the rules in an NSG's own block.
+// Verdict describes whether an apply enforces an NSG's inline rules.
 type Verdict struct {
 	Enforcement declared.Enforcement
 	// Proven is set if the verdict rests on the HCL or on what the plan does. Plan JSON
 	// alone shows neither dynamic blocks nor ignore_changes.
 	Proven bool
-	// MayBeEmpty is set if the verdict rests on a dynamic block that may give no rules.
+	// MayBeEmpty is set if the verdict rests on a dynamic block that may produce no rules.
 	MayBeEmpty bool
 	// exact is set if the planned rules are the inline ones and no others.
 	exact bool
 }
 
-// planSigns is what a plan does to an NSG's rules. A state gives the zero value.
+// planSigns summarises what a plan does to an NSG's rules. It is the zero value for a state.
 type planSigns struct {
 	// overwrites is set if an update changes the rules, and creates if a new NSG has rules.
 	overwrites, creates bool
-	// keepsOthers is set if the rules stay, and include a standalone rule or another controller's.
+	// keepsOthers is set if the rules are unchanged, and include a standalone rule or a controller's rule.
 	keepsOthers bool
-	// showsNone is set if the plan has no rules for the NSG, and unknown if the plan cannot say.
+	// showsNone is set if the planned list of rules is empty, and unknown if that list is not known yet.
 	showsNone, unknown bool
 	// names is nil unless all planned names are known.
 	names []string
 }
 
-// judge weighs the HCL and the plan. d is what plan JSON shows of the NSG's block, and may be nil.
+// judge derives a [Verdict] from the HCL and the plan. d is the NSG's block in the plan's JSON, and may be nil.
 func judge(hcl inlineHCL, plan planSigns, d *terraform.Declaration) Verdict {
-	declaresInline := d.Sets(tfconfig.RulesArgument) // a dynamic block does not show there
+	declaresInline := d.Sets(tfconfig.RulesArgument) // plan JSON omits dynamic blocks
 	switch {
-	case plan.overwrites && hcl.ignored && hcl.attribute: // an azapi body may change, and its rules not be sent
+	case plan.overwrites && hcl.ignored && hcl.attribute: // azapi may update a body without sending its rules
 		return Verdict{Enforcement: declared.Ignored, Proven: true}
 	case plan.overwrites:
 		return Verdict{Enforcement: declared.Enforced, Proven: true, exact: true}
@@ -78,7 +78,7 @@ func judge(hcl inlineHCL, plan planSigns, d *terraform.Declaration) Verdict {
 	return Verdict{}
 }
 
-// signsOf takes a change that may be nil, and a test for the names of other owners' rules.
+// signsOf summarises a change, which may be nil. For ownedByOther, see [Enforcements.Of].
 func signsOf(c *terraform.Change[terraform.GroupValues], ownedByOther func(name string) bool) planSigns {
 	if c == nil || c.After == nil {
 		return planSigns{}
@@ -116,14 +116,14 @@ func sameNames(a, b []string) bool {
 	return a != nil && b != nil && slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
-// Enforcements answers for each of a plan's NSGs whether an apply enforces inline
-// rules. It is not safe for concurrent use.
+// Enforcements determines, for each NSG in a plan, whether an apply enforces its inline rules. It is not safe
+// for concurrent use.
 type Enforcements struct {
 	plan *terraform.Plan
 	hcl  *configuration
 }
 
-// NewEnforcements evaluates [Plan.Config], if there is one, with the plan's variables.
+// NewEnforcements evaluates [terraform.Plan.Config], if there is one, with the plan's variables.
 func NewEnforcements(ctx context.Context, p *terraform.Plan) Enforcements {
 	e := Enforcements{plan: p}
 	if p.Config != nil {
@@ -132,8 +132,8 @@ func NewEnforcements(ctx context.Context, p *terraform.Plan) Enforcements {
 	return e
 }
 
-// Of judges the change of an NSG's own resource. ownedByOther reports whether a
-// standalone resource or another controller already owns the rule of a name.
+// Of returns the verdict for the change to an NSG's own resource. ownedByOther reports whether a standalone
+// resource or a controller, such as AKS, already owns the named rule.
 func (e Enforcements) Of(c *terraform.Change[terraform.GroupValues], ownedByOther func(name string) bool) Verdict {
 	if c.After == nil {
 		return Verdict{Enforcement: declared.NoInlineRules}

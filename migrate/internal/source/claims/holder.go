@@ -11,18 +11,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// holder is a resource that holds an NSG's list of rules: the NSG's own resource, or an
-// azapi_update_resource that patches the NSG.
+// holder is a resource that holds an NSG's list of rules: the NSG's own resource, or an azapi_update_resource
+// that patches the NSG.
 //
-// In a state, that list mirrors whatever was live at the last refresh. So the declared rules
-// come from the HCL or from a plan, and the mirror fills in only what those leave open.
+// In a state, that list is the mirror: whatever was live at the last refresh. So the declared rules come from
+// the HCL or from a plan, and the mirror fills in only what is unknown there.
 type holder struct {
 	terraform.Resource
 	id nsg.ID
-	// values are the state's, or the planned values if there is a change.
+	// values returns the planned values if change is set, and otherwise the state's values.
 	values func() (*terraform.GroupValues, error)
 	change *terraform.Change[terraform.GroupValues]
-	// fate is set if a plan destroys or forgets the resource. Its claims then get that kind.
+	// fate is set if a plan destroys or forgets the resource. It overrides the Kind of the holder's claims.
 	fate declared.ClaimKind
 }
 
@@ -46,7 +46,7 @@ var byCaution = []declared.Enforcement{
 	declared.NoInlineRules, declared.Ignored, declared.EnforcementUnknown, declared.Enforced,
 }
 
-// settle works out what a holder claims.
+// settle works out a holder's claims, and adds them to its NSG.
 func (c *Collector) settle(h holder) error {
 	hcl := c.hcl.inline(h.Address, h.id)
 	if h.Type != tfconfig.GroupType {
@@ -70,12 +70,12 @@ func (c *Collector) settle(h holder) error {
 		g.HCLSeen = true
 		g.Enforcement = verdict.Enforcement
 	}
-	// Two resources may hold one NSG, and then the more cautious reading counts.
+	// If two resources manage one NSG, the more cautious result wins.
 	g.HCLSeen = g.HCLSeen && hcl.seen
 	g.Enforcement = byCaution[max(slices.Index(byCaution, g.Enforcement), slices.Index(byCaution, verdict.Enforcement))]
 	g.NamesFromVariables = g.NamesFromVariables || hcl.fromVariables
 
-	// An NSG with standalone rules rarely has inline rules too. Believing its mirror would protect every orphan.
+	// An NSG with standalone rules rarely has inline rules too. Claiming its mirror would protect every orphan.
 	mayHaveInline := verdict.Enforcement == declared.EnforcementUnknown &&
 		!slices.ContainsFunc(g.Claims, hasOwnResource)
 	if verdict.Enforcement != declared.Enforced && !mayHaveInline {
@@ -116,14 +116,14 @@ type claimList struct {
 	hcl    inlineHCL
 	claims []declared.Claim
 	hasKey map[string]bool
-	// complete is unset if the mirror has to stand in for some names.
+	// complete is false if some rule names are unknown, and must be taken from the mirror.
 	complete bool
-	// leavesOutRules is set if the mirror has rules that a variable's default lacks.
+	// leavesOutRules is set if [claimList.addMirror] skipped rules that a variable's default does not declare.
 	leavesOutRules bool
 	err            error
 }
 
-// listClaims returns a holder's rules. A rule that the HCL or the plan shows gets the given kind.
+// listClaims returns a holder's claims. Those from the HCL or the plan, not the mirror, get the given kind.
 func listClaims(h *holder, kind declared.ClaimKind, hcl inlineHCL, verdict Verdict) claimList {
 	v, err := h.values()
 	if err != nil {
@@ -161,14 +161,14 @@ func (l *claimList) add(claim declared.Claim) {
 	}
 }
 
-// recorded makes a claim of a rule in the holder's state or plan.
+// recorded converts a rule from the holder's state or plan into a claim.
 func (l *claimList) recorded(v *terraform.RuleValues, kind declared.ClaimKind) declared.Claim {
 	claim, err := claimOf(v, kind, l.Address)
 	l.err = cmp.Or(l.err, err)
 	return claim
 }
 
-// addPlanned adds the rules that a plan shows to be the inline rules.
+// addPlanned adds the planned rules, which must be exactly the inline rules.
 func (l *claimList) addPlanned(kind declared.ClaimKind, planned []terraform.RuleValues) {
 	inCode := make(map[string]*CodeRule, len(l.hcl.rules))
 	for i, rule := range l.hcl.rules {
@@ -180,7 +180,7 @@ func (l *claimList) addPlanned(kind declared.ClaimKind, planned []terraform.Rule
 		claim := l.recorded(&planned[i], kind)
 		claim.Planned = true
 		if code := inCode[claim.Key()]; code != nil {
-			// Terraform marks the whole list for one sensitive value. The HCL tells which value that is.
+			// Terraform marks the whole list if one value is sensitive. The HCL shows which value that is.
 			claim.Sensitive = code.Sensitive | claim.Sensitive&^code.Known
 			claim.Origin = code.Origin
 		}
@@ -200,7 +200,7 @@ func (l *claimList) addConfigured(kind declared.ClaimKind, mirror []terraform.Ru
 	}
 	for _, rule := range l.hcl.rules {
 		twin := mirrored[rule.Key()]
-		// An uncertain rule was switched on if the mirror has its name, and no other block gives that name.
+		// An uncertain rule counts as declared if the mirror has its name, and no other block uses that name.
 		if rule.Uncertain && (rule.Name == "" || twin == nil || uses[rule.Key()] > 1) {
 			continue
 		}
@@ -215,9 +215,9 @@ func (l *claimList) addConfigured(kind declared.ClaimKind, mirror []terraform.Ru
 	}
 }
 
-// addMirror lets the mirror stand in for the rules whose names the HCL leaves open. If the mirror
-// has all the names that a variable's default gives, the apply most likely used that default,
-// and the mirror's other rules are left out.
+// addMirror claims the mirror's rules in place of those whose names cannot be evaluated. If the mirror has every
+// rule that a variable's default declares, the apply most likely used that default, so the mirror's other rules
+// are left out.
 func (l *claimList) addMirror(mirror []terraform.RuleValues) {
 	isDefault := func(v terraform.RuleValues) bool { return l.hcl.defaultNames[v.Key()] }
 	followsDefault := len(l.hcl.defaultNames) > 0 && len(lists.Filter(mirror, isDefault)) == len(l.hcl.defaultNames)

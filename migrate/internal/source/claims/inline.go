@@ -9,19 +9,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// inlineHCL is what an NSG's block says about its rules. The zero value stands for a block that was not seen.
+// inlineHCL describes the inline rules in an NSG's block. The zero value means that the block was not read.
 type inlineHCL struct {
 	presence presence
-	// seen is set if the block was read, attribute if the rules are an argument
-	// and not blocks, and ignored if ignore_changes covers them.
+	// seen is set if the block was read. attribute is set if the rules are written as an argument, not as nested
+	// blocks. ignored is set if ignore_changes covers the rules.
 	seen, attribute, ignored bool
-	// rules have only their values, Origin and Uncertain. complete is set if no rule is uncertain or left out.
+	// rules have only PartialRule, Origin and Uncertain set. complete means that none is uncertain or left out.
 	rules    []CodeRule
 	complete bool
 	// fromVariables is set if the rules are complete only with the root variables that the user gave.
 	fromVariables bool
-	// defaultNames holds the keys of the further rules that the root variables' defaults would give,
-	// if the defaults make the rules complete. emptyByDefault is set if they give no rule at all.
+	// defaultNames holds the keys of the extra rules that the root variables' defaults would declare. It is nil
+	// unless the defaults make the rules complete. emptyByDefault is set if they declare no rule at all.
 	defaultNames   map[string]bool
 	emptyByDefault bool
 	// blocker is the expression that keeps a name or a value unknown, or nil.
@@ -75,7 +75,7 @@ func (c *configuration) inline(address string, id nsg.ID) inlineHCL {
 	return result
 }
 
-// addDefaults notes what the root variables' defaults make of an incomplete block.
+// addDefaults records the rules that an incomplete block would have with the root variables' defaults.
 func (h *inlineHCL) addDefaults(defaulted inlineHCL) {
 	if !defaulted.complete {
 		return
@@ -92,7 +92,7 @@ func (h *inlineHCL) addDefaults(defaulted inlineHCL) {
 	}
 }
 
-// inlineFromSyntax reads an NSG's block without evaluating it, since the HCL no longer has the NSG's instance.
+// inlineFromSyntax reads an NSG's block without evaluating it, for an instance that the HCL does not produce.
 func inlineFromSyntax(block *tfconfig.Resource) inlineHCL {
 	in := block.Inline()
 	result := inlineHCL{seen: true, attribute: in.Attribute, ignored: in.Ignored, presence: possible}
@@ -131,7 +131,7 @@ func inlineOf(in tfconfig.Instance) inlineHCL {
 	body := terraform.GroupBodyFromHCL(in)
 	h.attribute = true
 	h.ignored = h.ignored || body.MergesLive
-	// If the whole body is unknown, the state's body tells later whether there are rules.
+	// If the whole body is unknown, [inlineHCL.addBody] later learns from the state whether there are rules.
 	if body.Rules != nil || body.RulesUnknown && block.Inline().Present() {
 		h.presence = present
 	}
@@ -145,8 +145,8 @@ func inlineOf(in tfconfig.Instance) inlineHCL {
 	return h
 }
 
-// addBody adds what an azapi body in a state or a plan shows. Unlike azurerm's
-// mirror, a body has a list of rules only if the configuration had that list.
+// addBody updates h from an azapi body in a state or a plan. Unlike azurerm's mirror, a body has a list of rules
+// only if the configuration had that list.
 func (h *inlineHCL) addBody(v *terraform.GroupValues) {
 	h.attribute = true
 	h.ignored = h.ignored || v.MergesLive

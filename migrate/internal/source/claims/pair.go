@@ -12,8 +12,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Pair lets each plan among the sources and the folder that it was made in complete each other. The folder has
-// the HCL, which plan JSON lacks. The plan has the variables, so it tells which rules of a mirror are inline.
+// Pair matches each Terraform plan in sources with the folder that it was made in, and completes each from the
+// other. The folder has the HCL, which plan JSON lacks. The plan has the variables, so it shows which of the
+// mirror's rules are inline.
 func Pair(ctx context.Context, sources []*Source) error {
 	for _, plan := range lists.Filter(sources, func(s *Source) bool { return s.plan != nil }) {
 		for _, folder := range sources {
@@ -38,13 +39,13 @@ func Pair(ctx context.Context, sources []*Source) error {
 	return nil
 }
 
-// resourceKey is a resource with its NSG. A plan does not say which state it is for, but has that state's keys.
+// resourceKey is a resource's address with its NSG. Plans do not name their state, so they are matched by these keys.
 type resourceKey struct {
 	group   nsg.ID
 	address string
 }
 
-// resources maps the resource of each NSG to that NSG. Where a source lacks the NSG's resource, its rules stand in.
+// resources indexes the source's NSGs by their own resource or, if the source lacks that, by their rules' resources.
 func (s *Source) resources() map[resourceKey]*declared.GroupClaims {
 	groups := map[resourceKey]*declared.GroupClaims{}
 	for i, g := range s.Groups {
@@ -64,7 +65,7 @@ func (s *Source) hasAny(resources map[resourceKey]*declared.GroupClaims) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(s.resources())), isShared)
 }
 
-// leaveToPlan drops the NSGs and associations that cannot be looked for in Azure, if a plan has them.
+// leaveToPlan drops the NSGs and associations whose ids are unknown, if the plan has a change for them.
 func (s *Source) leaveToPlan(plan *terraform.Plan) {
 	isPlanned := func(origin nsg.Origin) bool {
 		return hasChange(plan.Groups, origin.Address) || hasChange(plan.Network, origin.Address)
@@ -79,8 +80,9 @@ func hasChange[V any](changes []terraform.Change[V], address string) bool {
 	return slices.ContainsFunc(changes, func(c terraform.Change[V]) bool { return c.Address == address })
 }
 
-// learnFrom leaves it to a folder's plan to say which rules are missing, and which rules of a mirror are inline.
-// A mirrored rule that the plan never saw may have been applied since, so it keeps its claim.
+// learnFrom updates a folder's source so that its plan decides which rules are missing, and which of the
+// mirror's rules are inline. A mirrored rule that the plan never saw keeps its claim: it may have been applied
+// since.
 func (s *Source) learnFrom(plan *Source) {
 	wasSeen := map[ruleKey]bool{}
 	for _, change := range plan.plan.Groups {

@@ -11,22 +11,22 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// placer holds a source's NSGs, and gives each claim to the NSGs that it may be for.
+// placer holds a source's NSGs, and assigns each claim to the NSGs that it may belong to.
 type placer struct {
 	groups []*declared.GroupClaims
 	index  terraform.Index[*declared.GroupClaims]
 	// latest is the NSG of the previous standalone rule, and latestID is the id by which that rule named it.
 	latest   *declared.GroupClaims
 	latestID nsg.ID
-	// pending holds the claims that wait for all NSGs to be known.
+	// pending holds the claims that cannot be assigned until all NSGs are known.
 	pending []pendingClaim
-	// inferred holds the rules that the code declares in an NSG of which the state has nothing.
+	// inferred holds the rules that the code declares in an NSG that appears nowhere in the state.
 	inferred []declared.LooseClaim
 }
 
 type pendingClaim struct {
 	declared.LooseClaim
-	// refers holds the addresses of the NSG blocks from which the claim's resource takes its NSG.
+	// refers holds the addresses of the NSG blocks that the claim's resource refers to.
 	refers []string
 }
 
@@ -49,7 +49,7 @@ func (p *placer) group(id nsg.ID) *declared.GroupClaims {
 	return g
 }
 
-// candidates returns every NSG that id may mean: several if id lacks the subscription and the source spans several.
+// candidates returns the NSGs that id matches, and adds one if none does. Without a subscription, several may match.
 func (p *placer) candidates(id nsg.ID) []*declared.GroupClaims {
 	if groups := p.index.Named(id); len(groups) > 0 && id.Subscription == "" {
 		return groups
@@ -57,15 +57,15 @@ func (p *placer) candidates(id nsg.ID) []*declared.GroupClaims {
 	return []*declared.GroupClaims{p.group(id)}
 }
 
-// addRule gives a standalone rule to its NSG. This is the hot path of a large state.
+// addRule assigns a standalone rule to its NSG. This is the hot path for a large state.
 func (p *placer) addRule(id nsg.ID, claim *declared.Claim, isDeposed bool) {
 	groups := []*declared.GroupClaims{p.latest}
 	if id != p.latestID || id.Subscription == "" {
 		groups = p.candidates(id)
 	}
 	for _, g := range groups {
-		// An NSG's rules mostly come together. A new NSG takes over the last NSG's buffer and leaves an
-		// exact copy behind, since growing each list anew would allocate three times as much.
+		// An NSG's rules are usually consecutive. So a new NSG reuses the previous NSG's buffer, and the previous NSG
+		// keeps a copy. Growing each slice from nothing would allocate three times as much.
 		if g.Claims == nil && p.latest != nil {
 			g.Claims = p.latest.Claims[:0]
 			p.latest.Claims = slices.Clone(p.latest.Claims)
@@ -77,7 +77,7 @@ func (p *placer) addRule(id nsg.ID, claim *declared.Claim, isDeposed bool) {
 	p.latestID = id
 }
 
-// claims yields each claim that has been given to an NSG.
+// claims yields each claim that has been assigned to an NSG.
 func (p *placer) claims(yield func(*declared.GroupClaims, *declared.Claim) bool) {
 	for _, g := range p.groups {
 		for i := range g.Claims {
@@ -88,16 +88,16 @@ func (p *placer) claims(yield func(*declared.GroupClaims, *declared.Claim) bool)
 	}
 }
 
-// addWrite completes a claim from a write, and keeps it for [placer.place].
+// addWrite fills in a claim from a [terraform.Write], and queues it for [placer.place].
 func (p *placer) addWrite(claim declared.Claim, w terraform.Write, refers []string) {
 	claim.PartialRule = declared.Named(w.Name)
 	claim.Kind = w.Kind
-	// The name may be cut from a sensitive id or template. The mark keeps it out of files unless it is live.
+	// The name may come from a sensitive id or template. Marking it keeps it out of files unless the rule is live.
 	claim.Sensitive = nsg.FieldName
 	p.pending = append(p.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
 }
 
-// place gives the pending claims to their NSGs. It returns the claims that may be for another source's NSG.
+// place assigns the pending claims to their NSGs. It returns the loose ones, whose NSG may be in another source.
 func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
 	// An NSG keeps one claim for each name and block.
 	type claimKey struct {
@@ -139,7 +139,7 @@ func (p *placer) place(hasBlock map[string]bool) (loose []declared.LooseClaim) {
 	return loose
 }
 
-// groupsFor returns the source's own NSGs that a claim may be for, or else reports that the claim is loose.
+// groupsFor returns the source's own NSGs that a claim may belong to, or else reports a [declared.LooseClaim].
 func (p *placer) groupsFor(
 	claim pendingClaim, hasBlock map[string]bool,
 ) (groups []*declared.GroupClaims, isLoose bool) {

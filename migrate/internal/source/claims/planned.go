@@ -13,8 +13,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// FromPlan claims the prior state plus what is planned, since the plan may be
-// partial or never be applied.
+// FromPlan returns the claims of a Terraform plan. It claims the rules of the prior state as well as the planned
+// rules, since the plan may be partial or never be applied.
 func FromPlan(ctx context.Context, p *terraform.Plan) (*Source, error) {
 	return fromPlanIn(ctx, p, "")
 }
@@ -34,7 +34,7 @@ func fromPlanIn(ctx context.Context, p *terraform.Plan, workspace string) (*Sour
 		c.hcl.allPlanned = !isPartial
 		return c.Source("plan and its configuration")
 	}
-	// A rule resource that a targeted plan passes over may have any name.
+	// A rule resource that a targeted plan leaves out may have any name.
 	for _, address := range slices.Sorted(maps.Keys(p.Declarations)) {
 		if isPartial && p.Declarations[address].Kind == tfconfig.KindRule && !c.hasBlock[address] {
 			c.addWrites(address, terraform.Write{Kind: declared.Unapplied})
@@ -48,7 +48,7 @@ func (i *inventory) addInstance(address string) {
 	i.hasInstance[address] = true
 }
 
-// addUnchanged adds what the prior state has and the changes lack.
+// addUnchanged adds the instances of the prior state for which the plan lists no change.
 func (c *Collector) addUnchanged() (err error) {
 	for _, in := range c.plan.Skipped() {
 		c.addInstance(in.Address)
@@ -66,9 +66,9 @@ func (c *Collector) addPlannedHolder(h holder, v *terraform.GroupValues) {
 	c.addHolder(h, v.SensitiveTags)
 }
 
-// addChanges adds the new rules last. They lack a subscription, and get it from the existing rules and NSGs.
+// addChanges adds the plan's changes. New rules come last, to take their subscription from existing rules and NSGs.
 func (c *Collector) addChanges() (err error) {
-	// A resource that the plan's refresh found deleted keeps its subscription, so that it does not pass for new.
+	// A resource that the refresh found deleted keeps its subscription, so that it is not mistaken for a new one.
 	deletedFrom := map[string]string{}
 	for _, drift := range c.plan.Drift.Groups {
 		if drift.Before != nil && drift.After == nil {
@@ -84,7 +84,7 @@ func (c *Collector) addChanges() (err error) {
 		c.addInstance(change.Address)
 		c.isPlanned[change.Address] = true
 		if keepsRule(change) {
-			// Only the planned values count. The earlier values are the refreshed state's, drift and all.
+			// Use only the planned values. The prior values come from the refreshed state, and include any drift.
 			kept := *change.After
 			kept.Group = change.Before.Group
 			kept.Sensitive |= change.Before.Sensitive
@@ -111,7 +111,7 @@ func (c *Collector) addChanges() (err error) {
 	return err
 }
 
-// fateOf returns the kind of claim for a rule that an action takes out of the state.
+// fateOf returns the kind of claim for a rule that a plan's action removes from the state.
 func fateOf(action terraform.Action) declared.ClaimKind {
 	if action.Forgets() {
 		return declared.Released

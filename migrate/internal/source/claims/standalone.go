@@ -21,7 +21,7 @@ const (
 	fromPlan
 )
 
-// addRule takes a standalone rule of a state or a plan.
+// addRule claims a standalone rule from a state or a plan.
 func (c *Collector) addRule(
 	r terraform.Resource, v *terraform.RuleValues, kind declared.ClaimKind, from valueSource,
 ) error {
@@ -38,8 +38,8 @@ func (c *Collector) addRule(
 	return err
 }
 
-// claimOf makes a claim of a rule in a state or a plan. Values that make no sense are an
-// error, or the rule would pass for declared whatever is live.
+// claimOf converts a rule from a state or a plan into a claim. Invalid values are an error, since the rule would
+// otherwise count as declared whatever its live values are.
 func claimOf(v *terraform.RuleValues, kind declared.ClaimKind, address string) (declared.Claim, error) {
 	if v.Err != nil && v.IsWhole() {
 		return declared.Claim{}, terraform.UnreadableRule(address, v.Err)
@@ -47,7 +47,7 @@ func claimOf(v *terraform.RuleValues, kind declared.ClaimKind, address string) (
 	return declared.Claim{PartialRule: usableValues(v), Origin: nsg.Origin{Address: address}, Kind: kind}, nil
 }
 
-// usableValues keeps only the name of a rule whose values the provider would refuse.
+// usableValues returns a rule's values, or only its name if the provider would reject the values.
 func usableValues(v *terraform.RuleValues) nsg.PartialRule {
 	rule := v.PartialRule
 	if v.Err != nil {
@@ -56,7 +56,7 @@ func usableValues(v *terraform.RuleValues) nsg.PartialRule {
 	return rule
 }
 
-// compareWithCode gives a standalone rule the values of its HCL, or marks the rule as dropped from the code.
+// compareWithCode replaces a standalone rule's values with its HCL's, or marks the rule as dropped from the code.
 func (c *configuration) compareWithCode(claim *declared.Claim, group nsg.ID) {
 	address := claim.Origin.Address
 	if claim.Kind != declared.Standalone || !c.Sees(address) {
@@ -96,7 +96,7 @@ func (c *configuration) compareWithCode(claim *declared.Claim, group nsg.ID) {
 // standaloneAt evaluates the instance at an address. The values are nil if the HCL has no
 // such instance, or puts the rule in another NSG.
 func (c *configuration) standaloneAt(address string, group nsg.ID) (tfconfig.Instance, *terraform.RuleValues) {
-	// Variables that lead to another NSG are not those of the apply, so the second try is without them.
+	// If the user's variables lead to another NSG, the apply did not use them, so try again without them.
 	views := []*tfconfig.View{c.Supplied, c.Certain}
 	if c.hasOtherVariables[declared.NameKey(group)] {
 		views = views[1:]

@@ -11,8 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// codeOnly finds what the HCL has and the state or the plan lacks. Such a rule may be live all
-// the same: it may wait for an import, or belong to another environment. So its name is protected.
+// codeOnly claims the rules that the HCL has and the state or the plan lacks. Such a rule may still be live: it
+// may be waiting for an import, or belong to another environment.
 type codeOnly struct {
 	*configuration
 	*inventory
@@ -28,7 +28,7 @@ func (c *codeOnly) read() {
 	resources := c.RuleWriters()
 	if !c.allPlanned {
 		c.addAbsentNSGs(resources)
-		c.addImports() // an import says more than the resource that it fills, so it goes first
+		c.addImports() // imports go first, since their claims are more specific than their target resources'
 		for _, r := range resources {
 			c.addExpectedRules(r)
 			c.addResource(r)
@@ -58,8 +58,8 @@ func (c *codeOnly) addResource(r *tfconfig.Resource) {
 				found.add(in, nil)
 			case c.settled[in.Address], hasRules && c.isPlanned[in.Address]:
 			default:
-				// A name that cannot be evaluated is no doubt if the state has it. For a rule or an NSG, any
-				// instance of the block in the state will do. An action or a template needs this very instance.
+				// Ignore an unknown name if the state has the name. For a rule or an NSG, any instance of the block in
+				// the state is enough. An action or a template needs this exact instance.
 				found.stateHasNames = c.hasInstance[in.Address] || hasRules && c.hasBlock[r.Address()]
 				found.add(in, writesFromHCL(in))
 			}
@@ -90,8 +90,8 @@ func (c *codeOnly) addImports() {
 	}
 }
 
-// importedRule returns the rule that an import takes over, if any. Where the import's
-// id does not show the NSG, the resource that the import fills may.
+// importedRule returns the rule that an import block imports, if any. If the import's id does not show the NSG,
+// the NSG is taken from the import's target resource.
 func importedRule(view *tfconfig.View, i *tfconfig.Import, in tfconfig.Instance) []terraform.Write {
 	w, mayBeRule := terraform.ImportedRule(in)
 	if !mayBeRule {
@@ -111,9 +111,9 @@ func importedRule(view *tfconfig.View, i *tfconfig.Import, in tfconfig.Instance)
 // blockWrites gathers the rules that a block's instances write.
 type blockWrites struct {
 	writes []instanceWrite
-	// hasUnknown is set if a count or a name is unknown, so that the variables' defaults may give more.
+	// hasUnknown is set if a count or a name is unknown, so that the variables' defaults may reveal more rules.
 	hasUnknown bool
-	// stateHasNames makes add leave out the rules of unknown name.
+	// stateHasNames makes [blockWrites.add] leave out the rules of unknown name.
 	stateHasNames bool
 }
 
@@ -131,8 +131,9 @@ func (b *blockWrites) add(in tfconfig.Instance, writes []terraform.Write) {
 	}
 }
 
-// addBlock claims the rules of every instance of a block. A variable's default is only a guess at a name.
-// The guessed name is protected too, but the unknown name stays a doubt unless the default gives no rule at all.
+// addBlock claims the rules of every instance of a block. If a name is unknown, it also claims the name that the
+// variables' defaults produce. That is only a guess, so the claim of unknown name is kept too, unless the
+// defaults produce no rule at all.
 func (c *codeOnly) addBlock(refers func() []*tfconfig.Resource, writesIn func(*tfconfig.View) blockWrites) {
 	refers = sync.OnceValue(refers)
 	supplied := writesIn(c.Supplied)
@@ -157,7 +158,7 @@ var namingArguments = append(
 	terraform.TemplateArguments...)
 
 func (c *codeOnly) addWrite(in tfconfig.Instance, w terraform.Write, refers []*tfconfig.Resource) {
-	// A reference to the id of an NSG that the state lacks is unknown, but that NSG's block may give its name.
+	// The id of an NSG that the state lacks is unknown, but the NSG's name may be evaluated from its block.
 	if w.Group.Name == "" && len(refers) == 1 && !c.hasBlock[refers[0].Address()] {
 		if instances := c.Supplied.Instances(refers[0]); len(instances) == 1 {
 			if id := terraform.GroupFromHCL(instances[0]); id.Name != "" {
