@@ -41,14 +41,14 @@ type Repository struct {
 // Commit is one commit of a [Repository.Log].
 type Commit struct {
 	Hash string
-	// Parents are the nearest ancestors that the same log has.
+	// Parents are the nearest ancestors among the commits that match the log's globs.
 	Parents []string
 	// Date is the day of the commit, as in 2024-11-04.
 	Date    string
 	Subject string
 }
 
-// Open finds the repository that holds dir. The context ends all later reads too.
+// Open opens the repository that contains dir. Canceling ctx also stops all later reads.
 func Open(ctx context.Context, dir string) (*Repository, error) {
 	if paths.RepositoryRoot(paths.Real(dir)) == "" {
 		return nil, &nsg.Error{Message: "the code is not in a Git repository", Hint: "Run in a clone of its repository"}
@@ -74,7 +74,7 @@ func (r *Repository) Close() {
 	_ = r.objects.cmd.Wait() // each read has reported its own failure
 }
 
-// Path returns the repository's name for a file or folder on disk, if it is inside.
+// Path converts a path on disk to a slash-separated path from Top, and reports whether it is in the repository.
 func (r *Repository) Path(onDisk string) (name string, inside bool) {
 	name, inside = paths.Below(r.Top, paths.Real(onDisk))
 	return filepath.ToSlash(name), inside
@@ -112,8 +112,8 @@ func (r *Repository) Log(revision string, globs []string, limit int) ([]Commit, 
 	return commits, nil
 }
 
-// Mentioning returns the hashes of the commits that add or remove one of the words,
-// in any case, in a file that matches one of the globs.
+// Mentioning returns the hashes of the commits that add or remove a line with one of the words, ignoring case,
+// in a file that matches one of the globs.
 func (r *Repository) Mentioning(commits []Commit, words, globs []string) ([]string, error) {
 	hashes := strings.Join(lists.Map(commits, func(c Commit) string { return c.Hash + "\n" }), "")
 	anyWord := strings.Join(lists.Map(words, regexp.QuoteMeta), "|")
@@ -144,8 +144,8 @@ func Glob(dir, pattern string) string {
 
 var globSyntax = regexp.MustCompile(`[\\*?[]`)
 
-// overriddenVariables would point git at another repository, as they do inside a
-// hook, or change what a pathspec means.
+// overriddenVariables are removed from git's environment. They would point git at another repository, as they do
+// inside a hook, or change what a pathspec means.
 var overriddenVariables = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS",
 }
@@ -157,8 +157,8 @@ func (r *Repository) command(args ...string) *exec.Cmd {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(overriddenVariables, name)
 	})
-	// A partial clone fetches the objects that it lacks. A git that is too old for the
-	// first variable is stopped by the second, which allows no protocol.
+	// GIT_NO_LAZY_FETCH stops a partial clone from fetching the objects that it lacks. For a git that is too old to
+	// know that variable, the empty GIT_ALLOW_PROTOCOL forbids every protocol.
 	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0")
 	return cmd
 }

@@ -14,11 +14,11 @@ const (
 	maxCacheSize  = 32 << 20
 )
 
-// errMissingObject is not fs.ErrNotExist: the commit has the file, and the clone lacks it.
+// errMissingObject differs from fs.ErrNotExist: the commit has the file, but the clone lacks its content.
 var errMissingObject = errors.New("this clone lacks an object")
 
-// objectReader asks one "git cat-file --batch" for object after object. Commits
-// share most of their files, so it keeps what it has read.
+// objectReader reads objects from one long-running "git cat-file --batch". Commits share most of their files, so
+// it caches the objects.
 type objectReader struct {
 	cmd       *exec.Cmd
 	requests  io.WriteCloser
@@ -40,7 +40,7 @@ func startObjectReader(cmd *exec.Cmd) (*objectReader, error) {
 	return reader, errors.Join(requestErr, replyErr, cmd.Start())
 }
 
-// object reads the object with a hash, or with a name such as "HASH^{tree}".
+// object reads an object by its hash, or by a name such as "HASH^{tree}".
 func (r *Repository) object(name string) (rawObject, error) {
 	o := r.objects
 	if cached, ok := o.cache[name]; ok {

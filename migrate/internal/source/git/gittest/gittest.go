@@ -20,7 +20,7 @@ type Repository struct {
 	Dir string
 }
 
-// New makes an empty repository whose path has a space. It skips the test if git is not installed.
+// New creates an empty repository, with a space in its path. It skips the test if git is not installed.
 func New(t testing.TB) Repository {
 	t.Helper()
 	tooltest.OnPath(t, "git")
