@@ -1,9 +1,9 @@
 // Package leftbehind finds the live rules that a root module once declared inline.
 //
-// Terraform destroys a standalone rule that leaves the code, but it forgets an
-// NSG's inline rules when the last one leaves. Only the old code shows that such a
-// rule is the root's own. [Find] therefore evaluates old commits, newest first.
-// Whatever it cannot read or evaluate makes no rule left behind.
+// Terraform destroys a standalone rule that is removed from the code. But when an NSG's last inline rule is
+// removed, Terraform leaves the live rules alone. Only the old code shows that they belong to the root module,
+// so [Find] evaluates old commits, newest first. Code that cannot be read or evaluated never marks a rule as
+// left behind.
 package leftbehind
 
 import (
@@ -26,7 +26,7 @@ import (
 type Root struct {
 	Config *tfconfig.Config
 	Run    tfconfig.Run
-	// CodeDir is set if Config was read from a copy, which Terragrunt made of this folder.
+	// CodeDir is the original folder of the code, if Config was read from a copy that Terragrunt made.
 	CodeDir string
 }
 
@@ -74,7 +74,7 @@ func find(ctx context.Context, root Root, nsgs []NSG) ([]declared.History, error
 		for i := range nsgs {
 			histories[i] = past.historyOf(&nsgs[i])
 		}
-		// Old code may use modules and files that are gone today. Their commits count too.
+		// Old code may use modules and files that are gone today. Repeat until their commits are listed too.
 		if len(past.globs) == listedGlobs {
 			return histories, nil
 		}
@@ -105,8 +105,8 @@ type ruleSearch struct {
 	rule   nsg.Rule
 }
 
-// run returns the evidence that the rule is left behind. Otherwise it may return a
-// remark on what Git shows.
+// run returns the evidence that the rule is left behind. If the rule was once declared but does not count as
+// left behind, run returns a remark that says why.
 func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
 	if s.mayBeDeclaredIn(s.today) {
 		return nil, ""
@@ -166,8 +166,8 @@ func (s *ruleSearch) declarationsIn(v *version) []claims.CodeRule {
 	return lists.Filter(v.byName[s.rule.Key()], func(d claims.CodeRule) bool { return s.isForTarget(d, v) })
 }
 
-// isForTarget goes by the NSG's name and resource group, and by its address where
-// those cannot be evaluated.
+// isForTarget reports whether a declaration is for the target NSG. It compares the NSG's name and resource
+// group, or the NSG's Terraform address if those are unknown or ambiguous.
 func (s *ruleSearch) isForTarget(d claims.CodeRule, v *version) bool {
 	switch {
 	case !declared.Fits(d.Group, s.target.ID):
@@ -177,16 +177,16 @@ func (s *ruleSearch) isForTarget(d claims.CodeRule, v *version) bool {
 	case d.Inline:
 		return withoutFirstIndex(s.addressToday(d.Origin.Address, v)) == withoutFirstIndex(s.target.Address)
 	}
-	// A standalone rule is never evidence, so it is enough that it may be for the NSG.
+	// A standalone rule never proves that a rule is left behind, so a possible match is enough.
 	return len(d.GroupBlocks) == 0 || slices.ContainsFunc(d.GroupBlocks, func(block string) bool {
 		return tfconfig.StripKeys(s.addressToday(block, v)) == tfconfig.StripKeys(s.target.Address)
 	})
 }
 
-// withoutFirstIndex lets a[0] equal a. Terraform moves between the two by itself.
+// withoutFirstIndex makes the addresses a[0] and a equal. Terraform needs no moved block between the two.
 func withoutFirstIndex(address string) string { return strings.ReplaceAll(address, "[0]", "") }
 
-// isReleased reports whether a removed block, in any version that was read, handed over the rule.
+// isReleased reports whether a removed block, in any version read, left the rule live and unmanaged.
 func (s *ruleSearch) isReleased(declarations []claims.CodeRule) bool {
 	return slices.ContainsFunc(declarations, func(d claims.CodeRule) bool {
 		return slices.ContainsFunc(s.released, func(address string) bool {
@@ -195,11 +195,11 @@ func (s *ruleSearch) isReleased(declarations []claims.CodeRule) bool {
 	})
 }
 
-// lastRemoval finds the commit after which no code declared the rule, given the index
-// of a commit that did. It also returns the declarations that this commit removed.
+// lastRemoval finds the commit that last removed the rule from the code, starting from the index of a commit
+// that declared it. It also returns the removed declarations.
 func (s *ruleSearch) lastRemoval(declaring int) (nsg.LeftBehind, []claims.CodeRule) {
 	line := s.lineToHead(declaring)
-	// The sample may have passed over the commit that removed the rule, so bisect.
+	// The sample may have skipped the commit that removed the rule, so bisect.
 	position := sort.Search(len(line), func(i int) bool { return !s.isDeclaredAt(line[i]) })
 	removed := s.declarationsIn(s.versionAt(line[position-1]))
 	evidence := nsg.LeftBehind{File: filepath.ToSlash(removed[0].Origin.File)}
@@ -212,8 +212,8 @@ func (s *ruleSearch) lastRemoval(declaring int) (nsg.LeftBehind, []claims.CodeRu
 	return evidence, removed
 }
 
-// behindMerges returns the commit on a merged branch that removed the rule. It
-// returns the given commit if that is no merge, or removed the rule itself.
+// behindMerges follows a merge to the commit on the merged branch that removed the rule. It returns the given
+// commit if that is not a merge, or removed the rule itself.
 func (s *ruleSearch) behindMerges(removal int) int {
 	for _, parent := range s.parentsOf(removal) {
 		branch := s.firstParentLine(parent, maxSample)

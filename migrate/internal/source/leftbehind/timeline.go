@@ -21,16 +21,16 @@ import (
 // history always gives the same answer.
 const (
 	maxCommits = 50_000
-	// maxSample bounds the commits that are evaluated for every rule. From a longer history, this many
-	// are taken at even steps, and up to this many more because they add or remove a rule's name.
+	// maxSample limits the commits that are evaluated for every rule. From a longer history, this many evenly spaced
+	// commits are taken, and up to this many more that add or remove a rule's name.
 	maxSample = 150
-	// maxVersions bounds all evaluations, including those that bisect.
+	// maxVersions limits the commits that are evaluated in total, including those for bisection.
 	maxVersions        = 1_000
 	maxUpstreamCommits = 20
 	maxFolderMoves     = 10
 )
 
-// codeLanguages are those of a module's HCL and its var-files.
+// codeLanguages are the file extensions of a module's HCL and its var-files.
 var codeLanguages = []string{".tf", ".tofu", ".tfvars"}
 
 // timeline holds the ancestors of HEAD that changed a root module's code. A commit
@@ -41,22 +41,22 @@ type timeline struct {
 	root       Root
 	// ruleKeys holds the [nsg.Rule.Key] of each rule that is looked for.
 	ruleKeys map[string]bool
-	// rootDirs holds the root's folder, and then those that it was moved from.
+	// rootDirs holds the root module's folder, and then its earlier folders, newest first.
 	rootDirs []string
 	// globs match the files that the versions read so far have used.
 	globs []string
 
 	commits []git.Commit
 	indexOf map[string]int
-	// sample holds the commits in which to look for a rule, newest first.
+	// sample holds the indexes of the commits to search for a rule, newest first. See [maxSample].
 	sample []int
 
 	today    *version
 	versions map[string]*version // by commit
 	upstream []*version
-	// released holds the addresses that a removed block of any version handed over.
+	// released holds the addresses that a removed block, in any version read, left live and unmanaged.
 	released []string
-	// previous keeps the last commit's parsed files alive, for the next commit to share.
+	// previous keeps the last commit's parsed files from being garbage collected, so the next commit reuses them.
 	previous *tfconfig.Config
 }
 
@@ -81,7 +81,7 @@ func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsg
 	return t, t.findEarlierFolders()
 }
 
-// watch adds a file to those whose commits are listed. For HCL or a var-file, it adds all code in that folder.
+// watch adds a file to globs, so that its commits are listed. For HCL or a var-file, it adds all code in the folder.
 func (t *timeline) watch(file string) {
 	globs := []string{git.Glob(file, "")}
 	if slices.Contains(codeLanguages, tfconfig.Language(file)) {
@@ -89,13 +89,13 @@ func (t *timeline) watch(file string) {
 	}
 	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
 		if paths.Exists(filepath.Join(t.repository.Top, dir, ".git")) {
-			globs = []string{git.Glob(dir, "")} // this repository only has the submodule's commit
+			globs = []string{git.Glob(dir, "")} // a submodule: this repository records only its commit
 		}
 	}
 	t.globs = append(t.globs, lists.Without(globs, t.globs...)...)
 }
 
-// codeIn returns the globs for a folder's code, in both syntaxes.
+// codeIn returns the globs for a folder's code, in HCL and JSON syntax.
 func codeIn(dir string) (globs []string) {
 	for _, language := range codeLanguages {
 		globs = append(globs, git.Glob(dir, "*"+language), git.Glob(dir, "*"+language+".json"))
@@ -144,10 +144,10 @@ func (t *timeline) listCommits() (err error) {
 		t.sample = append(t.sample, i*(len(t.commits)-1)/max(count-1, 1))
 	}
 	if count < len(t.commits) {
-		// A rule may live for too few commits to be in an even sample. Its name is mostly
-		// spelled out, so the commit that adds the name declares the rule.
+		// A short-lived rule may fall between the sampled commits. Its name is usually a literal, so also sample the
+		// commits that add or remove the name.
 		names := slices.Sorted(maps.Keys(t.ruleKeys))
-		mentions, _ := t.repository.Mentioning(t.commits, names, t.globs) // the gap is reported
+		mentions, _ := t.repository.Mentioning(t.commits, names, t.globs) // gap reports the partial search
 		for _, hash := range mentions[:min(len(mentions), maxSample)] {
 			t.sample = append(t.sample, t.indexOf[hash])
 		}
@@ -167,7 +167,7 @@ func (t *timeline) parentsOf(index int) []int {
 	return parents
 }
 
-// lineToHead returns a commit, one of its children, and so on up to the newest commit.
+// lineToHead returns a chain of commits: the given one, one of its children, and so on up to the newest.
 func (t *timeline) lineToHead(index int) []int {
 	line := []int{index}
 	for child := index - 1; child >= 0; child-- {
@@ -193,8 +193,8 @@ func (t *timeline) upstreamVersions() []*version {
 		return t.upstream
 	}
 	t.upstream = []*version{}
-	// A pipeline's checkout often has no upstream branch, so the default branch stands in.
-	// Only git clone records which branch that is, and pipelines use git fetch.
+	// A pipeline's checkout often has no upstream branch, so fall back to the default branch. Only git clone sets
+	// origin/HEAD, and pipelines use git fetch, so also try the usual names.
 	for _, branch := range []string{"@{upstream}", "origin/HEAD", "origin/main", "origin/master"} {
 		if !t.repository.Has(branch) {
 			continue
@@ -210,7 +210,7 @@ func (t *timeline) upstreamVersions() []*version {
 	return t.upstream
 }
 
-// gap says why the search may have missed a rule of the NSG. It is nil if nothing was missed.
+// gap returns the reason why the search may have missed a rule of the NSG, or nil if the search was complete.
 func (t *timeline) gap(target *NSG) *nsg.Error {
 	block := t.root.Config.Resource(target.Address)
 	switch {
@@ -243,7 +243,7 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 	return nil
 }
 
-// variablesDescribe reports whether the NSG's block, with this run's variables, may give the live NSG's name.
+// variablesDescribe reports whether the NSG's block, evaluated with this run's variables, may match the live NSG.
 func (t *timeline) variablesDescribe(target *NSG) bool {
 	instance, found := t.root.Config.Evaluate(t.ctx, t.root.Run, nil).Defaulted.Instance(target.Address)
 	return found && declared.Fits(terraform.GroupFromHCL(instance), target.ID)

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// version is what a root's code declares in one commit, or today.
+// version holds the rules and moved blocks of a root module's code in one commit, or on disk today.
 type version struct {
 	// byName is keyed by [nsg.Rule.Key].
 	byName map[string][]claims.CodeRule
@@ -46,8 +46,8 @@ func (t *timeline) load(files fs.FS) *version {
 			return &version{err: err}
 		}
 		t.previous = config
-		// The run's variables come first. But rules may be listed in a var-file, and then
-		// only the commit's own copy of that file has the old ones.
+		// Evaluate with today's variables first. A var-file may list the rules, and then only the commit's own copy of
+		// that file has the old rules, so also evaluate with that copy taking precedence.
 		today := t.root.Run.Variables
 		then := today.InTree(files, dir, t.repository.Path)
 		readings := []tfconfig.Variables{today.Over(then)}
@@ -82,8 +82,8 @@ func (t *timeline) evaluate(ctx context.Context, config *tfconfig.Config, readin
 	return v
 }
 
-// addressToday follows an address of an old version through the moved blocks that were
-// added since. People delete such a block once it is applied, so today's are not enough.
+// addressToday translates an address in an old version through the moved blocks that were added since. People
+// delete a moved block once it is applied, so the blocks in today's code are not enough.
 func (t *timeline) addressToday(address string, old *version) string {
 	var newer []*version
 	for _, commit := range t.commits {
