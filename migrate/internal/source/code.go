@@ -13,8 +13,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// readOtherVarFiles adds a source for each var-file under a root that the run was not given.
-// Another environment may be applied with that file and share an NSG, so the rule names that it gives protect.
+// readOtherVarFiles adds a source for each var-file under a root module that the user did not pass. Another
+// environment may use that file and share an NSG, so the rules that the file leads to are protected.
 func (r *Inventory) readOtherVarFiles(ctx context.Context, lists []roots.Patterns) {
 	var given []string
 	for _, result := range r.Results {
@@ -46,7 +46,7 @@ func varFileSources(
 			continue
 		}
 		source := &declared.Source{}
-		// Nobody named the file, and it may be encrypted or a pipeline's template.
+		// The user did not pass this file, so it may be encrypted, or a template that a pipeline fills in.
 		variables, err := tfconfig.ReadVariables(dir, []string{path}, nil)
 		if err != nil {
 			if !roots.IsLeftOut(path, lists) && claims.NamesMayVary(ctx, config) {
@@ -66,7 +66,7 @@ func varFileSources(
 			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
 				claim := declared.Claim{Origin: rule.Origin, Kind: declared.Unapplied}
 				claim.PartialRule = declared.Named(rule.Name)
-				// Another root's own NSG is none of the run's NSGs, even if its name is not known.
+				// An NSG that another root module declares is not one of the run's NSGs, even if its name is unknown.
 				isElsewhere := root.IsOtherRoot && len(rule.GroupBlocks) > 0
 				loose := declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: isElsewhere}
 				source.Loose = append(source.Loose, loose)
@@ -82,8 +82,8 @@ type namedRule struct {
 	name  string
 }
 
-// namedRules returns the rules that the run's own variables give. The root's source has those
-// rules already, and its state knows their NSGs better.
+// namedRules returns the rules that the code declares with the run's own variables. They need no second claim:
+// the root module's source has them already, and its state identifies their NSGs more exactly.
 func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) map[namedRule]bool {
 	run.Workspace = ""
 	rules, _ := claims.CodeRules(ctx, config, run) // the error is the context's
@@ -94,8 +94,8 @@ func namedRules(ctx context.Context, config *tfconfig.Config, run tfconfig.Run) 
 	return named
 }
 
-// readNamedRules reads the HCL beside a state file for the rules that the state may lack: imports and new rules.
-// An unreadable folder is no error: nobody asked for the folder, and the report says that no HCL was seen.
+// readNamedRules reads the HCL in a state file's folder for rules that the state may lack: imports and new
+// rules. An unreadable folder is not an error: nobody asked for it, and the report says that no HCL was read.
 func (r *Inventory) readNamedRules(ctx context.Context, dir string) Result {
 	result := Result{job: &job{Ref: Ref{Path: dir, OnlyProtects: true}}}
 	if roots.IsUnit(dir) { // opening a unit would run the user's hooks

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// distinctRoots keeps one folder for each root module. A root module has a folder for each of its environments.
+// distinctRoots keeps one [tfrun.Folder] for each root module, which is opened once for each of its environments.
 func distinctRoots(folders []*tfrun.Folder) []*tfrun.Folder {
 	byRoot := lists.Partition(lists.Without(folders, nil), func(folder *tfrun.Folder) string { return folder.Dir })
 	return lists.Map(byRoot, func(same []*tfrun.Folder) *tfrun.Folder { return same[0] })
@@ -72,8 +72,8 @@ func settleContainers(results []Result) []Result {
 	return kept
 }
 
-// demoteOlderCopies finds the states with one lineage and the same NSGs. The copy with the highest
-// serial counts, and the other copies only protect. If the serials are equal, a root's own state counts.
+// demoteOlderCopies finds states with the same lineage and the same NSGs, and marks all but the one with the
+// highest serial as OnlyProtects. If the serials are equal, a root module's own state wins.
 func demoteOlderCopies(results []Result) {
 	var states []*Result
 	for i, result := range results {

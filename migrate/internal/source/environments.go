@@ -41,8 +41,8 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 	})
 }
 
-// OtherEnvironments returns the roots that were read with a state that init chose, and
-// a .nsgtidy.yaml that lists the environments which their files suggest.
+// OtherEnvironments returns the root modules whose state was chosen by `terraform init`, so that they may have
+// other environments. It also returns a draft .nsgtidy.yaml with the environments guessed from their files.
 func (r *Inventory) OtherEnvironments(ctx context.Context) (roots []string, draft string) {
 	var folders []*tfrun.Folder
 	for _, result := range r.Results {

@@ -12,8 +12,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// ReadGitHistories returns what Git shows about the undeclared rules of some live NSGs. It runs git only
-// for a root module that has such a rule. An NSG whose code was not read gets no history.
+// ReadGitHistories searches Git's history for the undeclared rules of the given live NSGs. It runs git only for
+// a root module whose NSGs have undeclared rules. An NSG whose code was not read gets no history.
 func ReadGitHistories(
 	ctx context.Context, results []Result, ids []nsg.ID, undeclared func(nsg.ID) []nsg.Rule,
 ) map[nsg.ID]declared.History {
@@ -59,8 +59,8 @@ func ReadGitHistories(
 	return histories
 }
 
-// mergeHistories joins the histories of two roots that share an NSG. A rule that one of
-// them handed over, for example, is not left behind by the other.
+// mergeHistories joins the histories of two root modules that share an NSG. A rule with a remark in either
+// history, such as "handed over by a removed block", does not count as left behind.
 func mergeHistories(a, b declared.History) declared.History {
 	merged := declared.History{LeftBehind: map[string]nsg.LeftBehind{}, Remarks: map[string]string{}}
 	for _, history := range []declared.History{b, a} {

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// job is a source that is yet to be read. Once it is split, it is for one state.
+// job is a source that is yet to be read. [Inventory.split] divides a job into one job for each state.
 type job struct {
 	Ref
 	// folder is set once a folder has been opened, and blob once a container has been listed.
@@ -25,14 +25,14 @@ type job struct {
 	hasSiblings bool
 	// givenFile is a state or plan from this folder that was read already, so the job skips that file's workspace.
 	givenFile string
-	// alsoGivenAs holds the addresses of the other containers that have the job's state.
+	// alsoGivenAs holds the other azurerm:// addresses from the user that match the job's state.
 	alsoGivenAs []string
-	// unrelatedFiles is the HCL of a folder that has nothing to do with NSGs, and needs no state.
+	// unrelatedFiles lists the HCL files of a folder that has nothing to do with NSGs. Its state is not read.
 	unrelatedFiles []string
 }
 
-// mustBeRead reports whether the run ends if the job fails. One of several
-// environments, workspaces or blobs does not end it.
+// mustBeRead reports whether the job's failure ends the run. The failure of one of several environments,
+// workspaces or blobs does not.
 func (j *job) mustBeRead() bool {
 	return !j.Found && !j.OnlyProtects && !j.hasSiblings && j.Name == "" && j.blob == nil
 }
@@ -41,7 +41,7 @@ func (j *job) isOneBlobOfMany() bool { return j.blob != nil && j.blob.Address() 
 
 func (j *job) isSelected() bool { return j.workspace == "" || j.workspace == j.folder.Selected }
 
-// rank orders the jobs that may lead to one state: a folder, which has the HCL too, comes before a bare blob.
+// rank orders jobs that read the same state; the lowest wins. A folder beats a blob, since it has the HCL too.
 func (j *job) rank() int {
 	switch {
 	case j.blob == nil && j.isSelected():
@@ -54,7 +54,7 @@ func (j *job) rank() int {
 	return 3
 }
 
-// splitAll returns a job for each state that has no job yet.
+// splitAll splits the jobs into one for each state, and drops those whose state already has a job.
 func (r *Inventory) splitAll(ctx context.Context, whole []job) []*job {
 	parts := make([][]*job, len(whole))
 	parallel.For(len(whole), parallelReads, func(i int) { parts[i] = r.split(ctx, whole[i]) })
@@ -67,8 +67,8 @@ func (r *Inventory) splitAll(ctx context.Context, whole []job) []*job {
 	return lists.Filter(jobs, func(j *job) bool { return isFirst[j] })
 }
 
-// stateKey names a state and the root module that reads it. An empty root stands for any source.
-// Two roots with one state are both read, since their HCL differs.
+// stateKey identifies a state and the root module that reads it. A key with an empty root records that some job
+// reads the state. Two root modules that share a state are both read, since their HCL differs.
 type stateKey struct{ state, root string }
 
 // reserveState records a job as the reader of its state. It returns false for a duplicate, which is dropped.
@@ -89,7 +89,7 @@ func (r *Inventory) reserveState(j *job) bool {
 		r.taken[stateKey{state: key.state}] = j
 		return true
 	case j.blob != nil && !j.OnlyProtects:
-		// A container that the user typed chooses a state's NSGs, even if another job reads that state.
+		// A container that the user named adds the state's NSGs to the run, even if another job reads the state.
 		first.alsoGivenAs = append(first.alsoGivenAs, j.Path)
 	case first.Name != j.Name && first.Name != "" && j.Name != "" && j.isSelected() && !j.Optional:
 		j.Err = &nsg.Error{
@@ -158,7 +158,7 @@ func (r *Inventory) splitFolder(ctx context.Context, whole *job) ([]*job, error)
 	if whole.givenFile != "" {
 		workspaces = lists.Without(workspaces, whole.folder.WorkspaceOf(whole.givenFile))
 	}
-	// Jobs that only protect are split together, so their rank gives each environment its own workspace.
+	// Jobs that only protect need no filter: [job.rank] gives each workspace to the environment that selects it.
 	if !whole.OnlyProtects {
 		workspaces = slices.DeleteFunc(workspaces, func(workspace string) bool {
 			return workspace != whole.folder.Selected && r.isReadLater(ctx, whole, workspace)
@@ -180,7 +180,7 @@ func (r *Inventory) unaskedWorkspaces(j *job) []string {
 	})
 }
 
-// postponedEnvironments returns the environments that only protect, and name a workspace of a job's folder.
+// postponedEnvironments returns the postponed jobs whose environment uses the workspace, with j's folder and backend.
 func (r *Inventory) postponedEnvironments(j *job, workspace string) []job {
 	return lists.Filter(r.postponed, func(other job) bool {
 		hasSameSettings := other.Path == j.Path && other.State == j.State &&
@@ -189,8 +189,8 @@ func (r *Inventory) postponedEnvironments(j *job, workspace string) []job {
 	})
 }
 
-// isReadLater reports whether another environment reads a workspace's state, with its own variables.
-// Equal settings do not prove that: the backend may also depend on variables, or on the last init.
+// isReadLater reports whether a postponed environment will read the workspace's state, with its own variables.
+// Equal settings do not prove that: the backend may also depend on variables, or on the last `terraform init`.
 func (r *Inventory) isReadLater(ctx context.Context, j *job, workspace string) bool {
 	return slices.ContainsFunc(r.postponedEnvironments(j, workspace), func(other job) bool {
 		folder, err := r.openFolder(ctx, other.Ref)

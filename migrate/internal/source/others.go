@@ -59,8 +59,8 @@ func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) 
 	}
 }
 
-// readOtherRoot returns a source for each of the root's local states. The first has Unread
-// set if the root may have further rules, and may have claims even then.
+// readOtherRoot returns a source for each of the root module's local states. If some rules may have been missed,
+// the first source has Unread set, but keeps the claims that were found.
 func (r *Inventory) readOtherRoot(ctx context.Context, root roots.Root, lists []roots.Patterns) []*claims.Source {
 	var sources []*claims.Source
 	unread := root.Err
@@ -82,7 +82,7 @@ func (r *Inventory) readOtherRoot(ctx context.Context, root roots.Root, lists []
 	for i, whole := range sources {
 		config, _ := whole.Code()
 		unread = cmp.Or(unread, missingModule(config))
-		// The copy lacks the parsed HCL, which would fill the memory in a large repository.
+		// Copy the source without its parsed HCL, which would fill the memory in a large repository.
 		source := &claims.Source{Source: whole.Source, Empty: whole.Empty}
 		if r.options.KeepsAllCode {
 			source = whole
@@ -107,8 +107,8 @@ func labelOtherRoot(source *declared.Source, path, name string) {
 	source.IsOtherRoot = true
 }
 
-// aboutNSGs matches a module call that may give its module an NSG to write to. Most roots call
-// modules that are not installed, and doubting them all would refuse every --prune.
+// aboutNSGs matches a module call that may pass an NSG to its module. Most root modules call modules that are
+// not installed, and treating all of those as a risk would block every --prune.
 var aboutNSGs = regexp.MustCompile(`(?i)nsg|security.?(group|rule)`)
 
 // missingModule returns an error for a module that is not installed, if its call mentions NSGs.
@@ -137,9 +137,9 @@ func missingUnitCode(dir string) error {
 	return nil
 }
 
-// NSGsInCode returns the NSGs that a folder's code declares, whether or not they are applied or switched on. The ids
-// have no subscription, and a [tfconfig.Gap] for each part that is not known. Unless the run's variables are complete,
-// an NSG is there twice: with the variables that were read, and with none, which stands for any other environment.
+// NSGsInCode returns the NSGs that a folder's code declares, even if they are unapplied or switched off. The ids
+// have no subscription, and a [tfconfig.Gap] for each unknown part. Unless [tfconfig.Run.Complete] is set, each
+// NSG is listed twice: with the variables that were read, and with none, to match any other environment.
 func NSGsInCode(ctx context.Context, source *claims.Source) (ids []nsg.ID) {
 	config, run := source.Code()
 	if config == nil {

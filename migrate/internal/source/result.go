@@ -18,28 +18,28 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// Result is what became of a file, a blob, or a folder in one environment and workspace.
+// Result is the outcome of reading a file, a blob, or a folder in one environment and workspace.
 type Result struct {
 	// Source has no claims if the source was skipped or could not be read.
 	claims.Source
-	// NoState says where the state was looked for, if a root was read from its HCL alone.
+	// NoState is set if the state's blob does not exist, so that only HCL was read. It names the missing blob.
 	NoState error
 	// UnaskedWorkspaces are the folder's workspaces that the run does not audit.
 	UnaskedWorkspaces []string
 
 	job *job
-	// pairedRoot is the root whose HCL a container's blob was read with.
+	// pairedRoot is set for a container's blob that was matched to a root module, and read with that module's HCL.
 	pairedRoot *tfrun.Folder
 }
 
-// Ref returns what the result was read for. For a blob, that is its container's address.
+// Ref returns the [Ref] that the result was read from. For a blob, its Path is the container's address.
 func (r *Result) Ref() Ref { return r.job.Ref }
 
 // GivenPaths returns the paths and container addresses that led to the state.
 func (r *Result) GivenPaths() []string { return append([]string{r.job.Path}, r.job.alsoGivenAs...) }
 
-// PublicRefs returns what leads from each root to the same state again, even in another checkout.
-// It holds no secret. A root that needs nothing but its path is left out.
+// PublicRefs returns refs with which a later run finds each root module's state again, even in another checkout.
+// They hold no secret. A root module that needs nothing but its path is left out.
 func (r *Inventory) PublicRefs() (refs []Ref) {
 	for _, result := range r.Results {
 		ref := Ref{Path: result.Path}
@@ -93,7 +93,7 @@ func (r *Inventory) read(ctx context.Context, j *job, candidates []tfrun.Candida
 	return result.labelled()
 }
 
-// withSkipHint adds to an error's hint how the run can do without the job's source.
+// withSkipHint extends an error's hint with how to leave the job's source out of the run.
 func (j *job) withSkipHint(err error) error {
 	cause, _ := errors.AsType[*nsg.Error](err)
 	var skipHint string
@@ -165,7 +165,7 @@ func (r *Result) readFile(ctx context.Context, opts tfrun.Options) error {
 		return err
 	}
 	r.Source = *source
-	if path != "-" && !slices.Contains(r.Files, path) { // a plan
+	if path != "-" && !slices.Contains(r.Files, path) { // a plan file, which Files does not list yet
 		r.Owner = paths.Real(path)
 		r.Files = append(r.Files, path)
 	}
@@ -204,8 +204,8 @@ func (r *Result) readWorkspace(ctx context.Context) error {
 	return nil
 }
 
-// markUnusedWorkspace makes an empty workspace only protect the rules that its HCL names. Rules of unknown
-// name are dropped: nobody applies in that workspace, so they would refuse deletions for ever.
+// markUnusedWorkspace marks an empty workspace as one that only protects the rules in its HCL. It drops rules of
+// unknown name: nobody runs an apply in that workspace, so they would block deletions forever.
 func (r *Result) markUnusedWorkspace() {
 	isNameless := func(c declared.Claim) bool { return c.Kind == declared.Unapplied && c.Name == "" }
 	r.OnlyProtects = true

@@ -1,8 +1,8 @@
-// Package source reads many Terraform sources side by side, and says what became of each.
+// Package source reads many Terraform sources in parallel, and returns a [Result] for each.
 //
-// [Read] reads the sources that the user asked for. The sources that only
-// protect, such as a folder's other workspaces, wait for [Inventory.ReadProtecting]: most runs
-// find no undeclared rule, and need not fetch forty more states.
+// [Read] reads the sources that the user asked for. Other sources, such as a folder's other workspaces, "only
+// protect": they keep their rules from being deleted, but are not audited. They are read later, by
+// [Inventory.ReadProtecting], because most runs find no undeclared rule and need not fetch them.
 package source
 
 import (
@@ -26,8 +26,8 @@ import (
 const (
 	// parallelReads is well above the number of cores, since a read mostly waits.
 	parallelReads = 16
-	// stopTime is how long a canceled run waits for its programs to end. A read
-	// that takes longer is stuck, as on a pipe that nobody writes to.
+	// stopTime is how long a canceled run waits for its child processes to end. A read that takes longer is stuck,
+	// for example on a pipe that nobody writes to.
 	stopTime = 600 * time.Millisecond
 )
 
@@ -35,13 +35,13 @@ const (
 type Ref struct {
 	Path string
 	tfrun.Environment
-	// Found is set if a pattern matched the source. Such a root is skipped if it has
-	// nothing to do with NSGs, and need not have a state.
+	// Found is set if the source was found by a pattern, not named by the user. A found root module is skipped if it
+	// has nothing to do with NSGs, and need not have a state.
 	Found bool
-	// OnlyProtects is set if the user did not ask for the source. Its rules are then
-	// never orphans, but it chooses no NSG and supersedes nothing.
+	// OnlyProtects is set if the user did not ask for the source. Its rules are never orphans, but it adds no NSG to
+	// the run, and its rules supersede no other rule.
 	OnlyProtects bool
-	// Optional is set if a saved plan already holds the source's rules, so that it is skipped if unreadable.
+	// Optional is set if the source is skipped when unreadable, because a saved plan already holds its rules.
 	Optional bool
 	// Err is set if it is known already that the source cannot be read.
 	Err error
@@ -51,29 +51,29 @@ type Ref struct {
 type Options struct {
 	tfrun.Options
 	AllWorkspaces bool
-	// KeepsAllCode keeps the parsed HCL of the repository's other root modules, for [NSGsInCode].
+	// KeepsAllCode keeps the parsed HCL of the repository's other root modules in memory, for [NSGsInCode].
 	KeepsAllCode bool
 	// Progress may be nil. A total of 0 means that a round of reads has ended.
 	Progress func(done, total int)
 }
 
-// Inventory is what the sources of one run say. The zero value has no source.
+// Inventory holds the sources of one run and their claims. The zero value has no source.
 type Inventory struct {
-	// Results has the sources that were asked for, in order, and then the sources that only protect.
+	// Results lists the sources that the user asked for, in order, and then the sources that only protect.
 	Results []Result
-	// Claims holds all that was read, the repository's other root modules and var-files included.
+	// Claims holds the claims of all sources, including the repository's other root modules and var-files.
 	Claims declared.Set
 
 	options    Options
 	otherRoots []*claims.Source
-	// postponed holds the jobs for the refs that only protect.
+	// postponed holds the jobs that only protect, until [Inventory.ReadProtecting] runs them.
 	postponed []job
-	// taken holds the job that reads each state.
+	// taken maps each state to the job that reads it.
 	taken map[stateKey]*job
 }
 
-// Read reads the sources that do more than protect, and fails if a source that was typed cannot be read.
-// Any other unreadable source is a result, and refuses deletions.
+// Read reads all sources except those that only protect. It fails if a source that the user named directly
+// cannot be read. Any other unreadable source gets a [Result] with Unread set, which blocks deletions.
 func Read(ctx context.Context, refs []Ref, options Options) (Inventory, error) {
 	r := Inventory{options: options, taken: map[stateKey]*job{}}
 	var asked []job
@@ -119,8 +119,8 @@ func (r *Inventory) WithOtherRoots() []*claims.Source {
 	return append(all, r.otherRoots...)
 }
 
-// otherWorkspaces returns a job for the remaining workspaces of each folder, and of each folder that
-// a state or a plan is from. besideFiles are the folders of the second kind that were not given themselves.
+// otherWorkspaces returns a job for the remaining workspaces of each folder, including the folders that contain
+// a given state or plan file. besideFiles lists the folders of those files, unless they are sources too.
 func (r *Inventory) otherWorkspaces() (jobs []job, besideFiles []string) {
 	hasJob := map[string]bool{}
 	for _, result := range r.Results {
@@ -134,7 +134,7 @@ func (r *Inventory) otherWorkspaces() (jobs []job, besideFiles []string) {
 		others.OnlyProtects = true
 		dir := tfrun.FolderOf(others.Path)
 		switch {
-		case result.Unread != nil: // an unread source refuses all deletions already
+		case result.Unread != nil: // an unreadable source blocks all deletions already
 		case others.folder != nil && !r.options.AllWorkspaces:
 			jobs = append(jobs, others)
 		case paths.IsFile(others.Path) && !hasJob[paths.Real(dir)]:
@@ -150,7 +150,7 @@ func (r *Inventory) otherWorkspaces() (jobs []job, besideFiles []string) {
 	return jobs, besideFiles
 }
 
-// SkipProtecting marks the sources that only protect as skipped, in place of [Inventory.ReadProtecting].
+// SkipProtecting marks the sources that only protect as skipped. Call it instead of [Inventory.ReadProtecting].
 // A folder's other workspaces get no result, since they may not have been listed.
 func (r *Inventory) SkipProtecting(why string) {
 	for _, j := range r.postponed {
@@ -164,9 +164,9 @@ func (r *Inventory) SkipProtecting(why string) {
 	}
 }
 
-// ReadProtecting adds the sources that only protect: those among the refs, other workspaces, the
-// HCL beside states and plans, and the repository's other root modules and var-files. Of the last
-// two, it does not read what one of the lists leaves out with !PATTERN.
+// ReadProtecting reads the sources that only protect: the refs that [Read] postponed, other workspaces, the HCL
+// in the folders of state and plan files, and the repository's other root modules and var-files. The !PATTERN
+// entries in lists exclude other root modules and unreadable var-files.
 func (r *Inventory) ReadProtecting(ctx context.Context, lists []roots.Patterns) error {
 	jobs, besideFiles := r.otherWorkspaces()
 	results, err := r.run(ctx, slices.Concat(r.postponed, jobs))
