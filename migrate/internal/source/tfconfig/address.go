@@ -37,7 +37,7 @@ func StripKeys(address string) string {
 	return before + StripKeys(after)
 }
 
-// InstanceKeys returns the keys in an address, with their brackets, by the address of the block that has each.
+// InstanceKeys maps the address of each block in an instance address to that block's key, such as ["x"] or [0].
 func InstanceKeys(address string) map[string]string {
 	keys := map[string]string{}
 	for block := ""; address != ""; {
@@ -58,7 +58,7 @@ func ParseKey(key string) cty.Value {
 	return cty.NilVal
 }
 
-// spellKey writes an instance key with its brackets. It returns "" for a value that is no key.
+// spellKey formats an instance key with its brackets. It returns "" unless key is a known string or number.
 func spellKey(key cty.Value) string {
 	key, _ = key.Unmark()
 	switch {
@@ -77,7 +77,7 @@ func IsWithin(address, outer string) bool {
 	return hasPrefix && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-// spell writes out an address such as module.a["x"].t.n[each.key], without the keys that are unknown. e may be nil.
+// spell formats an address expression such as module.a["x"].t.n[each.key], omitting unknown keys. e may be nil.
 func (s *moduleScope) spell(e hcl.Expression, bound bindings) (address string, known bool) {
 	var steps hcl.Traversal
 	switch e := e.(type) {
@@ -106,7 +106,7 @@ func (s *moduleScope) spell(e hcl.Expression, bound bindings) (address string, k
 	return address, known
 }
 
-// Gap stands for an unknown part in the result of [Instance.Text], as it does in the text of an ARM template.
+// Gap is the placeholder for an unknown part of a string in [Instance.Text]. ARM templates use the same placeholder.
 const Gap = armtemplate.Unknown
 
 // FitsGaps reports whether a name matches a text in which each [Gap] is a wildcard. An empty text fits any name.

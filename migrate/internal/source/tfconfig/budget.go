@@ -12,29 +12,29 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Evaluation is counted in steps, each about as costly as one element of a collection.
-// Unlike seconds, steps give the same answer on every machine.
+// The work of evaluation is counted in steps. One step costs about as much as handling one element of a
+// collection. Unlike a timeout, a limit on steps has the same result on every machine.
 const (
 	maxValueSize   = 1_000_000
-	maxSteps       = 15_000_000    // of one root module in one workspace
-	maxSharedSteps = 1_000_000_000 // of all root modules together
-	maxEvalDepth   = 20_000        // of expressions and the locals behind them
-	bytesPerStep   = 16            // of a string
+	maxSteps       = 15_000_000    // for one root module in one workspace
+	maxSharedSteps = 1_000_000_000 // for all root modules together
+	maxEvalDepth   = 20_000        // nesting of expressions, including the locals that they refer to
+	bytesPerStep   = 16            // string bytes that count as one step
 )
 
 // These costs, in steps, are in proportion to the measured time and memory of each kind of work.
 const (
-	nodeCost       = 3   // of an expression
+	nodeCost       = 3   // for each node of an expression
 	turnCost       = 15  // for each element of a for expression
-	callCost       = 30  // of a function
+	callCost       = 30  // for each argument of a function call
 	argumentCost   = 3   // for each element of a function's argument
-	parsedByteCost = 5   // of the text that a function takes apart
-	setElementCost = 20  // since cty sorts a set whenever it is walked
+	parsedByteCost = 5   // for each byte that a function parses
+	setElementCost = 20  // for each element of a set, since cty sorts a set whenever it is walked
 	pairsPerStep   = 32  // to convert a tuple or an object, cty compares the types of every pair of elements
-	blockCost      = 30  // in one instance of its module
-	instanceCost   = 100 // of a count or for_each
+	blockCost      = 30  // for each block in each instance of its module
+	instanceCost   = 100 // for each instance of a count or for_each
 
-	// The shared budget also pays for what may stay in memory until the command ends.
+	// The shared budget is also charged for values that may stay in memory until the command ends.
 	keptElementCost  = 30
 	keptInstanceCost = 600
 )
@@ -42,14 +42,14 @@ const (
 type sharedBudget struct {
 	spent  *atomic.Int64
 	cancel context.CancelCauseFunc
-	// borrowed is the part of spent that was charged through this value. See [BorrowBudget].
+	// borrowed is the part of spent that was charged through this sharedBudget. [BorrowBudget] refunds it.
 	borrowed atomic.Int64
 }
 
 type sharedBudgetKey struct{}
 
-// ShareBudget returns a context under which all configurations draw on one budget. Once that is spent, the
-// context ends with an error that names the limit. So no result depends on which root module was read first.
+// ShareBudget returns a context under which all configurations share one budget. When it runs out, the context
+// is canceled with an error that names the limit, so no result depends on the order of the root modules.
 func ShareBudget(ctx context.Context) context.Context {
 	if ctx.Value(sharedBudgetKey{}) != nil {
 		return ctx
@@ -58,20 +58,20 @@ func ShareBudget(ctx context.Context) context.Context {
 	return context.WithValue(ctx, sharedBudgetKey{}, &sharedBudget{spent: new(atomic.Int64), cancel: cancel})
 }
 
-// BorrowBudget returns a context for a configuration that is soon dropped, such as that of an old commit. The
-// configuration draws on the shared budget until repay is called, so a long history does not use the budget up.
+// BorrowBudget returns a context for a short-lived configuration, such as that of an old commit. Its work is
+// charged to the shared budget, and repay refunds the charges, so a long Git history does not use up the budget.
 func BorrowBudget(ctx context.Context) (_ context.Context, repay func()) {
 	lender := newBudget(ctx).shared
 	loan := &sharedBudget{spent: lender.spent, cancel: lender.cancel}
 	return context.WithValue(ctx, sharedBudgetKey{}, loan), func() { loan.spent.Add(-loan.borrowed.Swap(0)) }
 }
 
-// budget limits one evaluation. A value that would cost too much is unknown, which is always a safe answer.
+// budget limits the work of one evaluation. A value that would cost too much becomes unknown, which is always safe.
 type budget struct {
 	ctx          context.Context
 	shared       *sharedBudget
 	spent, depth int
-	// notes names the first expression that met a limit.
+	// notes holds a message about the first expression that exceeded a limit.
 	notes []string
 }
 
@@ -94,7 +94,7 @@ func (b *budget) spend(steps int, at hcl.Range) bool {
 	return b.ctx.Err() == nil
 }
 
-// spendOnInstances also pays for the memory of the instances, and of the rule that each may declare.
+// spendOnInstances charges for count instances, including their memory and that of the rule that each may declare.
 func (b *budget) spendOnInstances(count int, at hcl.Range) bool {
 	if !b.spend(count*instanceCost, at) {
 		return false
@@ -119,7 +119,7 @@ func (b *budget) noteLimit(at hcl.Range) {
 	}
 }
 
-// surcharge is what one use of a value costs on top of the value's size.
+// surcharge returns the steps that one kind of use of a value costs, in addition to the value's size.
 type surcharge func(v cty.Value, w weight) int
 
 func toHold(cty.Value, weight) int { return 0 }
@@ -150,7 +150,7 @@ func length(v cty.Value) int {
 	return 1
 }
 
-// admit returns v if it is small enough and its use can be paid for. Otherwise it returns an unknown value.
+// admit charges for the size and the use of v, and returns v. It returns an unknown value if either exceeds a limit.
 func (b *budget) admit(v cty.Value, use surcharge, at hcl.Range) cty.Value {
 	var w weight
 	w.add(v)
@@ -165,13 +165,13 @@ func (b *budget) admit(v cty.Value, use surcharge, at hcl.Range) cty.Value {
 	return v
 }
 
-// weight counts a value's elements at every level, and the pairs of them that a conversion compares.
+// weight counts a value's elements at every level, and the pairs of elements that a type conversion compares.
 type weight struct{ size, pairs int }
 
 // hugeNumber matches a short string that would convert to millions of digits.
 var hugeNumber = regexp.MustCompile(`^[-+]?[\d.]+[eEpP][-+]?\d{7,}$`)
 
-// add weighs a value, and stops at maxValueSize. Values share parts, so a walk can be far longer than memory suggests.
+// add adds the weight of v. It stops at maxValueSize, since a small value with shared parts can take very long to walk.
 func (w *weight) add(v cty.Value) {
 	if w.size > maxValueSize {
 		return

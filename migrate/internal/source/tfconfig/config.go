@@ -1,11 +1,10 @@
-// Package tfconfig reads the HCL of a Terraform or OpenTofu configuration as a
-// tree of modules. It runs nothing and needs no provider schema, so it knows
-// only what the text itself shows.
+// Package tfconfig reads the HCL of a Terraform or OpenTofu configuration as a tree of modules. It runs nothing
+// and needs no provider schema, so it knows only what is written in the files.
 //
-// Start with [Read], [ReadTree] or [ReadPlan]. [Module.Eval] and [Resource.Inline] say what
-// holds in every run. [Config.Evaluate] goes further for one run, with its
-// workspace and variables, instance by instance. Whatever cannot be evaluated is
-// unknown, and never a guess. [Definition.Resolve] says where a reference leads.
+// Start with [Read], [ReadTree] or [ReadPlan]. [Module.Eval] and [Resource.Inline] return what is true in every
+// run (a plan or an apply, with any workspace and variables). [Config.Evaluate] evaluates one run, instance by
+// instance. A value that cannot be evaluated is unknown, never guessed. [Definition.Resolve] looks up a
+// reference.
 package tfconfig
 
 import (
@@ -20,18 +19,18 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// Config is a root module and all that it calls. It is safe for concurrent use.
+// Config is a root module and all the modules that it calls. It is safe for concurrent use.
 type Config struct {
 	Root *Module
 	// Modules lists callers before the modules that they call. A folder that is called twice is listed twice.
 	Modules []*Module
-	// Missing holds the calls whose HCL was not found.
+	// Missing holds the module calls whose HCL was not found.
 	Missing []*Call
 	// Imports holds the import blocks of every module.
 	Imports []*Import
-	// Actions holds the action blocks of type azapi_resource_action, as resources that no state has.
+	// Actions holds the action blocks of type azapi_resource_action. Unlike resources, they are never in a state.
 	Actions []*Resource
-	// Backend is nil if the root module has no such block.
+	// Backend is nil if the root module has no backend, state_store or cloud block.
 	Backend *Backend
 	// Encrypted is set if the root module has OpenTofu's encryption block.
 	Encrypted bool
@@ -39,11 +38,11 @@ type Config struct {
 
 	resourceList []*Resource
 	resources    map[string]*Resource // by address
-	// openFolder finds the files that functions read. It is nil for a binary plan, which lacks such files.
+	// openFolder opens a folder for file() and templatefile(). It is nil for a binary plan, which lacks such files.
 	openFolder folderOpener
-	// mu guards what each module's everyRun has cached.
+	// mu guards the caches in each module's everyRun scope.
 	mu sync.Mutex
-	// opened holds, as keys, the paths of the files that functions have read.
+	// opened is the set of paths that file() and templatefile() have read.
 	opened sync.Map
 }
 
@@ -54,15 +53,15 @@ type Backend struct {
 	Block
 }
 
-// Module is the HCL of one folder, as reached by one path of calls.
+// Module is the root module or one called module. A folder that is called twice yields two Modules.
 type Module struct {
 	// Address has no instance keys: "module.a.module.b". The root's is empty.
 	Address string
-	// Dir is the folder. For a plan it is relative to where the plan was made.
+	// Dir is the module's folder. For a binary plan, it is relative to where the plan was made.
 	Dir string
-	// Call is nil for the root.
+	// Call is the module block that calls this module. It is nil for the root module.
 	Call *Call
-	// Installed is set for a module that init has downloaded, and for the modules inside it. An edit there is lost.
+	// Installed is set for a module that `terraform init` downloaded, and for modules inside it. Edits there are lost.
 	Installed bool
 	// Resources leaves out the data sources.
 	Resources []*Resource
@@ -71,11 +70,11 @@ type Module struct {
 
 	config *Config
 	calls  map[string]*Call // by name
-	// everyRun evaluates what is the same in every run.
+	// everyRun is the scope that [Module.Eval] uses. It knows only the values that are the same in every run.
 	everyRun *moduleScope
 }
 
-// Contents is what a folder's files declare. The modules of one folder share it.
+// Contents holds the declarations in a folder's files. All Modules of that folder share one Contents.
 type Contents struct {
 	// Files are in the order in which they apply: override files come last.
 	Files              []*File
@@ -97,8 +96,8 @@ type declaredBlock struct {
 type File struct {
 	// Path is the module's Dir joined with the file's name.
 	Path string
-	// Raw is the file as saved. Text is Raw as UTF-8 with no byte-order mark,
-	// and is what every [hcl.Range] indexes. Line endings are left alone.
+	// Raw is the file as saved. Text is Raw as UTF-8 with no byte-order mark, and with the same line endings. The
+	// offsets of every [hcl.Range] refer to Text.
 	Raw, Text []byte
 	Body      hcl.Body
 	// Syntax is Body for native syntax, and nil for JSON.
@@ -108,13 +107,13 @@ type File struct {
 	parseOnce func() error
 }
 
-// Block is a top-level block together with the overrides of it.
+// Block is a top-level block, together with the blocks in override files that modify it.
 type Block struct {
 	// Parts holds the block itself and then each override. It is never empty.
 	Parts []Part
 }
 
-// Part is a block as one file has it.
+// Part is a block, or one override of it, as written in one file.
 type Part struct {
 	File *File
 	Body hcl.Body
@@ -144,7 +143,7 @@ type Call struct {
 // Resources yields the managed resources of every module.
 func (c *Config) Resources() iter.Seq[*Resource] { return slices.Values(c.resourceList) }
 
-// Paths returns the files that have been read so far: the HCL, and what its functions have opened.
+// Paths returns the files read so far: the HCL files, and the files that file() and templatefile() have opened.
 func (c *Config) Paths() []string {
 	if c.openFolder == nil {
 		return nil
@@ -200,7 +199,7 @@ func (c *Call) Address() string { return JoinAddress(c.Parent.Address, "module."
 // Position returns where the block starts.
 func (b *Block) Position() (file string, line int) { return b.Parts[0].File.Path, b.Parts[0].Line }
 
-// Attr returns an argument as the overrides leave it, or nil.
+// Attr returns the named argument after overrides are applied, or nil.
 func (b *Block) Attr(name string) *hcl.Attribute {
 	var last *hcl.Attribute
 	for _, p := range b.Parts {
@@ -232,9 +231,9 @@ func expression(a *hcl.Attribute) hcl.Expression {
 	return a.Expr
 }
 
-// attribute reads one argument of a body, whose schema we lack.
+// attribute returns the named argument of a body, or nil. It needs no schema.
 func attribute(body hcl.Body, name string) *hcl.Attribute {
-	if syntax, ok := body.(*hclsyntax.Body); ok { // PartialContent takes time for each other argument
+	if syntax, ok := body.(*hclsyntax.Body); ok { // faster than PartialContent, which visits every argument
 		if a := syntax.Attributes[name]; a != nil {
 			return a.AsHCLAttribute()
 		}
@@ -244,7 +243,7 @@ func attribute(body hcl.Body, name string) *hcl.Attribute {
 	return content.Attributes[name]
 }
 
-// blocks reads the blocks of one type from a body, whose schema we lack.
+// blocks returns the blocks of one type in a body. It needs no schema.
 func blocks(body hcl.Body, kind string, labelNames ...string) hcl.Blocks {
 	isOfKind := func(b *hclsyntax.Block) bool { return b.Type == kind }
 	if syntax, ok := body.(*hclsyntax.Body); ok && !slices.ContainsFunc(syntax.Blocks, isOfKind) {

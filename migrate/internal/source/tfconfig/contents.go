@@ -27,7 +27,7 @@ func readContents(ctx context.Context, at moduleFolder, dialect Dialect) (*Conte
 	if err != nil {
 		return nil, err
 	}
-	// byType holds the blocks that their labels identify.
+	// byType holds the blocks that must have unique labels, by block type and then by their joined labels.
 	byType := map[string]map[string]*Block{"resource": {}, "data": {}, "module": {}, "variable": {}, "output": {}}
 	c := &Contents{
 		Locals: map[string]*hcl.Attribute{}, Variables: byType["variable"], Outputs: byType["output"],
@@ -61,7 +61,7 @@ func readContents(ctx context.Context, at moduleFolder, dialect Dialect) (*Conte
 	return c, nil
 }
 
-// declare adds a top-level block. named holds the blocks of its type so far, and is nil if labels do not identify them.
+// declare adds a top-level block. named holds the earlier blocks of its type, or is nil if labels need not be unique.
 func (c *Contents) declare(file *File, b *hcl.Block, named map[string]*Block) error {
 	part := file.part(b)
 	block := &Block{Parts: []Part{part}}
@@ -105,7 +105,7 @@ func (c *Contents) declareLocals(file *File, body hcl.Body) error {
 	return diagnose(file.Path, diags)
 }
 
-// part pairs a block with its native syntax, if it is a top-level block of such a file.
+// part returns b as a [Part]. Its Syntax is set only if b is a top-level block of a file in native syntax.
 func (f *File) part(b *hcl.Block) Part {
 	part := Part{File: f, Body: b.Body, Line: b.DefRange.Start.Line}
 	if f.Syntax == nil {

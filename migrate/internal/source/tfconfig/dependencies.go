@@ -13,8 +13,8 @@ import (
 // GroupArguments are the arguments by which a rule's resource names its NSG.
 var GroupArguments = []string{"network_security_group_name", "parent_id", "resource_id"}
 
-// Groups returns the NSG resources from which a rule's resource takes the name of its NSG: directly, or through locals,
-// for_each, module arguments and outputs. It returns none if the name comes from anywhere else.
+// Groups returns the NSG resources that a rule resource's [GroupArguments] refer to: directly, or through
+// locals, for_each, module arguments and outputs. It returns none if the NSG's name comes from anywhere else.
 func (r *Resource) Groups() []*Resource { return r.Module.groupsBehind(&r.Block, GroupArguments...) }
 
 // groupsBehind returns the NSG resources that some arguments of a block depend on.
@@ -23,8 +23,8 @@ func (m *Module) groupsBehind(b *Block, arguments ...string) []*Resource {
 	return lists.Filter(resources, func(r *Resource) bool { return r.Kind() == KindGroup })
 }
 
-// dependencies finds resources as Terraform's graph does: a reference to a part of a value depends on all of it.
-// opaque holds the addresses of data sources, and of modules whose HCL is missing.
+// dependencies returns the resources that starts refer to. As in Terraform's graph, a reference to part of a
+// value depends on all of it. opaque holds the addresses of data sources and of modules without HCL.
 func dependencies(starts []Definition) (resources []*Resource, opaque []string) {
 	Walk(starts, func(to Referent, _ hcl.Traversal) bool {
 		switch {
@@ -33,16 +33,16 @@ func dependencies(starts []Definition) (resources []*Resource, opaque []string) 
 		case to.Root == "data", to.Call != nil && to.Call.Module == nil:
 			opaque = append(opaque, to.address())
 		default:
-			return to.Root != "count" // an index takes nothing from what was counted
+			return to.Root != "count" // count.index does not depend on the count expression's resources
 		}
 		return false
 	}, nil)
 	return lists.Unique(resources), opaque
 }
 
-// DependsOn returns the addresses, without instance keys, of what the resource's arguments refer to, and of what
-// depends_on names here or in a module call above. The list includes data sources and modules whose HCL is missing,
-// although either may depend on further resources.
+// DependsOn returns the addresses, without instance keys, that the resource's arguments refer to, or that
+// depends_on lists in the resource or in a module call above it. It includes data sources and modules whose HCL
+// is missing, but not the resources that they may depend on in turn.
 func (r *Resource) DependsOn() []string {
 	isDependsOn := func(a *hcl.Attribute) bool { return a.Name == "depends_on" }
 	var starts []Definition
@@ -73,7 +73,7 @@ func dependsOn(m *Module, b *Block) (addresses []string) {
 	return addresses
 }
 
-// allArguments returns the arguments of a body by name, and then those of its nested blocks.
+// allArguments returns the arguments of a body, sorted by name, followed by the arguments of its nested blocks.
 func allArguments(body hcl.Body) (all []*hcl.Attribute) {
 	own, _ := body.JustAttributes()
 	for _, name := range slices.Sorted(maps.Keys(own)) {

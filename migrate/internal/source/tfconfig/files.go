@@ -58,7 +58,7 @@ func (c *Config) fileFunctions(b *budget) map[string]function.Function {
 	}
 }
 
-// render fills a template, which can read no further file.
+// render evaluates a template for templatefile(). The template cannot itself call file() or templatefile().
 func render(text []byte, name string, variables cty.Value, b *budget) (cty.Value, error) {
 	if err := checkNative(text, hclsyntax.LexTemplate); err != nil {
 		return cty.NilVal, err
@@ -78,8 +78,8 @@ var jsonDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return stdlib.JSONDecode(args[0])
 }, cty.String)
 
-// yamlDecodeFunc uses Terraform's decoder, which has no limits. So package yaml measures
-// the text first: it refuses deep nesting, and does not expand aliases.
+// yamlDecodeFunc uses Terraform's decoder, which has no limits. So the text is first measured with package yaml,
+// which rejects deep nesting and does not expand aliases.
 var yamlDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	text := []byte(args[0].AsString())
 	var document yaml.Node
@@ -92,7 +92,7 @@ var yamlDecodeFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return ctyyaml.Standard.Unmarshal(text, cty.DynamicPseudoType)
 }, cty.String)
 
-// expandedSize counts the nodes with every alias written out, up to just over maxValueSize.
+// expandedSize counts the YAML nodes as if every alias were expanded. It stops counting at maxValueSize+1.
 func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	if node.Alias != nil {
 		node = node.Alias
@@ -100,7 +100,7 @@ func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	if size, ok := sizes[node]; ok {
 		return size
 	}
-	sizes[node] = maxValueSize + 1 // what an alias inside its own anchor sees
+	sizes[node] = maxValueSize + 1 // so an alias inside its own anchor counts as too large
 	size := 1
 	for _, child := range node.Content {
 		size = min(size+expandedSize(child, sizes), maxValueSize+1)

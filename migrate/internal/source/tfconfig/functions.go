@@ -92,12 +92,12 @@ var functions = map[string]function.Function{
 	"zipmap":          stdlib.ZipmapFunc,
 }
 
-// listFunctions turn any tuple that they are given into a list or a set.
+// listFunctions are the functions that convert a tuple argument to a list or a set.
 var listFunctions = []string{
 	"chunklist", "compact", "distinct", "join", "setintersection", "setsubtract", "setunion", "sort", "tolist", "toset",
 }
 
-// parsingFunctions cost steps for each byte of their arguments.
+// parsingFunctions are the functions that are charged to the [budget] for each byte of their arguments.
 var parsingFunctions = []string{"csvdecode", "jsondecode", "regex", "regexall", "split", "yamldecode"}
 
 // asList turns a tuple of one primitive type into a list in linear time. cty's conversion takes quadratic time.
@@ -112,7 +112,7 @@ func asList(v cty.Value) cty.Value {
 	return cty.ListVal(v.AsValueSlice())
 }
 
-// integerAsText turns a positive whole number into a string. cty treats it as a float of 512 bits, which is slow.
+// integerAsText converts a positive integer to a string. cty's conversion, through a 512-bit float, is slow.
 func integerAsText(v cty.Value) cty.Value {
 	if v.Type() != cty.Number || v.IsMarked() || !v.IsKnown() || v.IsNull() {
 		return v
@@ -123,28 +123,28 @@ func integerAsText(v cty.Value) cty.Value {
 	return v
 }
 
-// basenameFunc gives the last part of a path, and so the name in a resource id.
+// basenameFunc returns the last element of a path. For a resource id, that is the resource's name.
 var basenameFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return cty.StringVal(path.Base(args[0].AsString())), nil
 }, cty.String)
 
 var errNotEvaluated = errors.New("not evaluated")
 
-// anyArgument may be null or unknown.
+// anyArgument is a parameter that accepts any value, even a null or unknown one.
 var anyArgument = function.Parameter{
 	Type: cty.DynamicPseudoType, AllowNull: true, AllowUnknown: true, AllowDynamicType: true,
 }
 
 type implementation func(args []cty.Value) (cty.Value, error)
 
-// newFunc makes a function whose result is unknown if one of its arguments is.
-// The arguments come without their marks, which go to the result.
+// newFunc returns a function whose result is unknown if any argument is unknown. impl receives the arguments
+// without their marks, such as sensitive, and cty copies the marks to the result.
 func newFunc(impl implementation, types ...cty.Type) function.Function {
 	params := lists.Map(types, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} })
 	return newVariadicFunc(impl, nil, params...)
 }
 
-// newVariadicFunc takes the parameter for any further arguments, which may be nil.
+// newVariadicFunc is like [newFunc], but also accepts extra arguments if the parameter further is not nil.
 func newVariadicFunc(impl implementation, further *function.Parameter, params ...function.Parameter) function.Function {
 	return function.New(&function.Spec{
 		Params: params, VarParam: further,
@@ -153,8 +153,8 @@ func newVariadicFunc(impl implementation, further *function.Parameter, params ..
 	})
 }
 
-// bounded guards a function whose work or result can be far larger than its arguments.
-// The estimate is in bytes.
+// bounded wraps a function whose work or result can be far larger than its arguments. The call fails with
+// errOverLimit if estimate, which returns a size in bytes, is too large.
 func bounded(f function.Function, estimate func(args []cty.Value) float64) function.Function {
 	return newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 		if estimate(args) > maxValueSize*bytesPerStep {
@@ -176,10 +176,10 @@ func setProductSize(args []cty.Value) float64 {
 	return productOfLengths(args) * float64(len(args)) * setElementCost * bytesPerStep
 }
 
-// wideVerb finds a width or a precision in the thousands.
+// wideVerb matches a format verb whose width or precision has four or more digits.
 var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*\d{4}`)
 
-// formatSize supposes that every verb prints all the arguments, for every element.
+// formatSize estimates the size of a format call's result, as if every verb printed all arguments for every element.
 func formatSize(args []cty.Value) float64 {
 	format, _ := args[0].Unmark()
 	if wideVerb.MatchString(format.AsString()) {
@@ -226,7 +226,7 @@ var lengthFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return stdlib.Length(args[0])
 }, cty.DynamicPseudoType)
 
-// lookupFunc takes a null default, or none.
+// lookupFunc also accepts a null default, or no default.
 var lookupFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 	in := args[0]
 	key := args[1]
@@ -253,7 +253,7 @@ var coalesceFunc = newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 	return stdlib.Coalesce(args...)
 }, &anyArgument)
 
-// replaceFunc takes a regular expression between slashes.
+// replaceFunc treats a search string between slashes as a regular expression.
 var replaceFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	if old := args[1].AsString(); len(old) > 1 && strings.HasPrefix(old, "/") && strings.HasSuffix(old, "/") {
 		return stdlib.RegexReplace(args[0], cty.StringVal(old[1:len(old)-1]), args[2])
@@ -297,7 +297,7 @@ var distinctFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	return cty.ListVal(kept), nil
 }, cty.List(cty.DynamicPseudoType))
 
-// sensitiveMark is the only mark that an evaluated value can have. The results of [Module.Eval] have none.
+// sensitiveMark is the cty mark of a sensitive value, and the only mark in use. [Module.Eval] never sets it.
 type sensitiveMark struct{}
 
 var markFunctions = map[string]function.Function{

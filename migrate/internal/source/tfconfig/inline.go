@@ -12,14 +12,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// RulesArgument is the argument, or the type of block, that has an azurerm NSG's inline rules.
+// RulesArgument is the name of the argument, or of the nested blocks, that hold an azurerm NSG's inline rules.
 const RulesArgument = "security_rule"
 
-// Inline is what an NSG's block says about rules, once overrides are applied.
+// Inline summarizes the inline rules in an NSG's block, after overrides are applied.
 type Inline struct {
 	// Static counts the security_rule blocks.
 	Static int
-	// Dynamic counts the dynamic blocks that may give rules. EmptyDynamic counts those that give none in any run.
+	// Dynamic counts the dynamic blocks that may produce rules. EmptyDynamic counts those that are empty in every run.
 	Dynamic, EmptyDynamic int
 	// Attribute is set by "security_rule = …", even "= []", unless that is null.
 	// For azapi it is set if the body provably has securityRules.
@@ -123,15 +123,15 @@ func ignoresPath(entry hcl.Expression, path []string) bool {
 
 // InlineRule is a rule in the block of an azurerm NSG.
 type InlineRule struct {
-	// Value is an object of the rule's arguments, as [Instance.Arguments] gives them.
+	// Value is an object of the rule's arguments, in the form that [Instance.Arguments] returns.
 	Value cty.Value
-	// Open is set if the rule stands for any number of rules, or for none.
+	// Open is set if the number of rules is unknown. This one InlineRule then represents zero or more rules.
 	Open bool
 	At   hcl.Range
 }
 
-// InlineRules evaluates the security_rule blocks of an azurerm NSG, or its attribute.
-// The second result tells "security_rule = []" from having no rules.
+// InlineRules evaluates the security_rule blocks, or the security_rule attribute, of an azurerm NSG. The second
+// result distinguishes "security_rule = []" from an NSG that does not set security_rule.
 func (in Instance) InlineRules() (rules []InlineRule, attribute bool) {
 	return in.nested(RulesArgument)
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Instance is one instance of a block, as a [View] knows it.
+// Instance is one instance of a block, evaluated in a [View].
 type Instance struct {
-	// Address has the instance keys that are known.
+	// Address includes the instance keys that are known.
 	Address string
-	// Open is set if the count or for_each of the block, or of a module call above
-	// it, is unknown. The instance then stands for however many there are.
+	// Open is set if the count or for_each of the block, or of a module call above it, is unknown. This one Instance
+	// then represents any number of instances.
 	Open bool
 	// Resource is nil for an import block.
 	Resource *Resource
@@ -48,15 +48,16 @@ func (v *View) instancesOf(m *Module, b *Block, instanceIn func(*moduleScope, tu
 	return all
 }
 
-// SwitchedOff returns an open instance wherever a resource has none because of an empty count or for_each, on the
-// resource or on a module call above it. A run with other variables may have instances there.
+// SwitchedOff returns an [Instance] with Open set for each place where an empty count or for_each, on the
+// resource or a module call above it, leaves the resource without instances. A run with other variables may have
+// some there.
 func (v *View) SwitchedOff(r *Resource) []Instance {
 	openInstance := func(s *moduleScope) Instance { return r.instanceIn(s, turn{open: true}) }
 	return lists.Map(v.scopesWithout(r.Module, &r.Block), openInstance)
 }
 
-// scopesWithout returns the instances of a module in which a block has no instance. Where the module's call has no
-// instance either, it returns an open instance of the module.
+// scopesWithout returns the instances of a module in which a block has no instance. Where the module itself has
+// no instance, it returns an open one (see [Instance.Open]).
 func (v *View) scopesWithout(m *Module, b *Block) []*moduleScope {
 	var scopes []*moduleScope
 	for _, s := range v.moduleInstances(m) {
@@ -115,8 +116,8 @@ func (v *View) ModuleInstances() []string {
 	return addresses
 }
 
-// instancesWithinBudget returns the instances of a module, if the budget pays for a block in each of them.
-// Otherwise it returns one open instance that stands for them all.
+// instancesWithinBudget returns the instances of a module, if the budget allows evaluating the block in each.
+// Otherwise it returns one instance that represents them all (see [Instance.Open]).
 func (v *View) instancesWithinBudget(m *Module, b *Block) []*moduleScope {
 	all := v.moduleInstances(m)
 	file, line := b.Position()
@@ -133,8 +134,8 @@ func (v *View) anyInstance(m *Module) *moduleScope {
 	return v.anyInstance(m.Call.Parent).call(m.Call, turn{open: m.Call.Repeated()})
 }
 
-// Instance returns the instance that a state has at an address. It returns false
-// if the HCL lacks the block, or provably has no such instance any more.
+// Instance returns the instance at an address, such as one from a state. It returns false if the HCL has no such
+// block, or if the block certainly has no such instance.
 func (v *View) Instance(address string) (Instance, bool) {
 	r := v.root.module.config.Resource(address)
 	if r == nil {
@@ -147,7 +148,7 @@ func (v *View) Instance(address string) (Instance, bool) {
 	return r.instanceIn(s, t), true
 }
 
-// locate finds the instance of a block that the keys of an address lead to, and the scope of that instance's module.
+// locate finds the instance of a block that has the given [InstanceKeys], and returns its module's scope and its turn.
 func (v *View) locate(m *Module, b *Block, address string, keys map[string]string) (*moduleScope, turn, bool) {
 	s := v.root
 	if m.Call != nil {
@@ -171,12 +172,12 @@ func (v *View) locate(m *Module, b *Block, address string, keys map[string]strin
 	return s, eachTurn(key, cty.DynamicVal), all.open && key.Type() == cty.String
 }
 
-// turn is one round of a count or a for_each. A block with neither has the zero turn.
+// turn is one iteration of a count or a for_each. A block with neither has a single, zero turn.
 type turn struct {
 	// key is as in an address: [0] or ["a"].
 	key   string
 	bound bindings
-	// open is set on the one turn that stands for all the turns of an unknown loop.
+	// open is set if the count or for_each is unknown. This one turn then represents all iterations.
 	open bool
 }
 
@@ -188,7 +189,7 @@ func eachTurn(key, value cty.Value) turn {
 	return turn{key: spellKey(key), bound: bindings{"each": cty.ObjectVal(bindings{"key": key, "value": value})}}
 }
 
-// expansion holds the turns of one block.
+// expansion holds the iterations of one block's count or for_each.
 type expansion struct {
 	turns []turn
 	index map[string]int // by key
@@ -266,8 +267,7 @@ func (in Instance) Arguments(names ...string) cty.Value {
 	return cty.ObjectVal(values)
 }
 
-// Text returns as much of a string argument as is known, with a [Gap] for each other part.
-// An argument that is absent or null gives "".
+// Text returns a string argument, with a [Gap] for each unknown part. It returns "" for an absent or null argument.
 func (in Instance) Text(name string) string {
 	if e := in.block.Expr(name); e != nil {
 		return in.text(native(e))

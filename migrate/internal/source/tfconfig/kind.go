@@ -70,14 +70,14 @@ func IsDeployment(anyType string) bool {
 	return strings.HasPrefix(anyType, "azurerm_") && strings.HasSuffix(anyType, "_template_deployment")
 }
 
-// Kind says whether the resource is an NSG or a rule.
+// Kind returns whether the resource is an NSG, a rule or neither.
 func (r *Resource) Kind() Kind { return KindOf(r.Type, r.armType()) }
 
 func (r *Resource) isAzAPI() bool {
 	return r.Type == AzAPIType || r.Type == AzAPIUpdateType || r.Type == AzAPIActionType
 }
 
-// armType returns as much of an azapi resource's type as is the same in every run.
+// armType returns the prefix of an azapi resource's type argument that is the same in every run.
 func (r *Resource) armType() string {
 	if !r.isAzAPI() {
 		return ""
@@ -106,7 +106,7 @@ func (r *Resource) MayWriteRules() bool {
 	return r.Kind() != KindOther || KindInARM(managed) != KindOther || IsDeployment(managed) || !r.typeKnown()
 }
 
-// RuleWriters returns the actions and the resources that [Resource.MayWriteRules].
+// RuleWriters returns the actions and resources for which [Resource.MayWriteRules] is true.
 func (c *Config) RuleWriters() []*Resource {
 	return lists.Filter(slices.Concat(c.Actions, c.resourceList), (*Resource).MayWriteRules)
 }
@@ -117,7 +117,7 @@ func (c *Config) ConcernsGroups() bool {
 	return len(c.Missing) > 0 || slices.ContainsFunc(c.Imports, ofGroupOrRule) || len(c.RuleWriters()) > 0
 }
 
-// Provider returns a text that is the same for resources that surely share a provider configuration.
+// Provider returns a key for the resource's provider configuration. Resources with equal keys certainly share one.
 func (r *Resource) Provider() string {
 	name, _, _ := strings.Cut(r.Type, "_")
 	if a := r.Attr("provider"); a != nil {

@@ -17,8 +17,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// HCL's parser takes some hundred bytes for each token, and recurses as deep as
-// its input nests. So a file is measured before it is parsed.
+// HCL's parser uses a few hundred bytes for each token, and recurses as deep as its input nests. So a file is
+// checked against these limits before it is parsed.
 const (
 	maxFileSize = 64 << 20
 	maxTokens   = 2_000_000
@@ -26,13 +26,13 @@ const (
 	// These two bound all the files that are in memory at once.
 	maxOpenSize   = 256 << 20
 	maxOpenTokens = 5_000_000
-	// maxDataNesting is for what jsondecode reads, which it copies at every level.
+	// maxDataNesting limits the input of jsondecode, which copies its input at every level of nesting.
 	maxDataNesting = 50
 	// maxModules bounds the module calls. Nested calls multiply, so a few files can describe millions.
 	maxModules = 50_000
 )
 
-// errOverLimit is in every error that a limit causes.
+// errOverLimit is wrapped by every error that a limit causes. Its text is a part of their messages.
 var errOverLimit = errors.New("the limit")
 
 var (
@@ -46,10 +46,10 @@ func overLimit(message string) error {
 	return &nsg.Error{Message: message, Hint: hint, Err: errOverLimit}
 }
 
-// lexer is one of hclsyntax's: for a file, an expression or a template.
+// lexer is hclsyntax.LexConfig, LexExpression or LexTemplate.
 type lexer func(text []byte, name string, start hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
-// checkNative refuses native syntax that is not safe to parse.
+// checkNative returns an error if text in HCL's native syntax has too many tokens, or nests too deep, to parse safely.
 func checkNative(text []byte, lex lexer) error {
 	switch count := countTokens(text); {
 	case count <= maxNesting:
@@ -64,8 +64,8 @@ func checkNative(text []byte, lex lexer) error {
 	return nil
 }
 
-// checkJSON refuses JSON that is not safe to parse, or that has a string which is not safe to parse
-// as a template. It refuses broken JSON too, since HCL's parser would read on.
+// checkJSON returns an error if JSON, or a template in one of its strings, is too large or too deep to parse
+// safely. It rejects invalid JSON too, since HCL's parser would continue past the error.
 func checkJSON(text []byte, maxDepth int) error {
 	if countTokens(text) > maxTokens {
 		return errTooManyTokens
@@ -94,8 +94,8 @@ type jsonError struct{ line int }
 
 func (e *jsonError) Error() string { return fmt.Sprintf("it is not valid JSON after line %d", e.line) }
 
-// countTokens estimates the tokens without holding them: each word or number is
-// one, and so is each other sign and line end.
+// countTokens estimates the number of tokens without storing them. Each word or number counts as one, and so
+// does each other character except a space or a tab.
 func countTokens(text []byte) int {
 	count := 0
 	inWord := false
@@ -144,8 +144,8 @@ func nestsTooDeep(tokens hclsyntax.Tokens) bool {
 	return false
 }
 
-// lastingLevels returns the depth that an opening token adds even after it is closed. In a[0][1], each index wraps all
-// that comes before it. In a template, %{if} wraps all that follows, up to %{endif}.
+// lastingLevels returns the nesting depth that the opening token at i adds even after it is closed. In a[0][1],
+// each index encloses all that precedes it. In a template, %{if} encloses all that follows, up to %{endif}.
 func lastingLevels(tokens hclsyntax.Tokens, i int) int {
 	switch kind := tokens[i].Type; {
 	case kind == hclsyntax.TokenOBrack && i > 0 && tokens[i-1].Type != hclsyntax.TokenColon:
@@ -177,7 +177,7 @@ type fileKey struct {
 	bytes, tokens int
 }
 
-// shareFile returns the copy of file that is open already, or else adds file to the open files.
+// shareFile returns the identical file if [openFiles] has one. Otherwise it adds file to openFiles and returns it.
 func shareFile(file *File) (*File, error) {
 	key := fileKey{file.Path, sha256.Sum256(file.Raw), len(file.Text), countTokens(file.Text)}
 	pool := &openFiles
@@ -194,7 +194,7 @@ func shareFile(file *File) (*File, error) {
 	}
 	isFull := func() bool { return pool.bytes > maxOpenSize || pool.tokens > maxOpenTokens }
 	if isFull() {
-		runtime.GC() // only a collection shows which files are unused
+		runtime.GC() // only a garbage collection reveals which files are unused
 		for other, pointer := range pool.files {
 			if pointer.Value() == nil {
 				delete(pool.files, other)

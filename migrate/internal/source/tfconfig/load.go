@@ -18,18 +18,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// Dialect says which program's files count.
+// Dialect selects whether files are loaded as OpenTofu or as Terraform loads them.
 type Dialect int
 
 const (
-	// OpenTofu reads .tofu files too, each in place of the .tf file of its name.
+	// OpenTofu reads .tofu files too. A file x.tofu replaces x.tf.
 	OpenTofu Dialect = iota
 	// Terraform ignores .tofu files.
 	Terraform
 )
 
-// Read reads the configuration whose root module is in dir. A folder with no
-// configuration files gives a root with no Files. Once the context ends, [Module.Eval] gives only unknown values.
+// Read reads the configuration whose root module is in dir. If dir has no configuration files, the root module
+// has no Files. Once ctx is done, [Module.Eval] returns only unknown values.
 func Read(ctx context.Context, dir string, dialect Dialect) (*Config, error) {
 	data := DataDir(dir)
 	installed, err := readManifest(os.DirFS(data), "modules/modules.json")
@@ -57,7 +57,7 @@ func ReadTree(ctx context.Context, tree fs.FS, dir string, dialect Dialect) (*Co
 	return readFolders(ctx, openFolder, dir, nil, dialect)
 }
 
-// readFolders reads the root module in dir. installed maps the key of each downloaded module to its folder.
+// readFolders reads the root module in dir. installed maps each downloaded module's [Call.key] to its folder.
 func readFolders(
 	ctx context.Context, open folderOpener, dir string, installed map[string]string, dialect Dialect,
 ) (*Config, error) {
@@ -104,7 +104,7 @@ func ReadPlan(ctx context.Context, archive fs.FS, dialect Dialect) (*Config, err
 	})
 }
 
-// DataDir returns the folder that init writes for the root module in dir: TF_DATA_DIR, or else .terraform.
+// DataDir returns the folder that `terraform init` writes for the root module in dir: TF_DATA_DIR or .terraform.
 func DataDir(dir string) string {
 	return paths.From(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
 }
@@ -123,7 +123,7 @@ func diskFolder(dir string) (moduleFolder, error) {
 	return moduleFolder{os.DirFS(dir), filepath.Clean(dir), paths.Real(dir)}, err
 }
 
-// readManifest maps the keys of modules to their folders. It returns nil if there is no manifest.
+// readManifest reads a modules.json file and maps each module's key to its folder. It returns nil if there is no file.
 func readManifest(files fs.FS, name string) (map[string]string, error) {
 	_, text, err := readText(files, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -131,7 +131,7 @@ func readManifest(files fs.FS, name string) (map[string]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// Init wraps the list in an object, and a plan does not.
+	// `terraform init` wraps the list in an object. A binary plan holds the bare list.
 	var manifest struct{ Modules []struct{ Key, Dir string } }
 	if json.Unmarshal(text, &manifest.Modules) != nil {
 		if err := json.Unmarshal(text, &manifest); err != nil {
@@ -145,7 +145,7 @@ func readManifest(files fs.FS, name string) (map[string]string, error) {
 	return dirs, nil
 }
 
-// key returns the name by which a manifest knows the call: "a.b", or "" for the nil call of the root module.
+// key returns the call's key in modules.json: "a.b" for module.a.module.b, or "" for the root module's nil call.
 func (c *Call) key() string {
 	if c == nil {
 		return ""
@@ -183,7 +183,7 @@ func load(ctx context.Context, c *Config, locate func(*Call) (moduleFolder, erro
 	return c, nil
 }
 
-// read parses a folder once, however often it is called.
+// read locates and parses the folder of a call. Each folder is parsed once, however many calls it has.
 func (l *loader) read(ctx context.Context, c *Call) (moduleFolder, *Contents, error) {
 	at, err := l.locate(c)
 	if err == nil && l.parsed[at.identity] == nil {
@@ -192,7 +192,7 @@ func (l *loader) read(ctx context.Context, c *Call) (moduleFolder, *Contents, er
 	return at, l.parsed[at.identity], cmp.Or(context.Cause(ctx), err)
 }
 
-// add gives a module its own copy of the folder's declarations, and then reads the modules that it calls.
+// add creates the module's resources, actions, imports and calls, and then loads the modules that it calls.
 func (l *loader) add(ctx context.Context, m *Module, at moduleFolder) error {
 	if len(l.Modules) == maxModules {
 		return overLimit(fmt.Sprintf("the configuration has more than the limit of %d module calls", maxModules))
@@ -250,7 +250,7 @@ func (l *loader) follow(ctx context.Context, c *Call) error {
 	return l.add(ctx, c.Module, at)
 }
 
-// readSettings finds where the state is kept. An override replaces a backend or cloud block, so the last block wins.
+// readSettings sets Backend and Encrypted. An override replaces a backend or cloud block, so the last block wins.
 func (c *Config) readSettings() {
 	for _, settings := range c.Root.Blocks("terraform", "") {
 		part := settings.Parts[0]

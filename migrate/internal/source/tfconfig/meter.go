@@ -11,16 +11,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// HCL's evaluator can be neither limited nor stopped, and three nested loops keep it busy for hours.
-// So we evaluate a copy of each expression, in which every node reports to the budget.
+// HCL's evaluator can be neither limited nor stopped, and three nested loops can keep it busy for hours. So we
+// evaluate a metered copy of each expression, in which every node charges its work to the [budget].
 
-// meter makes such copies. Without a scope, a reference can only be to a variable of the [hcl.EvalContext].
+// meter makes and evaluates these metered copies. If scope is nil, only the [hcl.EvalContext]'s variables resolve.
 type meter struct {
 	*budget
 	scope *moduleScope
 }
 
-// evaluate never fails: what cannot be evaluated is unknown.
+// evaluate returns the value of expr, or an unknown value if the evaluation fails.
 func (m meter) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) cty.Value {
 	v, diags := m.meterFor(m.toKeep, expr).Value(ctx)
 	if diags.HasErrors() {
@@ -29,7 +29,7 @@ func (m meter) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) cty.Val
 	return v
 }
 
-// customNode is a node that is evaluated by a function of ours.
+// customNode is a syntax node whose Value method is replaced by a function.
 type customNode struct {
 	hclsyntax.Expression
 	value func(*hcl.EvalContext) (cty.Value, hcl.Diagnostics)
@@ -38,7 +38,7 @@ type customNode struct {
 // Value implements [hcl.Expression].
 func (n customNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) { return n.value(ctx) }
 
-// meterFor copies an expression, and charges for each evaluation of it and for one use of the result.
+// meterFor returns a copy of expr that charges the budget for each evaluation, plus the surcharge for its result.
 func (m meter) meterFor(use surcharge, expr hclsyntax.Expression) hclsyntax.Expression {
 	if expr == nil {
 		return nil
@@ -63,8 +63,8 @@ func (m meter) operand(expr hclsyntax.Expression) hclsyntax.Expression {
 	return m.meterFor(toHold, expr)
 }
 
-// copyNode copies a node with metered operands. A collection that is only indexed is not weighed,
-// or a look-up would cost as much as the whole collection.
+// copyNode copies a node and meters its operands. A collection that is only indexed is not charged by its size,
+// or each lookup would cost as much as the whole collection.
 func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 	switch e := Unwrap(expr).(type) {
 	case *hclsyntax.ScopeTraversalExpr:
@@ -102,7 +102,7 @@ func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 		}
 		return &hclsyntax.ObjectConsExpr{Items: lists.Map(e.Items, item)}
 	case *hclsyntax.ObjectConsKeyExpr:
-		if hcl.ExprAsKeyword(e) == "" { // a bare name stands for itself
+		if hcl.ExprAsKeyword(e) == "" { // a bare name is a literal key, not a reference
 			return m.copyNode(e.Wrapped)
 		}
 	case *hclsyntax.TemplateExpr:
@@ -117,8 +117,8 @@ func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 	return expr
 }
 
-// copyCall returns a call that is unknown where our function is missing or fails. Terraform's function
-// might succeed there, so try() must not go on to its next argument.
+// copyCall returns a copy of a call that evaluates to unknown if our function is missing or fails. An error
+// would make try() go on to its next argument, although Terraform's own function might succeed.
 func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	if name := nsgNameBehind(call); name != nil {
 		return m.copyNode(name)
@@ -148,7 +148,7 @@ func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	}}
 }
 
-// converted applies a conversion of ours to the copy of a node, where cty's conversion would be slow.
+// converted returns a node that applies convert to node's value, to avoid a slower conversion by cty.
 func converted(node, original hclsyntax.Expression, convert func(cty.Value) cty.Value) hclsyntax.Expression {
 	return customNode{original, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		v, diags := node.Value(ctx)
@@ -156,8 +156,8 @@ func converted(node, original hclsyntax.Expression, convert func(cty.Value) cty.
 	}}
 }
 
-// nsgNameBehind returns NSG.name for the call basename(NSG.id), and otherwise nil. A rule names its NSG in that way
-// to be replaced along with the NSG. The name can be evaluated without a state, and the id cannot.
+// nsgNameBehind returns the expression NSG.name for the call basename(NSG.id), or else nil. A rule uses that
+// call so that it is replaced along with its NSG. Unlike the id, the name is known without a state.
 func nsgNameBehind(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	if call.Name != "basename" || len(call.Args) != 1 {
 		return nil

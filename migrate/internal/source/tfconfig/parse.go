@@ -68,7 +68,7 @@ func isOverride(name string) bool {
 	return stem == "override" || strings.HasSuffix(stem, "_override")
 }
 
-// readFile does not parse the file. The caller does that with parseOnce.
+// readFile reads a file but does not parse it. The caller parses it with parseOnce.
 func readFile(f moduleFolder, name string) (*File, error) {
 	path := filepath.Join(f.dir, name)
 	raw, text, err := readText(f.files, name)
@@ -102,8 +102,8 @@ func (f *File) parse() error {
 	f.Syntax = &hclsyntax.Body{}
 	f.Body = f.Syntax
 
-	// Parsing block by block is faster: HCL holds all the tokens of what it parses, and a short text needs no check
-	// of its nesting. A piece that was cut in the wrong place fails, and the rest is then parsed as a whole.
+	// Parsing block by block is faster: HCL keeps all of its input's tokens in memory, and short input needs no
+	// nesting check. A piece that was cut in the wrong place fails to parse, and the rest is then parsed whole.
 	start := hcl.InitialPos
 	for _, end := range blockEnd.FindAllIndex(f.Text, -1) {
 		piece := f.Text[start.Byte:end[1]]
@@ -132,7 +132,7 @@ func parseNative(text []byte, path string, start hcl.Pos) (*hclsyntax.Body, erro
 	return parsed.Body.(*hclsyntax.Body), diagnose(path, diags)
 }
 
-// parseExpression returns nil for a text that is no expression, or that is not safe to parse.
+// parseExpression returns nil if text is not a valid expression, or is too large or too deeply nested to parse.
 func parseExpression(text, path string, start hcl.Pos) hclsyntax.Expression {
 	if checkNative([]byte(text), hclsyntax.LexExpression) != nil {
 		return nil
@@ -144,7 +144,7 @@ func parseExpression(text, path string, start hcl.Pos) hclsyntax.Expression {
 	return expr
 }
 
-// unreadable does not wrap err: with fs.ErrNotExist inside, a dangling link would look like a missing module.
+// unreadable does not wrap err: a wrapped fs.ErrNotExist would make a dangling symlink look like a missing module.
 func unreadable(path string, err error) error {
 	if e, ok := errors.AsType[*jsonError](err); ok {
 		return invalid(path, e.line, "Invalid JSON")

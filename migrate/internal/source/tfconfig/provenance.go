@@ -9,19 +9,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// This file has the questions that the tracer answers about where a value comes from.
+// This file holds the queries about where a value comes from. The tracer in trace.go answers them.
 
-// Provenance says where a value comes from.
+// Provenance describes where a value comes from.
 type Provenance struct {
-	// Sensitive names a sensitive source, and AfterApply a source that is "known after apply". Either may be empty.
+	// Sensitive names a sensitive input, and AfterApply an input that is "known after apply". Either may be empty.
 	Sensitive, AfterApply string
 	// ByPosition is set if the value depends on an element's position in a list.
 	ByPosition bool
 	// RootVariables names the root module's variables that the value depends on.
 	RootVariables []string
-	// Definitions are the expressions that may give the value, once references are followed and conditions are split
-	// into their branches. A variable is a definition itself, and comes after what the module's call passes for it.
-	// Where the value is a part of a function's result, the call is its definition.
+	// Definitions are the expressions that may produce the value, after following references and both branches of
+	// each conditional. A reference to a variable is listed too, after the argument that the module call passes for
+	// it. If the value is a part of a function's result, the function call is listed.
 	Definitions []Definition
 }
 
@@ -55,12 +55,12 @@ func (m *Module) Definitions(e hcl.Expression) []Definition {
 	return scope.Definitions
 }
 
-// OwnDefinitions leaves out the definitions in calling modules, since another caller may pass anything.
+// OwnDefinitions is [Module.Definitions] without the definitions in other modules, since a caller may pass anything.
 func (m *Module) OwnDefinitions(e hcl.Expression) []Definition {
 	return lists.Filter(m.Definitions(e), func(d Definition) bool { return d.Module == m })
 }
 
-// Variable returns the declaration of the variable that the definition is, or nil.
+// Variable returns the variable's block if the definition is a whole variable, such as var.x. Otherwise it returns nil.
 func (d Definition) Variable() *Block {
 	if to := d.Resolve(Steps(AsReference(d.Expr))); to.Root == "var" && len(to.rest) == 0 {
 		return to.Block
@@ -68,7 +68,7 @@ func (d Definition) Variable() *Block {
 	return nil
 }
 
-// DeclaredType returns the type of the variable that the definition is. For anything else it returns the dynamic type.
+// DeclaredType returns the declared type of [Definition.Variable], or cty.DynamicPseudoType if there is none.
 func (d Definition) DeclaredType() cty.Type { return declaredType(d.Variable()) }
 
 func declaredType(variable *Block) cty.Type {
@@ -79,7 +79,7 @@ func declaredType(variable *Block) cty.Type {
 	return declared
 }
 
-// Shape says what a collection's keys are.
+// Shape classifies a collection by the kind of its keys.
 type Shape int
 
 // The shapes.
@@ -100,7 +100,7 @@ var functionShapes = map[string]Shape{
 	"keys": ListShape, "values": ListShape, "range": ListShape, "split": ListShape, "sort": ListShape,
 }
 
-// ShapeOf works out a collection's shape from the module's own code and declared types. Callers may pass anything.
+// ShapeOf infers a collection's shape from the module's own code and declared types, as callers may pass anything.
 func (m *Module) ShapeOf(e hcl.Expression) Shape {
 	if shapes := lists.Unique(lists.Map(m.OwnDefinitions(e), Definition.shape)); len(shapes) == 1 {
 		return shapes[0]

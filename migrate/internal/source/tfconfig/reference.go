@@ -9,10 +9,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// This file is the one place that knows where a reference leads. The evaluator (scope.go), the tracer (trace.go)
-// and [Walk] all ask [Definition.Resolve].
+// This file is the only place that resolves references. The evaluator (scope.go), the tracer (trace.go) and
+// [Walk] all call [Definition.Resolve].
 
-// Definition is an expression in its place.
+// Definition is an expression, with the module and block in which it is written.
 type Definition struct {
 	Module *Module
 	// Owner is the block whose count or for_each the expression may refer to. It may be nil.
@@ -20,7 +20,7 @@ type Definition struct {
 	Expr  hcl.Expression
 }
 
-// Referent is what a reference points to.
+// Referent is the target of a reference, such as a local, a variable or a resource.
 type Referent struct {
 	// Module is where the reference is written.
 	Module *Module
@@ -33,14 +33,14 @@ type Referent struct {
 	Resource *Resource
 	Call     *Call
 
-	// rest holds the steps after Name, which lead into the value.
+	// rest holds the steps after Name, which select a part of the value: "y" for local.x.y.
 	rest []string
 }
 
-// outputRoot is the Root of an output, as its own module sees it. No reference can start with it.
+// outputRoot is the Root of a Referent for an output block. No reference in HCL can start with it.
 const outputRoot = "(output)"
 
-// Resolve looks up a reference, given as its [Steps], from the place of the definition.
+// Resolve looks up a reference, given as its [Steps], in the definition's module and block.
 func (d Definition) Resolve(steps []string) Referent {
 	m := d.Module
 	to := Referent{Module: m}
@@ -89,9 +89,9 @@ func (to Referent) address() string { return JoinAddress(to.Module.Address, to.S
 // IsInstance reports whether the reference starts with each or count.
 func (to Referent) IsInstance() bool { return to.Root == "each" || to.Root == "count" }
 
-// Value returns the expression that the reference leads to, and the reference's further steps into its value.
-// For each and count, that is the block's for_each or count. Expr is nil if the code has no such expression,
-// and for a module, which has one for each output.
+// Value returns the expression that defines the referent, and the remaining steps that select a part of its
+// value. For each and count, the expression is the block's for_each or count. Expr is nil if the code has no
+// such expression, and for a module, which has one expression for each output.
 func (to Referent) Value() (value Definition, rest []string) {
 	value = Definition{Module: to.Module}
 	switch to.Root {
@@ -114,7 +114,7 @@ func (to Referent) Value() (value Definition, rest []string) {
 	return value, to.rest
 }
 
-// argument returns what the module's call passes for a variable. Expr is nil if it passes nothing.
+// argument returns the expression that the module block passes for a variable. Expr is nil if it passes nothing.
 func (to Referent) argument() Definition {
 	call := to.Module.Call
 	if call == nil {
@@ -123,8 +123,8 @@ func (to Referent) argument() Definition {
 	return Definition{Module: call.Parent, Owner: &call.Block, Expr: call.Expr(to.Name)}
 }
 
-// member returns the attribute or output that the reference picks, after any instance key, and the steps into it.
-// The name is empty for all of them, and keysOnly if only the instances' keys are wanted.
+// member returns the name of the attribute or output that the reference selects, after any instance key, and the
+// remaining steps. The name is "" if it selects the whole object, and [keysOnly] if only the instance keys.
 func (to Referent) member() (name string, rest []string) {
 	name, rest = cutStep(to.rest)
 	if name != keysOnly && to.Block.Repeated() {
@@ -179,7 +179,7 @@ func Walk(starts []Definition, enter func(Referent, hcl.Traversal) bool, leave f
 	}
 }
 
-// place puts some expressions in a block of the module.
+// place returns a [Definition] in this module and the block owner for each expression.
 func (m *Module) place(owner *Block, exprs ...hcl.Expression) []Definition {
 	return lists.Map(exprs, func(e hcl.Expression) Definition { return Definition{Module: m, Owner: owner, Expr: e} })
 }

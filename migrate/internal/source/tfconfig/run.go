@@ -12,26 +12,26 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Run is what one plan or apply of a configuration is given.
+// Run holds the inputs of one Terraform plan or apply: its workspace and variables.
 type Run struct {
 	// Workspace is empty if it is not known.
 	Workspace string
 	Variables Variables
-	// Complete is set if the user has said which variables the apply has, as an environment
-	// or a --var-file does. Any other root variable then has its default.
+	// Complete is set if the user has named the apply's variable files, with --var-file or a configured environment.
+	// Every root variable that is not in Variables then has its default.
 	Complete bool
 }
 
-// Evaluation is a configuration in one run. It is not safe for concurrent use.
+// Evaluation evaluates a configuration for one [Run]. It is not safe for concurrent use.
 //
-// Each view assumes more than the view before it. So the first view that knows a value tells how sure the value is.
+// Each view assumes more than the view before it, so the earlier the view that knows a value, the surer the value.
 type Evaluation struct {
-	// Certain knows what follows from constants, files and a plan's variables.
+	// Certain uses only constants, files, and the variables recorded in a Terraform plan.
 	Certain *View
-	// Supplied also knows the root variables that we were given, and in a complete run
-	// the defaults. The apply may have had other values.
+	// Supplied also uses the run's variables and, if [Run.Complete] is set, the other root variables' defaults. The
+	// real apply may have used other values.
 	Supplied *View
-	// Defaulted also takes the defaults of the other root variables.
+	// Defaulted also uses the defaults of all remaining root variables.
 	Defaulted *View
 }
 
@@ -40,22 +40,22 @@ type View struct {
 	root      *moduleScope
 	budget    *budget
 	functions map[string]function.Function
-	// run is nil in the view behind [Module.Eval], which knows only what is the same in every run.
+	// run is nil in the view that [Module.Eval] uses, which knows only the values that are the same in every run.
 	run                      *runState
 	useSupplied, useDefaults bool
 	// instances caches the instances of each module.
 	instances map[*Module][]*moduleScope
 }
 
-// runState is a run with what its state shows.
+// runState combines a run's inputs with the values from its Terraform state.
 type runState struct {
 	Run
 	Applied
-	// hasObjects holds the addresses of the objects' blocks.
+	// hasObjects is the set of the addresses in Objects, without their instance keys.
 	hasObjects map[string]bool
 }
 
-// Applied is what expressions may learn from a state, by the address of each instance.
+// Applied holds the values from a Terraform state that expressions may use, by instance address.
 type Applied struct {
 	NSGs    map[string]nsg.ID
 	Objects map[string]Identity
@@ -64,7 +64,7 @@ type Applied struct {
 // Identity holds the id and the name of a resource or data source in a state. No refresh can change them.
 type Identity struct {
 	ID, Name string
-	// Attributes names all its attributes. Only id and name are known.
+	// Attributes lists the names of all the object's attributes. Only id and name have known values.
 	Attributes []string
 }
 
@@ -109,10 +109,10 @@ func (c *Config) newView(b *budget) *View {
 	return v
 }
 
-// Unevaluated tells the user where a limit has been met so far.
+// Unevaluated returns a note for the user if the evaluation so far has exceeded a size or work limit.
 func (e Evaluation) Unevaluated() []string { return e.Supplied.budget.notes }
 
-// Variable returns a root variable. It is unknown if any part of it is sensitive.
+// Variable returns the value of a root variable. The value is unknown if any part of it is sensitive.
 func (v *View) Variable(name string) cty.Value {
 	to := Definition{Module: v.root.module}.Resolve([]string{"var", name})
 	if value := v.root.value(to); !value.ContainsMarked() {
@@ -121,20 +121,20 @@ func (v *View) Variable(name string) cty.Value {
 	return cty.DynamicVal
 }
 
-// Eval returns what expr is in every run of the configuration. Whatever can differ between runs is unknown:
-// resources, data sources, each and count, and the root's variables, whose defaults any run may replace.
-// A called module's variables follow from its call. A nil expression is unknown, and so is
-// every expression once the context that the configuration was read with has ended.
+// Eval returns the value that expr has in every run of the configuration. Anything that can differ between runs
+// is unknown: resources, data sources, each, count, and root variables, since any run may replace a default. A
+// called module's variables come from its module block. A nil expression is unknown, and so is every expression
+// once the context that the configuration was read with is done.
 func (m *Module) Eval(expr hcl.Expression) cty.Value { return m.EvalWith(expr, nil) }
 
-// EvalWith is [Module.Eval] with given values for some names, such as a loop's variables.
+// EvalWith is like [Module.Eval], but takes the values of some names, such as a loop's variables, from bound.
 func (m *Module) EvalWith(expr hcl.Expression, bound map[string]cty.Value) cty.Value {
 	m.config.mu.Lock()
 	defer m.config.mu.Unlock()
 	return m.everyRun.eval(expr, bound)
 }
 
-// Unevaluated tells the user where [Module.Eval] has met a limit so far.
+// Unevaluated returns a note for the user if any call of [Module.Eval] has exceeded a size or work limit.
 func (c *Config) Unevaluated() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -147,13 +147,13 @@ func (m *Module) String(a *hcl.Attribute) (string, bool) { return AsString(m.Eva
 // IsSensitive reports whether a variable or an output is declared sensitive. The block may be nil.
 func (m *Module) IsSensitive(b *Block) bool { return m.Eval(b.Expr("sensitive")).RawEquals(cty.True) }
 
-// isEmpty reports whether a for_each, which may be nil, has no elements in any run.
+// isEmpty reports whether a for_each, which may be nil, is empty in every run.
 func (m *Module) isEmpty(forEach hcl.Expression) bool {
 	v := m.Eval(forEach)
 	return isCollection(v) && v.LengthInt() == 0
 }
 
-// Disabled reports whether the resource has no instance in any run, by its own count or for_each or by a module call's.
+// Disabled reports whether a count or for_each, on the resource or a module call above it, always yields nothing.
 func (r *Resource) Disabled() bool { return r.Module.disables(&r.Block) }
 
 func (m *Module) disables(b *Block) bool {

@@ -20,11 +20,11 @@ type bindings = map[string]cty.Value
 type moduleScope struct {
 	view   *View
 	module *Module
-	// address has its instance keys. The root's is empty.
+	// address includes instance keys. It is empty for the root module.
 	address string
-	// open is as in [Instance].
+	// open is set if the scope represents an unknown number of instances. See [Instance.Open].
 	open bool
-	// caller is the scope of the module block, and bound holds each or count there.
+	// caller is the scope that holds the module block. bound holds that block's each or count.
 	caller *moduleScope
 	bound  bindings
 
@@ -36,7 +36,7 @@ type moduleScope struct {
 // valueKey names a cached value. For a module, output is the one output that is needed, or "" for all of them.
 type valueKey struct{ root, name, output string }
 
-// eval never fails: an expression that is nil or cannot be evaluated is unknown.
+// eval returns the value of expr. The value is unknown if expr is nil or cannot be evaluated.
 func (s *moduleScope) eval(expr hcl.Expression, bound bindings) cty.Value {
 	if expr == nil {
 		return cty.DynamicVal
@@ -45,7 +45,7 @@ func (s *moduleScope) eval(expr hcl.Expression, bound bindings) cty.Value {
 	return meter{s.view.budget, s}.evaluate(native(expr), ctx)
 }
 
-// reference returns the evaluator of a reference. A loop's variable hides the names of the scope, which may be nil.
+// reference returns a function that evaluates a reference. Loop variables shadow the names in s, which may be nil.
 func (s *moduleScope) reference(t hcl.Traversal) func(*hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	var to *Referent // resolved only once, since a loop evaluates the reference for each element
 	return func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -124,15 +124,15 @@ func (s *moduleScope) calledModule(to Referent) cty.Value {
 	})
 }
 
-// namedResources has every attribute of the types that a rule takes its NSG's name and resource group from.
-// A reference to a missing attribute would be an error, and try() would wrongly go on to its next argument.
+// namedResources lists the attributes of the types that supply a rule's NSG name and resource group. Each list
+// must be complete, or a reference would fail and try() would wrongly use its next argument.
 var namedResources = map[string][]string{
 	GroupType:         {"id", "name", "resource_group_name", "location", "tags", "security_rule", "timeouts"},
 	ResourceGroupType: {"id", "name", "location", "tags", "managed_by", "timeouts"},
 }
 
-// resource evaluates a reference to a resource or a data source. All that is known are
-// the names of the [namedResources], and the ids and names of what the state has.
+// resource evaluates a reference to a resource or a data source. Only the names of the [namedResources], and the
+// ids and names of objects in the state, are known.
 func (s *moduleScope) resource(to Referent) cty.Value {
 	run := s.view.run
 	address := to.String()
@@ -175,8 +175,8 @@ func partlyKnown(attributes []string, known map[string]cty.Value) cty.Value {
 	return cty.ObjectVal(values)
 }
 
-// allInstances returns what a reference to a whole block gives: its one instance,
-// a tuple of instances under count, or an object of them under for_each.
+// allInstances returns the value of a reference to a whole block: its single instance, a tuple of instances for
+// count, or an object of instances for for_each.
 func (s *moduleScope) allInstances(b *Block, valueOf func(turn) cty.Value) cty.Value {
 	instances := s.expand(b)
 	switch {
@@ -242,7 +242,7 @@ func (s *moduleScope) variable(to Referent) cty.Value {
 	return v
 }
 
-// given returns what the module's call passes for a variable, or what the run gives to a root variable.
+// given returns the value that the module block passes for a variable, or the run's value for a root variable.
 // It returns false if the default applies.
 func (s *moduleScope) given(to Referent) (cty.Value, bool) {
 	if s.caller != nil {
@@ -259,8 +259,8 @@ func (s *moduleScope) given(to Referent) (cty.Value, bool) {
 	return cty.DynamicVal, isGiven || !s.view.useDefaults
 }
 
-// markIfSensitive heeds the sensitive argument of a variable or an output, whose block may be nil.
-// The results of [Module.Eval] are never shown to the user, so they get no marks.
+// markIfSensitive marks v if its variable or output is declared sensitive. decl may be nil. The results of
+// [Module.Eval] are never shown to the user, so they get no marks.
 func (s *moduleScope) markIfSensitive(decl *Block, v cty.Value) cty.Value {
 	flag := decl.Expr("sensitive")
 	if s.view.run == nil || flag == nil || s.view.budget.constant(flag).RawEquals(cty.False) {

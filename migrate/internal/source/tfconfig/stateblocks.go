@@ -13,9 +13,9 @@ import (
 // Import is an import block, in any module.
 type Import struct {
 	Module *Module
-	// Type is that of the resource that it imports to. It is empty if "to" is no address.
+	// Type is the type of the target resource. It is empty if the "to" argument is not an address.
 	Type string
-	// Resource is nil if the HCL has no such block, as before -generate-config-out.
+	// Resource is the target's block. It is nil if the HCL has none, as before `terraform plan -generate-config-out`.
 	Resource *Resource
 	Block
 }
@@ -39,8 +39,8 @@ func (i *Import) MayBeOfRule() bool {
 	return i.Resource == nil || i.Resource.Kind() == KindRule || !i.Resource.typeKnown()
 }
 
-// ImportInstances returns the instances of an import block. Each has the address that it imports to,
-// and is open if a key in that address is unknown.
+// ImportInstances returns the instances of an import block. Each instance's Address is the import's target, and
+// its Open is set if a key in that address is unknown.
 func (v *View) ImportInstances(i *Import) []Instance {
 	return v.instancesOf(i.Module, &i.Block, func(s *moduleScope, t turn) Instance {
 		to, known := s.spell(i.Expr("to"), t.bound)
@@ -48,7 +48,7 @@ func (v *View) ImportInstances(i *Import) []Instance {
 	})
 }
 
-// Groups returns the NSG resources from which the import takes its id, or else the NSGs of the import's resource.
+// Groups returns the NSG resources that the import's id refers to, or else the [Resource.Groups] of its target.
 func (i *Import) Groups() []*Resource {
 	if groups := i.Module.groupsBehind(&i.Block, "id"); len(groups) > 0 || i.Resource == nil {
 		return groups
@@ -56,7 +56,7 @@ func (i *Import) Groups() []*Resource {
 	return i.Resource.Groups()
 }
 
-// Move is a moved block. From and To are addresses within Module, which has no instance keys.
+// Move is a moved block. Module is its module's address, without instance keys. From and To are relative to Module.
 type Move struct{ Module, From, To string }
 
 // Moves returns the moved blocks of every module.
@@ -120,7 +120,7 @@ func (c *Config) Released() []string {
 	return addresses
 }
 
-// addressIn returns the address that an argument of the block spells out, or "".
+// addressIn returns the address in an argument of the block, such as "from", or "" if the address is not fully known.
 func (m *Module) addressIn(b *Block, argument string) string {
 	m.config.mu.Lock()
 	defer m.config.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// Unwrap removes what does not change a value: parentheses, and "${…}" around all of it.
+// Unwrap strips parentheses, and a "${…}" around the whole expression. Neither changes the value.
 func Unwrap(e hcl.Expression) hcl.Expression {
 	switch e := e.(type) {
 	case *hclsyntax.ParenthesesExpr:
@@ -21,7 +21,7 @@ func Unwrap(e hcl.Expression) hcl.Expression {
 	return e
 }
 
-// AsReference returns e if it is nothing but a reference, or else nil.
+// AsReference returns the traversal of e if e is a plain reference, such as var.a.b. Otherwise it returns nil.
 func AsReference(e hcl.Expression) hcl.Traversal {
 	if ref, ok := Unwrap(e).(*hclsyntax.ScopeTraversalExpr); ok {
 		return ref.Traversal
@@ -29,7 +29,7 @@ func AsReference(e hcl.Expression) hcl.Traversal {
 	return nil
 }
 
-// Steps returns the names in a reference, with "*" for a numeric index.
+// Steps returns the names in a reference, with "*" for a numeric index: var.a[0].b yields var, a, *, b.
 func Steps(ref hcl.Traversal) []string {
 	return lists.Map(ref, func(step hcl.Traverser) string { return cmp.Or(StepName(step), anyElement) })
 }

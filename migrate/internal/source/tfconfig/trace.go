@@ -10,11 +10,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// The tracer follows references through locals, variables, loops, modules and resources, to learn where a value comes
-// from when it cannot be evaluated. It can follow one part of a value and ignore the rest. That matters because the
-// keys of a for_each must be known and not sensitive, while the values beside them often are neither.
+// The tracer follows references through locals, variables, loops, modules and resources, to learn where a value
+// comes from when it cannot be evaluated. It can follow one part of a value and ignore the rest. That matters
+// because the keys of a for_each must be known and not sensitive, while its values may be unknown or sensitive.
 
-// trait is a set of the things that a trace looks for.
+// trait is a bit set that selects the fields of [Provenance] that a trace fills in.
 type trait int
 
 const (
@@ -26,19 +26,19 @@ const (
 
 // query asks for some traits of one part of a value.
 type query struct {
-	// part leads into the value by attribute names, anyElement and keysOnly. Empty is the whole value.
+	// part is a path into the value, of attribute names, anyElement and keysOnly. Empty means the whole value.
 	part   []string
 	traits trait
 }
 
 const (
 	anyElement = "*"
-	keysOnly   = Gap + "keys" // which no reference has as a name or a key
+	keysOnly   = Gap + "keys" // selects only the keys; Gap keeps it distinct from any real name
 	// maxPartDepth ends the trace of a local that refers to a part of itself.
 	maxPartDepth = 16
 )
 
-// under returns the query for a value that holds the current value: under("a") asks x for what q asks of x.a.
+// under prepends steps to the query's path. If q is a query about x.a, q.under("a") is the same query about x.
 func (q query) under(steps ...string) query { return query{slices.Concat(steps, q.part), q.traits} }
 
 // input returns the query for an operand. An operand affects the result, but is not among its definitions.
@@ -47,23 +47,23 @@ func (q query) input(part ...string) query { return query{part, q.traits &^ defi
 func (q query) only(traits trait) query    { return query{q.part, q.traits & traits} }
 func (q query) without(traits trait) query { return q.only(^traits) }
 
-// next takes the first step off the part. The step is empty if there is none.
+// next splits the first step off the query's path. The step is empty if there is none.
 func (q query) next() (step string, rest query) {
 	step, q.part = cutStep(q.part)
 	return step, q
 }
 
-// traceScope is a trace at the place of one expression.
+// traceScope holds a trace's results, and the module, block and loops around the current expression.
 type traceScope struct {
 	*Provenance
 	seen   map[visit]bool
 	module *Module
 	owner  *Block // as in [Definition]
-	// loopVariables has a function that traces each variable of the loops around the expression.
+	// loopVariables maps each variable of the enclosing loops to a function that traces it.
 	loopVariables map[string]func(query)
 }
 
-// visit is an expression in one module, with what a trace asks of it.
+// visit identifies an expression in one module and a query about it, so that each pair is traced only once.
 type visit struct {
 	module *Module
 	at     hcl.Range
@@ -75,7 +75,7 @@ func newTrace(m *Module, owner *Block) traceScope {
 	return traceScope{Provenance: &Provenance{}, seen: map[visit]bool{}, module: m, owner: owner}
 }
 
-// enter traces an expression in another place. It does so once for each query, so that a cycle ends.
+// enter traces a definition in its own module and block. It does so once for each query, so that a cycle ends.
 func (s traceScope) enter(d Definition, q query) {
 	if d.Expr == nil {
 		return
@@ -164,15 +164,15 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 	}
 }
 
-// passesOn reports whether e only hands on a value that is defined elsewhere:
-// e is a condition, a whole local or variable, or a part of a loop's variable.
+// passesOn reports whether e only forwards a value that is defined elsewhere. That is true of a conditional, a
+// whole local or variable, and a loop's variable or a part of it.
 func (s traceScope) passesOn(e hcl.Expression) bool {
 	ref := Steps(AsReference(e))
 	_, isCondition := e.(*hclsyntax.ConditionalExpr)
 	return isCondition || len(ref) == 2 || s.loopVariableLength(ref) > 0
 }
 
-// loopVariableLength returns how many names at the start of a reference spell a loop's variable: 0, 1 or 2.
+// loopVariableLength returns how many leading names of ref form a loop's variable: 1 for v, 2 for rule.value, or 0.
 func (s traceScope) loopVariableLength(ref []string) int {
 	for length := 1; length <= min(2, len(ref)); length++ {
 		if s.loopVariables[strings.Join(ref[:length], ".")] != nil {
@@ -188,7 +188,7 @@ func (s traceScope) followAll(q query, exprs ...hclsyntax.Expression) {
 	}
 }
 
-// selector follows the key that picks an element of a collection. The key of a map is no position in a list.
+// selector traces the key that selects an element of a collection. A map's key does not count as a position.
 func (s traceScope) selector(collection, key hcl.Expression, q query) {
 	if q.traits&position != 0 && s.module.ShapeOf(collection) == MapShape {
 		q = q.without(position)
@@ -218,7 +218,7 @@ func (s traceScope) forExpression(e *hclsyntax.ForExpr, q query) {
 }
 
 func (s traceScope) operation(e *hclsyntax.BinaryOpExpr, q query) {
-	// Terraform knows that a collection is not null whatever is in it, but marks the answer if any part is sensitive.
+	// In Terraform, x == null is known even if parts of x are not, but is sensitive if any part of x is.
 	if IsNull(e.LHS) || IsNull(e.RHS) {
 		s.followAll(q.only(sensitivity), e.LHS, e.RHS)
 		q = q.input(keysOnly)
@@ -226,15 +226,15 @@ func (s traceScope) operation(e *hclsyntax.BinaryOpExpr, q query) {
 	s.followAll(q, e.LHS, e.RHS)
 }
 
-// elementFunctions return elements of their arguments. For each, the table has the traits that spread from any part of
-// an argument to the whole result: try(x, []) is unknown as a whole if any part of x is.
+// elementFunctions maps each function that returns elements of its arguments to the traits that spread from any
+// part of an argument to the whole result: try(x, []) is wholly unknown if any part of x is.
 var elementFunctions = map[string]trait{
 	"concat": 0, "merge": 0, "tolist": 0, "tomap": 0, "values": 0, "slice": 0, "reverse": 0,
 	"try": afterApply, "coalesce": sensitivity, "coalescelist": sensitivity,
 	"toset": sensitivity | afterApply, "distinct": sensitivity | afterApply,
 }
 
-// call follows a function's arguments. The result of a function that is not named here depends on all their parts.
+// call traces a function's arguments. Unless the function is a special case, its result depends on all their parts.
 func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	spreading, returnsElements := elementFunctions[e.Name]
 	switch {
@@ -272,8 +272,8 @@ func (s traceScope) foundSensitive(source string, q query) {
 	}
 }
 
-// reference traces a query whose part starts with a reference, such as local.rules. It reports whether this module's
-// text defines the value. A module's variable does not count, since another caller may pass anything.
+// reference traces a query whose path starts with a reference, such as local.rules. It reports whether this
+// module's code defines the value. A module's variable does not count, since another caller may pass anything.
 func (s traceScope) reference(q query) (isDefined bool) {
 	if length := s.loopVariableLength(q.part); length > 0 {
 		s.loopVariables[strings.Join(q.part[:length], ".")](query{q.part[length:], q.traits})

@@ -10,8 +10,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// FirstUnknown finds the expression that makes some arguments of an instance unknown, or returns nil. It follows
-// locals, module arguments and for_each. For the name security_rule, it searches the inline rules' blocks too.
+// FirstUnknown returns the first expression that makes the named arguments unknown, or nil. It follows locals,
+// module arguments and for_each. If names includes security_rule, it searches the inline rules' blocks too.
 func (in Instance) FirstUnknown(names ...string) *declared.Expression {
 	exprs := lists.Map(names, in.block.Expr)
 	if slices.Contains(names, RulesArgument) {
@@ -23,7 +23,7 @@ func (in Instance) FirstUnknown(names ...string) *declared.Expression {
 	return in.scope.firstUnknown(in.block, exprs...)
 }
 
-// UnknownInCall finds out why the count or for_each of a module call is unknown. It returns nil if it finds no cause.
+// UnknownInCall returns the expression that makes a module call's count or for_each unknown, or nil if it finds none.
 func (v *View) UnknownInCall(c *Call) *declared.Expression {
 	for _, caller := range v.moduleInstances(c.Parent) {
 		if caller.expand(&c.Block).open {
@@ -33,7 +33,7 @@ func (v *View) UnknownInCall(c *Call) *declared.Expression {
 	return nil
 }
 
-// firstUnknown searches some expressions of a block, which may be nil.
+// firstUnknown returns the first cause of an unknown value in exprs. owner is their block, and may be nil.
 func (s *moduleScope) firstUnknown(owner *Block, exprs ...hcl.Expression) (first *declared.Expression) {
 	blame := func(text string, at hcl.Range) {
 		first = &declared.Expression{Text: text, File: at.Filename, Line: at.Start.Line}
@@ -64,11 +64,11 @@ func (s *moduleScope) firstUnknown(owner *Block, exprs ...hcl.Expression) (first
 	return first
 }
 
-// outsideRoots start the references whose values come from outside the module's code, as a resource's do.
-// Any other name is a dynamic block's iterator, whose for_each is searched by itself.
+// outsideRoots are the first names of references that, like a resource, get their values from outside the
+// module's code. Any other unresolved name is a dynamic block's iterator, whose for_each is searched separately.
 var outsideRoots = []string{"var", "module", "data", "ephemeral", "terraform", "path"}
 
-// above returns the instance of a module on the path of calls that leads to s. That may be s itself.
+// above returns the instance of module m among s and its callers.
 func (s *moduleScope) above(m *Module) *moduleScope {
 	for s.module != m {
 		s = s.caller

@@ -21,10 +21,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Variables are the values given to a root module. The zero value gives none.
+// Variables holds the values of a root module's variables. The zero value holds none.
 type Variables struct {
 	given map[string]givenValue
-	// planned is set if the values come from a plan, so that its apply has the same values.
+	// planned is set if the values come from a Terraform plan. The apply is then certain to use the same values.
 	planned bool
 	// Notes name the variable files that could not be read.
 	Notes []string
@@ -52,7 +52,7 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 		switch err := v.readFile(path); {
 		case errors.Is(err, errOverLimit):
 			return Variables{}, err
-		case err != nil: // nobody named this file, and it may be encrypted or a pipeline's template
+		case err != nil: // not fatal: the user did not name the file, which may be encrypted or a CI template
 			clear(v.given) // the file may replace any earlier value
 			v.Notes = append(v.Notes, fmt.Sprintf("%v; its variables count as unknown", err))
 		}
@@ -70,7 +70,7 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 
 // AutomaticVarFiles lists the files that Terraform reads without -var-file, in the order that it reads them.
 func AutomaticVarFiles(files fs.FS, dir string) []string {
-	entries, _ := fs.ReadDir(files, ".") // reading the configuration reports a failure
+	entries, _ := fs.ReadDir(files, ".") // any error is reported when the configuration is read
 	var standard, auto []string
 	for _, e := range entries {
 		switch name := strings.TrimSuffix(e.Name(), ".json"); {
@@ -110,8 +110,9 @@ func (v *Variables) readFileIn(dir moduleFolder, name string) error {
 	return nil
 }
 
-// InTree reads the variable files of v from a Git commit's tree, in which the root module is at dir. nameInTree maps
-// a path on disk to the tree. A file that the tree lacks, perhaps because it is never committed, is read from disk.
+// InTree rereads the variable files of v from a Git commit's tree, in which the root module is at dir.
+// nameInTree converts a path on disk to a path in the tree. A file that the tree lacks (it may be uncommitted)
+// is read from disk.
 func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
 	old := Variables{given: map[string]givenValue{}}
 	if root, err := fs.Sub(tree, dir); err == nil {
@@ -158,7 +159,7 @@ func (v *Variables) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return nil
 }
 
-// value returns what is given for the variable that decl declares.
+// value evaluates g. decl is the variable's block, whose type decides whether an environment variable's text is parsed.
 func (g givenValue) value(decl *Block, b *budget) cty.Value {
 	switch {
 	case g.expr != nil:
@@ -169,7 +170,7 @@ func (g givenValue) value(decl *Block, b *budget) cty.Value {
 	return b.constant(parseExpression(g.text, "the environment", hcl.InitialPos))
 }
 
-// constant evaluates an expression without references, or nil as unknown. A JSON string is not read as a template.
+// constant evaluates an expression without references. A nil expression is unknown. A JSON string is taken literally.
 func (b *budget) constant(expr hcl.Expression) cty.Value {
 	switch expr := expr.(type) {
 	case nil:
