@@ -15,12 +15,12 @@ import (
 // An adopted rule is declared in the root module. The NSG's own module may be downloaded, or shared with callers that
 // must not gain the rule.
 
-// adoptedFile holds the resources of adopted rules. Unlike [ImportFile], it stays.
+// adoptedFile holds the resources of adopted rules. Unlike [ImportFile], it must be kept after the apply.
 const adoptedFile = "nsgtidy_adopted.tf"
 
-// Adoption asks for resources for some live rules of one NSG.
+// Adoption is a request to declare and import some live rules of one NSG.
 type Adoption struct {
-	// Group is spelled as in the state.
+	// Group is the NSG's id, in the same letter case as in the state.
 	Group nsg.ID
 	// Address is that of the NSG's instance in this folder's state.
 	Address string
@@ -28,7 +28,7 @@ type Adoption struct {
 	Pending []Pending
 }
 
-// Pending is a resource, import or action that no state has yet, and that may give the NSG a rule.
+// Pending is a resource, import or action that is not in any state yet, and that may add a rule to the NSG.
 type Pending struct {
 	// Name is the rule's name, or empty if that is not known.
 	Name     string
@@ -68,8 +68,8 @@ func (w *rewriter) assign(adoptions []Adoption) map[*tfconfig.Resource][]Adoptio
 	return byBlock
 }
 
-// prepare drops the rules that the code has already, and looks for a reason to refuse the other rules.
-// The state does not show those rules, since it lags behind the code until the next apply.
+// prepare drops the rules that the code already declares, and checks that the other rules can be adopted. Until
+// the next apply, a rule can be in the code but not yet in the state.
 func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *refusal) {
 	a := adoption{Adoption: asked, use: use, path: pathTo(use, asked.Address)}
 	a.Rules = nil
@@ -120,7 +120,8 @@ func isRenamed(use *tfconfig.Resource, argument, live string) bool {
 	return isConstant && !strings.EqualFold(written, live)
 }
 
-// pendingNames returns the names of the rules that the next apply gives an NSG, and a block that may give more.
+// pendingNames returns the names of the rules that the next apply adds to an NSG. open is a block that may add a
+// rule with an unknown name, or nil.
 func (w *rewriter) pendingNames(a Adoption) (pending []string, open *nsg.Origin) {
 	for _, r := range w.config.Root.Resources {
 		if name, ok := r.Module.String(r.Attr("name")); ok && blockContains(r, adoptedComment(a.Group)) {

@@ -10,7 +10,7 @@ func registerForMigrate(kind check.Kind) *check.Kind {
 	return check.Register(kind)
 }
 
-// The kinds that `nsgtidy migrate` finds.
+// The kinds of finding that `nsgtidy migrate` reports.
 var (
 	CannotRewrite = registerForMigrate(check.Kind{
 		Code: "cannot-rewrite", Severity: nsg.SeverityError, Guard: true,
@@ -94,7 +94,7 @@ var (
 	})
 )
 
-// The kinds that `nsgtidy import` finds.
+// The kinds of finding that `nsgtidy import` reports.
 var (
 	CannotImport = check.Register(check.Kind{
 		Code: "cannot-import", Severity: nsg.SeverityError, Guard: true, Commands: []string{"import"},

@@ -18,17 +18,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// The ids that Import writes are literals, unlike the ids of a rewrite. So the folder must have one environment.
+// Unlike [Run], [Import] writes resource ids as literals. So the folder must be applied to only one environment.
 
 const providersFile = "providers.tf"
 
 // ImportOptions says what [Import] declares.
 type ImportOptions struct {
-	// NSGs have only the rules and attachments that are to be declared.
+	// NSGs are the NSGs to import. Each holds only the rules and attachments to declare.
 	NSGs    []nsg.Group
 	Dialect tfconfig.Dialect
 	Run     tfconfig.Run
-	// Subscriptions are those of the NSGs in the folder's state.
+	// Subscriptions holds the subscription ids of the NSGs that are already in the folder's state.
 	Subscriptions []string
 }
 
@@ -40,7 +40,7 @@ type importer struct {
 	Result
 }
 
-// Import works out the files that declare and import whole NSGs in the root module in dir, which need not exist.
+// Import computes the files that declare and import whole NSGs in the root module in dir, which need not exist.
 // It changes no file.
 func Import(ctx context.Context, dir string, opts ImportOptions) (*Result, error) {
 	config, err := tfconfig.ReadTree(ctx, embed.FS{}, ".", opts.Dialect) // an empty module
@@ -77,7 +77,7 @@ func Import(ctx context.Context, dir string, opts ImportOptions) (*Result, error
 	return &w.Result, nil
 }
 
-// refuseIncomplete refuses an NSG whose export lacks something that its code needs.
+// refuseIncomplete adds a refusal and returns true if an NSG's export lacks a value that its HCL needs.
 func (w *importer) refuseIncomplete(g nsg.Group) bool {
 	var lacking string
 	hint := "Leave out --from, or export the NSG in full with `az network nsg list`."
@@ -123,7 +123,7 @@ func (w *importer) chooseProviders(groups []nsg.Group, inState []string) {
 		}
 		var alias string
 		w.providers[subscription] = ""
-		if hasDefault || len(w.folder.module.Resources) > 0 { // a new default would move the existing resources
+		if hasDefault || len(w.folder.module.Resources) > 0 { // a new default could move resources elsewhere
 			name := label("subscription", subscription)
 			alias = quote(name)
 			w.providers[subscription] = defaultProvider + "." + name

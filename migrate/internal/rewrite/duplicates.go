@@ -16,7 +16,7 @@ import (
 )
 
 // Terraform merges equal inline rules, and Azure's Terraform export declares a rule both inline and standalone.
-// After a rewrite, two resources would own that live rule, and removing either resource would delete the rule.
+// A plain rewrite would then give one live rule two resources, and removing either would delete the rule.
 
 const nsgNameArgument = "network_security_group_name"
 
@@ -47,7 +47,7 @@ func (w *rewriter) checkRepeatedNames(use *tfconfig.Resource, rules []*inlineRul
 	return nil
 }
 
-// repeatedName returns the refusal for a repeated name, at the lines that spell out the name.
+// repeatedName returns the refusal for a repeated rule name. It points to the lines where the name is written.
 func repeatedName(use *tfconfig.Resource, rules []*inlineRule, name string) *refusal {
 	refused := refuse(fmt.Sprintf("its rule %q is declared twice", name),
 		"Delete one of the two, which changes nothing if they are equal, and run this again.")
@@ -85,7 +85,7 @@ func standaloneRules(config *tfconfig.Config, run *tfconfig.View) map[string][]t
 	return byName
 }
 
-// isIn reports whether an instance of a rule is in an instance of an NSG. For unknown names, it compares the code.
+// isIn reports whether a rule instance belongs to an NSG instance. If the NSG's name is unknown, it compares the code.
 func isIn(ruleInstance, nsgInstance tfconfig.Instance) bool {
 	rule := ruleInstance.Resource
 	use := nsgInstance.Resource
@@ -104,8 +104,8 @@ func isIn(ruleInstance, nsgInstance tfconfig.Instance) bool {
 	return !use.Repeated() && (hasSameText || slices.Equal(rule.Groups(), []*tfconfig.Resource{use}))
 }
 
-// findCopies marks each inline rule that a standalone resource declares in the same way. It refuses any other rule that
-// is declared both inline and standalone.
+// findCopies sets copyOf on each inline rule that a standalone resource declares identically. It refuses any
+// other rule that is declared both inline and standalone.
 func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	for _, instance := range w.run.Instances(use) {
 		for name, rule := range ruleNames(instance) {
@@ -175,8 +175,8 @@ func isSameValue(m *tfconfig.Module, a, b hcl.Expression) bool {
 	return isSameText(m, a, b) || asSet(a).Equals(asSet(b)).RawEquals(cty.True)
 }
 
-// dropCopy leaves an inline rule to the resource that declares it too. That resource then names its NSG as the new
-// resources do, since the inline rule no longer brings the rule back into a replaced NSG.
+// dropCopy handles an inline rule that a standalone resource also declares. It makes that resource use
+// [nameFromID], because without the inline rule nothing else would recreate the rule when the NSG is replaced.
 func (w *rewriter) dropCopy(g *nsgResource, r *inlineRule) {
 	w.edit(r.copyOf.Parts[0].File, replaceExpr(r.copyOf.Expr(nsgNameArgument), nameFromID(g.reference()+".id")))
 	w.report(r.at, inlineCopyRemoved.New(

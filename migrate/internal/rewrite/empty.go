@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// An inline rule takes "" or [] for a field that it does not use, but a standalone rule takes only null. To keep the
+// An inline rule accepts "" or [] for an unused field, but a standalone rule accepts only null. To keep the
 // result readable, an expression is wrapped in a conversion to null only if it may be empty.
 
 // isUnused reports whether e is a literal null, "" or [].
@@ -42,8 +42,8 @@ func (r *inlineRule) emptyAsNull(e hcl.Expression, isList bool, renames []rename
 	return "one(compact([" + text + "]))"
 }
 
-// literalEmpties returns the edits that turn each literal "" or [] among e's results into null. It fails if e can be
-// empty in any other way. filled holds the text of the expressions that the conditions around e show not to be empty.
+// literalEmpties returns edits that replace each literal "" or [] among e's results with null. ok is false if e
+// can be empty in another way. filled lists the expressions that enclosing conditions prove non-empty.
 func (r *inlineRule) literalEmpties(e hcl.Expression, filled []string) (nulls []edit, ok bool) {
 	if _, diags := e.Value(nil); !diags.HasErrors() {
 		if isUnused(e) {
@@ -65,8 +65,8 @@ func (r *inlineRule) literalEmpties(e hcl.Expression, filled []string) (nulls []
 	return nil, slices.Contains(filled, copyExpr(r.text, tfconfig.Unwrap(e)))
 }
 
-// filledBy returns the text of the expressions that a condition shows not to be empty: x is in ifTrue for
-// length(x) > 0, and in ifFalse for x == "".
+// filledBy returns the text of the expressions that are non-empty when a condition is true, and when it is
+// false. x is in ifTrue for length(x) > 0, and in ifFalse for x == "".
 func (r *inlineRule) filledBy(condition hcl.Expression) (ifTrue, ifFalse []string) {
 	test, ok := tfconfig.Unwrap(condition).(*hclsyntax.BinaryOpExpr)
 	if !ok {
@@ -77,7 +77,7 @@ func (r *inlineRule) filledBy(condition hcl.Expression) (ifTrue, ifFalse []strin
 		right, _ := r.filledBy(test.RHS)
 		return append(left, right...), nil
 	}
-	// Try the comparison with an empty value. In the branch that it does not take, the subject is not empty.
+	// Evaluate the comparison as if the subject were empty. In the other branch, the subject cannot be empty.
 	subject := tfconfig.Unwrap(test.LHS)
 	empty := cty.StringVal("")
 	if call, ok := subject.(*hclsyntax.FunctionCallExpr); ok && call.Name == "length" && len(call.Args) == 1 {

@@ -17,7 +17,7 @@ import (
 // rename replaces the start of a reference: {"r.value", "each.value"} turns r.value.port into each.value.port.
 type rename struct{ path, to string }
 
-// referencePrefix returns the first steps of ref if they spell a dotted path, such as "r.value", or else nil.
+// referencePrefix returns the first steps of ref if they match a dotted path, such as "r.value", or else nil.
 func referencePrefix(ref hcl.Traversal, path string) hcl.Traversal {
 	names := strings.Split(path, ".")
 	if len(ref) < len(names) || !slices.Equal(tfconfig.Steps(ref[:len(names)]), names) {
@@ -26,8 +26,8 @@ func referencePrefix(ref hcl.Traversal, path string) hcl.Traversal {
 	return ref[:len(names)]
 }
 
-// copyExpr returns an expression's text with the first rename that fits applied
-// to each reference. A name that a nested for expression binds is no reference.
+// copyExpr returns an expression's text, with the first matching rename applied to each reference. The variables
+// of a nested for expression are not renamed.
 func copyExpr(text []byte, e hcl.Expression, renames ...rename) string {
 	return editExpr(text, e, renameEdits(e, renames))
 }
@@ -54,13 +54,13 @@ func renameEdits(e hcl.Expression, renames []rename) (edits []edit) {
 	return edits
 }
 
-// refersTo reports whether e, which may be nil, refers to a path.
+// refersTo reports whether e, which may be nil, has a reference that starts with a dotted path, such as "r.value".
 func refersTo(e hcl.Expression, path string) bool {
 	startsWithPath := func(ref hcl.Traversal) bool { return referencePrefix(ref, path) != nil }
 	return e != nil && slices.ContainsFunc(e.Variables(), startsWithPath)
 }
 
-// isReferenceTo reports whether e is a path and nothing more.
+// isReferenceTo reports whether e is exactly a reference to a dotted path, such as "each.value".
 func isReferenceTo(e hcl.Expression, path string) bool {
 	ref := tfconfig.AsReference(e)
 	return ref != nil && len(referencePrefix(ref, path)) == len(ref)
@@ -79,7 +79,7 @@ func endsInHeredoc(text []byte, e hcl.Expression) bool {
 	})
 }
 
-// operand puts an expression in parentheses if it needs them beside an operator.
+// operand puts an expression in parentheses if it needs them next to an operator.
 func operand(text string) string {
 	switch parse(text).(type) {
 	case *hclsyntax.ConditionalExpr, *hclsyntax.BinaryOpExpr:
@@ -99,10 +99,10 @@ func interpolate(text string) string {
 	return "${" + text + "}"
 }
 
-// loggingCommand matches what Azure Pipelines obeys anywhere in a line of its log.
+// loggingCommand matches the start of an Azure Pipelines logging command, which runs from anywhere in a log line.
 var loggingCommand = regexp.MustCompile(`(?i)(##(?:vso)?)\[`)
 
-// literal returns HCL for a value. It escapes what Terraform ("${") or a pipeline that prints the diff would obey.
+// literal returns HCL for a value. It escapes "${", and any [loggingCommand], since a pipeline may print the diff.
 func literal(v cty.Value) string {
 	return loggingCommand.ReplaceAllString(string(hclwrite.TokensForValue(v).Bytes()), `${1}\u005b`)
 }
@@ -115,7 +115,7 @@ func withinQuotes(s string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-// traversalText writes the steps into a value as they follow a reference, as in .names["web"].
+// traversalText formats a path into a value as the suffix of a reference, such as .names["web"].
 func traversalText(path cty.Path) (text string) {
 	for _, step := range path {
 		switch step := step.(type) {

@@ -9,8 +9,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// addressAndPortFields each have several attributes. A standalone rule sets exactly one attribute, and the others must
-// be null. An inline rule also takes "" and [] for the others.
+// addressAndPortFields each have several attributes, such as source_port_range and source_port_ranges. A
+// standalone rule sets exactly one, and the others must be null. An inline rule also accepts "" and [] for the
+// others.
 const addressAndPortFields = nsg.FieldSource | nsg.FieldSourcePorts | nsg.FieldDestination | nsg.FieldDestinationPorts
 
 var fieldNames = terraform.AttributesOf(nsg.AllFields)
@@ -19,8 +20,9 @@ func isListArgument(name string) bool {
 	return terraform.FieldsOf(name).Has(addressAndPortFields) && strings.HasSuffix(name, "s")
 }
 
-// markUnused marks the fields to leave out, which are empty in every rule. Only for addresses and ports does it look at
-// a loop's elements: if an element sets such a field later, the apply fails, but a description would be lost silently.
+// markUnused marks the fields that are always empty, so that they are left out. It examines a loop's elements
+// only for addresses and ports. If an element sets one of those later, the apply fails, whereas a description
+// would be lost silently.
 func (r *inlineRule) markUnused(use *tfconfig.Resource) {
 	for i, f := range r.fields {
 		isAddressOrPort := terraform.FieldsOf(f.name).Has(addressAndPortFields)
@@ -90,7 +92,7 @@ func (r *inlineRule) body(name string, renames []rename) string {
 	return body
 }
 
-// hasComment reports whether a comment follows a field on its line. Such a field stays, to keep the comment's subject.
+// hasComment reports whether a comment follows field i on its line. The field is then kept, even if it is unused.
 func (r *inlineRule) hasComment(i int) bool {
 	after := r.tail
 	if i+1 < len(r.fields) {

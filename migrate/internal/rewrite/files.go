@@ -26,7 +26,7 @@ type EditedFile struct {
 	isNew         bool
 }
 
-// Files are in the order of their paths.
+// Files holds the files of a rewrite, sorted by path.
 type Files []EditedFile
 
 // realPath returns the absolute path with links resolved, as far as it exists.
@@ -37,8 +37,8 @@ func realPath(path string) string {
 	return paths.Real(path)
 }
 
-// Diff returns a unified diff, and the folder in which `patch -p1` applies it. That is "." if it holds all the files,
-// and otherwise the nearest folder that does, since patch follows neither ".." nor a link.
+// Diff returns a unified diff, and the folder in which to apply it with `patch -p1`. That is "." if it holds all
+// the files, and otherwise their closest common folder, since patch follows neither ".." nor a symlink.
 func (files Files) Diff() (diff, dir string) {
 	holdsAll := func(dir string) bool {
 		return !slices.ContainsFunc(files, func(f EditedFile) bool { return !paths.IsUnder(dir, realPath(f.Path)) })
@@ -67,7 +67,7 @@ func (files Files) Diff() (diff, dir string) {
 
 var cEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 
-// diffName spells a path as git does, which patch understands too.
+// diffName formats a path for a diff header as git does. patch understands that format too.
 func diffName(side, path string) string {
 	name := side + filepath.ToSlash(path)
 	if escaped := cEscapes.Replace(name); escaped != name {
@@ -79,17 +79,17 @@ func diffName(side, path string) string {
 	return name
 }
 
-// Write changes all the files or none. It first writes the new and the old text of each file beside it, so that both
-// the change and its undo are only renames.
+// Write changes all the files or none. It first writes each file's new and old text to temporary files in the
+// same folder, so that both the change and its undo are only renames.
 func (files Files) Write() error { return files.write(os.Rename) }
 
-// staged is a file whose old and new text lie ready beside it.
+// staged holds the paths of a file and of the temporary files with its old and new text.
 type staged struct {
 	path          string
 	before, after string // before is empty for a new file
 }
 
-// stage fails unless the file is still as it was read. It writes hidden files, which Terraform does not read.
+// stage writes the temporary files, which are hidden so Terraform skips them. It fails if the file changed on disk.
 func (f EditedFile) stage() (s staged, err error) {
 	s.path = realPath(f.Path) // so that a link stays a link
 	mode := fs.FileMode(0o644)

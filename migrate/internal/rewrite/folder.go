@@ -17,7 +17,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// rootHeaders and moduleHeaders hold the first lines of our files in a root module and in a called module.
+// rootHeaders and moduleHeaders hold the header comments of generated files, in a root module and in a called module.
 var (
 	rootHeaders = map[string]string{
 		ImportFile: `# Imports what exists already, so that declaring it writes nothing to Azure.
@@ -59,10 +59,10 @@ func (w editor) source(file *tfconfig.File) *lexedFile {
 	return w.sources[file]
 }
 
-// editedFolder holds the names in use in one module's folder, and the blocks that it gains.
+// editedFolder holds the names in use in one module's folder, and the blocks to add to its files.
 type editedFolder struct {
 	module *tfconfig.Module
-	// taken holds the addresses that the text mentions, and the addresses of the new blocks and locals.
+	// taken holds the resource addresses that appear in the files, and the addresses of the new blocks and locals.
 	taken     map[string]bool
 	imported  map[string]bool   // the "to" of each import block, old or new, that is not written in JSON
 	outputs   map[string]string // the text of each output's value
@@ -80,7 +80,7 @@ func (w editor) folder(m *tfconfig.Module) *editedFolder {
 		outputs: map[string]string{}, additions: map[string][]byte{},
 	}
 	w.folders[m.Contents] = f
-	// A moved or removed block reserves an address that no resource has.
+	// Search the text, because a moved or removed block can reserve an address that no resource has.
 	for _, file := range m.Files {
 		for _, address := range resourceReference.FindAll(file.Text, -1) {
 			f.taken[string(address)] = true
@@ -112,7 +112,7 @@ func (f *editedFolder) resourceLabel(resourceType, want string) string {
 	return name
 }
 
-// nsgFileName returns a free name for the file of an NSG. It has no underscore, so it cannot be an override file's.
+// nsgFileName returns an unused file name for an NSG. The name has no underscore, so it never ends in _override.tf.
 func (f *editedFolder) nsgFileName(label string) string {
 	stem := strings.ReplaceAll(label, "_", "-")
 	if !strings.Contains(stem, "nsg") {
@@ -144,8 +144,8 @@ func (f *editedFolder) output(file, want, value string) string {
 	return name
 }
 
-// subscription returns an expression for the subscription of a provider, which is "" for the default provider.
-// It adds the data source to the file of adopted rules, unless that file has it.
+// subscription returns an expression for a provider's subscription id. provider is "" for the default provider.
+// It adds the azurerm_client_config data source to [adoptedFile], unless that file already has it.
 func (f *editedFolder) subscription(provider string) string {
 	const kind = "azurerm_client_config"
 	isForeign := func(name string) bool {
@@ -161,7 +161,7 @@ func (f *editedFolder) subscription(provider string) string {
 	return address + ".subscription_id"
 }
 
-// file returns the module's file of some name, or nil.
+// file returns the module's file with the given name, or nil.
 func (f *editedFolder) file(name string) *tfconfig.File {
 	for _, file := range f.module.Files {
 		if filepath.Base(file.Path) == name {
@@ -171,7 +171,7 @@ func (f *editedFolder) file(name string) *tfconfig.File {
 	return nil
 }
 
-// newFile returns a file that holds only what is added to it.
+// newFile returns a new file with its header comment and the blocks that were added under its name.
 func (f *editedFolder) newFile(name string) EditedFile {
 	header := rootHeaders[name]
 	if f.module.Call != nil {
@@ -184,7 +184,7 @@ func (f *editedFolder) newFile(name string) EditedFile {
 	return EditedFile{Path: filepath.Join(f.module.Dir, name), isNew: true, after: []byte(text)}
 }
 
-// editedFiles carries out the edits, and the additions to the folders, in memory.
+// editedFiles applies the edits and additions in memory, and returns the changed and new files.
 func (w editor) editedFiles() (Files, error) {
 	var files Files
 	for _, f := range w.folders {

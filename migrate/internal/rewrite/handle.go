@@ -14,8 +14,9 @@ import (
 // An adopted rule is declared in the root module, so the root module has to refer to the rule's NSG. It needs the id,
 // to replace the rule along with the NSG, and the names, to keep the rule out of other environments.
 
-// outputs maps id, name and resource_group_name to a reference from the path's first module, such as module.net.nsg_id,
-// if an output passes the attribute up. It gives the NSG marker values, and looks for them in the evaluated outputs.
+// outputs maps id, name and resource_group_name to a reference from the path's first module, such as
+// module.net.nsg_id, if an output exposes that NSG attribute. It sets the attributes to marker values and
+// searches the outputs for them.
 func (p path) outputs() map[string]string {
 	standIns := map[string]cty.Value{}
 	for _, name := range []string{"id", "name", "resource_group_name"} {
@@ -34,7 +35,7 @@ func (p path) outputs() map[string]string {
 				references[name] = reference
 			}
 		}
-		// A position in a list depends on the other instances, which we do not know.
+		// Do not look inside lists: a position in a list depends on the other instances, which are not known.
 		return v.Type().IsObjectType() || v.Type().IsMapType(), nil
 	})
 	return references
@@ -44,7 +45,7 @@ func (p path) outputs() map[string]string {
 func (l level) moduleValue(instance cty.Value) cty.Value {
 	block := instance
 	switch {
-	case l.isKeyedByString(): // with an unknown first element, values(x)[0] is not taken for this instance
+	case l.isKeyedByString(): // the unknown first element keeps values(x)[0] from matching this instance
 		block = cty.ObjectVal(map[string]cty.Value{"": cty.DynamicVal, l.key.AsString(): instance})
 	case l.isRepeated():
 		position, _ := l.key.AsBigFloat().Int64()
@@ -63,7 +64,7 @@ func (l level) moduleValue(instance cty.Value) cty.Value {
 	return cty.ObjectVal(outputs)
 }
 
-// moduleHidingID returns the downloaded module that keeps the NSG's id from the root module, or nil.
+// moduleHidingID returns the downloaded module on the path if no output of it exposes the NSG's id, or else nil.
 func (p path) moduleHidingID() *tfconfig.Module {
 	i := slices.IndexFunc(p, func(l level) bool { return l.module.Installed })
 	if i < 0 || p[i-1:].outputs()["id"] != "" {
@@ -85,12 +86,12 @@ func (w editor) idReference(p path) string {
 	return p[0].instance() + "." + w.folder(p[1].module).output(adoptedFile, name, id)
 }
 
-// nameHandle is how the root module refers to the name of an NSG, or of its resource group.
+// nameHandle describes how the root module refers to the name of an NSG, or of its resource group.
 type nameHandle struct {
 	live string
-	// text is an output if one has the name, or else an expression of the call's arguments, or else a literal.
+	// text is HCL for the name: a module output, or else an expression from [path.lift], or else a literal.
 	text string
-	// isTestable is set if text is no mere copy of the live name, and is known at plan time and not sensitive.
+	// isTestable is set if text is not just the quoted live name, is known at plan time, and is not sensitive.
 	isTestable bool
 	isConstant bool
 	// variables are the root variables that the name is made from.
@@ -112,9 +113,9 @@ func (p path) nameHandle(use *tfconfig.Resource, argument, live string) nameHand
 	return n
 }
 
-// condition returns an expression that holds only where the NSG's block stands for this live NSG, so that no other
-// environment gains its rules. It is empty if that is always so. It never uses the id, which a new workspace does not
-// know when it plans. isVague is set if the condition may hold for another NSG too.
+// condition returns an HCL expression that is true only where the NSG's block manages this live NSG, so that no
+// other environment gains its rules. It is empty if that is always so. It never uses the id, which is unknown in
+// a new workspace's plan. isVague is set if the condition may be true for another NSG too.
 func (w *rewriter) condition(a adoption, names ...nameHandle) (condition string, isVague bool) {
 	var tests []string
 	if fixedSubscription(w.config.Root, a.provider) == "" {
@@ -137,8 +138,8 @@ func (w *rewriter) condition(a adoption, names ...nameHandle) (condition string,
 	return a.path.ifPresent(strings.Join(slices.Compact(tests), " && ")), isVague
 }
 
-// variableTests returns a test such as var.env == "prod" for each root variable that a name is made from. The apply may
-// have had other values than we see, so a variable counts only if the live name contains its value.
+// variableTests returns a test such as var.env == "prod" for each root variable that a name is made from. The
+// real apply may have used other values, so a variable is tested only if the live name contains its value.
 func (w *rewriter) variableTests(n nameHandle) (tests []string) {
 	for _, name := range n.variables {
 		if value, _ := tfconfig.AsString(w.run.Variable(name)); value != "" && strings.Contains(n.live, value) {

@@ -8,12 +8,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Only the root module may have import blocks. No id in them is a literal, because a second workspace would then import
-// the first workspace's rule and destroy it. So a called module exports its rules' ids as outputs, and the modules
-// above pass the ids on. Each instance of a module is named by a constant key: a reference to all instances would
-// depend on the resources to import, which is a cycle.
+// Only the root module may have import blocks. Their ids are never literals, because a second workspace would
+// then import the first workspace's rule and destroy it. So a called module exports its rules' ids as outputs,
+// and its callers pass the ids up. Each module instance is referred to by a constant key: a reference to all
+// instances would depend on the resources to import, which is a cycle.
 
-// ImportFile holds a folder's import blocks, or the outputs that they read.
+// ImportFile names the file that holds the root module's import blocks or, in a called module, the outputs they read.
 const ImportFile = "nsgtidy_imports.tf"
 
 const (
@@ -46,7 +46,8 @@ func (f *editedFolder) addImport(forEach, to, id string) {
 	f.add(ImportFile, block("import", assignment("for_each", forEach), "to = "+to+"\nid = "+id))
 }
 
-// importExport imports a resource in one instance of a called module, unless an import block does so already.
+// importExport imports a resource in one instance of a called module, unless an import block does so already. It
+// adds outputs that pass the ids up through the modules in between.
 func (w *rewriter) importExport(route path, r ruleResource) {
 	to := route.address(r.address())
 	if r.keyed {
@@ -80,8 +81,8 @@ func (w *rewriter) importExport(route path, r ruleResource) {
 	}
 }
 
-// importEarlierExports adds the imports for modules that an earlier run rewrote: from another root module that shares
-// them, or without knowing all their instances.
+// importEarlierExports adds the missing imports for modules that an earlier run rewrote. That run may have been
+// in another root module that shares the modules, or may not have known all their instances.
 func (w *rewriter) importEarlierExports() {
 	hasImport := map[string]bool{}
 	for to := range w.root.imported {
@@ -102,7 +103,7 @@ func (w *rewriter) importEarlierExports() {
 	}
 }
 
-// earlierExports returns the rule resources of the targeted NSGs whose ids a local module exports.
+// earlierExports returns a local module's rule resources that belong to a targeted NSG and whose ids it outputs.
 func (w *rewriter) earlierExports(m *tfconfig.Module) (rules []*tfconfig.Resource) {
 	if m.Installed {
 		return nil

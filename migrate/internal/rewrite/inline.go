@@ -14,15 +14,15 @@ import (
 // inlineRules is an NSG's inline rules, whichever form they are written in.
 type inlineRules struct {
 	rules []*inlineRule
-	// removals take the rules out of the NSG's file.
+	// removals are the edits that delete the rules from the NSG's file.
 	removals []edit
 }
 
-// inlineRule is the text of one rule, or of a loop that gives a rule for each element of a collection.
+// inlineRule is the source text of one rule, or of a loop that produces a rule for each element of a collection.
 type inlineRule struct {
 	text     []byte // the file that holds the fields
 	at       position
-	comments string // around the rule
+	comments string // the comments around the rule
 	fields   []field
 	tail     string // the comments and line breaks after the last field
 	loop     *loop
@@ -31,10 +31,10 @@ type inlineRule struct {
 }
 
 type field struct {
-	lead string // the comments and line breaks since the field before
+	lead string // the comments and line breaks after the previous field
 	name string
 	expr hcl.Expression
-	// unused is set if the field is empty in every rule.
+	// unused is set if the field is empty, in every iteration if the rule is a loop.
 	unused bool
 }
 
@@ -59,20 +59,20 @@ func (r *inlineRule) expressions() []hcl.Expression {
 	return lists.Map(r.fields, func(f field) hcl.Expression { return f.expr })
 }
 
-// origin traces some fields of the rule, and what decides how many rules it gives, in one call of its module.
+// origin returns the provenance of the named fields, and of the loop's keys and filter, in one call of the module.
 func (r *inlineRule) origin(use *tfconfig.Resource, fields ...string) tfconfig.Provenance {
 	exprs := lists.Map(fields, r.field)
 	if r.loop == nil {
 		return use.Trace(nil, exprs...)
 	}
 	origin := use.Trace(&r.loop.Loop, exprs...)
-	if r.loop.nullGuard != neverNull && origin.Sensitive == "" { // a guarded list is sensitive if any part of it is
+	if r.loop.nullGuard != neverNull && origin.Sensitive == "" { // the guard spreads sensitivity from any element
 		origin.Sensitive = use.Trace(nil, r.loop.Collection).Sensitive
 	}
 	return origin
 }
 
-// collectionAt returns where a rule gets its collection: in the outermost module that passes it, or else at the rule.
+// collectionAt returns where the outermost calling module defines the loop's collection, or else the rule's position.
 func (r *inlineRule) collectionAt(m *tfconfig.Module) position {
 	if r.loop != nil {
 		if all := m.Definitions(r.loop.Collection); len(all) > 0 && all[0].Module != m {
@@ -104,7 +104,7 @@ func (s *lexedFile) readInline(g *nsgResource) (in inlineRules, refused *refusal
 		start, end := s.lines(a.SrcRange)
 		in.rules = s.readAttribute(g, a.Expr, start, end)
 		in.removals = []edit{{start: start, end: end}}
-		if len(in.rules) == 0 { // with no resource to move to, the comments stay
+		if len(in.rules) == 0 { // keep the comments, since no new resource takes them
 			for line := range strings.Lines(s.comments(start, end)) {
 				in.removals[0].text += "  " + line
 			}
@@ -117,7 +117,7 @@ func (s *lexedFile) readInline(g *nsgResource) (in inlineRules, refused *refusal
 	return in, nil
 }
 
-// readBlock reads a static or dynamic block, whose lines are from start to end.
+// readBlock reads a static or dynamic security_rule block. start and end are the byte offsets of its whole lines.
 func (s *lexedFile) readBlock(b *hclsyntax.Block, start, end int) (*inlineRule, *refusal) {
 	r := &inlineRule{text: s.text, at: startOf(b.TypeRange)}
 	content := b
@@ -198,7 +198,7 @@ func (s *lexedFile) readAttribute(g *nsgResource, value hcl.Expression, start, e
 	return []*inlineRule{s.readComputedList(g, value, start, end)}
 }
 
-// readObject returns nil unless e spells out a rule's fields.
+// readObject reads a rule from an object literal. It returns nil unless the keys are distinct, constant field names.
 func (s *lexedFile) readObject(e hcl.Expression) *inlineRule {
 	object, ok := e.(*hclsyntax.ObjectConsExpr)
 	if !ok {
@@ -215,8 +215,8 @@ func (s *lexedFile) readObject(e hcl.Expression) *inlineRule {
 	return r
 }
 
-// readComputedList reads a computed list of rules as [for rule in LIST : { name = rule.name, ... }]. That is safe
-// because the attribute form demands every field of every element.
+// readComputedList reads a computed list of rules as [for rule in LIST : { name = rule.name, ... }]. That is
+// safe because "security_rule = …" requires every element to have every field.
 func (s *lexedFile) readComputedList(g *nsgResource, list hcl.Expression, start, end int) *inlineRule {
 	const element = "rule"
 	lines := lists.Map(fieldNames, func(name string) string { return name + " = " + element + "." + name })

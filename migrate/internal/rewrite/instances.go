@@ -15,14 +15,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Each instance of a repeated module needs an import of its own. An extra key does no harm, because a workspace skips
-// an instance that it lacks. So we take every key that the text can give or, where the text does not show the keys,
-// every key that --target, the variables or a state has.
+// Each instance of a module with count or for_each needs its own import. An extra key is harmless, because a
+// workspace skips an instance that it lacks. So we use every key that the code can produce. If the code does not
+// determine the keys, we use every key found in --target, the variables or a state.
 
-// maxInstances bounds the import blocks that one count can ask for.
+// maxInstances limits the number of import blocks that are written for one count.
 const maxInstances = 1000
 
-// routes returns a path to each instance of a module, or else the call on the way whose instances are not known.
+// routes returns a path to each instance of a module. If a call on the way has unknown keys, it returns that call.
 func (w *rewriter) routes(m *tfconfig.Module) (routes []path, open *tfconfig.Call) {
 	if m.Call == nil {
 		return []path{nil}, nil
@@ -69,8 +69,8 @@ func (w *rewriter) instanceKeys(c *tfconfig.Call) (keys []cty.Value, known bool)
 	return w.assumedKeys[c], true
 }
 
-// writtenKeys returns every key that a call's count or for_each can give. It takes both branches
-// of a condition and ignores a filter, and so finds the keys even where the value is unknown.
+// writtenKeys returns every key that a call's count or for_each can produce. It takes both branches of a
+// conditional and ignores a for expression's filter, so it can find the keys even where the value is unknown.
 func writtenKeys(c *tfconfig.Call) (keys []cty.Value, known bool) {
 	m := c.Parent
 	pending := []hcl.Expression{c.Repetition()}
@@ -131,7 +131,7 @@ func keySources(m *tfconfig.Module, e hcl.Expression) []hcl.Expression {
 	return lists.Without(definitions, e)
 }
 
-// stepsToName tells the user how to supply the instances of a call. It asks for no flag that the run was given.
+// stepsToName returns advice on how to supply the instance keys of a call. It suggests no flag that is already set.
 func (w *rewriter) stepsToName(c *tfconfig.Call) string {
 	key := `["KEY"]`
 	if c.Attr("count") != nil {

@@ -19,7 +19,7 @@ var (
 	afterAcronym = regexp.MustCompile(`([A-Z]{2})([A-Z][a-z]{2})`)
 )
 
-// label appends text to base in snake case, unless base ends with it: "web" and "AllowSSH" give web_allow_ssh.
+// label appends text, in snake case, to base, unless base already ends with it: "web", "AllowSSH" -> web_allow_ssh.
 func label(base, text string) string {
 	text = afterAcronym.ReplaceAllString(afterWord.ReplaceAllString(text, "$1 $2"), "$1 $2")
 	words := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(text), "_"), "_")
@@ -29,7 +29,7 @@ func label(base, text string) string {
 	return base + "_" + words
 }
 
-// newLabel makes an identifier of an NSG's name.
+// newLabel converts an NSG's name to a valid resource label.
 func newLabel(name string) string {
 	prefixed := label("nsg", name)
 	if bare := strings.TrimPrefix(prefixed, "nsg_"); hclsyntax.ValidIdentifier(bare) {
@@ -62,7 +62,7 @@ func fixedWords(name hcl.Expression) (words string) {
 	return words
 }
 
-// freshVariable returns a name for a new loop variable that no for expression in the fields, or in others, binds.
+// freshVariable returns a variable name that no for expression binds, in the rule's fields or in the extra expressions.
 func (r *inlineRule) freshVariable(name string, others ...hcl.Expression) string {
 	taken := boundNames(append(r.expressions(), others...)...)
 	return unique(name, func(name string) bool { return slices.Contains(taken, name) })

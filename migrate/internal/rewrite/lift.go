@@ -14,8 +14,9 @@ import (
 // maxLifted is the longest expression that is worth repeating in the root module.
 const maxLifted = 120
 
-// lift rewrites an expression of the path's last block for the root module: the call's arguments replace variables, and
-// the instance's key replaces each.key. It returns "" for a value that only the module can work out.
+// lift translates an expression in the path's last block for use in the root module: module arguments replace
+// variables, and the instance key replaces each.key. It returns "" if only the called module can compute the
+// value.
 func (p path) lift(e hcl.Expression) string {
 	lifted := map[hcl.Expression]string{}
 	tfconfig.Walk([]tfconfig.Definition{{Module: p.last().module, Owner: p.last().block, Expr: e}},
@@ -29,10 +30,10 @@ func needsLifting(to tfconfig.Referent) bool {
 	return to.IsInstance() || to.Module.Call != nil && to.Root != "terraform"
 }
 
-// replaceReferences lifts one expression, given the text for each expression that its references lead to.
+// replaceReferences translates one expression for [path.lift]. lifted holds the translations of what it refers to.
 func (p path) replaceReferences(d tfconfig.Definition, lifted map[hcl.Expression]string) string {
 	source := sourceOf(d.Module, d.Expr)
-	// The variable of a for expression could capture a name that is put inside it.
+	// A for expression's variable could shadow a name in the substituted text.
 	if source == nil || d.Module.Call != nil && len(boundNames(d.Expr)) > 0 {
 		return ""
 	}
@@ -69,7 +70,7 @@ func hasOptionalParts(variable *tfconfig.Block) bool {
 	return slices.ContainsFunc(calls, func(call *hclsyntax.FunctionCallExpr) bool { return call.Name == "optional" })
 }
 
-// instanceValue returns the text for each.key, each.value or count.index. collection is the lifted for_each, or "".
+// instanceValue returns HCL for each.key, each.value or count.index. collection is for_each after [path.lift], or "".
 func (l level) instanceValue(member, collection string) string {
 	forEach := l.block.Expr("for_each")
 	switch shape := l.module.ShapeOf(forEach); {
@@ -86,7 +87,7 @@ func (l level) instanceValue(member, collection string) string {
 	return "{ " + forHeader("key, value", operand(collection)) + " key => value }" + indexText(l.key)
 }
 
-// substitute puts an expression in the place of a reference, which is a part of whole.
+// substitute returns an edit that replaces the reference at ref with text. whole is the enclosing expression.
 func substitute(source []byte, ref, whole hcl.Range, text string) edit {
 	start := ref.Start.Byte
 	end := ref.End.Byte

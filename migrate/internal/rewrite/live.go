@@ -14,13 +14,13 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// liveRuleWriter declares and imports live rules of one NSG. Its texts are HCL.
+// liveRuleWriter declares and imports live rules of one NSG. Its string fields, apart from file, hold HCL text.
 type liveRuleWriter struct {
 	folder *editedFolder
 	file   string
-	// label starts the labels of the rules.
+	// label is the prefix of the new resources' labels.
 	label string
-	// nsg is the arguments that name the NSG, and nsgID is its id as a part of a quoted string.
+	// nsg holds the arguments that name the NSG. nsgID is the NSG's id, as written inside a quoted string.
 	nsg, nsgID string
 	// These may be empty.
 	comment, condition, provider string
@@ -28,7 +28,7 @@ type liveRuleWriter struct {
 	idText func(id string) string
 }
 
-// declare returns the address of the new resource.
+// declare adds a resource and an import block for a rule, and returns the resource's address.
 func (w liveRuleWriter) declare(rule nsg.Rule) string {
 	r := ruleResource{label: w.folder.resourceLabel(tfconfig.RuleType, label(w.label, rule.Name))}
 	to := r.address()
@@ -49,7 +49,7 @@ func (w liveRuleWriter) declare(rule nsg.Rule) string {
 // spelling, because the provider plans a change for any other. idText returns the HCL for a resource id.
 func liveArguments(r nsg.Rule, idText func(id string) string) string {
 	var raw struct {
-		nsg.RuleProperties                     // where the Azure CLI has them
+		nsg.RuleProperties                     // the Azure CLI prints them at the top level
 		Nested             *nsg.RuleProperties `json:"properties"`
 	}
 	_ = json.Unmarshal(r.Raw, &raw, jsontext.AllowInvalidUTF8(true)) // nsg.ParseRule has checked the types

@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// loopWriter writes one resource for a loop's rules. Its keys are rule names, so removing a rule touches no other.
+// loopWriter writes one resource for a loop's rules. It is keyed by rule name, so removing a rule affects no other.
 type loopWriter struct {
 	*inlineRule
 	nsg    *nsgResource
@@ -21,10 +21,10 @@ type loopWriter struct {
 	locals []string
 }
 
-// collection is the for_each of a loop's resource, and how the resource's body refers to its elements.
+// collection holds the for_each of a loop's resource, and the expressions by which its body refers to an element.
 type collection struct {
 	text string
-	// isShort is set if text can be repeated in the import. A longer text moves to a local.
+	// isShort is set if text is short enough to repeat in the import block. Otherwise text is put in a local.
 	isShort bool
 	// nsg and name are expressions for the NSG's instance and the rule's name.
 	nsg, name string
@@ -85,7 +85,7 @@ func (w *loopWriter) outerLoop() outerLoop {
 // maxInline is the longest collection that reads well in the header of a for expression.
 const maxInline = 50
 
-// input returns what the new for expression loops over: the user's collection, or a local if the collection is long.
+// input returns the collection for the new for expression: the user's expression, or a local if that is long.
 func (w *loopWriter) input(outer outerLoop) string {
 	l := w.loop
 	text := copyExpr(l.text, l.Collection, outer.renames...)
@@ -110,7 +110,7 @@ type element struct {
 	filter  string // as in " if rule.enabled"
 }
 
-// bodyRefersTo reports whether a field refers to a path. The name field does not count, as it moves into the for_each.
+// bodyRefersTo reports whether a field refers to a dotted path. It skips the name, which moves into the for_each.
 func (r *inlineRule) bodyRefersTo(path string) bool {
 	return slices.ContainsFunc(r.fields, func(f field) bool { return f.name != "name" && refersTo(f.expr, path) })
 }
@@ -154,7 +154,7 @@ func (w *loopWriter) byName() collection {
 		c.isShort = !strings.Contains(text, "\n")
 		return c
 	}
-	// The user's own collection will do if its keys are the rules' names.
+	// The user's collection can be the for_each unchanged if its keys are the rules' names.
 	shape := w.nsg.Module.ShapeOf(l.Collection)
 	isNameKey := shape == tfconfig.MapShape && isReferenceTo(name, l.Key) ||
 		shape == tfconfig.StringSetShape && (isReferenceTo(name, l.Key) || isReferenceTo(name, l.Value))
@@ -166,7 +166,7 @@ func (w *loopWriter) byName() collection {
 
 	e := w.element(outerLoop{})
 	value := e.value
-	// As a key of for_each, a list's index would become a string.
+	// each.key can replace the loop's key if that is the name. Not for a list, whose index would become a string.
 	nameStandsForKey := isReferenceTo(name, l.Key) && shape != tfconfig.ListShape
 	switch {
 	case e.key == e.value:
@@ -179,8 +179,8 @@ func (w *loopWriter) byName() collection {
 	return c
 }
 
-// toggle handles for_each = condition ? [1] : [], by which a dynamic block makes one rule optional. It returns the same
-// condition with the rule's name as the element.
+// toggle handles for_each = condition ? [1] : [], by which a dynamic block makes one rule optional. It returns
+// toset(condition ? [NAME] : []), where NAME is the rule's name.
 func (r *inlineRule) toggle() (collection string, ok bool) {
 	l := r.loop
 	usesElement := func(f field) bool { return refersTo(f.expr, l.Key) || refersTo(f.expr, l.Value) }
@@ -201,8 +201,8 @@ func (r *inlineRule) toggle() (collection string, ok bool) {
 	return "toset(" + editExpr(l.text, l.Collection, []edit{name}) + ")", true
 }
 
-// acrossInstances returns the collection for an NSG with count or for_each. Its
-// keys are "NSG KEY/RULE NAME", and cannot clash as no name has a slash.
+// acrossInstances returns the collection for an NSG with count or for_each. Its keys have the form
+// "NSG_KEY/RULE_NAME". They are unique, because a rule's name cannot contain a slash.
 func (w *loopWriter) acrossInstances() collection {
 	l := w.loop
 	outer := w.outerLoop()

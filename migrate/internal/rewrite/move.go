@@ -13,7 +13,7 @@ import (
 // nsgResource is the block of an NSG, which is edited once however often its module is called.
 type nsgResource struct {
 	*tfconfig.Resource
-	// uses holds the block once for each call of its module. Throughout the package, a "use" is one of these.
+	// uses holds the block's resource in each call of its module. Throughout the package, a "use" is such a resource.
 	uses []*tfconfig.Resource
 	// instances is a reference to the value of the block's count or for_each. See [editor.shareInstances].
 	instances string
@@ -21,7 +21,7 @@ type nsgResource struct {
 
 func findNSGs(config *tfconfig.Config) (nsgs []*nsgResource) {
 	isNSG := func(r *tfconfig.Resource) bool { return r.Kind() == tfconfig.KindGroup }
-	text := func(r *tfconfig.Resource) *tfconfig.Part { return &r.Parts[0] } // which the calls of a module share
+	text := func(r *tfconfig.Resource) *tfconfig.Part { return &r.Parts[0] } // shared by all calls of a module
 	for _, uses := range lists.Partition(lists.Filter(slices.Collect(config.Resources()), isNSG), text) {
 		nsgs = append(nsgs, &nsgResource{Resource: uses[0], uses: uses})
 	}
@@ -31,14 +31,14 @@ func findNSGs(config *tfconfig.Config) (nsgs []*nsgResource) {
 // reference returns the NSG's address within its own module.
 func (g *nsgResource) reference() string { return g.Type + "." + g.Name }
 
-// hasInline reports whether there are inline rules to move. A dynamic block that is empty today
-// counts, because it would delete the standalone rules once it is filled.
+// hasInline reports whether there are inline rules to move. An empty dynamic block counts, because it would
+// delete the standalone rules once it has elements.
 func hasInline(use *tfconfig.Resource) bool {
 	in := use.Inline()
 	return in.Present() || in.EmptyDynamic > 0 && !in.Ignored
 }
 
-// givesRules reports whether some run may apply inline rules of the NSG.
+// givesRules reports whether the NSG may have an instance with inline rules in some Terraform run.
 func givesRules(use *tfconfig.Resource) bool { return use.Inline().Present() && !use.Disabled() }
 
 // move replaces an NSG's inline rules with resources.
@@ -76,8 +76,9 @@ func (w *rewriter) move(g *nsgResource, in inlineRules) {
 	w.noteDifferences(g, in)
 }
 
-// shareInstances makes the NSG and its rules repeat over one value. If each had a copy of the expression, an instance
-// that is later added to the NSG would get no rules. So anything but a reference moves to a local, in a new block.
+// shareInstances makes the NSG and its rules share one count or for_each value. With separate copies, an
+// instance that is later added to the NSG would get no rules. So any expression but a plain reference moves to a
+// new local.
 func (w editor) shareInstances(g *nsgResource) (newBlocks []string) {
 	repeat := g.Repetition()
 	text := textOf(g.Module, repeat)
@@ -95,7 +96,7 @@ func (w editor) shareInstances(g *nsgResource) (newBlocks []string) {
 	return []string{block("locals", name+" = "+text)}
 }
 
-// noteSharing says which other calls and root modules the edit reaches.
+// noteSharing reports the other module calls and root modules that the edit also affects.
 func (w *rewriter) noteSharing(g *nsgResource) {
 	at := positionOf(&g.Block)
 	if others := slices.DeleteFunc(lists.Map(g.uses, (*tfconfig.Resource).Address), w.isTargeted); len(others) > 0 {
@@ -116,7 +117,7 @@ func (w *rewriter) noteSharing(g *nsgResource) {
 	w.report(at, finding)
 }
 
-// noteDifferences reports each change in behaviour that standalone rules bring, for the first module call that has it.
+// noteDifferences reports how standalone rules will behave differently, naming the first module call affected.
 func (w *rewriter) noteDifferences(g *nsgResource, in inlineRules) {
 	for _, use := range g.uses {
 		if secret := describeSecret(use, in.rules); secret != "" {

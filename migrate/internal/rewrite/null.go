@@ -9,19 +9,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// nullGuard is the way in which a list of rules that may be null is turned into an empty list.
+// nullGuard selects the HCL that replaces a null list of rules with an empty list.
 type nullGuard int
 
 const (
 	neverNull nullGuard = iota
-	// byCoalesce is only for a variable whose type is spelled out in full. coalesce() converts any other list, and
-	// empties it if a field is known in one rule and not yet in another. The apply would then delete every rule.
+	// byCoalesce is only for a variable with a fully declared type. coalesce() converts any other list, and empties
+	// it if a field is known in one rule but not yet known in another. The apply would then delete every rule.
 	byCoalesce
 	// byFlatten is for any other list, since flatten() converts no element.
 	byFlatten
 )
 
-// wrap returns a collection's text, guarded.
+// wrap returns a collection's text, wrapped so that null becomes an empty list.
 func (guard nullGuard) wrap(text string) string {
 	switch guard {
 	case byCoalesce:

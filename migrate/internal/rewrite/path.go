@@ -11,9 +11,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// level is one instance of a block: of a module call, or of the NSG.
+// level is one element of a [path]: an instance of a module call, or of the NSG's block.
 type level struct {
-	module    *tfconfig.Module // that holds the block
+	module    *tfconfig.Module // the module that holds the block
 	block     *tfconfig.Block
 	reference string    // within module, as in module.net
 	key       cty.Value // cty.NilVal if the block is not repeated
@@ -39,10 +39,10 @@ func (l level) label() string {
 	return name
 }
 
-// path leads from a block of the root module to one instance of an NSG or of a module.
+// path lists the instances from the root module down to an NSG or a module: module.net["a"], then the NSG in it.
 type path []level
 
-// pathTo takes the instance keys from the NSG's address in the state.
+// pathTo returns the path to an NSG. The instance keys come from instance, the NSG's address in the state.
 func pathTo(group *tfconfig.Resource, instance string) path {
 	keys := tfconfig.InstanceKeys(instance)
 	at := func(m *tfconfig.Module, b *tfconfig.Block, reference string) level {
@@ -67,7 +67,7 @@ func (p path) address(resource string) string {
 
 func (p path) last() level { return p[len(p)-1] }
 
-// ifPresent guards a condition, so that it is false, and does not fail, in a workspace that lacks the instance.
+// ifPresent wraps an HCL condition so that it is false, not an error, in a workspace that lacks the path's instance.
 func (p path) ifPresent(condition string) string {
 	isPresent, canTell := p.rootIsPresent()
 	// try() would also hide a mistake and delete the rule, so it is used only where no test is possible.
@@ -80,8 +80,8 @@ func (p path) ifPresent(condition string) string {
 	return isPresent + " ? " + condition + " : false"
 }
 
-// rootIsPresent returns a test of whether the path's first block has its instance, or "" if it always has. It tests the
-// block's count or for_each, because a module without outputs cannot be asked for its instances.
+// rootIsPresent returns an HCL test of whether the path's first instance exists, or "" if it always does. It
+// tests the block's count or for_each, because the instances of a module without outputs cannot be listed.
 func (p path) rootIsPresent() (test string, ok bool) {
 	root := p[0]
 	if !root.isRepeated() {

@@ -19,7 +19,7 @@ type providerConfig struct {
 	subscription string
 }
 
-// providerConfigs returns the configurations in a module. An override comes after the block that it overrides.
+// providerConfigs returns a module's azurerm provider configurations. An override follows the block it overrides.
 func providerConfigs(m *tfconfig.Module) (configs []providerConfig) {
 	for _, b := range m.Blocks("provider", defaultProvider) {
 		var config providerConfig
@@ -42,8 +42,8 @@ func fixedSubscription(m *tfconfig.Module, provider string) (subscription string
 	return subscription
 }
 
-// provider returns the root module's configuration of the provider that the NSG is made with, or "" for the default
-// configuration. It fails if a called module configures the provider itself.
+// provider returns the root module's reference to the NSG's provider configuration, such as azurerm.hub, or ""
+// for the default configuration. It returns false if a called module configures the provider itself.
 func (p path) provider() (provider string, ok bool) {
 	provider = defaultProvider
 	for i, l := range slices.Backward(p) {
@@ -65,7 +65,7 @@ func (p path) provider() (provider string, ok bool) {
 	return "", provider == defaultProvider
 }
 
-// passedProvider returns what a module call passes for one of the module's providers, or nil.
+// passedProvider returns the entry for a provider in a module block's providers argument, or nil.
 func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
 	if passed := call.Expr("providers"); passed != nil {
 		pairs, _ := hcl.ExprMap(passed)
@@ -78,7 +78,7 @@ func passedProvider(call *tfconfig.Block, provider string) hcl.Expression {
 	return nil
 }
 
-// referenceText returns a reference such as azurerm.hub as text, or "" if e is nil or no reference.
+// referenceText returns a reference such as azurerm.hub as text, or "" if e is nil or not a reference.
 func referenceText(e hcl.Expression) string {
 	if e == nil {
 		return ""

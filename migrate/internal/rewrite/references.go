@@ -10,9 +10,10 @@ import (
 // resourceKind is a type of resource that the code of an imported NSG may refer to.
 type resourceKind struct {
 	resourceType string
-	// id is the resource id below the subscription, with the name of an argument in braces for each name.
+	// id is a template of the resource id after the subscription. An argument's name in braces is a placeholder.
 	id string
-	// association is the resource type that attaches an NSG, or "". Its argument for this resource's id is argument.
+	// association is the resource type that attaches an NSG to this resource, or "". argument is the association's
+	// argument for this resource's id.
 	association, argument string
 	// importsWithNSG is set if the association's id is "ID|NSG_ID", and not the resource's id alone.
 	importsWithNSG bool
@@ -34,7 +35,7 @@ var resourceKinds = []resourceKind{
 	},
 }
 
-// fillID returns the kind's id with a name in the place of each argument.
+// fillID returns the id template with each placeholder replaced by the result of the name function.
 func (k resourceKind) fillID(name func(position int, argument string) string) string {
 	parts := strings.Split(k.id, "/")
 	for i, part := range parts {
@@ -51,8 +52,8 @@ func cutSubscription(id string) (subscription, rest string) {
 	return id[:i], id[i:]
 }
 
-// parseResourceID returns the kind of a resource, and its id with the fixed words in the provider's case.
-// Azure spells those words in several ways. The kind is the zero value for any other id.
+// parseResourceID returns a resource's kind, and its id with fixed segments such as "resourceGroups" in the
+// provider's letter case. Azure varies their case. An id of any other kind yields zero values.
 func parseResourceID(id string) (kind resourceKind, canonicalID string) {
 	subscription, rest := cutSubscription(id)
 	parts := strings.Split(rest, "/")
@@ -65,10 +66,10 @@ func parseResourceID(id string) (kind resourceKind, canonicalID string) {
 	return resourceKind{}, ""
 }
 
-// declaredResources holds the root module's resources of those kinds, by their provider and their id in lower case.
+// declaredResources holds the root module's resources of the [resourceKinds], by provider and lower-case id.
 type declaredResources map[[2]string]declaredResource
 
-// declaredResource has its id below the subscription, as the code spells it.
+// declaredResource is a resource's address, and its id after the subscription, in the code's letter case.
 type declaredResource struct{ address, id string }
 
 func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredResources {
@@ -81,7 +82,7 @@ func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredRe
 		provider := referenceText(r.Expr("provider"))
 		for _, instance := range view.Instances(r) {
 			id := resourceKinds[i].fillID(func(_ int, argument string) string {
-				// The evaluator takes another resource's argument, such as a virtual network's name, for unknown.
+				// The evaluator treats another resource's argument, such as a virtual network's name, as unknown.
 				steps := tfconfig.Steps(tfconfig.AsReference(r.Expr(argument)))
 				to := tfconfig.Definition{Module: root}.Resolve(steps)
 				if other, ok := view.Instance(to.String()); ok && len(steps) == 3 {
@@ -97,8 +98,8 @@ func newDeclaredResources(root *tfconfig.Module, view *tfconfig.View) declaredRe
 	return all
 }
 
-// find returns the address of the resource with an id, or "". Where an argument refers to a resource
-// whose id differs in case, the provider plans a change.
+// find returns the address of the resource with an id, or "". hasSameCase matters because the provider plans a
+// change if an argument refers to a resource whose id differs in letter case.
 func (all declaredResources) find(id, provider string) (address string, hasSameCase bool) {
 	_, rest := cutSubscription(id)
 	found := all[[2]string{provider, strings.ToLower(rest)}]

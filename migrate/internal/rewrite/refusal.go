@@ -14,12 +14,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// refusal says why an NSG is left as it is, and what a person can do.
+// refusal holds the reason why an NSG cannot be rewritten, and the steps that the user can take.
 type refusal struct {
 	why, steps string
-	// use is the NSG in the module call to blame. It is nil if the block's own text is the cause.
+	// use is the NSG in the module call that causes the refusal. It is nil if the cause applies to all calls.
 	use *tfconfig.Resource
-	// place is the line to blame. The zero value stands for the NSG's block.
+	// place is the line to report. The zero value means the NSG's block.
 	place position
 }
 
@@ -67,7 +67,7 @@ func (w *rewriter) rulesToMove(g *nsgResource) (inlineRules, *refusal) {
 	return in, nil
 }
 
-// checkLocal refuses an NSG in a module that init downloads. The refusal names a call that has rules, if any has.
+// checkLocal refuses an NSG in a downloaded module. The refusal names a module call with inline rules, if there is one.
 func checkLocal(g *nsgResource) *refusal {
 	installed := lists.Filter(g.uses, func(r *tfconfig.Resource) bool { return r.Module.Installed })
 	if len(installed) == 0 {
@@ -100,7 +100,7 @@ func (w *rewriter) checkFile(g *nsgResource) *refusal {
 			"Keep one of the two files, and run this again.")
 	}
 	for _, m := range w.config.Modules {
-		// A name that is free in one of the two modules may be taken in the other.
+		// A symlink can put one file in two modules, and a new name that is free in one may be taken in the other.
 		twin := m.Resource(g.Type, g.Name)
 		if twin != nil && twin.Parts[0].File != file && realPath(twin.Parts[0].File.Path) == realPath(file.Path) {
 			return refuse("its file is linked into another module, as "+twin.Parts[0].File.Path,
@@ -115,7 +115,7 @@ func isEditable(file *tfconfig.File) bool {
 	return file.Syntax != nil && bytes.HasSuffix(file.Raw, file.Text)
 }
 
-// checkBlock looks at the NSG's overrides and its lifecycle.
+// checkBlock refuses an NSG whose overrides or lifecycle block make moving its rules unsafe.
 func checkBlock(g *nsgResource) *refusal {
 	for _, override := range g.Parts[1:] {
 		alone := tfconfig.Block{Parts: []tfconfig.Part{override}}
@@ -141,7 +141,7 @@ func checkBlock(g *nsgResource) *refusal {
 	return nil
 }
 
-// checkCalls makes sure that the root module can name each instance of the NSG's module.
+// checkCalls refuses an NSG if the instance keys of its module are unknown, since each instance needs its own import.
 func (w *rewriter) checkCalls(g *nsgResource) *refusal {
 	for _, use := range g.uses {
 		if _, open := w.routes(use.Module); open != nil {
@@ -152,7 +152,7 @@ func (w *rewriter) checkCalls(g *nsgResource) *refusal {
 	return nil
 }
 
-// checkFields looks at a rule's text, which is the same in every call of its module.
+// checkFields checks a rule's text, which is the same in every call of its module.
 func checkFields(r *inlineRule) *refusal {
 	if r.field("name") == nil {
 		return invalid("a rule has no name")
@@ -173,7 +173,7 @@ func checkFields(r *inlineRule) *refusal {
 	return nil
 }
 
-// checkRenames makes sure that the loops' variables can be renamed, and that no for expression captures a new name.
+// checkRenames refuses a rule if its loop variables cannot be renamed, or if a for expression would shadow "each".
 func checkRenames(r *inlineRule) *refusal {
 	renamed := []string{"each.key", "each.value", "count.index"}
 	exprs := r.expressions()
@@ -199,7 +199,7 @@ func checkRenames(r *inlineRule) *refusal {
 	return nil
 }
 
-// checkValues looks at the values that one call of the NSG's module gives the rules.
+// checkValues refuses rules whose values, in one call of the NSG's module, are sensitive, unknown or duplicated.
 func (w *rewriter) checkValues(use *tfconfig.Resource, rules []*inlineRule) *refusal {
 	const namesComeFrom = "the names or the number of its rules come from "
 	for _, r := range rules {
@@ -224,7 +224,7 @@ func (w *rewriter) checkValues(use *tfconfig.Resource, rules []*inlineRule) *ref
 	return refused
 }
 
-// describeSecret returns the end of a sentence about a rule that has a sensitive value, or "" if no rule has.
+// describeSecret describes the first sensitive value in the rules, as text to follow "a rule", or returns "".
 func describeSecret(use *tfconfig.Resource, rules []*inlineRule) string {
 	for _, r := range rules {
 		if source := r.origin(use, fieldNames...).Sensitive; source != "" {

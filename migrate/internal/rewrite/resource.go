@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// ruleResource is a new standalone rule, with what it takes to import it.
+// ruleResource is a new standalone rule resource, with the expressions that its import block needs.
 type ruleResource struct {
 	label string
 	text  string
@@ -18,13 +18,13 @@ type ruleResource struct {
 	keyed bool
 	// ids is an expression for the rule's id or, if the resource is keyed, for the ids by key.
 	ids string
-	// forEach and id are the arguments of a simpler import block, for a resource in the root module. They may be empty.
+	// forEach and id, if set, are import arguments that are simpler than ids. Only a root module's resource uses them.
 	forEach, id string
 }
 
 func (r ruleResource) address() string { return tfconfig.RuleType + "." + r.label }
 
-// ruleID returns an expression for a rule's id. The name is a part of a quoted string, such as ${each.key}.
+// ruleID returns an expression for a rule's id. name must be valid inside a quoted string, as ${each.key} is.
 func ruleID(group, name string) string { return `"${` + group + `.id}/securityRules/` + name + `"` }
 
 // block returns a block with a blank line between its paragraphs. Empty paragraphs are left out.
@@ -54,13 +54,13 @@ func nsgArguments(resourceGroup, id string) string {
 		nsgNameArgument + " = " + nameFromID(id) + " # recreated if the NSG is replaced"
 }
 
-// nameFromID returns an NSG's name in a form that is unknown while the NSG is being replaced, so that Terraform
-// replaces the rule too. Otherwise the new NSG would have no rules. replace_triggered_by does the same, but cannot pick
-// an NSG's instance by any key other than the rule's own.
+// nameFromID returns an expression for an NSG's name that is unknown while the NSG is being replaced, so that
+// Terraform replaces the rule too. Otherwise the new NSG would have no rules. replace_triggered_by does the
+// same, but can select the NSG's instance only by the rule's own key.
 func nameFromID(id string) string { return "basename(" + id + ")" }
 
-// head returns the first paragraphs of a rule's resource. instance refers to its NSG, and renames apply to what is
-// copied from the NSG's block. The NSG's depends_on needs no copy, since the reference passes it on.
+// head returns a rule resource's first arguments: repeat (its count or for_each), the NSG's provider with
+// renames applied, and the NSG's names. instance refers to the NSG, and so passes on its depends_on.
 func (g *nsgResource) head(repeat, instance string, renames []rename) string {
 	if provider := g.Expr("provider"); provider != nil {
 		repeat = phrase.JoinFilled("\n", repeat, "provider = "+copyExpr(g.Parts[0].File.Text, provider, renames...))
@@ -78,7 +78,7 @@ func (g *nsgResource) resourceFor(r *inlineRule, f *editedFolder) ruleResource {
 		return ruleID(group, interpolate(copyExpr(r.text, name, renames...)))
 	}
 
-	// The resource repeats just as the NSG does, so each and count keep their meaning.
+	// The resource has the same count or for_each as the NSG, so each and count keep their meaning in the fields.
 	var repeat string
 	instance := g.reference()
 	switch {
@@ -104,7 +104,7 @@ func (g *nsgResource) resourceFor(r *inlineRule, f *editedFolder) ruleResource {
 	return out
 }
 
-// insertAfter puts new blocks behind a block, and behind any comment on its last line.
+// insertAfter returns an edit that inserts new blocks after a block, and after any comment on its last line.
 func (s *lexedFile) insertAfter(block *hclsyntax.Block, texts []string) edit {
 	_, at := s.lines(block.Range())
 	e := edit{start: at, end: at}

@@ -1,9 +1,11 @@
-// Package rewrite writes HCL, with the import blocks that make applying it write nothing to Azure. [Run] turns inline
-// rules into standalone resources and adopts live rules, and [Import] declares whole NSGs.
+// Package rewrite generates HCL, with import blocks so that applying it changes nothing in Azure. [Run] turns
+// inline rules into standalone resources, and adopts (declares and imports) live rules. [Import] declares whole
+// NSGs.
 //
-// For each NSG, Run reads the inline rules (inline.go), looks for a reason to refuse (refusal.go), and only then writes
-// resources (resource.go, loop.go) and imports (imports.go). The user's expressions are copied as text and files are
-// edited by byte range, so nothing else in them moves. Live rules are adopted last, in the root module (adopt.go).
+// For each NSG, Run reads the inline rules (inline.go), looks for a reason to refuse (refusal.go), and only then
+// writes resources (resource.go, loop.go) and imports (imports.go). The user's expressions are copied as text
+// and files are edited by byte range, so the rest of a file is unchanged. Live rules are adopted last, in the
+// root module (adopt.go).
 package rewrite
 
 import (
@@ -25,7 +27,7 @@ import (
 
 // Options says what to rewrite.
 type Options struct {
-	// Targets are addresses of NSGs, or of modules for all the NSGs in them.
+	// Targets limits the rewrite to these NSG addresses. A module's address selects all the NSGs in it.
 	Targets []string
 	Adopt   []Adoption
 	// AllowSensitive accepts that later plans may print a sensitive value of a rule.
@@ -33,19 +35,19 @@ type Options struct {
 	Dialect        tfconfig.Dialect
 	// Run holds the selected workspace and the variables.
 	Run tfconfig.Run
-	// State returns the addresses of the NSGs in every workspace's state, or with an error those that it could read.
-	// It is called at most once, and only if the code does not show a module's instances.
+	// State returns the NSG addresses in the states of all workspaces. On error it returns those that it could read.
+	// It is called at most once, and only if a module's instance keys cannot be determined from the code.
 	State func() ([]string, error)
 }
 
-// Result is a rewrite that has not been written.
+// Result is a rewrite in memory. [Files.Write] writes it to disk.
 type Result struct {
 	Groups   []RewrittenNSG
 	Findings []nsg.Finding
 	Files    Files
 }
 
-// RewrittenNSG is what a rewrite does to one NSG's resource block.
+// RewrittenNSG describes the rewrite of one NSG's resource block.
 type RewrittenNSG struct {
 	// Address has no instance keys.
 	Address string `json:"address"`
@@ -54,9 +56,9 @@ type RewrittenNSG struct {
 	Line int    `json:"line"`
 	// Resources holds the addresses of the new resources.
 	Resources []string `json:"resources"`
-	// Adopted names the live rules among them.
+	// Adopted holds the names of the live rules that were adopted.
 	Adopted []string `json:"adopted"`
-	// Instances holds Address with the keys of each instance that is imported into.
+	// Instances holds Address with instance keys, once for each instance that gets imports.
 	Instances []string `json:"instances"`
 }
 
@@ -66,19 +68,20 @@ type rewriter struct {
 	editor
 	config *tfconfig.Config
 	root   *editedFolder
-	// run evaluates the selected workspace with the variables that we see. constants knows only what every run shares.
+	// run evaluates with the selected workspace and variables. constants knows only values that all runs share.
 	run, constants *tfconfig.View
 	// standalone holds the rule resources of the run, by the rule's name in lower case.
 	standalone map[string][]tfconfig.Instance
 
-	// These two return addresses with instance keys, from the states and from the variables.
+	// Both return addresses with instance keys: state those of the NSGs in the states, and moduleInstances those of
+	// the modules under the run's variables.
 	state           func() ([]string, error)
 	moduleInstances func() []string
 	// assumedKeys holds the instance keys that were taken from --target, variables or states, by module call.
 	assumedKeys map[*tfconfig.Call][]cty.Value
 }
 
-// Run works out the rewrite of the root module in dir. It changes no file.
+// Run computes the rewrite of the root module in dir. It changes no file.
 func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	config, err := tfconfig.Read(ctx, dir, opts.Dialect)
 	if err != nil {
@@ -125,7 +128,7 @@ func Run(ctx context.Context, dir string, opts Options) (*Result, error) {
 	if len(w.Files) > 0 {
 		w.noteAssumedInstances()
 	}
-	if err := cmp.Or(context.Cause(ctx), err); err != nil { // once ctx has ended, every value has come out unknown
+	if err := cmp.Or(context.Cause(ctx), err); err != nil { // after ctx is done, every value evaluates to unknown
 		return nil, err
 	}
 	return &w.Result, nil
@@ -160,7 +163,7 @@ func (o Options) isTargeted(block string) bool {
 	return len(o.Targets) == 0 || slices.ContainsFunc(o.Targets, covers)
 }
 
-// rewrite does all that is asked for one NSG, or else none of it.
+// rewrite moves one NSG's inline rules and adopts its live rules. If it returns a refusal, it has done neither.
 func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adoption) *refusal {
 	var in inlineRules
 	var refused *refusal
@@ -192,7 +195,7 @@ func (w *rewriter) rewrite(g *nsgResource, asked map[*tfconfig.Resource][]Adopti
 	return nil
 }
 
-// noteMissingModules gives a single warning for the modules that are not installed, since init installs them all.
+// noteMissingModules reports all modules that are not installed in one warning, as `terraform init` fixes them all.
 func (w *rewriter) noteMissingModules() {
 	missing := lists.Filter(w.config.Missing, func(c *tfconfig.Call) bool { return w.isTargeted(c.Address()) })
 	if len(missing) == 0 {
@@ -216,7 +219,7 @@ func startOf(r hcl.Range) position { return position{r.Filename, r.Start.Line} }
 
 func positionOf(b *tfconfig.Block) position { return position{b.Parts[0].File.Path, b.Parts[0].Line} }
 
-// report adds a finding, unless the same has been said already.
+// report adds a finding, unless there is already one with the same message and line.
 func (r *Result) report(at position, f nsg.Finding) {
 	f.File = at.file
 	f.Line = at.line
@@ -226,7 +229,7 @@ func (r *Result) report(at position, f nsg.Finding) {
 	}
 }
 
-// record returns the result's entry for an NSG, which is valid until the next call.
+// record finds or adds an NSG's entry in Result.Groups. The pointer is valid until the next call.
 func (w *rewriter) record(use *tfconfig.Resource) *RewrittenNSG {
 	address := use.Address()
 	i := slices.IndexFunc(w.Groups, func(g RewrittenNSG) bool { return g.Address == address })

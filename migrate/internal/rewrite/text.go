@@ -36,7 +36,7 @@ type lexedFile struct {
 	tokens hclsyntax.Tokens
 }
 
-// lex reads text that has parsed already.
+// lex splits text into tokens. The text must be known to be valid HCL.
 func lex(text []byte) *lexedFile {
 	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos)
 	return &lexedFile{text, tokens}
@@ -62,7 +62,7 @@ func (s *lexedFile) comments(start, end int) string {
 	return out.String()
 }
 
-// layout returns the comments and line breaks between two bytes.
+// layout returns the comments and line breaks between two byte offsets.
 func (s *lexedFile) layout(start, end int) string {
 	var out strings.Builder
 	for _, t := range s.between(start, end) {
@@ -76,7 +76,7 @@ func (s *lexedFile) layout(start, end int) string {
 	return out.String()
 }
 
-// lines returns the whole lines of a block or an argument, with the comments directly above it and after it.
+// lines returns the byte range of an item's whole lines, including comments directly above it and on its last line.
 func (s *lexedFile) lines(item hcl.Range) (start, end int) {
 	first := s.tokenAt(item.Start.Byte)
 	for i := first - 1; i > 0; i-- {
@@ -98,13 +98,14 @@ func (s *lexedFile) lines(item hcl.Range) (start, end int) {
 	return lineStart(s.text, s.tokens[first].Range.Start.Byte), s.tokens[last].Range.End.Byte
 }
 
-// endsLine is true of a line break, and of a comment that includes its line break.
+// endsLine reports whether t is a line break, or a comment that includes its line break.
 func endsLine(t hclsyntax.Token) bool { return bytes.HasSuffix(t.Bytes, []byte("\n")) }
 
 func lineStart(text []byte, at int) int { return bytes.LastIndexByte(text[:at], '\n') + 1 }
 
-// closeGaps extends removals of whole lines over the blank lines around them. Where the rules stood between two other
-// things it leaves one blank line, which also keeps `terraform fmt` from aligning those with each other.
+// closeGaps extends removals of whole lines to the blank lines around them. Where the rules were between two
+// other items it leaves one blank line, which also keeps `terraform fmt` from aligning those items with each
+// other.
 func closeGaps(text []byte, block *hclsyntax.Block, removals []edit) []edit {
 	blank := func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }
 	var merged []edit
