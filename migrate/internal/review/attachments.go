@@ -29,10 +29,10 @@ var attachesNSG = newKind(check.Kind{
 	Advice: "Check that the NSG allows all the traffic that is needed there.",
 })
 
-// move holds the subnets and interfaces whose NSG changes in the same way. It has nothing to do with moved blocks.
+// move groups the subnets and interfaces whose NSG changes in the same way. It is unrelated to moved blocks.
 type move struct {
 	nsgSwitch
-	// addresses holds the resources that cause the move. Each place is as in "the subnet app".
+	// addresses holds the resources that cause the move. places holds labels such as "the subnet app".
 	addresses, places []string
 }
 
@@ -51,11 +51,11 @@ const (
 	swaps
 	// reattaches means that the same NSG is taken off and put back.
 	reattaches
-	// staysOnDestroyed means that nothing takes the NSG off before it is destroyed.
+	// staysOnDestroyed means that the NSG is still attached when the apply destroys it.
 	staysOnDestroyed
 )
 
-// addMove records a move with the NSG that the place loses, or else with the NSG that it gains.
+// addMove records a move on the NSG that the subnet or interface loses, or else on the NSG that it gains.
 func addMove(f nsgSwitch, address, place string) {
 	n := cmp.Or(f.from, f.to)
 	i := slices.IndexFunc(n.moves, func(m *move) bool { return m.nsgSwitch == f })
@@ -69,7 +69,7 @@ func addMove(f nsgSwitch, address, place string) {
 
 func (m *move) placeNames() string { return phrase.And(lists.Unique(m.places)) }
 
-// transition returns the rules that filter the places before and after the move, and whether all are known.
+// transition returns the rules that apply to m's places before and after, and whether all are fully known.
 func (m *move) transition() (t transition, known bool) {
 	t = transition{before: noNSG, after: noNSG}
 	known = true
@@ -84,7 +84,7 @@ func (m *move) transition() (t transition, known bool) {
 	return t, known
 }
 
-// noNSG stands for the absence of an NSG, which lets everything pass.
+// noNSG models the absence of an NSG, as rules that allow all traffic.
 var noNSG = lists.Map([]nsg.Direction{nsg.Inbound, nsg.Outbound}, func(direction nsg.Direction) *rule {
 	allowAll := nsg.Rule{
 		Name: check.NoNSG, Priority: check.MaxPriority + 1, Direction: direction, Access: nsg.Allow,
@@ -122,8 +122,8 @@ func (m *move) describe() (kind *check.Kind, does, hint string) {
 		"Keep the NSG, or let the association take its id from the NSG's resource, so that both change together."
 }
 
-// compareTraffic records the traffic that the move changes, or why that is unknown. It returns a sentence on
-// that traffic, or "".
+// compareTraffic records the traffic that the move changes, or why that is unknown. It returns a sentence about
+// that traffic for the finding's message, or "".
 func (m *move) compareTraffic(found *findings) string {
 	t, known := m.transition()
 	if !known {

@@ -16,8 +16,8 @@ type pair struct{ from, to *rule }
 
 func (p pair) latest() *rule { return cmp.Or(p.to, p.from) }
 
-// pairUp matches the live rules to the final rules: by name, as Azure does, then
-// by resource, and then by what they do.
+// pairUp matches each rule before the apply with its rule afterwards: first by name, as Azure does, then by
+// Terraform resource, and then by equal match and access.
 func pairUp(n *nsgPlan) []pair {
 	matchers := []func(from, to *rule) bool{
 		func(from, to *rule) bool { return !n.isStandIn && from.key == to.key },
@@ -73,7 +73,7 @@ func describeChanges(n *nsgPlan) []RuleDiff {
 	return changes
 }
 
-// describeWhole describes a rule that is added or removed, with all its fields.
+// describeWhole fills in c for a rule that is added or removed, and lists all the rule's fields.
 func (c *RuleDiff) describeWhole(r *rule, action string) {
 	c.Action = action
 	c.Summary = r.summary()
@@ -129,8 +129,9 @@ func rulesBeforeRefresh(p *terraform.Plan) map[string][]*rule {
 	return recorded
 }
 
-// mayHaveBeenInline reports whether the NSG's block may have declared a live rule before this plan, which no plan
-// shows. The answer is no if the NSG had standalone rules, or if the refresh was the first to see the rule.
+// mayHaveBeenInline reports whether the NSG's block may have declared the live rule r before this change, which
+// a Terraform plan never shows. It is false if the NSG had standalone rules, or if r first appeared in the
+// refresh.
 func (n *nsgPlan) mayHaveBeenInline(r *rule) bool {
 	recorded, drifted := n.in.beforeRefresh[n.address]
 	isRecorded := slices.ContainsFunc(recorded, func(other *rule) bool { return other.key == r.key })
@@ -145,8 +146,8 @@ var revertsDrift = newKind(check.Kind{
 	Advice: "Find out who needs the change. If it is meant, make it in the configuration.",
 })
 
-// noteRevertedDrift tells of the changes that undo what somebody did outside this configuration. In the plan they
-// look like any other change, though the pull request has nothing to do with them.
+// noteRevertedDrift reports the changes that undo what somebody did outside this configuration. In the Terraform
+// plan they look like any other change, though the pull request did not cause them.
 func noteRevertedDrift(n *nsgPlan, found *findings) {
 	var arrived, edited, deleted []*rule
 	for _, p := range n.pairs {

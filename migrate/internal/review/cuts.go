@@ -14,8 +14,8 @@ import (
 // Replay checks changes against flow logs. It returns a result for each change, and notes on the logs as a whole.
 type Replay func([]usage.Comparison) ([]usage.Result, []nsg.Finding, error)
 
-// checkCuts finds the logged flows that the plan would deny. It comes after the other checks, so that
-// all NSGs whose traffic may close share one pass over the logs.
+// checkCuts finds the logged flows that the apply would deny. It runs after the other checks, so that one pass
+// over the logs serves every NSG that may deny more traffic than before.
 func checkCuts(plans []*nsgPlan, replay Replay) error {
 	replayed := lists.Filter(plans, func(n *nsgPlan) bool {
 		closes := func(t nsg.TrafficChange) bool { return t.Effect == nsg.EffectCloses }
@@ -35,7 +35,7 @@ func checkCuts(plans []*nsgPlan, replay Replay) error {
 		for _, note := range notes {
 			n.found.add(n.mainAddress(), note)
 		}
-		notes = nil // they concern the whole run, so only the first NSG has them
+		notes = nil // the notes concern the whole run, so only the first NSG gets them
 	}
 	for _, n := range plans {
 		noteUnknownCuts(n, unreplayedChanges(n))
@@ -60,14 +60,14 @@ func addCuts(n *nsgPlan, result usage.Result) {
 	}
 }
 
-// noteUnknownCuts says why the logs prove nothing, so that a review without cuts-traffic is not taken for safe.
+// noteUnknownCuts reports why the logs are inconclusive, so that the lack of a cuts-traffic finding does not look safe.
 func noteUnknownCuts(n *nsgPlan, reasons []string) {
 	if len(reasons) > 0 {
 		n.found.add(n.mainAddress(), check.CutsUnknown(strings.Join(reasons, "; ")))
 	}
 }
 
-// shortfallsOfLogs says why the logs may miss traffic that a change denies. It shows none of a rule's values.
+// shortfallsOfLogs returns reasons why the logs may miss traffic that a change denies. They reveal no rule's values.
 func shortfallsOfLogs(change usage.Comparison, result usage.Result) (reasons []string) {
 	switch coverage := result.Coverage; {
 	case len(coverage.BlindSpots) > 0:
@@ -93,7 +93,7 @@ func shortfallsOfLogs(change usage.Comparison, result usage.Result) (reasons []s
 	return reasons
 }
 
-// unreplayedChanges says which changes may cut traffic, and cannot be replayed at all.
+// unreplayedChanges returns a reason for each change that may cut traffic but cannot be checked against flow logs.
 func unreplayedChanges(n *nsgPlan) (reasons []string) {
 	if n.existed() && n.remains() && !n.showsAllRules() && len(n.found.doubts) > 0 {
 		reasons = append(reasons, "the plan does not show all of the NSG's rules")

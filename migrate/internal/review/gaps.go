@@ -57,7 +57,7 @@ func (r *ruleResource) destroysFirst() bool {
 	return r != nil && r.Action == terraform.DeleteThenCreate && r.after != nil
 }
 
-// replacedBlock returns the block that causes the gap by destroying its rules before it replaces them, or "".
+// replacedBlock returns the resource block that causes the gap by destroying rules before it recreates them, or "".
 func (g gap) replacedBlock() string {
 	if g.before != nil && g.after != nil && g.before.owner.destroysFirst() && g.after.owner.destroysFirst() &&
 		g.before.owner.block() == g.after.owner.block() {
@@ -66,13 +66,13 @@ func (g gap) replacedBlock() string {
 	return ""
 }
 
-// isNameConflict reports whether one resource destroys the rule that another creates. [checkRuleNames] reports that.
+// isNameConflict reports whether one resource destroys a rule that another creates, which [checkRuleNames] reports.
 func (g gap) isNameConflict() bool {
 	return g.replacedBlock() == "" && g.before != nil && g.after != nil && g.before.key == g.after.key &&
 		g.before.step.destroys
 }
 
-// describeGaps returns a sentence with one flow for each verdict.
+// describeGaps returns a sentence about the gaps, with one example flow for each verdict.
 func describeGaps(n *nsgPlan, gaps []gap) string {
 	var clauses []string
 	for _, alike := range lists.Partition(gaps, func(g gap) nsg.Access { return g.verdict }) {
@@ -119,7 +119,7 @@ func reportReplacements(n *nsgPlan, gaps []gap, found *findings) {
 	found.add(replaced[0].Address, f)
 }
 
-// adviseCreatingFirst says how to replace some instances of one block without a gap.
+// adviseCreatingFirst returns a hint on how to replace instances of one resource block without a [gap].
 func adviseCreatingFirst(n *nsgPlan, replaced []*ruleResource) string {
 	steps := []string{"Set `create_before_destroy = true` in the lifecycle block of " + replaced[0].block() + "."}
 	for _, r := range replaced {
@@ -167,7 +167,7 @@ func reportUnorderedWrites(n *nsgPlan, gaps []gap, found *findings) {
 	found.add(cmp.Or(n.addressOf(all[0]), n.mainAddress()), trafficGap.New(message, hint, lists.Unique(labels(all))...))
 }
 
-// edits says what the apply does to some rules, as in `add "a", and remove "b"`.
+// edits describes what the apply does to the rules, as in `add "a", and remove "b"`.
 func edits(n *nsgPlan, rules []*rule) string {
 	verb := func(r *rule) string {
 		switch {

@@ -20,21 +20,21 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// This file has what findings share: their words, their place in the HCL, and the commands
-// and the HCL of their hints. Package e2e follows each hint with real OpenTofu.
+// This file has helpers for findings: shared wording, positions in the HCL, and the commands and HCL snippets in
+// hints. The tests in package e2e carry out each hint with real OpenTofu.
 
 const (
 	passHCL       = "Pass the configuration with --terraform DIR."
 	keepLiveRules = "To keep the live rules, add `ignore_body_changes = [\"properties.securityRules\"]`."
 )
 
-// quote lists the labels of rules for a sentence, each label once.
+// quote lists the rules' labels for a sentence, without repeats, as in `"a" and "b"`.
 func quote(rules ...*rule) string {
 	return phrase.And(lists.Map(lists.Unique(labels(rules)), strconv.Quote))
 }
 
-// joinChanges joins changes to traffic. Changes that differ only in the service
-// become one clause, and clauses past the first few are counted.
+// joinChanges describes traffic changes as clauses of one sentence. Changes that differ only in the service,
+// such as tcp/22 and tcp/80, share a clause. After the first few clauses, it only counts the rest.
 func joinChanges(changes []traffic.ChangedFlows) string {
 	const most = 4
 	withoutService := func(c traffic.ChangedFlows) string {
@@ -59,7 +59,7 @@ func joinChanges(changes []traffic.ChangedFlows) string {
 	return strings.Join(clauses, "; ")
 }
 
-// Position returns where the user's own HCL has the resource at an address, if that is known.
+// Position returns the file and line of the resource at address in the user's own HCL, or "" and 0 if unknown.
 func (o Options) Position(plan *terraform.Plan, address string) (file string, line int) {
 	r := plan.Config.Resource(address)
 	if r == nil {
@@ -88,7 +88,7 @@ func locate(n *nsgPlan, address string) (file string, line int) {
 	return paths.From(n.in.Base, config.Root.Files[0].Path), 1
 }
 
-// blockPosition locates a block. For a downloaded module, it locates the call, since only that is in the repository.
+// blockPosition locates a block. For a downloaded module it locates the module call, which is in the repository.
 func (o Options) blockPosition(m *tfconfig.Module, b *tfconfig.Block) (file string, line int) {
 	for m.Installed {
 		b = &m.Call.Block
@@ -98,7 +98,7 @@ func (o Options) blockPosition(m *tfconfig.Module, b *tfconfig.Block) (file stri
 	return paths.From(o.Base, file), line
 }
 
-// cleanCommand deletes the NSG's orphans, and the given rules.
+// cleanCommand returns the command line that deletes the NSG's orphans and the given rules.
 func cleanCommand(n *nsgPlan, rules ...*rule) []string {
 	id := n.shownID()
 	words := []string{
@@ -110,8 +110,8 @@ func cleanCommand(n *nsgPlan, rules ...*rule) []string {
 	return words
 }
 
-// adviseDeleting gives a finding a hint, and the command that deletes the rules. For many rules it also
-// offers a sheet. steps is the hint's text, without its final colon.
+// adviseDeleting adds to f a hint and the command that deletes the rules. For many rules the hint also suggests
+// a decision sheet. steps is the hint's text, without its final colon.
 func adviseDeleting(n *nsgPlan, f nsg.Finding, steps string, rules []*rule) nsg.Finding {
 	if len(rules) > nsg.MostRulesToType {
 		steps += " (to decide in a spreadsheet instead, run `" + n.in.auditCommand() + " --save-decisions rules.csv`)"
@@ -120,17 +120,17 @@ func adviseDeleting(n *nsgPlan, f nsg.Finding, steps string, rules []*rule) nsg.
 	return f.WithCommand(cleanCommand(n, rules...)...)
 }
 
-// auditCommand compares the configuration with what is live.
+// auditCommand returns the command line that audits the configuration.
 func (o Options) auditCommand() string {
 	return shellescape.QuoteCommand([]string{"nsgtidy", "audit", "--terraform", cmp.Or(o.Dir, ".")})
 }
 
 func (o Options) auditAfter() string { return "Run `" + o.auditCommand() + "` after the apply." }
 
-// adviseRelease says how to drop resources of one block from the state, and leave their rules live.
+// adviseRelease adds to f a hint on how to remove one block's resources from the state without deleting their rules.
 func (in *input) adviseRelease(f nsg.Finding, resources ...*ruleResource) nsg.Finding {
 	block := resources[0].block()
-	if in.Declarations[block] != nil { // a removed block cannot name some instances of a block that stays
+	if in.Declarations[block] != nil { // a removed block cannot target instances of a block that is still declared
 		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
 		addresses := lists.Map(resources, func(r *ruleResource) string { return r.Address })
 		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)
@@ -143,7 +143,7 @@ func movedBlock(from, to string) string {
 	return fmt.Sprintf("moved {\n  from = %s\n  to   = %s\n}", from, to)
 }
 
-// importID returns the HCL for a rule's id. It builds on the NSG's resource where an
+// importID returns the HCL expression for a rule's id in an import block. It refers to the NSG's resource if an
 // import block can reach that resource, since a literal id is wrong in every other workspace.
 func importID(n *nsgPlan, r *ruleResource) string {
 	tail := "/securityRules/" + r.after.Name
@@ -162,7 +162,7 @@ func importID(n *nsgPlan, r *ruleResource) string {
 
 func quoteHCL(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
 
-// localAddress and localBlock return a resource's address as its own module writes it, with and without its key.
+// localAddress and localBlock return a resource's address within its module, with and without the instance key.
 func localAddress(r terraform.Resource) string {
 	return strings.TrimPrefix(strings.TrimPrefix(r.Address, r.Module), ".")
 }

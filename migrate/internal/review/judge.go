@@ -16,10 +16,10 @@ import (
 // A plan's rules go through the same classifier and the same checks as live rules do
 // in an audit. So the review of a pull request predicts the audit after its apply.
 
-// ownership holds each rule as an audit would classify it. It lacks the rules whose owner the plan cannot show.
+// ownership maps each rule to an audit's classification of it. It omits rules whose owner the plan does not show.
 type ownership map[*rule]*classify.Rule
 
-// classifyRules returns the ownership of the live rules and of the final rules.
+// classifyRules returns the ownership of the rules before (live) and after (final) the apply.
 func classifyRules(n *nsgPlan) (live, final ownership) {
 	inline := byName(n.inline)
 	isInline := func(r *rule) bool { return n.enforcesInline() && inline[r.key] != nil }
@@ -51,7 +51,7 @@ func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownersh
 	classified := classify.Run(input).Rules
 	owners := make(ownership, len(rules))
 	for i, r := range rules {
-		isForeign := n.own == nil && r.owner == nil // the NSG's own configuration may declare it
+		isForeign := n.own == nil && r.owner == nil // the configuration that owns the NSG may declare the rule
 		if r.key != "" && (!isForeign || classified[i].Status == classify.External) {
 			owners[r] = &classified[i]
 		}
@@ -59,7 +59,7 @@ func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownersh
 	return owners
 }
 
-// role returns what a rule is to this configuration.
+// role returns the rule's [check.Role], or RoleOther if its owner is unknown.
 func (owners ownership) role(r *rule) check.Role {
 	if owners[r] == nil {
 		return check.RoleOther
@@ -67,7 +67,7 @@ func (owners ownership) role(r *rule) check.Role {
 	return check.RoleOf(owners[r])
 }
 
-// controller returns the other program, such as Kubernetes, that writes the live rule of r's name, or "".
+// controller returns the service, such as Kubernetes, that manages the live rule with r's name, or "" if none does.
 func (n *nsgPlan) controller(r *rule) string {
 	classified := n.liveOwners[n.liveByName[r.key]]
 	if classified == nil || classified.Status != classify.External {
@@ -76,7 +76,7 @@ func (n *nsgPlan) controller(r *rule) string {
 	return cmp.Or(names.Controller(r.key), "another controller")
 }
 
-// versionOf prepares the live or the final rules for the shared checks.
+// versionOf converts the rules before or after the apply into the input of [check.Judge].
 func versionOf(n *nsgPlan, rules []*rule, role func(*rule) check.Role) *check.Version {
 	rules = except(rules, (*rule).isVague)
 	holders := map[slot]int{}
@@ -97,8 +97,8 @@ func versionOf(n *nsgPlan, rules []*rule, role func(*rule) check.Role) *check.Ve
 	return v
 }
 
-// judgeRules runs the shared checks on the NSG's own rules, and on the rules of each
-// subnet or interface that gets another NSG.
+// judgeRules runs the checks that every command shares. It runs them on the NSG's own rules, and on the rules of
+// each subnet or interface whose NSG changes.
 func judgeRules(n *nsgPlan, found *findings) {
 	contracts := n.in.Policy.DemandsOn(n.id)
 	for _, m := range n.moves {
@@ -155,7 +155,7 @@ func (t transition) judge(change *check.Change) []nsg.Finding {
 	return findings
 }
 
-// blame returns the resource of the first declared rule that a finding names.
+// blame returns the resource address of the first declared rule that f names, or else [nsgPlan.mainAddress].
 func blame(n *nsgPlan, f nsg.Finding) string {
 	for _, label := range f.Rules {
 		i := slices.IndexFunc(n.final, func(r *rule) bool { return r.Name == label })

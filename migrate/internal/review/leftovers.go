@@ -80,7 +80,7 @@ func successorOf(n *nsgPlan, duplicate *rule) *rule {
 	return n.finalByName[strings.ToLower(n.finalOwners[duplicate].SupersededBy)]
 }
 
-// unownedRules returns the final rules that nobody declares, keeps or controls.
+// unownedRules returns the rules after the apply that no resource declares, no keep glob keeps and no controller owns.
 func unownedRules(n *nsgPlan) []*rule {
 	return lists.Filter(except(n.final, namedIn(newRules(n.standalone))), func(r *rule) bool {
 		role := n.finalOwners.role(r)
@@ -88,7 +88,7 @@ func unownedRules(n *nsgPlan) []*rule {
 	})
 }
 
-// untouchedRules returns the unowned rules that stay live because the NSG's HCL gives no inline rule.
+// untouchedRules returns the unowned rules that stay live because the NSG's HCL declares no inline rules.
 func untouchedRules(n *nsgPlan) []*rule {
 	block := n.hcl()
 	if block == nil || block.IgnoresRules() || n.own.After == nil || n.verdict.Enforcement != declared.NoInlineRules {
@@ -97,8 +97,9 @@ func untouchedRules(n *nsgPlan) []*rule {
 	return lists.Filter(unownedRules(n), func(r *rule) bool { return r.owner == nil })
 }
 
-// findDroppedRules finds the untouched rules that were inline before. A dynamic block or an argument
-// that now gives no rules shows that. If the last static block was removed, only Git shows it.
+// findDroppedRules sets [outcome.dropped] to the [untouchedRules] that were inline before. The evidence is a
+// dynamic block or a security_rule argument that yields no rules. If the last static block was removed, only Git
+// has evidence.
 func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declared.History) {
 	var asked []*nsgPlan
 	var questions []leftbehind.NSG
@@ -124,13 +125,13 @@ func findDroppedRules(plans []*nsgPlan, history func([]leftbehind.NSG) []declare
 	}
 }
 
-// hasRuleBlock reports whether the NSG's HCL, which must have been read, has a dynamic block or an argument for rules.
+// hasRuleBlock reports whether the NSG's HCL has security_rule as a dynamic block or an argument. n.hcl() must exist.
 func hasRuleBlock(n *nsgPlan) bool {
 	inline := n.hcl().Inline()
 	return inline.Dynamic+inline.EmptyDynamic > 0 || n.hcl().Attr("security_rule") != nil
 }
 
-// checkEmptiedBlock reports the rules that stay live although the NSG's block gives none.
+// checkEmptiedBlock reports the rules that stay live although the NSG's block declares no inline rules.
 func checkEmptiedBlock(n *nsgPlan, found *findings) {
 	rules := n.dropped
 	severity := nsg.SeverityWarning

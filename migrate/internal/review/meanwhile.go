@@ -10,19 +10,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Can a flow that is allowed before and after an apply be denied in between? (For a
-// flow that is denied before and after, swap the words.) There are too many orders to
-// try. But a deny rule decides the flow at some moment if and only if each allow rule
-// ahead of it can be absent at that moment, and only pairs of writes can prevent that:
+// This file finds flows that are allowed before and after an apply, but can be denied in between. (For the
+// opposite case, swap "allow" and "deny" below.) There are too many orders of writes to try. But a deny rule can
+// decide the flow at some moment if and only if each allow rule ahead of it can be absent at that moment. That
+// depends only on the order of pairs of writes:
 //
-//   - An allow rule that no write touches is always there.
-//   - If a new allow rule is written no later than an old one goes, as in an update,
+//   - An allow rule that no write touches is always present.
+//   - If a new allow rule is written no later than an old one is removed, as in an update,
 //     the flows that match both are always allowed.
-//   - A new allow rule that is written no later than the deny rule is there with it.
-//     So is an old allow rule that goes no sooner than the deny rule goes.
+//   - A new allow rule that is written no later than a new deny rule is present whenever the deny rule is.
+//     So is an old allow rule that is removed no sooner than an old deny rule.
 //
-// So the worst moment is one list of rules for each step that adds or removes deny
-// rules, and the solver can compare each list with the rules before and after.
+// So each step that adds or removes deny rules has one worst-case list of rules, and the solver compares each
+// such list with the rules before and after.
 
 // changingRule is a rule that the apply writes or removes.
 type changingRule struct {
@@ -33,7 +33,7 @@ type changingRule struct {
 	step    step
 }
 
-// applyModel holds an NSG's rules by what the apply does to them.
+// applyModel groups an NSG's rules by what the apply does to them.
 type applyModel struct {
 	order order
 	// ownWrite is the write of the NSG's own resource, which changes all inline rules in one request.
@@ -47,7 +47,7 @@ type applyModel struct {
 type gap struct {
 	verdict nsg.Access
 	example string
-	// before, during and after are the rules that decide it. Each is nil if the apply leaves that rule alone.
+	// before, during and after are the rules that decide the flow. Each is nil if the apply does not change that rule.
 	before, during, after *changingRule
 	direction             nsg.Direction
 }
@@ -56,7 +56,7 @@ func newApplyModel(n *nsgPlan) applyModel {
 	m := applyModel{order: n.order, ownWrite: writeOf(n.address)}
 	for _, p := range n.pairs {
 		hasOld := p.from != nil && !p.from.isInexact()
-		// checkImports reports an import that is replaced, so that is no gap here.
+		// An imported rule that is replaced counts as stable here, since checkImports reports it.
 		if hasOld && p.to != nil && (staysInForce(p.from, p.to) || p.from.owner != nil && p.from.owner.Importing) {
 			m.stable = append(m.stable, p.from.Rule)
 			continue
@@ -78,7 +78,7 @@ func newApplyModel(n *nsgPlan) applyModel {
 	return m
 }
 
-// staysInForce reports whether a rule does the same before, during and after the apply.
+// staysInForce reports whether a rule has the same effect before, during and after the apply.
 func staysInForce(from, to *rule) bool {
 	isDestroyed := from.owner != nil && from.owner.deletes()
 	return from == to || !isDestroyed && from.key == to.key && from.Priority == to.Priority && from.isDuplicateOf(to)
@@ -96,12 +96,12 @@ func removalOf(n *nsgPlan, r *rule) step {
 	return writeOf(n.address)
 }
 
-// noLater reports whether every rule of step a is sure to be done by the time that any rule of step b is.
+// noLater reports whether all of step a is sure to be done by the time that any change of step b takes effect.
 func (m applyModel) noLater(a, b step) bool {
 	return a == m.ownWrite && b == m.ownWrite || m.order.before(a, b)
 }
 
-// overlaps reports whether a new rule is sure to be written by the time that an old rule goes.
+// overlaps reports whether the new rule is sure to be written by the time that the old rule is removed.
 func (m applyModel) overlaps(old, fresh *changingRule) bool {
 	if fresh.owner != nil && fresh.owner == old.owner {
 		return fresh.owner.Action != terraform.DeleteThenCreate
@@ -110,10 +110,10 @@ func (m applyModel) overlaps(old, fresh *changingRule) bool {
 	return isOverwritten || m.noLater(fresh.step, old.step)
 }
 
-// moment is a list of rules that can be live together, with the rules in it that give the wrong verdict.
+// moment holds rules that can be live together during the apply. culprits are those among them that can cause a gap.
 type moment struct{ rules, culprits []nsg.Rule }
 
-// worstMoments returns the moments at which a flow is most likely to get the opposite of a verdict.
+// worstMoments returns the moments at which a flow is most likely to get the opposite of the given verdict.
 func (m applyModel) worstMoments(verdict nsg.Access, read reading) []moment {
 	helps := func(r *changingRule) bool { return r.assumed.Access == verdict }
 	helpers := lists.Filter(m.changing, helps)
@@ -143,8 +143,9 @@ func (m applyModel) worstMoments(verdict nsg.Access, read reading) []moment {
 	return moments
 }
 
-// gaps returns flows that have a verdict before and after, and may lack it in between. It finds
-// one flow for each rule that decides such flows before the apply, and one for each such rule afterwards.
+// gaps returns flows that get the given verdict before and after the apply, and may get the opposite in between.
+// It finds one flow for each rule that decides such flows before the apply, and one for each rule that does so
+// afterwards.
 func (m applyModel) gaps(verdict nsg.Access, read reading) ([]gap, error) {
 	ends := [2][]nsg.Rule{
 		slices.Concat(read.rules(m.stable...), read.changing(m.old)),
@@ -191,7 +192,7 @@ func findChanging(rules []*changingRule, decider nsg.Rule) *changingRule {
 	return cmp.Or(lists.Filter(rules, func(r *changingRule) bool { return isReadingOf(r.assumed, decider) })...)
 }
 
-// isReadingOf reports whether a and b are one rule. A [reading] may have rewritten its addresses and ports.
+// isReadingOf reports whether a and b are the same rule, ignoring the fields that a [reading] may have rewritten.
 func isReadingOf(a, b nsg.Rule) bool {
 	return a.Name == b.Name && a.Priority == b.Priority && a.Direction == b.Direction && a.Access == b.Access
 }

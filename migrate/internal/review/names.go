@@ -19,9 +19,9 @@ func nameConflict(message, hint string, rules ...*rule) nsg.Finding {
 	return check.NameConflict.New(message, hint, lists.Unique(labels(rules))...)
 }
 
-// checkRuleNames finds the names that two rules want at once.
+// checkRuleNames finds rule names that two rules would have at the same time, during or after the apply.
 func checkRuleNames(n *nsgPlan, found *findings) {
-	var creators []*ruleResource // of names that no other standalone resource wants
+	var creators []*ruleResource // resources that create a rule whose name no other standalone rule has
 	for _, namesakes := range sameNames(newRules(n.standalone)) {
 		last := namesakes[len(namesakes)-1]
 		if len(namesakes) > 1 {
@@ -41,15 +41,15 @@ func checkRuleNames(n *nsgPlan, found *findings) {
 	checkDeletedNames(n, found)
 }
 
-// sameNames returns the rules of each name together. It leaves out the rules whose names are unknown.
+// sameNames groups rules by name. It omits the rules whose names are unknown.
 func sameNames(rules []*rule) [][]*rule {
 	return lists.Partition(except(rules, (*rule).isNameless), func(r *rule) string { return r.key })
 }
 
-// checkCreatedNames finds the creates that meet a rule of their name, which the provider refuses.
+// checkCreatedNames finds resources that create a rule under a name that is in use, which the provider refuses.
 func checkCreatedNames(n *nsgPlan, creators []*ruleResource, found *findings) {
 	isInline := namedIn(n.sentInline())
-	var blocked []*ruleResource // by a live rule that nothing deletes
+	var blocked []*ruleResource // resources whose rule's name is taken by a live rule that nothing deletes
 	for _, r := range creators {
 		creates := fmt.Sprintf("%s creates the rule %q", r.Address, r.after.Name)
 		live := n.liveByName[r.after.key]
@@ -92,7 +92,7 @@ func meetsLiveRule(n *nsgPlan, r *ruleResource) bool {
 	return live != nil && (live.owner == nil || !live.owner.deletes())
 }
 
-// nameCure is what helps a create whose name a live rule has.
+// nameCure is the fix to suggest when a resource creates a rule under the name of a live rule.
 type nameCure int
 
 const (
@@ -112,7 +112,7 @@ func cureForTakenName(n *nsgPlan, r *ruleResource) nameCure {
 	return importLiveRule
 }
 
-// describeTakenNames gives a single finding for creates that have the same [nameCure].
+// describeTakenNames returns a single finding for resources that need the same [nameCure].
 func describeTakenNames(n *nsgPlan, alike []*ruleResource) nsg.Finding {
 	rules := newRules(alike)
 	message := "A create fails if its name is taken, and the NSG already has " + quote(rules...) + "."
@@ -148,7 +148,7 @@ func checkDeletedNames(n *nsgPlan, found *findings) {
 	}
 }
 
-// checkNSGName finds an NSG that is created while another NSG of its id is live.
+// checkNSGName finds an NSG that is created while another NSG with the same id exists.
 func checkNSGName(n *nsgPlan, found *findings) {
 	if n.existed() {
 		if n.action.Creates() && n.action != terraform.DeleteThenCreate {
@@ -210,7 +210,7 @@ func checkResourceGroup(n *nsgPlan, found *findings) {
 	}
 }
 
-// intendedNSG returns the NSG that a new rule refers to, if the rule names another resource group than that NSG's.
+// intendedNSG returns the NSG whose resource a new rule refers to, if the rule sets a different resource group.
 func intendedNSG(in *input, r *ruleResource) *nsgPlan {
 	id := r.After.Group
 	namesakes := lists.Filter(in.index.Referred(in.GroupsOf(r.Address), nsg.ID{Name: id.Name}), (*nsgPlan).remains)
@@ -228,7 +228,7 @@ var importReplaces = newKind(check.Kind{
 	Advice: "Spell the id as the configuration does.",
 })
 
-// checkImports finds the imports that Terraform follows with a replacement.
+// checkImports finds resources that the apply imports and then replaces.
 func checkImports(n *nsgPlan, found *findings) {
 	isReplaced := func(r *ruleResource) bool { return r.Importing && r.before != nil && r.Action.Replaces() }
 	for _, block := range byBlock(n.standalone, isReplaced) {

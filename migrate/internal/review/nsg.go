@@ -22,12 +22,12 @@ type nsgPlan struct {
 	in *input
 	// id lacks the parts that are not known until the apply.
 	id nsg.ID
-	// isStandIn is set if this is no real NSG, but only holds the rules of one block whose NSG is unknown.
+	// isStandIn marks a placeholder, not a real NSG: it holds the rules of one resource block whose NSG is unknown.
 	isStandIn bool
 	// secret says which parts of the id are sensitive.
 	secret terraform.SensitiveID
 
-	// own is the NSG's own resource. If the plan lacks one, own is nil, address is empty and action is a no-op.
+	// own is the NSG's own resource. If the Terraform plan lacks it, own is nil, address is "" and action is NoOp.
 	own     *groupChange
 	address string
 	action  terraform.Action
@@ -36,7 +36,7 @@ type nsgPlan struct {
 	standalone []*ruleResource
 	// patches holds the addresses of the azapi_update_resources that change the NSG.
 	patches []string
-	// mayGainRules is set if the apply writes a rule whose NSG is unknown, and may be this NSG.
+	// mayGainRules is set if the apply writes a rule whose NSG is unknown and may turn out to be this NSG.
 	mayGainRules bool
 
 	// attached is set if the plan shows the NSG on a subnet or an interface after the apply.
@@ -86,7 +86,8 @@ func (n *nsgPlan) addressOf(r *rule) string {
 	return n.address
 }
 
-// mainAddress returns the resource to blame for the whole NSG: the first rule that changes, or else the NSG's own.
+// mainAddress returns the address for a finding about the whole NSG: that of the first standalone rule that
+// changes, or else that of the NSG's own resource.
 func (n *nsgPlan) mainAddress() string {
 	for _, r := range n.standalone {
 		if r.writes() || r.deletes() {
@@ -99,10 +100,10 @@ func (n *nsgPlan) mainAddress() string {
 // hcl returns the NSG's block, or nil if the HCL was not read.
 func (n *nsgPlan) hcl() *tfconfig.Resource { return n.in.Config.Resource(n.address) }
 
-// ruleResource is a standalone rule's resource, as one NSG sees it.
+// ruleResource is the part of a standalone rule's planned change that concerns one NSG.
 type ruleResource struct {
 	*ruleChange
-	// before and after are nil if that side is absent, or is in another NSG.
+	// before and after are the rule before and after the apply. Each is nil if the rule is not in this NSG then.
 	before, after *rule
 }
 
@@ -112,13 +113,13 @@ func (r *ruleResource) deletes() bool { return r.before != nil && r.Action.Delet
 // writes reports whether the apply sends the rule to Azure.
 func (r *ruleResource) writes() bool { return r.after != nil && r.Action != terraform.NoOp }
 
-// keeps reports whether the resource has the same live rule before and after.
+// keeps reports whether the resource manages the same live rule before and after the apply.
 func (r *ruleResource) keeps() bool { return r.before != nil && r.after != nil && !r.Action.Creates() }
 
 // block returns the resource's address without instance keys.
 func (r *ruleResource) block() string { return tfconfig.StripKeys(r.Address) }
 
-// byBlock returns the resources that pass a test, with the instances of each block together.
+// byBlock returns the resources that pass test, grouped by their resource block.
 func byBlock(resources []*ruleResource, test func(*ruleResource) bool) [][]*ruleResource {
 	return lists.Partition(lists.Filter(resources, test), (*ruleResource).block)
 }

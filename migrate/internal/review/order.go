@@ -13,15 +13,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Terraform runs every step of an apply as soon as it may, ten at a time. It
-// orders only the two halves of a replacement, and blocks of which one depends
-// on the other. If B depends on A:
+// Terraform runs every step of an apply as soon as it may, ten at a time. It orders only the two halves of a
+// replacement, and blocks of which one depends on the other. If B depends on A:
 //
 //   - A is written before B is, and B is destroyed before A is.
-//   - Whatever either destroys is gone before the other is written. With
+//   - The deletions of either block finish before the other block is written. With
 //     create_before_destroy it is the other way round.
 //
-// The instances of one block do not wait for each other, unless another block comes between them.
+// The instances of one block do not wait for each other, unless their dependencies on another block order them.
 
 // graph holds the dependencies between Terraform blocks.
 type graph struct {
@@ -30,8 +29,8 @@ type graph struct {
 	reach func(block string) map[string]bool
 }
 
-// newGraph takes dependencies from the state, which has all those of an existing resource, and from the
-// configuration, which is the only source for a new resource.
+// newGraph reads dependencies from two places: the state, which records all dependencies of an existing
+// resource, and the configuration, which alone has those of a new resource.
 func newGraph(p *terraform.Plan) graph {
 	recorded := map[string][]string{}
 	for _, prior := range p.Prior {
@@ -50,7 +49,7 @@ func newGraph(p *terraform.Plan) graph {
 	})}
 }
 
-// reachable returns a function that finds the nodes to which one or more edges lead, and remembers its answers.
+// reachable returns a memoized function that finds the nodes reachable from start over one or more edges.
 func reachable[T comparable](edges func(T) []T) func(start T) map[T]bool {
 	answers := map[T]map[T]bool{}
 	return func(start T) map[T]bool {
@@ -80,7 +79,7 @@ func (g graph) dependsOn(block, other string) bool {
 	return false
 }
 
-// isComplete reports whether the graph is sure to have all that a block depends on.
+// isComplete reports whether the graph is sure to have all of a block's dependencies.
 func (g graph) isComplete(block string) bool {
 	hidesSome := func(block string) bool {
 		d := g.plan.Declarations[block]
@@ -89,7 +88,7 @@ func (g graph) isComplete(block string) bool {
 	return !hidesSome(block) && !slices.ContainsFunc(slices.Collect(maps.Keys(g.reach(block))), hidesSome)
 }
 
-// step is the writes, or the deletions, of all instances of one block.
+// step is a part of the apply: either the writes or the deletions of all instances of one resource block.
 type step struct {
 	block    string
 	destroys bool
@@ -139,8 +138,8 @@ func newOrder(n *nsgPlan) order {
 // before reports whether a is sure to have ended when b starts.
 func (o order) before(a, b step) bool { return o(a)[b] }
 
-// goneBefore reports whether the holder's old rule is sure to have been deleted, or
-// updated, when the taker's rule is written.
+// goneBefore reports whether holder's old rule is sure to be deleted or updated before taker's rule is written.
+// holder is the resource that has a name or a priority, and taker the resource that needs it.
 func (o order) goneBefore(holder, taker *ruleResource) bool {
 	switch {
 	case holder == taker:
@@ -151,8 +150,8 @@ func (o order) goneBefore(holder, taker *ruleResource) bool {
 	return holder.writes() && o.before(writeOf(holder.Address), writeOf(taker.Address))
 }
 
-// isClearedBefore reports whether the NSG's own write is sure to have replaced the live rules
-// when a standalone rule is written. A rule cannot be written to a new NSG any earlier.
+// isClearedBefore reports whether the NSG's own write is sure to replace the live rules before r is written.
+// That always holds for a new NSG, since no rule can be written before the NSG exists.
 func (n *nsgPlan) isClearedBefore(r *ruleResource) bool {
 	return (n.overwrites || n.inlineUnknown) &&
 		(n.action.Creates() || n.order.before(writeOf(n.address), writeOf(r.Address)))
@@ -167,7 +166,7 @@ var racesNSG = newKind(check.Kind{
 	Advice: "In the rule, refer to the NSG's resource for its name.",
 })
 
-// checkRace finds the rules that nothing makes wait for the write to their NSG.
+// checkRace finds standalone rules whose writes do not wait for the write to their NSG.
 func checkRace(n *nsgPlan, found *findings) {
 	if rules := newRules(lists.Filter(n.standalone, (*ruleResource).creates)); len(rules) > 0 && !n.remains() {
 		message := fmt.Sprintf("The apply creates %s in an NSG that it destroys (%s).", quote(rules...), n.address)
@@ -218,7 +217,7 @@ var mayRestore = newKind(check.Kind{
 // reads the NSG and writes all of it back, with no If-Match.
 func checkRestores(n *nsgPlan, found *findings) {
 	rules := except(oldRules(n.deleters()), namedIn(slices.Concat(n.final, oldRules(movedInline(n)))))
-	if n.overwrites { // such an update cannot restore a rule that it leaves out
+	if n.overwrites { // an update that sends the inline rules can restore only those
 		rules = lists.Filter(rules, namedIn(n.inline))
 	}
 	if len(rules) > 0 && n.action == terraform.Update {

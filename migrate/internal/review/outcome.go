@@ -12,10 +12,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// outcome is what an apply that succeeds does to an NSG's rules.
+// outcome describes an NSG's rules before and after a successful apply.
 type outcome struct {
-	// mirror and inline are the security_rule of the NSG's own resource, before and after the apply.
-	// Without that resource, mirror is what a data source shows.
+	// mirror and inline are the security_rule attribute of the NSG's own resource, before and after the apply. A
+	// refresh copies every live rule into the mirror. Without that resource, mirror comes from a data source.
 	mirror, inline []*rule
 	// live and final are the rules before and after the apply. Unless liveKnown is set,
 	// they are only the rules of the standalone resources.
@@ -24,22 +24,23 @@ type outcome struct {
 	liveByName, finalByName map[string]*rule
 	// liveOwners and finalOwners say who owns each of those rules.
 	liveOwners, finalOwners ownership
-	// dropped holds the live rules that were inline, and that the HCL no longer has. [findDroppedRules] sets it.
+	// dropped holds the live rules that were inline but have been removed from the HCL. [findDroppedRules] sets it.
 	dropped []*rule
 	pairs   []pair
 	changes []RuleDiff
 
 	// verdict says whether the NSG's own resource enforces inline rules.
 	verdict claims.Verdict
-	// overwrites is set if the write of that resource replaces all of the NSG's rules with the inline rules.
+	// overwrites is set if applying the NSG's own resource replaces all the NSG's rules with the inline rules.
 	overwrites bool
-	// inlineUnknown is set if the write may do so, and not even the number of inline rules is known.
+	// inlineUnknown is set if the apply may replace the NSG's rules, and even the number of inline rules is unknown.
 	inlineUnknown bool
-	// mayWipe is set if an azapi update may drop the live rules, and only the HCL would tell.
+	// mayWipe is set if an azapi update may delete the live rules. Only the HCL could rule that out.
 	mayWipe bool
 
 	order order
-	// taken holds the slots in use at any point of the apply. [freePriority] adds its suggestions, and counts them.
+	// taken holds each [slot] in use at any point of the apply. [freePriority] adds the slots that it suggests, and
+	// counts them in suggestions.
 	taken       map[slot]bool
 	suggestions int
 }
@@ -61,12 +62,12 @@ func computeOutcome(n *nsgPlan) {
 	}
 	n.order = newOrder(n)
 
-	// A standalone rule comes before its copy in the mirror, because it knows its owner.
+	// Standalone rules go first, so that byName prefers them to their copies in the mirror, which have no owner.
 	copies := slices.Concat(oldRules(n.standalone), n.mirror)
 	n.liveByName = byName(copies)
 	n.live = sorted(lists.Filter(copies, func(r *rule) bool { return n.isStandIn || n.liveByName[r.key] == r }))
 
-	// References order the apply: deletions, the NSG's own write, and then the standalone rules' writes.
+	// Assume the order that references impose: deletions, the NSG's own write, then the standalone rules' writes.
 	n.verdict = enforcementOf(n)
 	decideOwnWrite(n)
 	rest := n.inline
@@ -82,12 +83,13 @@ func computeOutcome(n *nsgPlan) {
 	n.changes = describeChanges(n)
 }
 
-// enforcementOf says whether the NSG's resource deletes every rule that it does not declare inline.
+// enforcementOf determines whether the NSG's resource deletes every rule that it does not declare inline.
 func enforcementOf(n *nsgPlan) claims.Verdict {
-	if n.own == nil || n.own.HidesOthers { // azapi then shows no drift for other rules
+	if n.own == nil || n.own.HidesOthers { // with HidesOthers, azapi shows no drift for undeclared rules
 		return claims.Verdict{}
 	}
-	// A standalone rule that stays explains its copy in the mirror. An imported or forgotten rule may be inline too.
+	// If a standalone rule stays, its copy in the mirror is no sign of an inline rule. An imported or forgotten
+	// rule, however, may be inline too.
 	stays := func(r *ruleResource) bool { return !r.Importing && r.after != nil }
 	staying := byName(oldRules(lists.Filter(n.standalone, stays)))
 	return n.in.enforcements.Of(n.own, func(name string) bool {
@@ -95,8 +97,8 @@ func enforcementOf(n *nsgPlan) claims.Verdict {
 	})
 }
 
-// decideOwnWrite decides whether the NSG's own resource writes its rules. In an
-// update, azurerm sends them only if they differ from the mirror, and azapi always.
+// decideOwnWrite sets n.overwrites, n.inlineUnknown and n.mayWipe. In an update, azurerm sends the inline rules
+// only if they differ from the mirror, while azapi always sends them.
 func decideOwnWrite(n *nsgPlan) {
 	switch {
 	case n.action.Creates():
@@ -147,12 +149,12 @@ func (n *nsgPlan) mayHaveMoreRules() bool {
 	return !n.liveKnown || n.inlineUnknown || n.mayGainRules || len(n.patches) > 0
 }
 
-// showsAllRules reports whether the plan shows every rule before and after, if only without its addresses and ports.
+// showsAllRules reports whether the plan lists every rule before and after. Addresses and ports may be unknown.
 func (n *nsgPlan) showsAllRules() bool {
 	return n.remains() && !n.mayHaveMoreRules() && !slices.ContainsFunc(slices.Concat(n.live, n.final), (*rule).isVague)
 }
 
-// knowsExactly reports whether the live or the final rules are all of the NSG's rules, with all their values.
+// knowsExactly reports whether rules, which is n.live or n.final, is complete and has no unknown values.
 func (n *nsgPlan) knowsExactly(rules []*rule) bool {
 	return !n.mayHaveMoreRules() && !slices.ContainsFunc(rules, (*rule).isInexact)
 }

@@ -23,7 +23,7 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 	case !n.verdict.Proven:
 		hint += " If security_rule is under ignore_changes, which plan JSON does not show, pass --terraform DIR."
 	case n.verdict.MayBeEmpty:
-		// The mirror reads the same whether the block gives its rules or gives none.
+		// The Terraform plan's security_rule looks the same whether the dynamic block yields rules or is empty.
 		hint += " If its dynamic block is empty in this run, nothing is undone, but nobody owns " +
 			quote(n.inline...) + " any more: remove the block, and run `" + n.in.auditCommand() + "`."
 	}
@@ -69,7 +69,7 @@ var wipesRules = newKind(check.Kind{
 		"with it, by `replace_triggered_by`.",
 })
 
-// checkWipes finds the rules that the NSG's own resource takes from other owners.
+// checkWipes finds the rules of standalone resources and controllers that a change to the NSG's own resource deletes.
 func checkWipes(n *nsgPlan, found *findings) {
 	if !n.overwrites || n.inlineUnknown || slices.ContainsFunc(n.inline, (*rule).isNameless) {
 		return

@@ -16,21 +16,21 @@ import (
 
 // A place is a subnet or a network interface. Several resources can mention one place: its own resource, an
 // association, and the virtual network, whose list of subnets shows what is live. So this file gathers all
-// mentions of each place, and then asks which NSG the place has before and after the apply.
+// mentions of each place, and then determines which NSG the place has before and after the apply.
 
-// mention is a place as one resource has it before and after the apply. Either side may be nil.
+// mention holds one resource's values for a place, before and after the apply. Either before or after may be nil.
 type mention struct {
 	*networkChange
-	// key is the same in all mentions of a place: its id in lower case or, until that is known, an address.
+	// key identifies the place across mentions: its id in lower case, or a resource address if the id is unknown.
 	key           string
 	before, after *terraform.Place
-	// keepsNSG is set if the resource's update sends back the NSG that is live.
+	// keepsNSG is set if the resource's update resends whichever NSG the place has in Azure.
 	keepsNSG bool
 }
 
 func (m *mention) isPatch() bool { return m.Type == tfconfig.AzAPIUpdateType }
 
-// hasNSG reports whether the resource shows an NSG on the place today.
+// hasNSG reports whether the resource shows an NSG on the place before the apply.
 func (m *mention) hasNSG() bool { return m.before != nil && m.before.Group != nil }
 
 // makesPlace reports whether the apply creates or replaces the place, which then loses any NSG that it had.
@@ -42,7 +42,7 @@ func (m *mention) destroysPlace() bool {
 	return m.before != nil && m.before.Owned && m.after == nil && !m.Action.Forgets()
 }
 
-// sendsNSG reports whether the apply sends the NSG that the resource names, or sends that the place has none.
+// sendsNSG reports whether the apply sets the place's NSG in Azure, to the NSG that the resource names or to none.
 func (m *mention) sendsNSG() bool {
 	switch {
 	case m.after == nil || !m.Action.Writes() || m.keepsNSG:
@@ -57,7 +57,7 @@ func (m *mention) sendsNSG() bool {
 	return !strings.EqualFold(m.before.Group.ID, m.after.Group.ID)
 }
 
-// dissociates reports whether the apply destroys an association. Destroying a patch undoes nothing.
+// dissociates reports whether the apply destroys an association. Destroying an azapi_update_resource detaches nothing.
 func (m *mention) dissociates() bool {
 	return m.hasNSG() && !m.before.Owned && m.Action.Deletes() && !m.isPatch()
 }
@@ -72,10 +72,10 @@ func (m *mention) clearsNSG() bool {
 	return m.dissociates() || m.makesPlace() || m.sendsNSG() && m.after.Group == nil
 }
 
-// site is all mentions of one subnet or interface.
+// site holds all mentions of one subnet or interface.
 type site []*mention
 
-// first returns nil if no mention passes the test.
+// first returns the first mention that passes test, or nil.
 func (s site) first(test func(*mention) bool) *mention { return cmp.Or(lists.Filter(s, test)...) }
 
 func (s site) any(test func(*mention) bool) bool { return slices.ContainsFunc(s, test) }
@@ -102,7 +102,7 @@ type network struct {
 	replaced map[string]bool
 }
 
-// sortAttachments tells each NSG of the places that it gains, loses and keeps.
+// sortAttachments records on each NSG the subnets and interfaces that it gains, loses and stays attached to.
 func sortAttachments(p *sorter) {
 	net := network{sorter: p, byAddress: map[string]*networkChange{}, replaced: map[string]bool{}}
 	for _, c := range p.Network {
@@ -176,7 +176,8 @@ func (net network) keyOf(c *networkChange, place terraform.Place) string {
 			return net.keyOf(owner, places[0])
 		}
 	}
-	// The configuration does not show the link. Its id is most likely unknown because the old place is replaced.
+	// The configuration does not show what the id refers to. Most likely the id is unknown because the resource's
+	// previous place is replaced.
 	if before := placesIn(c.Before); len(before) == 1 && net.replaced[strings.ToLower(before[0].ID)] {
 		return strings.ToLower(before[0].ID)
 	}
@@ -191,9 +192,9 @@ func (net network) linkedAddress(r terraform.Resource, link terraform.Link) stri
 	return ""
 }
 
-// recordMove records any [move] of a place. It returns the place's NSG after the apply, if the plan has that NSG,
-// and whether the NSG is new there.
-// If the plan makes places, an association with an unknown place is taken to be for a new place.
+// recordMove records a [move] if the place's NSG changes. It returns the place's NSG after the apply, if the
+// plan has that NSG, and whether the NSG is newly attached. makesPlaces is set if the plan creates any place: an
+// association with an unknown place is then assumed to be for a new place.
 func (net network) recordMove(s site, makesPlaces bool) (after *nsgPlan, isNew bool) {
 	holder := s.first((*mention).hasNSG)
 	setter := s.first(func(m *mention) bool { return m.sendsNSG() && m.after.Group != nil })
@@ -227,7 +228,7 @@ func (net network) recordMove(s site, makesPlaces bool) (after *nsgPlan, isNew b
 		}
 	case to == nil:
 		kind = detaches
-	case to.isStandIn && !s.any((*mention).dissociates): // it may well be the same NSG
+	case to.isStandIn && !s.any((*mention).dissociates): // the unknown NSG may be the current NSG
 		from.found.doubt(address, "the plan does not show which NSG "+s.label()+" will have", "")
 		return nil, false
 	case from == to && s.any((*mention).dissociates) && !isNewPlace:
@@ -239,7 +240,7 @@ func (net network) recordMove(s site, makesPlaces bool) (after *nsgPlan, isNew b
 	return to, kind != reattaches
 }
 
-// keepAttached returns the NSG that stays on a place, or nil if the plan has nothing else of that NSG.
+// keepAttached returns the NSG that stays on a place, or nil if that NSG appears nowhere else in the plan.
 func (net network) keepAttached(s site, holder *mention) *nsgPlan {
 	id, _ := nsg.ParseID(holder.before.Group.ID)
 	n := cmp.Or(lists.Filter(net.index.Named(id), (*nsgPlan).existed)...)
@@ -249,7 +250,7 @@ func (net network) keepAttached(s site, holder *mention) *nsgPlan {
 	return n
 }
 
-// nsgOn returns the NSG that a resource puts on a place. It adds the NSG if the plan has nothing else of it.
+// nsgOn returns the NSG that resource r attaches to a place. It adds an [nsgPlan] if the NSG has none yet.
 func (net network) nsgOn(place *terraform.Place, r terraform.Resource, preferred func(*nsgPlan) bool) *nsgPlan {
 	if candidates := net.resolveUnknownID(r, *place.Group); len(candidates) == 1 {
 		return candidates[0]
@@ -262,7 +263,7 @@ func (net network) nsgOn(place *terraform.Place, r terraform.Resource, preferred
 	return n
 }
 
-// resolveUnknownID returns the NSGs whose id a link may turn out to be, as far as the configuration shows.
+// resolveUnknownID returns the NSGs that a link with an unknown id may refer to, judging by the configuration.
 func (net network) resolveUnknownID(r terraform.Resource, link terraform.Link) []*nsgPlan {
 	if link.ID != "" {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// checkPriorities finds the priorities that two rules have after the apply, or during it. Inline rules are
-// written in one request, so they can conflict only after the apply.
+// checkPriorities finds two rules that have the same direction and priority, during or after the apply. Inline
+// rules are written in one request, so they can conflict only after the apply.
 func checkPriorities(n *nsgPlan, found *findings) {
 	stays := func(r *rule) bool { return n.liveByName[r.key] != nil && n.liveByName[r.key].slot() == r.slot() }
 	contested := map[slot]bool{}
@@ -41,7 +41,7 @@ func checkPriorities(n *nsgPlan, found *findings) {
 	checkHandovers(n, contested, found)
 }
 
-// slotText names the slot that some rules share, unless it is sensitive in one of them.
+// slotText formats the [slot] that the rules share, as in "inbound priority 100", unless it is sensitive in any rule.
 func slotText(rules ...*rule) string {
 	if anySensitive(rules, nsg.FieldPriority|nsg.FieldDirection) {
 		return "a sensitive priority"
@@ -70,10 +70,10 @@ func describeHeldSlot(n *nsgPlan, newcomer, holder *rule) nsg.Finding {
 	return check.PriorityConflict.New(message, hint, newcomer.Name, holder.Name)
 }
 
-// handover is a slot that a standalone rule takes, and that a live rule gives up in the same apply.
+// handover is a [slot] that passes from a live rule (holder) to a standalone rule (taker) in one apply.
 type handover struct{ taker, holder *rule }
 
-// checkHandovers reports each chain of handovers in which some holder may not have gone in time.
+// checkHandovers reports each chain of handovers in which a taker may be written before its slot is free.
 func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 	holders := map[slot]*rule{}
 	for _, r := range n.live {
@@ -92,8 +92,8 @@ func checkHandovers(n *nsgPlan, contested map[slot]bool, found *findings) {
 			all = append(all, byTaker[r])
 		}
 	}
-	// next returns the handover that must succeed before the holder lets go. A
-	// holder that is destroyed first waits for nothing.
+	// next returns the handover that must succeed before h's holder frees its slot. A holder that is destroyed
+	// before its replacement is created waits for nothing.
 	next := func(h *handover) *handover {
 		if owner := h.holder.owner; owner != nil && owner.Action != terraform.DeleteThenCreate {
 			return byTaker[owner]
@@ -123,7 +123,7 @@ func describeChain(n *nsgPlan, chain []*handover, isCycle bool) nsg.Finding {
 	mover := chain[0].taker
 	lastHolder := chain[len(chain)-1].holder
 	rules := lists.Map(chain, func(h *handover) *rule { return h.taker })
-	// From the far end, each write frees the slot that the next write needs.
+	// In reverse order, each write frees the slot that the next write needs.
 	targets := lists.Map(rules, n.addressOf)
 	slices.Reverse(targets)
 	if !isCycle || len(chain) == 1 {

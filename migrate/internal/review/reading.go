@@ -15,13 +15,13 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// reading is one plausible meaning of an NSG's rules, in addresses and ports alone. The search for
-// gaps uses readings because it must intersect rules, and because it would raise false
-// alarms if any two service tags could overlap.
+// reading is one plausible interpretation of an NSG's rules, with concrete addresses in place of service tags
+// and application security groups. [checkGaps] uses readings because it must intersect rules, and because it
+// would raise false alarms if any two service tags could overlap.
 type reading struct {
 	// members holds the addresses of each tag and application security group, by name in lower case.
 	members map[string][]string
-	// names gives the name that each stand-in address is for.
+	// names maps each placeholder address back to the name of its tag or application security group.
 	names map[netip.Addr]string
 }
 
@@ -41,7 +41,7 @@ func readingsOf(rules []nsg.Rule) []reading {
 	return []reading{outside, inside}
 }
 
-// newReading gives each name a reserved address of each family, which stands for all its members.
+// newReading assigns each name one reserved IPv4 and one reserved IPv6 address, as placeholders for its members.
 func newReading(names []string) reading {
 	read := reading{members: map[string][]string{}, names: map[netip.Addr]string{}}
 	read.add(nsg.TagInternet, nsg.PublicAddresses().Values()...)
@@ -62,8 +62,8 @@ func (read reading) add(name string, addresses ...string) {
 	read.members[key] = append(read.members[key], addresses...)
 }
 
-// rules replaces each name in the rules by its addresses. It also reads ports as people mean
-// them: a rule for any protocol and some ports is for TCP and UDP.
+// rules replaces each tag and application security group by its addresses. It also interprets ports as people
+// mean them: a rule for any protocol and specific ports becomes a TCP rule and a UDP rule.
 func (read reading) rules(rules ...nsg.Rule) []nsg.Rule {
 	var out []nsg.Rule
 	for _, r := range rules {
@@ -86,8 +86,8 @@ func (read reading) rules(rules ...nsg.Rule) []nsg.Rule {
 	return out
 }
 
-// addresses expands one side of a rule. The protected end is the side that the NSG is attached to, which is
-// always in the virtual network.
+// addresses expands the names in a rule's source or destination. The protected end is the side that the NSG is
+// attached to, which is always in the virtual network.
 func (read reading) addresses(a nsg.Addresses, isProtectedEnd bool) nsg.Addresses {
 	if len(a.Names()) == 0 {
 		return a
@@ -107,7 +107,7 @@ func (read reading) changing(rules []*changingRule) []nsg.Rule {
 }
 
 // defaults returns Azure's default rules with addresses in place of their tags. They replace the solver's own
-// default rules, which match no flow that is [outsideDefaultTags].
+// default rules for those tags, which a query disables with [outsideDefaultTags].
 func (read reading) defaults() []nsg.Rule { return read.rules(traffic.Defaults()...) }
 
 func outsideDefaultTags() []traffic.Membership {
@@ -120,7 +120,7 @@ func outsideDefaultTags() []traffic.Membership {
 	return given
 }
 
-// describe gives a flow as in "inbound tcp/80 from VirtualNetwork to 10.0.0.4".
+// describe formats a flow, as in "inbound tcp/80 from VirtualNetwork to 10.0.0.4".
 func (read reading) describe(flow nsg.Flow) string {
 	end := func(address netip.Addr) string { return cmp.Or(read.names[address], address.String()) }
 	service := strings.ToLower(string(flow.Direction) + " " + string(flow.Protocol))
@@ -130,8 +130,8 @@ func (read reading) describe(flow nsg.Flow) string {
 	return service + " from " + end(flow.Source) + " to " + end(flow.Destination)
 }
 
-// intersect returns rules for the flows that match both a rule of a and a rule of b. Each gets the later
-// of the two priorities, since a rule helps only if it is ahead of the rule that gives the wrong verdict.
+// intersect returns rules for the flows that match both a rule in a and a rule in b. Each result gets the later
+// of the two priorities: a rule prevents a [gap] only if it precedes the rule with the opposite verdict.
 func intersect(a, b []nsg.Rule) []nsg.Rule {
 	var both []nsg.Rule
 	for _, r := range a {
@@ -186,7 +186,7 @@ func intersectAddresses(a, b nsg.Addresses) nsg.Addresses {
 		for _, y := range b.Ranges() {
 			first := slices.MaxFunc([]netip.Addr{x.First, y.First}, netip.Addr.Compare)
 			last := slices.MinFunc([]netip.Addr{x.Last, y.Last}, netip.Addr.Compare)
-			// Ranges that are apart give an invalid range, which has no prefixes.
+			// Disjoint ranges yield an invalid range, which has no prefixes.
 			values = append(values, lists.Map(netipx.IPRangeFrom(first, last).Prefixes(), netip.Prefix.String)...)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file finds the requests that Azure refuses in any order: for a value, a limit or a lock.
+// This file finds requests that Azure refuses whatever their order: for a bad value, an exceeded limit or a lock.
 
 var invalidRule = newKind(check.Kind{
 	Code: "invalid-rule", Severity: nsg.SeverityError,
@@ -36,8 +36,8 @@ var resendsInvalidRule = newKind(check.Kind{
 	Advice: "Correct that rule first.",
 })
 
-// checkValidity judges the rules that the apply sends. A flaw that the live rule has too is
-// no error, since Azure has accepted it once.
+// checkValidity validates the rules that the apply sends. A flaw that the live rule already has is not an error,
+// since Azure has accepted it before.
 func checkValidity(n *nsgPlan, found *findings) {
 	sent := slices.Concat(n.sentInline(), newRules(n.writers()))
 	if n.action == terraform.Update && !n.overwrites && !n.inlineUnknown {
@@ -71,8 +71,8 @@ var (
 	sides      = []nsg.Fields{nsg.FieldSource, nsg.FieldSourcePorts, nsg.FieldDestination, nsg.FieldDestinationPorts}
 )
 
-// flaws returns what is wrong with the rule's values, and with how its attributes spell them. Exactly one attribute
-// of each side must be set, and a list of ports or prefixes can hold neither "*" nor a service tag.
+// flaws returns what is wrong with the rule's values and attributes. Each address or port field must be set by
+// exactly one attribute, and a list of ports or prefixes can hold neither "*" nor a service tag.
 func (r *rule) flaws() []check.Flaw {
 	flaws := check.Flaws(nsg.PartialRule{Rule: r.withRealName(), Known: r.Known, Sensitive: r.Sensitive})
 	if r.values.Spelling == nil {
@@ -111,7 +111,7 @@ var overLimit = newKind(check.Kind{
 	Advice: "Join rules or prefixes, or split the NSG.",
 })
 
-// limit is one of Azure's limits on an NSG, with the size that some rules reach.
+// limit is one of Azure's limits on an NSG: most is the maximum, and size is how much the rules use.
 type limit struct {
 	what       string
 	size, most int
@@ -138,8 +138,8 @@ func countPrefixes(side nsg.Addresses) int {
 	return len(side.Values()) - len(side.Names())
 }
 
-// checkLimits counts what the plan shows, which is the least that the NSG will have. An NSG that is over a
-// limit already must have been granted more, so it may stay as large as it is.
+// checkLimits counts only what the plan shows, which is a lower bound. An NSG that already exceeds a limit must
+// have been granted a higher one, so it is reported only if it grows.
 func checkLimits(n *nsgPlan, found *findings) {
 	today := measureLimits(n.live)
 	for i, limit := range measureLimits(n.final) {
@@ -158,7 +158,8 @@ var lockRefuses = newKind(check.Kind{
 	Advice: "Remove the lock in an apply of its own, and put it back afterwards.",
 })
 
-// lastingLocks leaves out a lock that the plan creates or destroys, since that may be out of the way in time.
+// lastingLocks returns the management locks that exist throughout the apply. A lock that the plan creates or
+// destroys may be absent when a rule is written.
 func lastingLocks(p *terraform.Plan) []networkChange {
 	return lists.Filter(p.Network, func(c networkChange) bool {
 		return c.Before != nil && c.Before.Lock != nil && !c.Action.Deletes()

@@ -1,15 +1,12 @@
-// Package review says what a Terraform plan does to security rules, and whether
-// its apply will fail. It does no I/O.
+// Package review reports what a Terraform plan does to security rules, and whether its apply will fail. It does no I/O.
 //
-// Start with [Run]. It sorts the plan's resources by NSG (sort.go, places.go), works out
-// each NSG's rules after the apply (outcome.go), and runs the [checks] on the result. The
-// checks here are about the apply itself: its order, and its failures. judge.go hands the
-// rules before and after to the checks that every command shares.
+// Start with [Run]. It groups the plan's resources by NSG (sort.go, places.go), computes each NSG's rules after
+// the apply (outcome.go), and runs the [checks] on the result. The checks here are about the apply itself: its
+// order, and its failures. judge.go passes the rules before and after to the checks that every command shares.
 //
-// A false alarm costs as much as a miss. So a check reports nothing that rests on a
-// value or a live rule that the plan does not show, and calls [findings.doubt] instead.
-// Text about a rule comes only from its label and from [nsg.PartialRule.Show], which
-// hide sensitive values.
+// A false alarm costs as much as a miss. So a check reports nothing that depends on a value or a live rule that
+// the plan does not show, and calls [findings.doubt] instead. Text about a rule comes only from its label (see
+// [rule]) and from [nsg.PartialRule.Show], which hide sensitive values.
 package review
 
 import (
@@ -30,18 +27,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Options is what a review knows besides the plan.
+// Options holds a review's inputs other than the Terraform plan.
 type Options struct {
 	Policy *policy.Policy
-	// UnreadPolicies says why files that may add to the policy could not be read.
+	// UnreadPolicies holds an error for each file that may add to the policy but could not be read.
 	UnreadPolicies []error
 	// Replay is nil if there are no flow logs.
 	Replay Replay
-	// History asks Git which rules of some NSGs were once declared inline. It may be nil.
+	// History looks up in Git which rules of the given NSGs were once declared inline. It may be nil.
 	History func([]leftbehind.NSG) []declared.History
 	// Dir is the configuration's folder, for the commands that hints suggest.
 	Dir string
-	// Base is the folder that the paths of the plan's Config start from. It is empty for the working folder.
+	// Base is the folder that the paths in the plan's Config are relative to. Empty means the working folder.
 	Base string
 }
 
@@ -53,14 +50,14 @@ type input struct {
 	enforcements claims.Enforcements
 	graph        graph
 	secrets      sensitive.Secrets
-	// beforeRefresh holds, by address, the rules that a resource had in the state before the refresh changed it.
+	// beforeRefresh maps the address of each resource that drifted to its rules in the state before the refresh.
 	beforeRefresh map[string][]*rule
 	// locks holds the management locks that stay in place throughout the apply.
 	locks []networkChange
 }
 
-// checks run on each NSG. No check reads another check's findings, so their order decides only
-// the order of the report, and which hint gets which free priority.
+// checks run on each NSG. No check reads another check's findings, so their order affects only the order of the
+// report, and which free priority each hint suggests.
 var checks = []func(*nsgPlan, *findings){
 	compareTraffic,
 	noteInfluences,
@@ -85,7 +82,7 @@ var checks = []func(*nsgPlan, *findings){
 	noteBlindSpots,
 }
 
-// ifNSGKnown skips a check for rules whose NSG is unknown, since they may be in several NSGs.
+// ifNSGKnown skips a check for a stand-in ([nsgPlan.isStandIn]), whose rules may belong to different NSGs.
 func ifNSGKnown(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
 	return func(n *nsgPlan, found *findings) {
 		if !n.isStandIn {
@@ -94,7 +91,7 @@ func ifNSGKnown(check func(*nsgPlan, *findings)) func(*nsgPlan, *findings) {
 	}
 }
 
-// Run reviews every NSG that the plan has, has rules for, or attaches anew.
+// Run reviews every NSG that the plan manages, has rules for, or newly attaches to a subnet or an interface.
 func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]NSGReview, error) {
 	in := &input{
 		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
@@ -174,13 +171,13 @@ func actionName(n *nsgPlan) string {
 // findings collects what the checks find in one NSG.
 type findings struct {
 	list []finding
-	// traffic holds the flows whose verdict changes. Each doubt is a reason why there may be more.
+	// traffic holds the flows whose verdict changes. doubts holds the reasons why that list may be incomplete.
 	traffic  []nsg.TrafficChange
 	doubts   []string
 	coverage *nsg.Coverage
 }
 
-// finding is a finding with the address of the resource to blame.
+// finding is an [nsg.Finding] with the address of the Terraform resource that causes it.
 type finding struct {
 	nsg.Finding
 	address string

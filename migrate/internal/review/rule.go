@@ -15,9 +15,9 @@ import (
 
 // rule is a rule before or after the apply.
 type rule struct {
-	// PartialRule's Name is a label that can be shown, even if the real name is unknown or sensitive.
+	// PartialRule's Name is the rule's label: its name, or a placeholder if the name is unknown or sensitive.
 	nsg.PartialRule
-	// values has the real name.
+	// values holds the rule as the Terraform plan has it, with the real name.
 	values *terraform.RuleValues
 	// key is the real name in lower case, and empty if the name is unknown.
 	key string
@@ -29,7 +29,7 @@ func newRule(v *terraform.RuleValues, owner *ruleResource) *rule {
 	return &rule{PartialRule: v.PartialRule, values: v, key: v.Key(), owner: owner}
 }
 
-// inlineRules returns the security_rule of an NSG's values, which may be nil.
+// inlineRules returns the rules in an NSG's security_rule attribute, in evaluation order. v may be nil.
 func inlineRules(v *terraform.GroupValues) []*rule {
 	if v == nil {
 		return nil
@@ -43,8 +43,8 @@ func sorted(rules []*rule) []*rule {
 	return rules
 }
 
-// conceal gives each rule its label, and marks the fields that a report hides. A mark must reach every
-// copy of a rule, since an NSG's security_rule repeats a standalone rule's values unmarked.
+// conceal sets each rule's label, and marks the sensitive fields that a report must hide. It marks every copy of
+// a rule, since an NSG's security_rule repeats a standalone rule's values without marking them as sensitive.
 func conceal(in *input, rules []*rule) {
 	var marked []nsg.PartialRule
 	for _, r := range rules {
@@ -60,7 +60,7 @@ func conceal(in *input, rules []*rule) {
 	}
 }
 
-// withRealName returns the rule with its name in place of its label. That name must not be shown.
+// withRealName returns the rule with its real name in place of its label. The real name must not be shown.
 func (r *rule) withRealName() nsg.Rule { return r.values.Rule }
 
 func anySensitive(rules []*rule, fields nsg.Fields) bool {
@@ -75,16 +75,16 @@ func (r *rule) isVague() bool {
 		r.Unknown().Has(nsg.FieldPriority|nsg.FieldDirection|nsg.FieldAccess|nsg.FieldProtocol)
 }
 
-// isInexact reports whether the rule is vague, or has an unknown address or port.
+// isInexact reports whether [rule.isVague] is true, or the rule has an unknown address or port.
 func (r *rule) isInexact() bool { return r.isVague() || r.Unknown().Has(nsg.MatchFields) }
 
-// exactRules returns the rules that are not inexact, for the traffic solver.
+// exactRules converts rules for the traffic solver. It drops those for which [rule.isInexact] is true.
 func exactRules(rules []*rule) []nsg.Rule {
 	return lists.Map(except(rules, (*rule).isInexact), func(r *rule) nsg.Rule { return r.Rule })
 }
 
-// widenedRules returns the rules that are not vague, for the traffic solver. An unknown address
-// or port becomes a made-up name, which the solver treats as a set that may hold anything.
+// widenedRules converts rules for the traffic solver, and drops those for which [rule.isVague] is true. An
+// unknown address or port becomes a made-up name, which the solver treats as a set that may hold anything.
 func widenedRules(rules []*rule) []nsg.Rule {
 	return lists.Map(except(rules, (*rule).isVague), func(r *rule) nsg.Rule {
 		widened := r.Rule
@@ -99,14 +99,14 @@ func widenedRules(rules []*rule) []nsg.Rule {
 	})
 }
 
-// except returns the rules that fail a test.
+// except returns the rules for which test is false.
 func except(rules []*rule, test func(*rule) bool) []*rule {
 	return slices.DeleteFunc(slices.Clone(rules), test)
 }
 
 func labels(rules []*rule) []string { return lists.Map(rules, func(r *rule) string { return r.Name }) }
 
-// summary puts the rule into words, as far as it can be shown.
+// summary describes the rule in one line, without revealing sensitive values.
 func (r *rule) summary() string {
 	priority := r.Show(nsg.FieldPriority)
 	switch {
@@ -120,7 +120,7 @@ func (r *rule) summary() string {
 		r.Show(nsg.FieldDestinationPorts), r.Show(nsg.FieldSource), r.Show(nsg.FieldDestination), priority)
 }
 
-// isDuplicateOf reports whether both rules surely have the same match and access.
+// isDuplicateOf reports whether both rules are known to match the same flows and to have the same access.
 func (r *rule) isDuplicateOf(other *rule) bool {
 	return !(r.Unknown() | other.Unknown()).Has(nsg.MatchFields) && r.Equivalent(other.Rule)
 }
@@ -129,7 +129,7 @@ func applicationGroups(rules []*rule) []string {
 	return traffic.ApplicationGroups(lists.Map(rules, (*rule).withRealName)...)
 }
 
-// diff lists the fields that differ by meaning, or may differ.
+// diff lists the fields that differ in meaning, or may differ because a value is unknown.
 func diff(from, to *rule) []nsg.Difference { return nsg.DiffPartial(from.PartialRule, to.PartialRule) }
 
 // slot is a direction and a priority. Only one rule of an NSG can have a slot at a time.
@@ -146,7 +146,7 @@ func (r *rule) slot() slot {
 	return slot{r.Direction, r.Priority}
 }
 
-// byName indexes the rules whose names are known. The first rule of a name counts.
+// byName indexes the rules whose names are known, by name in lower case. If rules share a name, the first wins.
 func byName(rules []*rule) map[string]*rule {
 	index := make(map[string]*rule, len(rules))
 	for _, r := range slices.Backward(rules) {
@@ -157,7 +157,7 @@ func byName(rules []*rule) map[string]*rule {
 	return index
 }
 
-// namedIn returns a test for the rules that have the name of one of these rules.
+// namedIn returns a function that reports whether a rule has the same name as one of rules.
 func namedIn(rules []*rule) func(*rule) bool {
 	index := byName(rules)
 	return func(r *rule) bool { return index[r.key] != nil }

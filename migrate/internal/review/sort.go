@@ -10,16 +10,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// sorter sorts a plan's resources by the NSG that they belong to.
+// sorter groups a Terraform plan's resources by the NSG that they belong to.
 type sorter struct {
 	*input
 	plans []*nsgPlan
-	// standIns has a stand-in NSG for each block of rules whose real NSG is unknown.
+	// standIns has a placeholder NSG for each resource block of rules whose real NSG is unknown.
 	standIns map[string]*nsgPlan
 }
 
-// sortByNSG returns the plan's NSGs. A resource that is replaced under another
-// name or in another NSG is in two of them, with one side in each.
+// sortByNSG returns an [nsgPlan] for each NSG. A resource whose replacement is another NSG, or is in another
+// NSG, appears in two of them: one has its old values, and the other its new values.
 func sortByNSG(in *input) []*nsgPlan {
 	s := &sorter{input: in, standIns: map[string]*nsgPlan{}}
 	for _, c := range in.Groups {
@@ -30,7 +30,8 @@ func sortByNSG(in *input) []*nsgPlan {
 	for _, c := range in.Rules {
 		s.addRule(&c)
 	}
-	// What a targeted plan skips stays as it is. A skipped NSG was not refreshed, so it does not show the live rules.
+	// Rules that a targeted plan skips stay unchanged. Skipped NSGs are left out: without a refresh, their state
+	// does not show the live rules.
 	for _, prior := range in.Skipped() {
 		if rule := prior.Rule; rule != nil {
 			s.addRule(&ruleChange{Resource: prior.Resource, Action: terraform.NoOp, Before: rule, After: rule})
@@ -56,8 +57,8 @@ func sortByNSG(in *input) []*nsgPlan {
 	return s.plans
 }
 
-// markMayGain marks the NSGs that the rules of a stand-in may turn out to be for: the NSGs that
-// those rules refer to or, if they refer to none, every NSG that fits the known parts of the id.
+// markMayGain sets mayGainRules on each NSG that a stand-in's rules may belong to. Those are the NSGs that the
+// rules refer to or, if they refer to none, every NSG that matches the known parts of the stand-in's id.
 func (s *sorter) markMayGain() {
 	for _, standIn := range s.standIns {
 		writers := standIn.writers()
@@ -81,7 +82,7 @@ func (s *sorter) add(id nsg.ID) *nsgPlan {
 	return n
 }
 
-// addGroup adds an NSG's own resource. A replacement under another id counts as two NSGs: one goes, one is new.
+// addGroup adds an NSG's own resource. A replacement under another id counts as two NSGs, the old and the new.
 func (s *sorter) addGroup(c groupChange) {
 	if c.Before == nil && c.After == nil {
 		return
@@ -144,8 +145,8 @@ func (s *sorter) addPatch(r terraform.Resource, action terraform.Action, id nsg.
 	}
 }
 
-// find returns the NSG that a resource names by an id, parts of which may be unknown. If it cannot tell
-// which NSG that is, it returns a stand-in, so that no rule is checked against the wrong NSG.
+// find returns the NSG that resource r refers to by id, parts of which may be unknown. If the NSG cannot be
+// identified, find returns a stand-in (a placeholder), so that no rule is checked against the wrong NSG.
 func (s *sorter) find(r terraform.Resource, id nsg.ID, preferred func(*nsgPlan) bool) *nsgPlan {
 	isNamed := id.Name != "" && id.ResourceGroup != ""
 	candidates := s.index.Find(id, nil)

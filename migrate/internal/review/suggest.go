@@ -13,8 +13,9 @@ import (
 // mostSuggestions bounds the work for one NSG, since each suggestion is checked against all its rules.
 const mostSuggestions = 20
 
-// freePriority suggests the nearest priority that is free throughout the apply, and was not suggested before.
-// The number would give away the priority of r and of its rivals, so it is left out if any of those is sensitive.
+// freePriority suggests the nearest priority that is free throughout the apply and not yet suggested, in the
+// form "a free priority, such as 110". It omits the number if the priority of r or of a rival (a rule that r
+// conflicts with) is sensitive, since the number would reveal it.
 func freePriority(n *nsgPlan, r *rule, rivals ...*rule) string {
 	isSecret := r.Sensitive.Has(nsg.FieldPriority) || anySensitive(rivals, nsg.FieldPriority)
 	if !n.liveKnown || r.slot() == (slot{}) || isSecret || n.suggestions == mostSuggestions {
@@ -34,11 +35,11 @@ func freePriority(n *nsgPlan, r *rule, rivals ...*rule) string {
 	return "a free priority"
 }
 
-// window is the priorities from first to last. It is empty if first is the greater.
+// window is the range of priorities from first to last, inclusive. It is empty if first > last.
 type window struct{ first, last int }
 
-// windowsFor returns where r may go among the NSG's rules, the best window first. Each window lies within
-// the next. A question that reaches the solver's work limit sets no bound.
+// windowsFor returns the ranges of priorities that r could move to, the best first. Each range lies within the
+// next. A query that reaches the solver's work limit does not narrow a range.
 func windowsFor(r *rule, all []*rule) []window {
 	harmless := window{first: check.MinPriority, last: check.MaxPriority}
 	if r.isInexact() {
@@ -68,7 +69,7 @@ func windowsFor(r *rule, all []*rule) []window {
 	if i < len(others) {
 		useful.last = min(useful.last, others[i].Priority-1)
 	}
-	// The best priority also keeps r's order with each rule that overlaps r and has the other access.
+	// The best priority also preserves r's order relative to each overlapping rule with the opposite access.
 	best := useful
 	for _, other := range others {
 		if other.Access == r.Access || other.Priority == r.Priority || other.Priority > max(best.last, r.Priority) {

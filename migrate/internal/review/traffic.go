@@ -9,11 +9,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// transition is the rules that some traffic meets before and after the apply: an NSG's own rules, or the
-// rules of a subnet or an interface that gets another NSG. Only exact rules are compared.
+// transition holds the rules that filter some traffic before and after the apply: an NSG's own rules, or the
+// rules on a subnet or an interface whose NSG changes. Rules with unknown values are not compared.
 type transition struct{ before, after []*rule }
 
-// ownTransition assumes that a rule whose new values are unknown stays as it is.
+// ownTransition returns the transition of the NSG's own rules. A rule with unknown new values is assumed unchanged.
 func (n *nsgPlan) ownTransition() transition {
 	t := transition{before: n.live, after: slices.Clone(n.final)}
 	for _, p := range n.pairs {
@@ -29,8 +29,8 @@ func (t transition) changes() ([]traffic.ChangedFlows, error) {
 	return lists.Map(changes, t.shown), err
 }
 
-// isSecret reports whether any rule of a direction has a sensitive match. An example flow could reveal that match,
-// even if another rule decides the flow.
+// isSecret reports whether any rule of a direction has a sensitive value among the fields that select its flows.
+// An example flow could reveal that value, even if another rule decides the flow.
 func (t transition) isSecret(direction nsg.Direction) bool {
 	hides := func(r *rule) bool {
 		return r.Sensitive.Has(nsg.FieldDirection) || r.Direction == direction && r.Sensitive.Has(nsg.MatchFields)
@@ -38,7 +38,7 @@ func (t transition) isSecret(direction nsg.Direction) bool {
 	return slices.ContainsFunc(t.before, hides) || slices.ContainsFunc(t.after, hides)
 }
 
-// shown drops the details of a change if they could give a sensitive value away.
+// shown returns c, without its details if they could reveal a sensitive value.
 func (t transition) shown(c traffic.ChangedFlows) traffic.ChangedFlows {
 	if !t.isSecret(c.Example.Direction) {
 		return c
@@ -50,7 +50,7 @@ func (t transition) shown(c traffic.ChangedFlows) traffic.ChangedFlows {
 	}}
 }
 
-// lost describes what becomes of the flows that some of the old rules decide.
+// lost returns the verdict changes of the flows that the given rules decide before the apply.
 func (t transition) lost(rules []*rule) []traffic.ChangedFlows {
 	space := traffic.NewSpace(exactRules(t.before), exactRules(t.after))
 	before := space.List(exactRules(t.before))
@@ -64,7 +64,7 @@ func (t transition) lost(rules []*rule) []traffic.ChangedFlows {
 	return effects
 }
 
-// compareTraffic adds the flows whose verdict changes, and a doubt for each reason why there may be more.
+// compareTraffic records the flows whose verdict changes, and each reason why that list may be incomplete.
 func compareTraffic(n *nsgPlan, found *findings) {
 	if n.mayWipe {
 		const reason = "the update deletes the rules that its body lacks, unless ignore_body_changes spares them"
@@ -79,7 +79,7 @@ func compareTraffic(n *nsgPlan, found *findings) {
 	case n.inlineUnknown:
 		found.doubt(n.address, "the inline rules are not known until the apply", n.in.auditAfter())
 	case n.action.Creates() && len(n.final) == 0 && n.hcl() == nil && n.rulesUnknown():
-		// The NSG most likely has no rules. That is worth a finding only if it will filter.
+		// The NSG most likely has no rules. That is worth a finding only if the NSG will be attached.
 		const reason = "the new NSG has no rules, or none that are known before the apply"
 		if n.attached {
 			found.doubt(n.address, reason, passHCL)
@@ -121,7 +121,7 @@ func compareOwnRules(n *nsgPlan, found *findings) {
 	found.addTraffic(changes, "")
 }
 
-// addTraffic ends each description with where, as in " on the subnet app".
+// addTraffic records changes, and appends the suffix where, such as " on the subnet app", to each description.
 func (found *findings) addTraffic(changes []traffic.ChangedFlows, where string) {
 	for _, c := range changes {
 		c.Description += where

@@ -40,7 +40,7 @@ var notReviewed = newKind(check.Kind{
 	Advice:  "Read the body, and run `nsgtidy audit` after the apply.",
 })
 
-// noteBlindSpots says what the plan hides of the NSG's own resources.
+// noteBlindSpots reports what the Terraform plan does not show about the NSG and its rules.
 func noteBlindSpots(n *nsgPlan, found *findings) {
 	for _, address := range n.patches {
 		message := address + " patches this NSG or one of its rules, and a plan does not show the result."
@@ -85,7 +85,7 @@ func doubtResource(in *input, address string, action terraform.Action, found *fi
 	}
 }
 
-// influenceClauses end a sentence that starts with the addresses of some resources.
+// influenceClauses complete a sentence whose subject is a list of resource addresses.
 var influenceClauses = map[terraform.InfluenceKind]string{
 	terraform.Writes:               "can write to an NSG or attach one, and the plan does not show how",
 	terraform.MayDeploy:            "can deploy anything, and the plan does not show what",
@@ -95,7 +95,7 @@ var influenceClauses = map[terraform.InfluenceKind]string{
 	terraform.DeletesResourceGroup: "can destroy the resource group that this NSG is in",
 }
 
-// noteInfluences tells of the other resources whose change is known to concern the NSG.
+// noteInfluences reports the changes to other resources ([terraform.Influence]) that are known to concern the NSG.
 func noteInfluences(n *nsgPlan, found *findings) {
 	concernsNSG := func(influence terraform.Influence) bool { return n.remains() && concerns(influence, n) }
 	doubtInfluences(lists.Filter(n.in.Influences, concernsNSG), found)
@@ -144,7 +144,7 @@ func reviewRest(in *input, plans []*nsgPlan) []NSGReview {
 	}}
 }
 
-// noteUnappliedPolicy tells of the files that were not read, and the contracts that are for none of the plan's NSGs.
+// noteUnappliedPolicy reports unread policy files, and contracts that apply to none of the plan's NSGs.
 func noteUnappliedPolicy(in *input, plans []*nsgPlan, found *findings) {
 	for _, err := range in.UnreadPolicies {
 		message := "A file that may hold contracts or external rules was not read: " + err.Error()
@@ -162,7 +162,7 @@ func noteUnappliedPolicy(in *input, plans []*nsgPlan, found *findings) {
 	}
 }
 
-// noteOmissions tells of what the plan defers or skips, and of an action on an attachment that is new to nsgtidy.
+// noteOmissions reports the resources that the plan defers or skips, and unrecognized actions on network resources.
 func noteOmissions(in *input, found *findings) {
 	deferred := in.Deferred.Addresses()
 	if len(deferred) > 0 {

@@ -1,5 +1,5 @@
-// Package aws reviews a plan's aws_security_group_rule resources. AWS keeps one permission for
-// each source of such a rule, and refuses a permission that it has already. That is the only check.
+// Package aws reviews a Terraform plan's aws_security_group_rule resources. AWS stores one permission for each
+// source of a rule, such as a CIDR block, and refuses duplicates. This package checks only for duplicates.
 package aws
 
 import (
@@ -29,7 +29,8 @@ var duplicatePermission = check.Register(check.Kind{
 
 type ruleChange = terraform.Change[terraform.AWSRuleValues]
 
-// ruleResource is a resource as one security group sees it. A side that is absent, or in another group, is nil.
+// ruleResource is the part of a rule's planned change that concerns one security group. before or after is nil
+// if the rule is not in that group at that time.
 type ruleResource struct {
 	*ruleChange
 	group         string
@@ -83,8 +84,8 @@ func Run(plan *terraform.Plan, opts review.Options) []review.NSGReview {
 	})
 }
 
-// groupOf names a rule's group: by id, by the resource that will give the id,
-// or else as a group of its own.
+// groupOf identifies a rule's security group by its id, or else by the address of the resource that will supply
+// the id. If both are unknown, the rule gets a group of its own.
 func groupOf(plan *terraform.Plan, c *ruleChange, v *terraform.AWSRuleValues) string {
 	if v == nil {
 		return ""
@@ -100,7 +101,7 @@ func (r ruleResource) isSensitive(attributes ...string) bool {
 	return marked(r.Before) || marked(r.After)
 }
 
-// serviceOf gives a permission without its source, as in "ingress tcp/443".
+// serviceOf formats a permission without its source, as in "ingress tcp/443".
 func serviceOf(v *terraform.AWSRuleValues) string {
 	if v.Unknown.Has(serviceAttributes...) {
 		return nsg.UnknownText
@@ -128,14 +129,14 @@ func sourcesOf(v *terraform.AWSRuleValues) []string {
 	return slices.Compact(sources)
 }
 
-// hasUnknownSources ignores source_security_group_id beside another source,
-// since the provider leaves that unknown in every new rule.
+// hasUnknownSources reports whether any source of a rule is unknown. It ignores source_security_group_id if the
+// rule has another source, since the provider leaves that attribute unknown in every new rule.
 func hasUnknownSources(v *terraform.AWSRuleValues) bool {
 	return v.Unknown.Has("cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "self") ||
 		v.Unknown.Has("source_security_group_id") && len(sourcesOf(v)) == 0
 }
 
-// show returns one side's service, sources and description as they may be shown.
+// show formats v, which is r.before or r.after, with placeholders for sensitive and unknown values.
 func (r ruleResource) show(v *terraform.AWSRuleValues) (service, sources, description string) {
 	if v == nil {
 		return "", "", ""
@@ -192,7 +193,7 @@ func (r ruleResource) change() (c review.RuleDiff, ok bool) {
 	return c, len(c.Fields) > 0
 }
 
-// overlap returns the sources for which both grant the same permission.
+// overlap returns the sources to which both rules grant the same permission.
 func overlap(a, b *terraform.AWSRuleValues) []string {
 	if a == nil || b == nil || serviceOf(a) != serviceOf(b) || serviceOf(a) == nsg.UnknownText {
 		return nil
@@ -228,7 +229,7 @@ func findDuplicates(plan *terraform.Plan, opts review.Options, rules []ruleResou
 	return findings
 }
 
-// describePermission says what two rules both grant, unless that is sensitive in either rule.
+// describePermission describes what two rules both grant, unless that is sensitive in either rule.
 func describePermission(a, b ruleResource, sources []string) string {
 	attributes := slices.Concat(serviceAttributes, sourceAttributes)
 	if a.isSensitive(attributes...) || b.isSensitive(attributes...) {
@@ -237,7 +238,7 @@ func describePermission(a, b ruleResource, sources []string) string {
 	return serviceOf(a.after) + " for " + phrase.And(sources)
 }
 
-// sourceChanges says which sources a replacement adds and removes, if any.
+// sourceChanges returns a sentence on the sources that a replacement adds and removes, or "" if there are none.
 func (r ruleResource) sourceChanges() string {
 	c, _ := r.change()
 	var parts []string
