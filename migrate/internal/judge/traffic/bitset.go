@@ -5,8 +5,7 @@ import (
 	"math/bits"
 )
 
-// bitset is a set of rules, by their index in a Space. All of one Space have
-// the same length.
+// bitset is a set of rules, by their index in a Space. All bitsets of one Space have the same length.
 type bitset []uint64
 
 func (b bitset) has(i int) bool { return b[i/64]&(1<<(i%64)) != 0 }
@@ -15,7 +14,7 @@ func (b bitset) flip(i int) { b[i/64] ^= 1 << (i % 64) }
 
 func (b bitset) add(i int) { b[i/64] |= 1 << (i % 64) }
 
-// addBefore adds the members of from that are less than end.
+// addBefore adds to b each member of the other bitset that is less than end.
 func (b bitset) addBefore(from bitset, end int) {
 	for w := range end / 64 {
 		b[w] |= from[w]

@@ -16,8 +16,8 @@ var protocols = []nsg.Protocol{nsg.TCP, nsg.UDP, nsg.ICMP, nsg.ESP, nsg.AH, "oth
 
 var portProtocols, portlessProtocols = spans{{0, 2}}, spans{{2, int32(len(protocols))}}
 
-// Two classes follow the real ports. They are the two ways in which a flow
-// without ports can meet a rule with narrowed ones.
+// Two extra classes follow the real ports. They model the two ways in which Azure may match a flow without
+// ports, such as ICMP, against a rule for specific ports.
 const (
 	portsIgnored = 1<<16 + iota // every rule matches
 	portsAbsent                 // only "*" matches
@@ -48,7 +48,7 @@ func (l portLine) class(port int32) int32 {
 // real returns the classes of the ports that TCP and UDP have.
 func (l portLine) real() spans { return spans{{0, int32(len(l) - 2)}} }
 
-// cover returns the classes that hold any of the ranges.
+// cover returns the classes that overlap any of the ranges.
 func (l portLine) cover(ranges []nsg.PortRange) spans {
 	s := make(spans, 0, len(ranges)+1)
 	for _, r := range ranges {
@@ -65,7 +65,7 @@ func (l portLine) ports(s spans) nsg.Ports {
 	return nsg.PortsOf(ranges...)
 }
 
-// list spells the real ports among the classes.
+// list formats the port ranges of the classes in s, without [portsIgnored] and [portsAbsent].
 func (l portLine) list(s spans) listing {
 	ports := intersect(make(spans, 0, len(s)), s, l.real())
 	return listSpans(ports, func(x span) string { return l.ports(spans{x}).String() })
@@ -117,7 +117,7 @@ var (
 	lastIPv6 = netipx.PrefixLastIP(netip.MustParsePrefix("::/0"))
 )
 
-// publicLine is cut where public addresses start and end. Every address line has these cuts.
+// publicLine has a class boundary at each end of each public address range. Every addressLine includes these.
 var publicLine = addressLine{keyOf(netip.IPv4Unspecified()), keyOf(netip.IPv6Unspecified())}.
 	cutAt(nsg.PublicAddresses().Ranges()).sorted()
 
@@ -185,8 +185,7 @@ func (l addressLine) last(class int32) netip.Addr {
 	return l.first(class + 1).Prev()
 }
 
-// list spells the classes as addresses, prefixes and, where no one prefix fits,
-// ranges.
+// list formats the classes in s as addresses, prefixes and, where no single prefix fits, ranges.
 func (l addressLine) list(s spans) listing {
 	families := l.families()
 	byFamily := intersect(intersect(make(spans, 0, len(s)+1), s, families[0]), s, families[1])
@@ -203,8 +202,8 @@ func (l addressLine) list(s spans) listing {
 	})
 }
 
-// example returns an address of the class. It prefers a usual address, and avoids the
-// class's first, which tends to be a network address.
+// example returns an address of the class. It prefers one of usual, and avoids the class's first address, which
+// tends to be a network address.
 func (l addressLine) example(class int32, usual ...netip.Addr) netip.Addr {
 	for _, a := range append(usual, l.first(class).Next()) {
 		if a.IsValid() && l.class(a) == class {

@@ -7,14 +7,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// ChangedFlows is flows whose verdict changes, with their description in parts.
+// ChangedFlows is a set of flows whose verdict changes. Flows holds the parts of its description.
 type ChangedFlows struct {
 	nsg.TrafficChange
 	Flows Flows
 }
 
-// Change says what becomes, in after, of the flows that r decides in before.
-// It returns nil if they all keep their verdict.
+// Change describes the flows that r decides in the list before, and that get the opposite verdict in the list
+// after. It returns nil if there are none.
 func (s *Space) Change(r nsg.Rule, before, after List) (*ChangedFlows, error) {
 	w, err := s.Find(Query{Clauses: []Clause{before.By(r), after.Verdict(r.Access.Opposite())}})
 	if w == nil {
@@ -23,7 +23,7 @@ func (s *Space) Change(r nsg.Rule, before, after List) (*ChangedFlows, error) {
 	return w.change(w.Decider(0), w.Decider(1)), nil
 }
 
-// overtaking describes the flows that the added rule r takes from a remaining rule of the other verdict.
+// overtaking describes the flows that the added rule r decides in place of a remaining rule with the opposite access.
 func (s *Space) overtaking(r nsg.Rule, before, after List) (*ChangedFlows, error) {
 	overtaken := before.Verdict(r.Access.Opposite())
 	overtaken.wanted.and(after.members)
@@ -41,7 +41,7 @@ func Changes(before, after []nsg.Rule) ([]ChangedFlows, error) {
 	from := s.List(before)
 	to := s.List(after)
 	var changes []ChangedFlows
-	// A flow that changes has either lost its old rule, or kept it while a new one got ahead.
+	// A flow's verdict changes either because its deciding rule was removed, or because an added rule comes first.
 	for _, side := range []struct {
 		rules []nsg.Rule
 		other List
@@ -63,7 +63,7 @@ func Changes(before, after []nsg.Rule) ([]ChangedFlows, error) {
 	return changes, nil
 }
 
-// Effect is [Space.Change] in the public type.
+// Effect is like [Space.Change], but returns only the [nsg.TrafficChange].
 func (s *Space) Effect(r nsg.Rule, before, after List) (*nsg.TrafficChange, error) {
 	change, err := s.Change(r, before, after)
 	if change == nil {
@@ -72,7 +72,7 @@ func (s *Space) Effect(r nsg.Rule, before, after List) (*nsg.TrafficChange, erro
 	return &change.TrafficChange, nil
 }
 
-// Compare is [Changes] in the public type.
+// Compare is like [Changes], but returns only the [nsg.TrafficChange] of each change.
 func Compare(before, after []nsg.Rule) ([]nsg.TrafficChange, error) {
 	changes, err := Changes(before, after)
 	var public []nsg.TrafficChange
@@ -82,8 +82,8 @@ func Compare(before, after []nsg.Rule) ([]nsg.TrafficChange, error) {
 	return public, err
 }
 
-// change describes the flows around w, whose first clause names one rule and
-// whose second demands the opposite verdict.
+// change describes the changed flows of which w is an example. In w's query, the first clause must name one
+// rule, and the second must require the opposite verdict.
 func (w *Witness) change(before, after nsg.Rule) *ChangedFlows {
 	effect := nsg.EffectCloses
 	if after.Access == nsg.Allow {

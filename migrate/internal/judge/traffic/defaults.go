@@ -8,7 +8,7 @@ const (
 	priorityDenyAll        = 65500
 )
 
-// defaultRules stand behind the custom rules of every NSG.
+// defaultRules are Azure's default rules, which every NSG evaluates after its custom rules.
 var defaultRules = []nsg.Rule{
 	defaultRule("AllowVnetInBound", nsg.Inbound, priorityVirtualNetwork,
 		nsg.TagVirtualNetwork, nsg.TagVirtualNetwork, nsg.Allow),
@@ -28,8 +28,8 @@ func defaultRule(name string, direction nsg.Direction, priority int, from, to st
 	}
 }
 
-// IsDefault reports whether r is one of Azure's default rules. The name does
-// not tell, since a custom rule may bear it too.
+// IsDefault reports whether r is one of Azure's default rules. It checks the priority, since a custom rule may
+// have a default rule's name.
 func IsDefault(r nsg.Rule) bool { return r.Priority >= priorityVirtualNetwork }
 
 // Defaults returns the default rules, in the order of evaluation. Do not change the slice.

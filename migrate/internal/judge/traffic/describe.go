@@ -8,25 +8,25 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Describe puts what a rule matches into words, as in "inbound tcp/22 from any source".
+// Describe returns a description of the flows that r matches, as in "inbound tcp/22 from any source".
 func Describe(r nsg.Rule) string {
 	s := NewSpace([]nsg.Rule{r})
 	i := s.mustIndex(&r)
 	return outline{space: s, rule: i, classes: s.boxes[i].classes, names: s.boxes[i].names}.flows().String()
 }
 
-// Flows describes a set of flows in parts, so that a caller can join the sets that differ in only one.
+// Flows describes a set of flows in parts, so that a caller can merge descriptions that differ in only one part.
 type Flows struct {
 	// Some is set if the parts below describe more flows than the set has.
 	Some      bool
 	Direction nsg.Direction
 	// Service is the protocols and destination ports: "tcp/22", "traffic other than udp".
 	Service string
-	// Listable is set if Service is ports of one protocol, with no exception, and so reads well beside others.
+	// Listable is set if Service is a plain list of one protocol's ports, and so can be listed with other services.
 	Listable bool
 	// Ends is the addresses and source ports: "from any source to 10.0.1.0/24".
 	Ends string
-	// Probes is set if the flows get closed and include health probes, which Ends does not mention.
+	// Probes is set if the flows become denied and include load balancer health probes, which Ends does not mention.
 	Probes bool
 }
 
@@ -48,7 +48,7 @@ func (o outline) flows() Flows {
 	return f
 }
 
-// ends always gives the far end, and the rest only where it narrows the flows.
+// ends formats [Flows.Ends]. It always has the remote end, but the local end and source ports only if not "any".
 func (o outline) ends(direction nsg.Direction) string {
 	remote, _ := sides(direction)
 	narrows := func(d int) bool { return !o.space.isAll(d, o.classes[d]) || len(o.outside[d]) > 0 }
@@ -98,7 +98,7 @@ func protocolNames(classes spans) []string {
 	return names
 }
 
-// ports spells a dimension of ports. The text is plain if it is nothing but a list of them.
+// ports formats the ports of dimension d. plain is set if the text is a complete list, without "except".
 func (o outline) ports(d int) (text string, plain bool) {
 	s := o.space
 	line := o.space.portLine(d)
@@ -106,7 +106,7 @@ func (o outline) ports(d int) (text string, plain bool) {
 	left := line.list(o.classes[d]).after(s.spell(d, o.names[d]))
 	from := line.list(whole)
 	removed := line.list(subtract(nil, whole, o.classes[d]))
-	// Listing the ports that are left would leave out the traffic that has none.
+	// A list of the remaining ports would omit the traffic that has no ports, such as ICMP.
 	withPortless := o.classes[d].has(line.class(portsAbsent)) && o.classes[dimProtocol].overlaps(portlessProtocols)
 	switch {
 	case removed.count > 0 && withPortless,
@@ -125,7 +125,7 @@ func (o outline) addresses(d int, isRemote bool) string {
 	removed := line.list(subtract(make(spans, 0, len(o.classes[d])+1), s.all[d], o.classes[d]))
 	outside := o.outside[d]
 	if left.count == 0 && slices.Equal(o.names[d], []string{strings.ToLower(nsg.TagInternet)}) {
-		outside = slices.DeleteFunc(slices.Clone(outside), isVirtualNetwork) // goes without saying
+		outside = slices.DeleteFunc(slices.Clone(outside), isVirtualNetwork) // implied by Internet
 	}
 	cutFromAny := isRemote && s.isAll(d, s.boxes[o.rule].classes[d]) && len(o.names[d]) == 0
 	if removed.count == 0 || cutFromAny && removed.count < left.count {
@@ -141,7 +141,7 @@ func (o outline) addresses(d int, isRemote bool) string {
 	return text
 }
 
-// anyBut words every address except some named sets and addresses, as in "any source outside the virtual
+// anyBut describes all addresses except some named sets and addresses, as in "any source outside the virtual
 // network (except 10.0.0.4)". With "and 10.0.0.4", the address would read as included.
 func (o outline) anyBut(d int, names []string, addresses listing) string {
 	text := "any " + dimNames[d]
@@ -170,7 +170,7 @@ func (s *Space) spell(d int, names []string) []string {
 	return spelled
 }
 
-// prose is [Space.spell], with "the virtual network" in place of that tag.
+// prose is like [Space.spell], but writes the VirtualNetwork tag as "the virtual network".
 func (o outline) prose(d int, names []string) []string {
 	spelled := o.space.spell(d, names)
 	if i := slices.Index(spelled, nsg.TagVirtualNetwork); i >= 0 {
@@ -179,10 +179,10 @@ func (o outline) prose(d int, names []string) []string {
 	return spelled
 }
 
-// mostListed keeps a list readable.
+// mostListed is how many items a long list shows before it counts the rest, as in "3 more".
 const mostListed = 4
 
-// listing is a list for a sentence. Of a long one, only the start is spelled.
+// listing is a list of count items for a sentence. For a long list, start holds only the first items.
 type listing struct {
 	start []string
 	count int
@@ -196,12 +196,12 @@ func listSpans(s spans, spell func(span) string) listing {
 	return l
 }
 
-// after puts some items in front of l.
+// after returns l with items prepended.
 func (l listing) after(items []string) listing {
 	return listing{slices.Concat(items, l.start), len(items) + l.count}
 }
 
-// whole reports whether every item is spelled.
+// whole reports whether the list is short enough to show every item.
 func (l listing) whole() bool { return l.count <= mostListed+1 }
 
 func (l listing) items() []string {

@@ -6,19 +6,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Candidate is a rule that decides a flow if its conditions hold and no earlier
-// candidate's do.
+// Candidate is a rule that decides a flow if its conditions hold, and those of every earlier candidate do not.
 type Candidate struct {
 	Rule nsg.Rule
-	// If is empty for the last candidate, which takes whatever is left.
+	// If holds the conditions, as text. It is empty for the last candidate, which decides all remaining flows.
 	If []string
 }
 
-// Explain returns the rules that may decide the flows that probe matches, in
-// priority order. There is always one, and only one if nothing depends on the
-// unknowns or on what probe leaves open.
+// Explain returns the rules that may decide the flows that probe matches, in priority order. There is at least
+// one, and more only if the answer depends on unknowns, or differs between the probe's flows.
 func Explain(rules []nsg.Rule, probe nsg.Rule, given []Membership) ([]Candidate, error) {
-	// No rule has an empty name or priority 0, so the probe stays apart.
+	// No rule has an empty name or priority 0, so the Space cannot merge the probe with a real rule.
 	probe.Name = ""
 	probe.Priority = 0
 	probe.Access = nsg.Allow
@@ -44,7 +42,7 @@ func Explain(rules []nsg.Rule, probe nsg.Rule, given []Membership) ([]Candidate,
 	return candidates, nil
 }
 
-// conditions says what it takes for flows in asked to match rule i.
+// conditions returns, as text, the conditions under which a flow in the given region matches rule i.
 func (w *Witness) conditions(i int, asked region) []string {
 	q := w.search
 	b := &w.search.boxes[i]

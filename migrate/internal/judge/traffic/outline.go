@@ -6,17 +6,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// outline describes the flows that change when one rule is added or removed. It is the smallest
-// box that a sentence can describe, and holds every changed flow. If the box may hold unchanged
-// flows too, it is partial, and the sentence starts with "some".
+// outline describes the flows that change when one rule is added or removed. It is the smallest box that a
+// sentence can describe, and holds every changed flow. If the box may hold unchanged flows too, it is partial,
+// and the sentence starts with "some".
 //
-// Three cases would clutter every sentence, so an outline mentions them only if nothing else
-// changes: health probes, a protected machine outside the virtual network, and port ranges on
-// traffic that has no ports. The guards do consider them.
+// Three cases would clutter every sentence, so an outline mentions them only if nothing else changes: health
+// probes, a protected machine outside the virtual network, and port ranges on traffic that has no ports. The
+// safety checks still consider all three.
 type outline struct {
 	space *Space
 	rule  int
-	// classes and names start as the rule's own.
+	// classes and names start as the rule's box, and are then narrowed.
 	classes region
 	names   [dims][]string
 	// inside and outside are named sets that the flows must, or must not, be in.
@@ -26,8 +26,8 @@ type outline struct {
 	portless bool
 }
 
-// cutLimit bounds the spans that go into cutting one outline down. A sentence
-// with hundreds of exceptions says no more than "some" does.
+// cutLimit bounds the number of spans that [outline.exclude] processes. A sentence with hundreds of exceptions
+// is no more useful than one that starts with "some".
 const cutLimit = 16_000
 
 func (w *Witness) outline() outline {
@@ -42,7 +42,8 @@ func (w *Witness) outline() outline {
 	other := w.search.query.Clauses[1].list
 	inLane := w.search.lane.rules
 
-	// neutral rules take flows out of the change; causes give the other verdict.
+	// The flows of a neutral rule keep their verdict. causes are the other list's rules with the opposite access,
+	// and late are its rules with the same access that follow a cause.
 	var neutral, causes, late []int
 	for i := range own.all() {
 		if i >= rule {
@@ -53,7 +54,7 @@ func (w *Witness) outline() outline {
 		}
 	}
 	for i := range other.all() {
-		// Health probes would only clutter the sentence, unless they are the point.
+		// The default rule for health probes would only clutter the sentence, so it is skipped unless it decides w.
 		if !inLane.has(i) || i < rule && own.has(i) || !o.touches(i) || s.isProbeRule(i) && i != w.deciders[1] {
 			continue
 		}
@@ -78,7 +79,7 @@ func (w *Witness) outline() outline {
 	return o
 }
 
-// exclude cuts away the flows of the rules, or else makes the outline partial.
+// exclude removes the rules' flows from the outline. If it cannot, it marks the outline as partial.
 func (o *outline) exclude(rules []int) {
 	var left []int
 	work := 0
@@ -112,7 +113,7 @@ func (o *outline) touches(i int) bool {
 	return true
 }
 
-// real drops the class [portsIgnored], which every rule matches.
+// real returns classes without [portsIgnored], which every rule matches. A portless outline keeps that class.
 func (o *outline) real(d int, classes spans) spans {
 	if !isPort(d) || o.portless {
 		return classes
@@ -128,7 +129,7 @@ func isPort(d int) bool { return d == dimSourcePort || d == dimDestinationPort }
 
 func isAddress(d int) bool { return d == dimSource || d == dimDestination }
 
-// misses returns the dimensions in which rule i does not span the outline.
+// misses returns the dimensions in which rule i does not match the whole outline.
 func (o *outline) misses(i int) []int {
 	var missed []int
 	b := &o.space.boxes[i]
@@ -148,8 +149,8 @@ func (s *Space) isAll(d int, classes spans) bool {
 	return len(classes) == 1 && classes[0] == span{0, s.axes[d].size}
 }
 
-// relevantMisses is [outline.misses] with one exception. If Azure's default rule for the virtual network
-// misses in both addresses, only the far end counts: the protected machine is nearly always in that network.
+// relevantMisses is [outline.misses] with one exception. If Azure's default rule for the virtual network misses
+// in both addresses, only the remote end counts: the protected machine is nearly always in that network.
 func (o *outline) relevantMisses(i int) []int {
 	missed := o.misses(i)
 	if r := o.space.rules[i]; r.Priority == priorityVirtualNetwork && len(missed) == 2 {
@@ -159,7 +160,7 @@ func (o *outline) relevantMisses(i int) []int {
 	return missed
 }
 
-// narrowTo keeps the flows that rule i matches.
+// narrowTo narrows the outline to the flows that rule i matches.
 func (o *outline) narrowTo(i int) {
 	b := &o.space.boxes[i]
 	for _, d := range o.relevantMisses(i) {
@@ -177,7 +178,7 @@ func (o *outline) narrowTo(i int) {
 	}
 }
 
-// cutAway removes the flows of rule i, if what is left is still a box.
+// cutAway removes rule i's flows from the outline if the rest is still a box, and reports whether it did.
 func (o *outline) cutAway(i int) bool {
 	missed := o.relevantMisses(i)
 	if len(missed) != 1 {
@@ -185,7 +186,7 @@ func (o *outline) cutAway(i int) bool {
 	}
 	d := missed[0]
 	b := &o.space.boxes[i]
-	// A narrowed port keeps its share of the flows that have none.
+	// Removing specific ports must not remove the flows that have no ports.
 	cut := o.real(d, b.classes[d])
 	if len(o.names[d]) > 0 && len(cut) > 0 || len(b.names[d]) > 0 && !isAddress(d) || isPort(d) && o.portless {
 		return false
@@ -195,7 +196,7 @@ func (o *outline) cutAway(i int) bool {
 		if at := slices.Index(o.names[d], name); at >= 0 {
 			o.names[d] = slices.Delete(slices.Clone(o.names[d]), at, at+1)
 		}
-		// What is left may overlap the set, even if it was one of the outline's own.
+		// The remaining flows may overlap the named set, so exclude it even if it was just removed from o.names.
 		if !slices.Contains(o.outside[d], name) {
 			o.outside[d] = append(o.outside[d], name)
 		}

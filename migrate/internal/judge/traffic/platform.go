@@ -8,11 +8,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// platformService is one of the host's own services. Flows to it are not within
-// "*": only a rule that names its tag matches them, and without one they are allowed.
+// platformService is a service of the Azure host, such as DNS. "*" does not match flows to the service: only a
+// rule that names its tag does. Without such a rule, the flows are allowed.
 type platformService struct {
 	tag string
-	// address is invalid where it is not documented. Port 0 stands for any.
+	// address is the zero Addr if Azure documents no address for the service. Port 0 means any port.
 	address netip.Addr
 	port    uint16
 }
@@ -23,7 +23,7 @@ var platformServices = []platformService{
 	{tag: "AzurePlatformLKM"},
 }
 
-// platformDefault stands for Azure's letting those flows pass. No NSG lists it.
+// platformDefault is a made-up rule that models how Azure allows flows to its platform services. No NSG lists it.
 var platformDefault = func() nsg.Rule {
 	r := defaultRule("AzurePlatformDefault", nsg.Outbound, priorityDenyAll+1, "*", "*", nsg.Allow)
 	var tags []string
@@ -42,18 +42,17 @@ func namesPlatform(r nsg.Rule) bool {
 	return r.Direction == nsg.Outbound && slices.ContainsFunc(r.Destination.Names(), isPlatformTag)
 }
 
-// IsForPlatform reports whether r is for flows to the platform's services. Azure
-// takes such a tag only by itself.
+// IsForPlatform reports whether r is an outbound rule whose only destination is a platform tag, such as
+// AzurePlatformDNS. Azure does not accept such a tag together with other destinations.
 func IsForPlatform(r nsg.Rule) bool {
 	return namesPlatform(r) && len(r.Destination.Values()) == 1
 }
 
-// lane is flows that one set of rules sees: those of a direction, or those to
-// one of the platform's services.
+// lane is a kind of flow, with the rules that apply to it: inbound, outbound, or outbound to one [platformService].
 type lane struct {
 	direction nsg.Direction
 	rules     bitset
-	// service is zero in a direction's lane.
+	// service is the zero value in the plain inbound and outbound lanes.
 	service platformService
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// PlatformTag returns the tag of the platform's service at a destination, or "".
+// PlatformTag returns the tag, such as AzurePlatformDNS, of the platform service at a destination, or "" if none.
 func PlatformTag(address netip.Addr, port uint16) string {
 	for _, s := range platformServices {
 		if s.address.IsValid() && s.address == address && (s.port == 0 || s.port == port) {
@@ -16,7 +16,7 @@ func PlatformTag(address netip.Addr, port uint16) string {
 	return ""
 }
 
-// PlatformEnds returns the addresses and the ports that [PlatformTag] tells from others.
+// PlatformEnds returns the addresses and ports of the platform services that [PlatformTag] recognizes.
 func PlatformEnds() (addresses []nsg.Addresses, ports []nsg.Ports) {
 	for _, s := range platformServices {
 		if s.address.IsValid() {

@@ -11,17 +11,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Probe is flows that a user asks about.
+// Probe is a set of flows that a user asks about. It is unrelated to a load balancer's health probes.
 type Probe struct {
-	// Rule matches them. It has an empty name and priority 0, as no real rule does.
+	// Rule matches the flows. Unlike any real rule, it has an empty name and priority 0.
 	Rule nsg.Rule
-	// Given is what goes with the addresses, and Assumptions says so in words.
+	// Given holds the tag memberships that follow from the probe's ends. Assumptions explains them to the user.
 	Given       []Membership
 	Assumptions []string
 }
 
-// NewProbe returns a probe for all flows of a direction and a protocol, which are
-// inbound and TCP if empty.
+// NewProbe returns a probe for all flows of a direction and a protocol. They default to inbound and TCP.
 func NewProbe(direction nsg.Direction, protocol nsg.Protocol) (Probe, error) {
 	all := []string{"*"}
 	r, err := nsg.NewRule(nsg.RuleText{
@@ -61,8 +60,8 @@ func CheckEnd(side Side, text string) error {
 	}
 }
 
-// WithEnd narrows one side to a text that passes [CheckEnd], or to "" for anywhere.
-// The protected end is in the virtual network all the same. Set the ports first.
+// WithEnd returns p with one side set to text, which must pass [CheckEnd] or be "" for any address. The
+// protected end is always assumed to be in the virtual network. Set the ports before calling WithEnd.
 func (p Probe) WithEnd(side Side, text string) Probe {
 	addresses := nsg.ParseAddresses(text)
 	name := strings.Join(addresses.Names(), "")
@@ -101,7 +100,7 @@ func (p Probe) WithEnd(side Side, text string) Probe {
 	return p
 }
 
-// platformService returns the tag of the service that an end names or is the address of.
+// platformService returns the tag of the [platformService] whose tag or address is text, or "" if there is none.
 func (p Probe) platformService(side Side, text string) string {
 	if side != Destination || p.Rule.Direction != nsg.Outbound {
 		return ""
@@ -117,8 +116,8 @@ func (p Probe) platformService(side Side, text string) string {
 	return ""
 }
 
-// assume records that a side is in a zone, and in the named set if there is one.
-// The words, if any, tell the user so.
+// assume records that a side is in a zone and, unless name is empty, in that named set. If words is not empty,
+// it also adds a sentence to p.Assumptions.
 func (p *Probe) assume(side Side, zone nsg.Zone, name, words string) {
 	// Copies of p share these slices.
 	p.Given = slices.Clip(p.Given)
@@ -140,7 +139,7 @@ func (p *Probe) assume(side Side, zone nsg.Zone, name, words string) {
 	}
 }
 
-// MixesFamilies reports whether one end is IPv4 and the other IPv6, as no flow's are.
+// MixesFamilies reports whether one end is IPv4 and the other IPv6, which is impossible for a real flow.
 func (p Probe) MixesFamilies() bool {
 	from := p.Rule.Source.Ranges()
 	to := p.Rule.Destination.Ranges()
@@ -160,12 +159,12 @@ func ApplicationGroups(rules ...nsg.Rule) []string {
 	return nsg.ParseAddresses(ids...).Names()
 }
 
-// ResolveEnd returns the id that an end stands for, if it is the name of exactly one of
-// these application security groups. It returns any other end as it is.
+// ResolveEnd returns the id of the application security group whose name is text, if exactly one of
+// applicationGroups has that name. Otherwise it returns text unchanged.
 func ResolveEnd(text string, applicationGroups []string) string {
 	isOther := func(id string) bool { return !strings.EqualFold(path.Base(id), text) }
 	named := slices.DeleteFunc(slices.Clone(applicationGroups), isOther)
-	// A tag of the default rules keeps its meaning, whatever somebody has named after it.
+	// A tag of the default rules, such as Internet, stays a tag even if an application security group has its name.
 	if len(named) != 1 || nsg.ZoneOfTag(text) != nsg.ZoneUnknown {
 		return text
 	}

@@ -2,9 +2,9 @@ package traffic
 
 import "github.com/nsgtidy/nsgtidy/migrate/nsg"
 
-// OpenPorts returns the ports among the given ones for which some inbound flow
-// from the internet satisfies the query, as [Query.Public] understands it. The result
-// can hold more ports than among, where no rule tells them apart.
+// OpenPorts returns those of the given destination ports on which some inbound flow from the internet (see
+// [Query.Public]) satisfies the query. The result can also hold neighbouring ports that no rule distinguishes
+// from the given ports.
 func (s *Space) OpenPorts(query Query, protocol nsg.Protocol, among nsg.Ports) (nsg.Ports, error) {
 	query.Public = true
 	q := s.newSearch(query)

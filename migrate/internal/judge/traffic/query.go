@@ -8,11 +8,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// ErrUndecided is returned once a question has reached the work limit.
+// ErrUndecided is returned when a query reaches the work limit.
 var ErrUndecided = errors.New("the rules are too complex to compare within the work limit")
 
-// List is some rules of a Space, in priority order, with the default rules
-// behind them. So exactly one rule of it decides each flow.
+// List is a subset of a Space's rules, in priority order and followed by the default rules. So exactly one rule
+// of a List decides each flow.
 type List struct {
 	space   *Space
 	members bitset
@@ -27,7 +27,7 @@ func (s *Space) List(rules []nsg.Rule) List {
 	return l
 }
 
-// Without returns l less the given rules.
+// Without returns a copy of l without the given rules.
 func (l List) Without(rules ...nsg.Rule) List {
 	l.members = slices.Clone(l.members)
 	for _, r := range rules {
@@ -41,12 +41,12 @@ func (l List) Without(rules ...nsg.Rule) List {
 // Has reports whether r, which must be in the space, is in l.
 func (l List) Has(r nsg.Rule) bool { return l.members.has(l.space.mustIndex(&r)) }
 
-// Clause demands that a list decide a flow by one of certain rules.
+// Clause is a condition on a flow: the rule that decides the flow in a [List] must be one of the wanted rules.
 type Clause struct {
 	list, wanted bitset
 }
 
-// By demands that one of the given rules decide the flow.
+// By returns a clause that requires one of the given rules to decide the flow.
 func (l List) By(rules ...nsg.Rule) Clause {
 	c := Clause{l.members, l.space.newBitset()}
 	for _, r := range rules {
@@ -56,14 +56,14 @@ func (l List) By(rules ...nsg.Rule) Clause {
 	return c
 }
 
-// Verdict demands that the list allow, or deny, the flow.
+// Verdict returns a clause that requires the list to allow, or to deny, the flow.
 func (l List) Verdict(verdict nsg.Access) Clause {
 	c := Clause{l.members, slices.Clone(l.members)}
 	c.wanted.and(l.space.withAccess(verdict))
 	return c
 }
 
-// VerdictByCustomRule is [List.Verdict], but a default rule must not be what decides.
+// VerdictByCustomRule is like [List.Verdict], but the deciding rule must not be a default rule.
 func (l List) VerdictByCustomRule(verdict nsg.Access) Clause {
 	c := l.Verdict(verdict)
 	for w := range c.wanted {
@@ -76,14 +76,13 @@ func (l List) VerdictByCustomRule(verdict nsg.Access) Clause {
 // with the narrowest clause first.
 type Query struct {
 	Clauses []Clause
-	// Real accepts no flow that needs two different sets to overlap, such as an address
-	// and a tag. Use it to report a fault in a rule, and never to prove a change safe.
+	// Real excludes flows that exist only if two different sets overlap, such as an address range and a service tag.
+	// Use it to report a fault in a rule, and never to prove a change safe.
 	Real bool
-	// Public looks only at flows between the virtual network and a public
-	// address, which is taken to be in Internet and in no other named set.
-	// It implies Real.
+	// Public limits the search to flows between the virtual network and a public address. That address is assumed to
+	// be in the Internet tag and in no other named set. Public implies Real.
 	Public bool
-	// Given says which named sets an end of the flow is known to be in, or outside of.
+	// Given lists the named sets that an end of the flow is known to be in, or outside of.
 	Given []Membership
 }
 
@@ -103,7 +102,7 @@ type Membership struct {
 	In   bool
 }
 
-// Find returns a flow that satisfies q under some reading of the unknowns, or
+// Find returns a flow that satisfies q under some interpretation of the unknowns (see the package comment), or
 // nil if there is none under any. Its only error is [ErrUndecided].
 func (s *Space) Find(q Query) (*Witness, error) {
 	if slices.ContainsFunc(q.Clauses, func(c Clause) bool { return len(c.wanted.trimmed()) == 0 }) {
@@ -113,8 +112,8 @@ func (s *Space) Find(q Query) (*Witness, error) {
 	return search.anywhere(), search.err()
 }
 
-// Cover returns rules of l that together take every flow that r matches before
-// r sees it. It returns none if r may decide some flow, or matches none at all.
+// Cover returns rules of l that shadow r: they precede r, and together match every flow that r matches. It
+// returns nil if r may decide some flow, or matches no flow at all.
 func (s *Space) Cover(l List, r nsg.Rule) ([]nsg.Rule, error) {
 	if s.decidesItsCorner(l, s.mustIndex(&r)) {
 		return nil, nil
@@ -130,8 +129,8 @@ func (s *Space) Cover(l List, r nsg.Rule) ([]nsg.Rule, error) {
 	return cover, nil
 }
 
-// decidesItsCorner reports whether rule i decides the first flow that it matches,
-// with the unknowns left aside. Nearly every rule does, which saves a search.
+// decidesItsCorner reports whether rule i decides the lowest point of its box, ignoring named sets. That is true
+// of nearly every rule, and proves without a search that the rule is not shadowed.
 func (s *Space) decidesItsCorner(l List, i int) bool {
 	var corner point
 	for d, classes := range s.boxes[i].classes {

@@ -7,32 +7,31 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Work is counted in machine words and spans touched, not in time, so that the
-// same input always gets the same answer. docs/safety.md states these limits.
+// The work limits of one query and of one Space. Work is counted in machine words and spans touched, not in
+// time, so that the same input always gets the same answer. docs/safety.md states these limits.
 const (
 	questionLimit = 500_000_000
 	spaceLimit    = 2_000_000_000
-	// stepCost stands for the calls and branches of one step.
+	// stepCost is the fixed work charged for the calls and branches of one search step.
 	stepCost = 64
 )
 
-// point is one class in each dimension. Only a named set, such as a service tag, tells its flows apart.
+// point is one class in each dimension. Rules treat all its flows alike, unless named sets tell them apart.
 type point [dims]int32
 
-// state is a set of flows under some assumptions.
+// state is a set of flows, with assumptions about the named sets that they are in.
 type state struct {
 	region region
-	// assumed lists the named sets that the flows are taken to be in, besides those of
-	// [Query.Given]. The flows are taken to be outside every other named set.
+	// assumed lists the named sets that the flows are assumed to be in, in addition to [Query.Given]. The flows are
+	// assumed to be outside every other named set.
 	assumed [dims][]string
-	// granted holds the rules that match a dimension through a name that is
-	// assumed or given.
+	// granted holds, for each dimension, the rules that match through an assumed or given named set.
 	granted [dims]bitset
-	// narrowed is set where a rule's own values have cut the region down.
+	// narrowed is set for each dimension in which a rule's literal values have narrowed the region.
 	narrowed [dims]bool
 }
 
-// search answers one question.
+// search holds the working data of one query.
 type search struct {
 	*Space
 	query Query
@@ -41,7 +40,7 @@ type search struct {
 	lane      lane
 	direction nsg.Direction
 	usual     point  // where to look first, so that examples look natural
-	used      bitset // the rules that served to cover something
+	used      bitset // the rules that covered part of the searched flows, for Space.Cover
 	scratch   [2]bitset
 	arena     spans // a stack of the spans that subtraction makes
 }
@@ -83,7 +82,7 @@ func (q *search) run(direction nsg.Direction, within region) *Witness {
 	return q.runLane(lane{direction: direction, rules: q.withDirection(direction)}, within)
 }
 
-// runLane searches each world of one lane.
+// runLane searches one [lane], in each of the four worlds of [Space.findWorlds].
 func (q *search) runLane(l lane, within region) *Witness {
 	for _, c := range q.query.Clauses {
 		if c.wanted.firstIn(l.rules) < 0 {
@@ -128,7 +127,7 @@ func (q *search) mayDecideIn(world region) bool {
 	return false
 }
 
-// start applies what the query takes as given.
+// start returns the initial state for a region, with the memberships that the query and the lane imply.
 func (q *search) start(within region) state {
 	st := state{region: within}
 	for d := range dims {
@@ -153,7 +152,7 @@ func (q *search) start(within region) state {
 	return st
 }
 
-// sides returns the dimensions of the far end and of the protected end.
+// sides returns the address dimensions of the remote end and of the local end, which is the one that the NSG protects.
 func sides(direction nsg.Direction) (remote, local int) {
 	if direction == nsg.Inbound {
 		return dimSource, dimDestination
@@ -161,7 +160,7 @@ func sides(direction nsg.Direction) (remote, local int) {
 	return dimDestination, dimSource
 }
 
-// grant returns granted plus the rules that have the name in dimension d.
+// grant returns a copy of granted, with the rules added that match the named set in dimension d.
 func (q *search) grant(granted bitset, d int, name string) bitset {
 	granted = slices.Clone(granted)
 	if rules := q.axes[d].byName[name].rules; rules != nil {
@@ -176,9 +175,9 @@ func (q *search) givenOutside(d int, name string) bool {
 	})
 }
 
-// solve looks in st for a flow that no blocker matches and that satisfies the
-// clauses from next on. Each earlier clause already has its deciding rule. All of st
-// matches those deciding rules, and the blockers are the rules evaluated before them.
+// solve searches st for a flow that matches no rule in blockers and satisfies Clauses[next:]. The deciding rule
+// of each earlier clause is already chosen and matches all of st. blockers holds the rules evaluated before
+// those deciding rules.
 func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 	p, found := q.uncovered(st, st.region, blockers.trimmed())
 	if !found {
@@ -207,8 +206,8 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 		if w := q.enter(0, i, *st, solveRest); w != nil {
 			return w
 		}
-		// Once the rules so far cover st, no later one decides anything in it.
-		// Asking at doubling intervals keeps the cost of asking small.
+		// Once the earlier rules cover st, no later rule decides any flow in st. Testing that only after 4, 8, 16...
+		// failures keeps the cost small.
 		failures++
 		if failures >= 4 && failures&(failures-1) == 0 {
 			p, found = q.uncovered(st, st.region, ahead.trimmed())
@@ -223,8 +222,8 @@ func (q *search) solve(next int, st *state, blockers bitset) *Witness {
 	return nil
 }
 
-// enter narrows st to flows that match rule i in the dimensions from d on, and calls visit with
-// each way to do so. A flow matches by the rule's own values, or by being in one of its named sets.
+// enter narrows st to the flows that match rule i in dimension d and later ones, and calls visit for each way to
+// do so. A flow matches by the rule's literal values, or by being in one of the rule's named sets.
 func (q *search) enter(d, i int, st state, visit func(state) *Witness) *Witness {
 	for d < dims && q.spansRegion(&st, i, d, st.region[d]) {
 		d++
@@ -297,15 +296,15 @@ func (q *search) uncovered(st *state, r region, blockers bitset) (point, bool) {
 	return point{}, false
 }
 
-// push makes grown the arena, and returns the spans that were appended to it.
+// push replaces q.arena with grown, which extends it, and returns the appended spans.
 func (q *search) push(grown spans) spans {
 	added := grown[len(q.arena):]
 	q.arena = grown
 	return added
 }
 
-// widest picks the rule in over whose subtraction is likely to leave the fewest pieces of r.
-// That is a rule which reaches both ends of r in many dimensions. It overwrites over.
+// widest picks one of the rules in the bitset over, and overwrites that bitset. It prefers a rule that reaches
+// both ends of r in many dimensions, since subtracting that rule is likely to leave the fewest pieces of r.
 func (q *search) widest(over bitset, st *state, r region) int {
 	both := q.scratch[1][:len(over)]
 	for _, d := range [dims]int{dimDestinationPort, dimSource, dimDestination, dimSourcePort, dimProtocol} {

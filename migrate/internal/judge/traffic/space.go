@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The dimensions of a flow, its direction aside.
+// The dimensions of a flow. Its direction is handled separately, by a [lane].
 const (
 	dimProtocol = iota
 	dimSource
@@ -22,18 +22,18 @@ const (
 // region is a box of flows: a set of classes in each dimension.
 type region [dims]spans
 
-// Space is a set of rules, indexed for questions about lists made of them.
-// All its questions share one work limit. It is not safe for concurrent use.
+// Space is a set of rules, indexed for queries about lists of those rules. All its queries share one work limit.
+// It is not safe for concurrent use.
 type Space struct {
 	// rules are in evaluation order, the default rules included. A rule's index
 	// here is its identity in every bitset.
 	rules []nsg.Rule
 	boxes []box
 	axes  [dims]axis
-	// ranks holds the [rank] of each rule, to find a rule by.
+	// ranks holds the [rank] of each rule, for binary search.
 	ranks []int
-	// all is the whole of each dimension. Its spans are shared, so replace them and do not edit them.
-	// worlds are the parts of it that can occur: see [Space.findWorlds].
+	// all holds every class of each dimension. Its spans are shared, so replace them and do not edit them. worlds
+	// are the regions that real flows can be in: see [Space.findWorlds].
 	all    region
 	worlds [4]region
 
@@ -48,8 +48,8 @@ type Space struct {
 	work int64
 }
 
-// box is what a rule matches. In each dimension that is its classes, and also
-// any flow that is in one of its named sets.
+// box holds the flows that a rule matches. In each dimension, a flow must be in one of the box's classes or in
+// one of its named sets.
 type box struct {
 	classes region
 	names   [dims][]string // in lower case
@@ -57,13 +57,13 @@ type box struct {
 	volume float64
 }
 
-// axis says which rules match what in one dimension.
+// axis indexes the rules of one dimension by the classes and named sets that they match.
 type axis struct {
 	size    int32
-	byClass []uint64 // size bitsets, end to end
+	byClass []uint64 // one bitset of rules for each class, concatenated
 	// byName is keyed by the name in lower case.
 	byName map[string]namedSet
-	named  bitset // the rules that have any name
+	named  bitset // the rules that have a named set in this dimension
 }
 
 // namedSet is a service tag or another set whose members are unknown.
@@ -73,8 +73,8 @@ type namedSet struct {
 	rules    bitset
 }
 
-// NewSpace indexes the rules of all the lists. A rule that is in several is one
-// rule. Of two rules with one priority, the one given first is evaluated first.
+// NewSpace indexes the rules of all the lists. A rule that is in several lists is stored once. Of two rules with
+// the same priority, the one passed first is evaluated first.
 func NewSpace(ruleLists ...[]nsg.Rule) *Space {
 	s := &Space{}
 	hasPlatformRule := slices.ContainsFunc(ruleLists, func(list []nsg.Rule) bool {
@@ -141,7 +141,7 @@ func (s *Space) withDirection(direction nsg.Direction) bitset {
 	return s.outbound
 }
 
-// rank orders rules as [nsg.Compare] does, in one number.
+// rank returns a sort key that orders rules as [nsg.Compare] does.
 func rank(r *nsg.Rule) int {
 	if r.Direction == nsg.Inbound {
 		return r.Priority - math.MaxInt
@@ -149,7 +149,7 @@ func rank(r *nsg.Rule) int {
 	return r.Priority
 }
 
-// addRules puts the rules in evaluation order, each once. It orders pointers, since a rule is large.
+// addRules fills s.rules in evaluation order, without duplicates. It sorts pointers, since a rule is large.
 func (s *Space) addRules(ruleLists [][]nsg.Rule) {
 	room := len(ruleLists[0]) + len(defaultRules) + 1 // the other lists mostly repeat the first
 	ordered := make([]*nsg.Rule, 0, room)
@@ -170,7 +170,7 @@ func (s *Space) addRules(ruleLists [][]nsg.Rule) {
 	}
 }
 
-// withRank returns the range of indexes of the rules that have a rank.
+// withRank returns the half-open range of indexes of the rules with the given rank.
 func (s *Space) withRank(rank int) (first, end int) {
 	first, _ = slices.BinarySearch(s.ranks, rank)
 	end = first
@@ -229,9 +229,8 @@ func (s *Space) cut() {
 	}
 }
 
-// findWorlds finds the four boxes of flows that can occur. Both addresses of a flow are of one
-// family, and TCP and UDP always have ports. The order is: IPv4 with ports, IPv6 with ports,
-// IPv4 without, IPv6 without.
+// findWorlds sets s.worlds to the four boxes of flows that can occur: IPv4 with ports, IPv6 with ports, IPv4
+// without, IPv6 without. Both addresses of a flow are of the same family, and TCP and UDP always have ports.
 func (s *Space) findWorlds() {
 	sources := s.sources.families()
 	destinations := s.destinations.families()
@@ -248,7 +247,7 @@ func (s *Space) findWorlds() {
 	}
 }
 
-// protocolSpans returns the class of a protocol that a rule can name, or nil.
+// protocolSpans returns the class of a protocol, or nil if the protocol has no class of its own.
 func protocolSpans(p nsg.Protocol) spans {
 	if i := slices.Index(protocols[:len(protocols)-1], p); i >= 0 {
 		return eachProtocol[i : i+1 : i+1]
@@ -258,8 +257,8 @@ func protocolSpans(p nsg.Protocol) spans {
 
 var eachProtocol = spans{{0, 1}, {1, 2}, {2, 3}, {3, 4}, {4, 5}}
 
-// unspecified names the set that a rule matches where it gives no value at all.
-// Azure refuses such a rule, so what the rule would match is unknown.
+// unspecified is the named set for a field in which a rule has no value at all. Azure refuses such a rule, so
+// what the rule would match is unknown.
 var unspecified = []string{"an unspecified set"}
 
 func (s *Space) addressLine(d int) addressLine {
@@ -319,7 +318,7 @@ func (s *Space) name(i, d int, names []string) {
 	}
 }
 
-// indexAxis marks where each rule starts and stops matching, then sweeps.
+// indexAxis fills byClass. It flips a rule's bit where each of its spans starts and ends, then takes a running XOR.
 func (s *Space) indexAxis(d int) {
 	ax := &s.axes[d]
 	words := len(s.none)

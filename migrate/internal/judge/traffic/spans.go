@@ -1,6 +1,6 @@
 package traffic
 
-// span is the classes from lo up to, but not including, hi.
+// span is the half-open range of classes [lo, hi).
 type span struct{ lo, hi int32 }
 
 // spans is a set of classes: sorted, and neither overlapping nor adjacent.

@@ -17,7 +17,7 @@ type Witness struct {
 	deciders  []int // one for each clause
 }
 
-// Examples use these where the rules allow, indexed by family.
+// Example flows use these addresses where the rules allow. Index 0 is IPv4, and index 1 is IPv6.
 var (
 	usualRemote    = [2]netip.Addr{netip.MustParseAddr("203.0.113.7"), netip.MustParseAddr("2001:db8::7")}
 	usualLocal     = [2]netip.Addr{netip.MustParseAddr("10.0.0.4"), netip.MustParseAddr("fd00::4")}
@@ -71,7 +71,7 @@ func (w *Witness) address(d int) netip.Addr {
 		return line.example(class, usualLocal[family])
 	}
 	if slices.Contains(w.state.assumed[d], strings.ToLower(nsg.TagVirtualNetwork)) {
-		// A neighbour reads better than a public address, if it gets the same rules.
+		// An address in the virtual network is a more natural example than a public one, if the same rules match it.
 		neighbour := usualNeighbour[family]
 		if slices.Equal(w.search.matching(d, line.class(neighbour)), w.search.matching(d, class)) {
 			return neighbour
@@ -84,9 +84,9 @@ var dimNames = [dims]string{"protocol", "source", "source port", "destination", 
 
 const dependsOnPorts = "how Azure matches ports for traffic that is neither TCP nor UDP"
 
-// Example words the flow, and names each tag that the flow is assumed to be in, so that the
-// assumption does not read as a fact. It leaves out two obvious assumptions: that the protected
-// machine is in the virtual network, and that a public address is in Internet.
+// Example formats the flow, and names each tag that the flow is assumed to be in, so that the assumption does
+// not read as a fact. It leaves out two obvious assumptions: that the protected machine is in the virtual
+// network, and that a public address is in Internet.
 func (w *Witness) Example() string {
 	remote, local := sides(w.direction)
 	var conditions []string
@@ -109,7 +109,7 @@ func (w *Witness) liesIn(d int, names []string) string {
 	return "the " + dimNames[d] + " is in " + enumerate(w.search.spell(d, names), "and")
 }
 
-// DependsOn says what must be true of the flow that the rules do not show.
+// DependsOn returns the assumptions that the result depends on, such as "the source is in Storage".
 func (w *Witness) DependsOn() []string {
 	q := w.search
 	outside, portsMatter := w.nearMisses()
