@@ -1,4 +1,4 @@
-// Package lists has the operations on slices that package slices lacks. None changes its argument.
+// Package lists has slice operations that the standard package slices lacks. None modifies its argument.
 package lists
 
 import "slices"
@@ -23,7 +23,7 @@ func Map[T, U any](all []T, f func(T) U) []U {
 	return out
 }
 
-// Partition splits a list by a key, in the order in which the keys first occur.
+// Partition groups the elements by key. The groups are in the order in which their keys first occur.
 func Partition[T any, K comparable](all []T, key func(T) K) [][]T {
 	var parts [][]T
 	index := map[K]int{}
@@ -38,7 +38,7 @@ func Partition[T any, K comparable](all []T, key func(T) K) [][]T {
 	return parts
 }
 
-// Unique returns the first of each set of equal elements.
+// Unique returns the elements without duplicates, in the order of their first occurrence.
 func Unique[T comparable](all []T) []T { return UniqueBy(all, func(v T) T { return v }) }
 
 // UniqueBy returns the first element for each key.

@@ -2,8 +2,8 @@ package lists
 
 import "sync"
 
-// Pool hands out slices, and takes them back for reuse. Judging each NSG of an estate in the
-// last NSG's memory saves most of the garbage collections. The zero value is ready to use.
+// Pool hands out slices, and takes them back for reuse. In a run over many NSGs, reusing one NSG's memory for
+// the next avoids most garbage collections. The zero value is ready to use.
 type Pool[T any] struct{ free sync.Pool }
 
 // Get returns a slice of zero values.

@@ -1,4 +1,4 @@
-// Package phrase words the counts and the lists in messages.
+// Package phrase formats counts and lists for messages.
 package phrase
 
 import (
@@ -9,12 +9,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// Count gives a number with its noun, as in "1 rule" and "2 rules".
+// Count formats a number with its noun, as in "1 rule" and "2 rules".
 func Count[N int | int64](number N, noun string) string {
 	return fmt.Sprintf("%d %s", number, Plural(number, noun))
 }
 
-// Plural returns a noun in the form that goes with a number.
+// Plural returns noun with an "s" appended, unless number is 1.
 func Plural[N int | int64](number N, noun string) string {
 	if number == 1 {
 		return noun
@@ -22,7 +22,7 @@ func Plural[N int | int64](number N, noun string) string {
 	return noun + "s"
 }
 
-// FirstFew joins at most that many names with commas, and counts the others: "a, b and 3 more".
+// FirstFew joins the first names with commas, up to the given limit, and counts the rest: "a, b and 3 more".
 func FirstFew(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")
@@ -30,7 +30,7 @@ func FirstFew(names []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-// List is [FirstFew] for a sentence. It never ends in "and 1 more", which is as long as the name.
+// List is [FirstFew] with a limit that suits a sentence. In place of "and 1 more", it shows the last name.
 func List(names []string) string {
 	const most = 8
 	if len(names) == most+1 {
@@ -39,7 +39,7 @@ func List(names []string) string {
 	return FirstFew(names, most)
 }
 
-// InQuotes is [List] with each name in quotes, as a rule's name stands within a sentence.
+// InQuotes is like [List], but quotes each name, as messages do with a rule's name within a sentence.
 func InQuotes(names ...string) string { return List(lists.Map(names, strconv.Quote)) }
 
 // And joins names as in "a, b and c". A long list ends in a count, as in [List].
