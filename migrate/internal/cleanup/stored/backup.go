@@ -28,17 +28,17 @@ type backupV1 struct {
 
 type backupV2 struct {
 	backupV1
-	// Sensitive names the fields that a report masks, by the name of their rule.
+	// Sensitive maps a rule's name to the fields of that rule that a report masks.
 	Sensitive map[string][]string `json:"sensitive,omitempty"`
 }
 
-// Backup is an NSG as it was, and the rules that a run set out to delete.
+// Backup holds the rules that a run set out to delete from an NSG, as they were before the run.
 type Backup struct {
 	// Path is the file that the backup was read from.
 	Path    string
 	Created time.Time
 	Group   nsg.ID
-	// Rules have the JSON that Azure sent as their Raw.
+	// Rules holds the rules that were to be deleted. The Raw field of each is the JSON that Azure sent.
 	Rules []nsg.Rule
 	// Sensitive holds the NSG's rules that had masked values, deleted or not.
 	Sensitive []nsg.PartialRule
@@ -55,7 +55,7 @@ func SaveBackup(dir string, group nsg.Group, toDelete []string, sensitive []nsg.
 		return "", err
 	}
 	head := backupFormat.header()
-	// The random part keeps NSGs of one name, and runs in one second, apart.
+	// The random part keeps file names unique for NSGs with the same name, and for runs in the same second.
 	name := fmt.Sprintf("%s-%s-%s.json", unsafeInFileName.ReplaceAllString(group.ID.Name, "_"),
 		head.Created.Format("20060102T150405Z"), strings.ToLower(rand.Text()[:6]))
 	path := filepath.Join(dir, name)

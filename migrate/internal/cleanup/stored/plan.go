@@ -19,13 +19,13 @@ var planFormat = format{
 	madeBy: "make one with nsgtidy clean --dry-run --save-plan FILE",
 }
 
-// SavedPlan holds a dry run's inputs and its deletions, not its report: the report
-// follows from them, so an edited file cannot show one thing and do another.
+// SavedPlan holds a dry run's inputs and its deletions, but not its report. The report is computed from them
+// again, so an edited file cannot show one thing and do another.
 type SavedPlan struct {
-	// Created is when the declared rules and the flow logs were read. Zero is saved as now.
+	// Created is when the declared rules and the flow logs were read. If it is zero, [SavePlan] uses the current time.
 	Created time.Time
 	Policy  policy.Spec
-	// Sources say how to read the dry run's states again. They hold no secret, and are absent before version 3.
+	// Sources locate the dry run's Terraform states for a later read. They hold no secret. Versions 1 and 2 lack them.
 	Sources []source.Ref
 	Groups  []PlannedNSG
 }
@@ -37,13 +37,13 @@ func (p SavedPlan) IDs() []nsg.ID {
 
 // PlannedNSG is one NSG of a [SavedPlan].
 type PlannedNSG struct {
-	// Live has the JSON that Azure sent as its Raw.
+	// Live is the NSG as the dry run read it. Its Raw field is the JSON that Azure sent.
 	Live    nsg.Group
 	Owner   declared.Ownership
 	Orphans []nsg.Rule
-	// Refused holds the codes of the guards that refused.
+	// Refused holds the finding codes of the safety checks that refused the cleanup.
 	Refused []string
-	// Usage is what flow logs said of the orphans, by [nsg.Rule.Key], or nil.
+	// Usage holds each orphan's usage according to flow logs, by [nsg.Rule.Key]. It may be nil.
 	Usage map[string]nsg.Usage
 }
 
@@ -110,7 +110,7 @@ func storeGroup(g PlannedNSG) groupV3 {
 				leftBehindV3{Rule: r.Name, Commit: l.Commit, Date: l.Date, Subject: l.Subject, File: l.File})
 		}
 	}
-	// The peers are left out, since their addresses are personal data.
+	// The usage's peers (the remote ends of the logged flows) are left out, since their addresses are personal data.
 	for _, r := range g.Orphans {
 		if u, found := g.Usage[r.Key()]; found {
 			saved.Usage = append(saved.Usage, usageV2{
@@ -153,7 +153,7 @@ func (saved groupV3) open() (PlannedNSG, error) {
 	return g, nil
 }
 
-// pick returns the rules of an NSG that a file names.
+// pick returns the NSG's rules with the given names, or an error if one is missing.
 func pick(group nsg.Group, names []string) ([]nsg.Rule, error) {
 	var rules []nsg.Rule
 	for _, name := range names {
@@ -175,7 +175,8 @@ func storeOwner(o declared.Ownership, live nsg.Group) ownerV3 {
 		if r, isLive := nsg.Find(live.Rules, c.Name); isLive {
 			liveRule = &r
 		}
-		// Without a live rule to protect, a secret name is not worth keeping, and nor is another root's.
+		// A claim with no live rule to protect is not worth saving if its name is sensitive, or if it comes from a root
+		// module that the user did not name.
 		if liveRule == nil && c.Name != "" && (c.Sensitive.Has(nsg.FieldName) || c.OtherRoot != "") {
 			continue
 		}
@@ -184,7 +185,8 @@ func storeOwner(o declared.Ownership, live nsg.Group) ownerV3 {
 	return saved
 }
 
-// storeClaim keeps no sensitive value that is not live. The live rule is nil if there is none.
+// storeClaim converts a [declared.Claim] for saving. It saves a sensitive value only if the live rule has that
+// value too. live is nil if there is no such rule.
 func storeClaim(c declared.Claim, live *nsg.Rule) claimV3 {
 	saved := claimV3{
 		claimV2: claimV2{
@@ -238,7 +240,7 @@ func (saved claimV3) open() (declared.Claim, error) {
 		claim.Known = nsg.AllFields &^ nsg.FieldsNamed(saved.Unknown...)
 	}
 	claim.Sensitive = nsg.FieldsNamed(saved.Sensitive...)
-	// Only version 2 has these two members.
+	// Only version 2 has ValuesFromState and Destroyed.
 	if saved.ValuesFromState {
 		claim.FromState = claim.Known
 	}

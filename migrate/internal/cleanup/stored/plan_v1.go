@@ -8,7 +8,7 @@ import (
 
 type planV1 struct {
 	header
-	// Version 2 only added to the policy.
+	// Version 2 only added fields to the policy, so policyV2 can read version 1 too.
 	Policy policyV2 `json:"policy"`
 	Groups []struct {
 		Delete   []string       `json:"delete"`
@@ -19,7 +19,7 @@ type planV1 struct {
 }
 
 type ownerV1 struct {
-	// Known is set if some source has the NSG, and Absent if there are sources and none has.
+	// Known is set if some Terraform source has the NSG. Absent is set if there are sources, but none has the NSG.
 	Known      bool     `json:"known"`
 	Absent     bool     `json:"absent"`
 	Sources    []string `json:"sources"`
@@ -32,7 +32,7 @@ type ownerV1 struct {
 	HCLSeen   bool     `json:"hclSeen"`
 	Enforced  bool     `json:"enforced"`
 	Ignored   bool     `json:"ignored"`
-	// MirrorTrusted is set if Inline may hold strays, and InlineUnseen if it may lack rules.
+	// MirrorTrusted is set if Inline may include undeclared live rules, and InlineUnseen if it may be incomplete.
 	MirrorTrusted bool `json:"mirrorTrusted"`
 	InlineUnseen  bool `json:"inlineUnseen"`
 	Locked        bool `json:"locked"`

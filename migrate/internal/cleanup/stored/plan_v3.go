@@ -8,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Where a type repeats a member of the type that it embeds, the file has the outer one.
+// If a type redeclares a field of the type that it embeds, the JSON uses the outer field.
 
 type planV3 struct {
 	header
@@ -56,7 +56,7 @@ type groupV3 struct {
 
 type ownerV3 struct {
 	ownerV2
-	// Resource is the NSG's own.
+	// Resource locates the NSG's own Terraform resource.
 	Resource originV3  `json:"resource,omitzero"`
 	Claims   []claimV3 `json:"claims"`
 }
@@ -70,7 +70,7 @@ type originV3 struct {
 
 type claimV3 struct {
 	claimV2
-	// Unknown names the fields of Rule that hold the live value, for want of a declared one.
+	// Unknown names the fields of Rule that hold the live value, because the declared value is unknown or sensitive.
 	Unknown   []string `json:"unknown,omitempty"`
 	FromState []string `json:"fromState,omitempty"`
 	Planned   bool     `json:"planned,omitzero"`

@@ -1,8 +1,7 @@
-// Package stored writes and reads the files that users keep: backups and saved
-// plans. docs/formats.md describes them.
+// Package stored writes and reads the files that users keep: backups and saved plans. docs/formats.md describes them.
 //
-// A type with a version in its name is frozen, since users hold files of it. To
-// change a format, add the next version beside it.
+// A type with a version in its name must not change, since users have files in that format. To change a format,
+// add types for the next version.
 package stored
 
 import (
@@ -18,10 +17,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// maxSize is above a plan for 5,000 NSGs of 20 rules.
+// maxSize limits the size of a file to read. It is enough for a saved plan of 5,000 NSGs with 20 rules each.
 const maxSize = 1 << 30
 
-// header opens every stored file.
+// header holds the first fields of every stored file.
 type header struct {
 	Format  string    `json:"format"`
 	Version int       `json:"version"`
@@ -31,9 +30,9 @@ type header struct {
 // format is a kind of stored file.
 type format struct {
 	name string
-	// version is the one that is written. All from 1 up to it are read.
+	// version is the latest version. Every version from 1 up to it can be read.
 	version int
-	// noun and madeBy are for messages.
+	// noun names the kind of file in error messages, and madeBy is the hint on how to get such a file.
 	noun, madeBy string
 }
 
@@ -41,8 +40,7 @@ func (f format) header() header {
 	return header{f.name, f.version, time.Now().UTC().Truncate(time.Second)}
 }
 
-// read decodes the file at path into the one of versions that its header names,
-// and returns that number. The first of them is for version 1.
+// read decodes the file at path into versions[v-1], where v is the version in the file's header. It returns v.
 func (f format) read(path string, versions ...any) (int, error) {
 	data, err := textfile.ReadFile(path, maxSize)
 	if err != nil {
@@ -67,7 +65,7 @@ func (f format) versionOf(path string, data jsontext.Value) (int, error) {
 	if !data.IsValid(lenient) {
 		return 0, f.damaged(path, errors.New("it is not complete JSON"))
 	}
-	// Other people's files have these keys too, with values of any type.
+	// JSON files of other programs may have these keys too, with values of any type.
 	var h struct {
 		Format  any `json:"format"`
 		Version any `json:"version"`
@@ -97,8 +95,8 @@ func (f format) damaged(path string, cause error) error {
 	}
 }
 
-// write stores v at path, for its owner only. When it returns the file is on
-// disk, and no crash leaves half a file under that name.
+// write saves v as JSON at path, readable only by its owner. The file is on disk when write returns, and a crash
+// never leaves a partial file at path.
 func write(path string, v any) error {
 	data, err := json.Marshal(v, jsontext.WithIndent("  "), lenient)
 	if err != nil {

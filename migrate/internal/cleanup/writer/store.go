@@ -11,7 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Store is the part of migrate.Store that does not depend on the job.
+// Store holds the methods of migrate.Store that the writer needs for any [Job].
 type Store interface {
 	Group(ctx context.Context, id nsg.ID) (nsg.Group, error)
 	ReplaceRules(ctx context.Context, group nsg.Group, rules []nsg.Rule) error
@@ -30,13 +30,13 @@ func CheckLocks(ctx context.Context, store Store, id nsg.ID) error {
 // settleLimit is how long an NSG may stay Updating.
 const settleLimit = 15 * time.Minute
 
-// Settled reads an NSG once no operation is running on it. Until then it may
-// show a rule that is about to go, or hide one that will come back.
+// Settled waits until no operation is running on an NSG, and returns the NSG. During an operation, a read may
+// show a rule that is about to be deleted, or omit a rule that will come back.
 func Settled(ctx context.Context, store Store, id nsg.ID) (nsg.Group, error) {
 	return settle(ctx, store, id, nil)
 }
 
-// settle calls waiting once if it has to wait, unless that is nil.
+// settle is [Settled] with an optional callback, which it calls once if it has to wait.
 func settle(ctx context.Context, store Store, id nsg.ID, waiting func(state string)) (nsg.Group, error) {
 	for start := time.Now(); ; waiting = nil {
 		group, err := store.Group(ctx, id)

@@ -15,20 +15,20 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// The bounds on patience. Each count is for one write, and starts again with the next.
+// Limits on waiting and retrying. Each count is for one write, and starts again with the next.
 const (
 	pollInterval = time.Second
-	// watchLimit is how long a write that cannot be polled gets to show.
+	// watchLimit is how long to wait for the NSG to show a write whose operation cannot be polled.
 	watchLimit = 2 * time.Minute
-	// lastLookLimit is for the read that ends a run that was told to stop.
+	// lastLookLimit is the timeout of the final read after a failed or cancelled run.
 	lastLookLimit = 5 * time.Second
 	maxBackoff    = 30 * time.Second
 
-	// maxReturns is how often a write that did take effect may be undone by others.
+	// maxReturns is how many times the writer starts on the same rule, when others keep undoing its change.
 	maxReturns = 3
 )
 
-// retryKind is a failure that is worth another try. The hint is for giving up.
+// retryKind is a kind of failure that is retried. After limit failures, the writer gives up and shows hint.
 type retryKind struct {
 	limit int
 	hint  string
@@ -40,15 +40,15 @@ var (
 	whenIneffective = retryKind{limit: 3, hint: "look in the Activity Log for who puts the rule back, and run again"}
 )
 
-// Job is a cleanup or a restore, as the writer sees it.
+// Job is a cleanup or a restore: the changes that the writer makes to one NSG.
 type Job interface {
-	// Pending returns the rules that group still needs written, in order.
+	// Pending returns the rules that must still be deleted or restored in the NSG, in order.
 	Pending(group nsg.Group) []nsg.Rule
-	// Approve is asked before every write, and once more when none is pending.
+	// Approve is called before every write, and once more when none is pending. An error stops the run.
 	Approve(group nsg.Group) error
 	// Write makes the change for one rule.
 	Write(ctx context.Context, group nsg.Group, rule nsg.Rule) error
-	// Final returns the rules that group has once all that is pending is done.
+	// Final returns the rules that the NSG will have after all pending changes.
 	Final(group nsg.Group) []nsg.Rule
 	// Verb is "deleting" or "restoring".
 	Verb() string
@@ -59,41 +59,41 @@ type Options struct {
 	Store Store
 	// Atomic makes all the changes in one write.
 	Atomic bool
-	// Progress, if not nil, is told of each write and each wait.
+	// Progress, if not nil, is called for each write and each wait.
 	Progress func(group nsg.ID, message string)
 }
 
-// Result is what Azure was last seen to hold.
+// Result is the outcome of a job, according to the last read of the NSG.
 type Result struct {
-	// Seen is unset if the NSG was never read. The lists then say nothing.
+	// Seen is false if the NSG was never read. The lists below are then empty and meaningless.
 	Seen bool
-	// Done are the rules whose change was seen, and Remaining those still to write.
-	// InFlight are the remaining ones whose write may yet take effect.
+	// Done holds the rules whose change a read confirmed, and Remaining the rules still to write. InFlight holds the
+	// remaining rules whose write was sent and may yet take effect.
 	Done, Remaining, InFlight []nsg.Rule
-	// Started is set once a write was sent, and Wrote once one was accepted or seen.
+	// Started is set if a write was sent. Wrote is set if Azure accepted a write, or a read showed its effect.
 	Started, Wrote bool
-	// Err is a [check.Refused] if a guard stopped the run.
+	// Err is a [check.Refused] if a safety check stopped the run.
 	Err error
 }
 
-// writer carries out a job on one NSG by one rule: read, decide, write once,
-// and believe only the next read. Whatever went wrong with a write, the next
-// turn starts from what Azure holds, so no failure needs its own recovery.
+// writer carries out a job on one NSG in a loop: read, decide, write once, and trust only the next read.
+// Whatever went wrong with a write, the next iteration starts from the NSG as it is in Azure, so no failure
+// needs its own recovery.
 type writer struct {
 	Options
 	id  nsg.ID
 	job Job
 
-	// last is the latest read that was not in the middle of an operation.
+	// last is the NSG from the latest read during which no operation was running.
 	last *nsg.Group
-	// planned is all that was pending at some write, and sent what the latest
-	// write was for, until a read or Azure's refusal has shown how it ended.
+	// planned holds every rule that was pending at the time of any write. sent holds the rules of the latest write,
+	// until a read or Azure's refusal shows how that write ended.
 	planned, sent []nsg.Rule
-	// wrote is set once a write was accepted or seen, even if others undo it.
+	// wrote is set once Azure accepts a write or a read shows its effect, even if others undo it later.
 	wrote bool
 }
 
-// tries counts what has gone wrong with one write.
+// tries counts the failures, by kind, of the write for one rule.
 type tries struct {
 	rule     string
 	failures map[retryKind]int
@@ -151,7 +151,7 @@ func (w *writer) converge(ctx context.Context) error {
 				}
 			}
 		} else if outcome == nil || errors.Is(outcome, nsg.ErrUnconfirmed) {
-			// Nothing was wrong but the result. Wait, then decide on a fresh read.
+			// Azure accepted the write, but the rule is still pending. Wait, then read again and decide.
 			outcome = errIneffective
 			if err := w.waitToRepeat(ctx, &t, next, outcome); err != nil {
 				return err
@@ -169,7 +169,7 @@ func (w *writer) converge(ctx context.Context) error {
 
 var errIneffective = errors.New("the write was accepted, but the NSG does not show it")
 
-// write sends the next write, unless the run has been told to stop.
+// write sends the next write, unless ctx is done.
 func (w *writer) write(ctx context.Context, pending []nsg.Rule) error {
 	if w.Atomic {
 		if err := CheckLocks(ctx, w.Store, w.id); err != nil {
@@ -199,7 +199,7 @@ func (w *writer) write(ctx context.Context, pending []nsg.Rule) error {
 	return err
 }
 
-// waitToRepeat returns nil if a write that ended with cause is worth another turn.
+// waitToRepeat returns nil, after any backoff, if a write that failed with cause should be retried.
 func (w *writer) waitToRepeat(ctx context.Context, t *tries, rule nsg.Rule, cause error) error {
 	var kind retryKind
 	switch {
@@ -233,8 +233,8 @@ func (w *writer) waitToRepeat(ctx context.Context, t *tries, rule nsg.Rule, caus
 	return parallel.Sleep(ctx, pause)
 }
 
-// read waits until no operation is running on the NSG. With watch it also
-// gives the latest write, whose operation cannot be polled, time to show.
+// read updates w.last once no operation is running on the NSG. If watch is set, the latest write's operation
+// cannot be polled, so read also waits up to [watchLimit] for the NSG to show that write.
 func (w *writer) read(ctx context.Context, watch bool) error {
 	waiting := func(state string) { w.say("waiting: the NSG is still %s", state) }
 	if watch && ctx.Err() == nil {
@@ -257,7 +257,7 @@ func (w *writer) read(ctx context.Context, watch bool) error {
 	}
 }
 
-// observe takes in a read of an NSG at rest.
+// observe records a read of an idle NSG, and notes whether the latest write has taken effect.
 func (w *writer) observe(group nsg.Group) {
 	w.last = &group
 	if len(w.sent) == 0 {
@@ -269,7 +269,7 @@ func (w *writer) observe(group nsg.Group) {
 	}
 }
 
-// lookOnceMore lets the report of a failed run say what Azure holds now.
+// lookOnceMore reads the NSG once more, even if ctx is done, so that the report of a failed run is up to date.
 func (w *writer) lookOnceMore(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookLimit)
 	defer cancel()
