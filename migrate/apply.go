@@ -16,13 +16,13 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Apply deletes the orphans of every NSG whose outcome is [Planned], and records in plan what
-// Azure holds afterwards. Asking for consent is the caller's job. The NSGs are written in
-// parallel, and one NSG's failure does not stop another.
+// Apply deletes the orphans of every NSG whose outcome is [Planned], and records the results in the plan. The
+// caller must ask for consent first. The NSGs are written in parallel, and one NSG's failure does not stop
+// another.
 //
-// It saves a backup before an NSG's first write. If others change the NSG, it carries on
-// only while what is left to do is a part of what plan showed. Once ctx is done it starts
-// no further write.
+// It saves a backup before an NSG's first write. If someone else changes the NSG, Apply continues only while the
+// remaining deletions and their effects are among those that the plan showed. Once ctx is done it starts no
+// further write.
 func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	backupDir := cmp.Or(opts.BackupDir, DefaultBackupDir)
 	plan.writeEach(func(g *GroupPlan) error {
@@ -41,8 +41,8 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	})
 }
 
-// checkNoApplyStarted looks again at the locks of the states that have an NSG, just
-// before its first write. The user may have taken minutes to agree.
+// checkNoApplyStarted fails if a Terraform state that has the NSG has been locked or changed since it was read.
+// It runs just before the NSG's first write, since the user may have taken minutes to confirm.
 func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
 	for _, result := range cmp.Or(d, &Declared{}).inventory.Results { // d is nil if a caller has built the Plan
 		if result.ApplyStarted == nil || !slices.ContainsFunc(result.NSGs, id.Matches) {
@@ -59,7 +59,7 @@ func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
 	return nil
 }
 
-// cleanup is the job of deleting one NSG's orphans.
+// cleanup is the [writer.Job] that deletes one NSG's orphans.
 type cleanup struct {
 	store     Store
 	plan      *GroupPlan
@@ -100,15 +100,15 @@ func (c *cleanup) Approve(group nsg.Group) error {
 	return nil
 }
 
-// asExpected reports whether the NSG is as in the dry run, but for the deletions so far.
-// The dry run's proofs then still hold.
+// asExpected reports whether the NSG's rules are as in the dry run, except for the deletions so far. If so, the
+// dry run's safety checks still hold.
 func (c *cleanup) asExpected(group nsg.Group, pending []nsg.Rule) bool {
 	gone := c.plan.orphans[:len(c.plan.orphans)-len(pending)]
 	return slices.EqualFunc(group.Rules, names.Without(c.plan.input.Live.Rules, gone), nsg.Rule.Equal)
 }
 
-// judgeChange judges an NSG that someone else has written to: first the deletions so far, and
-// then the pending deletions.
+// judgeChange repeats the safety checks after someone else has changed the NSG: first for the deletions so far,
+// and then for the pending ones. It returns nil if they pass.
 func (c *cleanup) judgeChange(group nsg.Group, pending []nsg.Rule) *check.Refused {
 	var harm *check.Refused
 	if c.backedUp {
@@ -126,20 +126,20 @@ func (c *cleanup) judgeChange(group nsg.Group, pending []nsg.Rule) *check.Refuse
 	return check.DryRun{Live: c.plan.input.Live.Rules, Orphans: c.plan.orphans}.Stale(now, check.Guard(now))
 }
 
-// Store is where NSGs live. It must be safe for concurrent use.
+// Store reads and writes NSGs. It must be safe for concurrent use.
 //
-// A write is given the NSG as it was last read, waits for its operation, and
-// is sent only once: whether to repeat it is decided after a fresh read. Errors
-// are of the kinds in package nsg.
+// Each write method takes the NSG as it was last read, and waits for Azure's operation to finish. It must not
+// retry: the caller decides that after a fresh read. Errors are of the kinds in package nsg, such as
+// [nsg.ErrBusy].
 type Store interface {
-	// Group reads an NSG, with its Raw.
+	// Group reads an NSG, including its JSON in [nsg.Group.Raw].
 	Group(ctx context.Context, id nsg.ID) (nsg.Group, error)
-	// DeleteRule deletes one rule, if the NSG still has its etag.
+	// DeleteRule deletes one rule, if the NSG's etag is unchanged.
 	DeleteRule(ctx context.Context, group nsg.Group, name string) error
-	// CreateRule adds one rule from its Raw, if none has its name.
+	// CreateRule adds one rule from its Raw JSON, unless a rule of that name exists.
 	CreateRule(ctx context.Context, group nsg.Group, rule nsg.Rule) error
-	// ReplaceRules makes rules the NSG's whole set in one write, if the NSG
-	// still has its etag, and leaves all else in it as it was read.
+	// ReplaceRules replaces all of the NSG's rules in one write, if its etag is unchanged. The NSG's other
+	// properties stay as they were read.
 	ReplaceRules(ctx context.Context, group nsg.Group, rules []nsg.Rule) error
 	// Locks lists the management locks that cover an NSG.
 	Locks(ctx context.Context, id nsg.ID) ([]nsg.Lock, error)
@@ -152,17 +152,17 @@ type WriteOptions struct {
 	Atomic bool
 	// BackupDir is where Apply saves backups: [DefaultBackupDir] if empty.
 	BackupDir string
-	// Progress is told of each write and each wait, from several goroutines.
+	// Progress is called for each write and each wait, from several goroutines.
 	Progress func(group nsg.ID, message string)
 }
 
-// DefaultBackupDir is relative to the working folder.
+// DefaultBackupDir is the default folder for backups. It is relative to the working folder.
 const DefaultBackupDir = "nsgtidy-backups"
 
-// parallelGroups stays well below ARM's budget of ten writes a second.
+// parallelGroups is how many NSGs are handled at once. It keeps well below ARM's limit of ten writes a second.
 const parallelGroups = 8
 
-// planEach reads each NSG once no operation is running on it, and has it planned.
+// planEach reads each NSG, waiting for any running operation to finish, and calls the plan function for it.
 func planEach(ctx context.Context, store Store, ids []nsg.ID, plan func(i int, live nsg.Group) *GroupPlan) *Plan {
 	p := &Plan{Groups: make([]*GroupPlan, len(ids)), declared: &Declared{}}
 	parallel.For(len(ids), parallelGroups, func(i int) {
@@ -185,10 +185,9 @@ func (p *Plan) eachPlanned(do func(*GroupPlan)) {
 	})
 }
 
-// checkLocks refuses each planned NSG that has a management lock, or whose
-// locks cannot be read. A lock against deletion does not stop an atomic write,
-// so that write must stop itself. Apply and Restore check again; this call lets
-// a dry run show it.
+// checkLocks refuses each planned NSG that has a management lock, or whose locks cannot be read. Azure lets an
+// atomic write remove rules despite a delete lock, so nsgtidy must check for itself. Apply and Restore check
+// again; this call lets a dry run show the refusal.
 func (p *Plan) checkLocks(ctx context.Context, store Store) {
 	p.eachPlanned(func(g *GroupPlan) {
 		if err := writer.CheckLocks(ctx, store, g.input.Live.ID); err != nil {
@@ -197,8 +196,8 @@ func (p *Plan) checkLocks(ctx context.Context, store Store) {
 	})
 }
 
-// writeEach calls write for each planned NSG. Once two NSGs have given up on a
-// busy Azure, further NSGs would fail too, and are not started.
+// writeEach calls write for each planned NSG. Once two NSGs have failed with [nsg.ErrBusy], it starts no more,
+// since they would fail too.
 func (p *Plan) writeEach(write func(*GroupPlan) error) {
 	var gaveUp atomic.Int32
 	p.eachPlanned(func(g *GroupPlan) {
@@ -211,8 +210,8 @@ func (p *Plan) writeEach(write func(*GroupPlan) error) {
 	})
 }
 
-// write carries out a job on the NSG and records how it ended. It returns the
-// names of the rules whose change was seen, and the error that stopped the job.
+// write runs a job on the NSG and records the outcome in g. It returns the names of the rules whose change a
+// later read confirmed, and the error that stopped the job.
 func (g *GroupPlan) write(ctx context.Context, store Store, job writer.Job, opts WriteOptions) ([]string, error) {
 	how := writer.Options{Store: store, Atomic: opts.Atomic, Progress: opts.Progress}
 	result := writer.Run(ctx, g.input.Live.ID, job, how)

@@ -30,7 +30,7 @@ const (
 type RuleNews struct {
 	// Status is the rule's status in the baseline.
 	Status Status `json:"status"`
-	// Fields go from the baseline's values to today's.
+	// Fields lists the changed fields, from the baseline's values to the current ones.
 	Fields []nsg.Difference `json:"fields"`
 	// WaiverEnded is set if the baseline had a waiver of the status, and there is none now.
 	WaiverEnded bool `json:"waiverEnded,omitzero"`
@@ -40,7 +40,7 @@ type RuleNews struct {
 type GroupNews struct {
 	// GoneRules are the rules of [GroupPlan.Gone] that were live, with their last values.
 	GoneRules []nsg.Rule `json:"goneRules"`
-	// Traffic is what the difference did. An empty list means no change, unless TrafficUnknown is set.
+	// Traffic lists the resulting changes to traffic. An empty list means no change, unless TrafficUnknown is set.
 	Traffic        []nsg.TrafficChange `json:"traffic"`
 	TrafficUnknown string              `json:"trafficUnknown,omitempty"`
 }
@@ -54,8 +54,8 @@ type GoneGroup struct {
 	Interfaces []string `json:"networkInterfaces"`
 }
 
-// CompareWith marks what is news since a baseline: in each rule, finding and NSG, and in [Plan.GoneGroups].
-// A rule whose values are the same keeps the baseline's last write, unless a later write is known.
+// CompareWith marks what has changed since a baseline: in each rule, finding and NSG, and in [Plan.GoneGroups].
+// An unchanged rule takes its LastWrite from the baseline, unless a later write is known.
 //
 // Evidence that is added later is compared too. A second baseline replaces the first.
 func (p *Plan) CompareWith(b *Baseline) {
@@ -75,7 +75,7 @@ func (p *Plan) markNews() {
 		earlier = earlier.unmasked(g)
 		check.MarkNew(g.Findings, earlier.Findings)
 		if g.Outcome == Failed && len(g.Rules) == 0 {
-			continue // it could not be read, so nobody knows what is gone
+			continue // the NSG could not be read, so its rules cannot be compared
 		}
 		g.compareRules(earlier)
 		check.MarkWider(g.Findings, g.input, earlier.liveRules())
@@ -123,7 +123,7 @@ func (g *GroupPlan) compareRules(earlier reportedGroup) {
 	}
 }
 
-// compareWith sets Since, News and LastWrite from what the baseline says of the rule.
+// compareWith sets Since, News and LastWrite by comparing the rule with its entry in the baseline.
 func (r *RulePlan) compareWith(was reportedRule) {
 	untouched := r.Equal(was.Rule) && (r.Status == Missing) == (was.Status == Missing)
 	waiverEnded := was.Waived != nil && r.Waived == nil
@@ -151,7 +151,7 @@ func (g *GroupPlan) newsSince(earlier reportedGroup) *GroupNews {
 		if slices.Contains(g.Gone, was.Name) {
 			news.GoneRules = append(news.GoneRules, was)
 		}
-		// The baseline lacks any value that it masked, and a description of traffic could give an old secret away.
+		// Masked values are missing from the baseline, and describing the traffic could reveal an old secret.
 		now, _ := nsg.Find(after, was.Name)
 		hadSecret := mask != nil && !now.With(mask.Fields(was.Name), was).Equal(now)
 		if hadSecret || sensitive.HiddenIn(was).Has(nsg.MatchFields|nsg.FieldPriority) {
@@ -184,7 +184,7 @@ type Baseline struct {
 	groups   map[nsg.ID]reportedGroup
 }
 
-// reportedGroup and reportedRule are what a comparison needs of a report.
+// reportedGroup and reportedRule hold the fields of a JSON report that a comparison needs.
 type reportedGroup struct {
 	ID         nsg.ID         `json:"id"`
 	Rules      []reportedRule `json:"rules"`
@@ -221,7 +221,7 @@ func ReadBaseline(path string) (*Baseline, error) {
 // Time returns when the report was made.
 func (b *Baseline) Time() time.Time { return b.time }
 
-// parseBaseline quotes nothing of data in its errors, since data may be a Terraform state.
+// parseBaseline never quotes its input in an error, since the file may be a Terraform state with secrets.
 func parseBaseline(data []byte) (*Baseline, error) {
 	var report struct {
 		Version  int             `json:"version"`
@@ -230,7 +230,7 @@ func parseBaseline(data []byte) (*Baseline, error) {
 		Findings []nsg.Finding   `json:"findings"`
 		Groups   []reportedGroup `json:"groups"`
 	}
-	// A description saved through a legacy code page is no reason to refuse a report.
+	// Accept invalid UTF-8: a description saved in a Windows code page should not make the report unusable.
 	err := json.Unmarshal(data, &report, jsontext.AllowInvalidUTF8(true))
 	badField, hasBadField := errors.AsType[*json.SemanticError](err)
 	switch {
@@ -272,8 +272,8 @@ func (g reportedGroup) liveRules() (live []nsg.Rule) {
 	return live
 }
 
-// afterCleanup leaves out the rules that the reported run deleted, and the
-// findings about them. If such a rule is back, that is news.
+// afterCleanup drops the rules that the baseline's run deleted, and the findings about them. A deleted rule that
+// comes back then counts as new.
 func (g reportedGroup) afterCleanup() reportedGroup {
 	isDeleted := func(name string) bool {
 		return slices.ContainsFunc(g.Deleted, func(deleted string) bool { return strings.EqualFold(deleted, name) })

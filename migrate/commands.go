@@ -12,28 +12,28 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Result is what a command found and did. Package report lays it out.
+// Result holds what a command found and did. Package report formats it.
 type Result struct {
 	*Plan
 	// Command is "audit", "clean", "restore" or "explain".
 	Command string
 	Time    time.Time
-	// Target says in words which NSGs were asked for.
+	// Target describes the selected NSGs, as in "all NSGs in subscription X".
 	Target string
 	// Principal is who signed in. It is empty offline.
 	Principal string
 	Sources   []Source
 	// Configs are the configuration files that were read.
 	Configs []string
-	// Inputs are all the files and folders of logs that were read. No output may replace one.
+	// Inputs lists files and log folders that no output may overwrite, such as sources, exports and backups.
 	Inputs []string
-	// Errors say what could not be read at all, such as a subscription.
+	// Errors holds the read failures that affect many NSGs, such as an unreadable subscription.
 	Errors []error
 
 	// Baseline is the earlier report that the result was compared with.
 	Baseline     string
 	BaselineTime time.Time
-	// SavedPlan is the file that the run saved its plan to or, if Resumed is set, took it from.
+	// SavedPlan is the file that the run saved its plan to or, if Resumed is set, read its plan from.
 	SavedPlan string
 	Resumed   bool
 	// SavedDecisions is the decision sheet that the run wrote.
@@ -44,19 +44,19 @@ type Result struct {
 	Explanations []Explanation
 }
 
-// AuditRequest is what [Audit] takes.
+// AuditRequest holds the options of [Audit].
 type AuditRequest struct {
 	Request
 	// Baseline is the JSON report of an earlier run. The result marks what is new since then.
 	Baseline string
-	// SaveDecisions is the path of a decision sheet to write, with a row for each orphan and
-	// unmanaged rule. If there is a sheet already, its decisions stay.
+	// SaveDecisions is the path of a decision sheet to write: a CSV file with a row for each orphan and unmanaged
+	// rule. If the sheet exists, its decisions are kept.
 	SaveDecisions string
 }
 
-// Audit gives every rule of the chosen NSGs a status and a reason, and says what deleting
-// the orphans would do. It writes nothing to Azure. A finding is no error, and nor is
-// one unreadable NSG among several: both are in the result.
+// Audit gives every rule of the selected NSGs a status and a reason, and reports what deleting the orphans would
+// do. It writes nothing to Azure. Findings, and one unreadable NSG among several, are reported in the result and
+// not as an error.
 func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 	r, err := newRun("audit", request.Request)
 	if err != nil {
@@ -70,7 +70,7 @@ func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 		}
 	}
 	if request.SaveDecisions != "" {
-		// This refuses a file that is no sheet before anything slow is read.
+		// Fail before the slow reads if the file exists and is not a decision sheet.
 		if _, err := sheet.Open(request.SaveDecisions); err != nil {
 			return nil, err
 		}
@@ -104,25 +104,25 @@ func Audit(ctx context.Context, request AuditRequest) (*Result, error) {
 // Writing says whether and how a command writes to Azure. The zero value is a dry run.
 type Writing struct {
 	WriteOptions
-	// Confirm is given the dry run if there is something to write. Nothing is written
-	// unless it returns true. An error from it ends the run.
+	// Confirm is called with the dry run's result if there is something to write. Nothing is written unless it
+	// returns true. An error from it ends the run.
 	Confirm func(dryRun *Result) (bool, error)
 }
 
-// CleanRequest is what [Clean] takes.
+// CleanRequest holds the options of [Clean].
 type CleanRequest struct {
 	Request
 	Writing
 	// SavePlan is the file in which a dry run saves its plan.
 	SavePlan string
-	// SavedPlan is a saved plan to carry out. That plan chooses the NSGs and the rules, so the
-	// request can only protect more: by its sources, and by the keeps, externals and
-	// contracts of its policy. A plan older than 24 hours needs its sources again.
+	// SavedPlan is the path of a saved plan to carry out. The plan selects the NSGs and the rules; the request's
+	// sources and its policy's Keep, External and Contracts can only protect more rules. A plan older than 24 hours
+	// is refused unless its Terraform sources are given again.
 	SavedPlan string
 }
 
-// Clean is [Audit] followed by [Apply], once the request's Confirm agrees. Each
-// NSG's Outcome says how it ended: a refusal or a failed write is no error.
+// Clean runs [Audit] and then, if the request's Confirm returns true, [Apply]. A refusal or a failed write is
+// reported in the NSG's Outcome, and not as an error.
 func Clean(ctx context.Context, request CleanRequest) (*Result, error) {
 	r, err := newRun("clean", request.Request)
 	if err := cmp.Or(request.check(), err); err != nil {
@@ -185,14 +185,14 @@ func (w Writing) carryOut(
 	return result.Masked(), nil
 }
 
-// RestoreRequest is what [RestoreBackups] takes.
+// RestoreRequest holds the options of [RestoreBackups].
 type RestoreRequest struct {
 	// Backups are the paths of files that a cleanup saved.
 	Backups []string
 	// Only holds globs for the rules to put back. If it is empty, all are put back.
 	Only []string
-	// Evidence may ask for flow logs. Each missing rule's Usage then has the flows since
-	// its backup that the rule would have decided otherwise.
+	// Evidence may request flow logs. Each missing rule's Usage then counts the flows since its backup that would
+	// have had another verdict with the rule in place.
 	Evidence Evidence
 	// ShowSensitive lets the report show the values that the cleanup's report masked.
 	ShowSensitive bool
@@ -200,8 +200,7 @@ type RestoreRequest struct {
 	Environment Environment
 }
 
-// RestoreBackups undoes cleanups: it is [NewRestorePlan] followed by [Restore], once
-// the request's Confirm agrees.
+// RestoreBackups undoes cleanups. It runs [NewRestorePlan] and then, if the request's Confirm returns true, [Restore].
 func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error) {
 	r, err := newRun("restore", Request{Evidence: request.Evidence, Environment: request.Environment})
 	if err != nil {
@@ -233,13 +232,13 @@ func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error
 	return request.carryOut(ctx, client, result, Restore)
 }
 
-// ExplainRequest is what [ExplainFlow] takes.
+// ExplainRequest holds the options of [ExplainFlow].
 type ExplainRequest struct {
 	Request
 	Question Question
 }
 
-// ExplainFlow is [Explain] for each NSG that the request chooses.
+// ExplainFlow runs [Explain] for each NSG that the request selects.
 func ExplainFlow(ctx context.Context, request ExplainRequest) (*Result, error) {
 	_, badQuestion := request.Question.probe()
 	r, err := newRun("explain", request.Request)

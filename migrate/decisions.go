@@ -20,8 +20,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// readDecisions adds the rows of the request's sheet to the policy. A cleanup then deletes
-// only what the sheet marks, in the NSGs that the sheet names unless the request names others.
+// readDecisions adds the rows of the request's decision sheet to the policy. A cleanup then deletes only the
+// rules marked "delete". Those rows also select the NSGs, unless the request selects them.
 func (r *run) readDecisions(ctx context.Context) error {
 	if r.Decisions == "" {
 		return nil
@@ -66,7 +66,7 @@ func (r *Result) saveDecisions(path string) error {
 	}
 	r.SavedDecisions = path
 	r.Inputs = append(r.Inputs, path)
-	// An earlier row goes once its rule is deleted or declared. A kept rule may need its row again.
+	// Drop an old row once its rule is deleted or declared. A kept or external rule may need its row again.
 	return file.Save(slices.Concat(rowsByNSG...), func(earlier *policy.Decision) bool {
 		g := read[earlier.NSG.Key()]
 		return g == nil || slices.ContainsFunc(g.Rules, func(rule RulePlan) bool {
@@ -80,7 +80,7 @@ func (g *GroupPlan) sheetRows() []sheet.Row {
 	plans := map[string]*RulePlan{}
 	mask := g.mask()
 	for i, r := range g.Rules {
-		// A row cannot hide a name or a priority. Such a rule is still in Terraform, which decides about it.
+		// A row cannot mask a name or a priority, so skip the rule. It is still in Terraform, which controls it.
 		if mask != nil && mask.Fields(r.Name).Has(nsg.FieldName|nsg.FieldPriority) {
 			continue
 		}

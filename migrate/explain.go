@@ -17,9 +17,9 @@ type Question struct {
 	// Direction and Protocol are inbound and TCP if empty.
 	Direction nsg.Direction `json:"direction"`
 	Protocol  nsg.Protocol  `json:"protocol"`
-	// Source and Destination are each an address, a prefix, a service tag or
-	// the name or id of an application security group. The protected end is somewhere
-	// in the virtual network if empty; the far end must be given.
+	// Source and Destination are each an address, a prefix, a service tag, or an application security group's name
+	// or id. The end behind the NSG (an inbound flow's destination, an outbound flow's source) may be empty, for
+	// somewhere in the virtual network. The other end is required.
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
 	// Port is the destination port, for TCP and UDP.
@@ -30,7 +30,7 @@ type Question struct {
 type Explanation struct {
 	ID       nsg.ID   `json:"id"`
 	Question Question `json:"flow" mask:"-"`
-	// Assumptions say what was taken for granted about the addresses.
+	// Assumptions lists what was assumed about the addresses.
 	Assumptions []string `json:"assumptions"`
 	Today       Decision `json:"today"`
 	// AfterClean is the decision once all orphans are gone. Refused is set if a guard
@@ -39,11 +39,11 @@ type Explanation struct {
 	Refused    bool     `json:"refused"`
 	// Coverage says what the flow logs cover, if they were asked for.
 	Coverage *nsg.Coverage `json:"coverage,omitzero"`
-	// Usage is what the logs show of the flow itself.
+	// Usage counts the logged flows that match the question.
 	Usage *nsg.Usage `json:"usage,omitzero"`
 }
 
-// Decision is a rule list's answer to a [Question].
+// Decision is the verdict of an NSG's rules on a [Question].
 type Decision struct {
 	// Verdict is "allow", "deny" or "depends".
 	Verdict string `json:"verdict" mask:"-"`
@@ -60,11 +60,11 @@ type Decider struct {
 	// Status is empty for one of Azure's default rules.
 	Status Status   `json:"status,omitempty"`
 	If     []string `json:"if"`
-	// Usage is that of the whole rule, if flow logs were asked for.
+	// Usage covers all of the rule's flows, not only this one. It is set only if flow logs were requested.
 	Usage *nsg.Usage `json:"usage,omitzero"`
 }
 
-// Explain follows a flow through an NSG, as the NSG is and as clean would leave it.
+// Explain reports which of an NSG's rules decides a flow, both now and after the orphans are deleted.
 func Explain(g *GroupPlan, q Question) (Explanation, error) {
 	live := g.input.Live.Rules
 	applicationGroups := traffic.ApplicationGroups(live...)
@@ -91,7 +91,7 @@ func Explain(g *GroupPlan, q Question) (Explanation, error) {
 	}, nil
 }
 
-// probe checks the question, and puts it into the solver's terms.
+// probe validates the question, and converts it to the traffic solver's input.
 func (q Question) probe() (traffic.Probe, error) {
 	probe, err := traffic.NewProbe(q.Direction, q.Protocol)
 	protocol := probe.Rule.Protocol
@@ -154,11 +154,11 @@ func (g *GroupPlan) decide(probe traffic.Probe, rules []nsg.Rule) (Decision, err
 	return d, nil
 }
 
-// Reach says which of an NSG's ports the internet can reach. A public address is taken to be
-// in the tag Internet, and outside the virtual network.
+// Reach holds the ports that an NSG opens to the internet. It assumes that a public address is in the service
+// tag Internet, and outside the virtual network.
 type Reach struct {
 	Today Openings
-	// After is with every orphan deleted. It is nil if there is no orphan.
+	// After holds the open ports once every orphan is deleted. It is nil if there is no orphan.
 	After *Openings
 	// Unknown is a sentence that says why there is no answer. The other fields are then empty.
 	Unknown string
@@ -167,7 +167,7 @@ type Reach struct {
 type (
 	// Openings has the [OpenPorts] of TCP and of UDP.
 	Openings = check.Openings
-	// OpenPorts has the ports that are open ToSome public address, and the ports that are open ToAnyone.
+	// OpenPorts holds the ports that are open to some public address (ToSome), and to all of them (ToAnyone).
 	OpenPorts = check.OpenPorts
 )
 

@@ -10,14 +10,13 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// ActivityLog reads Azure's Activity Log, or an export of that log. It calls visit, one call at a time
-// and in any order, for each event about the NSGs, and maybe for other events. The method of that
-// name in package azure is an ActivityLog.
+// ActivityLog reads Azure's Activity Log, or an export of it. It calls visit for each event about the NSGs, and
+// maybe for other events, in any order but never concurrently. The ActivityLog method of package azure's client
+// has this type.
 type ActivityLog func(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
 
-// AddHistory says of each rule who last wrote it, or why the logs cannot tell.
-// It changes no status and no outcome. After an error, [Apply] refuses the plan
-// until a later call succeeds.
+// AddHistory records who last wrote each rule, or why the logs cannot tell. It changes no status and no outcome.
+// After an error, [Apply] refuses the plan until a later call succeeds.
 func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 	var ids []nsg.ID
 	histories := map[nsg.ID]*history.Tracker{}
@@ -76,7 +75,7 @@ func (g *GroupPlan) addHistory(h *history.Tracker, reach history.Reach) {
 // addHistory reads the Activity Log from Azure and from files, if the request asks for it.
 func (r *run) addHistory(ctx context.Context, plan *Plan) error {
 	var logs []ActivityLog
-	// Each path is searched by itself, since its hourly files are taken for one unbroken export.
+	// Search each path separately, since the hourly files under one path are treated as one continuous export.
 	for _, path := range r.Evidence.ActivityLogs {
 		found, err := logfile.Find(ctx, history.Kind, []string{path}, r.Environment.Stdin)
 		if err != nil {

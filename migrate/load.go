@@ -24,21 +24,21 @@ type LoadOptions struct {
 	Binary string
 	// Stdin is read for the source "-".
 	Stdin io.Reader
-	// States reads azurerm states from their blobs. If it is nil, Binary pulls them.
+	// States reads azurerm states directly from Blob Storage. If it is nil, Binary is run with `state pull`.
 	States StateStore
 }
 
 // StateStore reads the state blobs of the azurerm backend. Package azure implements it.
 type StateStore = tfrun.StateStore
 
-// PublicBackendConfig returns a backend-config as a hint may show it: a value that may be secret is replaced.
+// PublicBackendConfig returns a -backend-config entry that is safe to print, with any possible secret replaced.
 func PublicBackendConfig(entry string) string { return tfrun.PublicBackendConfig(entry) }
 
 type (
-	// Source describes a file, or a folder in one workspace, that [Load] found: its Name, Kind,
-	// Path and State, the Reason why it was not read, and whether it OnlyProtects its rules.
+	// Source describes a file, or a folder in one workspace, that [Load] found. Its fields include Name, Kind, Path,
+	// State, Reason (why it was not read) and OnlyProtects (see [Load]).
 	Source = declared.SourceSummary
-	// SourceState says what became of a source.
+	// SourceState tells whether a source was read, skipped or unreadable.
 	SourceState = declared.SourceState
 )
 
@@ -49,21 +49,20 @@ const (
 	SourceUnreadable = declared.SourceUnreadable
 )
 
-// Declared is what some Terraform sources say about NSGs. Nil means that there
-// is no source, which is not the same as a source that declares nothing.
+// Declared holds the NSGs and rules that some Terraform sources declare. Nil means that there is no source,
+// which is not the same as a source that declares nothing.
 type Declared struct {
 	inventory source.Inventory
-	// protections are the keeps, externals and contracts of the files that [Load] found.
+	// protections holds the keep, external and contracts lists of the .nsgtidy.yaml files that [Load] found.
 	protections Policy
 }
 
-// Load reads configuration folders, Terragrunt units, state files, plans, and the
-// JSON that "terraform show -json" prints. A folder's other workspaces and the
-// Git repository's other root modules are read too, and only protect their rules.
-// Without sources it returns nil.
+// Load reads configuration folders, Terragrunt units, state files, plans, and the JSON that "terraform show
+// -json" prints. It also reads a folder's other workspaces and the Git repository's other root modules. These
+// "only protect": their rules are never orphans, but they select no NSG. Without sources it returns nil.
 //
-// It also reads the .nsgtidy.yaml files in and above those folders and the working
-// folder. [NewPlan] heeds what they protect, and takes no orphan from them.
+// It also reads the .nsgtidy.yaml files in and above those folders and the working folder. [NewPlan] uses their
+// keep, external and contracts lists, and ignores their legacy lists.
 func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, error) {
 	if len(sources) == 0 {
 		return nil, nil
@@ -85,7 +84,7 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 	return d, nil
 }
 
-// readAllSources reads the sources that were asked for, and the sources that only protect.
+// readAllSources reads the requested sources, and then the sources that only protect (see [Load]).
 func readAllSources(ctx context.Context, settings *config.Settings, options source.Options) (*Declared, error) {
 	ctx = tfconfig.ShareBudget(ctx)
 	inventory, err := source.Read(ctx, settings.Sources, options)
@@ -98,7 +97,7 @@ func readAllSources(ctx context.Context, settings *config.Settings, options sour
 // claims returns an empty set for a nil d.
 func (d *Declared) claims() *declared.Set { return &cmp.Or(d, &Declared{}).inventory.Claims }
 
-// Sources describes the sources that were asked for, in order, and then the sources that only protect.
+// Sources describes the requested sources, in order, and then the sources that only protect (see [Load]).
 func (d *Declared) Sources() []Source {
 	if d == nil {
 		return nil
@@ -111,7 +110,7 @@ func (d *Declared) Sources() []Source {
 	})
 }
 
-// nsgs says which NSGs the sources have, and which of those the run is about.
+// nsgs returns the NSGs that the sources declare, and which of them the run selects.
 func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	nsgs := live.Declared{All: d.claims().Groups(), Err: d.unreadError()}
 	isChosen := map[nsg.ID]bool{}
@@ -143,7 +142,7 @@ func (d *Declared) nsgs(settings *config.Settings) live.Declared {
 	return nsgs
 }
 
-// unreadError says, once for each cause, why sources that were asked for could not be read.
+// unreadError returns an error for the requested sources that could not be read, with one message per cause.
 func (d *Declared) unreadError() error {
 	unread := lists.Filter(d.Sources(), func(s Source) bool { return s.State == SourceUnreadable && !s.OnlyProtects })
 	var errs []error

@@ -43,7 +43,7 @@ func (g *GroupPlan) Masked() *GroupPlan {
 	masked := sensitive.Apply(mask, g)
 	masked.isMasked = true
 	for i, rule := range g.Rules {
-		// A service's name tells its port.
+		// Hide the service's name too: "SSH" would reveal the port.
 		if len(rule.Exposes) > 0 && mask.HidesPorts() {
 			masked.Rules[i].Exposes = []string{nsg.SensitiveText}
 		}
@@ -51,7 +51,7 @@ func (g *GroupPlan) Masked() *GroupPlan {
 	return masked
 }
 
-// maskedTags hides every value, since a mark on one tag often covers the whole map.
+// maskedTags hides every value, since Terraform often marks the whole map when one tag is sensitive.
 func maskedTags(tags map[string]string) map[string]string {
 	masked := make(map[string]string, len(tags))
 	for name := range tags {
@@ -60,7 +60,7 @@ func maskedTags(tags map[string]string) map[string]string {
 	return masked
 }
 
-// mask returns what is still to be hidden: [GroupPlan.marks], or nil if g is the result of [GroupPlan.Masked].
+// mask is like [GroupPlan.marks], but returns nil if g has been masked already.
 func (g *GroupPlan) mask() *sensitive.Mask {
 	if g.isMasked {
 		return nil
@@ -68,7 +68,7 @@ func (g *GroupPlan) mask() *sensitive.Mask {
 	return g.marks()
 }
 
-// marks returns what this run's reports hide of the NSG, or nil.
+// marks returns the mask for the NSG's sensitive values, or nil if there are none or ShowSensitive is set.
 func (g *GroupPlan) marks() *sensitive.Mask {
 	if g.input.Policy != nil && g.input.Policy.ShowSensitive {
 		return nil
@@ -76,7 +76,7 @@ func (g *GroupPlan) marks() *sensitive.Mask {
 	return g.defaultMask()
 }
 
-// defaultMask is what a report hides without --show-sensitive, or nil.
+// defaultMask returns the mask for the NSG's sensitive values even with --show-sensitive, or nil if it has none.
 func (g *GroupPlan) defaultMask() *sensitive.Mask {
 	live := g.input.Live.Rules
 	return sensitive.For(live, append(sensitive.MarkedRules(live, g.input.Owner.Claims), g.backupMarks...))
@@ -107,8 +107,8 @@ func (e Explanation) masked(mask *sensitive.Mask) Explanation {
 	return masked
 }
 
-// unmasked puts today's values in place of the values that a baseline's report masked, so that
-// masking alone does not count as a change.
+// unmasked replaces the baseline's masked values with the current values, so that masking alone does not count
+// as a change.
 func (earlier reportedGroup) unmasked(g *GroupPlan) reportedGroup {
 	mask := g.defaultMask()
 	if mask == nil {

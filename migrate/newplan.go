@@ -20,10 +20,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// NewPlan gives every rule of the NSGs a status, works out what deleting the
-// orphans does to traffic, and applies the guards. It reads the sources' Git history if
-// a rule is undeclared, and nothing else. It fails only for an entry of the policy
-// that is incomplete or could never match, or if that history is past the limits for HCL.
+// NewPlan gives every rule of the NSGs a status, computes how deleting the orphans changes traffic, and runs the
+// safety checks. Its only I/O is to read the sources' Git history if a rule is undeclared. It fails only if a
+// policy entry is incomplete or could never match, or if that history exceeds the limits on reading HCL.
 func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (*Plan, error) {
 	declared = cmp.Or(declared, &Declared{})
 	policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
@@ -73,7 +72,7 @@ func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) cl
 	return classify.Input{Live: live, Owner: owner, Policy: rules.ForGroupOf(owner.Sources), IsDryRun: true}
 }
 
-// addGitHistory gives each NSG that has an undeclared rule what Git shows about that rule.
+// addGitHistory sets Owner.History for each NSG with an undeclared rule, to show if the code once declared it.
 func (d *Declared) addGitHistory(ctx context.Context, inputs []classify.Input) {
 	hasStray := make([]bool, len(inputs))
 	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) { hasStray[i] = d.claims().HasStray(inputs[i].Live) })
@@ -149,7 +148,7 @@ func (g *GroupPlan) setRules(facts *check.Facts) {
 	}
 }
 
-// everyField is the FromState of a rule that only a state gives. The ten names would be a fifth of a large report.
+// everyField is [RulePlan.FromState] when all fields come from a state. Ten names would be a fifth of a large report.
 var everyField = []string{"*"}
 
 func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
@@ -167,7 +166,7 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 		if r.Wanted != nil && c.OnlyProtects && c.Kind == declared.Unapplied {
 			continue // code that was read only to protect adds nothing to a declared rule
 		}
-		// Constellation's own table has no origin.
+		// Claims from the built-in table of Constellation's rules have no origin.
 		if c.Origin.Source != "" && !slices.Contains(plan.DeclaredBy, c.Origin) {
 			plan.DeclaredBy = append(plan.DeclaredBy, c.Origin)
 		}
@@ -184,13 +183,12 @@ func planRule(facts *check.Facts, r *classify.Rule) RulePlan {
 	return plan
 }
 
-// facts classifies the NSG again. That is cheaper than keeping the facts, with
-// their solver, for each NSG of an estate.
+// facts classifies the NSG again. That is cheaper than keeping every NSG's facts and traffic solver in memory.
 func (g *GroupPlan) facts() *check.Facts {
 	return &check.Facts{Group: classify.Run(g.input), Usage: g.usage}
 }
 
-// checkUnused judges the globs that pick no rule in any NSG, and the contracts that are for no NSG that was read.
+// checkUnused adds findings for the globs that match no rule, and the contracts that match no NSG that was read.
 func (p *Plan) checkUnused(globs ...*policy.Globs) {
 	inputs := lists.Map(p.Groups, func(g *GroupPlan) classify.Input { return g.input })
 	unused := check.FindUnused(globs, inputs, p.declared.claims().Mentioned())

@@ -28,7 +28,7 @@ const (
 	External = classify.External
 	// Kept is protected by [Policy.Keep].
 	Kept = classify.Kept
-	// Orphan is left over, for a stated reason. Only orphans are deleted.
+	// Orphan is a leftover rule; [RulePlan.Reason] says why. Only orphans are deleted.
 	Orphan = classify.Orphan
 	// Unmanaged is anything else.
 	Unmanaged = classify.Unmanaged
@@ -36,7 +36,7 @@ const (
 	Present Status = "present"
 )
 
-// Outcome is where an NSG's plan stands.
+// Outcome is the state of an NSG's plan.
 type Outcome string
 
 // The outcomes. Only an NSG that is Planned is written to.
@@ -44,7 +44,7 @@ const (
 	Unchanged Outcome = "unchanged"
 	Planned   Outcome = "planned"
 	Done      Outcome = "done"
-	// Refused means that a guard refused, and nothing was written.
+	// Refused means that a safety check refused the plan, and nothing was written.
 	Refused Outcome = "refused"
 	// Declined means that the user did not consent.
 	Declined Outcome = "declined"
@@ -52,7 +52,7 @@ const (
 	Failed Outcome = "failed"
 )
 
-// Plan is a dry run. [Apply] and [Restore] record their results in it.
+// Plan holds the changes to make to each NSG, as a dry run shows them. [Apply] and [Restore] add their results.
 type Plan struct {
 	// Groups are in the order of their ids.
 	Groups []*GroupPlan
@@ -66,15 +66,15 @@ type Plan struct {
 	policy *policy.Policy
 	// declared is empty if the plan was made without sources.
 	declared *Declared
-	// usageErr and historyErr say why the latest read of each kind of evidence failed.
+	// usageErr and historyErr are the errors of the latest reads of the flow logs and the Activity Log.
 	usageErr   error
 	historyErr error
 	// baseline is nil unless the plan was compared with a baseline.
 	baseline *Baseline
 }
 
-// GroupPlan is the plan for one NSG, and later its result. The exported fields are a
-// report. To skip the NSG, set another Outcome; changing any other field changes no write.
+// GroupPlan is the plan for one NSG, and later its result. To skip the NSG, set an Outcome other than [Planned].
+// The other exported fields are only for reporting: changing them does not affect what is written.
 type GroupPlan struct {
 	ID      nsg.ID            `json:"id"`
 	Outcome Outcome           `json:"outcome"`
@@ -82,18 +82,18 @@ type GroupPlan struct {
 	// Subnets and Interfaces hold the ids of what the NSG is attached to.
 	Subnets    []string `json:"subnets" mask:"-"`
 	Interfaces []string `json:"networkInterfaces" mask:"-"`
-	// DeclaredBy is the NSG's own resource, if a source has it.
+	// DeclaredBy locates the NSG's own Terraform resource, if a source has it.
 	DeclaredBy []nsg.Origin `json:"declaredBy,omitempty"`
 	// Rules are in evaluation order, as they were at the dry run.
 	Rules    []RulePlan    `json:"rules"`
 	Findings []nsg.Finding `json:"findings"`
-	// ContractResults has a verdict on the live rules for each contract that is for the NSG.
+	// ContractResults tells whether the live rules meet each [Contract] that applies to the NSG.
 	ContractResults []nsg.ContractResult `json:"contractResults,omitempty"`
-	// Traffic is what carrying out the plan changes.
+	// Traffic lists how carrying out the plan changes traffic.
 	Traffic []nsg.TrafficChange `json:"traffic"`
 
-	// Deleted and Restored are the planned rules that Azure was seen to lose or
-	// gain during the run. Remaining are the rules still to write, in writing order.
+	// Deleted and Restored name the planned rules whose deletion or creation a later read confirmed. Remaining names
+	// the rules still to write, in writing order.
 	Deleted   []string `json:"deleted"`
 	Restored  []string `json:"restored"`
 	Remaining []string `json:"remaining"`
@@ -116,14 +116,14 @@ type GroupPlan struct {
 	// HistorySince is how far back the Activity Log was read, if it was asked for.
 	HistorySince time.Time `json:"historySince,omitzero"`
 
-	// input and usage are what the plan was made from. A restore has only Live.
+	// input and usage are what the plan was made from. A restore sets only input.Live.
 	input classify.Input
 	usage map[string]nsg.Usage
-	// probeUsage is what the flow logs show of the flow that [ExplainFlow] asks about.
+	// probeUsage counts the logged flows that match the question of [ExplainFlow].
 	probeUsage *nsg.Usage
 	// absent is set for a declared NSG that Azure does not have.
 	absent bool
-	// backupMarks are a restore's rules with sensitive values. A restore reads no Terraform.
+	// backupMarks holds the sensitive fields that the backups recorded, since a restore reads no Terraform.
 	backupMarks []nsg.PartialRule
 	// backupOf holds the backup that each rule of a restore comes from, by [nsg.Rule.Key].
 	backupOf map[string]*Backup
@@ -144,26 +144,26 @@ type RulePlan struct {
 	SupersededBy string `json:"supersededBy,omitempty"`
 	// LeftBehind is set if Git shows that the Terraform code once declared the rule inline.
 	LeftBehind *nsg.LeftBehind `json:"leftBehind,omitzero"`
-	// Effect is what happens to the flows that the rule decides today: for an
-	// orphan once all orphans are gone, for an unmanaged rule if that rule alone is deleted.
-	// Other rules have none. Change describes an effect that closes or opens.
+	// Effect is what happens to the flows that the rule decides today: for an orphan, once all orphans are deleted;
+	// for an unmanaged rule, if only that rule is deleted. Other rules have none. Change describes the traffic that
+	// is closed or opened, if any.
 	Effect nsg.Effect         `json:"effect,omitempty"`
 	Change *nsg.TrafficChange `json:"change,omitempty"`
-	// Drift goes from the declared values to the live ones.
+	// Drift lists the fields that differ, from the declared values to the live ones.
 	Drift []nsg.Difference `json:"drift,omitempty"`
 	// DeclaredBy holds each Terraform block or state entry that names the rule.
 	DeclaredBy []nsg.Origin `json:"declaredBy,omitempty"`
-	// FromState names the fields of a declared rule that only a state gives. A refresh copies
-	// changes made by hand there, so the rule is not known to be as declared in these.
-	// It holds only "*" if that is so for every field. Do not change the slice.
+	// FromState names the fields whose declared values are known only from the Terraform state. A refresh copies
+	// manual changes into the state, so drift in these fields may go unseen. It is ["*"] if this applies to every
+	// field. Do not modify the slice.
 	FromState []string `json:"fromState,omitempty" mask:"-"`
 	// Exposes lists the sensitive ports that the rule opens to the internet, as in "SSH (tcp/22)".
 	Exposes []string `json:"exposes,omitempty"`
-	// Keep is what a [Kept] rule's glob says about it, if anything.
+	// Keep holds the reason, owner, ticket and expiry of the keep glob that made the rule [Kept], if it has any.
 	Keep *nsg.Approval `json:"keep,omitzero"`
 	// Decision is the rule's row in the decision sheet, if somebody has filled it in.
 	Decision *SheetRow `json:"decision,omitzero"`
-	// Waived is set while a waiver accepts the status. It then fails no run.
+	// Waived is set while a [Waiver] accepts the rule's status, which then does not fail the run.
 	Waived *nsg.Approval `json:"waived,omitzero"`
 
 	// The rest is set only if a baseline, flow logs or history were asked for.
@@ -172,7 +172,7 @@ type RulePlan struct {
 	News      *RuleNews      `json:"sinceBaseline,omitzero"`
 	Usage     *nsg.Usage     `json:"usage,omitzero"`
 	LastWrite *nsg.LastWrite `json:"lastWrite,omitzero"`
-	// LastWriteUnknown says why the history that was read names no writer.
+	// LastWriteUnknown says why the Activity Log shows no writer of the rule.
 	LastWriteUnknown string `json:"lastWriteUnknown,omitempty"`
 }
 
@@ -222,7 +222,7 @@ func (g *GroupPlan) fail(err error) {
 	g.Hint = nsg.Hint(err)
 }
 
-// stop ends an NSG's run for a guard's refusal or an error.
+// stop records err as a safety check's refusal if it is one, and otherwise as a failure.
 func (g *GroupPlan) stop(err error) {
 	if refusal, ok := errors.AsType[*check.Refused](err); ok {
 		g.add(nsg.Finding(*refusal))
@@ -231,8 +231,8 @@ func (g *GroupPlan) stop(err error) {
 	}
 }
 
-// addEvidence ends a read of logs, with its notes. Evidence may come in any order and more than once,
-// so this drops the findings that were made twice, and compares the new findings with the baseline.
+// addEvidence adds the notes from a finished read of logs. Logs may be read in any order and more than once, so
+// it also drops duplicate findings, and repeats any comparison with the baseline.
 func (p *Plan) addEvidence(notes []nsg.Finding) {
 	p.add(notes...)
 	p.Findings = withoutRepeats(p.Findings)

@@ -19,9 +19,9 @@ import (
 type Request struct {
 	NSGs    Selection
 	Sources SourceOptions
-	// Policy is added to that of the .nsgtidy.yaml files.
+	// Policy is merged with the policy of the .nsgtidy.yaml files.
 	Policy Policy
-	// Decisions is the path of a decision sheet, which [AuditRequest.SaveDecisions] started.
+	// Decisions is the path of a decision sheet: a CSV file created with [AuditRequest.SaveDecisions].
 	Decisions   string
 	Evidence    Evidence
 	Environment Environment
@@ -39,15 +39,15 @@ type (
 	Policy = policy.Spec
 	// Glob picks rules by name, for a [Policy] to keep or to delete.
 	Glob = policy.Glob
-	// Contract demands a verdict for some flows, whichever rules give it.
+	// Contract names traffic that must be allowed, or denied, no matter by which rules.
 	Contract = policy.Contract
-	// Waiver accepts a finding or a status, for a reason. It lifts no guard.
+	// Waiver accepts a finding or a status, with a reason. It never overrides a safety check.
 	Waiver = policy.Waiver
 	// SheetRow is a row of a decision sheet: its Choice, and who made that and why.
 	SheetRow = policy.Decision
 )
 
-// Evidence asks for the logs of who uses the rules, and of who wrote them.
+// Evidence selects the logs to read: flow logs show who uses the rules, and the Activity Log who wrote them.
 // Logs can stop a deletion, and never permit one.
 type Evidence struct {
 	// FlowLogs are files and folder trees of flow logs, or "-" for standard input.
@@ -56,29 +56,29 @@ type Evidence struct {
 	Usage     bool
 	UsageFrom string
 	Days      int
-	// History reads Azure's Activity Log, and ActivityLogs are exports of that log, given as FlowLogs are.
+	// History reads Azure's Activity Log. ActivityLogs are exports of that log, with paths as in FlowLogs.
 	History      bool
 	ActivityLogs []string
 }
 
-// Environment is how a run reaches what lies outside the file system. A run
-// needs only the fields that its request uses.
+// Environment connects a run to Azure, standard input and the progress display. Set only the fields that the
+// request needs.
 type Environment struct {
 	// Stdin is read for the path "-".
 	Stdin io.Reader
-	// Connect signs in to Azure, as azure.NewClient does. It is called at most once.
-	// The tenant is that of a cluster's folder, or empty.
+	// Connect signs in to Azure, as azure.NewClient does. It is called at most once. The tenant comes from a
+	// Constellation cluster's folder, and is otherwise empty.
 	Connect func(ctx context.Context, tenant string) (Client, error)
-	// ReadExport is azure.ReadExportWith.
+	// ReadExport parses a file of exported NSGs. Set it to azure.ReadExportWith.
 	ReadExport func(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error)
-	// ReadActivityLog is azure.ReadActivityLog.
+	// ReadActivityLog parses an export of the Activity Log. Set it to azure.ReadActivityLog.
 	ReadActivityLog func(r io.Reader, name string, visit func(nsg.WriteEvent)) (nsg.LogExtent, error)
-	// Progress is told how far a long read has got, from several goroutines. A total
-	// of 0 means that the stage has ended.
+	// Progress reports the progress of a long read. It is called from several goroutines. A total of 0 means that
+	// the stage has ended.
 	Progress func(stage Stage, done, total int64)
 }
 
-// Client is all that the commands ask of Azure. Package azure implements it.
+// Client has all the Azure operations that the commands need. Package azure implements it.
 type Client interface {
 	live.Reader
 	Store
@@ -101,7 +101,7 @@ func FindingKinds() []FindingKind { return check.Catalog() }
 // Stage is a part of a run that may take long.
 type Stage string
 
-// The stages. The first counts sources, and the second bytes.
+// The stages. Progress counts sources in the first, and bytes in the second.
 const (
 	ReadingSources  Stage = "Reading Terraform sources"
 	ReadingFlowLogs Stage = "Reading flow logs"
@@ -154,10 +154,10 @@ func (r Request) check() error {
 
 func (e Evidence) wantsFlowLogs() bool { return e.Usage || len(e.FlowLogs) > 0 }
 
-// failure returns an error with the user's next step.
+// failure returns an error with a hint that tells the user what to do next.
 func failure(message, hint string) error { return &nsg.Error{Message: message, Hint: hint} }
 
-// failureFrom returns an error that ends with its cause. An empty hint stands for the cause's own hint.
+// failureFrom wraps cause, and appends its text to the message. If hint is empty, the cause's hint is used.
 func failureFrom(cause error, message, hint string) error {
 	return &nsg.Error{Message: message + cause.Error(), Hint: cmp.Or(hint, nsg.Hint(cause)), Err: cause}
 }

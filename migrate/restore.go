@@ -15,19 +15,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Backup is a file that [Apply] saved: its Path, when it was Created, its Group, and the Rules
-// that the run set out to delete.
+// Backup is a file that [Apply] saved. Its fields include Path, Created, Group (the NSG's id) and Rules (the
+// rules that the run planned to delete).
 type Backup = stored.Backup
 
 // ReadBackup reads a backup that this or any earlier release wrote.
 func ReadBackup(path string) (Backup, error) { return stored.ReadBackup(path) }
 
-// NewRestorePlan plans to put back the backups' rules that are absent now: all of them, or the rules
-// that match a glob in only. If several backups of an NSG have a rule of one name, the latest counts.
+// NewRestorePlan plans to put back the backups' rules that Azure lacks. The last argument, unless empty, holds
+// globs for the rules to restore. If several backups of an NSG have a rule of the same name, the latest wins.
 //
-// No traffic guard applies, since a restore is for an outage. But it never overwrites: a name
-// or a priority that another rule has taken refuses the NSG. It waits for a running operation,
-// which may be the deletion that is to be undone.
+// Changes to traffic are never refused, since a restore is meant to end an outage. But it never overwrites: an
+// NSG is refused if another rule has taken a name or a priority. It waits for any running operation, which may
+// be the deletion to undo.
 func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []string) (*Plan, error) {
 	for _, glob := range only {
 		if !slices.ContainsFunc(backups, func(b Backup) bool { return len(pickRules(b, glob)) > 0 }) {
@@ -54,7 +54,7 @@ func pickRules(b Backup, globs ...string) []nsg.Rule {
 	})
 }
 
-// planRestore takes an NSG's backups with the latest first.
+// planRestore plans the restore of one NSG. The backups must be sorted latest first.
 func planRestore(live nsg.Group, backups []Backup, only []string) *GroupPlan {
 	g := newGroupPlan(live)
 	g.backupOf = map[string]*Backup{}
@@ -66,7 +66,7 @@ func planRestore(live nsg.Group, backups []Backup, only []string) *GroupPlan {
 			g.backupOf[r.Key()] = &backup
 		}
 	}
-	// This is the reverse of the order of deletion, and so as safe to stop halfway.
+	// This reverses the order of deletion, so stopping halfway is just as safe.
 	slices.SortStableFunc(rules, func(a, b nsg.Rule) int { return a.Priority - b.Priority })
 	g.additions = absentFrom(live, rules)
 	g.Remaining = nsg.Names(g.additions)
@@ -86,8 +86,8 @@ func planRestore(live nsg.Group, backups []Backup, only []string) *GroupPlan {
 	return g
 }
 
-// lookBack gives each missing rule of a restore the logged flows since its backup that the rule
-// would have decided otherwise.
+// lookBack sets the Usage of each rule to restore. It counts the logged flows since the rule's backup that would
+// have had another verdict with the rule in place.
 func (p *Plan) lookBack(ctx context.Context, logs FlowLogs) error {
 	groups := lists.Filter(p.Groups, func(g *GroupPlan) bool { return len(g.additions) > 0 })
 	if len(groups) == 0 {
@@ -138,7 +138,7 @@ func Restore(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	})
 }
 
-// restoration is the job of putting back one NSG's rules.
+// restoration is the writer.Job that puts back one NSG's rules.
 type restoration struct {
 	store Store
 	rules []nsg.Rule

@@ -20,14 +20,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ReviewOptions is what [Review] may know besides the plan. Its fields are as in a [Request].
+// ReviewOptions holds the options of [Review]. Its fields are as in a [Request].
 type ReviewOptions struct {
 	// Dir is the folder of the plan's configuration. Its HCL shows what plan JSON
 	// leaves out, and gives findings a file and a line. It needs no state.
 	Dir string
 	// Binary and Config are as in [SourceOptions].
 	Binary, Config string
-	// Policy is added to that of the .nsgtidy.yaml files, which Review reads as [Audit] does.
+	// Policy is merged with the policy of the .nsgtidy.yaml files, which Review reads as [Audit] does.
 	Policy Policy
 	// Evidence may ask for flow logs, which show the traffic that the plan would cut.
 	Evidence    Evidence
@@ -35,7 +35,7 @@ type ReviewOptions struct {
 }
 
 type (
-	// ReviewedGroup is what a plan does to one NSG.
+	// ReviewedGroup describes what a Terraform plan does to one NSG.
 	ReviewedGroup = review.NSGReview
 	// ReviewedChange is a change to what one rule means, or to its name.
 	ReviewedChange = review.RuleDiff
@@ -43,10 +43,10 @@ type (
 	ReviewedTraffic = nsg.TrafficChange
 )
 
-// Review says what a Terraform plan really does to security rules, and whether its apply
-// will fail. The plan is a file, binary or as JSON, or "-" for [Environment.Stdin]. It
-// returns every NSG that the plan has or has rules for, changed or not. Only flow logs are
-// read from Azure. A plan that will fail is no error: it has findings of [nsg.SeverityError].
+// Review reports what a Terraform plan really does to security rules, and whether its apply will fail. The plan
+// is a binary or JSON file, or "-" for [Environment.Stdin]. It returns every NSG that the plan has or has rules
+// for, changed or not. Only flow logs are read from Azure. A plan that will fail gives findings of
+// [nsg.SeverityError], and no error.
 func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]ReviewedGroup, error) {
 	ctx = tfconfig.ShareBudget(ctx)
 	r, err := newRun("review", Request{
@@ -72,7 +72,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	if plan.Config == nil {
 		plan.Config = folder
 	} else {
-		// A binary plan's own HCL counts, since the folder may have changed after the plan was made.
+		// Prefer the HCL inside a binary plan, since the folder may have changed after the plan was made.
 		if known.Dir == "" && holdsConfig(filepath.Dir(planFile), plan.Config) {
 			known.Dir = filepath.Dir(planFile)
 		}
@@ -80,7 +80,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	}
 	known.History = func(nsgs []leftbehind.NSG) []declared.History {
 		if folder == nil {
-			folder, _ = reviewConfig(ctx, known.Dir, opts.Binary) // without the HCL, stays-live is only a note
+			folder, _ = reviewConfig(ctx, known.Dir, opts.Binary) // without HCL, the finding stays-live is a note
 		}
 		if folder == nil {
 			return make([]declared.History, len(nsgs))
@@ -103,7 +103,7 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	return append(groups, aws.Run(plan, known)...), nil
 }
 
-// readReviewPolicy joins the typed policy with the policy of the .nsgtidy.yaml files.
+// readReviewPolicy merges opts.Policy with the policy of the .nsgtidy.yaml files.
 func readReviewPolicy(ctx context.Context, opts ReviewOptions) (known review.Options, err error) {
 	var ownDirs []string
 	if paths.IsFolder(opts.Dir) { // reviewConfig refuses anything else

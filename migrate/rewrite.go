@@ -19,16 +19,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ImportFile is "nsgtidy_imports.tf". It holds a root module's import blocks, or a called module's outputs for them.
+// ImportFile is "nsgtidy_imports.tf". It holds a root module's import blocks or, in a called module, the outputs
+// that those blocks need.
 const ImportFile = rewrite.ImportFile
 
-// RewriteOptions says what [Migrate] takes on. The zero value moves every inline rule.
+// RewriteOptions holds the options of [Migrate]. The zero value moves every inline rule.
 type RewriteOptions struct {
-	// Request says how to read the folder, and where the rules to adopt come from. Its Decisions adopt rules too.
-	// Its Terraform sources are read beside the folder, and their rules are never adopted.
+	// Request says how to read the folder, and where to read the live rules to adopt. Rules marked "adopt" in its
+	// Decisions are adopted too. Rules that its other Terraform sources declare are never adopted.
 	Request
-	// Targets narrows the rewrite to some NSGs, by their addresses or their modules' addresses. Where the code does
-	// not settle a module's instances, a target such as module.net["a"] also adds the imports for that instance.
+	// Targets limits the rewrite to some NSGs, by resource or module address. If a module's instances cannot be
+	// determined from the code, a target such as module.net["a"] also adds the imports for that instance.
 	Targets []string
 	// Adopt holds globs for the [Unmanaged] rules to declare as well.
 	Adopt []string
@@ -36,7 +37,7 @@ type RewriteOptions struct {
 	AllowSensitive bool
 }
 
-// MigrateRequest is what [Migrate] takes.
+// MigrateRequest holds the arguments of [Migrate].
 type MigrateRequest struct { //nolint:revive // it is named after the command, as its siblings are
 	// Dir is the root module.
 	Dir string
@@ -49,20 +50,20 @@ type Edits struct {
 	Command, Dir string
 	// Groups are the NSGs that the edits are for.
 	Groups []GroupEdit
-	// Findings holds warnings and notes. For an NSG that cannot be done safely it has an error with Refuses set, and
-	// the manual steps as its Hint.
+	// Findings holds warnings and notes. An NSG that cannot be rewritten or imported safely gets an error finding,
+	// with Refuses set and the manual steps as its Hint.
 	Findings []nsg.Finding
 
 	files   rewrite.Files
 	refused bool
 }
 
-// GroupEdit is what the edits do for one NSG's resource.
+// GroupEdit describes the edits to one NSG's Terraform resource.
 type GroupEdit = rewrite.RewrittenNSG
 
-// Migrate turns the inline rules of a root module, and of the local modules that it calls, into standalone resources
-// with import blocks. Applying the result writes nothing to Azure. It changes no file itself. An NSG that cannot be
-// rewritten is no error: see [Edits.Refused].
+// Migrate returns edits that turn the inline rules of a root module, and of the local modules that it calls,
+// into standalone resources with import blocks. It changes no file, and applying the edited code changes nothing
+// in Azure. An NSG that cannot be rewritten is reported by [Edits.Refused], and not as an error.
 func Migrate(ctx context.Context, request MigrateRequest) (*Edits, error) {
 	ctx = tfconfig.ShareBudget(ctx)
 	dir := request.Dir
@@ -137,7 +138,7 @@ func (r MigrateRequest) check() error {
 	return nil
 }
 
-// checkIsRoot refuses a module that a root module calls. Import blocks there would make every caller's plan fail.
+// checkIsRoot fails if dir is a called module. Import blocks there would make every caller's Terraform plan fail.
 func checkIsRoot(ctx context.Context, dir string) error {
 	caller := roots.Caller(ctx, paths.Relative(cmp.Or(paths.RepositoryRoot(dir), ".")), dir)
 	if caller == "" {
@@ -165,8 +166,8 @@ func (r *run) varFilesOf(ctx context.Context, dir string) ([]string, error) {
 	return r.Sources.VarFiles, nil
 }
 
-// nsgAddresses returns the addresses of the NSGs in the states of all a folder's workspaces and environments. Beside an
-// error it returns the addresses that could be read.
+// nsgAddresses returns the Terraform addresses of the NSGs in the states of all of a folder's workspaces and
+// environments. Even on error, it returns the addresses that could be read.
 func nsgAddresses(ctx context.Context, dir string, request Request) (addresses []string, err error) {
 	request.Sources.AllWorkspaces = true
 	r := &run{Request: request}
@@ -195,7 +196,7 @@ func newEdits(command, dir string, result *rewrite.Result, more []nsg.Finding) *
 	}
 }
 
-// Refused reports whether some NSG cannot be done safely.
+// Refused reports whether some NSG cannot be rewritten or imported safely.
 func (e *Edits) Refused() bool { return e.refused }
 
 // Files returns the paths of the files that change or are new.

@@ -20,8 +20,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// planForCode is [run.plan] for a command that writes code. It fails for a source that cannot be read, which may
-// declare the same rules, and for an NSG that cannot be read, which would be passed over in silence.
+// planForCode is [run.plan] for migrate and import. It fails if a Terraform source is unreadable, since that may
+// declare the same rules. It also fails if an NSG is unreadable, which would otherwise be skipped silently.
 func (r *run) planForCode(ctx context.Context) (*Plan, error) {
 	result, err := r.plan(ctx)
 	if err != nil {
@@ -39,8 +39,8 @@ func (r *run) planForCode(ctx context.Context) (*Plan, error) {
 	return result.Plan, errors.Join(errs...)
 }
 
-// ruleRefusals says why a live rule that the user asked for cannot be declared. sensitiveFlag names the flag that
-// accepts a sensitive value.
+// ruleRefusals returns the findings that prevent declaring a requested live rule: a stale decision, or a
+// sensitive value. sensitiveFlag is the flag that allows such a value.
 func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag string) (refusals []nsg.Finding) {
 	for _, f := range g.Findings {
 		if f.Code == check.StaleDecision.Code && slices.Contains(f.Rules, rule.Name) {
@@ -58,7 +58,8 @@ func ruleRefusals(g *GroupPlan, rule RulePlan, kind *check.Kind, sensitiveFlag s
 	return refusals
 }
 
-// doubtRefusals refuses the rules that a wildcard picked, if another root module may declare them.
+// doubtRefusals returns a refusal for each other root module that may declare rules in the NSG. It is for rules
+// that the user did not name one by one.
 func doubtRefusals(g *GroupPlan, kind *check.Kind, otherWay string) (refusals []nsg.Finding) {
 	for _, doubt := range g.input.Owner.Doubts {
 		note := check.OtherRoot(doubt, g.ID.Name)
@@ -74,7 +75,7 @@ func doubtRefusals(g *GroupPlan, kind *check.Kind, otherWay string) (refusals []
 type adoptionPicker struct {
 	*run
 	dir string
-	// patterns are the globs as they were typed, with any NSG/ before them.
+	// patterns are the --adopt globs as given, including any NSG/ prefix.
 	patterns []string
 	globs    *policy.Globs
 	// state is the state of the folder's selected workspace, or of its chosen environment.
@@ -121,7 +122,8 @@ func (r *run) pickAdoptions(ctx context.Context, dir string, patterns []string) 
 	return p, nil
 }
 
-// isAsked reports whether the user asked for a rule, and whether that was by its own name. A sheet's row beats a glob.
+// isAsked reports whether the user asked to adopt a rule, and whether by its exact name. A row of the decision
+// sheet overrides the globs.
 func (p *adoptionPicker) isAsked(g *GroupPlan, rule string) (isAsked, byName bool) {
 	if row := g.input.Policy.Sheet.Find(g.ID, rule); row != nil {
 		return row.Choice == policy.Adopt, true
@@ -157,7 +159,7 @@ func (p *adoptionPicker) pickFrom(g *GroupPlan) {
 		return
 	}
 	switch owner := p.owners.of(g.ID); {
-	case owner != nil && !isInState: // the rules are for a run in another folder
+	case owner != nil && !isInState: // another folder declares the NSG, and must adopt its rules
 		return
 	case !isInState || p.state.Groups[i].Resource.Address == "":
 		p.pointElsewhere(g.ID, nsg.Names(rules), owner, isInState)
@@ -206,8 +208,8 @@ func (p *adoptionPicker) note(g *GroupPlan, why, rule string) {
 	p.findings = append(p.findings, rewrite.NotAdopted.New(message, "", rule))
 }
 
-// pointElsewhere gives the command that declares rules whose NSG is not this folder's. The finding is a refusal if the
-// rules were picked by --adopt, and the folder has other rules in that NSG.
+// pointElsewhere adds a finding with the command to run for rules whose NSG this folder does not declare. The
+// finding is a refusal if --adopt selected the rules, and the folder has other rules in that NSG.
 func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner *Source, hasOtherRules bool) {
 	p.markUsed(id, rules...)
 	why := "no root module that was read declares that NSG"
@@ -233,7 +235,7 @@ func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner *Source
 	p.findings = append(p.findings, finding.WithCommand(command...))
 }
 
-// withInputs makes a command read the same export and the same sheet as this run.
+// withInputs appends this run's --from and --decisions flags to a command line.
 func (p *adoptionPicker) withInputs(words ...string) []string {
 	for _, file := range p.NSGs.From {
 		words = append(words, "--from", file)
@@ -244,7 +246,7 @@ func (p *adoptionPicker) withInputs(words ...string) []string {
 	return words
 }
 
-// noteUnreadNSGs names the NSGs of the folder's state whose live rules were not given.
+// noteUnreadNSGs adds a finding that lists the NSGs in the folder's state whose live rules were not read.
 func (p *adoptionPicker) noteUnreadNSGs() {
 	isRead := map[nsg.ID]bool{}
 	for _, g := range p.found.Groups {

@@ -25,16 +25,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ImportRequest is what [Import] takes.
+// ImportRequest holds the options of [Import].
 type ImportRequest struct {
-	// With Decisions, only the rules that the sheet adopts are declared.
+	// If Request.Decisions is set, only the rules that the sheet marks "adopt" are declared.
 	Request
 	// Into is the root module to write to. It need not exist.
 	Into string
 }
 
-// Import writes the code and the import blocks for the chosen NSGs that no root module declares, with their rules and
-// their attachments. Applying the result writes nothing to Azure. It changes no file itself.
+// Import returns edits that declare and import the selected NSGs that no root module declares, with their rules
+// and attachments. It changes no file, and applying the new code changes nothing in Azure.
 func Import(ctx context.Context, request ImportRequest) (*Edits, error) {
 	ctx = tfconfig.ShareBudget(ctx)
 	dir := request.Into
@@ -88,7 +88,7 @@ func (r *run) protectFromInto() {
 	}
 }
 
-// checkOneEnvironment refuses a folder that is applied more than once: each of its states would import the same NSGs.
+// checkOneEnvironment fails if the --into folder has several states, since each would import the same NSGs.
 func (r *run) checkOneEnvironment(ctx context.Context) error {
 	folder, err := tfrun.OpenFolder(ctx, r.into, r.sourceOptions(ctx).Options)
 	if err != nil {
@@ -139,7 +139,7 @@ type owner struct {
 	*Source
 }
 
-// ownerIndex holds the owners by the NSG's name in lower case. An id with a [tfconfig.Gap] is under "".
+// ownerIndex maps an NSG's lower-case name to its owners. Partly unknown ids (see [tfconfig.Gap]) are under "".
 type ownerIndex map[string][]owner
 
 func (d *Declared) owners(ctx context.Context) ownerIndex {
@@ -249,8 +249,8 @@ func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*Grou
 	return unmanaged, errors.Join(errs...)
 }
 
-// refuseUnknownOwners refuses the NSGs that a root module may declare, where no state of that root shows their names.
-// It returns the other NSGs.
+// refuseUnknownOwners refuses each NSG that another root module may declare, and returns the other NSGs. Such a
+// module is unreadable, or it has no state and its code has a partly unknown NSG name that fits.
 func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
 	hasState := map[string]bool{}
 	for _, root := range p.declared.inventory.WithOtherRoots() {

@@ -22,15 +22,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// run is one command on its way through the stages: configuration files, Terraform
-// sources, live NSGs, the plan, and evidence. Each stage fills in its field.
+// run holds the state of one command as it goes through the stages: configuration files, Terraform sources, live
+// NSGs, the plan, and evidence. Each stage fills in its field.
 type run struct {
 	Request
 	command string
-	// into is the folder that an import writes to, if that exists.
+	// into is the folder that an import writes to. It is "" unless the folder already has files.
 	into string
 
-	// cluster is nil unless the NSG is that of a Constellation cluster's folder.
+	// cluster is nil unless a Constellation cluster's folder selects the NSG.
 	cluster *config.Cluster
 	// listed is nil unless a decision sheet chooses the NSGs.
 	listed   *live.ListedNSGs
@@ -79,7 +79,7 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
-	if r.listed != nil { // a glob may well be for an NSG that the sheet does not choose
+	if r.listed != nil { // an unused glob may be for an NSG that the decision sheet does not select
 		isUnused := func(f nsg.Finding) bool { return f.Code == check.UnusedGlob.Code }
 		plan.Findings = slices.DeleteFunc(plan.Findings, isUnused)
 	}
@@ -87,8 +87,8 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 	return r.newResult(plan, r.found.Description), nil
 }
 
-// read reads files first, so that a broken file costs no request to Azure. The sources
-// that only protect come last, since most runs find no undeclared rule to protect.
+// read reads the run's inputs. Files come first, so that a broken file costs no request to Azure. The sources
+// that only protect (see [Load]) come last, since most runs have no undeclared rule and can skip them.
 func (r *run) read(ctx context.Context) error {
 	if err := r.readDecisions(ctx); err != nil {
 		return err
@@ -124,7 +124,7 @@ func (r *run) read(ctx context.Context) error {
 			return err
 		}
 	}
-	// An import takes whole NSGs, which another root may declare even if they have no rule.
+	// An import declares whole NSGs, so it must read the other root modules even if no rule is undeclared.
 	if r.command != "import" && !slices.ContainsFunc(r.found.Groups, inventory.Claims.HasStray) {
 		inventory.SkipProtecting("no NSG has an undeclared rule")
 		return nil
@@ -204,7 +204,7 @@ func (r *run) sourceOptions(ctx context.Context) source.Options {
 	return options
 }
 
-// checkDeclared refuses sources that lack a named NSG. They are probably the wrong
+// checkDeclared fails if the Terraform sources lack an NSG that the user named. They are probably the wrong
 // sources, and would make all its rules look undeclared.
 func (r *run) checkDeclared(named []nsg.ID) error {
 	claims := r.declared.claims()
@@ -283,7 +283,7 @@ func (r *run) withFlowLogs(ctx context.Context, replay func(FlowLogs) error) err
 	return replay(logs)
 }
 
-// noteSourceGaps says which states, workspaces, environments and NSGs the run did not see.
+// noteSourceGaps adds findings for the states, workspaces, environments and NSGs that the run did not read.
 func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 	results := r.declared.inventory.Results
 	missing := make([][]nsg.Finding, len(results))
@@ -304,7 +304,7 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 	}
 }
 
-// liveAmong returns the names of the NSGs that exist. The ids come from HCL and have no
+// liveAmong returns the names of the given NSGs that exist in Azure. The ids come from HCL and have no
 // subscription, so each NSG is looked for in the subscriptions of the run's NSGs.
 func (r *run) liveAmong(ctx context.Context, ids []nsg.ID) (live []string) {
 	subscriptions := lists.Unique(lists.Map(r.found.Groups, func(g nsg.Group) string { return g.ID.Subscription }))

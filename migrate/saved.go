@@ -19,11 +19,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// maxPlanAge bounds how long the declared rules and the usage in a saved plan are believed.
+// maxPlanAge is how long the declared rules and the usage in a saved plan are trusted.
 const maxPlanAge = 24 * time.Hour
 
-// savePlan saves the plan, unless some of the chosen NSGs are not in it. It replaces
-// only an empty file or another plan.
+// savePlan saves the plan, unless some of the selected NSGs could not be read. It overwrites only an empty file
+// or another saved plan.
 func (r *Result) savePlan(path string) error {
 	overwrites := "--save-plan would overwrite " + path
 	if len(r.Errors) > 0 {
@@ -41,8 +41,8 @@ func (r *Result) savePlan(path string) error {
 	return r.save(path)
 }
 
-// save writes a plan from [NewPlan] to a file, with the declared rules and the
-// policy behind it. The file holds nothing from Terraform's state but rules.
+// save writes a plan from [NewPlan] to a file, with the declared rules and the policy that it was made from.
+// Only rules are copied from Terraform's state.
 func (p *Plan) save(path string) error {
 	file := stored.SavedPlan{Sources: p.declared.inventory.PublicRefs()}
 	if p.policy != nil {
@@ -83,7 +83,7 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	ids := saved.IDs()
-	// One declared NSG is enough, since some of an AKS cluster's are in no source.
+	// One declared NSG is enough, since some of an AKS cluster's NSGs are in no Terraform source.
 	if !slices.ContainsFunc(ids, r.declared.claims().Has) {
 		if err := r.checkDeclared(ids); err != nil {
 			return nil, err
@@ -106,9 +106,9 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 // resumePlan reads the NSGs again and plans the saved deletions that remain. It refuses an NSG if a rule to
 // delete was edited or is no longer an orphan, or if the deletions would change traffic that was not shown.
 //
-// Someone may have imported an orphan since, so the rules must also be orphans by what
-// is declared now. Unless all of an NSG's sources were read again, a plan older than
-// maxPlanAge is refused. Of the added policy, only the protections and the waivers are used.
+// Someone may have imported an orphan since the dry run, so the rules are also checked against the current
+// Terraform sources. Unless all of an NSG's sources were read again, a plan older than maxPlanAge is refused. Of
+// the added policy, only Keep, External, Contracts and Waivers are used.
 func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declared *Declared, added Policy) *Plan {
 	rules, err := check.NewPolicy(file.Policy.ProtectedBy(added))
 	if err != nil {
@@ -120,7 +120,7 @@ func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declare
 	})
 	p.policy = rules
 	p.declared = declared
-	// The dry run has judged its own globs, against all of its NSGs.
+	// Check only the new globs: the dry run checked its own, against all of its NSGs.
 	p.checkUnused(policy.NewGlobs("keep", policy.Newer(added.Keep, file.Policy.Keep)),
 		policy.NewGlobs("external", policy.Newer(added.External, file.Policy.External)))
 	return p
@@ -129,25 +129,25 @@ func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declare
 func resumeGroup(
 	seen stored.PlannedNSG, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
 ) *GroupPlan {
-	// Sources that lack the NSG do not count as reading it again, unless the plan's sources lacked it too.
+	// The sources count as read again only if they have the NSG, or if the dry run's sources lacked it too.
 	readAgain := claims.Has(live.ID) || claims.Asked() && seen.Owner.Certainty == declared.NotInSources
 	owner := claims.Ownership(live.ID)
 	allReadAgain := readAgain && len(owner.Sources) >= len(seen.Owner.Sources)
 	if readAgain {
-		// The policy knows the sources by their paths at the dry run.
+		// The saved policy refers to the sources by the paths that they had in the dry run.
 		owner.Sources = seen.Owner.Sources
 		owner.History = seen.Owner.History
 	} else {
 		owner = seen.Owner.ProtectedBy(withoutMirrorsOf(seen.Owner.Sources, owner))
 	}
 	if seen.Owner.History.NotRequired {
-		owner.Doubts = nil // the release that saved the plan had no such guard
+		owner.Doubts = nil // the release that saved the plan did not check other root modules
 	}
 	for key, usage := range seen.Usage {
 		usage.Reason += " (counted when the plan was saved, on " + savedAt.Format(time.DateOnly) + ")"
 		seen.Usage[key] = usage
 	}
-	// The rules must be orphans both by what was declared then and by what is now.
+	// The rules must be orphans under both the saved declarations and the current ones.
 	g, stale := replan(seen, newInput(live, seen.Owner, rules))
 	if stale == nil && len(claims.Sources()) > 0 {
 		g, stale = replan(seen, newInput(live, owner, rules))
@@ -170,8 +170,8 @@ func resumeGroup(
 	return g
 }
 
-// withoutMirrorsOf drops the rules that only an NSG's security_rule shows, in the states that the dry run
-// read. That run has judged those rules, maybe with variables or a plan that this run lacks.
+// withoutMirrorsOf drops the [declared.Mirrored] claims (rules seen only in a state's security_rule) of the dry
+// run's sources. The dry run classified those rules, maybe with variables or a plan that this run lacks.
 func withoutMirrorsOf(sources []string, o declared.Ownership) declared.Ownership {
 	realSources := lists.Map(sources, paths.Real)
 	realPath := map[string]string{} // following links touches the disk, and a source has many claims
@@ -184,7 +184,7 @@ func withoutMirrorsOf(sources []string, o declared.Ownership) declared.Ownership
 	return o
 }
 
-// replan plans the saved deletions of an NSG again. It returns a refusal if they no longer stand.
+// replan plans an NSG's saved deletions again. It returns a refusal if they are out of date.
 func replan(seen stored.PlannedNSG, input classify.Input) (*GroupPlan, *check.Refused) {
 	facts := &check.Facts{Group: classify.Run(input.LimitedTo(seen.Orphans)), Usage: seen.Usage}
 	g := planGroup(facts)

@@ -18,7 +18,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// LogStore is where Azure keeps flow logs. The client in package azure implements it.
+// LogStore reads flow logs from Azure. The client in package azure implements it.
 type LogStore = usage.Store
 
 // FlowLogs says which flow logs to replay.
@@ -26,19 +26,18 @@ type FlowLogs struct {
 	// Paths are files and folder trees, gzipped or not, or "-" for Stdin.
 	Paths []string
 	Stdin io.Reader
-	// Store, if set, adds the logs that Azure has for each NSG. From is
-	// "storage" or "analytics"; if it is empty, Traffic Analytics is asked wherever
-	// it is on, and the storage account for the hours that the workspace lacks.
+	// Store, if set, adds the logs that Azure has for each NSG. From is "storage" or "analytics". If From is empty,
+	// Traffic Analytics is queried wherever it is enabled, and the storage account supplies the hours that the Log
+	// Analytics workspace lacks.
 	Store LogStore
 	From  string
-	// Days limits the logs to the last so many days. If it is 0, that is 30 with
-	// a Store, and all time without.
+	// Days limits the logs to that many recent days. Zero means 30 days with a Store, and no limit without.
 	Days int
-	// Progress, if set, is told of the bytes read, from several goroutines. The
-	// total grows if some logs must be read again.
+	// Progress, if set, is called with the number of bytes read, from several goroutines. The total grows if some
+	// logs must be read again.
 	Progress func(done, total int64)
 
-	// since, if set, is the earliest start of the period.
+	// since, if set, excludes the logs before that hour.
 	since time.Time
 }
 
@@ -60,13 +59,11 @@ func (l FlowLogs) check() error {
 	return nil
 }
 
-// CheckUsage replays flow logs against each NSG, as it is and as the cleanup
-// would leave it. It gives each live rule its Usage and each NSG its Coverage,
-// and refuses an NSG whose orphans are in use, or cannot be shown not to be.
-// A further call adds its refusals to the earlier ones.
+// CheckUsage replays flow logs against each NSG, as it is and as the cleanup would leave it. It sets each live
+// rule's Usage and each NSG's Coverage. It refuses an NSG if its orphans are in use, or if the logs cannot rule
+// that out. A further call adds its refusals to the earlier ones.
 //
-// If a log cannot be read whole it returns an error, and [Apply] refuses the plan
-// until a later call succeeds.
+// If a log cannot be read in full it returns an error, and [Apply] refuses the plan until a later call succeeds.
 func (p *Plan) CheckUsage(ctx context.Context, logs FlowLogs) error {
 	return p.checkUsage(ctx, logs, nil)
 }
@@ -138,7 +135,7 @@ func (l FlowLogs) replay(ctx context.Context, changes []usage.Comparison) ([]usa
 	return replayed.Results, notes, nil
 }
 
-// period is in whole hours, and ends with the current hour. It is zero for all time.
+// period returns the time range to read: whole hours, up to the end of the current hour. Zero means no limit.
 func (l FlowLogs) period() nsg.Period {
 	days := cmp.Or(l.Days, defaultUsageDays)
 	if !l.since.IsZero() {
