@@ -29,21 +29,21 @@ const (
 	stateName      = "terraform.tfstate"
 	workspacesName = "terraform.tfstate.d"
 	lockName       = ".terraform.lock.hcl"
-	// maxRecordSize is for the small files that init writes.
+	// maxRecordSize limits the small files that `terraform init` writes.
 	maxRecordSize = 64 << 20
 )
 
 var (
 	// blobSettings together name an azurerm state.
 	blobSettings = []string{"storage_account_name", "container_name", "key"}
-	// placeSettings say which state a backend holds.
+	// placeSettings are the settings, of any backend, that locate its state.
 	placeSettings = slices.Concat(blobSettings, []string{
 		"path", "workspace_dir", "bucket", "prefix", "workspace_key_prefix", "address",
 		"conn_str", "schema_name", "table_name", "namespace", "secret_suffix",
 	})
-	// remoteSettings say which state the backend "remote" holds. Its workspaces are a nested block.
+	// remoteSettings locate the state of the backend named "remote". Its workspaces are a nested block.
 	remoteSettings = []string{"organization", "workspaces.name", "workspaces.prefix"}
-	// publicSettings are the azurerm and local backends' settings that a hint or a saved plan may hold.
+	// publicSettings are the azurerm and local backends' settings that are safe to print or to save in a plan.
 	publicSettings = slices.Concat(blobSettings, []string{
 		"path", "workspace_dir", "resource_group_name", "subscription_id", "lookup_blob_endpoint",
 		"environment", "metadata_host", "tenant_id", "client_id",
@@ -56,19 +56,19 @@ type backend struct {
 	kind string
 	// settings may hold credentials. A value that is not known is "".
 	settings map[string]string
-	// emptyFile is a backend file that the user gave, and that has no setting.
+	// emptyFile is the path of a -backend-config file that holds no setting, if the user gave one.
 	emptyFile string
-	// keyInHCL is the block's own key. It is empty if a variable or init gives the key.
+	// keyInHCL is the key as written in the backend block. It is empty if a variable or init supplies the key.
 	keyInHCL string
-	// isOneState is set for an environment's state setting: one file or blob, whatever the workspace.
+	// isOneState is set if the backend comes from [Environment.State]: one file or blob for every workspace.
 	isOneState bool
-	// isInitialised is set if init has recorded this very backend in the folder.
+	// isInitialised is set if `terraform init` has run in the folder with this same backend.
 	isInitialised bool
 	// mayPull is false if `state pull` would give a different state from the one that the user named.
 	mayPull bool
-	// dependsOnInit is set if the HCL alone does not say which state it is.
+	// dependsOnInit is set if the HCL alone does not locate the state.
 	dependsOnInit bool
-	// usesVariables is set if the block needs OpenTofu's variables.
+	// usesVariables is set if the backend block refers to variables, as OpenTofu allows.
 	usesVariables bool
 }
 
@@ -156,8 +156,8 @@ func (b backend) workspacesAmong(blobs []Blob) (workspaces []string) {
 	return workspaces
 }
 
-// findBackend works out the backend as init would. Unless the user gives settings,
-// init's own record counts, since it has the -backend-config values that the HCL lacks.
+// findBackend resolves the backend as `terraform init` would. Unless the user gives settings, it uses those that
+// init recorded, since they include the -backend-config values that the HCL lacks.
 func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	if f.opts.State != "" {
 		return backendOfState(f.opts.State)
@@ -176,7 +176,7 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	}
 	inHCL := maps.Clone(b.settings)
 	isConfigured := len(f.opts.BackendConfig) > 0
-	// A remote backend counts wherever it is named, since a state file beside it is stale.
+	// A remote backend wins, whether the HCL or init's record names it, since a local state file is then stale.
 	recordApplies := recorded.kind == b.kind || recorded.kind != "" && !b.isRemote()
 	switch {
 	case isConfigured && b.kind == "":
@@ -188,7 +188,7 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 		maps.Copy(b.settings, given.settings)
 		b.emptyFile = given.emptyFile
 	case f.opts.Name != "" && f.opts.Workspace == "":
-		// init's record is not used: it is of whichever environment was initialised last.
+		// Ignore init's record: it belongs to whichever environment was initialised last.
 	case recordApplies:
 		b.kind = recorded.kind
 		maps.Copy(b.settings, recorded.settings)
@@ -266,7 +266,7 @@ func IsBackendFile(entry string) bool {
 	return !isSetting
 }
 
-// PublicBackendConfig returns a backend-config as a hint may show it: a value that may be secret is replaced.
+// PublicBackendConfig returns a -backend-config entry that is safe to print, with any possible secret replaced.
 func PublicBackendConfig(entry string) string {
 	if name, _, _ := cutSetting(entry); mayBeSecret(entry) {
 		return name + "=YOUR_VALUE"
@@ -281,7 +281,7 @@ func mayBeSecret(entry string) bool {
 	return isSetting && !isSwitch && !slices.Contains(publicSettings, name)
 }
 
-// readBackendConfig merges files and KEY=VALUE settings into a backend of no kind. Later ones win.
+// readBackendConfig merges files and KEY=VALUE entries into a backend whose kind is empty. Later entries win.
 func readBackendConfig(ctx context.Context, entries []string) (backend, error) {
 	given := backend{settings: map[string]string{}}
 	for _, entry := range entries {
@@ -315,11 +315,11 @@ func readBackendConfig(ctx context.Context, entries []string) (backend, error) {
 	return given, checkSpelling(given.settings)
 }
 
-// backendFileForm ends the hint for a file from which no setting can be read. Terraform does not end a line at a lone
-// carriage return, so such a file is invalid, or one long comment, although an editor shows its settings.
+// backendFileForm is the hint for an unusable backend file. It mentions line endings because Terraform does not
+// end a line at a lone CR. Such a file looks fine in an editor, but is invalid or one long comment.
 const backendFileForm = `a file has one setting on each line, as in key = "prod.tfstate", and LF or CRLF line endings`
 
-// checkSpelling refuses a mistyped setting, which would leave the block's own value in
+// checkSpelling rejects near misses of blobSettings, since a typo would leave the backend block's value in
 // force. Other unknown names pass, since each release of Terraform adds some.
 func checkSpelling(settings map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
@@ -358,7 +358,7 @@ func recordedBackend(dir string) (backend, error) {
 	return backend{kind: record.Backend.Type, settings: settingTexts(record.Backend.Config)}, nil
 }
 
-// settingTexts flattens a backend's settings as JSON has them. A nested block gives names such as "workspaces.name".
+// settingTexts flattens a backend's JSON settings into strings. Nested names have dots, as in "workspaces.name".
 func settingTexts(config map[string]any) map[string]string {
 	settings := map[string]string{}
 	for name, value := range config {

@@ -21,7 +21,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// workspaceInfix stands between the backend's key and a workspace in a blob's name: "prod.tfstateenv:dev".
+// workspaceInfix separates the backend's key from the workspace in a blob's name: "prod.tfstateenv:dev".
 const workspaceInfix = "env:"
 
 // StateStore reads the blobs of the azurerm backend. It writes nothing, and takes no lease.
@@ -32,15 +32,15 @@ type StateStore interface {
 	OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob nsg.StateBlob) (io.Reader, error)
 }
 
-// ErrNotAState is the error of [Blob.Read] for a blob that holds something else.
+// ErrNotAState is returned by [Blob.Read] for a blob that is not a Terraform state.
 var ErrNotAState = errors.New("not a state")
 
 var errOffline = errors.New("no connection to Azure")
 
-// Blob is an entry of a container's list.
+// Blob is a blob that was listed in a storage container, and may hold a state.
 type Blob struct {
 	nsg.StateBlob
-	// IsOtherWorkspace is set if the pattern matches the blob's key, but not its workspace.
+	// IsOtherWorkspace is set if the pattern of [ListContainer] matches the name only without its workspace suffix.
 	IsOtherWorkspace bool
 	// IsOnlyBlob is set by the caller if the run audits no other blob.
 	IsOnlyBlob bool
@@ -128,7 +128,7 @@ func ListContainer(ctx context.Context, address string, opts Options) ([]Blob, e
 const listHint = "check the key against the container's blobs:"
 
 func listCommand(container nsg.StateContainer) string {
-	// The store has checked that both names are plain.
+	// The names need no shell quoting, since the StateStore has validated them.
 	return fmt.Sprintf("az storage blob list --auth-mode login --account-name %s -c %s -o table",
 		container.Account, container.Name)
 }
@@ -139,7 +139,7 @@ func (b Blob) hasChanged(ctx context.Context) (bool, error) {
 	return b.Leased || !slices.Contains(listed, b.StateBlob), err
 }
 
-// stateStart tells a damaged state from a blob that is no state at all.
+// stateStart matches the first keys of a state, to distinguish a damaged state from an unrelated blob.
 var stateStart = regexp.MustCompile(`"(lineage|terraform_version|encrypted_data)"\s*:`)
 
 func (b Blob) readState(ctx context.Context) (*loadedState, *stateOutline, error) {
@@ -163,8 +163,8 @@ func (b Blob) readState(ctx context.Context) (*loadedState, *stateOutline, error
 	return state, contents, err
 }
 
-// Read reads the blob. If exactly one of the roots may have written it, the state is
-// read with that root's HCL, and the root is returned too.
+// Read reads the state in the blob. If exactly one of the root modules may have written it, the state is read
+// with that module's HCL, and its folder is returned too.
 func (b Blob) Read(ctx context.Context, roots []CandidateRoot) (source *claims.Source, root *Folder, err error) {
 	state, contents, err := b.readState(ctx)
 	if err != nil {

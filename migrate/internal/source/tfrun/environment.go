@@ -13,10 +13,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// Environment is one way in which a root module is applied: its variables, and where
-// its state is. The zero value is the folder as the user's own commands would run it.
+// Environment is one deployment of a root module, such as prod: its variables and the location of its state. The
+// zero value means the folder as a plain terraform command would run it.
 type Environment struct {
-	// Name is the entry's name in .nsgtidy.yaml. It is empty for the environment that the flags give.
+	// Name is the environment's name in .nsgtidy.yaml. It is empty if command-line flags define the environment.
 	Name string `yaml:"-"`
 	// VarFiles give values to the variables, in the selected workspace.
 	VarFiles []string `yaml:"var-files,flow,omitempty"`
@@ -28,10 +28,10 @@ type Environment struct {
 	Workspace string `yaml:",omitempty"`
 }
 
-// choosesWorkspace reports whether the workspace that is selected in the folder does not count.
+// choosesWorkspace reports whether the environment overrides the workspace that is selected in the folder.
 func (e Environment) choosesWorkspace() bool { return e.Name != "" || e.Workspace != "" }
 
-// PublicEnvironment returns the settings that lead to the folder's states without init, less any secret.
+// PublicEnvironment returns the settings needed to find the folder's states without init, with secrets removed.
 func (f *Folder) PublicEnvironment() Environment {
 	public := f.opts.Environment
 	public.BackendConfig = slices.DeleteFunc(slices.Clone(public.BackendConfig), mayBeSecret)
@@ -46,7 +46,7 @@ func (f *Folder) PublicEnvironment() Environment {
 	return public
 }
 
-// placeholders stand for the settings that the user has to fill in.
+// placeholders are the dummy values for the backend settings that the user must fill in.
 var placeholders = map[string]string{"storage_account_name": "ACCOUNT", "container_name": "CONTAINER", "key": "KEY"}
 
 // GuessEnvironments proposes environments from the var-files and backend files under the
@@ -69,11 +69,11 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 		}
 		byName[name] = environment
 	}
-	// Files whose paths name no environment are for all of them.
+	// A file whose path names no environment is shared by all environments.
 	shared := byName[""]
 	delete(byName, "")
 	if len(byName) == 0 {
-		// No file names an environment, so the draft has the environment that this run was given.
+		// No file names an environment, so propose one with the settings of this run.
 		given := f.PublicEnvironment()
 		byName["prod"] = Environment{VarFiles: given.VarFiles, BackendConfig: given.BackendConfig}
 		settings["prod"] = f.backend.settings

@@ -18,11 +18,11 @@ import (
 )
 
 var (
-	// ErrNoState is in the error for a workspace that was never applied, or looks so.
+	// ErrNoState means that a workspace has no state, usually because it was never applied.
 	ErrNoState = errors.New("no state")
 	// ErrNoBlob is an [ErrNoState] of the azurerm backend, whose key may be wrong.
 	ErrNoBlob = fmt.Errorf("%w blob", ErrNoState)
-	// ErrNoKey is in the error for an azurerm backend that only init can complete.
+	// ErrNoKey means that an azurerm backend lacks settings that -backend-config must supply.
 	ErrNoKey = errors.New("the backend is partial")
 	// ErrEmptyBackendFile is an [ErrNoKey] for which the user did give a backend file.
 	ErrEmptyBackendFile = fmt.Errorf("%w, and its file has no setting", ErrNoKey)
@@ -33,11 +33,11 @@ var (
 type Folder struct {
 	// Dir is the path as it was given.
 	Dir string
-	// Selected is the environment's workspace, or else the workspace of the user's own commands.
+	// Selected is the environment's workspace, or else the folder's [SelectedWorkspace].
 	Selected string
 
 	opts Options
-	// workDir has the HCL. It is Dir, or for a unit the copy that Terragrunt makes.
+	// workDir holds the HCL. It is Dir or, for a Terragrunt unit, the copy that Terragrunt makes.
 	workDir string
 	config  *tfconfig.Config
 	backend backend
@@ -87,7 +87,7 @@ func (f *Folder) Files() []string { return f.config.Paths() }
 
 func (f *Folder) hasHCL() bool { return len(f.config.Root.Files) > 0 }
 
-// MayHaveOtherEnvironments reports whether init chose the state, so that another init may choose another state.
+// MayHaveOtherEnvironments reports whether the state depends on init's arguments, which may vary by environment.
 func (f *Folder) MayHaveOtherEnvironments() bool { return f.opts.Name == "" && f.backend.dependsOnInit }
 
 // NeedsInit reports whether Terraform, run in the folder as it is, would not reach its states.
@@ -95,7 +95,7 @@ func (f *Folder) NeedsInit() bool {
 	return !f.backend.mayPull || f.backend.isRemote() && !f.backend.isInitialised
 }
 
-// StateID is the same for all ways of naming a workspace's state.
+// StateID returns an id for a workspace's state that is the same however the state was named.
 func (f *Folder) StateID(workspace string) string {
 	switch {
 	case f.backend.hasBlobs():
@@ -117,9 +117,9 @@ func (f *Folder) Workspaces() ([]string, error) {
 	return append([]string{f.Selected}, lists.Without(names, f.Selected)...), err
 }
 
-// Read reads the HCL with the state that Terraform itself would use in a workspace. It
-// never falls back on another file: a state file beside a backend, or a .backup, is
-// stale and would make orphans of newer rules.
+// Read reads the HCL with the state that Terraform itself would use in a workspace. It never falls back on a
+// .backup, or on a local state file when there is a remote backend. Those are stale, and would make newer rules
+// look like orphans.
 func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, error) {
 	state, err := f.states.read(ctx, workspace)
 	if err != nil {
@@ -135,9 +135,9 @@ func (f *Folder) ReadHCL(ctx context.Context, workspace string) (*claims.Source,
 	return f.evaluate(ctx, state, workspace, workspace == f.Selected)
 }
 
-// ReadLocally reads a folder's HCL with each of its local states. It runs and fetches
-// nothing, so a root with a remote backend is read from its HCL alone. If a state
-// cannot be read, the HCL is returned beside the error, since its names still count.
+// ReadLocally reads a folder's HCL with each of its local states. It runs and fetches nothing, so a root module
+// with a remote backend is read from its HCL alone. If a state cannot be read, it returns the HCL along with the
+// error, since the rule names there are still useful.
 func ReadLocally(ctx context.Context, dir, binary string) (sources []*claims.Source, stateErr error) {
 	f, err := OpenFolder(ctx, dir, Options{Binary: binary, runsNothing: true})
 	if err != nil {
@@ -200,11 +200,11 @@ func (f *Folder) runIn(workspace string, usesVarFiles bool) (run tfconfig.Run, e
 	return run, err
 }
 
-// evaluating admits two evaluations at a time. Many states are fetched at once, but
-// an evaluation needs only a core, and each may use all the memory of its budget.
+// evaluating limits HCL evaluations to two at a time. Many states are fetched at once, but an evaluation is
+// CPU-bound and may use its whole memory budget.
 var evaluating = make(chan struct{}, 2)
 
-// evaluate joins a workspace's state with the HCL.
+// evaluate evaluates the HCL for a workspace, and merges it with that workspace's state.
 func (f *Folder) evaluate(
 	ctx context.Context, state *loadedState, workspace string, usesVarFiles bool,
 ) (*claims.Source, error) {

@@ -10,15 +10,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
-// A container's blob does not say which root module wrote it. With the wrong root's HCL
-// its inline rules would look undeclared, and many roots share an address such as
-// azurerm_network_security_group.this. So the key, the NSGs' names and the other resources must fit too.
+// This file pairs state blobs with the root modules that wrote them, which a blob does not record. With the
+// wrong module's HCL, inline rules would look undeclared. Many modules share an address such as
+// azurerm_network_security_group.this, so the backend key, the NSG names and the other resources must match too.
 
-// nsgNames holds, for the address of each NSG block and rule block, the names of its instances' NSGs.
-// An address has no instance keys.
+// nsgNames maps the Terraform address of each NSG or rule resource, without instance keys, to the NSG names of
+// its instances.
 type nsgNames map[string][]string
 
-// stateOutline passes a state's contents on, and records what may identify its root module.
+// stateOutline wraps a StateSink, and records the addresses and NSG names that may identify the root module.
 type stateOutline struct {
 	terraform.StateSink
 	// blocks holds the addresses of all its managed resources.
@@ -49,13 +49,13 @@ func (o *stateOutline) AddObject(object terraform.StateObject) error {
 // CandidateRoot is a root module whose state may be among a container's blobs.
 type CandidateRoot struct {
 	folder *Folder
-	// names has a [tfconfig.Gap] for each part that an environment may choose.
+	// names has a [tfconfig.Gap] (a wildcard) for each part of a name that may vary by environment.
 	names nsgNames
 }
 
-// Candidate evaluates the names of the folder's NSGs, without any environment's var-files.
+// Candidate returns the folder as a [CandidateRoot]. It evaluates the NSG names without any environment's var-files.
 func (f *Folder) Candidate(ctx context.Context) CandidateRoot {
-	variables, _ := f.readVariables(nil) // reading a paired state reports the error
+	variables, _ := f.readVariables(nil) // [Blob.Read] reports the error if a blob is paired with f
 	view := f.config.Evaluate(ctx, tfconfig.Run{Variables: variables}, nil).Supplied
 	names := nsgNames{}
 	for resource := range f.config.Resources() {
@@ -83,7 +83,7 @@ func (c CandidateRoot) mayOwn(blob Blob, state *stateOutline) bool {
 			return false
 		}
 	}
-	// The code may have dropped some resources since the last apply, but hardly half of them.
+	// The code may have dropped some resources since the last apply, but more than half must remain.
 	return len(state.names) > 0 && 2*len(lists.Filter(state.blocks, c.hasBlock)) > len(state.blocks)
 }
 
@@ -105,8 +105,9 @@ func (c CandidateRoot) mayNameAny(address string, names []string) bool {
 	return len(c.names[address]) == 0
 }
 
-// EnvironmentOf returns the --backend-config and --var-file that lead from the folder to a paired blob. A blob
-// does not say which environment it is, so the var-files apply only if the run has no other state for them.
+// EnvironmentOf returns the --backend-config and --var-file values for reading the folder with a blob paired to
+// it. A blob does not record its environment, so the var-files apply only if the run has no other state for
+// them.
 func (f *Folder) EnvironmentOf(blob Blob) (flags Environment) {
 	if f.backend.kind != "azurerm" {
 		return flags

@@ -33,17 +33,17 @@ type Options struct {
 	// Dir is the initialised folder in which a binary plan is decoded. If it is empty, that
 	// is the plan's own folder if init has run there, or else the working folder.
 	Dir string
-	// States connects to Azure Storage when a blob is first needed. If it is nil, an azurerm state is pulled.
+	// States connects to Azure Storage when a blob is first needed. If it is nil, `state pull` is run instead.
 	States func() (StateStore, error)
-	// Environment applies to a folder.
+	// Environment is used only when the source is a folder.
 	Environment
 
-	// runsNothing makes a folder's read fail where it would need a program.
+	// runsNothing forbids running Terraform or Terragrunt. A read that needs one fails.
 	runsNothing bool
 }
 
-// ReadFile reads the claims of a state file, a binary plan, the output of `terraform show -json`,
-// or "-" for [Options.Stdin].
+// ReadFile reads the NSGs and rules of a state file, a binary plan, the output of `terraform show -json`, or "-"
+// for [Options.Stdin].
 func ReadFile(ctx context.Context, path string, opts Options) (*claims.Source, error) {
 	if current, isBackup := strings.CutSuffix(path, ".backup"); isBackup {
 		return nil, &nsg.Error{
@@ -64,7 +64,7 @@ func ReadFile(ctx context.Context, path string, opts Options) (*claims.Source, e
 	case document.IsShown():
 		state.kind = "state JSON"
 	}
-	_ = state.finish(document, nil) // the document is no plan
+	_ = state.finish(document, nil) // it fails only for a plan
 	source, err := state.source()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", paths.DisplayName(path), err)
@@ -73,7 +73,7 @@ func ReadFile(ctx context.Context, path string, opts Options) (*claims.Source, e
 	return source, nil
 }
 
-// hasRemoteBackend reports whether init's record or the HCL keeps a folder's state elsewhere.
+// hasRemoteBackend reports whether a folder's HCL, or its last init, names a backend that is not local.
 func hasRemoteBackend(ctx context.Context, dir string, opts Options) bool {
 	if recorded, _ := recordedBackend(dir); recorded.isRemote() {
 		return true
@@ -82,7 +82,7 @@ func hasRemoteBackend(ctx context.Context, dir string, opts Options) bool {
 	return err == nil && config.Backend != nil && config.Backend.Type != "local"
 }
 
-// ReadPlan is [ReadFile] for a plan, and returns the plan's changes as they are.
+// ReadPlan is like [ReadFile], but accepts only a Terraform plan and returns its decoded changes.
 func ReadPlan(ctx context.Context, path string, opts Options) (*terraform.Plan, error) {
 	if paths.IsFolder(path) {
 		return nil, &nsg.Error{Message: path + " is a folder, not a plan", Hint: terraform.PlanHint}
@@ -102,7 +102,8 @@ func decodeFile(ctx context.Context, path string, opts Options, sink terraform.S
 	if path == "-" && opts.Stdin == nil {
 		return nil, errors.New("there is no standard input to read")
 	}
-	// A read from a pipe may never end, so it is abandoned with ctx. A program is waited for, or it would outlive us.
+	// A pipe may block for ever, so stop waiting when ctx ends. Child processes run outside Await, or they could
+	// outlive us.
 	document, err := parallel.Await(ctx, 0, func() (*terraform.Document, error) {
 		if path == "-" {
 			return terraform.Decode(ctx, opts.Stdin, paths.DisplayName(path), sink)
@@ -115,8 +116,8 @@ func decodeFile(ctx context.Context, path string, opts Options, sink terraform.S
 	return document, err
 }
 
-// decodeBinaryPlan takes the HCL from the plan's archive. The changes are in a
-// private format, which only the program that wrote them can decode.
+// decodeBinaryPlan reads the HCL from the plan's zip archive, and runs `show -json` for the changes. They are in
+// a private format, which only the program that wrote them can decode.
 func decodeBinaryPlan(ctx context.Context, path string, opts Options) (*terraform.Document, error) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// stateReader reaches a folder's states. The readers of local files and of azurerm
-// blobs need no program, and fall back on a [puller] for a state that they cannot read.
+// stateReader reads a folder's states. The readers for local files and azurerm blobs run no program, and fall
+// back on a [puller] for a state that they cannot read.
 type stateReader interface {
 	read(ctx context.Context, workspace string) (*loadedState, error)
 	// list returns the names of the workspaces.
@@ -64,10 +64,10 @@ func (p puller) pull(ctx context.Context, workspace string, isEncrypted bool) (*
 	if err != nil {
 		return nil, err
 	}
-	// Most backends would create a workspace that they lack, even for a pull. All
-	// workspaces but the selected one come from the backend's own list.
+	// Most backends create a missing workspace even on `state pull`, so check that it exists. Only the selected
+	// workspace needs the check, since the others come from the backend's own list.
 	if workspace == p.Selected && workspace != DefaultWorkspace {
-		names, _ := t.workspaces(ctx) // where there is no list, the pull tells why
+		names, _ := t.workspaces(ctx) // if listing fails, the pull reports the cause
 		if len(names) > 0 && !slices.Contains(names, workspace) {
 			return nil, p.noState(workspace, "its backend has no such workspace")
 		}
@@ -90,7 +90,7 @@ func (p puller) pull(ctx context.Context, workspace string, isEncrypted bool) (*
 	return state, err
 }
 
-// tool returns the program that reaches the folder's backend. Only OpenTofu reads an encrypted state.
+// tool returns the program to run for the folder's backend. Only OpenTofu reads an encrypted state.
 func (p puller) tool(isEncrypted bool) (tool, error) {
 	switch {
 	case p.opts.runsNothing:
@@ -182,7 +182,7 @@ func (b blobReader) list(ctx context.Context) ([]string, error) {
 func (b blobReader) read(ctx context.Context, workspace string) (state *loadedState, _ error) {
 	blobs, listErr := b.blobs()
 	directErr := listErr
-	// A unit with hooks or generated code is pulled, but only if its key has a blob: a pull would create one.
+	// Pull a Terragrunt unit with hooks or generated code, but only if a state blob exists: a pull would create one.
 	preferPull := b.unit != nil && !b.unit.blobIsEnough(b.config) && len(b.backend.workspacesAmong(blobs)) > 0
 	if listErr == nil && !preferPull {
 		state, directErr = b.readBlob(ctx, blobs, workspace)
@@ -222,12 +222,12 @@ func (b blobReader) readBlob(ctx context.Context, blobs []Blob, workspace string
 	return nil, missing
 }
 
-// afterFallback picks the error to show, once the direct way has failed and a program has been tried.
+// afterFallback picks the error to show when direct access to the blobs failed and a program was tried instead.
 func (b blobReader) afterFallback(directErr, toolErr error) error {
 	switch {
 	case toolErr == nil || errors.Is(toolErr, ErrNoState):
 		return toolErr
-	case !b.backend.isInitialised: // without init, the program's failure says nothing
+	case !b.backend.isInitialised: // without init, the program was bound to fail
 		return directErr
 	case errors.Is(directErr, errOffline) || errors.Is(directErr, ErrNoKey):
 		return toolErr

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// loadedState is a state that has been read, and may yet be joined with a root's HCL.
+// loadedState is a state that has been read. A root module's HCL may be added to it later.
 type loadedState struct {
 	*claims.Collector
 	// kind says where the state came from, such as "local state".
@@ -25,7 +25,7 @@ func newState(kind string) *loadedState {
 	return &loadedState{Collector: claims.NewCollector(), kind: kind}
 }
 
-// finish takes the outcome of decoding a document into s, and refuses a plan.
+// finish takes the results of decoding into s, and records the lineage and serial. It fails for a Terraform plan.
 func (s *loadedState) finish(document *terraform.Document, err error) error {
 	if err != nil {
 		return err
@@ -42,9 +42,9 @@ func (s *loadedState) finish(document *terraform.Document, err error) error {
 	return nil
 }
 
-// watchFile records that the state is a file, and looks at its lock.
+// watchFile records the state's file and whether it is locked, and sets ApplyStarted to detect a later apply.
 func (s *loadedState) watchFile(path string) {
-	// Terraform keeps this file beside a local state while it holds the lock.
+	// Terraform keeps this file next to a local state while it holds the lock.
 	lockInfo := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock.info")
 	isLocked := func() bool {
 		_, err := os.Lstat(lockInfo)
@@ -64,7 +64,7 @@ func (s *loadedState) watchFile(path string) {
 	}
 }
 
-// watchBlob records that the state is a blob, and looks at its lease.
+// watchBlob is watchFile for a blob, whose lease is Terraform's lock.
 func (s *loadedState) watchBlob(blob Blob) {
 	s.Draft.Owner = blob.Address()
 	s.Draft.Locked = blob.Leased
@@ -74,7 +74,7 @@ func (s *loadedState) watchBlob(blob Blob) {
 const leaseUnseen = "the state was pulled and its lease could not be read, so a running apply would not be noticed; " +
 	"the role Storage Blob Data Reader allows that"
 
-// watchLease is watchBlob for a state that a program has pulled. If the container could not be listed, it adds a note.
+// watchLease is watchBlob for a state read with `state pull`. If listing the container failed, it adds a note.
 func (s *loadedState) watchLease(name string, blobs []Blob, listErr error) {
 	if i := slices.IndexFunc(blobs, func(blob Blob) bool { return blob.Name == name }); i >= 0 {
 		s.watchBlob(blobs[i])

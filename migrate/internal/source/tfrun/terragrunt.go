@@ -21,15 +21,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// Terragrunt runs in one unit at a time, since "run --all" does not say which state is whose, and skips
-// excluded units. Some builds print no version, so we try a new command first and then its old name.
+// Terragrunt is run in one unit at a time, since "run --all" does not label each state with its unit, and skips
+// excluded units. Some builds print no version, so we try a command's new name first and then its old name.
 
 const terragrunt = "terragrunt"
 
 // unit is a folder that Terragrunt runs.
 type unit struct {
 	tool
-	// workDir is where Terragrunt puts the HCL together, and binary what it runs there.
+	// workDir is where Terragrunt assembles the HCL, and binary is the terraform or tofu that it runs there.
 	workDir, binary string
 	// settings is nil if Terragrunt is too old to render them, or fails to.
 	settings *unitSettings
@@ -41,7 +41,7 @@ func (f *Folder) needsTerragrunt() bool {
 	return !f.opts.runsNothing && roots.IsUnit(f.Dir) && recorded.kind == "" && f.backend.kind != "local"
 }
 
-// openUnit has Terragrunt put the HCL together, and takes that HCL and its backend in place of the folder's own.
+// openUnit runs Terragrunt to assemble the unit's HCL, and uses that HCL and backend in place of the folder's own.
 func (f *Folder) openUnit(ctx context.Context) (err error) {
 	if !f.backend.mayPull {
 		return &nsg.Error{
@@ -105,7 +105,7 @@ func (u *unit) findWorkDir(ctx context.Context) error {
 		}
 	}
 	u.binary = info.TerraformBinary
-	// Reports spell the working folder as the unit's own path is spelled.
+	// Keep the path relative if the unit's path is, so that reports show both in the same form.
 	if below, isBelow := paths.Below(paths.Absolute(u.dir), info.WorkingDir); isBelow {
 		info.WorkingDir = below
 	}
@@ -137,8 +137,8 @@ func (u *unit) pull(ctx context.Context, t tool, sink terraform.StateSink) (*ter
 	return terraform.Decode(ctx, bytes.NewReader(pulled), name, sink)
 }
 
-// stateIn picks the state out of an output that hooks have written to as well.
-// It returns nil if there is none.
+// stateIn extracts the state from command output that may also hold the output of hooks. It returns nil if there
+// is no state.
 func stateIn(output []byte, name string) (state []byte, err error) {
 	const hint = "run the command there, and have the unit's hooks write to stderr"
 	for _, object := range objectsIn(output) {
@@ -160,8 +160,8 @@ func stateIn(output []byte, name string) (state []byte, err error) {
 	return state, nil
 }
 
-// firstObject decodes the first JSON object in an output that isWanted accepts, since hooks may print JSON too.
-// Names match without regard to case and underscores, which differ between versions.
+// firstObject returns the first JSON object in the output that isWanted accepts, since hooks may print JSON too.
+// Field names ignore case and underscores, which differ between Terragrunt versions.
 func firstObject[T any](output []byte, isWanted func(T) bool) *T {
 	for _, object := range objectsIn(output) {
 		var decoded T
@@ -172,7 +172,7 @@ func firstObject[T any](output []byte, isWanted func(T) bool) *T {
 	return nil
 }
 
-// objectsIn returns the JSON objects that stand among other text.
+// objectsIn returns the JSON objects that are embedded in text.
 func objectsIn(text []byte) (objects [][]byte) {
 	for {
 		start := bytes.IndexByte(text, '{')

@@ -35,9 +35,9 @@ type tool struct {
 	// path is absolute.
 	path, dir string
 	env       []string
-	// lastArgs follow the arguments of each command.
+	// lastArgs are appended to the arguments of every command.
 	lastArgs []string
-	// busy keeps two runs of Terragrunt out of one unit's cache. It is nil for the other programs.
+	// busy stops two Terragrunt processes from using a unit's cache at once. It is nil for the other programs.
 	busy *sync.Mutex
 }
 
@@ -45,8 +45,8 @@ func (t tool) describe(args []string) string {
 	return "`" + filepath.Base(t.path) + " " + strings.Join(args, " ") + "`"
 }
 
-// run hands a command's output to consume as it comes, so that no state is ever written to disk.
-// The stderr may hold secrets, and the error holds none.
+// run runs a command and streams its output to consume, so that no state is ever written to disk. The returned
+// stderr may hold secrets; the error never does.
 func (t tool) run(ctx context.Context, args []string, consume func(io.Reader) error) (stderr []byte, _ error) {
 	if t.busy != nil {
 		t.busy.Lock()
@@ -97,8 +97,8 @@ func quietEnvironment() []string {
 		"TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
 		"TF_LOG=", "TF_LOG_CORE=", "TF_LOG_PROVIDER=", "TF_LOG_PATH=",
 	}
-	// Our commands refuse the flags that pipelines set for plan and apply, such as
-	// -input=false. But a -var may name the backend, or hold the encryption key.
+	// The commands that we run reject flags that pipelines set for plan and apply, such as -input=false. So clear
+	// TF_CLI_ARGS, unless it has a -var, which may name the backend or hold the encryption key.
 	if !strings.Contains(os.Getenv("TF_CLI_ARGS"), "-var") {
 		env = append(env, "TF_CLI_ARGS=")
 	}
@@ -131,10 +131,10 @@ func (t tool) decode(ctx context.Context, sink terraform.StateSink, args ...stri
 	return document, err
 }
 
-// noWorkspaces is what the programs say of a backend that has only one state.
+// noWorkspaces is the error text of Terraform and OpenTofu for a backend that has only one state.
 const noWorkspaces = "workspaces not supported"
 
-// causes holds what a program may write to stderr, with the likely cause. The first that matches counts.
+// causes maps patterns in a program's stderr to the likely cause of its failure. The first match wins.
 var causes = []struct{ pattern, cause string }{
 	{`detected no outputs`, "a unit that it depends on has not been applied"},
 	{`error running hook|running \w+_hooks`, "one of its hooks failed"},
@@ -159,7 +159,7 @@ var causes = []struct{ pattern, cause string }{
 	{`no such host|connection refused|timeout`, "the backend cannot be reached"},
 }
 
-// guessCause explains a failure in our own words, since the program's may quote the state or a credential.
+// guessCause explains a failure with a fixed text, since the program's message may quote the state or a credential.
 func guessCause(stderr []byte) string {
 	for _, known := range causes {
 		if regexp.MustCompile(`(?i)` + known.pattern).Match(stderr) {
@@ -184,7 +184,7 @@ func findTool(binary, dir string, config *tfconfig.Config) (tool, error) {
 	}
 }
 
-// programPath finds a program by an absolute path, which holds in any folder.
+// programPath returns a program's absolute path, since the program is run in another folder.
 func programPath(name string) (string, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
@@ -222,14 +222,14 @@ func usesEncryption(config *tfconfig.Config) bool {
 	return config.Encrypted || os.Getenv("TF_ENCRYPTION") != ""
 }
 
-// isLockedBy reports whether the header of a folder's lock file says that this program wrote it.
+// isLockedBy reports whether the named program wrote the folder's .terraform.lock.hcl, according to its header.
 func isLockedBy(name, dir string) bool {
 	lock, _ := readOptional(filepath.Join(dir, lockName))
 	return bytes.Contains(lock, []byte(name+" init"))
 }
 
-// DialectOf says whether a folder's .tofu files count. They do unless Terraform runs the
-// folder, going by the program that the user names, or else by the lock file.
+// DialectOf returns the folder's dialect, which decides whether its .tofu files are read. It is OpenTofu unless
+// the binary's name, or else the lock file, shows that Terraform runs the folder.
 func DialectOf(binary, dir string) tfconfig.Dialect {
 	name := strings.ToLower(filepath.Base(binary))
 	if !strings.Contains(name, "tofu") && (strings.Contains(name, "terraform") || isLockedBy("terraform", dir)) {

@@ -14,7 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// unitSettings is what `terragrunt render --json` says of a unit.
+// unitSettings holds the output of `terragrunt render --json` for a unit.
 type unitSettings struct {
 	Terraform struct {
 		Source                string
@@ -28,7 +28,7 @@ type unitSettings struct {
 		Backend string
 		Config  map[string]any
 	}
-	// Generate is never nil in the output of render, which tells that output from a hook's JSON.
+	// Generate is never nil in the output of render, which distinguishes it from JSON that a hook prints.
 	Generate *map[string]struct{ Path, Contents string }
 	// Inputs may be secret.
 	Inputs  map[string]jsontext.Value
@@ -39,8 +39,8 @@ type unitSettings struct {
 	}
 }
 
-// backend returns the unit's azurerm backend if remote_state gives all of it. Any other
-// backend is of the kind "terragrunt", since only Terragrunt can reach its states.
+// backend returns the unit's azurerm backend if remote_state has all its settings. Any other backend gets the
+// kind "terragrunt", since only Terragrunt can read its states.
 func (u *unit) backend() backend {
 	unknown := backend{kind: terragrunt, isInitialised: true, mayPull: true}
 	if u.settings == nil {
@@ -67,7 +67,7 @@ var (
 	valueBlock     = regexp.MustCompile(declaringBlock.String() + `|\b(locals|variable|data)"?\s*["{:]|\.tfvars`)
 )
 
-// mayAddCode reports whether a pull may generate or fetch a file whose path or contents match the pattern.
+// mayAddCode reports whether `state pull` may generate or fetch a file whose path or contents match the pattern.
 func (u *unit) mayAddCode(pattern *regexp.Regexp) bool {
 	if u.settings == nil {
 		return true
@@ -77,12 +77,12 @@ func (u *unit) mayAddCode(pattern *regexp.Regexp) bool {
 			return true
 		}
 	}
-	// When it cannot copy the source, Terragrunt names the unit's own folder.
+	// When Terragrunt cannot copy the source, it reports the unit's own folder as the working folder.
 	return u.settings.Terraform.Source != "" && u.workDir == filepath.Clean(u.dir)
 }
 
-// blobIsEnough reports whether a pull would give nothing but the blob: it would generate no code
-// and download no module, and no hook or variable could select another workspace.
+// blobIsEnough reports whether reading the state blob can replace `state pull`. It can if a pull would generate
+// no code and download no module, and no hook or variable could select another workspace.
 func (u *unit) blobIsEnough(config *tfconfig.Config) bool {
 	if u.mayAddCode(valueBlock) || len(config.Missing) > 0 {
 		return false
@@ -97,7 +97,7 @@ func (u *unit) blobIsEnough(config *tfconfig.Config) bool {
 
 var skipArgument = regexp.MustCompile(`(?m)^\s*(skip|no_run)\s*=`)
 
-// mayBeSkipped reports whether Terragrunt may answer `state pull` with nothing, without running it.
+// mayBeSkipped reports whether Terragrunt may skip the unit, so that `state pull` prints nothing.
 func (u *unit) mayBeSkipped() bool {
 	if u.settings == nil {
 		return skipArgument.Match(roots.UnitText(u.dir))
@@ -107,8 +107,8 @@ func (u *unit) mayBeSkipped() bool {
 	return u.settings.Skip || exclude.If && exclude.NoRun && slices.ContainsFunc(exclude.Actions, coversPull)
 }
 
-// variables returns what Terragrunt gives to an apply: TF_VAR_ entries, and var-files.
-// If any of that cannot be known it returns nothing, since the unknown part may override the rest.
+// variables returns the environment variables (such as TF_VAR_x) and var-files that Terragrunt passes to an
+// apply. If any of them is unknown it returns nothing, since the unknown part may override the rest.
 func (u *unit) variables() (environ, varFiles []string) {
 	if u.settings == nil {
 		return nil, nil
@@ -124,7 +124,7 @@ func (u *unit) variables() (environ, varFiles []string) {
 		if !slices.Contains(extra.Commands, "apply") {
 			continue
 		}
-		// The JSON does not keep the order of the blocks, which decides between their files.
+		// Give up if several blocks have var-files: the JSON loses the blocks' order, which sets their precedence.
 		files := slices.Concat(extra.RequiredVarFiles, extra.OptionalVarFiles)
 		if strings.Contains(strings.Join(extra.Arguments, " "), "-var") || len(files) > 0 && len(varFiles) > 0 {
 			return nil, nil

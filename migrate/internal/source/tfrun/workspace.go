@@ -18,7 +18,7 @@ import (
 // DefaultWorkspace is the workspace that every folder has.
 const DefaultWorkspace = "default"
 
-// SelectedWorkspace returns the workspace that the user's own commands would run in.
+// SelectedWorkspace returns the workspace that a terraform command in dir would use.
 func SelectedWorkspace(dir string) (string, error) {
 	from := "TF_WORKSPACE"
 	name := os.Getenv(from)
@@ -45,15 +45,15 @@ func checkWorkspace(name, from string) error {
 
 func isWorkspaceName(name string) bool { return name == url.PathEscape(name) && filepath.IsLocal(name) }
 
-// listedWorkspace is a line of "workspace list", and not a line of a hook or a warning.
+// listedWorkspace matches a line that `workspace list` prints, but not a warning or the output of a hook.
 var listedWorkspace = regexp.MustCompile(`(?m)^[* ] (\S+)\r?$`)
 
-// workspaces asks the backend for its list, which is empty if it cannot have any.
+// workspaces runs `workspace list`. The result is empty if the backend does not support workspaces.
 func (t tool) workspaces(ctx context.Context) ([]string, error) {
 	args := []string{"workspace", "list", "-no-color"}
 	stdout, stderr, err := t.output(ctx, args...)
 	if bytes.Contains(stderr, []byte("terragrunt run --")) {
-		// Later versions of Terragrunt pass on only a few commands without being told to.
+		// Newer versions of Terragrunt forward most Terraform commands only after "run --".
 		stdout, stderr, err = t.output(ctx, append([]string{"run", "--"}, args...)...)
 	}
 	if err != nil && !bytes.Contains(stderr, []byte(noWorkspaces)) {
@@ -68,7 +68,7 @@ func (t tool) workspaces(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-// FolderOf returns the folder that a source is, or that a state or a plan is from, going by where the file is.
+// FolderOf returns a source's folder. For a state or plan file, that is the root module that its path implies.
 func FolderOf(source string) string {
 	if paths.IsFolder(source) {
 		return source
