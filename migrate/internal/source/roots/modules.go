@@ -17,9 +17,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// This file tells root modules from called modules. In doubt a folder counts as a root:
-// a module that is taken for a root only gets a note, but a root that is taken for a
-// module is not read, and its rules could be deleted.
+// This file distinguishes root modules from called modules. In doubt, a folder counts as a root: a module
+// mistaken for a root only causes a note, but a root mistaken for a module is not read, and its rules could be
+// deleted.
 
 const (
 	// unitFile makes its folder a Terragrunt unit.
@@ -40,7 +40,7 @@ func UnitText(dir string) []byte {
 	return text
 }
 
-// codeFacts is what a folder's files say.
+// codeFacts holds what was found in a folder's Terraform and Terragrunt files.
 type codeFacts struct {
 	hasBackend, concernsNSGs bool
 	// calls holds the real paths of the modules that the HCL calls.
@@ -51,9 +51,9 @@ type codeFacts struct {
 	includes bool
 }
 
-// unitSource says which folder a Terragrunt source may mean.
+// unitSource is a parsed source argument of a Terragrunt file.
 type unitSource struct {
-	// dir is the real path of the folder, if the source names it outright.
+	// dir is the real path of the source's folder, if the argument is a plain path to an existing folder.
 	dir string
 	// ending is the path after any expression or URL: "modules/nsg" for "${get_repo_root()}/modules//nsg".
 	ending string
@@ -75,8 +75,8 @@ func parseUnitSource(unitDir, text string) unitSource {
 	return source
 }
 
-// Only Terragrunt can evaluate its files, and that runs the user's commands. A module
-// that these patterns miss counts as a root.
+// Terragrunt files are searched with regular expressions, since evaluating them needs Terragrunt and may run the
+// user's commands. A module that these patterns miss counts as a root.
 var (
 	sourceArgument = regexp.MustCompile(`(?m)^[^#/\n]*\bsource"?\s*[=:]\s*"(.*)"`)
 	includeBlock   = regexp.MustCompile(`(?m)^\s*"?include\b`)
@@ -84,7 +84,7 @@ var (
 
 func (f *listing) readCode(ctx context.Context) {
 	if f.hasHCL() {
-		// If the HCL is broken, reading the source will say so.
+		// Broken HCL is reported later, when the folder is read as a source.
 		config, err := tfconfig.Read(ctx, f.path, tfconfig.OpenTofu)
 		f.concernsNSGs = err != nil || config.ConcernsGroups()
 		if err == nil {
@@ -104,12 +104,12 @@ func (f *listing) readCode(ctx context.Context) {
 	}
 }
 
-// survey is what the folders of a walk say about each other. Its keys are real paths.
+// survey records how the walked folders refer to each other. Folders are keyed by their real paths.
 type survey struct {
 	byPath map[string]*listing
 	// called holds the modules that Terraform calls, and wrapped the modules that Terragrunt copies.
 	called, wrapped map[string]bool
-	// endings holds the ending of each Terragrunt source that names no folder outright.
+	// endings holds the ending of each [unitSource] whose dir is unknown.
 	endings map[string]bool
 	// aboveUnit holds the folders that have a unit under them.
 	aboveUnit map[string]bool
@@ -140,7 +140,7 @@ func newSurvey(ctx context.Context, folders []*listing) *survey {
 	return s
 }
 
-// rootsAmong returns the root modules, and the folders that may hide some.
+// rootsAmong returns the root modules. A folder that cannot be searched for roots is returned with Err set.
 func rootsAmong(ctx context.Context, folders []*listing) (roots []Root) {
 	s := newSurvey(ctx, folders)
 	for _, f := range folders {

@@ -18,7 +18,7 @@ import (
 type pattern struct {
 	text     string
 	excludes bool
-	// base is the path up to the first name with a star, and is taken literally.
+	// base is the literal path before the first element that has a star: "stacks" for "stacks/*/prod".
 	base string
 	// glob is the rest, with slashes. It is empty for a plain path.
 	glob string
@@ -74,7 +74,7 @@ func CheckAddress(source string) error {
 	}
 }
 
-// from is [paths.From], but leaves a typed path, which has no dir, as the user spelled it.
+// from is like [paths.From], but returns the path unchanged if dir is empty, as it is for a command-line path.
 func from(dir, path string) string {
 	if dir == "" {
 		return path
@@ -107,7 +107,7 @@ func (p pattern) matches(name string) bool {
 	return p.glob == "**"
 }
 
-// anyCovers reports whether one of the patterns matches a path, or where its links lead.
+// anyCovers reports whether any pattern matches a path, either as given or with its symbolic links resolved.
 func anyCovers(patterns []pattern, path string) bool {
 	return slices.ContainsFunc(patterns, func(p pattern) bool {
 		followed := p
@@ -116,7 +116,7 @@ func anyCovers(patterns []pattern, path string) bool {
 	})
 }
 
-// selectFrom returns the sources that the pattern means, in the order of the walk.
+// selectFrom returns the sources that match the pattern, in the order of the walk.
 func (p pattern) selectFrom(roots []Root, folders []*listing) []Root {
 	if p.glob == "" {
 		return []Root{{Path: p.base}}
@@ -153,7 +153,7 @@ func (p pattern) leadsThrough(dir string) bool {
 	return paths.Absolute(dir) == paths.Absolute(p.base)
 }
 
-// matchesOnDisk reports whether any file or folder matches, even one that is no source.
+// matchesOnDisk reports whether any file or folder matches, even one that is not a Terraform source.
 func (p pattern) matchesOnDisk(ctx context.Context) bool {
 	if p.glob == "**" {
 		return isThere(p.base)

@@ -1,8 +1,7 @@
-// Package roots finds the sources that a list of paths and patterns means: root
-// modules, Terragrunt units, and files.
+// Package roots expands a list of paths and patterns into Terraform sources: root modules, Terragrunt units, and files.
 //
-// [Find] walks the folders that the list names, tells roots from the modules that
-// they call, and matches what is left. It reads HCL, and runs no program.
+// [Find] walks the folders that the list names, drops the called modules, and matches the rest against the
+// patterns. It reads HCL, and runs no program.
 package roots
 
 import (
@@ -18,31 +17,31 @@ import (
 // Root is a source to read.
 type Root struct {
 	Path string
-	// Found is set unless the list has the path itself.
+	// Found is set if a pattern matched the path, and unset if the list names it explicitly.
 	Found bool
-	// Unrelated is set if the root's HCL has nothing to do with NSGs. Only the
-	// files on disk are judged: no program is run.
+	// Unrelated is set if the root's HCL has nothing to do with NSGs. Only the files on disk are checked: no program
+	// is run.
 	Unrelated bool
-	// Modules holds the folders that a Terragrunt unit takes its code from, as far as the walk saw them.
+	// Modules holds the walked folders that a Terragrunt unit takes its code from.
 	Modules []string
 	// Err is set for a folder that may hold roots and cannot be searched.
 	Err error
 }
 
-// Patterns is what a flag or a configuration file gives as sources.
+// Patterns is a list of Terraform sources from a flag or a configuration file.
 type Patterns struct {
-	// Dir is what relative entries start from. Empty is the working folder.
+	// Dir is the folder that relative entries start from. Empty means the working folder.
 	Dir string
 	// Entries holds paths, patterns with * or **, and !PATTERN to leave some out.
 	Entries []string
-	// Recursive makes a folder stand for the roots at or under it.
+	// Recursive expands each folder to the root modules at or under it.
 	Recursive bool
 	// Skip holds the names of folders that are not searched.
 	Skip []string
 }
 
-// Find returns the sources of a list, each once. A !PATTERN of the other lists also
-// leaves out what this list's patterns find, but not a path that it names outright.
+// Find returns the sources of a list, each once. A !PATTERN in the other lists also excludes the matches of this
+// list's patterns, but not a path that this list names explicitly.
 func Find(ctx context.Context, list Patterns, others ...Patterns) ([]Root, error) {
 	wanted, excluded, err := list.patterns()
 	if err != nil {
@@ -77,7 +76,7 @@ func IsLeftOut(path string, lists []Patterns) bool {
 	})
 }
 
-// patterns parses the entries, and sets the exclusions apart.
+// patterns parses the entries into wanted patterns and exclusions (!PATTERN).
 func (l Patterns) patterns() (wanted, excluded []pattern, err error) {
 	for _, entry := range l.Entries {
 		p, err := parsePattern(l.Dir, entry)
@@ -95,7 +94,7 @@ func (l Patterns) patterns() (wanted, excluded []pattern, err error) {
 	return wanted, excluded, nil
 }
 
-// match searches for all patterns at once, since a root of one may call a module of another.
+// match handles all patterns in one walk, since a root that one pattern finds may call a module that another finds.
 func match(ctx context.Context, patterns []pattern, skip []string) ([]Root, error) {
 	var bases []string
 	for _, p := range patterns {
@@ -122,7 +121,7 @@ func match(ctx context.Context, patterns []pattern, skip []string) ([]Root, erro
 	return all, nil
 }
 
-// distinct keeps the first path to each source. A source that is both found and typed counts as typed.
+// distinct keeps the first path to each source. Found is cleared if any entry names the source explicitly.
 func distinct(roots []Root) []Root {
 	bySource := lists.Partition(roots, func(root Root) string { return paths.Real(root.Path) })
 	return lists.Map(bySource, func(same []Root) Root {
@@ -131,8 +130,8 @@ func distinct(roots []Root) []Root {
 	})
 }
 
-// isThere, unlike [paths.Exists], is false for a file that cannot be looked at.
-// Otherwise every unreadable folder would seem to have a terragrunt.hcl.
+// isThere, unlike [paths.Exists], is false if Lstat fails for any reason. Otherwise every unreadable folder
+// would seem to have a terragrunt.hcl.
 func isThere(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

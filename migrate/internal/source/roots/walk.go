@@ -22,7 +22,7 @@ type listing struct {
 	files, folders []string
 	// err is why the folder cannot be listed.
 	err error
-	// codeFacts is empty until the folder is surveyed.
+	// codeFacts is empty until [listing.readCode] has run.
 	codeFacts
 }
 
