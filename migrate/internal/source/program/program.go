@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Command is [exec.CommandContext], but the end of the context also ends the program's
-// own children, such as the OpenTofu that Terragrunt runs, or a hook.
+// Command is like [exec.CommandContext], but canceling ctx also kills the program's own children, such as a hook
+// or the OpenTofu that Terragrunt runs.
 func Command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.WaitDelay = time.Second // a wrapper script's children may hold the pipes open

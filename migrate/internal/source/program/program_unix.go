@@ -12,8 +12,8 @@ import (
 const gracePeriod = 200 * time.Millisecond
 
 func cancelWithChildren(cmd *exec.Cmd) {
-	// In a mere process group, a child that asks for a password on the terminal would
-	// be suspended for ever. In a session of its own it fails.
+	// Start a new session, so that a child that prompts for a password on the terminal fails. With only a new
+	// process group, that child would be suspended for ever.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error {
 		processGroup := -cmd.Process.Pid
