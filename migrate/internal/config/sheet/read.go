@@ -23,7 +23,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// maxSize is above a sheet of 500,000 rows.
+// maxSize leaves room for a sheet of 500,000 rows.
 const maxSize = 256 << 20
 
 // The headers of the columns that are read.
@@ -40,10 +40,10 @@ const (
 
 const makeHint = "make one with: nsgtidy audit ... --save-decisions FILE.csv"
 
-// ErrNotASheet comes with the error for a file that lacks a sheet's header.
+// ErrNotASheet is wrapped by the error for a file that lacks a decision sheet's header row.
 var ErrNotASheet = errors.New("not a decision sheet")
 
-// Sheet is a file as the user left it.
+// Sheet is a parsed decision sheet, with the layout and the extra cells that the user gave it.
 type Sheet struct {
 	// Decisions has an element for each rule, decided or not, in the order of the rows.
 	Decisions []policy.Decision
@@ -53,7 +53,7 @@ type Sheet struct {
 	title     []byte
 	separator rune
 	header    []string
-	// columns gives the position of each header, in lower case.
+	// columns maps each lower-case header to its position.
 	columns map[string]int
 	// cells holds the row of each decision. notes holds the rows that are about no rule, such as totals.
 	cells [][]string
@@ -153,7 +153,7 @@ func (s *Sheet) cell(row []string, header string) string {
 	return strings.ToValidUTF8(trim(row[i]), string(utf8.RuneError))
 }
 
-// readRows reads the text from the header on.
+// readRows parses the rows. The text starts at the header row.
 func (s *Sheet) readRows(text []byte) error {
 	reader := newReader(text, s.separator)
 	// A spreadsheet counts the title's lines as rows, and does not count line breaks within cells.
@@ -244,7 +244,7 @@ func (s *Sheet) parseRow(cells []string, row int) (policy.Decision, error) {
 // showsName reports whether a cell agrees with the name in the row's id. They disagree if only some
 // columns were sorted, and the decision may then be meant for another rule.
 func showsName(cell, name string) bool {
-	// A spreadsheet that drops the apostrophe of '007 may make 7 of it the next time.
+	// A spreadsheet may drop the apostrophe of '007, and then turn 007 into 7 at the next save.
 	bothAreNumbers := number.MatchString(cell) && number.MatchString(name)
 	return cell == "" || bothAreNumbers || strings.EqualFold(cell, trim(name)) || strings.EqualFold(cell, asText(name))
 }

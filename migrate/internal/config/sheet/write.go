@@ -16,22 +16,22 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// headers are those of a new sheet, in order.
+// headers are the columns of a new sheet, in order.
 var headers = []string{
 	columnDecision, columnNSG, columnRule, "proposal", "why",
 	"rule_summary", "description", "if_deleted", "usage", "last_write", "git_history",
 	columnReason, columnApprover, columnTicket, columnID, columnFingerprint,
 }
 
-// Row is what a sheet says about one rule.
+// Row holds the values to write for one rule.
 type Row struct {
 	NSG      nsg.ID
 	Rule     nsg.Rule
 	Proposal policy.Choice
 	Texts
-	// Shown records what the texts show. The sheet fills in its Rule.
+	// Shown is the fingerprint of the effects that Texts describes. [Sheet.Save] fills in its Rule field.
 	Shown policy.Fingerprint
-	// GUID is the NSG's resourceGuid. It keys the fingerprint if the NSG's values are masked.
+	// GUID is the NSG's resourceGuid. If IsMasked is set, it salts the fingerprint, to hide sensitive values.
 	GUID     string
 	IsMasked bool
 	// Rows of higher Urgency come first.
@@ -75,8 +75,8 @@ func Open(path string) (*Sheet, error) {
 	return s, nil
 }
 
-// Save writes the rows, and then each earlier row for which stays is true. A rule that has
-// not changed keeps its decision and the user's own cells, and the sheet keeps its layout.
+// Save writes the rows, and then each other existing row for which stays returns true. A rule that has not
+// changed keeps its decision and the user's own cells, and the sheet keeps its layout.
 func (s *Sheet) Save(rows []Row, stays func(earlier *policy.Decision) bool) error {
 	s.addMissingColumns()
 	earlier := policy.NewDecisions(s.Decisions)
@@ -119,7 +119,7 @@ func (s *Sheet) addMissingColumns() {
 	}
 }
 
-// record returns the cells of a row. The rule's earlier row may be nil.
+// record returns the cells of a row. The last two arguments are the rule's existing row, and nil if it has none.
 func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []string {
 	cells := make([]string, len(s.header))
 	copy(cells, earlierCells)
@@ -134,7 +134,7 @@ func (s *Sheet) record(row Row, was *policy.Decision, earlierCells []string) []s
 		cells[s.columns[columnApprover]] = ""
 		row.Why = "decide again, since the last sheet showed another effect of deleting it; " + row.Why
 	case was.Choice == policy.Delete:
-		// Otherwise each save could double the number of flows that the approval allows to be cut.
+		// An approval covers up to twice the count of cut flows. Keep the lower count, or each save could double that.
 		row.Shown.Cut = min(row.Shown.Cut, was.Shown.Cut)
 	}
 	row.Shown.Rule = policy.HashRule(row.NSG, row.Rule)
@@ -168,7 +168,7 @@ var (
 	formulaInCell = regexp.MustCompile(`;([\s"]*)([=+\-@])`)
 )
 
-// asText returns a cell that a spreadsheet shows as it is, behind an apostrophe if need be.
+// asText escapes a cell so that a spreadsheet shows it literally, with a leading apostrophe if needed.
 func asText(text string) string {
 	text = trim(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -176,7 +176,7 @@ func asText(text string) string {
 		}
 		return r
 	}, text))
-	if strings.Contains(text, ";") { // most cells are spared the slower search
+	if strings.Contains(text, ";") { // skip the slow regular expression for most cells
 		text = formulaInCell.ReplaceAllString(text, ";$1'$2")
 	}
 	if notPlainText.MatchString(text) {
