@@ -19,7 +19,7 @@ const (
 	clusterTerraform = "constellation-terraform"
 )
 
-// Cluster is what a Constellation cluster's folder says about its NSG.
+// Cluster holds the settings that are read from a Constellation cluster's folder.
 type Cluster struct {
 	NSG    nsg.ID
 	Tenant string
@@ -49,7 +49,7 @@ func IsDebugCluster(dir string, id nsg.ID) bool {
 func ReadCluster(dir string) (Cluster, error) {
 	var state struct {
 		Infrastructure struct {
-			// UID stays as written where YAML would see a number, as in 12345e67.
+			// UID is a string so that a value such as 12345e67 is not parsed as a number.
 			UID   string `yaml:"uid"`
 			Azure struct {
 				Subscription  string `yaml:"subscriptionID"`

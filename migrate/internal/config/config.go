@@ -1,8 +1,10 @@
-// Package config finds a run's .nsgtidy.yaml files, and joins them with what the
-// user typed into one policy and one list of Terraform sources. Start at [Load].
+// Package config finds a run's .nsgtidy.yaml files, and merges them with the command-line options into one
+// policy and one list of Terraform sources. Start at [Load].
 //
-// How much of a file counts depends on where it was found: see fileRole. Whatever
-// protects a rule counts for the whole run, such as keep; legacy counts only near its file.
+// Which parts of a file apply depends on where it was found: see fileRole. Entries that protect rules, such as
+// keep, apply to the whole run; legacy applies only near its file.
+//
+// Some sources "only protect": their rules are never orphans, but they select no NSG. See [source.Ref].
 package config
 
 import (
@@ -23,42 +25,42 @@ type SourceOptions struct {
 	// Terraform holds configuration folders, Terragrunt units, states, plans, "-" for standard
 	// input, azurerm://ACCOUNT/CONTAINER, patterns with * or **, and !PATTERN to leave some out.
 	Terraform []string
-	// Recursive makes a folder stand for every root module and unit at or under it.
+	// Recursive expands each folder to every root module and Terragrunt unit at or under it.
 	Recursive bool
-	// AllWorkspaces makes every workspace of a folder count as its selected one does.
-	// Without it, the other workspaces only protect their rules.
+	// AllWorkspaces treats every workspace of a folder like the selected one. Without it, the other workspaces only
+	// protect their rules from deletion, and select no NSG.
 	AllWorkspaces bool
 	// VarFiles give values to the variables of the one root module that was named.
 	VarFiles []string
 	// BackendConfig completes that root module's backend block, with files and KEY=VALUE
 	// settings, as `terraform init -backend-config` does.
 	BackendConfig []string
-	// Environments chooses among the environments in .nsgtidy.yaml. The others then only protect.
+	// Environments selects environments of .nsgtidy.yaml by name. The others only protect their rules.
 	Environments []string
 	// Binary is the terraform or tofu to run, read-only. If it is empty, the PATH is searched.
 	Binary string
-	// Config is a file to read as the run's own. The working folder's .nsgtidy.yaml then only protects.
+	// Config is the main configuration file. The working folder's .nsgtidy.yaml then only adds protections.
 	Config string
 }
 
-// Settings are what the user typed and what the configuration files say, together.
+// Settings holds the command-line options merged with the configuration files.
 type Settings struct {
-	// Policy has been checked.
+	// Policy is the merged policy, already validated.
 	Policy policy.Spec
 	// Sources holds each source once, or once for each of its environments.
 	Sources []source.Ref
 	// Files are the configuration files that were read.
 	Files []string
-	// Lists are the typed list of sources, and then the lists of the run's own files.
-	// No pattern finds a root that any of these lists leaves out with !PATTERN.
+	// Lists holds the --terraform list, and then the terraform lists of the run's own files (see ofRun). A !PATTERN
+	// in any of these lists excludes the matches of every list's patterns.
 	Lists []roots.Patterns
 
-	// typed holds the paths of the Sources that --terraform means.
+	// typed holds the paths of the Sources that come from --terraform.
 	typed map[string]bool
 }
 
-// Load finds the sources and reads the configuration files, whose entries it adds
-// to the typed policy. The files in ownDirs count as the working folder's does.
+// Load finds the sources, reads the configuration files, and adds their entries to typed, the policy from the
+// command line. The files in ownDirs are treated like the working folder's file.
 func Load(ctx context.Context, options SourceOptions, typed policy.Spec, ownDirs ...string) (*Settings, error) {
 	g := newGatherer(options, typed)
 	if err := g.readRunFiles(ownDirs); err != nil {
@@ -70,8 +72,8 @@ func Load(ctx context.Context, options SourceOptions, typed policy.Spec, ownDirs
 	return g.finish(ctx, ownDirs)
 }
 
-// LoadProtections is [Load] for a program that names its sources and writes its own
-// policy. The files can then spare a rule, and cannot make a rule an orphan.
+// LoadProtections is [Load] for a program that names its sources and supplies its own policy. The files can then
+// protect a rule, but cannot make a rule an orphan.
 func LoadProtections(ctx context.Context, sources []string) (*Settings, error) {
 	g := newGatherer(SourceOptions{}, policy.Spec{})
 	for _, path := range sources {
@@ -85,7 +87,7 @@ func LoadProtections(ctx context.Context, sources []string) (*Settings, error) {
 	return g.finish(ctx, nil)
 }
 
-// AskedPaths returns the paths of the sources that do more than protect.
+// AskedPaths returns the paths of the requested sources, which are those without OnlyProtects.
 func (s *Settings) AskedPaths() []string {
 	var asked []string
 	for _, ref := range s.Sources {
@@ -96,9 +98,9 @@ func (s *Settings) AskedPaths() []string {
 	return slices.Compact(asked) // a root's environments follow each other
 }
 
-// ChoosesNSGs reports whether an asked source's NSGs belong to the run. If the user typed
-// any source, the sources from files only add to what is declared: a run for one folder must not
-// clean another folder's NSGs.
+// ChoosesNSGs reports whether the run covers the NSGs of a requested source. If --terraform names any source,
+// the sources from configuration files only add declared rules: a run for one folder must not clean another
+// folder's NSGs.
 func (s *Settings) ChoosesNSGs(path string) bool { return len(s.typed) == 0 || s.typed[path] }
 
 // LoadForSavedPlan is [Load] for the run that carries out a saved plan. It also searches
@@ -149,7 +151,7 @@ func LoadForSavedPlan(
 	for i, ref := range settings.Sources {
 		settings.Sources[i].Optional = ref.OnlyProtects && ref.Err == nil && ofDryRun[paths.Real(ref.Path)]
 	}
-	// A state is read for the first source that leads to it, so the dry run's environments come first.
+	// Each state is read for the first source that refers to it, so the dry run's environments come first.
 	settings.Sources = append(lists.Map(saved.Sources, inSavedEnvironment), settings.Sources...)
 	return settings, nil
 }

@@ -65,8 +65,8 @@ func (g *gatherer) assignEnvironmentFlags() error {
 	}
 }
 
-// expandEnvironments replaces each root that has environments with one source for each.
-// The environments that --environment does not choose only protect.
+// expandEnvironments replaces each root module that has environments with one source per environment. Those that
+// --environment does not select get OnlyProtects.
 func (g *gatherer) expandEnvironments() error {
 	chosen := g.options.Environments
 	var expanded []source.Ref
@@ -80,7 +80,7 @@ func (g *gatherer) expandEnvironments() error {
 		flagsAreEnvironment := len(chosen) == 0 && len(byFlags.VarFiles)+len(byFlags.BackendConfig) > 0
 		if len(environments) == 0 || flagsAreEnvironment || ref.Err != nil {
 			expanded = append(expanded, ref)
-			// A run for dev must not clean a shared root's NSGs, unless that root was typed.
+			// A run for dev must not clean the NSGs of a shared root module, unless --terraform names it.
 			choosesNSGs[ref.Path] = g.typed[ref.Path] && !ref.Found
 		}
 		for _, environment := range environments {

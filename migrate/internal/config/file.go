@@ -23,7 +23,7 @@ const (
 	configVersion = 1
 )
 
-// configFile is what a .nsgtidy.yaml says.
+// configFile is a parsed .nsgtidy.yaml.
 type configFile struct {
 	path string
 	policy.Spec
@@ -85,7 +85,7 @@ func (f *configFile) parse(content []byte) error {
 	return err
 }
 
-// glob reads a bare glob, or a glob with its NSGs and its approval.
+// glob parses a plain glob, or a mapping with a glob, its NSGs and its [nsg.Approval].
 func (f *configFile) glob(node *yaml.Node) (policy.Glob, error) {
 	glob := policy.Glob{File: f.path}
 	err := decodeEntry(node, "glob", &glob.Pattern, approvalKeys(&glob.Approval).with(keys{
@@ -120,7 +120,7 @@ func approvalKeys(approval *nsg.Approval) keys {
 
 func (f *configFile) contract(node *yaml.Node) (policy.Contract, error) {
 	contract := policy.Contract{File: f.path}
-	// These keys may stand beside allow or deny, or inside it.
+	// These keys may appear next to allow or deny, or nested inside it.
 	inEitherPlace := keys{
 		"direction": inOnePlace(text(&contract.Direction)),
 		"protocol":  inOnePlace(text(&contract.Protocol)),
@@ -201,5 +201,5 @@ func (f *configFile) environment(name string, node *yaml.Node) (tfrun.Environmen
 	return env, err
 }
 
-// resolve takes a path that starts from the file's folder, and makes it start from the working folder.
+// resolve converts a path relative to the file's folder into one relative to the working folder.
 func (f *configFile) resolve(path string) string { return paths.From(filepath.Dir(f.path), path) }

@@ -18,28 +18,28 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// fileRole is how a configuration file was found. Each role uses less of its file than the
-// role before. The keep and external lists always count, for the whole run.
+// fileRole tells how a configuration file was found. Each role uses less of its file than the role before. The
+// keep and external lists always apply, to the whole run.
 type fileRole int
 
 const (
-	// ofRun is the file of the working folder, of --config or of a cluster's folder. All of it counts.
+	// ofRun is the run's own file: that of the working folder, --config or a cluster's folder. All of it applies.
 	ofRun fileRole = iota
 	// ofSource is the file in a source's folder. A legacy glob that names no NSGs applies
 	// only to that source's NSGs, since one folder's leftover may be another folder's rule.
 	ofSource
-	// nearSource is a file beside a state or a plan, or further up than a source. Its
-	// legacy list is not used, and the sources that it lists only protect.
+	// nearSource is a file next to a state or a plan, or in a folder above a source. Its legacy list is ignored, and
+	// the sources that it lists only protect.
 	nearSource
-	// behindConfig is the working folder's file when --config names another. Its waivers are
-	// not used either: --config replaces what a file allows, and adds to what a file protects.
+	// behindConfig is the working folder's file when --config names another. Its waivers are ignored too: --config
+	// can add to this file's protections, but replaces what it allows.
 	behindConfig
-	// ofProtector is the file of a source that only protects. Its contracts, too, are only for that folder's runs.
+	// ofProtector is the file of a source that only protects. Its contracts are ignored too.
 	ofProtector
 )
 
-// gatherer reads configuration files in the order of their roles, so that a file
-// which is found in two ways gets the role that uses more of the file.
+// gatherer builds the Settings. It reads configuration files in the order of their roles, so that a file which
+// is found in two ways gets the role that uses more of the file.
 type gatherer struct {
 	Settings
 	options SourceOptions
@@ -49,9 +49,9 @@ type gatherer struct {
 	visited map[string]bool
 	// realFiles holds the real paths of the Files. Several folders may link to one file.
 	realFiles map[string]bool
-	// environments holds the entries of all files, by the real path of their root.
+	// environments holds the environments from all files, by the real path of their root module.
 	environments map[string][]tfrun.Environment
-	// localWaivers name no NSGs, and come from files that are not the run's own.
+	// localWaivers are the waivers that name no NSGs, from files whose role is not ofRun.
 	localWaivers []policy.Waiver
 }
 
@@ -104,7 +104,7 @@ func (g *gatherer) readRunFiles(dirs []string) error {
 	return nil
 }
 
-// addAskedSources adds the sources of the run's lists, and the sources that the files in their folders list.
+// addAskedSources adds the sources of g.Lists, and then those listed by each source folder's own .nsgtidy.yaml.
 func (g *gatherer) addAskedSources(ctx context.Context) error {
 	for _, list := range g.Lists[1:] {
 		if _, err := g.addSources(ctx, list, ofRun); err != nil {
@@ -115,7 +115,7 @@ func (g *gatherer) addAskedSources(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// With no typed source left, the files' sources would choose the NSGs instead.
+	// If every --terraform source were excluded, the configuration files' sources would select the NSGs instead.
 	isWanted := func(entry string) bool { return !strings.HasPrefix(entry, "!") }
 	if len(typed) == 0 && slices.ContainsFunc(g.options.Terraform, isWanted) {
 		return &nsg.Error{Message: "all that --terraform names is left out by a !PATTERN", Hint: "leave out less"}
@@ -137,8 +137,9 @@ func (g *gatherer) addAskedSources(ctx context.Context) error {
 	return g.assignEnvironmentFlags()
 }
 
-// finish reads the files that only protect: beside states and plans, above the sources and
-// the run's own folders, and in and above the sources that only protect.
+// finish reads the remaining files, whose roles are nearSource or later, and returns the settings. It looks next
+// to states and plans, above the sources and the run's own folders, and in and above the sources that only
+// protect.
 func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, error) {
 	g.protectFrom(ctx, behindConfig, ".")
 	ownDirs = append([]string{"."}, ownDirs...)
@@ -175,8 +176,8 @@ func (g *gatherer) finish(ctx context.Context, ownDirs []string) (*Settings, err
 	return &g.Settings, cmp.Or(ctx.Err(), err, g.expandEnvironments())
 }
 
-// scopeLocalWaivers limits each local waiver to the sources under its file, so that what
-// dev accepts does not pass in prod. A file above one of the run's own folders has no limit.
+// scopeLocalWaivers limits each local waiver to the sources under its file's folder, so that a waiver for dev
+// does not apply to prod. A file above one of the run's own folders has no limit.
 func (g *gatherer) scopeLocalWaivers(ownDirs []string) {
 	ownDirsUnder := byAncestor(ownDirs)
 	sourcesUnder := byAncestor(g.AskedPaths())
@@ -192,15 +193,16 @@ func (g *gatherer) scopeLocalWaivers(ownDirs []string) {
 	}
 }
 
-// protectFrom reads the files in folders that nobody named, so a broken file does not end the run.
+// protectFrom reads the configuration files in folders that the user did not name. A broken file there blocks
+// deletions, but does not end the run.
 func (g *gatherer) protectFrom(ctx context.Context, role fileRole, dirs ...string) {
 	for _, dir := range dirs {
 		g.refuseIfFailed(filepath.Join(dir, configName), g.readFolder(ctx, dir, role))
 	}
 }
 
-// refuseIfFailed records a file that cannot be used as an unreadable source. That
-// refuses deletions, since the file may protect any rule.
+// refuseIfFailed records a broken configuration file as an unreadable source. That blocks deletions, since the
+// file may protect any rule.
 func (g *gatherer) refuseIfFailed(path string, err error) {
 	if err != nil {
 		g.Sources = append(g.Sources, source.Ref{Path: path, OnlyProtects: true, Err: err})
@@ -223,7 +225,7 @@ func (g *gatherer) readFileAndSources(ctx context.Context, path string, role fil
 	return err
 }
 
-// lookIn returns the path of a folder's file, or "" if the folder has none or was searched before.
+// lookIn returns the path of a folder's .nsgtidy.yaml, or "" if the folder has none or was searched before.
 func (g *gatherer) lookIn(dir string) (string, error) {
 	if !isFirst(g.visited, paths.Real(dir)+"/") {
 		return "", nil
@@ -246,8 +248,8 @@ func (g *gatherer) lookIn(dir string) (string, error) {
 	return "", nil
 }
 
-// remember records a place that a saved plan must search again. The plan may be carried
-// out in another checkout or from another folder, so the path is kept absolute and as given.
+// remember records a folder or file that a saved plan must search again. The plan may be carried out in another
+// checkout or from another folder, so both the absolute and the relative path are kept.
 func (g *gatherer) remember(place string) {
 	g.Policy.ConfigDirs = append(g.Policy.ConfigDirs, paths.Real(place))
 	if !filepath.IsAbs(place) {
@@ -255,7 +257,7 @@ func (g *gatherer) remember(place string) {
 	}
 }
 
-// readFile adds what counts of a file to the policy, and returns the file's terraform list.
+// readFile adds to the policy the parts of a file that its role allows, and returns the file's terraform list.
 // It does nothing for an empty path, or for a path that it has read before.
 func (g *gatherer) readFile(path string, role fileRole, folder string) (roots.Patterns, error) {
 	list := roots.Patterns{Dir: filepath.Dir(path)}
@@ -302,7 +304,7 @@ func (g *gatherer) addPolicy(file *configFile, role fileRole, folder string) {
 	}
 }
 
-// addSources adds the sources of a list, and returns their paths as Sources spells them.
+// addSources adds the sources of a list, and returns their paths as stored in g.Sources.
 func (g *gatherer) addSources(ctx context.Context, list roots.Patterns, role fileRole) ([]string, error) {
 	if len(list.Entries) == 0 {
 		return nil, nil
@@ -316,7 +318,7 @@ func (g *gatherer) addSources(ctx context.Context, list roots.Patterns, role fil
 	}), err
 }
 
-// addSource adds a source unless it is known, and returns its path as Sources spells it.
+// addSource adds a source unless it is known, and returns its path as stored in g.Sources.
 func (g *gatherer) addSource(ref source.Ref) string {
 	key := paths.Real(ref.Path)
 	i, isKnown := g.sourceAt[key]

@@ -50,19 +50,19 @@ func byAncestor(all []string) map[string][]string {
 	return under
 }
 
-// shortName is the commonest wrong name, and ends the run with an error. Other wrong names only refuse deletions.
+// shortName is the commonest wrong file name, and ends the run with an error. Other wrong names only block deletions.
 const shortName = ".nsgtidy.yml"
 
 var (
 	// addedEnding matches the extensions of a name such as .nsgtidy.yaml.txt, which Notepad may save.
 	addedEnding = regexp.MustCompile(`(\.yaml|\.yml)?(\.txt|\.rtf|\.yaml|\.yml)+$`)
-	// protectingKey shows that a hidden file was meant as a configuration. A visible file
-	// such as nsgtidy.yml may define a pipeline, so there only a top-level key shows that.
+	// protectingKey matches a key which shows that a hidden file was meant as a configuration. A visible file such
+	// as nsgtidy.yml may define a pipeline, so it must have the key at the top level.
 	protectingKey    = regexp.MustCompile(`(keep|external|terraform|contracts)"?\s*:`)
 	topProtectingKey = regexp.MustCompile(`(?m)^` + protectingKey.String())
 )
 
-// misnamedIn returns the files in a folder that were meant to be its configuration.
+// misnamedIn returns the files in a folder that seem to be a .nsgtidy.yaml under a wrong name.
 func misnamedIn(dir string) (misnamed []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -18,11 +18,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file reads YAML strictly: whatever a lenient reader would pass over is an
-// error, since it may be a list of rules to keep.
+// This file reads YAML strictly: anything that a lenient parser would ignore is an error, since it may be a list
+// of rules to keep.
 
 const (
-	// maxYAML is for configuration and cluster files, which run to a few kilobytes.
+	// maxYAML limits the size of configuration and cluster files, which are usually a few kilobytes.
 	maxYAML = 4 << 20
 	// maxAliased bounds the bytes to which the aliases of a file expand.
 	maxAliased = 32 << 20
@@ -56,8 +56,8 @@ func parseDocument(content []byte) (root *yaml.Node, _ error) {
 	}
 }
 
-// spendOnAliases charges a budget for each value that is reached through an alias, and returns
-// what is left. The YAML library's own limit does not hold, since we walk the nodes ourselves.
+// spendOnAliases subtracts from the budget the size of each value that is reached through an alias, and returns
+// the remainder. The YAML library's own limit does not apply, since we walk the nodes ourselves.
 func spendOnAliases(node *yaml.Node, isAliased bool, budget int) int {
 	isAliased = isAliased || node.Alias != nil
 	if isAliased {
@@ -110,7 +110,7 @@ func decodeKeys(node *yaml.Node, known keys) error {
 	return nil
 }
 
-// decodeEntry reads a mapping that must have mainKey. A bare text is short for {mainKey: TEXT}.
+// decodeEntry reads a mapping that must have mainKey. A plain string is short for {mainKey: STRING}.
 func decodeEntry(node *yaml.Node, mainKey string, mainValue *string, others keys) error {
 	if node.Kind == yaml.ScalarNode {
 		return node.Decode(mainValue)
@@ -122,7 +122,7 @@ func decodeEntry(node *yaml.Node, mainKey string, mainValue *string, others keys
 	return err
 }
 
-// text reads a key that takes one text.
+// text returns a decoder for a key whose value is one string.
 func text[T ~string](into *T) decoder {
 	return func(key, value *yaml.Node) error {
 		isEmpty := isNull(value) || strings.TrimSpace(value.Value) == ""
@@ -140,7 +140,7 @@ func text[T ~string](into *T) decoder {
 	}
 }
 
-// listOf reads a list, or one entry in place of a list of one.
+// listOf returns a decoder for a list. A single value counts as a list of one.
 func listOf[T any](into *[]T, readEntry func(*yaml.Node) (T, error)) decoder {
 	return func(_, value *yaml.Node) error {
 		items := value.Content
@@ -174,8 +174,8 @@ func textEntry(node *yaml.Node) (entry string, err error) {
 	return entry, err
 }
 
-// nonEmptyList reads a list that narrows its entry, such as groups. An empty list is refused: it
-// would read as if the key were absent, and so widen the entry to everything.
+// nonEmptyList returns a decoder for a list that limits an entry's scope, such as groups. It rejects an empty
+// list, which would act like an absent key and make the entry apply to everything.
 func nonEmptyList(into *[]string) decoder {
 	return func(key, value *yaml.Node) error {
 		err := listOf(into, textEntry)(key, value)
@@ -186,7 +186,7 @@ func nonEmptyList(into *[]string) decoder {
 	}
 }
 
-// inOnePlace is for a key that may stand in either of two mappings, but not in both.
+// inOnePlace wraps the decoder of a key that may appear in either of two mappings, but not in both.
 func inOnePlace(decode decoder) decoder {
 	isSet := false
 	return func(key, value *yaml.Node) error {
@@ -220,8 +220,8 @@ var (
 	colonInValue = regexp.MustCompile(`^[ -]*[\w-]+: +[^"'\[{#][^#]*:(\s|$)`)
 )
 
-// explainSyntax names the usual mistakes, since the library's errors speak of tokens and tags. It looks in the
-// line that the error names, or in every line if there is no such line, as when *-vpn is taken for an alias.
+// explainSyntax rewords the library's errors about tokens and tags for the usual mistakes. It checks the line
+// that the error names, or every line if it names none, as when an unquoted *-vpn is parsed as an alias.
 func explainSyntax(content []byte, err error) error {
 	named, _ := strconv.Atoi(strings.TrimPrefix(yamlLine.FindString(err.Error()), "line "))
 	for i, line := range strings.Split(string(content), "\n") {
