@@ -18,7 +18,7 @@ import (
 
 const (
 	parallelReads = 8
-	// minToList is the number of NSGs in a subscription from which one list is cheaper than a request for each.
+	// minToList is how many NSGs of a subscription make one list request cheaper than a request for each.
 	minToList = 6
 )
 
@@ -49,8 +49,8 @@ func (f *Finder) readFromAzure(ctx context.Context, named []nsg.ID) (err error) 
 	return err
 }
 
-// subscription returns the subscription to search: the typed one, else the one
-// in which the sources have an NSG that fits, else the default.
+// subscription returns the subscription to search: the first --subscription, else the one in which the Terraform
+// sources have an NSG that fits, else the default.
 func (f *Finder) subscription(ctx context.Context, fits func(nsg.ID) bool) (string, error) {
 	declared := f.declaredSubscriptions(fits)
 	switch {
@@ -121,8 +121,8 @@ func (f *Finder) readDeclared(ctx context.Context) (err error) {
 	}))
 }
 
-// readEach reads NSGs by their ids, and fails only if Azure answers for none. It returns the
-// other NSGs that it came across in their resource groups.
+// readEach reads NSGs by id into f.found, and returns any other NSGs that were listed in their resource groups.
+// It fails only if ctx ends or every read fails. "Not found" is a failure only if the user named the NSGs.
 func (f *Finder) readEach(ctx context.Context, wanted []nsg.ID) (beside []nsg.ID, err error) {
 	ids := slices.Clone(wanted)
 	errs := make([]error, len(ids))
@@ -160,8 +160,8 @@ func (f *Finder) readEach(ctx context.Context, wanted []nsg.ID) (beside []nsg.ID
 	return beside, nil
 }
 
-// listMany lists each subscription that has many of the NSGs. That is only a shortcut, whose errors
-// do not count: a principal may have the right to read an NSG but not to list.
+// listMany lists each subscription that has at least minToList of the NSGs. This only saves requests, so errors
+// are ignored: a principal may be allowed to read an NSG but not to list.
 func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) (listed map[nsg.ID]nsg.Group, beside []nsg.ID) {
 	listed = map[nsg.ID]nsg.Group{}
 	subscriptionOf := func(key nsg.ID) string { return key.Subscription }
@@ -228,7 +228,7 @@ func (f *Finder) listAll(ctx context.Context) error {
 
 func isHalted(err error) bool { return errors.Is(err, nsg.ErrHalted) }
 
-// noteHalted adds a single error for all the requests that the client gave up on.
+// noteHalted adds a single error for all the requests that failed with [nsg.ErrHalted].
 func (f *Finder) noteHalted(errs []error, things string) {
 	if halted := lists.Filter(errs, isHalted); len(halted) > 0 {
 		f.addError(fmt.Sprintf("%d of %d %s were not read", len(halted), len(errs), things), halted[0])

@@ -11,8 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// clusterNSGName returns NAME-UID. Constellation's own files give that as the cluster's
-// name too, so --cluster may end in the id already.
+// clusterNSGName returns NAME-UID. Constellation's own files use that as the cluster's name too, so --cluster
+// may already end in the UID.
 func (s Selection) clusterNSGName(uid string) string {
 	if strings.HasSuffix(strings.ToLower(s.Cluster), "-"+strings.ToLower(uid)) {
 		return s.Cluster
@@ -20,7 +20,7 @@ func (s Selection) clusterNSGName(uid string) string {
 	return s.Cluster + "-" + uid
 }
 
-// mayBeCluster goes by an NSG's name alone, since a Terraform source does not show the tag.
+// mayBeCluster is like isCluster, but checks only the name, since the ids from Terraform sources carry no tags.
 func (s Selection) mayBeCluster(id nsg.ID) bool {
 	name := strings.ToLower(id.Name)
 	return (s.Cluster == "" || strings.HasPrefix(name+"-", strings.ToLower(s.Cluster)+"-")) &&
@@ -36,7 +36,7 @@ func (s Selection) isCluster(g nsg.Group) bool {
 	return (isTagged || s.ClusterID != "") && strings.EqualFold(g.ID.Name, s.clusterNSGName(cmp.Or(s.ClusterID, uid)))
 }
 
-// pickCluster finds the cluster's NSG among the candidates, which come from where.
+// pickCluster finds the cluster's NSG among the candidates. The last argument names their origin, for errors.
 func (f *Finder) pickCluster(candidates []nsg.Group, where string) error {
 	describe := func(groups []nsg.Group) string {
 		labels := lists.Map(groups, func(g nsg.Group) string { return g.ID.Name + " in " + g.ID.ResourceGroup })

@@ -16,8 +16,8 @@ import (
 
 const exportHint = "make one with: az network nsg list -o json > nsgs.json"
 
-// Prefetch reads the exports, so that a caller can read the Terraform sources meanwhile.
-// It does nothing if the sources must first tell the subscription of an exported template.
+// Prefetch reads the exports early, so that a caller can read the Terraform sources at the same time. It does
+// nothing if an exported ARM template would need its subscription from those sources.
 func (f *Finder) Prefetch(ctx context.Context) {
 	if !f.exportNeedsSources() {
 		f.loadExports(ctx)

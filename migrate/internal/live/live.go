@@ -1,5 +1,5 @@
-// Package live finds the NSGs that a [Selection] means, and reads them from Azure or
-// from exports. Start at [Finder.Find].
+// Package live finds the NSGs that match a [Selection], and reads them from Azure or from exports. Start at
+// [Finder.Find].
 package live
 
 import (
@@ -17,7 +17,7 @@ type Reader interface {
 	Group(ctx context.Context, id nsg.ID) (nsg.Group, error)
 	// Groups lists the NSGs of a subscription, or of one resource group in it.
 	Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error)
-	// GraphGroups asks Azure Resource Graph. unread has an error for each subscription that cannot be read.
+	// GraphGroups queries Azure Resource Graph. The unread result has an error for each unreadable subscription.
 	GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg.Group, unread []error, err error)
 	AKSGroups(ctx context.Context, clusterID string) ([]nsg.Group, error)
 	DefaultSubscription(ctx context.Context) (string, error)
@@ -53,15 +53,15 @@ type ListedNSGs struct {
 	IDs         []nsg.ID
 }
 
-// Declared is what the Terraform sources say about which NSGs exist.
+// Declared lists the NSGs that the Terraform sources declare.
 type Declared struct {
 	// All are the NSGs of every source that the user asked for.
 	All []nsg.ID
 	// Chosen are the NSGs to read if the selection names none, and ChosenBy are their sources.
 	Chosen   []nsg.ID
 	ChosenBy []string
-	// OnlyInCode are the NSGs that the code of ChosenBy declares and no state has. They are reported
-	// if Azure lacks them too. A live one joins the run only once it is applied or imported.
+	// OnlyInCode are the NSGs that the code of ChosenBy declares and no state has. They are reported if Azure lacks
+	// them too. One that exists in Azure is left out of the run until it is applied or imported.
 	OnlyInCode []nsg.ID
 	// Unlocated is like OnlyInCode, for NSGs whose ids cannot be evaluated.
 	Unlocated []nsg.Origin
@@ -71,7 +71,7 @@ type Declared struct {
 
 // Found holds the NSGs that were read, and says what was not read.
 type Found struct {
-	// Description says in words which NSGs were asked for.
+	// Description describes the selected NSGs, as in "all NSGs in subscription X".
 	Description string
 	Groups      []nsg.Group
 	// Named is set if the user named each NSG, which must then exist and be declared.
@@ -117,8 +117,8 @@ func (f *Finder) Find(ctx context.Context, declared Declared) (Found, error) {
 	return f.found, err
 }
 
-// namedIDs returns the NSGs that the selection names outright. An id may lack the
-// subscription and, with --from, the resource group.
+// namedIDs returns the NSGs that the selection names explicitly. An id may lack the subscription and, with
+// --from, the resource group.
 func (f *Finder) namedIDs() []nsg.ID {
 	switch {
 	case f.ClusterNSG != nil:

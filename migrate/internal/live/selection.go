@@ -20,7 +20,7 @@ type Selection struct {
 	// IDs are resource ids of NSGs, and AKS is the resource id of an AKS cluster.
 	IDs []string
 	AKS string
-	// All chooses every NSG in the scope below. Graph asks Azure Resource Graph for them.
+	// All selects every NSG in the scope that the next fields set. Graph finds them with Azure Resource Graph.
 	All   bool
 	Graph bool
 
@@ -33,7 +33,7 @@ type Selection struct {
 	From []string
 }
 
-// choosingFlags returns the given flags that each choose the NSGs by themselves.
+// choosingFlags returns the flags that are set, among those that select NSGs on their own.
 func (s Selection) choosingFlags() []string {
 	var given []string
 	add := func(flag string, isSet bool) {
@@ -51,7 +51,7 @@ func (s Selection) choosingFlags() []string {
 	return given
 }
 
-// ChoosesNSGs reports whether the selection needs no Terraform source to say which NSGs it means.
+// ChoosesNSGs reports whether the selection identifies NSGs by itself, without any Terraform source.
 func (s Selection) ChoosesNSGs() bool { return len(s.choosingFlags()) > 0 || len(s.From) > 0 }
 
 // NamesCluster reports whether the selection has a Constellation cluster's name or id.
@@ -101,7 +101,7 @@ func (s Selection) Check() error {
 	return nil
 }
 
-// CheckWrite refuses the ways of choosing NSGs that are only for reading.
+// CheckWrite rejects --from and --all, which are only for commands that write nothing to Azure.
 func (s Selection) CheckWrite() error {
 	const hint = "name the NSGs with --ids, or use audit"
 	switch {
@@ -113,8 +113,8 @@ func (s Selection) CheckWrite() error {
 	return nil
 }
 
-// CheckScope refuses an id that is outside the subscriptions or the resource group.
-// The error names origin as the place that the id comes from.
+// CheckScope rejects an id that is outside the selected subscriptions or resource group. The origin argument
+// says where the id came from, such as "--ids", for the error message.
 func (s Selection) CheckScope(id nsg.ID, origin string) error {
 	if !s.hasSubscription(id.Subscription) {
 		return Conflict("--subscription", origin,
