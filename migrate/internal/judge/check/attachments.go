@@ -48,7 +48,7 @@ type Attachments struct {
 	isShown map[nsg.ID]bool
 }
 
-// NewAttachments indexes what the sources declare and what the live NSGs show.
+// NewAttachments indexes the declared attachments and the attachments of the live NSGs.
 func NewAttachments(sources *declared.Set, groups []nsg.Group) *Attachments {
 	a := &Attachments{
 		byPlace: sources.Attachments(), liveOn: map[string]nsg.ID{},
@@ -73,7 +73,7 @@ func NewAttachments(sources *declared.Set, groups []nsg.Group) *Attachments {
 	return a
 }
 
-// Findings judges the attachments of one NSG.
+// Findings compares the declared and the live attachments of one NSG.
 func (a *Attachments) Findings(live nsg.Group) (findings []nsg.Finding) {
 	own := a.byGroup[live.ID.Key()]
 	if live.AttachmentsUnknown && len(own) > 0 {
@@ -85,14 +85,15 @@ func (a *Attachments) Findings(live nsg.Group) (findings []nsg.Finding) {
 	for _, attachment := range own {
 		findings = append(findings, a.judge(attachment, live)...)
 	}
-	// The interfaces that are made from a scale set's template have names that cannot be told from others.
+	// Interfaces created from a template cannot be recognized by name, so with a template none counts as undeclared.
 	hasTemplate := slices.ContainsFunc(own, func(at declared.Attachment) bool { return at.IsTemplate })
 	var undeclared []string
 	for _, place := range slices.Concat(live.Subnets, live.Interfaces) {
 		if len(own) > 0 && a.isUndeclared(place) && (isSubnet(place) || !hasTemplate) {
 			undeclared = append(undeclared, describePlace(place))
 		}
-		// If this NSG has replaced an NSG that the run cannot judge, the drift is reported here.
+		// If Terraform declares another NSG here, and the run does not know that NSG's live attachments, report the
+		// drift on this NSG instead.
 		for _, wanted := range a.byPlace[declared.PlaceKey(place)] {
 			if !wanted.OnlyProtects && !a.isShown[wanted.Group.Key()] {
 				findings = append(findings, drifted(wanted, "it has the NSG "+phrase.InQuotes(live.ID.Name))...)
@@ -152,7 +153,7 @@ func drifted(attachment declared.Attachment, inAzure string) []nsg.Finding {
 
 func isSubnet(place string) bool { return strings.EqualFold(path.Base(path.Dir(place)), "subnets") }
 
-// describePlace names a place as in "the subnet hub/db".
+// describePlace describes a subnet or an interface, as in "the subnet hub/db".
 func describePlace(place string) string {
 	name := path.Base(place)
 	parent := path.Base(path.Dir(path.Dir(place)))

@@ -19,15 +19,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file has what an audit says about the live rules. No deletion depends on it.
+// This file has an audit's checks of the live rules. No deletion depends on them.
 
-// today returns the live rules as a change with no rules before it.
+// today returns the live rules as a [Change] with no Before, so that the checks report every existing problem.
 func (f *Facts) today() *Change {
 	if f.cache.today == nil {
 		live := &Version{Rules: f.Live.Rules, Declared: f.Declared, Roles: make([]Role, len(f.Live.Rules))}
 		for i := range live.Rules {
 			r := &f.Rules[i]
-			if len(f.Rules) > len(live.Rules) { // missing rules stand between the live rules
+			if len(f.Rules) > len(live.Rules) { // f.Rules also has missing rules, so the indexes differ
 				r = f.Find(live.Rules[i].Name)
 			}
 			live.Roles[i] = RoleOf(r)
@@ -44,7 +44,7 @@ func (f *Facts) Exposes(r *classify.Rule) []string {
 	return lists.Map(f.today().exposuresOf(f.today().After)[r.Name], port.String)
 }
 
-// inspectLiveRules judges the live rules as a [Change], and adds what only an audit knows to the findings.
+// inspectLiveRules runs [Judge] on the live rules, then refines the hints and severities using each rule's status.
 func inspectLiveRules(f *Facts) []nsg.Finding {
 	findings, err := Judge(f.today())
 	f.noteLimit(err)
@@ -64,7 +64,7 @@ func inspectLiveRules(f *Facts) []nsg.Finding {
 	return findings
 }
 
-// afterCleanup judges the rules that the cleanup leaves, as the next audit will.
+// afterCleanup runs [Judge] on the rules that remain after the cleanup, as the next audit will.
 func (f *Facts) afterCleanup() ([]nsg.Finding, error) {
 	if f.cache.afterCleanup == nil {
 		left := &Version{Rules: names.Without(f.Live.Rules, f.Orphans), Declared: f.Declared}
@@ -131,7 +131,7 @@ func isOpenedByDrift(f *Facts, r *classify.Rule) bool {
 	return len(lists.Without(f.today().After.exposures[r.Name], intended...)) > 0
 }
 
-// adviseOnUndeclared says how to delete an undeclared rule, or to keep it.
+// adviseOnUndeclared returns a hint on how to delete or keep an undeclared rule, and possibly a command to run.
 // outlastsRule is the finding's [nsg.Finding.MayOutlastRule].
 func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, command string) {
 	owner := &f.Owner
@@ -163,7 +163,7 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, co
 	return hint, command
 }
 
-// howToDelete gives all the flags that clean still needs to delete an undeclared rule.
+// howToDelete returns a hint with the flags that clean still needs to delete an undeclared rule.
 func howToDelete(f *Facts, r *classify.Rule, outlastsRule bool) string {
 	glob := names.Quote(r.Name)
 	lacks := func(allowed []string) bool {
@@ -190,7 +190,7 @@ func howToDelete(f *Facts, r *classify.Rule, outlastsRule bool) string {
 		return fmt.Sprintf("The rule %q is an orphan, so the cleanup deletes it and resolves this.", r.Name)
 	case !f.IsDryRun: // --saved-plan takes none of these flags
 		return fmt.Sprintf("To delete %q%s, save a new plan with%s.", r.Name, consequence, flags)
-	case r.Status == classify.Orphan: // its refusals say whether the flow logs call for more
+	case r.Status == classify.Orphan: // the flow logs may require --allow-in-use too
 		flags += ", and with any other flag that a safety check asks for"
 	}
 	return fmt.Sprintf("To delete %q%s, run clean with%s.", r.Name, consequence, flags)
@@ -261,8 +261,8 @@ var overruledGlob = Register(Kind{
 		"service that writes it.",
 })
 
-// noteOverruledGlobs says why --orphan leaves a rule alone. A wildcard is meant to pass over
-// declared and kept rules, so those get a note only if a glob has their full name.
+// noteOverruledGlobs explains why a rule that matches --orphan is not deleted. A wildcard is expected to skip
+// declared and kept rules, so those rules get a note only if a glob names them in full.
 func noteOverruledGlobs(f *Facts) (findings []nsg.Finding) {
 	if len(f.Policy.Legacy)+len(f.Policy.Sheet) == 0 {
 		return nil
@@ -322,7 +322,7 @@ func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
 		}
 		furtherGroups := func(other nsg.Rule) []string { return lists.Without(groupsOf(other), own...) }
 		doubtful := lists.Filter(f.Live.Rules, func(other nsg.Rule) bool { return len(furtherGroups(other)) > 0 })
-		// This asks for a flow that would lose its verdict if the doubtful rules matched nothing.
+		// Look for a flow whose verdict would change if the doubtful rules matched nothing.
 		all := f.all()
 		flow := f.find(all.today.Without(doubtful...).By(r.Rule), all.cleaned.By(doubtful...),
 			all.cleaned.Without(doubtful...).Verdict(r.Access.Opposite()))

@@ -9,18 +9,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Kind describes one code of finding. The manual's page of findings, SARIF's rules,
-// --fail-on and waivers all come from the catalog of kinds.
+// Kind describes the findings that have one code. The manual's page of findings, SARIF's rules, --fail-on and
+// waivers all come from the catalog of kinds.
 type Kind struct {
 	Code string
-	// Severity is the usual severity. Meaning says when a finding has another.
+	// Severity is the usual severity. The text of Meaning explains any exceptions.
 	Severity nsg.Severity
 	// Guard is set if such a finding can refuse a write.
 	Guard bool
-	// IsAboutFirstRule is set if a finding's further rules only cause it, so that a waiver
-	// for the first rule is enough. Otherwise a waiver must cover every rule.
+	// IsAboutFirstRule is set if a finding is about its first rule, and lists the other rules only as causes. A
+	// waiver for the first rule is then enough. Otherwise every rule needs a waiver.
 	IsAboutFirstRule bool
-	// Commands lists the commands that report the code. [Register] takes nil for audit and clean.
+	// Commands lists the commands that report the code. [Register] replaces nil with audit and clean.
 	Commands []string
 	// Title is a few words. Meaning and Advice are sentences for a user, in Markdown.
 	Title, Meaning, Advice string
@@ -36,7 +36,7 @@ func (k Kind) SubjectRules(f nsg.Finding) []string {
 	return f.Rules
 }
 
-// Register adds a kind to the catalog. Call it beside the check that reports the kind, in any package.
+// Register adds a kind to the catalog. Call it next to the check that reports the kind, in any package.
 func Register(k Kind) *Kind {
 	if k.Commands == nil {
 		k.Commands = []string{"audit", "clean"}
@@ -85,7 +85,6 @@ func (k *Kind) stop(message, hint string, rules ...string) *Refused {
 	return new(Refused(k.Refusal(message, hint, rules...)))
 }
 
-// one is the result of a check that finds one thing.
 func one(f nsg.Finding) []nsg.Finding { return []nsg.Finding{f} }
 
 func refuses(f nsg.Finding) bool { return f.Refuses }

@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file says how far the declared rules are known, and what would show the rest.
+// This file reports how completely the declared rules are known, and which further input would help.
 
 var notInTerraform = Register(Kind{
 	Code: "not-in-terraform", Severity: nsg.SeverityNote,
@@ -59,7 +59,8 @@ func noteCertainty(f *Facts) []nsg.Finding {
 	return nil
 }
 
-// noteValuesFromState tells of the rules whose drift a refresh would hide, once for each expression that is to blame.
+// noteValuesFromState reports the managed rules with values read from the state, where a refresh would hide
+// drift. It returns one note for each expression that could not be evaluated.
 func noteValuesFromState(f *Facts) (findings []nsg.Finding) {
 	var blocked []*classify.Rule
 	for i := range f.Rules {
@@ -168,7 +169,7 @@ func variableHint(blocker *declared.Expression) string {
 	return "Give the apply's variables with --var-file. "
 }
 
-// howToEvaluate says what would give an expression a value. It asks for nothing that the run was given.
+// howToEvaluate returns a hint on how to give an expression a value. It never asks for input that the run already has.
 func howToEvaluate(owner *declared.Ownership, blocker *declared.Expression) string {
 	switch {
 	case owner.Planned:
@@ -179,7 +180,7 @@ func howToEvaluate(owner *declared.Ownership, blocker *declared.Expression) stri
 	return "Pass a plan as --terraform too, since it has the values."
 }
 
-// howToReadCode says how to let the run see the NSG's own block.
+// howToReadCode returns a hint on how to let nsgtidy read the NSG's HCL block.
 func howToReadCode(owner *declared.Ownership) string {
 	if owner.Folder != nil && strings.HasPrefix(owner.Resource.Address, "module.") {
 		return "The NSG's module was not found. Run `terraform get` in " + owner.Folder.Path +
@@ -188,7 +189,7 @@ func howToReadCode(owner *declared.Ownership) string {
 	return "Pass the configuration folder as --terraform."
 }
 
-// howToShowCode says how to have a rule compared with its code, where its values come from a state.
+// howToShowCode returns a hint on how to have a rule compared with its code, rather than with values from a state.
 func howToShowCode(owner *declared.Ownership, claim *declared.Claim) string {
 	switch {
 	case claim.Origin.File == "":

@@ -11,8 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// changeChecks judge every [Change]. Each reports what is wrong with the rules
-// after the change, and was not wrong before the change.
+// changeChecks run on every [Change]. Each reports only the problems that the change introduces.
 var changeChecks = []func(*Change) []nsg.Finding{
 	findBrokenContracts,
 	findBlockedServices,
@@ -21,8 +20,8 @@ var changeChecks = []func(*Change) []nsg.Finding{
 	findShadows,
 }
 
-// Change is an NSG's rules before and after an event: a cleanup, a restore, the
-// apply of a Terraform plan, or the time since a baseline.
+// Change holds an NSG's rules before and after a cleanup, a restore or a Terraform apply. It can also compare a
+// baseline's rules with today's.
 type Change struct {
 	Cause Cause
 	// Before is nil if there are no earlier rules to compare with, as for a new
@@ -32,25 +31,25 @@ type Change struct {
 	// them out unless After has all of the NSG's rules.
 	Contracts []*policy.Demand
 	Services  []Service
-	// When opens each message, as in "After the apply". It is empty for today's rules.
+	// When is the start of each message, such as "After the apply". It is empty for today's rules.
 	When string
-	// Where is set if a subnet or an interface gets another NSG, as in " on the subnet app".
+	// Where is a phrase for messages, such as " on the subnet app". It is set if a subnet or an interface gets
+	// another NSG.
 	Where string
-	// IsSecret reports whether an example of a direction's traffic could give a
-	// sensitive value away. It may be nil.
+	// IsSecret reports whether an example flow in the given direction could reveal a sensitive value. It may be nil.
 	IsSecret func(nsg.Direction) bool
 
 	// space and lists are built on first use, since most checks end before they need the solver.
 	space *traffic.Space
 	lists map[*Version]traffic.List
-	// err is set once a question has reached the solver's work limit.
+	// err is set once a query has reached the solver's work limit.
 	err error
 }
 
 // Cause is the event that changes the rules.
 type Cause int
 
-// The causes. Observed is for the live rules, alone or against a baseline.
+// The causes. Observed means that the live rules are checked as they are, or compared with a baseline.
 const (
 	Observed Cause = iota
 	Cleanup
@@ -63,14 +62,14 @@ type Version struct {
 	Rules []nsg.Rule
 	// Roles has an element for each rule. It is nil if ownership does not matter.
 	Roles []Role
-	// Declared holds the rules as Terraform wants them.
+	// Declared holds the rules as Terraform declares them.
 	Declared []nsg.Rule
 
 	// exposures caches [Change.exposuresOf].
 	exposures map[string][]port
 }
 
-// Role is what a rule is to the NSG's Terraform code.
+// Role describes how a rule relates to the NSG's Terraform code.
 type Role int
 
 // The roles.
@@ -102,7 +101,6 @@ func RoleOf(r *classify.Rule) Role {
 
 func (r Role) isUndeclared() bool { return r == RoleLeftover || r == RoleUnmanaged }
 
-// role returns the role of the rule at an index.
 func (v *Version) role(index int) Role {
 	if v.Roles == nil {
 		return RoleOther
@@ -110,7 +108,7 @@ func (v *Version) role(index int) Role {
 	return v.Roles[index]
 }
 
-// Undecided is the kind of a question that reached the solver's work limit.
+// Undecided is the kind of finding for a query that reached the solver's work limit.
 var Undecided = Register(Kind{
 	Code: "undecided", Severity: nsg.SeverityWarning, Guard: true,
 	Commands: []string{"audit", "clean", "restore"},
@@ -121,14 +119,14 @@ var Undecided = Register(Kind{
 
 const simplifyHint = "Simplify the rules that overlap."
 
-// Judge runs the checks on a change. Its only error is [traffic.ErrUndecided].
-// The findings beside that error are right, but there may be more.
+// Judge runs the checks on a change. Its only error is [traffic.ErrUndecided]. Findings returned with that error
+// are correct, but may be incomplete.
 func Judge(c *Change) ([]nsg.Finding, error) {
 	findings := runAll(c, changeChecks)
 	return findings, c.err
 }
 
-// solver returns a space that has every rule of the change.
+// solver returns a [traffic.Space] that has every rule of the change.
 func (c *Change) solver() *traffic.Space {
 	if c.space == nil {
 		before := cmp.Or(c.Before, &Version{})
@@ -137,7 +135,7 @@ func (c *Change) solver() *traffic.Space {
 	return c.space
 }
 
-// list returns a version's rules as a list of the solver.
+// list returns a version's rules as a cached [traffic.List].
 func (c *Change) list(v *Version) traffic.List {
 	if c.lists == nil {
 		c.lists = map[*Version]traffic.List{}
@@ -148,10 +146,10 @@ func (c *Change) list(v *Version) traffic.List {
 	return c.lists[v]
 }
 
-// noteLimit records the solver's error. A check may go on with the answer "none found".
+// noteLimit records the solver's first error. The check may then continue as if no flow was found.
 func (c *Change) noteLimit(err error) { c.err = cmp.Or(c.err, err) }
 
-// onlyNew runs a check on both versions, and keeps the findings that the change brings.
+// onlyNew runs a check on both versions, and returns only the findings that the change introduces.
 func (c *Change) onlyNew(check func(*Version) []nsg.Finding) (news []nsg.Finding) {
 	findings := check(c.After)
 	if c.Before == nil || len(findings) == 0 {
@@ -160,14 +158,14 @@ func (c *Change) onlyNew(check func(*Version) []nsg.Finding) (news []nsg.Finding
 	MarkNew(findings, check(c.Before))
 	for _, f := range findings {
 		if f.New {
-			f.New = false // a report shows that mark only against a baseline
+			f.New = false // reports use New only for comparisons with a baseline
 			news = append(news, f)
 		}
 	}
 	return news
 }
 
-// sentence makes a message of a clause that starts in lower case.
+// sentence formats a lower-case clause as a full sentence, which starts with c.When if that is set.
 func (c *Change) sentence(format string, args ...any) string {
 	clause := fmt.Sprintf(format, args...)
 	if c.When == "" {

@@ -34,7 +34,7 @@ func (b breach) isBy(r nsg.Rule) bool {
 	return r.Key() == b.rule.Key() && r.Priority == b.rule.Priority
 }
 
-// contractSpace returns a space with two lists of rules, and with the flows of some contracts.
+// contractSpace returns a solver space for the rules before and after a change, and for the contracts' flows.
 func contractSpace(after, before []nsg.Rule, contracts ...*policy.Demand) *traffic.Space {
 	var probes []nsg.Rule
 	for _, contract := range contracts {
@@ -46,8 +46,8 @@ func contractSpace(after, before []nsg.Rule, contracts ...*policy.Demand) *traff
 	return traffic.NewSpace(after, before, probes)
 }
 
-// findBreaches returns a flow for each rule that may break a contract, so that a waiver or a baseline
-// for one rule does not hide the next. If before is not nil, only flows that complied there count.
+// findBreaches returns a flow for each rule that may break a contract, so that a waiver or a baseline for one
+// rule does not hide the next. If before is not nil, only flows that met the contract in that version count.
 func findBreaches(space *traffic.Space, contract *policy.Demand, rules []nsg.Rule, before *Version) ([]breach, error) {
 	contradicts := func(r nsg.Rule) bool { return r.Access != contract.Access }
 	suspects := lists.Filter(slices.Concat(rules, traffic.Defaults()), contradicts)
@@ -86,7 +86,7 @@ func findBrokenContracts(c *Change) (findings []nsg.Finding) {
 	space := contractSpace(c.After.Rules, before, contracts...)
 	for _, contract := range contracts {
 		found, err := c.judgeContract(space, contract)
-		if err != nil { // a contract must not pass for want of an answer
+		if err != nil { // a contract that the solver cannot decide must not pass
 			message := c.sentence("the contract %s could not be proved: %v", contract.Name, err)
 			found = one(brokenContract.New(message, simplifyHint))
 		}
@@ -104,7 +104,7 @@ func (c *Change) judgeContract(space *traffic.Space, contract *policy.Demand) ([
 	if err != nil || c.Cause != Apply || c.Before == nil || c.Where != "" {
 		return findings, err
 	}
-	// The reader of a review sees no audit, so a review also tells of older breaches.
+	// A review's reader sees no audit, so also report the breaches that existed before the Terraform plan.
 	all, err := findBreaches(space, contract, c.After.Rules, nil)
 	for _, b := range all {
 		if !slices.ContainsFunc(fresh, func(f breach) bool { return f.isBy(b.rule) }) {
@@ -155,8 +155,8 @@ func (c *Change) reportBreach(contract *policy.Demand, b breach) nsg.Finding {
 	return brokenContract.New(message, hint, b.rule.Name)
 }
 
-// ruleForMembers looks for an application security group for whose members a broken allow contract holds. It returns
-// the rule that allows their traffic, or "", and the key in .nsgtidy.yaml that narrows the contract to them.
+// ruleForMembers checks whether a broken allow contract would hold if narrowed to one application security
+// group. If so, it returns the rule that allows the traffic, that group, and the key to add in .nsgtidy.yaml.
 func (c *Change) ruleForMembers(contract *policy.Demand) (rule, group, key string) {
 	rules := c.After.Rules
 	for _, id := range traffic.ApplicationGroups(rules...) {
@@ -176,7 +176,7 @@ func (c *Change) ruleForMembers(contract *policy.Demand) (rule, group, key strin
 	return "", "", ""
 }
 
-// ContractResults gives each contract its verdict, from the findings of a change that had those contracts.
+// ContractResults returns each contract's verdict, given the findings of a [Change] that had those contracts.
 func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) (results []nsg.ContractResult) {
 	for _, contract := range contracts {
 		result := nsg.ContractResult{Name: contract.Name, Verdict: nsg.ContractHolds}
@@ -204,7 +204,7 @@ var unusedContract = Register(Kind{
 	Advice:   "Correct its `groups`, unless the contract is for another run.",
 })
 
-// UnusedContracts returns a finding for each contract that is for none of the NSGs.
+// UnusedContracts returns a finding for each contract that applies to none of the NSGs.
 func UnusedContracts(p *policy.Policy, groups []nsg.ID) []nsg.Finding {
 	isUsed := map[*policy.Demand]bool{}
 	for _, id := range groups {

@@ -12,10 +12,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A row of a decision sheet allows only what the row showed. Its fingerprint has a hash
-// of each change to traffic, and a summary of the logged flows.
+// A "delete" in a decision sheet approves only the effects that its row showed. The row's [policy.Fingerprint]
+// has a hash of each change to traffic, and a summary of the logged flows.
 
-// StaleDecision is the kind of a row whose rule has changed. migrate and import refuse such a rule too.
+// StaleDecision is the kind of finding for a rule that has changed since its row in the decision sheet was
+// written. The commands migrate and import refuse such a rule too.
 var StaleDecision = Register(Kind{
 	Code: "stale-decision", Severity: nsg.SeverityError, Guard: true,
 	Title: "A rule has changed since its row in the decision sheet",
@@ -53,7 +54,7 @@ func moreThanShown(row *policy.Decision) string {
 	return " That is more than " + row.Place() + " showed."
 }
 
-// rowShowedChange reports whether a rule's row showed all that the cleanup does to the rule's flows.
+// rowShowedChange reports whether r's row says "delete", and showed every change that the cleanup makes to r's flows.
 func (s scenario) rowShowedChange(r nsg.Rule) bool {
 	row := deleteRow(s.Facts, r.Name)
 	if row == nil {
@@ -63,14 +64,14 @@ func (s scenario) rowShowedChange(r nsg.Rule) bool {
 		_, hash := s.changeWithout(r, deleted)
 		return row.Shown.Covers(policy.Fingerprint{Changes: []string{hash}}, s.Live.GUID)
 	}
-	// The row of an unmanaged rule shows what deleting that rule alone does. Together
-	// with the other deletions it may do less, but not more.
+	// The row of an unmanaged rule shows the effect of deleting that rule alone. It also covers the whole cleanup,
+	// if the other deletions change no more of r's flows.
 	return showed(s.Orphans...) || showed(r) &&
 		s.find(s.before.By(r), s.after.Verdict(r.Access.Opposite()), s.before.Without(r).Verdict(r.Access)) == nil
 }
 
-// changeWithout describes what becomes of r's flows once some rules are deleted, and hashes that.
-// Both results are empty if nothing changes.
+// changeWithout returns a description and a hash of the change to r's flows once the given rules are deleted.
+// Both are empty if nothing changes.
 func (s scenario) changeWithout(r nsg.Rule, deleted []nsg.Rule) (description, hash string) {
 	s.after = s.before.Without(deleted...)
 	change := s.effect(r).Change
@@ -79,7 +80,7 @@ func (s scenario) changeWithout(r nsg.Rule, deleted []nsg.Rule) (description, ha
 	}
 	parts := []string{change.Description}
 	if change.Partial || s.hasSecrets() {
-		// The description only says "some", so it takes the rules to tell one change from another.
+		// The description says only "some" traffic, so hash the rules too, to tell one change from another.
 		for _, other := range slices.Concat(s.rules, deleted) {
 			if other.Direction == r.Direction {
 				parts = append(parts, policy.HashRule(nsg.ID{}, other))
@@ -89,8 +90,8 @@ func (s scenario) changeWithout(r nsg.Rule, deleted []nsg.Rule) (description, ha
 	return change.Description, policy.Hash(parts...)
 }
 
-// judgeRowUsage reports whether a row, which may be nil, showed the logged flows that its deletion
-// would cut, and any blind spot of the logs. If a row did not, why is a sentence for the refusal.
+// judgeRowUsage reports whether a decision sheet's row, which may be nil, showed the logged flows that the
+// deletion would block, and any blind spot of the logs. If not, it also returns a sentence for the refusal.
 func judgeRowUsage(row *policy.Decision, usage nsg.Usage, guid string) (showed bool, why string) {
 	if row == nil {
 		return false, ""
@@ -110,19 +111,20 @@ func judgeRowUsage(row *policy.Decision, usage nsg.Usage, guid string) (showed b
 	return false, moreThanShown(row) + ` A "delete" accepts up to twice its row's flows, from the same top addresses.`
 }
 
-// Advice is what a decision sheet says about deleting one rule.
+// Advice holds the proposal and the explanations for one rule in a decision sheet.
 type Advice struct {
 	Proposal policy.Choice
-	// Why, IfDeleted and Usage are for a person. Shown records the last two, but not the rule's values.
+	// Why, IfDeleted and Usage are text for the reader. Shown fingerprints IfDeleted and Usage. Shown.Rule is not set.
 	Why, IfDeleted, Usage string
 	Shown                 policy.Fingerprint
 }
 
-// Advise returns advice for rules of an NSG. It calls usageOf for what the flow logs say
-// of a rule, which is nil if no logs were read.
+// Advise returns the advice for each of the given rules of an NSG. usageOf must return a rule's usage in the
+// flow logs, or nil if no logs were read.
 func Advise(f *Facts, rules []nsg.Rule, usageOf func(nsg.Rule) *nsg.Usage) []Advice {
 	advice := make([]Advice, len(rules))
-	// Of two undeclared twins only one can go, so each rule is judged without the rules proposed so far.
+	// Of two identical undeclared rules only one is redundant, so judge each rule as if the rules already proposed
+	// for deletion were gone.
 	proposed := slices.Clone(f.Orphans)
 	for i, rule := range slices.Backward(rules) {
 		f.all().space.Renew()
@@ -181,7 +183,7 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 	if r.Access != nsg.Allow || len(a.Shown.Changes) == 0 {
 		return
 	}
-	// The logs are replayed without the orphans only. For any other rule, every hit may be cut.
+	// The replay of the logs simulates deleting only the orphans. For any other rule, assume that every hit is blocked.
 	a.Shown.Cut = usage.Hits + usage.Repeats
 	if r.Status == classify.Orphan {
 		a.Shown.Cut = usage.Cut + usage.CutRepeats

@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file says which NSGs, states and environments a run did not see.
+// This file has the findings on NSGs, states and environments that a run did not see.
 
 var groupMissing = Register(Kind{
 	Code: "group-missing", Severity: nsg.SeverityError,
@@ -30,7 +30,7 @@ func GroupNotInState(origin nsg.Origin) nsg.Finding {
 	return notInState(groupMissing, origin, "the NSG was deleted in Azure")
 }
 
-// notInState reports a resource that the code declares and the state lacks, where Azure cannot be asked.
+// notInState reports a resource that is in the code but not in the state, and has no known id to look up in Azure.
 func notInState(kind *Kind, origin nsg.Origin, cause string) nsg.Finding {
 	message := fmt.Sprintf("%s is declared in %s, but is not in its state: %s, or the code was never applied. "+
 		"Its id cannot be evaluated, so Azure was not asked.", origin.Address, origin.Source, cause)
@@ -47,7 +47,7 @@ var notCreated = Register(Kind{
 	Advice: "If the NSG is not new, apply the plan now: what it was attached to may be unprotected.",
 })
 
-// NotCreated is the note for an NSG that only a plan knows, and Azure does not have.
+// NotCreated is the note for an NSG that is only in a Terraform plan, and not in Azure.
 func NotCreated(id nsg.ID) nsg.Finding {
 	return notCreated.advised("The planned NSG " + id.Name + " is not in Azure, so it was not audited. " +
 		"It is new, or it was deleted and a refresh has dropped it from the state.").About(shortID(id))
@@ -77,8 +77,8 @@ var otherNSGs = Register(Kind{
 	Advice: "To audit them too, run `audit` with `--all`.",
 })
 
-// UnseenNSGs returns the notes on NSGs that a run left out: the declared NSGs that an export lacks,
-// whatever Resource Graph skipped, and the NSGs that lie beside the audited NSGs.
+// UnseenNSGs returns the notes on NSGs that a run left out: declared NSGs that the export lacks (unexported),
+// any that Resource Graph may have skipped, and other NSGs in the audited resource groups (beside).
 func UnseenNSGs(unexported []nsg.ID, isFromGraph bool, beside []nsg.ID) (findings []nsg.Finding) {
 	list := func(ids []nsg.ID) string {
 		return phrase.List(lists.Map(ids, func(id nsg.ID) string { return id.Name }))
@@ -106,7 +106,7 @@ var stateMissing = Register(Kind{
 	Advice: "Correct the key, or leave the root out with `!PATTERN`.",
 })
 
-// StateMissing is the finding for a root whose blob does not exist. live names the root's NSGs that are in Azure.
+// StateMissing is the finding for a root module whose state blob does not exist. live names its NSGs that are in Azure.
 func StateMissing(source string, cause error, live []string) nsg.Finding {
 	message := cause.Error() + ". Only its HCL was read"
 	f := stateMissing.As(nsg.SeverityNote, message+".", "")
@@ -139,7 +139,8 @@ var otherEnvironments = Register(Kind{
 	Advice: "List the root's `environments` in `.nsgtidy.yaml`.",
 })
 
-// OtherEnvironments is the note for the roots whose state init chose. draft is a .nsgtidy.yaml for those roots.
+// OtherEnvironments is the note for the root modules whose backend key comes from "terraform init". draft is a
+// suggested .nsgtidy.yaml for them.
 func OtherEnvironments(roots []string, draft string) nsg.Finding {
 	const cause = "The backend's key comes from init, so other environments may exist, and were not read: "
 	return otherEnvironments.New(cause+phrase.List(roots)+".",

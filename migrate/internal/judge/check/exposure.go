@@ -34,10 +34,10 @@ type port struct {
 	number   uint16
 }
 
-// String gives the port as in "SSH (tcp/22)".
+// String formats the port, as in "SSH (tcp/22)".
 func (p port) String() string { return describeService([]port{p}) }
 
-// describeService gives ports of one service, as in "FTP (tcp/20, tcp/21)".
+// describeService formats the ports of one service, as in "FTP (tcp/20, tcp/21)".
 func describeService(ports []port) string {
 	numbers := lists.Map(ports, func(p port) string { return strings.ToLower(fmt.Sprint(p.protocol, "/", p.number)) })
 	return ports[0].service + " (" + strings.Join(numbers, ", ") + ")"
@@ -67,7 +67,7 @@ func portsOf(service string, protocol nsg.Protocol, numbers []uint16) []port {
 	return lists.Map(numbers, func(number uint16) port { return port{service, protocol, number} })
 }
 
-// NoNSG is the name of the rules that stand for a subnet or an interface without an NSG.
+// NoNSG is the name of the placeholder rules that model a subnet or an interface without an NSG.
 const NoNSG = "(no NSG)"
 
 const waiveExposedHint = "If the port must be open, waive exposed in .nsgtidy.yaml (see nsgtidy help waiver)."
@@ -110,14 +110,14 @@ func (c *Change) reportExposure(r nsg.Rule, role Role, ports []port) nsg.Finding
 	return exposed.As(nsg.SeverityNote, message, hint+waiveExposedHint, r.Name)
 }
 
-// wasExposed reports whether all that r lets through to a port got through before the change too.
-// It compares flows, so a wider source or a lost deny rule counts as a new exposure.
+// wasExposed reports whether every flow that r allows to a port was also allowed before the change. It compares
+// flows, so a wider source or a removed Deny rule counts as a new exposure.
 func (c *Change) wasExposed(r nsg.Rule, role Role, p port) bool {
 	if c.Before == nil {
 		return false
 	}
 	if role.isUndeclared() {
-		// If Terraform has only now let go of the rule, the same traffic turns from a note into an error.
+		// If the change makes the rule undeclared, its exposure goes from a note to an error, and so counts as new.
 		i := slices.IndexFunc(c.Before.Rules, r.Equal)
 		if i < 0 || !c.Before.role(i).isUndeclared() || !slices.Contains(c.exposuresOf(c.Before)[r.Name], p) {
 			return false
@@ -174,7 +174,7 @@ func (c *Change) exposuresOf(v *Version) map[string][]port {
 // opening is an inbound rule that allows some public addresses.
 type opening struct {
 	*nsg.Rule
-	// width is as [publicWidth] measures it.
+	// width is the rule's [publicWidth].
 	width float64
 }
 
@@ -200,8 +200,8 @@ func (o opening) hasPort(p port) bool {
 		slices.ContainsFunc(o.DestinationPorts.Ranges(), holdsPort)
 }
 
-// tooWide takes openings, the widest first. If they add up to the internet, it returns the openings
-// to blame. A rule for an office beside a rule for everyone is not to blame.
+// tooWide returns the openings to blame if their total width counts as the internet, and otherwise nil. The
+// input must be sorted widest first. A rule for one office is not blamed if another rule allows everyone.
 func tooWide(openings []opening) []opening {
 	total := 0.0
 	for i := len(openings) - 1; i >= 0; i-- {
@@ -249,7 +249,7 @@ func leading32(a netip.Addr) float64 { return float64(binary.BigEndian.Uint32(a.
 // Openings are the ports of each protocol that the internet can reach.
 type Openings struct{ TCP, UDP OpenPorts }
 
-// OpenPorts has the ports that some public address can reach, and the ports among those that anyone can reach.
+// OpenPorts holds the ports that at least one public address can reach (ToSome), and the subset that anyone can.
 type OpenPorts struct{ ToSome, ToAnyone nsg.Ports }
 
 // FindOpenings works out which ports the internet can reach. Its only error is [traffic.ErrUndecided].

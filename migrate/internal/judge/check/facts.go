@@ -1,9 +1,9 @@
-// Package check turns facts about an NSG into findings. It does no I/O and changes
-// no plan. Each check is one function, beside the [Kind] of what it finds.
+// Package check turns facts about an NSG into findings. It does no I/O and never changes what is to be deleted.
+// Each check is one function, declared next to the [Kind] of its findings.
 //
-// There are two lists of checks. change.go has the checks that need only the rules before
-// and the rules after, which every command shares. facts.go has the checks that also need
-// each live rule's status: the guards of a cleanup, and an audit's notes.
+// There are two lists of checks. change.go lists the checks that every command shares, which need only the rules
+// before and after a change. facts.go lists those that also need each live rule's status: an audit's notes, and
+// the guards (safety checks) of a cleanup.
 package check
 
 import (
@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	// caveats say how far the statuses can be trusted, and so open an NSG's report.
+	// caveats report how far the statuses can be trusted, so they come first in an NSG's report.
 	caveats = []func(*Facts) []nsg.Finding{
 		noteCertainty,
 		noteValuesFromState,
@@ -25,7 +25,7 @@ var (
 		warnOfStaleStates,
 		noteMissingHistory,
 	}
-	// guards can refuse to delete.
+	// guards are the safety checks that can refuse a deletion.
 	guards = []func(*Facts) []nsg.Finding{
 		guardNotUpgraded,
 		guardOwnership,
@@ -50,11 +50,11 @@ var (
 	}
 )
 
-// Facts is all that a check may know about one NSG. It caches the solver's answers, so
-// it is not safe for concurrent use.
+// Facts holds the input of the checks for one NSG. It caches the solver's answers, so it is not safe for
+// concurrent use.
 type Facts struct {
 	*classify.Group
-	// Usage holds what flow logs say of the orphans, by [nsg.Rule.Key]. It is nil if no logs were read.
+	// Usage holds each orphan's usage in the flow logs, by [nsg.Rule.Key]. It is nil if no logs were read.
 	Usage map[string]nsg.Usage
 
 	cache struct {
@@ -64,7 +64,7 @@ type Facts struct {
 		today         *Change
 		afterCleanup  func() ([]nsg.Finding, error)
 	}
-	// isUndecided is set once a question has reached the solver's work limit.
+	// isUndecided is set once a query has reached the solver's work limit.
 	isUndecided bool
 }
 
@@ -94,7 +94,7 @@ func (f *Facts) Release() {
 	f.Group.Release()
 }
 
-// Guard runs the guards alone.
+// Guard runs only the guards.
 func Guard(f *Facts) []nsg.Finding {
 	findings := runAll(f, guards)
 	if f.isUndecided {
@@ -122,7 +122,6 @@ func (f *Facts) with(statuses ...classify.Status) (rules []*classify.Rule) {
 	return rules
 }
 
-// namesWhere returns the names of the rules that pass a test.
 func namesWhere(rules []*classify.Rule, test func(*classify.Rule) bool) []string {
 	return lists.Map(lists.Filter(rules, test), func(r *classify.Rule) string { return r.Name })
 }
@@ -130,7 +129,7 @@ func namesWhere(rules []*classify.Rule, test func(*classify.Rule) bool) []string
 // ruleLists are the versions of an NSG that the checks compare.
 type ruleLists struct {
 	space *traffic.Space
-	// today has the live rules, cleaned has the live rules but the orphans, and declared has Terraform's rules.
+	// today has the live rules, cleaned has the live rules without the orphans, and declared has Terraform's rules.
 	today, cleaned, declared traffic.List
 }
 
@@ -140,7 +139,7 @@ func (f *Facts) newLists(declared, others []nsg.Rule) *ruleLists {
 	return &ruleLists{space, today, today.Without(f.Orphans...), space.List(declared)}
 }
 
-// all returns lists in a space that has both the live and the declared rules.
+// all returns the rule lists in a solver space that has both the live and the declared rules.
 func (f *Facts) all() *ruleLists {
 	if f.cache.all == nil {
 		undrifted := lists.Map(f.with(classify.Drifted), func(r *classify.Rule) nsg.Rule { return r.Wanted.Rule })
@@ -149,7 +148,7 @@ func (f *Facts) all() *ruleLists {
 	return f.cache.all
 }
 
-// live returns lists for questions about the live rules alone. Their example flows show no declared secret.
+// live returns rule lists for queries on the live rules alone. Their example flows cannot reveal a declared secret.
 func (f *Facts) live() *ruleLists {
 	if f.cache.liveOnly == nil {
 		f.cache.liveOnly = f.all()
@@ -160,20 +159,21 @@ func (f *Facts) live() *ruleLists {
 	return f.cache.liveOnly
 }
 
-// hasSecrets reports whether a declared value is sensitive and not live. The solver takes its
-// examples from the edges of all its rules, so any example could give that value away.
+// hasSecrets reports whether a declared value is sensitive and not in Azure. The solver picks example flows at
+// the edges of all its rules' ranges, so any example could reveal that value.
 func (f *Facts) hasSecrets() bool {
 	return slices.ContainsFunc(f.with(classify.Drifted, classify.Missing),
 		func(r *classify.Rule) bool { return r.HasSecrets })
 }
 
-// isSecret also counts sensitive ports. A service's name tells its port, and no later mask could find that name.
+// isSecret is like hasSecrets, but is also true if a destination port is sensitive. A service name such as SSH
+// would reveal the port, and package sensitive cannot mask such names afterwards.
 func (f *Facts) isSecret(nsg.Direction) bool {
 	hidesPorts := func(c declared.Claim) bool { return c.Marks().Has(nsg.FieldDestinationPorts) }
 	return f.hasSecrets() || !f.Policy.ShowSensitive && slices.ContainsFunc(f.Owner.Claims, hidesPorts)
 }
 
-// suchAs words an example flow for the end of a sentence, unless the example could give a secret away.
+// suchAs returns ", such as" and an example flow, or "" if the example could reveal a sensitive value.
 func (f *Facts) suchAs(flow *traffic.Witness) string {
 	if f.hasSecrets() {
 		return ""
@@ -181,8 +181,8 @@ func (f *Facts) suchAs(flow *traffic.Witness) string {
 	return ", such as " + flow.Example()
 }
 
-// noteLimit records the solver's error. A check may go on with the answer "none found",
-// since [Run] and [Guard] report that some question was not decided.
+// noteLimit records whether the solver reached its work limit. The check may then continue as if no flow was
+// found, since [Run] and [Guard] report the undecided query.
 func (f *Facts) noteLimit(err error) { f.isUndecided = f.isUndecided || err != nil }
 
 // find returns a flow that satisfies all the clauses, or nil.
@@ -192,16 +192,16 @@ func (f *Facts) find(clauses ...traffic.Clause) *traffic.Witness {
 	return flow
 }
 
-// Consequence is what becomes of the flows that a rule decides today.
+// Consequence is the effect of deleting a rule on the flows that the rule decides today.
 type Consequence struct {
 	nsg.Effect
-	// Change describes an effect that closes or opens.
+	// Change describes the traffic that is closed or opened. It is nil for any other effect.
 	Change *nsg.TrafficChange
 }
 
-// Effect returns what becomes of an orphan's flows once all orphans are gone, or of an unmanaged
-// rule's flows if that rule alone is deleted. If nothing changes only as long as drift or another
-// controller's rule lasts, it returns the later change with its condition.
+// Effect returns the effect on r's flows of deleting all orphans (if r is an orphan), or r alone (if r is
+// unmanaged). If only drift or another controller's rule prevents a change, Effect returns the change that would
+// come later, with that condition in its description.
 func (f *Facts) Effect(r *classify.Rule) Consequence {
 	if r.Status != classify.Orphan && r.Status != classify.Unmanaged {
 		return Consequence{}

@@ -15,7 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// MinPriority and MaxPriority are the priorities that a custom rule may have.
+// MinPriority and MaxPriority are the lowest and highest priority numbers that a custom rule may have.
 const (
 	MinPriority = 100
 	MaxPriority = 4096
@@ -33,16 +33,16 @@ var (
 
 // Flaw is a reason why Azure refuses to write a rule.
 type Flaw struct {
-	// Clause is for a message. It shows no sensitive value.
+	// Clause describes the flaw as part of a sentence. It shows no sensitive value.
 	Clause string
-	// WasAccepted is set if Azure once took such rules, so that a live rule can have the flaw.
+	// WasAccepted is set if Azure accepted such rules in the past, so a live rule can have the flaw.
 	WasAccepted bool
 	// hasHostBits is set for a prefix such as 10.0.0.68/27.
 	hasHostBits bool
 }
 
-// Flaws returns what Azure is known to refuse in a rule's known fields. "Any", a
-// range of addresses and an unfamiliar service tag all pass.
+// Flaws returns the known reasons why Azure would refuse a rule, ignoring the rule's unknown fields. It accepts
+// "Any", address ranges and unfamiliar service tags.
 func Flaws(r nsg.PartialRule) []Flaw {
 	f := &flawFinder{PartialRule: r}
 	if f.Known.Has(nsg.FieldName) && r.Name != "" && !names.IsValid(r.Name) {
@@ -108,7 +108,7 @@ func (f *flawFinder) checkAddresses(field nsg.Fields, addresses nsg.Addresses) {
 	if len(traffic.ApplicationGroups(nsg.Rule{Source: addresses})) > maxApplicationGroups {
 		f.add("its %s has more than %d application security groups", field, maxApplicationGroups)
 	}
-	// Package nsg keeps each value that it cannot read as a name.
+	// Names holds every value that package nsg could not parse as an address, not only service tags.
 	for _, value := range addresses.Names() {
 		if prefix, err := netip.ParsePrefix(value); err == nil {
 			flaw := f.add("%s has host bits set (the prefix is %s)",
@@ -119,7 +119,7 @@ func (f *flawFinder) checkAddresses(field nsg.Fields, addresses nsg.Addresses) {
 			f.add("%s is not one address or prefix", f.quote(field, value))
 		}
 	}
-	// The prefixes come first and in order. They nest or are apart, so any overlap shows between neighbours.
+	// Values lists the prefixes first, sorted. Prefixes are nested or disjoint, so comparing neighbours is enough.
 	values := addresses.Values()
 	for i := 1; i < len(values)-len(addresses.Names()); i++ {
 		if nsg.ParseAddresses(values[i-1]).Contains(nsg.ParseAddresses(values[i]).Ranges()[0]) {
@@ -129,7 +129,7 @@ func (f *flawFinder) checkAddresses(field nsg.Fields, addresses nsg.Addresses) {
 	}
 }
 
-// checkPlatformTag judges a rule to a tag such as AzurePlatformDNS, which switches a service of the platform off.
+// checkPlatformTag checks a rule whose destination is a tag such as AzurePlatformDNS, which blocks a platform service.
 func (f *flawFinder) checkPlatformTag() {
 	tag := f.Destination.String()
 	subject := "a rule to " + f.quote(nsg.FieldDestination, tag)
@@ -161,7 +161,7 @@ var undoUnsure = Register(Kind{
 	Advice:  "If you may need the undo, correct the rule first, or `--keep` it. The backup has its values either way.",
 })
 
-// guardUndo refuses to delete an orphan that restore surely could not put back, and notes the doubtful orphans.
+// guardUndo refuses to delete an orphan that restore surely cannot recreate, and adds a note if restore might fail.
 func guardUndo(f *Facts) (findings []nsg.Finding) {
 	const format = "restore %s put %q back. Azure refuses such a rule today: %s."
 	for _, r := range f.with(classify.Orphan) {

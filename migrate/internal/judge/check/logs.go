@@ -20,7 +20,7 @@ var recentlyWritten = Register(Kind{
 	Advice:  "Ask its last writer, whom the report names. `--keep` spares the rule.",
 })
 
-// RecentlyWritten notes an orphan whose last write, which may be nil, is at most seven days old.
+// RecentlyWritten returns a note if an orphan's last write is at most seven days old. last may be nil.
 func RecentlyWritten(orphan string, last *nsg.LastWrite) []nsg.Finding {
 	if last == nil || time.Since(last.At) > 7*24*time.Hour {
 		return nil
@@ -37,7 +37,7 @@ var activityLogCut = Register(Kind{
 	Advice: "Export again with `--offset 89d --max-events 1000000`, pass the other pages too, or use `--history`.",
 })
 
-// ActivityLogCut notes the exports that lack their older events.
+// ActivityLogCut returns a note for each export of the Activity Log that seems to lack its older events.
 func ActivityLogCut(exports []nsg.LogExtent) (findings []nsg.Finding) {
 	for _, e := range exports {
 		isOlder := func(other nsg.LogExtent) bool { return !other.From.IsZero() && other.From.Before(e.From) }
@@ -64,7 +64,7 @@ var logsLeftOut = Register(Kind{
 	Advice: "Download an empty file again, or its hour counts as missing. Check that you chose the right NSGs.",
 })
 
-// FilesLeftOut notes the files in folders of logs that were not read. logs is a plural, such as "flow logs".
+// FilesLeftOut returns notes on the files that were not read in folders of logs. logs is a plural, like "flow logs".
 func FilesLeftOut(logs string, skipped, copies []string) (findings []nsg.Finding) {
 	const notRead = "These files were not read, since they are "
 	if len(skipped) > 0 {
@@ -77,7 +77,7 @@ func FilesLeftOut(logs string, skipped, copies []string) (findings []nsg.Finding
 	return findings
 }
 
-// RecordsLeftOut notes the records of flow logs that name only other NSGs, by their ids or GUIDs.
+// RecordsLeftOut returns a note on the flow log records for NSGs outside this run. otherNSGs has their ids or GUIDs.
 func RecordsLeftOut(records int, otherNSGs []string) []nsg.Finding {
 	if records == 0 {
 		return nil

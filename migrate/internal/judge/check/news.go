@@ -12,7 +12,7 @@ import (
 
 // This file compares findings with earlier findings, such as a baseline's.
 
-// GroupsGone is the kind of [NoteGroupsGone].
+// GroupsGone is the kind of finding that [NoteGroupsGone] returns.
 var GroupsGone = Register(Kind{
 	Code: "groups-gone", Severity: nsg.SeverityNote,
 	Title: "NSGs of the baseline are gone",
@@ -21,8 +21,8 @@ var GroupsGone = Register(Kind{
 	Advice: "Check that this is intended. Use a baseline that was made for the same NSGs.",
 })
 
-// NoteGroupsGone tells of one or more NSGs that a baseline has and this run did not find. The note
-// has a subject, since the baseline may have such a note of its own about other NSGs.
+// NoteGroupsGone returns a note on one or more NSGs that a baseline has and this run did not find. The note's
+// Subject keeps it distinct from any such note in the baseline about other NSGs.
 func NoteGroupsGone(ids []nsg.ID) nsg.Finding {
 	return GroupsGone.New("The baseline has NSGs that this run did not find: "+phrase.List(lists.Map(ids, shortID))+".",
 		"Check that they were deleted, or left out, on purpose.").About(shortID(ids[0]))
@@ -38,8 +38,8 @@ func topicOf(f nsg.Finding) topic {
 	return topic{code: f.Code, rule: strings.ToLower(f.Rules[0])}
 }
 
-// MarkNew marks the findings that no earlier finding accounts for. Each earlier finding accounts for
-// at most one. Findings with the same message are paired first, but a reworded finding is no news.
+// MarkNew sets New on each finding that cannot be paired with an earlier finding. Each earlier finding is used
+// at most once. Equal messages are paired first, but a different message alone does not make a finding new.
 func MarkNew(findings, earlier []nsg.Finding) {
 	unpaired := map[topic][]nsg.Finding{}
 	for _, was := range earlier {
@@ -65,7 +65,8 @@ func MarkNew(findings, earlier []nsg.Finding) {
 	}
 }
 
-// accountsFor reports whether someone who accepted the finding was has no news in f, which has the same topic.
+// accountsFor reports whether f adds nothing to an earlier finding with the same topic: no other subject, no
+// lost waiver, no higher severity and no further rule.
 func accountsFor(was, f nsg.Finding) bool {
 	isFurtherRule := func(name string) bool {
 		return !slices.ContainsFunc(was.Rules, func(other string) bool { return strings.EqualFold(name, other) })
@@ -76,8 +77,8 @@ func accountsFor(was, f nsg.Finding) bool {
 		!slices.ContainsFunc(f.Rules, isFurtherRule)
 }
 
-// MarkWider marks as new the findings that read as before, but now hold for more flows than
-// under the earlier rules. A question that cannot be decided is news too.
+// MarkWider sets New on the findings that look unchanged, but apply to more flows than under the earlier rules.
+// If the solver reaches its work limit, every "exposed" finding counts as new.
 func MarkWider(findings []nsg.Finding, now classify.Input, earlier []nsg.Rule) {
 	if slices.EqualFunc(now.Live.Rules, earlier, nsg.Rule.Equal) {
 		return

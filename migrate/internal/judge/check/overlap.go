@@ -8,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// undeclaredHint is for a finding that an undeclared rule causes. An audit knows more, and replaces the hint.
+// undeclaredHint is the hint for a finding that an undeclared rule causes. [inspectLiveRules] gives a better one.
 const undeclaredHint = "No Terraform resource owns that rule. Declare the rule, or delete it with nsgtidy clean."
 
 var shadowed = Register(Kind{
@@ -43,8 +43,8 @@ func findShadows(c *Change) []nsg.Finding {
 	})
 }
 
-// shadowOver returns the rules that take all of r's traffic first. It returns none if r
-// only waits behind the rules that it replaces, as every new rule does before a cleanup.
+// shadowOver returns the rules that together match all of r's traffic before r does. It returns none if they are
+// only the old rules that r replaces, which is normal for a new rule before a cleanup.
 func (c *Change) shadowOver(r nsg.Rule, v *Version) []nsg.Rule {
 	cover := func(list traffic.List) []nsg.Rule {
 		rules, err := c.solver().Cover(list, r)
@@ -93,8 +93,8 @@ func findOverrides(c *Change) []nsg.Finding {
 	})
 }
 
-// overrideBy looks for a flow that r decides against a declared rule. The flow must not depend on
-// a guess at what a service tag holds.
+// overrideBy reports a flow to which r gives the opposite verdict from a declared rule. The flow must not depend
+// on a guess about the addresses in a service tag.
 func (c *Change) overrideBy(r nsg.Rule, all, declared traffic.List) []nsg.Finding {
 	clauses := []traffic.Clause{all.By(r), declared.VerdictByCustomRule(r.Access.Opposite())}
 	for _, query := range []traffic.Query{{Clauses: clauses, Real: true}, {Clauses: clauses, Public: true}} {

@@ -16,9 +16,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file refuses to delete a rule that Terraform may own after all.
+// This file has the guards that refuse to delete a rule that Terraform may own after all.
 
-// MixedOwnership is the kind of an NSG with inline and standalone rules. A review finds it in a plan.
+// MixedOwnership is the kind of finding for an NSG with both inline and standalone rules. Package review uses it too.
 var MixedOwnership = Register(Kind{
 	Code: "mixed-ownership", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"audit", "clean", "review"},
@@ -35,7 +35,7 @@ var applyRunning = Register(Kind{
 	Advice: "Finish the apply. If none is running, remove the stale lock.",
 })
 
-// guardOwnership refuses if there is anything to delete, and only reports otherwise.
+// guardOwnership reports mixed ownership and unfinished applies. The findings are refusals if there are orphans.
 func guardOwnership(f *Facts) (findings []nsg.Finding) {
 	report := (*Kind).New
 	if len(f.Orphans) > 0 {
@@ -91,7 +91,7 @@ var sourceUnread = Register(Kind{
 	Advice: "Make the source readable, often with `terraform init`. Or leave it out with `--terraform '!PATH'`.",
 })
 
-// SourceUnread is the finding about a whole run for a source that could not be read.
+// SourceUnread returns the run-level finding for a source that could not be read.
 func SourceUnread(u *declared.Source) nsg.Finding {
 	return unreadFinding(u, "may declare rules that look undeclared")
 }
@@ -206,8 +206,8 @@ func guardOtherRoots(f *Facts) []nsg.Finding {
 	})
 }
 
-// OtherRoot is the note on a root module or a var-file that may declare any of an NSG's undeclared rules.
-// group is what the message calls that NSG.
+// OtherRoot returns the note on a root module or a var-file that may declare any of an NSG's undeclared rules.
+// group is the message's wording for that NSG, such as "this NSG".
 func OtherRoot(doubt declared.Doubt, group string) nsg.Finding {
 	leaveOut := ", or leave it out with --terraform " + shellescape.Quote("!"+doubt.Root)
 	if doubt.Root == "." { // that pattern would leave out every root below too

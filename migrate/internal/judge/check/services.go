@@ -27,7 +27,7 @@ type Service struct {
 	isNew bool
 }
 
-// IsNew reports whether the change brings the service and the NSG together.
+// IsNew reports whether the change puts the service behind this NSG for the first time.
 func (s Service) IsNew() bool { return s.isNew }
 
 // Gateway returns an Application Gateway v2 as a service.
@@ -36,7 +36,7 @@ func Gateway(name string, isNew bool) Service {
 	return Service{name, needs, isNew}
 }
 
-// ServicesIn returns the services that a subnet's name or id shows.
+// ServicesIn returns the services that a subnet's name or id implies: Azure Bastion for AzureBastionSubnet.
 func ServicesIn(subnet string, isNew bool) []Service {
 	if !strings.EqualFold(path.Base(subnet), "AzureBastionSubnet") {
 		return nil
@@ -48,14 +48,14 @@ func servicesOn(subnets []string) []Service {
 	return slices.Concat(lists.Map(subnets, func(id string) []Service { return ServicesIn(id, false) })...)
 }
 
-// need is TCP flows that a service must have allowed. The protected end is in the virtual network.
+// need describes TCP flows that the NSG must allow for a service. The service's own end is in the virtual network.
 type need struct {
 	direction nsg.Direction
-	// peer is the service tag of the far end.
+	// peer is the service tag of the remote end.
 	peer string
 	// ports are separated by commas.
 	ports string
-	// anyPeer is set if the user may narrow the far end to some addresses.
+	// anyPeer is set if the user may narrow the remote end to some addresses.
 	anyPeer bool
 }
 
@@ -70,7 +70,8 @@ var bastionNeeds = []need{
 	{direction: nsg.Outbound, peer: nsg.TagInternet, ports: "80"},
 }
 
-// findBlockedServices finds the needs that the change stops meeting, and the unmet needs of a new service.
+// findBlockedServices reports required traffic that the change starts to deny. For a new service, or with no
+// earlier rules, it reports all required traffic that is denied.
 func findBlockedServices(c *Change) (findings []nsg.Finding) {
 	for _, service := range c.Services {
 		var unmet []string
@@ -95,8 +96,8 @@ func (n need) String() string {
 	return "inbound tcp/" + n.ports + " from " + n.peer
 }
 
-// isMetBy reports whether the rules allow all of a need, or may. The service's own addresses are not known,
-// so an allow rule's addresses are taken to include them.
+// isMetBy reports whether the rules allow, or may allow, all of n's flows. The service's own addresses are
+// unknown, so an Allow rule's addresses are assumed to include them.
 func (n need) isMetBy(rules []nsg.Rule) bool {
 	peer := traffic.Source
 	own := traffic.Destination

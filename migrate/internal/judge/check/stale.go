@@ -21,7 +21,7 @@ var stalePlan = Register(Kind{
 	Advice: "Make a new dry run.",
 })
 
-// The refusals of a saved plan whose declared rules can no longer be believed.
+// The refusals for a saved plan whose record of the declared rules may be out of date.
 var (
 	SourcesLackGroup = stalePlan.Refusal("The plan's Terraform sources had this NSG, and those given now do not.",
 		"Pass the source that declares it as --terraform, or make a new dry run.")
@@ -30,7 +30,7 @@ var (
 			"or make a new dry run.")
 )
 
-// UsageTooOld refuses a saved plan that closes traffic because old flow logs showed no use.
+// UsageTooOld refuses a saved plan whose deletions close traffic, and rely on flow logs that were read too long ago.
 func UsageTooOld(f *Facts) []nsg.Finding {
 	var rules []string
 	for _, orphan := range loggedOrphans(f) {
@@ -46,7 +46,7 @@ func UsageTooOld(f *Facts) []nsg.Finding {
 		"Add --usage or --flow-logs, so that new logs are read, or make a new dry run.", rules...))
 }
 
-// RefusedBefore is the refusal of a saved plan whose dry run was refused with a code.
+// RefusedBefore returns the refusal for a saved plan whose dry run was itself refused, with the given finding code.
 func RefusedBefore(code string) nsg.Finding {
 	return (&Kind{Code: code}).Refusal("The dry run that saved this plan was refused.", stalePlan.Advice)
 }
@@ -56,11 +56,12 @@ func Changed(cause, hint string, rules ...string) *Refused {
 	return stalePlan.stop("The NSG has changed since the dry run. "+cause, hint, rules...)
 }
 
-// DryRun is what the user consented to: these orphans out of these live rules.
+// DryRun holds the live rules that a dry run saw, and the orphans that the user agreed to delete.
 type DryRun struct{ Live, Orphans []nsg.Rule }
 
-// Stale judges an NSG that was planned again, with the guards' findings. The new plan stands only
-// if its rules are unchanged and still orphans, no guard refuses, and no other flow changes.
+// Stale returns a refusal if the dry run is out of date, given the NSG's current facts and its guards' findings.
+// It returns nil only if the remaining orphans are unchanged and still orphans, no guard refuses, and the
+// deletions change no flow that the dry run did not show.
 func (d DryRun) Stale(now *Facts, findings []nsg.Finding) *Refused {
 	hint := stalePlan.Advice
 	for _, was := range now.Consented {
@@ -110,9 +111,9 @@ func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *tra
 	return "", nil, nil
 }
 
-// Harm judges the deletions so far against the rules that Azure holds now. It catches a writer
-// who got in between a read and the deletion that followed. No flow may have lost its declared
-// verdict, or changed in a way that the dry run did not show.
+// Harm checks the deletions made so far against the rules that Azure holds now, in case someone wrote to the NSG
+// between a read and the next deletion. It returns a refusal if a flow has lost its declared verdict, or has
+// changed in a way that the dry run did not show.
 func Harm(dryRun *Facts, now, deleted []nsg.Rule) *Refused {
 	const changed = "Someone changed the NSG during the run. "
 	const hint = "Restore the backup, or apply Terraform."
@@ -166,7 +167,7 @@ func Locks(locks []nsg.Lock, readErr error) error {
 	return nil
 }
 
-// NameConflict is the kind of a name that a restore or an apply needs, and that is taken.
+// NameConflict is the kind of finding for a name that a restore or an apply needs, but that is taken.
 var NameConflict = Register(Kind{
 	Code: "name-conflict", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"restore", "review"},
@@ -177,7 +178,7 @@ var NameConflict = Register(Kind{
 	Advice: "Import, rename or remove one of the two. With `restore --only`, you can restore the other rules.",
 })
 
-// PriorityConflict is the kind of a priority that a restore or an apply needs, and that is taken.
+// PriorityConflict is the kind of finding for a priority that a restore or an apply needs, but that is taken.
 var PriorityConflict = Register(Kind{
 	Code: "priority-conflict", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
 	Commands: []string{"restore", "review"},
@@ -207,14 +208,14 @@ func RestoreConflicts(live, additions []nsg.Rule) (findings []nsg.Finding) {
 	return findings
 }
 
-// JudgeRestore says what putting rules back does to a live NSG. Only a conflict refuses, and
-// no contract is checked, since a restore is for an outage.
+// JudgeRestore returns the findings and the traffic changes of adding rules back to a live NSG. Only a name or
+// priority conflict refuses, and no contract is checked, since a restore is meant to end an outage.
 func JudgeRestore(live nsg.Group, additions []nsg.Rule) ([]nsg.Finding, []nsg.TrafficChange) {
 	if conflicts := RestoreConflicts(live.Rules, additions); len(conflicts) > 0 {
 		return conflicts, nil
 	}
 	restored := slices.Concat(live.Rules, additions)
-	findings, _ := Judge(&Change{ // Compare, below, tells of the work limit
+	findings, _ := Judge(&Change{ // traffic.Compare below reports the work limit
 		Cause: Restore, When: "After the restore", Services: servicesOn(live.Subnets),
 		Before: &Version{Rules: live.Rules}, After: &Version{Rules: restored},
 	})

@@ -14,7 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file refuses a deletion for what it does to traffic, today or later.
+// This file has the guards that refuse a deletion for its effect on traffic, today or later.
 
 var breaksDeclared = Register(Kind{
 	Code: "breaks-declared", Severity: nsg.SeverityError, Guard: true, IsAboutFirstRule: true,
@@ -40,18 +40,18 @@ var opensTraffic = Register(Kind{
 	Advice:  "If that is meant, name the orphan with `--allow-open`. If not, `--keep` it.",
 })
 
-// scenario is the cleanup of an NSG in one of the states that the NSG may get into.
+// scenario is the cleanup of an NSG in one possible state: as it is today, or as it may be later.
 type scenario struct {
 	*Facts
 	// condition names the state, as in "external rules are gone". It is empty for the NSG as it is today.
 	condition string
-	// rules are the NSG's rules in that state. before has the same rules, and after lacks the orphans.
+	// rules are the NSG's rules in that state. The two solver lists hold them with and without the orphans.
 	rules         []nsg.Rule
 	before, after traffic.List
 }
 
-// externalStates are the ways in which other controllers' rules are judged, since those rules come
-// and go. For example, a just-in-time Allow rule expires, and the Deny rule behind it stays.
+// externalStates lists the combinations of external rules that a cleanup is checked against, since those rules
+// come and go. For example, a just-in-time Allow rule expires, and the Deny rule behind it stays.
 var externalStates = []struct {
 	condition string
 	remaining []nsg.Access
@@ -62,8 +62,8 @@ var externalStates = []struct {
 	{condition: "external Deny rules are gone", remaining: []nsg.Access{nsg.Allow}},
 }
 
-// scenarios returns the NSG as it is today, and then each different way that it may be later: in
-// each of the externalStates, before and after Terraform has undone the drift.
+// scenarios returns today's scenario first, followed by each distinct later one. The later scenarios are the
+// externalStates, each before and after Terraform has undone the drift.
 func (f *Facts) scenarios() []scenario {
 	if f.cache.scenarios != nil {
 		return f.cache.scenarios
@@ -88,7 +88,7 @@ func (f *Facts) scenarios() []scenario {
 	return f.cache.scenarios
 }
 
-// laterRules returns the live rules, with only the external rules whose access is given.
+// laterRules returns the live rules for a later scenario. It keeps an external rule only if its access is listed.
 func laterRules(f *Facts, isDriftUndone bool, external ...nsg.Access) []nsg.Rule {
 	var rules []nsg.Rule
 	for _, r := range f.Rules {
@@ -104,8 +104,8 @@ func laterRules(f *Facts, isDriftUndone bool, external ...nsg.Access) []nsg.Rule
 	return rules
 }
 
-// StrictestRules returns the cleaned NSG at its strictest: with drift undone, and of the external
-// rules only the Deny rules. It returns nil, and not an empty list, if the NSG has no such later state.
+// StrictestRules returns the rules after the cleanup in the strictest later scenario: drift is undone, and
+// external Allow rules are gone. The result is nil only if there is no orphan, or no external or drifted rule.
 func StrictestRules(f *Facts) []nsg.Rule {
 	if len(f.Orphans) == 0 || len(f.with(classify.External, classify.Drifted)) == 0 {
 		return nil
@@ -113,7 +113,7 @@ func StrictestRules(f *Facts) []nsg.Rule {
 	return append([]nsg.Rule{}, names.Without(laterRules(f, true, nsg.Deny), f.Orphans)...)
 }
 
-// deleting returns the words that open a message about a deletion in this scenario.
+// deleting returns the start of a message about a deletion, such as "Once external rules are gone, deleting".
 func (s scenario) deleting() string {
 	if s.condition == "" {
 		return "Deleting"
@@ -121,7 +121,7 @@ func (s scenario) deleting() string {
 	return "Once " + s.condition + ", deleting"
 }
 
-// effect returns what becomes of the flows that r decides in this scenario.
+// effect returns the effect of the deletions on the flows that r decides in this scenario.
 func (s scenario) effect(r nsg.Rule) Consequence {
 	effect := s.newEffect(s.all().space.Effect(r, s.before, s.after))
 	if effect.Change != nil && s.hasSecrets() {
@@ -130,8 +130,8 @@ func (s scenario) effect(r nsg.Rule) Consequence {
 	return effect
 }
 
-// guardCleanup judges the deletion of the orphans as a [Change]. The NSG as it is today gets
-// every finding. A later scenario can only add a refusal.
+// guardCleanup runs [Judge] on the deletion of the orphans. It reports every finding for today's scenario, but
+// only refusals for a later scenario.
 func guardCleanup(f *Facts) (findings []nsg.Finding) {
 	if len(f.Orphans) == 0 {
 		return nil
@@ -158,13 +158,13 @@ func guardCleanup(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-// guardTraffic refuses each orphan whose deletion changes a flow that it must not change.
-// One refusal is enough for a rule, so the refusals that no flag lifts come first.
+// guardTraffic refuses each orphan whose deletion makes a change to traffic that is not allowed. It reports one
+// refusal for each rule, and prefers a refusal that no flag can override.
 func guardTraffic(f *Facts) (findings []nsg.Finding) {
 	for _, r := range f.with(classify.Orphan) {
 		var broken, unasked, behindRetired *nsg.Finding
 		for i, s := range f.scenarios() {
-			change := f.effect(r).Change // unlike a later scenario's, this description has no secret to hide
+			change := f.effect(r).Change // uses only live rules, so it cannot reveal a declared secret
 			if i > 0 {
 				change = s.effect(r.Rule).Change
 			}
@@ -181,8 +181,8 @@ func guardTraffic(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-// lostVerdict asks for a flow that gets its declared verdict from r before, and the opposite after.
-// The flow's Decider(1) is the declared rule, and its Decider(2) is the rule that takes over.
+// lostVerdict returns the clauses for a flow that gets its declared verdict from r, and the opposite after the
+// deletion. The flow's Decider(1) is the declared rule, and Decider(2) is the rule that takes over.
 func lostVerdict(r nsg.Rule, before, declared, after traffic.List) []traffic.Clause {
 	return []traffic.Clause{before.By(r), declared.VerdictByCustomRule(r.Access), after.Verdict(r.Access.Opposite())}
 }
@@ -211,12 +211,12 @@ func (s scenario) refuseLostVerdict(r nsg.Rule) *nsg.Finding {
 	return new(breaksDeclared.Refusal(message, cure+orKeep(r.Name), r.Name, wanted.Name))
 }
 
-// orKeep ends a hint with the other way out.
+// orKeep returns the end of a hint, which offers --keep as the alternative.
 func orKeep(orphan string) string {
 	return ", or spare the orphan with --keep " + names.Quote(orphan) + "."
 }
 
-// refuseUnasked refuses a change, which may be nil, that the user has not allowed.
+// refuseUnasked returns a refusal if the user has not allowed a change to traffic. change may be nil.
 func (s scenario) refuseUnasked(r nsg.Rule, change *nsg.TrafficChange, deleting string) *nsg.Finding {
 	if change == nil {
 		return nil
@@ -229,7 +229,8 @@ func (s scenario) refuseUnasked(r nsg.Rule, change *nsg.TrafficChange, deleting 
 		flag = "--allow-open"
 		allowed = s.Policy.AllowOpen
 	}
-	// Whoever still needs a retired rule declares it, and may not have imported it yet.
+	// A retired Constellation rule needs no flag, unless the code has unapplied rules of unknown name: a user who
+	// still needs the rule may have declared it, and not yet imported it.
 	isRetired := s.IsRetired(r)
 	if names.MatchAnyRule(allowed, s.Live.ID, r.Name) || s.rowShowedChange(r) ||
 		isRetired && len(s.Owner.Unapplied()) == 0 {
@@ -246,8 +247,8 @@ func (s scenario) refuseUnasked(r nsg.Rule, change *nsg.TrafficChange, deleting 
 	return new(kind.Refusal(message, hint, r.Name))
 }
 
-// refuseBehindRetired judges an orphan as if Constellation's retired rules were gone already. Those may close
-// their ports unasked. But a user's own rule for one node port, hidden behind "nodeports", still needs --allow-close.
+// refuseBehindRetired checks an orphan as if Constellation's retired rules were already gone. Deleting those
+// needs no flag, but a user's own rule for one node port, shadowed by "nodeports", still needs --allow-close.
 func (s scenario) refuseBehindRetired(r nsg.Rule) *nsg.Finding {
 	if !s.IsCluster || r.Access != nsg.Allow || s.IsRetired(r) || !slices.ContainsFunc(s.Orphans, s.IsRetired) {
 		return nil

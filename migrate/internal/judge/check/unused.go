@@ -22,7 +22,7 @@ var unusedKeep = Register(Kind{
 		"is not meant for the orphan, name the orphan in full with `--orphan`.",
 })
 
-// UnusedGlob is the kind of a glob that picks no rule.
+// UnusedGlob is the kind of finding for a glob that matches no rule.
 var UnusedGlob = Register(Kind{
 	Code: "unused-glob", Severity: nsg.SeverityNote,
 	Commands: []string{"audit", "clean", "migrate"},
@@ -31,10 +31,10 @@ var UnusedGlob = Register(Kind{
 	Advice:   "Correct the glob, or remove it if its rule is gone.",
 })
 
-// Unused holds the globs that pick no live rule in a whole run.
+// Unused holds the globs that match no live rule in a whole run.
 type Unused struct {
 	globs []unusedGlob
-	// byGroup and byRule index the keep and external globs. A glob whose NSGs may be mistyped is in byRule.
+	// byGroup and byRule index the keep and external globs. byRule has a file's globs whose NSGs may be mistyped.
 	byGroup policy.GroupIndex
 	byRule  policy.PrefixIndex
 }
@@ -44,12 +44,12 @@ type unusedGlob struct {
 	list *policy.Globs
 	// hasUnknownNSGs is set if the glob is limited to some NSGs, and matches no known NSG.
 	hasUnknownNSGs bool
-	// hasRefused is set once the glob has refused an NSG. It then needs no note.
+	// hasRefused is set once the glob has caused a refusal. It then needs no note.
 	hasRefused bool
 }
 
-// FindUnused compares lists of globs with the NSGs of a run. others are the NSGs that only the
-// sources know, for which an entry may rightly be.
+// FindUnused finds the globs that match no live rule in the NSGs of a run. others lists further NSGs that the
+// Terraform sources mention, so that a glob for one of those NSGs is not mistaken for a typo.
 func FindUnused(globLists []*policy.Globs, groups []classify.Input, others []nsg.ID) *Unused {
 	u := &Unused{}
 	for _, list := range globLists {
@@ -96,7 +96,7 @@ func (u *Unused) add(g unusedGlob) {
 	u.globs = append(u.globs, g)
 }
 
-// Guard refuses an NSG that would lose an orphan for which an unused glob may be meant.
+// Guard refuses an NSG's cleanup if an unused keep or external glob may have been meant to protect one of its orphans.
 func (u *Unused) Guard(input classify.Input, orphans []nsg.Rule) (findings []nsg.Finding) {
 	suspects := u.byGroup.Matching(input.Live.ID)
 	for _, r := range orphans {
@@ -117,8 +117,8 @@ func (u *Unused) Guard(input classify.Input, orphans []nsg.Rule) (findings []nsg
 		if g.File != "" {
 			hint = "Correct the entry, list its NSGs under its key `groups`, or remove it."
 		}
-		// A file's entry may be for another root's NSG, and the user may not own the file, so --orphan overrules
-		// the entry. But the flags of a saved plan never overrule an entry that is newer than the plan.
+		// A file's entry may be for another root module's NSG, and the user may be unable to edit the file. So an exact
+		// --orphan overrules the entry, but only in a dry run: the entry may be newer than a saved plan's flags.
 		if g.File != "" && input.IsDryRun {
 			meant = slices.DeleteFunc(meant, isTypedInFull)
 			hint += " If it is not meant for these rules, add " + orphanFlags(meant) + "."
@@ -149,7 +149,7 @@ func (g *unusedGlob) mayBeMeantFor(group *classify.Group) (orphans []string, why
 	case names.IsMangled(g.Pattern):
 		return nsg.Names(group.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
 	case g.File == "" && g.list.Kind == "keep" && len(picked) > 0:
-		return picked, typo // --keep was typed for this very run, beside the flags that pick these orphans
+		return picked, typo // this --keep was typed together with the flags that select these orphans
 	case len(where(names.MatchesAsRegexp)) > 0:
 		return where(names.MatchesAsRegexp), "It is read as a glob, and as a regular expression it would match"
 	}
@@ -163,7 +163,7 @@ func (g *unusedGlob) message() string {
 	return "No rule matches " + g.list.Label(g.Glob) + "."
 }
 
-// Notes returns a note for each unused glob that has refused no NSG.
+// Notes returns a note for each unused glob that has caused no refusal.
 func (u *Unused) Notes() (findings []nsg.Finding) {
 	for _, g := range u.globs {
 		if !g.hasRefused {

@@ -15,7 +15,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// This file has what flow logs say against a deletion, a restore or a Terraform plan.
+// This file has the checks that compare a deletion, a restore or a Terraform plan with the flow logs.
 
 var inUse = Register(Kind{
 	Code: "in-use", Severity: nsg.SeverityError, Guard: true,
@@ -50,8 +50,8 @@ var logsIncomplete = Register(Kind{
 	Advice: "Check that no nightly or monthly job used the rule in those hours.",
 })
 
-// Usage returns the findings of a replay. f.Usage has the orphans' usage, and
-// all has the usage of every live rule, by [nsg.Rule.Key].
+// Usage returns the findings from replaying the flow logs against an NSG. f.Usage has the orphans' usage, and
+// the map argument has the usage of every live rule, by [nsg.Rule.Key].
 func Usage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) []nsg.Finding {
 	findings := guardUsage(f)
 	var passed []string
@@ -72,13 +72,13 @@ func Usage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) []nsg.Fin
 type loggedOrphan struct {
 	*classify.Rule
 	usage nsg.Usage
-	// deleting opens a message for the first scenario in which the deletion closes traffic. It is "" if none does.
+	// deleting is [scenario.deleting] of the first scenario in which the deletion closes traffic, or "" if none does.
 	deleting string
 	// beyondRow says why the rule's row in a decision sheet does not allow the deletion.
 	beyondRow string
 }
 
-// loggedOrphans returns the orphans that logs were read for, unless --allow-in-use or a decision sheet lets them go.
+// loggedOrphans returns the orphans that have usage data, unless --allow-in-use or a decision sheet approves them.
 func loggedOrphans(f *Facts) (orphans []loggedOrphan) {
 	for _, r := range f.with(classify.Orphan) {
 		usage, isLogged := f.Usage[r.Key()]
@@ -96,8 +96,8 @@ func loggedOrphans(f *Facts) (orphans []loggedOrphan) {
 	return orphans
 }
 
-// guardUsage refuses an orphan whose logged flows would be cut, or whose flows the logs may miss.
-// Logs never lift another guard.
+// guardUsage refuses to delete an orphan if that would block logged flows, or if the logs may miss its flows.
+// The logs never override another guard's refusal.
 func guardUsage(f *Facts) (findings []nsg.Finding) {
 	for _, o := range loggedOrphans(f) {
 		glob := names.Quote(o.Name)
@@ -118,8 +118,8 @@ func guardUsage(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-// blindSpotOf says why the logs may miss a rule's traffic, or is "". A few harmless
-// hits, such as health probes, do not show that the logs have the rest.
+// blindSpotOf returns why the logs may miss a rule's traffic, or "". Even a rule with hits can have a blind
+// spot: a few health probes do not prove that the rest of its traffic is logged.
 func blindSpotOf(u nsg.Usage) string {
 	if u.Verdict == nsg.UsageUnknown {
 		return u.Reason // a saved plan keeps the reason, but not BlindSpot
@@ -137,7 +137,7 @@ var missedRule = Register(Kind{
 		"with the `--only` command in the hint.",
 })
 
-// MissedSinceBackup is the finding for a deleted rule that has hits. backup is the path of the file with the rule.
+// MissedSinceBackup returns the finding for a deleted rule that has hits. backup is the path of the rule's backup.
 func MissedSinceBackup(r nsg.Rule, u *nsg.Usage, backup string) nsg.Finding {
 	message := fmt.Sprintf("The deleted rule %q %s. The NSG %s that traffic%s, last on %s.",
 		r.Name, u.Reason, Verb(r.Access.Opposite()), describeFlows(r.Direction, u, u.Hits), lastSeen(u))
@@ -162,7 +162,7 @@ func CutsTraffic(r nsg.Rule, u *nsg.Usage) nsg.Finding {
 		"If that traffic is needed, keep a rule that allows it.", r.Name)
 }
 
-// CutsUnknown is the note for an NSG whose logs cannot show all that a Terraform plan cuts. reason is a clause.
+// CutsUnknown returns the note for an NSG whose logs may miss flows that a Terraform plan denies. reason is a clause.
 func CutsUnknown(reason string) nsg.Finding {
 	return usageUnknown.As(nsg.SeverityNote, "The flow logs cannot show all that the plan would deny: "+reason+".",
 		"Ask the owners of that traffic, or give logs that cover the NSG.")
@@ -176,11 +176,11 @@ func Verb(access nsg.Access) string {
 	return "denied"
 }
 
-// Hits words a number of logged flows.
+// Hits formats a number of logged flows, as in "2 flows".
 func Hits(n int64) string { return phrase.Count(n, "flow") }
 
-// describeCut ends a sentence with the flows that a change would cut. It adds the bytes, which
-// tell a client from a scanner.
+// describeCut describes the logged flows that a change would block, as the end of a sentence. It includes the
+// byte count, which helps to tell a client from a port scanner.
 func describeCut(direction nsg.Direction, u *nsg.Usage) string {
 	flows := nsg.AtLeastIf(u.CutRepeats > 0) + phrase.Count(u.Cut, "logged flow")
 	flows = phrase.JoinFilled(",", flows, describeFlows(direction, u, u.Cut))
@@ -195,8 +195,8 @@ func describeCut(direction nsg.Direction, u *nsg.Usage) string {
 	return text
 }
 
-// describeFlows gives the busiest ports and peers, as in " on tcp/21, from 203.0.113.7 (2 flows, 1.2 kB)".
-// It returns "" for a saved plan, which keeps neither.
+// describeFlows lists the busiest ports and peers, as in " on tcp/21, from 203.0.113.7 (2 flows, 1.2 kB)". It
+// returns "" for a saved plan, which stores neither.
 func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
 	if len(u.Peers) == 0 {
 		return ""
@@ -212,7 +212,7 @@ func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
 	})
 }
 
-// busiest lists the first three tallies, and says if they leave some of the hits out.
+// busiest lists the first three tallies, and adds " and others" if they do not cover all the hits.
 func busiest(tallies []nsg.Tally, hits int64, describe func(nsg.Tally) string) string {
 	text := strings.Join(lists.Map(tallies[:min(3, len(tallies))], describe), ", ")
 	if len(tallies) > 3 || hitsOf(tallies) < hits {

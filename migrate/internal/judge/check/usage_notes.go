@@ -33,13 +33,13 @@ var wideRule = Register(Kind{
 		"purpose, put them in Terraform. `review --flow-logs` shows whether that would block any logged flow.",
 })
 
-// The bounds that the meaning of wideRule states.
+// The thresholds that wideRule.Meaning states.
 const (
 	widePorts, fewPorts            = 100, 10
 	wideBits, fewPeers, enoughHits = 16, 5, 100
 )
 
-// noteUsage points out the declared allow rules that could go or be narrower. A deny rule protects without any hits.
+// noteUsage reports the declared Allow rules that are unused or wider than needed. A Deny rule is useful without hits.
 func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (findings []nsg.Finding) {
 	isMasked := func(c *declared.Claim) bool { return !f.Policy.ShowSensitive && c.Marks().Has(nsg.MatchFields) }
 	var unseen []string
@@ -49,7 +49,8 @@ func noteUsage(f *Facts, all map[string]*nsg.Usage, coverage nsg.Coverage) (find
 		case r.Access != nsg.Allow:
 		case u.Verdict == nsg.UsageUnseen:
 			unseen = append(unseen, r.Name)
-		// The tallies lack the flows that the rule takes over from orphans, and would give a masked value away.
+		// Suggest narrower values only if the counts are complete (they omit flows that the rule takes over from
+		// orphans), and if no masked value would be revealed.
 		case u.Hits > 0 && u.BlindSpot == "" && u.Inherited == 0 && !slices.ContainsFunc(r.Claims, isMasked):
 			findings = append(findings, noteWideRule(r.Rule, u, coverage)...)
 		}
@@ -73,7 +74,7 @@ func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding
 	if openPorts >= widePorts && len(u.Ports) <= fewPorts && hitsOf(u.Ports) == u.Hits {
 		used := lists.Map(u.Ports, nameOf)
 		excess = append(excess, fmt.Sprintf("of %d ports, the logs show only %s", openPorts, strings.Join(used, ", ")))
-		// A name is "tcp/443", or has no port.
+		// A used port is written like "tcp/443", but some have no port number.
 		if ports := nsg.ParsePorts(lists.Map(used, path.Base)...); len(ports.Names()) == 0 {
 			narrower = append(narrower, hclArgument("destination_port_range", "s", ports.Values()))
 		}
@@ -89,7 +90,7 @@ func noteWideRule(r nsg.Rule, u *nsg.Usage, coverage nsg.Coverage) []nsg.Finding
 		used := lists.Map(u.Peers, nameOf)
 		excess = append(excess, fmt.Sprintf("its %s is %s, and the only address seen there was %s",
 			side, phrase.List(far.Values()), strings.Join(used, " or ")))
-		// A workspace may lack an address, and Azure takes no rule with both IPv4 and IPv6.
+		// A Log Analytics record may lack the address, and Azure refuses a rule with both IPv4 and IPv6.
 		if peers := nsg.ParseAddresses(used...); len(peers.Names()) == 0 && !mixesFamilies(peers.Ranges()) {
 			narrower = append(narrower, hclArgument(side.String()+"_address_prefix", "es", peers.Values()))
 		}

@@ -23,7 +23,7 @@ var waiverExpired = Register(Kind{
 	Advice:   "Fix the finding, or give the waiver a later `expires`. `nsgtidy help waiver` shows the syntax.",
 })
 
-// NewPolicy is [policy.New] that also refuses a waiver of an unknown code, which would accept nothing.
+// NewPolicy is like [policy.New], but also rejects a waiver with an unknown code, which would match no finding.
 func NewPolicy(spec policy.Spec) (*policy.Policy, error) {
 	codes := append([]string{
 		string(classify.Drifted), string(classify.Missing), string(classify.Orphan), string(classify.Unmanaged),
@@ -42,8 +42,8 @@ func NewPolicy(spec policy.Spec) (*policy.Policy, error) {
 	return policy.New(spec)
 }
 
-// Waive marks the findings that a waiver accepts, and adds a warning for each finding whose waiver has
-// expired. A refusal still refuses. The NSG is zero for findings about a whole run, and p may be nil.
+// Waive marks the findings that a waiver accepts, and adds a warning for each finding whose waiver has expired.
+// A waived refusal still stops the write. group is zero for findings about a whole run, and p may be nil.
 func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) (judged []nsg.Finding) {
 	if p == nil || len(p.Waivers) == 0 {
 		return findings
@@ -70,7 +70,7 @@ func Waive(p *policy.Policy, group nsg.ID, findings []nsg.Finding) (judged []nsg
 	return judged
 }
 
-// Waived returns the approval of a code or a status, or a warning that its waiver has expired. rule may be empty.
+// Waived returns the approval from the waiver for a code or a status, or a warning if it expired. rule may be empty.
 func Waived(p *policy.Policy, group nsg.ID, code, rule string) (*nsg.Approval, []nsg.Finding) {
 	w := p.Waiver(group, code, rule)
 	switch {
