@@ -27,23 +27,23 @@ const (
 	Unmanaged Status = "unmanaged"
 )
 
-// Basis says why a rule is an orphan.
+// Basis is the reason why a rule is an orphan.
 type Basis int
 
-// The bases.
+// The values of [Basis].
 const (
-	// Proved is for a rule in Constellation's own list, and for a duplicate that Git shows to be left behind.
+	// Proved is for a legacy Constellation rule, and for a duplicate that Git shows to be left behind.
 	Proved Basis = iota + 1
-	// Named is for a rule that --orphan or a legacy entry picks.
+	// Named is for a rule that matches --orphan or an entry of the legacy list.
 	Named
 	// Duplicate is for any other duplicate of a managed rule, under --duplicates.
 	Duplicate
-	// Pruned is for any other rule, under --prune. Where no source has the NSG, the
-	// rule stays unmanaged, and a guard says why.
+	// Pruned is for any other rule, under --prune. If no source has the NSG, the rule gets this basis but stays
+	// Unmanaged, so that a guard can explain why it is not deleted.
 	Pruned
 )
 
-// Input is what an NSG is classified by.
+// Input holds everything that [Run] needs to classify one NSG's rules.
 type Input struct {
 	Live   nsg.Group
 	Owner  declared.Ownership
@@ -53,17 +53,17 @@ type Input struct {
 	Consented []nsg.Rule
 }
 
-// LimitedTo returns the input of the real run that follows a dry run with these orphans.
+// LimitedTo returns the input for a real run, in which only the dry run's orphans (consented) can be orphans.
 func (in Input) LimitedTo(consented []nsg.Rule) Input {
 	in.IsDryRun = false
 	in.Consented = consented
 	return in
 }
 
-// Group is an NSG whose rules have their statuses.
+// Group is an NSG with classified rules.
 type Group struct {
 	Input
-	// Rules are the live and the missing ones, in evaluation order.
+	// Rules holds the live rules and the missing rules, in evaluation order.
 	Rules []Rule
 	// Declared holds each rule that the NSG is meant to have, according to the sources that the user asked for.
 	Declared []nsg.Rule
@@ -84,15 +84,16 @@ type Rule struct {
 	Claims []*declared.Claim
 	// Wanted is the claim that a managed, drifted or missing rule is compared with.
 	Wanted *declared.Claim
-	// Drift goes from the declared values to the live ones.
+	// Drift lists the differences. In each, From is the declared value and To is the live value.
 	Drift []nsg.Difference
-	// HasSecrets is set if Wanted has sensitive values that are not live. They are
-	// masked in the rule and its Drift, and no finding may give them away.
+	// HasSecrets is set if Wanted has sensitive values that are not in Azure. They are masked in the rule and its
+	// Drift, and no finding may reveal them.
 	HasSecrets bool
-	// Keep is the entry that spares a kept rule. It is nil for Constellation's nodeports.
+	// Keep is the keep glob that gave the rule the status Kept. It is nil otherwise, and for Constellation's
+	// NodePort rule, which is kept without a glob.
 	Keep  *policy.Glob
 	Basis Basis
-	// SupersededBy names a managed rule with the same match and access.
+	// SupersededBy names a managed rule that matches the same traffic and has the same access.
 	SupersededBy string
 	LeftBehind   *nsg.LeftBehind
 }
@@ -130,8 +131,8 @@ func Run(in Input) *Group {
 	if len(g.Rules) > len(in.Live.Rules) {
 		slices.SortStableFunc(g.Rules, func(a, b Rule) int { return nsg.Compare(a.Rule, b.Rule) })
 	}
-	// With the highest priority number first, every flow goes straight from its
-	// old verdict to its final one, so a run is safe to stop anywhere.
+	// Delete the highest priority number first. Every flow then goes straight from its old verdict to its final
+	// verdict, so a run can safely stop at any point.
 	slices.SortStableFunc(g.Orphans, func(a, b nsg.Rule) int { return b.Priority - a.Priority })
 	return g
 }
@@ -149,11 +150,11 @@ func (g *Group) Release() {
 	g.Declared = nil
 }
 
-// classifier holds what the steps of [Run] share.
+// classifier holds the state that the steps of [Run] share.
 type classifier struct {
 	*Group
 	keep, external, legacy policy.Picker
-	// successors are the managed rules that can supersede another.
+	// successors are the managed rules that can supersede an undeclared duplicate.
 	successors []*Rule
 }
 
@@ -162,7 +163,7 @@ func (g *Group) IsRetired(r nsg.Rule) bool {
 	return g.IsCluster && constellation.IsRetired(r, g.Declared, g.Policy.DebugCluster)
 }
 
-// OrphansBy names the rules that are taken for orphans on one of these bases.
+// OrphansBy returns the names of the rules that have one of the given [Basis] values.
 func (g *Group) OrphansBy(bases ...Basis) []string {
 	var names []string
 	for i := range g.Rules {
@@ -184,7 +185,7 @@ func (g *Group) Unexplained() []nsg.Rule {
 	return rules
 }
 
-// Find returns the rule that has a name in Azure or in Terraform, or nil.
+// Find returns the rule with the given name in Azure or in Terraform, or nil.
 func (g *Group) Find(name string) *Rule {
 	for i := range g.Rules {
 		r := &g.Rules[i]
@@ -195,7 +196,7 @@ func (g *Group) Find(name string) *Rule {
 	return nil
 }
 
-// LegacyGlobs returns the legacy entries that match a rule, whatever its status.
+// LegacyGlobs returns the --orphan globs and legacy entries that match a rule, whatever the rule's status.
 func (g *Group) LegacyGlobs(rule string) []*policy.Glob {
 	return g.Policy.Legacies.In(g.Live.ID, g.Owner.Sources).Matching(rule)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// claimedRules returns the live rules and then the missing ones, with their claims.
+// claimedRules returns the live rules followed by the missing rules, each with its claims.
 func (c *classifier) claimedRules() []Rule {
 	rules := rulePool.Get(len(c.Live.Rules))
 	indexOf := make(map[string]int, len(rules))
@@ -29,7 +29,7 @@ func (c *classifier) claimedRules() []Rule {
 		case claim.Kind == declared.Mirrored && c.externalReason(claim.Name) != "":
 			continue // a refresh copies other controllers' rules too
 		case !listed && !isMissed(claim):
-			continue // the claim only protects, and its rule is not live
+			continue // the rule is not live, and this claim does not make it Missing
 		case !listed:
 			indexOf[claim.Key()] = len(rules)
 			rules = append(rules, Rule{Rule: claim.Rule, Status: Missing})
@@ -43,12 +43,12 @@ func (c *classifier) claimedRules() []Rule {
 	return rules
 }
 
-// isMissed reports whether a claim's rule is missing if Azure lacks it.
+// isMissed reports whether the claimed rule gets the status Missing if Azure lacks it.
 func isMissed(claim *declared.Claim) bool {
 	return (claim.Kind.Declares() || claim.Expected) && claim.Known.Has(nsg.FieldName) && !claim.OnlyProtects
 }
 
-// allClaims adds the rules of Constellation's own table, for a cluster that no source has.
+// allClaims returns the sources' claims. For a cluster that no source has, it adds Constellation's built-in rules.
 func (c *classifier) allClaims() []declared.Claim {
 	if !c.IsCluster || c.Owner.Certainty.HasGroup() {
 		return c.Owner.Claims
@@ -82,7 +82,8 @@ func (r *Rule) isOutdated(claim *declared.Claim) bool {
 	})
 }
 
-// prefers reports whether claim a says better than b what r should be: a plan, then the HCL, then a state.
+// prefers reports whether claim a is a better source of r's declared values than claim b. A Terraform plan is
+// best, then the HCL, then a state.
 func (r *Rule) prefers(a, b *declared.Claim) bool {
 	switch {
 	case a.OnlyProtects != b.OnlyProtects:
@@ -99,11 +100,11 @@ func (r *Rule) prefers(a, b *declared.Claim) bool {
 	return a.Equal(r.Rule) && !b.Equal(r.Rule)
 }
 
-// fieldsFromCode counts the fields that a plan or the HCL gives.
+// fieldsFromCode counts the fields whose values come from a Terraform plan or the HCL.
 func fieldsFromCode(c *declared.Claim) int { return bits.OnesCount16(uint16(c.Known &^ c.FromState)) }
 
-// marked returns a declared rule with the marks that count in this run. Only a report masks live values,
-// but a sensitive value that is not live stays out of a plan altogether.
+// marked returns a declared rule with its sensitive marks, or without them under ShowSensitive. Live values are
+// masked only in reports, but a sensitive value that is not live must stay out of the dry run's plan too.
 func (c *classifier) marked(wanted *declared.Claim) nsg.PartialRule {
 	if c.Policy.ShowSensitive {
 		return nsg.PartialRule{Rule: wanted.Rule, Known: wanted.Known}
@@ -115,7 +116,7 @@ func (c *classifier) classifyDeclared(r *Rule) {
 	wanted := r.Wanted
 	isLive := r.Status != Missing
 	if isLive && !wanted.IsWhole() {
-		// What is not known cannot differ, so the live values stand in for it.
+		// Fill the unknown fields with the live values, so that they do not count as drift.
 		r.Wanted = new(*wanted)
 		r.Wanted.PartialRule = wanted.Fill(r.Whole())
 	}
@@ -146,8 +147,8 @@ func (c *classifier) classifyDeclared(r *Rule) {
 	}
 }
 
-// fieldWords has the fields that a sentence names otherwise than the JSON. A bare "source" would read as
-// a Terraform source.
+// fieldWords maps JSON field names to the words used in messages, where they differ. A bare "source" would be
+// mistaken for a Terraform source.
 var fieldWords = map[string]string{
 	"source":           "source address",
 	"sourcePorts":      "source ports",
@@ -159,7 +160,7 @@ func inWords(fields []string) string {
 	return strings.Join(lists.Map(fields, func(field string) string { return cmp.Or(fieldWords[field], field) }), ", ")
 }
 
-// managedReason says "as declared" only where the code gives every field.
+// managedReason returns the reason for a managed rule. It is "as declared" only if the code supplies every field.
 func managedReason(c *declared.Claim) string {
 	switch {
 	case c.Kind == declared.Mirrored, c.FromState&nsg.ValueFields == nsg.ValueFields:
@@ -176,7 +177,7 @@ func managedReason(c *declared.Claim) string {
 	return "as declared"
 }
 
-// isLeaving reports whether some plan destroys the rule and does not make it again.
+// isLeaving reports whether some Terraform plan destroys the rule without recreating it.
 func (r *Rule) isLeaving() bool {
 	return slices.ContainsFunc(r.Claims, func(dropped *declared.Claim) bool {
 		remakes := func(c *declared.Claim) bool {
@@ -186,7 +187,7 @@ func (r *Rule) isLeaving() bool {
 	})
 }
 
-// isDisputed reports whether another state declares the rule with another match or access.
+// isDisputed reports whether another state declares the rule for different traffic or with different access.
 func (r *Rule) isDisputed() bool {
 	return slices.ContainsFunc(r.Claims, func(c *declared.Claim) bool {
 		owns := c.Kind == declared.Standalone || c.Kind == declared.Inline || c.Expected

@@ -32,8 +32,8 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 	}
 }
 
-// applySheet spares a rule that is to be adopted, or that a cleanup's sheet does not mark.
-// The rows that say "keep" or "delete" have already counted as entries of those lists.
+// applySheet applies the decision sheet. It protects a rule marked "adopt" and, under OnlyDecided, any rule not
+// marked "delete". Rows marked "keep" or "delete" were already applied through the keep and legacy lists.
 func (c *classifier) applySheet(r *Rule) {
 	row := c.Policy.Sheet.Find(c.Live.ID, r.Name)
 	choice := policy.Undecided
@@ -61,8 +61,8 @@ func (r *Rule) setOrphan(basis Basis, reason string) {
 	r.Basis = basis
 }
 
-// classifyUnprotected makes an orphan only of a rule that is shown to be left over, or that the user
-// picks. Any other rule may belong to a tool or a team that no source shows.
+// classifyUnprotected makes a rule an orphan only if it is proven to be left over, or the user selects it. Any
+// other rule may belong to a tool or a team that appears in no source.
 func (c *classifier) classifyUnprotected(r *Rule) {
 	history := c.Owner.History
 	if evidence, found := history.LeftBehind[r.Key()]; found {
