@@ -1,5 +1,5 @@
-// Package constellation knows the rules of a Constellation cluster's NSG,
-// before and after v2.19.1 moved them from inline to standalone resources.
+// Package constellation describes the NSG rules of a Constellation (Kubernetes) cluster. Its v2.19.1 replaced
+// the inline "legacy" rules with standalone resources, their "successors".
 package constellation
 
 import (
@@ -12,12 +12,12 @@ import (
 // Tag marks the NSG of a cluster. Its value is the cluster's id.
 const Tag = "constellation-uid"
 
-// entry is one port, with its inline rule up to v2.18 and the standalone rule that replaced it.
+// entry describes one port: its inline rule up to v2.18, and the standalone rule that replaced it.
 type entry struct {
 	name, ports string
 	// legacy is unset if the port never had an inline rule.
 	legacy bool
-	// priority is that of the successor, or 0 if the rule was retired.
+	// priority is the successor's priority, or 0 if the rule was retired without a successor.
 	priority int
 	// optional is set where only some clusters have the successor.
 	optional bool
@@ -40,8 +40,8 @@ var table = []entry{
 	{name: "ssh", ports: "22", priority: 117, optional: true},
 }
 
-// IsNodePorts reports whether r is the unchanged rule that NodePort services may still rely
-// on. The upgrade retired it, but Constellation's own cleanup spares it.
+// IsNodePorts reports whether r is the unmodified legacy rule "nodeports", which NodePort services may still
+// rely on. The upgrade retired the rule, but Constellation's own cleanup keeps it.
 func IsNodePorts(r nsg.Rule) bool { return r.Key() == nodePorts && IsLegacy(r) }
 
 // Successor returns the name of the rule that replaces a legacy one.
@@ -69,8 +69,8 @@ func HasLegacyName(r nsg.Rule) bool {
 	return ok
 }
 
-// IsLegacy reports whether r is a legacy rule by name, match and access. A rule
-// that a user has changed is the user's own.
+// IsLegacy reports whether r has the name of a legacy rule, and allows the same traffic. If a user has changed
+// that traffic, the rule counts as the user's own.
 func IsLegacy(r nsg.Rule) bool {
 	e, ok := legacyEntry(r)
 	return ok && r.Equivalent(e.successor())
@@ -86,9 +86,8 @@ func IsRetired(r nsg.Rule, declared []nsg.Rule, debug bool) bool {
 	return e.priority == 0 || e.name == debugd && !debug && !replaced
 }
 
-// Declared returns the rules that a cluster with these live rules is meant to
-// have. If it has legacy rules and no successor, it is not upgraded, and the
-// legacy rules are the declared ones.
+// Declared returns the rules that a cluster with these live rules should have. A cluster with legacy rules and
+// no successor is not upgraded, so Declared returns its legacy rules.
 func Declared(live []nsg.Rule, debug bool) (declared []nsg.Rule, upgraded bool) {
 	for _, e := range table {
 		if e.priority == 0 {
@@ -96,7 +95,7 @@ func Declared(live []nsg.Rule, debug bool) (declared []nsg.Rule, upgraded bool) 
 		}
 		want := e.successor()
 		got, isLive := nsg.Find(live, want.Name)
-		// The table has no opinion on descriptions.
+		// The table has no descriptions, so accept the live description.
 		want.Description = got.Description
 		upgraded = upgraded || isLive
 		if !e.optional || isLive || e.name == debugd && debug {
