@@ -8,14 +8,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Attachment says that a subnet or a network interface is to have an NSG.
+// Attachment declares that a subnet or a network interface (a "place") should have an NSG.
 type Attachment struct {
 	// Place is the ARM id of the subnet or the interface, or SCALE_SET_ID/interfaces/NAME. It is empty
 	// for an association that the state lacks and whose ids are not all known. Group may then be zero.
 	Place string
-	// IsTemplate is set if Place stands for the interfaces that a scale set or a virtual machine makes.
+	// IsTemplate is set if Place is a configuration from which a scale set or a virtual machine creates interfaces.
 	IsTemplate bool
-	// HasInstances is set if the state or the plan shows that the scale set has instances.
+	// HasInstances is set if the state or the Terraform plan shows that the scale set has instances.
 	HasInstances bool
 	Group        nsg.ID
 	Basis        Basis
@@ -27,9 +27,9 @@ type Attachment struct {
 // Basis says where an attachment was read. A higher basis overrules a lower one.
 type Basis int
 
-// The bases.
+// The values of [Basis], from lowest to highest.
 const (
-	// InMirror is a virtual network's list of subnets, which a refresh fills with whatever is live.
+	// InMirror is a virtual network's list of subnets in a state, which a refresh fills with whatever is live.
 	InMirror Basis = iota
 	InState
 	InCode
@@ -39,14 +39,14 @@ const (
 // scaleSetInstance is the part of an interface's id that tells one instance of a scale set from another.
 var scaleSetInstance = regexp.MustCompile(`/virtualmachines/[^/]+/networkinterfaces/`)
 
-// PlaceKey gives a live place and its [Attachment.Place] the same key.
+// PlaceKey normalizes the id of a subnet or an interface, so that a live id matches its [Attachment.Place].
 func PlaceKey(id string) string {
 	return scaleSetInstance.ReplaceAllString(strings.ToLower(id), "/interfaces/")
 }
 
-// Attachments returns, by [PlaceKey], the attachments that have the highest basis for each place.
-// A source that only protects counts only where no other source has the place.
-// The key "" has all attachments whose place is not known.
+// Attachments returns the attachments with the highest [Basis] for each subnet or interface, by [PlaceKey]. An
+// OnlyProtects source counts only if no other source has an attachment for that subnet or interface. The key ""
+// holds all attachments whose Place is unknown.
 func (s *Set) Attachments() map[string][]Attachment {
 	rank := func(a Attachment) int {
 		if a.OnlyProtects {

@@ -6,11 +6,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// Certainty says whether an NSG's claims are exactly its declared rules, and if not, why.
-// Saved plans hold these words.
+// Certainty says whether an NSG's claims are exactly its declared rules, and if not, why. Its values are stored
+// in saved plans.
 type Certainty string
 
-// The certainties, from none to full.
+// The certainties, from least to most certain.
 const (
 	// NoSource means that the run has no Terraform source, and NotInSources that
 	// none of them has the NSG.
@@ -18,34 +18,30 @@ const (
 	NotInSources Certainty = "not-in-sources"
 	// InlineIgnored means that inline rules are under ignore_changes, so any live rule may be inline.
 	InlineIgnored Certainty = "inline-ignored"
-	// NamesFromVariables means that the apply may have had other values for the
-	// variables that name the inline rules.
+	// NamesFromVariables means that variables name the inline rules, and the last apply may have used other values.
 	NamesFromVariables Certainty = "names-from-variables"
-	// MirrorOnly means that the NSG's HCL was not seen, so its mirror counts.
+	// MirrorOnly means that the NSG's HCL was not read, so every [Mirrored] rule of the state counts as declared.
 	MirrorOnly Certainty = "mirror-only"
-	// StandaloneOnly means that the NSG's HCL was not seen, and may have inline
-	// rules beside the standalone ones.
+	// StandaloneOnly means that the NSG's HCL was not read, so there may be inline rules as well as standalone rules.
 	StandaloneOnly Certainty = "standalone-only"
-	// GroupElsewhere means that the sources have rules for the NSG, but not the
-	// NSG's own resource.
+	// GroupElsewhere means that the sources have rules for the NSG, but not the NSG's own resource.
 	GroupElsewhere Certainty = "group-elsewhere"
-	// PlanOnly means that a plan shows the rules, but the HCL that made the live
-	// NSG was not seen.
+	// PlanOnly means that a Terraform plan shows the rules, but the HCL that created the live NSG was not read.
 	PlanOnly Certainty = "plan-only"
-	// NamesFromMirror means that the HCL has inline rules whose names could not be
-	// evaluated. Every rule in the mirror then counts as declared.
+	// NamesFromMirror means that the HCL has inline rules whose names could not be evaluated. Every [Mirrored] rule
+	// of the state then counts as declared.
 	NamesFromMirror Certainty = "names-from-mirror"
 	// Certain means that the HCL was seen, and the claims are exactly its rules.
 	Certain Certainty = "certain"
 )
 
-// Certainties lists them all.
+// Certainties lists every [Certainty].
 var Certainties = []Certainty{
 	NoSource, NotInSources, InlineIgnored, NamesFromVariables, MirrorOnly,
 	StandaloneOnly, GroupElsewhere, PlanOnly, NamesFromMirror, Certain,
 }
 
-// HasGroup reports whether a source that was asked for has the NSG.
+// HasGroup reports whether a source that the user asked for has the NSG.
 func (c Certainty) HasGroup() bool { return c != NoSource && c != NotInSources }
 
 // AnyRuleMayBeDeclared reports whether even a rule that looks left over may be declared.
@@ -55,10 +51,11 @@ func (c Certainty) AnyRuleMayBeDeclared() bool { return c == InlineIgnored || c 
 // LacksNoRule reports whether a rule without a claim is sure to be undeclared.
 func (c Certainty) LacksNoRule() bool { return c == Certain || c == NamesFromMirror }
 
-// certainty weighs an NSG's entries. A source that only protects can lower the result, and never raise it.
+// certainty returns an NSG's [Certainty]. The first list has the entries of the sources that the user asked for.
+// The second adds the OnlyProtects sources, which can lower the result but never raise it.
 func (s *Set) certainty(asked, all []nsgEntry) Certainty {
-	// A plan that creates the NSG lacks the subscription. Its HCL did not make
-	// the live NSG, which may be a namesake in another subscription.
+	// A Terraform plan that creates the NSG has no subscription. Its HCL did not create the live NSG, which may be a
+	// different NSG of the same name in another subscription.
 	hclSeen := slices.ContainsFunc(asked, func(e nsgEntry) bool { return e.HCLSeen && e.hasSubscription() })
 	mirrorCounts := slices.ContainsFunc(asked, nsgEntry.usesMirror)
 	switch {
@@ -95,8 +92,8 @@ func (e nsgEntry) hasStandalone() bool {
 	return slices.ContainsFunc(e.Claims, func(c Claim) bool { return c.Kind == Standalone || c.Expected })
 }
 
-// withoutEmptyMirrors drops the mirror of an NSG whose inline block a variable's default leaves empty, if the
-// NSG has standalone rules. The apply then most likely used that default.
+// withoutEmptyMirrors drops the [Mirrored] claims of each EmptyByDefault entry, if the NSG has standalone rules.
+// The apply then most likely used the variable's default, and so created no inline rules.
 func withoutEmptyMirrors(entries []nsgEntry) []nsgEntry {
 	for i, e := range entries {
 		if !e.EmptyByDefault || !slices.ContainsFunc(entries, nsgEntry.hasStandalone) {

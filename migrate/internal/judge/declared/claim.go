@@ -1,9 +1,8 @@
-// Package declared says which sources name an NSG's rules, and how sure that is.
-// It knows no Terraform type.
+// Package declared records which Terraform sources name an NSG's rules, and how certain that knowledge is. It
+// uses no Terraform type.
 //
-// Package claims turns each folder, state or plan into a [Source] of [Claim] values.
-// A [Set] holds the sources of a run, and [Set.Ownership] merges what they say
-// about one NSG.
+// Package claims turns each folder, state or Terraform plan into a [Source] of [Claim] values. A [Set] holds the
+// sources of a run, and [Set.Ownership] merges their claims for one NSG.
 package declared
 
 import (
@@ -13,23 +12,23 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Claim is a rule that a source names. A claim of any kind keeps the live rule of that name from becoming an orphan.
+// Claim is a mention of a rule in a Terraform source. Any claim keeps the live rule of that name from being an orphan.
 type Claim struct {
-	// PartialRule's Name is empty if it cannot be evaluated.
+	// PartialRule.Name is empty if the rule's name cannot be evaluated.
 	nsg.PartialRule
 	// Origin's Source is filled in by [Set.Add].
 	Origin nsg.Origin
 	Kind   ClaimKind
-	// FromState holds the fields whose values only a state gives. A refresh copies changes
-	// made by hand there, so being equal to the live rule proves nothing for them.
+	// FromState holds the fields whose values come only from a state. A refresh copies manual changes into the
+	// state, so these fields can equal the live rule even if it has drifted.
 	FromState nsg.Fields
-	// Blocker is what kept the code from giving the rule's name or values. It may be nil.
+	// Blocker is the expression that prevented evaluating the rule's name or values. It may be nil.
 	Blocker *Expression
-	// Planned is set if the claim comes from a plan's change, and not from its prior state.
+	// Planned is set if the claim comes from a change in a Terraform plan, and not from the plan's prior state.
 	Planned bool
 	// Expected is set on an [Unapplied] claim if the code surely declares the rule for this NSG.
 	Expected bool
-	// [Set.Add] copies OnlyProtects from the source, and sets OtherRoot to the Path of a source that IsOtherRoot.
+	// [Set.Add] copies OnlyProtects from the source, and sets OtherRoot to its Path if [Source.IsOtherRoot] is set.
 	OnlyProtects bool
 	OtherRoot    string
 }
@@ -40,8 +39,7 @@ type Expression struct {
 	Text string
 	File string
 	Line int
-	// IsVariable is set for a root variable with no value, and HasVarFile if the user gave
-	// variables for the run.
+	// IsVariable is set for a root variable with no value, and HasVarFile if the user supplied variables for the run.
 	IsVariable, HasVarFile bool
 }
 
@@ -56,27 +54,27 @@ func Named(name string) nsg.PartialRule {
 	return nsg.PartialRule{Rule: nsg.Rule{Name: name}, Known: nsg.FieldName}
 }
 
-// ClaimKind is how a rule is claimed. Saved plans hold these words.
+// ClaimKind is the way in which a source names a rule. Its values are stored in saved plans.
 type ClaimKind string
 
 // The kinds that declare a rule, so that it is managed.
 const (
 	// Standalone is a rule's own resource, in a state or a plan.
 	Standalone ClaimKind = "standalone"
-	// Inline is a rule that the NSG's HCL, or a plan, shows in the NSG's block.
+	// Inline is a rule inside the NSG's own resource block, as read from the HCL or a Terraform plan.
 	Inline ClaimKind = "inline"
-	// Mirrored is a rule in the NSG's security_rule in a state, where a refresh also copies rules
-	// that were made by hand. It is used only where nothing shows which rules are inline.
+	// Mirrored is a rule in the "mirror": the NSG's security_rule list in a state, into which a refresh copies every
+	// live rule, declared or not. It is used only if nothing else shows which rules are inline.
 	Mirrored ClaimKind = "mirrored"
 )
 
-// The kinds that only protect a rule.
+// The kinds that protect a rule from deletion, but do not declare it.
 const (
-	// Dropped is a rule that a state has and the code or a plan no longer does, so the next
-	// apply destroys it. Released is one that the apply leaves live, and no longer manages.
+	// Dropped is a rule that is in the state but was removed from the code or the Terraform plan, so the next apply
+	// destroys it. Released is similar, but the apply leaves the rule in Azure and stops managing it.
 	Dropped  ClaimKind = "dropped"
 	Released ClaimKind = "released"
-	// Unapplied is a rule's resource that the state lacks.
+	// Unapplied is a rule resource that is in the code but not in the state.
 	Unapplied ClaimKind = "unapplied"
 	Import    ClaimKind = "import"
 	// Action is an azapi_resource_action, and Template a template deployment.
@@ -84,7 +82,7 @@ const (
 	Template ClaimKind = "template"
 )
 
-// Declares reports whether a rule that is claimed so is meant to be live.
+// Declares reports whether a claim of this kind means that the rule should exist in Azure.
 func (k ClaimKind) Declares() bool { return k == Standalone || k == Inline || k == Mirrored }
 
 // Vouches reports whether the claim is enough to call its rule declared.
@@ -92,15 +90,15 @@ func (c *Claim) Vouches() bool {
 	if !c.OnlyProtects {
 		return c.Kind.Declares()
 	}
-	// The mirror of a source that only protects may hold any rule made by hand. Such a source was evaluated
-	// without its own variables, so a rule that seems dropped from its code may well be declared.
+	// The mirror of an OnlyProtects source does not count, since it may hold rules made by hand. Its Dropped rules
+	// do count: its code was evaluated without its own variables, so they may well be declared.
 	return c.Kind == Standalone || c.Kind == Inline || c.Kind == Dropped && !c.Planned
 }
 
 // IsLeaving reports whether the next apply takes the rule out of Terraform.
 func (k ClaimKind) IsLeaving() bool { return k == Dropped || k == Released }
 
-// SourceState says what became of a source.
+// SourceState is the outcome of reading a source.
 type SourceState string
 
 // The states of a source.
@@ -121,15 +119,15 @@ type SourceSummary struct {
 	// Reason says why the source was not read, and Hint what to do about that.
 	Reason string `json:"reason,omitempty"`
 	Hint   string `json:"hint,omitempty"`
-	// OnlyProtects is set if the user did not ask for the source, as for a folder's other
-	// workspaces. Its rules are never orphans, but it chooses no NSG and supersedes no rule.
+	// OnlyProtects is set if the user did not ask for the source, such as a folder's other workspaces. Its rules are
+	// never orphans, but it adds no NSG to the run, and its rules supersede no others.
 	OnlyProtects bool `json:"onlyProtects,omitzero"`
-	// Environment is the name of its entry in .nsgtidy.yaml, if it has one.
+	// Environment is the name of the source's entry in .nsgtidy.yaml, if it has one.
 	Environment string `json:"environment,omitempty"`
 	// Workspace is empty for a file.
 	Workspace string `json:"workspace,omitempty"`
-	// Path is the file or the folder. Selected is false only for a workspace other than
-	// the selected one, whose Name then has the workspace too.
+	// Path is the file or the folder. Selected is false only if the source is not the folder's selected workspace.
+	// Name then includes the workspace.
 	Path     string `json:"-"`
 	Selected bool   `json:"-"`
 	// Files are the files that were read for the source.
@@ -139,17 +137,17 @@ type SourceSummary struct {
 	// Program is the terraform, tofu or terragrunt that a folder is run with.
 	// It is empty for any other source.
 	Program string `json:"-"`
-	// VarFiles and BackendConfig are what a folder was read with.
+	// VarFiles and BackendConfig are the --var-file and --backend-config values used to read a folder.
 	VarFiles      []string `json:"-"`
 	BackendConfig []string `json:"-"`
-	// NeedsInit is set if Program would not reach this state in the folder as it is now.
+	// NeedsInit is set if the folder needs an init before Program can reach this state.
 	NeedsInit bool `json:"-"`
-	// Rewritable is set if Path is a root module that "nsgtidy migrate" takes as it is.
+	// Rewritable is set if Path is a root module that can be passed to "nsgtidy migrate".
 	Rewritable bool `json:"-"`
 }
 
-// MigrateCommand returns the words of "nsgtidy migrate" for a rewritable source. After the given
-// flags come the flags that choose the state and the variables that this run read.
+// MigrateCommand returns the "nsgtidy migrate" command line for a Rewritable source. It has the given flags,
+// followed by flags that select the same state and variables that this run read.
 func (s SourceSummary) MigrateCommand(flags ...string) []string {
 	command := append([]string{"nsgtidy", "migrate", "--terraform", nsg.PathWord(s.Path)}, flags...)
 	if s.Environment != "" {
@@ -164,34 +162,33 @@ func (s SourceSummary) MigrateCommand(flags ...string) []string {
 	return command
 }
 
-// Cause is the Reason without the source's own name and path, which an error usually
-// quotes. Sources that failed alike have the same cause.
+// Cause returns Reason without the source's name and path, which an error usually quotes. Sources that failed in
+// the same way therefore have the same cause.
 func (s SourceSummary) Cause() string {
 	return strings.ReplaceAll(strings.ReplaceAll(s.Reason, s.Name, ""), s.Path, "")
 }
 
-// Source is what one folder in one workspace, one state or one plan says.
+// Source holds the claims of one state, one Terraform plan, or one folder in one workspace.
 type Source struct {
 	SourceSummary
 	// Owner identifies the state, and is the same for a folder and its state file. It defaults to Name.
 	Owner  string
 	IsPlan bool
-	// IsOtherRoot is set for a root module of the repository that the user did not name. Only its
-	// HCL and a local state were read, and any gap in those becomes a [Doubt].
+	// IsOtherRoot is set for a root module of the repository that the user did not name. Only its HCL and any local
+	// state were read. If those are unreadable or incomplete, the result is a [Doubt].
 	IsOtherRoot bool
-	// IsVarFile is set if Path is a var-file that nobody named and that cannot be read.
+	// IsVarFile is set if Path is an unreadable var-file that the user did not name.
 	IsVarFile bool
-	// Unread is why the source could not be read. It may then declare any rule.
+	// Unread is the error from reading the source, if any. An unread source may declare any rule.
 	Unread error
 	// Locked is set while an apply holds the lock of a local state.
 	Locked bool
 	// MayBeStale is set for a terraform.tfstate in a folder that has a remote backend.
 	MayBeStale bool
-	// Groups has one element for each NSG that the source declares, or declares
-	// rules for.
+	// Groups has one element for each NSG that the source declares, or declares rules for.
 	Groups []GroupClaims
-	// Absent holds the NSGs that the code surely declares and the state lacks. They declare
-	// nothing for a live NSG, and count only if Azure lacks the NSG too.
+	// Absent holds the NSGs that the code surely declares but the state lacks. They are ignored for a live NSG, and
+	// used only if Azure lacks the NSG too.
 	Absent []*GroupClaims
 	// Unlocated is like Absent, for NSGs whose name, resource group or subscription is not known.
 	Unlocated []nsg.Origin
@@ -201,57 +198,56 @@ type Source struct {
 	Loose []LooseClaim
 }
 
-// LooseClaim is a claim on every NSG that fits, even in another source.
+// LooseClaim is a claim whose NSG is not identified. It applies to every NSG that fits Group, even another source's.
 type LooseClaim struct {
 	Claim
-	// Group has the parts of the NSG's id that are known. An empty part fits all.
+	// Group holds the known parts of the NSG's id. An empty part matches anything.
 	Group nsg.ID
-	// InOwnGroup is set if the rule refers to an NSG resource of its own root.
+	// InOwnGroup is set if the rule refers to an NSG resource in the same root module.
 	InOwnGroup bool
 }
 
-// GroupClaims is what one source says about one NSG.
+// GroupClaims holds one source's claims and other facts about one NSG.
 type GroupClaims struct {
-	// ID lacks the subscription where a plan does not know it yet.
+	// ID has no subscription if it comes from a Terraform plan that does not know the subscription yet.
 	ID nsg.ID
-	// Resource is the NSG's own resource. Its Address is empty if the source only has
-	// rules for the NSG.
+	// Resource is the NSG's own resource. Its Address is empty if the source only has rules for the NSG.
 	Resource nsg.Origin
-	// HCLSeen is set if the block of that resource was read.
+	// HCLSeen is set if the HCL block of Resource was read.
 	HCLSeen     bool
 	Enforcement Enforcement
-	// NamesFromVariables is set if the inline rules, or the lack of any, follow
-	// from root variables that the apply may have had other values for.
+	// NamesFromVariables is set if root variables determine which inline rules exist, if any, and the last apply may
+	// have used other values for those variables.
 	NamesFromVariables bool
 	// SensitiveTags is set if Terraform marks any of the NSG's tags sensitive.
 	SensitiveTags bool
-	// MirrorCounts is set if the mirror, even an empty one, stands in for inline rules
-	// whose names are not known. Any [Mirrored] claim says the same.
+	// MirrorCounts is set if the names of the inline rules are unknown, so the state's list is used instead, even if
+	// that list is empty. Any [Mirrored] claim implies the same.
 	MirrorCounts bool
 	// EmptyByDefault is set if a variable's default leaves the NSG without inline rules.
 	EmptyByDefault bool
 	// Deposed is set if the state holds a deposed rule of this NSG.
 	Deposed bool
-	// Claims can hold a name twice, as when the code gives a rule another address.
+	// Claims can hold a rule's name twice, as when the code moves the rule to another resource address.
 	Claims []Claim
 }
 
-// Enforcement says what an apply does about the rules in an NSG's own block.
+// Enforcement describes how an apply treats an NSG's inline rules.
 type Enforcement int
 
 const (
-	// EnforcementUnknown means that neither HCL nor a plan shows it.
+	// EnforcementUnknown means that neither the HCL nor a Terraform plan shows how they are treated.
 	EnforcementUnknown Enforcement = iota
 	// NoInlineRules means that an apply leaves the NSG's rules alone.
 	NoInlineRules
-	// Enforced means that an apply makes the inline rules the whole set.
+	// Enforced means that an apply replaces all of the NSG's rules with the inline rules.
 	Enforced
 	// Ignored means that there are inline rules, under ignore_changes.
 	Ignored
 )
 
-// Marks returns the fields that Terraform marks sensitive. A claim that only protects a name
-// sets Sensitive as a precaution, to keep that name out of stored files, and has no marks.
+// Marks returns the fields that Terraform marks sensitive. It returns none for a claim that only protects a
+// name, such as an import, which sets Sensitive merely as a precaution to keep that name out of stored files.
 func (c *Claim) Marks() nsg.Fields {
 	if c.Kind.Declares() || c.Kind.IsLeaving() || c.Expected {
 		return c.Sensitive

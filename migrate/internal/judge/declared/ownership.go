@@ -9,7 +9,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Ownership is what the sources together say about one NSG.
+// Ownership combines the claims and other facts of all Terraform sources about one NSG.
 type Ownership struct {
 	Certainty Certainty
 	// Sources holds the paths of the sources that the user asked for and that have the NSG.
@@ -19,11 +19,11 @@ type Ownership struct {
 	// Folder is one of Sources that migrate can rewrite, or nil. The folder of Resource is preferred.
 	Folder *SourceSummary
 	Claims []Claim
-	// Planned is set if one of Sources is a plan.
+	// Planned is set if one of Sources is a Terraform plan.
 	Planned bool
-	// Mixed is set if an apply enforces inline rules beside standalone rules.
+	// Mixed is set if the NSG has both [Enforced] inline rules and standalone rules.
 	Mixed bool
-	// Locked and Deposed are the two signs of an apply that has not finished.
+	// Locked (a state lock) and Deposed (a deposed rule in a state) each indicate an unfinished apply.
 	Locked, Deposed bool
 	// SensitiveTags is set if any source marks a tag of the NSG sensitive.
 	SensitiveTags bool
@@ -42,23 +42,23 @@ type Conflict struct{ First, Second Claim }
 // Doubt is another root module of the repository that may have a rule of unknown name in an NSG.
 type Doubt struct {
 	Root, Why string
-	// IsVarFile is set if Root is an unreadable var-file, with which another environment may be applied.
+	// IsVarFile is set if Root is an unreadable var-file, which may configure another environment.
 	IsVarFile bool
 }
 
-// History is what Git shows about the undeclared rules of one NSG. Its maps are keyed by [nsg.Rule.Key].
+// History holds the evidence from Git about one NSG's undeclared rules. Its maps are keyed by [nsg.Rule.Key].
 type History struct {
 	LeftBehind map[string]nsg.LeftBehind
-	// Remarks say why a rule that old code declared is not left behind.
+	// Remarks explain why a rule does not count as left behind although an old commit declared it.
 	Remarks map[string]string
-	// Gap says why some of the history was not read, and GapHint how to get it.
+	// Gap says why part of the Git history was not read, and GapHint tells the user how to get that part.
 	Gap, GapHint string
-	// NotRequired is set for a saved plan of version 1 or 2, whose release read no history.
+	// NotRequired is set for a saved plan in format version 1 or 2, written by a release that read no Git history.
 	// The duplicates that such a plan lists count as left behind.
 	NotRequired bool
 }
 
-// Ownership merges what the sources say about an NSG.
+// Ownership merges the claims of all sources for an NSG.
 func (s *Set) Ownership(id nsg.ID) Ownership { return s.merge(id, s.askedFor(id)) }
 
 // OwnershipOfMissing is [Set.Ownership] for an NSG that Azure does not have. The code
@@ -98,7 +98,7 @@ func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 	return o
 }
 
-// protect adds the claims and the signs of a running apply that another ownership has.
+// protect adds the claims of another Ownership to o, along with its Locked, Deposed and SensitiveTags flags.
 func (o *Ownership) protect(other Ownership) {
 	if o.Claims == nil {
 		o.Claims = slices.Clip(other.Claims) // most NSGs have one source, whose list need not be copied
@@ -118,12 +118,13 @@ func (o Ownership) ProtectedBy(later Ownership) Ownership {
 	return o
 }
 
-// looseClaims returns the loose claims that may be for an NSG. isDeclared is set if a source that
-// the user asked for has the NSG or rules for it, and isOwned if such a source has the NSG's own resource.
+// looseClaims returns each [LooseClaim] that may apply to an NSG. isDeclared is set if a source that the user
+// asked for has the NSG or rules for it, and isOwned if such a source has the NSG's own resource.
 func (s *Set) looseClaims(id nsg.ID, isDeclared, isOwned bool) []Claim {
 	var claims []Claim
 	for _, c := range slices.Concat(s.loose[strings.ToLower(id.Name)], s.loose[""]) {
-		// A rule in another root's own NSG, whose name is unknown, is not in an NSG that this run's sources own.
+		// Another root module has this rule in its own NSG, whose name is unknown. Skip the rule if this run's sources
+		// own this NSG, or if the rule's name is unknown too.
 		isElsewhere := c.OtherRoot != "" && c.InOwnGroup && c.Group.Name == "" && (isOwned || c.Name == "")
 		// An unapplied rule of unknown name would otherwise be noted on every NSG of the subscription.
 		isTooVague := c.OtherRoot == "" && c.Name == "" && c.Kind == Unapplied && !isDeclared
@@ -134,8 +135,8 @@ func (s *Set) looseClaims(id nsg.ID, isDeclared, isOwned bool) []Claim {
 	return claims
 }
 
-// doubtOtherRoots turns the other roots' rules of unknown name into doubts. As claims, they
-// would suggest that this run's own code waits for an apply.
+// doubtOtherRoots replaces other root modules' claims of unknown name with a [Doubt] for each module. Left as
+// claims, they would suggest that this run's own code has unapplied rules.
 func (o *Ownership) doubtOtherRoots() {
 	isNameless := func(c Claim) bool { return c.OtherRoot != "" && c.Name == "" }
 	nameless := lists.Filter(o.Claims, isNameless)
@@ -150,7 +151,7 @@ func (o *Ownership) doubtOtherRoots() {
 	}
 }
 
-// Nameless returns the addresses of the claims of these kinds whose rules' names are not known.
+// Nameless returns the Terraform addresses of the claims that have one of the given kinds and no known rule name.
 func (o Ownership) Nameless(kinds ...ClaimKind) []string {
 	var addresses []string
 	for i := range o.Claims {
@@ -165,8 +166,8 @@ func (o Ownership) Nameless(kinds ...ClaimKind) []string {
 // Unapplied returns the addresses of the rule resources whose names are not known.
 func (o Ownership) Unapplied() []string { return o.Nameless(Unapplied, Standalone, Inline, Mirrored) }
 
-// conflicts finds the rules that more than one state declares. A mirror does not
-// count, since it holds every other state's rules too.
+// conflicts finds the rules that more than one state declares. [Mirrored] claims do not count, since a refresh
+// copies every other state's rules into the mirror too.
 func conflicts(entries []nsgEntry) []Conflict {
 	if len(entries) < 2 {
 		return nil
@@ -187,7 +188,7 @@ func conflicts(entries []nsgEntry) []Conflict {
 	for _, namesakes := range lists.Partition(claims, sourcedClaim.Key) {
 		first := namesakes[0]
 		second := slices.IndexFunc(namesakes, func(c sourcedClaim) bool {
-			// A plan does not say which state it is for, but has that state's addresses.
+			// A Terraform plan does not name its state, so an equal resource address is taken to mean the same state.
 			isItsPlan := (first.source.IsPlan || c.source.IsPlan) && first.Origin.Address == c.Origin.Address
 			return first.source.owner() != c.source.owner() && !isItsPlan
 		})

@@ -21,13 +21,13 @@ type Set struct {
 	asked  bool
 }
 
-// nsgEntry is what one source says about one NSG.
+// nsgEntry pairs the claims for one NSG with their source.
 type nsgEntry struct {
 	*GroupClaims
 	source *Source
 }
 
-// NameKey keys an NSG without its subscription, which a plan may not know.
+// NameKey returns a map key for an NSG. It omits the subscription, which a Terraform plan may not know.
 func NameKey(id nsg.ID) nsg.ID {
 	id.Subscription = ""
 	return id.Key()
@@ -39,7 +39,7 @@ func Fits(a, b nsg.ID) bool {
 	return agree(a.Subscription, b.Subscription) && agree(a.ResourceGroup, b.ResourceGroup) && agree(a.Name, b.Name)
 }
 
-// Add takes over a source, and writes the source's name into each of its claims and origins.
+// Add takes ownership of a source, and writes the source's name into each of its claims and origins.
 func (s *Set) Add(source *Source) {
 	if s.groups == nil {
 		*s = Set{groups: map[nsg.ID][]nsgEntry{}, absent: map[nsg.ID][]nsgEntry{}, loose: map[string][]*LooseClaim{}}
@@ -97,14 +97,14 @@ func (s *Set) Unread() []*Source { return s.unread }
 // Asked reports whether the user asked for any of the sources.
 func (s *Set) Asked() bool { return s.asked }
 
-// entriesIn returns an index's entries for an NSG, from the sources that only protect or else from the others.
+// entriesIn returns an index's entries for an NSG, from the sources whose OnlyProtects equals onlyProtects.
 func entriesIn(index map[nsg.ID][]nsgEntry, id nsg.ID, onlyProtects bool) []nsgEntry {
 	return lists.Filter(index[NameKey(id)], func(e nsgEntry) bool {
 		return e.source.OnlyProtects == onlyProtects && e.ID.Matches(id)
 	})
 }
 
-// askedFor returns what the sources that the user asked for say about an NSG.
+// askedFor returns an NSG's entries from the sources that the user asked for.
 func (s *Set) askedFor(id nsg.ID) []nsgEntry {
 	return withoutEmptyMirrors(entriesIn(s.groups, id, false))
 }
@@ -112,7 +112,7 @@ func (s *Set) askedFor(id nsg.ID) []nsgEntry {
 // Has reports whether a source that the user asked for declares the NSG, or rules for the NSG.
 func (s *Set) Has(id nsg.ID) bool { return len(s.askedFor(id)) > 0 }
 
-// IsOnlyPlanned reports whether a plan creates the NSG, and no source shows that it ever existed.
+// IsOnlyPlanned reports whether a Terraform plan creates the NSG, and no source shows that it ever existed.
 func (s *Set) IsOnlyPlanned(id nsg.ID) bool {
 	id.Subscription = ""
 	asked := s.askedFor(id)
@@ -122,7 +122,7 @@ func (s *Set) IsOnlyPlanned(id nsg.ID) bool {
 func (e nsgEntry) isPlan() bool          { return e.source.IsPlan }
 func (e nsgEntry) hasSubscription() bool { return e.ID.Subscription != "" }
 
-// Groups returns each NSG that [Set.Has], once. An id lacks the subscription only if no source knows it.
+// Groups returns each NSG for which [Set.Has] is true, once. An id lacks the subscription only if no source knows it.
 func (s *Set) Groups() []nsg.ID {
 	var ids []nsg.ID
 	seen := map[nsg.ID]bool{}
@@ -138,7 +138,7 @@ func (s *Set) Groups() []nsg.ID {
 	return ids
 }
 
-// Mentioned returns the NSGs of every source, even of a source that only protects.
+// Mentioned returns the NSGs of every source, including the sources that the user did not ask for.
 func (s *Set) Mentioned() []nsg.ID {
 	var ids []nsg.ID
 	for _, source := range s.Sources() {
@@ -147,8 +147,8 @@ func (s *Set) Mentioned() []nsg.ID {
 	return ids
 }
 
-// HasStray reports whether an NSG has a live rule that no source which the user asked for declares.
-// Only then can Git's history, or a source that only protects, make a difference.
+// HasStray reports whether an NSG has a live rule that none of the sources the user asked for declares. Only
+// then can the Git history, or an OnlyProtects source, make a difference.
 func (s *Set) HasStray(live nsg.Group) bool {
 	isDeclared := make(map[string]bool, len(live.Rules))
 	for _, e := range s.askedFor(live.ID) {
