@@ -1,5 +1,5 @@
-// Package names judges rules by their names: whose they are, and whether a
-// user's glob means them.
+// Package names matches the names of rules against the user's globs, and recognizes the names that controllers
+// such as AKS give their rules.
 package names
 
 import (
@@ -31,7 +31,7 @@ var controllers = []struct {
 	{"a Microsoft policy", regexp.MustCompile(`^(nrms-rule|cleanuptool-(allow|deny))-\d+$`)},
 }
 
-// Controller names the service that writes rules of this name. It is "" if the name is no service's.
+// Controller returns the service that writes rules with this name, or "" if there is none.
 func Controller(rule string) string {
 	rule = strings.ToLower(rule)
 	for _, c := range controllers {
@@ -49,14 +49,13 @@ func Match(glob, name string) bool {
 	return ok
 }
 
-// pattern translates a glob for [path.Match], which writes a shell's [!a] as [^a]. Left as it
-// is, [!a] would match "!" and "a": the very names that the user meant to leave out.
+// pattern translates a glob for [path.Match], which negates a class as [^a] and not as a shell's [!a].
+// Untranslated, [!a] would match "!" and "a", although the user meant to exclude "a".
 func pattern(glob string) string { return shellNegation.Replace(strings.ToLower(glob)) }
 
 var shellNegation = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^")
 
-// SplitScope splits a glob for NSG/RULE or RESOURCE_GROUP/NSG/RULE before its last part.
-// The part for the NSG is empty for a bare RULE.
+// SplitScope splits a glob for NSG/RULE or RESOURCE_GROUP/NSG/RULE at its last slash. For a bare RULE, group is empty.
 func SplitScope(glob string) (group, rule string) {
 	group, rule = path.Split(glob)
 	return strings.TrimSuffix(group, "/"), rule
@@ -121,10 +120,10 @@ func IsLiteral(glob string) bool {
 
 var validName = regexp.MustCompile(`^[\pL\pN_]([\pL\pN_.-]{0,78}[\pL\pN_])?$`)
 
-// IsValid reports whether Azure takes a name for a new rule.
+// IsValid reports whether Azure accepts name for a new rule.
 func IsValid(name string) bool { return validName.MatchString(name) }
 
-// Quote returns a glob that matches only name, as one word of a POSIX shell.
+// Quote returns a glob that matches only name, quoted for a POSIX shell.
 func Quote(name string) string { return shellescape.Quote(Escape(name)) }
 
 // Escape returns a glob that matches only name.

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// wildcards matches the parts of a glob that stand for other text.
+// wildcards matches a glob's wildcards: *, ? and [...].
 var wildcards = regexp.MustCompile(`\[[^\]]*\]|[*?]`)
 
-// IsMangled reports whether a glob could match no name that Azure takes, as when
-// it has typographic quotes, a no-break space, or the dash of a YAML list.
+// IsMangled reports whether a glob cannot match any valid Azure name, as when it has typographic quotes, a
+// no-break space, or the dash of a YAML list.
 func IsMangled(glob string) bool {
 	if strings.Contains(glob, "/") { // a resource group's name may have parentheses too
 		glob = strings.NewReplacer("(", "x", ")", "x").Replace(glob)
@@ -33,7 +33,7 @@ func NearlyMatches(glob, name string) bool {
 	if strings.Count(glob, "*") > 2 {
 		glob = wildcards.ReplaceAllString(glob, "") // each star multiplies the search
 	}
-	// A glob with a wildcard is near to many names, so fewer typos are allowed in it.
+	// A glob with a wildcard nearly matches many names, so it is allowed fewer typos.
 	typos := min(2, len(name)/3)
 	if !IsLiteral(glob) {
 		typos = min(typos, len(wildcards.ReplaceAllString(glob, ""))/5)
@@ -51,8 +51,8 @@ func NearlyMatchesGroup(glob, resourceGroup, name string) bool {
 	return NearlyMatches(glob, name) || Match(glob, resourceGroup)
 }
 
-// matchesWithin matches a glob with at most that many typos. A typo is a character that is added,
-// left out or changed, or two characters that are swapped.
+// matchesWithin reports whether glob matches name with at most the given number of typos. A typo is a character
+// that is added, left out or changed, or two characters that are swapped.
 func matchesWithin(glob, name []rune, typos int) bool {
 	for len(glob) > 0 && len(name) > 0 && (glob[0] == name[0] || glob[0] == '?') && glob[0] != '*' {
 		glob = glob[1:]
