@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Contract demands a verdict for some flows.
+// Contract requires that certain flows be allowed, or denied.
 type Contract struct {
 	Name             string
 	Groups           []string
@@ -24,12 +24,12 @@ type Contract struct {
 	File             string
 }
 
-// Demand is a contract in the terms of package traffic.
+// Demand is a [Contract] parsed into probes for the solver in package traffic.
 type Demand struct {
 	Contract
 	// Probes has an element for each pair of a source and a destination, after [joinEnds] has merged them.
 	Probes []traffic.Probe
-	// Exceptions match the flows that are left out. They come before the probes.
+	// Exceptions are rules that match the flows excluded by Except. They have priority over the probes.
 	Exceptions []nsg.Rule
 }
 
@@ -83,14 +83,15 @@ func (d *Demand) parse() error {
 	return d.parseExceptions(all.Rule)
 }
 
-// endSet is some sources or destinations that one probe can stand for.
+// endSet is a set of sources or destinations that one probe can cover.
 type endSet struct {
-	// example is one of them, as the user wrote it.
+	// example is one member of the set, as the user wrote it.
 	example   string
 	addresses nsg.Addresses
 }
 
-// joinEnds merges the addresses of one family for which a probe makes the same assumptions about service tags.
+// joinEnds merges a contract's sources, or its destinations, so that fewer probes are needed. Addresses are
+// merged if they are of the same IP version and are assumed to be in the same service tags.
 func joinEnds(all traffic.Probe, side traffic.Side, texts []string) []endSet {
 	addressesOf := func(text string) nsg.Addresses {
 		if side == traffic.Destination {
@@ -110,8 +111,8 @@ func joinEnds(all traffic.Probe, side traffic.Side, texts []string) []endSet {
 	})
 }
 
-// ResolvedIn adapts the contract to an NSG's rules. The name of an application security group becomes
-// the id that the rules use. Of several tags that the rules treat alike, only the first stays.
+// ResolvedIn adapts the contract to an NSG's rules. It replaces the name of an application security group with
+// the id that the rules use. If the rules treat several tags alike, it keeps only the first.
 func (d *Demand) ResolvedIn(rules ...[]nsg.Rule) *Demand {
 	all := slices.Concat(rules...)
 	groups := traffic.ApplicationGroups(all...)
@@ -131,8 +132,8 @@ func (d *Demand) ResolvedIn(rules ...[]nsg.Rule) *Demand {
 	return resolved
 }
 
-// distinctEnds spares the solver a question for each pair of two long lists. Names that
-// no rule has get the same verdicts if they lie within the same tags.
+// distinctEnds drops redundant sources or destinations, so that the solver need not check every pair of two long
+// lists. Names that no rule mentions get the same verdicts if they lie within the same service tags.
 func distinctEnds(texts []string, rules []nsg.Rule) []string {
 	if len(texts) < 2 {
 		return texts
@@ -154,8 +155,8 @@ func distinctEnds(texts []string, rules []nsg.Rule) []string {
 	})
 }
 
-// ForMembersOf narrows the contract's protected end to an application security group, and returns the key
-// that does so in .nsgtidy.yaml. It returns nil if the contract names that end already.
+// ForMembersOf narrows the contract's local end, which the NSG protects, to an application security group. It
+// also returns that end's YAML key, "from" or "to". It returns nil if the contract already sets that end.
 func (d *Demand) ForMembersOf(group string) (narrowed *Demand, key string) {
 	narrowed = &Demand{Contract: d.Contract}
 	end := &narrowed.To
@@ -195,7 +196,7 @@ func (d *Demand) service() (traffic.Probe, error) {
 	return probe, nil
 }
 
-// ends checks a list of sources or destinations. It spells "anywhere", and an empty list, as one "".
+// ends validates a list of sources or destinations. In the result, "" means anywhere. An empty list gives a single "".
 func ends(side traffic.Side, texts []string) ([]string, error) {
 	checked := make([]string, max(len(texts), 1))
 	for i, text := range texts {
@@ -226,7 +227,7 @@ func (d *Demand) parseExceptions(all nsg.Rule) error {
 	all.Priority--
 	all.Source = nsg.ParseAddresses(sources...)
 	for _, probe := range d.Probes {
-		// The platform's services are not within *, so each destination is named again.
+		// The destination "*" does not cover tags such as AzurePlatformDNS, so each destination gets an exception.
 		all.Destination = probe.Rule.Destination
 		if !slices.ContainsFunc(d.Exceptions, all.Equal) {
 			d.Exceptions = append(d.Exceptions, all)

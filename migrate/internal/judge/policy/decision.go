@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Choice is what the owner of a rule wrote in a decision sheet.
+// Choice is the decision that a rule's owner wrote in a decision sheet.
 type Choice string
 
 // The choices. A row that nobody has filled in is Undecided.
@@ -29,7 +29,7 @@ type Decision struct {
 	// NSG has no subscription if the sheet was made from an exported template.
 	NSG  nsg.ID `json:"-"`
 	Rule string `json:"-"`
-	// Shown is what the row told the person who decided.
+	// Shown records the facts that the row showed to the person who decided.
 	Shown Fingerprint `json:"-"`
 
 	Choice   Choice `json:"choice" mask:"-"`
@@ -64,7 +64,7 @@ func (d *Decision) String() string {
 	return text
 }
 
-// Decisions finds a sheet's rows by their rules. A nil value has no rows.
+// Decisions indexes a decision sheet's rows by NSG and rule. A nil value has no rows.
 type Decisions map[decisionKey]*Decision
 
 type decisionKey struct {
@@ -94,20 +94,20 @@ func (index Decisions) Find(id nsg.ID, rule string) *Decision {
 	return index[key]
 }
 
-// Fingerprint records what a row showed, so that its decision allows that much and no more.
-// Its text is a stored format, which docs/formats.md describes.
+// Fingerprint records what a row of a decision sheet showed, so that the row's decision approves only that. Its
+// text form is a stored format, which docs/formats.md describes.
 type Fingerprint struct {
-	// Rule is from [HashRule].
+	// Rule is the result of [HashRule].
 	Rule string
 	// Changes has a hash for each change to traffic that the row showed.
 	Changes []string
 	// UsageDay is the day on which the flow logs were read, or zero.
 	UsageDay time.Time
-	// Cut is how many logged flows the row said would be cut. Peers are the
-	// [HashPeers] of their busiest remote addresses.
+	// Cut is the number of logged flows that the row said the deletion would block. Peers holds the [HashPeers] of
+	// their busiest remote addresses.
 	Cut   int64
 	Peers []string
-	// UsageUnknown is set if the row said that the logs cannot tell.
+	// UsageUnknown is set if the row said that the flow logs may miss some of the rule's traffic.
 	UsageUnknown bool
 	// IsKeyed is set on the result of [Fingerprint.Keyed].
 	IsKeyed bool
@@ -117,7 +117,7 @@ const (
 	fingerprintVersion = 1
 	dayLayout          = "20060102"
 
-	// maxUsageAge is for how long a row's usage allows a cut.
+	// maxUsageAge is how long the usage shown in a row remains valid as approval to block logged flows.
 	maxUsageAge = 30 * 24 * time.Hour
 )
 
@@ -127,7 +127,7 @@ func Hash(texts ...string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// HashRule covers a rule's NSG, its name and all its values.
+// HashRule returns a hash of a rule's NSG, name and all its values.
 func HashRule(id nsg.ID, r nsg.Rule) string {
 	join := func(values []string) string { return strings.ToLower(strings.Join(values, ",")) }
 	return Hash(id.Key().String(), r.Key(), r.Description, strconv.Itoa(r.Priority),
@@ -136,14 +136,14 @@ func HashRule(id nsg.ID, r nsg.Rule) string {
 		join(r.Destination.Values()), join(r.DestinationPorts.Values()))
 }
 
-// HashPeers returns hashes that are too short to tell the addresses from, since a
-// saved plan holds no personal data.
+// HashPeers hashes remote addresses. The hashes are too short to recover the addresses from, since a saved plan
+// must hold no personal data.
 func HashPeers(peers []nsg.Tally) []string {
 	return lists.Map(peers, func(peer nsg.Tally) string { return Hash(peer.Name)[:4] })
 }
 
-// Keyed hashes each hash again with the NSG's resourceGuid. Anyone can find a masked address or
-// port from a plain hash by trying all. Whoever can read the GUID can read the rules anyway.
+// Keyed rehashes each hash with the NSG's resourceGuid as a key. With a plain hash, anyone could recover a
+// masked address or port by brute force. Whoever can read the GUID can read the rules anyway.
 func (f Fingerprint) Keyed(guid string) Fingerprint {
 	keyed := func(hash string) string {
 		again := Hash(strings.ToLower(guid), hash)
@@ -156,7 +156,7 @@ func (f Fingerprint) Keyed(guid string) Fingerprint {
 	return f
 }
 
-// keyedAlike keys a plain fingerprint if f is keyed, so that the two can be compared.
+// keyedAlike keys the plain fingerprint if f is keyed, so that the two can be compared.
 func (f Fingerprint) keyedAlike(plain Fingerprint, guid string) Fingerprint {
 	if f.IsKeyed {
 		return plain.Keyed(guid)
@@ -164,21 +164,21 @@ func (f Fingerprint) keyedAlike(plain Fingerprint, guid string) Fingerprint {
 	return plain
 }
 
-// Covers reports whether f showed all the harm that a later, unkeyed fingerprint shows. Counts vary
-// from day to day, so the same peers may have up to twice the flows.
+// Covers reports whether f includes all the traffic changes and blocked flows of a later, unkeyed fingerprint.
+// Counts vary from day to day, so the same peers may have up to twice the flows.
 func (f Fingerprint) Covers(later Fingerprint, guid string) bool {
 	later = f.keyedAlike(later, guid)
 	return len(lists.Without(later.Changes, f.Changes...)) == 0 && len(lists.Without(later.Peers, f.Peers...)) == 0 &&
 		later.Cut <= 2*f.Cut && (f.UsageUnknown || !later.UsageUnknown)
 }
 
-// HasRecentUsage reports whether the row showed usage, and that is not too old to count.
+// HasRecentUsage reports whether the row showed usage from flow logs that were read in the last 30 days.
 func (f Fingerprint) HasRecentUsage(now time.Time) bool {
 	return now.Truncate(24*time.Hour).Sub(f.UsageDay) <= maxUsageAge
 }
 
-// String gives text that a spreadsheet leaves alone: it starts with a letter, and has
-// nothing but letters, digits and hyphens.
+// String returns text that a spreadsheet will not reformat: it starts with a letter, and has only letters,
+// digits and hyphens.
 func (f Fingerprint) String() string {
 	parts := []string{"v" + strconv.Itoa(fingerprintVersion), "r" + f.Rule}
 	for _, change := range f.Changes {
@@ -238,7 +238,7 @@ func ParseFingerprint(text string) (Fingerprint, error) {
 // MarshalText returns the text of [Fingerprint.String].
 func (f Fingerprint) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
-// UnmarshalText is [ParseFingerprint].
+// UnmarshalText parses text with [ParseFingerprint].
 func (f *Fingerprint) UnmarshalText(text []byte) (err error) {
 	*f, err = ParseFingerprint(string(text))
 	return err

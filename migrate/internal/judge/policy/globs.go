@@ -10,22 +10,21 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Glob picks rules, by a Pattern for RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE.
-// Each part has the syntax of [path.Match] and ignores case;
-// a class is negated by ^ or, as in a shell, by !.
+// Glob selects rules by a Pattern for RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE. Each part has the syntax of
+// [path.Match] and ignores case. A character class is negated by ^ or, as in a shell, by !.
 type Glob struct {
 	Pattern string
 	// Groups limits the glob to some NSGs, by globs for NAME or RESOURCE_GROUP/NAME.
 	Groups []string
 	// Sources limits the glob to the NSGs of the Terraform sources with these paths.
 	Sources []string
-	// The approval's Reason is shown beside the rules that the glob picks. Its other fields
-	// are for a keep. A keep that has expired gives a warning, and still protects.
+	// Approval.Reason is shown with the rules that the glob selects. The other fields of Approval apply only to keep
+	// globs. An expired keep glob causes a warning, but still protects its rules.
 	nsg.Approval
 	// File is the configuration file that has the glob. It is empty for a flag.
 	File string
 
-	// row is set if the glob stands for a row of a decision sheet.
+	// row is set if the glob was made from a row of a decision sheet.
 	row *Decision
 }
 
@@ -33,19 +32,19 @@ type Glob struct {
 type Globs struct {
 	// Kind is "keep", "external" or "legacy".
 	Kind string
-	// In All, the NSG part of a pattern such as NSG/RULE has been moved to Groups.
+	// All holds the entries of the list. The NSG part of a pattern such as NSG/RULE has been moved to Groups.
 	All []Glob
-	// byRule has the entries that are limited to no NSG and no source, and byScope the others.
+	// byScope indexes the entries that are limited to certain NSGs or sources, and byRule indexes the rest.
 	byRule  PrefixIndex
 	byScope scopeIndex
 
-	// Each row of the sheet with this choice stands for an entry that names one rule in one
-	// NSG. Those entries are not in All, since a row whose rule is gone is no typo.
+	// Each row of the decision sheet with this choice acts as an entry for one rule in one NSG. The rows are not in
+	// All, so that a row whose rule is gone is not reported as a typo.
 	sheet  Decisions
 	choice Choice
 }
 
-// NewGlobs indexes a list.
+// NewGlobs indexes a keep, external or legacy list.
 func NewGlobs(kind string, all []Glob) *Globs {
 	gs := &Globs{Kind: kind, All: slices.Clone(all)}
 	for i := range gs.All {
@@ -69,7 +68,7 @@ func (gs *Globs) withRows(sheet Decisions, choice Choice) *Globs {
 	return gs
 }
 
-// Newer returns the globs that earlier lacks. It ignores File, whose spelling depends on the working folder.
+// Newer returns the globs that are not in the earlier list. It ignores File, whose path depends on the working folder.
 func Newer(globs, earlier []Glob) []Glob {
 	key := func(g Glob) string { return fmt.Sprintf("%q %q %q", g.Pattern, g.Groups, g.Sources) }
 	known := map[string]bool{}
@@ -79,7 +78,7 @@ func Newer(globs, earlier []Glob) []Glob {
 	return slices.DeleteFunc(slices.Clone(globs), func(g Glob) bool { return known[key(g)] })
 }
 
-// Label names an entry as the user wrote it.
+// Label describes an entry as the user wrote it, as in "--keep ssh" or "keep: ssh in .nsgtidy.yaml".
 func (gs *Globs) Label(g *Glob) string {
 	if g.row != nil {
 		return fmt.Sprintf("%q in %s", g.row.Choice, g.row.Place())
@@ -97,7 +96,7 @@ func (gs *Globs) Label(g *Glob) string {
 	return flag + " " + g.Pattern
 }
 
-// Reason says why an entry picks a rule.
+// Reason returns the reason that a report shows for a rule that matches g.
 func (gs *Globs) Reason(g *Glob) string {
 	switch {
 	case g.row != nil:
@@ -108,12 +107,12 @@ func (gs *Globs) Reason(g *Glob) string {
 	return "matches " + gs.Label(g)
 }
 
-// Picker is a list as it applies to one NSG.
+// Picker is a [Globs] list narrowed to one NSG.
 type Picker struct {
 	*Globs
 	group   nsg.ID
 	sources []string
-	// scoped holds the entries that name this NSG or one of its sources.
+	// scoped holds the indexes in All of the entries that name this NSG or one of its sources.
 	scoped []int
 }
 
@@ -127,7 +126,7 @@ func (p Picker) Scoped() []*Glob {
 	return lists.Map(p.scoped, func(i int) *Glob { return &p.All[i] })
 }
 
-// Matching returns the entries that pick a rule, a sheet's row first and the others in the user's order.
+// Matching returns the entries that match a rule: first any row of the decision sheet, then the globs in order.
 func (p Picker) Matching(rule string) []*Glob {
 	candidates := append(p.byRule.Candidates(rule), p.scoped...)
 	slices.Sort(candidates)
@@ -144,10 +143,10 @@ func (p Picker) Matching(rule string) []*Glob {
 	return globs
 }
 
-// First returns the first entry that picks a rule, or nil.
+// First returns the first entry that matches a rule, or nil.
 func (p Picker) First(rule string) *Glob { return cmp.Or(p.Matching(rule)...) }
 
-// reaches reports whether an entry's Sources, given as limit, are empty or include one of an NSG's sources.
+// reaches reports whether limit, the Sources of a glob or a waiver, is empty or includes one of an NSG's sources.
 func reaches(limit, sources []string) bool {
 	isAmongThem := func(source string) bool { return slices.Contains(sources, source) }
 	return len(limit) == 0 || slices.ContainsFunc(limit, isAmongThem)

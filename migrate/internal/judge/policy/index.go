@@ -8,8 +8,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// A large estate has an entry for each of its NSGs, so trying every entry on every NSG would take
-// quadratic time. The indexes in this file give the positions of the few entries that are worth trying.
+// A large configuration may have a glob, contract or waiver for each NSG, so trying every such entry on every
+// NSG would take quadratic time. The indexes in this file return the list positions of the few that may match.
 
 // scopeIndex finds entries by the NSGs or the Terraform sources that they are limited to.
 type scopeIndex struct {
@@ -30,7 +30,7 @@ func (x *scopeIndex) add(groups, sources []string, entry int) {
 	}
 }
 
-// matching returns entries in order. For one that names both NSGs and sources, the caller checks the sources.
+// matching returns an NSG's entries in order. If an entry names NSGs and sources, the caller must check the sources.
 func (x *scopeIndex) matching(group nsg.ID, sources []string) []int {
 	entries := x.byGroup.Matching(group)
 	for _, source := range sources {
@@ -46,7 +46,7 @@ type GroupIndex struct {
 	prefixes PrefixIndex
 }
 
-// Add adds an entry. One without globs is for every NSG.
+// Add adds an entry. An entry without globs applies to every NSG.
 func (x *GroupIndex) Add(globs []string, entry int) {
 	if len(globs) == 0 {
 		globs = []string{"*"}
@@ -73,13 +73,13 @@ func (x *GroupIndex) Matching(group nsg.ID) []int {
 	})
 }
 
-// PrefixIndex files globs under the text before their first wildcard.
+// PrefixIndex indexes globs by the text before their first wildcard.
 type PrefixIndex struct {
 	entries map[string][]int
 	lengths []int // of the keys of entries
 }
 
-// Add files a numbered entry.
+// Add indexes an entry's number under its glob.
 func (x *PrefixIndex) Add(glob string, entry int) {
 	prefix := strings.ToLower(glob)
 	if end := strings.IndexAny(prefix, `*?[\`); end >= 0 {

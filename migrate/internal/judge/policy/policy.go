@@ -1,5 +1,5 @@
-// Package policy holds what the user has said about rules: which to spare, which to take for
-// orphans, and what may change. [New] checks and indexes it once for a whole run.
+// Package policy holds the user's instructions about rules: which to keep, which to treat as orphans, and what
+// traffic may change. [New] validates and indexes them once for a whole run.
 package policy
 
 import (
@@ -21,19 +21,18 @@ type Spec struct {
 	Keep     []Glob
 	External []Glob
 	Legacy   []Glob
-	// Duplicates makes an orphan of each rule with the match and access of a managed rule,
-	// whether or not Git shows that it was left behind.
+	// Duplicates makes a rule an orphan if a managed rule matches the same traffic with the same access, whether or
+	// not Git shows that the rule was left behind.
 	Duplicates bool
 	// Prune makes every other undeclared rule an orphan.
 	Prune bool
 	// AllowClose and AllowOpen are globs for the orphans whose deletion may close or open traffic.
 	AllowClose []string
 	AllowOpen  []string
-	// AllowInUse holds globs for the orphans that may be deleted although flow logs
-	// show that they are used, or cannot tell.
+	// AllowInUse holds globs for the orphans that may be deleted even if the flow logs show use, or are inconclusive.
 	AllowInUse []string
-	// Constellation takes every NSG for a Constellation cluster's, as the tag
-	// constellation-uid does for one. DebugCluster says that it must have the rule debugd.
+	// Constellation treats every NSG as a Constellation cluster's, as if it had the tag constellation-uid.
+	// DebugCluster means that a cluster must have the rule "debugd".
 	Constellation bool
 	DebugCluster  bool
 	// Decisions are the rows of a decision sheet. With OnlyDecided, no rule is an orphan
@@ -44,8 +43,8 @@ type Spec struct {
 	Waivers     []Waiver
 	// ShowSensitive lets reports show the values that Terraform marks sensitive.
 	ShowSensitive bool
-	// ConfigDirs are the places in which configuration files were looked for. A saved
-	// plan keeps them, so that the run which carries it out can look again.
+	// ConfigDirs are the folders that were searched for configuration files. A saved plan stores them, so that the
+	// run that carries out the plan can search them again.
 	ConfigDirs []string
 }
 
@@ -60,13 +59,13 @@ func (s Spec) Clone() Spec {
 	return s
 }
 
-// ProtectedBy adds a later run's keeps, externals, contracts and waivers to the policy of a saved plan.
+// ProtectedBy adds a later run's keep and external globs, contracts and waivers to the policy of a saved plan.
 func (s Spec) ProtectedBy(later Spec) Spec {
-	// A new external entry becomes a keep. Both spare the rule, but only a kept rule may
-	// still take over an orphan's traffic, as the dry run may have assumed.
+	// New external globs are added to Keep. Both lists protect a rule, but only a kept rule may be relied on to take
+	// over an orphan's traffic, as the dry run may have assumed.
 	s.Keep = slices.Concat(s.Keep, Newer(later.Keep, s.Keep), Newer(later.External, s.External))
 	for _, c := range later.Contracts {
-		// A contract's file may be spelled otherwise from another working folder.
+		// Ignore File, whose path depends on the working folder.
 		isSame := func(saved Contract) bool {
 			saved.File = c.File
 			return reflect.DeepEqual(saved, c)
@@ -80,24 +79,24 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 	return s
 }
 
-// Policy is a Spec that has been checked.
+// Policy is a validated and indexed [Spec].
 type Policy struct {
 	Spec
 	Keeps, Externals, Legacies *Globs
-	// Sheet finds the rows of Decisions.
+	// Sheet indexes Decisions by NSG and rule.
 	Sheet Decisions
 
 	demands        []*Demand
 	demandsByGroup GroupIndex
-	// waivers is keyed by their code, in lower case.
+	// waivers indexes Waivers by their Code, in lower case.
 	waivers map[string]*scopeIndex
-	// today is a date such as 2027-03-31, which compares with a last day as text.
+	// today is a date such as 2027-03-31, which can be compared with an expiry date as a string.
 	today string
-	// sources is nil until [Policy.ForGroupOf].
+	// sources holds the paths of one NSG's Terraform sources. It is nil unless [Policy.ForGroupOf] set it.
 	sources []string
 }
 
-// New returns an error for an entry that is incomplete, or could never match.
+// New validates and indexes spec. It returns an error for an entry that is incomplete, or could never match.
 func New(spec Spec) (*Policy, error) {
 	sheet := NewDecisions(spec.Decisions)
 	p := &Policy{

@@ -12,16 +12,16 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Waiver accepts a finding or a status, for a reason. It lifts no guard.
+// Waiver accepts a finding or a rule's status, with a stated reason. It never overrides a guard's refusal.
 type Waiver struct {
-	// Code is that of a finding, or a rule's status.
+	// Code is a finding's code or a rule's status.
 	Code string
 	// Rules holds globs for the rules that the waiver covers. Groups and Sources are as in a [Glob].
 	Rules   []string
 	Groups  []string
 	Sources []string
 	nsg.Approval
-	// File is the configuration file that it comes from.
+	// File is the configuration file that has the waiver.
 	File string
 }
 
@@ -44,10 +44,10 @@ func checkDate(date, file string) error {
 	return nil
 }
 
-// Expired reports whether a last day, which may be empty, has passed.
+// Expired reports whether an expiry date has passed. An empty date never expires.
 func (p *Policy) Expired(lastDay string) bool { return lastDay != "" && lastDay < p.today }
 
-// ForGroupOf returns the policy for an NSG of these sources, in which other sources' waivers do not count.
+// ForGroupOf returns the policy for an NSG of the given Terraform sources. It ignores waivers for other sources.
 func (p *Policy) ForGroupOf(sources []string) *Policy {
 	if len(p.Waivers) == 0 {
 		return p
@@ -57,8 +57,8 @@ func (p *Policy) ForGroupOf(sources []string) *Policy {
 	return &narrowed
 }
 
-// Waiver returns the waiver for a finding's code or a status in an NSG, or nil. The rule may be
-// empty. A waiver that still holds comes before an expired one.
+// Waiver returns the waiver for a finding's code or a status in an NSG, or nil. The rule's name may be empty. A
+// valid waiver is preferred to an expired one.
 func (p *Policy) Waiver(group nsg.ID, code, rule string) *Waiver {
 	index := p.waivers[strings.ToLower(code)]
 	if index == nil {
