@@ -63,7 +63,7 @@ func (m *Mask) maskParts(v reflect.Value, hidden nsg.Fields) {
 	}
 }
 
-// isExact reports whether a type names a place in Azure or in the code, which is never masked.
+// isExact reports whether a type identifies an NSG or a location in the code. Such values are never masked.
 func isExact(t reflect.Type) bool {
 	return t == reflect.TypeFor[nsg.ID]() || t == reflect.TypeFor[[]nsg.Origin]()
 }
@@ -88,8 +88,8 @@ func (m *Mask) maskFlow(flow nsg.Flow) nsg.Flow {
 	return flow
 }
 
-// The solver picks its examples at the edges of rules: 10.0.1.0 can reveal a sensitive 10.0.0.0/24.
-// So if any address or port is sensitive, a sentence keeps only those that are in [Mask.shown].
+// The solver picks example flows at the edges of rules' ranges: 10.0.1.0 can reveal a sensitive 10.0.0.0/24. So
+// if any address or port is sensitive, messages show only the addresses or ports in [Mask.shown].
 var (
 	// addressPattern finds what may be an IPv4 or an IPv6 address, with any prefix length.
 	addressPattern = regexp.MustCompile(`(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)` +

@@ -1,7 +1,7 @@
 // Package sensitive keeps the values that Terraform marks sensitive out of every report.
 //
-// Start with [For], whose [Mask] says what to hide in one NSG. An audit's checks need the real values,
-// so [Apply] masks their result as a last step. A review takes [Mask.Rule] before its checks run.
+// Start with [For], which returns the [Mask] for one NSG. An audit's checks need the real values, so [Apply]
+// masks their result as a last step. A review instead calls [Mask.Rule] before its checks run.
 package sensitive
 
 import (
@@ -27,17 +27,17 @@ type Mask struct {
 	// fields holds the fields to hide of each rule, by [nsg.Rule.Key]. all is their union.
 	fields map[string]nsg.Fields
 	all    nsg.Fields
-	// labels holds what a rule with a sensitive name is called, as in "(sensitive 1)", by [nsg.Rule.Key].
+	// labels holds the replacement for each sensitive rule name, such as "(sensitive 1)", by [nsg.Rule.Key].
 	labels map[string]string
-	// standIns holds what replaces each sensitive word: a name, a description, a service tag or an id.
+	// standIns maps each sensitive string (a name, a description, a service tag or an id) to its replacement.
 	standIns map[string]string
 	// words holds the keys of standIns, the longest first.
 	words []string
-	// shown holds the addresses and ports that are not secret, because a rule without marks has them too.
+	// shown holds the addresses and ports that may be shown, because some rule has them in a field that is not hidden.
 	shown map[string]bool
 }
 
-// For returns the mask of an NSG with these rules, or nil if no rule is marked.
+// For returns the mask for an NSG's rules, given the result of [MarkedRules]. It returns nil if no rule is marked.
 func For(rules []nsg.Rule, marked []nsg.PartialRule) *Mask {
 	if len(marked) == 0 {
 		return nil
@@ -69,7 +69,7 @@ func For(rules []nsg.Rule, marked []nsg.PartialRule) *Mask {
 	return m
 }
 
-// MarkedRules returns each rule that has marks, as it is declared and as it is live.
+// MarkedRules returns each rule that has sensitive fields, both with its declared and with its live values.
 func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 	var marked []nsg.PartialRule
 	for i := range claims {
@@ -77,7 +77,7 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 		if claim.Marks() == 0 {
 			continue
 		}
-		// A state marks its whole list of inline rules for one value. The HCL tells which value that is.
+		// One sensitive value makes a state mark the whole security_rule list, so prefer the HCL's exact marks.
 		isInline := func(c declared.Claim) bool { return c.Kind == declared.Inline && c.Key() == claim.Key() }
 		if claim.Kind == declared.Mirrored && slices.ContainsFunc(claims, isInline) {
 			continue
@@ -176,7 +176,7 @@ func (m *Mask) Fields(rule string) nsg.Fields {
 	return m.fields[strings.ToLower(rule)]
 }
 
-// Rule returns a rule with its hidden fields marked, and with a label in place of a hidden name.
+// Rule returns the rule with Sensitive set to its hidden fields. A hidden name is replaced by its label.
 func (m *Mask) Rule(rule nsg.PartialRule) nsg.PartialRule {
 	rule.Sensitive = m.Fields(rule.Name)
 	if rule.Sensitive.Has(nsg.FieldName) {
@@ -188,7 +188,7 @@ func (m *Mask) Rule(rule nsg.PartialRule) nsg.PartialRule {
 // HidesPorts reports whether any rule's ports are hidden.
 func (m *Mask) HidesPorts() bool { return m != nil && m.all.Has(portFields) }
 
-// RealName returns the name of the rule that has this label in a report. Any other text stays as it is.
+// RealName returns the rule name behind a label such as "(sensitive 1)". It returns any other text unchanged.
 func (m *Mask) RealName(shown string) string {
 	for name, label := range m.standIns {
 		if label == shown && label != nsg.SensitiveText {
