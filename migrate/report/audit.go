@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Report is the result of audit, clean or restore. Its tagged fields are the JSON report.
+// Report is the result of audit, clean or restore. The fields with a JSON name make up the JSON report.
 type Report struct {
 	Version int `json:"version"`
 	// Command is "audit", "clean" or "restore".
@@ -20,12 +20,12 @@ type Report struct {
 	Time        time.Time `json:"time"`
 	ToolVersion string    `json:"toolVersion"`
 	Target      string    `json:"target"`
-	// Principal is who signed in. It is empty offline.
+	// Principal is the identity that signed in to Azure. It is empty in an offline run.
 	Principal string           `json:"principal"`
 	Sources   []migrate.Source `json:"sources"`
 	// Configs are the configuration files that were read.
 	Configs []string `json:"configs"`
-	// SavedPlan is the file that the run saved its plan to, or took it from.
+	// SavedPlan is the file that the run saved its cleanup plan to, or loaded the plan from.
 	SavedPlan string `json:"savedPlan,omitempty"`
 	// Baseline is the earlier report that this one was compared with.
 	Baseline         string    `json:"baseline,omitempty"`
@@ -38,27 +38,27 @@ type Report struct {
 	Errors   []Failure            `json:"errors"`
 	Groups   []*migrate.GroupPlan `json:"groups"`
 
-	// FailOn says what fails an audit.
+	// FailOn lists the statuses, severities and finding codes that fail an audit.
 	FailOn Gate `json:"-"`
-	// Resumed is set if the plan was taken from SavedPlan.
+	// Resumed is set if the cleanup plan was loaded from SavedPlan.
 	Resumed bool `json:"-"`
-	// Atomic is set if the writes are, or would be, one for each NSG.
+	// Atomic is set if the run changes, or would change, each NSG in a single write.
 	Atomic bool `json:"-"`
-	// Next is the command that carries out the plan, if the run stops short of that.
+	// Next is the command that applies the cleanup or restore plan. It is shown if this run does not apply it.
 	Next []string `json:"-"`
-	// Wider is the audit that also covers the workspaces and NSGs that this one saw and left out.
+	// Wider is an audit command that also covers the workspaces and NSGs that this audit noticed but skipped.
 	Wider []string `json:"-"`
-	// SaveSheet is the command that starts a decision sheet for these NSGs, or nil if the run has a sheet.
+	// SaveSheet is the command that creates a decision sheet for these NSGs, or nil if the run already has one.
 	SaveSheet []string `json:"-"`
-	// Decisions is the decision sheet that the run follows or has written. It may be empty.
+	// Decisions is the path of the decision sheet (a CSV file) that the run read or wrote. It may be empty.
 	Decisions string `json:"-"`
-	// SavedDecisions is the sheet that the run wrote.
+	// SavedDecisions is the path of the decision sheet that the run wrote.
 	SavedDecisions string `json:"-"`
-	// Full makes text show every rule and finding in full.
+	// Full makes the text format show every rule and finding in full.
 	Full bool `json:"-"`
-	// Reach is for the picture of ports in HTML. An NSG that it lacks gets no picture.
+	// Reach holds each NSG's open ports, for the chart in HTML. An NSG without an entry gets no chart.
 	Reach map[nsg.ID]migrate.Reach `json:"-"`
-	// Root is the absolute path of the repository, where SARIF's paths start. It may be empty.
+	// Root is the absolute path of the repository, to which SARIF's paths are relative. It may be empty.
 	Root string `json:"-"`
 
 	// findingsShown counts, for each NSG, the findings that [Report.WriteDryRun] has written.
@@ -85,19 +85,19 @@ func New(result *migrate.Result, toolVersion string) *Report {
 // Update replaces the NSGs of a dry run with those of the run's final result.
 func (r *Report) Update(result *migrate.Result) { r.Groups = result.Masked().Groups }
 
-// Failure is something that could not be read, such as a subscription.
+// Failure describes something that could not be read, such as a subscription.
 type Failure struct {
 	Message string `json:"message"`
 	Hint    string `json:"hint,omitempty"`
 
-	// cause is equal for failures that differ only in what failed. It may be empty.
+	// cause is the same for failures that differ only in their subject, so that they merge. It may be empty.
 	cause string
 }
 
-// From manyOrphans in one NSG, --atomic is noticeably faster.
+// manyOrphans is the number of orphans in one NSG from which --atomic is noticeably faster.
 const manyOrphans = 10
 
-// WriteDryRun writes the part of the text report that a user consents to.
+// WriteDryRun writes the first part of the text report: the plan that the user is asked to approve.
 func (r *Report) WriteDryRun(w io.Writer, style Style) error {
 	r.findingsShown = make(map[nsg.ID]int, len(r.Groups))
 	hasMany := false
@@ -120,7 +120,7 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 	var sections []section
 	for _, g := range r.Groups {
 		s := section{Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: string(g.Outcome), Facts: writeFacts(g)}
-		if !isUnread(g) { // the dry run has shown that failure
+		if !isUnread(g) { // the dry run has already shown that this NSG could not be read
 			s.Topics = topicForEach(nsgEntries(topicPlace{}, g, g.Findings[r.findingsShown[g.ID]:]))
 		}
 		if len(s.Facts)+len(s.Topics) > 0 {
@@ -134,11 +134,11 @@ func (r *Report) WriteResult(w io.Writer, style Style) error {
 	return drawText(w, &document{Sections: slices.Values(sections), Verdict: l.verdict(), Steps: l.nextSteps()}, style)
 }
 
-// Failures returns an error for each cause that kept something from being read or written.
+// Failures returns one error for each distinct cause of a failed read or write.
 func (r *Report) Failures() []error {
 	entries := lists.Map(r.Errors, func(f Failure) *topicEntry { return f.entry(topicPlace{}) })
 	for _, s := range r.unreadSources() {
-		if r.Command != "clean" { // in clean a guard refuses, if the source could matter
+		if r.Command != "clean" { // clean reports a refusal instead, if the source could matter
 			entries = append(entries, sourceFailure(s).entry(topicPlace{Subject: s.Name}))
 		}
 	}
@@ -153,7 +153,7 @@ func (r *Report) Failures() []error {
 	})
 }
 
-// unreadSources returns the sources that were asked for and could not be read.
+// unreadSources returns the Terraform sources that the user asked for and that could not be read.
 func (r *Report) unreadSources() []migrate.Source {
 	return lists.Filter(r.Sources, func(s migrate.Source) bool {
 		return s.State == migrate.SourceUnreadable && !s.OnlyProtects
@@ -164,7 +164,7 @@ func sourceFailure(s migrate.Source) Failure {
 	return Failure{Message: s.Name + " could not be read: " + s.Reason, Hint: s.Hint, cause: s.Cause()}
 }
 
-// runFailures returns everything that could not be read, the NSGs aside.
+// runFailures returns the failures that belong to no single NSG: unreadable sources, and [Report.Errors].
 func (r *Report) runFailures() []Failure {
 	return slices.Concat(lists.Map(r.unreadSources(), sourceFailure), r.Errors)
 }
@@ -173,7 +173,7 @@ func (r *Report) withOutcome(outcomes ...migrate.Outcome) []*migrate.GroupPlan {
 	return lists.Filter(r.Groups, func(g *migrate.GroupPlan) bool { return slices.Contains(outcomes, g.Outcome) })
 }
 
-// isUnread reports whether an NSG could not even be read.
+// isUnread reports whether an NSG failed before its rules could be read.
 func isUnread(g *migrate.GroupPlan) bool { return g.Outcome == migrate.Failed && g.Rules == nil }
 
 func withStatus(rules []migrate.RulePlan, wanted ...migrate.Status) (found []migrate.RulePlan) {
@@ -185,8 +185,8 @@ func withStatus(rules []migrate.RulePlan, wanted ...migrate.Status) (found []mig
 	return found
 }
 
-// Names gives each NSG the shortest name that no other NSG has. Two environments
-// often use the same names for their NSGs, and even for their resource groups.
+// Names returns the shortest unique name of each NSG, adding the resource group and the subscription as needed.
+// Two environments often use the same names for their NSGs, and even for their resource groups.
 func Names(groups []*migrate.GroupPlan) map[nsg.ID]string {
 	withResourceGroup := func(id nsg.ID) string { return id.Name + " in " + id.ResourceGroup }
 	uses := map[string]int{}

@@ -11,14 +11,14 @@ import (
 
 const newSinceBaseline = "new since the baseline"
 
-// mostChanges is how many changes of one kind a brief report names.
+// mostChanges limits the changes of one kind that a brief report lists. See [layout.isBrief].
 const mostChanges = 8
 
 func isNews(r *migrate.RulePlan) bool {
 	return r.Since == migrate.SinceNew || r.Since == migrate.SinceChanged
 }
 
-// sinceText says how a rule differs from the baseline, or is "".
+// sinceText describes how a rule differs from the baseline. It returns "" unless the rule is new or changed.
 func sinceText(r *migrate.RulePlan) string {
 	switch r.Since {
 	case migrate.SinceNew:
@@ -29,7 +29,7 @@ func sinceText(r *migrate.RulePlan) string {
 	return ""
 }
 
-// ruleChanges gives a changed rule's old and new values.
+// ruleChanges lists the old and new values of a rule that changed since the baseline.
 func ruleChanges(r *migrate.RulePlan) string {
 	if r.News == nil {
 		return ""
@@ -44,10 +44,10 @@ func ruleChanges(r *migrate.RulePlan) string {
 	return phrase.JoinFilled("; ", changes...)
 }
 
-// baselineFacts say what differs from the baseline, the most urgent NSGs first.
+// baselineFacts lists the differences from the baseline by kind. In each kind, the most urgent NSGs come first.
 func (l *layout) baselineFacts() (facts []fact) {
 	goneLabel := "Gone"
-	if len(l.runFailures()) > 0 { // a gone NSG may be in what could not be read
+	if len(l.runFailures()) > 0 { // the NSG may still exist, in a part that could not be read
 		goneLabel = "Not seen"
 	}
 	var changes []mention
@@ -78,7 +78,7 @@ func (l *layout) baselineFacts() (facts []fact) {
 	return []fact{{"Changed", "nothing"}}
 }
 
-// change returns a text such as "temp-ssh in shop-web (error: exposed)". The subject and its container may be empty.
+// change returns a mention such as "temp-ssh in shop-web (error: exposed)". The subject and container may be empty.
 func change(label, subject, container, what string) mention {
 	name := phrase.JoinFilled(" in ", subject, container)
 	if name != "" {

@@ -10,17 +10,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// mostInFull is the number of NSGs up to which a terminal gives each NSG a section.
+// mostInFull is the most NSGs that text shows one by one; more are summarized. It also limits some lists of names.
 const mostInFull = 5
 
-// layout makes a document of a report. It holds the lookups that this needs.
+// layout builds a [document] from a [Report], and holds the lookup tables for that.
 type layout struct {
 	*Report
 	medium  medium
 	summary Summary
-	// ordered has the NSGs, the most urgent first.
+	// ordered holds the NSGs, the most urgent first.
 	ordered []*migrate.GroupPlan
-	// places names the NSGs. It is empty in a report of one NSG.
+	// places holds each NSG's display name and link anchor. It is empty in a report of one NSG.
 	places  map[*migrate.GroupPlan]topicPlace
 	sources sourceIndex
 }
@@ -37,7 +37,7 @@ func (r *Report) newLayout(m medium) *layout {
 	return l
 }
 
-// sourceIndex finds the sources that declare an NSG. Its keys have no subscription, which a source may not know.
+// sourceIndex maps an NSG to the sources that declare it. Keys omit the subscription, which a source may not know.
 type sourceIndex map[nsg.ID][]declaringSource
 
 type declaringSource struct {
@@ -51,7 +51,8 @@ func (r *Report) indexSources() sourceIndex {
 	index := sourceIndex{}
 	for i := range r.Sources {
 		source := &r.Sources[i]
-		// The run that carries out a saved plan marks even the dry run's own sources as OnlyProtects.
+		// Skip the sources that the user did not ask for (OnlyProtects). A run that applies a saved plan keeps them,
+		// since it marks even the dry run's own sources that way.
 		if source.OnlyProtects && !r.Resumed {
 			continue
 		}
@@ -98,7 +99,7 @@ func (r *Report) document(m medium) *document {
 	return d
 }
 
-// topics folds the entries, unless the text is to show each in full.
+// topics groups the entries and merges similar ones, except in text with --full, where each is its own topic.
 func (l *layout) topics(entries []*topicEntry, most int) []*topic {
 	if l.medium == terminal && l.Full {
 		return topicForEach(l.forCommand(entries))
@@ -106,8 +107,8 @@ func (l *layout) topics(entries []*topicEntry, most int) []*topic {
 	return foldedTopics(l.forCommand(entries), most)
 }
 
-// forCommand adapts the refusals. An audit only foretells them. In clean and restore, each refusal
-// stands between the user and a write, so none may be hidden.
+// forCommand adapts the refusal entries to the command. An audit only predicts a refusal, so its label is
+// "cleanup blocked". In clean and restore a refusal blocks a write, so it is always shown.
 func (l *layout) forCommand(entries []*topicEntry) []*topicEntry {
 	for _, e := range entries {
 		if e.Refuses && l.Command == "audit" {
@@ -125,7 +126,7 @@ func (l *layout) runEntries() []*topicEntry {
 	return append(failures, findingEntries(topicPlace{}, l.Findings)...)
 }
 
-// nsgEntries returns an NSG's failure, if it has one, and the given findings.
+// nsgEntries returns entries for an NSG's failure, if it has one, and for the given findings.
 func nsgEntries(at topicPlace, g *migrate.GroupPlan, findings []nsg.Finding) []*topicEntry {
 	entries := findingEntries(at, findings)
 	for _, e := range entries {
@@ -146,13 +147,13 @@ func nsgEntries(at topicPlace, g *migrate.GroupPlan, findings []nsg.Finding) []*
 	if g.Outcome != migrate.Failed {
 		return entries
 	}
-	// Azure's messages quote the NSG's name, which is no part of the cause.
+	// Azure's messages quote the NSG's name. Drop it from the cause, so that equal failures of several NSGs merge.
 	failure := Failure{Message: g.Error, Hint: g.Hint, cause: strings.ReplaceAll(g.Error, g.ID.Name, "")}
 	return append([]*topicEntry{failure.entry(at)}, entries...)
 }
 
-// isAboutDeletedRules reports whether a problem lay in live rules that the run has since deleted.
-// What a guard or the writing itself found still counts afterwards.
+// isAboutDeletedRules reports whether an error or a warning concerns only rules that the run has since deleted.
+// It is false for the findings of safety checks and of the writes themselves, which still apply afterwards.
 func isAboutDeletedRules(f nsg.Finding, g *migrate.GroupPlan) bool {
 	if len(g.Deleted) == 0 || len(f.Rules) == 0 || !isProblem(f) {
 		return false
@@ -162,7 +163,7 @@ func isAboutDeletedRules(f nsg.Finding, g *migrate.GroupPlan) bool {
 	return !kind.Guard && slices.Contains(kind.Commands, "audit") && len(stillLive) == 0
 }
 
-// addAgenda sums up the whole report for the top of a page. The advice about an NSG is left to its section.
+// addAgenda fills the summary at the top of HTML and Markdown. Advice about an NSG stays in that NSG's section.
 func (l *layout) addAgenda(d *document) {
 	var entries []*topicEntry
 	for _, g := range l.ordered {
@@ -182,8 +183,8 @@ func (l *layout) addAgenda(d *document) {
 	d.Notes = l.topics(slices.DeleteFunc(entries, isToDecide), most)
 }
 
-// sumUpEstate says once what many NSGs share. An NSG gets a section if only a few NSGs need
-// attention, or else for the rules that the run would write.
+// sumUpEstate summarizes many NSGs, and shows once what they have in common. An NSG gets its own section only if
+// it is one of a few that need attention, or if the run would write rules to it.
 func (l *layout) sumUpEstate(d *document) {
 	entries := l.runEntries()
 	var sections []section
@@ -215,7 +216,7 @@ func (l *layout) sumUpEstate(d *document) {
 	}
 }
 
-// ruleEntries returns the rules that need a decision or have a waiver, unless the run has written them.
+// ruleEntries returns an entry for each rule that needs a decision or has a waiver, unless the run wrote the rule.
 func (l *layout) ruleEntries(g *migrate.GroupPlan, rules []migrate.RulePlan) (entries []*topicEntry) {
 	for i := range rules {
 		r := &rules[i]
@@ -240,7 +241,7 @@ func (l *layout) ruleEntries(g *migrate.GroupPlan, rules []migrate.RulePlan) (en
 
 // ruleFinding presents a rule that needs a decision as a warning, whose code is the rule's status.
 func (l *layout) ruleFinding(g *migrate.GroupPlan, r *migrate.RulePlan) nsg.Finding {
-	// Two rules are folded into one entry if they agree on all that a decision about them depends on.
+	// Rules with the same cause merge into one entry, so the cause holds everything that a decision depends on.
 	cause := append(drift(r), match(&r.Rule), r.Reason, string(r.Effect))
 	if len(r.DeclaredBy) > 0 {
 		cause = append(cause, "in Terraform")

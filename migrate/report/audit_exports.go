@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// csvRow is what one row of the CSV is about. In the row of an NSG without rules, the rule is zero.
+// csvRow holds the data for one row of the CSV. In the row of an NSG without rules, RulePlan is empty.
 type csvRow struct {
 	*migrate.RulePlan
 	group  *migrate.GroupPlan
@@ -24,7 +24,7 @@ type csvRow struct {
 	findings []nsg.Finding
 }
 
-// cells gives each column's name and value. Sheets refer to columns by position, so new columns go at the end.
+// cells returns each column's name and value. Spreadsheets refer to columns by position, so add new columns last.
 func (r csvRow) cells() []fact {
 	g := r.group
 	usage := cmp.Or(r.Usage, &nsg.Usage{})
@@ -91,7 +91,7 @@ func (r csvRow) cells() []fact {
 	}
 }
 
-// reason also explains the outcome "refused", which every orphan of a refused NSG has.
+// reason returns the reason for the rule's status. For an orphan in a refused NSG, it also explains the refusal.
 func (r csvRow) reason() string {
 	if r.outcome() != migrate.Refused || r.Status != migrate.Orphan {
 		return r.Reason
@@ -100,7 +100,7 @@ func (r csvRow) reason() string {
 	return r.Reason + "; a safety check blocks the cleanup of this NSG" + rules
 }
 
-// outcome is the NSG's outcome only for a rule that the run sets out to write, or if the NSG failed.
+// outcome returns the NSG's outcome if the run plans to write the rule or the NSG failed, and otherwise Unchanged.
 func (r csvRow) outcome() migrate.Outcome {
 	isWritten := r.Status == migrate.Orphan || r.Status == migrate.Missing && r.report.Command == "restore"
 	if isWritten || r.group.Outcome == migrate.Failed {
@@ -109,7 +109,7 @@ func (r csvRow) outcome() migrate.Outcome {
 	return migrate.Unchanged
 }
 
-// approvals returns the rule's keep, and each waiver of its status or of a finding about the rule.
+// approvals returns the rule's keep entry, and each waiver of its status or of a finding about the rule.
 func (r csvRow) approvals() (approvals []nsg.Approval) {
 	candidates := []*nsg.Approval{r.Keep, r.Waived}
 	for _, f := range r.findings {
@@ -129,15 +129,15 @@ func (r csvRow) isAbout(f nsg.Finding) bool {
 	return len(f.Rules) == 0 || slices.Contains(f.Rules, r.Name)
 }
 
-// records has a row for each rule. An NSG without rules, and whatever
-// could not be read, get a row too, so that neither goes unseen.
+// records yields the header and a row for each rule. An NSG without rules and each failed read also get a row,
+// so that the reader does not miss them.
 func (r *Report) records() iter.Seq[[]string] {
 	groups := slices.Clip(r.Groups)
 	for _, f := range r.runFailures() {
 		groups = append(groups, &migrate.GroupPlan{Outcome: migrate.Failed, Error: f.Message})
 	}
 	inputsOf := r.inputsByNSG()
-	// A row shows only a finding's label, so one of the run's findings stands for all that look the same.
+	// A row shows only a finding's label, so keep just one of the run's findings with the same label and rules.
 	look := func(f nsg.Finding) string { return findingLabel(f) + strings.Join(f.Rules, ",") }
 	runFindings := lists.UniqueBy(r.Findings, look)
 	return func(yield func([]string) bool) {
@@ -164,7 +164,8 @@ func (r *Report) records() iter.Seq[[]string] {
 	}
 }
 
-// inputsByNSG returns a function that names an NSG's own sources, and the configuration files in and above them.
+// inputsByNSG returns a function that lists the sources that declare an NSG, and the configuration files. If
+// there are many such files, it lists only those in the working folder, and in or above the sources' folders.
 func (r *Report) inputsByNSG() func(nsg.ID) string {
 	sources := r.indexSources()
 	configIn := map[string]string{}
@@ -174,7 +175,7 @@ func (r *Report) inputsByNSG() func(nsg.ID) string {
 	return func(id nsg.ID) string {
 		var names []string
 		configs := r.Configs
-		if len(configs) > mostInFull { // every root may have its own
+		if len(configs) > mostInFull { // too many to list, as when each root module has its own file
 			configs = nonEmpty(configIn["."])
 		}
 		for _, source := range sources.of(id) {
@@ -189,7 +190,7 @@ func (r *Report) inputsByNSG() func(nsg.ID) string {
 	}
 }
 
-// barredFew is [barred] for a list that every row of an NSG repeats.
+// barredFew is like [barred], but truncates a long list, since every row of an NSG repeats it.
 func barredFew(values []string) string {
 	const mostInCell = 50
 	if len(values) > mostInCell {
@@ -198,7 +199,7 @@ func barredFew(values []string) string {
 	return barred(values)
 }
 
-// scan has an alert for each finding, and a warning for each rule whose status needs a decision.
+// scan returns an alert for each finding, and a warning for each rule whose status needs a decision.
 func (r *Report) scan() scan {
 	l := r.newLayout(page)
 	s := scan{toolVersion: r.ToolVersion, root: r.Root, failures: r.runFailures()}
@@ -223,8 +224,8 @@ func (r *Report) scan() scan {
 	return s
 }
 
-// locate puts a finding at its own HCL, else at its rule's block, else at its NSG's block.
-// If no HCL was read, the NSG's source stands in, and last the NSG's name.
+// locate returns the alert for a finding, at the first location that is known: the finding's own line, its
+// rule's block, its NSG's block, the path of the NSG's source, or else the NSG's name.
 func (l *layout) locate(g *migrate.GroupPlan, f nsg.Finding) alert {
 	candidates := []nsg.Origin{{File: f.File, Line: f.Line}}
 	if i := slices.IndexFunc(g.Rules, func(r migrate.RulePlan) bool { return r.Name == subject(f) }); i >= 0 {

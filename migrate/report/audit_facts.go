@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// runFacts say what the report is about, and how it was made.
+// runFacts returns the lines that describe the whole run: its target, its inputs, and who ran it and when.
 func (l *layout) runFacts() []fact {
 	return withValues(slices.Concat([]fact{{"Target", l.Target}}, l.sourceFacts(), []fact{
 		{"Config", l.shortened(mostInFull)(l.Configs)},
@@ -24,7 +24,7 @@ func (l *layout) runFacts() []fact {
 	}))
 }
 
-// nsgFacts are the lines under an NSG's name.
+// nsgFacts returns the lines under an NSG's name.
 func (l *layout) nsgFacts(g *migrate.GroupPlan) []fact {
 	facts := []fact{
 		{"Subscription", g.ID.Subscription},
@@ -48,7 +48,7 @@ func (l *layout) nsgFacts(g *migrate.GroupPlan) []fact {
 	return withValues(append(facts, writeFacts(g)...))
 }
 
-// writeFacts say what a run did to an NSG.
+// writeFacts returns the lines that show what the run changed in an NSG, and where the backup is.
 func writeFacts(g *migrate.GroupPlan) []fact {
 	facts := []fact{{"Deleted", spaced(g.Deleted)}, {"Restored", spaced(g.Restored)}, {"In flight", spaced(g.InFlight)}}
 	if g.Outcome == migrate.Failed {
@@ -61,7 +61,7 @@ func withValues(facts []fact) []fact {
 	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
 }
 
-// shortened returns a function that lists names: at most that many in a brief report, and otherwise all.
+// shortened returns a function that joins names. In a brief report, it counts the names beyond the given limit.
 func (l *layout) shortened(most int) func([]string) string {
 	if !l.isBrief() {
 		return spaced
@@ -80,7 +80,7 @@ func attachments(subnets, interfaces []string) (names []string) {
 	return names
 }
 
-// loggedNSGs says how many of a run's NSGs the flow logs cover. It is "" if no logs were read, or for one NSG.
+// loggedNSGs says how many NSGs have flow logs. It returns "" if no logs were read, or if the run has only one NSG.
 func (l *layout) loggedNSGs() string {
 	asked := lists.Filter(l.Groups, func(g *migrate.GroupPlan) bool { return g.Coverage != nil })
 	if len(asked) == 0 || len(l.Groups) == 1 {
@@ -90,7 +90,7 @@ func (l *layout) loggedNSGs() string {
 	return fmt.Sprintf("found for %d of the %d NSGs", len(logged), len(l.Groups))
 }
 
-// sourceFacts accounts for every source, with one line for all the sources of which the same is to be said.
+// sourceFacts lists every Terraform source. Sources with the same label and remark share a line.
 func (l *layout) sourceFacts() []fact {
 	if len(l.Sources) == 0 && l.Command != "restore" {
 		return []fact{{"Terraform", l.declaredWithoutSources()}}
@@ -112,7 +112,7 @@ func (l *layout) sourceFacts() []fact {
 	return sortByLabel(facts, "Terraform", "Also read", "Skipped", "Unreadable", "Note")
 }
 
-// describeSource leaves out why a source is unreadable, since a finding says that.
+// describeSource omits why a source is unreadable, since a finding reports that.
 func describeSource(s *migrate.Source) (label, remark string) {
 	switch {
 	case s.State == migrate.SourceSkipped:
@@ -145,7 +145,7 @@ func hasDeclaredRules(g *migrate.GroupPlan) bool {
 	})
 }
 
-// panels are the further lists of facts about the whole run.
+// panels returns the lists of contract results and of changes since the baseline.
 func (l *layout) panels() (panels []panel) {
 	if !l.isBrief() {
 		var results []mention
@@ -170,7 +170,7 @@ func contractMentions(nsgName string, results []nsg.ContractResult) []mention {
 	})
 }
 
-// contractPanels names every contract once, with its gravest verdict. There is no panel without contracts.
+// contractPanels returns a panel that lists each contract once, with its worst verdict, or nil without contracts.
 func contractPanels(results []mention) []panel {
 	if len(results) == 0 {
 		return nil

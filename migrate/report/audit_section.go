@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// pageSection has everything about an NSG, for HTML and Markdown.
+// pageSection returns an NSG's complete section, for HTML and Markdown.
 func (l *layout) pageSection(g *migrate.GroupPlan) section {
 	s := section{
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup, Tally: summarize(g).tally(),
@@ -59,7 +59,7 @@ func (l *layout) pageTable(g *migrate.GroupPlan) table {
 	return t
 }
 
-// effectTitle heads the column of effects.
+// effectTitle returns the title of the column that shows each rule's effect on traffic.
 func (r *Report) effectTitle() string {
 	if r.Command == "restore" {
 		return "If restored"
@@ -67,7 +67,7 @@ func (r *Report) effectTitle() string {
 	return "If deleted"
 }
 
-// terminalSection has some of an NSG's rules, in a table for each direction.
+// terminalSection returns an NSG's section for text. It shows the given rules, in one table for each direction.
 func (l *layout) terminalSection(g *migrate.GroupPlan, rules []migrate.RulePlan) section {
 	s := section{
 		Name: g.ID.Name, ResourceGroup: g.ID.ResourceGroup,
@@ -107,7 +107,7 @@ func (l *layout) terminalRow(r *migrate.RulePlan) row {
 	}}
 }
 
-// trafficLists say what the run would do to traffic, and what deleting each unmanaged rule would.
+// trafficLists returns lists of how the run would change traffic, and how deleting each unmanaged rule would.
 func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []bulletList) {
 	orphans := withStatus(rules, migrate.Orphan)
 	if len(orphans) > 0 {
@@ -126,7 +126,7 @@ func trafficLists(g *migrate.GroupPlan, rules []migrate.RulePlan) (lists []bulle
 	return lists
 }
 
-// effects has an item for each rule whose deletion changes traffic, and one item for all the others.
+// effects returns an item for each rule whose deletion may change traffic, and one item for all the other rules.
 func effects(g *migrate.GroupPlan, rules []migrate.RulePlan) (items []item) {
 	var harmless []string
 	for i := range rules {
@@ -146,7 +146,7 @@ func effects(g *migrate.GroupPlan, rules []migrate.RulePlan) (items []item) {
 	return items
 }
 
-// adviceOn says once what to do about each status among the rules.
+// adviceOn returns the advice for the rules, each paragraph prefixed with its status and without repeats.
 func (l *layout) adviceOn(g *migrate.GroupPlan, rules []migrate.RulePlan) (all []paragraph) {
 	for i := range rules {
 		advice := l.ruleAdvice(g, &rules[i])
@@ -161,8 +161,8 @@ func (l *layout) adviceOn(g *migrate.GroupPlan, rules []migrate.RulePlan) (all [
 	return all
 }
 
-// ruleAdvice says what to do about a rule, in words that hold for every rule of its
-// status. It is empty for an orphan, which the report's next steps cover.
+// ruleAdvice says what to do about a rule. The text does not name the rule, so that rules of one status can
+// share it. It is empty for an orphan, which the report's next steps cover.
 func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph {
 	switch {
 	case l.Command == "restore" || !needsDecision(r) || r.Status == migrate.Orphan:
@@ -179,7 +179,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	adopt := " To declare it in Terraform, run:"
 	adoptFlags := []string{"--adopt", "NAME"}
 	switch {
-	case l.Resumed: // a saved plan takes none of these flags
+	case l.Resumed: // a saved plan cannot be changed, so this advice would not apply
 		return paragraph{}
 	case r.Decision != nil && r.Decision.Choice == "adopt":
 		choices = "A rule is marked adopt in " + r.Decision.File + "."

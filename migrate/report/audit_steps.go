@@ -16,7 +16,7 @@ const terragrunt = "terragrunt"
 // isFolder reports whether a source is a root module's folder or a Terragrunt unit, and not a file.
 func isFolder(s *migrate.Source) bool { return s.Program != "" }
 
-// nextSteps says what to run next.
+// nextSteps returns the advice that ends a report: what to run next.
 func (l *layout) nextSteps() (steps []paragraph) {
 	if l.Command == "audit" {
 		return append(l.stepsAfterAudit(), l.sheetOffer()...)
@@ -57,7 +57,8 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	default:
 		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
 	}
-	// With a sheet, clean has other orphans and allows what the rows show, so this audit's refusals do not tell.
+	// With a decision sheet, clean deletes a different set of rules, and allows the effects that the sheet shows.
+	// This audit's refusals then do not predict clean's.
 	if n := l.summary.Outcomes[migrate.Refused]; n > 0 && l.SavedDecisions == "" {
 		steps = append(steps, step("A safety check would refuse to clean "+phrase.Count(n, "NSG")+l.refusalCauses()))
 	}
@@ -67,7 +68,7 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	return steps
 }
 
-// sheetOffer points to the decision sheet if the hints would have the user type many rules.
+// sheetOffer suggests a decision sheet if the user would otherwise have to type many rule names into flags.
 func (r *Report) sheetOffer() []paragraph {
 	toType := 0
 	for _, g := range r.Groups {
@@ -103,7 +104,7 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 	return steps
 }
 
-// RestoreCommand returns the words of the command that restores some backups.
+// RestoreCommand returns the command line that restores the given backups.
 func RestoreCommand(backups []string) []string {
 	return append([]string{"nsgtidy", "restore"}, lists.Map(backups, nsg.PathWord)...)
 }
@@ -114,11 +115,11 @@ func closedAPort(g *migrate.GroupPlan) bool {
 	})
 }
 
-// refreshSteps say how to bring Terraform's states up to date with the changed
-// NSGs. There are none if Terraform manages none of them.
+// refreshSteps returns the steps that refresh Terraform's states after the NSGs were changed. There are no steps
+// if Terraform is known to manage none of those NSGs.
 func (l *layout) refreshSteps(changed []*migrate.GroupPlan) (steps []paragraph) {
 	inItsFolder := []string{"terraform", "apply", "-refresh-only"}
-	if l.Command == "restore" { // a backup does not tell who manages the NSG
+	if l.Command == "restore" { // a backup does not record whether Terraform manages the NSG
 		return []paragraph{step("If Terraform manages the NSG, update the state in its folder:", inItsFolder)}
 	}
 	declaring := map[*migrate.Source]bool{}
@@ -156,7 +157,7 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) (steps []paragraph) 
 		return steps
 	}
 	folder := " Terraform's folder"
-	// Name the sources, unless they are all that this run's command line named.
+	// Name the sources, unless they are simply the ones on this run's command line.
 	if l.Resumed || exact.Code != nil {
 		folder += prefixed(" for ", phrase.FirstFew(declaringSources(withoutFolder), mostInFull))
 	}
@@ -175,7 +176,7 @@ func declaringSources(nsgs []*migrate.GroupPlan) []string {
 	return lists.Unique(lists.Map(origins, func(origin nsg.Origin) string { return origin.Source }))
 }
 
-// refreshCommand refreshes the state of a folder in its workspace, from the working folder.
+// refreshCommand returns the command that refreshes a source's state in its workspace, run from the working folder.
 func refreshCommand(folder *migrate.Source) []string {
 	var command []string
 	if !folder.Selected || folder.Environment != "" {

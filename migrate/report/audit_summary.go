@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	// Troubling are the statuses that fail an audit, in the order in which a reader wants them.
+	// Troubling lists the statuses that fail an audit by default, in the order in which reports show them.
 	Troubling = []migrate.Status{migrate.Orphan, migrate.Drifted, migrate.Missing, migrate.Unmanaged}
 	statuses  = append(slices.Clip(Troubling), migrate.Managed, migrate.Present, migrate.Kept, migrate.External)
 )
@@ -40,14 +40,14 @@ type Summary struct {
 	Rules     map[migrate.Status]int `json:"rules"`
 	// FromState counts the managed rules with a value that came from the state, and not from the code.
 	FromState int `json:"rulesFromState,omitzero"`
-	// Findings leaves out the waived findings. Waived counts them, and the rules whose status is waived.
+	// Findings counts the findings that are not waived. Waived counts the waived findings and waived rules.
 	Findings map[nsg.Severity]int    `json:"findings"`
 	Waived   int                     `json:"waived"`
 	Outcomes map[migrate.Outcome]int `json:"outcomes"`
 	Deleted  int                     `json:"deleted"`
 	Restored int                     `json:"restored"`
 
-	// refusals counts the guards' refusals. Most are also errors among Findings, and refusingErrors counts those.
+	// refusals counts the refusals by safety checks. refusingErrors counts those that Findings also has as errors.
 	refusals, refusingErrors int
 }
 
@@ -89,7 +89,7 @@ func summarize(groups ...*migrate.GroupPlan) Summary {
 	return s
 }
 
-// countFindings adds the findings to the counts by severity. It returns how many are waived, which it leaves out.
+// countFindings adds the findings that are not waived to counts, and returns the number of waived findings.
 func countFindings(counts map[nsg.Severity]int, findings []nsg.Finding) (waived int) {
 	for _, f := range findings {
 		if f.Waived != nil {
@@ -101,7 +101,7 @@ func countFindings(counts map[nsg.Severity]int, findings []nsg.Finding) (waived 
 	return waived
 }
 
-// counts returns the figures that are not zero: the rules by status, and all the others.
+// counts returns the non-zero totals in two lists: rules by status, and everything else.
 func (s Summary) counts() (rules, others []count) {
 	failed := s.Outcomes[migrate.Failed]
 	return countsInOrder(s.Rules, statuses), withoutZeros(
@@ -117,7 +117,7 @@ func countOf(t tone, number int, noun string) count {
 	return count{t, number, phrase.Plural(number, noun)}
 }
 
-// countsInOrder gives a figure for each of the statuses or severities that occur.
+// countsInOrder returns a count for each status or severity that occurs, in the given order.
 func countsInOrder[T ~string](numbers map[T]int, order []T) []count {
 	return withoutZeros(lists.Map(order, func(word T) count {
 		if slices.Contains([]T{"orphan", "error", "warning", "note"}, word) { // the others are adjectives
@@ -133,7 +133,7 @@ func withoutZeros(counts ...count) []count {
 
 func listCounts(counts []count) string { return spaced(lists.Map(counts, count.String)) }
 
-// tally gives the counts in a line, as in "8 orphans, 6 managed; 1 error".
+// tally returns the counts as one line, as in "8 orphans, 6 managed; 1 error".
 func (s Summary) tally() string {
 	rules, others := s.counts()
 	text := listCounts(rules)
@@ -143,7 +143,7 @@ func (s Summary) tally() string {
 	return phrase.JoinFilled("; ", text, listCounts(others))
 }
 
-// legend explains the words of the counts.
+// legend explains the labels of the counts, such as "orphan" and "refusal".
 func (s Summary) legend() (legend []fact) {
 	for _, status := range statuses {
 		if s.Rules[status] > 0 {
@@ -163,7 +163,7 @@ func (s Summary) legend() (legend []fact) {
 	return legend
 }
 
-// urgency ranks an NSG for the top of a report. It is 0 if the NSG needs no attention.
+// urgency returns a higher number the more urgent an NSG is, and 0 if the NSG needs no attention.
 func (r *Report) urgency(g *migrate.GroupPlan) int {
 	switch {
 	case slices.ContainsFunc(g.Findings, isError):
@@ -183,8 +183,8 @@ func (r *Report) urgency(g *migrate.GroupPlan) int {
 
 func (r *Report) needsAttention(g *migrate.GroupPlan) bool { return r.urgency(g) > 0 }
 
-// byUrgency returns first the NSGs that failed, and then those that need attention. Among the latter, an NSG
-// that is attached to nothing comes last, since its rules decide no traffic.
+// byUrgency returns the NSGs in order: those that failed, those that need attention, and the rest. Of those that
+// need attention, the NSGs that are attached to nothing come last, since their rules affect no traffic.
 func (r *Report) byUrgency() []*migrate.GroupPlan {
 	urgency := make(map[*migrate.GroupPlan]int, len(r.Groups))
 	for _, g := range r.Groups {

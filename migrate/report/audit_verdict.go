@@ -20,7 +20,7 @@ func (r *Report) failsOnFinding(f nsg.Finding) bool {
 	return r.FailOn.failsOnFinding(f) && (r.Baseline == "" || f.New)
 }
 
-// faults is all that fails an audit.
+// faults holds the rules and findings that fail an audit.
 type faults struct {
 	rules    map[migrate.Status]int
 	findings []nsg.Finding
@@ -53,7 +53,7 @@ func (f faults) exist() bool { return len(f.rules)+len(f.findings) > 0 }
 // Fails reports whether an audit found something that [Report.FailOn] names.
 func (r *Report) Fails() bool { return r.faults().exist() }
 
-// describeFaults starts with a text such as "problems in 1 of 2 NSGs: 2 orphans."
+// describeFaults returns a text such as "problems in 1 of 2 NSGs: 2 orphans.", followed by the findings.
 func (l *layout) describeFaults(found faults) string {
 	heading := "problems"
 	if l.Baseline != "" {
@@ -104,7 +104,7 @@ func (l *layout) verdict() string {
 	return passed + " It has problems, but none that --fail-on names is new since the baseline."
 }
 
-// writeVerdict says where a cleanup or a restore stands.
+// writeVerdict returns the headline of clean or restore: what failed, was refused, is planned or was written.
 func (l *layout) writeVerdict() string {
 	s := l.summary
 	verb := strings.ToLower(l.verb())
@@ -121,7 +121,7 @@ func (l *layout) writeVerdict() string {
 	switch {
 	case s.Deleted+s.Restored > 0:
 		sentences = append(sentences, l.verb()+"d "+phrase.Count(s.Deleted+s.Restored, "rule")+".")
-	case l.Wrote(): // a write is in flight, which the next steps say
+	case l.Wrote(): // a write is still in flight; the next steps mention it
 	case slices.ContainsFunc(l.Groups, func(g *migrate.GroupPlan) bool { return g.WriteSent }):
 		sentences = append(sentences, "A write was sent, but the last read from Azure shows no change.")
 	case s.Outcomes[migrate.Unchanged] < s.Groups:
@@ -151,7 +151,8 @@ func (r *Report) rulesToWrite(nsgs []*migrate.GroupPlan) string {
 	return phrase.Count(rules, "rule") + " in " + phrase.Count(len(nsgs), "NSG")
 }
 
-// refusalCauses ends a sentence with the guards that refused and their rules, since the findings may have scrolled by.
+// refusalCauses returns the end of a sentence about refusals. It repeats their codes and rules, since the
+// findings may have scrolled off the screen.
 func (r *Report) refusalCauses() string {
 	codes := lists.Map(refusals(r.Groups...), func(f nsg.Finding) string { return f.Code })
 	causes := enclosed(" (", spaced(lists.Unique(codes)), ")") + prefixed(", because of ", refusedRules(r.Groups...))
@@ -168,14 +169,14 @@ func refusals(nsgs ...*migrate.GroupPlan) (findings []nsg.Finding) {
 	return findings
 }
 
-// refusedRules names, in quotes, the first few rules that a guard objects to.
+// refusedRules returns the quoted names of the first few rules that made a safety check refuse.
 func refusedRules(nsgs ...*migrate.GroupPlan) string {
 	firstRule := func(f nsg.Finding) []string { return f.Rules[:min(len(f.Rules), 1)] }
 	return phrase.FirstFew(rulesOf(refusals(nsgs...), firstRule), mostPlaces)
 }
 
-// WriteQuestion asks for consent to the plan. It first repeats what the plan does to traffic, which may have
-// scrolled by, and it leaves the cursor behind the question.
+// WriteQuestion writes the prompt that asks the user to approve the plan, with no newline at its end. It first
+// repeats the plan's effect on traffic, which may have scrolled off the screen.
 func (r *Report) WriteQuestion(w io.Writer, style Style) error {
 	const mostOfOneKind = 3
 	planned := r.withOutcome(migrate.Planned)

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// longestCell is the most characters that Excel holds in a cell, less room for a mark of the cut.
+// longestCell is Excel's limit on the characters in a cell, less room for the note that the text was truncated.
 const longestCell = 32_700
 
 func writeCSV(w io.Writer, result Reportable, _ Style) error {
@@ -27,10 +27,11 @@ func writeCSV(w io.Writer, result Reportable, _ Style) error {
 	return out.Error()
 }
 
-// afterSemicolon matches the start of a formula where the separator is a semicolon.
+// afterSemicolon matches text that would start a formula in a spreadsheet that splits cells at semicolons.
 var afterSemicolon = regexp.MustCompile(`;([\s"]*)([=+\-@])`)
 
-// csvText keeps a spreadsheet from running a cell as a formula, or spilling it into the next row.
+// csvText escapes and truncates a cell, so that a spreadsheet neither runs it as a formula nor spills it into
+// the next row.
 func csvText(s string) string {
 	s = Plain(s)
 	first, _ := utf8.DecodeRuneInString(strings.TrimSpace(s))
@@ -46,7 +47,7 @@ func csvText(s string) string {
 	return s
 }
 
-// barred puts several values in one cell. It keeps empty values, so that related cells stay in step.
+// barred joins values with " | " for one cell. It keeps empty values, so that the lists in related cells line up.
 func barred(values []string) string {
 	if cmp.Or(values...) == "" {
 		return ""

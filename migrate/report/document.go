@@ -8,33 +8,33 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 )
 
-// medium is where a document will be read. It decides how much the document holds.
+// medium is the kind of output that a document is built for. It decides how much detail the document holds.
 type medium int
 
 const (
-	// terminal is text that scrolls by: short rows, and each finding said once.
+	// terminal is the text format. It scrolls by, so rows are short and each finding appears once.
 	terminal medium = iota
-	// page is HTML or Markdown: what needs a decision on top, and every NSG in full below.
+	// page is HTML or Markdown: a summary of what needs a decision, and then every NSG in full.
 	page
 )
 
-// document is what every format for people draws. None of its text is escaped. Its fields are exported
-// for the HTML template.
+// document is the content that the text, Markdown and HTML formats render. None of its text is escaped. Its
+// fields are exported for the HTML template.
 type document struct {
 	Command string
-	// Date and Scope say when the run was made, and over what.
+	// Date is when the run was made. Scope is the NSGs or the Terraform plan that it covered.
 	Date, Scope string
-	// Verdict agrees with the exit code. Tally gives the figures behind it in a line, and Counts as tiles.
+	// Verdict is the headline, and agrees with the exit code. Tally has the totals as a line, and Counts as tiles.
 	Verdict, Tally string
 	Counts         []count
-	// Facts say how the result was made, and Legend what its statuses mean.
+	// Facts describe the run, such as its inputs. Legend explains the statuses.
 	Facts, Legend []fact
 	// Panels are further lists of facts, such as what changed since a baseline.
 	Panels []panel
 	// Topics are the findings about the whole run. An audit adds each NSG's findings in HTML and Markdown,
 	// and in text that sums up many NSGs. In HTML and Markdown, findings that need no decision are in Notes.
 	Topics, Notes []*topic
-	// Sections builds one section at a time, so that a large estate is never held twice. It may be nil.
+	// Sections builds one section at a time, so that thousands of NSGs are not in memory twice. It may be nil.
 	Sections iter.Seq[section]
 	// Remarks say what the document leaves out.
 	Remarks []string
@@ -43,10 +43,10 @@ type document struct {
 	StepsInOrder bool
 }
 
-// tone gives a text its colour, and a topic its rank. It is a severity, a status, an action or a verdict.
+// tone selects a text's colour and a topic's sort order. It is a severity, a status, an action or a verdict.
 type tone string
 
-// count is a figure with its words, as in "2 orphans".
+// count is a number with a label, as in "2 orphans".
 type count struct {
 	Tone   tone
 	Number int
@@ -63,13 +63,13 @@ type panel struct {
 	Facts   []fact
 }
 
-// section is all that a document says about one NSG.
+// section is the part of a document about one NSG.
 type section struct {
 	// Anchor numbers the section for links, from 1.
 	Anchor              int
 	Name, ResourceGroup string
 	Tally               string
-	// Quiet is set if nothing in the section needs attention, so a page may fold it away.
+	// Quiet is set if nothing in the section needs attention, so HTML and Markdown may collapse it.
 	Quiet bool
 	// Essential is set if no format may leave the section out to save room.
 	Essential bool
@@ -84,12 +84,12 @@ type section struct {
 	Topics  []*topic
 }
 
-// table has a title for each column. On a terminal, Heading stands in for the titles of the first columns.
+// table has a title for each column. On a terminal, Heading replaces the titles of the first columns.
 type table struct {
 	Heading string
 	Titles  []string
 	Rows    []row
-	// HasDays is set if a cell may have a picture of days, which needs a key.
+	// HasDays is set if a cell may have a [dayPicture], which needs a legend.
 	HasDays bool
 }
 
@@ -118,7 +118,7 @@ type item struct {
 	Note string
 }
 
-// paragraph is advice: sentences, which may be wrapped, and then lines to copy, which may not.
+// paragraph is a piece of advice. Its Text may be wrapped. Its Code is for copying, and must not be wrapped.
 type paragraph struct {
 	Text string
 	Code []string
@@ -133,7 +133,7 @@ func step(text string, commands ...[]string) paragraph {
 	return p
 }
 
-// hintParagraphs lays out a hint, whose indented lines are code.
+// hintParagraphs splits a hint into paragraphs. Lines that start with two spaces are code.
 func hintParagraphs(hint string) (paragraphs []paragraph) {
 	for line := range strings.Lines(hint) {
 		line, isCode := strings.CutPrefix(strings.TrimRight(line, "\r\n"), "  ")

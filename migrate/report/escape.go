@@ -17,8 +17,8 @@ var (
 	colonCommand   = regexp.MustCompile(`^(\pZ*)(::\pL)`)
 )
 
-// Plain spells out all that a terminal or a CI agent would act on or hide: escape codes, line breaks, the marks that
-// reverse text, and logging commands. Text that is plain already stays as it is.
+// Plain escapes everything that a terminal or a CI agent would act on or hide: escape codes, line breaks,
+// text-direction marks and CI logging commands. Other text is unchanged, so it is safe to call Plain twice.
 func Plain(s string) string {
 	s = spellOutHidden(s)
 	if strings.Contains(s, "##") {
@@ -46,8 +46,8 @@ func spellOutHidden(s string) string {
 	return b.String()
 }
 
-// Command joins words so that a POSIX shell takes each as it is.
+// Command quotes and joins words into a command line for a POSIX shell.
 func Command(words ...string) string {
-	// A bracket always ends up within single quotes. There '' breaks up a logging command, and changes no word.
+	// Quoting always puts "[" inside single quotes, where '' breaks up a CI logging command but changes no word.
 	return bracketCommand.ReplaceAllString(shellescape.QuoteCommand(words), `$1''[`)
 }

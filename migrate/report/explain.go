@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 )
 
-// WriteExplanations writes the answers of explain, as text or JSON.
+// WriteExplanations writes the answers of the explain command, as text or JSON.
 func WriteExplanations(w io.Writer, format Format, style Style, version string, answers []migrate.Explanation) error {
 	if format != JSON {
 		return drawText(w, explanationDocument(answers), style)
@@ -67,7 +67,7 @@ func answerRow(when, verdict, text string) row {
 	return row{Cells: []cell{{Text: when}, {Text: verdict, Tone: tone(verdict)}, {Text: text}}}
 }
 
-// decisionRows has a row for each rule that may decide. The first also has the verdict.
+// decisionRows returns a row for each rule that may decide the flow. The first row also has the verdict.
 func decisionRows(when string, d migrate.Decision) (rows []row) {
 	verdict := d.Verdict
 	for i, text := range deciders(d) {
@@ -81,7 +81,7 @@ func decisionRows(when string, d migrate.Decision) (rows []row) {
 	return rows
 }
 
-// deciders describes each rule that may decide, as in "by https (110, managed)".
+// deciders describes each rule that may decide the flow, as in "by https (110, managed)".
 func deciders(d migrate.Decision) []string {
 	texts := make([]string, len(d.Rules))
 	for i, r := range d.Rules {
@@ -98,7 +98,7 @@ func deciders(d migrate.Decision) []string {
 	return texts
 }
 
-// listExplained names NSGs, and each resource group once: "a, b in rg; c in other".
+// listExplained lists the NSGs' names by resource group, as in "a, b in rg; c in other".
 func listExplained(answers []migrate.Explanation) string {
 	mentions := lists.Map(answers, func(e migrate.Explanation) mention {
 		return mention{name: e.ID.Name, after: " in " + e.ID.ResourceGroup}

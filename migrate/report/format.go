@@ -1,14 +1,14 @@
-// Package report lays out results for people and for programs.
+// Package report formats results for people and for programs.
 //
-// Each command turns its result into one document (document.go): a verdict, facts, findings, a section for
-// each NSG, and next steps. The files audit*.go do that for audit, clean and restore, and review.go, rewrite.go
-// and explain.go for the other commands. Each format then draws any document. A format is one file, and one
-// entry in the table below.
+// Text, Markdown and HTML all render one document (document.go): a verdict, facts, findings, a section for each
+// NSG, and next steps. The files audit*.go build the document for audit, clean and restore, and review.go,
+// rewrite.go and explain.go for the other commands. JSON, CSV and SARIF have their own shapes; see [Reportable].
+// Each format has its own file, and an entry in the formats table below.
 //
 // To show a new detail in text, Markdown and HTML, add it to ruleDetails, nsgFacts or runFacts.
 //
-// Rule names, descriptions and tags are other people's text. A document holds them unescaped, so
-// every format must escape all that it takes from a document.
+// Rule names, descriptions and tags are untrusted text. Results and documents hold them unescaped, so every
+// format must escape all the text that it writes.
 package report
 
 import (
@@ -57,17 +57,17 @@ var formats = []formatEntry{
 
 // Reportable is a [*Report] or a [*Review]. It can be written in every format.
 type Reportable interface {
-	// document returns what the formats for people draw.
+	// document returns the content for text, Markdown and HTML.
 	document(medium) *document
-	// encodeJSON writes the command's JSON, whose shape is promised.
+	// encodeJSON writes the command's JSON, whose shape must stay compatible.
 	encodeJSON(io.Writer) error
 	// records returns the header of the command's CSV, and then its rows.
 	records() iter.Seq[[]string]
-	// scan returns what a code scanning service needs.
+	// scan returns the content for SARIF.
 	scan() scan
 }
 
-// Write writes a whole result. Only text heeds the style.
+// Write writes a whole result in the given format. Only the text format uses the style.
 func Write(w io.Writer, result Reportable, format Format, style Style) error {
 	for _, f := range formats {
 		if f.name == format {
@@ -85,7 +85,7 @@ func Endings() []string {
 	return lists.Map(formats, func(f formatEntry) string { return f.endings[0] })
 }
 
-// FormatOf returns the format that the ending of a file's name stands for, or "" if there is none.
+// FormatOf returns the format for a path's file extension, or "" if the extension is unknown.
 func FormatOf(path string) Format {
 	for _, f := range formats {
 		if slices.Contains(f.endings, strings.ToLower(filepath.Ext(path))) {

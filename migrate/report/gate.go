@@ -13,11 +13,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Severities are all severities, the gravest first.
+// Severities lists all severities, the highest first.
 var Severities = []nsg.Severity{nsg.SeverityError, nsg.SeverityWarning, nsg.SeverityNote}
 
-// Gate is the value of --fail-on: the statuses, severities and codes that fail an audit or a review.
-// A severity includes the graver ones. The nil Gate is the default: errors, warnings and the [Troubling] statuses.
+// Gate is the value of --fail-on: the statuses, severities and codes that fail an audit or a review. A severity
+// includes the higher ones. The nil Gate is the default: errors, warnings and the [Troubling] statuses.
 type Gate []string
 
 func (g Gate) failsOnFinding(f nsg.Finding) bool {
@@ -39,8 +39,8 @@ func isProblem(f nsg.Finding) bool { return f.Waived == nil && f.Severity != nsg
 
 func isError(f nsg.Finding) bool { return isProblem(f) && f.Severity == nsg.SeverityError }
 
-// describeFindings gives a sentence for each code, after a space, as in ` A rule can never match: "ftp" (shadowed).`
-// The gravest and commonest codes come first. The rest are only counted.
+// describeFindings returns sentences such as ` A rule can never match: "ftp" (shadowed).`, each after a space.
+// Only the few most severe and most frequent codes get a sentence. The other codes are counted.
 func describeFindings(findings []nsg.Finding) (text string) {
 	const mostSentences = 3
 	findings = slices.Clone(findings)
@@ -66,7 +66,7 @@ func describeFindings(findings []nsg.Finding) (text string) {
 	return text + enclosed(" Other findings: ", listCounts(others), ".")
 }
 
-// findingKinds sorts the catalog once, and not for each finding of an estate.
+// findingKinds caches the sorted catalog of findings, which would otherwise be sorted again for each finding.
 var findingKinds = sync.OnceValue(migrate.FindingKinds)
 
 func findingKind(code string) (kind migrate.FindingKind, isKnown bool) {
@@ -78,7 +78,7 @@ func findingKind(code string) (kind migrate.FindingKind, isKnown bool) {
 	return kind, false
 }
 
-// rulesOf returns the names that pick takes from the findings, in quotes and each once.
+// rulesOf returns the rule names that pick selects from the findings, quoted and without duplicates.
 func rulesOf(findings []nsg.Finding, pick func(nsg.Finding) []string) []string {
 	return lists.Map(lists.Unique(slices.Concat(lists.Map(findings, pick)...)), strconv.Quote)
 }

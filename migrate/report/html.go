@@ -19,16 +19,16 @@ var (
 	pageScript string
 )
 
-// mostOpen is the number of sections that may start unfolded. A browser
-// lays out only the unfolded ones, which keeps thousands usable.
+// mostOpen is the most sections that start expanded. A browser lays out only expanded sections, so a page with
+// thousands of NSGs stays usable.
 const mostOpen = 20
 
-// htmlPage is what page/report.html is filled with.
+// htmlPage is the data for the template page/report.html.
 type htmlPage struct {
 	*document
 	Style  template.CSS
 	Script template.JS
-	// Policy lets no other script run, and no request leave the page.
+	// Policy is the Content-Security-Policy. It allows no script but Script, and no network request.
 	Policy string
 }
 

@@ -24,12 +24,12 @@ import (
 
 const jsonIndent = "  "
 
-// With jsonOptions the same value gives the same bytes, and a nil list comes out empty.
+// jsonOptions makes the output deterministic. A nil slice is encoded as [].
 var jsonOptions = json.JoinOptions(
 	json.Deterministic(true), jsontext.WithIndent(jsonIndent), jsontext.AllowInvalidUTF8(true),
 )
 
-// withFullHint puts the command and the snippet into "hint" too, which scripts show as it is.
+// withFullHint adds a finding's command and snippet to its hint, since scripts display the "hint" field as is.
 func withFullHint(f nsg.Finding) nsg.Finding {
 	f.Hint = f.FullHint()
 	return f
@@ -67,20 +67,20 @@ func (r *Report) encodeJSON(w io.Writer) error {
 	return out.Flush()
 }
 
-// reportJSON is the JSON of a report.
 type reportJSON struct {
 	*Report
 	Summary Summary `json:"summary"`
 }
 
-// The line breaks before a member of the report, and before an NSG.
+// The line break and indentation before a top-level member of the report, and before an NSG.
 const (
 	topBreak   = "\n" + jsonIndent
 	groupBreak = topBreak + jsonIndent
 )
 
-// splitInList splits a document after the opening of an empty list. No JSON string holds
-// a line break, so an opening that starts with one is found only at its own depth.
+// splitInList splits JSON just after the "[" of an empty list, so that the caller can insert the elements. The
+// opening must start with a line break and indentation. No JSON string holds a line break, so the opening then
+// matches only at the right depth.
 func splitInList(document []byte, opening string) (head, tail []byte) {
 	end := bytes.Index(document, []byte(opening)) + len(opening)
 	return document[:end], document[end:]
@@ -115,14 +115,14 @@ func writeJSONGroups(out *bufio.Writer, groups []*migrate.GroupPlan) error {
 type groupEncoder struct {
 	out []byte
 	err error
-	// These are reused from one value to the next.
+	// These buffers are reused from one value to the next.
 	frame, value bytes.Buffer
 }
 
 func (e *groupEncoder) addGroup(group *migrate.GroupPlan) {
 	rest := *group
 	rest.Rules = nil
-	// With a marshaler for findings, the encoder would look up the type of every field.
+	// Fill in the hints here. With a custom marshaler for findings, the encoder would look up every field's type.
 	rest.Findings = lists.Map(rest.Findings, withFullHint)
 	head, tail := splitInList(e.encode(&e.frame, &rest, groupBreak), groupBreak+jsonIndent+`"rules": [`)
 	e.out = append(append(e.out, groupBreak...), head...)
@@ -139,7 +139,7 @@ func (e *groupEncoder) addGroup(group *migrate.GroupPlan) {
 	e.out = append(e.out, tail...)
 }
 
-// encode returns the JSON of a value that follows lineBreak.
+// encode returns a value's JSON, indented to follow lineBreak.
 func (e *groupEncoder) encode(buffer *bytes.Buffer, value any, lineBreak string) []byte {
 	buffer.Reset()
 	e.err = cmp.Or(e.err, json.MarshalWrite(buffer, value, jsonOptions, jsontext.WithIndentPrefix(lineBreak[1:])))
@@ -155,8 +155,8 @@ func (e *groupEncoder) endElement(isLast bool, closingBreak string) {
 	}
 }
 
-// jsonEscaper escapes what JSON allows and a terminal or a CI agent would act on.
-// The encoder writes whole tokens, so no string comes in two halves.
+// jsonEscaper escapes text that is valid in JSON, but that a terminal or a CI agent would act on. The encoder
+// writes whole tokens, so no string is split between two calls of Write.
 type jsonEscaper struct{ w io.Writer }
 
 func (e jsonEscaper) Write(p []byte) (int, error) {

@@ -8,10 +8,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate"
 )
 
-// Most rules of a large report are declared, with nothing more to say. This file writes those
-// directly, which is several times faster than the encoder. A test holds that the bytes are the same.
+// Most rules in a large report are declared and have only the basic fields. This file writes their JSON
+// directly, which is several times faster than the encoder. A test checks that the bytes are the same.
 
-// The line breaks before a rule, its members, their elements, and the members of those.
+// The line break and indentation before a rule, a rule's member, a list element, and a member of "declaredBy".
 const (
 	ruleBreak    = groupBreak + jsonIndent + jsonIndent
 	memberBreak  = ruleBreak + jsonIndent

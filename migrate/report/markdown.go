@@ -15,8 +15,8 @@ import (
 // mdBudget keeps a report within a pull-request comment of 65,536 characters.
 const mdBudget = 56_000
 
-// A word joiner shows as nothing, and keeps GitHub and its like from making a link, a
-// mention, an issue reference or an emoji out of the text around it.
+// mdJoiner is an invisible word joiner. It keeps GitHub and similar sites from turning the text around it into a
+// link, a mention, an issue reference or an emoji.
 const mdJoiner = "&#8288;"
 
 var mdEscaper = strings.NewReplacer(
@@ -30,13 +30,13 @@ var (
 	mdBlockStart = regexp.MustCompile(`^(?:([-+=])|(\d+)([.)](?: |$)))`)
 )
 
-// mdText makes s plain text anywhere in Markdown, in a table's cell too.
+// mdText escapes s so that it renders as plain text anywhere in Markdown, including a table cell.
 func mdText(s string) string {
 	s = mdEscaper.Replace(strings.TrimSpace(Plain(s)))
 	return mdBlockStart.ReplaceAllString(mdBareHost.ReplaceAllString(s, "$1"+mdJoiner+"."), `$2\$1$3`)
 }
 
-// mdPage is a Markdown document in the making.
+// mdPage builds a Markdown document.
 type mdPage struct {
 	bytes.Buffer
 	// Once the page is longer than limit, items are left out, and cut is set.
@@ -87,7 +87,7 @@ func writeMarkdown(w io.Writer, result Reportable, _ Style) error {
 	return err
 }
 
-// sections folds away the quiet sections, which come last.
+// sections writes the sections. Those that need no attention come last, in one collapsed block.
 func (m *mdPage) sections(d *document) {
 	folded := false
 	for s := range d.Sections {
@@ -109,7 +109,7 @@ func (m *mdPage) sections(d *document) {
 	}
 }
 
-// section starts with the findings, so that they are the last thing to be left out.
+// section writes the findings before the tables, so that the tables are cut first when room runs out.
 func (m *mdPage) section(s section) {
 	m.printf("### %s\n\n", s.Title())
 	m.facts("", s.Facts)
@@ -217,7 +217,7 @@ func (m *mdPage) paragraph(p paragraph) {
 	}
 }
 
-// code writes a code block, behind a fence that nothing in it can close.
+// code writes a code block, with a fence longer than any run of backticks in the lines.
 func (m *mdPage) code(indent string, lines []string) {
 	if len(lines) == 0 {
 		return

@@ -13,8 +13,8 @@ import (
 // mostBars keeps the picture of an NSG with hundreds of ports readable.
 const mostBars = 48
 
-// portPicture shows a [migrate.Reach]. It has a bar for each run of ports. The bars are not to
-// scale, or a single port would vanish.
+// portPicture is a chart of the ports that the internet can reach ([migrate.Reach]), with a bar for each port
+// range. The bars are not to scale, since a single port would be invisible.
 type portPicture struct {
 	Bars []portBar
 	// More counts the bars that were left out.
@@ -48,7 +48,7 @@ func (b portBar) caption() string {
 	return words[b.Today] + ", then " + words[b.After]
 }
 
-// rank is highest for a bar that changes, and next for a bar that is open to anyone.
+// rank decides which bars are kept if there are too many: first those that change, then those open to anyone.
 func (b portBar) rank() audience {
 	if b.Today != b.After {
 		return anyone + 1
@@ -100,7 +100,7 @@ func audienceOf(open migrate.OpenPorts, port uint16) audience {
 	return nobody
 }
 
-// dayHeight is the height of a dayPicture, in which a day is 1 wide.
+// dayHeight is the height of a [dayPicture] in SVG units. A day is 1 unit wide.
 const dayHeight = 24
 
 // dayPicture shows a rule's hits by day. A day without logs is shaded, so that it
@@ -132,7 +132,7 @@ func drawDays(c *nsg.Coverage, u *nsg.Usage) *dayPicture {
 	most := slices.Max(append([]int64{0}, u.HitsByDay...))
 	for day, n := range u.HitsByDay {
 		if n > 0 {
-			bar(&hits, day, 0.8, max(2, n*dayHeight/most)) // one hit stays in sight
+			bar(&hits, day, 0.8, max(2, n*dayHeight/most)) // a bar is at least 2 high, to stay visible
 		}
 	}
 	return &dayPicture{

@@ -15,18 +15,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Review is the result of review. Its tagged fields are the JSON report.
+// Review is the result of the review command. The fields with a JSON name make up the JSON report.
 type Review struct {
 	ToolVersion string `json:"toolVersion"`
-	// Plan is the plan's path, or "-".
+	// Plan is the path of the Terraform plan, or "-" for standard input.
 	Plan   string                  `json:"plan"`
 	Groups []migrate.ReviewedGroup `json:"groups"`
 
 	// Time is when the review was made. It may be zero.
 	Time time.Time `json:"-"`
-	// FailOn says what fails the review.
+	// FailOn lists the severities and finding codes that fail the review.
 	FailOn Gate `json:"-"`
-	// Root is the absolute path of the repository, where SARIF's paths start. It may be empty.
+	// Root is the absolute path of the repository, to which SARIF's paths are relative. It may be empty.
 	Root string `json:"-"`
 }
 
@@ -57,7 +57,7 @@ type reviewSummary struct {
 	// Findings leaves out the waived findings.
 	Findings map[nsg.Severity]int `json:"findings"`
 	Waived   int                  `json:"waived,omitzero"`
-	// Unchecked counts the NSGs of which something was not checked.
+	// Unchecked counts the NSGs that were not fully checked.
 	Unchecked        int `json:"unchecked,omitzero"`
 	ContractsChecked int `json:"contractsChecked,omitzero"`
 }
@@ -105,7 +105,7 @@ func (r *Review) document(m medium) *document {
 	return d
 }
 
-// gravity is the severity of an NSG's gravest finding, which comes first.
+// gravity returns the highest severity among an NSG's findings, which are sorted by severity.
 func gravity(g migrate.ReviewedGroup) nsg.Severity {
 	if len(g.Findings) == 0 {
 		return nsg.SeverityNote
@@ -128,7 +128,7 @@ func (r *Review) verdict(s reviewSummary) string {
 	return "The review passed."
 }
 
-// tally gives the figures of a review, as in "Rules: 2 to add, 1 to remove. 1 error."
+// tally returns the totals of a review, as in "Rules: 2 to add, 1 to remove. 1 error."
 func (s reviewSummary) tally() string {
 	if s.Groups == 0 {
 		return ""
@@ -148,7 +148,7 @@ func (s reviewSummary) tally() string {
 	return text
 }
 
-// resourceFates completes a sentence about the NSG's own resource, for each action of a plan.
+// resourceFates describes each action that a Terraform plan can take on the NSG resource itself.
 var resourceFates = map[string]string{
 	"create":  "is created",
 	"update":  "is updated",
@@ -186,7 +186,7 @@ func reviewSection(g migrate.ReviewedGroup, m medium) section {
 	return s
 }
 
-// changeDetails says what a change does: in a line for each field on a terminal, and otherwise in one.
+// changeDetails describes a rule's change: one line for each field on a terminal, and otherwise a single line.
 func changeDetails(c migrate.ReviewedChange, m medium) []string {
 	if c.Summary != "" {
 		return []string{c.Summary}
@@ -198,7 +198,7 @@ func changeDetails(c migrate.ReviewedChange, m medium) []string {
 	return lines
 }
 
-// reviewRemarks say what the lists of changes leave out.
+// reviewRemarks returns notes on what the lists omit: unknown or unchanged traffic, imports and cosmetic changes.
 func reviewRemarks(g migrate.ReviewedGroup) []string {
 	remarks := nonEmpty(trafficVerdict(g))
 	if g.Imports > 0 {
@@ -211,10 +211,10 @@ func reviewRemarks(g migrate.ReviewedGroup) []string {
 	return remarks
 }
 
-// trafficVerdict says whether the list of traffic changes is complete. It is "" if that goes without saying.
+// trafficVerdict says that traffic is unchanged, or why it was not fully compared. It is "" if no remark is needed.
 func trafficVerdict(g migrate.ReviewedGroup) string {
 	switch {
-	case !g.TrafficKnown && (g.Unchecked || g.TrafficNote == ""): // its findings say all there is
+	case !g.TrafficKnown && (g.Unchecked || g.TrafficNote == ""): // the findings already say why
 		return ""
 	case !g.TrafficKnown && len(g.Traffic) > 0:
 		return "More may change: " + g.TrafficNote + "."
@@ -228,13 +228,13 @@ func trafficVerdict(g migrate.ReviewedGroup) string {
 	return "Traffic is unchanged."
 }
 
-// reviewRow has the cells in which the rows of one NSG differ.
+// reviewRow holds the CSV cells that differ between the rows of one NSG.
 type reviewRow struct {
 	rule, what, details, hint, waiver string
 	origin                            nsg.Origin
 }
 
-// records has a row for each NSG, each change of a rule, each change of traffic and each finding.
+// records yields the header and a row for each NSG, rule change, traffic change and finding.
 func (r *Review) records() iter.Seq[[]string] {
 	header := "id resource_group group kind rule what details hint waiver terraform_address file line plan tool_version"
 	records := [][]string{strings.Fields(header)}
@@ -264,7 +264,7 @@ func (r *Review) records() iter.Seq[[]string] {
 	return slices.Values(records)
 }
 
-// scan locates a finding at the plan's file if its HCL is unknown.
+// scan returns an alert for each finding. A finding with no HCL location points to the Terraform plan's file.
 func (r *Review) scan() scan {
 	s := scan{toolVersion: r.ToolVersion, root: r.Root}
 	for _, g := range r.Groups {

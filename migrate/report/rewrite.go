@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Rewrite is the report of migrate and of import.
+// Rewrite is the report of the migrate and import commands.
 type Rewrite struct {
 	Version     int    `json:"version"`
 	Command     string `json:"command"`
@@ -26,13 +26,13 @@ type Rewrite struct {
 	// Diff applies with patch -p1 in DiffDir.
 	Diff    string `json:"diff"`
 	DiffDir string `json:"diffDir"`
-	// GoAhead is the command that rewrites only Groups, for after a refusal. It may be nil.
+	// GoAhead is the command that rewrites only Groups, suggested when other NSGs were refused. It may be nil.
 	GoAhead []string `json:"-"`
 	// Audit is the command that audits the rewritten folder.
 	Audit []string `json:"-"`
 }
 
-// NewRewrite reports edits as not yet written.
+// NewRewrite returns the report of edits that are not yet written. Call [Rewrite.Written] once they are.
 func NewRewrite(edits *migrate.Edits, toolVersion string) *Rewrite {
 	r := &Rewrite{
 		Version: Version, Command: edits.Command, ToolVersion: toolVersion, Dir: edits.Dir, Outcome: migrate.Unchanged,
@@ -64,8 +64,8 @@ func (r *Rewrite) HasLoggingCommand() bool {
 	})
 }
 
-// WriteDiff writes the diff byte for byte, so that it applies. A diff for reading is escaped instead, so that
-// nothing in a file acts on a terminal or a CI agent.
+// WriteDiff writes the diff byte for byte, so that patch can apply it. If forReading is set, it escapes the diff
+// instead, so that no file's content can control a terminal or a CI agent.
 func (r *Rewrite) WriteDiff(w io.Writer, style Style, forReading bool) error {
 	if !forReading {
 		_, err := io.WriteString(w, r.Diff)
@@ -83,12 +83,12 @@ func (r *Rewrite) WriteDiff(w io.Writer, style Style, forReading bool) error {
 	return p.Flush()
 }
 
-// WriteSummary writes what goes with the diff, and ends with the next steps.
+// WriteSummary writes the text that follows the diff: the NSGs, the findings, the verdict and the next steps.
 func (r *Rewrite) WriteSummary(w io.Writer, style Style) error {
 	if r.Diff != "" {
 		_, _ = io.WriteString(w, "\n") // drawText reports a broken writer
 	}
-	topics := foldedTopics(findingEntries(topicPlace{}, r.Findings), len(r.Findings)) // there is no --full for the rest
+	topics := foldedTopics(findingEntries(topicPlace{}, r.Findings), len(r.Findings)) // show all; there is no --full
 	d := &document{Topics: topics, StepsInOrder: r.Outcome != migrate.Refused}
 	for _, g := range r.Groups {
 		added := phrase.Count(len(g.Resources), "new resource")

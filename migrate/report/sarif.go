@@ -18,13 +18,13 @@ import (
 
 const projectURL = "https://github.com/nsgtidy/nsgtidy"
 
-// scan is a result as a code scanning service takes it.
+// scan holds the content of a SARIF report, which code scanning services read.
 type scan struct {
 	toolVersion string
-	// root is the absolute path of the repository, where paths start. It may be empty.
+	// root is the absolute path of the repository, to which paths are made relative. It may be empty.
 	root   string
 	alerts []alert
-	// failures make the run incomplete, so that the service does not close the alerts that this run lacks.
+	// failures mark the run as incomplete, so that the service does not close alerts that are missing from it.
 	failures []Failure
 }
 
@@ -61,7 +61,7 @@ func writeSARIF(w io.Writer, result Reportable, _ Style) error {
 	return err
 }
 
-// sarifEscaper keeps text from making a link, or a placeholder, in a message.
+// sarifEscaper escapes the characters that would form a link or a placeholder in a SARIF message.
 var sarifEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
 func sarifText(message, hint string) string {
@@ -110,7 +110,7 @@ func (s scan) sarifResult(a alert) *sarif.Result {
 	return result
 }
 
-// inRepository returns a file's path from the repository's root, if the file is in there.
+// inRepository returns a path relative to the repository's root. A path outside the repository is unchanged.
 func (s scan) inRepository(path string) string {
 	if path == "-" {
 		return "stdin"

@@ -26,7 +26,7 @@ func writeText(w io.Writer, result Reportable, style Style) error {
 	return drawText(w, result.document(terminal), style)
 }
 
-// drawText ends with the verdict and the next steps, since the top of a long text scrolls away.
+// drawText writes a document as text. The verdict and next steps come last, since the top may scroll away.
 func drawText(w io.Writer, d *document, style Style) error {
 	p := newPrinter(w, style)
 	p.facts(d.Facts)
@@ -142,8 +142,8 @@ func tableHeading(t table, widths []int) string {
 	return line
 }
 
-// row wraps only the last cell. After a cell that is too wide for its column, a terminal goes on in the
-// next line. A file or a pipe keeps the row in one line, for grep.
+// row writes a table row, and wraps only its last cell. On a terminal, the row continues on the next line after
+// a cell that is too wide for its column. In a file or a pipe it stays on one line, for grep.
 func (p *printer) row(r row, widths []int) {
 	last := len(r.Cells) - 1
 	line := ""
@@ -201,7 +201,7 @@ func (p *printer) hint(paragraphs []paragraph) {
 	p.advise("  "+p.paint(bold, "->")+" ", len("  -> "), paragraphs)
 }
 
-// advise is [printer.wrap] for paragraphs. It never wraps their code, which must stay fit to copy.
+// advise is like [printer.wrap] for paragraphs. It never wraps their code, so that the code can be copied.
 func (p *printer) advise(lead string, indent int, paragraphs []paragraph) {
 	for _, part := range paragraphs {
 		p.wrap(lead, indent, normal, part.Text)
@@ -212,7 +212,7 @@ func (p *printer) advise(lead string, indent int, paragraphs []paragraph) {
 	}
 }
 
-// WriteError writes an error with its next step. It takes joined errors apart.
+// WriteError writes an error and its hint. Joined errors are written one by one.
 func WriteError(w io.Writer, style Style, err error) {
 	errs := []error{err}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
@@ -234,7 +234,7 @@ type Style struct {
 	Width int
 }
 
-// ink is a terminal's code for a colour.
+// ink is the ANSI code of a colour or a text attribute.
 type ink string
 
 const (
@@ -247,7 +247,7 @@ const (
 	cyan   ink = "36"
 )
 
-// toneInk has the colour of each tone, as page/style.css does.
+// toneInk maps each tone to its colour, matching page/style.css.
 var toneInk = map[tone]ink{
 	"error": red, "orphan": red, "remove": red, "closes": red, "deny": red,
 	"warning": yellow, "drifted": yellow, "missing": yellow, "unmanaged": yellow,
@@ -307,11 +307,11 @@ func (p *printer) say(indent int, color ink, text string) {
 	}
 }
 
-// unbreakable is a word, or a flag with its value, which may have spaces within quotes.
+// unbreakable matches text that must stay on one line: a word, or a flag and its value, which may be quoted.
 var unbreakable = regexp.MustCompile(`--\S+ (?:'[^']*'|"'"|\S)+|\S+`)
 
-// Fold breaks text into lines of at most width columns, or not at all if width is not
-// positive. It keeps a flag beside its value, and never breaks a word.
+// Fold breaks text into lines of at most width columns, or not at all if width is not positive. It keeps a flag
+// on the same line as its value, and never breaks a word.
 func Fold(text string, width int) []string {
 	if width <= 0 || columns(text) <= width {
 		return []string{text}

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// A topic shows mostEntries entries at once, or mostEntriesOfOneNSG if all are about the same NSG.
+	// A topic normally shows up to mostEntries entries, or mostEntriesOfOneNSG if all are about the same NSG.
 	mostEntries         = 6
 	mostEntriesOfOneNSG = 10
-	// mostPlaces is how many places a sentence names before it counts the rest.
+	// mostPlaces is how many names a sentence lists before it ends in "and 2 more".
 	mostPlaces = 3
 )
 
@@ -23,14 +23,14 @@ const waivedTone tone = "waived"
 // topicOrder ranks topics by their tone, the most urgent first.
 var topicOrder = []tone{"error", "warning", "drifted", "missing", "unmanaged", "orphan", "note", waivedTone}
 
-// topic is one code of finding, or one status, with its occurrences. Every format draws findings in this shape.
+// topic groups the occurrences of one finding code or rule status. A [document] holds its findings as topics.
 type topic struct {
-	// Label is as in "error: exposed" or "unmanaged".
+	// Label is a heading such as "error: exposed" or "unmanaged".
 	Label string
 	Tone  tone
-	// Position locates the HCL of a topic that has one entry.
+	// Position is the HCL file and line. It is set only if the topic has a single entry.
 	Position string
-	// Entries are shown at once, and More on request.
+	// Entries are always shown. More holds the rest, which are collapsed, or in text need --full.
 	Entries, More []*topicEntry
 }
 
@@ -39,7 +39,7 @@ type topicEntry struct {
 	nsg.Finding
 	Details []string
 	Advice  []paragraph
-	// Place is where the entry is. Others are the places of the entries that were folded into this entry.
+	// Place is the entry's NSG and subject. Others are the places of the similar entries merged into this one.
 	Place  topicPlace
 	Others []topicPlace
 
@@ -52,14 +52,14 @@ type topicEntry struct {
 // topicPlace is an NSG, a subject such as a rule, or a subject in an NSG.
 type topicPlace struct {
 	Subject string
-	// NSG is empty where it goes without saying. Anchor leads to the NSG's section.
+	// NSG is the NSG's name, or empty if the context makes it clear. Anchor links to the NSG's section.
 	NSG    string
 	Anchor int
 }
 
 func (p topicPlace) String() string { return phrase.JoinFilled(" in ", p.Subject, p.NSG) }
 
-// findingEntries returns an entry for each finding of the NSG at a place. The zero place stands for the whole run.
+// findingEntries returns an entry for each finding. Pass the zero place if the entries need not name an NSG.
 func findingEntries(at topicPlace, findings []nsg.Finding) []*topicEntry {
 	return lists.Map(findings, func(f nsg.Finding) *topicEntry {
 		e := &topicEntry{Finding: f, Place: at, label: findingLabel(f), tone: tone(f.Severity)}
@@ -88,7 +88,7 @@ func (f Failure) entry(at topicPlace) *topicEntry {
 // Sentence returns the entry's message, after the name of its NSG.
 func (e *topicEntry) Sentence() string { return phrase.JoinFilled(": ", e.Place.NSG, e.Message) }
 
-// Also names the first few other places of an entry. It is "" if there are none.
+// Also returns a line such as "Also in web, db" for the entries merged into e, or "" if there are none.
 func (e *topicEntry) Also() string {
 	if len(e.Others) == 0 {
 		return ""
@@ -118,12 +118,12 @@ func listPlaces(places []topicPlace) string {
 	return phrase.FirstFew(nonEmpty(lists.Map(places, topicPlace.String)...), mostPlaces)
 }
 
-// foldAlike keeps the first of the entries that say the same, and gives it the places of the others.
+// foldAlike merges entries with the same label and cause. It keeps the first, and records the rest in its Others.
 func foldAlike(entries []*topicEntry) (distinct []*topicEntry) {
 	likeness := func(e *topicEntry) string {
 		key := fmt.Sprint(e.label, e.New, e.MayOutlastRule, cmp.Or(e.Cause, e.Message), waiverText(e.Waived))
 		if e.Refuses {
-			key += e.FullHint() // the way forward may name a rule
+			key += e.FullHint() // the hint may name a rule, and must not be lost
 		}
 		return key
 	}
@@ -134,12 +134,12 @@ func foldAlike(entries []*topicEntry) (distinct []*topicEntry) {
 	return distinct
 }
 
-// topicForEach gives every entry a topic of its own, the gravest first.
+// topicForEach returns one topic for each entry, the most urgent first.
 func topicForEach(entries []*topicEntry) []*topic {
 	return byGravity(lists.Map(entries, func(e *topicEntry) *topic { return newTopic([]*topicEntry{e}, 1) }))
 }
 
-// foldedTopics says once what repeats. Each topic shows at most that many entries at once.
+// foldedTopics merges similar entries and groups them by label. Entries beyond the limit go to [topic.More].
 func foldedTopics(entries []*topicEntry, most int) []*topic {
 	sameLabel := lists.Partition(foldAlike(entries), func(e *topicEntry) string { return e.label })
 	return byGravity(lists.Map(sameLabel, func(entries []*topicEntry) *topic { return newTopic(entries, most) }))
@@ -150,7 +150,7 @@ func byGravity(topics []*topic) []*topic {
 	return topics
 }
 
-// newTopic takes entries of one label. Those that are new since a baseline go first.
+// newTopic returns the topic for entries that share a label. Entries that are new since the baseline go first.
 func newTopic(entries []*topicEntry, most int) *topic {
 	sortByRank(entries, func(e *topicEntry) int { return firstIf(e.New) })
 	t := &topic{Label: entries[0].label, Tone: entries[0].tone, Entries: entries}
@@ -166,7 +166,7 @@ func newTopic(entries []*topicEntry, most int) *topic {
 		t.Entries = entries[:most]
 		t.More = entries[most:]
 	}
-	// Advice that holds for several entries follows the last of them.
+	// If consecutive entries have the same advice, show it only after the last of them.
 	for i, next := range t.Entries[1:] {
 		if fmt.Sprint(t.Entries[i].Advice) == fmt.Sprint(next.Advice) {
 			t.Entries[i].Advice = nil

@@ -15,7 +15,7 @@ func spaced(values []string) string { return strings.Join(values, ", ") }
 
 func nonEmpty(texts ...string) []string { return lists.Without(texts, "") }
 
-// timestamp is "" for the zero time.
+// timestamp formats t as RFC 3339 in UTC. It returns "" for the zero time.
 func timestamp(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -44,7 +44,7 @@ func subject(f nsg.Finding) string {
 	return f.Rules[0]
 }
 
-// position gives a place in the HCL, or "" if that is not known.
+// position returns "file:line", or "" if the file is unknown.
 func position(file string, line int) string {
 	return enclosed("", file, fmt.Sprint(":", line))
 }
@@ -57,7 +57,7 @@ func waiverText(a *nsg.Approval) string {
 	return "waived: " + a.Reason + enclosed(" (", approvalTerms(a), ")")
 }
 
-// approvalTerms says who gave an approval and for how long, as far as that is known.
+// approvalTerms lists the owner, ticket and expiry of a waiver or a keep entry, where they are set.
 func approvalTerms(a *nsg.Approval) string {
 	if a == nil {
 		return ""
@@ -99,7 +99,7 @@ func sortByRank[T any](values []T, rank func(T) int) {
 	slices.SortStableFunc(values, func(a, b T) int { return rank(a) - rank(b) })
 }
 
-// firstIf is a rank for [sortByRank].
+// firstIf returns a rank for [sortByRank] that puts a value first if the condition holds.
 func firstIf(condition bool) int {
 	if condition {
 		return 0

@@ -14,7 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// service gives a rule's protocol and destination ports, as in "tcp/443". If brief, it counts most of a long list.
+// service returns a rule's protocol and destination ports, as in "tcp/443" or, if brief, "tcp/22,80 +5".
 func service(r *nsg.Rule, brief bool) string {
 	const most = 3
 	protocol := strings.ToLower(string(r.Protocol))
@@ -31,8 +31,8 @@ func service(r *nsg.Rule, brief bool) string {
 	return protocol + "/" + strings.Join(ports, ",")
 }
 
-// endWords returns the words that go before a rule's two ends. The near end is the machine that the NSG
-// protects: the destination of an inbound rule, and the source of an outbound rule.
+// endWords returns "from" and "to" in the order for a rule's far and near end. The near end is the machine that
+// the NSG protects: the destination of an inbound rule, and the source of an outbound rule.
 func endWords(direction nsg.Direction) (far, near string) {
 	if direction == nsg.Outbound {
 		return "to", "from"
@@ -40,7 +40,7 @@ func endWords(direction nsg.Direction) (far, near string) {
 	return "from", "to"
 }
 
-// ends gives a rule's far end, and then its other end and its source ports unless they are any.
+// ends describes a rule's far end (see [endWords]), and then its near end and source ports unless they are "any".
 func ends(r *nsg.Rule, brief bool) string {
 	far := r.Source
 	near := r.Destination
@@ -59,7 +59,7 @@ func ends(r *nsg.Rule, brief bool) string {
 	return text
 }
 
-// addresses lists a rule's source or destination. If brief, it gives the first value and counts the others.
+// addresses lists a rule's source or destination. If brief, it shows the first value and counts the others.
 func addresses(end nsg.Addresses, brief bool) string {
 	values := end.Values()
 	if end.Any() || len(values) == 0 {
@@ -106,7 +106,7 @@ func changesSomeElements(d nsg.Difference) bool {
 	return len(d.Added)+len(d.Removed) > 0 && strings.Contains(d.From+d.To, ",")
 }
 
-// drift gives each field in which a live rule differs from its declaration.
+// drift describes each field in which a live rule differs from its declaration.
 func drift(r *migrate.RulePlan) []string {
 	return lists.Map(r.Drift, func(d nsg.Difference) string {
 		if changesSomeElements(d) {
@@ -125,20 +125,20 @@ func fieldValue(field, value string) string {
 	return value
 }
 
-// fieldChange gives a field's old and new value, as in "priority: 100 -> 110" or "source: +10.0.0.0/8".
+// fieldChange describes a field's change, as in "priority: 100 -> 110" or "source: +10.0.0.0/8".
 func fieldChange(d nsg.Difference) string {
 	switch {
 	case changesSomeElements(d):
 		added := prefixed(" +", strings.Join(d.Added, " +"))
 		return d.Field + ":" + added + prefixed(" -", strings.Join(d.Removed, " -"))
-	case d.From == d.To: // one placeholder stands for two values that cannot be shown
+	case d.From == d.To: // both values are hidden behind the same placeholder
 		return d.Field + ": " + d.To
 	}
 	return d.Field + ": " + fieldValue(d.Field, d.From) + " -> " + fieldValue(d.Field, d.To)
 }
 
-// trafficChange gives the traffic that deleting a rule changes, or restoring it if it
-// is missing. It is "" if there is none.
+// trafficChange describes how traffic changes if a rule is deleted, or if a missing rule is restored. It returns
+// "" if no change is known.
 func trafficChange(g *migrate.GroupPlan, r *migrate.RulePlan) string {
 	if r.Change != nil {
 		return r.Change.Description
@@ -152,7 +152,7 @@ func trafficChange(g *migrate.GroupPlan, r *migrate.RulePlan) string {
 	return strings.Join(changes, "; ")
 }
 
-// effect gives a rule's effect as a phrase, or "" if it has none.
+// effect describes what deleting or restoring a rule does to traffic. It returns "" if no effect was computed.
 func effect(g *migrate.GroupPlan, r *migrate.RulePlan) string {
 	return cmp.Or(trafficChange(g, r), effectsWithoutChange[r.Effect])
 }
@@ -162,7 +162,7 @@ var effectsWithoutChange = map[nsg.Effect]string{
 	nsg.EffectUndecided: "unknown, as the rules are too complex to compare",
 }
 
-// example gives a flow that changes. The text is "" where the change's description is exact already.
+// example describes one flow that changes. It returns "" unless only some of the flows that c describes change.
 func example(c *nsg.TrafficChange) string {
 	if c == nil || !c.Partial {
 		return ""
@@ -183,8 +183,8 @@ func action(g *migrate.GroupPlan, r *migrate.RulePlan) string {
 	return ""
 }
 
-// ruleDetails are the lines that text, Markdown and HTML show under a rule's reason.
-// Unless inFull is set, they leave out who declared or wrote the rule.
+// ruleDetails returns the lines that text, Markdown and HTML show under a rule's reason. Unless inFull is set,
+// it omits the drift, the waiver, and who declared or wrote the rule.
 func ruleDetails(r *migrate.RulePlan, inFull bool) []string {
 	if !inFull {
 		return nonEmpty(approvalTerms(r.Keep), sinceText(r), leftBehind(r))
@@ -221,7 +221,7 @@ func lastWritten(w *nsg.LastWrite) string {
 	return fmt.Sprintf("last written by %s on %s (%s)", writerName(w), w.At.Format(time.DateOnly), w.Action)
 }
 
-// identityOwners names the usual owners of a managed identity, by their type of resource.
+// identityOwners maps a resource type to the words for a resource of that type that has a managed identity.
 var identityOwners = map[string]string{
 	"managedclusters":         "the AKS cluster",
 	"virtualmachines":         "the virtual machine",

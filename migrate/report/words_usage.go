@@ -10,7 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// usageText gives a rule's verdict with its figures, or "" if no logs were read.
+// usageText describes a rule's usage verdict and its figures. It returns "" if no flow logs were read.
 func usageText(u *nsg.Usage) string {
 	switch {
 	case u == nil:
@@ -51,7 +51,8 @@ func tallies(all []nsg.Tally, bound string) string {
 	}))
 }
 
-// coverage says which times and places an NSG's flow logs show, and which they cannot. It is "" for nil.
+// coverage describes the hours and network interfaces that an NSG's flow logs cover, and what they miss. It
+// returns "" for nil.
 func coverage(c *nsg.Coverage) string {
 	if c == nil {
 		return ""
