@@ -16,15 +16,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// exitCode is an error that has been reported already, so only the code remains to be returned.
+// exitCode is an error whose cause has already been printed, so that only the exit code is left to return.
 type exitCode int
 
 const (
-	// exitError is also for any run that stops after it has written.
+	// exitError is for an error, and for any run that stops early after it has written something.
 	exitError exitCode = 1
-	// exitFound is for an audit or a review that found something.
+	// exitFound is for an audit or a review that found problems, and for changes under --detailed-exitcode.
 	exitFound exitCode = 2
-	// exitRefused is for a guard's refusal or a lack of consent. Nothing was written.
+	// exitRefused means that a safety check refused, or that the user did not consent. Nothing was written.
 	exitRefused exitCode = 3
 )
 
@@ -34,10 +34,10 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 type app struct {
 	stdin          io.Reader
 	stdout, stderr *stream
-	// azure is the base for every connection. The demo points it at a simulator.
+	// azure holds the base options of every Azure client. The demo points them at a simulator.
 	azure azure.Options
-	// writeLock is locked by a command before it changes Azure or Terraform code. While it stays locked, the
-	// command is never abandoned, so that the writes end in good order and the user learns how to undo them.
+	// A command locks writeLock before it changes Azure or Terraform code. [app.abandonIfStuck] waits for the lock,
+	// so that the writes end cleanly and the user learns how to undo them.
 	writeLock sync.Mutex
 
 	// These hold the flags that several commands share.
@@ -63,10 +63,10 @@ func (a *app) commands() []*cli.Command {
 	}
 }
 
-// run returns the exit code. Nothing else decides it, or exits.
+// run runs a command line and returns the exit code. No other function chooses the final code or exits.
 func (a *app) run(ctx context.Context, args []string) (code int) {
 	defer func() {
-		// Go's own code for a panic is 2, which would read as "found something".
+		// Go exits with 2 on a panic, which callers would mistake for exitFound.
 		if cause := recover(); cause != nil {
 			bug := fmt.Sprintf("nsgtidy has a bug; please report this: %v\n%s", cause, debug.Stack())
 			report.WriteError(a.stderr, report.Style{}, errors.New(strings.ReplaceAll(bug, "\t", "    ")))
@@ -119,7 +119,7 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 	}
 	command.HideHelp = true
 	command.OnUsageError = func(_ *cli.Context, err error, _ bool) error {
-		// Package flag spells every flag with one dash.
+		// Package flag prints every flag with one dash.
 		message := strings.Replace(err.Error(), " for flag -", " for --", 1)
 		return errorWithHint(message, helpHint(command))
 	}

@@ -18,7 +18,7 @@ var errHelp = errors.New("help was asked for")
 
 func helpHint(c *cli.Command) string { return "see nsgtidy " + c.Name + " --help" }
 
-// familiarCommands maps the commands of other tools to ours. By its spelling alone, plan would be taken for clean.
+// familiarCommands maps other tools' commands to ours. Going by spelling alone, "plan" would suggest "clean".
 var familiarCommands = map[string]string{
 	"plan": "clean --dry-run, or review", "apply": "clean", "delete": "clean",
 	"undo": "restore", "rollback": "restore",
@@ -46,10 +46,9 @@ func findCommand(commands []*cli.Command, name string) (*cli.Command, error) {
 	return nil, errorWithHint(fmt.Sprintf("unknown command %q", name), hint)
 }
 
-// normalize returns a command's arguments as flags in the form --name=value,
-// then "--" and the operands. It closes the gaps in urfave/cli through which a
-// slip of the keyboard could delete rules: there, a flag after an operand is an
-// operand, a flag's missing value is the next flag, and a repeat wins in silence.
+// normalize rewrites a command's arguments as --name=value flags, then "--" and the operands. It prevents three
+// behaviours of urfave/cli through which a typo could delete rules: a flag after an operand becomes an operand,
+// a flag without its value consumes the next flag, and a repeated flag silently overrides the first.
 func normalize(c *cli.Command, args []string) ([]string, error) {
 	var flags, operands, seen []string
 	for len(args) > 0 {
@@ -120,8 +119,8 @@ func flagNames(c *cli.Command) (names []string) {
 	return names
 }
 
-// suggest asks "did you mean" for the candidate that is nearest to a mistyped word.
-// If no candidate is near, it returns the fallback.
+// suggest returns a "did you mean" hint for the candidate that is nearest to a mistyped word. If no candidate is
+// near, it returns the fallback.
 func suggest(typed string, candidates []string, fallback string) string {
 	word := strings.ToLower(strings.TrimLeft(typed, "-"))
 	least := min(max(2, len(word)/3)+1, len(word))

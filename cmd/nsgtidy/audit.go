@@ -78,7 +78,7 @@ func (a *app) audit(ctx context.Context, request migrate.AuditRequest, failOn re
 	return exitFound
 }
 
-// addSheetHints gives a report the request's decision sheet, or else the audit that starts a sheet.
+// addSheetHints sets the report's decision sheet or, if the request has none, the audit command that creates one.
 func addSheetHints(r *report.Report, request migrate.Request) {
 	r.Decisions = request.Decisions
 	if request.Decisions == "" {
@@ -87,7 +87,8 @@ func addSheetHints(r *report.Report, request migrate.Request) {
 	}
 }
 
-// widerAuditFor returns the audit that also covers the workspaces and NSGs that a plan's notes name, or nil.
+// widerAuditFor returns an audit command that also covers the workspaces and NSGs that the findings report as
+// skipped, or nil if there are none.
 func widerAuditFor(request migrate.Request, plan *migrate.Plan) []string {
 	hasNote := func(code string) bool {
 		return slices.ContainsFunc(plan.Findings, func(f nsg.Finding) bool { return f.Code == code })

@@ -34,7 +34,7 @@ func (a *app) cleanCommand() *cli.Command {
 			addSheetHints(r, request.Request)
 		}
 	}
-	// clean accepts these flags only to say why they are not for it.
+	// clean parses these flags only to explain why it refuses them.
 	refused := surveyFlags(&request.NSGs)
 	for _, o := range refused {
 		o.isHidden = true
@@ -78,12 +78,12 @@ func (a *app) checkCleanFlags(request migrate.CleanRequest) error {
 	return a.output.check(append(inputs, request.SavePlan, request.SavedPlan)...)
 }
 
-// goAheadCommandFor returns the command that carries out the plan of a dry run of clean.
+// goAheadCommandFor returns the command that applies the plan from a dry run of clean.
 func goAheadCommandFor(request migrate.CleanRequest, plan *migrate.Plan) []string {
 	command := cleanCommandFor(request.Request, plan)
 	switch {
 	case request.SavePlan != "":
-		// The file holds all the other flags.
+		// The saved plan already holds the NSGs and rules that the other flags chose.
 		command = []string{"nsgtidy", "clean", "--saved-plan", nsg.PathWord(request.SavePlan)}
 	case request.SavedPlan != "":
 		command = append(command, "--saved-plan", nsg.PathWord(request.SavedPlan))
@@ -94,8 +94,8 @@ func goAheadCommandFor(request migrate.CleanRequest, plan *migrate.Plan) []strin
 	return command
 }
 
-// cleanCommandFor returns the command that carries out a plan, or nil if that would be too long to read.
-// If the request chose its NSGs in a way that clean refuses, such as --all, the command names their ids.
+// cleanCommandFor returns the clean command that applies a plan, or nil if the command would be too long to
+// read. If the request chose its NSGs in a way that clean refuses, such as --all, the command names their ids.
 func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 	var ids []nsg.ID
 	for _, g := range plan.Groups {
@@ -107,7 +107,7 @@ func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 	switch {
 	case selection.CheckWrite() == nil:
 	case request.Decisions != "":
-		// The sheet names the NSGs.
+		// The decision sheet names the NSGs.
 		*selection = migrate.Selection{ResourceGroup: selection.ResourceGroup, Subscriptions: selection.Subscriptions}
 	case len(ids) > 3:
 		return nil
@@ -120,7 +120,7 @@ func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 			selection.IDs = append(selection.IDs, id.String())
 		}
 	case len(ids) == 1:
-		// An export has said where the cluster is.
+		// The cluster's NSG was read from an export (--from), so tell clean where it is in Azure.
 		selection.ResourceGroup = ids[0].ResourceGroup
 		selection.Subscriptions = []string{ids[0].Subscription}
 	}

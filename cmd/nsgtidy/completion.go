@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// completeWord is the first argument with which the shells' scripts call nsgtidy. The completion of
-// urfave/cli stays off, since it can run the command that is being completed.
+// completeWord is the hidden command that the completion scripts call. The completion of urfave/cli stays off,
+// since it can run the command that is being completed.
 const completeWord = "__complete"
 
 //go:embed completions
@@ -43,8 +43,8 @@ Examples:
 	}
 }
 
-// complete returns the completions of the last word, one a line. The shell scripts
-// prefix that word with "=", since some shells drop an empty argument.
+// complete returns the completions of the last word, one per line. The shell scripts prefix that word with "=",
+// since some shells drop an empty argument.
 func complete(commands []*cli.Command, words []string) (lines string) {
 	if len(words) == 0 {
 		return ""

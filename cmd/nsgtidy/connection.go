@@ -28,10 +28,10 @@ func (c *connection) flags() []*option {
 	}
 }
 
-// stopTime is how long a command gets after --timeout or a signal to end by itself, and to end its child processes.
+// stopTime is how long a command has, after --timeout or a signal, to return and to stop its child processes.
 const stopTime = 800 * time.Millisecond
 
-// underTimeout returns a command's action, which --timeout and signals end.
+// underTimeout wraps a command's action so that --timeout or a signal stops it.
 func (a *app) underTimeout(action func(context.Context, *cli.Context) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		ctx := c.Context
@@ -49,8 +49,8 @@ func (a *app) underTimeout(action func(context.Context, *cli.Context) error) cli
 	}
 }
 
-// abandonIfStuck runs a command, and stops waiting for it soon after ctx has ended. Any file
-// that the user names may be a pipe whose other end stays silent, and no context ends that wait.
+// abandonIfStuck runs a command, and stops waiting for it soon after ctx is done. Any file that the user names
+// may be a pipe that blocks forever, and a context cannot interrupt that.
 func (a *app) abandonIfStuck(ctx context.Context, command func() error) error {
 	waiting, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -62,7 +62,7 @@ func (a *app) abandonIfStuck(ctx context.Context, command func() error) error {
 	return parallel.Until(waiting, command)
 }
 
-// environment is how package migrate reaches stdin, Azure and the progress line.
+// environment returns the hooks through which package migrate reads stdin, connects to Azure and shows progress.
 func (a *app) environment() migrate.Environment {
 	connect := func(ctx context.Context, tenant string) (migrate.Client, error) {
 		opts := a.azure
@@ -92,7 +92,7 @@ type dataInput struct {
 	announce sync.Once
 }
 
-// Read tells a person at a terminal why the command waits.
+// Read reads stdin. On a terminal, the first call tells the user that the command is waiting for input.
 func (in *dataInput) Read(p []byte) (int, error) {
 	if isTerminal(in.stdin) {
 		in.announce.Do(func() { in.stderr.log("Reading standard input, as - asks. Ctrl-D ends it.") })

@@ -16,9 +16,9 @@ import (
 // writeRun is a run of clean or restore: the dry run, the consent, the writes and their report.
 type writeRun struct {
 	*app
-	// writing is a part of the command's request.
+	// writing points to the write options inside the command's request.
 	writing *migrate.Writing
-	// addHints gives the report of a dry run the commands that its hints offer.
+	// addHints adds the suggested follow-up commands to the report of a dry run.
 	addHints func(*report.Report, *migrate.Plan)
 
 	yes, dryRun, detailedExitCode bool
@@ -27,7 +27,7 @@ type writeRun struct {
 }
 
 func (w *writeRun) flags() []*option {
-	// No environment variable stands for --yes: consent is given on the command line.
+	// --yes has no environment variable on purpose: consent must be given on the command line.
 	consent := []*option{
 		switchFlag(aboutWriting, "yes y auto-approve", &w.yes, "do not ask; every safety check still applies"),
 		switchFlag(aboutWriting, "dry-run", &w.dryRun, "show the plan and write nothing, even with --yes"),
@@ -70,7 +70,7 @@ func (w *writeRun) carryOut(ctx context.Context, command func() (*migrate.Result
 	w.report.Update(result)
 	err = w.showResult()
 	if agreed && slices.ContainsFunc(w.output.files, func(path string) bool { return !paths.IsFile(path) }) {
-		w.writeLock.Unlock() // a report goes to a pipe, which may have no reader
+		w.writeLock.Unlock() // a --report pipe may block forever, so let the command be abandoned
 	}
 	err = cmp.Or(err, w.output.writeFiles(w.report), w.reportFailures(w.report, w.output.isText()))
 	stopped := result.Count(migrate.Refused) + result.Count(migrate.Declined)
@@ -87,8 +87,8 @@ func (w *writeRun) carryOut(ctx context.Context, command func() (*migrate.Result
 	return nil
 }
 
-// showDryRun writes the report's files, and the first part of the text. That happens before any
-// write to Azure, so that a run which is killed leaves its dry run on file.
+// showDryRun writes the --report files and the first part of the text report. It runs before any write to Azure,
+// so that the files hold the dry run even if the process is killed.
 func (w *writeRun) showDryRun(dryRun *migrate.Result) (err error) {
 	if w.report, err = w.output.newReport(dryRun); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (w *writeRun) showDryRun(dryRun *migrate.Result) (err error) {
 	return w.report.WriteDryRun(w.stdout, w.stdout.style)
 }
 
-// showResult finishes the report on stdout. If that fails, stderr gets the record of the writes, with the undo.
+// showResult finishes the report on stdout. If that fails, it prints what was written, and how to undo it, to stderr.
 func (w *writeRun) showResult() (err error) {
 	if w.output.isText() {
 		err = w.report.WriteResult(w.stdout, w.stdout.style)
@@ -117,8 +117,8 @@ func (w *writeRun) showResult() (err error) {
 	return err
 }
 
-// ask reports whether the user types yes below the dry run. A yes from a pipe does not count, since nobody
-// has read the dry run then.
+// ask prompts for consent below the dry run, and reports whether the user typed yes. It requires a terminal,
+// since a yes from a pipe means that nobody has read the dry run.
 func (w *writeRun) ask(ctx context.Context) bool {
 	if !isTerminal(w.stdin) {
 		w.stderr.log("Cannot ask for consent without a terminal. Add --yes to consent.")
@@ -143,7 +143,7 @@ func (w *writeRun) ask(ctx context.Context) bool {
 	case <-ctx.Done():
 	}
 	if !strings.HasSuffix(line, "\n") {
-		w.stderr.log("") // Ctrl-C and Ctrl-D leave the cursor behind the question
+		w.stderr.log("") // Ctrl-C and Ctrl-D leave the cursor on the line of the prompt
 	}
 	return strings.TrimSpace(line) == "yes"
 }

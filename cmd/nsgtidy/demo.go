@@ -70,7 +70,7 @@ func (a *app) demo(ctx context.Context) error {
 	return a.print(string(content))
 }
 
-// playDemo writes the story to the stage. The cleanupFlags are added to the cleanup that succeeds.
+// playDemo runs the demo's scenes and prints them to stage. It adds cleanupFlags to the cleanup that succeeds.
 func playDemo(ctx context.Context, stage *stream, cleanupFlags string) error {
 	sim := armsim.New(armsim.Options{})
 	simulated := azure.Options{
@@ -125,12 +125,12 @@ type scene struct {
 	title, command string
 	// addedRules appear in the NSG before the command runs.
 	addedRules []demoRule
-	// shownFrom is a part of the first line to show. The lines before it repeat the first scene.
+	// shownFrom is a substring of the first output line to show. Earlier lines would repeat the first scene.
 	shownFrom string
 	exitCode  exitCode
 }
 
-// play shows the command and its output, and checks that the command ends as the story says.
+// play runs the scene's command, checks its exit code, and prints the command and its output.
 func (s scene) play(ctx context.Context, simulated azure.Options, stage *stream) error {
 	var output strings.Builder
 	actor := newApp(strings.NewReader(""), &output, &output)
@@ -171,7 +171,7 @@ var (
 	demoBlockingRule   = demoRule{name: "block-https", priority: 105, access: nsg.Deny, port: 443}
 )
 
-// demoLiveNSG returns the NSG in Azure's form, with any further rules.
+// demoLiveNSG returns the demo's NSG as Azure's JSON, with the given rules added.
 func demoLiveNSG(more ...demoRule) []byte {
 	const rule = `{"name": %q, "properties": {"priority": %d, "access": %q, "destinationPortRange": "%d",
 		"direction": "Inbound", "protocol": "Tcp",
@@ -186,15 +186,15 @@ func demoLiveNSG(more ...demoRule) []byte {
 	return fmt.Appendf(nil, group, demoNSG, strings.Join(rules, ","), subnet)
 }
 
-// arguments returns the rule's members in Terraform's JSON syntax, which a state has too.
+// arguments returns the rule's attributes as JSON members, for both a .tf.json file and a state.
 func (r demoRule) arguments() string {
 	return fmt.Sprintf(`"name": %q, "priority": %d, "access": %q, "destination_port_range": "%d",
 		"direction": "Inbound", "protocol": "Tcp", "source_address_prefix": "*", "source_port_range": "*",
 		"destination_address_prefix": "*"`, r.name, r.priority, r.access, r.port)
 }
 
-// writeDemoCode fills the working folder with the shop's Terraform code and state. If git
-// is installed, two commits show that the code once had inline rules.
+// writeDemoCode writes the demo's Terraform code and state to the working folder. If git is installed, it adds
+// two commits that show that the code once had inline rules.
 func writeDemoCode(ctx context.Context) (hasHistory bool, err error) {
 	const code = `{"resource": {"azurerm_network_security_group": {"web":
 		{"name": "shop-web", "resource_group_name": "shop-rg"%s}}%s}}`
@@ -229,7 +229,7 @@ func writeDemoCode(ctx context.Context) (hasHistory bool, err error) {
 	return git("init", "--initial-branch=main") && git("fast-import"), nil
 }
 
-// demoFlowLog returns a machine's log of the week before now. Every hour a customer calls port 443.
+// demoFlowLog returns one machine's flow log for the past week, with a connection to port 443 every hour.
 func demoFlowLog(now time.Time) []byte {
 	const record = `{"time": %q, "category": "FlowLogFlowEvent", "flowLogVersion": 4, "macAddress": "000D3A000001",
 		"flowRecords": {"flows": [{"aclID": %q, "flowGroups": [{"rule": "UserRule_allow-https",

@@ -15,14 +15,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// option is the one type of [cli.Flag] that the commands use. Beside what urfave/cli needs, it has what
-// [normalize], the help, the completion and the hints need.
+// option is the only [cli.Flag] type that the commands use. It also holds the data for [normalize], the help,
+// shell completion, and the commands that hints suggest.
 type option struct {
-	// names has the flag's name and then its aliases, separated by spaces.
+	// names holds the flag's name and then its aliases, separated by spaces.
 	names string
 	// category is the heading under which the help lists the flag.
 	category string
-	// usage is the flag's help. Its word in backquotes names the flag's value.
+	// usage is the flag's help text. A word in backquotes is the placeholder for the value, such as FILE.
 	usage string
 	// A switch takes no value. A hidden flag is left out of the help and the completion.
 	isSwitch, isRepeatable, isHidden bool
@@ -30,13 +30,13 @@ type option struct {
 	choices []string
 
 	set func(value string) error
-	// get returns the values that a hint's command repeats. It is nil for a flag that no hint has.
+	// get returns the flag's current values, for [flagArgs]. It is nil if no suggested command uses the flag.
 	get func() []string
 }
 
 func (o *option) name() string { return strings.Fields(o.names)[0] }
 
-// Names leaves out the aliases, which [normalize] has replaced.
+// Names omits the aliases, since [normalize] has already replaced them.
 func (o *option) Names() []string { return []string{o.name()} }
 
 func (o *option) Apply(set *flag.FlagSet) error {
@@ -55,7 +55,7 @@ func dashed(name string) string {
 	return "--" + name
 }
 
-// commandFlags joins lists of flags for a [cli.Command], and flagsOf takes them out again.
+// commandFlags joins lists of flags for a [cli.Command]. [flagsOf] converts them back.
 func commandFlags(lists ...[]*option) (flags []cli.Flag) {
 	for _, o := range slices.Concat(lists...) {
 		flags = append(flags, o)
@@ -74,7 +74,7 @@ func visibleFlags(c *cli.Command) []*option {
 	return slices.DeleteFunc(flagsOf(c), func(o *option) bool { return o.isHidden })
 }
 
-// findFlag takes a name or an alias, with or without its dashes. It returns nil if the command has no such flag.
+// findFlag returns the flag with the given name or alias, with or without dashes, or nil if the command has none.
 func findFlag(c *cli.Command, typed string) *option {
 	for _, o := range flagsOf(c) {
 		if slices.Contains(strings.Fields(o.names), strings.TrimPrefix(strings.TrimPrefix(typed, "-"), "-")) {
@@ -84,12 +84,12 @@ func findFlag(c *cli.Command, typed string) *option {
 	return nil
 }
 
-// commandLine returns the words of a command for a hint.
+// commandLine returns an nsgtidy command with the flags' current values, for a hint to suggest.
 func commandLine(name string, lists ...[]*option) []string {
 	return append([]string{"nsgtidy", name}, flagArgs(lists...)...)
 }
 
-// flagArgs turns the variables that flags are bound to back into arguments.
+// flagArgs returns the command-line arguments that would set the flags to their current values.
 func flagArgs(lists ...[]*option) (args []string) {
 	for _, o := range slices.Concat(lists...) {
 		name := o.String()
@@ -111,7 +111,7 @@ func flagArgs(lists ...[]*option) (args []string) {
 	return args
 }
 
-// valueFlag binds a flag to a variable. Hints leave the flag out while the variable is zero.
+// valueFlag binds a flag to a variable. [flagArgs] omits the flag while the variable is zero.
 func valueFlag[T comparable](category, names string, variable *T, usage string, parse func(string) (T, error)) *option {
 	o := &option{category: category, names: names, usage: usage}
 	o.set = func(text string) (err error) {
@@ -138,7 +138,7 @@ func switchFlag(category, names string, isOn *bool, usage string) *option {
 	return o
 }
 
-// numberFlag takes a whole number from 1 up. The advice is the error for any other value.
+// numberFlag returns a flag that accepts a positive integer. Any other value fails, with advice as the message.
 func numberFlag[N int | uint16](category, names string, number *N, usage, advice string) *option {
 	return valueFlag(category, names, number, usage, func(text string) (N, error) {
 		n, err := strconv.Atoi(text)
@@ -159,7 +159,7 @@ func timeFlag(category, names string, duration *time.Duration, usage string) *op
 	})
 }
 
-// choiceFlag takes a word from a short list, in any case.
+// choiceFlag returns a flag that accepts one of the choices, ignoring case.
 func choiceFlag[T ~string](category, names string, choice *T, usage string, choices ...string) *option {
 	o := valueFlag(category, names, choice, usage, func(word string) (T, error) {
 		if !slices.Contains(choices, strings.ToLower(word)) {
@@ -171,7 +171,7 @@ func choiceFlag[T ~string](category, names string, choice *T, usage string, choi
 	return o
 }
 
-// listFlag can be repeated. Unlike cli.StringSliceFlag, the flag does not split a value at commas.
+// listFlag returns a repeatable flag. Unlike cli.StringSliceFlag, it does not split a value at commas.
 func listFlag(category, names string, values *[]string, usage string) *option {
 	return repeatedFlag(category, names, values, usage, asTyped, asTyped)
 }
@@ -199,12 +199,12 @@ func repeatedFlag[T any](category, names string, list *[]T, usage string, parse 
 	return o
 }
 
-// failOnFlag takes the given statuses, the severities, and the codes of the command's findings.
+// failOnFlag returns --fail-on, which accepts the given statuses, the severities, and the command's finding codes.
 func failOnFlag(gate *report.Gate, command string, statuses ...migrate.Status) *option {
 	words := slices.Concat(asStrings(statuses), asStrings(report.Severities), []string{"none"})
 	offered := strings.Join(words, ", ")
 	for _, kind := range migrate.FindingKinds() {
-		// Another command's code would make a gate that cannot fail.
+		// Accept only this command's codes. Any other code would never match, so the run would always pass.
 		if slices.Contains(kind.Commands, command) {
 			words = append(words, kind.Code)
 		}

@@ -19,7 +19,7 @@ const (
 	aboutAzure    = "Talking to Azure"
 )
 
-// nsgFlags choose NSGs in Azure, by name.
+// nsgFlags returns the flags that select NSGs in Azure by name or id.
 func nsgFlags(f *migrate.Selection) []*option {
 	return []*option{
 		textFlag(aboutNSGs, "cluster", &f.Cluster, "the NSG of the Constellation (Kubernetes) cluster of this `NAME`"),
@@ -34,7 +34,7 @@ func nsgFlags(f *migrate.Selection) []*option {
 	}
 }
 
-// surveyFlags choose NSGs in ways that clean refuses: all at once, or from a file.
+// surveyFlags returns the flags that select NSGs in ways that clean refuses: all at once, or from a file.
 func surveyFlags(f *migrate.Selection) []*option {
 	return []*option{
 		switchFlag(aboutNSGs, "all", &f.All, "every NSG in the subscriptions, or in --resource-group"),
@@ -46,7 +46,7 @@ func surveyFlags(f *migrate.Selection) []*option {
 	}
 }
 
-// planFlags say where the declared rules are, and which other rules may be deleted.
+// planFlags returns the flags that say where the declared rules are, and which other rules may be deleted.
 func planFlags(r *migrate.Request) []*option {
 	return []*option{
 		listFlag(aboutDeclared, "terraform", &r.Sources.Terraform,
@@ -61,7 +61,7 @@ func planFlags(r *migrate.Request) []*option {
 			"evaluate the root module with the variables in `FILE`, as terraform's -var-file does"),
 		repeatedFlag(aboutDeclared, "backend-config", &r.Sources.BackendConfig,
 			"complete the root module's backend with a `FILE` or KEY=VALUE, as terraform init does",
-			asTyped, migrate.PublicBackendConfig), // no hint repeats a secret
+			asTyped, migrate.PublicBackendConfig), // keeps secrets out of suggested commands
 		listFlag(aboutDeclared, "environment", &r.Sources.Environments,
 			"cover only the environment `NAME` of .nsgtidy.yaml; the other environments' rules are never deleted"),
 		terraformBinFlag(&r.Sources.Binary),
@@ -103,12 +103,12 @@ func terraformBinFlag(value *string) *option {
 		"the terraform or tofu `PROGRAM` that reads a remote state or a binary plan")
 }
 
-// readFlags are the flags of a command that only reads NSGs, however they are chosen.
+// readFlags returns the flags of a read-only command, which may select NSGs in any way.
 func readFlags(r *migrate.Request) []*option {
 	return slices.Concat(nsgFlags(&r.NSGs), surveyFlags(&r.NSGs), planFlags(r))
 }
 
-// usageFlags ask for flow logs.
+// usageFlags returns the flags for reading flow logs.
 func usageFlags(e *migrate.Evidence) []*option {
 	return []*option{
 		listFlag(aboutUsage, "flow-logs", &e.FlowLogs,
@@ -122,7 +122,7 @@ func usageFlags(e *migrate.Evidence) []*option {
 	}
 }
 
-// evidenceFlags ask for flow logs and for the Activity Log.
+// evidenceFlags returns the flags for reading flow logs and the Activity Log.
 func evidenceFlags(e *migrate.Evidence) []*option {
 	return append(usageFlags(e),
 		switchFlag(aboutHistory, "history", &e.History, "say who last wrote each rule, from Azure's Activity Log"),

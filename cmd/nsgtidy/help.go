@@ -50,7 +50,7 @@ var commonFlags = map[string]string{
 	"explain": "port source terraform from",
 }
 
-// help opens with a command's examples and common flags. The rest of its description and its other flags follow.
+// help returns a command's help: first its examples and common flags, then its description and other flags.
 func help(c *cli.Command) string {
 	description, examples, _ := strings.Cut(c.Description, "\n\nExamples:\n")
 	usage := strings.Join(strings.Fields("nsgtidy "+c.Name+" "+c.ArgsUsage+" [flags]"), " ")
@@ -87,7 +87,7 @@ func fillText(paragraph string) string {
 	return strings.Join(report.Fold(strings.ReplaceAll(paragraph, "\n", " "), helpWidth), "\n")
 }
 
-// terms explains the words of a report that are neither a status nor a finding's code.
+// terms holds the topics of nsgtidy help that are not a command, a status or a finding's code.
 var terms = map[string]string{
 	"refusal": "A safety check can refuse a write. Its refusal has a code, such as " +
 		"closes-traffic, which nsgtidy help CODE explains.",

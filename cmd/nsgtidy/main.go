@@ -22,9 +22,9 @@ func main() {
 		paceCollector()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// The first signal ends the run in good order, and a second one at once.
+	// The first signal stops the run cleanly. A second signal kills the process at once.
 	context.AfterFunc(ctx, stop)
-	// A closed pipe on stdout must be an error that the run reports, and not kill the process.
+	// Catch SIGPIPE, so that a closed stdout is an error that the run reports, and does not kill the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:]))
 }
@@ -32,7 +32,7 @@ func main() {
 // release is set by the linker for a release build.
 var release string
 
-// version names this build: the release, or else the commit that the Go tool recorded.
+// version returns the release's version, or else the module version that the Go tool recorded.
 func version() string {
 	recorded := ""
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -41,19 +41,19 @@ func version() string {
 	return cmp.Or(release, recorded, "(devel)")
 }
 
-// softLimit is the memory in which the audit of a large estate should fit.
+// softLimit is the initial soft memory limit, in which an audit of many NSGs should fit.
 const softLimit = 256 << 20
 
-// paceCollector lets the heap grow fourfold between collections, up to the soft limit. An estate's
-// rules stay in memory to the end, so frequent collections would find little.
+// paceCollector lets the heap grow fourfold between garbage collections, up to the soft limit. All rules stay in
+// memory until the run ends, so frequent collections would free little.
 func paceCollector() {
 	debug.SetGCPercent(300)
 	debug.SetMemoryLimit(softLimit)
 	watchHeap(struct{}{})
 }
 
-// watchHeap runs after each collection. Once the run needs more than the soft limit, it lifts
-// the limit and lets the heap grow by 60%. At Go's default, half of the peak would be garbage.
+// watchHeap reruns itself after each garbage collection, until the run needs more than the soft limit. It then
+// removes the limit and sets GOGC to 60. At Go's default of 100, half of the peak heap would be garbage.
 func watchHeap(struct{}) {
 	const percent = 60
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/report"
 )
 
-// editFlags are the flags that migrate and import share.
+// editFlags returns the flags that migrate and import share.
 func (a *app) editFlags(write *bool) []*option {
 	writeFlag := switchFlag(aboutWriting, "write", write, "change the files: all of them or none")
 	return slices.Concat([]*option{writeFlag}, a.output.formatFlag(report.Text, report.JSON), a.connection.flags())
@@ -77,14 +77,14 @@ func migrateFlags(o *migrate.RewriteOptions) []*option {
 	}, slices.DeleteFunc(readFlags(&o.Request), isNotShared))
 }
 
-// migrateCommandFor returns this run's command with --write, for some NSGs only.
+// migrateCommandFor returns this run's command with --write added, limited to the given NSGs by --target.
 func migrateCommandFor(options migrate.RewriteOptions, groups []migrate.GroupEdit) []string {
 	namesInstances := strings.Contains(strings.Join(options.Targets, ""), "[")
 	options.Targets = nil
 	words := append(commandLine("migrate", migrateFlags(&options)), "--write")
 	for _, g := range groups {
 		targets := []string{g.Address}
-		if namesInstances && len(g.Instances) > 0 { // only these flags may tell the next run the instances
+		if namesInstances && len(g.Instances) > 0 { // the next run may know the instances only from --target
 			targets = g.Instances
 		}
 		for _, target := range targets {
@@ -129,7 +129,7 @@ func (a *app) importCommand() *cli.Command {
 	}
 }
 
-// showEdits writes the files if that was asked for, and prints the diff and the summary.
+// showEdits prints the diff and the summary. With --write, it first writes the files, unless an NSG was refused.
 func (a *app) showEdits(edits *migrate.Edits, r *report.Rewrite, write bool) error {
 	if write && !edits.Refused() {
 		a.writeLock.Lock()
@@ -142,7 +142,7 @@ func (a *app) showEdits(edits *migrate.Edits, r *report.Rewrite, write bool) err
 	if a.output.format == report.JSON {
 		err = r.WriteJSON(a.stdout)
 	} else {
-		// A pipe may lead to a CI agent as well as to patch.
+		// A pipe may lead to a CI agent and not to patch, so escape the diff if an agent would obey a line of it.
 		forReading := isTerminal(a.stdout.w) || r.HasLoggingCommand() && !a.stdout.isRegularFile()
 		err = cmp.Or(r.WriteDiff(a.stdout, a.stdout.style, forReading), r.WriteSummary(a.stderr, a.stderr.style))
 	}

@@ -25,7 +25,7 @@ type output struct {
 	format report.Format
 	files  []string
 	full   bool
-	// baseline is the one input that a JSON report may replace.
+	// baseline is the path from --baseline. It is the only input that a JSON report may overwrite.
 	baseline string
 }
 
@@ -47,13 +47,13 @@ func (o *output) isText() bool { return o.format == report.Text }
 
 func (o *output) isBaseline(path string) bool { return isAmong(path, []string{o.baseline}) }
 
-// typedInputs returns the paths that a request names, which no output may replace.
+// typedInputs returns the input paths from the command line, which no output may overwrite.
 func typedInputs(r migrate.Request) []string {
 	return slices.Concat(r.NSGs.From, r.Sources.Terraform, r.Sources.VarFiles, r.Sources.BackendConfig,
 		[]string{r.Sources.Config, r.Decisions}, r.Evidence.FlowLogs, r.Evidence.ActivityLogs)
 }
 
-// check refuses a --report file of no known format, and one that would replace Terraform code or an input.
+// check returns an error if a --report file has an unknown extension, or would overwrite Terraform code or an input.
 func (o *output) check(inputs ...string) error {
 	for _, path := range o.files {
 		format := report.FormatOf(path)
@@ -69,14 +69,14 @@ func (o *output) check(inputs ...string) error {
 	return nil
 }
 
-// checkTrees is [output.check] for inputs among which a folder stands for all the files under it.
+// checkTrees is like [output.check], but also protects every file under an input that is a folder.
 func (o *output) checkTrees(inputs []string) error {
 	if len(o.files) == 0 {
 		return nil
 	}
 	var files []string
 	for _, input := range inputs {
-		if input == "" { // a flag that was not given, and not the working folder
+		if input == "" { // an unset flag; it must not be read as the working folder
 			continue
 		}
 		_ = filepath.WalkDir(paths.Real(input), func(path string, _ fs.DirEntry, _ error) error {
@@ -98,7 +98,7 @@ func wouldOverwrite(flag, path string) error {
 		"choose another name")
 }
 
-// newReport returns the report of a result, unless a --report file would replace a file that the run has read.
+// newReport returns the report of a result. It fails if a --report file would overwrite a file that the run read.
 func (o *output) newReport(result *migrate.Result) (*report.Report, error) {
 	r := report.New(result, version())
 	r.Full = o.full
@@ -146,8 +146,8 @@ func overwrite(path string, content func(io.Writer) error) error {
 	return errors.Join(content(w), w.Flush(), f.Close())
 }
 
-// reportFailures repeats a report's failures on stderr, so that a pipeline's log has them
-// wherever stdout went. It returns exitError if there are any.
+// reportFailures repeats a report's failures on stderr, so that a CI log has them even if stdout is redirected.
+// It returns exitError if there are any.
 func (a *app) reportFailures(r *report.Report, shownAsText bool) error {
 	failures := errors.Join(r.Failures()...)
 	if failures == nil {

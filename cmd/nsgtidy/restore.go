@@ -54,7 +54,7 @@ func (a *app) restoreCommand() *cli.Command {
 	return command
 }
 
-// backupFiles expands the patterns among the operands, since the shells of Windows do not.
+// backupFiles expands the glob patterns among the operands, since Windows shells do not.
 func backupFiles(operands []string) (paths []string, err error) {
 	if len(operands) == 0 {
 		return nil, errorWithHint("restore needs a backup",

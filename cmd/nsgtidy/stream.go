@@ -43,7 +43,7 @@ func (s *stream) Write(p []byte) (int, error) {
 // log writes one line, and escapes what a terminal or a CI agent would act on.
 func (s *stream) log(line string) { _, _ = io.WriteString(s, report.Plain(line)+"\n") }
 
-// fileInfo returns nil if the stream is no file, pipe or terminal.
+// fileInfo returns nil unless the stream is a file, a pipe or a terminal.
 func (s *stream) fileInfo() os.FileInfo {
 	file, _ := s.w.(*os.File)
 	info, _ := file.Stat() // a nil file gives an error
@@ -63,12 +63,12 @@ func isTerminal(v any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// progressBar shows how far a long read has got. On a terminal it redraws one
-// line. In a pipeline's log it adds a line now and then. A short read shows nothing.
+// progressBar shows the progress of a long read. On a terminal it redraws one line. Elsewhere, such as in a CI
+// log, it adds a line at intervals. A short read shows nothing.
 type progressBar struct {
 	out     io.Writer
 	redraws bool
-	// width is the terminal's, or 0.
+	// width is the terminal's width, or 0.
 	width int
 	every time.Duration
 
@@ -87,7 +87,7 @@ func newProgressBar(s *stream) *progressBar {
 	return &progressBar{out: s, every: 30 * time.Second}
 }
 
-// update is [migrate.Environment.Progress].
+// update implements [migrate.Environment.Progress].
 func (b *progressBar) update(stage migrate.Stage, done, total int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -101,13 +101,13 @@ func (b *progressBar) update(stage migrate.Stage, done, total int64) {
 	case b.start.IsZero():
 		b.start = now
 		b.shown = now
-		// Pulls of several states may all take long, with no progress until the first ends.
+		// Show the bar at once: pulling several Terraform states reports no progress until the first is done.
 		if b.redraws && stage == migrate.ReadingSources && total > 1 {
 			b.show(stage, done, total)
 		}
 	case now.Sub(b.shown) >= b.every:
 		b.shown = now
-		// A blob of the current hour grows after it was listed.
+		// done may exceed total, since the current hour's flow log blob grows after it is listed.
 		b.show(stage, done, max(done, total))
 	}
 }
