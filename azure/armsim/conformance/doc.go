@@ -1,7 +1,7 @@
-// Package conformance compares real Azure with the simulator that every other
-// test runs on. It has only tests; docs/conformance.md says how to run them.
+// Package conformance compares real Azure with the simulator that every other test runs on. It has only tests;
+// docs/conformance.md says how to run them.
 //
-// TestLive puts the same questions to both, and prints where the answers
-// differ. To add one, add a line to the list in questions_test.go. The other
-// tests check the suite itself, with a second simulator in Azure's place.
+// TestLive runs the same experiments, called questions, on both, and prints where the answers differ. To add a
+// question, add a line to the list in questions_test.go. The other tests check the suite itself, with a second
+// simulator in Azure's place.
 package conformance
