@@ -29,12 +29,12 @@ type loggedWrite struct {
 	correlation string
 }
 
-// logWrite notes a request if the Activity Log is to show it.
+// logWrite records the request for the Activity Log, if it is an authenticated write of an NSG or a rule.
 func (c *call) logWrite(rep *reply) {
 	if !c.IsWrite() || !c.is(nsgPath) && !c.is(rulePath) || rep.status == http.StatusUnauthorized {
 		return
 	}
-	// Even on a clock that stands still, the three events of a write come before those of the next.
+	// Writes are at least three ticks apart, so that each one's three events stay in order even on a stopped clock.
 	at := time.Now().UTC().Truncate(tick)
 	if n := len(c.writes); n > 0 {
 		at = later(at, c.writes[n-1].at.Add(3*tick))
@@ -110,7 +110,7 @@ func callerOf(header http.Header) (caller string, claims map[string]string) {
 	return caller, claims
 }
 
-// parseEvent reads an event whose id, at a, is that of its resource and then /events/ID/ticks/N.
+// parseEvent parses an event for [Server.Put]. The event's id is its resource's id followed by /events/ID/ticks/N.
 func parseEvent(a address, data []byte) (e activityEvent, err error) {
 	e.resource = a.prefix(len(a.parts) - 4)
 	if e.members, err = parseObject(data); err != nil {

@@ -32,7 +32,7 @@ func (c *call) listEvents() *reply {
 	})
 	slices.SortStableFunc(events, func(a, b activityEvent) int { return b.at.Compare(a.at) })
 
-	// Azure does not escape the semicolons of its tokens, which some URL parsers do not survive.
+	// Azure does not escape the semicolons in its skip tokens, and they break some URL parsers.
 	pages := paging{
 		size:      min(c.opts.PageSize, 200),
 		parameter: "$skipToken", beforeOffset: "US1:", afterOffset: ";EU1:-1:FFFFFFFF;AS1:-1:FFFFFFFF",
@@ -47,12 +47,12 @@ func (c *call) listEvents() *reply {
 	})
 }
 
-// activityRefusal is an error from the Activity Log, which does not use ARM's envelope.
+// activityRefusal returns an error reply of the Activity Log, which does not wrap it in {"error": ...} as ARM does.
 func activityRefusal(message string) *reply {
 	return answer(http.StatusBadRequest, encode(map[string]string{"Code": "BadRequest", "Message": message}))
 }
 
-// activityFilter is the $filter of a query: a period, and at most one field that must have a value.
+// activityFilter is the $filter of a query: a period, and at most one condition that a field equals a value.
 type activityFilter struct {
 	from, to     time.Time
 	field, value string
@@ -85,7 +85,7 @@ func parseActivityFilter(text string) (f activityFilter, isValid bool) {
 	return f, !f.from.IsZero()
 }
 
-// parseFilterTime returns zero for a text that is no time.
+// parseFilterTime parses a time in a $filter, with or without a zone. It returns the zero Time for invalid text.
 func parseFilterTime(text string) time.Time {
 	plain, _ := time.Parse(time.DateTime, text)
 	zoned, _ := time.Parse(time.RFC3339, text)

@@ -14,13 +14,13 @@ const (
 	managementRoot  = "/providers/microsoft.management/managementgroups/"
 )
 
-// The ids of what the simulator holds.
+// These patterns match the ids of the resources that the simulator stores.
 var (
 	nsgPath   = pathPattern(inResourceGroup + nsgsSuffix + "/*")
 	rulePath  = pathPattern(inResourceGroup + nsgsSuffix + "/*/securityrules/*")
 	lockPath  = pathPattern("**" + locksSuffix + "/*")
 	eventPath = pathPattern("/**/events/*/ticks/*")
-	// A document is stored and served as it was put.
+	// documentPath matches the resources that are stored as an [armDocument].
 	documentPath = pathPattern(
 		"**"+locksSuffix+"/*",
 		inResourceGroup,
@@ -32,7 +32,7 @@ var (
 		managementRoot+"*/subscriptions/*")
 )
 
-// pathPattern matches any of the paths, in which * stands for one part and ** for any text.
+// pathPattern returns a regexp that matches any of the paths. In them, * matches one segment and ** any text.
 func pathPattern(paths ...string) *regexp.Regexp {
 	wildcards := strings.NewReplacer("**", ".*", "*", "[^/]+", ".", `\.`)
 	return regexp.MustCompile("^(" + wildcards.Replace(strings.Join(paths, "|")) + ")$")
@@ -40,7 +40,7 @@ func pathPattern(paths ...string) *regexp.Regexp {
 
 // address is a parsed path or resource id.
 type address struct {
-	// id has a slash before each of the parts. Both are as spelled, and key is the id in lower case.
+	// id is the path, with a slash before each of its parts. id and parts keep their case; key is id in lower case.
 	id, key string
 	parts   []string
 }
@@ -75,5 +75,5 @@ func (a address) hasResourceGroup() bool {
 // lockScope returns the key of the resource that a lock, or a list of locks, belongs to.
 func (a address) lockScope() string { return a.key[:strings.LastIndex(a.key, locksSuffix)] }
 
-// within reports whether key is scope or lies below it.
+// within reports whether the path key equals the path scope, or is under it.
 func within(key, scope string) bool { return strings.HasPrefix(key+"/", scope+"/") }

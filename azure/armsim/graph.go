@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Of the query language, only these two clauses are understood. Every query is
-// taken to ask for whole NSGs, ordered by id.
+// The simulator understands only the resourceGroup and limit clauses of a query. It assumes that every query
+// asks for whole NSGs, ordered by id.
 var (
 	resourceGroupClause = regexp.MustCompile(`\bresourceGroup\s*=~\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")`)
 	limitClause         = regexp.MustCompile(`\|\s*(?:limit|take)\s+(\d{1,9})\b`)
@@ -46,7 +46,7 @@ type graphRequest struct {
 	} `json:"options"`
 }
 
-// queryGraph answers Resource Graph within its quota.
+// queryGraph answers a Resource Graph query, or returns 429 if the quota is used up.
 func (c *call) queryGraph() *reply {
 	now := time.Now()
 	if !now.Before(c.quota.resets) {
@@ -98,7 +98,7 @@ func (c *call) runQuery() *reply {
 	if refusal != nil {
 		return refusal
 	}
-	// A query with a limit cannot be continued, so what does not fit is lost.
+	// A query with a limit gets no skip token, so the rows after the first page are lost.
 	truncated := limit != nil && next != ""
 	b := fmt.Appendf(nil, `{"totalRecords":%d,"count":%d,"resultTruncated":"%t","facets":[],"data":`,
 		len(groups), len(rows), truncated)
@@ -113,8 +113,8 @@ func (c *call) runQuery() *reply {
 	return answer(http.StatusOK, append(b, '}'))
 }
 
-// graphScope returns the subscriptions that q covers, in lower case, or that it
-// covers all. A management group that was given no subscriptions is the root.
+// graphScope returns the lower-case ids of the subscriptions that q covers, or reports that it covers all. A
+// management group with no stored subscriptions is treated as the root group, which covers all.
 func (c *call) graphScope(q graphRequest) (subscriptions map[string]bool, everywhere bool) {
 	names := slices.Clone(q.Subscriptions)
 	for _, name := range q.ManagementGroups {

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The provisioning states, and the ends of an operation.
+// These are the provisioning states of resources, and the statuses of operations.
 const (
 	succeeded  = "Succeeded"
 	updating   = "Updating"
@@ -24,25 +24,26 @@ const (
 
 const nsgType = "Microsoft.Network/networkSecurityGroups"
 
-// securityRule is a security rule. It never changes: a write replaces the pointer. So
-// an operation can tell by the pointer whether someone has written the rule since.
+// securityRule is an immutable rule: a write replaces the pointer. So an operation can compare pointers to tell
+// whether someone else has written the rule since.
 type securityRule struct {
 	name      string
 	priority  string // as JSON, since a rule from Put may hold anything
 	direction string
-	// outer and properties are the JSON members that the server does not set itself, each after a comma.
+	// outer and properties hold the rule's top-level JSON members and those in its "properties", except the members
+	// that the server sets itself. Each member is preceded by a comma.
 	outer, properties []byte
 }
 
-// content is the part of an NSG that a PUT replaces. A write makes new maps
-// and slices, so a copy is a snapshot.
+// content is the part of an NSG that a PUT replaces. Writes never modify its maps and slices in place, so a
+// shallow copy is a snapshot.
 type content struct {
 	outer, properties rawObject
 	rules             []*securityRule
 }
 
 type nsg struct {
-	address // in the case in which the NSG was created
+	address // keeps the letter case that the NSG was created with
 	content
 	guid    string
 	etag    string
@@ -82,8 +83,8 @@ func parseRule(name string, data []byte) (*securityRule, error) {
 	}, nil
 }
 
-// parseContent reads the JSON of an NSG. The rules are nil if it has no such
-// key. Of the read-only properties, only the links to other resources remain.
+// parseContent parses the JSON of an NSG. c.rules is nil if there is no "securityRules" member. Read-only
+// properties are removed from c, except for links to other resources.
 func parseContent(data []byte) (c content, state, guid string, err error) {
 	if c.outer, c.properties, err = parseResource(data); err != nil {
 		return content{}, "", "", err
@@ -105,7 +106,7 @@ func parseContent(data []byte) (c content, state, guid string, err error) {
 	return c, text(c.properties.take("provisioningState")), text(c.properties.take("resourceGuid")), nil
 }
 
-// parseResource returns a resource's own members, and its properties.
+// parseResource returns a resource's top-level members, and the members of its "properties".
 func parseResource(data []byte) (outer, properties rawObject, err error) {
 	if outer, err = parseObject(data); err == nil {
 		properties, err = parseObject(outer.take("properties"))
@@ -157,7 +158,7 @@ func (c content) withRule(r *securityRule) content {
 	return c
 }
 
-// withoutRule returns c without r. A later rule of the same name stays.
+// withoutRule returns c without r. It compares pointers, so a rule of the same name that was written later stays.
 func (c content) withoutRule(r *securityRule) content {
 	c.rules = slices.DeleteFunc(slices.Clone(c.rules), func(other *securityRule) bool { return other == r })
 	return c
@@ -174,7 +175,7 @@ func (g *nsg) stateOf(r *securityRule) string {
 	return state
 }
 
-// appendHead opens a resource with the members that identify it.
+// appendHead appends the opening brace of a resource's JSON, and the members that identify the resource.
 func appendHead(b []byte, name, id, etag, typ string) []byte {
 	b = appendString(append(b, `{"name":`...), name)
 	b = appendString(append(b, `,"id":`...), id)
@@ -187,7 +188,7 @@ func (g *nsg) appendJSON(b []byte) []byte {
 	return append(g.appendBody(b), '}')
 }
 
-// appendBody appends the members that follow the head.
+// appendBody appends the members that follow those of [appendHead], without the closing brace.
 func (g *nsg) appendBody(b []byte) []byte {
 	b = g.outer.appendMembers(b)
 	b = appendString(append(b, `,"properties":{"provisioningState":`...), g.state)

@@ -21,7 +21,7 @@ type operation struct {
 
 	nsg     *nsg          // nil if the write does not touch the stored NSG
 	rule    *securityRule // nil for a write of the whole NSG
-	state   string        // the provisioning state of the written resource meanwhile: updating or deleting
+	state   string        // the resource's provisioning state during the operation: updating or deleting
 	creates bool          // set if the write creates the NSG
 	outcome string        // the status with which the operation will end
 
@@ -34,8 +34,8 @@ func (s *store) register(op *operation) *operation {
 	return op
 }
 
-// begin starts op, which changes g by edit. It returns the NSG as the reply
-// shows it, which is a copy if the write is to have no effect.
+// begin starts op, and applies edit to g's content. It returns the NSG to show in the reply: g itself, or an
+// edited copy under [Fault.NoEffect].
 func (c *call) begin(g *nsg, op *operation, edit func(content) content) *nsg {
 	c.begun = c.register(op)
 	op.status = inProgress
@@ -54,7 +54,7 @@ func (c *call) begin(g *nsg, op *operation, edit func(content) content) *nsg {
 			c.add(g)
 		}
 	}
-	// The newest operation is undone first, so that each finds the NSG as it left it.
+	// Cancel the newest operation first, so that the changes are undone in reverse order.
 	for c.opts.Supersede && len(g.running) > 0 {
 		c.end(g.running[len(g.running)-1], canceled, true)
 	}
@@ -71,7 +71,7 @@ func (c *call) begin(g *nsg, op *operation, edit func(content) content) *nsg {
 	return g
 }
 
-// settle ends the operations whose time has come.
+// settle ends the operations that are due.
 func (s *store) settle() {
 	for len(s.running) > 0 && !time.Now().Before(s.running[0].ends) {
 		if op := s.running[0]; op.status == inProgress {
@@ -81,7 +81,8 @@ func (s *store) settle() {
 	}
 }
 
-// end gives op its final status. If superseded, a later write needs the NSG.
+// end gives op its final status, and completes or undoes its change. If superseded is set, the NSG is never
+// deleted, since the write that canceled op needs it.
 func (s *store) end(op *operation, status string, superseded bool) {
 	op.status = status
 	g := op.nsg
@@ -103,7 +104,7 @@ func (s *store) end(op *operation, status string, superseded bool) {
 	s.touch(g)
 }
 
-// undo takes op's change out of now, and leaves what others have written since.
+// undo reverts op's change in now, the NSG's current content. It keeps what others have written since.
 func (op *operation) undo(now content) content {
 	if slices.Equal(now.rules, op.after.rules) {
 		now.rules = op.before.rules
@@ -128,8 +129,8 @@ func (op *operation) undo(now content) content {
 	return now
 }
 
-// pollURL returns where op is polled. Azure signs these URLs, so the simulator adds
-// a parameter that a client has to pass back.
+// pollURL returns the URL for polling op. Azure signs these URLs, so the simulator adds a parameter "s" that the
+// client must send back.
 func (c *call) pollURL(g *nsg, op *operation, collection string) string {
 	region := cmp.Or(strings.ToLower(strings.ReplaceAll(text(g.outer["location"]), " ", "")), "global")
 	locations := c.prefix(subscriptionParts).id + "/providers/Microsoft.Network/locations"

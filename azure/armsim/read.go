@@ -28,7 +28,7 @@ func (c *call) lacksResourceGroup() bool {
 	return c.hasResourceGroup() && !c.resourceGroups[c.prefix(resourceGroupParts).key]
 }
 
-// notFound names the outermost part of the path that is missing.
+// notFound returns a 404 that names the outermost missing part of the path, such as the resource group.
 func (c *call) notFound() *reply {
 	switch {
 	case c.lacksResourceGroup():
@@ -57,7 +57,7 @@ func (c *call) listRules() *reply {
 	return list(c, g.rules, g.appendRule)
 }
 
-// listResources lists the ids of the NSGs and documents in a resource group.
+// listResources lists the ids of a resource group's NSGs and other stored resources ([armDocument]).
 func (c *call) listResources() *reply {
 	inside := c.prefix(resourceGroupParts).key + "/"
 	var links []link
@@ -80,10 +80,10 @@ func (c *call) listLocks() *reply {
 	return list(c, locks, appendDocument)
 }
 
-// listDocuments lists the documents of one kind in a subscription, a resource group or another resource.
+// listDocuments lists the [armDocument] resources of one type in a subscription, resource group or parent resource.
 func (c *call) listDocuments() *reply {
 	parent := strings.TrimSuffix(path.Dir(c.key), networkSuffix)
-	// A scale set's interfaces are in no list but its own.
+	// A scale set's interfaces appear only in that scale set's list.
 	inScaleSet := func(key string) bool { return strings.Contains(key, "/virtualmachinescalesets/") }
 	documents := where(c.documents, func(doc *armDocument) bool {
 		isOfKind := strings.EqualFold(path.Base(path.Dir(doc.key)), c.name())
@@ -99,7 +99,7 @@ func listProviders(*call) *reply {
 	return answer(http.StatusOK, []byte(providers))
 }
 
-// paging is how one service splits a list.
+// paging describes how a service splits a list into pages.
 type paging struct {
 	size int
 	// The link to the next page ends in &parameter=beforeOffset+OFFSET+afterOffset.
@@ -114,7 +114,7 @@ func list[T any](c *call, items []T, appendItem func([]byte, T) []byte) *reply {
 	return page(c, paging{size: c.opts.PageSize, parameter: "$skiptoken"}, items, appendItem)
 }
 
-// page answers with the items that the request's token asks for.
+// page answers with the page of items that the request's skip token selects.
 func page[T any](c *call, p paging, items []T, appendItem func([]byte, T) []byte) *reply {
 	offset := strings.TrimSuffix(strings.TrimPrefix(c.Query.Get(p.parameter), p.beforeOffset), p.afterOffset)
 	items, next, refusal := cut(items, offset, p.size)

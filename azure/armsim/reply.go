@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// reply is an answer that has yet to be sent. A function that checks a request
-// returns the refusal, or nil if there is none.
+// reply is an HTTP response that has yet to be sent. A function that checks a request returns an error reply, or
+// nil if the request passes.
 type reply struct {
 	status int
 	header http.Header
@@ -52,13 +52,12 @@ func (e armError) reply(status int) *reply {
 	return answer(status, encode(map[string]armError{"error": e}))
 }
 
-// failure is an error from the network resource provider, which always sends
-// a list of details.
+// failure returns an error reply in the form of the network resource provider, which always sends "details".
 func failure(status int, code, format string, args ...any) *reply {
 	return armError{code, fmt.Sprintf(format, args...), []armError{}}.reply(status)
 }
 
-// gatewayFailure is an error from ARM itself, which sends no details.
+// gatewayFailure returns an error reply in the form of ARM's own gateway, which sends no "details".
 func gatewayFailure(status int, code, format string, args ...any) *reply {
 	refusal := armError{Code: code, Message: fmt.Sprintf(format, args...)}
 	return refusal.reply(status).with("x-ms-failure-cause", "gateway")
@@ -85,7 +84,7 @@ func encode(v any) []byte {
 // unknown members survive. It holds no nulls, as Azure drops them.
 type rawObject map[string]jsontext.Value
 
-// parseObject returns an empty object for empty data or null.
+// parseObject parses a JSON object and drops its null members. Empty data or null gives an empty object.
 func parseObject(data []byte) (rawObject, error) {
 	o := rawObject{}
 	if len(data) > 0 && string(data) != "null" {
@@ -110,7 +109,7 @@ func (o rawObject) take(name string) jsontext.Value {
 	return value
 }
 
-// text returns the string that value is, and "" for anything else.
+// text returns the contents of a JSON string, or "" for any other value.
 func text(value jsontext.Value) string {
 	s, _ := jsontext.AppendUnquote(nil, value) // empty unless value is a string
 	return string(s)

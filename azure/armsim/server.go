@@ -16,9 +16,8 @@ import (
 
 const maxPageSize = 1000
 
-// Server is a simulated Azure Resource Manager. It is safe for concurrent use.
-// It starts no goroutines: operations end when a later call finds that their
-// time has come, so it runs on the fake clock of testing/synctest.
+// Server is a simulated Azure Resource Manager. It is safe for concurrent use. It starts no goroutines, so it
+// works with the fake clock of testing/synctest: each call first ends the operations that are due.
 type Server struct {
 	mu        sync.Mutex
 	store     store
@@ -36,19 +35,19 @@ func New(opts Options) *Server {
 	}}
 }
 
-// enter locks the server and brings it up to the present. It returns the function that unlocks it.
+// enter locks the server and ends the operations that are due. It returns the function that unlocks the server.
 func (s *Server) enter() (leave func()) {
 	s.mu.Lock()
 	s.store.settle()
 	return s.mu.Unlock
 }
 
-// Put creates or replaces the resource that the "id" in resourceJSON names, as
-// another writer would, but at once, past any lock and without validation.
+// Put creates or replaces the resource that the "id" in resourceJSON names, as another writer would. It takes
+// effect at once, ignores management locks and skips validation.
 //
-// It takes an NSG, a rule, an event of the Activity Log, or any other resource that the
-// package comment lists. An NSG gets a new etag, and keeps the provisioningState that
-// it is given until the next write. Put leaves no events of its own.
+// It accepts an NSG, a rule, an event of the Activity Log, or any other resource that the package comment lists.
+// An NSG gets a new etag, and keeps the provisioningState in resourceJSON until the next write. The change
+// itself is not recorded in the Activity Log.
 func (s *Server) Put(resourceJSON []byte) error {
 	defer s.enter()()
 	resource, err := parseObject(resourceJSON)
@@ -61,7 +60,7 @@ func (s *Server) Put(resourceJSON []byte) error {
 	return nil
 }
 
-// Delete removes a resource as [Server.Put] adds one. It is an error if there is no such resource.
+// Delete removes a resource at once, ignoring management locks. It returns an error if there is no such resource.
 func (s *Server) Delete(id string) error {
 	defer s.enter()()
 	return s.store.delete(parseAddress(id))
@@ -81,9 +80,9 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.log)
 }
 
-// Intercept has f called before each ARM request is served, though not for
-// metadata or sign-in. No lock is held, so f may use the server, and concurrent
-// requests call it concurrently. A nil f removes it.
+// Intercept sets f to be called before each ARM request is served, and injects the [Fault] that f returns.
+// Metadata and sign-in requests are not intercepted. No lock is held, so f may use the server, and may be called
+// concurrently. A nil f removes the hook.
 func (s *Server) Intercept(f func(Request) Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -98,7 +97,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	rep, err := s.exchange(r, origin)
 	if err != nil {
-		panic(http.ErrAbortHandler) // how a handler breaks its connection
+		panic(http.ErrAbortHandler) // makes net/http break the connection
 	}
 	maps.Copy(w.Header(), rep.header)
 	w.WriteHeader(rep.status)
@@ -111,7 +110,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	rep, err := s.exchange(r, r.URL.Scheme+"://"+r.URL.Host)
-	// As on a network, a client that gives up on a request does not recall it.
+	// As on a real network, the request has been served even if the client has canceled it meanwhile.
 	if err := cmp.Or(r.Context().Err(), err); err != nil {
 		return nil, err
 	}
@@ -121,7 +120,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	}, nil
 }
 
-// call is a request on its way through the server. Its methods that return a reply answer it.
+// call holds the state of one request while it is served. Its methods that return a reply are the handlers.
 type call struct {
 	Request
 	address
@@ -131,9 +130,9 @@ type call struct {
 	begun  *operation // nil unless the call is a write that was accepted
 }
 
-// exchange logs and answers r. An error means that the connection breaks.
+// exchange logs and answers r. An error means that the connection should be broken, with no reply.
 func (s *Server) exchange(r *http.Request, origin string) (rep *reply, err error) {
-	// To Azure a semicolon is plain text. Any other pair that does not parse is dropped.
+	// Azure treats a semicolon as plain text, but Go rejects it. Any other malformed parameter is dropped.
 	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
 	c := &call{
 		Request: Request{Method: r.Method, Path: r.URL.Path, Query: query, Header: r.Header.Clone()},
@@ -218,7 +217,7 @@ func (c *call) serve() *reply {
 			return route.answer(c)
 		}
 	}
-	// Not a 404, which a client would take for a fact about the resource.
+	// Do not answer 404, which a client would read as "the resource does not exist".
 	return gatewayFailure(http.StatusBadRequest, "NotSimulated",
 		"The simulator does not serve %s %s.", c.Method, c.Path)
 }

@@ -15,8 +15,7 @@ var (
 	tokenPath     = pathPattern("/*/oauth2/v2.0/token")
 )
 
-// signIn answers the requests by which a client finds the cloud and gets a
-// token. It returns nil for any other request.
+// signIn answers the requests for cloud metadata, OpenID discovery and tokens. It returns nil for any other request.
 func signIn(c *call) *reply {
 	switch {
 	case c.Method == http.MethodGet && c.is(metadataPath):
@@ -35,7 +34,7 @@ func signIn(c *call) *reply {
 			"authorization_endpoint": tenant + "/oauth2/v2.0/authorize",
 		}))
 	case c.Method == http.MethodPost && c.is(tokenPath):
-		form, _ := url.ParseQuery(string(c.Body)) // anyone is admitted, so whatever parses will do
+		form, _ := url.ParseQuery(string(c.Body)) // any credential is accepted, so errors do not matter
 		audience, _, _ := strings.Cut(form.Get("scope"), "/.default")
 		return answer(http.StatusOK, fmt.Appendf(nil, `{"token_type":"Bearer","expires_in":3600,"access_token":%q}`,
 			Token(c.parts[0], form.Get("client_id"), audience)))
@@ -54,8 +53,7 @@ func Token(tenant, client, audience string) string {
 	return part([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + part(claims) + "." + part([]byte("unsigned"))
 }
 
-// tokenClaims returns the claims of a request's token that are strings. A token
-// that is no JWT has none.
+// tokenClaims returns the string-valued claims of a request's token. A token that is not a JWT has none.
 func tokenClaims(header http.Header) map[string]string {
 	claims := map[string]string{}
 	_, rest, _ := strings.Cut(header.Get("Authorization"), ".")

@@ -12,10 +12,10 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// store is all that the simulated Azure holds. [Server.mu] guards it.
+// store holds the state of the simulated Azure. [Server.mu] guards it.
 type store struct {
 	opts   Options
-	serial uint64 // the source of every GUID, so that runs repeat exactly
+	serial uint64 // a counter from which GUIDs are derived, so that runs repeat exactly
 
 	// These three are keyed by [address.key].
 	nsgs           map[string]*nsg
@@ -28,12 +28,12 @@ type store struct {
 	// answerQuery is set by [Server.OnQuery].
 	answerQuery func(query string) (status int, body string)
 
-	// The Activity Log shows the events of these writes, and the events that were put.
+	// The Activity Log shows the events derived from writes, and the events added with [Server.Put].
 	writes []loggedWrite
 	events []activityEvent
 }
 
-// armDocument is a resource that is served as it was put.
+// armDocument is a stored resource other than an NSG or a rule, such as a lock or a subnet. It is served unchanged.
 type armDocument struct {
 	address    `json:"-"`
 	body       []byte
@@ -111,7 +111,7 @@ func (s *store) delete(a address) error {
 	return nil
 }
 
-// render returns the JSON of a resource, or nil, and its etag if it has one.
+// render returns a resource's JSON, or nil if it does not exist. The etag is "" except for an NSG or a rule.
 func (s *store) render(a address) (body []byte, etag string) {
 	g := s.nsgOf(a)
 	switch {
@@ -128,7 +128,7 @@ func (s *store) render(a address) (body []byte, etag string) {
 	return nil, ""
 }
 
-// setAttached adds a subnet or an interface to the list of the NSG that it names, or takes it off that list.
+// setAttached adds a subnet or an interface to its NSG's "subnets" or "networkInterfaces", or removes it.
 func (s *store) setAttached(doc *armDocument, isAttached bool) {
 	if doc == nil {
 		return
@@ -154,7 +154,7 @@ func (s *store) setAttached(doc *armDocument, isAttached bool) {
 	s.touch(g)
 }
 
-// nsgOf returns the NSG that an address names or lies in, or nil.
+// nsgOf returns the NSG that an address names, or that contains the addressed rule or list. It may return nil.
 func (s *store) nsgOf(a address) *nsg { return s.nsgs[a.prefix(nsgParts).key] }
 
 // newNSG returns an empty NSG that is not stored yet.

@@ -11,13 +11,13 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Azure's error codes are used where they are on record. The codes for a bad name, enum
-// or rule count, and for a field that is given in two forms, are guesses.
+// Azure's real error codes are used where they are known. The codes for a bad name, enum or rule count, and for
+// a field that is given in two forms, are guesses.
 
 var (
 	ruleName    = regexp.MustCompile(`^\w([\w.-]{0,78}\w)?$`)
 	platformTag = regexp.MustCompile(`(?i)^AzurePlatform(DNS|IMDS|LKM)$`)
-	// Azure stores a bare number, such as "111", as it does a service tag.
+	// Azure accepts a bare number, such as "111", as if it were a service tag.
 	serviceTag = regexp.MustCompile(`^([A-Za-z][\w.]*|\d+)$`)
 )
 
@@ -35,10 +35,10 @@ type ruleProperties struct {
 	SourceApplicationSecurityGroups, DestinationApplicationSecurityGroups []link
 }
 
-// A validation keeps the first refusal of a series of checks.
+// A validation runs a series of checks, and keeps the error reply of the first that fails.
 type validation struct {
 	refusal *reply
-	// ruleID and families are about the rule that is being checked. families has the sizes of its addresses, in bits.
+	// ruleID is the rule being checked. families is the set of its address lengths: 32 for IPv4, 128 for IPv6.
 	ruleID   string
 	families map[int]bool
 }
@@ -49,7 +49,7 @@ func (v *validation) refuseIf(isWrong bool, code, format string, args ...any) {
 	}
 }
 
-// validate checks the written rules, which are among all the rules that the NSG is to have.
+// validate checks the rules being written. The all argument is the NSG's whole rule list after the write.
 func validate(g *nsg, all []*securityRule, written ...*securityRule) *reply {
 	const maxRules = 2000
 	var v validation
@@ -77,7 +77,7 @@ func (v *validation) checkRule(g *nsg, r *securityRule) {
 	v.ruleID = g.id + "/securityRules/" + r.name
 	v.families = map[int]bool{}
 	var p ruleProperties
-	members := r.properties[1:] // less the comma; the plural fields are always there
+	members := r.properties[1:] // drop the leading comma; parseRule always adds some members
 	err := json.Unmarshal(slices.Concat([]byte("{"), members, []byte("}")), &p, json.MatchCaseInsensitiveNames(true))
 	v.refuseIf(err != nil, "InvalidRequestFormat", "Cannot parse the request: %v.", err)
 	v.refuseIf(!ruleName.MatchString(r.name), "InvalidResourceName", "Resource name %s is invalid.", r.name)
@@ -152,7 +152,7 @@ func (v *validation) checkAddresses(side, single string, list []string, groups [
 			"Security rule %s has invalid Address prefix. Value provided: %s", v.ruleID, text)
 		v.families[prefixes[i].Addr().BitLen()] = true
 	}
-	// Prefixes nest or are apart, so in address order any overlap shows between neighbours.
+	// Two prefixes are either nested or disjoint, so after sorting it is enough to compare neighbours.
 	slices.SortFunc(prefixes, netip.Prefix.Compare)
 	for i := 1; i < len(prefixes); i++ {
 		v.refuseIf(prefixes[i-1].Overlaps(prefixes[i]), "OverlappingSubnetsNotPermittedInSecurityRule",

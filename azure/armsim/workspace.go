@@ -10,8 +10,8 @@ import (
 
 var workspacePath = pathPattern("/v1/workspaces/*/query")
 
-// OnQuery says how every Log Analytics workspace answers from now on, since the
-// simulator cannot run a query. The function must not use the server.
+// OnQuery sets the function that answers all Log Analytics queries, since the simulator cannot run them. The
+// function must not use the server.
 func (s *Server) OnQuery(answer func(query string) (status int, body string)) {
 	defer s.enter()()
 	s.store.answerQuery = answer
@@ -29,8 +29,8 @@ func (c *call) queryWorkspace() *reply {
 	return answer(status, []byte(body))
 }
 
-// A Sum is a row of Traffic Analytics' answer to a query that adds up flows. It is an
-// inbound, allowed TCP flow unless it says otherwise.
+// A Sum is a row in the result of a Traffic Analytics query that totals flows. Direction, Protocol and Status
+// default to Inbound, TCP and Allowed.
 type Sum struct {
 	Time                        time.Time
 	Source, Destination         string
@@ -39,7 +39,7 @@ type Sum struct {
 	Direction, Protocol, Status string
 }
 
-// Answer returns a body for [Server.OnQuery]. It has the sums if the query adds up flows, and no row otherwise.
+// Answer returns a body for [Server.OnQuery]. It holds the sums if the query totals flows, and no rows otherwise.
 func Answer(query string, sums ...Sum) string {
 	var columns []map[string]string
 	for name := range strings.FieldsSeq("MacAddress FlowDirection L4Protocol Source Destination DestPort " +

@@ -42,8 +42,8 @@ func (c *call) putNSG() *reply {
 	return c.accepted(view, status, view.appendJSON(nil))
 }
 
-// carryOver adds to the body of an NSG's PUT what a PUT cannot change. With
-// [Options.KeepOmitted], it also adds what the body leaves out.
+// carryOver copies from old into next, the body of an NSG's PUT, what a PUT cannot change: links to other
+// resources, and the case of rule names. With [Options.KeepOmitted], it also copies omitted fields.
 func (c *call) carryOver(old, next content) content {
 	keep := func(from, to rawObject, name string) {
 		if to[name] == nil && from[name] != nil {
@@ -56,7 +56,7 @@ func (c *call) carryOver(old, next content) content {
 	}
 	for i, r := range next.rules {
 		if was := old.rule(r.name); was != nil {
-			next.rules[i] = r.renamed(was.name) // a change of case alone is not applied
+			next.rules[i] = r.renamed(was.name) // a rule's name keeps its original case
 		}
 	}
 	if c.opts.KeepOmitted {
@@ -137,7 +137,7 @@ func (c *call) checkLocks() *reply {
 		blocks := strings.EqualFold(lock.Properties.Level, "ReadOnly") ||
 			strings.EqualFold(lock.Properties.Level, "CanNotDelete") && c.Method == http.MethodDelete
 		if blocks && within(c.key, lock.lockScope()) {
-			scopes = append(scopes, lock.prefix(len(lock.parts)-4).id) // less /providers/P/locks/NAME
+			scopes = append(scopes, lock.prefix(len(lock.parts)-4).id) // drop /providers/P/locks/NAME
 		}
 	}
 	if scopes == nil {
@@ -176,8 +176,8 @@ func (c *call) checkRuleConditions(g *nsg, exists bool) *reply {
 	return c.checkIfMatch(g.etag)
 }
 
-// checkConditions checks a write against the etag of its resource, which is
-// empty if that does not exist.
+// checkConditions checks a write's If-None-Match and If-Match headers against the resource's etag, which is ""
+// if the resource does not exist.
 func (c *call) checkConditions(etag string) *reply {
 	if etag != "" && c.Header.Get("If-None-Match") == "*" {
 		return failure(http.StatusPreconditionFailed, "PreconditionFailed",
