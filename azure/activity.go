@@ -17,18 +17,18 @@ import (
 )
 
 const (
-	// activityReach is an hour short of the 90 days beyond which Azure refuses a
-	// query. Every page repeats the start time, and clocks differ.
+	// activityReach is how far back the log is read. Azure rejects a start time more than 90 days ago. The hour's
+	// margin is needed because each page's request repeats the start time, and clocks differ.
 	activityReach = 90*day - time.Hour
-	// Up to fewResourceGroups get a query each. For more, one query of the whole subscription is cheaper.
+	// fewResourceGroups is the most resource groups to query one by one. For more, one query of the whole
+	// subscription is cheaper.
 	fewResourceGroups = 20
 	parallelQueries   = 4
 )
 
-// ActivityLog reads the last 90 days of the Activity Log of the NSGs'
-// resource groups. It calls visit, one call at a time, for each event about a
-// write of an NSG or a rule. Other NSGs may be among them, and an event may
-// come twice.
+// ActivityLog reads the last 90 days of the Activity Log of the NSGs' resource groups. It calls visit, never
+// concurrently, for each event about a write of an NSG or a rule. The events may include other NSGs, and may be
+// repeated.
 func (c *Client) ActivityLog(ctx context.Context, groups []nsg.ID, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
 	now := time.Now().UTC()
 	period := nsg.Period{From: now.Add(-activityReach), To: now}
@@ -50,8 +50,8 @@ func (c *Client) ActivityLog(ctx context.Context, groups []nsg.ID, visit func(ns
 	return extent, nil
 }
 
-// readActivity reads the events of some resource groups of one subscription.
-// armmonitor is not used: it takes every property for a string, so one number would fail a whole page.
+// readActivity reads the events of the given resource groups in one subscription. It does not use the SDK's
+// armmonitor, which decodes every property as a string, so that one number would fail a whole page.
 func (c *connection) readActivity(
 	ctx context.Context, subscription string, resourceGroups []string, since time.Time, visit func(nsg.WriteEvent),
 ) error {
@@ -64,13 +64,13 @@ func (c *connection) readActivity(
 			"/subscriptions/"+subscription+"/providers/Microsoft.Insights/eventtypes/management/values", "2015-04-01")
 		filter := fmt.Sprintf("eventTimestamp ge '%s' and %s", since.Format(time.RFC3339), condition)
 		r.url += "&$filter=" + strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
-		r.header = http.Header{"Prefer": {"wait=75"}} // the most seconds that Azure will work on one page
+		r.header = http.Header{"Prefer": {"wait=75"}} // the longest, in seconds, that Azure will work on a page
 		r.timeout = c.queryTimeout
 		return eachItem(ctx, c, r, func(event logEvent) error { return event.report(visit) })
 	}
 	if len(resourceGroups) > fewResourceGroups {
 		err := query(ctx, "subscription "+subscription, "resourceProvider eq 'Microsoft.Network'")
-		// A role may cover each of the resource groups, and not their subscription.
+		// The user's roles may cover each resource group but not the subscription. If so, query one by one.
 		if !errors.Is(err, errForbidden) {
 			return err
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// logEvent is an event of the Activity Log. ARM and the Azure CLI give it one
-// shape, and an export to storage another.
+// logEvent is an event of the Activity Log. It decodes two formats: that of ARM and the Azure CLI, and that of
+// an export to a storage account.
 type logEvent struct {
 	Operation   logWord        `json:"operationName"`
 	Category    logWord        `json:"category"`
@@ -23,20 +23,21 @@ type logEvent struct {
 	Caller      string         `json:"caller"`
 	Properties  jsontext.Value `json:"properties"`
 
-	// ARM's names.
+	// These four fields are set in ARM's format.
 	Timestamp time.Time      `json:"eventTimestamp"`
 	Status    logWord        `json:"status"`
 	SubStatus logWord        `json:"subStatus"`
 	Claims    jsontext.Value `json:"claims"`
 
-	// Storage's names for the same four.
+	// These are the same four fields in the format of an export to a storage account.
 	Time      time.Time      `json:"time"`
 	Result    string         `json:"resultType"`
 	Signature string         `json:"resultSignature"` // as in "Accepted.Created"
 	Identity  jsontext.Value `json:"identity"`
 }
 
-// logWord is a fixed word, in lower case. ARM sends it with a translation.
+// logWord is a keyword such as "succeeded", in lower case. In JSON it is a string or, from ARM, an object with
+// "value" and "localizedValue".
 type logWord string
 
 func (w *logWord) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -63,8 +64,8 @@ var writeStages = map[string]nsg.WriteStage{
 	"canceled": nsg.WriteFailed, "cancel": nsg.WriteFailed,
 }
 
-// report calls visit if e is about a write or a deletion of an NSG or a rule.
-// It skips Azure Policy's verdict on a write, which also has the writer's name.
+// report calls visit if e is about a write or a deletion of an NSG or a rule. It skips Azure Policy's events
+// about a write, which name the same caller but are not writes.
 func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 	action, ofGroups := strings.CutPrefix(string(e.Operation), "microsoft.network/networksecuritygroups/")
 	action, ofRule := strings.CutPrefix(action, "securityrules/")
@@ -97,7 +98,7 @@ func (e *logEvent) report(visit func(nsg.WriteEvent)) error {
 	return nil
 }
 
-// outcome says whether a request found its resource absent, and which rules it
+// outcome reports whether the resource was absent before the request, and returns the rules that the request
 // wrote. The name is the rule's, or "" for a write of the whole NSG.
 func (e *logEvent) outcome(name string) (wasAbsent bool, body []nsg.Rule) {
 	var properties struct {
@@ -117,8 +118,8 @@ func (e *logEvent) outcome(name string) (wasAbsent bool, body []nsg.Rule) {
 	return wasAbsent, body
 }
 
-// bodyRules returns the named rule, or else all rules, of a logged body. It
-// returns nil unless it could read them all.
+// bodyRules parses the rules in a logged request or response body. The body is one rule if name is set, and an
+// NSG otherwise. It returns nil unless every rule parses.
 func bodyRules(body jsontext.Value, name string) []nsg.Rule {
 	var resource struct {
 		Name       string         `json:"name"`
@@ -147,8 +148,8 @@ func bodyRules(body jsontext.Value, name string) []nsg.Rule {
 	return rules
 }
 
-// decodeDetail decodes a part of an event, which may be JSON inside a string.
-// Azure leaves out or cuts off such parts at will, so failing is no error.
+// decodeDetail decodes a part of an event, which may be JSON inside a string, and reports whether it succeeded.
+// Azure may omit or truncate these parts, so a failure is not an error.
 func decodeDetail(detail jsontext.Value, into any) (ok bool) {
 	if detail.Kind() == '"' {
 		detail, _ = jsontext.AppendUnquote(nil, detail) // invalid UTF-8 is replaced
@@ -168,7 +169,7 @@ type callerClaims struct {
 
 var callerGUID = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
-// caller returns who made the request, and a managed identity's resource.
+// caller returns who made the request. For a managed identity, it also returns the id of its Azure resource.
 func (e *logEvent) caller() (name string, kind nsg.CallerKind, resource string) {
 	var identity struct {
 		Claims callerClaims `json:"claims"`
@@ -177,7 +178,7 @@ func (e *logEvent) caller() (name string, kind nsg.CallerKind, resource string) 
 		decodeDetail(e.Identity, &identity)
 	}
 	claims := identity.Claims
-	// An export to storage has no caller, so the claims give the name that ARM would show.
+	// An export to storage has no caller field, so derive the name that ARM would show from the token's claims.
 	signInName := cmp.Or(claims.UPN, claims.Email, claims.Name)
 	name = cmp.Or(e.Caller, signInName, claims.ObjectID)
 	switch {

@@ -13,13 +13,12 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
-// cliDefaultEvents is where the Azure CLI stops unless it is given --max-events.
+// cliDefaultEvents is the Azure CLI's default for --max-events. A list of exactly this length may be truncated.
 const cliDefaultEvents = 50
 
-// ReadActivityLog reads an export of the Activity Log, and calls visit for each
-// event about a write of an NSG or a rule. It takes the JSON of `az monitor
-// activity-log list`, ARM's pages, and the JSON lines of an export to storage,
-// and holds one event in memory at a time. The name is for messages.
+// ReadActivityLog reads an export of the Activity Log, and calls visit for each event about a write of an NSG or
+// a rule. It accepts the JSON of `az monitor activity-log list`, ARM's pages, and the JSON lines of an export to
+// a storage account. It holds one event in memory at a time. The name is the file's, for messages.
 func ReadActivityLog(r io.Reader, name string, visit func(nsg.WriteEvent)) (nsg.LogExtent, error) {
 	const hint = "make one with: " +
 		"az monitor activity-log list -g RESOURCE_GROUP --offset 89d --max-events 1000000 -o json > activity.json"
@@ -34,16 +33,16 @@ func ReadActivityLog(r io.Reader, name string, visit func(nsg.WriteEvent)) (nsg.
 	return f.extent, nil
 }
 
-// activityFile is an export as it is being read.
+// activityFile holds the state of reading one export of the Activity Log.
 type activityFile struct {
 	visit  func(nsg.WriteEvent)
 	extent nsg.LogExtent
 	events int
-	// hasOperation is set once an event has named an operation of ARM. The records of other logs name none.
+	// hasOperation is set once an event names an ARM operation, which has a slash. Other logs' records never do.
 	hasOperation bool
 }
 
-// logEntry stands for an event or a page of events. Decoding it calls readEntry, and keeps nothing.
+// logEntry is an empty placeholder for an event or a page of events. Decoding it calls [activityFile.readEntry].
 type logEntry struct{}
 
 func (f *activityFile) read(r io.Reader) error {
@@ -73,7 +72,7 @@ func (f *activityFile) readEntry(dec *jsontext.Decoder, _ *logEntry) error {
 		logEvent
 		Page     []logEntry `json:"value"`
 		NextLink string     `json:"nextLink"`
-		Records  []logEntry `json:"records"` // as older exports to storage wrap their events
+		Records  []logEntry `json:"records"` // older exports to storage wrap their events in this
 	}
 	if err := json.UnmarshalDecode(dec, &entry); err != nil {
 		return err

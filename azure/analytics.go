@@ -17,12 +17,11 @@ import (
 
 const storageHint = "use --usage-from storage"
 
-// errTooLarge means that the workspace has more to say than fits in an answer.
+// errTooLarge means that a query's result exceeds the workspace's size limit, or has more than maxSums rows.
 var errTooLarge = errors.New("the answer is too large")
 
-// FlowSums asks Traffic Analytics for all that a flow log recorded in a period.
-// It asks in parts if one answer cannot hold it, so a flow may have several sums
-// in a day. An answer that is only a part of the truth is an error.
+// FlowSums queries Traffic Analytics for a flow log's totals in a period. It splits the period if the result is
+// too large, so a flow may have several sums for one day. Incomplete data is an error.
 func (c *Client) FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.FlowSum, error) {
 	w := workspace{connection: c.connection, log: log}
 	w.what = "query Traffic Analytics for flow log " + lastName(log.ID)
@@ -36,7 +35,7 @@ func (c *Client) FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 		return nil, err
 	}
 	if log.IsNSGFlowLog() {
-		return w.sums(ctx, during) // the older table does not report lost flows
+		return w.sums(ctx, during) // the table for NSG flow logs does not report lost flows
 	}
 	type lossRow struct {
 		Status  string
@@ -54,7 +53,7 @@ func (c *Client) FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	return w.sums(ctx, during)
 }
 
-// A workspace answers queries about one flow log.
+// A workspace queries a Log Analytics workspace about one flow log.
 type workspace struct {
 	*connection
 	log  nsg.FlowLog
@@ -65,7 +64,7 @@ func (w workspace) cannot(reason string) error {
 	return cannot(w.what, nsg.Error{Message: oneLine(reason), Hint: storageHint})
 }
 
-// sums halves the period until the answers fit.
+// sums queries the flow totals of a period. If the result is too large, it queries each half recursively.
 func (w workspace) sums(ctx context.Context, during nsg.Period) ([]nsg.FlowSum, error) {
 	rows, err := query[sumRow](ctx, w, sumsQuery(w.log, during))
 	if errors.Is(err, errTooLarge) {
@@ -93,7 +92,7 @@ func (w workspace) sums(ctx context.Context, during nsg.Period) ([]nsg.FlowSum, 
 	return sums, err
 }
 
-// query returns the whole answer to a query, each row as a struct whose fields are named as the columns.
+// query runs a query and returns all its rows. Row is a struct whose field names match the column names.
 func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error) {
 	logs, err := azquery.NewLogsClient(nil, &azquery.LogsClientOptions{ClientOptions: w.sdkOptions(ctx, apiRequest{
 		what: w.what, permission: "Microsoft.OperationalInsights/workspaces/query/read",
@@ -103,7 +102,7 @@ func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error
 		return nil, err
 	}
 	answer, err := logs.QueryWorkspace(ctx, w.log.Workspace, azquery.Body{Query: &text}, nil)
-	// A workspace that stops halfway answers 200, with rows and an error.
+	// A query that fails partway returns status 200, with some rows and an error.
 	switch {
 	case err != nil:
 		return nil, sdkError(ctx, w.what, err)
@@ -139,17 +138,17 @@ func query[Row any](ctx context.Context, w workspace, text string) ([]Row, error
 // A sumRow is a row of [sumsQuery].
 type sumRow struct {
 	Last time.Time
-	// Hours has a bit for each hour of the day in which a row ended.
+	// Hours has bit h set if a record of the flow ended in hour h of the day.
 	Hours                                 uint32
 	MacAddress, FlowDirection, L4Protocol string
-	// An address that is blank in the workspace is zero.
+	// Source and Destination are the zero Addr if the workspace has no address for them.
 	Source, Destination     netip.Addr
 	DestPort                uint16
 	Group, Rule, FlowStatus string
 	Hits, Bytes             int64
 }
 
-// The newer table has whole words, and the older table has initials.
+// The newer table (NTANetAnalytics) uses whole words, and the older one (AzureNetworkAnalytics_CL) uses initials.
 var (
 	directions = map[string]nsg.Direction{
 		"inbound": nsg.Inbound, "i": nsg.Inbound, "outbound": nsg.Outbound, "o": nsg.Outbound,
@@ -160,7 +159,7 @@ var (
 	}
 )
 
-// sum refuses a row that it does not understand, since a cleanup might cut that row's flow.
+// sum converts the row. An unknown value is an error: if the row were skipped, a cleanup might block its flow.
 func (r sumRow) sum() (nsg.FlowSum, error) {
 	s := nsg.FlowSum{
 		Flow: nsg.Flow{
@@ -185,8 +184,8 @@ func (r sumRow) sum() (nsg.FlowSum, error) {
 	return s, nil
 }
 
-// creditedNSG reads an NSG's id, or "subscription/resource group/name". Anything
-// else, such as "Unspecified" or an admin rule's id, gives the zero id.
+// creditedNSG parses the NSG that a row names, as a resource id or as "subscription/resource group/name". It
+// returns the zero id for anything else, such as "Unspecified" or a security admin rule's id.
 func creditedNSG(text string) nsg.ID {
 	if names := strings.Split(text, "/"); len(names) == 3 {
 		return nsg.ID{Subscription: names[0], ResourceGroup: names[1], Name: names[2]}

@@ -9,18 +9,18 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// maxSums is the most rows that one answer may have. It keeps well within the
-// workspace's own limits, and bounds the memory that decoding takes.
+// maxSums is the most rows accepted from one query. It is well below the workspace's own limits, and bounds the
+// memory used for decoding.
 const maxSums = 100_000
 
-// networkRows selects the rows of a virtual network flow log. TimeGenerated is
-// when a row arrived, which is after its flow.
+// networkRows selects the rows of a virtual network flow log. TimeGenerated is when a row reached the workspace,
+// which is after its flow, so PeriodEnd does not apply to it.
 const networkRows = `NTANetAnalytics
 | where TimeGenerated >= PeriodStart and SubType =~ 'FlowLog' and FlowLogResourceId in~ (Names)
 `
 
-// nsgRows selects the rows of an NSG flow log from the older table, and gives them the
-// columns of NTANetAnalytics. A column of the older table exists only once a row has filled it.
+// nsgRows selects the rows of an NSG flow log from the older table, and renames their columns to match
+// NTANetAnalytics. It needs column_ifexists because a column there exists only once some row has a value for it.
 const nsgRows = `AzureNetworkAnalytics_CL
 | where TimeGenerated >= PeriodStart and SubType_s =~ 'FlowLog' and NSGList_s in~ (Names)
 | extend Machine = column_ifexists('VMIP_s', ''), Inbound = FlowDirection_s == 'I'
@@ -36,9 +36,9 @@ const nsgRows = `AzureNetworkAnalytics_CL
     BytesDestToSrc = tolong(column_ifexists('InboundBytes_d', 0.0))
 `
 
-// sums adds rows up by flow and day. Where a row has public peers, their side
-// is blank, and a list has "address|started|ended|packets|packets|bytes|bytes"
-// for each. A row that counts no flow is a long connection, so it counts as one.
+// sums totals the rows by flow and day. In a row with public peers, SrcIp or DestIp is blank, and a list holds
+// "address|started|ended|packets|packets|bytes|bytes" for each peer. A row whose flow count is zero belongs to a
+// long-lived connection, and is counted as one flow.
 const sums = `| where FlowEndTime >= PeriodStart and FlowEndTime < PeriodEnd
 | extend Peers = trim(' +', case(isempty(SrcIp), SrcPublicIps, isempty(DestIp), DestPublicIps, ''))
 | mv-expand Entry = split(Peers, ' ') to typeof(string)
@@ -54,8 +54,8 @@ const sums = `| where FlowEndTime >= PeriodStart and FlowEndTime < PeriodEnd
 | project-away Day
 `
 
-// lostRows finds where Traffic Analytics says that it did not take in all of a
-// log. A message that names no log may be about any.
+// lostRows finds the latest report that Traffic Analytics failed to process all or part of a flow log. A report
+// that names no flow log also counts, since it may be about this one.
 const lostRows = `NTANetAnalytics
 | where TimeGenerated >= PeriodStart and Status in~ ('Partial', 'Failed')
 | where isempty(FlowLogResourceId) or FlowLogResourceId in~ (Names)
@@ -64,7 +64,7 @@ const lostRows = `NTANetAnalytics
 | project Status, Arrived = TimeGenerated
 `
 
-// sumsQuery asks for one row more than maxSums, to show when there are more.
+// sumsQuery returns the query for flow totals. It asks for maxSums+1 rows, to detect a result that is too large.
 func sumsQuery(log nsg.FlowLog, during nsg.Period) string {
 	rows := networkRows
 	if log.IsNSGFlowLog() {
@@ -75,8 +75,8 @@ func sumsQuery(log nsg.FlowLog, during nsg.Period) string {
 
 func lossQuery(log nsg.FlowLog, during nsg.Period) string { return parameters(log, during) + lostRows }
 
-// parameters is the only part of a query that is not constant. A table names a
-// resource by its id, or by the names in its id.
+// parameters returns the let statements that start a query, its only variable part. Names holds both the
+// resource's id and its [namesIn] form, since a table may use either.
 func parameters(log nsg.FlowLog, during nsg.Period) string {
 	id := log.ID
 	if log.IsNSGFlowLog() {

@@ -12,8 +12,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 )
 
-// useCLI signs in through `az login`. Unless all NSGs are known to be in one tenant,
-// each request uses the account that has its subscription. So one run may span tenants.
+// useCLI signs in through the Azure CLI. Unless all NSGs are known to be in one tenant, each request uses the
+// CLI account that has the request's subscription, so that one run can span tenants.
 func (s *signIn) useCLI(oneTenant bool) {
 	login := "run `az login`"
 	if s.tenant != "" {
@@ -22,27 +22,27 @@ func (s *signIn) useCLI(oneTenant bool) {
 	var defaultSubscription string
 	if !oneTenant {
 		login += " as someone who has the subscription"
-		defaultSubscription = s.env.get("ARM_SUBSCRIPTION_ID") // as for the azurerm provider
+		defaultSubscription = s.env.get("ARM_SUBSCRIPTION_ID") // as in the azurerm provider
 	}
 	s.name = "the Azure CLI (no ARM_* or AZURE_* credential is set)"
 	s.hint = login + ", or set ARM_TENANT_ID, ARM_CLIENT_ID and ARM_CLIENT_SECRET"
 	s.perSubscription = !oneTenant
 	s.getToken = func(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
-		// ask picks one of az's accounts. az refuses a subscription and a tenant together.
+		// ask gets a token from az. The options may name a subscription or a tenant, but az rejects both together.
 		ask := func(options azidentity.AzureCLICredentialOptions) (azcore.AccessToken, error) {
 			build := func() (azcore.TokenCredential, error) { return azidentity.NewAzureCLICredential(&options) }
 			return newCredential(build).getToken(ctx, account)
 		}
 		if account.subscription != "" && !strings.EqualFold(account.subscription, defaultSubscription) {
 			token, err := ask(azidentity.AzureCLICredentialOptions{Subscription: account.subscription})
-			// az does not know a subscription that is newer than its sign-in.
+			// az does not know a subscription created after `az login`. In that case, try the options below.
 			if err == nil || !unknownSubscription.MatchString(err.Error()) {
 				return token, err
 			}
 		}
 		if defaultSubscription == "" && s.tenant != "" {
 			token, err := ask(azidentity.AzureCLICredentialOptions{TenantID: s.tenant})
-			// In Cloud Shell and after `az login --identity`, az refuses to be told any tenant, even its own.
+			// In Cloud Shell and after `az login --identity`, az rejects --tenant, even for its own tenant.
 			if err == nil || !strings.Contains(err.Error(), "shouldn't be specified for") {
 				return token, err
 			}

@@ -15,8 +15,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Storage takes two plain calls, List Blobs and Get Blob. For those, azblob
-// would link Apache Arrow and eight more modules, so it is not used.
+// Only two plain Storage calls are needed, List Blobs and Get Blob. The SDK's azblob is not used, since it would
+// link Apache Arrow and eight more modules.
 
 const (
 	accountType = "Microsoft.Storage/storageAccounts"
@@ -24,7 +24,7 @@ const (
 	partSize = 4 << 20
 )
 
-// blobService asks ARM where a storage account serves blobs.
+// blobService asks ARM for a storage account's blob endpoint.
 func (c *Client) blobService(ctx context.Context, accountID string) (*url.URL, error) {
 	return c.blobServices.get(ctx, accountID, func() (*url.URL, error) {
 		what := "read storage account " + lastName(accountID)
@@ -96,7 +96,7 @@ func (c *connection) readBlobPage(ctx context.Context, container apiRequest, que
 	return page, err
 }
 
-// openBlob reads a blob. With inParts, each part has the retries of any read, and reading fails if the blob changes.
+// openBlob reads a blob. With inParts, it fetches and retries each part separately, and fails if the blob changes.
 func (c *connection) openBlob(ctx context.Context, blob apiRequest, inParts bool) (io.Reader, error) {
 	if inParts {
 		parts := &blobParts{connection: c, request: blob, ctx: ctx}

@@ -1,17 +1,15 @@
-// Package azure reads and writes network security groups (NSGs) through Azure
-// Resource Manager (ARM), reads their flow logs, and reads exports of NSGs.
+// Package azure reads and writes network security groups (NSGs) through Azure Resource Manager (ARM), reads
+// their flow logs, and reads exports of NSGs.
 //
-// Start at [NewClient], or at [ReadExport] to work offline. Failures are
-// [nsg.Error] values of the kinds that package nsg defines.
+// Start at [NewClient], or at [ReadExport] to work offline. Failures are [nsg.Error] values of the kinds that
+// package nsg defines.
 //
-// A read is retried a few times while Azure is busy. A write is not: after a
-// failure nobody knows what the NSG holds, so the caller must read it and
-// plan again before it repeats the write. Only a request that Azure turns away
-// for an expired token is always sent again, once, with a new token.
+// A read is retried a few times while Azure is busy. A write is not: after a failure the NSG's state is unknown,
+// so the caller must read the NSG and plan again before repeating the write. The exception is a request that
+// Azure rejects for an expired token, which is always sent once more, with a new token.
 //
-// A failure that every other request would meet too, such as a wrong secret,
-// comes with [nsg.ErrHalted]. For the next minute those requests fail at once,
-// with the same error.
+// A failure that would affect every other request too, such as a wrong secret, wraps [nsg.ErrHalted]. For the
+// next minute, or longer if Azure asks for that, those requests fail at once with the same error.
 package azure
 
 import (
@@ -31,42 +29,41 @@ import (
 type Options struct {
 	// Getenv reads the ARM_* and AZURE_* variables. Nil means [os.Getenv].
 	Getenv func(string) string
-	// Transport carries every request, those for sign-in too. Nil means the
-	// default, which honours the proxy variables and SSL_CERT_FILE.
+	// Transport sends every request, including those for sign-in. Nil means the default transport, which honours the
+	// proxy variables and SSL_CERT_FILE.
 	Transport http.RoundTripper
-	// Token, if set, replaces sign-in. It is called for every ARM request. Its
-	// tokens go nowhere else, so such a client reads no flow logs.
+	// Token, if set, replaces sign-in. It is called for every ARM request. Its tokens are sent only to ARM, so a
+	// client with Token set cannot read flow logs.
 	Token func(context.Context) (string, error)
 	// Tenant is the tenant to sign in to if the environment names none.
 	Tenant string
-	// RequestTimeout limits each try of a request. Zero means one minute, and
-	// four for a query of Log Analytics or of the Activity Log.
+	// RequestTimeout limits each try of a request. Zero means one minute, or four minutes for a query of Log
+	// Analytics or of the Activity Log.
 	RequestTimeout time.Duration
 	// Trace receives one line for each request, with its status, duration and
 	// Azure request id. A line holds no header, body or query string.
 	Trace func(line string)
-	// Waiting is told why, and for how long, whenever the client waits to
-	// repeat a read or for a quota. Trace and Waiting are called one at a time.
+	// Waiting is called whenever the client waits to retry a read or for a quota to reset. The reason says why and
+	// for how long. Calls to Trace and Waiting never overlap.
 	Waiting func(reason string)
 	// Version is the program's version, for the User-Agent header.
 	Version string
 }
 
-// Client talks to Azure in one cloud, by one way of signing in. It is safe for
-// concurrent use.
+// Client talks to one Azure cloud, using one sign-in method. It is safe for concurrent use.
 type Client struct {
 	*connection
 	env variables
 
-	// Many NSGs share these resources, so each is read once.
+	// These resources are cached, since many NSGs share them.
 	networks     memo[armnetwork.VirtualNetwork]
 	interfaces   memo[interfaceList]
 	flowLogs     memo[flowLogsByTarget]
 	blobServices memo[*url.URL]
 }
 
-// NewClient picks the cloud and the identity. It sends a request only to learn
-// the endpoints of a custom cloud; sign-in waits for the first ARM request.
+// NewClient picks the cloud and the sign-in method. It sends no request, except to fetch the endpoints of a
+// custom cloud. Sign-in is deferred until the first ARM request.
 func NewClient(ctx context.Context, opts Options) (*Client, error) {
 	env := variables(opts.Getenv)
 	if env == nil {
@@ -80,7 +77,7 @@ func NewClient(ctx context.Context, opts Options) (*Client, error) {
 	c := &connection{
 		wire:    wire,
 		timeout: cmp.Or(opts.RequestTimeout, time.Minute),
-		// A workspace gives a query three minutes.
+		// Log Analytics lets a query run for three minutes.
 		queryTimeout: cmp.Or(opts.RequestTimeout, 4*time.Minute),
 		userAgent:    "nsgtidy/" + cmp.Or(opts.Version, "devel"),
 		waiting:      serialized(&output, opts.Waiting),
@@ -97,15 +94,14 @@ func NewClient(ctx context.Context, opts Options) (*Client, error) {
 	return &Client{connection: c, env: env}, nil
 }
 
-// Principal returns who signed in, as the latest access token names them: a
-// user's sign-in name or an application's client id. It is "" before the first
-// request, and for a token that does not say.
+// Principal returns who is signed in, according to the latest access token: a user's sign-in name or an
+// application's client id. It returns "" before the first request, or if the token names nobody.
 func (c *Client) Principal() string {
 	token, _ := c.lastToken.Load().(string)
 	return claimsOf(token).principal()
 }
 
-// serialized returns a function that calls report, unless that is nil, while it holds mu.
+// serialized returns a function that calls report with mu locked. If report is nil, the function does nothing.
 func serialized[T any](mu *sync.Mutex, report func(T)) func(T) {
 	return func(news T) {
 		mu.Lock()

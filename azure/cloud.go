@@ -18,17 +18,17 @@ import (
 type azureCloud struct {
 	cloud.Configuration
 	manager, storage, analytics *service
-	// custom is set for a cloud that Microsoft's directory does not know.
+	// custom is set for a cloud from ARM_METADATA_HOSTNAME. Microsoft Entra ID may not know its sign-in host.
 	custom bool
 }
 
 // A service is one of Azure's APIs. Its access tokens go to its hosts and nowhere else.
 type service struct {
 	name, audience string
-	// endpoint is "" for Storage, whose accounts each have a host under one of the domains.
+	// endpoint is "" for Storage, where each account has its own host under one of the domains.
 	endpoint string
 	domains  []string
-	// emulatorHost, if set, may serve on any port. An emulated cloud has all its services on one machine.
+	// emulatorHost, if set, is also allowed, on any port. An emulated cloud runs all its services on one machine.
 	emulatorHost string
 }
 
@@ -43,7 +43,7 @@ func newCloud(configuration cloud.Configuration, blobDomains ...string) *azureCl
 	}
 }
 
-// checkHost refuses a URL that is not the service's.
+// checkHost returns an error unless link is an https URL on one of the service's hosts.
 func (s *service) checkHost(link *url.URL) error {
 	host := strings.ToLower(link.Hostname())
 	endpoint, isSingle := parseHTTPS(s.endpoint)
@@ -61,7 +61,7 @@ func (s *service) checkHost(link *url.URL) error {
 
 func httpsPort(link *url.URL) string { return cmp.Or(link.Port(), "443") }
 
-// cloudNamed takes the names that the azurerm provider takes, and returns nil for any other.
+// cloudNamed returns the cloud that the azurerm provider knows by that name, or nil.
 func cloudNamed(name string) *azureCloud {
 	switch strings.ToLower(name) {
 	case "", "public", "global", "azurecloud", "azurepubliccloud":
@@ -95,7 +95,7 @@ func findCloud(ctx context.Context, c *connection, env variables) (*azureCloud, 
 	return nil, failure(hint, "ARM_ENVIRONMENT is %q, which is not a known cloud", name)
 }
 
-// hostOf takes a host name as people write it, with or without https://.
+// hostOf strips "https://" and trailing slashes from a host name that the user typed.
 func hostOf(text string) string { return strings.TrimRight(strings.TrimPrefix(text, "https://"), "/") }
 
 // customCloud asks a cloud's metadata service for its endpoints.
@@ -127,7 +127,7 @@ func customCloud(ctx context.Context, c *connection, host string) (*azureCloud, 
 	}
 
 	auth := metadata.Authentication
-	// Azure Stack leaves its own address out.
+	// Azure Stack's metadata omits the Resource Manager endpoint, so default to the metadata host.
 	manager, hasManager := parseHTTPS(strings.TrimRight(cmp.Or(metadata.ResourceManager, origin.String()), "/"))
 	_, hasLogin := parseHTTPS(auth.LoginEndpoint)
 	if !hasManager || !hasLogin || len(auth.Audiences) == 0 || auth.Audiences[0] == "" {
@@ -150,7 +150,7 @@ func customCloud(ctx context.Context, c *connection, host string) (*azureCloud, 
 	return found, nil
 }
 
-// parseHTTPS reads a URL to which a secret may be sent.
+// parseHTTPS parses a URL, and reports whether it is https and has a host. Secrets are sent only to such URLs.
 func parseHTTPS(text string) (link *url.URL, isHTTPS bool) {
 	link, err := url.Parse(text)
 	return link, err == nil && link.Scheme == "https" && link.Hostname() != ""

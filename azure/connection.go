@@ -23,14 +23,14 @@ import (
 const (
 	readTries    = 6
 	firstBackoff = 500 * time.Millisecond
-	// longestWait is the longest Retry-After that a read waits for. Azure's throttling windows last five minutes.
+	// longestWait is the longest Retry-After that a read honours. Azure's throttling windows last five minutes.
 	longestWait = 15 * time.Minute
 )
 
-// A connection sends every request to Azure, with its token and its retries.
+// A connection sends every request to Azure. It adds the access token and retries reads.
 //
-// It replaces two of azcore's policies. The bearer policy sends the token to any host that a reply
-// names, and repeats a write after a challenge. The retry policy waits without telling the user why.
+// It replaces two of azcore's policies. The bearer policy sends the token to any host that a reply names, and
+// repeats a write after a challenge. The retry policy waits without telling the user why.
 type connection struct {
 	wire                  *wire
 	cloud                 *azureCloud
@@ -40,12 +40,12 @@ type connection struct {
 	timeout, queryTimeout time.Duration
 	userAgent             string
 	waiting               func(reason string)
-	// lastToken holds the string that went out with the latest request.
+	// lastToken holds the access token of the latest request, as a string.
 	lastToken atomic.Value
 }
 
-// send repeats a read until it succeeds, fails for good or has had its tries. It sends a
-// write once, and waits for the write's operation. A reply that is no success is an error.
+// send sends a request. It retries a read after a temporary failure, up to readTries tries in all. It sends a
+// write once, and waits for the write's operation to end. Any status other than 2xx is an error.
 func (c *connection) send(ctx context.Context, r apiRequest) (*reply, error) {
 	if err := c.prepare(&r); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (c *connection) send(ctx context.Context, r apiRequest) (*reply, error) {
 	}
 }
 
-// prepare completes a request, and refuses one that must not be sent.
+// prepare fills in the request's defaults. It rejects a request with an unsafe name or the wrong host.
 func (c *connection) prepare(r *apiRequest) error {
 	if err := checkNames(r.what, r.names...); err != nil {
 		return err
@@ -99,7 +99,8 @@ func (c *connection) prepare(r *apiRequest) error {
 	return r.service.checkHost(link)
 }
 
-// roundTrip signs a request with any token but the expired one, sends it, and reads the whole reply.
+// roundTrip sends a request once, with its token, and reads the whole reply. The expired argument is "" or a
+// token that Azure has rejected as expired, which is then not taken from the cache.
 func (c *connection) roundTrip(ctx context.Context, r apiRequest, expired string) (*reply, error) {
 	req, err := http.NewRequest(r.method, r.url, bytes.NewReader(r.body))
 	if err := cmp.Or(ctx.Err(), err); err != nil {
@@ -114,7 +115,7 @@ func (c *connection) roundTrip(ctx context.Context, r apiRequest, expired string
 	var token string
 	switch {
 	case r.sasToken != "":
-		// The SAS token is added only here, so that no link in a message has it.
+		// The SAS token is added only here, so that it never appears in a URL in a message.
 		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&"+r.sasToken, "&")
 	case r.service != nil:
 		if token, err = c.token(ctx, r, expired); err != nil {
@@ -135,7 +136,7 @@ func (c *connection) roundTrip(ctx context.Context, r apiRequest, expired string
 		return nil, err
 	}
 	if r.sasToken != "" && resp.StatusCode/100 != 2 {
-		body = nil // the body may quote the SAS token, and a header has the error's code too
+		body = nil // the body may quote the SAS token, and the error code is also in a header
 	}
 	return &reply{status: resp.StatusCode, header: resp.Header, body: body, token: token}, nil
 }

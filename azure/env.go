@@ -18,7 +18,7 @@ func (e variables) get(names ...string) string { return strings.TrimSpace(e(e.fi
 
 func (e variables) has(names ...string) bool { return e.get(names...) != "" }
 
-// first returns the name of the first variable that is set, or else the last name.
+// first returns the name of the first variable that is set. If none is set, it returns the last name.
 func (e variables) first(names ...string) string {
 	for _, name := range names {
 		if strings.TrimSpace(e(name)) != "" {
@@ -44,8 +44,8 @@ func (e variables) checkBooleans(names ...string) error {
 	return nil
 }
 
-// valueOrFile returns the variable NAME, or the text of the file in NAME_FILE_PATH.
-// If both are set they must agree, as for the azurerm provider.
+// valueOrFile returns the value of the variable NAME, or the text of the file that NAME_FILE_PATH names. If both
+// are set they must agree, as in the azurerm provider.
 func (e variables) valueOrFile(name string) (string, error) {
 	pathName := name + "_FILE_PATH"
 	if !e.has(pathName) {

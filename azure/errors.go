@@ -21,13 +21,13 @@ const (
 )
 
 var (
-	// errUnreadable marks a successful reply whose body makes no sense.
+	// errUnreadable marks a successful reply whose body is malformed or unexpected.
 	errUnreadable = errors.New("the reply is not understood")
 	// errTLS marks a host with which no secure connection could be made.
 	errTLS = errors.New("no secure connection")
 )
 
-// failure returns an error that is of none of the kinds in package nsg.
+// failure returns an error with a hint. It wraps no sentinel error such as [nsg.ErrBusy].
 func failure(hint, format string, args ...any) *nsg.Error {
 	return &nsg.Error{Message: fmt.Sprintf(format, args...), Hint: hint}
 }
@@ -38,7 +38,7 @@ func cannot(what string, cause nsg.Error) *nsg.Error {
 	return &cause
 }
 
-// noReply says why a request got no answer.
+// noReply returns the error for a request that got no HTTP response.
 func noReply(r apiRequest, err error) nsg.Error {
 	message := oneLine(err.Error())
 	lookup, isLookup := errors.AsType[*net.DNSError](err)
@@ -53,17 +53,17 @@ func noReply(r apiRequest, err error) nsg.Error {
 	case errors.Is(err, context.DeadlineExceeded):
 		message = "no reply within " + r.timeout.String()
 	}
-	// err is left out, so that the request's timeout is not taken for the caller's deadline.
+	// err is not wrapped, so that the request's timeout is not mistaken for the caller's deadline.
 	return nsg.Error{Message: message, Hint: networkHint, Err: nsg.ErrBusy}
 }
 
-// interrupted reports that ctx has ended.
+// interrupted returns the error for a request whose ctx has ended.
 func interrupted(ctx context.Context, what string) error {
 	cause := context.Cause(ctx)
 	return cannot(what, nsg.Error{Message: cause.Error(), Err: errors.Join(ctx.Err(), cause)})
 }
 
-// unreadable reports a successful reply whose body makes no sense. It returns nil if err is nil.
+// unreadable returns the error for a successful reply with a malformed or unexpected body, or nil if err is nil.
 func unreadable(what string, err error) error {
 	if err == nil {
 		return nil
@@ -72,7 +72,7 @@ func unreadable(what string, err error) error {
 	return cannot(what, nsg.Error{Message: message, Hint: proxyHint, Err: errUnreadable})
 }
 
-// oneLine makes another party's text short, and safe to print.
+// oneLine makes untrusted text safe to print: it returns one short line of printable characters.
 func oneLine(text string) string {
 	const limit = 400
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })

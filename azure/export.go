@@ -25,21 +25,19 @@ import (
 // maxExportSize is more than ten times the size of 5,000 NSGs of 20 rules.
 const maxExportSize int64 = 2 << 30
 
-// ReadExport reads the NSGs in an export of at most 2 GiB: the JSON of
-// `az network nsg show`, `nsg list`, `nsg rule list` or `az graph query`, ARM's
-// own for an NSG or a list, or PowerShell's. Several such documents may follow
-// each other. Listed rules become NSGs by their ids, and an empty list gives
-// no NSG and no error. The NSGs have no Raw: an export is not for writes,
-// and a large one would take twice the memory.
+// ReadExport reads the NSGs in an export of at most 2 GiB. An export is the JSON from `az network nsg show`,
+// `nsg list`, `nsg rule list`, `az graph query` or PowerShell, or ARM's JSON for an NSG or a list. A file may
+// hold several JSON documents in a row. The rules in a rule list are grouped into NSGs by their ids. An empty
+// list gives no NSG and no error. The NSGs have no Raw, since an export is not for writes and Raw would double
+// the memory used.
 //
-// Any other file, and one that holds only part of a list or of a rule, is
-// refused with what it is and how to make a usable one. The name is for those
-// messages.
+// Any other file is rejected, and so is a file with only part of a list or of a rule. The error says what the
+// file is and how to make a usable export. The name argument is the file's name in errors.
 func ReadExport(r io.Reader, name string) ([]nsg.Group, error) {
 	return ReadExportWith(r, name, nsg.ExportOptions{})
 }
 
-// ReadExportWith is [ReadExport] for an exported ARM template, or for a large export.
+// ReadExportWith is [ReadExport] with options, for an exported ARM template or a large export.
 func ReadExportWith(r io.Reader, name string, options nsg.ExportOptions) ([]nsg.Group, error) {
 	groups, err := exportOptions(options).read(r, maxExportSize)
 	what, isUnusable := errors.AsType[*unusable](err)
@@ -69,7 +67,7 @@ func (o exportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
 	text := bufio.NewReaderSize(textfile.NewReader(http.MaxBytesReader(nil, io.NopCloser(r), limit)), 64<<10)
 	e := export{
 		options: o,
-		// This decoder only finds where items end. Parsing them checks their names.
+		// This decoder only finds where items end. Duplicate member names are caught when each item is parsed.
 		dec:       jsontext.NewDecoder(text, lenient, jsontext.AllowDuplicateNames(true)),
 		ruleLists: map[nsg.ID]int{},
 	}
@@ -91,7 +89,7 @@ func (o exportOptions) read(r io.Reader, limit int64) ([]nsg.Group, error) {
 	return e.found.groups, nil
 }
 
-// checkStart refuses a text that does not start as an object or an array.
+// checkStart rejects input that does not start with a JSON object or array.
 func checkStart(text *bufio.Reader) error {
 	start, err := text.Peek(text.Size())
 	isWhole := errors.Is(err, io.EOF)
@@ -106,13 +104,13 @@ func checkStart(text *bufio.Reader) error {
 	return describeText(start)
 }
 
-// export is one file as it is being read. Lists are taken an item at a time, so
-// only what the result keeps is ever in memory.
+// export holds the state of reading one export file. Lists are decoded an item at a time, so only the parsed
+// result stays in memory.
 type export struct {
 	options exportOptions
 	dec     *jsontext.Decoder
 	found   nsgSet
-	// ruleLists gives the place in found of each NSG made from listed rules.
+	// ruleLists maps each NSG that was built from a rule list to its index in found.groups.
 	ruleLists map[nsg.ID]int
 	// hasDefaultRules is set once a listed default rule was skipped.
 	hasDefaultRules bool
@@ -131,8 +129,8 @@ func (e *export) document() error {
 	return cmp.Or[error](err, errNotAnExport)
 }
 
-// list reads an array of NSGs or rules, and returns its length. Each core
-// takes the next item's bytes in its turn, and then parses them on its own.
+// list reads an array of NSGs or rules, and returns its length. One goroutine per core takes the next item's
+// bytes under a lock, and parses them in parallel with the other goroutines.
 func (e *export) list() (int, error) {
 	if _, err := e.dec.ReadToken(); err != nil {
 		return 0, err
@@ -176,16 +174,16 @@ func (e *export) list() (int, error) {
 	return len(slots), err
 }
 
-// itemSlot keeps the place of a list's item while a core parses it.
+// itemSlot receives the result of parsing one item, so that items parsed in parallel stay in order.
 type itemSlot struct {
 	item exportItem
 	err  error
 }
 
-// object reads one NSG, a template, or the envelope of a list.
+// object reads a top-level object: one NSG, an ARM template, or a list's envelope, such as {"value": [...]}.
 func (e *export) object() error {
 	members := jsonObject{}
-	rows := -1 // the length of the list, in an envelope
+	rows := -1 // the list's length, if the object is an envelope
 	_, err := e.dec.ReadToken()
 	for err == nil && e.dec.PeekKind() != '}' {
 		var token jsontext.Token
@@ -194,7 +192,7 @@ func (e *export) object() error {
 		}
 		switch key := token.String(); {
 		case describeKey(key) != nil:
-			err = describeKey(key) // before reading further into, say, a state full of secrets
+			err = describeKey(key) // stop early: a Terraform state, for example, holds secrets
 		case members[key] != nil:
 			err = jsontext.ErrDuplicateName
 		case (key == "value" || key == "data") && e.dec.PeekKind() == '[':
@@ -222,7 +220,7 @@ func (e *export) object() error {
 	return cmp.Or(err, e.add(it))
 }
 
-// checkComplete refuses a list whose envelope says that there is more.
+// checkComplete rejects a list whose envelope shows that it is truncated or has more pages.
 func checkComplete(envelope jsonObject, rows int) error {
 	given := func(key string) bool { return envelope.text(key) != "" }
 	exceeds := func(key string) bool {
@@ -241,7 +239,7 @@ func checkComplete(envelope jsonObject, rows int) error {
 	return nil
 }
 
-// add takes in an NSG, or adds a listed rule to the NSG that its id names.
+// add adds an NSG to the result, or a rule from a rule list to the NSG that the rule's id names.
 func (e *export) add(it exportItem) error {
 	id := it.group.ID
 	i, isListed := e.ruleLists[id.Key()]

@@ -11,8 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// exportItem is one element of an export. A custom rule comes as an NSG that has
-// only that rule.
+// exportItem is one element of an export. A custom rule is represented as an NSG with only that rule.
 type exportItem struct {
 	kind  itemKind
 	group nsg.Group
@@ -26,7 +25,7 @@ const (
 	defaultRule
 )
 
-// parseItem reads an NSG or a rule. It keeps no part of raw.
+// parseItem parses an NSG or a rule. It does not retain raw, so the caller may reuse the buffer.
 func (o exportOptions) parseItem(raw jsontext.Value) (exportItem, error) {
 	// Nearly all the bytes of a large export are NSGs, so try that first.
 	g, groupErr := o.parseGroup(raw)
@@ -65,14 +64,14 @@ func (o exportOptions) parseValue(value any) (exportItem, error) {
 	return o.parseItem(raw)
 }
 
-// parseGroup keeps no part of raw.
+// parseGroup parses an NSG. It does not retain raw.
 func (o exportOptions) parseGroup(raw jsontext.Value) (nsg.Group, error) {
 	if o.ValuesOnly {
 		g, err := nsg.ParseGroupValues(raw)
 		if err != nil || !slices.ContainsFunc(g.Rules, lacksField) {
 			return g, err
 		}
-		// A rule lacks a field. Only its JSON shows whether a newer field stands in, so parse again with Raw.
+		// A rule lacks a field. Parse again with Raw, which hasNewerField needs to look for a replacement field.
 	}
 	g, err := nsg.ParseGroup(raw.Clone())
 	if err != nil {
@@ -93,8 +92,8 @@ func parseListedRule(id nsg.ID, raw jsontext.Value) (exportItem, error) {
 
 func lacksField(r nsg.Rule) bool { return r.Protocol == "" || r.Unread() != "" }
 
-// checkUntrimmed refuses a rule that lacks a part which every rule in Azure has.
-// Judging what is left of it would give false findings.
+// checkUntrimmed rejects an NSG if a rule lacks a field that every rule in Azure has, as after a --query that
+// drops fields. Checking an incomplete rule would give false findings.
 func checkUntrimmed(g nsg.Group) error {
 	for _, r := range g.Rules {
 		lacking := r.Unread()
@@ -112,8 +111,8 @@ func checkUntrimmed(g nsg.Group) error {
 	return nil
 }
 
-// hasNewerField reports whether a rule has a side, such as "source ports", in
-// a field that Azure has added since this release.
+// hasNewerField reports whether a rule's JSON sets a side, such as "source ports", in a field that nsgtidy does
+// not know because Azure added it later.
 func hasNewerField(rule []byte, side string) bool {
 	var fields map[string]any
 	if json.Unmarshal(rule, &fields, lenient) != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// PowerShell's objects are ARM's, with capital initials. ConvertTo-Json turns
-// whatever is deeper than two levels into text, unless it is told otherwise.
+// PowerShell's objects are like ARM's, with capitalised member names. Without -Depth, ConvertTo-Json turns
+// anything deeper than two levels into a string.
 
 const powerShellHint = "export with `Get-AzNetworkSecurityGroup | ConvertTo-Json -Depth 10`; " +
 	"Get-AzResource also needs -ExpandProperties"
@@ -30,13 +30,13 @@ func (o exportOptions) parsePowerShell(raw jsontext.Value) (exportItem, error) {
 	return it, err
 }
 
-// plurals are ARM's names for the lists that PowerShell names in the singular.
+// plurals maps PowerShell's singular names for list fields to ARM's plural names.
 var plurals = map[string]string{
 	"SourceAddressPrefix": "sourceAddressPrefixes", "DestinationAddressPrefix": "destinationAddressPrefixes",
 	"SourcePortRange": "sourcePortRanges", "DestinationPortRange": "destinationPortRanges",
 }
 
-// fromPowerShell gives the members in v the names that ARM gives them.
+// fromPowerShell recursively renames the members of v to ARM's names.
 func fromPowerShell(v any) any {
 	switch v := v.(type) {
 	case []any:
@@ -47,7 +47,7 @@ func fromPowerShell(v any) any {
 		renamed := make(map[string]any, len(v))
 		for name, member := range v {
 			if name == "Tag" || name == "Tags" {
-				renamed["tags"] = member // the names of tags are the user's
+				renamed["tags"] = member // users choose tag names, so keep their case
 			} else if name != "" {
 				renamed[cmp.Or(plurals[name], strings.ToLower(name[:1])+name[1:])] = fromPowerShell(member)
 			}

@@ -12,9 +12,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The portal's "Export template" and `az group export` write what is live as an
-// ARM template. A template that was written to be deployed says only what should be,
-// and is refused as soon as it uses anything that an export does not.
+// The portal's "Export template" and `az group export` write live resources as an ARM template. A template
+// written for deployment describes desired resources, not live ones. So a template is rejected if it uses any
+// feature that exports do not use.
 
 func notExported(reason string) error {
 	const hint = "export it with `az group export -n RESOURCE_GROUP --skip-all-params`, or " + exportHint
@@ -33,7 +33,7 @@ type templateResource struct {
 	Location   any            `json:"location"`
 	Tags       any            `json:"tags"`
 	Properties map[string]any `json:"properties"`
-	// An export has no loops, conditions or nested resources.
+	// A template that sets any of these three is rejected: an export has no loops, conditions or nested resources.
 	Copy      any   `json:"copy"`
 	Condition any   `json:"condition"`
 	Children  []any `json:"resources"`
@@ -83,8 +83,8 @@ func (r templateResource) isComputed() bool {
 	return r.Copy != nil || r.Condition != nil || r.Properties["copy"] != nil || len(r.Children) > 0
 }
 
-// separateRules returns the rules that are resources of their own, by the name
-// of their NSG in lower case.
+// separateRules returns the rules that the template declares as separate resources, keyed by the NSG's name in
+// lower case.
 func (t template) separateRules(resources []templateResource) (map[string][]nsg.Rule, error) {
 	rules := map[string][]nsg.Rule{}
 	for _, resource := range resources {
@@ -111,7 +111,7 @@ func (t template) group(resource templateResource, separate map[string][]nsg.Rul
 	if err != nil {
 		return nsg.Group{}, err
 	}
-	// The parser insists on a subscription, which the result may then lack.
+	// The parser requires a subscription, so use a placeholder if none was given. It is removed below.
 	id := nsg.ID{Subscription: cmp.Or(t.Subscription, "unknown"), ResourceGroup: t.ResourceGroup, Name: name}
 	raw, err := t.render(map[string]any{
 		"id": id.String(), "location": resource.Location, "tags": resource.Tags,
@@ -151,7 +151,7 @@ func (t template) text(written string) (string, error) {
 	return value, nil
 }
 
-// render returns v as JSON, with the values of its expressions.
+// render returns v as JSON, with each template expression replaced by its value.
 func (t template) render(v any) ([]byte, error) {
 	evaluate := json.MarshalFunc(func(text string) ([]byte, error) {
 		value, err := t.text(text)

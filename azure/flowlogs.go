@@ -16,7 +16,7 @@ const (
 	flowLogType = watcherType + "/flowLogs"
 )
 
-// A flowLog is a flow log with its settings. A log that Azure failed to set up may still be enabled.
+// A flowLog is a flow log with its settings. A log whose provisioning failed may still be marked enabled.
 type flowLog struct {
 	nsg.FlowLog
 	enabled, failed, filtered bool
@@ -24,7 +24,7 @@ type flowLog struct {
 
 func newFlowLog(resource armnetwork.FlowLog) flowLog {
 	p := value(resource.Properties)
-	// A list such as "B,E" leaves out some of the four states of a flow. An empty list means all.
+	// RecordTypes lists the flow states to log, out of B, C, E and D (begin, continue, end, deny). Empty means all.
 	states := strings.ToUpper(strings.TrimSpace(value(p.RecordTypes)))
 	isLeftOut := func(state rune) bool { return states != "" && !strings.ContainsRune(states, state) }
 	log := flowLog{
@@ -40,7 +40,7 @@ func newFlowLog(resource armnetwork.FlowLog) flowLog {
 	return log
 }
 
-// defects says, for each log that misses some of its target's traffic, why it does.
+// defects returns one reason for each log that misses some of its target's traffic.
 func defects(logs []flowLog) (clauses []string) {
 	for _, log := range logs {
 		name := "flow log " + lastName(log.ID)
@@ -56,7 +56,7 @@ func defects(logs []flowLog) (clauses []string) {
 	return clauses
 }
 
-// flowLogsByTarget has its keys in lower case.
+// flowLogsByTarget holds flow logs, keyed by the lower-case id of the resource that they record.
 type flowLogsByTarget map[string][]flowLog
 
 // of returns the logs of the targets, in the targets' order.
@@ -82,7 +82,7 @@ func flowLogsIn(ctx context.Context, c *connection, subscription, region string)
 	}
 	byTarget := flowLogsByTarget{}
 	for _, watcher := range all {
-		// ARM takes "West Europe" for "westeurope".
+		// ARM treats "West Europe" and "westeurope" as the same region.
 		location := strings.ReplaceAll(value(value(watcher).Location), " ", "")
 		if region != "" && !strings.EqualFold(location, strings.ReplaceAll(region, " ", "")) {
 			continue

@@ -28,10 +28,10 @@ const (
 	graphOrder  = " | order by id asc"
 )
 
-// GraphGroups finds NSGs through Azure Resource Graph. Its data may lag, so
-// the result is for reports and never for writes.
+// GraphGroups finds NSGs through Azure Resource Graph. Its data may lag, so the result is for reports and never
+// for writes.
 //
-// Unread has an error for each named subscription that cannot be read.
+// The unread result has an error for each subscription in scope.Subscriptions that cannot be read.
 func (c *Client) GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg.Group, unread []error, err error) {
 	subscriptions := distinct(scope.Subscriptions)
 	if err := checkNames(queryGraph, slices.Concat(subscriptions, scope.ManagementGroups)...); err != nil {
@@ -42,7 +42,7 @@ func (c *Client) GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg
 		search.text += " | where resourceGroup =~ " + kustoString(scope.ResourceGroup)
 	}
 	for batch := range slices.Chunk(subscriptions, graphSubscriptions) {
-		// Resource Graph refuses a batch of which it can read nothing. checkSilent then says why.
+		// Resource Graph rejects a batch if it can read none of the subscriptions. checkSilent reports why.
 		before := len(search.found.groups)
 		err := search.run(ctx, graphQuery{Subscriptions: batch})
 		isRefused := errors.Is(err, errForbidden) || hasCode(err, "NoValidSubscriptionsInQueryRequest")
@@ -52,7 +52,7 @@ func (c *Client) GraphGroups(ctx context.Context, scope nsg.Scope) (groups []nsg
 	}
 	batches := slices.Collect(slices.Chunk(distinct(scope.ManagementGroups), graphManagementGroups))
 	if len(batches) == 0 && len(subscriptions) == 0 {
-		batches = [][]string{nil} // everywhere
+		batches = [][]string{nil} // one query with no scope searches every readable subscription
 	}
 	for _, batch := range batches {
 		if err := search.run(ctx, graphQuery{ManagementGroups: batch}); err != nil {
@@ -71,7 +71,7 @@ type graphSearch struct {
 	*connection
 	text  string
 	found nsgSet
-	// pause is how long the quota makes the next request wait.
+	// pause is how long the next request must wait for the quota to reset.
 	pause time.Duration
 	// pageSize shrinks until pages fit Resource Graph's limit of 16 MiB.
 	pageSize int
@@ -95,7 +95,7 @@ type graphPage struct {
 	Total     int              `json:"totalRecords"`
 }
 
-// run adds the NSGs in the scopes that q names.
+// run adds the NSGs of q's subscriptions or management groups to s.found.
 func (s *graphSearch) run(ctx context.Context, q graphQuery) error {
 	q.Query = s.text + graphOrder
 	q.Options.Format = "objectArray"
@@ -127,17 +127,17 @@ func (s *graphSearch) run(ctx context.Context, q graphQuery) error {
 	})
 }
 
-// readPage asks for one page, once the quota allows it.
+// readPage waits for the quota if necessary, and fetches one page. It halves the page size until the page fits.
 func (s *graphSearch) readPage(ctx context.Context, q graphQuery, page *graphPage) (rep *reply, err error) {
 	if s.pause > 0 {
 		s.waiting(fmt.Sprintf("Resource Graph's quota is used up; going on in %s", s.pause))
-		_ = parallel.Sleep(ctx, s.pause) // if ctx ends, the request below says so
+		_ = parallel.Sleep(ctx, s.pause) // if ctx ends, the request below fails
 		s.pause = 0
 	}
 	r := s.managerRequest(queryGraph, readGroups, "/providers/Microsoft.ResourceGraph/resources", "2024-04-01")
 	r.method = http.MethodPost
 	if len(q.Subscriptions) > 0 {
-		// Subscriptions in another tenant than the first give no rows, and checkSilent then reads them.
+		// Use the first subscription's token. Subscriptions in other tenants return no rows, so checkSilent reads them.
 		r.subscription = q.Subscriptions[0]
 	}
 	for ; ; s.pageSize /= 2 {
@@ -151,8 +151,9 @@ func (s *graphSearch) readPage(ctx context.Context, q graphQuery, page *graphPag
 	}
 }
 
-// checkSilent asks ARM about each subscription that gave no row, since Resource Graph shows an
-// unreadable subscription as empty. It also adds the NSGs that Resource Graph has yet to learn of.
+// checkSilent lists, through ARM, each subscription for which Resource Graph returned no rows, and returns the
+// errors. Resource Graph shows an unreadable subscription as empty. Any NSGs that ARM lists are added to found,
+// since Resource Graph may not have indexed them yet.
 func (c *Client) checkSilent(ctx context.Context, found *nsgSet, subscriptions []string, resourceGroup string) []error {
 	answered := map[string]bool{}
 	for _, g := range found.groups {
@@ -171,10 +172,10 @@ func (c *Client) checkSilent(ctx context.Context, found *nsgSet, subscriptions [
 
 var kustoEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\u000a`, "\r", `\u000d`)
 
-// kustoString quotes a text as a literal of the query language.
+// kustoString quotes text as a string literal of the Kusto Query Language (KQL).
 func kustoString(text string) string { return "'" + kustoEscapes.Replace(text) + "'" }
 
-// distinct leaves out each name that repeats an earlier name, in any case.
+// distinct returns names without duplicates, ignoring case.
 func distinct(names []string) []string {
 	seen := map[string]bool{}
 	return filter(names, func(name string) bool {

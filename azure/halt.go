@@ -9,20 +9,20 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// After a wrong secret, a bad token or throttling, the requests for all other NSGs would fail too.
-// So the connection remembers such a failure, a "halt", and returns it without asking Azure again.
+// After a wrong secret, a bad token or throttling, the requests for all other NSGs would fail too. So the
+// connection remembers the failure, called a "halt", and returns it for those requests without sending them.
 
 const (
-	// haltTime outlasts the rest of a run, and yet lets a client that lives for days recover.
+	// haltTime is how long a halt lasts: enough for a run to end, yet a long-lived client can still recover.
 	haltTime = time.Minute
-	// outageAfter is how many reads in a row must use up their tries before the whole service counts as down.
+	// outageAfter is how many reads in a row must run out of retries before the whole service counts as down.
 	outageAfter = 3
 )
 
 // requestScope is a set of requests to one service.
 type requestScope struct {
 	service *service
-	// subscription is in lower case. "" stands for all subscriptions.
+	// subscription is in lower case. "" means all subscriptions.
 	subscription string
 	onlyWrites   bool
 }
@@ -31,7 +31,7 @@ type requestScope struct {
 type halts struct {
 	mu     sync.Mutex
 	active map[requestScope]halt
-	// exhausted counts the reads that have used up their tries since the last success.
+	// exhausted counts, for each service, the reads that ran out of retries since its last success.
 	exhausted map[*service]int
 }
 
@@ -54,8 +54,8 @@ func (h *halts) check(r apiRequest) error {
 	return nil
 }
 
-// begin halts the requests of a scope, and returns the error that they all get. If
-// several requests have failed side by side, that is the error of the first.
+// begin halts the requests in a scope, and returns the error that they all get. If the scope is already halted,
+// as after concurrent failures, it keeps the first error.
 func (h *halts) begin(s requestScope, cause *nsg.Error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -72,7 +72,7 @@ func (h *halts) succeeded(s *service) {
 	delete(h.exhausted, s)
 }
 
-// isOutage counts a read that has used up its tries, and reports whether there have been too many.
+// isOutage records a read that ran out of retries, and reports whether the service counts as down.
 func (h *halts) isOutage(s *service) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -80,8 +80,8 @@ func (h *halts) isOutage(s *service) bool {
 	return h.exhausted[s] >= outageAfter
 }
 
-// giveUp returns the error of a request's last try, and halts the other requests
-// that would fail alike. The reply is nil if Azure did not answer.
+// giveUp returns the error of a request's last try, and halts the other requests that would fail in the same
+// way. The reply is nil if Azure did not answer.
 func (c *connection) giveUp(r apiRequest, rep *reply, cause nsg.Error) error {
 	isBusy := errors.Is(cause.Err, nsg.ErrBusy)
 	affected := requestScope{service: r.service}
@@ -99,7 +99,8 @@ func (c *connection) giveUp(r apiRequest, rep *reply, cause nsg.Error) error {
 		affected = c.accountOf(r)
 	case errors.Is(cause.Err, errTLS): // every request would meet the same certificate
 	default:
-		// A busy resource answers 429 too, with RetryableError. A busy write has had only one try.
+		// A 429 with RetryableError means that one resource is busy, not that Azure is throttling. A write is tried
+		// only once, so a busy write halts nothing.
 		isThrottled := rep != nil && rep.status == http.StatusTooManyRequests && !rep.cause().has("RetryableError")
 		affectsOthers = isBusy && !r.writes() && (isThrottled || c.halts.isOutage(r.service))
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Network interfaces are listed and not read one by one, since ARM allows only 25 reads a second after the first 250.
+// Network interfaces are listed, not read one by one, since ARM allows only 25 reads a second after the first 250.
 
 const (
 	interfaceType = "Microsoft.Network/networkInterfaces"
@@ -36,19 +36,19 @@ func newInterface(resource armnetwork.Interface) networkInterface {
 	return nic
 }
 
-// plainMAC spells a MAC address as flow logs do.
+// plainMAC formats a MAC address as flow logs do: in upper case, without hyphens.
 func plainMAC(mac string) string { return strings.ToUpper(strings.ReplaceAll(mac, "-", "")) }
 
 // interfaceList has the interfaces of a subscription, a resource group or a scale set.
 type interfaceList struct {
 	// byID has its keys in lower case.
 	byID map[string]networkInterface
-	// refusal is set if the list is forbidden or its owner is gone. Asking again would not help.
+	// refusal is set if listing is forbidden, or the listed scope is gone. It is cached, since a retry would fail.
 	refusal error
 }
 
-// findInterface looks for an interface in the list of its scale set, or else of its
-// subscription. It falls back on its resource group, which may be all that a role covers.
+// findInterface looks for an interface in the list of its scale set, if it has one, or else of its subscription.
+// It falls back to the resource group's list, since a role may not cover the subscription.
 func (c *Client) findInterface(ctx context.Context, interfaceID string) (networkInterface, error) {
 	var owners []*arm.ResourceID
 	if id, inScaleSet := parseResourceID(interfaceID, scaleSetType+"/virtualMachines/networkInterfaces"); inScaleSet {

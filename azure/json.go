@@ -10,12 +10,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Package nsg reads rules that are not valid UTF-8, so the JSON around them must be read so too.
+// lenient allows invalid UTF-8. Package nsg accepts it in rules, so it must be accepted in the surrounding JSON.
 var lenient = jsontext.AllowInvalidUTF8(true)
 
 func marshal(v any) ([]byte, error) { return json.Marshal(v, lenient, json.Deterministic(true)) }
 
-// jsonObject is a JSON object whose members stay as they were written.
+// jsonObject is a JSON object whose members are kept as raw JSON.
 type jsonObject map[string]jsontext.Value
 
 // text returns a member, or "" if the member is not a string.
@@ -24,7 +24,7 @@ func (o jsonObject) text(name string) string {
 	return string(text)
 }
 
-// eachDocument calls read for each of the JSON values that follow each other in a file.
+// eachDocument calls read for each top-level JSON value in a stream.
 func eachDocument(dec *jsontext.Decoder, read func() error) error {
 	for dec.PeekKind() != jsontext.KindInvalid {
 		if err := read(); err != nil {
@@ -37,12 +37,12 @@ func eachDocument(dec *jsontext.Decoder, read func() error) error {
 	return nil
 }
 
-// isTrue reads a flag that Resource Graph writes as a string, and some of its clients as a boolean.
+// isTrue reports whether a flag is true or "true". Resource Graph writes a string, and some clients a boolean.
 func isTrue(flag jsontext.Value) bool {
 	return strings.EqualFold(strings.Trim(string(flag), `"`), "true")
 }
 
-// describeError is err's message, or [jsonProblem] as a sentence.
+// describeError returns [jsonProblem] as a sentence for a JSON error, and err's own message otherwise.
 func describeError(err error) string {
 	if problem := jsonProblem(err); problem != "" {
 		return "it " + problem
@@ -50,8 +50,8 @@ func describeError(err error) string {
 	return err.Error()
 }
 
-// jsonProblem words a JSON decoder's error so that it follows a file's name, and is "" for any other
-// error. The decoder's own message would quote the input, which may hold secrets or personal data.
+// jsonProblem describes a JSON decoding error in words that can follow a file's name. It returns "" for other
+// errors. The decoder's own message would quote the input, which may hold secrets or personal data.
 func jsonProblem(err error) string {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	wrongValue, isWrongValue := errors.AsType[*json.SemanticError](err)

@@ -20,8 +20,8 @@ const (
 	day        = 24 * time.Hour
 )
 
-// LogBlobs lists the blobs that a flow log wrote in the hours of a period, by
-// time. It lists the days of the period and no others.
+// LogBlobs lists the blobs that a flow log wrote in the hours that overlap a period. It lists only the days of
+// the period, not the whole container. The blobs of each of the log's folders ([logFolders]) are in time order.
 func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Period) (logs []nsg.LogBlob, err error) {
 	if err := checkPeriod(during); err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	var prefixes []string
 	for _, folder := range folders {
 		first, err := c.readBlobPage(ctx, container, url.Values{"prefix": {folder + "/y="}, "maxresults": {"1"}})
-		// Azure makes the container with the first blob.
+		// Azure creates the container only when it writes the first blob.
 		if err != nil && !hasCode(err, "ContainerNotFound") {
 			return nil, err
 		}
@@ -68,10 +68,10 @@ func (c *Client) LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Perio
 	return logs, nil
 }
 
-// OpenLogBlob reads a blob of [Client.LogBlobs]. A large blob comes in parts, and
-// reading it fails if it changes meanwhile.
+// OpenLogBlob reads a blob that [Client.LogBlobs] listed. A large blob is fetched in parts, and reading fails if
+// the blob changes between parts.
 func (c *Client) OpenLogBlob(ctx context.Context, blob nsg.LogBlob) (io.ReadCloser, error) {
-	// The blob of this hour changes every minute, so its parts might not fit together.
+	// A recent blob is fetched whole: Azure changes it every minute, so its parts might not fit together.
 	inParts := blob.Size > partSize && time.Since(blob.Hour) > 2*time.Hour
 	content, err := c.openBlob(ctx, c.storageRequest("read "+blob.URL, blob.URL, subscriptionOf(blob.Storage)), inParts)
 	if err != nil {
@@ -92,7 +92,7 @@ func logFolders(log nsg.FlowLog) (container string, folders []string) {
 	if log.IsNSGFlowLog() {
 		return "insights-logs-networksecuritygroupflowevent", []string{"resourceId=" + strings.ToUpper(log.Target)}
 	}
-	// Microsoft documents two forms.
+	// Microsoft documents two forms of the folder's name: the flow log's full id, and a short form.
 	folders = []string{"flowLogResourceID=" + strings.ToUpper(log.ID)}
 	if id, isFlowLog := parseResourceID(log.ID, flowLogType); isFlowLog {
 		short := "/" + id.SubscriptionID + "_" + id.ResourceGroupName + "/" + id.Parent.Name + "_" + id.Name

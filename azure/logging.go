@@ -11,10 +11,10 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Logging finds the flow logs that record an NSG's traffic, and what they miss.
-// An NSG, subnet or interface without a working log is a blind spot, and no error.
+// Logging finds the flow logs that record an NSG's traffic, and the traffic that they miss (blind spots). An
+// NSG, subnet or interface without a working flow log is reported as a blind spot, not as an error.
 func (c *Client) Logging(ctx context.Context, group nsg.Group) (_ nsg.Logging, err error) {
-	// An NSG that is not from ARM may lack its attachments and its location.
+	// An NSG that was not read from ARM may lack its subnets, interfaces and location, so read it again.
 	if len(group.Raw) == 0 {
 		group, err = c.Group(ctx, group.ID)
 	}
@@ -63,7 +63,7 @@ func (c *Client) Logging(ctx context.Context, group nsg.Group) (_ nsg.Logging, e
 	return s.Logging, nil
 }
 
-// A survey gathers how one NSG is logged.
+// A survey builds the [nsg.Logging] of one NSG.
 type survey struct {
 	nsg.Logging
 	nsgID string
@@ -71,7 +71,7 @@ type survey struct {
 	logs flowLogsByTarget
 }
 
-// endpointTags has the service tags that are not named as their service endpoint is.
+// endpointTags maps a service endpoint's name to its service tag, where the two differ.
 var endpointTags = map[string]string{
 	"cognitiveservices": "CognitiveServicesManagement",
 	"containerregistry": "AzureContainerRegistry",
@@ -79,7 +79,7 @@ var endpointTags = map[string]string{
 	"web":               "AppService",
 }
 
-// describe adds a place's blind spots, addresses, service endpoints and interfaces.
+// describe adds the blind spots, address space, service endpoints and interfaces of p to the survey.
 func (s *survey) describe(p protectedPlace) {
 	s.addBlindSpots(p.blindSpots...)
 	for _, text := range value(value(p.network.Properties).AddressSpace).AddressPrefixes {
@@ -95,17 +95,17 @@ func (s *survey) describe(p protectedPlace) {
 		}
 	}
 	for _, nic := range p.interfaces {
-		// An interface that no machine has used has no MAC address.
+		// An interface that was never attached to a virtual machine has no MAC address.
 		if nic.MAC != "" {
 			s.Interfaces = append(s.Interfaces, nic.Interface)
 		}
 	}
 }
 
-// chooseLogs adds the logs that record a place. A log is "in force" if today's traffic goes to it.
+// chooseLogs adds the flow logs that record p, and any blind spots. A log is "in force" if it gets current traffic.
 func (s *survey) chooseLogs(p protectedPlace) {
-	// An interface's flow log takes precedence over its subnet's, and that over the virtual
-	// network's. The wider logs are read too, for the time before the narrower log began.
+	// An interface's flow log takes precedence over its subnet's, and the subnet's over the virtual network's. The
+	// wider logs are read too, for the time before the narrower log began.
 	ofWhole := s.logs.of(p.targets...)
 	ofMembers := s.logs.of(p.memberIDs...)
 	ofNSG := s.logs.of(s.nsgID)
@@ -117,7 +117,7 @@ func (s *survey) chooseLogs(p protectedPlace) {
 
 	switch {
 	case len(inForce) > 0 && len(defects(inForce)) == 0:
-		// All of the place is recorded.
+		// All the place's traffic is recorded, so there is no blind spot.
 	case len(defects(ofNSG)) < len(ofNSG): // an NSG flow log works
 		inForce = ofNSG
 		s.relyOnNSGFlowLog(p)
@@ -139,7 +139,7 @@ func (s *survey) chooseLogs(p protectedPlace) {
 	s.Places = append(s.Places, logged)
 }
 
-// relyOnNSGFlowLog adds the blind spots of a place that only the older kind of log records.
+// relyOnNSGFlowLog adds the blind spots of a place that only an NSG flow log, the older kind, records.
 func (s *survey) relyOnNSGFlowLog(p protectedPlace) {
 	if p.gateway != "" {
 		s.addBlindSpots(p.name + " holds " + p.gateway + ", which an NSG flow log does not record")
@@ -155,8 +155,8 @@ func (s *survey) relyOnNSGFlowLog(p protectedPlace) {
 	}
 }
 
-// addLogs adds logs to be read, since even a filtered or a stopped log holds
-// evidence. A log is marked Former unless it records today's traffic of some place.
+// addLogs adds logs to s.Logs. Even a filtered or disabled log is added, since it holds evidence. A log is
+// marked Former unless it records the current traffic of at least one [protectedPlace].
 func (s *survey) addLogs(logs, inForce []flowLog) {
 	for _, log := range logs {
 		i := slices.IndexFunc(s.Logs, func(known nsg.FlowLog) bool { return known.ID == log.ID })

@@ -7,24 +7,24 @@ import (
 	"time"
 )
 
-// A memo reads each value once, however many goroutines ask. It keeps no failure. The zero value is empty.
+// A memo caches values by key. Concurrent callers share one read. Errors are not cached. The zero value is empty.
 type memo[T any] struct {
 	entries sync.Map // of *memoEntry[T], by key in lower case
 }
 
 type memoEntry[T any] struct {
-	// turn is held during the read. It is no mutex, so that a caller can stop waiting for it.
+	// turn is a lock, held during the read. It is a channel, not a mutex, so that a caller can stop waiting.
 	turn   chan struct{}
 	value  T
 	readAt time.Time
 }
 
-// get trusts a value for the length of one run, but not for the life of a server.
+// get returns the cached value, or calls read. Values expire after five minutes, in case the client outlives a run.
 func (m *memo[T]) get(ctx context.Context, key string, read func() (T, error)) (T, error) {
 	return m.getFresh(ctx, key, func(e *memoEntry[T]) bool { return time.Since(e.readAt) < 5*time.Minute }, read)
 }
 
-// getFresh calls read unless isFresh accepts the entry, which is zero at first.
+// getFresh returns the cached value if isFresh accepts the entry, and otherwise calls read. A new entry is zero.
 func (m *memo[T]) getFresh(
 	ctx context.Context, key string, isFresh func(*memoEntry[T]) bool, read func() (T, error),
 ) (value T, err error) {

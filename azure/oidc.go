@@ -13,8 +13,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 )
 
-// useOIDC finds the ID token that ARM_USE_OIDC promises. azidentity has no credential for
-// GitHub Actions, and its credential for Azure Pipelines does not take the provider's variables.
+// useOIDC signs in with an OIDC ID token, which it reads or requests itself. azidentity has no credential for
+// GitHub Actions, and its credential for Azure Pipelines does not read the azurerm provider's variables.
 func (s *signIn) useOIDC() error {
 	env := s.env
 	if variable := env.first("ARM_OIDC_TOKEN", "ARM_OIDC_TOKEN_FILE_PATH"); env.has(variable) {
@@ -61,7 +61,7 @@ func (s *signIn) requestIDToken(ctx context.Context, method string, issuer *url.
 	header.Set("Authorization", "Bearer "+bearer)
 	header.Set("Accept", "application/json")
 	header.Set("Content-Type", "application/json")
-	header.Set("X-TFS-FedAuthRedirect", "Suppress") // a 401 in place of a sign-in page
+	header.Set("X-TFS-FedAuthRedirect", "Suppress") // get a 401 instead of a sign-in page
 	resp, err := runtime.NewPipeline("nsgtidy", "", runtime.PipelineOptions{}, &s.options).Do(req)
 	if err != nil {
 		return "", fmt.Errorf("requesting an ID token from %s: %w", issuer.Host, err)
@@ -69,7 +69,7 @@ func (s *signIn) requestIDToken(ctx context.Context, method string, issuer *url.
 	defer resp.Body.Close()
 	var body jsonObject
 	err = runtime.UnmarshalAsJSON(resp, &body)
-	token := cmp.Or(body.text("value"), body.text("oidcToken")) // GitHub's name, and Azure Pipelines' name
+	token := cmp.Or(body.text("value"), body.text("oidcToken")) // from GitHub, or from Azure Pipelines
 	if err != nil || resp.StatusCode != http.StatusOK || token == "" {
 		return "", fmt.Errorf("%s answered %d, with no ID token", issuer.Host, resp.StatusCode)
 	}
@@ -87,7 +87,8 @@ func (s *signIn) useWorkloadIdentity() error {
 	return s.useStoredIDToken("the workload identity in "+variable, s.env.text, variable)
 }
 
-// useStoredIDToken reads the ID token once now, so that a wrong path is reported before any request.
+// useStoredIDToken signs in with an ID token from a variable or a file. It reads the token at once, so that a
+// wrong path is reported before any request.
 func (s *signIn) useStoredIDToken(name string, read func(variable string) (string, error), variable string) error {
 	if _, err := read(variable); err != nil {
 		return err

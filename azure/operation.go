@@ -17,11 +17,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// longestOperation is far beyond the seconds that a write takes.
+// longestOperation limits the wait for a write's operation, which normally takes seconds.
 const longestOperation = 30 * time.Minute
 
-// awaitWrite waits for the operation that an accepted write has started, and does nothing after
-// a read. It tells an operation that has failed from an operation that cannot be watched.
+// awaitWrite waits for the long-running operation that an accepted write has started. It does nothing for a
+// read. If the operation's result cannot be learned, the error wraps [nsg.ErrUnconfirmed].
 func (c *connection) awaitWrite(ctx context.Context, write apiRequest, accepted *reply) error {
 	hasOperation := accepted.header.Get("Azure-AsyncOperation")+accepted.header.Get("Location") != ""
 	if !write.writes() || !hasOperation && accepted.isComplete() {
@@ -34,9 +34,9 @@ func (c *connection) awaitWrite(ctx context.Context, write apiRequest, accepted 
 	}
 	options := c.sdkOptions(limited, poll)
 	pipeline := runtime.NewPipeline("nsgtidy", "", runtime.PipelineOptions{}, &options)
-	// After a PUT, azcore would also read the resource. Our caller does that, so each write is polled as a DELETE.
+	// Poll every write as a DELETE. After a PUT, azcore would also read the resource, which our caller does itself.
 	asDelete := &http.Request{Method: http.MethodDelete, URL: &url.URL{}}
-	// The body is left out, or azcore would take its provisioningState for the operation's status.
+	// The body is left out, or azcore would mistake its provisioningState for the operation's status.
 	started := &reply{status: http.StatusAccepted, header: accepted.header}
 	poller, err := runtime.NewPoller[any](started.responseTo(asDelete), pipeline, nil) //nolint:bodyclose // in memory
 	if err != nil || !hasOperation {
@@ -71,7 +71,7 @@ func (r *reply) isComplete() bool {
 	return strings.EqualFold(properties.text("provisioningState"), "Succeeded")
 }
 
-// failedOperation explains the last status of an operation that has failed or was canceled.
+// failedOperation returns the error for an operation that failed or was canceled. r is the last poll's reply.
 func (r *reply) failedOperation(write apiRequest) nsg.Error {
 	var operation jsonObject
 	_ = json.Unmarshal(r.body, &operation, lenient) // azcore has read this JSON
@@ -92,8 +92,8 @@ func (r *reply) failedOperation(write apiRequest) nsg.Error {
 	return e
 }
 
-// unconfirmed reports a write whose end is unknown. It hides the kind of the
-// cause: a poll that is not found says nothing about the rule.
+// unconfirmed returns the error for a write whose result is unknown. It does not wrap cause: [nsg.ErrNotFound]
+// from a poll, for example, does not mean that the rule is gone.
 func unconfirmed(ctx context.Context, write apiRequest, cause error) error {
 	e := failure("read the NSG to see what it holds",
 		"Azure accepted the request to %s, but its end is unknown: %v", write.what, cause)

@@ -17,22 +17,22 @@ const subnetType = "Microsoft.Network/virtualNetworks/subnets"
 
 // protectedPlace is where an NSG applies: a whole subnet, or one network interface in a subnet.
 //
-// The functions that find a place return [nsg.ErrNotFound] if ARM does not say which subnet
-// it is in: it has just gone, or belongs to a service that hides its interfaces.
+// The functions that find a place return [nsg.ErrNotFound] if ARM does not show its subnet. The resource may
+// just have been deleted, or may belong to a service that hides its interfaces.
 type protectedPlace struct {
-	// name fits into a sentence. An interface is named by its subnet, so that a thousand share one name.
+	// name is for messages, as in "subnet db". All the interfaces in a subnet share one name, to keep messages few.
 	name    string
 	network armnetwork.VirtualNetwork
 	subnet  armnetwork.SubnetPropertiesFormat
 	// targets are the ids whose flow log would record the whole place: the interface, subnet and virtual network.
 	targets []string
-	// memberIDs are the resources that have an address in the place, if it is a subnet. Nearly all are interfaces.
+	// memberIDs are the ids of the resources with an IP address in a subnet place. Nearly all are interfaces.
 	memberIDs []string
 	// interfaces are the network interfaces in the place that could be read.
 	interfaces []networkInterface
 	// gateway names the kind of gateway that the place holds, or is "".
 	gateway string
-	// blindSpots name the things in the place, such as a private endpoint, whose traffic flow logs may miss.
+	// blindSpots describe traffic in the place that flow logs may miss, such as that of a private endpoint.
 	blindSpots []string
 }
 
@@ -63,7 +63,7 @@ func (c *Client) subnetPlace(ctx context.Context, subnetID string) (protectedPla
 		if strings.Contains(strings.ToLower(id), "/virtualnetworkgateways/") {
 			p.gateway = "a VPN or ExpressRoute gateway"
 		}
-		// Only Azure's own services reach into a subnet from another subscription, which is in Microsoft's tenant.
+		// A member from another subscription must belong to an Azure service, in Microsoft's own tenant.
 		if subscriptionOf(id) != subscriptionOf(subnetID) {
 			holdsService = true
 			continue
@@ -96,7 +96,7 @@ func (c *Client) subnetPlace(ctx context.Context, subnetID string) (protectedPla
 	return p, nil
 }
 
-// findSubnet reads the subnet's virtual network, which comes with all its subnets.
+// findSubnet returns the place for a subnet. It reads the whole virtual network, which includes all its subnets.
 func (c *Client) findSubnet(ctx context.Context, subnetID string) (protectedPlace, error) {
 	id, isSubnet := parseResourceID(subnetID, subnetType)
 	if !isSubnet {

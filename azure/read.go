@@ -32,9 +32,8 @@ func (c *Client) Group(ctx context.Context, id nsg.ID) (nsg.Group, error) {
 	return g, unreadable(r.what, err)
 }
 
-// Groups lists the NSGs of a resource group or, if that is "", of the whole
-// subscription. It sends no request for a single NSG. See also
-// [nsg.ErrNoResourceGroup].
+// Groups lists the NSGs of a resource group or, if resourceGroup is "", of the whole subscription. It needs no
+// extra request per NSG. If the resource group does not exist, the error wraps [nsg.ErrNoResourceGroup].
 func (c *Client) Groups(ctx context.Context, subscription, resourceGroup string) ([]nsg.Group, error) {
 	where := "subscription " + subscription
 	path := "/subscriptions/" + subscription
@@ -81,7 +80,7 @@ func (c *Client) Locks(ctx context.Context, id nsg.ID) (locks []nsg.Lock, err er
 		}
 		return nil
 	}
-	// atScope() gives the locks at and above the NSG. Only the plain list has the locks on its rules.
+	// atScope() lists the locks at and above the NSG. Only the unfiltered list includes the locks on its rules.
 	for _, filter := range []string{"&$filter=atScope()", ""} {
 		r := c.managerRequest("list the locks on NSG "+id.Name, lockType+"/read",
 			id.String()+"/providers/"+lockType, "2016-09-01", namesOf(id)...)
@@ -93,8 +92,8 @@ func (c *Client) Locks(ctx context.Context, id nsg.ID) (locks []nsg.Lock, err er
 	return locks, nil
 }
 
-// nsgSet collects NSGs in order, each once. Scopes overlap, and so do the
-// pages of a list that changes while it is read.
+// nsgSet collects NSGs in order, without duplicates. Duplicates come from scopes that overlap, and from a list
+// that changes between pages.
 type nsgSet struct {
 	groups []nsg.Group
 	seen   map[nsg.ID]bool

@@ -16,7 +16,7 @@ import (
 // errForbidden marks a request that the caller's roles do not allow.
 var errForbidden = errors.New("forbidden")
 
-// refusal explains a reply that is not a success.
+// refusal converts an unsuccessful reply to an error with a kind and a hint.
 func (r *reply) refusal(refused apiRequest) nsg.Error {
 	cause := r.cause()
 	e := nsg.Error{Message: fmt.Sprintf("Azure answered %d %v", r.status, cause), Hint: r.hintFor(refused)}
@@ -55,7 +55,7 @@ func (r *reply) refusal(refused apiRequest) nsg.Error {
 	return e
 }
 
-// hints are the next steps for Azure's error codes. The first that fits is given.
+// hints tell the user what to do about each of Azure's error codes. The first match is used.
 var hints = []struct{ code, hint string }{
 	{"ScopeLocked", "remove the management lock on {locked scope}; `az lock list` shows it"},
 	{"LinkedAuthorizationFailed", "give {principal} a role with " +
@@ -98,7 +98,7 @@ var hints = []struct{ code, hint string }{
 
 var lockedScope = regexp.MustCompile(`locked: '([^']+)'`)
 
-// hintFor returns the next step for the reply's error code, or "".
+// hintFor returns the hint for the reply's error code, or "".
 func (r *reply) hintFor(refused apiRequest) string {
 	cause := r.cause()
 	scope := "the NSG, its resource group or its subscription"

@@ -19,7 +19,7 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
-	// token is the access token that went with the request.
+	// token is the access token that was sent with the request.
 	token string
 }
 
@@ -28,16 +28,16 @@ type apiError struct {
 	Code    string     `json:"code,case:ignore"`
 	Message string     `json:"message,case:ignore"`
 	Details []apiError `json:"details" xml:"-"`
-	// Inner is Log Analytics' way of giving a detail, and Reason is Storage's.
+	// Inner holds the details of a Log Analytics error, and Reason the details of a Storage error.
 	Inner  *apiError `json:"innererror" xml:"-"`
 	Reason string    `json:"-" xml:"AuthenticationErrorDetail"`
 }
 
-// cause reads why a request was refused.
+// cause parses the error in the reply. It never returns nil.
 func (r *reply) cause() *apiError {
 	var body struct {
 		Wrapped apiError `json:"error"`
-		Bare    apiError `json:",inline"` // as the Activity Log writes it
+		Bare    apiError `json:",inline"` // the Activity Log has no "error" wrapper
 	}
 	isRead := json.Unmarshal(r.body, &body, lenient) == nil || xml.Unmarshal(r.body, &body.Bare) == nil
 	switch {
@@ -46,18 +46,18 @@ func (r *reply) cause() *apiError {
 	case isRead && body.Bare.Code != "":
 		return &body.Bare
 	}
-	// A gateway or proxy answers with a page of its own.
+	// The body holds no Azure error. It may be the error page of a gateway or proxy.
 	return &apiError{Code: cmp.Or(r.header.Get("x-ms-error-code"), http.StatusText(r.status))}
 }
 
-// Error gives the code and the message. It adds the code of the first detail, since the outer code is often vague.
+// Error returns the code and the message. It adds the first detail's code, since the outer code is often vague.
 func (e *apiError) Error() string {
 	text := e.Code
 	if len(e.Details) > 0 && e.Details[0].Code != "" && e.Details[0].Code != e.Code {
 		text += " (" + e.Details[0].Code + ")"
 	}
 	if e.Message != "" {
-		// Storage goes on with the request's id and time.
+		// Storage appends the request's id and time to the message. Drop them.
 		message, _, _ := strings.Cut(e.Message, "\nRequestId:")
 		text += ": " + message + " " + e.Reason
 	}
@@ -74,7 +74,7 @@ func (e *apiError) has(codes ...string) bool {
 		e.Inner.has(codes...))
 }
 
-// hasCode reports whether err is a refusal with one of Azure's error codes.
+// hasCode reports whether err wraps an [apiError] with any of the given error codes.
 func hasCode(err error, codes ...string) bool {
 	cause, _ := errors.AsType[*apiError](err)
 	return cause.has(codes...)
@@ -88,15 +88,15 @@ func (e *apiError) isTransient() bool {
 		"ServiceUnavailable", "TooManyRequests")
 }
 
-// tokenRefused reports whether the service does not take the access token at
-// all. Storage and Log Analytics say so with a 403 too.
+// tokenRefused reports whether the service rejected the access token itself. The usual status for that is 401,
+// but Storage and Log Analytics also use 403.
 func (r *reply) tokenRefused() bool {
 	return r.status == http.StatusUnauthorized ||
 		r.status == http.StatusForbidden && r.cause().has("AuthenticationFailed", "InvalidTokenError", "TokenExpired")
 }
 
-// tokenExpired reports whether a new token may help. Each service has its own
-// code for that, but all use the word "expired".
+// tokenExpired reports whether the token was rejected as expired. Each service has its own error code for that,
+// but all use the word "expired".
 func (r *reply) tokenExpired() bool {
 	return r.token != "" && r.tokenRefused() && strings.Contains(strings.ToLower(r.cause().Error()), "expired")
 }
@@ -110,7 +110,7 @@ var (
 func (r *reply) wantsMFA() bool {
 	cause := r.cause()
 	isChallenge := claimsChallenge.MatchString(r.header.Get("WWW-Authenticate"))
-	// Other policies, such as one that forbids a region, have the same codes.
+	// Other policies, such as one that forbids a region, use the same codes, so the message must mention MFA.
 	return r.status == http.StatusUnauthorized && (isChallenge || cause.has("RequestDisallowedByAzure")) ||
 		cause.has("RequestDisallowedByAzure", "RequestDisallowedByPolicy") && mfaWords.MatchString(cause.Message)
 }
@@ -124,7 +124,7 @@ func (r *reply) retryAfter() time.Duration {
 	if at, err := http.ParseTime(value); err == nil {
 		return max(0, time.Until(at).Round(time.Second))
 	}
-	// Resource Graph says when a used-up quota returns, as in "00:00:05".
+	// Resource Graph gives the time until its quota resets, as in "00:00:05".
 	clock, err := time.Parse(time.TimeOnly, r.header.Get("x-ms-user-quota-resets-after"))
 	if err != nil || r.header.Get("x-ms-user-quota-remaining") != "0" {
 		return 0

@@ -19,7 +19,8 @@ const networkAPIVersion = "2025-05-01"
 
 // apiRequest is one call to Azure.
 type apiRequest struct {
-	// what completes "cannot ...", and permission is the action that a role must allow.
+	// what describes the request in errors, after "cannot": "read NSG web", for example. permission is the Azure
+	// RBAC action that the request needs.
 	what, permission string
 	// service is nil for a request that needs no token.
 	service *service
@@ -33,10 +34,10 @@ type apiRequest struct {
 	subscription string
 	// sasToken, if set, is sent in place of an access token.
 	sasToken string
-	// typedHost is set if the user, and not Azure, has named the host. Such a host may not
-	// exist or be another tenant's, so its refusal does not halt the requests to other hosts.
+	// typedHost is set if the host name comes from the user, not from Azure. The host may not exist, or may belong
+	// to another tenant, so a refusal from it does not [halt] requests to other hosts.
 	typedHost bool
-	// hints replace the usual next step after a refusal, by Azure's error code.
+	// hints maps Azure's error codes to hints that replace the default hint for a refused request.
 	hints map[string]string
 	// timeout limits each try. Zero means the connection's timeout.
 	timeout time.Duration
@@ -45,7 +46,7 @@ type apiRequest struct {
 // writes reports whether r changes something. This package uses POST only for queries.
 func (r apiRequest) writes() bool { return r.method == http.MethodPut || r.method == http.MethodDelete }
 
-// managerRequest returns a GET of an ARM path, which holds the given names.
+// managerRequest returns a GET request for an ARM path. The names are those in the path, for [checkNames].
 func (c *connection) managerRequest(what, permission, armPath, apiVersion string, names ...string) apiRequest {
 	link := c.cloud.manager.endpoint + escapePath(armPath) + "?api-version=" + apiVersion
 	return apiRequest{what: what, permission: permission, service: c.cloud.manager, url: link, names: names}
@@ -62,8 +63,8 @@ func (c *connection) decode(ctx context.Context, r apiRequest, out any) (*reply,
 	return rep, unreadable(r.what, json.Unmarshal(rep.body, out, lenient))
 }
 
-// eachPage calls read for each page of any list. A cursor is the link or the token
-// of a page, and read returns the cursor of the next page, or "" after the last.
+// eachPage calls read for each page of a list, starting at cursor. A cursor is a page's URL or continuation
+// token. read returns the cursor of the next page, or "" after the last page.
 func eachPage(what, cursor string, read func(cursor string) (next string, err error)) error {
 	const maxPages = 10_000
 	seen := map[string]bool{}
@@ -78,7 +79,7 @@ func eachPage(what, cursor string, read func(cursor string) (next string, err er
 	return unreadable(what, errors.New("its pages never end"))
 }
 
-// eachItem calls visit for each item of one of ARM's lists.
+// eachItem calls visit for each item on every page of the ARM list that r requests.
 func eachItem[Item any](ctx context.Context, c *connection, r apiRequest, visit func(Item) error) error {
 	return eachPage(r.what, r.url, func(link string) (string, error) {
 		var page struct {
@@ -113,12 +114,12 @@ func checkNames(what string, names ...string) error {
 	return nil
 }
 
-// namesOf returns the names that an NSG's id consists of, and then the further names.
+// namesOf returns an NSG's subscription, resource group and name, followed by any extra names.
 func namesOf(id nsg.ID, more ...string) []string {
 	return append([]string{id.Subscription, id.ResourceGroup, id.Name}, more...)
 }
 
-// parseResourceID reads the id of a resource of one type, in a resource group.
+// parseResourceID parses a resource id, and reports whether it is a valid id of that type in a resource group.
 func parseResourceID(text, resourceType string) (*arm.ResourceID, bool) {
 	text = strings.Trim(strings.TrimSpace(text), "/")
 	id, err := arm.ParseResourceID("/" + text)

@@ -15,19 +15,20 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The SDK's clients build requests, follow pages and decode replies. They have no credential, and
-// their transport is [connection.send], which adds the token, the retries and the errors.
+// The SDK's clients build requests, follow pages and decode replies. They have no credential. Their transport is
+// [connection.send], which adds the token, retries reads and builds the errors.
 //
-// NSGs and rules are not decoded by the SDK: its models drop unknown fields, which a backup and a write
-// must keep. Locks, resource groups, AKS clusters and storage accounts are plain GETs too, since
-// each would take another module of the SDK for a few fields.
+// NSGs and rules are not decoded by the SDK: its models drop unknown fields, which a backup and a write must
+// keep. Locks, resource groups, AKS clusters and storage accounts are read with plain GETs too, since each would
+// need another SDK module for only a few fields.
 
 type transportFunc func(*http.Request) (*http.Response, error)
 
 // Do implements [policy.Transporter].
 func (f transportFunc) Do(req *http.Request) (*http.Response, error) { return f(req) }
 
-// sdkOptions makes an SDK client send each of its requests as r, with the SDK's method, URL and body.
+// sdkOptions returns options that make an SDK client send its requests through [connection.send]. Each request
+// is r with the SDK's method, URL and body.
 func (c *connection) sdkOptions(ctx context.Context, r apiRequest) policy.ClientOptions {
 	send := func(req *http.Request) (_ *http.Response, err error) {
 		r.method = req.Method
@@ -52,20 +53,20 @@ func (r *reply) responseTo(req *http.Request) *http.Response {
 	return &http.Response{StatusCode: r.status, Header: r.header, Body: body, Request: req}
 }
 
-// network returns armnetwork's clients for r's subscription. They ask for the given API
-// version, since the SDK's own, which "" stands for, is newer than some clouds have.
+// network returns armnetwork's clients for r's subscription. They use apiVersion, or the SDK's default version
+// if it is "". The default is newer than some clouds support.
 func (c *connection) network(ctx context.Context, r apiRequest, apiVersion string) *armnetwork.ClientFactory {
 	r.service = c.cloud.manager
 	// With provider registration on, the SDK may write in the middle of a read.
 	options := arm.ClientOptions{ClientOptions: c.sdkOptions(ctx, r), DisableRPRegistration: true}
 	options.APIVersion = apiVersion
-	// This fails only in a cloud without Resource Manager, which findCloud has refused.
+	// This fails only for a cloud without Resource Manager, which findCloud has already rejected.
 	clients, _ := armnetwork.NewClientFactory(r.subscription, nil, &options)
 	return clients
 }
 
-// sdkError words the error of an SDK client. An error that is not from
-// [connection.send] means that the SDK could not decode the reply.
+// sdkError converts an SDK client's error to an [nsg.Error]. An error that is not from [connection.send] means
+// that ctx has ended, or that the SDK could not decode the reply.
 func sdkError(ctx context.Context, what string, err error) error {
 	switch {
 	case err == nil || errors.As(err, new(*nsg.Error)):

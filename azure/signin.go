@@ -22,18 +22,18 @@ import (
 // The environment picks exactly one of azidentity's credentials, and no other is tried: acting
 // as someone else is worse than failing. azidentity itself reads none of the ARM_* variables.
 
-// signIn fills in an identity from the environment.
+// signIn fills in an [identity] from the environment variables.
 type signIn struct {
 	*identity
 	env         variables
 	options     policy.ClientOptions
 	customCloud bool
-	// tenant and client name the application, as far as they are known.
-	// prefix is ARM or AZURE, whichever set of variables is in use.
+	// tenant and client are the application's tenant id and client id, or "" if unknown. prefix is "ARM" or "AZURE",
+	// whichever set of variables is in use.
 	tenant, client, prefix string
 }
 
-// findIdentity returns the identity that the environment asks for. The tenant is used if the environment names none.
+// findIdentity returns the identity that the environment selects. The tenant argument is the default tenant.
 func findIdentity(c *connection, env variables, tenant string) (*identity, error) {
 	booleansErr := env.checkBooleans("ARM_USE_OIDC", "ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_USE_MSI", "ARM_USE_CLI")
 	client, err := env.valueOrFile("ARM_CLIENT_ID")
@@ -48,8 +48,8 @@ func findIdentity(c *connection, env variables, tenant string) (*identity, error
 	return s.identity, s.choose(tenant != "")
 }
 
-// choose goes through the azurerm provider's variables in the provider's order, then
-// azidentity's variables, then the Azure CLI. With oneTenant, all NSGs are in s.tenant.
+// choose picks the credential. It checks the azurerm provider's variables in the provider's order, then
+// azidentity's variables, and falls back to the Azure CLI. oneTenant means that all NSGs are in s.tenant.
 func (s *signIn) choose(oneTenant bool) error {
 	const credentials = "ARM_CLIENT_SECRET, ARM_CLIENT_CERTIFICATE_PATH, ARM_USE_OIDC=true or ARM_USE_MSI=true"
 	env := s.env
@@ -89,7 +89,7 @@ func (s *signIn) choose(oneTenant bool) error {
 	return nil
 }
 
-// withSDKVariables makes the AZURE_* variables name the application.
+// withSDKVariables switches s to the client id and tenant id in the AZURE_* variables, and returns s.
 func (s *signIn) withSDKVariables() *signIn {
 	s.prefix = "AZURE"
 	s.client = s.env.get("AZURE_CLIENT_ID")
@@ -100,7 +100,7 @@ func (s *signIn) withSDKVariables() *signIn {
 // newCredential builds one of azidentity's credentials.
 type newCredential func() (azcore.TokenCredential, error)
 
-// getToken signs in with a credential of its own, since a credential caches its tokens.
+// getToken builds a new credential for each call, since a reused credential would return its cached token.
 func (build newCredential) getToken(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
 	credential, err := build()
 	if err != nil {
@@ -110,7 +110,7 @@ func (build newCredential) getToken(ctx context.Context, account requestScope) (
 	return credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: scopes})
 }
 
-// use chooses a credential. It builds one now, to report wrong settings before any request.
+// use selects a credential. It builds the credential at once, to report wrong settings before any request.
 func (s *signIn) use(name, hint string, build newCredential) error {
 	s.name = name
 	s.hint = hint
@@ -151,7 +151,7 @@ func (s *signIn) useSecret() error {
 		})
 }
 
-// useCertificate takes a variable that holds the certificate's path, or its bytes in base64.
+// useCertificate signs in with a certificate. The variable holds the certificate's path, or its bytes in base64.
 func (s *signIn) useCertificate(variable string) error {
 	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(s.env.get(variable)), ""))
 	if strings.HasSuffix(variable, "_PATH") {

@@ -11,8 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// The names come from a repository's files and become part of a URL, so they must
-// be plain: an account named "example.com/" would choose the host.
+// Account and container names come from a repository's files and become part of a URL, so they are validated.
+// Otherwise an account named "example.com/" would send the request to that host.
 var (
 	accountName   = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
 	containerName = regexp.MustCompile(`^[a-z0-9$][a-z0-9-]{2,62}$`)
@@ -32,7 +32,7 @@ func (c *Client) StateBlobs(ctx context.Context, in nsg.StateContainer, prefix s
 	return blobs, err
 }
 
-// OpenStateBlob reads a blob of [Client.StateBlobs]. It takes no lease.
+// OpenStateBlob reads a blob that [Client.StateBlobs] listed. It does not take a lease, so it locks no state.
 func (c *Client) OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob nsg.StateBlob) (io.Reader, error) {
 	r, err := c.stateRequest(ctx, in)
 	if err != nil {
@@ -43,7 +43,7 @@ func (c *Client) OpenStateBlob(ctx context.Context, in nsg.StateContainer, blob 
 	return c.openBlob(ctx, r, blob.Size > partSize)
 }
 
-// stateRequest returns a GET of a backend's container.
+// stateRequest returns a GET request for the blob container of a Terraform backend.
 func (c *Client) stateRequest(ctx context.Context, in nsg.StateContainer) (apiRequest, error) {
 	service, err := c.stateService(ctx, in)
 	if err != nil {
@@ -70,7 +70,7 @@ func (c *Client) stateRequest(ctx context.Context, in nsg.StateContainer) (apiRe
 	return r, nil
 }
 
-// stateService returns where the container's storage account serves blobs.
+// stateService returns the blob endpoint of the container's storage account.
 func (c *Client) stateService(ctx context.Context, in nsg.StateContainer) (*url.URL, error) {
 	const namesHint = "check storage_account_name and container_name: Azure allows only lower-case letters and " +
 		"digits there, and hyphens in a container's name"
@@ -92,8 +92,8 @@ func (c *Client) stateService(ctx context.Context, in nsg.StateContainer) (*url.
 	return &url.URL{Scheme: "https", Host: in.Account + "." + c.cloud.storage.domains[0], Path: "/"}, nil
 }
 
-// holds reports whether a backend is in this cloud. In another cloud, a
-// storage account of the same name is a stranger's.
+// holds reports whether a Terraform backend is in this cloud. In another cloud, a storage account of the same
+// name may belong to someone else.
 func (c *azureCloud) holds(in nsg.StateContainer) bool {
 	if in.MetadataHost != "" {
 		manager, _ := parseHTTPS(c.manager.endpoint)

@@ -19,19 +19,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// An identity is the one way of signing in that a client uses.
+// An identity is the sign-in method that a client uses.
 type identity struct {
-	// getToken must not answer from a cache, which may hold the very token that Azure has called expired.
+	// getToken must not use a cache, which could return the token that Azure has just rejected as expired.
 	getToken func(context.Context, requestScope) (azcore.AccessToken, error)
-	// perSubscription means that each subscription may have an account of its own.
+	// perSubscription means that each subscription may use a different Azure CLI account, and so its own token.
 	perSubscription bool
-	// name completes "cannot sign in with ...", and hint follows a failure.
+	// name and hint are for the error after a failed sign-in. name follows "cannot sign in with".
 	name, hint string
 	// secrets is the set of secrets that sign-in has sent. Errors show "[secret]" in their place.
 	secrets sync.Map
 }
 
-// givenIdentity wraps [Options.Token]. Its tokens have no expiry, so they are not kept.
+// givenIdentity wraps [Options.Token]. Its tokens have no expiry time, so they are never reused.
 func givenIdentity(token func(context.Context) (string, error), manager *service) *identity {
 	getToken := func(ctx context.Context, account requestScope) (azcore.AccessToken, error) {
 		if account.service != manager {
@@ -43,7 +43,7 @@ func givenIdentity(token func(context.Context) (string, error), manager *service
 	return &identity{name: "the given token function", getToken: getToken}
 }
 
-// accountOf returns the requests that get the same token as r.
+// accountOf returns the scope of the requests that share r's access token.
 func (c *connection) accountOf(r apiRequest) requestScope {
 	if c.identity.perSubscription {
 		return requestScope{service: r.service, subscription: r.subscription}
@@ -51,8 +51,8 @@ func (c *connection) accountOf(r apiRequest) requestScope {
 	return requestScope{service: r.service}
 }
 
-// token returns the access token for a request, unless the request is halted. It signs in
-// if the last token expires within minutes, or is the one that Azure has called expired.
+// token returns the access token for a request, or an error if a [halt] covers the request. It signs in again if
+// the cached token expires within two minutes, or equals the expired argument.
 func (c *connection) token(ctx context.Context, r apiRequest, expired string) (string, error) {
 	if err := c.halts.check(r); err != nil {
 		return "", err
@@ -63,7 +63,7 @@ func (c *connection) token(ctx context.Context, r apiRequest, expired string) (s
 	}
 	key := r.service.name + " " + account.subscription
 	token, err := c.tokens.getFresh(ctx, key, isFresh, func() (azcore.AccessToken, error) {
-		// Another request's sign-in, for which this request has waited, may have failed.
+		// This request may have waited for another request's sign-in, and that sign-in may have failed.
 		if err := c.halts.check(r); err != nil {
 			return azcore.AccessToken{}, err
 		}
@@ -91,10 +91,10 @@ func (c *connection) signIn(ctx context.Context, account requestScope) (azcore.A
 	return token, c.halts.begin(account, c.identity.failure(err))
 }
 
-// jwt matches the tokens that only the SDK sees, and that [identity.secrets] therefore lacks.
+// jwt matches JSON Web Tokens. It redacts the tokens that only the SDK sees, which are not in [identity.secrets].
 var jwt = regexp.MustCompile(`eyJ[\w-]+\.[\w.-]+`)
 
-// failure explains why no token came. It drops err itself, which may hold the request with its secret.
+// failure returns the error for a failed sign-in. It does not wrap err, which may hold the request and its secret.
 func (id *identity) failure(err error) *nsg.Error {
 	reason := err.Error()
 	refused, isRefused := errors.AsType[*azidentity.AuthenticationFailedError](err)
@@ -106,7 +106,7 @@ func (id *identity) failure(err error) *nsg.Error {
 	}
 	reason, _, _ = strings.Cut(reason, "Trace ID:")
 	reason, _, _ = strings.Cut(reason, "To troubleshoot, visit")
-	// azidentity gives its causes only as text.
+	// azidentity has no error types for these causes, so match their text.
 	hint := id.hint
 	switch {
 	case strings.Contains(reason, "json decode error"): // the text goes on to quote the reply, with its token
@@ -121,7 +121,7 @@ func (id *identity) failure(err error) *nsg.Error {
 	return failure(hint, "cannot sign in with %s: %s", id.name, oneLine(jwt.ReplaceAllString(reason, "[secret]")))
 }
 
-// keepSecret keeps a secret out of every later error, and returns the secret.
+// keepSecret records a secret so that [identity.failure] redacts it, and returns the secret.
 func (id *identity) keepSecret(secret string) string {
 	if secret != "" {
 		id.secrets.Store(secret, true)
@@ -132,7 +132,8 @@ func (id *identity) keepSecret(secret string) string {
 // claims are the fields of a JWT, which say who has signed in.
 type claims struct{ jsonObject }
 
-// claimsOf does not verify a token, since its claims are only shown to the user. A token that is no JWT has none.
+// claimsOf returns a token's claims, which are empty if the token is not a JWT. It does not verify the token,
+// since the claims are only shown to the user.
 func claimsOf(token string) (c claims) {
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))

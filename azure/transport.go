@@ -12,14 +12,14 @@ import (
 	"time"
 )
 
-// wire sends every HTTP request, those of sign-in too, and traces it.
+// wire is the HTTP client that sends and traces every request, including those for sign-in.
 type wire struct {
 	client http.Client
 	trace  func(string)
 }
 
-// newWire uses Go's default transport if transport is nil, and then also trusts the
-// certificates in caFile. Go itself heeds SSL_CERT_FILE neither on macOS nor on Windows.
+// newWire returns a wire that uses transport. If transport is nil, it uses Go's default transport and also
+// trusts the certificates in caFile, since Go ignores SSL_CERT_FILE on macOS and Windows.
 func newWire(transport http.RoundTripper, caFile string, trace func(string)) (*wire, error) {
 	w := &wire{trace: trace, client: http.Client{
 		Transport: transport,
@@ -31,7 +31,7 @@ func newWire(transport http.RoundTripper, caFile string, trace func(string)) (*w
 		return w, nil
 	}
 	standard = standard.Clone()
-	// Storage speaks HTTP/1.1. With Go's two idle connections, most blobs would cost a TLS handshake.
+	// Storage uses HTTP/1.1. With Go's default of two idle connections, most blobs would need a TLS handshake.
 	standard.MaxIdleConnsPerHost = standard.MaxIdleConns
 	w.client.Transport = standard
 	if caFile == "" {
@@ -54,7 +54,7 @@ func (w *wire) Do(req *http.Request) (*http.Response, error) {
 	resp, err := w.client.Do(req)
 	took := time.Since(start).Round(time.Millisecond)
 
-	// The query of a polling URL is signed, so neither a trace nor an error shows a query.
+	// A polling URL has a signature in its query string, so traces and errors leave the query string out.
 	what := req.Method + " " + req.URL.Scheme + "://" + req.URL.Host + req.URL.EscapedPath()
 	if withURL, failed := errors.AsType[*url.Error](err); failed {
 		w.trace(fmt.Sprintf("%s: no reply after %s: %s", what, took, oneLine(withURL.Err.Error())))

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// This file names the files that people mistake for an export. It never quotes them, since they may hold secrets.
+// This file recognises the kinds of file that people mistake for an export of NSGs. Its errors never quote a
+// file, which may hold secrets.
 
 const (
 	exportHint = "make an export with `az network nsg list -o json > nsgs.json`"
@@ -18,9 +19,9 @@ const (
 	terraformHint = "use --terraform for what Terraform declares; for --from, " + exportHint
 )
 
-// unusable says why a file is no export.
+// unusable is an error that explains why a file cannot be used as an export.
 type unusable struct {
-	// predicate follows the file's name in a sentence.
+	// predicate follows the file's name in the message, as in "is a Terraform state or plan".
 	predicate, hint string
 }
 
@@ -28,7 +29,7 @@ func (u *unusable) Error() string { return "the file " + u.predicate }
 
 var errNotAnExport = &unusable{"is JSON, but not an export of network security groups", exportHint}
 
-// describeKey knows a JSON file by one of its top-level keys, or returns nil.
+// describeKey returns an [unusable] error if a top-level JSON key identifies another kind of file, or else nil.
 func describeKey(key string) error {
 	switch key {
 	case "terraform_version", "format_version", "lineage", "serial", "encrypted_data",
@@ -45,7 +46,7 @@ func describeKey(key string) error {
 	return nil
 }
 
-// describeObject says what an object is that is neither an NSG nor a rule.
+// describeObject returns an [unusable] error for a JSON object that is neither an NSG nor a rule.
 func describeObject(members jsonObject) error {
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		if err := describeKey(key); err != nil {
@@ -74,7 +75,7 @@ func describeObject(members jsonObject) error {
 	return errNotAnExport
 }
 
-// otherTexts knows the files that are not JSON by their start. The first pattern that matches decides.
+// otherTexts identifies files that are not JSON by patterns in their first bytes. The first match is used.
 var otherTexts = []struct{ pattern, predicate, hint string }{
 	{`^$`, "is empty; the command that wrote it may have failed", exportHint},
 	{`^PK\x03\x04`, "is a zip archive, such as a binary Terraform plan", terraformHint},

@@ -11,8 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// DeleteRule deletes one rule, on condition that the NSG is still as g was
-// read, and waits for the operation to end.
+// DeleteRule deletes one rule, on condition that the NSG has not changed since g was read, and waits for the
+// operation to end.
 func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error {
 	r := apiRequest{
 		what: fmt.Sprintf("delete rule %s of NSG %s", name, g.ID.Name), permission: ruleType + "/delete",
@@ -24,15 +24,15 @@ func (c *Client) DeleteRule(ctx context.Context, g nsg.Group, name string) error
 	if g.Etag == "" {
 		return notFromARM(r.what, "the NSG")
 	}
-	// The transport waits for the operation, and only the transport may see ctx end:
-	// azcore would report the end of ctx in place of "the write is unconfirmed".
+	// The transport ([connection.send]) waits for the operation, and already has ctx. The SDK gets a context that is
+	// never canceled, or azcore would return ctx's error instead of [nsg.ErrUnconfirmed].
 	rules := c.network(ctx, r, networkAPIVersion).NewSecurityRulesClient()
 	_, err := rules.BeginDelete(context.WithoutCancel(ctx), g.ID.ResourceGroup, g.ID.Name, name, nil)
 	return sdkError(ctx, r.what, err)
 }
 
-// CreateRule adds a rule from its Raw, on condition that the NSG has no rule of
-// that name, and waits for the operation to end.
+// CreateRule creates a rule from rule.Raw, on condition that the NSG has no rule of that name, and waits for the
+// operation to end.
 func (c *Client) CreateRule(ctx context.Context, g nsg.Group, rule nsg.Rule) error {
 	r := c.managerRequest(fmt.Sprintf("create rule %s in NSG %s", rule.Name, g.ID.Name), ruleType+"/write",
 		g.ID.String()+"/securityRules/"+rule.Name, networkAPIVersion, namesOf(g.ID, rule.Name)...)
@@ -48,9 +48,8 @@ func (c *Client) CreateRule(ctx context.Context, g nsg.Group, rule nsg.Rule) err
 	return c.put(ctx, r, resource, properties)
 }
 
-// ReplaceRules makes rules the NSG's only custom rules in one write, on
-// condition that the NSG is still as g was read, and waits for the operation
-// to end. Everything else goes back as it is in g.Raw.
+// ReplaceRules replaces all the NSG's custom rules in one write, on condition that the NSG has not changed since
+// g was read, and waits for the operation to end. The rest of the NSG is sent back as it is in g.Raw.
 func (c *Client) ReplaceRules(ctx context.Context, g nsg.Group, rules []nsg.Rule) error {
 	r := c.managerRequest("replace the rules of NSG "+g.ID.Name, groupType+"/write",
 		g.ID.String(), networkAPIVersion, namesOf(g.ID)...)
@@ -70,7 +69,7 @@ func (c *Client) ReplaceRules(ctx context.Context, g nsg.Group, rules []nsg.Rule
 	return c.put(ctx, r, resource, properties)
 }
 
-// put writes a resource that [splitResource] has opened.
+// put reassembles a resource from the parts that [splitResource] returned, and sends it with PUT.
 func (c *connection) put(ctx context.Context, r apiRequest, resource, properties jsonObject) (err error) {
 	r.method = http.MethodPut
 	if resource["properties"], err = marshal(properties); err != nil {
@@ -83,13 +82,13 @@ func (c *connection) put(ctx context.Context, r apiRequest, resource, properties
 	return err
 }
 
-// notFromARM refuses a write that would be unconditional or incomplete.
+// notFromARM returns the error for a write that lacks ARM's etag or JSON, so would be unconditional or incomplete.
 func notFromARM(what, subject string) error {
 	return failure("write only what was read from Azure or from a backup, not from an export",
 		"cannot %s: %s is not as Azure Resource Manager returns it", what, subject)
 }
 
-// splitResource opens the two outer levels of a resource in ARM's form.
+// splitResource parses an ARM resource into its top-level members and the members of its "properties".
 func splitResource(raw []byte) (resource, properties jsonObject, isResource bool) {
 	isRead := json.Unmarshal(raw, &resource, lenient) == nil &&
 		json.Unmarshal(resource["properties"], &properties, lenient) == nil
