@@ -219,11 +219,13 @@ func startOf(r hcl.Range) position { return position{r.Filename, r.Start.Line} }
 
 func positionOf(b *tfconfig.Block) position { return position{b.Parts[0].File.Path, b.Parts[0].Line} }
 
-// report adds a finding, unless there is already one with the same message and line.
+// report adds a finding, unless there is already one with the same message and position.
 func (r *Result) report(at position, f nsg.Finding) {
 	f.File = at.file
 	f.Line = at.line
-	isSame := func(other nsg.Finding) bool { return other.Message == f.Message && other.Line == f.Line }
+	isSame := func(other nsg.Finding) bool {
+		return other.Message == f.Message && other.File == f.File && other.Line == f.Line
+	}
 	if !slices.ContainsFunc(r.Findings, isSame) {
 		r.Findings = append(r.Findings, f)
 	}

@@ -224,6 +224,16 @@ removed {
 	wantText(t, read(t, dir, "main.tf"), "for_each = local.g_rules_2")
 }
 
+func TestAlikeFindingsInTwoFilesAreBothKept(t *testing.T) {
+	var r Result
+	for _, file := range []string{"a.tf", "b.tf", "a.tf"} {
+		r.report(position{file: file, line: 1}, NotAdopted.New("The same.", ""))
+	}
+	if len(r.Findings) != 2 || r.Findings[1].File != "b.tf" {
+		t.Errorf("got %v", r.Findings)
+	}
+}
+
 func findings(r *Result) (text string) {
 	for _, f := range r.Findings {
 		text += fmt.Sprintf("%s %s:%d %s %s\n", f.Code, filepath.Base(f.File), f.Line, f.Message, f.Hint)
