@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func TestFilesBeyondTheLimits(t *testing.T) {
@@ -40,6 +42,11 @@ func TestFilesBeyondTheLimits(t *testing.T) {
 				t.Errorf("%d %s: got %v", n, name, err)
 			}
 		}
+	}
+
+	deepFile := filepath.Join(files{"deep.tfvars": "x = " + nest("[", "", "]", maxNesting+1)}.write(t), "deep.tfvars")
+	if _, err := ReadVariables(t.TempDir(), []string{deepFile}, nil); !errors.Is(err, errOverLimit) {
+		t.Errorf("a --var-file: got %v, with the hint %q", err, nsg.Hint(err))
 	}
 
 	signs := strings.Repeat(",", maxTokens)

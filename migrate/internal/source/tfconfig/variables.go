@@ -58,7 +58,10 @@ func ReadVariables(dir string, varFiles, environ []string) (Variables, error) {
 		}
 	}
 	for _, path := range varFiles {
-		if err := v.readFile(path); err != nil {
+		switch err := v.readFile(path); {
+		case errors.Is(err, errOverLimit):
+			return Variables{}, err
+		case err != nil:
 			return Variables{}, &nsg.Error{
 				Message: err.Error(),
 				Hint:    "--var-file takes a .tfvars or .tfvars.json file, as `terraform plan -var-file` does",
