@@ -11,8 +11,7 @@ import (
 	"go4.org/netipx"
 )
 
-// AddressRange is the addresses from First to Last, both included and of one
-// family.
+// AddressRange is an inclusive range of addresses. First and Last are both IPv4 or both IPv6.
 type AddressRange struct{ First, Last netip.Addr }
 
 // Addresses is a rule's source or destination: "*", or a union of IP addresses and names. A name is a
@@ -40,7 +39,7 @@ func ParseAddresses(values ...string) Addresses {
 	}
 	if len(values) == 1 {
 		if p, ok := parsePrefix(values[0]); ok && p.Addr().Is4() && !strings.HasSuffix(values[0], "/32") {
-			return onePrefix(p, values[0]) // IPv4 has no other spelling
+			return onePrefix(p, values[0]) // a valid IPv4 prefix is already canonical
 		}
 	}
 	var prefixes []netip.Prefix
@@ -68,7 +67,7 @@ func ParseAddresses(values ...string) Addresses {
 	return Addresses{&set}
 }
 
-// onePrefix makes the commonest set in one allocation.
+// onePrefix builds a set of one prefix, the most common case, in a single allocation.
 func onePrefix(p netip.Prefix, spelling string) Addresses {
 	one := new(struct {
 		addressSet
@@ -80,7 +79,7 @@ func onePrefix(p netip.Prefix, spelling string) Addresses {
 	return Addresses{&one.addressSet}
 }
 
-// add takes prefixes in ascending order.
+// add adds a prefix to the set. Prefixes must be added in ascending order.
 func (s *addressSet) add(p netip.Prefix) {
 	if p.IsSingleIP() {
 		s.values = append(s.values, p.Addr().String())
@@ -108,7 +107,7 @@ func parsePrefix(s string) (netip.Prefix, bool) {
 	return netip.PrefixFrom(a, a.BitLen()), err == nil && a.Zone() == ""
 }
 
-// Any reports whether a is "*". That is more than 0.0.0.0/0 or Internet.
+// Any reports whether a is "*", which matches more addresses than 0.0.0.0/0 or the tag Internet.
 func (a Addresses) Any() bool { return a.set == anyAddress.set }
 
 // Ranges returns the IP addresses, sorted and merged; none for "*". Do not
@@ -142,7 +141,7 @@ func (a Addresses) String() string { return strings.Join(a.Values(), ",") }
 // MarshalJSON writes [Addresses.Values].
 func (a Addresses) MarshalJSON() ([]byte, error) { return json.Marshal(a.Values(), lenient) }
 
-// MarshalJSONTo is [Addresses.MarshalJSON] without a second encoder.
+// MarshalJSONTo is like [Addresses.MarshalJSON], but writes to the caller's encoder.
 func (a Addresses) MarshalJSONTo(e *jsontext.Encoder) error { return encodeList(e, a.Values()) }
 
 func encodeList(e *jsontext.Encoder, values []string) error {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Fields is a set of a rule's fields. Each Field constant is a set of one.
+// Fields is a bit set of a rule's fields. Each Field constant is a set that holds one field.
 type Fields uint16
 
 // The fields of a [Rule], in the order in which reports list them.
@@ -112,7 +112,7 @@ func (f Fields) entries() iter.Seq2[Fields, *fieldAccess] {
 // Has reports whether f holds any of the given fields.
 func (f Fields) Has(fields Fields) bool { return f&fields != 0 }
 
-// Each returns the fields of f, each as a set of one.
+// Each splits f into its single fields.
 func (f Fields) Each() []Fields {
 	var fields []Fields
 	for field := range f.entries() {
@@ -160,7 +160,7 @@ type Difference struct {
 	Removed []string `json:"removed"`
 }
 
-// Diff lists the fields, the name aside, that change when from becomes to.
+// Diff lists the fields that differ between an old and a new rule. It ignores the rules' names.
 func Diff(from, to Rule) []Difference {
 	var diffs []Difference
 	for _, field := range ValueFields.entries() {

@@ -18,45 +18,44 @@ const (
 	SeverityNote    Severity = "note"
 )
 
-// Compare is positive if s is graver than other, and negative if it is milder.
+// Compare returns a positive number if s is more severe than other, and a negative number if it is less severe.
 func (s Severity) Compare(other Severity) int {
 	rising := []Severity{SeverityNote, SeverityWarning, SeverityError}
 	return slices.Index(rising, s) - slices.Index(rising, other)
 }
 
-// MostRulesToType is how many rules a hint asks the user to name before it offers a decision sheet.
+// MostRulesToType is the number of rules to name above which a hint also suggests a decision sheet.
 const MostRulesToType = 3
 
-// Finding is something that a person should know about an NSG.
+// Finding is a problem or a note about an NSG.
 type Finding struct {
 	// Code is stable, for scripts. The message and the hint may change.
 	Code     string   `json:"code" mask:"-"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
-	// Hint says what to do, in sentences. Command is a shell command that follows it, and Snippet is HCL or YAML.
-	// Reports wrap only the sentences, so that the rest can be copied. In a JSON report,
-	// "hint" is [Finding.FullHint].
+	// Hint says what to do, in sentences. Command (a shell command) and Snippet (HCL or YAML) are shown after it.
+	// Reports wrap only Hint, so that the other two can be copied. In a JSON report, "hint" is [Finding.FullHint].
 	Hint    string `json:"hint,omitempty"`
 	Command string `json:"command,omitempty"`
 	Snippet string `json:"snippet,omitempty"`
 	// Rules names the rules concerned.
 	Rules []string `json:"rules"`
-	// Subject says what else the finding is about: a contract, a glob, a source.
+	// Subject names what the finding is about besides rules, such as a contract, a glob or a source.
 	Subject string `json:"subject,omitempty"`
-	// Cause is the part of Message that other subjects may share, and may be empty. A report says findings
-	// with one code and one cause once, with a count.
+	// Cause is the part of Message that does not depend on Subject, and may be empty. A report merges findings with
+	// the same Code and Cause into one entry with a count.
 	Cause string `json:"-"`
 	// MayOutlastRule is set if deleting the orphan concerned may not resolve the finding, since
 	// another rule that stays has the same fault.
 	MayOutlastRule bool `json:"-"`
-	// Refuses is set by a guard: nothing is written to the NSG.
+	// Refuses is set if the finding comes from a safety check that blocks all writes to the NSG.
 	Refuses bool `json:"refuses,omitzero"`
 	// File and Line locate the HCL concerned, where it is known.
 	File string `json:"file,omitempty" mask:"-"`
 	Line int    `json:"line,omitzero"`
-	// Waived is set while a waiver accepts the finding. It then fails no run.
+	// Waived is set if a waiver accepts the finding. A waived finding does not fail the run.
 	Waived *Approval `json:"waived,omitzero"`
-	// New is set if a baseline was given, and lacks the finding.
+	// New is set if the run has a baseline report, and the finding is not in it.
 	New bool `json:"new,omitzero"`
 }
 
@@ -79,7 +78,7 @@ func (f Finding) WithCommand(words ...string) Finding {
 	return f
 }
 
-// PathWord spells a path for a hint's command, so that the command does not take the path for a flag.
+// PathWord prefixes "./" to a path that starts with "-", so that a hint's command does not parse it as a flag.
 func PathWord(path string) string {
 	if strings.HasPrefix(path, "-") {
 		return "./" + path
@@ -111,16 +110,16 @@ type Approval struct {
 	Reason string `json:"reason"`
 	Owner  string `json:"owner,omitempty"`
 	Ticket string `json:"ticket,omitempty"`
-	// Expires is its last day, in UTC, as in 2027-03-31.
+	// Expires is the last day, in UTC, on which the approval is valid, such as 2027-03-31.
 	Expires string `json:"expires,omitempty" mask:"-"`
 }
 
 // Origin is the Terraform block or state entry that names a rule or an NSG.
 type Origin struct {
-	// Source is a folder, a state or a plan, as the user named it.
+	// Source is the Terraform folder, state or plan, as the user named it.
 	Source  string `json:"source"`
 	Address string `json:"address"`
-	// File and Line are set where the HCL was seen.
+	// File and Line are set only if the HCL was read.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitzero"`
 }
@@ -129,8 +128,7 @@ type Origin struct {
 type ContractResult struct {
 	Name    string          `json:"name"`
 	Verdict ContractVerdict `json:"verdict"`
-	// Unattached is set if the NSG is on no subnet and no network interface, so
-	// that the verdict holds for no real traffic.
+	// Unattached is set if the NSG is on no subnet and no network interface, so the verdict applies to no real traffic.
 	Unattached bool `json:"unattached,omitzero"`
 }
 
@@ -142,6 +140,6 @@ const (
 	ContractHolds ContractVerdict = "holds"
 	// ContractBroken means that some flow breaks the contract, or may.
 	ContractBroken ContractVerdict = "broken"
-	// ContractNotChecked means that not all rules were known, or that the proof reached its work limit.
+	// ContractNotChecked means that some rules were unknown, or that the solver reached its work limit.
 	ContractNotChecked ContractVerdict = "not checked"
 )

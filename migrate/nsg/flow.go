@@ -18,13 +18,14 @@ type Flow struct {
 	DestinationPort uint16     `json:"destinationPort"`
 }
 
-// String gives the flow as in "tcp 203.0.113.7:49152 -> 10.0.0.4:443".
+// String formats the flow as in "tcp 203.0.113.7:49152 -> 10.0.0.4:443".
 func (f Flow) String() string {
 	return strings.ToLower(string(f.Protocol)) + " " + f.end(f.Source, f.SourcePort) + " -> " +
 		f.end(f.Destination, f.DestinationPort)
 }
 
-// end spells one end of the flow. A report clears the parts that are sensitive.
+// end formats the flow's source or destination. A zero address or zero ports mean that a report cleared them as
+// sensitive.
 func (f Flow) end(address netip.Addr, port uint16) string {
 	hasPort := (f.Protocol == TCP || f.Protocol == UDP) && f.SourcePort|f.DestinationPort != 0
 	switch {
@@ -50,7 +51,7 @@ const (
 	EffectUndecided Effect = "undecided"
 )
 
-// TrafficChange describes flows whose verdict changes.
+// TrafficChange describes flows that go from allowed to denied, or the reverse.
 type TrafficChange struct {
 	// Effect is [EffectCloses] or [EffectOpens].
 	Effect Effect `json:"effect"`
@@ -59,11 +60,12 @@ type TrafficChange struct {
 	Description string `json:"description"`
 	// Partial is set if only some of the described flows change.
 	Partial bool `json:"-"`
-	// Example is one of the flows, or zero if a review hides it. Before and After name the rules that decide it.
+	// Example is one of the flows, or zero if a review hides it as sensitive. Before and After name the rules that
+	// decide the example before and after the change.
 	Example Flow   `json:"example,omitzero"`
 	Before  string `json:"before"`
 	After   string `json:"after"`
-	// DependsOn lists what must be true of the example, and cannot be read from
-	// the NSG: "the source is outside VirtualNetwork".
+	// DependsOn lists assumptions about the example that the NSG cannot confirm, such as "the source is outside
+	// VirtualNetwork".
 	DependsOn []string `json:"dependsOn"`
 }

@@ -2,9 +2,8 @@ package nsg
 
 import "time"
 
-// LastWrite is the latest successful write of a rule that Azure's Activity
-// Log shows. Its caller need not be the rule's author, since the log keeps
-// only 90 days.
+// LastWrite is the latest successful write of a rule in Azure's Activity Log. The caller may not be the rule's
+// original author, since the log keeps only 90 days.
 type LastWrite struct {
 	At time.Time `json:"at"`
 	// By is the caller as the log gives it: a person's sign-in name, or an
@@ -39,8 +38,8 @@ const (
 	RuleDeleted WriteAction = "deleted"
 )
 
-// WriteEvent is an event of the Activity Log about a write or a deletion of an
-// NSG or of one rule. One request leaves an event for each of its stages.
+// WriteEvent is an Activity Log event about a write or a deletion of an NSG or of one rule. Azure logs one event
+// for each [WriteStage] that a request reaches.
 type WriteEvent struct {
 	At    time.Time
 	Group ID
@@ -48,8 +47,8 @@ type WriteEvent struct {
 	Rule    string
 	Deletes bool
 	Stage   WriteStage
-	// Correlation is shared by the events of one request, and may be by all the
-	// requests of a larger action, such as a Terraform run.
+	// Correlation is the correlation id that the events of one request share. All the requests of a larger action,
+	// such as a Terraform run, may share it too.
 	Correlation string
 
 	// The caller, as in [LastWrite].
@@ -57,18 +56,18 @@ type WriteEvent struct {
 	ByKind     CallerKind
 	ByResource string
 
-	// WasAbsent is set if Azure's answer shows that the NSG or rule did not
-	// exist: 201 to a write, or 204 to a deletion.
+	// WasAbsent is set if Azure's response shows that the NSG or rule did not exist before the request: status 201
+	// for a write, or 204 for a deletion.
 	WasAbsent bool
-	// Body holds the rules in the request or its answer: one rule, or all of the
-	// NSG's rules. It is nil if the log does not show them.
+	// Body holds the rules in the request or its response: one rule, or all of the NSG's rules. It is nil if the log
+	// does not show them.
 	Body []Rule
 }
 
-// WriteStage is how far a request had come.
+// WriteStage is how far a request had progressed when an event was logged.
 type WriteStage int
 
-// The stages, in order. A request that is refused or ends at once is never accepted.
+// The stages, in order. A request that is refused or completes immediately skips WriteAccepted.
 const (
 	WriteStarted WriteStage = iota
 	WriteAccepted
@@ -76,17 +75,15 @@ const (
 	WriteFailed
 )
 
-// LogExtent says what one reading of the Activity Log covers.
+// LogExtent is the period and the resource groups that one query or export of the Activity Log covers.
 type LogExtent struct {
 	// Name is the file's name, if the log came from a file.
 	Name string
-	// Period of a file runs from its first event to its last.
+	// For a file, Period runs from the first event to the last.
 	Period
-	// ResourceGroups holds the resource groups that the reading covers, each as the
-	// [ID.Key] of an id without a name.
+	// ResourceGroups is the set of covered resource groups. Each key is an [ID.Key] with an empty Name.
 	ResourceGroups map[ID]bool
-	// Capped is set for an export that has just as many events as the Azure CLI
-	// gives by default.
+	// Capped is set if an export has exactly as many events as the Azure CLI's default limit, so it may be cut off.
 	Capped bool
 	// HasNextPage is set for a file whose last page links to older events.
 	HasNextPage bool
@@ -102,7 +99,7 @@ type LeftBehind struct {
 	Date string `json:"date,omitempty"`
 	// Subject is the first line of the commit's message, and may hold any text.
 	Subject string `json:"subject,omitempty"`
-	// File is the file that last declared the rule, from the top of the repository.
+	// File is the file that last declared the rule, relative to the repository's root.
 	File string `json:"file"`
 }
 

@@ -9,8 +9,7 @@ import (
 // ID names a network security group. Azure ignores the case of all three
 // parts, so compare with [ID.Key] or [ID.Matches], never with ==.
 type ID struct {
-	// Subscription is empty where a source does not say, as in the plan for an
-	// NSG that does not exist yet.
+	// Subscription is empty if it is unknown, as in the Terraform plan for an NSG that does not exist yet.
 	Subscription  string
 	ResourceGroup string
 	Name          string
@@ -54,7 +53,7 @@ func cutID(s string) (id ID, rest string, ok bool) {
 	return ID{parts[0], parts[1], parts[2]}, rest, parts[1] != "" && parts[2] != ""
 }
 
-// idLabels stand before the subscription, the resource group and the name in an NSG's resource id.
+// idLabels precede the subscription, the resource group and the name in an NSG's resource id.
 var idLabels = [...]string{"subscriptions/", "resourceGroups/", "providers/Microsoft.Network/networkSecurityGroups/"}
 
 // String returns the ARM resource id.
@@ -92,7 +91,7 @@ func (id ID) Matches(other ID) bool {
 // MarshalText returns the ARM resource id.
 func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
-// UnmarshalText is [ParseID], but it also reads back an id that has no subscription.
+// UnmarshalText is like [ParseID], but also accepts an id with an empty subscription, as MarshalText may write.
 func (id *ID) UnmarshalText(text []byte) (err error) {
 	if parsed, rest, ok := cutID(string(text)); ok && rest == "" {
 		*id = parsed

@@ -33,17 +33,17 @@ type groupFields struct {
 	Interfaces attachments `json:"networkInterfaces"`
 }
 
-// ruleList decodes each rule as it comes, into memory that the next rule reuses.
+// ruleList decodes a JSON list of rules one at a time, reusing one ruleJSON to save memory.
 type ruleList struct {
 	keepsRaw bool
-	// rules is nil if the list is null or absent. err is about the first rule that makes no sense.
+	// rules is nil if the list is null or absent. err is the error of the first invalid rule.
 	rules []Rule
 	err   error
 }
 
 func (l *ruleList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() != '[' {
-		return json.UnmarshalDecode(dec, new([]ruleJSON)) // takes null, and words the error for the rest
+		return json.UnmarshalDecode(dec, new([]ruleJSON)) // accepts null; any other value is a type error
 	}
 	_, err := dec.ReadToken()
 	rules := make([]Rule, 0, 32) // on the stack
@@ -82,11 +82,11 @@ func (a *attachments) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, &a.list)
 }
 
-// isNested tells ARM's form from the Azure CLI's.
+// isNested reports whether the JSON has ARM's nested form, and not the Azure CLI's flat form.
 func (in *groupJSON) isNested() bool { return in.Properties.Rules.rules != nil }
 
-// showsAttachments reports whether the JSON would show any attachment that the NSG has. Azure
-// leaves an empty list out, and so does a --query that did not ask for the list.
+// showsAttachments reports whether the JSON would list the NSG's subnets and interfaces if it had any. A missing
+// list is ambiguous: Azure omits an empty list, and a --query omits any list that it does not select.
 func (in *groupJSON) showsAttachments() bool {
 	// A hand-written --query rarely selects these fields, so they mark a complete object.
 	isWhole := in.isNested() || in.GUID != "" || in.Etag != "" && in.State != ""
@@ -99,7 +99,7 @@ type ruleJSON struct {
 	Properties RuleProperties `json:"properties"`
 }
 
-// RuleProperties is a rule, less its name, as ARM's JSON spells it.
+// RuleProperties holds the fields of a rule in ARM's JSON, except its name.
 type RuleProperties struct {
 	Description         string      `json:"description"`
 	Priority            int         `json:"priority"`
@@ -118,7 +118,7 @@ type RuleProperties struct {
 	DestinationPorts    []string    `json:"destinationPortRanges"`
 }
 
-// Text joins the singular and the plural properties of each side.
+// Text converts p to a [RuleText], merging singular and plural properties such as sourcePortRange(s).
 func (p *RuleProperties) Text(name string) RuleText {
 	singulars := []string{p.SourcePrefix, p.SourcePort, p.DestinationPrefix, p.DestinationPort} // one allocation
 	return RuleText{
@@ -158,11 +158,11 @@ func ids(refs []Reference) []string {
 	return out
 }
 
-// A description saved through a legacy code page is no reason to refuse a rule.
+// lenient accepts invalid UTF-8, so that a description saved in a legacy code page does not fail the rule.
 var lenient = jsontext.AllowInvalidUTF8(true)
 
-// wrongType makes a decoder's error name the JSON field, and not the Go type. name is the
-// NSG's or the rule's, and is empty if the decoder did not get that far.
+// wrongType rewords a decoder's error to name the JSON field instead of the Go type. The name argument
+// identifies the NSG or rule, and is empty if the decoder did not get that far.
 func wrongType(what, name string, err error) error {
 	e, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
@@ -187,8 +187,8 @@ func ParseGroup(data []byte) (Group, error) {
 	return g, err
 }
 
-// ParseGroupValues is [ParseGroup] for an NSG that is only to be judged. It
-// keeps no Raw, of the NSG or of its rules, and so reads data only once.
+// ParseGroupValues is like [ParseGroup], for an NSG that will not be written. It sets no Raw field, of the NSG
+// or of its rules, and so parses data only once.
 func ParseGroupValues(data []byte) (Group, error) { return parseGroup(data, ruleList{}) }
 
 func parseGroup(data []byte, list ruleList) (Group, error) {
@@ -205,7 +205,7 @@ func parseGroup(data []byte, list ruleList) (Group, error) {
 		f = &in.Properties
 	}
 	if f.Rules.rules == nil {
-		// Azure always sends the list, so a query has cut it off.
+		// Azure always sends the list, so a --query must have removed it.
 		return Group{}, fmt.Errorf("NSG %s has no securityRules field, so its rules are unknown", id.Name)
 	}
 	if f.Rules.err != nil {
@@ -252,8 +252,8 @@ func (in *ruleJSON) rule() (Rule, error) {
 		properties = &in.RuleProperties
 	}
 	text := properties.Text(in.Name)
-	// Azure takes no rule with an empty side, so an empty side is in a field that is missing or not
-	// known here. It gets a stand-in name, or it would pass for a side that matches nothing.
+	// Azure requires all four sides (source, destination and their ports), so an empty side means that its JSON
+	// field is missing or unknown to us. Give the side a placeholder name, since an empty set would match nothing.
 	var unread Fields
 	side := func(field Fields, values []string) []string {
 		if hasValue(values) {
@@ -274,12 +274,12 @@ func (in *ruleJSON) rule() (Rule, error) {
 	return r, nil
 }
 
-// sideNames are the words for a rule's addresses and ports.
+// sideNames names a rule's four address and port fields in messages.
 var sideNames = map[Fields]string{
 	FieldSource: "source", FieldSourcePorts: "source ports",
 	FieldDestination: "destination", FieldDestinationPorts: "destination ports",
 }
 
-// Unread returns a side for which the rule's JSON has no value, such as
-// "source" or "destination ports", or "" if it has them all.
+// Unread names the first address or port field that has no value in the rule's JSON, such as "source" or
+// "destination ports". It returns "" if all four have values.
 func (r Rule) Unread() string { return sideNames[r.unreadSide] }

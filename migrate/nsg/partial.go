@@ -2,16 +2,16 @@ package nsg
 
 import "slices"
 
-// The texts that stand for a value that cannot be shown, as in Terraform's own output.
+// Placeholders for a value that cannot be shown, as in Terraform's own output.
 const (
 	UnknownText   = "(known after apply)"
 	SensitiveText = "(sensitive)"
 )
 
-// PartialRule is a rule as a plan, a state or a configuration gives it: some fields may
-// be unknown, and some must not be shown. In the zero value nothing is known.
+// PartialRule is a rule from a Terraform plan, state or configuration, in which some fields may be unknown or
+// sensitive. In the zero value no field is known.
 type PartialRule struct {
-	// Rule's fields have a meaning only if they are among Known.
+	// A field of Rule is meaningful only if it is in Known.
 	Rule
 	Known, Sensitive Fields
 }
@@ -25,7 +25,7 @@ func (p PartialRule) Unknown() Fields { return AllFields &^ p.Known }
 // IsWhole reports whether every field is known.
 func (p PartialRule) IsWhole() bool { return p.Known == AllFields }
 
-// Fill takes the fields that p lacks from another copy of the rule, with their marks.
+// Fill returns p with its unknown fields filled in from another copy of the rule. Sensitive fields stay sensitive.
 func (p PartialRule) Fill(from PartialRule) PartialRule {
 	taken := from.Known &^ p.Known
 	if taken == 0 {
@@ -48,7 +48,7 @@ func (p PartialRule) Show(field Fields) string {
 	return p.Text(field)
 }
 
-// Masked returns the rule as a report may show it. A priority that cannot be shown is 0.
+// Masked returns the rule with placeholders in its unknown and sensitive fields. A masked priority is 0.
 func (p PartialRule) Masked() Rule {
 	if p.IsWhole() && p.Sensitive == 0 {
 		return p.Rule
@@ -58,7 +58,7 @@ func (p PartialRule) Masked() Rule {
 	return masked
 }
 
-// standIn returns a rule that has one text in every field.
+// standIn returns a rule with the placeholder text in every field except the priority.
 func standIn(text string) Rule {
 	addresses := ParseAddresses(text)
 	ports := ParsePorts(text)
@@ -68,8 +68,8 @@ func standIn(text string) Rule {
 	}
 }
 
-// DiffPartial is [Diff] as a report may show it. A field that is unknown in to is listed,
-// since it may change. A field that is sensitive on either side is masked on both.
+// DiffPartial is like [Diff], but safe to show in a report: a field that is sensitive in either rule is masked
+// in both. It also lists fields whose new value is unknown, since they may change.
 func DiffPartial(from, to PartialRule) []Difference {
 	known := Diff(from.Rule, to.Rule)
 	sensitive := from.Sensitive | to.Sensitive

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// PortRange is the ports from First to Last, both included.
+// PortRange is an inclusive range of ports.
 type PortRange struct{ First, Last uint16 }
 
 func (r PortRange) String() string {
@@ -33,8 +33,8 @@ var (
 	noPort  = &portSet{}
 )
 
-// ParsePorts reads ports, ranges and "*". It cannot fail: a value that it does
-// not understand becomes a name for an unknown set. Empty values are skipped.
+// ParsePorts reads ports, ranges and "*", and skips empty values. It cannot fail: a value that it does not
+// understand counts as an unknown set of ports, and is listed by [Ports.Names].
 func ParsePorts(values ...string) Ports {
 	if slices.ContainsFunc(values, isAny) {
 		return anyPort
@@ -127,7 +127,7 @@ func (p Ports) String() string { return strings.Join(p.Values(), ",") }
 // MarshalJSON writes [Ports.Values].
 func (p Ports) MarshalJSON() ([]byte, error) { return json.Marshal(p.Values(), lenient) }
 
-// MarshalJSONTo is [Ports.MarshalJSON] without a second encoder.
+// MarshalJSONTo is like [Ports.MarshalJSON], but writes to the caller's encoder.
 func (p Ports) MarshalJSONTo(e *jsontext.Encoder) error { return encodeList(e, p.Values()) }
 
 // UnmarshalJSON reads a list of values as [ParsePorts] does.

@@ -37,8 +37,7 @@ func (a Access) Opposite() Access {
 // not understood.
 type Protocol string
 
-// The protocols, in the spelling that Terraform's provider demands.
-// AnyProtocol is more than the others together.
+// The protocols, spelled as Terraform's provider requires. AnyProtocol also matches protocols not listed here.
 const (
 	AnyProtocol Protocol = "*"
 	TCP         Protocol = "Tcp"
@@ -61,7 +60,7 @@ func parseProtocol(s string) Protocol {
 	return Protocol(strings.ToLower(s))
 }
 
-// Rule is a security rule in canonical values.
+// Rule is a security rule whose values are in canonical form.
 type Rule struct {
 	// Name is unique in its NSG, across both directions and without regard
 	// to case.
@@ -80,13 +79,12 @@ type Rule struct {
 	// values above lose spellings and unknown fields.
 	Raw []byte `json:"-"`
 
-	// unreadSide is the first side for which Raw has no value, or 0.
+	// unreadSide is the first address or port field that has no value in the rule's JSON, or 0. See [Rule.Unread].
 	unreadSide Fields
 }
 
-// RuleText is a rule as a source spells it. Each list joins the singular
-// field, the plural field and, for addresses, the application security groups;
-// empty strings in it are skipped.
+// RuleText holds a rule's unparsed values. Each list combines the singular field, the plural field and, for
+// addresses, the application security groups. Empty strings in a list are skipped.
 type RuleText struct {
 	Name, Description           string
 	Priority                    int
@@ -96,9 +94,9 @@ type RuleText struct {
 	DestinationPorts            []string
 }
 
-// NewRule makes text canonical. It fails only where the rule cannot be placed
-// or judged at all; other odd values become unknown sets. Its errors quote no
-// value, since the text may come from a Terraform state.
+// NewRule converts text to a canonical rule. It fails only if the name, priority, direction or access is missing
+// or invalid. Other unrecognized values are kept as unknown sets. Its errors quote no value, since the text may
+// come from a Terraform state, which holds secrets.
 func NewRule(text RuleText) (Rule, error) {
 	partial, err := NewPartialRule(text, AllFields)
 	if err != nil {
@@ -107,8 +105,8 @@ func NewRule(text RuleText) (Rule, error) {
 	return partial.Rule, nil
 }
 
-// NewPartialRule is [NewRule] for text of which only some fields are known. It returns the
-// rule beside an error too, so that a report can show what is wrong with it.
+// NewPartialRule is like [NewRule], for text in which only some fields are known. It returns the rule even on
+// error, so that a report can show the invalid rule.
 func NewPartialRule(text RuleText, known Fields) (PartialRule, error) {
 	r := Rule{
 		Name:             text.Name,
@@ -136,7 +134,7 @@ func NewPartialRule(text RuleText, known Fields) (PartialRule, error) {
 	return PartialRule{Rule: r, Known: known}, err
 }
 
-// canonicalCase returns the known spelling of s, as "Inbound" for "INBOUND". It returns an unknown s as it is.
+// canonicalCase returns the known value that equals s apart from case ("Inbound" for "INBOUND"), or else s.
 func canonicalCase[S ~string](s S, known ...S) S {
 	for _, k := range known {
 		if strings.EqualFold(string(s), string(k)) {
@@ -149,8 +147,7 @@ func canonicalCase[S ~string](s S, known ...S) S {
 // Key returns the name in lower case, for use as a map key.
 func (r Rule) Key() string { return strings.ToLower(r.Name) }
 
-// Equivalent reports whether both rules have the same match and access. Name,
-// priority and description may differ.
+// Equivalent reports whether both rules are equal in all [MatchFields]. Name, priority and description may differ.
 func (r Rule) Equivalent(o Rule) bool {
 	return r.Direction == o.Direction && r.Access == o.Access && r.Protocol == o.Protocol &&
 		r.DestinationPorts.Equal(o.DestinationPorts) && r.Source.Equal(o.Source) &&
@@ -168,7 +165,7 @@ func Compare(a, b Rule) int {
 	return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Priority, b.Priority))
 }
 
-// Find returns the rule with the given name, in any case.
+// Find returns the rule with the given name, ignoring case.
 func Find(rules []Rule, name string) (Rule, bool) {
 	i := slices.IndexFunc(rules, func(r Rule) bool { return strings.EqualFold(r.Name, name) })
 	if i < 0 {

@@ -8,7 +8,7 @@ import (
 	"go4.org/netipx"
 )
 
-// The service tags of which something is known. The addresses of any other tag are not known.
+// The service tags whose addresses nsgtidy partly knows. It knows nothing about the addresses of other tags.
 const (
 	TagVirtualNetwork = "VirtualNetwork"
 	TagLoadBalancer   = "AzureLoadBalancer"
@@ -17,18 +17,18 @@ const (
 	TagGatewayManager = "GatewayManager"
 )
 
-// Zone is where an address lies, as far as the tags of the default rules tell addresses apart.
+// Zone classifies an address by the default rules' tags that contain it: VirtualNetwork, AzureLoadBalancer, Internet.
 type Zone int
 
 // The zones.
 const (
-	// ZoneUnknown may be in any tag.
+	// ZoneUnknown is an address that may be in any tag.
 	ZoneUnknown Zone = iota
 	// ZoneNetwork is the address space of the NSG's own virtual network.
 	ZoneNetwork
 	// ZoneHost is [HostAddress].
 	ZoneHost
-	// ZoneProbe is [HostAddress] where a log shows that it may be outside VirtualNetwork or Internet.
+	// ZoneProbe is [HostAddress] when a flow log shows that it may not be in VirtualNetwork or Internet.
 	ZoneProbe
 	// ZonePublic is a public address outside the virtual network.
 	ZonePublic
@@ -38,8 +38,8 @@ const (
 	ZoneRouted
 )
 
-// tagsByZone is the one table of what the tags hold. A tag that a zone does not
-// list may hold the zone's addresses or not.
+// tagsByZone lists the tags that contain each zone's addresses (inside) and the tags that do not (outside). An
+// unlisted tag may or may not contain them.
 var tagsByZone = map[Zone]struct{ inside, outside []string }{
 	ZoneNetwork: {inside: []string{TagVirtualNetwork}, outside: []string{TagInternet, TagLoadBalancer}},
 	ZoneHost:    {inside: []string{TagLoadBalancer, TagVirtualNetwork, TagInternet}},
@@ -72,7 +72,7 @@ func ZoneOfTag(tag string) Zone {
 	return ZoneUnknown
 }
 
-// TagsHolding returns a tag, and the other tags that hold all of its addresses.
+// TagsHolding returns the given tag and the other tags that contain all of its addresses.
 func TagsHolding(tag string) []string {
 	tags := []string{tag}
 	if strings.EqualFold(tag, TagGatewayManager) || IsAzureCloud(tag) {
@@ -105,7 +105,7 @@ func ZoneOf(r AddressRange, network Addresses) Zone {
 	return ZoneUnknown
 }
 
-// ZoneBorders returns the sets of addresses that [ZoneOf] tells apart, besides the network.
+// ZoneBorders returns the fixed address sets that [ZoneOf] tests: the host, public and private addresses.
 func ZoneBorders() []Addresses { return []Addresses{hostAddresses, publicAddresses, privateAddresses} }
 
 // HostAddress returns 168.63.129.16, which sends the load balancer's health probes and serves Azure's DNS.

@@ -11,8 +11,7 @@ type UsageVerdict string
 
 // The verdicts. None of them makes a rule an orphan.
 const (
-	// UsageUsed means that the rule has hits, or takes some over once the
-	// orphans are gone.
+	// UsageUsed means that the rule has hits, or may take over an orphan's hits once the orphan is deleted.
 	UsageUsed UsageVerdict = "used"
 	// UsageUnseen means that the logs cover the NSG, and the rule has no hits.
 	UsageUnseen UsageVerdict = "unseen"
@@ -21,41 +20,40 @@ const (
 	UsageUnknown UsageVerdict = "unknown"
 )
 
-// Usage is what the flow logs say of one live rule. A hit is a logged flow
-// that the rule decides today, whichever rule the log names.
+// Usage summarizes the logged traffic of one live rule. A hit is a logged flow that the rule would decide today,
+// even if the log names another rule.
 type Usage struct {
 	Verdict UsageVerdict `json:"verdict"`
-	// Reason is for a person, and reads well by itself: "412 hits in 29 of 30 days".
+	// Reason explains the verdict to the user, and needs no context: "412 hits. The logs cover 29 of 30 days".
 	Reason string `json:"reason"`
 	Hits   int64  `json:"hits"`
-	// Bytes adds up both directions of the hits.
+	// Bytes is the total size of the hits, in both directions.
 	Bytes int64 `json:"bytes"`
 	// LastSeen is zero without hits.
 	LastSeen time.Time `json:"lastSeen,omitzero"`
 	// Cut is how many hits of an orphan would, or might, be denied after the
 	// cleanup.
 	Cut int64 `json:"cut"`
-	// Repeats counts the further hits that a second log has in the same hours, and CutRepeats those of them that
-	// are cut. They are left out as copies, but logs give a flow no id. So Hits and Cut are then lower bounds.
+	// Repeats counts the hits left out as likely duplicates, because two logs cover the same hours. CutRepeats
+	// counts the repeats that are cut. Flows have no id to prove a duplicate, so Hits and Cut are then lower bounds.
 	Repeats    int64 `json:"repeats,omitzero"`
 	CutRepeats int64 `json:"-"`
-	// Peers are the busiest remote addresses, and Ports the busiest destination
-	// ports ("tcp/443"), ranked by hits and bytes together. If Cut is above 0,
-	// they are those of the hits that are cut.
+	// Peers are the busiest remote addresses, and Ports the busiest destination ports ("tcp/443"), ranked by hits
+	// and bytes together. If Cut is above 0, they cover only the hits that are cut.
 	Peers []Tally `json:"peers,omitempty"`
 	Ports []Tally `json:"ports,omitempty"`
-	// Approximate means that the figures of Peers and Ports are lower bounds:
-	// there were too many to count each, or there are Repeats.
+	// Approximate is set if the counts in Peers and Ports are lower bounds, because there were too many peers or
+	// ports to count exactly, or because there are Repeats.
 	Approximate bool `json:"approximate,omitzero"`
-	// HitsByDay is nil without hits, and otherwise matches [Coverage.HoursByDay].
+	// HitsByDay has one count for each day of [Coverage.HoursByDay]. It is nil if there are no hits.
 	HitsByDay []int64 `json:"hitsByDay,omitempty"`
 	// Inherited counts the hits of orphans that the rule may take over. They are not among Hits.
 	Inherited int64 `json:"-"`
-	// BlindSpot says why the logs may miss some of the rule's traffic, whatever hits it has.
+	// BlindSpot says why the logs may miss some of the rule's traffic. It may be set even if the rule has hits.
 	BlindSpot string `json:"-"`
 }
 
-// AtLeastIf returns the words that go before a number which is only a lower bound, or else "".
+// AtLeastIf returns "at least ", to put before a number that is only a lower bound, or else "".
 func AtLeastIf(isLowerBound bool) string {
 	if isLowerBound {
 		return "at least "
@@ -63,7 +61,7 @@ func AtLeastIf(isLowerBound bool) string {
 	return ""
 }
 
-// Tally is the share that one peer or one port has in a rule's hits.
+// Tally counts a rule's hits and bytes for one peer or one port.
 type Tally struct {
 	Name  string `json:"name"`
 	Hits  int64  `json:"hits"`
@@ -87,10 +85,10 @@ func (p Period) Join(other Period) Period {
 	return p
 }
 
-// Coverage says which times and places the flow logs of an NSG show.
+// Coverage describes which hours and network interfaces an NSG's flow logs cover.
 type Coverage struct {
-	// Period is the time that was asked for or else, in whole hours, the time
-	// that the logs span. It is zero if there is neither.
+	// Period is the requested period, widened to the whole hours that the logs span. For a restore, it starts no
+	// earlier than the first deletion's hour. It is zero if no period was requested and there are no logs.
 	Period
 	// HoursByDay counts the hours with logs in each day of the period, starting
 	// with the day of From. Days are in UTC.
@@ -100,13 +98,13 @@ type Coverage struct {
 	// Interfaces is how many network interfaces the logs show in the NSG. It
 	// is 0 if no log has the NSG.
 	Interfaces int `json:"interfaces"`
-	// BlindSpots are as in [Logging].
+	// BlindSpots say what the logs cannot show. See [Logging.BlindSpots].
 	BlindSpots []string `json:"blindSpots"`
-	// PlacesChecked means that Azure was asked what the NSG protects. Files
-	// alone cannot tell what is missing from them.
+	// PlacesChecked is set if the NSG's subnets and interfaces were looked up in Azure. Log files alone cannot show
+	// that one of them is not logged.
 	PlacesChecked bool `json:"placesChecked"`
-	// Omissions say which hours and logs the replay lacked, a clause each. Unlike
-	// a blind spot, an omission changes no verdict.
+	// Omissions describe the missing hours and the unread logs, in one phrase each. Unlike a blind spot, an omission
+	// changes no verdict.
 	Omissions []string `json:"-"`
 }
 
@@ -118,8 +116,8 @@ func (c Coverage) Hours() (logged, all int) {
 	return logged, int(c.To.Sub(c.From) / time.Hour)
 }
 
-// String says how much of the period has logs: "29 of 30 days". It counts
-// hours instead, as in "3 of 4 hours", if the period is short or the logged days are far from whole.
+// String says how much of the period has logs, as in "29 of 30 days". It counts hours, as in "3 of 4 hours", if
+// the period is a day or less, or if the days with logs average 20 logged hours or fewer.
 func (c Coverage) String() string {
 	const day = 24 * time.Hour
 	logged, all := c.Hours()
@@ -130,7 +128,7 @@ func (c Coverage) String() string {
 	case span == time.Hour:
 		return "1 hour"
 	}
-	// Days run from the start of the period, so that 30 days are not 31 dates.
+	// Count days from the start of the period, since a period of 30 days can touch 31 calendar dates.
 	daysUntil := func(t time.Time) int { return int((t.Sub(c.From) + day - 1) / day) }
 	days := daysUntil(c.To)
 	withLogs := days
@@ -153,26 +151,25 @@ type Logging struct {
 	Logs []FlowLog
 	// Places are the subnets and interfaces that the NSG protects.
 	Places []LoggedPlace
-	// BlindSpots say what the logs cannot show, a clause each: "subnet db holds
-	// a private endpoint", "flow log x is switched off". With any, a rule
-	// without hits is [UsageUnknown].
+	// BlindSpots say what the logs cannot show, in one phrase each: "subnet db holds a private endpoint", "flow log
+	// x is switched off". If there are any, a rule without hits is [UsageUnknown].
 	BlindSpots []string
 	// ServiceEndpoints are the service tags that the NSG's subnets reach through
 	// a service endpoint. Flow logs may miss that traffic.
 	ServiceEndpoints []string
-	// AddressSpace is that of the virtual networks which the NSG is in.
+	// AddressSpace holds the prefixes of the virtual networks in which the NSG is used.
 	AddressSpace []netip.Prefix
-	// Interfaces are those whose traffic passes the NSG.
+	// Interfaces are the network interfaces whose traffic passes through the NSG.
 	Interfaces []Interface
 	// GUID is the NSG's resourceGuid, by which some logs name it.
 	GUID string
 }
 
-// LoggedPlace is a subnet, or some of the interfaces in one.
+// LoggedPlace is a subnet that an NSG protects, or a set of protected interfaces within one subnet.
 type LoggedPlace struct {
-	// Name fits into a sentence: "subnet db".
+	// Name is a phrase for messages, such as "subnet db".
 	Name string
-	// Logs are the ids of the flow logs that record all of the place, or once did.
+	// Logs are the ids of the flow logs that record the whole subnet or set of interfaces, or once did.
 	Logs []string
 }
 
@@ -180,24 +177,24 @@ type LoggedPlace struct {
 type Interface struct {
 	// MAC is spelled as in flow logs: "000D3A9882CE".
 	MAC, Name string
-	// InMachine is set if a virtual machine has the interface, so that logs are expected of it.
+	// InMachine is set if the interface is attached to a virtual machine, and so should appear in the logs.
 	InMachine bool
 }
 
 // FlowLog is a flow log resource of Network Watcher.
 type FlowLog struct {
-	// ID, Target and Storage are resource ids: its own, that of what it records,
-	// and that of the storage account that it writes to.
+	// ID, Target and Storage are the resource ids of the flow log, of the resource that it records, and of the
+	// storage account that it writes to.
 	ID, Target, Storage string
 	// Workspace is the GUID of its Log Analytics workspace. It is empty unless
 	// Traffic Analytics is on.
 	Workspace string
-	// Former is set if the log is switched off, or another log has replaced it
-	// for this NSG. It may hold earlier hours, and its silence is no blind spot.
+	// Former is set if the log is switched off, or another log has replaced it for this NSG. It may still hold
+	// earlier hours, and its lack of recent records is not a blind spot.
 	Former bool
 }
 
-// IsNSGFlowLog tells the older kind of log, which records an NSG, from a virtual network flow log.
+// IsNSGFlowLog reports whether l is an NSG flow log, the older kind, and not a virtual network flow log.
 func (l FlowLog) IsNSGFlowLog() bool {
 	_, err := ParseID(l.Target)
 	return err == nil
@@ -208,20 +205,19 @@ type LogBlob struct {
 	// URL holds no secret.
 	URL  string
 	Size int64
-	// Hour is the start of the hour that it holds.
+	// Hour is the start of the hour that the blob covers.
 	Hour time.Time
 	// Storage is the resource id of its storage account.
 	Storage string
 }
 
-// FlowSum is what Traffic Analytics recorded of one flow at one interface,
-// within one day in UTC.
+// FlowSum is Traffic Analytics' total for one flow at one interface, over one day in UTC.
 type FlowSum struct {
-	// Flow has no source port. An address that the workspace lacks is zero.
+	// Flow has no source port. An address is zero if the Log Analytics workspace did not record it.
 	Flow Flow
-	// Interface is its MAC address, as in [Interface].
+	// Interface is the interface's MAC address, in the form of [Interface.MAC].
 	Interface string
-	// Group is zero where the platform decided. Rule is the name as logged.
+	// Group is zero if Azure's platform, and not an NSG, decided the flow. Rule is the rule's name as logged.
 	Group  ID
 	Rule   string
 	Access Access

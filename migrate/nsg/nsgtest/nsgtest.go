@@ -13,7 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Text returns a line's values as they are written, for a test that spells the rule as JSON or HCL.
+// Text returns a line's values unparsed, for a test that writes the rule as JSON or HCL.
 func Text(line string) nsg.RuleText {
 	words := strings.Fields(line)
 	options := map[string]string{"from": "*", "to": "*", "proto": "Tcp", "dir": "Inbound", "sport": "*"}
