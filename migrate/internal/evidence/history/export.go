@@ -17,11 +17,11 @@ var Kind = logfile.Format{
 	HowToGet: "download the container insights-activity-logs into it, or use --history",
 }
 
-// Export is one file of the Activity Log, or all the hourly files of a storage account. Azure
-// writes no file for an hour without events, so the time between hourly files is no gap.
+// Export is one file of the Activity Log, or all the hourly files of a storage account. Azure writes no file for
+// an hour without events, so a missing hour is not a gap in the log.
 type Export []logfile.File
 
-// Exports sorts the files that were found under one path into exports.
+// Exports groups the files found under one path: the hourly files form one export, and each other file its own.
 func Exports(files []logfile.File) (exports []Export) {
 	var hourly Export
 	for _, file := range files {

@@ -1,10 +1,9 @@
 // Package history works out from the Activity Log who last wrote each rule.
 //
-// Start with [New]. Events come in any order, and may repeat. They are joined
-// into requests, and the requests are replayed oldest first. A write of one
-// rule names that rule. A write of the whole NSG names none, so it counts
-// for a rule only if its body differs from what the rule is known to have been
-// just before. Where the log cannot tell, the answer says so and names nobody.
+// Start with [New]. Events come in any order, and may repeat. They are grouped into requests, and the requests
+// are replayed oldest first. A write of one rule names that rule. A write of the whole NSG names no rule, so it
+// counts for a rule only if its body differs from the rule's known state just before. If the log does not
+// identify the writer, the [Answer] gives the reason instead.
 package history
 
 import (
@@ -18,29 +17,29 @@ import (
 
 // Tracker gathers the events of one NSG. To save memory, it reduces an event's body to one byte for each rule.
 type Tracker struct {
-	// rules has the live rules first, and then the missing rules. index holds their positions by key.
+	// rules holds the live rules (the first t.live), then the missing rules. index maps a rule's key to its position.
 	rules  []nsg.Rule
 	live   int
 	index  map[string]int
 	events []briefEvent
 }
 
-// wholeGroup stands in for a rule's position, in a write of the whole NSG.
+// wholeGroup is the rule index of a write of the whole NSG.
 const wholeGroup = -1
 
-// briefEvent is what matters of an [nsg.WriteEvent].
+// briefEvent is a compact form of an [nsg.WriteEvent].
 type briefEvent struct {
 	target
 	at        time.Time
 	stage     nsg.WriteStage
 	caller    unique.Handle[caller]
 	wasAbsent bool
-	// body has the state of the one rule, or of each of the NSG's rules. It
-	// is nil if the log does not show them.
+	// body holds one state for a write of one rule, or a state for each of [Tracker.rules] for a write of the whole
+	// NSG. It is nil if the log does not show the rules.
 	body []ruleState
 }
 
-// target is what the events of one request have in common. rule is an index into [Tracker.rules], or wholeGroup.
+// target holds the fields that all events of one request share. rule is an index into [Tracker.rules], or wholeGroup.
 type target struct {
 	rule        int
 	deletes     bool
@@ -53,7 +52,7 @@ type caller struct {
 	resource string
 }
 
-// ruleState is what a rule was at some time, compared with what it is today.
+// ruleState describes a past version of a rule, compared with today's live rule.
 type ruleState uint8
 
 const (
@@ -63,7 +62,7 @@ const (
 	different
 )
 
-// New starts the history of an NSG's live rules, and of the declared rules that it lacks.
+// New returns a tracker for an NSG's live rules, and for the declared rules that are missing from it.
 func New(live, missing []nsg.Rule) *Tracker {
 	t := &Tracker{rules: slices.Concat(live, missing), live: len(live), index: map[string]int{}}
 	for i, r := range t.rules {
@@ -72,7 +71,7 @@ func New(live, missing []nsg.Rule) *Tracker {
 	return t
 }
 
-// Add takes in an event of the NSG.
+// Add records an event of the NSG. It ignores events of rules that are not tracked.
 func (t *Tracker) Add(e nsg.WriteEvent) {
 	rule := wholeGroup
 	if e.Rule != "" {
@@ -114,14 +113,13 @@ func (t *Tracker) compare(body []nsg.Rule, rule int) []ruleState {
 	return states
 }
 
-// Answer is who last wrote a rule, or else why the log cannot tell.
+// Answer holds a rule's last write or, in Unknown, the reason why the log does not show it.
 type Answer struct {
 	Write   *nsg.LastWrite
 	Unknown string
 }
 
-// Answers returns an answer for each rule, by the rule's key. All events
-// within the reach must have been added.
+// Answers returns an answer for each rule, by the rule's key. All events within the [Reach] must have been added.
 func (t *Tracker) Answers(reach Reach) map[string]Answer {
 	trails := t.replay(join(t.events), reach.resumes)
 	answers := make(map[string]Answer, len(trails))
@@ -131,8 +129,8 @@ func (t *Tracker) Answers(reach Reach) map[string]Answer {
 	return answers
 }
 
-// replay follows each rule through the requests. At each time in resumes the
-// log takes up again after a gap, in which anything may have been written.
+// replay tracks each rule through the requests. resumes lists the times at which a gap in the log ends. Anything
+// may have been written during a gap, so each rule's state is unknown after it.
 func (t *Tracker) replay(requests []*writeRequest, resumes []time.Time) []trail {
 	trails := make([]trail, len(t.rules))
 	for _, r := range requests {

@@ -7,15 +7,15 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Reach is the time for which an NSG's events are known.
+// Reach is the time span for which an NSG's Activity Log events are known.
 type Reach struct {
-	// Since is zero if no reading covers the NSG's resource group.
+	// Since is the start of the span. It is zero if no query or export covers the NSG's resource group.
 	Since time.Time
-	// resumes are the times, in order, at which the log takes up again after a gap.
+	// resumes lists, in order, the times at which a gap in the log ends.
 	resumes []time.Time
 }
 
-// ReachOf joins the readings that cover an NSG's resource group.
+// ReachOf merges the periods of the queries and exports that cover an NSG's resource group.
 func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	resourceGroup := nsg.ID{Subscription: group.Subscription, ResourceGroup: group.ResourceGroup}.Key()
 	readings = slices.DeleteFunc(slices.Clone(readings), func(e nsg.LogExtent) bool {
@@ -28,7 +28,7 @@ func ReachOf(group nsg.ID, readings []nsg.LogExtent) Reach {
 	reach := Reach{Since: readings[0].From}
 	covered := readings[0].Period
 	for _, e := range readings[1:] {
-		// A page's next page has the older events, so there is no gap before a page that has a next page.
+		// Pages run from newest to oldest. If e has a next page, the older events are there, so no gap precedes e.
 		if e.From.After(covered.To) && !e.HasNextPage {
 			reach.resumes = append(reach.resumes, e.From)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// writeRequest is one write or deletion, as its events show it.
+// writeRequest is one write or deletion, reconstructed from its events.
 type writeRequest struct {
 	target
 	// began is when Azure accepted the request, and ended is the time of its last event.
@@ -20,9 +20,8 @@ type writeRequest struct {
 	body         []ruleState
 }
 
-// join sorts events into requests, in the order in which Azure took them up.
-// One Terraform run may write a resource twice under one correlation, so the
-// stages also tell requests apart.
+// join groups events into requests, in the order in which Azure accepted them. One Terraform run may write a
+// resource twice under one correlation id, so the events' stages are also used to tell requests apart.
 func join(events []briefEvent) []*writeRequest {
 	slices.SortFunc(events, func(a, b briefEvent) int { return cmp.Or(a.at.Compare(b.at), int(a.stage-b.stage)) })
 	var requests []*writeRequest
@@ -40,16 +39,16 @@ func join(events []briefEvent) []*writeRequest {
 	return requests
 }
 
-// continuesWith reports whether e, which has r's target, is an event of r.
+// continuesWith reports whether the event e belongs to r. The two must have the same [target].
 func (r *writeRequest) continuesWith(e briefEvent) bool {
 	name := e.caller.Value().name
 	switch {
 	case name != "" && r.caller.name != "" && name != r.caller.name:
 		return false
 	case e.stage == r.stage && e.at.Sub(r.ended) < time.Microsecond:
-		return true // two readings overlap; the Azure CLI drops a time's seventh decimal
+		return true // the same event, read twice; the Azure CLI cuts times to microseconds
 	case r.stage == nsg.WriteSucceeded:
-		// Azure may log the end more than once, but an event with a body belongs to another write.
+		// Azure may log a success more than once, but a further event with a body belongs to another write.
 		return e.stage == nsg.WriteSucceeded && e.body == nil && e.correlation.Value() != ""
 	}
 	return e.stage > r.stage
@@ -67,16 +66,16 @@ func (r *writeRequest) add(e briefEvent) {
 		r.caller = e.caller.Value()
 	}
 	if e.body != nil {
-		r.body = e.body // Azure's answer comes after the request, and shows what was really stored
+		r.body = e.body // the response is logged after the request, and shows what Azure stored
 	}
 }
 
-// changedNothing reports whether r was refused outright, or deleted what was not there.
+// changedNothing reports whether r was refused outright, or deleted something that did not exist.
 func (r *writeRequest) changedNothing() bool {
 	return !r.accepted && (r.stage == nsg.WriteFailed || r.deletes && r.wasAbsent)
 }
 
-// leaves returns the state that a rule is in after r has succeeded. The index is into r.body.
+// leaves returns the state that a rule is in after r has succeeded. i is the rule's index in r.body.
 func (r *writeRequest) leaves(i int) ruleState {
 	switch {
 	case r.deletes:

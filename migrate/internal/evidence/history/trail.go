@@ -6,20 +6,21 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// trail is what the requests so far show of one rule. The zero value knows nothing.
+// trail tracks one rule's state and last writer through the Activity Log's write requests. In the zero value
+// both are unknown.
 type trail struct {
-	// now is the rule's state, unless something may have changed it unseen.
+	// now is the rule's current state, or unknown if the log may have missed a change.
 	now ruleState
 	// writer is the latest request known to have written the rule. action is what
 	// that request did, and left is the state in which it left the rule.
 	writer *writeRequest
 	action nsg.WriteAction
 	left   ruleState
-	// overtaken is set if the rule has since been seen in another state.
+	// overtaken is set if a later request showed the rule in a different state from the one that writer left.
 	overtaken bool
 }
 
-// follow takes in a request that covers the rule, and is meant to leave the rule in the state next.
+// follow applies a request that covers the rule. next is the rule's state if the request succeeds.
 func (t *trail) follow(r *writeRequest, next ruleState) {
 	before := t.now
 	if r.wasAbsent && !r.deletes {
@@ -27,8 +28,8 @@ func (t *trail) follow(r *writeRequest, next ruleState) {
 	}
 	switch {
 	case r.stage != nsg.WriteSucceeded:
-		// A write that did not succeed names no writer, yet it may have taken
-		// effect. The next writer of the NSG must not get the credit for that effect.
+		// An unsuccessful write is never reported as the last write, but it may have taken effect. Forget the state, so
+		// that its change is not attributed to the next writer of the NSG.
 		if next != before {
 			t.now = unknown
 		}
@@ -55,20 +56,20 @@ func (t *trail) credit(r *writeRequest, before, next ruleState) {
 	}
 }
 
-// observe takes in a write of the whole NSG, of which the log does not show whether it changed the rule.
+// observe records the rule's state after a write of the whole NSG that may or may not have changed the rule.
 func (t *trail) observe(seen ruleState) {
 	t.now = seen
 	switch {
 	case seen == unknown:
 	case t.left == unknown:
-		// The write's own body is not in the log, but the rule was there after it.
+		// The log lacks the body of t.writer, so only a missing rule proves a later change.
 		t.overtaken = t.overtaken || seen == absent
 	case seen != t.left:
 		t.overtaken = true
 	}
 }
 
-// answer names the writer only if the rule is as that write left it.
+// answer returns the last write, but only if today's rule is still as that write left it.
 func (t *trail) answer(live bool, since time.Time) Answer {
 	theLog := "the log since " + since.UTC().Format(time.DateOnly)
 	switch {
