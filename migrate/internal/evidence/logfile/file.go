@@ -25,8 +25,8 @@ func onDisk(name, path string, size int64) File {
 	return File{Name: name, Size: size, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }}
 }
 
-// OpenText opens the file as UTF-8, gzipped or not. Reading fails once ctx has
-// ended. Progress, if set, is told the size of each read from the file itself.
+// OpenText opens the file as UTF-8 text, and decompresses it if it is gzipped. Reading fails once ctx has ended.
+// If progress is not nil, it is called with the size of each read, before decompression.
 func (f File) OpenText(ctx context.Context, progress func(bytes int)) (io.ReadCloser, error) {
 	raw, err := f.Open(ctx)
 	if err != nil {
@@ -42,7 +42,7 @@ func (f File) OpenText(ctx context.Context, progress func(bytes int)) (io.ReadCl
 	}{textfile.NewReader(content), raw}, nil
 }
 
-// unzip goes by the content, since standard input has no name.
+// unzip decompresses r if it is gzipped. It checks the content, since standard input has no file extension.
 func unzip(r io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(r, 32<<10)
 	magic, err := buffered.Peek(2)

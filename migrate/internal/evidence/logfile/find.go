@@ -17,24 +17,24 @@ import (
 
 // Format describes one kind of log.
 type Format struct {
-	// Name is in the plural, as in "flow logs", and Flag is the option that takes them.
+	// Name is in the plural, as in "flow logs". Flag is the command-line flag that takes the logs' paths.
 	Name, Flag string
-	// Every such log has one of the Markers near its start.
+	// Markers identify the format: every log has at least one of these strings near its start.
 	Markers []string
 	// HowToGet is the hint for a folder without logs.
 	HowToGet string
 }
 
-// Found is the logs at some paths.
+// Found is the result of [Find].
 type Found struct {
 	Files []File
-	// Skipped names the files in folders that are empty or plainly no logs.
-	// Copies names the files whose whole content is also in one of Files.
+	// Skipped names the files, found in a folder, that are empty or clearly not logs. Copies names the files whose
+	// whole content is also in one of Files.
 	Skipped, Copies []string
 	temporary       []string
 }
 
-// Close removes the copies that were made of pipes.
+// Close removes the temporary files that hold piped input.
 func (f *Found) Close() {
 	for _, path := range f.temporary {
 		_ = os.Remove(path) // the system clears its temporary folder in the end
@@ -60,12 +60,12 @@ func Find(ctx context.Context, kind Format, paths []string, stdin io.Reader) (*F
 
 const stdinName = "standard input"
 
-// finder is one call of [Find].
+// finder holds the state of one call of [Find].
 type finder struct {
 	*Found
 	kind  Format
 	stdin io.Reader
-	// seen holds absolute paths without links.
+	// seen holds the absolute paths visited so far, with links resolved.
 	seen map[string]bool
 	// entries are the files under the current path. metAgain is set if the
 	// current path also leads to a file or folder that was seen before.
@@ -105,7 +105,7 @@ func (f *finder) findUnder(ctx context.Context, path string) ([]foundFile, error
 	return logs, nil
 }
 
-// visit takes a file, a folder or a pipe. The target is its absolute path without links.
+// visit adds the file or pipe at path, or the files in the folder. target is the absolute path, with links resolved.
 func (f *finder) visit(ctx context.Context, path, target string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -140,7 +140,7 @@ func (f *finder) visit(ctx context.Context, path, target string) error {
 
 func isFileOrFolder(mode fs.FileMode) bool { return mode.IsRegular() || mode.IsDir() }
 
-// isClutter knows the files that systems leave in folders, which are not worth a note.
+// isClutter reports whether a file belongs to Git or the operating system, and so is skipped without a note.
 func isClutter(name string) bool {
 	switch strings.ToLower(name) {
 	case ".ds_store", ".git", ".gitignore", ".gitkeep", "thumbs.db", "desktop.ini":
@@ -161,7 +161,7 @@ func (f *finder) spool(ctx context.Context, path string, open func() (io.ReadClo
 				return 0, err
 			}
 			defer pipe.Close()
-			return io.Copy(temp, struct{ io.Reader }{pipe}) // no splice, which would keep temp from closing
+			return io.Copy(temp, struct{ io.Reader }{pipe}) // the wrapper avoids splice, which would block Close
 		})
 		err = cmp.Or(err, temp.Close())
 	}

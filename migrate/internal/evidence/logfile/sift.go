@@ -16,27 +16,27 @@ import (
 )
 
 const (
-	// markersWithin is how far into a file its kind must show.
+	// markersWithin is how many bytes at a file's start are searched for [Format.Markers].
 	markersWithin = 4 << 10
-	// headSize is less than one of Azure's records, and yet includes the record's time and interface.
+	// headSize is how many bytes are hashed to find copies: less than one record, but with its time and interface.
 	headSize = 256
-	// mostCompared bounds the work where many different files start alike.
+	// mostCompared limits how many earlier files with the same hash a file is compared with.
 	mostCompared = 4
 )
 
-// foundFile is a file, with what its start shows.
+// foundFile is a file with the results of [readHeads].
 type foundFile struct {
 	File
-	// head is a hash that copies of the file share.
+	// head is the hash of the file's first headSize bytes, so copies of the file have the same head.
 	head uint64
-	// isOther is set if the file is empty or plainly no log.
+	// isOther is set if the file is empty or clearly not a log.
 	isOther bool
 }
 
 var headSeed = maphash.MakeSeed()
 
-// readHeads looks at the start of each file. A file that cannot be read is left
-// for its reader to report.
+// readHeads sets head and isOther from the start of each file. It ignores read errors, which are reported later,
+// when the file is parsed.
 func readHeads(ctx context.Context, kind Format, entries []foundFile) error {
 	return parallel.Try(ctx, len(entries), runtime.GOMAXPROCS(0), func(ctx context.Context, i int) error {
 		content, err := entries[i].OpenText(ctx, nil)
@@ -51,8 +51,8 @@ func readHeads(ctx context.Context, kind Format, entries []foundFile) error {
 	})
 }
 
-// mayBe reports whether a file may be a log or hold logs. An archive, or an error
-// page under a blob's name, must become an error and not a gap.
+// mayBe reports whether a file may be a log or contain logs. That includes an archive, and an error page saved
+// under a blob's name: parsing them fails, whereas skipping them would leave a gap in the logs.
 func (k Format) mayBe(path string, start []byte) bool {
 	extension := strings.ToLower(filepath.Ext(path))
 	return slices.ContainsFunc(k.Markers, func(marker string) bool { return bytes.Contains(start, []byte(marker)) }) ||
@@ -63,8 +63,8 @@ func (k Format) mayBe(path string, start []byte) bool {
 // IsHourly reports whether a file is named like the blobs that Azure writes each hour.
 func IsHourly(path string) bool { return strings.Contains(filepath.Base(path), "PT1H") }
 
-// keepOriginals fills Files and Copies. Names do not tell a copy: a browser calls
-// both a second download and the next hour's blob "PT1H (1).json".
+// keepOriginals sorts the entries into Files and Copies by content. Names do not help: a browser saves both a
+// repeated download and the next hour's blob as "PT1H (1).json".
 func (f *Found) keepOriginals(ctx context.Context, entries []foundFile) {
 	byHead := map[uint64][]int{} // indexes into f.Files
 next:
@@ -108,7 +108,7 @@ func compare(ctx context.Context, a, b File) (whole, part File, isCopy bool) {
 
 func skipCommonStart(a, b *bufio.Reader) {
 	for {
-		nextA, _ := a.Peek(a.Size()) // an error shows again in peekRest
+		nextA, _ := a.Peek(a.Size()) // peekRest gets any error again
 		nextB, _ := b.Peek(b.Size())
 		common := min(len(nextA), len(nextB))
 		if !bytes.Equal(nextA[:common], nextB[:common]) {
