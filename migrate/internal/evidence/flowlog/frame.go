@@ -13,18 +13,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// decoder turns JSON into records. Each call overwrites what the last returned.
+// decoder turns JSON into records. Each call overwrites the result of the previous call.
 //
-// For speed, it takes the tuples and the time out of a record. The rest is the "frame", which names an
-// interface and some rules. Frames repeat from minute to minute, so each goes through the JSON decoder once.
+// For speed, it cuts the tuples and the time out of a record and parses them by hand. The rest is the "frame",
+// which names an interface and some rules. Frames repeat from minute to minute, so decoded frames are cached.
 type decoder struct {
 	tuples []Tuple
-	// lists are parts of tuples, one for each "flowTuples" of the record.
+	// lists are subslices of d.tuples, one for each "flowTuples" list in the record.
 	lists [][]Tuple
 	frame []byte
 
 	frames map[string]recordJSON
-	// framesSize is the length of all the keys of frames.
+	// framesSize is the total length of the keys in d.frames.
 	framesSize int
 }
 
@@ -53,8 +53,8 @@ func (d *decoder) unmarshal(data []byte) (*recordJSON, error) {
 	return &in, nil
 }
 
-// takeTime returns the frame's time, and puts null in its place. If the time is not
-// spelled as Azure spells it, takeTime leaves it to the JSON decoder and returns zero.
+// takeTime returns the frame's time, and replaces it with null. If the time is not formatted as Azure writes it,
+// takeTime returns zero and leaves the time for the JSON decoder.
 func (d *decoder) takeTime() (t time.Time) {
 	const key = `"time":`
 	before, after, _ := bytes.Cut(d.frame, []byte(key+`"`))
@@ -66,15 +66,15 @@ func (d *decoder) takeTime() (t time.Time) {
 	return t
 }
 
-// takeTuples parses the lists of tuples, and makes the frame, which has each list's index in place
-// of the list. The grammar of tuples is stricter than JSON's, so they need no check as JSON.
+// takeTuples parses the lists of tuples and builds the frame, in which each list is replaced by its index in
+// d.lists. The grammar of tuples is stricter than JSON's, so they need no validation as JSON.
 func (d *decoder) takeTuples(data []byte) (err error) {
 	key := []byte(`flowTuples"`)
 	d.tuples = d.tuples[:0]
 	d.lists = d.lists[:0]
 	d.frame = d.frame[:0]
 	if len(data) > largeRecord {
-		// Growing by steps would leave several times the memory behind. No tuple is shorter than this.
+		// Allocate once, since growing by steps would leave several times as much memory as garbage.
 		const shortestTuple = len(`"1451606400,::,::,1,1,T,I,A",`)
 		d.tuples = slices.Grow(d.tuples, min(bytes.Count(data, []byte{'"'})/2, len(data)/shortestTuple))
 	}
@@ -87,7 +87,7 @@ func (d *decoder) takeTuples(data []byte) (err error) {
 		d.frame = append(d.frame, key...)
 		data, found = cutByte(after, ':')
 		if !found {
-			continue // a value that ends like the key
+			continue // not the key, but a string value that ends in flowTuples
 		}
 		first := len(d.tuples)
 		if d.tuples, data, err = appendTuples(d.tuples, data); err != nil {
@@ -138,7 +138,7 @@ func cutByte(data []byte, b byte) (rest []byte, found bool) {
 
 func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' }
 
-// inPlainWords leaves Go's types, and offsets in the frame, out of a decoder's error.
+// inPlainWords rewords a JSON decoder's error without Go types and frame offsets, which mean nothing to a user.
 func inPlainWords(err error) error {
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		return fmt.Errorf("a record has a wrong value in %s", strings.TrimPrefix(string(e.JSONPointer), "/"))

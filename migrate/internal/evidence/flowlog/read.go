@@ -21,30 +21,29 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Kind tells [logfile.Find] about flow logs.
+// Kind describes flow log files, for [logfile.Find].
 var Kind = logfile.Format{
 	Name: "flow logs", Flag: "--flow-logs", Markers: []string{`"records"`, "FlowEvent"},
 	HowToGet: "download the container insights-logs-flowlogflowevent into it, or use --usage",
 }
 
 const (
-	// openAtOnce is enough files to hide the latency of a storage account.
+	// openAtOnce is how many files are read concurrently: enough to hide the latency of a storage account.
 	openAtOnce = 16
 	// chunkSize is how many bytes of records a worker gets at a time.
 	chunkSize = 256 << 10
-	// mostBroken is how many broken files one error names before the reading stops.
+	// mostBroken is the number of broken files at which reading stops.
 	mostBroken = 10
 )
 
-// Handler takes a record of files[file]. The record is valid only during the call.
+// Handler receives a record and the index of its file. The record is valid only during the call.
 type Handler func(file int, r Record)
 
-// Read passes every record of the files to a handler, in no order. Each worker
-// gets a handler of its own from newHandler. Several goroutines tell progress
-// how many more bytes they have read.
+// Read passes every record of the files to a handler, in no particular order. Each worker gets its own handler
+// from newHandler. Several goroutines call progress with the size of each read.
 //
-// If some files cannot be read to their end, the error names them, and what the
-// handlers were given is to be thrown away.
+// If some files cannot be read to their end, the error names them, and the caller must discard all the records
+// that the handlers received.
 func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, progress func(bytes int)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -66,18 +65,18 @@ func Read(ctx context.Context, files []logfile.File, newHandler func() Handler, 
 	return r.failure()
 }
 
-// readJob is one call of [Read].
+// readJob holds the state of one call of [Read].
 type readJob struct {
 	files      []logfile.File
 	newHandler func() Handler
 	progress   func(bytes int)
 	stop       func()
 	chunks     chan *chunk
-	// largeTurn is held by the one file that may have a record larger than [largeRecord] in memory.
+	// largeTurn ensures that only one file at a time has a record larger than [largeRecord] in memory.
 	largeTurn sync.Mutex
 
 	mu sync.Mutex
-	// broken has the first error of each file, by its index.
+	// broken maps a file's index to its first error.
 	broken map[int]error
 }
 
@@ -90,10 +89,10 @@ func (r *readJob) cutFiles(ctx context.Context) {
 	})
 }
 
-// chunk is some records of a file.
+// chunk is a run of records from one file.
 type chunk struct {
 	file int
-	// records are parts of data.
+	// records are subslices of data.
 	records [][]byte
 	data    []byte
 }
@@ -107,7 +106,7 @@ func (r *readJob) cutFile(ctx context.Context, file int) error {
 	}
 	defer content.Close()
 
-	// From its first large record on, a file is decoded right here, which spares a copy of each such record.
+	// From its first large record on, a file is decoded in this goroutine, to avoid copying large records to a chunk.
 	var large *worker
 	takeTurn := func() {
 		if large == nil {
@@ -166,7 +165,7 @@ func (w *worker) take(file int, texts ...[]byte) error {
 }
 
 func (r *readJob) decodeChunks(ctx context.Context) {
-	// After a panic, the files must not wait for a worker that is gone.
+	// On a panic, stop the file readers, or they could wait forever to send this worker a chunk.
 	defer func() {
 		if cause := recover(); cause != nil {
 			r.stop()
@@ -180,8 +179,8 @@ func (r *readJob) decodeChunks(ctx context.Context) {
 	}
 }
 
-// noteError goes on after a broken file, so that one run names them all. It stops
-// at an error from Azure, which is an [nsg.Error], since other blobs would meet it too.
+// noteError records a file's error. Reading continues, so that one run names up to mostBroken files. An error
+// from Azure (an [nsg.Error]) stops the reading, since the other blobs would fail in the same way.
 func (r *readJob) noteError(ctx context.Context, file int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

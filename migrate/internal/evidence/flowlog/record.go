@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Record is what one network interface logged in one minute.
+// Record holds the flows that one network interface logged in one minute.
 type Record struct {
 	// Interface is the MAC address.
 	Interface string
@@ -19,16 +19,16 @@ type Record struct {
 	Batches      []Batch
 }
 
-// Batch is the tuples of a record that are credited to one rule.
+// Batch holds the tuples that a record attributes to one rule.
 type Batch struct {
-	// Group is an NSG's resource id in any case, a GUID or "unspecified".
+	// Group identifies the NSG: its resource id (in upper or lower case), its GUID, or "unspecified".
 	Group string
-	// Rule is the name as logged, less its prefix "UserRule_" or "DefaultRule_".
+	// Rule is the logged rule name without its prefix "UserRule_" or "DefaultRule_".
 	Rule   string
 	Tuples []Tuple
 }
 
-// ByPlatform reports whether Azure's platform decided the flows, and no NSG.
+// ByPlatform reports whether Azure's platform, and not an NSG, decided the flows.
 func (b Batch) ByPlatform() bool {
 	return strings.EqualFold(b.Rule, "PlatformRule") && !b.NamesNSG()
 }
@@ -38,7 +38,7 @@ func (b Batch) NamesNSG() bool {
 	return strings.Trim(b.Group, "0-") != "" && !strings.EqualFold(b.Group, "unspecified")
 }
 
-// recordJSON is the frame of a record, in which each list of tuples is an index.
+// recordJSON is a record's frame (see [decoder]), in which each list of tuples is an index into [decoder.lists].
 type recordJSON struct {
 	Time     time.Time `json:"time"`
 	Category string    `json:"category"`
@@ -70,7 +70,8 @@ type recordJSON struct {
 
 const nsgCategory = "NetworkSecurityGroupFlowEvent"
 
-// errNoFlows refuses a record whose flows may be in an unknown field. It must not pass for a minute without traffic.
+// errNoFlows rejects a record that lacks its list of flows. The flows may be in an unknown field, so the record
+// must not count as a minute without traffic.
 var errNoFlows = errors.New("a record lacks its list of flows")
 
 // decode reads one element of "records". In an NSG flow log, one element may
@@ -156,7 +157,7 @@ func (d *decoder) addBatch(r *Record, group, rule string, list *uint) error {
 	return nil
 }
 
-// RuleName takes the prefix off a rule's name as it is logged.
+// RuleName strips the prefix "UserRule_" or "DefaultRule_" from a logged rule name.
 func RuleName(logged string) string {
 	kind, name, _ := strings.Cut(logged, "_")
 	if strings.EqualFold(kind, "UserRule") || strings.EqualFold(kind, "DefaultRule") {

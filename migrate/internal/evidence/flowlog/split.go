@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// largeRecord is the size from which only one file at a time may hold such a record in memory.
+	// largeRecord is the size from which a record is large. Only one file at a time may have a large record in memory.
 	largeRecord = 4 << 20
-	// maxRecord is room for three million tuples in one minute.
+	// maxRecord limits a record's size. It allows three million tuples in one minute.
 	maxRecord = 256 << 20
-	// maxEnvelope bounds the text around the records, which is a few bytes.
+	// maxEnvelope limits the text around the records, which is normally a few bytes.
 	maxEnvelope = 64 << 10
 )
 
@@ -27,13 +27,13 @@ var (
 
 // splitter cuts {"records": [{…}, {…}]}, or several such documents in a row, into records.
 //
-// A JSON decoder would keep one core busy and the others waiting, so the splitter only jumps from
-// brace to brace. Every byte is still decoded: each record by a worker, and the envelope here.
+// A JSON decoder would keep one core busy and the others waiting, so the splitter only counts braces. Every byte
+// is still validated: a worker decodes each record, and the splitter decodes the text around the records.
 type splitter struct {
-	// envelope is the text around the records so far. A 0 stands for each run of records: {"records":[0]}.
+	// envelope is the text around the records so far, with a 0 in place of each run of records: {"records":[0]}.
 	envelope        []byte
 	runs, documents int
-	// scanned counts the bytes of the current record so far, quotes its quotes, and depth its open braces.
+	// scanned, quotes and depth count the current record's bytes, quotation marks and unclosed braces so far.
 	scanned, quotes, depth int
 	beforeLargeRecord      func()
 }
@@ -82,8 +82,8 @@ func (s *splitter) next(data []byte, _ bool) (advance int, record []byte, err er
 	return len(data), nil, nil
 }
 
-// cutRecord returns the object that data starts with, or nil if the object does not end there. An escaped
-// quote, which Azure never writes, would mislead it, and the decoder then rejects the piece.
+// cutRecord returns the JSON object at the start of data, or nil if the object is incomplete. It miscounts
+// escaped quotes, which Azure never writes; the decoder then rejects the wrongly cut record.
 func (s *splitter) cutRecord(data []byte) []byte {
 	for s.scanned < len(data) {
 		piece := data[s.scanned:] // up to the next brace
@@ -114,7 +114,7 @@ func (s *splitter) cutRecord(data []byte) []byte {
 	return nil
 }
 
-// noteRecord starts a run in the envelope, or drops the comma that joins a record to the last run.
+// noteRecord adds a 0 to the envelope for the first record of a run. For a later record, it drops the comma.
 func (s *splitter) noteRecord() {
 	if s.runs > 0 && bytes.HasSuffix(s.envelope, []byte("0,")) {
 		s.envelope = s.envelope[:len(s.envelope)-1]
@@ -124,7 +124,7 @@ func (s *splitter) noteRecord() {
 	s.runs++
 }
 
-// closeDocument reports whether the envelope held nothing but one list of records.
+// closeDocument resets the envelope, and reports whether it held nothing but one list of records.
 func (s *splitter) closeDocument() bool {
 	var document struct {
 		Records []int `json:"records"`

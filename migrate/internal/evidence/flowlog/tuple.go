@@ -22,9 +22,10 @@ type Tuple struct {
 	Source, Destination netip.Addr
 	// Time is in seconds since 1970.
 	Time int64
-	// Bytes adds up both directions, since the flow's previous tuple.
+	// Bytes counts the bytes in both directions since the flow's previous tuple.
 	Bytes int64
-	// Summed is how many tuples a workspace has merged into this one, which then has no source port. A file has 0.
+	// Summed is the number of tuples that Traffic Analytics merged into this one, or 0 for a tuple from a file. A
+	// merged tuple has no source port.
 	Summed                      int64
 	SourcePort, DestinationPort uint16
 	Protocol                    uint8
@@ -38,8 +39,8 @@ const (
 	latestTime   = 4102444800 // 2100-01-01
 )
 
-// parseTuple fills a zero tuple from the text up to a closing quote, and
-// returns what follows that. The version shows in the protocol:
+// parseTuple parses the text up to a closing quote into t, which must be zero, and returns the text after the
+// quote. The format depends on the log's version, and only version 4 has a numeric protocol:
 //
 //	1  time,source,destination,port,port,T,I,A
 //	2  time,source,destination,port,port,T,I,A,state,packets,bytes,packets,bytes
@@ -110,10 +111,10 @@ func parseTuple(text []byte, t *Tuple) (rest []byte, err error) {
 	return text[at+1:], nil
 }
 
-// bad is the position after a field that could not be read. Nothing can be read there.
+// bad is the position returned for a field that cannot be parsed. It lies outside any text, so later fields fail too.
 const bad = math.MinInt / 2
 
-// byteAt returns 0 outside the text.
+// byteAt returns text[at], or 0 if the index is out of range.
 func byteAt(text []byte, at int) byte {
 	if uint(at) < uint(len(text)) {
 		return text[at]
@@ -136,7 +137,7 @@ func digits(text []byte, at int) (value uint64, end int) {
 // mostDigits keeps a number far from overflowing.
 const mostDigits = 15
 
-// number reads a field and its comma.
+// number parses a decimal field and its trailing comma.
 func number(text []byte, at int, most uint64) (value uint64, next int) {
 	value, end := digits(text, at)
 	if end == at || end-at > mostDigits || value > most || byteAt(text, end) != ',' {
@@ -171,7 +172,7 @@ func isWordByte(b byte) bool {
 	return 'A' <= b && b <= 'Z' || 'a' <= b && b <= 'z' || b == '_' || b-'0' <= 9
 }
 
-// address reads a field and its comma. It spares IPv4 a copy of its text.
+// address parses an address field and its trailing comma. It parses IPv4 by hand, to avoid copying the text.
 func address(text []byte, start int) (_ netip.Addr, next int) {
 	var bits uint32
 	at := start
