@@ -11,11 +11,11 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// tallyKey is what hits are counted by: a [peer] or a [port].
+// tallyKey is a key by which hits are counted: a [peer] or a [port].
 type tallyKey interface {
 	comparable
 	String() string
-	// fold gives a number that differs between most keys.
+	// fold returns a simple hash of the key.
 	fold() uint64
 }
 
@@ -26,9 +26,9 @@ func weight(hits, bytes int64) int64 {
 	return hits + bytes/bytesPerHit
 }
 
-// busiest finds the keys of most weight in bounded memory, by the Misra-Gries
-// algorithm. Up to maxKeys keys, it is exact. Beyond that, the counts are lower bounds,
-// and no key with more than 2/maxKeys of all the weight is lost.
+// busiest finds the keys with the highest [weight] in bounded memory, by the Misra-Gries algorithm. Up to
+// maxKeys keys, it is exact. Beyond that, the counts are lower bounds, and no key with more than 2/maxKeys of
+// the total weight is lost.
 type busiest[K tallyKey] struct {
 	entries []keyCount[K]
 	// slots is a hash table with linear probing, since Go's map is slow when scanners bring a new key with
@@ -43,13 +43,13 @@ const maxKeys = 512
 type keyCount[K tallyKey] struct {
 	key         K
 	hits, bytes int64
-	// credit is the weight, less what makeRoom has taken. A key without credit is dropped.
+	// credit is the key's weight minus what makeRoom has subtracted. A key with no credit left is dropped.
 	credit int64
 }
 
 func (b *busiest[K]) add(k K, hits, bytes int64) { b.credit(k, hits, bytes, weight(hits, bytes)) }
 
-// merge keeps the algorithm's guarantee, since it adds only the credit that each key has left.
+// merge adds the counts of other to b. It adds only each key's remaining credit, which keeps the error bound.
 func (b *busiest[K]) merge(other *busiest[K]) {
 	for _, e := range other.entries {
 		b.credit(e.key, e.hits, e.bytes, e.credit)
@@ -102,8 +102,8 @@ func (b *busiest[K]) slotOf(k K) *uint16 {
 	}
 }
 
-// makeRoom doubles the table. Once that has [maxKeys] keys, it takes the median
-// credit from every key instead, which drops at least half of them.
+// makeRoom doubles the table. If the table already has [maxKeys] keys, it instead subtracts the median credit
+// from every key, which drops at least half of them.
 func (b *busiest[K]) makeRoom() {
 	if len(b.entries) < maxKeys {
 		b.reindex(2 * len(b.slots))
@@ -136,8 +136,8 @@ func (b *busiest[K]) reindex(size int) {
 	}
 }
 
-// top returns the ten busiest keys, in order. It sorts the entries in place, since a copy
-// for each rule of a large estate adds up. So nothing may be added afterwards.
+// top returns the ten busiest keys, in order. It sorts the entries in place, to avoid a copy for each of
+// thousands of rules, so nothing may be added afterwards.
 func (b *busiest[K]) top() (tallies []nsg.Tally) {
 	const shown = 10
 	slices.SortFunc(b.entries, func(x, y keyCount[K]) int {

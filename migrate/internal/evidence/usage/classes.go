@@ -11,19 +11,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// flowClass stands for all the flows that an NSG cannot tell apart. Millions of
-// scanners' flows fall into a few classes, and each class is decided once.
+// flowClass identifies a set of flows that an NSG's rules cannot tell apart. Millions of flows from scanners
+// fall into a few classes, and each class is evaluated once.
 type flowClass struct {
 	nsg int32
-	// logged is the index of the rule that the log credits in this NSG, or noRule.
+	// logged is the index of the rule that the log names in this NSG, or noRule.
 	logged int32
-	// Each of these four is the number of edges at or below the flow's value.
+	// Each of these four is the rank of the flow's address or port: the number of [edges] at or below it.
 	own, peer, sourcePort, destinationPort int32
 	protocol                               uint8
 	inbound, allowed, summed, toItself     bool
 }
 
-// edges are the addresses and ports at which a rule or a zone starts or stops to match. Each list is sorted.
+// edges holds sorted lists of the addresses and ports at which a range of a rule or a zone starts or ends.
 type edges struct {
 	own, peer                   addressEdges
 	sourcePort, destinationPort []uint32
@@ -48,7 +48,7 @@ func newEdges(rules []nsg.Rule, network nsg.Addresses) edges {
 	return edges{newAddressEdges(own), newAddressEdges(peer), portEdges(sourcePorts), portEdges(destinationPorts)}
 }
 
-// addressEdges keeps IPv4 apart, since numbers are far quicker to search.
+// addressEdges stores IPv4 addresses as integers, which are much faster to search than netip.Addr values.
 type addressEdges struct {
 	v4 []uint32
 	v6 []netip.Addr
@@ -114,10 +114,10 @@ func (g *nsgReplay) classOf(t *flowlog.Tuple, logged int) flowClass {
 	}
 }
 
-// decisionCache remembers the decision for each class, up to a bound.
+// decisionCache caches the decision for each [flowClass], up to maxDecisions entries.
 type decisionCache struct {
 	known map[flowClass]*flowDecision
-	// The flows of a batch are much alike, so the next flow often has the class of the last.
+	// The flows of a batch are similar, so a flow often has the same class as the previous flow.
 	lastClass flowClass
 	last      *flowDecision
 }

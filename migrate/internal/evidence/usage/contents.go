@@ -17,7 +17,7 @@ const (
 	secondsPerDay  = 24 * secondsPerHour
 )
 
-// hourSet holds hours, counted from 1970.
+// hourSet is a set of hours, each numbered from the start of 1970.
 type hourSet = map[int64]bool
 
 func hourOf(t time.Time) int64 { return t.Unix() / secondsPerHour }
@@ -36,7 +36,7 @@ func countIn(p nsg.Period, hours hourSet) (count int) {
 	return count
 }
 
-// logContents is what one flow log holds of a period.
+// logContents holds one flow log's blobs and Traffic Analytics sums for a period.
 type logContents struct {
 	log   nsg.FlowLog
 	blobs []nsg.LogBlob
@@ -48,8 +48,9 @@ type logContents struct {
 
 func (c *logContents) name() string { return "flow log " + path.Base(c.log.ID) }
 
-// fetch asks the workspace and the storage account. Two failures only go into unread: storage that
-// merely fills a workspace's gaps, and any source of a former log, whose account may be gone.
+// fetch queries the Log Analytics workspace and lists the storage account's blobs. Two failures are not errors,
+// and are at most noted in c.unread: that of storage that would only fill the workspace's gaps, and any failure
+// of a [nsg.FlowLog.Former] log, whose account may be gone.
 func (c *logContents) fetch(ctx context.Context, l Logs) error {
 	askWorkspace := l.From != FromStorage && c.log.Workspace != ""
 	var err error
@@ -89,7 +90,7 @@ func (c *logContents) fetch(ctx context.Context, l Logs) error {
 	return nil
 }
 
-// lacksSettledHours reports whether any hour is missing but the last two, which a workspace may not have yet.
+// lacksSettledHours reports whether an hour is missing, apart from the last two, which a workspace may not have yet.
 func lacksSettledHours(hours hourSet, during nsg.Period) bool {
 	const delay = 2 * time.Hour
 	during.To = during.To.Add(-delay)
@@ -101,7 +102,7 @@ func lacksSettledHours(hours hourSet, during nsg.Period) bool {
 // its blobs replace that day's sums. Either way, no flow of this log is read twice.
 func (c *logContents) addBlobs(blobs []nsg.LogBlob) {
 	inStorage := hourSet{}
-	fromStorage := map[int64]bool{} // by days since 1970
+	fromStorage := map[int64]bool{} // keyed by days since 1970
 	for _, blob := range blobs {
 		hour := hourOf(blob.Hour)
 		inStorage[hour] = true
@@ -134,7 +135,7 @@ func hoursOf(sum nsg.FlowSum) (hours []int64) {
 	return append(hours, hourOf(sum.Last))
 }
 
-// recordOf gives a workspace's sum the shape of a file's record. It spreads the sum evenly over its hours.
+// recordOf converts a Traffic Analytics sum to a flow log record, and spreads the sum evenly over its hours.
 func (c *logContents) recordOf(sum nsg.FlowSum) flowlog.Record {
 	batch := flowlog.Batch{Rule: flowlog.RuleName(sum.Rule)}
 	if sum.Group != (nsg.ID{}) {
@@ -143,7 +144,7 @@ func (c *logContents) recordOf(sum nsg.FlowSum) flowlog.Record {
 	f := sum.Flow
 	hours := hoursOf(sum)
 	for i, hour := range hours {
-		part := func(whole int64) int64 { return (whole + int64(i)) / int64(len(hours)) } // the parts add up
+		part := func(whole int64) int64 { return (whole + int64(i)) / int64(len(hours)) } // the parts sum to whole
 		batch.Tuples = append(batch.Tuples, flowlog.Tuple{
 			Source: f.Source.Unmap(), Destination: f.Destination.Unmap(), DestinationPort: f.DestinationPort,
 			Protocol: protocolNumbers[f.Protocol], Inbound: f.Direction == nsg.Inbound, Allowed: sum.Access != nsg.Deny,
@@ -154,8 +155,8 @@ func (c *logContents) recordOf(sum nsg.FlowSum) flowlog.Record {
 	return flowlog.Record{Interface: sum.Interface, InNSGFlowLog: c.log.IsNSGFlowLog(), Batches: []flowlog.Batch{batch}}
 }
 
-// silence returns the blind spot of a log that has stopped, or "". A log can stop unnoticed,
-// as when its storage keys are rotated, and the hours of the NSG's other logs would hide that.
+// silence returns a blind spot if the log is empty or has stopped, and otherwise "". A log can stop unnoticed,
+// as when its storage keys are rotated, and the NSG's other logs would hide the missing hours.
 func (c *logContents) silence(during nsg.Period) string {
 	const longestPause = 24 * time.Hour
 	if len(c.hours) == 0 {

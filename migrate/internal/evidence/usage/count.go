@@ -8,8 +8,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 )
 
-// A ledger counts the hits of one NSG. A worker borrows a set of counters for
-// each record, so that workers that meet in one NSG do not wait for each other.
+// A ledger counts the hits of one NSG. A worker borrows a set of counters for each record, so that workers that
+// count for the same NSG do not block each other.
 type ledger struct {
 	mu sync.Mutex
 	// idle holds the sets that no worker is adding to. [nsgReplay.counterCount] describes a set.
@@ -56,11 +56,11 @@ func (l *ledger) sum(g *nsgReplay) []counter {
 	return counters
 }
 
-// counters returns the NSG's final counters, in which a flow that several sources have recorded counts once.
+// counters returns the NSG's final counters, in which a flow that several log sources recorded counts once.
 //
-// Logs give a flow no id, and any source may lack flows: it may be filtered, or have begun within the hour.
-// So no source is left out. Of a day's shared hours, each figure takes the highest count of any source.
-// A rule with a hit in any log thus keeps a hit, and keeps each of its peers and ports.
+// Flows have no id, and any [logSource] may lack flows: it may be filtered, or have started mid-hour. So no log
+// source is dropped. Instead, where log sources overlap, each daily count is the highest among them. A rule with
+// a hit in any log thus keeps a hit, and keeps each of its peers and ports.
 func (g *nsgReplay) counters() []counter {
 	counters := g.all.sum(g)
 	var bySource [][]counter
@@ -75,15 +75,15 @@ func (g *nsgReplay) counters() []counter {
 	return counters
 }
 
-// figures are one rule's counts, by the indexes below.
+// figures holds one rule's counts, indexed by the constants below.
 type figures [5]int64
 
 const (
 	allHits = iota
 	allBytes
 	cutHits
-	unsureHits    // which another rule may have decided
-	inheritedHits // of other rules, which this rule may take over
+	unsureHits    // hits that another rule may have decided
+	inheritedHits // hits of deleted rules that this rule may take over
 )
 
 func (f *figures) add(more *figures) {
@@ -94,22 +94,21 @@ func (f *figures) add(more *figures) {
 
 // counter adds up the hits of one rule.
 type counter struct {
-	// byDay is by days since 1970. Hits come in runs of one day, so the latest day is kept at hand.
+	// byDay is keyed by days since 1970. Consecutive hits mostly share a day, so day and ofDay cache the last lookup.
 	byDay       map[int64]*figures
 	day         int64
 	ofDay       *figures
 	last        int64
 	hasCutFlows bool
-	// repeats is what [counter.countOnce] has taken out.
+	// repeats holds the duplicates that [counter.countOnce] has subtracted.
 	repeats figures
-	// With hasCutFlows, peers and ports hold only the hits that are cut.
+	// If hasCutFlows is set, peers and ports count only the hits that are cut.
 	peers busiest[peer]
 	ports busiest[port]
 }
 
 func hitsOf(t *flowlog.Tuple) int64 { return max(1, t.Summed) }
 
-// figuresOn returns the figures of a day.
 func (c *counter) figuresOn(day int64) *figures {
 	if day != c.day {
 		if c.byDay == nil {
@@ -143,7 +142,8 @@ func (c *counter) add(t *flowlog.Tuple, s share) {
 	}
 }
 
-// tallies reports whether a hit goes into peers and ports. Once a hit is cut, they start again with only such hits.
+// tallies reports whether a hit belongs in c.peers and c.ports. The first cut hit resets both, and from then on
+// they count only cut hits.
 func (c *counter) tallies(isCut bool) bool {
 	if isCut && !c.hasCutFlows {
 		c.hasCutFlows = true
@@ -165,7 +165,7 @@ func (c *counter) merge(other *counter) {
 	}
 }
 
-// countOnce removes the repeats from c. Each part is what one source has added to c in the shared hours.
+// countOnce subtracts duplicates from c. Each part counts one [logSource]'s hits in the hours that several cover.
 func (c *counter) countOnce(parts []*counter) {
 	for day, counted := range c.byDay {
 		for i, sum := range *counted {
@@ -178,7 +178,7 @@ func (c *counter) countOnce(parts []*counter) {
 	c.ports.countOnce(lists.Map(parts, func(part *counter) *busiest[port] { return &part.ports }))
 }
 
-// keepLargest takes a total that includes the sum of some parts, and puts the largest part in place of that sum.
+// keepLargest returns total, minus the sum of the parts, plus the largest part.
 func keepLargest[Part any](total int64, parts []Part, sizeOf func(Part) int64) int64 {
 	var largest int64
 	for _, part := range parts {

@@ -11,8 +11,8 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// period widens the period that was asked for, to take in all the logs. An
-// NSG's logs may end weeks before the others', and that is a gap too.
+// period returns the requested period, widened to include every logged hour of any NSG. If one NSG's logs end
+// weeks before the others', those weeks then count as a gap.
 func (r *replay) period() nsg.Period {
 	p := r.During
 	for _, nic := range r.interfaces {
@@ -24,7 +24,7 @@ func (r *replay) period() nsg.Period {
 	return p
 }
 
-// coverage says what the logs show of an NSG. An hour counts as logged if any of the NSG's interfaces logged in it.
+// coverage computes how well the logs cover the NSG. An hour counts as logged if any of its interfaces has logs.
 func (g *nsgReplay) coverage(p nsg.Period, r *replay) nsg.Coverage {
 	if len(g.Restored) > 0 {
 		first := slices.MinFunc(g.Restored, func(a, b RestoredRule) int { return a.Deleted.Compare(b.Deleted) })
@@ -73,7 +73,7 @@ func layOut(p nsg.Period, hours hourSet) (byDay []int, gaps []nsg.Period) {
 	return byDay, gaps
 }
 
-// omissions says how many hours have no logs at all, and which interfaces lack further hours.
+// omissions describes the hours without any logs, and the interfaces that have fewer logged hours than the NSG.
 func (g *nsgReplay) omissions(c nsg.Coverage) (clauses []string) {
 	logged, all := c.Hours()
 	if 0 < logged && logged < all {
@@ -95,7 +95,7 @@ func (g *nsgReplay) omissions(c nsg.Coverage) (clauses []string) {
 	return clauses
 }
 
-// blindSpots adds what the logs' contents show to what Azure said about them.
+// blindSpots returns the blind spots known from Azure's configuration, plus those found in the logs' contents.
 func (g *nsgReplay) blindSpots(c nsg.Coverage, r *replay) []string {
 	clauses := slices.Clone(g.logging.BlindSpots)
 	for _, log := range g.logging.Logs {

@@ -7,36 +7,36 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// flowDecision is what an NSG does with a flow, before and after the change.
+// flowDecision lists the rules for which a flow counts, and whether the change cuts the flow.
 //
-// A log does not say what a service tag holds, so several rules may decide one flow. Each of those
-// rules gets the hit, and the hit is cut if the change denies it in any [world]. Before and after
-// are judged in the same world: a rule for a tag loses nothing if a copy of that rule stays.
+// A log does not show which addresses a service tag contains, so any of several rules may have decided a flow.
+// Each of them gets the hit, and the hit is cut if the change denies it in any [world]. The old and new rules
+// are evaluated in the same world, so deleting a rule for a tag cuts nothing if a copy of the rule stays.
 type flowDecision struct {
 	shares []share
-	// heirs are the indexes, in before, of the rules that may take the flow over from a deleted rule.
+	// heirs are the indexes, in [nsgReplay.before], of the rules that may take over the flow from a deleted rule.
 	heirs []int
 }
 
-// share is one rule's part in a decision: a hit for the rule's counter.
+// share assigns a flow to one rule's counter as a hit.
 type share struct {
 	// counter is an index into a set of counters; see [nsgReplay.counterCount].
 	counter int
-	// unsure is set if another rule may decide the flow, and cut if the change may deny it.
+	// unsure is set if another rule may decide the flow instead. cut is set if the change may deny the flow.
 	unsure, cut bool
 	// since is the earliest time at which a flow counts, in seconds since 1970.
 	since int64
 }
 
-// ruleMatch is a rule that matches a flow in some worlds.
+// ruleMatch is a rule with the worlds in which it matches a flow. See [flow.worlds].
 type ruleMatch struct {
 	index  int
 	rule   *nsg.Rule
 	worlds []world
 }
 
-// ruleMatches are in the order of evaluation, and end with the first rule that is sure to
-// match. Only traffic to the platform may match no rule at all, and is then allowed.
+// ruleMatches lists rules in evaluation order, up to the first rule that is sure to match. Only a flow to an
+// Azure platform service, such as DNS, may match no rule at all, and is then allowed.
 type ruleMatches []ruleMatch
 
 func (f flow) matches(rules []nsg.Rule) (list ruleMatches) {
@@ -70,8 +70,8 @@ func (w world) includes(other world) bool {
 	return !slices.ContainsFunc(other, func(g guess) bool { return !slices.Contains(w, g) })
 }
 
-// deciders returns the rules that decide in some world. If the rule that
-// the log names is among them, it is the only decider.
+// deciders returns the rules that decide the flow in some world. If they include the rule that the log names, it
+// returns only that rule.
 func (list ruleMatches) deciders(logged int) (deciders ruleMatches) {
 	for _, c := range list {
 		if !slices.ContainsFunc(c.worlds, func(w world) bool { return list.decides(c, w) }) {
@@ -106,8 +106,8 @@ func cuts(before ruleMatches, from ruleMatch, after ruleMatches) bool {
 	})
 }
 
-// otherZones says where else a peer may be than the table of tags assumes: a route
-// can bring a public address into the virtual network.
+// otherZones maps a peer's usual zone to the other zone that it may be in. For example, a route can bring a
+// public address into the virtual network.
 var otherZones = map[nsg.Zone]nsg.Zone{nsg.ZonePublic: nsg.ZoneNetwork, nsg.ZoneHost: nsg.ZoneProbe}
 
 // mayDecide reports whether the logged rule may decide the flow.
@@ -116,7 +116,7 @@ func (g *nsgReplay) mayDecide(f flow, logged int) bool {
 	return len(deciders) == 1 && deciders[0].index == logged
 }
 
-// decide takes the index of the rule that the log credits, or noRule.
+// decide evaluates a flow before and after the change. logged is the index of the rule that the log names, or noRule.
 func (g *nsgReplay) decide(f flow, logged int) *flowDecision {
 	if logged != noRule && f.Allowed != (g.before[logged].Access == nsg.Allow) {
 		logged = noRule // another rule had this name when the flow was logged
@@ -128,8 +128,8 @@ func (g *nsgReplay) decide(f flow, logged int) *flowDecision {
 	moved := f
 	moved.peer = otherZones[f.peer]
 	if logged != noRule && moved.peer != nsg.ZoneUnknown && !g.mayDecide(f, logged) && g.mayDecide(moved, logged) {
-		// The logged rule fits only if the peer is in the other zone, so believe the log. But the rules may
-		// have changed since, so a rule that gives the same verdict in the usual zone gets a share too.
+		// The logged rule decides the flow only if the peer is in the other zone, so trust the log. But the rules may
+		// have changed since, so a rule with the same verdict in the usual zone gets the hit too.
 		g.addShares(&d, moved, logged, false)
 		g.addShares(&d, f, noRule, true)
 	} else {
@@ -137,7 +137,7 @@ func (g *nsgReplay) decide(f flow, logged int) *flowDecision {
 	}
 	if g.Probe != nil {
 		if !traffic.IsForPlatform(*g.Probe) {
-			f.platform = "" // a question may name the platform by its address, as no rule can
+			f.platform = "" // unlike a real rule, a probe can match a platform service by its address
 		}
 		if worlds := f.worlds(*g.Probe); len(worlds) > 0 {
 			d.shares = append(d.shares, share{counter: g.probeCounter(), unsure: len(worlds[0]) > 0})
@@ -146,8 +146,8 @@ func (g *nsgReplay) decide(f flow, logged int) *flowDecision {
 	return &d
 }
 
-// addShares gives a share to each rule that may decide the flow. With disputed, the log
-// credits another rule, and only the rules that agree with the logged verdict get a share.
+// addShares adds a [share] for each rule that may decide the flow. If disputed is set, the log names another
+// rule, so only the rules that agree with the logged verdict get a share.
 func (g *nsgReplay) addShares(d *flowDecision, f flow, logged int, disputed bool) {
 	before := f.matches(g.before)
 	after := f.matches(g.after)
@@ -167,14 +167,14 @@ func (g *nsgReplay) addShares(d *flowDecision, f flow, logged int, disputed bool
 				}
 			}
 		}
-		// Most flows fall to a default rule, where nobody asks for a count.
+		// Most flows end at a default rule, whose hits are reported only if they are cut.
 		if s.cut || from.index < len(g.Before) {
 			d.shares = append(d.shares, s)
 		}
 	}
 }
 
-// decideRestored gives a share to each restored rule that may have reversed the logged verdict.
+// decideRestored adds a [share] for each restored rule that might have reversed the logged verdict.
 func (g *nsgReplay) decideRestored(f flow, logged int) *flowDecision {
 	var d flowDecision
 	before := f.matches(g.before)
@@ -185,7 +185,7 @@ func (g *nsgReplay) decideRestored(f flow, logged int) *flowDecision {
 		if i < 0 || f.Allowed == (to.rule.Access == nsg.Allow) {
 			continue
 		}
-		// Traffic to the platform may have no decider at all.
+		// A flow to an Azure platform service may match no rule at all.
 		if len(before) == 0 || slices.ContainsFunc(before.deciders(logged), takesOver) {
 			d.shares = append(d.shares, share{
 				counter: g.restoredCounter(i), unsure: len(to.worlds[0]) > 0, since: g.Restored[i].Deleted.Unix(),

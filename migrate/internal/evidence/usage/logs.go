@@ -12,18 +12,17 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Store is where Azure keeps flow logs. Its methods are called from several
-// goroutines at once. Each gives a whole answer or an error, never a part.
+// Store reads flow logs from Azure. Its methods are called concurrently. Each returns a complete result or an
+// error, never a partial result.
 type Store interface {
-	// Logging finds out how the traffic of an NSG is logged. The NSG may have
-	// nothing but its ID.
+	// Logging looks up how an NSG's traffic is logged. Only the NSG's ID is required.
 	Logging(ctx context.Context, group nsg.Group) (nsg.Logging, error)
 	// LogBlobs lists the blobs that a flow log wrote in the hours of a period.
 	LogBlobs(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.LogBlob, error)
 	// OpenLogBlob reads a blob from its start. A blob may be opened twice.
 	OpenLogBlob(ctx context.Context, blob nsg.LogBlob) (io.ReadCloser, error)
-	// FlowSums asks the workspace of a flow log for all that the log recorded in
-	// a period, whichever NSG it credits.
+	// FlowSums queries a flow log's Log Analytics workspace for all the flows that the log recorded in a period, for
+	// any NSG.
 	FlowSums(ctx context.Context, log nsg.FlowLog, during nsg.Period) ([]nsg.FlowSum, error)
 }
 
@@ -36,24 +35,24 @@ const (
 // Logs are the flow logs to replay.
 type Logs struct {
 	Files []logfile.File
-	// Store, if set, adds the logs that Azure has for each NSG. If From is empty,
-	// Traffic Analytics is asked wherever it is on, and the storage account for the rest.
+	// Store, if set, adds the logs that Azure has for each NSG. From is [FromStorage], [FromAnalytics] or empty.
+	// Empty means Traffic Analytics where it is enabled, and the storage account for the rest.
 	Store Store
 	From  string
-	// During is in whole hours. It may be zero without a Store, for all time.
+	// During is the period to replay, in whole hours. Without a Store it may be zero, which means all time.
 	During nsg.Period
-	// Progress, if set, is told of bytes read, from several goroutines. The total
-	// grows if files must be read again.
+	// Progress, if set, is called from several goroutines with the bytes read so far. The total grows if files must
+	// be read again.
 	Progress func(done, total int64)
 }
 
 const (
 	nsgsAtOnce = 8
-	// logsAtOnce stays below the five queries at a time that a workspace takes from one user.
+	// logsAtOnce stays below a Log Analytics workspace's limit of five concurrent queries per user.
 	logsAtOnce = 4
 )
 
-// askAzure returns how each change's NSG is logged, and adds what those logs hold to the replay.
+// askAzure returns how each change's NSG is logged, and adds the blobs and workspace data of those logs to r.
 func (r *replay) askAzure(ctx context.Context, changes []Comparison) ([]nsg.Logging, error) {
 	logging := make([]nsg.Logging, len(changes))
 	if r.Store == nil {

@@ -10,19 +10,19 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// guess is something that a log does not say about a flow, such as "the source is in Storage".
+// guess is an assumption about a flow that the log cannot confirm, such as "the source is in the tag Storage".
 type guess struct {
 	field string
 	set   string
 }
 
-// A world is one way that things may be: its guesses are true, and all other guesses are false.
+// A world is one possible scenario for a flow: its guesses are true, and all other guesses are false.
 type world []guess
 
-// condition is what one field of a rule asks of a flow. The zero value is never met.
+// condition is the result of matching one field of a rule against a flow. The zero value means no match.
 type condition struct {
 	met bool
-	// anyOf are guesses, each of which would meet the condition.
+	// anyOf lists guesses. The field matches if any of them is true.
 	anyOf []guess
 }
 
@@ -30,12 +30,12 @@ func (c *condition) orIf(field, set string) {
 	c.anyOf = append(c.anyOf, guess{field, strings.ToLower(set)})
 }
 
-// flow is a tuple, with what is known of its ends in one NSG's network.
+// flow is a tuple with the zones of its two addresses (see [ends]), relative to one NSG's virtual network.
 type flow struct {
 	*flowlog.Tuple
 	own, peer nsg.Zone
-	// platform is the tag of the platform service that the flow goes to, if any.
-	// Only a rule that names that tag matches such a flow.
+	// platform is the tag of the Azure platform service, such as DNS, that the flow goes to, if any. Only a rule
+	// that names that tag matches the flow.
 	platform string
 }
 
@@ -80,8 +80,8 @@ var protocolNumbers = map[nsg.Protocol]uint8{
 
 func hasPorts(protocol uint8) bool { return protocol == flowlog.TCP || protocol == flowlog.UDP }
 
-// worlds returns the smallest sets of guesses under which the rule matches the flow.
-// There are none if it cannot match, and there is one empty set if it surely does.
+// worlds returns the smallest sets of guesses under which the rule matches the flow. It returns none if the rule
+// cannot match, and one empty set if the rule is sure to match.
 func (f flow) worlds(r nsg.Rule) []world {
 	if f.Inbound != (r.Direction == nsg.Inbound) {
 		return nil

@@ -12,23 +12,23 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
-// Comparison is an NSG's custom rules, today and as they will be.
+// Comparison holds an NSG's custom rules before and after a change.
 type Comparison struct {
-	// Group needs only its ID. With more, [Store.Logging] has less to read.
+	// Group needs only its ID. If the other fields are set, [Store.Logging] has less to read from Azure.
 	Group         nsg.Group
 	Before, After []nsg.Rule
-	// Later, unless it is nil, is After without the rules that come and go, such as another
-	// controller's. A flow of a deleted rule is also cut if Later denies it.
+	// Later, if not nil, is After without the rules that may disappear, such as a controller's. A deleted rule's
+	// flow also counts as cut if these rules deny it.
 	Later []nsg.Rule
-	// Probe, if set, is a rule that is not in the NSG. The flows that it
-	// matches are counted too.
+	// Probe, if set, is a rule outside the NSG that describes traffic of interest. The flows that it matches are
+	// counted too.
 	Probe *nsg.Rule
-	// Restored, if set, are the rules that After has and Before lacks. Only their
-	// hits are counted then: the flows that they would have decided otherwise.
+	// Restored, if set, lists the rules that a restore adds to Before. Only their hits are counted then: the logged
+	// flows whose verdict they would have reversed.
 	Restored []RestoredRule
 }
 
-// RestoredRule is a rule of a backup.
+// RestoredRule is a rule from a backup, with the time of its deletion.
 type RestoredRule struct {
 	nsg.Rule
 	Deleted time.Time
@@ -38,21 +38,22 @@ type RestoredRule struct {
 type nsgReplay struct {
 	Comparison
 	number int32
-	// logging is zero unless Azure was asked.
+	// logging is zero if the replay has no [Store].
 	logging nsg.Logging
 	// Each of these lists has the custom rules in order, and then the default rules. later may be nil.
 	before, after, later    []nsg.Rule
 	indexBefore, indexAfter map[string]int
 	network                 nsg.Addresses
 	edges                   edges
-	// space is the solver's workspace. It is nil until a result needs it.
+	// space is the solver's state. It is nil until a result needs it.
 	space *traffic.Space
 
-	// all counts every hit, repeats too. shared has each source's hits in the hours that several sources cover.
+	// all counts every hit, including duplicates. shared counts each [logSource]'s hits in the hours that several
+	// log sources cover.
 	all    ledger
 	shared [sourceCount]ledger
-	// interfaces has the hours of each of the NSG's interfaces, by MAC address, and lastLogged is
-	// the time of their latest flow, in seconds since 1970. Both are set after the readings.
+	// interfaces maps the MAC address of each of the NSG's interfaces to its logged hours. lastLogged is the time of
+	// their latest flow, in seconds since 1970. Both are set after the second pass.
 	interfaces map[string]hourSet
 	lastLogged int64
 }
@@ -76,8 +77,8 @@ func newNSGReplay(c Comparison, number int, logging nsg.Logging) *nsgReplay {
 	return g
 }
 
-// withDefaults returns the rules in order with the default rules behind them, and
-// the index of each name. A custom rule hides a default rule of the same name.
+// withDefaults returns the sorted custom rules followed by the default rules, and a map from rule key to index.
+// If a custom and a default rule share a name, the map has the custom rule.
 func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
 	rules := slices.Concat(custom, traffic.Defaults())
 	slices.SortStableFunc(rules[:len(custom)], nsg.Compare)
@@ -88,8 +89,8 @@ func withDefaults(custom []nsg.Rule) ([]nsg.Rule, map[string]int) {
 	return rules, index
 }
 
-// counterCount is the size of a set of counters: one for each rule of before,
-// then one for the probe, then one for each restored rule.
+// counterCount returns the size of a set of counters: one for each rule in g.before, then one for the probe,
+// then one for each restored rule.
 func (g *nsgReplay) counterCount() int { return g.restoredCounter(len(g.Restored)) }
 
 func (g *nsgReplay) probeCounter() int { return len(g.before) }
@@ -99,7 +100,7 @@ func (g *nsgReplay) restoredCounter(i int) int { return g.probeCounter() + 1 + i
 // noRule is the index of a logged rule that the NSG does not have.
 const noRule = -1
 
-// ruleNamed returns the index of a rule in before.
+// ruleNamed returns the index of the named rule in g.before, or noRule.
 func (g *nsgReplay) ruleNamed(name string) int {
 	if i, exists := g.indexBefore[strings.ToLower(name)]; exists {
 		return i
@@ -107,8 +108,8 @@ func (g *nsgReplay) ruleNamed(name string) int {
 	return noRule
 }
 
-// nsgIndex finds NSGs by what logs call them. Its keys are in lower case: a
-// GUID, or "resource group/name", since an export may lack the subscription.
+// nsgIndex finds NSGs by the id or GUID in a log. Its keys are in lower case: a GUID, or "resource group/name",
+// since an export may lack the subscription.
 type nsgIndex map[string][]*nsgReplay
 
 func indexKey(id nsg.ID) string { return strings.ToLower(id.ResourceGroup + "/" + id.Name) }

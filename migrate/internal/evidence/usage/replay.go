@@ -1,17 +1,17 @@
-// Package usage replays flow logs against an NSG's rules, before and after a
-// change, and says which rules are used and which flows the change would cut.
+// Package usage replays flow logs against an NSG's rules, before and after a change. It reports which rules are
+// used, and which allowed flows the change would cut (deny).
 //
-// Start with [Replay]. It does not count the rule names in the log, which are reused
-// and go stale: it evaluates each flow against today's rules (decide.go).
+// Start with [Replay]. It does not count the rule names in the log, which are reused and go stale: it evaluates
+// each flow against today's rules (decide.go).
 //
 // Two facts about a network interface are known only once all logs have been read:
 //
-//   - Its NSGs. Azure may credit an allowed flow to only one of the two NSGs on
-//     its path, so the flow counts for every NSG that Azure or any log shows on the interface.
-//   - The hours in which two logs recorded it. Their flows must count once.
+//   - Its NSGs. Azure may log an allowed flow under only one of the two NSGs on its path, so
+//     the flow counts for every NSG that Azure or any log shows on the interface.
+//   - The hours in which two logs recorded the interface. Flows in those hours must count once.
 //
-// So the first reading counts each record for the NSGs that are known by then. A second reading, of
-// only the files that need it, adds the other NSGs and finds the flows that were counted twice.
+// So the first pass counts each record for the NSGs that are known by then. A second pass, over only the files
+// that need it, adds the other NSGs and finds the flows that were counted twice.
 package usage
 
 import (
@@ -35,7 +35,7 @@ type Replayed struct {
 	UnmatchedNSGs []string
 }
 
-// Replay fails if any log that the NSGs rely on cannot be read whole.
+// Replay evaluates the logged flows against each change. It fails if a required log cannot be read to its end.
 func Replay(ctx context.Context, changes []Comparison, logs Logs) (*Replayed, error) {
 	r := &replay{
 		Logs: logs, files: slices.Clone(logs.Files), since: logs.During.From.Unix(), index: nsgIndex{},
@@ -70,29 +70,29 @@ func Replay(ctx context.Context, changes []Comparison, logs Logs) (*Replayed, er
 	return r.results(ctx)
 }
 
-// replay is one call of [Replay].
+// replay holds the state of one call of [Replay].
 type replay struct {
 	Logs
 	// files has the user's Files, and then the blobs.
 	files []logfile.File
-	// inAzure has what each flow log holds. contentsByID has the same, by the log's id in lower case.
+	// inAzure holds the contents of each flow log in Azure. contentsByID indexes them by the log's lower-case id.
 	inAzure      []*logContents
 	contentsByID map[string]*logContents
 
 	nsgs  []*nsgReplay
 	index nsgIndex
-	// attached holds the NSGs that Azure says an interface has, by its MAC address.
+	// attached maps an interface's MAC address to its NSGs, according to Azure.
 	attached map[string][]*nsgReplay
-	// since is the earliest time that counts, in seconds since 1970.
+	// since is the start of the period, in seconds since 1970. Earlier flows are ignored.
 	since               int64
 	bytesRead, allBytes atomic.Int64
 
-	// mu guards interfaces during the first reading. Later they do not change.
+	// mu guards the interfaces map during the first pass. The second pass only reads the map.
 	mu         sync.Mutex
 	interfaces map[string]*networkInterface
 }
 
-// workspaceFile is the file index of the records that come from a workspace, and so from no file.
+// workspaceFile is the file index used for records that come from a Log Analytics workspace.
 const workspaceFile = -1
 
 // read passes the records of the wanted files to handle, with the index of their file.
@@ -127,8 +127,8 @@ func (r *replay) read(ctx context.Context, isWanted func(int) bool, handle func(
 	})
 }
 
-// logSource is a set of logs that records each flow once. Several sources may record the same flow.
-// The four sources are the combinations of the two bits below.
+// logSource identifies a set of logs that records each flow at most once. Different log sources may record the
+// same flow. There are four, one for each combination of the two bits below.
 type logSource uint8
 
 const (

@@ -13,14 +13,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
 
-// Result is what the logs say of one [Comparison].
+// Result is the outcome of the replay for one [Comparison].
 type Result struct {
 	Coverage nsg.Coverage
-	// Rules has the usage of each rule of Before or, in a restore, of Restored, by the rule's key.
+	// Rules maps a rule's key to its usage, for each rule of [Comparison.Before] or, in a restore, of Restored.
 	Rules map[string]*nsg.Usage
-	// Cuts are the rules of today, default ones too, that lose hits to a denial.
+	// Cuts lists today's rules, including default rules, that have hits which the change would or might deny.
 	Cuts []Cut
-	// Probe is the usage that the change's probe would have if it came first.
+	// Probe is the usage that [Comparison.Probe] would have if it were the NSG's first rule.
 	Probe *nsg.Usage
 }
 
@@ -91,7 +91,7 @@ func (g *nsgReplay) result(coverage nsg.Coverage) Result {
 
 const noLogs = "no flow logs were found for this NSG"
 
-// usage sums up a rule's counter. withoutLogs is the blind spot to give if no log has the NSG.
+// usage converts a rule's counter to an [nsg.Usage]. withoutLogs is the blind spot to report if the NSG has no logs.
 func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage, withoutLogs string) *nsg.Usage {
 	total := c.total()
 	isApproximate := c.peers.approximate || c.ports.approximate || c.repeats[allHits] > 0
@@ -115,7 +115,7 @@ func (g *nsgReplay) usage(c *counter, rule nsg.Rule, coverage nsg.Coverage, with
 	return u
 }
 
-// flows words one of the counts, and says if it is only an upper or a lower bound.
+// flows formats one of the [figures], with "up to" or "at least" if it is only an upper or a lower bound.
 func (c *counter) flows(figure int) string {
 	total := c.total()
 	if total[unsureHits] > 0 {
@@ -143,7 +143,7 @@ func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (n
 	return nsg.UsageUnseen, fmt.Sprintf("no flows in the logs, which cover %s", coverage)
 }
 
-// usageSinceBackup is the usage of a restored rule: the flows that it would have decided otherwise.
+// usageSinceBackup returns the usage of a restored rule: the flows whose verdict it would have reversed.
 func (g *nsgReplay) usageSinceBackup(c *counter, rule RestoredRule, coverage nsg.Coverage) *nsg.Usage {
 	since := "since the backup"
 	if coverage.From.After(rule.Deleted) { // --days leaves the first days out

@@ -11,7 +11,7 @@ import (
 // IsLogged reports whether flow logs record any traffic of a rule's protocol.
 func IsLogged(p nsg.Protocol) bool { return p == nsg.AnyProtocol || hasPorts(protocolNumbers[p]) }
 
-// unlogged says why flow logs miss the traffic that a rule is there for, or is "".
+// unlogged returns the reason why flow logs would miss the rule's traffic, or "" if there is none.
 func (g *nsgReplay) unlogged(r nsg.Rule) string {
 	if !IsLogged(r.Protocol) {
 		return "flow logs do not record " + strings.ToUpper(string(r.Protocol))
@@ -31,9 +31,9 @@ func (g *nsgReplay) unlogged(r nsg.Rule) string {
 	return ""
 }
 
-// mattersOnlyWithoutPorts reports whether a rule decides some traffic, but no TCP or UDP traffic.
-// The answer is also yes if the change deletes an allow rule, and that closes only other protocols,
-// or if the solver gives up.
+// mattersOnlyWithoutPorts reports whether a rule decides some traffic, but no TCP or UDP traffic. It also
+// returns true if the change deletes this allow rule and so closes only other protocols, or if the solver
+// reaches its work limit.
 func (g *nsgReplay) mattersOnlyWithoutPorts(r nsg.Rule) bool {
 	with := g.Before
 	without := g.After
@@ -42,7 +42,7 @@ func (g *nsgReplay) mattersOnlyWithoutPorts(r nsg.Rule) bool {
 		without = g.Before
 	}
 	if traffic.IsForPlatform(r) || !slices.ContainsFunc(with, r.Equal) {
-		return false // only a rule that names the platform can decide its traffic; the probe is in no list
+		return false // no other rule can decide a platform rule's flows, and the probe is not in the NSG
 	}
 	if g.space == nil {
 		g.space = traffic.NewSpace(g.Before, g.After, loggedProtocols)

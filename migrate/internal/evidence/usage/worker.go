@@ -26,7 +26,8 @@ func (r *replay) newWorker() *worker {
 	return &worker{replay: r, byLoggedID: map[string][]*nsgReplay{}}
 }
 
-// readFirst counts a record for the NSGs that the record or Azure names, and notes what it shows of its interface.
+// readFirst is the first pass. It counts a record for the NSGs that the record names or that Azure shows on its
+// interface, and updates the record's [networkInterface].
 func (w *worker) readFirst(file int, record flowlog.Record) {
 	var hours []int64
 	var last int64
@@ -71,8 +72,8 @@ func (w *worker) readFirst(file int, record flowlog.Record) {
 	}
 }
 
-// readAgain counts a record for the other NSGs of its interface. If several sources
-// cover the record's hour, it also counts the record in the ledger of its own source.
+// readAgain is the second pass. It counts a record for the interface's NSGs that the first pass missed. If
+// several log sources cover the record's hour, it also counts the record in [nsgReplay.shared].
 func (w *worker) readAgain(file int, record flowlog.Record) {
 	nic := w.interfaces[record.Interface]
 	if nic == nil {
@@ -108,8 +109,8 @@ func (w *worker) nsgsWithID(id string) []*nsgReplay {
 	return nsgs
 }
 
-// hitsIn decides the flows that reached an NSG: the flows that any NSG allowed, and the
-// flows that this NSG denied. The result is valid until the next call.
+// hitsIn returns a record's hits in an NSG. It evaluates only the flows that reached the NSG: flows that any NSG
+// allowed, and flows that this NSG denied. The result is valid until the next call.
 func (w *worker) hitsIn(g *nsgReplay, record flowlog.Record) []hit {
 	w.hits = w.hits[:0]
 	for _, batch := range record.Batches {
@@ -134,30 +135,30 @@ func (w *worker) hitsIn(g *nsgReplay, record flowlog.Record) []hit {
 	return w.hits
 }
 
-// networkInterface is what the logs show of one interface.
+// networkInterface collects the NSGs and the logged hours of one interface.
 type networkInterface struct {
 	nsgs      []*nsgReplay
 	sightings map[sighting]bool
-	// hours have logs, and sharedHours have logs from several sources. Both are set by finish.
+	// finish sets hours to the hours with logs, and sharedHours to the hours that several log sources cover.
 	hours, sharedHours hourSet
 	// last is the time of the latest flow, in seconds since 1970.
 	last int64
-	// unmatched counts the records that name none of the run's NSGs, and otherNSGs are the NSGs that they do name.
+	// unmatched counts the records that name only NSGs outside this run. otherNSGs lists those NSGs.
 	unmatched int
 	otherNSGs []string
 }
 
-// A sighting says that a file has a record of an interface in an hour.
+// sighting records that a file has a record of an interface in a given hour.
 type sighting struct {
 	hour           int64
 	file           int
 	source         logSource
 	hasAllowedFlow bool
-	// countedFor is the number of NSGs for which the first reading counted the record.
+	// countedFor is the number of NSGs for which the first pass counted the record.
 	countedFor int
 }
 
-// finish sums up the first reading, and marks the files that must be read again.
+// finish computes the interface's hours after the first pass, and marks the files that need the second pass.
 func (nic *networkInterface) finish(again map[int]bool) {
 	nic.hours = hourSet{}
 	nic.sharedHours = hourSet{}
@@ -181,7 +182,7 @@ func (nic *networkInterface) noteUnmatched(record flowlog.Record) {
 	if slices.ContainsFunc(record.Batches, flowlog.Batch.NamesNSG) {
 		nic.unmatched++
 	}
-	// An interface has two NSGs at a time, so this is room for all that real logs name.
+	// An interface has at most two NSGs at a time, so real logs stay below this limit.
 	const mostNames = 16
 	for _, batch := range record.Batches {
 		if batch.NamesNSG() && len(nic.otherNSGs) < mostNames {
