@@ -116,7 +116,7 @@ func (s *Scope) call(function string, args []any) any {
 	return Unknown
 }
 
-// concat joins lists, or else strings.
+// concat joins the arguments as lists if all are lists, and otherwise as strings.
 func concat(args []any) any {
 	var list []any
 	var text strings.Builder
@@ -152,8 +152,8 @@ func format(layout string, args []any) string {
 	})
 }
 
-// resourceID is the function resourceId, which takes [subscription,] [resource group,] a type and
-// names. In a deployment, the id starts at the first part that is given, as in /providers/Microsoft.Network/….
+// resourceID evaluates resourceId([subscription,] [resource group,] type, names...). Unless the template is an
+// export, the id omits the leading parts that are not given, as in /providers/Microsoft.Network/….
 func (s *Scope) resourceID(args []any) string {
 	prefix := s.exportedFrom
 	typeAt := slices.IndexFunc(args, func(arg any) bool { return strings.Contains(asText(arg), "/") })

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// Unknown stands for a value, or a part of a string, that cannot be evaluated.
+// Unknown is the placeholder for a value, or a part of a string, that cannot be evaluated.
 const Unknown = "\x00"
 
 // These limits stop a template whose variables refer to each other in a cycle, or grow exponentially.
@@ -25,19 +25,19 @@ const (
 // Scope is a template with its parameters. It is not safe for concurrent use.
 type Scope struct {
 	template any
-	// given holds the parameters. Their expressions belong to outer, which is nil
-	// for the outermost template.
+	// given holds the parameter values passed to the template. Their expressions are evaluated in outer, the parent
+	// template's scope, which is nil for the outermost template.
 	given any
 	outer *Scope
-	// exportedFrom is the id of the resource group of an export, and "" for any other template.
+	// exportedFrom is the id of the resource group that the template was exported from, or "" if it is no export.
 	exportedFrom string
 	// steps is how much of maxSteps is left. It is shared with the inner scopes.
 	steps *int
 	depth int
 }
 
-// NewScope returns the scope of a deployment, which knows the functions parameters, variables, concat,
-// format and resourceId. Its parameters have the form {"name": {"value": ...}}.
+// NewScope returns the scope of a deployment, which supports the functions parameters, variables, concat, format
+// and resourceId. The parameters argument has the form {"name": {"value": ...}}.
 func NewScope(template, parameters any) *Scope {
 	return &Scope{template: template, given: parameters, steps: new(maxSteps)}
 }
@@ -74,7 +74,7 @@ func (s *Scope) Evaluate(value any) any {
 	return evaluateExpression(s, text[1:len(text)-1])
 }
 
-// Text evaluates a value to a string. It gives "" for a value that is absent.
+// Text evaluates a value to a string. It returns "" for nil.
 func (s *Scope) Text(value any) string { return asText(s.Evaluate(value)) }
 
 func asText(value any) string {
@@ -89,8 +89,8 @@ func asText(value any) string {
 	return Unknown
 }
 
-// Member returns an object's member, whose name may be in any case, or nil. If the
-// object is a string, it is an expression that could not be evaluated, so the member is unknown.
+// Member returns the object's member with the given name, ignoring case, or nil. If the object is a string, it
+// is an expression that could not be evaluated, so Member returns [Unknown].
 func Member(object any, name string) any {
 	if _, isText := object.(string); isText {
 		return Unknown
@@ -126,7 +126,7 @@ func (s *Scope) parameter(name string) any {
 	return passedValue{s.outer, s.outer.required(s.outer.Evaluate(given), "value")}.resolve()
 }
 
-// passedValue is a part of a parameter. Its expressions belong to the scope that passed it.
+// passedValue is all or part of a parameter passed to a nested template, with the scope that must evaluate it.
 type passedValue struct {
 	scope *Scope
 	value any
