@@ -1,9 +1,9 @@
-// Package bytesize words a number of bytes.
+// Package bytesize formats a number of bytes.
 package bytesize
 
 import "fmt"
 
-// Format gives a size for a person: "512 B", "8.6 MB".
+// Format returns a human-readable size, such as "512 B" or "8.6 MB".
 func Format(n int64) string {
 	if n < 1000 {
 		return fmt.Sprintf("%d B", n)
