@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// Await runs work that may ignore ctx, such as a long computation or a read from a pipe.
-// Once ctx has ended, work gets stopTime to return, and Await returns the context's cause.
-// Work may then still be running, so after an error the caller must not use what it touches.
-// A panic is raised again in the caller, as in [For].
+// Await runs a function that may ignore ctx, such as a long computation or a read from a pipe. Once ctx has
+// ended, Await waits up to stopTime for the function, and returns the context's cause. The function may still be
+// running then, so after an error the caller must not use any data that the function touches. A panic is raised
+// again in the caller, as in [For].
 func Await[T any](ctx context.Context, stopTime time.Duration, work func() (T, error)) (T, error) {
 	var result, none T
 	var err error

@@ -1,4 +1,4 @@
-// Package parallel runs calls side by side.
+// Package parallel runs functions concurrently.
 package parallel
 
 import (
@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// For calls do for 0 to n-1, at most limit at a time, and waits for them all.
+// For calls do(i) for each i from 0 to n-1, at most limit at a time, and waits for all the calls.
 //
-// A panic in a call is raised again in the caller. Left in its own goroutine it
-// would end the process with Go's exit code 2, which means "found something".
+// A panic in a call is raised again in the caller. Otherwise it would end the process with Go's exit code 2,
+// which nsgtidy uses to mean "found something".
 func For(n, limit int, do func(i int)) {
 	var calls errgroup.Group
 	var started atomic.Int64
@@ -36,8 +36,8 @@ func For(n, limit int, do func(i int)) {
 	}
 }
 
-// Try is [For] for calls that can fail. The first error cancels the other calls'
-// context, keeps more from starting, and is the one returned.
+// Try is like [For], for calls that can fail. It returns the first error, which also cancels the running calls'
+// context and prevents further calls.
 func Try(ctx context.Context, n, limit int, do func(ctx context.Context, i int) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -52,8 +52,8 @@ func Try(ctx context.Context, n, limit int, do func(ctx context.Context, i int) 
 	return context.Cause(ctx)
 }
 
-// Each is [For] for computations, with one call at a time for each processor. Once ctx has
-// ended it returns the context's cause at once, as [Until] does.
+// Each is like [For], for CPU-bound work: it runs one call per processor at a time. Once ctx has ended, it
+// returns the context's cause without waiting for the calls, as [Until] does.
 func Each(ctx context.Context, n int, do func(i int)) error {
 	return Until(ctx, func() error {
 		return Try(ctx, n, runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
