@@ -1,5 +1,4 @@
-// Package paths answers questions about the paths that a user gives. The path "-"
-// stands for standard input.
+// Package paths inspects and compares the file paths that a user gives. The path "-" means standard input.
 package paths
 
 import (
@@ -11,7 +10,7 @@ import (
 	"strings"
 )
 
-// BlobScheme starts the address of states in a blob container: azurerm://ACCOUNT/CONTAINER.
+// BlobScheme is the prefix of the address of a blob container with Terraform states: azurerm://ACCOUNT/CONTAINER.
 const BlobScheme = "azurerm://"
 
 // IsBlobAddress reports whether path starts with [BlobScheme].
@@ -25,7 +24,8 @@ func DisplayName(path string) string {
 	return path
 }
 
-// Exists also reports true for a file that cannot be looked at, so that reading the file gives the error.
+// Exists reports whether path exists. It also returns true if it cannot tell, as when permission is denied, so
+// that reading the file reports the real error.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
@@ -49,18 +49,18 @@ func Absolute(path string) string {
 	return cmp.Or(full, path)
 }
 
-// Real returns the absolute path without links, which is the same however a file or folder is reached.
+// Real returns the absolute path with symbolic links resolved, so it is the same however the file is reached.
 func Real(path string) string {
 	followed, _ := filepath.EvalSymlinks(path)
 	if followed == "" || filepath.IsAbs(followed) {
 		return cmp.Or(followed, Absolute(path))
 	}
-	// A ".." leads up from where the working folder really is.
+	// Resolve the working folder's links too, since a leading ".." starts from its real location.
 	working, _ := filepath.EvalSymlinks(Absolute("."))
 	return filepath.Join(working, followed)
 }
 
-// Cause returns a file system's error without its path, for a message that names the file in the user's own words.
+// Cause strips the path from a file system error, for a message that names the file as the user typed it.
 func Cause(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return e.Err
@@ -68,19 +68,18 @@ func Cause(err error) error {
 	return err
 }
 
-// Contains reports whether path is dir or under it, as they are spelled or once
-// their links are followed.
+// Contains reports whether path is dir or under dir, either before or after symbolic links are resolved.
 func Contains(dir, path string) bool {
 	return IsUnder(Absolute(dir), Absolute(path)) || IsUnder(Real(dir), Real(path))
 }
 
-// IsUnder reports whether path is dir or under dir, as they are spelled.
+// IsUnder reports whether path is dir or under dir. It compares only the text, and follows no links.
 func IsUnder(dir, path string) bool {
 	_, ok := Below(dir, path)
 	return ok
 }
 
-// Below returns path as seen from dir, if it is dir or under it as they are spelled.
+// Below returns path relative to dir, and whether path is dir or under dir. It follows no links.
 func Below(dir, path string) (below string, ok bool) {
 	below, err := filepath.Rel(dir, path)
 	return below, err == nil && filepath.IsLocal(below)
@@ -104,7 +103,7 @@ func RepositoryRoot(dir string) string {
 	return dir
 }
 
-// Relative spells a path from the working folder.
+// Relative returns path relative to the working folder, or unchanged if that is not possible.
 func Relative(path string) string {
 	if relative, err := filepath.Rel(Real("."), Real(path)); err == nil {
 		return relative
