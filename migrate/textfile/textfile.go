@@ -18,7 +18,7 @@ func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// TooLarge is the error for a text of more than this many bytes.
+// TooLarge is the error for a text that exceeds a size limit. Its value is the limit in bytes.
 type TooLarge int64
 
 func (limit TooLarge) Error() string {
@@ -28,9 +28,9 @@ func (limit TooLarge) Error() string {
 	return fmt.Sprintf("it is larger than the limit of %d MiB", limit>>20)
 }
 
-// Read returns all of r as [NewReader] gives it, or [TooLarge].
+// Read returns all of r, decoded by [NewReader]. It fails with [TooLarge] if r has more than limit bytes.
 func Read(r io.Reader, limit int64) ([]byte, error) {
-	// A file tells its size, which saves filling memory up to the limit.
+	// Check a file's size first, to avoid reading up to the limit only to fail.
 	if f, ok := r.(fs.File); ok {
 		if info, err := f.Stat(); err == nil && info.Size() > limit {
 			return nil, TooLarge(limit)
@@ -43,7 +43,7 @@ func Read(r io.Reader, limit int64) ([]byte, error) {
 	return text, err
 }
 
-// ReadFile is [Read] for a path, which its errors name.
+// ReadFile is like [Read] for the file at path. Its errors include the path.
 func ReadFile(path string, limit int64) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {

@@ -46,7 +46,7 @@ func write(path string, mode fs.FileMode, content func(io.Writer) error) error {
 	return syncDir(filepath.Dir(path))
 }
 
-// Stage writes a temporary file beside path, and returns its name for the caller to rename.
+// Stage writes a temporary file in the same folder as path, and returns its name for the caller to rename.
 func Stage(path string, mode fs.FileMode, content func(io.Writer) error) (string, error) {
 	file, err := os.CreateTemp(filepath.Dir(path), ".nsgtidy-*.tmp")
 	if err != nil {
@@ -60,7 +60,7 @@ func Stage(path string, mode fs.FileMode, content func(io.Writer) error) (string
 	return file.Name(), nil
 }
 
-// syncDir makes a new name durable. Windows and some network file systems cannot sync a folder.
+// syncDir flushes a folder so that a rename survives a crash. Windows and some network file systems cannot do so.
 func syncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil
