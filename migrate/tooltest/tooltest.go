@@ -13,7 +13,7 @@ import (
 // IsLongRun reports whether slow tests run, and random tests use all their seeds.
 func IsLongRun() bool { return os.Getenv("NSGTIDY_LONG") != "" && !testing.Short() }
 
-// Long skips a slow test unless the run is long.
+// Long skips a slow test unless [IsLongRun] is true.
 func Long(t testing.TB) {
 	t.Helper()
 	if !IsLongRun() {
