@@ -121,7 +121,7 @@ func (s *signIn) use(name, hint string, build newCredential) error {
 	return nil
 }
 
-// useApplication is [signIn.use] for a credential that needs a tenant and a client id.
+// useApplication selects a credential as [signIn.use] does, but fails if the tenant id or the client id is missing.
 func (s *signIn) useApplication(name, check string, build newCredential) error {
 	var missing []string
 	if s.tenant == "" {

@@ -120,7 +120,7 @@ func (l FlowLogs) replay(ctx context.Context, changes []usage.Comparison) ([]usa
 	}
 	defer found.Close()
 	logs := usage.Logs{Files: found.Files, Store: l.Store, From: l.From, During: l.period(), Progress: l.Progress}
-	// One huge record, or the solver on one huge NSG, can take many seconds.
+	// One huge record or NSG can keep Replay busy for many seconds, so a canceled run waits only replayStopTime.
 	replayed, err := parallel.Await(ctx, replayStopTime, func() (*usage.Replayed, error) {
 		return usage.Replay(ctx, changes, logs)
 	})

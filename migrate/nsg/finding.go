@@ -27,7 +27,7 @@ func (s Severity) Compare(other Severity) int {
 // MostRulesToType is the number of rules to name above which a hint also suggests a decision sheet.
 const MostRulesToType = 3
 
-// Finding is a problem or a note about an NSG.
+// Finding is a problem or a note about an NSG, or about the whole run.
 type Finding struct {
 	// Code is stable, for scripts. The message and the hint may change.
 	Code     string   `json:"code" mask:"-"`

@@ -30,7 +30,8 @@ type topic struct {
 	Tone  tone
 	// Position is the HCL file and line. It is set only if the topic has a single entry.
 	Position string
-	// Entries are always shown. More holds the rest, which are collapsed, or in text need --full.
+	// Entries are always shown. More holds the remaining entries: HTML and Markdown collapse them, and text shows
+	// them only with --full.
 	Entries, More []*topicEntry
 }
 

@@ -128,7 +128,8 @@ func (w *rewriter) findCopies(use *tfconfig.Resource, rules []*inlineRule) *refu
 	return nil
 }
 
-// isCopy reports whether an inline rule and a standalone resource are the same rule in every run.
+// isCopy reports whether the standalone resource (other) duplicates the inline rule r of the NSG resource (use),
+// whatever values the variables have. It returns false if the standalone resource cannot be edited.
 func (w *rewriter) isCopy(r *inlineRule, use, other *tfconfig.Resource) bool {
 	canBeEdited := len(other.Parts) == 1 && isEditable(other.Parts[0].File)
 	if r.loop != nil || use.Repeated() || other.Repeated() || other.Module != use.Module || !canBeEdited {

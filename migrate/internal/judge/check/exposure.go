@@ -126,9 +126,10 @@ func (c *Change) wasExposed(r nsg.Rule, role Role, p port) bool {
 	return !c.reaches(r, p, c.After, c.list(c.Before).Verdict(nsg.Deny))
 }
 
-// reaches reports whether r lets a public address reach a port, in a flow that also satisfies further clauses.
-func (c *Change) reaches(r nsg.Rule, p port, v *Version, further ...traffic.Clause) bool {
-	query := traffic.Query{Clauses: append([]traffic.Clause{c.list(v).By(r)}, further...)}
+// reaches reports whether r, among the rules of v, decides some flow from the internet to the port p. The flow
+// must also satisfy each of the extra clauses.
+func (c *Change) reaches(r nsg.Rule, p port, v *Version, extra ...traffic.Clause) bool {
+	query := traffic.Query{Clauses: append([]traffic.Clause{c.list(v).By(r)}, extra...)}
 	if tag := azureCloudTag(&r); tag != "" {
 		for _, name := range nsg.TagsHolding(tag) {
 			query.Given = append(query.Given, traffic.Membership{Side: traffic.Source, Name: name, In: true})

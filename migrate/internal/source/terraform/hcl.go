@@ -83,7 +83,7 @@ func RuleFromHCL(arguments cty.Value) RuleValues {
 	return parseRule(t.member("name"), func(attribute ruleAttribute) *tree { return t.member(attribute.name) })
 }
 
-// GroupBodyFromHCL reads the arguments of an azapi resource that is an NSG.
+// GroupBodyFromHCL returns the values of an NSG that an azapi resource declares, with the rules in its ARM body.
 func GroupBodyFromHCL(in tfconfig.Instance) *GroupValues {
 	return armGroup(treeOfArguments(in, armArguments...))
 }
