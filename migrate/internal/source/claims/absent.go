@@ -17,8 +17,8 @@ import (
 
 // wasApplied reports whether the state was ever applied, even if a refresh has emptied it since. The empty state
 // that `terraform init` writes has a serial of 0 or 1.
-func (i *inventory) wasApplied() bool {
-	return !i.isPlan && (len(i.hasBlock) > 0 || len(i.scopes) > 0 || i.Serial > 1)
+func (c *codeOnly) wasApplied() bool {
+	return !c.isPlan && (len(c.hasBlock) > 0 || len(c.scopes) > 0 || c.source.Serial > 1)
 }
 
 // isImported reports whether an import block targets a resource, which may then be live although the state lacks it.

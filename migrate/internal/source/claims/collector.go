@@ -38,9 +38,7 @@ type Collector struct {
 type inventory struct {
 	// NoState is set if the HCL was read without its state. The unread state may have any rule.
 	NoState bool
-	// Serial counts the writes of the state.
-	Serial int64
-	isPlan bool
+	isPlan  bool
 
 	// hasBlock and hasInstance hold addresses, without and with instance keys.
 	// To save memory, hasInstance lacks a state's standalone rules.

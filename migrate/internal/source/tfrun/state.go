@@ -38,7 +38,6 @@ func (s *loadedState) finish(document *terraform.Document, err error) error {
 	}
 	s.Draft.Lineage = document.Lineage
 	s.Draft.Serial = document.Serial
-	s.Serial = document.Serial
 	return nil
 }
 
