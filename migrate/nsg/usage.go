@@ -53,14 +53,6 @@ type Usage struct {
 	BlindSpot string `json:"-"`
 }
 
-// AtLeastIf returns "at least ", to put before a number that is only a lower bound, or else "".
-func AtLeastIf(isLowerBound bool) string {
-	if isLowerBound {
-		return "at least "
-	}
-	return ""
-}
-
 // Tally counts a rule's hits and bytes for one peer or one port.
 type Tally struct {
 	Name  string `json:"name"`

@@ -26,7 +26,7 @@ func usageText(u *nsg.Usage) string {
 		u.Verdict, u.Reason, bytesize.Format(u.Bytes), minute(u.LastSeen))
 	if u.Cut > 0 {
 		const denied = " Without this rule, %s%d of these flows would have been denied."
-		text += fmt.Sprintf(denied, nsg.AtLeastIf(u.CutRepeats > 0), u.Cut)
+		text += fmt.Sprintf(denied, phrase.AtLeastIf(u.CutRepeats > 0), u.Cut)
 	}
 	return text
 }
@@ -37,18 +37,16 @@ func topTraffic(u *nsg.Usage) string {
 		return ""
 	}
 	heading := "top addresses: "
-	bound := nsg.AtLeastIf(u.Approximate)
 	if u.Cut > 0 {
 		heading = "top addresses of those flows: "
 	}
-	ports := prefixed("top ports: ", tallies(u.Ports, bound))
-	return phrase.JoinFilled("; ", prefixed(heading, tallies(u.Peers, bound)), ports)
+	ports := prefixed("top ports: ", tallies(u.Ports, u.Approximate))
+	return phrase.JoinFilled("; ", prefixed(heading, tallies(u.Peers, u.Approximate)), ports)
 }
 
-func tallies(all []nsg.Tally, bound string) string {
-	return spaced(lists.Map(all[:min(len(all), mostPlaces)], func(t nsg.Tally) string {
-		return fmt.Sprintf("%s (%s%s, %s)", t.Name, bound, phrase.Count(t.Hits, "flow"), bytesize.Format(t.Bytes))
-	}))
+func tallies(all []nsg.Tally, isLowerBound bool) string {
+	describe := func(t nsg.Tally) string { return phrase.Tally(t, isLowerBound) }
+	return spaced(lists.Map(all[:min(len(all), mostPlaces)], describe))
 }
 
 // coverage describes the hours and network interfaces that an NSG's flow logs cover, and what they miss. It

@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // Count formats a number with its noun, as in "1 rule" and "2 rules".
@@ -20,6 +22,20 @@ func Plural[N int | int64](number N, noun string) string {
 		return noun
 	}
 	return noun + "s"
+}
+
+// AtLeastIf returns "at least ", to put before a number that is only a lower bound, or else "".
+func AtLeastIf(isLowerBound bool) string {
+	if isLowerBound {
+		return "at least "
+	}
+	return ""
+}
+
+// Tally describes the logged traffic of an address or a port, as in "203.0.113.7 (2 flows, 1.2 kB)".
+func Tally(t nsg.Tally, isLowerBound bool) string {
+	flows := AtLeastIf(isLowerBound) + Count(t.Hits, "flow")
+	return fmt.Sprintf("%s (%s, %s)", t.Name, flows, bytesize.Format(t.Bytes))
 }
 
 // FirstFew joins the first names with commas, up to the given limit, and counts the rest: "a, b and 3 more".

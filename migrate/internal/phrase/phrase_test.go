@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func TestPhrases(t *testing.T) {
@@ -12,6 +13,7 @@ func TestPhrases(t *testing.T) {
 	for _, test := range []struct{ got, want string }{
 		{got: phrase.Count(0, "rule"), want: "0 rules"},
 		{got: phrase.Count(int64(1), "flow"), want: "1 flow"},
+		{got: phrase.Tally(nsg.Tally{Name: "tcp/22", Hits: 2, Bytes: 1200}, true), want: "tcp/22 (at least 2 flows, 1.2 kB)"},
 		{got: phrase.FirstFew(letters[:3], 2), want: "a, b and 1 more"},
 		{got: phrase.List(letters[:9]), want: "a, b, c, d, e, f, g, h, i"},
 		{got: phrase.List(letters[:10]), want: "a, b, c, d, e, f, g, h and 2 more"},

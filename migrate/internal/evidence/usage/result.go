@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -121,7 +122,7 @@ func (c *counter) flows(figure int) string {
 	if total[unsureHits] > 0 {
 		return "up to " + check.Hits(total[figure]+c.repeats[figure])
 	}
-	return nsg.AtLeastIf(c.repeats[figure] > 0) + check.Hits(total[figure])
+	return phrase.AtLeastIf(c.repeats[figure] > 0) + check.Hits(total[figure])
 }
 
 func (c *counter) verdict(u *nsg.Usage, rule nsg.Rule, coverage nsg.Coverage) (nsg.UsageVerdict, string) {

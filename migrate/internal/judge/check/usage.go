@@ -182,7 +182,7 @@ func Hits(n int64) string { return phrase.Count(n, "flow") }
 // describeCut describes the logged flows that a change would block, as the end of a sentence. It includes the
 // byte count, which helps to tell a client from a port scanner.
 func describeCut(direction nsg.Direction, u *nsg.Usage) string {
-	flows := nsg.AtLeastIf(u.CutRepeats > 0) + phrase.Count(u.Cut, "logged flow")
+	flows := phrase.AtLeastIf(u.CutRepeats > 0) + phrase.Count(u.Cut, "logged flow")
 	flows = phrase.JoinFilled(",", flows, describeFlows(direction, u, u.Cut))
 	text := fmt.Sprintf("%s. The rule carried %s in total, last on %s.", flows, bytesize.Format(u.Bytes), lastSeen(u))
 	isPrivate := func(peer nsg.Tally) bool {
@@ -205,11 +205,9 @@ func describeFlows(direction nsg.Direction, u *nsg.Usage, hits int64) string {
 	if direction == nsg.Outbound {
 		toward = " to "
 	}
-	atLeast := nsg.AtLeastIf(u.Approximate)
 	ports := busiest(u.Ports, hits, func(t nsg.Tally) string { return t.Name })
-	return " on " + ports + "," + toward + busiest(u.Peers, hits, func(t nsg.Tally) string {
-		return fmt.Sprintf("%s (%s%s, %s)", t.Name, atLeast, Hits(t.Hits), bytesize.Format(t.Bytes))
-	})
+	peers := busiest(u.Peers, hits, func(t nsg.Tally) string { return phrase.Tally(t, u.Approximate) })
+	return " on " + ports + "," + toward + peers
 }
 
 // busiest lists the first three tallies, and adds " and others" if they do not cover all the hits.
