@@ -2,7 +2,7 @@ package traffic
 
 import "github.com/nsgtidy/nsgtidy/migrate/nsg"
 
-// OpenPorts returns those of the given destination ports on which some inbound flow from the internet (see
+// OpenPorts returns the given destination ports on which some inbound flow from the internet (see
 // [Query.Public]) satisfies the query. The result can also hold neighbouring ports that no rule distinguishes
 // from the given ports.
 func (s *Space) OpenPorts(query Query, protocol nsg.Protocol, among nsg.Ports) (nsg.Ports, error) {
