@@ -151,7 +151,7 @@ func (d *Declared) unreadError() error {
 		if len(alike) > 1 {
 			message += ". The same for " + phrase.List(lists.Map(alike[1:], func(s Source) string { return s.Name }))
 		}
-		errs = append(errs, failure(message, alike[0].Hint))
+		errs = append(errs, &nsg.Error{Message: message, Err: alike[0].Unread})
 	}
 	return errors.Join(errs...)
 }

@@ -159,5 +159,5 @@ func failure(message, hint string) error { return &nsg.Error{Message: message, H
 
 // failureFrom wraps cause, and appends its text to the message. If hint is empty, the cause's hint is used.
 func failureFrom(cause error, message, hint string) error {
-	return &nsg.Error{Message: message + cause.Error(), Hint: cmp.Or(hint, nsg.Hint(cause)), Err: cause}
+	return &nsg.Error{Message: message + cause.Error(), Hint: hint, Err: cause}
 }

@@ -105,7 +105,7 @@ func unexpectedOperand(c *cli.Command, flags, operands []string) error {
 		hint = "did you mean " + report.Command("--terraform", operands[0]) + "?"
 	}
 	if err == nil && slices.Contains(flags, "--usage=true") {
-		hint += "\n--usage takes no path; to read flow logs from files, use --flow-logs PATH"
+		hint += " (--usage takes no path; to read flow logs from files, use --flow-logs PATH)"
 	}
 	return errorWithHint(fmt.Sprintf("unexpected argument %q", operands[0]), hint)
 }

@@ -2,7 +2,6 @@ package nsg
 
 import (
 	"errors"
-	"strings"
 	"time"
 )
 
@@ -32,7 +31,8 @@ var (
 // Error is a failure with its cause and the user's next step.
 type Error struct {
 	Message string
-	// Hint tells the user what to do, and may be empty. Command and Snippet are shown after it, as in a [Finding].
+	// Hint tells the user what to do. If it is empty, the hint of Err applies. Command and Snippet are shown after
+	// it, as in a [Finding].
 	Hint    string
 	Command string
 	Snippet string
@@ -47,18 +47,4 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return e.Err }
 
 // Hint returns the hint of err, formatted like [Finding.FullHint], or "" if err has none.
-func Hint(err error) string {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return joinHint(e.Hint, e.Command, e.Snippet)
-	}
-	return ""
-}
-
-func joinHint(text string, verbatim ...string) string {
-	for _, block := range verbatim {
-		for line := range strings.Lines(block) {
-			text += "\n  " + strings.TrimSuffix(line, "\n")
-		}
-	}
-	return text
-}
+func Hint(err error) string { return Finding{}.WithHintOf(err).FullHint() }

@@ -94,16 +94,33 @@ func (f Finding) WithSnippet(lines ...string) Finding {
 
 // WithHintOf returns the finding with the hint of an error. If err has no hint, the finding keeps its own.
 func (f Finding) WithHintOf(err error) Finding {
-	if e, ok := errors.AsType[*Error](err); ok && e.Hint != "" {
-		f.Hint = e.Hint
-		f.Command = e.Command
-		f.Snippet = e.Snippet
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return f
 	}
+	if e.Hint == "" {
+		return f.WithHintOf(e.Err)
+	}
+	f.Hint = e.Hint
+	f.Command = e.Command
+	f.Snippet = e.Snippet
 	return f
 }
 
+// CodeLines returns the lines of Command, and then those of Snippet.
+func (f Finding) CodeLines() (lines []string) {
+	for _, block := range []string{f.Command, f.Snippet} {
+		for line := range strings.Lines(block) {
+			lines = append(lines, strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return lines
+}
+
 // FullHint returns the hint as one text, in which the command and the snippet are indented lines.
-func (f Finding) FullHint() string { return joinHint(f.Hint, f.Command, f.Snippet) }
+func (f Finding) FullHint() string {
+	return strings.Join(append([]string{f.Hint}, f.CodeLines()...), "\n  ")
+}
 
 // Approval records why a finding, a status or a kept rule is accepted.
 type Approval struct {

@@ -77,7 +77,7 @@ func New(result *migrate.Result, toolVersion string) *Report {
 		Findings: result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
 	}
 	for _, err := range result.Errors {
-		r.Errors = append(r.Errors, Failure{Message: err.Error(), Hint: nsg.Hint(err)})
+		r.Errors = append(r.Errors, Failure{Message: err.Error(), Hint: nsg.Hint(err), err: err})
 	}
 	return r
 }
@@ -92,6 +92,8 @@ type Failure struct {
 
 	// cause is the same for failures that differ only in their subject, so that they merge. It may be empty.
 	cause string
+	// err has the hint's command and snippet apart from its sentences. It may be nil.
+	err error
 }
 
 // manyOrphans is the number of orphans in one NSG from which --atomic is noticeably faster.
@@ -149,7 +151,8 @@ func (r *Report) Failures() []error {
 		}
 	}
 	return lists.Map(foldAlike(entries), func(e *topicEntry) error {
-		return &nsg.Error{Message: phrase.JoinFilled("\n", e.Sentence(), e.Also()), Hint: e.Hint}
+		message := phrase.JoinFilled("\n", e.Sentence(), e.Also())
+		return &nsg.Error{Message: message, Hint: e.Hint, Command: e.Command, Snippet: e.Snippet}
 	})
 }
 
@@ -161,7 +164,7 @@ func (r *Report) unreadSources() []migrate.Source {
 }
 
 func sourceFailure(s migrate.Source) Failure {
-	return Failure{Message: s.Name + " could not be read: " + s.Reason, Hint: s.Hint, cause: s.Cause()}
+	return Failure{Message: s.Name + " could not be read: " + s.Reason, Hint: s.Hint, cause: s.Cause(), err: s.Unread}
 }
 
 // runFailures returns the failures that belong to no single NSG: unreadable sources, and [Report.Errors].

@@ -230,7 +230,7 @@ func (l *layout) ruleEntries(g *migrate.GroupPlan, rules []migrate.RulePlan) (en
 			e.tone = waivedTone
 		}
 		e.Place.Subject = r.Name
-		e.Advice = hintParagraphs(e.FullHint())
+		e.Advice = hintOf(finding)
 		ifWritten := prefixed(strings.ToLower(l.effectTitle())+": ", effect(g, r))
 		e.Details = append(nonEmpty(description(r)), ruleDetails(r, true)...)
 		e.Details = append(e.Details, nonEmpty(usageText(r.Usage), ifWritten)...)

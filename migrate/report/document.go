@@ -3,9 +3,9 @@ package report
 import (
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // medium is the kind of output that a document is built for. It decides how much detail the document holds.
@@ -133,21 +133,12 @@ func step(text string, commands ...[]string) paragraph {
 	return p
 }
 
-// hintParagraphs splits a hint into paragraphs. Lines that start with two spaces are code.
-func hintParagraphs(hint string) (paragraphs []paragraph) {
-	for line := range strings.Lines(hint) {
-		line, isCode := strings.CutPrefix(strings.TrimRight(line, "\r\n"), "  ")
-		if !isCode || paragraphs == nil {
-			paragraphs = append(paragraphs, paragraph{})
-		}
-		last := &paragraphs[len(paragraphs)-1]
-		if isCode {
-			last.Code = append(last.Code, line)
-		} else {
-			last.Text = line
-		}
+// hintOf returns a finding's hint as one paragraph, or nil if the finding has no hint.
+func hintOf(f nsg.Finding) []paragraph {
+	if f.FullHint() == "" {
+		return nil
 	}
-	return paragraphs
+	return []paragraph{{Text: f.Hint, Code: f.CodeLines()}}
 }
 
 // lazily returns a section for each value. It builds each section only when a format asks for it.

@@ -103,6 +103,16 @@ func TestNoFormatCarriesALoggingCommand(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCommandOfAHintIsShownAsCode(t *testing.T) {
+	cause := &nsg.Error{Message: "no blob", Hint: "check the key \"a\n  b\":", Command: "az storage blob list -o table"}
+	var stderr strings.Builder
+	WriteError(&stderr, Style{}, &nsg.Error{Message: "infra was not read", Err: cause})
+	const want = "error: infra was not read\n" + `hint: check the key "a\n  b":` + "\n        az storage blob list -o table\n"
+	if got := stderr.String(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestEscapingSparesAddressesAndKeepsJSONTrue(t *testing.T) {
 	for _, text := range []string{"::/0", "::1, 2001:db8::a", "a::b", "## [x]", "rule #[1]"} {
 		if got := Plain(text); got != text {

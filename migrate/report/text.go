@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -220,8 +221,9 @@ func WriteError(w io.Writer, style Style, err error) {
 	}
 	p := newPrinter(w, style)
 	for _, err := range errs {
-		p.advise(p.paint(red, "error:")+" ", len("error: "), hintParagraphs(err.Error()))
-		p.advise(p.paint(cyan, "hint:")+" ", len("hint: "), hintParagraphs(nsg.Hint(err)))
+		lines := lists.Map(strings.Split(err.Error(), "\n"), func(line string) paragraph { return step(line) })
+		p.advise(p.paint(red, "error:")+" ", len("error: "), lines)
+		p.advise(p.paint(cyan, "hint:")+" ", len("hint: "), hintOf(nsg.Finding{}.WithHintOf(err)))
 	}
 	_ = p.Flush() // there is nowhere left to report this
 }

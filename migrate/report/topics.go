@@ -72,7 +72,7 @@ func findingEntries(at topicPlace, findings []nsg.Finding) []*topicEntry {
 			e.tone = waivedTone
 			e.Details = append(e.Details, waiverText(f.Waived))
 		} else {
-			e.Advice = hintParagraphs(f.FullHint())
+			e.Advice = hintOf(f)
 		}
 		return e
 	})
@@ -80,8 +80,9 @@ func findingEntries(at topicPlace, findings []nsg.Finding) []*topicEntry {
 
 func (f Failure) entry(at topicPlace) *topicEntry {
 	finding := nsg.Finding{Severity: nsg.SeverityError, Message: f.Message, Hint: f.Hint, Cause: f.cause}
+	finding = finding.WithHintOf(f.err)
 	return &topicEntry{
-		Finding: finding, Advice: hintParagraphs(f.Hint), Place: at,
+		Finding: finding, Advice: hintOf(finding), Place: at,
 		label: "failed", tone: "error", alwaysShown: true,
 	}
 }

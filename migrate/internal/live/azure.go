@@ -236,8 +236,7 @@ func (f *Finder) noteHalted(errs []error, things string) {
 }
 
 func (f *Finder) addError(problem string, cause error) {
-	err := &nsg.Error{Message: problem + ": " + cause.Error(), Hint: nsg.Hint(cause), Err: cause}
-	f.found.Errors = append(f.found.Errors, err)
+	f.found.Errors = append(f.found.Errors, fmt.Errorf("%s: %w", problem, cause))
 }
 
 func (s Selection) describeScope(subscriptions ...string) string {

@@ -98,7 +98,7 @@ func SourceUnread(u *declared.Source) nsg.Finding {
 
 func unreadFinding(u *declared.Source, consequence string) nsg.Finding {
 	f := sourceUnread.New(fmt.Sprintf("%s was not read, and %s: %s", u.Name, consequence, u.Reason),
-		cmp.Or(u.Hint, "Make it readable, and run again.")).About(u.Name)
+		"Make it readable, and run again.").WithHintOf(u.Unread).About(u.Name)
 	f.Cause = u.Cause()
 	if u.OnlyProtects {
 		f.Severity = nsg.SeverityNote

@@ -119,6 +119,8 @@ type SourceSummary struct {
 	// Reason says why the source was not read, and Hint what to do about that.
 	Reason string `json:"reason,omitempty"`
 	Hint   string `json:"hint,omitempty"`
+	// Unread is the error from reading the source, if any. An unread source may declare any rule.
+	Unread error `json:"-"`
 	// OnlyProtects is set if the user did not ask for the source, such as a folder's other workspaces. Its rules are
 	// never orphans, but it adds no NSG to the run, and its rules supersede no others.
 	OnlyProtects bool `json:"onlyProtects,omitzero"`
@@ -179,8 +181,6 @@ type Source struct {
 	IsOtherRoot bool
 	// IsVarFile is set if Path is an unreadable var-file that the user did not name.
 	IsVarFile bool
-	// Unread is the error from reading the source, if any. An unread source may declare any rule.
-	Unread error
 	// Locked is set while an apply holds the lock of a local state.
 	Locked bool
 	// MayBeStale is set for a terraform.tfstate in a folder that has a remote backend.

@@ -158,7 +158,7 @@ func (b Blob) readState(ctx context.Context) (*loadedState, *stateOutline, error
 	isOther := err != nil && !looksLikeAState || err == nil && document.IsPlan()
 	err = state.finish(document, err)
 	if isOther {
-		err = &nsg.Error{Message: err.Error(), Hint: nsg.Hint(err), Err: errors.Join(ErrNotAState, err)}
+		err = &nsg.Error{Message: err.Error(), Err: errors.Join(ErrNotAState, err)}
 	}
 	return state, contents, err
 }
