@@ -190,8 +190,7 @@ func (g *GroupPlan) facts() *check.Facts {
 
 // checkUnused adds findings for the globs that match no rule, and the contracts that match no NSG that was read.
 func (p *Plan) checkUnused(globs ...*policy.Globs) {
-	inputs := lists.Map(p.Groups, func(g *GroupPlan) classify.Input { return g.input })
-	unused := check.FindUnused(globs, inputs, p.declared.claims().Mentioned())
+	unused := p.unusedIn(p.Groups, globs...)
 	var read []nsg.ID
 	for _, g := range p.Groups {
 		g.add(unused.Guard(g.input, g.orphans)...)
@@ -203,4 +202,35 @@ func (p *Plan) checkUnused(globs ...*policy.Globs) {
 	unusedContracts := check.UnusedContracts(p.policy, read)
 	p.ContractsChecked = len(p.policy.Contracts) - len(unusedContracts)
 	p.add(unusedContracts...)
+}
+
+func (p *Plan) unusedIn(groups []*GroupPlan, globs ...*policy.Globs) *check.Unused {
+	return check.FindUnused(globs, inputsOf(groups), p.declared.claims().Mentioned())
+}
+
+func inputsOf(groups []*GroupPlan) []classify.Input {
+	return lists.Map(groups, func(g *GroupPlan) classify.Input { return g.input })
+}
+
+// NSGsToClean returns the NSGs to name, so that a cleanup with the same sources and policy deletes the plan's
+// orphans. They include unchanged NSGs without which a keep entry would match nothing, and be refused as a typo.
+// The result is empty if there is no orphan, or if such a cleanup would be refused anyway.
+func (p *Plan) NSGsToClean() (ids []nsg.ID) {
+	claims := p.declared.claims()
+	isUndeclared := func(g *GroupPlan) bool { return claims.Asked() && !claims.Has(g.ID) } // see [run.checkDeclared]
+	planned := p.withOutcome(Planned)
+	if len(planned) == 0 || slices.ContainsFunc(planned, isUndeclared) {
+		return nil
+	}
+	unused := p.unusedIn(planned, p.policy.Keeps, p.policy.Externals)
+	for _, g := range planned {
+		unused.Guard(g.input, g.orphans)
+		ids = append(ids, g.ID)
+	}
+	unchanged := slices.DeleteFunc(p.withOutcome(Unchanged), isUndeclared)
+	needed, isEnough := unused.NSGsThatMatchRefused(inputsOf(unchanged))
+	if !isEnough {
+		return nil
+	}
+	return lists.Unique(append(ids, needed...))
 }

@@ -197,8 +197,10 @@ func (p *Plan) sort() {
 }
 
 // Count returns how many NSGs have the outcome.
-func (p *Plan) Count(outcome Outcome) int {
-	return len(lists.Filter(p.Groups, func(g *GroupPlan) bool { return g.Outcome == outcome }))
+func (p *Plan) Count(outcome Outcome) int { return len(p.withOutcome(outcome)) }
+
+func (p *Plan) withOutcome(outcome Outcome) []*GroupPlan {
+	return lists.Filter(p.Groups, func(g *GroupPlan) bool { return g.Outcome == outcome })
 }
 
 func newGroupPlan(live nsg.Group) *GroupPlan {

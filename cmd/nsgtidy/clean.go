@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -94,51 +93,36 @@ func goAheadCommandFor(request migrate.CleanRequest, plan *migrate.Plan) []strin
 	return command
 }
 
-// cleanCommandFor returns the clean command that applies a plan, or nil if the command would be too long to
-// read. If the request chose its NSGs in a way that clean refuses, such as --all, the command names their ids.
+// cleanCommandFor returns the clean command that applies a plan. It returns nil if that command would be too long
+// to read, or would be refused.
 func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
-	var ids []nsg.ID
-	for _, g := range plan.Groups {
-		if g.Outcome == migrate.Planned {
-			ids = append(ids, g.ID)
-		}
-	}
-	selection := &request.NSGs
-	switch {
-	case selection.CheckWrite() == nil:
-	case request.Decisions != "":
-		// The decision sheet names the NSGs.
-		*selection = migrate.Selection{ResourceGroup: selection.ResourceGroup, Subscriptions: selection.Subscriptions}
-	case len(ids) > 3:
+	if request.NSGs.CheckWrite() != nil && !selectForWriting(&request, plan) {
 		return nil
-	case !selection.NamesCluster() && selection.ClusterDir == "":
-		if len(request.Policy.Keep) > 0 {
-			ids = append(ids, nsgsWithKeptRules(plan)...)
-		}
+	}
+	return commandLine("clean", nsgFlags(&request.NSGs), planFlags(&request), evidenceFlags(&request.Evidence))
+}
+
+// selectForWriting replaces a choice of NSGs that clean refuses, such as --all. It reports whether it could.
+func selectForWriting(request *migrate.Request, plan *migrate.Plan) bool {
+	const mostNSGs = 3
+	selection := &request.NSGs
+	if request.Decisions != "" { // the decision sheet names the NSGs
+		*selection = migrate.Selection{ResourceGroup: selection.ResourceGroup, Subscriptions: selection.Subscriptions}
+		return true
+	}
+	if plan.Count(migrate.Planned) > mostNSGs {
+		return false
+	}
+	ids := plan.NSGsToClean()
+	if !selection.NamesCluster() && selection.ClusterDir == "" {
 		*selection = migrate.Selection{}
 		for _, id := range ids {
 			selection.IDs = append(selection.IDs, id.String())
 		}
-	case len(ids) == 1:
+	} else if len(ids) == 1 {
 		// The cluster's NSG was read from an export (--from), so tell clean where it is in Azure.
 		selection.ResourceGroup = ids[0].ResourceGroup
 		selection.Subscriptions = []string{ids[0].Subscription}
 	}
-	return commandLine("clean", nsgFlags(selection), planFlags(&request), evidenceFlags(&request.Evidence))
-}
-
-// nsgsWithKeptRules returns, for each --keep, an NSG without orphans in which the glob matches.
-// Without those NSGs a --keep might match nothing, and clean would refuse it as a typo.
-func nsgsWithKeptRules(plan *migrate.Plan) []nsg.ID {
-	var ids []nsg.ID
-	seen := map[string]bool{}
-	for _, g := range plan.Groups {
-		for _, r := range g.Rules {
-			if r.Status == migrate.Kept && g.Outcome == migrate.Unchanged && !seen[r.Reason] {
-				seen[r.Reason] = true
-				ids = append(ids, g.ID)
-			}
-		}
-	}
-	return slices.Compact(ids)
+	return len(ids) > 0
 }

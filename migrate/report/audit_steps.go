@@ -55,7 +55,9 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	case l.Next != nil:
 		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", l.Next))
 	default:
-		steps = append(steps, step("To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources."))
+		const oneByOne = "To delete an NSG's orphans, run nsgtidy clean --ids ID with the same flags. " +
+			"Leave out --terraform for an NSG that none of its sources declares."
+		steps = append(steps, step(oneByOne))
 	}
 	// With a decision sheet, clean deletes a different set of rules, and allows the effects that the sheet shows.
 	// This audit's refusals then do not predict clean's.

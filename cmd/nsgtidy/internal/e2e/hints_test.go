@@ -312,6 +312,46 @@ func TestTheChainOfNextCommands(t *testing.T) {
 	}
 }
 
+// clean refuses a keep entry that matches none of its rules, and may be a typo. So the offered command must also
+// name an NSG in which the entry matches.
+func TestTheOfferedCleanupNamesTheNSGsThatItsKeepEntriesNeed(t *testing.T) {
+	for _, tc := range []struct {
+		name, flags, config string
+		wantIDs             int
+	}{
+		{name: "no entry", wantIDs: 1},
+		{name: "an entry for a rule beside the orphan", flags: "--keep recovery", wantIDs: 1},
+		{name: "an entry for a rule elsewhere", flags: "--keep joins", wantIDs: 2},
+		{name: "two entries for one rule", flags: "--keep joins --keep 'join?'", wantIDs: 2},
+		{name: "an entry for another controller's rule", flags: "--keep office", config: "external: [office]", wantIDs: 2},
+		{name: "a file's entry that looks like a typo", config: "keep: [joins]", wantIDs: 2},
+		{name: "an external entry that looks like a typo", config: "external: [joins]", wantIDs: 2},
+		{name: "a file's entry that looks like no orphan", config: "keep: [office]", wantIDs: 1},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			o := newOperator(t, "cleaned")
+			o.putRule("joins", 3000, "Allow", "198.51.100.0/24", "8080")
+			o.putRule("office", 3001, "Allow", "198.51.100.0/24", "8081")
+			other := o.copyGroup("upgraded", subscriptionID, "demo-rg", "a")
+			writeFile(t, o.dir+"/.nsgtidy.yaml", tc.config)
+			audit := o.types("nsgtidy audit --all --orphan 'joi*n' "+tc.flags, 2)
+			clean := o.commandAfter(audit, "your consent:")
+			wantEqual(t, strings.Count(clean, "--ids"), tc.wantIDs)
+			o.types(clean+" --yes", 0)
+			wantEqual(t, slices.Contains(o.rules(other), "join"), false)
+		})
+	}
+}
+
+func TestNoCleanupIsOfferedWithSourcesThatLackTheNSG(t *testing.T) {
+	o := newOperator(t, "cleaned")
+	other := o.copyGroup("upgraded", subscriptionID, "demo-rg", "a")
+	audit := o.types("nsgtidy audit --all --terraform . --orphan join", 2)
+	wantText(t, audit.stdout, "Leave out --terraform for an NSG that none of its sources declares.")
+	o.types(o.find(audit.stdout, `run (nsgtidy clean --ids) ID`)+" "+other+" --orphan join --yes", 0)
+	wantEqual(t, slices.Contains(o.rules(other), "join"), false)
+}
+
 func TestTheCleanupThatAnAuditOfEverythingOffers(t *testing.T) {
 	o := newOperator(t, "cleaned")
 	o.putRule("office", 3000, "Allow", "198.51.100.0/24", "8080")

@@ -163,6 +163,28 @@ func (g *unusedGlob) message() string {
 	return "No rule matches " + g.list.Label(g.Glob) + "."
 }
 
+// NSGsThatMatchRefused returns, for each glob that has caused a refusal, the first of the NSGs in which the glob
+// matches a rule. It returns false if some glob matches in none of them.
+func (u *Unused) NSGsThatMatchRefused(groups []classify.Input) (ids []nsg.ID, isEnough bool) {
+	for _, g := range u.globs {
+		if !g.hasRefused {
+			continue
+		}
+		i := slices.IndexFunc(groups, g.matchesIn)
+		if i < 0 {
+			return nil, false
+		}
+		ids = append(ids, groups[i].Live.ID)
+	}
+	return ids, true
+}
+
+func (g *unusedGlob) matchesIn(group classify.Input) bool {
+	picker := g.list.In(group.Live.ID, group.Owner.Sources)
+	isMatched := func(r nsg.Rule) bool { return slices.Contains(picker.Matching(r.Name), g.Glob) }
+	return slices.ContainsFunc(group.Live.Rules, isMatched)
+}
+
 // Notes returns a note for each unused glob that has caused no refusal.
 func (u *Unused) Notes() (findings []nsg.Finding) {
 	for _, g := range u.globs {
