@@ -195,6 +195,7 @@ func (r *run) sourceOptions(ctx context.Context) source.Options {
 	options := source.Options{
 		Options:       tfrun.Options{Binary: r.Sources.Binary, Stdin: r.Environment.Stdin},
 		AllWorkspaces: r.Sources.AllWorkspaces,
+		Config:        r.Sources.Config,
 		KeepsAllCode:  r.command == "import",
 		Progress:      func(done, total int) { r.Environment.report(ReadingSources, int64(done), int64(total)) },
 	}

@@ -89,6 +89,7 @@ func (g *gatherer) expandEnvironments() error {
 			isChosen := len(chosen) == 0 || slices.Contains(chosen, environment.Name)
 			inEnvironment.OnlyProtects = ref.OnlyProtects || flagsAreEnvironment || !isChosen
 			if !inEnvironment.OnlyProtects {
+				inEnvironment.ByFlags = byFlags
 				inEnvironment.VarFiles = slices.Concat(inEnvironment.VarFiles, byFlags.VarFiles)
 				inEnvironment.BackendConfig = slices.Concat(inEnvironment.BackendConfig, byFlags.BackendConfig)
 				choosesNSGs[ref.Path] = isChoosing

@@ -10,7 +10,6 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -90,7 +89,9 @@ func (r *Inventory) read(ctx context.Context, j *job, candidates []tfrun.Candida
 	} else if err != nil {
 		result.fail(j.withSkipHint(err))
 	}
-	return result.labelled()
+	result = result.labelled()
+	result.Flags = append(result.Flags, r.options.flags()...)
+	return result
 }
 
 // withSkipHint extends an error's hint with how to leave the job's source out of the run.
@@ -133,7 +134,7 @@ func (r Result) labelled() Result {
 	r.NeedsInit = r.pairedRoot != nil || j.folder != nil && j.folder.NeedsInit()
 	if r.Selected {
 		r.VarFiles = j.VarFiles
-		r.BackendConfig = j.BackendConfig
+		r.Flags = j.flags()
 	}
 	switch {
 	case r.pairedRoot != nil:
@@ -142,7 +143,7 @@ func (r Result) labelled() Result {
 		r.Workspace = j.blob.Workspace()
 		flags := r.pairedRoot.EnvironmentOf(*j.blob)
 		r.VarFiles = flags.VarFiles
-		r.BackendConfig = flags.BackendConfig
+		r.Flags = Ref{Environment: flags}.flags()
 		r.Rewritable = flags.BackendConfig != nil && !roots.IsUnit(r.Path) // no flag chooses another workspace
 	case j.blob != nil:
 		r.Path = j.blob.Address()
@@ -154,7 +155,6 @@ func (r Result) labelled() Result {
 	case !r.Selected:
 		r.Name += " (workspace " + j.workspace + ")"
 	}
-	r.BackendConfig = lists.Map(r.BackendConfig, tfrun.PublicBackendConfig)
 	return r
 }
 

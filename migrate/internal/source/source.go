@@ -35,6 +35,8 @@ const (
 type Ref struct {
 	Path string
 	tfrun.Environment
+	// ByFlags holds what --var-file and --backend-config have added to an environment of .nsgtidy.yaml.
+	ByFlags tfrun.Environment
 	// Found is set if the source was found by a pattern, not named by the user. A found root module is skipped if it
 	// has nothing to do with NSGs, and need not have a state.
 	Found bool
@@ -51,6 +53,8 @@ type Ref struct {
 type Options struct {
 	tfrun.Options
 	AllWorkspaces bool
+	// Config is the value of --config, which hints must repeat.
+	Config string
 	// KeepsAllCode keeps the parsed HCL of the repository's other root modules in memory, for [NSGsInCode].
 	KeepsAllCode bool
 	// Progress may be nil. A total of 0 means that a round of reads has ended.

@@ -7,6 +7,7 @@ package declared
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -139,29 +140,19 @@ type SourceSummary struct {
 	// Program is the terraform, tofu or terragrunt that a folder is run with.
 	// It is empty for any other source.
 	Program string `json:"-"`
-	// VarFiles and BackendConfig are the --var-file and --backend-config values used to read a folder.
-	VarFiles      []string `json:"-"`
-	BackendConfig []string `json:"-"`
+	// VarFiles are the var-files that a folder was read with, from flags and from its environment.
+	VarFiles []string `json:"-"`
+	// Flags make another nsgtidy command read the folder as this run did. Secret values are replaced.
+	Flags []string `json:"-"`
 	// NeedsInit is set if the folder needs an init before Program can reach this state.
 	NeedsInit bool `json:"-"`
 	// Rewritable is set if Path is a root module that can be passed to "nsgtidy migrate".
 	Rewritable bool `json:"-"`
 }
 
-// MigrateCommand returns the "nsgtidy migrate" command line for a Rewritable source. It has the given flags,
-// followed by flags that select the same state and variables that this run read.
+// MigrateCommand returns the "nsgtidy migrate" command line for a Rewritable source, with the given flags.
 func (s SourceSummary) MigrateCommand(flags ...string) []string {
-	command := append([]string{"nsgtidy", "migrate", "--terraform", nsg.PathWord(s.Path)}, flags...)
-	if s.Environment != "" {
-		return append(command, "--environment", s.Environment)
-	}
-	for _, entry := range s.BackendConfig {
-		command = append(command, "--backend-config", entry)
-	}
-	for _, path := range s.VarFiles {
-		command = append(command, "--var-file", nsg.PathWord(path))
-	}
-	return command
+	return slices.Concat([]string{"nsgtidy", "migrate", "--terraform", nsg.PathWord(s.Path)}, flags, s.Flags)
 }
 
 // Cause returns Reason without the source's name and path, which an error usually quotes. Sources that failed in
