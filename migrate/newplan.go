@@ -11,6 +11,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
@@ -38,9 +39,11 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	}
 	claims := declared.claims()
 	p := &Plan{Groups: make([]*GroupPlan, len(found.Groups)), policy: rules, declared: declared}
+	scopeOf := declared.scopesBeside(lists.Map(found.Groups, func(g nsg.Group) nsg.ID { return g.ID }))
 	inputs := make([]classify.Input, len(found.Groups))
 	parallel.For(len(inputs), runtime.GOMAXPROCS(0), func(i int) {
-		inputs[i] = newInput(found.Groups[i], claims.Ownership(found.Groups[i].ID), rules)
+		g := found.Groups[i]
+		inputs[i] = newInput(g, claims.Ownership(g.ID), rules, scopeOf(g.ID))
 	})
 	declared.addGitHistory(ctx, inputs)
 	attachments := check.NewAttachments(claims, found.Groups)
@@ -68,8 +71,14 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 	return p, nil
 }
 
-func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy) classify.Input {
-	return classify.Input{Live: live, Owner: owner, Policy: rules.ForGroupOf(owner.Sources), IsDryRun: true}
+func newInput(live nsg.Group, owner declared.Ownership, rules *policy.Policy, scope names.Scope) classify.Input {
+	rules = rules.ForGroupOf(owner.Sources)
+	return classify.Input{Live: live, Owner: owner, Policy: rules, Scope: scope, IsDryRun: true}
+}
+
+// scopesBeside returns the scopes for a run's NSGs. The sources' NSGs count too, since migrate covers them all.
+func (d *Declared) scopesBeside(ids []nsg.ID) func(nsg.ID) names.Scope {
+	return names.ScopesAmong(slices.Concat(ids, d.claims().Groups()))
 }
 
 // addGitHistory sets Owner.History for each NSG with an undeclared rule, to show if the code once declared it.
@@ -104,7 +113,7 @@ func (p *Plan) addUnread(unread live.Unread, isNamed bool) {
 		p.add(check.NotCreated(id))
 	default:
 		g := newGroupPlan(nsg.Group{ID: id})
-		g.input = newInput(g.input.Live, owner, p.policy)
+		g.input = newInput(g.input.Live, owner, p.policy, "")
 		g.absent = true
 		g.add(check.GroupMissing(owner))
 		g.setRules(g.facts())

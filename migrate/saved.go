@@ -115,8 +115,9 @@ func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declare
 		fail := func(id nsg.ID) *GroupPlan { return failedGroup(id, err) }
 		return &Plan{Groups: lists.Map(file.IDs(), fail), declared: declared}
 	}
+	scopeOf := declared.scopesBeside(file.IDs())
 	p := planEach(ctx, store, file.IDs(), func(i int, live nsg.Group) *GroupPlan {
-		return resumeGroup(file.Groups[i], file.Created, live, declared.claims(), rules)
+		return resumeGroup(file.Groups[i], file.Created, live, declared.claims(), rules, scopeOf(live.ID))
 	})
 	p.policy = rules
 	p.declared = declared
@@ -128,6 +129,7 @@ func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declare
 
 func resumeGroup(
 	seen stored.PlannedNSG, savedAt time.Time, live nsg.Group, claims *declared.Set, rules *policy.Policy,
+	scope names.Scope,
 ) *GroupPlan {
 	// The sources count as read again only if they have the NSG, or if the dry run's sources lacked it too.
 	readAgain := claims.Has(live.ID) || claims.Asked() && seen.Owner.Certainty == declared.NotInSources
@@ -148,9 +150,9 @@ func resumeGroup(
 		seen.Usage[key] = usage
 	}
 	// The rules must be orphans under both the saved declarations and the current ones.
-	g, stale := replan(seen, newInput(live, seen.Owner, rules))
+	g, stale := replan(seen, newInput(live, seen.Owner, rules, scope))
 	if stale == nil && len(claims.Sources()) > 0 {
-		g, stale = replan(seen, newInput(live, owner, rules))
+		g, stale = replan(seen, newInput(live, owner, rules, scope))
 		if stale != nil && !readAgain {
 			stale.Hint += " If the last one had --var-file, you can instead add that and its --terraform here."
 		}

@@ -175,9 +175,14 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		return step("Terraform code names this rule, so no flag deletes it. " +
 			"Apply that code, or pass its folder with --terraform.")
 	}
-	choices := "Keep a rule with --keep NAME, or let clean delete it with --orphan NAME."
+	sources := l.sources.of(g.ID)
+	glob := "NAME"
+	if len(l.Groups) > 1 || slices.ContainsFunc(sources, func(s *migrate.Source) bool { return len(s.NSGs) > 1 }) {
+		glob = "NSG/NAME" // a bare name would apply to the other NSGs too
+	}
+	choices := "Keep a rule with --keep " + glob + ", or let clean delete it with --orphan " + glob + "."
 	adopt := " To declare it in Terraform, run:"
-	adoptFlags := []string{"--adopt", "NAME"}
+	adoptFlags := []string{"--adopt", glob}
 	switch {
 	case l.Resumed: // a saved plan cannot be changed, so this advice would not apply
 		return paragraph{}
@@ -190,7 +195,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	case len(l.Sources) == 0 && !hasDeclaredRules(g):
 		return step("Pass --terraform to learn which rules are declared. " + choices)
 	}
-	for _, source := range l.sources.of(g.ID) {
+	for _, source := range sources {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
 		if declaresNSG && source.Rewritable {
 			return step(choices+adopt, source.MigrateCommand(adoptFlags...))

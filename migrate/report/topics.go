@@ -125,7 +125,7 @@ func foldAlike(entries []*topicEntry) (distinct []*topicEntry) {
 	likeness := func(e *topicEntry) string {
 		key := fmt.Sprint(e.label, e.New, e.MayOutlastRule, cmp.Or(e.Cause, e.Message), waiverText(e.Waived))
 		if e.Refuses {
-			key += e.FullHint() // the hint may name a rule, and must not be lost
+			key += fmt.Sprint(e.Rules) // the hint may name a rule, and must not be lost
 		}
 		return key
 	}

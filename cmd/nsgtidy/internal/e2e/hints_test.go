@@ -343,6 +343,19 @@ func TestTheOfferedCleanupNamesTheNSGsThatItsKeepEntriesNeed(t *testing.T) {
 	}
 }
 
+func TestAHintForOneNSGSparesItsRulesNamesakes(t *testing.T) {
+	o := newOperator(t, "cleaned")
+	o.putRule("ssh", 3000, "Allow", "*", "22")
+	for _, other := range []string{o.copyGroup("cleaned", subscriptionID, "demo-rg", "b"), o.copyGroup("cleaned", subscriptionID, "other-rg", "demo-1a2b3c4d")} {
+		o.putStray(other, "ssh", 3000, strayMatch)
+		both := " --ids " + demoGroupID + " --ids " + other
+		hint := o.hint("nsgtidy audit"+both, "exposed")
+		flags := o.flag(hint, "--orphan") + o.flag(hint, "--allow-close")
+		dryRun := o.types("nsgtidy clean --dry-run -o json"+both+flags, 0)
+		wantEqual(t, strings.Count(dryRun.stdout, `"status": "orphan"`), 1)
+	}
+}
+
 func TestNoCleanupIsOfferedWithSourcesThatLackTheNSG(t *testing.T) {
 	o := newOperator(t, "cleaned")
 	other := o.copyGroup("upgraded", subscriptionID, "demo-rg", "a")

@@ -135,7 +135,7 @@ func isOpenedByDrift(f *Facts, r *classify.Rule) bool {
 // outlastsRule is the finding's [nsg.Finding.MayOutlastRule].
 func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, command string) {
 	owner := &f.Owner
-	glob := names.Quote(r.Name)
+	glob := f.Scope.Quote(r.Name)
 	row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
 	switch {
 	case r.Status == classify.Orphan && !f.IsDryRun: // --keep would only make the saved plan stale
@@ -158,14 +158,14 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, co
 		hint = howToDelete(f, r, outlastsRule) + " To keep it, declare it in Terraform, or add --keep " + glob + "."
 	default:
 		hint = howToDelete(f, r, outlastsRule) + " To declare it, run:"
-		command = shellescape.QuoteCommand(owner.Folder.MigrateCommand("--adopt", names.Escape(r.Name)))
+		command = shellescape.QuoteCommand(owner.Folder.MigrateCommand("--adopt", f.Scope.Glob(r.Name)))
 	}
 	return hint, command
 }
 
 // howToDelete returns a hint with the flags that clean still needs to delete an undeclared rule.
 func howToDelete(f *Facts, r *classify.Rule, outlastsRule bool) string {
-	glob := names.Quote(r.Name)
+	glob := f.Scope.Quote(r.Name)
 	lacks := func(allowed []string) bool {
 		return deleteRow(f, r.Name) == nil && !names.MatchAnyRule(allowed, f.Live.ID, r.Name)
 	}
@@ -242,7 +242,7 @@ func inspectKeptRules(f *Facts) (findings []nsg.Finding) {
 		if r.Keep == nil {
 			findings = append(findings, nodePorts.New(
 				fmt.Sprintf("The rule %q is kept, since NodePort services are reached through it.", r.Name),
-				"If you expose none, add --orphan nodeports to delete it.", r.Name))
+				"If you expose none, add --orphan "+f.Scope.Quote(r.Name)+" to delete it.", r.Name))
 		} else if f.Policy.Expired(r.Keep.Expires) {
 			message := fmt.Sprintf("The rule %q is kept by %s, which expired on %s.",
 				r.Name, f.Policy.Keeps.Label(r.Keep), r.Keep.Expires)
@@ -334,7 +334,7 @@ func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
 			fmt.Sprintf("Deleting %q changes nothing only if "+
 				"each further application security group of %q has a member (an interface or a prefix): %s.",
 				r.Name, successor.Name, phrase.List(lists.Map(furtherGroups(successor), path.Base))),
-			"Check that"+orKeep(r.Name), r.Name, successor.Name))
+			"Check that"+f.orKeep(r.Name), r.Name, successor.Name))
 	}
 	return findings
 }

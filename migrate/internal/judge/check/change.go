@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -39,6 +40,8 @@ type Change struct {
 	// IsSecret reports whether an example flow in the given direction could reveal a sensitive value. It may be nil.
 	IsSecret func(nsg.Direction) bool
 
+	// scope limits the globs in a cleanup's hints to this NSG.
+	scope names.Scope
 	// space and lists are built on first use, since most checks end before they need the solver.
 	space *traffic.Space
 	lists map[*Version]traffic.List

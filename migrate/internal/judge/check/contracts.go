@@ -134,7 +134,7 @@ func (c *Change) reportBreach(contract *policy.Demand, b breach) nsg.Finding {
 	if c.Cause == Cleanup {
 		orphan := b.earlierRule.Name
 		return brokenContract.New(message+fmt.Sprintf(" The orphan %q prevents that today.", orphan),
-			"No flag allows that. Spare the orphan with --keep "+names.Quote(orphan)+", or change the contract.",
+			"No flag allows that. Spare the orphan with --keep "+c.scope.Quote(orphan)+", or change the contract.",
 			orphan)
 	}
 	var hint string

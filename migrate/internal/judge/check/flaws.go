@@ -166,7 +166,7 @@ func guardUndo(f *Facts) (findings []nsg.Finding) {
 	const format = "restore %s put %q back. Azure refuses such a rule today: %s."
 	for _, r := range f.with(classify.Orphan) {
 		flaws := Flaws(r.Whole())
-		keep := "spare it with --keep " + names.Quote(r.Name) + "."
+		keep := "spare it with --keep " + f.Scope.Quote(r.Name) + "."
 		if i := slices.IndexFunc(flaws, func(flaw Flaw) bool { return flaw.hasHostBits }); i >= 0 {
 			message := fmt.Sprintf(format, "could not", r.Name, flaws[i].Clause)
 			findings = append(findings, noUndo.Refusal(message, "Correct the rule first, or "+keep, r.Name))

@@ -143,11 +143,11 @@ func guardUnevaluated(f *Facts) []nsg.Finding {
 		fmt.Sprintf("nsgtidy cannot tell which rule is meant by %s, and it may be one that would be deleted: %s.%s",
 			phrase.List(blocks), phrase.InQuotes(doubtful...), blockedBy(blocker)),
 		variableHint(blocker)+"Remove the block if it is an import that was applied. "+
-			"If it is for none of these rules, add "+orphanFlags(doubtful)+".", doubtful...))
+			"If it is for none of these rules, add "+orphanFlags(f.Scope, doubtful)+".", doubtful...))
 }
 
-func orphanFlags(rules []string) string {
-	return "--orphan " + strings.Join(lists.Map(rules, names.Quote), " --orphan ")
+func orphanFlags(scope names.Scope, rules []string) string {
+	return "--orphan " + strings.Join(lists.Map(rules, scope.Quote), " --orphan ")
 }
 
 var unsafePrune = Register(Kind{

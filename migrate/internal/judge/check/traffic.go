@@ -142,7 +142,7 @@ func guardCleanup(f *Facts) (findings []nsg.Finding) {
 			when = "Once " + s.condition + ", and after the cleanup"
 		}
 		found, err := Judge(&Change{
-			Cause: Cleanup, When: when, IsSecret: f.isSecret, space: f.all().space,
+			Cause: Cleanup, When: when, IsSecret: f.isSecret, scope: f.Scope, space: f.all().space,
 			Before: &Version{Rules: s.rules}, After: &Version{Rules: names.Without(s.rules, f.Orphans)},
 			Contracts: f.today().Contracts, Services: servicesOn(f.Live.Subnets),
 		})
@@ -208,12 +208,12 @@ func (s scenario) refuseLostVerdict(r nsg.Rule) *nsg.Finding {
 	}
 	message := fmt.Sprintf("%s %q would %s traffic that %q is declared to %s%s: %s.",
 		s.deleting(), r.Name, verb(r.Access.Opposite()), wanted.Name, verb(r.Access), s.suchAs(flow), cause)
-	return new(breaksDeclared.Refusal(message, cure+orKeep(r.Name), r.Name, wanted.Name))
+	return new(breaksDeclared.Refusal(message, cure+s.orKeep(r.Name), r.Name, wanted.Name))
 }
 
 // orKeep returns the end of a hint, which offers --keep as the alternative.
-func orKeep(orphan string) string {
-	return ", or spare the orphan with --keep " + names.Quote(orphan) + "."
+func (f *Facts) orKeep(orphan string) string {
+	return ", or spare the orphan with --keep " + f.Scope.Quote(orphan) + "."
 }
 
 // refuseUnasked returns a refusal if the user has not allowed a change to traffic. change may be nil.
@@ -243,7 +243,7 @@ func (s scenario) refuseUnasked(r nsg.Rule, change *nsg.TrafficChange, deleting 
 	if row := deleteRow(s.Facts, r.Name); row != nil {
 		message += moreThanShown(row)
 	}
-	hint := fmt.Sprintf("If that is meant, add %s %s. If not, add --keep %[2]s.", flag, names.Quote(r.Name))
+	hint := fmt.Sprintf("If that is meant, add %s %s. If not, add --keep %[2]s.", flag, s.Scope.Quote(r.Name))
 	return new(kind.Refusal(message, hint, r.Name))
 }
 
@@ -280,6 +280,6 @@ func refuseWithoutSuccessor(f *Facts, r nsg.Rule) *nsg.Finding {
 		successor = flow.Decider(1).Name
 		message += fmt.Sprintf(" The rule %q would take over.", successor)
 	}
-	hint := fmt.Sprintf("Declare %q for that port and apply Terraform", successor) + orKeep(r.Name)
+	hint := fmt.Sprintf("Declare %q for that port and apply Terraform", successor) + f.orKeep(r.Name)
 	return new(breaksDeclared.Refusal(message, hint, r.Name))
 }

@@ -121,7 +121,7 @@ func (u *Unused) Guard(input classify.Input, orphans []nsg.Rule) (findings []nsg
 		// --orphan overrules the entry, but only in a dry run: the entry may be newer than a saved plan's flags.
 		if g.File != "" && input.IsDryRun {
 			meant = slices.DeleteFunc(meant, isTypedInFull)
-			hint += " If it is not meant for these rules, add " + orphanFlags(meant) + "."
+			hint += " If it is not meant for these rules, add " + orphanFlags(input.Scope, meant) + "."
 		}
 		if len(meant) > 0 {
 			g.hasRefused = true

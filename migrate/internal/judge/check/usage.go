@@ -100,7 +100,7 @@ func loggedOrphans(f *Facts) (orphans []loggedOrphan) {
 // The logs never override another guard's refusal.
 func guardUsage(f *Facts) (findings []nsg.Finding) {
 	for _, o := range loggedOrphans(f) {
-		glob := names.Quote(o.Name)
+		glob := f.Scope.Quote(o.Name)
 		switch {
 		case o.usage.Cut > 0:
 			findings = append(findings, inUse.Refusal(

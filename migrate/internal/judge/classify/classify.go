@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -48,6 +49,8 @@ type Input struct {
 	Live   nsg.Group
 	Owner  declared.Ownership
 	Policy *policy.Policy
+	// Scope limits the globs in hints to this NSG.
+	Scope names.Scope
 	// Unless IsDryRun is set, only the rules in Consented can be orphans.
 	IsDryRun  bool
 	Consented []nsg.Rule

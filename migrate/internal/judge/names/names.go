@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -122,9 +120,6 @@ var validName = regexp.MustCompile(`^[\pL\pN_]([\pL\pN_.-]{0,78}[\pL\pN_])?$`)
 
 // IsValid reports whether Azure accepts name for a new rule.
 func IsValid(name string) bool { return validName.MatchString(name) }
-
-// Quote returns a glob that matches only name, quoted for a POSIX shell.
-func Quote(name string) string { return shellescape.Quote(Escape(name)) }
 
 // Escape returns a glob that matches only name.
 func Escape(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }

@@ -3,6 +3,8 @@ package names
 import (
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 func TestController(t *testing.T) {
@@ -66,8 +68,26 @@ func TestCheckGroupGlob(t *testing.T) {
 
 func TestQuote(t *testing.T) {
 	for name, want := range map[string]string{"a.b-c_1": "a.b-c_1", "a*": `'a\*'`, "$(x)": "'$(x)'", "it's": `'it'"'"'s'`, "": "''"} {
-		if got := Quote(name); got != want {
+		if got := Scope("").Quote(name); got != want {
 			t.Errorf("%q: got %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestAScopeTellsAnNSGFromTheOthers(t *testing.T) {
+	web := nsg.ID{Subscription: "1", ResourceGroup: "shop", Name: "web"}
+	for _, tc := range []struct {
+		name  string
+		other nsg.ID
+		want  string
+	}{
+		{name: "the same NSG in a plan", other: nsg.ID{ResourceGroup: "SHOP", Name: "Web"}, want: "ssh"},
+		{name: "another name", other: nsg.ID{ResourceGroup: "shop", Name: "db"}, want: "web/ssh"},
+		{name: "another resource group", other: nsg.ID{ResourceGroup: "lab", Name: "WEB"}, want: "shop/web/ssh"},
+	} {
+		glob := ScopesAmong([]nsg.ID{web, tc.other})(web).Glob("ssh")
+		if glob != tc.want || !MatchRule(glob, web, "ssh") {
+			t.Errorf("%s: got %q, want %q", tc.name, glob, tc.want)
 		}
 	}
 }
