@@ -31,8 +31,9 @@ func (r *run) readDecisions(ctx context.Context) error {
 		return err
 	}
 	r.Policy.Decisions = file.Decisions
-	r.Policy.OnlyDecided = r.command == "clean"
-	if !r.Policy.OnlyDecided || r.NSGs.ChoosesNSGs() {
+	r.Policy.SheetFile = r.Decisions
+	r.Policy.OnlyDecided = r.command == "clean" || r.command == "explain" // explain predicts the cleanup
+	if r.command != "clean" || r.NSGs.ChoosesNSGs() {
 		return nil
 	}
 	r.listed = &live.ListedNSGs{Description: `the NSGs with a "delete" in ` + r.Decisions}

@@ -196,6 +196,7 @@ func (r *run) sourceOptions(ctx context.Context) source.Options {
 		Options:       tfrun.Options{Binary: r.Sources.Binary, Stdin: r.Environment.Stdin},
 		AllWorkspaces: r.Sources.AllWorkspaces,
 		Config:        r.Sources.Config,
+		Exports:       r.NSGs.From,
 		KeepsAllCode:  r.command == "import",
 		Progress:      func(done, total int) { r.Environment.report(ReadingSources, int64(done), int64(total)) },
 	}

@@ -96,7 +96,12 @@ func widerAuditFor(request migrate.Request, plan *migrate.Plan) []string {
 	if !hasNote("other-workspaces") && !hasNote("other-nsgs") {
 		return nil
 	}
-	request.Sources.AllWorkspaces = request.Sources.AllWorkspaces || hasNote("other-workspaces")
+	if hasNote("other-workspaces") {
+		request.Sources.AllWorkspaces = true
+		if !request.NSGs.All { // flags that name this workspace's NSGs would leave out the other workspaces' NSGs
+			request.NSGs = migrate.Selection{From: request.NSGs.From}
+		}
+	}
 	if hasNote("other-nsgs") {
 		subscriptions := map[string]bool{}
 		for _, g := range plan.Groups {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -124,5 +125,6 @@ func selectForWriting(request *migrate.Request, plan *migrate.Plan) bool {
 		selection.ResourceGroup = ids[0].ResourceGroup
 		selection.Subscriptions = []string{ids[0].Subscription}
 	}
-	return len(ids) > 0
+	// An exported template does not name its subscription.
+	return len(ids) > 0 && !slices.ContainsFunc(ids, func(id nsg.ID) bool { return id.Subscription == "" })
 }

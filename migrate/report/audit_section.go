@@ -191,7 +191,8 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		adopt = " To write its Terraform code, run:"
 		adoptFlags = []string{"--decisions", nsg.PathWord(r.Decision.File)}
 	case l.Decisions != "":
-		return step("In " + l.Decisions + ", write delete, keep or adopt for each rule.")
+		return step("In " + l.Decisions + ", write delete, keep or adopt for each rule. " +
+			"If a rule has no row, save the sheet again with audit --save-decisions.")
 	case len(l.Sources) == 0 && !hasDeclaredRules(g):
 		return step("Pass --terraform to learn which rules are declared. " + choices)
 	}
@@ -202,8 +203,11 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		}
 	}
 	if len(g.DeclaredBy) == 0 {
-		return step(choices+" To declare an NSG that no root module has, with its rules, run:",
-			[]string{"nsgtidy", "import", "--into", "DIR", "-g", "RESOURCE_GROUP", "--nsg-name", "NSG"})
+		command := []string{"nsgtidy", "import", "--into", "DIR", "-g", "RESOURCE_GROUP", "--nsg-name", "NSG"}
+		for _, source := range sources { // import leaves out the rules that they declare
+			command = append(command, "--terraform", nsg.PathWord(source.Path))
+		}
+		return step(choices+" To declare an NSG that no root module has, with its rules, run:", command)
 	}
 	return step(choices)
 }

@@ -52,11 +52,14 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 		text := "In " + l.SavedDecisions + ", write delete, keep or adopt under \"decision\". Then run:"
 		steps = append(steps, step(text, l.Next))
 	case l.summary.Outcomes[migrate.Planned] == 0:
+	case l.Decisions != "":
+		text := "To delete the rules that are marked delete in " + l.Decisions + ", after a dry run and your consent:"
+		steps = append(steps, step(text, l.Next))
 	case l.Next != nil:
 		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", l.Next))
 	default:
 		const oneByOne = "To delete an NSG's orphans, run nsgtidy clean --ids ID with the same flags. " +
-			"Leave out --terraform for an NSG that none of its sources declares."
+			"For an NSG that the Terraform sources lack, use a decision sheet."
 		steps = append(steps, step(oneByOne))
 	}
 	// With a decision sheet, clean deletes a different set of rules, and allows the effects that the sheet shows.
@@ -70,7 +73,8 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	return steps
 }
 
-// sheetOffer suggests a decision sheet if the user would otherwise have to type many rule names into flags.
+// sheetOffer suggests a decision sheet if the user would otherwise have to type many rule names into flags, or
+// if no one command deletes the orphans.
 func (r *Report) sheetOffer() []paragraph {
 	toType := 0
 	for _, g := range r.Groups {
@@ -79,7 +83,8 @@ func (r *Report) sheetOffer() []paragraph {
 			return isRefused || rule.Status == migrate.Unmanaged && rule.Waived == nil
 		}))
 	}
-	if toType <= nsg.MostRulesToType || r.SaveSheet == nil {
+	lacksCommand := r.Next == nil && len(r.withOutcome(migrate.Planned)) > 0
+	if r.SaveSheet == nil || toType <= nsg.MostRulesToType && !lacksCommand {
 		return nil
 	}
 	return []paragraph{step("To decide about all orphans and unmanaged rules in a spreadsheet:", r.SaveSheet)}
@@ -101,7 +106,11 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 	steps = append(steps, l.refreshSteps(changed)...)
 	backups := nonEmpty(lists.Map(changed, func(g *migrate.GroupPlan) string { return g.Backup })...)
 	if backups != nil {
-		steps = append(steps, step("To undo:", RestoreCommand(backups)))
+		undo := RestoreCommand(backups)
+		if l.Atomic { // the role for --atomic need not allow writing single rules
+			undo = append(undo, "--atomic")
+		}
+		steps = append(steps, step("To undo:", undo))
 	}
 	return steps
 }
@@ -181,7 +190,9 @@ func declaringSources(nsgs []*migrate.GroupPlan) []string {
 // refreshCommand returns the command that refreshes a source's state in its workspace, run from the working folder.
 func refreshCommand(folder *migrate.Source) []string {
 	var command []string
-	if !folder.Selected || folder.Environment != "" {
+	// The workspace may have been selected by a TF_WORKSPACE that was set only for this run.
+	isDefault := folder.Workspace == "" || folder.Workspace == "default"
+	if !isDefault || !folder.Selected || folder.Environment != "" {
 		command = []string{"env", "TF_WORKSPACE=" + folder.Workspace}
 	}
 	command = append(command, folder.Program)

@@ -91,6 +91,7 @@ func (r *Inventory) read(ctx context.Context, j *job, candidates []tfrun.Candida
 	}
 	result = result.labelled()
 	result.Flags = append(result.Flags, r.options.flags()...)
+	result.Exports = r.options.Exports
 	return result
 }
 

@@ -53,8 +53,9 @@ type Ref struct {
 type Options struct {
 	tfrun.Options
 	AllWorkspaces bool
-	// Config is the value of --config, which hints must repeat.
-	Config string
+	// Config and Exports are the values of --config and --from, which hints must repeat.
+	Config  string
+	Exports []string
 	// KeepsAllCode keeps the parsed HCL of the repository's other root modules in memory, for [NSGsInCode].
 	KeepsAllCode bool
 	// Progress may be nil. A total of 0 means that a round of reads has ended.

@@ -356,12 +356,14 @@ func TestAHintForOneNSGSparesItsRulesNamesakes(t *testing.T) {
 	}
 }
 
-func TestNoCleanupIsOfferedWithSourcesThatLackTheNSG(t *testing.T) {
+func TestASheetIsOfferedForAnNSGThatTheSourcesLack(t *testing.T) {
 	o := newOperator(t, "cleaned")
 	other := o.copyGroup("upgraded", subscriptionID, "demo-rg", "a")
-	audit := o.types("nsgtidy audit --all --terraform . --orphan join", 2)
-	wantText(t, audit.stdout, "Leave out --terraform for an NSG that none of its sources declares.")
-	o.types(o.find(audit.stdout, `run (nsgtidy clean --ids) ID`)+" "+other+" --orphan join --yes", 0)
+	audit := o.types("nsgtidy audit --all --terraform . --orphan join --keep '*-new' --fail-on orphan", 2)
+	wantText(t, audit.stdout, "For an NSG that the Terraform sources lack, use a decision sheet.")
+	saved := o.types(o.commandAfter(audit, "in a spreadsheet:"), 2)
+	decide(t, o.dir+"/rules.csv", "delete", "join")
+	o.types(o.commandAfter(saved, "Then run:")+" --yes", 0)
 	wantEqual(t, slices.Contains(o.rules(other), "join"), false)
 }
 

@@ -120,3 +120,63 @@ func TestTheRunbookKeepsTheRecordOfEveryTry(t *testing.T) {
 	wantText(t, step("plan", "demo", "mistyped").exits(1).stderr, "The dry run failed")
 	wantEqual(t, exists(record+"/dry-run.html"), false)
 }
+
+func TestTheUndoOfAnAtomicCleanupNeedsNoOtherRole(t *testing.T) {
+	o := newOperator(t, "upgraded")
+	before := o.rules(demoGroupID)
+	o.Intercept(func(r armsim.Request) armsim.Fault {
+		if r.IsWrite() && strings.Contains(r.Path, "/securityRules/") {
+			return armsim.Fault{Status: 403, Code: "AuthorizationFailed", Message: "no"}
+		}
+		return armsim.Fault{}
+	})
+	done := o.types("nsgtidy clean --terraform . --duplicates --atomic --yes", 0)
+	o.types(o.commandAfter(done, "To undo:")+" --yes", 0)
+	wantEqual(t, o.rules(demoGroupID), before)
+}
+
+func TestTheRefreshCommandReachesTheStateThatWasRead(t *testing.T) {
+	for _, tc := range []struct{ name, statePath, config, environment, want string }{
+		{
+			name: "a workspace that only this run selected", statePath: "terraform.tfstate.d/prod/terraform.tfstate",
+			environment: "TF_WORKSPACE=prod ", want: "again:\n  env TF_WORKSPACE=prod terraform apply -refresh-only\n",
+		},
+		{
+			name: "a state file that the folder does not use", statePath: "states/prod.tfstate",
+			config: "terraform: [{path: ., environments: {prod: {state: states/prod.tfstate}}}]",
+			want:   "In Terraform's folder, run:\n  terraform apply -refresh-only\n",
+		},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			o := newOperator(t, "upgraded")
+			writeFile(t, o.dir+"/"+tc.statePath, readFile(t, o.dir+"/terraform.tfstate"))
+			if err := os.Remove(o.dir + "/terraform.tfstate"); err != nil {
+				t.Fatal(err)
+			}
+			writeFile(t, o.dir+"/.nsgtidy.yaml", tc.config)
+			done := o.types(tc.environment+"nsgtidy clean --terraform . --terraform-bin terraform --duplicates --yes", 0)
+			wantText(t, done.stdout, tc.want)
+		})
+	}
+}
+
+func TestWithASheetNothingPromisesToDeleteAnUndecidedRule(t *testing.T) {
+	o := newOperator(t, "cleaned")
+	o.putRule("ssh", 3000, "Allow", "*", "22")
+	const flags = " --terraform . --orphan ssh --allow-close ssh"
+	const explain = "nsgtidy explain --port 22 --source 203.0.113.7" + flags
+	o.types("nsgtidy audit --save-decisions rules.csv"+flags, 2)
+	wantText(t, o.hint("nsgtidy audit --decisions rules.csv"+flags, "exposed"), `Write delete, keep or adopt for "ssh"`)
+	wantText(t, o.types("nsgtidy audit --decisions rules.csv"+flags, 2).stdout, "that are marked delete in rules.csv")
+	wantEqual(t, strings.Contains(o.types(explain, 0).stdout, "deny"), true)
+	wantEqual(t, strings.Contains(o.types(explain+" --decisions rules.csv", 0).stdout, "deny"), false)
+}
+
+func TestARuleThatIsNewerThanTheSheetGetsARow(t *testing.T) {
+	o := newOperator(t, "cleaned")
+	o.types("nsgtidy audit --terraform . --save-decisions rules.csv", 0)
+	o.putRule("ssh", 3000, "Allow", "*", "22")
+	const clean = "nsgtidy clean --terraform . --ids " + demoGroupID + " --decisions rules.csv --dry-run"
+	o.types("nsgtidy audit --terraform ."+o.flag(o.hint(clean, "exposed"), "--save-decisions"), 2)
+	wantText(t, o.hint(clean, "exposed"), `Write delete, keep or adopt for "ssh"`)
+}

@@ -137,10 +137,12 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, co
 	owner := &f.Owner
 	glob := f.Scope.Quote(r.Name)
 	row := f.Policy.Sheet.Find(f.Live.ID, r.Name)
+	// With a decision sheet, no flag makes clean delete a rule whose row does not say so.
+	needsDecision := f.Policy.SheetFile != "" && deleteRow(f, r.Name) == nil
 	switch {
 	case r.Status == classify.Orphan && !f.IsDryRun: // --keep would only make the saved plan stale
 		hint = howToDelete(f, r, outlastsRule) + " To keep it, save a new plan with --keep " + glob + "."
-	case r.Status == classify.Orphan:
+	case r.Status == classify.Orphan && !needsDecision:
 		hint = howToDelete(f, r, outlastsRule) + " To keep it, add --keep " + glob + "."
 	case len(r.Claims) > 0 && r.Claims[0].Kind == declared.Mirrored:
 		hint = fmt.Sprintf("To tell whether %q is declared, add the folder that has %s with --terraform, "+
@@ -154,6 +156,8 @@ func adviseOnUndeclared(f *Facts, r *classify.Rule, outlastsRule bool) (hint, co
 		hint = fmt.Sprintf(`The rule %q is marked "adopt" in %s.`, r.Name, row.Place())
 	case row != nil:
 		hint = fmt.Sprintf(`Write delete, keep or adopt for %q in %s.`, r.Name, row.Place())
+	case needsDecision:
+		hint = fmt.Sprintf("The decision sheet has no row for %q. %s", r.Name, howToSaveAgain(f.Policy.SheetFile))
 	case owner.Folder == nil:
 		hint = howToDelete(f, r, outlastsRule) + " To keep it, declare it in Terraform, or add --keep " + glob + "."
 	default:
@@ -201,7 +205,8 @@ var declaredTwice = Register(Kind{
 	Title: "Two states own one rule",
 	Meaning: "Each state's apply undoes the other's values, and a destroy of either state deletes the rule. It is " +
 		"a note while their values agree.",
-	Advice: "Remove the rule from one of the states, with a `removed` block that has `destroy = false`.",
+	Advice: "Take the rule out of one root module's code, and out of its state with a `removed` block that has " +
+		"`destroy = false`. For one instance of a `count` or a `for_each`, use `terraform state rm` instead.",
 })
 
 func findConflicts(f *Facts) (findings []nsg.Finding) {

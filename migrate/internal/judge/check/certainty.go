@@ -166,7 +166,8 @@ func variableHint(blocker *declared.Expression) string {
 	case blocker.HasVarFile:
 		return "Add a value for " + blocker.Text + " to the variable file. "
 	}
-	return "Give the apply's variables with --var-file. "
+	return "Give the apply's variables with --var-file or, for several root modules or workspaces, " +
+		"as environments in .nsgtidy.yaml. "
 }
 
 // howToEvaluate returns a hint on how to give an expression a value. It never asks for input that the run already has.

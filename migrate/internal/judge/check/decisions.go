@@ -32,7 +32,7 @@ func guardStaleDecisions(f *Facts) (findings []nsg.Finding) {
 			continue
 		}
 		message := fmt.Sprintf("The rule %q has changed since it was marked %q in %s.", r.Name, row.Choice, row.Place())
-		hint := "Renew the row with audit --save-decisions " + shellescape.Quote(row.File) + ", and decide again."
+		hint := howToSaveAgain(row.File)
 		if r.Status == classify.Orphan && row.Choice == policy.Delete {
 			findings = append(findings, StaleDecision.Refusal(message, hint, r.Name))
 		} else {
@@ -40,6 +40,12 @@ func guardStaleDecisions(f *Facts) (findings []nsg.Finding) {
 		}
 	}
 	return findings
+}
+
+// howToSaveAgain returns the hint for a rule whose row is missing or out of date.
+func howToSaveAgain(sheet string) string {
+	return "Run an audit that covers this NSG, with --save-decisions " + shellescape.Quote(sheet) +
+		". Then decide in the rule's new row."
 }
 
 // deleteRow returns the sheet's row for a rule if the row says "delete", and otherwise nil.

@@ -144,15 +144,25 @@ type SourceSummary struct {
 	VarFiles []string `json:"-"`
 	// Flags make another nsgtidy command read the folder as this run did. Secret values are replaced.
 	Flags []string `json:"-"`
+	// Exports are the run's --from files. A command that adopts rules must read the NSGs from them too.
+	Exports []string `json:"-"`
 	// NeedsInit is set if the folder needs an init before Program can reach this state.
 	NeedsInit bool `json:"-"`
 	// Rewritable is set if Path is a root module that can be passed to "nsgtidy migrate".
 	Rewritable bool `json:"-"`
 }
 
-// MigrateCommand returns the "nsgtidy migrate" command line for a Rewritable source, with the given flags.
-func (s SourceSummary) MigrateCommand(flags ...string) []string {
-	return slices.Concat([]string{"nsgtidy", "migrate", "--terraform", nsg.PathWord(s.Path)}, flags, s.Flags)
+// MigrateCommand returns the "nsgtidy migrate" command line for a Rewritable source. adoptFlags, if there are any,
+// choose the live rules to declare.
+func (s SourceSummary) MigrateCommand(adoptFlags ...string) []string {
+	command := slices.Concat([]string{"nsgtidy", "migrate", "--terraform", nsg.PathWord(s.Path)}, adoptFlags, s.Flags)
+	if len(adoptFlags) == 0 {
+		return command
+	}
+	for _, path := range s.Exports {
+		command = append(command, "--from", path)
+	}
+	return command
 }
 
 // Cause returns Reason without the source's name and path, which an error usually quotes. Sources that failed in

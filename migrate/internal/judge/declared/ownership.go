@@ -16,7 +16,7 @@ type Ownership struct {
 	Sources []string
 	// Resource is the NSG's own resource, in one of Sources. Its Address may be empty.
 	Resource nsg.Origin
-	// Folder is one of Sources that migrate can rewrite, or nil. The folder of Resource is preferred.
+	// Folder is one of Sources that has the NSG's resource and that migrate can rewrite, or nil.
 	Folder *SourceSummary
 	Claims []Claim
 	// Planned is set if one of Sources is a Terraform plan.
@@ -81,7 +81,7 @@ func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 		if e.hasResource() {
 			o.Resource = e.Resource
 		}
-		if e.source.Rewritable && (o.Folder == nil || e.hasResource()) {
+		if e.source.Rewritable && e.hasResource() {
 			o.Folder = &e.source.SourceSummary
 		}
 		if e.source.MayBeStale {

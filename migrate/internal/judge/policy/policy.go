@@ -39,8 +39,10 @@ type Spec struct {
 	// unless its row says to delete it.
 	Decisions   []Decision
 	OnlyDecided bool
-	Contracts   []Contract
-	Waivers     []Waiver
+	// SheetFile is the path of the decision sheet, for hints. A saved plan does not store it.
+	SheetFile string
+	Contracts []Contract
+	Waivers   []Waiver
 	// ShowSensitive lets reports show the values that Terraform marks sensitive.
 	ShowSensitive bool
 	// ConfigDirs are the folders that were searched for configuration files. A saved plan stores them, so that the

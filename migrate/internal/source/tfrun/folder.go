@@ -169,8 +169,8 @@ func ReadLocally(ctx context.Context, dir, binary string) (sources []*claims.Sou
 func (f *Folder) noState(workspace, why string) error {
 	return &nsg.Error{
 		Message: fmt.Sprintf("%s has no state in workspace %s: %s", f.Dir, workspace, why),
-		Hint: "pass the root module's folder with the right workspace selected (`terraform workspace list`) " +
-			"or with --all-workspaces, or pass a state or plan",
+		Hint: "pass the root module's folder with the right workspace selected (`terraform workspace list`), " +
+			"or a state or plan; audit and clean also take --all-workspaces",
 		Err: ErrNoState,
 	}
 }
@@ -229,10 +229,12 @@ func (f *Folder) evaluate(
 	source.Empty = isEmpty
 	backendFiles := lists.Filter(f.opts.BackendConfig, IsBackendFile)
 	source.Files = slices.Concat(config.Paths(), run.Variables.Paths, backendFiles, source.Files)
-	source.Program = programName(f.opts.Binary, f.Dir, config)
-	if f.unit != nil {
+	switch {
+	case f.unit != nil:
 		source.Program = terragrunt
 		source.CodeDir = f.unit.codeDir()
+	case !f.backend.isOneState || f.backend.isRemote(): // no program in the folder reaches a state file elsewhere
+		source.Program = programName(f.opts.Binary, f.Dir, config)
 	}
 	switch {
 	case state.NoState:

@@ -217,7 +217,8 @@ func (b blobReader) readBlob(ctx context.Context, blobs []Blob, workspace string
 		Err:     ErrNoBlob,
 	}
 	if others := b.backend.workspacesAmong(blobs); len(others) > 0 {
-		missing.Hint = fmt.Sprintf("add --all-workspaces to read %s, or %s", strings.Join(others, ", "), listHint)
+		const format = "select a workspace that has a state (%s), give audit or clean --all-workspaces, or %s"
+		missing.Hint = fmt.Sprintf(format, strings.Join(others, ", "), listHint)
 	}
 	return nil, missing
 }
