@@ -90,7 +90,7 @@ func parseListedRule(id nsg.ID, raw jsontext.Value) (exportItem, error) {
 	return exportItem{customRule, g}, checkUntrimmed(g)
 }
 
-func lacksField(r nsg.Rule) bool { return r.Protocol == "" || r.Unread() != "" }
+func lacksField(r nsg.Rule) bool { return r.Protocol == "" || r.Unread() != 0 }
 
 // checkUntrimmed rejects an NSG if a rule lacks a field that every rule in Azure has, as after a --query that
 // drops fields. Checking an incomplete rule would give false findings.
@@ -99,21 +99,21 @@ func checkUntrimmed(g nsg.Group) error {
 		lacking := r.Unread()
 		switch {
 		case r.Protocol == "":
-			lacking = "protocol"
-		case lacking == "" || hasNewerField(r.Raw, lacking):
+			lacking = nsg.FieldProtocol
+		case lacking == 0 || hasNewerField(r.Raw, lacking):
 			continue
 		}
 		return &unusable{
-			fmt.Sprintf("leaves fields out: rule %q of NSG %q has no %s", r.Name, g.ID.Name, lacking),
+			fmt.Sprintf("leaves fields out: rule %q of NSG %q has no %s", r.Name, g.ID.Name, lacking.InWords()),
 			wholeHint + ": a rule may use a singular field, a plural one or application security groups",
 		}
 	}
 	return nil
 }
 
-// hasNewerField reports whether a rule's JSON sets a side, such as "source ports", in a field that nsgtidy does
+// hasNewerField reports whether a rule's JSON sets its addresses or ports (side) in a field that nsgtidy does
 // not know because Azure added it later.
-func hasNewerField(rule []byte, side string) bool {
+func hasNewerField(rule []byte, side nsg.Fields) bool {
 	var fields map[string]any
 	if json.Unmarshal(rule, &fields, lenient) != nil {
 		return false
@@ -121,7 +121,11 @@ func hasNewerField(rule []byte, side string) bool {
 	if properties, ok := fields["properties"].(map[string]any); ok {
 		fields = properties
 	}
-	end, isPorts := strings.CutSuffix(side, " ports")
+	end := "destination"
+	if side.Has(nsg.FieldSource | nsg.FieldSourcePorts) {
+		end = "source"
+	}
+	isPorts := side.Has(nsg.FieldSourcePorts | nsg.FieldDestinationPorts)
 	for name, value := range fields {
 		isEmpty := value == nil || strings.Trim(fmt.Sprint(value), "[] ") == ""
 		if strings.HasPrefix(name, end) && strings.Contains(name, "Port") == isPorts && !isEmpty {

@@ -1,6 +1,7 @@
 package nsg
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strconv"
@@ -132,6 +133,22 @@ func (f Fields) Names() []string {
 
 // String joins [Fields.Names] with commas.
 func (f Fields) String() string { return strings.Join(f.Names(), ", ") }
+
+// fieldWords holds what messages call a field, where that is not its name. A bare "source" would be mistaken for a
+// Terraform source.
+var fieldWords = map[Fields]string{
+	FieldSource: "source address", FieldSourcePorts: "source ports",
+	FieldDestination: "destination address", FieldDestinationPorts: "destination ports",
+}
+
+// InWords lists the fields for a message, as in "priority, source ports".
+func (f Fields) InWords() string {
+	var words []string
+	for field, access := range f.entries() {
+		words = append(words, cmp.Or(fieldWords[field], access.name))
+	}
+	return strings.Join(words, ", ")
+}
 
 // Text returns the canonical spelling of one field.
 func (r Rule) Text(field Fields) string {

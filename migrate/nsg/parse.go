@@ -260,7 +260,7 @@ func (in *ruleJSON) rule() (Rule, error) {
 			return values
 		}
 		unread = cmp.Or(unread, field)
-		return []string{"the unread " + sideNames[field] + " of " + in.Name}
+		return []string{"the unread " + field.InWords() + " of " + in.Name}
 	}
 	text.Source = side(FieldSource, text.Source)
 	text.SourcePorts = side(FieldSourcePorts, text.SourcePorts)
@@ -274,12 +274,5 @@ func (in *ruleJSON) rule() (Rule, error) {
 	return r, nil
 }
 
-// sideNames names a rule's four address and port fields in messages.
-var sideNames = map[Fields]string{
-	FieldSource: "source", FieldSourcePorts: "source ports",
-	FieldDestination: "destination", FieldDestinationPorts: "destination ports",
-}
-
-// Unread names the first address or port field that has no value in the rule's JSON, such as "source" or
-// "destination ports". It returns "" if all four have values.
-func (r Rule) Unread() string { return sideNames[r.unreadSide] }
+// Unread returns the first address or port field that has no value in the rule's JSON, or 0 if all four have values.
+func (r Rule) Unread() Fields { return r.unreadSide }

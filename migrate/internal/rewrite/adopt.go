@@ -83,8 +83,8 @@ func (w *rewriter) prepare(asked Adoption, use *tfconfig.Resource) (adoption, *r
 			return a, refuse(fmt.Sprintf("%s is not applied yet, and may declare the rule %q", open.Address, r.Name),
 				"Apply Terraform first, and run this again.").at(position{open.File, open.Line})
 		}
-		if side := r.Unread(); side != "" {
-			return a, refuse(fmt.Sprintf("the %s of the live rule %q cannot be read", side, r.Name),
+		if side := r.Unread(); side != 0 {
+			return a, refuse(fmt.Sprintf("the %s of the live rule %q cannot be read", side.InWords(), r.Name),
 				"Export the NSG again in full, or give --adopt a glob that leaves the rule out.")
 		}
 		a.Rules = append(a.Rules, r)

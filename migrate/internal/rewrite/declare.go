@@ -81,7 +81,7 @@ func Import(ctx context.Context, dir string, opts ImportOptions) (*Result, error
 func (w *importer) refuseIncomplete(g nsg.Group) bool {
 	var lacking string
 	hint := "Leave out --from, or export the NSG in full with `az network nsg list`."
-	unread := slices.IndexFunc(g.Rules, func(r nsg.Rule) bool { return r.Unread() != "" })
+	unread := slices.IndexFunc(g.Rules, func(r nsg.Rule) bool { return r.Unread() != 0 })
 	switch {
 	case g.Location == "":
 		lacking = "its location"
@@ -89,7 +89,7 @@ func (w *importer) refuseIncomplete(g nsg.Group) bool {
 		lacking = "its subscription"
 		hint = "Add --subscription ID."
 	case unread >= 0:
-		lacking = fmt.Sprintf("the %s of its rule %q", g.Rules[unread].Unread(), g.Rules[unread].Name)
+		lacking = fmt.Sprintf("the %s of its rule %q", g.Rules[unread].Unread().InWords(), g.Rules[unread].Name)
 		hint = "Leave that rule out with --keep, and declare it by hand."
 	default:
 		return false

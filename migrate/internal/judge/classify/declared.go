@@ -1,10 +1,8 @@
 package classify
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/constellation"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
@@ -132,7 +130,7 @@ func (c *classifier) classifyDeclared(r *Rule) {
 		r.Drift = nsg.DiffPartial(marked, r.Whole())
 		r.HasSecrets = sensitive.NotLive(marked, &r.Rule) != 0
 		fields := lists.Map(r.Drift, func(d nsg.Difference) string { return d.Field })
-		r.Reason = "differs in " + inWords(fields)
+		r.Reason = "differs in " + nsg.FieldsNamed(fields...).InWords()
 	default:
 		r.Status = Managed
 		r.Reason = managedReason(wanted)
@@ -147,30 +145,17 @@ func (c *classifier) classifyDeclared(r *Rule) {
 	}
 }
 
-// fieldWords maps JSON field names to the words used in messages, where they differ. A bare "source" would be
-// mistaken for a Terraform source.
-var fieldWords = map[string]string{
-	"source":           "source address",
-	"sourcePorts":      "source ports",
-	"destination":      "destination address",
-	"destinationPorts": "destination ports",
-}
-
-func inWords(fields []string) string {
-	return strings.Join(lists.Map(fields, func(field string) string { return cmp.Or(fieldWords[field], field) }), ", ")
-}
-
 // managedReason returns the reason for a managed rule. It is "as declared" only if the code supplies every field.
 func managedReason(c *declared.Claim) string {
 	switch {
 	case c.Kind == declared.Mirrored, c.FromState&nsg.ValueFields == nsg.ValueFields:
 		return "as in the state"
 	case c.FromState != 0:
-		return "declared; " + inWords(c.FromState.Names()) + " as in the state"
+		return "declared; " + c.FromState.InWords() + " as in the state"
 	case c.Unknown().Has(c.Sensitive):
 		return "declared; sensitive values not compared"
 	case !c.IsWhole():
-		return "declared; " + inWords(c.Unknown().Names()) + " known after apply"
+		return "declared; " + c.Unknown().InWords() + " known after apply"
 	case c.OnlyProtects:
 		return "as declared in " + c.Origin.Source
 	}
