@@ -60,7 +60,8 @@ func (e *export) template(members jsonObject) error {
 	case slices.ContainsFunc(slices.Concat(groups, children), templateResource.isComputed):
 		return notExported("it has a loop, a condition or a nested resource")
 	case t.ResourceGroup == "":
-		return &unusable{"is an ARM template, which does not name its resource group", "add -g RESOURCE_GROUP"}
+		const hint = "add -g RESOURCE_GROUP; migrate has no such flag, and needs the output of `az network nsg list`"
+		return &unusable{"is an ARM template, which does not name its resource group", hint}
 	}
 	separate, err := t.separateRules(children)
 	if err != nil {

@@ -224,7 +224,8 @@ func RestoreBackups(ctx context.Context, request RestoreRequest) (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	if err := r.withFlowLogs(ctx, func(logs FlowLogs) error { return plan.lookBack(ctx, logs) }); err != nil {
+	lookBack := func(logs FlowLogs) error { return plan.lookBack(ctx, logs, request.Atomic) }
+	if err := r.withFlowLogs(ctx, lookBack); err != nil {
 		return nil, err
 	}
 	result := r.newResult(plan, "the rules in "+strings.Join(request.Backups, ", "))

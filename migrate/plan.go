@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -115,6 +116,9 @@ type GroupPlan struct {
 
 	// HistorySince is how far back the Activity Log was read, if it was asked for.
 	HistorySince time.Time `json:"historySince,omitzero"`
+
+	// Scope is the prefix that limits a rule's glob to this NSG.
+	Scope names.Scope `json:"-" mask:"-"`
 
 	// input and usage are what the plan was made from. A restore sets only input.Live.
 	input classify.Input

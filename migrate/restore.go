@@ -31,9 +31,8 @@ func ReadBackup(path string) (Backup, error) { return stored.ReadBackup(path) }
 func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []string) (*Plan, error) {
 	for _, glob := range only {
 		if !slices.ContainsFunc(backups, func(b Backup) bool { return len(pickRules(b, glob)) > 0 }) {
-			all := slices.Concat(lists.Map(backups, func(b Backup) []string { return nsg.Names(b.Rules) })...)
 			return nil, failure(fmt.Sprintf("--only %q matches no deleted rule", glob),
-				"the backup has "+phrase.List(all))
+				"the backup has "+phrase.List(deletedRules(backups)))
 		}
 	}
 	latestFirst := slices.SortedStableFunc(slices.Values(backups),
@@ -45,6 +44,15 @@ func NewRestorePlan(ctx context.Context, store Store, backups []Backup, only []s
 	ids := lists.Map(byNSG, func(ofNSG []Backup) nsg.ID { return ofNSG[0].Group })
 	plan := func(i int, live nsg.Group) *GroupPlan { return planRestore(live, byNSG[i], only) }
 	return planEach(ctx, store, ids, plan), nil
+}
+
+// deletedRules returns a glob for each rule of the backups.
+func deletedRules(backups []Backup) (globs []string) {
+	scopeOf := names.ScopesAmong(lists.Map(backups, func(b Backup) nsg.ID { return b.Group }))
+	for _, b := range backups {
+		globs = append(globs, lists.Map(nsg.Names(b.Rules), scopeOf(b.Group).Glob)...)
+	}
+	return lists.Unique(globs)
 }
 
 // pickRules returns a backup's rules that match one of the globs. Without globs it returns all.
@@ -88,7 +96,7 @@ func planRestore(live nsg.Group, backups []Backup, only []string) *GroupPlan {
 
 // lookBack sets the Usage of each rule to restore. It counts the logged flows since the rule's backup that would
 // have had another verdict with the rule in place.
-func (p *Plan) lookBack(ctx context.Context, logs FlowLogs) error {
+func (p *Plan) lookBack(ctx context.Context, logs FlowLogs, isAtomic bool) error {
 	groups := lists.Filter(p.Groups, func(g *GroupPlan) bool { return len(g.additions) > 0 })
 	if len(groups) == 0 {
 		return nil
@@ -114,11 +122,24 @@ func (p *Plan) lookBack(ctx context.Context, logs FlowLogs) error {
 		g.setUsage(results[i])
 		for _, r := range g.Rules {
 			if r.Usage != nil && r.Usage.Hits > 0 {
-				g.add(check.MissedSinceBackup(r.Rule, r.Usage, g.backupOf[r.Key()].Path))
+				g.add(check.MissedSinceBackup(r.Rule, r.Usage).WithCommand(g.restoreCommand(r.Rule, isAtomic)...))
 			}
 		}
 	}
 	return nil
+}
+
+// restoreCommand returns the command that puts back one rule, with the deleted rules that made exceptions to it.
+func (g *GroupPlan) restoreCommand(rule nsg.Rule, isAtomic bool) []string {
+	var backups, flags []string
+	for _, r := range check.WithExceptions(rule, g.additions) {
+		backups = append(backups, nsg.PathWord(g.backupOf[r.Key()].Path))
+		flags = append(flags, "--only", names.Escape(r.Name))
+	}
+	if isAtomic {
+		flags = append(flags, "--atomic")
+	}
+	return slices.Concat([]string{"nsgtidy", "restore"}, lists.Unique(backups), flags)
 }
 
 // absentFrom returns the rules that the NSG lacks, or has with other values.

@@ -196,9 +196,12 @@ func (r *run) sourceOptions(ctx context.Context) source.Options {
 		Options:       tfrun.Options{Binary: r.Sources.Binary, Stdin: r.Environment.Stdin},
 		AllWorkspaces: r.Sources.AllWorkspaces,
 		Config:        r.Sources.Config,
-		Exports:       r.NSGs.From,
 		KeepsAllCode:  r.command == "import",
 		Progress:      func(done, total int) { r.Environment.report(ReadingSources, int64(done), int64(total)) },
+	}
+	// A pipe cannot be read again, and an exported template needs -g, which migrate does not take.
+	if files := lists.Filter(r.NSGs.From, paths.IsFile); len(files) == len(r.NSGs.From) && r.NSGs.ResourceGroup == "" {
+		options.Exports = files
 	}
 	if r.Environment.Connect != nil {
 		options.States = func() (StateStore, error) { return r.connect(ctx) }

@@ -98,7 +98,8 @@ func widerAuditFor(request migrate.Request, plan *migrate.Plan) []string {
 	}
 	if hasNote("other-workspaces") {
 		request.Sources.AllWorkspaces = true
-		if !request.NSGs.All { // flags that name this workspace's NSGs would leave out the other workspaces' NSGs
+		// The other workspaces have NSGs with other names, and maybe in other resource groups.
+		if request.NSGs.NamesNSGs() || !request.NSGs.ChoosesNSGs() {
 			request.NSGs = migrate.Selection{From: request.NSGs.From}
 		}
 	}

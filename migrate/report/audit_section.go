@@ -176,10 +176,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 			"Apply that code, or pass its folder with --terraform.")
 	}
 	sources := l.sources.of(g.ID)
-	glob := "NAME"
-	if len(l.Groups) > 1 || slices.ContainsFunc(sources, func(s *migrate.Source) bool { return len(s.NSGs) > 1 }) {
-		glob = "NSG/NAME" // a bare name would apply to the other NSGs too
-	}
+	glob := g.Scope.Placeholder() + "NAME"
 	choices := "Keep a rule with --keep " + glob + ", or let clean delete it with --orphan " + glob + "."
 	adopt := " To declare it in Terraform, run:"
 	adoptFlags := []string{"--adopt", glob}

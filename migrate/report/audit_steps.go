@@ -58,7 +58,8 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 	case l.Next != nil:
 		steps = append(steps, step("To delete the orphans, after a dry run and your consent:", l.Next))
 	default:
-		const oneByOne = "To delete an NSG's orphans, run nsgtidy clean --ids ID with the same flags. " +
+		const oneByOne = "To delete an NSG's orphans, run nsgtidy clean --ids ID with the same sources, " +
+			"and with --keep and the other flags for that NSG's rules. " +
 			"For an NSG that the Terraform sources lack, use a decision sheet."
 		steps = append(steps, step(oneByOne))
 	}
@@ -68,7 +69,7 @@ func (l *layout) stepsAfterAudit() (steps []paragraph) {
 		steps = append(steps, step("A safety check would refuse to clean "+phrase.Count(n, "NSG")+l.refusalCauses()))
 	}
 	if l.Wider != nil {
-		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them too:", l.Wider))
+		steps = append(steps, step("Some NSGs or workspaces were not audited. To audit them, also run:", l.Wider))
 	}
 	return steps
 }

@@ -131,9 +131,21 @@ func foldAlike(entries []*topicEntry) (distinct []*topicEntry) {
 	}
 	for _, alike := range lists.Partition(entries, likeness) {
 		alike[0].Others = lists.Map(alike[1:], func(e *topicEntry) topicPlace { return e.Place })
+		alike[0].limitAdvice(alike[1:])
 		distinct = append(distinct, alike[0])
 	}
 	return distinct
+}
+
+// limitAdvice says so if the entry's hint does not fit the NSGs of the entries that were merged into it.
+func (e *topicEntry) limitAdvice(merged []*topicEntry) {
+	hasOwnHint := func(other *topicEntry) bool {
+		return other.Place.NSG != e.Place.NSG && other.FullHint() != e.FullHint()
+	}
+	if e.Advice != nil && slices.ContainsFunc(merged, hasOwnHint) {
+		e.Advice = append(e.Advice, step("That is for "+e.Place.NSG+" alone, and --full shows it for the others. "+
+			"A flag with only a rule's name applies to every NSG."))
+	}
 }
 
 // topicForEach returns one topic for each entry, the most urgent first.

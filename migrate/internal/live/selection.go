@@ -54,6 +54,9 @@ func (s Selection) choosingFlags() []string {
 // ChoosesNSGs reports whether the selection identifies NSGs by itself, without any Terraform source.
 func (s Selection) ChoosesNSGs() bool { return len(s.choosingFlags()) > 0 || len(s.From) > 0 }
 
+// NamesNSGs reports whether the selection picks certain NSGs, and not all of those in a scope or an export.
+func (s Selection) NamesNSGs() bool { return len(s.choosingFlags()) > 0 && !s.All }
+
 // NamesCluster reports whether the selection has a Constellation cluster's name or id.
 func (s Selection) NamesCluster() bool { return s.Cluster != "" || s.ClusterID != "" }
 

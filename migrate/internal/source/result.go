@@ -10,6 +10,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -97,14 +98,14 @@ func (r *Inventory) read(ctx context.Context, j *job, candidates []tfrun.Candida
 
 // withSkipHint extends an error's hint with how to leave the job's source out of the run.
 func (j *job) withSkipHint(err error) error {
-	cause, _ := errors.AsType[*nsg.Error](err)
+	cause := nsg.Finding{}.WithHintOf(err)
 	var skipHint string
 	switch {
 	case j.Name != "" && errors.Is(err, tfrun.ErrNoState):
-		cause = nil // the cause's hint names flags that do not apply to an environment
+		cause.Hint = "" // the cause's hint names flags that do not apply to an environment
 		skipHint = "correct the environment's backend-config, state or workspace in .nsgtidy.yaml, " +
 			"or remove the environment there until it is applied"
-	case cause != nil && cause.Command != "": // the hint ends in a command, so nothing can follow
+	case cause.CodeLines() != nil: // the hint ends in code, so nothing can follow
 		return err
 	case j.isOneBlobOfMany():
 		skipHint = "azurerm://ACCOUNT/CONTAINER/PATTERN reads only the blobs that match"
@@ -115,10 +116,7 @@ func (j *job) withSkipHint(err error) error {
 	default:
 		return err
 	}
-	if cause != nil && cause.Hint != "" {
-		skipHint = cause.Hint + "; " + skipHint
-	}
-	return &nsg.Error{Message: err.Error(), Hint: skipHint, Err: err}
+	return &nsg.Error{Message: err.Error(), Hint: phrase.JoinFilled("; ", cause.Hint, skipHint), Err: err}
 }
 
 // labelled returns the result with the name, path, environment and workspace of its job.

@@ -236,3 +236,11 @@ func TestStatesThatOpenTofuWroteInTwoWorkspaces(t *testing.T) {
 	wantEqual(t, groupNames(audit.report(t)), []string{"shop-blue"})
 	wantEqual(t, len(b.takeMethods()), 1)
 }
+
+func TestAFoundRootWhoseBlobIsNoStateKeepsBothHints(t *testing.T) {
+	b := newBackendRepository(t)
+	b.addWebAndVPN()
+	b.addRoot("other", groupBlock("other", `"other"`, ""), `{"urn": "urn:pulumi:dev"}`)
+	r := b.withoutTerraform("audit --terraform . --recursive").exits(1)
+	wantText(t, r.stdout+r.stderr, "--external GLOB; --terraform '!stacks/other' leaves it out")
+}

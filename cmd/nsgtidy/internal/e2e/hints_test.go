@@ -346,7 +346,11 @@ func TestTheOfferedCleanupNamesTheNSGsThatItsKeepEntriesNeed(t *testing.T) {
 func TestAHintForOneNSGSparesItsRulesNamesakes(t *testing.T) {
 	o := newOperator(t, "cleaned")
 	o.putRule("ssh", 3000, "Allow", "*", "22")
-	for _, other := range []string{o.copyGroup("cleaned", subscriptionID, "demo-rg", "b"), o.copyGroup("cleaned", subscriptionID, "other-rg", "demo-1a2b3c4d")} {
+	for _, other := range []string{
+		o.copyGroup("cleaned", subscriptionID, "demo-rg", "b"),
+		o.copyGroup("cleaned", subscriptionID, "other-rg", "demo-1a2b3c4d"),
+		o.copyGroup("cleaned", "00000000-0000-0000-0000-00000000000f", "demo-rg", "demo-1a2b3c4d"),
+	} {
 		o.putStray(other, "ssh", 3000, strayMatch)
 		both := " --ids " + demoGroupID + " --ids " + other
 		hint := o.hint("nsgtidy audit"+both, "exposed")
@@ -354,6 +358,17 @@ func TestAHintForOneNSGSparesItsRulesNamesakes(t *testing.T) {
 		dryRun := o.types("nsgtidy clean --dry-run -o json"+both+flags, 0)
 		wantEqual(t, strings.Count(dryRun.stdout, `"status": "orphan"`), 1)
 	}
+}
+
+func TestAMergedFindingSaysWhichNSGItsHintIsFor(t *testing.T) {
+	o := newOperator(t, "cleaned")
+	for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
+		o.putStray(o.copyGroup("cleaned", subscriptionID, "demo-rg", name), "old", 3000, strayMatch)
+	}
+	const audit = "nsgtidy audit --all --orphan old"
+	wantText(t, o.types(audit, 2).stdout, "--allow-close a/old", "That is for a alone, and --full shows it for the others.")
+	wantText(t, o.types(audit+" --full", 2).stdout, "--allow-close f/old")
+	o.lacks(audit+" --allow-close old", "closes-traffic")
 }
 
 func TestASheetIsOfferedForAnNSGThatTheSourcesLack(t *testing.T) {

@@ -158,7 +158,7 @@ func (g *unusedGlob) mayBeMeantFor(group *classify.Group) (orphans []string, why
 
 func (g *unusedGlob) message() string {
 	if g.File != "" {
-		return fmt.Sprintf("The `%s` entry %q in %s matches no rule in this run.", g.list.Kind, g.Pattern, g.File)
+		return fmt.Sprintf("The `%s` entry %q in %s matches no rule in this run.", g.list.Kind, g.Written(), g.File)
 	}
 	return "No rule matches " + g.list.Label(g.Glob) + "."
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/bytesize"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -137,12 +138,33 @@ var missedRule = Register(Kind{
 		"with the `--only` command in the hint.",
 })
 
-// MissedSinceBackup returns the finding for a deleted rule that has hits. backup is the path of the rule's backup.
-func MissedSinceBackup(r nsg.Rule, u *nsg.Usage, backup string) nsg.Finding {
+// MissedSinceBackup returns the finding for a deleted rule that has hits. The caller adds the command.
+func MissedSinceBackup(r nsg.Rule, u *nsg.Usage) nsg.Finding {
 	message := fmt.Sprintf("The deleted rule %q %s. The NSG %s that traffic%s, last on %s.",
 		r.Name, u.Reason, Verb(r.Access.Opposite()), describeFlows(r.Direction, u, u.Hits), lastSeen(u))
-	return missedRule.New(message, "To put back only this rule, run:", r.Name).
-		WithCommand("nsgtidy", "restore", nsg.PathWord(backup), "--only", names.Escape(r.Name))
+	return missedRule.New(message, "To put back this rule, and any deleted rule that limited it, run:", r.Name)
+}
+
+// WithExceptions returns a deleted rule, and the deleted rules ahead of it that gave some of its flows the opposite
+// verdict. Restoring the rule without those would let it decide flows that it never decided. deleted must be in the
+// order of their priorities.
+func WithExceptions(rule nsg.Rule, deleted []nsg.Rule) []nsg.Rule {
+	space := traffic.NewSpace(deleted)
+	matches := func(r nsg.Rule) traffic.Clause { return space.List([]nsg.Rule{r}).By(r) }
+	needed := []nsg.Rule{rule}
+	for _, earlier := range slices.Backward(deleted) {
+		limits := func(later nsg.Rule) bool {
+			if earlier.Priority >= later.Priority || earlier.Access == later.Access {
+				return false
+			}
+			flow, err := space.Find(traffic.Query{Clauses: []traffic.Clause{matches(earlier), matches(later)}})
+			return flow != nil || err != nil
+		}
+		if slices.ContainsFunc(needed, limits) {
+			needed = append(needed, earlier)
+		}
+	}
+	return needed
 }
 
 var cutsTraffic = Register(Kind{

@@ -59,12 +59,19 @@ func SplitScope(glob string) (group, rule string) {
 	return strings.TrimSuffix(group, "/"), rule
 }
 
-// MatchGroup reports whether an NSG matches a glob for NAME or RESOURCE_GROUP/NAME.
+// GroupPaths returns the ways to name an NSG in a glob, the shortest first: NAME, RESOURCE_GROUP/NAME and
+// SUBSCRIPTION/RESOURCE_GROUP/NAME. They are in lower case.
+func GroupPaths(id nsg.ID) [3]string {
+	id = id.Key()
+	inResourceGroup := id.ResourceGroup + "/" + id.Name
+	return [3]string{id.Name, inResourceGroup, id.Subscription + "/" + inResourceGroup}
+}
+
+// MatchGroup reports whether a glob matches one of an NSG's [GroupPaths].
 func MatchGroup(glob string, id nsg.ID) bool {
-	if strings.Contains(glob, "/") {
-		return Match(glob, id.ResourceGroup+"/"+id.Name)
-	}
-	return Match(glob, id.Name)
+	paths := GroupPaths(id)
+	slashes := strings.Count(glob, "/")
+	return slashes < len(paths) && Match(glob, paths[slashes])
 }
 
 // MatchRule reports whether a rule in an NSG matches a glob for RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE.
@@ -87,9 +94,13 @@ func CheckGlob(glob string) error {
 	return checkSyntax(rule)
 }
 
-// CheckGroupGlob is [CheckGlob] for an NSG's NAME or RESOURCE_GROUP/NAME.
+// subscriptionPrefix must be a whole id, so that a glob with a stray slash is still refused.
+var subscriptionPrefix = regexp.MustCompile(`^[[:xdigit:]-]{36}/(.+/)`)
+
+// CheckGroupGlob is [CheckGlob] for one of an NSG's [GroupPaths].
 func CheckGroupGlob(glob string) error {
-	if parts := strings.Split(glob, "/"); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(glob, " ") {
+	parts := strings.Split(subscriptionPrefix.ReplaceAllString(glob, "$1"), "/")
+	if len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(glob, " ") {
 		return fmt.Errorf("%q is neither an NSG's NAME nor RESOURCE_GROUP/NAME", glob)
 	}
 	return checkSyntax(glob)

@@ -75,7 +75,8 @@ func TestQuote(t *testing.T) {
 }
 
 func TestAScopeTellsAnNSGFromTheOthers(t *testing.T) {
-	web := nsg.ID{Subscription: "1", ResourceGroup: "shop", Name: "web"}
+	const subscription = "0000000a-0000-0000-0000-000000000001"
+	web := nsg.ID{Subscription: subscription, ResourceGroup: "shop", Name: "web"}
 	for _, tc := range []struct {
 		name  string
 		other nsg.ID
@@ -84,9 +85,13 @@ func TestAScopeTellsAnNSGFromTheOthers(t *testing.T) {
 		{name: "the same NSG in a plan", other: nsg.ID{ResourceGroup: "SHOP", Name: "Web"}, want: "ssh"},
 		{name: "another name", other: nsg.ID{ResourceGroup: "shop", Name: "db"}, want: "web/ssh"},
 		{name: "another resource group", other: nsg.ID{ResourceGroup: "lab", Name: "WEB"}, want: "shop/web/ssh"},
+		{
+			name: "another subscription", other: nsg.ID{Subscription: "2", ResourceGroup: "shop", Name: "web"},
+			want: subscription + "/shop/web/ssh",
+		},
 	} {
 		glob := ScopesAmong([]nsg.ID{web, tc.other})(web).Glob("ssh")
-		if glob != tc.want || !MatchRule(glob, web, "ssh") {
+		if glob != tc.want || CheckGlob(glob) != nil || !MatchRule(glob, web, "ssh") {
 			t.Errorf("%s: got %q, want %q", tc.name, glob, tc.want)
 		}
 	}

@@ -44,6 +44,7 @@ func NearlyMatches(glob, name string) bool {
 
 // NearlyMatchesGroup is [NearlyMatches] for a glob of NAME or RESOURCE_GROUP/NAME.
 func NearlyMatchesGroup(glob, resourceGroup, name string) bool {
+	glob = subscriptionPrefix.ReplaceAllString(glob, "$1")
 	if first, second, ok := strings.Cut(glob, "/"); ok {
 		return NearlyMatches(first, resourceGroup) && NearlyMatches(second, name)
 	}

@@ -24,6 +24,8 @@ type Glob struct {
 	// File is the configuration file that has the glob. It is empty for a flag.
 	File string
 
+	// written is Pattern as the user wrote it, if [NewGlobs] has moved its NSG part to Groups.
+	written string
 	// row is set if the glob was made from a row of a decision sheet.
 	row *Decision
 }
@@ -50,6 +52,7 @@ func NewGlobs(kind string, all []Glob) *Globs {
 	for i := range gs.All {
 		g := &gs.All[i]
 		if group, rule := names.SplitScope(g.Pattern); group != "" {
+			g.written = g.Pattern
 			g.Groups = []string{group}
 			g.Pattern = rule
 		}
@@ -84,17 +87,17 @@ func (gs *Globs) Label(g *Glob) string {
 		return fmt.Sprintf("%q in %s", g.row.Choice, g.row.Place())
 	}
 	if g.File != "" {
-		return gs.Kind + ": " + g.Pattern + " in " + g.File
+		return gs.Kind + ": " + g.Written() + " in " + g.File
 	}
 	flag := "--" + gs.Kind
 	if gs.Kind == "legacy" {
 		flag = "--orphan"
 	}
-	if len(g.Groups) == 1 {
-		return flag + " " + g.Groups[0] + "/" + g.Pattern
-	}
-	return flag + " " + g.Pattern
+	return flag + " " + g.Written()
 }
+
+// Written returns the pattern as the user wrote it.
+func (g *Glob) Written() string { return cmp.Or(g.written, g.Pattern) }
 
 // Reason returns the reason that a report shows for a rule that matches g.
 func (gs *Globs) Reason(g *Glob) string {

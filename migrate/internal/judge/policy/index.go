@@ -40,7 +40,7 @@ func (x *scopeIndex) matching(group nsg.ID, sources []string) []int {
 	return entries
 }
 
-// GroupIndex finds numbered entries by their globs for NAME or RESOURCE_GROUP/NAME.
+// GroupIndex finds numbered entries by their globs for [names.GroupPaths].
 type GroupIndex struct {
 	globs    map[int][]string
 	prefixes PrefixIndex
@@ -65,8 +65,10 @@ func (x *GroupIndex) Matching(group nsg.ID) []int {
 	if len(x.globs) == 0 {
 		return nil
 	}
-	long := group.ResourceGroup + "/" + group.Name
-	entries := append(x.prefixes.Candidates(group.Name), x.prefixes.Candidates(long)...)
+	var entries []int
+	for _, path := range names.GroupPaths(group) {
+		entries = append(entries, x.prefixes.Candidates(path)...)
+	}
 	slices.Sort(entries)
 	return slices.DeleteFunc(slices.Compact(entries), func(entry int) bool {
 		return !slices.ContainsFunc(x.globs[entry], func(glob string) bool { return names.MatchGroup(glob, group) })
