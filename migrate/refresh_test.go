@@ -239,3 +239,34 @@ func TestNoHintAsksForAPlanThatWasGiven(t *testing.T) {
 		same(t, c.name+", with a plan", asksForPlan(folder, plan), false)
 	}
 }
+
+func TestARuleThatARefreshMayHaveDroppedIsNoted(t *testing.T) {
+	const groupType = "azurerm_network_security_group"
+	hcl := func(count, group string) string {
+		return fmt.Sprintf(`resource "azurerm_network_security_group" "web" { name = "web" }
+			variable "on" { default = true }
+			variable "off" { default = false }
+			resource "azurerm_network_security_rule" "deny" {
+				count = %s
+				name = "deny"
+				resource_group_name = "demo-rg"
+				network_security_group_name = %s
+			}`, count, group)
+	}
+	for _, c := range []struct {
+		name, hcl string
+		isNoted   bool
+	}{
+		{name: "switched on by default", hcl: hcl("var.on ? 1 : 0", `"web"`), isNoted: true},
+		{name: "an unknown count", hcl: hcl("length(data.a.b.c)", `"web"`), isNoted: true},
+		{name: "an unknown NSG", hcl: hcl("1", "data.a.b.name"), isNoted: true},
+		{name: "switched off by default", hcl: hcl("var.off ? 1 : 0", `"web"`)},
+		{name: "known to be missing", hcl: hcl("1", `one(["web"])`)},
+	} {
+		folder := folderOf(t, c.hcl, stateResource(groupType, "web", fmt.Sprintf(`"id":%q`, idOf("web"))))
+		declared, err := migrate.Load(t.Context(), []string{folder}, migrate.LoadOptions{})
+		noError(t, err)
+		notes := fmt.Sprint(declared.Sources()[0].Notes)
+		same(t, c.name, strings.Contains(notes, "not looked for in Azure"), c.isNoted)
+	}
+}

@@ -124,6 +124,22 @@ func TestAdoptNamesTheGroupFromTheRoot(t *testing.T) {
 			files: call("name = var.n\no = {}") + "variable \"o\" { type = object({ n = optional(string, \"x\") }) }\n" + named(`"${var.name}${var.o.n}"`), address: inModule,
 			want: []string{`= terraform.workspace == "default" }`},
 		},
+		"a default in place of null": {
+			files: call("name = var.n\np = var.p") + "variable \"p\" {\ndefault = \"x\"\nnullable = false\n}\n" + named("var.p"), address: inModule,
+			want: []string{`= terraform.workspace == "default" }`},
+		},
+		"a text that cannot be null": {
+			files: call("name = var.n\np = \"${var.p}-web\"") + "variable \"p\" {\ndefault = \"x\"\nnullable = false\n}\n" + named("var.p"), address: inModule,
+			want: []string{`= "${var.p}-web" == "prod-web" }`},
+		},
+		"a set that becomes a list": {
+			files: "variable \"l\" { type = set(string) }\n" + call("name = var.n\nl = var.l") + "variable \"l\" { type = list(string) }\n" + named("var.l[1]"), address: inModule,
+			want: []string{`= terraform.workspace == "default" }`},
+		},
+		"a list that stays one": {
+			files: "variable \"l\" { type = list(string) }\n" + call("name = var.n\nl = var.l") + "variable \"l\" { type = list(string) }\n" + named("var.l[1]"), address: inModule,
+			want: []string{`= var.l[1] == "prod-web" }`},
+		},
 		"a sensitive name": {files: "variable \"n\" { sensitive = true }\n" + named("var.n"), address: groupAddress, want: []string{`= terraform.workspace == "default" }`}},
 		"an aliased provider": {files: call("name = var.n\nproviders = { azurerm.inner = azurerm.hub }") + named("var.name\nprovider = azurerm.inner"), address: inModule, want: []string{
 			"? 1 : 0 provider = azurerm.hub", `"nsgtidy_hub" { provider = azurerm.hub }`, "lower(data.azurerm_client_config.nsgtidy_hub.subscription_id)",

@@ -51,7 +51,7 @@ func (p path) replaceReferences(d tfconfig.Definition, lifted map[hcl.Expression
 			text = p[here].instanceValue(to.Name, text)
 		case to.Block.Repeated(): // the other block's arguments have their own each or count
 			return ""
-		case to.Root == "var" && hasOptionalParts(to.Block): // the module fills in what the call leaves out
+		case to.Root == "var" && mayChangeArgument(to, value):
 			return ""
 		}
 		if text == "" {
@@ -65,9 +65,20 @@ func (p path) replaceReferences(d tfconfig.Definition, lifted map[hcl.Expression
 	return ""
 }
 
-func hasOptionalParts(variable *tfconfig.Block) bool {
-	calls := tfconfig.Nodes[*hclsyntax.FunctionCallExpr](variable.Expr("type"))
-	return slices.ContainsFunc(calls, func(call *hclsyntax.FunctionCallExpr) bool { return call.Name == "optional" })
+// mayChangeArgument reports whether a module's variable may hold something other than the argument that it is
+// given: a default in place of null or of a missing attribute, or a list in place of a set.
+func mayChangeArgument(variable tfconfig.Referent, argument tfconfig.Definition) bool {
+	typeHas := func(name string) bool {
+		calls := tfconfig.Nodes[*hclsyntax.FunctionCallExpr](variable.Block.Expr("type"))
+		return slices.ContainsFunc(calls, func(call *hclsyntax.FunctionCallExpr) bool { return call.Name == name })
+	}
+	if argument.Expr == nil || typeHas("optional") {
+		return true
+	}
+	_, isTemplate := tfconfig.Unwrap(argument.Expr).(*hclsyntax.TemplateExpr)
+	mayReplaceNull := variable.Block.Expr("nullable") != nil && variable.Block.Expr("default") != nil
+	return mayReplaceNull && !isTemplate ||
+		typeHas("list") && argument.Module.ShapeOf(argument.Expr) != tfconfig.ListShape
 }
 
 // instanceValue returns HCL for each.key, each.value or count.index. collection is for_each after [path.lift], or "".

@@ -105,6 +105,11 @@ variable "typed" {
 			body: dynamic(`concat(var.list, [{ n = "a", one = "1", many = [] }])`, "name = r.value.n\nsource_port_range = r.value.one\nsource_port_ranges = r.value.many"),
 			want: []string{"source_port_ranges = try(length(each.value.many)", "!left out"},
 		},
+		"a field that only a deeply nested element sets": {
+			body: dynamic(`flatten([[{ n = "a", one = "1", many = null }], [for a in [1] : [for b in [2] : { n = "b", one = null, many = ["2"] }]]])`,
+				"name = r.value.n\nsource_port_range = r.value.one\nsource_port_ranges = r.value.many"),
+			want: []string{"source_port_ranges = try(length(each.value.many)", "!left out"},
+		},
 		"an empty list":   {body: "security_rule = []", want: []string{"!security_rule"}},
 		"a computed name": {body: static("name = upper(var.any)"), want: []string{`.id}/securityRules/${upper(var.any)}"`}},
 		"a provider for each instance": {

@@ -74,11 +74,17 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 		return
 	}
 	for _, in := range c.Supplied.Instances(r) {
-		if in.Open || c.settled[in.Address] || c.isPlanned[in.Address] {
+		if in.Open && c.hasBlock[r.Address()] || c.settled[in.Address] || c.isPlanned[in.Address] {
 			continue
 		}
 		rule := standaloneCodeRule(in)
-		if rule.Name == "" || rule.Group.Name == "" || c.hasOtherVariables[declared.NameKey(rule.Group)] {
+		if rule.Name == "" || c.hasOtherVariables[declared.NameKey(rule.Group)] {
+			continue // a rule without a name has a note of its own
+		}
+		if in.Open || rule.Group.Name == "" {
+			if c.wasApplied() && !c.hasInstance[in.Address] && len(c.Defaulted.Instances(r)) > 0 {
+				c.uncheckedRules = append(c.uncheckedRules, in.Address)
+			}
 			continue
 		}
 		c.settled[in.Address] = true

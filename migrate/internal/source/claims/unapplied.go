@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -22,6 +23,8 @@ type codeOnly struct {
 	absent terraform.Index[*declared.GroupClaims]
 	// subscriptions is nil until [codeOnly.locateNSG] needs it.
 	subscriptions map[subscriptionClue]string
+	// uncheckedRules are the addresses of rules that the state lacks, and whose count or NSG is unknown.
+	uncheckedRules []string
 }
 
 func (c *codeOnly) read() {
@@ -33,6 +36,10 @@ func (c *codeOnly) read() {
 			c.addExpectedRules(r)
 			c.addResource(r)
 		}
+	}
+	if len(c.uncheckedRules) > 0 {
+		c.note("not in the state, and not looked for in Azure, since their count or NSG is not known " +
+			"(a plan or --var-file may settle that): " + phrase.List(c.uncheckedRules))
 	}
 	// Another environment of the same root may switch a block on, and share the NSG.
 	for _, r := range resources {

@@ -58,6 +58,7 @@ var functions = map[string]function.Function{
 	"max":             stdlib.MaxFunc,
 	"merge":           stdlib.MergeFunc,
 	"min":             stdlib.MinFunc,
+	"one":             oneFunc,
 	"parseint":        stdlib.ParseIntFunc,
 	"range":           stdlib.RangeFunc,
 	"regex":           bounded(stdlib.RegexFunc, productOfLengths),
@@ -91,6 +92,10 @@ var functions = map[string]function.Function{
 	"yamldecode":      yamlDecodeFunc,
 	"zipmap":          stdlib.ZipmapFunc,
 }
+
+// exactFunctions fail only where Terraform's do. Code, such as that from migrate, relies on it to test for an empty
+// value: try(length(x), 0).
+var exactFunctions = []string{"coalesce", "coalescelist", "length", "tolist"}
 
 // listFunctions are the functions that convert a tuple argument to a list or a set.
 var listFunctions = []string{
@@ -260,6 +265,17 @@ var replaceFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
 	}
 	return stdlib.Replace(args[0], args[1], args[2])
 }, cty.String, cty.String, cty.String)
+
+// oneFunc returns the only element of a list or a set, or null if it has none.
+var oneFunc = newFunc(func(args []cty.Value) (cty.Value, error) {
+	switch t := args[0].Type(); {
+	case !t.IsListType() && !t.IsSetType() && !t.IsTupleType(), args[0].LengthInt() > 1:
+		return cty.NilVal, errNotEvaluated
+	case args[0].LengthInt() == 0:
+		return cty.NullVal(cty.DynamicPseudoType), nil
+	}
+	return args[0].AsValueSlice()[0], nil
+}, cty.DynamicPseudoType)
 
 // indexFunc finds an element's position.
 var indexFunc = newFunc(func(args []cty.Value) (cty.Value, error) {

@@ -128,6 +128,9 @@ func (to Referent) argument() Definition {
 func (to Referent) member() (name string, rest []string) {
 	name, rest = cutStep(to.rest)
 	if name != keysOnly && to.Block.Repeated() {
+		name, rest = cutStep(rest)
+	}
+	if name == nestedLists { // an instance is an object
 		return cutStep(rest)
 	}
 	return name, rest

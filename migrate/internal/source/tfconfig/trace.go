@@ -26,7 +26,7 @@ const (
 
 // query asks for some traits of one part of a value.
 type query struct {
-	// part is a path into the value, of attribute names, anyElement and keysOnly. Empty means the whole value.
+	// part is a path into the value, of attribute names and the steps below. Empty means the whole value.
 	part   []string
 	traits trait
 }
@@ -34,6 +34,10 @@ type query struct {
 const (
 	anyElement = "*"
 	keysOnly   = Gap + "keys" // selects only the keys; Gap keeps it distinct from any real name
+	// listElement is anyElement for lists only, and nestedLists is any number of such steps. flatten needs them,
+	// since it opens lists at any depth but leaves objects whole.
+	listElement = Gap + "element"
+	nestedLists = Gap + "lists"
 	// maxPartDepth ends the trace of a local that refers to a part of itself.
 	maxPartDepth = 16
 )
@@ -118,6 +122,11 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 		return
 	}
 	e = Unwrap(e)
+	if step, rest := q.next(); step == nestedLists {
+		s.follow(e, rest)
+		s.follow(e, q.under(listElement))
+		return
+	}
 	if len(q.part) == 0 && !s.passesOn(e) {
 		q = s.define(e, q)
 	}
@@ -156,11 +165,27 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 		s.forExpression(e, q)
 	case *hclsyntax.FunctionCallExpr:
 		s.call(e, q)
+	case *hclsyntax.SplatExpr:
+		s.splat(e, q)
 	default:
-		q = s.define(e, q)
-		for _, ref := range e.Variables() {
-			s.reference(q.input(Steps(ref)...))
-		}
+		s.followWhole(e, q)
+	}
+}
+
+// followWhole traces an expression whose value may depend on every part of what it refers to.
+func (s traceScope) followWhole(e hcl.Expression, q query) {
+	q = s.define(e, q)
+	for _, ref := range e.Variables() {
+		s.reference(q.input(Steps(ref)...))
+	}
+}
+
+// splat traces x[*].y, which has the keys of x.
+func (s traceScope) splat(e *hclsyntax.SplatExpr, q query) {
+	if step, _ := q.next(); step == keysOnly {
+		s.follow(e.Source, q)
+	} else {
+		s.followWhole(e, q)
 	}
 }
 
@@ -196,10 +221,15 @@ func (s traceScope) selector(collection, key hcl.Expression, q query) {
 	s.follow(key, q.input())
 }
 
-// element follows one element of a collection, if the query asks for that element. name is "" for an unknown key.
+// element follows one element of a collection, if the query asks for that element. name is "" for an unknown key,
+// and anyElement in a list.
 func (s traceScope) element(e hcl.Expression, name string, q query) {
 	step, rest := q.next()
-	if step != keysOnly && (step == "" || step == anyElement || step == name || name == "") {
+	isAsked := step == "" || step == anyElement || step == name || name == ""
+	if step == listElement {
+		isAsked = name == anyElement
+	}
+	if isAsked && step != keysOnly {
 		s.follow(e, rest)
 	}
 }
@@ -211,10 +241,11 @@ func (s traceScope) forExpression(e *hclsyntax.ForExpr, q query) {
 		return
 	}
 	body.follow(e.KeyExpr, q.input().without(position))
-	if e.Group && len(q.part) > 1 { // each element is a list of the values, so skip the step into that list
-		_, q = q.next()
+	value := e.ValExpr
+	if e.Group { // each element is a list of the values
+		value = &hclsyntax.TupleConsExpr{Exprs: []hclsyntax.Expression{value}, SrcRange: value.Range()}
 	}
-	body.element(e.ValExpr, "", q)
+	body.element(value, "", q)
 }
 
 func (s traceScope) operation(e *hclsyntax.BinaryOpExpr, q query) {
@@ -237,6 +268,10 @@ var elementFunctions = map[string]trait{
 // call traces a function's arguments. Unless the function is a special case, its result depends on all their parts.
 func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	spreading, returnsElements := elementFunctions[e.Name]
+	step, rest := q.next()
+	if e.Name == "values" && step == listElement {
+		q = rest.under(anyElement) // the list's elements are a map's
+	}
 	switch {
 	case returnsElements:
 		s.followAll(q.input().only(spreading), e.Args...)
@@ -250,9 +285,15 @@ func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 		s.followAll(q, e.Args...)
 	case e.Name == "nonsensitive":
 		s.followAll(q.without(sensitivity), e.Args...)
+	case e.Name == "flatten" && (step == "" || step == keysOnly):
+		s.followAll(q.under(nestedLists), e.Args...)
 	case e.Name == "flatten":
-		s.followAll(q, e.Args...)
-		s.followAll(q.under(anyElement), e.Args...)
+		if step == anyElement || step == listElement { // a list has no attributes
+			s.followAll(rest.under(nestedLists, listElement), e.Args...)
+		}
+	case e.Name == "zipmap" && step == keysOnly && len(e.Args) == 2:
+		s.follow(e.Args[0], q.input())
+		s.follow(e.Args[1], q)
 	case e.Name == "keys", e.Name == "length":
 		s.followAll(s.define(e, q).under(keysOnly), e.Args...)
 	case (e.Name == "lookup" || e.Name == "element") && len(e.Args) > 1:
