@@ -77,8 +77,13 @@ type auditReport struct {
 type auditedGroup struct {
 	ID, Outcome, Backup, Error, Hint       string
 	Deleted, Restored, Remaining, InFlight []string
-	Rules                                  []struct{ Name, Status, Effect, SupersededBy string }
+	Rules                                  []auditedRule
 	Findings                               []struct{ Code string }
+}
+
+type auditedRule struct {
+	Name, Status, Effect, SupersededBy string
+	FromState                          []string
 }
 
 func (r result) report(t testing.TB) (report auditReport) {

@@ -89,6 +89,23 @@ func (tf *tofu) replaceEverywhere(old, text string) {
 	}
 }
 
+// fieldsFromState returns, for each rule, the fields that an audit cannot evaluate, and so could miss drift in.
+func (tf *tofu) fieldsFromState() map[string][]string {
+	t := tf.cloud.t
+	t.Helper()
+	varFile := filepath.Join(t.TempDir(), "names.tfvars")
+	writeFile(t, varFile, `names = ["a", "b"]`)
+	audit := tf.cloud.nsgtidy(tf.dir, "audit", "--terraform", ".", "--var-file", varFile, "--fail-on", "none", "-o", "json")
+	fields := map[string][]string{}
+	for _, g := range audit.exits(0).report(t).Groups {
+		for _, r := range g.Rules {
+			fields[g.ID+"/"+r.Name] = r.FromState
+		}
+	}
+	wantEqual(t, len(fields), 28)
+	return fields
+}
+
 func TestMigratedTextDoesWhatTheInlineTextDoes(t *testing.T) {
 	t.Parallel()
 	withEachProgram(t, compareMigratedWithInline)
@@ -129,6 +146,12 @@ func compareMigratedWithInline(t *testing.T, program string) {
 	migrated.rewrite()
 	migrated.wantOnlyImports(28, 0)
 	migrated.deleteImports()
+	before := inline.fieldsFromState()
+	for rule, fields := range migrated.fieldsFromState() {
+		if !slices.Contains(before[rule], "*") && slices.ContainsFunc(fields, func(f string) bool { return !slices.Contains(before[rule], f) }) {
+			t.Errorf("%s: an audit took only %v from the state, and after the migration takes %v", rule, before[rule], fields)
+		}
+	}
 
 	wantEqual(t, applyBoth("a rule is added whose source only the apply tells", `["a", "b", "c"]`, 44), nil)
 	editBoth(`"westeurope"`, `"westeurope"`+"\n"+`tags = { team = "a" }`)
