@@ -151,7 +151,8 @@ func LoadForSavedPlan(
 	for i, ref := range settings.Sources {
 		settings.Sources[i].Optional = ref.OnlyProtects && ref.Err == nil && ofDryRun[paths.Real(ref.Path)]
 	}
-	// Each state is read for the first source that refers to it, so the dry run's environments come first.
+	// If two sources refer to one state, only the first is read. So the saved plan's sources go first, with the
+	// var-files, backend settings and workspace of the dry run.
 	settings.Sources = append(lists.Map(saved.Sources, inSavedEnvironment), settings.Sources...)
 	return settings, nil
 }

@@ -54,7 +54,8 @@ func (j *job) rank() int {
 	return 3
 }
 
-// splitAll splits the jobs into one for each state, and drops those whose state already has a job.
+// splitAll splits each job into one job for each state. Of the jobs for one state, the one with the lowest
+// [job.rank] wins. Different root modules that share a state are all kept; see [Inventory.reserveState].
 func (r *Inventory) splitAll(ctx context.Context, whole []job) []*job {
 	parts := make([][]*job, len(whole))
 	parallel.For(len(whole), parallelReads, func(i int) { parts[i] = r.split(ctx, whole[i]) })

@@ -98,7 +98,7 @@ func protocolNames(classes spans) []string {
 	return names
 }
 
-// ports formats the ports of dimension d. plain is set if the text is a complete list, without "except".
+// ports formats the ports of dimension d. plain is false if the text has an "except" part, or is cut short.
 func (o outline) ports(d int) (text string, plain bool) {
 	s := o.space
 	line := o.space.portLine(d)
