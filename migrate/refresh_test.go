@@ -268,5 +268,12 @@ func TestARuleThatARefreshMayHaveDroppedIsNoted(t *testing.T) {
 		noError(t, err)
 		notes := fmt.Sprint(declared.Sources()[0].Notes)
 		same(t, c.name, strings.Contains(notes, "not looked for in Azure"), c.isNoted)
+
+		web := fmt.Sprintf(`{"id":%q,"name":"web","resource_group_name":"demo-rg"}`, idOf("web"))
+		noChange := oneChange(groupType, "resource_changes", `"actions":["no-op"],"before":`+web+`,"after":`+web)
+		plan := tempFile(t, `{"format_version":"1.2",`+strings.ReplaceAll(noChange, "main", "web")+"}")
+		declared, err = migrate.Load(t.Context(), []string{folder, plan}, migrate.LoadOptions{})
+		noError(t, err)
+		same(t, c.name+", with a plan", strings.Contains(fmt.Sprint(declared.Sources()[0].Notes), "not looked for"), false)
 	}
 }

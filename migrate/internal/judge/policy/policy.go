@@ -139,7 +139,8 @@ func New(spec Spec) (*Policy, error) {
 }
 
 func checkGlobs(rules, groups []string, file string) error {
-	const hint = "give each glob by itself, as RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE, made of names, *, ? and [...]"
+	const hint = "give each glob by itself, as RULE, NSG/RULE or RESOURCE_GROUP/NSG/RULE, made of names, *, ? " +
+		"and [...]; the last form may start with a subscription's whole id"
 	for _, glob := range rules {
 		if err := names.CheckGlob(glob); err != nil {
 			return invalid(file, err.Error(), hint)

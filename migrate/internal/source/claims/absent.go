@@ -82,7 +82,7 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 			continue // a rule without a name has a note of its own
 		}
 		if in.Open || rule.Group.Name == "" {
-			if c.wasApplied() && !c.hasInstance[in.Address] && len(c.Defaulted.Instances(r)) > 0 {
+			if c.wasApplied() && len(c.Defaulted.Instances(r)) > 0 {
 				c.uncheckedRules = append(c.uncheckedRules, in.Address)
 			}
 			continue

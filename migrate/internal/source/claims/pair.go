@@ -84,6 +84,7 @@ func hasChange[V any](changes []terraform.Change[V], address string) bool {
 // mirror's rules are inline. A mirrored rule that the plan never saw keeps its claim: it may have been applied
 // since.
 func (s *Source) learnFrom(plan *Source) {
+	s.Notes = lists.Without(s.Notes, s.noteUnlessPlanned)
 	wasSeen := map[ruleKey]bool{}
 	for _, change := range plan.plan.Groups {
 		if change.Before != nil {

@@ -32,6 +32,8 @@ type Source struct {
 	plan   *terraform.Plan
 	config *tfconfig.Config
 	run    tfconfig.Run
+	// noteUnlessPlanned is the one of Notes that a plan of the folder answers, or "".
+	noteUnlessPlanned string
 }
 
 // Code returns a folder's HCL, and the workspace and variables that the HCL was evaluated with. The

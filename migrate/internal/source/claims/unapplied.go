@@ -38,8 +38,9 @@ func (c *codeOnly) read() {
 		}
 	}
 	if len(c.uncheckedRules) > 0 {
-		c.note("not in the state, and not looked for in Azure, since their count or NSG is not known " +
-			"(a plan or --var-file may settle that): " + phrase.List(c.uncheckedRules))
+		c.source.noteUnlessPlanned = "not in the state, and not looked for in Azure, since only a plan would tell " +
+			"their count or NSG: " + phrase.List(c.uncheckedRules)
+		c.note(c.source.noteUnlessPlanned)
 	}
 	// Another environment of the same root may switch a block on, and share the NSG.
 	for _, r := range resources {

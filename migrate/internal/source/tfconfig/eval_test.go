@@ -55,7 +55,6 @@ var expressions = [][2]string{
 	{`[for x in [null, [], ["a"], toset(["b"])] : try(length(x), 0) > 0 ? x : null]`, `[null,null,["a"],["b"]]`},
 	{`[for x in [null, [], ["a"], toset(["b"])] : try(coalescelist(tolist(x)), null)]`, `[null,null,["a"],["b"]]`},
 	{`[for x in [null, "", "a", []] : try(coalesce(x, null), "none")]`, `["none","none","a",[]]`},
-	{`[can(length(1)), can(tolist("a")), can(tolist([1, []])), can(coalesce(1, []))]`, `[false,false,false,false]`},
 	{`distinct(["b", "a", "b", 1])`, `["b","a","1"]`},
 	{`[alltrue([]), alltrue([true, false]), anytrue([false, "true"]), anytrue([])]`, `[true,false,true,false]`},
 	{`[startswith("ab", "a"), endswith("ab", "a"), strcontains("abc", "b")]`, `[true,false,true]`},
@@ -122,6 +121,8 @@ func TestWhatWeLackIsUnknown(t *testing.T) {
 		`try(data.a.b.c, [])`, `try(module.m["a"].x, [])`, `try(a_b.c.d, [])`,
 		`try(length(data.a.b.c), 0)`, `try(coalescelist(tolist(data.a.b.c)), null)`, `try(coalesce(null, timestamp()), "")`,
 		`try(coalescelist([], data.a.b.c), null)`, `try(tolist([data.a.b.c, "a"]), null)`, `try(length(file("absent")), 0)`,
+		`try(tolist([{ l = data.a.b.c }, { l = ["a"] }]), [])`, `try(coalesce([{ l = data.a.b.c }, { l = ["a"] }], []), [])`,
+		`try(length(coalesce(12, data.a.b.c)), 0)`,
 		`can(timestamp())`, `file("m")`, `terraform.workspace`,
 	} {
 		c := mustLoad(t, files{

@@ -34,8 +34,8 @@ var functions = map[string]function.Function{
 	"cidrnetmask":     cidr.NetmaskFunc,
 	"cidrsubnet":      cidr.SubnetFunc,
 	"cidrsubnets":     cidr.SubnetsFunc,
-	"coalesce":        coalesceFunc,
-	"coalescelist":    stdlib.CoalesceListFunc,
+	"coalesce":        needsValue(coalesceFunc),
+	"coalescelist":    needsValue(stdlib.CoalesceListFunc),
 	"compact":         stdlib.CompactFunc,
 	"concat":          stdlib.ConcatFunc,
 	"contains":        stdlib.ContainsFunc,
@@ -52,7 +52,7 @@ var functions = map[string]function.Function{
 	"jsondecode":      jsonDecodeFunc,
 	"jsonencode":      stdlib.JSONEncodeFunc,
 	"keys":            stdlib.KeysFunc,
-	"length":          lengthFunc,
+	"length":          needsValue(lengthFunc),
 	"lookup":          lookupFunc,
 	"lower":           stdlib.LowerFunc,
 	"max":             stdlib.MaxFunc,
@@ -92,10 +92,6 @@ var functions = map[string]function.Function{
 	"yamldecode":      yamlDecodeFunc,
 	"zipmap":          stdlib.ZipmapFunc,
 }
-
-// exactFunctions fail only where Terraform's do. Code, such as that from migrate, relies on it to test for an empty
-// value: try(length(x), 0).
-var exactFunctions = []string{"coalesce", "coalescelist", "length", "tolist"}
 
 // listFunctions are the functions that convert a tuple argument to a list or a set.
 var listFunctions = []string{
@@ -167,6 +163,25 @@ func bounded(f function.Function, estimate func(args []cty.Value) float64) funct
 		}
 		return f.Call(args)
 	}, f.VarParam(), f.Params()...)
+}
+
+// errNoValue is a failure that Terraform's own function has too. Any other failure may come from our unknown
+// values, which lack the types that they have in Terraform.
+var errNoValue = errors.New("every argument is null or empty")
+
+// needsValue wraps a function whose failure code uses to test for an empty value, as in try(length(x), 0).
+func needsValue(f function.Function) function.Function {
+	isFilled := func(v cty.Value) bool {
+		isEmpty := v.IsNull() || v.RawEquals(cty.StringVal("")) || isCollection(v) && v.LengthInt() == 0
+		return !isEmpty
+	}
+	return newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
+		result, err := f.Call(args)
+		if err != nil && !slices.ContainsFunc(args, isFilled) {
+			return cty.NilVal, errNoValue
+		}
+		return result, err
+	}, &anyArgument)
 }
 
 func productOfLengths(args []cty.Value) float64 {

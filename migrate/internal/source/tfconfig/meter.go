@@ -118,8 +118,8 @@ func (m meter) copyNode(expr hclsyntax.Expression) hclsyntax.Expression {
 }
 
 // copyCall returns a copy of a call that evaluates to unknown if our function is missing or fails. An error
-// would make try() go on to its next argument, although Terraform's own function might succeed. That cannot
-// happen with the [exactFunctions].
+// would make try() go on to its next argument, although Terraform's own function might succeed. Only
+// [errNoValue] is certain.
 func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	if name := nsgNameBehind(call); name != nil {
 		return m.copyNode(name)
@@ -135,16 +135,13 @@ func (m meter) copyCall(call hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 	})
 	return customNode{&call, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		v, diags := call.Value(ctx)
-		if slices.Contains(exactFunctions, call.Name) {
-			return v, diags
-		}
 		for _, d := range diags {
 			_, isMissing := hcl.DiagnosticExtra[hclsyntax.FunctionCallUnknownDiagExtra](d)
 			failure, hasFailed := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](d)
 			if hasFailed && errors.Is(failure.FunctionCallError(), errOverLimit) {
 				m.noteLimit(call.Range())
 			}
-			if isMissing || hasFailed {
+			if isMissing || hasFailed && !errors.Is(failure.FunctionCallError(), errNoValue) {
 				return cty.DynamicVal, nil
 			}
 		}

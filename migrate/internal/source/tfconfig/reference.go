@@ -124,10 +124,15 @@ func (to Referent) argument() Definition {
 }
 
 // member returns the name of the attribute or output that the reference selects, after any instance key, and the
-// remaining steps. The name is "" if it selects the whole object, and [keysOnly] if only the instance keys.
+// remaining steps. The name is "" if it selects the whole object, [keysOnly] if only the instance keys, and
+// [listElement] if it selects nothing that exists.
 func (to Referent) member() (name string, rest []string) {
 	name, rest = cutStep(to.rest)
-	if name != keysOnly && to.Block.Repeated() {
+	if name != "" && name != keysOnly && to.Block.Repeated() {
+		isList := to.Block.Expr("count") != nil
+		if isList && !isListStep(name) || !isList && name == listElement {
+			return listElement, nil
+		}
 		name, rest = cutStep(rest)
 	}
 	if name == nestedLists { // an instance is an object

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -65,6 +66,8 @@ type traceScope struct {
 	owner  *Block // as in [Definition]
 	// loopVariables maps each variable of the enclosing loops to a function that traces it.
 	loopVariables map[string]func(query)
+	// splatItem traces an element of the enclosing splat's collection.
+	splatItem func(query)
 }
 
 // visit identifies an expression in one module and a query about it, so that each pair is traced only once.
@@ -167,26 +170,25 @@ func (s traceScope) follow(e hcl.Expression, q query) {
 		s.call(e, q)
 	case *hclsyntax.SplatExpr:
 		s.splat(e, q)
+	case *hclsyntax.AnonSymbolExpr:
+		s.splatItem(q)
 	default:
-		s.followWhole(e, q)
+		q = s.define(e, q)
+		for _, ref := range e.Variables() {
+			s.reference(q.input(Steps(ref)...))
+		}
 	}
 }
 
-// followWhole traces an expression whose value may depend on every part of what it refers to.
-func (s traceScope) followWhole(e hcl.Expression, q query) {
-	q = s.define(e, q)
-	for _, ref := range e.Variables() {
-		s.reference(q.input(Steps(ref)...))
-	}
-}
-
-// splat traces x[*].y, which has the keys of x.
+// splat traces x[*].y, in which x is a list, or else the only element.
 func (s traceScope) splat(e *hclsyntax.SplatExpr, q query) {
-	if step, _ := q.next(); step == keysOnly {
+	s.follow(e.Source, s.define(e, q).input(keysOnly))
+	body := s
+	body.splatItem = func(q query) {
+		s.follow(e.Source, q.under(listElement))
 		s.follow(e.Source, q)
-	} else {
-		s.followWhole(e, q)
 	}
+	body.element(e.Each, anyElement, q.without(definition))
 }
 
 // passesOn reports whether e only forwards a value that is defined elsewhere. That is true of a conditional, a
@@ -225,13 +227,16 @@ func (s traceScope) selector(collection, key hcl.Expression, q query) {
 // and anyElement in a list.
 func (s traceScope) element(e hcl.Expression, name string, q query) {
 	step, rest := q.next()
-	isAsked := step == "" || step == anyElement || step == name || name == ""
-	if step == listElement {
-		isAsked = name == anyElement
-	}
-	if isAsked && step != keysOnly {
+	isAsked := step == anyElement || step == name || name == "" && step != listElement && step != keysOnly
+	if step == "" || isAsked || name == anyElement && isListStep(step) {
 		s.follow(e, rest)
 	}
+}
+
+// isListStep reports whether a step can select an element of a list. Terraform takes x["0"] for x[0].
+func isListStep(step string) bool {
+	_, err := strconv.Atoi(step)
+	return step == anyElement || step == listElement || err == nil
 }
 
 func (s traceScope) forExpression(e *hclsyntax.ForExpr, q query) {
@@ -269,28 +274,30 @@ var elementFunctions = map[string]trait{
 func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	spreading, returnsElements := elementFunctions[e.Name]
 	step, rest := q.next()
-	if e.Name == "values" && step == listElement {
-		q = rest.under(anyElement) // the list's elements are a map's
-	}
 	switch {
+	case functionShapes[e.Name] == ListShape && step != "" && step != keysOnly && !isListStep(step):
+		// A list has no attributes.
+	case e.Name == "values" && isListStep(step):
+		s.followAll(rest.under(anyElement), e.Args...)
 	case returnsElements:
 		s.followAll(q.input().only(spreading), e.Args...)
-		if e.ExpandFinal {
-			s.followAll(q.input(keysOnly), e.Args...)
-			q = q.under(anyElement)
+		for i, arg := range e.Args {
+			if e.ExpandFinal && i == len(e.Args)-1 {
+				s.follow(arg, q.input(keysOnly))
+				q = q.under(anyElement)
+			}
+			s.follow(arg, q)
 		}
-		s.followAll(q, e.Args...)
+	case e.Name == "one":
+		s.followAll(q.input(keysOnly), e.Args...)
+		s.followAll(q.under(listElement), e.Args...)
 	case e.Name == "sensitive":
 		s.foundSensitive("a call of sensitive()", q)
 		s.followAll(q, e.Args...)
 	case e.Name == "nonsensitive":
 		s.followAll(q.without(sensitivity), e.Args...)
-	case e.Name == "flatten" && (step == "" || step == keysOnly):
-		s.followAll(q.under(nestedLists), e.Args...)
 	case e.Name == "flatten":
-		if step == anyElement || step == listElement { // a list has no attributes
-			s.followAll(rest.under(nestedLists, listElement), e.Args...)
-		}
+		s.flatten(e.Args, q)
 	case e.Name == "zipmap" && step == keysOnly && len(e.Args) == 2:
 		s.follow(e.Args[0], q.input())
 		s.follow(e.Args[1], q)
@@ -304,6 +311,21 @@ func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	default:
 		s.ByPosition = s.ByPosition || e.Name == "index" && q.traits&position != 0
 		s.followAll(s.define(e, q), e.Args...)
+	}
+}
+
+func (s traceScope) flatten(args []hclsyntax.Expression, q query) {
+	step, rest := q.next()
+	next, _ := rest.next()
+	switch {
+	case step == "":
+		s.followAll(q, args...)
+	case step == keysOnly:
+		// A deeper value is more often a string than a list, and the trace of an element covers any deeper loop.
+		s.followAll(q, args...)
+		s.followAll(q.under(listElement), args...)
+	case next != listElement && next != nestedLists: // no element of the result is a list
+		s.followAll(rest.under(nestedLists, listElement), args...)
 	}
 }
 
@@ -338,6 +360,9 @@ func (s traceScope) referent(to Referent, traits trait) (isDefined bool) {
 			s.RootVariables = append(s.RootVariables, to.Name)
 		}
 		s.enter(to.argument(), q)
+		if traits&sensitivity != 0 && declaredType(to.Block).IsSetType() { // the conversion acts as toset
+			s.enter(to.argument(), query{traits: sensitivity})
+		}
 	case "each":
 		if to.Name != "key" { // Terraform has checked that the keys are known and not sensitive
 			s.enter(value, q.under(anyElement))
@@ -351,17 +376,37 @@ func (s traceScope) referent(to Referent, traits trait) (isDefined bool) {
 			s.foundSensitive(to.Module.Address+"."+to.Name, q)
 		}
 		s.enter(value, q)
-	case "data":
-		if strings.HasPrefix(to.Name, "azurerm_key_vault_secret.") && slices.Contains(to.rest, "value") {
-			s.foundSensitive(to.String(), q)
-		}
 	}
-	if to.Resource != nil {
-		s.enter(value, q)
-		// An attribute that the block does not set is "known after apply".
-		if name, _ := to.member(); value.Expr == nil && name != keysOnly && traits&afterApply != 0 {
-			s.AfterApply = strings.TrimSuffix(to.address()+"."+name, ".")
-		}
+	if to.Resource != nil || to.Root == "data" {
+		s.attribute(to, traits)
 	}
 	return false
+}
+
+// attribute traces a reference to a resource or a data source.
+func (s traceScope) attribute(to Referent, traits trait) {
+	name, rest := to.member()
+	isWhole := name == "" || name == anyElement
+	isSecret := strings.HasPrefix(strings.TrimPrefix(to.String(), "data."), "azurerm_key_vault_secret.")
+	if isSecret && (isWhole || name == "value") {
+		s.foundSensitive(to.String(), query{traits: traits})
+	}
+	if to.Resource == nil || name == keysOnly || name == listElement {
+		return
+	}
+	value, _ := to.Value()
+	s.enter(value, query{rest, traits})
+	// An attribute that the block does not set is "known after apply".
+	if value.Expr == nil && traits&afterApply != 0 {
+		s.AfterApply = strings.TrimSuffix(to.address()+"."+name, ".")
+	}
+	if !isWhole {
+		return
+	}
+	for _, part := range to.Block.Parts {
+		for _, argument := range allArguments(part.Body) {
+			value.Expr = argument.Expr
+			s.enter(value, query{traits: traits & sensitivity})
+		}
+	}
 }
