@@ -39,7 +39,7 @@ func (r *refusal) about(use *tfconfig.Resource) *refusal {
 	return r
 }
 
-const byHand = "\nOr by hand, in one change: remove the inline rules, without writing `security_rule = []`; add one " +
+const byHand = " Or by hand, in one change: remove the inline rules, without writing `security_rule = []`; add one " +
 	tfconfig.RuleType + " for each, with network_security_group_name = basename(NSG.id); " +
 	`and import each in the root module with the id "${NSG.id}/securityRules/NAME".`
 
@@ -129,7 +129,7 @@ func checkBlock(g *nsgResource) *refusal {
 	if g.IgnoresRules() {
 		return refuse("its inline rules are under ignore_changes, so their live values may differ from the code",
 			"Take security_rule out of ignore_changes, edit the rules until `terraform plan` shows no change, "+
-				"and run this again.\nOr remove the inline rules, which deletes nothing, and declare the live rules "+
+				"and run this again. Or remove the inline rules, which deletes nothing, and declare the live rules "+
 				"with `nsgtidy migrate --adopt '*' --write`.")
 	}
 	for _, b := range g.Parts[0].Syntax.Body.Blocks {
