@@ -26,11 +26,11 @@ import (
 func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	backupDir := cmp.Or(opts.BackupDir, DefaultBackupDir)
 	plan.writeEach(func(g *GroupPlan) error {
-		if unread := cmp.Or(plan.usageErr, plan.historyErr); unread != nil { // the logs might have stopped a deletion
+		if unread := cmp.Or(g.obstacles.usageErr, g.obstacles.historyErr); unread != nil { // the logs might have stopped a deletion
 			g.fail(failureFrom(unread, "nothing is deleted, since the logs for this plan could not be read: ", ""))
 		} else if len(g.orphans) == 0 {
 			g.fail(errors.New("the plan deletes nothing; one from NewRestorePlan is for Restore"))
-		} else if err := plan.declared.checkNoApplyStarted(ctx, g.ID); err != nil {
+		} else if err := g.declared.checkNoApplyStarted(ctx, g.ID); err != nil {
 			g.stop(err)
 		} else {
 			job := &cleanup{store: store, plan: g, backupDir: backupDir, rules: g.orphans}
@@ -44,7 +44,7 @@ func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 // checkNoApplyStarted fails if a Terraform state that has the NSG has been locked or changed since it was read.
 // It runs just before the NSG's first write, since the user may have taken minutes to confirm.
 func (d *Declared) checkNoApplyStarted(ctx context.Context, id nsg.ID) error {
-	for _, result := range cmp.Or(d, &Declared{}).inventory.Results { // d is nil if a caller has built the Plan
+	for _, result := range d.inventory.Results {
 		if result.ApplyStarted == nil || !slices.ContainsFunc(result.NSGs, id.Matches) {
 			continue
 		}

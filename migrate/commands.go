@@ -173,11 +173,13 @@ func (w Writing) carryOut(
 	if w.Confirm == nil || result.Count(Planned) == 0 {
 		return result.Masked(), nil
 	}
-	agreed, err := w.Confirm(result.Masked())
+	shown := result.Masked()
+	agreed, err := w.Confirm(shown)
 	switch {
 	case err != nil:
 		return nil, err
 	case agreed:
+		result.takeStops(shown.Plan)
 		write(ctx, store, result.Plan, w.WriteOptions)
 	default:
 		result.eachPlanned(func(g *GroupPlan) { g.Outcome = Declined })

@@ -41,6 +41,51 @@ func TestLoadHeedsWhatAFolderProtects(t *testing.T) {
 	mentions(t, fmt.Sprint(err), `unknown key "kep"`)
 }
 
+func TestAPlanWithoutSourcesHeedsTheWorkingFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeConfig(t, ".", "keep: vpn")
+	live := parsedGroup(t, armGroup(demoID, specs{"vpn 300 Allow 1194", "old 302 Allow 82"}))
+	p, err := migrate.NewPlan([]nsg.Group{live}, nil, policyOf("legacy=*"))
+	noError(t, err)
+	same(t, "to delete", words(p.Groups[0].Remaining), "old")
+}
+
+func TestConfirmCanStopAnNSGWhoseValuesAreMasked(t *testing.T) {
+	const web = "web 200 Allow 8443"
+	folder := secretRoot(t, web, "web 200 Allow $var.secret", "8443")
+	absentLogs := migrate.FlowLogs{Paths: []string{"absent.json"}}
+	for _, k := range []struct {
+		name string
+		edit func(*migrate.Result)
+		want migrate.Outcome
+	}{
+		{name: "no edit", edit: func(*migrate.Result) {}, want: migrate.Done},
+		{name: "a skip", edit: func(r *migrate.Result) { r.Groups[0].Outcome = migrate.Declined }, want: migrate.Declined},
+		{name: "no NSG left", edit: func(r *migrate.Result) { r.Groups = nil }, want: migrate.Declined},
+		{name: "failed logs", edit: func(r *migrate.Result) { _ = r.CheckUsage(t.Context(), absentLogs) }, want: migrate.Failed},
+	} {
+		onCloud(t, k.name, armsim.Options{}, false, func(t *testing.T, c *cloud) {
+			c.put(armGroup(demoID, specs{web, "old 300 Deny 82"}))
+			confirm := func(shown *migrate.Result) (bool, error) {
+				mentions(t, fmt.Sprint(shown.Groups[0].Rules[0].DestinationPorts), nsg.SensitiveText)
+				k.edit(shown)
+				return true, nil
+			}
+			result, err := migrate.Clean(t.Context(), migrate.CleanRequest{
+				Request: migrate.Request{
+					Sources:     migrate.SourceOptions{Terraform: []string{folder}},
+					Policy:      migrate.Policy{Legacy: globs("old"), AllowOpen: []string{"old"}},
+					Environment: c.environment(),
+				},
+				Writing: migrate.Writing{WriteOptions: c.opts, Confirm: confirm},
+			})
+			noError(t, err)
+			same(t, "outcome", result.Groups[0].Outcome, k.want)
+			same(t, "wrote", len(c.writes()) > 0, k.want == migrate.Done)
+		})
+	}
+}
+
 func TestCleanWritesOnlyOnceConfirmed(t *testing.T) {
 	answer := func(agreed bool, err error) func(*migrate.Result) (bool, error) {
 		return func(*migrate.Result) (bool, error) { return agreed, err }
@@ -114,7 +159,12 @@ func TestApplyRefusesAPlanWhoseEvidenceFailed(t *testing.T) {
 			p := c.plan("cluster")
 			same(t, "the first read fails", k.fail(t, p) != nil, true)
 			noError(t, k.later(t, p))
-			same(t, "outcome", c.apply(t.Context(), p).Outcome, k.want)
+			part := &migrate.Plan{Groups: p.Groups[:1]} // the failure must stay with the NSG
+			same(t, "outcome", c.apply(t.Context(), part).Outcome, k.want)
+			if k.want == migrate.Done {
+				noError(t, p.CheckUsage(t.Context(), migrate.FlowLogs{Paths: []string{tempFile(t, `{"records":[]}`)}}))
+				same(t, "outcome after late evidence", p.Groups[0].Outcome, migrate.Done)
+			}
 			same(t, "wrote", len(c.writes()) > 0, k.want == migrate.Done)
 		})
 	}

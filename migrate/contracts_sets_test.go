@@ -55,7 +55,7 @@ func TestContractResults(t *testing.T) {
 	for _, subnets := range [][]string{nil, {"/subnets/app"}} {
 		group := parsedGroup(t, armGroup(demoID, specs{"old 200 allow 8080"}))
 		group.Subnets = subnets
-		p, err := migrate.NewPlan([]nsg.Group{group}, nil, policy)
+		p, err := migrate.NewPlan([]nsg.Group{group}, &migrate.Declared{}, policy)
 		noError(t, err)
 		// The cleanup that would break c is refused, so c holds.
 		same(t, "results", fmt.Sprint(p.Groups[0].ContractResults), fmt.Sprintf("[{c holds %t} {d broken %[1]t}]", subnets == nil))

@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -202,6 +203,9 @@ func stateOf(folder string) string { return filepath.Join(folder, "terraform.tfs
 
 func loaded(t testing.TB, sources ...string) *migrate.Declared {
 	t.Helper()
+	if len(sources) == 0 {
+		return &migrate.Declared{} // Load would read this repository's examples
+	}
 	d, err := migrate.Load(context.Background(), sources, migrate.LoadOptions{})
 	noError(t, err)
 	return d
@@ -246,7 +250,7 @@ func policyOf(flags string) (p migrate.Policy) {
 
 func dryRun(t testing.TB, flags string, declared *migrate.Declared, groups ...nsg.Group) *migrate.Plan {
 	t.Helper()
-	p, err := migrate.NewPlan(groups, declared, policyOf(flags))
+	p, err := migrate.NewPlan(groups, cmp.Or(declared, &migrate.Declared{}), policyOf(flags))
 	noError(t, err)
 	return p
 }

@@ -144,7 +144,7 @@ func TestWhichUnusedKeepIsATypo(t *testing.T) {
 
 	policy := policyOf("legacy=stray close=*")
 	policy.Keep = []migrate.Glob{{Pattern: "none", File: ".nsgtidy.yaml"}}
-	fromFile, err := migrate.NewPlan([]nsg.Group{group("a", straySpec)}, nil, policy)
+	fromFile, err := migrate.NewPlan([]nsg.Group{group("a", straySpec)}, &migrate.Declared{}, policy)
 	noError(t, err)
 	same(t, "from a file", verdictLine(fromFile.Groups[0]), "planned")
 }

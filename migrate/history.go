@@ -28,13 +28,17 @@ func (p *Plan) AddHistory(ctx context.Context, logs ...ActivityLog) error {
 	}
 	readings := make([]nsg.LogExtent, len(logs))
 	for i, read := range logs {
-		readings[i], p.historyErr = read(ctx, ids, func(e nsg.WriteEvent) {
+		var err error
+		readings[i], err = read(ctx, ids, func(e nsg.WriteEvent) {
 			if h := histories[e.Group.Key()]; h != nil {
 				h.Add(e)
 			}
 		})
-		if p.historyErr != nil {
-			return p.historyErr
+		for _, g := range p.Groups {
+			g.obstacles.historyErr = err
+		}
+		if err != nil {
+			return err
 		}
 	}
 

@@ -49,8 +49,8 @@ const (
 	SourceUnreadable = declared.SourceUnreadable
 )
 
-// Declared holds the NSGs and rules that some Terraform sources declare. Nil means that there is no source,
-// which is not the same as a source that declares nothing.
+// Declared holds the NSGs and rules that some Terraform sources declare. Having no source is not the same as
+// having a source that declares nothing.
 type Declared struct {
 	inventory source.Inventory
 	// protections holds the keep, external and contracts lists of the .nsgtidy.yaml files that [Load] found.
@@ -59,14 +59,11 @@ type Declared struct {
 
 // Load reads configuration folders, Terragrunt units, state files, plans, and the JSON that "terraform show
 // -json" prints. It also reads a folder's other workspaces and the Git repository's other root modules. These
-// "only protect": their rules are never orphans, but they select no NSG. Without sources it returns nil.
+// "only protect": their rules are never orphans, but they select no NSG.
 //
 // It also reads the .nsgtidy.yaml files in and above those folders and the working folder. [NewPlan] uses their
 // keep, external and contracts lists, and ignores their legacy lists.
 func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, error) {
-	if len(sources) == 0 {
-		return nil, nil
-	}
 	ctx = tfconfig.ShareBudget(ctx)
 	settings, err := config.LoadProtections(ctx, sources)
 	if err != nil {

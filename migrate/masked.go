@@ -34,6 +34,27 @@ func (r *Result) Masked() *Result {
 	return &masked
 }
 
+// takeStops copies into p what a caller has done to stop NSGs in its masked copy: skipping them, dropping them, or
+// adding evidence.
+func (p *Plan) takeStops(masked *Plan) {
+	copies := map[nsg.ID]*GroupPlan{}
+	for _, g := range masked.Groups {
+		copies[g.ID] = g
+	}
+	for _, g := range p.withOutcome(Planned) {
+		shown := copies[g.ID]
+		if shown == nil {
+			g.Outcome = Declined
+			continue
+		}
+		g.Outcome = shown.Outcome
+		g.obstacles = shown.obstacles
+		if shown.refused() {
+			g.Findings = shown.Findings
+		}
+	}
+}
+
 // Masked is [Result.Masked] for one NSG. It returns g itself if there is nothing to hide.
 func (g *GroupPlan) Masked() *GroupPlan {
 	mask := g.mask()

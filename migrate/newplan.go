@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -22,14 +21,22 @@ import (
 )
 
 // NewPlan gives every rule of the NSGs a status, computes how deleting the orphans changes traffic, and runs the
-// safety checks. Its only I/O is to read the sources' Git history if a rule is undeclared. It fails only if a
-// policy entry is incomplete or could never match, or if that history exceeds the limits on reading HCL.
-func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (*Plan, error) {
-	declared = cmp.Or(declared, &Declared{})
+// safety checks. It reads the sources' Git history if a rule is undeclared. If declared is nil, it calls [Load]
+// without sources, so that the working folder's files still protect their rules. It fails if a policy entry is
+// incomplete or could never match, or if the HCL exceeds the limits on reading it.
+//
+// The plan holds sensitive values. To show it, use [GroupPlan.Masked] or package report.
+func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (_ *Plan, err error) {
+	ctx := tfconfig.ShareBudget(context.Background())
+	if declared == nil {
+		if declared, err = Load(ctx, nil, LoadOptions{}); err != nil {
+			return nil, err
+		}
+	}
 	policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
 	policy.External = slices.Concat(policy.External, declared.protections.External)
 	policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
-	return newPlan(tfconfig.ShareBudget(context.Background()), live.Found{Groups: groups}, declared, policy)
+	return newPlan(ctx, live.Found{Groups: groups}, declared, policy)
 }
 
 func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Policy) (*Plan, error) {
@@ -51,6 +58,7 @@ func newPlan(ctx context.Context, found live.Found, declared *Declared, spec Pol
 		facts := &check.Facts{Group: classify.Run(inputs[i])}
 		defer facts.Release()
 		p.Groups[i] = planGroup(facts)
+		p.Groups[i].declared = declared
 		p.Groups[i].add(attachments.Findings(found.Groups[i])...)
 	})
 	if err != nil {
@@ -229,7 +237,7 @@ func (p *Plan) NSGsToClean() (ids []nsg.ID) {
 	claims := p.declared.claims()
 	isUndeclared := func(g *GroupPlan) bool { return claims.Asked() && !claims.Has(g.ID) } // see [run.checkDeclared]
 	planned := p.withOutcome(Planned)
-	if len(planned) == 0 || slices.ContainsFunc(planned, isUndeclared) {
+	if len(planned) == 0 || p.policy == nil || slices.ContainsFunc(planned, isUndeclared) {
 		return nil
 	}
 	unused := p.unusedIn(planned, p.policy.Keeps, p.policy.Externals)

@@ -67,9 +67,6 @@ type Plan struct {
 	policy *policy.Policy
 	// declared is empty if the plan was made without sources.
 	declared *Declared
-	// usageErr and historyErr are the errors of the latest reads of the flow logs and the Activity Log.
-	usageErr   error
-	historyErr error
 	// baseline is nil unless the plan was compared with a baseline.
 	baseline *Baseline
 }
@@ -135,8 +132,17 @@ type GroupPlan struct {
 	isMasked bool
 	// orphans are the rules to delete, and additions the rules to restore. Both are in writing order.
 	orphans, additions []nsg.Rule
+	// declared holds the sources, whose locks are checked before the first write. It is nil in a restore.
+	declared  *Declared
+	obstacles obstacles
+}
+
+// obstacles are what stops [Apply] in an NSG, whatever a caller sets its Outcome to.
+type obstacles struct {
 	// refusals holds the codes of the guards that refused.
 	refusals []string
+	// usageErr and historyErr are the errors of the latest reads of the flow logs and the Activity Log.
+	usageErr, historyErr error
 }
 
 // RulePlan is a rule with its status. It has the live values, unless the rule is missing.
@@ -183,9 +189,9 @@ type RulePlan struct {
 // add records findings about the NSG. A guard's refusal stops every write to it.
 func (g *GroupPlan) add(findings ...nsg.Finding) {
 	for _, f := range findings {
-		if f.Refuses {
+		if f.Refuses && g.Outcome != Done { // logs may be read after the cleanup
 			g.Outcome = Refused
-			g.refusals = append(g.refusals, f.Code)
+			g.obstacles.refusals = append(g.obstacles.refusals, f.Code)
 		}
 	}
 	g.Findings = append(g.Findings, check.Waive(g.input.Policy, g.ID, findings)...)
@@ -220,7 +226,7 @@ func failedGroup(id nsg.ID, err error) *GroupPlan {
 	return g
 }
 
-func (g *GroupPlan) refused() bool { return len(g.refusals) > 0 }
+func (g *GroupPlan) refused() bool { return len(g.obstacles.refusals) > 0 }
 
 func (g *GroupPlan) fail(err error) {
 	g.Outcome = Failed

@@ -190,12 +190,12 @@ func TestUnreadSideIsNoProof(t *testing.T) {
 func TestGlobsAreScopedAndChecked(t *testing.T) {
 	groups := []nsg.Group{parsedGroup(t, armGroup(idOf("b"), specs{straySpec})), parsedGroup(t, armGroup(idOf("A"), specs{straySpec}))}
 	for _, scope := range []string{"a", "demo-*/a"} {
-		p, err := migrate.NewPlan(groups, nil, migrate.Policy{Keep: []migrate.Glob{{Pattern: "stray", Groups: []string{scope}, Approval: nsg.Approval{Reason: "ticket 7"}, File: "x.yaml"}}})
+		p, err := migrate.NewPlan(groups, &migrate.Declared{}, migrate.Policy{Keep: []migrate.Glob{{Pattern: "stray", Groups: []string{scope}, Approval: nsg.Approval{Reason: "ticket 7"}, File: "x.yaml"}}})
 		noError(t, err)
 		same(t, scope, p.Groups[0].Rules[0].Reason+"; "+statusLine(p.Groups[1]), "ticket 7 (keep: stray in x.yaml); stray:unmanaged managed=0")
 	}
 	for _, flags := range []string{"keep=[", "keep=", "legacy=a,b", "external=a[", "close=[", "open="} {
-		if _, err := migrate.NewPlan(groups, nil, policyOf(flags)); nsg.Hint(err) == "" {
+		if _, err := migrate.NewPlan(groups, &migrate.Declared{}, policyOf(flags)); nsg.Hint(err) == "" {
 			t.Errorf("%s: got %v, want an error with a hint", flags, err)
 		}
 	}
@@ -230,8 +230,12 @@ func TestEitherDeclaredVersionMayBeLive(t *testing.T) {
 }
 
 func TestLoadSources(t *testing.T) {
-	none := loaded(t)
-	same(t, "no source", none == nil && !none.Has(demoID) && len(none.Groups())+len(none.Sources()) == 0, true)
+	t.Run("no source", func(t *testing.T) {
+		t.Chdir(t.TempDir())
+		none, err := migrate.Load(t.Context(), nil, migrate.LoadOptions{})
+		noError(t, err)
+		same(t, "is empty", !none.Has(demoID) && len(none.Groups())+len(none.Sources()) == 0, true)
+	})
 
 	d, err := migrate.Load(t.Context(), []string{recorded("upgraded"), tempFile(t, "{")}, migrate.LoadOptions{})
 	same(t, "one broken source fails all", d == nil && err != nil, true)

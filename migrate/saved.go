@@ -58,7 +58,7 @@ func (p *Plan) save(path string) error {
 			return fmt.Errorf("the plan for %s is not a cleanup of an NSG that was read whole", g.ID.Name)
 		}
 		file.Groups = append(file.Groups, stored.PlannedNSG{
-			Live: g.input.Live, Owner: g.input.Owner, Orphans: g.orphans, Refused: g.refusals, Usage: g.usage,
+			Live: g.input.Live, Owner: g.input.Owner, Orphans: g.orphans, Refused: g.obstacles.refusals, Usage: g.usage,
 		})
 	}
 	if err := stored.SavePlan(path, file); err != nil {
@@ -117,7 +117,9 @@ func resumePlan(ctx context.Context, store Store, file stored.SavedPlan, declare
 	}
 	scopeOf := declared.scopesBeside(file.IDs())
 	p := planEach(ctx, store, file.IDs(), func(i int, live nsg.Group) *GroupPlan {
-		return resumeGroup(file.Groups[i], file.Created, live, declared.claims(), rules, scopeOf(live.ID))
+		g := resumeGroup(file.Groups[i], file.Created, live, declared.claims(), rules, scopeOf(live.ID))
+		g.declared = declared
+		return g
 	})
 	p.policy = rules
 	p.declared = declared

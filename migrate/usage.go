@@ -81,7 +81,9 @@ func (p *Plan) checkUsage(ctx context.Context, logs FlowLogs, probe *nsg.Rule) e
 	if err == nil {
 		err = parallel.Each(ctx, len(groups), func(i int) { groups[i].addUsage(results[i]) })
 	}
-	p.usageErr = err
+	for _, g := range p.Groups {
+		g.obstacles.usageErr = err
+	}
 	if err == nil {
 		p.addEvidence(notes)
 	}

@@ -148,7 +148,7 @@ func TestTakingLogsAwayNeverHidesAClientInSilence(t *testing.T) {
 			s.lostInStorage[s.client.hoursAgo] = true
 		}
 
-		p, err := migrate.NewPlan([]nsg.Group{live}, nil, migrate.Policy{
+		p, err := migrate.NewPlan([]nsg.Group{live}, &migrate.Declared{}, migrate.Policy{
 			Constellation: true, Legacy: []migrate.Glob{{Pattern: "nodeports"}}, AllowClose: []string{"nodeports"},
 		})
 		if err != nil {

@@ -56,7 +56,7 @@ func (s partlyLogged) OpenLogBlob(context.Context, nsg.LogBlob) (io.ReadCloser, 
 
 func planWithUsage(t testing.TB, live specs, policy migrate.Policy, logs migrate.FlowLogs) *migrate.Plan {
 	t.Helper()
-	p, err := migrate.NewPlan([]nsg.Group{parsedGroup(t, armGroup(demoID, live))}, nil, policy)
+	p, err := migrate.NewPlan([]nsg.Group{parsedGroup(t, armGroup(demoID, live))}, &migrate.Declared{}, policy)
 	noError(t, err)
 	noError(t, p.CheckUsage(t.Context(), logs))
 	return p
@@ -168,7 +168,7 @@ func TestExplainUsageCountsTheFlowAndNotTheRule(t *testing.T) {
 func TestSavedPlanKeepsWhatTheLogsSaid(t *testing.T) {
 	save := func(c *cloud, allowInUse ...string) (path string) {
 		policy := migrate.Policy{Constellation: true, Legacy: globs("nodeports"), AllowInUse: allowInUse}
-		p, err := migrate.NewPlan([]nsg.Group{c.group(demoID)}, nil, policy)
+		p, err := migrate.NewPlan([]nsg.Group{c.group(demoID)}, &migrate.Declared{}, policy)
 		noError(c.t, err)
 		noError(c.t, p.CheckUsage(c.t.Context(), logged(c.t, demoID, toNodePort)))
 		path = filepath.Join(c.t.TempDir(), "plan.json")

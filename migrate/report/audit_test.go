@@ -322,7 +322,7 @@ func TestADeletionResolvesNothingThatAnotherRuleTakesOver(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			live := nsg.Group{ID: nsg.ID{Name: "web"}, Rules: nsgtest.Rules("old 100 allow 22", c.other)}
 			policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "old"}}, AllowClose: []string{"old"}}
-			plan, err := migrate.NewPlan([]nsg.Group{live}, nil, policy)
+			plan, err := migrate.NewPlan([]nsg.Group{live}, &migrate.Declared{}, policy)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -347,7 +347,7 @@ func TestACureInOneNSGIsNotClaimedForAnother(t *testing.T) {
 		live = append(live, nsg.Group{ID: nsg.ID{Name: name}, Rules: nsgtest.Rules("old 100 allow 22")})
 	}
 	policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "old"}}, AllowClose: []string{"old"}}
-	plan, err := migrate.NewPlan(live, nil, policy)
+	plan, err := migrate.NewPlan(live, &migrate.Declared{}, policy)
 	if err != nil {
 		t.Fatal(err)
 	}

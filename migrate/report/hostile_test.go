@@ -45,7 +45,7 @@ func hostile(t *testing.T) *Report {
 		})
 	}
 	all := strings.Join(hostileTexts, " ")
-	plan, err := migrate.NewPlan(live, nil, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "orphan*", Approval: nsg.Approval{Reason: all}}}})
+	plan, err := migrate.NewPlan(live, &migrate.Declared{}, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "orphan*", Approval: nsg.Approval{Reason: all}}}})
 	if err != nil {
 		t.Fatal(err)
 	}

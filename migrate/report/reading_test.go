@@ -61,7 +61,7 @@ func TestWithoutASourceTheNextStepIsToGiveOne(t *testing.T) {
 
 func TestTheClosingNamesTheGuards(t *testing.T) {
 	live := []nsg.Group{{Rules: []nsg.Rule{rule("a", 100, "80"), rule("b", 110, "81")}}}
-	plan, err := migrate.NewPlan(live, nil, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "*"}}})
+	plan, err := migrate.NewPlan(live, &migrate.Declared{}, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "*"}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -238,7 +238,7 @@ func estate(t testing.TB, groups, stray int) *Report {
 			live[i].Rules = append(slices.Clone(kept), rule("stray", 300, "22"))
 		}
 	}
-	plan, err := migrate.NewPlan(live, nil, migrate.Policy{Keep: []migrate.Glob{{Pattern: "app-*"}}})
+	plan, err := migrate.NewPlan(live, &migrate.Declared{}, migrate.Policy{Keep: []migrate.Glob{{Pattern: "app-*"}}})
 	if err != nil {
 		t.Fatal(err)
 	}

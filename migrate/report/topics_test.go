@@ -24,7 +24,7 @@ func untidy(t *testing.T, command string, groups int) *Report {
 		}
 	}
 	policy := migrate.Policy{Legacy: []migrate.Glob{{Pattern: "old-*"}}, AllowClose: []string{"old-*"}}
-	plan, err := migrate.NewPlan(live, nil, policy)
+	plan, err := migrate.NewPlan(live, &migrate.Declared{}, policy)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +84,7 @@ func TestEveryRefusalOfACleanupKeepsItsHint(t *testing.T) {
 		rules = append(rules, rule(fmt.Sprint("old-", i), 100+i, "80"))
 		rules[i].Source = nsg.ParseAddresses(fmt.Sprintf("198.51.100.%d", i))
 	}
-	plan, err := migrate.NewPlan([]nsg.Group{{Rules: rules}}, nil, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "*"}}})
+	plan, err := migrate.NewPlan([]nsg.Group{{Rules: rules}}, &migrate.Declared{}, migrate.Policy{Legacy: []migrate.Glob{{Pattern: "*"}}})
 	if err != nil {
 		t.Fatal(err)
 	}
