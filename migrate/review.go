@@ -118,6 +118,12 @@ func readReviewPolicy(ctx context.Context, opts ReviewOptions) (known review.Opt
 			known.UnreadPolicies = append(known.UnreadPolicies, source.Err)
 		}
 	}
+	if opts.Config != "" {
+		known.PolicyFlags = []string{"--config", nsg.PathWord(opts.Config)}
+	}
+	for _, glob := range opts.Policy.External {
+		known.PolicyFlags = append(known.PolicyFlags, "--external", glob.Pattern)
+	}
 	known.Policy, err = check.NewPolicy(settings.Policy)
 	return known, err
 }

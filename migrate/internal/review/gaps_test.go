@@ -30,6 +30,10 @@ func TestGaps(t *testing.T) {
 			want: "add web; remove a; priority-conflict web,a; traffic-gap a,web", says: `give "web" a priority that is free today`,
 		},
 		{
+			name: "a rule's name changes only in case", plan: plan{live(a), standalone("a", "delete,create", a, a.with("name", "A"))},
+			want: "traffic-gap a",
+		},
+		{
 			name: "the default rules bridge it", plan: plan{live(network), deletes("n", network), creates("j", jump)},
 			want: "remove network; add jump",
 		},

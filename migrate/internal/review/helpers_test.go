@@ -9,8 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 const (
@@ -181,7 +183,8 @@ func outline(groups []NSGReview) string {
 		for _, c := range g.Changes {
 			parts = append(parts, c.Action+" "+c.Name)
 		}
-		for _, f := range g.Findings {
+		// Most of these plans come without HCL, so that note has a test of its own.
+		for _, f := range lists.Filter(g.Findings, func(f nsg.Finding) bool { return f.Subject != unseenCode }) {
 			parts = append(parts, strings.TrimSpace(f.Code+" "+strings.Join(f.Rules, ",")))
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/names"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
@@ -101,13 +103,19 @@ func (o Options) blockPosition(m *tfconfig.Module, b *tfconfig.Block) (file stri
 // cleanCommand returns the command line that deletes the NSG's orphans and the given rules.
 func cleanCommand(n *nsgPlan, rules ...*rule) []string {
 	id := n.shownID()
-	words := []string{
-		"nsgtidy", "clean", "-g", id.ResourceGroup, "--nsg-name", id.Name, "--terraform", cmp.Or(n.in.Dir, "."),
+	words := []string{"nsgtidy", "clean", "-g", id.ResourceGroup, "--nsg-name", id.Name}
+	if len(n.in.index.Named(declared.NameKey(n.id))) > 1 && n.id.Subscription != "" && n.secret == 0 {
+		words = append(words, "--subscription", id.Subscription)
 	}
+	words = slices.Concat(words, n.in.folderFlag(), n.in.PolicyFlags)
 	for _, r := range rules {
-		words = append(words, "--orphan", r.Name)
+		words = append(words, "--orphan", names.Escape(r.Name))
 	}
 	return words
+}
+
+func (o Options) folderFlag() []string {
+	return []string{"--terraform", nsg.PathWord(cmp.Or(o.Dir, "."))}
 }
 
 // adviseDeleting adds to f a hint and the command that deletes the rules. For many rules the hint also suggests
@@ -122,7 +130,13 @@ func adviseDeleting(n *nsgPlan, f nsg.Finding, steps string, rules []*rule) nsg.
 
 // auditCommand returns the command line that audits the configuration.
 func (o Options) auditCommand() string {
-	return shellescape.QuoteCommand([]string{"nsgtidy", "audit", "--terraform", cmp.Or(o.Dir, ".")})
+	return shellescape.QuoteCommand(slices.Concat([]string{"nsgtidy", "audit"}, o.folderFlag(), o.PolicyFlags))
+}
+
+// howToMakeStandalone is the advice for an NSG whose inline rules must go. migrate can import only live rules.
+func (o Options) howToMakeStandalone() string {
+	command := shellescape.QuoteCommand(append([]string{"nsgtidy", "migrate"}, o.folderFlag()...))
+	return "Write any new rule as a standalone resource, and run `" + command + "` for the inline rules that are live."
 }
 
 func (o Options) auditAfter() string { return "Run `" + o.auditCommand() + "` after the apply." }
@@ -130,7 +144,11 @@ func (o Options) auditAfter() string { return "Run `" + o.auditCommand() + "` af
 // adviseRelease adds to f a hint on how to remove one block's resources from the state without deleting their rules.
 func (in *input) adviseRelease(f nsg.Finding, resources ...*ruleResource) nsg.Finding {
 	block := resources[0].block()
-	if in.Declarations[block] != nil { // a removed block cannot target instances of a block that is still declared
+	instances := lists.Filter(in.Rules, func(c terraform.Change[terraform.RuleValues]) bool {
+		return tfconfig.StripKeys(c.Address) == block
+	})
+	// A removed block takes every instance, and only those of a block that is no longer declared.
+	if in.Declarations[block] != nil || len(instances) > len(resources) {
 		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
 		addresses := lists.Map(resources, func(r *ruleResource) string { return r.Address })
 		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)

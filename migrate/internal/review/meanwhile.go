@@ -194,5 +194,6 @@ func findChanging(rules []*changingRule, decider nsg.Rule) *changingRule {
 
 // isReadingOf reports whether a and b are the same rule, ignoring the fields that a [reading] may have rewritten.
 func isReadingOf(a, b nsg.Rule) bool {
-	return a.Name == b.Name && a.Priority == b.Priority && a.Direction == b.Direction && a.Access == b.Access
+	// The solver takes two rules for one if their names differ only in case.
+	return a.Key() == b.Key() && a.Priority == b.Priority && a.Direction == b.Direction && a.Access == b.Access
 }

@@ -18,7 +18,7 @@ func checkMixedOwnership(n *nsgPlan, found *findings) {
 	}
 	message := fmt.Sprintf("%s sets security_rule, and the NSG also has %s. They undo each other at every apply.",
 		n.address, phrase.Count(len(standalone), "standalone rule"))
-	hint := "Run `nsgtidy migrate` to make every rule standalone."
+	hint := n.in.howToMakeStandalone()
 	switch {
 	case !n.verdict.Proven:
 		hint += " If security_rule is under ignore_changes, which plan JSON does not show, pass --terraform DIR."
@@ -66,7 +66,7 @@ var wipesRules = newKind(check.Kind{
 	Meaning: "The plan updates, replaces or destroys an NSG. That also deletes rules which belong to standalone " +
 		"resources, or to another service. Terraform's plan does not show this.",
 	Advice: "Make every rule standalone with `nsgtidy migrate`. If the NSG must be replaced, replace its rules " +
-		"with it, by `replace_triggered_by`.",
+		"with it: take their `network_security_group_name` from `basename(NSG.id)`.",
 })
 
 // checkWipes finds the rules of standalone resources and controllers that a change to the NSG's own resource deletes.
@@ -104,12 +104,13 @@ func wipeCause(n *nsgPlan) (verb, hint string) {
 	case !n.remains():
 		return "Destroying", "Keep the NSG, or remove the resources of its rules in the same change."
 	case n.action.Replaces():
-		return "Replacing", "Avoid the replacement, or add `replace_triggered_by = [" + localBlock(n.own.Resource) +
-			".id]` to the lifecycle of each standalone rule."
+		return "Replacing", "Avoid the replacement, or have each standalone rule replaced too: set its " +
+			"network_security_group_name to the basename() of its NSG's id, such as `basename(" +
+			localAddress(n.own.Resource) + ".id)`. From another module, take the id from an output."
 	case n.own.Type == tfconfig.AzAPIType:
 		return "Updating", "azapi sends the whole body on any update. " + keepLiveRules
 	case len(n.inline) == 0:
 		return "Updating", "Leave security_rule out: an empty list means that the NSG must have no rules at all."
 	}
-	return "Updating", "Inline rules are the NSG's whole set. Run `nsgtidy migrate` to make them standalone."
+	return "Updating", "Inline rules are the NSG's whole set. " + n.in.howToMakeStandalone()
 }

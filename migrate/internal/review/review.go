@@ -38,6 +38,8 @@ type Options struct {
 	History func([]leftbehind.NSG) []declared.History
 	// Dir is the configuration's folder, for the commands that hints suggest.
 	Dir string
+	// PolicyFlags are the run's flags that protect rules. A suggested audit or cleanup must have them too.
+	PolicyFlags []string
 	// Base is the folder that the paths in the plan's Config are relative to. Empty means the working folder.
 	Base string
 }

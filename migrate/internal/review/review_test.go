@@ -180,7 +180,7 @@ func TestApplies(t *testing.T) {
 		{name: "rules for unknown groups", plan: plan{unknown(creates("r[0]", a), "network_security_group_name"), unknown(creates("r[1]", a), "network_security_group_name")},
 			want: "add a; add a; not-checked; live-rules-unseen"},
 		{name: "a controller's rule shows that inline ones are ignored", plan: plan{live(a, balancer).with("expressions", staticBlocks), creates("b", b)}, want: "add b"},
-		{name: "a replaced group loses its standalone rules", plan: plan{fresh("delete,create", holding("g", a)), stays("a", a)}, want: "remove a; wipes-rules a", says: "replace_triggered_by = [" + ownAddress + ".id]"},
+		{name: "a replaced group loses its standalone rules", plan: plan{fresh("delete,create", holding("g", a)), stays("a", a)}, want: "remove a; wipes-rules a", says: "basename(" + ownAddress + ".id)"},
 		{name: "unless they are replaced too", plan: plan{fresh("delete,create", holding("g", a)), standalone("a", "delete,create", a, a).needs(ownAddress)}, want: ""},
 		{name: "a renamed group", plan: plan{entry(groupType, "g", "delete,create", holding("g", a), holding("other").with("id", nil)), standalone("a", "delete,create", a, inOther).needs(ownAddress)}, want: "remove a; add a"},
 		{name: "a destroyed group", plan: plan{entry(groupType, "g", "delete", holding("g", a, balancer), nil), deletes("a", a)}, want: "remove a; remove k8s-azure-lb_deny-all_IPv4", says: "TrafficKnown:false"},
@@ -420,5 +420,17 @@ func BenchmarkShift(bench *testing.B) {
 		if got := tally(run(bench, Options{}, plan...)); got != "priority-conflict 1000" {
 			bench.Fatal(got)
 		}
+	}
+}
+
+func TestARemovedBlockIsAdvisedOnlyIfEveryInstanceMovesInline(t *testing.T) {
+	a := allow("a", 100, "80")
+	staticBlocks := object{"security_rule": object{"references": []string{"var.x"}}}
+	moved := plan{live(a).with("expressions", staticBlocks), deletes(`r["g"]`, a)}
+	elsewhere := a.with("resource_group_name", "rg", "network_security_group_name", "other")
+	for want, entries := range map[string]plan{"removed {": moved, "terraform state rm": append(moved[:2:2], deletes(`r["other"]`, elsewhere))} {
+		p := planOf(t, entries...)
+		delete(p.Declarations, ruleType+".r")
+		mentions(t, reviewOf(t, p, Options{}), want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
@@ -49,9 +50,24 @@ func noteBlindSpots(n *nsgPlan, found *findings) {
 	if writers := n.writers(); !n.liveKnown && len(writers) > 0 {
 		found.add(writers[0].Address, describeUnseenRules(n))
 	}
+	noteUnseenCode(n, found)
 	doubtResource(n.in, n.address, n.action, found)
 	for _, r := range n.standalone {
 		doubtResource(n.in, r.Address, r.Action, found)
+	}
+}
+
+const unseenCode = "dynamic blocks"
+
+// noteUnseenCode reports the rules that may have been dropped from the code. In plan JSON, an NSG that has lost its
+// last inline rule looks like one with a dynamic block.
+func noteUnseenCode(n *nsgPlan, found *findings) {
+	isOnlyInJSON := n.hcl() == nil && n.in.Declarations[tfconfig.StripKeys(n.address)] != nil
+	isUnclear := isOnlyInJSON && n.verdict.Enforcement == declared.EnforcementUnknown
+	rules := lists.Filter(n.final, func(r *rule) bool { return r.owner == nil && n.controller(r) == "" })
+	if isUnclear && n.remains() && len(n.standalone) == 0 && len(rules) > 0 {
+		message := "Plan JSON does not show whether the code still declares " + quote(rules...) + "."
+		found.add(n.address, notChecked.New(message, passHCL).About(unseenCode))
 	}
 }
 
