@@ -26,7 +26,8 @@ import (
 func Apply(ctx context.Context, store Store, plan *Plan, opts WriteOptions) {
 	backupDir := cmp.Or(opts.BackupDir, DefaultBackupDir)
 	plan.writeEach(func(g *GroupPlan) error {
-		if unread := cmp.Or(g.obstacles.usageErr, g.obstacles.historyErr); unread != nil { // the logs might have stopped a deletion
+		// The logs might have stopped a deletion.
+		if unread := cmp.Or(g.obstacles.usageErr, g.obstacles.historyErr); unread != nil {
 			g.fail(failureFrom(unread, "nothing is deleted, since the logs for this plan could not be read: ", ""))
 		} else if len(g.orphans) == 0 {
 			g.fail(errors.New("the plan deletes nothing; one from NewRestorePlan is for Restore"))
