@@ -227,8 +227,14 @@ func (s traceScope) selector(collection, key hcl.Expression, q query) {
 // and anyElement in a list.
 func (s traceScope) element(e hcl.Expression, name string, q query) {
 	step, rest := q.next()
-	isAsked := step == anyElement || step == name || name == "" && step != listElement && step != keysOnly
-	if step == "" || isAsked || name == anyElement && isListStep(step) {
+	isAsked := step == "" || step == anyElement || step == name
+	switch name {
+	case anyElement:
+		isAsked = isAsked || isListStep(step)
+	case "":
+		isAsked = step != listElement && step != keysOnly
+	}
+	if isAsked {
 		s.follow(e, rest)
 	}
 }
@@ -265,7 +271,7 @@ func (s traceScope) operation(e *hclsyntax.BinaryOpExpr, q query) {
 // elementFunctions maps each function that returns elements of its arguments to the traits that spread from any
 // part of an argument to the whole result: try(x, []) is wholly unknown if any part of x is.
 var elementFunctions = map[string]trait{
-	"concat": 0, "merge": 0, "tolist": 0, "tomap": 0, "values": 0, "slice": 0, "reverse": 0,
+	"concat": 0, "merge": 0, "tolist": 0, "tomap": 0, "slice": 0, "reverse": 0,
 	"try": afterApply, "coalesce": sensitivity, "coalescelist": sensitivity,
 	"toset": sensitivity | afterApply, "distinct": sensitivity | afterApply,
 }
@@ -277,8 +283,6 @@ func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 	switch {
 	case functionShapes[e.Name] == ListShape && step != "" && step != keysOnly && !isListStep(step):
 		// A list has no attributes.
-	case e.Name == "values" && isListStep(step):
-		s.followAll(rest.under(anyElement), e.Args...)
 	case returnsElements:
 		s.followAll(q.input().only(spreading), e.Args...)
 		for i, arg := range e.Args {
@@ -288,12 +292,18 @@ func (s traceScope) call(e *hclsyntax.FunctionCallExpr, q query) {
 			}
 			s.follow(arg, q)
 		}
-	case e.Name == "one":
-		s.followAll(q.input(keysOnly), e.Args...)
-		s.followAll(q.under(listElement), e.Args...)
 	case e.Name == "sensitive":
 		s.foundSensitive("a call of sensitive()", q)
 		s.followAll(q, e.Args...)
+	case e.ExpandFinal: // the cases below need to know which argument is which
+		s.followAll(s.define(e, q), e.Args...)
+	case e.Name == "values" && isListStep(step):
+		s.followAll(rest.under(anyElement), e.Args...)
+	case e.Name == "values":
+		s.followAll(q, e.Args...)
+	case e.Name == "one":
+		s.followAll(q.input(keysOnly), e.Args...)
+		s.followAll(q.under(listElement), e.Args...)
 	case e.Name == "nonsensitive":
 		s.followAll(q.without(sensitivity), e.Args...)
 	case e.Name == "flatten":
@@ -321,7 +331,8 @@ func (s traceScope) flatten(args []hclsyntax.Expression, q query) {
 	case step == "":
 		s.followAll(q, args...)
 	case step == keysOnly:
-		// A deeper value is more often a string than a list, and the trace of an element covers any deeper loop.
+		// A deeper value is more often a string than a list, and a string does not affect the keys. If it is an
+		// unknown or a sensitive list, Terraform refuses the rewritten for_each.
 		s.followAll(q, args...)
 		s.followAll(q.under(listElement), args...)
 	case next != listElement && next != nestedLists: // no element of the result is a list

@@ -49,6 +49,8 @@ func TestTraceFollowsOnePartOfAValue(t *testing.T) {
 		{expr: `element(local.rules, "0").from`, want: secret},
 		{expr: "merge(local.rules[0], [{}]...).from", want: secret},
 		{expr: "merge(local.rules[0], [{}]...).name"},
+		{expr: "values([{ a = { f = var.secret } }]...)[0].f", want: secret},
+		{expr: "one([[{ f = var.secret }]]...).f", want: secret},
 		{expr: "module.m[*].constant"},
 		{expr: "one(terraform_data.counted[*].input)", want: secret},
 		{expr: "one(terraform_data.counted).input", want: secret},
