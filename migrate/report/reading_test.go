@@ -48,7 +48,7 @@ func TestOnlyTheShortTextLeavesOutSourcesThatWereRead(t *testing.T) {
 func TestTheCommandOfAHintIsNeverWrapped(t *testing.T) {
 	for _, width := range []int{0, 40, 80, 120} {
 		wantAll(t, render(t, sample(t), Text, Style{Width: width}),
-			" nsgtidy migrate --terraform infra --adopt NSG/NAME\n", " nsgtidy migrate --terraform infra --adopt shop-web/temp-ssh\n")
+			" nsgtidy migrate --terraform infra --adopt NSG/NAME --from nsgs.json\n", " nsgtidy migrate --terraform infra --adopt shop-web/temp-ssh --from nsgs.json\n")
 	}
 }
 

@@ -2,7 +2,6 @@ package report
 
 import (
 	"bytes"
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -50,29 +49,18 @@ func sample(t *testing.T) *Report {
 		t.Fatalf("%v: %s", err, output)
 	}
 	t.Chdir(dir)
-	export, err := os.ReadFile("nsgs.json")
+	result, err := migrate.Audit(t.Context(), migrate.AuditRequest{Request: migrate.Request{
+		NSGs:        migrate.Selection{From: []string{"nsgs.json"}},
+		Sources:     migrate.SourceOptions{Terraform: []string{"infra"}},
+		Policy:      migrate.Policy{AllowClose: []string{"ftp"}},
+		Environment: migrate.Environment{ReadExport: azure.ReadExportWith},
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	groups, err := azure.ReadExport(bytes.NewReader(export), "nsgs.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	declared, err := migrate.Load(context.Background(), []string{"infra"}, migrate.LoadOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	policy := migrate.Policy{
-		Keep:       []migrate.Glob{{Pattern: "office-*", Approval: nsg.Approval{Reason: "the network team's VPN"}, File: ".nsgtidy.yaml"}},
-		Legacy:     []migrate.Glob{{Pattern: "ftp", Groups: []string{"shop-web"}, Approval: nsg.Approval{Reason: "the FTP server is gone"}, File: ".nsgtidy.yaml"}},
-		AllowClose: []string{"ftp"},
-	}
-	plan, err := migrate.NewPlan(groups, declared, policy)
-	if err != nil {
-		t.Fatal(err)
-	}
+	plan := result.Plan
 	r := newReport("audit", plan)
-	r.Target, r.Sources, r.Configs = "all NSGs, as exported to nsgs.json", declared.Sources(), []string{".nsgtidy.yaml"}
+	r.Target, r.Sources, r.Configs = result.Target, result.Sources, result.Configs
 	r.Reach = map[nsg.ID]migrate.Reach{}
 	for _, g := range plan.Groups {
 		r.Reach[g.ID] = g.Reach()
