@@ -220,10 +220,10 @@ func TestReviewHintsToClean(t *testing.T) {
 func TestReviewHintsForAGroupThatIsMade(t *testing.T) {
 	h := fromDraft(t, asResources)
 	h.location = "northeurope"
-	h.lifecycle = h.meets("wipes-rules").quoted()
+	h.reference = h.meets("wipes-rules").quoted()
 	h.ends("a", "b")
 
-	h.lifecycle, h.more = "", draft{label: "new", name: "new", rules: h.rules[:1], reference: `"new"`}.String()
+	h.more = draft{label: "new", name: "new", rules: h.rules[:1], reference: `"new"`}.String()
 	h.tf.configure(draftPreamble + h.String())
 	plan := h.tf.plan()
 	argument := regexp.MustCompile(`network_security_group_name = .*`)
