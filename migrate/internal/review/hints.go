@@ -144,11 +144,8 @@ func (o Options) auditAfter() string { return "Run `" + o.auditCommand() + "` af
 // adviseRelease adds to f a hint on how to remove one block's resources from the state without deleting their rules.
 func (in *input) adviseRelease(f nsg.Finding, resources ...*ruleResource) nsg.Finding {
 	block := resources[0].block()
-	instances := lists.Filter(in.Rules, func(c terraform.Change[terraform.RuleValues]) bool {
-		return tfconfig.StripKeys(c.Address) == block
-	})
 	// A removed block takes every instance, and only those of a block that is no longer declared.
-	if in.Declarations[block] != nil || len(instances) > len(resources) {
+	if in.Declarations[block] != nil || in.instanceCounts[block] > len(resources) {
 		f.Hint = "Remove the old resource from the state first, which deletes nothing:"
 		addresses := lists.Map(resources, func(r *ruleResource) string { return r.Address })
 		return f.WithCommand(append([]string{"terraform", "state", "rm"}, addresses...)...)

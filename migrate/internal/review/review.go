@@ -23,6 +23,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 )
@@ -54,6 +55,8 @@ type input struct {
 	secrets      sensitive.Secrets
 	// beforeRefresh maps the address of each resource that drifted to its rules in the state before the refresh.
 	beforeRefresh map[string][]*rule
+	// instanceCounts maps the address of each rule block to the number of its instances in the plan.
+	instanceCounts map[string]int
 	// locks holds the management locks that stay in place throughout the apply.
 	locks []networkChange
 }
@@ -99,7 +102,10 @@ func Run(ctx context.Context, plan *terraform.Plan, opts Options) ([]NSGReview, 
 		Plan: plan, Options: opts, enforcements: claims.NewEnforcements(ctx, plan),
 		index: terraform.NewIndex(func(n *nsgPlan) nsg.ID { return n.id }),
 		graph: newGraph(plan), beforeRefresh: rulesBeforeRefresh(plan), locks: lastingLocks(plan),
-		secrets: sensitive.Secrets{},
+		secrets: sensitive.Secrets{}, instanceCounts: map[string]int{},
+	}
+	for _, change := range plan.Rules {
+		in.instanceCounts[tfconfig.StripKeys(change.Address)]++
 	}
 	in.secrets.Add(plan.SecretIDs...)
 	plans := sortByNSG(in)

@@ -64,8 +64,11 @@ const unseenCode = "dynamic blocks"
 func noteUnseenCode(n *nsgPlan, found *findings) {
 	isOnlyInJSON := n.hcl() == nil && n.in.Declarations[tfconfig.StripKeys(n.address)] != nil
 	isUnclear := isOnlyInJSON && n.verdict.Enforcement == declared.EnforcementUnknown
+	if !isUnclear || !n.remains() || len(n.standalone) > 0 {
+		return
+	}
 	rules := lists.Filter(n.final, func(r *rule) bool { return r.owner == nil && n.controller(r) == "" })
-	if isUnclear && n.remains() && len(n.standalone) == 0 && len(rules) > 0 {
+	if len(rules) > 0 {
 		message := "Plan JSON does not show whether the code still declares " + quote(rules...) + "."
 		found.add(n.address, notChecked.New(message, passHCL).About(unseenCode))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
@@ -73,6 +74,7 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 	if r.Kind() != tfconfig.KindRule || isPatch(r.Type) || c.NoState {
 		return
 	}
+	isOnByDefault := sync.OnceValue(func() bool { return len(c.Defaulted.Instances(r)) > 0 })
 	for _, in := range c.Supplied.Instances(r) {
 		if in.Open && c.hasBlock[r.Address()] || c.settled[in.Address] || c.isPlanned[in.Address] {
 			continue
@@ -82,7 +84,7 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 			continue // a rule without a name has a note of its own
 		}
 		if in.Open || rule.Group.Name == "" {
-			if c.wasApplied() && len(c.Defaulted.Instances(r)) > 0 {
+			if c.wasApplied() && isOnByDefault() {
 				c.uncheckedRules = append(c.uncheckedRules, in.Address)
 			}
 			continue
