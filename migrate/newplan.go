@@ -133,7 +133,6 @@ func (p *Plan) addUnread(unread live.Unread, isNamed bool) {
 func planGroup(facts *check.Facts) *GroupPlan {
 	g := newGroupPlan(facts.Live)
 	g.input = facts.Input
-	g.Scope = facts.Scope
 	if facts.Owner.SensitiveTags && !facts.Policy.ShowSensitive {
 		g.Tags = maskedTags(g.Tags)
 	}

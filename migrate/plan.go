@@ -114,9 +114,6 @@ type GroupPlan struct {
 	// HistorySince is how far back the Activity Log was read, if it was asked for.
 	HistorySince time.Time `json:"historySince,omitzero"`
 
-	// Scope is the prefix that limits a rule's glob to this NSG.
-	Scope names.Scope `json:"-" mask:"-"`
-
 	// input and usage are what the plan was made from. A restore sets only input.Live.
 	input classify.Input
 	usage map[string]nsg.Usage
@@ -225,6 +222,9 @@ func failedGroup(id nsg.ID, err error) *GroupPlan {
 	g.fail(err)
 	return g
 }
+
+// Scope returns the prefix that limits a rule's glob to this NSG.
+func (g *GroupPlan) Scope() names.Scope { return g.input.Scope }
 
 func (g *GroupPlan) refused() bool { return len(g.obstacles.refusals) > 0 }
 

@@ -175,8 +175,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		return step("Terraform code names this rule, so no flag deletes it. " +
 			"Apply that code, or pass its folder with --terraform.")
 	}
-	sources := l.sources.of(g.ID)
-	glob := g.Scope.Placeholder() + "NAME"
+	glob := g.Scope().Placeholder() + "NAME"
 	choices := "Keep a rule with --keep " + glob + ", or let clean delete it with --orphan " + glob + "."
 	adopt := " To declare it in Terraform, run:"
 	adoptFlags := []string{"--adopt", glob}
@@ -193,6 +192,7 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 	case len(l.Sources) == 0 && !hasDeclaredRules(g):
 		return step("Pass --terraform to learn which rules are declared. " + choices)
 	}
+	sources := l.sources.of(g.ID)
 	for _, source := range sources {
 		declaresNSG := len(g.DeclaredBy) > 0 && g.DeclaredBy[0].Source == source.Name
 		if declaresNSG && source.Rewritable {

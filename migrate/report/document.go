@@ -135,10 +135,11 @@ func step(text string, commands ...[]string) paragraph {
 
 // hintOf returns a finding's hint as one paragraph, or nil if the finding has no hint.
 func hintOf(f nsg.Finding) []paragraph {
-	if f.FullHint() == "" {
+	code := f.CodeLines()
+	if f.Hint == "" && code == nil {
 		return nil
 	}
-	return []paragraph{{Text: f.Hint, Code: f.CodeLines()}}
+	return []paragraph{{Text: f.Hint, Code: code}}
 }
 
 // lazily returns a section for each value. It builds each section only when a format asks for it.

@@ -18,10 +18,7 @@ import (
 // isUnused reports whether e is a literal null, "" or [].
 func isUnused(e hcl.Expression) bool {
 	v, diags := e.Value(nil)
-	if diags.HasErrors() || !v.IsKnown() {
-		return false
-	}
-	return v.IsNull() || v.RawEquals(cty.StringVal("")) || v.CanIterateElements() && v.LengthInt() == 0
+	return !diags.HasErrors() && tfconfig.IsEmpty(v)
 }
 
 // emptyAsNull returns the text of e, changed to give null in place of "" or [].

@@ -171,10 +171,7 @@ var errNoValue = errors.New("every argument is null or empty")
 
 // needsValue wraps a function whose failure code uses to test for an empty value, as in try(length(x), 0).
 func needsValue(f function.Function) function.Function {
-	isFilled := func(v cty.Value) bool {
-		isEmpty := v.IsNull() || v.RawEquals(cty.StringVal("")) || isCollection(v) && v.LengthInt() == 0
-		return !isEmpty
-	}
+	isFilled := func(v cty.Value) bool { return !IsEmpty(v) }
 	return newVariadicFunc(func(args []cty.Value) (cty.Value, error) {
 		result, err := f.Call(args)
 		if err != nil && !slices.ContainsFunc(args, isFilled) {

@@ -91,6 +91,11 @@ func AsString(v cty.Value) (string, bool) {
 	return v.AsString(), true
 }
 
+// IsEmpty reports whether v is known to be null, "" or an empty collection.
+func IsEmpty(v cty.Value) bool {
+	return v.IsNull() || v.RawEquals(cty.StringVal("")) || isCollection(v) && v.LengthInt() == 0
+}
+
 func isCollection(v cty.Value) bool { return v.IsKnown() && !v.IsNull() && v.CanIterateElements() }
 
 // native converts an expression of a JSON file to native syntax. It returns any other expression as it is.
