@@ -130,6 +130,17 @@ func TestOwnershipGuards(t *testing.T) {
 	}
 }
 
+func TestAnUnappliedRuleOfUnknownNameMayBeTheDuplicate(t *testing.T) {
+	pending := tfSource{standalone: specs{webSpec}, extra: pendingHCL}.folder(t)
+	for _, c := range []struct{ name, flags, source, want string }{
+		{name: "all is applied", flags: "duplicates", source: declaring(webSpec).folder(t), want: "planned"},
+		{name: "a rule is pending", flags: "duplicates", source: pending, want: "refused unsafe-prune(twin)"},
+		{name: "the duplicate is named", flags: "duplicates legacy=twin", source: pending, want: "planned"},
+	} {
+		same(t, c.name, verdictLine(planFor(t, specs{webSpec, "twin 200 allow 443"}, c.flags, c.source)), c.want)
+	}
+}
+
 func TestWhichUnusedKeepIsATypo(t *testing.T) {
 	group := func(name string, live ...string) nsg.Group { return parsedGroup(t, armGroup(idOf(name), live)) }
 	elsewhere := dryRun(t, "legacy=stray close=* keep=web", nil, group("a", straySpec), group("b", webSpec))

@@ -152,13 +152,19 @@ func orphanFlags(scope names.Scope, rules []string) string {
 
 var unsafePrune = Register(Kind{
 	Code: "unsafe-prune", Severity: nsg.SeverityError, Guard: true,
-	Title: "`--prune` might delete a declared rule",
-	Meaning: "nsgtidy cannot be sure which rules are declared. The NSG's Terraform code was not read, or it " +
-		"declares no rule, or it has unapplied rules whose names cannot be worked out.",
+	Title: "`--prune` or `--duplicates` might delete a declared rule",
+	Meaning: "nsgtidy cannot be sure which rules are declared. The NSG has unapplied rules whose names cannot be " +
+		"worked out. `--prune` is also refused if the NSG's Terraform code was not read, or declares no rule.",
 	Advice: "Pass the applied configuration folder, or name the rules with `--orphan`.",
 })
 
 func guardPrune(f *Facts) []nsg.Finding {
+	if picked := f.OrphansBy(classify.Duplicate, classify.Pruned); len(picked) > 0 && len(f.Owner.Unapplied()) > 0 {
+		return one(unsafePrune.Refusal(
+			"A rule in the configuration is not applied yet, and may be one that would be deleted: "+
+				phrase.InQuotes(picked...)+".",
+			"Apply Terraform first, or name the rules with --orphan GLOB.", picked...))
+	}
 	pruned := f.OrphansBy(classify.Pruned)
 	refuse := func(doubt, cure string) []nsg.Finding {
 		return one(unsafePrune.Refusal("--prune would delete "+phrase.List(pruned)+", but "+doubt+".",
@@ -172,8 +178,6 @@ func guardPrune(f *Facts) []nsg.Finding {
 	case !f.Owner.Certainty.LacksNoRule():
 		return refuse("no Terraform code was read for this NSG, so they may be managed",
 			"Pass the applied configuration folder as --terraform")
-	case len(f.Owner.Unapplied()) > 0:
-		return refuse("the configuration has rules that are not applied yet, and may be these", "Apply Terraform first")
 	case len(f.Declared) == 0:
 		return refuse("nothing at all is declared for the NSG, so its rules may be declared elsewhere",
 			"Add the source that declares its rules with --terraform")
