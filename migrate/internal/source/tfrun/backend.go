@@ -170,7 +170,7 @@ func (f *Folder) findBackend(ctx context.Context) (backend, error) {
 	if err != nil {
 		return backend{}, err
 	}
-	b, err := f.backendInHCL(ctx)
+	b, err := f.backendIn(ctx, f.config)
 	if err != nil {
 		return backend{}, err
 	}
@@ -210,9 +210,10 @@ func isSamePlace(a, b map[string]string) bool {
 	return !slices.ContainsFunc(placeSettings, func(name string) bool { return a[name] != b[name] })
 }
 
-func (f *Folder) backendInHCL(ctx context.Context) (backend, error) {
+// backendIn returns the backend as the HCL alone gives it.
+func (f *Folder) backendIn(ctx context.Context, config *tfconfig.Config) (backend, error) {
 	b := backend{settings: map[string]string{}}
-	block := f.config.Backend
+	block := config.Backend
 	if block == nil {
 		return b, nil
 	}
@@ -223,14 +224,14 @@ func (f *Folder) backendInHCL(ctx context.Context) (backend, error) {
 			continue
 		}
 		var variables tfconfig.Variables
-		if !f.config.Root.Eval(argument.Expr).IsWhollyKnown() {
+		if !config.Root.Eval(argument.Expr).IsWhollyKnown() {
 			b.usesVariables = true
 			var err error
 			if variables, err = f.variables(); err != nil {
 				return b, err
 			}
 		}
-		b.settings[name] = f.config.BackendSetting(ctx, name, variables)
+		b.settings[name] = config.BackendSetting(ctx, name, variables)
 	}
 	return b, nil
 }

@@ -78,7 +78,7 @@ func (f *Folder) GuessEnvironments(ctx context.Context) []Environment {
 		byName["prod"] = Environment{VarFiles: given.VarFiles, BackendConfig: given.BackendConfig}
 		settings["prod"] = f.backend.settings
 	}
-	inHCL, _ := f.backendInHCL(ctx)
+	inHCL, _ := f.backendIn(ctx, f.config)
 	var environments []Environment
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		guess := Environment{

@@ -53,7 +53,7 @@ func (f *Folder) openUnit(ctx context.Context) (err error) {
 		return err
 	}
 	f.workDir = f.unit.workDir
-	f.backend = f.unit.backend()
+	f.backend = f.unitBackend(ctx)
 	f.config, err = f.unit.readHCL(ctx)
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 )
 
 func TestAStateAmongAHooksOutput(t *testing.T) {
@@ -85,8 +87,8 @@ func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
 		want                          string
 	}{
 		"plain":                     {key: "web", want: "blob: "},
-		"a generated provider":      {key: "web", generate: `"p": {"contents": "provider \"azurerm\" {}"}`, want: "blob: "},
-		"generated locals":          {key: "web", generate: `"l": {"contents": "locals {}"}`, want: "pulled: "},
+		"a generated provider":      {key: "web", generate: `"p": {"path": "p.tf", "contents": "provider \"azurerm\" {}"}`, want: "blob: "},
+		"generated locals":          {key: "web", generate: `"l": {"path": "l.tf", "contents": "locals {}"}`, want: "pulled: "},
 		"a generated var-file":      {key: "web", generate: `"v": {"path": "a.auto.tfvars"}`, want: "pulled: "},
 		"a module to download":      {key: "web", hcl: `module "m" { source = "a/b/c" }`, want: "pulled: "},
 		"a hook":                    {key: "web", terraform: hook, want: "pulled: "},
@@ -113,6 +115,40 @@ func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
 }
 
 // A skipped unit that is not noticed passes for a unit without a state, which refuses no deletion.
+func TestWhichGeneratedBackendNamesTheBlob(t *testing.T) {
+	const contents = `terraform {
+		backend "azurerm" {
+			storage_account_name = "acme"
+			container_name       = "tfstate"
+			key                  = %s
+		}
+	}`
+	for name, c := range map[string]struct{ key, options, initArguments, want string }{
+		"a constant key":       {key: `"web"`, want: "azurerm://acme/tfstate/web"},
+		"a key in a variable":  {key: "var.key"},
+		"a disabled block":     {key: `"web"`, options: `"disable": true,`},
+		"a file that may stay": {key: `"web"`, options: `"if_exists": "skip",`},
+		"init gets another":    {key: `"web"`, initArguments: "-backend-config=key=other"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("TF_CLI_ARGS_init", c.initArguments)
+			rendered := fmt.Sprintf(`{"generate": {"b": {%s "path": "./b.tf", "contents": %q}}}`,
+				c.options, fmt.Sprintf(contents, c.key))
+			f := &Folder{
+				unit:      &unit{settings: firstObject([]byte(rendered), func(unitSettings) bool { return true })},
+				variables: func() (tfconfig.Variables, error) { return tfconfig.Variables{}, nil },
+			}
+			var got string
+			if f.backend = f.unitBackend(t.Context()); f.backend.hasBlobs() {
+				got = f.StateID(DefaultWorkspace)
+			}
+			if got != c.want {
+				t.Errorf("got the blob %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
 func TestASkipIsNoticedInALargeUnit(t *testing.T) {
 	dir := t.TempDir()
 	text := "skip = true\n# " + strings.Repeat("x", 5<<20) + "\n"

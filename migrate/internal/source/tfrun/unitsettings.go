@@ -1,10 +1,17 @@
 package tfrun
 
 import (
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"testing/fstest"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,7 +36,10 @@ type unitSettings struct {
 		Config  map[string]any
 	}
 	// Generate is never nil in the output of render, which distinguishes it from JSON that a hook prints.
-	Generate *map[string]struct{ Path, Contents string }
+	Generate *map[string]struct {
+		Path, Contents, IfExists string
+		Disable                  bool
+	}
 	// Inputs may be secret.
 	Inputs  map[string]jsontext.Value
 	Skip    bool
@@ -39,26 +49,48 @@ type unitSettings struct {
 	}
 }
 
-// backend returns the unit's azurerm backend if remote_state has all its settings. Any other backend gets the
-// kind "terragrunt", since only Terragrunt can read its states.
-func (u *unit) backend() backend {
+// unitBackend returns a unit's azurerm backend if its generated code and its remote_state have all the settings.
+// Any other backend gets the kind "terragrunt", since only Terragrunt can read its states.
+func (f *Folder) unitBackend(ctx context.Context) backend {
 	unknown := backend{kind: terragrunt, isInitialised: true, mayPull: true}
-	if u.settings == nil {
+	settings := f.unit.settings
+	if settings == nil || settings.passesBackendConfig() {
 		return unknown
 	}
-	rendered := unknown
-	rendered.kind = u.settings.RemoteState.Backend
-	rendered.settings = settingTexts(u.settings.RemoteState.Config)
-	rendered.keyInHCL = rendered.settings["key"]
-	for _, extra := range u.settings.Terraform.ExtraArguments {
-		if strings.Contains(strings.Join(extra.Arguments, " "), "-backend-config") {
-			return unknown
+	generated, err := tfconfig.ReadTree(ctx, settings.generatedFiles(), ".", DialectOf(f.unit.binary, f.workDir))
+	if err != nil {
+		return unknown
+	}
+	b, err := f.backendIn(ctx, generated)
+	b.kind = cmp.Or(settings.RemoteState.Backend, b.kind)
+	maps.Copy(b.settings, settingTexts(settings.RemoteState.Config))
+	if err != nil || b.usesVariables || !b.hasBlobs() {
+		return unknown
+	}
+	b.keyInHCL = b.settings["key"]
+	b.isInitialised = true
+	b.mayPull = true
+	return b
+}
+
+// passesBackendConfig reports whether init may get further settings, as arguments or through TF_CLI_ARGS_init.
+func (s *unitSettings) passesBackendConfig() bool {
+	words := []string{os.Getenv("TF_CLI_ARGS_init")}
+	for _, extra := range s.Terraform.ExtraArguments {
+		words = slices.AppendSeq(append(words, extra.Arguments...), maps.Values(extra.EnvVars))
+	}
+	return strings.Contains(strings.Join(words, " "), "-backend-config")
+}
+
+// generatedFiles returns the files that the unit's generate blocks are sure to write.
+func (s *unitSettings) generatedFiles() fs.FS {
+	files := fstest.MapFS{} // the standard library's only file system in memory
+	for _, file := range *s.Generate {
+		if !file.Disable && file.IfExists != "skip" {
+			files[path.Clean(file.Path)] = &fstest.MapFile{Data: []byte(file.Contents)}
 		}
 	}
-	if !rendered.hasBlobs() {
-		return unknown
-	}
-	return rendered
+	return files
 }
 
 var (
@@ -132,10 +164,10 @@ func (u *unit) variables() (environ, varFiles []string) {
 		for name, value := range extra.EnvVars {
 			environ = append(environ, name+"="+value)
 		}
-		for _, path := range files {
-			if found := paths.From(u.workDir, path); paths.IsFile(found) {
+		for _, file := range files {
+			if found := paths.From(u.workDir, file); paths.IsFile(found) {
 				varFiles = append(varFiles, found)
-			} else if slices.Contains(extra.RequiredVarFiles, path) {
+			} else if slices.Contains(extra.RequiredVarFiles, file) {
 				return nil, nil
 			}
 		}
