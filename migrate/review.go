@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/evidence/usage"
@@ -12,6 +13,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/review/aws"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/leftbehind"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/terraform"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
@@ -56,7 +58,15 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	if err != nil {
 		return nil, err
 	}
-	known, err := readReviewPolicy(ctx, opts)
+	var ownDirs []string
+	if paths.IsFolder(opts.Dir) { // reviewConfig refuses anything else
+		ownDirs = append(ownDirs, opts.Dir)
+	}
+	settings, err := config.Load(ctx, SourceOptions{Config: opts.Config}, opts.Policy, ownDirs...)
+	if err != nil {
+		return nil, err
+	}
+	known, err := reviewPolicy(settings, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +97,11 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 		}
 		return leftbehind.Find(ctx, leftbehind.Root{Config: folder, Run: tfconfig.Run{Variables: plan.Variables}}, nsgs)
 	}
+	if known.Dir != "" { // otherwise the plan's own root module could not be told from the others
+		known.OtherRoots = sync.OnceValue(func() *declared.Set {
+			return source.OtherRoots(ctx, known.Dir, opts.Binary, settings.Lists)
+		})
+	}
 	if r.Evidence.wantsFlowLogs() {
 		known.Replay = func(changes []usage.Comparison) (results []usage.Result, notes []nsg.Finding, err error) {
 			err = r.withFlowLogs(ctx, func(logs FlowLogs) error {
@@ -103,19 +118,11 @@ func Review(ctx context.Context, planFile string, opts ReviewOptions) ([]Reviewe
 	return append(groups, aws.Run(plan, known)...), nil
 }
 
-// readReviewPolicy merges opts.Policy with the policy of the .nsgtidy.yaml files.
-func readReviewPolicy(ctx context.Context, opts ReviewOptions) (known review.Options, err error) {
-	var ownDirs []string
-	if paths.IsFolder(opts.Dir) { // reviewConfig refuses anything else
-		ownDirs = append(ownDirs, opts.Dir)
-	}
-	settings, err := config.Load(ctx, SourceOptions{Config: opts.Config}, opts.Policy, ownDirs...)
-	if err != nil {
-		return known, err
-	}
-	for _, source := range settings.Sources {
-		if source.Err != nil {
-			known.UnreadPolicies = append(known.UnreadPolicies, source.Err)
+// reviewPolicy returns a review's options with only the fields about the policy set.
+func reviewPolicy(settings *config.Settings, opts ReviewOptions) (known review.Options, err error) {
+	for _, ref := range settings.Sources {
+		if ref.Err != nil {
+			known.UnreadPolicies = append(known.UnreadPolicies, ref.Err)
 		}
 	}
 	if opts.Config != "" {

@@ -42,11 +42,19 @@ func ownershipOf(n *nsgPlan, rules []*rule, isDeclared func(*rule) bool) ownersh
 	if n.own != nil && n.verdict.Enforcement == declared.EnforcementUnknown && len(n.standalone) == 0 {
 		kind = declared.Mirrored
 	}
+	isOwnerless := map[string]bool{}
 	for _, r := range rules {
 		if kind == declared.Mirrored || isDeclared(r) {
 			unmarked := nsg.PartialRule{Rule: r.withRealName(), Known: r.Known}
 			input.Owner.Claims = append(input.Owner.Claims, declared.Claim{PartialRule: unmarked, Kind: kind})
+		} else if r.owner == nil {
+			isOwnerless[r.key] = true
 		}
+	}
+	if len(isOwnerless) > 0 && n.in.OtherRoots != nil && n.id.Name != "" {
+		isWanted := func(c declared.Claim) bool { return c.Name != "" && isOwnerless[c.Key()] }
+		elsewhere := lists.Filter(n.in.OtherRoots().StandaloneElsewhere(n.id), isWanted)
+		input.Owner.Claims = append(input.Owner.Claims, elsewhere...)
 	}
 	classified := classify.Run(input).Rules
 	owners := make(ownership, len(rules))
@@ -67,13 +75,18 @@ func (owners ownership) role(r *rule) check.Role {
 	return check.RoleOf(owners[r])
 }
 
-// controller returns the service, such as Kubernetes, that manages the live rule with r's name, or "" if none does.
+// controller returns who else manages the live rule with r's name: a service such as Kubernetes, or another root
+// module. It returns "" if nobody does.
 func (n *nsgPlan) controller(r *rule) string {
 	classified := n.liveOwners[n.liveByName[r.key]]
-	if classified == nil || classified.Status != classify.External {
-		return ""
+	switch {
+	case classified == nil:
+	case classified.Status == classify.External:
+		return cmp.Or(names.Controller(r.key), "another controller")
+	case len(classified.Claims) > 0 && classified.Claims[0].OtherRoot != "":
+		return "the root module " + classified.Claims[0].OtherRoot
 	}
-	return cmp.Or(names.Controller(r.key), "another controller")
+	return ""
 }
 
 // versionOf converts the rules before or after the apply into the input of [check.Judge].

@@ -84,7 +84,7 @@ func successorOf(n *nsgPlan, duplicate *rule) *rule {
 func unownedRules(n *nsgPlan) []*rule {
 	return lists.Filter(except(n.final, namedIn(newRules(n.standalone))), func(r *rule) bool {
 		role := n.finalOwners.role(r)
-		return role == check.RoleLeftover || role == check.RoleUnmanaged
+		return (role == check.RoleLeftover || role == check.RoleUnmanaged) && n.controller(r) == ""
 	})
 }
 

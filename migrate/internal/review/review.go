@@ -37,6 +37,8 @@ type Options struct {
 	Replay Replay
 	// History looks up in Git which rules of the given NSGs were once declared inline. It may be nil.
 	History func([]leftbehind.NSG) []declared.History
+	// OtherRoots returns the claims of the repository's other root modules. It may be nil.
+	OtherRoots func() *declared.Set
 	// Dir is the configuration's folder, for the commands that hints suggest.
 	Dir string
 	// PolicyFlags are the run's flags that protect rules. A suggested audit or cleanup must have them too.

@@ -20,6 +20,14 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
+// OtherRoots returns the claims of the repository's root modules, apart from the one in dir.
+func OtherRoots(ctx context.Context, dir, binary string, lists []roots.Patterns) *declared.Set {
+	r := Inventory{Results: make([]Result, 1), options: Options{Options: tfrun.Options{Binary: binary}}}
+	r.Results[0].Path = dir
+	r.readOtherRoots(ctx, lists)
+	return &r.Claims
+}
+
 // readOtherRoots adds the remaining root modules of the Git repositories that the working
 // folder and the sources are in. It reads only their HCL and their local states.
 func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) {

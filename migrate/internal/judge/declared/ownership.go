@@ -135,6 +135,20 @@ func (s *Set) looseClaims(id nsg.ID, isDeclared, isOwned bool) []Claim {
 	return claims
 }
 
+// StandaloneElsewhere returns the claims of the rule resources that other root modules surely have in an NSG.
+// It leaves out code that refers to that root module's own NSG, which may be a namesake in another subscription.
+func (s *Set) StandaloneElsewhere(id nsg.ID) (claims []Claim) {
+	for _, e := range entriesIn(s.groups, id, true) {
+		claims = append(claims, lists.Filter(e.Claims, func(c Claim) bool { return c.Kind == Standalone })...)
+	}
+	for _, c := range s.loose[strings.ToLower(id.Name)] {
+		if c.Group.ResourceGroup != "" && Fits(c.Group, id) && !c.InOwnGroup {
+			claims = append(claims, c.Claim)
+		}
+	}
+	return claims
+}
+
 // doubtOtherRoots replaces other root modules' claims of unknown name with a [Doubt] for each module. Left as
 // claims, they would suggest that this run's own code has unapplied rules.
 func (o *Ownership) doubtOtherRoots() {
