@@ -100,7 +100,7 @@ func (g *GroupPlan) marks() *sensitive.Mask {
 // defaultMask returns the mask for the NSG's sensitive values even with --show-sensitive, or nil if it has none.
 func (g *GroupPlan) defaultMask() *sensitive.Mask {
 	live := g.input.Live.Rules
-	return sensitive.For(live, append(sensitive.MarkedRules(live, g.input.Owner.Claims), g.backupMarks...))
+	return sensitive.For(live, append(sensitive.MarkedRules(live, &g.input.Owner), g.backupMarks...))
 }
 
 // sensitiveAmong returns the rules that have masked values, with those fields marked.

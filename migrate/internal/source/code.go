@@ -51,7 +51,7 @@ func varFileSources(
 		if err != nil {
 			if !roots.IsLeftOut(path, lists) && claims.NamesMayVary(ctx, config) {
 				labelOtherRoot(source, path, path)
-				source.IsVarFile = true
+				source.Gap = declared.VarFileUnread
 				source.Unread = err
 				sources = append(sources, source)
 			}
@@ -66,6 +66,7 @@ func varFileSources(
 			if rule.Name != "" && !known[namedRule{rule.Group, rule.Name}] {
 				claim := declared.Claim{Origin: rule.Origin, Kind: declared.Unapplied}
 				claim.PartialRule = declared.Named(rule.Name)
+				claim.Sensitive = rule.Sensitive
 				// An NSG that another root module declares is not one of the run's NSGs, even if its name is unknown.
 				isElsewhere := root.IsOtherRoot && len(rule.GroupBlocks) > 0
 				loose := declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: isElsewhere}
@@ -105,7 +106,7 @@ func (r *Inventory) readNamedRules(ctx context.Context, dir string) Result {
 	if err != nil {
 		return result
 	}
-	code, err := folder.ReadHCL(ctx, folder.Selected)
+	code, err := folder.ReadHCL(ctx, "") // a state file does not name its workspace
 	if err != nil {
 		return result
 	}

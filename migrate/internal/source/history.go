@@ -62,10 +62,13 @@ func ReadGitHistories(
 // mergeHistories joins the histories of two root modules that share an NSG. A rule with a remark in either
 // history, such as "handed over by a removed block", does not count as left behind.
 func mergeHistories(a, b declared.History) declared.History {
-	merged := declared.History{LeftBehind: map[string]nsg.LeftBehind{}, Remarks: map[string]string{}}
+	merged := declared.NewHistory()
 	for _, history := range []declared.History{b, a} {
 		maps.Copy(merged.LeftBehind, history.LeftBehind)
 		maps.Copy(merged.Remarks, history.Remarks)
+		for key, fields := range history.Sensitive {
+			merged.Sensitive[key] |= fields
+		}
 		if history.Gap != "" {
 			merged.Gap = history.Gap
 			merged.GapHint = history.GapHint

@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/source/git"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfrun"
@@ -46,6 +50,7 @@ func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) 
 		if top == "" {
 			continue
 		}
+		r.noteSparseCheckout(ctx, top)
 		// A test's fixture is never applied.
 		whole := roots.Patterns{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{"testdata"}}
 		// The error is for a repository without roots, or for a pattern that was refused earlier.
@@ -64,6 +69,21 @@ func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) 
 	r.otherRoots = slices.Concat(sources...)
 	for _, root := range r.otherRoots {
 		r.Claims.Add(&root.Source)
+	}
+}
+
+// noteSparseCheckout adds an unread source if a repository has Terraform code that is not on disk.
+func (r *Inventory) noteSparseCheckout(ctx context.Context, top string) {
+	repository, err := git.Open(ctx, top)
+	if err != nil { // without git there is no sparse checkout
+		return
+	}
+	defer repository.Close()
+	if files := repository.LeftOut("**/*.tf", "**/*.tofu", "**/*.tf.json", "**/terragrunt.hcl"); len(files) > 0 {
+		source := &declared.Source{Gap: declared.NotCheckedOut}
+		labelOtherRoot(source, path.Dir(files[0]), path.Dir(files[0]))
+		source.Unread = errors.New(phrase.List(lists.Unique(lists.Map(files, path.Dir))))
+		r.Claims.Add(source)
 	}
 }
 
@@ -108,9 +128,9 @@ func (r *Inventory) readOtherRoot(ctx context.Context, root roots.Root, lists []
 	return sources
 }
 
-func labelOtherRoot(source *declared.Source, path, name string) {
+func labelOtherRoot(source *declared.Source, location, name string) {
 	source.Name = name
-	source.Path = path
+	source.Path = location
 	source.OnlyProtects = true
 	source.IsOtherRoot = true
 }

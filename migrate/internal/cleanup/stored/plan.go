@@ -104,7 +104,11 @@ func storeGroup(g PlannedNSG) groupV3 {
 	saved := groupV3{
 		Delete: nsg.Names(g.Orphans), Refused: g.Refused, Declared: storeOwner(g.Owner, g.Live), Group: g.Live.Raw,
 	}
+	saved.OnceSensitive = map[string][]string{}
 	for _, r := range g.Live.Rules {
+		if fields := g.Owner.History.Sensitive[r.Key()]; fields != 0 {
+			saved.OnceSensitive[r.Name] = fields.Names()
+		}
 		if l, found := g.Owner.History.LeftBehind[r.Key()]; found {
 			saved.LeftBehind = append(saved.LeftBehind,
 				leftBehindV3{Rule: r.Name, Commit: l.Commit, Date: l.Date, Subject: l.Subject, File: l.File})
@@ -135,7 +139,10 @@ func (saved groupV3) open() (PlannedNSG, error) {
 	if err != nil {
 		return PlannedNSG{}, err
 	}
-	owner.History.LeftBehind = map[string]nsg.LeftBehind{}
+	owner.History = declared.NewHistory()
+	for name, fields := range saved.OnceSensitive {
+		owner.History.Sensitive[nsg.Rule{Name: name}.Key()] = nsg.FieldsNamed(fields...)
+	}
 	for _, l := range saved.LeftBehind {
 		evidence := nsg.LeftBehind{Commit: l.Commit, Date: l.Date, Subject: l.Subject, File: l.File}
 		owner.History.LeftBehind[nsg.Rule{Name: l.Rule}.Key()] = evidence

@@ -50,8 +50,10 @@ type groupV3 struct {
 	Refused    []string       `json:"refused,omitempty"`
 	Declared   ownerV3        `json:"declared"`
 	LeftBehind []leftBehindV3 `json:"leftBehind,omitempty"`
-	Usage      []usageV2      `json:"usage,omitempty"`
-	Group      jsontext.Value `json:"group"`
+	// OnceSensitive maps a rule's name to the fields that an old commit marked sensitive.
+	OnceSensitive map[string][]string `json:"onceSensitive,omitempty"`
+	Usage         []usageV2           `json:"usage,omitempty"`
+	Group         jsontext.Value      `json:"group"`
 }
 
 type ownerV3 struct {

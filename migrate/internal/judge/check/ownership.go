@@ -188,9 +188,9 @@ func guardPrune(f *Facts) []nsg.Finding {
 var otherRoots = Register(Kind{
 	Code: "other-roots", Severity: nsg.SeverityNote, Guard: true,
 	Title: "Another root module may declare a rule",
-	Meaning: "Another root module or a var-file of the repository cannot be read, or has a rule whose name cannot " +
-		"be worked out. So an undeclared rule may be theirs. It is a note, unless `--prune` or `--duplicates` would " +
-		"delete a rule in this NSG.",
+	Meaning: "Another root module or a var-file of the repository cannot be read, is not checked out, or has a " +
+		"rule whose name cannot be worked out. So an undeclared rule may be theirs. It is a note, unless `--prune` " +
+		"or `--duplicates` would delete a rule in this NSG.",
 	Advice: "Add that root with `--terraform`, leave it out with `--terraform '!PATH'`, " +
 		"or name the rules with `--orphan`.",
 })
@@ -217,11 +217,17 @@ func OtherRoot(doubt declared.Doubt, group string) nsg.Finding {
 	if doubt.Root == "." { // that pattern would leave out every root below too
 		leaveOut = ""
 	}
-	if doubt.IsVarFile {
+	switch doubt.Gap {
+	case declared.NotCheckedOut:
+		return otherRoots.New(
+			"This sparse checkout lacks Terraform code, which may declare a rule in "+group+": "+doubt.Why+".",
+			"Run in a full checkout, which git sparse-checkout disable gives you.").About(doubt.Root)
+	case declared.VarFileUnread:
 		return otherRoots.New(
 			"A var-file cannot be read, so another environment may declare a rule in "+group+": "+doubt.Why+".",
 			"Correct the file"+leaveOut+".").About(doubt.Root)
+	default:
+		return otherRoots.New("The root module "+doubt.Root+" may declare a rule in "+group+": "+doubt.Why+".",
+			"Read its state by adding --terraform "+shellescape.Quote(doubt.Root)+leaveOut+".").About(doubt.Root)
 	}
-	return otherRoots.New("The root module "+doubt.Root+" may declare a rule in "+group+": "+doubt.Why+".",
-		"Read its state by adding --terraform "+shellescape.Quote(doubt.Root)+leaveOut+".").About(doubt.Root)
 }

@@ -180,8 +180,8 @@ type Source struct {
 	// IsOtherRoot is set for a root module of the repository that the user did not name. Only its HCL and any local
 	// state were read. If those are unreadable or incomplete, the result is a [Doubt].
 	IsOtherRoot bool
-	// IsVarFile is set if Path is an unreadable var-file that the user did not name.
-	IsVarFile bool
+	// Gap says what Path is, if the source is another root module's and has Unread set.
+	Gap Gap
 	// Locked is set while an apply holds the lock of a local state.
 	Locked bool
 	// MayBeStale is set for a terraform.tfstate in a folder that has a remote backend.
@@ -247,11 +247,11 @@ const (
 	Ignored
 )
 
-// Marks returns the fields that Terraform marks sensitive. It returns none for a claim that only protects a
-// name, such as an import, which sets Sensitive merely as a precaution to keep that name out of stored files.
+// Marks returns the fields that Terraform marks sensitive. A claim that only protects a name, such as an import,
+// has its name in Sensitive merely to keep it out of stored files, so Marks leaves that out.
 func (c *Claim) Marks() nsg.Fields {
 	if c.Kind.Declares() || c.Kind.IsLeaving() || c.Expected {
 		return c.Sensitive
 	}
-	return 0
+	return c.Sensitive &^ nsg.FieldName
 }

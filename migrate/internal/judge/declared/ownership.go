@@ -42,20 +42,40 @@ type Conflict struct{ First, Second Claim }
 // Doubt is another root module of the repository that may have a rule of unknown name in an NSG.
 type Doubt struct {
 	Root, Why string
-	// IsVarFile is set if Root is an unreadable var-file, which may configure another environment.
-	IsVarFile bool
+	Gap       Gap
 }
+
+// Gap is the kind of thing that a [Doubt] is about.
+type Gap int
+
+const (
+	// RootUnclear is a root module that cannot be read, or has a rule of unknown name.
+	RootUnclear Gap = iota
+	// VarFileUnread is an unreadable var-file, which may configure another environment.
+	VarFileUnread
+	// NotCheckedOut is the code that a sparse checkout leaves out. The doubt's Why lists its folders.
+	NotCheckedOut
+)
 
 // History holds the evidence from Git about one NSG's undeclared rules. Its maps are keyed by [nsg.Rule.Key].
 type History struct {
 	LeftBehind map[string]nsg.LeftBehind
 	// Remarks explain why a rule does not count as left behind although an old commit declared it.
 	Remarks map[string]string
+	// Sensitive holds the fields that an old commit marked sensitive, for each rule that has some.
+	Sensitive map[string]nsg.Fields
 	// Gap says why part of the Git history was not read, and GapHint tells the user how to get that part.
 	Gap, GapHint string
 	// NotRequired is set for a saved plan in format version 1 or 2, written by a release that read no Git history.
 	// The duplicates that such a plan lists count as left behind.
 	NotRequired bool
+}
+
+// NewHistory returns a history with empty maps.
+func NewHistory() History {
+	return History{
+		LeftBehind: map[string]nsg.LeftBehind{}, Remarks: map[string]string{}, Sensitive: map[string]nsg.Fields{},
+	}
 }
 
 // Ownership merges the claims of all sources for an NSG.

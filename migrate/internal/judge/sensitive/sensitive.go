@@ -70,8 +70,14 @@ func For(rules []nsg.Rule, marked []nsg.PartialRule) *Mask {
 }
 
 // MarkedRules returns each rule that has sensitive fields, both with its declared and with its live values.
-func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
+func MarkedRules(live []nsg.Rule, owner *declared.Ownership) []nsg.PartialRule {
 	var marked []nsg.PartialRule
+	for key, fields := range owner.History.Sensitive {
+		if rule, isLive := nsg.Find(live, key); isLive {
+			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: fields})
+		}
+	}
+	claims := owner.Claims
 	for i := range claims {
 		claim := &claims[i]
 		if claim.Marks() == 0 {
@@ -85,7 +91,7 @@ func MarkedRules(live []nsg.Rule, claims []declared.Claim) []nsg.PartialRule {
 		if rule, isLive := nsg.Find(live, claim.Name); isLive {
 			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: claim.Marks()})
 		}
-		marked = append(marked, claim.PartialRule)
+		marked = append(marked, nsg.PartialRule{Rule: claim.Rule, Known: claim.Known, Sensitive: claim.Marks()})
 	}
 	slices.SortStableFunc(marked, func(a, b nsg.PartialRule) int { return nsg.Compare(a.Rule, b.Rule) })
 	return marked

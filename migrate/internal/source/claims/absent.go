@@ -76,7 +76,11 @@ func (c *codeOnly) addExpectedRules(r *tfconfig.Resource) {
 	}
 	isOnByDefault := sync.OnceValue(func() bool { return len(c.Defaulted.Instances(r)) > 0 })
 	for _, in := range c.Supplied.Instances(r) {
-		if in.Open && c.hasBlock[r.Address()] || c.settled[in.Address] || c.isPlanned[in.Address] {
+		if c.settled[in.Address] || c.isPlanned[in.Address] {
+			continue
+		}
+		if in.Open && c.hasBlock[r.Address()] { // the state has instances, but a refresh may have dropped others
+			c.uncheckedRules = append(c.uncheckedRules, in.Address)
 			continue
 		}
 		rule := standaloneCodeRule(in)

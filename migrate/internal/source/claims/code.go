@@ -66,7 +66,7 @@ func standaloneCodeRule(in tfconfig.Instance) CodeRule {
 	values := terraform.StandaloneFromHCL(in)
 	return CodeRule{
 		PartialRule: usableValues(values), Origin: in.Origin(),
-		Group: values.Group, GroupBlocks: terraform.Addresses(in.Resource.Groups()), Uncertain: in.Open,
+		Group: values.Group, GroupBlocks: terraform.Addresses(groupBlocksOf(in.Resource)), Uncertain: in.Open,
 	}
 }
 
@@ -85,10 +85,13 @@ func inlineCodeRules(in tfconfig.Instance) []CodeRule {
 // isPatch reports whether a resource type changes something that another resource owns.
 func isPatch(resourceType string) bool { return resourceType == tfconfig.AzAPIUpdateType }
 
-// groupBlocksOf returns the NSG blocks that a block's rules may be in.
+// groupBlocksOf returns the NSG blocks that a block's rules are in. It returns none if they may be in any NSG.
 func groupBlocksOf(r *tfconfig.Resource) []*tfconfig.Resource {
-	if r.Kind() == tfconfig.KindGroup && !isPatch(r.Type) {
+	switch {
+	case r.Kind() == tfconfig.KindGroup && !isPatch(r.Type):
 		return []*tfconfig.Resource{r}
+	case r.MayUseOtherGroup():
+		return nil
 	}
 	return r.Groups()
 }
@@ -99,6 +102,6 @@ func writesFromHCL(in tfconfig.Instance) []terraform.Write {
 		return terraform.WritesFromHCL(in)
 	}
 	return lists.Map(inlineCodeRules(in), func(rule CodeRule) terraform.Write {
-		return terraform.Write{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}
+		return terraform.Write{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name, Sensitive: rule.Sensitive}
 	})
 }

@@ -93,7 +93,7 @@ func (p *placer) addWrite(claim declared.Claim, w terraform.Write, refers []stri
 	claim.PartialRule = declared.Named(w.Name)
 	claim.Kind = w.Kind
 	// The name may come from a sensitive id or template. Marking it keeps it out of files unless the rule is live.
-	claim.Sensitive = nsg.FieldName
+	claim.Sensitive = w.Sensitive | nsg.FieldName
 	p.pending = append(p.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
 }
 

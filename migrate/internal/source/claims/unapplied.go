@@ -23,7 +23,7 @@ type codeOnly struct {
 	absent terraform.Index[*declared.GroupClaims]
 	// subscriptions is nil until [codeOnly.locateNSG] needs it.
 	subscriptions map[subscriptionClue]string
-	// uncheckedRules are the addresses of rules that the state lacks, and whose count or NSG is unknown.
+	// uncheckedRules are the addresses of rules that the state may lack, and whose count or NSG is unknown.
 	uncheckedRules []string
 }
 
@@ -38,8 +38,8 @@ func (c *codeOnly) read() {
 		}
 	}
 	if len(c.uncheckedRules) > 0 {
-		c.source.noteUnlessPlanned = "not in the state, and not looked for in Azure, since only a plan would tell " +
-			"their count or NSG: " + phrase.List(c.uncheckedRules)
+		c.source.noteUnlessPlanned = "rules that the state lacks were not looked for in Azure, since it takes " +
+			"--var-file or a plan to tell the count or the NSG of " + phrase.List(lists.Unique(c.uncheckedRules))
 		c.note(c.source.noteUnlessPlanned)
 	}
 	// Another environment of the same root may switch a block on, and share the NSG.

@@ -122,18 +122,43 @@ func (r *Repository) Mentioning(commits []Commit, words, globs []string) ([]stri
 	return strings.Fields(output), err
 }
 
-// Renames maps the new name of each file that a commit renamed to its old name. It
-// looks only at the files that match one of the globs.
-func (r *Repository) Renames(hash string, globs []string) (map[string]string, error) {
-	args := []string{"diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id", hash}
+// Rename is a file that a commit renamed.
+type Rename struct {
+	From, To string
+	// IsGuess is set if the commit renamed an identical file in another folder too, and the folders' names do not
+	// confirm how Git has paired the files.
+	IsGuess bool
+}
+
+// Renames returns the files that a commit renamed, among those that match one of the globs.
+func (r *Repository) Renames(hash string, globs []string) (renames []Rename, _ error) {
+	args := []string{"diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--no-commit-id", hash}
 	output, err := r.run("", args, globs...)
-	oldNames := map[string]string{}
-	for fields := range slices.Chunk(strings.Split(output, "\x00"), 3) { // status, old name, new name
-		if len(fields) == 3 {
-			oldNames[fields[2]] = fields[1]
+	// Each file has three fields: ":OLD_MODE NEW_MODE OLD_HASH NEW_HASH STATUS", its old name and its new name.
+	fields := strings.Split(output, "\x00")
+	files := slices.Collect(slices.Chunk(fields[:len(fields)-1], 3))
+	for _, alike := range lists.Partition(files, func(file []string) string { return strings.Fields(file[0])[2] }) {
+		oldDirs := lists.Unique(lists.Map(alike, func(file []string) string { return path.Dir(file[1]) }))
+		for _, file := range alike {
+			rename := Rename{From: file[1], To: file[2]}
+			hasNewName := func(dir string) bool { return path.Base(dir) == path.Base(path.Dir(rename.To)) }
+			isConfirmed := slices.Equal(lists.Filter(oldDirs, hasNewName), []string{path.Dir(rename.From)})
+			rename.IsGuess = len(oldDirs) > 1 && !isConfirmed
+			renames = append(renames, rename)
 		}
 	}
-	return oldNames, err
+	return renames, err
+}
+
+// LeftOut returns the files that match one of the globs, and that a sparse checkout leaves out.
+func (r *Repository) LeftOut(globs ...string) (names []string) {
+	output, _ := r.run("", []string{"ls-files", "-t", "-z"}, globs...) // without an index, nothing is left out
+	for entry := range strings.SplitSeq(output, "\x00") {
+		if name, isSkipped := strings.CutPrefix(entry, "S "); isSkipped && !paths.Exists(filepath.Join(r.Top, name)) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Glob returns a glob for the files in dir that match pattern. The folder's own

@@ -82,13 +82,16 @@ func find(ctx context.Context, root Root, nsgs []NSG) ([]declared.History, error
 }
 
 func (t *timeline) historyOf(target *NSG) declared.History {
-	history := declared.History{LeftBehind: map[string]nsg.LeftBehind{}, Remarks: map[string]string{}}
+	history := declared.NewHistory()
 	for _, rule := range target.Undeclared {
 		search := ruleSearch{timeline: t, target: target, rule: rule}
 		if leftBehind, remark := search.run(); leftBehind != nil {
 			history.LeftBehind[rule.Key()] = *leftBehind
 		} else if remark != "" {
 			history.Remarks[rule.Key()] = remark
+		}
+		if search.sensitive != 0 {
+			history.Sensitive[rule.Key()] = search.sensitive
 		}
 	}
 	if gap := t.gap(target); gap != nil {
@@ -103,6 +106,8 @@ type ruleSearch struct {
 	*timeline
 	target *NSG
 	rule   nsg.Rule
+	// sensitive gathers the fields that the rule's old declarations marked sensitive.
+	sensitive nsg.Fields
 }
 
 // run returns the evidence that the rule is left behind. If the rule was once declared but does not count as
@@ -118,6 +123,7 @@ func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
 			if newest < 0 {
 				newest = index
 			}
+			s.sensitive |= d.Sensitive & nsg.ValueFields
 			wasInline = wasInline || d.Inline
 			if d.Inline && s.hasValuesOf(d) {
 				hadLiveValues = true
@@ -145,8 +151,17 @@ func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
 		return nil, "may have been declared " + until
 	case slices.ContainsFunc(s.upstreamVersions(), s.mayBeDeclaredIn):
 		return nil, "the upstream branch declares it"
+	case s.isAdoptedOnDefaultBranch():
+		return nil, "the default branch declares it"
 	}
 	return &evidence, ""
+}
+
+// isAdoptedOnDefaultBranch looks for a standalone rule only. An inline one there is just the code from before
+// this branch's change.
+func (s *ruleSearch) isAdoptedOnDefaultBranch() bool {
+	isStandalone := func(d claims.CodeRule) bool { return !d.Inline }
+	return slices.ContainsFunc(s.declarationsIn(s.defaultBranchVersion()), isStandalone)
 }
 
 func (s *ruleSearch) hasValuesOf(old claims.CodeRule) bool {

@@ -197,6 +197,46 @@ func TestHistories(t *testing.T) {
 			search: search{dir: "net [prod]"}, want: "by 1",
 		},
 		{
+			name: "two folders that moved at once, and share a file",
+			commits: []files{
+				{"dev/main.tf": withRule + "# dev", "dev/a.tf": "# a", "prod/main.tf": withoutRule, "prod/a.tf": "# a"},
+				{"dev/main.tf": withoutRule + "# dev"},
+				{
+					"dev/main.tf": "", "dev/a.tf": "", "sandbox/main.tf": withoutRule + "# dev", "sandbox/a.tf": "# a",
+					"prod/main.tf": "", "prod/a.tf": "", "live/main.tf": withoutRule, "live/a.tf": "# a",
+				},
+			},
+			search: search{dir: "live"},
+		},
+		{
+			name: "two identical folders that moved at once",
+			commits: []files{
+				{"dev/main.tf": withRule, "prod/main.tf": withoutRule}, {"dev/main.tf": withoutRule},
+				{"dev/main.tf": "", "sandbox/main.tf": withoutRule, "prod/main.tf": "", "live/main.tf": withoutRule},
+			},
+			search: search{dir: "live"}, want: "commit ",
+		},
+		{
+			name: "identical folders whose parent moved",
+			commits: []files{
+				{"a/dev/main.tf": withoutRule, "a/prod/main.tf": withRule}, {"a/prod/main.tf": withoutRule},
+				{"a/dev/main.tf": "", "b/dev/main.tf": withoutRule, "a/prod/main.tf": "", "b/prod/main.tf": withoutRule},
+			},
+			search: search{dir: "b/prod"}, want: "by 1",
+		},
+		{
+			name: "a var-file that moved with its folder",
+			commits: []files{
+				{"a/main.tf": rulesVariable + group("web", `"web"`, inlineFromVariable), "a/env/prod.tfvars": `rules = ["https"]`},
+				{"a/env/prod.tfvars": `rules = []`},
+				{
+					"a/main.tf": "", "b/main.tf": rulesVariable + group("web", `"web"`, inlineFromVariable),
+					"a/env/prod.tfvars": "", "b/env/prod.tfvars": `rules = []`,
+				},
+			},
+			search: search{dir: "b", varFiles: []string{"b/env/prod.tfvars"}}, want: "by 1",
+		},
+		{
 			name:    "a copied folder",
 			commits: []files{{"dev/main.tf": withRule}, {"dev/main.tf": withoutRule}, {"prod/main.tf": withoutRule}},
 			search:  search{dir: "prod"},
@@ -359,6 +399,23 @@ func TestClones(t *testing.T) {
 	wantOutcome(t, infraOf(behind.Dir).run(t), "the upstream branch declares it")
 	behind.Git("update-ref", "refs/remotes/origin/main", "HEAD")
 	wantOutcome(t, infraOf(behind.Dir).run(t), "by upgrade")
+}
+
+func TestAPushedBranchStillHeedsTheDefaultBranch(t *testing.T) {
+	t.Parallel()
+	for onMain, want := range map[string]string{
+		withRule + "# later":          "by upgrade",
+		withoutRule + standaloneHTTPS: "the default branch declares it",
+	} {
+		repository := gittest.New(t)
+		repository.Commit("inline", files{"infra/main.tf": withRule})
+		repository.Git("branch", "feature")
+		repository.Git("update-ref", "refs/remotes/origin/main", repository.Commit("meanwhile", files{"infra/main.tf": onMain}))
+		repository.Git("checkout", "--quiet", "feature")
+		repository.Git("branch", "pushed", repository.Commit("upgrade", files{"infra/main.tf": withoutRule}))
+		repository.Git("branch", "--set-upstream-to=pushed")
+		wantOutcome(t, infraOf(repository.Dir).run(t), want)
+	}
 }
 
 func TestModuleInASubmoduleOrBehindALink(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -43,6 +44,8 @@ type timeline struct {
 	ruleKeys map[string]bool
 	// rootDirs holds the root module's folder, and then its earlier folders, newest first.
 	rootDirs []string
+	// unclearMove is a commit that moved the root, and does not show from which folder. It is usually "".
+	unclearMove string
 	// globs match the files that the versions read so far have used.
 	globs []string
 
@@ -53,7 +56,9 @@ type timeline struct {
 
 	today    *version
 	versions map[string]*version // by commit
-	upstream []*version
+	// upstreamVersions and defaultBranchVersion read other branches at their first call.
+	upstreamVersions     func() []*version
+	defaultBranchVersion func() *version
 	// released holds the addresses that a removed block, in any version read, left live and unmanaged.
 	released []string
 	// previous keeps the last commit's parsed files from being garbage collected, so the next commit reuses them.
@@ -71,6 +76,8 @@ func newTimeline(ctx context.Context, repository *git.Repository, root Root, nsg
 			t.ruleKeys[rule.Key()] = true
 		}
 	}
+	t.upstreamVersions = sync.OnceValue(t.readUpstream)
+	t.defaultBranchVersion = sync.OnceValue(t.readDefaultBranch)
 	t.globs = codeIn(dir)
 	t.today = t.evaluate(ctx, root.Config, root.Run.Variables)
 	for _, file := range slices.Concat(root.Config.Paths(), root.Run.Variables.Paths) {
@@ -114,15 +121,19 @@ func (t *timeline) findEarlierFolders() error {
 		}
 		creation := commits[len(commits)-1].Hash
 		// This fails in a partial clone, which cannot compare the files.
-		oldNames, _ := t.repository.Renames(creation, []string{"**/*.tf", "**/*.tofu"})
-		moved := slices.DeleteFunc(slices.Sorted(maps.Keys(oldNames)), func(name string) bool {
-			return path.Dir(name) != dir
-		})
-		if len(moved) == 0 {
+		renames, _ := t.repository.Renames(creation, []string{"**/*.tf", "**/*.tofu", "**/*.tfvars"})
+		moved := lists.Filter(renames, func(r git.Rename) bool { return path.Dir(r.To) == dir })
+		if !slices.ContainsFunc(moved, func(r git.Rename) bool { return path.Ext(r.To) != ".tfvars" }) {
 			return nil
 		}
-		t.rootDirs = append(t.rootDirs, path.Dir(oldNames[moved[0]]))
-		t.watch(oldNames[moved[0]])
+		moved = slices.DeleteFunc(moved, func(r git.Rename) bool { return r.IsGuess })
+		oldDirs := lists.Unique(lists.Map(moved, func(r git.Rename) string { return path.Dir(r.From) }))
+		if len(oldDirs) != 1 {
+			t.unclearMove = creation
+			return nil
+		}
+		t.rootDirs = append(t.rootDirs, oldDirs[0])
+		t.watch(moved[0].From)
 		revision = creation + "^"
 	}
 	return nil
@@ -187,27 +198,32 @@ func (t *timeline) firstParentLine(index, limit int) []int {
 	return line
 }
 
-// upstreamVersions returns the code of the upstream branch's commits that HEAD lacks.
-func (t *timeline) upstreamVersions() []*version {
-	if t.upstream != nil {
-		return t.upstream
+// defaultBranches may name the default branch. Only git clone sets origin/HEAD, and pipelines use git fetch.
+var defaultBranches = []string{"origin/HEAD", "origin/main", "origin/master"}
+
+// readUpstream returns the code of the upstream branch's commits that HEAD lacks. A pipeline's checkout often has
+// no upstream branch, so it falls back on the default branch.
+func (t *timeline) readUpstream() []*version {
+	ahead := t.aheadOfHead(append([]string{"@{upstream}"}, defaultBranches...))
+	tip, _ := t.repository.Log(ahead, nil, 1)
+	changes, _ := t.repository.Log(ahead, t.globs, maxUpstreamCommits)
+	return lists.Map(slices.Concat(tip, changes), func(commit git.Commit) *version { return t.read(commit.Hash) })
+}
+
+// readDefaultBranch returns the code at the tip of the default branch. It is empty if HEAD has that commit.
+func (t *timeline) readDefaultBranch() *version {
+	if tip, _ := t.repository.Log(t.aheadOfHead(defaultBranches), nil, 1); len(tip) > 0 {
+		return t.read(tip[0].Hash)
 	}
-	t.upstream = []*version{}
-	// A pipeline's checkout often has no upstream branch, so fall back to the default branch. Only git clone sets
-	// origin/HEAD, and pipelines use git fetch, so also try the usual names.
-	for _, branch := range []string{"@{upstream}", "origin/HEAD", "origin/main", "origin/master"} {
-		if !t.repository.Has(branch) {
-			continue
-		}
-		ahead := "HEAD.." + branch
-		tip, _ := t.repository.Log(ahead, nil, 1)
-		changes, _ := t.repository.Log(ahead, t.globs, maxUpstreamCommits)
-		for _, commit := range slices.Concat(tip, changes) {
-			t.upstream = append(t.upstream, t.read(commit.Hash))
-		}
-		break
+	return &version{}
+}
+
+// aheadOfHead returns the range of the commits that HEAD lacks, on the first of the branches that exists.
+func (t *timeline) aheadOfHead(branches []string) string {
+	if i := slices.IndexFunc(branches, t.repository.Has); i >= 0 {
+		return "HEAD.." + branches[i]
 	}
-	return t.upstream
+	return "HEAD..HEAD"
 }
 
 // gap returns the reason why the search may have missed a rule of the NSG, or nil if the search was complete.
@@ -223,6 +239,8 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 		}
 	case len(t.commits) == 0:
 		return &nsg.Error{Message: "no commit has the code in " + t.root.CodeDir}
+	case t.unclearMove != "":
+		return &nsg.Error{Message: fmt.Sprintf("commit %.7s moved the code, and Git cannot tell from where", t.unclearMove)}
 	case block != nil && !t.variablesDescribe(target):
 		hint := "Pass the apply's variables with --var-file"
 		if t.root.Run.Complete {

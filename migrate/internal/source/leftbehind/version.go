@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/claims"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // version holds the rules and moved blocks of a root module's code in one commit, or on disk today.
@@ -49,18 +51,26 @@ func (t *timeline) load(files fs.FS) *version {
 		// Evaluate with today's variables first. A var-file may list the rules, and then only the commit's own copy of
 		// that file has the old rules, so also evaluate with that copy taking precedence.
 		today := t.root.Run.Variables
-		then := today.InTree(files, dir, t.repository.Path)
+		then := today.InTree(files, dir, func(onDisk string) (string, bool) { return t.pathWithRootAt(dir, onDisk) })
 		readings := []tfconfig.Variables{today.Over(then)}
 		if len(today.Paths) > 0 {
 			readings = append(readings, then.Over(today))
 		}
 		v := t.evaluate(ctx, config, readings...)
-		for _, file := range config.Paths() {
+		for _, file := range slices.Concat(config.Paths(), then.Paths) {
 			t.watch(filepath.ToSlash(file))
 		}
 		return v
 	}
 	return &version{}
+}
+
+// pathWithRootAt returns a file's path in a commit that has the root in dir. A file under the root moved with it.
+func (t *timeline) pathWithRootAt(dir, onDisk string) (name string, isInRepository bool) {
+	if below, isBelow := paths.Below(paths.Real(t.root.CodeDir), paths.Real(onDisk)); isBelow {
+		return path.Join(dir, filepath.ToSlash(below)), true
+	}
+	return t.repository.Path(onDisk)
 }
 
 func (t *timeline) evaluate(ctx context.Context, config *tfconfig.Config, readings ...tfconfig.Variables) *version {

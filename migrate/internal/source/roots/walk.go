@@ -60,6 +60,7 @@ func walk(ctx context.Context, skip []string, bases ...string) (folders []*listi
 			f.folders = append(f.folders, name)
 			switch {
 			case slices.Contains(skip, name), paths.Absolute(child) == paths.Absolute(tfconfig.DataDir(path)):
+			case isLinkedWorktree(child): // it holds another branch's copy of the same code
 			case isLinkToFolder:
 				links = append(links, child)
 			case ctx.Err() == nil:
@@ -79,4 +80,11 @@ func walk(ctx context.Context, skip []string, bases ...string) (folders []*listi
 		}
 	}
 	return folders
+}
+
+// isLinkedWorktree reports whether `git worktree add` made a folder. Its .git is then a file that points into a
+// folder named worktrees, where a submodule's points into modules.
+func isLinkedWorktree(dir string) bool {
+	pointer, _ := os.ReadFile(filepath.Join(dir, ".git")) // most folders have no such file
+	return filepath.Base(filepath.Dir(string(pointer))) == "worktrees"
 }

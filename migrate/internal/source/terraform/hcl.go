@@ -134,7 +134,7 @@ func IgnoredFields(in tfconfig.Instance) nsg.Fields {
 func WritesFromHCL(in tfconfig.Instance) []Write {
 	if in.Resource.Type == tfconfig.RuleType {
 		rule := StandaloneFromHCL(in)
-		return []Write{{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name}}
+		return []Write{{Kind: declared.Unapplied, Group: rule.Group, Name: rule.Name, Sensitive: rule.Sensitive}}
 	}
 	t := treeOfArguments(in, armArguments...)
 	// Rules are an NSG's only child resources.

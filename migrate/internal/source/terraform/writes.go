@@ -31,6 +31,8 @@ type Write struct {
 	Kind  declared.ClaimKind
 	Group nsg.ID
 	Name  string
+	// Sensitive holds the rule's fields that the code marks sensitive.
+	Sensitive nsg.Fields
 }
 
 // IsNameless reports whether the rule's name is unknown.

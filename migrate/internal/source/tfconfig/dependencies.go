@@ -3,6 +3,7 @@ package tfconfig
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -17,9 +18,41 @@ var GroupArguments = []string{"network_security_group_name", "parent_id", "resou
 // locals, for_each, module arguments and outputs. It returns none if the NSG's name comes from anywhere else.
 func (r *Resource) Groups() []*Resource { return r.Module.groupsBehind(&r.Block, GroupArguments...) }
 
+// MayUseOtherGroup reports whether a rule resource's code chooses between one of [Resource.Groups] and an NSG
+// from elsewhere, as in var.create ? azurerm_network_security_group.this[0].name : var.existing.
+func (r *Resource) MayUseOtherGroup() (mayUse bool) {
+	starts := r.Module.place(&r.Block, lists.Map(GroupArguments, r.Expr)...)
+	isValue := func(to Referent, _ hcl.Traversal) bool { return to.Resource == nil && to.Root != "data" }
+	Walk(starts, isValue, func(d Definition) {
+		isOwnGroup := func(e hclsyntax.Expression) bool { return len(groupsIn(d.Module.place(d.Owner, e))) > 0 }
+		isOther := func(e hclsyntax.Expression) bool { return !isOwnGroup(e) && !IsEmpty(d.Module.Eval(e)) }
+		for _, options := range choicesIn(d.Expr) {
+			mayUse = mayUse || slices.ContainsFunc(options, isOwnGroup) && slices.ContainsFunc(options, isOther)
+		}
+	})
+	return mayUse
+}
+
+// choicesIn returns the options of each conditional, and of each call of try or coalesce, in an expression.
+func choicesIn(e hcl.Expression) (choices [][]hclsyntax.Expression) {
+	for _, conditional := range Nodes[*hclsyntax.ConditionalExpr](e) {
+		choices = append(choices, []hclsyntax.Expression{conditional.TrueResult, conditional.FalseResult})
+	}
+	for _, call := range Nodes[*hclsyntax.FunctionCallExpr](e) {
+		if call.Name == "try" || strings.HasPrefix(call.Name, "coalesce") {
+			choices = append(choices, call.Args)
+		}
+	}
+	return choices
+}
+
 // groupsBehind returns the NSG resources that some arguments of a block depend on.
 func (m *Module) groupsBehind(b *Block, arguments ...string) []*Resource {
-	resources, _ := dependencies(m.place(b, lists.Map(arguments, b.Expr)...))
+	return groupsIn(m.place(b, lists.Map(arguments, b.Expr)...))
+}
+
+func groupsIn(starts []Definition) []*Resource {
+	resources, _ := dependencies(starts)
 	return lists.Filter(resources, func(r *Resource) bool { return r.Kind() == KindGroup })
 }
 

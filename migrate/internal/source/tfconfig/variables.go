@@ -115,7 +115,7 @@ func (v *Variables) readFileIn(dir moduleFolder, name string) error {
 
 // InTree rereads the variable files of v from a Git commit's tree, in which the root module is at dir.
 // nameInTree converts a path on disk to a path in the tree. A file that the tree lacks (it may be uncommitted)
-// is read from disk.
+// is read from disk. The result's Paths are in the tree.
 func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (string, bool)) Variables {
 	old := Variables{given: map[string]givenValue{}}
 	if root, err := fs.Sub(tree, dir); err == nil {
@@ -126,7 +126,9 @@ func (v Variables) InTree(tree fs.FS, dir string, nameInTree func(string) (strin
 	for _, path := range v.Paths {
 		name, inTree := nameInTree(path)
 		if !inTree || old.readFileIn(moduleFolder{files: tree}, name) != nil {
-			_ = old.readFile(path) // v.Notes names a broken file already
+			_ = old.readFileIn(cutFileName(path)) // v.Notes names a broken file already
+		} else {
+			old.Paths = append(old.Paths, name)
 		}
 	}
 	return old

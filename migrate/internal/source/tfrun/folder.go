@@ -128,7 +128,7 @@ func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, er
 	return f.evaluate(ctx, state, workspace, workspace == f.Selected)
 }
 
-// ReadHCL reads the HCL alone, for a workspace that has no state.
+// ReadHCL reads the HCL alone, for a workspace that has no state. The workspace is "" if it may be any.
 func (f *Folder) ReadHCL(ctx context.Context, workspace string) (*claims.Source, error) {
 	state := newState("configuration with no state")
 	state.NoState = true
@@ -159,7 +159,7 @@ func ReadLocally(ctx context.Context, dir, binary string) (sources []*claims.Sou
 	if len(sources) > 0 {
 		return sources, stateErr
 	}
-	source, err := f.ReadHCL(ctx, f.Selected)
+	source, err := f.ReadHCL(ctx, "")
 	if err != nil {
 		return nil, err
 	}
