@@ -18,6 +18,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/internal/live"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 // readDecisions adds the rows of the request's decision sheet to the policy. A cleanup then deletes only the
@@ -41,7 +42,28 @@ func (r *run) readDecisions(ctx context.Context) error {
 	if len(deletions) == 0 {
 		r.listed.Description = "none: no row of " + r.Decisions + ` has "delete" under "decision"`
 	}
-	r.listed.IDs = lists.UniqueBy(lists.Map(deletions, func(row policy.Decision) nsg.ID { return row.NSG }), nsg.ID.Key)
+	nsgOf := func(row policy.Decision) nsg.ID { return row.NSG }
+	r.listed.IDs = lists.UniqueBy(lists.Map(deletions, nsgOf), nsg.ID.Key)
+	r.listed.Mentioned = lists.Map(file.Decisions, nsgOf)
+	return nil
+}
+
+// heedWithdrawals reads a saved plan's decision sheet again, if it is there. It updates each saved "delete" that
+// its owner has taken back since.
+func heedWithdrawals(ctx context.Context, saved []policy.Decision) error {
+	if len(saved) == 0 || !paths.IsFile(saved[0].File) {
+		return nil
+	}
+	file, err := readInput(ctx, sheet.Read, saved[0].File)
+	if err != nil {
+		return err
+	}
+	today := policy.NewDecisions(file.Decisions)
+	for i, was := range saved {
+		if row := today.Find(was.NSG, was.Rule); row != nil && was.Choice == policy.Delete && row.Choice != was.Choice {
+			saved[i] = *row
+		}
+	}
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/config/sheet"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
 // sheetFile is a decision sheet that a test edits as a user would.
@@ -81,6 +82,7 @@ func bySheet(s sheetFile, logs ...string) migrate.CleanRequest {
 
 func TestARowAllowsTheChangeThatItShowed(t *testing.T) {
 	const ftp, ftpTwin = "ftp 300 Allow 21", "twin 310 Allow 21"
+	const hole, wide = "hole 140 Deny 22 from=192.0.2.0/24", "wide 300 Allow 21-25"
 	for _, k := range []struct {
 		name        string
 		live, later specs
@@ -95,6 +97,9 @@ func TestARowAllowsTheChangeThatItShowed(t *testing.T) {
 		{name: "together they close less", live: specs{"wide 300 Allow 21-22", "block 305 Deny 21", ftpTwin}, deletes: "wide block", want: "done"},
 		{name: "the cover has gone since", live: specs{ftp, ftpTwin}, later: specs{ftp}, deletes: "ftp", want: "refused closes-traffic(ftp)"},
 		{name: "another rule has come since", live: specs{ftp}, later: specs{ftp, "web 100 Allow 443"}, deletes: "ftp", want: "done"},
+		{name: "an unrelated rule has come since a partial change", live: specs{hole, wide}, later: specs{hole, wide, "web 100 Allow 443"}, deletes: "wide", want: "done"},
+		{name: "a related rule has gone since a partial change", live: specs{hole, wide}, later: specs{wide}, deletes: "wide", want: "refused closes-traffic(wide)"},
+		{name: "a try has stopped halfway", live: specs{hole, wide, "web 305 Allow 443"}, later: specs{hole, wide}, deletes: "wide web", want: "done"},
 		{name: "the rule has changed", live: specs{ftp}, later: specs{"ftp 301 Allow 21"}, deletes: "ftp", want: "refused stale-decision(ftp)"},
 		{name: "the rule is gone", live: specs{ftp, ftpTwin}, later: specs{ftpTwin}, deletes: "ftp", want: "unchanged"},
 		{name: "only a just-in-time rule covers it", live: specs{ftp, "SecurityCenter-JITRule-1 310 Allow 21"}, deletes: "ftp", want: "done"},
@@ -117,6 +122,57 @@ func TestARowAllowsTheChangeThatItShowed(t *testing.T) {
 			c.expect(want)
 		})
 	}
+}
+
+func TestAnOrphansRowAlsoShowsItsEffectAlone(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		c.put(armGroup(demoID, specs{"wide 300 Allow 21-25", "narrow 310 Allow 22"}))
+		s := newSheet(t)
+		c.saveSheet(s, migrate.Request{Policy: policyOf("legacy=*")})
+		mentions(t, s.column("if_deleted"), "If only this rule is deleted, that closes inbound tcp/21")
+		s.set("decision", "wide=delete")
+		same(t, "deleted", words(c.cleanBy(bySheet(s)).Groups[0].Deleted), "wide")
+	})
+}
+
+func TestASavedPlanHeedsADeleteThatWasTakenBack(t *testing.T) {
+	const refused = "refused stale-plan(ftp)"
+	for later, want := range map[string]string{"delete": "done", "keep": refused, "adopt": refused, "": refused, "no file": "done"} {
+		onCloud(t, later, armsim.Options{}, false, func(t *testing.T, c *cloud) {
+			c.put(armGroup(demoID, specs{"ftp 300 Allow 21"}))
+			s := newSheet(t)
+			c.saveSheet(s, migrate.Request{})
+			s.set("decision", "ftp=delete")
+			dryRun := bySheet(s)
+			dryRun.SavePlan = s.path + ".json"
+			c.cleanBy(dryRun)
+			s.set("decision", "ftp="+later)
+			if later == "no file" {
+				noError(t, os.Remove(s.path))
+			}
+			same(t, "verdict", verdictLine(c.cleanBy(migrate.CleanRequest{SavedPlan: dryRun.SavePlan}).Groups[0]), want)
+		})
+	}
+}
+
+func TestAScopeWithoutTheSheetsNSGsIsAnError(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		c.put(armGroup(demoID, specs{"ftp 300 Allow 21"}))
+		undecided := nsg.ID{Subscription: demoID.Subscription, ResourceGroup: "lab-rg", Name: "lab"}
+		c.put(armGroup(undecided, specs{"ssh 300 Allow 22"}))
+		s := newSheet(t)
+		c.saveSheet(s, migrate.Request{})
+		s.set("decision", "ftp=delete")
+		request := bySheet(s)
+		request.Environment = c.environment()
+		request.NSGs.ResourceGroup = demoID.ResourceGroup + "g"
+		_, err := migrate.Clean(t.Context(), request)
+		mentions(t, fmt.Sprint(err), "--decisions", "--resource-group")
+		request.NSGs.ResourceGroup = undecided.ResourceGroup
+		same(t, "NSGs with nothing decided", len(c.cleanBy(request).Groups), 0)
+		request.NSGs.ResourceGroup = demoID.ResourceGroup
+		same(t, "verdict", verdictLine(c.cleanBy(request).Groups[0]), "done")
+	})
 }
 
 func TestARowAllowsTheCutThatItShowed(t *testing.T) {

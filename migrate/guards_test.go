@@ -158,6 +158,16 @@ func TestWhichUnusedKeepIsATypo(t *testing.T) {
 	fromFile, err := migrate.NewPlan([]nsg.Group{group("a", straySpec)}, &migrate.Declared{}, policy)
 	noError(t, err)
 	same(t, "from a file", verdictLine(fromFile.Groups[0]), "planned")
+
+	policy.Legacy = globs("str*")
+	policy.Keep[0].Pattern = "a"
+	nsgName, err := migrate.NewPlan([]nsg.Group{group("a", straySpec)}, &migrate.Declared{}, policy)
+	noError(t, err)
+	same(t, "the NSG's name", verdictLine(nsgName.Groups[0]), "refused unused-keep(stray)")
+	mentions(t, prose(nsgName.Groups[0]), "only a/* would protect")
+
+	duplicate := planFor(t, specs{webSpec, webCopy}, "duplicates keep=none", declaring(webSpec).folder(t))
+	same(t, "beside --duplicates", verdictLine(duplicate), "refused unused-keep(web-copy)")
 }
 
 // tangledGroup has rules that each take a random half of every dimension, and

@@ -73,6 +73,9 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := heedWithdrawals(ctx, saved.Policy.Decisions); err != nil {
+		return nil, err
+	}
 	settings, err := config.LoadForSavedPlan(ctx, r.Sources, r.Policy, saved)
 	if err != nil {
 		return nil, err
@@ -159,10 +162,20 @@ func resumeGroup(
 			stale.Hint += " If the last one had --var-file, you can instead add that and its --terraform here."
 		}
 	}
+	// An earlier try may have deleted some rules, and then stopped because that did harm.
+	var harm *check.Refused
+	gone := names.Without(seen.Orphans, live.Rules)
+	if len(gone) > 0 && time.Since(savedAt) <= maxPlanAge {
+		dryRun := &check.Facts{Group: classify.Run(newInput(seen.Live, seen.Owner, rules, scope).LimitedTo(seen.Orphans))}
+		harm = check.Harm(dryRun, live.Rules, gone)
+		g.add(check.AlreadyGone(gone))
+	}
 	switch {
 	case len(seen.Refused) > 0:
 		g.add(check.RefusedBefore(seen.Refused[0]))
-	case len(names.Among(seen.Orphans, live.Rules)) == 0:
+	case harm != nil:
+		g.stop(harm)
+	case len(gone) == len(seen.Orphans):
 		// Nothing is left to delete.
 	case claims.Asked() && seen.Owner.Certainty.HasGroup() && !readAgain:
 		g.add(check.SourcesLackGroup)

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nsgtidy/nsgtidy/azure/armsim"
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
@@ -48,6 +49,19 @@ func TestSavedPlanGoesStale(t *testing.T) {
 			mentions(t, verdictLine(g)+prose(g), "stale-plan", h.says)
 		})
 	}
+}
+
+func TestARetryJudgesWhatAnEarlierTryDeleted(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		s := saveAndRead(t, c.plan("cluster keep=nodeports"))
+		c.deleteRule("join")
+		g := c.resume(s, nil)
+		same(t, "the rest", verdictLine(g), "done")
+		mentions(t, prose(g), `gone before this run: "join"`)
+		same(t, "again", verdictLine(c.resume(s, nil)), "unchanged")
+		c.deleteRule("kubernetes-new")
+		same(t, "without a successor", verdictLine(c.resume(s, nil)), "refused breaks-declared(kubernetes kubernetes-new)")
+	})
 }
 
 func TestSavedPlanOutlivesHarmlessChanges(t *testing.T) {

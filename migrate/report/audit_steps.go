@@ -105,15 +105,36 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 		steps = append(steps, step("Existing connections stay open, so a closed port may show its effect only later."))
 	}
 	steps = append(steps, l.refreshSteps(changed)...)
-	backups := nonEmpty(lists.Map(changed, func(g *migrate.GroupPlan) string { return g.Backup })...)
-	if backups != nil {
-		undo := RestoreCommand(backups)
-		if l.Atomic { // the role for --atomic need not allow writing single rules
-			undo = append(undo, "--atomic")
-		}
-		steps = append(steps, step("To undo:", undo))
+	if undo := l.undoCommands(changed); undo != nil {
+		steps = append(steps, step("To undo:", undo...))
 	}
 	return steps
+}
+
+// undoCommands returns one command for the finished NSGs, and one for each NSG in which the cleanup stopped. Such
+// a backup also has the rules that were not deleted, and somebody may have edited those since.
+func (l *layout) undoCommands(changed []*migrate.GroupPlan) (commands [][]string) {
+	var flags, finished []string
+	if l.Atomic { // the role for --atomic need not allow writing single rules
+		flags = []string{"--atomic"}
+	}
+	for _, g := range changed {
+		switch {
+		case g.Backup == "":
+		case len(g.Remaining) == len(g.InFlight):
+			finished = append(finished, g.Backup)
+		default:
+			command := append(RestoreCommand([]string{g.Backup}), flags...)
+			for _, rule := range slices.Concat(g.Deleted, g.InFlight) {
+				command = append(command, "--only", rule)
+			}
+			commands = append(commands, command)
+		}
+	}
+	if finished != nil {
+		commands = append(commands, append(RestoreCommand(finished), flags...))
+	}
+	return commands
 }
 
 // RestoreCommand returns the command line that restores the given backups.

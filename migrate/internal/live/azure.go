@@ -86,6 +86,9 @@ func (f *Finder) findCluster(ctx context.Context) error {
 }
 
 func (f *Finder) readList(ctx context.Context) error {
+	if len(f.List.IDs) > 0 && !slices.ContainsFunc(f.List.Mentioned, f.inScope) {
+		return Conflict("--decisions", "--subscription or --resource-group", "none of the sheet's NSGs is there")
+	}
 	_, err := f.readEach(ctx, lists.Filter(f.List.IDs, f.inScope))
 	isGone := func(unread Unread) bool { return errors.Is(unread.Err, nsg.ErrNotFound) }
 	gone := lists.Map(lists.Filter(f.found.Unread, isGone), func(unread Unread) string { return unread.ID.Name })

@@ -51,6 +51,8 @@ type Finder struct {
 type ListedNSGs struct {
 	Description string
 	IDs         []nsg.ID
+	// Mentioned has the NSG of every row of the sheet. A scope without any of them is probably mistyped.
+	Mentioned []nsg.ID
 }
 
 // Declared lists the NSGs that the Terraform sources declare.

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"regexp"
@@ -421,6 +422,22 @@ func TestLeavingOutAtomicUnderALock(t *testing.T) {
 	wantText(t, o.hint("nsgtidy clean --terraform . --duplicates --atomic --dry-run", "locked"), "leave out --atomic")
 	o.types("nsgtidy clean --terraform . --duplicates --yes", 0)
 	o.wantLive("kubernetes", false)
+}
+
+func TestTheUndoOfAStoppedRunNamesWhatItDeleted(t *testing.T) {
+	o := newOperator(t, "upgraded")
+	o.Intercept(func(r armsim.Request) armsim.Fault {
+		if r.Method == http.MethodDelete && strings.HasSuffix(r.Path, "/join") {
+			return armsim.Fault{Status: http.StatusForbidden, Code: "AuthorizationFailed"}
+		}
+		return armsim.Fault{}
+	})
+	stopped := o.types("nsgtidy clean --terraform . --duplicates --yes", 1)
+	o.wantLive("debugd", false)
+	undo := o.commandAfter(stopped, "To undo:")
+	wantEqual(t, strings.HasSuffix(undo, ".json --only debugd"), true)
+	o.types(undo+" --yes", 0)
+	o.wantLive("debugd", true)
 }
 
 func TestAnotherFolderForTheBackup(t *testing.T) {

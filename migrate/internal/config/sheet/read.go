@@ -71,10 +71,11 @@ func Read(path string) (*Sheet, error) {
 	return parse(path, text)
 }
 
+// loneCRs replaces the line endings of Excel's "CSV (Macintosh)".
+var loneCRs = strings.NewReplacer("\r\n", "\r\n", "\r", "\n")
+
 func parse(path string, text []byte) (*Sheet, error) {
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
-	}
+	text = []byte(loneCRs.Replace(string(text)))
 	s := &Sheet{path: path, isUTF8: utf8.Valid(text)}
 	if !s.findHeader(text) {
 		return nil, &nsg.Error{

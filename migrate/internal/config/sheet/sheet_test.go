@@ -42,6 +42,7 @@ func TestFormsOfOneSheet(t *testing.T) {
 		"empty rows and notes": edit("\nkeep", "\n,,,,,\n\nask the shop team,,,,,\nkeep"),
 		"007 became a number":  edit("'007", "7"),
 		"moved columns":        "fingerprint,mine,id,ticket,decision\nv1-r0a,\"a\nb\",ID/ftp,7,delete\nv1-r0b,,ID/007,,keep",
+		"Macintosh, two lines": "fingerprint,mine,id,ticket,decision\rv1-r0a,\"a\nb\",ID/ftp,7,delete\rv1-r0b,,ID/007,,keep",
 		"a Windows code page":  "B\xfcro\n" + plain,
 	} {
 		s, err := parse("rules.csv", withIDs(text))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 )
 
@@ -87,13 +89,20 @@ func (s scenario) changeWithout(r nsg.Rule, deleted []nsg.Rule) (description, ha
 	parts := []string{change.Description}
 	if change.Partial || s.hasSecrets() {
 		// The description says only "some" traffic, so hash the rules too, to tell one change from another.
-		for _, other := range slices.Concat(s.rules, deleted) {
-			if other.Direction == r.Direction {
-				parts = append(parts, policy.HashRule(nsg.ID{}, other))
-			}
-		}
+		parts = append(parts, lists.Map(s.rulesThatShape(r), func(other nsg.Rule) string {
+			return policy.HashRule(nsg.ID{}, other)
+		})...)
 	}
 	return change.Description, policy.Hash(parts...)
+}
+
+// rulesThatShape returns the rules on which the effect of deleting r depends. They overlap r, and either come
+// before r or remain afterwards. So a row stays valid while unrelated rules come and go.
+func (s scenario) rulesThatShape(r nsg.Rule) []nsg.Rule {
+	matches := func(rule nsg.Rule) traffic.Clause { return s.all().space.List([]nsg.Rule{rule}).By(rule) }
+	return lists.Filter(s.rules, func(other nsg.Rule) bool {
+		return (other.Priority <= r.Priority || s.after.Has(other)) && s.find(matches(r), matches(other)) != nil
+	})
 }
 
 // judgeRowUsage reports whether a decision sheet's row, which may be nil, showed the logged flows that the
@@ -167,17 +176,27 @@ func (a *Advice) describeChanges(f *Facts, r *classify.Rule) {
 	}
 	a.IfDeleted = "no change"
 	for _, s := range f.scenarios() {
-		description, hash := s.changeWithout(r.Rule, deleted)
-		if hash == "" || slices.Contains(a.Shown.Changes, hash) {
-			continue
-		}
-		a.Shown.Changes = append(a.Shown.Changes, hash)
-		if s.condition == "" {
+		switch description := a.show(s.changeWithout(r.Rule, deleted)); {
+		case description == "":
+		case s.condition == "":
 			a.IfDeleted = description
-		} else {
+		default:
 			a.IfDeleted += ". " + s.deleting() + " it " + description
 		}
 	}
+	// The owners may agree to delete this orphan, and none of the others.
+	if description := a.show(f.scenarios()[0].changeWithout(r.Rule, []nsg.Rule{r.Rule})); description != "" {
+		a.IfDeleted += ". If only this rule is deleted, that " + description
+	}
+}
+
+// show records that the row shows a change, and returns its description. It returns "" if the change is not new.
+func (a *Advice) show(description, hash string) string {
+	if hash == "" || slices.Contains(a.Shown.Changes, hash) {
+		return ""
+	}
+	a.Shown.Changes = append(a.Shown.Changes, hash)
+	return description
 }
 
 func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {

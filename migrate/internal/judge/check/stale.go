@@ -16,8 +16,9 @@ var stalePlan = Register(Kind{
 	Code: "stale-plan", Severity: nsg.SeverityError, Guard: true,
 	Commands: []string{"clean"},
 	Title:    "The dry run is out of date",
-	Meaning: "Since the dry run, the NSG, its Terraform code or its `keep` list has changed. Or the saved plan is " +
-		"more than 24 hours old, and you did not pass its `--terraform` sources or its flow logs again.",
+	Meaning: "Since the dry run, the NSG, its Terraform code, its `keep` list or its decision sheet has changed. " +
+		"Or the saved plan is more than 24 hours old, and you did not pass its `--terraform` sources or its flow " +
+		"logs again. It is only a note if some of the plan's rules are gone already.",
 	Advice: "Make a new dry run.",
 })
 
@@ -49,6 +50,13 @@ func UsageTooOld(f *Facts) []nsg.Finding {
 // RefusedBefore returns the refusal for a saved plan whose dry run was itself refused, with the given finding code.
 func RefusedBefore(code string) nsg.Finding {
 	return (&Kind{Code: code}).Refusal("The dry run that saved this plan was refused.", stalePlan.Advice)
+}
+
+// AlreadyGone returns the note on a saved plan's orphans that were deleted before this run.
+func AlreadyGone(rules []nsg.Rule) nsg.Finding {
+	return stalePlan.As(nsg.SeverityNote,
+		"These rules of the plan were gone before this run: "+phrase.InQuotes(nsg.Names(rules)...)+".",
+		"If an earlier try deleted them, only the backup of that try brings them back.", nsg.Names(rules)...)
 }
 
 // Changed is the refusal of an NSG that has changed since the dry run.
@@ -115,7 +123,7 @@ func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *tra
 // between a read and the next deletion. It returns a refusal if a flow has lost its declared verdict, or has
 // changed in a way that the dry run did not show.
 func Harm(dryRun *Facts, now, deleted []nsg.Rule) *Refused {
-	const changed = "Someone changed the NSG during the run. "
+	const changed = "Someone changed the NSG during the cleanup. "
 	const hint = "Restore the backup, or apply Terraform."
 	undecided := Undecided.stop("The result could not be checked: "+traffic.ErrUndecided.Error()+".", hint)
 	withDeleted := slices.Concat(deleted, now)
@@ -189,7 +197,7 @@ var PriorityConflict = Register(Kind{
 
 // RestoreConflicts refuses each addition whose name or priority a live rule, or an earlier addition, has taken.
 func RestoreConflicts(live, additions []nsg.Rule) (findings []nsg.Finding) {
-	const hint = "Move or remove that rule, or pick the others with --only GLOB."
+	const hint = "Pick the other rules with --only GLOB. If this one is needed too, first move the rule in its way."
 	taken := slices.Clone(live)
 	for _, r := range additions {
 		namesake, isNameTaken := nsg.Find(taken, r.Name)

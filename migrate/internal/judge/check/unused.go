@@ -17,7 +17,7 @@ var unusedKeep = Register(Kind{
 	Code: "unused-keep", Severity: nsg.SeverityError, Guard: true,
 	Title: "A `keep` entry matches no rule, and may be a typo",
 	Meaning: "A `keep` or `external` entry matches no rule, but looks like a typo for an orphan's name or NSG. " +
-		"Beside `--prune` or `--orphan`, any `--keep` flag that matches no rule is refused.",
+		"Beside `--prune`, `--duplicates` or `--orphan`, any `--keep` flag that matches no rule is refused.",
 	Advice: "Correct the entry, list its NSGs under its key `groups`, or remove it. If the entry is in a file and " +
 		"is not meant for the orphan, name the orphan in full with `--orphan`.",
 })
@@ -138,7 +138,7 @@ func (g *unusedGlob) mayBeMeantFor(group *classify.Group) (orphans []string, why
 	where := func(fits func(glob, name string) bool) []string {
 		return lists.Filter(nsg.Names(group.Orphans), func(name string) bool { return fits(g.Pattern, name) })
 	}
-	picked := group.OrphansBy(classify.Named, classify.Pruned)
+	picked := group.OrphansBy(classify.Named, classify.Duplicate, classify.Pruned)
 	switch {
 	case g.hasUnknownNSGs && g.File != "":
 		orphans = where(names.Match)
@@ -146,6 +146,8 @@ func (g *unusedGlob) mayBeMeantFor(group *classify.Group) (orphans []string, why
 			return nil, ""
 		}
 		return orphans, "Its key `groups` nearly matches this NSG, where it would keep"
+	case strings.EqualFold(g.Pattern, group.Live.ID.Name):
+		return nsg.Names(group.Orphans), "It is this NSG's name, and only " + g.Pattern + "/* would protect"
 	case names.IsMangled(g.Pattern):
 		return nsg.Names(group.Orphans), fmt.Sprintf("No name is like %+q, so it may be a mangled entry for", g.Pattern)
 	case g.File == "" && g.list.Kind == "keep" && len(picked) > 0:
