@@ -238,6 +238,9 @@ func (p *adoptionPicker) pointElsewhere(id nsg.ID, rules []string, owner *Source
 // withInputs appends this run's --from and --decisions flags to a command line.
 func (p *adoptionPicker) withInputs(words ...string) []string {
 	for _, file := range p.NSGs.From {
+		if !paths.IsFile(file) { // a pipe cannot be read again
+			file = "FILE"
+		}
 		words = append(words, "--from", file)
 	}
 	if p.Decisions != "" {

@@ -107,14 +107,18 @@ func cleanCommandFor(request migrate.Request, plan *migrate.Plan) []string {
 func selectForWriting(request *migrate.Request, plan *migrate.Plan) bool {
 	const mostNSGs = 3
 	selection := &request.NSGs
-	if request.Decisions != "" { // the decision sheet names the NSGs
+	var ids []nsg.ID
+	switch {
+	case request.Decisions != "" && !selection.NamesNSGs(): // the decision sheet names the NSGs
 		*selection = migrate.Selection{ResourceGroup: selection.ResourceGroup, Subscriptions: selection.Subscriptions}
 		return true
+	case request.Decisions != "": // the sheet may have deletions in other NSGs too
+		for _, g := range plan.Groups {
+			ids = append(ids, g.ID)
+		}
+	case plan.Count(migrate.Planned) <= mostNSGs:
+		ids = plan.NSGsToClean()
 	}
-	if plan.Count(migrate.Planned) > mostNSGs {
-		return false
-	}
-	ids := plan.NSGsToClean()
 	if !selection.NamesCluster() && selection.ClusterDir == "" {
 		*selection = migrate.Selection{}
 		for _, id := range ids {

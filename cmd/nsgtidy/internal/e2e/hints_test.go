@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -342,6 +343,14 @@ func TestTheOfferedCleanupNamesTheNSGsThatItsKeepEntriesNeed(t *testing.T) {
 			wantEqual(t, slices.Contains(o.rules(other), "join"), false)
 		})
 	}
+}
+
+func TestTheOfferedCleanupBySheetIsNoWiderThanTheAudit(t *testing.T) {
+	o := newOperator(t, "upgraded")
+	const audit = "nsgtidy audit --from nsg.arm.json --terraform . --duplicates --save-decisions rules.csv"
+	wantEqual(t, strings.Contains(o.types(audit, 2).stdout, "--ids"), false)
+	named := o.types(audit+" -g demo-rg --nsg-name "+path.Base(demoGroupID), 2)
+	wantText(t, named.stdout, "nsgtidy clean --ids "+demoGroupID+" --terraform .")
 }
 
 func TestAHintForOneNSGSparesItsRulesNamesakes(t *testing.T) {
