@@ -48,23 +48,31 @@ func (r *run) readDecisions(ctx context.Context) error {
 	return nil
 }
 
-// heedWithdrawals reads a saved plan's decision sheet again, if it is there. It updates each saved "delete" that
-// its owner has taken back since.
-func heedWithdrawals(ctx context.Context, saved []policy.Decision) error {
-	if len(saved) == 0 || !paths.IsFile(saved[0].File) {
-		return nil
+// heedWithdrawals reads a saved plan's decision sheet again, and updates each saved "delete" that has been taken
+// back since. It looks from the working folder and from the plan's, and returns a note if it finds no sheet.
+func heedWithdrawals(ctx context.Context, saved []policy.Decision, planDir string) ([]nsg.Finding, error) {
+	if len(saved) == 0 {
+		return nil, nil
 	}
-	file, err := readInput(ctx, sheet.Read, saved[0].File)
+	found := lists.Filter([]string{saved[0].File, paths.From(planDir, saved[0].File)}, paths.IsFile)
+	if len(found) == 0 {
+		return []nsg.Finding{check.SheetNotFound(saved[0].File)}, nil
+	}
+	file, err := readInput(ctx, sheet.Read, found[0])
 	if err != nil {
-		return err
+		return nil, err
 	}
 	today := policy.NewDecisions(file.Decisions)
 	for i, was := range saved {
-		if row := today.Find(was.NSG, was.Rule); row != nil && was.Choice == policy.Delete && row.Choice != was.Choice {
+		switch row := today.Find(was.NSG, was.Rule); {
+		case was.Choice != policy.Delete:
+		case row == nil:
+			saved[i].Choice = policy.Undecided
+		case row.Choice != policy.Delete:
 			saved[i] = *row
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // saveDecisions writes a row for each rule that needs a decision, the most urgent first.

@@ -135,6 +135,34 @@ func TestAnOrphansRowAlsoShowsItsEffectAlone(t *testing.T) {
 	})
 }
 
+func TestNoProposalDependsOnAnotherBeingFollowed(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		c.put(armGroup(demoID, specs{"block 400 Deny 7000 from=192.0.2.0/24", "vendor 410 Allow 7000", "wall 4000 Deny *"}))
+		s := newSheet(t)
+		c.saveSheet(s, migrate.Request{Policy: policyOf("legacy=block legacy=vendor")})
+		mentions(t, s.column("proposal"), "block=adopt")
+	})
+}
+
+func TestASavedPlanFindsItsSheetFromAnotherFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		c.put(armGroup(demoID, specs{"ftp 300 Allow 21"}))
+		s := sheetFile{t, "rules.csv"}
+		c.saveSheet(s, migrate.Request{})
+		s.set("decision", "ftp=delete")
+		dryRun := bySheet(s)
+		dryRun.SavePlan = "plan.json"
+		c.cleanBy(dryRun)
+		header, _, _ := strings.Cut(fileText(t, s.path), "\n")
+		noError(t, os.WriteFile(s.path, []byte(header), 0o600))
+		noError(t, os.Mkdir("sub", 0o700))
+		t.Chdir("sub")
+		result := c.cleanBy(migrate.CleanRequest{SavedPlan: "../plan.json"})
+		same(t, "without its row", verdictLine(result.Groups[0]), "refused stale-plan(ftp)")
+	})
+}
+
 func TestASavedPlanHeedsADeleteThatWasTakenBack(t *testing.T) {
 	const refused = "refused stale-plan(ftp)"
 	for later, want := range map[string]string{"delete": "done", "keep": refused, "adopt": refused, "": refused, "no file": "done"} {
@@ -150,7 +178,9 @@ func TestASavedPlanHeedsADeleteThatWasTakenBack(t *testing.T) {
 			if later == "no file" {
 				noError(t, os.Remove(s.path))
 			}
-			same(t, "verdict", verdictLine(c.cleanBy(migrate.CleanRequest{SavedPlan: dryRun.SavePlan}).Groups[0]), want)
+			result := c.cleanBy(migrate.CleanRequest{SavedPlan: dryRun.SavePlan})
+			same(t, "verdict", verdictLine(result.Groups[0]), want)
+			same(t, "has a note", strings.Contains(fmt.Sprint(result.Findings), "is not here"), later == "no file")
 		})
 	}
 }
@@ -167,7 +197,7 @@ func TestAScopeWithoutTheSheetsNSGsIsAnError(t *testing.T) {
 		request.Environment = c.environment()
 		request.NSGs.ResourceGroup = demoID.ResourceGroup + "g"
 		_, err := migrate.Clean(t.Context(), request)
-		mentions(t, fmt.Sprint(err), "--decisions", "--resource-group")
+		mentions(t, fmt.Sprint(err), "the decision sheet has no NSG in the given")
 		request.NSGs.ResourceGroup = undecided.ResourceGroup
 		same(t, "NSGs with nothing decided", len(c.cleanBy(request).Groups), 0)
 		request.NSGs.ResourceGroup = demoID.ResourceGroup

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -73,7 +74,8 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := heedWithdrawals(ctx, saved.Policy.Decisions); err != nil {
+	sheetNotes, err := heedWithdrawals(ctx, saved.Policy.Decisions, filepath.Dir(path))
+	if err != nil {
 		return nil, err
 	}
 	settings, err := config.LoadForSavedPlan(ctx, r.Sources, r.Policy, saved)
@@ -97,6 +99,7 @@ func (r *run) resume(ctx context.Context, path string) (*Result, error) {
 		return nil, err
 	}
 	plan := resumePlan(ctx, client, saved, r.declared, settings.Policy)
+	plan.add(sheetNotes...)
 	if time.Since(saved.Created) > maxPlanAge && !r.Evidence.wantsFlowLogs() {
 		plan.eachPlanned(func(g *GroupPlan) { g.add(check.UsageTooOld(g.facts())...) })
 	}
@@ -166,8 +169,7 @@ func resumeGroup(
 	var harm *check.Refused
 	gone := names.Without(seen.Orphans, live.Rules)
 	if len(gone) > 0 && time.Since(savedAt) <= maxPlanAge {
-		dryRun := &check.Facts{Group: classify.Run(newInput(seen.Live, seen.Owner, rules, scope).LimitedTo(seen.Orphans))}
-		harm = check.Harm(dryRun, live.Rules, gone)
+		harm = check.HarmToDeclared(g.facts(), live.Rules, gone)
 		g.add(check.AlreadyGone(gone))
 	}
 	switch {

@@ -64,6 +64,17 @@ func TestARetryJudgesWhatAnEarlierTryDeleted(t *testing.T) {
 	})
 }
 
+func TestARetryHeedsWhatIsDeclaredToday(t *testing.T) {
+	onCloud(t, "", armsim.Options{}, false, func(t *testing.T, c *cloud) {
+		const http = "http 110 allow 80"
+		c.put(armGroup(demoID, specs{webSpec, http, webCopy, "http-copy 210 allow 80"}))
+		s := saveAndRead(t, dryRun(t, "duplicates", loaded(t, declaring(webSpec, http).folder(t)), c.group(demoID)))
+		c.deleteRule("http-copy")
+		c.deleteRule("http")
+		same(t, "verdict", verdictLine(c.resume(s, loaded(t, declaring(webSpec).folder(t)))), "done")
+	})
+}
+
 func TestSavedPlanOutlivesHarmlessChanges(t *testing.T) {
 	bothWays(t, "", slowAzure, func(t *testing.T, c *cloud) {
 		s := saveAndRead(t, c.plan("cluster prune keep=nodeports legacy=old*"))

@@ -87,7 +87,10 @@ func (f *Finder) findCluster(ctx context.Context) error {
 
 func (f *Finder) readList(ctx context.Context) error {
 	if len(f.List.IDs) > 0 && !slices.ContainsFunc(f.List.Mentioned, f.inScope) {
-		return Conflict("--decisions", "--subscription or --resource-group", "none of the sheet's NSGs is there")
+		return &nsg.Error{
+			Message: "the decision sheet has no NSG in the given subscription or resource group",
+			Hint:    "correct --subscription or --resource-group, or leave them out",
+		}
 	}
 	_, err := f.readEach(ctx, lists.Filter(f.List.IDs, f.inScope))
 	isGone := func(unread Unread) bool { return errors.Is(unread.Err, nsg.ErrNotFound) }

@@ -51,7 +51,7 @@ func varFileSources(
 		if err != nil {
 			if !roots.IsLeftOut(path, lists) && claims.NamesMayVary(ctx, config) {
 				labelOtherRoot(source, path, path)
-				source.Gap = declared.VarFileUnread
+				source.DoubtKind = declared.VarFileUnread
 				source.Unread = err
 				sources = append(sources, source)
 			}
@@ -106,17 +106,17 @@ func (r *Inventory) readNamedRules(ctx context.Context, dir string) Result {
 	if err != nil {
 		return result
 	}
-	code, err := folder.ReadHCL(ctx, "") // a state file does not name its workspace
-	if err != nil {
-		return result
-	}
-	for _, group := range code.Groups {
-		for _, claim := range group.Claims {
-			code.Loose = append(code.Loose, declared.LooseClaim{Claim: claim, Group: group.ID})
+	readings, _ := folder.ReadHCLForAnyWorkspace(ctx) // a state file does not name its workspace
+	for _, code := range readings {
+		result.Loose = append(result.Loose, code.Loose...)
+		for _, group := range code.Groups {
+			for _, claim := range group.Claims {
+				result.Loose = append(result.Loose, declared.LooseClaim{Claim: claim, Group: group.ID})
+			}
 		}
+		result.Files = code.Files
 	}
-	result.Loose = slices.DeleteFunc(code.Loose, func(claim declared.LooseClaim) bool { return claim.Name == "" })
+	result.Loose = slices.DeleteFunc(result.Loose, func(claim declared.LooseClaim) bool { return claim.Name == "" })
 	result.Kind = "the rules that its code names"
-	result.Files = code.Files
 	return result.labelled()
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -23,6 +24,9 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
+
+// fixtures is the name of the folders whose code is for tests, and is never applied.
+const fixtures = "testdata"
 
 // OtherRoots returns the claims of the repository's root modules, apart from the one in dir.
 func OtherRoots(ctx context.Context, dir, binary string, lists []roots.Patterns) *declared.Set {
@@ -51,8 +55,7 @@ func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) 
 			continue
 		}
 		r.noteSparseCheckout(ctx, top)
-		// A test's fixture is never applied.
-		whole := roots.Patterns{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{"testdata"}}
+		whole := roots.Patterns{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{fixtures}}
 		// The error is for a repository without roots, or for a pattern that was refused earlier.
 		found, _ := roots.Find(ctx, whole, lists...)
 		for _, root := range found {
@@ -79,8 +82,10 @@ func (r *Inventory) noteSparseCheckout(ctx context.Context, top string) {
 		return
 	}
 	defer repository.Close()
-	if files := repository.LeftOut("**/*.tf", "**/*.tofu", "**/*.tf.json", "**/terragrunt.hcl"); len(files) > 0 {
-		source := &declared.Source{Gap: declared.NotCheckedOut}
+	files := repository.LeftOut("**/*.tf", "**/*.tofu", "**/*.tf.json", "**/terragrunt.hcl")
+	files = slices.DeleteFunc(files, func(file string) bool { return strings.Contains("/"+file, "/"+fixtures+"/") })
+	if len(files) > 0 {
+		source := &declared.Source{DoubtKind: declared.NotCheckedOut}
 		labelOtherRoot(source, path.Dir(files[0]), path.Dir(files[0]))
 		source.Unread = errors.New(phrase.List(lists.Unique(lists.Map(files, path.Dir))))
 		r.Claims.Add(source)

@@ -149,8 +149,10 @@ func Advise(f *Facts, rules []nsg.Rule, usageOf func(nsg.Rule) *nsg.Usage) []Adv
 		a.describeChanges(f, r)
 		a.describeUsage(r, usageOf(rule))
 		changesTraffic := slices.ContainsFunc(f.scenarios(), func(s scenario) bool {
-			s.after = s.before.Without(proposed...).Without(rule)
-			return s.effect(rule).Change != nil
+			s.after = s.before.Without(rule) // the other proposals may be turned down
+			alone := s.effect(rule)
+			s.after = s.after.Without(proposed...)
+			return alone.Change != nil || s.effect(rule).Change != nil
 		})
 		a.Proposal, a.Why = a.propose(f, r, usageOf(rule), changesTraffic)
 		if r.LeftBehind != nil {

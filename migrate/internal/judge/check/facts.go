@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
-	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -169,8 +169,9 @@ func (f *Facts) hasSecrets() bool {
 // isSecret is like hasSecrets, but is also true if a destination port is sensitive. A service name such as SSH
 // would reveal the port, and package sensitive cannot mask such names afterwards.
 func (f *Facts) isSecret(nsg.Direction) bool {
-	hidesPorts := func(c declared.Claim) bool { return c.Marks().Has(nsg.FieldDestinationPorts) }
-	return f.hasSecrets() || !f.Policy.ShowSensitive && slices.ContainsFunc(f.Owner.Claims, hidesPorts)
+	hidesPorts := func(r nsg.PartialRule) bool { return r.Sensitive.Has(nsg.FieldDestinationPorts) }
+	return f.hasSecrets() ||
+		!f.Policy.ShowSensitive && slices.ContainsFunc(sensitive.MarkedRules(f.Live.Rules, &f.Owner), hidesPorts)
 }
 
 // suchAs returns ", such as" and an example flow, or "" if the example could reveal a sensitive value.

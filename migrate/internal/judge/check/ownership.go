@@ -205,7 +205,8 @@ func guardOtherRoots(f *Facts) []nsg.Finding {
 		return notes
 	}
 	return lists.Map(notes, func(note nsg.Finding) nsg.Finding {
-		return otherRoots.Refusal(note.Message+" It may be one that would be deleted: "+phrase.InQuotes(picked...)+".",
+		return otherRoots.Refusal(
+			note.Message+" That rule may be one that would be deleted: "+phrase.InQuotes(picked...)+".",
 			note.Hint+" Or name each rule with --orphan.", picked...).About(note.Subject)
 	})
 }
@@ -217,7 +218,7 @@ func OtherRoot(doubt declared.Doubt, group string) nsg.Finding {
 	if doubt.Root == "." { // that pattern would leave out every root below too
 		leaveOut = ""
 	}
-	switch doubt.Gap {
+	switch doubt.Kind {
 	case declared.NotCheckedOut:
 		return otherRoots.New(
 			"This sparse checkout lacks Terraform code, which may declare a rule in "+group+": "+doubt.Why+".",

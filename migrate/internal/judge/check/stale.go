@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
@@ -18,7 +19,7 @@ var stalePlan = Register(Kind{
 	Title:    "The dry run is out of date",
 	Meaning: "Since the dry run, the NSG, its Terraform code, its `keep` list or its decision sheet has changed. " +
 		"Or the saved plan is more than 24 hours old, and you did not pass its `--terraform` sources or its flow " +
-		"logs again. It is only a note if some of the plan's rules are gone already.",
+		"logs again. It is only a note if some of the plan's rules are gone already, or its sheet is not found.",
 	Advice: "Make a new dry run.",
 })
 
@@ -57,6 +58,13 @@ func AlreadyGone(rules []nsg.Rule) nsg.Finding {
 	return stalePlan.As(nsg.SeverityNote,
 		"These rules of the plan were gone before this run: "+phrase.InQuotes(nsg.Names(rules)...)+".",
 		"If an earlier try deleted them, only the backup of that try brings them back.", nsg.Names(rules)...)
+}
+
+// SheetNotFound returns the note on a saved plan whose decision sheet could not be read again.
+func SheetNotFound(sheet string) nsg.Finding {
+	return stalePlan.As(nsg.SeverityNote,
+		"The plan's decision sheet "+sheet+" is not here, so any later change to its decisions is not seen.",
+		"To have the sheet checked, run in the folder of the dry run.")
 }
 
 // Changed is the refusal of an NSG that has changed since the dry run.
@@ -123,34 +131,48 @@ func (d DryRun) unshownChange(rules, deleted []nsg.Rule) (rule string, flow *tra
 // between a read and the next deletion. It returns a refusal if a flow has lost its declared verdict, or has
 // changed in a way that the dry run did not show.
 func Harm(dryRun *Facts, now, deleted []nsg.Rule) *Refused {
-	const changed = "Someone changed the NSG during the cleanup. "
-	const hint = "Restore the backup, or apply Terraform."
-	undecided := Undecided.stop("The result could not be checked: "+traffic.ErrUndecided.Error()+".", hint)
-	withDeleted := slices.Concat(deleted, now)
-	space := traffic.NewSpace(withDeleted, dryRun.Declared)
-	for _, r := range deleted {
-		clauses := lostVerdict(r, space.List(withDeleted), space.List(dryRun.Declared), space.List(now))
-		flow, err := space.Find(traffic.Query{Clauses: clauses})
-		if err != nil {
-			return undecided
-		}
-		if flow != nil {
-			wanted := dryRun.Find(flow.Decider(1).Name).Name
-			message := fmt.Sprintf("Without %q, Azure does not %s traffic that %q is declared to %[2]s%[4]s.",
-				r.Name, verb(r.Access), wanted, dryRun.suchAs(flow))
-			return breaksDeclared.stop(changed+message, hint, r.Name, wanted)
-		}
+	if refusal := HarmToDeclared(dryRun, now, deleted); refusal != nil {
+		return refusal
 	}
-	rule, flow, err := DryRun{dryRun.Live.Rules, dryRun.Orphans}.unshownChange(withDeleted, deleted)
+	rule, flow, err := DryRun{dryRun.Live.Rules, dryRun.Orphans}.unshownChange(slices.Concat(deleted, now), deleted)
 	switch {
 	case err != nil:
-		return undecided
+		return harmUndecided()
 	case flow != nil:
 		message := fmt.Sprintf("Deleting %q has changed traffic that the dry run did not show, such as %s.",
 			rule, flow.Example())
-		return stalePlan.stop(changed+message, "Restore the backup if that is not wanted.", rule)
+		return stalePlan.stop(changedMeanwhile+message, "Restore the backup if that is not wanted.", rule)
 	}
 	return nil
+}
+
+// HarmToDeclared is the part of [Harm] that finds a flow which has lost its declared verdict.
+func HarmToDeclared(f *Facts, now, deleted []nsg.Rule) *Refused {
+	withDeleted := slices.Concat(deleted, now)
+	space := traffic.NewSpace(withDeleted, f.Declared)
+	for _, r := range deleted {
+		clauses := lostVerdict(r, space.List(withDeleted), space.List(f.Declared), space.List(now))
+		flow, err := space.Find(traffic.Query{Clauses: clauses})
+		if err != nil {
+			return harmUndecided()
+		}
+		if flow != nil {
+			wanted := f.Find(flow.Decider(1).Name).Name
+			message := fmt.Sprintf("Without %q, Azure does not %s traffic that %q is declared to %[2]s%[4]s.",
+				r.Name, verb(r.Access), wanted, f.suchAs(flow))
+			return breaksDeclared.stop(changedMeanwhile+message, howToMendHarm, r.Name, wanted)
+		}
+	}
+	return nil
+}
+
+const (
+	changedMeanwhile = "Someone changed the NSG during the cleanup. "
+	howToMendHarm    = "Restore the backup, or apply Terraform."
+)
+
+func harmUndecided() *Refused {
+	return Undecided.stop("The result could not be checked: "+traffic.ErrUndecided.Error()+".", howToMendHarm)
 }
 
 var locked = Register(Kind{
@@ -197,7 +219,7 @@ var PriorityConflict = Register(Kind{
 
 // RestoreConflicts refuses each addition whose name or priority a live rule, or an earlier addition, has taken.
 func RestoreConflicts(live, additions []nsg.Rule) (findings []nsg.Finding) {
-	const hint = "Pick the other rules with --only GLOB. If this one is needed too, first move the rule in its way."
+	const hint = "To restore only the other rules, name them with --only GLOB. To restore %q too, first %s."
 	taken := slices.Clone(live)
 	for _, r := range additions {
 		namesake, isNameTaken := nsg.Find(taken, r.Name)
@@ -205,11 +227,13 @@ func RestoreConflicts(live, additions []nsg.Rule) (findings []nsg.Finding) {
 		switch {
 		case isNameTaken:
 			message := fmt.Sprintf("The name %q is taken by a rule with other values.", namesake.Name)
-			findings = append(findings, NameConflict.Refusal(message, hint, r.Name))
+			cure := fmt.Sprintf(hint, r.Name, "delete the live rule of that name")
+			findings = append(findings, NameConflict.Refusal(message, cure, r.Name))
 		case holder >= 0:
 			message := fmt.Sprintf("The rule %q needs priority %d, which %q has taken.",
 				r.Name, r.Priority, taken[holder].Name)
-			findings = append(findings, PriorityConflict.Refusal(message, hint, r.Name, taken[holder].Name))
+			cure := fmt.Sprintf(hint, r.Name, "give "+strconv.Quote(taken[holder].Name)+" another priority")
+			findings = append(findings, PriorityConflict.Refusal(message, cure, r.Name, taken[holder].Name))
 		}
 		taken = append(taken, r)
 	}

@@ -180,8 +180,8 @@ type Source struct {
 	// IsOtherRoot is set for a root module of the repository that the user did not name. Only its HCL and any local
 	// state were read. If those are unreadable or incomplete, the result is a [Doubt].
 	IsOtherRoot bool
-	// Gap says what Path is, if the source is another root module's and has Unread set.
-	Gap Gap
+	// DoubtKind is the kind of [Doubt] that the source causes, if it has IsOtherRoot and Unread set.
+	DoubtKind DoubtKind
 	// Locked is set while an apply holds the lock of a local state.
 	Locked bool
 	// MayBeStale is set for a terraform.tfstate in a folder that has a remote backend.
@@ -206,6 +206,8 @@ type LooseClaim struct {
 	Group nsg.ID
 	// InOwnGroup is set if the rule refers to an NSG resource in the same root module.
 	InOwnGroup bool
+	// IsSure is set for a rule resource that is switched on, and whose NSG is not one of its own root module's.
+	IsSure bool
 }
 
 // GroupClaims holds one source's claims and other facts about one NSG.
@@ -247,11 +249,14 @@ const (
 	Ignored
 )
 
-// Marks returns the fields that Terraform marks sensitive. A claim that only protects a name, such as an import,
-// has its name in Sensitive merely to keep it out of stored files, so Marks leaves that out.
+// IsOnlyAName reports whether the claim protects a name and says nothing about the rule's values, as an import does.
+func (c *Claim) IsOnlyAName() bool { return !c.Kind.Declares() && !c.Kind.IsLeaving() && !c.Expected }
+
+// Marks returns the fields that Terraform marks sensitive. A claim that is only a name has the name in Sensitive
+// merely to keep it out of stored files, so Marks leaves that out.
 func (c *Claim) Marks() nsg.Fields {
-	if c.Kind.Declares() || c.Kind.IsLeaving() || c.Expected {
-		return c.Sensitive
+	if c.IsOnlyAName() {
+		return c.Sensitive &^ nsg.FieldName
 	}
-	return c.Sensitive &^ nsg.FieldName
+	return c.Sensitive
 }

@@ -42,15 +42,15 @@ type Conflict struct{ First, Second Claim }
 // Doubt is another root module of the repository that may have a rule of unknown name in an NSG.
 type Doubt struct {
 	Root, Why string
-	Gap       Gap
+	Kind      DoubtKind
 }
 
-// Gap is the kind of thing that a [Doubt] is about.
-type Gap int
+// DoubtKind says what a [Doubt] is about.
+type DoubtKind int
 
 const (
 	// RootUnclear is a root module that cannot be read, or has a rule of unknown name.
-	RootUnclear Gap = iota
+	RootUnclear DoubtKind = iota
 	// VarFileUnread is an unreadable var-file, which may configure another environment.
 	VarFileUnread
 	// NotCheckedOut is the code that a sparse checkout leaves out. The doubt's Why lists its folders.
@@ -156,13 +156,13 @@ func (s *Set) looseClaims(id nsg.ID, isDeclared, isOwned bool) []Claim {
 }
 
 // StandaloneElsewhere returns the claims of the rule resources that other root modules surely have in an NSG.
-// It leaves out code that refers to that root module's own NSG, which may be a namesake in another subscription.
+// A root module's own NSG counts only with its state, since it may be a namesake in another subscription.
 func (s *Set) StandaloneElsewhere(id nsg.ID) (claims []Claim) {
 	for _, e := range entriesIn(s.groups, id, true) {
 		claims = append(claims, lists.Filter(e.Claims, func(c Claim) bool { return c.Kind == Standalone })...)
 	}
 	for _, c := range s.loose[strings.ToLower(id.Name)] {
-		if c.Group.ResourceGroup != "" && Fits(c.Group, id) && !c.InOwnGroup {
+		if c.IsSure && c.Group.ResourceGroup != "" && Fits(c.Group, id) {
 			claims = append(claims, c.Claim)
 		}
 	}

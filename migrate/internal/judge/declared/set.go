@@ -48,7 +48,7 @@ func (s *Set) Add(source *Source) {
 	s.asked = s.asked || !source.OnlyProtects
 	switch {
 	case source.Unread != nil && source.IsOtherRoot:
-		s.doubts = append(s.doubts, Doubt{Root: source.Path, Why: source.Unread.Error(), Gap: source.Gap})
+		s.doubts = append(s.doubts, Doubt{Root: source.Path, Why: source.Unread.Error(), Kind: source.DoubtKind})
 	case source.Unread != nil:
 		s.unread = append(s.unread, source)
 	}

@@ -91,7 +91,9 @@ func MarkedRules(live []nsg.Rule, owner *declared.Ownership) []nsg.PartialRule {
 		if rule, isLive := nsg.Find(live, claim.Name); isLive {
 			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: claim.Marks()})
 		}
-		marked = append(marked, nsg.PartialRule{Rule: claim.Rule, Known: claim.Known, Sensitive: claim.Marks()})
+		if !claim.IsOnlyAName() {
+			marked = append(marked, claim.PartialRule)
+		}
 	}
 	slices.SortStableFunc(marked, func(a, b nsg.PartialRule) int { return nsg.Compare(a.Rule, b.Rule) })
 	return marked

@@ -110,8 +110,9 @@ func (c *Collector) IsEmpty() bool {
 
 // addWrites protects the rules that a resource of the state or the plan names, such as a template deployment.
 func (c *Collector) addWrites(address string, writes ...terraform.Write) {
+	claim := declared.Claim{Origin: nsg.Origin{Address: address}}
 	for _, w := range writes {
-		c.nsgs.addWrite(declared.Claim{Origin: nsg.Origin{Address: address}}, w, c.plan.GroupsOf(address))
+		c.nsgs.addWrite(declared.LooseClaim{Claim: claim}, w, c.plan.GroupsOf(address))
 	}
 }
 

@@ -89,12 +89,13 @@ func (p *placer) claims(yield func(*declared.GroupClaims, *declared.Claim) bool)
 }
 
 // addWrite fills in a claim from a [terraform.Write], and queues it for [placer.place].
-func (p *placer) addWrite(claim declared.Claim, w terraform.Write, refers []string) {
+func (p *placer) addWrite(claim declared.LooseClaim, w terraform.Write, refers []string) {
 	claim.PartialRule = declared.Named(w.Name)
 	claim.Kind = w.Kind
 	// The name may come from a sensitive id or template. Marking it keeps it out of files unless the rule is live.
 	claim.Sensitive = w.Sensitive | nsg.FieldName
-	p.pending = append(p.pending, pendingClaim{declared.LooseClaim{Claim: claim, Group: w.Group}, refers})
+	claim.Group = w.Group
+	p.pending = append(p.pending, pendingClaim{claim, refers})
 }
 
 // place assigns the pending claims to their NSGs. It returns the loose ones, whose NSG may be in another source.

@@ -174,7 +174,9 @@ func (c *codeOnly) addWrite(in tfconfig.Instance, w terraform.Write, refers []*t
 			}
 		}
 	}
-	claim := declared.Claim{Origin: in.Origin()}
+	claim := declared.LooseClaim{Claim: declared.Claim{Origin: in.Origin()}}
+	claim.IsSure = w.Kind == declared.Unapplied && !in.Open &&
+		in.Resource.Kind() == tfconfig.KindRule && len(in.Resource.Groups()) == 0
 	if w.IsNameless() {
 		claim.Blocker = in.FirstUnknown(namingArguments...)
 	}

@@ -123,7 +123,7 @@ func (s *ruleSearch) run() (leftBehind *nsg.LeftBehind, remark string) {
 			if newest < 0 {
 				newest = index
 			}
-			s.sensitive |= d.Sensitive & nsg.ValueFields
+			s.sensitive |= d.Sensitive & (nsg.MatchFields | nsg.FieldDescription) // a sheet cannot mask the others
 			wasInline = wasInline || d.Inline
 			if d.Inline && s.hasValuesOf(d) {
 				hadLiveValues = true

@@ -237,6 +237,14 @@ func TestHistories(t *testing.T) {
 			search: search{dir: "b", varFiles: []string{"b/env/prod.tfvars"}}, want: "by 1",
 		},
 		{
+			name: "a var-file that came from another folder",
+			commits: []files{
+				{"a/main.tf": withRule, "envs/prod.tfvars": "x = 1"}, {"a/main.tf": withoutRule},
+				{"a/main.tf": "", "b/main.tf": withoutRule, "envs/prod.tfvars": "", "b/prod.tfvars": "x = 1"},
+			},
+			search: search{dir: "b"}, want: "by 1",
+		},
+		{
 			name:    "a copied folder",
 			commits: []files{{"dev/main.tf": withRule}, {"dev/main.tf": withoutRule}, {"prod/main.tf": withoutRule}},
 			search:  search{dir: "prod"},

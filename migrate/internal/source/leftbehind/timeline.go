@@ -123,10 +123,14 @@ func (t *timeline) findEarlierFolders() error {
 		// This fails in a partial clone, which cannot compare the files.
 		renames, _ := t.repository.Renames(creation, []string{"**/*.tf", "**/*.tofu", "**/*.tfvars"})
 		moved := lists.Filter(renames, func(r git.Rename) bool { return path.Dir(r.To) == dir })
-		if !slices.ContainsFunc(moved, func(r git.Rename) bool { return path.Ext(r.To) != ".tfvars" }) {
+		isCode := func(r git.Rename) bool { return path.Ext(r.To) != ".tfvars" }
+		if !slices.ContainsFunc(moved, isCode) {
 			return nil
 		}
 		moved = slices.DeleteFunc(moved, func(r git.Rename) bool { return r.IsGuess })
+		if slices.ContainsFunc(moved, isCode) { // var-files count only if the code does not settle it
+			moved = lists.Filter(moved, isCode)
+		}
 		oldDirs := lists.Unique(lists.Map(moved, func(r git.Rename) string { return path.Dir(r.From) }))
 		if len(oldDirs) != 1 {
 			t.unclearMove = creation

@@ -8,6 +8,7 @@
 package tfconfig
 
 import (
+	"bytes"
 	"cmp"
 	"iter"
 	"maps"
@@ -127,6 +128,17 @@ type Resource struct {
 	Module     *Module
 	Type, Name string
 	Block
+
+	// The searches behind these are slow, and the same for every instance.
+	groups           func() []*Resource
+	mayUseOtherGroup func() bool
+}
+
+func newResource(m *Module, resourceType, name string, block Block) *Resource {
+	r := &Resource{Module: m, Type: resourceType, Name: name, Block: block}
+	r.groups = sync.OnceValue(func() []*Resource { return m.groupsBehind(&r.Block, GroupArguments...) })
+	r.mayUseOtherGroup = sync.OnceValue(r.choosesOtherGroup)
+	return r
 }
 
 // Call is a module block.
@@ -158,6 +170,12 @@ func (c *Config) Paths() []string {
 		paths[path.(string)] = true
 	}
 	return slices.Sorted(maps.Keys(paths))
+}
+
+// MentionsWorkspace reports whether the HCL may give other values in another workspace.
+func (c *Config) MentionsWorkspace() bool {
+	mentions := func(f *File) bool { return bytes.Contains(f.Text, []byte(".workspace")) }
+	return slices.ContainsFunc(c.Modules, func(m *Module) bool { return slices.ContainsFunc(m.Files, mentions) })
 }
 
 // Resource returns the block at an address, or nil. The address may have instance keys, and c may be nil.

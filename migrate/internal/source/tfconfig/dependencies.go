@@ -16,11 +16,13 @@ var GroupArguments = []string{"network_security_group_name", "parent_id", "resou
 
 // Groups returns the NSG resources that a rule resource's [GroupArguments] refer to: directly, or through
 // locals, for_each, module arguments and outputs. It returns none if the NSG's name comes from anywhere else.
-func (r *Resource) Groups() []*Resource { return r.Module.groupsBehind(&r.Block, GroupArguments...) }
+func (r *Resource) Groups() []*Resource { return r.groups() }
 
 // MayUseOtherGroup reports whether a rule resource's code chooses between one of [Resource.Groups] and an NSG
 // from elsewhere, as in var.create ? azurerm_network_security_group.this[0].name : var.existing.
-func (r *Resource) MayUseOtherGroup() (mayUse bool) {
+func (r *Resource) MayUseOtherGroup() bool { return r.mayUseOtherGroup() }
+
+func (r *Resource) choosesOtherGroup() (mayUse bool) {
 	starts := r.Module.place(&r.Block, lists.Map(GroupArguments, r.Expr)...)
 	isValue := func(to Referent, _ hcl.Traversal) bool { return to.Resource == nil && to.Root != "data" }
 	Walk(starts, isValue, func(d Definition) {

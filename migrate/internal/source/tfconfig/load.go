@@ -202,12 +202,12 @@ func (l *loader) add(ctx context.Context, m *Module, at moduleFolder) error {
 	for _, d := range m.declarations {
 		switch d.kind {
 		case "resource":
-			r := &Resource{Module: m, Type: d.labels[0], Name: d.labels[1], Block: *d.block}
+			r := newResource(m, d.labels[0], d.labels[1], *d.block)
 			m.Resources = append(m.Resources, r)
 			l.resourceList = append(l.resourceList, r)
 			l.resources[r.Address()] = r
 		case "action":
-			l.Actions = append(l.Actions, &Resource{Module: m, Type: d.labels[0], Name: d.labels[1], Block: *d.block})
+			l.Actions = append(l.Actions, newResource(m, d.labels[0], d.labels[1], *d.block))
 		case "import":
 			l.Imports = append(l.Imports, &Import{Module: m, Block: *d.block})
 		case "module":

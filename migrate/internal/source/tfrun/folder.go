@@ -128,11 +128,28 @@ func (f *Folder) Read(ctx context.Context, workspace string) (*claims.Source, er
 	return f.evaluate(ctx, state, workspace, workspace == f.Selected)
 }
 
-// ReadHCL reads the HCL alone, for a workspace that has no state. The workspace is "" if it may be any.
+// ReadHCL reads the HCL alone, for a workspace that has no state.
 func (f *Folder) ReadHCL(ctx context.Context, workspace string) (*claims.Source, error) {
 	state := newState("configuration with no state")
 	state.NoState = true
 	return f.evaluate(ctx, state, workspace, workspace == f.Selected)
+}
+
+// ReadHCLForAnyWorkspace is [Folder.ReadHCL] for code whose workspaces are not known. If the workspace matters, a
+// second source leaves it unknown. The first is still needed, for the rule names that only a workspace gives.
+func (f *Folder) ReadHCLForAnyWorkspace(ctx context.Context) (sources []*claims.Source, _ error) {
+	workspaces := []string{f.Selected}
+	if f.config.MentionsWorkspace() {
+		workspaces = append(workspaces, "")
+	}
+	for _, workspace := range workspaces {
+		source, err := f.ReadHCL(ctx, workspace)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
 }
 
 // ReadLocally reads a folder's HCL with each of its local states. It runs and fetches nothing, so a root module
@@ -159,11 +176,8 @@ func ReadLocally(ctx context.Context, dir, binary string) (sources []*claims.Sou
 	if len(sources) > 0 {
 		return sources, stateErr
 	}
-	source, err := f.ReadHCL(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	return []*claims.Source{source}, stateErr
+	sources, err = f.ReadHCLForAnyWorkspace(ctx)
+	return sources, cmp.Or(err, stateErr)
 }
 
 func (f *Folder) noState(workspace, why string) error {
