@@ -46,13 +46,19 @@ func fromPowerShell(v any) any {
 	case map[string]any:
 		renamed := make(map[string]any, len(v))
 		for name, member := range v {
-			if name == "Tag" || name == "Tags" {
+			switch list, _ := member.([]any); {
+			case name == "":
+			case name == "Tag" || name == "Tags":
 				renamed["tags"] = member // users choose tag names, so keep their case
-			} else if name != "" {
-				renamed[cmp.Or(plurals[name], strings.ToLower(name[:1])+name[1:])] = fromPowerShell(member)
+			case plurals[name] != "" && len(list) == 1: // Azure takes "*" and tags only in the singular field
+				renamed[lowerFirst(name)] = list[0]
+			default:
+				renamed[cmp.Or(plurals[name], lowerFirst(name))] = fromPowerShell(member)
 			}
 		}
 		return renamed
 	}
 	return v
 }
+
+func lowerFirst(name string) string { return strings.ToLower(name[:1]) + name[1:] }

@@ -339,3 +339,16 @@ func BenchmarkReadExport(b *testing.B) {
 		}
 	}
 }
+
+// import writes each value to the field that it was read from, and Azure refuses "*" in a list.
+func TestAPowerShellListOfOneIsTheSingularField(t *testing.T) {
+	groups, err := ReadExport(strings.NewReader(powerShellGroup), "ps.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`"sourcePortRange":"*"`, `"sourceAddressPrefix":"*"`, `"destinationPortRanges":["80","443"]`} {
+		if !strings.Contains(string(groups[0].Rules[0].Raw), want) {
+			t.Errorf("%s lacks %s", groups[0].Rules[0].Raw, want)
+		}
+	}
+}
