@@ -65,7 +65,24 @@ func (p *Plan) CompareWith(b *Baseline) {
 	if len(p.GoneGroups) > 0 {
 		p.add(check.NoteGroupsGone(lists.Map(p.GoneGroups, func(g GoneGroup) nsg.ID { return g.ID })))
 	}
+	p.UncomparedRules = 0
+	for _, g := range p.Groups {
+		earlier, inBaseline := b.groups[g.ID.Key()]
+		g.compareAttachments(earlier, inBaseline && !earlier.wasUnread())
+		isMasked := func(r nsg.Rule) bool { return sensitive.HiddenIn(r) != 0 }
+		p.UncomparedRules += len(lists.Filter(earlier.liveRules(), isMasked))
+	}
 	p.markNews()
+}
+
+// compareAttachments replaces the NSG's notes on the subnets and interfaces that came or went since a baseline.
+func (g *GroupPlan) compareAttachments(earlier reportedGroup, isEarlierKnown bool) {
+	isOldNote := func(f nsg.Finding) bool { return f.Code == check.AttachmentsChanged.Code }
+	g.Findings = slices.DeleteFunc(g.Findings, isOldNote)
+	if isEarlierKnown && g.wasClassified() && !g.absent && !g.input.Live.AttachmentsUnknown {
+		before := slices.Concat(earlier.Subnets, earlier.Interfaces)
+		g.add(check.NoteAttachmentsChanged(before, slices.Concat(g.Subnets, g.Interfaces))...)
+	}
 }
 
 func (p *Plan) markNews() {

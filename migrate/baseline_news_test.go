@@ -57,6 +57,35 @@ func TestAMaskedBaselineIsNotTakenForTraffic(t *testing.T) {
 	plan := auditOf(t, specs{}, "")
 	same(t, "news", newsText(plan, baselineOf(t, earlier)), "gone: office")
 	mentions(t, plan.Groups[0].News.TrafficUnknown, "sensitive")
+	same(t, "rules that were not compared", plan.UncomparedRules, 1)
+}
+
+func TestABaselineShowsAttachments(t *testing.T) {
+	on := func(subnets ...string) *migrate.Plan {
+		group := parsedGroup(t, armGroup(demoID, nil))
+		group.Subnets = subnets
+		group.AttachmentsUnknown = subnets == nil
+		return dryRun(t, "", &migrate.Declared{}, group)
+	}
+	b := baselineOf(t, on("/subnets/app"))
+	for _, c := range []struct {
+		plan *migrate.Plan
+		want string
+	}{
+		{plan: on("/SUBNETS/app")},
+		{plan: on()},
+		{plan: on("/subnets/db"), want: "The NSG no longer protects app. The NSG now protects db."},
+	} {
+		c.plan.CompareWith(b)
+		c.plan.CompareWith(b)
+		var news []string
+		for _, f := range c.plan.Groups[0].Findings {
+			if f.New {
+				news = append(news, f.Message)
+			}
+		}
+		same(t, "news", words(news), c.want)
+	}
 }
 
 func TestABaselineNamesTheNSGsThatAreGone(t *testing.T) {

@@ -63,6 +63,18 @@ func TestContractResults(t *testing.T) {
 	}
 }
 
+func TestAContractWhoseExceptionsLeaveNoFlowDoesNotHold(t *testing.T) {
+	for text, want := range map[string]string{
+		"deny 443 10.0.2.0/24 10.0.0.0/8":  "not checked warning:unused-contract()",
+		"deny 443 10.0.2.0/24 10.0.2.0/25": "broken ",
+	} {
+		outbound := contract(text)
+		outbound.Direction = nsg.Outbound
+		g := planUnder(t, migrate.Policy{Contracts: []migrate.Contract{outbound}}, &migrate.Declared{}, nil).Groups[0]
+		same(t, text, string(g.ContractResults[0].Verdict)+" "+findingLine(g, "unused-contract"), want)
+	}
+}
+
 func TestAContractNamesAnApplicationGroupByItsName(t *testing.T) {
 	const groups = "/subscriptions/s/resourceGroups/%s/providers/Microsoft.Network/applicationSecurityGroups/web-servers"
 	https := "https 100 allow 443 to=" + fmt.Sprintf(groups, "rg")

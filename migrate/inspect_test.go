@@ -34,6 +34,22 @@ func TestShadowed(t *testing.T) {
 	}
 }
 
+func TestAPublicRangeIsShadowedByTheInternetTag(t *testing.T) {
+	const want = "warning:shadowed(b a)"
+	for _, c := range []struct{ first, second, want string }{
+		{first: "allow 443 from=Internet", second: "deny 443 from=198.51.100.0/24", want: want},
+		{first: "deny * from=Internet", second: "allow 22 from=198.51.100.7,203.0.113.0/24", want: want},
+		{first: "allow 443 dir=Out to=Internet", second: "deny 443 dir=Out to=198.51.100.0/24", want: want},
+		{first: "allow 443 from=Internet", second: "allow 443 from=198.51.100.0/24"},
+		{first: "allow 443 from=Internet", second: "deny 443 from=198.51.100.0/24,10.0.0.0/8"},
+		{first: "allow 443 from=Internet", second: "deny 443-444 from=198.51.100.0/24"},
+		{first: "allow 443 from=AzureCloud", second: "deny 443 from=198.51.100.0/24"},
+	} {
+		rules := specs{"a 100 " + c.first, "b 200 " + c.second}
+		same(t, c.second, findingLine(planFor(t, rules, "", declaring(rules...).folder(t)), "shadowed"), c.want)
+	}
+}
+
 func TestOverridesDeclared(t *testing.T) {
 	declared := specs{"www 300 allow 80 from=10.0.0.0/8", "wall 301 deny 25 from=Internet"}
 	source := declaring(declared...).folder(t)

@@ -63,6 +63,8 @@ type Plan struct {
 	ContractsChecked int
 	// GoneGroups are the NSGs of a baseline that the run did not find.
 	GoneGroups []GoneGroup
+	// UncomparedRules counts the rules of a baseline whose sensitive values it masks, so that no change to them shows.
+	UncomparedRules int
 
 	policy *policy.Policy
 	// declared is empty if the plan was made without sources.

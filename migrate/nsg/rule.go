@@ -1,6 +1,8 @@
 package nsg
 
 import (
+	"golang.org/x/text/unicode/norm"
+
 	"cmp"
 	"errors"
 	"slices"
@@ -110,7 +112,7 @@ func NewRule(text RuleText) (Rule, error) {
 func NewPartialRule(text RuleText, known Fields) (PartialRule, error) {
 	r := Rule{
 		Name:             text.Name,
-		Description:      text.Description,
+		Description:      norm.NFC.String(text.Description), // as Terraform does with every string
 		Priority:         text.Priority,
 		Direction:        canonicalCase(Direction(text.Direction), Inbound, Outbound),
 		Access:           canonicalCase(Access(text.Access), Allow, Deny),

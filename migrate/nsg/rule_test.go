@@ -64,6 +64,7 @@ func TestNoDifference(t *testing.T) {
 		{``, `"description":null,"sourceAddressPrefixes":null`},
 		{``, `"description":"","sourceAddressPrefixes":[],"sourceApplicationSecurityGroups":[]`},
 		{``, ports("443")},
+		{`"description":"caf\u00e9"`, `"description":"cafe\u0301"`},
 		{`"sourceAddressPrefix":"10.0.0.0/8"`, from("10.0.0.0/8")},
 		{ports("80", "443"), ports("443", "80", "443")},
 		{ports("80-82"), ports("81-82", "80")},

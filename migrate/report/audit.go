@@ -33,6 +33,8 @@ type Report struct {
 	ContractsChecked int       `json:"contractsChecked"`
 	// GoneGroups are the baseline's NSGs that this run did not find.
 	GoneGroups []migrate.GoneGroup `json:"goneGroups,omitempty"`
+	// UncomparedRules counts the baseline's rules whose sensitive values could not be compared.
+	UncomparedRules int `json:"uncomparedRules,omitzero"`
 	// Findings and Errors concern the whole run, and not one NSG.
 	Findings []nsg.Finding        `json:"findings"`
 	Errors   []Failure            `json:"errors"`
@@ -74,7 +76,8 @@ func New(result *migrate.Result, toolVersion string) *Report {
 		SavedPlan: result.SavedPlan, Resumed: result.Resumed, Atomic: result.Atomic,
 		SavedDecisions: result.SavedDecisions,
 		Baseline:       result.Baseline, BaselineTime: result.BaselineTime, GoneGroups: result.GoneGroups,
-		Findings: result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
+		UncomparedRules: result.UncomparedRules,
+		Findings:        result.Findings, Groups: result.Groups, ContractsChecked: result.ContractsChecked,
 	}
 	for _, err := range result.Errors {
 		r.Errors = append(r.Errors, Failure{Message: err.Error(), Hint: nsg.Hint(err), err: err})

@@ -71,11 +71,18 @@ func (l *layout) baselineFacts() (facts []fact) {
 	}
 	switch {
 	case facts != nil:
-		return facts
 	case l.unreadParts() != "":
-		return []fact{{"Changed", "nothing in what could be read"}}
+		facts = []fact{{"Changed", "nothing in what could be read"}}
+	case l.UncomparedRules > 0:
+		facts = []fact{{"Changed", "nothing in what could be compared"}}
+	default:
+		facts = []fact{{"Changed", "nothing"}}
 	}
-	return []fact{{"Changed", "nothing"}}
+	if l.UncomparedRules > 0 {
+		rules := phrase.Count(l.UncomparedRules, "rule")
+		facts = append(facts, fact{"Not compared", "the sensitive values of " + rules})
+	}
+	return facts
 }
 
 // change returns a mention such as "temp-ssh in shop-web (error: exposed)". The subject and container may be empty.

@@ -129,6 +129,14 @@ func (r csvRow) isAbout(f nsg.Finding) bool {
 	return len(f.Rules) == 0 || slices.Contains(f.Rules, r.Name)
 }
 
+// ofWholeNSG clears the rules of a finding that no row would show, such as one about a default rule.
+func ofWholeNSG(f nsg.Finding, g *migrate.GroupPlan) nsg.Finding {
+	if !slices.ContainsFunc(g.Rules, func(r migrate.RulePlan) bool { return slices.Contains(f.Rules, r.Name) }) {
+		f.Rules = nil
+	}
+	return f
+}
+
 // records yields the header and a row for each rule. An NSG without rules and each failed read also get a row,
 // so that the reader does not miss them.
 func (r *Report) records() iter.Seq[[]string] {
@@ -148,7 +156,8 @@ func (r *Report) records() iter.Seq[[]string] {
 		for _, g := range groups {
 			protects := barredFew(attachments(g.Subnets, g.Interfaces))
 			row := csvRow{group: g, report: r, sources: inputsOf(g.ID), protects: protects}
-			findings := slices.Concat(g.Findings, runFindings)
+			findings := lists.Map(g.Findings, func(f nsg.Finding) nsg.Finding { return ofWholeNSG(f, g) })
+			findings = append(findings, runFindings...)
 			rules := g.Rules
 			if len(rules) == 0 {
 				rules = []migrate.RulePlan{{}}

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
 	"github.com/nsgtidy/nsgtidy/migrate"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg/nsgtest"
 )
@@ -232,6 +234,21 @@ func TestSARIFOfAnAudit(t *testing.T) {
 		places = append(places, fmt.Sprintf("%s %s:%d", *result.RuleID, *at.ArtifactLocation.URI, *at.Region.StartLine))
 	}
 	wantAll(t, strings.Join(places, "\n"), "drifted infra/main.tf:28", "unmanaged infra/main.tf:", "exposed infra/main.tf:")
+}
+
+func TestTwoContractsThatADefaultRuleBreaks(t *testing.T) {
+	r := sample(t)
+	g := r.Groups[0]
+	for _, contract := range []string{"no-ssh", "no-rdp"} {
+		g.Findings = append(g.Findings, nsg.Finding{
+			Code: "broken-contract", Severity: nsg.SeverityError, Subject: contract, Rules: []string{"AllowVnetInBound"},
+		})
+	}
+	wantAll(t, csvCell(t, r, g.Rules[0].Name, "findings"), "broken-contract")
+	fingerprints := regexp.MustCompile(`"nsgtidy/v1": ?"\w+"`).FindAllString(render(t, r, SARIF, Style{}), -1)
+	if len(fingerprints) < 2 || len(lists.Unique(fingerprints)) != len(fingerprints) {
+		t.Errorf("alerts share a fingerprint: %v", fingerprints)
+	}
 }
 
 func TestEveryFormatWorksForAReview(t *testing.T) {

@@ -92,10 +92,7 @@ func (s scan) sarifResult(a alert) *sarif.Result {
 		WithArtifactLocation(sarif.NewSimpleArtifactLocation(fileURI(s.inRepository(a.File)))).
 		WithRegion(sarif.NewRegion().WithStartLine(max(a.Line, 1)))
 	// The fingerprint stays the same when lines move, and tells apart two findings on one line.
-	identity := fmt.Sprintf("%q %q %q", a.nsgID, a.Code, a.Rules)
-	if len(a.Rules) == 0 {
-		identity += a.Subject
-	}
+	identity := fmt.Sprintf("%q %q %q%s", a.nsgID, a.Code, a.Rules, a.Subject)
 	fingerprint := sha256.Sum256([]byte(identity))
 	message := phrase.JoinFilled(": ", a.nsgName, a.Message)
 	result := sarif.NewRuleResult(a.Code).

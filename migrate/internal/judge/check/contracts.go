@@ -58,7 +58,7 @@ func findBreaches(space *traffic.Space, contract *policy.Demand, rules []nsg.Rul
 	}
 	var found []breach
 	for _, probe := range contract.Probes {
-		concerned := space.List(append([]nsg.Rule{probe.Rule}, contract.Exceptions...)).By(probe.Rule)
+		concerned := flowsOf(space, contract, probe)
 		for {
 			clauses := append([]traffic.Clause{concerned, after.By(suspects...)}, complied...)
 			flow, err := space.Find(traffic.Query{Clauses: clauses, Given: probe.Given})
@@ -76,6 +76,20 @@ func findBreaches(space *traffic.Space, contract *policy.Demand, rules []nsg.Rul
 	return found, nil
 }
 
+// flowsOf returns a clause for the flows of a probe that the contract makes no exception for.
+func flowsOf(space *traffic.Space, contract *policy.Demand, probe traffic.Probe) traffic.Clause {
+	return space.List(append([]nsg.Rule{probe.Rule}, contract.Exceptions...)).By(probe.Rule)
+}
+
+// isAboutNoFlow reports whether a contract's exceptions take out all of its flows, so that it could never fail.
+func isAboutNoFlow(space *traffic.Space, contract *policy.Demand) bool {
+	return len(contract.Exceptions) > 0 && !slices.ContainsFunc(contract.Probes, func(probe traffic.Probe) bool {
+		clauses := []traffic.Clause{flowsOf(space, contract, probe)}
+		flow, err := space.Find(traffic.Query{Clauses: clauses, Given: probe.Given})
+		return flow != nil || err != nil
+	})
+}
+
 func findBrokenContracts(c *Change) (findings []nsg.Finding) {
 	if len(c.Contracts) == 0 {
 		return nil
@@ -85,6 +99,12 @@ func findBrokenContracts(c *Change) (findings []nsg.Finding) {
 		func(d *policy.Demand) *policy.Demand { return d.ResolvedIn(c.After.Rules, before) })
 	space := contractSpace(c.After.Rules, before, contracts...)
 	for _, contract := range contracts {
+		if c.Cause != Cleanup && c.Where == "" && isAboutNoFlow(space, contract) {
+			findings = append(findings, unusedContract.As(nsg.SeverityWarning,
+				"The contract "+contract.Name+" was not checked: its `except` takes out every source.",
+				"`except` lists sources, for outbound traffic too. Narrow it, or list the destinations under `to`.",
+			).About(contract.Name))
+		}
 		found, err := c.judgeContract(space, contract)
 		if err != nil { // a contract that the solver cannot decide must not pass
 			message := c.sentence("the contract %s could not be proved: %v", contract.Name, err)
@@ -185,7 +205,7 @@ func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) (result
 			case f.Subject != contract.Name || f.Refuses: // a refusal is about a cleanup that does not happen
 			case f.Code == idleContract.Code:
 				result.Unattached = true
-			case f.Code == brokenContract.Code && len(f.Rules) == 0:
+			case f.Code == unusedContract.Code, f.Code == brokenContract.Code && len(f.Rules) == 0:
 				result.Verdict = nsg.ContractNotChecked
 			case f.Code == brokenContract.Code:
 				result.Verdict = nsg.ContractBroken
@@ -199,9 +219,10 @@ func ContractResults(contracts []*policy.Demand, findings []nsg.Finding) (result
 var unusedContract = Register(Kind{
 	Code: "unused-contract", Severity: nsg.SeverityNote,
 	Commands: []string{"audit", "clean", "review"},
-	Title:    "A contract applies to no NSG",
-	Meaning:  "Its `groups` match no NSG in this run, so it was not checked. It is a warning if they nearly match one.",
-	Advice:   "Correct its `groups`, unless the contract is for another run.",
+	Title:    "A contract applies to nothing",
+	Meaning: "Its `groups` match no NSG in this run, so it was not checked. It is a warning if they nearly match " +
+		"one, or if its `except` takes out every source.",
+	Advice: "Correct its `groups` or its `except`, unless the contract is for another run.",
 })
 
 // UnusedContracts returns a finding for each contract that applies to none of the NSGs.

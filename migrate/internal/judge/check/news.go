@@ -1,6 +1,7 @@
 package check
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -26,6 +27,33 @@ var GroupsGone = Register(Kind{
 func NoteGroupsGone(ids []nsg.ID) nsg.Finding {
 	return GroupsGone.New("The baseline has NSGs that this run did not find: "+phrase.List(lists.Map(ids, shortID))+".",
 		"Check that they were deleted, or left out, on purpose.").About(shortID(ids[0]))
+}
+
+// AttachmentsChanged is the kind of finding that [NoteAttachmentsChanged] returns.
+var AttachmentsChanged = Register(Kind{
+	Code: "attachments-changed", Severity: nsg.SeverityNote,
+	Title:   "An NSG protects other subnets or interfaces",
+	Meaning: "Since the baseline, the NSG was attached to a subnet or a network interface, or detached from one.",
+	Advice:  "Check that this is intended. If Terraform declares the association, such a change fails the audit.",
+})
+
+// NoteAttachmentsChanged compares the ids of an NSG's subnets and interfaces with those in a baseline.
+func NoteAttachmentsChanged(before, now []string) (notes []nsg.Finding) {
+	note := func(verb string, ids, others []string) {
+		others = lists.Map(others, strings.ToLower)
+		slices.Sort(others)
+		changed := lists.Filter(ids, func(id string) bool {
+			_, isShared := slices.BinarySearch(others, strings.ToLower(id))
+			return !isShared
+		})
+		if len(changed) > 0 {
+			message := "The NSG " + verb + " " + phrase.List(lists.Map(changed, path.Base)) + "."
+			notes = append(notes, AttachmentsChanged.advised(message).About(verb+" "+path.Base(changed[0])))
+		}
+	}
+	note("no longer protects", before, now)
+	note("now protects", now, before)
+	return notes
 }
 
 // topic is a finding's code and the rule that the finding is chiefly about, if any.

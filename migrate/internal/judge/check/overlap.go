@@ -16,7 +16,7 @@ var shadowed = Register(Kind{
 	Commands: []string{"audit", "clean", "review"},
 	Title:    "A declared rule can never match",
 	Meaning: "Rules with lower priority numbers match all its traffic first. It is not reported if those are only " +
-		"the old rules that it replaces.",
+		"the old rules that it replaces. A rule with the other access for `Internet` takes every public address.",
 	Advice: "Delete or narrow the rules ahead of the declared rule. Or give the declared rule a lower priority " +
 		"number, or remove it.",
 })
@@ -53,7 +53,12 @@ func (c *Change) shadowOver(r nsg.Rule, v *Version) []nsg.Rule {
 	}
 	ahead := cover(c.list(v))
 	if len(ahead) == 0 {
-		return nil
+		reversing, err := c.solver().CoverByInternet(c.list(v), r)
+		c.noteLimit(err)
+		if !slices.ContainsFunc(reversing, func(other nsg.Rule) bool { return other.Access != r.Access }) {
+			return nil
+		}
+		return reversing
 	}
 	var replaced []nsg.Rule
 	for i, other := range v.Rules {

@@ -118,7 +118,37 @@ func (s *Space) Cover(l List, r nsg.Rule) ([]nsg.Rule, error) {
 	if s.decidesItsCorner(l, s.mustIndex(&r)) {
 		return nil, nil
 	}
-	search := s.newSearch(Query{Clauses: []Clause{l.By(r)}})
+	return s.coverGiven(l, r, nil)
+}
+
+// CoverByInternet is [Space.Cover] for a rule about public addresses, behind a rule with the other access for the
+// Internet tag. It takes those addresses to be in the tag. It returns nil for any other rule.
+func (s *Space) CoverByInternet(l List, r nsg.Rule) ([]nsg.Rule, error) {
+	side, addresses := remoteEnd(&r)
+	isReversal := func(other nsg.Rule) bool {
+		_, end := remoteEnd(&other)
+		return other.Access != r.Access && other.Priority < r.Priority && slices.Contains(end.Names(), nsg.TagInternet)
+	}
+	mayBePrivate := func(span nsg.AddressRange) bool { return nsg.ZoneOf(span, nsg.Addresses{}) != nsg.ZonePublic }
+	if !slices.ContainsFunc(s.rules, isReversal) || len(addresses.Ranges()) == 0 || len(addresses.Names()) > 0 ||
+		slices.ContainsFunc(addresses.Ranges(), mayBePrivate) {
+		return nil, nil
+	}
+	var public Probe
+	public.assume(side, nsg.ZonePublic, "", "")
+	return s.coverGiven(l, r, public.Given)
+}
+
+// remoteEnd returns the end of a rule that is away from the machines which the NSG protects.
+func remoteEnd(r *nsg.Rule) (Side, nsg.Addresses) {
+	if r.Direction == nsg.Inbound {
+		return Source, r.Source
+	}
+	return Destination, r.Destination
+}
+
+func (s *Space) coverGiven(l List, r nsg.Rule, given []Membership) ([]nsg.Rule, error) {
+	search := s.newSearch(Query{Clauses: []Clause{l.By(r)}, Given: given})
 	if search.anywhere() != nil || search.err() != nil {
 		return nil, search.err()
 	}

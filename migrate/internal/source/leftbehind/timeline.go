@@ -244,7 +244,8 @@ func (t *timeline) gap(target *NSG) *nsg.Error {
 	case len(t.commits) == 0:
 		return &nsg.Error{Message: "no commit has the code in " + t.root.CodeDir}
 	case t.unclearMove != "":
-		return &nsg.Error{Message: fmt.Sprintf("commit %.7s moved the code, and Git cannot tell from where", t.unclearMove)}
+		const format = "commit %.7s moved the code, and Git cannot tell from where"
+		return &nsg.Error{Message: fmt.Sprintf(format, t.unclearMove)}
 	case block != nil && !t.variablesDescribe(target):
 		hint := "Pass the apply's variables with --var-file"
 		if t.root.Run.Complete {
