@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/sensitive"
@@ -61,14 +62,14 @@ type GoneGroup struct {
 func (p *Plan) CompareWith(b *Baseline) {
 	p.baseline = b
 	p.GoneGroups = b.groupsGoneFrom(p)
-	p.Findings = slices.DeleteFunc(p.Findings, func(f nsg.Finding) bool { return f.Code == check.GroupsGone.Code })
+	p.Findings = slices.DeleteFunc(p.Findings, check.GroupsGone.Describes)
 	if len(p.GoneGroups) > 0 {
 		p.add(check.NoteGroupsGone(lists.Map(p.GoneGroups, func(g GoneGroup) nsg.ID { return g.ID })))
 	}
 	p.UncomparedRules = 0
 	for _, g := range p.Groups {
-		earlier, inBaseline := b.groups[g.ID.Key()]
-		g.compareAttachments(earlier, inBaseline && !earlier.wasUnread())
+		earlier := b.groups[g.ID.Key()]
+		g.compareAttachments(earlier)
 		isMasked := func(r nsg.Rule) bool { return sensitive.HiddenIn(r) != 0 }
 		p.UncomparedRules += len(lists.Filter(earlier.liveRules(), isMasked))
 	}
@@ -76,11 +77,11 @@ func (p *Plan) CompareWith(b *Baseline) {
 }
 
 // compareAttachments replaces the NSG's notes on the subnets and interfaces that came or went since a baseline.
-func (g *GroupPlan) compareAttachments(earlier reportedGroup, isEarlierKnown bool) {
-	isOldNote := func(f nsg.Finding) bool { return f.Code == check.AttachmentsChanged.Code }
-	g.Findings = slices.DeleteFunc(g.Findings, isOldNote)
-	if isEarlierKnown && g.wasClassified() && !g.absent && !g.input.Live.AttachmentsUnknown {
-		before := slices.Concat(earlier.Subnets, earlier.Interfaces)
+func (g *GroupPlan) compareAttachments(earlier reportedGroup) {
+	g.Findings = slices.DeleteFunc(g.Findings, check.AttachmentsChanged.Describes)
+	before := slices.Concat(earlier.Subnets, earlier.Interfaces)
+	wasKnown := len(before) > 0 || slices.ContainsFunc(earlier.Findings, check.Unattached.Describes)
+	if wasKnown && g.wasClassified() && !g.absent && !g.input.Live.AttachmentsUnknown {
 		g.add(check.NoteAttachmentsChanged(before, slices.Concat(g.Subnets, g.Interfaces))...)
 	}
 }
@@ -268,6 +269,9 @@ func parseBaseline(data []byte) (*Baseline, error) {
 	for _, g := range report.Groups {
 		if slices.ContainsFunc(g.liveRules(), isIncomplete) {
 			return nil, fmt.Errorf("a rule of the NSG %s has no direction or no access", g.ID.Name)
+		}
+		for i := range g.Rules {
+			g.Rules[i].Description = norm.NFC.String(g.Rules[i].Description) // as [nsg.NewRule] does
 		}
 		b.groups[g.ID.Key()] = g.afterCleanup()
 	}

@@ -2,6 +2,7 @@ package migrate_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,14 +68,15 @@ func TestABaselineShowsAttachments(t *testing.T) {
 		group.AttachmentsUnknown = subnets == nil
 		return dryRun(t, "", &migrate.Declared{}, group)
 	}
-	b := baselineOf(t, on("/subnets/app"))
+	b := baselineOf(t, on("/v/subnets/app"))
 	for _, c := range []struct {
 		plan *migrate.Plan
 		want string
 	}{
-		{plan: on("/SUBNETS/app")},
+		{plan: on("/V/SUBNETS/app")},
 		{plan: on()},
-		{plan: on("/subnets/db"), want: "The NSG no longer protects app. The NSG now protects db."},
+		{plan: on("/v/subnets/app", "/virtualMachineScaleSets/s/virtualMachines/3/networkInterfaces/nic")},
+		{plan: on("/v/subnets/db"), want: "The NSG no longer protects the subnet v/app. The NSG now protects the subnet v/db."},
 	} {
 		c.plan.CompareWith(b)
 		c.plan.CompareWith(b)
@@ -86,6 +88,31 @@ func TestABaselineShowsAttachments(t *testing.T) {
 		}
 		same(t, "news", words(news), c.want)
 	}
+	attached := on("/v/subnets/app")
+	attached.CompareWith(baselineOf(t, on()))
+	same(t, "after an export without attachments", findingLine(attached.Groups[0], "attachments-changed"), "")
+}
+
+func TestABaselinesDescriptionIsComparedInNormalForm(t *testing.T) {
+	described := func() *migrate.Plan {
+		plan := auditOf(t, specs{webSpec}, "")
+		plan.Groups[0].Rules[0].Description = "caf\u00e9"
+		return plan
+	}
+	earlier := described()
+	earlier.Groups[0].Rules[0].Description = "cafe\u0301"
+	plan := described()
+	plan.CompareWith(baselineOf(t, earlier))
+	same(t, "since", plan.Groups[0].Rules[0].Since, migrate.SinceSame)
+}
+
+func TestAContractWithoutFlowsIsNoNewsAfterAnotherChange(t *testing.T) {
+	policy := migrate.Policy{Contracts: []migrate.Contract{contract("deny 443 10.0.2.0/24 10.0.0.0/8")}}
+	b := baselineOf(t, planUnder(t, policy, &migrate.Declared{}, specs{webSpec, straySpec}))
+	plan := planUnder(t, policy, &migrate.Declared{}, specs{webSpec})
+	plan.CompareWith(b)
+	mentions(t, findingLine(plan.Groups[0], "unused-contract"), "warning")
+	same(t, "is new", slices.ContainsFunc(plan.Groups[0].Findings, func(f nsg.Finding) bool { return f.New }), false)
 }
 
 func TestABaselineNamesTheNSGsThatAreGone(t *testing.T) {

@@ -68,6 +68,7 @@ func heedWithdrawals(ctx context.Context, saved []policy.Decision, planDir strin
 		case was.Choice != policy.Delete:
 		case row == nil:
 			saved[i].Choice = policy.Undecided
+			saved[i].File = found[0]
 		case row.Choice != policy.Delete:
 			saved[i] = *row
 		}

@@ -160,6 +160,7 @@ func TestASavedPlanFindsItsSheetFromAnotherFolder(t *testing.T) {
 		t.Chdir("sub")
 		result := c.cleanBy(migrate.CleanRequest{SavedPlan: "../plan.json"})
 		same(t, "without its row", verdictLine(result.Groups[0]), "refused stale-plan(ftp)")
+		mentions(t, prose(result.Groups[0]), `rules.csv no longer marks "ftp" "delete"`)
 	})
 }
 

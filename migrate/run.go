@@ -80,8 +80,7 @@ func (r *run) plan(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	if r.listed != nil { // an unused glob may be for an NSG that the decision sheet does not select
-		isUnused := func(f nsg.Finding) bool { return f.Code == check.UnusedGlob.Code }
-		plan.Findings = slices.DeleteFunc(plan.Findings, isUnused)
+		plan.Findings = slices.DeleteFunc(plan.Findings, check.UnusedGlob.Describes)
 	}
 	r.noteSourceGaps(ctx, plan)
 	return r.newResult(plan, r.found.Description), nil

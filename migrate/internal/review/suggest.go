@@ -52,7 +52,8 @@ func windowsFor(r *rule, all []*rule) []window {
 	listOf := func(rules []nsg.Rule, more ...nsg.Rule) traffic.List { return space.List(slices.Concat(rules, more)) }
 	isShadowed := func(r nsg.Rule, in traffic.List) bool {
 		cover, _ := space.Cover(in, r)
-		return len(cover) > 0
+		coverByTag, _ := space.CoverByInternet(in, r)
+		return len(cover)+len(coverByTag) > 0
 	}
 
 	// A harmless priority comes after every rule that r would shadow.

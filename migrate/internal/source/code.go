@@ -70,6 +70,7 @@ func varFileSources(
 				// An NSG that another root module declares is not one of the run's NSGs, even if its name is unknown.
 				isElsewhere := root.IsOtherRoot && len(rule.GroupBlocks) > 0
 				loose := declared.LooseClaim{Claim: claim, Group: rule.Group, InOwnGroup: isElsewhere}
+				loose.IsUnlikely = rule.Uncertain
 				source.Loose = append(source.Loose, loose)
 			}
 		}

@@ -344,7 +344,8 @@ func noteNeededMembers(f *Facts) (findings []nsg.Finding) {
 	return findings
 }
 
-var unattached = Register(Kind{
+// Unattached is the kind of finding for an NSG that is known to be on no subnet and no interface.
+var Unattached = Register(Kind{
 	Code: "unattached", Severity: nsg.SeverityNote,
 	Title: "The NSG protects nothing",
 	Meaning: "The NSG is not associated with any subnet or network interface. A scale set with no instances may " +
@@ -364,7 +365,7 @@ func noteUnattached(f *Facts) []nsg.Finding {
 	if f.Live.MayBeAttached() {
 		return nil
 	}
-	findings := one(unattached.New(
+	findings := one(Unattached.New(
 		"The NSG is not associated with any subnet or network interface. "+
 			"A scale set with no instances may still use it.", ""))
 	for _, contract := range f.today().Contracts {

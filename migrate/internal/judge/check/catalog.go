@@ -58,6 +58,9 @@ func (k *Kind) New(message, hint string, rules ...string) nsg.Finding {
 	return k.As(k.Severity, message, hint, rules...)
 }
 
+// Describes reports whether a finding is of this kind.
+func (k *Kind) Describes(f nsg.Finding) bool { return f.Code == k.Code }
+
 // As is [Kind.New] with another severity.
 func (k *Kind) As(severity nsg.Severity, message, hint string, rules ...string) nsg.Finding {
 	return nsg.Finding{Code: k.Code, Severity: severity, Message: message, Hint: hint, Rules: rules}

@@ -99,7 +99,8 @@ func findBrokenContracts(c *Change) (findings []nsg.Finding) {
 		func(d *policy.Demand) *policy.Demand { return d.ResolvedIn(c.After.Rules, before) })
 	space := contractSpace(c.After.Rules, before, contracts...)
 	for _, contract := range contracts {
-		if c.Cause != Cleanup && c.Where == "" && isAboutNoFlow(space, contract) {
+		// An audit and a review say this once. Their other comparisons need not repeat it.
+		if (c.Before == nil || c.Cause == Apply && c.Where == "") && isAboutNoFlow(space, contract) {
 			findings = append(findings, unusedContract.As(nsg.SeverityWarning,
 				"The contract "+contract.Name+" was not checked: its `except` takes out every source.",
 				"`except` lists sources, for outbound traffic too. Narrow it, or list the destinations under `to`.",

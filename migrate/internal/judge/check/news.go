@@ -1,7 +1,6 @@
 package check
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -44,11 +43,12 @@ func NoteAttachmentsChanged(before, now []string) (notes []nsg.Finding) {
 		slices.Sort(others)
 		changed := lists.Filter(ids, func(id string) bool {
 			_, isShared := slices.BinarySearch(others, strings.ToLower(id))
-			return !isShared
+			// A scale set's interfaces come and go with its instances.
+			return !isShared && !strings.Contains(strings.ToLower(id), "/virtualmachinescalesets/")
 		})
 		if len(changed) > 0 {
-			message := "The NSG " + verb + " " + phrase.List(lists.Map(changed, path.Base)) + "."
-			notes = append(notes, AttachmentsChanged.advised(message).About(verb+" "+path.Base(changed[0])))
+			message := "The NSG " + verb + " " + phrase.List(lists.Map(changed, describePlace)) + "."
+			notes = append(notes, AttachmentsChanged.advised(message).About(verb+" "+describePlace(changed[0])))
 		}
 	}
 	note("no longer protects", before, now)

@@ -27,20 +27,30 @@ func findShadows(c *Change) []nsg.Finding {
 			if v.role(i) != RoleDeclared {
 				continue
 			}
-			if ahead := nsg.Names(c.shadowOver(v.Rules[i], v)); len(ahead) > 0 {
-				takes := "takes"
-				if len(ahead) > 1 {
-					takes = "together take"
-				}
-				name := v.Rules[i].Name
-				findings = append(findings, shadowed.New(
-					c.sentence("the rule %q can never match: %s %s all its traffic first",
-						name, phrase.InQuotes(ahead...), takes),
-					"Give it a lower priority number, or remove it.", slices.Insert(ahead, 0, name)...))
+			r := v.Rules[i]
+			if ahead := c.shadowOver(r, v); len(ahead) > 0 {
+				findings = append(findings, c.reportShadow(r, ahead, "Give it a lower priority number, or remove it."))
+				continue
+			}
+			ahead, err := c.solver().CoverByInternet(c.list(v), r)
+			c.noteLimit(err)
+			if len(ahead) > 0 {
+				findings = append(findings, c.reportShadow(r, ahead, "Give it a lower priority number. If its "+
+					"addresses are in the virtual network or routed to it, the rule does match: then waive this."))
 			}
 		}
 		return findings
 	})
+}
+
+func (c *Change) reportShadow(r nsg.Rule, ahead []nsg.Rule, hint string) nsg.Finding {
+	takes := "takes"
+	if len(ahead) > 1 {
+		takes = "together take"
+	}
+	message := c.sentence("the rule %q can never match: %s %s all its traffic first",
+		r.Name, phrase.InQuotes(nsg.Names(ahead)...), takes)
+	return shadowed.New(message, hint, slices.Insert(nsg.Names(ahead), 0, r.Name)...)
 }
 
 // shadowOver returns the rules that together match all of r's traffic before r does. It returns none if they are
@@ -53,12 +63,7 @@ func (c *Change) shadowOver(r nsg.Rule, v *Version) []nsg.Rule {
 	}
 	ahead := cover(c.list(v))
 	if len(ahead) == 0 {
-		reversing, err := c.solver().CoverByInternet(c.list(v), r)
-		c.noteLimit(err)
-		if !slices.ContainsFunc(reversing, func(other nsg.Rule) bool { return other.Access != r.Access }) {
-			return nil
-		}
-		return reversing
+		return nil
 	}
 	var replaced []nsg.Rule
 	for i, other := range v.Rules {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/classify"
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/traffic"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/phrase"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
@@ -82,10 +83,13 @@ func (d DryRun) Stale(now *Facts, findings []nsg.Finding) *Refused {
 	hint := stalePlan.Advice
 	for _, was := range now.Consented {
 		r := now.Find(was.Name)
+		row := now.Policy.Sheet.Find(now.Live.ID, was.Name)
 		switch {
 		case r == nil || r.Status == classify.Missing:
 		case !r.Equal(was):
 			return Changed(fmt.Sprintf("The rule %q was edited.", r.Name), hint, r.Name)
+		case now.Policy.OnlyDecided && row != nil && row.Choice != policy.Delete:
+			return stalePlan.stop(fmt.Sprintf(`%s no longer marks %q "delete".`, row.File, r.Name), hint, r.Name)
 		case r.Status != classify.Orphan:
 			cause := fmt.Sprintf("The rule %q is no longer an orphan, but %s: %s.", r.Name, r.Status, r.Reason)
 			return stalePlan.stop(cause, hint, r.Name) // the NSG itself may be unchanged

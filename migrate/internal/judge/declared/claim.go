@@ -206,8 +206,8 @@ type LooseClaim struct {
 	Group nsg.ID
 	// InOwnGroup is set if the rule refers to an NSG resource in the same root module.
 	InOwnGroup bool
-	// IsSure is set for a rule resource that is switched on, and whose NSG is not one of its own root module's.
-	IsSure bool
+	// IsUnlikely is set if the rule's block is switched off, or if its code may choose such an NSG resource.
+	IsUnlikely bool
 }
 
 // GroupClaims holds one source's claims and other facts about one NSG.

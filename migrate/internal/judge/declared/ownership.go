@@ -155,14 +155,14 @@ func (s *Set) looseClaims(id nsg.ID, isDeclared, isOwned bool) []Claim {
 	return claims
 }
 
-// StandaloneElsewhere returns the claims of the rule resources that other root modules surely have in an NSG.
+// StandaloneElsewhere returns the claims of other root modules that name an NSG and its resource group.
 // A root module's own NSG counts only with its state, since it may be a namesake in another subscription.
 func (s *Set) StandaloneElsewhere(id nsg.ID) (claims []Claim) {
 	for _, e := range entriesIn(s.groups, id, true) {
 		claims = append(claims, lists.Filter(e.Claims, func(c Claim) bool { return c.Kind == Standalone })...)
 	}
 	for _, c := range s.loose[strings.ToLower(id.Name)] {
-		if c.IsSure && c.Group.ResourceGroup != "" && Fits(c.Group, id) {
+		if c.Group.ResourceGroup != "" && Fits(c.Group, id) && !c.InOwnGroup && !c.IsUnlikely {
 			claims = append(claims, c.Claim)
 		}
 	}

@@ -136,7 +136,11 @@ func (s *Space) CoverByInternet(l List, r nsg.Rule) ([]nsg.Rule, error) {
 	}
 	var public Probe
 	public.assume(side, nsg.ZonePublic, "", "")
-	return s.coverGiven(l, r, public.Given)
+	cover, err := s.coverGiven(l, r, public.Given)
+	if !slices.ContainsFunc(cover, isReversal) {
+		return nil, err
+	}
+	return cover, nil
 }
 
 // remoteEnd returns the end of a rule that is away from the machines which the NSG protects.

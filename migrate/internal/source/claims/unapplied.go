@@ -47,7 +47,7 @@ func (c *codeOnly) read() {
 		refers := sync.OnceValue(func() []*tfconfig.Resource { return groupBlocksOf(r) })
 		for _, in := range c.Supplied.SwitchedOff(r) {
 			for _, w := range slices.DeleteFunc(writesFromHCL(in), terraform.Write.IsNameless) {
-				c.addWrite(in, w, refers())
+				c.addWrite(instanceWrite{Write: w, instance: in, isSwitchedOff: true}, refers())
 			}
 		}
 	}
@@ -127,7 +127,8 @@ type blockWrites struct {
 
 type instanceWrite struct {
 	terraform.Write
-	instance tfconfig.Instance
+	instance      tfconfig.Instance
+	isSwitchedOff bool
 }
 
 func (b *blockWrites) add(in tfconfig.Instance, writes []terraform.Write) {
@@ -155,7 +156,7 @@ func (c *codeOnly) addBlock(refers func() []*tfconfig.Resource, writesIn func(*t
 		isOffByDefault := len(guessed) == 0 && w.Kind == declared.Unapplied && !c.NoState
 		if !seen[w.Write] && (!w.IsNameless() || !isGuess && !isOffByDefault) {
 			seen[w.Write] = true
-			c.addWrite(w.instance, w.Write, refers())
+			c.addWrite(w, refers())
 		}
 	}
 }
@@ -165,7 +166,9 @@ var namingArguments = append(
 	[]string{"name", "id", "identity", "resource_id", "action", tfconfig.RulesArgument, "body"},
 	terraform.TemplateArguments...)
 
-func (c *codeOnly) addWrite(in tfconfig.Instance, w terraform.Write, refers []*tfconfig.Resource) {
+func (c *codeOnly) addWrite(write instanceWrite, refers []*tfconfig.Resource) {
+	in := write.instance
+	w := write.Write
 	// The id of an NSG that the state lacks is unknown, but the NSG's name may be evaluated from its block.
 	if w.Group.Name == "" && len(refers) == 1 && !c.hasBlock[refers[0].Address()] {
 		if instances := c.Supplied.Instances(refers[0]); len(instances) == 1 {
@@ -175,8 +178,7 @@ func (c *codeOnly) addWrite(in tfconfig.Instance, w terraform.Write, refers []*t
 		}
 	}
 	claim := declared.LooseClaim{Claim: declared.Claim{Origin: in.Origin()}}
-	claim.IsSure = w.Kind == declared.Unapplied && !in.Open &&
-		in.Resource.Kind() == tfconfig.KindRule && len(in.Resource.Groups()) == 0
+	claim.IsUnlikely = write.isSwitchedOff || in.Resource != nil && in.Resource.MayUseOtherGroup()
 	if w.IsNameless() {
 		claim.Blocker = in.FirstUnknown(namingArguments...)
 	}

@@ -53,9 +53,11 @@ func (f *Folder) openUnit(ctx context.Context) (err error) {
 		return err
 	}
 	f.workDir = f.unit.workDir
+	if f.config, err = f.unit.readHCL(ctx); err != nil {
+		return err
+	}
 	f.backend = f.unitBackend(ctx)
-	f.config, err = f.unit.readHCL(ctx)
-	return err
+	return nil
 }
 
 func newUnit(ctx context.Context, dir, binary string) (*unit, error) {

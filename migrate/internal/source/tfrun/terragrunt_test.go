@@ -88,6 +88,7 @@ func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
 	}{
 		"plain":                     {key: "web", want: "blob: "},
 		"a generated provider":      {key: "web", generate: `"p": {"path": "p.tf", "contents": "provider \"azurerm\" {}"}`, want: "blob: "},
+		"a generated override":      {key: "we", generate: `"o": {"path": "a_override.tf", "contents": "resource \"a\" \"b\" {}"}`, want: `no blob with the key "we"`},
 		"generated locals":          {key: "web", generate: `"l": {"path": "l.tf", "contents": "locals {}"}`, want: "pulled: "},
 		"a generated var-file":      {key: "web", generate: `"v": {"path": "a.auto.tfvars"}`, want: "pulled: "},
 		"a module to download":      {key: "web", hcl: `module "m" { source = "a/b/c" }`, want: "pulled: "},
@@ -123,18 +124,24 @@ func TestWhichGeneratedBackendNamesTheBlob(t *testing.T) {
 			key                  = %s
 		}
 	}`
-	for name, c := range map[string]struct{ key, options, initArguments, want string }{
+	for name, c := range map[string]struct{ key, options, initArguments, override, want string }{
 		"a constant key":       {key: `"web"`, want: "azurerm://acme/tfstate/web"},
 		"a key in a variable":  {key: "var.key"},
 		"a disabled block":     {key: `"web"`, options: `"disable": true,`},
 		"a file that may stay": {key: `"web"`, options: `"if_exists": "skip",`},
+		"an override file":     {key: `"web"`, override: fmt.Sprintf(contents, `"real"`)},
 		"init gets another":    {key: `"web"`, initArguments: "-backend-config=key=other"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("TF_CLI_ARGS_init", c.initArguments)
 			rendered := fmt.Sprintf(`{"generate": {"b": {%s "path": "./b.tf", "contents": %q}}}`,
 				c.options, fmt.Sprintf(contents, c.key))
+			config, err := tfconfig.Read(t.Context(), files{"a_override.tf": c.override}.write(t), tfconfig.OpenTofu)
+			if err != nil {
+				t.Fatal(err)
+			}
 			f := &Folder{
+				config:    config,
 				unit:      &unit{settings: firstObject([]byte(rendered), func(unitSettings) bool { return true })},
 				variables: func() (tfconfig.Variables, error) { return tfconfig.Variables{}, nil },
 			}

@@ -57,20 +57,31 @@ func (f *Folder) unitBackend(ctx context.Context) backend {
 	if settings == nil || settings.passesBackendConfig() {
 		return unknown
 	}
-	generated, err := tfconfig.ReadTree(ctx, settings.generatedFiles(), ".", DialectOf(f.unit.binary, f.workDir))
+	generated, err := tfconfig.ReadTree(ctx, settings.generatedBackends(), ".", DialectOf(f.unit.binary, f.workDir))
 	if err != nil {
 		return unknown
 	}
 	b, err := f.backendIn(ctx, generated)
 	b.kind = cmp.Or(settings.RemoteState.Backend, b.kind)
 	maps.Copy(b.settings, settingTexts(settings.RemoteState.Config))
-	if err != nil || b.usesVariables || !b.hasBlobs() {
+	if err != nil || b.usesVariables || !b.hasBlobs() || f.overridesBackend(ctx, b) {
 		return unknown
 	}
 	b.keyInHCL = b.settings["key"]
 	b.isInitialised = true
 	b.mayPull = true
 	return b
+}
+
+// overridesBackend reports whether an override file among the unit's code puts the state elsewhere than b does.
+func (f *Folder) overridesBackend(ctx context.Context, b backend) bool {
+	if f.config.Backend == nil {
+		return false
+	}
+	file, _ := f.config.Backend.Position()
+	override, err := f.backendIn(ctx, f.config)
+	isSame := err == nil && override.kind == b.kind && isSamePlace(override.settings, b.settings)
+	return strings.Contains(filepath.Base(file), "override.") && !isSame
 }
 
 // passesBackendConfig reports whether init may get further settings, as arguments or through TF_CLI_ARGS_init.
@@ -82,11 +93,11 @@ func (s *unitSettings) passesBackendConfig() bool {
 	return strings.Contains(strings.Join(words, " "), "-backend-config")
 }
 
-// generatedFiles returns the files that the unit's generate blocks are sure to write.
-func (s *unitSettings) generatedFiles() fs.FS {
+// generatedBackends returns the files that mention a backend, among those that generate blocks are sure to write.
+func (s *unitSettings) generatedBackends() fs.FS {
 	files := fstest.MapFS{} // the standard library's only file system in memory
 	for _, file := range *s.Generate {
-		if !file.Disable && file.IfExists != "skip" {
+		if !file.Disable && file.IfExists != "skip" && backendKeyword.MatchString(file.Contents) {
 			files[path.Clean(file.Path)] = &fstest.MapFile{Data: []byte(file.Contents)}
 		}
 	}
@@ -94,6 +105,7 @@ func (s *unitSettings) generatedFiles() fs.FS {
 }
 
 var (
+	backendKeyword = regexp.MustCompile(`\bbackend"?\s*[":]`)
 	// declaringBlock matches generated code that may declare a rule. valueBlock also matches what may set a value.
 	declaringBlock = regexp.MustCompile(`\b(resource|module|import)"?\s*["{:]`)
 	valueBlock     = regexp.MustCompile(declaringBlock.String() + `|\b(locals|variable|data)"?\s*["{:]|\.tfvars`)
