@@ -85,10 +85,19 @@ func Load(ctx context.Context, sources []string, opts LoadOptions) (*Declared, e
 func readAllSources(ctx context.Context, settings *config.Settings, options source.Options) (*Declared, error) {
 	ctx = tfconfig.ShareBudget(ctx)
 	inventory, err := source.Read(ctx, settings.Sources, options)
-	if err == nil {
-		err = inventory.ReadProtecting(ctx, settings.Lists)
+	if err != nil {
+		return nil, err
 	}
-	return &Declared{inventory: inventory}, err
+	d := &Declared{inventory: inventory}
+	return d, d.readProtecting(ctx, settings)
+}
+
+// readProtecting reads the sources that only protect, and adds the repository's other keep lists to the settings.
+func (d *Declared) readProtecting(ctx context.Context, settings *config.Settings) error {
+	for _, broken := range settings.ReadDistantFiles(ctx) {
+		d.inventory.AddUnreadRoot(broken)
+	}
+	return d.inventory.ReadProtecting(ctx, settings.Lists)
 }
 
 // claims returns an empty set for a nil d.

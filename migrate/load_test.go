@@ -8,11 +8,13 @@ import (
 
 	"github.com/nsgtidy/nsgtidy/migrate"
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
 func TestPlainLoadProtectsOtherWorkspaces(t *testing.T) {
-	const data = "testdata/repository/"
+	data := paths.Absolute("testdata/repository") + "/"
 	dir := t.TempDir()
+	t.Chdir(dir) // this repository's example keeps office-*
 	raw, err := os.ReadFile(data + "live.json")
 	live, parseErr := nsg.ParseGroup(raw)
 	if err := errors.Join(err, parseErr, os.CopyFS(dir, os.DirFS(data+"web"))); err != nil {

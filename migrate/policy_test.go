@@ -83,6 +83,7 @@ func TestAnExpiredKeepStillProtects(t *testing.T) {
 }
 
 func TestAFilesEntryThatMatchesNothing(t *testing.T) {
+	t.Chdir(t.TempDir()) // this repository's example keeps office-*
 	// The orphan is superseded, so no other guard has a word to say.
 	declared, live := loaded(t, declaring(webSpec).folder(t)), specs{webSpec, "office-vpn 200 allow 443"}
 	for _, c := range []struct {

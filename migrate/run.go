@@ -128,7 +128,7 @@ func (r *run) read(ctx context.Context) error {
 		inventory.SkipProtecting("no NSG has an undeclared rule")
 		return nil
 	}
-	return inventory.ReadProtecting(ctx, r.settings.Lists)
+	return r.declared.readProtecting(ctx, &r.settings)
 }
 
 func (r *run) choosesNSGs() bool { return r.NSGs.ChoosesNSGs() || r.listed != nil }
@@ -298,9 +298,20 @@ func (r *run) noteSourceGaps(ctx context.Context, plan *Plan) {
 		}
 	})
 	plan.add(slices.Concat(missing...)...)
-	for _, result := range results {
-		if len(result.UnaskedWorkspaces) > 0 && r.settings.ChoosesNSGs(result.Path) {
-			plan.add(check.OtherWorkspaces(result.Name, result.UnaskedWorkspaces))
+	for i, result := range results {
+		path := result.Ref().Path
+		isChoosing := r.settings.ChoosesNSGs(path)
+		if len(result.UnaskedWorkspaces) > 0 && isChoosing {
+			name := result.Name
+			if paths.IsBlobAddress(path) { // the result is then the other workspace itself
+				name = path
+			}
+			plan.add(check.OtherWorkspaces(name, result.UnaskedWorkspaces))
+		}
+		isShared := result.Environment == "" && !result.OnlyProtects && len(result.NSGs) > 0
+		if isShared && !isChoosing && len(r.Sources.Environments) > 0 && !r.choosesNSGs() {
+			const note = "it has no environments, so --environment leaves its NSGs out"
+			results[i].Notes = append(results[i].Notes, note)
 		}
 	}
 	if roots, draft := r.declared.inventory.OtherEnvironments(ctx); len(roots) > 0 {

@@ -171,6 +171,9 @@ func (l *layout) ruleAdvice(g *migrate.GroupPlan, r *migrate.RulePlan) paragraph
 		return step("Apply Terraform to put the declared values back, or change the code to the live values.")
 	case r.Status == migrate.Missing:
 		return step("Apply Terraform to create the rule, or remove the rule from the code.")
+	case len(r.DeclaredBy) > 0 && r.DeclaredBy[0].File == "":
+		return step("A Terraform state or plan names this rule, so no flag deletes it. " +
+			"If that source is out of date, leave it out.")
 	case len(r.DeclaredBy) > 0:
 		return step("Terraform code names this rule, so no flag deletes it. " +
 			"Apply that code, or pass its folder with --terraform.")

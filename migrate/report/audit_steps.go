@@ -178,7 +178,7 @@ func (l *layout) refreshSteps(changed []*migrate.GroupPlan) (steps []paragraph) 
 		}
 		exact.Code = append(exact.Code, Command(refreshCommand(source)...))
 		if source.NeedsInit {
-			exact.Text = advice + ". Before each command, run init with the backend-config of that state:"
+			exact.Text = advice + ". Before each command, run init for that state, with its backend-config if any:"
 		}
 	}
 	lead := advice + ". In"

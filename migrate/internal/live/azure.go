@@ -104,7 +104,7 @@ func (f *Finder) readList(ctx context.Context) error {
 }
 
 func (f *Finder) readDeclared(ctx context.Context) (err error) {
-	sources := DescribeFiles(f.declared.ChosenBy)
+	sources := cmp.Or(DescribeFiles(f.declared.ChosenBy), "the selected workspaces")
 	f.found.Description = "the NSGs declared in " + sources
 	f.found.Unlocated = f.declared.Unlocated
 	chosen := slices.Concat(f.declared.Chosen, f.declared.OnlyInCode)
@@ -201,7 +201,10 @@ func (f *Finder) listMany(ctx context.Context, ids []nsg.ID) (listed map[nsg.ID]
 func (f *Finder) listAll(ctx context.Context) error {
 	subscriptions := lists.Unique(lists.Map(f.Subscriptions, strings.ToLower))
 	if len(subscriptions) == 0 {
-		subscription, err := f.subscription(ctx, f.inScope)
+		subscriptions = f.declaredSubscriptions(f.inScope)
+	}
+	if len(subscriptions) == 0 {
+		subscription, err := f.reader.DefaultSubscription(ctx)
 		if err != nil {
 			return err
 		}

@@ -72,6 +72,15 @@ func TestSuggestedPriorityLeavesRulesAbleToMatch(t *testing.T) {
 	})
 }
 
+func TestAPublicRangeIsPutAheadOfAnOppositeRuleForInternet(t *testing.T) {
+	wall := portRule{priority: 201, first: 22, last: 22, deny: true}.object("wall").with("source_address_prefix", "Internet")
+	office := portRule{priority: 201, first: 22, last: 22}.object("office").with("source_address_prefix", "198.51.100.0/24")
+	text := prose(run(t, Options{}, live(wall), creates("office", office)))
+	if got, _ := strconv.Atoi(suggested.FindStringSubmatch(text)[1]); got >= 201 {
+		t.Errorf("the suggested priority is %d", got)
+	}
+}
+
 func TestSuggestedPriorityKeepsVerdicts(t *testing.T) {
 	deny, wanted := allow("deny", 202, "23-1999").with("access", "Deny"), allow("low", 201, "1-1023")
 	rules := plan{allow("p", 199, "2000"), allow("q", 200, "2001"), allow("r", 201, "2002"), deny}

@@ -37,6 +37,8 @@ func (r *Result) readBlob(ctx context.Context, roots []tfrun.CandidateRoot) erro
 	r.pairedRoot = root
 	if len(source.Groups)+len(source.Loose) == 0 {
 		r.skip("its state has no NSG and no rule")
+	} else if r.job.isUnaskedWorkspace {
+		r.UnaskedWorkspaces = []string{r.job.blob.Workspace()}
 	}
 	return nil
 }
@@ -91,6 +93,13 @@ func demoteOlderCopies(results []Result) {
 		for _, older := range copies[1:] {
 			older.OnlyProtects = true
 			older.Notes = append(older.Notes, "it is an older copy of another state")
+			for _, group := range older.Groups {
+				for i, claim := range group.Claims {
+					if claim.Kind.Declares() { // it still protects the rule, but no longer calls it managed
+						group.Claims[i].Kind = declared.Mirrored
+					}
+				}
+			}
 		}
 	}
 }

@@ -46,11 +46,16 @@ func suggestEnvironments(ctx context.Context, results []Result) {
 func (r *Inventory) OtherEnvironments(ctx context.Context) (roots []string, draft string) {
 	var folders []*tfrun.Folder
 	for _, result := range r.Results {
-		if result.Unread == nil && !result.OnlyProtects {
-			folders = append(folders, cmp.Or(result.pairedRoot, result.job.folder))
+		folder := cmp.Or(result.pairedRoot, result.job.folder)
+		if folder == nil || result.Unread != nil || result.OnlyProtects {
+			continue
+		}
+		isChosenByHand := result.pairedRoot != nil && result.job.blob.IsOnlyBlob && folder.LacksBlobName()
+		if isChosenByHand || folder.MayHaveOtherEnvironments() {
+			folders = append(folders, folder)
 		}
 	}
-	folders = lists.Filter(distinctRoots(folders), (*tfrun.Folder).MayHaveOtherEnvironments)
+	folders = distinctRoots(folders)
 	return lists.Map(folders, func(folder *tfrun.Folder) string { return folder.Dir }), draftEnvironments(ctx, folders)
 }
 

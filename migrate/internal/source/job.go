@@ -23,6 +23,8 @@ type job struct {
 	workspace string
 	// hasSiblings is set if the folder's other workspaces are read too.
 	hasSiblings bool
+	// isUnaskedWorkspace is set for a blob that the user's pattern matches only through its default workspace.
+	isUnaskedWorkspace bool
 	// givenFile is a state or plan from this folder that was read already, so the job skips that file's workspace.
 	givenFile string
 	// alsoGivenAs holds the other azurerm:// addresses from the user that match the job's state.
@@ -124,7 +126,8 @@ func (r *Inventory) splitContainer(ctx context.Context, whole job) ([]*job, erro
 	return lists.Map(blobs, func(blob tfrun.Blob) *job {
 		part := whole
 		part.blob = &blob
-		part.OnlyProtects = whole.OnlyProtects || blob.IsOtherWorkspace && !r.options.AllWorkspaces
+		part.isUnaskedWorkspace = !whole.OnlyProtects && blob.IsOtherWorkspace && !r.options.AllWorkspaces
+		part.OnlyProtects = whole.OnlyProtects || part.isUnaskedWorkspace
 		return &part
 	}), err
 }

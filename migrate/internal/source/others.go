@@ -25,8 +25,30 @@ import (
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// fixtures is the name of the folders whose code is for tests, and is never applied.
-const fixtures = "testdata"
+// Repositories returns the top folders of the Git repositories that the working folder and some sources are in.
+func Repositories(sources []string) []string {
+	tops := lists.Map(append(foldersOf(sources), "."), paths.RepositoryRoot)
+	slices.Sort(tops)
+	return lists.Map(lists.Without(slices.Compact(tops), ""), paths.Relative)
+}
+
+// foldersOf returns the real path of each source's folder, if the source is on disk.
+func foldersOf(sources []string) (dirs []string) {
+	for _, source := range sources {
+		if paths.IsFolder(source) || paths.IsFile(source) {
+			dirs = append(dirs, paths.Real(tfrun.FolderOf(source)))
+		}
+	}
+	return dirs
+}
+
+// AddUnreadRoot records that the root module in ref's folder, which the user did not name, could not be read.
+func (r *Inventory) AddUnreadRoot(ref Ref) {
+	source := &declared.Source{}
+	labelOtherRoot(source, ref.Path, ref.Path)
+	source.Unread = ref.Err
+	r.Claims.Add(source)
+}
 
 // OtherRoots returns the claims of the repository's root modules, apart from the one in dir.
 func OtherRoots(ctx context.Context, dir, binary string, lists []roots.Patterns) *declared.Set {
@@ -38,26 +60,18 @@ func OtherRoots(ctx context.Context, dir, binary string, lists []roots.Patterns)
 
 // readOtherRoots adds the remaining root modules of the Git repositories that the working
 // folder and the sources are in. It reads only their HCL and their local states.
-func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) {
+func (r *Inventory) readOtherRoots(ctx context.Context, patterns []roots.Patterns) {
+	given := lists.Map(r.Results, func(result Result) string { return result.Path })
 	seen := map[string]bool{}
-	tops := []string{paths.RepositoryRoot(".")}
-	for _, result := range r.Results {
-		if paths.IsFolder(result.Path) || paths.IsFile(result.Path) {
-			dir := paths.Real(tfrun.FolderOf(result.Path))
-			seen[dir] = true
-			tops = append(tops, paths.RepositoryRoot(dir))
-		}
+	for _, dir := range foldersOf(given) {
+		seen[dir] = true
 	}
-	slices.Sort(tops)
 	var others []roots.Root
-	for _, top := range slices.Compact(tops) {
-		if top == "" {
-			continue
-		}
+	for _, top := range Repositories(given) {
 		r.noteSparseCheckout(ctx, top)
-		whole := roots.Patterns{Entries: []string{paths.Relative(top)}, Recursive: true, Skip: []string{fixtures}}
+		whole := roots.Patterns{Entries: []string{top}, Recursive: true, Skip: []string{roots.Fixtures}}
 		// The error is for a repository without roots, or for a pattern that was refused earlier.
-		found, _ := roots.Find(ctx, whole, lists...)
+		found, _ := roots.Find(ctx, whole, patterns...)
 		for _, root := range found {
 			if !root.Unrelated && !seen[paths.Real(root.Path)] {
 				seen[paths.Real(root.Path)] = true
@@ -67,7 +81,7 @@ func (r *Inventory) readOtherRoots(ctx context.Context, lists []roots.Patterns) 
 	}
 	sources := make([][]*claims.Source, len(others))
 	parallel.For(len(others), runtime.GOMAXPROCS(0), func(i int) {
-		sources[i] = r.readOtherRoot(ctx, others[i], lists)
+		sources[i] = r.readOtherRoot(ctx, others[i], patterns)
 	})
 	r.otherRoots = slices.Concat(sources...)
 	for _, root := range r.otherRoots {
@@ -83,7 +97,8 @@ func (r *Inventory) noteSparseCheckout(ctx context.Context, top string) {
 	}
 	defer repository.Close()
 	files := repository.LeftOut("**/*.tf", "**/*.tofu", "**/*.tf.json", "**/terragrunt.hcl")
-	files = slices.DeleteFunc(files, func(file string) bool { return strings.Contains("/"+file, "/"+fixtures+"/") })
+	isFixture := func(file string) bool { return slices.Contains(strings.Split(file, "/"), roots.Fixtures) }
+	files = slices.DeleteFunc(files, isFixture)
 	if len(files) > 0 {
 		source := &declared.Source{DoubtKind: declared.NotCheckedOut}
 		labelOtherRoot(source, path.Dir(files[0]), path.Dir(files[0]))

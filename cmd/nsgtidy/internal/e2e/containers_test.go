@@ -88,6 +88,14 @@ func TestATypedContainerChoosesTheNSGsOfListedRoots(t *testing.T) {
 	wantEqual(t, audit.sources(t, "read"), []string{"web"})
 }
 
+func TestAnOlderCopyOfAStateProtectsButDeclaresNothing(t *testing.T) {
+	r := newRepository(t)
+	current := strings.Replace(r.data("web/terraform.tfstate"), `"serial": 1`, `"serial": 2`, 1)
+	r.serveStates(plainContainer{blobs: map[string]string{"web": current, "web.backup": r.data("vpn/terraform.tfstate")}})
+	audit := r.in(".", "audit -o json --orphan office-vpn --terraform "+stateContainer).exits(2)
+	wantEqual(t, audit.group(t).with("unmanaged"), []string{"by-hand", "office-vpn"})
+}
+
 func TestBlobsAreLeftOutByTheirPattern(t *testing.T) {
 	r := newRepository(t)
 	web := r.data("web/terraform.tfstate")
@@ -155,6 +163,7 @@ func TestAVarFileCountsForARootsOnlyBlob(t *testing.T) {
 	oneBlob := r.in(".", audit+"/prod").exits(2)
 	wantEqual(t, oneBlob.group(t).with("drifted"), []string{"web"})
 	wantEqual(t, strings.Contains(oneBlob.stdout, "was not used"), false)
+	wantText(t, oneBlob.stdout, "other-environments", "/prod has other workspaces, which were not audited: blue")
 
 	text := r.in(".", strings.Replace(audit, " -o json", "", 1)+"/prod").exits(2).stdout
 	_, adopt, _ := strings.Cut(text, "nsgtidy migrate")

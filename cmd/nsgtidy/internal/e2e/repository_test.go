@@ -129,6 +129,54 @@ func TestCleanInOneRootKnowsOfTheOthers(t *testing.T) {
 }
 
 // Each pull waits until eight have begun, so reading one by one would never end well.
+func TestAnotherRootsKeepListSparesAnOrphanAndHidesNothing(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web", "vpn")
+	const audit = "audit --terraform stacks/web -o json"
+	r.in(".", "clean --dry-run --terraform stacks/web --save-plan plan.json"+pruneAll).exits(0)
+
+	r.write("stacks/vpn/.nsgtidy.yaml", "keep: [by-*, unrelated]")
+	plain := r.in(".", audit).exits(2)
+	wantEqual(t, plain.group(t).with("unmanaged"), []string{"by-hand"})
+	wantEqual(t, strings.Contains(plain.stdout, "unused-glob"), false)
+	wantEqual(t, r.in(".", audit+" --prune").exits(0).group(t).with("kept"), []string{"by-hand"})
+	r.in(".", "clean --yes --saved-plan plan.json").exits(3)
+	wantText(t, r.in(".", audit+" --prune --terraform !stacks/vpn").exits(2).stdout, `"status": "orphan"`)
+
+	r.write("stacks/vpn/.nsgtidy.yaml", "keep: [by-*")
+	r.in(".", "clean --yes --terraform stacks/web"+pruneAll).exits(3).group(t).wantFinding(t, "other-roots")
+}
+
+func TestALegacyListReachesOnlyItsFoldersOwnNSGs(t *testing.T) {
+	for root, want := range map[string]string{"web": "orphan", "vpn": "unmanaged"} {
+		t.Run(root, func(t *testing.T) {
+			r := newRepository(t)
+			r.addRoots("web", "vpn")
+			r.write("stacks/"+root+"/.nsgtidy.yaml", "legacy: [by-*]")
+			audit := r.in(".", "audit --terraform . --recursive -o json").exits(2)
+			wantEqual(t, audit.group(t).with(want), []string{"by-hand"})
+		})
+	}
+}
+
+func TestAllCoversEverySubscriptionOfTheSources(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web")
+	elsewhere := strings.NewReplacer(subscriptionID, "00000000-0000-0000-0000-000000000002")
+	r.write("stacks/other/terraform.tfstate", elsewhere.Replace(r.data("web/terraform.tfstate")))
+	r.put(elsewhere.Replace(r.data("live.json")))
+	audit := r.in(".", "audit --all -o json --terraform stacks/web --terraform stacks/other/terraform.tfstate").exits(2)
+	wantEqual(t, groupNames(audit.report(t)), []string{"web", "web"})
+}
+
+func TestAnEnvironmentSaysWhichRootsItLeavesOut(t *testing.T) {
+	r := newRepository(t)
+	r.addRoots("web")
+	r.addApp("shop")
+	r.write(".nsgtidy.yaml", "terraform: [stacks/web, {path: stacks/shop, environments: {prod: {workspace: default}}}]")
+	wantText(t, r.in(".", "audit --environment prod").exits(0).stdout, "stacks/web: it has no environments")
+}
+
 func TestPullsRunSideBySideAndShowProgress(t *testing.T) {
 	r := newRepository(t)
 	for i := range 8 {

@@ -63,6 +63,11 @@ func (in Input) LimitedTo(consented []nsg.Rule) Input {
 	return in
 }
 
+// legacies leaves out the legacy list of a folder that only adds rules to another folder's NSG.
+func (in *Input) legacies() policy.Picker {
+	return in.Policy.Legacies.In(in.Live.ID, lists.Without(in.Owner.Sources, in.Owner.Guests...))
+}
+
 // Group is an NSG with classified rules.
 type Group struct {
 	Input
@@ -110,7 +115,7 @@ func Run(in Input) *Group {
 		Group:    g,
 		keep:     in.Policy.Keeps.In(in.Live.ID, in.Owner.Sources),
 		external: in.Policy.Externals.In(in.Live.ID, in.Owner.Sources),
-		legacy:   in.Policy.Legacies.In(in.Live.ID, in.Owner.Sources),
+		legacy:   in.legacies(),
 	}
 
 	// The declared rules come first, since an undeclared rule may be a duplicate of a declared one.
@@ -201,5 +206,5 @@ func (g *Group) Find(name string) *Rule {
 
 // LegacyGlobs returns the --orphan globs and legacy entries that match a rule, whatever the rule's status.
 func (g *Group) LegacyGlobs(rule string) []*policy.Glob {
-	return g.Policy.Legacies.In(g.Live.ID, g.Owner.Sources).Matching(rule)
+	return g.legacies().Matching(rule)
 }

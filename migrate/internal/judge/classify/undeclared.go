@@ -25,10 +25,22 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 	default:
 		c.classifyUnprotected(r)
 		c.applySheet(r)
+		c.applyDistantKeep(r)
 	}
 	_, isConsented := nsg.Find(c.Consented, r.Name)
 	if r.Status == Orphan && !c.IsDryRun && !isConsented {
 		r.set(Unmanaged, "not an orphan of the dry run")
+	}
+}
+
+func (c *classifier) applyDistantKeep(r *Rule) {
+	if r.Status != Orphan || len(c.Policy.DistantKeep) == 0 {
+		return
+	}
+	distant := c.Policy.DistantKeeps.In(c.Live.ID, nil)
+	if keep := distant.First(r.Name); keep != nil {
+		r.set(Kept, distant.Reason(keep))
+		r.Keep = keep
 	}
 }
 

@@ -14,6 +14,8 @@ type Ownership struct {
 	Certainty Certainty
 	// Sources holds the paths of the sources that the user asked for and that have the NSG.
 	Sources []string
+	// Guests holds those of Sources that are known to have only rules in an NSG whose resource another has.
+	Guests []string
 	// Resource is the NSG's own resource, in one of Sources. Its Address may be empty.
 	Resource nsg.Origin
 	// Folder is one of Sources that has the NSG's resource and that migrate can rewrite, or nil.
@@ -95,8 +97,8 @@ func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 	}
 	o.Mixed = slices.ContainsFunc(asked, nsgEntry.enforcesInline) && slices.ContainsFunc(asked, nsgEntry.hasStandalone)
 	for _, e := range asked {
-		if path := cmp.Or(e.source.Path, e.source.Name); !slices.Contains(o.Sources, path) {
-			o.Sources = append(o.Sources, path)
+		if !slices.Contains(o.Sources, e.path()) {
+			o.Sources = append(o.Sources, e.path())
 		}
 		if e.hasResource() {
 			o.Resource = e.Resource
@@ -108,6 +110,9 @@ func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 			o.StaleStates = append(o.StaleStates, e.source.Name)
 		}
 	}
+	if o.Resource.Address != "" && len(o.Sources) > 1 {
+		o.Guests = lists.Without(o.Sources, lists.Map(lists.Filter(asked, nsgEntry.hasResource), nsgEntry.path)...)
+	}
 	for _, e := range all {
 		o.protect(Ownership{
 			Claims: e.Claims, Locked: e.source.Locked, Deposed: e.Deposed, SensitiveTags: e.SensitiveTags,
@@ -117,6 +122,8 @@ func (s *Set) merge(id nsg.ID, asked []nsgEntry) Ownership {
 	o.doubtOtherRoots()
 	return o
 }
+
+func (e nsgEntry) path() string { return cmp.Or(e.source.Path, e.source.Name) }
 
 // protect adds the claims of another Ownership to o, along with its Locked, Deposed and SensitiveTags flags.
 func (o *Ownership) protect(other Ownership) {

@@ -21,6 +21,9 @@ type Spec struct {
 	Keep     []Glob
 	External []Glob
 	Legacy   []Glob
+	// DistantKeep holds the keep and external globs of the repository's files that the run does not otherwise use.
+	// They only spare a rule that would be an orphan, so that another team's list hides nothing from an audit.
+	DistantKeep []Glob
 	// Duplicates makes a rule an orphan if a managed rule matches the same traffic with the same access, whether or
 	// not Git shows that the rule was left behind.
 	Duplicates bool
@@ -77,6 +80,7 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 		}
 	}
 	s.Waivers = slices.Concat(later.Waivers, s.Waivers)
+	s.DistantKeep = later.DistantKeep
 	s.ShowSensitive = later.ShowSensitive
 	return s
 }
@@ -84,7 +88,7 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 // Policy is a validated and indexed [Spec].
 type Policy struct {
 	Spec
-	Keeps, Externals, Legacies *Globs
+	Keeps, DistantKeeps, Externals, Legacies *Globs
 	// Sheet indexes Decisions by NSG and rule.
 	Sheet Decisions
 
@@ -103,9 +107,10 @@ func New(spec Spec) (*Policy, error) {
 	sheet := NewDecisions(spec.Decisions)
 	p := &Policy{
 		Spec: spec, Sheet: sheet, today: time.Now().UTC().Format(time.DateOnly), waivers: map[string]*scopeIndex{},
-		Keeps:     NewGlobs("keep", spec.Keep).withRows(sheet, Keep),
-		Externals: NewGlobs("external", spec.External),
-		Legacies:  NewGlobs("legacy", spec.Legacy).withRows(sheet, Delete),
+		Keeps:        NewGlobs("keep", spec.Keep).withRows(sheet, Keep),
+		DistantKeeps: NewGlobs("keep", spec.DistantKeep),
+		Externals:    NewGlobs("external", spec.External),
+		Legacies:     NewGlobs("legacy", spec.Legacy).withRows(sheet, Delete),
 	}
 	for _, g := range slices.Concat(spec.Keep, spec.External, spec.Legacy) {
 		if strings.Contains(g.Pattern, "/") && len(g.Groups) > 0 {

@@ -15,6 +15,19 @@ import (
 // caches are not searched: they hold downloaded copies, or no Terraform at all.
 var caches = []string{".git", ".terraform", ".terragrunt-cache", ".external_modules", "node_modules"}
 
+// Fixtures is the name of the folders whose code is for tests, and is never applied.
+const Fixtures = "testdata"
+
+// FilesNamed returns the files of a name at and under some folders, except in [Fixtures].
+func FilesNamed(ctx context.Context, name string, bases []string) (found []string) {
+	for _, folder := range walk(ctx, []string{Fixtures}, bases...) {
+		if folder.has(name) {
+			found = append(found, filepath.Join(folder.path, name))
+		}
+	}
+	return found
+}
+
 // listing is a folder that the walk has listed.
 type listing struct {
 	// path is as shown to the user, and realPath has its links followed.

@@ -90,6 +90,9 @@ func (f *Folder) hasHCL() bool { return len(f.config.Root.Files) > 0 }
 // MayHaveOtherEnvironments reports whether the state depends on init's arguments, which may vary by environment.
 func (f *Folder) MayHaveOtherEnvironments() bool { return f.opts.Name == "" && f.backend.dependsOnInit }
 
+// LacksBlobName reports whether the folder has an azurerm backend that only `init` would complete.
+func (f *Folder) LacksBlobName() bool { return f.backend.kind == "azurerm" && !f.backend.hasBlobs() }
+
 // NeedsInit reports whether Terraform, run in the folder as it is, would not reach its states.
 func (f *Folder) NeedsInit() bool {
 	return !f.backend.mayPull || f.backend.isRemote() && !f.backend.isInitialised
