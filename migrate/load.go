@@ -94,10 +94,7 @@ func readAllSources(ctx context.Context, settings *config.Settings, options sour
 
 // readProtecting reads the sources that only protect, and adds the repository's other keep lists to the settings.
 func (d *Declared) readProtecting(ctx context.Context, settings *config.Settings) error {
-	for _, broken := range settings.ReadDistantFiles(ctx) {
-		d.inventory.AddUnreadRoot(broken)
-	}
-	return d.inventory.ReadProtecting(ctx, settings.Lists)
+	return d.inventory.ReadProtecting(ctx, settings.Lists, settings.ReadDistantFiles(ctx)...)
 }
 
 // claims returns an empty set for a nil d.

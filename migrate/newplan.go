@@ -35,7 +35,8 @@ func NewPlan(groups []nsg.Group, declared *Declared, policy Policy) (_ *Plan, er
 	}
 	policy.Keep = slices.Concat(policy.Keep, declared.protections.Keep)
 	policy.External = slices.Concat(policy.External, declared.protections.External)
-	policy.DistantKeep = slices.Concat(policy.DistantKeep, declared.protections.DistantKeep)
+	policy.DistantKeep = declared.protections.DistantKeep
+	policy.DistantExternal = declared.protections.DistantExternal
 	policy.Contracts = slices.Concat(policy.Contracts, declared.protections.Contracts)
 	return newPlan(ctx, live.Found{Groups: groups}, declared, policy)
 }

@@ -1,12 +1,12 @@
 package nsg
 
 import (
-	"golang.org/x/text/unicode/norm"
-
 	"cmp"
 	"errors"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Direction is [Inbound] or [Outbound].

@@ -147,6 +147,7 @@ func LoadForSavedPlan(
 	if err != nil {
 		return nil, err
 	}
+	settings.Lists = append(settings.Lists, roots.Patterns{Entries: saved.Policy.LeftOut})
 	// A pipeline job that only carries out plans may have no access to the states.
 	for i, ref := range settings.Sources {
 		settings.Sources[i].Optional = ref.OnlyProtects && ref.Err == nil && ofDryRun[paths.Real(ref.Path)]

@@ -3,16 +3,19 @@ package config
 import (
 	"context"
 	"path/filepath"
-	"slices"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/roots"
+	"github.com/nsgtidy/nsgtidy/migrate/nsg"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
 
-// ReadDistantFiles fills in the policy's DistantKeep from the repository's remaining configuration files. It walks
-// the whole repository, so call it only if a rule is undeclared. It returns the error of each broken file's folder.
+// ReadDistantFiles adds the keep and external lists of the repository's remaining configuration files to the policy.
+// It walks the whole repository, so call it only if a rule is undeclared. It returns an unreadable source for each
+// broken file, since that may protect any rule.
 func (s *Settings) ReadDistantFiles(ctx context.Context) (broken []source.Ref) {
 	isRead := map[string]bool{}
 	for _, path := range s.Files {
@@ -23,15 +26,23 @@ func (s *Settings) ReadDistantFiles(ctx context.Context) (broken []source.Ref) {
 		isRead[paths.Real(path)] = true
 		isRead[paths.Real(filepath.Join(path, configName))] = true
 	}
-	for _, path := range roots.FilesNamed(ctx, configName, source.Repositories(sources)) {
-		if roots.IsLeftOut(path, s.Lists) || !isFirst(isRead, paths.Real(path)) {
+	for _, path := range roots.FilesNamed(ctx, []string{configName, shortName}, source.Repositories(sources)) {
+		if !paths.IsFile(path) || roots.IsLeftOut(path, s.Lists) || !isFirst(isRead, paths.Real(path)) {
 			continue
 		}
-		if file, err := readConfig(path); err != nil {
-			broken = append(broken, source.Ref{Path: filepath.Dir(path), Err: err})
-		} else {
-			s.Policy.DistantKeep = slices.Concat(s.Policy.DistantKeep, file.Keep, file.External)
+		file, err := readConfig(path)
+		if filepath.Base(path) == shortName {
+			err = misnamed(path)
 		}
+		if err != nil {
+			hint := nsg.Hint(err) + ", or leave its folder out with --terraform " +
+				shellescape.Quote("!"+filepath.Dir(path))
+			err = &nsg.Error{Message: err.Error(), Hint: hint}
+			broken = append(broken, source.Ref{Path: path, OnlyProtects: true, Err: err})
+			continue
+		}
+		s.Policy.DistantKeep = append(s.Policy.DistantKeep, file.Keep...)
+		s.Policy.DistantExternal = append(s.Policy.DistantExternal, file.External...)
 	}
 	return broken
 }

@@ -56,6 +56,7 @@ type gatherer struct {
 }
 
 func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
+	typed.LeftOut = lists.Filter(options.Terraform, isExclusion)
 	return &gatherer{
 		Settings: Settings{
 			Policy: typed.Clone(),
@@ -69,6 +70,8 @@ func newGatherer(options SourceOptions, typed policy.Spec) *gatherer {
 		environments: map[string][]tfrun.Environment{},
 	}
 }
+
+func isExclusion(entry string) bool { return strings.HasPrefix(entry, "!") }
 
 // isFirst adds a key to a set, and reports whether the key is new there.
 func isFirst(set map[string]bool, key string) bool {
@@ -116,8 +119,7 @@ func (g *gatherer) addAskedSources(ctx context.Context) error {
 		return err
 	}
 	// If every --terraform source were excluded, the configuration files' sources would select the NSGs instead.
-	isWanted := func(entry string) bool { return !strings.HasPrefix(entry, "!") }
-	if len(typed) == 0 && slices.ContainsFunc(g.options.Terraform, isWanted) {
+	if len(typed) == 0 && len(g.options.Terraform) > len(g.Policy.LeftOut) {
 		return &nsg.Error{Message: "all that --terraform names is left out by a !PATTERN", Hint: "leave out less"}
 	}
 	for _, path := range typed {
@@ -232,8 +234,7 @@ func (g *gatherer) lookIn(dir string) (string, error) {
 	}
 	g.remember(dir)
 	for _, path := range misnamedIn(dir) {
-		message := path + " would be ignored, with any keep list in it"
-		err := &nsg.Error{Message: message, Hint: "rename it to " + configName}
+		err := misnamed(path)
 		switch {
 		case g.options.Config != "" && paths.SameFile(path, g.options.Config):
 		case filepath.Base(path) == shortName:
@@ -246,6 +247,10 @@ func (g *gatherer) lookIn(dir string) (string, error) {
 		return path, nil
 	}
 	return "", nil
+}
+
+func misnamed(path string) error {
+	return &nsg.Error{Message: path + " would be ignored, with any keep list in it", Hint: "rename it to " + configName}
 }
 
 // remember records a folder or file that a saved plan must search again. The plan may be carried out in another

@@ -92,6 +92,10 @@ func demoteOlderCopies(results []Result) {
 		})
 		for _, older := range copies[1:] {
 			older.OnlyProtects = true
+			if older.Serial == copies[0].Serial {
+				older.Notes = append(older.Notes, "it is a copy of "+copies[0].Name)
+				continue
+			}
 			older.Notes = append(older.Notes, "it is an older copy of another state")
 			for _, group := range older.Groups {
 				for i, claim := range group.Claims {

@@ -42,14 +42,6 @@ func foldersOf(sources []string) (dirs []string) {
 	return dirs
 }
 
-// AddUnreadRoot records that the root module in ref's folder, which the user did not name, could not be read.
-func (r *Inventory) AddUnreadRoot(ref Ref) {
-	source := &declared.Source{}
-	labelOtherRoot(source, ref.Path, ref.Path)
-	source.Unread = ref.Err
-	r.Claims.Add(source)
-}
-
 // OtherRoots returns the claims of the repository's root modules, apart from the one in dir.
 func OtherRoots(ctx context.Context, dir, binary string, lists []roots.Patterns) *declared.Set {
 	r := Inventory{Results: make([]Result, 1), options: Options{Options: tfrun.Options{Binary: binary}}}

@@ -171,9 +171,12 @@ func (r *Inventory) SkipProtecting(why string) {
 
 // ReadProtecting reads the sources that only protect: the refs that [Read] postponed, other workspaces, the HCL
 // in the folders of state and plan files, and the repository's other root modules and var-files. The !PATTERN
-// entries in lists exclude other root modules and unreadable var-files.
-func (r *Inventory) ReadProtecting(ctx context.Context, lists []roots.Patterns) error {
+// entries in lists exclude other root modules and unreadable var-files. more holds refs that were found since Read.
+func (r *Inventory) ReadProtecting(ctx context.Context, lists []roots.Patterns, more ...Ref) error {
 	jobs, besideFiles := r.otherWorkspaces()
+	for _, ref := range more {
+		jobs = append(jobs, job{Ref: ref})
+	}
 	results, err := r.run(ctx, slices.Concat(r.postponed, jobs))
 	if err != nil {
 		return err

@@ -139,12 +139,28 @@ func TestAnotherRootsKeepListSparesAnOrphanAndHidesNothing(t *testing.T) {
 	plain := r.in(".", audit).exits(2)
 	wantEqual(t, plain.group(t).with("unmanaged"), []string{"by-hand"})
 	wantEqual(t, strings.Contains(plain.stdout, "unused-glob"), false)
-	wantEqual(t, r.in(".", audit+" --prune").exits(0).group(t).with("kept"), []string{"by-hand"})
+	pruning := r.in(".", audit+" --prune").exits(2)
+	wantEqual(t, pruning.group(t).with("unmanaged"), []string{"by-hand"})
+	wantText(t, pruning.stdout, "never deleted, as it matches keep: by-*")
 	r.in(".", "clean --yes --saved-plan plan.json").exits(3)
-	wantText(t, r.in(".", audit+" --prune --terraform !stacks/vpn").exits(2).stdout, `"status": "orphan"`)
 
-	r.write("stacks/vpn/.nsgtidy.yaml", "keep: [by-*")
-	r.in(".", "clean --yes --terraform stacks/web"+pruneAll).exits(3).group(t).wantFinding(t, "other-roots")
+	r.write("stacks/vpn/.nsgtidy.yaml", "external: [by-*]")
+	wantEqual(t, r.in(".", audit+" --prune").exits(0).group(t).with("external"), []string{"by-hand"})
+}
+
+func TestABrokenFileElsewhereRefusesDeletionsUntilItIsLeftOut(t *testing.T) {
+	for name, text := range map[string]string{".nsgtidy.yaml": "keep: [by-*", ".nsgtidy.yml": "keep: [by-*]"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRepository(t)
+			r.addRoots("web", "vpn")
+			r.write("lab/"+name, text)
+			const dryRun = "clean --dry-run --terraform stacks/web --orphan by-hand --allow-close *"
+			wantText(t, r.in(".", dryRun).exits(3).stdout, "source-unread", "'!lab'")
+			r.in(".", dryRun+" --terraform !lab --save-plan plan.json").exits(0)
+			r.in(".", "clean --yes --saved-plan plan.json").exits(0)
+			r.wantRules("office-vpn", "web")
+		})
+	}
 }
 
 func TestALegacyListReachesOnlyItsFoldersOwnNSGs(t *testing.T) {
@@ -155,6 +171,7 @@ func TestALegacyListReachesOnlyItsFoldersOwnNSGs(t *testing.T) {
 			r.write("stacks/"+root+"/.nsgtidy.yaml", "legacy: [by-*]")
 			audit := r.in(".", "audit --terraform . --recursive -o json").exits(2)
 			wantEqual(t, audit.group(t).with(want), []string{"by-hand"})
+			wantEqual(t, strings.Contains(audit.stdout, "unused-glob"), want == "unmanaged")
 		})
 	}
 }

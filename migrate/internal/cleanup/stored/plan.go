@@ -275,13 +275,15 @@ func storePolicy(p policy.Spec) policyV3 {
 	}
 	decided := slices.DeleteFunc(slices.Clone(p.Decisions), func(d policy.Decision) bool { return d.Choice == "" })
 	decisions := lists.Map(decided, func(d policy.Decision) decisionV3 { return decisionV3(d) })
-	return policyV3{Duplicates: p.Duplicates, Decisions: decisions, OnlyDecided: p.OnlyDecided, policyV2: policyV2{
+	saved := policyV3{Duplicates: p.Duplicates, Decisions: decisions, OnlyDecided: p.OnlyDecided, LeftOut: p.LeftOut}
+	saved.policyV2 = policyV2{
 		Keep: lists.Map(p.Keep, glob), External: lists.Map(p.External, glob), Legacy: lists.Map(p.Legacy, glob),
 		Prune: p.Prune, AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,
 		Constellation: p.Constellation, DebugCluster: p.DebugCluster, ConfigDirs: p.ConfigDirs,
 		Contracts: lists.Map(p.Contracts, func(c policy.Contract) contractV2 { return contractV2(c) }),
 		Waivers:   lists.Map(p.Waivers, func(w policy.Waiver) waiverV2 { return waiverV2(w) }),
-	}}
+	}
+	return saved
 }
 
 func (p policyV3) open() policy.Spec {
@@ -290,7 +292,7 @@ func (p policyV3) open() policy.Spec {
 		return policy.Glob{Pattern: g.Pattern, Groups: g.Groups, Sources: g.Sources, Approval: approval, File: g.File}
 	}
 	return policy.Spec{
-		Duplicates: p.Duplicates, OnlyDecided: p.OnlyDecided,
+		Duplicates: p.Duplicates, OnlyDecided: p.OnlyDecided, LeftOut: p.LeftOut,
 		Decisions: lists.Map(p.Decisions, func(d decisionV3) policy.Decision { return policy.Decision(d) }),
 		Keep:      lists.Map(p.Keep, glob), External: lists.Map(p.External, glob), Legacy: lists.Map(p.Legacy, glob),
 		Prune: p.Prune, AllowClose: p.AllowClose, AllowOpen: p.AllowOpen, AllowInUse: p.AllowInUse,

@@ -22,6 +22,7 @@ type policyV3 struct {
 	Duplicates  bool         `json:"duplicates"`
 	Decisions   []decisionV3 `json:"decisions,omitempty"`
 	OnlyDecided bool         `json:"onlyDecided,omitzero"`
+	LeftOut     []string     `json:"leftOut,omitempty"`
 }
 
 type decisionV3 struct {

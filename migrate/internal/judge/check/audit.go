@@ -286,7 +286,7 @@ func noteOverruledGlobs(f *Facts) (findings []nsg.Finding) {
 		case isNamed && r.Status == classify.Kept && row != nil && row.Choice == policy.Keep:
 			why = `marked "keep" in ` + row.Place()
 			hint = `To delete the rule, change "keep" to "delete" in that row.`
-		case isNamed && r.Status == classify.Kept && r.Keep != nil:
+		case isNamed && r.Keep != nil:
 			why = "kept by " + f.Policy.Keeps.Label(r.Keep)
 			hint = "To delete the rule, remove " + f.Policy.Keeps.Label(r.Keep) + "."
 		case isNamed && r.Status == classify.External:

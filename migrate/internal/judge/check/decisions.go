@@ -235,7 +235,7 @@ func (a *Advice) describeUsage(r *classify.Rule, usage *nsg.Usage) {
 func (a *Advice) propose(f *Facts, r *classify.Rule, usage *nsg.Usage, changesTraffic bool) (policy.Choice, string) {
 	const deletingBlocks = "deleting the rule blocks logged traffic, and keeping it leaves "
 	switch {
-	case len(r.Claims) > 0:
+	case len(r.Claims) > 0, r.Status == classify.Unmanaged && r.Keep != nil:
 		return policy.Undecided, r.Reason
 	case !changesTraffic && r.SupersededBy != "":
 		return policy.Delete, "duplicate of " + r.SupersededBy

@@ -59,7 +59,7 @@ func FindUnused(globLists []*policy.Globs, groups []classify.Input, others []nsg
 		picksRule := map[*policy.Glob]bool{}
 		picksNSG := map[*policy.Glob]bool{}
 		for _, g := range groups {
-			picker := list.In(g.Live.ID, g.Owner.Sources)
+			picker := g.Picker(list)
 			addAll(picksNSG, picker.Scoped())
 			for _, r := range g.Live.Rules {
 				addAll(picksRule, picker.Matching(r.Name))
@@ -182,7 +182,7 @@ func (u *Unused) NSGsThatMatchRefused(groups []classify.Input) (ids []nsg.ID, is
 }
 
 func (g *unusedGlob) matchesIn(group classify.Input) bool {
-	picker := g.list.In(group.Live.ID, group.Owner.Sources)
+	picker := group.Picker(g.list)
 	isMatched := func(r nsg.Rule) bool { return slices.Contains(picker.Matching(r.Name), g.Glob) }
 	return slices.ContainsFunc(group.Live.Rules, isMatched)
 }

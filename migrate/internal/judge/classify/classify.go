@@ -63,9 +63,14 @@ func (in Input) LimitedTo(consented []nsg.Rule) Input {
 	return in
 }
 
-// legacies leaves out the legacy list of a folder that only adds rules to another folder's NSG.
-func (in *Input) legacies() policy.Picker {
-	return in.Policy.Legacies.In(in.Live.ID, lists.Without(in.Owner.Sources, in.Owner.Guests...))
+// Picker returns the globs of a list that apply to the NSG. It leaves out those that are limited to a folder which
+// only adds rules to another folder's NSG.
+func (in *Input) Picker(list *policy.Globs) policy.Picker {
+	sources := in.Owner.Sources
+	if in.Owner.Guests != nil {
+		sources = lists.Without(sources, in.Owner.Guests...)
+	}
+	return list.In(in.Live.ID, sources)
 }
 
 // Group is an NSG with classified rules.
@@ -97,8 +102,7 @@ type Rule struct {
 	// HasSecrets is set if Wanted has sensitive values that are not in Azure. They are masked in the rule and its
 	// Drift, and no finding may reveal them.
 	HasSecrets bool
-	// Keep is the keep glob that gave the rule the status Kept. It is nil otherwise, and for Constellation's
-	// NodePort rule, which is kept without a glob.
+	// Keep is the keep glob that spares the rule, or nil. Constellation's NodePort rule is kept without a glob.
 	Keep  *policy.Glob
 	Basis Basis
 	// SupersededBy names a managed rule that matches the same traffic and has the same access.
@@ -113,9 +117,9 @@ func Run(in Input) *Group {
 	g.IsCluster = tagged || in.Policy.Constellation
 	c := &classifier{
 		Group:    g,
-		keep:     in.Policy.Keeps.In(in.Live.ID, in.Owner.Sources),
-		external: in.Policy.Externals.In(in.Live.ID, in.Owner.Sources),
-		legacy:   in.legacies(),
+		keep:     in.Picker(in.Policy.Keeps),
+		external: in.Picker(in.Policy.Externals),
+		legacy:   in.Picker(in.Policy.Legacies),
 	}
 
 	// The declared rules come first, since an undeclared rule may be a duplicate of a declared one.
@@ -206,5 +210,5 @@ func (g *Group) Find(name string) *Rule {
 
 // LegacyGlobs returns the --orphan globs and legacy entries that match a rule, whatever the rule's status.
 func (g *Group) LegacyGlobs(rule string) []*policy.Glob {
-	return g.legacies().Matching(rule)
+	return g.Picker(g.Policy.Legacies).Matching(rule)
 }

@@ -25,7 +25,7 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 	default:
 		c.classifyUnprotected(r)
 		c.applySheet(r)
-		c.applyDistantKeep(r)
+		c.applyDistantLists(r)
 	}
 	_, isConsented := nsg.Find(c.Consented, r.Name)
 	if r.Status == Orphan && !c.IsDryRun && !isConsented {
@@ -33,14 +33,14 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 	}
 }
 
-func (c *classifier) applyDistantKeep(r *Rule) {
-	if r.Status != Orphan || len(c.Policy.DistantKeep) == 0 {
-		return
-	}
-	distant := c.Policy.DistantKeeps.In(c.Live.ID, nil)
-	if keep := distant.First(r.Name); keep != nil {
-		r.set(Kept, distant.Reason(keep))
-		r.Keep = keep
+func (c *classifier) applyDistantLists(r *Rule) {
+	keep := c.Policy.DistantKeeps.In(c.Live.ID, nil)
+	external := c.Policy.DistantExternals.In(c.Live.ID, nil)
+	if glob := external.First(r.Name); glob != nil && r.Status == Orphan {
+		r.set(External, external.Reason(glob)) // as an unmanaged rule it would be trusted to take over traffic
+	} else if glob := keep.First(r.Name); glob != nil && r.Status != Kept {
+		r.set(Unmanaged, "never deleted, as it "+keep.Reason(glob))
+		r.Keep = glob
 	}
 }
 

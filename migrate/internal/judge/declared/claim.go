@@ -206,7 +206,7 @@ type LooseClaim struct {
 	Group nsg.ID
 	// InOwnGroup is set if the rule refers to an NSG resource in the same root module.
 	InOwnGroup bool
-	// IsUnlikely is set if the rule's block is switched off, or if its code may choose such an NSG resource.
+	// IsUnlikely is set if the rule's block is switched off, or if its code may choose its own root module's NSG.
 	IsUnlikely bool
 }
 

@@ -14,7 +14,7 @@ type Ownership struct {
 	Certainty Certainty
 	// Sources holds the paths of the sources that the user asked for and that have the NSG.
 	Sources []string
-	// Guests holds those of Sources that are known to have only rules in an NSG whose resource another has.
+	// Guests holds the Sources that only add rules, if another of the Sources declares the NSG itself.
 	Guests []string
 	// Resource is the NSG's own resource, in one of Sources. Its Address may be empty.
 	Resource nsg.Origin

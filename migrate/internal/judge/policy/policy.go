@@ -21,9 +21,9 @@ type Spec struct {
 	Keep     []Glob
 	External []Glob
 	Legacy   []Glob
-	// DistantKeep holds the keep and external globs of the repository's files that the run does not otherwise use.
-	// They only spare a rule that would be an orphan, so that another team's list hides nothing from an audit.
-	DistantKeep []Glob
+	// DistantKeep and DistantExternal come from the repository's files that the run does not otherwise use. They
+	// spare a rule, but leave it unmanaged, so that another team's list hides nothing from an audit.
+	DistantKeep, DistantExternal []Glob
 	// Duplicates makes a rule an orphan if a managed rule matches the same traffic with the same access, whether or
 	// not Git shows that the rule was left behind.
 	Duplicates bool
@@ -51,6 +51,8 @@ type Spec struct {
 	// ConfigDirs are the folders that were searched for configuration files. A saved plan stores them, so that the
 	// run that carries out the plan can search them again.
 	ConfigDirs []string
+	// LeftOut holds the !PATTERN entries of --terraform, which a saved plan stores for the same reason.
+	LeftOut []string
 }
 
 // Clone returns a copy to whose lists a caller can append without changing those of s.
@@ -81,6 +83,7 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 	}
 	s.Waivers = slices.Concat(later.Waivers, s.Waivers)
 	s.DistantKeep = later.DistantKeep
+	s.DistantExternal = later.DistantExternal
 	s.ShowSensitive = later.ShowSensitive
 	return s
 }
@@ -88,7 +91,8 @@ func (s Spec) ProtectedBy(later Spec) Spec {
 // Policy is a validated and indexed [Spec].
 type Policy struct {
 	Spec
-	Keeps, DistantKeeps, Externals, Legacies *Globs
+	Keeps, Externals, Legacies     *Globs
+	DistantKeeps, DistantExternals *Globs
 	// Sheet indexes Decisions by NSG and rule.
 	Sheet Decisions
 
@@ -107,10 +111,12 @@ func New(spec Spec) (*Policy, error) {
 	sheet := NewDecisions(spec.Decisions)
 	p := &Policy{
 		Spec: spec, Sheet: sheet, today: time.Now().UTC().Format(time.DateOnly), waivers: map[string]*scopeIndex{},
-		Keeps:        NewGlobs("keep", spec.Keep).withRows(sheet, Keep),
-		DistantKeeps: NewGlobs("keep", spec.DistantKeep),
-		Externals:    NewGlobs("external", spec.External),
-		Legacies:     NewGlobs("legacy", spec.Legacy).withRows(sheet, Delete),
+		Keeps:     NewGlobs("keep", spec.Keep).withRows(sheet, Keep),
+		Externals: NewGlobs("external", spec.External),
+		Legacies:  NewGlobs("legacy", spec.Legacy).withRows(sheet, Delete),
+
+		DistantKeeps:     NewGlobs("keep", spec.DistantKeep),
+		DistantExternals: NewGlobs("external", spec.DistantExternal),
 	}
 	for _, g := range slices.Concat(spec.Keep, spec.External, spec.Legacy) {
 		if strings.Contains(g.Pattern, "/") && len(g.Groups) > 0 {

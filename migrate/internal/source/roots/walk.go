@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/source/tfconfig"
 	"github.com/nsgtidy/nsgtidy/migrate/paths"
 )
@@ -18,10 +19,10 @@ var caches = []string{".git", ".terraform", ".terragrunt-cache", ".external_modu
 // Fixtures is the name of the folders whose code is for tests, and is never applied.
 const Fixtures = "testdata"
 
-// FilesNamed returns the files of a name at and under some folders, except in [Fixtures].
-func FilesNamed(ctx context.Context, name string, bases []string) (found []string) {
+// FilesNamed returns the files with one of the names at and under some folders, except in [Fixtures].
+func FilesNamed(ctx context.Context, names, bases []string) (found []string) {
 	for _, folder := range walk(ctx, []string{Fixtures}, bases...) {
-		if folder.has(name) {
+		for _, name := range lists.Filter(names, folder.has) {
 			found = append(found, filepath.Join(folder.path, name))
 		}
 	}
