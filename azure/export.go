@@ -9,12 +9,16 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsgtidy/nsgtidy/migrate/nsg"
+	"github.com/nsgtidy/nsgtidy/migrate/parallel"
 	"github.com/nsgtidy/nsgtidy/migrate/textfile"
 )
 
@@ -125,26 +129,55 @@ func (e *export) document() error {
 	return cmp.Or[error](err, errNotAnExport)
 }
 
-// list reads an array of NSGs or rules, and returns its length.
-func (e *export) list() (rows int, err error) {
+// list reads an array of NSGs or rules, and returns its length. One goroutine per core takes the next item's
+// bytes under a lock, and parses them in parallel with the other goroutines.
+func (e *export) list() (int, error) {
 	if _, err := e.dec.ReadToken(); err != nil {
 		return 0, err
 	}
-	for ; e.dec.PeekKind() != ']'; rows++ {
-		raw, err := e.dec.ReadValue()
-		if err != nil {
-			return 0, err
+	var (
+		mu        sync.Mutex
+		slots     []*itemSlot
+		hasFailed atomic.Bool
+	)
+	// take copies the next item to raw, and returns the slot for its result. It returns nil if there is no more to do.
+	take := func(raw *[]byte) *itemSlot {
+		mu.Lock()
+		defer mu.Unlock()
+		if hasFailed.Load() || e.dec.PeekKind() == ']' {
+			return nil
 		}
-		item, err := e.options.parseItem(raw)
-		if err != nil {
-			return 0, err
+		value, err := e.dec.ReadValue()
+		*raw = append((*raw)[:0], value...)
+		slots = append(slots, &itemSlot{err: err})
+		return slots[len(slots)-1]
+	}
+	cores := runtime.GOMAXPROCS(0)
+	parallel.For(cores, cores, func(int) {
+		var raw []byte
+		for slot := take(&raw); slot != nil; slot = take(&raw) {
+			if slot.err == nil {
+				slot.item, slot.err = e.options.parseItem(raw)
+			}
+			if slot.err != nil {
+				hasFailed.Store(true)
+			}
 		}
-		if err := e.add(item); err != nil {
+	})
+	e.found.groups = slices.Grow(e.found.groups, len(slots))
+	for _, slot := range slots {
+		if err := cmp.Or(slot.err, e.add(slot.item)); err != nil {
 			return 0, err
 		}
 	}
-	_, err = e.dec.ReadToken()
-	return rows, err
+	_, err := e.dec.ReadToken()
+	return len(slots), err
+}
+
+// itemSlot receives the result of parsing one item, so that items parsed in parallel stay in order.
+type itemSlot struct {
+	item exportItem
+	err  error
 }
 
 // object reads a top-level object: one NSG, an ARM template, or a list's envelope, such as {"value": [...]}.
