@@ -11,6 +11,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/check"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/declared"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/judge/policy"
 	"github.com/nsgtidy/nsgtidy/migrate/internal/lists"
@@ -252,6 +253,14 @@ func (p *importPicker) dropManagedByServices(ctx context.Context, groups []*Grou
 // refuseUnknownOwners refuses each NSG that another root module may declare, and returns the other NSGs. Such a
 // module is unreadable, or it has no state and its code has a partly unknown NSG name that fits.
 func (p *importPicker) refuseUnknownOwners(groups []*GroupPlan) []*GroupPlan {
+	for _, absent := range p.declared.claims().Sources() {
+		if absent.DoubtKind == declared.NotCheckedOut && len(groups) > 0 {
+			p.findings = append(p.findings, rewrite.CannotImport.Refusal(
+				"This sparse checkout lacks Terraform code, which may declare the NSGs: "+absent.Unread.Error()+".",
+				check.HowToCheckOutAll))
+			return nil
+		}
+	}
 	hasState := map[string]bool{}
 	for _, root := range p.declared.inventory.WithOtherRoots() {
 		hasState[root.Path] = hasState[root.Path] || !root.Empty && root.Unread == nil

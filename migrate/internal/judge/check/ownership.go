@@ -211,6 +211,9 @@ func guardOtherRoots(f *Facts) []nsg.Finding {
 	})
 }
 
+// HowToCheckOutAll is the hint for code that a sparse checkout lacks.
+const HowToCheckOutAll = "Run in a full checkout, which git sparse-checkout disable gives you."
+
 // OtherRoot returns the note on a root module or a var-file that may declare any of an NSG's undeclared rules.
 // group is the message's wording for that NSG, such as "this NSG".
 func OtherRoot(doubt declared.Doubt, group string) nsg.Finding {
@@ -222,7 +225,7 @@ func OtherRoot(doubt declared.Doubt, group string) nsg.Finding {
 	case declared.NotCheckedOut:
 		return otherRoots.New(
 			"This sparse checkout lacks Terraform code, which may declare a rule in "+group+": "+doubt.Why+".",
-			"Run in a full checkout, which git sparse-checkout disable gives you.").About(doubt.Root)
+			HowToCheckOutAll).About(doubt.Root)
 	case declared.VarFileUnread:
 		return otherRoots.New(
 			"A var-file cannot be read, so another environment may declare a rule in "+group+": "+doubt.Why+".",

@@ -38,8 +38,12 @@ func (c *codeOnly) read() {
 		}
 	}
 	if len(c.uncheckedRules) > 0 {
+		cure := "--var-file or a plan"
+		if c.run.Complete {
+			cure = "a plan"
+		}
 		c.source.noteUnlessPlanned = "rules that the state lacks were not looked for in Azure, since it takes " +
-			"--var-file or a plan to tell the count or the NSG of " + phrase.List(lists.Unique(c.uncheckedRules))
+			cure + " to tell the count or the NSG of " + phrase.List(lists.Unique(c.uncheckedRules))
 		c.note(c.source.noteUnlessPlanned)
 	}
 	// Another environment of the same root may switch a block on, and share the NSG.
