@@ -99,7 +99,7 @@ func TestARowAllowsTheChangeThatItShowed(t *testing.T) {
 		{name: "another rule has come since", live: specs{ftp}, later: specs{ftp, "web 100 Allow 443"}, deletes: "ftp", want: "done"},
 		{name: "an unrelated rule has come since a partial change", live: specs{hole, wide}, later: specs{hole, wide, "web 100 Allow 443"}, deletes: "wide", want: "done"},
 		{name: "a related rule has gone since a partial change", live: specs{hole, wide}, later: specs{wide}, deletes: "wide", want: "refused closes-traffic(wide)"},
-		{name: "a try has stopped halfway", live: specs{hole, wide, "web 305 Allow 443"}, later: specs{hole, wide}, deletes: "wide web", want: "done"},
+		{name: "an unrelated rule was deleted since the audit", live: specs{hole, wide, "web 305 Allow 443"}, later: specs{hole, wide}, deletes: "wide web", want: "done"},
 		{name: "the rule has changed", live: specs{ftp}, later: specs{"ftp 301 Allow 21"}, deletes: "ftp", want: "refused stale-decision(ftp)"},
 		{name: "the rule is gone", live: specs{ftp, ftpTwin}, later: specs{ftpTwin}, deletes: "ftp", want: "unchanged"},
 		{name: "only a just-in-time rule covers it", live: specs{ftp, "SecurityCenter-JITRule-1 310 Allow 21"}, deletes: "ftp", want: "done"},

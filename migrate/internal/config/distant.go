@@ -14,8 +14,7 @@ import (
 )
 
 // ReadDistantFiles adds the keep and external lists of the repository's remaining configuration files to the policy.
-// It walks the whole repository, so call it only if a rule is undeclared. It returns an unreadable source for each
-// broken file, since that may protect any rule.
+// It walks the whole repository. It returns an unreadable source for each broken file, which may protect any rule.
 func (s *Settings) ReadDistantFiles(ctx context.Context) (broken []source.Ref) {
 	isRead := map[string]bool{}
 	for _, path := range s.Files {

@@ -128,7 +128,6 @@ func TestCleanInOneRootKnowsOfTheOthers(t *testing.T) {
 	r.wantRules("office-vpn", "web")
 }
 
-// Each pull waits until eight have begun, so reading one by one would never end well.
 func TestAnotherRootsKeepListSparesAnOrphanAndHidesNothing(t *testing.T) {
 	r := newRepository(t)
 	r.addRoots("web", "vpn")
@@ -194,6 +193,7 @@ func TestAnEnvironmentSaysWhichRootsItLeavesOut(t *testing.T) {
 	wantText(t, r.in(".", "audit --environment prod").exits(0).stdout, "stacks/web: it has no environments")
 }
 
+// Each pull waits until eight have begun, so reading one by one would never end well.
 func TestPullsRunSideBySideAndShowProgress(t *testing.T) {
 	r := newRepository(t)
 	for i := range 8 {

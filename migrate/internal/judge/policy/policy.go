@@ -21,8 +21,9 @@ type Spec struct {
 	Keep     []Glob
 	External []Glob
 	Legacy   []Glob
-	// DistantKeep and DistantExternal come from the repository's files that the run does not otherwise use. They
-	// spare a rule, but leave it unmanaged, so that another team's list hides nothing from an audit.
+	// DistantKeep and DistantExternal come from the repository's files that the run does not otherwise use. They only
+	// prevent a deletion. DistantKeep leaves its rules unmanaged, so that an audit still reports them.
+	// DistantExternal makes an orphan external.
 	DistantKeep, DistantExternal []Glob
 	// Duplicates makes a rule an orphan if a managed rule matches the same traffic with the same access, whether or
 	// not Git shows that the rule was left behind.

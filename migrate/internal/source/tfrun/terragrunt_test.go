@@ -115,7 +115,6 @@ func TestAUnitsAzurermStateIsPulledOnlyIfTerragruntHasMoreToDo(t *testing.T) {
 	}
 }
 
-// A skipped unit that is not noticed passes for a unit without a state, which refuses no deletion.
 func TestWhichGeneratedBackendNamesTheBlob(t *testing.T) {
 	const contents = `terraform {
 		backend "azurerm" {
@@ -156,6 +155,7 @@ func TestWhichGeneratedBackendNamesTheBlob(t *testing.T) {
 	}
 }
 
+// A skipped unit that is not noticed passes for a unit without a state, which refuses no deletion.
 func TestASkipIsNoticedInALargeUnit(t *testing.T) {
 	dir := t.TempDir()
 	text := "skip = true\n# " + strings.Repeat("x", 5<<20) + "\n"
