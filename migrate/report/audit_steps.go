@@ -105,7 +105,7 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 		steps = append(steps, step("Existing connections stay open, so a closed port may show its effect only later."))
 	}
 	steps = append(steps, l.refreshSteps(changed)...)
-	if undo := l.undoCommands(changed); undo != nil {
+	if undo := undoCommands(changed, l.Atomic); undo != nil {
 		steps = append(steps, step("To undo:", undo...))
 	}
 	return steps
@@ -113,9 +113,9 @@ func (l *layout) stepsAfterWrites() (steps []paragraph) {
 
 // undoCommands returns one command for the finished NSGs, and one for each NSG in which the cleanup stopped. Such
 // a backup also has the rules that were not deleted, and somebody may have edited those since.
-func (l *layout) undoCommands(changed []*migrate.GroupPlan) (commands [][]string) {
+func undoCommands(changed []*migrate.GroupPlan, isAtomic bool) (commands [][]string) {
 	var flags, finished []string
-	if l.Atomic { // the role for --atomic need not allow writing single rules
+	if isAtomic { // the role for --atomic need not allow writing single rules
 		flags = []string{"--atomic"}
 	}
 	for _, g := range changed {

@@ -51,8 +51,8 @@ func windowsFor(r *rule, all []*rule) []window {
 	space := traffic.NewSpace(others, []nsg.Rule{front, back})
 	listOf := func(rules []nsg.Rule, more ...nsg.Rule) traffic.List { return space.List(slices.Concat(rules, more)) }
 	isShadowed := func(r nsg.Rule, in traffic.List) bool {
-		cover, _ := space.Cover(in, r)
-		coverByTag, _ := space.CoverByInternet(in, r)
+		cover, _ := in.Cover(r)
+		coverByTag, _ := in.CoverByInternet(r)
 		return len(cover)+len(coverByTag) > 0
 	}
 

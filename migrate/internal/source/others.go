@@ -44,16 +44,14 @@ func foldersOf(sources []string) (dirs []string) {
 
 // OtherRoots returns the claims of the repository's root modules, apart from the one in dir.
 func OtherRoots(ctx context.Context, dir, binary string, lists []roots.Patterns) *declared.Set {
-	r := Inventory{Results: make([]Result, 1), options: Options{Options: tfrun.Options{Binary: binary}}}
-	r.Results[0].Path = dir
-	r.readOtherRoots(ctx, lists)
+	r := Inventory{options: Options{Options: tfrun.Options{Binary: binary}}}
+	r.readOtherRoots(ctx, []string{dir}, lists)
 	return &r.Claims
 }
 
 // readOtherRoots adds the remaining root modules of the Git repositories that the working
-// folder and the sources are in. It reads only their HCL and their local states.
-func (r *Inventory) readOtherRoots(ctx context.Context, patterns []roots.Patterns) {
-	given := lists.Map(r.Results, func(result Result) string { return result.Path })
+// folder and the given sources are in. It reads only their HCL and their local states.
+func (r *Inventory) readOtherRoots(ctx context.Context, given []string, patterns []roots.Patterns) {
 	seen := map[string]bool{}
 	for _, dir := range foldersOf(given) {
 		seen[dir] = true

@@ -171,8 +171,8 @@ func (r *Inventory) SkipProtecting(why string) {
 
 // ReadProtecting reads the sources that only protect: the refs that [Read] postponed, other workspaces, the HCL
 // in the folders of state and plan files, and the repository's other root modules and var-files. The !PATTERN
-// entries in lists exclude other root modules and unreadable var-files. more holds refs that were found since Read.
-func (r *Inventory) ReadProtecting(ctx context.Context, lists []roots.Patterns, more ...Ref) error {
+// entries exclude other root modules and unreadable var-files. more holds refs that were found since Read.
+func (r *Inventory) ReadProtecting(ctx context.Context, patterns []roots.Patterns, more ...Ref) error {
 	jobs, besideFiles := r.otherWorkspaces()
 	for _, ref := range more {
 		jobs = append(jobs, job{Ref: ref})
@@ -187,8 +187,8 @@ func (r *Inventory) ReadProtecting(ctx context.Context, lists []roots.Patterns, 
 			r.add(result)
 		}
 	}
-	r.readOtherRoots(ctx, lists)
-	r.readOtherVarFiles(ctx, lists)
+	r.readOtherRoots(ctx, lists.Map(r.Results, func(result Result) string { return result.Path }), patterns)
+	r.readOtherVarFiles(ctx, patterns)
 	return context.Cause(ctx)
 }
 

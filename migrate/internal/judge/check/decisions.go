@@ -100,8 +100,9 @@ func (s scenario) changeWithout(r nsg.Rule, deleted []nsg.Rule) (description, ha
 // before r or remain afterwards. So a row stays valid while unrelated rules come and go.
 func (s scenario) rulesThatShape(r nsg.Rule) []nsg.Rule {
 	matches := func(rule nsg.Rule) traffic.Clause { return s.all().space.List([]nsg.Rule{rule}).By(rule) }
+	itsFlows := matches(r)
 	return lists.Filter(s.rules, func(other nsg.Rule) bool {
-		return (other.Priority <= r.Priority || s.after.Has(other)) && s.find(matches(r), matches(other)) != nil
+		return (other.Priority <= r.Priority || s.after.Has(other)) && s.find(itsFlows, matches(other)) != nil
 	})
 }
 
@@ -185,6 +186,9 @@ func (a *Advice) describeChanges(f *Facts, r *classify.Rule) {
 		default:
 			a.IfDeleted += ". " + s.deleting() + " it " + description
 		}
+	}
+	if r.Status != classify.Orphan {
+		return
 	}
 	// The owners may agree to delete this orphan, and none of the others.
 	if description := a.show(f.scenarios()[0].changeWithout(r.Rule, []nsg.Rule{r.Rule})); description != "" {

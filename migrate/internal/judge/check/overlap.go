@@ -32,7 +32,7 @@ func findShadows(c *Change) []nsg.Finding {
 				findings = append(findings, c.reportShadow(r, ahead, "Give it a lower priority number, or remove it."))
 				continue
 			}
-			ahead, err := c.solver().CoverByInternet(c.list(v), r)
+			ahead, err := c.list(v).CoverByInternet(r)
 			c.noteLimit(err)
 			if len(ahead) > 0 {
 				findings = append(findings, c.reportShadow(r, ahead, "Give it a lower priority number. If its "+
@@ -57,7 +57,7 @@ func (c *Change) reportShadow(r nsg.Rule, ahead []nsg.Rule, hint string) nsg.Fin
 // only the old rules that r replaces, which is normal for a new rule before a cleanup.
 func (c *Change) shadowOver(r nsg.Rule, v *Version) []nsg.Rule {
 	cover := func(list traffic.List) []nsg.Rule {
-		rules, err := c.solver().Cover(list, r)
+		rules, err := list.Cover(r)
 		c.noteLimit(err)
 		return rules
 	}

@@ -120,6 +120,9 @@ func Run(in Input) *Group {
 		keep:     in.Picker(in.Policy.Keeps),
 		external: in.Picker(in.Policy.Externals),
 		legacy:   in.Picker(in.Policy.Legacies),
+
+		distantKeep:     in.Policy.DistantKeeps.In(in.Live.ID, nil),
+		distantExternal: in.Policy.DistantExternals.In(in.Live.ID, nil),
 	}
 
 	// The declared rules come first, since an undeclared rule may be a duplicate of a declared one.
@@ -165,7 +168,8 @@ func (g *Group) Release() {
 // classifier holds the state that the steps of [Run] share.
 type classifier struct {
 	*Group
-	keep, external, legacy policy.Picker
+	keep, external, legacy       policy.Picker
+	distantKeep, distantExternal policy.Picker
 	// successors are the managed rules that can supersede an undeclared duplicate.
 	successors []*Rule
 }

@@ -34,12 +34,11 @@ func (c *classifier) classifyUndeclared(r *Rule) {
 }
 
 func (c *classifier) applyDistantLists(r *Rule) {
-	keep := c.Policy.DistantKeeps.In(c.Live.ID, nil)
-	external := c.Policy.DistantExternals.In(c.Live.ID, nil)
-	if glob := external.First(r.Name); glob != nil && r.Status == Orphan {
-		r.set(External, external.Reason(glob)) // as an unmanaged rule it would be trusted to take over traffic
-	} else if glob := keep.First(r.Name); glob != nil && r.Status != Kept {
-		r.set(Unmanaged, "never deleted, as it "+keep.Reason(glob))
+	if glob := c.distantExternal.First(r.Name); glob != nil && r.Status == Orphan {
+		// As an unmanaged rule it would be trusted to take over traffic.
+		r.set(External, c.distantExternal.Reason(glob))
+	} else if glob := c.distantKeep.First(r.Name); glob != nil && r.Status != Kept {
+		r.set(Unmanaged, "never deleted, as it "+c.distantKeep.Reason(glob))
 		r.Keep = glob
 	}
 }

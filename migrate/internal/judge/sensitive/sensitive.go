@@ -72,10 +72,13 @@ func For(rules []nsg.Rule, marked []nsg.PartialRule) *Mask {
 // MarkedRules returns each rule that has sensitive fields, both with its declared and with its live values.
 func MarkedRules(live []nsg.Rule, owner *declared.Ownership) []nsg.PartialRule {
 	var marked []nsg.PartialRule
-	for key, fields := range owner.History.Sensitive {
-		if rule, isLive := nsg.Find(live, key); isLive {
+	markLive := func(name string, fields nsg.Fields) {
+		if rule, isLive := nsg.Find(live, name); isLive {
 			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: fields})
 		}
+	}
+	for key, fields := range owner.History.Sensitive {
+		markLive(key, fields)
 	}
 	claims := owner.Claims
 	for i := range claims {
@@ -88,9 +91,7 @@ func MarkedRules(live []nsg.Rule, owner *declared.Ownership) []nsg.PartialRule {
 		if claim.Kind == declared.Mirrored && slices.ContainsFunc(claims, isInline) {
 			continue
 		}
-		if rule, isLive := nsg.Find(live, claim.Name); isLive {
-			marked = append(marked, nsg.PartialRule{Rule: rule, Known: nsg.AllFields, Sensitive: claim.Marks()})
-		}
+		markLive(claim.Name, claim.Marks())
 		if !claim.IsOnlyAName() {
 			marked = append(marked, claim.PartialRule)
 		}

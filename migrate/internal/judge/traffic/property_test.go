@@ -48,7 +48,7 @@ func TestEffectAgreesWithBruteForce(t *testing.T) {
 				list := append(slices.Clone(ahead), r)
 				return slices.ContainsFunc(universe[direction], func(f modelFlow) bool { return f.decider(list).Name == r.Name })
 			}
-			cover, err := s.Cover(s.List(before), r)
+			cover, err := s.List(before).Cover(r)
 			if err != nil || len(cover) > 0 && decides[r.Name] {
 				t.Fatalf("cover of %s = %v, %v; brute force says it decides = %v", r.Name, nsg.Names(cover), err, decides[r.Name])
 			}

@@ -114,29 +114,30 @@ func (s *Space) Find(q Query) (*Witness, error) {
 
 // Cover returns rules of l that shadow r: they precede r, and together match every flow that r matches. It
 // returns nil if r may decide some flow, or matches no flow at all.
-func (s *Space) Cover(l List, r nsg.Rule) ([]nsg.Rule, error) {
-	if s.decidesItsCorner(l, s.mustIndex(&r)) {
+func (l List) Cover(r nsg.Rule) ([]nsg.Rule, error) {
+	if l.space.decidesItsCorner(l, l.space.mustIndex(&r)) {
 		return nil, nil
 	}
-	return s.coverGiven(l, r, nil)
+	return l.coverGiven(r, nil)
 }
 
-// CoverByInternet is [Space.Cover] for a rule about public addresses, behind a rule with the other access for the
+// CoverByInternet is [List.Cover] for a rule about public addresses, behind a rule with the other access for the
 // Internet tag. It takes those addresses to be in the tag. It returns nil for any other rule.
-func (s *Space) CoverByInternet(l List, r nsg.Rule) ([]nsg.Rule, error) {
+func (l List) CoverByInternet(r nsg.Rule) ([]nsg.Rule, error) {
 	side, addresses := remoteEnd(&r)
+	mayBePrivate := func(span nsg.AddressRange) bool { return nsg.ZoneOf(span, nsg.Addresses{}) != nsg.ZonePublic }
 	isReversal := func(other nsg.Rule) bool {
 		_, end := remoteEnd(&other)
 		return other.Access != r.Access && other.Priority < r.Priority && slices.Contains(end.Names(), nsg.TagInternet)
 	}
-	mayBePrivate := func(span nsg.AddressRange) bool { return nsg.ZoneOf(span, nsg.Addresses{}) != nsg.ZonePublic }
-	if !slices.ContainsFunc(s.rules, isReversal) || len(addresses.Ranges()) == 0 || len(addresses.Names()) > 0 ||
-		slices.ContainsFunc(addresses.Ranges(), mayBePrivate) {
+	isOnlyRanges := len(addresses.Ranges()) > 0 && len(addresses.Names()) == 0
+	if !isOnlyRanges || slices.ContainsFunc(addresses.Ranges(), mayBePrivate) ||
+		!slices.ContainsFunc(l.space.rules, isReversal) {
 		return nil, nil
 	}
 	var public Probe
 	public.assume(side, nsg.ZonePublic, "", "")
-	cover, err := s.coverGiven(l, r, public.Given)
+	cover, err := l.coverGiven(r, public.Given)
 	if !slices.ContainsFunc(cover, isReversal) {
 		return nil, err
 	}
@@ -151,14 +152,14 @@ func remoteEnd(r *nsg.Rule) (Side, nsg.Addresses) {
 	return Destination, r.Destination
 }
 
-func (s *Space) coverGiven(l List, r nsg.Rule, given []Membership) ([]nsg.Rule, error) {
-	search := s.newSearch(Query{Clauses: []Clause{l.By(r)}, Given: given})
+func (l List) coverGiven(r nsg.Rule, given []Membership) ([]nsg.Rule, error) {
+	search := l.space.newSearch(Query{Clauses: []Clause{l.By(r)}, Given: given})
 	if search.anywhere() != nil || search.err() != nil {
 		return nil, search.err()
 	}
 	var cover []nsg.Rule
 	for i := range search.used.all() {
-		cover = append(cover, s.rules[i])
+		cover = append(cover, l.space.rules[i])
 	}
 	return cover, nil
 }

@@ -40,7 +40,7 @@ type search struct {
 	lane      lane
 	direction nsg.Direction
 	usual     point  // where to look first, so that examples look natural
-	used      bitset // the rules that covered part of the searched flows, for Space.Cover
+	used      bitset // the rules that covered part of the searched flows, for List.Cover
 	scratch   [2]bitset
 	arena     spans // a stack of the spans that subtraction makes
 }

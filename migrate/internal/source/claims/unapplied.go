@@ -48,10 +48,9 @@ func (c *codeOnly) read() {
 	}
 	// Another environment of the same root may switch a block on, and share the NSG.
 	for _, r := range resources {
-		refers := sync.OnceValue(func() []*tfconfig.Resource { return groupBlocksOf(r) })
 		for _, in := range c.Supplied.SwitchedOff(r) {
 			for _, w := range slices.DeleteFunc(writesFromHCL(in), terraform.Write.IsNameless) {
-				c.addWrite(instanceWrite{Write: w, instance: in, isSwitchedOff: true}, refers())
+				c.addWrite(instanceWrite{Write: w, instance: in, isSwitchedOff: true}, groupBlocksOf(r))
 			}
 		}
 	}

@@ -78,10 +78,11 @@ func (f *Folder) overridesBackend(ctx context.Context, b backend) bool {
 	if f.config.Backend == nil {
 		return false
 	}
-	file, _ := f.config.Backend.Position()
+	if file, _ := f.config.Backend.Position(); !strings.Contains(filepath.Base(file), "override.") {
+		return false
+	}
 	override, err := f.backendIn(ctx, f.config)
-	isSame := err == nil && override.kind == b.kind && isSamePlace(override.settings, b.settings)
-	return strings.Contains(filepath.Base(file), "override.") && !isSame
+	return err != nil || override.kind != b.kind || !isSamePlace(override.settings, b.settings)
 }
 
 // passesBackendConfig reports whether init may get further settings, as arguments or through TF_CLI_ARGS_init.
